@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The checks load Django's settings, which must not touch the developer's own installation.
+SCRATCH := SCHEDAPP_HOME=$(CURDIR)/.venv/scratch-home
+
+.PHONY: run test lint pins
+
+run: .venv/.installed
+	$(BIN)/schedapp up $(ARGS)
+
+test: .venv/.tools
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(SCRATCH) $(BIN)/mypy
+	$(BIN)/lint-imports
+	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
+
+# Needs uv. The file holds names and versions only.
+pins:
+	uv pip compile --quiet pyproject.toml --all-extras --group dev --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.tools: .venv/.installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[postgres,oidc]' --group dev
+	touch $@

@@ -1,0 +1,142 @@
+"""One field of a cron expression, read into the values it stands for."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+MONTH_NAMES = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+WEEKDAY_NAMES = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
+
+
+class CronError(ValueError):
+    """A refused expression. `field` names the part at fault, where one is."""
+
+    def __init__(self, message: str, field: str = "") -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    low: int
+    high: int
+    words: tuple[str, ...] = ()
+
+    def refuse(self, message: str) -> CronError:
+        return CronError(message, self.name)
+
+    def value(self, text: str) -> int:
+        if text.isdigit():
+            if not self.low <= int(text) <= self.high:
+                raise self.refuse(f"{self.name} {text} is outside {self.low}-{self.high}")
+            return int(text)
+        for number, word in enumerate(self.words, self.low):
+            if text in (word.upper(), word[:3].upper()):
+                return number
+        if not text:
+            raise self.refuse(f"a value is missing in the {self.name} field")
+        if text == "?":
+            raise self.refuse(f"'?' may only stand alone in a day field; use * in the {self.name} field")
+        names = f" or a name such as {self.words[1][:3].upper()}" if self.words else ""
+        raise self.refuse(f"{text!r} is not a valid {self.name}; use {self.low}-{self.high}{names}")
+
+
+SECOND = Field("second", 0, 59)
+MINUTE = Field("minute", 0, 59)
+HOUR = Field("hour", 0, 23)
+DAY_OF_MONTH = Field("day-of-month", 1, 31)
+MONTH = Field("month", 1, 12, MONTH_NAMES)
+UNIX_WEEKDAY = Field("day-of-week", 0, 7, WEEKDAY_NAMES)
+QUARTZ_WEEKDAY = Field("day-of-week", 1, 7, WEEKDAY_NAMES)
+YEAR = Field("year", 1970, 2099)
+
+
+class MonthDay(NamedTuple):
+    """`L`, `L-n`, `nW` and their mixtures. A `day` of 0 is the last day, -1 the one before it."""
+
+    day: int
+    nearest_weekday: bool
+
+
+class NthWeekday(NamedTuple):
+    """`n#k` and `nL`. Weekday 0 is Sunday; an `nth` of 0 is the last."""
+
+    weekday: int
+    nth: int
+
+
+@lru_cache(maxsize=8192)
+def parse_values(text: str, field: Field, quartz: bool) -> tuple[int, ...]:
+    if "," not in text:
+        return tuple(sorted(_item(text, field, quartz)))
+    return tuple(sorted({value for item in text.split(",") for value in parse_values(item, field, quartz)}))
+
+
+def _item(item: str, field: Field, quartz: bool) -> range | list[int]:
+    span, slash, step_text = item.partition("/")
+    step = _step(step_text, field, quartz) if slash else 1
+    if span == "*" or (quartz and slash and not span):
+        return range(field.low, field.high + 1, step)
+    first_text, dash, last_text = span.partition("-")
+    first = field.value(first_text)
+    last = field.value(last_text) if dash else field.high if slash else first
+    if field is UNIX_WEEKDAY and last == 0 < first:
+        last = 7
+    if first <= last:
+        return range(first, last + 1, step)
+    if not quartz or field is YEAR:
+        fix = f"{last}-{first}" if field is YEAR else f"{first}-{field.high},{field.low}-{last}"
+        raise field.refuse(f"the {field.name} range {span} runs backwards; write {fix}")
+    return [*range(first, field.high + 1), *range(field.low, last + 1)][::step]
+
+
+def _step(text: str, field: Field, quartz: bool) -> int:
+    if not text.isdigit() or int(text) == 0:
+        raise field.refuse(f"the {field.name} step must be a whole number of 1 or more")
+    if quartz and int(text) > field.high:
+        raise field.refuse(f"the {field.name} step {text} is above {field.high}; use `every` for a longer interval")
+    return int(text)
+
+
+@lru_cache(maxsize=2048)
+def parse_days(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[MonthDay, ...]]:
+    plain, special = [], set()
+    for item in text.split(","):
+        nearest = quartz and item.endswith("W")
+        day = item[:-1] if nearest else item
+        if day == "L":
+            special.add(MonthDay(0, nearest))
+        elif quartz and day.startswith("L-"):
+            if not day[2:].isdigit() or int(day[2:]) > 30:
+                raise DAY_OF_MONTH.refuse("in the day-of-month field, the number after L- must be 0-30")
+            special.add(MonthDay(-int(day[2:]), nearest))
+        elif nearest:
+            special.add(MonthDay(DAY_OF_MONTH.value(day), True))
+        else:
+            plain.append(item)
+    return parse_values(",".join(plain), DAY_OF_MONTH, quartz) if plain else (), tuple(sorted(special))
+
+
+@lru_cache(maxsize=2048)
+def parse_weekdays(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[NthWeekday, ...]]:
+    """Weekdays counted from Sunday as 0, whichever dialect numbered them."""
+    field = QUARTZ_WEEKDAY if quartz else UNIX_WEEKDAY
+    plain: set[int] = set()
+    special = set()
+    for item in ("7" if quartz and text == "L" else text).split(","):
+        day, mark, nth = item.partition("#")
+        if mark:
+            if not nth.isdigit() or not 1 <= int(nth) <= 5:
+                raise field.refuse("in the day-of-week field, the number after # must be 1-5")
+            special.add(NthWeekday((field.value(day) - field.low) % 7, int(nth)))
+        elif item == "L":
+            raise field.refuse("L in the day-of-week field needs a weekday before it, such as FRIL")
+        elif item.endswith("L"):
+            special.add(NthWeekday((field.value(item[:-1]) - field.low) % 7, 0))
+        else:
+            plain.update((value - field.low) % 7 for value in parse_values(item, field, quartz))
+    return tuple(sorted(plain)), tuple(sorted(special))

@@ -1,0 +1,109 @@
+"""Rules say at which instants something is due. This is the one place that applies the clock-change policies."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+from zoneinfo import ZoneInfo
+
+from schedapp.timetable.instants import DAY, END_OF_TIME
+from schedapp.timetable.zones import Stretch, stretch_at
+
+OnGap = Literal["shift", "skip"]
+OnRepeat = Literal["first", "second", "both"]
+
+
+class Rule(Protocol):
+    def next_from(self, instant: int, /) -> int | None:
+        """The first match at or after `instant`."""
+
+    def count(self, start: int, end: int, /) -> int:
+        """How many matches lie from `start` up to, but not including, `end`."""
+
+
+class WallPattern(Rule, Protocol):
+    """The same questions, asked of wall times."""
+
+    @property
+    def frequent(self) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """Elapsed time on a fixed grid, which runs both ways from `origin`."""
+
+    origin: int
+    seconds: int
+
+    def next_from(self, instant: int) -> int:
+        return self.origin + self._before(instant) * self.seconds
+
+    def count(self, start: int, end: int) -> int:
+        return self._before(end) - self._before(start)
+
+    def _before(self, instant: int) -> int:
+        return -((self.origin - instant) // self.seconds)
+
+
+@dataclass(frozen=True, slots=True)
+class Once:
+    """One instant or, under a `WallClock`, one wall time."""
+
+    at: int
+    frequent: bool = False
+
+    def next_from(self, instant: int) -> int | None:
+        return self.at if instant <= self.at else None
+
+    def count(self, start: int, end: int) -> int:
+        return int(start <= self.at < end)
+
+
+@dataclass(slots=True)
+class WallClock:
+    """A wall-time pattern read on a zone's clock."""
+
+    pattern: WallPattern
+    zone: ZoneInfo
+    on_gap: OnGap = "shift"
+    on_repeat: OnRepeat = "first"
+
+    def next_from(self, instant: int) -> int | None:
+        while instant < END_OF_TIME:
+            stretch = stretch_at(self.zone, instant)
+            start, end, offset, showing, gap = stretch
+            if gap and instant == start and self._shifts_into(stretch):
+                return instant
+            wall = self.pattern.next_from(instant + offset)
+            if showing != "once":
+                if wall is not None and wall - offset < end and self._fires_in(stretch):
+                    return wall - offset
+                instant = end
+            elif wall is None:
+                break
+            elif wall - offset < end:
+                return wall - offset
+            else:
+                # No offset differs from another by two days, so nothing is due before this.
+                instant = max(end, wall - offset - 2 * DAY)
+        return None
+
+    def count(self, start: int, end: int) -> int:
+        total = 0
+        while start < end:
+            stretch = stretch_at(self.zone, start)
+            stop = min(stretch.end, end)
+            if stretch.gap and start == stretch.start and self._shifts_into(stretch):
+                total, start = total + 1, start + 1
+            if self._fires_in(stretch):
+                total += self.pattern.count(start + stretch.offset, stop + stretch.offset)
+            start = stop
+        return total
+
+    def _fires_in(self, stretch: Stretch) -> bool:
+        return self.pattern.frequent or self.on_repeat == "both" or stretch.showing in ("once", self.on_repeat)
+
+    def _shifts_into(self, stretch: Stretch) -> bool:
+        if self.pattern.frequent or self.on_gap == "skip":
+            return False
+        resumes = stretch.start + stretch.offset
+        skipped = self.pattern.next_from(resumes - stretch.gap)
+        return skipped is not None and skipped < resumes

@@ -1,0 +1,119 @@
+"""Time zones, cut into stretches during which the clock runs straight."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+import tzdata
+
+from schedapp.timetable.instants import DAY
+
+# The packaged data, not the system's, so that every machine of a fleet gives the same answer.
+_DATA = Path(tzdata.__file__).parent
+_PROBE = 4 * DAY  # No zone has changed its clocks twice within four days since 1970.
+_BLOCK = 8 * _PROBE
+
+
+class ClockChange(NamedTuple):
+    at: int
+    offset_before: int
+    offset_after: int
+
+
+class Stretch(NamedTuple):
+    """Instants from `start` up to `end` that share one offset."""
+
+    start: int
+    end: int
+    offset: int
+    showing: Literal["once", "first", "second"]  # Which pass this is, if its wall times are shown twice.
+    gap: int  # Seconds of wall time skipped just before `start`.
+
+
+@cache
+def zone_names() -> dict[str, str]:
+    """Every IANA name, keyed by its lower-case form."""
+    return {name.lower(): name for name in (_DATA / "zones").read_text().split()}
+
+
+@lru_cache(maxsize=2048)
+def get_zone(name: str) -> ZoneInfo:
+    """The zone called `name` in any letter case. Its `key` is the proper spelling."""
+    wanted = name.strip().lower().replace(" ", "_")
+    if wanted not in zone_names():
+        raise ValueError(f"{name[:100]!r} is not a time zone; {_suggest(wanted[:100])}")
+    return _load(zone_names()[wanted])
+
+
+@cache
+def _load(name: str) -> ZoneInfo:
+    with (_DATA / "zoneinfo" / name).open("rb") as file:
+        return ZoneInfo.from_file(file, key=name)
+
+
+def _suggest(wanted: str) -> str:
+    from difflib import get_close_matches
+
+    spellings = {key.rpartition("/")[2]: name for key, name in zone_names().items()} | zone_names()
+    close = get_close_matches(wanted, spellings, n=1, cutoff=0.75)
+    return f"did you mean {spellings[close[0]]}?" if close else "use an IANA name such as Europe/London"
+
+
+def offset_at(zone: ZoneInfo, instant: int) -> int:
+    offset = datetime.fromtimestamp(instant, zone).utcoffset()
+    return int(offset.total_seconds()) if offset else 0
+
+
+def clock_changes(zone: ZoneInfo, start: int, end: int) -> Iterator[ClockChange]:
+    """The changes after `start`, up to and including `end`."""
+    before = offset_at(zone, start)
+    for low in range(start, end, _PROBE):
+        high = min(low + _PROBE, end)
+        after = offset_at(zone, high)
+        if after == before:
+            continue
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if offset_at(zone, middle) == before else (low, middle)
+        yield ClockChange(high, before, after)
+        before = after
+
+
+def first_reached(zone: ZoneInfo, wall: int) -> int:
+    """The first instant at which the zone's clock shows `wall` or later."""
+    instant = wall - DAY
+    while wall - (stretch := stretch_at(zone, instant)).offset >= stretch.end:
+        instant = stretch.end
+    return max(instant, wall - stretch.offset)
+
+
+def stretch_at(zone: ZoneInfo, instant: int) -> Stretch:
+    for stretch in _stretches(zone, instant // _BLOCK):
+        if instant < stretch.end:
+            break
+    return stretch
+
+
+@lru_cache(maxsize=16_384)
+def _stretches(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
+    first, last = block * _BLOCK, (block + 1) * _BLOCK
+    # The margins catch a repeat that straddles the block's edge.
+    start, end = first - 2 * DAY, last + 2 * DAY
+    stretches, offset, gap = [], offset_at(zone, start), 0
+    for at, before, offset in clock_changes(zone, start, end):
+        repeated = max(before - offset, 0)
+        stretches += [
+            Stretch(start, at - repeated, before, "once", gap),
+            Stretch(at - repeated, at, before, "first", 0),
+            Stretch(at, at + repeated, offset, "second", 0),
+        ]
+        start, gap = at + repeated, max(offset - before, 0)
+    stretches.append(Stretch(start, last, offset, "once", gap))
+    return tuple(
+        stretch._replace(end=last) if stretch.end > last else stretch
+        for stretch in stretches
+        if max(stretch.start, first) < min(stretch.end, last)
+    )
