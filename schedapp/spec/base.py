@@ -1,0 +1,171 @@
+"""The base class and the value types that every definition is made of."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
+
+from schedapp.spec.problems import InvalidInput, Problem, did_you_mean
+from schedapp.timetable.durations import format_duration, parse_duration
+from schedapp.timetable.moments import parse_moment
+from schedapp.timetable.zones import get_zone
+
+MAX_VALUE_BYTES = 1_000_000
+
+
+class Spec(BaseModel):
+    """Immutable. An unknown key is refused, and a key left blank is the same as one left out."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, serialize_by_alias=True)
+
+    @classmethod
+    def parse(cls, data: object) -> Self:
+        """Validate, raising `InvalidInput` with one problem for each fault."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise InvalidInput(problems_of(error.errors())) from None
+
+    def written(self, *leave_out: str) -> dict[str, Any]:
+        """The keys that were given, as plain data that `parse` reads back."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude=set(leave_out))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = keys_of(cls)
+        if data.keys() <= known:
+            return {key: value for key, value in data.items() if value is not None}
+        unknown = [str(key) for key in data if key not in known][:5]
+        raise InvalidInput([Problem(f"unknown key{did_you_mean(key, sorted(known))}", (key,)) for key in unknown])
+
+
+@cache
+def keys_of(spec: type[Spec]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in spec.model_fields.items())
+
+
+_PLAINER = {
+    "missing": "this is required",
+    "model_type": "expected keys and values here",
+    "dict_type": "expected keys and values here",
+    "list_type": "expected a list here",
+    "string_type": "expected text here; put it in quotes",
+}
+
+
+def problems_of(errors: Iterable[Any]) -> list[Problem]:
+    """Pydantic's errors in our words."""
+    problems = []
+    for error in errors:
+        path = tuple(part for part in error["loc"] if part != "[key]")
+        cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, InvalidInput):
+            problems += cause.under(*path).problems
+        else:
+            message = str(cause or _PLAINER.get(error["type"]) or error["msg"].removeprefix("Input "))
+            problems.append(Problem(message, path))
+    return problems
+
+
+def refuse_repeats(names: Iterable[str], key: str) -> None:
+    seen = set()
+    for index, name in enumerate(names):
+        if name in seen:
+            raise InvalidInput(f"{name!r} is used twice; give each its own name", key, index, "name")
+        seen.add(name)
+
+
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise ValueError("this holds a NUL or a broken Unicode character; remove it")
+    return text
+
+
+def matching(pattern: str, advice: str) -> AfterValidator:
+    compiled = re.compile(pattern)
+
+    def check(text: str) -> str:
+        if not compiled.fullmatch(text):
+            raise ValueError(f"{text[:60]!r} will not do: {advice}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _as_text(value: object) -> object:
+    return json.dumps(value) if isinstance(value, bool | int | float) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int | dict) else value
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _json_value(value: Any) -> Any:
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"only JSON values can be stored: {error}") from None
+    if len(storable(text).encode()) > MAX_VALUE_BYTES:
+        raise ValueError("this is over the limit of 1 MB; pass a path or an address instead")
+    return json.loads(text)
+
+
+def _positive(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("this must be longer than zero")
+    return seconds
+
+
+def variable_name(name: str) -> str:
+    """An input's or a step's name, as it appears in an environment variable's."""
+    return re.sub(r"[^A-Z0-9]", "_", name.upper())
+
+
+def _distinct_variables(inputs: dict[str, Any]) -> dict[str, Any]:
+    if len(set(map(variable_name, inputs))) < len(inputs):
+        raise ValueError("two names differ only in letter case or punctuation; rename one")
+    return inputs
+
+
+AnyCase = BeforeValidator(_folded)
+OneOrMany = BeforeValidator(_as_list)
+IsJson = AfterValidator(_json_value)
+
+Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(storable)]
+Name = Annotated[Text, matching(r"\w[\w .:@+-]{0,199}(?<! )", "use up to 200 letters, digits, spaces and . _ - : @ +")]
+LabelKey = Annotated[Text, matching(r"\w[\w./-]{0,199}", "use up to 200 letters, digits and . _ - /")]
+VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "use letters, digits and _, and start with a letter")]
+InputName = Annotated[str, matching(r"[^\W\d][\w-]{0,99}", "use letters, digits, _ and -, and start with a letter")]
+Inputs = Annotated[dict[InputName, Any], IsJson, AfterValidator(_distinct_variables)]
+Labels = dict[LabelKey, Text]
+Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
+Duration = Annotated[
+    float,
+    BeforeValidator(parse_duration, json_schema_input_type=str | float),
+    PlainSerializer(format_duration, when_used="json"),
+]
+PositiveDuration = Annotated[Duration, AfterValidator(_positive)]
+ZoneName = Annotated[Text, AfterValidator(lambda name: get_zone(name).key)]
+Moment = Annotated[str, BeforeValidator(lambda value: parse_moment(value).isoformat())]

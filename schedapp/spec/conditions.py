@@ -1,0 +1,76 @@
+"""Settings that hold a step back, repeat it, or make it unnecessary."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from schedapp.spec.base import AnyCase, OneOrMany, PositiveDuration, Spec, Text, ZoneName
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.cron_fields import UNIX_WEEKDAY, WEEKDAY_NAMES, parse_values
+from schedapp.timetable.windows import Window
+from schedapp.timetable.zones import get_zone
+
+WEEKDAYS = tuple(name[:3].lower() for name in (*WEEKDAY_NAMES[1:], WEEKDAY_NAMES[0]))
+
+
+def _time_of_day(value: object) -> str:
+    match = re.fullmatch(r"([01]?\d|2[0-3]|24(?=:00$)):([0-5]\d)(:[0-5]\d)?", str(value).strip(), re.ASCII)
+    if not match:
+        raise ValueError(f"{str(value)[:60]!r} is not a time of day; write it on the 24-hour clock, such as 14:30")
+    return f"{match[1]:0>2}:{match[2]}{match[3] or ''}".removesuffix(":00" if match[3] else "")
+
+
+def _seconds(time: str) -> int:
+    return sum(int(part) * size for part, size in zip(time.split(":"), (3600, 60, 1), strict=False))
+
+
+def _weekdays(value: object) -> list[str]:
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    numbers = {(day - 1) % 7 for day in parse_values(text.upper().replace(" ", ""), UNIX_WEEKDAY, False)}
+    return [WEEKDAYS[number] for number in sorted(numbers)]
+
+
+TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
+Weekdays = Annotated[list[str], BeforeValidator(_weekdays, json_schema_input_type=str | list[str])]
+
+
+class WindowSpec(Spec):
+    opens: TimeOfDay = Field(alias="from")
+    closes: TimeOfDay = Field(alias="to")
+    timezone: ZoneName | None = None
+    weekdays: Weekdays = list(WEEKDAYS)
+    on_close: Annotated[Literal["continue", "stop"], AnyCase] = "continue"
+    outside: Annotated[Literal["wait", "skip"], AnyCase] = "wait"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.opens in (self.closes, "24:00"):
+            raise InvalidInput("the window is empty; for a whole day write from 00:00 to 24:00", "to")
+        return self
+
+    def window(self, trigger_zone: str) -> Window:
+        weekdays = frozenset(map(WEEKDAYS.index, self.weekdays))
+        return Window(_seconds(self.opens), _seconds(self.closes), get_zone(self.timezone or trigger_zone), weekdays)
+
+
+class SensorSpec(Spec):
+    every: PositiveDuration = 60
+    timeout: PositiveDuration | None = None
+    on_timeout: Annotated[Literal["fail", "skip"], AnyCase] = "fail"
+
+
+class CacheSpec(Spec):
+    max_age: PositiveDuration | None = None
+    ignored_inputs: Annotated[list[Text], OneOrMany] = []
+    version: Text | None = None  # Stands in for the code, so that editing the step does not empty its cache.
+
+
+def _cache(value: object) -> object:
+    switches: dict[str, object] = {"true": {}, "auto": {}, "false": None, "disable": None}
+    return switches.get(str(value).lower(), value) if isinstance(value, str | bool) else value
+
+
+Cache = Annotated[
+    CacheSpec | None, BeforeValidator(_cache, json_schema_input_type=CacheSpec | bool | Literal["auto", "disable"])
+]

@@ -1,0 +1,115 @@
+"""Everything that one file declares."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from schedapp.spec.base import AnyCase, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
+from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.job import JobSettings, JobSpec
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.schedule import NamedSchedule
+from schedapp.spec.step import ACTIONS, laid_over
+from schedapp.spec.trigger import Missed, Overlap
+from schedapp.timetable.rules import OnGap, OnRepeat
+
+MAX_JOBS = 50_000
+_SCHEDULE_DEFAULTS = ("timezone", "on_gap", "on_repeat")
+_POLICY_DEFAULTS = ("missed", "overlap", "max_late")
+
+
+class Defaults(JobSettings):
+    """Settings for every job of a file, and for their triggers."""
+
+    timezone: ZoneName | None = None
+    on_gap: Annotated[OnGap, AnyCase] | None = None
+    on_repeat: Annotated[OnRepeat, AnyCase] | None = None
+    missed: Annotated[Missed, AnyCase] | None = None
+    overlap: Annotated[Overlap, AnyCase] | None = None
+    max_late: PositiveDuration | None = None
+
+
+class PoolSpec(Spec):
+    name: Name
+    description: Text = ""
+    slots: int = Field(ge=0, le=1_000_000)
+
+
+def _listed(value: object) -> object:
+    """Lets things be keyed by name, instead of listed with a `name` each."""
+    if not isinstance(value, dict):
+        return value
+    return [{"name": name, **item} if isinstance(item, dict) else item for name, item in value.items()]
+
+
+def _pools(value: object) -> object:
+    if isinstance(value, dict):
+        value = {name: {"slots": item} if isinstance(item, int) else item for name, item in value.items()}
+    return _listed(value)
+
+
+def _by_name(spec: Any) -> BeforeValidator:
+    return BeforeValidator(_listed, json_schema_input_type=list[spec] | dict[str, dict[str, Any]])
+
+
+class Definitions(Spec):
+    """`defaults` is folded into the jobs while parsing, so that nothing later needs to know of it."""
+
+    defaults: Defaults | None = Field(None, exclude=True)
+    jobs: Annotated[list[JobSpec], _by_name(JobSpec)] = []
+    schedules: Annotated[list[NamedSchedule], _by_name(NamedSchedule)] = []
+    calendars: Annotated[list[CalendarSpec], _by_name(CalendarSpec)] = []
+    pools: Annotated[
+        list[PoolSpec], BeforeValidator(_pools, json_schema_input_type=list[PoolSpec] | dict[str, int | dict[str, Any]])
+    ] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_defaults(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if isinstance(data.get("jobs"), list | dict) and len(data["jobs"]) > MAX_JOBS:
+            raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it", "jobs")
+        if not data.get("defaults"):
+            return data
+        try:
+            defaults = Defaults.parse(data["defaults"]).written()
+        except InvalidInput as error:
+            raise error.under("defaults") from None
+        if action := next((action for action in ACTIONS if action in defaults), None):
+            raise InvalidInput("each job says for itself what it does; move this there", "defaults", action)
+        timing = {key: defaults.pop(key) for key in _SCHEDULE_DEFAULTS if key in defaults}
+        policies = {key: defaults.pop(key) for key in _POLICY_DEFAULTS if key in defaults}
+
+        def fill_trigger(trigger: dict[str, Any]) -> dict[str, Any]:
+            return laid_over(policies if trigger.get("schedule") else policies | timing, trigger)
+
+        def fill_job(job: dict[str, Any]) -> dict[str, Any]:
+            triggers = job.get("triggers")
+            triggers = _each([triggers] if isinstance(triggers, dict) else triggers, fill_trigger)
+            return laid_over(defaults, job | {"triggers": triggers})
+
+        return data | {
+            "jobs": _each(_listed(data.get("jobs")) or [], fill_job),
+            "schedules": _each(_listed(data.get("schedules")) or [], lambda schedule: laid_over(timing, schedule)),
+        }
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key in ("jobs", "schedules", "calendars", "pools"):
+            refuse_repeats((item.name for item in getattr(self, key)), key)
+        return self
+
+
+def _each(items: Any, fill: Any) -> Any:
+    """Anything of the wrong shape is left for validation to name."""
+    return [fill(item) if isinstance(item, dict) else item for item in items] if isinstance(items, list) else items
+
+
+class DefinitionFile(Spec):
+    """Definitions, and where they came from."""
+
+    source: Annotated[Text, Field(min_length=1, max_length=500)]
+    definitions: Definitions
+    name: Text = ""  # The file, as problems name it. Several files can share a source.
+    folder: Text | None = None  # The default `workdir`, when the file is on the server's machine.

@@ -1,0 +1,81 @@
+"""A job: a graph of steps, and the triggers that start it."""
+
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from schedapp.spec.alerts import AlertSpec
+from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats
+from schedapp.spec.parameters import Parameter, fit_inputs
+from schedapp.spec.problems import InvalidInput, did_you_mean
+from schedapp.spec.step import ACTIONS, StepSettings, StepSpec, laid_over
+from schedapp.spec.trigger import TriggerSpec
+
+MAX_STEPS = 500
+ONLY_STEP = "main"
+_STEP_KEYS = frozenset(StepSettings.model_fields)
+
+
+class JobSettings(StepSettings):
+    labels: Labels = {}
+    inputs: Inputs = {}
+    max_active_runs: Count | None = None
+    alerts: Annotated[list[AlertSpec], OneOrMany] = []
+
+
+class JobSpec(JobSettings):
+    name: Name
+    renamed_from: Name | None = None
+    description: Text = ""
+    parameters: list[Parameter] | None = None
+    steps: list[StepSpec] = Field([], max_length=MAX_STEPS)
+    triggers: Annotated[list[TriggerSpec], OneOrMany] = []
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.steps:
+            self._check_graph()
+        else:
+            StepSpec.parse(self.resolved_steps()[0])
+        refuse_repeats((trigger.name for trigger in self.triggers), "triggers")
+        for index, trigger in enumerate(self.triggers):
+            try:
+                if trigger.revision is None:
+                    self.fit(trigger.inputs, trigger.trigger_time_input_key)
+            except InvalidInput as error:
+                raise error.under("triggers", index) from None
+        return self
+
+    def _check_graph(self) -> None:
+        if action := next((action for action in ACTIONS if getattr(self, action) is not None), None):
+            raise InvalidInput(f"a job has either steps or {action}; move this into a step", action)
+        refuse_repeats((step.name for step in self.steps), "steps")
+        needs = {step.name: step.needs for step in self.steps}
+        for index, step in enumerate(self.steps):
+            for need in step.needs:
+                if need not in needs:
+                    message = f"there is no step {need!r}{did_you_mean(need, list(needs))}"
+                    raise InvalidInput(message, "steps", index, "needs")
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            message = f"these steps form a cycle: {' needs '.join(cycle)}; remove one link"
+            raise InvalidInput(message, "steps", list(needs).index(cycle[0]), "needs") from None
+
+    def fit(self, inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
+        """The job's inputs with `inputs` laid over them, checked against its parameters if it declares any."""
+        merged = self.inputs | inputs
+        return merged if self.parameters is None else fit_inputs(self.parameters, merged, time_input)
+
+    def resolved_steps(self) -> list[dict[str, Any]]:
+        """Each step as written, with the job's defaults filled in."""
+        defaults = self.model_dump(mode="json", include=self.model_fields_set & _STEP_KEYS, exclude_unset=True)
+        if not self.steps:
+            return [{"name": ONLY_STEP, **defaults}]
+        return [laid_over(defaults, step.written()) for step in self.steps]
+
+    def definition(self) -> dict[str, Any]:
+        """What a revision holds: everything but the job's name and its triggers."""
+        return self.written("name", "renamed_from", "triggers")
