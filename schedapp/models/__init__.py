@@ -1,0 +1,31 @@
+"""Tables, constraints and querysets. Only `engine` writes to them."""
+
+from schedapp.models.account import Token
+from schedapp.models.attempt import Attempt, LogChunk
+from schedapp.models.event import Event
+from schedapp.models.feed import Feed
+from schedapp.models.installation import Process, Secret, Setting
+from schedapp.models.job import Bundle, Job, JobRevision, Pool
+from schedapp.models.run import Backfill, Run
+from schedapp.models.trigger import Calendar, Pause, Schedule, Trigger
+
+__all__ = [
+    "Attempt",
+    "Backfill",
+    "Bundle",
+    "Calendar",
+    "Event",
+    "Feed",
+    "Job",
+    "JobRevision",
+    "LogChunk",
+    "Pause",
+    "Pool",
+    "Process",
+    "Run",
+    "Schedule",
+    "Secret",
+    "Setting",
+    "Token",
+    "Trigger",
+]

@@ -1,0 +1,117 @@
+"""One try of one step, which is also its place in the queue, and what it printed."""
+
+from django.db import models
+from django.db.models import Q
+
+from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.job import JobRevision
+from schedapp.models.run import Run
+
+FAILURES = frozenset({"failed", "timed_out", "lost", "upstream_failed"})
+UNFINISHED = frozenset({"waiting", "queued", "running"})
+NEVER = 2**62  # `closes_at` without a window, so that it sorts last on both databases.
+
+
+def lane(queue: str, pool: str | None, interruptible: bool) -> str:
+    """Attempts in one lane can be taken by the same workers and are held back by the same pool."""
+    return f"{queue}/{pool or ''}/{int(interruptible)}"
+
+
+def split_lane(name: str) -> tuple[str, str, bool]:
+    queue, pool, interruptible = name.split("/")
+    return queue, pool, interruptible == "1"
+
+
+class Attempt(models.Model):
+    """A step has no attempt until those that it needs let it start."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"  # For a time or another run: see `waits_for`.
+        QUEUED = "queued"  # For a worker, or a place in its pool.
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        TIMED_OUT = "timed_out"
+        LOST = "lost"
+        UPSTREAM_FAILED = "upstream_failed"
+        CANCELLED = "cancelled"
+        SKIPPED = "skipped"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
+    revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
+    step = models.TextField()
+    number = models.IntegerField()
+    current = models.BooleanField(db_default=True)  # False once retried or cleared.
+    retries_used = models.IntegerField(db_default=0)
+    state = models.TextField(choices=State)
+    reason = models.TextField(db_default="")
+
+    lane = models.TextField()
+    rank = models.IntegerField()  # Lowest first: see engine/place.py.
+    closes_at = models.BigIntegerField(db_default=NEVER)  # When its window closes, in microseconds.
+    not_before = TimeField(null=True)
+    # While waiting: `start`, `retry`, `window`, `sensor`, `connector`, `run` or `past`.
+    waits_for = models.TextField(db_default="")
+    awaits = models.TextField(null=True)  # For `run` and `past`: the job's id and the due time.
+
+    token = models.BigIntegerField(null=True)  # Only its holder can finish the attempt.
+    worker = models.TextField(db_default="")
+    lease_until = TimeField(null=True)
+    stop = models.TextField(db_default="")  # The state that it has been asked to end in.
+
+    queued_at = TimeField()
+    started_at = TimeField(null=True)
+    finished_at = TimeField(null=True)
+    exit_code = models.IntegerField(null=True)
+    checks = models.IntegerField(db_default=0)  # A sensor's checks or a connector's polls so far.
+    cache_key = models.TextField(null=True)
+    cached_from_run_id = models.BigIntegerField(null=True)
+    handle = JsonField(null=True)  # A connector's name for its work in the other system.
+    links = JsonField(null=True)  # A list of `{name, uri}`.
+    output = JsonField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["run", "step", "number"], name="attempt_number"),
+            models.CheckConstraint(
+                condition=Q(state="running", token__isnull=False, lease_until__isnull=False, finished_at=None)
+                | (Q(token=None, finished_at=None, current=True) & (Q(state="queued") | Q(state="waiting")))
+                | (
+                    Q(token=None, finished_at__isnull=False)
+                    & ~Q(state="running")
+                    & ~Q(state="queued")
+                    & ~Q(state="waiting")
+                ),
+                name="attempt_claim_fits_state",
+            ),
+        ]
+        indexes = [
+            # The queue, in the order of claiming: see engine/claim.py.
+            models.Index(fields=["lane", "rank", "closes_at", "id"], condition=Q(state="queued"), name="attempt_queue"),
+            models.Index(fields=["not_before"], condition=Q(state="waiting"), name="attempt_waiting"),
+            models.Index(fields=["lane"], condition=Q(state="running"), name="attempt_running"),
+            models.Index(fields=["awaits"], condition=Q(awaits__isnull=False), name="attempt_awaits"),
+            models.Index(
+                fields=["cache_key", "finished_at"], condition=Q(cache_key__isnull=False), name="attempt_cache"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.step}, attempt {self.number}"
+
+
+class LogChunk(models.Model):
+    """Up to 64 kB that an attempt wrote to one stream. A hole in `position` is where an over-long log was cut."""
+
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="chunks", db_index=False)
+    position = models.BigIntegerField()  # Bytes before it, over both streams.
+    line = models.BigIntegerField()  # Its first byte's line, from 1. A change of stream starts a new line.
+    stream = models.TextField()  # `stdout` or `stderr`.
+    at = TimeField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["attempt", "position"], name="chunk_position")]
+
+    def __str__(self) -> str:
+        return f"{self.stream} from byte {self.position}"

@@ -1,0 +1,25 @@
+"""Who changed or did what."""
+
+from django.db import models
+
+from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.job import Job
+from schedapp.models.trigger import Trigger
+
+
+class Event(models.Model):
+    """A trigger's events hold its `timing` in `after`, which tells what its schedule was at any past time."""
+
+    at = TimeField(db_index=True)
+    actor = models.TextField()
+    door = models.TextField()  # `page`, `admin`, `api`, `cli`, `folder` or `system`.
+    action = models.TextField()  # Such as `trigger.paused`.
+    subject = models.TextField()  # The thing's name at the time.
+    job = models.ForeignKey(Job, models.PROTECT, null=True, related_name="events")
+    trigger = models.ForeignKey(Trigger, models.PROTECT, null=True, related_name="events")
+    run_id = models.BigIntegerField(null=True, db_index=True)  # Not a key: the event outlives a pruned run.
+    before = JsonField(null=True)
+    after = JsonField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.subject}"

@@ -1,0 +1,21 @@
+"""Calendar feeds of coming fires."""
+
+from django.conf import settings
+from django.db import models
+
+from schedapp.models.fields import JsonField, TimeField
+
+
+class Feed(models.Model):
+    """Its address is its only credential, so just a hash of that is kept."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="feeds")
+    name = models.TextField()
+    digest = models.TextField(unique=True)
+    filter = JsonField(default=dict)
+    created_at = TimeField()
+    created_by = models.TextField()
+    revoked_at = TimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,81 @@
+"""Column types that hold the same bytes on SQLite and PostgreSQL, so that hand-written SQL serves both."""
+
+import json
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from django.db import models
+from django.db.models.functions import StrIndex
+from django.db.models.lookups import GreaterThan
+
+from schedapp.timetable.instants import EPOCH
+
+SECOND = 1_000_000
+_MICROSECOND = timedelta(microseconds=1)
+
+_Set = TypeVar("_Set", contravariant=True)
+_Get = TypeVar("_Get", covariant=True)
+if TYPE_CHECKING:
+
+    class _DateTimeField(models.DateTimeField[_Set, _Get]): ...
+
+    _TextField = models.Field[Any, Any]
+else:
+
+    class _DateTimeField(models.DateTimeField):
+        def __class_getitem__(cls, _: object) -> type:
+            return cls
+
+    _TextField = models.TextField
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - EPOCH) // _MICROSECOND
+
+
+def from_micros(micros: int) -> datetime:
+    return EPOCH + timedelta(0, 0, micros)
+
+
+def to_json(value: object) -> str:
+    return _encode(value)
+
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class TimeField(_DateTimeField[_Set, _Get]):
+    """An aware datetime in Python; microseconds since 1970 in the table, where plain arithmetic works on it."""
+
+    def get_internal_type(self) -> str:
+        return "BigIntegerField"
+
+    def from_db_value(self, value: int | None, *_: object) -> datetime | None:
+        return None if value is None else from_micros(value)
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> int | None:
+        moment = value if prepared else self.get_prep_value(value)
+        return None if moment is None else to_micros(moment)
+
+
+class JsonField(_TextField):
+    """JSON kept as ASCII text. PostgreSQL's own JSON type would reorder keys and refuse NUL."""
+
+    def from_db_value(self, value: str | None, *_: object) -> Any:
+        return None if value is None else json.loads(value)
+
+    def to_python(self, value: Any) -> Any:
+        return value
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None else to_json(value)
+
+    def value_to_string(self, obj: models.Model) -> Any:
+        return self.value_from_object(obj)
+
+
+def has_label(label: str, field: str = "labels") -> models.Q:
+    """Matches rows labelled `key=value`, or with any value for a bare `key`."""
+    key, equals, value = label.partition("=")
+    needle = to_json({key: value})[1:-1] if equals else f'{to_json(key)}:"'
+    return models.Q(GreaterThan(StrIndex(field, models.Value(needle)), 0))

@@ -1,0 +1,57 @@
+"""A revision's steps, parsed once for each process."""
+
+import json
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from schedapp.models import sql
+from schedapp.spec.step import StepSpec
+
+_MOST_CACHED_STEPS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    steps: dict[str, StepSpec]  # In the order written.
+    followers: dict[str, list[str]]  # The steps that need each one.
+    roots: list[StepSpec]
+
+    @classmethod
+    def of(cls, steps: list[StepSpec]) -> "Plan":
+        followers: dict[str, list[str]] = {step.name: [] for step in steps}
+        for step in steps:
+            for need in step.needs:
+                followers[need].append(step.name)
+        return cls({step.name: step for step in steps}, followers, [step for step in steps if not step.needs])
+
+    def in_order(self) -> list[StepSpec]:
+        """Every step after those that it needs."""
+        sorter = TopologicalSorter({name: step.needs for name, step in self.steps.items()})
+        return [self.steps[name] for name in sorter.static_order()]
+
+    def downstream(self, names: set[str]) -> set[str]:
+        """These steps and everything that follows them."""
+        found = set(names)
+        for step in self.in_order():
+            if not found.isdisjoint(step.needs):
+                found.add(step.name)
+        return found
+
+
+class _Cache(dict[str, Plan]):
+    steps = 0
+
+
+_plans = _Cache()
+
+
+def plan_for(digest: str, revision_id: int) -> Plan:
+    if plan := _plans.get(digest):
+        return plan
+    if _plans.steps > _MOST_CACHED_STEPS:
+        _plans.clear()
+        _plans.steps = 0
+    [(text,)] = sql.query("SELECT steps FROM schedapp_revision WHERE id = ?", revision_id)
+    plan = _plans[digest] = Plan.of([StepSpec.model_validate(step) for step in json.loads(text)])
+    _plans.steps += len(plan.steps)
+    return plan

@@ -1,0 +1,87 @@
+"""Runs and attempts as the hot path holds them: plain objects, with times in microseconds."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from schedapp.models import sql
+from schedapp.models.plan import Plan, plan_for
+from schedapp.spec.step import StepSpec
+
+
+@dataclass(slots=True)
+class RunRow:
+    id: int
+    job_id: int
+    trigger_id: int | None
+    backfill_id: int | None
+    kind: str
+    scheduled_for: int
+    interval_start: int
+    started_at: int | None
+    expires_at: int | None
+    cancelling: bool
+    settings_text: str
+    revision_id: int
+    plan_digest: str
+
+    @property
+    def plan(self) -> Plan:
+        return plan_for(self.plan_digest, self.revision_id)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Shared between runs: read it, never change it."""
+        parse = _parse_small if len(self.settings_text) < 2000 else json.loads
+        settings: dict[str, Any] = parse(self.settings_text)
+        return settings
+
+
+@dataclass(slots=True)
+class AttemptRow:
+    run: RunRow
+    id: int
+    step_name: str
+    number: int
+    retries_used: int
+    state: str
+    waits_for: str
+    rank: int
+    closes_at: int
+    token: int | None
+    stop: str
+    started_at: int | None
+    checks: int
+    handle: str | None
+    revision_id: int
+    plan_digest: str
+
+    @property
+    def step(self) -> StepSpec:
+        """At the attempt's own revision, which a clear may have left behind the run's."""
+        return plan_for(self.plan_digest, self.revision_id).steps[self.step_name]
+
+
+_parse_small = lru_cache(maxsize=1024)(json.loads)
+
+_RUN = """r.id, r.job_id, r.trigger_id, r.backfill_id, r.kind, r.scheduled_for, r.interval_start, r.started_at,
+    r.expires_at, r.cancelling, r.settings, r.revision_id,
+    (SELECT plan_digest FROM schedapp_revision WHERE id = r.revision_id)"""
+_ATTEMPT = """a.id, a.step, a.number, a.retries_used, a.state, a.waits_for, a.rank, a.closes_at, a.token, a.stop,
+    a.started_at, a.checks, a.handle, a.revision_id,
+    (SELECT plan_digest FROM schedapp_revision WHERE id = a.revision_id)"""
+_RUN_WIDTH = len(RunRow.__slots__)
+
+
+def load_runs(condition: str, *parameters: object) -> list[RunRow]:
+    """`condition` is SQL over the run `r`."""
+    return [RunRow(*row) for row in sql.query(f"SELECT {_RUN} FROM schedapp_run r WHERE {condition}", *parameters)]
+
+
+def load_attempts(condition: str, *parameters: object) -> list[AttemptRow]:
+    """`condition` is SQL over the attempt `a`."""
+    # CROSS JOIN keeps SQLite from starting at the runs.
+    tables = "schedapp_attempt a CROSS JOIN schedapp_run r"
+    rows = sql.query(f"SELECT {_RUN}, {_ATTEMPT} FROM {tables} WHERE r.id = a.run_id AND {condition}", *parameters)
+    return [AttemptRow(RunRow(*row[:_RUN_WIDTH]), *row[_RUN_WIDTH:]) for row in rows]

@@ -1,0 +1,131 @@
+"""What ran, and what did not."""
+
+from datetime import timedelta
+
+from django.db import models
+from django.db.models import F, Q
+
+from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.job import Job, JobRevision
+from schedapp.models.trigger import Trigger
+
+
+class Backfill(models.Model):
+    """Runs are made as places come free, so `next_due_at` is a cursor and a large backfill adds no rows up front."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        FINISHED = "finished"
+        CANCELLED = "cancelled"
+
+    trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="backfills")
+    state = models.TextField(choices=State, default=State.RUNNING)
+    timing = JsonField()  # The schedule as it was shown, whatever happens to it later.
+    first_due_at = TimeField()
+    last_due_at = TimeField()
+    next_due_at = TimeField(null=True)
+    reprocess = models.TextField()
+    concurrency = models.IntegerField()
+    total = models.IntegerField()
+    created_at = TimeField()
+    created_by = models.TextField()
+    finished_at = TimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"backfill {self.pk}"
+
+
+class Run(models.Model):
+    """One due time or manual start; or, with the kind `skip`, `count` due times in a row that got no run.
+
+    Skips share the table so that one constraint covers both, and one query lists both. A skip's due times are those of
+    `settings["timing"]` from `scheduled_for` to `interval_end`.
+    """
+
+    class Kind(models.TextChoices):
+        SCHEDULED = "scheduled"
+        MANUAL = "manual"
+        BACKFILL = "backfill"
+        SKIP = "skip"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+        SKIPPED = "skipped"
+        MISSED = "missed"
+
+    job = models.ForeignKey(Job, models.PROTECT, related_name="runs", db_index=False)
+    trigger = models.ForeignKey(Trigger, models.PROTECT, null=True, related_name="runs", db_index=False)
+    revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
+    backfill = models.ForeignKey(Backfill, models.PROTECT, null=True, related_name="runs", db_index=False)
+    kind = models.TextField(choices=Kind)
+    on_schedule = models.BooleanField(null=True)  # True, or null for a manual run, which exempts it from `run_once`.
+    state = models.TextField(choices=State)
+    reason = models.TextField(db_default="")
+    # Why it did not run, for programs: a `Pause.Cause`, `late`, `overlap` or `superseded`.
+    cause = models.TextField(db_default="")
+    other_run_id = models.BigIntegerField(null=True)  # The run that it overlapped.
+    count = models.BigIntegerField(db_default=1)
+
+    scheduled_for = TimeField()
+    interval_start = TimeField()
+    interval_end = TimeField()
+    queued_at = TimeField()
+    expires_at = TimeField(null=True)  # From `max_late`; unset once started.
+    started_at = TimeField(null=True)
+    finished_at = TimeField(null=True)
+
+    # Set while it has no attempts because of `overlap` or `max_active_runs`: see engine/turns.py.
+    held = models.TextField(db_default="")
+    cancelling = models.BooleanField(db_default=False)
+    created_by = models.TextField(db_default="")
+    labels = JsonField(default=dict)
+    # Inputs and the trigger's overrides: `inputs`, `time_input`, `timezone`, `env_vars`, `queue`, `interruptible`,
+    # `overwrite_cache`, `annotations`, `custom_context`, and `given` (inputs typed for a manual run); each only if set.
+    settings = JsonField(default=dict)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["trigger", "scheduled_for", "on_schedule"], name="run_once"),
+            models.CheckConstraint(
+                condition=Q(kind="manual", on_schedule=None)
+                | (~Q(kind="manual") & Q(on_schedule__isnull=False, on_schedule=True, trigger__isnull=False)),
+                name="run_is_manual_or_on_schedule",
+            ),
+            # Written with OR: SQLite builds a table for an IN list each time it checks one.
+            models.CheckConstraint(
+                condition=Q(state="queued", started_at=None, finished_at=None)
+                | Q(state="running", started_at__isnull=False, finished_at=None)
+                | (
+                    Q(finished_at__isnull=False)
+                    & Q(
+                        *[("state", s) for s in ("succeeded", "failed", "cancelled", "skipped", "missed")],
+                        _connector="OR",
+                    )
+                ),
+                name="run_times_fit_state",
+            ),
+            models.CheckConstraint(condition=Q(count=1) | Q(kind="skip", count__gt=1), name="run_counts_only_as_skip"),
+            models.CheckConstraint(condition=Q(interval_start__lte=F("interval_end")), name="run_interval_forwards"),
+        ]
+        indexes = [
+            models.Index(fields=["job", "scheduled_for"], name="run_by_job"),
+            models.Index(fields=["scheduled_for"], name="run_by_time"),
+            models.Index(fields=["job", "trigger"], condition=Q(finished_at=None), name="run_unfinished"),
+            models.Index(fields=["finished_at"], condition=Q(finished_at__isnull=False), name="run_finished"),
+            models.Index(fields=["scheduled_for"], condition=Q(state="failed"), name="run_failed"),
+            models.Index(fields=["trigger", "scheduled_for"], condition=Q(kind="skip"), name="run_skips"),
+            models.Index(fields=["job"], condition=Q(held__gt=""), name="run_held"),
+            models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),
+            models.Index(fields=["backfill", "state"], condition=Q(backfill__isnull=False), name="run_by_backfill"),
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.finished_at - self.started_at if self.started_at and self.finished_at else None

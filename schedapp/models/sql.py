@@ -1,0 +1,99 @@
+"""Hand-written SQL for the hot path, where the ORM costs twenty times what the database does.
+
+A statement is written once: `?` is a parameter, and `IN ?` takes a list. Times are microseconds and JSON is text.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from django.db import connections
+from django.db.models import Model
+
+
+def is_postgres() -> bool:
+    return connections["default"].vendor == "postgresql"
+
+
+def query(statement: str, *parameters: object) -> list[Any]:
+    """Run one statement and return its rows, if it has any."""
+    database = connections["default"]
+    if database.connection is None:
+        database.ensure_connection()
+    with database.wrap_database_errors:
+        if database.vendor == "sqlite":
+            values = [json.dumps(value) if type(value) is list else value for value in parameters]
+            rows: list[Any] = database.connection.execute(_for_sqlite(statement), values).fetchall()
+            return rows
+        cursor = database.connection.execute(_for_postgres(statement), parameters)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+@cache
+def _for_sqlite(statement: str) -> str:
+    # One parameter for the whole list keeps the statement cacheable and under the limit on variables.
+    return statement.replace("IN ?", "IN (SELECT value FROM json_each(?))")
+
+
+@cache
+def _for_postgres(statement: str) -> str:
+    return statement.replace("%", "%%").replace("IN ?", "= ANY(?)").replace("?", "%s")
+
+
+def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if not rows:
+        return
+    names = ", ".join(columns)
+    if is_postgres():
+        query(f"INSERT INTO {table} ({names}) SELECT {names} FROM {_records(table)}", _as_records(columns, rows))
+    else:
+        _each_row(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", rows)
+
+
+def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Give each row its own values. A row is the values of `columns`, then its id."""
+    if not rows:
+        return
+    if is_postgres():
+        changes = ", ".join(f"{column} = new.{column}" for column in columns)
+        # The list of ids makes the planner use the key, however many records it guesses there are.
+        query(
+            f"UPDATE {table} SET {changes} FROM {_records(table)} new WHERE {table}.id = new.id AND {table}.id IN ?",
+            _as_records([*columns, "id"], rows),
+            [row[-1] for row in rows],
+        )
+    else:
+        _each_row(f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE id = ?", rows)
+
+
+def reserve_ids(table: str, count: int) -> Sequence[int]:
+    """Keys for rows that this write transaction inserts next."""
+    if is_postgres():
+        statement = "SELECT nextval(pg_get_serial_sequence(?, 'id')) FROM generate_series(1, ?)"
+        return [key for (key,) in query(statement, table, count)]
+    last = query("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?", table)[0][0]
+    return range(last + 1, last + 1 + count)
+
+
+def _each_row(statement: str, rows: Iterable[Sequence[object]]) -> None:
+    database = connections["default"]
+    with database.wrap_database_errors:
+        database.connection.executemany(statement, rows)
+
+
+def _records(table: str) -> str:
+    return f"json_populate_recordset(NULL::{table}, ?::json)"
+
+
+def _as_records(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return json.dumps([dict(zip(columns, row, strict=True)) for row in rows])
+
+
+def save_fields(objects: Sequence[Model], names: Sequence[str]) -> None:
+    """Like `bulk_update`, whose CASE expressions take time that grows with the square of the batch."""
+    if objects:
+        options, database = objects[0]._meta, connections["default"]
+        fields = [field for field in options.concrete_fields if field.name in names]
+        rows = [[*(f.get_db_prep_save(getattr(o, f.attname), database) for f in fields), o.pk] for o in objects]
+        update(options.db_table, [str(field.column) for field in fields], rows)

@@ -1,0 +1,55 @@
+"""A schedule as one trigger follows it, in the form that is stored and snapshotted."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from schedapp.models.fields import to_json
+from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.table import Timetable
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """Everything that due times depend on. Shared between callers: treat it, and its timetable, as read-only."""
+
+    spec: ScheduleSpec
+    calendars: dict[str, Any]
+    anchor: int
+    table: Timetable
+
+    @classmethod
+    def of(cls, schedule: dict[str, Any], calendars: dict[str, Any], anchor: int) -> "Timing":
+        """Also reads a snapshot back: `Timing.of(**snapshot)`."""
+        return stored_timing(to_json(schedule), to_json(calendars), anchor)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"schedule": self.spec.own_schedule(), "calendars": self.calendars, "anchor": self.anchor}
+
+    def unbounded(self) -> Timetable:
+        """The same grid, whatever the schedule's `start`."""
+        return replace(self.table, start=0)
+
+    def interval_start(self, due: int) -> int:
+        """The due time before this one, or this one if there is none."""
+        previous = self.unbounded().last_until(due - 1)
+        return due if previous is None else previous
+
+
+def stored_timing(schedule: str, calendars: str, anchor: int) -> Timing:
+    """From the columns' text. Raises `ValueError` if they hold no valid schedule."""
+    timing = _unanchored(schedule, calendars)
+    return _anchored(schedule, calendars, anchor) if timing.spec.needs_anchor else timing
+
+
+@lru_cache(maxsize=16_384)
+def _unanchored(schedule: str, calendars: str) -> Timing:
+    spec, named = ScheduleSpec.parse(json.loads(schedule)), json.loads(calendars)
+    return Timing(spec, named, 0, spec.timetable(0, named))
+
+
+@lru_cache(maxsize=16_384)
+def _anchored(schedule: str, calendars: str, anchor: int) -> Timing:
+    timing = _unanchored(schedule, calendars)
+    return replace(timing, anchor=anchor, table=timing.spec.timetable(anchor, timing.calendars))

@@ -1,0 +1,150 @@
+"""When to run."""
+
+import uuid
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+
+from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.job import Job, JobRevision
+from schedapp.models.timing import Timing
+from schedapp.spec.trigger import TriggerSpec
+
+
+class Calendar(models.Model):
+    name = models.TextField(unique=True)
+    source = models.TextField()
+    definition = JsonField()  # A `CalendarSpec` as written.
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ScheduleQuerySet(models.QuerySet["Schedule"]):
+    def named(self) -> "ScheduleQuerySet":
+        return self.exclude(name=None)
+
+
+class Schedule(models.Model):
+    """Private to one trigger, or named and shared."""
+
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # The id that users see.
+    name = models.TextField(unique=True, null=True)
+    source = models.TextField(default="")
+    description = models.TextField(default="")
+    definition = JsonField()  # A `ScheduleSpec` without defaults.
+    calendars = JsonField(default=dict)  # Copies of the calendars that it names, kept current by deploy.
+
+    objects = ScheduleQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name or f"private schedule {self.pk}"
+
+
+class TriggerQuerySet(models.QuerySet["Trigger"]):
+    def live(self) -> "TriggerQuerySet":
+        return self.filter(deleted_at=None)
+
+
+class Trigger(models.Model):
+    """A schedule bound to a job. Every due time before `next_due_at` has a run or a skip."""
+
+    job = models.ForeignKey(Job, models.PROTECT, related_name="triggers", db_index=False)
+    name = models.TextField()
+    source = models.TextField()
+    schedule = models.ForeignKey(Schedule, models.PROTECT, related_name="triggers")
+    definition = JsonField()  # A `TriggerSpec` without its schedule or defaults.
+    deleted_at = TimeField(null=True)
+
+    # Worked out from the definitions whenever either changes, so that firing parses nothing.
+    revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
+    missed = models.TextField()
+    overlap = models.TextField()  # A policy, or `wait`: the default under `missed: all`.
+    max_late = models.BigIntegerField(null=True)  # Microseconds.
+    jitter = models.BigIntegerField(default=0)  # Microseconds by which this trigger starts late.
+    labels = JsonField(default=dict)
+    run_settings = JsonField(default=dict)  # Copied to `Run.settings`.
+
+    active = models.BooleanField(default=False)
+    resume_at = TimeField(null=True)
+    anchor = models.BigIntegerField(null=True)  # The instant of first activation; unset until then.
+    next_due_at = TimeField(null=True)
+    next_fire_at = TimeField(null=True)  # The due time plus jitter; unset while paused, broken or ended.
+    previous_due_at = TimeField(null=True)  # Where the next run's interval starts.
+    recorded_until = TimeField(null=True)  # No run or skip is due later than this.
+    # Runs due in this span may have been pruned, so a due time without a row still counts as run.
+    pruned_from = TimeField(null=True)
+    pruned_until = TimeField(null=True)
+    fire_count = models.BigIntegerField(default=0)  # Towards `max_fires`.
+    catching_up = models.BooleanField(default=False)  # The cursor waits for the last run to end.
+    skips_in_a_row = models.IntegerField(default=0)
+    failing = models.BooleanField(default=False)  # Its last run to succeed or fail, failed.
+    problem = models.TextField(default="")  # Why the scheduler flagged it.
+
+    objects = TriggerQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["job", "name"], name="trigger_name"),
+            models.CheckConstraint(
+                condition=Q(next_fire_at=None) | Q(active=True, deleted_at=None), name="trigger_fires_only_if_active"
+            ),
+        ]
+        indexes = [
+            # What the scheduler sleeps on: see engine/fire.py.
+            models.Index(fields=["next_fire_at"], condition=Q(catching_up=False), name="trigger_due"),
+            models.Index(fields=["id"], condition=Q(catching_up=True), name="trigger_catching_up"),
+            models.Index(fields=["id"], condition=Q(failing=True), name="trigger_failing"),
+            models.Index(fields=["resume_at"], condition=Q(resume_at__isnull=False), name="trigger_resumes"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.job.name}/{self.name}"
+
+    def timing(self, now: int = 0) -> Timing:
+        """A trigger that was never activated is read as if that happened at the instant `now`."""
+        return Timing.of(self.schedule.definition, self.schedule.calendars, now if self.anchor is None else self.anchor)
+
+    def is_readable(self) -> bool:
+        """False if something other than the engine has spoiled its stored schedule."""
+        try:
+            self.timing()
+        except ValueError:
+            return False
+        return True
+
+    def written(self) -> dict[str, Any]:
+        """The trigger as it would stand in a file."""
+        schedule = {"schedule": self.schedule.name} if self.schedule.name else self.schedule.definition
+        return {"name": self.name, **schedule, **self.definition}
+
+    def spec(self) -> TriggerSpec:
+        return TriggerSpec.parse(self.written())
+
+
+class Pause(models.Model):
+    """Due times from `start` up to `end` get no run: for a trigger, a job, a label, or else for everything."""
+
+    class Cause(models.TextChoices):
+        PAUSED = "paused"
+        SKIPPED_BY_HAND = "skipped_by_hand"
+        MAINTENANCE = "maintenance"
+        SUSPENDED = "suspended"
+
+    trigger = models.ForeignKey(Trigger, models.CASCADE, null=True, related_name="pauses")
+    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="pauses")
+    label = models.TextField(default="")  # `key=value`, or a bare key.
+    cause = models.TextField(choices=Cause)
+    reason = models.TextField()  # In words, naming who asked.
+    start = TimeField()
+    end = TimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.reason
+
+    def applies_to(self, trigger_id: int, job_id: int, labels: dict[str, str]) -> bool:
+        if self.trigger_id or self.job_id:
+            return self.trigger_id == trigger_id or self.job_id == job_id
+        key, equals, value = self.label.partition("=")
+        return not key or (labels.get(key) == value if equals else key in labels)
