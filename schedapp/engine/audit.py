@@ -1,0 +1,25 @@
+"""Writes down who did what."""
+
+from datetime import datetime
+from typing import Any
+
+from schedapp.engine.access import Actor
+from schedapp.models import Event, Job, Run, Trigger
+
+
+def event(actor: Actor, now: datetime, action: str, subject: object, before: Any = None, after: Any = None) -> Event:
+    """Not yet saved, so that many can be saved together."""
+    made = Event(
+        at=now, actor=actor.name, door=actor.door, action=action, subject=str(subject), before=before, after=after
+    )
+    if isinstance(subject, Job):
+        made.job_id = subject.pk
+    elif isinstance(subject, Trigger):
+        made.job_id, made.trigger_id = subject.job_id, subject.pk
+    elif isinstance(subject, Run):
+        made.job_id, made.trigger_id, made.run_id = subject.job_id, subject.trigger_id, subject.pk
+    return made
+
+
+def record(actor: Actor, now: datetime, action: str, subject: object, before: Any = None, after: Any = None) -> None:
+    event(actor, now, action, subject, before, after).save()

@@ -1,0 +1,49 @@
+"""Cancels runs. A running attempt is ended by its worker, which learns of it from the database."""
+
+from datetime import datetime
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.advance import Over
+from schedapp.engine.gates import Standing, ending
+from schedapp.engine.place import move
+from schedapp.engine.settle import settle
+from schedapp.engine.transactions import writing
+from schedapp.engine.wakeups import wake
+from schedapp.models import Run, sql
+from schedapp.models.fields import to_micros
+from schedapp.models.rows import load_attempts, load_runs
+from schedapp.spec.problems import InvalidInput
+
+
+def cancel_run(run: Run, actor: Actor, now: datetime) -> None:
+    actor.require(Role.OPERATOR)
+    with writing():
+        run.refresh_from_db()
+        if run.finished_at:
+            raise InvalidInput(f"Run {run.pk} has already ended: it is {run.state}.")
+        stop_runs([run.pk], f"Cancelled by {actor.name}.", to_micros(now))
+        audit.record(actor, now, "run.cancelled", run)
+    run.refresh_from_db()
+
+
+def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
+    if not run_ids:
+        return
+    held = load_runs("r.id IN ? AND r.held > ''", run_ids)
+    sql.query(
+        """UPDATE schedapp_run SET cancelling = true, held = '', reason = ?, expires_at = NULL
+        WHERE id IN ? AND finished_at IS NULL""",
+        *(reason, run_ids),
+    )
+    stopping, moves = [], []
+    for attempt in load_attempts("a.run_id IN ? AND a.finished_at IS NULL", run_ids):
+        if attempt.state == "running" or attempt.handle:
+            stopping.append(attempt.id)
+        if attempt.state != "running":
+            # A connector's work lives in another system, and it takes a worker to delete it there.
+            moves.append((attempt, Standing("queued", now) if attempt.handle else ending("cancelled", reason, now)))
+    if stopping:
+        sql.query("UPDATE schedapp_attempt SET stop = 'cancelled' WHERE id IN ?", stopping)
+        wake("worker")
+    settle(move(moves), now, [Over(run, "cancelled", reason) for run in held])

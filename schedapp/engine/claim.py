@@ -1,0 +1,128 @@
+"""A worker takes the best attempts that it may run. Only the claim's token can finish them."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from schedapp.engine.decide import LATE
+from schedapp.engine.gates import timed_standing
+from schedapp.engine.place import BACKFILL_RANK, move
+from schedapp.engine.settle import drop_unstarted, settle
+from schedapp.models import sql
+from schedapp.models.attempt import split_lane
+from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.rows import AttemptRow, load_attempts
+
+LEASE = 30 * SECOND
+EXPIRED_REASON = "It had not started within its max_late."
+
+# Steps through the queue's index one lane at a time, however deep each lane is.
+_LANES = """WITH RECURSIVE lanes (lane) AS (
+        SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued'
+        UNION ALL
+        SELECT (SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued' AND lane > lanes.lane)
+        FROM lanes WHERE lane IS NOT NULL
+    ) SELECT lane FROM lanes WHERE lane IS NOT NULL"""
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """A worker, as the queue sees it."""
+
+    name: str
+    queues: frozenset[str] = frozenset()  # Empty: every queue but those in `leaves`.
+    leaves: frozenset[str] = frozenset()
+    interruptible: bool = False  # It may vanish at any time, so it takes only steps that allow that.
+
+    def serves(self, lane: str) -> bool:
+        queue, _, interruptible = split_lane(lane)
+        takes_queue = queue in self.queues if self.queues else queue not in self.leaves
+        return takes_queue and (interruptible or not self.interruptible)
+
+
+def queued_lanes() -> list[str]:
+    return [lane for (lane,) in sql.query(_LANES)]
+
+
+def open_lanes(worker: Claimant) -> tuple[list[str], dict[str, int]]:
+    """The lanes that hold work for this worker, and the room in their pools. Needs no write transaction."""
+    lanes = [lane for lane in queued_lanes() if worker.serves(lane)]
+    room = _room_in({pool for lane in lanes if (pool := split_lane(lane)[1])})
+    return [lane for lane in lanes if room.get(split_lane(lane)[1], 1) > 0], room
+
+
+def claim(worker: Claimant, slots: int, now: datetime, backfill_slots: int | None = None) -> list[AttemptRow]:
+    """Up to `slots` attempts, now running; at most `backfill_slots` of them for backfills. Call inside `writing`."""
+    micros = to_micros(now)
+    while slots > 0:
+        chosen = _choose(worker, slots, slots if backfill_slots is None else backfill_slots, micros)
+        expired = {a.run.id for a in chosen if a.run.expires_at is not None and a.run.expires_at < micros}
+        closed = [a for a in chosen if a.closes_at <= micros and a.run.id not in expired]
+        if not expired and not closed:
+            _start(chosen, worker, micros)
+            return chosen
+        settle(move([(a, timed_standing(a.run, a.step, micros, "window", micros)) for a in closed]), micros)
+        drop_unstarted(list(expired), "missed", LATE, EXPIRED_REASON, micros)
+    return []
+
+
+def _choose(worker: Claimant, slots: int, backfill_slots: int, now: int) -> list[AttemptRow]:
+    lanes, room = open_lanes(worker)
+    condition = "a.state = 'queued' AND a.lane = ? AND a.not_before <= ? ORDER BY a.rank, a.closes_at, a.id LIMIT ?"
+    best = [(attempt, split_lane(lane)[1]) for lane in lanes for attempt in load_attempts(condition, lane, now, slots)]
+    if len(lanes) > 1:
+        best.sort(key=lambda found: (found[0].rank, found[0].closes_at, found[0].id))
+    chosen: list[AttemptRow] = []
+    for attempt, pool in best:
+        in_backfill = attempt.rank > BACKFILL_RANK // 2
+        if len(chosen) == slots or (in_backfill and backfill_slots <= 0):
+            break
+        if pool in room:
+            if room[pool] <= 0:
+                continue
+            room[pool] -= 1
+        backfill_slots -= in_backfill
+        chosen.append(attempt)
+    return chosen
+
+
+def _room_in(pools: Iterable[str]) -> dict[str, int]:
+    if not pools:
+        return {}
+    used = Counter[str]()
+    for lane, count in sql.query("SELECT lane, count(*) FROM schedapp_attempt WHERE state = 'running' GROUP BY lane"):
+        used[split_lane(lane)[1]] += count
+    sizes = sql.query("SELECT name, slots FROM schedapp_pool WHERE name IN ?", list(pools))
+    return {name: slots - used[name] for name, slots in sizes}
+
+
+def _start(attempts: list[AttemptRow], worker: Claimant, now: int) -> None:
+    if not attempts:
+        return
+    token = secrets.randbits(62)
+    sql.query(
+        """UPDATE schedapp_attempt SET state = 'running', token = ?, worker = ?, lease_until = ?,
+        started_at = coalesce(started_at, ?) WHERE id IN ?""",
+        *(token, worker.name, now + LEASE, now, [attempt.id for attempt in attempts]),
+    )
+    if starting := [attempt.run.id for attempt in attempts if attempt.run.started_at is None]:
+        sql.query(
+            "UPDATE schedapp_run SET state = 'running', started_at = ?, expires_at = NULL WHERE id IN ?", now, starting
+        )
+    for attempt in attempts:
+        attempt.token, attempt.started_at = token, attempt.started_at or now
+
+
+def check_claims(attempt_ids: list[int]) -> dict[int, tuple[int, str]]:
+    """For each that is still running: its token, and the state that it has been asked to end in, if any."""
+    rows = sql.query("SELECT id, token, stop FROM schedapp_attempt WHERE id IN ? AND token IS NOT NULL", attempt_ids)
+    return {key: (token, stop) for key, token, stop in rows}
+
+
+def renew_leases(attempts: list[AttemptRow], now: datetime) -> None:
+    sql.query(
+        "UPDATE schedapp_attempt SET lease_until = ? WHERE id IN ? AND token IN ?",
+        *(to_micros(now) + LEASE, [attempt.id for attempt in attempts], [attempt.token for attempt in attempts]),
+    )

@@ -1,0 +1,88 @@
+"""What a deploy did, or would do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor
+from schedapp.models import Event, Trigger
+from schedapp.spec.definitions import DefinitionFile
+from schedapp.spec.problems import InvalidInput, Location, Problem
+
+Action = Literal["created", "updated", "deleted"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """For a trigger, `before` and `after` hold its `definition` as written and its `timing` snapshot."""
+
+    kind: str  # `job`, `trigger`, `schedule`, `calendar` or `pool`.
+    name: str
+    action: Action
+    before: Any = None
+    after: Any = None
+    starts_at_once: int = 0
+    next_fire_at: datetime | None = None
+
+
+def trigger_state(trigger: Trigger) -> dict[str, Any]:
+    return {"definition": trigger.written(), "timing": trigger.timing().snapshot() if trigger.is_readable() else None}
+
+
+@dataclass
+class DeployResult:
+    changes: list[Change] = field(default_factory=list)
+    leftovers: list[tuple[str, str]] = field(default_factory=list)  # Kind and name: no longer declared, but kept.
+
+    @property
+    def starts_at_once(self) -> int:
+        return sum(change.starts_at_once for change in self.changes)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something was declared."""
+
+    file: DefinitionFile
+    path: Location
+
+    def at(self, *path: str | int) -> "Place":
+        return Place(self.file, self.path + path)
+
+    def refuse(self, problem: str | InvalidInput, *path: str | int) -> InvalidInput:
+        problems = [Problem(problem)] if isinstance(problem, str) else problem.problems
+        return InvalidInput([Problem(p.message, self.path + path + p.path, self.file.name) for p in problems])
+
+
+@dataclass
+class Deployment:
+    files: list[DefinitionFile]
+    actor: Actor
+    now: datetime
+    take_over: bool = False
+    result: DeployResult = field(default_factory=DeployResult)
+    events: list[Event] = field(default_factory=list)
+
+    def declared(self, key: str) -> Iterator[tuple[Any, Place]]:
+        """Each of the files' `jobs`, `schedules`, `calendars` or `pools`."""
+        seen: dict[str, str] = {}
+        for file in self.files:
+            for index, item in enumerate(getattr(file.definitions, key)):
+                place = Place(file, (key, index))
+                if item.name in seen:
+                    raise place.refuse(f"{item.name!r} is also declared in {seen[item.name]}; keep one", "name")
+                seen[item.name] = file.name or file.source
+                yield item, place
+
+    def check_owner(self, name: str, source: str, place: Place) -> None:
+        """Call only if something would change: declaring another source's thing just as it is does no harm."""
+        if source != place.file.source and not self.take_over:
+            advice = "rename yours, or move it here with --take-over"
+            raise place.refuse(f"{name!r} already exists and belongs to the source {source!r}; {advice}", "name")
+
+    def note(self, subject: object, action: Action, before: Any = None, after: Any = None, **more: Any) -> None:
+        kind = type(subject).__name__.lower()
+        self.result.changes.append(Change(kind, str(subject), action, before, after, **more))
+        self.events.append(audit.event(self.actor, self.now, f"{kind}.{action}", subject, before, after))

@@ -1,0 +1,30 @@
+"""What a source still owns but no longer declares."""
+
+from schedapp.engine.deploy.changes import Deployment
+from schedapp.engine.deploy.removal import dependent_triggers, first_user, remove_jobs, remove_shared
+from schedapp.models import Calendar, Job, Pool, Schedule
+
+
+def handle_leftovers(deployment: Deployment, prune: bool) -> None:
+    """Name them, or with `prune` delete them. Whatever something else still uses is kept, and named."""
+    sources = {file.source for file in deployment.files}
+
+    def declared(key: str) -> set[str]:
+        return {item.name for item, _ in deployment.declared(key)}
+
+    owned = Job.objects.live().filter(source__in=sources)
+    names = sorted(set(owned.values_list("name", flat=True)) - declared("jobs"))
+    if prune:
+        remove_jobs(deployment, list(owned.select_related("revision").in_bulk(names, field_name="name").values()))
+    else:
+        deployment.result.leftovers += [("job", name) for name in names]
+
+    for model, kind in ((Schedule, "schedule"), (Calendar, "calendar"), (Pool, "pool")):
+        kept = declared(f"{kind}s")
+        for row in model.objects.filter(source__in=sources):
+            if row.name in kept:
+                continue
+            if prune and not (dependent_triggers(row) if isinstance(row, Schedule) else first_user(row)):
+                remove_shared(deployment, row)
+            else:
+                deployment.result.leftovers.append((kind, str(row)))

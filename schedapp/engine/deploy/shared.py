@@ -1,0 +1,89 @@
+"""Deploys what jobs share: pools, calendars and named schedules."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from schedapp.engine.deploy.changes import Deployment, Place
+from schedapp.models import Calendar, Pool, Schedule
+from schedapp.models.timing import Timing
+from schedapp.spec.problems import did_you_mean
+from schedapp.spec.schedule import ScheduleKeys
+from schedapp.timetable.instants import to_instant
+
+
+@dataclass
+class Shared:
+    calendars: dict[str, Any]
+    schedules: dict[str, Schedule] = field(default_factory=dict)
+    # Existing schedules with new due times. They are saved only once their triggers are done with the old ones.
+    retimed: dict[int, Schedule] = field(default_factory=dict)
+
+    def calendars_of(self, keys: ScheduleKeys, place: Place) -> dict[str, Any]:
+        for name in keys.calendar:
+            if name not in self.calendars:
+                advice = did_you_mean(name, list(self.calendars)) or "; declare it under calendars"
+                raise place.refuse(f"there is no calendar {name!r}{advice}", "calendar")
+        return {name: self.calendars[name] for name in keys.calendar}
+
+
+def deploy_shared(deployment: Deployment) -> Shared:
+    for spec, place in deployment.declared("pools"):
+        _upsert(deployment, Pool, spec.name, {"slots": spec.slots, "description": spec.description}, place)
+    any_calendar_changed = False
+    for spec, place in deployment.declared("calendars"):
+        any_calendar_changed |= _upsert(deployment, Calendar, spec.name, {"definition": spec.written()}, place)
+
+    shared = Shared(dict(Calendar.objects.values_list("name", "definition")))
+    shared.schedules = {str(schedule.name): schedule for schedule in Schedule.objects.named()}
+    for spec, place in deployment.declared("schedules"):
+        values = {"definition": spec.own_schedule(), "description": spec.description}
+        schedule, calendars = shared.schedules.get(spec.name), shared.calendars_of(spec, place)
+        is_new_timing = schedule is None or schedule.definition != values["definition"]
+        if is_new_timing:
+            refuse_past(deployment, values["definition"], calendars, place)
+        if schedule is None:
+            schedule = Schedule.objects.create(name=spec.name, source=place.file.source, calendars=calendars, **values)
+            shared.schedules[spec.name] = schedule
+            deployment.note(schedule, "created", after=values)
+        elif _update(deployment, schedule, values, place):
+            schedule.calendars = calendars
+            schedule.save(update_fields=["source", "description"])
+            if is_new_timing:
+                shared.retimed[schedule.pk] = schedule
+
+    for schedule in Schedule.objects.exclude(calendars={}) if any_calendar_changed else ():
+        schedule = shared.schedules.get(str(schedule.name), schedule) if schedule.name else schedule
+        current = {name: shared.calendars.get(name, old) for name, old in schedule.calendars.items()}
+        if current != schedule.calendars:
+            schedule.calendars, shared.retimed[schedule.pk] = current, schedule
+    return shared
+
+
+def refuse_past(deployment: Deployment, schedule: dict[str, Any], calendars: dict[str, Any], place: Place) -> None:
+    instant = to_instant(deployment.now)
+    if "at" in schedule and Timing.of(schedule, calendars, instant).table.next_after(instant) is None:
+        raise place.refuse("this time has passed, or is one that the schedule leaves out; choose a later one", "at")
+
+
+def _upsert(
+    deployment: Deployment, model: type[Pool | Calendar], name: str, values: dict[str, Any], place: Place
+) -> bool:
+    row = model.objects.filter(name=name).first()
+    if row is None:
+        deployment.note(model.objects.create(name=name, source=place.file.source, **values), "created", after=values)
+        return False
+    changed = _update(deployment, row, values, place)
+    if changed:
+        row.save()
+    return changed
+
+
+def _update(deployment: Deployment, row: Pool | Calendar | Schedule, values: dict[str, Any], place: Place) -> bool:
+    before = {key: getattr(row, key) for key in values}
+    if before == values and not (deployment.take_over and row.source != place.file.source):
+        return False
+    deployment.check_owner(str(row), row.source, place)
+    for key, value in (values | {"source": place.file.source}).items():
+        setattr(row, key, value)
+    deployment.note(row, "updated", before, values)
+    return True

@@ -1,0 +1,110 @@
+"""Accepts results from the holders of claims, and decides on retries and further checks."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+from schedapp.engine.gates import Standing, timed_standing
+from schedapp.engine.place import RECHECK_RANK, Ended, Placement, move, place
+from schedapp.engine.settle import settle
+from schedapp.models import sql
+from schedapp.models.attempt import FAILURES
+from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.rows import AttemptRow, load_attempts
+from schedapp.runner.task import Outcome
+from schedapp.timetable.durations import format_duration
+
+_COLUMNS = ("state", "reason", "exit_code", "output", "finished_at", "current", "token", "awaits")
+
+
+class Result(NamedTuple):
+    attempt_id: int
+    token: int | None
+    outcome: Outcome
+    age: float = 0  # Seconds since it ended, which matter after a database outage.
+    interrupted: bool = False  # Lost with an interruptible worker, so it goes again without using a retry.
+
+
+def finish(results: list[Result], now: datetime) -> list[int]:
+    """Returns the attempts whose results were accepted. Call inside `writing`."""
+    if not results:
+        return []
+    attempts = {attempt.id: attempt for attempt in load_attempts("a.id IN ?", [r.attempt_id for r in results])}
+    accepted = [
+        (attempt, result)
+        for result in results
+        if (attempt := attempts.get(result.attempt_id)) and attempt.token is not None and attempt.token == result.token
+    ]
+    conclude(accepted, to_micros(now))
+    return [attempt.id for attempt, _ in accepted]
+
+
+def conclude(results: list[tuple[AttemptRow, Result]], now: int) -> None:
+    rows, ended, retries, again, handles = [], [], [], [], []
+    for attempt, result in results:
+        step, outcome = attempt.step, result.outcome
+        if outcome.handle or outcome.links:
+            handles.append((outcome.handle or attempt.handle, outcome.links, attempt.id))
+        if step.sensor or step.connector:
+            outcome = _judge_check(attempt, outcome, now)
+        if attempt.stop and outcome.state not in ("succeeded", "waiting"):
+            outcome = replace(outcome, state=attempt.stop, reason=_stop_reason(attempt))
+        if outcome.state == "waiting":
+            again.append((attempt, outcome))
+            continue
+        may_retry = result.interrupted or attempt.retries_used < step.retries
+        retry = may_retry and outcome.state in FAILURES and not attempt.run.cancelling
+        if retry:
+            delay = 0 if result.interrupted else round(step.delay_before_retry(attempt.retries_used) * SECOND)
+            used = attempt.retries_used + (not result.interrupted)
+            retries.append(Placement(attempt.run, step, now + delay, attempt.number + 1, None, attempt, used))
+        else:
+            ended.append(Ended(attempt.run, attempt.step_name, outcome.state, outcome.reason))
+        at = max(now - round(result.age * SECOND), attempt.started_at or 0)
+        how = (outcome.state, outcome.reason, outcome.exit_code, outcome.output)
+        rows.append((*how, at, not retry, None, None, attempt.id))
+    sql.update("schedapp_attempt", _COLUMNS, rows)
+    sql.update("schedapp_attempt", ("handle", "links"), handles)
+    settle(ended + place(retries, now) + _look_again(again, now), now)
+
+
+def _judge_check(attempt: AttemptRow, outcome: Outcome, now: int) -> Outcome:
+    """A sensor's check or a connector's poll that did not succeed is usually just "not yet"."""
+    step, started = attempt.step, attempt.started_at or now
+    if step.connector:
+        if outcome.state == "lost" and attempt.handle:
+            return Outcome("waiting", outcome.reason)  # The work lives elsewhere, so polling carries on.
+        if outcome.state == "waiting" and step.timeout:
+            left = step.timeout - (now - started) / SECOND
+            if left <= 0:
+                attempt.stop = attempt.stop or "timed_out"
+            return replace(outcome, again_in=min(outcome.again_in, left))
+    elif step.sensor and outcome.state in FAILURES and not attempt.stop:
+        sensor = step.sensor
+        left = sensor.timeout - (now - started) / SECOND if sensor.timeout else sensor.every
+        if left > 0:
+            return replace(outcome, state="waiting", again_in=min(sensor.every, left))
+        reason = f"The sensor was not ready within {format_duration(sensor.timeout or 0)}. Last check: {outcome.reason}"
+        return replace(outcome, state="skipped" if sensor.on_timeout == "skip" else "timed_out", reason=reason)
+    return outcome
+
+
+def _stop_reason(attempt: AttemptRow) -> str:
+    if attempt.stop == "timed_out":
+        return f"It ran past its time-out of {format_duration(attempt.step.timeout or 0)}."
+    return "The run was cancelled."
+
+
+def _look_again(checks: list[tuple[AttemptRow, Outcome]], now: int) -> list[Ended]:
+    """The same row goes back to waiting, so a check holds no slot and adds no row."""
+    rows, moves = [], []
+    for attempt, outcome in checks:
+        step, earliest = attempt.step, now + (0 if attempt.stop else round(max(outcome.again_in, 0) * SECOND))
+        if step.sensor:
+            standing = timed_standing(attempt.run, step, earliest, "sensor", now)
+        else:
+            standing = Standing("waiting", earliest, waits_for="connector")
+        moves.append((attempt, standing if standing.reason else standing._replace(reason=outcome.reason)))
+        rows.append(("waiting", None, attempt.checks + 1, attempt.rank | RECHECK_RANK, attempt.stop, attempt.id))
+    sql.update("schedapp_attempt", ("state", "token", "checks", "rank", "stop"), rows)
+    return move(moves)

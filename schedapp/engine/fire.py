@@ -1,0 +1,199 @@
+"""Turns due times into runs and skips, and moves each trigger's cursor past them in the same transaction."""
+
+import json
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from schedapp.engine.cancel import stop_runs
+from schedapp.engine.decide import ON_TIME_SECONDS, Due, PausedSpan, decide
+from schedapp.engine.overlap import OVERLAP, SUPERSEDED, SUPERSEDED_REASON, Unfinished, resolve_overlap, unfinished_runs
+from schedapp.engine.runs import NewRun, create_runs
+from schedapp.engine.settle import drop_unstarted, settle
+from schedapp.engine.skips import Skip, record_skips, without
+from schedapp.engine.transactions import writing
+from schedapp.models import Pause, sql
+from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.rows import RunRow
+from schedapp.models.timing import stored_timing
+from schedapp.timetable.instants import END_OF_TIME
+
+log = logging.getLogger(__name__)
+
+BATCH = 500  # Triggers in one transaction: enough to share a commit, few enough that others get a turn.
+_RECHECK_PAUSE = 5 * SECOND
+_CURSOR = (
+    *("next_due_at", "next_fire_at", "previous_due_at", "recorded_until"),
+    *("fire_count", "skips_in_a_row", "catching_up"),
+)
+
+
+class _Trigger(NamedTuple):
+    id: int
+    job_id: int
+    revision_id: int
+    plan_digest: str
+    max_active_runs: int | None
+    schedule: str
+    calendars: str
+    anchor: int
+    active: bool
+    missed: str
+    overlap: str
+    max_late: int | None
+    jitter: int
+    labels: str
+    run_settings: str
+    next_due_at: int
+    previous_due_at: int | None
+    recorded_until: int | None
+    fire_count: int
+    skips_in_a_row: int
+
+
+_SELECT = """SELECT t.id, t.job_id, t.revision_id,
+        (SELECT plan_digest FROM schedapp_revision WHERE id = t.revision_id),
+        (SELECT max_active_runs FROM schedapp_job WHERE id = t.job_id),
+        s.definition, s.calendars, t.anchor, t.active, t.missed, t.overlap, t.max_late, t.jitter, t.labels,
+        t.run_settings, t.next_due_at, t.previous_due_at, t.recorded_until, t.fire_count, t.skips_in_a_row
+    FROM schedapp_trigger t CROSS JOIN schedapp_schedule s WHERE s.id = t.schedule_id AND """
+
+
+def fire_due(now: datetime) -> int:
+    """Fire one batch of the triggers that are due. Returns how many that was."""
+    with writing(patience=5):
+        micros = to_micros(now)
+        condition = "NOT t.catching_up AND t.next_fire_at <= ? ORDER BY t.next_fire_at LIMIT ?"
+        triggers = list(map(_Trigger._make, sql.query(_SELECT + condition, micros, BATCH)))
+        _Firing(micros).fire(triggers)
+    return len(triggers)
+
+
+def bring_up_to_date(trigger_ids: list[int], now: int, *, closing: bool) -> None:
+    """Account for these triggers' due times so far, whether or not they are paused.
+
+    `closing` is for just before a pause, an edit or a deletion: nothing is left over, and nothing late is started.
+    """
+    rows = sql.query(_SELECT + "t.id IN ? AND t.next_due_at <= ?", trigger_ids, now)
+    _Firing(now, closing).fire(list(map(_Trigger._make, rows)))
+
+
+@dataclass
+class _Firing:
+    """Collects what a batch of triggers leads to, then writes it with one statement for each table."""
+
+    now: int
+    closing: bool = False
+    runs: list[NewRun] = field(default_factory=list)
+    skips: list[Skip] = field(default_factory=list)
+    cursors: list[tuple[object, ...]] = field(default_factory=list)
+    superseded: list[int] = field(default_factory=list)
+    replaced: list[int] = field(default_factory=list)
+
+    def fire(self, triggers: list[_Trigger]) -> None:
+        if not triggers:
+            return
+        unfinished, pauses = unfinished_runs([trigger.job_id for trigger in triggers]), _pauses_of(triggers)
+        for trigger in triggers:
+            try:
+                self._fire_one(trigger, unfinished.get(trigger.id, []), pauses.get(trigger.id, []))
+            except (ValueError, TypeError, OverflowError) as error:
+                log.error("Trigger %s was set aside: %s", trigger.id, error)
+                problem = f"Its stored schedule cannot be read, so it does not fire: {error}"
+                sql.update("schedapp_trigger", ("next_fire_at", "problem"), [(None, problem, trigger.id)])
+        sql.update("schedapp_trigger", _CURSOR, self.cursors)
+        record_skips(self.skips, self.now)
+        drop_unstarted(self.superseded, "skipped", SUPERSEDED, SUPERSEDED_REASON, self.now)
+        stop_runs(self.replaced, "A newer fire replaced it.", self.now)
+        settle(create_runs(self.runs, self.now), self.now)
+
+    def _fire_one(self, trigger: _Trigger, unfinished: list[Unfinished], pauses: list[PausedSpan]) -> None:
+        timing = stored_timing(trigger.schedule, trigger.calendars, trigger.anchor)
+        seen = self.now - trigger.jitter
+        until, on_time_from = (self.now if self.closing else seen) // SECOND, -(-seen // SECOND) - ON_TIME_SECONDS
+        missed, start = "skip" if self.closing else trigger.missed, trigger.next_due_at // SECOND
+        # Catching up is one at a time: with a run unfinished, the cursor waits for its end.
+        waits = bool(unfinished) and missed == "all" and (trigger.overlap == "wait" or start < on_time_from)
+        fires_left = timing.spec.max_fires and max(timing.spec.max_fires - trigger.fire_count, 1)
+        dues, cursor, used = decide(
+            timing.table, start, start - 1 if waits else until, on_time_from, missed, fires_left, pauses
+        )
+
+        previous = (
+            timing.interval_start(start) if trigger.previous_due_at is None else trigger.previous_due_at // SECOND
+        )
+        for due in dues:
+            due.interval_start, previous = min(previous, due.first), due.last
+        recorded_until = trigger.recorded_until or 0
+        if dues and trigger.next_due_at <= recorded_until:
+            taken = _already_recorded(trigger.id, dues)
+            dues = [piece for due in dues for piece in without(timing.table, due, taken)]
+
+        wait_from = None
+        fires = [due for due in dues if not due.cause]
+        if fires and (unfinished or len(fires) > 1):
+            policy = "queue" if trigger.overlap == "wait" else trigger.overlap
+            verdict = resolve_overlap(policy, fires, unfinished)
+            wait_from = verdict.wait_from
+            self.superseded += verdict.supersede
+            self.replaced += verdict.cancel
+
+        started, in_a_row = 0, trigger.skips_in_a_row
+        for due in dues:
+            if due.cause:
+                in_a_row += due.cause == OVERLAP
+                self.skips.append(Skip(trigger.job_id, trigger.id, trigger.revision_id, trigger.labels, timing, due))
+            else:
+                self._add_run(trigger, due, wait_from is not None and started >= wait_from)
+                started, in_a_row = started + 1, 0
+
+        next_due = None if cursor is None else cursor * SECOND
+        next_fire = next_due + trigger.jitter if next_due is not None and trigger.active else None
+        if next_fire and next_fire <= self.now and not used and not waits:
+            next_fire = self.now + _RECHECK_PAUSE  # A catch-up that a maintenance pause holds.
+        previous *= SECOND
+        counts = (trigger.fire_count + used, in_a_row, waits)
+        self.cursors.append((next_due, next_fire, previous, max(recorded_until, previous), *counts, trigger.id))
+
+    def _add_run(self, trigger: _Trigger, due: Due, waits_its_turn: bool) -> None:
+        scheduled_for = due.first * SECOND
+        starts = scheduled_for + trigger.jitter
+        expires_at = None if trigger.max_late is None else starts + trigger.max_late
+        row = RunRow(
+            *(0, trigger.job_id, trigger.id, None, "scheduled", scheduled_for, due.interval_start * SECOND),
+            *(None, expires_at, False, trigger.run_settings, trigger.revision_id, trigger.plan_digest),
+        )
+        held = "overlap" if waits_its_turn else "limit" if trigger.max_active_runs else ""
+        self.runs.append(NewRun(row, trigger.labels, held, starts))
+
+
+def _already_recorded(trigger_id: int, dues: list[Due]) -> list[int]:
+    """A backfill can get ahead of a lagging cursor, and a wrong clock can leave runs in the future."""
+    rows = sql.query(
+        """SELECT scheduled_for FROM schedapp_run
+        WHERE trigger_id = ? AND on_schedule AND scheduled_for BETWEEN ? AND ? ORDER BY scheduled_for""",
+        *(trigger_id, dues[0].first * SECOND, dues[-1].last * SECOND),
+    )
+    return [scheduled_for // SECOND for (scheduled_for,) in rows]
+
+
+def _pauses_of(triggers: list[_Trigger]) -> dict[int, list[PausedSpan]]:
+    found: dict[int, list[PausedSpan]] = defaultdict(list)
+    earliest = min(trigger.next_due_at for trigger in triggers)
+    relevant = sql.query(
+        """SELECT id FROM schedapp_pause WHERE ("end" IS NULL OR "end" > ?)
+        AND (trigger_id IN ? OR job_id IN ? OR (trigger_id IS NULL AND job_id IS NULL))""",
+        *(earliest, [trigger.id for trigger in triggers], [trigger.job_id for trigger in triggers]),
+    )
+    if not relevant:
+        return found
+    by_id = {trigger.id: trigger for trigger in triggers}
+    for pause in Pause.objects.in_bulk([key for (key,) in relevant]).values():
+        first = -(-to_micros(pause.start) // SECOND)
+        last = (to_micros(pause.end) - 1) // SECOND if pause.end else END_OF_TIME
+        for trigger in [by_id[pause.trigger_id]] if pause.trigger_id else triggers:
+            if pause.applies_to(trigger.id, trigger.job_id, json.loads(trigger.labels) if pause.label else {}):
+                found[trigger.id].append(PausedSpan(first, last, pause.cause, pause.reason))
+    return found

@@ -1,0 +1,71 @@
+"""What happens to a fire while the trigger's earlier runs are unfinished."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from schedapp.engine.decide import Due
+from schedapp.models import sql
+
+MOST_QUEUED = 10
+OVERLAP, SUPERSEDED = "overlap", "superseded"
+SUPERSEDED_REASON = "A newer fire took its place before any worker had started it."
+
+
+class Unfinished(NamedTuple):
+    id: int
+    held: str
+    needs_only_a_worker: bool
+    behind_backfill: bool
+
+
+@dataclass(slots=True)
+class Verdict:
+    wait_from: int | None = None  # The new runs from this index on wait for those before them.
+    supersede: list[int] = field(default_factory=list)
+    cancel: list[int] = field(default_factory=list)
+
+
+def unfinished_runs(job_ids: list[int]) -> dict[int, list[Unfinished]]:
+    """By trigger, oldest first. Manual and backfill runs do not count."""
+    rows = sql.query(
+        """SELECT r.trigger_id, r.id, r.held,
+            r.started_at IS NULL AND r.held = '' AND NOT EXISTS (
+                SELECT 1 FROM schedapp_attempt a WHERE a.run_id = r.id AND (a.state <> 'queued' OR a.number > 1)
+            ),
+            r.started_at IS NULL AND EXISTS (
+                SELECT 1 FROM schedapp_run b
+                WHERE b.job_id = r.job_id AND b.finished_at IS NULL AND b.backfill_id + 0 > 0
+            )
+        FROM schedapp_run r
+        WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.kind = 'scheduled' AND r.backfill_id IS NULL""",
+        job_ids,
+    )
+    found = defaultdict(list)
+    for trigger_id, *run in sorted(rows):
+        found[trigger_id].append(Unfinished(*run))
+    return found
+
+
+def resolve_overlap(policy: str, fires: list[Due], unfinished: list[Unfinished]) -> Verdict:
+    """Gives a cause to each of `fires` that gets no run, and says what becomes of the other runs."""
+    idle = [run.id for run in unfinished if run.needs_only_a_worker]
+    if policy == "skip" and any(run.behind_backfill for run in unfinished):
+        policy = "queue"  # A backfill never costs a live fire its run.
+    if policy == "allow":
+        # Bounded, or an hour without workers would end in a flood.
+        return Verdict(supersede=idle[: max(0, len(idle) + len(fires) - MOST_QUEUED)])
+    if policy == "queue":
+        waiting = sum(bool(run.held) for run in unfinished) if unfinished else -1
+        for fire in fires[max(0, MOST_QUEUED - waiting) :]:
+            fire.cause, fire.reason = OVERLAP, f"{MOST_QUEUED} runs were already waiting their turn."
+            fire.other_run_id = unfinished[0].id if unfinished else None
+        return Verdict(wait_from=0 if unfinished else 1)
+    busy = [run.id for run in unfinished if not run.needs_only_a_worker]
+    if busy and policy == "skip":
+        for fire in fires:
+            fire.cause, fire.reason, fire.other_run_id = OVERLAP, f"Run {busy[-1]} was still unfinished.", busy[-1]
+        return Verdict()
+    for fire in fires[:-1]:
+        fire.cause, fire.reason = SUPERSEDED, SUPERSEDED_REASON
+    return Verdict(wait_from=0 if busy else 1, supersede=idle, cancel=busy)

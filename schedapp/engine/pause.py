@@ -1,0 +1,167 @@
+"""Pauses. Their due times are recorded as paused and never replayed."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from schedapp.engine import audit
+from schedapp.engine.access import SYSTEM, Actor, Role
+from schedapp.engine.cursor import CURSOR_FIELDS, activate, confirm_runs, runs_due_at_once, set_next_fire
+from schedapp.engine.fire import bring_up_to_date
+from schedapp.engine.transactions import writing
+from schedapp.engine.wakeups import wake
+from schedapp.models import Event, Job, Pause, Trigger, sql
+from schedapp.models.fields import to_micros
+from schedapp.spec.base import Spec, Text
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.instants import to_instant
+
+# A pause ends just after `now`, so that a due time at that very instant is not run on resuming.
+_JUST_AFTER = timedelta(microseconds=1)
+
+
+class _Words(Spec):
+    label: Text = ""
+    note: Text = ""
+
+
+def pause_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, until: datetime | None = None) -> int:
+    """Returns how many changed. Pausing a paused trigger again only changes when it resumes."""
+    actor.require(Role.OPERATOR)
+    _require_future(until, now)
+    with writing():
+        changing = [trigger for trigger in _reload(triggers) if trigger.active or trigger.resume_at != until]
+        # What `missed: all` still owes from before the pause waits for it to end.
+        closing = [trigger.pk for trigger in changing if trigger.active and trigger.missed != "all"]
+        bring_up_to_date(closing, to_micros(now), closing=True)
+        end_trigger_pauses(changing, now)
+        reason = f"Paused by {actor.name}."
+        Pause.objects.bulk_create(
+            Pause(trigger=t, cause="paused", reason=reason, start=now, end=until) for t in changing
+        )
+        for trigger in changing:
+            trigger.active, trigger.next_fire_at, trigger.resume_at = False, None, until
+        sql.save_fields(changing, ("active", "next_fire_at", "resume_at"))
+        after = {"until": until.isoformat()} if until else None
+        Event.objects.bulk_create(audit.event(actor, now, "trigger.paused", t, after=after) for t in changing)
+    return len(changing)
+
+
+def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *, confirmed: bool = False) -> int:
+    """Returns how many changed. One that has never been active is activated, which may start a catch-up."""
+    actor.require(Role.OPERATOR)
+    with writing():
+        changing = [trigger for trigger in _reload(triggers) if not trigger.active]
+        at_once, events = 0, []
+        for trigger in changing:
+            after = None
+            if trigger.anchor is None:
+                activate(trigger, now)
+                at_once += runs_due_at_once(trigger, now)
+                after = {"timing": trigger.timing().snapshot()}
+            trigger.active, trigger.resume_at = True, None
+            set_next_fire(trigger)
+            events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
+        confirm_runs(at_once, confirmed)
+        end_trigger_pauses(changing, now + _JUST_AFTER)
+        sql.save_fields(changing, CURSOR_FIELDS)
+        Event.objects.bulk_create(events)
+        bring_up_to_date([trigger.pk for trigger in changing], to_micros(now), closing=False)
+        wake("scheduler")
+    return len(changing)
+
+
+def resume_expired(now: datetime) -> None:
+    expired = Trigger.objects.filter(resume_at__lte=now)
+    if sql.query("SELECT 1 FROM schedapp_trigger WHERE resume_at <= ? LIMIT 1", to_micros(now)):
+        with writing():
+            resume_triggers(expired, SYSTEM, now, confirmed=True)
+
+
+def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> Pause:
+    """Skip one coming due time. `end_pause` takes it back."""
+    actor.require(Role.OPERATOR)
+    with writing():
+        trigger.refresh_from_db()
+        instant = to_instant(due)
+        is_coming = trigger.next_due_at is not None and due >= trigger.next_due_at and not due.microsecond
+        if not is_coming or trigger.timing().table.next_after(instant - 1) != instant:
+            raise InvalidInput(f"this is not one of the coming due times of {trigger}", "due")
+        skipped = {"reason": f"Skipped by {actor.name}.", "end": due + timedelta(seconds=1)}
+        pause, _ = Pause.objects.get_or_create(skipped, trigger=trigger, cause="skipped_by_hand", start=due)
+        audit.record(actor, now, "trigger.fire_skipped", trigger, after={"due": due.isoformat()})
+    return pause
+
+
+def start_maintenance(
+    actor: Actor,
+    now: datetime,
+    until: datetime | None,
+    *,
+    start: datetime | None = None,
+    label: str = "",
+    note: str = "",
+) -> Pause:
+    """Pause every trigger, or those with a label. Runs that exist carry on; catch-ups and backfills wait."""
+    actor.require(Role.OPERATOR)
+    words, start = _Words.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
+    _require_future(until, start)
+    reason = f"Maintenance pause by {actor.name}" + (f": {words.note}" if words.note else ".")
+    with writing():
+        pause = Pause.objects.create(cause="maintenance", label=words.label, reason=reason, start=start, end=until)
+        asked = {"start": start.isoformat(), "until": until and until.isoformat(), "note": words.note}
+        audit.record(actor, now, "maintenance.started", words.label or "everything", after=asked)
+    return pause
+
+
+def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
+    """End a maintenance pause early, or take back one that is still to come, or a skipped fire."""
+    actor.require(Role.OPERATOR)
+    if pause.cause not in ("maintenance", "skipped_by_hand") or (pause.end and pause.end <= now):
+        raise InvalidInput("This is not a maintenance pause or a skipped fire that is still in force.")
+    with writing():
+        action = "trigger.fire_restored" if pause.trigger else "maintenance.ended"
+        audit.record(
+            actor, now, action, pause.trigger or pause.label or "everything", {"start": pause.start.isoformat()}
+        )
+        rows = Pause.objects.filter(pk=pause.pk)
+        rows.delete() if pause.start > now else rows.update(end=now + _JUST_AFTER)
+        wake("scheduler")
+
+
+def suspend_jobs(jobs: Iterable[Job], reason: str, actor: Actor, now: datetime) -> None:
+    """Hold jobs whose definition has gone missing. Their triggers' own switches are left alone."""
+    actor.require(Role.EDITOR)
+    with writing():
+        already = set(Pause.objects.filter(cause="suspended", end=None).values_list("job_id", flat=True))
+        jobs = [job for job in jobs if job.pk not in already]
+        Pause.objects.bulk_create(Pause(job=job, cause="suspended", reason=reason, start=now) for job in jobs)
+        Event.objects.bulk_create(
+            audit.event(actor, now, "job.suspended", job, after={"reason": reason}) for job in jobs
+        )
+
+
+def lift_suspensions(jobs: Iterable[Job], actor: Actor, now: datetime) -> None:
+    ids = {job.pk for job in jobs}
+    for pause in Pause.objects.filter(cause="suspended", end=None).select_related("job"):
+        if pause.job_id in ids:
+            pause.end = now + _JUST_AFTER
+            pause.save()
+            audit.record(actor, now, "job.reinstated", pause.job)
+
+
+def _reload(triggers: Iterable[Trigger]) -> list[Trigger]:
+    fresh = Trigger.objects.live().select_related("job", "schedule")
+    return list(fresh.in_bulk([trigger.pk for trigger in triggers]).values())
+
+
+def end_trigger_pauses(triggers: list[Trigger], end: datetime) -> None:
+    sql.query(
+        """UPDATE schedapp_pause SET "end" = ?
+        WHERE trigger_id IN ? AND cause = 'paused' AND ("end" IS NULL OR "end" > ?)""",
+        *(to_micros(end), [trigger.pk for trigger in triggers], to_micros(end)),
+    )
+
+
+def _require_future(until: datetime | None, now: datetime) -> None:
+    if until is not None and until <= now:
+        raise InvalidInput("this must be after the pause begins", "until")

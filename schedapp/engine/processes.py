@@ -1,0 +1,43 @@
+"""Heartbeats of schedulers and workers."""
+
+import os
+import secrets
+import socket
+from datetime import datetime, timedelta
+
+from schedapp.engine.transactions import writing
+from schedapp.engine.wakeups import Role
+from schedapp.models import Process, sql
+from schedapp.models.fields import to_micros
+
+BEAT_SECONDS = 2
+_REMEMBERED = timedelta(days=7)
+
+
+def new_process(role: Role, slots: int = 0, queues: list[str] | None = None, interruptible: bool = False) -> Process:
+    """This process, not yet saved. The random part keeps a reused pid from inheriting claims."""
+    host, pid = socket.gethostname(), os.getpid()
+    name = f"{role}-{host}-{pid}-{secrets.token_hex(2)}"
+    return Process(
+        name=name, role=role, host=host, pid=pid, slots=slots, queues=queues or [], interruptible=interruptible
+    )
+
+
+def beat(process: Process, now: datetime) -> None:
+    """Call inside `writing`."""
+    statement = "UPDATE schedapp_process SET seen_at = ?, stopped = false WHERE name = ? RETURNING id"
+    if not sql.query(statement, to_micros(now), process.name):
+        Process.objects.filter(seen_at__lt=now - _REMEMBERED).delete()
+        process.pk, process.started_at, process.seen_at = None, now, now
+        process.save()
+
+
+def sign_off(process: Process) -> None:
+    with writing(patience=5):
+        Process.objects.filter(name=process.name).update(stopped=True)
+
+
+def named_queues() -> frozenset[str]:
+    """Queues that have workers of their own, even if those are down. `up` leaves these alone, apart from `default`."""
+    named = Process.objects.filter(role="worker").exclude(queues=[]).values_list("queues", flat=True)
+    return frozenset(queue for queues in named for queue in queues) - {"default"}

@@ -1,0 +1,70 @@
+"""Deals with workers that have died and clocks that were wrong."""
+
+import socket
+from datetime import datetime, timedelta
+
+from schedapp.engine import audit
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.cursor import CURSOR_FIELDS, aim
+from schedapp.engine.finish import Result, conclude
+from schedapp.engine.skips import forget_future_skips
+from schedapp.engine.transactions import writing
+from schedapp.engine.wakeups import has_died, remove_doorbell, wake
+from schedapp.models import Attempt, Process, Trigger, sql
+from schedapp.models.fields import to_micros
+from schedapp.models.rows import load_attempts
+from schedapp.runner.task import Outcome
+from schedapp.timetable.instants import to_instant
+
+_WRONG_CLOCK = timedelta(hours=1)
+
+
+def recover_expired(now: datetime) -> None:
+    """The caller must have been in touch with the database for a whole lease, so that live workers could renew."""
+    condition, micros = "a.state = 'running' AND a.lease_until < ?", to_micros(now)
+    if load_attempts(condition + " LIMIT 1", micros):
+        with writing(patience=5):
+            lose_attempts("Its worker stopped answering.", micros, condition, micros)
+
+
+def recover_dead(now: datetime) -> None:
+    """No need to wait out the lease of a process that is known to have died on this machine."""
+    for (name,) in sql.query("SELECT name FROM schedapp_process WHERE host = ? AND NOT stopped", socket.gethostname()):
+        if has_died(name):
+            with writing(patience=5):
+                lose_attempts("Its worker died.", to_micros(now), "a.state = 'running' AND a.worker = ?", name)
+                Process.objects.filter(name=name).update(stopped=True)
+            remove_doorbell(name)
+
+
+def lose_attempts(reason: str, now: int, condition: str, *parameters: object) -> None:
+    """End as `lost` the attempts that match an SQL condition. Their retries apply."""
+    attempts = load_attempts(condition, *parameters)
+    on_spot = sql.query(
+        """SELECT a.id FROM schedapp_attempt a JOIN schedapp_process p ON p.name = a.worker
+        WHERE a.id IN ? AND p.interruptible""",
+        [attempt.id for attempt in attempts],
+    )
+    lost = Outcome("lost", reason)
+    conclude([(a, Result(a.id, a.token, lost, interrupted=(a.id,) in on_spot)) for a in attempts], now)
+
+
+def repair_clock(now: datetime) -> None:
+    """Flag triggers that last fired over an hour ahead of the clock, and carry on from now."""
+    limit = now + _WRONG_CLOCK
+    if not sql.query("SELECT 1 FROM schedapp_trigger WHERE previous_due_at > ? LIMIT 1", to_micros(limit)):
+        return
+    with writing():
+        triggers = list(Trigger.objects.filter(previous_due_at__gt=limit).select_related("job", "schedule"))
+        for trigger in triggers:
+            problem = f"It last fired for {trigger.previous_due_at:%Y-%m-%d %H:%M} UTC, which is still to come."
+            trigger.previous_due_at = None
+            trigger.fire_count = max(0, trigger.fire_count - forget_future_skips(trigger.pk, to_micros(now)))
+            if not trigger.deleted_at and trigger.is_readable():
+                aim(trigger, to_instant(now))
+                trigger.problem = f"{problem} The clock must have been wrong, so it carries on from now."
+            audit.record(SYSTEM, now, "trigger.recomputed", trigger, after={"problem": problem})
+        sql.save_fields(triggers, CURSOR_FIELDS)
+        stranded = Attempt.objects.filter(state__in=["queued", "waiting"], queued_at__gt=limit, awaits=None)
+        stranded.filter(waits_for__in=["", "start", "retry", "sensor", "connector"]).update(not_before=now)
+        wake("scheduler")

@@ -1,0 +1,44 @@
+"""Makes runs, whatever started them."""
+
+from dataclasses import dataclass
+
+from schedapp.engine.place import Ended, Placement, place
+from schedapp.engine.turns import take_turns
+from schedapp.models import sql
+from schedapp.models.rows import RunRow
+
+_COLUMNS = (
+    *("id", "job_id", "trigger_id", "revision_id", "backfill_id", "kind", "on_schedule", "state", "scheduled_for"),
+    *("interval_start", "interval_end", "queued_at", "expires_at", "held", "created_by", "labels", "settings"),
+)
+
+
+@dataclass(slots=True)
+class NewRun:
+    row: RunRow  # Its id is filled in here.
+    labels: str
+    held: str
+    not_before: int
+    created_by: str = ""
+
+
+def create_runs(runs: list[NewRun], now: int) -> list[Ended]:
+    """Insert the runs and their first attempts. Returns the steps that ended without running, for `settle`."""
+    if not runs:
+        return []
+    rows = []
+    for key, new in zip(sql.reserve_ids("schedapp_run", len(runs)), runs, strict=True):
+        run = new.row
+        run.id = key
+        rows.append(
+            (
+                *(key, run.job_id, run.trigger_id, run.revision_id, run.backfill_id, run.kind),
+                *(run.kind != "manual" or None, "queued", run.scheduled_for, run.interval_start, run.scheduled_for),
+                *(now, run.expires_at, new.held, new.created_by, new.labels, run.settings_text),
+            )
+        )
+    sql.insert("schedapp_run", _COLUMNS, rows)
+    first_steps = [
+        Placement(new.row, step, new.not_before) for new in runs if not new.held for step in new.row.plan.roots
+    ]
+    return place(first_steps, now) + take_turns([new.row.job_id for new in runs if new.held], now)

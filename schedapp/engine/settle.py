@@ -1,0 +1,75 @@
+"""Everything that follows from a step being over, until nothing more does."""
+
+from schedapp.engine.advance import Over, advance
+from schedapp.engine.gates import first_standing
+from schedapp.engine.place import Ended, move
+from schedapp.engine.turns import take_turns
+from schedapp.engine.wakeups import wake
+from schedapp.models import sql
+from schedapp.models.rows import RunRow, load_attempts, load_runs
+from schedapp.reports.dependencies import awaited_key
+
+# One cheap question, so that the usual batch pays for none of the rarer features.
+_ANYTHING_WAITS = """SELECT EXISTS (SELECT 1 FROM schedapp_attempt WHERE awaits IS NOT NULL),
+    EXISTS (SELECT 1 FROM schedapp_run WHERE held > ''),
+    EXISTS (SELECT 1 FROM schedapp_trigger WHERE catching_up),
+    EXISTS (SELECT 1 FROM schedapp_job WHERE failing) OR EXISTS (SELECT 1 FROM schedapp_trigger WHERE failing)"""
+
+
+def settle(ended: list[Ended], now: int, over: list[Over] | None = None) -> None:
+    """Start what follows these steps, end runs that have nothing left, and release whatever waited for either."""
+    over = over or []
+    while ended or over:
+        following, complete = advance(ended, now)
+        over += complete
+        rows = [(state, reason, now, None, run.id) for run, state, reason in over]
+        sql.update("schedapp_run", ("state", "reason", "finished_at", "expires_at"), rows)
+        [(any_awaiting, any_held, any_catching_up, any_failing)] = sql.query(_ANYTHING_WAITS)
+        _mark_failing([o for o in over if o.state == "failed" or (any_failing and o.state == "succeeded")])
+        if any_awaiting:
+            progressed = [e.run for e in ended if e.state == "succeeded"] + [o.run for o in over]
+            following += _release_awaiting(progressed, now)
+        if any_held:
+            following += take_turns([o.run.job_id for o in over], now)
+        if any_catching_up and over:
+            triggers = [o.run.trigger_id for o in over if o.run.trigger_id]
+            sql.query("UPDATE schedapp_trigger SET catching_up = false WHERE id IN ? AND catching_up", triggers)
+        if over and (any_catching_up or any(o.run.backfill_id for o in over)):
+            wake("scheduler")
+        ended, over = following, []
+
+
+def drop_unstarted(run_ids: list[int], state: str, cause: str, reason: str, now: int) -> None:
+    """End runs that have never started, and now never will."""
+    if not run_ids:
+        return
+    sql.query(
+        """UPDATE schedapp_attempt SET state = 'skipped', reason = ?, finished_at = ?, awaits = NULL, waits_for = ''
+        WHERE run_id IN ? AND finished_at IS NULL""",
+        *(reason, now, run_ids),
+    )
+    sql.query("UPDATE schedapp_run SET cause = ?, held = '' WHERE id IN ?", cause, run_ids)
+    settle([], now, [Over(run, state, reason) for run in load_runs("r.id IN ?", run_ids)])
+
+
+def _mark_failing(over: list[Over]) -> None:
+    if not over:
+        return
+    for table, outcomes in (
+        ("schedapp_job", {o.run.job_id: o.state == "failed" for o in over}),
+        ("schedapp_trigger", {o.run.trigger_id: o.state == "failed" for o in over if o.run.trigger_id}),
+    ):
+        for failing in set(outcomes.values()):
+            ids = [key for key, failed in outcomes.items() if failed == failing]
+            sql.query(f"UPDATE {table} SET failing = ? WHERE id IN ? AND failing <> ?", failing, ids, failing)
+
+
+def _release_awaiting(runs: list[RunRow], now: int) -> list[Ended]:
+    keys = list({awaited_key(run.job_id, run.scheduled_for) for run in runs})
+    moves = []
+    for attempt in load_attempts("a.awaits IN ?", keys):
+        waived, fresh = attempt.waits_for != "past", attempt.number > 1
+        standing = first_standing(attempt.run, attempt.step, now, "start", now, waived=waived, fresh=fresh)
+        if standing.waits_for != attempt.waits_for:
+            moves.append((attempt, standing))
+    return move(moves)

@@ -1,0 +1,1 @@
+"""Read-only answers for the pages, the API and the CLI."""

@@ -1,0 +1,61 @@
+"""Whether the other run that a step waits for has got far enough. The engine and the pages ask the same question."""
+
+from dataclasses import dataclass
+
+from schedapp.models import Attempt, Job, Run
+from schedapp.models.fields import SECOND, from_micros
+from schedapp.models.rows import RunRow
+from schedapp.spec.actions import WaitForSpec
+
+
+@dataclass(frozen=True)
+class Dependency:
+    job_id: int
+    due: int  # Microseconds.
+    met: bool
+    record: Run | None  # The run for that due time, or the skip that covers it.
+
+    @property
+    def key(self) -> str:
+        return awaited_key(self.job_id, self.due)
+
+    @property
+    def is_gap(self) -> bool:
+        """That due time was missed or skipped, so only a backfill or a waiver can end the wait."""
+        return not self.met and self.record is not None and self.record.state in ("skipped", "missed")
+
+
+def awaited_key(job_id: int, due: int) -> str:
+    return f"{job_id}@{due}"
+
+
+def record_at(trigger_id: int, due: int) -> Run | None:
+    """The trigger's run for this due time, or the skip whose span holds it."""
+    records, moment = Run.objects.filter(trigger_id=trigger_id), from_micros(due)
+    if run := records.filter(scheduled_for=moment, on_schedule=True).first():
+        return run
+    skip = records.filter(kind="skip", scheduled_for__lt=moment).order_by("-scheduled_for").first()
+    return skip if skip and skip.interval_end >= moment else None
+
+
+def previous_run(run: RunRow, step: str) -> Dependency:
+    """For `depends_on_past`. A manual run is exempt, and so is one whose previous due time has no record."""
+    has_past = run.kind != "manual" and run.interval_start < run.scheduled_for
+    record = record_at(run.trigger_id, run.interval_start) if run.trigger_id and has_past else None
+    is_new_step = record is not None and record.kind != "skip" and step not in record.revision.plan.steps
+    met = record is None or is_new_step or _has_succeeded(record, step)
+    return Dependency(run.job_id, run.interval_start, met, record)
+
+
+def awaited_run(run: RunRow, wait_for: WaitForSpec) -> Dependency:
+    due = run.scheduled_for - round(wait_for.offset * SECOND)
+    job_id = Job.objects.filter(name=wait_for.job).values_list("id", flat=True).first() or 0
+    records = list(Run.objects.filter(job_id=job_id, scheduled_for=from_micros(due)))
+    done = next((record for record in records if _has_succeeded(record, wait_for.step)), None)
+    return Dependency(job_id, due, done is not None, done or next(iter(records), None))
+
+
+def _has_succeeded(run: Run, step: str | None) -> bool:
+    if step is None:
+        return run.state == "succeeded"
+    return Attempt.objects.filter(run=run, step=step, current=True, state="succeeded").exists()

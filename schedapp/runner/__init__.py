@@ -1,0 +1,1 @@
+"""Runs attempts in child processes and reports their output and results. Knows no database."""

@@ -1,0 +1,138 @@
+"""Starts a job's process: in its own session, folder and account, with a clean environment."""
+
+import errno
+import os
+import pwd
+import shlex
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from schedapp.runner.task import Task
+
+# All that a job inherits from the worker. The server's own settings and credentials are not among it.
+INHERITED = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
+)
+_CHILD = str(Path(__file__).with_name("child.py"))
+
+
+class CannotStart(Exception):
+    """The message is the attempt's reason."""
+
+
+@dataclass(slots=True)
+class Site:
+    """Where a task runs, and as whom."""
+
+    folder: str
+    env_vars: dict[str, str]
+    account: pwd.struct_passwd | None = None
+
+
+def site_for(task: Task) -> Site:
+    step = task.step
+    account = _account(step.user) if step.user else None
+    # The deployed file's folder is only a default: a worker on another machine need not have it.
+    folder = step.folder if step.folder and os.path.isdir(step.folder) else None  # noqa: PTH112
+    if step.workdir:
+        folder = str(Path(step.folder or task.own_folder, _expand_home(step.workdir, account)))
+        if not Path(folder).is_dir():
+            raise CannotStart(f"Its workdir {folder} does not exist on this worker.")
+    elif folder is None and account and account.pw_uid != os.geteuid():
+        folder = account.pw_dir if Path(account.pw_dir).is_dir() else "/"
+    elif folder is None:
+        folder = task.own_folder
+        Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not step.env_file:
+        return Site(folder, task.env_vars, account)
+    return Site(folder, _read_env_file(Path(folder, _expand_home(step.env_file, account))) | task.env_vars, account)
+
+
+def start_shell(task: Task, site: Site, variables: dict[str, str]) -> subprocess.Popen[bytes]:
+    step = task.step
+    with ExitStack() as files:
+        stdin: Any = subprocess.DEVNULL
+        if step.stdin is not None:
+            stdin = files.enter_context(tempfile.TemporaryFile())
+            stdin.write(step.stdin.encode())
+            stdin.seek(0)
+        return _start(
+            [*_interpreter(step.interpreter, "/bin/sh"), "-c", step.shell or ""], site, variables, stdin=stdin
+        )
+
+
+def start_child(interpreter: str | None, site: Site, channel: int) -> subprocess.Popen[bytes]:
+    command = [*_interpreter(interpreter, sys.executable), _CHILD, str(channel)]
+    return _start(command, site, {}, stdin=subprocess.DEVNULL, pass_fds=[channel])
+
+
+def _interpreter(text: str | None, default: str) -> list[str]:
+    """A program, which may be followed by options, as in `bash -eu`."""
+    if text is None:
+        return [default]
+    program, *options = [text] if Path(text).is_file() else shlex.split(text)
+    return [str(Path(program).expanduser()), *options]
+
+
+def _start(command: list[str], site: Site, variables: dict[str, str], **options: Any) -> subprocess.Popen[bytes]:
+    environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    if account := site.account:
+        environment |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+        if account.pw_uid != os.geteuid():
+            groups = os.getgrouplist(account.pw_name, account.pw_gid)
+            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
+    try:
+        return subprocess.Popen(
+            command,
+            cwd=site.folder,
+            env=environment | site.env_vars | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            **options,
+        )
+    except OSError as error:
+        advice = " The system limits a command or one variable to about 128 kB." if error.errno == errno.E2BIG else ""
+        who = f" as {account.pw_name}" if account else ""
+        raise CannotStart(f"Could not start {command[0]}{who}: {error.strerror}.{advice}") from None
+
+
+def _account(name: str) -> pwd.struct_passwd:
+    try:
+        account = pwd.getpwuid(int(name)) if name.isdecimal() else pwd.getpwnam(name)
+    except KeyError:
+        raise CannotStart(f"There is no user {name} on this worker.") from None
+    if os.geteuid() not in (0, account.pw_uid):
+        raise CannotStart(f"This worker cannot become the user {name}; only one that runs as root can.")
+    return account
+
+
+def _expand_home(path: str, account: pwd.struct_passwd | None) -> Path:
+    if account and path.partition("/")[0] == "~":
+        return Path(account.pw_dir + path[1:])
+    return Path(path).expanduser()
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            lines = list(parse_stream(file))
+    except (OSError, UnicodeError) as error:
+        raise CannotStart(
+            f"Could not read its env_file {path}: {getattr(error, 'strerror', 'it is not UTF-8')}."
+        ) from None
+    for line in lines:
+        if line.error or (line.key and line.value is None):
+            text = line.original.string
+            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise CannotStart(f"Line {number} of its env_file {path} is not NAME=value.")
+    return {line.key: line.value or "" for line in lines if line.key}

@@ -1,0 +1,126 @@
+"""A job's process group, and what it has printed for its current task."""
+
+import marshal
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from schedapp.runner.masking import Masker
+from schedapp.runner.task import Outcome, Output, Task
+
+_TAIL_BYTES = 65_536
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+@dataclass(eq=False, slots=True)
+class JobProcess:
+    popen: subprocess.Popen[bytes]
+    channel: socket.socket | None = None  # Only a warm child has one.
+    key: tuple[object, ...] | None = None  # What a warm child has been used for.
+    task: Task | None = None
+    deadline: float | None = None
+    idle_since: float = 0
+    stopped_as: Outcome | None = None
+    kill_at: float | None = None
+    has_exited: bool = False
+    streams: dict[str, int] = field(default_factory=dict)  # Those still open.
+    maskers: dict[str, Masker] = field(default_factory=dict)
+    tails: dict[str, bytes] = field(default_factory=dict)
+    _received: bytes = b""
+
+    def __post_init__(self) -> None:
+        for name, pipe in (("stdout", self.popen.stdout), ("stderr", self.popen.stderr)):
+            assert pipe
+            self.streams[name] = pipe.fileno()
+            os.set_blocking(pipe.fileno(), False)
+
+    def begin(self, task: Task, now: float) -> None:
+        self.task, self.tails = task, {}
+        self.deadline = None if task.timeout is None else now + task.timeout
+        self.maskers = {name: Masker(task.secrets) for name in ("stdout", "stderr")} if task.secrets else {}
+
+    def send(self, request: dict[str, Any]) -> None:
+        assert self.channel
+        body = marshal.dumps(request, 4)
+        message = len(body).to_bytes(4, "big") + body
+        try:
+            sent = self.channel.send(message, socket.MSG_DONTWAIT)
+        except OSError:  # It has died, which its exit will report.
+            return
+        if sent < len(message):
+            threading.Thread(target=self._send_rest, args=(message[sent:],), daemon=True).start()
+
+    def _send_rest(self, rest: bytes) -> None:
+        assert self.channel
+        try:
+            self.channel.sendall(rest)
+        except OSError:
+            return
+
+    def receive(self) -> dict[str, Any] | None:
+        """The child's reply, once all of it has come. Raises `EOFError` when no more can."""
+        assert self.channel
+        try:
+            data = self.channel.recv(262_144, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return None
+        except OSError:
+            data = b""
+        if not data:
+            raise EOFError
+        self._received += data
+        if len(self._received) < 4 + int.from_bytes(self._received[:4], "big"):
+            return None
+        reply: dict[str, Any] = marshal.loads(self._received[4:])
+        self._received = b""
+        return reply
+
+    def read(self, stream: str, into: list[Output]) -> bool:
+        """Take all that the pipe holds. Returns whether it is still open."""
+        try:
+            data = os.read(self.streams[stream], 262_144)
+        except BlockingIOError:
+            return True
+        self.keep(stream, self.maskers[stream].feed(data) if self.maskers else data, into)
+        return bool(data)
+
+    def keep(self, stream: str, data: bytes, into: list[Output]) -> None:
+        if data and self.task:
+            into.append(Output(self.task.id, stream, data))
+            self.tails[stream] = (self.tails.get(stream, b"") + data)[-_TAIL_BYTES:]
+
+    def last_line(self, stream: str) -> str:
+        """Nothing, if the line is too long to have been kept whole."""
+        tail = self.tails.get(stream, b"")
+        _, newline, line = tail.rstrip().rpartition(b"\n")
+        return line.decode(errors="replace").strip() if newline or len(tail) < _TAIL_BYTES else ""
+
+    def signal(self, number: int) -> bool:
+        """Returns whether anything of the group is left."""
+        try:
+            os.killpg(self.popen.pid, number)
+        except (ProcessLookupError, PermissionError):
+            return False
+        return True
+
+    def close(self) -> None:
+        for end in (self.popen.stdout, self.popen.stderr, self.channel):
+            if end:
+                end.close()
+
+
+def death_reason(code: int) -> str:
+    if code >= 0:
+        return f"The Python process exited with status {code} before the step returned."
+    return f"It was killed by signal {-code} ({signal.strsignal(-code)})."
+
+
+def tidy(reason: str) -> str:
+    """One line that any database can store."""
+    text = _COLOURS.sub("", reason[:4000]).encode(errors="replace").decode()
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())[:500]

@@ -1,0 +1,220 @@
+"""Runs many tasks at once from one thread, without ever blocking on any of them."""
+
+import json
+import selectors
+import signal
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from schedapp.runner.keeper import Keeper
+from schedapp.runner.launch import CannotStart, Site, site_for, start_child, start_shell
+from schedapp.runner.pool import IdleChildren
+from schedapp.runner.process import JobProcess, death_reason, tidy
+from schedapp.runner.requests import outcome_of_exit, outcome_of_reply, request_for, reuse_key, shell_variables
+from schedapp.runner.task import Outcome, Output, Task
+
+KILL_AFTER_SECONDS = 5.0
+_GROUP_CHECK_SECONDS = 0.02
+
+
+class Runner:
+    """Call `poll`, then take what has gathered in `outputs` and `outcomes`."""
+
+    def __init__(self, most_idle: int, kill_after: float = KILL_AFTER_SECONDS) -> None:
+        self.outputs: list[Output] = []
+        self.outcomes: dict[int, Outcome] = {}
+        self._kill_after = kill_after
+        self._busy: dict[int, JobProcess] = {}
+        self._idle = IdleChildren(most_idle)
+        self._ending: set[JobProcess] = set()
+        self._keeper = Keeper()
+        self._selector = selectors.DefaultSelector()
+        self._exits: deque[JobProcess] = deque()
+        self._exit_heard, self._exit_told = socket.socketpair()
+        self.watch(self._exit_heard.fileno(), self._on_exits)
+
+    def watch(self, descriptor: int, on_readable: Callable[[], object]) -> None:
+        """Have `poll` wake for something else as well."""
+        self._selector.register(descriptor, selectors.EVENT_READ, on_readable)
+
+    def start(self, task: Task) -> None:
+        try:
+            site = site_for(task)
+            if task.step.shell is not None:
+                process = self._adopt(JobProcess(start_shell(task, site, task.variables | shell_variables(task))))
+            else:
+                request = request_for(task, site)
+                process = self._child_for(task, site)
+                process.send(request)
+        except CannotStart as error:
+            self.fail(task.id, str(error))
+        except (OSError, ValueError, RuntimeError) as error:
+            self.fail(task.id, f"Could not start it: {error}")
+        else:
+            process.begin(task, time.monotonic())
+            self._busy[task.id] = process
+
+    def fail(self, task_id: int, reason: str) -> None:
+        """Report a task that could not be started."""
+        self.outcomes[task_id] = Outcome("failed", tidy(reason), ended=time.monotonic())
+
+    def stop(self, task_id: int, state: str, reason: str) -> None:
+        """End the task's whole process group: TERM, then KILL. Its outcome comes once the group is gone."""
+        process = self._busy.get(task_id)
+        if process and not process.stopped_as:
+            process.stopped_as = Outcome(state, reason)
+            self._end(process)
+
+    def poll(self, timeout: float) -> None:
+        deadlines = [p.deadline for p in self._busy.values() if p.deadline is not None and not p.stopped_as]
+        if deadlines:
+            timeout = min(timeout, min(deadlines) - time.monotonic())
+        if self._ending:
+            timeout = min(timeout, _GROUP_CHECK_SECONDS)
+        registered = self._selector.get_map()
+        for key, _ in self._selector.select(0 if self.outcomes else timeout):
+            if registered.get(key.fd) is key:  # An earlier handler may have closed it.
+                key.data()
+        now = time.monotonic()
+        for process in list(self._busy.values()) if deadlines else ():
+            if process.task and process.deadline is not None and process.deadline <= now:
+                self.stop(process.task.id, "timed_out", process.task.timeout_reason)
+        for process in list(self._ending):
+            self._see_out(process, now)
+
+    def tidy_up(self, keep_spare: bool) -> None:
+        """For quiet moments: let go of idle children, and have one ready so that a first run need not wait."""
+        for child in self._idle.take_surplus(time.monotonic()):
+            self._end(child)
+        if keep_spare and not self._idle.has_unused():
+            with suppress(CannotStart, OSError):
+                self._idle.put(self._new_child(None, Site("/", {})), time.monotonic())
+
+    def close(self) -> None:
+        """Kills whatever is left."""
+        self._keeper.close()
+        self._selector.close()
+        self._exit_heard.close()
+        self._exit_told.close()
+
+    def _child_for(self, task: Task, site: Site) -> JobProcess:
+        key, step = reuse_key(task, site), task.step
+        is_plain = not (site.env_vars or step.interpreter or step.user or step.resources)
+        child = self._idle.take(key) or (is_plain and self._idle.take(None)) or self._new_child(step.interpreter, site)
+        child.key = key
+        return child
+
+    def _new_child(self, interpreter: str | None, site: Site) -> JobProcess:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            child = self._adopt(JobProcess(start_child(interpreter, site, theirs.fileno()), ours))
+        self.watch(ours.fileno(), partial(self._on_reply, child))
+        return child
+
+    def _adopt(self, process: JobProcess) -> JobProcess:
+        self._keeper.keep(process.popen.pid)
+        for stream, descriptor in process.streams.items():
+            self.watch(descriptor, partial(self._on_output, process, stream))
+        threading.Thread(target=self._wait_for_exit, args=(process,), daemon=True).start()
+        return process
+
+    def _wait_for_exit(self, process: JobProcess) -> None:
+        process.popen.wait()
+        self._exits.append(process)
+        with suppress(OSError):
+            self._exit_told.send(b".")
+
+    def _on_output(self, process: JobProcess, stream: str) -> None:
+        if not process.read(stream, self.outputs):
+            self._selector.unregister(process.streams.pop(stream))
+
+    def _on_reply(self, child: JobProcess) -> None:
+        assert child.channel
+        try:
+            reply = child.receive()
+        except EOFError:
+            self._selector.unregister(child.channel.fileno())
+            return
+        task = child.task
+        if reply is None or task is None or child.stopped_as:
+            return
+        if reply.get("stale"):  # Its code has changed on disk since it was imported.
+            child.task = None
+            del self._busy[task.id]
+            self._end(child)
+            self.start(task)
+            return
+        self._drain(child)
+        self._report(child, outcome_of_reply(task, reply))
+        if reply["retire"]:
+            self._end(child)
+            return
+        self._idle.put(child, time.monotonic())
+        if self._idle.is_crowded():
+            self.tidy_up(keep_spare=False)
+
+    def _on_exits(self) -> None:
+        self._exit_heard.recv(4096)
+        while self._exits:
+            process = self._exits.popleft()
+            if process.channel and process.channel.fileno() in self._selector.get_map():
+                self._on_reply(process)
+            process.has_exited = True
+            self._idle.discard(process)
+            if process.task and not process.stopped_as:
+                self._drain(process)
+                self._report(process, self._exit_outcome(process, process.task))
+            self._end(process)  # Whatever it left running in the background goes too.
+
+    @staticmethod
+    def _exit_outcome(process: JobProcess, task: Task) -> Outcome:
+        code, complaint = process.popen.returncode, process.last_line("stderr")
+        if code < 0 or (process.channel and code not in task.step.skip_exit_codes):
+            return Outcome("failed", f"{death_reason(code)} {complaint}", code)
+        outcome = outcome_of_exit(task, code, complaint)
+        if code == 0 and (line := process.last_line("stdout")):
+            outcome.output = json.dumps(line)
+        return outcome
+
+    def _drain(self, process: JobProcess) -> None:
+        for stream in list(process.streams):
+            self._on_output(process, stream)
+        for stream, masker in process.maskers.items():
+            process.keep(stream, masker.flush(), self.outputs)
+
+    def _report(self, process: JobProcess, outcome: Outcome) -> None:
+        assert process.task
+        if masker := process.maskers.get("stdout"):
+            outcome.reason = masker.text(outcome.reason)
+            outcome.output, outcome.links = masker.json(outcome.output), masker.json(outcome.links)
+        outcome.reason, outcome.ended = outcome.reason and tidy(outcome.reason), time.monotonic()
+        self.outcomes[process.task.id] = outcome
+        del self._busy[process.task.id]
+        process.task = None
+
+    def _end(self, process: JobProcess) -> None:
+        if process.kill_at is None:
+            process.kill_at = time.monotonic() + self._kill_after
+            process.signal(signal.SIGTERM)
+            process.signal(signal.SIGCONT)
+            self._ending.add(process)
+
+    def _see_out(self, process: JobProcess, now: float) -> None:
+        overdue = process.kill_at is not None and now >= process.kill_at
+        is_left = process.signal(signal.SIGKILL if overdue else 0)
+        if not process.has_exited or (is_left and not overdue):
+            return
+        if process.task and process.stopped_as:
+            self._drain(process)
+            self._report(process, process.stopped_as)
+        for descriptor in [*process.streams.values(), *([process.channel.fileno()] if process.channel else [])]:
+            with suppress(KeyError):
+                self._selector.unregister(descriptor)
+        process.close()
+        self._ending.discard(process)
+        self._keeper.forget(process.popen.pid)
