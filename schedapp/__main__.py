@@ -1,0 +1,3 @@
+from schedapp.cli.main import main
+
+main()

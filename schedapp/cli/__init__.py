@@ -1,0 +1,1 @@
+"""The command line. It loads Django only for commands that need it."""

@@ -1,0 +1,67 @@
+"""The CLI's way to the API: over HTTP when SCHEDAPP_URL is set, otherwise in this process."""
+
+import os
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from schedapp.cli.failure import Failure
+from schedapp.cli.local import local_actor, open_installation
+from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, Problem
+
+if TYPE_CHECKING:
+    import httpx
+
+_BAD_INPUT = {400: InvalidInput, 404: InvalidInput, 409: Conflict, 422: InvalidInput, 428: NeedsConfirmation}
+
+
+def is_remote() -> bool:
+    return bool(os.environ.get("SCHEDAPP_URL"))
+
+
+def call(method: str, path: str, body: Any = None, **query: Any) -> Any:
+    """The reply's JSON. `path` is under /api/v1/, and query values of None are left out."""
+    import httpx
+
+    try:
+        response = connect().request(method, path, json=body, params={k: v for k, v in query.items() if v is not None})
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise Failure(f"Cannot reach {os.environ.get('SCHEDAPP_URL')}: {error}") from None
+    return read_reply(response)
+
+
+def read_reply(response: "httpx.Response") -> Any:
+    if response.status_code == 204:
+        return None
+    if "json" not in response.headers.get("Content-Type", ""):
+        raise Failure(f"{response.url} answered {response.status_code} {response.reason_phrase}.")
+    reply = response.json()
+    if response.is_success:
+        return reply
+    if response.status_code == 401:
+        raise Failure("The server refused the token. Set SCHEDAPP_TOKEN to one from: schedapp tokens create USER")
+    if response.status_code not in _BAD_INPUT:
+        raise Failure(reply["detail"])
+    problems = [Problem(p["message"], tuple(p["path"]), p["file"], p["line"]) for p in reply.get("problems", [])]
+    raise _BAD_INPUT[response.status_code](problems or reply["detail"])
+
+
+@cache
+def connect() -> "httpx.Client":
+    import httpx
+
+    if is_remote():
+        headers = {"User-Agent": "schedapp-cli"}
+        if token := os.environ.get("SCHEDAPP_TOKEN", "").strip():
+            headers["Authorization"] = f"Bearer {token}"
+        return httpx.Client(base_url=f"{os.environ['SCHEDAPP_URL'].rstrip('/')}/api/v1/", headers=headers, timeout=600)
+    open_installation()
+    from django.core.handlers.wsgi import WSGIHandler
+
+    from schedapp.api.access import LOCAL_ACTOR
+
+    handler, actor = WSGIHandler(), local_actor()
+
+    def as_local_actor(environ: Any, start_response: Any) -> Any:
+        return handler(environ | {LOCAL_ACTOR: actor}, start_response)
+
+    return httpx.Client(base_url="https://localhost/api/v1/", transport=httpx.WSGITransport(as_local_actor))

@@ -1,0 +1,2 @@
+class Failure(Exception):
+    """The command was sound but could not be carried out. The message is all that the user sees."""

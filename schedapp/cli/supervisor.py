@@ -1,0 +1,67 @@
+"""Keeps the parts of `schedapp up` running. They are forked from one loaded process, so they share its memory."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from django.db import connections
+
+from schedapp.executors.stopping import StopSignal
+
+log = logging.getLogger(__name__)
+
+_LEAST_SECONDS_BETWEEN_STARTS = 1
+
+
+def supervise(parts: dict[str, Callable[[], None]], patience: float) -> None:
+    """Restart any part that dies, until Ctrl-C or TERM. Parts then have `patience` seconds to end."""
+    connections.close_all()  # A connection must never be shared across a fork.
+    gc.freeze()
+    heard, told = socket.socketpair()
+
+    def interrupt() -> None:
+        told.send(b".")
+
+    stop = StopSignal(interrupt)
+    # Only this process holds the writing end, so the parts read the end of the file when it dies.
+    lifeline = os.pipe()
+    running: dict[str, BaseProcess] = {}
+    started = dict.fromkeys(parts, -float("inf"))
+    while not stop.is_set:
+        for name, part in parts.items():
+            if name in running and not running[name].is_alive():
+                log.warning("The %s ended with status %s; starting it again.", name, running.pop(name).exitcode)
+            if name not in running and time.monotonic() - started[name] >= _LEAST_SECONDS_BETWEEN_STARTS:
+                running[name] = multiprocessing.get_context("fork").Process(target=_run_part, args=(part, lifeline))
+                running[name].start()
+                started[name] = time.monotonic()
+                log.info("Started the %s (pid %s).", name, running[name].pid)
+        wait([heard, *(process.sentinel for process in running.values())], None if len(running) == len(parts) else 0.1)
+
+    for process in running.values():
+        process.terminate()
+    deadline = time.monotonic() + patience
+    for process in running.values():
+        process.join(max(deadline - time.monotonic(), 0))
+        process.kill()
+
+
+def _run_part(part: Callable[[], None], lifeline: tuple[int, int]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.close(lifeline[1])
+
+    def stop_when_orphaned() -> None:
+        os.read(lifeline[0], 1)
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    threading.Thread(target=stop_when_orphaned, daemon=True).start()
+    part()

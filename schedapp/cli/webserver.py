@@ -1,0 +1,53 @@
+"""Serves the dashboard and the API."""
+
+import socket
+
+from django.conf import settings
+
+from schedapp.cli.failure import Failure
+
+_THREADS = 8
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        raise Failure(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
+    if host not in ("0.0.0.0", "::"):
+        settings.ALLOWED_HOSTS.append(_in_url(host))
+    elif not settings.SCHEDAPP_PUBLIC_URL:
+        settings.ALLOWED_HOSTS.append("*")
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return (
+        settings.SCHEDAPP_PUBLIC_URL or f"http://{'localhost' if host in ('0.0.0.0', '::') else _in_url(host)}:{port}"
+    )
+
+
+def serve(listener: socket.socket) -> None:
+    import waitress
+    from django.urls import get_resolver
+
+    from schedapp.wsgi import application
+
+    get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
+    scheme = "https" if settings.SCHEDAPP_PUBLIC_URL.startswith("https:") else "http"
+    waitress.serve(
+        application,
+        sockets=[listener],
+        threads=_THREADS,
+        ident="schedapp",
+        url_scheme=scheme,
+        asyncore_use_poll=True,
+        max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+    )
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host

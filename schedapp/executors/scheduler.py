@@ -1,0 +1,97 @@
+"""The scheduler's loop: sleep until something is due, tick, and do the housekeeping in between."""
+
+import logging
+import select
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import DatabaseError, InterfaceError, connection
+
+from schedapp.engine.checkpoints import checkpoint_if_large
+from schedapp.engine.claim import LEASE
+from schedapp.engine.processes import BEAT_SECONDS, beat, new_process, sign_off
+from schedapp.engine.recover import recover_dead, recover_expired, repair_clock
+from schedapp.engine.tick import record_paused, tick
+from schedapp.engine.transactions import writing
+from schedapp.engine.wakeups import Doorbell
+from schedapp.executors.stopping import StopSignal
+from schedapp.models.fields import SECOND
+from schedapp.reports.clock import current_time
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
+
+
+@dataclass
+class _Chore:
+    every: float
+    work: Callable[[datetime], object]
+    next_at: float = 0
+
+
+class Scheduler:
+    """Any number can run at once: each transaction sees what the last one did."""
+
+    def __init__(self) -> None:
+        self.process = new_process("scheduler")
+        self._last_turn: datetime | None = None
+        self._in_touch_since: datetime | None = None
+        self._chores = [
+            _Chore(BEAT_SECONDS, self._beat),
+            _Chore(1, self._recover),
+            _Chore(1, lambda _: checkpoint_if_large()),
+            _Chore(60, record_paused),
+        ]
+
+    def turn(self, now: datetime) -> datetime | None:
+        """Returns when there is next something due."""
+        if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
+            self._in_touch_since = now
+            repair_clock(now)
+        next_at = tick(now)
+        moment = time.monotonic()
+        for chore in self._chores:
+            if moment >= chore.next_at:
+                chore.work(now)
+                chore.next_at = moment + chore.every
+        self._last_turn = now
+        return next_at
+
+    def lose_touch(self) -> None:
+        self._last_turn = None
+
+    def _beat(self, now: datetime) -> None:
+        with writing(patience=5):
+            beat(self.process, now)
+
+    def _recover(self, now: datetime) -> None:
+        recover_dead(now)
+        # Workers that went through the same outage get a whole lease in which to renew theirs.
+        if self._in_touch_since and (now - self._in_touch_since).total_seconds() * SECOND >= LEASE:
+            recover_expired(now)
+
+
+def run_scheduler() -> None:
+    """Until Ctrl-C or TERM."""
+    scheduler = Scheduler()
+    with closing(Doorbell(scheduler.process.name)) as bell:
+        stop = StopSignal(bell.ring)
+        while not stop.is_set:
+            wait = _POLL_SECONDS
+            try:
+                now, began = current_time(), time.monotonic()
+                if next_at := scheduler.turn(now):
+                    wait = min(wait, (next_at - now).total_seconds() - (time.monotonic() - began))
+            except (DatabaseError, InterfaceError) as error:
+                log.error("The scheduler cannot use the database, and will keep trying: %s", error)
+                connection.close()
+                scheduler.lose_touch()
+            if select.select([bell], [], [], max(wait, 0))[0]:
+                bell.answer()
+        with suppress(DatabaseError, InterfaceError):
+            sign_off(scheduler.process)

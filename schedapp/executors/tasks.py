@@ -1,0 +1,90 @@
+"""Turns a claimed attempt into what the runner needs."""
+
+import json
+from datetime import datetime
+from functools import lru_cache
+
+from django.conf import settings
+
+from schedapp.engine.bundles import unpacked
+from schedapp.engine.cache import upstream_outputs
+from schedapp.models import sql
+from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.models.rows import AttemptRow
+from schedapp.runner.task import Task
+from schedapp.timetable.durations import format_duration
+from schedapp.timetable.zones import get_zone
+
+
+def job_facts(attempts: list[AttemptRow]) -> dict[int, tuple[str, str, str]]:
+    """By run: its job's name and public id, and its labels."""
+    rows = sql.query(
+        """SELECT r.id, j.name, j.uuid, r.labels FROM schedapp_run r CROSS JOIN schedapp_job j
+        WHERE r.id IN ? AND j.id = r.job_id""",
+        [attempt.run.id for attempt in attempts],
+    )
+    return {key: (name, str(public_id).replace("-", ""), labels) for key, name, public_id, labels in rows}
+
+
+def task_for(attempt: AttemptRow, facts: tuple[str, str, str], now: datetime) -> Task:
+    """Raises `LookupError` if a secret is not set."""
+    run, step, (job_name, job_id, labels) = attempt.run, attempt.step, facts
+    overrides = run.settings
+    zone = overrides.get("timezone", "UTC")
+    (due, due_date), (start, start_date) = _as_text(run.scheduled_for, zone), _as_text(run.interval_start, zone)
+    task = Task(
+        id=attempt.id,
+        step=step,
+        own_folder=f"{settings.SCHEDAPP_HOME}/jobs/{job_id}",
+        env_vars=step.env_vars | overrides.get("env_vars", {}),
+        variables={
+            "SCHEDAPP_SCHEDULED_FOR": due,
+            "SCHEDAPP_INTERVAL_START": start,
+            "SCHEDAPP_INTERVAL_END": due,
+            "SCHEDAPP_DATE": due_date,
+            "SCHEDAPP_INTERVAL_DATE": start_date,
+            "SCHEDAPP_RUN_ID": str(run.id),
+            "SCHEDAPP_ATTEMPT": str(attempt.number),
+        },
+        context={
+            "job": job_name,
+            "step": step.name,
+            "run_id": run.id,
+            "attempt": attempt.number,
+            "scheduled_for": due,
+            "interval_start": start,
+            "inputs": overrides.get("inputs", {}),
+            "time_input": overrides.get("time_input"),
+            "outputs": upstream_outputs(run.id, step),
+            "shares_inputs": len(run.plan.steps) > 1,
+            "labels": {} if labels == "{}" else json.loads(labels),
+            "annotations": overrides.get("annotations", {}),
+            "custom_context": overrides.get("custom_context", {}),
+            "handle": attempt.handle,
+            "stop": attempt.stop,
+        },
+        code=unpacked(step.code) if step.code else None,
+    )
+    if step.secrets:
+        from schedapp.engine.secrets import reveal  # Its cryptography is worth megabytes to a worker that needs none.
+
+        values = reveal(step.secrets.values())
+        task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
+        task.secrets = list(values.values())
+    if step.timeout:
+        task.timeout, task.timeout_reason = (
+            step.timeout,
+            f"It ran past its time-out of {format_duration(step.timeout)}.",
+        )
+    if step.window and step.window.on_close == "stop":
+        left = (attempt.closes_at - to_micros(now)) / SECOND
+        if task.timeout is None or left < task.timeout:
+            task.timeout, task.timeout_reason = left, f"Its window closed at {step.window.closes}."
+    return task
+
+
+@lru_cache(maxsize=256)
+def _as_text(micros: int, zone: str) -> tuple[str, str]:
+    """The time in UTC, and its date in the zone."""
+    moment = from_micros(micros)
+    return moment.isoformat(), moment.astimezone(get_zone(zone)).date().isoformat()

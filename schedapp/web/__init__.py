@@ -1,0 +1,1 @@
+"""The dashboard. A page parses, calls `engine` or `reports`, and renders."""

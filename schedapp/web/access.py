@@ -1,0 +1,51 @@
+"""Every page names the role that it needs. One that names none is refused to everybody."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from schedapp.engine.access import Actor, Role
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+class Request(HttpRequest):
+    """A request as pages get it."""
+
+    actor: Actor
+    htmx: HtmxDetails
+
+
+def needs(role: Role) -> Callable[[View], View]:
+    """`Role.NOBODY` makes a page public."""
+
+    def mark(view: View) -> View:
+        view.role = role  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+class AccessMiddleware(MiddlewareMixin):
+    def process_view(self, request: Request, view: Callable[..., Any], *_: object) -> HttpResponse | None:
+        namespace = request.resolver_match.namespace if request.resolver_match else ""
+        if namespace == "api":
+            return None  # It has tokens of its own, and asks the same `Actor.require`.
+        role = Role.VIEWER if namespace == "admin" else getattr(view, "role", None)
+        if role is None:
+            raise PermissionDenied("This page names no role.")
+        request.actor = Actor.of(request.user, "admin" if namespace == "admin" else "page")
+        if role and not request.user.is_authenticated:
+            if request.htmx:  # Or the login form would be swapped into a corner of the page.
+                page = urlsplit(request.htmx.current_url_abs_path or "/")
+                return HttpResponseClientRedirect(redirect_to_login(page.geturl()).url)
+            return redirect_to_login(request.get_full_path())
+        request.actor.require(role)
+        return None

@@ -1,0 +1,23 @@
+"""For load balancers and monitors."""
+
+from django.db import DatabaseError, InterfaceError
+from django.http import HttpResponse
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.models import Process
+from schedapp.reports.clock import current_time
+from schedapp.web.access import Request, needs
+
+
+@needs(Role.NOBODY)
+def health(request: Request) -> HttpResponse:
+    try:
+        ticking = Process.objects.alive(current_time()).filter(role="scheduler").exists()
+        problem = "" if ticking else "no scheduler is ticking"
+    except (DatabaseError, InterfaceError):
+        problem = "the database does not answer"
+    return HttpResponse(f"{problem or 'ok'}\n", status=503 if problem else 200, content_type="text/plain")
+
+
+urlpatterns = [path("healthz", health, name="health")]

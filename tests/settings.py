@@ -1,0 +1,23 @@
+"""The product's settings in a scratch home, on a database file so that threads and processes can share it.
+
+Set SCHEDAPP_TEST_DATABASE_URL to run the suite on another database.
+"""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [name for name in os.environ if name.startswith("SCHEDAPP_") and not name.startswith("SCHEDAPP_TEST_")]:
+    del os.environ[name]
+os.environ["SCHEDAPP_HOME"] = tempfile.mkdtemp(prefix="schedapp-tests-")
+atexit.register(shutil.rmtree, os.environ["SCHEDAPP_HOME"], ignore_errors=True)
+if "SCHEDAPP_TEST_DATABASE_URL" in os.environ:
+    os.environ["SCHEDAPP_DATABASE_URL"] = os.environ["SCHEDAPP_TEST_DATABASE_URL"]
+
+from schedapp.settings import *  # noqa: E402, F403
+from schedapp.settings import DATABASES, SCHEDAPP_HOME  # noqa: E402
+
+if "sqlite" in DATABASES["default"]["ENGINE"]:
+    DATABASES["default"]["TEST"] = {"NAME": str(SCHEDAPP_HOME / "test.db")}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,110 @@
+"""A real installation in a scratch home: the CLI and `schedapp up` as separate processes."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from textwrap import dedent
+
+import httpx
+import pytest
+
+
+def eventually(check, seconds=45):
+    """Wait for real processes to get somewhere. Returns what `check` returned."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.05)
+    return found
+
+
+class Installation:
+    def __init__(self, folder: Path, **env):
+        self.folder, self.home = folder, folder / "home"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("SCHEDAPP_", "DJANGO_"))}
+        self.env = inherited | {"SCHEDAPP_HOME": str(self.home), "COLUMNS": "200"} | env
+        self.processes = []
+        self.url = None
+
+    def cli(self, *arguments, status=0, input=None, env=None):
+        """Run a command to its end. `status=None` accepts any."""
+        command = [sys.executable, "-m", "schedapp", *map(str, arguments)]
+        done = subprocess.run(
+            command, env=self.env | (env or {}), cwd=self.folder, input=input, capture_output=True, text=True
+        )
+        assert status in (None, done.returncode), done.stdout + done.stderr
+        assert "Traceback" not in done.stderr or "--wait" in arguments, done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(dedent(text))
+        return path
+
+    def deploy(self, text, *options, name="jobs.yaml"):
+        return self.cli("deploy", "-f", self.write(name, text), *options)
+
+    def start(self, *arguments, env=None):
+        """Start a command in its own process group. What it prints is in the file `process.log`."""
+        log = self.folder / f"process-{len(self.processes)}.log"
+        with log.open("w") as output:
+            command = [sys.executable, "-m", "schedapp", *map(str, arguments)]
+            process = subprocess.Popen(
+                command,
+                env=self.env | (env or {}),
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        process.log = log
+        self.processes.append(process)
+        return process
+
+    def up(self, *options, env=None):
+        """Start `up` on a free port, and wait until it is healthy. Its address is then in `url`."""
+        process = self.start("up", "--port", 0, "--grace", 1, *options, env=env)
+
+        def is_healthy():
+            assert process.poll() is None, process.log.read_text()
+            if found := re.search(r"schedapp is at (\S+)/", process.log.read_text()):
+                self.url = found[1]
+                return httpx.get(f"{self.url}/healthz", timeout=60, trust_env=False).status_code == 200
+            return False
+
+        eventually(is_healthy, 90)
+        return process
+
+    def close(self):
+        for process in self.processes:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrated")
+    code = "from schedapp.cli.local import open_installation; open_installation()"
+    subprocess.run([sys.executable, "-c", code], env=Installation(folder).env, check=True)
+    return folder / "home"
+
+
+@pytest.fixture
+def installation(tmp_path, migrated_home):
+    """Already migrated, to save time. For a first start, make an `Installation` of an empty folder."""
+    made = Installation(tmp_path)
+    shutil.copytree(migrated_home, made.home)
+    yield made
+    made.close()
