@@ -1,0 +1,44 @@
+from schedapp.engine.backfill import cancel_backfill, start_backfill
+from schedapp.reports.backfill import plan_backfill
+from schedapp.reports.backfill_progress import find_backfill, progress_of
+from schedapp.reports.job_statistics import job_statistics
+from tests.support.world import ADMIN
+
+
+def backfill_of_ten_days(world):
+    plan = plan_backfill(world.schedule(cron="0 6 * * *"), "2026-05-01", "2026-05-10", "none", world.now)
+    return start_backfill(plan, ADMIN, world.now, concurrency=2)
+
+
+def progress(backfill):
+    [found] = progress_of([find_backfill(backfill.pk)])
+    return found.done, found.active, found.remaining, found.failed, found.percent
+
+
+def test_progress_follows_a_backfill_to_its_end(world):
+    backfill = backfill_of_ten_days(world)
+    assert progress(backfill) == (0, 0, 10, 0, 0)
+    world.tick()
+    world.finish(world.claim()[0], "failed", "It broke.")
+    assert progress(backfill) == (1, 1, 8, 1, 10)
+    cancel_backfill(backfill, ADMIN, world.now)
+    assert progress(backfill)[2] == 8
+
+
+def test_a_finished_backfill_stays_complete_when_a_later_one_reuses_its_runs(world):
+    first = backfill_of_ten_days(world)
+    world.work()
+    start_backfill(plan_backfill(world.trigger(), "2026-05-01", "2026-05-04", "all", world.now), ADMIN, world.now)
+    world.work()
+    assert progress(first) == (10, 0, 0, 0, 100)
+
+
+def test_statistics_take_durations_from_successes_only(world):
+    world.schedule(cron="0 * * * *")
+    assert job_statistics(world.job()).success_rate is None
+    for hour in range(1, 26):
+        world.tick(world.trigger().next_fire_at)
+        claimed = world.claim()
+        world.set(f"+{hour}s").finish(claimed, *(("failed", "It broke.") if hour > 20 else ()))
+    found = job_statistics(world.job())
+    assert (found.runs, found.success_rate, found.median_duration, found.p95_duration) == (25, 0.8, 10, 19)
