@@ -3,7 +3,6 @@
 import secrets
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 
 from schedapp.engine.decide import LATE
@@ -11,39 +10,13 @@ from schedapp.engine.gates import timed_standing
 from schedapp.engine.place import BACKFILL_RANK, move
 from schedapp.engine.settle import drop_unstarted, settle
 from schedapp.models import sql
-from schedapp.models.attempt import split_lane
+from schedapp.models.attempt import queued_lanes, split_lane
 from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.installation import Claimant
 from schedapp.models.rows import AttemptRow, load_attempts
 
 LEASE = 30 * SECOND
 EXPIRED_REASON = "It had not started within its max_late."
-
-# Steps through the queue's index one lane at a time, however deep each lane is.
-_LANES = """WITH RECURSIVE lanes (lane) AS (
-        SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued'
-        UNION ALL
-        SELECT (SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued' AND lane > lanes.lane)
-        FROM lanes WHERE lane IS NOT NULL
-    ) SELECT lane FROM lanes WHERE lane IS NOT NULL"""
-
-
-@dataclass(frozen=True)
-class Claimant:
-    """A worker, as the queue sees it."""
-
-    name: str
-    queues: frozenset[str] = frozenset()  # Empty: every queue but those in `leaves`.
-    leaves: frozenset[str] = frozenset()
-    interruptible: bool = False  # It may vanish at any time, so it takes only steps that allow that.
-
-    def serves(self, lane: str) -> bool:
-        queue, _, interruptible = split_lane(lane)
-        takes_queue = queue in self.queues if self.queues else queue not in self.leaves
-        return takes_queue and (interruptible or not self.interruptible)
-
-
-def queued_lanes() -> list[str]:
-    return [lane for (lane,) in sql.query(_LANES)]
 
 
 def open_lanes(worker: Claimant) -> tuple[list[str], dict[str, int]]:

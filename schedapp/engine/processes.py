@@ -35,9 +35,3 @@ def beat(process: Process, now: datetime) -> None:
 def sign_off(process: Process) -> None:
     with writing(patience=5):
         Process.objects.filter(name=process.name).update(stopped=True)
-
-
-def named_queues() -> frozenset[str]:
-    """Queues that have workers of their own, even if those are down. `up` leaves these alone, apart from `default`."""
-    named = Process.objects.filter(role="worker").exclude(queues=[]).values_list("queues", flat=True)
-    return frozenset(queue for queues in named for queue in queues) - {"default"}

@@ -2,21 +2,22 @@
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.checkpoints import checkpoint_if_large
-from schedapp.engine.claim import Claimant, check_claims, claim, open_lanes, renew_leases
+from schedapp.engine.claim import check_claims, claim, open_lanes, renew_leases
 from schedapp.engine.finish import Result, finish
 from schedapp.engine.logs import LogWriter, discard_log, store_logs
 from schedapp.engine.place import is_interruptible
-from schedapp.engine.processes import BEAT_SECONDS, beat, named_queues
+from schedapp.engine.processes import BEAT_SECONDS, beat
 from schedapp.engine.transactions import writing
 from schedapp.executors.tasks import job_facts, task_for
 from schedapp.models import Process
 from schedapp.models.fields import to_micros
+from schedapp.models.installation import Claimant, named_queues
 from schedapp.models.rows import AttemptRow
 from schedapp.reports.clock import current_time
 from schedapp.runner.runner import Runner
@@ -40,7 +41,7 @@ class Worker:
 
     def __init__(self, process: Process, runner: Runner, slots: int) -> None:
         self.process, self.runner, self.slots = process, runner, slots
-        self.claimant = Claimant(process.name, frozenset(process.queues), interruptible=process.interruptible)
+        self.claimant = Claimant.of(process)
         self.held: dict[int, _Held] = {}
         self.draining = False
         self._woken = True
@@ -90,7 +91,7 @@ class Worker:
         free = 0 if self.draining else self.slots - len(self.held) + len(self.runner.outcomes)
         beating = moment >= self._beat_at
         if beating and not self.process.queues:
-            self.claimant = replace(self.claimant, leaves=named_queues())
+            self.claimant = Claimant.of(self.process, named_queues())
         has_news = self.runner.outcomes or beating or (self._unsaved_logs and moment >= self._logs_at)
         if has_news or (free and (woken or (polling and open_lanes(self.claimant)[0]))):
             self._exchange(free, beating)

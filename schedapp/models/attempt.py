@@ -3,6 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
+from schedapp.models import sql
 from schedapp.models.fields import JsonField, TimeField
 from schedapp.models.job import JobRevision
 from schedapp.models.run import Run
@@ -10,6 +11,19 @@ from schedapp.models.run import Run
 FAILURES = frozenset({"failed", "timed_out", "lost", "upstream_failed"})
 UNFINISHED = frozenset({"waiting", "queued", "running"})
 NEVER = 2**62  # `closes_at` without a window, so that it sorts last on both databases.
+
+
+# Steps through the queue's index one lane at a time, however deep each lane is.
+_LANES = """WITH RECURSIVE lanes (lane) AS (
+        SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued'
+        UNION ALL
+        SELECT (SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued' AND lane > lanes.lane)
+        FROM lanes WHERE lane IS NOT NULL
+    ) SELECT lane FROM lanes WHERE lane IS NOT NULL"""
+
+
+def queued_lanes() -> list[str]:
+    return [lane for (lane,) in sql.query(_LANES)]
 
 
 def lane(queue: str, pool: str | None, interruptible: bool) -> str:

@@ -1,9 +1,11 @@
 """The installation itself: its processes, stored settings and secrets."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import models
 
+from schedapp.models.attempt import split_lane
 from schedapp.models.fields import JsonField, TimeField
 
 STALE_AFTER = timedelta(seconds=10)
@@ -32,6 +34,33 @@ class Process(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """A worker, as the queue sees it."""
+
+    name: str
+    queues: frozenset[str] = frozenset()  # Empty: every queue but those in `leaves`.
+    leaves: frozenset[str] = frozenset()
+    interruptible: bool = False  # It may vanish at any time, so it takes only steps that allow that.
+
+    @classmethod
+    def of(cls, process: Process, leaves: frozenset[str] = frozenset()) -> "Claimant":
+        return cls(process.name, frozenset(process.queues), leaves, process.interruptible)
+
+    def takes_queue(self, queue: str) -> bool:
+        return queue in self.queues if self.queues else queue not in self.leaves
+
+    def serves(self, lane: str) -> bool:
+        queue, _, interruptible = split_lane(lane)
+        return self.takes_queue(queue) and (interruptible or not self.interruptible)
+
+
+def named_queues() -> frozenset[str]:
+    """Queues that have workers of their own, even if those are down. `up` leaves these alone, apart from `default`."""
+    named = Process.objects.filter(role="worker").exclude(queues=[]).values_list("queues", flat=True)
+    return frozenset(queue for queues in named for queue in queues) - {"default"}
 
 
 class Setting(models.Model):

@@ -7,12 +7,13 @@ from textwrap import dedent
 import pytest
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.claim import Claimant, claim
+from schedapp.engine.claim import claim
 from schedapp.engine.deploy import deploy
 from schedapp.engine.finish import Result, finish
 from schedapp.engine.tick import tick
 from schedapp.engine.transactions import writing
 from schedapp.models import Job, Run, Trigger
+from schedapp.models.installation import Claimant
 from schedapp.runner.task import Outcome
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.documents import Document

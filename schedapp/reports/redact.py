@@ -1,0 +1,18 @@
+"""What roles below editor may not read."""
+
+from typing import Any
+
+HIDDEN = "(hidden)"
+_PRIVATE_MAPS = ("env_vars", "headers")
+
+
+def hidden(data: Any) -> Any:
+    """A copy of plain data without the values of any `env_vars` or `headers` in it, however deep."""
+    if isinstance(data, list):
+        return [hidden(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    return {
+        key: dict.fromkeys(value, HIDDEN) if key in _PRIVATE_MAPS and isinstance(value, dict) else hidden(value)
+        for key, value in data.items()
+    }

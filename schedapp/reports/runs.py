@@ -1,0 +1,68 @@
+"""Runs and skips, newest first, a page at a time."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from schedapp.models import Job, Run, Trigger
+from schedapp.models.fields import from_micros, has_label, to_micros
+from schedapp.spec.problems import InvalidInput
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    job: Job | None = None
+    trigger: Trigger | None = None
+    backfill_id: int | None = None
+    state: str = ""
+    kind: str = ""
+    labels: tuple[str, ...] = ()  # Each `key=value`, or a bare key. All must match.
+    since: datetime | None = None  # By due time, both ends included.
+    until: datetime | None = None
+
+    def runs(self) -> QuerySet[Run]:
+        for name, value, known in (("state", self.state, Run.State.values), ("kind", self.kind, Run.Kind.values)):
+            if value and value not in known:
+                raise InvalidInput(f"use one of {', '.join(known)}", name)
+        wanted = {
+            "job": None if self.trigger else self.job,
+            "trigger": self.trigger,
+            "backfill_id": self.backfill_id,
+            "state": self.state,
+            "kind": self.kind,
+            "scheduled_for__gte": self.since,
+            "scheduled_for__lte": self.until,
+        }
+        runs = Run.objects.filter(
+            *map(has_label, self.labels), **{key: value for key, value in wanted.items() if value}
+        )
+        if self.trigger and self.job and self.trigger.job_id != self.job.pk:
+            return runs.none()
+        if self.state in ("queued", "running"):
+            # Through the small index of unfinished runs, instead of back through all of history.
+            return runs.filter(pk__in=Run.objects.filter(finished_at=None).values("pk"))
+        return runs
+
+
+@dataclass(frozen=True)
+class RunPage:
+    runs: list[Run]
+    older: str | None  # The cursor of the next page.
+
+
+def list_runs(wanted: RunFilter, limit: int, cursor: str | None = None) -> RunPage:
+    runs = wanted.runs()
+    if cursor:
+        try:
+            micros, key = map(int, cursor.split("_"))
+            due = from_micros(micros)
+        except (ValueError, OverflowError):
+            raise InvalidInput("this is not a cursor that a page of runs gave", "cursor") from None
+        runs = runs.filter(Q(scheduled_for__lt=due) | Q(pk__lt=key), scheduled_for__lte=due)
+    # Keys first: sorting whole joined rows would cost more than the page itself.
+    keys = list(runs.order_by("-scheduled_for", "-pk").values_list("pk", flat=True)[: limit + 1])
+    rows = Run.objects.select_related("job", "trigger", "revision").defer("revision__definition", "revision__steps")
+    found = rows.in_bulk(keys[:limit])
+    page = [found[key] for key in keys if key in found]
+    return RunPage(page, f"{to_micros(page[-1].scheduled_for)}_{page[-1].pk}" if page and len(keys) > limit else None)

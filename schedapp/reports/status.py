@@ -1,0 +1,107 @@
+"""Whether the installation can do its work: its processes, queues and pools."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from schedapp.models import Pool, Process, sql
+from schedapp.models.attempt import queued_lanes, split_lane
+from schedapp.models.installation import Claimant, named_queues
+
+
+@dataclass(frozen=True)
+class QueueStatus:
+    name: str
+    queued: int
+    running: int
+    workers: int
+    slots: int
+
+
+@dataclass(frozen=True)
+class PoolStatus:
+    name: str
+    slots: int
+    running: int
+    queued: int
+
+
+class Fleet:
+    """As things stand at `now`. Each part is read once, and only if asked for."""
+
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+
+    @cached_property
+    def processes(self) -> list[Process]:
+        return list(Process.objects.alive(self.now).order_by("role", "name"))
+
+    @property
+    def is_ticking(self) -> bool:
+        return any(process.role == "scheduler" for process in self.processes)
+
+    @cached_property
+    def workers(self) -> list[tuple[Process, Claimant]]:
+        leaves = named_queues()
+        return [(process, Claimant.of(process, leaves)) for process in self.processes if process.role == "worker"]
+
+    def serving(self, lane: str) -> list[Process]:
+        return [process for process, claimant in self.workers if claimant.serves(lane)]
+
+    @cached_property
+    def running_by_worker(self) -> dict[str, int]:
+        return dict(sql.query("SELECT worker, count(*) FROM schedapp_attempt WHERE state = 'running' GROUP BY worker"))
+
+    @cached_property
+    def pool_sizes(self) -> dict[str, int]:
+        return dict(Pool.objects.order_by("name").values_list("name", "slots"))
+
+    @cached_property
+    def running(self) -> tuple[Counter[str], Counter[str]]:
+        """By queue, and by pool."""
+        return _count("SELECT lane, count(*) FROM schedapp_attempt WHERE state = 'running' GROUP BY lane")
+
+    @cached_property
+    def queued(self) -> tuple[Counter[str], Counter[str]]:
+        return _count("SELECT lane, count(*) FROM schedapp_attempt WHERE state = 'queued' GROUP BY lane")
+
+    def queues(self) -> list[QueueStatus]:
+        names = {
+            "default",
+            *self.queued[0],
+            *self.running[0],
+            *(q for worker, _ in self.workers for q in worker.queues),
+        }
+        statuses = []
+        for name in sorted(names):
+            workers = [process for process, claimant in self.workers if claimant.takes_queue(name)]
+            counts = self.queued[0][name], self.running[0][name], len(workers), sum(worker.slots for worker in workers)
+            statuses.append(QueueStatus(name, *counts))
+        return statuses
+
+    def pools(self) -> list[PoolStatus]:
+        return [
+            PoolStatus(name, size, self.running[1][name], self.queued[1][name])
+            for name, size in self.pool_sizes.items()
+        ]
+
+
+def _count(statement: str) -> tuple[Counter[str], Counter[str]]:
+    queues, pools = Counter[str](), Counter[str]()
+    for lane, count in sql.query(statement):
+        queue, pool, _ = split_lane(lane)
+        queues[queue] += count
+        pools[pool] += count
+    return queues, pools
+
+
+def warnings(now: datetime) -> list[str]:
+    """For the banner on every page."""
+    fleet = Fleet(now)
+    found = [] if fleet.is_ticking else ["No scheduler is running, so nothing fires."]
+    unserved = sorted({split_lane(lane)[0] for lane in queued_lanes() if not fleet.serving(lane)})
+    found += [f"No worker serves the queue {queue}, and runs are waiting in it." for queue in unserved[:3]]
+    if not unserved and not fleet.workers:
+        found.append("No worker is running, so nothing will start.")
+    return found
