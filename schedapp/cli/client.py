@@ -3,6 +3,7 @@
 import os
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from schedapp.cli.failure import Failure
 from schedapp.cli.local import local_actor, open_installation
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     import httpx
 
 _BAD_INPUT = {400: InvalidInput, 404: InvalidInput, 409: Conflict, 422: InvalidInput, 428: NeedsConfirmation}
+_PAGE = 1000
 
 
 def is_remote() -> bool:
@@ -27,6 +29,25 @@ def call(method: str, path: str, body: Any = None, **query: Any) -> Any:
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Failure(f"Cannot reach {os.environ.get('SCHEDAPP_URL')}: {error}") from None
     return read_reply(response)
+
+
+def call_all(path: str, limit: int | None = None, **query: Any) -> list[Any]:
+    """The items of a paged list: all of them, or the first `limit`."""
+    items: list[Any] = []
+    after = None
+    while True:
+        page = call("GET", path, limit=min(limit - len(items), _PAGE) if limit else _PAGE, after=after, **query)
+        items += page["items"]
+        if not (after := page["next"]) or len(items) == limit:
+            return items
+
+
+def segment(name: object) -> str:
+    """A user's text as one part of a path."""
+    text = str(name)
+    if "/" in text or not text.strip(".") or not text.isprintable():
+        raise InvalidInput(f"{text!r} is not a name")
+    return quote(text, safe="")
 
 
 def read_reply(response: "httpx.Response") -> Any:

@@ -1,11 +1,14 @@
 """The `schedapp` command. Exit status: 0 done, 1 failed, 2 bad input."""
 
+import os
 import sys
+from typing import Annotated
 
 import typer
 
 from schedapp.cli import commands
 from schedapp.cli.failure import Failure
+from schedapp.cli.output import warn
 from schedapp.discovery import modules_in
 from schedapp.spec.problems import InvalidInput
 
@@ -13,14 +16,39 @@ app = typer.Typer(
     help="A job scheduler that shows what will run, what ran, and why something did not.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Usage errors repeat what was typed, and plain help starts faster.
+    context_settings={"help_option_names": ["--help", "-h"]},
 )
 for module in modules_in(commands):
     app.add_typer(module.app)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"schedapp {version('schedapp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     try:
-        app(prog_name="schedapp")
+        try:
+            app(prog_name="schedapp")
+        finally:
+            sys.stdout.flush()
     except (InvalidInput, Failure) as error:
-        print(error, file=sys.stderr)
+        warn(error)
         sys.exit(2 if isinstance(error, InvalidInput) else 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python's own last flush would complain.
+        sys.exit(1)

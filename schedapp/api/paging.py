@@ -1,0 +1,42 @@
+"""Every list is `{"items": [...], "next": CURSOR}`. Sending `after=CURSOR` gets the next page; null is the end."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from pydantic import AfterValidator, BaseModel, Field
+
+from schedapp.spec.base import storable
+from schedapp.spec.problems import InvalidInput
+
+Item = TypeVar("Item")
+Row = TypeVar("Row", bound=Model)
+
+# For query values and paths: what neither database can hold is refused before it gets there.
+Term = Annotated[str, Field(max_length=1000), AfterValidator(storable)]
+Id = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Paging(BaseModel):
+    """A route takes `paging: Query[Paging]`, or a subclass that adds its filters."""
+
+    limit: int = Field(100, ge=1, le=1000)
+    after: Term = Field("", description="The `next` of the page before.")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None
+
+
+def page_of(rows: QuerySet[Row], paging: Paging, show: Callable[[Row], Any], order: str = "id") -> dict[str, Any]:
+    """`order` is one unique field, such as `name` or `-id`, so that a page costs the same however deep it is."""
+    field = order.removeprefix("-")
+    if paging.after:
+        try:
+            rows = rows.filter(**{f"{field}__{'gt' if field == order else 'lt'}": paging.after})
+        except ValueError:
+            raise InvalidInput("send the `next` of the page before", "after") from None
+    found = list(rows.order_by(order)[: paging.limit + 1])
+    following = str(getattr(found[-2], field)) if len(found) > paging.limit else None
+    return {"items": [show(row) for row in found[: paging.limit]], "next": following}

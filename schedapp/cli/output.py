@@ -1,0 +1,134 @@
+"""What commands print. Users' text stays text: control characters are shown as escapes, and nothing is markup."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli.failure import Failure
+from schedapp.spec.problems import InvalidInput, NeedsConfirmation
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with times in UTC.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
+# A heading, and the key or the function that gives a row's cell.
+Columns = Mapping[str, str | Callable[[Any], object]]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_TIME_KEY = re.compile(r"(.*_)?(at|until)|scheduled_for|interval_(start|end)")
+_COLOURS = {
+    **dict.fromkeys(["succeeded", "finished", "active"], "green"),
+    **dict.fromkeys(["failed", "timed_out", "lost", "upstream_failed", "broken"], "red"),
+    **dict.fromkeys(["missed", "paused", "suspended"], "yellow"),
+    "running": "cyan",
+}
+
+
+def plain(text: object) -> str:
+    """Safe for a terminal. Line breaks and tabs are kept."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(text: object = "") -> None:
+    print(plain(text))
+
+
+def warn(text: object) -> None:
+    """On standard error, so that it stays out of pipes and of `--json`."""
+    sys.stdout.flush()
+    print(plain(text), file=sys.stderr)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def when(moment: str | datetime | None) -> str:
+    """A time from the API, on this machine's clock and naming its zone."""
+    if not moment:
+        return "-"
+    return (
+        f"{(datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def show_list(rows: list[Any], columns: Columns, as_json: bool = False, empty: str = "There are none.") -> None:
+    """An array or a table. No cell is cut or wrapped, so each row is one line for `grep`."""
+    if as_json:
+        print_json(rows)
+    elif not rows:
+        warn(empty)
+    else:
+        _print_aligned([list(columns), *([_cell(row, column) for column in columns.values()] for row in rows)])
+
+
+def show_one(item: Any, fields: Columns, as_json: bool = False) -> None:
+    """An object, or a line for each field that has a value."""
+    if as_json:
+        print_json(item)
+    else:
+        lines = [[f"{heading}:", _cell(item, field)] for heading, field in fields.items()]
+        _print_aligned([line for line in lines if line[1] != "-"])
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Returns only on a yes. With nobody to ask, a missing `--yes` is bad input."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InvalidInput(f"{question} Add --yes to go ahead.")
+    if not typer.confirm(plain(question), err=True):
+        raise Failure("Nothing was changed.")
+
+
+def confirming(send: Callable[[bool], Any], yes: bool) -> Any:
+    """Calls `send(yes)`. If the server wants a confirmation, asks for it and sends again."""
+    try:
+        return send(yes)
+    except NeedsConfirmation as error:
+        if not sys.stdin.isatty():
+            raise
+        confirm(str(error), False)
+        return send(True)
+
+
+def _cell(row: Any, column: str | Callable[[Any], object]) -> str:
+    value = row[column] if isinstance(column, str) else column(row)
+    if isinstance(column, str) and _TIME_KEY.fullmatch(column):
+        return when(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        value = [f"{key}={item if isinstance(item, str) else json.dumps(item)}" for key, item in value.items()]
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    return "-" if value in (None, "") else re.sub(r"\s*[\n\t]\s*", " ", plain(value).strip())
+
+
+def _print_aligned(lines: list[list[str]]) -> None:
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    in_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+    def padded(line: list[str]) -> Iterable[str]:
+        for cell, width in zip(line, widths, strict=True):
+            shown = typer.style(cell, fg=_COLOURS[cell]) if in_colour and cell in _COLOURS else cell
+            yield shown + " " * (width - _width(cell))
+
+    for line in lines:
+        print("  ".join(padded(line)).rstrip())
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
