@@ -7,13 +7,19 @@ from datetime import datetime
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from schedapp.engine import audit
 from schedapp.engine.access import ROLES, Actor, Role
 from schedapp.engine.transactions import writing
-from schedapp.models import Token
+from schedapp.models import Setting, Token
 from schedapp.spec.problems import InvalidInput
+
+SETUP_NONCE = "setup_nonce"
+
+
+def administrators() -> QuerySet[User]:
+    return User.objects.filter(Q(is_superuser=True) | Q(groups__name="admin"), is_active=True)
 
 
 def create_user(name: str, role: str, password: str, actor: Actor, now: datetime) -> User:
@@ -33,6 +39,8 @@ def create_user(name: str, role: str, password: str, actor: Actor, now: datetime
             raise InvalidInput(" ".join(error.messages), "name") from None
         user.save()
         user.groups.add(Group.objects.get_or_create(name=role)[0])
+        if role == "admin":
+            Setting.objects.filter(key=SETUP_NONCE).delete()
         audit.record(actor, now, "user.created", name, after={"role": role})
     return user
 

@@ -1,9 +1,38 @@
 """Whom a job tells when something goes wrong."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal, Self, get_args
 
-from schedapp.spec.base import Name, OneOrMany, Spec
+from pydantic import Field, model_validator
+
+from schedapp.spec.base import AnyCase, Name, OneOrMany, PositiveDuration, Spec, Text, matching
+from schedapp.spec.problems import InvalidInput
+
+Occasion = Literal["failed", "recovered", "late", "long", "missed", "skipped", "output"]
+OCCASIONS: tuple[Occasion, ...] = get_args(Occasion)
+TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion != "output"]
+
+Occasions = Annotated[list[Annotated[Occasion, AnyCase]], OneOrMany]
+Address = Annotated[Text, matching(r"[\w.+'=-]+@[\w-]+(\.[\w-]+)*", "write one email address, such as ops@example.com")]
 
 
 class AlertSpec(Spec):
-    channels: Annotated[list[Name], OneOrMany]
+    channels: Annotated[list[Name], OneOrMany] = []  # None: those that the job's labels choose, or else the defaults.
+    on: Occasions = TROUBLE
+    to: Annotated[list[Address], OneOrMany] = Field([], max_length=50)  # Instead of an email channel's own recipients.
+    late_after: PositiveDuration = 300
+    long_after: PositiveDuration | None = None  # Unset: far past the job's usual time.
+    remind_every: PositiveDuration = 6 * 3600
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        return {"channels": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.to and not self.channels:
+            raise InvalidInput("name the email channel that sends to these addresses", "channels")
+        for key, occasion in (("late_after", "late"), ("long_after", "long")):
+            if key in self.model_fields_set and occasion not in self.on:
+                raise InvalidInput(f"this has no effect unless {occasion} is listed under on", key)
+        return self
