@@ -15,6 +15,10 @@ from textwrap import dedent
 import httpx
 import pytest
 
+from tests.support.servers import drop_database, new_database
+
+POSTGRES_URL = os.environ.get("SCHEDAPP_TEST_DATABASE_URL")
+
 
 def eventually(check, seconds=45):
     """Wait for real processes to get somewhere. Returns what `check` returned."""
@@ -26,10 +30,14 @@ def eventually(check, seconds=45):
 
 
 class Installation:
+    """Under `--postgres` it gets a database of its own there. `SCHEDAPP_DATABASE_URL=""` keeps it on SQLite."""
+
     def __init__(self, folder: Path, **env):
         self.folder, self.home = folder, folder / "home"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("SCHEDAPP_", "DJANGO_"))}
         self.env = inherited | {"SCHEDAPP_HOME": str(self.home), "COLUMNS": "200"} | env
+        if POSTGRES_URL and "SCHEDAPP_DATABASE_URL" not in env:
+            self.env["SCHEDAPP_DATABASE_URL"] = new_database(POSTGRES_URL)
         self.processes = []
         self.url = None
 
@@ -93,18 +101,31 @@ class Installation:
             process.wait()
 
 
-@pytest.fixture(scope="session")
-def migrated_home(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("migrated")
+def migrated(folder, **env):
+    made = Installation(folder, **env)
     code = "from schedapp.cli.local import open_installation; open_installation()"
-    subprocess.run([sys.executable, "-c", code], env=Installation(folder).env, check=True)
-    return folder / "home"
+    subprocess.run([sys.executable, "-c", code], env=made.env, check=True)
+    return made
+
+
+def copy_of(template, folder, **env):
+    """For a fixture to `yield from`."""
+    url = template.env.get("SCHEDAPP_DATABASE_URL", "")
+    url = url and new_database(url, copy=True)
+    made = Installation(folder, SCHEDAPP_DATABASE_URL=url, **env)
+    shutil.copytree(template.home, made.home)
+    yield made
+    made.close()
+    if url:
+        drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def template_installation(tmp_path_factory):
+    return migrated(tmp_path_factory.mktemp("migrated"))
 
 
 @pytest.fixture
-def installation(tmp_path, migrated_home):
+def installation(tmp_path, template_installation):
     """Already migrated, to save time. For a first start, make an `Installation` of an empty folder."""
-    made = Installation(tmp_path)
-    shutil.copytree(migrated_home, made.home)
-    yield made
-    made.close()
+    yield from copy_of(template_installation, tmp_path)
