@@ -1,14 +1,46 @@
 """Python code stored with a revision, so that any worker can run any revision."""
 
+import hashlib
 import io
 import tempfile
 import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
 
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.transactions import writing
 from schedapp.models import Bundle
+from schedapp.spec.documents import MAX_FILE_BYTES
+from schedapp.spec.problems import InvalidInput
+
+
+def store(bundles: dict[str, bytes], actor: Actor) -> None:
+    """Keep archives under their digests. Call it in the deploy's transaction, so that a refusal keeps none."""
+    actor.require(Role.EDITOR)
+    for digest, archive in bundles.items():
+        _check(digest, archive)
+    with writing():
+        held = Bundle.objects.only("pk").in_bulk(list(bundles))
+        new = [Bundle(digest=digest, archive=archive) for digest, archive in bundles.items() if digest not in held]
+        Bundle.objects.bulk_create(new, ignore_conflicts=True)
+
+
+def _check(digest: str, archive: bytes) -> None:
+    if hashlib.sha256(archive).hexdigest() != digest:
+        raise InvalidInput("this archive does not have the SHA-256 digest that names it", "bundles", digest[:64])
+    try:
+        opened = zipfile.ZipFile(io.BytesIO(archive))
+        is_too_large = max(len(archive), sum(entry.file_size for entry in opened.infolist())) > MAX_FILE_BYTES
+        is_sound = is_too_large or opened.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError):
+        is_sound = False
+    if not is_sound:
+        raise InvalidInput("this is not a readable zip archive", "bundles", digest)
+    if is_too_large:
+        raise InvalidInput("stored code can be at most 20 MB, unpacked", "bundles", digest)
 
 
 def unpacked(digest: str) -> Path:

@@ -1,0 +1,97 @@
+"""Packs local Python modules into an archive that is the same, byte for byte, until one of them changes."""
+
+import ast
+import hashlib
+import io
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from schedapp.spec.documents import MAX_FILE_BYTES
+from schedapp.spec.problems import InvalidInput, Problem
+
+# A package is stored whole, since it may import its parts by computed names. Other data may be secret, or output.
+_PACKAGE_SUFFIXES = (".py", ".so", ".sql", ".html", ".j2", ".jinja", ".jinja2")
+
+
+class LocalCode:
+    """The modules under some folders. Their imports are read from the source, so none of them is run."""
+
+    def __init__(self, roots: list[Path]) -> None:
+        self._roots = roots
+        self._imports: dict[Path, set[str]] = {}
+        self.imports_schedapp = False
+
+    def files_for(self, modules: Iterable[str]) -> dict[str, Path]:
+        """These modules and the local ones that they import, also inside functions, by their names in an archive."""
+        files: dict[str, Path] = {}
+        waiting, seen = list(modules), set[str]()
+        while waiting:
+            for name, path in self._find(waiting.pop(), seen):
+                if name not in files:
+                    files[name] = path
+                    waiting += self._imports_of(name, path) if name.endswith(".py") else ()
+        return files
+
+    def _find(self, module: str, seen: set[str]) -> Iterator[tuple[str, Path]]:
+        parts = module.split(".")
+        if parts[0] == "schedapp":  # The worker brings its own.
+            self.imports_schedapp = True
+            return
+        for depth in range(1, len(parts) + 1):
+            name = "/".join(parts[:depth])
+            if name in seen:
+                continue
+            seen.add(name)
+            for root in self._roots:
+                if os.path.isfile(root / name / "__init__.py"):  # noqa: PTH113 (it does not raise on a long name)
+                    yield from ((path.relative_to(root).as_posix(), path) for path in _package_files(root / name))
+                    break
+                if os.path.isfile(root / f"{name}.py"):  # noqa: PTH113
+                    yield f"{name}.py", root / f"{name}.py"
+                    break
+
+    def _imports_of(self, name: str, path: Path) -> set[str]:
+        if path not in self._imports:
+            self._imports[path] = set(_imported(syntax_of(path), name.split("/")[:-1]))
+        return self._imports[path]
+
+
+def syntax_of(path: Path) -> ast.Module:
+    """Empty for what this Python cannot read, which the step's own interpreter may."""
+    try:
+        return ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError, RecursionError, OSError):
+        return ast.Module([], [])
+
+
+def _imported(tree: ast.Module, package: list[str]) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else []
+            yield from (".".join(filter(None, [*base, node.module, alias.name])) for alias in node.names)
+
+
+def _package_files(package: Path) -> Iterator[Path]:
+    for folder, inner, names in os.walk(package):
+        inner[:] = [name for name in inner if name.isidentifier() and not Path(folder, name, "pyvenv.cfg").exists()]
+        yield from (Path(folder, name) for name in names if name.endswith(_PACKAGE_SUFFIXES) and name[0] != ".")
+
+
+def pack(files: dict[str, Path]) -> tuple[str, bytes]:
+    """The digest and the archive. It is not compressed, as compressors differ between machines."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, path in sorted(files.items()):
+            try:
+                with path.open("rb") as file:
+                    archive.writestr(zipfile.ZipInfo(name), file.read(MAX_FILE_BYTES + 1))
+            except OSError as error:
+                raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=str(path))]) from None
+            if buffer.tell() > MAX_FILE_BYTES:
+                message = "with this file the stored code is over the limit of 20 MB; install it on the workers instead"
+                raise InvalidInput([Problem(message, file=str(path))])
+    return hashlib.sha256(buffer.getvalue()).hexdigest(), buffer.getvalue()

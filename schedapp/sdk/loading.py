@@ -1,0 +1,172 @@
+"""Turns Python files into definitions, and stores the code that steps name. User code runs only in a subprocess."""
+
+import ast
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from schedapp.sdk.bundling import LocalCode, pack, syntax_of
+from schedapp.spec.definitions import Definitions
+from schedapp.spec.documents import Document
+from schedapp.spec.job import JobSpec
+from schedapp.spec.problems import InvalidInput, Problem
+
+Bundles = dict[str, bytes]
+
+EVALUATION_SECONDS = 60
+_EVALUATE = str(Path(__file__).with_name("evaluate.py"))
+_DECLARES = re.compile(rb"\.(task|job)\b|TaskEnvironment|>>")
+
+
+def declares_jobs(path: Path) -> bool:
+    """Whether a file found in a folder is worth evaluating. Scripts, helpers and tests must not be run by a deploy."""
+    if re.fullmatch(r"test_.*|.*_test|conftest", path.stem) or not _DECLARES.search(Document.open(path).content):
+        return False
+    root, module = _importable(path)
+    code = LocalCode([root])
+    code.files_for([module])
+    return code.imports_schedapp
+
+
+def read_python(path: Path, with_imported: bool = True) -> tuple[Definitions, Bundles]:
+    """`with_imported` also takes the tasks of the local modules that it imports; turn it off within a folder."""
+    Document.open(path)
+    root, module = _importable(path)
+    top = module.partition(".")[0]
+    if not re.fullmatch(r"[\w-]+", path.stem) or top in sys.stdlib_module_names or top == "schedapp":
+        message = "Python cannot import a file of this name, or has a module called that already; rename it"
+        raise InvalidInput([Problem(message, file=str(path))])
+    found = _evaluate(path, {"root": str(root), "module": module, "with_imported": with_imported})
+    if not found["jobs"]:
+        return Definitions(), {}
+    files = LocalCode([Path(folder) for folder in found["roots"]]).files_for([module, *found["modules"]])
+    digest, archive = pack(files | {name: Path(file) for name, file in found["included"].items()})
+    try:
+        return Definitions.parse({"jobs": [job | {"code": digest} for job in found["jobs"]]}), {digest: archive}
+    except InvalidInput as error:
+        raise InvalidInput([_located(problem, found, path) for problem in error.problems]) from None
+
+
+def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitions, Bundles]:
+    """Gives `code` to each step whose `python` or `setup` is a module in its folder. Installed modules get none."""
+    bundles: Bundles = {}
+    digests: dict[tuple[Path, tuple[str, ...]], str | None] = {}
+    readers: dict[Path, LocalCode] = {}
+
+    def code_for(step: dict[str, Any]) -> dict[str, str]:
+        functions = [step.get("python"), step.get("setup"), step.get("connector", {}).get("task")]
+        modules = tuple(function.partition(":")[0] for function in functions if function)
+        if not modules or step.get("code"):
+            return {}
+        root = Path(step.get("folder") or folder, os.path.expanduser(step.get("workdir", "")))  # noqa: PTH111
+        if (root, modules) not in digests:
+            digests[root, modules] = None
+            if files := readers.setdefault(root, LocalCode([root])).files_for(modules):
+                digest, archive = pack(files)
+                digests[root, modules], bundles[digest] = digest, archive
+        return {"code": found} if (found := digests[root, modules]) else {}
+
+    def with_code(job: JobSpec) -> JobSpec:
+        if not any(step.python or step.connector for step in job.steps or [job]):
+            return job
+        changes = [code_for(step) for step in job.resolved_steps()]
+        if not job.steps:
+            return job.model_copy(update=changes[0])
+        steps = [step.model_copy(update=change) for step, change in zip(job.steps, changes, strict=True)]
+        return job.model_copy(update={"steps": steps})
+
+    return definitions.model_copy(update={"jobs": [with_code(job) for job in definitions.jobs]}), bundles
+
+
+def _importable(path: Path) -> tuple[Path, str]:
+    """The folder to import a file from, and its name there."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link is imported under its own name)
+    root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        root, parts = root.parent, [root.name, *parts]
+    return root, ".".join(parts)
+
+
+def _interpreters(path: Path) -> list[str]:
+    """The file may import packages that only its own environment has, so one that it names comes first."""
+    named = [
+        path.absolute().parent / os.path.expanduser(node.value.value)  # noqa: PTH111
+        for node in (ast.walk(syntax_of(path)) if b"interpreter" in path.read_bytes() else ())
+        if isinstance(node, ast.keyword) and node.arg == "interpreter"
+        if isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+    ]
+    active = [Path(os.environ["VIRTUAL_ENV"], "bin/python")] if os.environ.get("VIRTUAL_ENV") else []
+    programs = dict.fromkeys(map(str, [*named, sys.executable, *active]))
+    return [program for program in programs if os.access(program, os.X_OK)]
+
+
+def _evaluate(path: Path, request: dict[str, Any]) -> dict[str, Any]:
+    failures = []
+    for interpreter in _interpreters(path):
+        found = _ask(interpreter, path, request)
+        if "error" not in found:
+            return found
+        failures.append(found)
+        if not found.get("lacks_package"):
+            break
+    failure = failures[-1]
+    advice = ""
+    if failure.get("lacks_package"):
+        advice = (
+            '; activate the virtual environment that has it, or name it in this file: interpreter=".venv/bin/python"'
+        )
+    raise InvalidInput([Problem(failure["error"] + advice, (), _shown(failure.get("file"), path), failure.get("line"))])
+
+
+def _ask(interpreter: str, path: Path, request: dict[str, Any]) -> dict[str, Any]:
+    # Under `--watch` this is the server's environment, whose credentials are not for job code.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SCHEDAPP_", "DJANGO_"))}
+    with tempfile.TemporaryFile() as reply:
+        try:
+            process = subprocess.Popen(
+                [interpreter, _EVALUATE, json.dumps(request), str(reply.fileno())],
+                cwd=path.absolute().parent,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # What the file prints must not mix with `--json`.
+                pass_fds=[reply.fileno()],
+                start_new_session=True,
+            )
+        except OSError as error:
+            return {"error": f"cannot start {interpreter}: {error.strerror}"}
+        try:
+            status = process.wait(EVALUATION_SECONDS)
+        except subprocess.TimeoutExpired:
+            return {"error": f"importing this took over {EVALUATION_SECONDS} s; move the slow work into a task"}
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        reply.seek(0)
+        return dict(json.loads(reply.read() or "{}")) or {"error": f"Python ended with status {status} importing this"}
+
+
+def _located(problem: Problem, found: dict[str, Any], path: Path) -> Problem:
+    """At the line that made the trigger, the step or the job, and under their names rather than numbers."""
+    if len(problem.path) < 2 or not isinstance(index := problem.path[1], int):
+        return replace(problem, file=str(path))
+    job, origins, rest = found["jobs"][index], found["origins"][index], problem.path[2:]
+    subject, (file, line) = job["name"], origins["job"]
+    if len(rest) > 1 and rest[0] in ("triggers", "steps", "parameters") and isinstance(rest[1], int):
+        subject += f", {str(rest[0])[:-1]} {job[rest[0]][rest[1]]['name']}"
+        file, line = origins[rest[0]][rest[1]] if rest[0] in origins else (file, line)
+        rest = rest[2:]
+    return Problem(f"{subject}: {Problem(problem.message, rest)}", (), _shown(file, path), line)
+
+
+def _shown(file: str | None, deployed: Path) -> str:
+    """A file's name, written the way the deployed one's was."""
+    return os.path.normpath(deployed.parent / os.path.relpath(file or deployed, deployed.absolute().parent))
