@@ -1,0 +1,154 @@
+"""What the four lists and their pages share: roles, filters, search, and actions that report the engine's answer."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+from django.contrib import admin, messages
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, reverse
+from django.utils import timezone
+from django.utils.html import format_html
+
+from schedapp.admin.sites import actor_of
+from schedapp.engine.access import Actor
+from schedapp.models.fields import has_label
+from schedapp.reports.clock import current_time
+from schedapp.spec.problems import InvalidInput
+
+MOST_AT_ONCE = 1000
+_MOST_NAMED = 20
+_Row = TypeVar("_Row", bound=Model)
+Facts = dict[str, object]
+
+
+def shown_time(moment: datetime | None) -> str | None:
+    return moment and f"{timezone.localtime(moment):%a %Y-%m-%d %H:%M:%S %Z}"
+
+
+def shown_labels(labels: dict[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in labels.items())
+
+
+def link_to(row: Model) -> str:
+    return format_html('<a href="{}">{}</a>', reverse(f"admin:schedapp_{row._meta.model_name}_change", args=[row.pk]), row)
+
+
+def choice_filter(name: str, choices: dict[str, dict[str, Any]]) -> type[admin.SimpleListFilter]:
+    """A filter that offers the keys of `choices`, each standing for its lookups."""
+
+    class Filter(admin.SimpleListFilter):
+        title = parameter_name = name
+
+        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+            return [(choice, choice.capitalize()) for choice in choices]
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+            if (choice := self.value()) is None:
+                return queryset
+            return queryset.filter(**choices[choice]) if choice in choices else queryset.none()
+
+    return Filter
+
+
+class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Read-only as far as Django knows. Whatever changes something is an action or a form that calls the engine."""
+
+    show_facets = admin.ShowFacets.NEVER
+    show_full_result_count = False
+    list_per_page = 50
+    has_labels = True
+
+    def facts(self, row: Any, actor: Actor) -> Facts:
+        raise NotImplementedError
+
+    def dashboard_url(self, row: Any) -> str:
+        raise NotImplementedError
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return True
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def has_operate_permission(self, request: HttpRequest) -> bool:
+        return actor_of(request).can_operate
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_change_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request)
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would allow `?definition__contains=`, with which a viewer could spell out hidden values."""
+        return any(lookup == getattr(known, "parameter_name", None) for known in self.list_filter)
+
+    def get_urls(self) -> list[URLPattern]:
+        # Django's history is its own log, which stays empty: ours is the audit trail.
+        return [url for url in super().get_urls() if url.name and not url.name.endswith("_history")]
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        if self.has_labels and "=" in search_term:
+            return queryset.filter(has_label(search_term.strip())), False
+        return super().get_search_results(request, queryset, search_term)
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        if request.method == "POST" or object_id is None:
+            return HttpResponse("History is read-only.", status=403, content_type="text/plain")
+        return self.record_page(request, self.find(request, object_id))
+
+    def find(self, request: HttpRequest, object_id: str) -> Any:
+        row = self.get_object(request, object_id)
+        if row is None:
+            raise Http404(f"there is no such {self.opts.verbose_name}")
+        return row
+
+    def record_page(self, request: HttpRequest, row: Any, **context: Any) -> HttpResponse:
+        if row is not None:
+            context |= {"row": row, "facts": self.facts(row, actor_of(request)), "dashboard": self.dashboard_url(row)}
+        return self.page(request, "admin/record.html", str(row or f"Add {self.opts.verbose_name}"), **context)
+
+    def page(self, request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:
+        request.current_app = self.admin_site.name
+        return TemplateResponse(
+            request, template, self.admin_site.each_context(request) | {"opts": self.opts, "title": title} | context
+        )
+
+    def ask_first(self, request: HttpRequest, title: str, warning: str, affected: Sequence[object] = ()) -> HttpResponse:
+        """A page that sends the same request again, with `confirmed`."""
+        again = [(name, value) for name, values in request.POST.lists() for value in values if "csrf" not in name]
+        more = max(0, len(affected) - _MOST_NAMED)
+        return self.page(
+            request, "admin/confirm.html", title, warning=warning, affected=affected[:_MOST_NAMED], more=more, again=again
+        )
+
+    def for_each(
+        self, request: HttpRequest, rows: Iterable[_Row], change: Callable[[_Row, Actor, datetime], object], verb: str
+    ) -> None:
+        """One row that the engine refuses does not stop the others."""
+        rows = list(rows)
+        if len(rows) > MOST_AT_ONCE:
+            messages.error(request, f"Choose at most {MOST_AT_ONCE:,} at once. Nothing was changed.")
+            return
+        refusals = []
+        for row in rows:
+            try:
+                change(row, actor_of(request), current_time())
+            except InvalidInput as error:
+                refusals.append(f"{row}: {error}")
+        if done := len(rows) - len(refusals):
+            messages.success(request, f"{verb} {done:,} {self.opts.verbose_name}{'s' * (done != 1)}.")
+        for refusal in refusals[:5]:
+            messages.error(request, refusal)
+        if refusals[5:]:
+            messages.error(request, f"{len(refusals[5:]):,} more were refused.")

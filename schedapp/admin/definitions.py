@@ -1,0 +1,114 @@
+"""Adding, editing, deleting, pausing and resuming, for whatever has triggers or is one."""
+
+from datetime import datetime
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from schedapp.admin.base import EngineAdmin, shown_time
+from schedapp.admin.forms import DefinitionForm
+from schedapp.admin.sites import actor_of
+from schedapp.engine import edit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.deploy.changes import DeployResult
+from schedapp.engine.pause import pause_triggers, resume_triggers
+from schedapp.models import Trigger
+from schedapp.models.job import BROWSER
+from schedapp.reports.clock import current_time
+from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
+
+
+def soonest_fire(owner: str) -> Subquery:
+    """Of the triggers of each job or schedule."""
+    triggers = Trigger.objects.filter(**{owner: OuterRef("pk")}).exclude(next_fire_at=None)
+    return Subquery(triggers.order_by("next_fire_at").values("next_fire_at")[:1])
+
+
+class DefinitionAdmin(EngineAdmin):
+    trigger_key = ""  # The field of a trigger that points at one of these.
+
+    def form_for(self, row: Any, data: Any) -> DefinitionForm:
+        raise NotImplementedError
+
+    def save(self, row: Any, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool) -> DeployResult:
+        raise NotImplementedError
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return actor_of(request).can_edit
+
+    def triggers_of(self, rows: QuerySet[Any]) -> QuerySet[Trigger]:
+        return Trigger.objects.live().filter(**{f"{self.trigger_key}__in": rows.values("pk")})
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        actor, is_post = actor_of(request), request.method == "POST"
+        if is_post or object_id is None:
+            actor.require(Role.EDITOR)
+        row = self.find(request, object_id) if object_id else None
+        if not actor.can_edit:
+            return self.record_page(request, row)
+        form = self.form_for(row, request.POST if is_post else None)
+        if form.is_valid():
+            try:
+                result = self.save(row, form, actor, current_time(), "confirmed" in request.POST)
+            except NeedsConfirmation as error:
+                return self.ask_first(request, "Start these runs?", str(error))
+            except InvalidInput as error:
+                form.refuse(error)
+            else:
+                messages.success(request, _saved(form.cleaned_data["name"], result))
+                return redirect(f"admin:schedapp_{self.opts.model_name}_changelist")
+        return self.record_page(request, row, form=form, from_file=row and row.source != BROWSER)
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        actor_of(request).require(Role.EDITOR)
+        rows = self.model.objects.filter(pk=self.find(request, object_id).pk)
+        return self.delete(request, rows) or redirect(f"admin:schedapp_{self.opts.model_name}_changelist")
+
+    @admin.action(description="Delete selected %(verbose_name_plural)s", permissions=["delete"])
+    def delete(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
+        if "confirmed" in request.POST:
+            self.for_each(request, rows, edit.delete, "Deleted")
+            return None
+        triggers = list(self.triggers_of(rows).select_related("job").order_by("job__name", "name"))
+        count = rows.count()
+        subject = rows.get() if count == 1 else f"{count:,} {self.opts.verbose_name_plural}"
+        warning = "Run history stays." + " These triggers are deleted, and their unstarted runs cancelled:" * bool(triggers)
+        return self.ask_first(request, f"Delete {subject}?", warning, triggers)
+
+    @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])
+    def pause(self, request: HttpRequest, rows: QuerySet[Any]) -> None:
+        count = pause_triggers(self.triggers_of(rows).only("pk"), actor_of(request), current_time())
+        messages.success(request, f"Paused {count:,} trigger{'s' * (count != 1)}.")
+
+    @admin.action(description="Resume selected %(verbose_name_plural)s", permissions=["operate"])
+    def resume(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
+        triggers, confirmed = self.triggers_of(rows).only("pk"), "confirmed" in request.POST
+        try:
+            count = resume_triggers(triggers, actor_of(request), current_time(), confirmed=confirmed)
+        except NeedsConfirmation as error:
+            return self.ask_first(request, "Start these runs?", str(error))
+        messages.success(request, f"Resumed {count:,} trigger{'s' * (count != 1)}. Paused time is not replayed.")
+        return None
+
+
+def read_version(form: DefinitionForm) -> int:
+    """The job's version when the form was opened."""
+    try:
+        return int(form.cleaned_data["version"])
+    except ValueError:
+        raise Conflict("This form does not say which version it changes. Open it again.") from None
+
+
+def _saved(name: str, result: DeployResult) -> str:
+    if not result.changes:
+        return f"Nothing changed in {name}."
+    words = f"Saved {name}."
+    if count := result.starts_at_once:
+        words += f" {count:,} {'run starts' if count == 1 else 'runs start'} at once."
+    fires = [change.next_fire_at for change in result.changes if change.next_fire_at]
+    return f"{words} Next fire: {shown_time(min(fires))}." if fires else words

@@ -1,0 +1,93 @@
+"""Forms that turn into a definition as it would stand in a file. `spec` does the checking."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS
+
+from schedapp.reports.revisions import as_yaml
+from schedapp.spec.documents import Document
+from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.schedule import KINDS
+
+_EXAMPLES = {
+    "cron": "Such as 30 2 * * *",
+    "every": "Such as 15m",
+    "at": "Once, such as 2030-03-14 09:30",
+    "rrule": "Such as FREQ=MONTHLY;BYDAY=-1FR;BYHOUR=17",
+}
+
+
+def _text(help_text: str = "", required: bool = False) -> forms.CharField:
+    return forms.CharField(required=required, help_text=help_text, widget=forms.TextInput({"class": "vTextField"}))
+
+
+class DefinitionForm(forms.Form):
+    """The keys in `plain` have a field each. All others are in `settings`, so that no key is out of reach or lost."""
+
+    plain: dict[str, str] = {}  # Each key's help text.
+    settings_help = ""
+    can_rename = False
+
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, written: dict[str, Any], version: str) -> None:
+        keys = ("name", *self.plain)
+        # A one-line field would drop a text's line breaks.
+        own = {key: written[key] for key in keys if key in written and "\n" not in str(written[key])}
+        rest = {key: value for key, value in written.items() if key not in own}
+        super().__init__(data, initial=own | {"version": version, "settings": as_yaml(rest) if rest else ""})
+        self.fields["name"] = _text(required=True)
+        self.fields["name"].disabled = bool(written) and not self.can_rename
+        self.fields |= {key: _text(help_text) for key, help_text in self.plain.items()}
+        self.fields["settings"] = forms.CharField(
+            label="Other settings",
+            required=False,
+            strip=False,
+            help_text=f"YAML, with the keys of a definition file: {self.settings_help}",
+            widget=forms.Textarea({"class": "vLargeTextField", "rows": 14, "spellcheck": "false"}),
+        )
+
+    def written(self) -> dict[str, Any]:
+        own = {key: self.cleaned_data[key] for key in ("name", *self.plain) if self.cleaned_data[key]}
+        rest = self._document().data() or {}
+        if not isinstance(rest, dict):
+            raise InvalidInput([Problem("write keys and values, such as description: Nightly", file="settings")])
+        if twice := own.keys() & rest.keys():
+            raise InvalidInput("this is under Other settings too; keep one", twice.pop())
+        return own | rest
+
+    def refuse(self, error: InvalidInput) -> None:
+        """Show each problem at its field, or at its line of the YAML."""
+        for problem in error.problems:
+            if problem.path and problem.path[0] in self.fields and problem.path[0] not in ("settings", "version"):
+                self.add_error(str(problem.path[0]), problem.message)
+            elif problem.path or problem.file == "settings":
+                [found] = self._document().locate(InvalidInput([problem])).problems
+                self.add_error("settings", str(Problem(found.message, found.path, line=found.line)))
+            else:
+                self.add_error(NON_FIELD_ERRORS, problem.message)
+
+    def _document(self) -> Document:
+        return Document("settings", self.data.get("settings", "").encode())
+
+
+_WHEN = {kind: _EXAMPLES.get(kind, "") for kind in KINDS} | {"timezone": "Such as Europe/London. UTC if left empty."}
+
+
+class JobForm(DefinitionForm):
+    plain = {"description": "", "shell": "The command of a one-step job.", "python": "Or its function: module:function"}
+    settings_help = "steps, http, inputs, retries, timeout, labels and so on."
+    can_rename = True
+
+
+class ScheduleForm(DefinitionForm):
+    plain = {"description": "", **_WHEN}
+    settings_help = "start, end, on_gap, on_repeat, calendar and so on."
+
+
+class TriggerForm(DefinitionForm):
+    plain = {"description": "", **_WHEN, "schedule": "Instead of the above: the name of a shared schedule."}
+    settings_help = "missed, overlap, inputs, start, end, labels and so on."
+
+    job = _text("The name of the job that it starts.", required=True)

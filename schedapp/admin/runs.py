@@ -1,0 +1,142 @@
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
+
+from schedapp.admin.base import MOST_AT_ONCE, EngineAdmin, Facts, choice_filter, shown_labels, shown_time
+from schedapp.engine.access import Actor
+from schedapp.engine.cancel import cancel_run
+from schedapp.engine.clear import clear_run
+from schedapp.models import Job, Run
+from schedapp.reports.clock import current_time
+from schedapp.reports.revisions import as_yaml
+from schedapp.reports.runs import RunFilter
+from schedapp.reports.waiting import Waits
+from schedapp.timetable.durations import format_duration
+
+_NEWEST_FIRST = ("-scheduled_for", "-pk")
+_AGES = {"an hour": 1 / 24, "a day": 1, "a week": 7, "a month": 30, "a year": 365}
+
+
+class _StateFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(Run.State.choices)
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        if (state := self.value()) is None:
+            return queryset
+        return queryset & RunFilter(state=state).runs() if state in Run.State.values else queryset.none()
+
+
+class _AgeFilter(admin.SimpleListFilter):
+    title, parameter_name = "due time", "older"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(age, f"Over {age} ago") for age in _AGES]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        days = _AGES.get(self.value() or "")
+        return queryset.filter(scheduled_for__lt=current_time() - timedelta(days)) if days else queryset
+
+
+class _Newest(ChangeList):
+    """Only the newest matches, so that counting, sorting and "select all" never walk the whole of history."""
+
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Run]:
+        matches = super().get_queryset(request, exclude_parameters)
+        keys = list(matches.order_by(*_NEWEST_FIRST).values_list("pk", flat=True)[:MOST_AT_ONCE])
+        newest = Run.objects.filter(pk__in=keys).prefetch_related("job", "trigger")
+        return newest.order_by(*matches.query.order_by)
+
+
+class RunAdmin(EngineAdmin):
+    list_display = ["id", "job_name", "trigger_name", "shown_state", "kind", "due", "took", "why"]
+    list_filter = [_StateFilter, choice_filter("kind", {kind: {"kind": kind} for kind in Run.Kind.values}), _AgeFilter]
+    search_fields = ["job__name"]
+    search_help_text = (
+        f"A run's id, a job's name, or a label as key=value. The newest {MOST_AT_ONCE:,} matches are listed."
+    )
+    ordering = _NEWEST_FIRST
+    actions = ["cancel", "clear", "clear_failed"]
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return _Newest
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Run], search_term: str
+    ) -> tuple[QuerySet[Run], bool]:
+        term = search_term.strip()
+        if not term or "=" in term:
+            return super().get_search_results(request, queryset, term)
+        if term.isdecimal() and len(term) < 19 and (run := queryset.filter(pk=int(term))).exists():
+            return run, False
+        jobs = list(Job.objects.filter(name__icontains=term).values_list("pk", flat=True)[:MOST_AT_ONCE])
+        if len(jobs) < MOST_AT_ONCE:
+            return queryset.filter(job__in=jobs), False
+        # With this many jobs, walking back through time meets enough of their runs sooner than sorting them all.
+        return queryset.exclude(~Q(job__in=Job.objects.filter(name__icontains=term))), False
+
+    @admin.display(description="Job")
+    def job_name(self, run: Run) -> str:
+        return run.job.name
+
+    @admin.display(description="Trigger")
+    def trigger_name(self, run: Run) -> str | None:
+        return run.trigger.name if run.trigger else None
+
+    @admin.display(description="State", ordering="state")
+    def shown_state(self, run: Run) -> str:
+        return f"{run.state} ×{run.count:,}" if run.count > 1 else run.state
+
+    @admin.display(ordering="scheduled_for")
+    def due(self, run: Run) -> str | None:
+        return shown_time(run.scheduled_for)
+
+    def took(self, run: Run) -> str | None:
+        return None if run.duration is None else format_duration(run.duration.total_seconds())
+
+    @admin.display(description="Reason")
+    def why(self, run: Run) -> str:
+        return Truncator(run.reason).chars(120)
+
+    @admin.action(description="Cancel selected runs", permissions=["operate"])
+    def cancel(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
+        self.for_each(request, runs, cancel_run, "Cancelled")
+
+    @admin.action(description="Clear selected runs: run every step again", permissions=["operate"])
+    def clear(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
+        self.for_each(request, runs, clear_run, "Cleared, at the current revision,")
+
+    @admin.action(description="Clear selected runs: run failed steps again", permissions=["operate"])
+    def clear_failed(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
+        self.for_each(request, runs, partial(clear_run, failed_only=True), "Cleared, at the current revision,")
+
+    def dashboard_url(self, run: Run) -> str:
+        return reverse("run", args=[run.pk])
+
+    def facts(self, run: Run, actor: Actor) -> Facts:
+        attempts = run.attempts.order_by("id").values_list("step", "number", "state", "reason")[:MOST_AT_ONCE]
+        return {
+            "Job": run.job,
+            "Trigger": self.trigger_name(run),
+            "State": self.shown_state(run),
+            "Reason": Waits(current_time()).reasons([run])[run.pk],
+            "Kind": run.kind,
+            "Revision": run.revision.number,
+            "Due": self.due(run),
+            "Interval": f"{shown_time(run.interval_start)} to {shown_time(run.interval_end)}",
+            "Started": shown_time(run.started_at),
+            "Finished": shown_time(run.finished_at),
+            "Labels": shown_labels(run.labels),
+            "Settings": run.settings and format_html("<pre>{}</pre>", as_yaml(run.settings, actor.can_edit)),
+            "Attempts": format_html_join("", "<div>{}, attempt {}: {}. {}</div>", attempts),
+        }

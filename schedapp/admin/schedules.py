@@ -1,0 +1,114 @@
+import hashlib
+from datetime import datetime
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.html import format_html_join
+
+from schedapp.admin.base import Facts, choice_filter, link_to, shown_time
+from schedapp.admin.definitions import DefinitionAdmin, soonest_fire
+from schedapp.admin.forms import DefinitionForm, ScheduleForm
+from schedapp.engine import edit
+from schedapp.engine.access import Actor
+from schedapp.engine.deploy.changes import DeployResult
+from schedapp.engine.transactions import writing
+from schedapp.models import Schedule, Trigger
+from schedapp.models.fields import to_json
+from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.spec.schedule import ScheduleSpec
+
+_MOST_NAMED = 20
+
+
+class ScheduleAdmin(DefinitionAdmin):
+    trigger_key = "schedule"
+    has_labels = False
+    list_display = ["title", "when", "trigger_count", "next_fire"]
+    list_filter = [choice_filter("kind", {"shared": {"name__isnull": False}, "private": {"name__isnull": True}})]
+    search_fields = ["name", "description", "definition"]
+    search_help_text = "A name, a description, a zone, or an expression in quotes."
+    actions = ["pause", "resume", "delete"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Schedule]:
+        live = Trigger.objects.live()
+        own = live.filter(schedule=OuterRef("pk"))
+        schedules: QuerySet[Schedule] = (
+            Schedule.objects.filter(Q(name__isnull=False) | Q(pk__in=live.values("schedule")))
+            .annotate(
+                soonest=soonest_fire("schedule"),
+                users=Subquery(own.values("schedule").annotate(count=Count("pk")).values("count")),
+                owner_job=Subquery(own.values("job__name")[:1]),
+                owner=Subquery(own.values("name")[:1]),
+            )
+            .order_by("-pk")
+        )
+        return schedules
+
+    @admin.display(description="Schedule", ordering="name")
+    def title(self, schedule: Any) -> str:
+        return schedule.name or f"Private to {schedule.owner_job}/{schedule.owner}"
+
+    def when(self, schedule: Schedule) -> str:
+        try:
+            spec = ScheduleSpec.parse(schedule.definition)
+        except InvalidInput:
+            return "It cannot be read."
+        return f"{spec.describe()} ({spec.timezone})"
+
+    @admin.display(description="Triggers", ordering="users")
+    def trigger_count(self, schedule: Any) -> int:
+        return schedule.users or 0
+
+    @admin.display(ordering="soonest")
+    def next_fire(self, schedule: Any) -> str | None:
+        return shown_time(schedule.soonest)
+
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        if object_id and (schedule := self.find(request, object_id)).name is None:
+            return redirect("admin:schedapp_trigger_change", schedule.triggers.get(deleted_at=None).pk)
+        return super().changeform_view(request, object_id)
+
+    def dashboard_url(self, schedule: Schedule) -> str:
+        return "/schedules/"
+
+    def facts(self, schedule: Schedule, actor: Actor) -> Facts:
+        triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:_MOST_NAMED]
+        links = [link_to(trigger) for trigger in triggers]
+        links += [f"and {more:,} more"] if (more := self.trigger_count(schedule) - len(links)) else []
+        return {
+            "Id": schedule.uuid,
+            "Source": schedule.source,
+            "When": self.when(schedule),
+            "Next fire": self.next_fire(schedule),
+            "Triggers": format_html_join("", "<div>{}</div>", ([link] for link in links)),
+        }
+
+    def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
+        if schedule is None:
+            return ScheduleForm(data, {}, "")
+        return ScheduleForm(data, _written(schedule), _version(schedule))
+
+    def save(
+        self, schedule: Schedule | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool
+    ) -> DeployResult:
+        with writing():
+            stored = Schedule.objects.filter(name=form.cleaned_data["name"]).first()
+            if stored and not schedule:
+                raise InvalidInput("a schedule with this name already exists; choose another", "name")
+            if schedule and (not stored or _version(stored) != form.cleaned_data["version"]):
+                raise Conflict(f"Somebody changed {schedule} since you opened it. Look at it again first.")
+            return edit.save_shared("schedules", form.written(), actor, now, confirmed=confirmed)
+
+
+def _written(schedule: Schedule) -> dict[str, Any]:
+    return {"name": schedule.name, "description": schedule.description, **schedule.definition}
+
+
+def _version(schedule: Schedule) -> str:
+    """A schedule counts no versions, so its content stands in for one."""
+    return hashlib.sha256(to_json(_written(schedule)).encode()).hexdigest()

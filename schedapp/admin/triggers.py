@@ -1,0 +1,106 @@
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest
+from django.utils.html import format_html, format_html_join
+
+from schedapp.admin.base import Facts, choice_filter, link_to, shown_time
+from schedapp.admin.definitions import DefinitionAdmin, read_version
+from schedapp.admin.forms import DefinitionForm, TriggerForm
+from schedapp.engine import edit
+from schedapp.engine.access import Actor
+from schedapp.engine.deploy.changes import DeployResult
+from schedapp.engine.manual import start_run
+from schedapp.models import Trigger
+from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_job
+from schedapp.reports.revisions import as_yaml
+from schedapp.reports.upcoming import Pauses, coming_fires, next_fire
+from schedapp.spec.problems import InvalidInput
+
+
+class _WithNextFires(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        now = current_time()
+        pauses = Pauses(now)
+        for trigger in self.result_list:
+            trigger.soonest = next_fire(trigger, now, pauses)
+
+
+class TriggerAdmin(DefinitionAdmin):
+    trigger_key = "pk"
+    list_display = ["full_name", "when", "active", "healthy", "next_fire"]
+    list_filter = [
+        choice_filter("status", {"active": {"active": True}, "paused": {"active": False}}),
+        choice_filter("health", {"failing": {"failing": True}, "flagged": {"problem__gt": ""}}),
+        choice_filter("missed", {policy: {"missed": policy} for policy in ("latest", "skip", "all")}),
+    ]
+    search_fields = ["name", "job__name", "schedule__name", "schedule__definition"]
+    search_help_text = "A trigger's, job's or schedule's name, an expression in quotes, a zone, or a label as key=value."
+    actions = ["run_now", "pause", "resume", "delete"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
+        return Trigger.objects.live().select_related("job", "schedule").order_by("job__name", "name")
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return _WithNextFires
+
+    @admin.display(description="Trigger", ordering="job__name")
+    def full_name(self, trigger: Trigger) -> str:
+        return str(trigger)
+
+    def when(self, trigger: Trigger) -> str:
+        if not trigger.is_readable():
+            return "Its stored schedule cannot be read."
+        spec = trigger.timing().spec
+        return f"{spec.describe()} ({spec.timezone})"
+
+    @admin.display(boolean=True, ordering="-failing")
+    def healthy(self, trigger: Trigger) -> bool:
+        return not (trigger.failing or trigger.problem)
+
+    @admin.display(ordering="next_fire_at")
+    def next_fire(self, trigger: Any) -> str | None:
+        return shown_time(trigger.soonest)
+
+    @admin.action(description="Run selected triggers now", permissions=["operate"])
+    def run_now(self, request: HttpRequest, triggers: QuerySet[Trigger]) -> None:
+        self.for_each(request, triggers, start_run, "Started")
+
+    def dashboard_url(self, trigger: Trigger) -> str:
+        return f"/triggers/{trigger.pk}/"
+
+    def facts(self, trigger: Trigger, actor: Actor) -> Facts:
+        now = current_time()
+        fires = islice(coming_fires(trigger, now, Pauses(now)), 5)
+        facts: Facts = {
+            "Job": link_to(trigger.job),
+            "When": self.when(trigger),
+            "Status": trigger.problem or ("Active" if trigger.active else "Paused"),
+            "Next fires": format_html_join("", "<div>{}</div>", ([shown_time(fire.starts)] for fire in fires)),
+        }
+        if not actor.can_edit:
+            facts["Definition"] = format_html("<pre>{}</pre>", as_yaml(trigger.written(), reveal=False))
+        return facts
+
+    def form_for(self, trigger: Trigger | None, data: Any) -> DefinitionForm:
+        if trigger is None:
+            return TriggerForm(data, {}, "")
+        form = TriggerForm(data, trigger.written(), str(trigger.job.version))
+        del form.fields["job"]
+        return form
+
+    def save(
+        self, trigger: Trigger | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool
+    ) -> DeployResult:
+        try:
+            job = trigger.job if trigger else find_job(form.cleaned_data["job"])
+        except Http404 as error:
+            raise InvalidInput(str(error), "job") from None
+        version = read_version(form) if trigger else None
+        return edit.save_trigger(job, form.written(), actor, now, trigger=trigger, version=version, confirmed=confirmed)
