@@ -1,0 +1,154 @@
+"""What a clock change does to a schedule. What runs is read from the timetable; no policy is applied here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from schedapp.timetable.instants import DAY, END_OF_TIME
+from schedapp.timetable.rules import Interval, WallClock, WallPattern
+from schedapp.timetable.table import Timetable
+from schedapp.timetable.wording import counted, local_clock, local_date, wall_clock, wall_date, wall_of
+from schedapp.timetable.zones import ClockChange, clock_changes
+
+YEAR = 366 * DAY
+
+
+@dataclass(frozen=True, slots=True)
+class ClockEffect:
+    code: Literal["dst_gap", "dst_repeat", "interval_drift"]
+    table: Timetable
+    change: ClockChange
+    wall: int  # The first wall time affected.
+    count: int = 1  # How many wall times are.
+
+    @property
+    def message(self) -> str:
+        """`Sun 14 Mar 2027 has no 02:30. This runs at 03:00 EDT.`"""
+        return f"{self.cause} {self.outcome}"
+
+    @property
+    def cause(self) -> str:
+        day, times = wall_date(self.wall), wall_clock(self.wall)
+        if self.code == "interval_drift":
+            way = "forward" if self.change.offset_after > self.change.offset_before else "back"
+            return f"The clocks go {way} on {local_date(self.change.at, self.table.zone)}."
+        if self.count > 1:
+            low, high = changed_walls(self.change)
+            times = f"{wall_clock(low)} to {wall_clock(high - 60)}"
+        return f"{day} has no {times}." if self.code == "dst_gap" else f"{times} happens twice on {day}."
+
+    @property
+    def outcome(self) -> str:
+        at, before, after = self.change
+        table, zone = self.table, self.table.zone
+        if self.code == "interval_drift":
+            moved = wall_clock(self.wall + after - before)
+            return f"This counts elapsed time, so its {wall_clock(self.wall)} run moves to {moved} local time."
+        if self.code == "dst_gap":
+            if self.is_shifted:
+                merged = self.count > 1 or _pattern(table).next_from(at + after) == at + after
+                return f"This runs {'once, ' * merged}at {local_clock(at, zone)}."
+            return "That run is skipped." if self.count == 1 else f"Those {self.count:,} runs are skipped."
+        size = before - after
+        passes = [start for start in (at - size, at) if table.count(start, start + size - 1)]
+        if not passes:
+            return "This does not run."
+        times = " and ".join(local_clock(table.next_after(start - 1) or start, zone) for start in passes)
+        if self.count == 1:
+            return f"This runs {'once' if len(passes) == 1 else 'twice'}, at {times}."
+        total = table.count(at - size, at + size - 1)
+        usual = f" instead of {self.count:,}" * (total != self.count)
+        return f"This runs {counted(total, 'time')}{usual}, from {times}."
+
+    @property
+    def is_shifted(self) -> bool:
+        """Whether the skipped times give a run at the end of the gap."""
+        rule = _base(self.table)
+        shifts = isinstance(rule, WallClock) and not rule.pattern.frequent and rule.on_gap == "shift"
+        return self.code == "dst_gap" and shifts and bool(self.table.count(self.change.at, self.change.at))
+
+
+def changed_walls(change: ClockChange) -> tuple[int, int]:
+    """The wall times that are skipped or shown twice, from the first up to the second."""
+    at, before, after = change
+    return at + min(before, after), at + max(before, after)
+
+
+def effect_of(table: Timetable, change: ClockChange) -> ClockEffect | None:
+    """Nothing, if the schedule goes through this change of its zone's clocks as on any other day."""
+    rule = _base(table)
+    if isinstance(rule, Interval):
+        return _drift(table, rule, change)
+    if not isinstance(rule, WallClock):
+        return None
+    at, before, after = change
+    low, high = changed_walls(change)
+    wall = rule.pattern.next_from(low)
+    if wall is None or wall >= high or (rule.pattern.frequent and _keeps_its_beat(rule.pattern, low, high)):
+        return None
+    first, last = (at, at) if after > before else (wall - before, at + high - low - 1)
+    if table.end < first or table.start > last:
+        return None
+    return ClockEffect(
+        "dst_gap" if after > before else "dst_repeat", table, change, wall, rule.pattern.count(low, high)
+    )
+
+
+def coming_effects(table: Timetable, after: int) -> Iterator[ClockEffect]:
+    """Those of the next 12 months, soonest first."""
+    for change in coming_changes(table.zone, after):
+        effect = effect_of(table, change)
+        # Inside a repeated hour, the second pass is still to come.
+        if effect and (
+            change.at > after or (effect.code == "dst_repeat" and effect.wall - change.offset_after > after)
+        ):
+            yield effect
+
+
+def is_dst_affected(table: Timetable, after: int) -> bool:
+    """Cheap enough to ask of every trigger: it words nothing, and zones' changes are cached."""
+    return next(coming_effects(table, after), None) is not None
+
+
+def coming_changes(zone: ZoneInfo, after: int) -> list[ClockChange]:
+    """Those of the next 12 months, and one that has only just happened."""
+    return [change for change in _changes_from(zone, after // DAY) if change.at <= after + YEAR]
+
+
+@lru_cache(maxsize=2048)
+def _changes_from(zone: ZoneInfo, day: int) -> tuple[ClockChange, ...]:
+    return tuple(clock_changes(zone, (day - 1) * DAY, min((day + 1) * DAY + YEAR, END_OF_TIME)))
+
+
+def _base(table: Timetable) -> Any:
+    rule = table.rule
+    while hasattr(rule, "rule"):  # Calendars wrap the rule that they filter.
+        rule = rule.rule
+    return rule
+
+
+def _pattern(table: Timetable) -> WallPattern:
+    pattern: WallPattern = _base(table).pattern
+    return pattern
+
+
+def _keeps_its_beat(pattern: WallPattern, low: int, high: int) -> bool:
+    """Whether the spans either side match at the same points, so that the time between runs stays the same."""
+    size = high - low
+    starts = (low - size, low, high)
+    return len({((pattern.next_from(at) or 0) - at, pattern.count(at, at + size)) for at in starts}) == 1
+
+
+def _drift(table: Timetable, rule: Interval, change: ClockChange) -> ClockEffect | None:
+    has_local_times = DAY % rule.seconds == 0 or rule.seconds % DAY == 0
+    if not has_local_times or (change.offset_after - change.offset_before) % rule.seconds == 0:
+        return None
+    following = rule.next_from(change.at)
+    if following - rule.seconds < table.start or following > table.end:
+        return None
+    usual = following + change.offset_before
+    if (wall_of(following, table.zone) - usual) % rule.seconds == 0:  # The clocks change back before it fires.
+        return None
+    return ClockEffect("interval_drift", table, change, usual)

@@ -1,0 +1,65 @@
+"""Edits that take a schedule out of the way of clock changes."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from schedapp.timetable.clock_effects import ClockEffect, changed_walls, coming_changes
+from schedapp.timetable.cron import parse_cron
+from schedapp.timetable.cron_fields import WEEKDAY_NAMES
+from schedapp.timetable.durations import parse_duration
+from schedapp.timetable.findings import Fix
+from schedapp.timetable.instants import DAY, to_datetime
+from schedapp.timetable.moments import parse_moment
+from schedapp.timetable.wording import wall_clock, wall_of
+
+_HOUR = 3600
+_BY_HOUR = re.compile(r"(?<=BYHOUR=)[\d,]+", re.IGNORECASE)
+_USE_UTC = Fix("Use UTC, whose clocks never change", {"timezone": "UTC"})
+
+
+def clock_fix(effect: ClockEffect, written: Mapping[str, Any], after: int) -> Fix | None:
+    if effect.code == "interval_drift":
+        return _as_cron(effect, written, after)
+    unsafe = set[int]()
+    for change in coming_changes(effect.table.zone, after):
+        low, high = changed_walls(change)
+        unsafe |= {wall // _HOUR % 24 for wall in range(low, high, 900)}
+    hour = effect.wall // _HOUR % 24
+    # Later is preferred: what a job reads is more likely to be ready.
+    safe = min(set(range(24)) - unsafe, key=lambda other: (abs(other - hour) + (other < hour), -other), default=hour)
+    changes = _moved(written, hour, safe, unsafe) if safe != hour else None
+    return Fix(f"Move it to {wall_clock(effect.wall + (safe - hour) * _HOUR)}", changes) if changes else _USE_UTC
+
+
+def _moved(written: Mapping[str, Any], hour: int, safe: int, unsafe: set[int]) -> dict[str, Any] | None:
+    def hours_field(hours: set[int]) -> str | None:
+        is_movable = hours & unsafe == {hour} and safe not in hours and len(hours) <= 4
+        return ",".join(map(str, sorted(hours - {hour} | {safe}))) if is_movable else None
+
+    if written.get("cron"):
+        pattern = parse_cron(written["cron"])
+        fields = list(pattern.fields)
+        fields[2 if len(fields) > 5 else 1] = field = hours_field(set(pattern.hours)) or ""
+        return {"cron": " ".join(fields)} if field else None
+    if by_hour := _BY_HOUR.search(written.get("rrule") or ""):
+        field = hours_field(set(map(int, by_hour[0].split(",")))) or ""
+        return {"rrule": _BY_HOUR.sub(field, written["rrule"])} if field else None
+    if written.get("at") and isinstance(at := parse_moment(written["at"]), datetime):
+        return {"at": at.replace(hour=safe).isoformat()}
+    return None
+
+
+def _as_cron(effect: ClockEffect, written: Mapping[str, Any], after: int) -> Fix | None:
+    """The same local times as the interval has before the change, if cron can say them."""
+    table = effect.table
+    first = table.next_after(after) or after
+    seconds = int(parse_duration(written["every"]))
+    local = to_datetime(wall_of(first, table.zone) if first < effect.change.at else effect.wall)
+    if seconds % _HOUR or (seconds > DAY and seconds != 7 * DAY):
+        return None
+    step = min(seconds // _HOUR, 24)
+    hours = ",".join(map(str, range(local.hour % step, 24, step))) if step > 1 else "*"
+    weekday = WEEKDAY_NAMES[local.isoweekday() % 7][:3].upper() if seconds > DAY else "*"
+    return Fix("Keep it at the same local time", {"every": None, "cron": f"{local.minute} {hours} * * {weekday}"})
