@@ -11,7 +11,7 @@ from schedapp.engine.gates import ending, first_standing
 from schedapp.engine.place import Placement, move, place
 from schedapp.engine.settle import settle
 from schedapp.engine.transactions import writing
-from schedapp.engine.turns import take_turns
+from schedapp.engine.turns import can_carry_on, take_turns
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.fields import to_micros
@@ -62,8 +62,9 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
     micros = to_micros(now)
     with writing():
         _refresh_changeable(run)
-        if run.held:
-            raise InvalidInput(f"Run {run.pk} is still waiting its turn; cancel it instead.")
+        if run.held or not run.attempts.filter(current=True).exists():
+            raise InvalidInput(f"Run {run.pk} never began, so it has no step to mark; clear or cancel it instead.")
+        was_over = run.finished_at is not None
         following = run.revision.plan.downstream({_known_step(step, run.revision)})
         never_ran = run.attempts.filter(current=True, started_at=None, state__in=["upstream_failed", "skipped"])
         _reopen(run, {step} | (following & set(never_ran.values_list("step", flat=True))), micros)
@@ -71,7 +72,12 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
         number = (run.attempts.filter(step=step).aggregate(last=Max("number"))["last"] or 0) + 1
         standing = ending(state, f"Marked {state} by {actor.name}.", micros)
         ended = place([Placement(row, row.plan.steps[step], micros, number, standing)], micros)
-        settle(ended + place(ready_steps(row, row.plan.steps, micros), micros), micros)
+        ready = ready_steps(row, row.plan.steps, micros)
+        if was_over and run.job.max_active_runs and ready:
+            Run.objects.filter(pk=run.pk).update(held="limit")  # What follows is new work, which waits its turn.
+            settle(take_turns([run.job_id], micros), micros)
+        else:
+            settle(ended + place(ready, micros), micros)
         audit.record(actor, now, "run.marked", run, after={"step": step, "state": state})
     run.refresh_from_db()
 
@@ -84,6 +90,8 @@ def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
         waiting = load_attempts("a.run_id = ? AND a.state = 'waiting' AND a.waits_for = 'past'", run.pk)
         if not waiting:
             raise InvalidInput(f"No step of run {run.pk} is waiting for the previous due time.")
+        if not can_carry_on(waiting[0].run):
+            raise InvalidInput(f"Run {run.pk} has lent its place under max_active_runs; try again when that run ends.")
         settle(
             move([(a, first_standing(a.run, a.step, micros, "start", micros, waived=True)) for a in waiting]), micros
         )

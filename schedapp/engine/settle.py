@@ -3,7 +3,7 @@
 from schedapp.engine.advance import Over, advance
 from schedapp.engine.gates import first_standing
 from schedapp.engine.place import Ended, move
-from schedapp.engine.turns import take_turns
+from schedapp.engine.turns import can_carry_on, take_turns
 from schedapp.engine.wakeups import wake
 from schedapp.models import sql
 from schedapp.models.rows import RunRow, load_attempts, load_runs
@@ -26,11 +26,11 @@ def settle(ended: list[Ended], now: int, over: list[Over] | None = None) -> None
         sql.update("schedapp_run", ("state", "reason", "finished_at", "expires_at"), rows)
         [(any_awaiting, any_held, any_catching_up, any_failing)] = sql.query(_ANYTHING_WAITS)
         _mark_failing([o for o in over if o.state == "failed" or (any_failing and o.state == "succeeded")])
+        progressed = [e.run for e in ended] + [o.run for o in over] if any_awaiting or any_held else []
         if any_awaiting:
-            progressed = [e.run for e in ended if e.state == "succeeded"] + [o.run for o in over]
             following += _release_awaiting(progressed, now)
         if any_held:
-            following += take_turns([o.run.job_id for o in over], now)
+            following += take_turns([run.job_id for run in progressed], now)
         if any_catching_up and over:
             triggers = [o.run.trigger_id for o in over if o.run.trigger_id]
             sql.query("UPDATE schedapp_trigger SET catching_up = false WHERE id IN ? AND catching_up", triggers)
@@ -65,11 +65,17 @@ def _mark_failing(over: list[Over]) -> None:
 
 
 def _release_awaiting(runs: list[RunRow], now: int) -> list[Ended]:
+    """Look again at the attempts that wait for these runs, or that may have lent them their place."""
     keys = list({awaited_key(run.job_id, run.scheduled_for) for run in runs})
-    moves = []
-    for attempt in load_attempts("a.awaits IN ?", keys):
+    waiting = {attempt.id: attempt for attempt in load_attempts("a.awaits IN ?", keys)}
+    lenders = """a.waits_for = 'past' AND a.run_id IN (
+        SELECT u.id FROM schedapp_job j CROSS JOIN schedapp_run u
+        WHERE j.id IN ? AND j.max_active_runs IS NOT NULL AND u.job_id = j.id AND u.finished_at IS NULL)"""
+    waiting |= {attempt.id: attempt for attempt in load_attempts(lenders, [run.job_id for run in runs])}
+    ended = []
+    for attempt in sorted(waiting.values(), key=lambda attempt: attempt.run.scheduled_for):
         waived, fresh = attempt.waits_for != "past", attempt.number > 1
         standing = first_standing(attempt.run, attempt.step, now, "start", now, waived=waived, fresh=fresh)
-        if standing.waits_for != attempt.waits_for:
-            moves.append((attempt, standing))
-    return move(moves)
+        if standing.waits_for != attempt.waits_for and (waived or can_carry_on(attempt.run)):
+            ended += move([(attempt, standing)])
+    return ended

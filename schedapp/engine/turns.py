@@ -1,38 +1,68 @@
-"""Lets held runs go when `overlap` and `max_active_runs` allow."""
+"""Lets held runs go when `overlap` and `max_active_runs` allow.
+
+A run that does nothing but wait on `depends_on_past` lends its place to runs for earlier due times. Otherwise the run
+that it waits for could never start.
+"""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from schedapp.engine.advance import ready_steps
 from schedapp.engine.place import Ended, place
 from schedapp.models import sql
-from schedapp.models.rows import load_runs
+from schedapp.models.rows import RunRow, load_runs
+
+
+class _Unfinished(NamedTuple):
+    """Sorts in order of admission: live runs before a backfill's, and otherwise the oldest first."""
+
+    in_backfill: bool
+    id: int
+    kind: str
+    trigger_id: int | None
+    scheduled_for: int
+    held: str
+    limit: int | None
+    waits_for_past: bool
 
 
 def take_turns(job_ids: list[int], now: int) -> list[Ended]:
-    """Live runs go before a backfill's, and otherwise the oldest first."""
-    if not job_ids:
-        return []
+    ended = []
+    while admitted := [key for runs in _unfinished(job_ids).values() for key in _admit(runs)]:
+        sql.query("UPDATE schedapp_run SET held = '' WHERE id IN ?", admitted)
+        runs = load_runs("r.id IN ?", admitted)
+        ended += place([step for run in runs for step in ready_steps(run, run.plan.steps, now)], now)
+        job_ids = [run.job_id for run in runs if any(step.depends_on_past for step in run.plan.roots)]
+    return ended
+
+
+def can_carry_on(run: RunRow) -> bool:
+    """Whether a run that waited for the past has its place back."""
+    working = [other for other in _unfinished([run.job_id])[run.job_id] if not (other.held or other.waits_for_past)]
+    return any(other.id == run.id for other in working) or not working or len(working) < (working[0].limit or 2**31)
+
+
+def _unfinished(job_ids: list[int]) -> dict[int, list[_Unfinished]]:
     by_job = defaultdict(list)
-    for job_id, *run in sql.query(
-        """SELECT r.job_id, r.backfill_id IS NOT NULL, r.id, r.kind, r.trigger_id, r.held, j.max_active_runs
-        FROM schedapp_job j CROSS JOIN schedapp_run r
-        WHERE j.id IN ? AND r.job_id = j.id AND r.finished_at IS NULL""",
-        job_ids,
-    ):
-        by_job[job_id].append(run)
-    admitted = []
-    for runs in by_job.values():
-        active, triggers_ahead = sum(not held for *_, held, _ in runs), set()
-        for in_backfill, run_id, kind, trigger_id, held, limit in sorted(runs):
-            has_room = limit is None or active < limit
-            if held and has_room and not (held == "overlap" and trigger_id in triggers_ahead):
-                admitted.append(run_id)
-                active += 1
-            if kind == "scheduled" and not in_backfill:
-                triggers_ahead.add(trigger_id)
-    if not admitted:
-        return []
-    sql.query("UPDATE schedapp_run SET held = '' WHERE id IN ?", admitted)
-    return place(
-        [step for run in load_runs("r.id IN ?", admitted) for step in ready_steps(run, run.plan.steps, now)], now
-    )
+    statement = """SELECT r.job_id, r.backfill_id IS NOT NULL, r.id, r.kind, r.trigger_id, r.scheduled_for, r.held,
+            j.max_active_runs, r.held = '' AND coalesce((
+                SELECT min(CASE WHEN waits_for = 'past' THEN 1 ELSE 0 END) FROM schedapp_attempt
+                WHERE run_id = r.id AND finished_at IS NULL
+            ), 0) = 1
+        FROM schedapp_job j CROSS JOIN schedapp_run r WHERE j.id IN ? AND r.job_id = j.id AND r.finished_at IS NULL"""
+    for job_id, *run in sql.query(statement, job_ids) if job_ids else ():
+        by_job[job_id].append(_Unfinished(*run))
+    return by_job
+
+
+def _admit(runs: list[_Unfinished]) -> list[int]:
+    active, lenders = sum(not run.held for run in runs), [run.scheduled_for for run in runs if run.waits_for_past]
+    admitted, triggers_ahead = [], set()
+    for run in sorted(runs):
+        is_its_turn = run.held and not (run.held == "overlap" and run.trigger_id in triggers_ahead)
+        if is_its_turn and (run.limit is None or active - sum(due > run.scheduled_for for due in lenders) < run.limit):
+            admitted.append(run.id)
+            active += 1
+        if run.kind == "scheduled" and not run.in_backfill:
+            triggers_ahead.add(run.trigger_id)
+    return admitted

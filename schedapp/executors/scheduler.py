@@ -31,7 +31,7 @@ _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a 
 class _Chore:
     every: float
     work: Callable[[datetime], object]
-    next_at: float = 0
+    done_at: datetime | None = None
 
 
 class Scheduler:
@@ -54,11 +54,10 @@ class Scheduler:
             self._in_touch_since = now
             repair_clock(now)
         next_at = tick(now)
-        moment = time.monotonic()
         for chore in self._chores:
-            if moment >= chore.next_at:
+            if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every:
                 chore.work(now)
-                chore.next_at = moment + chore.every
+                chore.done_at = now
         self._last_turn = now
         return next_at
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from schedapp.models import Attempt, Job, Run
+from schedapp.models import Attempt, Event, Job, Run
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.rows import RunRow
 from schedapp.spec.actions import WaitForSpec
@@ -49,10 +49,17 @@ def previous_run(run: RunRow, step: str) -> Dependency:
 
 def awaited_run(run: RunRow, wait_for: WaitForSpec) -> Dependency:
     due = run.scheduled_for - round(wait_for.offset * SECOND)
-    job_id = Job.objects.filter(name=wait_for.job).values_list("id", flat=True).first() or 0
+    job_id = _job_called(wait_for.job)
     records = list(Run.objects.filter(job_id=job_id, scheduled_for=from_micros(due)))
     done = next((record for record in records if _has_succeeded(record, wait_for.step)), None)
     return Dependency(job_id, due, done is not None, done or next(iter(records), None))
+
+
+def _job_called(name: str) -> int:
+    """The job of that name, or else the one that last had it: a rename must not strand those that wait."""
+    formerly = Event.objects.filter(subject=name, action__startswith="job.").order_by("-id")
+    current = Job.objects.filter(name=name).values_list("id", flat=True).first()
+    return current or formerly.values_list("job_id", flat=True).first() or 0
 
 
 def _has_succeeded(run: Run, step: str | None) -> bool:

@@ -45,7 +45,7 @@ class LogPage:
 
 
 def log_after(attempt_id: int, cursor: int = 0, stream: str = "") -> LogPage:
-    lines, end, size = [], cursor, 0
+    lines, end, size = list[LogLine](), cursor, 0
     for line in _lines(_chunks(attempt_id, cursor), cursor):
         if len(lines) == PAGE_LINES or size >= _PAGE_BYTES:
             return LogPage(lines, cursor, end, True)

@@ -10,10 +10,12 @@ from schedapp.engine.access import Actor, Role
 from schedapp.engine.claim import claim
 from schedapp.engine.deploy import deploy
 from schedapp.engine.finish import Result, finish
+from schedapp.engine.manual import start_run
 from schedapp.engine.tick import tick
 from schedapp.engine.transactions import writing
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.installation import Claimant
+from schedapp.reports.waiting import Waits
 from schedapp.runner.task import Outcome
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.documents import Document
@@ -89,6 +91,18 @@ class World:
     def runs(self, job="job"):
         """Runs and skips, oldest first."""
         return list(Run.objects.filter(job__name=job).order_by("scheduled_for", "id"))
+
+    def steps(self, run=None):
+        """The state of each step's current attempt, in the job's last run unless one is given."""
+        return dict((run or self.runs()[-1]).attempts.filter(current=True).values_list("step", "state"))
+
+    def reason(self, run=None):
+        """Why it ended as it did, or what it waits for."""
+        run = Run.objects.get(pk=(run or self.runs()[-1]).pk)
+        return Waits(self.now, UTC).reasons([run])[run.pk]
+
+    def start(self, job="job", **options):
+        return start_run(self.job(job), ADMIN, self.now, **options)
 
     def history(self, job="job", clock="%H:%M"):
         """Such as `["12:01 succeeded", "12:02 missed x3"]`."""

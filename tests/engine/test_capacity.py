@@ -1,0 +1,155 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+
+from schedapp.engine.cancel import cancel_run
+from schedapp.engine.claim import renew_leases
+from schedapp.engine.processes import beat, new_process
+from schedapp.engine.recover import recover_expired
+from schedapp.engine.tick import tick
+from schedapp.executors.scheduler import Scheduler
+from schedapp.models import Attempt, Run
+from schedapp.models.installation import Claimant
+from schedapp.spec.problems import InvalidInput
+from tests.support.world import ADMIN, World
+
+LIMITED = """
+pools: {db: 2}
+jobs:
+  - {name: pooled, shell: pooled, pool: db, priority: 5}
+  - {name: other-queue, shell: other-queue, pool: db, queue: gpu}
+  - {name: limited, shell: limited, max_active_runs: 3}
+  - {name: free, shell: free}
+"""
+
+
+def commands(attempts):
+    return sorted(attempt.step.shell for attempt in attempts)
+
+
+def test_a_full_pool_blocks_nothing_else_and_says_so(world):
+    world.deploy(LIMITED)
+    beat(new_process("worker", 8), world.now)
+    waiting = [world.start("pooled") for _ in range(50)][-1]
+    world.start("other-queue"), world.start("free")
+    claimed = world.claim(8)
+    assert commands(claimed) == ["free", "pooled", "pooled"]
+    assert world.reason(waiting) == "Pool db is full: 2 of 2."
+    world.finish(claimed[0])
+    assert commands(world.claim(8)) == ["pooled"]
+
+
+def test_queues_route_to_workers(world):
+    world.deploy(LIMITED)
+    run = world.start("other-queue")
+    beat(new_process("worker", 8, ["default"]), world.now)
+    assert world.claim(worker=Claimant("w", frozenset({"default"}))) == []
+    assert world.claim(worker=Claimant("up", leaves=frozenset({"gpu"}))) == []
+    assert world.reason(run) == "No worker serves the queue gpu."
+    assert commands(world.claim(worker=Claimant("w", frozenset({"gpu"})))) == ["other-queue"]
+
+
+def test_max_active_runs_admits_the_oldest_and_can_be_raised(world):
+    world.deploy(LIMITED)
+    runs = [world.start("limited") for _ in range(6)]
+    claimed = world.claim()
+    assert len(claimed) == 3 and "max_active_runs is 3" in world.reason(runs[-1])
+    world.finish(claimed[0])
+    assert [attempt.run.id for attempt in world.claim()] == [runs[3].pk]
+    world.deploy(LIMITED.replace("runs: 3", "runs: 5"))
+    assert len(world.claim()) == 2
+
+
+def test_a_lost_attempt_is_repeated_only_if_its_retries_allow_and_its_late_result_is_refused(world):
+    world.deploy({"jobs": [{"name": "job", "shell": "true", "retries": 1, "retry_delay": 0}]})
+    world.start()
+    first = world.claim()
+    renew_leases(first, world.set("+20s").now)
+    recover_expired(world.set("+20s").now)
+    assert world.steps() == {"main": "running"}
+    recover_expired(world.set("+20s").now)
+    assert world.finish(first) == []
+    world.claim()
+    recover_expired(world.set("+31s").now)
+    assert list(Attempt.objects.values_list("state", flat=True)) == ["lost", "lost"]
+    assert (world.history(), world.reason()) == (["12:00 failed"], "Its worker stopped answering.")
+
+
+def test_after_an_outage_recovery_waits_one_lease(world):
+    world.deploy({"jobs": [{"name": "job", "shell": "true"}]})
+    world.start()
+    world.claim()
+    scheduler = Scheduler()
+    scheduler.turn(world.now)
+    world.set("+1h")
+    for _ in range(6):
+        scheduler.turn(world.now)
+        assert world.steps() == {"main": "running"}
+        world.set("+5s")
+    scheduler.turn(world.now)
+    assert world.steps() == {"main": "lost"}
+
+
+def race(*actions):
+    barrier = threading.Barrier(len(actions))
+
+    def run(action):
+        try:
+            barrier.wait()
+            return action()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(actions)) as threads:
+        return list(threads.map(run, actions))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_racing_schedulers_make_one_run_for_each_due_time():
+    world = World()
+    trigger = {"name": "t", "every": 1, "overlap": "allow"}
+    world.deploy({"jobs": [{"name": f"job-{n}", "shell": "true", "triggers": [trigger]} for n in range(30)]})
+
+    def ticks():
+        for second in range(1, 9):
+            tick(world.now + timedelta(seconds=second))
+
+    race(ticks, ticks, ticks)
+    assert Run.objects.count() == Attempt.objects.count() == 30 * 8
+
+
+@pytest.mark.django_db(transaction=True)
+def test_limits_hold_exactly_with_workers_racing():
+    world = World()
+    world.deploy(LIMITED)
+    for name in ("pooled", "other-queue", "limited", "free") * 10:
+        world.start(name)
+    claimed = [attempt for batch in race(*[lambda: world.claim(4)] * 6) for attempt in batch]
+    assert len({attempt.id for attempt in claimed}) == len(claimed)
+    assert commands(claimed) == ["free"] * 10 + ["limited"] * 3 + ["pooled"] * 2
+
+
+@pytest.mark.django_db(transaction=True)
+def test_when_recovery_finishing_and_cancelling_race_exactly_one_wins():
+    world = World()
+    world.deploy({"jobs": [{"name": "job", "shell": "true"}]})
+    for _ in range(10):
+        run, claimed = world.start(), world.claim()
+        world.set("+1m")
+
+        def cancel(run=run):
+            try:
+                cancel_run(run, ADMIN, world.now)
+            except InvalidInput:
+                return False
+            return True
+
+        accepted, _, cancelled = race(
+            lambda claimed=claimed: world.finish(claimed), lambda: recover_expired(world.now), cancel
+        )
+        run.refresh_from_db()
+        assert (run.attempts.get().state == "succeeded") == bool(accepted)
+        assert run.state == ("cancelled" if cancelled else "succeeded" if accepted else "failed")

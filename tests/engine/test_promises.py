@@ -1,0 +1,182 @@
+"""Whatever happens, in whatever order: every due time is accounted for once, and no limit is ever passed."""
+
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from django.db import transaction
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from schedapp.engine.backfill import cancel_backfill, start_backfill
+from schedapp.engine.cancel import cancel_run
+from schedapp.engine.clear import clear_run, mark_step, waive_past
+from schedapp.engine.pause import pause_triggers, resume_triggers
+from schedapp.engine.recover import recover_expired
+from schedapp.engine.tick import record_paused
+from schedapp.models import Attempt, Backfill, Run
+from schedapp.models.timing import Timing
+from schedapp.reports.backfill import plan_backfill
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.instants import to_instant
+from tests.support.world import ADMIN, World
+
+PERIODS = {"* * * * *": 60, "*/2 * * * *": 120}
+GRAPHS = [
+    [{"name": "a"}],
+    [{"name": "a", "pool": "db", "retries": 1, "retry_delay": 20}],
+    [{"name": "a", "depends_on_past": True}],
+    [{"name": "a"}, {"name": "b", "pool": "db"}, {"name": "c", "needs": ["a", "b"], "when": "one_success"}],
+    [{"name": "a", "sensor": {"every": 30, "timeout": 70}}, {"name": "b", "needs": ["a"], "when": "always"}],
+]
+POLICIES = st.fixed_dictionaries(
+    {
+        "missed": st.sampled_from(["latest", "skip", "all"]),
+        "overlap": st.sampled_from([None, "skip", "queue", "replace", "allow"]),
+        "max_late": st.sampled_from([None, None, 90]),
+    }
+)
+DEFINITION = {"cron": st.sampled_from(list(PERIODS)), "steps": st.sampled_from(GRAPHS), "policies": POLICIES}
+WHICH = st.integers(0, 50)
+
+
+class Scheduling(RuleBasedStateMachine):
+    """The model is only arithmetic: which instants were due, under whichever schedule then stood."""
+
+    @initialize(limit=st.sampled_from([None, 1, 2]), **DEFINITION)
+    def begin(self, limit, **definition):
+        self.savepoint = transaction.savepoint()
+        self.world, self.limit = World("2026-06-01 12:00:10"), limit
+        self.due, self.paused, self.backfilled = set(), set(), set()
+        self.claims, self.ever_claimed, self.is_paused = [], set(), False
+        self.deploy(**definition)
+
+    def teardown(self):
+        if hasattr(self, "savepoint"):
+            try:
+                self.everything_ends()
+            finally:
+                transaction.savepoint_rollback(self.savepoint)
+
+    @rule(**DEFINITION)
+    def deploy(self, cron, steps, policies):
+        job = {"name": "job", "max_active_runs": self.limit, "steps": [{"shell": "true", **step} for step in steps]}
+        self.world.deploy({"pools": {"db": 1}, "jobs": [job | {"triggers": [{"name": "t", "cron": cron, **policies}]}]})
+        self.period = PERIODS[cron]
+
+    @rule(seconds=st.sampled_from([1, 20, 50, 60, 60, 400]), scheduler_is_up=st.booleans())
+    def pass_time(self, seconds, scheduler_is_up):
+        before = to_instant(self.world.now)
+        new = {instant for instant in range(before + 1, before + seconds + 1) if instant % self.period == 0}
+        self.due |= new
+        self.paused |= new if self.is_paused else set()
+        self.world.set(f"+{seconds}s")
+        if scheduler_is_up:
+            self.tick()
+
+    @rule()
+    def tick(self):
+        self.world.tick()
+        record_paused(self.world.now)
+
+    @rule(slots=st.integers(1, 3))
+    def claim(self, slots):
+        for attempt in self.world.claim(slots):
+            assert (attempt.id, attempt.checks) not in self.ever_claimed
+            self.ever_claimed.add((attempt.id, attempt.checks))
+            self.claims.append(attempt)
+
+    @rule(which=WHICH, state=st.sampled_from(["succeeded", "succeeded", "failed", "skipped"]))
+    def finish(self, which, state):
+        if self.claims:
+            attempt = self.claims.pop(which % len(self.claims))
+            is_ours = Attempt.objects.filter(pk=attempt.id, token=attempt.token).exists()
+            assert bool(self.world.finish(attempt, state)) == is_ours
+            assert self.world.finish(attempt, state) == []
+
+    @rule()
+    def crash(self):
+        """The workers' claims are taken back, but they may still report."""
+        self.pass_time(31, scheduler_is_up=False)
+        recover_expired(self.world.now)
+
+    @rule()
+    def switch(self):
+        (resume_triggers if self.is_paused else pause_triggers)([self.world.trigger()], ADMIN, self.world.now)
+        self.is_paused = not self.is_paused
+
+    @rule(which=WHICH, action=st.sampled_from(["cancel", "clear", "clear failed", "mark", "waive", "start"]))
+    def operate(self, which, action):
+        runs, now = self.world.runs(), self.world.now
+        if not runs or action == "start":
+            self.world.start()
+            return
+        run = runs[-1 - which % len(runs)]
+        with suppress(InvalidInput):
+            if action == "cancel":
+                cancel_run(run, ADMIN, now)
+            elif action == "mark":
+                mark_step(run, "a", "succeeded", ADMIN, now)
+            elif action == "waive":
+                waive_past(run, ADMIN, now)
+            else:
+                clear_run(run, ADMIN, now, failed_only=action == "clear failed")
+
+    @rule(
+        minutes=st.integers(1, 8), reprocess=st.sampled_from(["none", "failed", "all"]), concurrency=st.integers(1, 2)
+    )
+    def backfill(self, minutes, reprocess, concurrency):
+        now = self.world.now
+        plan = plan_backfill(self.world.trigger(), now - timedelta(minutes=minutes), now, reprocess, now)
+        self.backfilled |= {to_instant(entry.scheduled_for) for entry in plan.entries}
+        start_backfill(plan, ADMIN, now, concurrency)
+
+    @rule()
+    def cancel_backfill(self):
+        if backfill := Backfill.objects.filter(finished_at=None).first():
+            cancel_backfill(backfill, ADMIN, self.world.now)
+
+    @invariant()
+    def every_due_time_is_accounted_for_once(self):
+        accounted = Counter()
+        for run in Run.objects.exclude(kind="manual"):
+            first = to_instant(run.scheduled_for)
+            covered = [first]
+            if run.kind == "skip":
+                covered = list(
+                    Timing.of(**run.settings["timing"]).table.instants(first - 1, to_instant(run.interval_end))
+                )
+            assert len(covered) == run.count
+            assert run.kind != "scheduled" or first in self.due - self.paused, "a surprise run"
+            assert run.state not in ("skipped", "missed", "cancelled") or run.reason or run.started_at
+            accounted.update(covered)
+        assert set(accounted.values()) <= {1}
+        cursor = to_instant(self.world.trigger().next_due_at)
+        assert {instant for instant in self.due if instant < cursor} <= accounted.keys() <= self.due | self.backfilled
+
+    @invariant()
+    def limits_hold_and_no_run_is_stranded(self):
+        assert Attempt.objects.filter(state="running", lane__contains="/db/").count() <= 1
+        running = Attempt.objects.filter(state="running").values("run").distinct().count()
+        assert self.limit is None or running <= self.limit
+        with_work = set(Attempt.objects.filter(finished_at=None).values_list("run", flat=True))
+        assert with_work == set(Run.objects.filter(finished_at=None, held="").values_list("pk", flat=True))
+
+    def everything_ends(self):
+        self.world.finish(self.claims)
+        pause_triggers([self.world.trigger()], ADMIN, self.world.now)
+        for _ in range(200):
+            self.world.work("+2m")
+            if blocked := Attempt.objects.filter(state="waiting", waits_for="past").first():
+                waive_past(blocked.run, ADMIN, self.world.now)
+            elif not Run.objects.filter(finished_at=None).exists():
+                break
+        assert not Run.objects.filter(finished_at=None).exists()
+        assert not Backfill.objects.filter(finished_at=None).exists()
+
+
+@pytest.mark.django_db
+def test_the_promises_hold_in_any_order():
+    run_state_machine_as_test(Scheduling, settings=settings(max_examples=40, stateful_step_count=50))
