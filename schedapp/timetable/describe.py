@@ -8,6 +8,8 @@ from schedapp.timetable.cron_fields import MONTH_NAMES, WEEKDAY_NAMES, MonthDay
 
 _NTH = ("last", "first", "second", "third", "fourth", "fifth")
 _MOST_LISTED_TIMES = 6
+_ALTERNATE_DAYS = {tuple(range(1, 32, 2)): "the odd-numbered days", tuple(range(2, 32, 2)): "the even-numbered days"}
+_IF_ANY = " that has one"
 
 
 def describe_cron(pattern: CronPattern) -> str:
@@ -77,7 +79,10 @@ def _times(pattern: CronPattern) -> str:
     phrase += " of every hour" if ends_in_number else ""
     if len(hours) == 24:
         return phrase
-    return f"{phrase} {join_words([f'from {run[0]:02}:00 to {run[-1]:02}:59' for run in _runs(hours)])}"
+    # An even beat ends on its own last time; anything else is given whole hours.
+    last = "59" if ends_in_number or seconds != (0,) else f"{minutes[-1]:02}"
+    last += ":59" if seconds != (0,) else ""
+    return f"{phrase} {join_words([f'from {run[0]:02}:00 to {run[-1]:02}:{last}' for run in _runs(hours)])}"
 
 
 def _hourly(minute: int, hours: tuple[int, ...]) -> str:
@@ -86,8 +91,10 @@ def _hourly(minute: int, hours: tuple[int, ...]) -> str:
         return f"every hour at minute {minute}" if minute else "every hour on the hour"
     if step:
         return f"every {step} hours from 00:{minute:02}"
-    if len(_runs(hours)) == 1:
-        return f"every hour from {hours[0]:02}:{minute:02} to {hours[-1]:02}:{minute:02}"
+    step = hours[1] - hours[0]
+    if hours == tuple(range(hours[0], hours[-1] + 1, step)):
+        span = f"from {hours[0]:02}:{minute:02} to {hours[-1]:02}:{minute:02}"
+        return f"every hour {span}" if step == 1 else f"every {step} hours {span}"
     return f"at {join_words([f'{hour:02}:{minute:02}' for hour in hours])}"
 
 
@@ -108,11 +115,14 @@ def _dates(dates: CronDays) -> str:
     months = join_words(_names(dates.months, lambda month: MONTH_NAMES[month - 1])) if len(dates.months) < 12 else ""
     of_months, in_months = f" of {months or 'every month'}", f" in {months}" if months else ""
 
-    days = [f"the {join_words(_names(dates.days, ordinal))}"] if dates.days else []
+    days = [_ALTERNATE_DAYS.get(dates.days) or f"the {join_words(_names(dates.days, ordinal))}"] if dates.days else []
     days += map(_special_day, dates.special_days)
     weekdays = _names(sorted(day or 7 for day in dates.weekdays), lambda day: WEEKDAY_NAMES[day % 7])
     nths = [f"the {_NTH[nth]} {WEEKDAY_NAMES[day]}" for day, nth in dates.special_weekdays]
-    on_weekdays = f"on {join_words(weekdays + nths)}{of_months if nths else in_months}"
+    plurals = [name if " to " in name else f"{name}s" for name in weekdays]
+    on_weekdays = f"on {join_words(plurals + nths)}{of_months if nths else in_months}"
+    if not months and nths and not weekdays and all(nth == 5 for _, nth in dates.special_weekdays):
+        on_weekdays += _IF_ANY
 
     if any_day and any_weekday:
         phrase = f"every day{in_months}" if months else ""
@@ -120,10 +130,12 @@ def _dates(dates: CronDays) -> str:
         phrase = on_weekdays
     else:
         phrase = f"on {join_words(days)}{of_months}"
+        if not months and not dates.special_days and dates.days[0] > 28:
+            phrase += _IF_ANY
         if dates.either:
             phrase += f", and also {on_weekdays}"
         elif not any_weekday:
-            phrase += f", but only if that is {join_words(weekdays + nths, 'or')}"
+            phrase += f", but only if that is {join_words([f'a {name}' for name in weekdays] + nths, 'or')}"
     if dates.years is not None and len(dates.years) < 130:
         phrase = f"{phrase or 'every day'} in {join_words(_names(dates.years))}"
     return phrase
