@@ -1,17 +1,18 @@
 """Django's settings. Users set the SCHEDAPP_ variables and never edit this file."""
 
-import os
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import environ
-
+from schedapp import environment
 from schedapp.home import home_folder, secret_key
 
+environment.warn_of_misspellings()
 SCHEDAPP_HOME = home_folder()
-SCHEDAPP_BROKER_URL = os.environ.get("SCHEDAPP_BROKER_URL", "")
-SCHEDAPP_PUBLIC_URL = os.environ.get("SCHEDAPP_PUBLIC_URL", "").rstrip("/")
+SCHEDAPP_BROKER_URL = environment.broker_url()
+SCHEDAPP_PUBLIC_URL = environment.public_url()
+SCHEDAPP_OIDC = environment.oidc()
 
 # A wheel holds templates and static files inside the package; a checkout holds them beside it.
 _PACKAGE = Path(__file__).parent
@@ -35,9 +36,11 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.humanize",
     "django_htmx",
+    "axes",
 ]
 
 MIDDLEWARE = [
+    "schedapp.web.security.health_check_on_any_host",
     "django.middleware.security.SecurityMiddleware",
     "schedapp.web.security.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -50,6 +53,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "schedapp.web.access.AccessMiddleware",
     "schedapp.web.display.display_zone",
+    "axes.middleware.AxesMiddleware",
 ]
 
 TEMPLATES = [
@@ -74,12 +78,10 @@ WHITENOISE_USE_FINDERS = True
 
 
 def _database() -> dict[str, Any]:
-    url = os.environ.get("SCHEDAPP_DATABASE_URL")
-    database: dict[str, Any] = (
-        environ.Env.db_url_config(url)
-        if url
-        else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(SCHEDAPP_HOME / "schedapp.db")}
-    )
+    database = environment.database() or {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": str(SCHEDAPP_HOME / "schedapp.db"),
+    }
     if database.get("ENGINE") == "django.db.backends.sqlite3":
         # The database holds commands and logs, so it is private even in a home that others can enter.
         if not Path(database["NAME"]).exists():
@@ -92,7 +94,9 @@ def _database() -> dict[str, Any]:
             " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=0",
         }
     else:
-        options = {"connect_timeout": 5}
+        options = {"connect_timeout": 5, "tcp_user_timeout": 20_000}
+        # Without these, a process would wait many minutes for a database whose machine has vanished.
+        options |= {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3}
     return database | {
         "OPTIONS": options | database.get("OPTIONS", {}),
         "CONN_MAX_AGE": None,
@@ -106,19 +110,59 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 64_000_000  # A 20 MB file and its code, once enco
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if SCHEDAPP_PUBLIC_URL:
-    _public = urlsplit(SCHEDAPP_PUBLIC_URL)
-    ALLOWED_HOSTS.append(_public.hostname or "")
-    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+    _host = urlsplit(SCHEDAPP_PUBLIC_URL).hostname or ""
+    ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
+    CSRF_TRUSTED_ORIGINS = [SCHEDAPP_PUBLIC_URL]
+if SCHEDAPP_PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = urlsplit(SCHEDAPP_PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    # Under the year that browsers' preload lists ask for, so this binds a domain to nothing lasting.
+    SECURE_HSTS_SECONDS = 30 * 86_400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 LOGIN_URL = "login"
-LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "login"
 # Cookies ignore ports, so other Django projects on localhost would overwrite the usual session name.
 SESSION_COOKIE_NAME = "schedapp_session"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}"}
     for name in ("MinimumLengthValidator", "CommonPasswordValidator")
 ]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+
+# A name and an address together: by address alone, one guesser would lock out everybody who shares a proxy.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=10)
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True  # Sign-ins are in the audit log.
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+AXES_SENSITIVE_PARAMETERS = ["username", "current_password", "new_password"]
+AXES_CLIENT_IP_CALLABLE = "schedapp.web.security.client_address"
+AXES_LOCKOUT_CALLABLE = "schedapp.web.security.locked_out"
+
+if SCHEDAPP_OIDC:
+    INSTALLED_APPS += [
+        "allauth",
+        "allauth.account",
+        "allauth.socialaccount",
+        "allauth.socialaccount.providers.openid_connect",
+    ]
+    MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
+    SOCIALACCOUNT_ADAPTER = "schedapp.web.oidc.Adapter"
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {
+            "OAUTH_PKCE_ENABLED": True,
+            "APP": {
+                "provider_id": "oidc",
+                "client_id": SCHEDAPP_OIDC["client_id"],
+                "secret": SCHEDAPP_OIDC["client_secret"],
+                "settings": {"server_url": SCHEDAPP_OIDC["issuer"]},
+            },
+        }
+    }
 
 LOGGING_CONFIG = "schedapp.logs.configure"
-LOGGING = {"format": os.environ.get("SCHEDAPP_LOG_FORMAT", "text")}
+LOGGING = {"format": environment.choice("SCHEDAPP_LOG_FORMAT", "text", "json")}

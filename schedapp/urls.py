@@ -1,14 +1,12 @@
-from django.contrib import admin
 from django.urls import path
 
+from schedapp.admin import site
 from schedapp.api.root import api
 from schedapp.discovery import modules_in
 from schedapp.web import pages
 
-admin.autodiscover()
-
 urlpatterns = [
     *(pattern for page in modules_in(pages) for pattern in page.urlpatterns),
     path("api/v1/", api.urls),
-    path("admin/", admin.site.urls),
+    path("admin/", site.urls),
 ]

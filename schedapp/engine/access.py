@@ -55,8 +55,11 @@ SYSTEM = Actor("schedapp", Role.ADMIN, "system")
 
 
 def role_of(user: User | AnonymousUser) -> Role:
-    if not user.is_active:
-        return Role.NOBODY
+    return given_role(user) if isinstance(user, User) and user.is_active else Role.NOBODY
+
+
+def given_role(user: User) -> Role:
+    """Also of a disabled user, who has it again once enabled."""
     if user.is_superuser:
         return Role.ADMIN
     return max((ROLES.get(group.name, Role.NOBODY) for group in user.groups.all()), default=Role.NOBODY)

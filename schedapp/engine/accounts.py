@@ -1,57 +1,125 @@
-"""Users and their API tokens."""
+"""Users, their roles and their API tokens."""
 
 import hashlib
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Group, User
-from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
+from django.http import Http404
 
 from schedapp.engine import audit
-from schedapp.engine.access import ROLES, Actor, Role
+from schedapp.engine.access import ROLES, Actor, Role, given_role, role_of
+from schedapp.engine.passwords import set_password
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, Token
-from schedapp.spec.problems import InvalidInput
+from schedapp.spec.base import Name, PositiveDuration, Spec
+from schedapp.spec.problems import InvalidInput, did_you_mean
 
 SETUP_NONCE = "setup_nonce"
+
+
+class _TokenRequest(Spec):
+    name: Name | None = None
+    expires_in: PositiveDuration | None = None
 
 
 def administrators() -> QuerySet[User]:
     return User.objects.filter(Q(is_superuser=True) | Q(groups__name="admin"), is_active=True)
 
 
-def create_user(name: str, role: str, password: str, actor: Actor, now: datetime) -> User:
-    actor.require(Role.ADMIN)
-    if role not in ROLES:
-        raise InvalidInput(f"use one of {', '.join(ROLES)}", "role")
-    user = User(username=name, is_staff=True, is_superuser=role == "admin", date_joined=now)
-    try:
-        validate_password(password, user)
-    except ValidationError as error:
-        raise InvalidInput(" ".join(error.messages), "password") from None
-    user.set_password(password)
-    with writing():
-        try:
-            user.full_clean()
-        except ValidationError as error:
-            raise InvalidInput(" ".join(error.messages), "name") from None
-        user.save()
-        user.groups.add(Group.objects.get_or_create(name=role)[0])
-        if role == "admin":
-            Setting.objects.filter(key=SETUP_NONCE).delete()
-        audit.record(actor, now, "user.created", name, after={"role": role})
+def find_user(name: str) -> User:
+    """In any letter case."""
+    if not name.isprintable() or not (user := User.objects.filter(username__iexact=name.strip()).first()):
+        raise Http404(f"there is no user {name!r}")
     return user
 
 
-def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_at: datetime | None = None) -> str:
+def create_user(name: str, role: str, password: str | None, actor: Actor, now: datetime, email: str = "") -> User:
+    """Without a password the user is invited, and comes in by `password_path` or through OpenID Connect."""
+    actor.require(Role.ADMIN)
+    role = _role_named(role)
+    user = User(username=User.normalize_username(name.strip()), is_staff=True, date_joined=now)
+    if password is None:
+        user.set_unusable_password()
+    else:
+        set_password(user, password)
+    with writing():
+        user.email = email.strip()
+        _check_names(user)
+        user.save()
+        _give_role(user, role)
+        audit.record(actor, now, "user.invited" if password is None else "user.created", user, after=_state(user))
+    return user
+
+
+def update_user(
+    user: User,
+    actor: Actor,
+    now: datetime,
+    *,
+    role: str | None = None,
+    active: bool | None = None,
+    email: str | None = None,
+) -> None:
+    """What is left out stays as it is. It applies to the user's very next request, by page or by token."""
+    actor.require(Role.ADMIN)
+    with writing():
+        user.refresh_from_db()
+        before, was_admin = _state(user), role_of(user) == Role.ADMIN
+        if email is not None:
+            user.email = email.strip()
+            _check_names(user)
+        user.is_active = user.is_active if active is None else active
+        user.save()
+        if role is not None:
+            _give_role(user, _role_named(role))
+        # One who has only been invited may never turn up.
+        can_sign_in = ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX) | Q(identities__isnull=False)
+        if was_admin and role_of(user) != Role.ADMIN and not administrators().filter(can_sign_in).exists():
+            raise InvalidInput(f"{user} is the last administrator who can sign in; make another one first.")
+        if (after := _state(user)) != before:
+            action = "updated" if after["active"] == before["active"] else "enabled" if active else "disabled"
+            audit.record(actor, now, f"user.{action}", user, before, after)
+
+
+def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_in: str | float | None = None) -> str:
     """Returns the token, which cannot be shown again."""
     actor.require(Role.VIEWER if actor.name == user.username else Role.ADMIN)
+    request = _TokenRequest.parse(
+        {"name": name.strip() or None, "expires_in": None if expires_in == "" else expires_in}
+    )
+    if not user.is_active:
+        raise InvalidInput(f"{user} is disabled; enable them first.")
     token = f"sched_{secrets.token_urlsafe(32)}"
+    expires_at = now + timedelta(seconds=request.expires_in) if request.expires_in else None
     with writing():
-        Token.objects.create(user=user, name=name, digest=_digest(token), created_at=now, expires_at=expires_at)
-        audit.record(actor, now, "token.created", user.username, after={"name": name})
+        row = Token.objects.create(
+            user=user, name=request.name or "", digest=_digest(token), created_at=now, expires_at=expires_at
+        )
+        after = {"id": row.pk, "name": row.name, "expires_at": expires_at and expires_at.isoformat()}
+        audit.record(actor, now, "token.created", user, after=after)
+    return token
+
+
+def tokens_of(actor: Actor) -> QuerySet[Token]:
+    """One's own; everybody's for an administrator."""
+    tokens = Token.objects.select_related("user")
+    return tokens if actor.is_admin else tokens.filter(user__username=actor.name)
+
+
+def revoke_token(token_id: int, actor: Actor, now: datetime) -> Token:
+    actor.require(Role.VIEWER)
+    with writing():
+        if not (token := tokens_of(actor).filter(pk=token_id).first()):
+            raise Http404(f"there is no token {token_id}")
+        if token.revoked_at is None:
+            token.revoked_at = now
+            token.save(update_fields=["revoked_at"])
+            audit.record(actor, now, "token.revoked", token.user, before={"id": token.pk, "name": token.name})
     return token
 
 
@@ -63,3 +131,37 @@ def user_for_token(token: str, now: datetime) -> User | None:
 
 def _digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
+
+
+def _role_named(text: str) -> str:
+    if (role := text.strip().lower()) not in ROLES:
+        raise InvalidInput(f"use one of {', '.join(ROLES)}{did_you_mean(role, list(ROLES))}", "role")
+    return role
+
+
+def _give_role(user: User, role: str) -> None:
+    user.is_superuser = role == "admin"
+    user.save(update_fields=["is_superuser"])
+    user.groups.set([Group.objects.get_or_create(name=role)[0]])
+    if user.is_superuser:
+        Setting.objects.filter(key=SETUP_NONCE).delete()
+
+
+def _check_names(user: User) -> None:
+    if not user.username:
+        raise InvalidInput("this is required", "name")
+    try:
+        user.clean_fields(exclude=["password"])
+    except ValidationError as error:
+        if "email" in error.message_dict:
+            raise InvalidInput("write one email address, such as ops@example.com", "email") from None
+        raise InvalidInput("use up to 150 letters, digits and @ . + - _", "name") from None
+    others = User.objects.exclude(pk=user.pk)
+    if others.filter(username__iexact=user.username).exists():
+        raise InvalidInput(f"there is already a user {user.username!r}", "name")
+    if user.email and others.filter(email__iexact=user.email).exists():
+        raise InvalidInput("another user has this address", "email")
+
+
+def _state(user: User) -> dict[str, Any]:
+    return {"role": given_role(user).label, "active": user.is_active, **({"email": user.email} if user.email else {})}

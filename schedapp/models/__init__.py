@@ -1,6 +1,7 @@
 """Tables, constraints and querysets. Only `engine` writes to them."""
 
-from schedapp.models.account import Token
+from schedapp.models.account import Identity, Token
+from schedapp.models.alert import Alert, Channel, Incident, Noticed
 from schedapp.models.attempt import Attempt, LogChunk
 from schedapp.models.event import Event
 from schedapp.models.feed import Feed
@@ -10,15 +11,20 @@ from schedapp.models.run import Backfill, Run
 from schedapp.models.trigger import Calendar, Pause, Schedule, Trigger
 
 __all__ = [
+    "Alert",
     "Attempt",
     "Backfill",
     "Bundle",
     "Calendar",
+    "Channel",
     "Event",
     "Feed",
+    "Identity",
+    "Incident",
     "Job",
     "JobRevision",
     "LogChunk",
+    "Noticed",
     "Pause",
     "Pool",
     "Process",

@@ -1,5 +1,7 @@
 """What belongs to users, beyond Django's own tables. A user's role is the Django group of that name."""
 
+from datetime import datetime
+
 from django.conf import settings
 from django.db import models
 
@@ -18,3 +20,20 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name or f"token {self.pk}"
+
+    def state(self, now: datetime) -> str:
+        return "revoked" if self.revoked_at else "expired" if self.expires_at and self.expires_at <= now else "active"
+
+
+class Identity(models.Model):
+    """Who a user is at an OpenID Connect provider. Names and email addresses can change there; the subject cannot."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="identity_once")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"

@@ -3,10 +3,20 @@
 import json
 import re
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 MASK = b"***"
 _SHORTEST_LINE = 8
+
+
+def _spellings(secret: str) -> set[str]:
+    return {
+        *(secret, secret.strip(), quote(secret), quote(secret, safe=""), quote_plus(secret)),
+        *(json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]),
+        *(repr(secret)[1:-1], repr(secret.encode())[2:-1]),
+        # As shells write it for `set -x`, `set` and `export -p`.
+        *(secret.replace("'", "'\\''"), secret.replace("'", "'\"'\"'"), re.sub(r'([\\"$`])', r"\\\1", secret)),
+    }
 
 
 class Masker:
@@ -14,9 +24,7 @@ class Masker:
 
     def __init__(self, secrets: list[str]) -> None:
         # Also as they look once quoted, and each longer line of one that has several.
-        forms = {
-            form for s in secrets for form in (s, s.strip(), json.dumps(s)[1:-1], repr(s)[1:-1], quote(s, safe=""))
-        }
+        forms = {form for secret in secrets for form in _spellings(secret)}
         forms |= {line.strip() for s in secrets for line in s.splitlines() if len(line.strip()) >= _SHORTEST_LINE}
         self._forms = sorted((form.encode() for form in forms if form), key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, self._forms)) or b"(?!)")

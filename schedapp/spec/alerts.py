@@ -10,8 +10,10 @@ from schedapp.spec.problems import InvalidInput
 Occasion = Literal["failed", "recovered", "late", "long", "missed", "skipped", "output"]
 OCCASIONS: tuple[Occasion, ...] = get_args(Occasion)
 TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion != "output"]
+LATE_AFTER = 300
 
 Occasions = Annotated[list[Annotated[Occasion, AnyCase]], OneOrMany]
+Label = Annotated[Text, matching(r"\w[\w./-]{0,199}(=.{0,1000})?", "write a label as key=value, or a bare key")]
 Address = Annotated[Text, matching(r"[\w.+'=-]+@[\w-]+(\.[\w-]+)*", "write one email address, such as ops@example.com")]
 
 
@@ -19,7 +21,7 @@ class AlertSpec(Spec):
     channels: Annotated[list[Name], OneOrMany] = []  # None: those that the job's labels choose, or else the defaults.
     on: Occasions = TROUBLE
     to: Annotated[list[Address], OneOrMany] = Field([], max_length=50)  # Instead of an email channel's own recipients.
-    late_after: PositiveDuration = 300
+    late_after: PositiveDuration = LATE_AFTER
     long_after: PositiveDuration | None = None  # Unset: far past the job's usual time.
     remind_every: PositiveDuration = 6 * 3600
 
@@ -36,3 +38,13 @@ class AlertSpec(Spec):
             if key in self.model_fields_set and occasion not in self.on:
                 raise InvalidInput(f"this has no effect unless {occasion} is listed under on", key)
         return self
+
+
+class ChannelSpec(Spec):
+    """A place to send alerts. `labels`, `default` and `on` concern jobs that name no channel themselves."""
+
+    name: Name
+    url: Annotated[Text, Field(max_length=4000, repr=False)] = ""  # In Apprise's form. Empty keeps the stored one.
+    labels: Annotated[list[Label], OneOrMany] = Field([], max_length=100)
+    default: bool = False
+    on: Occasions = TROUBLE

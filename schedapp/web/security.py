@@ -1,8 +1,12 @@
-"""Headers that keep users' text from ever running as code."""
+"""What guards every request: the content security policy, allowed hosts and the throttling of sign-ins."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from ipaddress import ip_address
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
 POLICY = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 
@@ -16,3 +20,36 @@ def content_security_policy(
         return response
 
     return middleware
+
+
+def health_check_on_any_host(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """Load balancers ask by whatever address they reach this machine on."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path == "/healthz":
+            request.META["HTTP_HOST"] = "localhost"
+        return get_response(request)
+
+    return middleware
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """Behind a proxy, the address that the proxy itself added. Those before it are only the client's word."""
+    peer: str | None = request.META.get("REMOTE_ADDR")
+    if settings.SCHEDAPP_PUBLIC_URL:
+        with suppress(ValueError):
+            source = ip_address(peer or "")
+            # This server speaks no TLS, so an https address means that there is a proxy.
+            if source.is_loopback or (source.is_private and settings.SCHEDAPP_PUBLIC_URL.startswith("https:")):
+                return str(ip_address(request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip()))
+    return peer
+
+
+def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
+    seconds = settings.AXES_COOLOFF_TIME.seconds
+    message = f"Too many wrong passwords. Try again in {seconds // 60} minutes, or ask an administrator for a reset."
+    response = render(request, "accounts/notice.html", {"title": "Wait a while", "message": message}, status=429)
+    response["Retry-After"] = seconds
+    return response

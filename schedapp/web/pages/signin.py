@@ -21,7 +21,11 @@ def setup(request: Request) -> HttpResponse:
     if request.method == "POST":
         try:
             name, password = request.POST.get("username", ""), request.POST.get("password", "")
-            login(request, create_first_admin(token, name, password, current_time()))
+            login(
+                request,
+                create_first_admin(token, name, password, current_time()),
+                "django.contrib.auth.backends.ModelBackend",
+            )
             return redirect("/")
         except InvalidInput as refusal:
             error = str(refusal)

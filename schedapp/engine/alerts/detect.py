@@ -1,0 +1,167 @@
+"""Finds what there is to tell, from runs as they are stored.
+
+Ends are read by `finished_at`. A transaction takes its time before it waits for the write lock, so ends can be
+committed out of order. The stored cursor therefore trails the clock, and `Noticed` holds the ends past it that have
+been dealt with. Any pass can be repeated, by any scheduler, and tells nothing twice.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from schedapp.engine.alerts.announce import Finding, announce, only_news
+from schedapp.engine.alerts.routing import Route, Router
+from schedapp.engine.alerts.thresholds import LEAST_LONG, lateness, limit_passed
+from schedapp.engine.overlap import OVERLAP
+from schedapp.engine.transactions import writing
+from schedapp.models import Alert, Incident, Noticed, Run, Setting, sql
+from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.spec.alerts import LATE_AFTER, AlertSpec
+
+CURSOR = "alerts_cursor"
+CURSOR_LAG = timedelta(minutes=5)
+KEPT_FOR = timedelta(days=30)
+SKIPS_IN_A_ROW = 3
+_BATCH = 300
+
+# A cheap sieve in SQL, so that a run with nothing to tell is never loaded. The rules themselves are judged in Python.
+_MENTIONS = """EXISTS (SELECT 1 FROM schedapp_job j JOIN schedapp_revision v ON v.id = j.revision_id
+    WHERE j.id = r.job_id AND v.definition LIKE '%"alerts"%{}%')"""
+_ENDS = f"""SELECT r.id FROM schedapp_run r WHERE r.finished_at >= ? AND (
+        r.state = 'failed' OR r.state = 'missed' OR r.cause = '{OVERLAP}'
+        OR r.started_at - r.scheduled_for > {LATE_AFTER * SECOND} AND r.kind = 'scheduled'
+        OR EXISTS (SELECT 1 FROM schedapp_attempt a JOIN schedapp_logchunk c ON c.attempt_id = a.id WHERE a.run_id = r.id)
+            AND (? OR {_MENTIONS.format('"output"')})
+        OR r.finished_at - r.scheduled_for > {SECOND} AND {_MENTIONS.format('_after"')}
+    ) AND NOT EXISTS (SELECT 1 FROM schedapp_noticed n WHERE n.finished_at = r.finished_at AND n.run_id = r.id)
+    ORDER BY r.finished_at LIMIT {_BATCH}"""
+_RECOVERIES = f"""SELECT min(r.id) FROM schedapp_run r CROSS JOIN schedapp_incident i
+    WHERE r.finished_at >= ? AND r.state = 'succeeded' AND i.job_id = r.job_id AND i.occasion = 'failed'
+        AND (i.trigger_id = 0 OR i.trigger_id = r.trigger_id) AND r.finished_at > i.last_at
+    GROUP BY i.id LIMIT {_BATCH}"""
+# Only each trigger's oldest, since one alert speaks for all that are behind it.
+_UNFINISHED = f"""SELECT min(r.id) FROM schedapp_run r WHERE r.finished_at IS NULL AND (
+        r.started_at < ? OR r.started_at IS NULL AND r.scheduled_for < ? AND r.kind <> 'backfill'
+        OR {_MENTIONS.format('_after"')}
+    ) GROUP BY r.job_id, r.trigger_id, r.started_at IS NULL, r.kind"""
+
+
+def detect(now: datetime, since: datetime | None = None) -> None:
+    """Put alerts in the outbox. With `since` it is a quick look that writes nothing unless it finds something.
+
+    Without, it reads everything past the cursor, and moves that.
+    """
+    router = Router()
+    if not router.channels:
+        return
+    _tell_of_ends(router, since, now)
+    _tell_of_unfinished(router, now)
+    if since is None:
+        with writing():
+            move_cursor(max(min(_cursor(now), now), now - CURSOR_LAG))
+            _forget_old(now)
+
+
+def move_cursor(to: datetime) -> None:
+    Setting.objects.update_or_create(key=CURSOR, defaults={"value": to_micros(to)})
+    Noticed.objects.filter(finished_at__lt=to).delete()
+
+
+def _cursor(now: datetime) -> datetime:
+    stored = Setting.objects.filter(key=CURSOR).values_list("value", flat=True).first()
+    return now if stored is None else from_micros(stored)
+
+
+def _tell_of_ends(router: Router, since: datetime | None, now: datetime) -> None:
+    any_output = any("output" in channel.on for channel in router.channels.values())
+
+    def start() -> int:
+        cursor = _cursor(now)
+        return to_micros(max(cursor, since or cursor))
+
+    # Each is asked without the lock first, and again under it, where no other scheduler can be doing the same.
+    while sql.query(_ENDS, start(), any_output):
+        with writing():
+            runs = _load(sql.query(_ENDS, start(), any_output))
+            announce([found for run in runs for found in _findings_of_end(router, run)], now)
+            Noticed.objects.bulk_create(Noticed(run_id=run.pk, finished_at=run.finished_at or now) for run in runs)
+    while Incident.objects.filter(occasion="failed").exists() and sql.query(_RECOVERIES, start()):
+        with writing():
+            runs = _load(sql.query(_RECOVERIES, start()))
+            announce([found for run in runs for found in _recoveries(router, run)], now)
+
+
+def _findings_of_end(router: Router, run: Run) -> Iterator[Finding]:
+    ended = run.finished_at
+    assert ended
+    skips = max(run.count, run.trigger.skips_in_a_row) if run.trigger and run.cause == OVERLAP else 0
+    happened = {
+        "failed": run.state == "failed",
+        "missed": run.state == "missed",
+        "skipped": skips >= SKIPS_IN_A_ROW,
+        "late": run.started_at is not None,
+        "long": run.started_at is not None,
+        "output": run.started_at is not None,
+    }
+    for occasion in filter(happened.__getitem__, happened):
+        for route in _routes(router, run, occasion):
+            if ended >= route.channel.created_at and (found := _judge(run, occasion, route, ended)):
+                yield found
+
+
+def _judge(run: Run, occasion: str, route: Route, at: datetime) -> Finding | None:
+    if occasion == "late":
+        late = lateness(run, route.rule, at)
+        return None if late is None else Finding(run, occasion, route, late)
+    if occasion == "long":
+        limit = limit_passed(run, route.rule, at)
+        return None if limit is None else Finding(run, occasion, route, limit)
+    if occasion == "output" and not run.attempts.filter(chunks__isnull=False).exists():
+        return None
+    return Finding(run, occasion, route)
+
+
+def _recoveries(router: Router, run: Run) -> Iterator[Finding]:
+    """Closes the incidents that this success ends, whether or not anybody wants to hear of it."""
+    ended = Incident.objects.filter(
+        job_id=run.job_id, occasion="failed", trigger_id__in={0, run.trigger_id or 0}, last_at__lt=run.finished_at
+    )
+    incidents = {incident.audience: incident for incident in ended}
+    ended.delete()
+    for route in _routes(router, run, "recovered"):
+        if incident := incidents.get(route.audience):
+            yield Finding(run, "recovered", route, incident=incident)
+
+
+def _tell_of_unfinished(router: Router, now: datetime) -> None:
+    micros = to_micros(now)
+    keys = sql.query(_UNFINISHED, micros - LEAST_LONG * SECOND, micros - LATE_AFTER * SECOND)
+    for start in range(0, len(keys), _BATCH):
+        runs = _load(keys[start : start + _BATCH])
+        suspects = [
+            Finding(run, occasion, route)
+            for run in runs
+            for occasion in ["long" if run.started_at else "late"]
+            for route in _routes(router, run, occasion)
+        ]
+        news = only_news(suspects, now)
+        if findings := [found for s in news if (found := _judge(s.run, s.occasion, s.route, now))]:
+            with writing():
+                announce(findings, now)
+
+
+def _routes(router: Router, run: Run, occasion: str) -> list[Route]:
+    """By the job's current revision, so that a change to its alerts applies at once, even to pinned triggers."""
+    if run.job.deleted_at:
+        return []
+    rules = [AlertSpec.parse(rule) for rule in run.job.current.definition.get("alerts", [])]
+    return router.routes(rules, run.job.labels | run.labels, occasion)
+
+
+def _load(keys: list[tuple[int]]) -> list[Run]:
+    runs = Run.objects.filter(pk__in=[key for (key,) in keys]).select_related("job__revision", "trigger")
+    return list(runs.defer("settings", "job__revision__steps").order_by("finished_at", "id"))
+
+
+def _forget_old(now: datetime) -> None:
+    old = Alert.objects.filter(created_at__lt=now - KEPT_FOR).exclude(state="pending")
+    Alert.objects.filter(pk__in=list(old.values_list("pk", flat=True)[:1000])).delete()

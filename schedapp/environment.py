@@ -1,0 +1,111 @@
+"""Reads the SCHEDAPP_ variables for the settings. A bad one is refused by name, and its value is never repeated."""
+
+import os
+import sys
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from schedapp.spec.problems import did_you_mean
+
+KNOWN = [
+    f"SCHEDAPP_{name}"
+    for name in (
+        *("HOME", "DATABASE_URL", "BROKER_URL", "PUBLIC_URL", "SECRET_KEY", "LOG_FORMAT", "URL", "TOKEN"),
+        *("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET", "OIDC_DEFAULT_ROLE", "OIDC_TRUST_EMAIL"),
+    )
+]
+
+
+def text(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def choice(name: str, *choices: str) -> str:
+    """The first choice is the default."""
+    value = text(name).lower() or choices[0]
+    if value not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of: {', '.join(choices)}{did_you_mean(value, list(choices))}")
+    return value
+
+
+def address(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
+    if not text(name):
+        return None
+    try:
+        parts = urlsplit(text(name))
+        if parts.scheme in schemes and "://" in text(name) and (parts.scheme.startswith("sentinel") or parts.port != 0):
+            return parts
+    except ValueError:
+        pass
+    raise ImproperlyConfigured(
+        f"{name} must be an address such as {example}. In a password, write / # ? as %2F %23 %3F."
+        if "@" in example
+        else f"{name} must be an address such as {example}"
+    )
+
+
+def public_url() -> str:
+    """Spelled as a browser spells its `Origin`: lower case, and without the usual port."""
+    name, example = "SCHEDAPP_PUBLIC_URL", "https://jobs.example.com"
+    if not (parts := address(name, ("http", "https"), example)):
+        return ""
+    host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    is_plain_host = parts.hostname and host.isascii() and not set(host) & set("@*, ")
+    if not is_plain_host or parts.path.strip("/") or parts.query or parts.fragment:
+        raise ImproperlyConfigured(f"{name} must be one host with no path, such as {example}")
+    return f"{parts.scheme}://{host}"
+
+
+def broker_url() -> str:
+    schemes = ("redis", "rediss", "redis+socket", "sentinel", "amqp", "amqps", "pyamqp")
+    address("SCHEDAPP_BROKER_URL", schemes, "redis://HOST:6379/0 or amqp://USER:PASSWORD@HOST:5672//")
+    return text("SCHEDAPP_BROKER_URL")
+
+
+def database() -> dict[str, Any] | None:
+    name, example = "SCHEDAPP_DATABASE_URL", "postgres://USER:PASSWORD@HOST:5432/NAME or sqlite:////path/to/file.db"
+    if not (parts := address(name, ("sqlite", "postgres", "postgresql"), example)):
+        return None
+    found: dict[str, Any] = environ.Env.db_url_config(text(name))
+    if found.get("NAME") in (None, "", ":memory:"):
+        raise ImproperlyConfigured(f"{name} must name a database, as in {example}")
+    if parts.scheme != "sqlite":
+        _require("psycopg", "postgres", name)
+    return found
+
+
+def oidc() -> dict[str, Any] | None:
+    names = {part: f"SCHEDAPP_OIDC_{part.upper()}" for part in ("issuer", "client_id", "client_secret")}
+    if not any(map(text, names.values())):
+        return None
+    if missing := [name for name in names.values() if not text(name)]:
+        raise ImproperlyConfigured(f"OpenID Connect also needs {' and '.join(missing)}")
+    issuer = address(names["issuer"], ("http", "https"), "https://accounts.example.com")
+    # It is TLS that vouches for the provider's answers.
+    if issuer and issuer.scheme == "http" and issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise ImproperlyConfigured(f"{names['issuer']} must start with https://")
+    _require("allauth", "oidc", names["issuer"])
+    return {part: text(name) for part, name in names.items()} | {
+        "issuer": text(names["issuer"]).rstrip("/"),
+        "default_role": choice("SCHEDAPP_OIDC_DEFAULT_ROLE", "none", "viewer", "operator", "editor"),
+        "trust_email": choice("SCHEDAPP_OIDC_TRUST_EMAIL", "false", "true") == "true",
+    }
+
+
+def warn_of_misspellings() -> None:
+    """Only near misses: jobs have SCHEDAPP_ variables of their own, and may well run this program."""
+    for name in os.environ:
+        if name.startswith("SCHEDAPP_") and name not in KNOWN:
+            from difflib import get_close_matches
+
+            if close := get_close_matches(name, KNOWN, n=1, cutoff=0.9):
+                print(f"{name} is not a setting; did you mean {close[0]}?", file=sys.stderr)
+
+
+def _require(module: str, extra: str, name: str) -> None:
+    if not find_spec(module):
+        raise ImproperlyConfigured(f"{name} needs the {extra} extra: pip install 'schedapp[{extra}]'")

@@ -1,0 +1,86 @@
+"""Where alerts go, what has been said already, and what is still to be sent."""
+
+from django.db import models
+from django.db.models import Q
+
+from schedapp.models.fields import JsonField, TimeField
+
+
+class Channel(models.Model):
+    """Its address is encrypted like a secret but kept apart from them, so that no step can ask for it."""
+
+    name = models.TextField(unique=True)
+    encrypted = models.TextField()
+    service = models.TextField()  # Such as `Slack`: all that anybody is shown of the address.
+    labels = JsonField(default=list)
+    default = models.BooleanField(default=False)
+    on = JsonField(default=list)
+    created_at = TimeField()
+    busy_until = TimeField(null=True)  # A sender's lease, or a rest after a failure.
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Alert(models.Model):
+    """One message to one channel. Those that are pending are the outbox."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        SENT = "sent"
+        FAILED = "failed"
+
+    channel = models.TextField()  # Not a key: the record outlives a deleted channel.
+    to = JsonField(default=list)
+    occasion = models.TextField()
+    job_id = models.BigIntegerField(null=True)  # Unset for a summary of many jobs.
+    title = models.TextField()
+    body = models.TextField()
+    path = models.TextField()  # The page that shows the cause.
+    created_at = TimeField(db_index=True)
+    state = models.TextField(choices=State, default=State.PENDING)
+    tries = models.IntegerField(default=0)
+    next_try_at = TimeField(null=True)
+    sent_at = TimeField(null=True)
+    error = models.TextField(default="")
+
+    class Meta:
+        indexes = [models.Index(fields=["channel", "job_id", "id"], condition=Q(state="pending"), name="alert_outbox")]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Incident(models.Model):
+    """Trouble that a channel has been told of, so that more of the same is only a reminder now and then."""
+
+    job_id = models.BigIntegerField()
+    trigger_id = models.BigIntegerField()  # 0 for runs without a trigger.
+    occasion = models.TextField()
+    audience = models.TextField()  # The channel, and any addresses that replace its own.
+    run_id = models.BigIntegerField()  # The last that it was told of.
+    opened_at = TimeField()
+    last_at = TimeField()
+    told_at = TimeField()
+    count = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["job_id", "occasion", "trigger_id", "audience"], name="incident_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.occasion} since {self.opened_at}"
+
+
+class Noticed(models.Model):
+    """A run's end that alerts have dealt with. Kept until the cursor passes it: see engine/alerts/detect.py."""
+
+    run_id = models.BigIntegerField()
+    finished_at = TimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["finished_at", "run_id"], name="noticed_once")]
+
+    def __str__(self) -> str:
+        return f"the end of run {self.run_id}"
