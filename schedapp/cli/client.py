@@ -1,6 +1,9 @@
 """The CLI's way to the API: over HTTP when SCHEDAPP_URL is set, otherwise in this process."""
 
+import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
 _BAD_INPUT = {400: InvalidInput, 404: InvalidInput, 409: Conflict, 422: InvalidInput, 428: NeedsConfirmation}
 _PAGE = 1000
+_JSON = {"Content-Type": "application/json"}
 
 
 def is_remote() -> bool:
@@ -22,13 +26,31 @@ def is_remote() -> bool:
 
 def call(method: str, path: str, body: Any = None, **query: Any) -> Any:
     """The reply's JSON. `path` is under /api/v1/, and query values of None are left out."""
+    content = None if body is None else json.dumps(body)
+    with _reaching():
+        wanted = {key: value for key, value in query.items() if value is not None}
+        response = connect().request(method, path, content=content, params=wanted, headers=_JSON)
+    return read_reply(response)
+
+
+def download(path: str) -> Iterator[bytes]:
+    with _reaching(), connect().stream("GET", path) as response:
+        if not response.is_success:
+            response.read()
+            read_reply(response)
+        yield from response.iter_bytes()
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
     import httpx
 
     try:
-        response = connect().request(method, path, json=body, params={k: v for k, v in query.items() if v is not None})
+        yield
+    except UnicodeEncodeError as error:
+        raise InvalidInput(f"An argument or SCHEDAPP_TOKEN holds a character that cannot be sent: {error}") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise Failure(f"Cannot reach {os.environ.get('SCHEDAPP_URL')}: {error}") from None
-    return read_reply(response)
+        raise Failure(f"Cannot reach {os.environ.get('SCHEDAPP_URL', 'the API')}: {error}") from None
 
 
 def call_all(path: str, limit: int | None = None, **query: Any) -> list[Any]:

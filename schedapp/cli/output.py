@@ -79,6 +79,15 @@ def show_one(item: Any, fields: Columns, as_json: bool = False) -> None:
         _print_aligned([line for line in lines if line[1] != "-"])
 
 
+def show_definition(item: Any, fields: Columns, as_json: bool = False) -> None:
+    """As `show_one`, and then the item's `definition` as YAML."""
+    show_one(item, fields, as_json)
+    if not as_json:
+        from schedapp.spec.writing import to_yaml
+
+        say("\n" + to_yaml(item["definition"]).rstrip())
+
+
 def confirm(question: str, yes: bool) -> None:
     """Returns only on a yes. With nobody to ask, a missing `--yes` is bad input."""
     if yes:

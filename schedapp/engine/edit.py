@@ -4,6 +4,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from django.db import transaction
+
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.deploy import deploy
 from schedapp.engine.deploy.changes import Deployment, DeployResult
@@ -86,7 +88,9 @@ def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int 
         return save_job(data, actor, now, job=job)
 
 
-def delete(thing: Job | Trigger | Schedule | Calendar | Pool, actor: Actor, now: datetime) -> DeployResult:
+def delete(
+    thing: Job | Trigger | Schedule | Calendar | Pool, actor: Actor, now: datetime, *, dry_run: bool = False
+) -> DeployResult:
     """A job or a schedule takes its triggers with it. Run history stays."""
     actor.require(Role.EDITOR)
     deployment = Deployment([], actor, now)
@@ -99,6 +103,7 @@ def delete(thing: Job | Trigger | Schedule | Calendar | Pool, actor: Actor, now:
         else:
             remove_shared(deployment, thing)
         Event.objects.bulk_create(deployment.events)
+        transaction.set_rollback(dry_run)
     return deployment.result
 
 

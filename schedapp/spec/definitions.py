@@ -1,5 +1,6 @@
 """Everything that one file declares."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -113,3 +114,12 @@ class DefinitionFile(Spec):
     definitions: Definitions
     name: Text = ""  # The file, as problems name it. Several files can share a source.
     folder: Text | None = None  # The default `workdir`, when the file is on the server's machine.
+
+    @classmethod
+    def read(cls, data: object, source: str, name: str = "", folder: str | None = None) -> Self:
+        """From a file's plain data. Problems name the file."""
+        try:
+            definitions = Definitions.parse(data)
+        except InvalidInput as error:
+            raise InvalidInput([replace(problem, file=name) for problem in error.problems]) from None
+        return cls.parse({"source": source, "name": name, "folder": folder, "definitions": definitions})

@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from schedapp.engine.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
@@ -121,7 +122,7 @@ def _apply(deployment: Deployment, edit: _Edit) -> bool:
     old_schedule = trigger.schedule.definition if edit.before else {}
     trigger.schedule, trigger.source, trigger.definition = edit.schedule, edit.source, edit.spec.without_schedule()
     try:
-        _work_out_settings(trigger, edit.spec, edit.job_spec)
+        work_out_settings(trigger, edit.spec, edit.job_spec)
     except InvalidInput as error:
         raise edit.place.refuse(error) from None
     if edit.before is None:
@@ -129,12 +130,7 @@ def _apply(deployment: Deployment, edit: _Edit) -> bool:
         if edit.spec.auto_activate:
             activate(trigger, now)
     elif edit.is_retimed and trigger.anchor is not None:
-        schedule = edit.schedule.definition
-        if any(old_schedule.get(key) != schedule.get(key) for key in (*KINDS, "start")):
-            trigger.anchor = to_instant(now)
-        if "max_fires" not in old_schedule:
-            trigger.fire_count = 0
-        retime(trigger, now)
+        move_cursor(trigger, old_schedule, now)
     elif not edit.is_retimed:
         trigger.catching_up = False  # A policy may have changed; the scheduler looks again.
         set_next_fire(trigger)
@@ -142,7 +138,16 @@ def _apply(deployment: Deployment, edit: _Edit) -> bool:
     return True
 
 
-def _work_out_settings(trigger: Trigger, spec: TriggerSpec, job_spec: JobSpec | None) -> None:
+def move_cursor(trigger: Trigger, old_schedule: dict[str, Any], now: datetime) -> None:
+    """For an activated trigger that has just been given a new schedule. Changes only the object."""
+    if any(old_schedule.get(key) != trigger.schedule.definition.get(key) for key in (*KINDS, "start")):
+        trigger.anchor = to_instant(now)
+    if "max_fires" not in old_schedule:
+        trigger.fire_count = 0
+    retime(trigger, now)
+
+
+def work_out_settings(trigger: Trigger, spec: TriggerSpec, job_spec: JobSpec | None) -> None:
     job = trigger.job
     if spec.revision is None:
         trigger.revision = job.current

@@ -1,0 +1,115 @@
+"""Backfills."""
+
+from datetime import datetime
+from typing import Any
+
+from ninja import Query, Router
+from pydantic import BaseModel, ConfigDict, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.engine import backfill as engine
+from schedapp.engine.access import Role
+from schedapp.models import Backfill
+from schedapp.reports.backfill import Reprocess, plan_backfill
+from schedapp.reports.backfill_progress import BackfillProgress, find_backfill, progress_of
+from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_job, find_trigger
+
+router = Router(tags=["backfills"])
+
+
+class RangeIn(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    trigger: Term = Field(description="`JOB/NAME`")
+    start: Term = Field(alias="from", description="By due time, inclusive, in the schedule's zone.")
+    end: Term = Field(alias="to")
+    reprocess: Reprocess = "none"
+
+
+class BackfillIn(RangeIn):
+    concurrency: int = Field(1, ge=1, le=engine.MAX_CONCURRENCY)
+
+
+class BackfillFilter(Paging):
+    job: Term = ""
+
+
+class EntryOut(BaseModel):
+    scheduled_for: datetime
+    interval_start: datetime
+    interval_end: datetime
+    action: str = Field(description="`run`, `clear` (its run, to run again) or `keep`.")
+    run_id: int | None
+    state: str | None
+
+
+class PlanOut(BaseModel):
+    revision: int
+    total: int
+    entries: list[EntryOut]
+
+
+class BackfillOut(BaseModel):
+    id: int
+    job: str
+    trigger: str
+    revision: int = Field(description="The revision that its trigger resolves to now.")
+    state: str
+    first_due_at: datetime
+    last_due_at: datetime
+    reprocess: str
+    concurrency: int
+    total: int
+    done: int
+    failed: int
+    created_at: datetime
+    created_by: str
+    finished_at: datetime | None
+
+
+def _show(progress: BackfillProgress) -> dict[str, Any]:
+    backfill, trigger = progress.backfill, progress.backfill.trigger
+    own = {"job": trigger.job.name, "trigger": trigger.name, "revision": trigger.revision.number}
+    own |= {"total": progress.total, "done": progress.done, "failed": progress.failed}
+    return {name: own[name] if name in own else getattr(backfill, name) for name in BackfillOut.model_fields}
+
+
+@router.post("/backfills/plan", auth=Needs(Role.VIEWER), response=PlanOut)
+def plan_range(request: Request, body: RangeIn) -> Any:
+    """A dry run: each due time in the range, and what a backfill would do with it."""
+    plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, current_time())
+    names = [name for name in EntryOut.model_fields if name != "interval_end"]
+    entries = [{name: getattr(e, name) for name in names} | {"interval_end": e.scheduled_for} for e in plan.entries]
+    return {"revision": plan.trigger.revision.number, "total": plan.total, "entries": entries}
+
+
+@router.post("/backfills", auth=Needs(Role.OPERATOR), response=BackfillOut)
+def start_backfill(request: Request, body: BackfillIn) -> Any:
+    """Run a past range of a trigger's due times."""
+    plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, now := current_time())
+    return _show(progress_of([engine.start_backfill(plan, request.auth, now, body.concurrency)])[0])
+
+
+@router.get("/backfills", auth=Needs(Role.VIEWER), response=Page[BackfillOut])
+def list_backfills(request: Request, wanted: Query[BackfillFilter]) -> Any:
+    """Backfills, newest first."""
+    backfills = Backfill.objects.select_related("trigger__job", "trigger__revision")
+    if wanted.job:
+        backfills = backfills.filter(trigger__job=find_job(wanted.job, deleted_too=True))
+    page = page_of(backfills, wanted, lambda backfill: backfill, "-id")
+    return page | {"items": [_show(progress) for progress in progress_of(page["items"])]}
+
+
+@router.get("/backfills/{backfill_id}", auth=Needs(Role.VIEWER), response=BackfillOut)
+def get_backfill(request: Request, backfill_id: int) -> Any:
+    """A backfill's progress."""
+    return _show(progress_of([find_backfill(backfill_id)])[0])
+
+
+@router.post("/backfills/{backfill_id}/cancel", auth=Needs(Role.OPERATOR), response=BackfillOut)
+def cancel_backfill(request: Request, backfill_id: int) -> Any:
+    """Cancel a backfill and its unfinished runs."""
+    engine.cancel_backfill(find_backfill(backfill_id), request.auth, current_time())
+    return get_backfill(request, backfill_id)

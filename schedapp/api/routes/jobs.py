@@ -1,0 +1,149 @@
+"""Jobs and their revisions."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+from django.http import Http404
+from ninja import Body, Query, Router
+from pydantic import BaseModel, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.changes import Changes, Editing, Saving, readable, show_changes
+from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.engine import edit
+from schedapp.engine.access import Role
+from schedapp.models import Job, JobRevision
+from schedapp.models.fields import has_label
+from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_job
+from schedapp.reports.job_statistics import job_statistics
+from schedapp.reports.revisions import revision_diff
+
+router = Router(tags=["jobs"])
+
+
+class JobFilter(Paging):
+    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
+    source: Term = ""
+    search: Term = Field("", description="Part of the name or the description.")
+
+
+class JobOut(BaseModel):
+    id: UUID
+    name: str
+    revision: int
+    version: int = Field(description="Grows with each edit to the job or its triggers.")
+    source: str
+    description: str
+    labels: dict[str, str]
+    failing: bool
+
+
+class Statistics(BaseModel):
+    runs: int
+    succeeded: int
+    failed: int
+    success_rate: float | None
+    median_duration: float | None
+    p95_duration: float | None
+
+
+class JobDetail(JobOut):
+    definition: dict[str, Any] = Field(description="As in a file, with its triggers. `PUT` takes it back.")
+    statistics: Statistics
+
+
+class RevisionOut(BaseModel):
+    number: int
+    created_at: datetime
+    created_by: str
+
+
+class RevisionDetail(RevisionOut):
+    definition: dict[str, Any]
+    diff: list[str] = Field(description="A unified diff from the revision before it.")
+
+
+class RevertIn(BaseModel):
+    revision: Id = Field(le=2**31 - 1)
+    version: int | None = None
+
+
+def _show(job: Job) -> dict[str, Any]:
+    plain = {name: getattr(job, name) for name in ("name", "version", "source", "description", "labels", "failing")}
+    return plain | {"id": job.uuid, "revision": job.current.number}
+
+
+def _show_revision(revision: JobRevision) -> dict[str, Any]:
+    return {name: getattr(revision, name) for name in RevisionOut.model_fields}
+
+
+@router.get("/jobs", auth=Needs(Role.VIEWER), response=Page[JobOut])
+def list_jobs(request: Request, wanted: Query[JobFilter]) -> Any:
+    """Jobs, by name."""
+    jobs = Job.objects.live().filter(*map(has_label, wanted.label))
+    jobs = jobs.select_related("revision").defer("revision__definition", "revision__steps")
+    if wanted.source:
+        jobs = jobs.filter(source=wanted.source)
+    if wanted.search:
+        jobs = jobs.filter(Q(name__icontains=wanted.search) | Q(description__icontains=wanted.search))
+    return page_of(jobs, wanted, _show, "name")
+
+
+@router.post("/jobs", auth=Needs(Role.EDITOR), response=Changes)
+def create_job(request: Request, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
+    """Create a job, written as in a file."""
+    result = edit.save_job(definition, request.auth, current_time(), **options.model_dump())
+    return show_changes(result, options.dry_run)
+
+
+@router.get("/jobs/{job}", auth=Needs(Role.VIEWER), response=JobDetail)
+def get_job(request: Request, job: str) -> Any:
+    """A job, by name or id."""
+    found = find_job(job)
+    statistics = job_statistics(found)
+    return _show(found) | {
+        "definition": readable(edit.written_job(found), request.auth),
+        "statistics": {name: getattr(statistics, name) for name in Statistics.model_fields},
+    }
+
+
+@router.put("/jobs/{job}", auth=Needs(Role.EDITOR), response=Changes)
+def replace_job(request: Request, job: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
+    """Replace a job and its triggers. Another `name` renames it."""
+    result = edit.save_job(definition, request.auth, current_time(), job=find_job(job), **options.model_dump())
+    return show_changes(result, options.dry_run)
+
+
+@router.delete("/jobs/{job}", auth=Needs(Role.EDITOR), response=Changes)
+def delete_job(request: Request, job: str, dry_run: bool = False) -> Any:
+    """Delete a job and its triggers. Run history stays."""
+    return show_changes(edit.delete(find_job(job), request.auth, current_time(), dry_run=dry_run), dry_run)
+
+
+@router.get("/jobs/{job}/revisions", auth=Needs(Role.VIEWER), response=Page[RevisionOut])
+def list_revisions(request: Request, job: str, paging: Query[Paging]) -> Any:
+    """A job's revisions, newest first."""
+    return page_of(find_job(job).revisions.defer("definition", "steps"), paging, _show_revision, "-number")
+
+
+@router.get("/jobs/{job}/revisions/{number}", auth=Needs(Role.VIEWER), response=RevisionDetail)
+def get_revision(request: Request, job: str, number: int) -> Any:
+    """One revision's definition."""
+    found = find_job(job)
+    revision = found.revisions.filter(number=number).first()
+    if revision is None:
+        raise Http404(f"{found} has no revision {number}; its latest is {found.current.number}")
+    before = found.revisions.filter(number__lt=number).order_by("number").last() or JobRevision(definition={})
+    return _show_revision(revision) | {
+        "definition": readable(revision.definition, request.auth),
+        "diff": revision_diff(before, revision, request.auth.can_edit),
+    }
+
+
+@router.post("/jobs/{job}/revert", auth=Needs(Role.EDITOR), response=Changes)
+def revert_job(request: Request, job: str, body: RevertIn) -> Any:
+    """Make a new revision that is the same as an earlier one. Triggers stay as they are."""
+    return show_changes(edit.revert_job(find_job(job), body.revision, request.auth, current_time(), body.version))

@@ -1,0 +1,74 @@
+"""What attempts printed."""
+
+import codecs
+from datetime import datetime
+from typing import Any, Literal
+
+from django.http import Http404, StreamingHttpResponse
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.paging import Id, Term
+from schedapp.engine.access import Role
+from schedapp.models import Attempt
+from schedapp.reports.logs import LogLine, cut_notice, download_log, log_after, search_log
+
+router = Router(tags=["runs"])
+
+
+class LogQuery(BaseModel):
+    after: Id = Field(0, description="The `next` of the last reply.")
+    stream: Literal["", "stdout", "stderr"] = ""
+    search: Term = Field("", description="Instead, the first 500 lines that hold this text.")
+
+
+class LineOut(BaseModel):
+    number: int = Field(description="Pieces with the same number are parts of one line.")
+    at: datetime
+    stream: str
+    text: str = Field(description="With its line break, if that has been written.")
+
+
+class LogOut(BaseModel):
+    items: list[LineOut]
+    next: int
+    more: bool = Field(description="More is stored already. Otherwise, poll until the attempt has finished.")
+
+
+def _find(attempt_id: int) -> Attempt:
+    attempt = Attempt.objects.only("finished_at").filter(pk=attempt_id).first()
+    if attempt is None:
+        raise Http404(f"there is no attempt {attempt_id}")
+    return attempt
+
+
+def _show(line: LogLine) -> dict[str, Any]:
+    notice = f"\n[{cut_notice(line.cut_before)}]\n" if line.cut_before else ""
+    text = notice + line.data.decode(errors="replace")
+    return {"number": line.number, "at": line.at, "stream": line.stream, "text": text}
+
+
+@router.get("/attempts/{attempt_id}/log", auth=Needs(Role.VIEWER), response=LogOut)
+def read_log(request: Request, attempt_id: int, wanted: Query[LogQuery]) -> Any:
+    """Up to 500 lines of an attempt's log."""
+    attempt = _find(attempt_id)
+    if wanted.search:
+        found = search_log(attempt_id, wanted.search, wanted.stream)
+        return {"items": [_show(line) for line in found], "next": 0, "more": False}
+    page = log_after(attempt_id, wanted.after, wanted.stream)
+    end = page.end
+    if page.lines and not attempt.finished_at and (last := page.lines[-1]).end == end:
+        # Half a character waits for its other half.
+        last.data = last.data[: codecs.utf_8_decode(last.data, "replace", False)[1]]
+        end = last.end
+    return {"items": [_show(line) for line in page.lines if line.data], "next": end, "more": page.has_more}
+
+
+_BYTES = {"responses": {200: {"description": "The log", "content": {"application/octet-stream": {}}}}}
+
+
+@router.get("/attempts/{attempt_id}/log/raw", auth=Needs(Role.VIEWER), openapi_extra=_BYTES)
+def read_raw_log(request: Request, attempt_id: int) -> StreamingHttpResponse:
+    """The whole log, byte for byte."""
+    return StreamingHttpResponse(download_log(_find(attempt_id).pk), content_type="application/octet-stream")

@@ -1,0 +1,191 @@
+"""Runs: starting, reading and correcting them."""
+
+from datetime import datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from ninja import Query, Router
+from pydantic import BaseModel, ConfigDict, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.changes import readable
+from schedapp.api.moments import read_moment
+from schedapp.api.paging import Id, Page, Paging, Term
+from schedapp.engine import cancel, clear
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.manual import start_run
+from schedapp.models import Attempt, Run
+from schedapp.reports import runs as history
+from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_job, find_run, find_trigger
+from schedapp.reports.waiting import Waits
+from schedapp.spec.problems import InvalidInput
+
+router = Router(tags=["runs"])
+
+
+class RunFilter(Paging):
+    job: Term = Field("", description="A deleted job's runs can be listed too.")
+    trigger: Term = Field("", description="`JOB/NAME`, or the name alone with `job`.")
+    state: Term = ""
+    kind: Term = ""
+    backfill: Id | None = None
+    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
+    since: Term = Field("", description="By due time, inclusive; UTC unless it has an offset.")
+    until: Term = ""
+
+
+class RunOut(BaseModel):
+    id: int
+    job: str
+    trigger: str | None
+    kind: str
+    state: str
+    reason: str = Field(description="Why it ended as it did, or what it waits for.")
+    count: int = Field(description="How many due times a skipped or missed record stands for.")
+    scheduled_for: datetime
+    interval_start: datetime
+    interval_end: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    revision: int
+    backfill: int | None
+    created_by: str
+    labels: dict[str, str]
+
+
+class AttemptOut(BaseModel):
+    id: int
+    step: str
+    number: int
+    current: bool = Field(description="False once it has been retried or cleared.")
+    state: str
+    reason: str
+    worker: str
+    started_at: datetime | None
+    finished_at: datetime | None
+    exit_code: int | None
+    cached_from_run_id: int | None
+    links: list[dict[str, Any]] | None
+    output: Any
+
+
+class RunDetail(RunOut):
+    inputs: dict[str, Any]
+    settings: dict[str, Any] = Field(description="The trigger's overrides, annotations and custom context.")
+    steps: list[str]
+    attempts: list[AttemptOut]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class StartIn(_Body):
+    trigger: Term | None = Field(None, description="Use this trigger's inputs and overrides.")
+    inputs: dict[str, Any] = {}
+    overwrite_cache: bool = False
+
+
+class ClearIn(_Body):
+    failed: bool = Field(False, description="Only the failed steps, and what follows them.")
+    step: Term | None = Field(None, description="Only this step, and what follows it.")
+
+
+class MarkIn(_Body):
+    step: Term
+    state: Literal["succeeded", "failed"]
+
+
+def _show(run: Run, reason: str) -> dict[str, Any]:
+    related = {
+        "job": run.job.name,
+        "trigger": run.trigger and run.trigger.name,
+        "revision": run.revision.number,
+        "backfill": run.backfill_id,
+        "reason": reason,
+    }
+    return {name: related[name] if name in related else getattr(run, name) for name in RunOut.model_fields}
+
+
+def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
+    fields = {name: getattr(attempt, name) for name in AttemptOut.model_fields}
+    return fields | {"reason": waits.of_attempt(attempt) or attempt.reason}
+
+
+def _detail(run: Run, actor: Actor) -> dict[str, Any]:
+    waits, settings = Waits(current_time()), dict(run.settings)
+    inputs = settings.pop("inputs", {})
+    if key := settings.pop("time_input", None):
+        inputs = inputs | {key: run.scheduled_for}
+    attempts = run.attempts.prefetch_related("revision").order_by("id")
+    return _show(run, waits.reasons([run])[run.pk]) | {
+        "inputs": inputs,
+        "settings": readable(settings, actor),
+        "steps": list(run.revision.plan.steps),
+        "attempts": [_show_attempt(attempt, waits) for attempt in attempts],
+    }
+
+
+@router.get("/runs", auth=Needs(Role.VIEWER), response=Page[RunOut])
+def list_runs(request: Request, wanted: Query[RunFilter]) -> Any:
+    """Runs, and records of due times that got none, latest due time first."""
+    job, utc = find_job(wanted.job, deleted_too=True) if wanted.job else None, ZoneInfo("UTC")
+    trigger = f"{job}/{wanted.trigger}" if job and wanted.trigger and "/" not in wanted.trigger else wanted.trigger
+    chosen = history.RunFilter(
+        job=job,
+        trigger=find_trigger(trigger) if trigger else None,
+        backfill_id=wanted.backfill,
+        state=wanted.state.lower(),
+        kind=wanted.kind.lower(),
+        labels=tuple(wanted.label),
+        since=read_moment(wanted.since, "since", utc) if wanted.since else None,
+        until=read_moment(wanted.until, "until", utc, is_end=True) if wanted.until else None,
+    )
+    page = history.list_runs(chosen, wanted.limit, wanted.after)
+    reasons = Waits(current_time()).reasons(page.runs)
+    return {"items": [_show(run, reasons[run.pk]) for run in page.runs], "next": page.older}
+
+
+@router.post("/jobs/{job}/runs", auth=Needs(Role.OPERATOR), response=RunDetail)
+def run_job(request: Request, job: str, body: StartIn = StartIn()) -> Any:  # noqa: B008
+    """Start a run now."""
+    target = find_trigger(f"{job}/{body.trigger}") if body.trigger else find_job(job)
+    run = start_run(target, request.auth, current_time(), body.inputs, overwrite_cache=body.overwrite_cache)
+    return _detail(run, request.auth)
+
+
+@router.get("/runs/{run_id}", auth=Needs(Role.VIEWER), response=RunDetail)
+def get_run(request: Request, run_id: int) -> Any:
+    """A run, with every attempt of its steps."""
+    return _detail(find_run(run_id), request.auth)
+
+
+@router.post("/runs/{run_id}/cancel", auth=Needs(Role.OPERATOR), response=RunDetail)
+def cancel_run(request: Request, run_id: int) -> Any:
+    """Cancel a run. Its processes get TERM, then KILL."""
+    cancel.cancel_run(run := find_run(run_id), request.auth, current_time())
+    return _detail(run, request.auth)
+
+
+@router.post("/runs/{run_id}/clear", auth=Needs(Role.OPERATOR), response=RunDetail)
+def clear_run(request: Request, run_id: int, body: ClearIn = ClearIn()) -> Any:  # noqa: B008
+    """Run steps again, at the revision that the trigger resolves to now. Earlier attempts and logs stay."""
+    if body.failed and body.step is not None:
+        raise InvalidInput("clear either the failed steps or one step, not both", "step")
+    clear.clear_run(run := find_run(run_id), request.auth, current_time(), failed_only=body.failed, step=body.step)
+    return _detail(run, request.auth)
+
+
+@router.post("/runs/{run_id}/mark", auth=Needs(Role.OPERATOR), response=RunDetail)
+def mark_step(request: Request, run_id: int, body: MarkIn) -> Any:
+    """Declare that a step succeeded or failed."""
+    clear.mark_step(run := find_run(run_id), body.step, body.state, request.auth, current_time())
+    return _detail(run, request.auth)
+
+
+@router.post("/runs/{run_id}/waive", auth=Needs(Role.OPERATOR), response=RunDetail)
+def waive_past(request: Request, run_id: int) -> Any:
+    """Let steps that wait on `depends_on_past` go ahead."""
+    clear.waive_past(run := find_run(run_id), request.auth, current_time())
+    return _detail(run, request.auth)

@@ -1,0 +1,153 @@
+"""Triggers."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from ninja import Body, Query, Router
+from pydantic import BaseModel, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.changes import Changes, Editing, readable, show_changes
+from schedapp.api.moments import read_moment
+from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.engine import edit
+from schedapp.engine.access import Role
+from schedapp.engine.pause import pause_triggers, resume_triggers
+from schedapp.models import Trigger
+from schedapp.models.fields import has_label
+from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_job, find_trigger
+from schedapp.reports.upcoming import Pauses, coming_fires, next_fire
+
+router = Router(tags=["triggers"])
+_FIRES_SHOWN = 5
+
+
+class TriggerFilter(Paging):
+    job: Term = ""
+    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
+    active: bool | None = None
+
+
+class TriggerOut(BaseModel):
+    id: int
+    job: str
+    name: str
+    active: bool = Field(description="False while it is paused.")
+    state: Literal["active", "paused", "suspended", "maintenance", "ended", "broken"]
+    next_fire_at: datetime | None
+    resume_at: datetime | None
+    when: str = Field(description="Its schedule in words.")
+    timezone: str
+    schedule: str | None = Field(description="The named schedule that it uses.")
+    source: str
+    labels: dict[str, str]
+    failing: bool
+    problem: str
+
+
+class TriggerDetail(TriggerOut):
+    revision: int
+    version: int = Field(description="Its job's `version`.")
+    definition: dict[str, Any] = Field(description="As in a file. `PUT` takes it back.")
+    next_fires: list[datetime]
+
+
+class PauseIn(BaseModel):
+    until: Term | None = Field(None, description="A duration, or a time; one without an offset is in its zone.")
+
+
+class ResumeIn(BaseModel):
+    confirmed: bool = False
+
+
+def _state(trigger: Trigger, now: datetime, pauses: Pauses) -> str:
+    if not trigger.is_readable():
+        return "broken"
+    if not trigger.active:
+        return "paused"
+    causes = {pause.cause for pause in pauses.of_trigger(trigger) if pause.start <= now}
+    held = next((cause for cause in ("suspended", "maintenance") if cause in causes), None)
+    return held or ("active" if trigger.next_due_at else "ended")
+
+
+def _zone(trigger: Trigger) -> ZoneInfo:
+    return trigger.timing().table.zone if trigger.is_readable() else ZoneInfo("UTC")
+
+
+def _show(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, Any]:
+    names = ("id", "name", "active", "resume_at", "source", "labels", "failing", "problem")
+    return {name: getattr(trigger, name) for name in names} | {
+        "job": trigger.job.name,
+        "state": _state(trigger, now, pauses),
+        "next_fire_at": next_fire(trigger, now, pauses),
+        "when": trigger.timing().spec.describe() if trigger.is_readable() else "",
+        "timezone": _zone(trigger).key,
+        "schedule": trigger.schedule.name,
+    }
+
+
+@router.get("/triggers", auth=Needs(Role.VIEWER), response=Page[TriggerOut])
+def list_triggers(request: Request, wanted: Query[TriggerFilter]) -> Any:
+    """Triggers, oldest first."""
+    triggers = Trigger.objects.live().filter(*map(has_label, wanted.label)).select_related("job", "schedule")
+    if wanted.job:
+        triggers = triggers.filter(job=find_job(wanted.job))
+    if wanted.active is not None:
+        triggers = triggers.filter(active=wanted.active)
+    pauses = Pauses(now := current_time())
+    return page_of(triggers, wanted, lambda trigger: _show(trigger, now, pauses))
+
+
+@router.post("/jobs/{job}/triggers", auth=Needs(Role.EDITOR), response=Changes)
+def create_trigger(request: Request, job: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
+    """Add a trigger, written as in a file."""
+    result = edit.save_trigger(find_job(job), definition, request.auth, current_time(), **options.model_dump())
+    return show_changes(result, options.dry_run)
+
+
+@router.get("/jobs/{job}/triggers/{name}", auth=Needs(Role.VIEWER), response=TriggerDetail)
+def get_trigger(request: Request, job: str, name: str) -> Any:
+    """A trigger and its next fires."""
+    trigger, pauses = find_trigger(f"{job}/{name}"), Pauses(now := current_time())
+    return _show(trigger, now, pauses) | {
+        "revision": trigger.revision.number,
+        "version": trigger.job.version,
+        "definition": readable(trigger.written(), request.auth),
+        "next_fires": [fire.starts for fire in islice(coming_fires(trigger, now, pauses), _FIRES_SHOWN)],
+    }
+
+
+@router.put("/jobs/{job}/triggers/{name}", auth=Needs(Role.EDITOR), response=Changes)
+def replace_trigger(
+    request: Request, job: str, name: str, definition: Body[dict[str, Any]], options: Query[Editing]
+) -> Any:
+    """Replace a trigger. A new schedule applies from now on."""
+    trigger, now = find_trigger(f"{job}/{name}"), current_time()
+    result = edit.save_trigger(trigger.job, definition, request.auth, now, trigger=trigger, **options.model_dump())
+    return show_changes(result, options.dry_run)
+
+
+@router.delete("/jobs/{job}/triggers/{name}", auth=Needs(Role.EDITOR), response=Changes)
+def delete_trigger(request: Request, job: str, name: str, dry_run: bool = False) -> Any:
+    """Delete a trigger. Run history stays."""
+    result = edit.delete(find_trigger(f"{job}/{name}"), request.auth, current_time(), dry_run=dry_run)
+    return show_changes(result, dry_run)
+
+
+@router.post("/jobs/{job}/triggers/{name}/pause", auth=Needs(Role.OPERATOR), response=TriggerDetail)
+def pause_trigger(request: Request, job: str, name: str, body: PauseIn = PauseIn()) -> Any:  # noqa: B008
+    """Pause a trigger. Its due times are recorded as paused and never replayed."""
+    trigger, now = find_trigger(f"{job}/{name}"), current_time()
+    until = None if body.until is None else read_moment(body.until, "until", _zone(trigger), after=now)
+    pause_triggers([trigger], request.auth, now, until)
+    return get_trigger(request, job, name)
+
+
+@router.post("/jobs/{job}/triggers/{name}/resume", auth=Needs(Role.OPERATOR), response=TriggerDetail)
+def resume_trigger(request: Request, job: str, name: str, body: ResumeIn = ResumeIn()) -> Any:  # noqa: B008
+    """Resume a trigger at its next due time."""
+    resume_triggers([find_trigger(f"{job}/{name}")], request.auth, current_time(), confirmed=body.confirmed)
+    return get_trigger(request, job, name)

@@ -1,0 +1,67 @@
+"""Arguments that several commands take."""
+
+import json
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli.client import call_all, segment
+from schedapp.spec.problems import InvalidInput
+
+
+def _complete_job(incomplete: str) -> list[str]:
+    with suppress(Exception):  # Whatever is wrong, the middle of a command line is no place to say it.
+        return [job["name"] for job in call_all("jobs", 1000, search=incomplete) if job["name"].startswith(incomplete)]
+    return []
+
+
+def _complete_trigger(incomplete: str) -> list[str]:
+    job, slash, _ = incomplete.partition("/")
+    with suppress(Exception):
+        names = [f"{row['job']}/{row['name']}" for row in call_all("triggers", 1000, job=job if slash else None)]
+        return [name for name in names if name.startswith(incomplete)]
+    return []
+
+
+JobName = Annotated[str, typer.Argument(metavar="JOB", help="A job's name or id.", autocompletion=_complete_job)]
+JobFilter = Annotated[str | None, typer.Option("--job", help="Only this job's.", autocompletion=_complete_job)]
+TriggerName = Annotated[
+    str, typer.Argument(metavar="JOB/NAME", help="JOB alone will do if it has one.", autocompletion=_complete_trigger)
+]
+Labels = Annotated[
+    list[str] | None, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label; repeatable.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+
+
+def trigger_path(reference: str) -> str:
+    job, _, name = reference.partition("/")
+    if not name:
+        names = [trigger["name"] for trigger in call_all("triggers", 10, job=job)] if job else []
+        if len(names) != 1:
+            choices = ", ".join(f"{job}/{name}" for name in names)
+            raise InvalidInput(
+                f"name one trigger as JOB/NAME; {f'use one of {choices}' if names else f'{job} has none'}"
+            )
+        [name] = names
+    return f"jobs/{segment(job)}/triggers/{segment(name)}"
+
+
+def pairs(texts: list[str] | None, option: str, as_text: bool = False) -> dict[str, Any]:
+    """`KEY=VALUE` options. A value that is JSON is read as JSON, unless that would change it, as with 1.10."""
+    found = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise InvalidInput(f"write KEY=VALUE, not {text!r}", option)
+        found[key.strip()] = value if as_text else _typed(value)
+    return found
+
+
+def _typed(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+        if json.dumps(value, allow_nan=False) == text or isinstance(value, list | dict | str):
+            return value
+    return text

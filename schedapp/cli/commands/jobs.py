@@ -1,0 +1,116 @@
+"""`schedapp jobs`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli import changes
+from schedapp.cli.arguments import DryRun, JobName, Labels
+from schedapp.cli.changes import Settings, Unset, Version
+from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.output import AsJson, Columns, Yes, print_json, say, show_definition, show_list
+from schedapp.timetable.durations import format_duration
+
+app = typer.Typer()
+jobs = typer.Typer(help="What runs.", no_args_is_help=True)
+app.add_typer(jobs, name="jobs")
+
+Shell = Annotated[str | None, typer.Option(help="The command that it runs.")]
+Number = Annotated[int, typer.Argument(metavar="REVISION", min=1, help="A revision's number.")]
+
+
+def _record(job: dict[str, Any]) -> str | None:
+    figures = job["statistics"]
+    if figures["success_rate"] is None:
+        return None
+    median = figures["median_duration"]
+    usual = "" if median is None else f", usually in {format_duration(round(median, 2))}"
+    return f"{figures['succeeded']:,} succeeded, {figures['failed']:,} failed{usual}"
+
+
+@jobs.command("list")
+def list_jobs(
+    label: Labels = None,
+    source: Annotated[str | None, typer.Option(help="Only those of this source.")] = None,
+    search: Annotated[str | None, typer.Option(help="Part of the name or the description.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs."""
+    columns = {name.upper(): name for name in ("id", "name", "revision", "source", "labels", "description")}
+    show_list(call_all("jobs", label=label, source=source, search=search), columns, as_json, "There are no such jobs.")
+
+
+@jobs.command()
+def show(
+    job: JobName,
+    revision: Annotated[int | None, typer.Option(min=1, help="An earlier revision instead.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a job's definition."""
+    fields: Columns
+    if revision:
+        found = call("GET", f"jobs/{segment(job)}/revisions/{revision}")
+        fields = {"Revision": "number", "Made": "created_at", "By": "created_by"}
+    else:
+        found = call("GET", f"jobs/{segment(job)}")
+        fields = {"Id": "id", "Revision": "revision", "Version": "version", "Source": "source", "Recent runs": _record}
+    show_definition(found, fields, as_json)
+
+
+@jobs.command()
+def create(
+    name: Annotated[str, typer.Argument(help="The new job's name.")],
+    shell: Shell = None,
+    settings: Settings = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Create a job without a file."""
+    definition = changes.edited({"name": name, "shell": shell}, settings)
+    changes.save("POST", "jobs", definition, yes, as_json, dry_run=dry_run)
+
+
+@jobs.command()
+def update(
+    job: JobName,
+    shell: Shell = None,
+    settings: Settings = None,
+    unset: Unset = None,
+    version: Version = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change some of a job's keys. `--set name=NEW` renames it."""
+    found = call("GET", path := f"jobs/{segment(job)}")
+    definition = changes.edited(found["definition"] | ({} if shell is None else {"shell": shell}), settings, unset)
+    version = found["version"] if version is None else version
+    changes.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
+
+
+@jobs.command()
+def delete(job: JobName, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Delete a job and its triggers. Run history stays."""
+    changes.delete(f"jobs/{segment(job)}", yes, as_json)
+
+
+@jobs.command()
+def revisions(job: JobName, as_json: AsJson = False) -> None:
+    """List a job's revisions, newest first."""
+    columns = {"REVISION": "number", "MADE": "created_at", "BY": "created_by"}
+    show_list(call_all(f"jobs/{segment(job)}/revisions"), columns, as_json)
+
+
+@jobs.command()
+def diff(job: JobName, revision: Number, as_json: AsJson = False) -> None:
+    """Show what a revision changed."""
+    lines = call("GET", f"jobs/{segment(job)}/revisions/{revision}")["diff"]
+    print_json(lines) if as_json else say("\n".join(lines))
+
+
+@jobs.command()
+def revert(job: JobName, revision: Number, version: Version = None, as_json: AsJson = False) -> None:
+    """Make a new revision that is the same as an earlier one."""
+    reply = call("POST", f"jobs/{segment(job)}/revert", {"revision": revision, "version": version})
+    changes.print_changes(reply, as_json)

@@ -1,0 +1,200 @@
+"""`schedapp run` and `schedapp runs`."""
+
+import sys
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli.arguments import JobFilter, JobName, Labels, pairs
+from schedapp.cli.client import call, call_all, download, segment
+from schedapp.cli.follow import LogPrinter, LogReader, follow
+from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, show_one, warn
+from schedapp.spec.problems import InvalidInput, did_you_mean
+from schedapp.timetable.durations import format_duration
+
+app = typer.Typer()
+runs = typer.Typer(help="See what ran and what did not, read logs, and correct runs.", no_args_is_help=True)
+app.add_typer(runs, name="runs")
+
+RunId = Annotated[int, typer.Argument(metavar="RUN", min=0, help="A run's id.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Stream the log, and exit with 1 if the run does not succeed.")]
+Step = Annotated[str | None, typer.Option(help="Only this step.")]
+
+
+def _took(row: dict[str, Any]) -> str | None:
+    if not (row["started_at"] and row["finished_at"]):
+        return None
+    seconds = (datetime.fromisoformat(row["finished_at"]) - datetime.fromisoformat(row["started_at"])).total_seconds()
+    return format_duration(round(max(seconds, 0), 2 if seconds < 60 else 0))
+
+
+def _state(run: dict[str, Any]) -> str:
+    return f"{run['state']} x{run['count']:,}" if run["count"] > 1 else str(run["state"])
+
+
+_COLUMNS: Columns = {"ID": "id", "JOB": "job", "TRIGGER": "trigger", "STATE": _state, "DUE": "scheduled_for"}
+_FIELDS: Columns = {
+    "Run": "id",
+    "Job": "job",
+    "Revision": "revision",
+    "Trigger": "trigger",
+    "Kind": "kind",
+    "State": _state,
+    "Reason": "reason",
+    "Due": "scheduled_for",
+    "Interval from": "interval_start",
+    "Interval to": "interval_end",
+    "Started": "started_at",
+    "Took": _took,
+    "By": "created_by",
+    "Inputs": "inputs",
+    "Labels": "labels",
+    "Annotations": lambda run: run["settings"].get("annotations"),
+}
+_ATTEMPTS: Columns = {"STEP": "step", "ATTEMPT": "number", "STATE": "state", "STARTED": "started_at", "TOOK": _took}
+
+
+def _report(run: dict[str, Any], done: str, as_json: bool, wait: bool = False) -> None:
+    if wait:
+        warn(done)
+        reader = LogReader()
+        reader.pass_over(run)
+        run = follow(run, reader, sys.stderr if as_json else None)
+        warn(f"Run {run['id']} {run['state']}. {run['reason']}".strip())
+    if as_json:
+        print_json(run)
+    elif not wait:
+        say(f"{done} It is {run['state']}. {run['reason']}".strip())
+    if wait and run["state"] not in ("succeeded", "skipped"):
+        raise typer.Exit(1)
+
+
+@app.command("run")
+def start(
+    job: JobName,
+    inputs: Annotated[list[str] | None, typer.Option("--input", "-i", metavar="KEY=VALUE", help="Repeatable.")] = None,
+    wait: Wait = False,
+    overwrite_cache: Annotated[bool, typer.Option("--overwrite-cache", help="Recompute cached steps.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start a run now. With JOB/TRIGGER it has that trigger's inputs and overrides."""
+    name, _, trigger = job.partition("/")
+    # A job that declares parameters reads text as their types.
+    is_typed = bool(inputs) and "parameters" in call("GET", f"jobs/{segment(name)}")["definition"]
+    given = pairs(inputs, "--input", as_text=is_typed)
+    body = {"trigger": trigger or None, "inputs": given, "overwrite_cache": overwrite_cache}
+    run = call("POST", f"jobs/{segment(name)}/runs", body)
+    _report(run, f"Started run {run['id']} of {run['job']}.", as_json, wait)
+
+
+@runs.command("list")
+def list_runs(
+    job: JobFilter = None,
+    trigger: Annotated[str | None, typer.Option(metavar="JOB/NAME", help="Only this trigger's.")] = None,
+    state: Annotated[str | None, typer.Option(help="Such as failed, running or missed.")] = None,
+    kind: Annotated[str | None, typer.Option(help="scheduled, manual, backfill or skip.")] = None,
+    backfill: Annotated[int | None, typer.Option(help="Only this backfill's.")] = None,
+    label: Labels = None,
+    since: Annotated[str | None, typer.Option(help="Due at or after this; UTC unless it has an offset.")] = None,
+    until: Annotated[str | None, typer.Option(help="Due at or before this.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, and due times that got none, newest first."""
+    wanted = {"job": job, "trigger": trigger, "state": state, "kind": kind, "backfill": backfill, "label": label}
+    found = call_all("runs", limit, since=since, until=until, **wanted)
+    show_list(found, {**_COLUMNS, "TOOK": _took, "REASON": "reason"}, as_json, "There are no such runs.")
+
+
+@runs.command()
+def show(run_id: RunId, as_json: AsJson = False) -> None:
+    """Show a run and its attempts."""
+    run = call("GET", f"runs/{run_id}")
+    show_one(run, _FIELDS, as_json)
+    if run["attempts"] and not as_json:
+        say()
+        show_list(run["attempts"], {**_ATTEMPTS, "OUTPUT": lambda a: _brief(a["output"]), "REASON": "reason"})
+
+
+def _brief(output: object) -> str | None:
+    text = repr(output)
+    return None if output is None else text if len(text) <= 60 else f"{text[:57]}..."
+
+
+@runs.command()
+def logs(
+    run_id: RunId,
+    following: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
+    step: Step = None,
+    attempt: Annotated[int | None, typer.Option(min=1, help="Only this attempt.")] = None,
+    stream: Annotated[str | None, typer.Option(help="Only stdout or stderr.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only the first 500 lines that hold this text.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="The exact bytes, terminal escapes and all.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print what a run's steps printed."""
+    if (following and (search or raw or as_json)) or (raw and (search or stream or as_json)):
+        raise InvalidInput(
+            "--follow cannot go with --search, --raw or --json, nor --raw with --search, --stream or --json"
+        )
+    run, reader = call("GET", f"runs/{run_id}"), LogReader(step, attempt, stream=stream, search=search)
+    steps = [*run["steps"], *(earlier["step"] for earlier in run["attempts"])]
+    if step is not None and step not in steps:
+        raise InvalidInput(f"run {run_id} has no step {step!r}{did_you_mean(step, steps)}", "--step")
+    if following:
+        follow(run, reader)
+    elif attempt and not reader.attempts(run):
+        raise InvalidInput(f"run {run_id} has no attempt {attempt}", "--attempt")
+    elif as_json:
+        print_json(list(reader.new_lines(run)))
+    elif raw:
+        for chosen in reader.attempts(run):
+            sys.stdout.buffer.writelines(download(f"attempts/{chosen['id']}/log/raw"))
+    elif not any(chosen["started_at"] for chosen in reader.attempts(run)):
+        warn(f"There is no log: run {run_id} is {run['state']}. {run['reason']}".strip())
+    else:
+        printer = LogPrinter(sys.stdout, len(run["steps"]) > 1 and not step)
+        for line in reader.new_lines(run):
+            printer.write(line)
+        printer.end_line()
+
+
+@runs.command()
+def cancel(run_id: RunId, as_json: AsJson = False) -> None:
+    """Cancel a run, ending its processes."""
+    _report(call("POST", f"runs/{run_id}/cancel"), f"Cancelled run {run_id}.", as_json)
+
+
+@runs.command()
+def clear(
+    run_id: RunId,
+    failed: Annotated[bool, typer.Option("--failed", help="Only the failed steps, and what follows them.")] = False,
+    step: Annotated[str | None, typer.Option(help="Only this step, and what follows it.")] = None,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a run's steps again. Earlier attempts and logs stay."""
+    run = call("POST", f"runs/{run_id}/clear", {"failed": failed, "step": step})
+    _report(run, f"Cleared run {run_id}, which now uses revision {run['revision']}.", as_json, wait)
+
+
+@runs.command()
+def mark(
+    run_id: RunId,
+    state: Annotated[str, typer.Argument(help="succeeded or failed.")],
+    step: Annotated[str | None, typer.Option(help="The step, if the job has several.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Declare that a step succeeded or failed."""
+    steps = [step] if step else call("GET", f"runs/{run_id}")["steps"]
+    if len(steps) > 1:
+        raise InvalidInput(f"name one of {', '.join(steps)}", "--step")
+    run = call("POST", f"runs/{run_id}/mark", {"step": steps[0], "state": state.lower()})
+    _report(run, f"Marked step {steps[0]} {state.lower()} in run {run_id}.", as_json)
+
+
+@runs.command()
+def waive(run_id: RunId, as_json: AsJson = False) -> None:
+    """Let steps that wait on depends_on_past go ahead."""
+    _report(call("POST", f"runs/{run_id}/waive"), f"Run {run_id} no longer waits for the past.", as_json)

@@ -1,0 +1,140 @@
+"""`schedapp triggers`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli import changes
+from schedapp.cli.arguments import DryRun, JobFilter, Labels, TriggerName, trigger_path
+from schedapp.cli.changes import Settings, Unset, Version
+from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.output import AsJson, Columns, Yes, confirming, print_json, say, show_definition, show_list, when
+from schedapp.spec.problems import InvalidInput
+
+app = typer.Typer()
+triggers = typer.Typer(help="When jobs run.", no_args_is_help=True)
+app.add_typer(triggers, name="triggers")
+
+Cron = Annotated[str | None, typer.Option(help="A cron expression.")]
+Every = Annotated[str | None, typer.Option(help="An interval, such as 10m.")]
+At = Annotated[str | None, typer.Option(help="One time.")]
+Zone = Annotated[str | None, typer.Option("--tz", help="The schedule's zone.")]
+Named = Annotated[str | None, typer.Option(help="A named schedule.")]
+
+_KINDS = ("cron", "every", "at", "rrule", "schedule")
+_COLUMNS: Columns = {
+    "TRIGGER": lambda row: f"{row['job']}/{row['name']}",
+    "STATE": "state",
+    "NEXT RUN": "next_fire_at",
+    "SCHEDULE": "when",
+    "ZONE": "timezone",
+}
+_FIELDS: Columns = {
+    "Job": "job",
+    "Revision": "revision",
+    "Version": "version",
+    "Source": "source",
+    "State": "state",
+    "Problem": "problem",
+    "Resumes": "resume_at",
+    "Schedule": "when",
+    "Zone": "timezone",
+    "Next runs": lambda row: [when(fire) for fire in row["next_fires"]],
+}
+
+
+@triggers.command("list")
+def list_triggers(
+    job: JobFilter = None,
+    label: Labels = None,
+    active: Annotated[bool | None, typer.Option("--active/--paused", help="Only those that are so.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List triggers and their next runs."""
+    found = sorted(call_all("triggers", job=job, label=label, active=active), key=lambda t: (t["job"], t["name"]))
+    show_list(found, _COLUMNS, as_json, "There are no such triggers.")
+
+
+@triggers.command()
+def show(trigger: TriggerName, as_json: AsJson = False) -> None:
+    """Show a trigger's definition and its next runs."""
+    show_definition(call("GET", trigger_path(trigger)), _FIELDS, as_json)
+
+
+def _rescheduled(definition: dict[str, Any], **keys: str | None) -> dict[str, Any]:
+    """A new kind of schedule takes the old one's place."""
+    given = {key: value for key, value in keys.items() if value is not None}
+    replaced = _KINDS if given.keys() & _KINDS else ()
+    return {key: value for key, value in definition.items() if key not in replaced} | given
+
+
+@triggers.command()
+def create(
+    trigger: Annotated[str, typer.Argument(metavar="JOB/NAME", help="The job, and the new trigger's name.")],
+    cron: Cron = None,
+    every: Every = None,
+    at: At = None,
+    zone: Zone = None,
+    schedule: Named = None,
+    settings: Settings = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add a trigger to a job."""
+    job, _, name = trigger.partition("/")
+    if not name:
+        raise InvalidInput(f"name the new trigger too, as in {job}/nightly")
+    definition = _rescheduled({"name": name}, cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
+    definition = changes.edited(definition, settings)
+    changes.save("POST", f"jobs/{segment(job)}/triggers", definition, yes, as_json, dry_run=dry_run)
+
+
+@triggers.command()
+def update(
+    trigger: TriggerName,
+    cron: Cron = None,
+    every: Every = None,
+    at: At = None,
+    zone: Zone = None,
+    schedule: Named = None,
+    settings: Settings = None,
+    unset: Unset = None,
+    version: Version = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change some of a trigger's keys. A new schedule applies from now on."""
+    found = call("GET", path := trigger_path(trigger))
+    definition = _rescheduled(found["definition"], cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
+    version = found["version"] if version is None else version
+    definition = changes.edited(definition, settings, unset)
+    changes.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
+
+
+@triggers.command()
+def delete(trigger: TriggerName, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Delete a trigger. Run history stays."""
+    changes.delete(trigger_path(trigger), yes, as_json)
+
+
+@triggers.command()
+def pause(
+    trigger: TriggerName,
+    until: Annotated[str | None, typer.Option(help="Resume by itself: a time in its zone, or such as 2h.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Pause a trigger. Its due times are recorded as paused, and never replayed."""
+    found = call("POST", f"{trigger_path(trigger)}/pause", {"until": until})
+    ending = f" until {when(found['resume_at'])}" if found["resume_at"] else ""
+    print_json(found) if as_json else say(f"Paused {found['job']}/{found['name']}{ending}.")
+
+
+@triggers.command()
+def resume(trigger: TriggerName, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Resume a trigger at its next due time."""
+    path = f"{trigger_path(trigger)}/resume"
+    found = confirming(lambda agreed: call("POST", path, {"confirmed": agreed}), yes)
+    coming = f"Its next run is at {when(found['next_fire_at'])}." if found["next_fire_at"] else "It has no next run."
+    print_json(found) if as_json else say(f"Resumed {found['job']}/{found['name']}. {coming}")

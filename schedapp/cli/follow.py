@@ -1,0 +1,92 @@
+"""Prints a run's logs, and follows them until it ends."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from schedapp.cli.client import call
+from schedapp.cli.failure import Failure
+from schedapp.cli.output import plain, warn
+
+_COLOUR_OR_RETURN = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
+_QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.5
+_QUIET_WAIT_SECONDS = 1
+
+
+class LogReader:
+    """Remembers how far it has read in each attempt. `query` is as for the log route."""
+
+    def __init__(self, step: str | None = None, number: int | None = None, **query: str | None) -> None:
+        self.step, self.number, self.query = step, number, query
+        self._cursors: dict[int, int] = {}
+        self._done: set[int] = set()
+
+    def attempts(self, run: dict[str, Any]) -> list[dict[str, Any]]:
+        return [a for a in run["attempts"] if self.step in (None, a["step"]) and self.number in (None, a["number"])]
+
+    def pass_over(self, run: dict[str, Any]) -> None:
+        self._done.update(attempt["id"] for attempt in run["attempts"] if not attempt["current"])
+
+    def new_lines(self, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        for attempt in self.attempts(run):
+            key, more = attempt["id"], True
+            if key in self._done or not attempt["started_at"]:
+                continue
+            while more:
+                page = call("GET", f"attempts/{key}/log", after=self._cursors.get(key, 0), **self.query)
+                self._cursors[key], more = page["next"], page["more"]
+                yield from ({"step": attempt["step"], "attempt": attempt["number"]} | line for line in page["items"])
+            if attempt["finished_at"]:
+                self._done.add(key)
+
+
+class LogPrinter:
+    """A line starts with its step and attempt wherever there could be doubt about them."""
+
+    def __init__(self, output: TextIO, name_steps: bool) -> None:
+        self._output, self._name_steps = output, name_steps
+        self._open_line: tuple[object, ...] | None = None
+
+    def write(self, line: dict[str, Any]) -> None:
+        identity = line["step"], line["attempt"], line["number"]
+        if identity != self._open_line:
+            self.end_line()
+            names = [line["step"]] * self._name_steps + [f"attempt {line['attempt']}"] * (line["attempt"] > 1)
+            self._output.write(f"[{', '.join(names)}] " if names else "")
+        self._output.write(plain(_COLOUR_OR_RETURN.sub("", line["text"]).replace("\r", "\n")))
+        self._open_line = None if line["text"].endswith("\n") else identity
+
+    def end_line(self) -> None:
+        if self._open_line:
+            self._output.write("\n")
+        self._open_line = None
+
+
+def follow(run: dict[str, Any], reader: LogReader, output: TextIO | None = None) -> dict[str, Any]:
+    """Returns the run as it ended. While it waits, says what for."""
+    output = output or sys.stdout
+    printer = LogPrinter(output, len(run["steps"]) > 1 and not reader.step)
+    pause, reason, since, told = _QUICKEST_POLL, "", 0.0, False
+    try:
+        while True:
+            for line in reader.new_lines(run):
+                printer.write(line)
+                pause = _QUICKEST_POLL
+            output.flush()
+            if run["finished_at"]:
+                return run
+            if run["reason"] != reason:
+                reason, since, told = run["reason"], time.monotonic(), False
+            if reason and not told and time.monotonic() - since >= _QUIET_WAIT_SECONDS:
+                printer.end_line()
+                warn(reason)
+                told = True
+            time.sleep(pause)
+            pause = min(pause * 1.3, _SLOWEST_POLL)
+            run = call("GET", f"runs/{run['id']}")
+    except KeyboardInterrupt:
+        raise Failure(f"\nRun {run['id']} carries on. To stop it: schedapp runs cancel {run['id']}") from None
+    finally:
+        printer.end_line()
