@@ -36,7 +36,7 @@ MORE = [
         Link("Import", "/import/", "upload", Role.EDITOR),
     ],
     [
-        Link("Alerts", "/alerts/", "bell", Role.ADMIN),
+        Link("Alerts", "/alerts/", "bell"),
         Link("Secrets", "/secrets/", "lock", Role.ADMIN),
         Link("Users", "/users/", "user", Role.ADMIN),
         Link("Audit log", "/audit/", "history"),
