@@ -1,10 +1,44 @@
 """The server's own log. What jobs print is stored in the database instead."""
 
+import json
 import logging
+from datetime import UTC, datetime
+
+_REPEAT_SECONDS = 30
+
+
+class JsonFormatter(logging.Formatter):
+    """One object a line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "message": record.getMessage(),
+        }
+        return json.dumps(entry | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
+
+
+class _Unrepeated(logging.Filter):
+    """A loop that retries twice a second need not say so each time."""
+
+    last = ("", 0.0)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.getMessage() == self.last[0] and record.created - self.last[1] < _REPEAT_SECONDS:
+            return False
+        self.last = record.getMessage(), record.created
+        return True
 
 
 def configure(options: dict[str, str]) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    formatters = {"text": logging.Formatter("%(asctime)s %(levelname)s %(message)s"), "json": JsonFormatter()}
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatters[options["format"]])
+    handler.addFilter(_Unrepeated())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("schedapp").setLevel(logging.INFO)
     logging.getLogger("django.request").setLevel(logging.ERROR)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

@@ -1,17 +1,24 @@
 """Gets the database ready before anything uses it."""
 
 import fcntl
+import logging
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 from django.utils.crypto import salted_hmac
 
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.backup import BACKUP_MARK, back_up_in_home, hold_restored
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, sql
+from schedapp.reports.clock import current_time
+
+log = logging.getLogger(__name__)
 
 KEY_CHECK = "key_check"
 
@@ -21,24 +28,41 @@ class CannotOpen(Exception):
 
 
 def prepare_database() -> None:
-    """Create or migrate it, and make sure that the key is the one it was made with."""
+    """Create or migrate it, make sure that the key is the one it was made with, and hold it if it is a backup."""
     if _needs_migrating():
         with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            with writing() if sql.is_postgres() else nullcontext():
-                call_command("migrate", verbosity=0, skip_checks=True)
+            _migrate()
     check = key_check(settings.SECRET_KEY)
     if Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": check})[0].value != check:
         raise CannotOpen(
             "This database was made with another secret key. Set SCHEDAPP_SECRET_KEY to that key, "
             f"or put its secret.key back in {settings.SCHEDAPP_HOME}."
         )
+    if Setting.objects.filter(key=BACKUP_MARK).exists():
+        hold_restored(SYSTEM, current_time())
 
 
 def key_check(key: str) -> str:
     return salted_hmac(KEY_CHECK, "", key, algorithm="sha256").hexdigest()
 
 
+def refuse_newer(applied: Iterable[str], loader: MigrationLoader | None = None) -> None:
+    known = (loader or MigrationLoader(None)).disk_migrations
+    if any(("schedapp", name) not in known for name in applied):
+        raise CannotOpen("It was last used by a newer schedapp. Upgrade, or restore a backup that this version made.")
+
+
 def _needs_migrating() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+    loader = MigrationLoader(connection)
+    refuse_newer((name for app, name in loader.applied_migrations if app == "schedapp"), loader)
+    return not loader.graph.nodes.keys() <= loader.applied_migrations.keys()
+
+
+def _migrate() -> None:
+    if not _needs_migrating():  # Another process got there first.
+        return
+    if not sql.is_postgres() and Setting._meta.db_table in connection.introspection.table_names():
+        log.info("Backed up the database to %s before migrating it.", back_up_in_home("before-upgrade", current_time()))
+    with writing() if sql.is_postgres() else nullcontext():
+        call_command("migrate", verbosity=0, skip_checks=True)

@@ -8,10 +8,12 @@ from schedapp.engine.gates import Standing, timed_standing
 from schedapp.engine.place import RECHECK_RANK, Ended, Placement, move, place
 from schedapp.engine.settle import settle
 from schedapp.models import sql
-from schedapp.models.attempt import FAILURES
+from schedapp.models.attempt import FAILURES, NEVER
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.rows import AttemptRow, load_attempts
 from schedapp.runner.task import Outcome
+from schedapp.spec.actions import ConnectorSpec
+from schedapp.spec.conditions import SensorSpec
 from schedapp.timetable.durations import format_duration
 
 _COLUMNS = ("state", "reason", "exit_code", "output", "finished_at", "current", "token", "awaits")
@@ -45,8 +47,10 @@ def conclude(results: list[tuple[AttemptRow, Result]], now: int) -> None:
         step, outcome = attempt.step, result.outcome
         if outcome.handle or outcome.links:
             handles.append((outcome.handle or attempt.handle, outcome.links, attempt.id))
-        if step.sensor or step.connector:
-            outcome = _judge_check(attempt, outcome, now)
+        if step.connector:
+            outcome = _judge_poll(attempt, step.connector, outcome, now)
+        elif step.sensor:
+            outcome = _judge_check(attempt, step.sensor, outcome, now)
         if attempt.stop and outcome.state not in ("succeeded", "waiting"):
             outcome = replace(outcome, state=attempt.stop, reason=_stop_reason(attempt))
         if outcome.state == "waiting":
@@ -68,31 +72,46 @@ def conclude(results: list[tuple[AttemptRow, Result]], now: int) -> None:
     settle(ended + place(retries, now) + _look_again(again, now), now)
 
 
-def _judge_check(attempt: AttemptRow, outcome: Outcome, now: int) -> Outcome:
-    """A sensor's check or a connector's poll that did not succeed is usually just "not yet"."""
-    step, started = attempt.step, attempt.started_at or now
-    if step.connector:
-        if outcome.state == "lost" and attempt.handle:
-            return Outcome("waiting", outcome.reason)  # The work lives elsewhere, so polling carries on.
-        if outcome.state == "waiting" and step.timeout:
-            left = step.timeout - (now - started) / SECOND
-            if left <= 0:
-                attempt.stop = attempt.stop or "timed_out"
-            return replace(outcome, again_in=min(outcome.again_in, left))
-    elif step.sensor and outcome.state in FAILURES and not attempt.stop:
-        sensor = step.sensor
-        left = sensor.timeout - (now - started) / SECOND if sensor.timeout else sensor.every
-        if left > 0:
-            return replace(outcome, state="waiting", again_in=min(sensor.every, left))
-        reason = f"The sensor was not ready within {format_duration(sensor.timeout or 0)}. Last check: {outcome.reason}"
-        return replace(outcome, state="skipped" if sensor.on_timeout == "skip" else "timed_out", reason=reason)
-    return outcome
+def _judge_poll(attempt: AttemptRow, connector: ConnectorSpec, outcome: Outcome, now: int) -> Outcome:
+    """A connector's work lives elsewhere, so polling carries on whatever happens to a poll's own process."""
+    was_killed = outcome.state == "timed_out" or outcome.exit_code is not None
+    if attempt.handle and (outcome.state == "lost" or (was_killed and not attempt.stop)):
+        outcome = Outcome("waiting", outcome.reason, again_in=connector.poll_every)
+    if outcome.state != "waiting":
+        return outcome
+    left = (_poll_deadline(attempt) - now) / SECOND
+    if left <= 0:
+        attempt.stop = attempt.stop or "timed_out"
+    return replace(outcome, again_in=min(outcome.again_in, left))
+
+
+def _poll_deadline(attempt: AttemptRow) -> int:
+    step = attempt.step
+    timeout_at = (attempt.started_at or 0) + round(step.timeout * SECOND) if step.timeout else NEVER
+    if step.window and step.window.on_close == "stop":
+        window = step.window.window(attempt.run.settings.get("timezone", "UTC"))
+        return min(timeout_at, window.next_span((attempt.started_at or 0) // SECOND)[1] * SECOND)
+    return timeout_at
+
+
+def _judge_check(attempt: AttemptRow, sensor: SensorSpec, outcome: Outcome, now: int) -> Outcome:
+    """A sensor's check that did not succeed means "not yet"."""
+    if outcome.state not in FAILURES or outcome.never_started or attempt.stop:
+        return outcome
+    left = sensor.timeout - (now - (attempt.started_at or now)) / SECOND if sensor.timeout else sensor.every
+    if left > 0:
+        return replace(outcome, state="waiting", again_in=min(sensor.every, left))
+    reason = f"The sensor was not ready within {format_duration(sensor.timeout or 0)}. Last check: {outcome.reason}"
+    return replace(outcome, state="skipped" if sensor.on_timeout == "skip" else "timed_out", reason=reason)
 
 
 def _stop_reason(attempt: AttemptRow) -> str:
-    if attempt.stop == "timed_out":
-        return f"It ran past its time-out of {format_duration(attempt.step.timeout or 0)}."
-    return "The run was cancelled."
+    step = attempt.step
+    if attempt.stop != "timed_out":
+        return "The run was cancelled."
+    if step.timeout and _poll_deadline(attempt) == (attempt.started_at or 0) + round(step.timeout * SECOND):
+        return f"It ran past its time-out of {format_duration(step.timeout)}."
+    return "Its window closed."
 
 
 def _look_again(checks: list[tuple[AttemptRow, Outcome]], now: int) -> list[Ended]:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from django.db import connection
-
 from schedapp.models import sql
 
 CHUNK_BYTES = 65_536
 MAX_LOG_BYTES = 50_000_000
+_ROWS_AT_ONCE = 32
 _HALF = MAX_LOG_BYTES // 2
 
 
@@ -75,11 +74,16 @@ def store_logs(writers: list[LogWriter], now: int, monotonic: float) -> None:
         for writer in writers
         for chunk in writer.pending
     ]
-    # After a commit whose answer was lost, the same chunks come again, perhaps longer.
-    statement = """INSERT INTO schedapp_logchunk (attempt_id, position, line, stream, at, data)
-        VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (attempt_id, position) DO UPDATE SET data = excluded.data"""
-    with connection.cursor() as cursor:
-        cursor.executemany(statement, rows)
+    # Not `executemany`: in its pipeline PostgreSQL would never drop a frozen worker that holds the write lock.
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        batch = rows[start : start + _ROWS_AT_ONCE]
+        # After a commit whose answer was lost, the same chunks come again, perhaps longer.
+        sql.query(
+            f"""INSERT INTO schedapp_logchunk (attempt_id, position, line, stream, at, data)
+            VALUES {", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))}
+            ON CONFLICT (attempt_id, position) DO UPDATE SET data = excluded.data""",
+            *(value for row in batch for value in row),
+        )
     for writer in writers:
         if writer.position > MAX_LOG_BYTES:
             statement = "DELETE FROM schedapp_logchunk WHERE attempt_id = ? AND position >= ? AND position < ?"

@@ -1,22 +1,26 @@
 """The scheduler's loop: sleep until something is due, tick, and do the housekeeping in between."""
 
 import logging
+import os
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.checkpoints import checkpoint_if_large
 from schedapp.engine.claim import LEASE
+from schedapp.engine.new_data import recompute_if_data_changed
 from schedapp.engine.processes import BEAT_SECONDS, beat, new_process, sign_off
+from schedapp.engine.prune import prune
 from schedapp.engine.recover import recover_dead, recover_expired, repair_clock
 from schedapp.engine.tick import record_paused, tick
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import Doorbell
+from schedapp.executors.heartbeat import PING_SECONDS, ping
 from schedapp.executors.stopping import StopSignal
 from schedapp.models.fields import SECOND
 from schedapp.reports.clock import current_time
@@ -25,6 +29,8 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
+_BETWEEN_PRUNES = timedelta(milliseconds=50)
+_TRUSTED_AFTER = timedelta(minutes=10)
 
 
 @dataclass
@@ -46,20 +52,36 @@ class Scheduler:
             _Chore(1, self._recover),
             _Chore(1, lambda _: checkpoint_if_large()),
             _Chore(60, record_paused),
+            _Chore(900, self._start_pruning),
         ]
+        if url := os.environ.get("SCHEDAPP_HEARTBEAT_URL"):
+            self._chores.append(_Chore(PING_SECONDS, lambda _: ping(url)))
+        self._pruning: Iterator[None] | None = None
 
     def turn(self, now: datetime) -> datetime | None:
         """Returns when there is next something due."""
         if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
-            self._in_touch_since = now
+            self._in_touch_since, self._pruning = now, None
             repair_clock(now)
+            recompute_if_data_changed(now)
         next_at = tick(now)
         for chore in self._chores:
             if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every:
                 chore.work(now)
                 chore.done_at = now
         self._last_turn = now
+        soon = now + _BETWEEN_PRUNES
+        # Only in quiet moments, and with rests that let workers write.
+        if self._pruning and (next_at is None or next_at > soon):
+            if next(self._pruning, "done") is None:
+                return soon
+            self._pruning = None
         return next_at
+
+    def _start_pruning(self, now: datetime) -> None:
+        # Not straight after a start or a jump of the clock: one that is years ahead would cost all history.
+        if self._in_touch_since and now - self._in_touch_since >= _TRUSTED_AFTER:
+            self._pruning = self._pruning or prune(now)
 
     def lose_touch(self) -> None:
         self._last_turn = None

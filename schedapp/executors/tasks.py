@@ -71,6 +71,9 @@ def task_for(attempt: AttemptRow, facts: tuple[str, str, str], now: datetime) ->
         values = reveal(step.secrets.values())
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
         task.secrets = list(values.values())
+    if step.connector:  # The step's own limits span many calls, and the engine keeps those.
+        task.timeout, task.timeout_reason = 300, "The connector did not answer within 5 minutes."
+        return task
     if step.timeout:
         task.timeout, task.timeout_reason = (
             step.timeout,

@@ -118,6 +118,12 @@ class Run(models.Model):
             models.Index(fields=["finished_at"], condition=Q(finished_at__isnull=False), name="run_finished"),
             models.Index(fields=["scheduled_for"], condition=Q(state="failed"), name="run_failed"),
             models.Index(fields=["trigger", "scheduled_for"], condition=Q(kind="skip"), name="run_skips"),
+            # The timeline probes this for each lane, so that no failure is lost among frequent runs.
+            models.Index(
+                fields=["job", "state", "finished_at"],
+                condition=Q(state="failed") | Q(state="missed"),
+                name="run_trouble_by_job",
+            ),
             models.Index(fields=["job"], condition=Q(held__gt=""), name="run_held"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),
             models.Index(fields=["backfill", "state"], condition=Q(backfill__isnull=False), name="run_by_backfill"),

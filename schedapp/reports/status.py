@@ -1,13 +1,31 @@
 """Whether the installation can do its work: its processes, queues and pools."""
 
+import shutil
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from django.db import connection
+
 from schedapp.models import Pool, Process, sql
 from schedapp.models.attempt import queued_lanes, split_lane
 from schedapp.models.installation import Claimant, named_queues
+
+_LOW_DISK_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class ProcessStatus:
+    role: str
+    host: str
+    pid: int
+    started_at: datetime
+    seen_at: datetime
+    queues: list[str]
+    interruptible: bool
+    slots: int
+    running: int
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,15 @@ class Fleet:
     def queued(self) -> tuple[Counter[str], Counter[str]]:
         return _count("SELECT lane, count(*) FROM schedapp_attempt WHERE state = 'queued' GROUP BY lane")
 
+    def process_statuses(self) -> list[ProcessStatus]:
+        busy = self.running_by_worker
+        return [
+            ProcessStatus(
+                p.role, p.host, p.pid, p.started_at, p.seen_at, p.queues, p.interruptible, p.slots, busy.get(p.name, 0)
+            )
+            for p in self.processes
+        ]
+
     def queues(self) -> list[QueueStatus]:
         names = {
             "default",
@@ -104,4 +131,6 @@ def warnings(now: datetime) -> list[str]:
     found += [f"No worker serves the queue {queue}, and runs are waiting in it." for queue in unserved[:3]]
     if not unserved and not fleet.workers:
         found.append("No worker is running, so nothing will start.")
+    if not sql.is_postgres() and shutil.disk_usage(connection.settings_dict["NAME"]).free < _LOW_DISK_BYTES:
+        found.append("The database's disk has under 100 MB free. Work stops when it is full.")
     return found

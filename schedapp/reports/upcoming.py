@@ -9,6 +9,7 @@ from django.db.models import Q
 
 from schedapp.models import Pause, Trigger
 from schedapp.timetable.instants import to_datetime, to_instant
+from schedapp.timetable.table import Timetable
 
 _TINY = timedelta(microseconds=1)
 
@@ -52,8 +53,7 @@ def coming_fires(trigger: Trigger, now: datetime, pauses: Pauses, *, skipped_too
     after = max(cursor - 1, to_instant(now - jitter))
     left = float("inf")
     if timing.spec.max_fires:
-        overdue = 0 if _covering(own, now) else table.count(cursor, after)
-        left = timing.spec.max_fires - trigger.fire_count - overdue
+        left = timing.spec.max_fires - trigger.fire_count - _unpaused(table, cursor, after, own)
     while left > 0 and (after := table.next_after(after) or 0):
         due = to_datetime(after)
         pause = _covering(own, due)
@@ -72,6 +72,14 @@ def next_fire(trigger: Trigger, now: datetime, pauses: Pauses) -> datetime | Non
     if not pauses.of_trigger(trigger):
         return trigger.next_fire_at
     return next((fire.starts for fire in coming_fires(trigger, now, pauses)), None)
+
+
+def _unpaused(table: Timetable, first: int, last: int, pauses: Sequence[Pause]) -> int:
+    count = 0
+    for pause in sorted(pauses, key=lambda pause: pause.start):
+        count += table.count(first, min(last, to_instant(pause.start - _TINY)))
+        first = max(first, to_instant(pause.end - _TINY) + 1 if pause.end else last + 1)
+    return count + table.count(first, last)
 
 
 def _covering(pauses: Sequence[Pause], moment: datetime) -> Pause | None:

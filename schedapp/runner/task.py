@@ -36,6 +36,7 @@ class Outcome:
     handle: str | None = None
     links: str | None = None
     again_in: float = 0
+    never_started: bool = False  # Trying again later will not help, so a sensor does not.
     ended: float = 0  # By the runner's monotonic clock.
 
 

@@ -1,0 +1,69 @@
+"""The installation's health, metrics and retention."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpResponse
+from ninja import Router
+from pydantic import BaseModel, ConfigDict
+
+from schedapp.api.access import Needs, Request
+from schedapp.engine.access import Role
+from schedapp.engine.prune import set_retention
+from schedapp.reports.clock import current_time
+from schedapp.reports.retention import retention
+from schedapp.reports.status import Fleet, PoolStatus, ProcessStatus, QueueStatus, warnings
+
+router = Router(tags=["status"])
+
+
+class StatusOut(BaseModel):
+    now: datetime
+    ticking: bool
+    warnings: list[str]
+    processes: list[ProcessStatus]
+    queues: list[QueueStatus]
+    pools: list[PoolStatus]
+
+
+class RetentionOut(BaseModel):
+    log_days: int
+    run_days: int
+
+
+class RetentionIn(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    log_days: int | None = None
+    run_days: int | None = None
+
+
+@router.get("/status", auth=Needs(Role.VIEWER), response=StatusOut)
+def show_status(request: Request) -> Any:
+    """Schedulers, workers, queues and pools."""
+    fleet = Fleet(current_time())
+    parts = {"processes": fleet.process_statuses(), "queues": fleet.queues(), "pools": fleet.pools()}
+    return {"now": fleet.now, "ticking": fleet.is_ticking, "warnings": warnings(fleet.now), **parts}
+
+
+@router.get(
+    "/metrics",
+    auth=Needs(Role.VIEWER),
+    openapi_extra={"responses": {200: {"description": "OK", "content": {"text/plain": {}}}}},
+)
+def show_metrics(request: Request) -> HttpResponse:
+    """Metrics for Prometheus."""
+    from schedapp.reports.metrics import metrics
+
+    return HttpResponse(metrics(current_time()), content_type="text/plain; version=0.0.4; charset=utf-8")
+
+
+@router.get("/retention", auth=Needs(Role.VIEWER), response=RetentionOut)
+def show_retention(request: Request) -> Any:
+    """How many days logs and runs are kept."""
+    return retention().model_dump()
+
+
+@router.patch("/retention", auth=Needs(Role.ADMIN), response=RetentionOut)
+def change_retention(request: Request, body: RetentionIn) -> Any:
+    """Change how many days logs and runs are kept."""
+    return set_retention(body.model_dump(exclude_none=True), request.auth, current_time()).model_dump()

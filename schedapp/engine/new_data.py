@@ -1,0 +1,40 @@
+"""New time zone or holiday data can move due times that were worked out with the old."""
+
+from datetime import datetime
+from importlib.metadata import version
+
+from schedapp.engine import audit
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.cursor import CURSOR_FIELDS, aim
+from schedapp.engine.transactions import writing
+from schedapp.models import Setting, Trigger, sql
+from schedapp.timetable.instants import to_instant
+
+DATA_VERSIONS = "data_versions"
+_LARGEST_MOVE = 3 * 3600  # So that a fire which has moved to just before now is still seen, as late.
+
+
+def recompute_if_data_changed(now: datetime) -> None:
+    versions = {package: version(package) for package in ("tzdata", "holidays")}
+    if Setting.objects.filter(key=DATA_VERSIONS, value=versions).exists():
+        return
+    with writing():
+        moved = []
+        for trigger in Trigger.objects.exclude(next_due_at=None).select_related("job", "schedule"):
+            if (before := trigger.next_due_at) and trigger.is_readable() and _recompute(trigger, before, now):
+                moved.append(trigger)
+                times = [{"next_due_at": due and due.isoformat()} for due in (before, trigger.next_due_at)]
+                audit.record(SYSTEM, now, "trigger.recomputed", trigger, *times)
+        sql.save_fields(moved, CURSOR_FIELDS)
+        Setting.objects.update_or_create(key=DATA_VERSIONS, defaults={"value": versions})
+
+
+def _recompute(trigger: Trigger, stored_at: datetime, now: datetime) -> bool:
+    timing, stored = trigger.timing(), to_instant(stored_at)
+    settled = to_instant(trigger.previous_due_at) if trigger.previous_due_at else min(trigger.anchor or 0, stored - 1)
+    is_still_due = timing.table.next_after(stored - 1) == stored
+    after = stored - 1 if is_still_due else stored - _LARGEST_MOVE
+    if timing.calendars:  # A day that is no longer a holiday may come first.
+        after = min(after, to_instant(now))
+    aim(trigger, max(settled, after))
+    return trigger.next_due_at != stored_at

@@ -1,0 +1,25 @@
+"""When the database is away or its disk is full, pages and the API say so."""
+
+import logging
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.deprecation import MiddlewareMixin
+
+log = logging.getLogger(__name__)
+
+
+class OutageMiddleware(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, OperationalError | InterfaceError):
+            return None
+        log.error("The web server cannot use the database: %s", error)
+        # The error itself can name hosts and users, and the visitor may not be signed in.
+        is_full = any(words in str(error).lower() for words in ("disk is full", "no space left"))
+        cause = (
+            "The database's disk is full. Free some space" if is_full else "The database does not answer. Wait a little"
+        )
+        message = f"{cause}, then try again."
+        if request.path.startswith("/api/"):
+            return JsonResponse({"detail": message, "problems": []}, status=503)
+        return HttpResponse(message, status=503, content_type="text/plain")
