@@ -1,8 +1,148 @@
 """Named sets of days on which a schedule does not fire."""
 
+import json
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
 from schedapp.spec.base import Name, Spec, Text
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.calendars import WEEKDAYS, Blackout, Closures, known_place
+from schedapp.timetable.days import to_day
+from schedapp.timetable.describe import join_words
+from schedapp.timetable.moments import parse_moment
+
+MAX_BLACKOUTS = 1000
+MAX_PLACES = 20
+MAX_BLACKOUT_DAYS = 3660
+
+
+def _date(value: object) -> str:
+    day = parse_moment(value)
+    if isinstance(day, datetime):
+        raise ValueError("a calendar excludes whole days; leave out the time, or use a maintenance pause")
+    return day.isoformat()
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | dict | date) else value
+
+
+def _place(value: object) -> object:
+    if isinstance(value, dict) and "country" in value and value.keys() <= {"country", "region"}:
+        return f"{value['country']}-{value.get('region') or ''}"
+    return value
+
+
+def _weekend(value: object) -> object:
+    if isinstance(value, str):
+        word = value.strip().lower()
+        value = {"true": True, "yes": True, "false": False, "no": False}.get(word, word.replace(",", " ").split())
+    return (["sat", "sun"] if value else []) if isinstance(value, bool) else value
+
+
+def _weekday(text: str) -> str:
+    for name in WEEKDAYS:
+        if text.strip().lower() in (name.lower(), name[:3].lower()):
+            return name[:3].lower()
+    raise ValueError(f"{text[:20]!r} is not a day of the week; write true, or days such as [fri, sat]")
+
+
+Day = Annotated[str, BeforeValidator(_date)]
+Place = Annotated[
+    Text,
+    Field(max_length=100),
+    AfterValidator(known_place),
+    BeforeValidator(_place, json_schema_input_type=str | dict[str, str]),
+]
+
+
+class BlackoutSpec(Spec):
+    """Both ends are included. Without `to`, it is one day."""
+
+    first: Day = Field(alias="from")
+    last: Day | None = Field(None, alias="to")
+    name: Annotated[Text, Field(max_length=200)] = ""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        first, last = self.days
+        if last < first:
+            raise InvalidInput("the blackout ends before it begins", "to")
+        if last - first >= MAX_BLACKOUT_DAYS:
+            raise InvalidInput("a blackout can last at most 10 years; to stop a schedule, give it an end", "to")
+        return self
+
+    @property
+    def days(self) -> tuple[int, int]:
+        return to_day(date.fromisoformat(self.first)), to_day(date.fromisoformat(self.last or self.first))
+
+
+def _blackout(value: object) -> object:
+    """A date, `FIRST..LAST`, or keys, among which `date` stands for `from`."""
+    if isinstance(value, dict):
+        return {"from" if key == "date" and "from" not in value else key: item for key, item in value.items()}
+    first, _, last = str(value).replace(" to ", "..").partition("..")
+    return {"from": first, "to": last or None}
+
+
+_Blackout = Annotated[BlackoutSpec, BeforeValidator(_blackout, json_schema_input_type=str | dict[str, str])]
 
 
 class CalendarSpec(Spec):
     name: Name
     description: Text = ""
+    holidays: Annotated[
+        list[Place],
+        Field(max_length=MAX_PLACES),
+        BeforeValidator(_listed, json_schema_input_type=str | dict[str, str] | list[str | dict[str, str]]),
+    ] = []
+    weekends: Annotated[
+        list[Annotated[Text, AfterValidator(_weekday)]],
+        BeforeValidator(_weekend, json_schema_input_type=bool | str | list[str]),
+    ] = []
+    blackouts: Annotated[
+        list[_Blackout],
+        Field(max_length=MAX_BLACKOUTS),
+        BeforeValidator(_listed, json_schema_input_type=str | dict[str, str] | list[str | dict[str, str]]),
+    ] = []
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(set(self.weekends)) == len(WEEKDAYS):
+            raise InvalidInput("this leaves no day of the week to run on", "weekends")
+        return self
+
+    def closures(self) -> Closures:
+        return Closures(
+            frozenset(index for index, day in enumerate(WEEKDAYS) if day[:3].lower() in self.weekends),
+            tuple(self.holidays),
+            tuple(Blackout(*blackout.days, blackout.name or f"Blackout in {self.name}") for blackout in self.blackouts),
+        )
+
+    def describe(self) -> str:
+        """What it excludes: `Saturdays, Sundays, public holidays in GB-ENG and 2 blackouts`."""
+        words = [f"{WEEKDAYS[day]}s" for day in sorted(self.closures().weekend)]
+        words += [f"public holidays in {join_words(self.holidays)}"] if self.holidays else []
+        words += [f"{len(self.blackouts):,} blackout{'s' * (len(self.blackouts) > 1)}"] if self.blackouts else []
+        return join_words(words or ["nothing"])
+
+
+def closures_of(names: list[str], calendars: dict[str, Any]) -> Closures:
+    """What the named calendars exclude between them. `calendars` holds each as written."""
+    for name in names:
+        if name not in calendars:
+            raise InvalidInput(f"there is no calendar {name!r}; declare it under calendars", "calendar")
+    return _combined(json.dumps([{"name": name} | calendars[name] for name in names]))
+
+
+@lru_cache(maxsize=1024)
+def _combined(written: str) -> Closures:
+    each = [CalendarSpec.parse(calendar).closures() for calendar in json.loads(written)]
+    return Closures(
+        frozenset(day for closures in each for day in closures.weekend),
+        tuple(dict.fromkeys(place for closures in each for place in closures.places)),
+        tuple(blackout for closures in each for blackout in closures.blackouts),
+    )

@@ -1,22 +1,30 @@
 """When something is due."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from schedapp.spec.base import AnyCase, Count, Duration, Moment, Name, PositiveDuration, Spec, Text, ZoneName
+from schedapp.spec.calendar import closures_of
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.recurrence import check_fires, lift_start, recurrence, start_wall
+from schedapp.timetable.calendars import business_days, open_days
 from schedapp.timetable.cron import parse_cron
-from schedapp.timetable.describe import describe_cron
+from schedapp.timetable.describe import describe_cron, join_words
 from schedapp.timetable.durations import duration_in_words
+from schedapp.timetable.exclusions import Exclusions, OnDays, OnExcluded
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment, wall_time
+from schedapp.timetable.rrule_parts import parse_rrule, tidy_rrule
+from schedapp.timetable.rrule_words import describe_rrule, position_words
 from schedapp.timetable.rules import Interval, Once, OnGap, OnRepeat, Rule, WallClock
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.zones import get_zone
 
 ONCE = "@once"
-KINDS = ("cron", "every", "at")
+KINDS = ("cron", "every", "at", "rrule")
+MOST_BUSINESS_DAYS = 27
 
 
 def _expression(text: str) -> str:
@@ -24,6 +32,24 @@ def _expression(text: str) -> str:
         return ONCE
     parse_cron(text)
     return " ".join(text.split())
+
+
+def _rule(text: str) -> str:
+    parse_rrule(text)
+    return tidy_rrule(text)
+
+
+def _names(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _positions(value: object) -> list[int]:
+    items = value if isinstance(value, list) else str(value).split(",")
+    words = [{"first": "1", "last": "-1"}.get(word := str(item).strip().lower(), word) for item in items]
+    allowed = {str(sign * number) for number in range(1, MOST_BUSINESS_DAYS + 1) for sign in (1, -1)}
+    if not allowed.issuperset(words):
+        raise ValueError(f"write first, last, 1 to {MOST_BUSINESS_DAYS}, or a negative number to count from the end")
+    return sorted(set(map(int, words)))
 
 
 def _whole_seconds(seconds: float) -> float:
@@ -38,14 +64,24 @@ class ScheduleKeys(Spec):
     cron: Annotated[Text, AfterValidator(_expression)] | None = None
     every: Annotated[PositiveDuration, AfterValidator(_whole_seconds)] | None = None
     at: Moment | None = None
+    rrule: Annotated[Text, AfterValidator(_rule)] | None = None
     timezone: ZoneName = "UTC"
     on_gap: Annotated[OnGap, AnyCase] = "shift"
     on_repeat: Annotated[OnRepeat, AnyCase] = "first"
     start: Moment | None = None
     end: Moment | None = None
     max_fires: Count | None = None
-    calendar: list[Name] = []
-    jitter: Duration = 0
+    calendar: Annotated[list[Name], BeforeValidator(_names, json_schema_input_type=str | list[str])] = []
+    on_excluded: Annotated[OnExcluded, AnyCase] = "skip"
+    business_day: Annotated[
+        list[int], BeforeValidator(_positions, json_schema_input_type=int | str | list[int | str])
+    ] = []
+    jitter: Annotated[Duration, AfterValidator(_whole_seconds)] = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lift_start(cls, data: Any) -> Any:
+        return lift_start(data) if isinstance(data, dict) and isinstance(data.get("rrule"), str) else data
 
     def check_schedule(self) -> None:
         kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
@@ -55,6 +91,16 @@ class ScheduleKeys(Spec):
             zone = get_zone(self.timezone)
             if last_instant(parse_moment(self.end), zone) < first_instant(parse_moment(self.start), zone):
                 raise InvalidInput("the end is before the start", "end")
+        if self.rrule:
+            check_fires(self.rrule, self.start, self.timezone)
+        if self.business_day and (self.every or self.at or self.cron == ONCE):
+            raise InvalidInput('this needs a cron or an rrule for the time of day, such as "0 9 * * *"', "business_day")
+        if self.on_excluded != "skip" and self.business_day:
+            raise InvalidInput("a business day is never excluded, so nothing can move; remove this", "on_excluded")
+        if self.on_excluded != "skip" and not self.calendar:
+            raise InvalidInput("nothing is excluded without a calendar; name one, or remove this", "on_excluded")
+        if self.calendar and self.cron == ONCE:
+            raise InvalidInput("@once runs when it is activated, on any day; use at, or remove this", "calendar")
 
     def own_schedule(self) -> dict[str, Any]:
         """The schedule alone, without defaults, so that two that mean the same compare equal."""
@@ -79,6 +125,9 @@ class ScheduleSpec(ScheduleKeys):
     @property
     def needs_anchor(self) -> bool:
         """Whether the due times depend on when the trigger was first activated."""
+        if self.rrule and not self.start:
+            parts = parse_rrule(self.rrule)
+            return parts.interval > 1 or parts.count is not None or parts.takes_day_from_start
         return not self.start and (self.every is not None or self.cron == ONCE)
 
     def timetable(self, anchor: int, calendars: dict[str, Any] | None = None) -> Timetable:
@@ -93,6 +142,8 @@ class ScheduleSpec(ScheduleKeys):
             rule = Once(max(start, anchor))
         elif self.cron:
             rule = WallClock(parse_cron(self.cron), zone, self.on_gap, self.on_repeat)
+        elif self.rrule:
+            rule = WallClock(recurrence(self.rrule, self.start, zone, anchor), zone, self.on_gap, self.on_repeat)
         elif isinstance(at := parse_moment(self.at), datetime) and at.tzinfo:
             rule = Once(first_instant(at, zone))
         else:
@@ -100,25 +151,63 @@ class ScheduleSpec(ScheduleKeys):
         table = Timetable(rule, zone, start)
         if self.end:
             table.end = last_instant(parse_moment(self.end), zone)
+        if self.rrule and self.on_excluded == "skip" and (until := parse_rrule(self.rrule).until):
+            # The pattern ends at a wall time, which a repeated hour shows twice.
+            is_exact = isinstance(until, datetime) and until.tzinfo
+            table.end = min(table.end, last_instant(until, zone)) if is_exact else table.end
+        if self.calendar or self.business_day:
+            self._keep_to_open_days(table, calendars or {})
         return table
+
+    def _keep_to_open_days(self, table: Timetable, calendars: dict[str, Any]) -> None:
+        closures, plain = closures_of(self.calendar, calendars), table.rule
+        days = business_days(closures, tuple(self.business_day)) if self.business_day else open_days(closures)
+        if isinstance(plain, WallClock):
+            pattern = OnDays(plain.pattern, days, get_zone("UTC"), self.on_excluded, plain.pattern.frequent)
+            table.rule = replace(plain, pattern=pattern)
+        else:
+            table.rule = OnDays(plain, days, table.zone, self.on_excluded, False, self.on_gap, self.on_repeat)
+        if not self.business_day:
+            table.exclusions = Exclusions(plain, table.rule, table.zone, closures, self.on_excluded)
 
     def describe(self) -> str:
         """One true sentence, without the zone."""
-        if self.every:
-            sentence = f"Every {duration_in_words(self.every).removeprefix('1 ' if self.every in _UNITS else '')}"
-        elif self.cron:
-            sentence = "Once, when first activated" if self.cron == ONCE else describe_cron(parse_cron(self.cron))
-        else:
-            sentence = f"Once, on {_in_words(self.at)}"
+        sentence = self._days_in_words(self._rule_in_words())
         sentence += f", from {_in_words(self.start)}" if self.start else ""
+        if self.rrule:
+            parts = parse_rrule(self.rrule)
+            sentence += f", until {_in_words(parts.until)}" if parts.until else ""
+            sentence += f", for {parts.count:,} occurrence{'s' * (parts.count > 1)}" if parts.count else ""
         sentence += f", until {_in_words(self.end)}" if self.end else ""
-        return sentence + (f", {self.max_fires:,} time{'s' * (self.max_fires > 1)} in all" if self.max_fires else "")
+        sentence += f", {self.max_fires:,} time{'s' * (self.max_fires > 1)} in all" if self.max_fires else ""
+        return sentence + (f", starting up to {duration_in_words(self.jitter)} later" if self.jitter else "")
+
+    def _rule_in_words(self) -> str:
+        if self.every:
+            return f"Every {duration_in_words(self.every).removeprefix('1 ' if self.every in _UNITS else '')}"
+        if self.cron:
+            return "Once, when first activated" if self.cron == ONCE else describe_cron(parse_cron(self.cron))
+        if self.rrule:
+            origin = start_wall(self.start, get_zone(self.timezone)) if self.start else None
+            return describe_rrule(parse_rrule(self.rrule), origin)
+        return f"Once, on {_in_words(self.at)}"
+
+    def _days_in_words(self, rule: str) -> str:
+        names = self.calendar and f"the calendar{'s' * (len(self.calendar) > 1)} {join_words(self.calendar)}"
+        if self.business_day:
+            days = (
+                f"on {position_words(self.business_day)} business day of the month{f' under {names}' if names else ''}"
+            )
+            return rule.replace("every day", days) if rule.endswith(" every day") else f"{rule}, but only {days}"
+        if names and self.on_excluded != "skip":
+            return f"{rule}, moved to the {self.on_excluded} open day from days excluded by {names}"
+        return f"{rule}, except on days excluded by {names}" if names else rule
 
 
 _UNITS = (1, 60, 3600)
 
 
-def _in_words(text: str | None) -> str:
+def _in_words(text: object) -> str:
     moment = parse_moment(text)
     words = f"{moment.day} {moment:%b %Y}"
     if isinstance(moment, datetime):

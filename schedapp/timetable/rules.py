@@ -70,11 +70,11 @@ class WallClock:
         while instant < END_OF_TIME:
             stretch = stretch_at(self.zone, instant)
             start, end, offset, showing, gap = stretch
-            if gap and instant == start and self._shifts_into(stretch):
+            if gap and instant == start and self.shifts_into(stretch):
                 return instant
             wall = self.pattern.next_from(instant + offset)
             if showing != "once":
-                if wall is not None and wall - offset < end and self._fires_in(stretch):
+                if wall is not None and wall - offset < end and self.fires_in(stretch):
                     return wall - offset
                 instant = end
             elif wall is None:
@@ -91,17 +91,19 @@ class WallClock:
         while start < end:
             stretch = stretch_at(self.zone, start)
             stop = min(stretch.end, end)
-            if stretch.gap and start == stretch.start and self._shifts_into(stretch):
+            if stretch.gap and start == stretch.start and self.shifts_into(stretch):
                 total, start = total + 1, start + 1
-            if self._fires_in(stretch):
+            if self.fires_in(stretch):
                 total += self.pattern.count(start + stretch.offset, stop + stretch.offset)
             start = stop
         return total
 
-    def _fires_in(self, stretch: Stretch) -> bool:
+    def fires_in(self, stretch: Stretch) -> bool:
+        """False for the pass of a repeated span that `on_repeat` leaves out."""
         return self.pattern.frequent or self.on_repeat == "both" or stretch.showing in ("once", self.on_repeat)
 
-    def _shifts_into(self, stretch: Stretch) -> bool:
+    def shifts_into(self, stretch: Stretch) -> bool:
+        """Whether a time in the gap before this stretch fires at its first instant."""
         if self.pattern.frequent or self.on_gap == "skip":
             return False
         resumes = stretch.start + stretch.offset

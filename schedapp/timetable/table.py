@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from schedapp.timetable.exclusions import Excluded, Exclusions
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.rules import Rule
 
@@ -17,6 +18,7 @@ class Timetable:
     zone: ZoneInfo
     start: int = 0
     end: int = END_OF_TIME - 1
+    exclusions: Exclusions | None = None  # What its calendars took out of `rule`.
 
     def next_after(self, instant: int) -> int | None:
         if instant >= self.end:
@@ -34,6 +36,11 @@ class Timetable:
     def fires(self, after: datetime) -> Iterator[datetime]:
         """Due times strictly after `after`, in UTC."""
         return map(to_datetime, self.instants(to_instant(after)))
+
+    def excluded(self, after: int, until: int) -> Iterator[Excluded]:
+        """What the calendars drop or move after `after`, up to and including `until`: one entry a day."""
+        if self.exclusions:
+            yield from self.exclusions.between(max(after + 1, self.start), min(until, self.end))
 
     def count(self, first: int, last: int) -> int:
         """How many due times lie from `first` to `last`, both included, without listing them."""

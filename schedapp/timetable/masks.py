@@ -1,0 +1,88 @@
+"""A rule's matches over a span as the bits of one integer, so that dense schedules cost no more than sparse ones."""
+
+from collections.abc import Sequence
+from functools import lru_cache, singledispatch
+from math import lcm
+
+from schedapp.timetable.cron import CronPattern
+from schedapp.timetable.instants import DAY
+from schedapp.timetable.rules import Interval, Rule, WallClock
+from schedapp.timetable.zones import stretch_at
+
+
+def ones(size: int) -> int:
+    return (1 << size) - 1 if size > 0 else 0
+
+
+def moved(mask: int, places: int) -> int:
+    """Later by `places`, or earlier if that is negative."""
+    return mask << places if places >= 0 else mask >> -places
+
+
+def repeated(mask: int, period: int, size: int) -> int:
+    while period < size:
+        mask, period = mask | mask << period, period * 2
+    return mask & ones(size)
+
+
+def times_mask(times: Sequence[int], unit: int) -> int:
+    """Of seconds within one day."""
+    bits = bytearray(DAY // unit // 8)
+    for time in times:
+        bits[time // unit >> 3] |= 1 << (time // unit & 7)
+    return int.from_bytes(bits, "little")
+
+
+@singledispatch
+def mask_of(rule: Rule, start: int, size: int, unit: int) -> int:
+    """Bit `n` is set if the rule matches in the `n`th of `size` units from `start`. A unit is 1 or 60 seconds."""
+    mask, place = 0, 0
+    while (found := rule.next_from(start + place * unit)) is not None and (place := (found - start) // unit) < size:
+        mask, place = mask | 1 << place, place + 1
+    return mask
+
+
+@mask_of.register
+def _interval(rule: Interval, start: int, size: int, unit: int) -> int:
+    if rule.seconds <= unit:
+        return ones(size)
+    period, mask = min(lcm(rule.seconds, unit) // unit, size), 0
+    for elapsed in range(rule.next_from(start) - start, period * unit, rule.seconds):
+        mask |= 1 << elapsed // unit
+    return repeated(mask, period, size)
+
+
+@mask_of.register
+def _wall_clock(rule: WallClock, start: int, size: int, unit: int) -> int:
+    mask, instant, end = 0, start, start + size * unit
+    while instant < end:
+        stretch = stretch_at(rule.zone, instant)
+        place, stop = (instant - start) // unit, min(stretch.end, end)
+        if stretch.gap and instant == stretch.start and rule.shifts_into(stretch):
+            mask |= 1 << place
+        if rule.fires_in(stretch):
+            mask |= mask_of(rule.pattern, instant + stretch.offset, (stop - instant) // unit, unit) << place
+        instant = stop
+    return mask
+
+
+@mask_of.register
+def _cron(rule: CronPattern, start: int, size: int, unit: int) -> int:
+    times, mask = _cron_times(rule.hours, rule.minutes, rule.seconds if unit == 1 else (0,), unit), 0
+    first, end = start // DAY, -(-(start + size * unit) // DAY)
+    days = range(first, end)
+    if (matching := rule.dates.count(first, end)) == len(days):
+        mask = repeated(times, DAY // unit, len(days) * DAY // unit)
+    else:
+        day = first - 1
+        for _ in range(matching):
+            day = rule.dates.next_from(day + 1) or 0
+            mask |= times << (day - first) * DAY // unit
+    return mask >> start % DAY // unit & ones(size)
+
+
+@lru_cache(maxsize=256)
+def _cron_times(hours: tuple[int, ...], minutes: tuple[int, ...], seconds: tuple[int, ...], unit: int) -> int:
+    in_minute = sum(1 << second for second in seconds)
+    in_hour = sum(in_minute << minute * 60 // unit for minute in minutes)
+    return sum(in_hour << hour * 3600 // unit for hour in hours)
