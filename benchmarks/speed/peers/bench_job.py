@@ -1,0 +1,11 @@
+"""The job that every scheduler runs."""
+
+import os
+import time
+
+
+def record(name, path):
+    started = time.time()
+    file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    os.write(file, f"{name} {started}\n".encode())
+    os.close(file)
