@@ -13,7 +13,7 @@ from django.http import Http404
 
 from schedapp.engine import audit
 from schedapp.engine.access import ROLES, Actor, Role, given_role, role_of
-from schedapp.engine.passwords import set_password
+from schedapp.engine.passwords import change_password, set_password
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, Token
 from schedapp.spec.base import Name, PositiveDuration, Spec
@@ -36,6 +36,13 @@ def find_user(name: str) -> User:
     if not name.isprintable() or not (user := User.objects.filter(username__iexact=name.strip()).first()):
         raise Http404(f"there is no user {name!r}")
     return user
+
+
+def standing(user: User) -> str:
+    """`invited` also after a reset, until the link has been used."""
+    if not user.is_active:
+        return "disabled"
+    return "active" if user.has_usable_password() or user.identities.all() else "invited"
 
 
 def create_user(name: str, role: str, password: str | None, actor: Actor, now: datetime, email: str = "") -> User:
@@ -64,6 +71,7 @@ def update_user(
     role: str | None = None,
     active: bool | None = None,
     email: str | None = None,
+    password: str | None = None,
 ) -> None:
     """What is left out stays as it is. It applies to the user's very next request, by page or by token."""
     actor.require(Role.ADMIN)
@@ -77,6 +85,8 @@ def update_user(
         user.save()
         if role is not None:
             _give_role(user, _role_named(role))
+        if password is not None:
+            change_password(user, password, actor, now)
         # One who has only been invited may never turn up.
         can_sign_in = ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX) | Q(identities__isnull=False)
         if was_admin and role_of(user) != Role.ADMIN and not administrators().filter(can_sign_in).exists():

@@ -77,7 +77,7 @@ def delete_secret(name: str, actor: Actor, now: datetime, *, confirmed: bool = F
         if not name.isprintable() or not (secret := Secret.objects.filter(name=name).first()):
             raise Http404(f"there is no secret {name!r}")
         if not confirmed and (jobs := jobs_by_secret().get(name)):
-            raise NeedsConfirmation(f"Jobs will fail without {name}: {', '.join(jobs[:10])}. Delete it with --yes.")
+            raise NeedsConfirmation(f"Jobs will fail without {name}: {', '.join(jobs[:10])}.")
         secret.delete()
         audit.record(actor, now, "secret.deleted", name)
 

@@ -40,11 +40,14 @@ class AlertSpec(Spec):
         return self
 
 
-class ChannelSpec(Spec):
+class ChannelSettings(Spec):
     """A place to send alerts. `labels`, `default` and `on` concern jobs that name no channel themselves."""
 
-    name: Name
     url: Annotated[Text, Field(max_length=4000, repr=False)] = ""  # In Apprise's form. Empty keeps the stored one.
     labels: Annotated[list[Label], OneOrMany] = Field([], max_length=100)
     default: bool = False
     on: Occasions = TROUBLE
+
+
+class ChannelSpec(ChannelSettings):
+    name: Name

@@ -1,33 +1,141 @@
 """Users and their tokens."""
 
+from datetime import datetime
+from typing import Any, Literal
+
 from django.contrib.auth.models import User
-from django.shortcuts import get_object_or_404
-from ninja import Router, Schema
+from ninja import Query, Router
+from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.engine import accounts
-from schedapp.engine.access import Role
+from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.engine import accounts, passwords
+from schedapp.engine.access import Role, given_role
+from schedapp.engine.address import link_to
+from schedapp.models import Token
 from schedapp.reports.clock import current_time
+from schedapp.spec.base import Spec
 
 router = Router(tags=["users"])
 
 
-class NewUser(Schema):
+class UserOut(BaseModel):
     name: str
     role: str
-    password: str
+    email: str
+    state: Literal["active", "invited", "disabled"]
+    last_sign_in_at: datetime | None
 
 
-class NewToken(Schema):
+class UserWithLink(UserOut):
+    link: str | None = Field(description="Sets the user's password once, within three days.")
+
+
+class NewUser(Spec):
+    name: Term
+    role: Term = Field(description="viewer, operator, editor or admin")
+    password: str | None = Field(None, description="Left out, the reply has a link with which the user chooses one.")
+    email: Term = ""
+
+
+class UserChange(Spec):
+    role: Term | None = None
+    active: bool | None = None
+    email: Term | None = None
+    password: str | None = None
+
+
+class TokenOut(BaseModel):
+    id: int
     user: str
+    name: str
+    state: Literal["active", "expired", "revoked"]
+    created_at: datetime
+    expires_at: datetime | None
 
 
-@router.post("/users", auth=Needs(Role.ADMIN))
-def create_user(request: Request, body: NewUser) -> dict[str, str]:
-    accounts.create_user(body.name, body.role, body.password, request.auth, current_time())
-    return {"name": body.name, "role": body.role}
+class NewToken(Spec):
+    user: Term
+    name: Term = ""
+    expires_in: Term | float | None = Field(None, description="Seconds, or text such as 90d. Left out: never.")
 
 
-@router.post("/tokens", auth=Needs(Role.VIEWER))
-def create_token(request: Request, body: NewToken) -> dict[str, str]:
-    return {"token": accounts.create_token(get_object_or_404(User, username=body.user), request.auth, current_time())}
+class TokenValue(BaseModel):
+    token: str
+
+
+class Me(BaseModel):
+    name: str
+    role: str
+
+
+@router.get("/me", auth=Needs(Role.VIEWER), response=Me)
+def show_me(request: Request) -> Any:
+    """Whom the token acts as."""
+    return {"name": request.auth.name, "role": request.auth.role.label}
+
+
+@router.get("/users", auth=Needs(Role.ADMIN), response=Page[UserOut])
+def list_users(request: Request, paging: Query[Paging]) -> Any:
+    """Every user, by name."""
+    return page_of(User.objects.prefetch_related("groups", "identities"), paging, _user, order="username")
+
+
+@router.post("/users", auth=Needs(Role.ADMIN), response=UserWithLink)
+def create_user(request: Request, body: NewUser) -> Any:
+    """Create a user with a password, or invite one."""
+    user = accounts.create_user(body.name, body.role, body.password, request.auth, current_time(), body.email)
+    return _user(user) | {"link": link_to(passwords.password_path(user)) if body.password is None else None}
+
+
+@router.patch("/users/{name}", auth=Needs(Role.ADMIN), response=UserOut)
+def update_user(request: Request, name: Term, body: UserChange) -> Any:
+    """Change a user's role, email address or password, or disable or enable them."""
+    user = accounts.find_user(name)
+    accounts.update_user(user, request.auth, current_time(), **body.model_dump())
+    return _user(user)
+
+
+@router.post("/users/{name}/reset", auth=Needs(Role.ADMIN), response=UserWithLink)
+def reset_user_password(request: Request, name: Term) -> Any:
+    """End a user's password and sessions, and get a link with which they choose a new one."""
+    user = accounts.find_user(name)
+    link = link_to(passwords.reset_password(user, request.auth, current_time()))
+    return _user(user) | {"link": link}
+
+
+@router.get("/tokens", auth=Needs(Role.VIEWER), response=Page[TokenOut])
+def list_tokens(request: Request, paging: Query[Paging]) -> Any:
+    """One's own tokens; everybody's for an administrator."""
+    now = current_time()
+    return page_of(accounts.tokens_of(request.auth), paging, lambda token: _token(token, now))
+
+
+# Others make theirs in the browser. If a token could make its successor, neither expiry nor revoking would end it.
+@router.post("/tokens", auth=Needs(Role.ADMIN), response=TokenValue)
+def create_token(request: Request, body: NewToken) -> Any:
+    """Make a token that acts as a user. It is shown only in this reply."""
+    user = accounts.find_user(body.user)
+    return {"token": accounts.create_token(user, request.auth, current_time(), body.name, body.expires_in)}
+
+
+@router.delete("/tokens/{token_id}", auth=Needs(Role.VIEWER), response=TokenOut)
+def revoke_token(request: Request, token_id: Id) -> Any:
+    """Revoke one's own token; anybody's for an administrator."""
+    now = current_time()
+    return _token(accounts.revoke_token(token_id, request.auth, now), now)
+
+
+def _user(user: User) -> dict[str, Any]:
+    return {
+        "name": user.username,
+        "role": given_role(user).label,
+        "email": user.email,
+        "state": accounts.standing(user),
+        "last_sign_in_at": user.last_login,
+    }
+
+
+def _token(token: Token, now: datetime) -> dict[str, Any]:
+    times = {"created_at": token.created_at, "expires_at": token.expires_at}
+    return {"id": token.pk, "user": token.user.username, "name": token.name, "state": token.state(now), **times}

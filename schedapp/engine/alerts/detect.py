@@ -29,8 +29,9 @@ _MENTIONS = """EXISTS (SELECT 1 FROM schedapp_job j JOIN schedapp_revision v ON 
 _ENDS = f"""SELECT r.id FROM schedapp_run r WHERE r.finished_at >= ? AND (
         r.state = 'failed' OR r.state = 'missed' OR r.cause = '{OVERLAP}'
         OR r.started_at - r.scheduled_for > {LATE_AFTER * SECOND} AND r.kind = 'scheduled'
-        OR EXISTS (SELECT 1 FROM schedapp_attempt a JOIN schedapp_logchunk c ON c.attempt_id = a.id WHERE a.run_id = r.id)
-            AND (? OR {_MENTIONS.format('"output"')})
+        OR EXISTS (
+            SELECT 1 FROM schedapp_attempt a JOIN schedapp_logchunk c ON c.attempt_id = a.id WHERE a.run_id = r.id
+        ) AND (? OR {_MENTIONS.format('"output"')})
         OR r.finished_at - r.scheduled_for > {SECOND} AND {_MENTIONS.format('_after"')}
     ) AND NOT EXISTS (SELECT 1 FROM schedapp_noticed n WHERE n.finished_at = r.finished_at AND n.run_id = r.id)
     ORDER BY r.finished_at LIMIT {_BATCH}"""

@@ -1,0 +1,54 @@
+"""Secrets. No route returns a value."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.paging import Page, Paging, Term
+from schedapp.engine import secrets
+from schedapp.engine.access import Role
+from schedapp.reports import secrets as reports
+from schedapp.reports.clock import current_time
+from schedapp.spec.base import Spec
+
+router = Router(tags=["secrets"])
+
+
+class SecretName(BaseModel):
+    name: str
+
+
+class SecretOut(SecretName):
+    is_set: bool = Field(description="False for one that jobs name and nobody has set.")
+    updated_at: datetime | None
+    updated_by: str | None
+    jobs: list[str]
+
+
+class SecretValue(Spec):
+    value: str
+
+
+@router.get("/secrets", auth=Needs(Role.ADMIN), response=Page[SecretOut])
+def list_secrets(request: Request, paging: Query[Paging]) -> Any:
+    """The secrets' names, and the jobs that use each."""
+    rest = [secret for secret in reports.list_secrets() if secret.name > paging.after]
+    following = rest[paging.limit - 1].name if len(rest) > paging.limit else None
+    return {"items": [asdict(secret) for secret in rest[: paging.limit]], "next": following}
+
+
+@router.put("/secrets/{name}", auth=Needs(Role.ADMIN), response=SecretName)
+def set_secret(request: Request, name: Term, body: SecretValue) -> Any:
+    """Set a secret to exactly this value."""
+    return {"name": secrets.set_secret(name, body.value, request.auth, current_time()).name}
+
+
+@router.delete("/secrets/{name}", auth=Needs(Role.ADMIN), response=SecretName)
+def delete_secret(request: Request, name: Term, confirmed: bool = False) -> Any:
+    """Delete a secret. One that jobs use needs `confirmed`."""
+    secrets.delete_secret(name, request.auth, current_time(), confirmed=confirmed)
+    return {"name": name}

@@ -1,0 +1,76 @@
+"""Alert channels, and what has been sent to them."""
+
+from typing import Annotated
+
+import typer
+
+from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.failure import Failure
+from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
+from schedapp.cli.private_input import read_private
+
+app = typer.Typer()
+alerts = typer.Typer(help="Where alerts go, and what has been sent.", no_args_is_help=True)
+app.add_typer(alerts, name="alerts")
+
+
+@alerts.command("set")
+def set_channel(
+    name: str,
+    url_stdin: Annotated[
+        bool, typer.Option("--url-stdin", help="Read its Apprise address from standard input.")
+    ] = False,
+    default: Annotated[
+        bool | None, typer.Option("--default/--no-default", help="Whether it hears of jobs that have no other channel.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="It hears of jobs with this key=value; repeat for several, '' for none.")
+    ] = None,
+    on: Annotated[
+        list[str] | None, typer.Option(help="Any of failed, recovered, late, long, missed, skipped and output.")
+    ] = None,
+) -> None:
+    """Create a channel, or change the settings that are given."""
+    settings = {
+        "url": read_private("url") if url_stdin else None,
+        "default": default,
+        "labels": list(filter(None, label)) if label else None,
+        "on": " ".join(on).replace(",", " ").split() if on else None,
+    }
+    channel = call("PUT", f"channels/{segment(name)}", settings)
+    say(f"Saved {name} ({channel['service']}).")
+
+
+@alerts.command("channels")
+def list_channels(as_json: AsJson = False) -> None:
+    """List the channels."""
+    columns = {"NAME": "name", "SERVICE": "service", "DEFAULT": "default", "LABELS": "labels", "ON": "on"}
+    show_list(call_all("channels"), columns, as_json, empty="There are no channels, so nobody is alerted.")
+
+
+@alerts.command("test")
+def test_channel(name: str) -> None:
+    """Send a test to a channel now."""
+    if error := call("POST", f"channels/{segment(name)}/test")["error"]:
+        raise Failure(f"The test did not reach {name}: {error}")
+    say(f"Sent a test to {name}.")
+
+
+@alerts.command("delete")
+def delete_channel(name: str, yes: Yes = False) -> None:
+    """Delete a channel."""
+    confirm(f"Delete the channel {name}, and any alerts that wait for it?", yes)
+    call("DELETE", f"channels/{segment(name)}")
+    say(f"Deleted {name}.")
+
+
+@alerts.command("list")
+def list_alerts(
+    channel: Annotated[str | None, typer.Option(help="Only this channel's.")] = None,
+    state: Annotated[str | None, typer.Option(help="pending, sent or failed.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List alerts, newest first, with how their delivery went."""
+    columns = {"WHEN": "created_at", "CHANNEL": "channel", "STATE": "state", "ALERT": "title", "ERROR": "error"}
+    show_list(call_all("alerts", limit, channel=channel, state=state), columns, as_json, empty="There are no alerts.")

@@ -1,0 +1,49 @@
+"""Who changed or did what."""
+
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli.client import call_all
+from schedapp.cli.output import AsJson, show_list
+
+app = typer.Typer()
+
+_MOST_CHANGES, _LONGEST_VALUE = 4, 60
+
+
+@app.command()
+def audit(
+    job: Annotated[str | None, typer.Option(help="This job, with its triggers and runs.")] = None,
+    trigger: Annotated[str | None, typer.Option(help="This trigger, as JOB/NAME.")] = None,
+    run: Annotated[int | None, typer.Option(help="This run.")] = None,
+    actor: Annotated[str | None, typer.Option(help="Who did it.")] = None,
+    door: Annotated[str | None, typer.Option(help="page, admin, api, cli, folder or system.")] = None,
+    action: Annotated[str | None, typer.Option(help="Such as trigger.paused, or just trigger.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Any part of the thing's name.")] = None,
+    since: Annotated[str | None, typer.Option(help="A date or time; UTC unless it has an offset.")] = None,
+    until: Annotated[str | None, typer.Option(help="A date alone includes that day.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show who changed or did what, newest first. The JSON has all of before and after."""
+    about = {"job": job, "trigger": trigger, "run": run, "subject": subject, "action": action}
+    events = call_all("audit", limit, **about, actor=actor, door=door, since=since, until=until)
+    show_list(
+        events,
+        {"WHEN": "at", "WHO": "actor", "DOOR": "door", "ACTION": "action", "SUBJECT": "subject", "CHANGES": _changes},
+        as_json,
+        empty="Nothing matches.",
+    )
+
+
+def _changes(event: Any) -> str:
+    def side(text: str | None) -> str:
+        return "(none)" if text is None else text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+    parts = [
+        f"{change['key']}: {side(change['before']) + ' -> ' if event['before'] else ''}{side(change['after'])}"
+        for change in event["changes"][:_MOST_CHANGES]
+    ]
+    more = len(event["changes"]) - _MOST_CHANGES
+    return "; ".join([*parts, *([f"and {more} more"] if more > 0 else [])])

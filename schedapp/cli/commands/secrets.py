@@ -1,0 +1,64 @@
+"""Secrets, and the key that they are encrypted with."""
+
+from typing import Annotated
+
+import typer
+
+from schedapp.cli.client import call, call_all, is_remote, segment
+from schedapp.cli.failure import Failure
+from schedapp.cli.local import local_actor, open_installation
+from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
+from schedapp.cli.private_input import read_private
+from schedapp.spec.problems import InvalidInput, NeedsConfirmation
+
+app = typer.Typer()
+secrets = typer.Typer(help="Values that steps get and nobody can read back.", no_args_is_help=True)
+app.add_typer(secrets, name="secrets")
+
+
+@secrets.command("set")
+def set_secret(name: str) -> None:
+    """Set a secret to what comes on standard input."""
+    call("PUT", f"secrets/{segment(name)}", {"value": read_private("value")})
+    say(f"Saved {name}.")
+
+
+@secrets.command("list")
+def list_secrets(as_json: AsJson = False) -> None:
+    """List the secrets' names, with those that jobs name and nobody has set."""
+    columns = {"NAME": "name", "SET": "is_set", "CHANGED": "updated_at", "BY": "updated_by", "JOBS": "jobs"}
+    show_list(call_all("secrets"), columns, as_json, empty="There are no secrets.")
+
+
+@secrets.command("delete")
+def delete_secret(name: str, yes: Yes = False) -> None:
+    """Delete a secret. It asks first if jobs use it."""
+    try:
+        call("DELETE", f"secrets/{segment(name)}", confirmed=yes)
+    except NeedsConfirmation as warning:
+        confirm(f"{warning} Delete it?", yes)
+        call("DELETE", f"secrets/{segment(name)}", confirmed=True)
+    say(f"Deleted {name}.")
+
+
+@secrets.command("rotate-key")
+def rotate_key(
+    key_stdin: Annotated[bool, typer.Option("--key-stdin", help="Read the new key instead of making one.")] = False,
+) -> None:
+    """Encrypt every secret and channel address with a new key. Run it on the server."""
+    if is_remote():
+        raise InvalidInput("The key never travels over the API. Run this on the server, without SCHEDAPP_URL.")
+    new_key = read_private("key") if key_stdin else None
+    open_installation()
+    from schedapp.engine import keys, rotation
+    from schedapp.reports.clock import current_time
+
+    try:
+        kept = rotation.rotate_key(local_actor(), current_time(), new_key)
+    except (OSError, keys.WrongKey) as error:
+        raise Failure(f"The rotation stopped, and nothing is lost: {error}") from None
+    if kept:
+        say(f"The new key is in {keys.key_file()}. Restart schedapp, and give the key to any other machines.")
+        say(f"Earlier backups need the old key, now in {kept}. Move it somewhere safe, or delete it.")
+    else:
+        say("Set SCHEDAPP_SECRET_KEY to the new key everywhere, and restart. Earlier backups need the old key.")

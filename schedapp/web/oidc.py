@@ -1,0 +1,84 @@
+"""OpenID Connect. allauth speaks the protocol, and `engine.identities` decides who gets in.
+
+It is imported only where the `oidc` extra is installed and set up.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
+from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from schedapp.engine.identities import user_for_identity
+from schedapp.reports.clock import current_time
+from schedapp.web.sessions import next_page, start_session
+
+log = logging.getLogger(__name__)
+
+
+class _Protocol(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+    def get_callback_url(self, request: HttpRequest, app: object) -> str:
+        """From the public URL, since a proxy need not pass on the host that the browser asked for."""
+        path = reverse("oidc-callback")
+        return settings.SCHEDAPP_PUBLIC_URL + path if settings.SCHEDAPP_PUBLIC_URL else request.build_absolute_uri(path)
+
+
+class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    """Takes over once the provider has answered, so allauth never signs anybody up or in by itself."""
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
+        options, data = settings.SCHEDAPP_OIDC or {}, sociallogin.account.extra_data
+        token, profile = data.get("id_token") or {}, data.get("userinfo") or {}
+        if not token.get("sub") or profile.get("sub", token["sub"]) != token["sub"]:
+            self.on_authentication_error(request, None, exception="the ID token is missing, or is somebody else's")
+        claims = profile if profile.get("email") else token
+        is_verified = str(claims.get("email_verified", options["trust_email"])).lower() == "true"
+        email = str(claims.get("email") or "") if is_verified else ""
+        try:
+            user = user_for_identity(
+                options["issuer"], str(token["sub"]), email, options["default_role"], current_time()
+            )
+        except PermissionDenied as error:
+            raise ImmediateHttpResponse(_notice(request, "No access", str(error), 403)) from None
+        raise ImmediateHttpResponse(start_session(request, user, "OpenID Connect", sociallogin.state.get("next", "/")))
+
+    def on_authentication_error(self, request: HttpRequest, provider: object, **details: Any) -> NoReturn:
+        raise ImmediateHttpResponse(_failed(request, details.get("exception") or "it was cancelled, or took too long"))
+
+
+def begin(request: HttpRequest) -> HttpResponse:
+    def redirect(protocol: _Protocol) -> Any:
+        provider = protocol.get_provider()
+        provider.oauth2_adapter_class = _Protocol
+        return provider.redirect(request, process="login", next_url=next_page(request))
+
+    return _talk(request, redirect)
+
+
+def complete(request: HttpRequest) -> HttpResponse:
+    return _talk(request, lambda protocol: OAuth2CallbackView.adapter_view(protocol)(request))
+
+
+def _talk(request: HttpRequest, step: Callable[[_Protocol], HttpResponse]) -> HttpResponse:
+    try:
+        return step(_Protocol(request, "oidc"))
+    except (OSError, KeyError) as error:  # The provider is away, or its description lacks something.
+        return _failed(request, error)
+
+
+def _failed(request: HttpRequest, cause: object) -> HttpResponse:
+    log.warning("A sign-in through OpenID Connect failed: %s", cause)
+    message = "The provider did not confirm who you are. Try again; if it keeps failing, the server's log says why."
+    return _notice(request, "Could not sign you in", message, 400)
+
+
+def _notice(request: HttpRequest, title: str, message: str, status: int) -> HttpResponse:
+    return render(request, "accounts/notice.html", {"title": title, "message": message}, status=status)
