@@ -1,4 +1,4 @@
-"""Accounts, secrets, alerts and the audit log in real Chromium. SCHEDAPP_TEST_SCREENSHOTS names a folder for pictures."""
+"""Accounts, secrets, alerts and the audit log in Chromium. SCHEDAPP_TEST_SCREENSHOTS names a folder for pictures."""
 
 import os
 import re
@@ -89,7 +89,7 @@ def test_the_first_administrator_invites_somebody_who_then_makes_a_token(live_se
     inspect("account")
     assert client.get("/api/v1/me", headers=bearer).json() == {"name": "on-call", "role": "editor"}
     press(page, "Revoke deploys from CI")
-    press(page, "Confirm")
+    page.click("#confirm [value=yes]")
     expect(page.get_by_text("No tokens")).to_be_visible()
     assert client.get("/api/v1/me", headers=bearer).status_code == 401
 
