@@ -10,7 +10,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from schedapp.runner.task import Task
 
@@ -19,7 +19,7 @@ INHERITED = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR"),
     *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
 )
-_CHILD = str(Path(__file__).with_name("child.py"))
+CHILD = str(Path(__file__).with_name("child.py"))
 
 
 class CannotStart(Exception):
@@ -49,35 +49,45 @@ def site_for(task: Task) -> Site:
     elif folder is None:
         folder = task.own_folder
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not step.env_file:
-        return Site(folder, task.env_vars, account)
-    return Site(folder, _read_env_file(Path(folder, _expand_home(step.env_file, account))) | task.env_vars, account)
+    return Site(folder, with_env_file(task, folder, account), account)
+
+
+def with_env_file(task: Task, folder: str, account: pwd.struct_passwd | None) -> dict[str, str]:
+    """The task's variables, laid over those in its `env_file`."""
+    if not task.step.env_file:
+        return task.env_vars
+    return _read_env_file(Path(folder, _expand_home(task.step.env_file, account))) | task.env_vars
+
+
+def standard_input(text: str | None, files: ExitStack) -> IO[bytes] | int:
+    """A file rather than a pipe, so that a job that never reads it blocks nobody."""
+    if text is None:
+        return subprocess.DEVNULL
+    file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    file.write(text.encode())
+    file.seek(0)
+    return file
 
 
 def start_shell(task: Task, site: Site, variables: dict[str, str]) -> subprocess.Popen[bytes]:
-    step = task.step
+    command = [*_interpreter(task.step.interpreter, "/bin/sh", site), "-c", task.step.shell or ""]
     with ExitStack() as files:
-        stdin: Any = subprocess.DEVNULL
-        if step.stdin is not None:
-            stdin = files.enter_context(tempfile.TemporaryFile())
-            stdin.write(step.stdin.encode())
-            stdin.seek(0)
-        return _start(
-            [*_interpreter(step.interpreter, "/bin/sh"), "-c", step.shell or ""], site, variables, stdin=stdin
-        )
+        return _start(command, site, variables, stdin=standard_input(task.step.stdin, files))
 
 
 def start_child(interpreter: str | None, site: Site, channel: int) -> subprocess.Popen[bytes]:
-    command = [*_interpreter(interpreter, sys.executable), _CHILD, str(channel)]
+    command = [*_interpreter(interpreter, sys.executable, site), CHILD, str(channel)]
     return _start(command, site, {}, stdin=subprocess.DEVNULL, pass_fds=[channel])
 
 
-def _interpreter(text: str | None, default: str) -> list[str]:
+def _interpreter(text: str | None, default: str, site: Site) -> list[str]:
     """A program, which may be followed by options, as in `bash -eu`."""
     if text is None:
         return [default]
-    program, *options = [text] if Path(text).is_file() else shlex.split(text)
-    return [str(Path(program).expanduser()), *options]
+    is_one_path = os.path.isfile(Path(site.folder, _expand_home(text, site.account)))  # noqa: PTH113  It never raises.
+    program, *options = [text] if is_one_path else shlex.split(text)
+    # A bare name is looked for on PATH.
+    return [str(Path(site.folder, _expand_home(program, site.account))) if "/" in program else program, *options]
 
 
 def _start(command: list[str], site: Site, variables: dict[str, str], **options: Any) -> subprocess.Popen[bytes]:

@@ -7,9 +7,12 @@ import signal
 import socket
 import subprocess
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from schedapp.runner.container import Container
+from schedapp.runner.keeper import members_of
 from schedapp.runner.masking import Masker
 from schedapp.runner.task import Outcome, Output, Task
 
@@ -21,11 +24,13 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 class JobProcess:
     popen: subprocess.Popen[bytes]
     channel: socket.socket | None = None  # Only a warm child has one.
+    container: Container | None = None
     key: tuple[object, ...] | None = None  # What a warm child has been used for.
     task: Task | None = None
     deadline: float | None = None
     idle_since: float = 0
     stopped_as: Outcome | None = None
+    breach: str = ""  # Why it was killed, if that was for passing a limit.
     kill_at: float | None = None
     has_exited: bool = False
     streams: dict[str, int] = field(default_factory=dict)  # Those still open.
@@ -80,14 +85,17 @@ class JobProcess:
         self._received = b""
         return reply
 
-    def read(self, stream: str, into: list[Output]) -> bool:
-        """Take all that the pipe holds. Returns whether it is still open."""
-        try:
-            data = os.read(self.streams[stream], 262_144)
-        except BlockingIOError:
-            return True
-        self.keep(stream, self.maskers[stream].feed(data) if self.maskers else data, into)
-        return bool(data)
+    def read(self, stream: str, into: list[Output], times: int = 1) -> bool:
+        """Take what the pipe holds. Returns whether it is still open."""
+        for _ in range(times):
+            try:
+                data = os.read(self.streams[stream], 262_144)
+            except BlockingIOError:
+                break
+            if not data:
+                return False
+            self.keep(stream, self.maskers[stream].feed(data) if self.maskers else data, into)
+        return True
 
     def keep(self, stream: str, data: bytes, into: list[Output]) -> None:
         if data and self.task:
@@ -101,15 +109,29 @@ class JobProcess:
         return line.decode(errors="replace").strip() if newline or len(tail) < _TAIL_BYTES else ""
 
     def signal(self, number: int) -> bool:
-        """Returns whether anything of the group is left."""
+        """Returns whether anything of the job is left."""
         try:
             os.killpg(self.popen.pid, number)
+            is_left = True
         except (ProcessLookupError, PermissionError):
-            return False
-        return True
+            is_left = False
+        # After a job that ended by itself and left nothing holding its pipes, the search is not worth its time.
+        return self._signal_session(number) if is_left or self.stopped_as or self.streams else False
+
+    def _signal_session(self, number: int) -> bool:
+        """Reaches those that have left the group. Zombies do not count: in a container nothing may ever reap them."""
+        import psutil
+
+        is_left = False
+        for pid in members_of({self.popen.pid}):
+            with suppress(OSError, psutil.Error):
+                if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                    os.kill(pid, 0 if os.getpgid(pid) == self.popen.pid else number)
+                    is_left = True
+        return is_left
 
     def close(self) -> None:
-        for end in (self.popen.stdout, self.popen.stderr, self.channel):
+        for end in (self.popen.stdout, self.popen.stderr, self.channel, self.container):
             if end:
                 end.close()
 

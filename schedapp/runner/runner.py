@@ -9,8 +9,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
+from schedapp.runner.container import Container
 from schedapp.runner.keeper import Keeper
 from schedapp.runner.launch import CannotStart, Site, site_for, start_child, start_shell
 from schedapp.runner.pool import IdleChildren
@@ -18,7 +20,11 @@ from schedapp.runner.process import JobProcess, death_reason, tidy
 from schedapp.runner.requests import outcome_of_exit, outcome_of_reply, request_for, reuse_key, shell_variables
 from schedapp.runner.task import Outcome, Output, Task
 
+if TYPE_CHECKING:
+    from schedapp.runner.limits import Limiter
+
 KILL_AFTER_SECONDS = 5.0
+_READS_TO_EMPTY_A_PIPE = 6  # It holds 1 MB at most. More would be the output of something left running.
 _GROUP_CHECK_SECONDS = 0.02
 
 
@@ -44,13 +50,7 @@ class Runner:
 
     def start(self, task: Task) -> None:
         try:
-            site = site_for(task)
-            if task.step.shell is not None:
-                process = self._adopt(JobProcess(start_shell(task, site, task.variables | shell_variables(task))))
-            else:
-                request = request_for(task, site)
-                process = self._child_for(task, site)
-                process.send(request)
+            process = self._launch(task)
         except CannotStart as error:
             self.fail(task.id, str(error))
         except (OSError, ValueError, RuntimeError) as error:
@@ -58,6 +58,8 @@ class Runner:
         else:
             process.begin(task, time.monotonic())
             self._busy[task.id] = process
+            if task.step.resources and not process.container:
+                self._limiter.limit(process, task.step.resources)
 
     def fail(self, task_id: int, reason: str) -> None:
         """Report a task that could not be started."""
@@ -68,6 +70,7 @@ class Runner:
         process = self._busy.get(task_id)
         if process and not process.stopped_as:
             process.stopped_as = Outcome(state, reason)
+            self._lift_limits(process)
             self._end(process)
 
     def poll(self, timeout: float) -> None:
@@ -102,6 +105,34 @@ class Runner:
         self._exit_heard.close()
         self._exit_told.close()
 
+    @cached_property
+    def _limiter(self) -> "Limiter":
+        from schedapp.runner.limits import Limiter
+
+        return Limiter()
+
+    def _lift_limits(self, process: JobProcess) -> None:
+        if process.task and process.task.step.resources:
+            self._limiter.release(process)
+
+    def _launch(self, task: Task) -> JobProcess:
+        if task.step.image:
+            container = Container(task)
+            try:
+                return self._adopt(JobProcess(container.start(), container=container))
+            except BaseException:
+                container.close()
+                raise
+        if task.step.mounts:
+            raise CannotStart("It has mounts but no image to mount them in.")
+        site = site_for(task)
+        if task.step.shell is not None:
+            return self._adopt(JobProcess(start_shell(task, site, task.variables | shell_variables(task))))
+        request = request_for(task, site)
+        child = self._child_for(task, site)
+        child.send(request)
+        return child
+
     def _child_for(self, task: Task, site: Site) -> JobProcess:
         key, step = reuse_key(task, site), task.step
         is_plain = not (site.env_vars or step.interpreter or step.user or step.resources)
@@ -117,20 +148,23 @@ class Runner:
         return child
 
     def _adopt(self, process: JobProcess) -> JobProcess:
-        self._keeper.keep(process.popen.pid)
+        self._keeper.keep(
+            process.popen.pid, json.dumps(process.container.removal).encode() if process.container else b""
+        )
         for stream, descriptor in process.streams.items():
             self.watch(descriptor, partial(self._on_output, process, stream))
         threading.Thread(target=self._wait_for_exit, args=(process,), daemon=True).start()
         return process
 
     def _wait_for_exit(self, process: JobProcess) -> None:
-        process.popen.wait()
+        if (process.popen.wait() < 0 or process.stopped_as) and process.container:
+            process.container.remove()
         self._exits.append(process)
         with suppress(OSError):
             self._exit_told.send(b".")
 
-    def _on_output(self, process: JobProcess, stream: str) -> None:
-        if not process.read(stream, self.outputs):
+    def _on_output(self, process: JobProcess, stream: str, times: int = 1) -> None:
+        if not process.read(stream, self.outputs, times):
             self._selector.unregister(process.streams.pop(stream))
 
     def _on_reply(self, child: JobProcess) -> None:
@@ -144,6 +178,7 @@ class Runner:
         if reply is None or task is None or child.stopped_as:
             return
         if reply.get("stale"):  # Its code has changed on disk since it was imported.
+            self._lift_limits(child)
             child.task = None
             del self._busy[task.id]
             self._end(child)
@@ -151,7 +186,7 @@ class Runner:
             return
         self._drain(child)
         self._report(child, outcome_of_reply(task, reply))
-        if reply["retire"]:
+        if reply["retire"] or child.breach:
             self._end(child)
             return
         self._idle.put(child, time.monotonic())
@@ -174,7 +209,13 @@ class Runner:
     @staticmethod
     def _exit_outcome(process: JobProcess, task: Task) -> Outcome:
         code, complaint = process.popen.returncode, process.last_line("stderr")
-        if code < 0 or (process.channel and code not in task.step.skip_exit_codes):
+        if process.breach:
+            return Outcome("failed", process.breach, code)
+        if container := process.container:
+            reply = container.reply()
+            if outcome := outcome_of_reply(task, reply) if reply else container.failure(code, complaint):
+                return outcome
+        if code < 0 or (task.step.shell is None and code not in task.step.skip_exit_codes):
             return Outcome("failed", f"{death_reason(code)} {complaint}", code)
         outcome = outcome_of_exit(task, code, complaint)
         if code == 0 and (line := process.last_line("stdout")):
@@ -183,12 +224,13 @@ class Runner:
 
     def _drain(self, process: JobProcess) -> None:
         for stream in list(process.streams):
-            self._on_output(process, stream)
+            self._on_output(process, stream, _READS_TO_EMPTY_A_PIPE)
         for stream, masker in process.maskers.items():
             process.keep(stream, masker.flush(), self.outputs)
 
     def _report(self, process: JobProcess, outcome: Outcome) -> None:
         assert process.task
+        self._lift_limits(process)
         if masker := process.maskers.get("stdout"):
             outcome.reason = masker.text(outcome.reason)
             outcome.output, outcome.links = masker.json(outcome.output), masker.json(outcome.links)
