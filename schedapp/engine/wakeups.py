@@ -1,30 +1,48 @@
-"""Hints that there is work, on top of polling. Losing one costs only time."""
+"""Hints that there is work, on top of polling. Losing one costs only time.
+
+Processes that share a home ring each other's doorbells. PostgreSQL's NOTIFY carries the hint to other machines.
+"""
 
 import errno
+import logging
 import os
+import socket
+import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
+
+from schedapp.models import sql
+
+log = logging.getLogger(__name__)
 
 Role = Literal["scheduler", "worker"]
+_LISTEN_SECONDS = 1
 
 
 def _folder() -> Path:
     return Path(settings.SCHEDAPP_HOME) / "wakeups"
 
 
+def _this_home() -> str:
+    return f"{socket.gethostname()}:{settings.SCHEDAPP_HOME}"
+
+
 class Doorbell:
-    """A named pipe in the home: unlike a socket's, its path can be of any length."""
+    """A named pipe in the home: unlike a socket's, its path can be of any length. Its name starts with its role."""
 
     def __init__(self, process_name: str) -> None:
         _folder().mkdir(mode=0o700, exist_ok=True)
         self._path = _folder() / process_name
         os.mkfifo(self._path, 0o600)
         self._pipe = os.open(self._path, os.O_RDWR | os.O_NONBLOCK)
+        self._closed = threading.Event()
+        if sql.is_postgres():
+            threading.Thread(target=self._relay, args=(process_name.partition("-")[0],), daemon=True).start()
 
     def fileno(self) -> int:
         return self._pipe
@@ -38,12 +56,34 @@ class Doorbell:
             os.read(self._pipe, 65_536)
 
     def close(self) -> None:
+        self._closed.set()
         self._path.unlink(missing_ok=True)
         os.close(self._pipe)
+
+    def _relay(self, role: str) -> None:
+        """Ring for what other machines announce."""
+        import psycopg
+
+        here = _this_home()
+        while not self._closed.is_set():
+            with suppress(psycopg.Error), psycopg.connect(**connection.get_connection_params(), autocommit=True) as ear:
+                # A pooler makes up the pid that it reports, and would hand what we listen for to its other clients.
+                if ear.execute("SELECT pg_backend_pid()").fetchone() != (ear.info.backend_pid,):
+                    log.info("The database is behind a pooler, so news from other machines is found by polling.")
+                    return
+                ear.execute(f"LISTEN schedapp_{role}")
+                while not self._closed.is_set():
+                    for notice in ear.notifies(timeout=_LISTEN_SECONDS):
+                        if notice.payload != here:
+                            with suppress(OSError):
+                                _ring(self._path, b".")
+            self._closed.wait(_LISTEN_SECONDS)
 
 
 def wake(role: Role) -> None:
     """Wake every process of this role once the current transaction has committed."""
+    if sql.is_postgres():
+        sql.query("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
     transaction.on_commit(partial(_ring_all, role))
 
 
@@ -74,3 +114,9 @@ def has_died(process_name: str) -> bool:
 
 def remove_doorbell(process_name: str) -> None:
     (_folder() / process_name).unlink(missing_ok=True)
+
+
+def remove_dead_doorbells(prefix: str) -> None:
+    for path in _folder().glob(f"{prefix}*"):
+        if has_died(path.name):
+            remove_doorbell(path.name)

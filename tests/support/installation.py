@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from textwrap import dedent
 
@@ -27,6 +28,11 @@ def eventually(check, seconds=45):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
         time.sleep(0.05)
     return found
+
+
+def part_pid(up, part):
+    """The latest `web server`, `scheduler` or `worker` that a running `up` has started."""
+    return int(eventually(lambda: re.findall(rf"Started the {part} \(pid (\d+)", up.log.read_text()))[-1])
 
 
 class Installation:
@@ -53,6 +59,26 @@ class Installation:
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def python(self, code):
+        """Run code that has Django set up on this installation. Returns what it printed."""
+        code = f"from schedapp.cli.local import open_installation; open_installation()\n{dedent(code)}"
+        done = subprocess.run([sys.executable, "-c", code], env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def connect(self):
+        """A plain connection to its database, for a `closing` block."""
+        if url := self.env.get("SCHEDAPP_DATABASE_URL"):
+            import psycopg
+
+            return psycopg.connect(url, autocommit=True)
+        return sqlite3.connect(self.home / "schedapp.db", timeout=60, isolation_level=None)
+
+    def query(self, statement):
+        with closing(self.connect()) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
 
     def write(self, name, text):
         path = self.folder / name
@@ -103,21 +129,22 @@ class Installation:
 
 def migrated(folder, **env):
     made = Installation(folder, **env)
-    code = "from schedapp.cli.local import open_installation; open_installation()"
-    subprocess.run([sys.executable, "-c", code], env=made.env, check=True)
+    made.python("")
     return made
 
 
+@contextmanager
 def copy_of(template, folder, **env):
-    """For a fixture to `yield from`."""
     url = template.env.get("SCHEDAPP_DATABASE_URL", "")
     url = url and new_database(url, copy=True)
     made = Installation(folder, SCHEDAPP_DATABASE_URL=url, **env)
     shutil.copytree(template.home, made.home)
-    yield made
-    made.close()
-    if url:
-        drop_database(url)
+    try:
+        yield made
+    finally:
+        made.close()
+        if url:
+            drop_database(url)
 
 
 @pytest.fixture(scope="session")
@@ -128,4 +155,5 @@ def template_installation(tmp_path_factory):
 @pytest.fixture
 def installation(tmp_path, template_installation):
     """Already migrated, to save time. For a first start, make an `Installation` of an empty folder."""
-    yield from copy_of(template_installation, tmp_path)
+    with copy_of(template_installation, tmp_path) as made:
+        yield made

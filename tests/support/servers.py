@@ -240,8 +240,9 @@ class RabbitMQ(Server):
         super().__exit__()
 
 
+@contextmanager
 def running(server):
-    """For a fixture to `yield from`: the started server, or a skip where its program is absent."""
+    """The started server, or a skip where its program is absent."""
     try:
         server.__enter__()
     except NotInstalled as error:
@@ -260,14 +261,17 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def postgres():
     """Shared, and never the one behind `--postgres`. A test may stop it, if it starts it again."""
-    yield from running(Postgres())
+    with running(Postgres()) as server:
+        yield server
 
 
 @pytest.fixture
 def redis_server():
-    yield from running(Redis())
+    with running(Redis()) as server:
+        yield server
 
 
 @pytest.fixture
 def rabbitmq():
-    yield from running(RabbitMQ())
+    with running(RabbitMQ()) as server:
+        yield server

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.local import open_installation
+from schedapp.cli.local import local_actor, open_installation
 
 app = typer.Typer()
 
@@ -19,22 +19,38 @@ DEFAULT_GRACE = 10
 
 
 @app.command()
-def up(host: Host = "127.0.0.1", port: Port = 8000, slots: Slots = DEFAULT_SLOTS, grace: Grace = DEFAULT_GRACE) -> None:
+def up(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    slots: Slots = DEFAULT_SLOTS,
+    grace: Grace = DEFAULT_GRACE,
+    demo: Annotated[bool, typer.Option("--demo", help="Load a few example jobs, which really run.")] = False,
+) -> None:
     """Migrate, then run the web server, the scheduler and a worker."""
     open_installation()
+    from schedapp.cli.parts import check_broker, run_scheduler, run_worker
     from schedapp.cli.supervisor import supervise
     from schedapp.cli.webserver import address_of, listen, serve
-    from schedapp.executors.local import run_worker
-    from schedapp.executors.scheduler import run_scheduler
 
+    check_broker()
     listener = listen(host, port)
+    if demo:
+        from schedapp.engine.demo import load_demo
+        from schedapp.reports.clock import current_time
+
+        load_demo(local_actor(), current_time())
     _greet(address_of(listener))
-    parts: dict[str, Callable[[], None]] = {
-        "web server": partial(serve, listener),
+    others: dict[str, Callable[[], None]] = {
         "scheduler": run_scheduler,
         "worker": partial(run_worker, [], slots, False, grace),
     }
-    supervise(parts, patience=grace + 15)
+
+    def off_the_port(part: Callable[[], None]) -> None:
+        listener.close()  # Or a worker that is still draining would keep the next start from listening.
+        part()
+
+    parts = {name: partial(off_the_port, part) for name, part in others.items()}
+    supervise({"web server": partial(serve, listener), **parts}, patience=grace + 15)
 
 
 @app.command()
@@ -52,8 +68,9 @@ def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 def scheduler() -> None:
     """Turn due times into runs. Several can run at once."""
     open_installation()
-    from schedapp.executors.scheduler import run_scheduler
+    from schedapp.cli.parts import check_broker, run_scheduler
 
+    check_broker()
     run_scheduler()
 
 
@@ -64,13 +81,31 @@ def worker(
     interruptible: Annotated[bool, typer.Option("--interruptible", help="Take only interruptible steps.")] = False,
     grace: Grace = DEFAULT_GRACE,
 ) -> None:
-    """Run steps."""
+    """Run steps. With SCHEDAPP_BROKER_URL set, this is a Celery worker."""
+    queues = _queue_names(queue or ["default"])
     open_installation()
-    from schedapp.executors.local import run_worker
+    from schedapp.cli.parts import check_broker, run_worker
 
-    queues = [name.strip() for names in queue or ["default"] for name in names.split(",")]
+    check_broker()
     run_worker(queues, slots, interruptible, grace)
 
 
+def _queue_names(options: list[str]) -> list[str]:
+    from schedapp.spec.base import Name, Spec
+
+    class Options(Spec):
+        queue: Name
+
+    names = dict.fromkeys(name.strip() for names in options for name in names.split(","))
+    return [Options.parse({"queue": name}).queue for name in names]
+
+
 def _greet(address: str) -> None:
-    print(f"schedapp is at {address}/", flush=True)
+    from schedapp.engine.address import remember_address
+    from schedapp.engine.first_admin import setup_path
+
+    remember_address(address)
+    lines = [f"schedapp is at {address}/"]
+    if path := setup_path():
+        lines.append(f"Create the first administrator with this link, which works once: {address}{path}")
+    print("\n".join(lines), flush=True)

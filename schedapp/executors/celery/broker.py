@@ -1,0 +1,45 @@
+"""The Celery app, and the names of its queues."""
+
+import hashlib
+import os
+
+from celery import Celery
+from django.conf import settings
+
+from schedapp.models.installation import Claimant
+
+TASK = "schedapp.work"
+_TIMEOUT_SECONDS = 5
+_LONGEST_NAME_BYTES = 200  # AMQP allows 255.
+
+
+def make_app() -> Celery:
+    # These belong to some other project, and Celery would put them above its configuration.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    # Celery's Django fix-up would close the database connection around each task.
+    app = Celery("schedapp", broker=settings.SCHEDAPP_BROKER_URL, fixups=[])
+    # Without these, a frozen broker blocks its clients for ever.
+    timeouts = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
+    app.conf.update(
+        broker_transport_options=dict.fromkeys(timeouts, _TIMEOUT_SECONDS) | {"socket_keepalive": True},
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        task_default_delivery_mode="transient",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_prefetch_multiplier=0,  # A message never waits for a slot, so there is nothing to ration.
+    )
+    app.set_default()
+    return app
+
+
+def broker_queue(worker: Claimant, queue: str) -> str:
+    """Where this worker hears of work in `queue`. Whoever else listens there can take the same work."""
+    if not worker.queues:
+        return "schedapp"
+    if len(queue.encode()) > _LONGEST_NAME_BYTES:
+        queue = hashlib.sha256(queue.encode()).hexdigest()
+    return f"schedapp/{queue}{'/interruptible' if worker.interruptible else ''}"

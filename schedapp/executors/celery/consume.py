@@ -1,0 +1,106 @@
+"""The Celery worker. One task drives every slot until they are all idle, so claims and results stay batched."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+from celery.concurrency.base import BasePool, apply_target
+from celery.worker import state
+from django.db import DatabaseError, InterfaceError
+
+from schedapp.engine.processes import new_process, sign_off
+from schedapp.engine.wakeups import Doorbell
+from schedapp.executors.celery.broker import TASK, broker_queue, make_app
+from schedapp.executors.local import drain
+from schedapp.executors.stopping import StopSignal
+from schedapp.executors.worker import Worker
+from schedapp.runner.runner import Runner
+
+_TIDY_SECONDS = 1
+
+
+class _CeleryWorker:
+    """Celery talks to the broker on a thread of its own, and hands its tasks to the thread that has the slots."""
+
+    def __init__(self, worker: Worker, bell: Doorbell) -> None:
+        self._worker, self._bell = worker, bell
+        self._stop = StopSignal(bell.ring)
+        self._tasks: deque[Callable[[], None]] = deque()
+        self._tidy_at = 0.0
+        self._consumer = threading.Thread(target=self._controller().start, daemon=True)
+        worker.runner.watch(bell.fileno(), self._answer)
+
+    def serve(self) -> None:
+        self._consumer.start()
+        while self._is_serving():
+            if self._tasks:
+                self._tasks.popleft()()
+            else:
+                self._turn()  # It beats and polls between tasks, so a broken broker only delays work.
+        state.should_stop = 0  # Celery's way to ask for a warm shutdown, with this exit status.
+
+    def disconnect(self) -> None:
+        self._consumer.join(_TIDY_SECONDS + 1)
+
+    def _work(self) -> None:
+        """The task. It lasts until the slots are idle or the next task takes them over."""
+        self._worker.wake()
+        self._turn()
+        while self._worker.held and not self._tasks and self._is_serving():
+            self._turn()
+
+    def _is_serving(self) -> bool:
+        return not self._stop.is_set and self._consumer.is_alive()  # `celery control shutdown` ends the consumer.
+
+    def _turn(self) -> None:
+        worker = self._worker
+        if time.monotonic() >= self._tidy_at:
+            worker.runner.tidy_up(keep_spare=len(worker.held) < worker.slots)
+            self._tidy_at = time.monotonic() + _TIDY_SECONDS
+        worker.turn()
+
+    def _answer(self) -> None:
+        self._bell.answer()
+        if self._worker.held:  # It may be a cancel. New work is announced by the broker.
+            self._worker.wake()
+
+    def _controller(self) -> Any:
+        app, tasks, bell, claimant = make_app(), self._tasks, self._bell, self._worker.claimant
+
+        class SlotPool(BasePool):  # type: ignore[misc]
+            def on_apply(self, target: Any, args: Any, kwargs: Any, callback: Any, **options: Any) -> None:
+                # Acknowledged at once, so that the broker has nothing to time out and deliver again.
+                options["accept_callback"](0, time.monotonic())
+                tasks.append(partial(apply_target, target, args, kwargs, callback))
+                bell.ring()
+
+        def work() -> None:
+            self._work()
+
+        app.task(work, name=TASK, shared=False)
+        return app.WorkController(
+            hostname=f"schedapp-{self._worker.process.pid}@{self._worker.process.host}",
+            pool_cls=SlotPool,
+            concurrency=self._worker.slots,
+            queues=[broker_queue(claimant, queue) for queue in claimant.queues or [""]],
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+
+
+def run_worker(queues: list[str], slots: int, interruptible: bool, grace: float) -> None:
+    """Until Ctrl-C or TERM. Running jobs then have `grace` seconds to end by themselves."""
+    process = new_process("worker", slots, queues, interruptible)
+    with closing(Doorbell(process.name)) as bell, closing(Runner(most_idle=slots)) as runner:
+        worker = Worker(process, runner, slots)
+        celery = _CeleryWorker(worker, bell)
+        celery.serve()
+        drain(worker, grace)
+        with suppress(DatabaseError, InterfaceError):
+            sign_off(process)
+        celery.disconnect()
