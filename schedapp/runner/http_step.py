@@ -3,58 +3,88 @@
 from __future__ import annotations
 
 import json
-from http.client import HTTPException
-from typing import Any
+from functools import lru_cache
+from http.client import HTTPException, IncompleteRead
+from typing import Any, NamedTuple
 from urllib.error import HTTPError
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.parse import quote, urlsplit
+from urllib.request import HTTPRedirectHandler, OpenerDirector, Request, build_opener
 
-_MAX_BODY_BYTES = 1_000_000
+from schedapp.runner.values import MAX_OUTPUT_BYTES, encode
+
 _LOGGED_BYTES = 10_000
 
 
+class Answer(NamedTuple):
+    status: int
+    reason: str
+    location: str | None
+    content: bytes  # Cut off one byte past the limit of an output.
+
+    def value(self) -> Any:
+        """The body: as JSON if it is that, else as text."""
+        try:
+            return json.loads(self.content)
+        except (ValueError, RecursionError):
+            return self.content.decode(errors="replace")
+
+
 class _Redirects(HTTPRedirectHandler):
-    def __init__(self, expected: list[int]) -> None:
+    def __init__(self, expected: tuple[int, ...]) -> None:
         self.expected = expected
 
     def redirect_request(self, request: Any, file: Any, code: int, message: str, headers: Any, url: str) -> Any:
         # Following would turn a POST into a GET, and report success for work that was never asked for.
-        if code in self.expected or (request.get_method() not in ("GET", "HEAD") and code != 303):
+        changes_method = request.get_method() not in ("GET", "HEAD") and code != 303
+        if code in self.expected or changes_method or urlsplit(url).scheme not in ("http", "https"):
             return None
         following = super().redirect_request(request, file, code, message, headers, url)
         if following and (following.type, following.host) == (request.type, request.host):
-            following.unredirected_hdrs = dict(request.unredirected_hdrs)  # Other hosts get none of the step's headers.
+            following.unredirected_hdrs = {  # Other hosts get none of the step's headers.
+                name: value for name, value in request.unredirected_hdrs.items() if not name.startswith("Content-")
+            }
         return following
 
 
-def send(url: str, method: str, headers: dict[str, str], body: bytes | None, expected: list[int]) -> dict[str, Any]:
-    request = Request(url, body, method=method)
+@lru_cache(maxsize=16)
+def _opener(expected: tuple[int, ...]) -> OpenerDirector:
+    return build_opener(_Redirects(expected))
+
+
+def exchange(
+    url: str, method: str, headers: dict[str, str], body: bytes | None, expected: tuple[int, ...], timeout: float | None
+) -> Answer:
+    if not (host := urlsplit(url).netloc).isascii():
+        url = url.replace(host, host.encode("idna").decode(), 1)
+    request = Request(quote(url, safe="%/:=&?~#+!$,;'@()*[]"), body, method=method)
     for name, value in {"User-Agent": "schedapp", **headers}.items():
-        request.add_unredirected_header(name, value)
+        request.add_unredirected_header(name, value.encode().decode("latin-1"))
+    try:
+        response = _opener(expected).open(request, timeout=timeout)
+    except HTTPError as error:
+        response = error
+    with response:
+        content = response.read(MAX_OUTPUT_BYTES + 1)
+        if len(content) <= MAX_OUTPUT_BYTES and getattr(response, "length", None):
+            raise IncompleteRead(content, response.length)
+        return Answer(response.code, response.reason, response.headers.get("Location"), content)
+
+
+def send(url: str, method: str, headers: dict[str, str], body: bytes | None, expected: list[int]) -> dict[str, Any]:
     place = f"{method} {url.partition('?')[0]}"
     print(place)
     try:
-        try:
-            response = build_opener(_Redirects(expected)).open(request)
-        except HTTPError as error:
-            response = error
-        with response:
-            content = response.read(_MAX_BODY_BYTES + 1)
+        answer = exchange(url, method, headers, body, tuple(expected), None)
+    except IncompleteRead:
+        return {"error": f"{place} failed: the connection closed before the whole answer had come."}
     except (OSError, HTTPException, ValueError) as error:
         return {"error": f"{place} failed: {getattr(error, 'reason', error)}"}
-    print(response.status, response.reason)
-    print(content[:_LOGGED_BYTES].decode(errors="replace"))
-    if response.status not in (expected or range(200, 300)):
-        return {"error": f"{place} answered {response.status} {response.reason}."}
-    return {"output": _output(content)}
-
-
-def _output(content: bytes) -> str | None:
-    """The body: as JSON if it is that, else as text."""
-    try:
-        output = json.dumps(json.loads(content), allow_nan=False)
-    except (ValueError, RecursionError):
-        output = json.dumps(content.decode(errors="replace"))
-    if len(output) > _MAX_BODY_BYTES:
+    print(answer.status, answer.reason)
+    print(answer.content[:_LOGGED_BYTES].decode(errors="replace"))
+    if answer.status not in (expected or range(200, 300)):
+        moved = f" It points to {answer.location}" if answer.location and 300 <= answer.status < 400 else ""
+        return {"error": f"{place} answered {answer.status} {answer.reason}.{moved}"}
+    output = encode(answer.value()) if len(answer.content) <= MAX_OUTPUT_BYTES else None
+    if output is None:
         print("The body is over 1 MB, so it is not kept as the step's output.")
-        return None
-    return output if content else None
+    return {"output": output if answer.content else None}

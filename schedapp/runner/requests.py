@@ -1,51 +1,74 @@
 """What the warm child is asked to do for a task, and what its reply means."""
 
+import atexit
 import json
-import re
-from collections.abc import Callable
+import os
+import shutil
+import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from schedapp.runner.launch import Site
+from schedapp.runner.placeholders import http_arguments
 from schedapp.runner.task import Outcome, Task
-from schedapp.spec.actions import HttpSpec
 from schedapp.spec.base import variable_name
 
-_PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
-_HTTP_STEP = f"{Path(__file__).with_name('http_step.py')}:send"
+_HTTP_STEP = "schedapp.runner.http_step:send"
+_CONNECTOR_STEP = "schedapp.sdk.connectors.step:advance"
 
 
 def request_for(task: Task, site: Site) -> dict[str, Any]:
-    step = task.step
+    step, context = task.step, task.context
     target, arguments = step.python, None
     if step.http:
-        target, arguments = (
-            _HTTP_STEP,
-            _http_arguments(step.http, site.env_vars | task.variables | shell_variables(task)),
-        )
+        target = _HTTP_STEP
+        arguments = http_arguments(step.http, site.env_vars | task.variables | shell_variables(task))
+    elif step.connector:
+        target = _CONNECTOR_STEP
+        prefix = f"{task.own_folder}/runs/{context['run_id']}/{task.id}"
+        arguments = {"step": step.connector.model_dump(), "context": context, "output_prefix": prefix}
+    code = str(task.code) if task.code else None
+    if code and site.account and site.account.pw_uid != os.geteuid():
+        code = _copy_for(code, site.account.pw_uid)
     return {
         "target": target,
         "arguments": arguments,
         "setup": step.setup,
+        "needs": step.connector and step.connector.task,
         "folder": site.folder,
-        "import_from": [] if step.http else [*([str(task.code)] if task.code else []), site.folder],
+        "code": code,
+        "import_from": [] if step.http else [code, site.folder] if code else [site.folder],
         "variables": task.variables,
         "stdin": step.stdin,
         "is_sensor": step.sensor is not None,
-        "context": task.context,
+        "context": context,
     }
+
+
+@cache
+def _copy_for(code: str, user_id: int) -> str:
+    """Stored code lies in the server's home, which other users cannot enter."""
+    folder = tempfile.mkdtemp(prefix="schedapp-code-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    shutil.copytree(code, f"{folder}/code", ignore=shutil.ignore_patterns("__pycache__"))
+    for path in (*Path(folder).rglob("*"), folder):  # The folder last, so that the user cannot reach into it before.
+        os.chown(path, user_id, -1)
+    return f"{folder}/code"
 
 
 def reuse_key(task: Task, site: Site) -> tuple[object, ...]:
     """Tasks share a child only if they agree on all of this."""
     step = task.step
+    function = step.python or (step.connector and step.connector.task) or ""
     # An HTTP step runs no user code, so its folder makes no difference.
-    code = ("http",) if step.http else (step.code, (step.python or "").partition(":")[0], step.setup, site.folder)
+    code = ("http",) if step.http else (step.code, function.partition(":")[0], step.setup, site.folder)
     return *code, step.interpreter, step.user, step.resources, tuple(site.env_vars.items())
 
 
 def outcome_of_reply(task: Task, reply: dict[str, Any]) -> Outcome:
+    if task.step.connector:
+        return _outcome_of_call(task, reply, task.step.connector.poll_every)
     if "exit_code" in reply:
         return outcome_of_exit(task, reply["exit_code"], reply.get("error", ""))
     if "error" in reply:
@@ -53,6 +76,20 @@ def outcome_of_reply(task: Task, reply: dict[str, Any]) -> Outcome:
     if not reply.get("ready", True):
         return Outcome("failed", "The function returned a false value.")
     return Outcome("succeeded", output=reply["output"])
+
+
+def _outcome_of_call(task: Task, reply: dict[str, Any], poll_every: float) -> Outcome:
+    is_created = bool(task.context["handle"])
+    news: dict[str, Any] = {"handle": reply.get("handle"), "links": reply.get("links")}
+    if "waits" in reply:
+        return Outcome("waiting", reply["waits"], again_in=poll_every if is_created else 0, **news)
+    if "output" in reply:
+        return Outcome("succeeded", output=reply["output"], **news)
+    reason = reply.get("ended") or reply.get("error") or f"The connector exited with status {reply.get('exit_code')}."
+    if is_created and "ended" not in reply and not task.context["stop"]:
+        # This worker could not even ask, which says nothing about the work.
+        return Outcome("waiting", f"The last poll failed, and will be retried: {reason}", again_in=poll_every)
+    return Outcome("failed", reason, **news)
 
 
 def outcome_of_exit(task: Task, code: int, last_error_line: str) -> Outcome:
@@ -75,23 +112,4 @@ def shell_variables(task: Task) -> dict[str, str]:
         else json.dumps(value)
         for kind, values in (("INPUT", inputs), ("OUTPUT", context["outputs"]), ("CONTEXT", context["custom_context"]))
         for name, value in values.items()
-    }
-
-
-def _http_arguments(http: HttpSpec, variables: dict[str, str]) -> dict[str, Any]:
-    """`${NAME}` is filled in with the quoting that its place needs, so a value stays a value."""
-
-    def fill(text: str, escape: Callable[[str], str] = str) -> str:
-        return _PLACEHOLDER.sub(lambda found: escape(variables[found[1]]) if found[1] in variables else found[0], text)
-
-    headers, body = {name: fill(value) for name, value in http.headers.items()}, http.body and fill(http.body)
-    if http.json_body is not None:
-        body = fill(json.dumps(http.json_body), lambda value: json.dumps(value)[1:-1])
-        headers = {"Content-Type": "application/json"} | headers
-    return {
-        "url": quote(fill(http.url, lambda value: quote(value, safe="")), safe="%/:=&?~#+!$,;'@()*[]"),
-        "method": http.method or ("GET" if body is None else "POST"),
-        "headers": headers,
-        "body": None if body is None else body.encode(),
-        "expected": http.expect_status,
     }

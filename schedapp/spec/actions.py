@@ -5,17 +5,20 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import Duration, IsJson, Name, OneOrMany, Spec, Text, VariableName, matching
+from schedapp.spec.base import Duration, IsJson, Name, OneOrMany, PositiveDuration, Spec, Text, VariableName, matching
 from schedapp.spec.problems import InvalidInput
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-HeaderName = Annotated[str, matching(r"[\w!#$%&'*+.^`|~-]+", "a header's name has no spaces or colons")]
+Function = Annotated[
+    Text, matching(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*", "write module:function, such as reports.daily:run")
+]
+HeaderName = Annotated[str, matching(r"(?a)[\w!#$%&'*+.^`|~-]+", "a header's name has no spaces or colons")]
 HeaderValue = Annotated[Text, matching(r"[^\r\n]*", "a header's value is one line")]
 
 
 def _web_address(url: str) -> str:
     parts = urlsplit(url.strip())
-    if "$" in parts.netloc:
+    if "$" in parts.netloc or "{" in parts.netloc:
         raise ValueError("the host must be written out; variables can be used in the path and the query")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("write a full address that starts with http:// or https://")
@@ -24,8 +27,11 @@ def _web_address(url: str) -> str:
     return url.strip()
 
 
+WebAddress = Annotated[Text, AfterValidator(_web_address)]
+
+
 class HttpSpec(Spec):
-    url: Annotated[Text, AfterValidator(_web_address)]
+    url: WebAddress
     # Unset is GET, or POST when there is something to send.
     method: Annotated[Method, BeforeValidator(lambda method: str(method).upper())] | None = None
     headers: dict[HeaderName, HeaderValue] = {}
@@ -37,7 +43,56 @@ class HttpSpec(Spec):
     def _check(self) -> Self:
         if self.body is not None and self.json_body is not None:
             raise InvalidInput("give body or json, not both", "json")
+        for name, value in self.headers.items():
+            if name.lower() == "host" and "${" in value:
+                raise InvalidInput("the host must be written out", "headers", name)
         return self
+
+
+def _without_password(url: str) -> str:
+    if urlsplit(url).password:
+        raise ValueError("this holds a password; store the address as a secret, and name it under secrets")
+    return url
+
+
+class HttpJobConfig(Spec):
+    url: WebAddress
+    json_body: dict[str, Any] = Field({}, alias="json")
+    id_field: Text = "id"
+    status_url: WebAddress | None = None
+    status_field: Text = "status"
+    succeeded: Annotated[list[Text], OneOrMany] = []
+    failed: Annotated[list[Text], OneOrMany] = []
+    aborted: Annotated[list[Text], OneOrMany] = []
+    message_field: Text = "message"
+    output_field: Text | None = None
+    link_field: Text = "log_url"
+    cancel_url: WebAddress | None = None
+    cancel_method: Literal["DELETE", "POST", "PUT", "PATCH"] = "DELETE"
+    token_header: HeaderName | None = None
+
+
+class CeleryConfig(Spec):
+    task: Annotated[Text, Field(min_length=1)]
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
+    broker: Annotated[Text, AfterValidator(_without_password)] | None = None
+    backend: Annotated[Text, AfterValidator(_without_password)] | None = None
+    queue: Text | None = None
+    exchange: Text | None = None
+    routing_key: Text | None = None
+    priority: int | None = Field(None, ge=0, le=255)
+    headers: dict[str, Any] = {}
+    expires: PositiveDuration | None = None
+    follow: bool = False
+    terminate: bool = False
+
+
+# The connectors that ship with schedapp: what their `config` holds, and the secrets that they take.
+_SHIPPED: dict[tuple[str, int], tuple[type[Spec], list[str]]] = {
+    ("http_job", 0): (HttpJobConfig, ["token"]),
+    ("celery", 0): (CeleryConfig, ["broker", "backend"]),
+}
 
 
 class ConnectorSpec(Spec):
@@ -45,6 +100,27 @@ class ConnectorSpec(Spec):
     version: int = Field(0, ge=0)
     config: Annotated[dict[str, Any], IsJson] = {}
     secrets: dict[VariableName, VariableName] = {}  # The connector's keyword, and the variable that holds its value.
+    poll_every: PositiveDuration = 3
+    task: Function | None = None  # Deploy sets this for a task written in Python.
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.type, self.version) not in _SHIPPED:
+            return self
+        config, keywords = _SHIPPED[self.type, self.version]
+        try:
+            checked = config.parse(self.config).written()
+        except InvalidInput as error:
+            raise error.under("config") from None
+        self.config.clear()  # The connector reads plain data, so it gets what was checked: `follow: "no"` as false.
+        self.config.update(checked)
+        for keyword in self.secrets.keys() - keywords:
+            raise InvalidInput(f"the {self.type} connector takes only {' and '.join(keywords)}", "secrets", keyword)
+        if config is CeleryConfig:
+            for key in keywords[: 1 + checked.get("follow", False)]:
+                if key not in checked and key not in self.secrets:
+                    raise InvalidInput(f"give the {key}'s address here or under secrets", "config", key)
+        return self
 
 
 class WaitForSpec(Spec):

@@ -1,0 +1,84 @@
+"""Imports job code, and notices when it changes. It runs in the warm child, so it uses only the standard library."""
+
+# ruff: noqa: PTH112, PTH116, PTH117, PTH120 (importing pathlib would slow the start of every job process)
+
+import os
+import sys
+from importlib import machinery
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_FIXED = (os.path.dirname(os.__file__) + "/", os.path.dirname(os.path.dirname(__file__)) + "/", "<")
+
+
+def load(name: str) -> "Any":
+    """What `module:attribute` names."""
+    module, _, attributes = name.partition(":")
+    __import__(module)
+    found: Any = sys.modules[module]
+    for attribute in attributes.split("."):
+        found = getattr(found, attribute)
+    return found
+
+
+def is_editable(path: str, stored: "str | None" = None) -> bool:
+    """Whether this is the user's own source: not Python's, ours, an installed package's or `stored` with a revision."""
+    return "-packages" not in path and not f"{path}/".startswith((*_FIXED, stored) if stored else _FIXED)
+
+
+class Sources:
+    """Installed packages are watched by their folders, which change when one is added or upgraded."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, int] = {}
+        self._modules_seen = 0
+
+    def have_changed(self) -> bool:
+        return bool(self._stamps) and any(_modified(path) != stamp for path, stamp in self._stamps.items())
+
+    def note_new(self, stored: "str | None") -> None:
+        if len(sys.modules) == self._modules_seen:
+            return
+        self._modules_seen = len(sys.modules)
+        for module in list(sys.modules.values()):
+            path = getattr(module, "__dict__", {}).get("__file__")
+            if not isinstance(path, str) or not os.path.isabs(path):
+                continue
+            if "-packages" in path:
+                path = "".join(path.partition("-packages")[:2])
+            elif not is_editable(path, stored):
+                continue
+            if path not in self._stamps:
+                self._stamps[path] = _FreshLoader.read_at.get(path) or _modified(path)
+
+
+class _FreshLoader(machinery.SourceFileLoader):
+    read_at: "dict[str, int]" = {}  # Each file's stamp when it was read, as it may be edited while its job runs.
+
+    def get_code(self, fullname: str) -> "Any":
+        folder, name = os.path.split(self.path)
+        stamp = self.read_at[self.path] = _modified(self.path)
+        if _modified(f"{folder}/__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc") > stamp:
+            return super().get_code(fullname)
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+def distrust_old_bytecode(folder: str, stored: "str | None" = None) -> None:
+    """Python trusts cached bytecode by its source's size and whole seconds, which misses a quick edit."""
+
+    def finder(path: str) -> "Any":
+        if not (path.startswith(folder) and is_editable(path, stored) and os.path.isdir(path)):
+            raise ImportError
+        compiled = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES)
+        return machinery.FileFinder(path, compiled, (_FreshLoader, machinery.SOURCE_SUFFIXES))
+
+    sys.path_hooks.insert(0, finder)
+
+
+def _modified(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0

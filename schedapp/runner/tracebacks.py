@@ -1,0 +1,25 @@
+"""Tracebacks with only the job's frames. It runs in the warm child, so it uses only the standard library."""
+
+from __future__ import annotations
+
+import os
+from traceback import TracebackException
+
+_OURS = (os.path.dirname(os.path.dirname(__file__)) + "/", "<frozen importlib")  # noqa: PTH120
+_STANDARD = os.path.dirname(os.__file__)  # noqa: PTH120
+_PLUMBING = (f"{_STANDARD}/asyncio/", f"{_STANDARD}/importlib/")
+
+
+def describe(error: BaseException) -> tuple[str, str]:
+    """The traceback, and the line of it that names the error."""
+    report = TracebackException.from_exception(error)
+    waiting = [report]
+    while waiting:
+        each = waiting.pop()
+        frames = [frame for frame in each.stack if not frame.filename.startswith(_OURS)]
+        while frames and frames[0].filename.startswith(_PLUMBING):
+            del frames[0]
+        each.stack[:] = frames
+        waiting += filter(None, [each.__cause__, each.__context__, *(getattr(each, "exceptions", None) or ())])
+    lines = list(report.format_exception_only())
+    return "".join(report.format()), next((line for line in lines if line[:1] != " "), lines[-1]).strip()

@@ -1,0 +1,61 @@
+"""Python values as JSON. It runs in the warm child, so it uses only the standard library."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from enum import Enum
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MAX_OUTPUT_BYTES = 1_000_000
+
+
+def encode(value: Any) -> str | None:
+    """JSON text, or None if that is over the limit."""
+    try:
+        text = _dumps(value)
+    except (TypeError, ValueError):
+        try:
+            text = _dumps(plain(value, str))
+        except RecursionError:
+            text = _dumps(repr(value))
+    data = text.encode(errors="replace")
+    return data.decode() if len(data) <= MAX_OUTPUT_BYTES else None
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+
+
+def plain(value: Any, otherwise: Any = None) -> Any:
+    """Only what JSON can hold. A value of an unknown kind goes through `otherwise`, or raises `TypeError`."""
+    if isinstance(value, Enum):
+        return plain(value.value, otherwise)
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, float):
+        return value if value - value == 0 else str(value)
+    if isinstance(value, Mapping):
+        return {str(plain(key, str)): plain(item, otherwise) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item, otherwise) for item in value]
+    if isinstance(value, (set, frozenset)):
+        return sorted((plain(item, otherwise) for item in value), key=repr)
+    kind = type(value)
+    if hasattr(kind, "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return {field.name: plain(getattr(value, field.name), otherwise) for field in fields(value)}
+    if hasattr(kind, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    for method in ("isoformat", "total_seconds", "tolist", "__fspath__"):  # NumPy's numbers and arrays have `tolist`.
+        if hasattr(kind, method):
+            return plain(getattr(value, method)(), otherwise)
+    if kind.__name__ in ("Decimal", "UUID"):
+        return str(value)
+    if otherwise is None:
+        raise TypeError(f"a value of type {kind.__name__} cannot be stored; use one that JSON can hold")
+    return otherwise(value)

@@ -1,0 +1,92 @@
+"""When a trigger fires."""
+
+from __future__ import annotations
+
+import sys
+
+from schedapp.sdk.options import Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from datetime import datetime
+    from typing import Any
+
+    from schedapp.timetable.table import Timetable
+
+_attempt = sys.modules.get("schedapp_attempt")
+
+
+def _can_check() -> bool:
+    """Deploy has checked the schedules of a job that is being loaded, and its interpreter may lack our packages."""
+    if not (_attempt and _attempt.context and sys.version_info >= (3, 11)):
+        return False
+    from importlib.util import find_spec
+
+    return bool(find_spec("tzdata") and find_spec("croniter"))
+
+
+def _load_timetable(*arguments: Any) -> Timetable:
+    """Stands in for `_timetable` until its first call, as a job's process seldom needs what that imports."""
+    global _timetable
+    from schedapp.timetable.cron import parse_cron
+    from schedapp.timetable.rules import WallClock
+    from schedapp.timetable.table import Timetable
+    from schedapp.timetable.zones import get_zone
+
+    def timetable(expression: str, timezone: str, on_gap: Any, on_repeat: Any) -> Timetable:
+        zone = get_zone(timezone)
+        return Timetable(WallClock(parse_cron(expression), zone, on_gap, on_repeat), zone)
+
+    _timetable = timetable
+    return timetable(*arguments)
+
+
+_timetable: Callable[..., Timetable] = _load_timetable
+
+
+class Cron(Value):
+    """A Unix or Quartz cron expression on a zone's clock. A bad expression, zone or policy raises `ValueError`."""
+
+    def __init__(self, expression: str, timezone: str = "UTC", on_gap: str = "shift", on_repeat: str = "first") -> None:
+        if on_gap not in ("shift", "skip") or on_repeat not in ("first", "second", "both"):
+            raise ValueError("on_gap is 'shift' or 'skip', and on_repeat is 'first', 'second' or 'both'")
+        if not (isinstance(expression, str) and isinstance(timezone, str)):
+            raise ValueError("give the expression and the zone as text, such as Cron('30 2 * * *', 'Europe/London')")
+        self.expression, self.timezone, self.on_gap, self.on_repeat = expression, timezone, on_gap, on_repeat
+        self._table = _timetable(expression, timezone, on_gap, on_repeat) if not _attempt or _can_check() else None
+
+    def fires(self, after: datetime) -> Iterator[datetime]:
+        """Due times strictly after an aware datetime, in UTC."""
+        return (self._table or _timetable(self.expression, self.timezone, self.on_gap, self.on_repeat)).fires(after)
+
+    def written(self) -> dict[str, Any]:
+        return {"cron": self.expression, "timezone": self.timezone, "on_gap": self.on_gap, "on_repeat": self.on_repeat}
+
+
+class FixedRate(Value):
+    """Elapsed time on a fixed grid. A `start_time` without a zone is in UTC."""
+
+    def __init__(self, interval_minutes: float, start_time: datetime | None = None) -> None:
+        seconds = round(interval_minutes * 60, 6) if type(interval_minutes) in (int, float) else 0
+        if not seconds >= 1 or seconds % 1:
+            raise ValueError(f"interval_minutes must be above zero and make whole seconds, not {interval_minutes!r}")
+        if start_time is not None and not hasattr(start_time, "tzinfo"):
+            raise ValueError(f"start_time must be a datetime, not {start_time!r}")
+        self.interval_minutes, self.start_time, self._seconds = interval_minutes, start_time, int(seconds)
+
+    def fires(self, after: datetime) -> Iterator[datetime]:
+        """Due times strictly after an aware datetime, in UTC. With no start, the first is one interval later."""
+        from datetime import UTC
+
+        from schedapp.timetable.instants import to_instant
+        from schedapp.timetable.rules import Interval
+        from schedapp.timetable.table import Timetable
+        from schedapp.timetable.zones import get_zone
+
+        start = self.start_time
+        first = to_instant(start.replace(tzinfo=start.tzinfo or UTC)) if start else to_instant(after) + self._seconds
+        return Timetable(Interval(first, self._seconds), get_zone("UTC"), first).fires(after)
+
+    def written(self) -> dict[str, Any]:
+        return {"every": self._seconds, **({"start": self.start_time} if self.start_time else {})}

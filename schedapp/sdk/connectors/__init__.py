@@ -1,0 +1,1 @@
+"""Connectors. Job code imports their names from `schedapp.connectors`."""

@@ -1,0 +1,101 @@
+"""What a connector is: three calls, and what they exchange."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from enum import Enum
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from schedapp.runner.values import plain
+from schedapp.sdk.annotations import native
+from schedapp.sdk.task import TaskTemplate
+
+Result = TypeVar("Result")
+
+
+class Phase(Enum):
+    QUEUED = "queued"
+    INITIALIZING = "initializing"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    ABORTED = "aborted"
+
+    @property
+    def is_terminal(self) -> bool:
+        return self in (Phase.SUCCEEDED, Phase.FAILED, Phase.ABORTED)
+
+
+class TaskLog(NamedTuple):
+    name: str
+    uri: str
+
+
+@dataclasses.dataclass
+class Resource:
+    """How the remote work stands."""
+
+    phase: Phase
+    message: str | None = None
+    log_links: list[TaskLog] | None = None
+    outputs: dict[str, Any] | None = None
+
+
+class _HasFields(type):
+    def __call__(cls, *values: Any, **named: Any) -> Any:
+        cls.as_dataclass()
+        return super().__call__(*values, **named)
+
+    def as_dataclass(cls) -> type:
+        """Not done before first use, so that a subclass may still carry `@dataclass` with options of its own."""
+        for kind in reversed(cls.__mro__):
+            if (
+                isinstance(kind, _HasFields)
+                and kind.__bases__ != (object,)
+                and "__dataclass_fields__" not in vars(kind)
+            ):
+                dataclasses.dataclass(kind)
+        return cls
+
+
+class ResourceMeta(metaclass=_HasFields):
+    """All that `get` and `delete` need to find the work. It is stored as JSON, so keep secrets out of it."""
+
+    def encode(self) -> bytes:
+        return json.dumps(plain(self) if dataclasses.is_dataclass(self) else {}).encode()
+
+    @classmethod
+    def decode(cls, data: bytes) -> Any:
+        return cls() if cls is ResourceMeta else native(json.loads(data), cls.as_dataclass())
+
+
+class AsyncConnector(ABC):
+    """Each call also gets the task's secrets as keywords, and may happen in a different process."""
+
+    name = "Async connector"
+    task_type_name: str
+    task_type_version = 0
+    metadata_type: type[ResourceMeta]
+
+    @abstractmethod
+    async def create(
+        self, task_template: TaskTemplate, output_prefix: str, inputs: dict[str, Any] | None = None, **kwargs: Any
+    ) -> ResourceMeta:
+        """Start the work, without waiting for it."""
+
+    @abstractmethod
+    async def get(self, resource_meta: Any, **kwargs: Any) -> Resource:
+        """An exception here is a failed poll, which is retried. To fail the step, return `Phase.FAILED`."""
+
+    @abstractmethod
+    async def delete(self, resource_meta: Any, **kwargs: Any) -> None:
+        """Stop the work. It may have ended already, or have been deleted before."""
+
+
+async def in_thread(call: Callable[..., Result], *values: Any, **named: Any) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(None, partial(call, *values, **named))

@@ -1,0 +1,96 @@
+"""A connector for a team's own Celery tasks, which run on that team's own workers."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from schedapp.sdk.connectors.base import AsyncConnector, Phase, Resource, ResourceMeta, in_thread
+from schedapp.sdk.connectors.executor import ConfiguredTask, ConnectorFailed
+from schedapp.sdk.task import TaskTemplate
+from schedapp.timetable.durations import parse_duration
+
+_SOCKET_SECONDS = 20
+_SENT_WITH = ("queue", "exchange", "routing_key", "priority", "headers")
+
+
+class CeleryCall(ResourceMeta):
+    id: str
+    config: dict  # type: ignore[type-arg]
+
+
+class CeleryConnector(AsyncConnector):
+    name = "Celery task"
+    task_type_name = "celery"
+    metadata_type = CeleryCall
+
+    async def create(
+        self, task_template: TaskTemplate, output_prefix: str, inputs: dict[str, Any] | None = None, **kwargs: Any
+    ) -> CeleryCall:
+        config = dict(task_template.custom)
+        if config.get("follow") and not (kwargs.get("backend") or config.get("backend")):
+            raise ConnectorFailed("To follow a task's result, give its result backend in config or in secrets.")
+        values, named = config.pop("args", []), {**config.pop("kwargs", {}), **(inputs or {})}
+        options = {key: config.pop(key) for key in _SENT_WITH if key in config}
+        if config.get("expires") is not None:
+            options["expires"] = parse_duration(config["expires"])
+        # Sent without the backend, which would subscribe this process to a result that it may not be there to read.
+        app = _app(_broker(config, kwargs), None)
+        sent = await in_thread(app.send_task, config["task"], values, named, **options)
+        print(f"Sent {config['task']} as {sent.id}.")
+        return CeleryCall(sent.id, config)
+
+    async def get(self, resource_meta: CeleryCall, **kwargs: Any) -> Resource:
+        config = resource_meta.config
+        if not config.get("follow"):
+            return Resource(Phase.SUCCEEDED, outputs={"result": resource_meta.id})
+        app = _app(_broker(config, kwargs), kwargs.get("backend") or config["backend"])
+        found = await in_thread(_result, app.backend, resource_meta.id)
+        state, result = found["status"], found.get("result")
+        if state == "SUCCESS":
+            return Resource(Phase.SUCCEEDED, outputs={"result": result})
+        if state == "FAILURE":
+            print(found.get("traceback") or "", end="")
+            return Resource(Phase.FAILED, f"{type(result).__name__}: {result}")
+        if state == "REVOKED":
+            return Resource(Phase.ABORTED, f"Celery revoked it ({result}).")
+        return Resource(Phase.RUNNING, f"The Celery task {resource_meta.id} is {state}.")
+
+    async def delete(self, resource_meta: CeleryCall, **kwargs: Any) -> None:
+        app = _app(_broker(resource_meta.config, kwargs), None)
+        await in_thread(app.control.revoke, resource_meta.id, terminate=bool(resource_meta.config.get("terminate")))
+
+
+class CeleryTask(ConfiguredTask):
+    """`CeleryTask("invoice", {"task": ...}, inputs={"day": date})`. Inputs join its keyword arguments."""
+
+    TASK_TYPE = "celery"
+
+
+def _result(backend: Any, task_id: str) -> dict[str, Any]:
+    return dict(backend.get_task_meta(task_id, cache=False))
+
+
+def _broker(config: dict[str, Any], secrets: dict[str, str]) -> str:
+    """Never left to Celery, whose default is a broker on this machine that nobody named."""
+    if not (broker := secrets.get("broker") or config.get("broker")):
+        raise ConnectorFailed("Give the Celery broker's address in config or in secrets.")
+    return str(broker).strip()
+
+
+@lru_cache(maxsize=8)
+def _app(broker: str, backend: str | None) -> Any:
+    from celery import Celery
+
+    app = Celery(broker=broker, backend=backend and backend.strip(), set_as_current=False, fixups=[])
+    limits = dict.fromkeys(
+        ["socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout"], _SOCKET_SECONDS
+    )
+    app.conf.update(
+        # With confirmation, "sent" means that RabbitMQ has the message. Without the limits, a frozen broker blocks.
+        broker_transport_options={**limits, "confirm_publish": True, "max_retries": 2, "interval_start": 0.2},
+        redis_socket_timeout=_SOCKET_SECONDS,
+        redis_socket_connect_timeout=_SOCKET_SECONDS,
+        result_backend_thread_safe=True,
+    )
+    return app

@@ -1,0 +1,120 @@
+"""A connector for job APIs that take a POST, answer with an id, and can then be polled."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any
+from urllib.parse import quote, urljoin, urlsplit
+
+from schedapp.runner.http_step import exchange
+from schedapp.runner.values import plain
+from schedapp.sdk.connectors.base import AsyncConnector, Phase, Resource, ResourceMeta, TaskLog, in_thread
+from schedapp.sdk.connectors.executor import ConfiguredTask, ConnectorFailed
+from schedapp.sdk.task import TaskTemplate
+
+_PHASES = {
+    "succeeded": ["succeeded", "success", "successful", "completed", "complete", "finished", "done"],
+    "failed": ["failed", "failure", "error", "errored", "timeout", "timed_out"],
+    "aborted": ["aborted", "cancelled", "canceled", "killed", "terminated"],
+}
+_REQUEST_SECONDS = 30
+
+
+class HttpJob(ResourceMeta):
+    id: str
+    config: dict  # type: ignore[type-arg]
+
+    def address(self, key: str) -> str:
+        parts = urlsplit(self.config["url"])
+        beneath = parts._replace(path=parts.path.rstrip("/") + "/{id}", query="").geturl()
+        template = self.config.get(key) or self.config.get("status_url") or beneath
+        return str(template.replace("{id}", quote(self.id, safe="")))
+
+
+class HttpJobConnector(AsyncConnector):
+    name = "HTTP job"
+    task_type_name = "http_job"
+    metadata_type = HttpJob
+
+    async def create(
+        self, task_template: TaskTemplate, output_prefix: str, inputs: dict[str, Any] | None = None, **kwargs: Any
+    ) -> HttpJob:
+        config = dict(task_template.custom)
+        body = json.dumps(plain({**config.pop("json", {}), **(inputs or {})})).encode()
+        headers = {
+            "Content-Type": "application/json",
+            "Idempotency-Key": hashlib.sha256(output_prefix.encode()).hexdigest()[:32],
+        }
+        status, answer = await _ask("POST", config["url"], config, kwargs, headers, body)
+        _check(status, answer, "POST", config["url"])
+        found = _field(answer, field := config.get("id_field", "id"))
+        if not isinstance(found, (str, int)) or found in ("", ".", ".."):
+            raise ConnectorFailed(f"The answer has no id in {field!r}; set id_field. It was: {str(answer)[:200]}")
+        print(f"Created the remote job {found}.")
+        return HttpJob(str(found), config)
+
+    async def get(self, resource_meta: HttpJob, **kwargs: Any) -> Resource:
+        config, url = resource_meta.config, resource_meta.address("status_url")
+        status, answer = await _ask("GET", url, config, kwargs)
+        if status in (404, 410):
+            return Resource(Phase.FAILED, f"the service does not know the job {resource_meta.id} ({status}).")
+        _check(status, answer, "GET", url)
+        state = _field(answer, field := config.get("status_field", "status"))
+        if state is None:
+            raise ConnectorFailed(f"The answer has no {field!r}; set status_field. It was: {str(answer)[:200]}")
+        # Words that the step names beat the usual ones.
+        meanings = [(phase, config[phase]) for phase in _PHASES if config.get(phase)]
+        meanings += [(phase, words) for phase, words in _PHASES.items() if not config.get(phase)]
+        phase = next((Phase(phase) for phase, words in meanings if _is_among(state, words)), Phase.RUNNING)
+        message = _field(answer, config.get("message_field", "message"))
+        link = _field(answer, config.get("link_field", "log_url"))
+        return Resource(
+            phase,
+            str(message) if message else None if phase.is_terminal else f"The remote job's {field} is {state}.",
+            [TaskLog("Remote log", urljoin(url, link))] if link and isinstance(link, str) else None,
+            {"result": _field(answer, config["output_field"]) if config.get("output_field") else answer},
+        )
+
+    async def delete(self, resource_meta: HttpJob, **kwargs: Any) -> None:
+        method, url = resource_meta.config.get("cancel_method", "DELETE"), resource_meta.address("cancel_url")
+        status, answer = await _ask(method, url, resource_meta.config, kwargs)
+        if status not in (404, 409, 410):  # It is gone, or has ended.
+            _check(status, answer, method, url)
+
+
+class HttpJobTask(ConfiguredTask):
+    """`HttpJobTask("train", {"url": ...}, inputs={"epochs": int})`. Its inputs are sent as the JSON body."""
+
+    TASK_TYPE = "http_job"
+
+
+async def _ask(
+    method: str,
+    url: str,
+    config: dict[str, Any],
+    secrets: dict[str, str],
+    headers: dict[str, str] | None = None,
+    body: bytes | None = None,
+) -> tuple[int, Any]:
+    headers = {"Accept": "application/json", **(headers or {})}
+    if token := secrets.get("token", "").strip():
+        name = config.get("token_header")
+        headers[name or "Authorization"] = token if name else f"Bearer {token}"
+    answer = await in_thread(exchange, url, method, headers, body, (), _REQUEST_SECONDS)
+    return answer.status, answer.value()
+
+
+def _check(status: int, answer: Any, method: str, url: str) -> None:
+    if not 200 <= status < 300:
+        raise ConnectorFailed(f"{method} {url.partition('?')[0]} answered {status}: {str(answer)[:200]}")
+
+
+def _is_among(state: Any, words: Any) -> bool:
+    return str(state).lower() in [str(word).lower() for word in (words if isinstance(words, list) else [words])]
+
+
+def _field(answer: Any, path: str) -> Any:
+    for key in path.split("."):
+        answer = answer.get(key) if isinstance(answer, dict) else None
+    return answer

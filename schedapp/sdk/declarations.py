@@ -1,0 +1,167 @@
+"""Writes tasks and jobs as the plain data that a YAML file would hold."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import linecache
+import sys
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from schedapp.runner.values import plain
+from schedapp.sdk.annotations import describe
+from schedapp.sdk.environment import Job, declared
+from schedapp.sdk.flow import Flow, loose_flows
+from schedapp.sdk.options import laid_over
+from schedapp.sdk.task import NO_DEFAULT, FunctionTask, TaskTemplate
+from schedapp.sdk.trigger import Trigger
+
+if TYPE_CHECKING:
+    from schedapp.sdk.options import Origin
+
+_JOB_KEYS = ("description", "renamed_from", "labels", "inputs", "max_active_runs", "alerts")
+_NOT_FOR_CONNECTORS = ("image", "mounts", "stdin", "skip_exit_codes", "sensor")
+
+
+class Refused(Exception):
+    def __init__(self, message: str, origin: Origin) -> None:
+        super().__init__(message)
+        self.origin = origin
+
+
+def jobs_of(modules: list[str]) -> list[TaskTemplate | Job]:
+    """What these modules declared. A task that is a step is a job of its own too only if it has triggers."""
+    named = [each for each in declared if isinstance(each, Job) and each.origin[0] in modules]
+    loose = [_unnamed_job(flow) for flow in _connected([flow for flow in loose_flows if flow.origin[0] in modules])]
+    steps = {task for job in named for task in job.flow.needs if not task.triggers}
+    steps.update(task for job in loose for task in job.flow.needs)
+    tasks = [each for each in declared if isinstance(each, TaskTemplate) and each.origin[0] in modules]
+    return [*(task for task in tasks if task not in steps), *named, *loose]
+
+
+def _connected(flows: list[Flow]) -> list[Flow]:
+    groups: list[Flow] = []
+    for flow in flows:
+        touching = [group for group in groups if not group.needs.keys().isdisjoint(flow.needs)]
+        groups = [*(group for group in groups if group not in touching), Flow.of([*touching, flow])]
+        groups[-1].origin = flow.origin
+    return groups
+
+
+def _unnamed_job(flow: Flow) -> Job:
+    """Tasks joined outside `env.job` go by the first one's name, with the triggers of all."""
+    first = next((task for task, needs in flow.needs.items() if not needs), next(iter(flow.needs)))
+    if first.environment is None:
+        raise Refused("name this job, as in env.job('nightly', a >> b)", flow.origin)
+    job = Job(first.environment, first.name, flow, [trigger for task in flow.needs for trigger in task.triggers], {})
+    job.origin = flow.origin
+    return job
+
+
+class Writer:
+    def __init__(self, modules: list[str]) -> None:
+        # For each object that a module has a name for: that name, by module.
+        self._names: dict[int, dict[str, str]] = {}
+        for module in modules:
+            for name, value in list(vars(sys.modules[module]).items()):
+                self._names.setdefault(id(value), {}).setdefault(module, name)
+
+    def job(self, job: TaskTemplate | Job) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Its definition, and the file and line of it and of its triggers and steps."""
+        for stray in (trigger for trigger in job.triggers if not isinstance(trigger, Trigger)):
+            raise Refused(f"{job.name}: triggers holds {stray!r}; give Trigger(name, Cron(...))", job.origin)
+        origins: dict[str, Any] = {"job": job.origin[1:], "triggers": [each._origin[1:] for each in job.triggers]}
+        if isinstance(job, Job):
+            written = self._several_steps(job)
+            origins["steps"] = [task.origin[1:] for task in job.flow.needs]
+        else:
+            options = laid_over(job.environment.options if job.environment else {}, job.options)
+            summary = inspect.cleandoc(vars(job).get("__doc__") or "").partition("\n\n")[0].replace("\n", " ")
+            written = {**({"description": summary} if summary else {}), **self._step(job, options)}
+            written["parameters"] = _parameters({job: []})
+        try:
+            return plain({**written, "name": job.name, "triggers": [each.written() for each in job.triggers]}), origins
+        except TypeError as error:
+            raise Refused(f"{job.name}: {error}", job.origin) from None
+
+    def _several_steps(self, job: Job) -> dict[str, Any]:
+        shared, steps = dict(job.environment.options), []
+        for task, needs in job.flow.needs.items():
+            shared = laid_over(shared, {key: value for key, value in task.options.items() if key in _JOB_KEYS})
+            step = {key: value for key, value in self._step(task, job.options_of(task)).items() if key not in _JOB_KEYS}
+            steps.append({**step, "name": task.step_name, "needs": [need.step_name for need in needs]})
+        shared = {key: value for key, value in laid_over(shared, job.options).items() if key in _JOB_KEYS}
+        return {**shared, "steps": steps, "parameters": _parameters(job.flow.needs)}
+
+    def _step(self, task: TaskTemplate, options: dict[str, Any]) -> dict[str, Any]:
+        if not hasattr(task, "connector_step"):
+            return {**options, "python": self._address(task)}
+        kept = {key: value for key, value in options.items() if key in task.options or key not in _NOT_FOR_CONNECTORS}
+        return {**kept, "connector": {**task.connector_step(), "task": self._address(task)}}
+
+    def _address(self, task: TaskTemplate) -> str:
+        """The `module:name` at which a worker finds the task."""
+        home, names = task.origin[0], self._names.get(id(task), {})
+        for module in sorted(names, key=lambda module: module != home):
+            return f"{module}:{names[module]}"
+        if task.environment and (variable := self._names.get(id(task.environment), {}).get(home)):
+            attribute = next(name for name, each in vars(task.environment.by_name).items() if each is task)
+            return f"{home}:{variable}.by_name.{attribute}"
+        raise Refused(f"a worker could not find {task.name}; assign it to a variable of its module", task.origin)
+
+
+def _parameters(steps: dict[TaskTemplate, list[TaskTemplate]]) -> list[dict[str, Any]]:
+    """Those of every step, apart from the ones that take the output of a step that it needs."""
+    found: dict[str, dict[str, Any]] = {}
+    for task, needs in steps.items():
+        literals = _literal_defaults(task)
+        for name, (kind, default) in task.interface.inputs.items():
+            if any(need.step_name == name for need in needs):
+                continue
+            own = {"name": name, **describe(kind), **({"nullable": True} if default is None else {})}
+            if default is NO_DEFAULT:
+                own["required"] = True
+            elif name in literals:
+                own["default"] = default
+            found[name] = _agreed(found[name], own, task) if name in found else own
+    return list(found.values())
+
+
+def _agreed(earlier: dict[str, Any], own: dict[str, Any], task: TaskTemplate) -> dict[str, Any]:
+    kinds = {each["type"] for each in (earlier, own) if "type" in each}
+    if len(kinds) > 1:
+        message = f"{task.name}: {own['name']} is {own['type']} here and {earlier['type']} in another step; rename one"
+        raise Refused(message, task.origin)
+    agreed = {**earlier, **own}
+    for key in ("default", "nullable"):
+        if earlier.get(key) != own.get(key):
+            agreed.pop(key, None)
+    return agreed
+
+
+def _literal_defaults(task: TaskTemplate) -> set[str]:
+    """Only these are stored. A computed default, such as one from the environment, is for the worker to work out."""
+    if not isinstance(task, FunctionTask):
+        return set(task.interface.inputs)
+    code = getattr(inspect.unwrap(task.func), "__code__", None)
+    if code and getattr(code, "co_posonlyargcount", 0):
+        raise Refused(f"{task.name}: inputs are given by name, so remove the / from its parameters", task.origin)
+    has_defaults = any(default is not NO_DEFAULT for _, default in task.interface.inputs.values())
+    return _literals_in(code.co_filename).get(code.co_firstlineno, set()) if code and has_defaults else set()
+
+
+@lru_cache(maxsize=None)  # noqa: UP033 (job code may run on Python 3.8)
+def _literals_in(file: str) -> dict[int, set[str]]:
+    """By the first line of each function."""
+    found = {}
+    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            given = node.args
+            pairs = [*zip(given.args[::-1], given.defaults[::-1]), *zip(given.kwonlyargs, given.kw_defaults)]  # noqa: B905
+            found[min(each.lineno for each in (node, *node.decorator_list))] = {
+                parameter.arg
+                for parameter, default in pairs
+                if default and not any(isinstance(part, ast.Name) for part in ast.walk(default))
+            }
+    return found

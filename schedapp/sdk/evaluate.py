@@ -1,0 +1,92 @@
+"""Imports one file of tasks and replies with what it declares. `loading` runs this by path, with any Python."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+if __name__ == "__main__":  # This folder's modules would hide others of the same names.
+    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]  # noqa: PTH120
+
+import json
+import traceback
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
+    installed = [entry for entry in sys.path if entry not in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    sys.path.insert(1, root)
+    from schedapp.runner.importing import is_editable
+    from schedapp.sdk.declarations import Refused, Writer, jobs_of
+    from schedapp.sdk.environment import Job
+
+    if module.partition(".")[0] in sys.modules:
+        return {"error": "Python has a module of this name already; rename the file"}
+    __import__(module)
+    # The file may have added folders to the path. Their modules are stored as if they lay beside it.
+    added = (os.path.abspath(entry) for entry in sys.path if entry not in installed)  # noqa: PTH100
+    roots = list(dict.fromkeys([root, *filter(is_editable, added)]))
+    inside = tuple(f"{folder.rstrip('/')}/" for folder in roots)
+    files = {name: str(getattr(each, "__dict__", {}).get("__file__")) for name, each in list(sys.modules.items())}
+    local = [name for name, file in files.items() if os.path.normpath(file).startswith(inside) and is_editable(file)]
+    local = [module, *(name for name in local if name not in (module, "__main__"))]
+    try:
+        jobs, writer = jobs_of(local if with_imported else [module]), Writer(local)
+        written = [writer.job(job) for job in jobs]
+        tasks = [task for job in jobs if isinstance(job, Job) for task in job.flow.needs]
+        included = {}
+        for environment in {each.environment for each in (*jobs, *tasks) if each.environment}:
+            folder = Path(environment.origin[1]).parent
+            for pattern in environment.include:
+                is_inside = not (pattern.startswith("/") or ".." in pattern.split("/"))
+                found = [path for path in (folder.glob(pattern) if is_inside else ()) if path.is_file()]
+                if not found:
+                    raise Refused(f"include: {pattern!r} matches no file in this one's folder", environment.origin)
+                base = next((base for base in inside if f"{folder}/".startswith(base)), folder)
+                included.update({path.relative_to(base).as_posix(): str(path) for path in found})
+    except Refused as error:
+        return {"error": str(error), "file": error.origin[1], "line": error.origin[2]}
+    reply = {"jobs": [job for job, _ in written], "origins": [origins for _, origins in written]}
+    return {**reply, "roots": roots, "modules": local, "included": included}
+
+
+def _failure(error: BaseException) -> dict[str, Any]:
+    from schedapp.runner.importing import is_editable
+
+    if isinstance(error, SyntaxError):
+        return {"error": f"SyntaxError: {error.msg}", "file": error.filename, "line": error.lineno}
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_editable(frame.filename)]
+    advice = '; put a script\'s own work under if __name__ == "__main__"' if isinstance(error, SystemExit) else ""
+    return {
+        "error": f"{type(error).__name__}: {str(error)[:2000]}{advice}",
+        "lacks_package": isinstance(error, ModuleNotFoundError),
+        **({"file": frames[-1].filename, "line": frames[-1].lineno} if frames else {}),
+    }
+
+
+def main() -> None:
+    request, descriptor = json.loads(sys.argv[1]), int(sys.argv[2])
+    del sys.argv[1:]
+    shared: Any = type(sys)(
+        "schedapp_attempt"
+    )  # As in a worker's child, so that schedules are left to deploy to check.
+    shared.context, sys.modules["schedapp_attempt"] = None, shared
+    sys.path.insert(0, str(_PACKAGE / "runner/bridge"))
+    from schedapp.runner.importing import distrust_old_bytecode
+
+    distrust_old_bytecode("/")
+    try:
+        reply = evaluate(**request)
+    except BaseException as error:
+        reply = _failure(error)
+    with open(descriptor, "w") as file:
+        json.dump(reply, file)
+    sys.stdout.flush()
+    os._exit(0)  # The file may have left threads running.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Runs a task or a job in this process, with a context and no server."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import inspect
+import os
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from typing import Any
+
+from schedapp.runner.values import plain
+from schedapp.sdk.context import Context, local_context, local_runs
+from schedapp.sdk.environment import Job, TaskEnvironment
+from schedapp.sdk.flow import Flow
+from schedapp.sdk.options import laid_over
+from schedapp.sdk.task import TaskTemplate
+
+_UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.8)
+
+
+def run(task: TaskTemplate | Job | Flow, /, *values: Any, **inputs: Any) -> Any:
+    """A task's result or, for a job, each step's output by name. An error is raised, and not retried."""
+    return with_runcontext().run(task, *values, **inputs)
+
+
+class with_runcontext:
+    """`with_runcontext(scheduled_for=...).run(task)` runs as if for that due time. A time with no zone is in UTC."""
+
+    def __init__(
+        self,
+        *,
+        scheduled_for: datetime | None = None,
+        interval_start: datetime | None = None,
+        custom_context: Mapping[str, str] | None = None,
+        env_vars: Mapping[str, str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        annotations: Mapping[str, str] | None = None,
+    ) -> None:
+        self._due = _in_utc(scheduled_for or datetime.now(_UTC))
+        self._env_vars = dict(env_vars or {})
+        self._facts = {
+            "run_id": 0,
+            "attempt": 1,
+            "scheduled_for": self._due.isoformat(),
+            "interval_start": _in_utc(interval_start or self._due).isoformat(),
+            "custom_context": dict(custom_context or {}),
+            "labels": dict(labels or {}),
+            "annotations": dict(annotations or {}),
+        }
+
+    def run(self, task: TaskTemplate | Job | Flow, /, *values: Any, **inputs: Any) -> Any:
+        if isinstance(task, Flow):
+            triggers = [trigger for step in task.needs for trigger in step.triggers]
+            task = Job(TaskEnvironment("local"), next(iter(task.needs)).name, task, triggers, {})
+        if not isinstance(task, (TaskTemplate, Job)):
+            raise TypeError(f"{task!r} is not a task; decorate it with @env.task, and pass it without calling it")
+        given = {} if isinstance(task, Job) else dict(zip(task.interface.inputs, values))  # noqa: B905
+        if len(given) < len(values):
+            raise TypeError(f"give the inputs of {task.name} by name")
+        bound = {name: self._due for trigger in task.triggers for name in trigger.time_inputs}
+        options = laid_over(task.environment.options if task.environment else {}, task.options)
+        inputs = {**options.get("inputs", {}), **bound, **given, **inputs}
+        if isinstance(task, Job):
+            return self._run_job(task, inputs)
+        with self._attempt(task.name, "main", options, inputs, {}):
+            return _result(task, inputs)
+
+    def _run_job(self, job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
+        waiting = dict(job.flow.needs)
+        outputs: dict[str, Any] = {}
+        for name in inputs.keys() - {name for task in waiting for name in task.interface.inputs}:
+            raise TypeError(f"no step of {job.name} has a parameter {name!r}")
+        while waiting:
+            task = next((task for task, needs in waiting.items() if waiting.keys().isdisjoint(needs)), None)
+            if task is None:
+                raise ValueError(f"these steps form a cycle: {', '.join(task.step_name for task in waiting)}")
+            # As on a server, outputs pass between steps as JSON.
+            earlier = {need.step_name: plain(outputs[need.step_name], str) for need in waiting.pop(task)}
+            with self._attempt(job.name, task.step_name, job.options_of(task), inputs, earlier):
+                outputs[task.step_name] = _result(task, task.arguments(inputs, earlier, True))
+        return outputs
+
+    @contextmanager
+    def _attempt(
+        self, job: str, step: str, options: dict[str, Any], inputs: dict[str, Any], outputs: dict[str, Any]
+    ) -> Iterator[None]:
+        context = Context({**self._facts, "job": job, "step": step, "inputs": inputs, "outputs": outputs}, "local")
+        variables = {name: str(value) for name, value in {**options.get("env_vars", {}), **self._env_vars}.items()}
+        before = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
+        token = local_context.set(context)
+        local_runs.append(context)
+        try:
+            yield
+        finally:
+            local_runs.remove(context)
+            local_context.reset(token)
+            for name, value in before.items():
+                os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+
+
+def _result(task: TaskTemplate, inputs: dict[str, Any]) -> Any:
+    value = task(**inputs)
+    if not inspect.iscoroutine(value):
+        return value
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # As in a notebook, where this thread's loop is taken.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(contextvars.copy_context().run, asyncio.run, value).result()
+    return asyncio.run(value)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(_UTC) if moment.tzinfo else moment.replace(tzinfo=_UTC)

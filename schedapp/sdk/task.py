@@ -1,0 +1,150 @@
+"""Tasks: things that can be called, and that a step can run."""
+
+from __future__ import annotations
+
+from schedapp.sdk.flow import Joinable
+from schedapp.sdk.options import Value, laid_over, one_or_many, origin
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+    from schedapp.sdk.environment import TaskEnvironment
+    from schedapp.sdk.trigger import Trigger
+
+NO_DEFAULT: Any = ...
+
+
+class NativeInterface(Value):
+    """Each input is a type, or a (type, default) pair in which None means no default. Each output is a type."""
+
+    def __init__(self, inputs: Mapping[str, Any] | None = None, outputs: Mapping[str, Any] | None = None) -> None:
+        pairs = {name: kind if isinstance(kind, tuple) else (kind, None) for name, kind in (inputs or {}).items()}
+        self.inputs = {
+            name: (kind, NO_DEFAULT if default is None or getattr(default, "__name__", "") == "_empty" else default)
+            for name, (kind, default) in pairs.items()
+        }
+        self.outputs = dict(outputs or {})
+
+
+class TaskTemplate(Joinable):
+    """The base of every task. `options` are a step's or a job's keys, as `env.task` takes them.
+
+    `secrets` maps a connector's keyword to the environment variable that holds its value.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        interface: NativeInterface | Mapping[str, Any] | None = None,
+        task_type: str = "python",
+        task_type_version: int = 0,
+        *,
+        secrets: Mapping[str, str] | None = None,
+        poll_every: Any = None,
+        triggers: Any = (),
+        **options: Any,
+    ) -> None:
+        self.name, self.task_type, self.task_type_version = name, task_type, task_type_version
+        self.step_name = name
+        self._interface = NativeInterface(**interface) if isinstance(interface, dict) else interface
+        self.secrets, self.poll_every = dict(secrets or {}), poll_every
+        self.triggers: tuple[Trigger, ...] = one_or_many(triggers)
+        self.options = laid_over({}, options)
+        self.environment: TaskEnvironment | None = None
+        self.origin = origin()
+        self.custom: dict[str, Any] = {}  # For a connector's `create`: what `custom_config` gave, or a step's `config`.
+
+    @property
+    def interface(self) -> NativeInterface:
+        return self._interface if isinstance(self._interface, NativeInterface) else NativeInterface()
+
+    def custom_config(self, sctx: None = None) -> dict[str, Any] | None:
+        """Settings for the task's connector, which finds them in `task_template.custom`."""
+        return None
+
+    async def execute(self, **inputs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} needs AsyncConnectorExecutorMixin before TaskTemplate")
+
+    async def aio(self, *values: Any, **inputs: Any) -> Any:
+        """Call it from async code."""
+        return await self.execute(**self.bind(values, inputs))
+
+    def __call__(self, *values: Any, **inputs: Any) -> Any:
+        """Gives the result or, inside async code, something to await."""
+        import asyncio
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:
+            return self.aio(*values, **inputs)
+        return asyncio.run(self.aio(*values, **inputs))
+
+    def bind(self, values: tuple[Any, ...], inputs: dict[str, Any]) -> dict[str, Any]:
+        if self._interface is None and not values:
+            return inputs
+        from inspect import Parameter, Signature
+
+        parameters = [
+            Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=default)
+            for name, (_, default) in self.interface.inputs.items()
+        ]
+        bound = Signature(parameters).bind(*values, **inputs)
+        bound.apply_defaults()
+        for name in (name for name, value in bound.arguments.items() if value is NO_DEFAULT):
+            raise TypeError(f"{self.name} needs the input {name!r}")
+        return dict(bound.arguments)
+
+    def arguments(self, inputs: dict[str, Any], outputs: dict[str, Any], shares_inputs: bool) -> dict[str, Any]:
+        """Stored values as their parameters' types. One step of several takes only those that it has parameters for."""
+        if not inputs and not outputs:
+            return {}
+        from schedapp.sdk.annotations import native
+
+        kinds = {name: kind for name, (kind, _) in self.interface.inputs.items()}
+        given = {name: value for name, value in {**inputs, **outputs}.items() if name in kinds or not shares_inputs}
+        return {name: native(value, kinds.get(name)) for name, value in given.items()}
+
+    def call_as_step(self, inputs: dict[str, Any], outputs: dict[str, Any], shares_inputs: bool) -> Any:
+        return self(**self.arguments(inputs, outputs, shares_inputs))
+
+    def __repr__(self) -> str:
+        return f"<task {self.name}>"
+
+
+class FunctionTask(TaskTemplate):
+    """A decorated function. Calling it calls the function."""
+
+    def __init__(self, func: Callable[..., Any], name: str) -> None:
+        super().__init__(name)
+        self.func = self.__wrapped__ = func
+        for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
+            setattr(self, attribute, getattr(func, attribute, None))
+
+    @property
+    def interface(self) -> NativeInterface:
+        if not isinstance(self._interface, NativeInterface):
+            from schedapp.sdk.annotations import parameters_of
+
+            self._interface = NativeInterface()
+            self._interface.inputs = parameters_of(self.func)
+        return self._interface
+
+    def __call__(self, *values: Any, **inputs: Any) -> Any:
+        return self.func(*values, **inputs)
+
+    async def aio(self, *values: Any, **inputs: Any) -> Any:
+        import asyncio
+        import contextvars
+        import inspect
+
+        if inspect.iscoroutinefunction(self.func):
+            return await self.func(*values, **inputs)
+        context = contextvars.copy_context()
+        return await asyncio.get_running_loop().run_in_executor(None, context.run, lambda: self(*values, **inputs))
+
+    def __reduce__(self) -> str:
+        return str(vars(self)["__qualname__"])  # Pickled by name, as a function is, for `multiprocessing`.
