@@ -1,9 +1,15 @@
 """Calendar feeds of coming fires."""
 
+from hashlib import sha256
+
 from django.conf import settings
 from django.db import models
 
 from schedapp.models.fields import JsonField, TimeField
+
+
+def digest_of(secret: str) -> str:
+    return sha256(secret.encode()).hexdigest()
 
 
 class Feed(models.Model):
@@ -12,7 +18,7 @@ class Feed(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="feeds")
     name = models.TextField()
     digest = models.TextField(unique=True)
-    filter = JsonField(default=dict)
+    filter = JsonField(default=dict)  # The fields of a `reports.planned.Scope`.
     created_at = TimeField()
     created_by = models.TextField()
     revoked_at = TimeField(null=True)

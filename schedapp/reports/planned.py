@@ -1,0 +1,131 @@
+"""Every trigger that has fires to come, read in one query and kept light enough for ten thousand."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from schedapp.models import Pause, Trigger, sql
+from schedapp.models.fields import SECOND, has_label, to_micros
+from schedapp.models.timing import Timing, stored_timing
+from schedapp.reports.find import find_job
+from schedapp.reports.upcoming import Pauses
+from schedapp.timetable.instants import END_OF_TIME, to_instant
+
+_USUAL_OF = 5  # How many of a job's latest runs its usual duration is the mean of.
+
+
+class Scope(NamedTuple):
+    """Which triggers a report covers. The default is all of them."""
+
+    job_id: int | None = None
+    label: str = ""  # `key=value`, or a bare key.
+
+    @classmethod
+    def of(cls, job: str = "", label: str = "") -> "Scope":
+        return cls(find_job(job.strip()).pk if job.strip() else None, label.strip())
+
+    def trigger_ids(self) -> list[int]:
+        """Deleted ones too, since their runs are still history."""
+        triggers = Trigger.objects.filter(has_label(self.label)) if self.label else Trigger.objects.all()
+        return list((triggers.filter(job_id=self.job_id) if self.job_id else triggers).values_list("id", flat=True))
+
+
+EVERYTHING = Scope()
+
+
+class Span(NamedTuple):
+    """Instants from `first` to `last`, and the pause that covers them, if any."""
+
+    first: int
+    last: int
+    pause: Pause | None = None
+
+
+class Planned(NamedTuple):
+    """Times are instants, and lengths are seconds."""
+
+    id: int
+    job_id: int
+    job: str
+    name: str
+    timing: Timing
+    jitter: int
+    overlap: str
+    cursor: int  # The first due time without a record.
+    coming_from: int  # No fire that is due before this starts after now.
+    fires_left: int | None
+    pauses: Sequence[Pause]
+
+    def __str__(self) -> str:
+        return f"{self.job}/{self.name}"
+
+    def spans(self, first: int, last: int) -> list[Span]:
+        """The parts of this stretch of due times that are still to come, cut at its pauses."""
+        first, last = max(first, self.coming_from), min(last, self.timing.table.end)
+        if self.fires_left is not None:
+            last = min(last, self._last_allowed(last))
+        if not self.pauses:
+            return [Span(first, last)] if first <= last else []
+        return list(cut_at_pauses(first, last, self.pauses))
+
+    def _last_allowed(self, last: int) -> int:
+        table, left = self.timing.table, self.fires_left or 0
+        for span in cut_at_pauses(self.cursor, last, self.pauses):
+            count = 0 if span.pause else table.count(span.first, span.last)
+            if count >= left:
+                return table.nth_from(span.first, left, span.last)
+            left -= count
+        return last
+
+
+def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause]) -> Iterator[Span]:
+    for pause in sorted(pauses, key=lambda pause: pause.start):
+        begins = max(first, -(-to_micros(pause.start) // SECOND))
+        ends = min(last, (to_micros(pause.end) - 1) // SECOND if pause.end else END_OF_TIME)
+        if begins <= ends:
+            if first < begins:
+                yield Span(first, begins - 1)
+            yield Span(begins, ends, pause)
+            first = ends + 1
+    if first <= last:
+        yield Span(first, last)
+
+
+def planned_triggers(now: datetime, scope: Scope = EVERYTHING) -> list[Planned]:
+    statement = """SELECT t.id, t.job_id, j.name, t.name, s.definition, s.calendars, t.anchor, t.jitter, t.overlap,
+            t.next_due_at, t.fire_count, t.labels
+        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
+        WHERE t.next_due_at IS NOT NULL"""
+    rows = sql.query(statement) if scope == EVERYTHING else sql.query(f"{statement} AND t.id IN ?", scope.trigger_ids())
+    pauses, instant, found = Pauses(now), to_instant(now), []
+    by_label = any(pause.label for pause in pauses.shared)
+    for key, job_id, job, name, schedule, calendars, anchor, jitter, overlap, due, used, labels in rows:
+        try:
+            timing = stored_timing(schedule, calendars, anchor)
+        except ValueError:
+            continue  # The scheduler has set it aside too.
+        cursor, jitter, most = due // SECOND, jitter // SECOND, timing.spec.max_fires
+        coming_from, left = max(cursor, instant + 1 - jitter), most and max(most - used, 1)
+        own = pauses.of(key, job_id, json.loads(labels) if by_label else {})
+        found.append(Planned(key, job_id, job, name, timing, jitter, overlap, cursor, coming_from, left, own))
+    return found
+
+
+def usual_durations(job_ids: list[int]) -> dict[int, float]:
+    """In seconds, for those of the jobs that have run."""
+    rows = sql.query(
+        f"""SELECT j.id, (SELECT avg(took) FROM (
+            SELECT r.finished_at - r.started_at AS took FROM schedapp_run r
+            WHERE r.job_id = j.id AND r.finished_at - r.started_at >= 0 ORDER BY r.scheduled_for DESC LIMIT {_USUAL_OF}
+        ) latest) FROM schedapp_job j WHERE j.id IN ?""",
+        job_ids,
+    )
+    return {key: float(took) / SECOND for key, took in rows if took is not None}
+
+
+def definitions_version() -> tuple[object, ...]:
+    """A key for caches: every edit and pause leaves an event, and the id tells one database from another."""
+    statement = """SELECT (SELECT max(id) FROM schedapp_event),
+        (SELECT uuid FROM schedapp_schedule ORDER BY id DESC LIMIT 1)"""
+    return tuple(sql.query(statement)[0])

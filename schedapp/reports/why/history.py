@@ -1,0 +1,58 @@
+"""What a trigger's schedule was at any time, from its events."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from schedapp.models import Trigger
+from schedapp.models.timing import Timing
+from schedapp.timetable.instants import END_OF_TIME, to_instant
+
+_ACTIONS = ("trigger.created", "trigger.updated", "trigger.resumed", "trigger.deleted")
+
+
+@dataclass(frozen=True)
+class Era:
+    """The instants from `first` to `last`, during which one schedule stood, or none."""
+
+    first: int
+    last: int
+    state: Literal["not_created", "not_activated", "live", "deleted", "broken"]
+    timing: Timing | None = None
+
+
+def eras_of(trigger: Trigger) -> list[Era]:
+    """They cover all of time, oldest first."""
+    events = trigger.events.filter(action__in=_ACTIONS).exclude(action="trigger.resumed", after__isnull=True)
+    eras: list[Era] = []
+    for at, action, before, after in events.order_by("id").values_list("at", "action", "before", "after"):
+        if not eras:  # Unless this is its creation, older events have been pruned.
+            unborn = {"trigger.created": "not_created", "trigger.resumed": "not_activated"}.get(action)
+            eras.append(Era(0, END_OF_TIME, unborn) if unborn else _live(0, before["timing"]))  # type: ignore[arg-type]
+        first = to_instant(at) + 1
+        if action == "trigger.deleted":
+            era = Era(first, END_OF_TIME, "deleted")
+        elif (action == "trigger.updated" and eras[-1].state == "not_activated") or (
+            action == "trigger.created" and after["definition"].get("auto_activate") is False
+        ):
+            era = Era(first, END_OF_TIME, "not_activated")
+        else:
+            era = _live(first, after["timing"])
+        if (era.state, era.timing and era.timing.snapshot()) != _standing(eras[-1]):
+            eras[-1:] = [replace(eras[-1], last=first - 1), era]
+    if not trigger.is_readable():
+        return [*eras[:-1], Era(eras[-1].first if eras else 0, END_OF_TIME, "broken")]
+    if not eras:
+        is_live = trigger.anchor is not None and not trigger.deleted_at
+        state: Literal["deleted", "not_activated"] = "deleted" if trigger.deleted_at else "not_activated"
+        return [Era(0, END_OF_TIME, "live", trigger.timing()) if is_live else Era(0, END_OF_TIME, state)]
+    return [era for era in eras if era.first <= era.last]
+
+
+def _standing(era: Era) -> tuple[str, object]:
+    return era.state, era.timing and era.timing.snapshot()
+
+
+def _live(first: int, snapshot: object) -> Era:
+    if not isinstance(snapshot, dict):
+        return Era(first, END_OF_TIME, "broken")
+    return Era(first, END_OF_TIME, "live", Timing.of(**snapshot))

@@ -1,0 +1,26 @@
+"""Adds up many masks, place by place."""
+
+import struct
+
+_DIGITS = {ord("0"): 0, ord("1"): 1}
+
+
+class Tally:
+    """Binary addition at every place at once: `planes[n]` holds bit `n` of each place's total."""
+
+    def __init__(self) -> None:
+        self._planes = [0] * 32
+
+    def add(self, mask: int, times: int = 1) -> None:
+        for lowest in range(times.bit_length()):
+            carry, plane = mask if times >> lowest & 1 else 0, lowest
+            while carry:
+                self._planes[plane], carry = self._planes[plane] ^ carry, self._planes[plane] & carry
+                plane += 1
+
+    def totals(self, size: int) -> list[int]:
+        packed = 0
+        for index, plane in enumerate(self._planes):
+            # Each bit is spread to 32, which leaves room for the other planes beside it.
+            packed |= int.from_bytes(f"{plane & (1 << size) - 1:b}".translate(_DIGITS).encode("utf-32-be")) << index
+        return list(struct.unpack(f"<{size}I", packed.to_bytes(size * 4, "little")))
