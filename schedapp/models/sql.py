@@ -19,6 +19,7 @@ def is_postgres() -> bool:
 def query(statement: str, *parameters: object) -> list[Any]:
     """Run one statement and return its rows, if it has any."""
     database = connections["default"]
+    database.close_if_health_check_failed()  # As the ORM does, so the first request after a restart succeeds.
     if database.connection is None:
         database.ensure_connection()
     with database.wrap_database_errors:

@@ -99,7 +99,9 @@ class Container:
             reason = f"Its container was killed, most likely for passing its memory limit of {step.resources.memory}."
             return Outcome("failed", reason, code)
         if code in (_ENGINE_FAILED, _ENGINE_FAILED + 1, _ENGINE_FAILED + 2) and complaint.startswith("Error"):
-            return Outcome("failed", f"Could not start it in the image {step.image}. {complaint}", code)
+            return Outcome(
+                "failed", f"Could not start it in the image {step.image}. {complaint}", code, never_started=True
+            )
         return None
 
     def close(self) -> None:

@@ -63,7 +63,7 @@ class Runner:
 
     def fail(self, task_id: int, reason: str) -> None:
         """Report a task that could not be started."""
-        self.outcomes[task_id] = Outcome("failed", tidy(reason), ended=time.monotonic())
+        self.outcomes[task_id] = Outcome("failed", tidy(reason), ended=time.monotonic(), never_started=True)
 
     def stop(self, task_id: int, state: str, reason: str) -> None:
         """End the task's whole process group: TERM, then KILL. Its outcome comes once the group is gone."""
