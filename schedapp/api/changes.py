@@ -1,13 +1,18 @@
 """The reply to anything that changes definitions."""
 
 from datetime import datetime
+from itertools import islice
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from schedapp.engine.access import Actor
 from schedapp.engine.deploy.changes import Change, DeployResult
+from schedapp.reports.clock import current_time
+from schedapp.reports.diff import fire_diff
 from schedapp.reports.redact import hidden
+
+_MOST_DIFFED = 200
 
 
 class Saving(BaseModel):
@@ -26,6 +31,7 @@ class ChangeOut(BaseModel):
     fields: list[str] = Field(description="The keys that an update changed.")
     starts_at_once: int
     next_fire_at: datetime | None
+    fires: list[str] = Field(description="In a dry run, how a trigger's coming fires would differ.")
 
 
 class Leftover(BaseModel):
@@ -41,9 +47,15 @@ class Changes(BaseModel):
 
 
 def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
+    shown = [_show(change) for change in result.changes]
+    triggers = (pair for pair in zip(result.changes, shown, strict=True) if dry_run and pair[0].kind == "trigger")
+    for change, entry in islice(triggers, _MOST_DIFFED):
+        effects: dict[str, Any] = {name: getattr(change, name) for name in ("next_fire_at", "fires_used")}
+        diff = fire_diff(change.before, change.after, current_time(), starts_at_once=change.starts_at_once, **effects)
+        entry["fires"] = diff.lines()
     return {
         "dry_run": dry_run,
-        "changes": [_show(change) for change in result.changes],
+        "changes": shown,
         "leftovers": [{"kind": kind, "name": name} for kind, name in result.leftovers],
         "starts_at_once": result.starts_at_once,
     }
@@ -61,6 +73,7 @@ def _show(change: Change) -> dict[str, Any]:
         "fields": _changed_keys(change.before, change.after) if change.action == "updated" else [],
         "starts_at_once": change.starts_at_once,
         "next_fire_at": change.next_fire_at,
+        "fires": [],
     }
 
 

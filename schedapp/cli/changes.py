@@ -29,7 +29,7 @@ def print_changes(reply: dict[str, Any], as_json: bool = False) -> None:
     # What starts at once is never among those left out.
     listed = [change for index, change in enumerate(changes) if index < _MOST_LISTED or change["starts_at_once"]]
     for change in listed:
-        say(_line(change, dry_run))
+        say("\n    ".join([_line(change, dry_run), *change["fires"]]))
     if len(changes) > len(listed):
         totals = Counter((change["kind"], change["action"]) for change in changes)
         summary = ", ".join(f"{counted(count, kind)} {action}" for (kind, action), count in totals.items())

@@ -1,5 +1,7 @@
 """Changes to one definition at a time, as pages, the admin and the API make them. Each is a small deploy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -9,20 +11,17 @@ from django.db import transaction
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.deploy import deploy
 from schedapp.engine.deploy.changes import Deployment, DeployResult
+from schedapp.engine.deploy.references import check_still_awaited
 from schedapp.engine.deploy.removal import remove_jobs, remove_shared, remove_triggers
 from schedapp.engine.transactions import writing
-from schedapp.models import Calendar, Event, Job, Pool, Schedule, Trigger
+from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
+from schedapp.models.bulk import create_all
 from schedapp.models.job import BROWSER
+from schedapp.reports.export import written_job as written_job
+from schedapp.reports.shared import find_scheduled_job
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.problems import Conflict, InvalidInput
-
-
-def written_job(job: Job) -> dict[str, Any]:
-    """The job as it would stand in a file, triggers and all."""
-    triggers = [
-        trigger.written() for trigger in job.triggers.filter(deleted_at=None).select_related("schedule").order_by("id")
-    ]
-    return {"name": job.name, **job.current.definition, **({"triggers": triggers} if triggers else {})}
+from schedapp.spec.trigger import TriggerSpec
 
 
 def save_job(
@@ -63,10 +62,27 @@ def save_trigger(
         _refresh(job, version)
         written = written_job(job)
         others = [other for other in written.get("triggers", []) if trigger is None or other["name"] != trigger.name]
+        if trigger:
+            _rename(trigger, TriggerSpec.parse(data).name)
         try:
-            return save_job(written | {"triggers": [*others, data]}, actor, now, job=job, **options)
+            result = save_job(written | {"triggers": [*others, data]}, actor, now, job=job, **options)
         except InvalidInput as error:
             raise _from(error, "triggers", len(others)) from None
+        transaction.set_rollback(options.get("dry_run", False))
+    return result
+
+
+def _rename(trigger: Trigger, name: str) -> None:
+    """In place, so that it keeps its history, its next fire and its pause."""
+    if not Trigger.objects.live().filter(pk=trigger.pk).exists():
+        raise Conflict(f"{trigger} has been deleted since you opened it.")
+    holder = trigger.job.triggers.filter(name=name).exclude(pk=trigger.pk).first()
+    if holder and not holder.deleted_at:
+        raise InvalidInput(f"{trigger.job} already has a trigger of this name; choose another", "name")
+    if holder:  # A deleted trigger gives up its name, and keeps its history.
+        Trigger.objects.filter(pk=holder.pk).update(name=f"{name[:170]} deleted {holder.pk}")
+    # Its stored definition still has the old name, so the deploy records the change.
+    Trigger.objects.filter(pk=trigger.pk).update(name=name)
 
 
 def save_shared(key: str, data: dict[str, Any], actor: Actor, now: datetime, **options: bool) -> DeployResult:
@@ -92,9 +108,9 @@ def delete(
     thing: Job | Trigger | Schedule | Calendar | Pool, actor: Actor, now: datetime, *, dry_run: bool = False
 ) -> DeployResult:
     """A job or a schedule takes its triggers with it. Run history stays."""
-    actor.require(Role.EDITOR)
-    deployment = Deployment([], actor, now)
-    with writing():
+    with _removing(actor, now, dry_run) as deployment:
+        if not type(thing).objects.filter(pk=thing.pk).exists():
+            return deployment.result
         thing.refresh_from_db()
         if isinstance(thing, Job):
             remove_jobs(deployment, [] if thing.deleted_at else [thing])
@@ -102,9 +118,23 @@ def delete(
             remove_triggers(deployment, [] if thing.deleted_at else [thing])
         else:
             remove_shared(deployment, thing)
-        Event.objects.bulk_create(deployment.events)
-        transaction.set_rollback(dry_run)
     return deployment.result
+
+
+def delete_scheduled_job(name: str, actor: Actor, now: datetime, *, dry_run: bool = False) -> DeployResult:
+    with _removing(actor, now, dry_run) as deployment:
+        remove_triggers(deployment, find_scheduled_job(name))
+    return deployment.result
+
+
+@contextmanager
+def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
+    actor.require(Role.EDITOR)
+    with writing():
+        yield (deployment := Deployment([], actor, now))
+        check_still_awaited(deployment)
+        create_all(deployment.events)
+        transaction.set_rollback(dry_run)
 
 
 def _name_in(data: dict[str, Any]) -> str:
@@ -125,7 +155,7 @@ def _refresh(job: Job, version: int | None) -> None:
 
 
 def _save(
-    key: str, data: dict[str, Any], source: str, actor: Actor, now: datetime, options: dict[str, bool]
+    key: str, data: dict[str, Any], source: str, actor: Actor, now: datetime, options: dict[str, Any]
 ) -> DeployResult:
     try:
         file = DefinitionFile(source=source, definitions=Definitions.parse({key: [data]}))

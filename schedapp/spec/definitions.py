@@ -1,13 +1,16 @@
 """Everything that one file declares."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.exported import Exported
 from schedapp.spec.job import JobSettings, JobSpec
+from schedapp.spec.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import NamedSchedule
 from schedapp.spec.step import ACTIONS, laid_over
@@ -15,6 +18,7 @@ from schedapp.spec.trigger import Missed, Overlap
 from schedapp.timetable.rules import OnGap, OnRepeat
 
 MAX_JOBS = 50_000
+_KEYS = ("jobs", "schedules", "calendars", "pools")
 _SCHEDULE_DEFAULTS = ("timezone", "on_gap", "on_repeat")
 _POLICY_DEFAULTS = ("missed", "overlap", "max_late")
 
@@ -63,12 +67,15 @@ class Definitions(Spec):
     pools: Annotated[
         list[PoolSpec], BeforeValidator(_pools, json_schema_input_type=list[PoolSpec] | dict[str, int | dict[str, Any]])
     ] = []
+    exported: Exported | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _apply_defaults(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        # `$schema` is for editors, and an `x-` key is a place for YAML anchors.
+        data = {key: value for key, value in data.items() if key != "$schema" and not str(key).startswith("x-")}
         if isinstance(data.get("jobs"), list | dict) and len(data["jobs"]) > MAX_JOBS:
             raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it", "jobs")
         if not data.get("defaults"):
@@ -97,7 +104,7 @@ class Definitions(Spec):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for key in ("jobs", "schedules", "calendars", "pools"):
+        for key in _KEYS:
             refuse_repeats((item.name for item in getattr(self, key)), key)
         return self
 
@@ -114,12 +121,33 @@ class DefinitionFile(Spec):
     definitions: Definitions
     name: Text = ""  # The file, as problems name it. Several files can share a source.
     folder: Text | None = None  # The default `workdir`, when the file is on the server's machine.
+    path: Text | None = None  # Where it was read, so that a later deploy of its folder can tell that it has gone.
+    loc: LocSchedule | ScheduledJob | None = None  # Set if that was its format.
 
     @classmethod
-    def read(cls, data: object, source: str, name: str = "", folder: str | None = None) -> Self:
-        """From a file's plain data. Problems name the file."""
+    def read(
+        cls, data: object, source: str, name: str = "", folder: str | None = None, path: str | None = None
+    ) -> Self:
+        """From a file's plain data, in our format or LOC's. Problems name the file."""
+        keys = data.keys() if isinstance(data, dict) else set[str]()
+        loc: LocSchedule | ScheduledJob | None = None
         try:
-            definitions = Definitions.parse(data)
+            if keys & SCHEDULED_JOB_KEYS:
+                loc, definitions = ScheduledJob.parse(data), Definitions()
+            elif keys & SCHEDULE_KEYS:
+                loc = LocSchedule.parse(data)
+                definitions = Definitions(schedules=[loc.as_schedule()])
+            else:
+                definitions = Definitions.parse(data)
         except InvalidInput as error:
             raise InvalidInput([replace(problem, file=name) for problem in error.problems]) from None
-        return cls.parse({"source": source, "name": name, "folder": folder, "definitions": definitions})
+        origin = {"source": source, "name": name, "folder": folder, "path": path}
+        return cls.parse(origin | {"definitions": definitions, "loc": loc})
+
+
+def holds_definitions(data: object) -> bool:
+    """Whether a file found in a folder is meant for us, perhaps with a slip in a key."""
+    ours = [*_KEYS, *SCHEDULED_JOB_KEYS, "repeatInterval"]
+    return isinstance(data, dict) and any(
+        get_close_matches(str(key).lower(), ours, 1, 0.85) for key in list(data)[:100]
+    )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ninja import Router
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Saving, show_changes
@@ -11,7 +11,9 @@ from schedapp.api.paging import Term
 from schedapp.engine.access import Role
 from schedapp.engine.deploy import deploy
 from schedapp.reports.clock import current_time
+from schedapp.reports.export import export_definitions
 from schedapp.spec.definitions import DefinitionFile
+from schedapp.spec.schema import file_schema
 
 router = Router(tags=["deploy"])
 
@@ -23,6 +25,7 @@ class FileIn(BaseModel):
     definitions: dict[str, Any] = Field(description="The file's content: see `/schema`.")
     name: Term = Field("", description="What problems call this file.")
     folder: Term | None = Field(None, description="The default `workdir`, on the workers' machines.")
+    path: Term | None = Field(None, description="Where it was read: see `folders`.")
 
 
 class DeployIn(Saving):
@@ -31,11 +34,30 @@ class DeployIn(Saving):
     files: list[FileIn] = Field(min_length=1)
     prune: bool = Field(False, description="Delete what these sources own but no longer declare.")
     take_over: bool = Field(False, description="Move what other sources own to these.")
+    bundles: dict[Term, Base64Bytes] = Field({}, description="Zip archives of Python code, by their SHA-256.")
+    folders: list[Term] = Field(
+        [], description="Folders whose every file is here. A source last read from FOLDER/SOURCE is then left over."
+    )
 
 
 @router.post("/deploy", auth=Needs(Role.EDITOR), response=Changes)
 def deploy_files(request: Request, body: DeployIn) -> Any:
     """Make the stored definitions match the files: all or nothing, and repeating it changes nothing."""
-    files = [DefinitionFile.read(file.definitions, file.source, file.name, file.folder) for file in body.files]
+    files = [
+        DefinitionFile.read(file.definitions, file.source, file.name, file.folder, file.path) for file in body.files
+    ]
     options = body.model_dump(include={"dry_run", "confirmed", "prune", "take_over"})
-    return show_changes(deploy(files, request.auth, current_time(), **options), body.dry_run)
+    result = deploy(files, request.auth, current_time(), bundles=body.bundles, folders=body.folders, **options)
+    return show_changes(result, body.dry_run)
+
+
+@router.get("/export", auth=Needs(Role.EDITOR), response=dict[str, Any])
+def export(request: Request) -> Any:
+    """Every definition, as the content of one file. Deploying it changes nothing."""
+    return export_definitions()
+
+
+@router.get("/schema", auth=Needs(Role.VIEWER), response=dict[str, Any])
+def schema(request: Request) -> Any:
+    """The JSON Schema of definition files."""
+    return file_schema()

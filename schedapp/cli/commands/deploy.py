@@ -1,14 +1,16 @@
-"""`schedapp deploy`."""
+"""`schedapp deploy`, and the commands that write definition files."""
 
+import json
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from schedapp.cli.arguments import DryRun
 from schedapp.cli.changes import print_changes
 from schedapp.cli.client import call, is_remote
-from schedapp.cli.output import AsJson, Yes, confirming
+from schedapp.cli.output import AsJson, Yes, confirming, print_json, say
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()
@@ -25,18 +27,57 @@ def deploy(
     as_json: AsJson = False,
 ) -> None:
     """Make the stored definitions match YAML, JSON or Python files."""
-    from schedapp.spec.documents import Document
+    from schedapp.cli.sending import Shipment
 
-    documents = {str(path): Document.open(path) for path in paths}
-    files = [
-        {"source": source or Path(name).name, "name": name, "definitions": document.data()}
-        | ({} if is_remote() else {"folder": str(Path(name).absolute().parent)})
-        for name, document in documents.items()
-    ]
-    body = {"files": files, "dry_run": dry_run, "prune": prune, "take_over": take_over}
+    shipment = Shipment(paths, source)
+    body = shipment.body() | {"dry_run": dry_run, "prune": prune, "take_over": take_over}
     try:
         reply = confirming(lambda agreed: call("POST", "deploy", body | {"confirmed": agreed}), yes)
     except InvalidInput as error:
-        document = documents.get(error.problems[0].file)
-        raise document.locate(error) if document else error from None
+        raise shipment.locate(error) from None
     print_changes(reply, as_json)
+    if is_remote():
+        shipment.warn_of_scripts()
+
+
+@app.command()
+def export(as_json: AsJson = False) -> None:
+    """Print every definition as a file that deploys."""
+    from schedapp.spec.writing import to_yaml
+
+    found = call("GET", "export")
+    print_json(found) if as_json else print(to_yaml(found), end="")  # YAML escapes control characters itself.
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of definition files, for editors."""
+    from schedapp.spec.schema import file_schema
+
+    print_json(file_schema())
+
+
+@app.command()
+def init(
+    kind: Annotated[
+        Literal["job", "schedule", "scheduled-job"], typer.Argument(help="The last two are LOC's formats.")
+    ],
+    name: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: KIND.yaml. Or NAME.json.")] = None,
+    file: Annotated[Path | None, typer.Option("--file", "-f", help="The same as FILE.")] = None,
+) -> None:
+    """Write a file to start from. It never overwrites one."""
+    from schedapp.spec.documents import Document
+
+    path = file or name or Path(kind)
+    path = path if path.suffix.lower() in (".yaml", ".yml", ".json") else Path(f"{path}.yaml")
+    text = (Path(__file__).parents[1] / "starters" / f"{kind}.yaml").read_text()
+    if path.suffix.lower() == ".json":
+        text = json.dumps(Document(kind, text.encode()).data(), indent=2) + "\n"
+    try:
+        with path.open("x") as written:
+            written.write(text)
+    except FileExistsError:
+        raise InvalidInput(f"{path} already exists, and was left as it is; name another file") from None
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+    say(f"Wrote {path}. Edit it, then: schedapp deploy -f {shlex.quote(str(path))}")

@@ -1,6 +1,6 @@
 """What a deploy did, or would do."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -25,6 +25,7 @@ class Change:
     after: Any = None
     starts_at_once: int = 0
     next_fire_at: datetime | None = None
+    fires_used: int = 0  # Towards `max_fires`, before the change.
 
 
 def trigger_state(trigger: Trigger) -> dict[str, Any]:
@@ -62,23 +63,30 @@ class Deployment:
     actor: Actor
     now: datetime
     take_over: bool = False
+    partial: bool = False
+    sources: set[str] = field(default_factory=set)  # Those that it speaks for in full. Things move freely among them.
+    may_take: Collection[str] = ()  # Other sources whose things it may take.
     result: DeployResult = field(default_factory=DeployResult)
     events: list[Event] = field(default_factory=list)
+    vacated: set[tuple[str, str | None]] = field(default_factory=set)  # Jobs, and jobs' steps, that are no more.
 
     def declared(self, key: str) -> Iterator[tuple[Any, Place]]:
         """Each of the files' `jobs`, `schedules`, `calendars` or `pools`."""
         seen: dict[str, str] = {}
         for file in self.files:
             for index, item in enumerate(getattr(file.definitions, key)):
-                place = Place(file, (key, index))
+                place = Place(file, () if file.loc else (key, index))
                 if item.name in seen:
                     raise place.refuse(f"{item.name!r} is also declared in {seen[item.name]}; keep one", "name")
                 seen[item.name] = file.name or file.source
                 yield item, place
 
+    def may_move(self, source: str, place: Place) -> bool:
+        return self.take_over or source == place.file.source or source in self.sources or source in self.may_take
+
     def check_owner(self, name: str, source: str, place: Place) -> None:
         """Call only if something would change: declaring another source's thing just as it is does no harm."""
-        if source != place.file.source and not self.take_over:
+        if not self.may_move(source, place):
             advice = "rename yours, or move it here with --take-over"
             raise place.refuse(f"{name!r} already exists and belongs to the source {source!r}; {advice}", "name")
 

@@ -7,7 +7,7 @@ from schedapp.models import Calendar, Job, Pool, Schedule
 
 def handle_leftovers(deployment: Deployment, prune: bool) -> None:
     """Name them, or with `prune` delete them. Whatever something else still uses is kept, and named."""
-    sources = {file.source for file in deployment.files}
+    sources = deployment.sources
 
     def declared(key: str) -> set[str]:
         return {item.name for item, _ in deployment.declared(key)}

@@ -44,6 +44,7 @@ def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:
     sql.query("UPDATE schedapp_job SET deleted_at = ?, failing = false WHERE id IN ?", now, ids)
     _cancel_unstarted("Its job was deleted.", now, ids, None)
     for job in jobs:
+        deployment.vacated.add((job.name, None))
         deployment.note(job, "deleted", {"revision": job.current.number, "definition": job.current.definition})
 
 

@@ -1,14 +1,15 @@
 """Deploys what jobs share: pools, calendars and named schedules."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from schedapp.engine.deploy.changes import Deployment, Place
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.timing import Timing
-from schedapp.spec.problems import did_you_mean
-from schedapp.spec.schedule import ScheduleKeys
-from schedapp.timetable.instants import to_instant
+from schedapp.spec.problems import InvalidInput, did_you_mean
+from schedapp.spec.schedule import ScheduleKeys, ScheduleSpec
+from schedapp.timetable.instants import to_datetime, to_instant
 
 
 @dataclass
@@ -36,8 +37,10 @@ def deploy_shared(deployment: Deployment) -> Shared:
     shared = Shared(dict(Calendar.objects.values_list("name", "definition")))
     shared.schedules = {str(schedule.name): schedule for schedule in Schedule.objects.named()}
     for spec, place in deployment.declared("schedules"):
-        values = {"definition": spec.own_schedule(), "description": spec.description}
+        values: dict[str, Any] = {"definition": spec.own_schedule(), "description": spec.description}
         schedule, calendars = shared.schedules.get(spec.name), shared.calendars_of(spec, place)
+        if place.file.loc and not spec.start:
+            values["definition"] = _starting_now(values["definition"], schedule, deployment.now, place)
         is_new_timing = schedule is None or schedule.definition != values["definition"]
         if is_new_timing:
             refuse_past(deployment, values["definition"], calendars, place)
@@ -59,8 +62,22 @@ def deploy_shared(deployment: Deployment) -> Shared:
     return shared
 
 
+def _starting_now(definition: dict[str, Any], stored: Schedule | None, now: datetime, place: Place) -> dict[str, Any]:
+    """LOC's default start is one second after deployment. Deploying the same schedule again does not move it."""
+    soon = to_instant(now) + 1
+    kept = definition | {"start": stored and stored.definition.get("start")}
+    if stored and stored.definition == kept and Timing.of(kept, {}, soon).table.start <= soon:
+        return dict(stored.definition)
+    try:
+        return ScheduleSpec.parse(definition | {"start": to_datetime(soon).isoformat()}).own_schedule()
+    except InvalidInput:
+        raise place.refuse("this time has passed; choose a later one", "endTime") from None
+
+
 def refuse_past(deployment: Deployment, schedule: dict[str, Any], calendars: dict[str, Any], place: Place) -> None:
     instant = to_instant(deployment.now)
+    if place.file.definitions.exported:  # It may hold what has fired and ended.
+        return
     if "at" in schedule and Timing.of(schedule, calendars, instant).table.next_after(instant) is None:
         raise place.refuse("this time has passed, or is one that the schedule leaves out; choose a later one", "at")
 
@@ -80,7 +97,7 @@ def _upsert(
 
 def _update(deployment: Deployment, row: Pool | Calendar | Schedule, values: dict[str, Any], place: Place) -> bool:
     before = {key: getattr(row, key) for key in values}
-    if before == values and not (deployment.take_over and row.source != place.file.source):
+    if before == values and (row.source == place.file.source or not deployment.may_move(row.source, place)):
         return False
     deployment.check_owner(str(row), row.source, place)
     for key, value in (values | {"source": place.file.source}).items():

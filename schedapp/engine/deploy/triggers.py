@@ -8,12 +8,15 @@ from typing import Any
 
 from schedapp.engine.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
 from schedapp.engine.deploy.changes import Action, Deployment, Place, trigger_state
+from schedapp.engine.deploy.declared import DeclaredTrigger
 from schedapp.engine.deploy.jobs import DeployedJob
 from schedapp.engine.deploy.removal import remove_triggers
 from schedapp.engine.deploy.shared import Shared, refuse_past
 from schedapp.engine.fire import bring_up_to_date
-from schedapp.models import Schedule, Trigger, sql
+from schedapp.models import Job, Schedule, Trigger, sql
+from schedapp.models.bulk import create_all
 from schedapp.models.fields import SECOND, to_micros
+from schedapp.spec.exported import Exported
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.spec.schedule import KINDS
@@ -25,63 +28,69 @@ _FIELDS = (*(name.removesuffix("_id") for name in _SETTINGS), "schedule", "delet
 _OVERRIDES = ("env_vars", "queue", "interruptible", "overwrite_cache", "annotations", "custom_context")
 
 
-@dataclass
-class _Edit:
+@dataclass(slots=True)
+class Edit:
     trigger: Trigger
-    spec: TriggerSpec
+    declared: DeclaredTrigger
     job_spec: JobSpec | None  # Unset if the job is not part of this deploy.
-    place: Place
     source: str
     schedule: Schedule
     before: dict[str, Any] | None  # Unset if it is new.
+    fires_used: int
 
     @property
     def is_retimed(self) -> bool:
-        old = self.before and self.before["timing"]
-        is_new = (self.schedule.definition, self.schedule.calendars)
-        return bool(self.before) and (not old or (old["schedule"], old["calendars"]) != is_new)
+        if self.before is None:
+            return False
+        old = self.before["timing"]
+        return not old or (old["schedule"], old["calendars"]) != (self.schedule.definition, self.schedule.calendars)
 
 
 def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob], shared: Shared) -> None:
     existing: dict[int, dict[str, Trigger]] = defaultdict(dict)
-    for trigger in _load("job_id IN ? OR schedule_id IN ?", [entry.job.pk for entry in jobs], list(shared.retimed)):
+    statement = "SELECT id FROM schedapp_trigger WHERE job_id IN ? OR schedule_id IN ?"
+    keys = [key for (key,) in sql.query(statement, [entry.job.pk for entry in jobs], list(shared.retimed))]
+    for trigger in Trigger.objects.select_related("schedule").in_bulk(keys).values():
         existing[trigger.job_id][trigger.name] = trigger
     edits, dropped = [], []
     for entry in jobs:
-        others = existing.pop(entry.job.pk, {})
-        for index, spec in enumerate(entry.spec.triggers):
-            edits.append(_declared(deployment, entry, spec, others.pop(spec.name, None), index, shared))
+        job, spec, place = entry.job, entry.declared.spec, entry.declared.place
+        others = existing.pop(job.pk, {})
+        for declared in entry.declared.triggers:
+            edits.append(declared_edit(deployment, job, spec, declared, others.pop(declared.spec.name, None), shared))
+            _settle_source(deployment, edits[-1], entry)
         for trigger in (trigger for trigger in others.values() if not trigger.deleted_at):
-            trigger.job = entry.job
-            if trigger.source != entry.previous_source:
-                edits.append(_followed(trigger, entry.spec, entry.place, shared))
-            elif entry.job.source == entry.place.file.source:
+            trigger.job = job
+            # One with a source of its own, as from a scheduled job, is not this file's to delete.
+            if deployment.partial or (trigger.source, job.source) == (entry.previous_source, place.file.source):
                 dropped.append(trigger)
+            else:
+                edits.append(_followed(trigger, spec, place, shared))
     elsewhere = [trigger for triggers in existing.values() for trigger in triggers.values() if not trigger.deleted_at]
     edits += [_followed(trigger, None, Place(deployment.files[0], ()), shared) for trigger in elsewhere]
-
     remove_triggers(deployment, dropped)
-    _close_old_schedules(deployment, [edit for edit in edits if edit.is_retimed])
-    changed = [edit for edit in edits if _apply(deployment, edit)]
-    _save(deployment, changed, shared)
+    apply_edits(deployment, edits, list(shared.retimed.values()))
 
 
-def _load(condition: str, *parameters: object) -> list[Trigger]:
-    ids = [key for (key,) in sql.query(f"SELECT id FROM schedapp_trigger WHERE {condition}", *parameters)]
-    return list(Trigger.objects.select_related("schedule").in_bulk(ids).values())
-
-
-def _declared(
-    deployment: Deployment, entry: DeployedJob, spec: TriggerSpec, trigger: Trigger | None, index: int, shared: Shared
-) -> _Edit:
-    place = entry.place.at("triggers", index)
+def declared_edit(
+    deployment: Deployment,
+    job: Job,
+    job_spec: JobSpec | None,
+    declared: DeclaredTrigger,
+    trigger: Trigger | None,
+    shared: Shared,
+) -> Edit:
+    spec, place = declared.spec, declared.place
     trigger = trigger or Trigger(name=spec.name)
-    trigger.job = entry.job
+    trigger.job = job
     before = trigger_state(trigger) if trigger.pk and not trigger.deleted_at else None
     if spec.schedule is None:
-        # A private schedule keeps its row. This object takes its place once the old due times are accounted for.
-        own = trigger.schedule.pk if trigger.pk and trigger.schedule.name is None else None
-        schedule = Schedule(pk=own, definition=spec.own_schedule(), calendars=shared.calendars_of(spec, place))
+        calendars = shared.calendars_of(spec, place)
+        # A deleted trigger's row is never reused: it may be a deleted named schedule's, which others point at too.
+        schedule = trigger.schedule if before and trigger.schedule.name is None else None
+        if schedule is None or (schedule.definition, schedule.calendars) != (declared.schedule, calendars):
+            # This object takes the row's place once the old due times are accounted for.
+            schedule = Schedule(pk=schedule and schedule.pk, definition=declared.schedule, calendars=calendars)
     elif spec.schedule in shared.schedules:
         schedule = shared.schedules[spec.schedule]
     else:
@@ -89,22 +98,35 @@ def _declared(
         raise place.refuse(f"there is no schedule {spec.schedule!r}{advice}", "schedule")
     if before is None or trigger.schedule.definition != schedule.definition:
         refuse_past(deployment, schedule.definition, schedule.calendars, place)
-    source = trigger.source if before and trigger.source != entry.previous_source else entry.job.source
-    edit = _Edit(trigger, spec, entry.spec, place, source, schedule, before)
-    wanted = {"name": spec.name, **({"schedule": spec.schedule} if spec.schedule else schedule.definition)}
-    if before is None or before["definition"] != wanted | spec.without_schedule():
-        deployment.check_owner(entry.job.name, entry.job.source, entry.place)
-    return edit
+    return Edit(trigger, declared, job_spec, job.source, schedule, before, trigger.fire_count)
 
 
-def _followed(trigger: Trigger, job_spec: JobSpec | None, place: Place, shared: Shared) -> _Edit:
+def _settle_source(deployment: Deployment, edit: Edit, entry: DeployedJob) -> None:
+    """A trigger has its job's source, unless it came with its own. Only its owner changes it."""
+    is_changed = edit.before is None or edit.before["definition"] != edit.declared.written()
+    if edit.before and edit.trigger.source != entry.previous_source and not deployment.take_over:
+        edit.source = edit.trigger.source
+    if is_changed and edit.source == entry.job.source:
+        deployment.check_owner(entry.job.name, edit.source, entry.declared.place)
+    elif is_changed and not deployment.partial:
+        deployment.check_owner(str(edit.trigger), edit.source, edit.declared.place)
+
+
+def _followed(trigger: Trigger, job_spec: JobSpec | None, place: Place, shared: Shared) -> Edit:
     """A trigger that is not declared here, but whose job or schedule is."""
     schedule = shared.retimed.get(trigger.schedule_id, trigger.schedule)
     spec = TriggerSpec.parse({"name": trigger.name, "schedule": "kept", **trigger.definition})
-    return _Edit(trigger, spec, job_spec, place, trigger.source, schedule, trigger_state(trigger))
+    declared = DeclaredTrigger(spec, place, trigger.definition, {}, is_elsewhere=True)
+    return Edit(trigger, declared, job_spec, trigger.source, schedule, trigger_state(trigger), trigger.fire_count)
 
 
-def _close_old_schedules(deployment: Deployment, edits: list[_Edit]) -> None:
+def apply_edits(deployment: Deployment, edits: list[Edit], retimed: list[Schedule]) -> None:
+    _close_old_schedules(deployment, [edit for edit in edits if edit.is_retimed])
+    inactive = {name for file in deployment.files for name in (file.definitions.exported or Exported()).inactive}
+    _save(deployment, [edit for edit in edits if _apply(deployment, edit, inactive)], retimed)
+
+
+def _close_old_schedules(deployment: Deployment, edits: list[Edit]) -> None:
     pending = [
         edit.trigger for edit in edits if edit.trigger.next_due_at and edit.trigger.next_due_at <= deployment.now
     ]
@@ -115,19 +137,20 @@ def _close_old_schedules(deployment: Deployment, edits: list[_Edit]) -> None:
             setattr(trigger, name, getattr(moved[trigger.pk], name))
 
 
-def _apply(deployment: Deployment, edit: _Edit) -> bool:
+def _apply(deployment: Deployment, edit: Edit, inactive: set[str]) -> bool:
     """Change the trigger object. Returns whether that changed anything."""
-    trigger, now = edit.trigger, deployment.now
+    trigger, declared, now = edit.trigger, edit.declared, deployment.now
     old_settings = edit.before and [trigger.schedule_id, *(getattr(trigger, name) for name in _SETTINGS)]
     old_schedule = trigger.schedule.definition if edit.before else {}
-    trigger.schedule, trigger.source, trigger.definition = edit.schedule, edit.source, edit.spec.without_schedule()
+    trigger.schedule, trigger.source, trigger.definition = edit.schedule, edit.source, declared.definition
     try:
-        work_out_settings(trigger, edit.spec, edit.job_spec)
+        work_out_settings(trigger, declared.spec, edit.job_spec)
     except InvalidInput as error:
-        raise edit.place.refuse(error) from None
+        cause = f"the trigger {trigger}, from {trigger.source!r}, would no longer fit: {error}"
+        raise declared.place.refuse(cause if declared.is_elsewhere else error) from None
     if edit.before is None:
         trigger.deleted_at, trigger.anchor, trigger.skips_in_a_row = None, None, 0
-        if edit.spec.auto_activate:
+        if declared.spec.auto_activate and str(trigger) not in inactive:
             activate(trigger, now)
     elif edit.is_retimed and trigger.anchor is not None:
         move_cursor(trigger, old_schedule, now)
@@ -172,23 +195,21 @@ def work_out_settings(trigger: Trigger, spec: TriggerSpec, job_spec: JobSpec | N
     trigger.run_settings = settings | {key: value for key, value in own.items() if value}
 
 
-def _save(deployment: Deployment, edits: list[_Edit], shared: Shared) -> None:
+def _save(deployment: Deployment, edits: list[Edit], retimed: list[Schedule]) -> None:
     private = [edit.schedule for edit in edits if edit.schedule.name is None]
-    sql.save_fields([*shared.retimed.values()], ("definition", "calendars"))
-    sql.save_fields([schedule for schedule in private if schedule.pk], ("definition", "calendars"))
-    Schedule.objects.bulk_create(schedule for schedule in private if not schedule.pk)
+    sql.save_fields(retimed + [schedule for schedule in private if schedule.pk], ("definition", "calendars"))
+    create_all([schedule for schedule in private if not schedule.pk])
     for edit in edits:
         edit.trigger.schedule = edit.schedule
     sql.save_fields([edit.trigger for edit in edits if edit.trigger.pk], _FIELDS)
-    Trigger.objects.bulk_create(edit.trigger for edit in edits if not edit.trigger.pk)
+    create_all([edit.trigger for edit in edits if not edit.trigger.pk])
     edited_jobs = set()
     for edit in edits:
         trigger, after = edit.trigger, trigger_state(edit.trigger)
         if after != edit.before:
             at_once = runs_due_at_once(trigger, deployment.now) if edit.is_retimed or not edit.before else 0
             action: Action = "updated" if edit.before else "created"
-            deployment.note(
-                trigger, action, edit.before, after, starts_at_once=at_once, next_fire_at=trigger.next_fire_at
-            )
+            effects = {"starts_at_once": at_once, "next_fire_at": trigger.next_fire_at, "fires_used": edit.fires_used}
+            deployment.note(trigger, action, edit.before, after, **effects)
             edited_jobs.add(trigger.job_id)
     sql.query("UPDATE schedapp_job SET version = version + 1 WHERE id IN ?", list(edited_jobs))

@@ -1,0 +1,89 @@
+"""`schedapp schedules`, `calendars`, `pools` and `scheduled-jobs`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli import changes
+from schedapp.cli.arguments import DryRun
+from schedapp.cli.changes import Settings, Unset
+from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.output import AsJson, Columns, Yes, show_definition, show_list, show_one
+
+app = typer.Typer()
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+def _group(path: str, about: str, columns: Columns, fields: Columns, deleting: str) -> typer.Typer:
+    """A group with `list`, `show` and `delete`."""
+    group, things = typer.Typer(help=about, no_args_is_help=True), path.replace("-", " ")
+    app.add_typer(group, name=path)
+
+    @group.command("list", help=f"List {things}.")
+    def list_all(as_json: AsJson = False) -> None:
+        show_list(call_all(path), columns, as_json, f"There are no {things}.")
+
+    @group.command(help=f"Show a {things[:-1]}.")
+    def show(name: Name, as_json: AsJson = False) -> None:
+        found = call("GET", f"{path}/{segment(name)}")
+        (show_definition if "definition" in found else show_one)(found, fields, as_json)
+
+    @group.command(help=deleting)
+    def delete(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
+        changes.delete(f"{path}/{segment(name)}", yes, as_json)
+
+    return group
+
+
+def _add_save(group: typer.Typer, path: str) -> None:
+    @group.command(help=f"Create a {path[:-1]}, or change some of its keys.")
+    def save(
+        name: Name,
+        settings: Settings = None,
+        unset: Unset = None,
+        dry_run: DryRun = False,
+        yes: Yes = False,
+        as_json: AsJson = False,
+    ) -> None:
+        stored: dict[str, Any] = next((row["definition"] for row in call_all(path) if row["name"] == name), {})
+        definition = changes.edited(stored, settings, unset)
+        changes.save("PUT", f"{path}/{segment(name)}", definition, yes, as_json, dry_run=dry_run)
+
+
+def _jobs(row: dict[str, Any]) -> list[str]:
+    return [f"{job['job']} (revision {job['revision']})" for job in row["jobs"]]
+
+
+schedules = _group(
+    "schedules",
+    "Named schedules, which triggers share.",
+    {"ID": "id", "NAME": "name", "TYPE": "type", "PAYLOAD": lambda row: json.dumps(row["payload"])},
+    {"Id": "id", "Source": "source", "When": "when", "Triggers": "triggers"},
+    "Delete a schedule and the triggers that use it. Run history stays.",
+)
+calendars = _group(
+    "calendars",
+    "Days on which schedules do not fire.",
+    {"NAME": "name", "SOURCE": "source", "DESCRIPTION": "description"},
+    {"Source": "source"},
+    "Delete a calendar that nothing uses.",
+)
+pools = _group(
+    "pools",
+    "Limits on how many steps run at once.",
+    {"NAME": "name", "SLOTS": "slots", "IN USE": "in_use", "SOURCE": "source", "DESCRIPTION": "description"},
+    {"Source": "source", "In use": "in_use"},
+    "Delete a pool that nothing uses.",
+)
+_group(
+    "scheduled-jobs",
+    "Scheduled jobs that were deployed from LOC files.",
+    {"NAME": "name", "SCHEDULE": "schedule", "JOBS": _jobs, "DESCRIPTION": "description"},
+    {"Name": "name", "Description": "description", "Schedule": "schedule", "Jobs": _jobs},
+    "Delete a scheduled job's triggers. Run history stays.",
+)
+_add_save(schedules, "schedules")
+_add_save(calendars, "calendars")
+_add_save(pools, "pools")

@@ -1,0 +1,77 @@
+"""Gathers what `schedapp deploy` sends."""
+
+import os
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+from schedapp.cli.client import is_remote
+from schedapp.cli.output import warn
+from schedapp.sdk.definition_files import LoadedFile, candidates, load_found, load_named
+from schedapp.spec.problems import InvalidInput, Problem
+
+
+class Shipment:
+    """A file's source is its name, or within a folder its path from there, unless `source` is given."""
+
+    def __init__(self, paths: list[Path], source: str | None) -> None:
+        self._loaded: dict[str, LoadedFile] = {}
+        self._files: list[dict[str, Any]] = []
+        self._folders: list[str] = []
+        self._source = source
+        for path in paths:
+            if os.path.isdir(path):  # noqa: PTH112 (it never raises)
+                self._add_folder(path)
+            else:
+                self._add(load_named(path), path.name)
+
+    def _add_folder(self, folder: Path) -> None:
+        count = len(self._files)
+        for path in candidates(folder):
+            if loaded := load_found(path):
+                self._add(loaded, path.relative_to(folder).as_posix())
+            elif path.suffix != ".py":
+                warn(f"Passed over {path}: it has no jobs, schedules, calendars or pools.")
+        if len(self._files) == count:
+            raise InvalidInput([Problem("no YAML, JSON or Python file here declares anything", file=str(folder))])
+        if self._source is None:
+            self._folders.append(os.path.abspath(folder))  # noqa: PTH100
+
+    def _add(self, loaded: LoadedFile, own_source: str) -> None:
+        name = str(loaded.path)
+        self._loaded[name] = loaded
+        self._files.append(
+            {
+                "name": name,
+                "definitions": loaded.data,
+                "source": own_source if self._source is None else self._source,
+                "folder": None if is_remote() else loaded.folder,
+                "path": str(Path(loaded.folder, loaded.path.name)) if self._source is None else None,
+            }
+        )
+
+    def body(self) -> dict[str, Any]:
+        archives = {digest: archive for file in self._loaded.values() for digest, archive in file.bundles.items()}
+        bundles = {digest: b64encode(archive).decode() for digest, archive in archives.items()}
+        return {"files": self._files, "bundles": bundles, "folders": self._folders}
+
+    def locate(self, error: InvalidInput) -> InvalidInput:
+        loaded = self._loaded.get(error.problems[0].file)
+        return loaded.locate(error) if loaded else error
+
+    def warn_of_scripts(self) -> None:
+        """Names the files here that shell commands mention, which a remote worker will not have."""
+        for name, loaded in self._loaded.items():
+            words = {word.strip("\"';()") for command in _commands(loaded.data) for word in command.split()}
+            relative = (word for word in words if not word.startswith("/"))
+            scripts = sorted(w for w in relative if w.startswith("./") or os.path.isfile(Path(loaded.folder, w)))  # noqa: PTH113
+            if scripts:
+                advice = "Put them on the workers, and set workdir or use full paths"
+                warn(f"{name}: shell scripts are not uploaded: {', '.join(scripts[:5])}. {advice}.")
+
+
+def _commands(data: object) -> list[str]:
+    if isinstance(data, dict):
+        own = [data["shell"]] if isinstance(data.get("shell"), str) else []
+        return own + _commands(list(data.values()))
+    return [command for item in data for command in _commands(item)] if isinstance(data, list) else []

@@ -1,0 +1,159 @@
+"""Folder sync: deploys a folder's files as they change. It never deletes; what goes missing is suspended."""
+
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from django.db import DatabaseError, InterfaceError, connection
+
+from schedapp.engine.deploy import deploy
+from schedapp.engine.deploy.origins import sources_under
+from schedapp.engine.folder import WATCHER, report_broken, suspend_undeclared
+from schedapp.executors.stopping import StopSignal
+from schedapp.reports.clock import current_time
+from schedapp.sdk.definition_files import LoadedFile, candidates, load_found
+from schedapp.spec.definitions import DefinitionFile
+from schedapp.spec.problems import InvalidInput, Problem
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.4
+_SETTLE_SECONDS = 0.1  # A file that is still being written gets this long to be finished.
+_RETRY_SECONDS = 30  # What the server refused may have been put right there.
+_KINDS = ("jobs", "schedules", "calendars", "pools")
+
+Stamps = dict[Path, tuple[int, ...]]
+
+
+@dataclass
+class _File:
+    loaded: LoadedFile
+    parsed: DefinitionFile
+    is_deployed: bool = False
+
+    def names(self) -> set[tuple[str, str]]:
+        return {(kind, item.name) for kind in _KINDS for item in getattr(self.parsed.definitions, kind)}
+
+
+class Watcher:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.stamps: Stamps | None = None
+        self._files: dict[Path, _File] = {}  # Those that could be read.
+        self._errors: dict[Path, InvalidInput] = {}
+
+    def look(self) -> Stamps:
+        stamps = {}
+        for path in candidates(self.folder) if self.folder.exists() else ():
+            with suppress(OSError):
+                found = path.stat()
+                stamps[path] = (found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino)
+        return stamps
+
+    @property
+    def has_refusals(self) -> bool:
+        return any(not file.is_deployed for file in self._files.values())
+
+    def sync(self, stamps: Stamps, now: datetime) -> None:
+        before = self.stamps or {}
+        changed = {path for path in stamps.keys() | before.keys() if stamps.get(path) != before.get(path)}
+        if any(path.suffix == ".py" for path in changed):
+            changed |= {path for path in stamps if path.suffix == ".py"} | self._errors.keys()
+            changed |= {path for path, file in self._files.items() if file.loaded.names_code}
+        for path in sorted(changed):
+            self._read(path, path in stamps)
+
+        unreadable = {self._source(path) for path in self._errors if path not in self._files}
+        ours = sources_under(str(self.folder)) - unreadable
+        deployed = self._deploy_pending(ours, now)
+        for file in deployed:
+            suspend_undeclared(file.parsed.source, {job.name for job in file.parsed.definitions.jobs}, now)
+        for source in ours - set(map(self._source, self._files)):
+            suspend_undeclared(source, () if self.folder / source in stamps else None, now)
+        report_broken(self.folder, {str(path): _lines(error) for path, error in self._errors.items()})
+        self.stamps = stamps
+
+    def _source(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+    def _read(self, path: Path, exists: bool) -> None:
+        self._files.pop(path, None)
+        self._errors.pop(path, None)
+        loaded = None
+        try:
+            if exists and (loaded := load_found(path)):
+                parsed = DefinitionFile.read(loaded.data, self._source(path), str(path), loaded.folder, str(path))
+                self._files[path] = _File(loaded, parsed)
+        except InvalidInput as error:
+            self._refuse(path, loaded.locate(error) if loaded else error)
+
+    def _deploy_pending(self, may_take: set[str], now: datetime) -> list[_File]:
+        """Together, as one may need another; a file at fault is left out and the rest are tried again."""
+        held = {name: path for path, file in self._files.items() if file.is_deployed for name in file.names()}
+        pending = {}
+        for path, file in self._files.items():
+            if file.is_deployed:
+                continue
+            if twice := min(file.names() & held.keys(), default=None):
+                message = f"{twice[1]!r} is also declared in {self._source(held[twice])}; keep one"
+                self._refuse(path, InvalidInput([Problem(message, twice[:1], str(path))]))
+            else:
+                pending[path] = file
+        batches, deployed = [pending], []
+        while batches:
+            if not (batch := batches.pop(0)):
+                continue
+            try:
+                self._deploy(batch, may_take, now)
+                deployed += batch.values()
+            except InvalidInput as error:
+                path = next(iter(batch)) if len(batch) == 1 else Path(error.problems[0].file)
+                if path in batch:
+                    self._refuse(path, batch.pop(path).loaded.locate(error))
+                    batches.append(batch)
+                else:
+                    batches += [{path: file} for path, file in batch.items()]
+        return deployed
+
+    def _deploy(self, batch: dict[Path, _File], may_take: set[str], now: datetime) -> None:
+        bundles = {digest: archive for file in batch.values() for digest, archive in file.loaded.bundles.items()}
+        result = deploy([file.parsed for file in batch.values()], WATCHER, now, bundles=bundles, may_take=may_take)
+        for path, file in batch.items():
+            file.is_deployed = True
+            self._errors.pop(path, None)
+        if result.changes:
+            log.info("Deployed %s: %d changes.", ", ".join(map(self._source, batch)), len(result.changes))
+
+    def _refuse(self, path: Path, error: InvalidInput) -> None:
+        if str(error) != str(self._errors.get(path)):
+            log.warning("%s was not deployed. %s", self._source(path), error)
+        self._errors[path] = error
+
+
+def _lines(error: InvalidInput) -> list[str]:
+    return [str(problem) for problem in error.problems]
+
+
+def run_watcher(folder: Path) -> None:
+    """Until Ctrl-C or TERM."""
+    watcher, stop, synced_at = Watcher(folder.absolute()), StopSignal(lambda: None), 0.0
+    while not stop.is_set:
+        try:
+            try:
+                stamps = watcher.look()
+                is_retry = watcher.has_refusals and time.monotonic() - synced_at > _RETRY_SECONDS
+                if stamps != watcher.stamps or is_retry or not synced_at:
+                    time.sleep(_SETTLE_SECONDS)
+                    if stamps == watcher.look():
+                        watcher.sync(stamps, current_time())
+                        synced_at = time.monotonic()
+            except InvalidInput as error:  # A folder cannot be listed, so nothing can be said of its files.
+                report_broken(watcher.folder, {str(watcher.folder): _lines(error)})
+                synced_at = 0
+        except (DatabaseError, InterfaceError) as error:
+            log.error("Folder sync cannot use the database, and will keep trying: %s", error)
+            connection.close()
+        time.sleep(_POLL_SECONDS)

@@ -1,0 +1,101 @@
+"""Finds and reads the files that a deploy is given, with the Python code that they name."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from schedapp.sdk.loading import Bundles, attach_code, declares_jobs, read_python
+from schedapp.spec.definitions import DefinitionFile, holds_definitions
+from schedapp.spec.documents import Document
+from schedapp.spec.problems import InvalidInput, Problem
+
+_SUFFIXES = (".yaml", ".yml", ".json", ".py")
+_NOT_ENTERED = ("__pycache__", "node_modules")
+
+
+@dataclass
+class LoadedFile:
+    path: Path
+    data: Any  # Plain, for `DefinitionFile.read`.
+    document: Document | None = None  # Unset for Python.
+    bundles: Bundles = field(default_factory=dict)
+    names_code: bool = True  # Whether a change to a Python file could change it.
+
+    @property
+    def folder(self) -> str:
+        return os.path.abspath(self.path.parent)  # noqa: PTH100 (a link such as releases/current must stay one)
+
+    def locate(self, error: InvalidInput) -> InvalidInput:
+        """Problems with their lines, or for Python with their jobs' names."""
+        if self.document:
+            return self.document.locate(error)
+        return type(error)([self._named(problem) for problem in error.problems])
+
+    def _named(self, problem: Problem) -> Problem:
+        match problem.path:
+            case ("jobs", int(index), *rest):
+                return replace(problem, path=(self.data["jobs"][index]["name"], *rest))
+        return problem
+
+
+def candidates(folder: Path) -> Iterator[Path]:
+    """Every YAML, JSON and Python file below it, but for hidden ones and virtual environments."""
+
+    def refuse(error: OSError) -> None:  # Or its files would seem to have been deleted.
+        raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=error.filename)])
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        entered = (name for name in folders if not name.startswith(".") and name not in _NOT_ENTERED)
+        folders[:] = sorted(name for name in entered if not os.path.exists(Path(parent, name, "pyvenv.cfg")))  # noqa: PTH110
+        names = (name for name in sorted(files) if name.lower().endswith(_SUFFIXES) and not name.startswith("."))
+        yield from (Path(parent, name) for name in names)
+
+
+def load_named(path: Path) -> LoadedFile:
+    """A file that was named outright."""
+    if path.suffix == ".py":
+        loaded = _load_python(path, with_imported=True)
+        advice = "this declares no job; decorate a function with @env.task"
+    else:
+        document = Document.open(path)
+        data = document.data()
+        loaded = _with_code(path, document, data) if isinstance(data, dict) else None
+        advice = "expected a key such as jobs at the top of this file; `schedapp init job` writes an example"
+    if loaded is None:
+        raise InvalidInput([Problem(advice, file=str(path))])
+    return loaded
+
+
+def load_found(path: Path) -> LoadedFile | None:
+    """A file that was found in a folder, unless it is something else."""
+    if path.suffix == ".py":
+        return _load_python(path, with_imported=False) if declares_jobs(path) else None
+    document = Document.open(path)
+    data = document.data()
+    return _with_code(path, document, data) if holds_definitions(data) else None
+
+
+def _load_python(path: Path, with_imported: bool) -> LoadedFile | None:
+    definitions, bundles = read_python(path, with_imported)
+    return LoadedFile(path, definitions.written(), None, bundles) if definitions.jobs else None
+
+
+def _with_code(path: Path, document: Document, data: Any) -> LoadedFile:
+    loaded = LoadedFile(path, data, document, names_code=_names_code(data))
+    if loaded.names_code:
+        try:
+            definitions = DefinitionFile.read(data, path.name, str(path)).definitions
+        except InvalidInput as error:
+            raise document.locate(error) from None
+        definitions, loaded.bundles = attach_code(definitions, loaded.folder)
+        if loaded.bundles:
+            loaded.data = definitions.written()
+    return loaded
+
+
+def _names_code(data: object) -> bool:
+    if isinstance(data, dict):
+        return "python" in data or "connector" in data or any(map(_names_code, data.values()))
+    return isinstance(data, list) and any(map(_names_code, data))
