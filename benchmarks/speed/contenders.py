@@ -137,7 +137,7 @@ class Schedapp(Contender):
         """Edit a trigger so that it is due at once. Returns when that was asked."""
         api, asked = self.api(), time.time()
         api.put(
-            f"jobs/{name}/triggers/daily", json={"definition": {"name": "daily", "cron": "@once"}}
+            f"jobs/{name}/triggers/daily", json={"name": "daily", "cron": "@once"}
         ).raise_for_status()
         return asked
 
