@@ -42,8 +42,8 @@
   setInterval(tick, 1000);
 
   // Polls: any element with hx-trigger="every ...".
-  const isPoll = ({ elt, requestConfig }) =>
-    /\bevery\b/.test((requestConfig.elt ?? elt).getAttribute("hx-trigger") ?? "") && !requestConfig.triggeringEvent;
+  const isPoll = ({ requestConfig }) =>
+    /\bevery\b/.test(requestConfig.elt.getAttribute("hx-trigger") ?? "") && !requestConfig.triggeringEvent;
   function inUse(region) {
     const focused = document.activeElement;
     const selection = getSelection();
@@ -55,6 +55,7 @@
   }
   on("htmx:configRequest", ({ detail }) => {
     if (detail.verb !== "get") detail.headers["X-CSRFToken"] = page.csrf;
+    if (isPoll({ requestConfig: detail })) detail.headers["X-Poll"] = "true";
   });
   on("htmx:beforeRequest", (event) => {
     if (document.hidden && isPoll(event.detail)) event.preventDefault();

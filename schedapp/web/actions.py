@@ -21,7 +21,9 @@ def back(request: Request, fallback: str = "/") -> HttpResponse:
         place for place in places if place.isprintable() and url_has_allowed_host_and_scheme(place, request.get_host())
     )
     target = next(safe, fallback)
-    return HttpResponseClientRedirect(target) if request.htmx else HttpResponseRedirect(target)
+    # A boosted form takes what it needs from the page that it is sent back to.
+    is_fragment = request.htmx and not request.htmx.boosted
+    return HttpResponseClientRedirect(target) if is_fragment else HttpResponseRedirect(target)
 
 
 def action(view: Callable[..., HttpResponse | str | None]) -> Callable[..., HttpResponse]:

@@ -79,6 +79,11 @@ def duration(length: timedelta | float | None) -> str:
 
 
 @register.filter
+def minute(moment: datetime) -> datetime:
+    return moment.replace(second=0, microsecond=0)
+
+
+@register.filter
 def number(amount: int | None) -> str:
     return f"{amount:,}" if isinstance(amount, int) else NOTHING
 

@@ -1,0 +1,38 @@
+"""What a trigger skipped during its last pause, for the offer of a backfill."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from urllib.parse import urlencode
+
+from django.db.models import Max, Min, Sum
+
+from schedapp.models import Trigger
+
+_OFFERED_FOR = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class PausedSpan:
+    trigger_id: int
+    first: datetime
+    last: datetime
+    count: int
+
+    @property
+    def backfill_path(self) -> str:
+        span = {"from": self.first.isoformat(), "to": self.last.isoformat()}
+        return f"/triggers/{self.trigger_id}/backfill/?{urlencode(span)}"
+
+
+def paused_span(trigger: Trigger, now: datetime) -> PausedSpan | None:
+    """For a week after resuming, until a backfill has taken the place of the skips."""
+    # A pause ends a microsecond after the resume that ends it.
+    ended = trigger.pauses.filter(cause="paused", end__range=(now - _OFFERED_FOR, now + timedelta(microseconds=1)))
+    pause = ended.order_by("-end").first()
+    if pause is None:
+        return None
+    skips = trigger.runs.filter(
+        kind="skip", cause="paused", scheduled_for__lte=pause.end, interval_end__gte=pause.start
+    )
+    found = skips.aggregate(first=Min("scheduled_for"), last=Max("interval_end"), skipped=Sum("count"))
+    return PausedSpan(trigger.pk, found["first"], found["last"], int(found["skipped"])) if found["skipped"] else None

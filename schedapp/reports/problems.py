@@ -1,0 +1,181 @@
+"""What needs attention, each thing with its cause and somewhere to go about it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import zip_longest
+from typing import Literal
+from urllib.parse import quote
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+
+from schedapp.models import Job, Pause, Run, Trigger, sql
+from schedapp.reports.clock_changes import coming_changes
+from schedapp.reports.trigger_list import late_triggers
+from schedapp.reports.waiting import Waits
+from schedapp.reports.watched import broken_files
+
+Kind = Literal["failing", "flagged", "late", "skipping", "broken_file", "suspended", "maintenance", "clock_change"]
+SKIPS_IN_A_ROW = 3
+_NOTICE_DAYS = 14
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Kind
+    title: str
+    cause: str
+    at: datetime | None  # When it happened, began or will happen.
+    action: str
+    path: str  # The page for that action.
+
+
+@dataclass
+class Counts:
+    triggers: int = 0
+    failing: int = 0
+    failed_by_hand: int = 0  # Jobs whose last run, a manual one, failed, and that have no failing trigger.
+    late: int = 0
+    paused: int = 0
+    running: int = 0
+    queued: int = 0
+    problems: int = 0
+
+
+@dataclass
+class Overview:
+    counts: Counts = field(default_factory=Counts)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def overview(now: datetime, most: int) -> Overview:
+    """Up to `most` problems, worst kind first. Each kind gets a place before any gets a second."""
+    triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")
+    flagged, skipping = triggers.exclude(problem=""), triggers.filter(skips_in_a_row__gte=SKIPS_IN_A_ROW, active=True)
+    by_hand = Job.objects.live().filter(~Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True)), failing=True)
+    late, waits = late_triggers(now), Waits(now)
+    [(total, failing, paused, flagged_count, skipping_count)] = sql.query(
+        """SELECT count(*), count(*) FILTER (WHERE failing), count(*) FILTER (WHERE NOT active),
+            count(*) FILTER (WHERE problem <> ''), count(*) FILTER (WHERE active AND skips_in_a_row >= ?)
+        FROM schedapp_trigger WHERE deleted_at IS NULL""",
+        SKIPS_IN_A_ROW,
+    )
+    states = dict(sql.query("SELECT state, count(*) FROM schedapp_run WHERE finished_at IS NULL GROUP BY state"))
+    counts = Counts(
+        total, failing, by_hand.count(), len(late), paused, states.get("running", 0), states.get("queued", 0)
+    )
+    listed = [_broken_files(), _suspended(), _maintenance(now), _clock_changes(now)]
+    counts.problems = failing + counts.failed_by_hand + flagged_count + len(late) + skipping_count
+    counts.problems += sum(map(len, listed))
+    kinds = [
+        (_failing(triggers.filter(failing=True), most) if failing else []) + _failed_by_hand(by_hand, most),
+        [_flagged(trigger) for trigger in flagged[: most if flagged_count else 0]],
+        _late(dict(sorted(late.items())[:most]), triggers, waits),
+        _skipping(skipping, most if skipping_count else 0),
+        *listed,
+    ]
+    in_turns = [(rank, problem) for turn in zip_longest(*kinds) for rank, problem in enumerate(turn) if problem]
+    return Overview(counts, [problem for _, problem in sorted(in_turns[:most], key=lambda pair: pair[0])])
+
+
+def _failure(name: str, run: Run | None, fallback: str) -> Problem:
+    if run is None:
+        return Problem("failing", f"{name} is failing", "The failed run is no longer kept.", None, "Open", fallback)
+    return Problem("failing", f"{name} is failing", run.reason, run.finished_at, "Open the run", f"/runs/{run.pk}/")
+
+
+def _last_failure(**owner: OuterRef) -> Subquery:
+    return Subquery(Run.objects.filter(state="failed", **owner).order_by("-finished_at").values("pk")[:1])
+
+
+def _failing(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
+    chosen = triggers.filter(pk__in=list(triggers.values_list("pk", flat=True)[:most]))
+    found = list(chosen.annotate(run=_last_failure(job=OuterRef("job"), trigger=OuterRef("pk"))))
+    runs = Run.objects.in_bulk([trigger.run for trigger in found])
+    return [_failure(str(trigger), runs.get(trigger.run), f"/triggers/{trigger.pk}/") for trigger in found]
+
+
+def _failed_by_hand(jobs: QuerySet[Job], most: int) -> list[Problem]:
+    found = list(jobs.annotate(run=_last_failure(job=OuterRef("pk"))).order_by("pk")[:most])
+    runs = Run.objects.in_bulk([job.run for job in found])
+    return [_failure(job.name, runs.get(job.run), f"/jobs/{quote(job.name)}/") for job in found]
+
+
+def _flagged(trigger: Trigger) -> Problem:
+    return Problem("flagged", f"{trigger} is flagged", trigger.problem, None, "Open the trigger", _page(trigger))
+
+
+def _late(late: dict[int, int | None], triggers: QuerySet[Trigger], waits: Waits) -> list[Problem]:
+    runs = Run.objects.select_related("job", "trigger").in_bulk([key for key in late.values() if key])
+    reasons, problems = waits.reasons(list(runs.values())), []
+    for trigger in triggers.filter(pk__in=late):
+        title = f"{trigger} is late"
+        if run := runs.get(late[trigger.pk] or 0):
+            problem = Problem("late", title, reasons[run.pk], run.scheduled_for, "Open the run", f"/runs/{run.pk}/")
+        elif trigger.missed == "all" and waits.fleet.is_ticking:
+            cause = "It is catching up on earlier due times, one at a time."
+            problem = Problem("late", title, cause, trigger.next_fire_at, "Open the trigger", _page(trigger))
+        else:
+            cause = "The scheduler has not reached it yet." if waits.fleet.is_ticking else "No scheduler is running."
+            problem = Problem("late", title, cause, trigger.next_fire_at, "See status", "/status/")
+        problems.append(problem)
+    return problems
+
+
+def _skipping(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
+    latest = Run.objects.filter(trigger=OuterRef("pk"), kind="skip").order_by("-scheduled_for").values("pk")[:1]
+    found = list(triggers.annotate(skip=Subquery(latest))[:most])
+    skips, problems = Run.objects.in_bulk([trigger.skip for trigger in found]), []
+    for trigger in found:
+        skip = skips.get(trigger.skip)
+        cause, at = (skip.reason, skip.interval_end) if skip else ("Its last run was still unfinished.", None)
+        blocker = skip and skip.other_run_id
+        action = ("Open that run", f"/runs/{blocker}/") if blocker else ("Open the trigger", _page(trigger))
+        title = f"{trigger} skipped {trigger.skips_in_a_row:,} fires in a row"
+        problems.append(Problem("skipping", title, cause, at, *action))
+    return problems
+
+
+def _broken_files() -> list[Problem]:
+    return [
+        Problem(
+            "broken_file",
+            f"{path} does not deploy",
+            f"{reasons[0].rstrip('.')}. Its last good version keeps running; save a fix to deploy it.",
+            *(None, "See its jobs", "/jobs/"),
+        )
+        for path, reasons in broken_files().items()
+    ]
+
+
+def _suspended() -> list[Problem]:
+    pauses = Pause.objects.filter(cause="suspended", end=None).order_by("job__name")
+    return [
+        Problem("suspended", f"{job} is suspended", reason, start, "Open the job", f"/jobs/{quote(job)}/")
+        for job, reason, start in pauses.values_list("job__name", "reason", "start")
+    ]
+
+
+def _maintenance(now: datetime) -> list[Problem]:
+    pauses = Pause.objects.filter(Q(end=None) | Q(end__gt=now), trigger=None, cause="maintenance", start__lte=now)
+    return [
+        Problem(
+            "maintenance",
+            f"Triggers labelled {pause.label} are paused" if pause.label else "Every trigger is paused",
+            *(pause.reason, pause.start, "Manage the pause", "/maintenance/"),
+        )
+        for pause in pauses.order_by("start")
+    ]
+
+
+def _clock_changes(now: datetime) -> list[Problem]:
+    return [
+        Problem(
+            "clock_change", "A clock change is near", change.summary, change.at, "See the effects", "/clock-changes/"
+        )
+        for change in coming_changes(now, _NOTICE_DAYS)
+        if change.affected
+    ]
+
+
+def _page(trigger: Trigger) -> str:
+    return f"/triggers/{trigger.pk}/"

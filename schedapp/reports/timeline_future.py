@@ -1,0 +1,140 @@
+"""What the timeline's lanes will run, and when they are paused."""
+
+import heapq
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from statistics import median
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+
+from schedapp.models import Pause, Schedule, Trigger, sql
+from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.reports.recent import recent_runs
+from schedapp.reports.timeline import Window
+from schedapp.reports.upcoming import Fire, Pauses, coming_fires
+
+_SAMPLE = 30
+_MOST_PAUSES = 20  # Drawn in one lane.
+
+
+class _Row(NamedTuple):
+    """A trigger as stored. A job may have thousands, and only those that get a mark are made into models."""
+
+    id: int
+    job_id: int
+    name: str
+    labels: str
+    anchor: int | None
+    jitter: int
+    fire_count: int
+    next_due_at: int | None
+    schedule: str
+    calendars: str
+
+    def trigger(self) -> Trigger:
+        values: dict[str, Any] = self._asdict()
+        schedule = Schedule(definition=json.loads(values["schedule"]), calendars=json.loads(values.pop("calendars")))
+        read = {"labels": json.loads(self.labels), "next_due_at": from_micros(self.next_due_at or 0)}
+        return Trigger(**values | read | {"schedule": schedule})
+
+
+class Planned(NamedTuple):
+    trigger_id: int
+    trigger: str
+    start: int
+    has_more: bool  # Other fires share its bucket.
+
+
+class Paused(NamedTuple):
+    start: int
+    end: int
+    reason: str
+    trigger: str  # Empty if the whole job is paused.
+
+
+@dataclass
+class Outlook:
+    planned: list[Planned] = field(default_factory=list)
+    beyond: int | None = None  # The first fire after the window.
+    usual_seconds: float | None = None
+    pauses: list[Paused] = field(default_factory=list)
+    zones: set[str] = field(default_factory=set)
+
+
+def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Outlook]:
+    statement = """SELECT t.id, job_id, t.name, labels, anchor, jitter, fire_count, next_due_at, s.definition, calendars
+        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id
+        WHERE job_id IN ? AND deleted_at IS NULL"""
+    rows = defaultdict(list)
+    for row in map(_Row._make, sql.query(statement, job_ids)):
+        rows[row.job_id].append(row)
+    pauses, found = Pauses(now), {}
+    overlapping = _overlapping(job_ids, window)
+    for job, runs in recent_runs("job_id", job_ids, _SAMPLE).items():
+        outlook = found[job] = _plan(rows[job], window, pauses)
+        lengths = [run.seconds for run in runs if run.state == "succeeded" and run.seconds is not None]
+        outlook.usual_seconds = median(lengths) if lengths else None
+        outlook.pauses = _paused(job, rows[job], overlapping, window)
+        outlook.zones = {row.schedule.partition('"timezone":"')[2].partition('"')[0] or "UTC" for row in rows[job]}
+    return found
+
+
+def _plan(rows: list[_Row], window: Window, pauses: Pauses) -> Outlook:
+    """Merges the triggers' fires, and jumps to the next bucket as soon as one has a mark."""
+    outlook, low = Outlook(), max(window.now + 1, window.start)
+    # Each trigger's key is no later than its next fire, and is exact once `fires` has it.
+    queue = sorted((row.next_due_at + row.jitter, row.id, row) for row in rows if row.next_due_at)
+    triggers: dict[int, Trigger] = {}
+    fires: dict[int, Iterator[Fire]] = {}
+
+    def advance(at: int, row: _Row) -> None:
+        """Replace the head of the queue with the same trigger's following fire."""
+        if row.id not in fires or at < low:
+            trigger = triggers[row.id] = triggers.get(row.id) or row.trigger()
+            fires[row.id] = coming_fires(trigger, from_micros(low - 1), pauses)
+        if fire := next(fires[row.id], None):
+            heapq.heapreplace(queue, (to_micros(fire.starts), row.id, row))
+        else:
+            heapq.heappop(queue)
+
+    while queue and window.end > window.now:
+        at, _, row = queue[0]
+        if row.id not in fires or at < low:
+            advance(at, row)
+        elif at > window.end:
+            outlook.beyond = at
+            break
+        else:
+            high = window.floor(at) + window.bucket
+            advance(at, row)
+            while queue and queue[0][0] < high and (queue[0][1] not in fires or queue[0][0] < low):
+                advance(queue[0][0], queue[0][2])
+            outlook.planned.append(Planned(row.id, row.name, at, bool(queue) and queue[0][0] < high))
+            low = high
+    return outlook
+
+
+def _overlapping(job_ids: list[int], window: Window) -> list[Pause]:
+    owned = Q(trigger__in=Trigger.objects.filter(job__in=job_ids)) | Q(job__in=job_ids) | Q(trigger=None, job=None)
+    unended = Q(end=None) | Q(end__gt=from_micros(window.start))
+    return list(Pause.objects.filter(owned, unended, start__lt=from_micros(window.end)).order_by("-start"))
+
+
+def _paused(job: int, rows: list[_Row], pauses: list[Pause], window: Window) -> list[Paused]:
+    names, spans = {row.id: row.name for row in rows}, []
+    for pause in pauses:
+        if pause.trigger_id:
+            held = [names[pause.trigger_id]] if pause.trigger_id in names else []
+        else:
+            held = [
+                row.name for row in rows if pause.applies_to(row.id, job, json.loads(row.labels) if pause.label else {})
+            ]
+        if held:
+            start = to_micros(pause.start)
+            end = max(to_micros(pause.end), start + SECOND) if pause.end else window.end
+            spans.append(Paused(start, end, pause.reason, "" if len(held) == len(rows) else ", ".join(held[:3])))
+    return spans[:_MOST_PAUSES]

@@ -1,0 +1,100 @@
+"""One trigger: when it fires, what it does when things go wrong, and how it has fared."""
+
+import json
+from itertools import islice
+from typing import Any
+
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from schedapp.engine import edit
+from schedapp.engine.access import Role
+from schedapp.models import Trigger
+from schedapp.reports.clock import current_time
+from schedapp.reports.job_statistics import job_statistics
+from schedapp.reports.paused_span import paused_span
+from schedapp.reports.redact import hidden
+from schedapp.reports.runs import RunFilter, list_runs
+from schedapp.reports.upcoming import Pauses, coming_fires
+from schedapp.reports.waiting import Waits
+from schedapp.timetable.instants import to_instant
+from schedapp.timetable.lint import lint
+from schedapp.web.access import Request, needs
+from schedapp.web.actions import action
+from schedapp.web.trigger_rows import trigger_rows
+
+_FIRES, _RUNS = 8, 10
+_MISSED = {
+    "latest": "Run the newest, and record the rest",
+    "skip": "Record them, and run none",
+    "all": "Run every one, oldest first",
+}
+_OVERLAP = {
+    "skip": "Skip the new fire",
+    "queue": "Queue the new run, up to 10",
+    "replace": "Cancel it, and start the new run",
+    "allow": "Run both",
+    "wait": "The new fire waits its turn",
+}
+_SHOWN_APART = ("description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
+
+
+def _find(pk: int) -> Trigger:
+    trigger = Trigger.objects.select_related("job", "schedule", "revision").filter(pk=pk).first()
+    if trigger is None:
+        raise Http404(f"there is no trigger {pk}")
+    return trigger
+
+
+def _lines(value: object) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}: {_text(item)}" for key, item in value.items()]
+    return [_text(value)]
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@needs(Role.VIEWER)
+def trigger_page(request: Request, pk: int) -> HttpResponse:
+    trigger, now = _find(pk), current_time()
+    pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
+    reasons = Waits(now).reasons(runs)
+    definition = trigger.definition if request.actor.can_edit else hidden(trigger.definition)
+    context: dict[str, Any] = {
+        "now": now,
+        "trigger": trigger,
+        "row": trigger_rows([pk], now, pauses)[0],
+        "is_operable": request.actor.can_operate and not trigger.deleted_at,
+        "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == "paused"), None),
+        "span": paused_span(trigger, now) if trigger.active else None,
+        "fires": list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES)),
+        "runs": [(run, reasons[run.pk]) for run in runs],
+        "missed": _MISSED[trigger.missed],
+        "overlap": _OVERLAP[trigger.overlap],
+        "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _SHOWN_APART],
+    }
+    if trigger.is_readable() and not trigger.deleted_at:
+        timing, usual = trigger.timing(to_instant(now)), job_statistics(trigger.job).median_duration
+        findings = lint(timing.table, timing.spec.own_schedule(), to_instant(now), usual)
+        has_ended = trigger.anchor is not None and trigger.next_due_at is None
+        context["findings"] = [] if has_ended else findings
+    return render(request, "triggers/trigger.html", context)
+
+
+@needs(Role.EDITOR)
+@action
+def delete(request: Request, pk: int) -> HttpResponse:
+    trigger = _find(pk)
+    edit.delete(trigger, request.actor, current_time())
+    messages.success(request, f"Deleted {trigger}. Its runs are kept.")
+    return redirect("triggers")
+
+
+urlpatterns = [
+    path("triggers/<int:pk>/", trigger_page, name="trigger"),
+    path("triggers/<int:pk>/delete/", delete, name="delete-trigger"),
+]
