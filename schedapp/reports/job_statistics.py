@@ -26,6 +26,11 @@ class JobStatistics:
         """From 0 to 1."""
         return self.succeeded / self.runs if self.runs else None
 
+    @property
+    def success_percent(self) -> int:
+        """Rounded down, so that 100 means that none failed."""
+        return 100 * self.succeeded // max(self.runs, 1)
+
 
 def job_statistics(job: Job) -> JobStatistics:
     latest = job.runs.order_by("-scheduled_for", "-id").values_list("state", "started_at", "finished_at")[:SAMPLE]

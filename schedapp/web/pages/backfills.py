@@ -1,0 +1,103 @@
+"""Backfills: the dry run first, then the progress."""
+
+import hashlib
+from collections import Counter
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.engine.backfill import MAX_CONCURRENCY, cancel_backfill, start_backfill
+from schedapp.models import Trigger
+from schedapp.models.timing import Timing
+from schedapp.reports.backfill import BackfillPlan, plan_backfill
+from schedapp.reports.backfill_progress import find_backfill, progress_of
+from schedapp.reports.clock import current_time
+from schedapp.reports.runs import RunFilter
+from schedapp.reports.upcoming import Pauses
+from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.web.access import Request, needs
+from schedapp.web.actions import action
+from schedapp.web.log_view import whole_number
+from schedapp.web.pages.runs import run_rows
+
+PAGE_SIZE = 50
+_REPROCESS = [
+    ("none", "Only those that never ran", "Missed, skipped and paused due times, and those before the trigger began."),
+    ("failed", "Those that failed, too", "A failed run is cleared and runs again. Its earlier attempts stay."),
+    ("all", "All of them", "Every finished run is cleared and runs again, even one that succeeded."),
+]
+
+
+@needs(Role.VIEWER)
+def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
+    """Anybody may see the dry run. Posting its fingerprint starts just what was shown."""
+    is_post, now, query = request.method == "POST", current_time(), request.GET
+    if is_post:
+        request.actor.require(Role.OPERATOR)
+    trigger = Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk=trigger_id).first()
+    if trigger is None or not trigger.is_readable():
+        raise Http404(f"there is no trigger {trigger_id} with a readable schedule")
+    spec, today = trigger.timing().spec, now.astimezone(trigger.timing().table.zone).date()
+    asked = {"from": str(today - timedelta(7)), "to": str(today), "reprocess": "none"} | query.dict()
+    context: dict[str, Any] = {"trigger": trigger, "spec": spec, "asked": asked, "choices": _REPROCESS, "now": now}
+    context |= {"most": MAX_CONCURRENCY, "backfills": progress_of(trigger.backfills.order_by("-pk")[:20])}
+    try:
+        if "from" in query or is_post:
+            plan = plan_backfill(trigger, asked["from"], asked["to"], asked["reprocess"], now)  # type: ignore[arg-type]
+            context |= _dry_run(plan, query)
+            if is_post:
+                return _start(request, plan, now)
+    except InvalidInput as error:
+        context["errors"] = {problem.field or "plan": problem.message for problem in error.problems}
+    return render(request, "backfills/new.html", context, status=400 if "errors" in context else 200)
+
+
+def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
+    page = Paginator(plan.entries, PAGE_SIZE).get_page(query.get("page"))
+    actions = Counter(entry.action for entry in plan.entries)
+    return {"plan": plan, "page": page, "actions": dict(actions), "fingerprint": _fingerprint(plan)}
+
+
+def _fingerprint(plan: BackfillPlan) -> str:
+    work = [(entry.action, entry.scheduled_for.timestamp()) for entry in plan.entries if entry.action != "keep"]
+    return hashlib.sha256(repr((plan.trigger.revision_id, work)).encode()).hexdigest()[:20]
+
+
+def _start(request: Request, plan: BackfillPlan, now: datetime) -> HttpResponse:
+    if request.POST.get("fingerprint") != _fingerprint(plan):
+        raise Conflict("Things have changed since that dry run, so nothing was started. Here is what would happen now.")
+    backfill = start_backfill(plan, request.actor, now, whole_number(request.POST, "concurrency") or 0)
+    return redirect("backfill", backfill.pk)
+
+
+@needs(Role.VIEWER)
+def backfill_page(request: Request, backfill_id: int) -> HttpResponse:
+    backfill, now = find_backfill(backfill_id), current_time()
+    [progress] = progress_of([backfill])
+    holds = (pause for pause in Pauses(now).of_trigger(backfill.trigger) if not pause.trigger_id and pause.start <= now)
+    context = {
+        "backfill": backfill,
+        "progress": progress,
+        "counts": sorted(progress.counts.items()),
+        "spec": Timing.of(**backfill.timing).spec,
+        "hold": backfill.next_due_at and next(holds, None),
+    }
+    return render(request, "backfills/backfill.html", context | run_rows(RunFilter(backfill_id=backfill.pk), None, now))
+
+
+@needs(Role.OPERATOR)
+@action
+def cancel(request: Request, backfill_id: int) -> None:
+    cancel_backfill(find_backfill(backfill_id), request.actor, current_time())
+
+
+urlpatterns = [
+    path("triggers/<int:trigger_id>/backfill/", new_backfill, name="backfill-new"),
+    path("backfills/<int:backfill_id>/", backfill_page, name="backfill"),
+    path("backfills/<int:backfill_id>/cancel/", cancel, name="backfill-cancel"),
+]

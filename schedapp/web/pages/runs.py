@@ -1,0 +1,89 @@
+"""Runs and skips, newest first."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.http import Http404, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+
+from schedapp.engine.access import Role
+from schedapp.models import Run, Trigger
+from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_job, find_trigger
+from schedapp.reports.runs import RunFilter, list_runs
+from schedapp.reports.waiting import Waits
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.instants import to_datetime
+from schedapp.timetable.moments import first_instant, last_instant, parse_moment
+from schedapp.timetable.zones import get_zone
+from schedapp.web.access import Request, needs
+from schedapp.web.log_view import whole_number
+from schedapp.web.run_view import backfill_offer
+
+PAGE_SIZE = 50
+_FILTERS = ("job", "trigger", "backfill", "state", "kind", "label", "from", "to")
+_STATES = ("running", "queued", "failed", "succeeded", "missed", "skipped", "cancelled")
+
+
+def run_rows(wanted: RunFilter, cursor: str | None, now: datetime) -> dict[str, Any]:
+    """What runs/table.html needs."""
+    page = list_runs(wanted, PAGE_SIZE, cursor)
+    reasons = Waits(now).reasons(page.runs)
+    rows = [(run, reasons[run.pk], backfill_offer(run)) for run in page.runs]
+    return {"rows": rows, "older": page.older, "now": now}
+
+
+@needs(Role.VIEWER)
+def run_list(request: Request) -> HttpResponse:
+    query = request.GET
+    context: dict[str, Any] = {"states": _STATES, "kinds": Run.Kind.choices, "is_filtered": any(map(query.get, _FILTERS))}
+    context["labels"] = query.getlist("label") or [""]
+    try:
+        context["wanted"] = _read_filter(query)
+        context |= run_rows(context["wanted"], query.get("cursor"), current_time())
+    except (InvalidInput, Http404) as error:
+        context["error"] = str(error)
+    if request.htmx.target == "runs":
+        return render(request, "runs/results.html", context)
+    return render(request, "runs/list.html", context, status=400 if "error" in context else 200)
+
+
+def _read_filter(query: QueryDict) -> RunFilter:
+    job, backfill = query.get("job", "").strip(), whole_number(query, "backfill")
+    if query.get("backfill") and backfill is None:
+        raise InvalidInput("give a backfill's number", "backfill")
+    return RunFilter(
+        job=find_job(job, deleted_too=True) if job else None,
+        trigger=_trigger(query),
+        backfill_id=backfill,
+        state=query.get("state", "").strip().lower(),
+        kind=query.get("kind", "").strip().lower(),
+        labels=tuple(filter(None, map(str.strip, query.getlist("label")))),
+        since=_bound(query, "from"),
+        until=_bound(query, "to"),
+    )
+
+
+def _trigger(query: QueryDict) -> Trigger | None:
+    """By id, which also finds a deleted one, or as `JOB/NAME`."""
+    if not (reference := query.get("trigger", "").strip()):
+        return None
+    by_id = Trigger.objects.select_related("job").filter(pk=whole_number(query, "trigger") or 0).first()
+    return by_id or find_trigger(reference)
+
+
+def _bound(query: QueryDict, name: str) -> datetime | None:
+    if not (text := query.get(name, "").strip()):
+        return None
+    try:
+        moment, zone = parse_moment(text), get_zone(timezone.get_current_timezone_name())
+    except ValueError as error:
+        raise InvalidInput(str(error), name) from None
+    if name == "from":
+        return to_datetime(first_instant(moment, zone))
+    return to_datetime(last_instant(moment, zone)) + timedelta(microseconds=999_999)  # A manual run's time has fractions.
+
+
+urlpatterns = [path("runs/", run_list, name="runs")]

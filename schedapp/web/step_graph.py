@@ -1,0 +1,185 @@
+"""Lays out a job's steps from left to right, at a size that stays readable however many there are.
+
+Steps that need the same steps and are needed by the same steps share one box, so a wide fan is one link in and out.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from html import escape
+from itertools import pairwise
+from math import ceil, sqrt
+from statistics import fmean
+
+from django.utils.safestring import SafeString
+
+from schedapp.models.plan import Plan
+from schedapp.spec.step import StepSpec
+
+STEP_HEIGHT = 44
+_SMALLEST_GROUP = 5
+_MOST_LINKS = 60  # Beyond this, a link that other links imply is left out.
+_LONGEST_NAME = 28
+_MOST_NAMED = 20
+_GAP, _COLUMN_GAP, _PADDING, _LANE = 8, 48, 16, 4
+
+
+@dataclass(frozen=True)
+class Node:
+    step: StepSpec
+    x: float
+    y: float
+    width: int
+
+    @property
+    def label(self) -> str:
+        name, half = self.step.name, _LONGEST_NAME // 2
+        return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+    @property
+    def note(self) -> str:
+        step = self.step
+        marks = {"sensor": step.sensor, "window": step.window, "past": step.depends_on_past, "cache": step.cache}
+        condition = step.when if step.when != "all_success" else next(filter(marks.get, marks), "")
+        return " · ".join(filter(None, [step.action, condition]))
+
+    def svg(self) -> str:
+        needs = self.step.needs
+        named = ", ".join(needs[:_MOST_NAMED]) + f" and {len(needs) - _MOST_NAMED} more" * (len(needs) > _MOST_NAMED)
+        label = escape(f"{self.step.name}: {self.note}{f'. Needs {named}' * bool(needs)}")
+        return (
+            f'<g transform="translate({self.x} {self.y})" role="img" aria-label="{label}" data-tip>'
+            f'<rect width="{self.width}" height="{STEP_HEIGHT}" rx="6"/>'
+            f'<text x="12" y="19">{escape(self.label)}</text><text x="12" y="34">{self.note}</text></g>'
+        )
+
+
+@dataclass(eq=False)
+class Box:
+    """Without steps, it is the lane that one box's links take through a column on their way further."""
+
+    steps: list[StepSpec]
+    column: int = 0
+    needs: list["Box"] = field(default_factory=list)
+    x: float = 0
+    y: float = 0
+    width: int = 0
+    height: int = _LANE
+
+    @property
+    def middle(self) -> float:
+        return self.y + self.height / 2
+
+
+class StepGraph:
+    def __init__(self, plan: Plan) -> None:
+        boxes = _boxes(plan)
+        self.is_simplified = sum(len(box.needs) for box in boxes) > _MOST_LINKS and _drop_implied_links(boxes)
+        columns = _columns(boxes)
+        self.nodes: list[Node] = []
+        self.groups = [box for box in boxes if len(box.steps) > 1]
+        self.width, self.height = _place(columns)
+        for box in boxes:
+            self.nodes += _nodes(box)
+        everything = [box for column in columns for box in column]
+        self.links = [_link(need, box) for box in everything if box.steps for need in box.needs]
+        self.lanes = "".join(f"{_link(box.needs[0], box)}h{box.width}" for box in everything if not box.steps)
+
+    def drawn_steps(self) -> SafeString:
+        """Built here because a template is too slow over 500 steps."""
+        return SafeString("".join(node.svg() for node in self.nodes))
+
+
+def _boxes(plan: Plan) -> list[Box]:
+    """Each after those that it needs."""
+    written = {name: index for index, name in enumerate(plan.steps)}
+    alike: dict[object, list[StepSpec]] = defaultdict(list)
+    for step in plan.in_order():
+        alike[frozenset(step.needs), frozenset(plan.followers[step.name])].append(step)
+    boxes, box_of = [], dict[str, Box]()
+    for steps in alike.values():
+        steps.sort(key=lambda step: written[step.name])
+        for members in [steps] if len(steps) >= _SMALLEST_GROUP else [[step] for step in steps]:
+            needs = list(dict.fromkeys(box_of[name] for name in members[0].needs))
+            boxes.append(Box(members, max((need.column + 1 for need in needs), default=0), needs))
+            box_of |= {step.name: boxes[-1] for step in members}
+    return sorted(boxes, key=lambda box: (box.column, written[box.steps[0].name]))
+
+
+def _drop_implied_links(boxes: list[Box]) -> bool:
+    bits, ancestors, dropped = {box: 1 << index for index, box in enumerate(boxes)}, dict[Box, int](), False
+    for box in boxes:
+        implied = 0
+        for need in box.needs:
+            implied |= ancestors[need]
+        kept = [need for need in box.needs if not implied & bits[need]]
+        dropped |= len(kept) < len(box.needs)
+        box.needs, ancestors[box] = kept, implied | sum(bits[need] for need in kept)
+    return dropped
+
+
+def _columns(boxes: list[Box]) -> list[list[Box]]:
+    """Afterwards every link spans one column, so that none passes behind a step."""
+    columns: list[list[Box]] = [[] for _ in range(boxes[-1].column + 1)]
+    routes = {box: [box] for box in boxes}
+    for box in boxes:
+        columns[box.column].append(box)
+        for index, need in enumerate(box.needs):
+            route = routes[need]
+            for column in range(route[-1].column + 1, box.column):
+                route.append(Box([], column, [route[-1]]))
+                columns[column].append(route[-1])
+            box.needs[index] = route[box.column - need.column - 1]
+    return columns
+
+
+def _place(columns: list[list[Box]]) -> tuple[int, int]:
+    """Each box goes as near as it can to the middle of those that it needs. Returns the size of the whole."""
+    left = _PADDING
+    for column in columns:
+        for box in column:
+            _measure(box)
+        width = max(box.width for box in column)
+        wanted = {box: fmean(need.middle for need in box.needs) if box.needs else 0 for box in column}
+        column.sort(key=wanted.__getitem__)
+        column[0].y = wanted[column[0]] - column[0].height / 2
+        for above, box in pairwise(column):
+            box.y = max(wanted[box] - box.height / 2, above.y + above.height + _GAP)
+        drift = fmean(box.middle - wanted[box] for box in column)
+        for box in column:
+            box.x, box.y, box.width = left, box.y - drift, width
+        left += width + _COLUMN_GAP
+    top = min(column[0].y for column in columns) - _PADDING
+    for box in (box for column in columns for box in column):
+        box.y = round(box.y - top)
+    return left - _COLUMN_GAP + _PADDING, ceil(max(column[-1].y + column[-1].height for column in columns)) + _PADDING
+
+
+def _across(box: Box) -> int:
+    return min(4, ceil(sqrt(len(box.steps) / 6)))
+
+
+def _measure(box: Box) -> None:
+    if not box.steps:
+        return
+    nodes = [Node(step, 0, 0, 0) for step in box.steps]
+    box.width = max(88, *(24 + max(8 * len(node.label), 7 * len(node.note)) for node in nodes))
+    box.height = STEP_HEIGHT
+    if len(nodes) > 1:
+        box.width = _across(box) * (box.width + _GAP) + _GAP
+        box.height = ceil(len(nodes) / _across(box)) * (STEP_HEIGHT + _GAP) + _GAP
+
+
+def _nodes(box: Box) -> list[Node]:
+    if len(box.steps) == 1:
+        return [Node(box.steps[0], box.x, box.y, box.width)]
+    across = _across(box)
+    pitch = (box.width - _GAP) // across
+    return [
+        Node(step, box.x + _GAP + index % across * pitch, box.y + _GAP + index // across * (STEP_HEIGHT + _GAP), pitch - _GAP)
+        for index, step in enumerate(box.steps)
+    ]
+
+
+def _link(need: Box, box: Box) -> str:
+    bend = box.x - _COLUMN_GAP // 2
+    return f"M{need.x + need.width} {need.middle:g}C{bend} {need.middle:g} {bend} {box.middle:g} {box.x - 6} {box.middle:g}h6"
