@@ -12,7 +12,9 @@ from django.utils.safestring import SafeString
 
 from schedapp.models import Attempt
 from schedapp.reports import logs
+from schedapp.reports.clock import current_time
 from schedapp.reports.logs import LogLine, LogPage
+from schedapp.reports.retention import retention
 from schedapp.web.terminal import Terminal
 
 _CONTEXT_LINES = 100
@@ -65,6 +67,15 @@ class LogView:
     @property
     def is_full(self) -> bool:
         return len(self.lines) >= logs.PAGE_LINES
+
+    def absence(self) -> str:
+        """Why there are no lines."""
+        attempt, days = self.attempt, retention().log_days
+        if not attempt.started_at:
+            return f"It did not run. {attempt.reason}"
+        if (current_time() - attempt.started_at).days >= days:
+            return f"Logs are kept for {days:,} day{'s' * (days != 1)}, so whatever it printed has been removed."
+        return f"It printed nothing{f' on {self.stream}' * bool(self.stream)}."
 
     def html(self) -> SafeString:
         return self._rows(self.lines)
