@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Literal
 from urllib.parse import quote
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from schedapp.models import Job, Pause, Run, Trigger, sql
 from schedapp.reports.clock_changes import coming_changes
@@ -52,6 +52,7 @@ def overview(now: datetime, most: int) -> Overview:
     triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")
     flagged, skipping = triggers.exclude(problem=""), triggers.filter(skips_in_a_row__gte=SKIPS_IN_A_ROW, active=True)
     by_hand = Job.objects.live().filter(~Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True)), failing=True)
+    latest_first = triggers.order_by(F("previous_due_at").desc(nulls_last=True), "pk")
     late, waits = late_triggers(now), Waits(now)
     [(total, failing, paused, flagged_count, skipping_count)] = sql.query(
         """SELECT count(*), count(*) FILTER (WHERE failing), count(*) FILTER (WHERE NOT active),
@@ -67,7 +68,7 @@ def overview(now: datetime, most: int) -> Overview:
     counts.problems = failing + counts.failed_by_hand + flagged_count + len(late) + skipping_count
     counts.problems += sum(map(len, listed))
     kinds = [
-        (_failing(triggers.filter(failing=True), most) if failing else []) + _failed_by_hand(by_hand, most),
+        (_failing(latest_first.filter(failing=True), most) if failing else []) + _failed_by_hand(by_hand, most),
         [_flagged(trigger) for trigger in flagged[: most if flagged_count else 0]],
         _late(dict(sorted(late.items())[:most]), triggers, waits),
         _skipping(skipping, most if skipping_count else 0),

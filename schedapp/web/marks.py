@@ -14,7 +14,7 @@ from schedapp.web import wording
 RECENT = 20
 _THINNEST = 0.42  # Percent of a lane: half a bucket.
 # The top and the height of each state's bar, in a lane of 32. Failures are taller, so they stand out without colour.
-_BARS = {"failed": (5, 22), "queued": (14, 4), "skipped": (13, 6), "missed": (13, 6), "cancelled": (13, 6)}
+_BARS = {"failed": (5, 22), "queued": (14, 4), "skipped": (15, 2), "missed": (15, 2), "cancelled": (13, 6)}
 _GLYPHS = {"failed": "cross", "missed": "diamond", "skipped": "slash"}
 
 

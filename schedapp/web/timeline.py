@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import QueryDict
 from django.utils import timezone
 
-from schedapp.models import Job, Run
+from schedapp.models import Job, Run, Trigger
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.reports.search import matching_jobs
 from schedapp.reports.timeline import Window, outages, past_marks
@@ -55,6 +56,8 @@ def timeline(query: QueryDict, now: datetime) -> dict[str, Any]:
     chosen, moment = RANGES[str(name)], _moment(query.get("at", ""), now)
     window = Window.around(moment, chosen.length, now)
     jobs = matching_jobs(query.get("q", "")).order_by("name").only("name", "failing")
+    if query.get("show") == "failing":
+        jobs = jobs.filter(Q(failing=True) | Q(pk__in=Trigger.objects.filter(failing=True).values("job")))
     page = Paginator(jobs, LANES).get_page(query.get("page"))
     keys = [job.pk for job in page]
     marks, coming, painter = past_marks(keys, window), outlooks(keys, window, now), Painter()

@@ -38,7 +38,7 @@ _OVERLAP = {
     "allow": "Run both",
     "wait": "The new fire waits its turn",
 }
-_SHOWN_APART = ("description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
+_SHOWN_APART = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
 
 
 def _find(pk: int) -> Trigger:
