@@ -54,6 +54,7 @@ MIDDLEWARE = [
     "schedapp.web.access.AccessMiddleware",
     "schedapp.web.display.display_zone",
     "axes.middleware.AxesMiddleware",
+    "schedapp.web.outage.OutageMiddleware",
 ]
 
 TEMPLATES = [
@@ -107,6 +108,7 @@ def _database() -> dict[str, Any]:
 
 DATABASES = {"default": _database()}
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64_000_000  # A 20 MB file and its code, once encoded as JSON.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 30_000  # The editor posts about 50 fields for each step.
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if SCHEDAPP_PUBLIC_URL:

@@ -158,8 +158,8 @@ def _give_role(user: User, role: str) -> None:
 
 
 def _check_names(user: User) -> None:
-    if not user.username:
-        raise InvalidInput("this is required", "name")
+    if not user.username.strip("."):  # Dots alone would vanish from a URL's path.
+        raise InvalidInput("give a name with a letter or a digit in it", "name")
     try:
         user.clean_fields(exclude=["password"])
     except ValidationError as error:

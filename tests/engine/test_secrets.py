@@ -1,0 +1,133 @@
+import json
+import shlex
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import quote_plus
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from schedapp.engine import keys, rotation
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.alerts.channels import set_channel
+from schedapp.engine.secrets import decrypt, reveal, set_secret
+from schedapp.models import Channel, Event, Secret
+from schedapp.runner.masking import Masker
+from schedapp.spec.alerts import ChannelSpec
+from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.spec.secrets import as_pasted
+
+OLD_KEY, NEW_KEY = "old-" * 15, "new-" * 15
+AWKWARD = 'it\'s "pässword" $5 a/b'
+
+
+@pytest.fixture
+def stored(world, settings, tmp_path):
+    """A home of its own, with two things encrypted under the old key."""
+    settings.SCHEDAPP_HOME, settings.SECRET_KEY = tmp_path, OLD_KEY
+    keys.key_file().write_text(OLD_KEY)
+    assert keys.open_with_key()
+    set_secret("key", "value", SYSTEM, world.now)
+    set_channel(ChannelSpec.parse({"name": "ops", "url": "json://127.0.0.1/"}), SYSTEM, world.now)
+
+
+def is_readable_after_restart(settings):
+    settings.SECRET_KEY = keys.key_file().read_text().strip()
+    assert keys.open_with_key()
+    assert keys.key_file().read_text().strip() == settings.SECRET_KEY
+    return (reveal(["key"]), decrypt(Channel.objects.get().encrypted)) == ({"key": "value"}, "json://127.0.0.1/")
+
+
+def test_a_value_is_stored_encrypted_and_comes_back_through_no_route(api):
+    admin = api()
+    replies = [admin.put("/api/v1/secrets/key", {"value": AWKWARD}, "application/json"), admin.get("/api/v1/secrets")]
+    assert reveal(["key"]) == {"key": AWKWARD}
+    assert "ssword" not in str([*Secret.objects.values(), *Event.objects.values(), *(r.text for r in replies)])
+
+
+@pytest.mark.parametrize("value", ["", " \n", "private\0", "private" * 10_000, "private\ud800"])
+def test_a_bad_value_is_refused_without_being_repeated(api, value):
+    reply = api().put("/api/v1/secrets/key", json.dumps({"value": value}), "application/json")
+    assert (reply.status_code, "private" in reply.text, Secret.objects.count()) == (422, False, 0)
+
+
+def test_the_list_shows_who_uses_each_and_deleting_one_in_use_needs_a_yes(world, api):
+    world.schedule({"secrets": {"A": "key", "B": "absent"}}, cron="0 * * * *")
+    set_secret("key", "value", SYSTEM, world.now)
+    admin = api()
+    listed = [(row["name"], row["is_set"], row["jobs"]) for row in admin.get("/api/v1/secrets").json()["items"]]
+    assert listed == [("absent", False, ["job"]), ("key", True, ["job"])]
+    assert admin.delete("/api/v1/secrets/key").status_code == 428
+    assert admin.delete("/api/v1/secrets/key?confirmed=true").status_code == 200
+    assert not Secret.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("pasted", "kept"), [("a b \n", "a b "), ("a\r\n\r\n", "a"), ("a", "a"), ("a\r\nb\r\n", "a\nb\n")]
+)
+def test_one_line_loses_its_line_ending(pasted, kept):
+    assert as_pasted(pasted) == kept
+
+
+@given(st.lists(st.integers(0, 80), max_size=6))
+def test_a_secret_is_masked_wherever_the_writes_split_it(cuts):
+    data, masker = f"it's {AWKWARD}{AWKWARD} and it".encode(), Masker([AWKWARD])
+    edges = [0, *sorted(cuts), len(data) + 80]
+    pieces = [masker.feed(data[start:end]) for start, end in pairwise(edges)]
+    assert b"".join(pieces) + masker.flush() == b"it's ****** and it"
+
+
+@pytest.mark.parametrize("spell", [json.dumps, repr, shlex.quote, quote_plus, lambda text: repr(text.encode())])
+def test_a_secret_is_masked_when_quoted(spell):
+    assert Masker([AWKWARD]).text(spell(AWKWARD)).strip("b'\"") == "***"
+
+
+def test_rotation_encrypts_everything_again_and_keeps_the_old_key_for_backups(world, stored, settings):
+    before = Secret.objects.get().encrypted
+    kept = rotation.rotate_key(SYSTEM, world.now)
+    assert is_readable_after_restart(settings)
+    assert (kept.read_text().strip(), settings.SECRET_KEY != OLD_KEY) == (OLD_KEY, True)
+    assert {path.stat().st_mode & 0o777 for path in (kept, keys.key_file())} == {0o600}
+    with pytest.raises(LookupError):
+        decrypt(before)
+
+
+@pytest.mark.parametrize("again", [False, True])
+@pytest.mark.parametrize("moment", ["before the commit", "after the commit"])
+def test_an_interrupted_rotation_loses_nothing(world, stored, settings, monkeypatch, moment, again):
+    def interrupt(*_, **__):
+        raise InterruptedError
+
+    def replace(path, target, really=Path.replace):
+        return interrupt() if target == keys.key_file() else really(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(*((rotation.audit, "record", interrupt) if "before" in moment else (Path, "replace", replace)))
+        rotation.rotate_key(SYSTEM, world.now)
+    if again:
+        with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+            patch.setattr(rotation.audit, "record", interrupt)
+            rotation.rotate_key(SYSTEM, world.now)
+    assert is_readable_after_restart(settings)
+    assert (settings.SECRET_KEY == OLD_KEY) == ("before" in moment)
+
+
+def test_a_process_that_started_with_the_old_key_reads_and_writes_with_the_new(world, stored, settings):
+    rotation.rotate_key(SYSTEM, world.now)
+    settings.SECRET_KEY = OLD_KEY
+    set_secret("key", reveal(["key"])["key"], SYSTEM, world.now)
+    assert is_readable_after_restart(settings)
+
+
+def test_with_the_key_in_the_environment_a_stale_process_stores_nothing(world, stored, settings, monkeypatch):
+    monkeypatch.setenv("SCHEDAPP_SECRET_KEY", OLD_KEY)
+    for unusable in (None, "short", OLD_KEY):
+        with pytest.raises(InvalidInput):
+            rotation.rotate_key(SYSTEM, world.now, unusable)
+    assert rotation.rotate_key(SYSTEM, world.now, NEW_KEY) is None
+    assert reveal(["key"]) == {"key": "value"}
+    settings.SECRET_KEY = OLD_KEY
+    assert not keys.open_with_key()
+    with pytest.raises(Conflict, match="rotated"):
+        set_secret("key", "other", SYSTEM, world.now)

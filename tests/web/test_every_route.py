@@ -1,0 +1,230 @@
+"""Walks the URLconf, so a new page or route is checked without anybody listing it here."""
+
+import html
+import re
+from collections import Counter
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import parse_qs, urljoin, urlsplit
+
+import pytest
+from django.db import transaction
+from django.http import HttpResponse
+from django.test import Client
+from django.urls import Resolver404, get_resolver, path, resolve
+from ninja.constants import NOT_SET
+
+from schedapp.api import routes as api_routes
+from schedapp.discovery import modules_in
+from schedapp.engine.access import ROLES, SYSTEM, Role
+from schedapp.engine.alerts.channels import set_channel
+from schedapp.engine.alerts.detect import detect
+from schedapp.engine.backfill import start_backfill
+from schedapp.engine.manual import start_run
+from schedapp.engine.secrets import set_secret
+from schedapp.models import Attempt, Backfill, Channel, Event, Job, Pause, Run, Schedule, Trigger
+from schedapp.reports.backfill import plan_backfill
+from schedapp.reports.clock import current_time
+from schedapp.spec.alerts import ChannelSpec
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+PUBLIC = re.compile(r"/(healthz|logout/|setup/|password/|login/.*|feeds/.*\.ics)")
+FOR_ADMINISTRATORS = re.compile(r"(/api/v1)?/(users|secrets|alerts/channels)\b.*")
+# Not GET, and yet they change nothing but what is the viewer's own.
+VIEWERS_MAY_SEND = re.compile(r"/api/v1/(tokens/.*|feeds.*|.*/plan|preview.*)")
+MARKUP = '<i id="x">'
+
+urlpatterns = [path("unruled/", lambda request: HttpResponse())]
+
+
+class Route(NamedTuple):
+    pattern: str
+    method: str
+    role: Role | None  # None: it names no rule.
+
+    @property
+    def is_api(self):
+        return self.pattern.startswith("/api/") and not self.pattern.endswith(("/docs", "/openapi.json"))
+
+
+def patterns(entries=None, prefix="/"):
+    for entry in get_resolver().url_patterns if entries is None else entries:
+        if hasattr(entry, "url_patterns"):
+            yield from patterns(entry.url_patterns, prefix + str(entry.pattern))
+        else:
+            yield prefix + str(entry.pattern), entry.callback
+
+
+def routes():
+    declared = {}
+    for module in modules_in(api_routes):
+        for place, view in module.router.path_operations.items():
+            for operation in view.operations:
+                role = None if operation.auth_param is NOT_SET else getattr(operation.auth_param, "role", None)
+                key = "/api/v1/" + place.lstrip("/").replace("{", "<").replace("}", ">")
+                declared.setdefault(key, {}).update(dict.fromkeys(operation.methods, role))
+    for pattern, view in dict(patterns()).items():
+        if pattern in declared:
+            yield from (Route(pattern, method, role) for method, role in declared[pattern].items())
+        elif pattern in ("/api/v1/docs", "/api/v1/openapi.json"):
+            yield Route(pattern, "GET", Role.VIEWER)
+        elif pattern.startswith("/admin/"):
+            yield from (Route(pattern, method, admin_rule(pattern, method)) for method in ("GET", "POST"))
+        elif pattern != "/api/v1/":  # Ninja's root, which is always a 404.
+            yield from (Route(pattern, method, getattr(view, "role", None)) for method in METHODS)
+
+
+def admin_rule(pattern, method):
+    changes = pattern.endswith(("/add/", "/delete/")) or (pattern.endswith("/change/") and method == "POST")
+    if changes and "/run/" in pattern:
+        return Role.ADMIN + 1  # History is read-only.
+    return Role.EDITOR if changes else Role.VIEWER
+
+
+@pytest.fixture
+def site(world, user_with, webhook):
+    """One of everything. Values that only editors may read hold `editors-only`; those that nobody may, `private`."""
+    world.set(current_time().replace(microsecond=0)).deploy(definitions("old"))
+    world.deploy(definitions("new"))
+    set_secret("key", "private-value", SYSTEM, world.now)
+    set_channel(ChannelSpec.parse({"name": "ops", "url": webhook.url, "default": True}), SYSTEM, world.now)
+    world.work("+1h", fail=["call"])
+    start_run(world.trigger(), SYSTEM, world.now, {"note": MARKUP})
+    start_backfill(plan_backfill(world.trigger(), "2026-01-01", "2026-01-02", "none", world.now), SYSTEM, world.now)
+    detect(world.now)
+    run = Run.objects.filter(state="failed").first()
+    return {
+        "job": ("job", run.job_id),
+        "trigger": ("t", run.trigger_id),
+        "schedule": ("hourly", Schedule.objects.get(name="hourly").pk),
+        "run": ("", run.pk),
+        "attempt": ("", Attempt.objects.filter(run=run).first().pk),
+        "backfill": ("", Backfill.objects.get().pk),
+        "channel": ("ops", Channel.objects.get().pk),
+        "secret": ("key", 0),
+        "user": ("viewer", user_with("viewer").pk),
+    }
+
+
+def definitions(age):
+    hidden = {"HIDDEN": f"editors-only-{age}"}
+    call = {"name": "call", "http": {"url": "http://127.0.0.1/", "headers": hidden}, "secrets": {"KEY": "key"}}
+    words = {"description": MARKUP, "labels": {"note": MARKUP}, "inputs": {"note": MARKUP}}
+    trigger = {"name": "t", "schedule": "hourly", "env_vars": hidden, **words}
+    steps = [{"name": "prepare", "shell": "true", "env_vars": hidden}, call]
+    job = {"name": "job", "env_vars": hidden, "steps": steps, "triggers": [trigger], **words}
+    return {"jobs": [job], "schedules": [{"name": "hourly", "cron": "0 * * * *", "description": MARKUP}]}
+
+
+def filled(pattern, site):
+    """A parameter stands for the kind of thing that the segment before it names."""
+
+    def value(found):
+        name, key = site.get(found[1].removesuffix("s"), ("1", 1))
+        by_key = "int:" in found[2] or found[2].endswith("id") or not name
+        return f"{found[1]}/{key if by_key else name}"
+
+    pattern = pattern.replace("^(?P<app_label>schedapp)/$", "schedapp/")
+    return re.sub(r"<.*?>", "1", re.sub(r"([\w-]+)/<(.*?)>", value, pattern))
+
+
+def content(response):
+    return (b"".join(response.streaming_content) if response.streaming else response.content).decode(errors="replace")
+
+
+@contextmanager
+def undone():
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def test_every_route_names_its_role():
+    found = list(routes())
+    assert len(found) > 200
+    assert [route for route in found if route.role is None] == []
+    assert [route for route in found if route.role == Role.NOBODY and not PUBLIC.fullmatch(route.pattern)] == []
+    assert [route for route in found if FOR_ADMINISTRATORS.fullmatch(route.pattern) and route.role != Role.ADMIN] == []
+    writes = [route for route in found if route.is_api and route.method != "GET" and route.role <= Role.VIEWER]
+    assert [route for route in writes if not VIEWERS_MAY_SEND.fullmatch(route.pattern)] == []
+
+
+def test_a_page_without_a_rule_is_refused_even_to_an_administrator(pages, settings):
+    settings.ROOT_URLCONF = __name__
+    assert pages("admin").get("/unruled/").status_code == 403
+
+
+@pytest.mark.parametrize("role", ["nobody", *ROLES])
+def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
+    browser, program = (Client(), Client()) if role == "nobody" else (pages(role), api(role))
+    browser.raise_request_exception = program.raise_request_exception = False
+    has, faults, cookies = ROLES.get(role, Role.NOBODY), [], browser.cookies.output(attrs=[], header="")
+    kept = (Event, Job, Trigger, Run, Pause, Backfill)
+    before = [model.objects.count() for model in kept]
+    for route in routes():
+        url = filled(route.pattern, site)
+        with undone():
+            browser.cookies.load(cookies)  # It may have been signed out.
+            response = (program if route.is_api else browser).generic(route.method, url, "{}", "application/json")
+            has_written = before != [model.objects.count() for model in kept]
+        status = response.status_code
+        if role == "nobody":
+            refused = status == 401 if route.is_api else response.get("Location", "").startswith("/login/?next=")
+        else:
+            refused = status == 403
+        # A page that shows something to a role may still refuse that role its form.
+        may_refuse = not route.is_api and route.method != "GET" and role not in ("nobody", "admin")
+        if status >= 500 or (has < route.role and not refused) or (has >= route.role and refused and not may_refuse):
+            faults.append(f"{route.method} {url}: {status}")
+        if has_written and (refused or route.method == "GET" or has <= Role.VIEWER) and "token" not in url:
+            faults.append(f"{route.method} {url} wrote something")
+    assert faults == []
+
+
+def test_a_session_is_no_token_and_a_token_no_session(pages, api):
+    assert pages("admin").get("/api/v1/me").status_code == 401
+    assert api("admin").get("/users/").status_code == 302
+
+
+def test_no_page_takes_a_form_from_another_site(site, user_with):
+    browser = Client(enforce_csrf_checks=True)
+    browser.force_login(user_with("admin"))
+    forms = [route for route in routes() if route.method == "POST" and not route.is_api]
+    assert [route.pattern for route in forms if browser.post(filled(route.pattern, site)).status_code != 403] == []
+
+
+def test_a_number_too_large_for_the_database_is_no_crash(site, pages):
+    browser = pages("admin")
+    browser.raise_request_exception = False
+    numbered = [route for route in routes() if "<int:" in route.pattern and route.method in ("GET", "POST")]
+    urls = [(route.method, filled(re.sub(r"<int:.*?>", "9" * 30, route.pattern), site)) for route in numbered]
+    assert [url for method, url in urls if browser.generic(method, url).status_code >= 500] == []
+
+
+@pytest.mark.parametrize("role", ["viewer", "operator", "admin"])
+def test_nothing_that_a_role_can_reach_shows_what_it_may_not_read(role, site, pages, api):
+    """From every route, then along every link and fragment, a few times for each shape of address."""
+    browser, program = pages(role), api(role)
+    waiting = [filled(route.pattern, site) for route in routes() if route.method == "GET"]
+    seen, shapes, leaks, shown_to_editors = set(), Counter(), [], 0
+    for url in waiting:
+        parts = urlsplit(url)
+        try:
+            shape = (resolve(parts.path).route, *sorted(parse_qs(parts.query)))
+        except Resolver404:
+            continue
+        if url in seen or parts.netloc or shapes[shape] >= 3:
+            continue
+        seen.add(url)
+        shapes[shape] += 1
+        response = (program if Route(parts.path, "GET", None).is_api else browser).get(url)
+        text = content(response)
+        shown_to_editors += "editors-only" in text
+        forbidden = ["private-value", "private-path", *(["editors-only"] if ROLES[role] < Role.EDITOR else [])]
+        if "html" in response.get("Content-Type", "") or "svg" in response.get("Content-Type", ""):
+            forbidden.append(MARKUP)
+            links = re.findall(r'(?:href|hx-get)="([^"#]+)', text)
+            waiting += [urljoin(url, html.unescape(link)) for link in links]
+        leaks += [f"{url} shows {word}" for word in forbidden if word in text]
+    assert leaks == []
+    assert role != "admin" or shown_to_editors >= 3

@@ -1,0 +1,114 @@
+"""A real server as a TLS proxy reaches it, with and without OpenID Connect."""
+
+import re
+import socket
+import subprocess
+import sys
+from http.cookies import SimpleCookie
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.installation import eventually
+from tests.support.people import PASSWORD
+
+PUBLIC = "https://jobs.example.com"
+
+
+class Visitor:
+    """A browser and the proxy in front of the server, in one. Everything goes to loopback."""
+
+    def __init__(self, port, address="192.0.2.1"):
+        self.server, self.cookies = f"http://127.0.0.1:{port}", SimpleCookie()
+        self.headers = {"Host": "jobs.example.com", "X-Forwarded-Proto": "https", "X-Forwarded-For": address}
+
+    def send(self, place, form=None, **headers):
+        cookies = "; ".join(f"{name}={cookie.value}" for name, cookie in self.cookies.items())
+        headers = self.headers | {"Cookie": cookies or "none=", "Origin": PUBLIC} | headers
+        url = self.server + place.removeprefix(PUBLIC)
+        reply = httpx.request("POST" if form else "GET", url, data=form, headers=headers, timeout=60, trust_env=False)
+        for cookie in reply.headers.get_list("Set-Cookie"):
+            self.cookies.load(cookie)
+        return reply
+
+    def submit(self, place, headers=None, **form):
+        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', self.send("/login/").text)[1]
+        return self.send(place, form | {"csrfmiddlewaretoken": token}, **headers or {})
+
+
+def serve(installation, **env):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    installation.env |= {"SCHEDAPP_PUBLIC_URL": "HTTPS://Jobs.Example.com:443/", **env}
+    process = installation.start("web", "--port", port)
+    eventually(lambda: process.poll() is not None or f"schedapp is at {PUBLIC}/" in process.log.read_text())
+    assert process.poll() is None, process.log.read_text()
+    return port
+
+
+def test_one_setting_makes_hosts_forms_and_cookies_right(installation):
+    port = serve(installation)
+    installation.cli("users", "create", "admin", "--role", "admin", "--password-stdin", input=PASSWORD + "\r\n")
+    visitor, good = Visitor(port), {"username": "admin", "password": PASSWORD}
+    assert visitor.send("/login/", Host="other.example.com").status_code == 400
+    assert (
+        visitor.send("/healthz", Host="10.0.0.7", **{"X-Forwarded-Proto": "http"}).text == "no scheduler is ticking\n"
+    )
+    assert visitor.send("/runs/", **{"X-Forwarded-Proto": "http"}).headers["Location"] == f"{PUBLIC}/runs/"
+    assert visitor.submit("/login/", {"Origin": "https://other.example.com"}, **good).status_code == 403
+
+    guesser = Visitor(port, "192.0.2.66")
+    assert [guesser.submit("/login/", username="admin", password="x").status_code for _ in range(5)][-1] == 429
+    assert visitor.submit("/login/", **good).status_code == 302
+    assert all(cookie["secure"] for cookie in visitor.cookies.values())
+    assert "max-age" in visitor.send("/account/").headers["Strict-Transport-Security"]
+
+    check = [sys.executable, Path(__file__).parents[2] / "manage.py", "check", "--deploy", "--fail-level", "WARNING"]
+    assert (
+        "no issues (0 silenced)" in subprocess.run(check, env=installation.env, capture_output=True, text=True).stdout
+    )
+
+
+def single_sign_on(port, provider, **claims):
+    provider.claims = {"email": "on-call@example.com", "email_verified": True, "sub": "1"} | claims
+    visitor = Visitor(port)
+    at_provider = visitor.submit("/login/oidc/", next="/account/").headers["Location"]
+    assert at_provider.startswith(provider.issuer)
+    back = httpx.get(at_provider, trust_env=False).headers["Location"]
+    assert back.startswith(f"{PUBLIC}/login/oidc/callback/?")
+    assert Visitor(port).send(back).status_code == 400  # It is good only in the browser that began it.
+    reply = visitor.send(back)
+    account = visitor.send("/account/")
+    assert (reply.headers.get("Location") == "/account/") == (account.status_code == 200)
+    return re.search(r"Signed in as (\S+, with the \w+)", account.text)[1] if reply.is_redirect else reply.status_code
+
+
+def test_openid_connect_admits_only_those_who_were_invited(installation, oidc_provider):
+    port, provider = serve(installation, **oidc_provider.variables), oidc_provider
+    assert single_sign_on(port, provider) == 403
+    installation.cli("users", "invite", "on-call", "--role", "operator", "--email", "On-Call@example.com")
+    assert single_sign_on(port, provider, email_verified=False) == 403
+    for provider.spoiled in ({"aud": "other"}, {"iss": "https://example.com"}, {"exp": 1}, {"sub": "2"}):
+        assert single_sign_on(port, provider) == 400
+    provider.spoiled = {}
+    assert single_sign_on(port, provider) == "on-call, with the operator"
+    assert single_sign_on(port, provider, email="renamed@example.com") == "on-call, with the operator"
+    assert single_sign_on(port, provider, sub="a later holder of the address") == 403
+    installation.cli("users", "disable", "on-call")
+    assert single_sign_on(port, provider) == 403
+    provider.shutdown()
+    provider.server_close()
+    assert "did not confirm" in Visitor(port).submit("/login/oidc/").text
+
+
+def test_a_default_role_admits_anybody_whom_the_provider_knows(installation, oidc_provider):
+    port = serve(installation, SCHEDAPP_OIDC_DEFAULT_ROLE="Viewer", **oidc_provider.variables)
+    assert single_sign_on(port, oidc_provider) == "on-call@example.com, with the viewer"
+    assert single_sign_on(port, oidc_provider, sub="2") == 403
+
+
+@pytest.mark.parametrize("place", ["/login/oidc/", "/login/oidc/callback/"])
+def test_without_a_provider_there_is_no_single_sign_on(client, db, place):
+    assert 404 in (client.get(place).status_code, client.post(place).status_code)
+    assert "single sign-on" not in client.get("/login/").text
