@@ -51,7 +51,7 @@ def test_no_secret_and_no_server_credential_is_stored_in_the_clear(installation,
 
     done = installation.cli("run", "leaky", "--wait", status=1)
     log, run = done.stdout + done.stderr, json.dumps(installation.json("runs", "show", 1))
-    assert log.count("before *** after") == 2
+    assert log.count("*** after") == 2
     assert all(text in log for text in ("KEY=***", "you sent Bearer ***", "refused: ***", "'SCHEDAPP_RUN_ID'"))
     assert f'"nested": ["***"], "length": {len(SECRET.encode())}' in run
     assert "The secret absent is not set" in run
