@@ -52,7 +52,7 @@ def _copy_for(code: str, user_id: int) -> str:
     folder = tempfile.mkdtemp(prefix="schedapp-code-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     shutil.copytree(code, f"{folder}/code", ignore=shutil.ignore_patterns("__pycache__"))
-    for path in (*Path(folder).rglob("*"), folder):  # The folder last, so that the user cannot reach into it before.
+    for path in (*Path(folder).rglob("*"), Path(folder)):  # The folder last, so that the user cannot reach in before.
         os.chown(path, user_id, -1)
     return f"{folder}/code"
 

@@ -31,7 +31,7 @@ class Child:
     def __init__(self) -> None:
         self.pid = os.getpid()
         self.shared: Any = type(sys)(CONTEXT_MODULE)
-        self.shared.StepFailed, self.shared.context = StepFailed, None
+        vars(self.shared)["context"] = None
         sys.modules[CONTEXT_MODULE] = self.shared
         self.targets: dict[str, Any] = {}
         self.variables: dict[str, str] = {}

@@ -9,7 +9,7 @@ import typing
 from collections import abc
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from enum import Enum
+from enum import Enum, EnumMeta
 from typing import Any
 
 from schedapp.runner.values import plain
@@ -46,7 +46,7 @@ def fields_of(kind: type) -> dict[str, tuple[Any, Any]]:
     """The same for a dataclass."""
     scope = getattr(sys.modules.get(kind.__module__), "__dict__", {})
     return {
-        field.name: (_resolve(field.type, scope), NO_DEFAULT if field.default is field.default_factory else None)  # type: ignore[comparison-overlap]
+        field.name: (_resolve(field.type, scope), NO_DEFAULT if field.default is field.default_factory else None)
         for field in dataclasses.fields(kind)
         if field.init
     }
@@ -96,9 +96,9 @@ def native(value: Any, kind: Any) -> Any:
             with suppress(ValueError, TypeError):
                 if isinstance(made := native(value, option), _parts(option)[0]):
                     return made
-    if value is None or not isinstance(base, type):
+    if value is None or not callable(base):
         return value
-    if issubclass(base, Enum):
+    if isinstance(base, EnumMeta):
         return base(value)
     if isinstance(value, list) and base in _LISTS:
         is_fixed = base is tuple and len(arguments) == len(value) and ... not in arguments
@@ -110,7 +110,7 @@ def native(value: Any, kind: Any) -> Any:
         return base.fromisoformat(value.replace("Z", "+00:00"))
     if type(value) in (int, float) and base in (float, timedelta):
         return timedelta(seconds=value) if base is timedelta else float(value)
-    return base(value) if isinstance(value, str) and base.__name__ in _MADE_FROM_TEXT else value
+    return base(value) if isinstance(value, str) and getattr(base, "__name__", "") in _MADE_FROM_TEXT else value
 
 
 def _native_dict(value: dict[str, Any], base: Any, arguments: tuple[Any, ...]) -> Any:

@@ -75,7 +75,7 @@ def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitio
         return {"code": found} if (found := digests[root, modules]) else {}
 
     def with_code(job: JobSpec) -> JobSpec:
-        if not any(step.python or step.connector for step in job.steps or [job]):
+        if not any(step.python or step.connector for step in (job, *job.steps)):
             return job
         changes = [code_for(step) for step in job.resolved_steps()]
         if not job.steps:

@@ -31,6 +31,7 @@ TriggerTime = _TriggerTime()
 def _preset(default_name: str, expression: str) -> Any:
     def make(
         cls: type[Trigger],
+        /,
         trigger_time_input_key: str | None = None,
         *,
         name: str = default_name,

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from schedapp.runner.values import plain
 from schedapp.sdk.annotations import native
@@ -59,7 +59,7 @@ class _HasFields(type):
                 and kind.__bases__ != (object,)
                 and "__dataclass_fields__" not in vars(kind)
             ):
-                dataclasses.dataclass(kind)
+                dataclasses.dataclass(cast(Any, kind))
         return cls
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -14,9 +15,10 @@ _SOCKET_SECONDS = 20
 _SENT_WITH = ("queue", "exchange", "routing_key", "priority", "headers")
 
 
+@dataclass
 class CeleryCall(ResourceMeta):
     id: str
-    config: dict  # type: ignore[type-arg]
+    config: dict[str, Any]
 
 
 class CeleryConnector(AsyncConnector):
@@ -36,7 +38,7 @@ class CeleryConnector(AsyncConnector):
             options["expires"] = parse_duration(config["expires"])
         # Sent without the backend, which would subscribe this process to a result that it may not be there to read.
         app = _app(_broker(config, kwargs), None)
-        sent = await in_thread(app.send_task, config["task"], values, named, **options)
+        sent = await in_thread(_send, app, config["task"], values, named, options)
         print(f"Sent {config['task']} as {sent.id}.")
         return CeleryCall(sent.id, config)
 
@@ -65,6 +67,19 @@ class CeleryTask(ConfiguredTask):
     """`CeleryTask("invoice", {"task": ...}, inputs={"day": date})`. Inputs join its keyword arguments."""
 
     TASK_TYPE = "celery"
+
+
+def _send(app: Any, task: str, values: list[Any], named: dict[str, Any], options: dict[str, Any]) -> Any:
+    from amqp.exceptions import PreconditionFailed
+    from kombu.exceptions import OperationalError
+
+    try:
+        return app.send_task(task, values, named, **options)
+    except (PreconditionFailed, OperationalError) as error:
+        if "inequivalent arg" not in str(error):
+            raise
+    # RabbitMQ has the queue already, with the team's own settings, such as priorities.
+    return app.send_task(task, values, named, declare=[], **options)
 
 
 def _result(backend: Any, task_id: str) -> dict[str, Any]:

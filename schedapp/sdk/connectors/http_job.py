@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -21,9 +22,10 @@ _PHASES = {
 _REQUEST_SECONDS = 30
 
 
+@dataclass
 class HttpJob(ResourceMeta):
     id: str
-    config: dict  # type: ignore[type-arg]
+    config: dict[str, Any]
 
     def address(self, key: str) -> str:
         parts = urlsplit(self.config["url"])

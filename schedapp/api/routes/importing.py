@@ -1,0 +1,46 @@
+"""Crontabs, as the Import page takes them."""
+
+from typing import Any
+
+from ninja import Router
+from pydantic import BaseModel, ConfigDict, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.engine.access import Role
+from schedapp.engine.importing import import_crontab
+from schedapp.importers.crontab import CrontabOptions, machine_zone
+from schedapp.reports.clock import current_time
+
+router = Router(tags=["import"])
+
+
+class CrontabIn(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: str
+    timezone: str | None = Field(None, description="The zone of the machine that ran it. Default: the server's.")
+    system: bool = Field(False, description="Each line names a user, as in /etc/crontab.")
+    user: str | None = Field(None, description="Whose crontab it is. Default: the jobs run as the worker's user.")
+    paused: bool = False
+    queue: str | None = None
+    dry_run: bool = Field(False, description="Say what would be added, and save nothing.")
+
+
+class NoticeOut(BaseModel):
+    place: str
+    message: str
+    is_left_out: bool
+
+
+class CrontabOut(BaseModel):
+    dry_run: bool
+    jobs: list[dict[str, Any]] = Field(description="The definitions that were, or would be, added.")
+    notices: list[NoticeOut]
+
+
+@router.post("/import/crontab", auth=Needs(Role.EDITOR), response=CrontabOut)
+def crontab(request: Request, body: CrontabIn) -> Any:
+    """Add a crontab's jobs. No job is replaced, and a line that is here already is left out."""
+    keys = body.model_dump(exclude={"text", "dry_run"}) | {"timezone": body.timezone or machine_zone()}
+    found = import_crontab(body.text, CrontabOptions.parse(keys), request.auth, current_time(), dry_run=body.dry_run)
+    return {"dry_run": body.dry_run, "jobs": found.jobs, "notices": list(map(vars, found.notices))}

@@ -1,0 +1,97 @@
+"""`schedapp import`. It needs no server or database, and saves nothing."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schedapp.cli.output import warn
+from schedapp.spec.problems import InvalidInput, Problem
+
+if TYPE_CHECKING:
+    from schedapp.importers.result import Imported
+    from schedapp.spec.documents import Document
+
+app = typer.Typer()
+formats = typer.Typer(no_args_is_help=True)
+app.add_typer(formats, name="import", help="Print another scheduler's jobs as YAML to deploy.")
+
+Paused = Annotated[bool, typer.Option("--paused", help="Start every trigger paused, so that nothing runs twice.")]
+
+
+@formats.command()
+def crontab(
+    file: Annotated[Path, typer.Argument(help="A crontab, or - for standard input.")],
+    tz: Annotated[str | None, typer.Option(help="The zone of the machine that ran it. Default: this one's.")] = None,
+    system: Annotated[bool, typer.Option("--system", help="Each line names a user, as in /etc/crontab.")] = False,
+    user: Annotated[
+        str | None, typer.Option(help="Whose crontab it is. Default: yours. '' is the worker's user.")
+    ] = None,
+    paused: Paused = False,
+    queue: Annotated[str | None, typer.Option(help="Run the jobs on the workers of this queue.")] = None,
+) -> None:
+    """Print a crontab as YAML. Warnings go to standard error."""
+    import getpass
+
+    from schedapp.importers.crontab import CrontabOptions, machine_zone, read_crontab
+
+    document, place = _open(file), file.absolute()
+    try:
+        text = document.content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = document.content.count(b"\n", 0, error.start) + 1
+        raise InvalidInput([Problem("this is not text in UTF-8; save it as UTF-8", (), document.name, line)]) from None
+    if not (zone := tz or machine_zone()):
+        raise InvalidInput("Cannot tell this machine's time zone; give --tz, such as --tz Europe/London.")
+    system = system or place == Path("/etc/crontab") or place.parent == Path("/etc/cron.d")
+    if user is None and not system:
+        user = place.name if place.is_relative_to("/var/spool/cron") else getpass.getuser()
+    options = CrontabOptions.parse({"timezone": zone, "system": system, "user": user, "paused": paused, "queue": queue})
+    _print(read_crontab(text, options), document.name)
+
+
+@formats.command("celery-beat")
+def celery_beat(
+    source: Annotated[str, typer.Argument(help="dumpdata's output, - for standard input, or an app as for celery -A.")],
+    broker: Annotated[str | None, typer.Option(help="The broker's address. Default: the app's, or a secret.")] = None,
+    default_queue: Annotated[str | None, typer.Option(help="The Celery queue for tasks that name none.")] = None,
+    python: Annotated[str | None, typer.Option(help="The Python that can import the app.")] = None,
+    paused: Paused = False,
+) -> None:
+    """Print celery beat's entries as YAML on the Celery connector. Warnings go to standard error."""
+    from datetime import UTC, datetime
+
+    from schedapp.importers.beat import BeatOptions
+    from schedapp.importers.beat_sources import read_app, read_dump
+
+    options = BeatOptions.parse({"broker": broker, "default_queue": default_queue, "paused": paused})
+    path = Path(source)
+    is_file = source == "-" or "/" in source or path.suffix in (".json", ".yaml", ".yml") or path.is_file()
+    if path.suffix == ".py" or not is_file:
+        _print(read_app(source, python, options, datetime.now(UTC)), "")
+        return
+    document = _open(path)
+    try:
+        found = read_dump(document.data(), options, datetime.now(UTC))
+    except InvalidInput as error:
+        raise document.locate(error) from None
+    _print(found, "")
+
+
+def _open(file: Path) -> "Document":
+    from schedapp.spec.documents import MAX_FILE_BYTES, Document
+
+    if str(file) != "-":
+        return Document.open(file)
+    document = Document("standard input", sys.stdin.buffer.read(MAX_FILE_BYTES + 1))
+    document.check_size(len(document.content))
+    return document
+
+
+def _print(found: "Imported", file: str) -> None:
+    for notice in found.notices:
+        warn(f"{file}, {notice}" if file else notice)
+    if not found.jobs:
+        raise InvalidInput("There is no job to import.")
+    sys.stdout.buffer.write(found.as_yaml().encode())

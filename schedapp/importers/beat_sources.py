@@ -1,0 +1,103 @@
+"""Reads celery beat's entries: from django-celery-beat's `dumpdata`, or from an app's `beat_schedule`."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from schedapp.importers.beat import CRONTAB_FIELDS, BeatOptions, Entry, add_entries
+from schedapp.importers.result import Imported
+from schedapp.spec.problems import InvalidInput
+
+_KINDS = ("interval", "crontab", "clocked", "solar")
+_HOW_TO_DUMP = "make the file with: manage.py dumpdata django_celery_beat"
+_PATIENCE_SECONDS = 120
+
+
+def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
+    tables: dict[tuple[str, str], dict[str, Any]] = {}
+    for index, row in enumerate(rows if isinstance(rows, list) else ()):
+        if not (isinstance(row, dict) and isinstance(row.get("fields"), dict)):
+            raise InvalidInput(f"expected model, pk and fields here; {_HOW_TO_DUMP}", index)
+        model = str(row.get("model")).lower().removeprefix("django_celery_beat.")
+        tables[model, str(row.get("pk", f"row {index}"))] = row["fields"]
+    tasks = [fields for (model, _), fields in tables.items() if model == "periodictask"]
+    if not tasks:
+        raise InvalidInput(f"this holds no periodic tasks; {_HOW_TO_DUMP}")
+    found, entries = Imported(), []
+    for task in tasks:
+        try:
+            entries.append(_entry(task, tables))
+        except KeyError as error:
+            found.leave_out(str(task.get("name")), f"the field {error} is missing; {_HOW_TO_DUMP}")
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            found.leave_out(str(task.get("name")), str(error))
+    if not options.default_queue and any(not entry.options["queue"] for entry in entries):
+        advice = "if the app has task_routes or another default, give --default-queue or add each job's queue"
+        found.warn("queue", f"tasks that name none are sent to the queue celery; {advice}")
+    return add_entries(found, entries, options, now)
+
+
+def _entry(task: dict[str, Any], tables: dict[tuple[str, str], dict[str, Any]]) -> Entry:
+    kind = next((kind for kind in _KINDS if task.get(kind) is not None), None)
+    if kind is None or (fields := tables.get((f"{kind}schedule", str(task[kind])))) is None:
+        raise ValueError(f"its schedule is not in the file; {_HOW_TO_DUMP}")
+    schedule: dict[str, Any] = {"unknown": "a solar schedule has no counterpart here"}
+    if kind == "interval":
+        schedule = {"seconds": timedelta(**{str(fields["period"]).lower(): int(fields["every"])}).total_seconds()}
+    elif kind == "crontab":
+        schedule = {name: fields.get(name, "*") for name in CRONTAB_FIELDS} | {
+            "timezone": fields.get("timezone") or "UTC"
+        }
+    elif kind == "clocked":
+        schedule = {"at": fields["clocked_time"]}
+    options = {key: task.get(key) for key in ("queue", "exchange", "routing_key", "priority")}
+    # Result backends and monitors know a periodic task by this header.
+    options["headers"] = {**(_stored_json(task, "headers") or {}), "periodic_task_name": task["name"]}
+    options["expires"] = task.get("expire_seconds") or None
+    is_spent = task.get("one_off") and task.get("total_run_count")
+    return Entry(
+        *(str(task["name"]), task["task"], schedule, _stored_json(task, "args"), _stored_json(task, "kwargs"), options),
+        description=task.get("description") or "",
+        enabled=bool(task.get("enabled", True)) and not is_spent,
+        one_off=bool(task.get("one_off")),
+        start=task.get("start_time"),
+        end=task.get("expires"),
+        # Beat counts an entry that has never run from when it was last saved.
+        last_run=task.get("last_run_at") or (None if task.get("start_time") else task.get("date_changed")),
+    )
+
+
+def _stored_json(task: dict[str, Any], key: str) -> Any:
+    try:
+        return json.loads(task.get(key) or "null")
+    except ValueError:
+        raise ValueError(f"its {key} field is not JSON") from None
+
+
+def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) -> Imported:
+    """`app` is what `celery -A` takes, or a file. It is imported by the Python that has its packages."""
+    active = Path(os.environ.get("VIRTUAL_ENV", sys.prefix), "bin/python")
+    python = python or (str(active) if active.exists() else sys.executable)
+    with tempfile.TemporaryDirectory() as scratch:
+        reply = Path(scratch, "reply.json")
+        command = [python, str(Path(__file__).with_name("beat_probe.py")), app, str(reply)]
+        try:
+            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, timeout=_PATIENCE_SECONDS, check=False)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise InvalidInput(f"cannot import {app} with {python}: {error}") from None
+        answer = json.loads(reply.read_text()) if reply.exists() else {"error": "Python ended without an answer"}
+    if "error" in answer:
+        advice = "give a dumpdata file, or an app as for celery -A, from its project's folder and environment"
+        raise InvalidInput(f"cannot read {app}: {answer['error']}; {advice}")
+    if not answer["entries"]:
+        raise InvalidInput(f"{app} has no beat_schedule; if its entries are in a database, {_HOW_TO_DUMP}")
+    found = Imported()
+    for message in answer["warnings"]:
+        found.warn(app, message)
+    options = options.model_copy(update={"broker": options.broker or answer["broker"]})
+    return add_entries(found, [Entry(**entry) for entry in answer["entries"]], options, now)

@@ -1,0 +1,63 @@
+"""What can be told from a crontab's command: its standard input, a name for it, and whether it holds a password."""
+
+import re
+
+from schedapp.importers.result import SECRET_WORD, slug
+
+_BEFORE_THE_WORK = frozenset(
+    ["cd", "test", "[", "[[", "sleep", ".", "source", "export", "umask", "command", "set", "if"]
+)
+_WRAPPER = re.compile(
+    r"nice|ionice|nohup|env|exec|sudo|su|time|timeout|flock|chronic|cronic|then|bundle|poetry|uv|run"
+    r"|(ba|z|da)?sh|python[\d.]*|php[\d.]*|perl|ruby|node|java"
+)
+_TAKES_A_VERB = re.compile(
+    r"manage\.py|django-admin|artisan|console|rake|rails|git|docker|systemctl|service|certbot|run-parts|make|npm|apt.*"
+)
+_PASSWORD = re.compile(
+    rf"(?:{SECRET_WORD})\w{{0,30}}(?:=|: )['\"]?[^\s$'\"/]|--(?:password|token|secret) +[^\s$-]"
+    r"|://[^\s/:@]{0,200}:[^\s/@$]{1,200}@"
+    r"|\b(?:mysql\w{0,9}|mariadb[\w-]{0,9}|sshpass)\b[^|;&]{0,500} (?-i:-p)\s?['\"]?[^\s$'\"-]"
+    r"|(?:-u|--user) +['\"]?[^\s:]{1,200}:[^\s$]|\b(?:Bearer|Basic) +[^\s$]{8}",
+    re.IGNORECASE,
+)
+
+
+def split_input(text: str) -> tuple[str, str | None]:
+    r"""As cron does: `\%` is a percent sign, the first bare one starts standard input, and later ones end lines."""
+    parts = [""]
+    for piece in re.findall(r"\\.?|%|[^\\%]+", text):
+        if piece == "%":
+            parts.append("")
+        else:
+            parts[-1] += "%" if piece == r"\%" else piece
+    if len(parts) == 1:
+        return parts[0], None
+    given = "\n".join(parts[1:])
+    return parts[0].rstrip(), given if not given or given.endswith("\n") else given + "\n"
+
+
+def holds_password(text: str) -> bool:
+    return bool(_PASSWORD.search(text))
+
+
+def name_for(command: str) -> str:
+    """The program that does the work. Arguments may be secret, so only a known tool's verb is added."""
+    for part in re.split(r"&&|\|\||[;|(){}]", command[:2000]):
+        words = [word.strip("'\"") for word in part.partition(">")[0].split()]
+        if not words or words[0] in _BEFORE_THE_WORK:
+            continue
+        names = [
+            word.rstrip("/").rpartition("/")[2]
+            for before, word in zip(["", *words], words, strict=False)
+            if not re.match(r"[-\d]|\w+=|.*\.(lock|lck|pid)$", word) and before not in ("-u", "--user")
+        ]
+        while len(names) > 1 and _WRAPPER.fullmatch(names[0]):
+            del names[0]
+        if not names or names[0] in _BEFORE_THE_WORK:
+            continue
+        if names[0] in ("curl", "wget") and (host := re.search(r"https?://(?:[^\s/]*@)?([\w.-]+)", part)):
+            return slug(f"{names[0]} {host[1]}")
+        program = re.sub(r"\.(sh|bash|py|php|pl|rb|js|jar)$", "", names[0])
+        return slug(" ".join([program, *(names[1:2] if _TAKES_A_VERB.fullmatch(names[0]) else ())])) or "job"
+    return "job"

@@ -1,0 +1,70 @@
+"""What an import found: jobs, and notices about all that it changed the meaning of or left out."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from schedapp.spec.definitions import MAX_JOBS
+from schedapp.spec.job import JobSpec
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.writing import to_yaml
+
+SECRET_WORD = r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw)(?![a-z])|secret|token|api.?key|access.?key|credential"
+
+
+@dataclass(frozen=True)
+class Notice:
+    place: str  # Such as "line 7", or an entry's name.
+    message: str
+    is_left_out: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.place}: {'not imported: ' * self.is_left_out}{self.message}"
+
+
+@dataclass
+class Imported:
+    jobs: list[dict[str, Any]] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)  # Where each job came from.
+    notices: list[Notice] = field(default_factory=list)
+    _names: set[str] = field(default_factory=set)
+    _uses: Counter[str] = field(default_factory=Counter)
+
+    def warn(self, place: str, message: str) -> None:
+        self.notices.append(Notice(place, message))
+
+    def leave_out(self, place: str, message: str) -> None:
+        self.notices.append(Notice(place, message, is_left_out=True))
+
+    def add(self, place: str, job: dict[str, Any]) -> bool:
+        """Under a name of its own, and only if it would deploy. Returns whether it would."""
+        if len(self.jobs) == MAX_JOBS:
+            raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it")
+        job = filled(job)
+        try:
+            JobSpec.parse(job)
+        except InvalidInput as error:
+            self.leave_out(place, "; ".join(problem.message for problem in error.problems))
+            return False
+        stem = job["name"]
+        while job["name"] in self._names:
+            self._uses[stem] += 1
+            job["name"] = f"{stem}-{self._uses[stem] + 1}"
+        self._names.add(job["name"])
+        self.jobs.append(job)
+        self.places.append(place)
+        return True
+
+    def as_yaml(self) -> str:
+        """What was left out is named at the top, where it outlasts the warnings."""
+        lines = ("".join(filter(str.isprintable, f"# {notice}")) for notice in self.notices if notice.is_left_out)
+        return "".join(f"{line}\n" for line in lines) + to_yaml({"jobs": self.jobs})
+
+
+def filled(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value not in (None, "", [], {})}
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", text.lower()))[:60].strip("-")
