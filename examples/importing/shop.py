@@ -5,7 +5,7 @@ import os
 from celery import Celery
 from celery.schedules import crontab
 
-app = Celery("shop", broker=os.environ.get("SHOP_BROKER"), backend=os.environ.get("SHOP_BROKER"))
+app = Celery("shop", broker=os.environ.get("SHOP_BROKER", "memory://"), backend=os.environ.get("SHOP_BACKEND"))
 app.conf.update(timezone="Europe/London", task_routes={"shop.invoice": {"queue": "billing"}})
 app.conf.beat_schedule = {
     "Add up": {"task": "shop.add", "schedule": 300, "args": (2, 3), "options": {"expires": 60}},

@@ -1,0 +1,134 @@
+import json
+import shelve
+import subprocess
+import sys
+from datetime import timedelta
+from itertools import islice
+from pathlib import Path
+
+import pytest
+from celery import Celery
+from celery.beat import ScheduleEntry
+from celery.schedules import crontab
+
+from schedapp.importers.beat import CRONTAB_FIELDS, BeatOptions
+from schedapp.importers.beat_sources import read_app, read_dump
+from schedapp.spec.definitions import Definitions
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.schedule import ScheduleSpec
+from tests.support.installation import eventually
+from tests.support.world import utc
+
+EXAMPLES = Path(__file__).parents[2] / "examples/importing"
+NOW = utc("2026-06-01 12:00")
+
+
+def dump(schedule, **task):
+    kind = "interval" if "every" in schedule else "clocked" if "clocked_time" in schedule else "crontab"
+    rows = [
+        {"model": f"django_celery_beat.{kind}schedule", "pk": 1, "fields": schedule},
+        {"model": "django_celery_beat.periodictask", "pk": 1, "fields": {"name": "n", "task": "t", kind: 1, **task}},
+    ]
+    return read_dump(rows, BeatOptions(broker="memory://", default_queue="q"), NOW)
+
+
+def test_a_dump_keeps_phase_pauses_and_arguments(world):
+    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), BeatOptions(), NOW)
+    assert world.deploy(found.as_yaml()).starts_at_once == 0
+    assert world.trigger("Add-up", "beat").next_fire_at == utc("2026-06-01 16:17:05")
+    assert world.trigger("invoice", "beat").next_fire_at is None
+    assert world.trigger("launch", "beat").next_fire_at == utc("2099-01-01 09:00")
+    sent_with = {"headers": {"periodic_task_name": "Add up"}, "expires": 60}
+    assert found.jobs[0]["connector"]["config"] == {"task": "shop.add", "args": [2, 3], **sent_with}
+    assert [notice.place for notice in found.notices] == ["queue", "broker", "invoice", "lights"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "0 9 1-7 * mon",
+        "30 22-2 * * fri-mon",
+        "0 0 */10 jan,jul 1,3",
+        "*/20 3 13 * 5",
+        "0 4 1-31 * sun",
+        "0 4 15 * 0-6",
+        "0 6 * 11-2 */2",
+    ],
+)
+def test_a_crontab_fires_when_celery_says_it_does(fields):
+    written = dict(zip(CRONTAB_FIELDS, fields.split(), strict=True))
+    [job] = Definitions.parse({"jobs": dump(written).jobs}).jobs
+    ours = ScheduleSpec.parse(job.triggers[0].own_schedule()).timetable(int(NOW.timestamp())).fires(NOW)
+    last, app = NOW, Celery(set_as_current=False)
+    for fire in islice(ours, 25):
+        theirs = crontab(**written, nowfun=lambda last=last: last, app=app)
+        assert fire == last + theirs.remaining_estimate(last)
+        last = fire
+    assert last > NOW
+
+
+@pytest.mark.parametrize(
+    ("schedule", "task", "reason"),
+    [
+        ({"clocked_time": "2020-01-01T00:00:00Z"}, {}, "has passed"),
+        ({"every": 1, "period": "days"}, {"expires": "2020-01-01T00:00:00Z"}, "expired"),
+        ({"every": 1, "period": "days"}, {"args": "[1,"}, "args field is not JSON"),
+        ({"every": 1, "period": "days"}, {"interval": 2}, "not in the file"),
+        ({"every": 1_500_000, "period": "microseconds"}, {}, "whole seconds"),
+        ({"minute": "61"}, {}, "Celery cannot read"),
+        ({"timezone": "Mars"}, {}, "not a time zone"),
+    ],
+)
+def test_an_entry_that_cannot_be_carried_over_is_named(schedule, task, reason):
+    found = dump(schedule, **task)
+    assert (found.jobs, reason in found.notices[-1].message) == ([], True), found.notices
+
+
+@pytest.mark.parametrize("rows", [None, {}, [], [1], [{"model": "auth.user", "fields": {}}]])
+def test_another_file_is_refused_with_the_command_that_makes_one(rows):
+    with pytest.raises(InvalidInput, match="dumpdata django_celery_beat"):
+        read_dump(rows, BeatOptions(), NOW)
+
+
+def test_an_apps_phase_comes_from_beats_own_file_and_its_password_stays_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SHOP_BROKER", "memory://:hunter2@localhost/")
+    with shelve.open("celerybeat-schedule") as state:
+        state["entries"] = {"Add up": ScheduleEntry("Add up", "shop.add", NOW - timedelta(seconds=7), schedule=300)}
+    found = read_app(str(EXAMPLES / "shop.py"), sys.executable, BeatOptions(), NOW)
+    assert found.jobs[0]["triggers"][0]["start"] == "2026-06-01T11:59:53+00:00"
+    assert "hunter2" not in found.as_yaml()
+    with pytest.raises(InvalidInput, match="No module named 'absent'"):
+        read_app("absent", sys.executable, BeatOptions(), NOW)
+
+
+def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkeypatch):
+    monkeypatch.setenv("SHOP_BROKER", redis_server.url)
+    monkeypatch.setenv("SHOP_BACKEND", redis_server.url)
+    found = read_app(str(EXAMPLES / "shop.py"), sys.executable, BeatOptions(), NOW)
+    add, invoice = (job["connector"] for job in found.jobs)
+    assert (invoice["config"]["queue"], found.jobs[1]["triggers"][0]["timezone"]) == ("billing", "Europe/London")
+
+    def send(connector, **config):
+        connector = connector | {"config": connector["config"] | config}
+        handle = steps.run(connector=connector).handle
+        return lambda **context: steps.run(connector=connector, context={"handle": handle, **context})
+
+    def ending(poll):
+        return eventually(lambda: (outcome := poll()).state != "waiting" and outcome)
+
+    follow = {"follow": True, "backend": redis_server.url}
+    assert send(add)().state == "succeeded"  # At "sent", with no worker running.
+    added, failing, expired = send(add, **follow), send(invoice, **follow), send(add, expires="1ms", **follow)
+    assert "is PENDING" in added().reason
+    command = [sys.executable, "-m", "celery", "-A", "shop", "worker", "-P", "threads", "-Q", "celery,billing"]
+    with subprocess.Popen([*command, "--without-mingle", "--without-gossip"], cwd=EXAMPLES) as worker:
+        try:
+            assert ending(added).value == {"result": 5}
+            assert "LookupError: there is no customer 7" in ending(failing).reason
+            assert "aborted" in ending(expired).reason
+            unserved = send(add, queue="unserved", **follow)
+            assert "Stopped the remote work" in unserved(stop="cancelled").log
+            assert "revoked" in ending(unserved).reason
+        finally:
+            worker.kill()
