@@ -56,7 +56,7 @@ def _in_schedule(text: str) -> Q:
     stored = "schedule__definition__icontains"
     if not needle.isalpha():
         return Q(**{stored: needle}) | Q(schedule__name__icontains=text)
-    starts = [Q(**{stored: f"{before}{needle}"}) for before in (':"', "/")]
+    starts = [Q(**{stored: f"{before}{needle}"}) for before in (':"', "/", "_")]
     return Q(*starts, Q(schedule__name__icontains=text), _connector="OR")
 
 

@@ -84,6 +84,12 @@ def minute(moment: datetime) -> datetime:
 
 
 @register.filter
+def pairs(mapping: dict[str, object]) -> list[tuple[str, object]]:
+    """`mapping.items` in a template would find a user's key of that name first."""
+    return list(mapping.items())
+
+
+@register.filter
 def number(amount: int | None) -> str:
     return f"{amount:,}" if isinstance(amount, int) else NOTHING
 

@@ -1,6 +1,7 @@
 """One trigger: when it fires, what it does when things go wrong, and how it has fared."""
 
 import json
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -12,20 +13,22 @@ from django.urls import path
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
+from schedapp.reports.backfill_progress import progress_of
 from schedapp.reports.clock import current_time
 from schedapp.reports.job_statistics import job_statistics
 from schedapp.reports.paused_span import paused_span
 from schedapp.reports.redact import hidden
 from schedapp.reports.runs import RunFilter, list_runs
-from schedapp.reports.upcoming import Pauses, coming_fires
+from schedapp.reports.upcoming import Fire, Pauses, coming_fires
 from schedapp.reports.waiting import Waits
-from schedapp.timetable.instants import to_instant
+from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.lint import lint
+from schedapp.timetable.table import Timetable
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
 from schedapp.web.trigger_rows import trigger_rows
 
-_FIRES, _RUNS = 8, 10
+_FIRES, _RUNS, _BACKFILLS = 8, 10, 5
 _MISSED = {
     "latest": "Run the newest, and record the rest",
     "skip": "Record them, and run none",
@@ -48,6 +51,16 @@ def _find(pk: int) -> Trigger:
     return trigger
 
 
+def _coming(fires: list[Fire], table: Timetable, now: datetime) -> list[tuple[datetime, Fire | None, str]]:
+    """The fires in order of time, and between them the days that a calendar excludes, each with its reason."""
+    excluded = islice(table.excluded(to_instant(now), to_instant(fires[-1].due)), _FIRES) if fires else ()
+    rows: list[tuple[datetime, Fire | None, str]] = [(f.starts, f, f.pause.reason if f.pause else "") for f in fires]
+    rows += [
+        (to_datetime(day.at), None, f"{'Moved' if day.moved_to else 'Excluded'}: {day.reason}") for day in excluded
+    ]
+    return sorted(rows, key=lambda row: row[0])
+
+
 def _lines(value: object) -> list[str]:
     if isinstance(value, dict):
         return [f"{key}: {_text(item)}" for key, item in value.items()]
@@ -62,6 +75,7 @@ def _text(value: object) -> str:
 def trigger_page(request: Request, pk: int) -> HttpResponse:
     trigger, now = _find(pk), current_time()
     pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
+    fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
     reasons = Waits(now).reasons(runs)
     definition = trigger.definition if request.actor.can_edit else hidden(trigger.definition)
     context: dict[str, Any] = {
@@ -71,7 +85,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "is_operable": request.actor.can_operate and not trigger.deleted_at,
         "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == "paused"), None),
         "span": paused_span(trigger, now) if trigger.active else None,
-        "fires": list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES)),
+        "backfills": progress_of(trigger.backfills.order_by("-pk")[:_BACKFILLS]),
         "runs": [(run, reasons[run.pk]) for run in runs],
         "missed": _MISSED[trigger.missed],
         "overlap": _OVERLAP[trigger.overlap],
@@ -81,6 +95,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         timing, usual = trigger.timing(to_instant(now)), job_statistics(trigger.job).median_duration
         findings = lint(timing.table, timing.spec.own_schedule(), to_instant(now), usual)
         has_ended = trigger.anchor is not None and trigger.next_due_at is None
+        context["coming"] = _coming(fires, timing.table, now)
         context["findings"] = [] if has_ended else findings
     return render(request, "triggers/trigger.html", context)
 
