@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +114,7 @@ class Container:
         # Without --init the step would be process 1, which TERM does not end. The engine's log would not be masked.
         options = ["--rm", "--init", "--log-driver=none", "--stop-timeout=0", f"--name={self._name}"]
         options += [f"--label={key}={value}" for key, value in labels.items()]
-        options += [f"--annotation={key}={value}" for key, value in context["annotations"].items()]
+        options += [_annotation(self._engine, f"{key}={value}") for key, value in context["annotations"].items()]
         options += ["--interactive"] if step.stdin is not None and step.shell is not None else []
         memory = step.resources and step.resources.memory_bytes
         cpus = step.resources and step.resources.cpu and min(step.resources.cpu, os.cpu_count() or 1)
@@ -138,6 +139,18 @@ def _find_engine() -> str:
             return found
     missing = f"{chosen}, which SCHEDAPP_CONTAINER_ENGINE names, is not" if chosen else "neither Podman nor Docker is"
     raise CannotStart(f"It needs a container engine for its image, and {missing} installed on this worker.")
+
+
+def _annotation(engine: str, pair: str) -> str:
+    if set(pair) & set(',"\n') and _reads_annotations_as_csv(engine):
+        pair = '"{}"'.format(pair.replace('"', '""'))
+    return f"--annotation={pair}"
+
+
+@cache
+def _reads_annotations_as_csv(engine: str) -> bool:
+    """Older Podman does, and would cut a value at its first comma."""
+    return b"--annotation strings " in subprocess.run([engine, "run", "--help"], capture_output=True).stdout
 
 
 def _mount(mount: str, folder: str) -> str:

@@ -243,7 +243,8 @@ class Runner:
         if process.kill_at is None:
             process.kill_at = time.monotonic() + self._kill_after
             process.signal(signal.SIGTERM)
-            process.signal(signal.SIGCONT)
+            if not process.container:  # Its engine would complain in the log if TERM had been enough.
+                process.signal(signal.SIGCONT)
             self._ending.add(process)
 
     def _see_out(self, process: JobProcess, now: float) -> None:

@@ -160,9 +160,9 @@ def test_grandchildren_that_ignore_term_are_gone_after_a_cancel_and_after_a_time
     assert "time-out of 2s" in run["reason"]
 
 
-@pytest.mark.parametrize("interpreter", ["sh", "bash -m"])  # With -m, the sleep gets a process group of its own.
-def test_a_run_ends_with_its_shell_and_takes_what_it_left_in_the_background(site, interpreter):
-    run = site.run(shell="sleep 1000 & echo $!", interpreter=interpreter)
+@pytest.mark.parametrize("option", ["+m", "-m"])  # With -m, the sleep gets a process group of its own.
+def test_a_run_ends_with_its_shell_and_takes_what_it_left_in_the_background(site, option):
+    run = site.run(shell=f"set {option}; sleep 1000 & echo $!", interpreter="bash")
     assert run["state"] == "succeeded"
     eventually(lambda: is_gone(int(run["output"])))
 

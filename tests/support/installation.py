@@ -44,12 +44,13 @@ class Installation:
         self.env = inherited | {"SCHEDAPP_HOME": str(self.home), "COLUMNS": "200"} | env
         if POSTGRES_URL and "SCHEDAPP_DATABASE_URL" not in env:
             self.env["SCHEDAPP_DATABASE_URL"] = new_database(POSTGRES_URL)
+        self.command = [sys.executable, "-m", "schedapp"]
         self.processes = []
         self.url = None
 
     def cli(self, *arguments, status=0, input=None, env=None):
         """Run a command to its end. `status=None` accepts any."""
-        command = [sys.executable, "-m", "schedapp", *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         done = subprocess.run(
             command, env=self.env | (env or {}), cwd=self.folder, input=input, capture_output=True, text=True
         )
@@ -93,7 +94,7 @@ class Installation:
         """Start a command in its own process group. What it prints is in the file `process.log`."""
         log = self.folder / f"process-{len(self.processes)}.log"
         with log.open("w") as output:
-            command = [sys.executable, "-m", "schedapp", *map(str, arguments)]
+            command = [*self.command, *map(str, arguments)]
             process = subprocess.Popen(
                 command,
                 env=self.env | (env or {}),

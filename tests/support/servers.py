@@ -159,6 +159,8 @@ def new_database(url, copy=False):
     (server, _, existing), name = url.rpartition("/"), f"schedapp_{secrets.token_hex(6)}"
     with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name} TEMPLATE {existing if copy else 'template0'}")
+        # Until then, a crash would set the copy's sequences back to the template's.
+        connection.execute("CHECKPOINT")
     return f"{server}/{name}"
 
 

@@ -50,7 +50,7 @@ class Site:
 
     def request(self, method, path, body=None):
         reply = self._client.request(method, f"{self.installation.url}{path}", json=body)
-        assert reply.is_success, reply.text
+        assert reply.is_success, reply.text[:300]
         return reply
 
     def api(self, method, path, body=None):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,7 +15,11 @@ Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")]
 Slots = Annotated[int, typer.Option(min=1, max=256, help="How many steps run at once.")]
 Grace = Annotated[float, typer.Option(min=0, help="Seconds that running jobs get to end when this is stopped.")]
-DEFAULT_SLOTS = 16
+Watch = Annotated[
+    Path | None,
+    typer.Option(exists=True, file_okay=False, resolve_path=True, help="Deploy this folder whenever it changes."),
+]
+DEFAULT_SLOTS = 32
 DEFAULT_GRACE = 10
 
 
@@ -25,14 +30,14 @@ def up(
     slots: Slots = DEFAULT_SLOTS,
     grace: Grace = DEFAULT_GRACE,
     demo: Annotated[bool, typer.Option("--demo", help="Load a few example jobs, which really run.")] = False,
+    watch: Watch = None,
 ) -> None:
     """Migrate, then run the web server, the scheduler and a worker."""
     open_installation()
-    from schedapp.cli.parts import check_broker, run_scheduler, run_worker
+    from schedapp.cli.parts import run_scheduler, run_worker
     from schedapp.cli.supervisor import supervise
     from schedapp.cli.webserver import address_of, listen, serve
 
-    check_broker()
     listener = listen(host, port)
     if demo:
         from schedapp.engine.demo import load_demo
@@ -44,6 +49,10 @@ def up(
         "scheduler": run_scheduler,
         "worker": partial(run_worker, [], slots, False, grace),
     }
+    if watch:
+        from schedapp.executors.watch import run_watcher
+
+        others["watcher"] = partial(run_watcher, watch)
 
     def off_the_port(part: Callable[[], None]) -> None:
         listener.close()  # Or a worker that is still draining would keep the next start from listening.
@@ -68,9 +77,8 @@ def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 def scheduler() -> None:
     """Turn due times into runs. Several can run at once."""
     open_installation()
-    from schedapp.cli.parts import check_broker, run_scheduler
+    from schedapp.cli.parts import run_scheduler
 
-    check_broker()
     run_scheduler()
 
 
@@ -84,9 +92,8 @@ def worker(
     """Run steps. With SCHEDAPP_BROKER_URL set, this is a Celery worker."""
     queues = _queue_names(queue or ["default"])
     open_installation()
-    from schedapp.cli.parts import check_broker, run_worker
+    from schedapp.cli.parts import run_worker
 
-    check_broker()
     run_worker(queues, slots, interruptible, grace)
 
 

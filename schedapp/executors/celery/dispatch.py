@@ -8,10 +8,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 from celery import Celery
 from django.db import DatabaseError, InterfaceError, connection
-from kombu import Connection
 
 from schedapp.engine.claim import open_lanes
 from schedapp.engine.wakeups import Doorbell, remove_dead_doorbells
@@ -58,7 +58,7 @@ def wanted_messages() -> Counter[str]:
     return wanted
 
 
-def publish(app: Celery, broker: Connection, wanted: Counter[str]) -> None:
+def publish(app: Celery, broker: Any, wanted: Counter[str]) -> None:
     """Tops each queue up, so that messages cannot pile up however often this is called."""
     broker.ensure_connection(max_retries=0)
     producer = app.amqp.Producer(broker, auto_declare=False)

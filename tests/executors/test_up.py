@@ -1,0 +1,111 @@
+"""`schedapp up` as a whole: starting, stopping, and dying."""
+
+import os
+import re
+import signal
+import socket
+from datetime import datetime
+from itertools import pairwise
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.installation import Installation, eventually, part_pid
+from tests.support.sites import EXECUTORS, is_gone
+
+
+def test_a_first_start_prints_the_setup_link_and_runs_the_demo_and_the_watched_folder(tmp_path):
+    installation = Installation(tmp_path)
+    try:
+        installation.write(
+            "jobs/a.yaml", "jobs: [{name: watched, shell: touch ran, triggers: {name: t, cron: '@once'}}]"
+        )
+        up = installation.up("--demo", "--watch", "jobs")
+        link = re.search(r"first administrator.*: (\S+)", up.log.read_text())[1]
+        assert httpx.get(link, follow_redirects=True, trust_env=False, timeout=60).status_code == 200
+        eventually((tmp_path / "jobs/ran").exists)
+        started = "SELECT DISTINCT job_id FROM schedapp_run WHERE started_at IS NOT NULL"
+        eventually(lambda: len(installation.query(started)) > 1)
+    finally:
+        installation.close()
+
+
+def test_what_cannot_start_says_why(installation):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "Choose another" in installation.cli("up", "--port", taken.getsockname()[1], status=1).stderr
+    refusal = installation.cli("worker", env={"SCHEDAPP_BROKER_URL": "reddis://:hidden@127.0.0.1"}, status=1).stderr
+    assert "SCHEDAPP_BROKER_URL must be" in refusal
+    assert "hidden" not in refusal
+    assert "queue" in installation.cli("worker", "--queue", "a/b", status=2).stderr
+
+
+def test_celery_is_loaded_only_with_a_broker(installation):
+    up = installation.up(env={"PYTHONPROFILEIMPORTTIME": "1"})
+    eventually(lambda: installation.query("SELECT 1 FROM schedapp_process WHERE role = 'worker'"))
+    imported = set(re.findall(r"\| +(\w+)", up.log.read_text()))
+    assert "waitress" in imported
+    assert not imported & {"celery", "kombu"}
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_dead_parts_are_restarted_and_a_dead_workers_job_is_lost_and_retried(open_site, executor):
+    with open_site(executor) as site:
+        up = site.up("--slots", 1)
+        shell = 'set -m; test "$SCHEDAPP_ATTEMPT" = 2 || { sleep 1000 & echo $$ $!; wait; }'
+        run_id = site.start(shell=shell, interpreter="bash", retries=1, retry_delay=0)
+        pids = site.printed(run_id)
+        for part in ("worker", "scheduler", "web server"):
+            os.kill(part_pid(up, part), signal.SIGKILL)
+        eventually(lambda: all(is_gone(int(pid)) for pid in pids) and up.log.read_text().count("Started the web") == 2)
+        run = site.ended(run_id)
+        assert (run["states"], run["attempts"][0]["reason"]) == (["lost", "succeeded"], "Its worker died.")
+
+
+@pytest.mark.parametrize(
+    ("executor", "send", "number"), [("local", os.killpg, signal.SIGINT), ("celery", os.kill, signal.SIGTERM)]
+)
+def test_stopping_lets_jobs_end_within_the_grace_and_leaves_nothing_running(open_site, executor, send, number):
+    with open_site(executor) as site:
+        up = site.up("--grace", 2, "--slots", 2)
+        for shell in ("echo ready; until [ -e go-on ]; do sleep 0.05; done", "echo ready; sleep 1000"):
+            site.printed(site.start(shell=shell))
+        site.start(shell="true")
+        family = [child.pid for child in psutil.Process(up.pid).children(recursive=True)]
+        send(up.pid, number)
+        eventually(lambda: "Waiting up to 2 seconds for 2 running jobs" in up.log.read_text())
+        (site.folder / "go-on").touch()
+        assert up.wait(60) == 0
+        states = site.installation.query("SELECT state FROM schedapp_attempt ORDER BY id")
+        assert states == [("succeeded",), ("lost",), ("queued",)]
+        assert site.installation.query("SELECT name FROM schedapp_process WHERE NOT stopped") == []
+        eventually(lambda: all(map(is_gone, family)))
+        assert "Traceback" not in up.log.read_text()
+
+
+def test_the_parts_stop_when_up_alone_is_killed(installation):
+    up = installation.up()
+    parts = [part_pid(up, part) for part in ("web server", "scheduler", "worker")]
+    up.kill()
+    eventually(lambda: all(map(is_gone, parts)))
+
+
+def test_killing_all_of_up_loses_no_record_and_doubles_no_run(open_site):
+    with open_site("local") as site:
+        up, evidence = site.up(), site.folder / "evidence"
+        trigger = {"name": "t", "every": "1s", "overlap": "allow", "max_fires": 5}
+        name = site.deploy(shell="echo $SCHEDAPP_SCHEDULED_FOR >> evidence", triggers=[trigger])
+        interrupted = site.start(shell="echo $$; exec sleep 1000")
+        [pid] = site.printed(interrupted)
+        eventually(evidence.exists)
+        os.killpg(up.pid, signal.SIGKILL)
+        eventually(lambda: is_gone(int(pid)))
+        site.up()
+        assert (site.ended(interrupted)["states"], site.printed(interrupted)) == (["lost"], [pid])
+        eventually(lambda: len(site.api("GET", f"runs?job={name}")["items"]) == 5)
+        runs = [site.ended(run["id"]) for run in site.api("GET", f"runs?job={name}")["items"]]
+        due = {datetime.fromisoformat(run["scheduled_for"]): run["states"] for run in runs}
+        ran = list(map(datetime.fromisoformat, evidence.read_text().split()))
+        assert [(later - earlier).seconds for earlier, later in pairwise(sorted(due))] == [1] * 4
+        assert len(ran) == len(set(ran))
+        assert all(states == ["lost"] or (states == ["succeeded"] and time in ran) for time, states in due.items())
