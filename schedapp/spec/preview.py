@@ -5,15 +5,32 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from schedapp.spec.problems import InvalidInput
+from pydantic import Field
+
+from schedapp.spec.base import Moment, Spec
+from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.schedule import ONCE, ScheduleSpec
 from schedapp.timetable.clock_effects import YEAR
+from schedapp.timetable.exclusions import Excluded
 from schedapp.timetable.findings import Finding
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.lint import lint
+from schedapp.timetable.moments import first_instant, parse_moment
 from schedapp.timetable.table import Timetable
+from schedapp.timetable.zones import get_zone
 
 MAX_FIRES = 1000
+
+
+class PreviewRequest(Spec):
+    """Which fires somebody asks to see."""
+
+    after: Moment | None = None
+    count: int = Field(8, ge=1, le=MAX_FIRES)
+
+    def moment(self, schedule: ScheduleSpec, now: datetime) -> datetime:
+        """`after`, which is in the schedule's zone unless it has an offset."""
+        return to_datetime(first_instant(parse_moment(self.after), get_zone(schedule.timezone))) if self.after else now
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,12 @@ class Preview:
     fires: list[datetime]
     warnings: list[Finding]
 
+    @property
+    def excluded(self) -> list[Excluded]:
+        """What calendars take out, a day at a time, up to the last fire shown."""
+        until = to_instant(self.fires[-1]) if self.fires else self.after + YEAR
+        return list(islice(self.table.excluded(self.after, until), max(len(self.fires), 8)))
+
 
 def preview(
     spec: ScheduleSpec,
@@ -33,16 +56,17 @@ def preview(
     *,
     calendars: dict[str, Any] | None = None,
     anchor: int | None = None,
+    first: datetime | None = None,
     fires_used: int = 0,
     usual_seconds: float | None = None,
 ) -> Preview:
-    """Without an `anchor`, as if first activated at `after`. `fires_used` counts towards `max_fires`."""
-    if not 1 <= count <= MAX_FIRES:
-        raise InvalidInput(f"a preview shows from 1 to {MAX_FIRES:,} fires", "count")
+    """Without an `anchor`, as if first activated at `after`. A trigger's `first` due time can pass some by."""
     instant = to_instant(after)
     table = spec.timetable(instant if anchor is None else anchor, calendars)
     if spec.cron == ONCE and anchor is None:
         instant -= 1  # It fires at the moment of activation.
+    if first and first > after:
+        table.start = max(table.start, to_instant(first))
     if spec.max_fires:
         table = ending_after(table, instant, spec.max_fires - fires_used)
     fires = list(map(to_datetime, islice(table.instants(instant), count)))
@@ -58,3 +82,11 @@ def ending_after(table: Timetable, after: int, fires: int) -> Timetable:
     if table.count(after + 1, reach) < fires:
         return table
     return replace(table, end=table.nth_from(after + 1, fires, reach))
+
+
+def calendar_for(holidays: list[str], weekends: bool) -> CalendarSpec:
+    """A calendar named for what it leaves out, for somebody who has picked that rather than declared it."""
+    days: dict[str, Any] = {key: value for key, value in (("holidays", holidays), ("weekends", weekends)) if value}
+    places = CalendarSpec.parse({"name": "picked", **days}).holidays
+    words = [f"{'+'.join(places)} holidays"] * bool(places) + ["weekends"] * weekends
+    return CalendarSpec.parse({"name": " and ".join(words), **days})

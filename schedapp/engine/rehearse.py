@@ -1,0 +1,43 @@
+"""What saving a trigger would do, worked out on a copy with deploy's own functions. It writes and locks nothing."""
+
+from copy import copy
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from schedapp.engine.cursor import activate, runs_due_at_once, set_next_fire
+from schedapp.engine.deploy.changes import Change, trigger_state
+from schedapp.engine.deploy.triggers import move_cursor, work_out_settings
+from schedapp.models import Job, Schedule, Trigger
+from schedapp.spec.trigger import TriggerSpec
+
+
+class Rehearsal(NamedTuple):
+    trigger: Trigger  # As it would be. Never save it.
+    change: Change
+
+
+def rehearse(
+    spec: TriggerSpec, schedule: Schedule, now: datetime, job: Job | None = None, stored: Trigger | None = None
+) -> Rehearsal:
+    """Without a `job`, the trigger is for one that is still to be made, so its jitter is not yet known."""
+    earlier = stored or (job and job.triggers.exclude(deleted_at=None).filter(name=spec.name).first())
+    trigger = copy(earlier) if earlier else Trigger(name=spec.name)
+    before = trigger_state(stored) if stored else None
+    trigger.schedule, trigger.definition, trigger.missed = schedule, spec.without_schedule(), spec.missed
+    if job:
+        trigger.job = job
+        work_out_settings(trigger, spec, None)
+    is_retimed = stored is None or any(
+        getattr(stored.schedule, key) != getattr(schedule, key) for key in ("definition", "calendars")
+    )
+    if stored is None:
+        trigger.anchor = None
+        if spec.auto_activate:
+            activate(trigger, now)
+    elif is_retimed and trigger.anchor is not None:
+        move_cursor(trigger, stored.schedule.definition, now)
+    set_next_fire(trigger)
+    after: dict[str, Any] = trigger_state(trigger)
+    at_once = runs_due_at_once(trigger, now) if is_retimed else 0
+    action = "updated" if stored else "created"
+    return Rehearsal(trigger, Change("trigger", spec.name, action, before, after, at_once, trigger.next_fire_at))  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""The forms that edit definitions. Each lays what was changed over the stored definition, and checks nothing itself."""

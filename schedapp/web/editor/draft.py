@@ -1,0 +1,89 @@
+"""What the editor holds: a new job with its trigger, one trigger of a job, or a job."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import QueryDict
+
+from schedapp.engine import edit
+from schedapp.engine.access import Actor
+from schedapp.engine.deploy.changes import DeployResult
+from schedapp.engine.transactions import writing
+from schedapp.models import Job, Trigger
+from schedapp.spec.problems import Location
+from schedapp.spec.schedule import ScheduleKeys
+from schedapp.web.editor.job_form import JobForm
+from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm, first_schedule
+from schedapp.web.editor.sheet import Field, Sheet
+from schedapp.web.editor.trigger_controls import trigger_sections
+
+_SCHEDULE_KEYS = {"schedule", *ScheduleKeys.model_fields}
+
+
+class TriggerForm:
+    def __init__(self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None) -> None:
+        written = trigger.written() if trigger else {"name": _free_name(job), **first_schedule()}
+        timing = {key: value for key, value in written.items() if key in _SCHEDULE_KEYS}
+        own = {key: value for key, value in written.items() if key not in _SCHEDULE_KEYS}
+        self.schedule = ScheduleForm(timing, posted, [SHARED] if job else [SHARED, ON_DEMAND])
+        self.sheet = Sheet("trigger.", trigger_sections(job, trigger is None), own, posted)
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.schedule.kind != ON_DEMAND.value
+
+    def value(self) -> dict[str, Any]:
+        own = self.sheet.value()
+        if self.sheet.is_changed("missed"):  # Each policy for missed times has its own list of overlap policies.
+            shown = self.sheet["overlap_in_catch_up" if self.sheet.texts["missed"] == "all" else "overlap"]
+            own["overlap"] = None if shown.text == shown.control.default else shown.text
+        return own | self.schedule.value()
+
+    def field_at(self, path: Location) -> Field | None:
+        return self.sheet.field_at(path) or self.schedule.field_at(path)
+
+
+class Draft:
+    def __init__(self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None, *, of_job: bool) -> None:
+        """With `of_job`, the stored job itself is edited, and its triggers stay as they are."""
+        self.job, self.trigger = job, trigger
+        self.job_form = JobForm(_written(job), posted) if of_job or job is None else None
+        self.trigger_form = None if of_job else TriggerForm(job, trigger, posted)
+
+    def save(self, actor: Actor, now: datetime, version: int | None, confirmed: bool) -> tuple[str, DeployResult]:
+        """Returns the job's name too."""
+        form = self.trigger_form
+        has_trigger = form is not None and (form.is_wanted or self.job is not None)
+        job = self.job_form.value() if self.job_form else {}
+        trigger = form.value() if form and has_trigger else {}
+        with writing():
+            for calendar in form.schedule.new_calendars().values() if form and has_trigger else ():
+                edit.save_shared("calendars", calendar, actor, now)
+            if self.job and form:
+                return self.job.name, edit.save_trigger(
+                    self.job, trigger, actor, now, trigger=self.trigger, version=version, confirmed=confirmed
+                )
+            job["triggers"] = edit.written_job(self.job).get("triggers") if self.job else [trigger] * has_trigger
+            result = edit.save_job(job, actor, now, job=self.job, version=version, confirmed=confirmed)
+            return job["name"], result
+
+    def field_at(self, path: Location) -> Field | None:
+        if self.trigger_form and path[:1] == ("triggers",) and self.job is None:
+            return self.trigger_form.field_at(path[2:])
+        if self.job_form and (found := self.job_form.field_at(path) if path else self._action()):
+            return found
+        return self.trigger_form.field_at(path) if self.trigger_form else None
+
+    def _action(self) -> Field | None:
+        """A problem with no path is that a one-step job does not say what it runs."""
+        return self.job_form.field_at(()) if self.job_form and not self.job_form.steps else None
+
+
+def _written(job: Job | None) -> dict[str, Any]:
+    return {"name": job.name, **job.current.definition} if job else {}
+
+
+def _free_name(job: Job | None) -> str:
+    taken = set(job.triggers.values_list("name", flat=True)) if job else set()
+    names = ("default", *(f"trigger-{number}" for number in range(2, len(taken) + 3)))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,95 @@
+"""What saving a draft would lead to. Nothing here writes, so typing never holds up the scheduler."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from schedapp.engine.rehearse import rehearse
+from schedapp.models import Job, Schedule, Trigger
+from schedapp.models.fields import SECOND
+from schedapp.reports.diff import fire_diff
+from schedapp.reports.upcoming import Pauses
+from schedapp.reports.usual_times import usual_times
+from schedapp.spec.job import JobSpec
+from schedapp.spec.preview import preview
+from schedapp.spec.step_starts import step_starts
+from schedapp.spec.trigger import TriggerSpec
+from schedapp.timetable.instants import to_instant
+from schedapp.web.editor.panel import Panel
+
+_MOST_CHANGES = 20
+_LONGEST_VALUE = 200
+
+
+def trigger_panel(
+    spec: TriggerSpec,
+    schedule: Schedule,
+    now: datetime,
+    job: Job | None = None,
+    stored: Trigger | None = None,
+    steps: Sequence[dict[str, Any]] | None = None,
+) -> Panel:
+    """`steps` are the job's as they are being edited; otherwise those of the trigger's revision are read."""
+    trigger, change = rehearse(spec, schedule, now, job, stored)
+    steps = steps if steps is not None else trigger.revision.steps if job else []
+    usual = usual_times(job, steps_too=any("window" in step for step in steps))
+    timing, delay = trigger.timing(to_instant(now)), trigger.jitter // SECOND
+    shown = preview(
+        timing.spec,
+        now,
+        calendars=timing.calendars,
+        anchor=trigger.anchor,
+        first=trigger.next_due_at if trigger.active else None,
+        fires_used=trigger.fire_count + change.starts_at_once,
+        usual_seconds=usual.run,
+    )
+    diff = fire_diff(
+        change.before,
+        change.after,
+        now,
+        starts_at_once=change.starts_at_once,
+        next_fire_at=change.next_fire_at,
+        fires_used=stored.fire_count if stored else 0,
+    )
+    notes = []
+    if not trigger.active:
+        notes.append("This trigger is paused, and saving leaves it so. These are its times once it is resumed.")
+    if timing.spec.jitter and job is None:
+        notes.append("Its own delay within the jitter is drawn when the job is saved, and then never changes.")
+    return Panel(
+        shown,
+        delay=delay,
+        pauses=Pauses(now).of_trigger(trigger) if job and trigger.active else (),
+        diff=diff if stored or diff.starts_at_once else None,
+        starts=step_starts(steps, usual.steps, shown.fires, timing.spec.timezone, delay),
+        notes=notes,
+    )
+
+
+class SettingChange(NamedTuple):
+    key: str
+    old: str
+    new: str
+
+
+def setting_changes(job: Job, spec: JobSpec) -> tuple[list[SettingChange], int]:
+    """The first few settings that differ from the stored job's, and how many more do."""
+    old = dict(_flat({"name": job.name, **job.current.definition}))
+    new = dict(_flat({"name": spec.name, **spec.definition()}))
+    changes = [
+        SettingChange(key, old.get(key, "")[:_LONGEST_VALUE], new.get(key, "")[:_LONGEST_VALUE])
+        for key in old | new
+        if old.get(key) != new.get(key)
+    ]
+    return changes[:_MOST_CHANGES], max(0, len(changes) - _MOST_CHANGES)
+
+
+def _flat(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in data.items():
+        if key == "steps" and not prefix:
+            yield from _flat({step["name"]: step for step in value}, "steps.")
+        elif isinstance(value, dict) and value:
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,68 @@
+"""The preview beside a form."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from django.utils import timezone
+
+from schedapp.models import Pause
+from schedapp.reports.diff import FireDiff
+from schedapp.spec.preview import Preview
+from schedapp.spec.step_starts import StepStart, window_warnings
+from schedapp.timetable.findings import Finding, Fix
+from schedapp.timetable.zones import get_zone
+from schedapp.web.editor import pictures
+from schedapp.web.editor.schedule_form import ScheduleForm
+
+
+class Card(NamedTuple):
+    finding: Finding
+    strip: pictures.HourStrip | None
+    sets: str  # The controls that its fix sets, in JSON.
+
+
+@dataclass
+class Panel:
+    preview: Preview
+    form: ScheduleForm | None = None  # Unset where the schedule cannot be changed from this page.
+    others: Sequence[ZoneInfo] = ()
+    delay: int = 0
+    pauses: Sequence[Pause] = ()
+    diff: FireDiff | None = None
+    starts: list[list[StepStart]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def zones(self) -> list[ZoneInfo]:
+        """Beside the schedule's own: the viewer's, and any that were asked for."""
+        wanted = [get_zone(timezone.get_current_timezone_name()), *self.others]
+        return [zone for zone in dict.fromkeys(wanted) if zone.key != self.preview.spec.timezone]
+
+    @property
+    def places(self) -> list[str]:
+        return [zone.key.rpartition("/")[2].replace("_", " ") for zone in self.zones]
+
+    @property
+    def rows(self) -> list[pictures.FireRow]:
+        return pictures.fire_rows(self.preview, self.zones, self.delay, self.pauses)
+
+    @property
+    def weeks(self) -> list[list[pictures.DayCell]]:
+        return pictures.dot_calendar(self.preview)
+
+    @property
+    def cards(self) -> list[Card]:
+        return [
+            Card(finding, finding.effect and pictures.hour_strip(finding.effect), self.sets(finding.fix))
+            for finding in [*self.preview.warnings, *window_warnings(self.starts)]
+        ]
+
+    @property
+    def raw_texts(self) -> str:
+        return json.dumps(self.form.raw_texts() if self.form else {})
+
+    def sets(self, fix: Fix | None) -> str:
+        return json.dumps(self.form.texts_after(fix)) if fix and self.form else ""

@@ -1,0 +1,91 @@
+// The editor's forms. The server works out everything about schedules; this shows, hides and fills in controls.
+"use strict";
+(() => {
+  const form = document.querySelector("form.editor");
+  if (!form) return;
+  const named = (name) => [...form.querySelectorAll(`[name="${CSS.escape(name)}"]`)];
+
+  // A condition is `name=a|b&other=c`.
+  function showWhatApplies() {
+    const values = Object.fromEntries(new FormData(form));
+    const holds = (condition) =>
+      condition.split("&").every((part) => part.split("=")[1].split("|").includes(values[part.split("=")[0]]));
+    for (const box of form.querySelectorAll("[data-needs]")) box.hidden = !holds(box.dataset.needs);
+    for (const box of form.querySelectorAll("[data-unless]")) box.hidden = holds(box.dataset.unless);
+    for (const fold of form.querySelectorAll("details.fold")) fold.hidden = !fold.querySelector(".control:not([hidden])");
+  }
+
+  function fill(texts) {
+    for (const [name, text] of Object.entries(texts)) {
+      for (const control of named(name)) {
+        if (["radio", "checkbox"].includes(control.type)) control.checked = text.split(", ").includes(control.value);
+        else if (control.type !== "hidden") control.value = text;
+      }
+    }
+  }
+
+  // Each field of the expression over its name, with the one being typed in marked.
+  const FIELDS = ["second", "minute", "hour", "day", "month", "weekday", "year"];
+  function labelCron() {
+    const [input] = named("cron");
+    if (!input) return;
+    const parts = input.value.split(/\s+/).filter(Boolean);
+    const names = parts[0]?.startsWith("@") ? ["preset"] : parts.length > 5 ? FIELDS.slice(0, parts.length) : FIELDS.slice(1, 6);
+    const typing = input === document.activeElement && input.value.slice(0, input.selectionStart).trimStart().split(/\s+/).length - 1;
+    const cell = (name, index) => {
+      const box = Object.assign(document.createElement("span"), { className: index === typing ? "current" : "" });
+      box.append(Object.assign(document.createElement("code"), { textContent: parts[index] ?? "\u00a0" }), name);
+      return box;
+    };
+    form.querySelector(".cron-fields").replaceChildren(...names.map(cell));
+  }
+
+  function showProblems() {
+    const outlook = document.getElementById("outlook");
+    const isStale = Boolean(document.querySelector("#problems [data-stale]"));
+    outlook.inert = isStale;
+    for (const old of form.querySelectorAll(".notes .error")) old.remove();
+    for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
+    for (const link of document.querySelectorAll("#problems [data-field]")) {
+      const error = Object.assign(document.createElement("p"), { className: "error", textContent: link.nextElementSibling.textContent });
+      document.getElementById(`n-${link.dataset.field}`)?.append(error);
+      form.querySelector(`:not(fieldset)#${CSS.escape(`f-${link.dataset.field}`)}`)?.setAttribute("aria-invalid", "true");
+    }
+    const echo = document.getElementById("echo");
+    if (echo) {
+      const warning = outlook.querySelector(".card p")?.textContent;
+      echo.textContent = isStale ? "" : [outlook.querySelector(".sentence")?.textContent, warning].filter(Boolean).join(". ");
+    }
+    const raw = outlook.querySelector("[data-raw]");
+    if (raw && !isStale && !named("cron")[0]?.offsetParent) fill(JSON.parse(raw.dataset.raw));
+  }
+
+  const changed = () => form.dispatchEvent(new Event("input"));
+  form.addEventListener("input", () => (showWhatApplies(), labelCron()));
+  for (const name of ["keyup", "click", "focusout"]) form.addEventListener(name, ({ target }) => target.name === "cron" && labelCron());
+  document.addEventListener("click", ({ target }) => {
+    const setter = target.closest("[data-set]");
+    if (setter) {
+      fill(JSON.parse(setter.dataset.set));
+      // The button goes when the preview is redrawn.
+      if (setter.closest("#preview")) document.getElementById("preview").focus({ preventScroll: true });
+      changed();
+    }
+    const fold = document.getElementById(`f-${target.dataset.field}`)?.closest("details");
+    if (fold) fold.open = true;
+  });
+
+  // Adding or removing a row redraws its section, whose folds stay as they were.
+  const foldKey = (fold) => fold.querySelector("[name]").name;
+  let openFolds = [];
+  form.addEventListener("htmx:beforeSwap", () => (openFolds = [...form.querySelectorAll("details[open]")].map(foldKey)));
+  form.addEventListener("htmx:afterSwap", ({ target }) => {
+    if (!["what", "alerts"].includes(target.id)) return;
+    for (const fold of target.querySelectorAll("details")) fold.open ||= openFolds.includes(foldKey(fold));
+    changed();
+  });
+  form.addEventListener("htmx:afterRequest", ({ target }) => target.matches("#preview > [hidden]") && showProblems());
+
+  showWhatApplies();
+  labelCron();
+})();
