@@ -14,14 +14,17 @@ from schedapp.models import Job, Trigger
 from schedapp.models.job import BROWSER
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job
+from schedapp.reports.quieter import quieter_minute
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
 from schedapp.spec.trigger import TriggerSpec
+from schedapp.timetable.findings import Fix
 from schedapp.timetable.wording import counted
 from schedapp.web.access import Request, needs
 from schedapp.web.editor.draft import Draft
 from schedapp.web.editor.errors import complaints
 from schedapp.web.editor.outlook import setting_changes, trigger_panel
+from schedapp.web.editor.panel import Panel
 from schedapp.web.editor.schedule_form import PRESETS
 
 _MOST_PREVIEWED_TRIGGERS = 3
@@ -53,7 +56,9 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     draft, task = Draft(job, trigger, posted, of_job=of_job), request.POST.get("do", "save")
     version = request.POST.get("version", str(job.version) if job else "")
     context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "now": now, "version": version}
-    context |= {"is_new": trigger is None, "wants_quieter": False}
+    context |= {"is_new": trigger is None, "suggests_minute": True}
+    if task == "quieter":
+        return render(request, "editor/quieter.html", _quieter(draft, now))
     if task == "preview":
         return render(request, "editor/live.html", context | _outlook(draft, now))
     if is_post and task == "save":
@@ -108,6 +113,15 @@ def _outlook(draft: Draft, now: datetime) -> dict[str, Any]:
         except InvalidInput as error:
             outlook |= {"problems": complaints(error, form.field_at) + outlook["problems"], "is_stale": True}
     return outlook
+
+
+def _quieter(draft: Draft, now: datetime) -> dict[str, Any]:
+    """Asked for after the preview has shown, since it reads every trigger."""
+    panel: Panel | None = _outlook(draft, now).get("panel")
+    own = draft.trigger.pk if draft.trigger else None
+    if panel and (found := quieter_minute(panel.preview.spec, panel.preview.table, now, own)):
+        return {"quieter": found, "sets": panel.sets(Fix("", {"cron": found.cron}))}
+    return {}
 
 
 urlpatterns = [

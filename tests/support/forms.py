@@ -1,0 +1,77 @@
+"""Fills in and posts a page's form as a browser would, without one."""
+
+import re
+from html import unescape
+from html.parser import HTMLParser
+
+import pytest
+
+
+class _Controls(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.values, self.inside, self.open = {}, False, None
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        self.inside |= tag == "form" and "editor" in attrs.get("class", "")
+        if not self.inside:
+            return
+        if tag == "input" and (attrs["type"] not in ("radio", "checkbox") or "checked" in attrs):
+            self.values.setdefault(attrs["name"], []).append(attrs.get("value", "on").replace("\n", ""))
+        elif tag in ("select", "textarea"):
+            self.open, self.values[attrs["name"]] = (tag, attrs["name"]), []
+        elif tag == "option" and ("selected" in attrs or not self.values[self.open[1]]):
+            self.values[self.open[1]] = [attrs["value"]]
+
+    def handle_data(self, data):
+        if self.open and self.open[0] == "textarea":
+            self.values[self.open[1]] = [re.sub(r"\r\n?|\n", "\r\n", data.removeprefix("\n"))]
+
+    def handle_endtag(self, tag):
+        self.inside &= tag != "form"
+        self.open = None if tag in ("select", "textarea") else self.open
+
+
+class Form:
+    def __init__(self, client, url):
+        self.client, self.url = client, url
+        self._read(client.get(url))
+        assert self.response.status_code == 200
+
+    def _read(self, response):
+        controls = _Controls()
+        self.response, self.html = response, response.content.decode()
+        controls.feed(self.html)
+        self.values = controls.values or self.values
+
+    def fill(self, texts):
+        assert not texts.keys() - self.values.keys() - {"confirmed"}, "the form has no such control"
+        self.values |= {name: text if isinstance(text, list) else [text] for name, text in texts.items()}
+        return self
+
+    def press(self, task="save"):
+        """The form is then the one that came back."""
+        self._read(self.client.post(self.url, self.values | {"do": task}))
+        return self
+
+    def save(self):
+        assert self.press().response.status_code == 302, self.errors or self.text
+        return self
+
+    @property
+    def text(self):
+        return " ".join(unescape(re.sub(r"<[^>]+>", " ", self.html)).split())
+
+    @property
+    def errors(self):
+        found = re.findall(r'data-field="([^"]+)">[^<]*</a>: <span>([^<]*)', self.html)
+        return {name: unescape(message) for name, message in reversed(found)}
+
+
+@pytest.fixture
+def form(pages, world, monkeypatch):
+    """`form("/triggers/new/").fill({...}).save()`, as an editor, at the `world`'s time."""
+    for page in ("editor", "preview", "shared"):
+        monkeypatch.setattr(f"schedapp.web.pages.{page}.current_time", lambda: world.now)
+    return lambda url, role="editor": Form(pages(role), url)

@@ -1,0 +1,279 @@
+import json
+import re
+from html import unescape
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from schedapp.engine.edit import written_job
+from schedapp.engine.pause import pause_triggers
+from schedapp.models import Calendar, Event, Job, Trigger
+from tests.support.world import ADMIN, utc
+
+NEW = "/triggers/new/"
+JOB = {"job.name": "job", "job.shell": "true"}
+EVERYTHING = r"""
+    pools: {db: 2}
+    calendars: {uk: {holidays: GB-ENG}}
+    schedules: {nightly: {cron: 0 4 * * *}}
+    jobs:
+      - name: job
+        description: "Two\nlines <b>"
+        labels: {team: data}
+        inputs: {count: 3, text: "3", nested: {a: [1, null]}, padded: " x ", nothing: null, empty: ""}
+        env_vars: {KEY: "a\r\nb", QUOTED: '"q"', EQUALS: a=b}
+        retries: 2
+        cache: true
+        alerts: [{channels: [gone], on: [output, failed], remind_every: 1h}, {on: []}]
+        steps:
+          - {name: fetch, shell: "\necho a\r\necho b\n", sensor: {}, cache: false, pool: db, skip_exit_codes: [3, 4]}
+          - name: call
+            needs: fetch
+            when: all_done
+            http: {url: "https://example.com", json: {a: 1}, headers: {X-A: b}}
+            window: {from: "14:30:15", to: "24:00", weekdays: [sat, mon]}
+          - {name: wait, wait_for: {job: job, offset: 1d}, depends_on_past: false}
+        triggers:
+          - {name: t, cron: 30 2 * * *, timezone: America/New_York, start: "2026-01-01T00:00+02:00", overlap: skip}
+          - {name: shared, schedule: nightly, revision: 1, missed: all, interruptible: false, auto_activate: false}
+          - {name: month-end, cron: 00 09 * * *, business_day: last, calendar: uk, jitter: 5m}
+          - {name: once, at: "2030-01-01 09:00:30", inputs: {count: 4}}
+          - {name: rule, rrule: FREQ=WEEKLY;INTERVAL=2;BYDAY=MO, max_fires: 5}
+"""
+
+
+def edit_url(trigger):
+    return f"/triggers/{trigger.pk}/edit/"
+
+
+def fixes(form):
+    return [json.loads(unescape(found)) for found in re.findall(r'data-set="([^"]+)"', form.html)]
+
+
+def test_one_form_makes_a_job_and_its_trigger(form, world):
+    typed = {"cron": "30 2 * * *", "timezone": "america/new_york", "job.retries": "2", "trigger.overlap": "queue"}
+    form(NEW).fill(JOB | typed | {"job.inputs": "n = 3\r\n\r\nregion=eu"}).save()
+    trigger = {"name": "default", "cron": "30 2 * * *", "timezone": "America/New_York", "overlap": "queue"}
+    inputs = {"n": 3, "region": "eu"}
+    job = {"name": "job", "shell": "true", "retries": 2, "inputs": inputs, "triggers": [trigger]}
+    assert written_job(world.job()) == job
+
+
+def test_a_job_can_be_made_without_a_trigger(form):
+    form(NEW).fill(JOB | {"kind": "none", "cron": "nonsense"}).save()
+    assert (Job.objects.count(), Trigger.objects.count()) == (1, 0)
+
+
+def test_saving_an_untouched_form_changes_nothing(form, world):
+    world.deploy(EVERYTHING, folder="/srv")
+    before, events = written_job(world.job()), Event.objects.filter(job=world.job()).count()
+    for url in ["/jobs/job/edit/", *map(edit_url, Trigger.objects.all())]:
+        page = form(url)
+        assert "managed by jobs.yaml" in page.text
+        assert not page.errors
+        page.save()
+    assert written_job(world.job()) == before
+    assert Event.objects.filter(job=world.job()).count() == events
+
+
+def test_an_edit_changes_only_what_was_touched(form, world):
+    world.deploy(EVERYTHING, folder="/srv")
+    wanted, page = written_job(world.job()), form("/jobs/job/edit/")
+    more = {name: page.values[name][0] + "\r\nMORE=1" for name in ("job.env_vars", "job.inputs")}
+    page.fill(more | {"step0.name": "download", "step1.window.from": "15:00"}).save()
+    wanted["env_vars"]["MORE"], wanted["inputs"]["MORE"] = "1", 1
+    wanted["steps"][0]["name"], wanted["steps"][1]["needs"] = "download", ["download"]
+    wanted["steps"][1]["window"]["from"] = "15:00"
+    assert written_job(world.job()) == wanted
+    assert world.job().source == "jobs.yaml"
+
+
+def test_steps_and_alert_rules_are_added_and_removed(form, world):
+    world.deploy("pools: {db: 1}\njobs: [{name: job, shell: ./fetch, timeout: 5m}]")
+    page = form("/jobs/job/edit/").fill({"job.shell": "./fetch --all"}).press("add steps").press("add steps")
+    second = {
+        **{"name": "load", "action": "python", "python": "etl:load", "when": "all_done", "pool": "db", "priority": "5"},
+        **{"window": "yes", "window.from": "14:30", "window.to": "19:45", "window.weekdays": ["", "mon"]},
+        **{"sensor": "yes", "cache": "yes", "cache.max_age": "1d", "secrets": "TOKEN=token", "depends_on_past": "yes"},
+    }
+    page.fill({f"step1.{name}": text for name, text in second.items()}).press("remove steps 2").press("add alerts")
+    page.fill({"alert0.on": ["", "failed"]}).save()
+    load = {
+        **{"name": "load", "needs": ["main"], "python": "etl:load", "when": "all_done", "pool": "db", "priority": 5},
+        **{"window": {"from": "14:30", "to": "19:45", "weekdays": ["mon"]}, "sensor": {}, "cache": {"max_age": "1d"}},
+        **{"secrets": {"TOKEN": "token"}, "depends_on_past": True},
+    }
+    steps = [{"name": "main", "shell": "./fetch --all"}, load]
+    assert world.job().current.definition == {"timeout": "5m", "steps": steps, "alerts": [{"on": ["failed"]}]}
+    form("/jobs/job/edit/").fill({"step1.window": "", "step1.cache": "no"}).press("remove alerts 0").save()
+    del load["window"]
+    assert world.job().current.definition == {"timeout": "5m", "steps": [steps[0], load | {"cache": False}]}
+
+
+def test_changing_what_a_job_runs_drops_what_no_longer_applies(form, world):
+    world.deploy("jobs: [{name: job, shell: cat, stdin: text, retries: 1}]")
+    form("/jobs/job/edit/").fill({"job.action": "http", "job.http.url": "https://example.com"}).save()
+    assert world.job().current.definition == {"http": {"url": "https://example.com"}, "retries": 1}
+
+
+def test_a_long_job_opens_only_the_steps_that_are_asked_for_or_at_fault(form, world):
+    steps = [{"name": f"s{n}", "shell": "true", "needs": [f"s{n - 1}"] if n else []} for n in range(500)]
+    world.deploy({"jobs": [{"name": "job", "steps": steps}]})
+    page = form("/jobs/job/edit/")
+    assert "step7.shell" not in page.values
+    page.press("open steps 7").fill({"step7.shell": "false"}).press("remove steps 498").press()
+    assert "there is no step 's498'" in page.errors["step499.needs"]
+    page.fill({"step499.needs": ""}).save()
+    assert [step["shell"] for step in world.job().current.steps] == ["true"] * 7 + ["false"] + ["true"] * 491
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("cron", "61 * * * *", "minute 61 is outside"),
+        ("cron", "0 0 30 2 *", "can never fire"),
+        ("cron", "", "required"),
+        ("timezone", "Europe/Londn", "did you mean Europe/London"),
+        ("start", "01/02/2027", "is not a date"),
+        ("region", "Kent", "no region"),
+        ("job.name", "", "required"),
+        ("job.name", "a\x00b", "NUL"),
+        ("job.shell", " ", "required"),
+        ("job.timeout", "soon", "not a duration"),
+        ("job.env_vars", "A=1\r\nB", "line 2"),
+        ("job.env_vars", "1A=1", "1A: "),
+        ("trigger.inputs", "a=1\r\na=2", "given twice"),
+        ("trigger.name", "a/b", "will not do"),
+    ],
+)
+def test_bad_input_names_its_field_keeps_what_was_typed_and_saves_nothing(form, name, text, words):
+    page = form(NEW).fill(JOB | {"job.description": "kept", "holidays": "US", name: text}).press()
+    assert page.response.status_code == 422
+    assert words in page.errors[name]
+    assert (page.values[name], page.values["job.description"]) == ([text], ["kept"])
+    assert not Job.objects.exists()
+    assert not Calendar.objects.exists()
+
+
+def test_a_stale_form_is_refused_once_and_keeps_what_was_typed(form, world):
+    page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"cron": "0 11 * * *"})
+    world.schedule(cron="0 10 * * *")
+    assert "admin changed job since you opened it" in page.press().text
+    assert world.trigger().schedule.definition == {"cron": "0 10 * * *"}
+    page.save()
+    assert world.trigger().schedule.definition == {"cron": "0 11 * * *"}
+
+
+def test_a_large_catch_up_is_shown_and_needs_a_yes(form, world):
+    page = form(NEW).fill(JOB | {"start": "2026-01-01", "trigger.missed": "all"})
+    assert "Saving starts 152 runs at once" in page.press("preview").text
+    assert "Yes, start 152 runs" in page.press().text
+    assert not Job.objects.exists()
+    page.fill({"confirmed": "on"}).save()
+    assert world.trigger(name="default").next_due_at == utc("2026-01-01 09:00")
+
+
+def test_a_trigger_is_added_on_a_shared_schedule_and_a_pinned_revision(form, world):
+    world.deploy(EVERYTHING)
+    page = form(f"{NEW}?job=job").fill({"kind": "schedule", "schedule": "nightly", "trigger.revision": "1"})
+    assert "used twice" in page.fill({"trigger.name": "t"}).press().errors["trigger.name"]
+    page.fill({"trigger.name": "added"}).save()
+    assert world.trigger(name="added").written() == {"name": "added", "schedule": "nightly", "revision": 1}
+
+
+@pytest.mark.parametrize(
+    ("picks", "first_fire"),
+    [
+        ({"kind": "daily", "time": "18:30"}, "2026-06-01 18:30"),
+        ({"kind": "weekly", "weekdays": ["", "thu", "sat"]}, "2026-06-04 09:00"),
+        ({"kind": "monthly", "nth": "last"}, "2026-06-30 09:00"),
+        ({"kind": "monthly", "nth": "2", "day": "tue", "months": "1,4,7,10"}, "2026-07-14 09:00"),
+        ({"kind": "monthly", "nth": "last", "day": "fri"}, "2026-06-26 09:00"),
+        # Monday 31 August 2026 is a bank holiday.
+        ({"kind": "monthly", "nth": "last", "day": "business", "months": "*", "holidays": "GB-ENG", "start": "2026-08-01"}, "2026-08-28 09:00"),
+        ({"kind": "daily", "weekends": "yes", "on_excluded": "next", "start": "2026-06-06"}, "2026-06-08 09:00"),
+        ({"kind": "every", "every": "15 minutes"}, "2026-06-01 12:15"),
+        ({"kind": "at", "at": "2026-07-01T08:00"}, "2026-07-01 08:00"),
+    ],
+)
+def test_usual_schedules_need_no_expression_and_reopen_as_they_were_picked(form, world, picks, first_fire):
+    form(NEW).fill(JOB | picks).save()
+    trigger = world.trigger(name="default")
+    assert trigger.next_fire_at == utc(first_fire)
+    reopened = form(edit_url(trigger))
+    assert all(reopened.values[name] == [picks[name]] for name in picks.keys() & {"time", "nth", "day", "months"})
+    reopened.fill({"kind": picks["kind"]}).save()
+    assert world.trigger(name="default").written() == trigger.written()
+
+
+def test_the_preview_shows_the_diff_and_writes_nothing(form, world):
+    page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"cron": "0 13 * * *"})
+    with CaptureQueriesContext(connection) as queries:
+        page.press("preview")
+    assert "Added Mon 1 Jun 2026 13:00 UTC Moved Tue 2 Jun 2026 09:00 UTC to Tue 2 Jun 2026 13:00 UTC" in page.text
+    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+
+
+def test_the_preview_gives_the_jitter_that_the_scheduler_uses(form, world):
+    page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"jitter": "1h"})
+    shown = page.press("preview").text
+    page.save()
+    starts = world.trigger().next_fire_at
+    assert f"{f'{starts:%H:%M:%S}'.removesuffix(':00')} UTC" in shown
+
+
+def test_the_preview_says_that_a_paused_trigger_stays_paused(form, world):
+    pause_triggers([world.schedule(cron="0 9 * * *")], ADMIN, world.now)
+    page = form(edit_url(world.trigger())).fill({"cron": "0 13 * * *"})
+    assert "saving leaves it so" in page.press("preview").text
+    page.save()
+    assert not world.trigger().active
+
+
+def test_the_preview_shows_when_a_windowed_step_starts_and_that_it_would_not_finish(form, world):
+    trigger = world.schedule({"window": {"from": "14:30", "to": "19:45"}}, cron="30 11 * * *")
+    world.tick("2026-06-02 11:30")
+    world.tick("2026-06-02 14:30")
+    attempts = world.claim()
+    world.set("+2h").finish(attempts)
+    shown = form(edit_url(trigger)).text
+    assert "waits for its window and starts Wed 3 Jun 2026 14:30 UTC" in shown
+    assert "usually takes" not in shown
+    assert "usually takes 2 hours" in form(edit_url(trigger)).fill({"cron": "0 19 * * *"}).press("preview").text
+    assert "closes at 16:00 UTC" in form("/jobs/job/edit/").fill({"job.window.to": "16:00"}).press("preview").text
+
+
+def test_a_fix_stays_with_the_lists_that_were_used(form):
+    page = form(NEW).fill({"kind": "daily", "time": "02:30", "timezone": "America/New_York"}).press("preview")
+    [fix] = fixes(page)
+    assert (fix["kind"], fix["time"]) == ("daily", "03:30")
+
+
+def test_a_quieter_minute_is_suggested_when_others_crowd_this_one(form, world):
+    trigger = {"name": "t", "cron": "0 9 * * *"}
+    world.deploy({"jobs": [{"name": f"other{n}", "shell": "true", "triggers": [trigger]} for n in range(4)]})
+    page = form(NEW).press("quieter")
+    assert "up to 4 other runs" in page.text
+    assert not fixes(page.fill(fixes(page)[0]).press("quieter"))
+
+
+def test_a_link_fills_in_a_schedule_but_never_a_command(form):
+    page = form(f"{NEW}?every=5m&timezone=Asia/Tokyo&job.shell=rm")
+    assert [page.values[name] for name in ("kind", "every", "job.shell")] == [["every"], ["5m"], [""]]
+
+
+def test_a_spoiled_schedule_can_be_mended(form, world):
+    trigger = world.schedule(cron="0 9 * * *")
+    trigger.schedule.definition = {"cron": "0 0 30 2 *"}
+    trigger.schedule.save()
+    page = form(edit_url(trigger))
+    assert "can never fire" in page.errors["cron"]
+    page.fill({"cron": "0 0 28 2 *"}).press("preview").save()
+    assert world.trigger().next_fire_at == utc("2027-02-28 00:00")
+
+
+@pytest.mark.parametrize("url", [NEW, "/jobs/job/edit/", "/schedules/new/", "/schedules/pools/1/delete/"])
+def test_only_editors_get_the_forms(pages, world, url):
+    world.schedule(cron="0 9 * * *")
+    assert pages("operator").get(url).status_code == pages("operator").post(url).status_code == 403

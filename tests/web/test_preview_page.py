@@ -1,0 +1,28 @@
+def test_a_viewer_sees_fires_side_by_side_and_dated_warnings(form):
+    page = form("/preview/?cron=30+2+*+*+*&timezone=America/New_York&zone1=asia/tokyo&after=2027-03-13", "viewer")
+    assert "Sun 14 Mar 2027 has no 02:30. This runs at 03:00 EDT." in page.text
+    assert "Sun 14 Mar 2027 03:00 EDT -04:00 Sun 07:00 UTC Sun 16:00 JST" in page.text
+    assert "Make this a trigger" not in page.text
+
+
+def test_the_address_holds_what_was_typed_and_gives_the_same_page(form):
+    page = form("/preview/").fill({"kind": "weekly", "weekdays": ["", "mon", "fri"], "holidays": "US", "count": "30"})
+    address = page.client.get("/preview/", page.values, headers={"HX-Request": "true"})["HX-Replace-Url"]
+    assert address == "/preview/?kind=weekly&weekdays=mon,+fri&timezone=UTC&holidays=US&count=30"
+    reopened = form(address)
+    assert reopened.values == page.values
+    assert "<s>Mon 7 Sep 2026</s>" in reopened.html
+    assert "Labor Day" in reopened.text
+
+
+def test_each_bad_value_is_named(form):
+    for query, name in [("zone2=Mars", "zone2"), ("count=1001", "count"), ("after=soon", "after"), ("every=", "every")]:
+        assert list(form(f"/preview/?{query}", "viewer").errors) == [name]
+    for query in ("kind=other", "kind=monthly&nth=9&day=mon", "schedule=%00", "kind=daily&time=25", "region=CA"):
+        assert form(f"/preview/?{query}", "viewer").errors
+
+
+def test_the_ends_of_time_can_be_previewed(form):
+    for after in ("1970-01-01", "9998-12-30"):
+        for schedule in ("cron=0+2+*/2+*+*", "every=1d", "cron=0+9+31+*+MON&weekends=yes"):
+            assert not form(f"/preview/?{schedule}&after={after}&timezone=Europe/Paris").errors
