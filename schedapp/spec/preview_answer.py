@@ -100,10 +100,17 @@ def answer(
         "fires": list(map(iso, shown.fires)),
         "warnings": warnings,
         "excluded": [
-            {"at": iso(to_datetime(at)), "count": count, "reason": why, "moved_to": iso(to_datetime(to)) if to else None}
+            {
+                "at": iso(to_datetime(at)),
+                "count": count,
+                "reason": why,
+                "moved_to": iso(to_datetime(to)) if to else None,
+            }
             for at, count, why, to in shown.excluded
         ],
-        "zones": {name: [fire.astimezone(get_zone(name)).isoformat() for fire in shown.fires] for name in question.zones},
+        "zones": {
+            name: [fire.astimezone(get_zone(name)).isoformat() for fire in shown.fires] for name in question.zones
+        },
         "starts": [
             {"step": s.step, "due": iso(s.due), "starts": iso(s.starts) if s.starts else None, "closes": iso(s.closes)}
             for run in starts

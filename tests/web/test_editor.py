@@ -93,16 +93,16 @@ def test_steps_and_alert_rules_are_added_and_removed(form, world):
     world.deploy("pools: {db: 1}\njobs: [{name: job, shell: ./fetch, timeout: 5m}]")
     page = form("/jobs/job/edit/").fill({"job.shell": "./fetch --all"}).press("add steps").press("add steps")
     second = {
-        **{"name": "load", "action": "python", "python": "etl:load", "when": "all_done", "pool": "db", "priority": "5"},
-        **{"window": "yes", "window.from": "14:30", "window.to": "19:45", "window.weekdays": ["", "mon"]},
-        **{"sensor": "yes", "cache": "yes", "cache.max_age": "1d", "secrets": "TOKEN=token", "depends_on_past": "yes"},
+        "name": "load", "action": "python", "python": "etl:load", "when": "all_done", "pool": "db", "priority": "5",
+        "window": "yes", "window.from": "14:30", "window.to": "19:45", "window.weekdays": ["", "mon"],
+        "sensor": "yes", "cache": "yes", "cache.max_age": "1d", "secrets": "TOKEN=token", "depends_on_past": "yes",
     }
     page.fill({f"step1.{name}": text for name, text in second.items()}).press("remove steps 2").press("add alerts")
     page.fill({"alert0.on": ["", "failed"]}).save()
     load = {
-        **{"name": "load", "needs": ["main"], "python": "etl:load", "when": "all_done", "pool": "db", "priority": 5},
-        **{"window": {"from": "14:30", "to": "19:45", "weekdays": ["mon"]}, "sensor": {}, "cache": {"max_age": "1d"}},
-        **{"secrets": {"TOKEN": "token"}, "depends_on_past": True},
+        "name": "load", "needs": ["main"], "python": "etl:load", "when": "all_done", "pool": "db", "priority": 5,
+        "window": {"from": "14:30", "to": "19:45", "weekdays": ["mon"]}, "sensor": {}, "cache": {"max_age": "1d"},
+        "secrets": {"TOKEN": "token"}, "depends_on_past": True,
     }
     steps = [{"name": "main", "shell": "./fetch --all"}, load]
     assert world.job().current.definition == {"timeout": "5m", "steps": steps, "alerts": [{"on": ["failed"]}]}
@@ -191,7 +191,17 @@ def test_a_trigger_is_added_on_a_shared_schedule_and_a_pinned_revision(form, wor
         ({"kind": "monthly", "nth": "2", "day": "tue", "months": "1,4,7,10"}, "2026-07-14 09:00"),
         ({"kind": "monthly", "nth": "last", "day": "fri"}, "2026-06-26 09:00"),
         # Monday 31 August 2026 is a bank holiday.
-        ({"kind": "monthly", "nth": "last", "day": "business", "months": "*", "holidays": "GB-ENG", "start": "2026-08-01"}, "2026-08-28 09:00"),
+        (
+            {
+                "kind": "monthly",
+                "nth": "last",
+                "day": "business",
+                "months": "*",
+                "holidays": "GB-ENG",
+                "start": "2026-08-01",
+            },
+            "2026-08-28 09:00",
+        ),
         ({"kind": "daily", "weekends": "yes", "on_excluded": "next", "start": "2026-06-06"}, "2026-06-08 09:00"),
         ({"kind": "every", "every": "15 minutes"}, "2026-06-01 12:15"),
         ({"kind": "at", "at": "2026-07-01T08:00"}, "2026-07-01 08:00"),

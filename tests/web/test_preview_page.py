@@ -8,7 +8,7 @@ def test_a_viewer_sees_fires_side_by_side_and_dated_warnings(form):
 def test_the_address_holds_what_was_typed_and_gives_the_same_page(form):
     page = form("/preview/").fill({"kind": "weekly", "weekdays": ["", "mon", "fri"], "holidays": "US", "count": "30"})
     address = page.client.get("/preview/", page.values, headers={"HX-Request": "true"})["HX-Replace-Url"]
-    assert address == "/preview/?kind=weekly&weekdays=mon,+fri&timezone=UTC&holidays=US&count=30"
+    assert address == "/preview/?kind=weekly&weekdays=mon,%20fri&timezone=UTC&holidays=US&count=30"
     reopened = form(address)
     assert reopened.values == page.values
     assert "<s>Mon 7 Sep 2026</s>" in reopened.html

@@ -50,7 +50,9 @@ def test_editing_a_schedule_or_a_calendar_shows_and_then_moves_its_triggers(form
 
 def test_a_new_one_cannot_replace_another_nor_a_stale_form_a_newer_edit(form, world):
     world.deploy(SHARED)
-    assert "taken" in form("/schedules/pools/new/").fill({"own.name": "db", "own.slots": "9"}).press().errors["own.name"]
+    assert (
+        "taken" in form("/schedules/pools/new/").fill({"own.name": "db", "own.slots": "9"}).press().errors["own.name"]
+    )
     stale = form(urls()["pool"]).fill({"own.description": "Reporting"})
     world.deploy(SHARED.replace("db: 2", "db: 3"))
     assert "changed db since you opened it" in stale.press().text

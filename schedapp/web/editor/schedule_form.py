@@ -140,7 +140,10 @@ class ScheduleForm:
     def texts_after(self, fix: Fix) -> dict[str, str]:
         """What to put in the controls to apply a fix, staying with the lists if they can say it."""
         keys = {key: value for key, value in (self.value() | fix.changes).items() if value is not None}
-        texts = {key: "" if value is None else self.sheet[key].control.codec.show(value) for key, value in fix.changes.items()}
+        texts = {
+            key: "" if value is None else self.sheet[key].control.codec.show(value)
+            for key, value in fix.changes.items()
+        }
         picks = usual.usual_texts(keys) if self.kind in usual.USUAL else {}
         return self.raw_texts() | texts | (picks or {"kind": next(kind for kind in KINDS if kind in keys)})
 

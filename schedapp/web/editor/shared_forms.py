@@ -44,7 +44,9 @@ def _read_blackouts(text: str) -> list[dict[str, Any]]:
 _OWN = {
     "schedules": [],
     "calendars": [
-        Control("holidays", "Public holidays of", "Countries or regions.", codec=WORDS, placeholder="US, GB-ENG", wide=True),
+        Control(
+            "holidays", "Public holidays of", "Countries or regions.", codec=WORDS, placeholder="US, GB-ENG", wide=True
+        ),
         Control("weekends", "Weekend days", "", "checks", WORDS, DAYS, wide=True),
         Control(
             "blackouts",

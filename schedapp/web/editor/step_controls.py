@@ -134,7 +134,9 @@ _SENSOR = _group(
         default="fail",
     ),
 )
-_PAST = Control("depends_on_past", "Wait for the previous due time to succeed", "", "select", YES_NO, YES_OR_NO, wide=True)
+_PAST = Control(
+    "depends_on_past", "Wait for the previous due time to succeed", "", "select", YES_NO, YES_OR_NO, wide=True
+)
 _CACHE = _group(
     "cache",
     "Reuse output",
