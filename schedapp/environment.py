@@ -67,6 +67,11 @@ def broker_url() -> str:
     return text("SCHEDAPP_BROKER_URL")
 
 
+def heartbeat_url() -> str:
+    address("SCHEDAPP_HEARTBEAT_URL", ("http", "https"), "https://monitor.example.com/ping/ID")
+    return text("SCHEDAPP_HEARTBEAT_URL")
+
+
 def database() -> dict[str, Any] | None:
     name, example = "SCHEDAPP_DATABASE_URL", "postgres://USER:PASSWORD@HOST:5432/NAME or sqlite:////path/to/file.db"
     if not (parts := address(name, ("sqlite", "postgres", "postgresql"), example)):

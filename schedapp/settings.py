@@ -12,6 +12,7 @@ environment.warn_of_misspellings()
 SCHEDAPP_HOME = home_folder()
 SCHEDAPP_BROKER_URL = environment.broker_url()
 SCHEDAPP_PUBLIC_URL = environment.public_url()
+SCHEDAPP_HEARTBEAT_URL = environment.heartbeat_url()
 SCHEDAPP_OIDC = environment.oidc()
 
 # A wheel holds templates and static files inside the package; a checkout holds them beside it.
@@ -92,7 +93,7 @@ def _database() -> dict[str, Any]:
             "timeout": 30,
             # FULL, or a power cut could undo a finished run. For checkpoints see engine/checkpoints.py.
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
-            " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=0",
+            " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=8000000",
         }
     else:
         options = {"connect_timeout": 5, "tcp_user_timeout": 20_000}

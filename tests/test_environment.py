@@ -21,6 +21,7 @@ OIDC = {"OIDC_ISSUER": "https://example.com", "OIDC_CLIENT_ID": "id", "OIDC_CLIE
             (environment.database, {"DATABASE_URL": url})
             for url in ("mysql://u:private@h/d", "postgres://u:private/x@h/d", "postgres://h", "sqlite://", "jobs.db")
         ],
+        (environment.heartbeat_url, {"HEARTBEAT_URL": "example.com/private"}),
         (environment.broker_url, {"BROKER_URL": "localhost:6379"}),
         (environment.oidc, OIDC | {"OIDC_CLIENT_ID": ""}),
         (environment.oidc, OIDC | {"OIDC_ISSUER": "http://example.com"}),

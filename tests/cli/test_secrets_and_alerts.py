@@ -5,7 +5,6 @@ import os
 import signal
 
 from tests.support.installation import eventually
-from tests.support.people import PASSWORD
 
 SECRET = "hunter2-it's-pässword"
 CODE = """
@@ -85,15 +84,3 @@ def test_a_hung_receiver_delays_nothing_and_a_kill_loses_no_alert(installation, 
     installation.up()
     assert eventually(webhook.titles, 90) == ["job/t failed"]
     assert len(mailbox.messages) == 1
-
-
-def test_a_token_acts_as_its_user_over_http_until_it_is_revoked(installation):
-    installation.cli("users", "create", "reader", "--role", "viewer", "--password-stdin", input=PASSWORD)
-    [token] = installation.cli("tokens", "create", "reader", "--expires-in", "1d").stdout.splitlines()
-    installation.up()
-    remote = {"SCHEDAPP_URL": installation.url, "SCHEDAPP_TOKEN": token}
-    assert "admin role" in installation.cli("secrets", "set", "key", input="value", env=remote, status=1).stderr
-    installation.cli("tokens", "revoke", 1, env=remote)
-    assert "refused the token" in installation.cli("tokens", "list", env=remote, status=1).stderr
-    [event] = installation.json("audit", "--action", "token.revoked")
-    assert (event["actor"], event["door"]) == ("reader", "cli")

@@ -15,6 +15,7 @@ class Webhook(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.received, self.headers, self.status, self.answering = [], [], 200, threading.Event()
+        self.paths = []
         self.answering.set()
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"json://{self.address}/private-path"
@@ -27,6 +28,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
         self.server.headers.append(self.headers)
+        self.server.paths.append(self.path)
         self.server.answering.wait(60)
         if status == 200:
             self.server.received.append(json.loads(body))

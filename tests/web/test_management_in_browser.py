@@ -83,7 +83,7 @@ def test_the_first_administrator_invites_somebody_who_then_makes_a_token(live_se
     press(page, "Save and sign in")
     page.wait_for_url(live_server.url + "/")
     page.goto(live_server.url + "/account/")
-    page.get_by_label("What it is for").fill("deploys from CI")
+    page.get_by_label("Name for a new token").fill("deploys from CI")
     press(page, "Create token")
     bearer = {"Authorization": f"Bearer {page.inner_text('#shown-once')}"}
     inspect("account")

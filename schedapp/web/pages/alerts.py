@@ -8,6 +8,7 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
+from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
 from schedapp.engine.alerts.channels import delete_channel, send_test, set_channel
@@ -46,6 +47,7 @@ def alerts(request: Request) -> HttpResponse:
 
 
 @needs(Role.ADMIN)
+@never_cache
 def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
     channel, errors = None if pk is None else get_object_or_404(Channel, pk=pk), {}
     values: dict[str, Any]

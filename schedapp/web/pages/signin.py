@@ -53,7 +53,7 @@ def setup(request: Request) -> HttpResponse:
             return start_session(request, create_first_admin(token, name, password, current_time()), "link")
         except InvalidInput as error:
             errors = by_field(error)
-    return render(request, "accounts/setup.html", {"errors": errors})
+    return render(request, "accounts/setup.html", {"errors": errors, "is_fresh": not errors})
 
 
 @needs(Role.NOBODY)
