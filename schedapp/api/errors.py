@@ -1,31 +1,66 @@
 """Every refusal has one shape: `detail` in words, and `problems` that name their fields."""
 
+import logging
+from typing import Any
+
 from django.core.exceptions import PermissionDenied
+from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
-from ninja.errors import AuthenticationError, ValidationError
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from pydantic import BaseModel
 
 from schedapp.spec.base import problems_of
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
 
-_STATUS = {Conflict: 409, NeedsConfirmation: 428}
+log = logging.getLogger(__name__)
+
+_STATUS = {Conflict: 409, NeedsConfirmation: 428, PermissionDenied: 403, Http404: 404}
 
 
-def _refusal(status: int, error: InvalidInput) -> HttpResponse:
+class ProblemOut(BaseModel):
+    message: str
+    path: list[str | int]
+    file: str
+    line: int | None
+
+
+class Refusal(BaseModel):
+    """Nothing was saved."""
+
+    detail: str
+    problems: list[ProblemOut]
+
+
+def refusal(status: int, error: InvalidInput | str) -> HttpResponse:
+    error = InvalidInput(error) if isinstance(error, str) else error
     problems = [{"message": p.message, "path": p.path, "file": p.file, "line": p.line} for p in error.problems]
     return JsonResponse({"detail": str(error), "problems": problems}, status=status)
 
 
-def _answer(request: HttpRequest, error: object) -> HttpResponse:
-    if isinstance(error, InvalidInput):
-        return _refusal(_STATUS.get(type(error), 422), error)
+def _as_sent(error: dict[str, Any]) -> dict[str, Any]:
+    """Without the part of the request, or for a body the name of the route's argument."""
+    return error | {"loc": error["loc"][2 if error["loc"][0] == "body" else 1 :] or error["loc"][:1]}
+
+
+def _answer(request: HttpRequest, error: Any) -> HttpResponse:
     if isinstance(error, ValidationError):
-        return _refusal(422, InvalidInput(problems_of(error.errors)))
+        return refusal(422, InvalidInput(problems_of(map(_as_sent, error.errors))))
     if isinstance(error, AuthenticationError):
-        return _refusal(401, InvalidInput("Send a valid token as: Authorization: Bearer TOKEN"))
-    return _refusal(403 if isinstance(error, PermissionDenied) else 404, InvalidInput(str(error)))
+        response = refusal(401, "Send a valid token as: Authorization: Bearer TOKEN")
+        response["WWW-Authenticate"] = "Bearer"
+        return response
+    if isinstance(error, HttpError):
+        return refusal(error.status_code, f"{error}: {error.__cause__}" if error.__cause__ else str(error))
+    if isinstance(error, OperationalError | InterfaceError):
+        log.error("The API cannot use the database: %s", error)
+        return refusal(503, "The database is busy or cannot be reached. Try again.")
+    status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 422)
+    return refusal(status, error if isinstance(error, InvalidInput) else str(error))
 
 
 def handle_errors(api: NinjaAPI) -> None:
-    for kind in (InvalidInput, ValidationError, AuthenticationError, PermissionDenied, Http404):
+    for kind in (InvalidInput, ValidationError, AuthenticationError, HttpError, PermissionDenied, Http404):
         api.add_exception_handler(kind, _answer)
+    for outage in (OperationalError, InterfaceError):
+        api.add_exception_handler(outage, _answer)

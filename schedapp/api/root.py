@@ -1,17 +1,63 @@
 """The API under /api/v1/."""
 
-from django.contrib.auth.decorators import login_required
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 
 from schedapp.api import routes
 from schedapp.api.access import Needs
-from schedapp.api.errors import handle_errors
+from schedapp.api.errors import Refusal, handle_errors, refusal
 from schedapp.discovery import modules_in
-from schedapp.engine.access import Role
+from schedapp.engine.access import Actor, Role
 
-# A route that forgets to name its role is for administrators only.
-api = NinjaAPI(
-    title="schedapp", version="1", urls_namespace="api", auth=Needs(Role.ADMIN), docs_decorator=login_required
+_ABOUT = """Send a token as `Authorization: Bearer TOKEN`. A list is `{"items": [...], "next": CURSOR}`: send
+`after=CURSOR` for the next page. Times are ISO 8601 in UTC. A job, a trigger or a schedule in a body is written as in a
+definition file: see `/schema`."""
+
+
+class _Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> Any:
+        """Adds what is true of every route: how it refuses."""
+        schema = super().get_openapi_schema(**options)
+        shape = Refusal.model_json_schema(ref_template="#/components/schemas/{model}")
+        schema["components"]["schemas"] |= shape.pop("$defs") | {"Refusal": shape}
+        content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+        for path in schema["paths"].values():
+            for operation in path.values():
+                operation["responses"]["4XX"] = {"description": "Refused", "content": content}
+        return schema
+
+    def get_openapi_operation_id(self, operation: Any) -> str:
+        return str(operation.view_func.__name__)
+
+
+def _for_viewers(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """The OpenAPI document is read by the docs page, with its session, and by programs, with a token."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        actor = Needs(Role.NOBODY)(request) or Actor.of(request.user, "page")
+        if actor.role >= Role.VIEWER:
+            return view(request, **arguments)
+        if request.get_preferred_type(["application/json", "text/html"]) == "text/html":
+            return redirect_to_login(request.get_full_path())
+        return refusal(401, "Sign in, or send a valid token as: Authorization: Bearer TOKEN")
+
+    return guarded
+
+
+api = _Api(
+    title="schedapp",
+    version="1",
+    description=_ABOUT,
+    urls_namespace="api",
+    auth=Needs(Role.ADMIN),  # For a route that forgets to name its role.
+    docs_url=None,  # See web/pages/api_docs.py.
+    docs_decorator=_for_viewers,
 )
 handle_errors(api)
 for module in modules_in(routes):

@@ -1,5 +1,6 @@
 """The `schedapp` command. Exit status: 0 done, 1 failed, 2 bad input."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -11,6 +12,8 @@ from schedapp.cli.failure import Failure
 from schedapp.cli.output import warn
 from schedapp.discovery import modules_in
 from schedapp.spec.problems import InvalidInput
+
+_SERVING = {"up", "web", "scheduler", "worker"}
 
 app = typer.Typer(
     help="A job scheduler that shows what will run, what ran, and why something did not.",
@@ -41,6 +44,8 @@ def _options(
 
 
 def main() -> None:
+    if not _SERVING.intersection(sys.argv[1:2]):
+        gc.set_threshold(200_000)  # A command makes little garbage, and looking for it is a third of a large deploy.
     try:
         try:
             app(prog_name="schedapp")

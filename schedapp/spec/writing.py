@@ -1,26 +1,24 @@
-"""Plain data as YAML that `Document` reads back unchanged."""
+"""Plain data as YAML that `Document`, and any other reader, reads back unchanged."""
 
-from io import StringIO
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
+import yaml
+
+from schedapp.spec.yaml_values import FLOAT, INTEGER
 
 
-class _Representer(SafeRepresenter):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
-    def represent_text(self, text: str) -> Any:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # The library quotes what YAML 1.1 would misread; these are numbers in 1.2.
+        style = "|" if "\n" in data else "'" if INTEGER.fullmatch(data) or FLOAT.fullmatch(data) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
-_Representer.add_representer(str, _Representer.represent_text)
+_Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def to_yaml(data: Any) -> str:
-    yaml, text = YAML(typ="safe"), StringIO()
-    yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, 10_000
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump(data, text)
-    return text.getvalue()
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)

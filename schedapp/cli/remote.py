@@ -1,0 +1,50 @@
+"""Calls the API at SCHEDAPP_URL."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+
+import httpx
+
+from schedapp.cli.failure import Failure
+from schedapp.spec.problems import InvalidInput
+
+_TIMEOUT = httpx.Timeout(600, connect=10)
+
+
+def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
+    url, token = os.environ["SCHEDAPP_URL"].strip().rstrip("/"), os.environ.get("SCHEDAPP_TOKEN", "").strip()
+    if not url.lower().startswith(("http://", "https://")):
+        raise InvalidInput("write a full address, such as https://schedapp.example.com", "SCHEDAPP_URL")
+    if not (token.isascii() and token.isprintable()):
+        raise InvalidInput("this is not a token; make one with: schedapp tokens create USER", "SCHEDAPP_TOKEN")
+    headers = {"User-Agent": "schedapp-cli", "Content-Type": "application/json"}
+    headers |= {"Authorization": f"Bearer {token}"} if token else {}
+    with _reaching(url):
+        request = _client().build_request(method, f"{url}/api/v1/{address}", content=content, headers=headers)
+        response = _client().send(request, stream=True)
+    kind = response.headers.get("Content-Type", "")
+    if response.status_code != 204 and "json" not in kind and (not response.is_success or "html" in kind):
+        response.close()
+        moved = f", to {response.headers['Location']}" if response.has_redirect_location else ""
+        raise Failure(f"{url} answered {response.status_code} {response.reason_phrase}{moved}, which is not the API.")
+
+    def body() -> Iterator[bytes]:
+        with _reaching(url), closing(response):
+            yield from response.iter_bytes()
+
+    return response.status_code, body()
+
+
+@cache
+def _client() -> httpx.Client:
+    return httpx.Client(timeout=_TIMEOUT)
+
+
+@contextmanager
+def _reaching(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise Failure(f"Cannot reach {url}: {error}") from None
