@@ -8,7 +8,9 @@ SCRATCH := SCHEDAPP_HOME=$(CURDIR)/.venv/scratch-home
 run: .venv/.installed
 	$(BIN)/schedapp up $(ARGS)
 
+# Compiled first, because the tests start hundreds of processes, and some shells forbid those to cache bytecode.
 test: .venv/.tools
+	$(BIN)/python -m compileall -q schedapp
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: .venv/.tools

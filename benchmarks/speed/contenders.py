@@ -17,7 +17,7 @@ import psutil
 from tests.support.servers import free_port
 
 PEERS = Path(__file__).with_name("peers")
-SLOTS = 16
+SLOTS = 32  # As many as `schedapp up` has by default.
 
 
 def wait_until(check, seconds=300, pause=0.01):
@@ -136,9 +136,7 @@ class Schedapp(Contender):
     def make_due(self, name):
         """Edit a trigger so that it is due at once. Returns when that was asked."""
         api, asked = self.api(), time.time()
-        api.put(
-            f"jobs/{name}/triggers/daily", json={"name": "daily", "cron": "@once"}
-        ).raise_for_status()
+        api.put(f"jobs/{name}/triggers/daily", json={"name": "daily", "cron": "@once"}).raise_for_status()
         return asked
 
 

@@ -45,6 +45,7 @@ def serve(listener: socket.socket) -> None:
         ident="schedapp",
         url_scheme=scheme,
         asyncore_use_poll=True,
+        clear_untrusted_proxy_headers=False,  # Login throttling decides for itself when to believe them.
         max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
     )
 

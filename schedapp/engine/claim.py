@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from schedapp.engine.decide import LATE
 from schedapp.engine.gates import timed_standing
@@ -16,6 +16,9 @@ from schedapp.models.installation import Claimant
 from schedapp.models.rows import AttemptRow, load_attempts
 
 LEASE = 30 * SECOND
+# A fire is recorded and claimed up to this far ahead, so that no commit stands between its due time and its start.
+LEAD = timedelta(milliseconds=10)
+_LEAD = LEAD // timedelta(microseconds=1)
 EXPIRED_REASON = "It had not started within its max_late."
 
 
@@ -27,10 +30,14 @@ def open_lanes(worker: Claimant) -> tuple[list[str], dict[str, int]]:
 
 
 def claim(worker: Claimant, slots: int, now: datetime, backfill_slots: int | None = None) -> list[AttemptRow]:
-    """Up to `slots` attempts, now running; at most `backfill_slots` of them for backfills. Call inside `writing`."""
-    micros = to_micros(now)
+    """Up to `slots` attempts, now running; at most `backfill_slots` of them for backfills. Call inside `writing`.
+
+    Do not start them before `start_time`.
+    """
+    micros, latest = to_micros(now), to_micros(now) + _LEAD
     while slots > 0:
-        chosen = _choose(worker, slots, slots if backfill_slots is None else backfill_slots, micros)
+        chosen = _choose(worker, slots, slots if backfill_slots is None else backfill_slots, latest)
+        micros = start_time(chosen, micros)
         expired = {a.run.id for a in chosen if a.run.expires_at is not None and a.run.expires_at < micros}
         closed = [a for a in chosen if a.closes_at <= micros and a.run.id not in expired]
         if not expired and not closed:
@@ -39,6 +46,10 @@ def claim(worker: Claimant, slots: int, now: datetime, backfill_slots: int | Non
         settle(move([(a, timed_standing(a.run, a.step, micros, "window", micros)) for a in closed]), micros)
         drop_unstarted(list(expired), "missed", LATE, EXPIRED_REASON, micros)
     return []
+
+
+def start_time(attempts: list[AttemptRow], now: int) -> int:
+    return max([now, *(attempt.not_before or 0 for attempt in attempts)])
 
 
 def _choose(worker: Claimant, slots: int, backfill_slots: int, now: int) -> list[AttemptRow]:
@@ -75,22 +86,23 @@ def _start(attempts: list[AttemptRow], worker: Claimant, now: int) -> None:
     if not attempts:
         return
     token = secrets.randbits(62)
-    sql.query(
+    sql.often(
         """UPDATE schedapp_attempt SET state = 'running', token = ?, worker = ?, lease_until = ?,
         started_at = coalesce(started_at, ?) WHERE id IN ?""",
         *(token, worker.name, now + LEASE, now, [attempt.id for attempt in attempts]),
     )
     if starting := [attempt.run.id for attempt in attempts if attempt.run.started_at is None]:
-        sql.query(
+        sql.often(
             "UPDATE schedapp_run SET state = 'running', started_at = ?, expires_at = NULL WHERE id IN ?", now, starting
         )
     for attempt in attempts:
         attempt.token, attempt.started_at = token, attempt.started_at or now
+        attempt.run.started_at = attempt.run.started_at or now
 
 
 def check_claims(attempt_ids: list[int]) -> dict[int, tuple[int, str]]:
     """For each that is still running: its token, and the state that it has been asked to end in, if any."""
-    rows = sql.query("SELECT id, token, stop FROM schedapp_attempt WHERE id IN ? AND token IS NOT NULL", attempt_ids)
+    rows = sql.often("SELECT id, token, stop FROM schedapp_attempt WHERE id IN ? AND token IS NOT NULL", attempt_ids)
     return {key: (token, stop) for key, token, stop in rows}
 
 

@@ -15,7 +15,7 @@ from schedapp.engine.turns import can_carry_on, take_turns
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.fields import to_micros
-from schedapp.models.rows import load_attempts, load_runs
+from schedapp.models.rows import AttemptRow, load_attempts, load_runs
 from schedapp.spec.problems import InvalidInput, did_you_mean
 
 
@@ -30,6 +30,8 @@ def clear_run(
     with writing():
         _refresh_changeable(run)
         before = run.revision.number
+        if len(run.revision.plan.steps) == 1:  # Finishing trusts such a run not to change while it runs.
+            _unfinished_attempts(run, set(run.revision.plan.steps))
         follow_trigger(run)
         plan = run.revision.plan
         if step is not None:
@@ -133,10 +135,16 @@ def run_again(run: Run, names: set[str], now: int) -> None:
     settle(place(ready_steps(row, row.plan.steps, now), now), now)
 
 
-def _reopen(run: Run, names: set[str], now: int) -> None:
+def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
+    """Refuses if any of them is running."""
     unfinished = load_attempts("a.run_id = ? AND a.step IN ? AND a.finished_at IS NULL", run.pk, list(names))
     if busy := next((attempt for attempt in unfinished if attempt.state == "running" or attempt.handle), None):
         raise InvalidInput(f"Step {busy.step_name} is still running; wait for it, or cancel the run first.")
+    return unfinished
+
+
+def _reopen(run: Run, names: set[str], now: int) -> None:
+    unfinished = _unfinished_attempts(run, names)
     move([(attempt, ending("cancelled", "It was set aside before it ended.", now)) for attempt in unfinished])
     run.attempts.filter(step__in=names).update(current=False)
     run.state = "running" if run.started_at else "queued"

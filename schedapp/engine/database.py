@@ -10,17 +10,15 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
-from django.utils.crypto import salted_hmac
 
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.backup import BACKUP_MARK, back_up_in_home, hold_restored
+from schedapp.engine.keys import open_with_key
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, sql
 from schedapp.reports.clock import current_time
 
 log = logging.getLogger(__name__)
-
-KEY_CHECK = "key_check"
 
 
 class CannotOpen(Exception):
@@ -33,18 +31,13 @@ def prepare_database() -> None:
         with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             _migrate()
-    check = key_check(settings.SECRET_KEY)
-    if Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": check})[0].value != check:
+    if not open_with_key():
         raise CannotOpen(
             "This database was made with another secret key. Set SCHEDAPP_SECRET_KEY to that key, "
             f"or put its secret.key back in {settings.SCHEDAPP_HOME}."
         )
     if Setting.objects.filter(key=BACKUP_MARK).exists():
         hold_restored(SYSTEM, current_time())
-
-
-def key_check(key: str) -> str:
-    return salted_hmac(KEY_CHECK, "", key, algorithm="sha256").hexdigest()
 
 
 def refuse_newer(applied: Iterable[str], loader: MigrationLoader | None = None) -> None:

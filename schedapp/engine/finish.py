@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
+from schedapp.engine.claim import check_claims
 from schedapp.engine.gates import Standing, timed_standing
 from schedapp.engine.place import RECHECK_RANK, Ended, Placement, move, place
 from schedapp.engine.settle import settle
@@ -20,8 +21,7 @@ _COLUMNS = ("state", "reason", "exit_code", "output", "finished_at", "current", 
 
 
 class Result(NamedTuple):
-    attempt_id: int
-    token: int | None
+    attempt: AttemptRow  # As it was claimed, token and all.
     outcome: Outcome
     age: float = 0  # Seconds since it ended, which matter after a database outage.
     interrupted: bool = False  # Lost with an interruptible worker, so it goes again without using a retry.
@@ -31,20 +31,21 @@ def finish(results: list[Result], now: datetime) -> list[int]:
     """Returns the attempts whose results were accepted. Call inside `writing`."""
     if not results:
         return []
-    attempts = {attempt.id: attempt for attempt in load_attempts("a.id IN ?", [r.attempt_id for r in results])}
-    accepted = [
-        (attempt, result)
-        for result in results
-        if (attempt := attempts.get(result.attempt_id)) and attempt.token is not None and attempt.token == result.token
-    ]
+    claims = check_claims([result.attempt.id for result in results])
+    accepted = [result for result in results if claims.get(result.attempt.id, (0,))[0] == result.attempt.token]
+    # While its only step runs, nothing but a cancel can change a run.
+    stale = [a.id for a, *_ in accepted if claims[a.id][1] or len(a.run.plan.steps) > 1]
+    if stale:
+        fresh = {attempt.id: attempt for attempt in load_attempts("a.id IN ?", stale)}
+        accepted = [result._replace(attempt=fresh.get(result.attempt.id, result.attempt)) for result in accepted]
     conclude(accepted, to_micros(now))
-    return [attempt.id for attempt, _ in accepted]
+    return [result.attempt.id for result in accepted]
 
 
-def conclude(results: list[tuple[AttemptRow, Result]], now: int) -> None:
+def conclude(results: list[Result], now: int) -> None:
     rows, ended, retries, again, handles = [], [], [], [], []
-    for attempt, result in results:
-        step, outcome = attempt.step, result.outcome
+    for result in results:
+        attempt, step, outcome = result.attempt, result.attempt.step, result.outcome
         if outcome.handle or outcome.links:
             handles.append((outcome.handle or attempt.handle, outcome.links, attempt.id))
         if step.connector:

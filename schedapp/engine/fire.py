@@ -66,7 +66,7 @@ def fire_due(now: datetime) -> int:
     with writing(patience=5):
         micros = to_micros(now)
         condition = "NOT t.catching_up AND t.next_fire_at <= ? ORDER BY t.next_fire_at LIMIT ?"
-        triggers = list(map(_Trigger._make, sql.query(_SELECT + condition, micros, BATCH)))
+        triggers = list(map(_Trigger._make, sql.often(_SELECT + condition, micros, BATCH)))
         _Firing(micros).fire(triggers)
     return len(triggers)
 

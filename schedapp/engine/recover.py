@@ -46,7 +46,7 @@ def lose_attempts(reason: str, now: int, condition: str, *parameters: object) ->
         [attempt.id for attempt in attempts],
     )
     lost = Outcome("lost", reason)
-    conclude([(a, Result(a.id, a.token, lost, interrupted=(a.id,) in on_spot)) for a in attempts], now)
+    conclude([Result(a, lost, interrupted=(a.id,) in on_spot) for a in attempts], now)
 
 
 def repair_clock(now: datetime) -> None:

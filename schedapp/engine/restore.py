@@ -10,7 +10,8 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from schedapp.engine.backup import BACKUP_MARK, back_up_in_home
-from schedapp.engine.database import KEY_CHECK, key_check, prepare_database, refuse_newer
+from schedapp.engine.database import prepare_database, refuse_newer
+from schedapp.engine.keys import KEY_CHECK, key_check
 from schedapp.engine.wakeups import has_died
 from schedapp.models import Process, sql
 from schedapp.spec.problems import InvalidInput

@@ -24,7 +24,7 @@ def settle(ended: list[Ended], now: int, over: list[Over] | None = None) -> None
         over += complete
         rows = [(state, reason, now, None, run.id) for run, state, reason in over]
         sql.update("schedapp_run", ("state", "reason", "finished_at", "expires_at"), rows)
-        [(any_awaiting, any_held, any_catching_up, any_failing)] = sql.query(_ANYTHING_WAITS)
+        [(any_awaiting, any_held, any_catching_up, any_failing)] = sql.often(_ANYTHING_WAITS)
         _mark_failing([o for o in over if o.state == "failed" or (any_failing and o.state == "succeeded")])
         progressed = [e.run for e in ended] + [o.run for o in over] if any_awaiting or any_held else []
         if any_awaiting:

@@ -7,7 +7,11 @@ from django.db import transaction
 
 from schedapp.models import sql
 
-_LOCK = 0x5C4ED
+# The queue's tables swing between empty and huge faster than statistics follow, so the planner is told to use indexes.
+_BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), pg_advisory_xact_lock(378093),
+    set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+    set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)"""
 
 
 @contextmanager
@@ -18,6 +22,5 @@ def writing(patience: int = 60) -> Iterator[None]:
     """
     with transaction.atomic():
         if sql.is_postgres():
-            statement = "SELECT set_config('idle_in_transaction_session_timeout', ?, true), pg_advisory_xact_lock(?)"
-            sql.query(statement, f"{patience}s", _LOCK)
+            sql.often(_BEGIN, f"{patience}s")
         yield

@@ -28,7 +28,7 @@ def release_waiting(now: datetime) -> None:
             wake("worker")
         if late := [key for key, awaits in rows if awaits]:
             outcome = Outcome("timed_out", "The run that it waits for did not succeed within its time-out.")
-            conclude([(a, Result(a.id, None, outcome)) for a in load_attempts("a.id IN ?", late)], micros)
+            conclude([Result(a, outcome) for a in load_attempts("a.id IN ?", late)], micros)
 
 
 def expire_late_runs(now: datetime) -> None:

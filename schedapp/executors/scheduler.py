@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 
 from django.db import DatabaseError, InterfaceError, connection
 
-from schedapp.engine.checkpoints import checkpoint_if_large
-from schedapp.engine.claim import LEASE
+from schedapp.engine.checkpoints import Checkpoints
+from schedapp.engine.claim import LEAD, LEASE
 from schedapp.engine.new_data import recompute_if_data_changed
 from schedapp.engine.processes import BEAT_SECONDS, beat, new_process, sign_off
 from schedapp.engine.prune import prune
@@ -20,6 +20,7 @@ from schedapp.engine.recover import recover_dead, recover_expired, repair_clock
 from schedapp.engine.tick import record_paused, tick
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import Doorbell
+from schedapp.executors.alerter import LOOK_SECONDS, Alerter
 from schedapp.executors.heartbeat import PING_SECONDS, ping
 from schedapp.executors.stopping import StopSignal
 from schedapp.models.fields import SECOND
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
+_CHORE_SLACK_SECONDS = 1
 _BETWEEN_PRUNES = timedelta(milliseconds=50)
 _TRUSTED_AFTER = timedelta(minutes=10)
 
@@ -43,16 +45,18 @@ class _Chore:
 class Scheduler:
     """Any number can run at once: each transaction sees what the last one did."""
 
-    def __init__(self) -> None:
+    def __init__(self, *more_chores: _Chore) -> None:
         self.process = new_process("scheduler")
         self._last_turn: datetime | None = None
         self._in_touch_since: datetime | None = None
+        checkpoints = Checkpoints()
         self._chores = [
             _Chore(BEAT_SECONDS, self._beat),
             _Chore(1, self._recover),
-            _Chore(1, lambda _: checkpoint_if_large()),
+            _Chore(1, lambda _: checkpoints.run_if_needed()),
             _Chore(60, record_paused),
             _Chore(900, self._start_pruning),
+            *more_chores,
         ]
         if url := os.environ.get("SCHEDAPP_HEARTBEAT_URL"):
             self._chores.append(_Chore(PING_SECONDS, lambda _: ping(url)))
@@ -65,8 +69,13 @@ class Scheduler:
             repair_clock(now)
             recompute_if_data_changed(now)
         next_at = tick(now)
+        if next_at and now < next_at <= now + LEAD:
+            tick(next_at)
+            next_at += LEAD  # The caller wakes a lead early, so it looks again at the due time itself.
+        # Workers have just been woken, or soon will be, so chores leave them the write lock if they can wait.
+        slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + 3 * LEAD else 0
         for chore in self._chores:
-            if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every:
+            if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every + slack:
                 chore.work(now)
                 chore.done_at = now
         self._last_turn = now
@@ -99,7 +108,7 @@ class Scheduler:
 
 def run_scheduler() -> None:
     """Until Ctrl-C or TERM."""
-    scheduler = Scheduler()
+    scheduler = Scheduler(_Chore(LOOK_SECONDS, Alerter().keep_going))
     with closing(Doorbell(scheduler.process.name)) as bell:
         stop = StopSignal(bell.ring)
         while not stop.is_set:
@@ -107,7 +116,7 @@ def run_scheduler() -> None:
             try:
                 now, began = current_time(), time.monotonic()
                 if next_at := scheduler.turn(now):
-                    wait = min(wait, (next_at - now).total_seconds() - (time.monotonic() - began))
+                    wait = min(wait, (next_at - now - LEAD).total_seconds() - (time.monotonic() - began))
             except (DatabaseError, InterfaceError) as error:
                 log.error("The scheduler cannot use the database, and will keep trying: %s", error)
                 connection.close()

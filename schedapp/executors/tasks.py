@@ -8,7 +8,6 @@ from django.conf import settings
 
 from schedapp.engine.bundles import unpacked
 from schedapp.engine.cache import upstream_outputs
-from schedapp.models import sql
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.task import Task
@@ -16,26 +15,16 @@ from schedapp.timetable.durations import format_duration
 from schedapp.timetable.zones import get_zone
 
 
-def job_facts(attempts: list[AttemptRow]) -> dict[int, tuple[str, str, str]]:
-    """By run: its job's name and public id, and its labels."""
-    rows = sql.query(
-        """SELECT r.id, j.name, j.uuid, r.labels FROM schedapp_run r CROSS JOIN schedapp_job j
-        WHERE r.id IN ? AND j.id = r.job_id""",
-        [attempt.run.id for attempt in attempts],
-    )
-    return {key: (name, str(public_id).replace("-", ""), labels) for key, name, public_id, labels in rows}
-
-
-def task_for(attempt: AttemptRow, facts: tuple[str, str, str], now: datetime) -> Task:
+def task_for(attempt: AttemptRow, now: datetime) -> Task:
     """Raises `LookupError` if a secret is not set."""
-    run, step, (job_name, job_id, labels) = attempt.run, attempt.step, facts
+    run, step = attempt.run, attempt.step
     overrides = run.settings
     zone = overrides.get("timezone", "UTC")
     (due, due_date), (start, start_date) = _as_text(run.scheduled_for, zone), _as_text(run.interval_start, zone)
     task = Task(
         id=attempt.id,
         step=step,
-        own_folder=f"{settings.SCHEDAPP_HOME}/jobs/{job_id}",
+        own_folder=f"{settings.SCHEDAPP_HOME}/jobs/{attempt.job_uuid.replace('-', '')}",
         env_vars=step.env_vars | overrides.get("env_vars", {}),
         variables={
             "SCHEDAPP_SCHEDULED_FOR": due,
@@ -47,7 +36,7 @@ def task_for(attempt: AttemptRow, facts: tuple[str, str, str], now: datetime) ->
             "SCHEDAPP_ATTEMPT": str(attempt.number),
         },
         context={
-            "job": job_name,
+            "job": attempt.job_name,
             "step": step.name,
             "run_id": run.id,
             "attempt": attempt.number,
@@ -57,7 +46,7 @@ def task_for(attempt: AttemptRow, facts: tuple[str, str, str], now: datetime) ->
             "time_input": overrides.get("time_input"),
             "outputs": upstream_outputs(run.id, step),
             "shares_inputs": len(run.plan.steps) > 1,
-            "labels": {} if labels == "{}" else json.loads(labels),
+            "labels": {} if attempt.labels == "{}" else json.loads(attempt.labels),
             "annotations": overrides.get("annotations", {}),
             "custom_context": overrides.get("custom_context", {}),
             "handle": attempt.handle,

@@ -7,16 +7,16 @@ from datetime import datetime
 
 from django.db import DatabaseError, InterfaceError, connection
 
-from schedapp.engine.checkpoints import checkpoint_if_large
-from schedapp.engine.claim import check_claims, claim, open_lanes, renew_leases
+from schedapp.engine.checkpoints import Checkpoints
+from schedapp.engine.claim import check_claims, claim, open_lanes, renew_leases, start_time
 from schedapp.engine.finish import Result, finish
 from schedapp.engine.logs import LogWriter, discard_log, store_logs
 from schedapp.engine.place import is_interruptible
 from schedapp.engine.processes import BEAT_SECONDS, beat
 from schedapp.engine.transactions import writing
-from schedapp.executors.tasks import job_facts, task_for
+from schedapp.executors.tasks import task_for
 from schedapp.models import Process
-from schedapp.models.fields import to_micros
+from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant, named_queues
 from schedapp.models.rows import AttemptRow
 from schedapp.reports.clock import current_time
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _LOG_SECONDS = 0.1
+_GATHER_SECONDS = 0.01
+_QUIET_SECONDS = 0.001
 
 
 @dataclass(slots=True)
@@ -44,7 +46,8 @@ class Worker:
         self.claimant = Claimant.of(process)
         self.held: dict[int, _Held] = {}
         self.draining = False
-        self._woken = True
+        self._checkpoints = Checkpoints()
+        self._woken, self._has_backlog = True, False
         self._unsaved_logs: dict[int, LogWriter] = {}
         self._poll_at = self._logs_at = self._beat_at = self._retry_at = 0.0
 
@@ -55,9 +58,10 @@ class Worker:
     def turn(self) -> None:
         """Wait until something happens, for half a second at most, and deal with it."""
         due = min(self._poll_at, self._logs_at) if self._unsaved_logs else self._poll_at
-        if time.monotonic() < self._retry_at and self.runner.outcomes:
-            time.sleep(_LOG_SECONDS)  # The runner does not wait while it has outcomes to hand over.
-        self.runner.poll(max(0 if self._woken else due, self._retry_at) - time.monotonic())
+        is_ready = self._woken or self.runner.outcomes
+        self.runner.poll(max(0 if is_ready else due, self._retry_at) - time.monotonic())
+        if self._has_backlog:
+            self._gather()
         moment = time.monotonic()
         for task_id, stream, data in self.runner.outputs:
             writer = self._unsaved_logs[task_id] = self.held[task_id].log
@@ -73,6 +77,14 @@ class Worker:
             connection.close()
             self._retry_at, self._woken = time.monotonic() + _POLL_SECONDS, True
 
+    def _gather(self) -> None:
+        """With more work waiting, let quick jobs finish together, so that they share one transaction."""
+        until, count = time.monotonic() + _GATHER_SECONDS, 0
+        while count < (count := len(self.runner.outcomes)) < len(self.held) and time.monotonic() < until:
+            quiet_at = time.monotonic() + _QUIET_SECONDS
+            while len(self.runner.outcomes) == count and (left := quiet_at - time.monotonic()) > 0:
+                self.runner.poll(left)
+
     def abandon(self, reason: str) -> None:
         """End every job. Their attempts are lost, and retries apply."""
         for key, held in self.held.items():
@@ -85,7 +97,6 @@ class Worker:
         polling = moment >= self._poll_at
         if polling:
             self._poll_at = moment + _POLL_SECONDS
-            checkpoint_if_large()
         if self.held and (woken or polling):
             self._obey_stops()
         free = 0 if self.draining else self.slots - len(self.held) + len(self.runner.outcomes)
@@ -95,6 +106,7 @@ class Worker:
         has_news = self.runner.outcomes or beating or (self._unsaved_logs and moment >= self._logs_at)
         if has_news or (free and (woken or (polling and open_lanes(self.claimant)[0]))):
             self._exchange(free, beating)
+            self._checkpoints.run_if_needed()
 
     def _obey_stops(self) -> None:
         claims = check_claims(list(self.held))
@@ -117,7 +129,7 @@ class Worker:
             if writers:
                 store_logs(writers, to_micros(now), moment)
             results = [
-                Result(key, self.held[key].attempt.token, outcome, moment - outcome.ended, self.held[key].interrupted)
+                Result(self.held[key].attempt, outcome, moment - outcome.ended, self.held[key].interrupted)
                 for key, outcome in outcomes.items()
             ]
             finish(results, now)
@@ -132,6 +144,9 @@ class Worker:
         for key in outcomes:
             del self.held[key]
         outcomes.clear()
+        self._has_backlog = len(claimed) == free
+        if (early := (start_time(claimed, to_micros(now)) - to_micros(now)) / SECOND) > 0:
+            time.sleep(max(moment + early - time.monotonic(), 0))
         for held, task in prepared:
             self.held[held.attempt.id] = held
             if isinstance(task, Task):
@@ -141,13 +156,13 @@ class Worker:
 
     def _prepare(self, claimed: list[AttemptRow], now: datetime) -> list[tuple[_Held, Task | str]]:
         """Inside the claim's transaction, so that an outage cannot leave an attempt claimed but unable to start."""
-        facts, prepared = job_facts(claimed), list[tuple[_Held, Task | str]]()
+        prepared = list[tuple[_Held, Task | str]]()
         for attempt in claimed:
             if attempt.checks and attempt.step.sensor:
                 discard_log(attempt.id)
             writer = LogWriter.resuming(attempt.id) if attempt.checks else LogWriter(attempt.id)
             try:
-                prepared.append((_Held(attempt, writer), task_for(attempt, facts[attempt.run.id], now)))
+                prepared.append((_Held(attempt, writer), task_for(attempt, now)))
             except (LookupError, OSError, ValueError) as error:
                 prepared.append((_Held(attempt, writer), str(error)))
         return prepared

@@ -23,7 +23,7 @@ _LANES = """WITH RECURSIVE lanes (lane) AS (
 
 
 def queued_lanes() -> list[str]:
-    return [lane for (lane,) in sql.query(_LANES)]
+    return [lane for (lane,) in sql.often(_LANES)]
 
 
 def lane(queue: str, pool: str | None, interruptible: bool) -> str:

@@ -1,8 +1,7 @@
 """Runs and attempts as the hot path holds them: plain objects, with times in microseconds."""
 
 import json
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
 from typing import Any
 
 from schedapp.models import sql
@@ -25,6 +24,7 @@ class RunRow:
     settings_text: str
     revision_id: int
     plan_digest: str
+    _settings: dict[str, Any] | None = field(default=None, init=False)
 
     @property
     def plan(self) -> Plan:
@@ -32,10 +32,9 @@ class RunRow:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Shared between runs: read it, never change it."""
-        parse = _parse_small if len(self.settings_text) < 2000 else json.loads
-        settings: dict[str, Any] = parse(self.settings_text)
-        return settings
+        if self._settings is None:
+            self._settings = json.loads(self.settings_text)
+        return self._settings
 
 
 @dataclass(slots=True)
@@ -54,8 +53,12 @@ class AttemptRow:
     started_at: int | None
     checks: int
     handle: str | None
+    not_before: int | None
     revision_id: int
     plan_digest: str
+    job_name: str
+    job_uuid: str
+    labels: str
 
     @property
     def step(self) -> StepSpec:
@@ -63,15 +66,13 @@ class AttemptRow:
         return plan_for(self.plan_digest, self.revision_id).steps[self.step_name]
 
 
-_parse_small = lru_cache(maxsize=1024)(json.loads)
-
 _RUN = """r.id, r.job_id, r.trigger_id, r.backfill_id, r.kind, r.scheduled_for, r.interval_start, r.started_at,
     r.expires_at, r.cancelling, r.settings, r.revision_id,
     (SELECT plan_digest FROM schedapp_revision WHERE id = r.revision_id)"""
 _ATTEMPT = """a.id, a.step, a.number, a.retries_used, a.state, a.waits_for, a.rank, a.closes_at, a.token, a.stop,
-    a.started_at, a.checks, a.handle, a.revision_id,
-    (SELECT plan_digest FROM schedapp_revision WHERE id = a.revision_id)"""
-_RUN_WIDTH = len(RunRow.__slots__)
+    a.started_at, a.checks, a.handle, a.not_before, a.revision_id,
+    (SELECT plan_digest FROM schedapp_revision WHERE id = a.revision_id), j.name, CAST(j.uuid AS text), r.labels"""
+_RUN_WIDTH = len(RunRow.__match_args__)
 
 
 def load_runs(condition: str, *parameters: object) -> list[RunRow]:
@@ -82,6 +83,6 @@ def load_runs(condition: str, *parameters: object) -> list[RunRow]:
 def load_attempts(condition: str, *parameters: object) -> list[AttemptRow]:
     """`condition` is SQL over the attempt `a`."""
     # CROSS JOIN keeps SQLite from starting at the runs.
-    tables = "schedapp_attempt a CROSS JOIN schedapp_run r"
-    rows = sql.query(f"SELECT {_RUN}, {_ATTEMPT} FROM {tables} WHERE r.id = a.run_id AND {condition}", *parameters)
-    return [AttemptRow(RunRow(*row[:_RUN_WIDTH]), *row[_RUN_WIDTH:]) for row in rows]
+    tables = "schedapp_attempt a CROSS JOIN schedapp_run r CROSS JOIN schedapp_job j"
+    statement = f"SELECT {_RUN}, {_ATTEMPT} FROM {tables} WHERE r.id = a.run_id AND j.id = r.job_id AND {condition}"
+    return [AttemptRow(RunRow(*row[:_RUN_WIDTH]), *row[_RUN_WIDTH:]) for row in sql.often(statement, *parameters)]

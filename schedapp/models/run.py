@@ -9,6 +9,12 @@ from schedapp.models.fields import JsonField, TimeField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
 
+_UNUSUAL = Q(
+    *(("state", state) for state in ("missed", "skipped", "cancelled")),
+    *(("kind", kind) for kind in ("manual", "backfill", "skip")),
+    _connector="OR",
+)
+
 
 class Backfill(models.Model):
     """Runs are made as places come free, so `next_due_at` is a cursor and a large backfill adds no rows up front."""
@@ -124,6 +130,9 @@ class Run(models.Model):
                 condition=Q(state="failed") | Q(state="missed"),
                 name="run_trouble_by_job",
             ),
+            models.Index(
+                fields=["scheduled_for"], condition=_UNUSUAL, name="run_unusual"
+            ),  # For the run list's filters.
             models.Index(fields=["job"], condition=Q(held__gt=""), name="run_held"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),
             models.Index(fields=["backfill", "state"], condition=Q(backfill__isnull=False), name="run_by_backfill"),

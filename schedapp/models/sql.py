@@ -4,8 +4,10 @@ A statement is written once: `?` is a parameter, and `IN ?` takes a list. Times 
 """
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import count
 from typing import Any
 
 from django.db import connections
@@ -31,6 +33,37 @@ def query(statement: str, *parameters: object) -> list[Any]:
         return list(cursor.fetchall()) if cursor.description else []
 
 
+def often(statement: str, *parameters: object) -> list[Any]:
+    """As `query`, for a statement of every write transaction. PostgreSQL takes longer to plan one than to run it."""
+    database = connections["default"]
+    # Only inside `writing`, whose planner settings give a plan that stays good as the tables grow.
+    if database.vendor == "sqlite" or not database.in_atomic_block:
+        return query(statement, *parameters)
+    with database.wrap_database_errors:
+        cursor = _preparing_cursor(database.connection).execute(_numbered(statement), parameters)
+        return list(cursor.fetchall()) if cursor.rownumber is not None else []
+
+
+def is_pooled(raw_connection: Any) -> bool:
+    """A pooler such as PgBouncer makes up the pid that it reports, and keeps nothing of a session."""
+    return bool(raw_connection.execute("SELECT pg_backend_pid()").fetchone() != (raw_connection.info.backend_pid,))
+
+
+def _preparing_cursor(raw_connection: Any) -> Any:
+    if not hasattr(raw_connection, "schedapp_cursor"):
+        from psycopg import RawCursor
+
+        raw_connection.prepare_threshold = None if is_pooled(raw_connection) else 0
+        raw_connection.schedapp_cursor = RawCursor(raw_connection)
+    return raw_connection.schedapp_cursor
+
+
+@cache
+def _numbered(statement: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", statement.replace("IN ?", "= ANY(?)"))
+
+
 @cache
 def _for_sqlite(statement: str) -> str:
     # One parameter for the whole list keeps the statement cacheable and under the limit on variables.
@@ -47,7 +80,7 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
         return
     names = ", ".join(columns)
     if is_postgres():
-        query(f"INSERT INTO {table} ({names}) SELECT {names} FROM {_records(table)}", _as_records(columns, rows))
+        often(f"INSERT INTO {table} ({names}) SELECT {names} FROM {_records(table)}", _as_records(columns, rows))
     else:
         _each_row(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", rows)
 
@@ -59,7 +92,7 @@ def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
     if is_postgres():
         changes = ", ".join(f"{column} = new.{column}" for column in columns)
         # The list of ids makes the planner use the key, however many records it guesses there are.
-        query(
+        often(
             f"UPDATE {table} SET {changes} FROM {_records(table)} new WHERE {table}.id = new.id AND {table}.id IN ?",
             _as_records([*columns, "id"], rows),
             [row[-1] for row in rows],
@@ -68,13 +101,13 @@ def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
         _each_row(f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE id = ?", rows)
 
 
-def reserve_ids(table: str, count: int) -> Sequence[int]:
+def reserve_ids(table: str, size: int) -> Sequence[int]:
     """Keys for rows that this write transaction inserts next."""
     if is_postgres():
-        statement = "SELECT nextval(pg_get_serial_sequence(?, 'id')) FROM generate_series(1, ?)"
-        return [key for (key,) in query(statement, table, count)]
+        statement = "SELECT nextval((SELECT pg_get_serial_sequence(?, 'id')::regclass)) FROM generate_series(1, ?)"
+        return [key for (key,) in query(statement, table, size)]
     last = query("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?", table)[0][0]
-    return range(last + 1, last + 1 + count)
+    return range(last + 1, last + 1 + size)
 
 
 def _each_row(statement: str, rows: Iterable[Sequence[object]]) -> None:

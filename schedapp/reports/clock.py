@@ -8,6 +8,6 @@ from schedapp.models import sql
 def current_time() -> datetime:
     """On PostgreSQL the database's clock, so that a machine whose own is wrong does no harm."""
     if sql.is_postgres():
-        moment: datetime = sql.query("SELECT clock_timestamp()")[0][0]
+        moment: datetime = sql.often("SELECT clock_timestamp()")[0][0]
         return moment.astimezone(UTC)
     return datetime.now(UTC)

@@ -22,8 +22,8 @@ class IdleChildren:
                 return self._children.pop(index)
         return None
 
-    def has_unused(self) -> bool:
-        return any(child.key is None for child in self._children)
+    def has(self, key: tuple[object, ...] | None) -> bool:
+        return any(child.key == key for child in self._children)
 
     def discard(self, child: JobProcess) -> None:
         if child in self._children:

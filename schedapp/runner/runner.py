@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from schedapp.runner.container import Container
 from schedapp.runner.keeper import Keeper
 from schedapp.runner.launch import CannotStart, Site, site_for, start_child, start_shell
+from schedapp.runner.line import STARTED_AT_ONCE, Key, Lines
 from schedapp.runner.pool import IdleChildren
 from schedapp.runner.process import JobProcess, death_reason, tidy
 from schedapp.runner.requests import outcome_of_exit, outcome_of_reply, request_for, reuse_key, shell_variables
@@ -37,6 +38,7 @@ class Runner:
         self._kill_after = kill_after
         self._busy: dict[int, JobProcess] = {}
         self._idle = IdleChildren(most_idle)
+        self._lines = Lines()
         self._ending: set[JobProcess] = set()
         self._keeper = Keeper()
         self._selector = selectors.DefaultSelector()
@@ -49,17 +51,7 @@ class Runner:
         self._selector.register(descriptor, selectors.EVENT_READ, on_readable)
 
     def start(self, task: Task) -> None:
-        try:
-            process = self._launch(task)
-        except CannotStart as error:
-            self.fail(task.id, str(error))
-        except (OSError, ValueError, RuntimeError) as error:
-            self.fail(task.id, f"Could not start it: {error}")
-        else:
-            process.begin(task, time.monotonic())
-            self._busy[task.id] = process
-            if task.step.resources and not process.container:
-                self._limiter.limit(process, task.step.resources)
+        self._begin(task, self._launch, task)
 
     def fail(self, task_id: int, reason: str) -> None:
         """Report a task that could not be started."""
@@ -72,21 +64,28 @@ class Runner:
             process.stopped_as = Outcome(state, reason)
             self._lift_limits(process)
             self._end(process)
+        elif self._lines.leave(task_id):
+            self.outcomes[task_id] = Outcome(state, reason, ended=time.monotonic())
 
     def poll(self, timeout: float) -> None:
         deadlines = [p.deadline for p in self._busy.values() if p.deadline is not None and not p.stopped_as]
         if deadlines:
             timeout = min(timeout, min(deadlines) - time.monotonic())
+        if grow_at := self._lines.next_growth():
+            timeout = min(timeout, grow_at - time.monotonic())
         if self._ending:
             timeout = min(timeout, _GROUP_CHECK_SECONDS)
         registered = self._selector.get_map()
-        for key, _ in self._selector.select(0 if self.outcomes else timeout):
+        for key, _ in self._selector.select(timeout):
             if registered.get(key.fd) is key:  # An earlier handler may have closed it.
                 key.data()
         now = time.monotonic()
         for process in list(self._busy.values()) if deadlines else ():
             if process.task and process.deadline is not None and process.deadline <= now:
                 self.stop(process.task.id, "timed_out", process.task.timeout_reason)
+        for kind in self._lines.out_of_patience(now) if grow_at else ():
+            for _ in range(1 + self._busy_with(kind) // 4):
+                self._serve_line(kind)
         for process in list(self._ending):
             self._see_out(process, now)
 
@@ -94,7 +93,7 @@ class Runner:
         """For quiet moments: let go of idle children, and have one ready so that a first run need not wait."""
         for child in self._idle.take_surplus(time.monotonic()):
             self._end(child)
-        if keep_spare and not self._idle.has_unused():
+        if keep_spare and not self._idle.has(None):
             with suppress(CannotStart, OSError):
                 self._idle.put(self._new_child(None, Site("/", {})), time.monotonic())
 
@@ -104,6 +103,20 @@ class Runner:
         self._selector.close()
         self._exit_heard.close()
         self._exit_told.close()
+
+    def _begin(self, task: Task, launch: Callable[..., JobProcess | None], *arguments: object) -> None:
+        try:
+            process = launch(*arguments)
+        except CannotStart as error:
+            self.fail(task.id, str(error))
+        except (OSError, ValueError, RuntimeError) as error:
+            self.fail(task.id, f"Could not start it: {error}")
+        else:
+            if process:
+                process.begin(task, time.monotonic())
+                self._busy[task.id] = process
+                if task.step.resources and not process.container:
+                    self._limiter.limit(process, task.step.resources)
 
     @cached_property
     def _limiter(self) -> "Limiter":
@@ -115,7 +128,8 @@ class Runner:
         if process.task and process.task.step.resources:
             self._limiter.release(process)
 
-    def _launch(self, task: Task) -> JobProcess:
+    def _launch(self, task: Task) -> JobProcess | None:
+        """Nothing, if it has joined a line for a child."""
         if task.step.image:
             container = Container(task)
             try:
@@ -128,17 +142,26 @@ class Runner:
         site = site_for(task)
         if task.step.shell is not None:
             return self._adopt(JobProcess(start_shell(task, site, task.variables | shell_variables(task))))
-        request = request_for(task, site)
-        child = self._child_for(task, site)
-        child.send(request)
-        return child
+        key = reuse_key(task, site)
+        if key in self._lines or (not self._idle.has(key) and self._busy_with(key) >= STARTED_AT_ONCE):
+            self._lines.join(key, task, site, time.monotonic())
+            return None
+        return self._hand_over(task, site, key)
 
-    def _child_for(self, task: Task, site: Site) -> JobProcess:
-        key, step = reuse_key(task, site), task.step
+    def _hand_over(self, task: Task, site: Site, key: Key) -> JobProcess:
+        request, step = request_for(task, site), task.step
         is_plain = not (site.env_vars or step.interpreter or step.user or step.resources)
         child = self._idle.take(key) or (is_plain and self._idle.take(None)) or self._new_child(step.interpreter, site)
         child.key = key
+        child.send(request)
         return child
+
+    def _serve_line(self, key: Key | None) -> None:
+        if key and (first := self._lines.take(key)):
+            self._begin(first[0], self._hand_over, *first, key)
+
+    def _busy_with(self, key: Key) -> int:
+        return sum(process.key == key for process in self._busy.values())
 
     def _new_child(self, interpreter: str | None, site: Site) -> JobProcess:
         ours, theirs = socket.socketpair()
@@ -188,8 +211,9 @@ class Runner:
         self._report(child, outcome_of_reply(task, reply))
         if reply["retire"] or child.breach:
             self._end(child)
-            return
-        self._idle.put(child, time.monotonic())
+        else:
+            self._idle.put(child, time.monotonic())
+        self._serve_line(child.key)
         if self._idle.is_crowded():
             self.tidy_up(keep_spare=False)
 

@@ -38,6 +38,11 @@ class JobSpec(JobSettings):
             self._check_graph()
         else:
             StepSpec.parse(self.resolved_steps()[0])
+        for index, step in enumerate(self.resolved_steps() if any(s.mounts for s in (self, *self.steps)) else []):
+            if step.get("mounts") and not step.get("image"):
+                raise InvalidInput(
+                    "mounts need an image; name one", *(("steps", index) if self.steps else ()), "mounts"
+                )
         refuse_repeats((trigger.name for trigger in self.triggers), "triggers")
         for index, trigger in enumerate(self.triggers):
             try:

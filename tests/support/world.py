@@ -69,7 +69,7 @@ class World:
         attempts = attempts if isinstance(attempts, list) else [attempts]
         ended = Outcome(state, reason, output=None if output is None else json.dumps(output), **outcome)
         with writing():
-            return finish([Result(attempt.id, attempt.token, ended) for attempt in attempts], self.now)
+            return finish([Result(attempt, ended) for attempt in attempts], self.now)
 
     def work(self, when=None, fail=()):
         """Tick and run everything until nothing is left; steps named in `fail` fail. Returns what was claimed."""

@@ -1,0 +1,69 @@
+"""Installed outside the checkout, `schedapp up` has its templates and static files."""
+
+import re
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.installation import Installation
+
+ROOT = Path(__file__).parent.parent
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wheel_through_sdist(source, folder):
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder / "dist", source)
+    return next(folder.glob("dist/*.whl"))
+
+
+def git_url(source, folder):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.com"]
+    for arguments in (["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Everything"]):
+        run("git", *arguments, cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel_through_sdist, git_url])
+def test_up_works_from_an_installed_package(package, tmp_path):
+    source, environment = tmp_path / "source", tmp_path / "environment"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__"))
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    # Dependencies are borrowed. A plain path does not bring the checkout's own editable install along.
+    libraries = next(environment.glob("lib/*/site-packages"))
+    (libraries / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    install = ["install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    run(environment / "bin/python", "-m", "pip", *install, package(source, tmp_path), cwd=environment)
+    shutil.rmtree(source)
+
+    installation = Installation(tmp_path, SCHEDAPP_DATABASE_URL="")
+    found = run(environment / "bin/python", "-c", "import schedapp; print(schedapp.__file__)", cwd=tmp_path)
+    assert Path(found.strip()).is_relative_to(environment)
+    installation.command = [environment / "bin/schedapp"]
+    try:
+        installation.up("--demo")
+        for page in ("/login/", "/api/v1/docs"):
+            text = httpx.get(installation.url + page, follow_redirects=True).text
+            assets = re.findall(r'"(/static/[^"]+)"', text)
+            assert any(".css" in asset for asset in assets)
+            assert {httpx.get(installation.url + asset).status_code for asset in assets} == {200}
+        installation.deploy("jobs: [{name: job, python: 'platform:python_version'}]")
+        installation.cli("run", "job", "--wait")
+    finally:
+        installation.close()
+
+
+def test_the_pins_are_names_and_versions_only():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    assert lines and all(re.fullmatch(r"[\w.-]+==[\w.]+", line) for line in lines)
