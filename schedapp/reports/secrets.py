@@ -33,8 +33,11 @@ def jobs_by_secret() -> dict[str, list[str]]:
 
 def list_secrets() -> list[SecretInUse]:
     jobs = jobs_by_secret()
-    stored = {name: (at, by) for name, at, by in Secret.objects.values_list("name", "updated_at", "updated_by")}
+    stored = {
+        name: SecretInUse(name, True, at, by, jobs.get(name, []))
+        for name, at, by in Secret.objects.values_list("name", "updated_at", "updated_by")
+    }
     return [
-        SecretInUse(name, name in stored, *stored.get(name, (None, None)), jobs.get(name, []))
+        stored.get(name) or SecretInUse(name, False, None, None, jobs[name])
         for name in sorted(stored.keys() | jobs.keys())
     ]

@@ -22,7 +22,7 @@ from schedapp.engine.alerts.detect import detect
 from schedapp.engine.backfill import start_backfill
 from schedapp.engine.manual import start_run
 from schedapp.engine.secrets import set_secret
-from schedapp.models import Attempt, Backfill, Channel, Event, Job, Pause, Run, Schedule, Trigger
+from schedapp.models import Attempt, Backfill, Channel, Job, Run, Schedule, sql
 from schedapp.reports.backfill import plan_backfill
 from schedapp.reports.clock import current_time
 from schedapp.spec.alerts import ChannelSpec
@@ -120,6 +120,8 @@ def filled(pattern, site):
     """A parameter stands for the kind of thing that the segment before it names."""
 
     def value(found):
+        if found[2].startswith("uuid:"):
+            return f"{found[1]}/{(Job if found[1] == 'jobs' else Schedule).objects.exclude(name=None).get().uuid}"
         name, key = site.get(found[1].removesuffix("s"), ("1", 1))
         by_key = "int:" in found[2] or found[2].endswith("id") or not name
         return f"{found[1]}/{key if by_key else name}"
@@ -130,6 +132,11 @@ def filled(pattern, site):
 
 def content(response):
     return (b"".join(response.streaming_content) if response.streaming else response.content).decode(errors="replace")
+
+
+def row_counts():
+    tables = ("event", "job", "trigger", "run", "pause", "backfill")
+    return sql.query("SELECT " + ", ".join(f"(SELECT count(*) FROM schedapp_{table})" for table in tables))
 
 
 @contextmanager
@@ -159,14 +166,13 @@ def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
     browser, program = (Client(), Client()) if role == "nobody" else (pages(role), api(role))
     browser.raise_request_exception = program.raise_request_exception = False
     has, faults, cookies = ROLES.get(role, Role.NOBODY), [], browser.cookies.output(attrs=[], header="")
-    kept = (Event, Job, Trigger, Run, Pause, Backfill)
-    before = [model.objects.count() for model in kept]
+    before = row_counts()
     for route in routes():
         url = filled(route.pattern, site)
         with undone():
             browser.cookies.load(cookies)  # It may have been signed out.
             response = (program if route.is_api else browser).generic(route.method, url, "{}", "application/json")
-            has_written = before != [model.objects.count() for model in kept]
+            has_written = before != row_counts()
         status = response.status_code
         if role == "nobody":
             refused = status == 401 if route.is_api else response.get("Location", "").startswith("/login/?next=")
