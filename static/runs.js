@@ -51,7 +51,7 @@
     const isFull = byId("log")?.childElementCount > MOST_LINES && !byId("follow").checked;
     if (isFull && event.detail.elt.matches(".log-end")) event.preventDefault();
   });
-  // A refused swap would lose lines, and 286 would stop the polling that could bring them again.
+  // Nothing polls after a 286, so the last lines go in even while text is selected.
   on("htmx:beforeSwap", ({ detail }) => {
     if (detail.target.matches(".log-end") && detail.xhr.status === 286) detail.shouldSwap = true;
   });
@@ -117,6 +117,21 @@
     while (next && !next.href);
     next?.focus();
   });
+
+  // Pointing at a step lights up its links, and the steps at their other ends.
+  const graph = document.querySelector(".graph");
+  graph?.addEventListener("pointerover", ({ target }) => {
+    for (const shape of graph.querySelectorAll(".lit")) shape.classList.remove("lit");
+    const step = target.closest("[data-key]");
+    if (!step) return;
+    const { key } = step.dataset;
+    const links = [...graph.querySelectorAll(`[data-from="${key}"], [data-to="${key}"]`)];
+    const others = links.map(({ dataset }) => (dataset.from === key ? dataset.to : dataset.from));
+    const steps = others.flatMap((other) => [...graph.querySelectorAll(`[data-key="${other}"]`)]);
+    for (const shape of [step, ...links, ...steps]) shape.classList.add("lit");
+  });
+  const first = graph?.querySelector("[data-key]");
+  if (first) graph.scrollTop = first.getBoundingClientRect().top - graph.getBoundingClientRect().top - 200;
 
   openLog();
   showChosenRun();

@@ -8,9 +8,14 @@ from schedapp.reports.redact import hidden
 from schedapp.spec.writing import to_yaml
 
 
-def as_yaml(data: Any, reveal: bool = True) -> str:
+def as_yaml(data: dict[str, Any], reveal: bool = True) -> str:
     """Without `reveal`, as roles below editor may read it."""
-    return to_yaml(data if reveal else hidden(data))
+    data = _headed(data if reveal else hidden(data))
+    return to_yaml(data | {"steps": list(map(_headed, data["steps"]))} if "steps" in data else data)
+
+
+def _headed(written: dict[str, Any]) -> dict[str, Any]:
+    return {key: written[key] for key in ("name", "description", "needs") if key in written} | written
 
 
 def revision_diff(before: JobRevision, after: JobRevision, reveal: bool) -> list[str]:

@@ -20,7 +20,7 @@ class RunGrid:
     def __init__(self, job: Job, now: datetime, page: str | None) -> None:
         self.now = now
         self.runs = list(job.runs.defer("settings", "labels").order_by("-scheduled_for", "-id")[:RUNS])[::-1]
-        names = [step.name for step in job.current.plan.in_order()]
+        names = list(job.current.plan.steps)
         self.has_steps = len(names) > 1
         self.page = Paginator(names, STEPS_A_PAGE).get_page(page)
         self.longest = max(map(self._seconds, self.runs), default=0)

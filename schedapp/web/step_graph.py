@@ -20,6 +20,7 @@ _SMALLEST_GROUP = 5
 _MOST_LINKS = 60  # Beyond this, a link that other links imply is left out.
 _LONGEST_NAME = 28
 _MOST_NAMED = 20
+_FURTHEST_LINK = 186
 _GAP, _COLUMN_GAP, _PADDING, _LANE = 8, 48, 16, 4
 
 
@@ -29,6 +30,7 @@ class Node:
     x: float
     y: float
     width: int
+    key: int = 0
 
     @property
     def label(self) -> str:
@@ -47,7 +49,7 @@ class Node:
         named = ", ".join(needs[:_MOST_NAMED]) + f" and {len(needs) - _MOST_NAMED} more" * (len(needs) > _MOST_NAMED)
         label = escape(f"{self.step.name}: {self.note}{f'. Needs {named}' * bool(needs)}")
         return (
-            f'<g transform="translate({self.x} {self.y})" role="img" aria-label="{label}" data-tip>'
+            f'<g transform="translate({self.x} {self.y})" data-key="{self.key}" role="img" aria-label="{label}" data-tip>'
             f'<rect width="{self.width}" height="{STEP_HEIGHT}" rx="6"/>'
             f'<text x="12" y="19">{escape(self.label)}</text><text x="12" y="34">{self.note}</text></g>'
         )
@@ -60,6 +62,7 @@ class Box:
     steps: list[StepSpec]
     column: int = 0
     needs: list["Box"] = field(default_factory=list)
+    key: int = 0  # A lane has that of its box. The page lights up a step's links by it.
     x: float = 0
     y: float = 0
     width: int = 0
@@ -67,7 +70,12 @@ class Box:
 
     @property
     def middle(self) -> float:
-        return self.y + self.height / 2
+        """Where links meet it: near the top of a tall box, so that they are in view with its first steps."""
+        return self.y + self.reach
+
+    @property
+    def reach(self) -> float:
+        return min(self.height / 2, _FURTHEST_LINK)
 
 
 class StepGraph:
@@ -80,13 +88,18 @@ class StepGraph:
         self.width, self.height = _place(columns)
         for box in boxes:
             self.nodes += _nodes(box)
-        everything = [box for column in columns for box in column]
-        self.links = [_link(need, box) for box in everything if box.steps for need in box.needs]
-        self.lanes = "".join(f"{_link(box.needs[0], box)}h{box.width}" for box in everything if not box.steps)
+        self.links = [(need, box) for column in columns for box in column for need in box.needs]
 
-    def drawn_steps(self) -> SafeString:
+    def svg(self) -> SafeString:
         """Built here because a template is too slow over 500 steps."""
-        return SafeString("".join(node.svg() for node in self.nodes))
+        lanes, arrivals = defaultdict[int, str](str), []
+        for need, box in self.links:
+            if box.steps:
+                arrivals.append(f'<path data-from="{need.key}" data-to="{box.key}" d="{_link(need, box)}"/>')
+            else:
+                lanes[box.key] += f"{_link(need, box)}h{box.width}"
+        passing = (f'<path data-from="{key}" d="{path}"/>' for key, path in lanes.items())
+        return SafeString("".join([*passing, *arrivals, *(node.svg() for node in self.nodes)]))
 
 
 def _boxes(plan: Plan) -> list[Box]:
@@ -100,7 +113,7 @@ def _boxes(plan: Plan) -> list[Box]:
         steps.sort(key=lambda step: written[step.name])
         for members in [steps] if len(steps) >= _SMALLEST_GROUP else [[step] for step in steps]:
             needs = list(dict.fromkeys(box_of[name] for name in members[0].needs))
-            boxes.append(Box(members, max((need.column + 1 for need in needs), default=0), needs))
+            boxes.append(Box(members, max((need.column + 1 for need in needs), default=0), needs, len(boxes)))
             box_of |= {step.name: boxes[-1] for step in members}
     return sorted(boxes, key=lambda box: (box.column, written[box.steps[0].name]))
 
@@ -126,7 +139,7 @@ def _columns(boxes: list[Box]) -> list[list[Box]]:
         for index, need in enumerate(box.needs):
             route = routes[need]
             for column in range(route[-1].column + 1, box.column):
-                route.append(Box([], column, [route[-1]]))
+                route.append(Box([], column, [route[-1]], need.key))
                 columns[column].append(route[-1])
             box.needs[index] = route[box.column - need.column - 1]
     return columns
@@ -141,9 +154,9 @@ def _place(columns: list[list[Box]]) -> tuple[int, int]:
         width = max(box.width for box in column)
         wanted = {box: fmean(need.middle for need in box.needs) if box.needs else 0 for box in column}
         column.sort(key=wanted.__getitem__)
-        column[0].y = wanted[column[0]] - column[0].height / 2
+        column[0].y = wanted[column[0]] - column[0].reach
         for above, box in pairwise(column):
-            box.y = max(wanted[box] - box.height / 2, above.y + above.height + _GAP)
+            box.y = max(wanted[box] - box.reach, above.y + above.height + _GAP)
         drift = fmean(box.middle - wanted[box] for box in column)
         for box in column:
             box.x, box.y, box.width = left, box.y - drift, width
@@ -171,12 +184,13 @@ def _measure(box: Box) -> None:
 
 def _nodes(box: Box) -> list[Node]:
     if len(box.steps) == 1:
-        return [Node(box.steps[0], box.x, box.y, box.width)]
+        return [Node(box.steps[0], box.x, box.y, box.width, box.key)]
     across = _across(box)
     pitch = (box.width - _GAP) // across
+    corners = ((index % across * pitch, index // across * (STEP_HEIGHT + _GAP)) for index in range(len(box.steps)))
     return [
-        Node(step, box.x + _GAP + index % across * pitch, box.y + _GAP + index // across * (STEP_HEIGHT + _GAP), pitch - _GAP)
-        for index, step in enumerate(box.steps)
+        Node(step, box.x + _GAP + x, box.y + _GAP + y, pitch - _GAP, box.key)
+        for step, (x, y) in zip(box.steps, corners, strict=True)
     ]
 
 

@@ -60,12 +60,14 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
 def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
     page = Paginator(plan.entries, PAGE_SIZE).get_page(query.get("page"))
     actions = Counter(entry.action for entry in plan.entries)
-    return {"plan": plan, "page": page, "actions": dict(actions), "fingerprint": _fingerprint(plan)}
+    return {"plan": plan, "page": page, "actions": dict(actions), "total": plan.total, "fingerprint": _fingerprint(plan)}
 
 
 def _fingerprint(plan: BackfillPlan) -> str:
-    work = [(entry.action, entry.scheduled_for.timestamp()) for entry in plan.entries if entry.action != "keep"]
-    return hashlib.sha256(repr((plan.trigger.revision_id, work)).encode()).hexdigest()[:20]
+    """A live fire that has run since adds a due time to leave alone, which changes nothing."""
+    actions = "".join([entry.action[0] for entry in plan.entries]).rstrip("k")
+    work = plan.timing.spec.own_schedule(), plan.timing.calendars, plan.entries[:1] and plan.entries[0].scheduled_for
+    return hashlib.sha256(repr((plan.trigger.revision_id, work, actions)).encode()).hexdigest()[:20]
 
 
 def _start(request: Request, plan: BackfillPlan, now: datetime) -> HttpResponse:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
@@ -9,7 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.text import Truncator
-from django.utils.timezone import localdate
+from django.utils.timezone import localtime
 
 from schedapp.engine.access import Role
 from schedapp.engine.cancel import cancel_run
@@ -24,6 +25,7 @@ from schedapp.web.actions import action
 from schedapp.web.gantt import Gantt
 from schedapp.web.log_view import LogView, attempt_url, whole_number
 from schedapp.web.run_view import RunView, backfill_offer, shown_state
+from schedapp.web.wording import zone_label
 
 _MOST_TABS = 12
 _WEB_ADDRESS = re.compile("https?://", re.IGNORECASE)
@@ -85,10 +87,16 @@ def _stages(run: Run) -> list[dict[str, Any]]:
     stages, previous = [], None
     for name, moment in times.items():
         after = moment - previous if moment and previous else None
-        is_new_day = moment is not None and localdate(moment) != localdate(previous or moment)
-        stages.append({"name": name, "at": moment, "after": after, "is_new_day": is_new_day})
+        stages.append({"name": name, "after": after, "time": moment and _clock(moment, previous or moment)})
         previous = moment or previous
     return stages
+
+
+def _clock(moment: datetime, previous: datetime) -> str:
+    """With the date only where that has changed."""
+    local = localtime(moment)
+    day = f"{local.day} {local:%b} " * (local.date() != localtime(previous).date())
+    return f"{day}{local:%H:%M:%S} {zone_label(local)}"
 
 
 def _sections(run: Run, reveal: bool) -> list[tuple[str, list[tuple[str, str]]]]:

@@ -1,0 +1,56 @@
+"""For tests of the pages about jobs and runs."""
+
+import re
+import sys
+from html import unescape
+from importlib import import_module
+
+import pytest
+
+from schedapp.engine.logs import LogWriter, store_logs
+from schedapp.engine.manual import start_run
+from schedapp.engine.transactions import writing
+from schedapp.models.fields import to_micros
+from tests.support.world import ADMIN
+
+PIPELINE = """
+jobs:
+  - name: job
+    steps:
+      - {name: extract, shell: "true"}
+      - {name: load, needs: [extract], shell: "true"}
+      - {name: publish, needs: [load], shell: "true"}
+"""
+
+
+@pytest.fixture
+def pages_follow_world(world, monkeypatch):
+    """The pages and the admin take their time from `world`."""
+    import_module("schedapp.urls")
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("schedapp.web.", "schedapp.admin.")) and hasattr(module, "current_time"):
+            monkeypatch.setattr(module, "current_time", lambda: world.now)
+
+
+def words(response):
+    """What a reader sees, on one line."""
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+
+
+def started(world, job=None, **options):
+    """A manual run. `job` is YAML for the job `job`, or the keys of a one-step one."""
+    world.deploy(job if isinstance(job, str) else {"jobs": [{"name": "job", "shell": "true", **(job or {})}]})
+    return start_run(world.job(), ADMIN, world.now, **options)
+
+
+class Printer:
+    """Stores output as a worker does."""
+
+    def __init__(self, world, attempt):
+        self.world, self.writer = world, LogWriter(attempt.id)
+
+    def __call__(self, data, stream="stdout"):
+        self.writer.add(stream, data.encode() if isinstance(data, str) else data, 0)
+        with writing():
+            store_logs([self.writer], to_micros(self.world.now), 0)
+        self.writer.pending.clear()

@@ -1,0 +1,156 @@
+"""The pages about jobs and runs, and the admin, in real Chromium."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from schedapp.engine.backfill import start_backfill
+from schedapp.engine.manual import start_run
+from schedapp.models import Run
+from schedapp.reports.backfill import plan_backfill
+from tests.support.dashboard import PIPELINE, Printer, started
+from tests.support.world import ADMIN
+
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("pages_follow_world")]
+
+
+def numbered(first, last):
+    return "".join(f"line {n}\n" for n in range(first, last + 1))
+
+
+def test_the_log_grows_and_follows_until_the_reader_scrolls_up(world, live_server, sign_in):
+    run, page = started(world, PIPELINE), sign_in(live_server, "viewer")
+    [attempt] = world.claim()
+    write = Printer(world, attempt)
+    write(numbered(1, 600) + "half")
+    page.goto(f"{live_server.url}/runs/{run.pk}/")
+    write(" a line\n" + numbered(602, 620))
+    expect(page.locator("#L620")).to_be_in_viewport()
+    expect(page.locator(".line:has(#L601) code")).to_have_text("half a line")
+
+    page.locator("#log").press("Home")
+    expect(page.get_by_label("Follow")).not_to_be_checked()
+    page.get_by_role("button", name="Show earlier lines").click()
+    expect(page.locator("#L1")).to_be_attached()
+    expect(page.locator("#L101")).to_be_in_viewport()
+    write(numbered(621, 630))
+    expect(page.locator(".line")).to_have_count(630)
+    expect(page.locator("#L630")).not_to_be_in_viewport()
+
+    page.get_by_label("Search the whole log").fill("HALF")
+    expect(page.locator(".line")).to_have_count(1)
+    assert "q=HALF" in page.url
+    page.locator("#L601").click()
+    expect(page.locator(".line.target")).to_contain_text("half a line")
+    expect(page.locator(".line.target")).to_be_in_viewport()
+
+    page.get_by_label("Follow").check()
+    write(numbered(631, 6000))
+    expect(page.locator("#L6000")).to_be_in_viewport()
+    assert page.locator(".line").count() <= 5000
+    first = int(page.locator(".line > a").first.text_content())
+    page.get_by_role("button", name="Show earlier lines").click()
+    expect(page.locator(f"#L{first - 1}")).to_have_count(1)
+    expect(page.locator(f"#L{first}")).to_have_count(1)
+
+
+def test_a_run_is_started_watched_through_its_steps_and_retried(world, live_server, sign_in):
+    world.deploy(PIPELINE.replace("steps:", "inputs: {region: eu}\n    steps:"))
+    page = sign_in(live_server, "operator")
+    page.goto(f"{live_server.url}/jobs/")
+    page.get_by_role("link", name="Run now").click()
+    page.get_by_label("region").fill("us")
+    page.get_by_role("button", name="Start the run").click()
+    expect(page.locator(".state-pill")).to_have_text("Queued")
+    world.finish(world.claim())
+    [load] = world.claim()
+    Printer(world, load)("table is locked\n", "stderr")
+    expect(page.locator("#log")).to_contain_text("table is locked")
+    world.finish(load, "failed", "It broke.")
+    expect(page.locator(".explanation")).to_contain_text("table is locked")
+    page.get_by_role("button", name="Retry failed steps").click()
+    expect(page.locator("#confirm")).to_contain_text("at revision 1")
+    page.locator("#confirm [value=yes]").click()
+    expect(page.locator(".tabs [aria-current]")).to_have_text("Attempt 2")
+
+    page.get_by_role("button", name="Cancel run").click()
+    with page.expect_response("**/*shown=*"):  # A poll while the question is open must not lose the answer.
+        pass
+    page.locator("#confirm [value=yes]").click()
+    expect(page.locator(".state-pill")).to_have_text("Cancelled")
+    assert Run.objects.get().settings["inputs"] == {"region": "us"}
+
+
+def test_a_cell_loads_its_run_by_mouse_and_keyboard_and_lists_refresh(world, live_server, sign_in):
+    failed = started(world, PIPELINE)
+    world.work(fail=["load"])
+    later = start_run(world.job(), ADMIN, world.set("+1m").now)
+    world.work()
+    page = sign_in(live_server, "viewer")
+    page.goto(f"{live_server.url}/jobs/job/")
+    page.get_by_label(f"Run {failed.pk}, load: failed").click()
+    expect(page.locator("#selected-run")).to_contain_text("It broke.")
+    assert f"run={failed.pk}&step=load" in page.url
+    for key in ("ArrowRight", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#selected-run")).to_contain_text(f"#{later.pk}")
+    expect(page.locator("#selected-run")).to_contain_text("publish")
+    page.locator(".graph g", has_text="extract").hover()
+    expect(page.locator(".graph g.lit")).to_have_count(2)
+
+    page.goto(f"{live_server.url}/runs/")
+    start_run(world.job(), ADMIN, world.set("+1m").now)
+    expect(page.locator("#runs tbody tr")).to_have_count(3)
+    page.goto(f"{live_server.url}/jobs/")
+    page.get_by_label("Search jobs", exact=True).fill("nothing")
+    expect(page.locator("#jobs")).to_contain_text("No job matches")
+
+
+def test_a_backfill_goes_from_dry_run_to_finished(world, live_server, sign_in):
+    trigger, page = world.schedule(cron="0 6 * * *"), sign_in(live_server, "operator")
+    page.goto(f"{live_server.url}/triggers/{trigger.pk}/backfill/")
+    page.get_by_role("button", name="Show what would run").click()
+    page.get_by_role("button", name="Start 8 runs").click()
+    expect(page.locator("#backfill")).to_contain_text("0 of 8 done")
+    world.work()
+    expect(page.locator("#backfill")).to_contain_text("8 of 8 done")
+
+
+def test_an_admin_action_works_under_the_content_security_policy(world, live_server, sign_in):
+    world.schedule(cron="0 6 * * *")
+    page = sign_in(live_server, "editor")
+    page.goto(f"{live_server.url}/admin/schedapp/trigger/")
+    page.locator("#action-toggle").check()
+    page.locator("[name=action]").select_option("delete")
+    page.locator("[name=index]").click()
+    page.get_by_role("button", name="Yes, go ahead").click()
+    expect(page.locator(".messagelist")).to_contain_text("Deleted 1 trigger.")
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
+def test_axe_finds_nothing_serious_and_no_page_overflows(world, live_server, sign_in, scheme, width):
+    run = started(world, PIPELINE)
+    [attempt] = world.claim()
+    Printer(world, attempt)("".join(f"\x1b[{code}mcolour\x1b[0m\n" for code in [*range(30, 38), *range(40, 48)]))
+    world.finish(attempt, "failed", "It broke.")
+    world.deploy(PIPELINE + "    labels: {team: data}\n    triggers: [{name: t, cron: '0 * * * *', missed: skip}]")
+    world.tick("+150m")
+    trigger, skip = world.trigger(), world.runs()[-1]
+    backfill = start_backfill(plan_backfill(trigger, "2026-05-01", "2026-05-01", "none", world.now), ADMIN, world.now)
+    world.tick()
+    page = sign_in(live_server)
+    page.set_viewport_size({"width": width, "height": 900})
+    page.emulate_media(color_scheme=scheme)
+    for path in (
+        *("/jobs/", f"/jobs/job/?run={run.pk}", "/jobs/job/run/", "/jobs/job/revisions/1/", "/runs/"),
+        *(f"/runs/{run.pk}/?line=3", f"/runs/{skip.pk}/", f"/backfills/{backfill.pk}/"),
+        f"/triggers/{trigger.pk}/backfill/?from=2026-05-01&to=2026-05-01+03:00",
+        *("/admin/", "/admin/schedapp/trigger/", f"/admin/schedapp/trigger/{trigger.pk}/change/"),
+    ):
+        assert page.goto(live_server.url + path).ok
+        expect(page.locator("[hx-trigger=load]:empty")).to_have_count(0)
+        # Preloading would make axe itself add the inline styles that the policy forbids.
+        found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+        serious = [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
+        assert not serious, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
