@@ -33,7 +33,9 @@ def shown_labels(labels: dict[str, str]) -> str:
 
 
 def link_to(row: Model) -> str:
-    return format_html('<a href="{}">{}</a>', reverse(f"admin:schedapp_{row._meta.model_name}_change", args=[row.pk]), row)
+    return format_html(
+        '<a href="{}">{}</a>', reverse(f"admin:schedapp_{row._meta.model_name}_change", args=[row.pk]), row
+    )
 
 
 def choice_filter(name: str, choices: dict[str, dict[str, Any]]) -> type[admin.SimpleListFilter]:
@@ -124,12 +126,20 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             request, template, self.admin_site.each_context(request) | {"opts": self.opts, "title": title} | context
         )
 
-    def ask_first(self, request: HttpRequest, title: str, warning: str, affected: Sequence[object] = ()) -> HttpResponse:
+    def ask_first(
+        self, request: HttpRequest, title: str, warning: str, affected: Sequence[object] = ()
+    ) -> HttpResponse:
         """A page that sends the same request again, with `confirmed`."""
         again = [(name, value) for name, values in request.POST.lists() for value in values if "csrf" not in name]
         more = max(0, len(affected) - _MOST_NAMED)
         return self.page(
-            request, "admin/confirm.html", title, warning=warning, affected=affected[:_MOST_NAMED], more=more, again=again
+            request,
+            "admin/confirm.html",
+            title,
+            warning=warning,
+            affected=affected[:_MOST_NAMED],
+            more=more,
+            again=again,
         )
 
     def for_each(

@@ -77,7 +77,9 @@ class DefinitionAdmin(EngineAdmin):
         triggers = list(self.triggers_of(rows).select_related("job").order_by("job__name", "name"))
         count = rows.count()
         subject = rows.get() if count == 1 else f"{count:,} {self.opts.verbose_name_plural}"
-        warning = "Run history stays." + " These triggers are deleted, and their unstarted runs cancelled:" * bool(triggers)
+        warning = "Run history stays." + " These triggers are deleted, and their unstarted runs cancelled:" * bool(
+            triggers
+        )
         return self.ask_first(request, f"Delete {subject}?", warning, triggers)
 
     @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])

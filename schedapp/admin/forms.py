@@ -22,6 +22,11 @@ def _text(help_text: str = "", required: bool = False) -> forms.CharField:
     return forms.CharField(required=required, help_text=help_text, widget=forms.TextInput({"class": "vTextField"}))
 
 
+def _fits_a_line(text: str) -> bool:
+    """A one-line field drops line breaks, and spaces at the ends."""
+    return text.isprintable() and text == text.strip()
+
+
 class DefinitionForm(forms.Form):
     """The keys in `plain` have a field each. All others are in `settings`, so that no key is out of reach or lost."""
 
@@ -33,8 +38,7 @@ class DefinitionForm(forms.Form):
 
     def __init__(self, data: Any, written: dict[str, Any], version: str) -> None:
         keys = ("name", *self.plain)
-        # A one-line field would drop a text's line breaks.
-        own = {key: written[key] for key in keys if key in written and "\n" not in str(written[key])}
+        own = {key: written[key] for key in keys if key in written and _fits_a_line(str(written[key]))}
         rest = {key: value for key, value in written.items() if key not in own}
         super().__init__(data, initial=own | {"version": version, "settings": as_yaml(rest) if rest else ""})
         self.fields["name"] = _text(required=True)

@@ -31,7 +31,11 @@ class Site(AdminSite):
 
     def get_urls(self) -> list[URLResolver | URLPattern]:
         # Signing out and changing a password belong to the dashboard, which audits them.
-        kept = [url for url in super().get_urls() if isinstance(url, URLResolver) or url.name in ("index", "app_list", "jsi18n")]
+        kept = [
+            url
+            for url in super().get_urls()
+            if isinstance(url, URLResolver) or url.name in ("index", "app_list", "jsi18n")
+        ]
         return [path("login/", self.login, name="login"), *kept]
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:

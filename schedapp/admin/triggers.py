@@ -41,7 +41,9 @@ class TriggerAdmin(DefinitionAdmin):
         choice_filter("missed", {policy: {"missed": policy} for policy in ("latest", "skip", "all")}),
     ]
     search_fields = ["name", "job__name", "schedule__name", "schedule__definition"]
-    search_help_text = "A trigger's, job's or schedule's name, an expression in quotes, a zone, or a label as key=value."
+    search_help_text = (
+        "A trigger's, job's or schedule's name, an expression in quotes, a zone, or a label as key=value."
+    )
     actions = ["run_now", "pause", "resume", "delete"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:

@@ -85,7 +85,10 @@ class LogView:
 
     def _open(self) -> None:
         attempt, start = self.attempt, None
-        if self.target and (start := logs.position_of_line(attempt.pk, max(1, self.target - _CONTEXT_LINES))) is not None:
+        if (
+            self.target
+            and (start := logs.position_of_line(attempt.pk, max(1, self.target - _CONTEXT_LINES))) is not None
+        ):
             page = logs.log_after(attempt.pk, start, self.stream)
             if page.has_more and page.lines and page.lines[-1].number < self.target:  # Very long lines filled it.
                 page = logs.log_after(attempt.pk, logs.position_of_line(attempt.pk, self.target) or start, self.stream)

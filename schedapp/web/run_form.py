@@ -5,12 +5,13 @@ from typing import Any
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import QueryDict
+from django.utils.text import capfirst
 
 from schedapp.models import Job, Trigger
-from schedapp.spec.parameters import Parameter, TypeName, as_text
+from schedapp.spec.parameters import Parameter, TypeName, ValueType, as_text
 from schedapp.spec.problems import InvalidInput, Problem
 
-_TYPES: dict[type, TypeName] = {bool: "bool", int: "int", float: "float", list: "list", dict: "dict"}
+_TYPES: dict[type, TypeName] = {bool: "bool", float: "float", list: "list", dict: "dict"}
 
 
 class RunForm(forms.Form):
@@ -25,7 +26,7 @@ class RunForm(forms.Form):
         if self._is_typed:
             parameters = self.revision.spec().parameters or []
         else:
-            parameters = [Parameter(name=name, type=_type_of(value)) for name, value in inputs.items()]
+            parameters = [_like(name, value) for name, value in inputs.items()]
             parameters += [Parameter(name=self._time_input, type="datetime")] if self._time_input else []
         self._parameters = {f"input-{parameter.name}": parameter for parameter in parameters}
         for key, parameter in self._parameters.items():
@@ -35,7 +36,8 @@ class RunForm(forms.Form):
 
     def _field(self, parameter: Parameter, value: Any) -> forms.Field:
         is_time = parameter.name == self._time_input
-        text, hint = "" if is_time else as_text(value), f"{parameter.hint[0].upper()}{parameter.hint[1:]}."
+        wanted = parameter.hint if self._is_typed else ValueType(type=parameter.type).hint
+        text, hint = "" if is_time else as_text(value), f"{capfirst(wanted)}."
         options = [as_text(choice) for choice in parameter.choices] or ["true", "false"] * (parameter.type == "bool")
         widget: forms.Widget = forms.TextInput()
         if options:
@@ -75,6 +77,8 @@ class RunForm(forms.Form):
                 self.add_error(NON_FIELD_ERRORS, str(problem))
 
 
-def _type_of(value: Any) -> TypeName:
-    """An undeclared input keeps the type of the value that it replaces."""
-    return _TYPES.get(type(value), "str")
+def _like(name: str, value: Any) -> Parameter:
+    """An undeclared input keeps the type of the value that it replaces, though a whole number may gain a fraction."""
+    if type(value) is int:
+        return Parameter(name=name, type="float", one_of=[ValueType(type="int"), ValueType(type="float")])
+    return Parameter(name=name, type=_TYPES.get(type(value), "str"))

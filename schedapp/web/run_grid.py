@@ -42,7 +42,9 @@ class RunGrid:
         rows = []
         for name in self.page:
             cells = "".join(_cell(run, name, states.get((run.pk, name))) for run in self.runs)
-            rows.append(f'<div class="grid-row"><span class="grid-name" title="{escape(name)}">{escape(name)}</span>{cells}</div>')
+            rows.append(
+                f'<div class="grid-row"><span class="grid-name" title="{escape(name)}">{escape(name)}</span>{cells}</div>'
+            )
         return SafeString("".join(rows))
 
     def _seconds(self, run: Run) -> float:

@@ -7,11 +7,11 @@ from importlib import import_module
 
 import pytest
 
+from schedapp.engine.access import SYSTEM
 from schedapp.engine.logs import LogWriter, store_logs
 from schedapp.engine.manual import start_run
 from schedapp.engine.transactions import writing
 from schedapp.models.fields import to_micros
-from tests.support.world import ADMIN
 
 PIPELINE = """
 jobs:
@@ -40,7 +40,7 @@ def words(response):
 def started(world, job=None, **options):
     """A manual run. `job` is YAML for the job `job`, or the keys of a one-step one."""
     world.deploy(job if isinstance(job, str) else {"jobs": [{"name": "job", "shell": "true", **(job or {})}]})
-    return start_run(world.job(), ADMIN, world.now, **options)
+    return start_run(world.job(), SYSTEM, world.now, **options)
 
 
 class Printer:

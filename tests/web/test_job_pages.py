@@ -103,7 +103,14 @@ def test_run_now_keeps_the_types_of_plain_inputs_and_takes_the_triggers(world, p
     typed = {"code": "008", "size": "2", "rate": "2.5", "ids": "[1, 2]", "note": "a\r\nb", "region": "us", "at": ""}
     pages("operator").post(f"/jobs/job/run/?trigger={trigger.pk}", {f"input-{k}": v for k, v in typed.items()})
     run = Run.objects.get()
-    assert run.settings["inputs"] == {"code": "008", "size": 2, "rate": 2.5, "ids": [1, 2], "note": "a\nb", "region": "us"}
+    assert run.settings["inputs"] == {
+        "code": "008",
+        "size": 2,
+        "rate": 2.5,
+        "ids": [1, 2],
+        "note": "a\nb",
+        "region": "us",
+    }
     assert isinstance(run.settings["inputs"]["size"], int)
     assert (run.trigger, run.settings["time_input"]) == (trigger, "at")
     assert run.settings["given"] == ["code", "size", "rate", "ids"]

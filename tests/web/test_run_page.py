@@ -70,7 +70,9 @@ def test_retry_names_the_revision_and_runs_only_what_failed_keeping_earlier_atte
     assert [attempt.step_name for attempt in world.work()] == ["load", "publish"]
 
 
-@pytest.mark.parametrize(("form", "again"), [({}, ["extract", "load", "publish"]), ({"step": "load"}, ["load", "publish"])])
+@pytest.mark.parametrize(
+    ("form", "again"), [({}, ["extract", "load", "publish"]), ({"step": "load"}, ["load", "publish"])]
+)
 def test_clearing_runs_a_step_and_what_follows(world, pages, form, again):
     run = started(world, PIPELINE)
     world.work()

@@ -60,7 +60,13 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
 def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
     page = Paginator(plan.entries, PAGE_SIZE).get_page(query.get("page"))
     actions = Counter(entry.action for entry in plan.entries)
-    return {"plan": plan, "page": page, "actions": dict(actions), "total": plan.total, "fingerprint": _fingerprint(plan)}
+    return {
+        "plan": plan,
+        "page": page,
+        "actions": dict(actions),
+        "total": plan.total,
+        "fingerprint": _fingerprint(plan),
+    }
 
 
 def _fingerprint(plan: BackfillPlan) -> str:

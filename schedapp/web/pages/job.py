@@ -82,7 +82,9 @@ def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
 def run_now(request: Request, name: str) -> HttpResponse:
     job, trigger = find_job(name), None
     triggers = Trigger.objects.live().filter(job=job).order_by("name")
-    if request.GET.get("trigger") and not (trigger := triggers.filter(pk=whole_number(request.GET, "trigger") or 0).first()):
+    if request.GET.get("trigger") and not (
+        trigger := triggers.filter(pk=whole_number(request.GET, "trigger") or 0).first()
+    ):
         raise Http404(f"{job} has no such trigger")
     form = RunForm(trigger or job, request.POST if request.method == "POST" else None)
     if form.is_bound:

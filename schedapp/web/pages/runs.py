@@ -38,7 +38,11 @@ def run_rows(wanted: RunFilter, cursor: str | None, now: datetime) -> dict[str, 
 @needs(Role.VIEWER)
 def run_list(request: Request) -> HttpResponse:
     query = request.GET
-    context: dict[str, Any] = {"states": _STATES, "kinds": Run.Kind.choices, "is_filtered": any(map(query.get, _FILTERS))}
+    context: dict[str, Any] = {
+        "states": _STATES,
+        "kinds": Run.Kind.choices,
+        "is_filtered": any(map(query.get, _FILTERS)),
+    }
     context["labels"] = query.getlist("label") or [""]
     try:
         context["wanted"] = _read_filter(query)
@@ -83,7 +87,9 @@ def _bound(query: QueryDict, name: str) -> datetime | None:
         raise InvalidInput(str(error), name) from None
     if name == "from":
         return to_datetime(first_instant(moment, zone))
-    return to_datetime(last_instant(moment, zone)) + timedelta(microseconds=999_999)  # A manual run's time has fractions.
+    return to_datetime(last_instant(moment, zone)) + timedelta(
+        microseconds=999_999
+    )  # A manual run's time has fractions.
 
 
 urlpatterns = [path("runs/", run_list, name="runs")]
