@@ -1,0 +1,177 @@
+"""What will run, and why something did not."""
+
+from dataclasses import asdict
+from datetime import date, datetime
+from typing import Any
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.paging import Term
+from schedapp.engine.access import Role
+from schedapp.reports.agenda import Entry, agenda
+from schedapp.reports.clock import current_time
+from schedapp.reports.clock_changes import YEAR_OF_DAYS, coming_changes
+from schedapp.reports.find import find_trigger
+from schedapp.reports.forecast import MOST_DAYS, Minute, forecast
+from schedapp.reports.planned import Scope
+from schedapp.reports.quieter import quieter_minute
+from schedapp.reports.why import explain
+from schedapp.spec.base import ZoneName
+from schedapp.spec.moments import read_moment
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.instants import DAY, to_datetime, to_instant
+from schedapp.timetable.zones import get_zone
+
+router = Router(tags=["planning"])
+
+
+class Stretch(BaseModel):
+    start: Term = Field("", description="A time, or a duration from now. Now, if left out.")
+    end: Term = Field("", description="A time, a date (which is included), or a duration from the start.")
+    timezone: ZoneName = Field("UTC", description="For times without an offset.")
+    job: Term = ""
+    label: Term = Field("", description="`key=value` or a bare key.")
+
+    def instants(self, now: datetime, usual: str) -> tuple[int, int]:
+        zone = get_zone(self.timezone)
+        start = read_moment(self.start, "start", zone, after=now) if self.start else now
+        end = read_moment(self.end or usual, "end", zone, after=start, is_end=True)
+        first, last = to_instant(max(start, now)), to_instant(end)
+        if not 0 < last - first <= MOST_DAYS * DAY:
+            raise InvalidInput(f"this must be in the future, and at most {MOST_DAYS} days after the start", "end")
+        return first, last
+
+
+class AgendaQuery(Stretch):
+    limit: int = Field(100, ge=1, le=1000)
+    after: int = Field(0, ge=0, le=10**9, description="The `next` of the page before.")
+
+
+class AgendaOut(BaseModel):
+    items: list[Entry]
+    next: str | None
+
+
+class Hour(BaseModel):
+    at: datetime
+    running: int
+
+
+class ForecastOut(BaseModel):
+    capacity: int = Field(description="Slots of the workers that are alive now.")
+    triggers: int
+    unmeasured: int = Field(description="Triggers whose job has never run, counted as taking under a minute.")
+    peak: int = Field(description="The most runs under way in any one minute.")
+    minutes_over_capacity: int
+    busiest: list[Minute]
+    hours: list[Hour] = Field(description="The peak of each UTC hour.")
+
+
+class AnswerOut(BaseModel):
+    code: str
+    at: datetime
+    sentence: str
+    count: int = Field(description="How many scheduled times it accounts for.")
+    run_id: int | None
+    other_run_id: int | None = Field(description="The run that it overlapped.")
+
+
+class WhyOut(BaseModel):
+    code: str = Field(description="That of its answers, or `mixed`.")
+    sentence: str
+    asked: str = Field(description="How `at` was understood.")
+    timezone: str
+    schedule: str = Field(description="In words, as it then stood.")
+    answers: list[AnswerOut]
+
+
+class AffectedOut(BaseModel):
+    job: str
+    trigger: str
+    timezone: str
+    at: datetime
+    code: str
+    message: str
+
+
+class ClockChangeOut(BaseModel):
+    at: datetime = Field(description="In the first of its zones to change.")
+    day: date
+    seconds: int = Field(description="Negative when clocks go back.")
+    zones: list[str]
+    summary: str
+    affected: list[AffectedOut]
+    unaffected: int
+
+
+class QuieterOut(BaseModel):
+    cron: str | None = Field(description="Null if no other minute is much quieter.")
+    message: str
+
+
+@router.get("/why", auth=Needs(Role.VIEWER), response=WhyOut)
+def why(request: Request, trigger: Term, at: Term = "today") -> Any:
+    """What became of `JOB/NAME` on a day or at a time, such as `tuesday` or `2027-03-14 02:30`, in its own zone."""
+    return asdict(explain(find_trigger(trigger), at, current_time()))
+
+
+@router.get("/forecast", auth=Needs(Role.VIEWER), response=ForecastOut)
+def get_forecast(request: Request, wanted: Query[Stretch]) -> Any:
+    """Expected concurrency against worker capacity, for 7 days unless `end` says otherwise."""
+    start, end = wanted.instants(now := current_time(), "7d")
+    load = forecast(now, start, end, Scope.of(wanted.job, wanted.label))
+    hours = range(start // 3600 * 3600, end, 3600)
+    return {name: getattr(load, name) for name in ("capacity", "triggers", "unmeasured")} | {
+        "peak": load.peak(start, end),
+        "minutes_over_capacity": load.minutes_over_capacity(),
+        "busiest": load.busiest(),
+        "hours": [{"at": to_datetime(hour), "running": load.peak(hour, hour + 3600)} for hour in hours],
+    }
+
+
+@router.get("/agenda", auth=Needs(Role.VIEWER), response=AgendaOut)
+def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
+    """Coming fires, and those that will be skipped or excluded, for a day unless `end` says otherwise.
+
+    A trigger's fires in a row share one item, which has their `count`.
+    """
+    start, end = wanted.instants(now := current_time(), "1d")
+    found = agenda(
+        now, start + (start == to_instant(now)), end + 1, Scope.of(wanted.job, wanted.label), wanted.limit, wanted.after
+    )
+    following = wanted.after + wanted.limit
+    return {"items": found.coming, "next": str(following) if following < found.coming_total else None}
+
+
+@router.get("/clock-changes", auth=Needs(Role.VIEWER), response=list[ClockChangeOut])
+def clock_changes(request: Request, days: int = Query(YEAR_OF_DAYS, ge=1, le=YEAR_OF_DAYS)) -> Any:  # type: ignore[type-arg]
+    """Coming clock changes in the zones in use, and what each affected trigger will do."""
+    return [
+        {name: getattr(change, name) for name in ("at", "day", "seconds", "zones", "summary", "unaffected")}
+        | {
+            "affected": [
+                {
+                    "job": trigger.job,
+                    "trigger": trigger.name,
+                    "timezone": trigger.timing.spec.timezone,
+                    "at": to_datetime(effect.change.at),
+                    "code": effect.code,
+                    "message": effect.message,
+                }
+                for trigger, effect in change.effects
+            ]
+        }
+        for change in coming_changes(current_time(), days)
+    ]
+
+
+@router.get("/quieter-minute", auth=Needs(Role.VIEWER), response=QuieterOut)
+def get_quieter_minute(request: Request, cron: Term, timezone: Term = "UTC") -> Any:
+    """A minute in the same hours at which a new trigger would meet at most half as many other runs."""
+    spec, now = ScheduleSpec.parse({"cron": cron, "timezone": timezone}), current_time()
+    if quieter := quieter_minute(spec, spec.timetable(to_instant(now)), now):
+        return {"cron": quieter.cron, "message": quieter.message}
+    return {"cron": None, "message": "No other single minute of these hours is much quieter."}

@@ -1,0 +1,39 @@
+"""`schedapp feeds`."""
+
+from typing import Annotated
+
+import typer
+
+from schedapp.cli.arguments import JobFilter
+from schedapp.cli.client import call, call_all
+from schedapp.cli.output import AsJson, Columns, print_json, say, show_list
+
+app = typer.Typer()
+feeds = typer.Typer(help="Follow coming fires in a calendar program.", no_args_is_help=True)
+app.add_typer(feeds, name="feeds")
+
+
+@feeds.command()
+def create(
+    name: Annotated[str, typer.Argument(help="What calendar programs call it.")],
+    job: JobFilter = None,
+    label: Annotated[str, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Make an iCalendar feed, and print its secret address. That cannot be shown again."""
+    feed = call("POST", "feeds", {"name": name, "job": job or "", "label": label})
+    return print_json(feed) if as_json else say(feed["url"])
+
+
+@feeds.command("list")
+def list_feeds(as_json: AsJson = False) -> None:
+    """List your feeds or, for an administrator, everybody's."""
+    columns: Columns = {"ID": "id", "NAME": "name", "COVERS": "covers", "BY": "created_by", "CREATED": "created_at"}
+    show_list(call_all("feeds"), columns, as_json)
+
+
+@feeds.command()
+def revoke(feed_id: Annotated[int, typer.Argument(metavar="ID", min=0)]) -> None:
+    """Stop a feed's address from working."""
+    call("DELETE", f"feeds/{feed_id}")
+    say(f"Feed {feed_id} is revoked.")

@@ -1,0 +1,120 @@
+"""`schedapp why`, `forecast`, `agenda`, `clock-changes` and `quieter`."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from schedapp.cli.arguments import JobFilter, TriggerName
+from schedapp.cli.client import call, call_all
+from schedapp.cli.output import AsJson, Columns, counted, print_json, say, show_list, when
+from schedapp.cli.zone import Zone, typed_zone
+
+app = typer.Typer()
+
+Start = Annotated[str | None, typer.Option("--from", help="A time, or a duration from now. Default: now.")]
+End = Annotated[str, typer.Option("--to", help="A time, a date, or a duration from the start.")]
+Label = Annotated[str | None, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label.")]
+
+
+@app.command()
+def why(
+    trigger: TriggerName,
+    at: Annotated[
+        list[str] | None, typer.Argument(metavar="[WHEN]", help="Such as tuesday, yesterday 9:30 or 2027-03-14 02:30.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a trigger did or did not run on a day, or at a time in its own zone."""
+    reply = call("GET", "why", trigger=trigger, at=" ".join(at or ["today"]))
+    if as_json:
+        return print_json(reply)
+    say(reply["sentence"])
+    for answer in reply["answers"]:
+        if answer["sentence"] != reply["sentence"]:
+            say(f"  {answer['sentence']}" + (f" (run {answer['run_id']})" if answer["run_id"] else ""))
+    return say(f"Asked about {reply['asked']}, in {reply['timezone']}.")
+
+
+@app.command()
+def forecast(
+    start: Start = None,
+    end: End = "7d",
+    job: JobFilter = None,
+    label: Label = None,
+    zone: Zone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how many runs will be under way at once, against the workers' slots."""
+    reply = call("GET", "forecast", start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    if as_json:
+        return print_json(reply)
+    slots = f"workers have {counted(reply['capacity'], 'slot')}" if reply["capacity"] else "no worker is running"
+    say(f"At most {counted(reply['peak'], 'run')} at once, from {counted(reply['triggers'], 'trigger')}; {slots}.")
+    if over := reply["minutes_over_capacity"]:
+        say(f"Runs will wait for a slot in {counted(over, 'minute')}.")
+    if reply["unmeasured"]:
+        say(f"Counted as under a minute, for want of a finished run: {counted(reply['unmeasured'], 'trigger')}.")
+    peaks: dict[str, int] = {}
+    for hour in reply["hours"]:
+        day = f"{datetime.fromisoformat(hour['at']).astimezone():%a %Y-%m-%d}"
+        peaks[day] = max(peaks.get(day, 0), hour["running"])
+    say()
+    show_list(list(peaks.items()), {"DAY": lambda row: row[0], "PEAK": lambda row: row[1]})
+    say()
+    columns: Columns = {"BUSIEST MINUTE": "at", "AT ONCE": "running", "STARTING": "starting"}
+    return show_list(reply["busiest"], columns, empty="Nothing is due.")
+
+
+def _note(row: dict[str, Any]) -> str:
+    return str(row["reason"]) + (f"; moved to {when(row['moved_to'])}" if row["moved_to"] else "")
+
+
+@app.command()
+def agenda(
+    start: Start = None,
+    end: End = "1d",
+    job: JobFilter = None,
+    label: Label = None,
+    zone: Zone = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most lines to show.")] = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """List coming fires, with those that will be skipped or excluded."""
+    rows = call_all("agenda", limit, start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    columns: Columns = {
+        "FIRST": "starts_at",
+        "TRIGGER": lambda row: f"{row['job']}/{row['trigger']}",
+        "FIRES": "count",
+        "STATE": "state",
+        "NOTE": _note,
+    }
+    show_list(rows, columns, as_json, "Nothing is due.")
+
+
+@app.command("clock-changes")
+def clock_changes(
+    days: Annotated[int, typer.Option(min=1, max=366, help="How far to look ahead.")] = 366, as_json: AsJson = False
+) -> None:
+    """Show coming clock changes, and what each affected trigger will do."""
+    changes = call("GET", "clock-changes", days=days)
+    if as_json:
+        return print_json(changes)
+    for change in changes:
+        say(change["summary"])
+        for row in change["affected"]:
+            say(f"  {row['job']}/{row['trigger']} ({row['timezone']}): {row['message']}")
+    return None if changes else say(f"No zone in use changes its clocks in the next {counted(days, 'day')}.")
+
+
+@app.command()
+def quieter(
+    cron: Annotated[str, typer.Argument(metavar="EXPR", help="A cron expression with one minute.")],
+    zone: Annotated[str, typer.Option("--tz", help="The expression's zone.")] = "UTC",
+    as_json: AsJson = False,
+) -> None:
+    """Suggest a minute at which a new trigger would meet fewer other runs."""
+    reply = call("GET", "quieter-minute", cron=cron, timezone=zone)
+    if as_json:
+        return print_json(reply)
+    return say(reply["message"] + (f"\nUse: {reply['cron']}" if reply["cron"] else ""))

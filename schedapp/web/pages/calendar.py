@@ -1,0 +1,107 @@
+"""The calendar: what ran and what will, by week, month or day."""
+
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.models import Trigger
+from schedapp.reports.agenda import agenda
+from schedapp.reports.clock import current_time
+from schedapp.reports.forecast import forecast
+from schedapp.reports.planned import Scope
+from schedapp.reports.volume import volumes
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.days import day_at, day_start, to_day
+from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_datetime, to_instant
+from schedapp.timetable.moments import parse_moment
+from schedapp.web.access import Request, needs
+from schedapp.web.calendar_grid import chart_of, days_from, fill
+from schedapp.web.typed import number_in, scope_in, shown_zone, text_in
+
+VIEWS = ("week", "month", "agenda")
+_LINES = 50
+
+
+@needs(Role.VIEWER)
+def calendar(request: Request) -> HttpResponse:
+    now, view = current_time(), request.GET.get("view") if request.GET.get("view") in VIEWS else "week"
+    context: dict[str, Any] = {"now": now, "view": view, "views": VIEWS, "zone": shown_zone().key}
+    try:
+        scope, chosen = scope_in(request.GET), _chosen_date(request)
+    except InvalidInput as error:
+        return render(request, "planning/calendar.html", context | {"problem": str(error)}, status=422)
+    zone, instant = shown_zone(), to_instant(now)
+    today = to_date(day_at(zone, instant))
+    if request.htmx.target == "agenda":
+        return render(request, "planning/agenda.html", context | _agenda(request, now, scope, instant, 3600))
+    if view == "month":
+        shown = (chosen or today).replace(day=1)
+        earlier, later = (shown - timedelta(1)).replace(day=1), (shown + timedelta(31)).replace(day=1)
+        first = to_day(shown) - shown.weekday()
+        count = -((first - to_day(later)) // 7) * 7
+    else:
+        # A week begins yesterday, so that it always has both a past and a future.
+        shown, count = (chosen or today, 1) if view == "agenda" else (chosen or today - timedelta(1), 7)
+        first, earlier, later = to_day(shown), shown - timedelta(count), shown + timedelta(count)
+    start, end = day_start(zone, first), day_start(zone, first + count)
+    context |= {"shown": shown, "last": to_date(first + count - 1), "earlier": earlier, "later": later}
+    context["is_empty"] = not Trigger.objects.exists()
+    if view == "agenda":
+        return render(request, "planning/calendar.html", context | _agenda(request, now, scope, start, end - start))
+
+    days, load = days_from(first, count, zone, by_hour=view == "week"), forecast(now, start, end, scope)
+    hours = sorted((cell for day in days for hour in day.hours for cell in hour), key=lambda cell: cell.start)
+    cells = hours or [day.whole for day in days]
+    begun = [cell for cell in cells if cell.start <= instant]
+    past = volumes([cell.start for cell in begun] + [cell.end for cell in begun[-1:]], scope)
+    context["past_shades"], context["future_shades"] = fill(cells, past, load, instant)
+    opened = next((cell for cell in cells if cell.is_now), cells[0])
+    query = request.GET.copy()
+    for name in ("at", "span", "skip"):
+        query.pop(name, None)
+    context |= {
+        "days": days,
+        "weeks": [days[index : index + 7] for index in range(0, count, 7)],
+        "load": load,
+        "peak": load.peak(start, end),
+        "chart": chart_of(load, days),
+        "busiest": [(minute, to_instant(minute.at)) for minute in load.busiest()],
+        "cell_link": f"?{query.urlencode()}{'&' if query else ''}",
+    }
+    context |= _agenda(request, now, scope, opened.start, opened.end - opened.start)
+    return render(request, "planning/calendar.html", context)
+
+
+def _chosen_date(request: Request) -> date | None:
+    try:
+        moment = parse_moment(text) if (text := text_in(request.GET, "date")) else None
+    except ValueError as error:
+        raise InvalidInput(str(error), "date") from None
+    if moment and not 1971 <= moment.year <= 9000:
+        raise InvalidInput("the year must be from 1971 to 9000", "date")
+    return moment.date() if isinstance(moment, datetime) else moment
+
+
+def _agenda(request: Request, now: datetime, scope: Scope, start: int, length: int) -> dict[str, Any]:
+    """For the span in the address, or else the one given."""
+    if at := number_in(request.GET, "at", END_OF_TIME - 400 * DAY):
+        start, length = at, number_in(request.GET, "span", 2 * DAY) or 3600
+    passed = number_in(request.GET, "skip", 10**6) or 0
+    found = agenda(now, start, start + length, scope, _LINES, passed)
+    return {
+        "agenda": found,
+        "opened": start,
+        "opened_at": to_datetime(start),
+        "opened_until": to_datetime(start + length),
+        "opened_length": length,
+        "is_whole_day": length > 6 * 3600,
+        "lines_before": max(0, passed - _LINES) if passed else None,
+        "lines_after": passed + _LINES if passed + _LINES < found.coming_total else None,
+    }
+
+
+urlpatterns = [path("calendar/", calendar, name="calendar")]

@@ -1,0 +1,57 @@
+"""Calendar feeds: the page that manages them, and the files that calendar programs fetch."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse, HttpResponseNotFound
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from schedapp.engine.access import Role
+from schedapp.engine.address import link_to
+from schedapp.engine.feeds import create_feed, feed_for, feeds_of, revoke_feed
+from schedapp.reports.clock import current_time
+from schedapp.reports.feed import DAYS, feed_text, scopes_in_words
+from schedapp.spec.problems import InvalidInput
+from schedapp.web.access import Request, needs
+from schedapp.web.actions import action
+from schedapp.web.typed import scope_in, text_in
+
+
+@needs(Role.VIEWER)
+@never_cache
+def feeds(request: Request) -> HttpResponse:
+    context: dict[str, Any] = {"typed": request.GET, "days": DAYS}
+    if request.method == "POST":
+        try:
+            made = create_feed(text_in(request.POST, "name"), scope_in(request.POST), request.actor, current_time())
+            context = {"made": made[0], "address": made[1], "days": DAYS}
+        except InvalidInput as error:
+            context |= {"typed": request.POST, "problems": {p.field or "name": p.message for p in error.problems}}
+    page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
+    context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}
+    return render(request, "planning/feeds.html", context, status=422 if "problems" in context else 200)
+
+
+@needs(Role.VIEWER)
+@action
+def revoke(request: Request, pk: int) -> str:
+    return f"The feed {revoke_feed(pk, request.actor, current_time())} is revoked."
+
+
+@needs(Role.NOBODY)
+@require_safe
+@never_cache
+def feed_file(request: Request, secret: str) -> HttpResponse:
+    if (feed := feed_for(secret)) is None:
+        return HttpResponseNotFound("There is no such feed.\n", content_type="text/plain")
+    return HttpResponse(feed_text(feed, current_time(), link_to("")), content_type="text/calendar; charset=utf-8")
+
+
+urlpatterns = [
+    path("feeds/", feeds, name="feeds"),
+    path("feeds/<int:pk>/revoke/", revoke, name="revoke-feed"),
+    path("feeds/<slug:secret>.ics", feed_file, name="feed-file"),
+]

@@ -1,0 +1,109 @@
+"""Skip one fire, pause until a date, and pause for maintenance."""
+
+from datetime import datetime
+from itertools import islice
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.engine.pause import end_pause, pause_triggers, skip_fire, start_maintenance
+from schedapp.reports.clock import current_time
+from schedapp.reports.one_off import skipped_fire, standing, triggers_under
+from schedapp.reports.upcoming import Pauses, coming_fires
+from schedapp.spec.moments import read_moment
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.wording import counted
+from schedapp.web.access import Request, needs
+from schedapp.web.actions import action
+from schedapp.web.typed import shown_zone, text_in, trigger_numbered
+from schedapp.web.wording import absolute
+
+_FIRES_SHOWN = 10
+_MOST_LISTED = 100
+
+
+def _posted_time(request: Request, name: str, after: datetime | None = None) -> datetime:
+    return read_moment(text_in(request.POST, name), name, shown_zone(), after=after)
+
+
+def _controls(request: Request, pk: int) -> HttpResponse:
+    trigger, now = trigger_numbered(pk), current_time()
+    fires = list(islice(coming_fires(trigger, now, Pauses(now), skipped_too=True), _FIRES_SHOWN))
+    return render(request, "planning/one_off.html", {"now": now, "trigger": trigger, "fires": fires})
+
+
+@action
+def _skip(request: Request, pk: int) -> str:
+    trigger, due, now = trigger_numbered(pk), _posted_time(request, "due"), current_time()
+    if request.POST.get("undo"):
+        end_pause(skipped_fire(trigger, due, now), request.actor, now)
+        return f"{trigger} no longer skips {absolute(due)}."
+    skip_fire(trigger, due, request.actor, now)
+    return f"{trigger} will skip {absolute(due)}."
+
+
+@action
+def _pause_until(request: Request, pk: int) -> str:
+    trigger, now = trigger_numbered(pk), current_time()
+    pause_triggers([trigger], request.actor, now, until := _posted_time(request, "until", now))
+    return f"{trigger} is paused until {absolute(until)}."
+
+
+@needs(Role.OPERATOR)
+def skip(request: Request, pk: int) -> HttpResponse:
+    return (_skip if request.method == "POST" else _controls)(request, pk)
+
+
+@needs(Role.OPERATOR)
+def pause_until(request: Request, pk: int) -> HttpResponse:
+    return (_pause_until if request.method == "POST" else _controls)(request, pk)
+
+
+@needs(Role.VIEWER)
+def maintenance(request: Request) -> HttpResponse:
+    now, problems = current_time(), {}
+    if request.method == "POST":
+        request.actor.require(Role.OPERATOR)
+        try:
+            return _begin_maintenance(request, now)
+        except InvalidInput as error:
+            problems = {problem.field: problem.message for problem in error.problems}
+    context = {
+        "now": now,
+        "pauses": standing("maintenance", now)[:_MOST_LISTED],
+        "skipped": standing("skipped_by_hand", now).select_related("trigger__job")[:_MOST_LISTED],
+        "problems": problems,
+        "zone": shown_zone().key,
+    }
+    return render(request, "planning/maintenance.html", context, status=422 if problems else 200)
+
+
+def _begin_maintenance(request: Request, now: datetime) -> HttpResponse:
+    start = max(_posted_time(request, "start", now), now) if text_in(request.POST, "start") else now
+    until, label = _posted_time(request, "until", start), text_in(request.POST, "label")
+    start_maintenance(request.actor, now, until, start=start, label=label, note=text_in(request.POST, "note"))
+    covered = triggers_under(label)
+    span = f"{f'from {absolute(start)} ' if start > now else ''}until {absolute(until.replace(microsecond=0))}"
+    report = messages.success if covered else messages.warning
+    report(request, f"The maintenance pause covers {counted(covered, 'trigger')} {span}.")
+    return redirect("/maintenance/")
+
+
+@needs(Role.OPERATOR)
+@action
+def end_maintenance(request: Request, pk: int) -> str:
+    if (pause := standing("maintenance", now := current_time()).filter(pk=pk).first()) is None:
+        raise InvalidInput("That maintenance pause is already over.")
+    end_pause(pause, request.actor, now)
+    return "The maintenance pause is over." if pause.start <= now else "The maintenance pause is called off."
+
+
+urlpatterns = [
+    path("triggers/<int:pk>/skip/", skip, name="skip-fire"),
+    path("triggers/<int:pk>/pause-until/", pause_until, name="pause-until"),
+    path("maintenance/", maintenance, name="maintenance"),
+    path("maintenance/<int:pk>/end/", end_maintenance, name="end-maintenance"),
+]

@@ -1,0 +1,39 @@
+"""Values typed into the planning pages' forms and addresses."""
+
+from zoneinfo import ZoneInfo
+
+from django.http import Http404, QueryDict
+from django.utils import timezone
+
+from schedapp.models import Trigger
+from schedapp.reports.planned import Scope
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.zones import get_zone
+
+
+def shown_zone() -> ZoneInfo:
+    return get_zone(timezone.get_current_timezone_name())
+
+
+def text_in(values: QueryDict, name: str) -> str:
+    """Without what no name holds and no database takes."""
+    return "".join(letter for letter in values.get(name, "")[:1000] if letter.isprintable()).strip()
+
+
+def number_in(values: QueryDict, name: str, most: int = 2**62) -> int | None:
+    text = text_in(values, name)
+    return int(text) if text.isascii() and text.isdigit() and int(text) <= most else None
+
+
+def scope_in(values: QueryDict) -> Scope:
+    try:
+        return Scope.of(text_in(values, "job"), text_in(values, "label"))
+    except Http404 as error:
+        raise InvalidInput(str(error), "job") from None
+
+
+def trigger_numbered(key: int | None, *, deleted_too: bool = False) -> Trigger:
+    triggers = Trigger.objects.all() if deleted_too else Trigger.objects.live()
+    if (trigger := triggers.select_related("job", "schedule").filter(pk=key or 0).first()) is None:
+        raise Http404("There is no such trigger.")
+    return trigger

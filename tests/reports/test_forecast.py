@@ -1,0 +1,138 @@
+from random import Random
+
+from django.db import connection
+
+from schedapp.engine.pause import pause_triggers
+from schedapp.models import Trigger, sql
+from schedapp.reports.agenda import agenda
+from schedapp.reports.clock_changes import coming_changes
+from schedapp.reports.forecast import forecast
+from schedapp.reports.planned import Scope
+from schedapp.reports.quieter import quieter_minute
+from schedapp.reports.volume import Volume, volumes
+from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.instants import to_instant
+from schedapp.timetable.tally import Tally
+from tests.support.planning import add_worker
+from tests.support.world import ADMIN, utc
+
+
+def deploy(world, **triggers):
+    jobs = [{"name": name, "shell": "true", "triggers": [{"name": "t", **keys}]} for name, keys in triggers.items()]
+    world.deploy({"jobs": jobs})
+
+
+def at(text):
+    return to_instant(utc(f"2026-06-01 {text}"))
+
+
+def run_for(world, start, duration):
+    world.tick(f"2026-06-01 {start}")
+    attempts = world.claim()
+    world.set(f"+{duration}").finish(attempts)
+
+
+def test_a_tally_adds_up_each_place():
+    random, tally = Random(0), Tally()
+    added = [(random.getrandbits(100), random.randint(1, 900)) for _ in range(200)]
+    for mask, times in added:
+        tally.add(mask, times)
+    assert tally.totals(90) == [sum(times for mask, times in added if mask >> place & 1) for place in range(90)]
+
+
+def test_concurrency_comes_from_real_durations(world):
+    deploy(world, slow={"cron": "10 * * * *"}, quick={"cron": "12 13 * * *"})
+    run_for(world, "12:10", "3m30s")
+    add_worker(world.now, slots=1)
+    load = forecast(world.now, at("13:09"), at("13:16"))
+    assert load.running == [0, 1, 1, 2, 1, 0, 0]
+    assert (load.capacity, load.minutes_over_capacity(), load.unmeasured) == (1, 1, 1)
+    assert [(f"{minute.at:%H:%M}", minute.running) for minute in load.busiest()] == [("13:12", 2), ("13:10", 1)]
+    assert forecast(world.now, at("13:13"), at("13:15")).running == [1, 0]
+
+
+def test_runs_pile_up_only_where_overlap_is_allowed(world):
+    deploy(world, one={"cron": "* * * * *"}, many={"cron": "* * * * *", "overlap": "allow"})
+    run_for(world, "12:01", "5m")
+    assert forecast(world.now, at("13:00"), at("13:02"), Scope.of("one")).running == [1, 1]
+    assert forecast(world.now, at("13:00"), at("13:02"), Scope.of("many")).running == [5, 5]
+
+
+def test_a_run_under_way_counts_until_it_should_end(world):
+    deploy(world, job={"cron": "10 * * * *"})
+    run_for(world, "12:10", "3m")
+    world.tick("2026-06-01 13:10")
+    world.claim()
+    assert forecast(world.set("+1m").now, at("13:00"), at("13:15")).running == [1, 1, 0, 0]
+
+
+def test_a_trigger_that_fires_every_second_is_one_line_and_one_slot(world):
+    deploy(world, job={"every": "1s"})
+    start = to_instant(world.now)
+    assert set(forecast(world.now, start, start + 7 * 86_400).running) == {1}
+    assert [entry.count for entry in agenda(world.now, at("13:00"), at("14:00")).coming] == [3600]
+
+
+def test_past_volume_counts_runs_and_failures_but_not_skips(world):
+    deploy(world, a={"cron": "30 * * * *", "labels": {"team": "a"}}, b={"cron": "45 * * * *", "missed": "skip"})
+    world.tick("2026-06-01 12:30")
+    world.finish(world.claim(), "failed")
+    world.work("2026-06-01 13:30")
+    world.work("2026-06-01 13:45")
+    edges = [at("12:00"), at("13:00"), at("14:00")]
+    assert volumes(edges) == [Volume(1, 1), Volume(2, 0)]
+    assert volumes(edges, Scope.of(label="team=a")) == [Volume(1, 1), Volume(1, 0)]
+    assert volumes(edges, Scope.of("b")) == [Volume(0, 0), Volume(1, 0)]
+
+
+def test_a_quieter_minute_is_suggested_only_for_a_crowded_one(world):
+    deploy(world, a={"cron": "0 * * * *"}, b={"cron": "0,1 9 * * *"})
+
+    def suggestion(cron, **options):
+        spec = ScheduleSpec.parse({"cron": cron})
+        found = quieter_minute(spec, spec.timetable(0), world.now, **options)
+        return found and found.cron
+
+    assert [suggestion(cron) for cron in ("@daily", "0 9 * * *", "5 0 9 1 * ?")] == [None, "2 9 * * *", "5 2 9 1 * ?"]
+    assert suggestion("0 9 * * *", trigger_id=world.trigger("b").pk) is None
+
+
+def test_the_clock_change_report_says_what_each_affected_trigger_will_do(world):
+    new_york = {"timezone": "America/New_York"}
+    deploy(
+        world.set("2027-03-01"),
+        shifts={"cron": "30 2 * * *", **new_york},
+        skips={"cron": "30 2 * * SUN", "on_gap": "skip", "timezone": "America/Chicago"},
+        safe={"cron": "0 9 * * *", **new_york},
+        spent={"cron": "30 2 * * *", "max_fires": 2, **new_york},
+        tokyo={"cron": "30 2 * * *", "timezone": "Asia/Tokyo"},
+    )
+    assert coming_changes(world.now, days=13) == []
+    spring, autumn = coming_changes(world.now)
+    assert spring.summary == (
+        "Clocks go forward 1 hour in America/Chicago and America/New_York on Sun 14 Mar 2027, which affects 2 triggers."
+    )
+    outcomes = {trigger.job: effect.outcome for trigger, effect in spring.effects}
+    assert outcomes == {"shifts": "This runs at 03:00 EDT.", "skips": "That run is skipped."}
+    assert (spring.unaffected, autumn.affected) == (1, 0)
+    pause_triggers(Trigger.objects.all(), ADMIN, world.now)
+    assert coming_changes(world.now)[0].affected == 0
+
+
+def test_the_planning_pages_ask_no_more_queries_of_more_rows(stopped_clock, pages, monkeypatch):
+    world, client, asked, query = stopped_clock, pages("operator"), [], sql.query
+    monkeypatch.setattr(sql, "query", lambda *arguments: asked.append(1) or query(*arguments))
+
+    def counts(size):
+        keys = {"cron": "*/5 1,12 * * *", "timezone": "Europe/London"}
+        deploy(world, **{f"job{number}": keys for number in range(size)})
+        world.work("+5m")
+        for path in ("calendar/", "calendar/?view=month", "calendar/?view=agenda", "clock-changes/", "why/"):
+            asked.clear()
+            with connection.execute_wrapper(lambda execute, *arguments: asked.append(1) or execute(*arguments)):
+                assert client.get(f"/{path}").status_code == 200
+            yield len(asked)
+
+    world.set("2026-06-01 11:00")
+    few = list(counts(2))
+    assert all(more <= fewer for more, fewer in zip(counts(20), few, strict=True))

@@ -1,0 +1,132 @@
+import re
+from datetime import date
+from urllib.parse import urlsplit
+
+import pytest
+from django.test import Client
+from icalendar import Calendar
+
+from schedapp.models import Event, Feed, Pause
+from schedapp.reports import feed as feed_report
+from schedapp.timetable.days import to_day
+from schedapp.timetable.zones import get_zone
+from schedapp.web.calendar_grid import days_from
+from tests.support.world import utc
+
+JOBS = """
+calendars: {us: {holidays: US}}
+jobs:
+  - {name: report, shell: "true", labels: {team: data}, triggers: [{name: t, cron: "0 9 * * *", calendar: us}]}
+  - {name: poll, shell: "true", triggers: [{name: t, every: 1s}]}
+"""
+
+
+@pytest.fixture
+def world(world):
+    world.deploy(JOBS)
+    return world
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "odd_hours"),
+    [
+        ("America/New_York", "2027-03-14", {2: []}),
+        ("America/New_York", "2027-11-07", {1: [60, 60]}),
+        ("Australia/Lord_Howe", "2027-04-04", {1: [60, 30]}),
+        ("Australia/Lord_Howe", "2027-10-03", {2: [30]}),
+        ("Asia/Kathmandu", "2027-03-14", {}),
+    ],
+)
+def test_a_missing_hour_has_no_cell_and_a_repeated_one_has_two(zone, day, odd_hours):
+    [found] = days_from(to_day(date.fromisoformat(day)), 1, get_zone(zone), by_hour=True)
+    minutes = {hour: [cell.length // 60 for cell in cells] for hour, cells in enumerate(found.hours)}
+    assert minutes == {hour: odd_hours.get(hour, [60]) for hour in range(24)}
+
+
+def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(stopped_clock, pages):
+    text = pages("viewer").get("/calendar/?view=agenda&date=2026-06-19").text
+    assert "Juneteenth" in text and 'class="struck"' in text and "86,400 times" in text
+    assert "/skip/" not in text
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/calendar/?date=soon", 422),
+        ("/calendar/?date=9998-12-31&view=month", 422),
+        ("/calendar/?date=9000-12-31&view=month", 200),
+        ("/calendar/?date=1971-01-01", 200),
+        ("/calendar/?job=nope", 422),
+        ("/calendar/?label=%00&view=x&at=99999999999999999999&span=-1&skip=x", 200),
+        ("/clock-changes/?change=x&page=x", 200),
+        ("/why/?trigger=99999999999999999999", 404),
+        ("/why/?q=%00%25", 200),
+        ("/why/?trigger={id}&at=<b>", 422),
+        ("/why/?trigger={id}&at=1970-01-01", 200),
+        ("/why/?trigger={id}&at=9998-12-31", 200),
+        ("/why/?trigger={id}&at=2026-06-02T09:00:00%2B00:00", 200),
+    ],
+)
+def test_odd_addresses_get_an_answer(stopped_clock, pages, path, status):
+    assert pages("viewer").get(path.format(id=stopped_clock.trigger("report").pk)).status_code == status
+
+
+def test_a_viewer_can_make_no_one_off_change(stopped_clock, pages, api):
+    key, body = stopped_clock.trigger("report").pk, {"due": "2026-06-02 09:00", "until": "2h", "trigger": "report"}
+    for path in (f"/triggers/{key}/skip/", f"/triggers/{key}/pause-until/", "/maintenance/", "/maintenance/1/end/"):
+        assert pages("viewer").post(path, body).status_code == 403
+    for path in ("skipped-fires", "maintenance"):
+        assert api("viewer").post(f"/api/v1/{path}", body, "application/json").status_code == 403
+    assert not Pause.objects.exists()
+
+
+def test_a_maintenance_pause_for_a_label_ends_by_itself(stopped_clock, pages):
+    world, client = stopped_clock, pages("operator")
+    refused = client.post("/maintenance/", {"until": "2020-01-01", "note": "Upgrade"})
+    assert refused.status_code == 422 and 'value="Upgrade"' in refused.text
+    assert "covers 1 trigger" in client.post("/maintenance/", {"until": "1d", "label": "team=data"}, follow=True).text
+    world.work("2026-06-02 09:00")
+    world.work("2026-06-03 09:00")
+    assert world.history("report") == ["09:00 skipped", "09:00 succeeded"]
+
+
+def make_feed(client, **fields):
+    text = client.post("/feeds/", {"name": "Jobs", **fields}).text
+    return urlsplit(re.search(r'data-copy="([^"]+)"', text)[1]).path
+
+
+def events_of(path):
+    reply = Client().get(path)
+    assert reply["Content-Type"].startswith("text/calendar")
+    return Calendar.from_ical(reply.content).events
+
+
+def test_a_feed_lists_what_will_really_run(stopped_clock, pages):
+    client = pages("operator")
+    client.post(f"/triggers/{stopped_clock.trigger('report').pk}/skip/", {"due": "2026-06-03T09:00Z"})
+    starts = [event.start for event in events_of(make_feed(client, label="team"))]
+    assert starts[:2] == [utc("2026-06-02 09:00"), utc("2026-06-04 09:00")]
+    assert len(starts) == 28 and utc("2026-06-19 09:00") not in starts
+    frequent = events_of(make_feed(client, job="poll"))
+    assert (frequent[1]["summary"], frequent[1].start) == ("poll/t: 86,400 runs", date(2026, 6, 2))
+    assert len({event["uid"] for event in frequent}) == 31
+
+
+def test_a_full_feed_says_so(stopped_clock, pages, monkeypatch):
+    monkeypatch.setattr(feed_report, "MOST_EVENTS", 3)
+    events = events_of(make_feed(pages("viewer")))
+    assert len(events) == 4 and "This feed is full" in events[-1]["summary"]
+
+
+def test_a_feed_stops_when_revoked_or_its_owner_is_disabled(stopped_clock, pages, user_with):
+    path, owner = make_feed(pages("viewer")), user_with("viewer")
+    secret, revoke = path.removeprefix("/feeds/").removesuffix(".ics"), f"/feeds/{Feed.objects.get().pk}/revoke/"
+    assert secret not in f"{[*Feed.objects.values(), *Event.objects.values()]}{pages('viewer').get('/feeds/').text}"
+    pages("editor").post(revoke)
+    assert events_of(path)
+    for active, status in ((False, 404), (True, 200)):
+        owner.is_active = active
+        owner.save()
+        assert Client().get(path).status_code == status
+    pages("viewer").post(revoke)
+    assert Client().get(path).status_code == 404
