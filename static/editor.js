@@ -53,8 +53,8 @@
     }
     const echo = document.getElementById("echo");
     if (echo) {
-      const warning = outlook.querySelector(".card p")?.textContent;
-      echo.textContent = isStale ? "" : [outlook.querySelector(".sentence")?.textContent, warning].filter(Boolean).join(". ");
+      const lines = isStale ? [] : outlook.querySelectorAll(".sentence, .banner.warning p");
+      echo.textContent = [...lines].map((line) => line.textContent).join("\n");
     }
     const raw = outlook.querySelector("[data-raw]");
     if (raw && !isStale && !named("cron")[0]?.offsetParent) fill(JSON.parse(raw.dataset.raw));
@@ -71,12 +71,12 @@
       if (setter.closest("#preview")) document.getElementById("preview").focus({ preventScroll: true });
       changed();
     }
-    const fold = document.getElementById(`f-${target.dataset.field}`)?.closest("details");
-    if (fold) fold.open = true;
+    const control = document.getElementById(`f-${target.dataset.field}`);
+    for (const fold of form.querySelectorAll("details")) fold.open ||= fold.contains(control);
   });
 
   // Adding or removing a row redraws its section, whose folds stay as they were.
-  const foldKey = (fold) => fold.querySelector("[name]").name;
+  const foldKey = (fold) => fold.firstElementChild.firstChild.data + fold.querySelector("[name]").name;
   let openFolds = [];
   form.addEventListener("htmx:beforeSwap", () => (openFolds = [...form.querySelectorAll("details[open]")].map(foldKey)));
   form.addEventListener("htmx:afterSwap", ({ target }) => {

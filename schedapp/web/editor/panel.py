@@ -43,7 +43,8 @@ class Panel:
 
     @property
     def places(self) -> list[str]:
-        return [zone.key.rpartition("/")[2].replace("_", " ") for zone in self.zones]
+        """The schedule's own first."""
+        return [zone.key.rpartition("/")[2].replace("_", " ") for zone in [self.preview.table.zone, *self.zones]]
 
     @property
     def rows(self) -> list[pictures.FireRow]:

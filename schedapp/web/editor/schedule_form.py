@@ -164,7 +164,7 @@ class ScheduleForm:
 
     def _sections(self, shared: list[Option]) -> list[Section]:
         calendars = options(self._stored_calendars)
-        stored = Control("calendar", "Leave out the days of", "", "checks", WORDS, calendars, wide=True)
+        stored = Control("calendar", "Leave out the days of these calendars", "", "checks", WORDS, calendars, wide=True)
         days = [
             Control("holidays", "Leave out the holidays of", "", "select", options=places(), stored=False),
             Control("region", "State or region", placeholder="Optional, such as CA", stored=False),

@@ -101,7 +101,8 @@ class Fold(NamedTuple):
     @property
     def count(self) -> int:
         """How many of its settings are set."""
-        return sum(item.applies and item.text != item.control.default for item in self.fields)
+        settings = (item for item in self.fields if item.applies and item.control.key != "name")
+        return sum(item.text != item.control.default for item in settings)
 
     @property
     def applies(self) -> bool:
@@ -138,6 +139,14 @@ class Sheet:
     @property
     def folds(self) -> list[Fold]:
         return [Fold(title, [self.fields[control.name] for control in controls]) for title, controls in self.sections]
+
+    @property
+    def folded_count(self) -> int:
+        return sum(fold.count for fold in self.folds if fold.title)
+
+    @property
+    def has_folded_errors(self) -> bool:
+        return any(fold.has_errors for fold in self.folds if fold.title)
 
     def is_changed(self, name: str) -> bool:
         return _same_form(self.fields[name], self.texts[name]) != _same_form(self.fields[name], self.first[name])

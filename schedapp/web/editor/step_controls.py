@@ -80,7 +80,7 @@ WHEN = Control(
 )
 RETRIES = [
     Control("retries", "Retries", placeholder="0"),
-    Control("timeout", "Time limit", placeholder="None, or such as 10m"),
+    Control("timeout", "Time limit", placeholder="None, or 10m"),
     Control("retry_delay", "Wait before a retry", placeholder="30s"),
     Control("backoff", "Each wait grows by", placeholder="2 (times)"),
 ]
