@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from schedapp.spec.problems import did_you_mean
@@ -76,6 +75,8 @@ def database() -> dict[str, Any] | None:
     name, example = "SCHEDAPP_DATABASE_URL", "postgres://USER:PASSWORD@HOST:5432/NAME or sqlite:////path/to/file.db"
     if not (parts := address(name, ("sqlite", "postgres", "postgresql"), example)):
         return None
+    import environ
+
     found: dict[str, Any] = environ.Env.db_url_config(text(name))
     if found.get("NAME") in (None, "", ":memory:"):
         raise ImproperlyConfigured(f"{name} must name a database, as in {example}")

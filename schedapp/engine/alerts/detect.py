@@ -21,7 +21,7 @@ CURSOR = "alerts_cursor"
 CURSOR_LAG = timedelta(minutes=5)
 KEPT_FOR = timedelta(days=30)
 SKIPS_IN_A_ROW = 3
-_BATCH = 300
+_BATCH = 500
 
 # A cheap sieve in SQL, so that a run with nothing to tell is never loaded. The rules themselves are judged in Python.
 _MENTIONS = """EXISTS (SELECT 1 FROM schedapp_job j JOIN schedapp_revision v ON v.id = j.revision_id
@@ -35,7 +35,7 @@ _ENDS = f"""SELECT r.id FROM schedapp_run r WHERE r.finished_at >= ? AND (
         OR r.finished_at - r.scheduled_for > {SECOND} AND {_MENTIONS.format('_after"')}
     ) AND NOT EXISTS (SELECT 1 FROM schedapp_noticed n WHERE n.finished_at = r.finished_at AND n.run_id = r.id)
     ORDER BY r.finished_at LIMIT {_BATCH}"""
-_RECOVERIES = f"""SELECT min(r.id) FROM schedapp_run r CROSS JOIN schedapp_incident i
+_RECOVERIES = f"""SELECT min(r.id), i.id FROM schedapp_run r CROSS JOIN schedapp_incident i
     WHERE r.finished_at >= ? AND r.state = 'succeeded' AND i.job_id = r.job_id AND i.occasion = 'failed'
         AND (i.trigger_id = 0 OR i.trigger_id = r.trigger_id) AND r.finished_at > i.last_at
     GROUP BY i.id LIMIT {_BATCH}"""
@@ -79,21 +79,38 @@ def _tell_of_ends(router: Router, since: datetime | None, now: datetime) -> None
         cursor = _cursor(now)
         return to_micros(max(cursor, since or cursor))
 
-    # Each is asked without the lock first, and again under it, where no other scheduler can be doing the same.
-    while sql.query(_ENDS, start(), any_output):
+    # Runs are read and judged without the write lock. Under it, what another scheduler got to first is left out.
+    while runs := _load(sql.query(_ENDS, start(), any_output)):
+        findings = [found for run in runs for found in _findings_of_end(router, run)]
         with writing():
-            runs = _load(sql.query(_ENDS, start(), any_output))
-            announce([found for run in runs for found in _findings_of_end(router, run)], now)
-            Noticed.objects.bulk_create(Noticed(run_id=run.pk, finished_at=run.finished_at or now) for run in runs)
-    while Incident.objects.filter(occasion="failed").exists() and sql.query(_RECOVERIES, start()):
+            new = _notice(runs, _cursor(now))
+            announce([found for found in findings if found.run.pk in new], now)
+    while Incident.objects.filter(occasion="failed").exists() and (ends := sql.query(_RECOVERIES, start())):
+        successes = {run.pk: run for run in _load([(run_id,) for run_id, _ in ends])}
+        routes = {key: _routes(router, run, "recovered") for key, run in successes.items()}
         with writing():
-            runs = _load(sql.query(_RECOVERIES, start()))
-            announce([found for run in runs for found in _recoveries(router, run)], now)
+            incidents, findings = Incident.objects.in_bulk([key for _, key in ends]), []
+            # An incident ends whether or not anybody wants to hear of that.
+            Incident.objects.filter(pk__in=incidents).delete()
+            for run_id, key in ends:
+                for route in routes.get(run_id, ()) if key in incidents else ():
+                    if route.audience == incidents[key].audience:
+                        findings.append(Finding(successes[run_id], "recovered", route, incident=incidents[key]))
+            announce(list({found.key: found for found in findings}.values()), now)
+
+
+def _notice(runs: list[Run], cursor: datetime) -> set[int]:
+    """Records these ends. Returns the runs whose ends had not been dealt with."""
+    ends = {(run.pk, to_micros(run.finished_at)) for run in runs if run.finished_at and run.finished_at >= cursor}
+    statement = "SELECT run_id, finished_at FROM schedapp_noticed WHERE finished_at IN ?"
+    ends -= set(sql.query(statement, list({at for _, at in ends})))
+    sql.insert("schedapp_noticed", ("run_id", "finished_at"), list(ends))
+    return {key for key, _ in ends}
 
 
 def _findings_of_end(router: Router, run: Run) -> Iterator[Finding]:
-    ended = run.finished_at
-    assert ended
+    if not (ended := run.finished_at):
+        return  # It has just been cleared.
     skips = max(run.count, run.trigger.skips_in_a_row) if run.trigger and run.cause == OVERLAP else 0
     happened = {
         "failed": run.state == "failed",
@@ -119,18 +136,6 @@ def _judge(run: Run, occasion: str, route: Route, at: datetime) -> Finding | Non
     if occasion == "output" and not run.attempts.filter(chunks__isnull=False).exists():
         return None
     return Finding(run, occasion, route)
-
-
-def _recoveries(router: Router, run: Run) -> Iterator[Finding]:
-    """Closes the incidents that this success ends, whether or not anybody wants to hear of it."""
-    ended = Incident.objects.filter(
-        job_id=run.job_id, occasion="failed", trigger_id__in={0, run.trigger_id or 0}, last_at__lt=run.finished_at
-    )
-    incidents = {incident.audience: incident for incident in ended}
-    ended.delete()
-    for route in _routes(router, run, "recovered"):
-        if incident := incidents.get(route.audience):
-            yield Finding(run, "recovered", route, incident=incident)
 
 
 def _tell_of_unfinished(router: Router, now: datetime) -> None:
