@@ -1,7 +1,6 @@
 """The scheduler's loop: sleep until something is due, tick, and do the housekeeping in between."""
 
 import logging
-import os
 import select
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.checkpoints import Checkpoints
@@ -58,7 +58,7 @@ class Scheduler:
             _Chore(900, self._start_pruning),
             *more_chores,
         ]
-        if url := os.environ.get("SCHEDAPP_HEARTBEAT_URL"):
+        if url := settings.SCHEDAPP_HEARTBEAT_URL:
             self._chores.append(_Chore(PING_SECONDS, lambda _: ping(url)))
         self._pruning: Iterator[None] | None = None
 

@@ -160,9 +160,11 @@ def test_wait_for_a_run_that_has_already_succeeded_or_never_does(world):
     assert world.steps() == {"wait": "timed_out", "go": "upstream_failed"}
 
 
-def test_wait_for_follows_a_renamed_job(world):
-    world.deploy(UPSTREAM % "{job: up, offset: 30m}")
-    world.deploy("jobs: [{name: upstream, renamed_from: up, shell: a, triggers: [{name: t, cron: '0 13 * * *'}]}]")
-    world.work("2026-06-01 13:00")
-    world.work("2026-06-01 13:30")
+def test_a_run_that_is_already_waiting_follows_a_renamed_job(world):
+    definitions = UPSTREAM % "{job: up, offset: 30m}"
+    world.deploy(definitions)
+    world.tick("2026-06-01 13:00")
+    world.tick("2026-06-01 13:30")
+    world.deploy(definitions.replace("name: up", "name: new\n    renamed_from: up").replace("job: up", "job: new"))
+    world.work()
     assert world.history() == ["13:30 succeeded"]

@@ -45,7 +45,7 @@ def test_status_and_metrics_need_a_token_and_count_the_queue(world, api, client)
     assert samples["schedapp_processes", "scheduler"] == 0
 
 
-def test_a_ticking_scheduler_pings_the_heartbeat_address(world, monkeypatch):
+def test_a_ticking_scheduler_pings_the_heartbeat_address(world, settings):
     paths = []
 
     class Monitor(BaseHTTPRequestHandler):
@@ -55,7 +55,7 @@ def test_a_ticking_scheduler_pings_the_heartbeat_address(world, monkeypatch):
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Monitor) as server:
-        monkeypatch.setenv("SCHEDAPP_HEARTBEAT_URL", f"http://127.0.0.1:{server.server_port}/ping/abc")
+        settings.SCHEDAPP_HEARTBEAT_URL = f"http://127.0.0.1:{server.server_port}/ping/abc"
         listener = threading.Thread(target=server.handle_request, daemon=True)
         listener.start()
         Scheduler().turn(world.now)
