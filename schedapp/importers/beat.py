@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+from unicodedata import normalize
 from urllib.parse import urlsplit
 
 from schedapp.importers.result import SECRET_WORD, Imported, filled
@@ -70,7 +71,7 @@ def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now
             found.warn(entry.name, "its arguments look like they hold a password, which would be stored as plain text")
         connector = {"type": "celery", "config": filled(config | {"broker": None if is_secret else options.broker})}
         job = {
-            "name": re.sub(r"[^\w.:@+-]+", "-", entry.name)[:190].strip(".:@+-") or "task",
+            "name": re.sub(r"[^\w.:@+-]+", "-", normalize("NFC", entry.name))[:190].strip(".:@+-") or "task",
             "description": entry.description,
             "connector": connector | ({"secrets": {"broker": "BROKER_URL"}} if is_secret else {}),
             "secrets": (is_secret and {"BROKER_URL": BROKER_SECRET}) or None,
@@ -139,4 +140,4 @@ def _field(text: str, values: list[int], ours: cron_fields.Field) -> str:
 
 def _moment(text: str | None) -> datetime | None:
     moment = datetime.fromisoformat(str(text)).replace(microsecond=0) if text else None
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 from schedapp.spec.definitions import MAX_JOBS
 from schedapp.spec.job import JobSpec
@@ -67,4 +68,4 @@ def filled(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def slug(text: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", text.lower()))[:60].strip("-")
+    return "-".join(re.findall(r"[^\W_]+", normalize("NFC", text).lower()))[:60].strip("-")

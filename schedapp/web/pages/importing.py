@@ -59,7 +59,7 @@ def _shown(found: Imported, now: datetime) -> dict[str, Any]:
     others = []
     for notice in found.notices:
         if notice.place in rows:
-            rows[notice.place]["notes"].append(notice.message)
+            rows[notice.place]["notes"].append(f"{notice.message}.")
         else:
             others.append(notice)
     is_whole = len(found.jobs) <= _MOST_SHOWN
