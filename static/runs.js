@@ -12,7 +12,14 @@
     byId("log").scrollTop = top;
     lastTop = byId("log").scrollTop;
   }
+  // The log fills what the window has left below the summary, so that its newest line is in view.
+  function fit() {
+    const log = byId("log");
+    log?.style.setProperty("--room", `${innerHeight - log.getBoundingClientRect().top - scrollY - 48}px`);
+  }
+  addEventListener("resize", fit);
   function follow() {
+    fit();
     const log = byId("log");
     if (!log || !byId("follow").checked || byId("log-search").value) return;
     if (log.childElementCount > MOST_LINES) dropOldest(log);
@@ -29,6 +36,7 @@
     htmx.process(button);
   }
   function openLog() {
+    fit();
     const target = byId("log")?.querySelector(".target");
     if (target) scrollLog(target.offsetTop - 80);
     else follow();
@@ -136,5 +144,5 @@
   openLog();
   showChosenRun();
   const step = document.querySelector(".gantt-row[aria-current]");
-  step?.parentElement.scrollTo(0, step.offsetTop - 112);
+  step?.parentElement.scrollTo(0, step.offsetTop - 84);
 })();

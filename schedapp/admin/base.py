@@ -25,7 +25,7 @@ Facts = dict[str, object]
 
 
 def shown_time(moment: datetime | None) -> str | None:
-    return moment and f"{timezone.localtime(moment):%a %Y-%m-%d %H:%M:%S %Z}"
+    return f"{timezone.localtime(moment):%a %Y-%m-%d %H:%M:%S %Z}" if moment else None
 
 
 def shown_labels(labels: dict[str, str]) -> str:

@@ -1,8 +1,7 @@
-"""A site of our own, because the default one collects users, groups and other tables that roles and audit must guard."""
+"""A site of our own: the default one collects users, groups and other tables that roles and audit must guard."""
 
 from typing import Any
 
-from django.contrib import admin
 from django.contrib.admin.sites import AdminSite
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -24,7 +23,7 @@ class Site(AdminSite):
 
     def __init__(self) -> None:
         super().__init__("admin")
-        self.disable_action(admin.actions.delete_selected.__name__)  # It would delete rows behind the engine's back.
+        self.disable_action("delete_selected")  # It would delete rows behind the engine's back.
 
     def has_permission(self, request: HttpRequest) -> bool:
         return actor_of(request).role >= Role.VIEWER

@@ -85,7 +85,8 @@ class Gantt:
         bars = "".join(self._bar(attempt) for attempt in attempts if attempt.pk in self._drawn)
         chosen = ' aria-current="true"' * (name == self.selected)
         return (
-            f'<a class="gantt-row" href="?step={quote(name)}"{chosen}>{mark}<span class="truncate">{escape(name)}</span>'
+            f'<a class="gantt-row" href="?step={quote(name)}"{chosen}>{mark}'
+            f'<span class="truncate">{escape(name)}</span>'
             f'<svg aria-hidden="true">{lines}{bars}</svg><span class="muted right">{took}</span></a>'
         )
 

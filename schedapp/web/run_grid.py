@@ -41,10 +41,9 @@ class RunGrid:
         }
         rows = []
         for name in self.page:
+            heading = f'<span class="grid-name" title="{escape(name)}">{escape(name)}</span>'
             cells = "".join(_cell(run, name, states.get((run.pk, name))) for run in self.runs)
-            rows.append(
-                f'<div class="grid-row"><span class="grid-name" title="{escape(name)}">{escape(name)}</span>{cells}</div>'
-            )
+            rows.append(f'<div class="grid-row">{heading}{cells}</div>')
         return SafeString("".join(rows))
 
     def _seconds(self, run: Run) -> float:
@@ -56,8 +55,9 @@ class RunGrid:
         label = f"{run.count:,} due times {run.state}, from" if run.count > 1 else f"Run {run.pk} {run.state},"
         label += f" {wording.absolute(run.scheduled_for)}{f', {wording.duration(seconds)}' * bool(run.started_at)}"
         return (
-            f'<a class="grid-bar is-{run.state}" href="?run={run.pk}" data-run="{run.pk}" aria-label="{label}" data-tip>'
-            f'<svg aria-hidden="true"><rect x="3" y="{BAR_HEIGHT - height}" width="14" height="{height}" rx="2"/></svg></a>'
+            f'<a class="grid-bar is-{run.state}" href="?run={run.pk}" data-run="{run.pk}"'
+            f' aria-label="{label}" data-tip><svg aria-hidden="true">'
+            f'<rect x="3" y="{BAR_HEIGHT - height}" width="14" height="{height}" rx="2"/></svg></a>'
         )
 
 

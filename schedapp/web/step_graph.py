@@ -49,7 +49,8 @@ class Node:
         named = ", ".join(needs[:_MOST_NAMED]) + f" and {len(needs) - _MOST_NAMED} more" * (len(needs) > _MOST_NAMED)
         label = escape(f"{self.step.name}: {self.note}{f'. Needs {named}' * bool(needs)}")
         return (
-            f'<g transform="translate({self.x} {self.y})" data-key="{self.key}" role="img" aria-label="{label}" data-tip>'
+            f'<g transform="translate({self.x} {self.y})" data-key="{self.key}"'
+            f' role="img" aria-label="{label}" data-tip>'
             f'<rect width="{self.width}" height="{STEP_HEIGHT}" rx="6"/>'
             f'<text x="12" y="19">{escape(self.label)}</text><text x="12" y="34">{self.note}</text></g>'
         )
@@ -108,7 +109,7 @@ def _boxes(plan: Plan) -> list[Box]:
     alike: dict[object, list[StepSpec]] = defaultdict(list)
     for step in plan.in_order():
         alike[frozenset(step.needs), frozenset(plan.followers[step.name])].append(step)
-    boxes, box_of = [], dict[str, Box]()
+    boxes, box_of = list[Box](), dict[str, Box]()
     for steps in alike.values():
         steps.sort(key=lambda step: written[step.name])
         for members in [steps] if len(steps) >= _SMALLEST_GROUP else [[step] for step in steps]:
@@ -195,5 +196,5 @@ def _nodes(box: Box) -> list[Node]:
 
 
 def _link(need: Box, box: Box) -> str:
-    bend = box.x - _COLUMN_GAP // 2
-    return f"M{need.x + need.width} {need.middle:g}C{bend} {need.middle:g} {bend} {box.middle:g} {box.x - 6} {box.middle:g}h6"
+    bend, start, end = box.x - _COLUMN_GAP // 2, need.middle, box.middle
+    return f"M{need.x + need.width} {start:g}C{bend} {start:g} {bend} {end:g} {box.x - 6} {end:g}h6"

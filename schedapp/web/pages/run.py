@@ -84,7 +84,8 @@ def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt
 def _stages(run: Run) -> list[dict[str, Any]]:
     """Each with the time that it took to get there from the one before."""
     times = {"Due": run.scheduled_for, "Queued": run.queued_at, "Started": run.started_at, "Finished": run.finished_at}
-    stages, previous = [], None
+    stages: list[dict[str, Any]] = []
+    previous: datetime | None = None
     for name, moment in times.items():
         after = moment - previous if moment and previous else None
         stages.append({"name": name, "after": after, "time": moment and _clock(moment, previous or moment)})
