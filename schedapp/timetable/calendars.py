@@ -89,6 +89,8 @@ def known_place(text: str) -> str:
     codes = {spelling.upper(): code for name, code, *others in COUNTRIES.values() for spelling in (name, code, *others)}
     if (code := codes.get(country.upper().replace(" ", ""))) is None:
         raise ValueError(f"no public holidays are known for {country[:60]!r}; use a country code such as US or GB-ENG")
+    if not region and code == "GB":  # Alone it is only the days that all four share, which nobody there keeps.
+        raise ValueError("the UK's public holidays differ by nation; use GB-ENG, GB-NIR, GB-SCT or GB-WLS")
     if not region:
         return str(code)
     entity = holidays.country_holidays(code)

@@ -77,6 +77,7 @@ def test_calendars_are_read_as_people_write_them():
     ("keys", "message"),
     [
         ({"holidays": "XX"}, "no public holidays are known"),
+        ({"holidays": "UK"}, "differ by nation"),
         ({"holidays": "GB-XX"}, "use one of ENG"),
         ({"weekends": ["caturday"]}, "not a day of the week"),
         ({"weekends": "mon tue wed thu fri sat sun"}, "no day of the week"),
