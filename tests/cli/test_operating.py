@@ -1,0 +1,169 @@
+"""Commands that act on jobs, triggers, runs and backfills."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from schedapp.models import Run
+
+JOBS = """
+    pools: {db: 0}
+    jobs:
+      - name: report
+        shell: "true"
+        labels: {team: data}
+        triggers: [{name: t, cron: "0 9 * * *", timezone: Asia/Tokyo, inputs: {region: eu}}]
+      - name: flow
+        description: "[bold]red\\e[31m\\nsecond line"
+        steps: [{name: a, shell: "true"}, {name: b, needs: a, shell: "true"}, {name: c, needs: b, shell: "true"}]
+"""
+
+
+@pytest.fixture(autouse=True)
+def deployed(terminal, world):
+    terminal.deploy(JOBS)
+    world.set(datetime.now(UTC) + timedelta(seconds=30))
+
+
+def drain(world, fail=()):
+    """As `world.work`, but with no scheduler, so that no trigger fires."""
+    done = []
+    while claimed := world.claim():
+        for attempt in claimed:
+            world.finish(attempt, *(("failed", "It broke.") if attempt.step_name in fail else ()))
+            done.append(attempt.step_name)
+    return done
+
+
+def test_lists_are_arrays_with_the_promised_keys(terminal):
+    terminal("run", "report/t")
+    promised = {
+        "jobs": "id name revision",
+        "triggers": "job name active next_fire_at",
+        "runs": "id job trigger state reason count scheduled_for interval_start interval_end started_at finished_at",
+    }
+    for group, keys in promised.items():
+        [row] = terminal.json(group, "list", "--label", "team=data")
+        assert set(keys.split()) <= row.keys()
+        assert terminal.json(group, "list", "--label", "team=data", "--label", "other") == []
+    assert terminal.json("triggers", "list")[0]["next_fire_at"].endswith("T00:00:00Z")
+
+
+def test_users_text_stays_text_and_on_one_line(terminal):
+    assert terminal("jobs", "list").out.splitlines()[1].endswith(r"[bold]red\x1b[31m second line")
+    assert "\x1b" not in terminal("jobs", "show", "flow").out + terminal("export").out
+    assert "\x1b" not in terminal("run", "flow", "--input", "\x1b[2J=1", status=2).err
+
+
+def test_inputs_are_json_unless_that_would_change_them(terminal):
+    given = ["n=5", "zip=007", "v=1.10", "list=[1, 2]", "text=a=b", 'quoted="5"', "nan=NaN"]
+    run = terminal.json("run", "report/t", *(f"--input={pair}" for pair in given))
+    typed = {"n": 5, "zip": "007", "v": "1.10", "list": [1, 2], "text": "a=b", "quoted": "5", "nan": "NaN"}
+    assert run["inputs"] == {"region": "eu"} | typed
+    assert terminal.json("run", "report", "--overwrite-cache")["settings"] == {"overwrite_cache": True}
+
+
+def test_a_waiting_run_says_what_for_and_can_be_cancelled(terminal):
+    key = terminal.json("run", "report")["id"]
+    assert terminal.json("runs", "list")[0]["reason"] == "No worker serves the queue default."
+    assert terminal.json("runs", "cancel", key)["state"] == "cancelled"
+    assert "already ended" in terminal("runs", "cancel", key, status=2).err
+
+
+def test_clear_and_mark(terminal, world):
+    key = terminal.json("run", "flow")["id"]
+    drain(world, fail=["b"])
+    for options, again in ((["--failed"], "bc"), (["--step", "c"], "c"), ([], "abc")):
+        assert "revision 1" in terminal("runs", "clear", key, *options).out
+        assert "".join(drain(world)) == again
+    assert "name one of a, b, c" in terminal("runs", "mark", key, "failed", status=2).err
+    assert terminal.json("runs", "mark", key, "failed", "--step", "c")["state"] == "failed"
+    assert "Marked failed" in terminal("runs", "show", key).out
+
+
+def test_waive(terminal, world):
+    world.set("2026-06-01 12:00").schedule({"depends_on_past": True}, cron="@hourly")
+    world.work("+1h", fail=["main"])
+    world.work("+1h")
+    waiting = terminal.json("runs", "list", "--job", "job", "--state", "queued")[0]
+    assert "previous due time" in waiting["reason"]
+    assert terminal.json("runs", "waive", waiting["id"])["attempts"][0]["state"] == "queued"
+
+
+def test_pause_until_is_in_the_triggers_zone_or_a_duration(terminal):
+    paused = terminal.json("triggers", "pause", "report/t", "--until", "2999-01-01 12:00")
+    assert (paused["active"], paused["resume_at"]) == (False, "2999-01-01T03:00:00Z")
+    assert paused["next_fire_at"] == "2999-01-02T00:00:00Z"
+    resumes = datetime.fromisoformat(terminal.json("triggers", "pause", "report", "--until", "2d")["resume_at"])
+    assert round((resumes - datetime.now(UTC)) / timedelta(hours=1)) == 48
+    assert len(terminal.json("triggers", "list", "--paused")) == 1
+    assert terminal.json("triggers", "resume", "report/t")["active"]
+
+
+def test_update_revert_and_version_conflicts(terminal):
+    version = terminal.json("jobs", "show", "report")["version"]
+    terminal("jobs", "update", "report", "--set", "retries=2", "--set", "env_vars.A=1", "--unset", "labels.team")
+    stale = terminal("triggers", "update", "report/t", "--every", "5m", "--version", version, status=2)
+    assert "since you opened it" in stale.err
+    assert "(every, cron)" in terminal("triggers", "update", "report/t", "--every", "5m").out
+    assert "+retries: 2" in terminal("jobs", "diff", "report", 2).out
+    terminal("jobs", "revert", "report", 1)
+    assert [row["number"] for row in terminal.json("jobs", "revisions", "report")] == [3, 2, 1]
+    assert terminal.json("jobs", "list", "--label", "team")[0]["revision"] == 3
+
+
+def test_delete_names_what_goes_needs_yes_and_keeps_history(terminal):
+    terminal("run", "report")
+    assert "trigger report/t\n  job report" in terminal("jobs", "delete", "report", status=2).err
+    terminal("jobs", "delete", "report", "--yes")
+    assert terminal.json("triggers", "list") == []
+    assert len(terminal.json("runs", "list", "--job", "report")) == 1
+
+
+def test_pools_and_calendars(terminal):
+    terminal("pools", "save", "db", "--set", "slots=4")
+    assert terminal("pools", "list").out.splitlines()[1].split()[:4] == ["db", "4", "0", "jobs.yaml"]
+    terminal("calendars", "save", "closed", "--set", "weekends=true")
+    terminal("triggers", "update", "report/t", "--set", "calendar=closed")
+    assert "still used by report/t" in terminal("calendars", "delete", "closed", "--yes", status=2).err
+    terminal("pools", "delete", "db", "--yes")
+    assert terminal.json("pools", "list") == []
+
+
+def test_backfill_dry_run_progress_and_cancel(terminal, world):
+    asked = ["backfill", "report/t", "--from", "2026-01-01", "--to", "2026-01-03"]
+    first, _, _ = terminal.json(*asked, "--dry-run")
+    assert (first["interval_start"], first["scheduled_for"]) == ("2025-12-31T00:00:00Z", "2026-01-01T00:00:00Z")
+    assert not Run.objects.exists()
+    terminal("triggers", "pause", "report/t")
+    key = terminal.json(*asked, "--concurrency", 2)["id"]
+    world.tick()
+    assert drain(world) == ["main", "main"]
+    assert "2 of 3" in terminal("backfills", "list").out
+    terminal("backfills", "cancel", key)
+    assert "cancelled: 2 of 3 done" in terminal("backfills", "show", key, "--wait", status=1).out
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("run reprot", "did you mean 'report'"),
+        ("run report --input x", "KEY=VALUE"),
+        ("run ..", "not a name"),
+        ("run a%2Fb?c", "no job 'a%2Fb?c'"),
+        ("jobs show \udcff", "not a name"),
+        ("triggers pause flow", "flow has none"),
+        ("triggers pause report/t --until soon", "not a date or time"),
+        ("triggers pause report/t --until 2020-01-01", "until: "),
+        ("runs show 99999999999999999999999", "no run"),
+        ("runs list --state broken", "use one of queued"),
+        ("runs list --limit 0", "--limit"),
+        ("backfill report/t --from 2026-02-01 --to 2026-01-01", "to: the end is before"),
+        ("backfill report/t --from 2026-01-01 --to 2026-01-02 --reprocess some", "reprocess: should be"),
+        ("jobs update report --set shell.x=1", "no keys of its own"),
+        ("deploy -f nowhere.yaml", "cannot read this"),
+        ("init job no/such/folder.yaml", "cannot write"),
+    ],
+)
+def test_bad_input_exits_with_2_and_a_message(terminal, command, words):
+    assert words in terminal(*command.split(), status=2).err
