@@ -101,7 +101,6 @@
       const page = new URLSearchParams(location.search).get("page");
       if (page) address.searchParams.set("page", page);
       history.replaceState(null, "", address);
-      htmx.trigger(byId("selected-run"), "htmx:abort");
       htmx.ajax("GET", address.href, { source: cell.closest(".job-runs"), target: "#selected-run", swap: "outerHTML" });
     }
   });

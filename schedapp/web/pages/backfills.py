@@ -13,7 +13,6 @@ from django.urls import path
 from schedapp.engine.access import Role
 from schedapp.engine.backfill import MAX_CONCURRENCY, cancel_backfill, start_backfill
 from schedapp.models import Trigger
-from schedapp.models.timing import Timing
 from schedapp.reports.backfill import BackfillPlan, plan_backfill
 from schedapp.reports.backfill_progress import find_backfill, progress_of
 from schedapp.reports.clock import current_time
@@ -92,7 +91,6 @@ def backfill_page(request: Request, backfill_id: int) -> HttpResponse:
         "backfill": backfill,
         "progress": progress,
         "counts": sorted(progress.counts.items()),
-        "spec": Timing.of(**backfill.timing).spec,
         "hold": backfill.next_due_at and next(holds, None),
     }
     return render(request, "backfills/backfill.html", context | run_rows(RunFilter(backfill_id=backfill.pk), None, now))
