@@ -53,8 +53,8 @@ class Container:
             program, *arguments = [*shlex.split(step.interpreter or "/bin/sh"), "-c", step.shell]
             mounts = []
         else:
-            program, *options = shlex.split(step.interpreter or "python3")
-            arguments = ["-c", _RUN_CHILD, *options, CHILD]
+            program, *flags = shlex.split(step.interpreter or "python3")
+            arguments = ["-c", _RUN_CHILD, *flags, CHILD]
             mounts = self._write_request(request_for(task, Site(".", variables)))
         mounts += [_mount(mount, folder) for mount in step.mounts]
         # Values never go on the command line, which every user of the machine can read.

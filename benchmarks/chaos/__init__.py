@@ -1,0 +1,1 @@
+"""Fires jobs while everything around them is broken, then checks what the jobs themselves wrote down."""

@@ -1,0 +1,129 @@
+"""What is broken, and how. A fault is a context manager: leaving it repairs the damage."""
+
+import os
+import signal
+from contextlib import closing, contextmanager
+from functools import partial
+
+import psutil
+
+from tests.support.installation import eventually, part_pid
+
+SLOTS = 16
+# Now and then a claim is reported to its worker but not recorded, so the attempt can be claimed again.
+_BREAK_CLAIM_ON_POSTGRES = """
+    CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+    CREATE TRIGGER forget BEFORE UPDATE ON schedapp_attempt FOR EACH ROW
+    WHEN (old.state = 'queued' AND new.state = 'running' AND random() < 0.2) EXECUTE FUNCTION forget()"""
+_BREAK_CLAIM_ON_SQLITE = """
+    CREATE TRIGGER forget BEFORE UPDATE ON schedapp_attempt
+    WHEN old.state = 'queued' AND new.state = 'running' AND random() % 5 = 0 BEGIN SELECT RAISE(IGNORE); END"""
+
+
+def break_claim(installation):
+    on_postgres = installation.env["SCHEDAPP_DATABASE_URL"]
+    installation.query(_BREAK_CLAIM_ON_POSTGRES if on_postgres else _BREAK_CLAIM_ON_SQLITE)
+
+
+@contextmanager
+def _frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    yield
+    process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def _stopped(server):
+    server.stop()
+    yield
+    server.start()
+
+
+class Fleet:
+    """Three schedulers and three Celery workers. With `apart`, each has its own home, as on its own machine."""
+
+    def __init__(self, installation, postgres, redis, apart):
+        self._installation, self._redis, self._apart = installation, redis, apart
+        self._processes = {(role, n): self._start(role, n) for role in ("scheduler", "worker") for n in range(3)}
+        eventually(lambda: installation.query("SELECT count(*) FROM schedapp_process") == [(6,)], 180)
+        # By name: the victims, each with its fault. A victim suffers one fault at a time.
+        self.faults = {
+            f"{verb} a {role}": {(role, n): partial(fault, role, n) for n in range(3)}
+            for role in ("scheduler", "worker")
+            for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
+        } | {
+            "flush the broker": {"broker": self._flushed},
+            "freeze the broker": {"broker": redis.frozen},
+            "restart the broker": {"broker": partial(_stopped, redis)},
+            "restart PostgreSQL": {"database": partial(_stopped, postgres)},
+        }
+
+    def strays(self):
+        """Processes that ended without being killed."""
+        return [process for process in self._processes.values() if process.poll() is not None]
+
+    def _start(self, role, n):
+        home = {"SCHEDAPP_HOME": str(self._installation.folder / f"{role}-{n}")} if self._apart else {}
+        return self._installation.start(role, *(("--slots", SLOTS) if role == "worker" else ()), env=home)
+
+    @contextmanager
+    def _killed(self, role, n):
+        process = self._processes[role, n]
+        if process.poll() is not None:
+            yield  # Left for `strays` to find.
+            return
+        process.kill()
+        process.wait()
+        yield
+        self._processes[role, n] = self._start(role, n)
+
+    def _frozen(self, role, n):
+        return _frozen(self._processes[role, n])
+
+    @contextmanager
+    def _flushed(self):
+        self._redis.flush()
+        yield
+
+
+class OneMachine:
+    """`schedapp up` on SQLite."""
+
+    def __init__(self, installation):
+        self._installation, self._up = installation, installation.up()
+        self.faults = {
+            f"{verb} the {part}": {"up": partial(fault, part)}
+            for part in ("scheduler", "worker")
+            for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
+        } | {"kill all of up": {"up": self._all_killed}, "lock the database": {"up": self._locked}}
+
+    def strays(self):
+        return [self._up] if self._up.poll() is not None else []
+
+    @contextmanager
+    def _killed(self, part):
+        process = self._part(part)
+        process.kill()
+        process.wait()
+        yield
+
+    def _frozen(self, part):
+        return _frozen(self._part(part))
+
+    def _part(self, part):
+        """Waits for it, if `up` is still starting it again."""
+        children = psutil.Process(self._up.pid).children
+        return eventually(lambda: [child for child in children() if child.pid == part_pid(self._up, part)])[0]
+
+    @contextmanager
+    def _all_killed(self):
+        os.killpg(self._up.pid, signal.SIGKILL)
+        self._up.wait()
+        yield
+        self._up = self._installation.start("up", "--port", 0)
+
+    @contextmanager
+    def _locked(self):
+        with closing(self._installation.connect()) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield

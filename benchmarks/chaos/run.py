@@ -1,0 +1,113 @@
+"""One chaos run, from starting the servers to the verdict."""
+
+import json
+import random
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+
+from benchmarks.chaos import verdict
+from benchmarks.chaos.havoc import Fleet, OneMachine, break_claim
+from benchmarks.chaos.workload import EVIDENCE, MODULE, Workload
+from tests.support.installation import eventually, migrated
+from tests.support.servers import Postgres, Redis
+
+_PAST_A_LEASE_SECONDS = 40
+_SETTLING_SECONDS = 180
+
+
+@dataclass
+class Report:
+    due: int
+    outcomes: Counter  # Due times, by the state of their run or record.
+    attempts: Counter
+    inflicted: Counter
+    faults: dict[str, list[str]]
+
+    @property
+    def passed(self):
+        return not any(self.faults.values())
+
+
+def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
+    """A run too short to wait out a lease shares one home, where a death is known at once, and freezes briefly."""
+    is_long = seconds >= 3 * _PAST_A_LEASE_SECONDS
+    with ExitStack() as stack:
+        env = {"SCHEDAPP_DATABASE_URL": "", "SCHEDAPP_SECRET_KEY": "a key for the chaos run and nothing else " * 2}
+        if target == "fleet":
+            postgres, redis = stack.enter_context(Postgres(durable=is_long)), stack.enter_context(Redis())
+            env |= {"SCHEDAPP_DATABASE_URL": postgres.new_database(), "SCHEDAPP_BROKER_URL": redis.url}
+        installation = stack.enter_context(closing(migrated(folder, **env)))
+        if broken_claim:
+            break_claim(installation)
+        system = Fleet(installation, postgres, redis, is_long) if target == "fleet" else OneMachine(installation)
+        installation.write("witness.py", MODULE)
+        evidence, workload = installation.write(EVIDENCE, ""), _deploy(installation, fires, seconds)
+        time.sleep(max(workload.start.timestamp() - time.time(), 0))
+        inflicted = _inflict(system.faults, workload.end.timestamp(), random.Random(seed), is_long)
+        with suppress(AssertionError):  # The verdict names what is left.
+            eventually(lambda: _is_decided(installation, evidence), _SETTLING_SECONDS)
+        records = [verdict.Record(*row) for row in installation.query(verdict.RUNS)]
+        attempts = {(run, number): state for run, number, state in installation.query(verdict.ATTEMPTS)}
+        faults = verdict.find_faults(workload, records, attempts, verdict.read_marks(evidence.read_text()))
+        faults["no process crashed"] = [f"see {process.log}" for process in system.strays()] + [
+            f"see {p.log}" for p in installation.processes if "ended with status 1" in p.log.read_text()
+        ]
+    outcomes = Counter()
+    for record in records:
+        outcomes[record.state] += record.count
+    due = sum(len(workload.due_times(job)) for job in workload.jobs)
+    return Report(due, outcomes, Counter(attempts.values()), inflicted, faults)
+
+
+def _is_decided(installation, evidence):
+    """All is over, or else an attempt has already run twice."""
+    pending = "SELECT 1 FROM schedapp_trigger WHERE next_due_at IS NOT NULL"
+    if not installation.query(pending) and not installation.query(verdict.UNFINISHED):
+        return True
+    lines = evidence.read_text().splitlines()
+    return len(set(lines)) < len(lines)
+
+
+def _deploy(installation, fires, seconds):
+    """Deployed as of a moment before its start, so that no fire is lost to a slow deploy."""
+    workload = Workload(fires, seconds)
+    installation.write("jobs.json", json.dumps(workload.definitions()))
+    installation.python(f"""
+        import datetime, json, pathlib
+        from schedapp.engine.access import SYSTEM
+        from schedapp.engine.deploy import deploy
+        from schedapp.spec.definitions import DefinitionFile
+        folder = {str(installation.folder)!r}
+        file = DefinitionFile.read(json.loads(pathlib.Path(folder, "jobs.json").read_text()), "chaos", "", folder)
+        deploy([file], SYSTEM, {workload.start!r} - datetime.timedelta(seconds=2))
+    """)
+    return workload
+
+
+def _inflict(faults, until, chance, is_long):
+    """Each kind of fault in turn, in shuffled rounds, overlapping where their victims differ."""
+    inflicted, names, suffering = Counter(), [], {}
+    next_at = time.time()
+
+    def is_over():
+        return time.time() >= until and len(inflicted) == len(faults)
+
+    while suffering or not is_over():
+        for victim, (repair_at, damage) in list(suffering.items()):
+            if time.time() >= repair_at:
+                damage.close()
+                del suffering[victim]
+        if next_at <= time.time() and not is_over():
+            names = names or chance.sample(list(faults), len(faults))
+            if spared := [victim for victim in faults[names[-1]] if victim not in suffering]:
+                name, victim, damage = names.pop(), chance.choice(spared), ExitStack()
+                damage.enter_context(faults[name][victim]())
+                lasts = chance.uniform(1, 4) if is_long else chance.uniform(0.2, 0.8)
+                if is_long and name.startswith("freeze") and "worker" in name and not inflicted[name]:
+                    lasts = _PAST_A_LEASE_SECONDS
+                suffering[victim], next_at = (time.time() + lasts, damage), time.time() + (6 if is_long else 0.7)
+                inflicted[name] += 1
+        time.sleep(0.05)
+    return inflicted

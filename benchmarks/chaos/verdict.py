@@ -1,0 +1,105 @@
+"""Holds the database's records against the preview and against what the jobs wrote."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from typing import NamedTuple
+
+UNFINISHED = "SELECT id, state FROM schedapp_run WHERE finished_at IS NULL"
+RUNS = """SELECT r.id, j.name, r.kind, r.state, r.scheduled_for / 1000000, r.interval_end / 1000000, r.count
+    FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id"""
+ATTEMPTS = "SELECT run_id, number, state FROM schedapp_attempt"
+
+
+class Record(NamedTuple):
+    id: int
+    job: str
+    kind: str
+    state: str
+    first: int
+    last: int
+    count: int
+
+
+class Mark(NamedTuple):
+    """A line that a job wrote."""
+
+    edge: str
+    attempt: tuple[int, int]
+    job: str
+    due: int
+
+
+def read_marks(text):
+    return [
+        Mark(edge, (int(run), int(number)), job, int(datetime.fromisoformat(due).timestamp()))
+        for edge, run, number, job, due in map(str.split, text.splitlines())
+    ]
+
+
+def find_faults(workload, records, attempts, marks):
+    """Sentences, by the promise that they break. `attempts` holds the state of each (run, number)."""
+    return {
+        "every due time has exactly one run or record": list(_unaccounted(workload, records)),
+        "no attempt ran twice": list(_repeated(marks, attempts)),
+        "the records agree with the jobs": list(_misreported(records, attempts, marks)),
+        "no limit was exceeded": list(_over_limits(workload, attempts, marks)),
+        "nothing is left running or queued": [
+            *(f"run {record.id} is {record.state}" for record in records if record.state in ("queued", "running")),
+            *(
+                f"attempt {key} is {state}"
+                for key, state in attempts.items()
+                if state in ("queued", "waiting", "running")
+            ),
+        ],
+    }
+
+
+def _unaccounted(workload, records):
+    by_job = defaultdict(list)
+    for record in records:
+        by_job[record.job].append(record)
+    for job in workload.jobs:
+        due, covered = workload.due_times(job), Counter()
+        for record in by_job[job.name]:
+            last = record.last if record.kind == "skip" else record.first
+            times = [time for time in due if record.first <= time <= last]
+            covered.update(times)
+            if len(times) != record.count:
+                yield f"record {record.id} counts {record.count} due times and covers {len(times)}"
+        yield from (f"{job.name} has {covered[time]} records for {time}" for time in due if covered[time] != 1)
+
+
+def _repeated(marks, attempts):
+    starts = Counter(mark.attempt for mark in marks if mark.edge == "start")
+    yield from (f"attempt {attempt} started {count} times" for attempt, count in starts.items() if count > 1)
+    for run, number in starts:
+        if number > 1 and attempts.get((run, number - 1)) != "lost":
+            yield f"run {run} was tried again although no attempt of it was lost"
+
+
+def _misreported(records, attempts, marks):
+    runs, ended = {record.id: record for record in records}, {mark.attempt for mark in marks if mark.edge == "end"}
+    for mark in marks:
+        run = runs.get(mark.attempt[0])
+        if not run or (run.job, run.first) != (mark.job, mark.due):
+            yield f"{mark} belongs to no such run"
+        elif attempts.get(mark.attempt) not in ("succeeded", "lost", "cancelled"):
+            yield f"attempt {mark.attempt} ran, and is recorded as {attempts.get(mark.attempt)}"
+    for attempt, state in attempts.items():
+        if state == "succeeded" and attempt not in ended:
+            yield f"attempt {attempt} succeeded without reaching its end"
+
+
+def _over_limits(workload, attempts, marks):
+    """The file's order is the order of events. A lost attempt has given up its place, and a killed one has no end."""
+    limits, running = {job.name: job.limit for job in workload.jobs}, defaultdict(set)
+    ended = {mark.attempt for mark in marks if mark.edge == "end"}
+    for mark in marks:
+        if limits[mark.job] and mark.attempt in ended and attempts.get(mark.attempt) != "lost":
+            name, most = limits[mark.job]
+            if mark.edge == "end":
+                running[name].discard(mark.attempt)
+                continue
+            running[name].add(mark.attempt)
+            if len(running[name]) > most:
+                yield f"{name} ran {sorted(running[name])} at once"

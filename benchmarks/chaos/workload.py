@@ -1,0 +1,67 @@
+"""The jobs. Each appends a line to one file when it starts and another when it ends."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+
+import schedapp
+
+POOL_SLOTS = 2
+EVIDENCE = "evidence"
+_FACTS = "$SCHEDAPP_RUN_ID $SCHEDAPP_ATTEMPT $SCHEDAPP_INPUT_NAME $SCHEDAPP_SCHEDULED_FOR"
+MODULE = f'''
+import os
+
+def run(name):
+    facts = os.path.expandvars("{_FACTS}".replace("$SCHEDAPP_INPUT_NAME", name))
+    for edge in ("start", "end"):
+        with open("{EVIDENCE}", "a") as file:
+            file.write(f"{{edge}} {{facts}}\\n")
+'''
+
+
+@dataclass
+class Job:
+    name: str
+    cron: str
+    keys: dict
+    overlap: str = "allow"
+    limit: tuple[str, int] | None = None  # What it shares, and how many may run in that at once.
+
+
+def _shell(seconds=0):
+    pause = f"sleep {seconds}; " if seconds else ""
+    return {"shell": f'echo "start {_FACTS}" >> {EVIDENCE}; {pause}echo "end {_FACTS}" >> {EVIDENCE}'}
+
+
+class Workload:
+    def __init__(self, fires, seconds):
+        self.start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=2)
+        self.end = self.start + timedelta(seconds=seconds - 1)
+        each_second, pooled = "* * * * * ?", _shell(0.2) | {"pool": "narrow"}
+        self.jobs = [
+            *(Job(f"pooled-{n}", each_second, pooled, limit=("the pool", POOL_SLOTS)) for n in range(4)),
+            Job("one-active", each_second, _shell(0.5) | {"max_active_runs": 1}, limit=("one-active", 1)),
+            *(
+                Job(overlap, each_second, _shell(1.2), overlap, limit=(overlap, 1))
+                for overlap in ("skip", "queue", "replace")
+            ),
+            Job("slow", "*/3 * * * * ?", _shell(4)),
+        ]
+        for n in range(math.ceil(fires / seconds) - len(self.jobs) + 1):
+            self.jobs.append(Job(f"quick-{n}", each_second, {"python": "witness:run"} if n % 2 else _shell()))
+
+    def definitions(self):
+        span = {"name": "t", "start": self.start.isoformat(), "end": self.end.isoformat()}
+        jobs = [
+            {"name": job.name, "inputs": {"name": job.name}, "retries": 1, "retry_delay": 0, **job.keys}
+            | {"triggers": [span | {"cron": job.cron, "overlap": job.overlap}]}
+            for job in self.jobs
+        ]
+        return {"pools": {"narrow": POOL_SLOTS}, "jobs": jobs}
+
+    def due_times(self, job):
+        """As the preview gives them, in whole seconds."""
+        fires = schedapp.Cron(job.cron).fires(self.start - timedelta(seconds=1))
+        return [int(fire.timestamp()) for fire in takewhile(lambda fire: fire <= self.end, fires)]
