@@ -12,7 +12,7 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.database import KEY_CHECK, key_check
+from schedapp.engine.keys import KEY_CHECK, key_check
 from schedapp.engine.transactions import writing
 from schedapp.models import Process, sql
 from schedapp.models.fields import to_micros

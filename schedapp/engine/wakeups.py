@@ -67,8 +67,7 @@ class Doorbell:
         here = _this_home()
         while not self._closed.is_set():
             with suppress(psycopg.Error), psycopg.connect(**connection.get_connection_params(), autocommit=True) as ear:
-                # A pooler makes up the pid that it reports, and would hand what we listen for to its other clients.
-                if ear.execute("SELECT pg_backend_pid()").fetchone() != (ear.info.backend_pid,):
+                if sql.is_pooled(ear):  # It would hand what we listen for to its other clients.
                     log.info("The database is behind a pooler, so news from other machines is found by polling.")
                     return
                 ear.execute(f"LISTEN schedapp_{role}")

@@ -31,6 +31,7 @@ class _CeleryWorker:
         self._stop = StopSignal(bell.ring)
         self._tasks: deque[Callable[[], None]] = deque()
         self._tidy_at = 0.0
+        self._fault: Exception | None = None
         self._consumer = threading.Thread(target=self._controller().start, daemon=True)
         worker.runner.watch(bell.fileno(), self._answer)
 
@@ -39,6 +40,8 @@ class _CeleryWorker:
         while self._is_serving():
             if self._tasks:
                 self._tasks.popleft()()
+                if self._fault:
+                    raise self._fault
             else:
                 self._turn()  # It beats and polls between tasks, so a broken broker only delays work.
         state.should_stop = 0  # Celery's way to ask for a warm shutdown, with this exit status.
@@ -49,9 +52,12 @@ class _CeleryWorker:
     def _work(self) -> None:
         """The task. It lasts until the slots are idle or the next task takes them over."""
         self._worker.wake()
-        self._turn()
-        while self._worker.held and not self._tasks and self._is_serving():
+        try:
             self._turn()
+            while self._worker.held and not self._tasks and self._is_serving():
+                self._turn()
+        except Exception as error:
+            self._fault = error  # Celery would log it and carry on, with leases renewed for jobs that are forgotten.
 
     def _is_serving(self) -> bool:
         return not self._stop.is_set and self._consumer.is_alive()  # `celery control shutdown` ends the consumer.

@@ -1,0 +1,24 @@
+"""The files under deploy/ cannot be run here, so this at least keeps their commands true."""
+
+import json
+import re
+from pathlib import Path
+
+import typer
+from ruamel.yaml import YAML
+
+from schedapp.cli.main import app
+
+DEPLOY = Path(__file__).parents[1] / "deploy"
+
+
+def test_each_deployment_file_runs_a_valid_command():
+    services = YAML(typ="safe").load(DEPLOY / "compose.yaml")["services"].values()
+    commands = [
+        json.loads(re.search(r"^CMD (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1]),
+        *(service["command"] for service in services if "build" in service),
+        *(re.search(r"bin/schedapp (.*)", unit.read_text())[1].split() for unit in DEPLOY.glob("systemd/*.service")),
+    ]
+    assert {name for name, *_ in commands} == {"up", "web", "scheduler", "worker"}
+    for name, *options in commands:
+        typer.main.get_command(app).commands[name].make_context(name, options)
