@@ -7,13 +7,15 @@ from schedapp.engine.access import Actor
 from schedapp.engine.cancel import stop_runs
 from schedapp.engine.deploy import deploy
 from schedapp.engine.deploy.changes import DeployResult
+from schedapp.engine.manual import start_run
 from schedapp.engine.transactions import writing
-from schedapp.models import Job, Run
+from schedapp.models import Job, Run, Trigger
 from schedapp.models.fields import to_micros
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.documents import Document
 
 SOURCE = "schedapp demo"
+_STARTED_AT_ONCE = ("orders-pipeline", "partner-feed-import", "search-reindex")  # Or the first minutes would be dull.
 
 
 def load_demo(actor: Actor, now: datetime) -> DeployResult:
@@ -23,7 +25,12 @@ def load_demo(actor: Actor, now: datetime) -> DeployResult:
         # Deleted jobs count too, since deploying such a name would add the demo's runs to their history.
         taken = Job.objects.filter(name__in=[job["name"] for job in written["jobs"]]).exclude(source=SOURCE)
         names = set(taken.values_list("name", flat=True))
-        return _deploy(written | {"jobs": [job for job in written["jobs"] if job["name"] not in names]}, actor, now)
+        is_new = not is_demo_loaded()
+        result = _deploy(written | {"jobs": [job for job in written["jobs"] if job["name"] not in names]}, actor, now)
+        if is_new:
+            for trigger in Trigger.objects.live().filter(job__source=SOURCE, job__name__in=_STARTED_AT_ONCE):
+                start_run(trigger, actor, now)
+    return result
 
 
 def remove_demo(actor: Actor, now: datetime) -> DeployResult:

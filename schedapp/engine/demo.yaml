@@ -22,7 +22,6 @@ jobs:
       - {name: enrich, needs: [extract], shell: echo "Adding regions"; sleep 6}
       - {name: load, needs: [validate, enrich], shell: echo "Loading"; sleep 3; echo "Done"}
     triggers:
-      - {name: first, cron: "@once"}
       - {name: regular, cron: "*/3 * * * *", timezone: Europe/Berlin}
 
   - name: partner-feed-import
@@ -35,7 +34,6 @@ jobs:
     retries: 1
     retry_delay: 3s
     triggers:
-      - {name: first, cron: "@once"}
       - {name: regular, cron: "*/5 * * * *", timezone: America/Chicago}
 
   - name: search-reindex
@@ -45,7 +43,6 @@ jobs:
       shard=1
       while [ "$shard" -le 48 ]; do echo "Indexing shard $shard of 48"; sleep 2; shard=$((shard + 1)); done
     triggers:
-      - {name: first, cron: "@once"}
       - {name: regular, every: 6m}
 
   - name: exchange-rates

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Literal
 from urllib.parse import quote
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from schedapp.models import Job, Pause, Run, Trigger, sql
 from schedapp.reports.clock_changes import coming_changes
@@ -52,7 +52,6 @@ def overview(now: datetime, most: int) -> Overview:
     triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")
     flagged, skipping = triggers.exclude(problem=""), triggers.filter(skips_in_a_row__gte=SKIPS_IN_A_ROW, active=True)
     by_hand = Job.objects.live().filter(~Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True)), failing=True)
-    latest_first = triggers.order_by(F("previous_due_at").desc(nulls_last=True), "pk")
     late, waits = late_triggers(now), Waits(now)
     [(total, failing, paused, flagged_count, skipping_count)] = sql.query(
         """SELECT count(*), count(*) FILTER (WHERE failing), count(*) FILTER (WHERE NOT active),
@@ -68,7 +67,7 @@ def overview(now: datetime, most: int) -> Overview:
     counts.problems = failing + counts.failed_by_hand + flagged_count + len(late) + skipping_count
     counts.problems += sum(map(len, listed))
     kinds = [
-        (_failing(latest_first.filter(failing=True), most) if failing else []) + _failed_by_hand(by_hand, most),
+        (_failing(triggers.filter(failing=True), most) if failing else []) + _failed_by_hand(by_hand, most),
         [_flagged(trigger) for trigger in flagged[: most if flagged_count else 0]],
         _late(dict(sorted(late.items())[:most]), triggers, waits),
         _skipping(skipping, most if skipping_count else 0),
@@ -84,19 +83,20 @@ def _failure(name: str, run: Run | None, fallback: str) -> Problem:
     return Problem("failing", f"{name} is failing", run.reason, run.finished_at, "Open the run", f"/runs/{run.pk}/")
 
 
-def _last_failure(**owner: OuterRef) -> Subquery:
-    return Subquery(Run.objects.filter(state="failed", **owner).order_by("-finished_at").values("pk")[:1])
+def _last_failure(column: str, **owner: OuterRef) -> Subquery:
+    return Subquery(Run.objects.filter(state="failed", **owner).order_by("-finished_at").values(column)[:1])
 
 
 def _failing(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
-    chosen = triggers.filter(pk__in=list(triggers.values_list("pk", flat=True)[:most]))
-    found = list(chosen.annotate(run=_last_failure(job=OuterRef("job"), trigger=OuterRef("pk"))))
+    owner = {"job": OuterRef("job"), "trigger": OuterRef("pk")}
+    latest_first = triggers.order_by(_last_failure("finished_at", **owner).desc(nulls_last=True), "pk")
+    found = list(latest_first.annotate(run=_last_failure("pk", **owner))[:most])
     runs = Run.objects.in_bulk([trigger.run for trigger in found])
     return [_failure(str(trigger), runs.get(trigger.run), f"/triggers/{trigger.pk}/") for trigger in found]
 
 
 def _failed_by_hand(jobs: QuerySet[Job], most: int) -> list[Problem]:
-    found = list(jobs.annotate(run=_last_failure(job=OuterRef("pk"))).order_by("pk")[:most])
+    found = list(jobs.annotate(run=_last_failure("pk", job=OuterRef("pk"))).order_by("pk")[:most])
     runs = Run.objects.in_bulk([job.run for job in found])
     return [_failure(job.name, runs.get(job.run), f"/jobs/{quote(job.name)}/") for job in found]
 

@@ -93,13 +93,13 @@ def past_marks(job_ids: list[int], window: Window) -> dict[int, list[Mark]]:
     found += sql.query(_EDGES, first, first - window.bucket * BUCKETS, first, last, last, job_ids)
     found += sql.query(_UNFINISHED, job_ids) + sql.query(_FINISHES, first, last, job_ids)
     keys = list({key for row in found for key in row if key})
-    chosen: dict[tuple[int, int], tuple[tuple[int, int], Mark]] = {}
+    chosen: dict[tuple[int, int], tuple[tuple[int, ...], Mark]] = {}
     for run in map(RunBrief._make, sql.query(f"SELECT {COLUMNS} FROM schedapp_run WHERE id IN ?", keys)):
         start, end = _extent(run, window.now)
         if end < window.start or start > window.end:
             continue
         place = run.job_id, window.floor(max(start, window.start))
-        rank = _PRECEDENCE.get(run.state, 0), end - start
+        rank = _PRECEDENCE.get(run.state, 0), (end - start) // window.bucket, -start
         if place not in chosen or rank > chosen[place][0]:
             others = max(0, counts.get((run.job_id, window.floor(run.due)), 0) - 1)
             chosen[place] = rank, Mark(run, start, end, others)

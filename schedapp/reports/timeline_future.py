@@ -1,11 +1,11 @@
 """What the timeline's lanes will run, and when they are paused."""
 
-import heapq
 import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -15,9 +15,10 @@ from schedapp.models import Pause, Schedule, Trigger, sql
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.reports.recent import recent_runs
 from schedapp.reports.timeline import Window
-from schedapp.reports.upcoming import Fire, Pauses, coming_fires
+from schedapp.reports.upcoming import Pauses, coming_fires
 
 _SAMPLE = 30
+_ENOUGH = 8  # Fires found in a bucket. The earliest of them is drawn.
 _MOST_PAUSES = 20  # Drawn in one lane.
 
 
@@ -59,7 +60,7 @@ class Paused(NamedTuple):
 @dataclass
 class Outlook:
     planned: list[Planned] = field(default_factory=list)
-    beyond: int | None = None  # The first fire after the window.
+    beyond: int | None = None  # The first fire after the window, if there is none in it.
     usual_seconds: float | None = None
     pauses: list[Paused] = field(default_factory=list)
     zones: set[str] = field(default_factory=set)
@@ -84,37 +85,43 @@ def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Out
 
 
 def _plan(rows: list[_Row], window: Window, pauses: Pauses) -> Outlook:
-    """Merges the triggers' fires, and jumps to the next bucket as soon as one has a mark."""
-    outlook, low = Outlook(), max(window.now + 1, window.start)
-    # Each trigger's key is no later than its next fire, and is exact once `fires` has it.
-    queue = sorted((row.next_due_at + row.jitter, row.id, row) for row in rows if row.next_due_at)
-    triggers: dict[int, Trigger] = {}
-    fires: dict[int, Iterator[Fire]] = {}
+    """Asks only as many triggers as it takes to fill each bucket, so a job with thousands costs little more."""
+    outlook, first = Outlook(), max(window.now + 1, window.start)
+    if first > window.end:
+        return outlook
+    as_model = cache(_Row.trigger)
 
-    def advance(at: int, row: _Row) -> None:
-        """Replace the head of the queue with the same trigger's following fire."""
-        if row.id not in fires or at < low:
-            trigger = triggers[row.id] = triggers.get(row.id) or row.trigger()
-            fires[row.id] = coming_fires(trigger, from_micros(low - 1), pauses)
-        if fire := next(fires[row.id], None):
-            heapq.heapreplace(queue, (to_micros(fire.starts), row.id, row))
-        else:
-            heapq.heappop(queue)
+    def fires(row: _Row, start: int) -> Iterator[int]:
+        return (to_micros(fire.starts) for fire in coming_fires(as_model(row), from_micros(start - 1), pauses))
 
-    while queue and window.end > window.now:
-        at, _, row = queue[0]
-        if row.id not in fires or at < low:
-            advance(at, row)
-        elif at > window.end:
-            outlook.beyond = at
+    # Each trigger is filed under the first bucket in which it may fire. `behind` holds those that were passed over.
+    filed: dict[int, list[_Row]] = defaultdict(list)
+    for row in rows:
+        if row.next_due_at:
+            filed[window.floor(max(row.next_due_at + row.jitter, first))].append(row)
+    behind: list[_Row] = []
+    for low in range(window.floor(first), window.end + 1, window.bucket):
+        behind += filed.pop(low, ())
+        found: list[tuple[int, _Row]] = []
+        while behind and len(found) < _ENOUGH:
+            row = behind.pop()
+            for number, at in enumerate(fires(row, max(low, first))):
+                if at < low + window.bucket:
+                    found.append((at, row))
+                if at >= low + window.bucket or number:
+                    filed[max(window.floor(at), low + window.bucket)].append(row)
+                    break
+        if found:
+            at, row = min(found)
+            if at > window.end:
+                outlook.beyond = at
+            else:
+                outlook.planned.append(Planned(row.id, row.name, at, len(found) > 1))
+    for low in sorted(filed):
+        if outlook.planned or (outlook.beyond and outlook.beyond < low):
             break
-        else:
-            high = window.floor(at) + window.bucket
-            advance(at, row)
-            while queue and queue[0][0] < high and (queue[0][1] not in fires or queue[0][0] < low):
-                advance(queue[0][0], queue[0][2])
-            outlook.planned.append(Planned(row.id, row.name, at, bool(queue) and queue[0][0] < high))
-            low = high
+        starts = [outlook.beyond, *(next(fires(row, low), None) for row in filed[low])]
+        outlook.beyond = min(filter(None, starts), default=None)
     return outlook
 
 

@@ -62,7 +62,7 @@ def timeline(query: QueryDict, now: datetime) -> dict[str, Any]:
     keys = [job.pk for job in page]
     marks, coming, painter = past_marks(keys, window), outlooks(keys, window, now), Painter()
     zone = get_zone(timezone.get_current_timezone_name())
-    zones = {zone.key}.union(*(outlook.zones for outlook in coming.values()))
+    changes = _changes(window, {zone.key}.union(*(outlook.zones for outlook in coming.values())))
 
     def lane(job: Job) -> dict[str, Any]:
         outlook = coming[job.pk]
@@ -82,16 +82,16 @@ def timeline(query: QueryDict, now: datetime) -> dict[str, Any]:
         "now_at": f"{window.share(window.now):.2f}",
         "page": page,
         "lanes": [lane(job) for job in page],
-        "ticks": _ticks(window, chosen.tick_seconds, zone),
-        "changes": _changes(window, zones),
+        "ticks": _ticks(window, chosen.tick_seconds, zone, changes),
+        "changes": changes,
         "outages": [_outage(window, start, end, painter) for start, end in outages(window)],
     }
 
 
 def _fitting_range(now: datetime) -> str:
-    """The shortest that holds all of history, so that a new installation's first runs are large; at most a day."""
+    """A day, or less while history is short, so that a new installation's first runs are large."""
     first = Run.objects.order_by("scheduled_for").values_list("scheduled_for", flat=True).first()
-    fitting = (name for name in ("10m", "1h", "6h") if first and now - first < RANGES[name].length * 0.7)
+    fitting = (name for name in ("10m", "1h", "6h") if first and now - first < RANGES[name].length * 2)
     return next(fitting, "24h")
 
 
@@ -109,10 +109,10 @@ def _paged(moment: datetime, now: datetime, chosen: Range) -> str | None:
     return None if abs(moment - now) < chosen.length / 2 else f"{to_datetime(to_instant(moment)):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _ticks(window: Window, step: int, zone: ZoneInfo) -> list[AxisMark]:
+def _ticks(window: Window, step: int, zone: ZoneInfo, changes: list[AxisMark]) -> list[AxisMark]:
     """At round wall times, so that a missing hour has no tick and a repeated one has two."""
     first, last = window.start // SECOND, window.end // SECOND
-    ticks = []
+    ticks, flags = [], [window.share(window.now), *(float(change.left) for change in changes)]
     stride = min(step, 900)  # Every offset in use is a multiple of 15 minutes.
     for instant in range(first - first % stride + stride, last, stride):
         if (instant + offset_at(zone, instant)) % step:
@@ -120,9 +120,7 @@ def _ticks(window: Window, step: int, zone: ZoneInfo) -> list[AxisMark]:
         local, left = datetime.fromtimestamp(instant, zone), window.share(instant * SECOND)
         is_day = local.hour == local.minute == 0
         text = f"{local:%a} {local.day} {local:%b}" if is_day else f"{local:%H:%M}"
-        has_room = 2 < left < 98 and not (
-            window.start < window.now < window.end and abs(left - window.share(window.now)) < 4
-        )
+        has_room = 2 < left < 98 and all(abs(left - flag) > 4 for flag in flags)
         ticks.append(AxisMark(f"{left:.2f}", text if has_room else "", is_day=is_day))
     return ticks
 

@@ -7,8 +7,10 @@ from ninja import Query, Router, Schema
 
 from schedapp.api.access import Needs, Request
 from schedapp.engine.access import Role
+from schedapp.engine.flags import dismiss_flag
 from schedapp.reports import problems
 from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_trigger
 
 router = Router(tags=["overview"])
 
@@ -42,3 +44,9 @@ class Overview(Schema):
 def overview(request: Request, limit: Annotated[int, Query(ge=0, le=1000)] = 100) -> problems.Overview:
     """What needs attention, worst kind first. `counts.problems` includes those beyond `limit`."""
     return problems.overview(current_time(), limit)
+
+
+@router.delete("/overview/flag", auth=Needs(Role.OPERATOR), response={204: None})
+def dismiss(request: Request, trigger: str) -> None:
+    """Take the flag off the trigger `JOB/NAME`, once it has been read."""
+    dismiss_flag(find_trigger(trigger), request.auth, current_time())

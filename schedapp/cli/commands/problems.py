@@ -14,9 +14,14 @@ app = typer.Typer()
 def problems(
     limit: Annotated[int, typer.Option(help="List at most this many, up to 1,000.")] = 100,
     check: Annotated[bool, typer.Option("--check", help="Exit with status 1 if there is any problem.")] = False,
+    dismiss: Annotated[
+        str | None, typer.Option(metavar="JOB/NAME", help="First take the flag off this trigger.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List what is failing, late, skipping, flagged or held, and clock changes in the next 14 days."""
+    if dismiss:
+        call("DELETE", "overview/flag", trigger=dismiss)
     overview = call("GET", "overview", limit=limit)
     counts, found = overview["counts"], overview["problems"]
     if as_json:

@@ -12,6 +12,7 @@ from django.urls import path
 
 from schedapp.engine import edit
 from schedapp.engine.access import Role
+from schedapp.engine.flags import dismiss_flag
 from schedapp.models import Trigger
 from schedapp.reports.backfill_progress import progress_of
 from schedapp.reports.clock import current_time
@@ -109,7 +110,14 @@ def delete(request: Request, pk: int) -> HttpResponse:
     return redirect("triggers")
 
 
+@needs(Role.OPERATOR)
+@action
+def dismiss(request: Request, pk: int) -> None:
+    dismiss_flag(_find(pk), request.actor, current_time())
+
+
 urlpatterns = [
+    path("triggers/<int:pk>/dismiss-flag/", dismiss, name="dismiss-flag"),
     path("triggers/<int:pk>/", trigger_page, name="trigger"),
     path("triggers/<int:pk>/delete/", delete, name="delete-trigger"),
 ]
