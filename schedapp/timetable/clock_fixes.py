@@ -46,8 +46,10 @@ def _moved(written: Mapping[str, Any], hour: int, safe: int, unsafe: set[int]) -
     if by_hour := _BY_HOUR.search(written.get("rrule") or ""):
         field = hours_field(set(map(int, by_hour[0].split(",")))) or ""
         return {"rrule": _BY_HOUR.sub(field, written["rrule"])} if field else None
-    if written.get("at") and isinstance(at := parse_moment(written["at"]), datetime):
-        return {"at": at.replace(hour=safe).isoformat()}
+    # A rule with no BYHOUR takes its hour from its start, unless it fires several times a day.
+    key = "start" if re.search("FREQ=(DAILY|WEEKLY|MONTHLY|YEARLY)", written.get("rrule") or "") else "at"
+    if written.get(key) and isinstance(moment := parse_moment(written[key]), datetime) and not moment.tzinfo:
+        return {key: moment.replace(hour=safe).isoformat()}
     return None
 
 

@@ -76,6 +76,5 @@ def _fix(written: Mapping[str, Any], days: set[int], risky: list[int]) -> Fix | 
             return Fix(label, with_fields(pattern, {3: ",".join([*kept, "L"])}))
         is_lone = field_of(pattern, 3) == f"{risky[0]}W"
         return Fix("Use the last weekday of the month", with_fields(pattern, {3: "LW"})) if is_lone else None
-    wanted = f"BYMONTHDAY={','.join([*kept, '-1'])}"
-    rule = re.sub(r";?BYMONTHDAY=[^;\s]+", "", written["rrule"].upper())
-    return Fix(label, {"rrule": rule.replace("FREQ=", f"{wanted};FREQ=").replace(":;", ":").lstrip(";")})
+    others = [part for part in written["rrule"].split(";") if not part.startswith("BYMONTHDAY=")]
+    return Fix(label, {"rrule": ";".join([*others, f"BYMONTHDAY={','.join([*kept, '-1'])}"])})

@@ -49,6 +49,10 @@ PROBLEMS = [
     ("0 9 15,30 * *", "short_month", "2027-02-28 05:00", "February 2027 has no 30th"),
     ("0 9 29 2 *", "short_month", "2027-02-28 05:00", "February 2027 has no 29th"),
     ("0 0 9 31W * ?", "short_month", "2027-02-28 05:00", "April, June, September and November"),
+    ({"rrule": "FREQ=MONTHLY;BYMONTHDAY=31;BYHOUR=9"}, "short_month", "2027-02-28 05:00", "has no 31st"),
+    ({"rrule": "FREQ=MONTHLY", "start": "2027-01-30 09:00"}, "short_month", "2027-02-28 05:00", "has no 30th"),
+    ({"rrule": "FREQ=DAILY;BYHOUR=2;BYMINUTE=30"}, "dst_gap", "2027-03-14 07:00", "This runs at 03:00 EDT."),
+    ({"rrule": "FREQ=DAILY", "start": "2027-01-01 02:30"}, "dst_gap", "2027-03-14 07:00", "This runs at 03:00 EDT."),
     ("* 9 * * *", "every_minute", "2027-01-02 14:00", "To run once, write 0 9 * * *."),
     ("* 0 9 * * ?", "every_minute", "2027-01-02 14:00", "To run once, write 0 0 9 * * ?."),
     ({"cron": "0 9 * * *", "end": "2026-06-01"}, "never_fires", "2026-06-01 13:00", "Mon 1 Jun 2026 09:00 EDT"),
@@ -88,6 +92,12 @@ def test_a_sound_schedule_gets_no_warning(keys):
 def test_warnings_cover_twelve_months_and_nothing_past():
     assert [w.at for w in warnings("30 2 * * *", utc("2027-03-14 07:00"))] == [utc("2028-03-12 07:00")]
     assert warnings({"cron": "30 2 * * *", "start": "2028-02-01"}) == []
+
+
+def test_a_clock_change_on_a_day_that_is_left_out_is_no_problem():
+    calendars = {"weekends": {"weekends": True}}
+    assert warnings({"cron": "30 2 * * *", "calendar": "weekends"}, calendars=calendars) == []
+    assert warnings({"cron": "30 1 * * *", "business_day": "last"}) == []
 
 
 def test_a_job_that_outlasts_its_interval_is_warned_of():

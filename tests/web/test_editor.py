@@ -287,3 +287,9 @@ def test_a_spoiled_schedule_can_be_mended(form, world):
 def test_only_editors_get_the_forms(pages, world, url):
     world.schedule(cron="0 9 * * *")
     assert pages("operator").get(url).status_code == pages("operator").post(url).status_code == 403
+
+
+def test_a_trigger_that_runs_once_on_saving_is_not_said_never_to_fire(form):
+    shown = form(NEW).fill({"cron": "@once"}).press("preview").text
+    assert "Saving starts 1 run at once" in shown
+    assert "never fires" not in shown

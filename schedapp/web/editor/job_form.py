@@ -1,6 +1,6 @@
 """The form of a job: its own settings, a sheet for each step, and one for each alert rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import QueryDict
@@ -123,9 +123,18 @@ class JobForm:
         posted = self._posted or QueryDict()
         if not (must_open or f"step{number}.name" in posted or posted.get("do") == f"open steps {number}"):
             return Row(number, origin, Sheet("", [], stored, None), is_open=False)
-        sections = [Section("", _STEP + ACTION), Section("Retries and time limit", RETRIES), *self._folds]
+        folds = [Section("Retries and time limit", RETRIES), *self._folds]
+        sections = [Section(title, list(map(self._inheriting, controls))) for title, controls in folds]
+        sections.insert(0, Section("", [*map(self._inheriting, _STEP), *ACTION]))
         sheet = Sheet(f"step{number}.", sections, stored, self._posted, {"action": _action_of(stored)})
         return Row(number, origin, sheet)
+
+    def _inheriting(self, control: Control) -> Control:
+        """Says what a step gets from the job when this control is left blank."""
+        if control.key == "name" or control.key not in self.original:
+            return control
+        choices = [choice if choice.value else Option("", "As the job's default") for choice in control.options]
+        return replace(control, options=choices, placeholder=control.codec.show(self.original[control.key]))
 
     def _follow_renames(self, steps: list[dict[str, Any]]) -> None:
         names = {step.get("name") for step in steps}

@@ -44,6 +44,8 @@ def trigger_panel(
         fires_used=trigger.fire_count + change.starts_at_once,
         usual_seconds=usual.run,
     )
+    if change.starts_at_once:
+        shown.warnings[:] = [warning for warning in shown.warnings if warning.code != "never_fires"]
     diff = fire_diff(
         change.before,
         change.after,

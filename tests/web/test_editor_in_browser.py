@@ -1,0 +1,181 @@
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from schedapp.models import Job, Trigger
+from schedapp.reports.clock import current_time
+from tests.support.installation import Installation, eventually
+from tests.support.people import PASSWORD
+from tests.support.world import World
+
+PHONE = {"width": 390, "height": 800}
+GAP = re.compile(r"Sun \d+ Mar \d{4} has no 02:30\. This runs at 03:00 EDT\.")
+
+
+def check_access(page):
+    """Nothing serious in either theme, and nothing wider than the screen."""
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        found = Axe().run(page).response["violations"]
+        assert [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")] == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def save(page):
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text(re.compile("^Saved "))).to_be_visible()
+
+
+@pytest.fixture
+def editor(live_server, sign_in):
+    page = sign_in(live_server, "editor")
+
+    def visit(path):
+        page.goto(live_server.url + path)
+        return page
+
+    yield visit
+    page.goto("about:blank")  # Its polls must not meet the database being emptied.
+
+
+@pytest.fixture
+def today(transactional_db):
+    return World(current_time().isoformat())
+
+
+def test_from_the_first_start_to_a_growing_log(page, tmp_path):
+    site = Installation(tmp_path)
+    try:
+        log = site.up().log
+        page.goto(eventually(lambda: re.search(r"works once: (\S+)", log.read_text()))[1])
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Create administrator").click()
+        page.wait_for_url(f"{site.url}/")
+
+        page.goto(f"{site.url}/triggers/new/")
+        page.get_by_label("Time zone", exact=True).fill("America/New_York")
+        page.get_by_label("Cron expression").clear()
+        page.get_by_label("Cron expression").press_sequentially("30 2 * * *")
+        expect(page.locator("#preview")).to_contain_text(GAP)
+
+        page.get_by_label("Job name").fill("ticker")
+        # It goes on only when the test lets it, so the second line cannot be there from the start.
+        command = f"echo first; until [ -e '{tmp_path}/go' ]; do sleep 0.1; done; echo second"
+        page.get_by_label("Command").fill(command)
+        page.get_by_label("Interval", exact=True).check()
+        page.get_by_label("Every", exact=True).fill("2s")
+        expect(page.locator(".sentence")).to_have_text("Every 2 seconds")
+        save(page)
+
+        def run_ids(state):
+            return [run["id"] for run in site.json("runs", "list") if run["state"] == state]
+
+        page.goto(f"{site.url}/runs/{eventually(lambda: run_ids('running'))[0]}/")
+        expect(page.locator("#log")).to_contain_text("first")
+        expect(page.locator("#log")).not_to_contain_text("second")
+        (tmp_path / "go").touch()
+        expect(page.locator("#log")).to_contain_text("second")
+        eventually(lambda: len(run_ids("succeeded")) > 1)
+    finally:
+        site.close()
+
+
+def test_a_warning_is_fixed_in_one_click_and_bad_input_dims_the_last_good_preview(editor):
+    page = editor("/triggers/new/?cron=30+2+*+*+*&timezone=America/New_York")
+    expect(page.locator(".card")).to_contain_text(GAP)
+    check_access(page)
+    page.get_by_role("button", name="Move it to 03:30").click()
+    expect(page.locator(".sentence")).to_have_text("At 03:30 every day")
+    expect(page.locator(".card")).to_have_count(0)
+
+    cron = page.get_by_label("Cron expression")
+    cron.fill("30 25 * * *")
+    expect(page.locator("#problems")).to_contain_text("Cron expression: hour 25 is outside 0-23")
+    expect(cron).to_have_attribute("aria-invalid", "true")
+    expect(page.locator("#outlook[inert] .sentence")).to_have_text("At 03:30 every day")
+    cron.fill("*/90 * * * *")
+    page.get_by_role("button", name="Run exactly every 90 minutes").click()
+    expect(page.get_by_label("Every", exact=True)).to_have_value("90m")
+    expect(page.locator(".sentence")).to_contain_text("Every 1 hour 30 minutes")
+
+
+def test_the_last_business_day_is_picked_on_a_phone_without_an_expression(editor, page):
+    page.set_viewport_size(PHONE)
+    editor("/triggers/new/")
+    page.get_by_label("Job name").fill("month-end")
+    page.get_by_label("Command").fill("true")
+    page.get_by_label("Monthly").check()
+    page.get_by_label("On the", exact=True).select_option(label="last")
+    page.get_by_label("Kind of day").select_option(label="business day")
+    page.get_by_text("Holidays and weekends").click()
+    page.get_by_label("Leave out the holidays of").select_option(label="United Kingdom: England")
+    expect(page.locator("#echo")).to_contain_text(re.compile("At 09:00 on the last business day .*GB-ENG holidays"))
+    check_access(page)
+    save(page)
+    schedule = {"cron": "0 9 * * *", "timezone": "Europe/London", "business_day": [-1], "calendar": ["GB-ENG holidays"]}
+    assert Trigger.objects.get().schedule.definition == schedule
+
+
+def test_a_second_step_with_a_window_is_added_and_previewed(editor, today):
+    today.schedule({"shell": "\necho 'é'\n"}, cron="30 11 * * *")
+    page = editor("/jobs/job/edit/")
+    page.get_by_role("button", name="Add a step").click()
+    step = page.get_by_role("group", name="Step 2")
+    step.get_by_label("Step name").fill("load")
+    step.get_by_label("Command").fill("./load")
+    step.get_by_text("Retries, environment, window").click()
+    step.get_by_text("Window, sensor and past runs").click()
+    step.get_by_label("Time window").select_option("yes")
+    step.get_by_label("Opens").fill("14:30")
+    step.get_by_label("Closes", exact=True).fill("19:45")
+    page.get_by_role("button", name="Add an alert rule").click()
+    expect(page.get_by_role("group", name="Alert rule 1")).to_be_visible()
+    expect(page.locator(".starts")).to_contain_text(re.compile(r"load\s+waits for its window and starts .* 14:30"))
+    check_access(page)
+    save(page)
+    load = {"name": "load", "needs": ["main"], "shell": "./load", "window": {"from": "14:30", "to": "19:45"}}
+    steps = [{"name": "main", "shell": "\necho 'é'\n"}, load]
+    assert Job.objects.get().current.definition == {"steps": steps, "alerts": [{}]}
+
+
+def test_a_quieter_minute_is_taken_and_its_diff_shown(editor, today):
+    triggers = [{"name": f"t{number}", "cron": "0 9 * * *"} for number in range(4)]
+    today.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": triggers}]})
+    page = editor(f"/triggers/{today.trigger(name='t0').pk}/edit/")
+    page.get_by_role("button", name=re.compile("Use minute")).click()
+    expect(page.locator(".diff")).to_contain_text(re.compile(r"Moved .* 09:00 UTC to .* 09:\d\d UTC"))
+    check_access(page)
+    save(page)
+    assert today.trigger(name="t0").next_due_at.minute > 0
+
+
+def test_a_shared_preview_becomes_a_trigger(editor):
+    page = editor("/preview/?after=2027-01-14&holidays=US")
+    page.get_by_role("button", name="Weekdays").click()
+    page.get_by_label("Teammate's zone 1").fill("Asia/Tokyo")
+    expect(page).to_have_url(re.compile("MON-FRI.*zone1=Asia/Tokyo"))
+    page.reload()
+    expect(page.locator("table.fires")).to_contain_text("Thu 18:00 JST")
+    expect(page.locator("tr.left-out")).to_contain_text("Martin Luther King Jr. Day")
+    check_access(page)
+    page.get_by_role("link", name="Make this a trigger").click()
+    expect(page.get_by_label("Cron expression")).to_have_value("0 9 * * MON-FRI")
+    expect(page.get_by_label("Leave out the holidays of")).to_have_value("US")
+
+
+def test_a_calendar_is_made_and_deleted(editor):
+    page = editor("/schedules/")
+    page.get_by_role("link", name="New calendar").click()
+    page.get_by_label("Name", exact=True).fill("office")
+    page.get_by_label("Public holidays of").fill("GB-ENG")
+    expect(page.locator("#outlook")).to_contain_text("Christmas Day")
+    check_access(page)
+    save(page)
+    check_access(page)
+    page.get_by_role("link", name="office").click()
+    page.get_by_role("link", name="Delete").click()
+    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("Deleted office.")).to_be_visible()
