@@ -51,10 +51,11 @@
       document.getElementById(`n-${link.dataset.field}`)?.append(error);
       form.querySelector(`:not(fieldset)#${CSS.escape(`f-${link.dataset.field}`)}`)?.setAttribute("aria-invalid", "true");
     }
+    // On a phone the preview is far below, so its gist is repeated under the schedule.
     const echo = document.getElementById("echo");
     if (echo) {
       const lines = isStale ? [] : outlook.querySelectorAll(".sentence, .banner.warning p");
-      echo.textContent = [...lines].map((line) => line.textContent).join("\n");
+      echo.dataset.text = [...lines].map((line) => line.textContent).join("\n");
     }
     const raw = outlook.querySelector("[data-raw]");
     if (raw && !isStale && !named("cron")[0]?.offsetParent) fill(JSON.parse(raw.dataset.raw));

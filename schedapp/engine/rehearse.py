@@ -2,10 +2,10 @@
 
 from copy import copy
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from schedapp.engine.cursor import activate, runs_due_at_once, set_next_fire
-from schedapp.engine.deploy.changes import Change, trigger_state
+from schedapp.engine.deploy.changes import Action, Change, trigger_state
 from schedapp.engine.deploy.triggers import move_cursor, work_out_settings
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.spec.trigger import TriggerSpec
@@ -37,7 +37,7 @@ def rehearse(
     elif is_retimed and trigger.anchor is not None:
         move_cursor(trigger, stored.schedule.definition, now)
     set_next_fire(trigger)
-    after: dict[str, Any] = trigger_state(trigger)
+    after = trigger_state(trigger)
     at_once = runs_due_at_once(trigger, now) if is_retimed else 0
-    action = "updated" if stored else "created"
-    return Rehearsal(trigger, Change("trigger", spec.name, action, before, after, at_once, trigger.next_fire_at))  # type: ignore[arg-type]
+    action: Action = "updated" if stored else "created"
+    return Rehearsal(trigger, Change("trigger", spec.name, action, before, after, at_once, trigger.next_fire_at))

@@ -10,7 +10,9 @@ def test_a_viewer_previews_with_stored_calendars_and_a_jobs_windows(api, world):
         calendars: {us: {holidays: US}}
         jobs: [{name: job, shell: "true", window: {from: "14:30", to: "19:45"}}]
     """)
-    found = ask(api, cron="0 9 * * MON", calendar="us", on_excluded="next", after="2027-01-12", count=1, job="job").json()
+    found = ask(
+        api, cron="0 9 * * MON", calendar="us", on_excluded="next", after="2027-01-12", count=1, job="job"
+    ).json()
     assert found["fires"] == ["2027-01-19T09:00:00Z"]
     assert [(left["reason"], left["moved_to"]) for left in found["excluded"]] == [
         ("Martin Luther King Jr. Day", "2027-01-19T09:00:00Z")

@@ -62,7 +62,12 @@ SCHEDULES = st.builds(
     lambda rule, zone: rule | {"timezone": zone},
     st.sampled_from(
         [{"cron": cron} for cron in ("0 9 * * *", "30 2 * * *", "0 9 * * MON", "0 */6 1 * *", "0 9 L * *")]
-        + [{"every": "1d"}, {"every": "7h"}, {"rrule": "FREQ=WEEKLY;INTERVAL=2"}, {"cron": "0 9 * * *", "on_gap": "skip"}]
+        + [
+            {"every": "1d"},
+            {"every": "7h"},
+            {"rrule": "FREQ=WEEKLY;INTERVAL=2"},
+            {"cron": "0 9 * * *", "on_gap": "skip"},
+        ]
     ),
     st.sampled_from(["UTC", "Europe/London", "America/New_York"]),
 )
@@ -72,7 +77,9 @@ SCHEDULES = st.builds(
 @given(SCHEDULES, SCHEDULES)
 def test_applying_the_diff_to_the_old_fires_gives_the_new_ones(old, new):
     start, end = to_instant(NOW), NOW + timedelta(330)
-    was, will = (set(Timing.of(**state(keys)["timing"]).table.instants(start, start + 330 * DAY)) for keys in (old, new))
+    was, will = (
+        set(Timing.of(**state(keys)["timing"]).table.instants(start, start + 330 * DAY)) for keys in (old, new)
+    )
     changes = fire_diff(state(old), state(new), NOW, most=10_000).changes
     assert {change.old for change in changes if change.old and change.old <= end} == set(map(to_datetime, was - will))
     assert {change.new for change in changes if change.new and change.new <= end} == set(map(to_datetime, will - was))

@@ -1,15 +1,13 @@
-import json
-import re
-from html import unescape
-
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from schedapp.engine.edit import written_job
-from schedapp.engine.pause import pause_triggers
 from schedapp.models import Calendar, Event, Job, Trigger
-from tests.support.world import ADMIN, utc
+from schedapp.spec.alerts import AlertSpec
+from schedapp.spec.base import keys_of
+from schedapp.spec.job import JobSpec
+from schedapp.spec.step import StepSpec
+from schedapp.spec.trigger import TriggerSpec
+from tests.support.world import utc
 
 NEW = "/triggers/new/"
 JOB = {"job.name": "job", "job.shell": "true"}
@@ -45,10 +43,6 @@ EVERYTHING = r"""
 
 def edit_url(trigger):
     return f"/triggers/{trigger.pk}/edit/"
-
-
-def fixes(form):
-    return [json.loads(unescape(found)) for found in re.findall(r'data-set="([^"]+)"', form.html)]
 
 
 def test_one_form_makes_a_job_and_its_trigger(form, world):
@@ -93,16 +87,36 @@ def test_steps_and_alert_rules_are_added_and_removed(form, world):
     world.deploy("pools: {db: 1}\njobs: [{name: job, shell: ./fetch, timeout: 5m}]")
     page = form("/jobs/job/edit/").fill({"job.shell": "./fetch --all"}).press("add steps").press("add steps")
     second = {
-        "name": "load", "action": "python", "python": "etl:load", "when": "all_done", "pool": "db", "priority": "5",
-        "window": "yes", "window.from": "14:30", "window.to": "19:45", "window.weekdays": ["", "mon"],
-        "sensor": "yes", "cache": "yes", "cache.max_age": "1d", "secrets": "TOKEN=token", "depends_on_past": "yes",
+        "name": "load",
+        "action": "python",
+        "python": "etl:load",
+        "when": "all_done",
+        "pool": "db",
+        "priority": "5",
+        "window": "yes",
+        "window.from": "14:30",
+        "window.to": "19:45",
+        "window.weekdays": ["", "mon"],
+        "sensor": "yes",
+        "cache": "yes",
+        "cache.max_age": "1d",
+        "secrets": "TOKEN=token",
+        "depends_on_past": "yes",
     }
     page.fill({f"step1.{name}": text for name, text in second.items()}).press("remove steps 2").press("add alerts")
     page.fill({"alert0.on": ["", "failed"]}).save()
     load = {
-        "name": "load", "needs": ["main"], "python": "etl:load", "when": "all_done", "pool": "db", "priority": 5,
-        "window": {"from": "14:30", "to": "19:45", "weekdays": ["mon"]}, "sensor": {}, "cache": {"max_age": "1d"},
-        "secrets": {"TOKEN": "token"}, "depends_on_past": True,
+        "name": "load",
+        "needs": ["main"],
+        "python": "etl:load",
+        "when": "all_done",
+        "pool": "db",
+        "priority": 5,
+        "window": {"from": "14:30", "to": "19:45", "weekdays": ["mon"]},
+        "sensor": {},
+        "cache": {"max_age": "1d"},
+        "secrets": {"TOKEN": "token"},
+        "depends_on_past": True,
     }
     steps = [{"name": "main", "shell": "./fetch --all"}, load]
     assert world.job().current.definition == {"timeout": "5m", "steps": steps, "alerts": [{"on": ["failed"]}]}
@@ -217,57 +231,6 @@ def test_usual_schedules_need_no_expression_and_reopen_as_they_were_picked(form,
     assert world.trigger(name="default").written() == trigger.written()
 
 
-def test_the_preview_shows_the_diff_and_writes_nothing(form, world):
-    page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"cron": "0 13 * * *"})
-    with CaptureQueriesContext(connection) as queries:
-        page.press("preview")
-    assert "Added Mon 1 Jun 2026 13:00 UTC Moved Tue 2 Jun 2026 09:00 UTC to Tue 2 Jun 2026 13:00 UTC" in page.text
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
-
-
-def test_the_preview_gives_the_jitter_that_the_scheduler_uses(form, world):
-    page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"jitter": "1h"})
-    shown = page.press("preview").text
-    page.save()
-    starts = world.trigger().next_fire_at
-    assert f"{f'{starts:%H:%M:%S}'.removesuffix(':00')} UTC" in shown
-
-
-def test_the_preview_says_that_a_paused_trigger_stays_paused(form, world):
-    pause_triggers([world.schedule(cron="0 9 * * *")], ADMIN, world.now)
-    page = form(edit_url(world.trigger())).fill({"cron": "0 13 * * *"})
-    assert "saving leaves it so" in page.press("preview").text
-    page.save()
-    assert not world.trigger().active
-
-
-def test_the_preview_shows_when_a_windowed_step_starts_and_that_it_would_not_finish(form, world):
-    trigger = world.schedule({"window": {"from": "14:30", "to": "19:45"}}, cron="30 11 * * *")
-    world.tick("2026-06-02 11:30")
-    world.tick("2026-06-02 14:30")
-    attempts = world.claim()
-    world.set("+2h").finish(attempts)
-    shown = form(edit_url(trigger)).text
-    assert "waits for its window and starts Wed 3 Jun 2026 14:30 UTC" in shown
-    assert "usually takes" not in shown
-    assert "usually takes 2 hours" in form(edit_url(trigger)).fill({"cron": "0 19 * * *"}).press("preview").text
-    assert "closes at 16:00 UTC" in form("/jobs/job/edit/").fill({"job.window.to": "16:00"}).press("preview").text
-
-
-def test_a_fix_stays_with_the_lists_that_were_used(form):
-    page = form(NEW).fill({"kind": "daily", "time": "02:30", "timezone": "America/New_York"}).press("preview")
-    [fix] = fixes(page)
-    assert (fix["kind"], fix["time"]) == ("daily", "03:30")
-
-
-def test_a_quieter_minute_is_suggested_when_others_crowd_this_one(form, world):
-    trigger = {"name": "t", "cron": "0 9 * * *"}
-    world.deploy({"jobs": [{"name": f"other{n}", "shell": "true", "triggers": [trigger]} for n in range(4)]})
-    page = form(NEW).press("quieter")
-    assert "up to 4 other runs" in page.text
-    assert not fixes(page.fill(fixes(page)[0]).press("quieter"))
-
-
 def test_a_link_fills_in_a_schedule_but_never_a_command(form):
     page = form(f"{NEW}?every=5m&timezone=Asia/Tokyo&job.shell=rm")
     assert [page.values[name] for name in ("kind", "every", "job.shell")] == [["every"], ["5m"], [""]]
@@ -289,7 +252,20 @@ def test_only_editors_get_the_forms(pages, world, url):
     assert pages("operator").get(url).status_code == pages("operator").post(url).status_code == 403
 
 
-def test_a_trigger_that_runs_once_on_saving_is_not_said_never_to_fire(form):
-    shown = form(NEW).fill({"cron": "@once"}).press("preview").text
-    assert "Saving starts 1 run at once" in shown
-    assert "never fires" not in shown
+def test_every_key_that_users_write_has_a_control(form, world):
+    world.deploy(EVERYTHING)
+    job, trigger = form("/jobs/job/edit/").values, form(f"{NEW}?job=job").values
+
+    def missing(spec, names, prefix):
+        return keys_of(spec) - {name.removeprefix(prefix).split(".")[0] for name in names if name.startswith(prefix)}
+
+    assert missing(StepSpec, job, "step0.") == {"folder", "code"}  # Deploy sets these.
+    assert missing(JobSpec, job, "job.") - keys_of(StepSpec) == {
+        "steps",
+        "triggers",
+        "alerts",
+        "renamed_from",
+        "parameters",
+    }
+    assert missing(AlertSpec, job, "alert0.") == set()
+    assert missing(TriggerSpec, trigger, "trigger.") - trigger.keys() == set()

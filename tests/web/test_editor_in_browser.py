@@ -112,7 +112,7 @@ def test_the_last_business_day_is_picked_on_a_phone_without_an_expression(editor
     page.get_by_label("Kind of day").select_option(label="business day")
     page.get_by_text("Holidays and weekends").click()
     page.get_by_label("Leave out the holidays of").select_option(label="United Kingdom: England")
-    expect(page.locator("#echo")).to_contain_text(re.compile("At 09:00 on the last business day .*GB-ENG holidays"))
+    expect(page.locator("#echo")).to_have_attribute("data-text", re.compile("09:00 on the last business day .*GB-ENG"))
     check_access(page)
     save(page)
     schedule = {"cron": "0 9 * * *", "timezone": "Europe/London", "business_day": [-1], "calendar": ["GB-ENG holidays"]}

@@ -53,10 +53,27 @@ def preview(
         raise InvalidInput('give one schedule: an expression such as "30 2 * * *", --every, --at or --rrule')
     opens, _, closes = (window or "").partition("-")
     given = {
-        "cron": expression, "every": every, "at": at, "rrule": rrule, "timezone": tz, "start": start, "end": end,
-        "on_gap": on_gap, "on_repeat": on_repeat, "max_fires": max_fires, "jitter": jitter, "calendar": calendar,
-        "business_day": business_day, "holidays": holidays, "weekends": weekends, "on_excluded": on_excluded,
-        "after": after, "count": count, "zones": zones, "takes": takes, "job": job,
+        "cron": expression,
+        "every": every,
+        "at": at,
+        "rrule": rrule,
+        "timezone": tz,
+        "start": start,
+        "end": end,
+        "on_gap": on_gap,
+        "on_repeat": on_repeat,
+        "max_fires": max_fires,
+        "jitter": jitter,
+        "calendar": calendar,
+        "business_day": business_day,
+        "holidays": holidays,
+        "weekends": weekends,
+        "on_excluded": on_excluded,
+        "after": after,
+        "count": count,
+        "zones": zones,
+        "takes": takes,
+        "job": job,
         "window": {"from": opens, "to": closes} if window else None,
     }
     try:

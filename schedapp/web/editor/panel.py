@@ -57,7 +57,7 @@ class Panel:
     @property
     def cards(self) -> list[Card]:
         return [
-            Card(finding, finding.effect and pictures.hour_strip(finding.effect), self.sets(finding.fix))
+            Card(finding, pictures.hour_strip(finding.effect) if finding.effect else None, self.sets(finding.fix))
             for finding in [*self.preview.warnings, *window_warnings(self.starts)]
         ]
 

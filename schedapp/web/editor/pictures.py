@@ -19,7 +19,6 @@ from schedapp.timetable.wording import (
     utc_offset,
     wall_clock,
     wall_of,
-    zone_label,
 )
 
 _WEEKS = 5
@@ -140,7 +139,7 @@ def hour_strip(effect: ClockEffect) -> HourStrip | None:
     while instant < last:
         is_repeat = not is_gap and at - size <= instant < at + size
         length = size if is_repeat else _HOUR
-        label = wall_clock(wall_of(instant, zone)) + f" {zone_label(instant, zone)[:4]}" * is_repeat
+        label = wall_clock(wall_of(instant, zone))
         cells.append(StripCell(percent(place(instant)), percent(length), label, "repeat" if is_repeat else "plain"))
         instant += length
     if is_gap:

@@ -99,7 +99,7 @@ class Fold(NamedTuple):
     fields: list[Field]
 
     @property
-    def count(self) -> int:
+    def set_count(self) -> int:
         """How many of its settings are set."""
         settings = (item for item in self.fields if item.applies and item.control.key != "name")
         return sum(item.text != item.control.default for item in settings)
@@ -142,7 +142,7 @@ class Sheet:
 
     @property
     def folded_count(self) -> int:
-        return sum(fold.count for fold in self.folds if fold.title)
+        return sum(fold.set_count for fold in self.folds if fold.title)
 
     @property
     def has_folded_errors(self) -> bool:

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import get_args
 
 from schedapp.spec.actions import Method
 from schedapp.spec.conditions import WEEKDAYS
 from schedapp.spec.step import APPLIES_TO
-from schedapp.web.editor.codecs import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO
+from schedapp.web.editor.codecs import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO, Codec
 from schedapp.web.editor.sheet import Control, Option, Section, options
 
 DAYS = [Option(day, day.title()) for day in WEEKDAYS]
 YES_OR_NO = [Option("", "Default"), Option("yes", "Yes"), Option("no", "No")]
 
 
-def pairs(key: str, label: str, hint: str, example: str, **more: Any) -> Control:
-    settings = {"codec": PAIRS, "placeholder": example, "wide": True, "mono": True} | more
-    return Control(key, label, f"One a line. {hint}".strip(), "area", **settings)
+def pairs(key: str, label: str, hint: str, example: str, codec: Codec = PAIRS) -> Control:
+    return Control(key, label, f"One a line. {hint}".strip(), "area", codec, placeholder=example, wide=True, mono=True)
 
 
 def _of(action: str, *controls: Control) -> list[Control]:

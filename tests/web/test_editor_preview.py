@@ -1,0 +1,76 @@
+import json
+import re
+from html import unescape
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from schedapp.engine.pause import pause_triggers
+from tests.support.world import ADMIN
+
+NEW = "/triggers/new/"
+
+
+def edit_url(trigger):
+    return f"/triggers/{trigger.pk}/edit/"
+
+
+def fixes(form):
+    return [json.loads(unescape(found)) for found in re.findall(r'data-set="([^"]+)"', form.html)]
+
+
+def test_the_preview_shows_the_diff_and_writes_nothing(form, world):
+    page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"cron": "0 13 * * *"})
+    with CaptureQueriesContext(connection) as queries:
+        page.press("preview")
+    assert "Added Mon 1 Jun 2026 13:00 UTC Moved Tue 2 Jun 2026 09:00 UTC to Tue 2 Jun 2026 13:00 UTC" in page.text
+    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+
+
+def test_the_preview_gives_the_jitter_that_the_scheduler_uses(form, world):
+    page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"jitter": "1h"})
+    shown = page.press("preview").text
+    page.save()
+    starts = world.trigger().next_fire_at
+    assert f"{f'{starts:%H:%M:%S}'.removesuffix(':00')} UTC" in shown
+
+
+def test_the_preview_says_that_a_paused_trigger_stays_paused(form, world):
+    pause_triggers([world.schedule(cron="0 9 * * *")], ADMIN, world.now)
+    page = form(edit_url(world.trigger())).fill({"cron": "0 13 * * *"})
+    assert "saving leaves it so" in page.press("preview").text
+    page.save()
+    assert not world.trigger().active
+
+
+def test_the_preview_shows_when_a_windowed_step_starts_and_that_it_would_not_finish(form, world):
+    trigger = world.schedule({"window": {"from": "14:30", "to": "19:45"}}, cron="30 11 * * *")
+    world.tick("2026-06-02 11:30")
+    world.tick("2026-06-02 14:30")
+    attempts = world.claim()
+    world.set("+2h").finish(attempts)
+    shown = form(edit_url(trigger)).text
+    assert "waits for its window and starts Wed 3 Jun 2026 14:30 UTC" in shown
+    assert "usually takes" not in shown
+    assert "usually takes 2 hours" in form(edit_url(trigger)).fill({"cron": "0 19 * * *"}).press("preview").text
+    assert "closes at 16:00 UTC" in form("/jobs/job/edit/").fill({"job.window.to": "16:00"}).press("preview").text
+
+
+def test_a_fix_stays_with_the_lists_that_were_used(form):
+    page = form(NEW).fill({"kind": "daily", "time": "02:30", "timezone": "America/New_York"}).press("preview")
+    [fix] = fixes(page)
+    assert (fix["kind"], fix["time"]) == ("daily", "03:30")
+
+
+def test_a_quieter_minute_is_suggested_when_others_crowd_this_one(form, world):
+    trigger = {"name": "t", "cron": "0 9 * * *"}
+    world.deploy({"jobs": [{"name": f"other{n}", "shell": "true", "triggers": [trigger]} for n in range(4)]})
+    page = form(NEW).press("quieter")
+    assert "up to 4 other runs" in page.text
+    assert not fixes(page.fill(fixes(page)[0]).press("quieter"))
+
+
+def test_a_trigger_that_runs_once_on_saving_is_not_said_never_to_fire(form):
+    shown = form(NEW).fill({"cron": "@once"}).press("preview").text
+    assert "Saving starts 1 run at once" in shown
+    assert "never fires" not in shown
