@@ -47,10 +47,12 @@ def unpacked(digest: str) -> Path:
     """The bundle as a folder on this machine."""
     folder = Path(settings.SCHEDAPP_HOME) / "code" / digest
     if not folder.exists():
+        if (bundle := Bundle.objects.filter(pk=digest).first()) is None:
+            raise LookupError("The code that was stored with this revision is gone; deploy the job again.")
         folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             draft = Path(scratch) / "code"
-            zipfile.ZipFile(io.BytesIO(Bundle.objects.get(pk=digest).archive)).extractall(draft)
+            zipfile.ZipFile(io.BytesIO(bundle.archive)).extractall(draft)
             with suppress(OSError):  # Another worker got there first.
                 draft.rename(folder)
     return folder

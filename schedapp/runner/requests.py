@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import tempfile
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from schedapp.spec.base import variable_name
 
 _HTTP_STEP = "schedapp.runner.http_step:send"
 _CONNECTOR_STEP = "schedapp.sdk.connectors.step:advance"
+_copies: dict[tuple[str, int], str] = {}
 
 
 def request_for(task: Task, site: Site) -> dict[str, Any]:
@@ -46,15 +46,21 @@ def request_for(task: Task, site: Site) -> dict[str, Any]:
     }
 
 
-@cache
 def _copy_for(code: str, user_id: int) -> str:
     """Stored code lies in the server's home, which other users cannot enter."""
+    if (copy := _copies.get((code, user_id))) and _files_in(copy) >= _files_in(code):  # A cleaner may have been by.
+        return copy
     folder = tempfile.mkdtemp(prefix="schedapp-code-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     shutil.copytree(code, f"{folder}/code", ignore=shutil.ignore_patterns("__pycache__"))
     for path in (*Path(folder).rglob("*"), Path(folder)):  # The folder last, so that the user cannot reach in before.
         os.chown(path, user_id, -1)
-    return f"{folder}/code"
+    _copies[code, user_id] = f"{folder}/code"
+    return _copies[code, user_id]
+
+
+def _files_in(folder: str) -> set[Path]:
+    return {path.relative_to(folder) for path in Path(folder).rglob("*") if "__pycache__" not in path.parts}
 
 
 def reuse_key(task: Task, site: Site) -> tuple[object, ...]:

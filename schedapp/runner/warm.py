@@ -1,6 +1,6 @@
 """The warm process that Python, HTTP and connector steps run in, one attempt at a time.
 
-It runs under the step's own interpreter, so it uses only the standard library of Python 3.8 and later, and imports
+It runs under the step's own interpreter, so it uses only the standard library of Python 3.9 and later, and imports
 as little of that as it can. Messages are marshalled dicts, each after its length in four bytes.
 """
 

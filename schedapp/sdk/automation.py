@@ -18,12 +18,15 @@ _attempt = sys.modules.get("schedapp_attempt")
 
 
 def _can_check() -> bool:
-    """Deploy has checked the schedules of a job that is being loaded, and its interpreter may lack our packages."""
-    if not (_attempt and _attempt.context and sys.version_info >= (3, 11)):
+    """Deploy has checked the schedules of a job that is being loaded, and another Python may lack our packages."""
+    if (_attempt and not _attempt.context) or sys.version_info < (3, 11):
         return False
     from importlib.util import find_spec
 
     return bool(find_spec("tzdata") and find_spec("croniter"))
+
+
+_ALWAYS_CHECKS = not _attempt and _can_check()
 
 
 def _load_timetable(*arguments: Any) -> Timetable:
@@ -54,7 +57,7 @@ class Cron(Value):
         if not (isinstance(expression, str) and isinstance(timezone, str)):
             raise ValueError("give the expression and the zone as text, such as Cron('30 2 * * *', 'Europe/London')")
         self.expression, self.timezone, self.on_gap, self.on_repeat = expression, timezone, on_gap, on_repeat
-        self._table = _timetable(expression, timezone, on_gap, on_repeat) if not _attempt or _can_check() else None
+        self._table = _timetable(expression, timezone, on_gap, on_repeat) if _ALWAYS_CHECKS or _can_check() else None
 
     def fires(self, after: datetime) -> Iterator[datetime]:
         """Due times strictly after an aware datetime, in UTC."""

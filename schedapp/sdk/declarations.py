@@ -6,7 +6,7 @@ import ast
 import inspect
 import linecache
 import sys
-from functools import lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from schedapp.runner.values import plain
@@ -32,11 +32,11 @@ class Refused(Exception):
 
 def jobs_of(modules: list[str]) -> list[TaskTemplate | Job]:
     """What these modules declared. A task that is a step is a job of its own too only if it has triggers."""
-    named = [each for each in declared if isinstance(each, Job) and each.origin[0] in modules]
-    loose = [_unnamed_job(flow) for flow in _connected([flow for flow in loose_flows if flow.origin[0] in modules])]
+    named = [each for each in declared if isinstance(each, Job) and each.origin.module in modules]
+    loose = [_unnamed_job(flow) for flow in _connected([flow for flow in loose_flows if flow.origin.module in modules])]
     steps = {task for job in named for task in job.flow.needs if not task.triggers}
     steps.update(task for job in loose for task in job.flow.needs)
-    tasks = [each for each in declared if isinstance(each, TaskTemplate) and each.origin[0] in modules]
+    tasks = [each for each in declared if isinstance(each, TaskTemplate) and each.origin.module in modules]
     return [*(task for task in tasks if task not in steps), *named, *loose]
 
 
@@ -71,14 +71,16 @@ class Writer:
         """Its definition, and the file and line of it and of its triggers and steps."""
         for stray in (trigger for trigger in job.triggers if not isinstance(trigger, Trigger)):
             raise Refused(f"{job.name}: triggers holds {stray!r}; give Trigger(name, Cron(...))", job.origin)
-        origins: dict[str, Any] = {"job": job.origin[1:], "triggers": [each._origin[1:] for each in job.triggers]}
+        origins: dict[str, Any] = {"job": job.origin.place, "triggers": [each._origin.place for each in job.triggers]}
         if isinstance(job, Job):
             written = self._several_steps(job)
-            origins["steps"] = [task.origin[1:] for task in job.flow.needs]
+            origins["steps"] = [task.origin.place for task in job.flow.needs]
         else:
             options = laid_over(job.environment.options if job.environment else {}, job.options)
             summary = inspect.cleandoc(vars(job).get("__doc__") or "").partition("\n\n")[0].replace("\n", " ")
-            written = {**({"description": summary} if summary else {}), **self._step(job, options)}
+            written = self._step(job, options)
+            if summary and "description" not in job.options:
+                written["description"] = summary
             written["parameters"] = _parameters({job: []})
         try:
             return plain({**written, "name": job.name, "triggers": [each.written() for each in job.triggers]}), origins
@@ -102,7 +104,7 @@ class Writer:
 
     def _address(self, task: TaskTemplate) -> str:
         """The `module:name` at which a worker finds the task."""
-        home, names = task.origin[0], self._names.get(id(task), {})
+        home, names = task.origin.module, self._names.get(id(task), {})
         for module in sorted(names, key=lambda module: module != home):
             return f"{module}:{names[module]}"
         if task.environment and (variable := self._names.get(id(task.environment), {}).get(home)):
@@ -151,7 +153,7 @@ def _literal_defaults(task: TaskTemplate) -> set[str]:
     return _literals_in(code.co_filename).get(code.co_firstlineno, set()) if code and has_defaults else set()
 
 
-@lru_cache(maxsize=None)  # noqa: UP033 (job code may run on Python 3.8)
+@cache
 def _literals_in(file: str) -> dict[int, set[str]]:
     """By the first line of each function."""
     found = {}

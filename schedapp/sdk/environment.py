@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from schedapp.sdk.flow import Flow
-from schedapp.sdk.options import laid_over, one_or_many, origin
+from schedapp.sdk.options import Origin, laid_over, one_or_many
 from schedapp.sdk.task import FunctionTask, TaskTemplate
 
 TYPE_CHECKING = False
@@ -25,7 +25,7 @@ class Job:
     ) -> None:
         self.environment, self.name, self.flow, self.options = environment, name, flow, options
         self.triggers: tuple[Trigger, ...] = one_or_many(triggers)
-        self.origin = origin()
+        self.origin = Origin()
 
     def options_of(self, task: TaskTemplate) -> dict[str, Any]:
         """A task's own options beat the job's, which beat its environment's."""
@@ -58,7 +58,7 @@ class TaskEnvironment:
     ) -> None:
         if not name:
             raise ValueError("TaskEnvironment name cannot be empty")
-        self.name, self.include, self.origin = name, one_or_many(include), origin()
+        self.name, self.include, self.origin = name, one_or_many(include), Origin()
         options.update(image=image, resources=resources, cache=cache, env_vars=env_vars, secrets=secrets)
         self.options = laid_over({}, {**options, "queue": queue, "interruptible": interruptible})
         self.tasks: dict[str, TaskTemplate] = {}
@@ -76,7 +76,7 @@ class TaskEnvironment:
         if task.environment:
             raise ValueError(f"{task.name} is in an environment already")
         task.step_name = name or task.step_name
-        task.name, task.environment, task.origin = f"{self.name}.{task.step_name}", self, origin()
+        task.name, task.environment, task.origin = f"{self.name}.{task.step_name}", self, Origin()
         task.triggers += one_or_many(triggers)
         task.options = laid_over(task.options, options)
         self.tasks[task.name] = task

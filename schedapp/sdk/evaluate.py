@@ -39,7 +39,7 @@ def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
         tasks = [task for job in jobs if isinstance(job, Job) for task in job.flow.needs]
         included = {}
         for environment in {each.environment for each in (*jobs, *tasks) if each.environment}:
-            folder = Path(environment.origin[1]).parent
+            folder = Path(environment.origin.file).parent
             for pattern in environment.include:
                 is_inside = not (pattern.startswith("/") or ".." in pattern.split("/"))
                 found = [path for path in (folder.glob(pattern) if is_inside else ()) if path.is_file()]
@@ -48,7 +48,8 @@ def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
                 base = next((base for base in inside if f"{folder}/".startswith(base)), folder)
                 included.update({path.relative_to(base).as_posix(): str(path) for path in found})
     except Refused as error:
-        return {"error": str(error), "file": error.origin[1], "line": error.origin[2]}
+        file, line = error.origin.place
+        return {"error": str(error), "file": file, "line": line}
     reply = {"jobs": [job for job, _ in written], "origins": [origins for _, origins in written]}
     return {**reply, "roots": roots, "modules": local, "included": included}
 

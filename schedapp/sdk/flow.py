@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from schedapp.sdk.options import one_or_many, origin
+from schedapp.sdk.options import Origin, one_or_many
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Flow(Joinable):
     """Tasks, each with those that it needs."""
 
     def __init__(self, needs: dict[TaskTemplate, list[TaskTemplate]]) -> None:
-        self.needs, self.origin = needs, origin()
+        self.needs, self.origin = needs, Origin()
 
     @classmethod
     def of(cls, parts: Any) -> Flow:

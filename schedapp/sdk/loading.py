@@ -66,7 +66,8 @@ def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitio
         modules = tuple(function.partition(":")[0] for function in functions if function)
         if not modules or step.get("code"):
             return {}
-        root = Path(step.get("folder") or folder, os.path.expanduser(step.get("workdir", "")))  # noqa: PTH111
+        workdir = "" if step.get("image") else step.get("workdir", "")  # An image's is a folder within it.
+        root = Path(step.get("folder") or folder, os.path.expanduser(workdir))  # noqa: PTH111
         if (root, modules) not in digests:
             digests[root, modules] = None
             if files := readers.setdefault(root, LocalCode([root])).files_for(modules):

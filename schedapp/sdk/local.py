@@ -19,7 +19,7 @@ from schedapp.sdk.flow import Flow
 from schedapp.sdk.options import laid_over
 from schedapp.sdk.task import TaskTemplate
 
-_UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.8)
+_UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.9)
 
 
 def run(task: TaskTemplate | Job | Flow, /, *values: Any, **inputs: Any) -> Any:

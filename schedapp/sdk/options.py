@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    Origin = tuple[str, str, int]
-
 _MERGED_BY_KEY = ("env_vars", "secrets", "labels", "inputs", "resources")
 
 
@@ -92,9 +90,30 @@ def one_or_many(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, (list, tuple)) else () if value is None else (value,)
 
 
-def origin() -> Origin:
-    """The module whose import is making this call, its file, and the line."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
-    return frame.f_globals.get("__name__", ""), frame.f_code.co_filename, frame.f_lineno
+class Origin:
+    """Where a module, as it was imported, made the current call."""
+
+    _line_starts: dict[int, tuple[Any, list[tuple[int, Any]]]] = {}
+
+    def __init__(self) -> None:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        self.module: str = frame.f_globals.get("__name__", "")
+        self.file = frame.f_code.co_filename
+        # Not `f_lineno`, which scans the module each time, and so is quadratic in a file of many tasks.
+        self._code, self._offset = frame.f_code, frame.f_lasti
+
+    @property
+    def place(self) -> tuple[str, int | None]:
+        """The file and the line."""
+        from bisect import bisect_left
+        from dis import findlinestarts
+
+        if id(self._code) not in self._line_starts:
+            self._line_starts[id(self._code)] = self._code, list(findlinestarts(self._code))
+        starts = self._line_starts[id(self._code)][1]
+        return self.file, starts[bisect_left(starts, (self._offset + 1,)) - 1][1]
+
+    def __reduce__(self) -> tuple[type[Origin], tuple[()]]:
+        return Origin, ()  # Code cannot be pickled, and only deploy asks where a task was made.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from schedapp.sdk.flow import Joinable
-from schedapp.sdk.options import Value, laid_over, one_or_many, origin
+from schedapp.sdk.options import Origin, Value, laid_over, one_or_many
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,21 +48,31 @@ class TaskTemplate(Joinable):
     ) -> None:
         self.name, self.task_type, self.task_type_version = name, task_type, task_type_version
         self.step_name = name
-        self._interface = NativeInterface(**interface) if isinstance(interface, dict) else interface
+        self.interface = interface
         self.secrets, self.poll_every = dict(secrets or {}), poll_every
         self.triggers: tuple[Trigger, ...] = one_or_many(triggers)
         self.options = laid_over({}, options)
         self.environment: TaskEnvironment | None = None
-        self.origin = origin()
+        self.origin = Origin()
         self.custom: dict[str, Any] = {}  # For a connector's `create`: what `custom_config` gave, or a step's `config`.
 
     @property
     def interface(self) -> NativeInterface:
-        return self._interface if isinstance(self._interface, NativeInterface) else NativeInterface()
+        return self._interface or self._find_interface()
+
+    @interface.setter
+    def interface(self, given: NativeInterface | Mapping[str, Any] | None) -> None:
+        """A mapping has the keys `inputs` and `outputs`, or is the inputs themselves."""
+        if given and not isinstance(given, NativeInterface):
+            given = NativeInterface(**given) if given.keys() <= {"inputs", "outputs"} else NativeInterface(given)
+        self._interface = given if isinstance(given, NativeInterface) else None
+
+    def _find_interface(self) -> NativeInterface:
+        return NativeInterface()
 
     def custom_config(self, sctx: None = None) -> dict[str, Any] | None:
         """Settings for the task's connector, which finds them in `task_template.custom`."""
-        return None
+        return self.custom
 
     async def execute(self, **inputs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs AsyncConnectorExecutorMixin before TaskTemplate")
@@ -124,14 +134,13 @@ class FunctionTask(TaskTemplate):
         for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
             setattr(self, attribute, getattr(func, attribute, None))
 
-    @property
-    def interface(self) -> NativeInterface:
-        if not isinstance(self._interface, NativeInterface):
-            from schedapp.sdk.annotations import parameters_of
+    def _find_interface(self) -> NativeInterface:
+        from schedapp.sdk.annotations import parameters_of
 
-            self._interface = NativeInterface()
-            self._interface.inputs = parameters_of(self.func)
-        return self._interface
+        found = NativeInterface()
+        found.inputs = parameters_of(self.func)
+        self.interface = found
+        return found
 
     def __call__(self, *values: Any, **inputs: Any) -> Any:
         return self.func(*values, **inputs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from schedapp.sdk.automation import Cron, FixedRate
-from schedapp.sdk.options import Value, origin
+from schedapp.sdk.options import Origin, Value
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Trigger(Value):
         self.overwrite_cache, self.queue = overwrite_cache, queue
         self.labels, self.annotations, self.custom_context = labels, annotations, custom_context
         vars(self).update(policies)
-        self._origin = origin()
+        self._origin = Origin()
         if len(self.time_inputs) > 1:
             raise ValueError("only one input can be bound to TriggerTime")
 

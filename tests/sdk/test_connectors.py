@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 import pytest
+from kombu import Connection, Exchange, Queue
 
 import schedapp
 from schedapp.connectors import (
@@ -210,3 +211,15 @@ def test_cancelling_a_task_deletes_the_work_of_the_connector_that_it_called(step
 def test_a_shipped_connectors_settings_are_checked_at_deploy(keys, message):
     with pytest.raises(InvalidInput, match=message):
         ConnectorSpec.parse(keys)
+
+
+def test_a_celery_task_reaches_a_rabbitmq_queue_that_has_its_own_settings(rabbitmq, steps):
+    with Connection(rabbitmq.url) as broker:
+        queue = Queue("urgent", Exchange("urgent"), "urgent", max_priority=9)(broker.default_channel)
+        queue.declare()
+        config = {"task": "shop.add", "args": [1], "queue": "urgent", "priority": 5}
+        connector = {"type": "celery", "config": config, "secrets": {"broker": "BROKER"}}
+        sent = steps.run(connector=connector, env_vars={"BROKER": rabbitmq.url}, context={"inputs": {"b": 2}})
+        assert sent.state == "waiting", sent.log
+        message = queue.get(accept=["json"])
+        assert (message.payload[:2], message.properties["priority"]) == ([[1], {"b": 2}], 5)

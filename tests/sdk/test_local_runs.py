@@ -1,5 +1,7 @@
 import asyncio
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -89,3 +91,9 @@ def test_a_job_passes_outputs_on_by_name():
 )
 def test_a_value_comes_back_from_storage_as_it_went_in(kind, value):
     assert repr(native(ValueType.parse(describe(kind)).fit(plain(value)), kind)) == repr(value)
+
+
+def test_a_file_can_be_tried_in_an_environment_that_lacks_schedapp(foreign_python):
+    example = Path(__file__).parents[2] / "examples/python/reports.py"
+    command = [sys.executable, "-m", "schedapp", "exec", foreign_python, "-B", example]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("Report 2 for everybody")
