@@ -66,7 +66,7 @@ def test_a_backfill_is_shown_first_then_started_followed_and_cancelled(world, pa
     trigger, client = world.schedule(cron="0 6 * * *", timezone="America/New_York"), pages("operator")
     url = f"/triggers/{trigger.pk}/backfill/?from=2026-03-07&to=2026-05-05"
     dry = client.get(url)
-    assert "Sun 8 Mar 06:00 EDT Sat 7 Mar 06:00 EST No run New run" in words(dry).replace(" 2026", "")
+    assert "Sun 8 Mar 06:00 EDT from Sat 7 Mar 06:00 EST No run New run" in words(dry).replace(" 2026", "")
     assert "Start 60 runs" in words(dry)
     assert len(client.get(f"{url}&page=2").context["page"]) == 10
     assert not Backfill.objects.exists()
