@@ -3,9 +3,10 @@
 import gc
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from schedapp.cli import commands
 from schedapp.cli.failure import Failure
@@ -15,7 +16,15 @@ from schedapp.spec.problems import InvalidInput
 
 _SERVING = {"up", "web", "scheduler", "worker"}
 
+
+class _Alphabetical(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(self.commands)
+
+
 app = typer.Typer(
+    cls=_Alphabetical,
+    epilog="To begin: schedapp up --demo",
     help="A job scheduler that shows what will run, what ran, and why something did not.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -43,7 +43,8 @@ class Document:
         except InvalidInput as error:
             raise self._refuse(error.problems[0].message, error.problems[0].line) from None
         except json.JSONDecodeError as error:
-            raise self._refuse(f"this is not valid JSON: {error.msg}", error.lineno) from None
+            advice = "JSON allows no comments, single quotes or trailing commas" if error.doc.strip() else "it is empty"
+            raise self._refuse_syntax(f"JSON: {error.msg}", error.lineno, advice) from None
         except YAMLError as error:
             raise self._refuse_yaml(error) from None
         except (ValueError, RecursionError) as error:
@@ -90,9 +91,19 @@ class Document:
         if mark is None:
             return self._refuse("this is not plain text in UTF-8; save it as UTF-8, without control characters")
         cause = " ".join(filter(None, [error.context, error.problem]))
-        if "alias" in cause or "cannot start any token" in cause:
-            cause += "; quote a value that starts with * or @, and indent with spaces, not tabs"
-        return self._refuse(f"this is not valid YAML: {cause}", mark.line + 1)
+        advice = "check the indentation, and quote a value that holds a colon and a space or starts with a quote"
+        if "alias" in cause or "cannot start any token" in cause or "tab" in cause:
+            advice = "quote a value that starts with * or @, and indent with spaces, not tabs"
+        return self._refuse_syntax(f"YAML: {cause}", mark.line + 1, advice)
+
+    def _refuse_syntax(self, cause: str, line: int, advice: str) -> InvalidInput:
+        """What comes along with text that was pasted is hard to see, so it is named."""
+        nearby = b"\n".join(self.content.splitlines()[max(line - 2, 0) : line])
+        if b"```" in nearby:
+            advice = "remove the ``` lines"
+        elif "\N{NO-BREAK SPACE}".encode() in nearby:
+            advice = "there is a no-break space on this line or the one before; retype it as a plain space"
+        return self._refuse(f"this is not valid {cause}; {advice}", line)
 
     def _refuse(self, message: str, line: int | None = None) -> InvalidInput:
         return InvalidInput([Problem(message, file=self.name, line=line)])

@@ -63,6 +63,9 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         ("a: 1\ncron: * * * * *", 2, "quote a value that starts with *"),
         ("a: 1\ncron: @daily", 2, "starts with * or @"),
         ("a:\n\tb: 1", 2, "not tabs"),
+        ("a:\u00a01\nb: 2", 2, "no-break space"),
+        ("```yaml\na: 1\n```", 1, "remove the ```"),
+        ("shell: echo note: this", 1, "quote a value that holds a colon"),
         ("a: 1\na: 2", 2, "given twice"),
         ("a: 1\n---\nb: 2", 3, "second document"),
         ("shell: ! grep x", 1, "starts with !"),
@@ -73,7 +76,7 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         (BOMB, 8, "20 MB"),
         (b"a: caf\xe9\n", None, "UTF-8"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_what_cannot_be_read_is_refused_with_its_line(text, line, words):
     with pytest.raises(InvalidInput) as refused:

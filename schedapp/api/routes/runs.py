@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import readable
-from schedapp.api.moments import read_moment
 from schedapp.api.paging import Id, Page, Paging, Term
 from schedapp.engine import cancel, clear
 from schedapp.engine.access import Actor, Role
@@ -19,6 +18,7 @@ from schedapp.reports import runs as history
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_run, find_trigger
 from schedapp.reports.waiting import Waits
+from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
 
 router = Router(tags=["runs"])

@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Editing, readable, show_changes
-from schedapp.api.moments import read_moment
 from schedapp.api.paging import Page, Paging, Term, page_of
 from schedapp.engine import edit
 from schedapp.engine.access import Role
@@ -20,6 +19,7 @@ from schedapp.models.fields import has_label
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_trigger
 from schedapp.reports.upcoming import Pauses, coming_fires, next_fire
+from schedapp.spec.moments import read_moment
 
 router = Router(tags=["triggers"])
 _FIRES_SHOWN = 5

@@ -1,0 +1,52 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+from typer.main import get_command
+
+from schedapp.cli.main import app
+from schedapp.spec.documents import Document
+from schedapp.spec.schema import file_schema
+
+ROOT = Path(__file__).parents[2]
+
+
+def commands(group=None, words="schedapp"):
+    for name, command in (group or get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{words} {name}")
+        elif not command.hidden:
+            yield f"{words} {name}"
+
+
+def test_the_manual_has_every_command_and_no_other():
+    rows = re.findall(r"^\| `(schedapp(?: [a-z][a-z-]*)+)", (ROOT / "docs/cli.md").read_text(), re.MULTILINE)
+    assert set(rows) == set(commands())
+
+
+def test_the_published_schema_is_current():
+    published = json.loads((ROOT / "docs/definitions.schema.json").read_text())
+    assert published == file_schema(), "run: schedapp schema > docs/definitions.schema.json"
+
+
+SAMPLES = [*ROOT.glob("examples/basics/*.yaml"), *ROOT.glob("examples/loc/*"), *ROOT.glob("schedapp/cli/starters/*")]
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES), ids=lambda path: path.name)
+def test_the_schema_accepts_the_examples(path):
+    Draft202012Validator(file_schema()).validate(Document.open(path).data())
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"jobs": [{"name": "a", "shel": "x"}]},
+        {"jobs": [{"name": "a", "shell": "x", "triggers": [{"name": "t", "every": 5, "missed": "never"}]}]},
+        {"name": "s", "repeatInterval": {"type": "TimeUnit", "payload": {"count": 1}}},
+        {"name": "j", "scheduleId": "s"},
+    ],
+)
+def test_the_schema_rejects_slips(data):
+    assert not Draft202012Validator(file_schema()).is_valid(data)
