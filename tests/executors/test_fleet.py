@@ -243,3 +243,23 @@ def test_a_locked_database_delays_results_and_loses_none(open_site):
             eventually(lambda: is_gone(int(pid)))
             assert site.show(run_id)["state"] == "running"
         assert site.ended(run_id)["output"] == "done"
+
+
+def test_a_process_frozen_inside_a_transaction_does_not_stop_the_others(open_site):
+    code = """
+from schedapp.cli.local import open_installation; open_installation()
+import os, signal
+from schedapp.engine.transactions import writing
+with writing(patience=1):
+    print("holding", flush=True)
+    os.kill(os.getpid(), signal.SIGSTOP)
+"""
+    with open_site("celery", broker=None) as site:
+        frozen = subprocess.Popen([sys.executable, "-c", code], env=site.installation.env, stdout=subprocess.PIPE)
+        try:
+            assert frozen.stdout.readline() == b"holding\n"
+            site.up()
+            assert site.run(shell="true")["state"] == "succeeded"
+        finally:
+            frozen.kill()
+            frozen.communicate()
