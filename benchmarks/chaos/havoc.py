@@ -60,7 +60,14 @@ class Fleet:
 
     def strays(self):
         """Processes that ended without being killed."""
+        self.revive()
         return [process for process in self._processes.values() if process.poll() is not None]
+
+    def revive(self):
+        """As a service manager would: a part that is started while the database is away says so and exits."""
+        for place, process in self._processes.items():
+            if process.poll() == 1 and process.log.read_text().startswith("Cannot open the database"):
+                self._processes[place] = self._start(*place)
 
     def _start(self, role, n):
         home = {"SCHEDAPP_HOME": str(self._installation.folder / f"{role}-{n}")} if self._apart else {}
@@ -70,7 +77,7 @@ class Fleet:
     def _killed(self, role, n):
         process = self._processes[role, n]
         if process.poll() is not None:
-            yield  # Left for `strays` to find.
+            yield  # Left for `revive` or `strays`.
             return
         process.kill()
         process.wait()
@@ -96,6 +103,9 @@ class OneMachine:
             for part in ("scheduler", "worker")
             for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
         } | {"kill all of up": {"up": self._all_killed}, "lock the database": {"up": self._locked}}
+
+    def revive(self):
+        """`up` restarts its own parts."""
 
     def strays(self):
         return [self._up] if self._up.poll() is not None else []

@@ -45,9 +45,9 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
         installation.write("witness.py", MODULE)
         evidence, workload = installation.write(EVIDENCE, ""), _deploy(installation, fires, seconds)
         time.sleep(max(workload.start.timestamp() - time.time(), 0))
-        inflicted = _inflict(system.faults, workload.end.timestamp(), random.Random(seed), is_long)
+        inflicted = _inflict(system, workload.end.timestamp(), random.Random(seed), is_long)
         with suppress(AssertionError):  # The verdict names what is left.
-            eventually(lambda: _is_decided(installation, evidence), _SETTLING_SECONDS)
+            eventually(lambda: system.revive() or _is_decided(installation, evidence), _SETTLING_SECONDS)
         records = [verdict.Record(*row) for row in installation.query(verdict.RUNS)]
         attempts = {(run, number): state for run, number, state in installation.query(verdict.ATTEMPTS)}
         faults = verdict.find_faults(workload, records, attempts, verdict.read_marks(evidence.read_text()))
@@ -86,10 +86,10 @@ def _deploy(installation, fires, seconds):
     return workload
 
 
-def _inflict(faults, until, chance, is_long):
+def _inflict(system, until, chance, is_long):
     """Each kind of fault in turn, in shuffled rounds, overlapping where their victims differ."""
     inflicted, names, suffering = Counter(), [], {}
-    next_at = time.time()
+    faults, next_at = system.faults, time.time()
 
     def is_over():
         return time.time() >= until and len(inflicted) == len(faults)
@@ -109,5 +109,6 @@ def _inflict(faults, until, chance, is_long):
                     lasts = _PAST_A_LEASE_SECONDS
                 suffering[victim], next_at = (time.time() + lasts, damage), time.time() + (6 if is_long else 0.7)
                 inflicted[name] += 1
+        system.revive()
         time.sleep(0.05)
     return inflicted
