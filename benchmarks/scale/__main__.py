@@ -73,9 +73,8 @@ def pages(site, options):
     fetch = signed_in(site)
     for path in PAGES:
         show_times(path, [timed(partial(fetch, path)) for _ in range(20)])
-    for path in ("/preview/", "/api/v1/preview"):
-        fresh = [f"{path}?cron={minute}+2+*+*+*&timezone=America/New_York" for minute in range(20)]
-        show_times(path, [timed(partial(fetch, each)) for each in fresh])
+    fresh = [f"/preview/?cron={minute}+2+*+*+*&timezone=America/New_York" for minute in range(20)]
+    show_times("/preview/", [timed(partial(fetch, each)) for each in fresh])
     for command in COMMANDS:
         show_times(f"schedapp {command}", [timed(partial(site.cli, *command.split())) for _ in range(3)])
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
 
 from schedapp.engine.decide import LATE
@@ -29,14 +29,17 @@ def open_lanes(worker: Claimant) -> tuple[list[str], dict[str, int]]:
     return [lane for lane in lanes if room.get(split_lane(lane)[1], 1) > 0], room
 
 
-def claim(worker: Claimant, slots: int, now: datetime, backfill_slots: int | None = None) -> list[AttemptRow]:
+def claim(
+    worker: Claimant, slots: int, now: datetime, backfill_slots: int | None = None, still_held: Container[int] = ()
+) -> list[AttemptRow]:
     """Up to `slots` attempts, now running; at most `backfill_slots` of them for backfills. Call inside `writing`.
 
-    Do not start them before `start_time`.
+    Do not start them before `start_time`. `still_held` are attempts that this worker has processes for: a revoked
+    check goes back in the queue under the same id.
     """
     micros, latest = to_micros(now), to_micros(now) + _LEAD
     while slots > 0:
-        chosen = _choose(worker, slots, slots if backfill_slots is None else backfill_slots, latest)
+        chosen = _choose(worker, slots, slots if backfill_slots is None else backfill_slots, still_held, latest)
         micros = start_time(chosen, micros)
         expired = {a.run.id for a in chosen if a.run.expires_at is not None and a.run.expires_at < micros}
         closed = [a for a in chosen if a.closes_at <= micros and a.run.id not in expired]
@@ -52,7 +55,9 @@ def start_time(attempts: list[AttemptRow], now: int) -> int:
     return max([now, *(attempt.not_before or 0 for attempt in attempts)])
 
 
-def _choose(worker: Claimant, slots: int, backfill_slots: int, now: int) -> list[AttemptRow]:
+def _choose(
+    worker: Claimant, slots: int, backfill_slots: int, still_held: Container[int], now: int
+) -> list[AttemptRow]:
     lanes, room = open_lanes(worker)
     condition = "a.state = 'queued' AND a.lane = ? AND a.not_before <= ? ORDER BY a.rank, a.closes_at, a.id LIMIT ?"
     best = [(attempt, split_lane(lane)[1]) for lane in lanes for attempt in load_attempts(condition, lane, now, slots)]
@@ -63,6 +68,8 @@ def _choose(worker: Claimant, slots: int, backfill_slots: int, now: int) -> list
         in_backfill = attempt.rank > BACKFILL_RANK // 2
         if len(chosen) == slots or (in_backfill and backfill_slots <= 0):
             break
+        if attempt.id in still_held:
+            continue
         if pool in room:
             if room[pool] <= 0:
                 continue

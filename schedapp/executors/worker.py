@@ -119,8 +119,9 @@ class Worker:
 
     def _exchange(self, free: int, beating: bool) -> None:
         outcomes, writers = self.runner.outcomes, list(self._unsaved_logs.values())
+        going = self.held.keys() - outcomes.keys()
         # A backfill leaves one slot for live work, unless there is only one.
-        backfilling = sum(bool(held.attempt.run.backfill_id) for key, held in self.held.items() if key not in outcomes)
+        backfilling = sum(bool(self.held[key].attempt.run.backfill_id) for key in going)
         with writing(patience=5):
             now, moment = current_time(), time.monotonic()
             if beating:
@@ -133,7 +134,7 @@ class Worker:
                 for key, outcome in outcomes.items()
             ]
             finish(results, now)
-            claimed = claim(self.claimant, free, now, max(self.process.slots - 1, 1) - backfilling)
+            claimed = claim(self.claimant, free, now, max(self.process.slots - 1, 1) - backfilling, going)
             prepared = self._prepare(claimed, now) if claimed else []
         for writer in writers:
             writer.pending.clear()

@@ -78,6 +78,26 @@ def test_a_lost_attempt_is_repeated_only_if_its_retries_allow_and_its_late_resul
     assert (world.history(), world.reason()) == (["12:00 failed"], "Its worker stopped answering.")
 
 
+def test_a_worker_does_not_claim_a_revoked_check_that_it_is_still_ending(world):
+    world.schedule({"sensor": {"every": 1}}, cron="@once")
+    world.tick()
+    [check] = world.claim()
+    recover_expired(world.set("+31s").now)
+    world.tick("+1s")
+    assert world.claim(still_held={check.id}) == []
+    assert [attempt.id for attempt in world.claim()] == [check.id]
+
+
+def test_a_fire_is_claimed_just_ahead_but_never_starts_early(world):
+    due = world.schedule(cron="0 13 * * *").next_fire_at
+    scheduler = Scheduler()
+    scheduler.turn(due - timedelta(milliseconds=11))
+    assert world.runs() == []
+    scheduler.turn(world.set(due - timedelta(milliseconds=9)).now)
+    assert len(world.claim()) == 1
+    assert world.runs()[0].started_at == due
+
+
 def test_after_an_outage_recovery_waits_one_lease(world):
     world.deploy({"jobs": [{"name": "job", "shell": "true"}]})
     world.start()
