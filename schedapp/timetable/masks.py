@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache, singledispatch
 from math import lcm
 
-from schedapp.timetable.cron import CronPattern
+from schedapp.timetable.cron import CronPattern, parse_cron
 from schedapp.timetable.instants import DAY
 from schedapp.timetable.rules import Interval, Rule, WallClock
 from schedapp.timetable.zones import stretch_at
@@ -70,15 +70,24 @@ def _wall_clock(rule: WallClock, start: int, size: int, unit: int) -> int:
 def _cron(rule: CronPattern, start: int, size: int, unit: int) -> int:
     times, mask = _cron_times(rule.hours, rule.minutes, rule.seconds if unit == 1 else (0,), unit), 0
     first, end = start // DAY, -(-(start + size * unit) // DAY)
-    days = range(first, end)
-    if (matching := rule.dates.count(first, end)) == len(days):
+    clock_fields = 2 if len(rule.fields) == 5 else 3
+    days = _cron_days("0 " * clock_fields + " ".join(rule.fields[clock_fields:]), first, end)
+    if len(days) == end - first:
         mask = repeated(times, DAY // unit, len(days) * DAY // unit)
     else:
-        day = first - 1
-        for _ in range(matching):
-            day = rule.dates.next_from(day + 1) or 0
+        for day in days:
             mask |= times << (day - first) * DAY // unit
     return mask >> start % DAY // unit & ones(size)
+
+
+@lru_cache(maxsize=4096)
+def _cron_days(at_midnight: str, day: int, end: int) -> list[int]:
+    """Keyed without the time of day, since many expressions share their dates."""
+    dates, days = parse_cron(at_midnight).dates, []
+    while (found := dates.next_from(day)) is not None and found < end:
+        days.append(found)
+        day = found + 1
+    return days
 
 
 @lru_cache(maxsize=256)

@@ -16,6 +16,8 @@ def stopped_clock(world, monkeypatch):
     import schedapp.urls  # noqa: F401  Loads every page and route, so that each can be patched.
 
     for name, module in list(sys.modules.items()):
-        if name.startswith(("schedapp.web.", "schedapp.api.routes.")) and hasattr(module, "current_time"):
+        # Sessions expire by the real clock.
+        is_door = name.startswith(("schedapp.web.", "schedapp.api.routes.")) and name != "schedapp.web.sessions"
+        if is_door and hasattr(module, "current_time"):
             monkeypatch.setattr(module, "current_time", lambda: world.now)
     return world
