@@ -14,7 +14,7 @@ KNOWN = [
     f"SCHEDAPP_{name}"
     for name in (
         *("HOME", "DATABASE_URL", "BROKER_URL", "PUBLIC_URL", "SECRET_KEY", "LOG_FORMAT", "URL", "TOKEN"),
-        "HEARTBEAT_URL",
+        *("HEARTBEAT_URL", "CONTAINER_ENGINE"),
         *("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET", "OIDC_DEFAULT_ROLE", "OIDC_TRUST_EMAIL"),
     )
 ]

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from schedapp.cli.output import warn
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.secrets import as_pasted
 
@@ -18,6 +19,9 @@ def read_private(what: str) -> str:
     if len(data) > _MOST_BYTES:
         raise InvalidInput("this is over the limit of 64 kB", what)
     try:
-        return as_pasted(data.decode("utf-8-sig"))
+        text = as_pasted(data.decode("utf-8-sig"))
     except UnicodeError:
         raise InvalidInput("this is not UTF-8 text; save it as that, or encode binary data as base64", what) from None
+    if what in ("value", "password") and "\n" not in text and text != text.strip():
+        warn(f"The {what} starts or ends with a space, which is kept.")
+    return text

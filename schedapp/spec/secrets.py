@@ -3,5 +3,6 @@
 
 def as_pasted(text: str) -> str:
     """One line loses the newline that `echo` or an editor added. Several, as in a private key, keep theirs."""
-    text = text.replace("\r\n", "\n")
-    return text if "\n" in text.strip("\n") else text.strip("\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = [line for line in text.split("\n") if line.strip()]
+    return text if len(lines) > 1 else "".join(lines)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
@@ -14,6 +14,7 @@ from django_htmx.middleware import HtmxDetails
 from schedapp.engine.access import Actor, Role
 
 View = TypeVar("View", bound=Callable[..., Any])
+_METHODS = ("GET", "HEAD", "POST", "OPTIONS")  # Or a DELETE would get a page, and seem to have worked.
 
 
 class Request(HttpRequest):
@@ -48,4 +49,4 @@ class AccessMiddleware(MiddlewareMixin):
                 return HttpResponseClientRedirect(redirect_to_login(page.geturl()).url)
             return redirect_to_login(request.get_full_path())
         request.actor.require(role)
-        return None
+        return None if request.method in _METHODS else HttpResponseNotAllowed(_METHODS)

@@ -64,7 +64,8 @@ def test_the_list_shows_who_uses_each_and_deleting_one_in_use_needs_a_yes(world,
 
 
 @pytest.mark.parametrize(
-    ("pasted", "kept"), [("a b \n", "a b "), ("a\r\n\r\n", "a"), ("a", "a"), ("a\r\nb\r\n", "a\nb\n")]
+    ("pasted", "kept"),
+    [("a b \n", "a b "), ("a\r\n\r\n", "a"), ("a", "a"), ("\na\r  \n", "a"), ("a\r\nb\r\n", "a\nb\n")],
 )
 def test_one_line_loses_its_line_ending(pasted, kept):
     assert as_pasted(pasted) == kept

@@ -44,7 +44,7 @@ class Route(NamedTuple):
 
     @property
     def is_api(self):
-        return self.pattern.startswith("/api/") and not self.pattern.endswith(("/docs", "/openapi.json"))
+        return self.pattern.startswith("/api/") and not self.pattern.startswith("/api/v1/docs")
 
 
 def patterns(entries=None, prefix="/"):
@@ -172,6 +172,7 @@ def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
         with undone():
             browser.cookies.load(cookies)  # It may have been signed out.
             response = (program if route.is_api else browser).generic(route.method, url, "{}", "application/json")
+            is_leak = has < Role.EDITOR and "editors-only" in content(response)
             has_written = before != row_counts()
         status = response.status_code
         if role == "nobody":
@@ -182,6 +183,8 @@ def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
         may_refuse = not route.is_api and route.method != "GET" and role not in ("nobody", "admin")
         if status == 500 or (has < route.role and not refused) or (has >= route.role and refused and not may_refuse):
             faults.append(f"{route.method} {url}: {status}")
+        if is_leak:
+            faults.append(f"{route.method} {url} shows a hidden value")
         if has_written and (refused or route.method == "GET" or has <= Role.VIEWER) and "token" not in url:
             faults.append(f"{route.method} {url} wrote something")
     assert not faults, "\n".join(faults)
