@@ -40,6 +40,8 @@ class OnDays:
         day = self.days.next_from(today)
         while day is not None and day < today + SEARCH_DAYS:
             start, sources = day_start(self.zone, day), self.sources(day)
+            if start in self._barren:
+                break
             found = self.rule.next_from(
                 day_start(self.zone, sources.start) if len(sources) > 1 else max(instant, start)
             )
@@ -53,7 +55,7 @@ class OnDays:
                 return max(instant, start) + lowest_bit(mask)
             else:
                 day = self.days.next_from(day + 1)
-        self._barren = range(instant, instant + 366 * DAY)
+        self._barren = range(instant, instant + SEARCH_DAYS // 2 * DAY)
         return None
 
     def count(self, start: int, end: int) -> int:
