@@ -5,15 +5,14 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from schedapp.cli import client
 from schedapp.cli.main import app
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.accounts import create_token
 from schedapp.spec.problems import InvalidInput
 
 
 @pytest.fixture
-def cli(stopped_clock, api, monkeypatch):
-    import httpx
-
+def cli(live_server, stopped_clock, user_with, monkeypatch):
     stopped_clock.deploy("""
         calendars: {us: {holidays: US}}
         jobs:
@@ -23,14 +22,8 @@ def cli(stopped_clock, api, monkeypatch):
             triggers: [{name: t, cron: "30 2 * * *", timezone: America/New_York, calendar: us}]
           - {name: sync, shell: "true", triggers: [{name: a, cron: "30 6 * * *"}]}
     """)
-    operator = api("operator")
-
-    def answer(request):
-        reply = operator.generic(request.method, request.url.raw_path.decode(), request.content, "application/json")
-        return httpx.Response(reply.status_code, headers=dict(reply.headers), content=reply.content)
-
-    connection = httpx.Client(base_url="http://testserver/api/v1/", transport=httpx.MockTransport(answer))
-    monkeypatch.setattr(client, "connect", lambda: connection)
+    monkeypatch.setenv("SCHEDAPP_URL", live_server.url)
+    monkeypatch.setenv("SCHEDAPP_TOKEN", create_token(user_with("operator"), SYSTEM, stopped_clock.now))
 
     def run(line):
         printed = CliRunner().invoke(app, line.split(), catch_exceptions=False)
@@ -87,11 +80,11 @@ def test_maintenance(cli):
     assert "No trigger has the label" in cli("maintenance start --until 1h --label team=none")
 
 
-def test_feeds(cli, request):
-    address, anybody = cli("feeds create Reports --job report").strip(), request.getfixturevalue("client")
+def test_feeds(cli, client):
+    address = cli("feeds create Reports --job report").strip()
     path = address[address.index("/feeds/") :]
-    assert "SUMMARY:report/t" in anybody.get(path).text
+    assert "SUMMARY:report/t" in client.get(path).text
     [feed] = cli("feeds list --json")
     assert feed["covers"] == "job report" and "url" not in feed
     cli(f"feeds revoke {feed['id']}")
-    assert anybody.get(path).status_code == 404
+    assert client.get(path).status_code == 404

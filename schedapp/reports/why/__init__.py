@@ -120,12 +120,11 @@ def _never_due(era: Era, question: Question, zone: ZoneInfo, now: datetime) -> A
             f"{opening}: its schedule {stood} “{clause(era.timing.spec.describe())}” in {era.timing.spec.timezone}."
         )
         return Answer("not_due", at, sentence, state="info")
-    until = f"until {local_moment(era.last, zone)}" if era.last < END_OF_TIME else "yet"
+    until = f"until {local_moment(era.last, zone)}" if era.last < END_OF_TIME else ""
+    activated = f"was not activated {until}" if until else "has never been activated"
     cause = {
         "not_created": f"the trigger was not created {until}",
-        "not_activated": f"the trigger was created switched off, and was not activated {until}".replace(
-            "was not activated yet", "has never been activated"
-        ),
+        "not_activated": f"the trigger was created switched off, and {activated}",
         "deleted": f"the trigger was deleted on {local_moment(max(era.first - 1, 0), zone)}",
         "broken": "its stored schedule cannot be read",
     }[era.state]

@@ -7,6 +7,8 @@ from schedapp.models import Trigger
 from schedapp.models.timing import Timing
 from schedapp.timetable.instants import END_OF_TIME, to_instant
 
+State = Literal["not_created", "not_activated", "live", "deleted", "broken"]
+_STATE_BEFORE: dict[str, State] = {"trigger.created": "not_created", "trigger.resumed": "not_activated"}
 _ACTIONS = ("trigger.created", "trigger.updated", "trigger.resumed", "trigger.deleted")
 
 
@@ -16,7 +18,7 @@ class Era:
 
     first: int
     last: int
-    state: Literal["not_created", "not_activated", "live", "deleted", "broken"]
+    state: State
     timing: Timing | None = None
 
 
@@ -26,8 +28,8 @@ def eras_of(trigger: Trigger) -> list[Era]:
     eras: list[Era] = []
     for at, action, before, after in events.order_by("id").values_list("at", "action", "before", "after"):
         if not eras:  # Unless this is its creation, older events have been pruned.
-            unborn = {"trigger.created": "not_created", "trigger.resumed": "not_activated"}.get(action)
-            eras.append(Era(0, END_OF_TIME, unborn) if unborn else _live(0, before["timing"]))  # type: ignore[arg-type]
+            unborn = _STATE_BEFORE.get(action)
+            eras.append(Era(0, END_OF_TIME, unborn) if unborn else _live(0, before["timing"]))
         first = to_instant(at) + 1
         if action == "trigger.deleted":
             era = Era(first, END_OF_TIME, "deleted")
@@ -43,7 +45,7 @@ def eras_of(trigger: Trigger) -> list[Era]:
         return [*eras[:-1], Era(eras[-1].first if eras else 0, END_OF_TIME, "broken")]
     if not eras:
         is_live = trigger.anchor is not None and not trigger.deleted_at
-        state: Literal["deleted", "not_activated"] = "deleted" if trigger.deleted_at else "not_activated"
+        state: State = "deleted" if trigger.deleted_at else "not_activated"
         return [Era(0, END_OF_TIME, "live", trigger.timing()) if is_live else Era(0, END_OF_TIME, state)]
     return [era for era in eras if era.first <= era.last]
 

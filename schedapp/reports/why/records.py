@@ -1,7 +1,8 @@
 """Answers from what the scheduler wrote down: runs, and skips with their reasons."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db.models import Max, Min, QuerySet, Sum
@@ -83,11 +84,11 @@ def _skipped(skip: Run, first: int, last: int, zone: ZoneInfo, pauses: Sequence[
 
 def _summed(runs: QuerySet[Run], zone: ZoneInfo) -> Iterator[Answer]:
     """Too many to list, so one answer for each outcome."""
-    totals = {"first": Min("scheduled_for"), "last": Max("interval_end"), "total": Sum("count"), "example": Max("id")}
-    for row in runs.values("state", "cause").annotate(**totals).order_by():
-        state, cause = row["state"], row["cause"]
-        times = Times(to_instant(row["first"]), to_instant(row["last"]), row["total"], zone)
+    totals = Min("scheduled_for"), Max("interval_end"), Sum("count"), Max("id")
+    rows: Iterable[Any] = runs.values_list("state", "cause").annotate(*totals).order_by()
+    for state, cause, first, last, count, example in rows:
+        times = Times(to_instant(first), to_instant(last), count, zone)
         tally = "skipped for overlap" if cause == "overlap" else _TALLIES.get(state, state)
         rest = tally if state in ("succeeded", "failed") else f"{'is' if state in _TALLIES else 'was'} {tally}"
         code = {"queued": "waiting", "missed": "missed", "cancelled": "cancelled"}.get(state, cause or "ran")
-        yield times.answer(code, rest, tally, state, run_id=row["example"])
+        yield times.answer(code, rest, tally, state, run_id=example)

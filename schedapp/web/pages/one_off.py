@@ -32,7 +32,8 @@ def _posted_time(request: Request, name: str, after: datetime | None = None) -> 
 def _controls(request: Request, pk: int) -> HttpResponse:
     trigger, now = trigger_numbered(pk), current_time()
     fires = list(islice(coming_fires(trigger, now, Pauses(now), skipped_too=True), _FIRES_SHOWN))
-    return render(request, "planning/one_off.html", {"now": now, "trigger": trigger, "fires": fires})
+    context = {"now": now, "trigger": trigger, "fires": fires, "zone": shown_zone().key}
+    return render(request, "planning/one_off.html", context)
 
 
 @action
