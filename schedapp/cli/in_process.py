@@ -24,7 +24,7 @@ def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]
     request = RequestFactory().generic(method, f"/{address}", content, "application/json", **extra)
     match = _resolve(request.path.removeprefix("/"))
     response: HttpResponseBase = match.func(request, **match.kwargs)
-    return response.status_code, iter(response)  # type: ignore[call-overload]
+    return response.status_code, iter(response)
 
 
 def _resolve(path: str) -> ResolverMatch:

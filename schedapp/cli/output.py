@@ -110,7 +110,7 @@ def confirming(send: Callable[[bool], Any], yes: bool) -> Any:
 
 
 def _cell(row: Any, column: str | Callable[[Any], object]) -> str:
-    value = row[column] if isinstance(column, str) else column(row)
+    value: Any = row[column] if isinstance(column, str) else column(row)
     if isinstance(column, str) and _TIME_KEY.fullmatch(column):
         return when(value)
     if isinstance(value, bool):

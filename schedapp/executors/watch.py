@@ -46,7 +46,7 @@ class Watcher:
         self._errors: dict[Path, InvalidInput] = {}
 
     def look(self) -> Stamps:
-        stamps = {}
+        stamps: Stamps = {}
         for path in candidates(self.folder) if self.folder.exists() else ():
             with suppress(OSError):
                 found = path.stat()
@@ -102,7 +102,7 @@ class Watcher:
                 self._refuse(path, InvalidInput([Problem(message, twice[:1], str(path))]))
             else:
                 pending[path] = file
-        batches, deployed = [pending], []
+        batches, deployed = [pending], list[_File]()
         while batches:
             if not (batch := batches.pop(0)):
                 continue
@@ -157,3 +157,5 @@ def run_watcher(folder: Path) -> None:
             log.error("Folder sync cannot use the database, and will keep trying: %s", error)
             connection.close()
         time.sleep(_POLL_SECONDS)
+    with suppress(DatabaseError, InterfaceError):
+        report_broken(watcher.folder, {})  # Nobody would take them back once the files are put right.

@@ -29,7 +29,11 @@ def export_definitions() -> dict[str, Any]:
     triggers: dict[int, list[Trigger]] = defaultdict(list)
     for trigger in Trigger.objects.live().select_related("schedule").order_by("id"):
         triggers[trigger.job_id].append(trigger)
-    shared = {"pools": Pool.objects.all(), "calendars": Calendar.objects.all(), "schedules": Schedule.objects.named()}
+    shared: dict[str, Any] = {
+        "pools": Pool.objects.all(),
+        "calendars": Calendar.objects.all(),
+        "schedules": Schedule.objects.named(),
+    }
     found: dict[str, Any] = {key: list(map(written_shared, sorted(rows, key=str))) for key, rows in shared.items()}
     found["jobs"] = [written_job(job, triggers[job.pk]) for job in jobs]
     found["exported"] = _state(jobs, triggers)

@@ -77,7 +77,10 @@ def backfill(
 def _wait_for(found: dict[str, Any], as_json: bool) -> None:
     key, label = found["id"], f"Backfill {found['id']}"
     try:
-        with typer.progressbar(length=found["total"], label=label, show_pos=True, file=sys.stderr) as bar:
+        hidden = not sys.stderr.isatty()
+        with typer.progressbar(
+            length=found["total"], label=label, show_pos=True, hidden=hidden, file=sys.stderr
+        ) as bar:
             shown = 0
             while True:
                 bar.update(found["done"] - shown)

@@ -90,7 +90,7 @@ def declared_edit(
         schedule = trigger.schedule if before and trigger.schedule.name is None else None
         if schedule is None or (schedule.definition, schedule.calendars) != (declared.schedule, calendars):
             # This object takes the row's place once the old due times are accounted for.
-            schedule = Schedule(pk=schedule and schedule.pk, definition=declared.schedule, calendars=calendars)
+            schedule = Schedule(pk=schedule.pk if schedule else None, definition=declared.schedule, calendars=calendars)
     elif spec.schedule in shared.schedules:
         schedule = shared.schedules[spec.schedule]
     else:
