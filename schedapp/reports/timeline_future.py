@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
+from random import Random
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from schedapp.reports.timeline import Window
 from schedapp.reports.upcoming import Pauses, coming_fires
 
 _SAMPLE = 30
-_ENOUGH = 8  # Fires found in a bucket. The earliest of them is drawn.
+_FEW_TRIGGERS = 4  # Up to this many, a bucket shows its earliest fire; beyond, whichever is found first.
 _MOST_PAUSES = 20  # Drawn in one lane.
 
 
@@ -100,17 +101,20 @@ def _plan(rows: list[_Row], window: Window, pauses: Pauses) -> Outlook:
         if row.next_due_at:
             filed[window.floor(max(row.next_due_at + row.jitter, first))].append(row)
     behind: list[_Row] = []
+    # Neighbours in a list tend to fire together, so a seeded draw finds a fire sooner than a walk would.
+    draw, enough = Random(0).randrange, 2 * len(rows) if len(rows) <= _FEW_TRIGGERS else 2
     for low in range(window.floor(first), window.end + 1, window.bucket):
-        behind += filed.pop(low, ())
+        likely = filed.pop(low, [])
         found: list[tuple[int, _Row]] = []
-        while behind and len(found) < _ENOUGH:
-            row = behind.pop()
+        while (likely or behind) and len(found) < enough:
+            row = likely.pop() if likely else behind.pop(draw(len(behind)))
             for number, at in enumerate(fires(row, max(low, first))):
                 if at < low + window.bucket:
                     found.append((at, row))
                 if at >= low + window.bucket or number:
                     filed[max(window.floor(at), low + window.bucket)].append(row)
                     break
+        behind += likely
         if found:
             at, row = min(found)
             if at > window.end:
