@@ -6,7 +6,7 @@
   const isPlainClick = (event) => !(event.ctrlKey || event.metaKey || event.shiftKey);
 
   // A page holds only so many lines: while following, the oldest go; otherwise the polling waits.
-  const MOST_LINES = 5000;
+  const MOST_LINES = 2000;
   let lastTop = 0;
   function scrollLog(top) {
     byId("log").scrollTop = top;
@@ -59,9 +59,9 @@
     const isFull = byId("log")?.childElementCount > MOST_LINES && !byId("follow").checked;
     if (isFull && event.detail.elt.matches(".log-end")) event.preventDefault();
   });
-  // Nothing polls after a 286, so the last lines go in even while text is selected.
+  // Other polls wait while their target is in use. The log's must not, and nothing polls after a 286.
   on("htmx:beforeSwap", ({ detail }) => {
-    if (detail.target.matches(".log-end") && detail.xhr.status === 286) detail.shouldSwap = true;
+    if (detail.requestConfig.elt.matches(".log-end") && [200, 286].includes(detail.xhr.status)) detail.shouldSwap = true;
   });
 
   let fromBottom = null;
@@ -76,7 +76,7 @@
       byId("log").focus({ preventScroll: true });
       fromBottom = null;
     }
-    if (detail.target.id === "log") {
+    if (detail.requestConfig?.elt.id === "log-tools") {
       const chosen = [...new FormData(byId("log-tools"))].filter(([name, value]) => value && name !== "follow");
       history.replaceState(null, "", `?${new URLSearchParams(chosen)}`);
       scrollLog(0);

@@ -46,6 +46,7 @@ class LogView:
     poll: str = ""  # or of those after, as they come.
     is_behind: bool = False
     is_unchanged: bool = False
+    has_jumped: bool = False  # A follower who is over a page behind gets the last lines, in place of all others.
 
     @classmethod
     def of(cls, attempt: Attempt, query: QueryDict) -> "LogView":
@@ -59,7 +60,11 @@ class LogView:
         elif (after := whole_number(query, "after")) is not None:
             page, seen = logs.log_after(attempt.pk, after, view.stream), whole_number(query, "seen")
             view.is_unchanged = page.end == seen and not attempt.finished_at
-            view._lead_on(page, by_itself=seen is not None)
+            view.has_jumped = page.has_more and seen is not None and "follow" in query
+            if view.has_jumped:
+                view._open()
+            else:
+                view._lead_on(page, by_itself=seen is not None)
         else:
             view._open()
         return view

@@ -42,6 +42,15 @@ def test_polling_answers_204_then_only_what_is_new_then_286(world, pages, runnin
     assert "hx-get" not in last.text
 
 
+def test_a_follower_far_behind_jumps_to_the_end_and_another_reader_misses_nothing(pages, running):
+    (url, _, write), client = running, pages("viewer")
+    poll = link(client.get(url), "seen")
+    write("".join(f"line {n}\n" for n in range(1, 2001)))
+    assert lines(client.get(poll))[0] == "line 1"
+    jump = client.get(f"{poll}&follow=on")
+    assert (jump["HX-Retarget"], lines(jump)[-1]) == ("#log", "line 2000")
+
+
 def test_an_unfinished_line_is_sent_again_whole_even_if_a_character_was_split(pages, running):
     (url, _, write), client = running, pages("viewer")
     write(b"done\ncaf\xc3")

@@ -45,9 +45,13 @@ def test_the_log_grows_and_follows_until_the_reader_scrolls_up(world, live_serve
     expect(page.locator(".line.target")).to_be_in_viewport()
 
     page.get_by_label("Follow").check()
-    write(numbered(631, 6000))
-    expect(page.locator("#L6000")).to_be_in_viewport()
-    assert page.locator(".line").count() <= 5000
+    write(numbered(631, 60_000))
+    expect(page.locator("#L60000")).to_be_in_viewport()
+    expect(page.locator(".line")).to_have_count(500)
+    for last in range(60_400, 62_000, 400):
+        write(numbered(last - 399, last))
+        expect(page.locator(f"#L{last}")).to_be_in_viewport()
+    assert page.locator(".line").count() <= 2000
     first = int(page.locator(".line > a").first.text_content())
     page.get_by_role("button", name="Show earlier lines").click()
     expect(page.locator(f"#L{first - 1}")).to_have_count(1)

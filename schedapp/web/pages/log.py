@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
-from django_htmx.http import HTMX_STOP_POLLING
+from django_htmx.http import HTMX_STOP_POLLING, reswap, retarget
 
 from schedapp.engine.access import Role
 from schedapp.models import Attempt
@@ -22,7 +22,8 @@ def log(request: Request, attempt_id: int) -> HttpResponse:
         return HttpResponse(status=204)
     is_last = "seen" in request.GET and not view.poll
     context = {"log": view, "is_part": "after" in request.GET or "before" in request.GET}
-    return render(request, "runs/lines.html", context, status=HTMX_STOP_POLLING if is_last else 200)
+    response = render(request, "runs/lines.html", context, status=HTMX_STOP_POLLING if is_last else 200)
+    return reswap(retarget(response, "#log"), "innerHTML") if view.has_jumped else response
 
 
 @needs(Role.VIEWER)
