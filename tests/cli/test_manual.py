@@ -39,6 +39,14 @@ def test_the_schema_accepts_the_examples(path):
     Draft202012Validator(file_schema()).validate(Document.open(path).data())
 
 
+def test_the_schema_accepts_every_file_in_the_docs():
+    validator = Draft202012Validator(file_schema())
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    blocks = re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)
+    assert blocks
+    assert [block for block in blocks if not validator.is_valid(Document("docs", block.encode()).data())] == []
+
+
 @pytest.mark.parametrize(
     "data",
     [
