@@ -33,9 +33,12 @@ def parameters_of(func: Any) -> dict[str, tuple[Any, Any]]:
 
 def _resolve(annotation: Any, scope: dict[str, Any]) -> Any:
     """One annotation at a time, as another may name something that is imported only for a type checker."""
+    if type(annotation) is type:
+        return Any if annotation is inspect.Parameter.empty else annotation
+    times = {kind.__name__: kind for kind in (datetime, date) if kind.__name__ not in scope}
     holder = type("Holder", (), {"__annotations__": {"value": annotation}})
     try:
-        return typing.get_type_hints(holder, {"datetime": datetime, "date": date, **scope}, {})["value"]
+        return typing.get_type_hints(holder, scope, times)["value"]
     except (NameError, TypeError, AttributeError, SyntaxError):
         if isinstance(annotation, str) and annotation.endswith("| None"):  # Python before 3.10 cannot evaluate this.
             return typing.Optional[_resolve(annotation[:-6].strip(), scope)]  # noqa: UP045

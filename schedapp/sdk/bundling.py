@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from schedapp.sdk.syntax import statements
 from schedapp.spec.documents import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput, Problem
 
@@ -67,7 +68,7 @@ def syntax_of(path: Path) -> ast.Module:
 
 
 def _imported(tree: ast.Module, package: list[str]) -> Iterator[str]:
-    for node in ast.walk(tree):
+    for node in statements(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

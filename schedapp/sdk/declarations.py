@@ -14,6 +14,7 @@ from schedapp.sdk.annotations import describe
 from schedapp.sdk.environment import Job, declared
 from schedapp.sdk.flow import Flow, loose_flows
 from schedapp.sdk.options import laid_over
+from schedapp.sdk.syntax import statements
 from schedapp.sdk.task import NO_DEFAULT, FunctionTask, TaskTemplate
 from schedapp.sdk.trigger import Trigger
 
@@ -157,7 +158,7 @@ def _literal_defaults(task: TaskTemplate) -> set[str]:
 def _literals_in(file: str) -> dict[int, set[str]]:
     """By the first line of each function."""
     found = {}
-    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+    for node in statements(ast.parse("".join(linecache.getlines(file)))):
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             given = node.args
             pairs = [*zip(given.args[::-1], given.defaults[::-1]), *zip(given.kwonlyargs, given.kw_defaults)]  # noqa: B905

@@ -214,3 +214,12 @@ def test_the_server_keeps_only_sound_archives(db):
             store({hashlib.sha256(archive).hexdigest(): archive}, ADMIN)
     with pytest.raises(InvalidInput, match="digest"):
         store({"0" * 64: b"text"}, ADMIN)
+
+
+@pytest.mark.parametrize(
+    ("imports", "annotation"), [("import datetime", "datetime.datetime"), ("if False: import datetime", "datetime")]
+)
+def test_annotations_that_are_text_are_read_one_by_one(write, imports, annotation):
+    head = f"from __future__ import annotations\n{imports}\nimport schedapp\nenv = schedapp.TaskEnvironment('e')\n"
+    [job] = read_python(write("jobs.py", f"{head}@env.task\ndef f(when: {annotation} | None, x: Absent): ..."))[0].jobs
+    assert [(each.type, each.nullable) for each in job.parameters] == [("datetime", True), ("any", False)]

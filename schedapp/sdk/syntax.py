@@ -1,0 +1,12 @@
+"""Walks Python source."""
+
+import ast
+from collections.abc import Iterator
+
+
+def statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Every statement at any depth. Unlike `ast.walk` it skips expressions, which are most of a file."""
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for statement in getattr(node, field, ()):
+            yield statement
+            yield from statements(statement)
