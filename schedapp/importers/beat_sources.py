@@ -90,7 +90,7 @@ def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) 
             subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, timeout=_PATIENCE_SECONDS, check=False)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise InvalidInput(f"cannot import {app} with {python}: {error}") from None
-        answer = json.loads(reply.read_text()) if reply.exists() else {"error": "Python ended without an answer"}
+        answer = json.loads(reply.read_text() if reply.exists() else '{"error": "Python ended without an answer"}')
     if "error" in answer:
         advice = "give a dumpdata file, or an app as for celery -A, from its project's folder and environment"
         raise InvalidInput(f"cannot read {app}: {answer['error']}; {advice}")

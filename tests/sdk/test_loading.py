@@ -8,6 +8,7 @@ from textwrap import dedent
 import pytest
 
 from schedapp.engine.bundles import store
+from schedapp.reports.code import code_diff
 from schedapp.sdk.loading import attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.problems import InvalidInput
@@ -223,3 +224,16 @@ def test_annotations_that_are_text_are_read_one_by_one(write, imports, annotatio
     head = f"from __future__ import annotations\n{imports}\nimport schedapp\nenv = schedapp.TaskEnvironment('e')\n"
     [job] = read_python(write("jobs.py", f"{head}@env.task\ndef f(when: {annotation} | None, x: Absent): ..."))[0].jobs
     assert [(each.type, each.nullable) for each in job.parameters] == [("datetime", True), ("any", False)]
+
+
+def test_two_revisions_show_what_changed_in_their_code(write, tmp_path, world):
+    write("tasks.py", "import rates")
+    for rate in (1, 2):
+        write("rates.py", f"RATE = {rate}")
+        definitions, bundles = attach_code(
+            Definitions.parse({"jobs": [{"name": "job", "python": "tasks:go"}]}), tmp_path
+        )
+        store(bundles, ADMIN)
+        world.deploy(definitions.written())
+    lines = code_diff(*world.job().revisions.order_by("number"))
+    assert lines == ["@@ rates.py @@", "@@ -1 +1 @@", "-RATE = 1", "+RATE = 2"]

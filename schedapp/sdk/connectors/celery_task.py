@@ -70,12 +70,10 @@ class CeleryTask(ConfiguredTask):
 
 
 def _send(app: Any, task: str, values: list[Any], named: dict[str, Any], options: dict[str, Any]) -> Any:
-    from amqp.exceptions import PreconditionFailed
-    from kombu.exceptions import OperationalError
 
     try:
         return app.send_task(task, values, named, **options)
-    except (PreconditionFailed, OperationalError) as error:
+    except Exception as error:  # Its class depends on how far the message got.
         if "inequivalent arg" not in str(error):
             raise
     # RabbitMQ has the queue already, with the team's own settings, such as priorities.
