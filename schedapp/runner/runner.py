@@ -198,6 +198,9 @@ class Runner:
             self._selector.unregister(child.channel.fileno())
             return
         task = child.task
+        if reply is not None and child.stopped_as:
+            with suppress(OSError):
+                child.channel.shutdown(socket.SHUT_WR)  # It has handled TERM, and exits once no request can come.
         if reply is None or task is None or child.stopped_as:
             return
         if reply.get("stale"):  # Its code has changed on disk since it was imported.
