@@ -51,6 +51,9 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
         records = [verdict.Record(*row) for row in installation.query(verdict.RUNS)]
         attempts = {(run, number): state for run, number, state in installation.query(verdict.ATTEMPTS)}
         faults = verdict.find_faults(workload, records, attempts, verdict.read_marks(evidence.read_text()))
+        faults["no sound job failed"] = [
+            "run {}, attempt {}, on {}: {}".format(*row) for row in installation.query(verdict.FAILURES)
+        ]
         faults["no process crashed"] = [f"see {process.log}" for process in system.strays()] + [
             f"see {p.log}" for p in installation.processes if "ended with status 1" in p.log.read_text()
         ]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 UNFINISHED = "SELECT id, state FROM schedapp_run WHERE finished_at IS NULL"
 RUNS = """SELECT r.id, j.name, r.kind, r.state, r.scheduled_for / 1000000, r.interval_end / 1000000, r.count
     FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id"""
+FAILURES = "SELECT run_id, number, worker, reason FROM schedapp_attempt WHERE state IN ('failed', 'timed_out')"
 ATTEMPTS = "SELECT run_id, number, state FROM schedapp_attempt"
 
 
@@ -73,8 +74,8 @@ def _repeated(marks, attempts):
     starts = Counter(mark.attempt for mark in marks if mark.edge == "start")
     yield from (f"attempt {attempt} started {count} times" for attempt, count in starts.items() if count > 1)
     for run, number in starts:
-        if number > 1 and attempts.get((run, number - 1)) != "lost":
-            yield f"run {run} was tried again although no attempt of it was lost"
+        if number > 1 and attempts.get((run, number - 1)) not in ("lost", "failed"):
+            yield f"run {run} was tried again although no attempt of it was lost or failed"
 
 
 def _misreported(records, attempts, marks):
