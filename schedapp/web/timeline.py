@@ -1,6 +1,6 @@
 """The overview's timeline: which span and jobs the address asks for, and the axis above them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -21,6 +21,7 @@ from schedapp.web import wording
 from schedapp.web.marks import Painter
 
 LANES = 20
+_FLAG_ROOM = 4  # Percent of the axis.
 _FURTHEST = timedelta(days=100 * 365)
 
 
@@ -120,7 +121,7 @@ def _ticks(window: Window, step: int, zone: ZoneInfo, changes: list[AxisMark]) -
         local, left = datetime.fromtimestamp(instant, zone), window.share(instant * SECOND)
         is_day = local.hour == local.minute == 0
         text = f"{local:%a} {local.day} {local:%b}" if is_day else f"{local:%H:%M}"
-        has_room = 2 < left < 98 and all(abs(left - flag) > 4 for flag in flags)
+        has_room = 2 < left < 98 and all(abs(left - flag) > _FLAG_ROOM for flag in flags)
         ticks.append(AxisMark(f"{left:.2f}", text if has_room else "", is_day=is_day))
     return ticks
 
@@ -131,7 +132,17 @@ def _changes(window: Window, zones: set[str]) -> list[AxisMark]:
         for at, before, after in clock_changes(get_zone(name), window.start // SECOND, window.end // SECOND):
             way = "forward" if after > before else "back"
             words.setdefault(at, []).append(f"Clocks go {way} {wording.span(abs(after - before))} in {name}")
-    return [AxisMark(f"{window.share(at * SECOND):.2f}", "DST", "\n".join(lines)) for at, lines in words.items()]
+    marks: list[AxisMark] = []
+    flagged = 0  # Changes too close for a flag each share the first one's.
+    for at, lines in sorted(words.items()):
+        left = window.share(at * SECOND)
+        if marks and left - float(marks[flagged].left) < _FLAG_ROOM:
+            marks[flagged] = replace(marks[flagged], tip="\n".join([marks[flagged].tip, *lines]))
+            marks.append(AxisMark(f"{left:.2f}", ""))
+        else:
+            flagged = len(marks)
+            marks.append(AxisMark(f"{left:.2f}", "DST", "\n".join(lines)))
+    return marks
 
 
 def _outage(window: Window, start: int, end: int, painter: Painter) -> AxisMark:

@@ -48,6 +48,14 @@ def test_the_axis_follows_the_clock_through_a_change(pages, shown_world, now, ex
     assert f"Clocks go {way} 1h in America/New_York" in response.text
 
 
+def test_clock_changes_close_together_share_a_flag(pages, shown_world):
+    for zone in ("New_York", "Chicago"):
+        shown_world.set("2027-03-14").schedule({"name": zone}, cron="0 9 * * *", timezone=f"America/{zone}")
+    first, second = pages().get("/?range=7d").context["timeline"]["changes"]
+    assert (first.text, second.text) == ("DST", "")
+    assert first.tip == "Clocks go forward 1h in America/New_York\nClocks go forward 1h in America/Chicago"
+
+
 def test_paging_back_and_forward_returns_to_the_live_view(pages, shown_world):
     shown_world.schedule(cron="0 * * * *")
     client = pages()
