@@ -53,6 +53,7 @@ def test_replies_fit_the_document(schema, world, user_with, path, method):
         with transaction.atomic():
             response = case.call(headers=headers)
             transaction.set_rollback(True)
+        assert response.status_code not in (401, 403)  # Or nothing behind the door was tried.
         if response.status_code != 404:  # A made-up path may match no route at all.
             case.validate_response(response, checks=CHECKS)
 
