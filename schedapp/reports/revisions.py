@@ -4,6 +4,7 @@ from difflib import unified_diff
 from typing import Any
 
 from schedapp.models import JobRevision
+from schedapp.reports.code import code_diff
 from schedapp.reports.redact import hidden
 from schedapp.spec.writing import to_yaml
 
@@ -19,6 +20,6 @@ def _headed(written: dict[str, Any]) -> dict[str, Any]:
 
 
 def revision_diff(before: JobRevision, after: JobRevision, reveal: bool) -> list[str]:
-    """The lines of a unified diff, without its file names."""
+    """The lines of a unified diff, without its file names; for editors, followed by that of the stored code."""
     old, new = (as_yaml(revision.definition, reveal).splitlines() for revision in (before, after))
-    return list(unified_diff(old, new, lineterm=""))[2:]
+    return list(unified_diff(old, new, lineterm=""))[2:] + (code_diff(before, after) if reveal else [])
