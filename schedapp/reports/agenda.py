@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from heapq import nsmallest
+from itertools import count as counter
 
 from schedapp.models import Run
 from schedapp.models.fields import has_label
@@ -38,10 +39,11 @@ def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit
     """From `start` up to `end`. `offset` pages through what is coming."""
     instant = to_instant(now)
     runs, has_more = _runs(start, end, scope, limit) if start <= instant and not offset else ([], False)
-    triggers = planned_triggers(now, scope) if end > instant else []
-    lines = [line for trigger in triggers for line in _lines(trigger, max(start, instant + 1), end - 1)]
-    shown = nsmallest(offset + limit, lines, key=lambda line: line[:3])[offset:]
-    return Agenda(runs, has_more, [_entry(*line[3:]) for line in shown], len(lines))
+    # Streamed: holding every trigger's line at once would set off a full garbage collection.
+    triggers, numbers = planned_triggers(now, scope) if end > instant else (), counter()
+    lines = (line for trigger in triggers for line in _lines(trigger, max(start, instant + 1), end - 1))
+    shown = nsmallest(offset + limit, lines, key=lambda line: (*line[:3], next(numbers)))[offset:]
+    return Agenda(runs, has_more, [_entry(*line[3:]) for line in shown], next(numbers))
 
 
 def _runs(start: int, end: int, scope: Scope, limit: int) -> tuple[list[Run], bool]:

@@ -92,13 +92,13 @@ def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause]) -> Iterator[Sp
         yield Span(first, last)
 
 
-def planned_triggers(now: datetime, scope: Scope = EVERYTHING) -> list[Planned]:
+def planned_triggers(now: datetime, scope: Scope = EVERYTHING) -> Iterator[Planned]:
     statement = """SELECT t.id, t.job_id, j.name, t.name, s.definition, s.calendars, t.anchor, t.jitter, t.overlap,
             t.next_due_at, t.fire_count, t.labels
         FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
         WHERE t.next_due_at IS NOT NULL"""
     rows = sql.query(statement) if scope == EVERYTHING else sql.query(f"{statement} AND t.id IN ?", scope.trigger_ids())
-    pauses, instant, found = Pauses(now), to_instant(now), []
+    pauses, instant = Pauses(now), to_instant(now)
     by_label = any(pause.label for pause in pauses.shared)
     for key, job_id, job, name, schedule, calendars, anchor, jitter, overlap, due, used, labels in rows:
         try:
@@ -108,8 +108,7 @@ def planned_triggers(now: datetime, scope: Scope = EVERYTHING) -> list[Planned]:
         cursor, jitter, most = due // SECOND, jitter // SECOND, timing.spec.max_fires
         coming_from, left = max(cursor, instant + 1 - jitter), most and max(most - used, 1)
         own = pauses.of(key, job_id, json.loads(labels) if by_label else {})
-        found.append(Planned(key, job_id, job, name, timing, jitter, overlap, cursor, coming_from, left, own))
-    return found
+        yield Planned(key, job_id, job, name, timing, jitter, overlap, cursor, coming_from, left, own)
 
 
 def usual_durations(job_ids: list[int]) -> dict[int, float]:

@@ -5,6 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from schedapp.cli import remote
 from schedapp.cli.main import app
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts import create_token
@@ -30,7 +31,10 @@ def cli(live_server, stopped_clock, user_with, monkeypatch):
         assert printed.exit_code == 0, printed.output
         return json.loads(printed.stdout) if "--json" in line else printed.output
 
-    return run
+    yield run
+    # A connection that is kept alive would keep the server's thread, and its hold on the database.
+    remote._client().close()
+    remote._client.cache_clear()
 
 
 def test_why(cli):

@@ -73,6 +73,12 @@ def test_a_trigger_that_fires_every_second_is_one_line_and_one_slot(world):
     assert [entry.count for entry in agenda(world.now, at("13:00"), at("14:00")).coming] == [3600]
 
 
+def test_the_agenda_is_paged_in_order_of_time(world):
+    deploy(world, **{f"job{minute}": {"cron": f"{minute} 13 * * *"} for minute in (5, 1, 4, 2, 3)})
+    page = agenda(world.now, at("13:00"), at("14:00"), limit=2, offset=2)
+    assert ([entry.job for entry in page.coming], page.coming_total) == (["job3", "job4"], 5)
+
+
 def test_past_volume_counts_runs_and_failures_but_not_skips(world):
     deploy(world, a={"cron": "30 * * * *", "labels": {"team": "a"}}, b={"cron": "45 * * * *", "missed": "skip"})
     world.tick("2026-06-01 12:30")

@@ -132,7 +132,7 @@ def test_a_feed_is_made_and_revoked(visit, inspect, live_server):
     inspect("feeds")
     assert "SUMMARY:ledger-close/nightly" in page.request.get(address).text()
     press(page, "Revoke")
-    press(page, "Confirm")
+    page.locator("#confirm button[value=yes]").click()
     expect(page.get_by_text("No feeds yet")).to_be_visible()
     assert page.request.get(address).status == 404
 
