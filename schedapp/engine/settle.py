@@ -53,15 +53,21 @@ def drop_unstarted(run_ids: list[int], state: str, cause: str, reason: str, now:
 
 
 def _mark_failing(over: list[Over]) -> None:
+    """Only the latest result by due time counts, so redoing an old run changes nothing."""
     if not over:
         return
-    for table, outcomes in (
-        ("schedapp_job", {o.run.job_id: o.state == "failed" for o in over}),
-        ("schedapp_trigger", {o.run.trigger_id: o.state == "failed" for o in over if o.run.trigger_id}),
-    ):
-        for failing in set(outcomes.values()):
-            ids = [key for key, failed in outcomes.items() if failed == failing]
-            sql.query(f"UPDATE {table} SET failing = ? WHERE id IN ? AND failing <> ?", failing, ids, failing)
+    for owner in ("job", "trigger"):
+        results = {(getattr(o.run, f"{owner}_id"), o.state == "failed") for o in over}
+        flags = sql.often(f"SELECT id, failing FROM schedapp_{owner} WHERE id IN ?", [key for key, _ in results if key])
+        if doubtful := [key for key, failing in flags if (key, not failing) in results]:
+            sql.query(
+                f"""UPDATE schedapp_{owner} SET failing = (
+                    SELECT state = 'failed' FROM schedapp_run
+                    WHERE {owner}_id = schedapp_{owner}.id AND state IN ('succeeded', 'failed')
+                    ORDER BY scheduled_for DESC, id DESC LIMIT 1
+                ) WHERE id IN ?""",
+                doubtful,
+            )
 
 
 def _release_awaiting(runs: list[RunRow], now: int) -> list[Ended]:

@@ -97,6 +97,18 @@ def test_live_fires_wait_rather_than_skip_when_it_fills_max_active_runs(world):
     assert [attempt.run.kind for attempt in world.work()] == ["scheduled", "scheduled", "backfill", "backfill"]
 
 
+def test_only_the_latest_due_time_says_whether_a_job_is_failing(world):
+    world.schedule(cron=HOURLY)
+    world.work("+1h")
+    backfill(world, "2026-05-01 00:00", "2026-05-01 00:00")
+    world.work(fail=["main"])
+    assert not (world.job().failing or world.trigger().failing)
+    world.work("+1h", fail=["main"])
+    backfill(world, "2026-05-01 00:00", "2026-05-01 00:00", "failed")
+    world.work()
+    assert world.job().failing and world.trigger().failing
+
+
 def test_cancelling_stops_what_runs_and_starts_no_more(world):
     world.schedule(cron=HOURLY)
     made = backfill(world, "2026-05-01", "2026-05-31", concurrency=2)
