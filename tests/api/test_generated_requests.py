@@ -28,6 +28,7 @@ CHECKS = [not_a_server_error, status_code_conformance, response_schema_conforman
 @pytest.fixture(scope="module")
 def schema():
     loaded = schemathesis.openapi.from_dict(DOCUMENT)
+    loaded.config.generation.update(with_security_parameters=False)  # Every request carries the real token.
     loaded.app = get_wsgi_application()
     for signal in (request_started, request_finished):  # Or the test's transaction would be closed.
         signal.disconnect(close_old_connections)
