@@ -59,7 +59,7 @@ def test_the_list_acts_in_place_and_on_a_selection(live_server, demo, sign_in):
     page.locator("#bulk").get_by_role("button", name="Run now").click()
     page.get_by_role("dialog").get_by_role("button", name="Run now").click()
     expect(page.get_by_role("status")).to_contain_text("Started 2 runs.")
-    assert Run.objects.filter(kind="manual").count() == 3
+    assert Run.objects.filter(created_by="operator").count() == 3
 
 
 def test_a_switch_asks_before_a_large_catch_up(live_server, sign_in):
