@@ -18,7 +18,7 @@ class IdleChildren:
     def take(self, key: tuple[object, ...] | None) -> JobProcess | None:
         """A child used for this key. The key None asks for one that has not been used at all."""
         for index in range(len(self._children) - 1, -1, -1):
-            if self._children[index].key == key:
+            if self._children[index].key == key and self._children[index].popen.returncode is None:
                 return self._children.pop(index)
         return None
 

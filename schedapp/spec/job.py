@@ -38,7 +38,8 @@ class JobSpec(JobSettings):
             self._check_graph()
         else:
             StepSpec.parse(self.resolved_steps()[0])
-        for index, step in enumerate(self.resolved_steps() if any(s.mounts for s in (self, *self.steps)) else []):
+        has_mounts = self.mounts or any(step.mounts for step in self.steps)
+        for index, step in enumerate(self.resolved_steps() if has_mounts else []):
             if step.get("mounts") and not step.get("image"):
                 raise InvalidInput(
                     "mounts need an image; name one", *(("steps", index) if self.steps else ()), "mounts"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
-from schedapp.spec.actions import ConnectorSpec, HttpSpec, WaitForSpec
+from schedapp.spec.actions import ConnectorSpec, Function, HttpSpec, WaitForSpec
 from schedapp.spec.base import AnyCase, Duration, Name, OneOrMany, PositiveDuration, Spec, Text, VariableName, matching
 from schedapp.spec.conditions import Cache, SensorSpec, WindowSpec
 from schedapp.spec.placement import Image, Mount, ResourcesSpec
@@ -14,9 +14,6 @@ ACTIONS = ("shell", "python", "http", "connector", "wait_for")
 LONGEST_BACKOFF = 3600
 
 When = Literal["all_success", "all_done", "all_failed", "one_success", "one_failed", "none_failed", "always"]
-Function = Annotated[
-    Text, matching(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*", "write module:function, such as reports.daily:run")
-]
 Filled = Annotated[Text, matching(r"(?s)\s*\S.*", "it is empty")]
 
 
