@@ -48,12 +48,12 @@ class Container:
         task, step = self._task, self._task.step
         folder = step.folder or task.own_folder
         variables = with_env_file(task, folder, None)
+        program, *flags = shlex.split(step.interpreter or ("python3" if step.shell is None else "/bin/sh"))
         if step.shell is not None:
             variables = variables | task.variables | shell_variables(task)
-            program, *arguments = [*shlex.split(step.interpreter or "/bin/sh"), "-c", step.shell]
+            arguments = [*flags, "-c", step.shell]
             mounts = []
         else:
-            program, *flags = shlex.split(step.interpreter or "python3")
             arguments = ["-c", _RUN_CHILD, *flags, CHILD]
             mounts = self._write_request(request_for(task, Site(".", variables)))
         mounts += [_mount(mount, folder) for mount in step.mounts]
