@@ -23,6 +23,7 @@ from schedapp.engine.wakeups import Doorbell
 from schedapp.executors.alerter import LOOK_SECONDS, Alerter
 from schedapp.executors.heartbeat import PING_SECONDS, ping
 from schedapp.executors.stopping import StopSignal
+from schedapp.executors.warm_up import warm_up
 from schedapp.models.fields import SECOND
 from schedapp.reports.clock import current_time
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
+_GIVE_WAY_SECONDS = 0.0005  # Between batches, so that the workers just woken can take the write lock.
 _CHORE_SLACK_SECONDS = 1
 _BETWEEN_PRUNES = timedelta(milliseconds=50)
 _TRUSTED_AFTER = timedelta(minutes=10)
@@ -108,6 +110,7 @@ class Scheduler:
 
 def run_scheduler() -> None:
     """Until Ctrl-C or TERM."""
+    warm_up()
     scheduler = Scheduler(_Chore(LOOK_SECONDS, Alerter().keep_going))
     with closing(Doorbell(scheduler.process.name)) as bell:
         stop = StopSignal(bell.ring)
@@ -121,6 +124,8 @@ def run_scheduler() -> None:
                 log.error("The scheduler cannot use the database, and will keep trying: %s", error)
                 connection.close()
                 scheduler.lose_touch()
+            if wait <= 0:
+                time.sleep(_GIVE_WAY_SECONDS)
             if select.select([bell], [], [], max(wait, 0))[0]:
                 bell.answer()
         with suppress(DatabaseError, InterfaceError):

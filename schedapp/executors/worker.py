@@ -15,6 +15,7 @@ from schedapp.engine.place import is_interruptible
 from schedapp.engine.processes import BEAT_SECONDS, beat
 from schedapp.engine.transactions import writing
 from schedapp.executors.tasks import task_for
+from schedapp.executors.warm_up import warm_up
 from schedapp.models import Process
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant, named_queues
@@ -42,6 +43,7 @@ class Worker:
     """Results and new claims share one transaction, so a busy worker commits far less than once a run."""
 
     def __init__(self, process: Process, runner: Runner, slots: int) -> None:
+        warm_up()
         self.process, self.runner, self.slots = process, runner, slots
         self.claimant = Claimant.of(process)
         self.held: dict[int, _Held] = {}
