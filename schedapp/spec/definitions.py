@@ -12,14 +12,14 @@ from schedapp.spec.exported import Exported
 from schedapp.spec.job import JobSettings, JobSpec
 from schedapp.spec.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.problems import InvalidInput
-from schedapp.spec.schedule import NamedSchedule
-from schedapp.spec.step import ACTIONS, laid_over
+from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, NamedSchedule, reads_the_clock
+from schedapp.spec.step import ACTIONS, is_of_use, laid_over
 from schedapp.spec.trigger import Missed, Overlap
 from schedapp.timetable.rules import OnGap, OnRepeat
 
 MAX_JOBS = 50_000
 _KEYS = ("jobs", "schedules", "calendars", "pools")
-_SCHEDULE_DEFAULTS = ("timezone", "on_gap", "on_repeat")
+_SCHEDULE_DEFAULTS = ("timezone", *CLOCK_CHANGE_KEYS)
 _POLICY_DEFAULTS = ("missed", "overlap", "max_late")
 
 
@@ -89,17 +89,24 @@ class Definitions(Spec):
         timing = {key: defaults.pop(key) for key in _SCHEDULE_DEFAULTS if key in defaults}
         policies = {key: defaults.pop(key) for key in _POLICY_DEFAULTS if key in defaults}
 
+        def fill_schedule(schedule: dict[str, Any]) -> dict[str, Any]:
+            idle = () if reads_the_clock(schedule) else CLOCK_CHANGE_KEYS
+            return laid_over({key: value for key, value in timing.items() if key not in idle}, schedule)
+
         def fill_trigger(trigger: dict[str, Any]) -> dict[str, Any]:
-            return laid_over(policies if trigger.get("schedule") else policies | timing, trigger)
+            return laid_over(policies, trigger if trigger.get("schedule") else fill_schedule(trigger))
 
         def fill_job(job: dict[str, Any]) -> dict[str, Any]:
             triggers = job.get("triggers")
             triggers = _each([triggers] if isinstance(triggers, dict) else triggers, fill_trigger)
-            return laid_over(defaults, job | {"triggers": triggers})
+            listed = job.get("steps")
+            steps = [step for step in listed if isinstance(step, dict)] if isinstance(listed, list) else []
+            useful = {key: value for key, value in defaults.items() if is_of_use(key, steps or [job])}
+            return laid_over(useful, job | {"triggers": triggers})
 
         return data | {
             "jobs": _each(_listed(data.get("jobs")) or [], fill_job),
-            "schedules": _each(_listed(data.get("schedules")) or [], lambda schedule: laid_over(timing, schedule)),
+            "schedules": _each(_listed(data.get("schedules")) or [], fill_schedule),
         }
 
     @model_validator(mode="after")

@@ -9,12 +9,14 @@ from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
-from schedapp.spec.step import ACTIONS, StepSettings, StepSpec, laid_over
+from schedapp.spec.step import ACTIONS, APPLIES_TO, StepSettings, StepSpec, is_of_use, laid_over
 from schedapp.spec.trigger import TriggerSpec
 
 MAX_STEPS = 500
 ONLY_STEP = "main"
 _STEP_KEYS = frozenset(StepSettings.model_fields)
+_SET_BY_DEPLOY = {"folder", "code"}
+_WHEN_WITHOUT_NEEDS = "a step that needs no other starts at once, whatever this says; add needs, or remove it"
 
 
 class JobSettings(StepSettings):
@@ -34,16 +36,12 @@ class JobSpec(JobSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        steps = self.resolved_steps()
         if self.steps:
             self._check_graph()
         else:
-            StepSpec.parse(self.resolved_steps()[0])
-        has_mounts = self.mounts or any(step.mounts for step in self.steps)
-        for index, step in enumerate(self.resolved_steps() if has_mounts else []):
-            if step.get("mounts") and not step.get("image"):
-                raise InvalidInput(
-                    "mounts need an image; name one", *(("steps", index) if self.steps else ()), "mounts"
-                )
+            StepSpec.parse(steps[0])
+        self._check_settings(steps)
         refuse_repeats((trigger.name for trigger in self.triggers), "triggers")
         for index, trigger in enumerate(self.triggers):
             try:
@@ -52,6 +50,23 @@ class JobSpec(JobSettings):
             except InvalidInput as error:
                 raise error.under("triggers", index) from None
         return self
+
+    def _check_settings(self, steps: list[dict[str, Any]]) -> None:
+        """What shows only once the job's keys are laid beneath its steps'."""
+        for key in sorted(self.model_fields_set & APPLIES_TO.keys() - _SET_BY_DEPLOY):
+            if not is_of_use(key, steps):
+                raise InvalidInput("this has no effect on any of the job's steps; remove it", key)
+        if self.when != "all_success" and not is_of_use("when", steps):
+            raise InvalidInput(_WHEN_WITHOUT_NEEDS, "when")
+        for index, step in enumerate(steps):
+            path = ("steps", index) if self.steps else ()
+            if self.steps and self.steps[index].when != "all_success" and not step.get("needs"):
+                raise InvalidInput(_WHEN_WITHOUT_NEEDS, *path, "when")
+            if step.get("mounts") and not step.get("image"):
+                raise InvalidInput("mounts need an image; name one", *path, "mounts")
+            if step.get("env_file") and isinstance(cache := step.get("cache"), dict) and not cache.get("version"):
+                advice = "move its values to env_vars or secrets, or give the cache a version to change with it"
+                raise InvalidInput(f"the cache cannot tell when an env_file changes; {advice}", *path, "cache")
 
     def _check_graph(self) -> None:
         if action := next((action for action in ACTIONS if getattr(self, action) is not None), None):

@@ -24,6 +24,7 @@ from schedapp.timetable.zones import get_zone
 
 ONCE = "@once"
 KINDS = ("cron", "every", "at", "rrule")
+CLOCK_CHANGE_KEYS = ("on_gap", "on_repeat")
 MOST_BUSINESS_DAYS = 27
 
 
@@ -58,6 +59,12 @@ def _whole_seconds(seconds: float) -> float:
     return seconds
 
 
+def reads_the_clock(keys: dict[str, Any]) -> bool:
+    """Whether `on_gap` and `on_repeat` can matter. To `every` they do only where a calendar moves its fires."""
+    is_elapsed = keys.get("every") is not None or str(keys.get("cron")).strip().lower() == ONCE
+    return not is_elapsed or str(keys.get("on_excluded") or "skip").strip().lower() != "skip"
+
+
 class ScheduleKeys(Spec):
     """The keys of a schedule, as a trigger or a named schedule holds them."""
 
@@ -83,6 +90,10 @@ class ScheduleKeys(Spec):
     def _lift_start(cls, data: Any) -> Any:
         return lift_start(data) if isinstance(data, dict) and isinstance(data.get("rrule"), str) else data
 
+    @property
+    def fires_once(self) -> bool:
+        return self.at is not None or self.cron == ONCE
+
     def check_schedule(self) -> None:
         kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
         if len(kinds) != 1:
@@ -93,7 +104,7 @@ class ScheduleKeys(Spec):
                 raise InvalidInput("the end is before the start", "end")
         if self.rrule:
             check_fires(self.rrule, self.start, self.timezone)
-        if self.business_day and (self.every or self.at or self.cron == ONCE):
+        if self.business_day and (self.every or self.fires_once):
             raise InvalidInput('this needs a cron or an rrule for the time of day, such as "0 9 * * *"', "business_day")
         if self.on_excluded != "skip" and self.business_day:
             raise InvalidInput("a business day is never excluded, so nothing can move; remove this", "on_excluded")
@@ -101,6 +112,10 @@ class ScheduleKeys(Spec):
             raise InvalidInput("nothing is excluded without a calendar; name one, or remove this", "on_excluded")
         if self.calendar and self.cron == ONCE:
             raise InvalidInput("@once runs when it is activated, on any day; use at, or remove this", "calendar")
+        if not reads_the_clock(vars(self)):
+            for key in CLOCK_CHANGE_KEYS:
+                if getattr(self, key) != ScheduleKeys.model_fields[key].default:
+                    raise InvalidInput(f"clock changes do not move {'every' if self.every else ONCE}; remove this", key)
 
     def own_schedule(self) -> dict[str, Any]:
         """The schedule alone, without defaults, so that two that mean the same compare equal."""
@@ -128,7 +143,7 @@ class ScheduleSpec(ScheduleKeys):
         if self.rrule and not self.start:
             parts = parse_rrule(self.rrule)
             return parts.interval > 1 or parts.count is not None or parts.takes_day_from_start
-        return not self.start and (self.every is not None or self.cron == ONCE)
+        return self.cron == ONCE or (self.every is not None and not self.start)
 
     def timetable(self, anchor: int, calendars: dict[str, Any] | None = None) -> Timetable:
         """The due times. `anchor` is the instant of first activation; `calendars` holds those named, as written."""

@@ -104,12 +104,23 @@ class StepSpec(StepSettings):
         return min(grown, max(LONGEST_BACKOFF, self.retry_delay))
 
 
+def action_of(step: dict[str, Any]) -> str | None:
+    return next((action for action in ACTIONS if step.get(action) is not None), None)
+
+
+def is_of_use(key: str, steps: list[dict[str, Any]]) -> bool:
+    """Whether the key means anything to one of these steps, as written."""
+    if key == "when":
+        return any(step.get("needs") for step in steps)
+    return key not in APPLIES_TO or any(action_of(step) in APPLIES_TO[key] for step in steps)
+
+
 _MERGED_BY_KEY = ("env_vars", "secrets", "labels", "inputs", "resources")
 
 
 def laid_over(beneath: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     """Settings with their defaults filled in: maps merge by key, and an unset value keeps the one beneath."""
-    action = next((action for action in ACTIONS if above.get(action) is not None), None)
+    action = action_of(above)
     merged = {key: value for key, value in beneath.items() if not action or action in APPLIES_TO.get(key, ACTIONS)}
     for key, value in above.items():
         if key in _MERGED_BY_KEY and isinstance(value, dict):

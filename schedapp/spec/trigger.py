@@ -43,6 +43,8 @@ class TriggerSpec(ScheduleKeys):
             self.check_schedule()
         elif own := sorted(self.model_fields_set & ScheduleKeys.model_fields.keys()):
             raise InvalidInput(f"this trigger uses the schedule {self.schedule!r}; set {own[0]} there", own[0])
+        if self.wait_for_interval and self.fires_once:
+            raise InvalidInput("it fires once, so there is no interval to wait for; remove this", "wait_for_interval")
         if self.trigger_time_input_key in self.inputs:
             raise InvalidInput("this input is given a value in inputs too; remove one", "trigger_time_input_key")
         return self
