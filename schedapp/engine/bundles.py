@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import os
 import tempfile
+import time
 import zipfile
 import zlib
 from contextlib import suppress
@@ -15,6 +17,9 @@ from schedapp.engine.transactions import writing
 from schedapp.models import Bundle
 from schedapp.spec.documents import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.instants import DAY
+
+_UNUSED_SECONDS = 30 * DAY
 
 
 def store(bundles: dict[str, bytes], actor: Actor) -> None:
@@ -46,13 +51,25 @@ def _check(digest: str, archive: bytes) -> None:
 def unpacked(digest: str) -> Path:
     """The bundle as a folder on this machine."""
     folder = Path(settings.SCHEDAPP_HOME) / "code" / digest
-    if not folder.exists():
-        if (bundle := Bundle.objects.filter(pk=digest).first()) is None:
-            raise LookupError("The code that was stored with this revision is gone; deploy the job again.")
-        folder.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            draft = Path(scratch) / "code"
-            zipfile.ZipFile(io.BytesIO(bundle.archive)).extractall(draft)
-            with suppress(OSError):  # Another worker got there first.
-                draft.rename(folder)
+    try:
+        if folder.stat().st_mtime < time.time() - DAY:
+            os.utime(folder)  # Marks it as in use.
+    except FileNotFoundError:
+        _unpack(digest, folder)
     return folder
+
+
+def _unpack(digest: str, folder: Path) -> None:
+    """Also clears away code that this machine has not run for a month, which can be unpacked again."""
+    if (bundle := Bundle.objects.filter(pk=digest).first()) is None:
+        raise LookupError("The code that was stored with this revision is gone; deploy the job again.")
+    folder.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        for other in list(folder.parent.iterdir()):
+            with suppress(OSError):  # Moved first, so that no worker finds half of one.
+                if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                    other.rename(Path(scratch, other.name))
+        draft = Path(scratch) / "code"
+        zipfile.ZipFile(io.BytesIO(bundle.archive)).extractall(draft)
+        with suppress(OSError):  # Another worker got there first.
+            draft.rename(folder)

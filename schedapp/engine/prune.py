@@ -1,8 +1,11 @@
 """Removes old history in small batches. Anything unfinished stays, and so do each job's last runs."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
+
+from django.contrib.sessions.models import Session
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
@@ -14,6 +17,9 @@ from schedapp.spec.retention import ALWAYS_KEPT_RUNS, Retention
 
 _RUNS_AT_ONCE = 100
 _CHUNKS_AT_ONCE = 200
+_PAUSES_AT_ONCE = 1000
+_BUNDLES_AT_ONCE = 10
+_DIGEST = re.compile(r'"code":"([0-9a-f]{64})"')
 
 # Over a run `r`: it finished before the cut-off, and its job has enough newer runs.
 _IS_OLD = f"""r.finished_at < ? AND r.scheduled_for < (
@@ -35,7 +41,13 @@ def prune(now: datetime) -> Iterator[None]:
     """One pass over history. It yields after each batch, so that the scheduler can fire in between."""
     kept = retention()
     yield from _prune_logs(to_micros(now - timedelta(days=kept.log_days)))
-    yield from _prune_runs(to_micros(now - timedelta(days=kept.run_days)))
+    cutoff = to_micros(now - timedelta(days=kept.run_days))
+    yield from _prune_runs(cutoff)
+    yield from _prune_pauses(cutoff)
+    yield from _prune_bundles(cutoff)
+    if Session.objects.filter(expire_date__lt=now).exists():
+        with writing(patience=5):
+            Session.objects.filter(expire_date__lt=now).delete()
 
 
 def _prune_logs(cutoff: int) -> Iterator[None]:
@@ -93,3 +105,40 @@ def _delete_runs(candidates: list[int], cutoff: int) -> None:
     )
     sql.query("DELETE FROM schedapp_attempt WHERE run_id IN ?", ids)
     sql.query("DELETE FROM schedapp_run WHERE id IN ?", ids)
+
+
+def _prune_pauses(cutoff: int) -> Iterator[None]:
+    # A cursor that is far behind still needs the pauses ahead of it.
+    statement = """SELECT id FROM schedapp_pause WHERE "end" < ?
+        AND "end" < coalesce((SELECT min(next_due_at) FROM schedapp_trigger), ?) LIMIT ?"""
+    while ids := [key for (key,) in sql.query(statement, cutoff, cutoff, _PAUSES_AT_ONCE)]:
+        with writing(patience=5):
+            sql.query("DELETE FROM schedapp_pause WHERE id IN ?", ids)
+        yield
+
+
+def _prune_bundles(cutoff: int) -> Iterator[None]:
+    """Stored code goes once every revision that names it was replaced before the cut-off, and nothing can run one."""
+    if not sql.query("SELECT 1 FROM schedapp_revision WHERE number > 1 AND created_at < ? LIMIT 1", cutoff):
+        return
+    while _unneeded_bundles(cutoff):
+        with writing(patience=5):
+            sql.query("DELETE FROM schedapp_bundle WHERE digest IN ?", _unneeded_bundles(cutoff)[:_BUNDLES_AT_ONCE])
+        yield
+
+
+def _unneeded_bundles(cutoff: int) -> list[str]:
+    if not (stored := {digest for (digest,) in sql.query("SELECT digest FROM schedapp_bundle")}):
+        return []
+    needed = sql.query(
+        """SELECT steps FROM schedapp_revision v WHERE steps LIKE '%"code":%' AND (
+            NOT EXISTS (
+                SELECT 1 FROM schedapp_revision WHERE job_id = v.job_id AND number > v.number AND created_at < ?
+            )
+            OR id IN (SELECT revision_id FROM schedapp_trigger WHERE deleted_at IS NULL)
+            OR job_id IN (SELECT job_id FROM schedapp_run WHERE finished_at IS NULL AND queued_at < ?)
+            OR id IN (SELECT revision_id FROM schedapp_run WHERE finished_at IS NULL)
+        )""",
+        *(cutoff, cutoff),
+    )
+    return sorted(stored.difference(*(_DIGEST.findall(steps) for (steps,) in needed)))
