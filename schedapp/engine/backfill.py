@@ -6,9 +6,10 @@ from itertools import islice
 from django.db.models import Q
 
 from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import SYSTEM, Actor, Role
 from schedapp.engine.cancel import stop_runs
 from schedapp.engine.clear import follow_trigger, run_again
+from schedapp.engine.faults import isolate
 from schedapp.engine.runs import NewRun, create_runs
 from schedapp.engine.settle import settle
 from schedapp.engine.skips import supersede_skips
@@ -76,8 +77,21 @@ def feed_backfills(now: datetime) -> bool:
         return False
     with writing(patience=5):
         backfills = Backfill.objects.select_related("trigger__job", "trigger__revision")
-        moved = [_feed(backfills.get(pk=key), unfinished, now) for key, unfinished in sql.query(hungry)]
+        moved = list[bool]()
+        for key, unfinished in sql.query(hungry):
+            isolate(
+                [(backfills.get(pk=key), unfinished)],
+                lambda one: moved.append(_feed(*one[0], now)),
+                lambda failed, fault: _give_up(failed[0], fault, now),
+            )
     return any(moved)
+
+
+def _give_up(backfill: Backfill, fault: str, now: datetime) -> None:
+    Backfill.objects.filter(pk=backfill.pk).update(state="cancelled", finished_at=now, next_due_at=None)
+    problem = f"Its {backfill} was stopped by {fault}."
+    Trigger.objects.filter(pk=backfill.trigger_id).update(problem=problem)
+    audit.record(SYSTEM, now, "backfill.cancelled", backfill.trigger, after={"backfill": backfill.pk})
 
 
 def _feed(backfill: Backfill, unfinished: int, now: datetime) -> bool:

@@ -19,7 +19,7 @@ def activate(trigger: Trigger, now: datetime) -> None:
     instant = to_instant(now)
     trigger.active, trigger.anchor, trigger.fire_count = True, instant, 0
     timing = trigger.timing()
-    table, whole_intervals = timing.table, trigger.definition.get("wait_for_interval")
+    table, whole_intervals = timing.table, _waits_for_intervals(trigger)
     begins = table.start - 1 if timing.spec.start else instant
     if timing.spec.cron == ONCE:
         after = instant - 1
@@ -42,9 +42,14 @@ def retime(trigger: Trigger, now: datetime) -> None:
     after = instant - 1 if timing.spec.cron == ONCE and timing.anchor == instant else instant
     if trigger.previous_due_at:
         after = max(after, to_instant(trigger.previous_due_at))
-    if trigger.definition.get("wait_for_interval") and timing.spec.start:
+    if _waits_for_intervals(trigger) and timing.spec.start:
         after = max(after, timing.table.next_after(timing.table.start - 1) or after)
     aim(trigger, after)
+
+
+def _waits_for_intervals(trigger: Trigger) -> bool:
+    """A named schedule can turn into one that fires once, which has no interval."""
+    return bool(trigger.definition.get("wait_for_interval")) and not trigger.timing().spec.fires_once
 
 
 def aim(trigger: Trigger, after: int) -> None:
@@ -70,6 +75,6 @@ def runs_due_at_once(trigger: Trigger, now: datetime) -> int:
     return min(count, timing.spec.max_fires or count)
 
 
-def confirm_runs(count: int, confirmed: bool) -> None:
-    if count > MOST_UNCONFIRMED_RUNS and not confirmed:
-        raise NeedsConfirmation(f"This would start {count:,} runs at once to catch up. Confirm it (--yes) to go ahead.")
+def confirm_runs(count: int, confirmed: bool, unasked: int = MOST_UNCONFIRMED_RUNS) -> None:
+    if count > unasked and not confirmed:
+        raise NeedsConfirmation(f"This would start {count:,} run{'s' * (count > 1)} at once.")

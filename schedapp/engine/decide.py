@@ -47,11 +47,13 @@ def decide(
     dues: list[Due] = []
     used = 0
     paused_now = bool(pauses) and _covering(pauses, until) is not None
+    # Even what is on time: it may only have been waiting for its jitter, or for the run before it.
+    switched_off = bool(pauses) and any(pause.cause == "paused" and pause.last >= until for pause in pauses)
     while cursor is not None and cursor <= until:
         if pause := pauses and _covering(pauses, cursor):
             due = _span(table, cursor, min(until, pause.last), pause.cause, pause.reason)
         elif cursor >= on_time_from or missed == "all":
-            if missed == "all" and (used or (paused_now and cursor < on_time_from)):
+            if missed == "all" and (used or switched_off or (paused_now and cursor < on_time_from)):
                 break
             due = Due(cursor, cursor)
             used += 1

@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from schedapp.engine.claim import check_claims
+from schedapp.engine.faults import fail_run, isolate
 from schedapp.engine.gates import Standing, timed_standing
+from schedapp.engine.outputs import seal
 from schedapp.engine.place import RECHECK_RANK, Ended, Placement, move, place
 from schedapp.engine.settle import settle
 from schedapp.models import sql
@@ -42,12 +44,23 @@ def finish(results: list[Result], now: datetime) -> list[int]:
     return [result.attempt.id for result in accepted]
 
 
+def finish_apart(results: list[Result], now: datetime) -> None:
+    """As `finish`, but a result that cannot be dealt with fails only its own run."""
+    isolate(
+        results,
+        lambda batch: finish(batch, now),
+        lambda result, fault: fail_run(result.attempt.run.id, fault, to_micros(now)),
+    )
+
+
 def conclude(results: list[Result], now: int) -> None:
-    rows, ended, retries, again, handles = [], [], [], [], []
+    rows, ended, retries, again, handles, sealed = [], [], [], [], [], []
     for result in results:
         attempt, step, outcome = result.attempt, result.attempt.step, result.outcome
         if outcome.handle or outcome.links:
             handles.append((outcome.handle or attempt.handle, outcome.links, attempt.id))
+        if outcome.unmasked:
+            sealed.append((seal(outcome.unmasked), attempt.id))
         if step.connector:
             outcome = _judge_poll(attempt, step.connector, outcome, now)
         elif step.sensor:
@@ -70,6 +83,7 @@ def conclude(results: list[Result], now: int) -> None:
         rows.append((*how, at, not retry, None, None, attempt.id))
     sql.update("schedapp_attempt", _COLUMNS, rows)
     sql.update("schedapp_attempt", ("handle", "links"), handles)
+    sql.update("schedapp_attempt", ("sealed_output",), sealed)
     settle(ended + place(retries, now) + _look_again(again, now), now)
 
 

@@ -23,6 +23,7 @@ class Standing(NamedTuple):
     cache_key: str | None = None
     cached_from_run_id: int | None = None
     output: str | None = None
+    sealed_output: str | None = None
 
 
 def ending(state: str, reason: str, now: int) -> Standing:
@@ -46,7 +47,7 @@ def first_standing(
     key = cache.cache_key(run, step, step.cache)
     if not fresh and not run.settings.get("overwrite_cache") and (hit := cache.look_up(key, step.cache, now)):
         reused = ending("succeeded", f"Reused the output of run {hit[0]}.", now)
-        return reused._replace(cached_from_run_id=hit[0], output=hit[1])
+        return reused._replace(cached_from_run_id=hit[0], output=hit[1], sealed_output=hit[2])
     return timed_standing(run, step, earliest, waits_for, now)._replace(cache_key=key)
 
 

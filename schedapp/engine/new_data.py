@@ -6,6 +6,7 @@ from importlib.metadata import version
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.cursor import CURSOR_FIELDS, aim
+from schedapp.engine.faults import flag_trigger, isolate
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, Trigger, sql
 from schedapp.timetable.instants import to_instant
@@ -19,14 +20,19 @@ def recompute_if_data_changed(now: datetime) -> None:
     if Setting.objects.filter(key=DATA_VERSIONS, value=versions).exists():
         return
     with writing():
-        moved = []
-        for trigger in Trigger.objects.exclude(next_due_at=None).select_related("job", "schedule"):
-            if (before := trigger.next_due_at) and trigger.is_readable() and _recompute(trigger, before, now):
-                moved.append(trigger)
-                times = [{"next_due_at": due and due.isoformat()} for due in (before, trigger.next_due_at)]
-                audit.record(SYSTEM, now, "trigger.recomputed", trigger, *times)
-        sql.save_fields(moved, CURSOR_FIELDS)
+        coming = list(Trigger.objects.exclude(next_due_at=None).values_list("id", flat=True))
+        isolate(coming, lambda keys: _recompute_all(keys, now), flag_trigger)
         Setting.objects.update_or_create(key=DATA_VERSIONS, defaults={"value": versions})
+
+
+def _recompute_all(trigger_ids: list[int], now: datetime) -> None:
+    moved = []
+    for trigger in Trigger.objects.select_related("job", "schedule").in_bulk(trigger_ids).values():
+        if (before := trigger.next_due_at) and trigger.is_readable() and _recompute(trigger, before, now):
+            moved.append(trigger)
+            times = [{"next_due_at": due and due.isoformat()} for due in (before, trigger.next_due_at)]
+            audit.record(SYSTEM, now, "trigger.recomputed", trigger, *times)
+    sql.save_fields(moved, CURSOR_FIELDS)
 
 
 def _recompute(trigger: Trigger, stored_at: datetime, now: datetime) -> bool:

@@ -33,17 +33,15 @@ def unfinished_runs(job_ids: list[int]) -> dict[int, list[Unfinished]]:
             r.started_at IS NULL AND r.held = '' AND NOT EXISTS (
                 SELECT 1 FROM schedapp_attempt a WHERE a.run_id = r.id AND (a.state <> 'queued' OR a.number > 1)
             ),
-            r.started_at IS NULL AND EXISTS (
-                SELECT 1 FROM schedapp_run b
-                WHERE b.job_id = r.job_id AND b.finished_at IS NULL AND b.backfill_id + 0 > 0
-            )
-        FROM schedapp_run r
-        WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.kind = 'scheduled' AND r.backfill_id IS NULL""",
+            r.started_at IS NULL, r.job_id, r.backfill_id
+        FROM schedapp_run r WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.kind <> 'manual'""",
         job_ids,
     )
+    backfilling = {job_id for *_, job_id, backfill_id in rows if backfill_id}
     found = defaultdict(list)
-    for trigger_id, *run in sorted(rows):
-        found[trigger_id].append(Unfinished(*run))
+    for trigger_id, key, held, is_idle, is_unstarted, job_id, backfill_id in sorted(rows):
+        if not backfill_id:
+            found[trigger_id].append(Unfinished(key, held, is_idle, is_unstarted and job_id in backfilling))
     return found
 
 
@@ -54,7 +52,11 @@ def resolve_overlap(policy: str, fires: list[Due], unfinished: list[Unfinished])
         policy = "queue"  # A backfill never costs a live fire its run.
     if policy == "allow":
         # Bounded, or an hour without workers would end in a flood.
-        return Verdict(supersede=idle[: max(0, len(idle) + len(fires) - MOST_QUEUED)])
+        surplus = len(idle) + len(fires) - MOST_QUEUED
+        if all(run.needs_only_a_worker or run.held for run in unfinished):
+            # Runs that `max_active_runs` holds behind idle ones count too, but only to stop the backlog growing.
+            surplus = max(surplus, min(len(fires), len(unfinished) + len(fires) - MOST_QUEUED))
+        return Verdict(supersede=idle[: max(0, surplus)])
     if policy == "queue":
         waiting = sum(bool(run.held) for run in unfinished) if unfinished else -1
         for fire in fires[max(0, MOST_QUEUED - waiting) :]:

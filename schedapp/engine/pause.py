@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
 from schedapp.engine.cursor import CURSOR_FIELDS, activate, confirm_runs, runs_due_at_once, set_next_fire
+from schedapp.engine.faults import flag_trigger, isolate
 from schedapp.engine.fire import bring_up_to_date
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import wake
@@ -32,18 +33,25 @@ def pause_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, unt
         changing = [trigger for trigger in _reload(triggers) if trigger.active or trigger.resume_at != until]
         # What `missed: all` still owes from before the pause waits for it to end.
         closing = [trigger.pk for trigger in changing if trigger.active and trigger.missed != "all"]
-        bring_up_to_date(closing, to_micros(now), closing=True)
         end_trigger_pauses(changing, now)
         reason = f"Paused by {actor.name}."
         Pause.objects.bulk_create(
-            Pause(trigger=t, cause="paused", reason=reason, start=now, end=until) for t in changing
+            Pause(trigger=t, cause="paused", reason=reason, start=_pause_start(t, now), end=until) for t in changing
         )
+        bring_up_to_date(closing, to_micros(now), closing=True)
         for trigger in changing:
             trigger.active, trigger.next_fire_at, trigger.resume_at = False, None, until
         sql.save_fields(changing, ("active", "next_fire_at", "resume_at"))
         after = {"until": until.isoformat()} if until else None
         Event.objects.bulk_create(audit.event(actor, now, "trigger.paused", t, after=after) for t in changing)
     return len(changing)
+
+
+def _pause_start(trigger: Trigger, now: datetime) -> datetime:
+    """A due time that still waits for its jitter is shown as the next run, so the pause takes it in."""
+    if trigger.active and trigger.jitter and trigger.next_due_at and trigger.missed != "all":
+        return min(now, max(trigger.next_due_at, now - timedelta(microseconds=trigger.jitter)))
+    return now
 
 
 def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *, confirmed: bool = False) -> int:
@@ -55,13 +63,14 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
         for trigger in changing:
             after = None
             if trigger.anchor is None:
+                trigger.pauses.filter(cause="paused").delete()  # It had no due times; one would swallow `@once`.
                 activate(trigger, now)
                 at_once += runs_due_at_once(trigger, now)
                 after = {"timing": trigger.timing().snapshot()}
             trigger.active, trigger.resume_at = True, None
             set_next_fire(trigger)
             events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
-        confirm_runs(at_once, confirmed)
+        confirm_runs(at_once, confirmed, unasked=0)  # Unlike a deploy, nothing else would tell of them.
         end_trigger_pauses(changing, now + _JUST_AFTER)
         sql.save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)
@@ -71,10 +80,13 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
 
 
 def resume_expired(now: datetime) -> None:
-    expired = Trigger.objects.filter(resume_at__lte=now)
-    if sql.query("SELECT 1 FROM schedapp_trigger WHERE resume_at <= ? LIMIT 1", to_micros(now)):
-        with writing():
-            resume_triggers(expired, SYSTEM, now, confirmed=True)
+    def leave_paused(trigger: Trigger, fault: str) -> None:
+        flag_trigger(trigger.pk, fault)
+        Trigger.objects.filter(pk=trigger.pk).update(resume_at=None)
+
+    with writing():
+        expired = list(Trigger.objects.filter(resume_at__lte=now).only("id"))
+        isolate(expired, lambda batch: resume_triggers(batch, SYSTEM, now, confirmed=True), leave_paused)
 
 
 def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> Pause:

@@ -50,6 +50,7 @@ def place(placements: list[Placement], now: int) -> list[Ended]:
         standing = new.standing or first_standing(
             run, step, new.earliest, "retry" if retry else "start", now, waived=bool(retry), fresh=new.number > 1
         )
+        standing = _keeping_failure(standing) if new.retries_used else standing
         its_lane = lane(run.settings.get("queue", step.queue), step.pool, is_interruptible(run, step))
         rank = (BACKFILL_RANK if run.backfill_id else 0) - 2 * step.priority
         revision_id = retry.revision_id if retry else run.revision_id
@@ -61,11 +62,19 @@ def place(placements: list[Placement], now: int) -> list[Ended]:
 
 def move(moves: list[tuple[AttemptRow, Standing]]) -> list[Ended]:
     """Change where waiting or queued attempts stand. Returns those that ended."""
+    moves = [(old, _keeping_failure(new) if old.retries_used else new) for old, new in moves]
     timing = Standing._fields.index("cache_key")
     sql.update("schedapp_attempt", Standing._fields[:timing], [(*new[:timing], old.id) for old, new in moves])
     cached = [(*new[timing:], old.id) for old, new in moves if any(new[timing:])]
     sql.update("schedapp_attempt", Standing._fields[timing:], cached)
     return _announce([(attempt.run, attempt.step_name, standing) for attempt, standing in moves])
+
+
+def _keeping_failure(retry: Standing) -> Standing:
+    """A retry that its window skips leaves the step failed, or nobody would hear that it had failed."""
+    if retry.state != "skipped":
+        return retry
+    return retry._replace(state="failed", reason=f"It failed, and could not be tried again. {retry.reason}")
 
 
 def _announce(standings: list[tuple[RunRow, str, Standing]]) -> list[Ended]:

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.cursor import CURSOR_FIELDS, aim
-from schedapp.engine.finish import Result, conclude
+from schedapp.engine.faults import flag_trigger, isolate
+from schedapp.engine.finish import Result, finish_apart
 from schedapp.engine.skips import forget_future_skips
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import has_died, remove_doorbell, wake
@@ -24,7 +25,7 @@ def recover_expired(now: datetime) -> None:
     condition, micros = "a.state = 'running' AND a.lease_until < ?", to_micros(now)
     if load_attempts(condition + " LIMIT 1", micros):
         with writing(patience=5):
-            lose_attempts("Its worker stopped answering.", micros, condition, micros)
+            lose_attempts("Its worker stopped answering.", now, condition, micros)
 
 
 def recover_dead(now: datetime) -> None:
@@ -32,21 +33,21 @@ def recover_dead(now: datetime) -> None:
     for (name,) in sql.query("SELECT name FROM schedapp_process WHERE host = ? AND NOT stopped", socket.gethostname()):
         if has_died(name):
             with writing(patience=5):
-                lose_attempts("Its worker died.", to_micros(now), "a.state = 'running' AND a.worker = ?", name)
+                lose_attempts("Its worker died.", now, "a.state = 'running' AND a.worker = ?", name)
                 Process.objects.filter(name=name).update(stopped=True)
             remove_doorbell(name)
 
 
-def lose_attempts(reason: str, now: int, condition: str, *parameters: object) -> None:
+def lose_attempts(reason: str, now: datetime, condition: str, *parameters: object) -> None:
     """End as `lost` the attempts that match an SQL condition. Their retries apply."""
     attempts = load_attempts(condition, *parameters)
-    on_spot = sql.query(
+    rows = sql.query(
         """SELECT a.id FROM schedapp_attempt a JOIN schedapp_process p ON p.name = a.worker
         WHERE a.id IN ? AND p.interruptible""",
         [attempt.id for attempt in attempts],
     )
-    lost = Outcome("lost", reason)
-    conclude([Result(a, lost, interrupted=(a.id,) in on_spot) for a in attempts], now)
+    lost, on_spot = Outcome("lost", reason), {key for (key,) in rows}
+    finish_apart([Result(a, lost, interrupted=a.id in on_spot) for a in attempts], now)
 
 
 def repair_clock(now: datetime) -> None:
@@ -55,16 +56,21 @@ def repair_clock(now: datetime) -> None:
     if not sql.query("SELECT 1 FROM schedapp_trigger WHERE previous_due_at > ? LIMIT 1", to_micros(limit)):
         return
     with writing():
-        triggers = list(Trigger.objects.filter(previous_due_at__gt=limit).select_related("job", "schedule"))
-        for trigger in triggers:
-            problem = f"It last fired for {trigger.previous_due_at:%Y-%m-%d %H:%M} UTC, which is still to come."
-            trigger.previous_due_at = None
-            trigger.fire_count = max(0, trigger.fire_count - forget_future_skips(trigger.pk, to_micros(now)))
-            if not trigger.deleted_at and trigger.is_readable():
-                aim(trigger, to_instant(now))
-                trigger.problem = f"{problem} The clock must have been wrong, so it carries on from now."
-            audit.record(SYSTEM, now, "trigger.recomputed", trigger, after={"problem": problem})
-        sql.save_fields(triggers, CURSOR_FIELDS)
+        ahead = list(Trigger.objects.filter(previous_due_at__gt=limit).values_list("id", flat=True))
+        isolate(ahead, lambda keys: _carry_on_from(now, keys), flag_trigger)
         stranded = Attempt.objects.filter(state__in=["queued", "waiting"], queued_at__gt=limit, awaits=None)
         stranded.filter(waits_for__in=["", "start", "retry", "sensor", "connector"]).update(not_before=now)
         wake("scheduler")
+
+
+def _carry_on_from(now: datetime, trigger_ids: list[int]) -> None:
+    triggers = list(Trigger.objects.select_related("job", "schedule").in_bulk(trigger_ids).values())
+    for trigger in triggers:
+        problem = f"It last fired for {trigger.previous_due_at:%Y-%m-%d %H:%M} UTC, which is still to come."
+        trigger.previous_due_at = None
+        trigger.fire_count = max(0, trigger.fire_count - forget_future_skips(trigger.pk, to_micros(now)))
+        if not trigger.deleted_at and trigger.is_readable():
+            aim(trigger, to_instant(now))
+            trigger.problem = f"{problem} The clock must have been wrong, so it carries on from now."
+        audit.record(SYSTEM, now, "trigger.recomputed", trigger, after={"problem": problem})
+    sql.save_fields(triggers, CURSOR_FIELDS)

@@ -10,7 +10,7 @@ from schedapp.engine import audit, keys
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.secrets import cipher
 from schedapp.engine.transactions import writing
-from schedapp.models import Channel, Secret, Setting
+from schedapp.models import Attempt, Channel, Secret, Setting
 from schedapp.spec.problems import InvalidInput
 
 SHORTEST_KEY = 50
@@ -41,6 +41,8 @@ def rotate_key(actor: Actor, now: datetime, new_key: str | None = None) -> Path 
         for row in rows:
             row.encrypted = new.encrypt(old.decrypt(row.encrypted)).decode()
             row.save(update_fields=["encrypted"])
+        for key, sealed in Attempt.objects.exclude(sealed_output=None).values_list("id", "sealed_output"):
+            Attempt.objects.filter(pk=key).update(sealed_output=new.encrypt(old.decrypt(sealed or "")).decode())
         Setting.objects.update_or_create(key=keys.KEY_CHECK, defaults={"value": keys.key_check(new_key)})
         audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": len(rows)})
     keys.install_key(new_key)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from schedapp.engine.gates import timed_standing
 from schedapp.engine.place import Ended, Placement, place
 from schedapp.engine.turns import take_turns
 from schedapp.models import sql
@@ -30,6 +31,8 @@ def create_runs(runs: list[NewRun], now: int) -> list[Ended]:
     for key, new in zip(sql.reserve_ids("schedapp_run", len(runs)), runs, strict=True):
         run = new.row
         run.id = key
+        if run.expires_at is not None:
+            run.expires_at += _wait_for_window(run, new.not_before)
         rows.append(
             (
                 *(key, run.job_id, run.trigger_id, run.revision_id, run.backfill_id, run.kind),
@@ -42,3 +45,9 @@ def create_runs(runs: list[NewRun], now: int) -> list[Ended]:
         Placement(new.row, step, new.not_before) for new in runs if not new.held for step in new.row.plan.roots
     ]
     return place(first_steps, now) + take_turns([new.row.job_id for new in runs if new.held], now)
+
+
+def _wait_for_window(run: RunRow, starts: int) -> int:
+    """How long until any first step may start. A run is not late for keeping to its window."""
+    standings = [timed_standing(run, step, starts, "start", starts) for step in run.plan.roots]
+    return min((standing.not_before for standing in standings if standing.not_before), default=starts) - starts

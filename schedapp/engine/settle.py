@@ -76,7 +76,8 @@ def _release_awaiting(runs: list[RunRow], now: int) -> list[Ended]:
     waiting = {attempt.id: attempt for attempt in load_attempts("a.awaits IN ?", keys)}
     lenders = """a.waits_for = 'past' AND a.run_id IN (
         SELECT u.id FROM schedapp_job j CROSS JOIN schedapp_run u
-        WHERE j.id IN ? AND j.max_active_runs IS NOT NULL AND u.job_id = j.id AND u.finished_at IS NULL)"""
+        WHERE j.id IN ? AND j.max_active_runs IS NOT NULL AND u.job_id = j.id AND u.finished_at IS NULL
+        AND u.held = '')"""
     waiting |= {attempt.id: attempt for attempt in load_attempts(lenders, [run.job_id for run in runs])}
     ended = []
     for attempt in sorted(waiting.values(), key=lambda attempt: attempt.run.scheduled_for):

@@ -1,33 +1,58 @@
 """One turn of the scheduler: whatever is due by `now`, in bounded time."""
 
 from datetime import datetime
+from functools import partial
 
 from schedapp.engine.backfill import feed_backfills
+from schedapp.engine.faults import flag_trigger, is_outage, isolate
 from schedapp.engine.fire import BATCH, bring_up_to_date, fire_due
 from schedapp.engine.pause import resume_expired
 from schedapp.engine.transactions import writing
 from schedapp.engine.waiting import expire_late_runs, release_waiting
 from schedapp.models import sql
-from schedapp.models.fields import from_micros, to_micros
+from schedapp.models.fields import SECOND, from_micros, to_micros
 
 _NEXT = """SELECT
     (SELECT min(resume_at) FROM schedapp_trigger WHERE resume_at IS NOT NULL),
     (SELECT min(next_fire_at) FROM schedapp_trigger WHERE NOT catching_up),
     (SELECT min(not_before) FROM schedapp_attempt WHERE state = 'waiting'),
     (SELECT min(expires_at) + 1 FROM schedapp_run WHERE expires_at IS NOT NULL)"""
-_DUTIES = (resume_expired, fire_due, release_waiting, expire_late_runs)
+_AFTER_A_FAULT = 60 * SECOND
 
 
 def tick(now: datetime) -> datetime | None:
     """Returns when there is next something to do, which is `now` if there may be more already."""
     micros, [times] = to_micros(now), sql.query(_NEXT)
-    due = [duty for duty, time in zip(_DUTIES, times, strict=True) if time is not None and time <= micros]
+    duties = (resume_expired, _fire, release_waiting, expire_late_runs)
+    due = [duty for duty, time in zip(duties, times, strict=True) if time is not None and time <= micros]
     for duty in due:
         duty(now)
     if feed_backfills(now) or due:
         return now
     coming = [time for time in times if time is not None]
     return from_micros(min(coming)) if coming else None
+
+
+def _fire(now: datetime) -> None:
+    try:
+        fire_due(now)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        _fire_apart(to_micros(now))
+
+
+def _fire_apart(now: int) -> None:
+    """A trigger that cannot be fired is flagged, keeps its cursor, and is tried again in a minute."""
+
+    def put_off(trigger_id: int, fault: str) -> None:
+        flag_trigger(trigger_id, fault)
+        sql.update("schedapp_trigger", ("next_fire_at",), [(now + _AFTER_A_FAULT, trigger_id)])
+
+    statement = "SELECT id FROM schedapp_trigger WHERE NOT catching_up AND next_fire_at <= ? ORDER BY next_fire_at"
+    with writing(patience=5):
+        due = [key for (key,) in sql.query(f"{statement} LIMIT ?", now, BATCH)]
+        isolate(due, partial(bring_up_to_date, now=now, closing=False), put_off)
 
 
 def record_paused(now: datetime) -> None:
@@ -38,4 +63,4 @@ def record_paused(now: datetime) -> None:
     ]
     for start in range(0, len(paused), BATCH):
         with writing(patience=5):
-            bring_up_to_date(paused[start : start + BATCH], micros, closing=False)
+            isolate(paused[start : start + BATCH], partial(bring_up_to_date, now=micros, closing=False), flag_trigger)

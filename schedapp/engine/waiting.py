@@ -4,6 +4,7 @@ from datetime import datetime
 
 from schedapp.engine.claim import EXPIRED_REASON
 from schedapp.engine.decide import LATE
+from schedapp.engine.faults import fail_run, isolate
 from schedapp.engine.finish import Result, conclude
 from schedapp.engine.settle import drop_unstarted
 from schedapp.engine.transactions import writing
@@ -20,20 +21,27 @@ def release_waiting(now: datetime) -> None:
     """Queue one batch of attempts whose time has come. For a `wait_for` step that time is its time-out."""
     micros = to_micros(now)
     with writing(patience=5):
-        statement = """SELECT id, awaits FROM schedapp_attempt WHERE state = 'waiting' AND not_before <= ?
+        statement = """SELECT id, run_id, awaits FROM schedapp_attempt WHERE state = 'waiting' AND not_before <= ?
             ORDER BY not_before LIMIT ?"""
         rows = sql.query(statement, micros, _BATCH)
-        if ready := [key for key, awaits in rows if not awaits]:
+        if ready := [key for key, _, awaits in rows if not awaits]:
             sql.query("UPDATE schedapp_attempt SET state = 'queued', waits_for = '' WHERE id IN ?", ready)
             wake("worker")
-        if late := [key for key, awaits in rows if awaits]:
-            outcome = Outcome("timed_out", "The run that it waits for did not succeed within its time-out.")
-            conclude([Result(a, outcome) for a in load_attempts("a.id IN ?", late)], micros)
+        late = {key: run_id for key, run_id, awaits in rows if awaits}
+        isolate(list(late), lambda keys: _time_out(keys, micros), lambda key, fault: fail_run(late[key], fault, micros))
+
+
+def _time_out(attempt_ids: list[int], now: int) -> None:
+    outcome = Outcome("timed_out", "The run that it waits for did not succeed within its time-out.")
+    conclude([Result(a, outcome) for a in load_attempts("a.id IN ? AND a.state = 'waiting'", attempt_ids)], now)
 
 
 def expire_late_runs(now: datetime) -> None:
     """One batch of runs that did not start within their `max_late` become missed."""
     micros = to_micros(now)
     with writing(patience=5):
-        rows = sql.query("SELECT id FROM schedapp_run WHERE expires_at < ? LIMIT ?", micros, _BATCH)
-        drop_unstarted([key for (key,) in rows], "missed", LATE, EXPIRED_REASON, micros)
+        isolate(
+            [key for (key,) in sql.query("SELECT id FROM schedapp_run WHERE expires_at < ? LIMIT ?", micros, _BATCH)],
+            lambda keys: drop_unstarted(keys, "missed", LATE, EXPIRED_REASON, micros),
+            lambda key, fault: fail_run(key, fault, micros),
+        )

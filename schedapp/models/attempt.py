@@ -83,6 +83,7 @@ class Attempt(models.Model):
     handle = JsonField(null=True)  # A connector's name for its work in the other system.
     links = JsonField(null=True)  # A list of `{name, uri}`.
     output = JsonField(null=True)
+    sealed_output = models.TextField(null=True)  # Only if masking changed it: see engine/outputs.py.
 
     class Meta:
         constraints = [

@@ -3,8 +3,10 @@
 import json
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from typing import Any
 
 from schedapp.models import sql
+from schedapp.spec.problems import InvalidInput
 from schedapp.spec.step import StepSpec
 
 _MOST_CACHED_STEPS = 20_000
@@ -52,6 +54,16 @@ def plan_for(digest: str, revision_id: int) -> Plan:
         _plans.clear()
         _plans.steps = 0
     [(text,)] = sql.query("SELECT steps FROM schedapp_revision WHERE id = ?", revision_id)
-    plan = _plans[digest] = Plan.of([StepSpec.model_validate(step) for step in json.loads(text)])
+    plan = _plans[digest] = Plan.of([_read_step(step) for step in json.loads(text)])
     _plans.steps += len(plan.steps)
     return plan
+
+
+def _read_step(stored: dict[str, Any]) -> StepSpec:
+    """A step that an upgrade has made invalid, say by dropping its zone, becomes one that fails and says so."""
+    try:
+        return StepSpec.parse(stored)
+    except InvalidInput as error:
+        place = {key: stored[key] for key in ("name", "needs", "queue") if key in stored}
+        complaint = f"Its stored definition is no longer valid; deploy it again. {' '.join(str(error).split())}"
+        return StepSpec.parse(place | {"shell": "cat >&2; exit 1", "stdin": complaint})

@@ -120,7 +120,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["job", "scheduled_for"], name="run_by_job"),
             models.Index(fields=["scheduled_for"], name="run_by_time"),
-            models.Index(fields=["job", "trigger"], condition=Q(finished_at=None), name="run_unfinished"),
+            models.Index(fields=["job", "held"], condition=Q(finished_at=None), name="run_unfinished"),
             models.Index(fields=["finished_at"], condition=Q(finished_at__isnull=False), name="run_finished"),
             models.Index(fields=["scheduled_for"], condition=Q(state="failed"), name="run_failed"),
             models.Index(fields=["trigger", "scheduled_for"], condition=Q(kind="skip"), name="run_skips"),

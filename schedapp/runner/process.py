@@ -1,5 +1,6 @@
 """A job's process group, and what it has printed for its current task."""
 
+import json
 import marshal
 import os
 import re
@@ -14,7 +15,7 @@ from typing import Any
 from schedapp.runner.container import Container
 from schedapp.runner.keeper import members_of
 from schedapp.runner.masking import Masker
-from schedapp.runner.task import Outcome, Output, Task
+from schedapp.runner.task import Outcome, Output, Task, Unmasked
 
 _TAIL_BYTES = 65_536
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -94,13 +95,36 @@ class JobProcess:
                 break
             if not data:
                 return False
-            self.keep(stream, self.maskers[stream].feed(data) if self.maskers else data, into)
+            if self.maskers:
+                self._extend_tail(f"unmasked {stream}", data)
+                data = self.maskers[stream].feed(data)
+            self.keep(stream, data, into)
         return True
 
     def keep(self, stream: str, data: bytes, into: list[Output]) -> None:
         if data and self.task:
             into.append(Output(self.task.id, stream, data))
-            self.tails[stream] = (self.tails.get(stream, b"") + data)[-_TAIL_BYTES:]
+            self._extend_tail(stream, data)
+
+    def _extend_tail(self, name: str, data: bytes) -> None:
+        self.tails[name] = (self.tails.get(name, b"") + data)[-_TAIL_BYTES:]
+
+    def mask(self, outcome: Outcome) -> None:
+        """Hide the task's secrets in its outcome, keeping the true output apart for the steps that need it."""
+        if not (self.task and (masker := self.maskers.get("stdout"))):
+            return
+        true = outcome.output
+        if true and self.task.step.shell is not None:  # It was taken from the log, which is masked already.
+            true = json.dumps(self.last_line("unmasked stdout"))
+        outcome.reason = masker.text(outcome.reason)
+        try:
+            outcome.output, outcome.links = masker.json(outcome.output), masker.json(outcome.links)
+            if true and outcome.output != (plain := json.dumps(json.loads(true))):
+                held = [secret for secret in self.task.secrets if Masker([secret]).json(plain) != plain]
+                outcome.unmasked = Unmasked(true, held)
+        except RecursionError:
+            outcome.state, outcome.reason = "failed", "Its output is nested too deeply to be searched for secrets."
+            outcome.output = outcome.links = None
 
     def last_line(self, stream: str) -> str:
         """Nothing, if the line is too long to have been kept whole."""

@@ -25,6 +25,11 @@ class Task:
     timeout_reason: str = ""
 
 
+class Unmasked(NamedTuple):
+    output: str
+    secrets: list[str]  # Those that it holds.
+
+
 @dataclass(slots=True)
 class Outcome:
     """`state` is an attempt's final state, or `waiting`: look again in `again_in` seconds, holding no slot."""
@@ -33,6 +38,7 @@ class Outcome:
     reason: str = ""
     exit_code: int | None = None
     output: str | None = None  # JSON text, as are `handle` and `links`.
+    unmasked: Unmasked | None = None  # Set if masking changed the output.
     handle: str | None = None
     links: str | None = None
     again_in: float = 0

@@ -1,6 +1,7 @@
 import pytest
 
 from schedapp.engine.clear import clear_run
+from schedapp.engine.secrets import set_secret
 from schedapp.models import Attempt
 from tests.support.world import ADMIN
 
@@ -76,3 +77,14 @@ def test_upstream_outputs_are_part_of_the_key_and_clearing_recomputes(world):
     assert ran == [1, 0, 1]
     clear_run(run, ADMIN, world.now, step="b")
     assert len(world.work()) == 1
+
+
+def test_a_new_value_of_a_secret_or_of_the_context_empties_the_cache(world):
+    ran = []
+    for value, tenant in [("one", "a"), (None, "a"), ("two", "a"), (None, "b")]:
+        if value:
+            set_secret("address", value, ADMIN, world.now)
+        trigger = {"name": "t", "every": "1h", "custom_context": {"tenant": tenant}}
+        world.deploy({"jobs": [JOB | {"secrets": {"ADDRESS": "address"}, "triggers": [trigger]}]})
+        ran.append(len(world.work("+1h")))
+    assert ran == [1, 0, 1, 1]

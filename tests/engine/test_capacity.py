@@ -173,3 +173,12 @@ def test_when_recovery_finishing_and_cancelling_race_exactly_one_wins():
         run.refresh_from_db()
         assert (run.attempts.get().state == "succeeded") == bool(accepted)
         assert run.state == ("cancelled" if cancelled else "succeeded" if accepted else "failed")
+
+
+def test_a_long_line_of_held_runs_goes_in_order_and_all_at_once_when_the_limit_rises(world):
+    job = {"name": "job", "shell": "true", "max_active_runs": 1}
+    world.deploy({"jobs": [job]})
+    runs = [world.set("+1s").start().pk for _ in range(80)]
+    world.finish(world.claim())
+    world.deploy({"jobs": [job | {"max_active_runs": 50}]})
+    assert [attempt.run.id for attempt in world.claim()] == runs[1:51]

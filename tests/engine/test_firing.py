@@ -247,3 +247,52 @@ def test_nothing_late_starts_during_maintenance(world, missed):
     assert world.work("+1m") == []
     end_pause(pause, ADMIN, world.now)
     assert len(world.work("+1m")) == (2 if missed == "all" else 0)
+
+
+@pytest.mark.parametrize(("start", "history"), [("2020-01-01", "01 12:00"), ("2026-06-02", "02 00:00")])
+def test_once_fires_at_activation_or_at_a_later_start(world, start, history):
+    for _ in range(2):
+        world.schedule(cron="@once", start=start)
+        world.work()
+        world.work("+12h")
+    assert world.history(clock="%d %H:%M") == [f"{history} succeeded"]
+
+
+def test_a_shared_schedule_that_fires_once_has_no_interval_to_wait_for(world):
+    trigger = {"name": "t", "schedule": "launch", "wait_for_interval": True}
+    jobs = [{"name": "job", "shell": "true", "triggers": [trigger]}]
+    world.deploy({"schedules": {"launch": {"at": "2026-06-01 13:00"}}, "jobs": jobs})
+    world.work("+1h")
+    assert world.history() == ["13:00 succeeded"]
+
+
+def test_a_first_resume_asks_before_it_starts_anything_and_no_earlier_pause_swallows_it(world):
+    trigger = world.schedule(cron="@once", auto_activate=False)
+    pause_triggers([trigger], ADMIN, world.now, until=utc("2026-07-01"))
+    with pytest.raises(NeedsConfirmation, match="1 run at once"):
+        resume_triggers([trigger], ADMIN, world.set("+1h").now)
+    resume_triggers([trigger], ADMIN, world.now, confirmed=True)
+    world.work()
+    assert world.history() == ["13:00 succeeded"]
+
+
+def test_a_pause_stops_the_fire_that_only_waits_for_its_jitter(world):
+    trigger = world.schedule(cron="0 13 * * *", jitter="20h")
+    pause_triggers([trigger], ADMIN, world.set(trigger.next_fire_at - timedelta(microseconds=1)).now)
+    assert world.work("+1m") == []
+    record_paused(world.now)
+    assert world.history() == ["13:00 skipped"]
+
+
+def test_what_missed_all_owes_waits_out_a_pause_even_if_it_is_on_time(world):
+    trigger = world.schedule(every="10s", missed="all")
+    world.tick("+10s")
+    running = world.claim()
+    world.tick("+15s")
+    pause_triggers([trigger], ADMIN, world.now)
+    world.set("+10s").finish(running)
+    record_paused(world.now)
+    assert world.work() == []
+    resume_triggers([trigger], ADMIN, world.now)
+    world.work("+5s")
+    assert world.history(clock="%S") == ["10 succeeded", "20 succeeded", "30 skipped", "40 succeeded"]

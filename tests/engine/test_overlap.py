@@ -89,3 +89,10 @@ def test_missed_all_drops_nothing_to_overlap(world):
     assert len(world.runs()) == 1
     world.finish(going)
     assert len(world.work()) == 20
+
+
+def test_max_active_runs_does_not_let_a_backlog_grow_while_workers_are_down(world):
+    world.schedule({"max_active_runs": 1}, every="1m", overlap="allow")
+    for _ in range(30):
+        world.tick("+1m")
+    assert len(world.work()) == 10

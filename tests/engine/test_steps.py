@@ -1,8 +1,8 @@
 import pytest
 
-from schedapp.engine.cache import upstream_outputs
 from schedapp.engine.cancel import cancel_run
 from schedapp.engine.clear import clear_run, mark_step
+from schedapp.engine.outputs import upstream_outputs
 from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN
 
@@ -29,7 +29,7 @@ def test_ready_steps_run_in_parallel_and_read_the_outputs_of_their_needs(world):
     assert world.claim() == []
     world.finish(c)
     [d] = world.claim()
-    assert upstream_outputs(run.pk, d.step) == {"b": {"rows": 3}, "c": None}
+    assert upstream_outputs(run.pk, d.step) == ({"b": {"rows": 3}, "c": None}, [])
     world.finish(d)
     assert world.history() == ["12:00 succeeded"]
 

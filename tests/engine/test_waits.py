@@ -168,3 +168,21 @@ def test_a_run_that_is_already_waiting_follows_a_renamed_job(world):
     world.deploy(definitions.replace("name: up", "name: new\n    renamed_from: up").replace("job: up", "job: new"))
     world.work()
     assert world.history() == ["13:30 succeeded"]
+
+
+@pytest.mark.parametrize(("worker_at", "state"), [("14:39", "succeeded"), ("14:41", "missed")])
+def test_max_late_counts_from_the_opening_of_the_window(world, worker_at, state):
+    world.schedule({"window": {"from": "14:30", "to": "19:45"}}, cron="0 13 * * *", max_late="10m")
+    world.tick("+1h")
+    world.work(f"2026-06-01 {worker_at}")
+    assert world.history() == [f"13:00 {state}"]
+
+
+@pytest.mark.parametrize("retry_delay", ["1m", "2h"])
+def test_a_step_whose_retry_falls_outside_a_skipping_window_stays_failed(world, retry_delay):
+    window = {"from": "12:00", "to": "13:00", "outside": "skip"}
+    world.deploy({"jobs": [{"name": "job", "shell": "x", "window": window, "retries": 1, "retry_delay": retry_delay}]})
+    world.start()
+    world.finish(world.claim(), "failed")
+    assert world.work("+3h") == []
+    assert world.history() == ["12:00 failed"]
