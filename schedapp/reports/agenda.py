@@ -8,7 +8,8 @@ from itertools import count as counter
 
 from schedapp.models import Run
 from schedapp.models.fields import has_label
-from schedapp.reports.planned import EVERYTHING, Planned, Scope, Span, planned_triggers
+from schedapp.reports.planned import EVERYTHING, Planned, Scope, planned_triggers
+from schedapp.reports.upcoming import Span
 from schedapp.timetable.exclusions import Excluded
 from schedapp.timetable.instants import to_datetime, to_instant
 
@@ -40,7 +41,7 @@ def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit
     instant = to_instant(now)
     runs, has_more = _runs(start, end, scope, limit) if start <= instant and not offset else ([], False)
     # Streamed: holding every trigger's line at once would set off a full garbage collection.
-    triggers, numbers = planned_triggers(now, scope) if end > instant else (), counter()
+    triggers, numbers = planned_triggers(now, scope, until=end) if end > instant else (), counter()
     lines = (line for trigger in triggers for line in _lines(trigger, max(start, instant + 1), end - 1))
     shown = nsmallest(offset + limit, lines, key=lambda line: (*line[:3], next(numbers)))[offset:]
     return Agenda(runs, has_more, [_entry(*line[3:]) for line in shown], next(numbers))

@@ -1,11 +1,13 @@
 """What a backfill would do with each due time. The dry run and the engine both ask here."""
 
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal, get_args, overload
 
-from schedapp.models import Run, Trigger
+from schedapp.models import Trigger, sql
+from schedapp.models.fields import SECOND
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -13,15 +15,45 @@ from schedapp.timetable.moments import first_instant, last_instant, parse_moment
 
 MAX_RUNS = 100_000
 Reprocess = Literal["none", "failed", "all"]
+Action = Literal["run", "clear", "keep"]
+_FINISHED = ("succeeded", "failed", "cancelled", "skipped", "missed")
+_RUNS = f"""SELECT scheduled_for / {SECOND}, id, state,
+        started_at IS NULL AND state IN ('skipped', 'missed', 'cancelled')
+    FROM schedapp_run WHERE trigger_id = ? AND on_schedule AND kind <> 'skip' AND scheduled_for BETWEEN ? AND ?"""
 
 
 @dataclass(frozen=True, slots=True)
 class BackfillEntry:
     scheduled_for: datetime
     interval_start: datetime
-    action: Literal["run", "clear", "keep"]
+    action: Action
     run_id: int | None  # The run that this due time already has,
     state: str | None  # and its state; `pruned` if only its history is gone.
+
+
+@dataclass(frozen=True)
+class Entries(Sequence[BackfillEntry]):
+    """Each is made when it is asked for: a page shows fifty of a hundred thousand."""
+
+    timing: Timing
+    dues: list[int]
+    actions: list[Action]
+    records: dict[int, tuple[int | None, str | None]]  # The run and the state of the due times that have one.
+
+    def __len__(self) -> int:
+        return len(self.dues)
+
+    @overload
+    def __getitem__(self, place: int) -> BackfillEntry: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[BackfillEntry]: ...
+    def __getitem__(self, place: int | slice) -> BackfillEntry | list[BackfillEntry]:
+        if isinstance(place, slice):
+            return [self[each] for each in range(len(self))[place]]
+        due = self.dues[place]
+        previous = self.timing.interval_start(due) if due == self.dues[0] else self.dues[place - 1]
+        record = self.records.get(due, (None, None))
+        return BackfillEntry(to_datetime(due), to_datetime(previous), self.actions[place], *record)
 
 
 @dataclass(frozen=True)
@@ -29,11 +61,11 @@ class BackfillPlan:
     trigger: Trigger
     timing: Timing
     reprocess: Reprocess
-    entries: list[BackfillEntry]
+    entries: Entries
 
     @property
     def total(self) -> int:
-        return sum(entry.action != "keep" for entry in self.entries)
+        return len(self.entries) - self.entries.actions.count("keep")
 
 
 def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Reprocess, now: datetime) -> BackfillPlan:
@@ -55,28 +87,20 @@ def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Repro
     if (count := table.count(first, last)) > MAX_RUNS:
         raise InvalidInput(f"this range holds {count:,} due times and the limit is {MAX_RUNS:,}; shorten it", "to")
     dues = list(table.instants(first - 1, last))
-    return BackfillPlan(trigger, timing, reprocess, list(entries_for(trigger, timing, dues, reprocess)))
+    return BackfillPlan(trigger, timing, reprocess, entries_for(trigger, timing, dues, reprocess))
 
 
-def entries_for(trigger: Trigger, timing: Timing, dues: list[int], reprocess: str) -> Iterator[BackfillEntry]:
+def entries_for(trigger: Trigger, timing: Timing, dues: list[int], reprocess: str) -> Entries:
     """`dues` are consecutive due times."""
-    if not dues:
-        return
-    span = to_datetime(dues[0]), to_datetime(dues[-1])
-    runs = Run.objects.filter(trigger=trigger, on_schedule=True, scheduled_for__range=span).exclude(kind="skip")
-    existing = {row[0]: row[1:] for row in runs.values_list("scheduled_for", "id", "state", "started_at")}
-    previous = to_datetime(timing.interval_start(dues[0]))
-    for due in map(to_datetime, dues):
-        run_id, state, started_at = existing.get(due, (None, None, None))
-        action: Literal["run", "clear", "keep"]
-        if run_id is None:
-            if trigger.pruned_from and trigger.pruned_until and trigger.pruned_from <= due <= trigger.pruned_until:
-                state = "pruned"
-            action = "run" if state is None or reprocess == "all" else "keep"
-        elif state in ("queued", "running"):
-            action = "keep"
-        else:
-            never_ran = started_at is None and state in ("skipped", "missed", "cancelled")
-            action = "clear" if never_ran or reprocess in ("all", state) else "keep"
-        yield BackfillEntry(due, previous, action, run_id, state)
-        previous = due
+    actions: dict[int, Action] = dict.fromkeys(dues, "run")
+    records: dict[int, tuple[int | None, str | None]] = {}
+    if trigger.pruned_from and trigger.pruned_until:
+        first, last = to_instant(trigger.pruned_from), to_instant(trigger.pruned_until)
+        for due in dues[bisect_left(dues, first) : bisect_right(dues, last)]:
+            actions[due], records[due] = "run" if reprocess == "all" else "keep", (None, "pruned")
+    cleared = _FINISHED if reprocess == "all" else (reprocess,)
+    runs = sql.query(_RUNS, trigger.pk, dues[0] * SECOND, dues[-1] * SECOND) if dues else []
+    for due, run_id, state, never_ran in runs:
+        if due in actions:
+            actions[due], records[due] = "clear" if never_ran or state in cleared else "keep", (run_id, state)
+    return Entries(timing, dues, list(actions.values()), records)

@@ -7,12 +7,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from schedapp.models import Feed, Job
-from schedapp.reports.planned import Planned, Scope, planned_triggers, usual_durations
+from schedapp.reports.forecast.durations import expected_durations
+from schedapp.reports.planned import Planned, Scope, planned_triggers
 from schedapp.timetable.days import day_at, day_start
 from schedapp.timetable.instants import DAY, to_date, to_datetime, to_instant
 
 DAYS = 30
 MOST_EVENTS = 1000
+_LINE_BYTES = 75  # A longer line is folded.
 _MOST_A_DAY = 12  # A trigger with more fires than this in a day gets one all-day event.
 
 
@@ -32,47 +34,65 @@ def scopes_in_words(feeds: Iterable[Feed]) -> list[str]:
 
 def feed_text(feed: Feed, now: datetime, address: str) -> bytes:
     """`address` is the installation's, for links."""
-    from icalendar import Calendar, Event
+    # Lines, not the library's components, which take five times as long over a full feed.
+    from icalendar import vText
+    from icalendar.parser import Contentline
 
-    first = to_instant(now) + 1
-    # Each trigger has an event at its next fire, so those beyond the limit can be left out at once.
-    soonest = nsmallest(MOST_EVENTS + 1, planned_triggers(now, Scope(**feed.filter)), key=_next_start)
-    triggers = {trigger.id: trigger for trigger in soonest}
-    items = list(islice(merge(*(_items(trigger, first + DAYS * DAY) for trigger in soonest)), MOST_EVENTS + 1))
-    durations = usual_durations([trigger.job_id for trigger in soonest])
-    calendar = Calendar()
-    heading = {"prodid": "-//schedapp//EN", "version": "2.0", "x-wr-calname": feed.name, "x-published-ttl": "PT1H"}
-    for key, text in heading.items():
-        calendar.add(key, text)
+    def text(words: str) -> str:
+        return vText(words).to_ical().decode()
+
+    triggers, items = _soonest(Scope(**feed.filter), now)
+    durations = expected_durations(list({triggers[item.trigger_id].job_id for item in items}))
+    lines = ["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:-//schedapp//EN", f"X-WR-CALNAME:{text(feed.name)}"]
+    lines.append("X-PUBLISHED-TTL:PT1H")
     for index, item in enumerate(items):
-        trigger, starts = triggers[item.trigger_id], to_datetime(item.starts)
-        spec, link = trigger.timing.spec, f"{address}/triggers/{trigger.id}/"
-        values: dict[str, object] = {
-            "uid": f"{item.due}-{trigger.id}-{feed.digest[:8]}@schedapp",
-            "dtstamp": now,
-            "dtstart": starts,
-            "dtend": starts + timedelta(seconds=max(60, round(durations.get(trigger.job_id, 0)))),
-            "summary": str(trigger),
-            "description": f"{spec.describe()} ({spec.timezone})\n{link}",
-            "url": link,
-            "transp": "TRANSPARENT",  # It does not make its reader look busy.
-        }
+        trigger = triggers[item.trigger_id]
+        ends = item.starts + max(60, round(durations.get(trigger.job_id, 0)))
+        key, summary, times = str(item.due), str(trigger), [f"DTSTART:{_utc(item.starts)}", f"DTEND:{_utc(ends)}"]
         if index == MOST_EVENTS:
-            values["summary"] = f"This feed is full at {MOST_EVENTS:,} events: narrow it to see later runs"
+            summary = f"This feed is full at {MOST_EVENTS:,} events: narrow it to see later runs"
         elif item.fires > 1:
             day = to_date(day_at(trigger.timing.table.zone, item.due))
-            values |= {"dtstart": day, "dtend": day + timedelta(1), "summary": f"{trigger}: {item.fires:,} runs"}
-            values["uid"] = f"{day}-{trigger.id}-{feed.digest[:8]}@schedapp"
-        event = Event()
-        for key, value in values.items():
-            event.add(key, value)
-        calendar.add_component(event)
-    return bytes(calendar.to_ical())
+            key, summary = str(day), f"{trigger}: {item.fires:,} runs"
+            times = [f"DTSTART;VALUE=DATE:{day:%Y%m%d}", f"DTEND;VALUE=DATE:{day + timedelta(1):%Y%m%d}"]
+        spec, link = trigger.timing.spec, f"{address}/triggers/{trigger.id}/"
+        description = f"{spec.describe()} ({spec.timezone})\n{link}"
+        lines += [
+            "BEGIN:VEVENT",
+            f"UID:{key}-{trigger.id}-{feed.digest[:8]}@schedapp",
+            f"DTSTAMP:{_utc(to_instant(now))}",
+            *times,
+            f"SUMMARY:{text(summary)}",
+            f"DESCRIPTION:{text(description)}",
+            f"URL:{link}",
+            "TRANSP:TRANSPARENT",  # It does not make its reader look busy.
+            "END:VEVENT",
+        ]
+    lines.append("END:VCALENDAR")
+    folded = (data if len(data := line.encode()) < _LINE_BYTES else Contentline(line).to_ical() for line in lines)
+    return b"\r\n".join(folded) + b"\r\n"
+
+
+def _utc(instant: int) -> str:
+    return f"{to_datetime(instant):%Y%m%dT%H%M%SZ}"
+
+
+def _soonest(scope: Scope, now: datetime) -> tuple[dict[int, Planned], list[_Item]]:
+    """Up to one item more than fits. A large fleet fills the feed in hours, and then later triggers are not read."""
+    first = to_instant(now) + 1
+    last = first + DAYS * DAY
+    for until in (first + 3 * 3600, last):
+        # Each trigger has an event at its next fire, so those beyond the limit can be left out at once.
+        triggers = nsmallest(MOST_EVENTS + 1, planned_triggers(now, scope, until=until), key=_next_start)
+        items = list(islice(merge(*(_items(trigger, last) for trigger in triggers)), MOST_EVENTS + 1))
+        if len(items) > MOST_EVENTS and items[-1].starts <= until:
+            break
+    return {trigger.id: trigger for trigger in triggers}, items
 
 
 def _next_start(trigger: Planned) -> float:
-    if not trigger.pauses:
-        return trigger.coming_from + trigger.jitter
+    if not trigger.pauses and trigger.coming_from == trigger.cursor:
+        return trigger.cursor + trigger.jitter
     return next((item.starts for item in _items(trigger, trigger.coming_from + DAYS * DAY)), float("inf"))
 
 

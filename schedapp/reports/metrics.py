@@ -52,7 +52,7 @@ class _State(Collector):
 
         active = dict(Trigger.objects.live().values_list("active").annotate(Count("id")))
         yield _gauge("triggers", "Triggers.", "state", {"active": active.get(True, 0), "paused": active.get(False, 0)})
-        failing = Job.objects.filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
+        failing = Job.objects.live().filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
         yield _gauge("job_failing", "1 for each job whose last run failed.", "name", dict.fromkeys(failing, 1))
         recent = Run.objects.filter(finished_at__gt=now - _RECENT).exclude(kind="skip")
         ended = dict.fromkeys(Run.State.values[2:], 0) | dict(recent.values_list("state").annotate(Sum("count")))

@@ -1,18 +1,21 @@
 """Every trigger that has fires to come, read in one query and kept light enough for ten thousand."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from schedapp.models import Pause, Trigger, sql
-from schedapp.models.fields import SECOND, has_label, to_micros
+from schedapp.models.fields import SECOND, has_label
 from schedapp.models.timing import Timing, stored_timing
 from schedapp.reports.find import find_job
-from schedapp.reports.upcoming import Pauses
+from schedapp.reports.upcoming import Pauses, Span, cut_at_pauses
 from schedapp.timetable.instants import END_OF_TIME, to_instant
 
-_USUAL_OF = 5  # How many of a job's latest runs its usual duration is the mean of.
+_PLANNED = """SELECT t.id, t.job_id, j.name, t.name, s.definition, s.calendars, t.anchor, t.jitter, t.overlap,
+        t.next_due_at, t.fire_count, t.labels
+    FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
+    WHERE t.next_due_at IS NOT NULL"""
 
 
 class Scope(NamedTuple):
@@ -32,14 +35,6 @@ class Scope(NamedTuple):
 
 
 EVERYTHING = Scope()
-
-
-class Span(NamedTuple):
-    """Instants from `first` to `last`, and the pause that covers them, if any."""
-
-    first: int
-    last: int
-    pause: Pause | None = None
 
 
 class Planned(NamedTuple):
@@ -79,28 +74,30 @@ class Planned(NamedTuple):
         return last
 
 
-def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause]) -> Iterator[Span]:
-    for pause in sorted(pauses, key=lambda pause: pause.start):
-        begins = max(first, -(-to_micros(pause.start) // SECOND))
-        ends = min(last, (to_micros(pause.end) - 1) // SECOND if pause.end else END_OF_TIME)
-        if begins <= ends:
-            if first < begins:
-                yield Span(first, begins - 1)
-            yield Span(begins, ends, pause)
-            first = ends + 1
-    if first <= last:
-        yield Span(first, last)
+def planned_triggers(
+    now: datetime,
+    scope: Scope = EVERYTHING,
+    *,
+    until: int = END_OF_TIME,
+    in_zones: Callable[[str], bool] | None = None,
+) -> Iterator[Planned]:
+    """Leaving triggers out here spares reading their schedules.
 
-
-def planned_triggers(now: datetime, scope: Scope = EVERYTHING) -> Iterator[Planned]:
-    statement = """SELECT t.id, t.job_id, j.name, t.name, s.definition, s.calendars, t.anchor, t.jitter, t.overlap,
-            t.next_due_at, t.fire_count, t.labels
-        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
-        WHERE t.next_due_at IS NOT NULL"""
-    rows = sql.query(statement) if scope == EVERYTHING else sql.query(f"{statement} AND t.id IN ?", scope.trigger_ids())
+    `until` leaves out those with no fire by then, unless a calendar may have taken one away.
+    """
+    statement, values = _PLANNED, list[object]()
+    if scope != EVERYTHING:
+        statement += " AND t.id IN ?"
+        values.append(scope.trigger_ids())
+    if until < END_OF_TIME:
+        statement += """ AND (t.next_due_at + t.jitter < ? OR s.definition LIKE '%"calendar"%')"""
+        values.append((until + 1) * SECOND)
+    rows = sql.query(statement, *values)
     pauses, instant = Pauses(now), to_instant(now)
     by_label = any(pause.label for pause in pauses.shared)
     for key, job_id, job, name, schedule, calendars, anchor, jitter, overlap, due, used, labels in rows:
+        if in_zones and not in_zones(zone_named_in(schedule)):
+            continue
         try:
             timing = stored_timing(schedule, calendars, anchor)
         except ValueError:
@@ -111,16 +108,9 @@ def planned_triggers(now: datetime, scope: Scope = EVERYTHING) -> Iterator[Plann
         yield Planned(key, job_id, job, name, timing, jitter, overlap, cursor, coming_from, left, own)
 
 
-def usual_durations(job_ids: list[int]) -> dict[int, float]:
-    """In seconds, for those of the jobs that have run."""
-    rows = sql.query(
-        f"""SELECT j.id, (SELECT avg(took) FROM (
-            SELECT r.finished_at - r.started_at AS took FROM schedapp_run r
-            WHERE r.job_id = j.id AND r.finished_at - r.started_at >= 0 ORDER BY r.scheduled_for DESC LIMIT {_USUAL_OF}
-        ) latest) FROM schedapp_job j WHERE j.id IN ?""",
-        job_ids,
-    )
-    return {key: float(took) / SECOND for key, took in rows if took is not None}
+def zone_named_in(schedule: str) -> str:
+    """From a stored definition's text, without the cost of parsing it."""
+    return schedule.partition('"timezone":"')[2].partition('"')[0] or "UTC"
 
 
 def definitions_version() -> tuple[object, ...]:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from django.db import connection
 
@@ -45,6 +46,11 @@ class PoolStatus:
     queued: int
 
 
+class AttemptCounts(NamedTuple):
+    by_queue: Counter[str]
+    by_pool: Counter[str]
+
+
 class Fleet:
     """As things stand at `now`. Each part is read once, and only if asked for."""
 
@@ -76,13 +82,12 @@ class Fleet:
         return dict(Pool.objects.order_by("name").values_list("name", "slots"))
 
     @cached_property
-    def running(self) -> tuple[Counter[str], Counter[str]]:
-        """By queue, and by pool."""
-        return _count("SELECT lane, count(*) FROM schedapp_attempt WHERE state = 'running' GROUP BY lane")
+    def running(self) -> AttemptCounts:
+        return _count("running")
 
     @cached_property
-    def queued(self) -> tuple[Counter[str], Counter[str]]:
-        return _count("SELECT lane, count(*) FROM schedapp_attempt WHERE state = 'queued' GROUP BY lane")
+    def queued(self) -> AttemptCounts:
+        return _count("queued")
 
     def process_statuses(self) -> list[ProcessStatus]:
         busy = self.running_by_worker
@@ -94,33 +99,30 @@ class Fleet:
         ]
 
     def queues(self) -> list[QueueStatus]:
-        names = {
-            "default",
-            *self.queued[0],
-            *self.running[0],
-            *(q for worker, _ in self.workers for q in worker.queues),
-        }
+        queued, running = self.queued.by_queue, self.running.by_queue
+        names = {"default", *queued, *running, *(queue for worker, _ in self.workers for queue in worker.queues)}
         statuses = []
         for name in sorted(names):
             workers = [process for process, claimant in self.workers if claimant.takes_queue(name)]
-            counts = self.queued[0][name], self.running[0][name], len(workers), sum(worker.slots for worker in workers)
+            counts = queued[name], running[name], len(workers), sum(worker.slots for worker in workers)
             statuses.append(QueueStatus(name, *counts))
         return statuses
 
     def pools(self) -> list[PoolStatus]:
         return [
-            PoolStatus(name, size, self.running[1][name], self.queued[1][name])
+            PoolStatus(name, size, self.running.by_pool[name], self.queued.by_pool[name])
             for name, size in self.pool_sizes.items()
         ]
 
 
-def _count(statement: str) -> tuple[Counter[str], Counter[str]]:
-    queues, pools = Counter[str](), Counter[str]()
-    for lane, count in sql.query(statement):
+def _count(state: str) -> AttemptCounts:
+    counts = AttemptCounts(Counter(), Counter())
+    # Not a parameter, which would hide the state's partial index from the planner.
+    for lane, count in sql.query(f"SELECT lane, count(*) FROM schedapp_attempt WHERE state = '{state}' GROUP BY lane"):
         queue, pool, _ = split_lane(lane)
-        queues[queue] += count
-        pools[pool] += count
-    return queues, pools
+        counts.by_queue[queue] += count
+        counts.by_pool[pool] += count
+    return counts
 
 
 def warnings(now: datetime) -> list[str]:

@@ -14,6 +14,7 @@ from django.db.models import Q
 
 from schedapp.models import Pause, Schedule, Trigger, sql
 from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.reports.planned import zone_named_in
 from schedapp.reports.recent import recent_runs
 from schedapp.reports.timeline import Window
 from schedapp.reports.upcoming import Pauses, coming_fires
@@ -44,7 +45,7 @@ class _Row(NamedTuple):
         return Trigger(**values | read | {"schedule": schedule})
 
 
-class Planned(NamedTuple):
+class ComingMark(NamedTuple):
     trigger_id: int
     trigger: str
     start: int
@@ -60,7 +61,7 @@ class Paused(NamedTuple):
 
 @dataclass
 class Outlook:
-    planned: list[Planned] = field(default_factory=list)
+    planned: list[ComingMark] = field(default_factory=list)
     beyond: int | None = None  # The first fire after the window, if there is none in it.
     usual_seconds: float | None = None
     pauses: list[Paused] = field(default_factory=list)
@@ -81,7 +82,7 @@ def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Out
         lengths = [run.seconds for run in runs if run.state == "succeeded" and run.seconds is not None]
         outlook.usual_seconds = median(lengths) if lengths else None
         outlook.pauses = _paused(job, rows[job], overlapping, window)
-        outlook.zones = {row.schedule.partition('"timezone":"')[2].partition('"')[0] or "UTC" for row in rows[job]}
+        outlook.zones = {zone_named_in(row.schedule) for row in rows[job]}
     return found
 
 
@@ -120,7 +121,7 @@ def _plan(rows: list[_Row], window: Window, pauses: Pauses) -> Outlook:
             if at > window.end:
                 outlook.beyond = at
             else:
-                outlook.planned.append(Planned(row.id, row.name, at, len(found) > 1))
+                outlook.planned.append(ComingMark(row.id, row.name, at, len(found) > 1))
     for low in sorted(filed):
         if outlook.planned or (outlook.beyond and outlook.beyond < low):
             break

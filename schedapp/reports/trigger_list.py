@@ -7,7 +7,7 @@ from django.db.models import F, Q, QuerySet
 
 from schedapp.models import Trigger, sql
 from schedapp.models.fields import has_label, to_json, to_micros
-from schedapp.reports.clock_affected import affected_triggers
+from schedapp.reports.clock_changes.affected import affected_triggers
 from schedapp.reports.search import words_of
 
 LATE_AFTER = timedelta(seconds=60)

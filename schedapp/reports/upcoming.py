@@ -1,15 +1,16 @@
 """A trigger's coming fires as they will really happen, with its pauses, jitter and `max_fires`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db.models import Q
 
 from schedapp.models import Pause, Trigger
-from schedapp.timetable.instants import to_datetime, to_instant
-from schedapp.timetable.table import Timetable
+from schedapp.models.fields import SECOND, to_micros
+from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 
 _TINY = timedelta(microseconds=1)
 
@@ -19,6 +20,14 @@ class Fire:
     due: datetime
     starts: datetime  # With jitter.
     pause: Pause | None = None  # Set if it will be skipped.
+
+
+class Span(NamedTuple):
+    """Instants from `first` to `last`, and the pause that covers them, if any."""
+
+    first: int
+    last: int
+    pause: Pause | None = None
 
 
 class Pauses:
@@ -53,10 +62,11 @@ def coming_fires(trigger: Trigger, now: datetime, pauses: Pauses, *, skipped_too
     after = max(cursor - 1, to_instant(now - jitter))
     left = float("inf")
     if timing.spec.max_fires:
-        left = timing.spec.max_fires - trigger.fire_count - _unpaused(table, cursor, after, own)
+        owed = sum(table.count(first, last) for first, last, pause in cut_at_pauses(cursor, after, own) if not pause)
+        left = timing.spec.max_fires - trigger.fire_count - owed
     while left > 0 and (after := table.next_after(after) or 0):
         due = to_datetime(after)
-        pause = _covering(own, due)
+        pause = pause_at(own, due)
         if pause is None:
             left -= 1
         elif pause.end is None:
@@ -74,13 +84,18 @@ def next_fire(trigger: Trigger, now: datetime, pauses: Pauses) -> datetime | Non
     return next((fire.starts for fire in coming_fires(trigger, now, pauses)), None)
 
 
-def _unpaused(table: Timetable, first: int, last: int, pauses: Sequence[Pause]) -> int:
-    count = 0
+def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause]) -> Iterator[Span]:
     for pause in sorted(pauses, key=lambda pause: pause.start):
-        count += table.count(first, min(last, to_instant(pause.start - _TINY)))
-        first = max(first, to_instant(pause.end - _TINY) + 1 if pause.end else last + 1)
-    return count + table.count(first, last)
+        begins = max(first, -(-to_micros(pause.start) // SECOND))
+        ends = min(last, (to_micros(pause.end) - 1) // SECOND if pause.end else END_OF_TIME)
+        if begins <= ends:
+            if first < begins:
+                yield Span(first, begins - 1)
+            yield Span(begins, ends, pause)
+            first = ends + 1
+    if first <= last:
+        yield Span(first, last)
 
 
-def _covering(pauses: Sequence[Pause], moment: datetime) -> Pause | None:
+def pause_at(pauses: Iterable[Pause], moment: datetime) -> Pause | None:
     return next((p for p in pauses if p.start <= moment and (p.end is None or moment < p.end)), None)

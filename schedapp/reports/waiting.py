@@ -86,7 +86,7 @@ class Waits:
                 return f"Only interruptible workers serve the queue {queue}, and this step is not interruptible."
             return f"No worker serves the queue {queue}."
         size = self.fleet.pool_sizes.get(pool) if pool else None
-        if size is not None and (used := self.fleet.running[1][pool]) >= size:
+        if size is not None and (used := self.fleet.running.by_pool[pool]) >= size:
             return f"Pool {pool} is full: {used} of {size}."
         slots = sum(worker.slots for worker in workers)
         busy = sum(self.fleet.running_by_worker.get(worker.name, 0) for worker in workers)

@@ -10,8 +10,7 @@ from schedapp.engine.pause import skip_fire, start_maintenance
 from schedapp.models import Trigger
 from schedapp.models.timing import Timing
 from schedapp.reports.agenda import agenda
-from schedapp.reports.forecast import starting_minutes
-from schedapp.reports.planned import planned_triggers
+from schedapp.reports.forecast import forecast
 from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.reports.why import explain
 from schedapp.spec.preview import preview
@@ -74,9 +73,8 @@ def test_runs_and_records_equal_the_preview(world, seed):
     coming = agenda(began, to_instant(began), to_instant(end) + 1).coming
     assert sum(entry.count for entry in coming if entry.state == "planned") == len(to_run)
     first = to_instant(began) // 60
-    for planned in planned_triggers(began):
-        minutes = {to_instant(fire.due) // 60 + planned.jitter // 60 - first for fire in to_run}
-        assert starting_minutes(planned, first * 60, 2300) == sum(1 << minute for minute in minutes if minute < 2300)
+    minutes = {to_instant(fire.due) // 60 + trigger.jitter // 60_000_000 - first for fire in to_run}
+    assert forecast(began, first * 60, (first + 2300) * 60).starting == [minute in minutes for minute in range(2300)]
 
     outages = [began + SPAN * random.random() * 0.7 for _ in range(random.randrange(3))]
     outages = [(down, down + timedelta(minutes=random.choice([2, 50, 400]))) for down in sorted(outages)]

@@ -2,7 +2,7 @@ from random import Random
 
 from django.db import connection
 
-from schedapp.engine.pause import pause_triggers
+from schedapp.engine.pause import end_pause, pause_triggers, start_maintenance
 from schedapp.models import Trigger, sql
 from schedapp.reports.agenda import agenda
 from schedapp.reports.clock_changes import coming_changes
@@ -66,6 +66,24 @@ def test_a_run_under_way_counts_until_it_should_end(world):
     assert forecast(world.set("+1m").now, at("13:00"), at("13:15")).running == [1, 1, 0, 0]
 
 
+def test_the_forecast_follows_each_edit_pause_and_finished_run_at_once(world):
+    def running():
+        return forecast(world.now, at("13:10"), at("13:14")).running
+
+    deploy(world, a={"cron": "10 * * * *"}, b={"cron": "11 13 * * *"})
+    assert running() == [1, 1, 0, 0]
+    run_for(world, "12:10", "2m30s")
+    assert running() == [1, 2, 1, 0]
+    deploy(world, a={"cron": "10 * * * *"}, b={"cron": "13 13 * * *"})
+    assert running() == [1, 1, 1, 1]
+    pause = start_maintenance(ADMIN, world.now, utc("2026-06-01 13:12"))
+    assert running() == [0, 0, 0, 1]
+    end_pause(pause, ADMIN, world.now)
+    assert running() == [1, 1, 1, 1]
+    pause_triggers([world.trigger("a")], ADMIN, world.now)
+    assert running() == [0, 0, 0, 1]
+
+
 def test_a_trigger_that_fires_every_second_is_one_line_and_one_slot(world):
     deploy(world, job={"every": "1s"})
     start = to_instant(world.now)
@@ -111,6 +129,7 @@ def test_the_clock_change_report_says_what_each_affected_trigger_will_do(world):
         skips={"cron": "30 2 * * SUN", "on_gap": "skip", "timezone": "America/Chicago"},
         safe={"cron": "0 9 * * *", **new_york},
         spent={"cron": "30 2 * * *", "max_fires": 2, **new_york},
+        ended={"cron": "30 2 * * *", "end": "2027-03-05", **new_york},
         tokyo={"cron": "30 2 * * *", "timezone": "Asia/Tokyo"},
     )
     assert coming_changes(world.now, days=13) == []

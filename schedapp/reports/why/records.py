@@ -9,6 +9,7 @@ from django.db.models import Max, Min, QuerySet, Sum
 
 from schedapp.models import Pause, Run, Trigger
 from schedapp.models.timing import Timing
+from schedapp.reports.upcoming import pause_at
 from schedapp.reports.waiting import Waits
 from schedapp.reports.why.answer import Answer, Times, clause
 from schedapp.timetable.durations import duration_in_words
@@ -70,9 +71,8 @@ def _skipped(skip: Run, first: int, last: int, zone: ZoneInfo, pauses: Sequence[
         return None
     times = Times(table.next_after(first - 1) or first, table.last_until(last) or last, count, zone)
     if skip.cause in Pause.Cause.values:
-        due = to_datetime(times.first)
-        covering = (p for p in pauses if p.cause == skip.cause and p.start <= due and (p.end is None or due < p.end))
-        return times.paused(skip.cause, skip.reason, next(covering, None))
+        pause = pause_at((pause for pause in pauses if pause.cause == skip.cause), to_datetime(times.first))
+        return times.paused(skip.cause, skip.reason, pause)
     if skip.cause == "late":
         back = local_moment(to_instant(skip.finished_at or skip.queued_at), zone)
         rest = f"was missed in an outage: no scheduler got to this trigger until {back}"

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 from schedapp.models import Pause, Process, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.models.timing import Timing
-from schedapp.reports.planned import Planned, cut_at_pauses
+from schedapp.reports.planned import Planned
+from schedapp.reports.upcoming import cut_at_pauses
 from schedapp.reports.why.answer import Answer, Times, clause
 from schedapp.timetable.clock_effects import effect_of
 from schedapp.timetable.instants import to_datetime, to_instant

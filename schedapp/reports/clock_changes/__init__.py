@@ -3,9 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from schedapp.reports.planned import Planned, definitions_version, planned_triggers
 from schedapp.timetable import clock_effects
@@ -14,6 +13,7 @@ from schedapp.timetable.describe import join_words
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.instants import DAY, to_date, to_datetime, to_instant
 from schedapp.timetable.wording import counted
+from schedapp.timetable.zones import ClockChange, get_zone
 
 YEAR_OF_DAYS = 366
 _MOST_NAMED = 3
@@ -67,19 +67,25 @@ def coming_changes(now: datetime, days: int = YEAR_OF_DAYS) -> list[Change]:
 
 @lru_cache(maxsize=4)
 def _changes(after: int, days: int, version: object) -> list[Change]:
-    by_zone: dict[ZoneInfo, list[Planned]] = defaultdict(list)
-    for trigger in planned_triggers(to_datetime(after)):
-        by_zone[trigger.timing.table.zone].append(trigger)
+    @cache
+    def changes_in(zone: str) -> list[ClockChange]:
+        try:
+            coming = clock_effects.coming_changes(get_zone(zone), after)
+        except ValueError:  # The scheduler flags its triggers, and the overview says so.
+            return []
+        return [change for change in coming if after < change.at <= after + days * DAY]
+
+    by_zone: dict[str, list[Planned]] = defaultdict(list)
+    for trigger in planned_triggers(to_datetime(after), in_zones=lambda zone: bool(changes_in(zone))):
+        by_zone[trigger.timing.table.zone.key].append(trigger)
     found: dict[tuple[date, int], Change] = {}
     for zone, triggers in by_zone.items():
-        for change in clock_effects.coming_changes(zone, after):
-            if not after < change.at <= after + days * DAY:
-                continue
+        for change in changes_in(zone):
             at, seconds = to_datetime(change.at), change.offset_after - change.offset_before
             day = to_date(clock_effects.changed_walls(change)[0] // DAY)
             group = found.setdefault((day, seconds), Change(day, seconds, at))
             group.at = min(group.at, at)
-            group.zones.append(str(zone.key))
+            group.zones.append(zone)
             for trigger in triggers:
                 if not _is_firing(trigger, change.at - abs(seconds), change.at + abs(seconds)):
                     continue
@@ -95,7 +101,7 @@ def _changes(after: int, days: int, version: object) -> list[Change]:
 
 def _is_firing(trigger: Planned, first: int, last: int) -> bool:
     if not trigger.pauses and trigger.fires_left is None:
-        return True
+        return trigger.timing.table.end >= first
     # From the cursor back, since a fire that the gap drops lies before the trigger's next.
     spans = trigger._replace(coming_from=min(trigger.coming_from, first)).spans(first, last)
     return any(not span.pause for span in spans)

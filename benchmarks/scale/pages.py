@@ -1,0 +1,94 @@
+"""Pages, API routes and commands, on a running installation with a large fleet and a long history."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import cycle
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from benchmarks.scale.driving import deploy, show_times, signed_in, timed
+from benchmarks.scale.history import fleet, write_history
+from tests.support.forms import _Controls
+
+REQUESTS = 20
+EDIT_EVERY = 5  # Requests. So the p95 includes whatever an edit makes a page work out again.
+COMMANDS = ["preview @daily", "runs list", "triggers list", "jobs show job-0", "run job-1", "export"]
+
+
+class Address(NamedTuple):
+    path: str  # `{n}` is a different number in each request.
+    shows: str  # Proof that the answer is the one that was meant, and not an empty list or a complaint.
+    form: dict[str, list[str]] | None = None  # Posted as the editor does at a pause in typing.
+    name: str = ""
+
+    def fetch(self, client, number):
+        path = self.path.format(n=number)
+        if self.form:
+            form = self.form | {"cron": [f"{number} 2 * * *"]}
+            answer = client.post(path, data=form, headers={"HX-Request": "true"})
+        else:
+            answer = client.get(path)
+        if self.shows.format(n=number) not in answer.text:
+            raise AssertionError(f"{path} does not show {self.shows!r}")
+
+
+def addresses(site, client, runs):
+    ids = "SELECT t.id FROM schedapp_trigger t JOIN schedapp_job j ON j.id = t.job_id WHERE j.name = '{}'"
+    dense, usual = (site.query(ids.format(job))[0][0] for job in ("job-0", "job-1"))
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
+    dues = runs // 10
+    past = f"from={(today - timedelta(seconds=min(dues, 100_000))).isoformat()}&to={today.date() - timedelta(1)}"
+    feed = urlsplit(client.post("/api/v1/feeds", json={"name": "Everything"}).json()["url"]).path
+    controls = _Controls()
+    controls.feed(client.get(f"/triggers/{usual}/edit/").text)
+    return [
+        Address("/", "job-0"),
+        Address("/?range=7d", "job-0"),
+        Address("/preview/?cron={n}+2+*+*+*&timezone=America/New_York", "02:{n:02}"),
+        Address(f"/triggers/{usual}/edit/", "02:{n:02}", controls.values | {"do": ["preview"]}, "the live preview"),
+        Address(f"/triggers/{usual}/edit/", "job-1"),
+        Address("/triggers/new/", 'name="cron"'),
+        Address("/triggers/", "job-0"),
+        Address("/triggers/?q=job-9", "job-9"),
+        Address(f"/triggers/{dense}/", "Every second"),
+        Address("/jobs/", "job-0"),
+        Address("/jobs/job-0/", "/runs/"),
+        Address("/runs/", "job-0"),
+        Address("/runs/?state=failed", "job-"),
+        Address("/runs/?label=team=t3", "3/"),
+        Address("/runs/?label=tier=rare", "job-7"),
+        Address("/runs/1/", "job-"),
+        Address("/search/?q=job-9", "/jobs/job-9/"),
+        Address("/calendar/?view=agenda", "times"),
+        Address("/calendar/", "Busiest minutes"),
+        Address("/calendar/?view=month", 'class="month"'),
+        Address("/clock-changes/", "clocks go"),
+        Address(f"/why/?trigger={usual}&at=yesterday", "job-1"),
+        Address(f"/why/?trigger={dense}&at=yesterday", "scheduled times", name="why, of a run every second"),
+        Address(f"/triggers/{dense}/backfill/?{past}", f"{min(dues, 100_000):,}", name="a backfill's dry run"),
+        Address(feed, "BEGIN:VEVENT", name="the iCalendar feed"),
+        Address("/audit/", "job-2"),
+        Address("/status/", "default"),
+        Address("/schedules/", "Pools"),
+        Address("/admin/schedapp/run/", "job-0"),
+        Address("/admin/schedapp/trigger/", "job-"),
+        *(Address(f"/api/v1/{path}", "job-") for path in ("jobs", "triggers", "runs", "agenda")),
+        Address("/api/v1/overview", "failing"),
+        Address("/api/v1/forecast", "starting"),
+        Address("/api/v1/metrics", "schedapp_triggers"),
+    ]
+
+
+def pages(site, options):
+    print(f"deploying {options.size:,} jobs: {timed(deploy, site, 'fleet', fleet(options.size)):.1f} s")
+    print(f"writing {options.runs:,} runs: {timed(write_history, site, options.size, options.runs):.1f} s")
+    site.up()
+    client, edits = signed_in(site), cycle(["pause", "resume"])
+    for address in addresses(site, client, options.runs):
+        times = []
+        for number in range(REQUESTS):
+            if number % EDIT_EVERY == 0:
+                client.post(f"/api/v1/jobs/job-2/triggers/t/{next(edits)}", json={})
+            times.append(timed(address.fetch, client, number))
+        show_times(address.name or address.path, times)
+    for command in COMMANDS:
+        show_times(f"schedapp {command}", [timed(site.cli, *command.split()) for _ in range(3)])

@@ -1,0 +1,79 @@
+"""Heavy work on a running installation: a burst of shell steps, a long chain, a chatty log and a large backfill."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+from benchmarks.scale.driving import deploy, show_times, signed_in, timed
+
+_UNFINISHED = """SELECT 1 FROM schedapp_run WHERE finished_at IS NULL
+    UNION ALL SELECT 1 FROM schedapp_backfill WHERE finished_at IS NULL
+    UNION ALL SELECT 1 FROM schedapp_trigger WHERE next_fire_at < {soon} LIMIT 1"""
+
+
+def work(site, options):
+    site.up()
+    client = signed_in(site)
+    for part in (_burst, _chain, _chatty_log, _backfill):
+        part(site, client, options.size)
+
+
+def _burst(site, client, size):
+    once = [{"name": "t", "cron": "@once"}]
+    deploy(site, "shell", [{"name": f"shell-{n}", "shell": f"echo {n}", "triggers": once} for n in range(size)])
+    overview = [timed(client.get, "/")]
+    while _is_busy(site):
+        overview.append(timed(client.get, "/"))
+    _show_runs(site, "shell runs due at once", "shell-", size)
+    show_times("the overview meanwhile", overview)
+
+
+def _chain(site, client, size):
+    steps = [{"name": f"s{n}", "shell": "true", "needs": [f"s{n - 1}"] if n else []} for n in range(size // 20)]
+    deploy(site, "chain", [{"name": "chain", "steps": steps}])
+    run = _run(site, "chain")
+    _show_runs(site, f"a chain of {len(steps)} steps", "chain", 1)
+    spans = site.query(f"SELECT started_at, finished_at FROM schedapp_attempt WHERE run_id = {run} ORDER BY started_at")
+    show_times("from one step's end to the next's start", [(b[0] - a[1]) / 1e6 for a, b in pairwise(spans)])
+    show_times("its job page", [timed(client.get, "/jobs/chain/") for _ in range(5)])
+    show_times("its run page", [timed(client.get, f"/runs/{run}/") for _ in range(5)])
+
+
+def _chatty_log(site, client, size):
+    deploy(site, "chatty", [{"name": "chatty", "shell": f"seq -f '%48.0f' {size * 100}"}])
+    run = _run(site, "chatty")
+    _show_runs(site, f"a log of {size * 100:,} lines", "chatty", 1)
+    show_times("its run page", [timed(client.get, f"/runs/{run}/") for _ in range(5)])
+
+
+def _backfill(site, client, size):
+    deploy(site, "past", [{"name": "past", "python": "os:getpid", "triggers": [{"name": "t", "cron": "0 * * * *"}]}])
+    end = datetime.now(UTC) - timedelta(days=1)
+    start = end - timedelta(hours=size * 10)
+    site.cli("backfill", "past/t", "--from", start.isoformat(), "--to", end.isoformat(), "--concurrency", 256, "--yes")
+    while _is_busy(site):
+        pass
+    _show_runs(site, "a backfill", "past", size * 10)
+
+
+def _is_busy(site):
+    """After a short wait, so that asking does not slow the work."""
+    time.sleep(0.2)
+    return bool(site.query(_UNFINISHED.format(soon=int(time.time() * 1e6))))
+
+
+def _run(site, job):
+    run = site.json("run", job)["id"]
+    while _is_busy(site):
+        pass
+    return run
+
+
+def _show_runs(site, what, prefix, expected):
+    [(done, seconds)] = site.query(
+        f"""SELECT count(*), (max(r.finished_at) - min(r.queued_at)) / 1e6 FROM schedapp_run r
+        JOIN schedapp_job j ON j.id = r.job_id WHERE j.name LIKE '{prefix}%' AND state = 'succeeded'"""
+    )
+    if done < expected:
+        raise AssertionError(f"{what}: only {done:,} of {expected:,} runs succeeded")
+    print(f"{what}: {done:,} in {seconds:.2f} s", flush=True)
