@@ -15,7 +15,7 @@ from schedapp.timetable.instants import END_OF_TIME, to_instant
 _PLANNED = """SELECT t.id, t.job_id, j.name, t.name, s.definition, s.calendars, t.anchor, t.jitter, t.overlap,
         t.next_due_at, t.fire_count, t.labels
     FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
-    WHERE t.next_due_at IS NOT NULL"""
+    WHERE (t.next_due_at IS NOT NULL OR (? AND t.anchor IS NULL AND t.deleted_at IS NULL))"""
 
 
 class Scope(NamedTuple):
@@ -80,12 +80,14 @@ def planned_triggers(
     *,
     until: int = END_OF_TIME,
     in_zones: Callable[[str], bool] | None = None,
+    unactivated_too: bool = False,
 ) -> Iterator[Planned]:
     """Leaving triggers out here spares reading their schedules.
 
     `until` leaves out those with no fire by then, unless a calendar may have taken one away.
+    A trigger that was never activated is read as if it had been now, and paused at once.
     """
-    statement, values = _PLANNED, list[object]()
+    statement, values = _PLANNED, list[object]([unactivated_too])
     if scope != EVERYTHING:
         statement += " AND t.id IN ?"
         values.append(scope.trigger_ids())
@@ -99,12 +101,14 @@ def planned_triggers(
         if in_zones and not in_zones(zone_named_in(schedule)):
             continue
         try:
-            timing = stored_timing(schedule, calendars, anchor)
+            timing = stored_timing(schedule, calendars, instant if anchor is None else anchor)
         except ValueError:
             continue  # The scheduler has set it aside too.
-        cursor, jitter, most = due // SECOND, jitter // SECOND, timing.spec.max_fires
+        cursor, jitter, most = instant if due is None else due // SECOND, jitter // SECOND, timing.spec.max_fires
         coming_from, left = max(cursor, instant + 1 - jitter), most and max(most - used, 1)
         own = pauses.of(key, job_id, json.loads(labels) if by_label else {})
+        if due is None:
+            own.append(Pause(cause="paused", start=now))
         yield Planned(key, job_id, job, name, timing, jitter, overlap, cursor, coming_from, left, own)
 
 

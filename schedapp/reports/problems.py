@@ -149,11 +149,14 @@ def _broken_files() -> list[Problem]:
 
 
 def _suspended() -> list[Problem]:
-    pauses = Pause.objects.filter(cause="suspended", end=None).order_by("job__name")
-    return [
-        Problem("suspended", f"{job} is suspended", reason, start, "Open the job", f"/jobs/{quote(job)}/")
-        for job, reason, start in pauses.values_list("job__name", "reason", "start")
-    ]
+    pauses = Pause.objects.filter(cause="suspended", end=None).select_related("job", "trigger__job")
+    problems = []
+    for pause in pauses.order_by("job__name", "trigger_id"):
+        action = ("Open the trigger", f"/triggers/{pause.trigger_id}/")
+        action = ("Open the job", f"/jobs/{quote(pause.job.name)}/") if pause.job else action
+        title = f"{pause.job or pause.trigger} is suspended"
+        problems.append(Problem("suspended", title, pause.reason, pause.start, *action))
+    return problems
 
 
 def _maintenance(now: datetime) -> list[Problem]:
@@ -173,7 +176,7 @@ def _clock_changes(now: datetime) -> list[Problem]:
         Problem(
             "clock_change", "A clock change is near", change.summary, change.at, "See the effects", "/clock-changes/"
         )
-        for change in coming_changes(now, _NOTICE_DAYS)
+        for change in coming_changes(now, _NOTICE_DAYS, paused_too=False)
         if change.affected
     ]
 

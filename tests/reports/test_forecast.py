@@ -141,7 +141,16 @@ def test_the_clock_change_report_says_what_each_affected_trigger_will_do(world):
     assert outcomes == {"shifts": "This runs at 03:00 EDT.", "skips": "That run is skipped."}
     assert (spring.unaffected, autumn.affected) == (1, 0)
     pause_triggers(Trigger.objects.all(), ADMIN, world.now)
-    assert coming_changes(world.now)[0].affected == 0
+    assert coming_changes(world.now, paused_too=False)[0].affected == 0
+    assert [item.paused for item in coming_changes(world.now)[0].effects] == [True, True]
+
+
+def test_the_clock_change_report_includes_a_trigger_that_was_never_activated(world):
+    keys = {"cron": "30 2 * * *", "timezone": "America/New_York"}
+    deploy(world.set("2027-03-01"), imported=keys | {"auto_activate": False}, live=keys)
+    effects = coming_changes(world.now)[0].effects
+    assert [(item.trigger.job, item.paused) for item in effects] == [("imported", True), ("live", False)]
+    assert coming_changes(world.now, paused_too=False)[0].affected == 1
 
 
 def test_the_planning_pages_ask_no_more_queries_of_more_rows(stopped_clock, pages, monkeypatch):

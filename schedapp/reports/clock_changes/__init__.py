@@ -6,6 +6,7 @@ from datetime import date, datetime
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from schedapp.models import Pause
 from schedapp.reports.planned import Planned, definitions_version, planned_triggers
 from schedapp.timetable import clock_effects
 from schedapp.timetable.clock_effects import ClockEffect, effect_of
@@ -23,6 +24,11 @@ _KEPT_SECONDS = 900  # Clocks change on a quarter of an hour.
 class Affected(NamedTuple):
     trigger: Planned
     effect: ClockEffect
+
+    @property
+    def paused(self) -> bool:
+        """It is switched off until somebody resumes it, so this is what it would do."""
+        return any(map(_is_until_resumed, self.trigger.pauses))
 
 
 @dataclass
@@ -60,13 +66,16 @@ class Change:
         return f"Clocks {self.movement} in {self.places} on {when}, which affects {whom}."
 
 
-def coming_changes(now: datetime, days: int = YEAR_OF_DAYS) -> list[Change]:
-    """Soonest first. Triggers that will be paused or finished by then are left out."""
-    return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, definitions_version())
+def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool = True) -> list[Change]:
+    """Soonest first. Triggers that will have finished, or whose pause is set to cover the change, are left out.
+
+    `paused_too` is about those that are switched off until somebody resumes them.
+    """
+    return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, paused_too, definitions_version())
 
 
 @lru_cache(maxsize=4)
-def _changes(after: int, days: int, version: object) -> list[Change]:
+def _changes(after: int, days: int, paused_too: bool, version: object) -> list[Change]:
     @cache
     def changes_in(zone: str) -> list[ClockChange]:
         try:
@@ -76,7 +85,9 @@ def _changes(after: int, days: int, version: object) -> list[Change]:
         return [change for change in coming if after < change.at <= after + days * DAY]
 
     by_zone: dict[str, list[Planned]] = defaultdict(list)
-    for trigger in planned_triggers(to_datetime(after), in_zones=lambda zone: bool(changes_in(zone))):
+    for trigger in planned_triggers(
+        to_datetime(after), in_zones=lambda zone: bool(changes_in(zone)), unactivated_too=paused_too
+    ):
         by_zone[trigger.timing.table.zone.key].append(trigger)
     found: dict[tuple[date, int], Change] = {}
     for zone, triggers in by_zone.items():
@@ -87,7 +98,7 @@ def _changes(after: int, days: int, version: object) -> list[Change]:
             group.at = min(group.at, at)
             group.zones.append(zone)
             for trigger in triggers:
-                if not _is_firing(trigger, change.at - abs(seconds), change.at + abs(seconds)):
+                if not _is_firing(trigger, change.at - abs(seconds), change.at + abs(seconds), paused_too):
                     continue
                 if effect := effect_of(trigger.timing.table, change):
                     group.effects.append(Affected(trigger, effect))
@@ -99,9 +110,14 @@ def _changes(after: int, days: int, version: object) -> list[Change]:
     return sorted(found.values(), key=lambda group: group.at)
 
 
-def _is_firing(trigger: Planned, first: int, last: int) -> bool:
+def _is_until_resumed(pause: Pause) -> bool:
+    return pause.cause == "paused" and pause.end is None
+
+
+def _is_firing(trigger: Planned, first: int, last: int, if_resumed: bool) -> bool:
     if not trigger.pauses and trigger.fires_left is None:
         return trigger.timing.table.end >= first
     # From the cursor back, since a fire that the gap drops lies before the trigger's next.
-    spans = trigger._replace(coming_from=min(trigger.coming_from, first)).spans(first, last)
+    pauses = [pause for pause in trigger.pauses if not (if_resumed and _is_until_resumed(pause))]
+    spans = trigger._replace(coming_from=min(trigger.coming_from, first), pauses=pauses).spans(first, last)
     return any(not span.pause for span in spans)

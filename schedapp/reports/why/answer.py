@@ -49,7 +49,7 @@ class Times:
         rest = {
             "paused": f"because the trigger was {clause(reason)}{since}",
             "maintenance": f"during a {clause(reason)}",
-        }.get(cause, f"because the job was suspended: {clause(reason)}")
+        }.get(cause, f"because it was suspended: {clause(reason)}")
         tally = "skipped for maintenance" if cause == "maintenance" else f"skipped while {cause}"
         return self.answer(cause, f"{verb} skipped {rest}", tally, "paused")
 
