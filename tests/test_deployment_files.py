@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 from ruamel.yaml import YAML
 
-from schedapp.cli.main import app
+from schedapp.cli.main import make_app
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 
@@ -21,4 +21,4 @@ def test_each_deployment_file_runs_a_valid_command():
     ]
     assert {name for name, *_ in commands} == {"up", "web", "scheduler", "worker"}
     for name, *options in commands:
-        typer.main.get_command(app).commands[name].make_context(name, options)
+        typer.main.get_command(make_app()).commands[name].make_context(name, options)

@@ -1,6 +1,7 @@
 """Every refusal has one shape: `detail` in words, and `problems` that name their fields."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -64,3 +65,22 @@ def handle_errors(api: NinjaAPI) -> None:
         api.add_exception_handler(kind, _answer)
     for outage in (OperationalError, InterfaceError):
         api.add_exception_handler(outage, _answer)
+
+
+def refusals_as_json(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """Middleware for what fails before or outside a route, such as an unknown path, and would get a page."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = respond(request)
+        is_json = "json" in response.get("Content-Type", "")
+        if response.status_code < 400 or is_json or not request.path.startswith("/api/v1/"):
+            return response
+        reasons = {
+            404: f"The API has no {request.path}; /api/v1/docs lists its routes.",
+            405: f"{request.path} takes {response.get('Allow')}, not {request.method}.",
+        }
+        refused = refusal(response.status_code, reasons.get(response.status_code, response.reason_phrase))
+        response.content, response["Content-Type"] = refused.content, refused["Content-Type"]
+        return response
+
+    return middleware

@@ -29,10 +29,24 @@ JobFilter = Annotated[str | None, typer.Option("--job", help="Only this job's.",
 TriggerName = Annotated[
     str, typer.Argument(metavar="JOB/NAME", help="JOB alone will do if it has one.", autocompletion=_complete_trigger)
 ]
+TriggerNames = Annotated[list[str] | None, typer.Argument(metavar="[JOB/NAME]...", autocompletion=_complete_trigger)]
 Labels = Annotated[
     list[str] | None, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label; repeatable.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")]
+Zone = Annotated[str | None, typer.Option("--tz", help="For times without an offset. Default: this machine's zone.")]
+
+
+def typed_zone(given: str | None) -> str:
+    """For times that belong to no schedule: this machine's by default, since commands print times on its clock."""
+    from tzlocal import get_localzone_name
+
+    return given or get_localzone_name() or "UTC"
+
+
+def typed_range(since: str | None, until: str | None, zone: str | None) -> dict[str, Any]:
+    return {"since": since, "until": until, "timezone": typed_zone(zone) if since or until else zone}
 
 
 def trigger_path(reference: str) -> str:

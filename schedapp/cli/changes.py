@@ -18,6 +18,7 @@ Unset = Annotated[list[str] | None, typer.Option("--unset", metavar="KEY", help=
 Version = Annotated[int | None, typer.Option(help="Refuse if the job's version, as `show` gave it, has moved on.")]
 
 _MOST_LISTED = 200
+_STILL_FIRING = {"job": "its triggers keep firing", "trigger": "it keeps firing"}
 _VERBS = {"created": "create", "updated": "update", "deleted": "delete"}
 
 
@@ -40,8 +41,8 @@ def print_changes(reply: dict[str, Any], as_json: bool = False) -> None:
         say("This was a dry run: nothing was saved.")
     for leftover in reply["leftovers"]:
         kind, name = leftover["kind"], leftover["name"]
-        effect = "its triggers keep firing" if kind == "job" else "it is kept"
-        advice = "" if kind == "job" else " once nothing uses it"
+        effect = _STILL_FIRING.get(kind, "it is kept")
+        advice = "" if kind in _STILL_FIRING else " once nothing uses it"
         warn(f"The {kind} {name} is no longer declared, but {effect}; --prune deletes it{advice}.")
 
 

@@ -2,7 +2,9 @@
 
 import gc
 import os
+import pkgutil
 import sys
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -11,28 +13,12 @@ from typer.core import TyperGroup
 from schedapp.cli import commands
 from schedapp.cli.failure import Failure
 from schedapp.cli.output import warn
-from schedapp.discovery import modules_in
 from schedapp.spec.problems import InvalidInput
-
-_SERVING = {"up", "web", "scheduler", "worker"}
 
 
 class _Alphabetical(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return sorted(self.commands)
-
-
-app = typer.Typer(
-    cls=_Alphabetical,
-    epilog="To begin: schedapp up --demo",
-    help="A job scheduler that shows what will run, what ran, and why something did not.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # Usage errors repeat what was typed, and plain help starts faster.
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
-for module in modules_in(commands):
-    app.add_typer(module.app)
 
 
 def _print_version(asked: bool) -> None:
@@ -43,7 +29,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -52,12 +37,32 @@ def _options(
     pass
 
 
+def make_app(module: str | None = None) -> typer.Typer:
+    """With one module's commands or, if there is no such module, with all."""
+    app = typer.Typer(
+        cls=_Alphabetical,
+        callback=_options,
+        epilog="To begin: schedapp up --demo",
+        help="A job scheduler that shows what will run, what ran, and why something did not.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Usage errors repeat what was typed, and plain help starts faster.
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    for name in [module] if module in names else names:
+        app.add_typer(import_module(f"{commands.__name__}.{name}").app)
+    return app
+
+
 def main() -> None:
-    if not _SERVING.intersection(sys.argv[1:2]):
+    command = "".join(sys.argv[1:2])
+    module = commands.MODULE_OF.get(command, command)
+    if module != "serve":
         gc.set_threshold(200_000)  # A command makes little garbage, and looking for it is a third of a large deploy.
     try:
         try:
-            app(prog_name="schedapp")
+            make_app(module)(prog_name="schedapp")
         finally:
             sys.stdout.flush()
     except (InvalidInput, Failure) as error:

@@ -14,7 +14,8 @@ _TIMEOUT = httpx.Timeout(600, connect=10)
 
 
 def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
-    url, token = os.environ["SCHEDAPP_URL"].strip().rstrip("/"), os.environ.get("SCHEDAPP_TOKEN", "").strip()
+    url, token = os.environ["SCHEDAPP_URL"].strip(), os.environ.get("SCHEDAPP_TOKEN", "").strip()
+    url = url.rstrip("/").removesuffix("/api/v1")
     if not url.lower().startswith(("http://", "https://")):
         raise InvalidInput("write a full address, such as https://schedapp.example.com", "SCHEDAPP_URL")
     if not (token.isascii() and token.isprintable()):

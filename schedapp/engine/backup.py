@@ -1,4 +1,4 @@
-"""Copies of a SQLite database, and what must happen before a copy is allowed to schedule anything."""
+"""Copies of a SQLite database."""
 
 import json
 import os
@@ -10,16 +10,10 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
-from django.db.models import Min
 
-from schedapp.engine import audit
-from schedapp.engine.access import Actor
-from schedapp.engine.transactions import writing
-from schedapp.models import Attempt, Backfill, Pause, Process, Run, Setting, Trigger, sql
+from schedapp.engine.copies import BACKUP_MARK
+from schedapp.models import sql
 from schedapp.spec.problems import InvalidInput
-
-# Written into the copy itself, so that it is known for one however it is put back.
-BACKUP_MARK = "backup_taken_at"
 
 
 def back_up(target: Path, now: datetime) -> None:
@@ -47,23 +41,3 @@ def back_up_in_home(occasion: str, now: datetime) -> Path:
     target = folder / f"{occasion}-{now:%Y%m%d-%H%M%S}-{os.getpid()}.db"
     back_up(target, now)
     return target
-
-
-def hold_restored(actor: Actor, now: datetime) -> None:
-    """Whatever was unfinished or due since the copy was made may have run, so none of it is started again."""
-    reason = "The database was restored from a backup, and this may have run since that was taken."
-    with writing():
-        # From the earliest cursor, which also covers whatever a catch-up still owed.
-        start = Trigger.objects.aggregate(first=Min("next_due_at"))["first"] or now
-        Pause.objects.create(cause="maintenance", reason=reason, start=min(start, now))
-        Attempt.objects.filter(finished_at=None).update(
-            state="lost", reason=reason, finished_at=now, token=None, awaits=None, waits_for=""
-        )
-        Run.objects.filter(finished_at=None).update(
-            state="failed", reason=reason, finished_at=now, held="", expires_at=None
-        )
-        Backfill.objects.filter(finished_at=None).update(state="cancelled", finished_at=now, next_due_at=None)
-        Trigger.objects.filter(catching_up=True).update(catching_up=False)
-        Process.objects.update(stopped=True)
-        Setting.objects.filter(key=BACKUP_MARK).delete()
-        audit.record(actor, now, "database.restored", "database")

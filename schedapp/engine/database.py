@@ -11,8 +11,8 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
-from schedapp.engine.access import SYSTEM
-from schedapp.engine.backup import BACKUP_MARK, back_up_in_home, hold_restored
+from schedapp.engine.backup import back_up_in_home
+from schedapp.engine.copies import MOVED_MARK, hold_if_restored
 from schedapp.engine.keys import open_with_key
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, sql
@@ -36,8 +36,12 @@ def prepare_database() -> None:
             "This database was made with another secret key. Set SCHEDAPP_SECRET_KEY to that key, "
             f"or put its secret.key back in {settings.SCHEDAPP_HOME}."
         )
-    if Setting.objects.filter(key=BACKUP_MARK).exists():
-        hold_restored(SYSTEM, current_time())
+    if Setting.objects.filter(key=MOVED_MARK).exists():
+        raise CannotOpen(
+            "It has moved to PostgreSQL: set SCHEDAPP_DATABASE_URL. "
+            "To go back to this file as it was then, run: schedapp restore --in-place"
+        )
+    hold_if_restored(current_time())
 
 
 def refuse_newer(applied: Iterable[str], loader: MigrationLoader | None = None) -> None:

@@ -12,9 +12,10 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
+from schedapp.engine.copies import BACKUP_MARK, MOVED_MARK, hold_if_restored
 from schedapp.engine.keys import KEY_CHECK, key_check
 from schedapp.engine.transactions import writing
-from schedapp.models import Process, sql
+from schedapp.models import Process, Setting, sql
 from schedapp.models.fields import to_micros
 from schedapp.models.installation import STALE_AFTER
 
@@ -31,17 +32,29 @@ def copy_from_sqlite(path: Path, actor: Actor, now: datetime) -> dict[str, int]:
     """Into the PostgreSQL database in use, all or nothing. Returns how many rows each table had."""
     actor.require(Role.ADMIN)
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source, writing(3600):
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source, source:
             source.execute("BEGIN IMMEDIATE")  # Nothing can be added behind the copy's back.
-            tables = [table for table in connection.introspection.table_names() if table != _MIGRATIONS]
-            _check_source(source, tables)
-            _check_target(tables, now)
-            sql.query(f"TRUNCATE {', '.join(map(_quoted, tables))}")
-            counts = {table: _copy_table(source, table) for table in _tables_in(source) if table in tables}
-            audit.record(actor, now, "installation.copied", "the installation", after={"rows": sum(counts.values())})
-            sql.query("ANALYZE")
+            with writing(3600):
+                counts = _copy(source, now)
+                rows = {"rows": sum(counts.values())}
+                audit.record(actor, now, "installation.copied", "the installation", after=rows)
+                mark = MOVED_MARK, json.dumps(now.isoformat())  # Or jobs could fire from both.
+                source.execute("REPLACE INTO schedapp_setting (key, value) VALUES (?, ?)", mark)
     except sqlite3.Error as error:
         raise CannotCopy(f"Cannot read {path} as schedapp's SQLite database: {error}.") from None
+    return counts
+
+
+def _copy(source: sqlite3.Connection, now: datetime) -> dict[str, int]:
+    tables = [table for table in connection.introspection.table_names() if table != _MIGRATIONS]
+    _check_source(source, tables)
+    _check_target(tables, now)
+    sql.query(f"TRUNCATE {', '.join(map(_quoted, tables))}")
+    counts = {table: _copy_table(source, table) for table in _tables_in(source) if table in tables}
+    # Copied for a second time, it is as out of date as a backup.
+    Setting.objects.filter(key=MOVED_MARK).update(key=BACKUP_MARK)
+    hold_if_restored(now)
+    sql.query("ANALYZE")
     return counts
 
 

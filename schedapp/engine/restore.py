@@ -9,18 +9,20 @@ from pathlib import Path
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from schedapp.engine.backup import BACKUP_MARK, back_up_in_home
+from schedapp.engine.backup import back_up_in_home
+from schedapp.engine.copies import BACKUP_MARK, MOVED_MARK
 from schedapp.engine.database import prepare_database, refuse_newer
 from schedapp.engine.keys import KEY_CHECK, key_check
+from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import has_died
-from schedapp.models import Process, sql
+from schedapp.models import Process, Setting, sql
 from schedapp.spec.problems import InvalidInput
 
 
 def restore(backup: Path, now: datetime) -> Path | None:
     """Returns where the database that it replaces was put, if there was one."""
     if sql.is_postgres():
-        raise InvalidInput("This installation is on PostgreSQL: use pg_restore, then schedapp restore --in-place.")
+        raise InvalidInput("This installation is on PostgreSQL: use pg_restore.")
     if not backup.is_file():
         raise InvalidInput(f"There is no file {backup}.")
     with closing(sqlite3.connect(f"{backup.absolute().as_uri()}?mode=ro", uri=True)) as source:
@@ -33,6 +35,16 @@ def restore(backup: Path, now: datetime) -> Path | None:
     connection.close()
     prepare_database()
     return replaced
+
+
+def restore_in_place(now: datetime) -> None:
+    """For a database that was put back by other means, such as from a snapshot of its disk."""
+    if Setting._meta.db_table not in connection.introspection.table_names():
+        raise InvalidInput("This database is empty. Put the backup into it first, or check SCHEDAPP_DATABASE_URL.")
+    with writing():
+        Setting.objects.filter(key=MOVED_MARK).delete()
+        Setting.objects.update_or_create(key=BACKUP_MARK, defaults={"value": now.isoformat()})
+    prepare_database()
 
 
 def refuse_while_running(now: datetime) -> None:

@@ -11,6 +11,7 @@ from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.deploy import deploy
 from schedapp.engine.deploy.origins import sources_under
+from schedapp.engine.deploy.scheduled_jobs import suspend_scheduled_jobs
 from schedapp.engine.folder import WATCHER, report_broken, suspend_undeclared
 from schedapp.executors.stopping import StopSignal
 from schedapp.reports.clock import current_time
@@ -73,6 +74,8 @@ class Watcher:
             suspend_undeclared(file.parsed.source, {job.name for job in file.parsed.definitions.jobs}, now)
         for source in ours - set(map(self._source, self._files)):
             suspend_undeclared(source, () if self.folder / source in stamps else None, now)
+        settled = ours - set(map(self._source, self._errors))  # A broken file's last good version keeps running.
+        suspend_scheduled_jobs(settled, [file.parsed for file in self._files.values()], WATCHER, now)
         report_broken(self.folder, {str(path): _lines(error) for path, error in self._errors.items()})
         self.stamps = stamps
 

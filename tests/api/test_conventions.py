@@ -30,6 +30,8 @@ def test_pages_hold_everything_once(world, api, path):
         ("jobs/job/runs", {"input": {}}, 422, ["input"]),
         ("jobs/job/runs", "{not json", 400, []),
         ("jobs/nobody/runs", {}, 404, []),
+        ("nothing/here", {}, 404, []),
+        ("runs", {}, 405, []),
     ],
 )
 def test_refusals_have_one_shape(world, api, path, body, status, field):

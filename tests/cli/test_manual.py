@@ -6,7 +6,8 @@ import pytest
 from jsonschema import Draft202012Validator
 from typer.main import get_command
 
-from schedapp.cli.main import app
+from schedapp.cli.commands import MODULE_OF
+from schedapp.cli.main import make_app
 from schedapp.spec.documents import Document
 from schedapp.spec.schema import file_schema
 
@@ -14,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def commands(group=None, words="schedapp"):
-    for name, command in (group or get_command(app)).commands.items():
+    for name, command in (group or get_command(make_app())).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, f"{words} {name}")
         elif not command.hidden:
@@ -24,6 +25,12 @@ def commands(group=None, words="schedapp"):
 def test_the_manual_has_every_command_and_no_other():
     rows = re.findall(r"^\| `(schedapp(?: [a-z][a-z-]*)+)", (ROOT / "docs/cli.md").read_text(), re.MULTILINE)
     assert set(rows) == set(commands())
+
+
+def test_each_command_starts_without_loading_the_others():
+    everything = get_command(make_app()).commands.keys()
+    for name in everything | MODULE_OF.keys():
+        assert {name} <= get_command(make_app(MODULE_OF.get(name, name))).commands.keys() < everything
 
 
 def test_the_published_schema_is_current():

@@ -100,6 +100,35 @@ def test_pause_until_is_in_the_triggers_zone_or_a_duration(terminal):
     assert terminal.json("triggers", "resume", "report/t")["active"]
 
 
+def test_many_triggers_pause_and_resume_at_once(terminal):
+    terminal("triggers", "create", "flow/t", "--cron", "@daily")
+    terminal("triggers", "create", "flow/off", "--cron", "@daily")
+    terminal("triggers", "pause", "flow/off")
+    paused = terminal.json("triggers", "pause", "--all", "--until", "2999-01-01 12:00")
+    assert [row["resume_at"] for row in paused] == ["2999-01-01T03:00:00Z", "2999-01-01T12:00:00Z"]
+    assert terminal.json("triggers", "show", "flow/off")["resume_at"] is None
+    assert [row["job"] for row in terminal.json("triggers", "resume", "--label", "team=data")] == ["report"]
+    assert terminal("triggers", "resume", "flow/t", "report").out.count("Resumed") == 1
+    assert "choose the triggers" in terminal("triggers", "pause", status=2).err
+    assert "no such triggers" in terminal("triggers", "pause", "--label", "team=other", status=2).err
+
+
+def test_a_jobs_failed_runs_are_cleared_together(terminal, world):
+    keys = [terminal.json("run", job)["id"] for job in ("flow", "flow", "report")]
+    drain(world, fail=["b", "main"])
+    assert "2 failed runs" in terminal("runs", "clear", "--job", "flow", status=2).err
+    assert [run["id"] for run in terminal.json("runs", "clear", "--job", "flow", "--yes")] == keys[:2]
+    assert sorted(drain(world)) == ["b", "b", "c", "c"]
+
+
+def test_typed_times_are_on_the_clock_that_tables_show(terminal):
+    terminal("run", "report")
+    an_hour_on = f"{datetime.now(UTC) + timedelta(hours=1):%Y-%m-%d %H:%M}"
+    for command in (["runs", "list"], ["audit"]):
+        assert terminal.json(*command, "--since", an_hour_on, "--tz", "Asia/Tokyo")
+        assert not terminal.json(*command, "--since", an_hour_on, "--tz", "UTC")
+
+
 def test_update_revert_and_version_conflicts(terminal):
     version = terminal.json("jobs", "show", "report")["version"]
     terminal("jobs", "update", "report", "--set", "retries=2", "--set", "env_vars.A=1", "--unset", "labels.team")

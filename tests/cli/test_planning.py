@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from schedapp.cli import remote
-from schedapp.cli.main import app
+from schedapp.cli.main import make_app
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts import create_token
 from schedapp.spec.problems import InvalidInput
@@ -27,7 +27,7 @@ def cli(live_server, stopped_clock, user_with, monkeypatch):
     monkeypatch.setenv("SCHEDAPP_TOKEN", create_token(user_with("operator"), SYSTEM, stopped_clock.now))
 
     def run(line):
-        printed = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+        printed = CliRunner().invoke(make_app(), line.split(), catch_exceptions=False)
         assert printed.exit_code == 0, printed.output
         return json.loads(printed.stdout) if "--json" in line else printed.output
 
@@ -52,7 +52,7 @@ def test_forecast_agenda_and_quieter(cli):
     rows = cli("agenda --from 2026-06-19 --to 2026-06-19 --tz UTC --json")
     assert [(row["job"], row["state"]) for row in rows] == [("report", "excluded"), ("sync", "planned")]
     assert "Juneteenth" in cli("agenda --to 30d")
-    assert "Use: 31 6 * * *" in CliRunner().invoke(app, ["quieter", "30 6 * * *"]).output
+    assert "Use: 31 6 * * *" in CliRunner().invoke(make_app(), ["quieter", "30 6 * * *"]).output
     with pytest.raises(InvalidInput, match="at most 42 days"):
         cli("forecast --to 43d")
 

@@ -52,6 +52,7 @@ def test_everything_is_carried_over_and_work_goes_on(old, postgres):
     [added] = set(after["schedapp_event"]) - set(before["schedapp_event"])
     assert "installation.copied" in added
     after["schedapp_event"].remove(added)
+    after["schedapp_setting"] = [row for row in after["schedapp_setting"] if "table_id" not in row]
     assert after == before
     assert all(before[table] for table in ("schedapp_logchunk", "schedapp_secret", "auth_user_groups"))
 
@@ -62,6 +63,10 @@ def test_everything_is_carried_over_and_work_goes_on(old, postgres):
         eventually(lambda: new.query("SELECT output FROM schedapp_attempt WHERE run_id = 41") == [('"12"',)])
     finally:
         new.close()
+
+    assert "moved to PostgreSQL" in old.cli("up", "--port", 0, status=1).stderr
+    old.cli("restore", "--in-place", "--yes")
+    assert len(old.json("maintenance", "list")) == 1
 
 
 def test_the_wrong_source_or_target_is_refused(old, postgres):

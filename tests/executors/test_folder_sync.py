@@ -2,6 +2,7 @@ import pytest
 
 from schedapp.executors.watch import Watcher
 from schedapp.models import Event, Job, Pause
+from schedapp.reports.problems import overview
 from schedapp.reports.watched import broken_files
 from tests.support.installation import eventually
 
@@ -57,6 +58,20 @@ def test_a_job_taken_out_of_its_file_is_suspended_not_deleted(world, save):
     save(a_yaml=one_job("a"), b_yaml=one_job("b"))
     save(a_yaml=one_job("c"), b_yaml="")
     assert suspended() == {name: f"Suspended: its file {name}.yaml no longer declares it." for name in "ab"}
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_scheduled_job_is_suspended_until_its_file_returns(world, save, restart):
+    scheduled = "{name: ping, scheduleId: s, dataProcessPids: [{pid: a}]}"
+    save(a_yaml="{jobs: [{name: a, shell: x}], schedules: {s: {cron: '@hourly'}}}", ping_yaml=scheduled)
+    save(restart, ping_yaml="{name: ping, scheduleId")
+    world.work("+1h")
+    save(restart, ping_yaml=None)
+    assert world.work("+90m") == []
+    assert [problem.title for problem in overview(world.now, 10).problems] == ["a/ping is suspended"]
+    save(moved_yaml=scheduled)
+    world.work("+30m")
+    assert world.history("a") == ["13:00 succeeded", "14:00 skipped", "15:00 succeeded"]
 
 
 def test_a_job_moves_between_files_whichever_is_saved_first(world, save):

@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from tests.support.installation import Installation, eventually
+from tests.support.servers import find_program
 
 JOBS = """
 jobs:
@@ -57,6 +58,33 @@ def test_a_backup_taken_while_running_restores_into_a_pause_and_repeats_nothing(
     execute(sqlite, """UPDATE schedapp_pause SET "end" = (strftime('%s') + 1) * 1000000""")
     eventually(lambda: len(lines(tmp_path / "ran.txt")) > len(ran))
     assert len(set(lines(tmp_path / "ran.txt"))) == len(lines(tmp_path / "ran.txt"))
+
+
+def test_a_postgres_dump_is_held_once_however_it_is_first_opened(open_site, postgres):
+    def pg(program, *arguments):
+        subprocess.run([find_program(program, "usr/lib/postgresql/*/bin"), *arguments], check=True)
+
+    def held(installation):
+        pauses = installation.query('SELECT cause FROM schedapp_pause WHERE "end" IS NULL')
+        return pauses, installation.query("SELECT state FROM schedapp_attempt")
+
+    with open_site("celery", broker=None) as site:
+        original, dump = site.installation, site.folder / "dump"
+        original.deploy(JOBS)
+        original.cli("run", "slow")
+        pg("pg_dump", "--format=custom", "--file", dump, original.env["SCHEDAPP_DATABASE_URL"])
+        restored = Installation(site.folder, SCHEDAPP_DATABASE_URL=postgres.new_database())
+        assert "is empty" in restored.cli("restore", "--in-place", "--yes", status=2).stderr
+        pg("pg_restore", "--dbname", restored.env["SCHEDAPP_DATABASE_URL"], dump)
+        restored.cli("jobs", "list")
+        assert held(restored) == ([("maintenance",)], [("lost",)])
+        restored.cli("restore", "--in-place", "--yes")
+        assert held(restored) == ([("maintenance",)], [("lost",)])
+
+        # As after a restore from a snapshot, which nothing in the database shows.
+        assert held(original) == ([], [("queued",)])
+        original.cli("restore", "--in-place", "--yes")
+        assert held(original) == held(restored)
 
 
 def test_restoring_checks_the_file_and_the_key_and_replaces_a_damaged_database(sqlite, tmp_path):

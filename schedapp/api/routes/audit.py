@@ -13,6 +13,7 @@ from schedapp.models import Event
 from schedapp.reports import audit
 from schedapp.reports.find import find_trigger
 from schedapp.reports.redact import hidden
+from schedapp.spec.base import ZoneName
 
 router = Router(tags=["audit"])
 
@@ -25,8 +26,9 @@ class EventFilters(Paging):
     door: Term | None = Field(None, description=", ".join(audit.DOORS))
     action: Term | None = Field(None, description="Whole, as in trigger.paused, or just the kind: trigger.")
     subject: Term | None = Field(None, description="Any part of the thing's name.")
-    since: Term | None = Field(None, description="A date or time; UTC unless it has an offset.")
+    since: Term | None = Field(None, description="A date or time.")
     until: Term | None = Field(None, description="A date alone includes that day.")
+    timezone: ZoneName = Field("UTC", description="For times without an offset.")
 
 
 class EventChange(BaseModel):
@@ -51,7 +53,7 @@ class AuditEvent(BaseModel):
 def list_audit_events(request: Request, filters: Query[EventFilters]) -> Any:
     """The audit log, newest first. Only administrators see what concerns users, tokens and secrets."""
     query = audit.AuditQuery.parse(filters.model_dump(include=set(audit.AuditQuery.model_fields)))
-    events = audit.find_events(query, "UTC", is_admin=request.auth.is_admin)
+    events = audit.find_events(query, filters.timezone, is_admin=request.auth.is_admin)
     if filters.trigger:
         events = events.filter(trigger=find_trigger(filters.trigger))
     return page_of(events, filters, lambda event: _event(event, request.auth.can_edit), order="-id")

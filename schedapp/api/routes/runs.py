@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 from ninja import Query, Router
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,8 +17,10 @@ from schedapp.reports import runs as history
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_run, find_trigger
 from schedapp.reports.waiting import Waits
+from schedapp.spec.base import ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.zones import get_zone
 
 router = Router(tags=["runs"])
 
@@ -31,8 +32,9 @@ class RunFilter(Paging):
     kind: Term = ""
     backfill: Id | None = None
     label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
-    since: Term = Field("", description="By due time, inclusive; UTC unless it has an offset.")
+    since: Term = Field("", description="By due time, inclusive.")
     until: Term = ""
+    timezone: ZoneName = Field("UTC", description="For times without an offset.")
 
 
 class RunOut(BaseModel):
@@ -130,7 +132,7 @@ def _detail(run: Run, actor: Actor) -> dict[str, Any]:
 @router.get("/runs", auth=Needs(Role.VIEWER), response=Page[RunOut])
 def list_runs(request: Request, wanted: Query[RunFilter]) -> Any:
     """Runs, and records of due times that got none, latest due time first."""
-    job, utc = find_job(wanted.job, deleted_too=True) if wanted.job else None, ZoneInfo("UTC")
+    job, zone = find_job(wanted.job, deleted_too=True) if wanted.job else None, get_zone(wanted.timezone)
     trigger = f"{job}/{wanted.trigger}" if job and wanted.trigger and "/" not in wanted.trigger else wanted.trigger
     chosen = history.RunFilter(
         job=job,
@@ -139,8 +141,8 @@ def list_runs(request: Request, wanted: Query[RunFilter]) -> Any:
         state=wanted.state.lower(),
         kind=wanted.kind.lower(),
         labels=tuple(wanted.label),
-        since=read_moment(wanted.since, "since", utc) if wanted.since else None,
-        until=read_moment(wanted.until, "until", utc, is_end=True) if wanted.until else None,
+        since=read_moment(wanted.since, "since", zone) if wanted.since else None,
+        until=read_moment(wanted.until, "until", zone, is_end=True) if wanted.until else None,
     )
     page = history.list_runs(chosen, wanted.limit, wanted.after)
     reasons = Waits(current_time()).reasons(page.runs)

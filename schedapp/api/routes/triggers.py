@@ -3,7 +3,6 @@
 from datetime import datetime
 from itertools import islice
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 from ninja import Body, Query, Router
 from pydantic import BaseModel, Field
@@ -13,13 +12,12 @@ from schedapp.api.changes import Changes, Editing, readable, show_changes
 from schedapp.api.paging import Page, Paging, Term, page_of
 from schedapp.engine import edit
 from schedapp.engine.access import Role
-from schedapp.engine.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.fields import has_label
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_trigger
 from schedapp.reports.upcoming import Pauses, coming_fires, next_fire
-from schedapp.spec.moments import read_moment
+from schedapp.reports.why import zone_of
 
 router = Router(tags=["triggers"])
 _FIRES_SHOWN = 5
@@ -55,14 +53,6 @@ class TriggerDetail(TriggerOut):
     next_fires: list[datetime]
 
 
-class PauseIn(BaseModel):
-    until: Term | None = Field(None, description="A duration, or a time; one without an offset is in its zone.")
-
-
-class ResumeIn(BaseModel):
-    confirmed: bool = False
-
-
 def _state(trigger: Trigger, now: datetime, pauses: Pauses) -> str:
     if not trigger.is_readable():
         return "broken"
@@ -73,18 +63,14 @@ def _state(trigger: Trigger, now: datetime, pauses: Pauses) -> str:
     return held or ("active" if trigger.next_due_at else "ended")
 
 
-def _zone(trigger: Trigger) -> ZoneInfo:
-    return trigger.timing().table.zone if trigger.is_readable() else ZoneInfo("UTC")
-
-
-def _show(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, Any]:
+def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, Any]:
     names = ("id", "name", "active", "resume_at", "source", "labels", "failing", "problem")
     return {name: getattr(trigger, name) for name in names} | {
         "job": trigger.job.name,
         "state": _state(trigger, now, pauses),
         "next_fire_at": next_fire(trigger, now, pauses),
         "when": trigger.timing().spec.describe() if trigger.is_readable() else "",
-        "timezone": _zone(trigger).key,
+        "timezone": zone_of(trigger).key,
         "schedule": trigger.schedule.name,
     }
 
@@ -98,7 +84,7 @@ def list_triggers(request: Request, wanted: Query[TriggerFilter]) -> Any:
     if wanted.active is not None:
         triggers = triggers.filter(active=wanted.active)
     pauses = Pauses(now := current_time())
-    return page_of(triggers, wanted, lambda trigger: _show(trigger, now, pauses))
+    return page_of(triggers, wanted, lambda trigger: show_trigger(trigger, now, pauses))
 
 
 @router.post("/jobs/{job}/triggers", auth=Needs(Role.EDITOR), response=Changes)
@@ -112,7 +98,7 @@ def create_trigger(request: Request, job: str, definition: Body[dict[str, Any]],
 def get_trigger(request: Request, job: str, name: str) -> Any:
     """A trigger and its next fires."""
     trigger, pauses = find_trigger(f"{job}/{name}"), Pauses(now := current_time())
-    return _show(trigger, now, pauses) | {
+    return show_trigger(trigger, now, pauses) | {
         "revision": trigger.revision.number,
         "version": trigger.job.version,
         "definition": readable(trigger.written(), request.auth),
@@ -135,19 +121,3 @@ def delete_trigger(request: Request, job: str, name: str, dry_run: bool = False)
     """Delete a trigger. Run history stays."""
     result = edit.delete(find_trigger(f"{job}/{name}"), request.auth, current_time(), dry_run=dry_run)
     return show_changes(result, dry_run)
-
-
-@router.post("/jobs/{job}/triggers/{name}/pause", auth=Needs(Role.OPERATOR), response=TriggerDetail)
-def pause_trigger(request: Request, job: str, name: str, body: PauseIn = PauseIn()) -> Any:  # noqa: B008
-    """Pause a trigger. Its due times are recorded as paused and never replayed."""
-    trigger, now = find_trigger(f"{job}/{name}"), current_time()
-    until = None if body.until is None else read_moment(body.until, "until", _zone(trigger), after=now)
-    pause_triggers([trigger], request.auth, now, until)
-    return get_trigger(request, job, name)
-
-
-@router.post("/jobs/{job}/triggers/{name}/resume", auth=Needs(Role.OPERATOR), response=TriggerDetail)
-def resume_trigger(request: Request, job: str, name: str, body: ResumeIn = ResumeIn()) -> Any:  # noqa: B008
-    """Resume a trigger at its next due time."""
-    resume_triggers([find_trigger(f"{job}/{name}")], request.auth, current_time(), confirmed=body.confirmed)
-    return get_trigger(request, job, name)

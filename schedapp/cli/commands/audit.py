@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from schedapp.cli.arguments import Limit, Zone, typed_range
 from schedapp.cli.client import call_all
 from schedapp.cli.output import AsJson, show_list
 
@@ -21,14 +22,15 @@ def audit(
     door: Annotated[str | None, typer.Option(help="page, admin, api, cli, folder or system.")] = None,
     action: Annotated[str | None, typer.Option(help="Such as trigger.paused, or just trigger.")] = None,
     subject: Annotated[str | None, typer.Option(help="Any part of the thing's name.")] = None,
-    since: Annotated[str | None, typer.Option(help="A date or time; UTC unless it has an offset.")] = None,
+    since: Annotated[str | None, typer.Option(help="A date or time.")] = None,
     until: Annotated[str | None, typer.Option(help="A date alone includes that day.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 50,
+    zone: Zone = None,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """Show who changed or did what, newest first. The JSON has all of before and after."""
     about = {"job": job, "trigger": trigger, "run": run, "subject": subject, "action": action}
-    events = call_all("audit", limit, **about, actor=actor, door=door, since=since, until=until)
+    events = call_all("audit", limit, **about, actor=actor, door=door, **typed_range(since, until, zone))
     show_list(
         events,
         {"WHEN": "at", "WHO": "actor", "DOOR": "door", "ACTION": "action", "SUBJECT": "subject", "CHANGES": _changes},

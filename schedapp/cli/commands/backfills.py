@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import DryRun, JobFilter, TriggerName
+from schedapp.cli.arguments import DryRun, JobFilter, Limit, TriggerName
 from schedapp.cli.client import call, call_all
 from schedapp.cli.failure import Failure
 from schedapp.cli.output import AsJson, Columns, counted, print_json, say, show_list, show_one, warn
@@ -100,7 +100,7 @@ def _wait_for(found: dict[str, Any], as_json: bool) -> None:
 @backfills.command("list")
 def list_backfills(
     job: JobFilter = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List backfills, newest first."""

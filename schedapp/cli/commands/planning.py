@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import JobFilter, TriggerName
+from schedapp.cli.arguments import JobFilter, TriggerName, Zone, typed_zone
 from schedapp.cli.client import call, call_all
 from schedapp.cli.output import AsJson, Columns, counted, print_json, say, show_list, when
-from schedapp.cli.zone import Zone, typed_zone
 
 app = typer.Typer()
 

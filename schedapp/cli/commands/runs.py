@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import JobFilter, JobName, Labels, pairs
+from schedapp.cli.arguments import JobFilter, JobName, Labels, Limit, Zone, pairs, typed_range
 from schedapp.cli.client import call, call_all, download, segment
 from schedapp.cli.follow import LogPrinter, LogReader, follow
-from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, show_one, warn
+from schedapp.cli.output import AsJson, Columns, Yes, confirm, counted, print_json, say, show_list, show_one, warn
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.timetable.durations import format_duration
 
@@ -19,6 +19,8 @@ app.add_typer(runs, name="runs")
 
 RunId = Annotated[int, typer.Argument(metavar="RUN", min=0, help="A run's id.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stream the log, and exit with 1 if the run does not succeed.")]
+Since = Annotated[str | None, typer.Option(help="Due at or after this.")]
+Until = Annotated[str | None, typer.Option(help="Due at or before this.")]
 Step = Annotated[str | None, typer.Option(help="Only this step.")]
 
 
@@ -55,19 +57,30 @@ _FIELDS: Columns = {
 _ATTEMPTS: Columns = {"STEP": "step", "ATTEMPT": "number", "STATE": "state", "STARTED": "started_at", "TOOK": _took}
 
 
-def _report(run: dict[str, Any], done: str, as_json: bool, wait: bool = False) -> None:
+def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str, Any]:
+    """Says what was done. Returns the run, with `wait` as it ended."""
     if wait:
         warn(done)
         reader = LogReader()
         reader.pass_over(run)
         run = follow(run, reader, sys.stderr if as_json else None)
         warn(f"Run {run['id']} {run['state']}. {run['reason']}".strip())
-    if as_json:
-        print_json(run)
-    elif not wait:
+    elif not as_json:
         say(f"{done} It is {run['state']}. {run['reason']}".strip())
-    if wait and run["state"] not in ("succeeded", "skipped"):
+    return run
+
+
+def _finish(reply: Any, as_json: bool, wait: bool) -> None:
+    """`reply` is a run or a list of them."""
+    if as_json:
+        print_json(reply)
+    states = {run["state"] for run in (reply if isinstance(reply, list) else [reply])}
+    if wait and states - {"succeeded", "skipped"}:
         raise typer.Exit(1)
+
+
+def _report(run: dict[str, Any], done: str, as_json: bool, wait: bool = False) -> None:
+    _finish(_tell(run, done, as_json, wait), as_json, wait)
 
 
 @app.command("run")
@@ -96,14 +109,15 @@ def list_runs(
     kind: Annotated[str | None, typer.Option(help="scheduled, manual, backfill or skip.")] = None,
     backfill: Annotated[int | None, typer.Option(help="Only this backfill's.")] = None,
     label: Labels = None,
-    since: Annotated[str | None, typer.Option(help="Due at or after this; UTC unless it has an offset.")] = None,
-    until: Annotated[str | None, typer.Option(help="Due at or before this.")] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")] = 50,
+    since: Since = None,
+    until: Until = None,
+    zone: Zone = None,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List runs, and due times that got none, newest first."""
     wanted = {"job": job, "trigger": trigger, "state": state, "kind": kind, "backfill": backfill, "label": label}
-    found = call_all("runs", limit, since=since, until=until, **wanted)
+    found = call_all("runs", limit, **typed_range(since, until, zone), **wanted)
     show_list(found, {**_COLUMNS, "TOOK": _took, "REASON": "reason"}, as_json, "There are no such runs.")
 
 
@@ -168,15 +182,33 @@ def cancel(run_id: RunId, as_json: AsJson = False) -> None:
 
 @runs.command()
 def clear(
-    run_id: RunId,
+    run_id: Annotated[int | None, typer.Argument(metavar="[RUN]", min=0, help="A run's id.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only the failed steps, and what follows them.")] = False,
     step: Annotated[str | None, typer.Option(help="Only this step, and what follows it.")] = None,
+    job: Annotated[str | None, typer.Option(help="Instead of RUN: the failed steps of all its failed runs.")] = None,
+    since: Since = None,
+    until: Until = None,
+    zone: Zone = None,
     wait: Wait = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a run's steps again. Earlier attempts and logs stay."""
-    run = call("POST", f"runs/{run_id}/clear", {"failed": failed, "step": step})
-    _report(run, f"Cleared run {run_id}, which now uses revision {run['revision']}.", as_json, wait)
+    if (run_id is None) != bool(job) or (not job and (since or until or zone)):
+        raise InvalidInput("give either RUN, or --job with any of --since, --until and --tz")
+    if job:
+        found = call_all("runs", job=job, state="failed", **typed_range(since, until, zone))[::-1]
+        if found:
+            confirm(f"This runs {counted(len(found), 'failed run')} of {job} again. Clear them?", yes)
+        else:
+            warn(f"{job} has no such failed runs.")
+    body = {"failed": failed or bool(job and not step), "step": step}
+    cleared = [call("POST", f"runs/{key}/clear", body) for key in ([run["id"] for run in found] if job else [run_id])]
+    ended = [
+        _tell(run, f"Cleared run {run['id']}, which now uses revision {run['revision']}.", as_json, wait)
+        for run in cleared
+    ]
+    _finish(ended if job else ended[0], as_json, wait)
 
 
 @runs.command()

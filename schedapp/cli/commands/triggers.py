@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli import changes
-from schedapp.cli.arguments import DryRun, JobFilter, Labels, TriggerName, trigger_path
+from schedapp.cli.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
 from schedapp.cli.changes import Settings, Unset, Version
 from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.output import AsJson, Columns, Yes, confirming, print_json, say, show_definition, show_list, when
@@ -20,6 +20,7 @@ Every = Annotated[str | None, typer.Option(help="An interval, such as 10m.")]
 At = Annotated[str | None, typer.Option(help="One time.")]
 Zone = Annotated[str | None, typer.Option("--tz", help="The schedule's zone.")]
 Named = Annotated[str | None, typer.Option(help="A named schedule.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every trigger.")]
 
 _KINDS = ("cron", "every", "at", "rrule", "schedule")
 _COLUMNS: Columns = {
@@ -121,20 +122,49 @@ def delete(trigger: TriggerName, yes: Yes = False, as_json: AsJson = False) -> N
 
 @triggers.command()
 def pause(
-    trigger: TriggerName,
+    names: TriggerNames = None,
+    job: JobFilter = None,
+    label: Labels = None,
+    everything: Everything = False,
     until: Annotated[str | None, typer.Option(help="Resume by itself: a time in its zone, or such as 2h.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pause a trigger. Its due times are recorded as paused, and never replayed."""
-    found = call("POST", f"{trigger_path(trigger)}/pause", {"until": until})
-    ending = f" until {when(found['resume_at'])}" if found["resume_at"] else ""
-    print_json(found) if as_json else say(f"Paused {found['job']}/{found['name']}{ending}.")
+    """Pause triggers. Their due times are recorded as paused, and never replayed."""
+    path, chosen = _chosen(names or [], job, label or [], everything)
+    for found in _changed(call("POST", f"{path}/pause", chosen | {"until": until}), "paused", as_json):
+        ending = f" until {when(found['resume_at'])}" if found["resume_at"] else ""
+        say(f"Paused {found['job']}/{found['name']}{ending}.")
 
 
 @triggers.command()
-def resume(trigger: TriggerName, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Resume a trigger at its next due time."""
-    path = f"{trigger_path(trigger)}/resume"
-    found = confirming(lambda agreed: call("POST", path, {"confirmed": agreed}), yes)
-    coming = f"Its next run is at {when(found['next_fire_at'])}." if found["next_fire_at"] else "It has no next run."
-    print_json(found) if as_json else say(f"Resumed {found['job']}/{found['name']}. {coming}")
+def resume(
+    names: TriggerNames = None,
+    job: JobFilter = None,
+    label: Labels = None,
+    everything: Everything = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Resume triggers at their next due times."""
+    path, chosen = _chosen(names or [], job, label or [], everything)
+    reply = confirming(lambda agreed: call("POST", f"{path}/resume", chosen | {"confirmed": agreed}), yes)
+    for found in _changed(reply, "active", as_json):
+        coming = f"Its next run is at {when(at)}." if (at := found["next_fire_at"]) else "It has no next run."
+        say(f"Resumed {found['job']}/{found['name']}. {coming}")
+
+
+def _chosen(names: list[str], job: str | None, labels: list[str], everything: bool) -> tuple[str, dict[str, Any]]:
+    """The route and the body for one trigger, or for many."""
+    if len(names) == 1 and job is None and not labels:
+        return trigger_path(names[0]), {}
+    return "triggers", {"triggers": names, "job": job, "label": labels, "all": everything}
+
+
+def _changed(reply: Any, state: str, as_json: bool) -> list[Any]:
+    """The triggers that are still to be told of."""
+    if as_json:
+        print_json(reply)
+        return []
+    if not reply:
+        say(f"They are all {state} already.")
+    return reply if isinstance(reply, list) else [reply]

@@ -12,7 +12,7 @@ from schedapp.engine.deploy.changes import Deployment, DeployResult
 from schedapp.engine.deploy.declared import declared_jobs
 from schedapp.engine.deploy.jobs import deploy_jobs
 from schedapp.engine.deploy.leftovers import handle_leftovers
-from schedapp.engine.deploy.origins import remember_paths, sources_under
+from schedapp.engine.deploy.origins import remember_origins, sources_under
 from schedapp.engine.deploy.references import check_still_awaited
 from schedapp.engine.deploy.scheduled_jobs import deploy_scheduled_jobs
 from schedapp.engine.deploy.shared import deploy_shared
@@ -58,7 +58,7 @@ def deploy(
         deploy_scheduled_jobs(deployment, shared)
         if not partial:
             handle_leftovers(deployment, prune)
-            remember_paths(files)
+            remember_origins(files)
         check_still_awaited(deployment)
         if dry_run:
             transaction.set_rollback(True)

@@ -1,7 +1,8 @@
 """What a source still owns but no longer declares."""
 
 from schedapp.engine.deploy.changes import Deployment
-from schedapp.engine.deploy.removal import dependent_triggers, first_user, remove_jobs, remove_shared
+from schedapp.engine.deploy.removal import dependent_triggers, first_user, remove_jobs, remove_shared, remove_triggers
+from schedapp.engine.deploy.scheduled_jobs import undeclared_triggers
 from schedapp.models import Calendar, Job, Pool, Schedule
 
 
@@ -18,6 +19,12 @@ def handle_leftovers(deployment: Deployment, prune: bool) -> None:
         remove_jobs(deployment, list(owned.select_related("revision").in_bulk(names, field_name="name").values()))
     else:
         deployment.result.leftovers += [("job", name) for name in names]
+
+    undeclared = list(undeclared_triggers(sources, deployment.files))
+    if prune:
+        remove_triggers(deployment, undeclared)
+    else:
+        deployment.result.leftovers += [("trigger", str(trigger)) for trigger in undeclared]
 
     for model, kind in ((Schedule, "schedule"), (Calendar, "calendar"), (Pool, "pool")):
         kept = declared(f"{kind}s")

@@ -70,7 +70,6 @@ class CeleryTask(ConfiguredTask):
 
 
 def _send(app: Any, task: str, values: list[Any], named: dict[str, Any], options: dict[str, Any]) -> Any:
-
     try:
         return app.send_task(task, values, named, **options)
     except Exception as error:  # Its class depends on how far the message got.
@@ -100,6 +99,7 @@ def _app(broker: str, backend: str | None) -> Any:
         ["socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout"], _SOCKET_SECONDS
     )
     app.conf.update(
+        broker_write_url=broker,  # Celery would put a CELERY_BROKER_URL in the environment above `broker`.
         # With confirmation, "sent" means that RabbitMQ has the message. Without the limits, a frozen broker blocks.
         broker_transport_options={**limits, "confirm_publish": True, "max_retries": 2, "interval_start": 0.2},
         redis_socket_timeout=_SOCKET_SECONDS,

@@ -78,6 +78,15 @@ def test_a_pid_that_is_taken_out_loses_its_trigger_and_deleting_takes_the_rest(w
     assert world.history() == ["12:00 succeeded"]
 
 
+def test_a_scheduled_job_that_its_file_no_longer_declares_is_left_over_or_pruned(world):
+    send(world, every())
+    send(world, scheduled())
+    renamed = scheduled() | {"name": "pong"}
+    assert ("trigger", "job/ping") in send(world, renamed).leftovers
+    pruned = deploy([DefinitionFile.read(renamed, "loc.yaml", "loc.yaml")], ADMIN, world.now, prune=True)
+    assert changes(pruned) == ["deleted trigger job/ping"]
+
+
 @pytest.mark.parametrize(
     ("data", "field"),
     [

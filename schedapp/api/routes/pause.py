@@ -1,0 +1,110 @@
+"""Pausing and resuming triggers, one or many at a time."""
+
+from collections import defaultdict
+from typing import Any
+
+from ninja import Router
+from pydantic import BaseModel, ConfigDict, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.paging import Term
+from schedapp.api.routes.triggers import TriggerDetail, TriggerOut, get_trigger, show_trigger
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.pause import pause_triggers, resume_triggers
+from schedapp.engine.transactions import writing
+from schedapp.models import Trigger
+from schedapp.models.fields import has_label
+from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_job, find_trigger
+from schedapp.reports.upcoming import Pauses
+from schedapp.reports.why import zone_of
+from schedapp.spec.moments import read_moment
+from schedapp.spec.problems import InvalidInput
+
+router = Router(tags=["triggers"])
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class PauseIn(_Body):
+    until: Term | None = Field(None, description="A duration, or a time; one without an offset is in its zone.")
+
+
+class ResumeIn(_Body):
+    confirmed: bool = Field(False, description="Agree to start more than 100 runs at once.")
+
+
+class Chosen(_Body):
+    """The triggers that fit all that is given."""
+
+    triggers: list[Term] = Field([], max_length=1000, description="Each `JOB/NAME`.")
+    job: Term | None = None
+    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key.")
+    all: bool = Field(False, description="Needed if nothing else is given.")
+
+    def find(self) -> list[Trigger]:
+        if not (self.triggers or self.job or self.label or self.all):
+            raise InvalidInput("choose the triggers by name, by job or by label, or ask for all")
+        found = Trigger.objects.live().filter(*map(has_label, self.label)).select_related("job", "schedule")
+        if self.job is not None:
+            found = found.filter(job=find_job(self.job))
+        if self.triggers:
+            found = found.filter(pk__in=[find_trigger(reference).pk for reference in self.triggers])
+        if not (triggers := list(found.order_by("id"))):
+            raise InvalidInput("there are no such triggers")
+        return triggers
+
+
+class PauseManyIn(Chosen, PauseIn):
+    pass
+
+
+class ResumeManyIn(Chosen, ResumeIn):
+    pass
+
+
+@router.post("/jobs/{job}/triggers/{name}/pause", auth=Needs(Role.OPERATOR), response=TriggerDetail)
+def pause_trigger(request: Request, job: str, name: str, body: PauseIn = PauseIn()) -> Any:  # noqa: B008
+    """Pause a trigger. Its due times are recorded as paused and never replayed."""
+    _pause([find_trigger(f"{job}/{name}")], body.until, request.auth)
+    return get_trigger(request, job, name)
+
+
+@router.post("/jobs/{job}/triggers/{name}/resume", auth=Needs(Role.OPERATOR), response=TriggerDetail)
+def resume_trigger(request: Request, job: str, name: str, body: ResumeIn = ResumeIn()) -> Any:  # noqa: B008
+    """Resume a trigger at its next due time."""
+    resume_triggers([find_trigger(f"{job}/{name}")], request.auth, current_time(), confirmed=body.confirmed)
+    return get_trigger(request, job, name)
+
+
+@router.post("/triggers/pause", auth=Needs(Role.OPERATOR), response=list[TriggerOut])
+def pause_many(request: Request, body: PauseManyIn) -> Any:
+    """Pause those of some triggers that are active, and list them. The others' pauses stay as they are."""
+    active = [trigger for trigger in body.find() if trigger.active]
+    _pause(active, body.until, request.auth)
+    return _as_they_now_are(active)
+
+
+@router.post("/triggers/resume", auth=Needs(Role.OPERATOR), response=list[TriggerOut])
+def resume_many(request: Request, body: ResumeManyIn) -> Any:
+    """Resume those of some triggers that are paused, and list them."""
+    paused = [trigger for trigger in body.find() if not trigger.active]
+    resume_triggers(paused, request.auth, current_time(), confirmed=body.confirmed)
+    return _as_they_now_are(paused)
+
+
+def _pause(triggers: list[Trigger], until: str | None, actor: Actor) -> None:
+    by_zone, now = defaultdict(list), current_time()
+    for trigger in triggers:
+        by_zone[zone_of(trigger)].append(trigger)
+    with writing():
+        for zone, group in by_zone.items():
+            pause_triggers(group, actor, now, None if until is None else read_moment(until, "until", zone, after=now))
+
+
+def _as_they_now_are(triggers: list[Trigger]) -> list[dict[str, Any]]:
+    pauses = Pauses(now := current_time())
+    fresh = Trigger.objects.select_related("job", "schedule").in_bulk([trigger.pk for trigger in triggers])
+    return [show_trigger(fresh[trigger.pk], now, pauses) for trigger in triggers]
