@@ -4,11 +4,10 @@ import pkgutil
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from io import BytesIO
-from urllib.parse import unquote
+from typing import Any
 
-from django.core.handlers.wsgi import WSGIRequest
 from django.http import Http404, HttpResponseBase
+from django.test import RequestFactory
 from django.urls import ResolverMatch
 from django.urls.resolvers import RoutePattern, URLResolver
 from ninja import NinjaAPI
@@ -21,20 +20,8 @@ from schedapp.engine.access import Role
 
 
 def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
-    (path, _, query), body = address.partition("?"), content.encode()
-    request = WSGIRequest(
-        {
-            "REQUEST_METHOD": method,
-            "PATH_INFO": unquote(f"/{path}", "latin-1"),
-            "QUERY_STRING": query,
-            "HTTP_HOST": "localhost",
-            "CONTENT_TYPE": "application/json",
-            "CONTENT_LENGTH": str(len(body)),
-            "wsgi.input": BytesIO(body),
-            "wsgi.url_scheme": "http",
-            LOCAL_ACTOR: local_actor(),
-        }
-    )
+    extra: dict[str, Any] = {LOCAL_ACTOR: local_actor(), "HTTP_HOST": "localhost"}
+    request = RequestFactory().generic(method, f"/{address}", content, "application/json", **extra)
     match = _resolve(request.path.removeprefix("/"))
     response: HttpResponseBase = match.func(request, **match.kwargs)
     return response.status_code, iter(response)

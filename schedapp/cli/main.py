@@ -1,5 +1,6 @@
 """The `schedapp` command. Exit status: 0 done, 1 failed, 2 bad input."""
 
+import atexit
 import gc
 import os
 import pkgutil
@@ -60,6 +61,7 @@ def main() -> None:
     module = commands.MODULE_OF.get(command, command)
     if module != "serve":
         gc.set_threshold(200_000)  # A command makes little garbage, and looking for it is a third of a large deploy.
+        atexit.register(gc.freeze)  # Nor is it worth collecting on the way out.
     try:
         try:
             make_app(module)(prog_name="schedapp")
