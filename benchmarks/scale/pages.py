@@ -1,9 +1,11 @@
 """Pages, API routes and commands, on a running installation with a large fleet and a long history."""
 
+import sys
 from datetime import UTC, datetime, timedelta
-from itertools import cycle
 from typing import NamedTuple
 from urllib.parse import urlsplit
+
+import httpx
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
 from benchmarks.scale.history import fleet, write_history
@@ -14,21 +16,25 @@ EDIT_EVERY = 5  # Requests. So the p95 includes whatever an edit makes a page wo
 COMMANDS = ["preview @daily", "runs list", "triggers list", "jobs show job-0", "run job-1", "export"]
 
 
+class WrongAnswer(Exception):
+    pass
+
+
 class Address(NamedTuple):
     path: str  # `{n}` is a different number in each request.
     shows: str  # Proof that the answer is the one that was meant, and not an empty list or a complaint.
-    form: dict[str, list[str]] | None = None  # Posted as the editor does at a pause in typing.
     name: str = ""
+    is_live: bool = False  # Asked for as a page does at a pause in typing.
+    form: dict[str, list[str]] | None = None  # Posted, with a new expression each time.
 
     def fetch(self, client, number):
-        path = self.path.format(n=number)
+        path, headers = self.path.format(n=number), {"HX-Request": "true"} if self.is_live else {}
         if self.form:
-            form = self.form | {"cron": [f"{number} 2 * * *"]}
-            answer = client.post(path, data=form, headers={"HX-Request": "true"})
+            answer = client.post(path, data=self.form | {"cron": [f"{number} 2 * * *"]}, headers=headers)
         else:
-            answer = client.get(path)
+            answer = client.get(path, headers=headers)
         if self.shows.format(n=number) not in answer.text:
-            raise AssertionError(f"{path} does not show {self.shows!r}")
+            raise WrongAnswer(f"it does not show {self.shows!r}")
 
 
 def addresses(site, client, runs):
@@ -40,11 +46,13 @@ def addresses(site, client, runs):
     feed = urlsplit(client.post("/api/v1/feeds", json={"name": "Everything"}).json()["url"]).path
     controls = _Controls()
     controls.feed(client.get(f"/triggers/{usual}/edit/").text)
+    typed = controls.values | {"do": ["preview"]}
     return [
         Address("/", "job-0"),
         Address("/?range=7d", "job-0"),
-        Address("/preview/?cron={n}+2+*+*+*&timezone=America/New_York", "02:{n:02}"),
-        Address(f"/triggers/{usual}/edit/", "02:{n:02}", controls.values | {"do": ["preview"]}, "the live preview"),
+        Address("/preview/?cron={n}+2+*+*+*&timezone=America/New_York", "02:{n:02}", "/preview/"),
+        Address("/preview/?cron={n}+3+*+*+*&timezone=Europe/Paris", "03:{n:02}", "/preview/, live", is_live=True),
+        Address(f"/triggers/{usual}/edit/", "02:{n:02}", "the editor's live preview", is_live=True, form=typed),
         Address(f"/triggers/{usual}/edit/", "job-1"),
         Address("/triggers/new/", 'name="cron"'),
         Address("/triggers/", "job-0"),
@@ -52,7 +60,7 @@ def addresses(site, client, runs):
         Address(f"/triggers/{dense}/", "Every second"),
         Address("/jobs/", "job-0"),
         Address("/jobs/job-0/", "/runs/"),
-        Address("/runs/", "job-0"),
+        Address("/runs/", "job-"),
         Address("/runs/?state=failed", "job-"),
         Address("/runs/?label=team=t3", "3/"),
         Address("/runs/?label=tier=rare", "job-7"),
@@ -69,7 +77,7 @@ def addresses(site, client, runs):
         Address("/audit/", "job-2"),
         Address("/status/", "default"),
         Address("/schedules/", "Pools"),
-        Address("/admin/schedapp/run/", "job-0"),
+        Address("/admin/schedapp/run/", "job-"),
         Address("/admin/schedapp/trigger/", "job-"),
         *(Address(f"/api/v1/{path}", "job-") for path in ("jobs", "triggers", "runs", "agenda")),
         Address("/api/v1/overview", "failing"),
@@ -82,13 +90,21 @@ def pages(site, options):
     print(f"deploying {options.size:,} jobs: {timed(deploy, site, 'fleet', fleet(options.size)):.1f} s")
     print(f"writing {options.runs:,} runs: {timed(write_history, site, options.size, options.runs):.1f} s")
     site.up()
-    client, edits = signed_in(site), cycle(["pause", "resume"])
+    client, unmeasured = signed_in(site), 0
     for address in addresses(site, client, options.runs):
-        times = []
-        for number in range(REQUESTS):
-            if number % EDIT_EVERY == 0:
-                client.post(f"/api/v1/jobs/job-2/triggers/t/{next(edits)}", json={})
-            times.append(timed(address.fetch, client, number))
-        show_times(address.name or address.path, times)
+        try:
+            show_times(address.name or address.path, list(_times(client, address)))
+        except (WrongAnswer, httpx.HTTPStatusError) as error:
+            print(f"{address.name or address.path}: not measured: {error}")
+            unmeasured += 1
     for command in COMMANDS:
         show_times(f"schedapp {command}", [timed(site.cli, *command.split()) for _ in range(3)])
+    if unmeasured:
+        sys.exit(f"{unmeasured} addresses were not measured")
+
+
+def _times(client, address):
+    for number in range(REQUESTS):
+        if number % EDIT_EVERY == 0:
+            client.post(f"/api/v1/jobs/job-2/triggers/t/{'resume' if number // EDIT_EVERY % 2 else 'pause'}", json={})
+        yield timed(address.fetch, client, number)

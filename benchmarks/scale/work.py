@@ -50,7 +50,7 @@ def _backfill(site, client, size):
     deploy(site, "past", [{"name": "past", "python": "os:getpid", "triggers": [{"name": "t", "cron": "0 * * * *"}]}])
     end = datetime.now(UTC) - timedelta(days=1)
     start = end - timedelta(hours=size * 10)
-    site.cli("backfill", "past/t", "--from", start.isoformat(), "--to", end.isoformat(), "--concurrency", 256, "--yes")
+    site.cli("backfill", "past/t", "--from", start.isoformat(), "--to", end.isoformat(), "--concurrency", 256)
     while _is_busy(site):
         pass
     _show_runs(site, "a backfill", "past", size * 10)

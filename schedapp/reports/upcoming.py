@@ -46,6 +46,8 @@ class Pauses:
                 self.shared.append(pause)
 
     def of(self, trigger_id: int, job_id: int, labels: dict[str, str]) -> list[Pause]:
+        if not self.shared and trigger_id not in self._by_trigger and job_id not in self._by_job:
+            return []
         shared = [pause for pause in self.shared if pause.applies_to(trigger_id, job_id, labels)]
         return [*self._by_trigger.get(trigger_id, ()), *self._by_job.get(job_id, ()), *shared]
 

@@ -90,6 +90,8 @@ class Waits:
             return f"Pool {pool} is full: {used} of {size}."
         slots = sum(worker.slots for worker in workers)
         busy = sum(self.fleet.running_by_worker.get(worker.name, 0) for worker in workers)
+        if busy < slots:
+            return "A worker is about to start it."
         return f"Waiting for a free slot on the queue {queue}: {busy} of {slots} are in use."
 
     def _dependency(self, attempt: Attempt, dependency: Dependency) -> str:

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from schedapp.models import sql
 from schedapp.models.timing import stored_timing
-from schedapp.reports.planned import definitions_version
-from schedapp.timetable.clock_effects import is_dst_affected
+from schedapp.reports.planned import definitions_version, zone_named_in
+from schedapp.timetable.clock_effects import coming_changes, is_dst_affected
 from schedapp.timetable.instants import DAY, to_instant
+from schedapp.timetable.zones import get_zone
 
 # A schedule that names no zone is in UTC. A trigger that has ended has no cursor, though it was once activated.
 _ZONED = """SELECT t.id, s.definition, s.calendars, t.anchor
@@ -31,6 +32,8 @@ def _affected(day: int, version: object) -> frozenset[int]:
 def _is_affected(schedule: str, calendars: str, anchor: int | None, day: int) -> bool:
     """Cached apart, so that one edit does not make the next page look at every schedule again."""
     try:
+        if not coming_changes(get_zone(zone_named_in(schedule)), day):
+            return False
         return is_dst_affected(stored_timing(schedule, calendars, anchor or day).table, day)
     except ValueError:  # The scheduler flags it, and the overview says so.
         return False

@@ -11,6 +11,8 @@ from threading import Lock
 from typing import NamedTuple
 
 from schedapp.reports.planned import Planned
+from schedapp.reports.upcoming import Span
+from schedapp.timetable.instants import END_OF_TIME
 from schedapp.timetable.masks import mask_of, ones
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.tally import Tally
@@ -21,7 +23,7 @@ class _Share(NamedTuple):
 
     table: Timetable
     delay: int  # Its jitter, in whole minutes.
-    spans: tuple[tuple[int, int], ...]  # Of due times that will run.
+    spans: list[Span]  # Of due times that will run.
     minutes: int  # That a run lasts.
     at_once: int  # Runs that a minute with a fire adds; 0 if it has only one run at a time.
 
@@ -63,7 +65,7 @@ class Load:
         minutes, at_once = min(ceil(seconds / 60) or 1, self.size), 0
         if trigger.overlap == "allow":
             at_once = max(1, ceil(table.count(trigger.cursor, trigger.cursor + 59) * seconds / 60 / minutes))
-        return _Share(table, delay, tuple([span[:2] for span in spans if not span.pause]), minutes, at_once)
+        return _Share(table, delay, [span for span in spans if not span.pause], minutes, at_once)
 
 
 class _Sum:
@@ -92,11 +94,13 @@ class _Sum:
 
     def _starting_minutes(self, share: _Share) -> int:
         table, start = share.table, self.start - share.delay
-        end, wanted = start + self.size * 60 - 1, 0
-        for first, last in share.spans:
-            # From fire to fire, since a span may begin or end within a minute.
-            due = table.next_after(first - 1)
-            if due is not None and due <= last:
-                last = last if last == end else table.last_until(last) or due
-                wanted |= ones((last - start) // 60 + 1 - (due - start) // 60) << (due - start) // 60
+        wanted = 0
+        for first, last, _ in share.spans:
+            # A minute that a span covers only in part counts if that part holds a fire.
+            if first % 60:
+                first = table.next_after(first - 1) or END_OF_TIME
+            if (last + 1) % 60:
+                last = table.last_until(last) or 0
+            if first <= last:
+                wanted |= ones((last - start) // 60 + 1 - (first - start) // 60) << (first - start) // 60
         return wanted and wanted & mask_of(table.rule, start, self.size, 60)
