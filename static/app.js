@@ -89,7 +89,7 @@
     else if (xhr.status && notice) [heardAt, notice.hidden] = [Date.now(), true];
   });
 
-  // data-confirm on a form or on its button, and hx-confirm, ask in a dialog first.
+  // data-confirm on a form or on its button asks in a dialog first.
   function ask(question, button, proceed) {
     const dialog = document.getElementById("confirm");
     dialog.querySelector("p").textContent = question;
@@ -111,12 +111,6 @@
       confirmed = null;
     });
   }, true);
-  on("htmx:confirm", (event) => {
-    const { question, elt, issueRequest } = event.detail;
-    if (!question) return;
-    event.preventDefault();
-    ask(question, elt.matches("button") ? elt : null, () => issueRequest(true));
-  });
 
   // Selection: data-select on each checkbox, data-select-all above them, data-selection on what acts on them.
   function showSelection() {
@@ -138,12 +132,12 @@
     else if (target.closest("[data-autosubmit]")) target.form.requestSubmit();
   });
 
+  // Browsers offer the clipboard only over HTTPS or on localhost.
+  for (const button of document.querySelectorAll("[data-copy]")) button.hidden = !navigator.clipboard;
+
   const openMenus = () => document.querySelectorAll(".menu[open]");
   on("click", async ({ target }) => {
     for (const menu of openMenus()) menu.open = menu.contains(target);
-    const opener = target.closest("[data-dialog]");
-    if (opener) document.getElementById(opener.dataset.dialog).showModal();
-    target.closest("[data-close]")?.closest("dialog").close();
     target.closest("[data-dismiss]")?.closest(".banner").remove();
     const copier = target.closest("[data-copy]");
     if (copier) {

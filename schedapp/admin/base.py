@@ -17,9 +17,10 @@ from schedapp.engine.access import Actor
 from schedapp.models.fields import has_label
 from schedapp.reports.clock import current_time
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.wording import counted
 
 MOST_AT_ONCE = 1000
-_MOST_NAMED = 20
+MOST_NAMED = 20
 _Row = TypeVar("_Row", bound=Model)
 Facts = dict[str, object]
 
@@ -131,13 +132,13 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ) -> HttpResponse:
         """A page that sends the same request again, with `confirmed`."""
         again = [(name, value) for name, values in request.POST.lists() for value in values if "csrf" not in name]
-        more = max(0, len(affected) - _MOST_NAMED)
+        more = max(0, len(affected) - MOST_NAMED)
         return self.page(
             request,
             "admin/confirm.html",
             title,
             warning=warning,
-            affected=affected[:_MOST_NAMED],
+            affected=affected[:MOST_NAMED],
             more=more,
             again=again,
         )
@@ -157,7 +158,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             except InvalidInput as error:
                 refusals.append(f"{row}: {error}")
         if done := len(rows) - len(refusals):
-            messages.success(request, f"{verb} {done:,} {self.opts.verbose_name}{'s' * (done != 1)}.")
+            messages.success(request, f"{verb} {counted(done, str(self.opts.verbose_name))}.")
         for refusal in refusals[:5]:
             messages.error(request, refusal)
         if refusals[5:]:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -18,13 +19,25 @@ from schedapp.engine.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.job import BROWSER
 from schedapp.reports.clock import current_time
+from schedapp.reports.upcoming import Pauses, next_fire
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
+from schedapp.timetable.wording import counted
 
 
-def soonest_fire(owner: str) -> Subquery:
-    """Of the triggers of each job or schedule."""
+def earliest_cursor(owner: str) -> Subquery:
+    """What the next fire of each job or schedule is sorted by. It knows nothing of pauses, so it is never shown."""
     triggers = Trigger.objects.filter(**{owner: OuterRef("pk")}).exclude(next_fire_at=None)
     return Subquery(triggers.order_by("next_fire_at").values("next_fire_at")[:1])
+
+
+class _WithNextFires(ChangeList):
+    model_admin: "DefinitionAdmin"
+
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        fires = self.model_admin.next_fires(list(self.result_list))
+        for row in self.result_list:
+            row.soonest = fires.get(row.pk)
 
 
 class DefinitionAdmin(EngineAdmin):
@@ -39,8 +52,26 @@ class DefinitionAdmin(EngineAdmin):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return actor_of(request).can_edit
 
-    def triggers_of(self, rows: QuerySet[Any]) -> QuerySet[Trigger]:
-        return Trigger.objects.live().filter(**{f"{self.trigger_key}__in": rows.values("pk")})
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return _WithNextFires
+
+    def triggers_of(self, rows: QuerySet[Any] | list[Any]) -> QuerySet[Trigger]:
+        keys = [row.pk for row in rows] if isinstance(rows, list) else rows.values("pk")
+        return Trigger.objects.live().filter(**{f"{self.trigger_key}__in": keys})
+
+    def next_fires(self, rows: list[Any]) -> dict[int, datetime]:
+        """By each row's key, the soonest fire that no pause will skip."""
+        now, soonest = current_time(), dict[int, datetime]()
+        pauses = Pauses(now)
+        for trigger in self.triggers_of(rows).select_related("schedule"):
+            if fire := next_fire(trigger, now, pauses):
+                key = getattr(trigger, self.trigger_key)
+                soonest[key] = min(fire, soonest.get(key, fire))
+        return soonest
+
+    @admin.display(ordering="cursor")
+    def next_fire(self, row: Any) -> str | None:
+        return shown_time(row.soonest)
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
@@ -85,7 +116,7 @@ class DefinitionAdmin(EngineAdmin):
     @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])
     def pause(self, request: HttpRequest, rows: QuerySet[Any]) -> None:
         count = pause_triggers(self.triggers_of(rows).only("pk"), actor_of(request), current_time())
-        messages.success(request, f"Paused {count:,} trigger{'s' * (count != 1)}.")
+        messages.success(request, f"Paused {counted(count, 'trigger')}.")
 
     @admin.action(description="Resume selected %(verbose_name_plural)s", permissions=["operate"])
     def resume(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
@@ -94,7 +125,7 @@ class DefinitionAdmin(EngineAdmin):
             count = resume_triggers(triggers, actor_of(request), current_time(), confirmed=confirmed)
         except NeedsConfirmation as error:
             return self.ask_first(request, "Start these runs?", str(error))
-        messages.success(request, f"Resumed {count:,} trigger{'s' * (count != 1)}. Paused time is not replayed.")
+        messages.success(request, f"Resumed {counted(count, 'trigger')}. Paused time is not replayed.")
         return None
 
 

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_labels, shown_time
-from schedapp.admin.definitions import DefinitionAdmin, read_version, soonest_fire
+from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor, read_version
 from schedapp.admin.forms import DefinitionForm, JobForm
 from schedapp.engine import edit
 from schedapp.engine.access import Actor
@@ -21,7 +21,7 @@ from schedapp.spec.problems import InvalidInput
 
 
 class JobAdmin(DefinitionAdmin):
-    trigger_key = "job"
+    trigger_key = "job_id"
     list_display = ["name", "description", "shown_labels", "source", "healthy", "next_fire"]
     list_filter = [choice_filter("health", {"failing": {"failing": True}, "healthy": {"failing": False}})]
     search_fields = ["name", "description", "source"]
@@ -30,7 +30,7 @@ class JobAdmin(DefinitionAdmin):
     actions = ["run_now", "pause", "resume", "delete"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
-        jobs: QuerySet[Job] = Job.objects.live().annotate(soonest=soonest_fire("job"))
+        jobs: QuerySet[Job] = Job.objects.live().annotate(cursor=earliest_cursor("job"))
         return jobs
 
     @admin.display(description="Labels")
@@ -40,10 +40,6 @@ class JobAdmin(DefinitionAdmin):
     @admin.display(boolean=True, ordering="-failing")
     def healthy(self, job: Job) -> bool:
         return not job.failing
-
-    @admin.display(ordering="soonest")
-    def next_fire(self, job: Any) -> str | None:
-        return shown_time(job.soonest)
 
     @admin.action(description="Run selected jobs now", permissions=["operate"])
     def run_now(self, request: HttpRequest, jobs: QuerySet[Job]) -> None:
@@ -58,7 +54,7 @@ class JobAdmin(DefinitionAdmin):
             "Id": job.uuid,
             "Source": job.source,
             "Revision": job.current.number,
-            "Next fire": self.next_fire(job),
+            "Next fire": shown_time(self.next_fires([job]).get(job.pk)),
             "Triggers": format_html_join("", "<div>{}</div>", ([link_to(trigger)] for trigger in triggers)),
         }
         if not actor.can_edit:

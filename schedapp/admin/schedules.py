@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html_join
 
-from schedapp.admin.base import Facts, choice_filter, link_to, shown_time
-from schedapp.admin.definitions import DefinitionAdmin, soonest_fire
+from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_time
+from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor
 from schedapp.admin.forms import DefinitionForm, ScheduleForm
 from schedapp.engine import edit
 from schedapp.engine.access import Actor
@@ -20,11 +20,9 @@ from schedapp.models.fields import to_json
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 
-_MOST_NAMED = 20
-
 
 class ScheduleAdmin(DefinitionAdmin):
-    trigger_key = "schedule"
+    trigger_key = "schedule_id"
     has_labels = False
     list_display = ["title", "when", "trigger_count", "next_fire"]
     list_filter = [choice_filter("kind", {"shared": {"name__isnull": False}, "private": {"name__isnull": True}})]
@@ -38,7 +36,7 @@ class ScheduleAdmin(DefinitionAdmin):
         schedules: QuerySet[Schedule] = (
             Schedule.objects.filter(Q(name__isnull=False) | Q(pk__in=live.values("schedule")))
             .annotate(
-                soonest=soonest_fire("schedule"),
+                cursor=earliest_cursor("schedule"),
                 users=Subquery(own.values("schedule").annotate(count=Count("pk")).values("count")),
                 owner_job=Subquery(own.values("job__name")[:1]),
                 owner=Subquery(own.values("name")[:1]),
@@ -62,10 +60,6 @@ class ScheduleAdmin(DefinitionAdmin):
     def trigger_count(self, schedule: Any) -> int:
         return schedule.users or 0
 
-    @admin.display(ordering="soonest")
-    def next_fire(self, schedule: Any) -> str | None:
-        return shown_time(schedule.soonest)
-
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
@@ -77,14 +71,14 @@ class ScheduleAdmin(DefinitionAdmin):
         return "/schedules/"
 
     def facts(self, schedule: Schedule, actor: Actor) -> Facts:
-        triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:_MOST_NAMED]
+        triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:MOST_NAMED]
         links = [link_to(trigger) for trigger in triggers]
         links += [f"and {more:,} more"] if (more := self.trigger_count(schedule) - len(links)) else []
         return {
             "Id": schedule.uuid,
             "Source": schedule.source,
             "When": self.when(schedule),
-            "Next fire": self.next_fire(schedule),
+            "Next fire": shown_time(self.next_fires([schedule]).get(schedule.pk)),
             "Triggers": format_html_join("", "<div>{}</div>", ([link] for link in links)),
         }
 

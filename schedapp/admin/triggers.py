@@ -3,8 +3,7 @@ from itertools import islice
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin.views.main import ChangeList
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.html import format_html, format_html_join
 
@@ -19,17 +18,8 @@ from schedapp.models import Trigger
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job
 from schedapp.reports.revisions import as_yaml
-from schedapp.reports.upcoming import Pauses, coming_fires, next_fire
+from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.spec.problems import InvalidInput
-
-
-class _WithNextFires(ChangeList):
-    def get_results(self, request: HttpRequest) -> None:
-        super().get_results(request)
-        now = current_time()
-        pauses = Pauses(now)
-        for trigger in self.result_list:
-            trigger.soonest = next_fire(trigger, now, pauses)
 
 
 class TriggerAdmin(DefinitionAdmin):
@@ -47,10 +37,8 @@ class TriggerAdmin(DefinitionAdmin):
     actions = ["run_now", "pause", "resume", "delete"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
-        return Trigger.objects.live().select_related("job", "schedule").order_by("job__name", "name")
-
-    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
-        return _WithNextFires
+        triggers: QuerySet[Trigger] = Trigger.objects.live().annotate(cursor=F("next_fire_at"))
+        return triggers.select_related("job", "schedule").order_by("job__name", "name")
 
     @admin.display(description="Trigger", ordering="job__name")
     def full_name(self, trigger: Trigger) -> str:
@@ -65,10 +53,6 @@ class TriggerAdmin(DefinitionAdmin):
     @admin.display(boolean=True, ordering="-failing")
     def healthy(self, trigger: Trigger) -> bool:
         return not (trigger.failing or trigger.problem)
-
-    @admin.display(ordering="next_fire_at")
-    def next_fire(self, trigger: Any) -> str | None:
-        return shown_time(trigger.soonest)
 
     @admin.action(description="Run selected triggers now", permissions=["operate"])
     def run_now(self, request: HttpRequest, triggers: QuerySet[Trigger]) -> None:

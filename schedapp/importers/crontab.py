@@ -121,8 +121,10 @@ class _Reader:
         if names := value.replace(",", " ").split():
             addresses = [name for name in names[:50] if _is_address(name)]
             self._mail = filled({"channels": [MAIL_CHANNEL], "to": addresses, "on": ["output"]})
-            message = f"MAILTO becomes an alert on output, which needs an email channel named {MAIL_CHANNEL}"
-            message += f" (schedapp alerts set {MAIL_CHANNEL} --url-stdin, or the Alerts page)"
+            message = (
+                f"MAILTO becomes an alert on output, which needs a default email channel or one named"
+            )
+            message += f" {MAIL_CHANNEL} (schedapp alerts set {MAIL_CHANNEL} --url-stdin, or the Alerts page)"
             if others := [name for name in names if name not in addresses]:
                 message += f"; {others[0][:60]!r} is not an email address, so add that person to the channel"
             self.found.warn(place, message)

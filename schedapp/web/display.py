@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
@@ -10,6 +11,10 @@ from django.utils.cache import patch_vary_headers
 from schedapp.timetable.zones import get_zone, zone_names
 
 COOKIE = "schedapp_zone"
+
+
+def shown_zone() -> ZoneInfo:
+    return get_zone(timezone.get_current_timezone_name())
 
 
 def display_zone(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

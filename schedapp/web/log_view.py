@@ -15,16 +15,12 @@ from schedapp.reports import logs
 from schedapp.reports.clock import current_time
 from schedapp.reports.logs import LogLine, LogPage
 from schedapp.reports.retention import retention
+from schedapp.timetable.wording import counted
 from schedapp.web.terminal import Terminal
+from schedapp.web.typed import number_in
 
 _CONTEXT_LINES = 100
 _LONGEST_SEARCH = 200
-
-
-def whole_number(query: QueryDict, name: str) -> int | None:
-    """None for anything that a table's column could not hold."""
-    text = query.get(name, "")
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
 
 
 def attempt_url(attempt: Attempt) -> str:
@@ -51,14 +47,14 @@ class LogView:
     @classmethod
     def of(cls, attempt: Attempt, query: QueryDict) -> "LogView":
         stream = query["stream"] if query.get("stream") in ("stdout", "stderr") else ""
-        view = cls(attempt, str(stream), query.get("q", "").strip()[:_LONGEST_SEARCH], whole_number(query, "line"))
+        view = cls(attempt, str(stream), query.get("q", "").strip()[:_LONGEST_SEARCH], number_in(query, "line"))
         if view.search:
             view.lines = logs.search_log(attempt.pk, view.search, view.stream)
-        elif (before := whole_number(query, "before")) is not None:
+        elif (before := number_in(query, "before")) is not None:
             page = logs.log_before(attempt.pk, before, view.stream)
             view.lines, view.earlier = page.lines, view._earlier(page)
-        elif (after := whole_number(query, "after")) is not None:
-            page, seen = logs.log_after(attempt.pk, after, view.stream), whole_number(query, "seen")
+        elif (after := number_in(query, "after")) is not None:
+            page, seen = logs.log_after(attempt.pk, after, view.stream), number_in(query, "seen")
             view.is_unchanged = page.end == seen and not attempt.finished_at
             view.has_jumped = page.has_more and seen is not None and "follow" in query
             if view.has_jumped:
@@ -79,7 +75,7 @@ class LogView:
         if not attempt.started_at:
             return f"It did not run. {attempt.reason}"
         if (current_time() - attempt.started_at).days >= days:
-            return f"Logs are kept for {days:,} day{'s' * (days != 1)}, so whatever it printed has been removed."
+            return f"Logs are kept for {counted(days, 'day')}, so whatever it printed has been removed."
         return f"It printed nothing{f' on {self.stream}' * bool(self.stream)}."
 
     def html(self) -> SafeString:

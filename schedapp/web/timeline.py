@@ -18,6 +18,7 @@ from schedapp.reports.timeline_future import outlooks
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.zones import clock_changes, get_zone, offset_at, zone_names
 from schedapp.web import wording
+from schedapp.web.display import shown_zone
 from schedapp.web.marks import Painter
 
 LANES = 20
@@ -62,7 +63,7 @@ def timeline(query: QueryDict, now: datetime) -> dict[str, Any]:
     page = Paginator(jobs, LANES).get_page(query.get("page"))
     keys = [job.pk for job in page]
     marks, coming, painter = past_marks(keys, window), outlooks(keys, window, now), Painter()
-    zone = get_zone(timezone.get_current_timezone_name())
+    zone = shown_zone()
     changes = _changes(window, {zone.key}.union(*(outlook.zones for outlook in coming.values())))
 
     def lane(job: Job) -> dict[str, Any]:

@@ -1,18 +1,10 @@
-"""Values typed into the planning pages' forms and addresses."""
-
-from zoneinfo import ZoneInfo
+"""Values typed into forms and addresses."""
 
 from django.http import Http404, QueryDict
-from django.utils import timezone
 
 from schedapp.models import Trigger
 from schedapp.reports.planned import Scope
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.zones import get_zone
-
-
-def shown_zone() -> ZoneInfo:
-    return get_zone(timezone.get_current_timezone_name())
 
 
 def text_in(values: QueryDict, name: str) -> str:
@@ -34,6 +26,6 @@ def scope_in(values: QueryDict) -> Scope:
 
 def trigger_numbered(key: int | None, *, deleted_too: bool = False) -> Trigger:
     triggers = Trigger.objects.all() if deleted_too else Trigger.objects.live()
-    if (trigger := triggers.select_related("job", "schedule").filter(pk=key or 0).first()) is None:
+    if (trigger := triggers.select_related("job", "schedule", "revision").filter(pk=key or 0).first()) is None:
         raise Http404("There is no such trigger.")
     return trigger

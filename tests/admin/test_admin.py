@@ -3,10 +3,12 @@ import re
 import pytest
 
 from schedapp.admin import runs as run_admin
+from schedapp.engine.pause import start_maintenance
 from schedapp.models import Event, Job, Run, Schedule, Trigger
 from tests.support.dashboard import PIPELINE, started, words
+from tests.support.world import ADMIN, utc
 
-pytestmark = pytest.mark.usefixtures("pages_follow_world")
+pytestmark = pytest.mark.usefixtures("shown_world")
 ROOT = "/admin/schedapp"
 
 
@@ -48,6 +50,15 @@ def test_pausing_across_a_due_time_runs_nothing_until_the_next(world, pages):
     world.work("2026-06-01 14:00")
     assert world.history() == ["13:00 skipped", "14:00 succeeded"]
     assert Event.objects.filter(door="admin", actor="operator").count() == 2
+
+
+def test_the_next_fire_of_jobs_schedules_and_triggers_follows_a_maintenance_pause(world, pages):
+    trigger, client = world.schedule(cron="0 * * * *"), pages("viewer")
+    start_maintenance(ADMIN, world.now, utc("2026-06-01 15:30"))
+    for url in (f"{ROOT}/job/?o=6", f"{ROOT}/schedule/?o=4", f"{ROOT}/trigger/?o=5", change_url(trigger.job)):
+        text = words(client.get(url))
+        assert "16:00:00 UTC" in text
+        assert "13:00:00 UTC" not in text
 
 
 def test_run_now_cancel_and_clear_report_what_the_engine_refused(world, pages):

@@ -9,8 +9,11 @@ from schedapp.engine.alerts import deliver, services
 from schedapp.engine.alerts.channels import delete_channel, send_test, set_channel
 from schedapp.engine.alerts.deliver import channels_with_work, deliver_next
 from schedapp.engine.alerts.detect import detect
+from schedapp.engine.importing import import_crontab
+from schedapp.importers.crontab import CrontabOptions
 from schedapp.models import Alert, Channel, Event
 from schedapp.spec.alerts import ChannelSpec
+from tests.support.dashboard import Printer
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*imghdr")
 
@@ -132,3 +135,28 @@ def test_a_change_keeps_what_it_does_not_mention(api, webhook):
     changed = admin.put("/api/v1/channels/ops", {"default": True, "on": ["failed"]}, "application/json").json()
     assert changed == {"name": "ops", "service": "JSON", "labels": ["team=data"], "default": True, "on": ["failed"]}
     assert admin.post("/api/v1/channels/ops/test").json()["state"] == "sent"
+
+
+def import_and_run(world, line, *outcome):
+    crontab = f"MAILTO=owner@example.com\n0 * * * * {line}"
+    import_crontab(crontab, CrontabOptions.parse({"timezone": "UTC"}), SYSTEM, world.now, dry_run=False)
+    world.tick("+1h")
+    [attempt] = world.claim()
+    Printer(world, attempt)("3 files removed\n")
+    world.finish(attempt, *outcome)
+    detect(world.now)
+    send_all(world)
+
+
+@pytest.mark.parametrize("name", ["mail", "ops"])
+def test_a_crontabs_mailto_gets_the_output_through_its_own_or_the_default_channel(world, mailbox, name):
+    open_channel(world, mailbox.url, name)
+    import_and_run(world, "tidy")
+    assert mailbox.recipients == ["owner@example.com"]
+    assert "3 files removed" in mailbox.messages[0].get_body().get_content()
+
+
+def test_a_failure_reaches_the_default_channel_when_nothing_can_send_its_mail(world, webhook):
+    open_channel(world, webhook.url)
+    import_and_run(world, "-n tidy", "failed", "It broke.")
+    assert webhook.titles() == ["tidy/cron failed"]

@@ -14,7 +14,7 @@ from schedapp.web.step_graph import STEP_HEIGHT, StepGraph
 from tests.support.dashboard import PIPELINE, started, words
 from tests.support.world import ADMIN
 
-pytestmark = pytest.mark.usefixtures("pages_follow_world")
+pytestmark = pytest.mark.usefixtures("shown_world")
 
 
 def test_the_list_searches_filters_by_label_and_pages(world, pages):

@@ -8,7 +8,7 @@ from schedapp.engine.logs import discard_log
 from schedapp.web.terminal import Terminal
 from tests.support.dashboard import Printer, started, words
 
-pytestmark = pytest.mark.usefixtures("pages_follow_world")
+pytestmark = pytest.mark.usefixtures("shown_world")
 
 
 @pytest.fixture

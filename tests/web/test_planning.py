@@ -43,7 +43,20 @@ def test_a_missing_hour_has_no_cell_and_a_repeated_one_has_two(zone, day, odd_ho
     assert minutes == {hour: odd_hours.get(hour, [60]) for hour in range(24)}
 
 
-def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(stopped_clock, pages):
+@pytest.mark.parametrize(
+    ("now", "shown"), [("06-01 12:00", ["21:00", "03:00"]), ("06-02 03:00", ["03:00"]), ("06-02 08:00", [])]
+)
+def test_tonight_runs_past_midnight_in_the_viewers_zone(shown_world, pages, now, shown):
+    triggers = [{"name": f"at-{hour}", "cron": f"0 {hour} * * *"} for hour in (1, 7, 15)]
+    shown_world.deploy({"jobs": [{"name": "nightly", "shell": "true", "triggers": triggers}]}, source="night.yaml")
+    shown_world.set(f"2026-{now}")
+    client = pages("viewer")
+    client.cookies["schedapp_zone"] = "America/New_York"
+    listed = client.get("/calendar/?view=tonight&job=nightly").text.partition('id="agenda"')[2].partition("<ul")[2]
+    assert re.findall(r">(\d\d:\d\d) EDT<", listed) == shown
+
+
+def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(shown_world, pages):
     text = pages("viewer").get("/calendar/?view=agenda&date=2026-06-19").text
     assert "Juneteenth" in text and 'class="struck"' in text and "86,400 times" in text
     assert "/skip/" not in text
@@ -67,12 +80,12 @@ def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(stopped_cl
         ("/why/?trigger={id}&at=2026-06-02T09:00:00%2B00:00", 200),
     ],
 )
-def test_odd_addresses_get_an_answer(stopped_clock, pages, path, status):
-    assert pages("viewer").get(path.format(id=stopped_clock.trigger("report").pk)).status_code == status
+def test_odd_addresses_get_an_answer(shown_world, pages, path, status):
+    assert pages("viewer").get(path.format(id=shown_world.trigger("report").pk)).status_code == status
 
 
-def test_a_viewer_can_make_no_one_off_change(stopped_clock, pages, api):
-    key, body = stopped_clock.trigger("report").pk, {"due": "2026-06-02 09:00", "until": "2h", "trigger": "report"}
+def test_a_viewer_can_make_no_one_off_change(shown_world, pages, api):
+    key, body = shown_world.trigger("report").pk, {"due": "2026-06-02 09:00", "until": "2h", "trigger": "report"}
     for path in (f"/triggers/{key}/skip/", f"/triggers/{key}/pause-until/", "/maintenance/", "/maintenance/1/end/"):
         assert pages("viewer").post(path, body).status_code == 403
     for path in ("skipped-fires", "maintenance"):
@@ -80,8 +93,8 @@ def test_a_viewer_can_make_no_one_off_change(stopped_clock, pages, api):
     assert not Pause.objects.exists()
 
 
-def test_a_maintenance_pause_for_a_label_ends_by_itself(stopped_clock, pages):
-    world, client = stopped_clock, pages("operator")
+def test_a_maintenance_pause_for_a_label_ends_by_itself(shown_world, pages):
+    world, client = shown_world, pages("operator")
     refused = client.post("/maintenance/", {"until": "2020-01-01", "note": "Upgrade"})
     assert refused.status_code == 422 and 'value="Upgrade"' in refused.text
     assert "covers 1 trigger" in client.post("/maintenance/", {"until": "1d", "label": "team=data"}, follow=True).text
@@ -101,9 +114,9 @@ def events_of(path):
     return Calendar.from_ical(reply.content).events
 
 
-def test_a_feed_lists_what_will_really_run(stopped_clock, pages):
+def test_a_feed_lists_what_will_really_run(shown_world, pages):
     client = pages("operator")
-    client.post(f"/triggers/{stopped_clock.trigger('report').pk}/skip/", {"due": "2026-06-03T09:00Z"})
+    client.post(f"/triggers/{shown_world.trigger('report').pk}/skip/", {"due": "2026-06-03T09:00Z"})
     starts = [event.start for event in events_of(make_feed(client, label="team"))]
     assert starts[:2] == [utc("2026-06-02 09:00"), utc("2026-06-04 09:00")]
     assert len(starts) == 28 and utc("2026-06-19 09:00") not in starts
@@ -112,13 +125,13 @@ def test_a_feed_lists_what_will_really_run(stopped_clock, pages):
     assert len({event["uid"] for event in frequent}) == 31
 
 
-def test_a_full_feed_says_so(stopped_clock, pages, monkeypatch):
+def test_a_full_feed_says_so(shown_world, pages, monkeypatch):
     monkeypatch.setattr(feed_report, "MOST_EVENTS", 3)
     events = events_of(make_feed(pages("viewer")))
     assert len(events) == 4 and "This feed is full" in events[-1]["summary"]
 
 
-def test_a_feed_stops_when_revoked_or_its_owner_is_disabled(stopped_clock, pages, user_with):
+def test_a_feed_stops_when_revoked_or_its_owner_is_disabled(shown_world, pages, user_with):
     path, owner = make_feed(pages("viewer")), user_with("viewer")
     secret, revoke = path.removeprefix("/feeds/").removesuffix(".ics"), f"/feeds/{Feed.objects.get().pk}/revoke/"
     assert secret not in f"{[*Feed.objects.values(), *Event.objects.values()]}{pages('viewer').get('/feeds/').text}"

@@ -21,11 +21,11 @@ jobs:
 
 
 @pytest.fixture
-def visit(live_server, stopped_clock, sign_in):
+def visit(live_server, shown_world, sign_in):
     """Runs the jobs for the two days up to `until`, the payouts failing, and opens a page."""
 
     def visit(path, role="operator", until="2027-03-26 10:20"):
-        world, end = stopped_clock, stopped_clock.set(until).now
+        world, end = shown_world, shown_world.set(until).now
         world.set(end - timedelta(2)).deploy(JOBS)
         while (wakes := world.tick()) <= end:
             world.tick(wakes)
@@ -72,7 +72,7 @@ def test_the_autumn_week_splits_its_repeated_hour_and_a_fire_is_skipped_from_the
     inspect("calendar-autumn")
     press(page, "Skip")
     expect(page.locator("#agenda")).to_contain_text("Skipped by operator")
-    press(page, "Undo")
+    press(page, "Restore")
     expect(page.get_by_text("no longer skips")).to_be_visible()
     page.get_by_role("link", name="Agenda").click()
     inspect("calendar-agenda")
@@ -101,14 +101,13 @@ def test_a_viewer_on_a_phone_knows_only_the_weekday(visit, inspect):
     inspect("why")
 
 
-def test_skipping_and_pausing_until_a_date(visit, inspect, world):
-    page = visit("/triggers/{ledger}/skip/")
+def test_skipping_and_pausing_until_a_date(visit, world):
+    page = visit("/triggers/{ledger}/")
     press(page, "Skip")
     expect(page.get_by_text("will skip Sat 27 Mar")).to_be_visible()
-    page.get_by_label("Resume at").fill("2027-03-30T08:00")
-    press(page, "Pause")
+    page.get_by_label("Pause until").fill("2027-03-30T08:00")
+    press(page, "Set")
     expect(page.get_by_text("is paused until Tue 30 Mar")).to_be_visible()
-    inspect("one-off")
     assert f"{world.trigger('ledger-close', 'nightly').resume_at:%d %H:%M}" == "30 07:00"
 
 
@@ -128,7 +127,7 @@ def test_a_feed_is_made_and_revoked(visit, inspect, live_server):
     page = visit("/feeds/?label=team", "viewer")
     page.get_by_label("Name").fill("Finance jobs")
     press(page, "Create feed")
-    address = f"{live_server.url}/feeds/{page.get_by_label('address').input_value().rpartition('/')[2]}"
+    address = f"{live_server.url}/feeds/{page.locator('#shown-once').inner_text().rpartition('/')[2]}"
     inspect("feeds")
     assert "SUMMARY:ledger-close/nightly" in page.request.get(address).text()
     press(page, "Revoke")

@@ -10,7 +10,7 @@ from schedapp.reports.backfill import plan_backfill
 from tests.support.dashboard import words
 from tests.support.world import ADMIN
 
-pytestmark = pytest.mark.usefixtures("pages_follow_world")
+pytestmark = pytest.mark.usefixtures("shown_world")
 
 
 def listed(response):

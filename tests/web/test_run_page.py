@@ -7,7 +7,7 @@ from schedapp.models import Event
 from tests.support.dashboard import PIPELINE, Printer, started, words
 from tests.support.world import ADMIN
 
-pytestmark = pytest.mark.usefixtures("pages_follow_world")
+pytestmark = pytest.mark.usefixtures("shown_world")
 
 
 def current(run):

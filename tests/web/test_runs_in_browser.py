@@ -11,7 +11,7 @@ from schedapp.reports.backfill import plan_backfill
 from tests.support.dashboard import PIPELINE, Printer, started
 from tests.support.world import ADMIN
 
-pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("pages_follow_world")]
+pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("shown_world")]
 
 
 def numbered(first, last):

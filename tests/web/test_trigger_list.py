@@ -91,6 +91,14 @@ def test_a_large_catch_up_waits_for_a_yes(pages, shown_world):
     assert shown_world.trigger().active
 
 
+def test_even_a_small_catch_up_is_shown_before_it_starts(pages, shown_world):
+    trigger = shown_world.schedule(cron="0 * * * *", start="2026-06-01 10:00", missed="all", auto_activate=False)
+    question = act(pages(), "resume", trigger).text
+    assert "start 3 runs" in question
+    assert "--yes" not in question
+    assert shown_world.runs() == []
+
+
 def test_resuming_offers_a_backfill_of_exactly_the_paused_fires(pages, shown_world):
     trigger, client = shown_world.schedule(cron="30 * * * *"), pages()
     act(client, "pause", trigger)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from schedapp.engine.alerts.services import EMAIL
 from schedapp.models import Channel
 from schedapp.spec.alerts import AlertSpec
 
@@ -24,19 +25,18 @@ class Router:
         self._own_rules = {name: AlertSpec.parse({"on": channel.on}) for name, channel in self.channels.items()}
 
     def routes(self, rules: list[AlertSpec], labels: dict[str, str], occasion: str) -> list[Route]:
-        routes = [
-            Route(channel, rule)
-            for rule in rules
-            # A misspelt or deleted channel must not mean that nobody hears.
-            for channel in self._named(rule.channels) or ([] if rule.to else self._chosen(labels))
-        ]
+        routes = [Route(channel, rule) for rule in rules for channel in self._channels_of(rule, labels)]
         # Mailing a job's output, as cron does, is no reason to stop telling the team that it fails.
-        if all(rule.on == ["output"] for rule in rules):
+        if all(route.rule.on == ["output"] for route in routes):
             routes += [Route(channel, self._own_rules[channel.name]) for channel in self._chosen(labels)]
         return list({route.audience: route for route in reversed(routes) if occasion in route.rule.on}.values())
 
-    def _named(self, names: list[str]) -> list[Channel]:
-        return [self.channels[name] for name in names if name in self.channels]
+    def _channels_of(self, rule: AlertSpec, labels: dict[str, str]) -> list[Channel]:
+        """A misspelt, deleted or never made channel must not mean that nobody hears."""
+        if named := [self.channels[name] for name in rule.channels if name in self.channels]:
+            return named
+        chosen = self._chosen(labels)
+        return [channel for channel in chosen if channel.service == EMAIL][:1] if rule.to else chosen
 
     def _chosen(self, labels: dict[str, str]) -> list[Channel]:
         carried = {*labels, *(f"{key}={value}" for key, value in labels.items())}

@@ -10,6 +10,7 @@ from schedapp.models.attempt import FAILURES
 from schedapp.reports.logs import log_before
 from schedapp.reports.waiting import Waits
 from schedapp.timetable.durations import format_duration
+from schedapp.timetable.wording import counted
 from schedapp.timetable.zones import get_zone
 
 LOG_LINES, LOG_CHARACTERS = 20, 3000
@@ -49,8 +50,7 @@ def message_about(run: Run, occasion: str, seconds: float, incident: Incident | 
     lines = [_cause(run, occasion, seconds, now)]
     if incident and occasion in ("failed", "recovered"):
         headline = "is still failing" if occasion == "failed" else headline
-        failures = f"{incident.count:,} run{'s' * (incident.count != 1)}"
-        lines.append(f"{failures} failed since {_time(run, incident.opened_at)}.")
+        lines.append(f"{counted(incident.count, 'run')} failed since {_time(run, incident.opened_at)}.")
     # What made a trigger skip is the run that was still going.
     shown = (occasion == "skipped" and Run.objects.filter(pk=run.other_run_id or 0).first()) or run
     path = f"/runs/{shown.pk}/"

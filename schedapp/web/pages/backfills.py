@@ -21,8 +21,8 @@ from schedapp.reports.upcoming import Pauses
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
-from schedapp.web.log_view import whole_number
 from schedapp.web.pages.runs import run_rows
+from schedapp.web.typed import number_in
 
 PAGE_SIZE = 50
 _REPROCESS = [
@@ -78,7 +78,7 @@ def _fingerprint(plan: BackfillPlan) -> str:
 def _start(request: Request, plan: BackfillPlan, now: datetime) -> HttpResponse:
     if request.POST.get("fingerprint") != _fingerprint(plan):
         raise Conflict("Things have changed since that dry run, so nothing was started. Here is what would happen now.")
-    backfill = start_backfill(plan, request.actor, now, whole_number(request.POST, "concurrency") or 0)
+    backfill = start_backfill(plan, request.actor, now, number_in(request.POST, "concurrency") or 0)
     return redirect("backfill", backfill.pk)
 
 

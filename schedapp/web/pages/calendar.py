@@ -1,6 +1,6 @@
-"""The calendar: what ran and what will, by week, month or day."""
+"""The calendar: what ran and what will, by week, month or day, and what runs tonight."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.http import HttpResponse
@@ -20,9 +20,11 @@ from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_datetime, 
 from schedapp.timetable.moments import parse_moment
 from schedapp.web.access import Request, needs
 from schedapp.web.calendar_grid import chart_of, days_from, fill
-from schedapp.web.typed import number_in, scope_in, shown_zone, text_in
+from schedapp.web.display import shown_zone
+from schedapp.web.typed import number_in, scope_in, text_in
 
-VIEWS = ("week", "month", "agenda")
+VIEWS = ("week", "month", "agenda", "tonight")
+_EVENING, _MORNING = time(18), time(8)
 _LINES = 50
 
 
@@ -38,6 +40,10 @@ def calendar(request: Request) -> HttpResponse:
     today = to_date(day_at(zone, instant))
     if request.htmx.target == "agenda":
         return render(request, "planning/agenda.html", context | _agenda(request, now, scope, instant, 3600))
+    context["is_empty"] = not Trigger.objects.exists()
+    if view == "tonight":
+        start, end = _tonight(now.astimezone(zone))
+        return render(request, "planning/calendar.html", context | _agenda(request, now, scope, start, end - start))
     if view == "month":
         shown = (chosen or today).replace(day=1)
         earlier, later = (shown - timedelta(1)).replace(day=1), (shown + timedelta(31)).replace(day=1)
@@ -49,7 +55,6 @@ def calendar(request: Request) -> HttpResponse:
         first, earlier, later = to_day(shown), shown - timedelta(count), shown + timedelta(count)
     start, end = day_start(zone, first), day_start(zone, first + count)
     context |= {"shown": shown, "last": to_date(first + count - 1), "earlier": earlier, "later": later}
-    context["is_empty"] = not Trigger.objects.exists()
     if view == "agenda":
         return render(request, "planning/calendar.html", context | _agenda(request, now, scope, start, end - start))
 
@@ -76,6 +81,14 @@ def calendar(request: Request) -> HttpResponse:
     return render(request, "planning/calendar.html", context)
 
 
+def _tonight(now: datetime) -> tuple[int, int]:
+    """From this evening to the next morning. Once the night has begun, what is left of it."""
+    day = now.date() - timedelta(now.time() < _MORNING)
+    evening = datetime.combine(day, _EVENING, now.tzinfo)
+    morning = datetime.combine(day + timedelta(1), _MORNING, now.tzinfo)
+    return max(to_instant(evening), to_instant(now)), to_instant(morning)
+
+
 def _chosen_date(request: Request) -> date | None:
     try:
         moment = parse_moment(text) if (text := text_in(request.GET, "date")) else None
@@ -98,7 +111,7 @@ def _agenda(request: Request, now: datetime, scope: Scope, start: int, length: i
         "opened_at": to_datetime(start),
         "opened_until": to_datetime(start + length),
         "opened_length": length,
-        "is_whole_day": length > 6 * 3600,
+        "is_whole_day": length > 20 * 3600,
         "lines_before": max(0, passed - _LINES) if passed else None,
         "lines_after": passed + _LINES if passed + _LINES < found.coming_total else None,
     }

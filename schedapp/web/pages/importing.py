@@ -8,7 +8,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.cache import never_cache
 
@@ -20,6 +19,7 @@ from schedapp.reports.clock import current_time
 from schedapp.spec.preview import preview
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.wording import counted
 from schedapp.web.access import Request, needs
 from schedapp.web.refusals import by_field
 
@@ -42,7 +42,7 @@ def importing(request: Request) -> HttpResponse:
         if found.jobs and form.get("save") == seen:
             total = len(import_crontab(form["text"], options, request.actor, now, dry_run=False).jobs)
             advice = "Resume the triggers once cron has stopped" if options.paused else "Stop cron"
-            messages.success(request, f"Imported {total} job{pluralize(total)}. {advice} running these lines.")
+            messages.success(request, f"Imported {counted(total, 'job')}. {advice} running these lines.")
             return redirect("/triggers/")
         context |= {"found": found, "seen": seen, "has_changed": "save" in form, **_shown(found, now)}
     except InvalidInput as error:

@@ -1,10 +1,9 @@
-"""One job: its last runs, steps, triggers and revisions; and starting, reverting or deleting it."""
+"""One job: its last runs, steps, triggers and revisions; and starting or deleting it."""
 
 from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -19,17 +18,18 @@ from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job
 from schedapp.reports.job_statistics import job_statistics
 from schedapp.reports.logs import log_before
-from schedapp.reports.revisions import as_yaml, revision_diff
+from schedapp.reports.revisions import as_yaml
 from schedapp.reports.upcoming import Pauses, next_fire
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
-from schedapp.web.log_view import attempt_url, whole_number
+from schedapp.web.log_view import attempt_url
 from schedapp.web.run_form import RunForm
 from schedapp.web.run_grid import RunGrid
 from schedapp.web.run_view import RunView, backfill_offer, shown_state
 from schedapp.web.step_graph import StepGraph
 from schedapp.web.terminal import Terminal
+from schedapp.web.typed import number_in
 
 _MOST_TRIGGERS = 50
 _LAST_LINES = 8
@@ -45,7 +45,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
     if request.htmx.target == "run-grid":
         return render(request, "jobs/grid.html", context)
     runs = job.runs.select_related("trigger", "revision")
-    if run := runs.filter(pk=whole_number(query, "run") or 0).first() or runs.order_by("-scheduled_for", "-id").first():
+    if run := runs.filter(pk=number_in(query, "run") or 0).first() or runs.order_by("-scheduled_for", "-id").first():
         context |= _selected(run, query.get("step", ""), now)
     if request.htmx.target == "selected-run":
         return render(request, "jobs/selected.html", context)
@@ -83,7 +83,7 @@ def run_now(request: Request, name: str) -> HttpResponse:
     job, trigger = find_job(name), None
     triggers = Trigger.objects.live().filter(job=job).order_by("name")
     if request.GET.get("trigger") and not (
-        trigger := triggers.filter(pk=whole_number(request.GET, "trigger") or 0).first()
+        trigger := triggers.filter(pk=number_in(request.GET, "trigger") or 0).first()
     ):
         raise Http404(f"{job} has no such trigger")
     form = RunForm(trigger or job, request.POST if request.method == "POST" else None)
@@ -96,37 +96,6 @@ def run_now(request: Request, name: str) -> HttpResponse:
             form.refuse(error)
     context = {"job": job, "trigger": trigger, "triggers": triggers[:_MOST_TRIGGERS], "form": form}
     return render(request, "jobs/run_now.html", context, status=400 if form.is_bound else 200)
-
-
-@needs(Role.VIEWER)
-def revision_page(request: Request, name: str, number: int) -> HttpResponse:
-    job, reveal = find_job(name, deleted_too=True), request.actor.can_edit
-    revision = job.revisions.filter(number=number).first()
-    if revision is None:
-        raise Http404(f"{job} has no revision {number}")
-    previous = job.revisions.filter(number=number - 1).first()
-    others = Paginator(job.revisions.defer("definition", "steps").order_by("-number"), 20)
-    context = {
-        "job": job,
-        "revision": revision,
-        "previous": previous,
-        "changes": previous and revision_diff(previous, revision, reveal),
-        "is_different": revision.definition != job.current.definition,
-        "undoing": revision != job.current and revision_diff(job.current, revision, reveal),
-        "definition": as_yaml(revision.definition, reveal),
-        "page": others.get_page(request.GET.get("page") or (job.current.number - number) // others.per_page + 1),
-        "is_from_file": job.source != BROWSER,
-    }
-    return render(request, "jobs/revision.html", context)
-
-
-@needs(Role.EDITOR)
-@action
-def revert(request: Request, name: str, number: int) -> HttpResponse:
-    job = find_job(name)
-    edit.revert_job(job, number, request.actor, current_time(), whole_number(request.POST, "version") or 0)
-    messages.success(request, f"{job} is as it was in revision {number}. That is now {find_job(name).current}.")
-    return redirect("job", job.name)
 
 
 @needs(Role.EDITOR)
@@ -142,6 +111,4 @@ urlpatterns = [
     path("jobs/<str:name>/", job_page, name="job"),
     path("jobs/<str:name>/run/", run_now, name="run-now"),
     path("jobs/<str:name>/delete/", delete, name="job-delete"),
-    path("jobs/<str:name>/revisions/<int:number>/", revision_page, name="revision"),
-    path("jobs/<str:name>/revisions/<int:number>/revert/", revert, name="revert"),
 ]

@@ -1,7 +1,6 @@
 """Skip one fire, pause until a date, and pause for maintenance."""
 
 from datetime import datetime
-from itertools import islice
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -12,16 +11,15 @@ from schedapp.engine.access import Role
 from schedapp.engine.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.reports.clock import current_time
 from schedapp.reports.one_off import skipped_fire, standing, triggers_under
-from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
-from schedapp.web.typed import shown_zone, text_in, trigger_numbered
+from schedapp.web.display import shown_zone
+from schedapp.web.typed import text_in, trigger_numbered
 from schedapp.web.wording import absolute
 
-_FIRES_SHOWN = 10
 _MOST_LISTED = 100
 
 
@@ -29,15 +27,9 @@ def _posted_time(request: Request, name: str, after: datetime | None = None) -> 
     return read_moment(text_in(request.POST, name), name, shown_zone(), after=after)
 
 
-def _controls(request: Request, pk: int) -> HttpResponse:
-    trigger, now = trigger_numbered(pk), current_time()
-    fires = list(islice(coming_fires(trigger, now, Pauses(now), skipped_too=True), _FIRES_SHOWN))
-    context = {"now": now, "trigger": trigger, "fires": fires, "zone": shown_zone().key}
-    return render(request, "planning/one_off.html", context)
-
-
+@needs(Role.OPERATOR)
 @action
-def _skip(request: Request, pk: int) -> str:
+def skip(request: Request, pk: int) -> str:
     trigger, due, now = trigger_numbered(pk), _posted_time(request, "due"), current_time()
     if request.POST.get("undo"):
         end_pause(skipped_fire(trigger, due, now), request.actor, now)
@@ -46,21 +38,12 @@ def _skip(request: Request, pk: int) -> str:
     return f"{trigger} will skip {absolute(due)}."
 
 
+@needs(Role.OPERATOR)
 @action
-def _pause_until(request: Request, pk: int) -> str:
+def pause_until(request: Request, pk: int) -> str:
     trigger, now = trigger_numbered(pk), current_time()
     pause_triggers([trigger], request.actor, now, until := _posted_time(request, "until", now))
     return f"{trigger} is paused until {absolute(until)}."
-
-
-@needs(Role.OPERATOR)
-def skip(request: Request, pk: int) -> HttpResponse:
-    return (_skip if request.method == "POST" else _controls)(request, pk)
-
-
-@needs(Role.OPERATOR)
-def pause_until(request: Request, pk: int) -> HttpResponse:
-    return (_pause_until if request.method == "POST" else _controls)(request, pk)
 
 
 @needs(Role.VIEWER)

@@ -23,8 +23,9 @@ from schedapp.spec.parameters import as_text
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
 from schedapp.web.gantt import Gantt
-from schedapp.web.log_view import LogView, attempt_url, whole_number
+from schedapp.web.log_view import LogView, attempt_url
 from schedapp.web.run_view import RunView, backfill_offer, shown_state
+from schedapp.web.typed import number_in
 from schedapp.web.wording import zone_label
 
 _MOST_TABS = 12
@@ -39,8 +40,8 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     if run.kind == "skip":
         return render(request, "runs/skip.html", {"run": run, "now": now, "backfill": backfill_offer(run)})
     view = RunView(run, now)
-    step, attempt = view.choose(query.get("step", ""), whole_number(query, "attempt"))
-    is_poll, shown = "shown" in query, run.attempts.filter(pk=whole_number(query, "shown") or 0).first()
+    step, attempt = view.choose(query.get("step", ""), number_in(query, "attempt"))
+    is_poll, shown = "shown" in query, run.attempts.filter(pk=number_in(query, "shown") or 0).first()
     # The log moves on to the next attempt only for a reader who follows it, and only once this one has ended.
     if shown and not (shown.finished_at and "follow" in query and not query.get("q")):
         step, attempt = view.choose(shown.step, shown.number)

@@ -6,7 +6,6 @@ from typing import Any
 from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import path
-from django.utils import timezone
 
 from schedapp.engine.access import Role
 from schedapp.models import Run, Trigger
@@ -17,10 +16,10 @@ from schedapp.reports.waiting import Waits
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment
-from schedapp.timetable.zones import get_zone
 from schedapp.web.access import Request, needs
-from schedapp.web.log_view import whole_number
+from schedapp.web.display import shown_zone
 from schedapp.web.run_view import backfill_offer
+from schedapp.web.typed import number_in
 
 PAGE_SIZE = 50
 _FILTERS = ("job", "trigger", "backfill", "state", "kind", "label", "from", "to")
@@ -55,7 +54,7 @@ def run_list(request: Request) -> HttpResponse:
 
 
 def _read_filter(query: QueryDict) -> RunFilter:
-    job, backfill = query.get("job", "").strip(), whole_number(query, "backfill")
+    job, backfill = query.get("job", "").strip(), number_in(query, "backfill")
     if query.get("backfill") and backfill is None:
         raise InvalidInput("give a backfill's number", "backfill")
     return RunFilter(
@@ -74,7 +73,7 @@ def _trigger(query: QueryDict) -> Trigger | None:
     """By id, which also finds a deleted one, or as `JOB/NAME`."""
     if not (reference := query.get("trigger", "").strip()):
         return None
-    by_id = Trigger.objects.select_related("job").filter(pk=whole_number(query, "trigger") or 0).first()
+    by_id = Trigger.objects.select_related("job").filter(pk=number_in(query, "trigger") or 0).first()
     return by_id or find_trigger(reference)
 
 
@@ -82,14 +81,13 @@ def _bound(query: QueryDict, name: str) -> datetime | None:
     if not (text := query.get(name, "").strip()):
         return None
     try:
-        moment, zone = parse_moment(text), get_zone(timezone.get_current_timezone_name())
+        moment, zone = parse_moment(text), shown_zone()
     except ValueError as error:
         raise InvalidInput(str(error), name) from None
     if name == "from":
         return to_datetime(first_instant(moment, zone))
-    return to_datetime(last_instant(moment, zone)) + timedelta(
-        microseconds=999_999
-    )  # A manual run's time has fractions.
+    # A manual run's time has fractions of a second.
+    return to_datetime(last_instant(moment, zone)) + timedelta(microseconds=999_999)
 
 
 urlpatterns = [path("runs/", run_list, name="runs")]

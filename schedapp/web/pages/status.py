@@ -11,6 +11,7 @@ from schedapp.reports.clock import current_time
 from schedapp.reports.retention import retention
 from schedapp.reports.status import Fleet
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS, Retention
+from schedapp.timetable.wording import counted
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
 
@@ -27,7 +28,7 @@ def status(request: Request) -> HttpResponse:
 def change_retention(request: Request) -> str:
     changes = {name: request.POST.get(name, "") for name in Retention.model_fields}
     kept = set_retention(changes, request.actor, current_time())
-    return f"Logs are now kept for {kept.log_days} days, and runs for {kept.run_days}."
+    return f"Logs are now kept for {counted(kept.log_days, 'day')}, and runs for {kept.run_days}."
 
 
 urlpatterns = [path("status/", status, name="status"), path("status/retention/", change_retention, name="retention")]

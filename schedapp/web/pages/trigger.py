@@ -6,14 +6,13 @@ from itertools import islice
 from typing import Any
 
 from django.contrib import messages
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.engine.flags import dismiss_flag
-from schedapp.models import Trigger
 from schedapp.reports.backfill_progress import progress_of
 from schedapp.reports.clock import current_time
 from schedapp.reports.job_statistics import job_statistics
@@ -28,6 +27,7 @@ from schedapp.timetable.table import Timetable
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
 from schedapp.web.trigger_rows import trigger_rows
+from schedapp.web.typed import trigger_numbered
 
 _FIRES, _RUNS, _BACKFILLS = 8, 10, 5
 _MISSED = {
@@ -43,13 +43,6 @@ _OVERLAP = {
     "wait": "The new fire waits its turn",
 }
 _SHOWN_APART = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
-
-
-def _find(pk: int) -> Trigger:
-    trigger = Trigger.objects.select_related("job", "schedule", "revision").filter(pk=pk).first()
-    if trigger is None:
-        raise Http404(f"there is no trigger {pk}")
-    return trigger
 
 
 def _coming(fires: list[Fire], table: Timetable, now: datetime) -> list[tuple[datetime, Fire | None, str]]:
@@ -74,7 +67,7 @@ def _text(value: object) -> str:
 
 @needs(Role.VIEWER)
 def trigger_page(request: Request, pk: int) -> HttpResponse:
-    trigger, now = _find(pk), current_time()
+    trigger, now = trigger_numbered(pk, deleted_too=True), current_time()
     pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
     fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
     reasons = Waits(now).reasons(runs)
@@ -104,7 +97,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
 @needs(Role.EDITOR)
 @action
 def delete(request: Request, pk: int) -> HttpResponse:
-    trigger = _find(pk)
+    trigger = trigger_numbered(pk, deleted_too=True)
     edit.delete(trigger, request.actor, current_time())
     messages.success(request, f"Deleted {trigger}. Its runs are kept.")
     return redirect("triggers")
@@ -113,7 +106,7 @@ def delete(request: Request, pk: int) -> HttpResponse:
 @needs(Role.OPERATOR)
 @action
 def dismiss(request: Request, pk: int) -> None:
-    dismiss_flag(_find(pk), request.actor, current_time())
+    dismiss_flag(trigger_numbered(pk, deleted_too=True), request.actor, current_time())
 
 
 urlpatterns = [
