@@ -58,6 +58,7 @@ class _Reader:
         self.options, self.found = options, Imported()
         self._variables: dict[str, str] = {}
         self._comments: list[str] = []
+        self._is_heading = False
         self._zone: str | None = options.timezone
         self._mail: dict[str, Any] | None = None
         self._size = 0
@@ -84,7 +85,9 @@ class _Reader:
             self._comments = []
             self.found.leave_out(place, "it is commented out")
         elif any(letter.isalpha() for letter in text):
-            self._comments.append(text.strip("#=-* \t"))
+            # A heading such as `### Backups ###` gives way to a comment about the job itself.
+            self._comments = [*([] if self._is_heading else self._comments), text.strip("#=-* \t")]
+            self._is_heading = bool(re.search(r"[#=*-]{3}$", text))
 
     def _variable(self, place: str, name: str, value: str) -> None:
         if not (name.isidentifier() and name.isascii()):
@@ -121,9 +124,7 @@ class _Reader:
         if names := value.replace(",", " ").split():
             addresses = [name for name in names[:50] if _is_address(name)]
             self._mail = filled({"channels": [MAIL_CHANNEL], "to": addresses, "on": ["output"]})
-            message = (
-                f"MAILTO becomes an alert on output, which needs a default email channel or one named"
-            )
+            message = "MAILTO becomes an alert on output, which needs a default email channel or one named"
             message += f" {MAIL_CHANNEL} (schedapp alerts set {MAIL_CHANNEL} --url-stdin, or the Alerts page)"
             if others := [name for name in names if name not in addresses]:
                 message += f"; {others[0][:60]!r} is not an email address, so add that person to the channel"

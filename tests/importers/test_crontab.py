@@ -182,3 +182,8 @@ def test_the_api_previews_then_only_ever_adds(api, world):
     assert [job["triggers"][0]["cron"] for job in again["jobs"]] == ["@weekly"]
     assert again["notices"][0]["message"] == "it is here already, as the job backup-2"
     assert world.job("backup").current.definition == {"shell": "true"}
+
+
+def test_a_heading_names_a_job_only_if_nothing_else_does():
+    found = read("### BACKUPS ###\n# Nightly dump\n@daily dump\n# --- Mail ---\n@daily send")
+    assert [job["name"] for job in found.jobs] == ["nightly-dump", "mail"]

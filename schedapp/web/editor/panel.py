@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from django.utils import timezone
-
 from schedapp.models import Pause
 from schedapp.reports.diff import FireDiff
 from schedapp.spec.preview import Preview
 from schedapp.spec.step_starts import StepStart, window_warnings
 from schedapp.timetable.findings import Finding, Fix
-from schedapp.timetable.zones import get_zone
+from schedapp.web.display import shown_zone
 from schedapp.web.editor import pictures
 from schedapp.web.editor.schedule_form import ScheduleForm
 
@@ -38,7 +36,7 @@ class Panel:
     @property
     def zones(self) -> list[ZoneInfo]:
         """Beside the schedule's own: the viewer's, and any that were asked for."""
-        wanted = [get_zone(timezone.get_current_timezone_name()), *self.others]
+        wanted = [shown_zone(), *self.others]
         return [zone for zone in dict.fromkeys(wanted) if zone.key != self.preview.spec.timezone]
 
     @property

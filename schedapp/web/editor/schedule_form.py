@@ -41,7 +41,7 @@ _EXPRESSIONS = [
 ]
 _ZONE = Control("timezone", "Time zone", default="UTC", suggests="zones", placeholder="UTC")
 _ON_EXCLUDED = [
-    Option("skip", "Do not run", "That day's fires are left out."),
+    Option("skip", "Do not run", "Nor does it count as a business day."),
     Option("next", "Run on the next open day", "At the same time of day."),
     Option("previous", "Run on the open day before", "At the same time of day."),
 ]

@@ -37,8 +37,10 @@ def alerts(request: Request) -> HttpResponse:
     waiting = dict(Alert.objects.filter(state="pending").values_list("channel").annotate(Count("id")))
     state = request.GET.get("state", "")
     shown = Alert.objects.filter(state=state) if state in Alert.State.values else Alert.objects.all()
+    channels = Channel.objects.order_by("name")
     context = {
-        "channels": [(channel, waiting.get(channel.name, 0)) for channel in Channel.objects.order_by("name")],
+        "channels": [(channel, waiting.get(channel.name, 0)) for channel in channels],
+        "has_default": any(channel.default for channel in channels),
         "missing": sorted(missing_channels().items())[:10],
         "state": state,
         "page": Paginator(shown.order_by("-id"), 50).get_page(request.GET.get("page")),
@@ -71,7 +73,7 @@ def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
         values = {key: getattr(channel, key) for key in ("name", "labels", "default", "on")}
     else:
         name = request.GET.get("name", "")
-        values = {"name": name, "default": not name and not Channel.objects.exists(), "on": TROUBLE}
+        values = {"name": name, "default": not Channel.objects.exists(), "on": TROUBLE}
     context = {"channel": channel, "values": values, "errors": errors, "occasions": OCCASION_HINTS}
     return render(request, "alerts/channel.html", context)
 

@@ -25,6 +25,7 @@ from schedapp.web.typed import number_in, scope_in, text_in
 
 VIEWS = ("week", "month", "agenda", "tonight")
 _EVENING, _MORNING = time(18), time(8)
+_SMALL_HOURS_END = time(4)  # Until then, "tonight" is the night that has begun.
 _LINES = 50
 
 
@@ -83,7 +84,7 @@ def calendar(request: Request) -> HttpResponse:
 
 def _tonight(now: datetime) -> tuple[int, int]:
     """From this evening to the next morning. Once the night has begun, what is left of it."""
-    day = now.date() - timedelta(now.time() < _MORNING)
+    day = now.date() - timedelta(now.time() < _SMALL_HOURS_END)
     evening = datetime.combine(day, _EVENING, now.tzinfo)
     morning = datetime.combine(day + timedelta(1), _MORNING, now.tzinfo)
     return max(to_instant(evening), to_instant(now)), to_instant(morning)
