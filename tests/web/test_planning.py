@@ -46,6 +46,7 @@ def test_a_missing_hour_has_no_cell_and_a_repeated_one_has_two(zone, day, odd_ho
 @pytest.mark.parametrize(
     ("now", "shown"),
     [("06-01 12:00", ["21:00", "03:00"]), ("06-02 05:00", ["03:00"]), ("06-02 10:00", ["21:00", "03:00"])],
+    [("06-01 12:00", ["21:00", "03:00"]), ("06-02 05:00", ["03:00"]), ("06-02 10:00", ["21:00", "03:00"])],
 )
 def test_tonight_runs_past_midnight_in_the_viewers_zone(shown_world, pages, now, shown):
     triggers = [{"name": f"at-{hour}", "cron": f"0 {hour} * * *"} for hour in (1, 7, 15)]
