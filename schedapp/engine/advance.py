@@ -11,6 +11,8 @@ from schedapp.models.attempt import FAILURES, UNFINISHED
 from schedapp.models.rows import RunRow
 from schedapp.spec.step import StepSpec
 
+_EAGER = ("one_success", "one_failed")
+
 
 class Over(NamedTuple):
     """A run that has ended."""
@@ -45,21 +47,20 @@ def ready_steps(run: RunRow, candidates: Iterable[str], now: int) -> list[Placem
     steps = [run.plan.steps[name] for name in dict.fromkeys(candidates)]
     if not steps:
         return []
-    names = list({name for step in steps for name in (step.name, *step.needs)})
+    is_wide = sum(len(step.needs) for step in steps) > len(run.plan.steps)
+    names = list(run.plan.steps if is_wide else {name for step in steps for name in (step.name, *step.needs)})
     states, numbers = {}, dict[str, int]()
     statement = "SELECT step, number, current, state FROM schedapp_attempt WHERE run_id = ? AND step IN ?"
     for name, number, current, state in sql.query(statement, run.id, names):
         numbers[name] = max(number, numbers.get(name, 0))
-        if current and state not in UNFINISHED:
-            states[name] = state
-        elif current:
-            states[name] = ""
+        if current:
+            states[name] = "" if state in UNFINISHED else state
     placements = []
     for step in steps:
-        verdict = (
-            None if step.name in states else _judge(run, step, {need: states.get(need, "") for need in step.needs})
-        )
-        if verdict:
+        # From the end, as steps tend to finish in the order written, and a wide fan-in is asked after each one.
+        if step.name in states or not (step.when in _EAGER or all(map(states.get, reversed(step.needs)))):
+            continue
+        if verdict := _judge(run, step, {need: states.get(need, "") for need in step.needs}):
             standing = None if verdict[0] == "start" else ending(*verdict, now)
             placements.append(Placement(run, step, now, numbers.get(step.name, 0) + 1, standing))
     return placements

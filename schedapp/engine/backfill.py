@@ -31,7 +31,8 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
     actor.require(Role.OPERATOR)
     if not 1 <= concurrency <= MAX_CONCURRENCY:
         raise InvalidInput(f"use a number from 1 to {MAX_CONCURRENCY:,}", "concurrency")
-    dues = [entry.scheduled_for for entry in plan.entries if entry.action != "keep"]
+    dues = [due for due, action in zip(plan.entries.dues, plan.entries.actions, strict=True) if action != "keep"]
+    first, last = (to_datetime(dues[0]), to_datetime(dues[-1])) if dues else (now, now)
     with writing():
         if not Trigger.objects.live().filter(pk=plan.trigger.pk).exists():
             raise InvalidInput(f"{plan.trigger} has been deleted.")
@@ -39,9 +40,9 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
             trigger=plan.trigger,
             state="running" if dues else "finished",
             timing=plan.timing.snapshot(),
-            first_due_at=dues[0] if dues else now,
-            last_due_at=dues[-1] if dues else now,
-            next_due_at=dues[0] if dues else None,
+            first_due_at=first,
+            last_due_at=last,
+            next_due_at=first if dues else None,
             reprocess=plan.reprocess,
             concurrency=concurrency,
             total=len(dues),
@@ -49,7 +50,7 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
             created_by=actor.name,
             finished_at=None if dues else now,
         )
-        asked: dict[str, object] = {"from": backfill.first_due_at.isoformat(), "to": backfill.last_due_at.isoformat()}
+        asked: dict[str, object] = {"from": first.isoformat(), "to": last.isoformat()}
         asked |= {"backfill": backfill.pk, "runs": len(dues), "reprocess": plan.reprocess}
         audit.record(actor, now, "backfill.started", plan.trigger, after=asked)
         wake("scheduler")

@@ -8,6 +8,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.advance import ready_steps
 from schedapp.engine.gates import ending, first_standing
+from schedapp.engine.manual import settings_without_trigger
 from schedapp.engine.place import Placement, move, place
 from schedapp.engine.settle import settle
 from schedapp.engine.transactions import writing
@@ -114,7 +115,7 @@ def follow_trigger(run: Run) -> None:
             if name in run.settings["inputs"]
         }
         kept = {key: run.settings[key] for key in ("given", "overwrite_cache") if key in run.settings}
-        run.settings = (trigger.run_settings if trigger else {}) | kept
+        run.settings = (trigger.run_settings if trigger else settings_without_trigger(run.job)) | kept
         if run.settings.get("time_input") in given:
             del run.settings["time_input"]
         inputs = run.settings.get("inputs", {}) | given

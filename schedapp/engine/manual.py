@@ -37,7 +37,7 @@ def start_run(
         if isinstance(target, Trigger):
             job, trigger_id, revision, settings = target.job, target.pk, target.revision, dict(target.run_settings)
         else:
-            job, trigger_id, revision, settings = target, None, target.current, {}
+            job, trigger_id, revision, settings = target, None, target.current, settings_without_trigger(target)
         if settings.get("time_input") in given:
             del settings["time_input"]
         fitted = revision.spec().fit(settings.get("inputs", {}) | given, settings.get("time_input"))
@@ -54,3 +54,14 @@ def start_run(
         run = Run.objects.get(pk=row.id)
         audit.record(actor, now, "run.started", run, after={"inputs": given})
     return run
+
+
+def settings_without_trigger(job: Job) -> dict[str, Any]:
+    """A required parameter that the job's triggers bind to the due time gets the time of the request."""
+    spec = job.current.spec()
+    unfilled = {parameter.name for parameter in spec.parameters or () if parameter.required} - spec.inputs.keys()
+    of_triggers = job.triggers.filter(deleted_at=None).order_by("id").values_list("run_settings", flat=True)
+    for settings in of_triggers if unfilled else ():
+        if settings.get("time_input") in unfilled:
+            return {"time_input": settings["time_input"]}
+    return {}

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Count, Duration, Moment, Name, PositiveDuration, Spec, Text, ZoneName
 from schedapp.spec.calendar import closures_of
@@ -78,11 +78,13 @@ class ScheduleKeys(Spec):
     start: Moment | None = None
     end: Moment | None = None
     max_fires: Count | None = None
-    calendar: Annotated[list[Name], BeforeValidator(_names, json_schema_input_type=str | list[str])] = []
+    calendar: Annotated[list[Name], BeforeValidator(_names, json_schema_input_type=str | list[str])] = Field(
+        default_factory=list
+    )
     on_excluded: Annotated[OnExcluded, AnyCase] = "skip"
     business_day: Annotated[
         list[int], BeforeValidator(_positions, json_schema_input_type=int | str | list[int | str])
-    ] = []
+    ] = Field(default_factory=list)
     jitter: Annotated[Duration, AfterValidator(_whole_seconds)] = 0
 
     @model_validator(mode="before")

@@ -12,13 +12,24 @@ from schedapp.timetable.moments import parse_moment
 
 # The longest that one period can be, in seconds.
 FREQUENCIES = {
-    **{"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600, "DAILY": DAY},
-    **{"WEEKLY": 7 * DAY, "MONTHLY": 31 * DAY, "YEARLY": 366 * DAY},
+    "SECONDLY": 1,
+    "MINUTELY": 60,
+    "HOURLY": 3600,
+    "DAILY": DAY,
+    "WEEKLY": 7 * DAY,
+    "MONTHLY": 31 * DAY,
+    "YEARLY": 366 * DAY,
 }
 DAY_CODES = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 _RANGES = {
-    **{"BYSECOND": (0, 59), "BYMINUTE": (0, 59), "BYHOUR": (0, 23), "BYMONTH": (1, 12)},
-    **{"BYMONTHDAY": (-31, 31), "BYYEARDAY": (-366, 366), "BYWEEKNO": (-53, 53), "BYSETPOS": (-366, 366)},
+    "BYSECOND": (0, 59),
+    "BYMINUTE": (0, 59),
+    "BYHOUR": (0, 23),
+    "BYMONTH": (1, 12),
+    "BYMONTHDAY": (-31, 31),
+    "BYYEARDAY": (-366, 366),
+    "BYWEEKNO": (-53, 53),
+    "BYSETPOS": (-366, 366),
 }
 _PARTS = ("FREQ", "INTERVAL", "COUNT", "UNTIL", "WKST", "BYDAY", *_RANGES)
 _NOT_WITH = {

@@ -82,7 +82,8 @@ def _times(parts: RuleParts) -> str:
     hours, minutes, seconds = parts.hours, parts.minutes, parts.seconds
     if parts.period >= DAY and len(hours) * len(minutes) * len(seconds) <= _MOST_LISTED_TIMES:
         tails = [""] if seconds == (0,) else [f":{second:02}" for second in seconds]
-        return f"at {join_words([f'{hour:02}:{minute:02}{tail}' for hour in hours for minute in minutes for tail in tails])}"
+        times = [f"{hour:02}:{minute:02}{tail}" for hour in hours for minute in minutes for tail in tails]
+        return f"at {join_words(times)}"
     units = [("second", () if seconds == (0,) and parts.period > 1 else seconds), ("minute", minutes), ("hour", hours)]
     given = [(unit, values) for unit, values in units if values]
     if not given:

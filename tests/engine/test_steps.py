@@ -182,3 +182,13 @@ def test_marking_a_later_step_does_not_start_the_earlier_ones_of_a_run_that_neve
     cancel_run(held, ADMIN, world.now)
     with pytest.raises(InvalidInput, match="never began"):
         mark_step(held, "b", "succeeded", ADMIN, world.now)
+
+
+def test_a_manual_run_binds_the_time_of_the_request_where_the_triggers_bind_the_due_time(world):
+    job = {"parameters": [{"name": "at", "type": "datetime", "required": True}]}
+    world.schedule(job, cron="@yearly", trigger_time_input_key="at")
+    run = world.start()
+    world.work()
+    clear_run(run, ADMIN, world.now)
+    assert run.settings["time_input"] == "at"
+    assert "time_input" not in world.start(inputs={"at": "2026-01-01T00:00:00Z"}).settings
