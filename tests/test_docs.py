@@ -27,7 +27,7 @@ def blocks(language):
 
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_each_yaml_example_deploys(installation, text):
-    assert "created" in installation.deploy(text, "--dry-run").stdout.lower()
+    assert "would create" in installation.deploy(text, "--dry-run").stdout.lower()
 
 
 @pytest.mark.parametrize("code", blocks("python"))

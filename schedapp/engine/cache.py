@@ -47,7 +47,3 @@ def look_up(key: str, cache: CacheSpec, now: int) -> tuple[int, str | None, str 
         *(key, now - round(cache.max_age * SECOND) if cache.max_age else 0),
     )
     return rows[0] if rows else None
-
-
-def upstream_outputs(run_id: int, step: StepSpec) -> dict[str, object]:
-    return {name: json.loads(output or "null") for name, (output, _) in stored_outputs(run_id, step).items()}

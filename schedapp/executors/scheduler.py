@@ -13,6 +13,7 @@ from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.checkpoints import Checkpoints
 from schedapp.engine.claim import LEAD, LEASE
+from schedapp.engine.faults import is_outage
 from schedapp.engine.new_data import recompute_if_data_changed
 from schedapp.engine.processes import BEAT_SECONDS, beat, new_process, sign_off
 from schedapp.engine.prune import prune
@@ -44,6 +45,16 @@ class _Chore:
     done_at: datetime | None = None
 
 
+def _attend_to(work: Callable[[datetime], object], now: datetime) -> None:
+    """A fault in the housekeeping must not stop the firing."""
+    try:
+        work(now)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.exception("One of the scheduler's chores failed, and the rest carry on.")
+
+
 class Scheduler:
     """Any number can run at once: each transaction sees what the last one did."""
 
@@ -68,8 +79,8 @@ class Scheduler:
         """Returns when there is next something due."""
         if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
             self._in_touch_since, self._pruning = now, None
-            repair_clock(now)
-            recompute_if_data_changed(now)
+            _attend_to(repair_clock, now)
+            _attend_to(recompute_if_data_changed, now)
         next_at = tick(now)
         if next_at and now < next_at <= now + LEAD:
             tick(next_at)
@@ -78,7 +89,7 @@ class Scheduler:
         slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + 3 * LEAD else 0
         for chore in self._chores:
             if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every + slack:
-                chore.work(now)
+                _attend_to(chore.work, now)
                 chore.done_at = now
         self._last_turn = now
         soon = now + _BETWEEN_PRUNES
@@ -120,8 +131,11 @@ def run_scheduler() -> None:
                 now, began = current_time(), time.monotonic()
                 if next_at := scheduler.turn(now):
                     wait = min(wait, (next_at - now - LEAD).total_seconds() - (time.monotonic() - began))
-            except (DatabaseError, InterfaceError) as error:
-                log.error("The scheduler cannot use the database, and will keep trying: %s", error)
+            except Exception as error:
+                if is_outage(error):
+                    log.error("The scheduler cannot use the database, and will keep trying: %s", error)
+                else:
+                    log.exception("The scheduler met an unexpected error, and will keep trying.")
                 connection.close()
                 scheduler.lose_touch()
             if wait <= 0:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from django.conf import settings
 
 from schedapp.engine.bundles import unpacked
-from schedapp.engine.cache import upstream_outputs
+from schedapp.engine.outputs import upstream_outputs
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.task import Task
@@ -21,6 +21,7 @@ def task_for(attempt: AttemptRow, now: datetime) -> Task:
     overrides = run.settings
     zone = overrides.get("timezone", "UTC")
     (due, due_date), (start, start_date) = _as_text(run.scheduled_for, zone), _as_text(run.interval_start, zone)
+    outputs, their_secrets = upstream_outputs(run.id, step)
     task = Task(
         id=attempt.id,
         step=step,
@@ -44,7 +45,7 @@ def task_for(attempt: AttemptRow, now: datetime) -> Task:
             "interval_start": start,
             "inputs": overrides.get("inputs", {}),
             "time_input": overrides.get("time_input"),
-            "outputs": upstream_outputs(run.id, step),
+            "outputs": outputs,
             "shares_inputs": len(run.plan.steps) > 1,
             "labels": {} if attempt.labels == "{}" else json.loads(attempt.labels),
             "annotations": overrides.get("annotations", {}),
@@ -52,6 +53,7 @@ def task_for(attempt: AttemptRow, now: datetime) -> Task:
             "handle": attempt.handle,
             "stop": attempt.stop,
         },
+        secrets=their_secrets,
         code=unpacked(step.code) if step.code else None,
     )
     if step.secrets:
@@ -59,7 +61,7 @@ def task_for(attempt: AttemptRow, now: datetime) -> Task:
 
         values = reveal(step.secrets.values())
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
-        task.secrets = list(values.values())
+        task.secrets += values.values()
     if step.connector:  # The step's own limits span many calls, and the engine keeps those.
         task.timeout, task.timeout_reason = 300, "The connector did not answer within 5 minutes."
         return task

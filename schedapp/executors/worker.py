@@ -5,11 +5,12 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import connection
 
 from schedapp.engine.checkpoints import Checkpoints
 from schedapp.engine.claim import check_claims, claim, open_lanes, renew_leases, start_time
-from schedapp.engine.finish import Result, finish
+from schedapp.engine.faults import is_outage
+from schedapp.engine.finish import Result, finish, finish_apart
 from schedapp.engine.logs import LogWriter, discard_log, store_logs
 from schedapp.engine.place import is_interruptible
 from schedapp.engine.processes import BEAT_SECONDS, beat
@@ -49,7 +50,7 @@ class Worker:
         self.held: dict[int, _Held] = {}
         self.draining = False
         self._checkpoints = Checkpoints()
-        self._woken, self._has_backlog = True, False
+        self._woken, self._has_backlog, self._after_fault = True, False, False
         self._unsaved_logs: dict[int, LogWriter] = {}
         self._poll_at = self._logs_at = self._beat_at = self._retry_at = 0.0
 
@@ -73,10 +74,13 @@ class Worker:
             return
         try:
             self._talk_to_database(moment)
-        except (DatabaseError, InterfaceError) as error:
-            # Jobs carry on, and their results wait here.
-            log.error("The worker cannot use the database, and will keep trying: %s", error)
-            connection.close()
+        except Exception as error:  # Jobs carry on, and their results wait here.
+            if is_outage(error):
+                log.error("The worker cannot use the database, and will keep trying: %s", error)
+                connection.close()
+            else:
+                log.exception("The worker met an unexpected error, and will save its results one by one.")
+                self._after_fault = True
             self._retry_at, self._woken = time.monotonic() + _POLL_SECONDS, True
 
     def _gather(self) -> None:
@@ -135,7 +139,11 @@ class Worker:
                 Result(self.held[key].attempt, outcome, moment - outcome.ended, self.held[key].interrupted)
                 for key, outcome in outcomes.items()
             ]
-            finish(results, now)
+            if self._after_fault:  # Nor does it claim, in case that was what failed.
+                finish_apart(results, now)
+                free, self._woken = 0, True
+            else:
+                finish(results, now)
             claimed = claim(self.claimant, free, now, max(self.process.slots - 1, 1) - backfilling, going)
             prepared = self._prepare(claimed, now) if claimed else []
         for writer in writers:
@@ -147,7 +155,7 @@ class Worker:
         for key in outcomes:
             del self.held[key]
         outcomes.clear()
-        self._has_backlog = len(claimed) == free
+        self._has_backlog, self._after_fault = len(claimed) == free, False
         if (early := (start_time(claimed, to_micros(now)) - to_micros(now)) / SECOND) > 0:
             time.sleep(max(moment + early - time.monotonic(), 0))
         for held, task in prepared:
@@ -166,6 +174,8 @@ class Worker:
             writer = LogWriter.resuming(attempt.id) if attempt.checks else LogWriter(attempt.id)
             try:
                 prepared.append((_Held(attempt, writer), task_for(attempt, now)))
-            except (LookupError, OSError, ValueError) as error:
+            except Exception as error:
+                if is_outage(error):
+                    raise
                 prepared.append((_Held(attempt, writer), str(error)))
         return prepared

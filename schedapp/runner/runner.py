@@ -258,9 +258,7 @@ class Runner:
     def _report(self, process: JobProcess, outcome: Outcome) -> None:
         assert process.task
         self._lift_limits(process)
-        if masker := process.maskers.get("stdout"):
-            outcome.reason = masker.text(outcome.reason)
-            outcome.output, outcome.links = masker.json(outcome.output), masker.json(outcome.links)
+        process.mask(outcome)
         outcome.reason, outcome.ended = outcome.reason and tidy(outcome.reason), time.monotonic()
         self.outcomes[process.task.id] = outcome
         del self._busy[process.task.id]

@@ -80,4 +80,6 @@ def random_schedule(random):
         keys |= {"calendar": "closed", "on_excluded": random.choice(["skip", "next", "previous"])}
     elif kind == "cron" and random.random() < 0.2:
         keys["business_day"] = [1, 2, 3, 4, 5, 9, 10, -1, -2, -3]
+    if kind == "every" and keys.get("on_excluded", "skip") == "skip":
+        del keys["on_gap"], keys["on_repeat"]
     return keys, calendars, change.at
