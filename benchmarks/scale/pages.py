@@ -9,7 +9,7 @@ import httpx
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
 from benchmarks.scale.history import fleet, write_history
-from tests.support.forms import _Controls
+from tests.support.forms import Form
 
 REQUESTS = 20
 EDIT_EVERY = 5  # Requests. So the p95 includes whatever an edit makes a page work out again.
@@ -44,9 +44,7 @@ def addresses(site, client, runs):
     dues = runs // 10
     past = f"from={(today - timedelta(seconds=min(dues, 100_000))).isoformat()}&to={today.date() - timedelta(1)}"
     feed = urlsplit(client.post("/api/v1/feeds", json={"name": "Everything"}).json()["url"]).path
-    controls = _Controls()
-    controls.feed(client.get(f"/triggers/{usual}/edit/").text)
-    typed = controls.values | {"do": ["preview"]}
+    typed = Form(client, f"/triggers/{usual}/edit/").values | {"do": ["preview"]}
     return [
         Address("/", "job-0"),
         Address("/?range=7d", "job-0"),

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
 
+BACKFILL_SECONDS = 60  # It is then left unfinished, and the line says how far it got.
 _UNFINISHED = """SELECT 1 FROM schedapp_run WHERE finished_at IS NULL
     UNION ALL SELECT 1 FROM schedapp_backfill WHERE finished_at IS NULL
-    UNION ALL SELECT 1 FROM schedapp_trigger WHERE next_fire_at < {soon} LIMIT 1"""
+    UNION ALL SELECT 1 FROM schedapp_trigger WHERE next_fire_at < {now} LIMIT 1"""
 
 
 def work(site, options):
@@ -24,7 +25,7 @@ def _burst(site, client, size):
     overview = [timed(client.get, "/")]
     while _is_busy(site):
         overview.append(timed(client.get, "/"))
-    _show_runs(site, "shell runs due at once", "shell-", size)
+    _show_runs(site, f"{size:,} shell runs due at once", "shell-", size)
     show_times("the overview meanwhile", overview)
 
 
@@ -51,15 +52,20 @@ def _backfill(site, client, size):
     end = datetime.now(UTC) - timedelta(days=1)
     start = end - timedelta(hours=size * 10)
     site.cli("backfill", "past/t", "--from", start.isoformat(), "--to", end.isoformat(), "--concurrency", 256)
-    while _is_busy(site):
+    deadline = time.monotonic() + BACKFILL_SECONDS
+    while _is_busy(site) and time.monotonic() < deadline:
         pass
-    _show_runs(site, "a backfill", "past", size * 10)
+    ends = site.query("SELECT finished_at FROM schedapp_run WHERE kind = 'backfill' AND state = 'succeeded' ORDER BY 1")
+    [(began,)], half = site.query("SELECT created_at FROM schedapp_backfill"), len(ends) // 2
+    first, second = (ends[half][0] - began) / 1e6, (ends[-1][0] - ends[half][0]) / 1e6
+    print(f"a backfill of {size * 10:,} runs: {len(ends):,} in {first + second:.2f} s", end="; ")
+    print(f"their first half took {first:.2f} s and their second {second:.2f} s")
 
 
 def _is_busy(site):
     """After a short wait, so that asking does not slow the work."""
     time.sleep(0.2)
-    return bool(site.query(_UNFINISHED.format(soon=int(time.time() * 1e6))))
+    return bool(site.query(_UNFINISHED.format(now=int(time.time() * 1e6))))
 
 
 def _run(site, job):
@@ -76,4 +82,4 @@ def _show_runs(site, what, prefix, expected):
     )
     if done < expected:
         raise AssertionError(f"{what}: only {done:,} of {expected:,} runs succeeded")
-    print(f"{what}: {done:,} in {seconds:.2f} s", flush=True)
+    print(f"{what}: {seconds:.2f} s", flush=True)
