@@ -93,7 +93,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return any(lookup == getattr(known, "parameter_name", None) for known in self.list_filter)
 
     def get_urls(self) -> list[URLPattern]:
-        # Django's history is its own log, which stays empty: ours is the audit trail.
+        # Django's history is its own log, which stays empty: ours is the audit log.
         return [url for url in super().get_urls() if url.name and not url.name.endswith("_history")]
 
     def get_search_results(

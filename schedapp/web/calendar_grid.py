@@ -96,7 +96,9 @@ def fill(cells: Sequence[Cell], past: Sequence[Volume], load: Forecast, now: int
     for cell, volume in zip(cells, past, strict=False):
         cell.runs, cell.failed = volume.runs, volume.failed
     for cell in cells:
-        cell.is_future, cell.is_now = cell.start > now, cell.start <= now < cell.end
+        cell.is_now = cell.start <= now < cell.end
+        # Until something has run in it, the present cell would look empty however much is about to.
+        cell.is_future = cell.start > now or (cell.is_now and not cell.runs)
         cell.peak = load.peak(cell.start, cell.end)
         cell.is_over = 0 < load.capacity < cell.peak
     return _shade([cell for cell in cells if not cell.is_future]), _shade([cell for cell in cells if cell.is_future])

@@ -45,11 +45,13 @@ class Painter:
         longest = max((run.seconds or 0 for run in runs), default=0) or 1
         shapes = [f'<path class="vacant" d="M0 23h{(RECENT - len(runs)) * 7}"/>'] if len(runs) < RECENT else []
         for place, run in enumerate(runs, RECENT - len(runs)):
-            height = {"failed": 24, "running": 12}.get(run.state) or 4 + round(14 * (run.seconds or 0) / longest)
+            height = {"failed": 16, "running": 12}.get(run.state) or 4 + round(12 * (run.seconds or 0) / longest)
+            # Without colour, a failure would pass for a slow success.
+            cross = f'<path class="cross" d="M{place * 7} 1l5 5m0-5-5 5"/>' if run.state == "failed" else ""
             shapes.append(
                 f'<a href="/runs/{run.id}/" class="is-{run.state}" aria-label="{self.describe(run)}" data-tip'
                 f' tabindex="{-(place < RECENT - 1)}"><path class="reach" d="M{place * 7} 0h7v24h-7z"/>'
-                f'<rect x="{place * 7}" y="{24 - height}" width="5" height="{height}" rx="1"/></a>'
+                f'<rect x="{place * 7}" y="{24 - height}" width="5" height="{height}" rx="1"/>{cross}</a>'
             )
         return SafeString(f'<svg class="recent" width="{RECENT * 7}" height="24" data-marks>{"".join(shapes)}</svg>')
 

@@ -4,6 +4,7 @@ import logging
 
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
 log = logging.getLogger(__name__)
@@ -22,4 +23,5 @@ class OutageMiddleware(MiddlewareMixin):
         message = f"{cause}, then try again."
         if request.path.startswith("/api/"):
             return JsonResponse({"detail": message, "problems": []}, status=503)
-        return HttpResponse(message, status=503, content_type="text/plain")
+        # Rendered without the request, whose user and messages are in the database.
+        return HttpResponse(render_to_string("503.html", {"message": message}), status=503)

@@ -2,9 +2,11 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 
 from schedapp.timetable.zones import get_zone
 from schedapp.web import wording
+from schedapp.web.outage import OutageMiddleware
 from tests.support.world import utc
 
 
@@ -71,3 +73,10 @@ def test_an_absolute_time_tells_the_two_passes_of_a_repeated_hour_apart():
 )
 def test_durations_are_short(seconds, text):
     assert wording.duration(timedelta(seconds=seconds)) == text
+
+
+def test_a_database_that_is_away_gets_a_page_that_asks_nothing_of_it(rf):
+    reply = OutageMiddleware(print).process_exception(rf.get("/"), OperationalError("database or disk is full"))
+    assert reply.status_code == 503
+    assert "<h1>Not available</h1>" in reply.text
+    assert "Free some space" in reply.text

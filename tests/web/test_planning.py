@@ -46,7 +46,6 @@ def test_a_missing_hour_has_no_cell_and_a_repeated_one_has_two(zone, day, odd_ho
 @pytest.mark.parametrize(
     ("now", "shown"),
     [("06-01 12:00", ["21:00", "03:00"]), ("06-02 05:00", ["03:00"]), ("06-02 10:00", ["21:00", "03:00"])],
-    [("06-01 12:00", ["21:00", "03:00"]), ("06-02 05:00", ["03:00"]), ("06-02 10:00", ["21:00", "03:00"])],
 )
 def test_tonight_runs_past_midnight_in_the_viewers_zone(shown_world, pages, now, shown):
     triggers = [{"name": f"at-{hour}", "cron": f"0 {hour} * * *"} for hour in (1, 7, 15)]
@@ -58,6 +57,11 @@ def test_tonight_runs_past_midnight_in_the_viewers_zone(shown_world, pages, now,
     assert 'class="calendar"' not in text
     listed = text.partition('id="agenda"')[2].partition("<ul")[2]
     assert re.findall(r">(\d\d:\d\d) EDT<", listed) == shown
+
+
+def test_the_present_hour_shows_what_is_coming_until_something_has_run_in_it(shown_world, pages):
+    text = pages("viewer").get("/calendar/").text
+    assert re.search(r'class="cell future level-\d is-now"[^>]*>1</a>', text)
 
 
 def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(shown_world, pages):

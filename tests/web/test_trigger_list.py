@@ -119,3 +119,8 @@ def test_the_site_search_finds_jobs_triggers_and_runs(pages, fleet):
     assert "Preview it" in found
     assert f'href="/triggers/{fleet.trigger("nightly").pk}/"' in found
     assert "Nothing matches" in client.get("/search/", {"q": "absent"}).text
+
+
+def test_a_failed_runs_bar_has_a_cross_so_that_it_needs_no_colour(pages, fleet):
+    bars = re.findall(r'<a href="/runs/\d+/" class="is-(\w+)"(.*?)</a>', pages().get("/triggers/").text, re.DOTALL)
+    assert {state for state, shapes in bars if 'class="cross"' in shapes} == {"failed"}
