@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from schedapp.models import Attempt, Event, Job, Run
-from schedapp.models.fields import SECOND, from_micros
+from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.rows import RunRow
 from schedapp.spec.actions import WaitForSpec
 
@@ -50,6 +50,9 @@ def previous_run(run: RunRow, step: str) -> Dependency:
 def awaited_run(run: RunRow, wait_for: WaitForSpec) -> Dependency:
     due = run.scheduled_for - round(wait_for.offset * SECOND)
     job_id = _job_called(wait_for.job)
+    if run.kind == "manual":  # No other run shares the time of its request, so it follows the last one before that.
+        earlier = Run.objects.filter(job_id=job_id, scheduled_for__lte=from_micros(due)).order_by("-scheduled_for")
+        due = next(map(to_micros, earlier.values_list("scheduled_for", flat=True)[:1]), due)
     records = list(Run.objects.filter(job_id=job_id, scheduled_for=from_micros(due)))
     done = next((record for record in records if _has_succeeded(record, wait_for.step)), None)
     return Dependency(job_id, due, done is not None, done or next(iter(records), None))
