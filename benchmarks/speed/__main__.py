@@ -38,6 +38,7 @@ def works(postgres, redis):
         "burst-1000-celery": entries(partial(measures.burst, count=1000), (Schedapp, on_both), beat),
         "lateness": entries(measures.lateness, ours, apscheduler, beat),
         "lateness-beside-waiting": entries(measures.lateness_beside_waiting, ours),
+        "failover": entries(measures.failover, (Schedapp, on_both)),
         "edit": entries(measures.edit, ours, beat),
         "fires": {library: partial(next_fires, library) for library in fires.LIBRARIES},
         "restart": entries(measures.restart, ours),

@@ -83,6 +83,18 @@ def lateness_beside_waiting(contender, samples=30):
     return lateness(contender, samples, idle=0, more_jobs=jobs)
 
 
+def failover(contender, kills=3):
+    """Lateness while further schedulers are killed, each at the moment that it would be firing."""
+    with started(contender, 0, lambda due: {f"probe-{n}": due + n for n in range(kills * 3)}) as due:
+        for number in range(kills):
+            contender.spawn("-m", "schedapp", "scheduler")
+            time.sleep(due + number * 3 + 2 - 0.009 - time.time())
+            contender.processes[-1].kill()
+        wait_until(lambda: len(contender.starts()) == kills * 3, 30, 0.5)
+        starts = contender.starts()
+    return {"worst ms": max(starts.get(f"probe-{n}", math.inf) - due - n for n in range(kills * 3)) * 1000}
+
+
 def edit(contender, samples=5):
     """From asking for a trigger to be due at once until its job starts; and how late others are meanwhile."""
     probes = samples * 4

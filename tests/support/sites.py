@@ -61,7 +61,7 @@ class Site:
         job = {"name": f"job-{next(_numbers)}"} | job
         definitions = {"jobs": [job], "pools": pools}
         file = {"source": job["name"], "definitions": definitions, "folder": str(self.folder)}
-        self.api("POST", "deploy", {"files": [file]})
+        self.api("POST", "deploy", {"files": [file], "confirmed": True})
         return job["name"]
 
     def start_job(self, name):
