@@ -34,8 +34,8 @@ def _chain(site, client, size):
     deploy(site, "chain", [{"name": "chain", "steps": steps}])
     run = _run(site, "chain")
     _show_runs(site, f"a chain of {len(steps)} steps", "chain", 1)
-    spans = site.query(f"SELECT started_at, finished_at FROM schedapp_attempt WHERE run_id = {run} ORDER BY started_at")
-    show_times("from one step's end to the next's start", [(b[0] - a[1]) / 1e6 for a, b in pairwise(spans)])
+    starts = site.query(f"SELECT started_at FROM schedapp_attempt WHERE run_id = {run} ORDER BY started_at")
+    show_times("from one step's start to the next's", [(b - a) / 1e6 for (a,), (b,) in pairwise(starts)])
     show_times("its job page", [timed(client.get, "/jobs/chain/") for _ in range(5)])
     show_times("its run page", [timed(client.get, f"/runs/{run}/") for _ in range(5)])
 

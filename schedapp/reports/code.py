@@ -12,6 +12,8 @@ _LARGEST_COMPARED_BYTES = 200_000
 def code_diff(before: JobRevision, after: JobRevision) -> list[str]:
     """The lines of a unified diff. Code can hold secrets, so this is for editors."""
     old, new = _files(before), _files(after)
+    if old is None or new is None:
+        return [] if _digests(before) == _digests(after) else [" The code changed, but is no longer kept for both."]
     lines = []
     for name in sorted(old.keys() | new.keys()):
         sides = old.get(name, b""), new.get(name, b"")
@@ -26,7 +28,14 @@ def code_diff(before: JobRevision, after: JobRevision) -> list[str]:
     return lines
 
 
-def _files(revision: JobRevision) -> dict[str, bytes]:
-    digests = {step["code"] for step in revision.steps if step.get("code")}
-    archives = (zipfile.ZipFile(io.BytesIO(bundle.archive)) for bundle in Bundle.objects.filter(pk__in=digests))
+def _digests(revision: JobRevision) -> set[str]:
+    return {step["code"] for step in revision.steps if step.get("code")}
+
+
+def _files(revision: JobRevision) -> dict[str, bytes] | None:
+    """None, if its code has been pruned."""
+    bundles = Bundle.objects.filter(pk__in=_digests(revision))
+    if len(bundles) < len(_digests(revision)):
+        return None
+    archives = (zipfile.ZipFile(io.BytesIO(bundle.archive)) for bundle in bundles)
     return {name: archive.read(name) for archive in archives for name in archive.namelist()}

@@ -34,12 +34,16 @@ def scopes_in_words(feeds: Iterable[Feed]) -> list[str]:
 
 def feed_text(feed: Feed, now: datetime, address: str) -> bytes:
     """`address` is the installation's, for links."""
-    # Lines, not the library's components, which take five times as long over a full feed.
+    # Lines, not the library's components, which are too slow for a full feed.
     from icalendar import vText
     from icalendar.parser import Contentline
 
     def text(words: str) -> str:
         return vText(words).to_ical().decode()
+
+    def folded(line: str) -> bytes:
+        data = line.encode()
+        return data if len(data) < _LINE_BYTES else Contentline(line).to_ical()  # type: ignore[no-untyped-call]
 
     triggers, items = _soonest(Scope(**feed.filter), now)
     durations = expected_durations(list({triggers[item.trigger_id].job_id for item in items}))
@@ -69,8 +73,7 @@ def feed_text(feed: Feed, now: datetime, address: str) -> bytes:
             "END:VEVENT",
         ]
     lines.append("END:VCALENDAR")
-    folded = (data if len(data := line.encode()) < _LINE_BYTES else Contentline(line).to_ical() for line in lines)
-    return b"\r\n".join(folded) + b"\r\n"
+    return b"".join(folded(line) + b"\r\n" for line in lines)
 
 
 def _utc(instant: int) -> str:
