@@ -7,8 +7,9 @@ import typer
 
 from schedapp.cli.arguments import pairs
 from schedapp.cli.client import call
-from schedapp.cli.output import confirm, confirming, counted, print_json, say, warn, when
+from schedapp.cli.output import confirm, confirming, print_json, say, warn, when
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.wording import counted
 
 Settings = Annotated[
     list[str] | None,

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,28 @@ def open_installation() -> None:
         prepare_database()
     except (CannotOpen, DatabaseError) as error:
         raise Failure(f"Cannot open the database: {error}") from None
+
+
+def open_to_serve() -> None:
+    """As `open_installation`, but any migration runs in a process of its own, and so leaves no memory in use."""
+    load_django()
+    import multiprocessing
+
+    from django.db import DatabaseError, connections
+
+    from schedapp.engine.database import CannotOpen, needs_migrating
+
+    def migrate() -> None:
+        with suppress(Failure):  # The call below meets the same fault, and reports it.
+            open_installation()
+
+    with suppress(CannotOpen, DatabaseError):
+        if needs_migrating():
+            connections.close_all()
+            migration = multiprocessing.get_context("fork").Process(target=migrate)
+            migration.start()
+            migration.join()
+    open_installation()
 
 
 def local_actor() -> "Actor":

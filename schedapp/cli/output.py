@@ -56,10 +56,6 @@ def when(moment: str | datetime | None) -> str:
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def show_list(rows: list[Any], columns: Columns, as_json: bool = False, empty: str = "There are none.") -> None:
     """An array or a table. No cell is cut or wrapped, so each row is one line for `grep`."""
     if as_json:
@@ -103,8 +99,6 @@ def confirming(send: Callable[[bool], Any], yes: bool) -> Any:
     try:
         return send(yes)
     except NeedsConfirmation as error:
-        if not sys.stdin.isatty():
-            raise
         confirm(str(error), False)
         return send(True)
 

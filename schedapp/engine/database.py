@@ -2,14 +2,16 @@
 
 import fcntl
 import logging
+import pkgutil
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 
 from schedapp.engine.backup import back_up_in_home
 from schedapp.engine.copies import MOVED_MARK, hold_if_restored
@@ -27,7 +29,7 @@ class CannotOpen(Exception):
 
 def prepare_database() -> None:
     """Create or migrate it, make sure that the key is the one it was made with, and hold it if it is a backup."""
-    if _needs_migrating():
+    if needs_migrating():
         with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             _migrate()
@@ -44,20 +46,24 @@ def prepare_database() -> None:
     hold_if_restored(current_time())
 
 
-def refuse_newer(applied: Iterable[str], loader: MigrationLoader | None = None) -> None:
-    known = (loader or MigrationLoader(None)).disk_migrations
-    if any(("schedapp", name) not in known for name in applied):
+def refuse_newer(applied: Iterable[str]) -> None:
+    if not _migrations_of("schedapp").issuperset(applied):
         raise CannotOpen("It was last used by a newer schedapp. Upgrade, or restore a backup that this version made.")
 
 
-def _needs_migrating() -> bool:
-    loader = MigrationLoader(connection)
-    refuse_newer((name for app, name in loader.applied_migrations if app == "schedapp"), loader)
-    return not loader.graph.nodes.keys() <= loader.applied_migrations.keys()
+def needs_migrating() -> bool:
+    applied = MigrationRecorder(connection).applied_migrations().keys()
+    refuse_newer(name for app, name in applied if app == "schedapp")
+    return not applied >= {(app.label, name) for app in apps.get_app_configs() for name in _migrations_of(app.label)}
+
+
+def _migrations_of(label: str) -> set[str]:
+    """By their files' names, since importing them would slow every command and stay in a server's memory."""
+    return {found.name for found in pkgutil.iter_modules([f"{apps.get_app_config(label).path}/migrations"])}
 
 
 def _migrate() -> None:
-    if not _needs_migrating():  # Another process got there first.
+    if not needs_migrating():  # Another process got there first.
         return
     if not sql.is_postgres() and Setting._meta.db_table in connection.introspection.table_names():
         log.info("Backed up the database to %s before migrating it.", back_up_in_home("before-upgrade", current_time()))

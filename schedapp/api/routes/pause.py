@@ -33,7 +33,7 @@ class PauseIn(_Body):
 
 
 class ResumeIn(_Body):
-    confirmed: bool = Field(False, description="Agree to start more than 100 runs at once.")
+    confirmed: bool = Field(False, description="Agree to the runs that a first activation starts at once.")
 
 
 class Chosen(_Body):

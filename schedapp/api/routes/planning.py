@@ -95,6 +95,7 @@ class AffectedOut(BaseModel):
     at: datetime
     code: str
     message: str
+    paused: bool
 
 
 class ClockChangeOut(BaseModel):
@@ -154,14 +155,15 @@ def clock_changes(request: Request, days: int = Query(YEAR_OF_DAYS, ge=1, le=YEA
         | {
             "affected": [
                 {
-                    "job": trigger.job,
-                    "trigger": trigger.name,
-                    "timezone": trigger.timing.spec.timezone,
-                    "at": to_datetime(effect.change.at),
-                    "code": effect.code,
-                    "message": effect.message,
+                    "job": item.trigger.job,
+                    "trigger": item.trigger.name,
+                    "timezone": item.trigger.timing.spec.timezone,
+                    "at": to_datetime(item.effect.change.at),
+                    "code": item.effect.code,
+                    "message": item.effect.message,
+                    "paused": item.paused,
                 }
-                for trigger, effect in change.effects
+                for item in change.effects
             ]
         }
         for change in coming_changes(current_time(), days)

@@ -79,7 +79,7 @@ def _show_schedule(schedule: Schedule) -> dict[str, Any]:
 
 
 def _show_pool(pool: Pool, fleet: Fleet) -> dict[str, Any]:
-    return _show(pool) | {"slots": pool.slots, "in_use": fleet.running[1][pool.name]}
+    return _show(pool) | {"slots": pool.slots, "in_use": fleet.running.by_pool[pool.name]}
 
 
 def _show_scheduled(name: str, triggers: list[Trigger]) -> dict[str, Any]:

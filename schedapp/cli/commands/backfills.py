@@ -9,7 +9,8 @@ import typer
 from schedapp.cli.arguments import DryRun, JobFilter, Limit, TriggerName
 from schedapp.cli.client import call, call_all
 from schedapp.cli.failure import Failure
-from schedapp.cli.output import AsJson, Columns, counted, print_json, say, show_list, show_one, warn
+from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, show_one, warn
+from schedapp.timetable.wording import counted
 
 app = typer.Typer()
 backfills = typer.Typer(help="Follow and cancel backfills.", no_args_is_help=True)

@@ -6,7 +6,8 @@ import typer
 
 from schedapp.cli.arguments import TriggerName, Zone, typed_zone
 from schedapp.cli.client import call, call_all
-from schedapp.cli.output import AsJson, Columns, counted, print_json, say, show_list, warn, when
+from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, warn, when
+from schedapp.timetable.wording import counted
 
 app = typer.Typer()
 maintenance = typer.Typer(help="Pause everything, or a label, for a while.", no_args_is_help=True)

@@ -7,7 +7,8 @@ import typer
 
 from schedapp.cli.arguments import JobFilter, TriggerName, Zone, typed_zone
 from schedapp.cli.client import call, call_all
-from schedapp.cli.output import AsJson, Columns, counted, print_json, say, show_list, when
+from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, when
+from schedapp.timetable.wording import counted
 
 app = typer.Typer()
 
@@ -102,7 +103,7 @@ def clock_changes(
     for change in changes:
         say(change["summary"])
         for row in change["affected"]:
-            say(f"  {row['job']}/{row['trigger']} ({row['timezone']}): {row['message']}")
+            say(f"  {row['job']}/{row['trigger']} ({row['timezone']}{', paused' * row['paused']}): {row['message']}")
     return None if changes else say(f"No zone in use changes its clocks in the next {counted(days, 'day')}.")
 
 

@@ -9,9 +9,10 @@ import typer
 from schedapp.cli.arguments import JobFilter, JobName, Labels, Limit, Zone, pairs, typed_range
 from schedapp.cli.client import call, call_all, download, segment
 from schedapp.cli.follow import LogPrinter, LogReader, follow
-from schedapp.cli.output import AsJson, Columns, Yes, confirm, counted, print_json, say, show_list, show_one, warn
+from schedapp.cli.output import AsJson, Columns, Yes, confirm, print_json, say, show_list, show_one, warn
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.timetable.durations import format_duration
+from schedapp.timetable.wording import counted
 
 app = typer.Typer()
 runs = typer.Typer(help="See what ran and what did not, read logs, and correct runs.", no_args_is_help=True)

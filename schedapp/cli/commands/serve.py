@@ -1,5 +1,6 @@
 """The commands that keep running: `up`, and its parts one by one."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.local import local_actor, open_installation
+from schedapp.cli.local import local_actor, open_to_serve
 
 app = typer.Typer()
+log = logging.getLogger(__name__)
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")]
@@ -33,10 +35,11 @@ def up(
     watch: Watch = None,
 ) -> None:
     """Migrate, then run the web server, the scheduler and a worker."""
-    open_installation()
+    open_to_serve()
     from schedapp.cli.parts import run_scheduler, run_worker
     from schedapp.cli.supervisor import supervise
     from schedapp.cli.webserver import address_of, listen, serve
+    from schedapp.executors.warm_up import warm_up
 
     listener = listen(host, port)
     if demo:
@@ -59,13 +62,14 @@ def up(
         part()
 
     parts = {name: partial(off_the_port, part) for name, part in others.items()}
+    warm_up()  # Before the fork, so that the parts share what it builds.
     supervise({"web server": partial(serve, listener), **parts}, patience=grace + 15)
 
 
 @app.command()
 def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Serve the dashboard and the API."""
-    open_installation()
+    open_to_serve()
     from schedapp.cli.webserver import address_of, listen, serve
 
     listener = listen(host, port)
@@ -76,9 +80,10 @@ def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 @app.command()
 def scheduler() -> None:
     """Turn due times into runs. Several can run at once."""
-    open_installation()
+    open_to_serve()
     from schedapp.cli.parts import run_scheduler
 
+    log.info("The scheduler is starting.")
     run_scheduler()
 
 
@@ -91,9 +96,10 @@ def worker(
 ) -> None:
     """Run steps. With SCHEDAPP_BROKER_URL set, this is a Celery worker."""
     queues = _queue_names(queue or ["default"])
-    open_installation()
+    open_to_serve()
     from schedapp.cli.parts import run_worker
 
+    log.info("The worker is starting, with %d slots for: %s.", slots, ", ".join(queues))
     run_worker(queues, slots, interruptible, grace)
 
 

@@ -23,7 +23,10 @@ def status(as_json: AsJson = False) -> None:
         ("pools", ("name", "queued", "running", "slots")),
     ):
         if reply[key]:
-            show_list(reply[key], {(key[:-1] if name == "name" else name).upper(): name for name in columns})
+            show_list(
+                reply[key],
+                {(key[:-1] if name == "name" else name.removesuffix("_at")).upper(): name for name in columns},
+            )
             say()
     for warning in reply["warnings"]:
         warn(warning)
