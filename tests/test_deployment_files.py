@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import typer
-from ruamel.yaml import YAML
+import yaml
 
 from schedapp.cli.main import make_app
 
@@ -13,7 +13,7 @@ DEPLOY = Path(__file__).parents[1] / "deploy"
 
 
 def test_each_deployment_file_runs_a_valid_command():
-    services = YAML(typ="safe").load(DEPLOY / "compose.yaml")["services"].values()
+    services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"].values()
     commands = [
         json.loads(re.search(r"^CMD (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1]),
         *(service["command"] for service in services if "build" in service),
