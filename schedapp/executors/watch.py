@@ -1,9 +1,10 @@
 """Folder sync: deploys a folder's files as they change. It never deletes; what goes missing is suspended."""
 
 import logging
+import shlex
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from schedapp.executors.stopping import StopSignal
 from schedapp.reports.clock import current_time
 from schedapp.sdk.definition_files import LoadedFile, candidates, load_found
 from schedapp.spec.definitions import DefinitionFile
-from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.problems import InvalidInput, NeedsConfirmation, Problem
 
 log = logging.getLogger(__name__)
 
@@ -131,6 +132,9 @@ class Watcher:
             log.info("Deployed %s: %d changes.", ", ".join(map(self._source, batch)), len(result.changes))
 
     def _refuse(self, path: Path, error: InvalidInput) -> None:
+        if isinstance(error, NeedsConfirmation):
+            advice = f"To agree, run: schedapp deploy -f {shlex.quote(str(self.folder))} --yes"
+            error = InvalidInput([replace(p, message=f"{p.message} {advice}") for p in error.problems])
         if str(error) != str(self._errors.get(path)):
             log.warning("%s was not deployed. %s", self._source(path), error)
         self._errors[path] = error

@@ -17,6 +17,7 @@ from schedapp.engine.deploy.references import check_still_awaited
 from schedapp.engine.deploy.scheduled_jobs import deploy_scheduled_jobs
 from schedapp.engine.deploy.shared import deploy_shared
 from schedapp.engine.deploy.triggers import deploy_triggers
+from schedapp.engine.deploy.unchanged import as_stored, maybe_changed
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import wake
 from schedapp.models.bulk import create_all
@@ -46,6 +47,7 @@ def deploy(
     actor.require(Role.EDITOR)
     deployment = Deployment(files, actor, now, take_over, partial, may_take=may_take)
     jobs = declared_jobs(deployment)
+    texts = [as_stored(job) for job in jobs]
     for exported in (file.definitions.exported for file in files):
         bundles = (bundles or {}) | (exported.code if exported else {})
     with writing():
@@ -54,7 +56,7 @@ def deploy(
         if bundles:
             store(bundles, actor)
         shared = deploy_shared(deployment)
-        deploy_triggers(deployment, deploy_jobs(deployment, jobs), shared)
+        deploy_triggers(deployment, deploy_jobs(deployment, maybe_changed(jobs, texts)), shared)
         deploy_scheduled_jobs(deployment, shared)
         if not partial:
             handle_leftovers(deployment, prune)

@@ -1,8 +1,11 @@
 """Who owns what, and what several files share."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from schedapp.engine import edit
+from schedapp.engine.deploy.jobs import deploy_jobs
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.spec.problems import InvalidInput
 from tests.engine.deploy.test_changes import changes, job
@@ -93,3 +96,13 @@ def test_triggers_of_a_deleted_schedule_come_back_with_schedules_of_their_own(wo
     assert changes(deleted) == ["deleted trigger a/t", "deleted trigger b/t", "deleted schedule s"]
     world.deploy({"jobs": [job("a", [{"cron": "0 1 * * *"}]), job("b", [{"cron": "0 2 * * *"}])]})
     assert [world.trigger(name).timing().spec.cron for name in "ab"] == ["0 1 * * *", "0 2 * * *"]
+
+
+def test_a_redeploy_looks_closely_only_at_the_jobs_that_changed(world, monkeypatch):
+    jobs = [{"name": name, "shell": "x", "triggers": [{"name": "t", "cron": "@daily"}]} for name in "abcd"]
+    world.deploy({"jobs": jobs})
+    jobs[0]["shell"], jobs[1]["triggers"][0]["cron"], jobs[2]["triggers"] = "y", "@hourly", []
+    spy = Mock(wraps=deploy_jobs)
+    monkeypatch.setattr("schedapp.engine.deploy.deploy_jobs", spy)
+    assert {change.name for change in world.deploy({"jobs": jobs}).changes} == {"a", "b/t", "c/t"}
+    assert [job.spec.name for job in spy.call_args.args[1]] == ["a", "b", "c"]
