@@ -12,7 +12,7 @@ from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import wake
 from schedapp.models import Run, sql
 from schedapp.models.fields import to_micros
-from schedapp.models.rows import load_attempts, load_runs
+from schedapp.models.rows import AttemptRow, load_attempts, load_runs
 from schedapp.spec.problems import InvalidInput
 
 
@@ -31,13 +31,15 @@ def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
     if not run_ids:
         return
     held = load_runs("r.id IN ? AND r.held > ''", run_ids)
+    attempts = [a for a in load_attempts("a.run_id IN ? AND a.finished_at IS NULL", run_ids) if not _is_spared(a)]
     sql.query(
         """UPDATE schedapp_run SET cancelling = true, held = '', reason = ?, expires_at = NULL
         WHERE id IN ? AND finished_at IS NULL""",
         *(reason, run_ids),
     )
     stopping, moves = [], []
-    for attempt in load_attempts("a.run_id IN ? AND a.finished_at IS NULL", run_ids):
+    for attempt in attempts:
+        attempt.run.cancelling = True
         if attempt.state == "running" or attempt.handle:
             stopping.append(attempt.id)
         if attempt.state != "running":
@@ -47,3 +49,10 @@ def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
         sql.query("UPDATE schedapp_attempt SET stop = 'cancelled' WHERE id IN ?", stopping)
         wake("worker")
     settle(move(moves), now, [Over(run, "cancelled", reason) for run in held])
+
+
+def _is_spared(attempt: AttemptRow) -> bool:
+    """An `always` step that has not had its turn yet outlives the first cancel of a run that had started."""
+    is_first_cancel = attempt.run.started_at is not None and not attempt.run.cancelling
+    is_untried = attempt.started_at is None and not attempt.retries_used
+    return is_first_cancel and is_untried and attempt.step.when == "always" and bool(attempt.step.needs)

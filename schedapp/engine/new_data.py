@@ -38,9 +38,10 @@ def _recompute_all(trigger_ids: list[int], now: datetime) -> None:
 def _recompute(trigger: Trigger, stored_at: datetime, now: datetime) -> bool:
     timing, stored = trigger.timing(), to_instant(stored_at)
     settled = to_instant(trigger.previous_due_at) if trigger.previous_due_at else min(trigger.anchor or 0, stored - 1)
+    was_set_aside = trigger.active and trigger.next_fire_at is None  # The old data may have been why.
     is_still_due = timing.table.next_after(stored - 1) == stored
     after = stored - 1 if is_still_due else stored - _LARGEST_MOVE
     if timing.calendars:  # A day that is no longer a holiday may come first.
         after = min(after, to_instant(now))
     aim(trigger, max(settled, after))
-    return trigger.next_due_at != stored_at
+    return was_set_aside or trigger.next_due_at != stored_at

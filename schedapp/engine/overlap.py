@@ -17,6 +17,7 @@ class Unfinished(NamedTuple):
     held: str
     needs_only_a_worker: bool
     behind_backfill: bool
+    cancelling: bool
 
 
 @dataclass(slots=True)
@@ -33,15 +34,16 @@ def unfinished_runs(job_ids: list[int]) -> dict[int, list[Unfinished]]:
             r.started_at IS NULL AND r.held = '' AND NOT EXISTS (
                 SELECT 1 FROM schedapp_attempt a WHERE a.run_id = r.id AND (a.state <> 'queued' OR a.number > 1)
             ),
-            r.started_at IS NULL, r.job_id, r.backfill_id
+            r.started_at IS NULL, r.cancelling, r.job_id, r.backfill_id
         FROM schedapp_run r WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.kind <> 'manual'""",
         job_ids,
     )
     backfilling = {job_id for *_, job_id, backfill_id in rows if backfill_id}
     found = defaultdict(list)
-    for trigger_id, key, held, is_idle, is_unstarted, job_id, backfill_id in sorted(rows):
+    for trigger_id, key, held, is_idle, is_unstarted, cancelling, job_id, backfill_id in sorted(rows):
         if not backfill_id:
-            found[trigger_id].append(Unfinished(key, held, is_idle, is_unstarted and job_id in backfilling))
+            behind_backfill = is_unstarted and job_id in backfilling
+            found[trigger_id].append(Unfinished(key, held, is_idle, behind_backfill, cancelling))
     return found
 
 
@@ -70,4 +72,6 @@ def resolve_overlap(policy: str, fires: list[Due], unfinished: list[Unfinished])
         return Verdict()
     for fire in fires[:-1]:
         fire.cause, fire.reason = SUPERSEDED, SUPERSEDED_REASON
-    return Verdict(wait_from=0 if busy else 1, supersede=idle, cancel=busy)
+    # Not twice, which would end its clean-up too.
+    cancel = [run.id for run in unfinished if not (run.needs_only_a_worker or run.cancelling)]
+    return Verdict(wait_from=0 if busy else 1, supersede=idle, cancel=cancel)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from schedapp.spec.alerts import AlertSpec
-from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats
+from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats, variable_name
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.spec.step import ACTIONS, APPLIES_TO, StepSettings, StepSpec, is_of_use, laid_over
@@ -78,12 +78,23 @@ class JobSpec(JobSettings):
                 if need not in needs:
                     message = f"there is no step {need!r}{did_you_mean(need, list(needs))}"
                     raise InvalidInput(message, "steps", index, "needs")
+        self._check_output_variables()
         try:
             TopologicalSorter(needs).prepare()
         except CycleError as error:
             cycle = error.args[1][::-1]
             message = f"these steps form a cycle: {' needs '.join(cycle)}; remove one link"
             raise InvalidInput(message, "steps", list(needs).index(cycle[0]), "needs") from None
+
+    def _check_output_variables(self) -> None:
+        """Otherwise one output would silently stand in for another. A name outside ASCII has no usable variable."""
+        variables = {step.name: variable_name(step.name) for step in self.steps if step.name.isascii()}
+        for index, step in enumerate(self.steps if len(set(variables.values())) < len(variables) else ()):
+            owners = dict[str, str]()
+            for need in filter(variables.__contains__, step.needs if step.shell or step.http else ()):
+                if (other := owners.setdefault(variables[need], need)) != need:
+                    message = f"{other!r} and {need!r} would share SCHEDAPP_OUTPUT_{variables[need]}; rename one"
+                    raise InvalidInput(message, "steps", index, "needs")
 
     def fit(self, inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
         """The job's inputs with `inputs` laid over them, checked against its parameters if it declares any."""

@@ -5,6 +5,7 @@ from django.db import OperationalError
 
 from schedapp.engine import backfill, fire, gates
 from schedapp.engine.finish import Result, finish_apart
+from schedapp.engine.new_data import recompute_if_data_changed
 from schedapp.engine.recover import recover_expired
 from schedapp.engine.transactions import writing
 from schedapp.models import JobRevision
@@ -83,3 +84,13 @@ def test_a_stored_step_that_is_no_longer_valid_fails_and_says_why(world, steps):
     [attempt] = world.claim()
     done = steps.run(**attempt.step.written())
     assert done.state == "failed" and "deploy it again" in done.reason and "Atlantis/Capital" in done.reason
+
+
+def test_a_trigger_set_aside_for_its_holidays_fires_again_once_new_data_has_them(world, monkeypatch):
+    world.schedule(every="1h")
+    spoil(monkeypatch, fire, "stored_timing", lambda *_: True, ValueError)
+    assert world.work("+1h") == []
+    monkeypatch.undo()
+    recompute_if_data_changed(world.now)
+    world.work()
+    assert (world.history(), world.trigger().problem) == (["13:00 succeeded"], "")

@@ -96,3 +96,14 @@ def test_max_active_runs_does_not_let_a_backlog_grow_while_workers_are_down(worl
     for _ in range(30):
         world.tick("+1m")
     assert len(world.work()) == 10
+
+
+def test_being_replaced_costs_no_run_its_clean_up(world):
+    steps = [{"name": "work", "shell": "x"}, {"name": "tidy", "shell": "x", "needs": "work", "when": "always"}]
+    world.schedule({"steps": steps}, every="1m", overlap="replace")
+    world.tick("+1m")
+    world.finish(world.claim())
+    world.tick("+1m")
+    world.tick("+1m")
+    assert [attempt.step_name for attempt in world.work()] == ["tidy", "work", "tidy"]
+    assert world.history() == ["12:01 cancelled", "12:02 cancelled", "12:03 succeeded"]

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from schedapp.engine import keys, rotation
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.alerts.channels import set_channel
+from schedapp.engine.outputs import upstream_outputs
 from schedapp.engine.secrets import decrypt, reveal, set_secret
 from schedapp.models import Channel, Event, Secret
 from schedapp.runner.masking import Masker
+from schedapp.runner.task import Unmasked
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.secrets import as_pasted
@@ -132,3 +134,13 @@ def test_with_the_key_in_the_environment_a_stale_process_stores_nothing(world, s
     assert not keys.open_with_key()
     with pytest.raises(Conflict, match="rotated"):
         set_secret("key", "other", SYSTEM, world.now)
+
+
+def test_a_sealed_output_is_still_handed_on_after_a_rotation(world, stored, settings):
+    steps = [{"name": "a", "shell": "x"}, {"name": "b", "shell": "x", "needs": "a"}]
+    world.deploy({"jobs": [{"name": "job", "steps": steps}]})
+    run = world.start()
+    world.finish(world.claim(), output="a ***", unmasked=Unmasked('"a value"', ["value"]))
+    rotation.rotate_key(SYSTEM, world.now)
+    assert is_readable_after_restart(settings)
+    assert upstream_outputs(run.pk, world.claim()[0].step) == ({"a": "a value"}, ["value"])

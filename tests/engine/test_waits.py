@@ -186,3 +186,13 @@ def test_a_step_whose_retry_falls_outside_a_skipping_window_stays_failed(world, 
     world.finish(world.claim(), "failed")
     assert world.work("+3h") == []
     assert world.history() == ["12:00 failed"]
+
+
+def test_a_manual_run_waits_for_the_other_jobs_last_run_before_it(world):
+    other = {"name": "other", "shell": "true", "triggers": [{"name": "t", "every": "1h"}]}
+    world.deploy({"jobs": [other, {"name": "job", "wait_for": "other"}]})
+    world.tick("+1h")
+    run = world.set("+5m").start()
+    assert world.steps(run) == {"main": "waiting"}
+    world.work()
+    assert world.history() == ["13:05 succeeded"]

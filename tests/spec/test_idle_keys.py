@@ -21,6 +21,7 @@ def triggered(**keys):
         ({"shell": "true", "when": "one_failed"}, "when"),
         ({"steps": [CALL, SHELL | {"when": "one_failed"}]}, "steps[1].when"),
         ({"steps": [SHELL | {"cache": True}], "env_file": ".env"}, "steps[0].cache"),
+        ({"steps": [CALL, CALL | {"name": "Call"}, SHELL | {"needs": ["call", "Call"]}]}, "steps[2].needs"),
         (triggered(every="1h", on_gap="skip"), "triggers[0].on_gap"),
         (triggered(cron="@once", on_repeat="both"), "triggers[0].on_repeat"),
         (triggered(at="2030-01-01 09:00", wait_for_interval=True), "triggers[0].wait_for_interval"),
