@@ -76,9 +76,9 @@ def read_on_clock(walls, frequent, keys, first, last):
         before, shown = shown, clock(instant, zone)
         if shown in by_minute:
             twice = shown.replace(tzinfo=zone, fold=0).utcoffset() != shown.replace(tzinfo=zone, fold=1).utcoffset()
-            if frequent or not twice or keys["on_repeat"] in ("both", ("first", "second")[shown.fold]):
+            if frequent or not twice or keys.get("on_repeat", "first") in ("both", ("first", "second")[shown.fold]):
                 fires |= {instant + second for second in by_minute[shown]}
-        jumped = shown - before > MINUTE and not frequent and keys["on_gap"] == "shift"
+        jumped = shown - before > MINUTE and not frequent and keys.get("on_gap", "shift") == "shift"
         if jumped and any(before + MINUTE <= wall < shown for wall in walls):
             fires.add(instant)
     return fires
