@@ -30,6 +30,7 @@ TriggerName = Annotated[
     str, typer.Argument(metavar="JOB/NAME", help="JOB alone will do if it has one.", autocompletion=_complete_trigger)
 ]
 TriggerNames = Annotated[list[str] | None, typer.Argument(metavar="[JOB/NAME]...", autocompletion=_complete_trigger)]
+RunId = Annotated[int, typer.Argument(metavar="RUN", min=0, help="A run's id.")]
 Labels = Annotated[
     list[str] | None, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label; repeatable.")
 ]

@@ -1,4 +1,4 @@
-"""What jobs share: named schedules, calendars and pools; and LOC's scheduled jobs."""
+"""What jobs share: named schedules, calendars and pools."""
 
 from typing import Any
 from uuid import UUID
@@ -12,10 +12,10 @@ from schedapp.api.paging import Page, Paging, page_of
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.engine.deploy.removal import dependent_triggers
-from schedapp.models import Calendar, Pool, Schedule, Trigger
+from schedapp.models import Calendar, Pool, Schedule
 from schedapp.reports.clock import current_time
 from schedapp.reports.export import written_shared
-from schedapp.reports.shared import find_named, find_schedule, find_scheduled_job, scheduled_jobs
+from schedapp.reports.shared import find_named, find_schedule
 from schedapp.reports.status import Fleet
 from schedapp.spec.loc import type_and_payload
 from schedapp.spec.problems import InvalidInput
@@ -47,21 +47,6 @@ class PoolOut(SharedOut):
     in_use: int
 
 
-class ProcessOut(BaseModel):
-    pid: UUID
-    job: str
-    trigger: str
-    revision: int | str
-
-
-class ScheduledJobOut(BaseModel):
-    name: str
-    description: str
-    schedule: str | None
-    schedule_id: UUID
-    jobs: list[ProcessOut]
-
-
 def _show(row: Schedule | Calendar | Pool) -> dict[str, Any]:
     written = written_shared(row)
     return {
@@ -80,25 +65,6 @@ def _show_schedule(schedule: Schedule) -> dict[str, Any]:
 
 def _show_pool(pool: Pool, fleet: Fleet) -> dict[str, Any]:
     return _show(pool) | {"slots": pool.slots, "in_use": fleet.running.by_pool[pool.name]}
-
-
-def _show_scheduled(name: str, triggers: list[Trigger]) -> dict[str, Any]:
-    first = triggers[0]
-    return {
-        "name": name,
-        "description": first.definition.get("description", ""),
-        "schedule": first.schedule.name,
-        "schedule_id": first.schedule.uuid,
-        "jobs": [
-            {
-                "pid": t.job.uuid,
-                "job": t.job.name,
-                "trigger": t.name,
-                "revision": t.definition.get("revision", "latest"),
-            }
-            for t in triggers
-        ],
-    }
 
 
 def _save(key: str, name: str, definition: dict[str, Any], request: Request, options: Saving) -> Any:
@@ -184,22 +150,3 @@ def save_pool(request: Request, name: str, definition: Body[dict[str, Any]], opt
 def delete_pool(request: Request, name: str, dry_run: bool = False) -> Any:
     """Delete a pool that nothing uses."""
     return _delete(find_named(Pool.objects.all(), name), request, dry_run)
-
-
-@router.get("/scheduled-jobs", auth=Needs(Role.VIEWER), response=Page[ScheduledJobOut])
-def list_scheduled_jobs(request: Request, paging: Query[Paging]) -> Any:
-    """Scheduled jobs that were deployed from LOC files."""
-    rest = [_show_scheduled(name, triggers) for name, triggers in scheduled_jobs().items() if name > paging.after]
-    return {"items": rest[: paging.limit], "next": rest[paging.limit - 1]["name"] if rest[paging.limit :] else None}
-
-
-@router.get("/scheduled-jobs/{name}", auth=Needs(Role.VIEWER), response=ScheduledJobOut)
-def get_scheduled_job(request: Request, name: str) -> Any:
-    """A scheduled job."""
-    return _show_scheduled(name, find_scheduled_job(name))
-
-
-@router.delete("/scheduled-jobs/{name}", auth=Needs(Role.EDITOR), response=Changes)
-def delete_scheduled_job(request: Request, name: str, dry_run: bool = False) -> Any:
-    """Delete a scheduled job's triggers. Its schedule, its jobs and their history stay."""
-    return show_changes(edit.delete_scheduled_job(name, request.auth, current_time(), dry_run=dry_run), dry_run)

@@ -6,23 +6,23 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import JobFilter, JobName, Labels, Limit, Zone, pairs, typed_range
-from schedapp.cli.client import call, call_all, download, segment
-from schedapp.cli.follow import LogPrinter, LogReader, follow
+from schedapp.cli.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range
+from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.follow import LogReader, follow
+from schedapp.cli.log_command import logs
 from schedapp.cli.output import AsJson, Columns, Yes, confirm, print_json, say, show_list, show_one, warn
-from schedapp.spec.problems import InvalidInput, did_you_mean
+from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()
 runs = typer.Typer(help="See what ran and what did not, read logs, and correct runs.", no_args_is_help=True)
 app.add_typer(runs, name="runs")
+runs.command()(logs)
 
-RunId = Annotated[int, typer.Argument(metavar="RUN", min=0, help="A run's id.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stream the log, and exit with 1 if the run does not succeed.")]
 Since = Annotated[str | None, typer.Option(help="Due at or after this.")]
 Until = Annotated[str | None, typer.Option(help="Due at or before this.")]
-Step = Annotated[str | None, typer.Option(help="Only this step.")]
 
 
 def _took(row: dict[str, Any]) -> str | None:
@@ -135,44 +135,6 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
 def _brief(output: object) -> str | None:
     text = repr(output)
     return None if output is None else text if len(text) <= 60 else f"{text[:57]}..."
-
-
-@runs.command()
-def logs(
-    run_id: RunId,
-    following: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
-    step: Step = None,
-    attempt: Annotated[int | None, typer.Option(min=1, help="Only this attempt.")] = None,
-    stream: Annotated[str | None, typer.Option(help="Only stdout or stderr.")] = None,
-    search: Annotated[str | None, typer.Option(help="Only the first 500 lines that hold this text.")] = None,
-    raw: Annotated[bool, typer.Option("--raw", help="The exact bytes, terminal escapes and all.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Print what a run's steps printed."""
-    if (following and (search or raw or as_json)) or (raw and (search or stream or as_json)):
-        raise InvalidInput(
-            "--follow cannot go with --search, --raw or --json, nor --raw with --search, --stream or --json"
-        )
-    run, reader = call("GET", f"runs/{run_id}"), LogReader(step, attempt, stream=stream, search=search)
-    steps = [*run["steps"], *(earlier["step"] for earlier in run["attempts"])]
-    if step is not None and step not in steps:
-        raise InvalidInput(f"run {run_id} has no step {step!r}{did_you_mean(step, steps)}", "--step")
-    if following:
-        follow(run, reader)
-    elif attempt and not reader.attempts(run):
-        raise InvalidInput(f"run {run_id} has no attempt {attempt}", "--attempt")
-    elif as_json:
-        print_json(list(reader.new_lines(run)))
-    elif raw:
-        for chosen in reader.attempts(run):
-            sys.stdout.buffer.writelines(download(f"attempts/{chosen['id']}/log/raw"))
-    elif not any(chosen["started_at"] for chosen in reader.attempts(run)):
-        warn(f"There is no log: run {run_id} is {run['state']}. {run['reason']}".strip())
-    else:
-        printer = LogPrinter(sys.stdout, len(run["steps"]) > 1 and not step)
-        for line in reader.new_lines(run):
-            printer.write(line)
-        printer.end_line()
 
 
 @runs.command()

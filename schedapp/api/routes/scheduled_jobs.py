@@ -1,0 +1,71 @@
+"""LOC's scheduled jobs."""
+
+from typing import Any
+from uuid import UUID
+
+from ninja import Query, Router
+from pydantic import BaseModel
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.changes import Changes, show_changes
+from schedapp.api.paging import Page, Paging
+from schedapp.engine import edit
+from schedapp.engine.access import Role
+from schedapp.models import Trigger
+from schedapp.reports.clock import current_time
+from schedapp.reports.shared import find_scheduled_job, scheduled_jobs
+
+router = Router(tags=["scheduled jobs"])
+
+
+class ProcessOut(BaseModel):
+    pid: UUID
+    job: str
+    trigger: str
+    revision: int | str
+
+
+class ScheduledJobOut(BaseModel):
+    name: str
+    description: str
+    schedule: str | None
+    schedule_id: UUID
+    jobs: list[ProcessOut]
+
+
+def _show(name: str, triggers: list[Trigger]) -> dict[str, Any]:
+    first = triggers[0]
+    return {
+        "name": name,
+        "description": first.definition.get("description", ""),
+        "schedule": first.schedule.name,
+        "schedule_id": first.schedule.uuid,
+        "jobs": [
+            {
+                "pid": t.job.uuid,
+                "job": t.job.name,
+                "trigger": t.name,
+                "revision": t.definition.get("revision", "latest"),
+            }
+            for t in triggers
+        ],
+    }
+
+
+@router.get("/scheduled-jobs", auth=Needs(Role.VIEWER), response=Page[ScheduledJobOut])
+def list_scheduled_jobs(request: Request, paging: Query[Paging]) -> Any:
+    """Scheduled jobs that were deployed from LOC files."""
+    rest = [_show(name, triggers) for name, triggers in scheduled_jobs().items() if name > paging.after]
+    return {"items": rest[: paging.limit], "next": rest[paging.limit - 1]["name"] if rest[paging.limit :] else None}
+
+
+@router.get("/scheduled-jobs/{name}", auth=Needs(Role.VIEWER), response=ScheduledJobOut)
+def get_scheduled_job(request: Request, name: str) -> Any:
+    """A scheduled job."""
+    return _show(name, find_scheduled_job(name))
+
+
+@router.delete("/scheduled-jobs/{name}", auth=Needs(Role.EDITOR), response=Changes)
+def delete_scheduled_job(request: Request, name: str, dry_run: bool = False) -> Any:
+    """Delete a scheduled job's triggers. Its schedule, its jobs and their history stay."""
+    return show_changes(edit.delete_scheduled_job(name, request.auth, current_time(), dry_run=dry_run), dry_run)
