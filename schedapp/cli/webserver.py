@@ -1,5 +1,6 @@
 """Serves the dashboard and the API."""
 
+import gc
 import socket
 
 from django.conf import settings
@@ -37,6 +38,7 @@ def serve(listener: socket.socket) -> None:
     from schedapp.wsgi import application
 
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
+    gc.set_threshold(50_000)  # With a large fleet's schedules in memory, a full collection takes 90 ms.
     scheme = "https" if settings.SCHEDAPP_PUBLIC_URL.startswith("https:") else "http"
     waitress.serve(
         application,
