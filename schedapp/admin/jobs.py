@@ -22,7 +22,7 @@ from schedapp.spec.problems import InvalidInput
 
 class JobAdmin(DefinitionAdmin):
     trigger_key = "job_id"
-    list_display = ["name", "description", "shown_labels", "source", "healthy", "next_fire"]
+    list_display = ["name", "shown_labels", "source", "healthy", "next_fire"]
     list_filter = [choice_filter("health", {"failing": {"failing": True}, "healthy": {"failing": False}})]
     search_fields = ["name", "description", "source"]
     search_help_text = "A name, a description, a source, or a label as key=value."

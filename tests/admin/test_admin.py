@@ -55,7 +55,7 @@ def test_pausing_across_a_due_time_runs_nothing_until_the_next(world, pages):
 def test_the_next_fire_of_jobs_schedules_and_triggers_follows_a_maintenance_pause(world, pages):
     trigger, client = world.schedule(cron="0 * * * *"), pages("viewer")
     start_maintenance(ADMIN, world.now, utc("2026-06-01 15:30"))
-    for url in (f"{ROOT}/job/?o=6", f"{ROOT}/schedule/?o=4", f"{ROOT}/trigger/?o=5", change_url(trigger.job)):
+    for url in (f"{ROOT}/job/?o=5", f"{ROOT}/schedule/?o=4", f"{ROOT}/trigger/?o=5", change_url(trigger.job)):
         text = words(client.get(url))
         assert "16:00:00 UTC" in text
         assert "13:00:00 UTC" not in text

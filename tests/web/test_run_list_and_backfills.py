@@ -144,3 +144,10 @@ def test_no_page_makes_more_queries_for_more_rows(world, pages, monkeypatch):
 
     few = list(map(queries, grow(2)))
     assert list(map(queries, grow(9))) == few
+
+
+def test_a_dry_run_counts_what_it_leaves_alone_when_nothing_runs_again(world, pages):
+    trigger = world.schedule(cron="0 * * * *")
+    world.work("2026-06-01 13:00")
+    page = pages("viewer").get(f"/triggers/{trigger.pk}/backfill/?from=2026-06-01T11:00&to=2026-06-01T13:00")
+    assert "Due times 3 New runs 2 Run again 0 Left alone 1" in words(page)

@@ -1,9 +1,8 @@
 """Backfills: the dry run first, then the progress."""
 
 import hashlib
-from collections import Counter
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, get_args
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, QueryDict
@@ -13,7 +12,7 @@ from django.urls import path
 from schedapp.engine.access import Role
 from schedapp.engine.backfill import MAX_CONCURRENCY, cancel_backfill, start_backfill
 from schedapp.models import Trigger
-from schedapp.reports.backfill import BackfillPlan, plan_backfill
+from schedapp.reports.backfill import Action, BackfillPlan, plan_backfill
 from schedapp.reports.backfill_progress import find_backfill, progress_of
 from schedapp.reports.clock import current_time
 from schedapp.reports.runs import RunFilter
@@ -58,11 +57,11 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
 
 def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
     page = Paginator(plan.entries, PAGE_SIZE).get_page(query.get("page"))
-    actions = Counter(plan.entries.actions)
     return {
         "plan": plan,
         "page": page,
-        "actions": dict(actions),
+        # Every key, or a template would take a missing `clear` for the method, and call it.
+        "actions": {action: plan.entries.actions.count(action) for action in get_args(Action)},
         "total": plan.total,
         "fingerprint": _fingerprint(plan),
     }
