@@ -5,7 +5,14 @@ from datetime import datetime, timedelta
 
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
-from schedapp.engine.cursor import CURSOR_FIELDS, activate, confirm_runs, runs_due_at_once, set_next_fire
+from schedapp.engine.cursor import (
+    CURSOR_FIELDS,
+    MOST_UNCONFIRMED_RUNS,
+    activate,
+    confirm_runs,
+    runs_due_at_once,
+    set_next_fire,
+)
 from schedapp.engine.faults import flag_trigger, isolate
 from schedapp.engine.fire import bring_up_to_date
 from schedapp.engine.transactions import writing
@@ -70,7 +77,8 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
             trigger.active, trigger.resume_at = True, None
             set_next_fire(trigger)
             events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
-        confirm_runs(at_once, confirmed, unasked=0)  # Unlike a deploy, nothing else would tell of them.
+        # A page can always ask, and has shown nothing of these runs. A script is held to the same rule as a deploy.
+        confirm_runs(at_once, confirmed, 0 if actor.door in ("page", "admin") else MOST_UNCONFIRMED_RUNS)
         end_trigger_pauses(changing, now + _JUST_AFTER)
         sql.save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -266,12 +267,12 @@ def test_a_shared_schedule_that_fires_once_has_no_interval_to_wait_for(world):
     assert world.history() == ["13:00 succeeded"]
 
 
-def test_a_first_resume_asks_before_it_starts_anything_and_no_earlier_pause_swallows_it(world):
+def test_a_first_resume_in_a_page_asks_before_it_starts_anything_and_no_earlier_pause_swallows_it(world):
     trigger = world.schedule(cron="@once", auto_activate=False)
     pause_triggers([trigger], ADMIN, world.now, until=utc("2026-07-01"))
     with pytest.raises(NeedsConfirmation, match="1 run at once"):
-        resume_triggers([trigger], ADMIN, world.set("+1h").now)
-    resume_triggers([trigger], ADMIN, world.now, confirmed=True)
+        resume_triggers([trigger], replace(ADMIN, door="page"), world.set("+1h").now)
+    resume_triggers([trigger], ADMIN, world.now)
     world.work()
     assert world.history() == ["13:00 succeeded"]
 

@@ -1,5 +1,6 @@
 """`schedapp triggers`."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
@@ -150,6 +151,8 @@ def resume(
     reply = confirming(lambda agreed: call("POST", f"{path}/resume", chosen | {"confirmed": agreed}), yes)
     for found in _changed(reply, "active", as_json):
         coming = f"Its next run is at {when(at)}." if (at := found["next_fire_at"]) else "It has no next run."
+        if at and datetime.fromisoformat(at) <= datetime.now(UTC):
+            coming = f"It starts at once, with what has been due since {when(at)}."
         say(f"Resumed {found['job']}/{found['name']}. {coming}")
 
 
