@@ -118,3 +118,12 @@ def test_cancelling_stops_what_runs_and_starts_no_more(world):
     world.finish(going, "cancelled")
     assert world.work() == []
     assert [run.state for run in world.runs()] == ["cancelled"] * 2
+
+
+def test_backfills_are_listed_by_their_triggers_labels(world, api):
+    world.schedule({"labels": {"team": "data"}}, cron=HOURLY)
+    backfill(world, "2026-05-01", "2026-05-01")
+    listed = {
+        team: api().get("/api/v1/backfills", {"label": f"team={team}"}).json()["items"] for team in ("data", "web")
+    }
+    assert (len(listed["data"]), listed["web"]) == (1, [])

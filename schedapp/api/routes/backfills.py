@@ -11,6 +11,7 @@ from schedapp.api.paging import Page, Paging, Term, page_of
 from schedapp.engine import backfill as engine
 from schedapp.engine.access import Role
 from schedapp.models import Backfill
+from schedapp.models.fields import has_label
 from schedapp.reports.backfill import Reprocess, plan_backfill
 from schedapp.reports.backfill_progress import BackfillProgress, find_backfill, progress_of
 from schedapp.reports.clock import current_time
@@ -34,6 +35,7 @@ class BackfillIn(RangeIn):
 
 class BackfillFilter(Paging):
     job: Term = ""
+    label: list[Term] = Field([], max_length=20, description="The trigger's: `key=value` or a bare key.")
 
 
 class EntryOut(BaseModel):
@@ -96,6 +98,7 @@ def start_backfill(request: Request, body: BackfillIn) -> Any:
 def list_backfills(request: Request, wanted: Query[BackfillFilter]) -> Any:
     """Backfills, newest first."""
     backfills = Backfill.objects.select_related("trigger__job", "trigger__revision")
+    backfills = backfills.filter(*(has_label(label, "trigger__labels") for label in wanted.label))
     if wanted.job:
         backfills = backfills.filter(trigger__job=find_job(wanted.job, deleted_too=True))
     page = page_of(backfills, wanted, lambda backfill: backfill, "-id")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import DryRun, JobFilter, Limit, TriggerName
+from schedapp.cli.arguments import DryRun, JobFilter, Labels, Limit, TriggerName
 from schedapp.cli.client import call, call_all
 from schedapp.cli.failure import Failure
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, show_one, warn
@@ -101,12 +101,13 @@ def _wait_for(found: dict[str, Any], as_json: bool) -> None:
 @backfills.command("list")
 def list_backfills(
     job: JobFilter = None,
+    label: Labels = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List backfills, newest first."""
     columns = {heading.upper(): field for heading, field in _FIELDS.items()}
-    show_list(call_all("backfills", limit, job=job), columns, as_json, "There are no backfills.")
+    show_list(call_all("backfills", limit, job=job, label=label), columns, as_json, "There are no backfills.")
 
 
 @backfills.command()
