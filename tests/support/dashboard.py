@@ -1,11 +1,7 @@
 """For tests of the pages about jobs and runs."""
 
 import re
-import sys
 from html import unescape
-from importlib import import_module
-
-import pytest
 
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.logs import LogWriter, store_logs
@@ -21,15 +17,6 @@ jobs:
       - {name: load, needs: [extract], shell: "true"}
       - {name: publish, needs: [load], shell: "true"}
 """
-
-
-@pytest.fixture
-def pages_follow_world(world, monkeypatch):
-    """The pages and the admin take their time from `world`."""
-    import_module("schedapp.urls")
-    for name, module in list(sys.modules.items()):
-        if name.startswith(("schedapp.web.", "schedapp.admin.")) and hasattr(module, "current_time"):
-            monkeypatch.setattr(module, "current_time", lambda: world.now)
 
 
 def words(response):
