@@ -6,7 +6,6 @@ from axes.utils import reset as forget_failed_sign_ins
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import default_token_generator
-from django.contrib.sessions.models import Session
 from django.core.exceptions import PermissionDenied, ValidationError
 
 from schedapp.engine import audit
@@ -72,5 +71,4 @@ def use_link(token: str, password: str, now: datetime) -> User:
 
 def note_sign_in(user: User, method: str, address: str | None, now: datetime) -> None:
     with writing():
-        Session.objects.filter(expire_date__lt=now).delete()  # Nothing else ever would.
         audit.record(Actor.of(user, "page"), now, "user.signed_in", user, after={"with": method, "from": address})

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
-from django.db import transaction
+from django.db import connection
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -47,7 +47,7 @@ class Scheduling(RuleBasedStateMachine):
 
     @initialize(limit=st.sampled_from([None, 1, 2]), **DEFINITION)
     def begin(self, limit, **definition):
-        self.savepoint = transaction.savepoint()
+        self.savepoint = connection.savepoint()
         self.world, self.limit = World("2026-06-01 12:00:10"), limit
         self.due, self.paused, self.backfilled = set(), set(), set()
         self.claims, self.ever_claimed, self.is_paused = [], set(), False
@@ -58,7 +58,7 @@ class Scheduling(RuleBasedStateMachine):
             try:
                 self.everything_ends()
             finally:
-                transaction.savepoint_rollback(self.savepoint)
+                connection.savepoint_rollback(self.savepoint)
 
     @rule(**DEFINITION)
     def deploy(self, cron, steps, policies):
