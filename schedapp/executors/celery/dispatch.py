@@ -73,7 +73,8 @@ def _dispatch(app: Celery, bell: Doorbell, stop: threading.Event) -> None:
     broker, in_touch = app.connection_for_write(), True
     while not stop.is_set():
         try:
-            if wanted := wanted_messages():
+            # Even with nothing to say, or it might never see work between two polls and learn that the broker is back.
+            if (wanted := wanted_messages()) or not in_touch:
                 publish(app, broker, wanted)
                 in_touch = True
         except (DatabaseError, InterfaceError):  # The scheduler reports it.
