@@ -15,6 +15,7 @@ from schedapp.engine.cursor import (
 )
 from schedapp.engine.faults import flag_trigger, isolate
 from schedapp.engine.fire import bring_up_to_date
+from schedapp.engine.maintenance import release_held
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, Pause, Trigger, sql
@@ -121,7 +122,7 @@ def start_maintenance(
     label: str = "",
     note: str = "",
 ) -> Pause:
-    """Pause every trigger, or those with a label. Runs that exist carry on; catch-ups and backfills wait."""
+    """Pause every trigger, or those with a label. Running steps carry on, and all other work waits."""
     actor.require(Role.OPERATOR)
     words, start = _Words.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
     _require_future(until, start)
@@ -145,6 +146,7 @@ def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
         )
         rows = Pause.objects.filter(pk=pause.pk)
         rows.delete() if pause.start > now else rows.update(end=now + _JUST_AFTER)
+        release_held(to_micros(now + _JUST_AFTER))
         wake("scheduler")
 
 

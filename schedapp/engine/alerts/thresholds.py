@@ -2,7 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from schedapp.models import Run
+from django.db.models import Q
+
+from schedapp.models import Pause, Run
 from schedapp.reports.job_statistics import job_statistics
 from schedapp.spec.alerts import AlertSpec
 
@@ -27,7 +29,7 @@ def lateness(run: Run, rule: AlertSpec, at: datetime) -> float | None:
         return None  # It was cleared, long after its due time and on purpose.
     if all(step.window for step in roots):
         ready = max(ready, min((opens for _, _, opens in attempts if opens), default=ready))
-    waited = (until - ready).total_seconds()
+    waited = _seconds_outside_maintenance(run, ready, until)
     return waited if waited > rule.late_after else None
 
 
@@ -39,4 +41,19 @@ def limit_passed(run: Run, rule: AlertSpec, at: datetime) -> float | None:
         usual = job_statistics(run.job)
         if usual.succeeded >= _LEAST_SAMPLE:
             limit = max(LEAST_LONG, _TIMES_THE_MEDIAN * (usual.median_duration or 0), usual.p95_duration or 0)
-    return limit if limit is not None and elapsed > limit else None
+    if limit is None or elapsed <= limit or run.started_at is None:
+        return None
+    # A step that runs on through a pause is not kept waiting by it.
+    steps = run.attempts.filter(started_at__lt=at - timedelta(seconds=limit), checks=0)
+    overran = steps.filter(Q(finished_at=None) | Q(finished_at__gte=at)).exists()
+    return limit if overran or _seconds_outside_maintenance(run, run.started_at, at) > limit else None
+
+
+def _seconds_outside_maintenance(run: Run, start: datetime, end: datetime) -> float:
+    pauses = Pause.objects.filter(Q(end=None) | Q(end__gt=start), trigger=None, cause="maintenance", start__lt=end)
+    seconds = 0.0
+    for pause in pauses.order_by("start"):
+        if pause.applies_to(run.trigger_id or 0, run.job_id, run.labels):
+            seconds += max((pause.start - start).total_seconds(), 0)
+            start = max(start, pause.end or end)
+    return seconds + max((end - start).total_seconds(), 0)
