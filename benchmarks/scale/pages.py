@@ -21,14 +21,15 @@ class WrongAnswer(Exception):
 
 
 class Address(NamedTuple):
-    path: str  # `{n}` is a different number in each request.
+    path: str  # `{n}` is a different number in each request, and `{day}` is so many weeks ahead.
     shows: str  # Proof that the answer is the one that was meant, and not an empty list or a complaint.
     name: str = ""
     is_live: bool = False  # Asked for as a page does at a pause in typing.
     form: dict[str, list[str]] | None = None  # Posted, with a new expression each time.
 
     def fetch(self, client, number):
-        path, headers = self.path.format(n=number), {"HX-Request": "true"} if self.is_live else {}
+        day = datetime.now(UTC).date() + timedelta(weeks=number)
+        path, headers = self.path.format(n=number, day=day), {"HX-Request": "true"} if self.is_live else {}
         if self.form:
             answer = client.post(path, data=self.form | {"cron": [f"{number} 2 * * *"]}, headers=headers)
         else:
@@ -48,7 +49,7 @@ def addresses(site, client, runs):
     return [
         Address("/", "job-0"),
         Address("/?range=7d", "job-0"),
-        Address("/preview/?cron={n}+2+*+*+*&timezone=America/New_York", "02:{n:02}", "/preview/"),
+        Address("/preview/?cron={n}+2+*+*+*&timezone=America/New_York", "02:{n:02}", "/preview/, whole page"),
         Address("/preview/?cron={n}+3+*+*+*&timezone=Europe/Paris", "03:{n:02}", "/preview/, live", is_live=True),
         Address(f"/triggers/{usual}/edit/", "02:{n:02}", "the editor's live preview", is_live=True, form=typed),
         Address(f"/triggers/{usual}/edit/", "job-1"),
@@ -67,6 +68,7 @@ def addresses(site, client, runs):
         Address("/calendar/?view=agenda", "times"),
         Address("/calendar/", "Busiest minutes"),
         Address("/calendar/?view=month", 'class="month"'),
+        Address("/calendar/?date={day}", "Busiest minutes", "the calendar, a week further each time"),
         Address("/clock-changes/", "clocks go"),
         Address(f"/why/?trigger={usual}&at=yesterday", "job-1"),
         Address(f"/why/?trigger={dense}&at=yesterday", "scheduled times", name="why, of a run every second"),

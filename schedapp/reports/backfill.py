@@ -1,9 +1,11 @@
 """What a backfill would do with each due time. The dry run and the engine both ask here."""
 
+import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import repeat
 from typing import Literal, get_args, overload
 
 from schedapp.models import Trigger, sql
@@ -11,15 +13,15 @@ from schedapp.models.fields import SECOND
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime, to_instant
+from schedapp.timetable.listing import due_times
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment
 
 MAX_RUNS = 100_000
 Reprocess = Literal["none", "failed", "all"]
 Action = Literal["run", "clear", "keep"]
-_FINISHED = ("succeeded", "failed", "cancelled", "skipped", "missed")
-_RUNS = f"""SELECT scheduled_for / {SECOND}, id, state,
-        started_at IS NULL AND state IN ('skipped', 'missed', 'cancelled')
-    FROM schedapp_run WHERE trigger_id = ? AND on_schedule AND kind <> 'skip' AND scheduled_for BETWEEN ? AND ?"""
+_NEVER_RAN = "started_at IS NULL AND state IN ('skipped', 'missed', 'cancelled')"
+_RUNS_AGAIN = {"none": _NEVER_RAN, "failed": f"{_NEVER_RAN} OR state = 'failed'", "all": "finished_at IS NOT NULL"}
+_RUNS = "FROM schedapp_run WHERE trigger_id = ? AND on_schedule AND kind <> 'skip' AND scheduled_for BETWEEN ? AND ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +35,12 @@ class BackfillEntry:
 
 @dataclass(frozen=True)
 class Entries(Sequence[BackfillEntry]):
-    """Each is made when it is asked for: a page shows fifty of a hundred thousand."""
+    """They are made when they are asked for: a page shows fifty of a hundred thousand."""
 
+    trigger: Trigger
     timing: Timing
     dues: list[int]
     actions: list[Action]
-    records: dict[int, tuple[int | None, str | None]]  # The run and the state of the due times that have one.
 
     def __len__(self) -> int:
         return len(self.dues)
@@ -48,12 +50,23 @@ class Entries(Sequence[BackfillEntry]):
     @overload
     def __getitem__(self, place: slice) -> list[BackfillEntry]: ...
     def __getitem__(self, place: int | slice) -> BackfillEntry | list[BackfillEntry]:
-        if isinstance(place, slice):
-            return [self[each] for each in range(len(self))[place]]
-        due = self.dues[place]
-        previous = self.timing.interval_start(due) if due == self.dues[0] else self.dues[place - 1]
-        record = self.records.get(due, (None, None))
-        return BackfillEntry(to_datetime(due), to_datetime(previous), self.actions[place], *record)
+        if isinstance(place, int):
+            return self[place : place + 1 or None][0]
+        if not (dues := self.dues[place]):
+            return []
+        statement = f"SELECT scheduled_for / {SECOND}, id, state {_RUNS}"
+        runs = sql.query(statement, self.trigger.pk, min(dues) * SECOND, max(dues) * SECOND)
+        records, pruned = {due: record for due, *record in runs}, _pruned(self.trigger, self.dues)
+        entries = []
+        for index in range(len(self))[place]:
+            due = self.dues[index]
+            previous = self.dues[index - 1] if index else self.timing.interval_start(due)
+            run_id, state = records.get(due, (None, "pruned" if index in pruned else None))
+            entries.append(BackfillEntry(to_datetime(due), to_datetime(previous), self.actions[index], run_id, state))
+        return entries
+
+    def __iter__(self) -> Iterator[BackfillEntry]:
+        return iter(self[:])
 
 
 @dataclass(frozen=True)
@@ -86,21 +99,30 @@ def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Repro
         raise InvalidInput("this is in the future; a backfill covers only the past", "from")
     if (count := table.count(first, last)) > MAX_RUNS:
         raise InvalidInput(f"this range holds {count:,} due times and the limit is {MAX_RUNS:,}; shorten it", "to")
-    dues = list(table.instants(first - 1, last))
+    dues = due_times(table, first, last)
     return BackfillPlan(trigger, timing, reprocess, entries_for(trigger, timing, dues, reprocess))
 
 
 def entries_for(trigger: Trigger, timing: Timing, dues: list[int], reprocess: str) -> Entries:
     """`dues` are consecutive due times."""
-    actions: dict[int, Action] = dict.fromkeys(dues, "run")
-    records: dict[int, tuple[int | None, str | None]] = {}
-    if trigger.pruned_from and trigger.pruned_until:
-        first, last = to_instant(trigger.pruned_from), to_instant(trigger.pruned_until)
-        for due in dues[bisect_left(dues, first) : bisect_right(dues, last)]:
-            actions[due], records[due] = "run" if reprocess == "all" else "keep", (None, "pruned")
-    cleared = _FINISHED if reprocess == "all" else (reprocess,)
-    runs = sql.query(_RUNS, trigger.pk, dues[0] * SECOND, dues[-1] * SECOND) if dues else []
-    for due, run_id, state, never_ran in runs:
-        if due in actions:
-            actions[due], records[due] = "clear" if never_ran or state in cleared else "keep", (run_id, state)
-    return Entries(timing, dues, list(actions.values()), records)
+    if not dues:
+        return Entries(trigger, timing, [], [])
+    # As two texts: a row for each run would take three times as long to fetch.
+    joined = f"{'string_agg' if sql.is_postgres() else 'group_concat'}(CAST(scheduled_for / {SECOND} AS text), ',')"
+    again = f"({_RUNS_AGAIN[reprocess]})"
+    statement = f"SELECT {joined} FILTER (WHERE {again}), {joined} FILTER (WHERE NOT {again}) {_RUNS}"
+    [(cleared, kept)] = sql.query(statement, trigger.pk, dues[0] * SECOND, dues[-1] * SECOND)
+    pruned = _pruned(trigger, dues)
+    actions: dict[int, Action] = {} if reprocess == "all" else dict.fromkeys(dues[pruned.start : pruned.stop], "keep")
+    actions.update(zip(json.loads(f"[{kept or ''}]"), repeat("keep")))
+    actions.update(zip(json.loads(f"[{cleared or ''}]"), repeat("clear")))
+    return Entries(trigger, timing, dues, [actions.get(due, "run") for due in dues])
+
+
+def _pruned(trigger: Trigger, dues: list[int]) -> range:
+    """The places of those that count as run even without a record."""
+    if not (trigger.pruned_from and trigger.pruned_until):
+        return range(0)
+    return range(
+        bisect_left(dues, to_instant(trigger.pruned_from)), bisect_right(dues, to_instant(trigger.pruned_until))
+    )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from schedapp.models import Pause, Trigger, sql
@@ -12,8 +13,8 @@ from schedapp.reports.find import find_job
 from schedapp.reports.upcoming import Pauses, Span, cut_at_pauses
 from schedapp.timetable.instants import END_OF_TIME, to_instant
 
-_PLANNED = """SELECT t.id, t.job_id, j.name, t.name, s.definition, s.calendars, t.anchor, t.jitter, t.overlap,
-        t.next_due_at, t.fire_count, t.labels
+_PLANNED = """SELECT t.id, t.job_id, j.name, t.name, t.jitter, t.overlap, t.fire_count, s.calendars,
+        s.definition, t.anchor, t.next_due_at, t.labels
     FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
     WHERE (t.next_due_at IS NOT NULL OR (? AND t.anchor IS NULL AND t.deleted_at IS NULL))"""
 
@@ -47,9 +48,9 @@ class Planned(NamedTuple):
     timing: Timing
     jitter: int
     overlap: str
+    fires_left: int | None
     cursor: int  # The first due time without a record.
     coming_from: int  # No fire that is due before this starts after now.
-    fires_left: int | None
     pauses: Sequence[Pause]
 
     def __str__(self) -> str:
@@ -97,19 +98,40 @@ def planned_triggers(
     rows = sql.query(statement, *values)
     pauses, instant = Pauses(now), to_instant(now)
     by_label = any(pause.label for pause in pauses.shared)
-    for key, job_id, job, name, schedule, calendars, anchor, jitter, overlap, due, used, labels in rows:
+    for row in rows:
+        schedule, anchor, due, labels = row[-4:]
         if in_zones and not in_zones(zone_named_in(schedule)):
             continue
         try:
-            timing = stored_timing(schedule, calendars, instant if anchor is None else anchor)
+            trigger = _unhindered(*row[:-3], instant if anchor is None else anchor, due or instant * SECOND)
         except ValueError:
             continue  # The scheduler has set it aside too.
-        cursor, jitter, most = instant if due is None else due // SECOND, jitter // SECOND, timing.spec.max_fires
-        coming_from, left = max(cursor, instant + 1 - jitter), most and max(most - used, 1)
-        own = pauses.of(key, job_id, json.loads(labels) if by_label else {})
+        own = pauses.of(trigger.id, trigger.job_id, json.loads(labels) if by_label else {})
         if due is None:
             own.append(Pause(cause="paused", start=now))
-        yield Planned(key, job_id, job, name, timing, jitter, overlap, cursor, coming_from, left, own)
+        if own or trigger.cursor + trigger.jitter <= instant:
+            trigger = Planned(*trigger[:-2], max(trigger.cursor, instant + 1 - trigger.jitter), own)
+        yield trigger
+
+
+@lru_cache(maxsize=16_384)
+def _unhindered(
+    key: int,
+    job_id: int,
+    job: str,
+    name: str,
+    jitter: int,
+    overlap: str,
+    used: int,
+    calendars: str,
+    schedule: str,
+    anchor: int,
+    due: int,
+) -> Planned:
+    """Neither late nor paused. Between two requests, few of a fleet's rows change."""
+    timing, cursor = stored_timing(schedule, calendars, anchor), due // SECOND
+    left = timing.spec.max_fires and max(timing.spec.max_fires - used, 1)
+    return Planned(key, job_id, job, name, timing, jitter // SECOND, overlap, left, cursor, cursor, ())
 
 
 def zone_named_in(schedule: str) -> str:

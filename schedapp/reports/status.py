@@ -13,6 +13,7 @@ from schedapp.models import Pool, Process, sql
 from schedapp.models.attempt import queued_lanes, split_lane
 from schedapp.models.installation import Claimant, named_queues
 
+NO_SCHEDULER = "No scheduler is running, so nothing fires."
 _LOW_DISK_BYTES = 100_000_000
 
 
@@ -128,7 +129,7 @@ def _count(state: str) -> AttemptCounts:
 def warnings(now: datetime) -> list[str]:
     """For the banner on every page."""
     fleet = Fleet(now)
-    found = [] if fleet.is_ticking else ["No scheduler is running, so nothing fires."]
+    found = [] if fleet.is_ticking else [NO_SCHEDULER]
     unserved = sorted({split_lane(lane)[0] for lane in queued_lanes() if not fleet.serving(lane)})
     found += [f"No worker serves the queue {queue}, and runs are waiting in it." for queue in unserved[:3]]
     if not unserved and not fleet.workers:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from schedapp.engine.access import Role
-from schedapp.models import Process
-from schedapp.reports.status import warnings
+from schedapp.reports.status import NO_SCHEDULER, warnings
 
 
 class Link(NamedTuple):
@@ -67,13 +66,13 @@ class Frame:
 def frame_for(path: str, role: Role, now: datetime) -> Frame:
     section = "/".join(path.split("/")[:2]).rstrip("/") + "/"
     more = [[link for link in group if role >= link.role] for group in MORE]
-    ticking = Process.objects.alive(now).filter(role="scheduler").exists()
+    found = warnings(now)
     return Frame(
         now=now,
         zone=timezone.get_current_timezone_name(),
         current=next((link for link in SECTIONS if link.path == section), None),
         sections=SECTIONS,
         more=more,
-        ticking=ticking,
-        warnings=warnings(now),
+        ticking=NO_SCHEDULER not in found,
+        warnings=found,
     )

@@ -1,14 +1,20 @@
+from collections import Counter
+from datetime import timedelta
+from itertools import takewhile
 from random import Random
 
+import pytest
 from django.db import connection
 
-from schedapp.engine.pause import end_pause, pause_triggers, start_maintenance
+from schedapp.engine.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.models import Trigger, sql
 from schedapp.reports.agenda import agenda
 from schedapp.reports.clock_changes import coming_changes
 from schedapp.reports.forecast import forecast
+from schedapp.reports.forecast.durations import JobDurations
 from schedapp.reports.planned import Scope
 from schedapp.reports.quieter import quieter_minute
+from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.reports.volume import Volume, volumes
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.instants import to_instant
@@ -82,6 +88,45 @@ def test_the_forecast_follows_each_edit_pause_and_finished_run_at_once(world):
     assert running() == [1, 1, 1, 1]
     pause_triggers([world.trigger("a")], ADMIN, world.now)
     assert running() == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kept_forecast_of_any_span_equals_one_added_up_fire_by_fire(world, seed, monkeypatch):
+    random = Random(seed)
+    zones = ["UTC", "Asia/Kolkata", "Pacific/Auckland", "Asia/Tokyo", "America/New_York"]
+    weekly = {
+        f"weekly{n}": {"cron": f"{n * 2} {n},23 * * {random.choice(['*', '1-5', n % 7])}", "timezone": zones[n % 5]}
+        for n in range(22)
+    }
+    deploy(
+        world.set(utc("2027-02-20") + timedelta(hours=random.randrange(400))),
+        **weekly,
+        monthly={"cron": "0 9 1,15 * *"},
+        nth={"cron": "0 0 9 ? * MON#2"},
+        hours={"every": "6h", "overlap": "allow"},
+        uneven={"every": "11h"},
+        ends={"cron": "5 5 * * *", "end": "2027-03-25"},
+        begins={"cron": "6 6 * * *", "start": "2027-03-22"},
+        spent={"cron": "7 7 * * *", "max_fires": 25},
+    )
+    lengths = {job: random.choice([1, 2, 5, 90, 400]) for job in Trigger.objects.values_list("job_id", flat=True)}
+    monkeypatch.setattr(JobDurations, "at", lambda *_: {job: minutes * 60 for job, minutes in lengths.items()})
+    skipping = world.trigger("weekly0")
+    skip_fire(skipping, next(skipping.timing().table.fires(utc("2027-03-24"))), ADMIN, world.now)
+    for _ in range(3):
+        world.work(f"+{random.randrange(30, 400)}m")
+        now = to_instant(world.now)
+        for start, days in ((now, 7), (now, 42), (now + random.randrange(30 * 1440) * 60, 9)):
+            running, starting, pauses = Counter(), Counter(), Pauses(world.now)
+            for trigger in Trigger.objects.select_related("schedule"):
+                fires = (to_instant(fire.starts) for fire in coming_fires(trigger, world.now, pauses))
+                minutes = [(at - start) // 60 for at in takewhile((start + days * 86_400).__gt__, fires)]
+                busy = [minute + more for minute in minutes for more in range(lengths[trigger.job_id])]
+                running.update(busy if trigger.overlap == "allow" else set(busy))
+                starting.update(minutes)
+            load = forecast(world.now, start, start + days * 86_400)
+            assert load.starting == [starting[minute] for minute in range(days * 1440)]
+            assert load.running == [running[minute] for minute in range(days * 1440)]
 
 
 def test_a_trigger_that_fires_every_second_is_one_line_and_one_slot(world):

@@ -1,9 +1,7 @@
 """How many runs will be under way in each coming minute, from the timetables and the jobs' real durations."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from heapq import nlargest
 from itertools import accumulate, count
 from math import ceil
@@ -12,9 +10,9 @@ from operator import add, itemgetter
 from schedapp.models import Process, sql
 from schedapp.models.fields import SECOND
 from schedapp.reports.forecast.durations import JobDurations
-from schedapp.reports.forecast.load import Load
-from schedapp.reports.planned import EVERYTHING, Planned, Scope, planned_triggers
-from schedapp.timetable.instants import DAY, to_datetime, to_instant
+from schedapp.reports.forecast.weeks import load_between
+from schedapp.reports.planned import EVERYTHING, Scope, planned_triggers
+from schedapp.timetable.instants import to_datetime, to_instant
 
 MOST_DAYS = 42
 _BUSIEST = 3
@@ -61,29 +59,15 @@ def forecast(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, wit
     capacity = sum(Process.objects.alive(now).filter(role="worker").values_list("slots", flat=True))
     if start >= end:
         return Forecast(start, [], [], capacity, 0, 0)
-    durations, jobs = _DURATIONS.at(now), {}
-
-    def triggers() -> Iterator[tuple[Planned, float]]:
-        for trigger in planned_triggers(now, scope):
-            if trigger.id != without:
-                jobs[trigger.id] = trigger.job_id
-                yield trigger, durations.get(trigger.job_id, 1)
-
-    # Whole days, so that the same load serves all day; and one before, for runs that reach into the span.
-    first = max(this_minute, start - DAY) // DAY * DAY
-    running, starting = _load(first, ceil(end / DAY) * DAY, scope).of(triggers())
-    size = ceil((end - start) / 60)
-    places, ending = slice((start - first) // 60, (start - first) // 60 + size), [0] * (size + 1)
+    durations, size = _DURATIONS.at(now), ceil((end - start) / 60)
+    triggers = [(each, durations.get(each.job_id, 1)) for each in planned_triggers(now, scope) if each.id != without]
+    running, starting = load_between(triggers, this_minute, start, start + size * 60, scope)
+    jobs, ending = {trigger.id: trigger.job_id for trigger, _ in triggers}, [0] * (size + 1)
     for job_id, trigger_id, started in sql.query(_UNDER_WAY):
         if trigger_id in jobs:
             expected_end = max(started / SECOND + durations.get(job_id, 0), this_minute + 1)
             ending[0] += 1
             ending[min(max(ceil((expected_end - start) / 60), 0), size)] -= 1
-    running = list(map(add, running[places], accumulate(ending)))
+    running = list(map(add, running, accumulate(ending)))
     unmeasured = sum(job_id not in durations for job_id in jobs.values())
-    return Forecast(start, running, starting[places], capacity, len(jobs), unmeasured)
-
-
-@lru_cache(maxsize=6)
-def _load(start: int, end: int, scope: Scope) -> Load:
-    return Load(start, (end - start) // 60)
+    return Forecast(start, running, starting, capacity, len(jobs), unmeasured)

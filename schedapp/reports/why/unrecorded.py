@@ -48,7 +48,7 @@ def without_record(
         return
     cursor, jitter = to_instant(trigger.next_due_at), trigger.jitter // SECOND
     left = timing.spec.max_fires and max(timing.spec.max_fires - trigger.fire_count, 1)
-    spans = Planned(trigger.pk, 0, "", "", timing, jitter, "", cursor, cursor, left, pauses).spans(first, last)
+    spans = Planned(trigger.pk, 0, "", "", timing, jitter, "", left, cursor, cursor, pauses).spans(first, last)
     for start, end, pause in spans:
         for low, high, verb in (
             (start, min(end, instant - jitter), "was"),

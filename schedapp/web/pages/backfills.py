@@ -70,7 +70,7 @@ def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
 def _fingerprint(plan: BackfillPlan) -> str:
     """A live fire that has run since adds a due time to leave alone, which changes nothing."""
     actions = "".join([action[0] for action in plan.entries.actions]).rstrip("k")
-    work = plan.timing.spec.own_schedule(), plan.timing.calendars, plan.entries[:1] and plan.entries[0].scheduled_for
+    work = plan.timing.spec.own_schedule(), plan.timing.calendars, plan.entries.dues[:1]
     return hashlib.sha256(repr((plan.trigger.revision_id, work, actions)).encode()).hexdigest()[:20]
 
 

@@ -65,7 +65,6 @@ def calendar(request: Request) -> HttpResponse:
     begun = [cell for cell in cells if cell.start <= instant]
     past = volumes([cell.start for cell in begun] + [cell.end for cell in begun[-1:]], scope)
     context["past_shades"], context["future_shades"] = fill(cells, past, load, instant)
-    opened = next((cell for cell in cells if cell.is_now), cells[0])
     query = request.GET.copy()
     for name in ("at", "span", "skip"):
         query.pop(name, None)
@@ -78,7 +77,10 @@ def calendar(request: Request) -> HttpResponse:
         "busiest": [(minute, to_instant(minute.at)) for minute in load.busiest()],
         "cell_link": f"?{query.urlencode()}{'&' if query else ''}",
     }
-    context |= _agenda(request, now, scope, opened.start, opened.end - opened.start)
+    present = next((cell for cell in cells if cell.is_now), None)
+    if present or request.GET.get("at"):
+        opened = present or cells[0]
+        context |= _agenda(request, now, scope, opened.start, opened.length)
     return render(request, "planning/calendar.html", context)
 
 
