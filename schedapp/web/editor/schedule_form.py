@@ -20,13 +20,13 @@ from schedapp.web.editor.sheet import Control, Field, Option, Section, Sheet, op
 
 SHARED = Option("schedule", "Shared")
 ON_DEMAND = Option("none", "On demand")
-PRESETS = {
-    "Every 5 minutes": "*/5 * * * *",
-    "Hourly": "0 * * * *",
-    "Nightly": "0 4 * * *",
-    "Weekdays": "0 9 * * MON-FRI",
-    "Monthly": "0 9 1 * *",
-}
+_PRESETS = [
+    Option("*/5 * * * *", "Every 5 minutes"),
+    Option("0 * * * *", "Hourly"),
+    Option("0 4 * * *", "Nightly"),
+    Option("0 9 * * MON-FRI", "Weekdays"),
+    Option("0 9 1 * *", "Monthly"),
+]
 _KINDS = [
     *(Option("daily", "Daily"), Option("weekly", "Weekly"), Option("monthly", "Monthly")),
     *(Option("every", "Interval"), Option("at", "Once"), Option("cron", "Cron"), Option("rrule", "RRULE")),
@@ -34,7 +34,7 @@ _KINDS = [
 _OWN = [*KINDS, *usual.USUAL]
 _MOMENT = Codec(lambda text: text[:16] if text[16:] == ":00" else text, str.strip)
 _EXPRESSIONS = [
-    Control("cron", "Cron expression", "", "cron", placeholder="30 2 * * *", wide=True, mono=True),
+    Control("cron", "Cron expression", "", "cron", options=_PRESETS, placeholder="30 2 * * *", wide=True, mono=True),
     Control("every", "Every", "Elapsed time, such as 15 minutes or 1h30m.", placeholder="15 minutes"),
     Control("at", "Date and time", "", "moment", _MOMENT),
     Control("rrule", "Recurrence rule", placeholder="FREQ=WEEKLY;INTERVAL=2;BYDAY=MO;BYHOUR=9", wide=True, mono=True),

@@ -8,9 +8,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from django.http import QueryDict
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
 
 from schedapp.spec.problems import InvalidInput, Location, Problem
 from schedapp.web.editor.codecs import WORD, Codec
@@ -36,10 +39,11 @@ class Control:
     hint: str = ""
     widget: Widget = "text"
     codec: Codec = WORD
-    options: Sequence[Option] = ()
+    options: Sequence[Option] = field(default=(), hash=False)  # Under a cron expression, its presets.
     default: str = ""  # What it shows while its key is not set.
     placeholder: str = ""
-    needs: Mapping[str, Sequence[str]] = field(default_factory=dict)  # It applies only while these hold such values.
+    # It applies only while these controls hold such values.
+    needs: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
     wide: bool = False
     mono: bool = False
     suggests: str = ""  # The id of a datalist.
@@ -92,6 +96,22 @@ class Field:
     @property
     def rows(self) -> int:
         return min(max(2, self.text.count("\n") + 1), 16)
+
+    @property
+    def html(self) -> SafeString:
+        if self.errors or self.text != self.control.default:
+            return _render(self)
+        return _render_unset(self.control, self.name, self.needs, self.applies)
+
+
+def _render(item: Field) -> SafeString:
+    return render_to_string("editor/field.html", {"field": item})
+
+
+@lru_cache(maxsize=2048)
+def _render_unset(control: Control, name: str, needs: str, applies: bool) -> SafeString:
+    """Most of a form is controls that are not set, and rendering those was most of a page's time."""
+    return _render(Field(control, name, control.default, needs, applies))
 
 
 class Fold(NamedTuple):

@@ -25,7 +25,6 @@ from schedapp.web.editor.draft import Draft
 from schedapp.web.editor.errors import complaints
 from schedapp.web.editor.outlook import setting_changes, trigger_panel
 from schedapp.web.editor.panel import Panel
-from schedapp.web.editor.schedule_form import PRESETS
 
 _MOST_PREVIEWED_TRIGGERS = 3
 
@@ -72,7 +71,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
             context["refused"] = complaints(error, draft.field_at)
     # The preview gets a draft of its own, so that what it dislikes does not show as a refusal.
     context |= _outlook(Draft(job, trigger, posted, of_job=of_job), now)
-    context |= {"presets": PRESETS, "managed_by": job.source if job and job.source != BROWSER else ""}
+    context["managed_by"] = job.source if job and job.source != BROWSER else ""
     return render(request, "editor/edit.html", context, status=422 if is_post and task == "save" else 200)
 
 

@@ -18,7 +18,7 @@ from schedapp.timetable.zones import get_zone
 from schedapp.web.access import Request, needs
 from schedapp.web.editor.errors import complaints
 from schedapp.web.editor.panel import Panel
-from schedapp.web.editor.schedule_form import PRESETS, SHARED, ScheduleForm, first_schedule
+from schedapp.web.editor.schedule_form import SHARED, ScheduleForm, first_schedule
 from schedapp.web.editor.sheet import Control, Section, Sheet
 
 _ZONES = [f"zone{number}" for number in range(1, 5)]
@@ -46,7 +46,7 @@ def preview_page(request: Request) -> HttpResponse:
         context |= {"problems": complaints(error, lambda at: view.field_at(at) or form.field_at(at)), "is_stale": True}
     query.update({name: text for name, text in view.texts.items() if text})
     address = f"{request.path}?{query.urlencode('/*,:')}"
-    context |= {"link": request.build_absolute_uri(address), "presets": PRESETS}
+    context["link"] = request.build_absolute_uri(address)
     if request.htmx:
         return replace_url(render(request, "editor/live.html", context), address)
     return render(request, "editor/preview.html", context)

@@ -27,7 +27,6 @@ from schedapp.web.access import Request, needs
 from schedapp.web.editor.errors import complaints
 from schedapp.web.editor.outlook import trigger_panel
 from schedapp.web.editor.panel import Panel
-from schedapp.web.editor.schedule_form import PRESETS
 from schedapp.web.editor.shared_forms import MODELS, Shared, SharedForm, coming_closures, version_of
 
 _PAGE = 50
@@ -66,7 +65,7 @@ def edit_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
             messages.success(request, f"Saved {form.value()['name']}." if result.changes else "Nothing was changed.")
             return HttpResponseRedirect("/schedules/")
     context |= _outlook(SharedForm(key, row, posted), now) | _dependents(row)
-    context |= {"presets": PRESETS, "managed_by": row.source if row and row.source != BROWSER else ""}
+    context["managed_by"] = row.source if row and row.source != BROWSER else ""
     return render(request, "editor/shared_edit.html", context, status=200 if posted is None else 422)
 
 
