@@ -63,11 +63,11 @@ class Planned(NamedTuple):
             last = min(last, self._last_allowed(last))
         if not self.pauses:
             return [Span(first, last)] if first <= last else []
-        return list(cut_at_pauses(first, last, self.pauses))
+        return list(cut_at_pauses(first, last, self.pauses, self.jitter))
 
     def _last_allowed(self, last: int) -> int:
         table, left = self.timing.table, self.fires_left or 0
-        for span in cut_at_pauses(self.cursor, last, self.pauses):
+        for span in cut_at_pauses(self.cursor, last, self.pauses, self.jitter):
             count = 0 if span.pause else table.count(span.first, span.last)
             if count >= left:
                 return table.nth_from(span.first, left, span.last)

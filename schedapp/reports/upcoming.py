@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from schedapp.models import Pause, Trigger
-from schedapp.models.fields import SECOND, to_micros
-from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
+from schedapp.models.fields import SECOND
+from schedapp.models.pauses import paused_dues
+from schedapp.timetable.instants import to_datetime, to_instant
 
 _TINY = timedelta(microseconds=1)
 
@@ -37,7 +38,9 @@ class Pauses:
         self.shared: list[Pause] = []  # Maintenance pauses.
         self._by_trigger: dict[int, list[Pause]] = defaultdict(list)
         self._by_job: dict[int, list[Pause]] = defaultdict(list)
-        for pause in Pause.objects.filter(Q(end=None) | Q(end__gt=now + _TINY)):
+        # One that is over can still take in a due time that is waiting out its jitter.
+        lingers = Q(cause__in=["paused", "skipped_by_hand"], trigger__jitter__gt=0, end__gt=F("trigger__next_due_at"))
+        for pause in Pause.objects.filter(Q(end=None) | Q(end__gt=now + _TINY) | lingers):
             if pause.trigger_id:
                 self._by_trigger[pause.trigger_id].append(pause)
             elif pause.job_id:
@@ -59,24 +62,25 @@ def coming_fires(trigger: Trigger, now: datetime, pauses: Pauses, *, skipped_too
     """Those that start after `now`. With `skipped_too`, also those that a pause with an end will skip."""
     if trigger.next_due_at is None or not trigger.is_readable():
         return
-    timing, jitter, own = trigger.timing(), timedelta(microseconds=trigger.jitter), pauses.of_trigger(trigger)
+    timing, jitter, own = trigger.timing(), trigger.jitter // SECOND, pauses.of_trigger(trigger)
     table, cursor = timing.table, to_instant(trigger.next_due_at)
-    after = max(cursor - 1, to_instant(now - jitter))
+    after = max(cursor - 1, to_instant(now) - jitter)
     left = float("inf")
     if timing.spec.max_fires:
-        owed = sum(table.count(first, last) for first, last, pause in cut_at_pauses(cursor, after, own) if not pause)
+        passed = cut_at_pauses(cursor, after, own, jitter)
+        owed = sum(table.count(first, last) for first, last, pause in passed if not pause)
         left = timing.spec.max_fires - trigger.fire_count - owed
     while left > 0 and (after := table.next_after(after) or 0):
         due = to_datetime(after)
-        pause = pause_at(own, due)
+        pause = pause_at(own, due, jitter)
         if pause is None:
             left -= 1
         elif pause.end is None:
             return
         elif not skipped_too:
-            after = to_instant(pause.end - _TINY)
+            after = paused_dues(pause, jitter)[1]
             continue
-        yield Fire(due, due + jitter, pause)
+        yield Fire(due, to_datetime(after + jitter), pause)
 
 
 def next_fire(trigger: Trigger, now: datetime, pauses: Pauses) -> datetime | None:
@@ -86,10 +90,10 @@ def next_fire(trigger: Trigger, now: datetime, pauses: Pauses) -> datetime | Non
     return next((fire.starts for fire in coming_fires(trigger, now, pauses)), None)
 
 
-def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause]) -> Iterator[Span]:
-    for pause in sorted(pauses, key=lambda pause: pause.start):
-        begins = max(first, -(-to_micros(pause.start) // SECOND))
-        ends = min(last, (to_micros(pause.end) - 1) // SECOND if pause.end else END_OF_TIME)
+def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause], jitter: int) -> Iterator[Span]:
+    for pause in sorted(pauses, key=lambda pause: paused_dues(pause, jitter)):
+        begins, ends = paused_dues(pause, jitter)
+        begins, ends = max(first, begins), min(last, ends)
         if begins <= ends:
             if first < begins:
                 yield Span(first, begins - 1)
@@ -99,5 +103,9 @@ def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause]) -> Iterator[Sp
         yield Span(first, last)
 
 
-def pause_at(pauses: Iterable[Pause], moment: datetime) -> Pause | None:
-    return next((p for p in pauses if p.start <= moment and (p.end is None or moment < p.end)), None)
+def pause_at(pauses: Iterable[Pause], due: datetime, jitter: int = 0) -> Pause | None:
+    for pause in pauses:
+        first, last = paused_dues(pause, jitter)
+        if first <= to_instant(due) <= last:
+            return pause
+    return None

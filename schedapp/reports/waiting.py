@@ -64,6 +64,8 @@ class Waits:
             return f"The sensor is not ready after {checks}; the next is at {when}. Last check: {attempt.reason}"
         if attempt.waits_for == "connector":
             return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()
+        if attempt.waits_for == "maintenance":
+            return f"Held until {when if attempt.not_before else 'the pause is ended'}. {attempt.reason}"
         if attempt.waits_for == "retry":
             return f"Retry {attempt.retries_used} of {step.retries} starts at {when}."
         return f"It starts at {when}."

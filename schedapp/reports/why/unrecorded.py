@@ -70,7 +70,7 @@ def forgotten(
     trigger: Trigger, timing: Timing, first: int, last: int, zone: ZoneInfo, pauses: Sequence[Pause]
 ) -> Iterator[Answer]:
     """Due times that the scheduler has passed, in a stretch that holds no record."""
-    for start, end, pause in cut_at_pauses(first, last, pauses):
+    for start, end, pause in cut_at_pauses(first, last, pauses, trigger.jitter // SECOND):
         if not (times := _times(timing.table, start, end, zone)):
             continue
         if pause:
