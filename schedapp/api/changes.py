@@ -43,6 +43,7 @@ class Changes(BaseModel):
     dry_run: bool
     changes: list[ChangeOut]
     leftovers: list[Leftover] = Field(description="What the source no longer declares, but is kept.")
+    notices: list[str] = Field(description="Says when a file has moved, or shares its name with another.")
     starts_at_once: int
 
 
@@ -57,6 +58,7 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
         "dry_run": dry_run,
         "changes": shown,
         "leftovers": [{"kind": kind, "name": name} for kind, name in result.leftovers],
+        "notices": [source.notice for source in result.sources if source.notice],
         "starts_at_once": result.starts_at_once,
     }
 

@@ -40,6 +40,8 @@ def print_changes(reply: dict[str, Any], as_json: bool = False) -> None:
         say("Nothing would change." if dry_run else "Nothing changed.")
     elif dry_run:
         say("This was a dry run: nothing was saved.")
+    for notice in reply["notices"]:
+        warn(notice)
     for leftover in reply["leftovers"]:
         kind, name = leftover["kind"], leftover["name"]
         effect = _STILL_FIRING.get(kind, "it is kept")

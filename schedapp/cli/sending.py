@@ -1,6 +1,7 @@
 """Gathers what `schedapp deploy` sends."""
 
 import os
+import socket
 from base64 import b64encode
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from schedapp.cli.client import is_remote
 from schedapp.cli.output import warn
 from schedapp.sdk.definition_files import LoadedFile, candidates, load_found, load_named
+from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.problems import InvalidInput, Problem
 
 
@@ -17,27 +19,29 @@ class Shipment:
     def __init__(self, paths: list[Path], source: str | None) -> None:
         self._loaded: dict[str, LoadedFile] = {}
         self._files: list[dict[str, Any]] = []
-        self._folders: list[str] = []
+        self._folders: list[dict[str, Any]] = []
         self._source = source
+        host = socket.gethostname() if is_remote() else ""
         for path in paths:
             if os.path.isdir(path):  # noqa: PTH112 (it never raises)
-                self._add_folder(path)
+                self._add_folder(path, FileOrigin.of(path, host))
             else:
-                self._add(load_named(path), path.name)
+                self._add(load_named(path), path.name, FileOrigin.of(path, host))
 
-    def _add_folder(self, folder: Path) -> None:
+    def _add_folder(self, folder: Path, origin: FileOrigin) -> None:
         count = len(self._files)
         for path in candidates(folder):
             if loaded := load_found(path):
-                self._add(loaded, path.relative_to(folder).as_posix())
+                name = path.relative_to(folder).as_posix()
+                self._add(loaded, name, origin / name)
             elif path.suffix != ".py":
                 warn(f"Passed over {path}: it has no jobs, schedules, calendars or pools.")
         if len(self._files) == count:
             raise InvalidInput([Problem("no YAML, JSON or Python file here declares anything", file=str(folder))])
         if self._source is None:
-            self._folders.append(os.path.abspath(folder))  # noqa: PTH100
+            self._folders.append(origin.written())
 
-    def _add(self, loaded: LoadedFile, own_source: str) -> None:
+    def _add(self, loaded: LoadedFile, own_source: str, origin: FileOrigin) -> None:
         name = str(loaded.path)
         self._loaded[name] = loaded
         self._files.append(
@@ -46,7 +50,7 @@ class Shipment:
                 "definitions": loaded.data,
                 "source": own_source if self._source is None else self._source,
                 "folder": None if is_remote() else loaded.folder,
-                "path": str(Path(loaded.folder, loaded.path.name)) if self._source is None else None,
+                "origin": origin.written() if self._source is None else None,
             }
         )
 

@@ -12,11 +12,12 @@ from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.deploy import deploy
 from schedapp.engine.deploy.origins import sources_under
-from schedapp.engine.deploy.scheduled_jobs import suspend_scheduled_jobs
+from schedapp.engine.deploy.suspensions import suspend_triggers
 from schedapp.engine.folder import WATCHER, report_broken, suspend_undeclared
 from schedapp.executors.stopping import StopSignal
 from schedapp.reports.clock import current_time
 from schedapp.sdk.definition_files import LoadedFile, candidates, load_found
+from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation, Problem
 
@@ -34,7 +35,7 @@ Stamps = dict[Path, tuple[int, ...]]
 class _File:
     loaded: LoadedFile
     parsed: DefinitionFile
-    is_deployed: bool = False
+    source: str = ""  # Set once it is deployed.
 
     def names(self) -> set[tuple[str, str]]:
         return {(kind, item.name) for kind in _KINDS for item in getattr(self.parsed.definitions, kind)}
@@ -44,6 +45,7 @@ class Watcher:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.stamps: Stamps | None = None
+        self._origin = FileOrigin.of(folder)
         self._files: dict[Path, _File] = {}  # Those that could be read.
         self._errors: dict[Path, InvalidInput] = {}
 
@@ -57,7 +59,7 @@ class Watcher:
 
     @property
     def has_refusals(self) -> bool:
-        return any(not file.is_deployed for file in self._files.values())
+        return any(not file.source for file in self._files.values())
 
     def sync(self, stamps: Stamps, now: datetime) -> None:
         before = self.stamps or {}
@@ -68,19 +70,21 @@ class Watcher:
         for path in sorted(changed):
             self._read(path, path in stamps)
 
-        unreadable = {self._source(path) for path in self._errors if path not in self._files}
-        ours = sources_under(str(self.folder)) - unreadable
-        deployed = self._deploy_pending(ours, now)
-        for file in deployed:
-            suspend_undeclared(file.parsed.source, {job.name for job in file.parsed.definitions.jobs}, now)
-        for source in ours - set(map(self._source, self._files)):
-            suspend_undeclared(source, () if self.folder / source in stamps else None, now)
-        settled = ours - set(map(self._source, self._errors))  # A broken file's last good version keeps running.
-        suspend_scheduled_jobs(settled, [file.parsed for file in self._files.values()], WATCHER, now)
+        self._origin = FileOrigin.of(self.folder)  # Each time, as the folder may have been put under git.
+        ours = {source: self.folder / name for source, name in sources_under(self._origin).items()}
+        ours = {source: path for source, path in ours.items() if path in self._files or path not in self._errors}
+        for file in self._deploy_pending(set(ours), now):
+            suspend_undeclared(file.source, {job.name for job in file.parsed.definitions.jobs}, now)
+        for source, path in ours.items():
+            if path not in self._files:
+                suspend_undeclared(source, () if path in stamps else None, now)
+        # A broken file's last good version keeps running.
+        settled = [source for source, path in ours.items() if path not in self._errors]
+        suspend_triggers(settled, [file.parsed for file in self._files.values()], WATCHER, now)
         report_broken(self.folder, {str(path): _lines(error) for path, error in self._errors.items()})
         self.stamps = stamps
 
-    def _source(self, path: Path) -> str:
+    def _name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
 
     def _read(self, path: Path, exists: bool) -> None:
@@ -89,20 +93,20 @@ class Watcher:
         loaded = None
         try:
             if exists and (loaded := load_found(path)):
-                parsed = DefinitionFile.read(loaded.data, self._source(path), str(path), loaded.folder, str(path))
+                parsed = DefinitionFile.read(loaded.data, self._name(path), str(path), loaded.folder)
                 self._files[path] = _File(loaded, parsed)
         except InvalidInput as error:
             self._refuse(path, loaded.locate(error) if loaded else error)
 
     def _deploy_pending(self, may_take: set[str], now: datetime) -> list[_File]:
         """Together, as one may need another; a file at fault is left out and the rest are tried again."""
-        held = {name: path for path, file in self._files.items() if file.is_deployed for name in file.names()}
+        held = {name: path for path, file in self._files.items() if file.source for name in file.names()}
         pending = {}
         for path, file in self._files.items():
-            if file.is_deployed:
+            if file.source:
                 continue
             if twice := min(file.names() & held.keys(), default=None):
-                message = f"{twice[1]!r} is also declared in {self._source(held[twice])}; keep one"
+                message = f"{twice[1]!r} is also declared in {self._name(held[twice])}; keep one"
                 self._refuse(path, InvalidInput([Problem(message, twice[:1], str(path))]))
             else:
                 pending[path] = file
@@ -124,19 +128,20 @@ class Watcher:
 
     def _deploy(self, batch: dict[Path, _File], may_take: set[str], now: datetime) -> None:
         bundles = {digest: archive for file in batch.values() for digest, archive in file.loaded.bundles.items()}
-        result = deploy([file.parsed for file in batch.values()], WATCHER, now, bundles=bundles, may_take=may_take)
-        for path, file in batch.items():
-            file.is_deployed = True
+        files, origins = [file.parsed for file in batch.values()], [self._origin / self._name(path) for path in batch]
+        result = deploy(files, WATCHER, now, bundles=bundles, origins=origins, may_take=may_take)
+        for (path, file), source in zip(batch.items(), result.sources, strict=True):
+            file.source = source.name
             self._errors.pop(path, None)
         if result.changes:
-            log.info("Deployed %s: %d changes.", ", ".join(map(self._source, batch)), len(result.changes))
+            log.info("Deployed %s: %d changes.", ", ".join(map(self._name, batch)), len(result.changes))
 
     def _refuse(self, path: Path, error: InvalidInput) -> None:
         if isinstance(error, NeedsConfirmation):
             advice = f"To agree, run: schedapp deploy -f {shlex.quote(str(self.folder))} --yes"
             error = InvalidInput([replace(p, message=f"{p.message} {advice}") for p in error.problems])
         if str(error) != str(self._errors.get(path)):
-            log.warning("%s was not deployed. %s", self._source(path), error)
+            log.warning("%s was not deployed. %s", self._name(path), error)
         self._errors[path] = error
 
 

@@ -74,6 +74,40 @@ def test_a_scheduled_job_is_suspended_until_its_file_returns(world, save, restar
     assert world.history("a") == ["13:00 succeeded", "14:00 skipped", "15:00 succeeded"]
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_schedules_triggers_are_suspended_until_its_file_returns(world, save, restart):
+    schedule = "{name: s, repeatInterval: {type: Cron, payload: {expression: '0 * * * *'}}}"
+    scheduled = "{name: ping, scheduleId: s, dataProcessPids: [{pid: a}]}"
+    save(a_yaml="jobs: [{name: a, shell: x}]", hourly_yaml=schedule, ping_yaml=scheduled)
+    save(restart, hourly_yaml=None)
+    save(restart, ping_yaml=scheduled + "  # Deploying this again does not bring its schedule back.")
+    assert world.work("+90m") == []
+    assert Pause.objects.get().reason == "Suspended: no file declares the schedule s any more."
+    save(hourly_yaml=schedule)
+    world.work("+30m")
+    assert world.history("a") == ["13:00 skipped", "14:00 succeeded"]
+
+
+def test_a_trigger_that_leaves_a_missing_schedule_fires_again(world, save):
+    save(a_yaml=one_job("a").replace("cron: '@hourly'", "schedule: s"), s_yaml="schedules: {s: {every: 1m}}")
+    save(s_yaml=None)
+    assert world.work("+1m") == []
+    save(a_yaml=one_job("a"))
+    assert len(world.work("2026-06-01 13:00")) == 1
+
+
+def test_two_watched_folders_keep_their_own_jobs(world, tmp_path):
+    for team in ("billing", "reports"):
+        (tmp_path / team).mkdir()
+        (tmp_path / team / "jobs.yaml").write_text(one_job(team))
+        watcher = Watcher(tmp_path / team)
+        watcher.sync(watcher.look(), world.now)
+    assert suspended() == {}
+    (tmp_path / "reports/jobs.yaml").unlink()
+    watcher.sync(watcher.look(), world.now)
+    assert list(suspended()) == ["reports"]
+
+
 def test_a_job_moves_between_files_whichever_is_saved_first(world, save):
     save(a_yaml=one_job("a"))
     save(b_yaml=one_job("a"))

@@ -12,6 +12,7 @@ from schedapp.engine.access import Role
 from schedapp.engine.deploy import deploy
 from schedapp.reports.clock import current_time
 from schedapp.reports.export import export_definitions
+from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.schema import file_schema
 
@@ -25,7 +26,9 @@ class FileIn(BaseModel):
     definitions: dict[str, Any] = Field(description="The file's content: see `/schema`.")
     name: Term = Field("", description="What problems call this file.")
     folder: Term | None = Field(None, description="The default `workdir`, on the workers' machines.")
-    path: Term | None = Field(None, description="Where it was read: see `folders`.")
+    origin: FileOrigin | None = Field(
+        None, description="Give it if `source` is only the file's name, so that another file's jobs are left alone."
+    )
 
 
 class DeployIn(Saving):
@@ -35,7 +38,7 @@ class DeployIn(Saving):
     prune: bool = Field(False, description="Delete what these sources own but no longer declare.")
     take_over: bool = Field(False, description="Move what other sources own to these.")
     bundles: dict[Term, Base64Bytes] = Field({}, description="Zip archives of Python code, by their SHA-256.")
-    folders: list[Term] = Field(
+    folders: list[FileOrigin] = Field(
         [], description="Folders whose every file is here. A source last read from FOLDER/SOURCE is then left over."
     )
 
@@ -43,11 +46,10 @@ class DeployIn(Saving):
 @router.post("/deploy", auth=Needs(Role.EDITOR), response=Changes)
 def deploy_files(request: Request, body: DeployIn) -> Any:
     """Make the stored definitions match the files: all or nothing, and repeating it changes nothing."""
-    files = [
-        DefinitionFile.read(file.definitions, file.source, file.name, file.folder, file.path) for file in body.files
-    ]
+    files = [DefinitionFile.read(file.definitions, file.source, file.name, file.folder) for file in body.files]
     options = body.model_dump(include={"dry_run", "confirmed", "prune", "take_over"})
-    result = deploy(files, request.auth, current_time(), bundles=body.bundles, folders=body.folders, **options)
+    options |= {"bundles": body.bundles, "origins": [file.origin for file in body.files], "folders": body.folders}
+    result = deploy(files, request.auth, current_time(), **options)
     return show_changes(result, body.dry_run)
 
 

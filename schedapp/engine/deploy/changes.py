@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
+from schedapp.engine.deploy.origins import Source
 from schedapp.models import Event, Trigger
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput, Location, Problem
@@ -36,6 +37,7 @@ def trigger_state(trigger: Trigger) -> dict[str, Any]:
 class DeployResult:
     changes: list[Change] = field(default_factory=list)
     leftovers: list[tuple[str, str]] = field(default_factory=list)  # Kind and name: no longer declared, but kept.
+    sources: list[Source] = field(default_factory=list)  # One for each file.
 
     @property
     def starts_at_once(self) -> int:

@@ -1,14 +1,12 @@
 """Deletes definitions. Run history stays, and runs that have started carry on."""
 
-from datetime import datetime
-
 from django.db.models import Q, QuerySet
 
 from schedapp.engine.cancel import stop_runs
 from schedapp.engine.deploy.changes import Deployment, trigger_state
 from schedapp.engine.fire import bring_up_to_date
 from schedapp.engine.pause import end_trigger_pauses, lift_suspensions
-from schedapp.models import Calendar, Job, Pause, Pool, Schedule, Trigger, sql
+from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
 from schedapp.models.fields import to_json, to_micros
 from schedapp.spec.problems import InvalidInput
 
@@ -20,7 +18,11 @@ def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
     jobs = [trigger.job_id for trigger in triggers]
     bring_up_to_date(ids, now, closing=True)
     end_trigger_pauses(triggers, deployment.now)
-    end_suspensions(triggers, deployment.now)
+    sql.query(
+        """UPDATE schedapp_pause SET "end" = ? WHERE trigger_id IN ? AND cause = 'suspended' AND "end" IS NULL""",
+        now,
+        ids,
+    )
     sql.query(
         """UPDATE schedapp_trigger SET deleted_at = ?, active = false, failing = false, catching_up = false,
         next_due_at = NULL, next_fire_at = NULL, resume_at = NULL, problem = '' WHERE id IN ?""",
@@ -35,15 +37,6 @@ def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
     _cancel_unstarted("Its trigger was deleted.", now, jobs, set(ids))
     for trigger in triggers:
         deployment.note(trigger, "deleted", trigger_state(trigger))
-
-
-def end_suspensions(triggers: list[Trigger], now: datetime) -> list[Trigger]:
-    """Of triggers that were suspended apart from their jobs. Returns those."""
-    standing = Pause.objects.filter(cause="suspended", end=None)
-    held = set(standing.values_list("trigger_id", flat=True))
-    lifted = [trigger for trigger in triggers if trigger.pk in held]
-    standing.filter(trigger__in=lifted).update(end=now)
-    return lifted
 
 
 def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:

@@ -2,21 +2,17 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from datetime import datetime
 
 from django.db.models import QuerySet
 from django.http import Http404
 
-from schedapp.engine import audit
-from schedapp.engine.access import Actor
 from schedapp.engine.deploy.changes import Deployment, Place
 from schedapp.engine.deploy.declared import DeclaredTrigger
 from schedapp.engine.deploy.origins import scheduled_jobs_from
-from schedapp.engine.deploy.removal import end_suspensions, remove_triggers
+from schedapp.engine.deploy.removal import remove_triggers
 from schedapp.engine.deploy.shared import Shared
 from schedapp.engine.deploy.triggers import Edit, apply_edits, declared_edit
-from schedapp.engine.transactions import writing
-from schedapp.models import Pause, Trigger
+from schedapp.models import Trigger
 from schedapp.reports.find import find_job
 from schedapp.reports.shared import find_schedule
 from schedapp.spec.definitions import DefinitionFile
@@ -38,24 +34,12 @@ def deploy_scheduled_jobs(deployment: Deployment, shared: Shared) -> None:
             kept = {edit.trigger.pk for edit in edits}
             remove_triggers(deployment, [trigger for trigger in owned if trigger.pk not in kept])
             apply_edits(deployment, edits, [])
-            for trigger in end_suspensions([edit.trigger for edit in edits], deployment.now):
-                audit.record(deployment.actor, deployment.now, "trigger.reinstated", trigger)
 
 
 def undeclared_triggers(sources: Collection[str], files: Iterable[DefinitionFile]) -> QuerySet[Trigger]:
     """Those of the scheduled jobs that came from these sources, and that none of these files declares."""
     gone = scheduled_jobs_from(sources) - {file.loc.source for file in files if isinstance(file.loc, ScheduledJob)}
     return Trigger.objects.live().filter(source__in=gone).select_related("job", "schedule").order_by("id")
-
-
-def suspend_scheduled_jobs(sources: Collection[str], files: list[DefinitionFile], actor: Actor, now: datetime) -> None:
-    """Hold the scheduled jobs that these sources no longer declare, until they are deployed again."""
-    with writing():
-        held = Pause.objects.filter(cause="suspended", end=None, trigger__isnull=False).values("trigger")
-        for trigger in undeclared_triggers(sources, files).exclude(pk__in=held):
-            reason = f"Suspended: no file declares the {trigger.source} any more."
-            Pause.objects.create(trigger=trigger, cause="suspended", reason=reason, start=now)
-            audit.record(actor, now, "trigger.suspended", trigger, after={"reason": reason})
 
 
 def _edits(deployment: Deployment, scheduled: ScheduledJob, place: Place, shared: Shared) -> list[Edit]:

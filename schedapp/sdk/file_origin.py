@@ -1,0 +1,58 @@
+"""Where a deployed file or folder is, in terms that hold in every checkout of its repository."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from schedapp.spec.base import Spec, Text
+
+_Part = Annotated[Text, Field(max_length=5000)]
+_REMOTE = re.compile(r'^\s*\[remote "(.*)"\][^[]*?^\s*url\s*=\s*"?(.*?)"?\s*$', re.MULTILINE)
+# The scheme, credentials and host; what Azure and Bitbucket put in only some of their addresses; the ending.
+_NOT_ITS_NAME = re.compile(r"^([\w+]+://(.*@)?[^/]*|[^/]*:)/*(v3/|scm/)?|/_git(?=/)|(/?\.git)?/*([?#].*)?$")
+
+
+class FileOrigin(Spec):
+    location: _Part = Field(description="Its absolute path, after `HOST:` if it is not on the server's machine.")
+    remotes: list[_Part] = Field([], max_length=100, description="Its git repository's, as `team/billing`; main first.")
+    path: _Part = Field("", description="Its path within that repository.")
+
+    @classmethod
+    def of(cls, path: Path, host: str = "") -> Self:
+        path = Path(os.path.abspath(path))  # noqa: PTH100 (a link such as releases/current must stay one)
+        location = f"{host}:{path}" if host else str(path)
+        root = next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)  # noqa: PTH110
+        if root and (remotes := _remotes(root / ".git")):
+            return cls.parse({"location": location, "remotes": remotes, "path": path.relative_to(root).as_posix()})
+        return cls.parse({"location": location})
+
+    def __truediv__(self, name: str) -> Self:
+        inner = {"location": self.location, **({"path": self.path} if self.remotes else {})}
+        return self.model_copy(update={key: str(PurePosixPath(folder, name)) for key, folder in inner.items()})
+
+    def __str__(self) -> str:
+        return f"{self.remotes[0]}:{self.path}" if self.remotes else self.location
+
+    def is_same(self, other: Self) -> bool:
+        return str(self) == str(other) or (self.location == other.location and self.may_be_copy_of(other))
+
+    def may_be_copy_of(self, other: Self) -> bool:
+        """False only if the two are known to be in different repositories. A fork shares a remote with its parent."""
+        return not (self.remotes and other.remotes and set(self.remotes).isdisjoint(other.remotes))
+
+
+def _remotes(git: Path) -> list[str]:
+    """Read without git, which a CI image often lacks, and which refuses a checkout that another user made."""
+    try:
+        if git.is_file():  # A submodule or a worktree.
+            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
+        if (git / "commondir").is_file():
+            git /= (git / "commondir").read_text().strip()
+        addresses = dict(_REMOTE.findall((git / "config").read_text(errors="replace")))
+    except (OSError, ValueError):
+        return []
+    ordered = sorted(addresses, key=lambda remote: remote != "origin")
+    return [_NOT_ITS_NAME.sub("", addresses[remote]).strip("/").lower() for remote in ordered[:100]]
