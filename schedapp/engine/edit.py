@@ -18,10 +18,11 @@ from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.bulk import create_all
 from schedapp.models.job import BROWSER
 from schedapp.reports.export import written_job as written_job
-from schedapp.reports.shared import find_scheduled_job
+from schedapp.reports.shared import find_named, find_scheduled_job
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.problems import Conflict, InvalidInput
-from schedapp.spec.trigger import TriggerSpec
+
+SHARED_MODELS: dict[str, Any] = {"schedules": Schedule, "calendars": Calendar, "pools": Pool}
 
 
 def save_job(
@@ -63,34 +64,32 @@ def save_trigger(
         written = written_job(job)
         others = [other for other in written.get("triggers", []) if trigger is None or other["name"] != trigger.name]
         if trigger:
-            _rename(trigger, TriggerSpec.parse(data).name)
+            if not Trigger.objects.live().filter(pk=trigger.pk).exists():
+                raise Conflict(f"{trigger} has been deleted since you opened it.")
+            data = data | {"renamed_from": trigger.name}
+        if any(other["name"] == _name_in(data) for other in others):
+            raise InvalidInput(f"{job} already has a trigger of this name; choose another", "name")
         try:
-            result = save_job(written | {"triggers": [*others, data]}, actor, now, job=job, **options)
+            return save_job(written | {"triggers": [*others, data]}, actor, now, job=job, **options)
         except InvalidInput as error:
             raise _from(error, "triggers", len(others)) from None
-        transaction.set_rollback(options.get("dry_run", False))
-    return result
 
 
-def _rename(trigger: Trigger, name: str) -> None:
-    """In place, so that it keeps its history, its next fire and its pause."""
-    if not Trigger.objects.live().filter(pk=trigger.pk).exists():
-        raise Conflict(f"{trigger} has been deleted since you opened it.")
-    holder = trigger.job.triggers.filter(name=name).exclude(pk=trigger.pk).first()
-    if holder and not holder.deleted_at:
-        raise InvalidInput(f"{trigger.job} already has a trigger of this name; choose another", "name")
-    if holder:  # A deleted trigger gives up its name, and keeps its history.
-        Trigger.objects.filter(pk=holder.pk).update(name=f"{name[:170]} deleted {holder.pk}")
-    # Its stored definition still has the old name, so the deploy records the change.
-    Trigger.objects.filter(pk=trigger.pk).update(name=name)
+def save_shared(
+    key: str, data: dict[str, Any], actor: Actor, now: datetime, *, old_name: str | None = None, **options: bool
+) -> DeployResult:
+    """Create or replace one of the `schedules`, `calendars` or `pools`. It keeps its source.
 
-
-def save_shared(key: str, data: dict[str, Any], actor: Actor, now: datetime, **options: bool) -> DeployResult:
-    """Create or replace one of the `schedules`, `calendars` or `pools`. It keeps its source."""
-    model: Any = {"schedules": Schedule, "calendars": Calendar, "pools": Pool}[key]
+    With `old_name` it replaces that one, and another name in `data` renames it.
+    """
+    rows, name = SHARED_MODELS[key].objects, _name_in(data)
     with writing():
-        source = model.objects.filter(name=_name_in(data)).values_list("source", flat=True).first()
-        return _save(key, data, source or BROWSER, actor, now, options)
+        if old_name is not None and old_name != name:
+            data = data | {"renamed_from": find_named(rows.exclude(name=None), old_name).name}
+            if rows.filter(name=name).exists():
+                raise InvalidInput("this name is taken; choose another", "name")
+        stored = rows.filter(name=name).first() or rows.filter(name=_name_in(data, "renamed_from")).first()
+        return _save(key, data, stored.source if stored else BROWSER, actor, now, options)
 
 
 def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int | None = None) -> DeployResult:
@@ -137,9 +136,9 @@ def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment
         transaction.set_rollback(dry_run)
 
 
-def _name_in(data: dict[str, Any]) -> str:
+def _name_in(data: dict[str, Any], key: str = "name") -> str:
     """Safe to look up before validation, which refuses whatever this leaves out."""
-    name = str(data.get("name"))
+    name = str(data.get(key, ""))
     return name if name.isprintable() else ""
 
 

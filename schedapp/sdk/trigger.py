@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 POLICIES = (
-    *("missed", "max_late", "overlap", "wait_for_interval", "revision"),
+    *("missed", "max_late", "overlap", "wait_for_interval", "revision", "renamed_from"),
     *("start", "end", "max_fires", "calendar", "on_excluded", "jitter"),
 )
 

@@ -93,6 +93,7 @@ _Blackout = Annotated[BlackoutSpec, BeforeValidator(_blackout, json_schema_input
 
 class CalendarSpec(Spec):
     name: Name
+    renamed_from: Name | None = None
     description: Text = ""
     holidays: Annotated[
         list[Place],

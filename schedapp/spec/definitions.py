@@ -36,6 +36,7 @@ class Defaults(JobSettings):
 
 class PoolSpec(Spec):
     name: Name
+    renamed_from: Name | None = None
     description: Text = ""
     slots: int = Field(ge=0, le=1_000_000)
 

@@ -236,4 +236,5 @@ class NamedSchedule(ScheduleSpec):
     """A schedule that several triggers can share."""
 
     name: Name
+    renamed_from: Name | None = None
     description: Text = ""

@@ -18,6 +18,7 @@ def _pinned(value: object) -> object:
 
 class TriggerSpec(ScheduleKeys):
     name: Name
+    renamed_from: Name | None = None
     description: Text = ""
     schedule: Name | None = None
     missed: Annotated[Missed, AnyCase] = "latest"
@@ -50,4 +51,5 @@ class TriggerSpec(ScheduleKeys):
         return self
 
     def without_schedule(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"schedule", *ScheduleKeys.model_fields}, exclude_defaults=True)
+        left_out = {"renamed_from", "schedule", *ScheduleKeys.model_fields}
+        return self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)

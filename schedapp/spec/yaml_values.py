@@ -17,7 +17,7 @@ _MAX_DEPTH = 100
 # Under these keys 1.10, 0x1F and True mean just what was typed.
 _TEXT_KEYS = frozenset(
     {"name", "renamed_from", "description", "shell", "stdin", "body", "queue", "pool", "user", "needs", "version"}
-    | {"job", "step", "schedule", "pid", "scheduleId"}
+    | {"job", "step", "schedule", "calendar", "pid", "scheduleId"}
 )
 _TEXT_MAPS = frozenset({"env_vars", "labels", "annotations", "custom_context", "headers"})
 _DATA_KEYS = frozenset({"inputs", "json", "config", "pools", "parameters"})  # Below these, keys are the user's own.

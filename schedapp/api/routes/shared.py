@@ -18,7 +18,6 @@ from schedapp.reports.export import written_shared
 from schedapp.reports.shared import find_named, find_schedule
 from schedapp.reports.status import Fleet
 from schedapp.spec.loc import type_and_payload
-from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 
 router = Router(tags=["schedules, calendars and pools"])
@@ -68,9 +67,8 @@ def _show_pool(pool: Pool, fleet: Fleet) -> dict[str, Any]:
 
 
 def _save(key: str, name: str, definition: dict[str, Any], request: Request, options: Saving) -> Any:
-    if definition.setdefault("name", name) != name:
-        raise InvalidInput("this differs from the name in the address; these cannot be renamed", "name")
-    result = edit.save_shared(key, definition, request.auth, current_time(), **options.model_dump())
+    definition.setdefault("name", name)
+    result = edit.save_shared(key, definition, request.auth, current_time(), old_name=name, **options.model_dump())
     return show_changes(result, options.dry_run)
 
 
@@ -93,7 +91,7 @@ def get_schedule(request: Request, name: str) -> Any:
 
 @router.put("/schedules/{name}", auth=Needs(Role.EDITOR), response=Changes)
 def save_schedule(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
-    """Create or replace a schedule. Its triggers follow it from now on."""
+    """Create or replace a schedule. Its triggers follow it from now on. Another `name` renames it."""
     return _save("schedules", name, definition, request, options)
 
 
@@ -117,7 +115,7 @@ def get_calendar(request: Request, name: str) -> Any:
 
 @router.put("/calendars/{name}", auth=Needs(Role.EDITOR), response=Changes)
 def save_calendar(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
-    """Create or replace a calendar."""
+    """Create or replace a calendar. Another `name` renames it."""
     return _save("calendars", name, definition, request, options)
 
 
@@ -142,7 +140,7 @@ def get_pool(request: Request, name: str) -> Any:
 
 @router.put("/pools/{name}", auth=Needs(Role.EDITOR), response=Changes)
 def save_pool(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
-    """Create or resize a pool."""
+    """Create or resize a pool. Another `name` renames it."""
     return _save("pools", name, definition, request, options)
 
 

@@ -110,7 +110,7 @@ def get_trigger(request: Request, job: str, name: str) -> Any:
 def replace_trigger(
     request: Request, job: str, name: str, definition: Body[dict[str, Any]], options: Query[Editing]
 ) -> Any:
-    """Replace a trigger. A new schedule applies from now on."""
+    """Replace a trigger. A new schedule applies from now on. Another `name` renames it."""
     trigger, now = find_trigger(f"{job}/{name}"), current_time()
     result = edit.save_trigger(trigger.job, definition, request.auth, now, trigger=trigger, **options.model_dump())
     return show_changes(result, options.dry_run)

@@ -38,7 +38,7 @@ def _group(path: str, about: str, columns: Columns, fields: Columns, deleting: s
 
 
 def _add_save(group: typer.Typer, path: str) -> None:
-    @group.command(help=f"Create a {path[:-1]}, or change some of its keys.")
+    @group.command(help=f"Create a {path[:-1]}, or change some of its keys. `--set name=NEW` renames it.")
     def save(
         name: Name,
         settings: Settings = None,

@@ -14,6 +14,7 @@ from schedapp.engine.deploy.jobs import deploy_jobs
 from schedapp.engine.deploy.leftovers import handle_leftovers
 from schedapp.engine.deploy.origins import Source, choose_sources, remember_origins, sources_under
 from schedapp.engine.deploy.references import check_still_awaited
+from schedapp.engine.deploy.renames import apply_renames
 from schedapp.engine.deploy.scheduled_jobs import deploy_scheduled_jobs
 from schedapp.engine.deploy.shared import deploy_shared
 from schedapp.engine.deploy.suspensions import reinstate_triggers
@@ -68,6 +69,7 @@ def deploy(
             deployment.sources = {source.name for source in sources}.union(*map(sources_under, folders))
         if bundles:
             store(bundles, actor)
+        apply_renames(deployment)
         shared = deploy_shared(deployment)
         deploy_triggers(deployment, deploy_jobs(deployment, maybe_changed(jobs, texts)), shared)
         deploy_scheduled_jobs(deployment, shared)

@@ -41,7 +41,11 @@ class Content:
     @classmethod
     def of(cls, spec: JobSpec) -> "Content":
         steps = spec.resolved_steps()
-        return cls(spec.definition(), steps, hashlib.sha256(to_json(steps).encode()).hexdigest()[:32])
+        return cls(spec.definition(), steps, digest_of(steps))
+
+
+def digest_of(steps: list[dict[str, Any]]) -> str:
+    return hashlib.sha256(to_json(steps).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, slots=True)

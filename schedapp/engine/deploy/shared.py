@@ -32,7 +32,8 @@ def deploy_shared(deployment: Deployment) -> Shared:
         _upsert(deployment, Pool, spec.name, {"slots": spec.slots, "description": spec.description}, place)
     any_calendar_changed = False
     for spec, place in deployment.declared("calendars"):
-        any_calendar_changed |= _upsert(deployment, Calendar, spec.name, {"definition": spec.written()}, place)
+        written = spec.written("renamed_from")
+        any_calendar_changed |= _upsert(deployment, Calendar, spec.name, {"definition": written}, place)
 
     shared = Shared(dict(Calendar.objects.values_list("name", "definition")))
     shared.schedules = {str(schedule.name): schedule for schedule in Schedule.objects.named()}

@@ -2,6 +2,7 @@
 
 import zlib
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -144,7 +145,7 @@ def _apply(deployment: Deployment, edit: Edit, inactive: set[str]) -> bool:
     old_schedule = trigger.schedule.definition if edit.before else {}
     trigger.schedule, trigger.source, trigger.definition = edit.schedule, edit.source, declared.definition
     try:
-        work_out_settings(trigger, declared.spec, edit.job_spec)
+        work_out_settings(trigger, declared.spec, edit.job_spec, old_schedule)
     except InvalidInput as error:
         cause = f"the trigger {trigger}, from {trigger.source!r}, would no longer fit: {error}"
         raise declared.place.refuse(cause if declared.is_elsewhere else error) from None
@@ -170,7 +171,10 @@ def move_cursor(trigger: Trigger, old_schedule: dict[str, Any], now: datetime) -
     retime(trigger, now)
 
 
-def work_out_settings(trigger: Trigger, spec: TriggerSpec, job_spec: JobSpec | None) -> None:
+def work_out_settings(
+    trigger: Trigger, spec: TriggerSpec, job_spec: JobSpec | None, old_schedule: Mapping[str, Any] = {}
+) -> None:
+    """`old_schedule` is empty for a new trigger."""
     job = trigger.job
     if spec.revision is None:
         trigger.revision = job.current
@@ -183,8 +187,9 @@ def work_out_settings(trigger: Trigger, spec: TriggerSpec, job_spec: JobSpec | N
     trigger.missed = spec.missed
     trigger.overlap = spec.overlap or ("wait" if spec.missed == "all" else "skip")
     trigger.max_late = round(spec.max_late * SECOND) if spec.max_late else None
-    # From the job's id, so that a rename does not move it.
-    trigger.jitter = zlib.crc32(f"{job.uuid}/{trigger.name}".encode()) % (int(schedule.jitter) + 1) * SECOND
+    # Drawn again only when the jitter changes, so that no rename moves it.
+    if not old_schedule or old_schedule.get("jitter") != trigger.schedule.definition.get("jitter"):
+        trigger.jitter = zlib.crc32(f"{job.uuid}/{trigger.name}".encode()) % (int(schedule.jitter) + 1) * SECOND
     trigger.labels = job_spec.labels | spec.labels
     settings = {key: trigger.definition[key] for key in _OVERRIDES if key in trigger.definition}
     own = {

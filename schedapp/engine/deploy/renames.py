@@ -1,0 +1,94 @@
+"""Carries out `renamed_from` on triggers and on what jobs share, before the rest of a deploy looks anything up.
+
+Each is renamed in place, and so is every stored mention of it. So history and pauses stay, and no fire moves.
+"""
+
+from typing import Any
+
+from django.db.models import F, QuerySet
+
+from schedapp.engine.deploy.changes import Deployment, Place
+from schedapp.engine.deploy.declared import digest_of
+from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Trigger, sql
+from schedapp.models.attempt import UNFINISHED, lane, split_lane
+from schedapp.models.fields import to_json
+from schedapp.spec.job import JobSpec
+
+
+def apply_renames(deployment: Deployment) -> None:
+    """The key can stay in a file: it does nothing once the new name exists, or if the old one does not."""
+    for key, model, follow in (
+        ("pools", Pool, _follow_pool),
+        ("calendars", Calendar, _follow_calendar),
+        ("schedules", Schedule, _follow_schedule),
+    ):
+        declared = list(deployment.declared(key))
+        for spec, place in declared:
+            row: Any = spec.renamed_from and model.objects.filter(name=spec.renamed_from).first()
+            if row and not model.objects.filter(name=spec.name).exists():
+                _check_undeclared(row.name, [other.name for other, _ in declared], place)
+                deployment.check_owner(row.name, row.source, place)
+                row.name = spec.name
+                jobs = follow(row, spec.renamed_from)
+                row.save()
+                # An editor that is open on one of these still holds the old name.
+                Job.objects.filter(pk__in=jobs.values("job_id")).update(version=F("version") + 1)
+                deployment.note(row, "updated", {"name": spec.renamed_from}, {"name": spec.name})
+    for job, place in deployment.declared("jobs"):
+        if any(trigger.renamed_from for trigger in job.triggers):
+            _rename_triggers(job, place)
+
+
+def _check_undeclared(old: str, declared: list[str], place: Place) -> None:
+    if old in declared:
+        raise place.refuse(f"{old!r} is still declared; remove it, or this key", "renamed_from")
+
+
+def _rename_triggers(spec: JobSpec, place: Place) -> None:
+    jobs = Job.objects.live()
+    job = jobs.filter(name=spec.name).first() or jobs.filter(name=spec.renamed_from or "").first()
+    stored = {trigger.name: trigger for trigger in job.triggers.all()} if job else {}
+    for index, declared in enumerate(spec.triggers):
+        trigger, holder = stored.get(declared.renamed_from or ""), stored.get(declared.name)
+        if trigger is None or trigger.deleted_at or (holder and not holder.deleted_at):
+            continue
+        _check_undeclared(trigger.name, [other.name for other in spec.triggers], place.at("triggers", index))
+        if holder:  # A deleted trigger gives up its name, and keeps its history.
+            Trigger.objects.filter(pk=holder.pk).update(name=f"{holder.name[:170]} deleted {holder.pk}")
+        # Its stored definition still has the old name, so the deploy checks its owner and records the change.
+        Trigger.objects.filter(pk=trigger.pk).update(name=declared.name)
+        del stored[trigger.name]
+
+
+def _follow_schedule(schedule: Any, old: str) -> QuerySet[Any]:
+    return Trigger.objects.filter(schedule=schedule)
+
+
+def _follow_calendar(calendar: Any, old: str) -> QuerySet[Any]:
+    calendar.definition["name"] = new = calendar.name
+    naming = Schedule.objects.filter(calendars__contains=to_json({"name": old})[1:-1])
+    schedules = [schedule for schedule in naming if old in schedule.calendars]
+    for schedule in schedules:
+        names = schedule.definition["calendar"] = [new if n == old else n for n in schedule.definition["calendar"]]
+        copies = schedule.calendars | {new: schedule.calendars[old] | {"name": new}}
+        schedule.calendars = {name: copies[name] for name in names}
+    sql.save_fields(schedules, ("definition", "calendars"))
+    return Trigger.objects.filter(schedule__calendars__contains=to_json({"name": new})[1:-1])
+
+
+def _follow_pool(pool: Any, old: str) -> QuerySet[Any]:
+    """Old revisions too: pinned triggers and unfinished runs use them, and must stay within the limit."""
+    revisions = list(JobRevision.objects.filter(definition__contains=to_json({"pool": old})[1:-1]))
+    for revision in revisions:
+        for settings in (revision.definition, *revision.definition.get("steps", ()), *revision.steps):
+            if settings.get("pool") == old:
+                settings["pool"] = pool.name
+        revision.plan_digest = digest_of(revision.steps)
+    sql.save_fields(revisions, ("definition", "steps", "plan_digest"))
+    for state in UNFINISHED:  # Each has an index of its own.
+        attempts = Attempt.objects.filter(state=state)
+        for name in set(attempts.values_list("lane", flat=True)):
+            queue, its_pool, interruptible = split_lane(name)
+            if its_pool == old:
+                attempts.filter(lane=name).update(lane=lane(queue, pool.name, interruptible))
+    return JobRevision.objects.filter(definition__contains=to_json({"pool": pool.name})[1:-1])

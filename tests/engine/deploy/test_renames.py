@@ -1,0 +1,120 @@
+import pytest
+from django.http import Http404
+
+from schedapp.engine import edit
+from schedapp.engine.pause import pause_triggers, skip_fire
+from schedapp.models import Calendar, Pool, Schedule, Trigger
+from schedapp.reports.export import export_definitions
+from schedapp.reports.why import explain
+from schedapp.spec.problems import Conflict, InvalidInput
+from tests.engine.deploy.test_changes import changes, stored
+from tests.support.world import ADMIN, utc
+
+OLD = """
+    pools: [{name: db, slots: 1}]
+    calendars: [{name: uk, blackouts: [{from: 2026-06-02, name: Freeze}]}]
+    schedules: [{name: hourly, cron: 0 * * * *, calendar: uk, jitter: 30m}]
+    jobs:
+      - {name: job, shell: "true", pool: db, triggers: [{name: t, schedule: hourly}]}
+      - {name: own, shell: "true", triggers: [{name: t, every: 1h, calendar: uk, missed: all}]}
+"""
+NEW = """
+    pools: [{name: store, renamed_from: db, slots: 1}]
+    calendars: [{name: office, renamed_from: uk, blackouts: [{from: 2026-06-02, name: Freeze}]}]
+    schedules: [{name: often, renamed_from: hourly, cron: 0 * * * *, calendar: office, jitter: 30m}]
+    jobs:
+      - {name: job, shell: "true", pool: store, triggers: [{name: u, renamed_from: t, schedule: often}]}
+      - {name: own, shell: "true", triggers: [{name: t, every: 1h, calendar: office, missed: all}]}
+"""
+
+
+def cursors():
+    return list(Trigger.objects.order_by("id").values_list("id", "active", "anchor", "next_fire_at", "jitter"))
+
+
+def test_a_file_renames_everything_at_once_and_no_fire_moves(world):
+    world.deploy(OLD)
+    world.set("+3h")  # What is owed stays owed.
+    before, uuid, everything = cursors(), Schedule.objects.named().get().uuid, stored()
+    world.deploy(NEW, dry_run=True)
+    assert stored() == everything
+    result = world.deploy(NEW)
+    renamed = ["pool store", "calendar office", "schedule often", "trigger job/u"]
+    assert (changes(result), result.leftovers) == ([f"updated {name}" for name in renamed], [])
+    assert (cursors(), Schedule.objects.named().get().uuid) == (before, uuid)
+    assert world.deploy(NEW).changes == []
+    assert "renamed_from" not in str(export_definitions())
+    world.work()
+    assert world.history("own") == ["13:00 succeeded", "14:00 succeeded", "15:00 succeeded"]
+    assert "Freeze" in explain(world.trigger("own"), "2026-06-02 09:00", world.now).answers[0].sentence
+
+
+def test_a_trigger_keeps_its_pause_and_its_skipped_fire_when_its_job_is_renamed_too(world):
+    trigger = world.schedule(cron="0 * * * *")
+    skip_fire(trigger, utc("2026-06-01 15:00"), ADMIN, world.now)
+    pause_triggers([trigger], ADMIN, world.now)
+    renamed = {"name": "u", "renamed_from": "t", "cron": "0 * * * *"}
+    world.deploy({"jobs": [{"name": "new", "renamed_from": "job", "shell": "true", "triggers": [renamed]}]})
+    kept = Trigger.objects.get()
+    assert (str(kept), kept.active, kept.pauses.count()) == ("new/u", False, 2)
+
+
+def test_a_pools_limit_holds_for_runs_and_revisions_from_before_the_rename(world):
+    steps = [{"name": "a", "shell": "true"}, {"name": "b", "shell": "true", "needs": "a"}]
+    world.deploy({"pools": {"db": 1}, "jobs": [{"name": "job", "pool": "db", "steps": steps}]})
+    world.start(), world.start()
+    [running], version = world.claim(), world.job().version
+    edit.save_shared("pools", {"name": "store", "slots": 1}, ADMIN, world.now, old_name="db")
+    assert world.claim() == []
+    world.finish(running)
+    assert len(world.claim()) == 1
+    assert (world.job().current.definition["pool"], Pool.objects.get().source) == ("store", "jobs.yaml")
+    with pytest.raises(Conflict):
+        edit.save_job(
+            {"name": "job", "shell": "true", "pool": "db"}, ADMIN, world.now, job=world.job(), version=version
+        )
+
+
+def test_a_renamed_calendar_still_reaches_the_schedules_that_name_it(world):
+    world.deploy(OLD)
+    edit.save_shared("calendars", {"name": "office", "blackouts": ["2026-06-01"]}, ADMIN, world.now, old_name="uk")
+    assert world.trigger("own").written()["calendar"] == ["office"]
+    assert {trigger.next_due_at for trigger in Trigger.objects.all()} == {utc("2026-06-02 00:00")}
+    with pytest.raises(InvalidInput, match="still used"):
+        edit.delete(Calendar.objects.get(), ADMIN, world.now)
+
+
+@pytest.mark.parametrize(
+    ("text", "source", "refusal"),
+    [
+        ("pools: [{name: db, slots: 1}, {name: new, renamed_from: db, slots: 1}]", "jobs.yaml", "still declared"),
+        ("pools: [{name: new, renamed_from: db, slots: 1}]", "other.yaml", "belongs to the source"),
+        (OLD.replace("hourly}]", "hourly}, {name: u, renamed_from: t, every: 1h}]"), "jobs.yaml", "still declared"),
+        (OLD.replace("name: t, schedule", "name: u, renamed_from: t, schedule"), "other.yaml", "belongs to the source"),
+    ],
+)
+def test_what_is_still_declared_or_is_anothers_is_not_renamed(world, text, source, refusal):
+    world.deploy(OLD)
+    before = stored()
+    with pytest.raises(InvalidInput, match=refusal):
+        world.deploy(text, source)
+    assert stored() == before
+
+
+def test_a_rename_takes_no_other_things_name_and_creates_nothing(world):
+    world.deploy("pools: {a: 1, b: 2}")
+    with pytest.raises(InvalidInput, match="taken"):
+        edit.save_shared("pools", {"name": "b", "slots": 1}, ADMIN, world.now, old_name="a")
+    with pytest.raises(Http404):
+        edit.save_shared("pools", {"name": "c", "slots": 1}, ADMIN, world.now, old_name="absent")
+    assert dict(Pool.objects.values_list("name", "slots")) == {"a": 1, "b": 2}
+
+
+def test_the_api_renames_with_another_name_in_the_body(api, world):
+    world.deploy(OLD)
+    client = api("editor")
+    for path in ("pools/db", "calendars/uk", "schedules/hourly", "jobs/job/triggers/t"):
+        body = client.get(f"/api/v1/{path}").json()["definition"] | {"name": "new"}
+        [change] = client.put(f"/api/v1/{path}", body, content_type="application/json").json()["changes"]
+        assert change["fields"] == ["name"]
+    assert client.get("/api/v1/jobs/job/triggers/new").json()["schedule"] == "new"
