@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from schedapp.engine.gates import ending
@@ -11,7 +12,8 @@ from schedapp.models.attempt import FAILURES, UNFINISHED
 from schedapp.models.rows import RunRow
 from schedapp.spec.step import StepSpec
 
-_EAGER = ("one_success", "one_failed")
+_EAGER = {"one_success": {"succeeded"}, "one_failed": FAILURES}  # One need in such a state is enough.
+_STRIDES = (64, 8)  # Every 64th need, then every 8th; from the last, which tends to finish last.
 
 
 class Over(NamedTuple):
@@ -34,12 +36,43 @@ def advance(ended: list[Ended], now: int) -> tuple[list[Ended], list[Over]]:
     placements = []
     for steps_of_run in by_run.values():
         run = steps_of_run[0].run
-        followers = (name for step in steps_of_run for name in run.plan.followers.get(step.step, ()))
-        ready = ready_steps(run, followers, now)
+        ready = ready_steps(run, _worth_judging(run, steps_of_run), now)
         placements += ready
         if not ready and (outcome := _outcome(run)):
             over.append(outcome)
     return place(placements, now), over
+
+
+def _worth_judging(run: RunRow, ended: list[Ended]) -> list[str]:
+    """The followers of these steps, less those that a sample of their needs shows to be waiting still.
+
+    A step that needs hundreds is asked about after each of them, and reading them all each time would be quadratic.
+    """
+    names = dict.fromkeys(name for step in ended for name in run.plan.followers.get(step.step, ()))
+    steps, states_reached = [run.plan.steps[name] for name in names], {step.state for step in ended}
+    for stride in _STRIDES:
+        samples = {step.name: step.needs[::-stride] for step in steps if len(step.needs) > _STRIDES[-1]}
+        if not samples:
+            break
+        states = _attempts_of(run, {*samples, *chain(*samples.values())})[0]
+        steps = [
+            step
+            for step in steps
+            if step.name not in states
+            and (all(map(states.get, samples.get(step.name, ()))) or states_reached & _EAGER.get(step.when, set()))
+        ]
+    return [step.name for step in steps]
+
+
+def _attempts_of(run: RunRow, names: Iterable[str]) -> tuple[dict[str, str], dict[str, int]]:
+    """By step: the state of its current attempt, which is empty until that is over; and its last attempt's number."""
+    states, numbers = {}, dict[str, int]()
+    statement = "SELECT step, number, current, state FROM schedapp_attempt WHERE run_id = ? AND step IN ?"
+    for name, number, current, state in sql.query(statement, run.id, list(names)):
+        numbers[name] = max(number, numbers.get(name, 0))
+        if current:
+            states[name] = "" if state in UNFINISHED else state
+    return states, numbers
 
 
 def ready_steps(run: RunRow, candidates: Iterable[str], now: int) -> list[Placement]:
@@ -48,17 +81,11 @@ def ready_steps(run: RunRow, candidates: Iterable[str], now: int) -> list[Placem
     if not steps:
         return []
     is_wide = sum(len(step.needs) for step in steps) > len(run.plan.steps)
-    names = list(run.plan.steps if is_wide else {name for step in steps for name in (step.name, *step.needs)})
-    states, numbers = {}, dict[str, int]()
-    statement = "SELECT step, number, current, state FROM schedapp_attempt WHERE run_id = ? AND step IN ?"
-    for name, number, current, state in sql.query(statement, run.id, names):
-        numbers[name] = max(number, numbers.get(name, 0))
-        if current:
-            states[name] = "" if state in UNFINISHED else state
+    names = run.plan.steps if is_wide else {name for step in steps for name in (step.name, *step.needs)}
+    states, numbers = _attempts_of(run, names)
     placements = []
     for step in steps:
-        # From the end, as steps tend to finish in the order written, and a wide fan-in is asked after each one.
-        if step.name in states or not (step.when in _EAGER or all(map(states.get, reversed(step.needs)))):
+        if step.name in states or not (step.when in _EAGER or all(map(states.get, step.needs))):
             continue
         if verdict := _judge(run, step, {need: states.get(need, "") for need in step.needs}):
             standing = None if verdict[0] == "start" else ending(*verdict, now)

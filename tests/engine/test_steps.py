@@ -1,8 +1,11 @@
+from random import Random
+
 import pytest
 
 from schedapp.engine.cancel import cancel_run
 from schedapp.engine.clear import clear_run, mark_step
 from schedapp.engine.outputs import upstream_outputs
+from schedapp.models import sql
 from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN
 
@@ -192,3 +195,19 @@ def test_a_manual_run_binds_the_time_of_the_request_where_the_triggers_bind_the_
     clear_run(run, ADMIN, world.now)
     assert run.settings["time_input"] == "at"
     assert "time_input" not in world.start(inputs={"at": "2026-01-01T00:00:00Z"}).settings
+
+
+@pytest.mark.parametrize("when", ["all_success", "one_failed"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_wide_fan_in_starts_on_cue_without_reading_every_need_each_time(world, monkeypatch, when, seed):
+    needs = [f"s{number}" for number in range(200)]
+    graph(world, **{name: [] for name in needs}, last={"needs": needs, "when": when})
+    world.start()
+    attempts, rows, query = world.claim(200), [], sql.query
+    Random(seed).shuffle(attempts)
+    monkeypatch.setattr(sql, "query", lambda *asked: rows.append(query(*asked)) or rows[-1])
+    cue = 100 if when == "one_failed" else 199
+    for number, attempt in enumerate(attempts):
+        world.finish(attempt, "failed" if when == "one_failed" and number >= cue else "succeeded")
+        assert names(world.claim()) == ["last"] * (number == cue)
+    assert sum(map(len, rows)) < 200 * 200 / 4
