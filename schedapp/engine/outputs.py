@@ -18,6 +18,19 @@ def seal(unmasked: Unmasked) -> str:
     return encrypt(json.dumps(unmasked))
 
 
+def seal_handle(handle: str) -> str:
+    """A connector's handle, as JSON for its column. It may hold a secret, and masking would spoil it."""
+    from schedapp.engine.secrets import encrypt
+
+    return json.dumps(encrypt(handle))
+
+
+def open_handle(sealed: str) -> str:
+    from schedapp.engine.secrets import decrypt
+
+    return decrypt(json.loads(sealed))
+
+
 def stored_outputs(run_id: int, step: StepSpec) -> dict[str, tuple[str | None, str | None]]:
     """For each step that this one needs: its output as JSON text, and the sealed one."""
     if not step.needs:

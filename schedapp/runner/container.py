@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from schedapp.runner.launch import CHILD, CannotStart, Site, standard_input, with_env_file
-from schedapp.runner.requests import request_for, shell_variables
+from schedapp.runner.requests import request_for
+from schedapp.runner.shell import ShellCall, shell_call
 from schedapp.runner.task import Outcome, Task
 from schedapp.spec.placement import split_mount
 
@@ -40,6 +41,7 @@ class Container:
         self._name = f"schedapp-{task.id}-{secrets.token_hex(4)}"
         self._scratch = tempfile.TemporaryDirectory(prefix="schedapp-container-")
         self._exchange, self._request_size = Path(self._scratch.name, "exchange"), 0
+        self._call: ShellCall | None = None  # Its files last as long as it is held.
         # Killing the engine's command leaves its container running.
         script = '"$0" rm --force "$1"; rm -r "$2"'
         self.removal = ["/bin/sh", "-c", script, self._engine, self._name, self._scratch.name]
@@ -50,9 +52,10 @@ class Container:
         variables = with_env_file(task, folder, None)
         program, *flags = shlex.split(step.interpreter or ("python3" if step.shell is None else "/bin/sh"))
         if step.shell is not None:
-            variables = variables | task.variables | shell_variables(task)
-            arguments = [*flags, "-c", step.shell]
-            mounts = []
+            self._call = shell_call(task, self._scratch.name)
+            variables = variables | self._call.variables
+            arguments = [*flags, "-c", self._call.command]
+            mounts = [_share(self._call.scratch.name)] if self._call.scratch else []
         else:
             arguments = ["-c", _RUN_CHILD, *flags, CHILD]
             mounts = self._write_request(request_for(task, Site(".", variables)))
@@ -106,6 +109,8 @@ class Container:
         return None
 
     def close(self) -> None:
+        if self._call and self._call.scratch:
+            self._call.scratch.cleanup()
         self._scratch.cleanup()
 
     def _options(self) -> list[str]:
@@ -159,6 +164,13 @@ def _mount(mount: str, folder: str) -> str:
     if not path.exists():  # Docker would make an empty folder in its place.
         raise CannotStart(f"Its mount {path} does not exist on this worker.")
     return ":".join(filter(None, (str(path.resolve()), target, options)))
+
+
+def _share(folder: str) -> str:
+    """With whichever user the image has. The folder above keeps this machine's users out."""
+    for path in (Path(folder), *Path(folder).iterdir()):
+        path.chmod(0o755)
+    return f"{folder}:{folder}:ro,z"
 
 
 def _fits_a_line(value: str) -> bool:

@@ -53,10 +53,13 @@ def site_for(task: Task) -> Site:
 
 
 def with_env_file(task: Task, folder: str, account: pwd.struct_passwd | None) -> dict[str, str]:
-    """The task's variables, laid over those in its `env_file`."""
-    if not task.step.env_file:
-        return task.env_vars
-    return _read_env_file(Path(folder, _expand_home(task.step.env_file, account))) | task.env_vars
+    """The task's variables, laid over those in its `env_file`. Any that a connector takes as secrets become so."""
+    step, variables = task.step, task.env_vars
+    if step.env_file:
+        variables = _read_env_file(Path(folder, _expand_home(step.env_file, account))) | variables
+    if step.connector:
+        task.secrets += [variables[name] for name in step.connector.secrets.values() if variables.get(name)]
+    return variables
 
 
 def standard_input(text: str | None, files: ExitStack) -> IO[bytes] | int:
@@ -69,10 +72,19 @@ def standard_input(text: str | None, files: ExitStack) -> IO[bytes] | int:
     return file
 
 
-def start_shell(task: Task, site: Site, variables: dict[str, str]) -> subprocess.Popen[bytes]:
-    command = [*_interpreter(task.step.interpreter, "/bin/sh", site), "-c", task.step.shell or ""]
+def give_folder(folder: str, user_id: int) -> None:
+    for path in (*Path(folder).rglob("*"), Path(folder)):  # The folder last, so that the user cannot reach in before.
+        os.chown(path, user_id, -1)
+
+
+def start_command(task: Task, site: Site, variables: dict[str, str], text: str) -> subprocess.Popen[bytes]:
+    command = [*_interpreter(task.step.interpreter, "/bin/sh", site), "-c", text]
     with ExitStack() as files:
         return _start(command, site, variables, stdin=standard_input(task.step.stdin, files))
+
+
+def start_shell(task: Task, site: Site, variables: dict[str, str]) -> subprocess.Popen[bytes]:
+    return start_command(task, site, variables, task.step.shell or "")
 
 
 def start_child(interpreter: str | None, site: Site, channel: int) -> subprocess.Popen[bytes]:

@@ -12,6 +12,8 @@ _SHORTEST_LINE = 8
 def _spellings(secret: str) -> set[str]:
     return {
         *(secret, secret.strip(), quote(secret), quote(secret, safe=""), quote_plus(secret)),
+        # As HTTP clients leave it in an address: they quote only what they must.
+        *(quote(secret, safe=safe) for safe in ("!#$%&'()*+,/:;=?@[]", "!$'()*,/:?@")),
         *(json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]),
         *(repr(secret)[1:-1], repr(secret.encode())[2:-1]),
         # As shells write it for `set -x`, `set` and `export -p`.

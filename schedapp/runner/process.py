@@ -10,14 +10,15 @@ import subprocess
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from schedapp.runner.container import Container
 from schedapp.runner.keeper import members_of
 from schedapp.runner.masking import Masker
 from schedapp.runner.task import Outcome, Output, Task, Unmasked
+from schedapp.runner.values import MAX_OUTPUT_BYTES
 
-_TAIL_BYTES = 65_536
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -25,6 +26,7 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 class JobProcess:
     popen: subprocess.Popen[bytes]
     channel: socket.socket | None = None  # Only a warm child has one.
+    scratch: TemporaryDirectory[str] | None = None  # Files that last as long as it does.
     container: Container | None = None
     key: tuple[object, ...] | None = None  # What a warm child has been used for.
     task: Task | None = None
@@ -38,12 +40,28 @@ class JobProcess:
     maskers: dict[str, Masker] = field(default_factory=dict)
     tails: dict[str, bytes] = field(default_factory=dict)
     _received: bytes = b""
+    _sender: threading.Thread | None = None
+    _is_unread: bool = False  # It died with a request still in its channel, or before one could be put there.
 
     def __post_init__(self) -> None:
         for name, pipe in (("stdout", self.popen.stdout), ("stderr", self.popen.stderr)):
             assert pipe
             self.streams[name] = pipe.fileno()
             os.set_blocking(pipe.fileno(), False)
+
+    @property
+    def removal(self) -> bytes:
+        """For the keeper: the command that removes what it would leave behind."""
+        if self.container:
+            return json.dumps(self.container.removal).encode()
+        return json.dumps(["/bin/rm", "-rf", self.scratch.name]).encode() if self.scratch else b""
+
+    @property
+    def died_idle(self) -> bool:
+        """Whether it was a warm child that died before it read its task, which is then no fault of the task's."""
+        if self._sender:
+            self._sender.join(0.1)  # It ends as soon as it finds the channel closed.
+        return self._is_unread and self.idle_since > 0
 
     def begin(self, task: Task, now: float) -> None:
         self.task, self.tails = task, {}
@@ -57,16 +75,18 @@ class JobProcess:
         try:
             sent = self.channel.send(message, socket.MSG_DONTWAIT)
         except OSError:  # It has died, which its exit will report.
+            self._is_unread = True
             return
         if sent < len(message):
-            threading.Thread(target=self._send_rest, args=(message[sent:],), daemon=True).start()
+            self._sender = threading.Thread(target=self._send_rest, args=(message[sent:],), daemon=True)
+            self._sender.start()
 
     def _send_rest(self, rest: bytes) -> None:
         assert self.channel
         try:
             self.channel.sendall(rest)
         except OSError:
-            return
+            self._is_unread = True
 
     def receive(self) -> dict[str, Any] | None:
         """The child's reply, once all of it has come. Raises `EOFError` when no more can."""
@@ -75,7 +95,9 @@ class JobProcess:
             data = self.channel.recv(262_144, socket.MSG_DONTWAIT)
         except BlockingIOError:
             return None
-        except OSError:
+        except OSError as error:
+            # Linux resets a socket whose other end is closed with data unread.
+            self._is_unread |= isinstance(error, ConnectionResetError)
             data = b""
         if not data:
             raise EOFError
@@ -107,7 +129,13 @@ class JobProcess:
             self._extend_tail(stream, data)
 
     def _extend_tail(self, name: str, data: bytes) -> None:
-        self.tails[name] = (self.tails.get(name, b"") + data)[-_TAIL_BYTES:]
+        """Keeps the last line that is not blank. Of one that is too long, just enough to show that."""
+        tail = self.tails.get(name, b"")
+        if len(tail) <= MAX_OUTPUT_BYTES or tail[-1:].isspace() or b"\n" in data:
+            text = tail + data
+            end = len(text.rstrip())
+            start = max(text.rfind(b"\n", 0, end) + 1, end - MAX_OUTPUT_BYTES - 1)
+            self.tails[name] = text[start:end] + (b"\n" if b"\n" in text[end:] else text[end:][:MAX_OUTPUT_BYTES])
 
     def mask(self, outcome: Outcome) -> None:
         """Hide the task's secrets in its outcome, keeping the true output apart for the steps that need it."""
@@ -128,9 +156,10 @@ class JobProcess:
 
     def last_line(self, stream: str) -> str:
         """Nothing, if the line is too long to have been kept whole."""
-        tail = self.tails.get(stream, b"")
-        _, newline, line = tail.rstrip().rpartition(b"\n")
-        return line.decode(errors="replace").strip() if newline or len(tail) < _TAIL_BYTES else ""
+        return "" if self.is_last_line_cut(stream) else self.tails.get(stream, b"").decode(errors="replace").strip()
+
+    def is_last_line_cut(self, stream: str) -> bool:
+        return len(self.tails.get(stream, b"").rstrip()) > MAX_OUTPUT_BYTES
 
     def signal(self, number: int) -> bool:
         """Returns whether anything of the job is left."""
@@ -158,6 +187,8 @@ class JobProcess:
         for end in (self.popen.stdout, self.popen.stderr, self.channel, self.container):
             if end:
                 end.close()
+        if self.scratch:
+            self.scratch.cleanup()
 
 
 def death_reason(code: int) -> str:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from schedapp.runner.launch import Site
+from schedapp.runner.launch import Site, give_folder
 from schedapp.runner.placeholders import http_arguments
 from schedapp.runner.task import Outcome, Task
 from schedapp.spec.base import variable_name
@@ -53,8 +53,7 @@ def _copy_for(code: str, user_id: int) -> str:
     folder = tempfile.mkdtemp(prefix="schedapp-code-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     shutil.copytree(code, f"{folder}/code", ignore=shutil.ignore_patterns("__pycache__"))
-    for path in (*Path(folder).rglob("*"), Path(folder)):  # The folder last, so that the user cannot reach in before.
-        os.chown(path, user_id, -1)
+    give_folder(folder, user_id)
     _copies[code, user_id] = f"{folder}/code"
     return _copies[code, user_id]
 
@@ -111,11 +110,13 @@ def shell_variables(task: Task) -> dict[str, str]:
     context = task.context
     inputs = context["inputs"] | ({context["time_input"]: context["scheduled_for"]} if context["time_input"] else {})
     return {
-        f"SCHEDAPP_{kind}_{variable_name(name)}": value
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else json.dumps(value)
+        f"SCHEDAPP_{kind}_{variable_name(name)}": _as_text(value)
         for kind, values in (("INPUT", inputs), ("OUTPUT", context["outputs"]), ("CONTEXT", context["custom_context"]))
         for name, value in values.items()
     }
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
