@@ -63,6 +63,9 @@ class Incident(models.Model):
     last_at = TimeField()
     told_at = TimeField()
     count = models.BigIntegerField(default=0)
+    recovered_at = TimeField(null=True)  # It is kept for a while after that, so that a relapse is known for one.
+    # Set by a relapse: the microseconds without a failure that a success needs before it counts as a recovery.
+    probation = models.BigIntegerField(default=0)
 
     class Meta:
         constraints = [

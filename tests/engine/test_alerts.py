@@ -86,9 +86,27 @@ def test_a_job_that_keeps_failing_sends_one_alert_then_reminders_then_its_recove
         11: "job/t is still failing",
         21: "job/t is still failing",
         24: "job/t recovered",
-        25: "job/t failed",
+        25: "job/t is failing on and off",
     }
     assert "23 runs failed since 2026-06-01 12:01:00 UTC" in Alert.objects.get(occasion="recovered").body
+
+
+def test_a_job_that_fails_on_and_off_is_told_as_that_until_it_has_settled(world, told):
+    world.schedule({"alerts": {"remind_every": "10m"}}, cron=MINUTELY)
+    by_minute = {}
+    for minute in range(1, 40):
+        world.work("+1m", fail=["main"] if minute in (*range(1, 16, 2), 37) else [])
+        by_minute |= {minute: title for title in told()}
+    assert by_minute == {
+        1: "job/t failed",
+        2: "job/t recovered",
+        3: "job/t is failing on and off",
+        13: "job/t is failing on and off",
+        26: "job/t recovered",
+        37: "job/t failed",
+        38: "job/t recovered",
+    }
+    assert "1 run failed since 2026-06-01 12:37" in last_body()
 
 
 def test_one_triggers_success_is_not_anothers_recovery(world, told):

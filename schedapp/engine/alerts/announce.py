@@ -7,6 +7,7 @@ from datetime import datetime
 from schedapp.engine.alerts.routing import Route
 from schedapp.engine.alerts.wording import Message, message_about, summary_of
 from schedapp.models import Alert, Incident, Run, sql
+from schedapp.models.fields import SECOND
 
 MOST_SENT_SINGLY = 10
 _Key = tuple[int, int, str, str]
@@ -38,31 +39,35 @@ def announce(findings: list[Finding], now: datetime) -> None:
     for found in findings:
         is_news = True
         if found.occasion not in ("output", "recovered"):
-            found.incident = incidents.get(found.key)
-            is_news = _is_news(found, found.incident, now)
-            incidents[found.key] = changed[found.key] = _noted(found, is_news, now)
+            is_news = _is_news(found, incidents.get(found.key), now)
+            incidents[found.key] = changed[found.key] = _noted(found, incidents.get(found.key), is_news, now)
         if is_news:
             groups[found.route.audience, found.occasion].append(found)
     known = [incident for incident in changed.values() if incident.pk]
-    sql.save_fields(known, ("run_id", "last_at", "told_at", "count"))
+    sql.save_fields(known, ("run_id", "opened_at", "last_at", "told_at", "count", "recovered_at", "probation"))
     Incident.objects.bulk_create(incident for incident in changed.values() if not incident.pk)
     Alert.objects.bulk_create(alert for group in groups.values() for alert in _alerts_for(group, now))
 
 
 def _is_news(found: Finding, incident: Incident | None, now: datetime) -> bool:
-    if incident is None:
+    if incident is None or incident.recovered_at:
         return True
     if found.occasion in ("late", "long") and found.run.finished_at and incident.run_id == found.run.pk:
         return False  # It was told while it was still going on.
     return abs((now - incident.told_at).total_seconds()) >= found.route.rule.remind_every
 
 
-def _noted(found: Finding, is_told: bool, now: datetime) -> Incident:
+def _noted(found: Finding, incident: Incident | None, is_told: bool, now: datetime) -> Incident:
     job_id, trigger_id, occasion, audience = found.key
     at = found.run.finished_at or now
-    incident = found.incident or Incident(
-        job_id=job_id, trigger_id=trigger_id, occasion=occasion, audience=audience, opened_at=at, last_at=at
-    )
+    remind_every = found.route.rule.remind_every
+    if incident is None or (incident.recovered_at and (at - incident.recovered_at).total_seconds() >= remind_every):
+        whose = {"job_id": job_id, "trigger_id": trigger_id, "occasion": occasion, "audience": audience}
+        incident = Incident(pk=incident and incident.pk, **whose, opened_at=at, last_at=at)
+    else:
+        found.incident = incident
+    if incident.recovered_at:  # A relapse. Telling of each success and failure from here on would be a flood.
+        incident.recovered_at, incident.probation = None, round(remind_every * SECOND)
     incident.last_at, incident.count = max(incident.last_at, at), incident.count + 1
     if is_told:
         incident.told_at, incident.run_id = now, found.run.pk

@@ -37,7 +37,8 @@ _ENDS = f"""SELECT r.id FROM schedapp_run r WHERE r.finished_at >= ? AND (
     ORDER BY r.finished_at LIMIT {_BATCH}"""
 _RECOVERIES = f"""SELECT min(r.id), i.id FROM schedapp_run r CROSS JOIN schedapp_incident i
     WHERE r.finished_at >= ? AND r.state = 'succeeded' AND i.job_id = r.job_id AND i.occasion = 'failed'
-        AND (i.trigger_id = 0 OR i.trigger_id = r.trigger_id) AND r.finished_at > i.last_at
+        AND (i.trigger_id = 0 OR i.trigger_id = r.trigger_id) AND i.recovered_at IS NULL
+        AND r.finished_at > i.last_at + i.probation
     GROUP BY i.id LIMIT {_BATCH}"""
 # Only each trigger's oldest, since one alert speaks for all that are behind it.
 _UNFINISHED = f"""SELECT min(r.id) FROM schedapp_run r WHERE r.finished_at IS NULL AND (
@@ -85,13 +86,14 @@ def _tell_of_ends(router: Router, since: datetime | None, now: datetime) -> None
         with writing():
             new = _notice(runs, _cursor(now))
             announce([found for found in findings if found.run.pk in new], now)
-    while Incident.objects.filter(occasion="failed").exists() and (ends := sql.query(_RECOVERIES, start())):
+    failing = Incident.objects.filter(occasion="failed", recovered_at=None)
+    while failing.exists() and (ends := sql.query(_RECOVERIES, start())):
         successes = {run.pk: run for run in _load([(run_id,) for run_id, _ in ends])}
         routes = {key: _routes(router, run, "recovered") for key, run in successes.items()}
         with writing():
-            incidents, findings = Incident.objects.in_bulk([key for _, key in ends]), []
+            incidents, findings = failing.in_bulk([key for _, key in ends]), []
             # An incident ends whether or not anybody wants to hear of that.
-            Incident.objects.filter(pk__in=incidents).delete()
+            Incident.objects.filter(pk__in=incidents).update(recovered_at=now)
             for run_id, key in ends:
                 for route in routes.get(run_id, ()) if key in incidents else ():
                     if route.audience == incidents[key].audience:
@@ -171,3 +173,4 @@ def _load(keys: list[tuple[int]]) -> list[Run]:
 def _forget_old(now: datetime) -> None:
     old = Alert.objects.filter(created_at__lt=now - KEPT_FOR).exclude(state="pending")
     Alert.objects.filter(pk__in=list(old.values_list("pk", flat=True)[:1000])).delete()
+    Incident.objects.filter(recovered_at__lt=now - KEPT_FOR).delete()

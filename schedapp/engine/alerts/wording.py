@@ -7,6 +7,7 @@ from typing import NamedTuple
 from schedapp.engine.address import link_to
 from schedapp.models import Incident, Run
 from schedapp.models.attempt import FAILURES
+from schedapp.models.fields import SECOND
 from schedapp.reports.logs import log_before
 from schedapp.reports.waiting import Waits
 from schedapp.timetable.durations import format_duration
@@ -49,8 +50,13 @@ def message_about(run: Run, occasion: str, seconds: float, incident: Incident | 
     headline = _ONCE_OVER.get(occasion, HEADLINES[occasion]) if run.finished_at else HEADLINES[occasion]
     lines = [_cause(run, occasion, seconds, now)]
     if incident and occasion in ("failed", "recovered"):
-        headline = "is still failing" if occasion == "failed" else headline
         lines.append(f"{counted(incident.count, 'run')} failed since {_time(run, incident.opened_at)}.")
+        if occasion == "failed":
+            headline = "is failing on and off" if incident.probation else "is still failing"
+        if occasion == "failed" and incident.probation:
+            lines.append(
+                f"It counts as recovered after {format_duration(incident.probation / SECOND)} without a failure."
+            )
     # What made a trigger skip is the run that was still going.
     shown = (occasion == "skipped" and Run.objects.filter(pk=run.other_run_id or 0).first()) or run
     path = f"/runs/{shown.pk}/"
