@@ -26,7 +26,7 @@ from schedapp.web.typed import number_in, scope_in, text_in
 VIEWS = ("week", "month", "agenda", "tonight")
 _EVENING, _MORNING = time(18), time(8)
 _SMALL_HOURS_END = time(4)  # Until then, "tonight" is the night that has begun.
-_LINES = 50
+_LINES, _LINES_BESIDE_GRID = 50, 25
 
 
 @needs(Role.VIEWER)
@@ -107,7 +107,8 @@ def _agenda(request: Request, now: datetime, scope: Scope, start: int, length: i
     if at := number_in(request.GET, "at", END_OF_TIME - 400 * DAY):
         start, length = at, number_in(request.GET, "span", 2 * DAY) or 3600
     passed = number_in(request.GET, "skip", 10**6) or 0
-    found = agenda(now, start, start + length, scope, _LINES, passed)
+    lines = _LINES if request.GET.get("view") in ("agenda", "tonight") else _LINES_BESIDE_GRID
+    found = agenda(now, start, start + length, scope, lines, passed)
     return {
         "agenda": found,
         "opened": start,
@@ -115,8 +116,8 @@ def _agenda(request: Request, now: datetime, scope: Scope, start: int, length: i
         "opened_until": to_datetime(start + length),
         "opened_length": length,
         "is_whole_day": length > 20 * 3600,
-        "lines_before": max(0, passed - _LINES) if passed else None,
-        "lines_after": passed + _LINES if passed + _LINES < found.coming_total else None,
+        "lines_before": max(0, passed - lines) if passed else None,
+        "lines_after": passed + lines if passed + lines < found.coming_total else None,
     }
 
 
