@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import Field
 
-from schedapp.spec.base import Moment, Spec
+from schedapp.spec.base import Moment, PositiveDuration, Spec
 from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ONCE, ScheduleSpec
 from schedapp.timetable.clock_effects import YEAR
 from schedapp.timetable.exclusions import Excluded
@@ -20,13 +21,15 @@ from schedapp.timetable.table import Timetable
 from schedapp.timetable.zones import get_zone
 
 MAX_FIRES = 1000
+USUAL_FIRES = 8
 
 
 class PreviewRequest(Spec):
     """Which fires somebody asks to see."""
 
     after: Moment | None = None
-    count: int = Field(8, ge=1, le=MAX_FIRES)
+    count: int = Field(USUAL_FIRES, ge=1, le=MAX_FIRES)
+    takes: PositiveDuration | None = None  # How long the job usually runs.
 
     def moment(self, schedule: ScheduleSpec, now: datetime) -> datetime:
         """`after`, which is in the schedule's zone unless it has an offset."""
@@ -41,26 +44,40 @@ class Preview:
     description: str
     fires: list[datetime]
     warnings: list[Finding]
+    calendars: dict[str, Any] | None
+
+    def table_with(self, changes: dict[str, Any]) -> Timetable | None:
+        """If these keys were changed now. None if that leaves it no fire."""
+        try:
+            spec = ScheduleSpec.parse(self.spec.own_schedule() | changes)
+        except InvalidInput:
+            return None
+        table = spec.timetable(self.after, self.calendars)
+        return None if table.next_after(self.after) is None else table
 
     @property
     def excluded(self) -> list[Excluded]:
         """What calendars take out, a day at a time, up to the last fire shown."""
         until = to_instant(self.fires[-1]) if self.fires else self.after + YEAR
-        return list(islice(self.table.excluded(self.after, until), max(len(self.fires), 8)))
+        return list(islice(self.table.excluded(self.after, until), max(len(self.fires), USUAL_FIRES)))
 
 
 def preview(
     spec: ScheduleSpec,
     after: datetime,
-    count: int = 8,
+    count: int = USUAL_FIRES,
     *,
     calendars: dict[str, Any] | None = None,
     anchor: int | None = None,
     first: datetime | None = None,
+    last: datetime | None = None,
     fires_used: int = 0,
     usual_seconds: float | None = None,
 ) -> Preview:
-    """Without an `anchor`, as if first activated at `after`. A trigger's `first` due time can pass some by."""
+    """Without an `anchor`, as if first activated at `after`.
+
+    A trigger's `first` due time can pass some by, and its `last` is where it stopped if `max_fires` is used up.
+    """
     instant = to_instant(after)
     table = spec.timetable(instant if anchor is None else anchor, calendars)
     if spec.cron == ONCE and anchor is None:
@@ -69,9 +86,14 @@ def preview(
         table.start = max(table.start, to_instant(first))
     if spec.max_fires:
         table = ending_after(table, instant, spec.max_fires - fires_used)
+        if last and fires_used >= spec.max_fires:
+            table.end = min(table.end, to_instant(last))
     fires = list(map(to_datetime, islice(table.instants(instant), count)))
-    warnings = lint(table, spec.own_schedule(), instant, usual_seconds)
-    return Preview(spec, table, instant, spec.describe(), fires, warnings)
+    shown = Preview(spec, table, instant, spec.describe(), fires, [], calendars)
+    for found in lint(table, spec.own_schedule(), instant, usual_seconds):
+        # Lint does not see calendars, which can leave a fixed schedule with nothing.
+        shown.warnings.append(found if found.fix and shown.table_with(found.fix.changes) else replace(found, fix=None))
+    return shown
 
 
 def ending_after(table: Timetable, after: int, fires: int) -> Timetable:

@@ -7,12 +7,13 @@ from typing import Annotated, Any
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from schedapp.spec.base import Name, OneOrMany, PositiveDuration, Text, ZoneName
+from schedapp.spec.base import Name, OneOrMany, Text, ZoneName
 from schedapp.spec.conditions import WindowSpec
 from schedapp.spec.job import ONLY_STEP
 from schedapp.spec.preview import PreviewRequest, calendar_for, preview
 from schedapp.spec.schedule import ScheduleSpec
-from schedapp.spec.step_starts import step_starts, window_warnings
+from schedapp.spec.step_starts import UsualSteps
+from schedapp.spec.window_warnings import window_warnings
 from schedapp.timetable.findings import iso
 from schedapp.timetable.instants import to_datetime
 from schedapp.timetable.zones import get_zone
@@ -27,7 +28,6 @@ class PreviewQuestion(ScheduleSpec, PreviewRequest):
     holidays: Annotated[list[Text], OneOrMany] = []
     weekends: bool = False
     window: WindowSpec | None = None
-    takes: PositiveDuration | None = None
     job: Name | None = None  # Lends its windows and its usual times.
 
     def check_schedule(self) -> None:
@@ -45,6 +45,7 @@ class PreviewQuestion(ScheduleSpec, PreviewRequest):
 class FixAnswer(TypedDict):
     label: str
     changes: dict[str, Any]
+    step: str | None
 
 
 class WarningAnswer(TypedDict):
@@ -92,8 +93,8 @@ def answer(
     if question.window:
         steps, usual_steps = [{"name": ONLY_STEP, "window": question.window.written()}], {ONLY_STEP: usual_run or 0}
     shown = preview(spec, question.moment(spec, now), question.count, calendars=known, usual_seconds=usual_run)
-    starts = step_starts(steps, usual_steps, shown.fires, spec.timezone)
-    warnings: list[Any] = [finding.as_json() for finding in [*shown.warnings, *window_warnings(starts)]]
+    usual = UsualSteps(steps, usual_steps)
+    warnings: list[Any] = [finding.as_json() for finding in [*shown.warnings, *window_warnings(shown, usual)]]
     return {
         "description": shown.description,
         "timezone": spec.timezone,
@@ -113,7 +114,7 @@ def answer(
         },
         "starts": [
             {"step": s.step, "due": iso(s.due), "starts": iso(s.starts) if s.starts else None, "closes": iso(s.closes)}
-            for run in starts
-            for s in run
+            for due in shown.fires
+            for s in usual.starts(due, spec.timezone)
         ],
     }

@@ -1,6 +1,5 @@
 """Edits that take a schedule out of the way of clock changes."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -12,16 +11,16 @@ from schedapp.timetable.durations import parse_duration
 from schedapp.timetable.findings import Fix
 from schedapp.timetable.instants import DAY, to_datetime
 from schedapp.timetable.moments import parse_moment
+from schedapp.timetable.rrule_parts import FREQUENCIES, parse_rrule, with_parts
 from schedapp.timetable.wording import wall_clock, wall_of
 
 _HOUR = 3600
-_BY_HOUR = re.compile(r"(?<=BYHOUR=)[\d,]+", re.IGNORECASE)
 _USE_UTC = Fix("Use UTC, whose clocks never change", {"timezone": "UTC"})
 
 
-def clock_fix(effect: ClockEffect, written: Mapping[str, Any], after: int) -> Fix | None:
+def clock_fix(effect: ClockEffect, written: Mapping[str, Any], after: int) -> Fix:
     if effect.code == "interval_drift":
-        return _as_cron(effect, written, after)
+        return _by_the_clock(effect, written, after)
     unsafe = set[int]()
     for change in coming_changes(effect.table.zone, after):
         low, high = changed_walls(change)
@@ -43,25 +42,29 @@ def _moved(written: Mapping[str, Any], hour: int, safe: int, unsafe: set[int]) -
         fields = list(pattern.fields)
         fields[2 if len(fields) > 5 else 1] = field = hours_field(set(pattern.hours)) or ""
         return {"cron": " ".join(fields)} if field else None
-    if by_hour := _BY_HOUR.search(written.get("rrule") or ""):
-        field = hours_field(set(map(int, by_hour[0].split(",")))) or ""
-        return {"rrule": _BY_HOUR.sub(field, written["rrule"])} if field else None
-    # A rule with no BYHOUR takes its hour from its start, unless it fires several times a day.
-    key = "start" if re.search("FREQ=(DAILY|WEEKLY|MONTHLY|YEARLY)", written.get("rrule") or "") else "at"
-    if written.get(key) and isinstance(moment := parse_moment(written[key]), datetime) and not moment.tzinfo:
+    parts = parse_rrule(rule) if (rule := written.get("rrule", "")) else None
+    if parts and parts.period < DAY and not parts.hours:
+        return None
+    # A rule with no BYHOUR takes its hour from its start.
+    key = "start" if parts else "at"
+    moment = parse_moment(written[key]) if written.get(key) and not (parts and parts.hours) else None
+    if isinstance(moment, datetime) and not moment.tzinfo:
         return {key: moment.replace(hour=safe).isoformat()}
-    return None
+    hours = parts and hours_field(set(parts.hours or [hour]))
+    return {"rrule": with_parts(rule, BYHOUR=hours)} if hours else None
 
 
-def _as_cron(effect: ClockEffect, written: Mapping[str, Any], after: int) -> Fix | None:
-    """The same local times as the interval has before the change, if cron can say them."""
-    table = effect.table
+def _by_the_clock(effect: ClockEffect, written: Mapping[str, Any], after: int) -> Fix:
+    """The same local times as the interval has before the change: in cron, if that can say them."""
+    table, label = effect.table, "Keep it at the same local time"
     first = table.next_after(after) or after
     seconds = int(parse_duration(written["every"]))
     local = to_datetime(wall_of(first, table.zone) if first < effect.change.at else effect.wall)
     if seconds % _HOUR or (seconds > DAY and seconds != 7 * DAY):
-        return None
+        freq = next(freq for freq in ("DAILY", "MINUTELY", "SECONDLY") if not seconds % FREQUENCIES[freq])
+        rule, start = f"FREQ={freq};INTERVAL={seconds // FREQUENCIES[freq]}", local.replace(tzinfo=None)
+        return Fix(label, {"every": None, "rrule": rule, "start": start.isoformat()})
     step = min(seconds // _HOUR, 24)
     hours = ",".join(map(str, range(local.hour % step, 24, step))) if step > 1 else "*"
     weekday = WEEKDAY_NAMES[local.isoweekday() % 7][:3].upper() if seconds > DAY else "*"
-    return Fix("Keep it at the same local time", {"every": None, "cron": f"{local.minute} {hours} * * {weekday}"})
+    return Fix(label, {"every": None, "cron": f"{local.minute} {hours} * * {weekday}"})

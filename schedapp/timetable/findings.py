@@ -11,6 +11,7 @@ from schedapp.timetable.clock_effects import ClockEffect
 class Fix:
     label: str
     changes: dict[str, Any]  # Keys of the schedule to set; None removes one.
+    step: str | None = None  # Set if they are this step's keys instead, such as `window.to`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +23,7 @@ class Finding:
     effect: ClockEffect | None = None
 
     def as_json(self) -> dict[str, Any]:
-        fix = self.fix and {"label": self.fix.label, "changes": self.fix.changes}
+        fix = self.fix and {"label": self.fix.label, "changes": self.fix.changes, "step": self.fix.step}
         return {"code": self.code, "message": self.message, "at": iso(self.at), "fix": fix}
 
 

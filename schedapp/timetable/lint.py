@@ -1,20 +1,18 @@
 """Warnings about a schedule that is valid but may not do what its author thinks, each with a dated example."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice, pairwise
 from typing import Any
 
 from schedapp.timetable.clock_effects import coming_effects
 from schedapp.timetable.clock_fixes import clock_fix
-from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.findings import Finding, Fix
 from schedapp.timetable.instants import END_OF_TIME, to_datetime
 from schedapp.timetable.lint_cron import lint_cron
 from schedapp.timetable.lint_months import lint_months
+from schedapp.timetable.lint_pace import lint_pace
+from schedapp.timetable.rrule_parts import with_parts
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import local_clock, local_moment
-
-_FIRES_COMPARED = 100
+from schedapp.timetable.wording import local_moment
 
 
 def lint(table: Timetable, written: Mapping[str, Any], after: int, usual_seconds: float | None = None) -> list[Finding]:
@@ -25,7 +23,7 @@ def lint(table: Timetable, written: Mapping[str, Any], after: int, usual_seconds
     findings += lint_cron(table, written, after)
     findings += lint_months(table, written, after)
     if usual_seconds:
-        findings += islice(_overruns(table, after, usual_seconds), 1)
+        findings += lint_pace(table, written, after, usual_seconds)
     return findings
 
 
@@ -45,19 +43,10 @@ def _never_fires(table: Timetable, written: Mapping[str, Any], after: int) -> Fi
     fix = None
     if keys and endless.next_after(after) is not None:
         fix = Fix("Remove the end" if keys == ["end"] else "Remove the limit", dict.fromkeys(keys))
+    elif (rule := written.get("rrule")) and (open_ended := with_parts(rule, UNTIL=None, COUNT=None)) != rule:
+        fix = Fix("Remove the rule's end", {"rrule": open_ended} | dict.fromkeys(keys))
     last = table.last_until(after)
     if last is None:
         return Finding("never_fires", "This never fires: none of its times is still to come.", to_datetime(after), fix)
     message = f"This never fires again. Its last time was {local_moment(last, table.zone)}."
     return Finding("never_fires", message, to_datetime(last), fix)
-
-
-def _overruns(table: Timetable, after: int, usual_seconds: float) -> Iterator[Finding]:
-    for due, following in pairwise(islice(table.instants(after), _FIRES_COMPARED)):
-        if following - due < usual_seconds:
-            message = (
-                f"This job usually takes {duration_in_words(round(usual_seconds, 1 if usual_seconds < 10 else None))}, "
-                f"so the run of {local_moment(due, table.zone)} would still be going when the next is due, "
-                f"at {local_clock(following, table.zone)}."
-            )
-            yield Finding("overruns", message, to_datetime(following))

@@ -1,6 +1,6 @@
 """The traps of cron's own syntax."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from schedapp.timetable.cron import CronPattern, parse_cron
 from schedapp.timetable.cron_fields import WEEKDAY_NAMES
 from schedapp.timetable.findings import Finding, Fix
 from schedapp.timetable.instants import DAY, to_datetime, to_instant
+from schedapp.timetable.rrule_parts import with_parts
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_date, local_moment, wall_clock, wall_date, wall_of
 from schedapp.timetable.zones import first_reached
@@ -21,7 +22,7 @@ def lint_cron(table: Timetable, written: Mapping[str, Any], after: int) -> list[
         return []
     pattern = parse_cron(written["cron"])
     found = [_day_or(table, pattern, after), _every_minute(table, pattern, after)]
-    found += [_uneven_step(table, pattern, unit, after) for unit in _UNITS]
+    found += [_uneven_step(table, written, unit, after) for unit in _UNITS]
     return [finding for finding in found if finding]
 
 
@@ -73,15 +74,18 @@ def _both_days(pattern: CronPattern) -> Fix | None:
     week = dates.days[0] // 7
     if dates.days == tuple(range(week * 7 + 1, week * 7 + 8)):
         return Fix(label, with_fields(pattern, {3: "*", 5: ",".join(f"{name}#{week + 1}" for name in names)}))
-    parts = {
+    parts: dict[str, Iterable[object]] = {
         "BYMONTH": dates.months if len(dates.months) < 12 else (),
         "BYMONTHDAY": dates.days,
         "BYDAY": [name[:2] for name in names],
         "BYHOUR": pattern.hours,
         "BYMINUTE": pattern.minutes,
     }
-    rule = ";".join(f"{key}={','.join(map(str, values))}" for key, values in parts.items() if values)
-    return Fix(label, {"cron": None, "rrule": f"FREQ=MONTHLY;{rule}"})
+    return Fix(label, {"cron": None, "rrule": _rule("FREQ=MONTHLY", parts)})
+
+
+def _rule(start: str, lists: Mapping[str, Iterable[object]]) -> str:
+    return with_parts(start, **{name: ",".join(map(str, values)) for name, values in lists.items()})
 
 
 def _every_minute(table: Timetable, pattern: CronPattern, after: int) -> Finding | None:
@@ -144,7 +148,8 @@ _UNITS = (
 )
 
 
-def _uneven_step(table: Timetable, pattern: CronPattern, unit: _Unit, after: int) -> Finding | None:
+def _uneven_step(table: Timetable, written: Mapping[str, Any], unit: _Unit, after: int) -> Finding | None:
+    pattern = parse_cron(written["cron"])
     text = field_of(pattern, unit.position)
     span, slash, step_text = text.partition("/")
     if not slash or "," in text or ("-" in span and span != f"{unit.low}-{unit.low + unit.size - 1}"):
@@ -170,16 +175,24 @@ def _uneven_step(table: Timetable, pattern: CronPattern, unit: _Unit, after: int
                 f"{text} does not mean every {counted(step, unit.name)}: the count starts again each {unit.parent}. "
                 f"{earlier} is followed by {local_moment(due, table.zone)}, {counted(gap, unit.name)} later."
             )
-            return Finding("uneven_step", message, to_datetime(due), _even(table, pattern, unit, step, after))
+            return Finding("uneven_step", message, to_datetime(due), _even(table, written, unit, step, after))
     return None
 
 
-def _even(table: Timetable, pattern: CronPattern, unit: _Unit, step: int, after: int) -> Fix | None:
+def _even(table: Timetable, written: Mapping[str, Any], unit: _Unit, step: int, after: int) -> Fix | None:
+    pattern = parse_cron(written["cron"])
     larger = [field_of(pattern, position) for position in range(unit.position + 1, 6)] + pattern.fields[6:]
     smaller = (pattern.seconds, pattern.minutes, pattern.hours)[: unit.position]
-    if unit.seconds and set(larger) <= {"*", "?"} and all(len(values) == 1 for values in smaller):
+    is_always = set(larger) <= {"*", "?"} and not written.get("business_day")
+    if unit.seconds and is_always and (unit.name == "day" or all(len(values) == 1 for values in smaller)):
         start = to_datetime(wall_of(table.next_after(after) or after, table.zone)).replace(tzinfo=None)
-        changes = {"cron": None, "every": f"{step}{unit.name[0]}", "start": start.isoformat()}
+        changes: dict[str, Any] = {"cron": None, "start": start.isoformat()}
+        if unit.name == "day":  # Days of elapsed time would lose its time of day when the clocks change.
+            times = dict(zip(("BYSECOND", "BYMINUTE", "BYHOUR"), smaller, strict=True))
+            changes["rrule"] = _rule(f"FREQ=DAILY;INTERVAL={step}", {k: v for k, v in times.items() if len(v) > 1})
+        else:
+            changes["every"] = f"{step}{unit.name[0]}"
+            changes |= {key: None for key in ("on_gap", "on_repeat") if key in written}
         return Fix(f"Run exactly every {counted(step, unit.name)}", changes)
     if unit.name == "day" or step > unit.size:
         return None

@@ -1,6 +1,5 @@
 """Schedules that name a day which some months lack."""
 
-import re
 from calendar import monthrange
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -11,9 +10,11 @@ from schedapp.timetable.cron import parse_cron
 from schedapp.timetable.cron_fields import MONTH_NAMES
 from schedapp.timetable.describe import join_words, ordinal
 from schedapp.timetable.findings import Finding, Fix
-from schedapp.timetable.instants import LAST_YEAR, to_datetime
+from schedapp.timetable.instants import DAY, LAST_YEAR, to_datetime
 from schedapp.timetable.lint_cron import field_of, with_fields
 from schedapp.timetable.moments import first_instant, last_instant
+from schedapp.timetable.rrule import completed
+from schedapp.timetable.rrule_parts import parse_rrule, with_parts
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import wall_of
 
@@ -32,13 +33,14 @@ def lint_months(table: Timetable, written: Mapping[str, Any], after: int) -> lis
         for end in _month_ends(table, after)
         if end.day < day and end.month in months and (years is None or end.year in years)
     ]
-    if not short:
+    # A rule's own COUNT or UNTIL may end it first.
+    if not short or (written.get("rrule") and table.rule.next_from(last_instant(short[0], table.zone)) is None):
         return []
     message = f"{short[0]:%B %Y} has no {ordinal(day)}, so that run is left out."
     if others := [MONTH_NAMES[end.month - 1] for end in short[1:] if end.month != short[0].month]:
         message += f" So are those of {join_words(others)}."
     at = max(first_instant(short[0], table.zone), after + 1)
-    return [Finding("short_month", message, to_datetime(at), _fix(written, days, risky))]
+    return [Finding("short_month", message, to_datetime(at), _fix(written, days))]
 
 
 def _named_days(table: Timetable, written: Mapping[str, Any]) -> tuple[set[int], set[int], tuple[int, ...] | None]:
@@ -49,13 +51,13 @@ def _named_days(table: Timetable, written: Mapping[str, Any]) -> tuple[set[int],
         days = {*dates.days, *(special.day for special in dates.special_days)}
         has_fallback = "/" in field_of(pattern, 3) or 0 in days
         return set() if has_fallback else days, set(dates.months), dates.years
-    parts = dict(re.findall(r"([A-Z]+)=([^;\s]+)", (written.get("rrule") or "").upper()))
-    days, months = (set(map(int, re.findall(r"-?\d+", parts.get(key, "")))) for key in ("BYMONTHDAY", "BYMONTH"))
-    if parts.get("FREQ") == "MONTHLY" and not days and not parts.keys() & {"BYDAY", "BYYEARDAY"} and table.start:
-        days = {to_datetime(wall_of(table.start, table.zone)).day}
-    if -1 in days or "BYSETPOS" in parts or parts.get("INTERVAL", "1") != "1" or "COUNT" in parts or "UNTIL" in parts:
-        days = set()
-    return days, months or set(_ALL_MONTHS), None
+    if not written.get("rrule") or (parts := parse_rrule(written["rrule"])).period < DAY:
+        return set(), set(), None
+    parts = completed(parts, wall_of(table.start, table.zone)) if table.start else parts
+    # A rule that picks among its days, or only when they fall right, does not expect one each month.
+    is_selective = parts.positions or parts.weekdays or parts.year_days or parts.weeks or parts.interval > 1
+    days = set() if is_selective or -1 in parts.month_days else set(parts.month_days)
+    return days, set(parts.months or _ALL_MONTHS), None
 
 
 def _month_ends(table: Timetable, after: int) -> Iterator[date]:
@@ -68,13 +70,18 @@ def _month_ends(table: Timetable, after: int) -> Iterator[date]:
                 yield end
 
 
-def _fix(written: Mapping[str, Any], days: set[int], risky: list[int]) -> Fix | None:
-    kept, label = [str(day) for day in sorted(days) if day < risky[0]], "Use the last day of the month"
+def _fix(written: Mapping[str, Any], days: set[int]) -> Fix | None:
+    """One late day gives way to the last. Several are all wanted, so they stay."""
+    late = sorted(day for day in days if day > 28)
+    kept = [str(day) for day in sorted(days) if len(late) > 1 or day not in late]
+    label = "Also run on the last day of the month" if len(late) > 1 else "Use the last day of the month"
     if written.get("cron"):
         pattern = parse_cron(written["cron"])
         if not pattern.dates.special_days:
             return Fix(label, with_fields(pattern, {3: ",".join([*kept, "L"])}))
-        is_lone = field_of(pattern, 3) == f"{risky[0]}W"
+        is_lone = field_of(pattern, 3) == f"{late[0]}W"
         return Fix("Use the last weekday of the month", with_fields(pattern, {3: "LW"})) if is_lone else None
-    others = [part for part in written["rrule"].split(";") if not part.startswith("BYMONTHDAY=")]
-    return Fix(label, {"rrule": ";".join([*others, f"BYMONTHDAY={','.join([*kept, '-1'])}"])})
+    changed = {"BYMONTHDAY": ",".join([*kept, "-1"])}
+    if (parts := parse_rrule(written["rrule"])).freq == "YEARLY" and parts.takes_day_from_start and not parts.months:
+        changed["BYMONTH"] = "2"  # The start gave the month too, and only February's length varies.
+    return Fix(label, {"rrule": with_parts(written["rrule"], **changed)})

@@ -86,6 +86,12 @@ def tidy_rrule(text: str) -> str:
     return "".join(text.upper().split()).removeprefix("RRULE:").strip(";")
 
 
+def with_parts(rule: str, **changed: str | None) -> str:
+    """A tidy rule with these parts set, or removed if None."""
+    parts = dict(part.partition("=")[::2] for part in rule.split(";") if part) | changed
+    return ";".join(f"{name}={value}" for name, value in parts.items() if value)
+
+
 @lru_cache(maxsize=16_384)
 def parse_rrule(text: str) -> RuleParts:
     given: dict[str, str] = {}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from schedapp.timetable.days import weekday_of
 from schedapp.timetable.instants import DAY
 from schedapp.timetable.zones import first_reached, offset_at
 
@@ -20,7 +21,7 @@ class Window:
         """When the window that holds `instant`, or else the next one, opens and closes."""
         day = (instant + offset_at(self.zone, instant)) // DAY - 1
         while True:
-            if (day + 3) % 7 in self.weekdays:
+            if weekday_of(day) in self.weekdays:
                 closing_day = day + (self.closes <= self.opens)
                 opens = first_reached(self.zone, day * DAY + self.opens)
                 closes = first_reached(self.zone, closing_day * DAY + self.closes)

@@ -35,6 +35,13 @@ PROBLEMS = [
     ("*/15 1 * * *", "dst_repeat", "2027-11-07 05:00", "8 times instead of 4"),
     ({"every": "1d", "start": "2027-01-01 09:00"}, "interval_drift", "2027-03-14 07:00", "09:00 run moves to 10:00"),
     ({"every": "7d", "start": "2027-01-04 09:00"}, "interval_drift", "2027-03-14 07:00", "09:00 run moves to 10:00"),
+    ({"every": "2d", "start": "2027-01-04 09:00"}, "interval_drift", "2027-03-14 07:00", "09:00 run moves to 10:00"),
+    ({"every": "90m", "start": "2027-01-04 09:00"}, "interval_drift", "2027-03-14 07:00", "03:00 run moves to 04:00"),
+    ({"rrule": "FREQ=DAILY", "timezone": "America/Santiago"}, "dst_gap", "2027-09-05 04:00", "has no 00:00"),
+    ({"cron": "*/7 * * * *", "on_gap": "skip"}, "uneven_step", "2027-01-02 11:00", "4 minutes later"),
+    ({"rrule": "FREQ=MONTHLY;BYMONTHDAY=31;UNTIL=20300101"}, "short_month", "2027-02-28 05:00", "has no 31st"),
+    ({"rrule": "FREQ=YEARLY", "start": "2024-02-29 09:00"}, "short_month", "2027-02-28 05:00", "has no 29th"),
+    ({"rrule": "FREQ=DAILY;BYHOUR=9;UNTIL=20260601"}, "never_fires", "2026-06-01 13:00", "Mon 1 Jun 2026"),
     ("0 0 13 * FRI", "day_or", "2027-01-08 05:00", "it runs on Fri 8 Jan 2027"),
     ("0 9 1-7 * MON", "day_or", "2027-01-02 14:00", "it runs on Sat 2 Jan 2027"),
     ("0 9 1-31 * MON", "day_or", "2027-01-02 14:00", "it runs on Sat 2 Jan 2027"),
@@ -64,7 +71,7 @@ def test_each_problem_gets_one_dated_warning_and_a_fix_that_cures_it(keys, code,
     [warning] = warnings(keys)
     assert (warning.code, warning.at) == (code, utc(at))
     assert words in warning.message
-    assert code not in [left.code for left in warnings(schedule(keys) | warning.fix.changes)]
+    assert not {code, "never_fires"} & {left.code for left in warnings(schedule(keys) | warning.fix.changes)}
 
 
 @pytest.mark.parametrize(
@@ -79,6 +86,8 @@ def test_each_problem_gets_one_dated_warning_and_a_fix_that_cures_it(keys, code,
         {"cron": "30 2 * * *", "end": "2027-03-01"},
         {"cron": "30 2 * * *", "max_fires": 10},
         {"cron": "0 9 31 * *", "end": "2027-02-01"},
+        {"rrule": "FREQ=MONTHLY;BYMONTHDAY=31;BYHOUR=9;COUNT=1"},
+        {"rrule": "FREQ=MONTHLY;BYMONTHDAY=31;BYDAY=FR"},
         {"every": "1h"},
         {"every": "7h"},
         {"every": "1d", "timezone": "UTC"},
@@ -105,6 +114,33 @@ def test_a_job_that_outlasts_its_interval_is_warned_of():
     assert (warning.code, warning.at) == ("overruns", NOW + timedelta(minutes=10))
     assert "usually takes 6 minutes 40 seconds" in warning.message
     assert warnings("*/5 * * * *", usual_seconds=290) == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "minutes", "changes"),
+    [
+        ("*/5 * * * *", 7, {"cron": "*/10 * * * *"}),
+        ("*/15 * * * *", 16, {"cron": "*/30 * * * *"}),
+        ("*/5 9-17 * * MON", 70, {"cron": "0 9-17/2 * * MON"}),
+        ("* * * * * ?", 0.05, {"cron": "*/5 * * * * ?"}),
+        ({"every": "5m"}, 9, {"every": "15m"}),
+        ({"rrule": "FREQ=HOURLY;BYMINUTE=10"}, 90, {"rrule": "FREQ=HOURLY;BYMINUTE=10;INTERVAL=2"}),
+        ("0 9,10 * * *", 90, None),
+        ("0 9 * * *", 2000, None),
+        ({"at": "2027-11-07 01:30", "on_repeat": "both"}, 90, None),
+    ],
+)
+def test_a_slower_pace_is_offered_unless_the_times_were_picked_one_by_one(keys, minutes, changes):
+    fix = warnings(keys, usual_seconds=minutes * 60)[-1].fix
+    assert (fix and fix.changes) == changes
+    if fix:
+        assert "overruns" not in [left.code for left in warnings(schedule(keys) | changes, usual_seconds=minutes * 60)]
+
+
+def test_a_fix_drops_no_fire_that_was_asked_for_and_never_leaves_none():
+    assert warnings("0 9 29-31 * *")[0].fix.changes == {"cron": "0 9 29,30,31,L * *"}
+    assert "every" not in warnings({"cron": "*/7 * * * *", "business_day": 1})[0].fix.changes
+    assert warnings({"cron": "0 9 13 * SUN", "calendar": "c"}, calendars={"c": {"weekends": True}})[0].fix is None
 
 
 @settings(max_examples=150)

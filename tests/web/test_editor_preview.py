@@ -5,8 +5,8 @@ from html import unescape
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from schedapp.engine.pause import pause_triggers
-from tests.support.world import ADMIN
+from schedapp.engine.pause import pause_triggers, skip_fire
+from tests.support.world import ADMIN, utc
 
 NEW = "/triggers/new/"
 
@@ -54,6 +54,29 @@ def test_the_preview_shows_when_a_windowed_step_starts_and_that_it_would_not_fin
     assert "usually takes" not in shown
     assert "usually takes 2 hours" in form(edit_url(trigger)).fill({"cron": "0 19 * * *"}).press("preview").text
     assert "closes at 16:00 UTC" in form("/jobs/job/edit/").fill({"job.window.to": "16:00"}).press("preview").text
+
+
+def test_a_window_warning_is_fixed_from_the_trigger_or_from_the_step_that_has_the_window(form, world):
+    window = {"from": "14:30", "to": "19:45", "outside": "skip"}
+    steps = [{"name": "a", "shell": "true"}, {"name": "b", "shell": "true", "window": window}]
+    trigger = world.schedule({"steps": steps}, cron="30 11 * * *")
+    assert fixes(form(edit_url(trigger))) == [{"cron": "30 14 * * *", "kind": "cron"}]
+    assert (
+        "Edit the step's window" in form(edit_url(trigger)).fill({"kind": "every", "every": "1d"}).press("preview").text
+    )
+    page = form("/jobs/job/edit/")
+    page.fill(*fixes(page)).save()
+    assert world.job().current.steps[1]["window"] == {"from": "14:30", "to": "19:45"}
+
+
+def test_the_preview_of_a_limited_trigger_counts_as_the_scheduler_does(form, world):
+    trigger = world.schedule(cron="0 9 * * *", max_fires=2)
+    skip_fire(trigger, utc("2026-06-02 09:00"), ADMIN, world.now)
+    shown = form(edit_url(trigger)).text
+    assert ("Thu 4 Jun 2026" in shown, "Fri 5 Jun 2026" in shown) == (True, False)
+    for day in range(2, 9):
+        world.work(f"2026-06-0{day} 09:00")
+    assert "Its last time was Thu 4 Jun 2026 09:00" in form(edit_url(trigger)).text
 
 
 def test_a_fix_stays_with_the_lists_that_were_used(form):

@@ -15,6 +15,10 @@ def test_the_address_holds_what_was_typed_and_gives_the_same_page(form):
     assert "Labor Day" in reopened.text
 
 
+def test_a_run_that_outlasts_its_interval_is_offered_a_slower_pace(form):
+    assert "Run every 10 minutes" in form("/preview/?cron=*/5+*+*+*+*&takes=7m", "viewer").text
+
+
 def test_each_bad_value_is_named(form):
     for query, name in [("zone2=Mars", "zone2"), ("count=1001", "count"), ("after=soon", "after"), ("every=", "every")]:
         assert list(form(f"/preview/?{query}", "viewer").errors) == [name]

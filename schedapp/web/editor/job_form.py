@@ -9,7 +9,8 @@ from schedapp.models import Channel, Pool
 from schedapp.spec.alerts import TROUBLE
 from schedapp.spec.job import MAX_STEPS, ONLY_STEP
 from schedapp.spec.problems import InvalidInput, Location
-from schedapp.spec.step import ACTIONS, APPLIES_TO
+from schedapp.spec.step import ACTIONS, APPLIES_TO, action_of
+from schedapp.timetable.findings import Fix
 from schedapp.web.editor.codecs import VALUES, WORDS
 from schedapp.web.editor.sheet import Control, Field, Option, Section, Sheet, options
 from schedapp.web.editor.step_controls import ACTION, RETRIES, WHEN, pairs, step_folds
@@ -101,6 +102,12 @@ class JobForm:
             sheet, path = rows[index].sheet, path[2:]
         return sheet.field_at(path or (sheet.texts.get("action", "name"),))
 
+    def texts_after(self, fix: Fix) -> dict[str, str]:
+        """What to put in the controls of the window that the fix's step has, or else inherits."""
+        own = (row.sheet for row in self.steps if (step := row.sheet.value())["name"] == fix.step and "window" in step)
+        sheet = next(own, self.sheet)
+        return {sheet[key].name: text for key, text in fix.changes.items() if key in sheet.fields}
+
     def _tags(self, key: str, stored: list[str]) -> list[tuple[int, str]]:
         if self._posted is None or key not in self._posted:
             return list(enumerate(stored))
@@ -165,7 +172,7 @@ def _alert_sections() -> list[Section]:
 
 
 def _action_of(step: dict[str, Any]) -> str:
-    return next((action for action in ACTIONS if action in step), "shell")
+    return action_of(step) or "shell"
 
 
 def _step_value(sheet: Sheet) -> dict[str, Any]:

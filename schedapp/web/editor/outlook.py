@@ -3,17 +3,18 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Any, NamedTuple
 
 from schedapp.engine.rehearse import rehearse
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.reports.diff import fire_diff
-from schedapp.reports.upcoming import Pauses
+from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.reports.usual_times import usual_times
 from schedapp.spec.job import JobSpec
-from schedapp.spec.preview import preview
-from schedapp.spec.step_starts import step_starts
+from schedapp.spec.preview import USUAL_FIRES, preview
+from schedapp.spec.step_starts import UsualSteps
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.web.editor.panel import Panel
@@ -35,13 +36,19 @@ def trigger_panel(
     steps = steps if steps is not None else trigger.revision.steps if job else []
     usual = usual_times(job, steps_too=any("window" in step for step in steps))
     timing, delay = trigger.timing(to_instant(now)), trigger.jitter // SECOND
+    pauses, used = Pauses(now), trigger.fire_count + change.starts_at_once
+    own_pauses = pauses.of_trigger(trigger) if job and trigger.active else []
+    if own_pauses and timing.spec.max_fires:  # A paused due time uses up none of them.
+        coming = islice(coming_fires(trigger, now, pauses, skipped_too=True), USUAL_FIRES)
+        used -= sum(fire.pause is not None for fire in coming)
     shown = preview(
         timing.spec,
         now,
         calendars=timing.calendars,
         anchor=trigger.anchor,
         first=trigger.next_due_at if trigger.active else None,
-        fires_used=trigger.fire_count + change.starts_at_once,
+        last=trigger.previous_due_at,
+        fires_used=used,
         usual_seconds=usual.run,
     )
     if change.starts_at_once:
@@ -62,9 +69,9 @@ def trigger_panel(
     return Panel(
         shown,
         delay=delay,
-        pauses=Pauses(now).of_trigger(trigger) if job and trigger.active else (),
+        pauses=own_pauses,
         diff=diff if stored or diff.starts_at_once else None,
-        starts=step_starts(steps, usual.steps, shown.fires, timing.spec.timezone, delay),
+        steps=UsualSteps(steps, usual.steps, delay),
         notes=notes,
     )
 

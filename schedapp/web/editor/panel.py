@@ -9,10 +9,12 @@ from zoneinfo import ZoneInfo
 from schedapp.models import Pause
 from schedapp.reports.diff import FireDiff
 from schedapp.spec.preview import Preview
-from schedapp.spec.step_starts import StepStart, window_warnings
+from schedapp.spec.step_starts import StepStart, UsualSteps
+from schedapp.spec.window_warnings import window_warnings
 from schedapp.timetable.findings import Finding, Fix
 from schedapp.web.display import shown_zone
 from schedapp.web.editor import pictures
+from schedapp.web.editor.job_form import JobForm
 from schedapp.web.editor.schedule_form import ScheduleForm
 
 
@@ -30,7 +32,8 @@ class Panel:
     delay: int = 0
     pauses: Sequence[Pause] = ()
     diff: FireDiff | None = None
-    starts: list[list[StepStart]] = field(default_factory=list)
+    steps: UsualSteps = field(default_factory=UsualSteps)
+    job_form: JobForm | None = None  # Unset where the steps cannot be changed from this page.
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -53,10 +56,16 @@ class Panel:
         return pictures.dot_calendar(self.preview)
 
     @property
+    def starts(self) -> list[StepStart]:
+        """In the next run."""
+        return self.steps.starts(self.preview.fires[0], self.preview.spec.timezone) if self.preview.fires else []
+
+    @property
     def cards(self) -> list[Card]:
+        of_windows = window_warnings(self.preview, self.steps, may_move=self.form is not None)
         return [
             Card(finding, pictures.hour_strip(finding.effect) if finding.effect else None, self.sets(finding.fix))
-            for finding in [*self.preview.warnings, *window_warnings(self.starts)]
+            for finding in [*self.preview.warnings, *of_windows]
         ]
 
     @property
@@ -64,4 +73,6 @@ class Panel:
         return json.dumps(self.form.raw_texts() if self.form else {})
 
     def sets(self, fix: Fix | None) -> str:
-        return json.dumps(self.form.texts_after(fix)) if fix and self.form else ""
+        form = self.job_form if fix and fix.step else self.form
+        texts = form.texts_after(fix) if fix and form else {}
+        return json.dumps(texts) if texts else ""

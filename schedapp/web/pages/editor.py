@@ -1,5 +1,6 @@
 """The editor: a new job with its trigger, a job's trigger, or a job. One address serves the form and its preview."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -100,14 +101,14 @@ def _outlook(draft: Draft, now: datetime) -> dict[str, Any]:
         outlook["changes"], outlook["more_changes"] = setting_changes(job, spec)
         outlook["triggers"] = triggers
         outlook["panels"] = [
-            (item, trigger_panel(item.spec(), item.schedule, now, job, item, steps))
+            (item, replace(trigger_panel(item.spec(), item.schedule, now, job, item, steps), job_form=draft.job_form))
             for item in following[:_MOST_PREVIEWED_TRIGGERS]
         ]
     if form and form.is_wanted:
         try:
             schedule = form.schedule.schedule()
             panel = trigger_panel(TriggerSpec.parse(form.value()), schedule, now, job, draft.trigger, steps)
-            panel.form = None if schedule.name else form.schedule
+            panel.form, panel.job_form = None if schedule.name else form.schedule, draft.job_form
             outlook |= {"panel": panel, "shared": schedule if schedule.name else None}
         except InvalidInput as error:
             outlook |= {"problems": complaints(error, form.field_at) + outlook["problems"], "is_stale": True}

@@ -29,6 +29,7 @@ _VIEW = [
             *(Control(name, f"Teammate's zone {name[-1]}", suggests="zones") for name in _ZONES),
             Control("after", "From", placeholder="Now, or 2027-03-14"),
             Control("count", "Fires to show", placeholder="8"),
+            Control("takes", "A run usually takes", placeholder="Such as 20m"),
         ],
     )
 ]
@@ -56,7 +57,8 @@ def _panel(form: ScheduleForm, view: Sheet, now: datetime) -> Panel:
     schedule, asked = form.schedule(), view.value()
     others = [_zone(asked.pop(name), name) for name in _ZONES if name in asked]
     spec, wanted = ScheduleSpec.parse(schedule.definition), PreviewRequest.parse(asked)
-    shown = preview(spec, wanted.moment(spec, now), wanted.count, calendars=schedule.calendars)
+    after = wanted.moment(spec, now)
+    shown = preview(spec, after, wanted.count, calendars=schedule.calendars, usual_seconds=wanted.takes)
     return Panel(shown, None if schedule.name else form, others)
 
 
