@@ -96,7 +96,8 @@ def test_a_job_that_fails_on_and_off_is_told_as_that_until_it_has_settled(world,
     by_minute = {}
     for minute in range(1, 40):
         world.work("+1m", fail=["main"] if minute in (*range(1, 16, 2), 37) else [])
-        by_minute |= {minute: title for title in told()}
+        if titles := told():
+            [by_minute[minute]] = titles
     assert by_minute == {
         1: "job/t failed",
         2: "job/t recovered",

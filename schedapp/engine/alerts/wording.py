@@ -54,9 +54,8 @@ def message_about(run: Run, occasion: str, seconds: float, incident: Incident | 
         if occasion == "failed":
             headline = "is failing on and off" if incident.probation else "is still failing"
         if occasion == "failed" and incident.probation:
-            lines.append(
-                f"It counts as recovered after {format_duration(incident.probation / SECOND)} without a failure."
-            )
+            probation = format_duration(incident.probation / SECOND)
+            lines.append(f"It counts as recovered after {probation} without a failure.")
     # What made a trigger skip is the run that was still going.
     shown = (occasion == "skipped" and Run.objects.filter(pk=run.other_run_id or 0).first()) or run
     path = f"/runs/{shown.pk}/"
