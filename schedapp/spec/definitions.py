@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.documents import EXPORT_MARK
 from schedapp.spec.exported import Exported
 from schedapp.spec.job import JobSettings, JobSpec
 from schedapp.spec.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
@@ -75,10 +76,10 @@ class Definitions(Spec):
     def _apply_defaults(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        if isinstance(data.get("jobs"), list | dict) and len(data["jobs"]) > MAX_JOBS and EXPORT_MARK not in data:
+            raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it", "jobs")
         # `$schema` is for editors, and an `x-` key is a place for YAML anchors.
         data = {key: value for key, value in data.items() if key != "$schema" and not str(key).startswith("x-")}
-        if isinstance(data.get("jobs"), list | dict) and len(data["jobs"]) > MAX_JOBS:
-            raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it", "jobs")
         if not data.get("defaults"):
             return data
         try:
@@ -129,13 +130,10 @@ class DefinitionFile(Spec):
     definitions: Definitions
     name: Text = ""  # The file, as problems name it. Several files can share a source.
     folder: Text | None = None  # The default `workdir`, when the file is on the server's machine.
-    path: Text | None = None  # Where it was read, so that a later deploy of its folder can tell that it has gone.
     loc: LocSchedule | ScheduledJob | None = None  # Set if that was its format.
 
     @classmethod
-    def read(
-        cls, data: object, source: str, name: str = "", folder: str | None = None, path: str | None = None
-    ) -> Self:
+    def read(cls, data: object, source: str, name: str = "", folder: str | None = None) -> Self:
         """From a file's plain data, in our format or LOC's. Problems name the file."""
         keys = data.keys() if isinstance(data, dict) else set[str]()
         loc: LocSchedule | ScheduledJob | None = None
@@ -149,7 +147,7 @@ class DefinitionFile(Spec):
                 definitions = Definitions.parse(data)
         except InvalidInput as error:
             raise InvalidInput([replace(problem, file=name) for problem in error.problems]) from None
-        origin = {"source": source, "name": name, "folder": folder, "path": path}
+        origin = {"source": source, "name": name, "folder": folder}
         return cls.parse(origin | {"definitions": definitions, "loc": loc})
 
 

@@ -1,6 +1,7 @@
 """YAML and JSON as plain data, with the line that each value came from."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from schedapp.spec.problems import InvalidInput, Location, Problem
 from schedapp.spec.yaml_values import Builder
 
 MAX_FILE_BYTES = 20_000_000
+EXPORT_MARK = "x-schedapp-export"  # An export's first key. It lifts the limits on size, so that every export deploys.
+_EXPORT_START = re.compile(rb'(\xef\xbb\xbf)?[\s{"]{0,20}' + EXPORT_MARK.encode())
 
 
 @dataclass
@@ -25,13 +28,18 @@ class Document:
         try:
             with path.open("rb") as file:
                 document = cls(str(path), file.read(MAX_FILE_BYTES + 1))
+                document.content += file.read() if document.is_export else b""
         except OSError as error:
             raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=str(path))]) from None
         document.check_size(len(document.content))
         return document
 
+    @property
+    def is_export(self) -> bool:
+        return bool(_EXPORT_START.match(self.content))
+
     def check_size(self, size: int) -> None:
-        if size > MAX_FILE_BYTES:
+        if size > MAX_FILE_BYTES and not self.is_export:
             raise self._refuse("a file can be at most 20 MB, with aliases counted as expanded; split it")
 
     def data(self) -> Any:
@@ -39,7 +47,8 @@ class Document:
         try:
             if self.name.lower().endswith(".json"):
                 return json.loads(self.content, object_pairs_hook=self._without_repeats)
-            return Builder(yaml.parse(self.content, yaml.CBaseLoader), MAX_FILE_BYTES).document()
+            most = max(MAX_FILE_BYTES, len(self.content))  # Even an export's aliases cannot make it grow.
+            return Builder(yaml.parse(self.content, yaml.CBaseLoader), most).document()
         except InvalidInput as error:
             raise self._refuse(error.problems[0].message, error.problems[0].line) from None
         except json.JSONDecodeError as error:
