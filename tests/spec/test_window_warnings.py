@@ -38,4 +38,4 @@ def test_a_window_that_a_clock_change_moves_away_from_its_schedule_is_warned_of_
 
 
 def test_a_window_that_thins_out_a_frequent_schedule_is_not_offered_a_change():
-    assert warnings({"cron": "*/30 * * * *"}, SKIP)[0]["fix"] is None
+    assert warnings({"cron": "*/30 * * * *"}, SKIP)[-1]["fix"] is None

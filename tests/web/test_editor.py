@@ -191,7 +191,7 @@ def test_a_large_catch_up_is_shown_and_needs_a_yes(form, world):
 def test_a_trigger_is_added_on_a_shared_schedule_and_a_pinned_revision(form, world):
     world.deploy(EVERYTHING)
     page = form(f"{NEW}?job=job").fill({"kind": "schedule", "schedule": "nightly", "trigger.revision": "1"})
-    assert "used twice" in page.fill({"trigger.name": "t"}).press().errors["trigger.name"]
+    assert "already has a trigger" in page.fill({"trigger.name": "t"}).press().errors["trigger.name"]
     page.fill({"trigger.name": "added"}).save()
     assert world.trigger(name="added").written() == {"name": "added", "schedule": "nightly", "revision": 1}
 
@@ -268,4 +268,4 @@ def test_every_key_that_users_write_has_a_control(form, world):
         "parameters",
     }
     assert missing(AlertSpec, job, "alert0.") == set()
-    assert missing(TriggerSpec, trigger, "trigger.") - trigger.keys() == set()
+    assert missing(TriggerSpec, trigger, "trigger.") - trigger.keys() == {"renamed_from"}

@@ -134,10 +134,12 @@ def test_a_second_step_with_a_window_is_added_and_previewed(editor, today):
     page.get_by_role("button", name="Add an alert rule").click()
     expect(page.get_by_role("group", name="Alert rule 1")).to_be_visible()
     expect(page.locator(".starts")).to_contain_text(re.compile(r"load\s+waits for its window and starts .* 14:30"))
+    page.get_by_role("button", name="Move step 2 up").click()
+    expect(page.get_by_role("group", name="Step 1").get_by_label("Opens")).to_have_value("14:30")
     check_access(page)
     save(page)
     load = {"name": "load", "needs": ["main"], "shell": "./load", "window": {"from": "14:30", "to": "19:45"}}
-    steps = [{"name": "main", "shell": "\necho 'é'\n"}, load]
+    steps = [load, {"name": "main", "shell": "\necho 'é'\n"}]
     assert Job.objects.get().current.definition == {"steps": steps, "alerts": [{}]}
 
 

@@ -79,6 +79,25 @@ def test_the_preview_of_a_limited_trigger_counts_as_the_scheduler_does(form, wor
     assert "Its last time was Thu 4 Jun 2026 09:00" in form(edit_url(trigger)).text
 
 
+def test_a_renamed_trigger_keeps_its_pause_and_cannot_take_anothers_name(form, world):
+    triggers = [{"name": name, "cron": "0 9 * * *"} for name in "tu"]
+    world.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": triggers}]})
+    pause_triggers([trigger := world.trigger()], ADMIN, world.now)
+    page = form(edit_url(trigger))
+    assert "already has a trigger" in page.fill({"trigger.name": "u"}).press().errors["trigger.name"]
+    page.fill({"trigger.name": "mornings"}).save()
+    assert (world.trigger(name="mornings").pk, world.trigger(name="mornings").active) == (trigger.pk, False)
+
+
+def test_steps_are_moved_with_what_was_typed_into_them(form, world):
+    world.schedule({"steps": [{"name": name, "shell": name} for name in "abc"]}, cron="0 9 * * *")
+    page = form("/jobs/job/edit/").fill({"step2.shell": "new"})
+    page.press("raise steps 2").press("lower steps 0").press("raise steps 2")
+    assert "order of steps: c, a, b" in page.text
+    page.save()
+    assert [step["shell"] for step in world.job().current.steps] == ["new", "a", "b"]
+
+
 def test_a_fix_stays_with_the_lists_that_were_used(form):
     page = form(NEW).fill({"kind": "daily", "time": "02:30", "timezone": "America/New_York"}).press("preview")
     [fix] = fixes(page)

@@ -48,6 +48,19 @@ def test_editing_a_schedule_or_a_calendar_shows_and_then_moves_its_triggers(form
     assert world.trigger().next_fire_at == utc("2026-06-03 05:00")
 
 
+def test_each_kind_is_renamed_with_its_users_following(form, world):
+    world.deploy(SHARED)
+    fires, address = world.trigger().next_fire_at, urls()
+    for kind, url in address.items():
+        page = form(url).fill({"own.name": f"new {kind}"})
+        assert "What saving changes" not in page.press("preview").text
+        page.save()
+        assert "Used by 1 trigger job/t" in form(url).text
+    trigger = world.trigger()
+    names = trigger.schedule.name, *trigger.schedule.definition["calendar"], trigger.revision.definition["pool"]
+    assert (names, trigger.next_fire_at) == (("new schedule", "new calendar", "new pool"), fires)
+
+
 def test_a_new_one_cannot_replace_another_nor_a_stale_form_a_newer_edit(form, world):
     world.deploy(SHARED)
     assert (

@@ -1,6 +1,7 @@
 """The form of a job: its own settings, a sheet for each step, and one for each alert rule."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from django.http import QueryDict
@@ -54,7 +55,7 @@ class Row:
 
 class JobForm:
     def __init__(self, original: dict[str, Any], posted: QueryDict | None) -> None:
-        """`original` is the job as written, or empty. The posted `do` adds, opens or removes a row."""
+        """`original` is the job as written, or empty. The posted `do` adds, opens, moves or removes a row."""
         posted = posted.copy() if posted is not None else None
         self.original, self._posted = original, posted
         self._folds = step_folds(list(Pool.objects.order_by("name").values_list("name", flat=True)))
@@ -113,9 +114,14 @@ class JobForm:
             return list(enumerate(stored))
         given = (tag.partition(":") for tag in self._posted.getlist(key)[: MAX_STEPS + 2])
         tags = [(int(number), origin) for number, _, origin in given if number.isdecimal() and len(number) < 7]
-        if self._posted.get("do") == f"add {key}":
+        task = self._posted.get("do")
+        for index, (above, below) in enumerate(pairwise(tags)):
+            if task in (f"lower {key} {above[0]}", f"raise {key} {below[0]}"):
+                tags[index : index + 2] = below, above
+                break
+        if task == f"add {key}":
             tags.append((max((number for number, _ in tags), default=-1) + 1, ""))
-        return [tag for tag in tags if self._posted.get("do") != f"remove {key} {tag[0]}"]
+        return [tag for tag in tags if task != f"remove {key} {tag[0]}"]
 
     def _split_into_steps(self, posted: QueryDict) -> list[tuple[int, str]]:
         """What a one-step job runs becomes its first step. Its other settings stay, as defaults for every step."""

@@ -86,6 +86,9 @@ def setting_changes(job: Job, spec: JobSpec) -> tuple[list[SettingChange], int]:
     """The first few settings that differ from the stored job's, and how many more do."""
     old = dict(_flat({"name": job.name, **job.current.definition}))
     new = dict(_flat({"name": spec.name, **spec.definition()}))
+    was, will = [step["name"] for step in job.current.definition.get("steps", ())], [step.name for step in spec.steps]
+    if [name for name in was if name in will] != [name for name in will if name in was]:
+        old, new = {"order of steps": ", ".join(was)} | old, new | {"order of steps": ", ".join(will)}
     changes = [
         SettingChange(key, old.get(key, "")[:_LONGEST_VALUE], new.get(key, "")[:_LONGEST_VALUE])
         for key in old | new

@@ -1,12 +1,13 @@
 """What the preview draws: the list of fires, the dot calendar and the hour strip."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from itertools import islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from schedapp.models import Pause
+from schedapp.reports.upcoming import pause_at
 from schedapp.spec.preview import Preview
 from schedapp.timetable.clock_effects import ClockEffect, changed_walls, coming_changes
 from schedapp.timetable.days import day_at, day_start, weekday_of
@@ -51,7 +52,7 @@ def fire_rows(preview: Preview, zones: Sequence[ZoneInfo], delay: int, pauses: S
         note = reason + f" ({count:,} fires)" * (count > 1)
         rows.append(row(at, f"{note}; moved to {local_moment(moved_to, zone)}" if moved_to else note, True))
     for fire in preview.fires:
-        pause = next((pause for pause in pauses if pause.start <= fire < (pause.end or fire + timedelta(1))), None)
+        pause = pause_at(pauses, fire, delay)
         jitter = f"Starts at {local_clock(to_instant(fire) + delay, zone)}" if delay else ""
         rows.append(row(to_instant(fire), pause.reason if pause else jitter, bool(pause)))
     return sorted(rows)

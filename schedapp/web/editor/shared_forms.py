@@ -14,6 +14,7 @@ from schedapp.engine.deploy.changes import DeployResult
 from schedapp.engine.transactions import writing
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.fields import to_json
+from schedapp.reports.export import written_shared
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Conflict, InvalidInput, Location
 from schedapp.timetable.days import to_day
@@ -24,7 +25,6 @@ from schedapp.web.editor.sheet import Control, Field, Section, Sheet
 from schedapp.web.editor.step_controls import DAYS
 
 Shared = Schedule | Calendar | Pool
-MODELS: dict[str, Any] = {"schedules": Schedule, "calendars": Calendar, "pools": Pool}
 
 
 def _show_blackouts(blackouts: list[dict[str, str]]) -> str:
@@ -63,25 +63,20 @@ _OWN = {
 }
 
 
-def written(row: Shared) -> dict[str, Any]:
-    own = {"slots": row.slots} if isinstance(row, Pool) else row.definition
-    return {"name": row.name, **own} | ({} if isinstance(row, Calendar) else {"description": row.description})
-
-
 def version_of(row: Shared) -> str:
-    return hashlib.sha256(to_json(written(row)).encode()).hexdigest()[:16]
+    return hashlib.sha256(to_json(written_shared(row)).encode()).hexdigest()[:16]
 
 
 class SharedForm:
     def __init__(self, key: str, row: Shared | None, posted: QueryDict | None) -> None:
         self.key, self.row = key, row
-        original = written(row) if row else {}
+        original = written_shared(row) if row else {}
         self.schedule = None
         if key == "schedules":
             self.schedule = ScheduleForm(row.definition if isinstance(row, Schedule) else first_schedule(), posted)
-            original = {name: original[name] for name in ("name", "description") if row}
-        # Others refer to it by name, so a stored one keeps it.
-        about = [*([] if row else [Control("name", "Name")]), Control("description", "Description", wide=bool(row))]
+            original = {name: original[name] for name in ("name", "description") if name in original}
+        hint = "Whatever uses it follows a new name." if row else ""
+        about = [Control("name", "Name", hint), Control("description", "Description")]
         self.sheet = Sheet("own.", [Section("", about + _OWN[key])], original, posted)
 
     def value(self) -> dict[str, Any]:
@@ -91,9 +86,9 @@ class SharedForm:
         return self.sheet.field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
 
     def save(self, actor: Actor, now: datetime, version: str) -> DeployResult:
-        data, rows = self.value(), MODELS[self.key].objects
+        data, rows = self.value(), edit.SHARED_MODELS[self.key].objects
         with writing():
-            name = str(data.get("name", ""))
+            name = str(self.row or data.get("name", ""))
             current = rows.filter(name=name).first() if name.isprintable() else None
             if current and not self.row:
                 raise InvalidInput("this name is taken; choose another", "name")
@@ -101,7 +96,7 @@ class SharedForm:
                 raise Conflict(f"Somebody changed {name} since you opened it.")
             for calendar in self.schedule.new_calendars().values() if self.schedule else ():
                 edit.save_shared("calendars", calendar, actor, now)
-            return edit.save_shared(self.key, data, actor, now)
+            return edit.save_shared(self.key, data, actor, now, old_name=name if self.row else None)
 
 
 def coming_closures(calendar: CalendarSpec, today: date) -> list[tuple[date, date, str]]:

@@ -51,11 +51,9 @@ def trigger_sections(job: Job | None, is_new: bool) -> list[Section]:
     """The policies, the trigger's own settings, and what it overrides."""
     revisions = job.revisions.order_by("-number").values_list("number", "created_by")[:_MOST_REVISIONS] if job else []
     pins = [Option("", "Always the latest"), *(Option(str(n), f"Revision {n}, by {by}") for n, by in revisions)]
-    # Runs and their history belong to the name, so a stored trigger keeps it.
-    name = [Control("name", "Trigger name")] if is_new else []
     active = [_switch("auto_activate", "Active once saved", "Otherwise it is made paused.", "yes")] if is_new else []
     own = [
-        *name,
+        Control("name", "Trigger name", "" if is_new else "It keeps its runs and pauses under a new name."),
         Control("description", "Trigger description"),
         *([Control("revision", "Revision of the job", "", "select", options=pins)] if job else []),
         _switch("wait_for_interval", "Wait for a whole interval", "The first run comes when the first interval ends."),
@@ -72,5 +70,5 @@ def trigger_sections(job: Job | None, is_new: bool) -> list[Section]:
         pairs("annotations", "Annotations", "", "ticket=OPS-12"),
         pairs("custom_context", "Custom context", "Job code can read these.", "tenant=north"),
     ]
-    title = "Trigger name and activation" if is_new else "Description, revision and intervals"
+    title = "Trigger name and activation" if is_new else "Name, revision and intervals"
     return [Section("", _POLICIES), Section(title, own), Section("Overrides for this trigger", overrides)]

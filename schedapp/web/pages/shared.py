@@ -27,7 +27,7 @@ from schedapp.web.access import Request, needs
 from schedapp.web.editor.errors import complaints
 from schedapp.web.editor.outlook import trigger_panel
 from schedapp.web.editor.panel import Panel
-from schedapp.web.editor.shared_forms import MODELS, Shared, SharedForm, coming_closures, version_of
+from schedapp.web.editor.shared_forms import Shared, SharedForm, coming_closures, version_of
 
 _PAGE = 50
 
@@ -84,7 +84,7 @@ def delete_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
 
 
 def _find(key: str, reference: dict[str, Any]) -> Shared:
-    row: Shared = get_object_or_404(MODELS[key].objects.exclude(name=None), **reference)
+    row: Shared = get_object_or_404(edit.SHARED_MODELS[key].objects.exclude(name=None), **reference)
     return row
 
 
@@ -98,7 +98,7 @@ def _readable(row: Schedule) -> ScheduleSpec | None:
 def _triggers_of(row: Shared | None) -> QuerySet[Trigger]:
     triggers = Trigger.objects.live().select_related("job__revision", "schedule").order_by("job__name", "name")
     if isinstance(row, Calendar):
-        return triggers.filter(schedule__calendars__contains=to_json({"name": row.name})[1:-1])
+        return triggers.filter(schedule__calendars__contains=to_json({row.name: {"name": row.name}})[1:-2])
     if isinstance(row, Pool):
         return triggers.filter(revision__steps__contains=to_json({"pool": row.name})[1:-1])
     return triggers.filter(schedule=row) if row else triggers.none()
@@ -134,7 +134,7 @@ def _calendar_changes(row: Calendar, data: dict[str, Any], now: datetime) -> lis
     found = []
     for trigger in (trigger for trigger in _triggers_of(row)[:3] if trigger.is_readable()):
         before = trigger_state(trigger)
-        calendars = trigger.schedule.calendars | {row.name: CalendarSpec.parse(data).written()}
+        calendars = trigger.schedule.calendars | {row.name: CalendarSpec.parse(data | {"name": row.name}).written()}
         diff = fire_diff(before, before | {"timing": before["timing"] | {"calendars": calendars}}, now)
         found += [(trigger, diff)] if diff.changes else []
     return found
