@@ -26,7 +26,7 @@ def rehearse(
     trigger.schedule, trigger.definition, trigger.missed = schedule, spec.without_schedule(), spec.missed
     if job:
         trigger.job = job
-        work_out_settings(trigger, spec, None)
+        work_out_settings(trigger, spec, None, stored.schedule.definition if stored else {})
     is_retimed = stored is None or any(
         getattr(stored.schedule, key) != getattr(schedule, key) for key in ("definition", "calendars")
     )
