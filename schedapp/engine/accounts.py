@@ -1,6 +1,5 @@
 """Users, their roles and their API tokens."""
 
-import hashlib
 import secrets
 from datetime import datetime, timedelta
 from typing import Any
@@ -16,6 +15,7 @@ from schedapp.engine.access import ROLES, Actor, Role, given_role, role_of
 from schedapp.engine.passwords import change_password, set_password
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, Token
+from schedapp.models.account import credential_digest
 from schedapp.spec.base import Name, PositiveDuration, Spec
 from schedapp.spec.problems import InvalidInput, did_you_mean
 
@@ -108,7 +108,7 @@ def create_token(user: User, actor: Actor, now: datetime, name: str = "", expire
     expires_at = now + timedelta(seconds=request.expires_in) if request.expires_in else None
     with writing():
         row = Token.objects.create(
-            user=user, name=request.name or "", digest=_digest(token), created_at=now, expires_at=expires_at
+            user=user, name=request.name or "", digest=credential_digest(token), created_at=now, expires_at=expires_at
         )
         after = {"id": row.pk, "name": row.name, "expires_at": expires_at and expires_at.isoformat()}
         audit.record(actor, now, "token.created", user, after=after)
@@ -135,12 +135,8 @@ def revoke_token(token_id: int, actor: Actor, now: datetime) -> Token:
 
 def user_for_token(token: str, now: datetime) -> User | None:
     valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None, user__is_active=True)
-    found = valid.select_related("user").filter(digest=_digest(token)).first()
+    found = valid.select_related("user").filter(digest=credential_digest(token)).first()
     return found.user if found else None
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def _role_named(text: str) -> str:

@@ -13,7 +13,7 @@ from schedapp.engine.access import Actor, Role, role_of
 from schedapp.engine.address import link_to
 from schedapp.engine.transactions import writing
 from schedapp.models import Feed
-from schedapp.models.feed import digest_of
+from schedapp.models.account import credential_digest
 from schedapp.reports.planned import Scope
 from schedapp.spec.base import Name, Spec, Text
 from schedapp.spec.problems import InvalidInput
@@ -36,7 +36,7 @@ def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[F
         feed = Feed.objects.create(
             owner=User.objects.filter(username=actor.name, is_active=True).first(),  # None for the local CLI.
             name=asked.name,
-            digest=digest_of(secret),
+            digest=credential_digest(secret),
             filter=scope._asdict(),
             created_at=now,
             created_by=actor.name,
@@ -64,5 +64,5 @@ def revoke_feed(feed_id: int, actor: Actor, now: datetime) -> Feed:
 
 def feed_for(secret: str) -> Feed | None:
     """None once it is revoked, or while its owner may not sign in."""
-    feed = Feed.objects.filter(digest=digest_of(secret), revoked_at=None).select_related("owner").first()
+    feed = Feed.objects.filter(digest=credential_digest(secret), revoked_at=None).select_related("owner").first()
     return feed if feed and (feed.owner is None or role_of(feed.owner) >= Role.VIEWER) else None

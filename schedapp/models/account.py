@@ -1,11 +1,17 @@
 """What belongs to users, beyond Django's own tables. A user's role is the Django group of that name."""
 
 from datetime import datetime
+from hashlib import sha256
 
 from django.conf import settings
 from django.db import models
 
 from schedapp.models.fields import TimeField
+
+
+def credential_digest(credential: str) -> str:
+    """What is stored of a token or a feed's address. They are long and random, so a quick hash is enough."""
+    return sha256(credential.encode()).hexdigest()
 
 
 class Token(models.Model):

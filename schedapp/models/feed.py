@@ -1,15 +1,9 @@
 """Calendar feeds of coming fires."""
 
-from hashlib import sha256
-
 from django.conf import settings
 from django.db import models
 
 from schedapp.models.fields import JsonField, TimeField
-
-
-def digest_of(secret: str) -> str:
-    return sha256(secret.encode()).hexdigest()
 
 
 class Feed(models.Model):
