@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.address import remember_address
-from schedapp.engine.alerts.channels import set_channel
+from schedapp.engine.alerts.channels import delete_channel, find_channel, set_channel
 from schedapp.engine.alerts.detect import detect
 from schedapp.engine.clear import clear_run
 from schedapp.engine.logs import LogWriter, store_logs
@@ -181,6 +181,16 @@ def test_a_new_channel_hears_nothing_of_the_past(world, told, channel):
     channel("later", default=True)
     told()
     assert [alert.channel for alert in Alert.objects.all()] == ["ops"]
+
+
+@pytest.mark.parametrize("to", [[], ["ops@example.com"]])
+def test_a_channel_that_is_made_anew_has_been_told_nothing(world, told, channel, to):
+    world.schedule({"alerts": {"channels": "ops", "to": to}}, cron=HOURLY)
+    for _ in range(2):
+        world.work("+1h", fail=["main"])
+        assert told() == ["job/t failed"]
+        delete_channel(find_channel("ops"), SYSTEM, world.set("+1s").now)
+        channel()
 
 
 def test_a_run_that_does_not_start_is_late_once_and_says_why(world, told):

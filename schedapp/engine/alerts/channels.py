@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Q
 from django.http import Http404
 
 from schedapp.engine import audit
@@ -56,7 +57,7 @@ def delete_channel(channel: Channel, actor: Actor, now: datetime) -> None:
     with writing():
         waiting = Alert.objects.filter(channel=channel.name, state="pending")
         waiting.update(state="failed", next_try_at=None, error="The channel was deleted.")
-        Incident.objects.filter(audience=channel.name).delete()
+        Incident.objects.filter(Q(audience=channel.name) | Q(audience__startswith=f"{channel.name} > ")).delete()
         audit.record(actor, now, "channel.deleted", channel, _state(channel))
         Channel.objects.filter(pk=channel.pk).delete()
 
