@@ -31,7 +31,7 @@ def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
     if not run_ids:
         return
     held = load_runs("r.id IN ? AND r.held > ''", run_ids)
-    attempts = [a for a in load_attempts("a.run_id IN ? AND a.finished_at IS NULL", run_ids) if not _is_spared(a)]
+    attempts = load_attempts("a.run_id IN ? AND a.finished_at IS NULL", run_ids)
     sql.query(
         """UPDATE schedapp_run SET cancelling = true, held = '', reason = ?, expires_at = NULL
         WHERE id IN ? AND finished_at IS NULL""",
@@ -39,6 +39,10 @@ def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
     )
     stopping, moves = [], []
     for attempt in attempts:
+        if _is_spared(attempt):
+            if attempt.waits_for == "maintenance":  # A pause does not hold a cancelled run's clean-up.
+                moves.append((attempt, Standing("queued", now, attempt.closes_at)))
+            continue
         attempt.run.cancelling = True
         if attempt.state == "running" or attempt.handle:
             stopping.append(attempt.id)

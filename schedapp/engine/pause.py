@@ -145,7 +145,10 @@ def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
             actor, now, action, pause.trigger or pause.label or "everything", {"start": pause.start.isoformat()}
         )
         rows = Pause.objects.filter(pk=pause.pk)
-        rows.delete() if pause.start > now else rows.update(end=now + _JUST_AFTER)
+        if pause.start > now:
+            rows.delete()
+        else:
+            rows.update(end=now + _JUST_AFTER)
         release_held(to_micros(now + _JUST_AFTER))
         wake("scheduler")
 

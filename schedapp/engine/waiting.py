@@ -25,7 +25,11 @@ def release_waiting(now: datetime) -> None:
             ORDER BY not_before LIMIT ?"""
         rows = sql.query(statement, micros, _BATCH)
         if ready := [key for key, _, awaits in rows if not awaits]:
-            sql.query("UPDATE schedapp_attempt SET state = 'queued', waits_for = '' WHERE id IN ?", ready)
+            sql.query(
+                """UPDATE schedapp_attempt SET state = 'queued', waits_for = '',
+                reason = CASE WHEN waits_for = 'maintenance' THEN '' ELSE reason END WHERE id IN ?""",
+                ready,
+            )
             wake("worker")
         late = {key: run_id for key, run_id, awaits in rows if awaits}
         isolate(list(late), lambda keys: _time_out(keys, micros), lambda key, fault: fail_run(late[key], fault, micros))
