@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from schedapp import environment
+from schedapp.api import MAX_REQUEST_BYTES
 from schedapp.home import home_folder, secret_key
 
 environment.warn_of_misspellings()
@@ -109,7 +110,7 @@ def _database() -> dict[str, Any]:
 
 
 DATABASES = {"default": _database()}
-DATA_UPLOAD_MAX_MEMORY_SIZE = 64_000_000  # A 20 MB file and its code, once encoded as JSON.
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 30_000  # The editor posts about 50 fields for each step.
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

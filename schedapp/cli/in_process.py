@@ -21,7 +21,8 @@ from schedapp.engine.access import Role
 
 def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
     extra: dict[str, Any] = {LOCAL_ACTOR: local_actor(), "HTTP_HOST": "localhost"}
-    request = RequestFactory().generic(method, f"/{address}", content, "application/json", **extra)
+    request = RequestFactory().generic(method, f"/{address}", CONTENT_TYPE="application/json", **extra)
+    request._body = content.encode()  # Read already, so the limit that guards a server does not stop a large export.
     match = _resolve(request.path.removeprefix("/"))
     response: HttpResponseBase = match.func(request, **match.kwargs)
     return response.status_code, iter(response)

@@ -7,6 +7,7 @@ from functools import cache
 
 import httpx
 
+from schedapp.api import MAX_REQUEST_BYTES
 from schedapp.cli.failure import Failure
 from schedapp.spec.problems import InvalidInput
 
@@ -20,6 +21,8 @@ def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]
         raise InvalidInput("write a full address, such as https://schedapp.example.com", "SCHEDAPP_URL")
     if not (token.isascii() and token.isprintable()):
         raise InvalidInput("this is not a token; make one with: schedapp tokens create USER", "SCHEDAPP_TOKEN")
+    if len(content) > MAX_REQUEST_BYTES:
+        raise InvalidInput("This is over the 64 MB that a server takes. Run it on the server, without SCHEDAPP_URL.")
     headers = {"User-Agent": "schedapp-cli", "Content-Type": "application/json"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
     with _reaching(url):

@@ -12,8 +12,6 @@ from pathlib import Path
 
 from django.conf import settings
 
-from schedapp.engine.access import Actor, Role
-from schedapp.engine.transactions import writing
 from schedapp.models import Bundle
 from schedapp.spec.documents import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
@@ -22,18 +20,13 @@ from schedapp.timetable.instants import DAY
 _UNUSED_SECONDS = 30 * DAY
 
 
-def store(bundles: dict[str, bytes], actor: Actor) -> None:
-    """Keep archives under their digests. Call it in the deploy's transaction, so that a refusal keeps none."""
-    actor.require(Role.EDITOR)
-    for digest, archive in bundles.items():
-        _check(digest, archive)
-    with writing():
-        held = Bundle.objects.only("pk").in_bulk(list(bundles))
-        new = [Bundle(digest=digest, archive=archive) for digest, archive in bundles.items() if digest not in held]
-        Bundle.objects.bulk_create(new, ignore_conflicts=True)
+def store(bundles: dict[str, bytes]) -> None:
+    """Keep checked archives under their digests. Call it in the deploy's transaction, so that a refusal keeps none."""
+    held = Bundle.objects.only("pk").in_bulk(list(bundles))
+    Bundle.objects.bulk_create(Bundle(digest, archive) for digest, archive in bundles.items() if digest not in held)
 
 
-def _check(digest: str, archive: bytes) -> None:
+def check_bundle(digest: str, archive: bytes) -> None:
     if hashlib.sha256(archive).hexdigest() != digest:
         raise InvalidInput("this archive does not have the SHA-256 digest that names it", "bundles", digest[:64])
     try:

@@ -1,7 +1,8 @@
-"""Saves many new objects at once."""
+"""Saves many objects at once. Building their rows is most of the work, and can be done before the write lock."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import attrgetter
+from typing import Any
 
 from django.db import connections
 from django.db.models import Model
@@ -12,13 +13,25 @@ from schedapp.models.fields import JsonField, TimeField
 
 def create_all(objects: Sequence[Model]) -> None:
     """Like `bulk_create` in a write transaction, in a fraction of the time. Foreign keys must hold their ids."""
-    if not objects:
-        return
+    if objects:
+        give_ids(objects, sql.reserve_ids(objects[0]._meta.db_table, len(objects)))
+        sql.insert(*as_rows(objects))
+
+
+def give_ids(objects: Sequence[Model], ids: Sequence[int]) -> None:
+    for made, key in zip(objects, ids, strict=True):
+        made.pk, made._state.adding, made._state.db = key, False, "default"
+
+
+def as_rows(objects: Sequence[Model], names: Collection[str] = ()) -> tuple[str, list[str], list[tuple[Any, ...]]]:
+    """The table, its columns and the rows, of the named fields or all. The id, if they have one, is last."""
     options, database = objects[0]._meta, connections["default"]
-    for made, key in zip(objects, sql.reserve_ids(options.db_table, len(objects)), strict=True):
-        made.pk, made._state.adding, made._state.db = key, False, database.alias
+    fields = [
+        field for field in options.concrete_fields if not field.primary_key and (not names or field.name in names)
+    ]
+    fields += [options.pk] if objects[0].pk else []
     columns = []
-    for field in options.concrete_fields:
+    for field in fields:
         values = list(map(attrgetter(field.attname), objects))
         if field.get_internal_type() == "UUIDField":
             values = [value.hex for value in values]
@@ -27,5 +40,4 @@ def create_all(objects: Sequence[Model]) -> None:
         elif isinstance(field, TimeField):
             values = [field.get_db_prep_value(value, database, prepared=True) for value in values]
         columns.append(values)
-    names = [str(field.column) for field in options.concrete_fields]
-    sql.insert(options.db_table, names, list(zip(*columns, strict=True)))
+    return options.db_table, [str(field.column) for field in fields], list(zip(*columns, strict=True))

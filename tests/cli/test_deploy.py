@@ -121,3 +121,18 @@ def test_an_export_changes_nothing_here_and_deploys_on_an_empty_installation(ter
     assert installation.cli("deploy", "-f", "export.yaml").stdout == "Nothing changed.\n"
     installation.start("worker")
     assert installation.cli("run", "007/old", "--wait").stdout == "second\n"
+
+
+@pytest.mark.parametrize(("name", "options"), [("all.yaml", []), ("all.json", ["--json"])])
+def test_an_export_deploys_whatever_its_size(terminal, monkeypatch, settings, name, options):
+    for job in "ab":
+        terminal("jobs", "create", job, "--shell", "x" * 900)
+    monkeypatch.setattr("schedapp.spec.documents.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("schedapp.spec.definitions.MAX_JOBS", 1)
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 1000
+    exported = terminal("export", *options).out
+    assert terminal.deploy(exported, name=name).out == "Nothing changed.\n"
+    assert "at most" in terminal.deploy(exported.replace("x-schedapp", "x-other"), name=name, status=2).err
+    monkeypatch.setattr("schedapp.cli.remote.MAX_REQUEST_BYTES", 1000)
+    monkeypatch.setenv("SCHEDAPP_URL", "http://schedapp.invalid")
+    assert "Run it on the server" in terminal.deploy(exported, name=name, status=2).err

@@ -7,12 +7,11 @@ from textwrap import dedent
 
 import pytest
 
-from schedapp.engine.bundles import store
+from schedapp.engine.bundles import check_bundle
 from schedapp.reports.code import code_diff
 from schedapp.sdk.loading import attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.problems import InvalidInput
-from tests.support.world import ADMIN
 
 HEAD = "import schedapp as flyte\nfrom datetime import *\nenv = flyte.TaskEnvironment('e')\n"
 
@@ -206,15 +205,15 @@ def test_code_past_the_limit_is_refused(write, tmp_path):
         attach_code(Definitions.parse({"jobs": [{"name": "j", "python": "big:go"}]}), tmp_path)
 
 
-def test_the_server_keeps_only_sound_archives(db):
+def test_the_server_keeps_only_sound_archives():
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("big.py", b"#" * 20_000_001)
     for archive, message in [(b"text", "not a readable zip"), (buffer.getvalue(), "at most 20 MB")]:
         with pytest.raises(InvalidInput, match=message):
-            store({hashlib.sha256(archive).hexdigest(): archive}, ADMIN)
+            check_bundle(hashlib.sha256(archive).hexdigest(), archive)
     with pytest.raises(InvalidInput, match="digest"):
-        store({"0" * 64: b"text"}, ADMIN)
+        check_bundle("0" * 64, b"text")
 
 
 @pytest.mark.parametrize(
@@ -233,7 +232,6 @@ def test_two_revisions_show_what_changed_in_their_code(write, tmp_path, world):
         definitions, bundles = attach_code(
             Definitions.parse({"jobs": [{"name": "job", "python": "tasks:go"}]}), tmp_path
         )
-        store(bundles, ADMIN)
-        world.deploy(definitions.written())
+        world.deploy(definitions.written(), bundles=bundles)
     lines = code_diff(*world.job().revisions.order_by("number"))
     assert lines == ["@@ rates.py @@", "@@ -1 +1 @@", "-RATE = 1", "+RATE = 2"]

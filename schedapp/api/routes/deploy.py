@@ -14,6 +14,7 @@ from schedapp.reports.clock import current_time
 from schedapp.reports.export import export_definitions
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
+from schedapp.spec.documents import EXPORT_MARK
 from schedapp.spec.schema import file_schema
 
 router = Router(tags=["deploy"])
@@ -56,7 +57,7 @@ def deploy_files(request: Request, body: DeployIn) -> Any:
 @router.get("/export", auth=Needs(Role.EDITOR), response=dict[str, Any])
 def export(request: Request) -> Any:
     """Every definition, as the content of one file. Deploying it changes nothing."""
-    return export_definitions()
+    return {EXPORT_MARK: True} | export_definitions()
 
 
 @router.get("/schema", auth=Needs(Role.VIEWER), response=dict[str, Any])

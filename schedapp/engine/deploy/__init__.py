@@ -6,25 +6,27 @@ from datetime import datetime
 from django.db import transaction
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.bundles import store
+from schedapp.engine.bundles import check_bundle, store
 from schedapp.engine.cursor import confirm_runs
 from schedapp.engine.deploy.changes import Deployment, DeployResult
-from schedapp.engine.deploy.declared import DeclaredJob, declared_jobs
+from schedapp.engine.deploy.declared import declared_jobs
 from schedapp.engine.deploy.jobs import deploy_jobs
-from schedapp.engine.deploy.leftovers import handle_leftovers
-from schedapp.engine.deploy.origins import Source, choose_sources, remember_origins, sources_under
+from schedapp.engine.deploy.leftovers import handle_leftover_jobs, handle_other_leftovers
+from schedapp.engine.deploy.origins import choose_sources, remember_origins, sources_under
 from schedapp.engine.deploy.references import check_still_awaited
-from schedapp.engine.deploy.renames import apply_renames
+from schedapp.engine.deploy.renames import pending_renames
 from schedapp.engine.deploy.scheduled_jobs import deploy_scheduled_jobs
 from schedapp.engine.deploy.shared import deploy_shared
 from schedapp.engine.deploy.suspensions import reinstate_triggers
-from schedapp.engine.deploy.triggers import deploy_triggers
-from schedapp.engine.deploy.unchanged import Text, as_stored, maybe_changed
+from schedapp.engine.deploy.trigger_matching import deploy_triggers
+from schedapp.engine.deploy.unchanged import maybe_changed
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import wake
-from schedapp.models.bulk import create_all
+from schedapp.models import Event
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
+
+_OF_DEFINITIONS = r"^(job|trigger|schedule|calendar|pool)\."
 
 
 def deploy(
@@ -48,41 +50,61 @@ def deploy(
     owns, so there are no leftovers to look for. `origins` has one for each file whose source is only its name.
     `folders` are those whose every file is here, so that what a deleted file declared is left over too. `may_take` is
     `take_over` for some sources only.
+
+    It is planned before the write lock is taken, and again under the lock only if a definition changes meanwhile.
     """
     actor.require(Role.EDITOR)
+    code = dict(bundles or {})
+    for file in files:
+        code |= file.definitions.exported.code if file.definitions.exported else {}
+    for digest, archive in code.items():
+        check_bundle(digest, archive)
 
-    def prepare(sources: list[Source]) -> tuple[Deployment, list[DeclaredJob], list[Text]]:
+    def begin() -> Deployment:
+        sources = choose_sources(files, origins, take_over)
         owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
-        made = Deployment(
-            owned, actor, now, take_over, partial, may_take=may_take, result=DeployResult(sources=sources)
-        )
-        jobs = declared_jobs(made)
-        return made, jobs, [as_stored(job) for job in jobs]
+        whole = set() if partial else {source.name for source in sources}.union(*map(sources_under, folders))
+        return Deployment(owned, actor, now, take_over, partial, whole, may_take, DeployResult(sources=sources))
 
-    deployment, jobs, texts = prepare(choose_sources(files, origins, take_over))
-    for exported in (file.definitions.exported for file in files):
-        bundles = (bundles or {}) | (exported.code if exported else {})
+    with writing():  # Under the lock, no change to a definition is still to be committed with a lower id.
+        last_event = Event.objects.order_by("-id").values_list("id", flat=True).first() or 0
+    deployment = begin()
+    is_planned = not any(pending_renames(deployment))  # A rename must be written before anything is looked up.
+    if is_planned:
+        _plan(deployment, prune)
     with writing():
-        if (sources := choose_sources(files, origins, take_over)) != deployment.result.sources:
-            deployment, jobs, texts = prepare(sources)  # Another deploy has come between.
-        if not partial:
-            deployment.sources = {source.name for source in sources}.union(*map(sources_under, folders))
-        if bundles:
-            store(bundles, actor)
-        apply_renames(deployment)
-        shared = deploy_shared(deployment)
-        deploy_triggers(deployment, deploy_jobs(deployment, maybe_changed(jobs, texts)), shared)
-        deploy_scheduled_jobs(deployment, shared)
-        if not partial:
-            handle_leftovers(deployment, prune)
-            remember_origins(deployment.files, sources)
-        reinstate_triggers(deployment)
-        check_still_awaited(deployment)
+        if not is_planned or Event.objects.filter(id__gt=last_event, action__regex=_OF_DEFINITIONS).exists():
+            deployment = begin()
+            for rename in pending_renames(deployment):
+                rename()
+            _plan(deployment, prune)
+        store(code)
+        _carry_out(deployment, prune)
         if dry_run:
             transaction.set_rollback(True)
-        elif deployment.events:
+        else:
             confirm_runs(deployment.result.starts_at_once, confirmed)
-            create_all(deployment.events)
             wake("scheduler")
             wake("worker")  # A pool may have grown.
     return deployment.result
+
+
+def _plan(deployment: Deployment, prune: bool) -> None:
+    """All that grows with the number of jobs. It only reads."""
+    deployment.writes.hold()
+    jobs, shared = maybe_changed(declared_jobs(deployment)), deploy_shared(deployment)
+    deploy_triggers(deployment, deploy_jobs(deployment, jobs), shared)
+    if not deployment.partial:
+        handle_leftover_jobs(deployment, prune)
+    deployment.write_events()
+    deployment.writes.add(lambda: deploy_scheduled_jobs(deployment, shared))
+
+
+def _carry_out(deployment: Deployment, prune: bool) -> None:
+    deployment.writes.release()
+    if not deployment.partial:
+        handle_other_leftovers(deployment, prune)
+        remember_origins(deployment.files, deployment.result.sources)
+    reinstate_triggers(deployment)
+    check_still_awaited(deployment)
+    deployment.write_events()

@@ -8,14 +8,15 @@ from typing import Any, Literal
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
 from schedapp.engine.deploy.origins import Source
-from schedapp.models import Event, Trigger
+from schedapp.engine.deploy.writes import Writes
+from schedapp.models import Event, JobRevision, Trigger
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput, Location, Problem
 
 Action = Literal["created", "updated", "deleted"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Change:
     """For a trigger, `before` and `after` hold its `definition` as written and its `timing` snapshot."""
 
@@ -70,6 +71,8 @@ class Deployment:
     may_take: Collection[str] = ()  # Other sources whose things it may take.
     result: DeployResult = field(default_factory=DeployResult)
     events: list[Event] = field(default_factory=list)
+    writes: Writes = field(default_factory=Writes)
+    revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # New ones, by job id and number.
     vacated: set[tuple[str, str | None]] = field(default_factory=set)  # Jobs, and jobs' steps, that are no more.
 
     def declared(self, key: str) -> Iterator[tuple[Any, Place]]:
@@ -92,7 +95,12 @@ class Deployment:
             advice = "rename yours, or move it here with --take-over"
             raise place.refuse(f"{name!r} already exists and belongs to the source {source!r}; {advice}", "name")
 
-    def note(self, subject: object, action: Action, before: Any = None, after: Any = None, **more: Any) -> None:
+    def note(self, subject: object, action: Action, before: Any = None, after: Any = None) -> Change:
         kind = type(subject).__name__.lower()
-        self.result.changes.append(Change(kind, str(subject), action, before, after, **more))
+        self.result.changes.append(change := Change(kind, str(subject), action, before, after))
         self.events.append(audit.event(self.actor, self.now, f"{kind}.{action}", subject, before, after))
+        return change
+
+    def write_events(self) -> None:
+        self.writes.insert(self.events)
+        self.events = []

@@ -10,9 +10,7 @@ from schedapp.engine.pause import lift_suspensions
 from schedapp.engine.settle import settle
 from schedapp.engine.turns import take_turns
 from schedapp.models import Job, JobRevision, sql
-from schedapp.models.bulk import create_all
 from schedapp.models.fields import to_micros
-from schedapp.spec.exported import PinnedRevision
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
 
@@ -31,7 +29,9 @@ def deploy_jobs(deployment: Deployment, declared: list[DeclaredJob]) -> list[Dep
     former_names = {entry.spec.renamed_from for entry in declared if entry.spec.renamed_from}
     keys = sql.query("SELECT id FROM schedapp_job WHERE name IN ?", list(names | former_names))
     existing = {job.name: job for job in Job.objects.select_related("revision").in_bulk([k for (k,) in keys]).values()}
-    jobs = [_find(entry, existing, names) or Job(created_at=deployment.now, version=0) for entry in declared]
+    jobs = [
+        _find(deployment, entry, existing, names) or Job(created_at=deployment.now, version=0) for entry in declared
+    ]
 
     deployed, changed = [], []
     for job, entry in zip(jobs, declared, strict=True):
@@ -53,33 +53,36 @@ def deploy_jobs(deployment: Deployment, declared: list[DeclaredJob]) -> list[Dep
         job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
         changed.append((job, entry, before))
 
-    create_all([job for job, _, _ in changed if not job.pk])
-    restored = _restore_pinned(deployment, {job.name: job for job in jobs})
-    revised = [
-        (job, _revision(deployment, job, _number(job) + 1, entry.content))
-        for job, entry, _ in changed
-        if job.revision is None or job.revision.definition != entry.content.definition
-    ]
-    create_all([revision for _, revision in revised])
-    for job, revision in revised:
-        job.revision = revision
-    sql.save_fields([job for job, _, _ in changed if job.version > 1], _FIELDS)
-    sql.update(
-        "schedapp_job", ["revision_id"], [(job.revision_id, job.pk) for job, _, _ in changed if job.version == 1]
-    )
-
-    check_references(restored + [(job.current, entry.place) for job, entry, _ in changed])
-    for job, _, before in changed:
-        deployment.note(job, "updated" if before else "created", before, _state(job))
+    _save(deployment, changed)
+    owned = [entry.job for entry in deployed if entry.job.source == entry.declared.place.file.source]
     if not deployment.partial:  # Editing a job in the pages does not bring its file back.
-        owned = [entry.job for entry in deployed if entry.job.source == entry.declared.place.file.source]
-        lift_suspensions(owned, deployment.actor, deployment.now)
-    now = to_micros(deployment.now)
-    settle(take_turns([job.pk for job, _, before in changed if before], now), now)  # A limit may have risen.
+        deployment.writes.add(lambda: lift_suspensions(owned, deployment.actor, deployment.now))
+    now, updated = to_micros(deployment.now), [job.pk for job, _, before in changed if before]
+    deployment.writes.add(lambda: settle(take_turns(updated, now), now))  # A limit may have risen.
     return deployed
 
 
-def _find(entry: DeclaredJob, existing: dict[str, Job], declared: set[str]) -> Job | None:
+def _save(deployment: Deployment, changed: list[tuple[Job, DeclaredJob, dict[str, Any] | None]]) -> None:
+    writes = deployment.writes
+    new, stored = [job for job, _, _ in changed if not job.pk], [job for job, _, _ in changed if job.pk]
+    writes.number(new)
+    writes.insert(new)  # Without revisions: while any foreign key dangles, SQLite scans tables at each insert.
+    restored = _restore_pinned(deployment, {job.name: job for job in new})
+    for job, entry, _ in changed:
+        if job.revision is None or job.revision.definition != entry.content.definition:
+            _revise(deployment, job, job.revision.number + 1 if job.revision else 1, entry.content)
+    revisions = list(deployment.revisions.values())
+    writes.number(revisions)
+    for job, _, before in changed:
+        job.revision = job.current  # Now with its id.
+        deployment.note(job, "updated" if before else "created", before, _state(job))
+    writes.insert(revisions)
+    writes.update(stored, _FIELDS)
+    writes.update(new, ["revision"])
+    writes.add(lambda: check_references(restored + [(job.current, entry.place) for job, entry, _ in changed]))
+
+
+def _find(deployment: Deployment, entry: DeclaredJob, existing: dict[str, Job], declared: set[str]) -> Job | None:
     spec = entry.spec
     job, former = existing.get(spec.name), existing.get(spec.renamed_from or "")
     if former is None or former.deleted_at or former is job or (job and not job.deleted_at):
@@ -88,20 +91,22 @@ def _find(entry: DeclaredJob, existing: dict[str, Job], declared: set[str]) -> J
         raise entry.place.refuse(f"{spec.renamed_from!r} is still declared; remove it, or this key", "renamed_from")
     del existing[former.name]
     if job:  # A deleted job gives up its name, and keeps its history.
-        Job.objects.filter(pk=job.pk).update(name=f"{job.name[:170]} deleted {job.pk}")
+        job.name = f"{job.name[:170]} deleted {job.pk}"
+        deployment.writes.update([job], ["name"])
     return former
 
 
-def _number(job: Job) -> int:
-    return job.revision.number if job.revision else 0
-
-
 def _state(job: Job) -> dict[str, Any]:
-    return {"name": job.name, "source": job.source, "revision": _number(job), "definition": job.current.definition}
+    return {
+        "name": job.name,
+        "source": job.source,
+        "revision": job.current.number,
+        "definition": job.current.definition,
+    }
 
 
-def _revision(deployment: Deployment, job: Job, number: int, content: Content) -> JobRevision:
-    return JobRevision(
+def _revise(deployment: Deployment, job: Job, number: int, content: Content) -> None:
+    job.revision = deployment.revisions[job.pk, number] = JobRevision(
         job=job,
         number=number,
         definition=content.definition,
@@ -112,31 +117,23 @@ def _revision(deployment: Deployment, job: Job, number: int, content: Content) -
     )
 
 
-def _restore_pinned(deployment: Deployment, jobs: dict[str, Job]) -> list[tuple[JobRevision, Place]]:
+def _restore_pinned(deployment: Deployment, new: dict[str, Job]) -> list[tuple[JobRevision, Place]]:
     """Give a new job the revisions that an export's triggers are pinned to, under their numbers."""
     restored = []
     for file in deployment.files:
-        pinned = enumerate(file.definitions.exported.revisions if file.definitions.exported else ())
-        for index, revision in sorted(pinned, key=lambda pair: pair[1].number):
-            job, place = jobs.get(revision.job), Place(file, ("exported", "revisions", index))
-            if job and _restore(deployment, job, revision, place):
+        revisions = enumerate(file.definitions.exported.revisions if file.definitions.exported else ())
+        for index, pinned in sorted(revisions, key=lambda pair: pair[1].number):
+            job, place = new.get(pinned.job), Place(file, ("exported", "revisions", index))
+            if job and (job.pk, pinned.number) not in deployment.revisions:
+                try:
+                    content = Content.of(JobSpec.parse(pinned.definition | {"name": job.name}))
+                except InvalidInput as error:
+                    raise place.refuse(error, "definition") from None
+                _revise(deployment, job, pinned.number, content)
                 restored.append((job.current, place.at("definition")))
+            elif not job and (stored := Job.objects.filter(name=pinned.job).first()):
+                same = stored.revisions.filter(number=pinned.number).first()
+                if same is None or same.definition != pinned.definition:
+                    advice = "pin another revision, and remove this"
+                    raise place.refuse(f"revision {pinned.number} of {stored} is not the same here; {advice}", "number")
     return restored
-
-
-def _restore(deployment: Deployment, job: Job, pinned: PinnedRevision, place: Place) -> bool:
-    stored = job.revisions.filter(number=pinned.number).first()
-    is_stored = Job.objects.filter(pk=job.pk, revision__isnull=False).exists()
-    if stored is None and not is_stored:
-        try:
-            content = Content.of(JobSpec.parse(pinned.definition | {"name": job.name}))
-        except InvalidInput as error:
-            raise place.refuse(error, "definition") from None
-        revision = _revision(deployment, job, pinned.number, content)
-        revision.save()
-        job.revision = revision
-        return True
-    if stored is None or stored.definition != pinned.definition:
-        advice = "pin another revision, and remove this"
-        raise place.refuse(f"revision {pinned.number} of {job} is not the same here; {advice}", "number")
-    return False

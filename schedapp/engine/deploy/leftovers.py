@@ -6,20 +6,20 @@ from schedapp.engine.deploy.scheduled_jobs import undeclared_triggers
 from schedapp.models import Calendar, Job, Pool, Schedule
 
 
-def handle_leftovers(deployment: Deployment, prune: bool) -> None:
-    """Name them, or with `prune` delete them. Whatever something else still uses is kept, and named."""
-    sources = deployment.sources
-
-    def declared(key: str) -> set[str]:
-        return {item.name for item, _ in deployment.declared(key)}
-
-    owned = Job.objects.live().filter(source__in=sources)
-    names = sorted(set(owned.values_list("name", flat=True)) - declared("jobs"))
+def handle_leftover_jobs(deployment: Deployment, prune: bool) -> None:
+    """Name them, or with `prune` delete them."""
+    owned = Job.objects.live().filter(source__in=deployment.sources)
+    renamed = {name for name, step in deployment.vacated if step is None}
+    names = sorted(set(owned.values_list("name", flat=True)) - _declared(deployment, "jobs") - renamed)
     if prune:
         remove_jobs(deployment, list(owned.select_related("revision").in_bulk(names, field_name="name").values()))
     else:
         deployment.result.leftovers += [("job", name) for name in names]
 
+
+def handle_other_leftovers(deployment: Deployment, prune: bool) -> None:
+    """The same, once the jobs are saved. Whatever something else still uses is kept, and named."""
+    sources = deployment.sources
     undeclared = list(undeclared_triggers(sources, deployment.files))
     if prune:
         remove_triggers(deployment, undeclared)
@@ -27,7 +27,7 @@ def handle_leftovers(deployment: Deployment, prune: bool) -> None:
         deployment.result.leftovers += [("trigger", str(trigger)) for trigger in undeclared]
 
     for model, kind in ((Schedule, "schedule"), (Calendar, "calendar"), (Pool, "pool")):
-        kept = declared(f"{kind}s")
+        kept = _declared(deployment, f"{kind}s")
         for row in model.objects.filter(source__in=sources):
             if row.name in kept:
                 continue
@@ -35,3 +35,7 @@ def handle_leftovers(deployment: Deployment, prune: bool) -> None:
                 remove_shared(deployment, row)
             else:
                 deployment.result.leftovers.append((kind, str(row)))
+
+
+def _declared(deployment: Deployment, key: str) -> set[str]:
+    return {item.name for file in deployment.files for item in getattr(file.definitions, key)}

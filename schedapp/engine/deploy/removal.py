@@ -1,5 +1,7 @@
 """Deletes definitions. Run history stays, and runs that have started carry on."""
 
+from datetime import datetime
+
 from django.db.models import Q, QuerySet
 
 from schedapp.engine.cancel import stop_runs
@@ -12,12 +14,17 @@ from schedapp.spec.problems import InvalidInput
 
 
 def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
-    if not triggers:
-        return
-    ids, now = [trigger.pk for trigger in triggers], to_micros(deployment.now)
+    if triggers:
+        deployment.writes.add(lambda: _delete_triggers(triggers, deployment.now))
+    for trigger in triggers:
+        deployment.note(trigger, "deleted", trigger_state(trigger))
+
+
+def _delete_triggers(triggers: list[Trigger], moment: datetime) -> None:
+    ids, now = [trigger.pk for trigger in triggers], to_micros(moment)
     jobs = [trigger.job_id for trigger in triggers]
     bring_up_to_date(ids, now, closing=True)
-    end_trigger_pauses(triggers, deployment.now)
+    end_trigger_pauses(triggers, moment)
     sql.query(
         """UPDATE schedapp_pause SET "end" = ? WHERE trigger_id IN ? AND cause = 'suspended' AND "end" IS NULL""",
         now,
@@ -35,8 +42,6 @@ def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
         *(now, ids),
     )
     _cancel_unstarted("Its trigger was deleted.", now, jobs, set(ids))
-    for trigger in triggers:
-        deployment.note(trigger, "deleted", trigger_state(trigger))
 
 
 def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:
@@ -45,9 +50,13 @@ def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:
         key for (key,) in sql.query("SELECT id FROM schedapp_trigger WHERE job_id IN ? AND deleted_at IS NULL", ids)
     ]
     remove_triggers(deployment, list(_with_names(Trigger.objects.all()).in_bulk(keys).values()))
-    lift_suspensions(jobs, deployment.actor, deployment.now)
-    sql.query("UPDATE schedapp_job SET deleted_at = ?, failing = false WHERE id IN ?", now, ids)
-    _cancel_unstarted("Its job was deleted.", now, ids, None)
+
+    def delete() -> None:
+        lift_suspensions(jobs, deployment.actor, deployment.now)
+        sql.query("UPDATE schedapp_job SET deleted_at = ?, failing = false WHERE id IN ?", now, ids)
+        _cancel_unstarted("Its job was deleted.", now, ids, None)
+
+    deployment.writes.add(delete)
     for job in jobs:
         deployment.vacated.add((job.name, None))
         deployment.note(job, "deleted", {"revision": job.current.number, "definition": job.current.definition})

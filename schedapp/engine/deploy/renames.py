@@ -3,6 +3,8 @@
 Each is renamed in place, and so is every stored mention of it. So history and pauses stay, and no fire moves.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -15,8 +17,11 @@ from schedapp.models.fields import to_json
 from schedapp.spec.job import JobSpec
 
 
-def apply_renames(deployment: Deployment) -> None:
-    """The key can stay in a file: it does nothing once the new name exists, or if the old one does not."""
+def pending_renames(deployment: Deployment) -> Iterator[Callable[[], None]]:
+    """Call each before asking for the next.
+
+    The key can stay in a file: it does nothing once the new name exists, or if the old one does not.
+    """
     for key, model, follow in (
         ("pools", Pool, _follow_pool),
         ("calendars", Calendar, _follow_calendar),
@@ -28,15 +33,19 @@ def apply_renames(deployment: Deployment) -> None:
             if row and not model.objects.filter(name=spec.name).exists():
                 _check_undeclared(row.name, [other.name for other, _ in declared], place)
                 deployment.check_owner(row.name, row.source, place)
-                row.name = spec.name
-                jobs = follow(row, spec.renamed_from)
-                row.save()
-                # An editor that is open on one of these still holds the old name.
-                Job.objects.filter(pk__in=jobs.values("job_id")).update(version=F("version") + 1)
-                deployment.note(row, "updated", {"name": spec.renamed_from}, {"name": spec.name})
+                yield partial(_rename_shared, deployment, row, spec.name, follow)
     for job, place in deployment.declared("jobs"):
         if any(trigger.renamed_from for trigger in job.triggers):
-            _rename_triggers(job, place)
+            yield from _trigger_renames(job, place)
+
+
+def _rename_shared(deployment: Deployment, row: Any, name: str, follow: Callable[[Any, str], QuerySet[Any]]) -> None:
+    old, row.name = row.name, name
+    jobs = follow(row, old)
+    row.save()
+    # An editor that is open on one of these still holds the old name.
+    Job.objects.filter(pk__in=jobs.values("job_id")).update(version=F("version") + 1)
+    deployment.note(row, "updated", {"name": old}, {"name": name})
 
 
 def _check_undeclared(old: str, declared: list[str], place: Place) -> None:
@@ -44,7 +53,7 @@ def _check_undeclared(old: str, declared: list[str], place: Place) -> None:
         raise place.refuse(f"{old!r} is still declared; remove it, or this key", "renamed_from")
 
 
-def _rename_triggers(spec: JobSpec, place: Place) -> None:
+def _trigger_renames(spec: JobSpec, place: Place) -> Iterator[Callable[[], None]]:
     jobs = Job.objects.live()
     job = jobs.filter(name=spec.name).first() or jobs.filter(name=spec.renamed_from or "").first()
     stored = {trigger.name: trigger for trigger in job.triggers.all()} if job else {}
@@ -53,11 +62,15 @@ def _rename_triggers(spec: JobSpec, place: Place) -> None:
         if trigger is None or trigger.deleted_at or (holder and not holder.deleted_at):
             continue
         _check_undeclared(trigger.name, [other.name for other in spec.triggers], place.at("triggers", index))
-        if holder:  # A deleted trigger gives up its name, and keeps its history.
-            Trigger.objects.filter(pk=holder.pk).update(name=f"{holder.name[:170]} deleted {holder.pk}")
-        # Its stored definition still has the old name, so the deploy checks its owner and records the change.
-        Trigger.objects.filter(pk=trigger.pk).update(name=declared.name)
+        yield partial(_rename_trigger, trigger, declared.name, holder)
         del stored[trigger.name]
+
+
+def _rename_trigger(trigger: Trigger, name: str, holder: Trigger | None) -> None:
+    if holder:  # A deleted trigger gives up its name, and keeps its history.
+        Trigger.objects.filter(pk=holder.pk).update(name=f"{holder.name[:170]} deleted {holder.pk}")
+    # Its stored definition still has the old name, so the deploy checks its owner and records the change.
+    Trigger.objects.filter(pk=trigger.pk).update(name=name)
 
 
 def _follow_schedule(schedule: Any, old: str) -> QuerySet[Any]:

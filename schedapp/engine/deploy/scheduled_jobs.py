@@ -11,7 +11,8 @@ from schedapp.engine.deploy.declared import DeclaredTrigger
 from schedapp.engine.deploy.origins import scheduled_jobs_from
 from schedapp.engine.deploy.removal import remove_triggers
 from schedapp.engine.deploy.shared import Shared
-from schedapp.engine.deploy.triggers import Edit, apply_edits, declared_edit
+from schedapp.engine.deploy.trigger_matching import declared_edit
+from schedapp.engine.deploy.triggers import Edit, apply_edits
 from schedapp.models import Trigger
 from schedapp.reports.find import find_job
 from schedapp.reports.shared import find_schedule

@@ -30,12 +30,12 @@ class Shared:
 def deploy_shared(deployment: Deployment) -> Shared:
     for spec, place in deployment.declared("pools"):
         _upsert(deployment, Pool, spec.name, {"slots": spec.slots, "description": spec.description}, place)
-    any_calendar_changed = False
+    shared, any_calendar_changed = Shared(dict(Calendar.objects.values_list("name", "definition"))), False
     for spec, place in deployment.declared("calendars"):
-        written = spec.written("renamed_from")
+        written = shared.calendars[spec.name] = spec.written("renamed_from")
         any_calendar_changed |= _upsert(deployment, Calendar, spec.name, {"definition": written}, place)
 
-    shared = Shared(dict(Calendar.objects.values_list("name", "definition")))
+    new = []
     shared.schedules = {str(schedule.name): schedule for schedule in Schedule.objects.named()}
     for spec, place in deployment.declared("schedules"):
         values: dict[str, Any] = {"definition": spec.own_schedule(), "description": spec.description}
@@ -46,14 +46,17 @@ def deploy_shared(deployment: Deployment) -> Shared:
         if is_new_timing:
             refuse_past(deployment, values["definition"], calendars, place)
         if schedule is None:
-            schedule = Schedule.objects.create(name=spec.name, source=place.file.source, calendars=calendars, **values)
+            schedule = Schedule(name=spec.name, source=place.file.source, calendars=calendars, **values)
             shared.schedules[spec.name] = schedule
+            new.append(schedule)
             deployment.note(schedule, "created", after=values)
         elif _update(deployment, schedule, values, place):
             schedule.calendars = calendars
-            schedule.save(update_fields=["source", "description"])
+            deployment.writes.update([schedule], ["source", "description"])
             if is_new_timing:
                 shared.retimed[schedule.pk] = schedule
+    deployment.writes.number(new)
+    deployment.writes.insert(new)
 
     for schedule in Schedule.objects.exclude(calendars={}) if any_calendar_changed else ():
         schedule = shared.schedules.get(str(schedule.name), schedule) if schedule.name else schedule
@@ -88,11 +91,13 @@ def _upsert(
 ) -> bool:
     row = model.objects.filter(name=name).first()
     if row is None:
-        deployment.note(model.objects.create(name=name, source=place.file.source, **values), "created", after=values)
+        row = model(name=name, source=place.file.source, **values)
+        deployment.writes.add(row.save)
+        deployment.note(row, "created", after=values)
         return False
     changed = _update(deployment, row, values, place)
     if changed:
-        row.save()
+        deployment.writes.add(row.save)
     return changed
 
 

@@ -1,4 +1,4 @@
-"""Passes over jobs that are stored just as they are declared, so that a redeploy holds the write lock only briefly.
+"""Passes over jobs that are stored just as they are declared, so that a redeploy is quick.
 
 It compares stored text. A job that this cannot vouch for is compared in full, which gives the same result.
 """
@@ -20,15 +20,14 @@ _TRIGGERS = """SELECT j.name, t.name, t.source, t.definition, s.name, s.definiti
     WHERE j.name IN ? AND t.deleted_at IS NULL"""
 
 
-def as_stored(job: DeclaredJob) -> Text:
+def _as_stored(job: DeclaredJob) -> Text:
     """Its rows, if it were deployed. One that depends on a named schedule or a calendar never matches them."""
     source = job.place.file.source
     triggers = ((t.spec.name, source, to_json(t.definition), None, to_json(t.schedule), "{}") for t in job.triggers)
     return {(source, to_json(job.content.definition)), *triggers}
 
 
-def maybe_changed(jobs: list[DeclaredJob], texts: list[Text]) -> list[DeclaredJob]:
-    """`texts` are from `as_stored`, which can be called before the lock is taken."""
+def maybe_changed(jobs: list[DeclaredJob]) -> list[DeclaredJob]:
     stored: dict[str, Text] = defaultdict(set)
     names = [job.spec.name for job in jobs]
     for statement in (_JOBS, _TRIGGERS):
@@ -37,6 +36,8 @@ def maybe_changed(jobs: list[DeclaredJob], texts: list[Text]) -> list[DeclaredJo
     renamed = {name for job in jobs if job.spec.renamed_from for name in (job.spec.name, job.spec.renamed_from)}
     return [
         job
-        for job, text in zip(jobs, texts, strict=True)
-        if stored.get(job.spec.name) != text or job.spec.name in renamed or job.place.file.definitions.exported
+        for job in jobs
+        if stored.get(job.spec.name) != _as_stored(job)
+        or job.spec.name in renamed
+        or job.place.file.definitions.exported
     ]
