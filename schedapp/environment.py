@@ -37,7 +37,7 @@ def address(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | 
         return None
     try:
         parts = urlsplit(text(name))
-        if parts.scheme in schemes and "://" in text(name) and (parts.scheme.startswith("sentinel") or parts.port != 0):
+        if parts.scheme in schemes and "://" in text(name) and parts.port != 0:
             return parts
     except ValueError:
         pass
@@ -61,7 +61,7 @@ def public_url() -> str:
 
 
 def broker_url() -> str:
-    schemes = ("redis", "rediss", "redis+socket", "sentinel", "amqp", "amqps", "pyamqp")
+    schemes = ("redis", "rediss", "redis+socket", "amqp", "amqps", "pyamqp")
     address("SCHEDAPP_BROKER_URL", schemes, "redis://HOST:6379/0 or amqp://USER:PASSWORD@HOST:5672//")
     return text("SCHEDAPP_BROKER_URL")
 

@@ -7,6 +7,7 @@ from celery import Celery
 from django.conf import settings
 
 from schedapp.models.installation import Claimant
+from schedapp.sdk.broker_safety import time_limits, verified_tls
 
 TASK = "schedapp.work"
 _TIMEOUT_SECONDS = 5
@@ -19,10 +20,9 @@ def make_app() -> Celery:
         del os.environ[name]
     # Celery's Django fix-up would close the database connection around each task.
     app = Celery("schedapp", broker=settings.SCHEDAPP_BROKER_URL, fixups=[])
-    # Without these, a frozen broker blocks its clients for ever.
-    timeouts = ("socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout")
     app.conf.update(
-        broker_transport_options=dict.fromkeys(timeouts, _TIMEOUT_SECONDS) | {"socket_keepalive": True},
+        broker_transport_options=time_limits(_TIMEOUT_SECONDS) | {"socket_keepalive": True},
+        broker_use_ssl=verified_tls(settings.SCHEDAPP_BROKER_URL),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,

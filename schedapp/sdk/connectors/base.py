@@ -64,7 +64,7 @@ class _HasFields(type):
 
 
 class ResourceMeta(metaclass=_HasFields):
-    """All that `get` and `delete` need to find the work. It is stored as JSON, so keep secrets out of it."""
+    """All that `get` and `delete` need to find the work. It must fit JSON, and is stored encrypted."""
 
     def encode(self) -> bytes:
         return json.dumps(plain(self) if dataclasses.is_dataclass(self) else {}).encode()

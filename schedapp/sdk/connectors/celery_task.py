@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from schedapp.sdk.broker_safety import time_limits, verified_tls
 from schedapp.sdk.connectors.base import AsyncConnector, Phase, Resource, ResourceMeta, in_thread
 from schedapp.sdk.connectors.executor import ConfiguredTask, ConnectorFailed
 from schedapp.sdk.task import TaskTemplate
@@ -95,13 +96,12 @@ def _app(broker: str, backend: str | None) -> Any:
     from celery import Celery
 
     app = Celery(broker=broker, backend=backend and backend.strip(), set_as_current=False, fixups=[])
-    limits = dict.fromkeys(
-        ["socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout"], _SOCKET_SECONDS
-    )
+    limits = time_limits(_SOCKET_SECONDS)
     app.conf.update(
         broker_write_url=broker,  # Celery would put a CELERY_BROKER_URL in the environment above `broker`.
-        # With confirmation, "sent" means that RabbitMQ has the message. Without the limits, a frozen broker blocks.
+        # With confirmation, "sent" means that RabbitMQ has the message.
         broker_transport_options={**limits, "confirm_publish": True, "max_retries": 2, "interval_start": 0.2},
+        broker_use_ssl=verified_tls(broker),
         redis_socket_timeout=_SOCKET_SECONDS,
         redis_socket_connect_timeout=_SOCKET_SECONDS,
         result_backend_thread_safe=True,
