@@ -41,7 +41,9 @@ def refusal(status: int, error: InvalidInput | str) -> HttpResponse:
 
 def _as_sent(error: dict[str, Any]) -> dict[str, Any]:
     """Without the part of the request, or for a body the name of the route's argument."""
-    return error | {"loc": error["loc"][2 if error["loc"][0] == "body" else 1 :] or error["loc"][:1]}
+    path = error["loc"][2 if error["loc"][0] == "body" else 1 :]
+    names_its_field = isinstance(error.get("ctx", {}).get("error"), InvalidInput)
+    return error | {"loc": path if path or names_its_field else error["loc"][:1]}
 
 
 def _answer(request: HttpRequest, error: Any) -> HttpResponse:

@@ -40,3 +40,9 @@ def page_of(rows: QuerySet[Row], paging: Paging, show: Callable[[Row], Any], ord
     found = list(rows.order_by(order)[: paging.limit + 1])
     following = str(getattr(found[-2], field)) if len(found) > paging.limit else None
     return {"items": [show(row) for row in found[: paging.limit]], "next": following}
+
+
+def page_by_name(items: list[dict[str, Any]], paging: Paging) -> dict[str, Any]:
+    """For a list that is worked out whole, in order of `name`."""
+    rest = [item for item in items if item["name"] > paging.after]
+    return {"items": rest[: paging.limit], "next": rest[paging.limit - 1]["name"] if rest[paging.limit :] else None}

@@ -94,12 +94,12 @@ def confirm(question: str, yes: bool) -> None:
         raise Failure("Nothing was changed.")
 
 
-def confirming(send: Callable[[bool], Any], yes: bool) -> Any:
+def confirming(send: Callable[[bool], Any], yes: bool, question: str = "Continue?") -> Any:
     """Calls `send(yes)`. If the server wants a confirmation, asks for it and sends again."""
     try:
         return send(yes)
     except NeedsConfirmation as error:
-        confirm(str(error), False)
+        confirm(f"{error} {question}", False)
         return send(True)
 
 

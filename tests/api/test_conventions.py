@@ -1,5 +1,7 @@
 """What holds across routes: paging, refusals, hidden values and the reference."""
 
+import re
+
 import pytest
 from django.test import Client
 
@@ -28,6 +30,10 @@ def test_pages_hold_everything_once(world, api, path):
         ("jobs/job/triggers?version=0", {"name": "u", "every": 5}, 409, []),
         ("jobs/job/triggers", {"name": "u", "every": "1h", "start": "2020-01-01", "missed": "all"}, 428, []),
         ("jobs/job/runs", {"input": {}}, 422, ["input"]),
+        ("maintenance", {"until": "1h", "lable": "team"}, 422, ["lable"]),
+        ("skipped-fires", {"trigger": "job/t", "at": "2099-01-01"}, 422, ["at"]),
+        ("jobs?dryrun=true", {"name": "new", "shell": "x"}, 422, ["dryrun"]),
+        ("deploy?dry_run=true", {"files": [{"source": "ci", "definitions": {}}]}, 422, ["dry_run"]),
         ("jobs/job/runs", "{not json", 400, []),
         ("jobs/nobody/runs", {}, 404, []),
         ("nothing/here", {}, 404, []),
@@ -39,6 +45,16 @@ def test_refusals_have_one_shape(world, api, path, body, status, field):
     reply = api("editor").post(f"/api/v1/{path}", body, "application/json")
     assert (reply.status_code, reply.json()["problems"][0]["path"]) == (status, field)
     assert reply.json()["detail"]
+
+
+def test_no_body_ignores_an_unknown_key(api):
+    document = api("viewer").get("/api/v1/openapi.json").json()
+    bodies = [route.get("requestBody") for path in document["paths"].values() for route in path.values()]
+    names = set(re.findall(r"#/components/schemas/(\w+)", str(bodies)))
+    assert len(names) > 10
+    assert {
+        name for name in names if document["components"]["schemas"][name].get("additionalProperties", True)
+    } == set()
 
 
 def test_an_action_needs_no_body(world, api):

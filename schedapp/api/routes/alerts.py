@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.alerts import channels
 from schedapp.models import Alert, Channel

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models import Event
 from schedapp.reports import audit

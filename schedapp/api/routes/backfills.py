@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from ninja import Query, Router
-from pydantic import BaseModel, ConfigDict, Field
+from ninja import Query
+from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine import backfill as engine
 from schedapp.engine.access import Role
 from schedapp.models import Backfill
@@ -16,13 +17,12 @@ from schedapp.reports.backfill import Reprocess, plan_backfill
 from schedapp.reports.backfill_progress import BackfillProgress, find_backfill, progress_of
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_trigger
+from schedapp.spec.base import Spec
 
 router = Router(tags=["backfills"])
 
 
-class RangeIn(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class RangeIn(Spec):
     trigger: Term = Field(description="`JOB/NAME`")
     start: Term = Field(alias="from", description="By due time, inclusive, in the schedule's zone.")
     end: Term = Field(alias="to")

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from ninja import Router
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+from pydantic import Base64Bytes, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Saving, show_changes
 from schedapp.api.paging import Term
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.deploy import deploy
 from schedapp.reports.clock import current_time
 from schedapp.reports.export import export_definitions
 from schedapp.sdk.file_origin import FileOrigin
+from schedapp.spec.base import Spec
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.documents import EXPORT_MARK
 from schedapp.spec.schema import file_schema
@@ -20,9 +21,7 @@ from schedapp.spec.schema import file_schema
 router = Router(tags=["deploy"])
 
 
-class FileIn(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class FileIn(Spec):
     source: Term = Field(min_length=1, max_length=500, description="What owns these definitions.")
     definitions: dict[str, Any] = Field(description="The file's content: see `/schema`.")
     name: Term = Field("", description="What problems call this file.")
@@ -32,9 +31,7 @@ class FileIn(BaseModel):
     )
 
 
-class DeployIn(Saving):
-    model_config = ConfigDict(extra="forbid")
-
+class DeployIn(Saving, Spec):
     files: list[FileIn] = Field(min_length=1)
     prune: bool = Field(False, description="Delete what these sources own but no longer declare.")
     take_over: bool = Field(False, description="Move what other sources own to these.")

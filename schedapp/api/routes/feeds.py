@@ -3,22 +3,24 @@
 from datetime import datetime
 from typing import Any
 
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine import feeds
 from schedapp.engine.access import Role
 from schedapp.models import Feed
 from schedapp.reports.clock import current_time
 from schedapp.reports.feed import scopes_in_words
 from schedapp.reports.planned import Scope
+from schedapp.spec.base import Spec
 
 router = Router(tags=["feeds"])
 
 
-class FeedIn(BaseModel):
+class FeedIn(Spec):
     name: Term
     job: Term = ""
     label: Term = Field("", description="`key=value` or a bare key.")

@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from ninja import Router
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.importing import import_crontab
 from schedapp.importers.crontab import CrontabOptions, machine_zone
 from schedapp.reports.clock import current_time
+from schedapp.spec.base import Spec
 
 router = Router(tags=["import"])
 
 
-class CrontabIn(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class CrontabIn(Spec):
     text: str
     timezone: str | None = Field(None, description="The zone of the machine that ran it. Default: the server's.")
     system: bool = Field(False, description="Each line names a user, as in /etc/crontab.")

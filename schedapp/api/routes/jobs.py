@@ -6,12 +6,13 @@ from uuid import UUID
 
 from django.db.models import Q
 from django.http import Http404
-from ninja import Body, Query, Router
+from ninja import Body, Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Editing, Saving, readable, show_changes
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.models import Job, JobRevision
@@ -20,6 +21,7 @@ from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job
 from schedapp.reports.job_statistics import job_statistics
 from schedapp.reports.revisions import revision_diff
+from schedapp.spec.base import Spec
 
 router = Router(tags=["jobs"])
 
@@ -66,7 +68,7 @@ class RevisionDetail(RevisionOut):
     diff: list[str] = Field(description="A unified diff from the revision before it.")
 
 
-class RevertIn(BaseModel):
+class RevertIn(Spec):
     revision: Id = Field(le=2**31 - 1)
     version: int | None = None
 

@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from django.http import Http404, StreamingHttpResponse
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Term
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models import Attempt
 from schedapp.reports.logs import LogLine, cut_notice, download_log, log_after, search_log

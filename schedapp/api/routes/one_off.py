@@ -4,11 +4,12 @@ from datetime import datetime
 from typing import Any
 
 from django.http import Http404
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.pause import end_pause, skip_fire, start_maintenance
 from schedapp.models import Pause, Trigger
@@ -16,14 +17,14 @@ from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_trigger
 from schedapp.reports.one_off import next_due, skipped_fire, standing, triggers_under
 from schedapp.reports.why import zone_of
-from schedapp.spec.base import ZoneName
+from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.timetable.zones import get_zone
 
 router = Router(tags=["one-off changes"])
 
 
-class FireIn(BaseModel):
+class FireIn(Spec):
     trigger: Term = Field(description="`JOB/NAME`.")
     due: Term | None = Field(None, description="The next one, if left out. Without an offset, in the schedule's zone.")
 
@@ -39,7 +40,7 @@ class SkippedFire(BaseModel):
     reason: str
 
 
-class MaintenanceIn(BaseModel):
+class MaintenanceIn(Spec):
     until: Term = Field(description="When it ends by itself: a time, or a duration from its start.")
     start: Term | None = Field(None, description="A time, or a duration from now. Now, if left out.")
     label: Term = Field("", description="`key=value` or a bare key. Without one, it pauses everything.")

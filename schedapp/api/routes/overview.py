@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated
 
-from ninja import Query, Router, Schema
+from ninja import Query, Schema
 
 from schedapp.api.access import Needs, Request
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.flags import dismiss_flag
 from schedapp.reports import problems

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
-from ninja import Router
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Term
+from schedapp.api.router import Router
 from schedapp.api.routes.triggers import TriggerDetail, TriggerOut, get_trigger, show_trigger
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.pause import pause_triggers, resume_triggers
@@ -18,25 +18,22 @@ from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_trigger
 from schedapp.reports.upcoming import Pauses
 from schedapp.reports.why import zone_of
+from schedapp.spec.base import Spec
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
 
 router = Router(tags=["triggers"])
 
 
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class PauseIn(_Body):
+class PauseIn(Spec):
     until: Term | None = Field(None, description="A duration, or a time; one without an offset is in its zone.")
 
 
-class ResumeIn(_Body):
+class ResumeIn(Spec):
     confirmed: bool = Field(False, description="Agree to the runs that a first activation starts at once.")
 
 
-class Chosen(_Body):
+class Chosen(Spec):
     """The triggers that fit all that is given."""
 
     triggers: list[Term] = Field([], max_length=1000, description="Each `JOB/NAME`.")

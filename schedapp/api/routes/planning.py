@@ -4,11 +4,12 @@ from dataclasses import asdict
 from datetime import date, datetime
 from typing import Any
 
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Term
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.reports.agenda import Entry, agenda
 from schedapp.reports.clock import current_time

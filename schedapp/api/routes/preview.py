@@ -1,8 +1,7 @@
 """Try a schedule without saving it."""
 
-from ninja import Router
-
 from schedapp.api.access import Needs, Request
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models import Calendar
 from schedapp.reports.clock import current_time

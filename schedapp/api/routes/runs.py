@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from ninja import Query, Router
-from pydantic import BaseModel, ConfigDict, Field
+from ninja import Query
+from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import readable
 from schedapp.api.paging import Id, Page, Paging, Term
+from schedapp.api.router import Router
 from schedapp.engine import cancel, clear
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.manual import start_run
@@ -17,7 +18,7 @@ from schedapp.reports import runs as history
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_run, find_trigger
 from schedapp.reports.waiting import Waits
-from schedapp.spec.base import ZoneName
+from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.zones import get_zone
@@ -79,22 +80,18 @@ class RunDetail(RunOut):
     attempts: list[AttemptOut]
 
 
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class StartIn(_Body):
+class StartIn(Spec):
     trigger: Term | None = Field(None, description="Use this trigger's inputs and overrides.")
     inputs: dict[str, Any] = {}
     overwrite_cache: bool = False
 
 
-class ClearIn(_Body):
+class ClearIn(Spec):
     failed: bool = Field(False, description="Only the failed steps, and what follows them.")
     step: Term | None = Field(None, description="Only this step, and what follows it.")
 
 
-class MarkIn(_Body):
+class MarkIn(Spec):
     step: Term
     state: Literal["succeeded", "failed"]
 

@@ -3,12 +3,13 @@
 from typing import Any
 from uuid import UUID
 
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, show_changes
-from schedapp.api.paging import Page, Paging
+from schedapp.api.paging import Page, Paging, page_by_name
+from schedapp.api.router import Router
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
@@ -55,8 +56,7 @@ def _show(name: str, triggers: list[Trigger]) -> dict[str, Any]:
 @router.get("/scheduled-jobs", auth=Needs(Role.VIEWER), response=Page[ScheduledJobOut])
 def list_scheduled_jobs(request: Request, paging: Query[Paging]) -> Any:
     """Scheduled jobs that were deployed from LOC files."""
-    rest = [_show(name, triggers) for name, triggers in scheduled_jobs().items() if name > paging.after]
-    return {"items": rest[: paging.limit], "next": rest[paging.limit - 1]["name"] if rest[paging.limit :] else None}
+    return page_by_name([_show(name, triggers) for name, triggers in scheduled_jobs().items()], paging)
 
 
 @router.get("/scheduled-jobs/{name}", auth=Needs(Role.VIEWER), response=ScheduledJobOut)

@@ -4,11 +4,12 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Page, Paging, Term
+from schedapp.api.paging import Page, Paging, Term, page_by_name
+from schedapp.api.router import Router
 from schedapp.engine import secrets
 from schedapp.engine.access import Role
 from schedapp.reports import secrets as reports
@@ -36,9 +37,7 @@ class SecretValue(Spec):
 @router.get("/secrets", auth=Needs(Role.ADMIN), response=Page[SecretOut])
 def list_secrets(request: Request, paging: Query[Paging]) -> Any:
     """The secrets' names, and the jobs that use each."""
-    rest = [secret for secret in reports.list_secrets() if secret.name > paging.after]
-    following = rest[paging.limit - 1].name if len(rest) > paging.limit else None
-    return {"items": [asdict(secret) for secret in rest[: paging.limit]], "next": following}
+    return page_by_name([asdict(secret) for secret in reports.list_secrets()], paging)
 
 
 @router.put("/secrets/{name}", auth=Needs(Role.ADMIN), response=SecretName)

@@ -3,12 +3,13 @@
 from typing import Any
 from uuid import UUID
 
-from ninja import Body, Query, Router
+from ninja import Body, Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Saving, show_changes
 from schedapp.api.paging import Page, Paging, page_of
+from schedapp.api.router import Router
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.engine.deploy.removal import dependent_triggers

@@ -4,15 +4,16 @@ from datetime import datetime
 from typing import Any
 
 from django.http import HttpResponse
-from ninja import Router
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from schedapp.api.access import Needs, Request
+from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.prune import set_retention
 from schedapp.reports.clock import current_time
 from schedapp.reports.retention import retention
 from schedapp.reports.status import Fleet, PoolStatus, ProcessStatus, QueueStatus, warnings
+from schedapp.spec.base import Spec
 
 router = Router(tags=["status"])
 
@@ -31,8 +32,7 @@ class RetentionOut(BaseModel):
     run_days: int
 
 
-class RetentionIn(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class RetentionIn(Spec):
     log_days: int | None = None
     run_days: int | None = None
 

@@ -4,12 +4,13 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, Literal
 
-from ninja import Body, Query, Router
+from ninja import Body, Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Editing, readable, show_changes
 from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.models import Trigger

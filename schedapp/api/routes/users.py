@@ -4,11 +4,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from django.contrib.auth.models import User
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.router import Router
 from schedapp.engine import accounts, passwords
 from schedapp.engine.access import Role, given_role
 from schedapp.engine.address import link_to

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from schedapp.cli.arguments import Limit
 from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.failure import Failure
 from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
@@ -68,7 +69,7 @@ def delete_channel(name: str, yes: Yes = False) -> None:
 def list_alerts(
     channel: Annotated[str | None, typer.Option(help="Only this channel's.")] = None,
     state: Annotated[str | None, typer.Option(help="pending, sent or failed.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="How many to show.")] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List alerts, newest first, with how their delivery went."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.arguments import JobFilter
+from schedapp.cli.arguments import JobFilter, Label
 from schedapp.cli.client import call, call_all
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list
 
@@ -17,7 +17,7 @@ app.add_typer(feeds, name="feeds")
 def create(
     name: Annotated[str, typer.Argument(help="What calendar programs call it.")],
     job: JobFilter = None,
-    label: Annotated[str, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label.")] = "",
+    label: Label = "",
     as_json: AsJson = False,
 ) -> None:
     """Make an iCalendar feed, and print its secret address. That cannot be shown again."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.arguments import TriggerName, Zone, typed_zone
+from schedapp.cli.arguments import Label, TriggerName, Zone, typed_zone
 from schedapp.cli.client import call, call_all
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, warn, when
 from schedapp.timetable.wording import counted
@@ -44,7 +44,7 @@ def skipped(as_json: AsJson = False) -> None:
 def start_maintenance(
     until: Annotated[str, typer.Option(help="When it ends by itself: a time, or a duration such as 2h.")],
     start: Annotated[str | None, typer.Option("--from", help="A time, or a duration from now. Default: now.")] = None,
-    label: Annotated[str, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label.")] = "",
+    label: Label = "",
     note: Annotated[str, typer.Option(help="Why; it is kept with each skipped fire.")] = "",
     zone: Zone = None,
     as_json: AsJson = False,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import JobFilter, TriggerName, Zone, typed_zone
+from schedapp.cli.arguments import JobFilter, Label, Limit, TriggerName, Zone, typed_zone
 from schedapp.cli.client import call, call_all
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, when
 from schedapp.timetable.wording import counted
@@ -14,7 +14,6 @@ app = typer.Typer()
 
 Start = Annotated[str | None, typer.Option("--from", help="A time, or a duration from now. Default: now.")]
 End = Annotated[str, typer.Option("--to", help="A time, a date, or a duration from the start.")]
-Label = Annotated[str | None, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label.")]
 
 
 @app.command()
@@ -41,7 +40,7 @@ def forecast(
     start: Start = None,
     end: End = "7d",
     job: JobFilter = None,
-    label: Label = None,
+    label: Label = "",
     zone: Zone = None,
     as_json: AsJson = False,
 ) -> None:
@@ -75,9 +74,9 @@ def agenda(
     start: Start = None,
     end: End = "1d",
     job: JobFilter = None,
-    label: Label = None,
+    label: Label = "",
     zone: Zone = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most lines to show.")] = 1000,
+    limit: Limit = 1000,
     as_json: AsJson = False,
 ) -> None:
     """List coming fires, with those that will be skipped or excluded."""

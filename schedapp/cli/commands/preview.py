@@ -128,4 +128,6 @@ def _show(found: "PreviewAnswer") -> None:
                 for key, value in fix["changes"].items()
                 if value is not None
             ]
+            if fix["step"]:
+                words = [f"set {key} to {value}" for key, value in fix["changes"].items()]
             say(f"  {fix['label']}{': ' * bool(words)}{' '.join(words)}")

@@ -7,9 +7,9 @@ import typer
 from schedapp.cli.client import call, call_all, is_remote, segment
 from schedapp.cli.failure import Failure
 from schedapp.cli.local import local_actor, open_installation
-from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
+from schedapp.cli.output import AsJson, Yes, confirming, say, show_list
 from schedapp.cli.private_input import read_private
-from schedapp.spec.problems import InvalidInput, NeedsConfirmation
+from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()
 secrets = typer.Typer(help="Values that steps get and nobody can read back.", no_args_is_help=True)
@@ -33,11 +33,7 @@ def list_secrets(as_json: AsJson = False) -> None:
 @secrets.command("delete")
 def delete_secret(name: str, yes: Yes = False) -> None:
     """Delete a secret. It asks first if jobs use it."""
-    try:
-        call("DELETE", f"secrets/{segment(name)}", confirmed=yes)
-    except NeedsConfirmation as warning:
-        confirm(f"{warning} Delete it?", yes)
-        call("DELETE", f"secrets/{segment(name)}", confirmed=True)
+    confirming(lambda agreed: call("DELETE", f"secrets/{segment(name)}", confirmed=agreed), yes, "Delete it?")
     say(f"Deleted {name}.")
 
 
