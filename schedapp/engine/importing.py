@@ -31,9 +31,9 @@ def import_crontab(text: str, options: CrontabOptions, actor: Actor, now: dateti
 def _only_new(found: Imported) -> Imported:
     running = {
         _identity(definition, schedule): name
-        for name, definition, schedule in Trigger.objects.live()
-        .filter(name="cron")
-        .values_list("job__name", "job__revision__definition", "schedule__definition")
+        for name, definition, schedule in Trigger.objects.live().values_list(
+            "job__name", "job__revision__definition", "schedule__definition"
+        )
     }
     taken = set(Job.objects.values_list("name", flat=True))  # A deleted job's too, whose history is not this one's.
     wanted = {job["name"] for job in found.jobs}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 from unicodedata import normalize
-from urllib.parse import urlsplit
 
 from schedapp.importers.result import SECRET_WORD, Imported, filled
+from schedapp.spec.actions import has_password
 from schedapp.spec.base import Spec, Text
 from schedapp.timetable import cron_fields
 from schedapp.timetable.durations import format_duration
@@ -50,10 +50,16 @@ class Entry:
 
 
 def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now: datetime) -> Imported:
-    is_secret = not options.broker or bool(urlsplit(options.broker).password)
+    is_secret = not options.broker or has_password(options.broker)
     if is_secret and entries:
         advice = f"schedapp secrets set {BROKER_SECRET}"
         found.warn("broker", f"the jobs read its address from a secret; store that with: {advice}")
+    # Resuming everything after a paused import would start what beat had disabled.
+    is_mixed = options.paused and not all(entry.enabled for entry in entries)
+    if is_mixed:
+        found.warn(
+            "paused", "some were disabled; resume the others with: schedapp triggers resume --label beat=enabled"
+        )
     for entry in entries:
         try:
             trigger = {"name": "beat", **_timing(found, entry, now), "overlap": "allow"}
@@ -62,6 +68,8 @@ def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now
             continue
         if options.paused or not entry.enabled:
             trigger["auto_activate"] = False
+        if is_mixed:
+            trigger["labels"] = {"beat": "enabled" if entry.enabled else "disabled"}
         sent_with = filled({"queue": options.default_queue}) | filled(entry.options)
         if others := sorted(sent_with.keys() - _SENT_WITH):
             found.warn(entry.name, f"the Celery connector has no option {', '.join(others)}, so it is sent without")

@@ -60,8 +60,9 @@ def entry_of(app: Any, name: str, entry: dict[str, Any]) -> dict[str, Any]:
     own = {key: getattr(task, key, None) for key in ("queue", "exchange", "routing_key", "priority", "expires")}
     options = {key: value for key, value in {**own, **entry.get("options", {})}.items() if value is not None}
     args, kwargs = list(entry.get("args") or ()), dict(entry.get("kwargs") or {})
-    queue = app.amqp.router.route(dict(options), entry["task"], args, kwargs).get("queue")
-    options["queue"] = getattr(queue, "name", queue)
+    options = app.amqp.router.route(options, entry["task"], args, kwargs)
+    for key in ("queue", "exchange"):
+        options[key] = getattr(options.get(key), "name", options.get(key))
     if isinstance(options.get("expires"), timedelta):
         options["expires"] = options["expires"].total_seconds()
     schedule = schedule_of(entry["schedule"], str(app.timezone))

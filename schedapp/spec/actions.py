@@ -1,5 +1,6 @@
 """What a step can do, besides running a shell command or a Python function."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -49,8 +50,13 @@ class HttpSpec(Spec):
         return self
 
 
+def has_password(url: str) -> bool:
+    """A broker's address can be a list, hold an unquoted key, or have its password in the query."""
+    return bool(re.search(r"://[^:/@]*:[^@]*@|[?&]\w*password=", url[:4000], re.IGNORECASE))
+
+
 def _without_password(url: str) -> str:
-    if urlsplit(url).password:
+    if has_password(url):
         raise ValueError("this holds a password; store the address as a secret, and name it under secrets")
     return url
 

@@ -51,7 +51,7 @@ def _listed(value: object) -> object:
 
 def _pools(value: object) -> object:
     if isinstance(value, dict):
-        value = {name: {"slots": item} if isinstance(item, int) else item for name, item in value.items()}
+        value = {name: {"slots": item} if isinstance(item, int | str) else item for name, item in value.items()}
     return _listed(value)
 
 

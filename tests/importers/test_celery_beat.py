@@ -13,6 +13,7 @@ from celery.schedules import crontab
 
 from schedapp.importers.beat import CRONTAB_FIELDS, BeatOptions
 from schedapp.importers.beat_sources import read_app, read_dump
+from schedapp.spec.actions import CeleryConfig
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
@@ -100,6 +101,45 @@ def test_an_apps_phase_comes_from_beats_own_file_and_its_password_stays_out(tmp_
     assert "hunter2" not in found.as_yaml()
     with pytest.raises(InvalidInput, match="No module named 'absent'"):
         read_app("absent", sys.executable, BeatOptions(), NOW)
+
+
+def test_an_apps_routes_give_more_than_the_queue(tmp_path):
+    (tmp_path / "routed.py").write_text(
+        """from celery import Celery
+app = Celery(broker="memory://")
+app.conf.task_routes = {"a": {"queue": "slow", "priority": 9}, "b": {"exchange": "news", "routing_key": "news.eu"}}
+app.conf.beat_schedule = {name: {"task": name, "schedule": 60} for name in "ab"}
+"""
+    )
+    found = read_app(str(tmp_path / "routed.py"), sys.executable, BeatOptions(), NOW)
+    assert [job["connector"]["config"] for job in found.jobs] == [
+        {"task": "a", "queue": "slow", "priority": 9, "broker": "memory://"},
+        {"task": "b", "exchange": "news", "routing_key": "news.eu", "broker": "memory://"},
+    ]
+
+
+@pytest.mark.parametrize(
+    "broker",
+    [
+        "sqs://KEY:hunter2/x@",
+        "sentinel://one:26379;sentinel://:hunter2@two:26379",
+        "redis+socket:///run/redis.sock?password=hunter2",
+        "amqp://guest:hunter2[@localhost",
+    ],
+)
+def test_a_brokers_password_stays_out_wherever_in_its_address_it_is(broker):
+    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), BeatOptions(broker=broker), NOW)
+    assert found.jobs
+    assert "hunter2" not in found.as_yaml()
+    with pytest.raises(InvalidInput, match="holds a password"):
+        CeleryConfig.parse({"task": "t", "broker": broker})
+
+
+def test_what_was_disabled_can_be_told_from_what_the_import_paused():
+    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), BeatOptions(paused=True), NOW)
+    labels = {job["name"]: job["triggers"][0]["labels"]["beat"] for job in found.jobs}
+    assert (labels["Add-up"], labels["invoice"]) == ("enabled", "disabled")
+    assert "resume --label beat=enabled" in str(found.notices)
 
 
 def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkeypatch):

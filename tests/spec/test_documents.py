@@ -99,3 +99,7 @@ def test_what_is_written_reads_back(value):
     text = to_yaml({"inputs": value})
     assert read(text) == {"inputs": value}
     assert "\x1b" not in text
+
+
+def test_a_pools_slots_can_be_quoted():
+    assert Definitions.parse({"pools": {"db": "4"}}).pools[0].slots == 4
