@@ -183,6 +183,11 @@ class Exclusions:
         while first <= last and (at := self.plain.next_from(first)) is not None and at <= last:
             day = day_at(self.zone, at)
             first = day_start(self.zone, day + 1)
+            if (written_on := self._written(at) // DAY) < (at + offset_at(self.zone, at)) // DAY:
+                # A gap has shifted it past midnight, and it still belongs to the day before.
+                first, day = at + 1, written_on
+                if self.kept.count(at, first):
+                    continue
             if day not in days:
                 count = self.plain.count(at, min(first, last + 1))
                 yield Excluded(at, count, self.closures.reason(day) or "", self._moved_to(at, day, days))
@@ -191,9 +196,18 @@ class Exclusions:
         target = days.next_from(day) if self.on_excluded == "next" else days.last_until(day)
         if self.on_excluded == "skip" or target is None:
             return None
-        wall = at + offset_at(self.zone, at)
-        if isinstance(self.plain, WallClock) and (gap := (stretch := stretch_at(self.zone, at)).gap):
-            # A time that the gap shifted keeps the time it was written with.
-            wall = (at == stretch.start and self.plain.pattern.next_from(wall - gap)) or wall
-        found = self.kept.next_from(first_reached(self.zone, wall + (target - day) * DAY))
+        found = self.kept.next_from(first_reached(self.zone, self._written(at) + (target - day) * DAY))
         return found if found is not None and day_at(self.zone, found) == target else None
+
+    def _written(self, at: int) -> int:
+        """The wall time of a match, from before any gap shifted it."""
+        stretch = stretch_at(self.zone, at)
+        wall = at + stretch.offset
+        if (
+            isinstance(self.plain, WallClock)
+            and stretch.gap
+            and at == stretch.start
+            and self.plain.shifts_into(stretch)
+        ):
+            return self.plain.pattern.next_from(wall - stretch.gap) or wall
+        return wall

@@ -119,3 +119,11 @@ def test_the_sentence_covers_calendars_and_jitter():
 def test_the_holiday_tables_are_loaded_only_for_a_calendar_that_needs_them():
     code = "import sys, schedapp.spec.definitions; sys.exit('holidays' in sys.modules or 'dateutil' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("closed", "is_due"), [("2026-03-28", False), ("2026-03-29", True)])
+def test_a_time_that_a_gap_shifts_past_midnight_is_either_due_or_struck_out(closed, is_due):
+    table = timetable({"c": {"blackouts": [closed]}}, cron="30 23 * * *", timezone="America/Nuuk", calendar="c")
+    midnight = 1_774_746_000  # 23:00 on 28 March 2026 became 00:00.
+    struck = [left.at for left in table.excluded(midnight - 3600, midnight + 3600)]
+    assert (table.count(midnight, midnight), struck) == ((1, []) if is_due else (0, [midnight]))
