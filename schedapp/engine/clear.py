@@ -16,7 +16,7 @@ from schedapp.engine.turns import can_carry_on, take_turns
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.fields import to_micros
-from schedapp.models.rows import AttemptRow, load_attempts, load_runs
+from schedapp.models.rows import AttemptRow, RunRow, load_attempts, load_runs
 from schedapp.spec.problems import InvalidInput, did_you_mean
 
 
@@ -93,8 +93,7 @@ def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
         waiting = load_attempts("a.run_id = ? AND a.state = 'waiting' AND a.waits_for = 'past'", run.pk)
         if not waiting:
             raise InvalidInput(f"No step of run {run.pk} is waiting for the previous due time.")
-        if not can_carry_on(waiting[0].run):
-            raise InvalidInput(f"Run {run.pk} has lent its place under max_active_runs; try again when that run ends.")
+        _require_its_place(waiting[0].run)
         settle(
             move([(a, first_standing(a.run, a.step, micros, "start", micros, waived=True)) for a in waiting]), micros
         )
@@ -162,6 +161,13 @@ def _refresh_changeable(run: Run) -> None:
         raise InvalidInput(f"The job {run.job} has been deleted.")
     if run.cancelling and not run.finished_at:
         raise InvalidInput(f"Run {run.pk} is being cancelled; try again when it has ended.")
+    if not run.finished_at and not run.held:
+        _require_its_place(*load_runs("r.id = ?", run.pk))
+
+
+def _require_its_place(run: RunRow) -> None:
+    if not can_carry_on(run):
+        raise InvalidInput(f"Run {run.id} has lent its place under max_active_runs; try again when that run ends.")
 
 
 def _known_step(name: str, revision: JobRevision) -> str:

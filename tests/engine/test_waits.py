@@ -1,11 +1,14 @@
 """Windows, sensors, `depends_on_past` and `wait_for`: none of them holds a slot."""
 
+from functools import partial
+
 import pytest
 
 from schedapp.engine.backfill import start_backfill
-from schedapp.engine.clear import clear_run, waive_past
+from schedapp.engine.clear import clear_run, mark_step, waive_past
 from schedapp.models import Attempt
 from schedapp.reports.backfill import plan_backfill
+from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN, utc
 
 WINDOW = {"from": "14:30", "to": "19:45"}
@@ -196,3 +199,18 @@ def test_a_manual_run_waits_for_the_other_jobs_last_run_before_it(world):
     assert world.steps(run) == {"main": "waiting"}
     world.work()
     assert world.history() == ["13:05 succeeded"]
+
+
+@pytest.mark.parametrize("action", ["clear", "mark", "waive"])
+def test_no_correction_starts_a_run_that_has_lent_its_place(world, action):
+    steps = [{"name": "a", "shell": "x", "depends_on_past": True}, {"name": "b", "shell": "x", "needs": "a"}]
+    world.schedule({"steps": steps, "max_active_runs": 1}, cron="0 * * * *")
+    world.work("+1h", fail=["a"])
+    world.work("+1h")
+    earlier, lender = world.runs()
+    clear_run(earlier, ADMIN, world.now)
+    assert len(world.claim()) == 1
+    world.schedule({"steps": [{"name": "a", "shell": "x"}], "max_active_runs": 1}, cron="0 * * * *")
+    correct = {"clear": clear_run, "mark": partial(mark_step, step="a", state="succeeded"), "waive": waive_past}[action]
+    with pytest.raises(InvalidInput, match="lent its place"):
+        correct(lender, actor=ADMIN, now=world.now)
