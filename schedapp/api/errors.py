@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
-from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.errors import AuthenticationError, HttpError, ValidationError, ValidationErrorContext
 from pydantic import BaseModel
 
 from schedapp.spec.base import problems_of
@@ -62,11 +62,20 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
     return refusal(status, error if isinstance(error, InvalidInput) else str(error))
 
 
-def handle_errors(api: NinjaAPI) -> None:
-    for kind in (InvalidInput, ValidationError, AuthenticationError, HttpError, PermissionDenied, Http404):
-        api.add_exception_handler(kind, _answer)
-    for outage in (OperationalError, InterfaceError):
-        api.add_exception_handler(outage, _answer)
+class RefusingApi(NinjaAPI):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        refusals = (InvalidInput, ValidationError, AuthenticationError, HttpError, PermissionDenied, Http404)
+        for kind in (*refusals, OperationalError, InterfaceError):
+            self.add_exception_handler(kind, _answer)
+
+    def validation_error_from_error_contexts(self, error_contexts: list[ValidationErrorContext]) -> ValidationError:
+        """Ninja makes text of an error's cause, which would lose the fields that ours name."""
+        found = super().validation_error_from_error_contexts(error_contexts)
+        originals = (error for context in error_contexts for error in context.pydantic_validation_error.errors())
+        for error, original in zip(found.errors, originals, strict=True):
+            error["ctx"] = original.get("ctx", {})
+        return found
 
 
 def refusals_as_json(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

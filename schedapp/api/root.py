@@ -6,11 +6,10 @@ from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI
 
 from schedapp.api import routes
 from schedapp.api.access import Needs
-from schedapp.api.errors import Refusal, handle_errors, refusal
+from schedapp.api.errors import Refusal, RefusingApi, refusal
 from schedapp.discovery import modules_in
 from schedapp.engine.access import Actor, Role
 
@@ -19,7 +18,7 @@ _ABOUT = """Send a token as `Authorization: Bearer TOKEN`. A list is `{"items": 
 definition file: see `/schema`."""
 
 
-class _Api(NinjaAPI):
+class _Api(RefusingApi):
     def get_openapi_schema(self, **options: Any) -> Any:
         """Adds what is true of every route: how it refuses."""
         schema = super().get_openapi_schema(**options)
@@ -59,6 +58,5 @@ api = _Api(
     docs_url=None,  # See web/pages/api_docs.py.
     docs_decorator=_for_viewers,
 )
-handle_errors(api)
 for module in modules_in(routes):
     api.add_router("", module.router)

@@ -10,11 +10,10 @@ from django.http import Http404, HttpResponseBase
 from django.test import RequestFactory
 from django.urls import ResolverMatch
 from django.urls.resolvers import RoutePattern, URLResolver
-from ninja import NinjaAPI
 
 from schedapp.api import routes
 from schedapp.api.access import LOCAL_ACTOR, Needs
-from schedapp.api.errors import handle_errors
+from schedapp.api.errors import RefusingApi
 from schedapp.cli.local import local_actor
 from schedapp.engine.access import Role
 
@@ -40,7 +39,6 @@ def _resolve(path: str) -> ResolverMatch:
 
 @cache
 def _resolver(module: str) -> URLResolver:
-    api = NinjaAPI(urls_namespace=f"local-{module}", auth=Needs(Role.ADMIN), openapi_url=None)
-    handle_errors(api)
+    api = RefusingApi(urls_namespace=f"local-{module}", auth=Needs(Role.ADMIN), openapi_url=None)
     api.add_router("", import_module(f"{routes.__name__}.{module}").router)
     return URLResolver(RoutePattern(""), api.urls[0])
