@@ -68,7 +68,7 @@ class ScheduleAdmin(DefinitionAdmin):
         return super().changeform_view(request, object_id)
 
     def dashboard_url(self, schedule: Schedule) -> str:
-        return "/schedules/"
+        return f"/schedules/{schedule.uuid}/"
 
     def facts(self, schedule: Schedule, actor: Actor) -> Facts:
         triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:MOST_NAMED]

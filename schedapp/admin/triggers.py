@@ -21,6 +21,8 @@ from schedapp.reports.revisions import as_yaml
 from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.spec.problems import InvalidInput
 
+_MISSED = {"latest": "the latest", "skip": "none", "all": "every one"}
+
 
 class TriggerAdmin(DefinitionAdmin):
     trigger_key = "pk"
@@ -28,7 +30,7 @@ class TriggerAdmin(DefinitionAdmin):
     list_filter = [
         choice_filter("status", {"active": {"active": True}, "paused": {"active": False}}),
         choice_filter("health", {"failing": {"failing": True}, "flagged": {"problem__gt": ""}}),
-        choice_filter("missed", {policy: {"missed": policy} for policy in ("latest", "skip", "all")}),
+        choice_filter("missed", {f"run {words}": {"missed": policy} for policy, words in _MISSED.items()}),
     ]
     search_fields = ["name", "job__name", "schedule__name", "schedule__definition"]
     search_help_text = (

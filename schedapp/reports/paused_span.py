@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from urllib.parse import urlencode
 
 from django.db.models import Max, Min, Sum
 
@@ -13,15 +12,9 @@ _OFFERED_FOR = timedelta(days=7)
 
 @dataclass(frozen=True)
 class PausedSpan:
-    trigger_id: int
     first: datetime
     last: datetime
     count: int
-
-    @property
-    def backfill_path(self) -> str:
-        span = {"from": self.first.isoformat(), "to": self.last.isoformat()}
-        return f"/triggers/{self.trigger_id}/backfill/?{urlencode(span)}"
 
 
 def paused_span(trigger: Trigger, now: datetime) -> PausedSpan | None:
@@ -35,4 +28,4 @@ def paused_span(trigger: Trigger, now: datetime) -> PausedSpan | None:
         kind="skip", cause="paused", scheduled_for__lte=pause.end, interval_end__gte=pause.start
     )
     found = skips.aggregate(first=Min("scheduled_for"), last=Max("interval_end"), skipped=Sum("count"))
-    return PausedSpan(trigger.pk, found["first"], found["last"], int(found["skipped"])) if found["skipped"] else None
+    return PausedSpan(found["first"], found["last"], int(found["skipped"])) if found["skipped"] else None

@@ -6,10 +6,11 @@ from itertools import zip_longest
 from typing import Literal
 from urllib.parse import quote
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from schedapp.models import Job, Pause, Run, Trigger, sql
 from schedapp.reports.clock_changes import coming_changes
+from schedapp.reports.one_off import standing
 from schedapp.reports.trigger_list import late_triggers
 from schedapp.reports.waiting import Waits
 from schedapp.reports.watched import broken_files
@@ -160,14 +161,14 @@ def _suspended() -> list[Problem]:
 
 
 def _maintenance(now: datetime) -> list[Problem]:
-    pauses = Pause.objects.filter(Q(end=None) | Q(end__gt=now), trigger=None, cause="maintenance", start__lte=now)
+    pauses = standing("maintenance", now).filter(trigger=None, start__lte=now)
     return [
         Problem(
             "maintenance",
             f"Triggers labelled {pause.label} are paused" if pause.label else "Every trigger is paused",
             *(pause.reason, pause.start, "Manage the pause", "/maintenance/"),
         )
-        for pause in pauses.order_by("start")
+        for pause in pauses
     ]
 
 

@@ -15,6 +15,7 @@ from schedapp.timetable.zones import stretch_at
 
 _LEVELS = 4
 _MOST_BARS = 336
+_MOST_HEADROOM = 3
 
 
 @dataclass
@@ -131,7 +132,8 @@ def chart_of(load: Forecast, days: Sequence[Day]) -> Chart | None:
         return None
     width = next(minutes for minutes in (5, 10, 15, 30, 60, 120, 240) if size / minutes <= _MOST_BARS)
     peaks = [max(load.running[place : place + width]) for place in range(0, size, width)]
-    top = max(most, load.capacity)
+    # Far more slots than runs would flatten every bar, so then their line is left off the chart.
+    top = load.capacity if most < load.capacity <= _MOST_HEADROOM * most else most
 
     def path(bars: list[tuple[int, int, int]]) -> str:
         edges = ((x, 100 - 100 * low / top, 100 - 100 * high / top) for x, low, high in bars if high > low)
@@ -148,6 +150,6 @@ def chart_of(load: Forecast, days: Sequence[Day]) -> Chart | None:
         len(peaks),
         width,
         top,
-        100 - 100 * load.capacity / top if load.capacity else None,
+        100 - 100 * load.capacity / top if 0 < load.capacity <= top else None,
         named,
     )

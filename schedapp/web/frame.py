@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -70,7 +71,7 @@ def frame_for(path: str, role: Role, now: datetime) -> Frame:
     return Frame(
         now=now,
         zone=timezone.get_current_timezone_name(),
-        current=next((link for link in SECTIONS if link.path == section), None),
+        current=next((link for link in chain(SECTIONS, *MORE) if link.path == section), None),
         sections=SECTIONS,
         more=more,
         ticking=NO_SCHEDULER not in found,

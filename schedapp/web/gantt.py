@@ -12,30 +12,8 @@ from schedapp.web import wording
 from schedapp.web.run_view import RunView, shown_state
 from schedapp.web.tags import NOTHING, state
 
-_TICKS = [
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    900,
-    1800,
-    3600,
-    7200,
-    21_600,
-    43_200,
-]
+_TICKS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30]  # Seconds.
+_TICKS += [60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 360, 720)]
 _MOST_TICKS = 6
 _THINNEST = 0.5
 

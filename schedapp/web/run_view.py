@@ -4,28 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from urllib.parse import urlencode
 
 from schedapp.models import Attempt, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.reports.logs import log_before
 from schedapp.reports.waiting import Waits, dependency_of
+from schedapp.web.backfill_links import backfill_url
 from schedapp.web.terminal import without_colours
 
 _MOST_EARLIER_ATTEMPTS = 500
 _MOST_EXPLAINED = 3
-
-
-def backfill_url(trigger_id: int, first: datetime, last: datetime) -> str:
-    span = {"from": f"{first:%Y-%m-%dT%H:%M:%SZ}", "to": f"{last:%Y-%m-%dT%H:%M:%SZ}"}
-    return f"/triggers/{trigger_id}/backfill/?{urlencode(span, safe=':')}"
-
-
-def backfill_offer(run: Run) -> str:
-    """Where to make up for a skip, while its trigger exists."""
-    if run.kind != "skip" or run.trigger is None or run.trigger.deleted_at:
-        return ""
-    return backfill_url(run.trigger.pk, run.scheduled_for, run.interval_end)
 
 
 def shown_state(attempt: Attempt) -> str:

@@ -92,7 +92,7 @@ def timeline(query: QueryDict, now: datetime) -> dict[str, Any]:
 
 def _fitting_range(now: datetime) -> str:
     """A day, or less while history is short, so that a new installation's first runs are large."""
-    first = Run.objects.order_by("scheduled_for").values_list("scheduled_for", flat=True).first()
+    first = Run.objects.order_by("pk").values_list("queued_at", flat=True).first()
     fitting = (name for name in ("10m", "1h", "6h") if first and now - first < RANGES[name].length * 2)
     return next(fitting, "24h")
 
@@ -122,7 +122,8 @@ def _ticks(window: Window, step: int, zone: ZoneInfo, changes: list[AxisMark]) -
         local, left = datetime.fromtimestamp(instant, zone), window.share(instant * SECOND)
         is_day = local.hour == local.minute == 0
         text = f"{local:%a} {local.day} {local:%b}" if is_day else f"{local:%H:%M}"
-        has_room = 2 < left < 98 and all(abs(left - flag) > _FLAG_ROOM for flag in flags)
+        room = _FLAG_ROOM + 2 * is_day
+        has_room = 2 < left < 98 and all(abs(left - flag) > room for flag in flags)
         ticks.append(AxisMark(f"{left:.2f}", text if has_room else "", is_day=is_day))
     return ticks
 

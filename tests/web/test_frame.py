@@ -80,3 +80,7 @@ def test_a_database_that_is_away_gets_a_page_that_asks_nothing_of_it(rf):
     assert reply.status_code == 503
     assert "<h1>Not available</h1>" in reply.text
     assert "Free some space" in reply.text
+
+
+def test_a_missing_row_is_not_reported_in_djangos_words(pages):
+    assert "There is no page at this address." in pages().get("/users/999/").text

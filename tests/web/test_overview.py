@@ -3,8 +3,11 @@ from html import unescape
 
 import pytest
 
+from schedapp.engine.backfill import start_backfill
 from schedapp.engine.recover import repair_clock
 from schedapp.models import Job, Schedule
+from schedapp.reports.backfill import plan_backfill
+from tests.support.world import ADMIN
 
 
 def ticks(response):
@@ -125,3 +128,10 @@ def test_the_command_lists_problems_and_can_fail_a_check(installation):
     )
     assert "is not flagged" in installation.cli("problems", "--dismiss", "job/t", status=2).stderr
     assert "job/t is late" in installation.cli("problems", "--check", status=1).stdout
+
+
+def test_a_backfill_of_old_due_times_does_not_widen_a_new_installations_timeline(pages, shown_world):
+    plan = plan_backfill(shown_world.schedule(cron="0 6 * * *"), "2026-01-01", "2026-01-01", "none", shown_world.now)
+    start_backfill(plan, ADMIN, shown_world.now)
+    assert shown_world.work()
+    assert pages().get("/").context["timeline"]["range"] == "10m"

@@ -8,9 +8,10 @@ from icalendar import Calendar
 
 from schedapp.models import Event, Feed, Pause
 from schedapp.reports import feed as feed_report
+from schedapp.reports.forecast import Forecast
 from schedapp.timetable.days import to_day
 from schedapp.timetable.zones import get_zone
-from schedapp.web.calendar_grid import days_from
+from schedapp.web.calendar_grid import chart_of, days_from
 from tests.support.world import utc
 
 JOBS = """
@@ -151,3 +152,9 @@ def test_a_feed_stops_when_revoked_or_its_owner_is_disabled(shown_world, pages, 
         assert Client().get(path).status_code == status
     pages("viewer").post(revoke)
     assert Client().get(path).status_code == 404
+
+
+@pytest.mark.parametrize(("slots", "top", "line"), [(0, 4, None), (2, 4, 50), (8, 8, 0), (32, 4, None)])
+def test_the_chart_leaves_out_a_capacity_that_would_flatten_it(slots, top, line):
+    chart = chart_of(Forecast(0, [1, 4], [1, 3], slots, 4, 0), [])
+    assert (chart.top, chart.capacity_at) == (top, line)

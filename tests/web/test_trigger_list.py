@@ -107,7 +107,7 @@ def test_resuming_offers_a_backfill_of_exactly_the_paused_fires(pages, shown_wor
     assert "It skipped 3 fires while paused." in text
     offer = re.search(r'href="([^"]+)">Backfill', text)[1]
     assert offer in client.get(f"/triggers/{trigger.pk}/").text
-    assert "from=2026-06-01T12%3A30%3A00%2B00%3A00&to=2026-06-01T14%3A30%3A00%2B00%3A00" in unescape(offer)
+    assert "from=2026-06-01T12:30:00Z&to=2026-06-01T14:30:00Z" in unescape(offer)
     assert client.get(unescape(offer)).status_code == 200
 
 

@@ -49,7 +49,8 @@ def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
         at = local_clock if local_date(started, zone) == local_date(due, zone) else local_moment
         start = "did start" if started - due < _LATE_SECONDS else f"started at {at(started, zone)}"
         start += " as a backfill" if run.backfill_id else ""
-        took = duration_in_words(round(run.duration.total_seconds(), 1)) if run.duration is not None else ""
+        seconds = run.duration.total_seconds() if run.duration else 0
+        took = duration_in_words(round(seconds, 1 if seconds < 60 else 0))
         rest = {
             "running": f"{start} and is still running",
             "succeeded": f"{start} and succeeded in {took}",

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from schedapp.models import Pause, Process, Trigger
+from schedapp.models import Pause, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.models.timing import Timing
 from schedapp.reports.planned import Planned
+from schedapp.reports.status import Fleet
 from schedapp.reports.upcoming import cut_at_pauses
 from schedapp.reports.why.answer import Answer, Times, clause
 from schedapp.timetable.clock_effects import effect_of
@@ -87,7 +88,7 @@ def forgotten(
 def _holdup(trigger: Trigger, now: datetime) -> str:
     if trigger.problem:
         return clause(trigger.problem)
-    if not Process.objects.alive(now).filter(role="scheduler").exists():
+    if not Fleet(now).is_ticking:
         return "no scheduler is running"
     return "the trigger is catching up, one run at a time" if trigger.missed == "all" else "the scheduler is behind"
 

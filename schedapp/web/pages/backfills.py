@@ -11,7 +11,6 @@ from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.backfill import MAX_CONCURRENCY, cancel_backfill, start_backfill
-from schedapp.models import Trigger
 from schedapp.reports.backfill import Action, BackfillPlan, plan_backfill
 from schedapp.reports.backfill_progress import find_backfill, progress_of
 from schedapp.reports.clock import current_time
@@ -21,7 +20,8 @@ from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
 from schedapp.web.pages.runs import run_rows
-from schedapp.web.typed import number_in
+from schedapp.web.refusals import by_field
+from schedapp.web.typed import number_in, trigger_numbered
 
 PAGE_SIZE = 50
 _REPROCESS = [
@@ -37,9 +37,8 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
     is_post, now, query = request.method == "POST", current_time(), request.GET
     if is_post:
         request.actor.require(Role.OPERATOR)
-    trigger = Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk=trigger_id).first()
-    if trigger is None or not trigger.is_readable():
-        raise Http404(f"there is no trigger {trigger_id} with a readable schedule")
+    if not (trigger := trigger_numbered(trigger_id)).is_readable():
+        raise Http404(f"the stored schedule of {trigger} cannot be read")
     spec, today = trigger.timing().spec, now.astimezone(trigger.timing().table.zone).date()
     asked = {"from": str(today - timedelta(7)), "to": str(today), "reprocess": "none"} | query.dict()
     context: dict[str, Any] = {"trigger": trigger, "spec": spec, "asked": asked, "choices": _REPROCESS, "now": now}
@@ -51,7 +50,7 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
             if is_post:
                 return _start(request, plan, now)
     except InvalidInput as error:
-        context["errors"] = {problem.field or "plan": problem.message for problem in error.problems}
+        context["errors"] = by_field(error)
     return render(request, "backfills/new.html", context, status=400 if "errors" in context else 200)
 
 

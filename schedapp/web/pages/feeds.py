@@ -17,6 +17,7 @@ from schedapp.reports.feed import DAYS, feed_text, scopes_in_words
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
+from schedapp.web.refusals import by_field
 from schedapp.web.typed import scope_in, text_in
 
 
@@ -29,10 +30,10 @@ def feeds(request: Request) -> HttpResponse:
             made = create_feed(text_in(request.POST, "name"), scope_in(request.POST), request.actor, current_time())
             context = {"made": made[0], "address": made[1], "days": DAYS}
         except InvalidInput as error:
-            context |= {"typed": request.POST, "problems": {p.field or "name": p.message for p in error.problems}}
+            context |= {"typed": request.POST, "errors": by_field(error)}
     page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
     context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}
-    return render(request, "planning/feeds.html", context, status=422 if "problems" in context else 200)
+    return render(request, "planning/feeds.html", context, status=422 if "errors" in context else 200)
 
 
 @needs(Role.VIEWER)

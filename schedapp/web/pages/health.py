@@ -5,16 +5,15 @@ from django.http import HttpResponse
 from django.urls import path
 
 from schedapp.engine.access import Role
-from schedapp.models import Process
 from schedapp.reports.clock import current_time
+from schedapp.reports.status import Fleet
 from schedapp.web.access import Request, needs
 
 
 @needs(Role.NOBODY)
 def health(request: Request) -> HttpResponse:
     try:
-        ticking = Process.objects.alive(current_time()).filter(role="scheduler").exists()
-        problem = "" if ticking else "no scheduler is ticking"
+        problem = "" if Fleet(current_time()).is_ticking else "no scheduler is ticking"
     except (DatabaseError, InterfaceError):
         problem = "the database does not answer"
     return HttpResponse(f"{problem or 'ok'}\n", status=503 if problem else 200, content_type="text/plain")

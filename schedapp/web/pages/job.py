@@ -11,7 +11,7 @@ from django.urls import path
 from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.engine.manual import start_run
-from schedapp.models import Backfill, Job, Run, Trigger
+from schedapp.models import Backfill, Run, Trigger
 from schedapp.models.job import BROWSER
 from schedapp.reports.backfill_progress import progress_of
 from schedapp.reports.clock import current_time
@@ -23,10 +23,11 @@ from schedapp.reports.upcoming import Pauses, next_fire
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
+from schedapp.web.backfill_links import backfill_offer
 from schedapp.web.log_view import attempt_url
 from schedapp.web.run_form import RunForm
 from schedapp.web.run_grid import RunGrid
-from schedapp.web.run_view import RunView, backfill_offer, shown_state
+from schedapp.web.run_view import RunView, shown_state
 from schedapp.web.step_graph import StepGraph
 from schedapp.web.terminal import Terminal
 from schedapp.web.typed import number_in
@@ -101,7 +102,7 @@ def run_now(request: Request, name: str) -> HttpResponse:
 @needs(Role.EDITOR)
 @action
 def delete(request: Request, name: str) -> HttpResponse:
-    job: Job = find_job(name)
+    job = find_job(name)
     edit.delete(job, request.actor, current_time())
     messages.success(request, f"Deleted {job}. Its run history stays.")
     return redirect("jobs")

@@ -17,6 +17,7 @@ from schedapp.timetable.wording import counted
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
 from schedapp.web.display import shown_zone
+from schedapp.web.refusals import by_field
 from schedapp.web.typed import text_in, trigger_numbered
 from schedapp.web.wording import absolute
 
@@ -48,21 +49,21 @@ def pause_until(request: Request, pk: int) -> str:
 
 @needs(Role.VIEWER)
 def maintenance(request: Request) -> HttpResponse:
-    now, problems = current_time(), {}
+    now, errors = current_time(), {}
     if request.method == "POST":
         request.actor.require(Role.OPERATOR)
         try:
             return _begin_maintenance(request, now)
         except InvalidInput as error:
-            problems = {problem.field: problem.message for problem in error.problems}
+            errors = by_field(error)
     context = {
         "now": now,
         "pauses": standing("maintenance", now)[:_MOST_LISTED],
         "skipped": standing("skipped_by_hand", now).select_related("trigger__job")[:_MOST_LISTED],
-        "problems": problems,
+        "errors": errors,
         "zone": shown_zone().key,
     }
-    return render(request, "planning/maintenance.html", context, status=422 if problems else 200)
+    return render(request, "planning/maintenance.html", context, status=422 if errors else 200)
 
 
 def _begin_maintenance(request: Request, now: datetime) -> HttpResponse:

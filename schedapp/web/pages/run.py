@@ -22,9 +22,10 @@ from schedapp.reports.redact import hidden
 from schedapp.spec.parameters import as_text
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
+from schedapp.web.backfill_links import backfill_offer
 from schedapp.web.gantt import Gantt
 from schedapp.web.log_view import LogView, attempt_url
-from schedapp.web.run_view import RunView, backfill_offer, shown_state
+from schedapp.web.run_view import RunView, shown_state
 from schedapp.web.typed import number_in
 from schedapp.web.wording import zone_label
 

@@ -17,8 +17,8 @@ from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment
 from schedapp.web.access import Request, needs
+from schedapp.web.backfill_links import backfill_offer
 from schedapp.web.display import shown_zone
-from schedapp.web.run_view import backfill_offer
 from schedapp.web.typed import number_in
 
 PAGE_SIZE = 50

@@ -1,6 +1,5 @@
 """One trigger: when it fires, what it does when things go wrong, and how it has fared."""
 
-import json
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -21,26 +20,28 @@ from schedapp.reports.redact import hidden
 from schedapp.reports.runs import RunFilter, list_runs
 from schedapp.reports.upcoming import Fire, Pauses, coming_fires
 from schedapp.reports.waiting import Waits
+from schedapp.spec.parameters import as_text
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.lint import lint
 from schedapp.timetable.table import Timetable
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
+from schedapp.web.backfill_links import backfill_url
 from schedapp.web.trigger_rows import trigger_rows
 from schedapp.web.typed import trigger_numbered
 
 _FIRES, _RUNS, _BACKFILLS = 8, 10, 5
 _MISSED = {
-    "latest": "Run the newest, and record the rest",
-    "skip": "Record them, and run none",
+    "latest": "Run the latest",
+    "skip": "Run none",
     "all": "Run every one, oldest first",
 }
 _OVERLAP = {
-    "skip": "Skip the new fire",
+    "skip": "Skip the new run",
     "queue": "Queue the new run, up to 10",
-    "replace": "Cancel it, and start the new run",
+    "replace": "Replace the old run",
     "allow": "Run both",
-    "wait": "The new fire waits its turn",
+    "wait": "The new run waits its turn",
 }
 _SHOWN_APART = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
 
@@ -57,12 +58,8 @@ def _coming(fires: list[Fire], table: Timetable, now: datetime) -> list[tuple[da
 
 def _lines(value: object) -> list[str]:
     if isinstance(value, dict):
-        return [f"{key}: {_text(item)}" for key, item in value.items()]
-    return [_text(value)]
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return [f"{key}: {as_text(item)}" for key, item in value.items()]
+    return [as_text(value)]
 
 
 @needs(Role.VIEWER)
@@ -70,7 +67,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
     trigger, now = trigger_numbered(pk, deleted_too=True), current_time()
     pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
     fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
-    reasons = Waits(now).reasons(runs)
+    reasons, span = Waits(now).reasons(runs), paused_span(trigger, now) if trigger.active else None
     definition = trigger.definition if request.actor.can_edit else hidden(trigger.definition)
     context: dict[str, Any] = {
         "now": now,
@@ -78,7 +75,8 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "row": trigger_rows([pk], now, pauses)[0],
         "is_operable": request.actor.can_operate and not trigger.deleted_at,
         "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == "paused"), None),
-        "span": paused_span(trigger, now) if trigger.active else None,
+        "span": span,
+        "span_backfill": span and backfill_url(pk, span.first, span.last),
         "backfills": progress_of(trigger.backfills.order_by("-pk")[:_BACKFILLS]),
         "runs": [(run, reasons[run.pk]) for run in runs],
         "missed": _MISSED[trigger.missed],

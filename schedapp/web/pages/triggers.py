@@ -20,6 +20,7 @@ from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.wording import counted
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
+from schedapp.web.backfill_links import backfill_url
 from schedapp.web.trigger_rows import trigger_rows
 
 PAGE_SIZE = 50
@@ -89,7 +90,8 @@ def _resume(request: Request, triggers: list[Trigger], now: datetime) -> HttpRes
         return f"Resumed {counted(changed, 'trigger')}. What was due while they were paused will not run."
     if changed and (span := paused_span(triggers[0], current_time())):
         offer = 'Resumed {}. It skipped {} while paused. <a href="{}">Backfill</a>'
-        return format_html(offer, triggers[0], counted(span.count, "fire"), span.backfill_path)
+        link = backfill_url(triggers[0].pk, span.first, span.last)
+        return format_html(offer, triggers[0], counted(span.count, "fire"), link)
     return f"Resumed {triggers[0]}."
 
 
