@@ -198,8 +198,8 @@ def test_the_clock_change_report_includes_a_trigger_that_was_never_activated(wor
     assert coming_changes(world.now, paused_too=False)[0].affected == 1
 
 
-def test_the_planning_pages_ask_no_more_queries_of_more_rows(stopped_clock, pages, monkeypatch):
-    world, client, asked, query = stopped_clock, pages("operator"), [], sql.query
+def test_the_planning_pages_ask_no_more_queries_of_more_rows(shown_world, pages, monkeypatch):
+    world, client, asked, query = shown_world, pages("operator"), [], sql.query
     monkeypatch.setattr(sql, "query", lambda *arguments: asked.append(1) or query(*arguments))
 
     def counts(size):

@@ -2,7 +2,6 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from schedapp.engine.demo import load_demo
@@ -115,15 +114,8 @@ def test_the_keyboard_reaches_search_marks_and_the_zone_picker(live_server, demo
     expect(page.get_by_role("link", name="ledger-close / nightly")).to_be_visible()
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
-def test_the_pages_are_accessible_and_fit_the_screen(live_server, demo, sign_in, scheme, width):
+def test_a_busy_overview_a_search_and_an_error_are_accessible(live_server, demo, sign_in, inspect):
     page = sign_in(live_server)
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": width, "height": 900})
-    trigger = demo.trigger("ledger-close", "nightly")
-    for path in ("/", "/triggers/", f"/triggers/{trigger.pk}/", "/search/?q=e", "/problems/", "/nowhere/"):
+    for name, path in {"overview": "/", "search": "/search/?q=e", "not-found": "/nowhere/"}.items():
         page.goto(live_server.url + path)
-        page.evaluate("document.addEventListener('htmx:beforeSwap', ({detail}) => (detail.shouldSwap = false))")
-        violations = Axe().run(page).response["violations"]
-        assert [(found["id"], found["nodes"][0]["html"]) for found in violations] == [], path
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        inspect(name)

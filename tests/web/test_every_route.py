@@ -11,28 +11,20 @@ import pytest
 from django.db import transaction
 from django.http import HttpResponse
 from django.test import Client
-from django.urls import Resolver404, get_resolver, path, resolve
+from django.urls import Resolver404, path, resolve
 from ninja.constants import NOT_SET
 
 from schedapp.api import routes as api_routes
 from schedapp.discovery import modules_in
-from schedapp.engine.access import ROLES, SYSTEM, Role
-from schedapp.engine.alerts.channels import set_channel
-from schedapp.engine.alerts.detect import detect
-from schedapp.engine.backfill import start_backfill
-from schedapp.engine.manual import start_run
-from schedapp.engine.secrets import set_secret
-from schedapp.models import Attempt, Backfill, Channel, Job, Run, Schedule, sql
-from schedapp.reports.backfill import plan_backfill
-from schedapp.reports.clock import current_time
-from schedapp.spec.alerts import ChannelSpec
+from schedapp.engine.access import ROLES, Role
+from schedapp.models import sql
+from tests.web.everything import MARKUP, filled, one_of_everything, patterns
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 PUBLIC = re.compile(r"/(healthz|logout/|setup/|password/|login/.*|feeds/.*\.ics)")
 FOR_ADMINISTRATORS = re.compile(r"(/api/v1)?/(users|secrets|alerts/channels)\b.*")
 # Not GET, and yet they change nothing but what is the viewer's own.
 VIEWERS_MAY_SEND = re.compile(r"/api/v1/(tokens/.*|feeds.*|.*/plan|preview.*)")
-MARKUP = '<i id="x">'
 
 urlpatterns = [path("unruled/", lambda request: HttpResponse())]
 
@@ -45,14 +37,6 @@ class Route(NamedTuple):
     @property
     def is_api(self):
         return self.pattern.startswith("/api/") and not self.pattern.startswith("/api/v1/docs")
-
-
-def patterns(entries=None, prefix="/"):
-    for entry in get_resolver().url_patterns if entries is None else entries:
-        if hasattr(entry, "url_patterns"):
-            yield from patterns(entry.url_patterns, prefix + str(entry.pattern))
-        else:
-            yield prefix + str(entry.pattern), entry.callback
 
 
 def routes():
@@ -83,51 +67,7 @@ def admin_rule(pattern, method):
 
 @pytest.fixture
 def site(world, user_with, webhook):
-    """One of everything. Values that only editors may read hold `editors-only`; those that nobody may, `private`."""
-    world.set(current_time().replace(microsecond=0)).deploy(definitions("old"))
-    world.deploy(definitions("new"))
-    set_secret("key", "private-value", SYSTEM, world.now)
-    set_channel(ChannelSpec.parse({"name": "ops", "url": webhook.url, "default": True}), SYSTEM, world.now)
-    world.work("+1h", fail=["call"])
-    start_run(world.trigger(), SYSTEM, world.now, {"note": MARKUP})
-    start_backfill(plan_backfill(world.trigger(), "2026-01-01", "2026-01-02", "none", world.now), SYSTEM, world.now)
-    detect(world.now)
-    run = Run.objects.filter(state="failed").first()
-    return {
-        "job": ("job", run.job_id),
-        "trigger": ("t", run.trigger_id),
-        "schedule": ("hourly", Schedule.objects.get(name="hourly").pk),
-        "run": ("", run.pk),
-        "attempt": ("", Attempt.objects.filter(run=run).first().pk),
-        "backfill": ("", Backfill.objects.get().pk),
-        "channel": ("ops", Channel.objects.get().pk),
-        "secret": ("key", 0),
-        "user": ("viewer", user_with("viewer").pk),
-    }
-
-
-def definitions(age):
-    hidden = {"HIDDEN": f"editors-only-{age}"}
-    call = {"name": "call", "http": {"url": "http://127.0.0.1/", "headers": hidden}, "secrets": {"KEY": "key"}}
-    words = {"description": MARKUP, "labels": {"note": MARKUP}, "inputs": {"note": MARKUP}}
-    trigger = {"name": "t", "schedule": "hourly", "env_vars": hidden, **words}
-    steps = [{"name": "prepare", "shell": "true", "env_vars": hidden}, call]
-    job = {"name": "job", "env_vars": hidden, "steps": steps, "triggers": [trigger], **words}
-    return {"jobs": [job], "schedules": [{"name": "hourly", "cron": "0 * * * *", "description": MARKUP}]}
-
-
-def filled(pattern, site):
-    """A parameter stands for the kind of thing that the segment before it names."""
-
-    def value(found):
-        if found[2].startswith("uuid:"):
-            return f"{found[1]}/{(Job if found[1] == 'jobs' else Schedule).objects.exclude(name=None).get().uuid}"
-        name, key = site.get(found[1].removesuffix("s"), ("1", 1))
-        by_key = "int:" in found[2] or found[2].endswith("id") or not name
-        return f"{found[1]}/{key if by_key else name}"
-
-    pattern = pattern.replace("^(?P<app_label>schedapp)/$", "schedapp/")
-    return re.sub(r"<.*?>", "1", re.sub(r"([\w-]+)/<(.*?)>", value, pattern))
+    return one_of_everything(world, user_with("viewer"), webhook)
 
 
 def content(response):

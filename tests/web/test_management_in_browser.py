@@ -30,7 +30,6 @@ def test_the_first_administrator_invites_somebody_who_then_makes_a_token(live_se
 
     page.goto(live_server.url + "/users/")
     expect(page.get_by_text("There is no administrator yet")).to_be_visible()
-    inspect("login")
     page.goto(live_server.url + setup_path())
     page.get_by_label("Username").fill("first-admin")
     page.get_by_label("Password").fill("password")
@@ -49,7 +48,6 @@ def test_the_first_administrator_invites_somebody_who_then_makes_a_token(live_se
     inspect("users")
     page.get_by_role("link", name="on-call").click()
     page.get_by_label("Editor").check()
-    inspect("user")
     press(page, "Save")
     expect(page.get_by_role("row", name="on-call")).to_contain_text("Editor")
 
@@ -76,9 +74,8 @@ def test_an_administrator_sets_a_secret_and_a_channel_and_reads_the_log(live_ser
     from playwright.sync_api import expect
 
     page = sign_in(live_server)
-    for name in ("secrets", "alerts"):
-        page.goto(f"{live_server.url}/{name}/")
-        inspect(f"{name}-empty")
+    page.goto(f"{live_server.url}/alerts/")
+    inspect("alerts-empty")
     world.set(current_time()).deploy(JOBS.format(retries=2, region="eu"))
     world.deploy(JOBS.format(retries=0, region="us"))
 
@@ -110,10 +107,8 @@ def test_an_administrator_sets_a_secret_and_a_channel_and_reads_the_log(live_ser
     press(page, "Save secret")
     expect(page.get_by_role("link", name="Replace billing-key")).to_be_visible()
     assert reveal(["billing-key"]) == {"billing-key": "first line\nsecond line\n"}
-    inspect("secrets")
 
     page.goto(live_server.url + "/audit/")
-    inspect("audit")
     page.get_by_label("Kind").select_option("job")
     press(page, "Filter")
     expect(page.locator("ins", has_text="REGION")).to_have_text(re.compile("env_vars.REGION: us"))

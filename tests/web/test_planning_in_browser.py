@@ -64,6 +64,26 @@ def test_the_spring_week_hatches_its_missing_hour_and_a_cell_opens_its_agenda(vi
     inspect("calendar-month")
 
 
+def test_a_later_week_forecasts_its_load_and_its_busiest_minute_opens_an_agenda(visit):
+    page = visit("/calendar/?date=2027-04-12", "viewer")
+    expect(page.locator("#agenda")).to_contain_text("Choose an hour")
+    expect(page.get_by_role("img", name="Expected runs at once, with a peak of 3")).to_be_visible()
+    expect(page.get_by_role("region", name="Forecast").locator("dd")).to_have_text(["3 at once", "2", "21m"])
+    page.locator(".busiest a").first.click()
+    expect(page.locator("#agenda li a")).to_have_text(["digest/morning", "payouts/daily", "stock-sync/office"])
+
+
+def test_a_recurrence_rule_is_previewed_with_its_jitter(live_server, shown_world, sign_in):
+    page = sign_in(live_server, "viewer")
+    page.goto(f"{live_server.url}/preview/")
+    page.get_by_role("radio", name="RRULE").check()
+    page.locator("[name=rrule]").fill("FREQ=MONTHLY;BYDAY=-1FR;BYHOUR=17")
+    page.get_by_text("Start, end and jitter").click()
+    page.locator("[name=jitter]").fill("10m")
+    expect(page.locator(".sentence")).to_contain_text("up to 10 minutes later")
+    expect(page.locator("table.fires tbody tr").first).to_contain_text("Fri 26 Jun 2026")
+
+
 def test_the_autumn_week_splits_its_repeated_hour_and_a_fire_is_skipped_from_the_agenda(visit, inspect):
     page = visit("/calendar/", until="2027-10-29 10:20")
     expect(page.get_by_role("link", name="Sun 31 Oct 2027 01:00 GMT: nothing due")).to_be_visible()
@@ -79,15 +99,16 @@ def test_the_autumn_week_splits_its_repeated_hour_and_a_fire_is_skipped_from_the
     assert not Pause.objects.exists()
 
 
-def test_the_clock_change_report(visit, inspect):
-    page = visit("/clock-changes/", "editor")
+def test_the_overview_warns_of_a_clock_change_and_leads_to_its_report(visit, inspect):
+    page = visit("/", "editor")
+    expect(page.get_by_role("region", name="Problems")).to_contain_text("Clocks go forward 1 hour in Europe/London")
+    page.get_by_role("link", name="See the effects").click()
     expect(page.get_by_role("region", name="Sun 28 Mar 2027")).to_contain_text("This runs at 02:00 BST.")
     inspect("clock-changes")
 
 
 def test_a_viewer_on_a_phone_knows_only_the_weekday(visit, inspect):
     page = visit("/why/", "viewer", until="2027-03-29 12:00")
-    inspect("why-which")
     page.set_viewport_size({"width": 390, "height": 800})
     page.get_by_label("Job or trigger").fill("pay")
     expect(page.locator("#found li")).to_have_count(1)

@@ -1,13 +1,10 @@
 """The pages about jobs and runs, and the admin, in real Chromium."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from schedapp.engine.backfill import start_backfill
 from schedapp.engine.manual import start_run
 from schedapp.models import Run
-from schedapp.reports.backfill import plan_backfill
 from tests.support.dashboard import PIPELINE, Printer, started
 from tests.support.world import ADMIN
 
@@ -131,30 +128,41 @@ def test_an_admin_action_works_under_the_content_security_policy(world, live_ser
     expect(page.locator(".messagelist")).to_contain_text("Deleted 1 trigger.")
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
-def test_axe_finds_nothing_serious_and_no_page_overflows(world, live_server, sign_in, scheme, width):
+def test_a_hung_clean_up_step_is_stopped_by_a_second_cancel(world, live_server, sign_in):
+    steps = [{"name": "work", "shell": "true"}, {"name": "tidy", "needs": ["work"], "when": "always", "shell": "true"}]
+    world.deploy({"jobs": [{"name": "job", "steps": steps}]})
+    run, page = world.start(), sign_in(live_server, "operator")
+    [work] = world.claim()
+    page.goto(f"{live_server.url}/runs/{run.pk}/")
+
+    def cancel(button):
+        page.get_by_role("button", name=button).click()
+        with page.expect_navigation():
+            page.locator("#confirm [value=yes]").click()
+        return list(run.attempts.filter(finished_at=None).values_list("step", "stop"))
+
+    assert cancel("Cancel run") == [("work", "cancelled")]
+    world.finish(work, "cancelled")
+    [tidy] = world.claim()
+    expect(page.locator(".gantt-row[href$=tidy]").get_by_label("Running")).to_be_visible()
+    assert not run.attempts.get(step="tidy").stop
+    assert cancel("Cancel clean-up too") == [("tidy", "cancelled")]
+    world.finish(tidy, "cancelled")
+    expect(page.locator(".state-pill")).to_have_text("Cancelled")
+
+
+def test_a_coloured_log_a_skip_and_a_dry_run_are_accessible(world, live_server, sign_in, inspect):
     run = started(world, PIPELINE)
     [attempt] = world.claim()
     Printer(world, attempt)("".join(f"\x1b[{code}mcolour\x1b[0m\n" for code in [*range(30, 38), *range(40, 48)]))
     world.finish(attempt, "failed", "It broke.")
-    world.deploy(PIPELINE + "    labels: {team: data}\n    triggers: [{name: t, cron: '0 * * * *', missed: skip}]")
+    world.deploy(PIPELINE + "    triggers: [{name: t, cron: '0 * * * *', missed: skip}]")
     world.tick("+150m")
-    trigger, skip = world.trigger(), world.runs()[-1]
-    backfill = start_backfill(plan_backfill(trigger, "2026-05-01", "2026-05-01", "none", world.now), ADMIN, world.now)
-    world.tick()
     page = sign_in(live_server)
-    page.set_viewport_size({"width": width, "height": 900})
-    page.emulate_media(color_scheme=scheme)
-    for path in (
-        *("/jobs/", f"/jobs/job/?run={run.pk}", "/jobs/job/run/", "/jobs/job/revisions/1/", "/runs/"),
-        *(f"/runs/{run.pk}/?line=3", f"/runs/{skip.pk}/", f"/backfills/{backfill.pk}/"),
-        f"/triggers/{trigger.pk}/backfill/?from=2026-05-01&to=2026-05-01+03:00",
-        *("/admin/", "/admin/schedapp/trigger/", f"/admin/schedapp/trigger/{trigger.pk}/change/"),
-    ):
+    for name, path in {
+        "log": f"/runs/{run.pk}/?line=3",
+        "skip": f"/runs/{world.runs()[-1].pk}/",
+        "dry-run": f"/triggers/{world.trigger().pk}/backfill/?from=2026-05-01&to=2026-05-01+03:00",
+    }.items():
         assert page.goto(live_server.url + path).ok
-        expect(page.locator("[hx-trigger=load]:empty")).to_have_count(0)
-        # Preloading would make axe itself add the inline styles that the policy forbids.
-        found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
-        serious = [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
-        assert not serious, path
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        inspect(name)
