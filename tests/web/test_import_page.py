@@ -2,7 +2,11 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from schedapp.engine import edit
+from schedapp.engine.importing import import_crontab
+from schedapp.importers.crontab import CrontabOptions
 from schedapp.models import Job, Trigger
+from tests.support.world import ADMIN
 
 EXAMPLE = Path(__file__).parents[2] / "examples/importing/crontab"
 
@@ -31,3 +35,11 @@ def test_bad_input_is_named_and_the_text_is_kept(pages):
     assert "did you mean Europe/London" in reply.text
     assert "@daily backup</textarea>" in reply.text
     assert pages("operator").get("/import/").status_code == 403
+
+
+def test_a_line_is_known_again_after_its_trigger_is_renamed(world):
+    options = CrontabOptions(timezone="UTC")
+    import_crontab("0 4 * * * backup", options, ADMIN, world.now, dry_run=False)
+    trigger = Trigger.objects.get()
+    edit.save_trigger(trigger.job, trigger.written() | {"name": "nightly"}, ADMIN, world.now, trigger=trigger)
+    assert import_crontab("0 4 * * * backup", options, ADMIN, world.now, dry_run=True).jobs == []
