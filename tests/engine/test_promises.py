@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -179,4 +179,7 @@ class Scheduling(RuleBasedStateMachine):
 
 @pytest.mark.django_db
 def test_the_promises_hold_in_any_order():
-    run_state_machine_as_test(Scheduling, settings=settings(max_examples=40, stateful_step_count=50))
+    # Shrinking a failure would outlast the test's time limit, and hide it.
+    run_state_machine_as_test(
+        Scheduling, settings=settings(max_examples=40, stateful_step_count=50, phases=[Phase.generate])
+    )
