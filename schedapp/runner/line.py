@@ -38,6 +38,11 @@ class Lines:
             del self._lines[key]
         return tasks.popleft()
 
+    def note_pace(self, key: Key | None, seconds_each: float, now: float) -> None:
+        """A line that will be gone before another child could start needs none, however busy the machine is."""
+        if key and (line := self._lines.get(key)) and seconds_each * len(line.tasks) < PATIENCE_SECONDS:
+            line.grow_at = now + PATIENCE_SECONDS
+
     def leave(self, task_id: int) -> bool:
         """Returns whether the task was in a line."""
         for key, line in self._lines.items():

@@ -216,6 +216,7 @@ class Runner:
             self._end(child)
         else:
             self._idle.put(child, time.monotonic())
+        self._lines.note_pace(child.key, reply["took"], time.monotonic())
         self._serve_line(child.key)
         if self._idle.is_crowded():
             self.tidy_up(keep_spare=False)

@@ -8,6 +8,7 @@ import marshal
 import os
 import resource
 import sys
+from time import monotonic  # By name, so that a job which fakes the clock does not reach it.
 
 from schedapp.runner import importing
 
@@ -42,7 +43,7 @@ class Child:
     def attempt(self, request: "Message") -> "Message":
         if self.sources.have_changed():
             return {"stale": True}
-        self.environment = None
+        self.environment, began = None, monotonic()
         try:
             reply = self._run(request)
         except SystemExit as stop:
@@ -59,6 +60,7 @@ class Child:
         if os.getpid() != self.pid:  # The job forked, and this is the copy.
             os._exit(reply.get("exit_code", "error" in reply))
         reply["retire"] = not (is_flushed and self._restore(request))
+        reply["took"] = monotonic() - began
         return reply
 
     def _run(self, request: "Message") -> "Message":

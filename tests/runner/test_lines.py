@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from schedapp.runner.line import PATIENCE_SECONDS, Lines
 from schedapp.runner.runner import Runner
 from schedapp.runner.task import Task
 from schedapp.spec.step import StepSpec
@@ -50,3 +51,13 @@ def test_a_step_stopped_while_it_waits_for_a_process_never_runs(runner, tmp_path
     states = {key: outcome.state for key, outcome in outcomes(runner, 5).items()}
     assert states == dict.fromkeys([0, 1, 2, 4], "succeeded") | {3: "cancelled"}
     assert len(list(tmp_path.glob("here-*"))) == 4
+
+
+@pytest.mark.parametrize(("seconds_each", "grows"), [(0.0001, False), (0.005, True)])
+def test_a_line_gets_more_children_only_if_its_own_steps_make_it_slow(seconds_each, grows):
+    lines, key = Lines(), ("kind",)
+    for _ in range(30):
+        lines.join(key, None, None, 0)
+    lines.note_pace(key, seconds_each, 5 * PATIENCE_SECONDS)
+    assert bool(lines.out_of_patience(5 * PATIENCE_SECONDS)) == grows
+    assert lines.out_of_patience(7 * PATIENCE_SECONDS) == [key]
