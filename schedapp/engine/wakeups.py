@@ -82,7 +82,7 @@ class Doorbell:
 def wake(role: Role) -> None:
     """Wake every process of this role once the current transaction has committed."""
     if sql.is_postgres():
-        sql.query("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
+        sql.often("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
     transaction.on_commit(partial(_ring_all, role))
 
 

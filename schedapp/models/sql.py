@@ -40,7 +40,8 @@ def often(statement: str, *parameters: object) -> list[Any]:
     if database.vendor == "sqlite" or not database.in_atomic_block:
         return query(statement, *parameters)
     with database.wrap_database_errors:
-        cursor = _preparing_cursor(database.connection).execute(_numbered(statement), parameters)
+        values = [_as_array(value) if type(value) is list else value for value in parameters]
+        cursor = _preparing_cursor(database.connection).execute(_numbered(statement), values)
         return list(cursor.fetchall()) if cursor.rownumber is not None else []
 
 
@@ -56,6 +57,11 @@ def _preparing_cursor(raw_connection: Any) -> Any:
         raw_connection.prepare_threshold = None if is_pooled(raw_connection) else 0
         raw_connection.schedapp_cursor = RawCursor(raw_connection)
     return raw_connection.schedapp_cursor
+
+
+def _as_array(values: list[Any]) -> object:
+    """psycopg adapts a list one item at a time, and would prepare the statement anew for each width of integer."""
+    return f"{{{str(values)[1:-1]}}}" if all(type(value) is int for value in values) else values
 
 
 @cache
@@ -80,7 +86,7 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
         return
     names = ", ".join(columns)
     if is_postgres():
-        often(f"INSERT INTO {table} ({names}) SELECT {names} FROM {_records(table)}", _as_records(columns, rows))
+        often(f"INSERT INTO {table} ({names}) SELECT {names} FROM {_records(table)}", *_as_records(columns, rows))
     else:
         _each_row(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", rows)
 
@@ -94,7 +100,7 @@ def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
         # The list of ids makes the planner use the key, however many records it guesses there are.
         often(
             f"UPDATE {table} SET {changes} FROM {_records(table)} new WHERE {table}.id = new.id AND {table}.id IN ?",
-            _as_records([*columns, "id"], rows),
+            *_as_records([*columns, "id"], rows),
             [row[-1] for row in rows],
         )
     else:
@@ -105,7 +111,7 @@ def reserve_ids(table: str, size: int) -> Sequence[int]:
     """Keys for rows that this write transaction inserts next."""
     if is_postgres():
         statement = "SELECT nextval((SELECT pg_get_serial_sequence(?, 'id')::regclass)) FROM generate_series(1, ?)"
-        return [key for (key,) in query(statement, table, size)]
+        return [key for (key,) in often(statement, table, size)]
     last = query("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?", table)[0][0]
     return range(last + 1, last + 1 + size)
 
@@ -117,11 +123,18 @@ def _each_row(statement: str, rows: Iterable[Sequence[object]]) -> None:
 
 
 def _records(table: str) -> str:
-    return f"json_populate_recordset(NULL::{table}, ?::json)"
+    return f"json_populate_recordset(json_populate_record(NULL::{table}, ?::json), ?::json)"
 
 
-def _as_records(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return json.dumps([dict(zip(columns, row, strict=True)) for row in rows])
+def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tuple[str, str]:
+    """What all the rows share, which in a batch is most columns, and then what is each one's own."""
+    by_column = dict(zip(columns, zip(*rows, strict=True), strict=True))
+    shared = {name: values[0] for name, values in by_column.items() if values.count(values[0]) == len(rows)}
+    own: list[dict[str, object]] = [{} for _ in rows]
+    for name in by_column.keys() - shared.keys():
+        for record, value in zip(own, by_column[name], strict=True):
+            record[name] = value
+    return json.dumps(shared), json.dumps(own)
 
 
 def save_fields(objects: Sequence[Model], names: Sequence[str]) -> None:

@@ -29,7 +29,7 @@ class Timing:
 
     def unbounded(self) -> Timetable:
         """The same grid, whatever the schedule's `start`."""
-        return replace(self.table, start=0)
+        return replace(self.table, start=0) if self.table.start else self.table
 
     def interval_start(self, due: int) -> int:
         """The due time before this one, or this one if there is none."""
