@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime, timedelta
 
 from schedapp.engine.decide import LATE
@@ -59,8 +59,7 @@ def _choose(
     worker: Claimant, slots: int, backfill_slots: int, still_held: Container[int], now: int
 ) -> list[AttemptRow]:
     lanes, room = open_lanes(worker)
-    condition = "a.state = 'queued' AND a.lane = ? AND a.not_before <= ? ORDER BY a.rank, a.closes_at, a.id LIMIT ?"
-    best = [(attempt, split_lane(lane)[1]) for lane in lanes for attempt in load_attempts(condition, lane, now, slots)]
+    best = list(_candidates(lanes, room, slots, now))
     if len(lanes) > 1:
         best.sort(key=lambda found: (found[0].rank, found[0].closes_at, found[0].id))
     chosen: list[AttemptRow] = []
@@ -77,6 +76,19 @@ def _choose(
         backfill_slots -= in_backfill
         chosen.append(attempt)
     return chosen
+
+
+def _candidates(lanes: list[str], room: dict[str, int], slots: int, now: int) -> Iterator[tuple[AttemptRow, str]]:
+    """With their pools. Lanes come best first, so once each slot has a first attempt to take, no later lane can win."""
+    condition = "a.state = 'queued' AND a.lane = ? AND a.not_before <= ? ORDER BY a.rank, a.closes_at, a.id LIMIT ?"
+    sure = set[str]()
+    for lane in lanes:
+        pool = split_lane(lane)[1]
+        for attempt in load_attempts(condition, lane, now, min(slots, room.get(pool, slots))):
+            yield attempt, pool
+            sure.add(pool or lane)  # Lanes that share a pool may have room for only one between them.
+        if len(sure) >= slots:
+            return
 
 
 def _room_in(pools: Iterable[str]) -> dict[str, int]:

@@ -19,10 +19,14 @@ _LANES = """WITH RECURSIVE lanes (lane) AS (
         UNION ALL
         SELECT (SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued' AND lane > lanes.lane)
         FROM lanes WHERE lane IS NOT NULL
-    ) SELECT lane FROM lanes WHERE lane IS NOT NULL"""
+    ) SELECT a.lane FROM lanes CROSS JOIN schedapp_attempt a WHERE a.id = (
+        SELECT id FROM schedapp_attempt WHERE state = 'queued' AND lane = lanes.lane
+        ORDER BY rank, closes_at, id LIMIT 1
+    ) ORDER BY a.rank, a.closes_at, a.id"""
 
 
 def queued_lanes() -> list[str]:
+    """In the order in which their first attempts would be claimed."""
     return [lane for (lane,) in sql.often(_LANES)]
 
 

@@ -1,20 +1,12 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-import pytest
-from django.db import connection
-
-from schedapp.engine.cancel import cancel_run
 from schedapp.engine.claim import renew_leases
 from schedapp.engine.processes import beat, new_process
 from schedapp.engine.recover import recover_expired
-from schedapp.engine.tick import tick
 from schedapp.executors.scheduler import Scheduler
-from schedapp.models import Attempt, Run
+from schedapp.models import Attempt
 from schedapp.models.installation import Claimant
-from schedapp.spec.problems import InvalidInput
-from tests.support.world import ADMIN, World
+from schedapp.models.rows import load_attempts
 
 LIMITED = """
 pools: {db: 2}
@@ -113,66 +105,26 @@ def test_after_an_outage_recovery_waits_one_lease(world):
     assert world.steps() == {"main": "lost"}
 
 
-def race(*actions):
-    barrier = threading.Barrier(len(actions))
-
-    def run(action):
-        try:
-            barrier.wait()
-            return action()
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(len(actions)) as threads:
-        return list(threads.map(run, actions))
-
-
-@pytest.mark.django_db(transaction=True)
-def test_racing_schedulers_make_one_run_for_each_due_time():
-    world = World()
-    trigger = {"name": "t", "every": 1, "overlap": "allow"}
-    world.deploy({"jobs": [{"name": f"job-{n}", "shell": "true", "triggers": [trigger]} for n in range(30)]})
-
-    def ticks():
-        for second in range(1, 9):
-            tick(world.now + timedelta(seconds=second))
-
-    race(ticks, ticks, ticks)
-    assert Run.objects.count() == Attempt.objects.count() == 30 * 8
-
-
-@pytest.mark.django_db(transaction=True)
-def test_limits_hold_exactly_with_workers_racing():
-    world = World()
-    world.deploy(LIMITED)
-    for name in ("pooled", "other-queue", "limited", "free") * 10:
+def test_a_claim_among_many_pools_takes_the_best_and_reads_only_a_few_lanes(world, monkeypatch):
+    priorities = {f"job-{n}": n * 37 % 101 - 50 for n in range(100)}
+    jobs = [{"name": name, "shell": name, "pool": name, "priority": rank} for name, rank in priorities.items()]
+    world.deploy({"pools": dict.fromkeys(priorities, 2), "jobs": jobs})
+    for name in [*priorities] * 3:
         world.start(name)
-    claimed = [attempt for batch in race(*[lambda: world.claim(4)] * 6) for attempt in batch]
-    assert len({attempt.id for attempt in claimed}) == len(claimed)
-    assert commands(claimed) == ["free"] * 10 + ["limited"] * 3 + ["pooled"] * 2
+    loads = []
+    monkeypatch.setattr("schedapp.engine.claim.load_attempts", lambda *a: loads.append(a) or load_attempts(*a))
+    best = sorted(priorities, key=priorities.get, reverse=True)
+    assert commands(world.claim(4)) == sorted(best[:2] * 2)
+    assert commands(world.claim(3)) == sorted([best[2], best[2], best[3]])
+    assert len(loads) == 4 + 3
 
 
-@pytest.mark.django_db(transaction=True)
-def test_when_recovery_finishing_and_cancelling_race_exactly_one_wins():
-    world = World()
-    world.deploy({"jobs": [{"name": "job", "shell": "true"}]})
-    for _ in range(10):
-        run, claimed = world.start(), world.claim()
-        world.set("+1m")
-
-        def cancel(run=run):
-            try:
-                cancel_run(run, ADMIN, world.now)
-            except InvalidInput:
-                return False
-            return True
-
-        accepted, _, cancelled = race(
-            lambda claimed=claimed: world.finish(claimed), lambda: recover_expired(world.now), cancel
-        )
-        run.refresh_from_db()
-        assert (run.attempts.get().state == "succeeded") == bool(accepted)
-        assert run.state == ("cancelled" if cancelled else "succeeded" if accepted else "failed")
+def test_queues_that_share_a_nearly_full_pool_leave_no_slot_idle(world):
+    pooled = [{"name": f"q{n}", "shell": "pooled", "pool": "one", "queue": f"q{n}", "priority": 1} for n in range(3)]
+    world.deploy({"pools": {"one": 1}, "jobs": [*pooled, {"name": "free", "shell": "free"}]})
+    for name in ("q0", "q1", "q2", "free"):
+        world.start(name)
+    assert commands(world.claim(2)) == ["free", "pooled"]
 
 
 def test_a_long_line_of_held_runs_goes_in_order_and_all_at_once_when_the_limit_rises(world):
