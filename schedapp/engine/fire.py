@@ -13,16 +13,17 @@ from schedapp.engine.overlap import OVERLAP, SUPERSEDED, SUPERSEDED_REASON, Unfi
 from schedapp.engine.runs import NewRun, create_runs
 from schedapp.engine.settle import drop_unstarted, settle
 from schedapp.engine.skips import Skip, record_skips, without
-from schedapp.engine.transactions import writing
+from schedapp.engine.transactions import Lock, writing
 from schedapp.models import Pause, sql
 from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.plan import plan_for
 from schedapp.models.rows import RunRow
 from schedapp.models.timing import stored_timing
 from schedapp.timetable.instants import END_OF_TIME
 
 log = logging.getLogger(__name__)
 
-BATCH = 500  # Triggers in one transaction: enough to share a commit, few enough that others get a turn.
+BATCH = 250  # Triggers in one transaction: enough to share a commit, few enough that others get a turn.
 _RECHECK_PAUSE = 5 * SECOND
 _CURSOR = (
     *("next_due_at", "next_fire_at", "previous_due_at", "recorded_until"),
@@ -59,16 +60,19 @@ _SELECT = """SELECT t.id, t.job_id, t.revision_id,
         s.definition, s.calendars, t.anchor, t.active, t.missed, t.overlap, t.max_late, t.jitter, t.labels,
         t.run_settings, t.next_due_at, t.previous_due_at, t.recorded_until, t.fire_count, t.skips_in_a_row
     FROM schedapp_trigger t CROSS JOIN schedapp_schedule s WHERE s.id = t.schedule_id AND """
+_IS_DUE = "NOT t.catching_up AND t.next_fire_at <= ?"
 
 
-def fire_due(now: datetime) -> int:
-    """Fire one batch of the triggers that are due. Returns how many that was."""
-    with writing(patience=5):
-        micros = to_micros(now)
-        condition = "NOT t.catching_up AND t.next_fire_at <= ? ORDER BY t.next_fire_at LIMIT ?"
-        triggers = list(map(_Trigger._make, sql.often(_SELECT + condition, micros, BATCH)))
-        _Firing(micros).fire(triggers)
-    return len(triggers)
+def fire_due(now: datetime, most: int = BATCH) -> None:
+    """Fire one batch of the triggers that are due."""
+    micros = to_micros(now)
+    with writing(patience=5, lock=Lock.FIRE):
+        triggers = _load(f"{_IS_DUE} ORDER BY t.next_fire_at LIMIT ?", micros, most)
+        entangled = _entangled(triggers)
+        _Firing(micros).fire([trigger for trigger in triggers if trigger.id not in entangled], {})
+    if entangled:
+        with writing(patience=5):
+            _fire_among_runs(_load(f"t.id IN ? AND {_IS_DUE}", list(entangled), micros), _Firing(micros))
 
 
 def bring_up_to_date(trigger_ids: list[int], now: int, *, closing: bool) -> None:
@@ -76,8 +80,29 @@ def bring_up_to_date(trigger_ids: list[int], now: int, *, closing: bool) -> None
 
     `closing` is for just before a pause, an edit or a deletion: nothing is left over, and nothing late is started.
     """
-    rows = sql.query(_SELECT + "t.id IN ? AND t.next_due_at <= ?", trigger_ids, now)
-    _Firing(now, closing).fire(list(map(_Trigger._make, rows)))
+    _fire_among_runs(_load("t.id IN ? AND t.next_due_at <= ?", trigger_ids, now), _Firing(now, closing))
+
+
+def _load(condition: str, *parameters: object) -> list[_Trigger]:
+    return list(map(_Trigger._make, sql.often(_SELECT + condition, *parameters)))
+
+
+def _entangled(triggers: list[_Trigger]) -> set[int]:
+    """Those whose fires depend on other runs, or may end a step on the spot. The rest can fire while workers write."""
+    statement = "SELECT job_id FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL"
+    busy = {job_id for (job_id,) in sql.often(statement, [trigger.job_id for trigger in triggers])}
+    return {
+        trigger.id
+        for trigger in triggers
+        if trigger.job_id in busy
+        or trigger.max_active_runs
+        or plan_for(trigger.plan_digest, trigger.revision_id).is_gated
+    }
+
+
+def _fire_among_runs(triggers: list[_Trigger], firing: "_Firing") -> None:
+    if triggers:
+        firing.fire(triggers, unfinished_runs([trigger.job_id for trigger in triggers]))
 
 
 @dataclass
@@ -92,10 +117,10 @@ class _Firing:
     superseded: list[int] = field(default_factory=list)
     replaced: list[int] = field(default_factory=list)
 
-    def fire(self, triggers: list[_Trigger]) -> None:
+    def fire(self, triggers: list[_Trigger], unfinished: dict[int, list[Unfinished]]) -> None:
         if not triggers:
             return
-        unfinished, pauses = unfinished_runs([trigger.job_id for trigger in triggers]), _pauses_of(triggers)
+        pauses = _pauses_of(triggers)
         for trigger in triggers:
             try:
                 self._fire_one(trigger, unfinished.get(trigger.id, []), pauses.get(trigger.id, []))
@@ -182,7 +207,7 @@ def _already_recorded(trigger_id: int, dues: list[Due]) -> list[int]:
 def _pauses_of(triggers: list[_Trigger]) -> dict[int, list[PausedSpan]]:
     found: dict[int, list[PausedSpan]] = defaultdict(list)
     earliest = min(trigger.next_due_at for trigger in triggers)
-    relevant = sql.query(
+    relevant = sql.often(
         """SELECT id FROM schedapp_pause WHERE ("end" IS NULL OR "end" > ?)
         AND (trigger_id IN ? OR job_id IN ? OR (trigger_id IS NULL AND job_id IS NULL))""",
         *(earliest, [trigger.id for trigger in triggers], [trigger.job_id for trigger in triggers]),

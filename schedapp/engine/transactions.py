@@ -1,26 +1,36 @@
-"""Write transactions. They run one at a time on both databases, so every limit and every check holds exactly."""
+"""Write transactions. They take turns on both databases, so every limit and every check holds exactly."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 
 from django.db import transaction
 
 from schedapp.models import sql
 
+
+class Lock(Enum):
+    """A writer holds both of PostgreSQL's locks, unless it is one of two kinds that cannot touch each other's rows."""
+
+    WORK = "pg_advisory_xact_lock(378093)"  # Changes only runs that exist, and what follows from them.
+    FIRE = "pg_advisory_xact_lock(378094)"  # Only makes runs that nothing else bears on: see engine/fire.py.
+    BOTH = f"{WORK}, {FIRE}"
+
+
 # The queue's tables swing between empty and huge faster than statistics follow, so the planner is told to use indexes.
-_BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), pg_advisory_xact_lock(378093),
+_BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), {locks},
     set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
     set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
     set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)"""
 
 
 @contextmanager
-def writing(patience: int = 60) -> Iterator[None]:
-    """SQLite has one writer anyway; on PostgreSQL a lock that ends with the transaction does the same.
+def writing(patience: int = 60, lock: Lock = Lock.BOTH) -> Iterator[None]:
+    """SQLite has one writer anyway; on PostgreSQL locks that end with the transaction do the same.
 
     PostgreSQL drops a holder that falls silent for `patience` seconds, so a frozen process cannot stop the rest.
     """
     with transaction.atomic():
         if sql.is_postgres():
-            sql.often(_BEGIN, f"{patience}s")
+            sql.often(_BEGIN.format(locks=lock.value), f"{patience}s")
         yield

@@ -14,7 +14,7 @@ from schedapp.engine.finish import Result, finish, finish_apart
 from schedapp.engine.logs import LogWriter, discard_log, store_logs
 from schedapp.engine.place import is_interruptible
 from schedapp.engine.processes import BEAT_SECONDS, beat
-from schedapp.engine.transactions import writing
+from schedapp.engine.transactions import Lock, writing
 from schedapp.executors.tasks import task_for
 from schedapp.executors.warm_up import warm_up
 from schedapp.models import Process
@@ -128,7 +128,7 @@ class Worker:
         going = self.held.keys() - outcomes.keys()
         # A backfill leaves one slot for live work, unless there is only one.
         backfilling = sum(bool(self.held[key].attempt.run.backfill_id) for key in going)
-        with writing(patience=5):
+        with writing(patience=5, lock=Lock.WORK):
             now, moment = current_time(), time.monotonic()
             if beating:
                 beat(self.process, now)

@@ -17,6 +17,7 @@ class Plan:
     steps: dict[str, StepSpec]  # In the order written.
     followers: dict[str, list[str]]  # The steps that need each one.
     roots: list[StepSpec]
+    is_gated: bool  # Whether a first step may do anything but go straight into the queue: see engine/gates.py.
 
     @classmethod
     def of(cls, steps: list[StepSpec]) -> "Plan":
@@ -24,7 +25,9 @@ class Plan:
         for step in steps:
             for need in step.needs:
                 followers[need].append(step.name)
-        return cls({step.name: step for step in steps}, followers, [step for step in steps if not step.needs])
+        roots = [step for step in steps if not step.needs]
+        is_gated = any(step.depends_on_past or step.wait_for or step.cache or step.window for step in roots)
+        return cls({step.name: step for step in steps}, followers, roots, is_gated)
 
     def in_order(self) -> list[StepSpec]:
         """Every step after those that it needs."""

@@ -1,6 +1,7 @@
 """Several connections at once, on whichever database the suite uses."""
 
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,12 +13,16 @@ from django.db import connection
 from schedapp.engine.cancel import cancel_run
 from schedapp.engine.manual import start_run
 from schedapp.engine.recover import recover_expired
-from schedapp.models import Attempt, Run
+from schedapp.engine.transactions import Lock, writing
+from schedapp.models import Attempt, Run, sql
 from schedapp.models.installation import Claimant
 from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN
 
 pytestmark = pytest.mark.django_db(transaction=True)
+
+BLOCKED = """SELECT 1 FROM pg_locks l JOIN pg_database d ON d.oid = l.database
+    WHERE NOT granted AND datname = current_database()"""
 
 
 def race(*runners):
@@ -79,3 +84,46 @@ def test_when_a_result_recovery_a_claim_and_a_cancel_race_exactly_one_ends_the_a
         else:
             assert states in (["cancelled"], ["lost", "cancelled"])
             assert run.state == "cancelled"
+
+
+def test_racing_workers_keep_within_max_active_runs(world):
+    world.deploy({"jobs": [{"name": "job", "shell": "true", "max_active_runs": 3}]})
+    for _ in range(10):
+        world.start()
+    assert sum(map(len, race(*[partial(world.claim, 2)] * 4))) == 3
+
+
+@pytest.mark.parametrize(
+    ("job", "trigger"),
+    [
+        ({}, {"overlap": "queue"}),
+        ({"max_active_runs": 1}, {"overlap": "allow"}),
+        ({"depends_on_past": True}, {"overlap": "allow"}),
+        ({"name": "waiter", "steps": [{"name": "wait", "wait_for": {"job": "job", "offset": "1m"}}]}, {}),
+    ],
+)
+def test_a_fire_that_meets_a_result_being_saved_is_not_left_waiting_for_it(world, job, trigger):
+    name = job.get("name", "job")
+    first = {"name": "job", "shell": "true", "triggers": [{"name": "t", "at": "2026-06-01 12:01"}]}
+    jobs = {
+        "job": first,
+        name: {"name": name, **({} if "steps" in job else {"shell": "true"}), **job},
+        "apart": {"name": "apart", "shell": "true", "triggers": [{"name": "t", "cron": "2 12 * * *"}]},
+    }
+    jobs[name]["triggers"] = [{"name": "t", "cron": "1,2 12 * * *" if name == "job" else "2 12 * * *", **trigger}]
+    world.deploy({"jobs": list(jobs.values())})
+    world.tick("+1m")
+    held = world.claim()
+    with ThreadPoolExecutor(1) as thread:
+        with writing(lock=Lock.WORK):
+            world.finish(held)
+            firing = thread.submit(race, partial(world.tick, "+1m"))
+            if sql.is_postgres():  # There a fire that nothing bears on does not wait for the worker.
+                deadline = time.monotonic() + 30
+                while not (firing.done() or sql.query(BLOCKED)) and time.monotonic() < deadline:
+                    time.sleep(0.005)
+                assert world.history("apart") == ["12:02 queued"]
+                assert "12:02 queued" not in world.history(name)
+        firing.result()
+    world.work()
+    assert world.history(name)[-1] == "12:02 succeeded"

@@ -12,7 +12,7 @@ from schedapp.engine.deploy import deploy
 from schedapp.engine.finish import Result, finish
 from schedapp.engine.manual import start_run
 from schedapp.engine.tick import tick
-from schedapp.engine.transactions import writing
+from schedapp.engine.transactions import Lock, writing
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.installation import Claimant
 from schedapp.reports.waiting import Waits
@@ -62,13 +62,13 @@ class World:
         raise AssertionError("the scheduler never comes to rest")
 
     def claim(self, slots=100, worker=None, **options):
-        with writing():
+        with writing(lock=Lock.WORK):
             return claim(worker or Claimant("worker"), slots, self.now, **options)
 
     def finish(self, attempts, state="succeeded", reason="", output=None, **outcome):
         attempts = attempts if isinstance(attempts, list) else [attempts]
         ended = Outcome(state, reason, output=None if output is None else json.dumps(output), **outcome)
-        with writing():
+        with writing(lock=Lock.WORK):
             return finish([Result(attempt, ended) for attempt in attempts], self.now)
 
     def work(self, when=None, fail=()):
