@@ -1,5 +1,6 @@
 """Steps that their windows would skip or cut short, each with the edit that would cure it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -27,11 +28,12 @@ def window_warnings(shown: Preview, steps: UsualSteps, *, may_move: bool = True)
 
     A window is often not its author's to choose, so a fix moves the schedule if it can and `may_move`.
     """
-    found: dict[tuple[str, bool], StepStart] = {}
+    found: dict[tuple[str, bool], list[StepStart]] = defaultdict(list)
     for start in _troubled(shown.table, shown.after, steps):
-        found.setdefault((start.step, start.overruns), start)
-    move = next(filter(None, (_move(shown, steps, start) for start in found.values() if may_move)), None)
-    return [_finding(start, move or _window_fix(shown, steps, start)) for start in found.values()]
+        found[start.step, start.overruns].append(start)
+    problems = list(found.values())
+    move = _move(shown, steps, problems[0][0]) if problems and may_move else None
+    return [_finding(starts[0], move or _window_fix(shown.table, starts)) for starts in problems]
 
 
 def _troubled(table: Timetable, after: int, steps: UsualSteps) -> Iterator[StepStart]:
@@ -86,16 +88,16 @@ def _at_time(written: dict[str, Any], time: int) -> dict[str, Any] | None:
     return None
 
 
-def _window_fix(shown: Preview, steps: UsualSteps, start: StepStart) -> Fix | None:
+def _window_fix(table: Timetable, starts: list[StepStart]) -> Fix | None:
     """None for a schedule that fires again meanwhile: its window is there to thin it out."""
+    start = starts[0]
     ends = to_instant(start.starts or start.opens) + round(start.usual_seconds * HEADROOM)
-    following = shown.table.next_after(to_instant(start.due))
+    following = table.next_after(to_instant(start.due))
     if following is not None and following <= max(ends, to_instant(start.closes)):
         return None
     if start.starts is None:
         return Fix("Wait for the window instead", {"window.outside": "wait"}, start.step)
-    late = (other for other in _troubled(shown.table, shown.after, steps) if other.step == start.step)
-    longer = max(_seconds(o.starts, o.closes) + round(o.usual_seconds * HEADROOM) for o in late if o.starts)
+    longer = round(start.usual_seconds * HEADROOM) - min(_seconds(s.closes, s.starts) for s in starts if s.starts)
     closes = -(-(start.window.window(start.zone).closes + longer) // _QUARTER_HOUR) * _QUARTER_HOUR % DAY
     if _seconds(start.closes, start.opens) + longer + _QUARTER_HOUR >= DAY:
         return None
