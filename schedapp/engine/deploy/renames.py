@@ -11,10 +11,15 @@ from django.db.models import F, QuerySet
 
 from schedapp.engine.deploy.changes import Deployment, Place
 from schedapp.engine.deploy.declared import digest_of
-from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Trigger, sql
+from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Setting, Trigger, sql
 from schedapp.models.attempt import UNFINISHED, lane, split_lane
 from schedapp.models.fields import to_json
+from schedapp.models.job import BROWSER
 from schedapp.spec.job import JobSpec
+
+# By id, for triggers that came from a file and were renamed by hand. The file's next deploy gives its name back, since
+# deleting the one and creating the other would resume it.
+_FORMER_NAMES = "former_trigger_names"
 
 
 def pending_renames(deployment: Deployment) -> Iterator[Callable[[], None]]:
@@ -34,9 +39,11 @@ def pending_renames(deployment: Deployment) -> Iterator[Callable[[], None]]:
                 _check_undeclared(row.name, [other.name for other, _ in declared], place)
                 deployment.check_owner(row.name, row.source, place)
                 yield partial(_rename_shared, deployment, row, spec.name, follow)
+    formers = {} if deployment.partial else _former_names()
+    edited = set(Job.objects.filter(triggers__in=map(int, formers)).values_list("name", flat=True))
     for job, place in deployment.declared("jobs"):
-        if any(trigger.renamed_from for trigger in job.triggers):
-            yield from _trigger_renames(job, place)
+        if edited & {job.name, job.renamed_from} or any(trigger.renamed_from for trigger in job.triggers):
+            yield from _trigger_renames(job, place, formers, deployment.partial)
 
 
 def _rename_shared(deployment: Deployment, row: Any, name: str, follow: Callable[[Any, str], QuerySet[Any]]) -> None:
@@ -53,24 +60,38 @@ def _check_undeclared(old: str, declared: list[str], place: Place) -> None:
         raise place.refuse(f"{old!r} is still declared; remove it, or this key", "renamed_from")
 
 
-def _trigger_renames(spec: JobSpec, place: Place) -> Iterator[Callable[[], None]]:
+def _former_names() -> dict[str, list[str]]:
+    return Setting.objects.filter(key=_FORMER_NAMES).values_list("value", flat=True).first() or {}
+
+
+def _trigger_renames(
+    spec: JobSpec, place: Place, formers: dict[str, list[str]], by_hand: bool
+) -> Iterator[Callable[[], None]]:
     jobs = Job.objects.live()
     job = jobs.filter(name=spec.name).first() or jobs.filter(name=spec.renamed_from or "").first()
     stored = {trigger.name: trigger for trigger in job.triggers.all()} if job else {}
+    names = [declared.name for declared in spec.triggers]
+    once = {old: name for name in stored.keys() - names for old in formers.get(str(stored[name].pk), ())}
     for index, declared in enumerate(spec.triggers):
-        trigger, holder = stored.get(declared.renamed_from or ""), stored.get(declared.name)
+        old, holder = declared.renamed_from or declared.name, stored.get(declared.name)
+        trigger = stored.get(once.get(old, old))
         if trigger is None or trigger.deleted_at or (holder and not holder.deleted_at):
             continue
-        _check_undeclared(trigger.name, [other.name for other in spec.triggers], place.at("triggers", index))
-        yield partial(_rename_trigger, trigger, declared.name, holder)
+        _check_undeclared(trigger.name, names, place.at("triggers", index))
+        yield partial(_rename_trigger, trigger, declared.name, holder, by_hand)
         del stored[trigger.name]
 
 
-def _rename_trigger(trigger: Trigger, name: str, holder: Trigger | None) -> None:
+def _rename_trigger(trigger: Trigger, name: str, holder: Trigger | None, by_hand: bool) -> None:
     if holder:  # A deleted trigger gives up its name, and keeps its history.
         Trigger.objects.filter(pk=holder.pk).update(name=f"{holder.name[:170]} deleted {holder.pk}")
     # Its stored definition still has the old name, so the deploy checks its owner and records the change.
     Trigger.objects.filter(pk=trigger.pk).update(name=name)
+    formers = _former_names()
+    earlier = formers.pop(str(trigger.pk), [])
+    if by_hand and trigger.source != BROWSER:
+        formers[str(trigger.pk)] = [*earlier, trigger.name]
+    Setting.objects.update_or_create(key=_FORMER_NAMES, defaults={"value": formers})
 
 
 def _follow_schedule(schedule: Any, old: str) -> QuerySet[Any]:

@@ -59,6 +59,15 @@ def test_a_trigger_keeps_its_pause_and_its_skipped_fire_when_its_job_is_renamed_
     assert (str(kept), kept.active, kept.pauses.count()) == ("new/u", False, 2)
 
 
+@pytest.mark.parametrize("in_file", [{"name": "t"}, {"name": "v"}, {"name": "w", "renamed_from": "t"}])
+def test_a_trigger_renamed_by_hand_stays_paused_whatever_its_file_then_calls_it(world, in_file):
+    pause_triggers([world.schedule(every="1h")], ADMIN, world.now)
+    for name in "uv":
+        edit.save_trigger(world.job(), {"name": name, "every": "1h"}, ADMIN, world.now, trigger=Trigger.objects.get())
+    world.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": [in_file | {"every": "1h"}]}]})
+    assert list(Trigger.objects.values_list("name", "active")) == [(in_file["name"], False)]
+
+
 def test_a_pools_limit_holds_for_runs_and_revisions_from_before_the_rename(world):
     steps = [{"name": "a", "shell": "true"}, {"name": "b", "shell": "true", "needs": "a"}]
     world.deploy({"pools": {"db": 1}, "jobs": [{"name": "job", "pool": "db", "steps": steps}]})
