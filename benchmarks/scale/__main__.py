@@ -1,4 +1,4 @@
-"""python -m benchmarks.scale {pages,work,soak} [--size N] [--runs N] [--minutes N] [--postgres]"""
+"""python -m benchmarks.scale {pages,work,sdk,soak} [--size N] [--runs N] [--minutes N] [--postgres]"""
 
 import argparse
 import tempfile
@@ -6,12 +6,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks.scale.pages import pages
+from benchmarks.scale.sdk import sdk
 from benchmarks.scale.soak import soak
 from benchmarks.scale.work import work
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
 
-PARTS = {"pages": pages, "work": work, "soak": soak}
+PARTS = {"pages": pages, "work": work, "sdk": sdk, "soak": soak}
 
 
 def main():

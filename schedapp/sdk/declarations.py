@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from schedapp.runner.values import plain
 from schedapp.sdk.annotations import describe
-from schedapp.sdk.environment import Job, declared
+from schedapp.sdk.environment import Job, attribute_for, declared
 from schedapp.sdk.flow import Flow, loose_flows
 from schedapp.sdk.options import laid_over
 from schedapp.sdk.syntax import statements
@@ -42,11 +42,22 @@ def jobs_of(modules: list[str]) -> list[TaskTemplate | Job]:
 
 
 def _connected(flows: list[Flow]) -> list[Flow]:
-    groups: list[Flow] = []
-    for flow in flows:
-        touching = [group for group in groups if not group.needs.keys().isdisjoint(flow.needs)]
-        groups = [*(group for group in groups if group not in touching), Flow.of([*touching, flow])]
-        groups[-1].origin = flow.origin
+    """One flow for each group that shares tasks, with the origin of its last."""
+    holders: dict[TaskTemplate, list[int]] = {}
+    for index, flow in enumerate(flows):
+        for task in flow.needs:
+            holders.setdefault(task, []).append(index)
+    groups, seen = [], set()
+    for index in range(len(flows)):
+        members, waiting = [], [index]
+        while waiting:
+            if (member := waiting.pop()) not in seen:
+                seen.add(member)
+                members.append(member)
+                waiting += [other for task in flows[member].needs for other in holders.pop(task, ())]
+        if members:
+            groups.append(Flow.of([flows[member] for member in sorted(members)]))
+            groups[-1].origin = flows[max(members)].origin
     return groups
 
 
@@ -109,8 +120,7 @@ class Writer:
         for module in sorted(names, key=lambda module: module != home):
             return f"{module}:{names[module]}"
         if task.environment and (variable := self._names.get(id(task.environment), {}).get(home)):
-            attribute = next(name for name, each in vars(task.environment.by_name).items() if each is task)
-            return f"{home}:{variable}.by_name.{attribute}"
+            return f"{home}:{variable}.by_name.{attribute_for(task)}"
         raise Refused(f"a worker could not find {task.name}; assign it to a variable of its module", task.origin)
 
 

@@ -36,6 +36,10 @@ class _ByName:
     """Lets a step name a task that has no variable of its own, such as one made in a loop."""
 
 
+def attribute_for(task: TaskTemplate) -> str:
+    return "".join(letter if letter.isalnum() else f"_{ord(letter):x}_" for letter in task.step_name)
+
+
 class TaskEnvironment:
     """`options` are any other keys of a step or a job, such as `interpreter`, `retries`, `window` or `alerts`.
 
@@ -80,8 +84,7 @@ class TaskEnvironment:
         task.triggers += one_or_many(triggers)
         task.options = laid_over(task.options, options)
         self.tasks[task.name] = task
-        attribute = "".join(letter if letter.isalnum() else f"_{ord(letter):x}_" for letter in task.step_name)
-        setattr(self.by_name, attribute, task)
+        setattr(self.by_name, attribute_for(task), task)
         declared.append(task)
         return task
 

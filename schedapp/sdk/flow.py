@@ -10,27 +10,33 @@ if TYPE_CHECKING:
 
     from schedapp.sdk.task import TaskTemplate
 
+    Needs = dict[Any, list[TaskTemplate]]  # By task.
+
 loose_flows: dict[Flow, None] = {}  # Those that nothing has taken in. Deploy makes jobs of them, too.
 
 
 class Joinable:
     def __rshift__(self, later: Any) -> Flow:
-        return Flow.of(self).then(Flow.of(later))
+        return _join(self, later)
 
     def __rrshift__(self, earlier: Any) -> Flow:
-        return Flow.of(earlier).then(Flow.of(self))
+        return _join(earlier, self)
 
 
 class Flow(Joinable):
-    """Tasks, each with those that it needs."""
+    """Tasks, each with those that it needs. It points to the flow that it extends, so that `>>` copies nothing."""
 
-    def __init__(self, needs: dict[TaskTemplate, list[TaskTemplate]]) -> None:
-        self.needs, self.origin = needs, Origin()
+    def __init__(self, added: Needs, extends: Flow | None = None) -> None:
+        self._added, self._extends, self.origin = added, extends, Origin()
+        needed = {need for needs in added.values() for need in needs}
+        self.ends: list[TaskTemplate] = [task for task in added if task not in needed]
+        if extends and not added:
+            self.ends = extends.ends
 
     @classmethod
     def of(cls, parts: Any) -> Flow:
         """A task or a flow, or a list of them side by side."""
-        needs: dict[Any, list[Any]] = {}
+        found: list[Needs] = []
         for part in one_or_many(parts):
             if isinstance(part, (list, tuple)):
                 part = cls.of(part)
@@ -38,17 +44,31 @@ class Flow(Joinable):
                 raise TypeError(f">> joins tasks, not {part!r}; write their names without calling them")
             if isinstance(part, Flow):
                 loose_flows.pop(part, None)
-            for task, earlier in part.needs.items() if isinstance(part, Flow) else [(part, [])]:
-                needs[task] = list(dict.fromkeys([*needs.get(task, []), *earlier]))
-        return cls(needs)
+            found.append(part.needs if isinstance(part, Flow) else {part: []})
+        return cls(_merged(found))
 
     @property
-    def ends(self) -> list[TaskTemplate]:
-        needed = {need for needs in self.needs.values() for need in needs}
-        return [task for task in self.needs if task not in needed]
+    def needs(self) -> Needs:
+        if self._extends:
+            links, flow = [self._added], self
+            while flow._extends:
+                flow = flow._extends
+                links.append(flow._added)
+            self._added, self._extends = _merged(links[::-1]), None
+        return self._added
 
-    def then(self, later: Flow) -> Flow:
-        ends = self.ends
-        joined = Flow.of([self, Flow({task: needs or ends for task, needs in later.needs.items()})])
-        loose_flows[joined] = None
-        return joined
+
+def _join(earlier: Any, later: Any) -> Flow:
+    first = earlier if isinstance(earlier, Flow) else Flow.of(earlier)
+    joined = Flow({task: needs or first.ends for task, needs in Flow.of(later).needs.items()}, first)
+    loose_flows.pop(first, None)
+    loose_flows[joined] = None
+    return joined
+
+
+def _merged(parts: list[Needs]) -> Needs:
+    merged: dict[TaskTemplate, dict[TaskTemplate, None]] = {}
+    for part in parts:
+        for task, needs in part.items():
+            merged.setdefault(task, {}).update(dict.fromkeys(needs))
+    return {task: list(needs) for task, needs in merged.items()}
