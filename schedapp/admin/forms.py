@@ -32,7 +32,6 @@ class DefinitionForm(forms.Form):
 
     plain: dict[str, str] = {}  # Each key's help text.
     settings_help = ""
-    can_rename = False
 
     version = forms.CharField(required=False, widget=forms.HiddenInput)
 
@@ -42,7 +41,6 @@ class DefinitionForm(forms.Form):
         rest = {key: value for key, value in written.items() if key not in own}
         super().__init__(data, initial=own | {"version": version, "settings": as_yaml(rest) if rest else ""})
         self.fields["name"] = _text(required=True)
-        self.fields["name"].disabled = bool(written) and not self.can_rename
         self.fields |= {key: _text(help_text) for key, help_text in self.plain.items()}
         self.fields["settings"] = forms.CharField(
             label="Other settings",
@@ -82,7 +80,6 @@ _WHEN = {kind: _EXAMPLES.get(kind, "") for kind in KINDS} | {"timezone": "Such a
 class JobForm(DefinitionForm):
     plain = {"description": "", "shell": "The command of a one-step job.", "python": "Or its function: module:function"}
     settings_help = "steps, http, inputs, retries, timeout, labels and so on."
-    can_rename = True
 
 
 class ScheduleForm(DefinitionForm):

@@ -17,6 +17,7 @@ from schedapp.engine.deploy.changes import DeployResult
 from schedapp.engine.transactions import writing
 from schedapp.models import Schedule, Trigger
 from schedapp.models.fields import to_json
+from schedapp.reports.export import written_shared
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 
@@ -85,24 +86,20 @@ class ScheduleAdmin(DefinitionAdmin):
     def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
         if schedule is None:
             return ScheduleForm(data, {}, "")
-        return ScheduleForm(data, _written(schedule), _version(schedule))
+        return ScheduleForm(data, written_shared(schedule), _version(schedule))
 
     def save(
         self, schedule: Schedule | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool
     ) -> DeployResult:
         with writing():
-            stored = Schedule.objects.filter(name=form.cleaned_data["name"]).first()
-            if stored and not schedule:
+            if schedule is None and Schedule.objects.filter(name=form.cleaned_data["name"]).exists():
                 raise InvalidInput("a schedule with this name already exists; choose another", "name")
-            if schedule and (not stored or _version(stored) != form.cleaned_data["version"]):
+            if schedule and _version(Schedule.objects.get(pk=schedule.pk)) != form.cleaned_data["version"]:
                 raise Conflict(f"Somebody changed {schedule} since you opened it. Look at it again first.")
-            return edit.save_shared("schedules", form.written(), actor, now, confirmed=confirmed)
-
-
-def _written(schedule: Schedule) -> dict[str, Any]:
-    return {"name": schedule.name, "description": schedule.description, **schedule.definition}
+            old_name = schedule.name if schedule else None
+            return edit.save_shared("schedules", form.written(), actor, now, old_name=old_name, confirmed=confirmed)
 
 
 def _version(schedule: Schedule) -> str:
     """A schedule counts no versions, so its content stands in for one."""
-    return hashlib.sha256(to_json(_written(schedule)).encode()).hexdigest()
+    return hashlib.sha256(to_json(written_shared(schedule)).encode()).hexdigest()

@@ -107,7 +107,7 @@ def test_adding_a_job_a_schedule_and_a_trigger(world, pages):
         ({"cron": "61 * * * *"}, "cron", "61"),
         ({"timezone": "Europe/Pariss"}, "timezone", "Europe/Paris"),
         ({"job": "jobb"}, "job", "did you mean 'job'?"),
-        ({"name": "t"}, "name", "used twice"),
+        ({"name": "t"}, "name", "already has a trigger of this name"),
         ({"settings": "missed: all\r\noverlapp: skip"}, "settings", "line 2: overlapp: unknown key"),
         ({"settings": "a: [1"}, "settings", "not valid YAML"),
         ({"settings": "just text"}, "settings", "write keys and values"),
@@ -138,6 +138,14 @@ def test_the_second_of_two_edits_is_a_conflict(world, pages):
         assert "since you opened it" in words(client.post(change_url(row), form | {"description": "second"}))
         assert opened(client, row)["description"] == "first"
     assert world.trigger().next_fire_at == trigger.next_fire_at
+
+
+def test_a_new_name_renames_and_makes_no_copy(world, pages):
+    world.deploy({"schedules": [{"name": "shared", "every": "1h"}]}, source="shared.yaml")
+    trigger, client = world.schedule(schedule="shared"), pages("editor")
+    for row in (trigger, Schedule.objects.get(), world.job()):
+        assert client.post(change_url(row), opened(client, row) | {"name": "new"}).status_code == 302
+        assert list(type(row).objects.values_list("pk", "name")) == [(row.pk, "new")]
 
 
 def test_a_large_catch_up_needs_a_yes(world, pages):
