@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from schedapp.models import Pause, Trigger, sql
 from schedapp.models.fields import SECOND, has_label
+from schedapp.models.pauses import paused_dues
 from schedapp.models.timing import Timing, stored_timing
 from schedapp.reports.find import find_job
 from schedapp.reports.upcoming import Pauses, Span, cut_at_pauses
@@ -51,7 +52,7 @@ class Planned(NamedTuple):
     fires_left: int | None
     cursor: int  # The first due time without a record.
     coming_from: int  # No fire that is due before this starts after now.
-    pauses: Sequence[Pause]
+    pauses: Sequence[Pause]  # Those that take in a due time, or have no end.
 
     def __str__(self) -> str:
         return f"{self.job}/{self.name}"
@@ -97,16 +98,19 @@ def planned_triggers(
         values.append((until + 1) * SECOND)
     rows = sql.query(statement, *values)
     pauses, instant = Pauses(now), to_instant(now)
-    by_label = any(pause.label for pause in pauses.shared)
+    by_label, dues_of = any(pause.label for pause in pauses.shared), cache(paused_dues)
     for row in rows:
-        schedule, anchor, due, labels = row[-4:]
+        calendars, schedule, anchor, due, labels = row[-5:]
+        anchor = instant if anchor is None else anchor
         if in_zones and not in_zones(zone_named_in(schedule)):
             continue
         try:
-            trigger = _unhindered(*row[:-3], instant if anchor is None else anchor, due or instant * SECOND)
+            trigger = _unhindered(*row[:-3], anchor, due or instant * SECOND)
         except ValueError:
             continue  # The scheduler has set it aside too.
         own = pauses.of(trigger.id, trigger.job_id, json.loads(labels) if by_label else {})
+        if own:
+            own = [pause for pause in own if _is_due_in(schedule, calendars, anchor, dues_of(pause, trigger.jitter))]
         if due is None:
             own.append(Pause(cause="paused", start=now))
         if own or trigger.cursor + trigger.jitter <= instant:
@@ -132,6 +136,13 @@ def _unhindered(
     timing, cursor = stored_timing(schedule, calendars, anchor), due // SECOND
     left = timing.spec.max_fires and max(timing.spec.max_fires - used, 1)
     return Planned(key, job_id, job, name, timing, jitter // SECOND, overlap, left, cursor, cursor, ())
+
+
+@lru_cache(maxsize=65_536)
+def _is_due_in(schedule: str, calendars: str, anchor: int, span: tuple[int, int]) -> bool:
+    """A maintenance pause applies to every trigger, but takes no fire from most."""
+    due = stored_timing(schedule, calendars, anchor).table.next_after(span[0] - 1)
+    return span[1] == END_OF_TIME or (due is not None and due <= span[1])
 
 
 def zone_named_in(schedule: str) -> str:

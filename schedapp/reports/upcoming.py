@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
 from django.db.models import F, Q
@@ -91,8 +92,7 @@ def next_fire(trigger: Trigger, now: datetime, pauses: Pauses) -> datetime | Non
 
 
 def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause], jitter: int) -> Iterator[Span]:
-    for pause in sorted(pauses, key=lambda pause: paused_dues(pause, jitter)):
-        begins, ends = paused_dues(pause, jitter)
+    for (begins, ends), pause in sorted(((paused_dues(each, jitter), each) for each in pauses), key=itemgetter(0)):
         begins, ends = max(first, begins), min(last, ends)
         if begins <= ends:
             if first < begins:

@@ -113,8 +113,12 @@ def test_a_kept_forecast_of_any_span_equals_one_added_up_fire_by_fire(world, see
     monkeypatch.setattr(JobDurations, "at", lambda *_: {job: minutes * 60 for job, minutes in lengths.items()})
     skipping = world.trigger("weekly0")
     skip_fire(skipping, next(skipping.timing().table.fires(utc("2027-03-24"))), ADMIN, world.now)
-    for _ in range(3):
+    start_maintenance(ADMIN, world.now, world.now + timedelta(5, 7200), start=world.now + timedelta(5))
+    under_way = start_maintenance(ADMIN, world.now, world.now + timedelta(1))
+    for turn in range(3):
         world.work(f"+{random.randrange(30, 400)}m")
+        if turn == 1:
+            end_pause(under_way, ADMIN, world.now)
         now = to_instant(world.now)
         for start, days in ((now, 7), (now, 42), (now + random.randrange(30 * 1440) * 60, 9)):
             running, starting, pauses = Counter(), Counter(), Pauses(world.now)

@@ -48,7 +48,7 @@ class Load:
             added, removed = list[Share](), list[Share]()
             for trigger, seconds in triggers:
                 before = gone.pop(trigger.id, None)
-                if before and before[0] is trigger and before[1] == seconds and not has_gone_back:
+                if before and _is_same(before[0], trigger) and before[1] == seconds and not has_gone_back:
                     counted[trigger.id] = before
                     continue
                 share = self._share(trigger, seconds, since)
@@ -79,6 +79,14 @@ class Load:
             if unfinished is None or unfinished >= spans[0][0]:
                 spans[0] = max(first, table.start), spans[0][1]
         return Share(table, delay, tuple(spans), minutes, at_once)
+
+
+def _is_same(one: Planned, other: Planned) -> bool:
+    # Django compares pauses by their keys alone, and a pause can be ended early.
+    return one is other or (
+        one == other
+        and all((a.start, a.end) == (b.start, b.end) for a, b in zip(one.pauses, other.pauses, strict=True))
+    )
 
 
 class _Sum:
