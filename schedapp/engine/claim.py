@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from schedapp.engine.decide import LATE
 from schedapp.engine.gates import timed_standing
+from schedapp.engine.maintenance import held_for_maintenance
 from schedapp.engine.place import BACKFILL_RANK, move
 from schedapp.engine.settle import drop_unstarted, settle
 from schedapp.models import sql
@@ -44,6 +45,9 @@ def claim(
         expired = {a.run.id for a in chosen if a.run.expires_at is not None and a.run.expires_at < micros}
         closed = [a for a in chosen if a.closes_at <= micros and a.run.id not in expired]
         if not expired and not closed:
+            if held := held_for_maintenance(chosen, micros):
+                move(held)
+                continue
             _start(chosen, worker, micros)
             return chosen
         settle(move([(a, timed_standing(a.run, a.step, micros, "window", micros)) for a in closed]), micros)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schedapp.engine.claim import check_claims
 from schedapp.engine.faults import fail_run, isolate
 from schedapp.engine.gates import Standing, timed_standing
-from schedapp.engine.outputs import seal
+from schedapp.engine.outputs import seal, seal_handle
 from schedapp.engine.place import RECHECK_RANK, Ended, Placement, move, place
 from schedapp.engine.settle import settle
 from schedapp.models import sql
@@ -58,7 +58,9 @@ def conclude(results: list[Result], now: int) -> None:
     for result in results:
         attempt, step, outcome = result.attempt, result.attempt.step, result.outcome
         if outcome.handle or outcome.links:
-            handles.append((outcome.handle or attempt.handle, outcome.links, attempt.id))
+            handles.append(
+                (seal_handle(outcome.handle) if outcome.handle else attempt.handle, outcome.links, attempt.id)
+            )
         if outcome.unmasked:
             sealed.append((seal(outcome.unmasked), attempt.id))
         if step.connector:
@@ -89,8 +91,8 @@ def conclude(results: list[Result], now: int) -> None:
 
 def _judge_poll(attempt: AttemptRow, connector: ConnectorSpec, outcome: Outcome, now: int) -> Outcome:
     """A connector's work lives elsewhere, so polling carries on whatever happens to a poll's own process."""
-    was_killed = outcome.state == "timed_out" or outcome.exit_code is not None
-    if attempt.handle and (outcome.state == "lost" or (was_killed and not attempt.stop)):
+    could_not_ask = outcome.state == "timed_out" or outcome.exit_code is not None or outcome.never_started
+    if attempt.handle and (outcome.state == "lost" or (could_not_ask and not attempt.stop)):
         outcome = Outcome("waiting", outcome.reason, again_in=connector.poll_every)
     if outcome.state != "waiting":
         return outcome

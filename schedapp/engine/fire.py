@@ -16,10 +16,10 @@ from schedapp.engine.skips import Skip, record_skips, without
 from schedapp.engine.transactions import Lock, writing
 from schedapp.models import Pause, sql
 from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.pauses import paused_dues
 from schedapp.models.plan import plan_for
 from schedapp.models.rows import RunRow
 from schedapp.models.timing import stored_timing
-from schedapp.timetable.instants import END_OF_TIME
 
 log = logging.getLogger(__name__)
 
@@ -216,9 +216,8 @@ def _pauses_of(triggers: list[_Trigger]) -> dict[int, list[PausedSpan]]:
         return found
     by_id = {trigger.id: trigger for trigger in triggers}
     for pause in Pause.objects.in_bulk([key for (key,) in relevant]).values():
-        first = -(-to_micros(pause.start) // SECOND)
-        last = (to_micros(pause.end) - 1) // SECOND if pause.end else END_OF_TIME
         for trigger in [by_id[pause.trigger_id]] if pause.trigger_id else triggers:
             if pause.applies_to(trigger.id, trigger.job_id, json.loads(trigger.labels) if pause.label else {}):
+                first, last = paused_dues(pause, trigger.jitter // SECOND)
                 found[trigger.id].append(PausedSpan(first, last, pause.cause, pause.reason))
     return found

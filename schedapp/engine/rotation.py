@@ -43,6 +43,8 @@ def rotate_key(actor: Actor, now: datetime, new_key: str | None = None) -> Path 
             row.save(update_fields=["encrypted"])
         for key, sealed in Attempt.objects.exclude(sealed_output=None).values_list("id", "sealed_output"):
             Attempt.objects.filter(pk=key).update(sealed_output=new.encrypt(old.decrypt(sealed or "")).decode())
+        for key, handle in Attempt.objects.filter(finished_at=None).exclude(handle=None).values_list("id", "handle"):
+            Attempt.objects.filter(pk=key).update(handle=new.encrypt(old.decrypt(handle or "")).decode())
         Setting.objects.update_or_create(key=keys.KEY_CHECK, defaults={"value": keys.key_check(new_key)})
         audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": len(rows)})
     keys.install_key(new_key)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from django.conf import settings
 
 from schedapp.engine.bundles import unpacked
-from schedapp.engine.outputs import upstream_outputs
+from schedapp.engine.outputs import open_handle, upstream_outputs
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.task import Task
@@ -50,7 +50,7 @@ def task_for(attempt: AttemptRow, now: datetime) -> Task:
             "labels": {} if attempt.labels == "{}" else json.loads(attempt.labels),
             "annotations": overrides.get("annotations", {}),
             "custom_context": overrides.get("custom_context", {}),
-            "handle": attempt.handle,
+            "handle": attempt.handle and open_handle(attempt.handle),
             "stop": attempt.stop,
         },
         secrets=their_secrets,

@@ -68,7 +68,7 @@ class Attempt(models.Model):
     rank = models.IntegerField()  # Lowest first: see engine/place.py.
     closes_at = models.BigIntegerField(db_default=NEVER)  # When its window closes, in microseconds.
     not_before = TimeField(null=True)
-    # While waiting: `start`, `retry`, `window`, `sensor`, `connector`, `run` or `past`.
+    # While waiting: `start`, `retry`, `window`, `sensor`, `connector`, `maintenance`, `run` or `past`.
     waits_for = models.TextField(db_default="")
     awaits = models.TextField(null=True)  # For `run` and `past`: the job's id and the due time.
 

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING
 
 from schedapp.runner.container import Container
 from schedapp.runner.keeper import Keeper
-from schedapp.runner.launch import CannotStart, Site, site_for, start_child, start_shell
+from schedapp.runner.launch import CannotStart, Site, site_for, start_child
 from schedapp.runner.line import STARTED_AT_ONCE, Key, Lines
 from schedapp.runner.pool import IdleChildren
 from schedapp.runner.process import JobProcess, death_reason, tidy
-from schedapp.runner.requests import outcome_of_exit, outcome_of_reply, request_for, reuse_key, shell_variables
+from schedapp.runner.requests import outcome_of_exit, outcome_of_reply, request_for, reuse_key
+from schedapp.runner.shell import start_shell
 from schedapp.runner.task import Outcome, Output, Task
 
 if TYPE_CHECKING:
@@ -141,7 +142,8 @@ class Runner:
             raise CannotStart("It has mounts but no image to mount them in.")
         site = site_for(task)
         if task.step.shell is not None:
-            return self._adopt(JobProcess(start_shell(task, site, task.variables | shell_variables(task))))
+            popen, scratch = start_shell(task, site)
+            return self._adopt(JobProcess(popen, scratch=scratch))
         key = reuse_key(task, site)
         if key in self._lines or (not self._idle.has(key) and self._busy_with(key) >= STARTED_AT_ONCE):
             self._lines.join(key, task, site, time.monotonic())
@@ -171,9 +173,7 @@ class Runner:
         return child
 
     def _adopt(self, process: JobProcess) -> JobProcess:
-        self._keeper.keep(
-            process.popen.pid, json.dumps(process.container.removal).encode() if process.container else b""
-        )
+        self._keeper.keep(process.popen.pid, process.removal)
         for stream, descriptor in process.streams.items():
             self.watch(descriptor, partial(self._on_output, process, stream))
         threading.Thread(target=self._wait_for_exit, args=(process,), daemon=True).start()
@@ -204,11 +204,7 @@ class Runner:
         if reply is None or task is None or child.stopped_as:
             return
         if reply.get("stale"):  # Its code has changed on disk since it was imported.
-            self._lift_limits(child)
-            child.task = None
-            del self._busy[task.id]
-            self._end(child)
-            self.start(task)
+            self._start_elsewhere(child, task)
             return
         self._drain(child)
         self._report(child, outcome_of_reply(task, reply))
@@ -221,6 +217,13 @@ class Runner:
         if self._idle.is_crowded():
             self.tidy_up(keep_spare=False)
 
+    def _start_elsewhere(self, child: JobProcess, task: Task) -> None:
+        self._lift_limits(child)
+        child.task = None
+        del self._busy[task.id]
+        self._end(child)
+        self.start(task)
+
     def _on_exits(self) -> None:
         self._exit_heard.recv(4096)
         while self._exits:
@@ -229,7 +232,9 @@ class Runner:
                 self._on_reply(process)
             process.has_exited = True
             self._idle.discard(process)
-            if process.task and not process.stopped_as:
+            if process.task and not process.stopped_as and process.died_idle:
+                self._start_elsewhere(process, process.task)
+            elif process.task and not process.stopped_as:
                 self._drain(process)
                 self._report(process, self._exit_outcome(process, process.task))
             self._end(process)  # Whatever it left running in the background goes too.
@@ -248,6 +253,8 @@ class Runner:
         outcome = outcome_of_exit(task, code, complaint)
         if code == 0 and (line := process.last_line("stdout")):
             outcome.output = json.dumps(line)
+        elif code == 0 and process.is_last_line_cut("stdout"):
+            outcome.reason = "Its last line is over 1 MB, so it is not kept as its output."
         return outcome
 
     def _drain(self, process: JobProcess) -> None:

@@ -4,6 +4,7 @@ It runs under the step's own interpreter, so it uses only the standard library o
 as little of that as it can. Messages are marshalled dicts, each after its length in four bytes.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` would import enum.
 import marshal
 import os
 import resource
@@ -55,6 +56,7 @@ class Child:
             reply = {"error": str(error)}
         except BaseException as error:
             reply = {"error": _report(error, request["code"])}
+        _signal.alarm(0)  # One that the job left set would kill this process during another's attempt.
         self.shared.context = None
         is_flushed = _flush()
         if os.getpid() != self.pid:  # The job forked, and this is the copy.

@@ -5,6 +5,7 @@ import pytest
 from schedapp.engine import finish
 from schedapp.engine.processes import new_process
 from schedapp.engine.secrets import set_secret
+from schedapp.engine.tick import tick
 from schedapp.executors.worker import Worker
 from schedapp.models import Attempt, LogChunk, Run
 from schedapp.reports.clock import current_time
@@ -24,6 +25,7 @@ def run_all(world, steps):
         for _ in range(times):
             world.start()
         while Run.objects.filter(finished_at=None).exists():
+            tick(current_time())
             worker.turn()
         return world.runs()[-times:]
 
@@ -53,3 +55,36 @@ def test_the_worker_carries_on_past_a_result_that_cannot_be_saved(run_all, monke
     shell = "if mkdir first 2>/dev/null; then echo $WHO; fi"
     runs = run_all({"name": "a", "shell": shell, "secrets": {"WHO": "user"}}, times=3)
     assert sorted(run.state for run in runs) == ["failed", "succeeded", "succeeded"]
+
+
+CONNECTOR = """
+    from dataclasses import dataclass
+    from schedapp import connectors
+
+    @dataclass
+    class Ticket(connectors.ResourceMeta):
+        url: str
+
+    class Remote(connectors.AsyncConnector):
+        name, task_type_name, metadata_type = "Remote", "remote", Ticket
+        async def create(self, task_template, output_prefix, inputs=None, token=None):
+            return Ticket(f"https://example.com/?key={token}")
+        async def get(self, resource_meta, token=None):
+            phase = connectors.Phase.SUCCEEDED if resource_meta.url.endswith(token) else connectors.Phase.FAILED
+            return connectors.Resource(phase, log_links=[resource_meta.url])
+        async def delete(self, resource_meta, token=None): pass
+
+    def register(): connectors.ConnectorRegistry.register(Remote())
+"""
+
+
+@pytest.mark.parametrize("source", [{"secrets": {"KEY": "user"}}, {"env_file": "keys.env"}])
+def test_a_connectors_secret_is_stored_in_neither_its_handle_nor_its_links(run_all, steps, source):
+    steps.write("remote.py", CONNECTOR)
+    steps.write("keys.env", "KEY=warehouse")
+    connector = {"type": "remote", "secrets": {"token": "KEY"}}
+    [run] = run_all({"name": "a", "connector": connector, "setup": "remote:register", **source})
+    assert run.state == "succeeded", run.reason
+    assert run.attempts.get().links == [{"name": "Log", "url": "https://example.com/?key=***"}]
+    stored = [*Attempt.objects.values(), *map(bytes, LogChunk.objects.values_list("data", flat=True))]
+    assert "warehouse" not in str(stored)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from schedapp.engine import keys, rotation
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.alerts.channels import set_channel
-from schedapp.engine.outputs import upstream_outputs
+from schedapp.engine.outputs import open_handle, upstream_outputs
 from schedapp.engine.secrets import decrypt, reveal, set_secret
 from schedapp.models import Channel, Event, Secret
 from schedapp.runner.masking import Masker
@@ -144,3 +144,15 @@ def test_a_sealed_output_is_still_handed_on_after_a_rotation(world, stored, sett
     rotation.rotate_key(SYSTEM, world.now)
     assert is_readable_after_restart(settings)
     assert upstream_outputs(run.pk, world.claim()[0].step) == ({"a": "a value"}, ["value"])
+
+
+def test_a_connector_keeps_its_handle_through_a_rotation_and_a_poll_that_cannot_start(world, stored, settings):
+    world.deploy({"jobs": [{"name": "job", "connector": {"type": "remote"}}]})
+    world.start()
+    world.finish(world.claim(), "waiting", handle='{"meta": "1"}')
+    rotation.rotate_key(SYSTEM, world.now)
+    assert is_readable_after_restart(settings)
+    world.tick()
+    world.finish(world.claim(), "failed", "The secret is not set.", never_started=True)
+    world.tick("+3s")
+    assert open_handle(world.claim()[0].handle) == '{"meta": "1"}'

@@ -101,7 +101,7 @@ def test_stdin_is_given_whole_and_is_otherwise_empty(site):
         ({"shell": "true", "workdir": "absent"}, "failed", "absent does not exist"),
         ({"shell": "true", "env_file": "absent.env"}, "failed", "Could not read its env_file"),
         ({"shell": "true", "user": "no-such-user"}, "failed", "no user no-such-user"),
-        ({"shell": "true", "inputs": {"text": "a\0b"}}, "failed", "null byte"),
+        ({"shell": "echo $SCHEDAPP_INPUT_TEXT", "inputs": {"text": "a\0b"}}, "failed", "holds NUL"),
     ],
 )
 def test_the_reason_says_why_a_step_did_not_succeed(site, job, state, reason):

@@ -82,6 +82,11 @@ def test_a_shell_step_runs_in_its_image_with_its_inputs_user_and_mounts(site):
     assert (run["state"], run["output"]) == ("succeeded", 'mounted typed 1234 7 file| "a" #=é ||')
 
 
+def test_a_large_input_reaches_a_container(site):
+    shell = 'echo ${#SCHEDAPP_INPUT_A} $(tail -c 3 "$SCHEDAPP_FILE_INPUT_A")'
+    assert site.run(image=IMAGE, shell=shell, user="1234", inputs={"a": "x" * 200_000})["output"] == "200000 xxx"
+
+
 def test_a_container_has_its_labels_limits_and_secrets_and_goes_when_cancelled(site, podman):
     secrets = {"TOKEN": "one-line-secret", "KEY": "first-secret-line\nsecond-secret-line"}
     for name, value in secrets.items():

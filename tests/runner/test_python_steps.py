@@ -1,5 +1,6 @@
 import os
 import py_compile
+import signal
 import subprocess
 from pathlib import Path
 
@@ -206,3 +207,29 @@ def test_another_user_can_run_stored_code_that_lies_in_a_private_home(steps):
     private.chmod(0o700)
     done = steps.run(python="jobs:who", stored=private, user="nobody", workdir="/", interpreter=probe[0])
     assert done.value == "nobody", done.log
+
+
+@pytest.mark.parametrize("size", [1, 900_000])
+def test_a_child_that_dies_before_it_reads_its_task_costs_the_task_nothing(steps, size):
+    steps.write("jobs.py", "import os\ndef pid(text): return os.getpid()")
+    step = {"python": "jobs:pid", "context": {"inputs": {"text": "x" * size}}}
+    first = steps.run(**step).value
+    os.kill(first, signal.SIGSTOP)
+    os.waitid(os.P_PID, first, os.WSTOPPED)
+    number = steps.start(**step)
+    os.kill(first, signal.SIGKILL)
+    done = steps.wait(number)
+    assert (done.state, done.value != first) == ("succeeded", True), done.reason
+
+
+def test_a_child_that_dies_at_its_task_or_at_birth_does_not_get_it_again(steps):
+    steps.write("jobs.py", f"{PID}def die(): print('began'); os.kill(pid(), 9)")
+    steps.run(python="jobs:pid")
+    died = steps.run(python="jobs:die")
+    assert (died.state, died.log) == ("failed", "began\n")
+    assert "exited with status 1" in steps.run(python="jobs:pid", interpreter="false").reason
+
+
+def test_an_alarm_that_a_job_leaves_set_does_not_reach_the_next(steps):
+    steps.write("jobs.py", "import signal\ndef arm(): return signal.alarm(100)")
+    assert [steps.run(python="jobs:arm").value for _ in range(2)] == [0, 0]
