@@ -63,7 +63,7 @@ def _choose(
     worker: Claimant, slots: int, backfill_slots: int, still_held: Container[int], now: int
 ) -> list[AttemptRow]:
     lanes, room = open_lanes(worker)
-    best = list(_candidates(lanes, room, slots, now))
+    best = list(_candidates(lanes, room, slots, still_held, now))
     if len(lanes) > 1:
         best.sort(key=lambda found: (found[0].rank, found[0].closes_at, found[0].id))
     chosen: list[AttemptRow] = []
@@ -71,8 +71,6 @@ def _choose(
         in_backfill = attempt.rank > BACKFILL_RANK // 2
         if len(chosen) == slots or (in_backfill and backfill_slots <= 0):
             break
-        if attempt.id in still_held:
-            continue
         if pool in room:
             if room[pool] <= 0:
                 continue
@@ -82,15 +80,18 @@ def _choose(
     return chosen
 
 
-def _candidates(lanes: list[str], room: dict[str, int], slots: int, now: int) -> Iterator[tuple[AttemptRow, str]]:
+def _candidates(
+    lanes: list[str], room: dict[str, int], slots: int, still_held: Container[int], now: int
+) -> Iterator[tuple[AttemptRow, str]]:
     """With their pools. Lanes come best first, so once each slot has a first attempt to take, no later lane can win."""
     condition = "a.state = 'queued' AND a.lane = ? AND a.not_before <= ? ORDER BY a.rank, a.closes_at, a.id LIMIT ?"
     sure = set[str]()
     for lane in lanes:
         pool = split_lane(lane)[1]
         for attempt in load_attempts(condition, lane, now, min(slots, room.get(pool, slots))):
-            yield attempt, pool
-            sure.add(pool or lane)  # Lanes that share a pool may have room for only one between them.
+            if attempt.id not in still_held:
+                yield attempt, pool
+                sure.add(pool or lane)  # Lanes that share a pool may have room for only one between them.
         if len(sure) >= slots:
             return
 

@@ -35,8 +35,8 @@ def finish(results: list[Result], now: datetime) -> list[int]:
         return []
     claims = check_claims([result.attempt.id for result in results])
     accepted = [result for result in results if claims.get(result.attempt.id, (0,))[0] == result.attempt.token]
-    # While its only step runs, nothing but a cancel can change a run.
-    stale = [a.id for a, *_ in accepted if claims[a.id][1] or len(a.run.plan.steps) > 1]
+    # While its only step runs, nothing can change a run but a cancel, or a new name for its pool.
+    stale = [a.id for a, *_ in accepted if claims[a.id][1] or len(a.run.plan.steps) > 1 or a.step.pool]
     if stale:
         fresh = {attempt.id: attempt for attempt in load_attempts("a.id IN ?", stale)}
         accepted = [result._replace(attempt=fresh.get(result.attempt.id, result.attempt)) for result in accepted]

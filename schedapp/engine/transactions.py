@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from enum import Enum
 
 from django.db import transaction
@@ -13,7 +14,8 @@ class Lock(Enum):
     """A writer holds both of PostgreSQL's locks, unless it is one of two kinds that cannot touch each other's rows."""
 
     WORK = "pg_advisory_xact_lock(378093)"  # Changes only runs that exist, and what follows from them.
-    FIRE = "pg_advisory_xact_lock(378094)"  # Only makes runs that nothing else bears on: see engine/fire.py.
+    # Only makes runs that nothing else bears on: see engine/fire.py. It is always taken last, so nest nothing in it.
+    FIRE = "pg_advisory_xact_lock(378094)"
     BOTH = f"{WORK}, {FIRE}"
 
 
@@ -21,16 +23,18 @@ class Lock(Enum):
 _BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), {locks},
     set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
     set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-    set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)"""
+    set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), clock_timestamp()"""
 
 
 @contextmanager
-def writing(patience: int = 60, lock: Lock = Lock.BOTH) -> Iterator[None]:
+def writing(patience: int = 60, lock: Lock = Lock.BOTH) -> Iterator[datetime]:
     """SQLite has one writer anyway; on PostgreSQL locks that end with the transaction do the same.
 
     PostgreSQL drops a holder that falls silent for `patience` seconds, so a frozen process cannot stop the rest.
+    Gives the time at which its turn came, which spares the worker a query.
     """
     with transaction.atomic():
         if sql.is_postgres():
-            sql.often(_BEGIN.format(locks=lock.value), f"{patience}s")
-        yield
+            yield sql.often(_BEGIN.format(locks=lock.value), f"{patience}s")[0][-1].astimezone(UTC)
+        else:
+            yield datetime.now(UTC)

@@ -21,7 +21,6 @@ from schedapp.models import Process
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant, named_queues
 from schedapp.models.rows import AttemptRow
-from schedapp.reports.clock import current_time
 from schedapp.runner.runner import Runner
 from schedapp.runner.task import Task
 
@@ -128,8 +127,8 @@ class Worker:
         going = self.held.keys() - outcomes.keys()
         # A backfill leaves one slot for live work, unless there is only one.
         backfilling = sum(bool(self.held[key].attempt.run.backfill_id) for key in going)
-        with writing(patience=5, lock=Lock.WORK):
-            now, moment = current_time(), time.monotonic()
+        with writing(patience=5, lock=Lock.WORK) as now:
+            moment = time.monotonic()
             if beating:
                 beat(self.process, now)
                 renew_leases([held.attempt for held in self.held.values()], now)
