@@ -1,7 +1,8 @@
 """Hands a step's output to the steps that need it.
 
 Masking must not change what they are given. So an output that held a secret is stored twice: masked, for people, and
-sealed with the installation's key, for those steps, which then mask the same secrets.
+sealed with the installation's key, for those steps, which then mask the same secrets. A connector's handle, which it
+hands on to its own next poll, is only ever sealed.
 """
 
 import json

@@ -83,10 +83,6 @@ def start_command(task: Task, site: Site, variables: dict[str, str], text: str) 
         return _start(command, site, variables, stdin=standard_input(task.step.stdin, files))
 
 
-def start_shell(task: Task, site: Site, variables: dict[str, str]) -> subprocess.Popen[bytes]:
-    return start_command(task, site, variables, task.step.shell or "")
-
-
 def start_child(interpreter: str | None, site: Site, channel: int) -> subprocess.Popen[bytes]:
     command = [*_interpreter(interpreter, sys.executable, site), CHILD, str(channel)]
     return _start(command, site, {}, stdin=subprocess.DEVNULL, pass_fds=[channel])

@@ -14,7 +14,7 @@ from schedapp.engine.alerts.detect import detect
 from schedapp.engine.clear import clear_run
 from schedapp.engine.logs import LogWriter, store_logs
 from schedapp.engine.manual import start_run
-from schedapp.engine.pause import pause_triggers, resume_triggers
+from schedapp.engine.pause import pause_triggers, resume_triggers, start_maintenance
 from schedapp.models import Alert, Noticed
 from schedapp.models.fields import to_micros
 from schedapp.spec.alerts import ChannelSpec
@@ -323,3 +323,15 @@ def test_many_jobs_failing_together_are_one_summary(world, told):
 def test_a_bad_rule_is_refused_by_field(rule, field):
     with pytest.raises(InvalidInput, match=rf"alerts\[0\]\.{field}"):
         JobSpec.parse({"name": "job", "shell": "true", "alerts": rule})
+
+
+def test_time_held_by_a_maintenance_pause_is_neither_late_nor_long(world, told):
+    steps = [{"name": "a", "shell": "x"}, {"name": "b", "shell": "x", "needs": "a"}]
+    for name in ("between-steps", "overrunning", "unstarted"):
+        world.schedule({"name": name, "steps": steps, "alerts": {"long_after": "10m"}}, cron="0 13 * * *")
+    world.tick("+1h")
+    first, _ = world.claim(slots=2)
+    start_maintenance(SYSTEM, world.now, world.now + timedelta(hours=1))
+    world.finish(first)
+    assert (world.work("+30m"), told()) == ([], ["overrunning/t is running too long"])
+    assert (len(world.work("+30m")), told()) == (3, [])

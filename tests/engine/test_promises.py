@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from schedapp.engine.backfill import cancel_backfill, start_backfill
 from schedapp.engine.cancel import cancel_run
 from schedapp.engine.clear import clear_run, mark_step, waive_past
-from schedapp.engine.pause import pause_triggers, resume_triggers
+from schedapp.engine.pause import end_pause, pause_triggers, resume_triggers, start_maintenance
 from schedapp.engine.recover import recover_expired
 from schedapp.engine.tick import record_paused
 from schedapp.models import Attempt, Backfill, Run
@@ -39,6 +39,7 @@ POLICIES = st.fixed_dictionaries(
     }
 )
 DEFINITION = {"cron": st.sampled_from(list(PERIODS)), "steps": st.sampled_from(GRAPHS), "policies": POLICIES}
+TINY = timedelta(microseconds=1)
 WHICH = st.integers(0, 50)
 
 
@@ -51,6 +52,7 @@ class Scheduling(RuleBasedStateMachine):
         self.world, self.limit = World("2026-06-01 12:00:10"), limit
         self.due, self.paused, self.backfilled = set(), set(), set()
         self.claims, self.ever_claimed, self.is_paused = [], set(), False
+        self.maintenance = None
         self.deploy(**definition)
 
     def teardown(self):
@@ -71,7 +73,7 @@ class Scheduling(RuleBasedStateMachine):
         before = to_instant(self.world.now)
         new = {instant for instant in range(before + 1, before + seconds + 1) if instant % self.period == 0}
         self.due |= new
-        self.paused |= new if self.is_paused else set()
+        self.paused |= new if self.is_paused or self.maintenance else set()
         self.world.set(f"+{seconds}s")
         if scheduler_is_up:
             self.tick()
@@ -85,6 +87,7 @@ class Scheduling(RuleBasedStateMachine):
     def claim(self, slots):
         for attempt in self.world.claim(slots):
             assert (attempt.id, attempt.checks) not in self.ever_claimed
+            assert not self.maintenance or attempt.run.kind == "manual" or attempt.run.cancelling
             self.ever_claimed.add((attempt.id, attempt.checks))
             self.claims.append(attempt)
 
@@ -106,6 +109,14 @@ class Scheduling(RuleBasedStateMachine):
     def switch(self):
         (resume_triggers if self.is_paused else pause_triggers)([self.world.trigger()], ADMIN, self.world.now)
         self.is_paused = not self.is_paused
+
+    @rule()
+    def switch_maintenance(self):
+        if self.maintenance:
+            self.maintenance = end_pause(self.maintenance, ADMIN, self.world.now)
+        else:
+            self.maintenance = start_maintenance(ADMIN, self.world.now, None, start=self.world.now + TINY)
+            self.world.set(self.world.now + TINY)
 
     @rule(which=WHICH, action=st.sampled_from(["cancel", "clear", "clear failed", "mark", "waive", "start"]))
     def operate(self, which, action):
@@ -165,6 +176,8 @@ class Scheduling(RuleBasedStateMachine):
         assert with_work == set(Run.objects.filter(finished_at=None, held="").values_list("pk", flat=True))
 
     def everything_ends(self):
+        if self.maintenance:
+            self.switch_maintenance()
         self.world.finish(self.claims)
         pause_triggers([self.world.trigger()], ADMIN, self.world.now)
         for _ in range(200):
