@@ -1,40 +1,82 @@
 """Whatever the schedule, the clock changes and the outages, the scheduler accounts for exactly what was shown."""
 
+from contextlib import suppress
 from datetime import timedelta
 from itertools import takewhile
 from random import Random
+from uuid import UUID
 
 import pytest
 
 from schedapp.engine.pause import skip_fire, start_maintenance
-from schedapp.models import Trigger
+from schedapp.models import Job, Trigger
 from schedapp.models.timing import Timing
 from schedapp.reports.agenda import agenda
 from schedapp.reports.forecast import forecast
 from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.reports.why import explain
 from schedapp.spec.preview import preview
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.instants import to_datetime, to_instant
 from tests.support.schedules import random_schedule
 from tests.support.world import ADMIN
 
 SPAN = timedelta(hours=40)
+# A key that a random schedule must have, what is laid over it, and a change that would alter its fires in the span.
+KINDS = {
+    "cron": ("cron", {}, {}),
+    "quartz": ("cron", {"cron": "15,45 30 0-3 ? * *"}, {}),
+    "preset": ("cron", {"cron": "@daily"}, {}),
+    "special days": ("cron", {"cron": "30 1,2 L * SUN#1,SUN#2,SUNL"}, {}),
+    "once": ("cron", {"cron": "@once", "start": "+3h", "on_gap": None, "on_repeat": None}, {}),
+    "rrule": ("rrule", {}, {}),
+    "every": ("every", {}, {}),
+    "at": ("at", {}, {}),
+    "gap skipped": ("on_gap", {"on_gap": "skip"}, {"on_gap": "shift"}),
+    "gap shifted": ("on_gap", {"on_gap": "shift"}, {"on_gap": "skip"}),
+    "repeat": ("on_repeat", {}, {"on_repeat": "first"}),
+    "business day": ("business_day", {}, {"business_day": None}),
+    "excluded": ("calendar", {"on_excluded": "skip"}, {"calendar": None}),
+    "holidays": ("calendar", {"on_excluded": "skip", "calendar": "holidays"}, {"calendar": None}),
+    "moved on": ("calendar", {"on_excluded": "next"}, {"on_excluded": "skip"}),
+    "moved back": ("calendar", {"on_excluded": "previous"}, {"on_excluded": "skip"}),
+    "jitter": ("timezone", {"jitter": "10m"}, {}),
+    "limited": ("timezone", {"max_fires": 2}, {"max_fires": None}),
+}
+HOLIDAYS = {"holidays": {"name": "holidays", "holidays": ["GB-ENG", "US", "JP", "MX", "ES"]}}
 
 
-def deploy_at_random(world, random):
-    keys, calendars, change = random_schedule(random)
-    world.set(to_datetime(change - random.randrange(4 * 3600, 24 * 3600)))
-    keys["missed"] = random.choice(["latest", "skip"] if "start" in keys else ["latest", "skip", "all"])
-    keys |= random.choice([{}, {}, {"jitter": "10m"}, {"max_fires": random.randint(1, 12)}])
-    if "at" in keys and not Timing.of(schedule_of(keys), calendars, 0).table.next_after(to_instant(world.now)):
-        return deploy_at_random(world, random)
-    job = {"name": "job", "shell": "true", "triggers": [{"name": "t", **keys}]}
-    world.deploy({"calendars": list(calendars.values()), "jobs": [job]})
+def draw(kind, random):
+    """A schedule of this kind that fires in a span with a clock change, its calendars, and when the span begins."""
+    needed, own, otherwise = KINDS[kind]
+
+    def fires(keys):
+        coming = preview(ScheduleSpec.parse(keys), began, 20, calendars=calendars).fires
+        return [due for due in coming if due < began + SPAN - timedelta(minutes=10)]
+
+    while True:
+        keys, calendars, change = random_schedule(random)
+        began, calendars = to_datetime(change - random.randrange(4 * 3600, 24 * 3600)), calendars | HOLIDAYS
+        if needed in keys:
+            keys |= random.choice([{}, {}, {"jitter": "10m"}, {"max_fires": random.randint(1, 12)}]) | own
+            keys |= {"start": (began + timedelta(hours=3)).isoformat()} if keys.get("start") == "+3h" else {}
+            with suppress(InvalidInput):
+                if fires(keys) and (not otherwise or fires(keys) != fires(keys | otherwise)):
+                    return ScheduleSpec.parse(keys), calendars, began
+
+
+def deploy(world, spec, calendars, random):
+    """Some are on the trigger, and some are named."""
+    keys = spec.own_schedule()
+    named = [{"name": "s", **keys}] if random.random() < 0.3 else []
+    missed = random.choice(["latest", "skip"] if spec.start else ["latest", "skip", "all"])
+    trigger = {"name": "t", "missed": missed, **({"schedule": "s"} if named else keys)}
+    job = {"name": "job", "shell": "true", "triggers": [trigger]}
+    world.deploy({"jobs": [job | {"triggers": []}]})
+    Job.objects.update(uuid=UUID(int=random.getrandbits(128)))  # Its jitter is drawn from this.
+    world.deploy({"calendars": list(calendars.values()), "schedules": named, "jobs": [job]})
     return world.trigger()
-
-
-def schedule_of(keys):
-    return {key: value for key, value in keys.items() if key != "missed"}
 
 
 def shown(trigger, now, end):
@@ -53,19 +95,22 @@ def accounted(world):
         yield from ((due, run) for due in dues)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_runs_and_records_equal_the_preview(world, seed):
-    random = Random(seed)
-    trigger = deploy_at_random(world, random)
-    began, timing = world.now, trigger.timing()
-    end = began + SPAN
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", KINDS)
+def test_runs_and_records_equal_the_preview(world, kind, seed):
+    random = Random(f"{kind} {seed}")
+    spec, calendars, began = draw(kind, random)
+    previewed = preview(spec, began, 300, calendars=calendars).fires  # Before anything is saved.
+    trigger, end = deploy(world.set(began), spec, calendars, random), began + SPAN
     unpaused = [fire.due for fire in shown(trigger, began, end)]
-    assert preview(timing.spec, began, len(unpaused) + 1, calendars=timing.calendars).fires[: len(unpaused)] == unpaused
+    assert unpaused == [due for due in previewed if due + timedelta(microseconds=trigger.jitter) <= end]
 
-    if unpaused and random.random() < 0.4:
+    if random.random() < 0.4:
         skip_fire(trigger, random.choice(unpaused), ADMIN, began)
     if random.random() < 0.4:
         start = began + SPAN * random.random() / 2
+        if unpaused and trigger.jitter:  # Between a due time and its start.
+            start = random.choice(unpaused) + timedelta(microseconds=trigger.jitter // 2)
         start_maintenance(ADMIN, began, start + timedelta(hours=3), start=start)
     fires = shown(Trigger.objects.get(), began, end)
     to_run = [fire for fire in fires if not fire.pause]
