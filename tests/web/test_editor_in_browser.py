@@ -1,7 +1,6 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from schedapp.models import Job, Trigger
@@ -12,15 +11,6 @@ from tests.support.world import World
 
 PHONE = {"width": 390, "height": 800}
 GAP = re.compile(r"Sun \d+ Mar \d{4} has no 02:30\. This runs at 03:00 EDT\.")
-
-
-def check_access(page):
-    """Nothing serious in either theme, and nothing wider than the screen."""
-    for theme in ("light", "dark"):
-        page.emulate_media(color_scheme=theme)
-        found = Axe().run(page).response["violations"]
-        assert [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")] == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
 def save(page):
@@ -83,10 +73,10 @@ def test_from_the_first_start_to_a_growing_log(page, tmp_path):
         site.close()
 
 
-def test_a_warning_is_fixed_in_one_click_and_bad_input_dims_the_last_good_preview(editor):
+def test_a_warning_is_fixed_in_one_click_and_bad_input_dims_the_last_good_preview(editor, inspect):
     page = editor("/triggers/new/?cron=30+2+*+*+*&timezone=America/New_York")
     expect(page.locator(".card")).to_contain_text(GAP)
-    check_access(page)
+    inspect("editor-warning")
     page.get_by_role("button", name="Move it to 03:30").click()
     expect(page.locator(".sentence")).to_have_text("At 03:30 every day")
     expect(page.locator(".card")).to_have_count(0)
@@ -102,7 +92,7 @@ def test_a_warning_is_fixed_in_one_click_and_bad_input_dims_the_last_good_previe
     expect(page.locator(".sentence")).to_contain_text("Every 1 hour 30 minutes")
 
 
-def test_the_last_business_day_is_picked_on_a_phone_without_an_expression(editor, page):
+def test_the_last_business_day_is_picked_on_a_phone_without_an_expression(editor, page, inspect):
     page.set_viewport_size(PHONE)
     editor("/triggers/new/")
     page.get_by_label("Job name").fill("month-end")
@@ -113,13 +103,13 @@ def test_the_last_business_day_is_picked_on_a_phone_without_an_expression(editor
     page.get_by_text("Holidays and weekends").click()
     page.get_by_label("Leave out the holidays of").select_option(label="United Kingdom: England")
     expect(page.locator("#echo")).to_have_attribute("data-text", re.compile("09:00 on the last business day .*GB-ENG"))
-    check_access(page)
+    inspect("editor-monthly")
     save(page)
     schedule = {"cron": "0 9 * * *", "timezone": "Europe/London", "business_day": [-1], "calendar": ["GB-ENG holidays"]}
     assert Trigger.objects.get().schedule.definition == schedule
 
 
-def test_a_second_step_with_a_window_is_added_and_previewed(editor, today):
+def test_a_second_step_with_a_window_is_added_and_previewed(editor, today, inspect):
     today.schedule({"shell": "\necho 'é'\n"}, cron="30 11 * * *")
     page = editor("/jobs/job/edit/")
     page.get_by_role("button", name="Add a step").click()
@@ -136,25 +126,25 @@ def test_a_second_step_with_a_window_is_added_and_previewed(editor, today):
     expect(page.locator(".starts")).to_contain_text(re.compile(r"load\s+waits for its window and starts .* 14:30"))
     page.get_by_role("button", name="Move step 2 up").click()
     expect(page.get_by_role("group", name="Step 1").get_by_label("Opens")).to_have_value("14:30")
-    check_access(page)
+    inspect("editor-steps")
     save(page)
     load = {"name": "load", "needs": ["main"], "shell": "./load", "window": {"from": "14:30", "to": "19:45"}}
     steps = [load, {"name": "main", "shell": "\necho 'é'\n"}]
     assert Job.objects.get().current.definition == {"steps": steps, "alerts": [{}]}
 
 
-def test_a_quieter_minute_is_taken_and_its_diff_shown(editor, today):
+def test_a_quieter_minute_is_taken_and_its_diff_shown(editor, today, inspect):
     triggers = [{"name": f"t{number}", "cron": "0 9 * * *"} for number in range(4)]
     today.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": triggers}]})
     page = editor(f"/triggers/{today.trigger(name='t0').pk}/edit/")
     page.get_by_role("button", name=re.compile("Use minute")).click()
     expect(page.locator(".diff")).to_contain_text(re.compile(r"Moved .* 09:00 UTC to .* 09:\d\d UTC"))
-    check_access(page)
+    inspect("editor-diff")
     save(page)
     assert today.trigger(name="t0").next_due_at.minute > 0
 
 
-def test_a_shared_preview_becomes_a_trigger(editor):
+def test_a_shared_preview_becomes_a_trigger(editor, inspect):
     page = editor("/preview/?after=2027-01-14&holidays=US")
     page.get_by_role("button", name="Weekdays").click()
     page.get_by_label("Teammate's zone 1").fill("Asia/Tokyo")
@@ -162,21 +152,21 @@ def test_a_shared_preview_becomes_a_trigger(editor):
     page.reload()
     expect(page.locator("table.fires")).to_contain_text("Thu 18:00 JST")
     expect(page.locator("tr.left-out")).to_contain_text("Martin Luther King Jr. Day")
-    check_access(page)
+    inspect("preview-shared")
     page.get_by_role("link", name="Make this a trigger").click()
     expect(page.get_by_label("Cron expression")).to_have_value("0 9 * * MON-FRI")
     expect(page.get_by_label("Leave out the holidays of")).to_have_value("US")
 
 
-def test_a_calendar_is_made_and_deleted(editor):
+def test_a_calendar_is_made_and_deleted(editor, inspect):
     page = editor("/schedules/")
     page.get_by_role("link", name="New calendar").click()
     page.get_by_label("Name", exact=True).fill("office")
     page.get_by_label("Public holidays of").fill("GB-ENG")
     expect(page.locator("#outlook")).to_contain_text("Christmas Day")
-    check_access(page)
+    inspect("calendar-new")
     save(page)
-    check_access(page)
+    inspect("shared-list")
     page.get_by_role("link", name="office").click()
     page.get_by_role("link", name="Delete").click()
     page.get_by_role("button", name="Delete").click()

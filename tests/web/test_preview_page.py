@@ -2,6 +2,7 @@ def test_a_viewer_sees_fires_side_by_side_and_dated_warnings(form):
     page = form("/preview/?cron=30+2+*+*+*&timezone=America/New_York&zone1=asia/tokyo&after=2027-03-13", "viewer")
     assert "Sun 14 Mar 2027 has no 02:30. This runs at 03:00 EDT." in page.text
     assert "Sun 14 Mar 2027 03:00 EDT -04:00 Sun 07:00 UTC Sun 16:00 JST" in page.text
+    assert page.text.count("Move it to 03:30") == 1
     assert "Make this a trigger" not in page.text
 
 

@@ -62,10 +62,15 @@ class Panel:
 
     @property
     def cards(self) -> list[Card]:
+        findings, seen = [], set()
+        for finding in self.preview.warnings:  # Next year's clock change would only say the same again.
+            if not (finding.effect and finding.code in seen):
+                findings.append(finding)
+            seen.add(finding.code)
         of_windows = window_warnings(self.preview, self.steps, may_move=self.form is not None)
         return [
             Card(finding, pictures.hour_strip(finding.effect) if finding.effect else None, self.sets(finding.fix))
-            for finding in [*self.preview.warnings, *of_windows]
+            for finding in [*findings, *of_windows]
         ]
 
     @property

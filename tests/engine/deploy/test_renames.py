@@ -84,6 +84,15 @@ def test_a_pools_limit_holds_for_runs_and_revisions_from_before_the_rename(world
         )
 
 
+def test_the_retry_of_a_step_that_ran_during_the_rename_is_held_by_the_pool(world):
+    world.deploy({"pools": {"db": 1}, "jobs": [{"name": "job", "shell": "true", "pool": "db", "retries": 1}]})
+    world.start()
+    running = world.claim()
+    edit.save_shared("pools", {"name": "store", "slots": 0}, ADMIN, world.now, old_name="db")
+    world.finish(running, "failed", "It broke.")
+    assert (world.work("+1h"), world.steps()) == ([], {"main": "queued"})
+
+
 def test_a_renamed_calendar_still_reaches_the_schedules_that_name_it(world):
     world.deploy(OLD)
     edit.save_shared("calendars", {"name": "office", "blackouts": ["2026-06-01"]}, ADMIN, world.now, old_name="uk")
