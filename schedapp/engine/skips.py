@@ -44,7 +44,9 @@ def record_skips(skips: list[Skip], now: int) -> None:
     for skip in skips:
         due, settings = skip.due, to_json({"timing": skip.timing.snapshot()})
         last = latest.pop(skip.trigger_id, None)
-        if last and last[2:] == (due.interval_start * SECOND, due.reason, settings):
+        is_alike = last and last[2:] == (due.interval_start * SECOND, due.reason, settings)
+        # Another schedule may have stood between the two, and then this one's due times in that gap never were.
+        if last and is_alike and skip.timing.table.next_after(due.interval_start) == due.first:
             longer.append((last[1] + due.count, due.last * SECOND, now, last[0]))
             continue
         owner = (skip.job_id, skip.trigger_id, skip.revision_id, skip.labels)

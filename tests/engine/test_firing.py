@@ -207,6 +207,14 @@ def test_paused_time_is_recorded_and_never_replayed(world, missed):
     assert world.runs()[0].reason == "Paused by admin."
 
 
+def test_a_skip_does_not_take_in_times_at_which_another_schedule_stood(world):
+    pause_triggers([world.schedule(cron="0 * * * *")], ADMIN, world.now)
+    world.set("+90m").schedule(cron="0 0 * * *")
+    world.set("+1h").schedule(cron="0 * * * *")
+    record_paused(world.set("+1h").now)
+    assert world.history() == ["13:00 skipped", "15:00 skipped"]
+
+
 def test_pausing_during_an_outage_starts_nothing(world):
     trigger = world.schedule(cron="0 * * * *")
     pause_triggers([trigger], ADMIN, world.set("2026-06-01 14:30").now)

@@ -63,7 +63,7 @@ def _noted(found: Finding, incident: Incident | None, is_told: bool, now: dateti
     remind_every = found.route.rule.remind_every
     if incident is None or (incident.recovered_at and (at - incident.recovered_at).total_seconds() >= remind_every):
         whose = {"job_id": job_id, "trigger_id": trigger_id, "occasion": occasion, "audience": audience}
-        incident = Incident(pk=incident and incident.pk, **whose, opened_at=at, last_at=at)
+        incident = Incident(pk=incident.pk if incident else None, **whose, opened_at=at, last_at=at)
     else:
         found.incident = incident
     if incident.recovered_at:  # A relapse. Telling of each success and failure from here on would be a flood.
