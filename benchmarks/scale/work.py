@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
 
-BACKFILL_SECONDS = 60  # It is then left unfinished, and the line says how far it got.
+BACKFILL_SECONDS = 300  # It is then left unfinished, and the line says how far it got.
 _UNFINISHED = """SELECT 1 FROM schedapp_run WHERE finished_at IS NULL
     UNION ALL SELECT 1 FROM schedapp_backfill WHERE finished_at IS NULL
     UNION ALL SELECT 1 FROM schedapp_trigger WHERE next_fire_at < {now} LIMIT 1"""

@@ -10,6 +10,7 @@ from functools import partial
 
 from benchmarks.speed import fires, measures
 from benchmarks.speed.contenders import APScheduler, Beat, Dbos, Schedapp
+from benchmarks.speed.platforms import Airflow, Prefect
 from tests.support.servers import Postgres, Redis
 
 
@@ -27,6 +28,7 @@ def works(postgres, redis):
 
     on_postgres, on_both = {"postgres": postgres}, {"postgres": postgres, "redis": redis}
     ours, apscheduler, beat = (Schedapp, {}), (APScheduler, {}), (Beat, on_both)
+    platforms = [(kind, {}) for kind in (Prefect, Airflow) if kind.is_installed()]
     table = {}
     for count in (1000, 10_000):
         burst = partial(measures.burst, count=count)
@@ -41,9 +43,9 @@ def works(postgres, redis):
         "failover": entries(measures.failover, (Schedapp, on_both)),
         "edit": entries(measures.edit, ours, beat),
         "fires": {library: partial(next_fires, library) for library in fires.LIBRARIES},
-        "restart": entries(measures.restart, ours),
+        "restart": entries(measures.restart, ours, *platforms),
         # Celery's own default is a process for each core.
-        "idle-10": entries(partial(measures.idle, count=10), ours, (Beat, on_both | {"slots": 2})),
+        "idle-few": entries(partial(measures.idle, count=10), ours, (Beat, on_both | {"slots": 2}), *platforms),
         "idle-10000": entries(partial(measures.idle, count=10_000), ours, (Beat, on_both | {"slots": 2})),
     }
 

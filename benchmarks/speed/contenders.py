@@ -60,15 +60,16 @@ class Contender:
         self.stop(signal.SIGKILL)
         shutil.rmtree(self.folder)
 
+    def command(self, *arguments):
+        return [sys.executable, *map(str, arguments)]
+
     def run(self, *arguments, **options):
-        command = [sys.executable, *map(str, arguments)]
-        return subprocess.check_output(command, cwd=self.folder, env=self.env, text=True, **options)
+        return subprocess.check_output(self.command(*arguments), cwd=self.folder, env=self.env, text=True, **options)
 
     def spawn(self, *arguments):
         with (self.folder / "server.log").open("a") as log:
-            command = [sys.executable, *map(str, arguments)]
             options = {"cwd": self.folder, "env": self.env, "stdout": log, "stderr": log, "start_new_session": True}
-            self.processes.append(subprocess.Popen(command, **options))
+            self.processes.append(subprocess.Popen(self.command(*arguments), **options))
 
     def stop(self, number=signal.SIGTERM):
         for process in self.processes:

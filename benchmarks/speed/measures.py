@@ -55,7 +55,7 @@ def _commits(contender, count):
         return len(database.execute(stamps).fetchall())
 
 
-def lateness(contender, samples=30, idle=IDLE, **options):
+def lateness(contender, samples=100, idle=IDLE, **options):
     """One fire a second, among triggers that stay idle."""
 
     def triggers_at(due):
@@ -70,7 +70,7 @@ def lateness(contender, samples=30, idle=IDLE, **options):
     return {"median ms": statistics.median(late), "p99 ms": late[math.ceil(samples * 0.99) - 1]}
 
 
-def lateness_beside_waiting(contender, samples=30):
+def lateness_beside_waiting(contender, samples=100):
     """The 10,000 others are now runs that wait: half for a window, half as sensors that check hourly."""
     hour = (time.gmtime().tm_hour + 12) % 24
     once = [{"name": "once", "cron": "@once"}]
