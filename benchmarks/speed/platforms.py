@@ -1,9 +1,10 @@
 """Prefect and Airflow, which need virtual environments of their own and so are found on PATH.
 
-Only their start and their idle cost are measured. They hold no schedules, which can only flatter them.
+Only their start and their idle cost are measured. They hold one schedule or none, which can only flatter them.
 """
 
 import shutil
+from pathlib import Path
 
 from benchmarks.speed.contenders import Contender, answers
 
@@ -24,7 +25,15 @@ class Prefect(Platform):
 
     def start(self, _triggers):
         self.env |= {"PREFECT_HOME": str(self.folder), "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+        self.env["PREFECT_API_URL"] = f"http://127.0.0.1:{self.port}/api"
         self.up()
+        self.spawn("run_prefect.py")
+        self.expect((self.folder / "ready").exists)
+
+    def command(self, first, *rest):
+        if first.endswith(".py"):
+            return [Path(shutil.which(self.program)).resolve().with_name("python"), first]
+        return super().command(first, *rest)
 
     def up(self):
         self.spawn("server", "start", "--host", "127.0.0.1", "--port", self.port, "--analytics-off")
