@@ -13,8 +13,8 @@ from schedapp.spec.problems import InvalidInput
 
 
 @pytest.fixture
-def cli(live_server, stopped_clock, user_with, monkeypatch):
-    stopped_clock.deploy("""
+def cli(live_server, shown_world, user_with, monkeypatch):
+    shown_world.deploy("""
         calendars: {us: {holidays: US}}
         jobs:
           - name: report
@@ -24,7 +24,7 @@ def cli(live_server, stopped_clock, user_with, monkeypatch):
           - {name: sync, shell: "true", triggers: [{name: a, cron: "30 6 * * *"}]}
     """)
     monkeypatch.setenv("SCHEDAPP_URL", live_server.url)
-    monkeypatch.setenv("SCHEDAPP_TOKEN", create_token(user_with("operator"), SYSTEM, stopped_clock.now))
+    monkeypatch.setenv("SCHEDAPP_TOKEN", create_token(user_with("operator"), SYSTEM, shown_world.now))
 
     def run(line):
         printed = CliRunner().invoke(make_app(), line.split(), catch_exceptions=False)
