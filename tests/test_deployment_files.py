@@ -1,4 +1,4 @@
-"""The files under deploy/ cannot be run here, so this at least keeps their commands true."""
+"""The tests do not run the files under deploy/, so this at least keeps their commands true."""
 
 import json
 import re
