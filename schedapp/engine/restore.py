@@ -54,7 +54,8 @@ def refuse_while_running(now: datetime) -> None:
         return
     if running:
         raise InvalidInput(
-            f"A {running[0].role} is running on {running[0].host} (pid {running[0].pid}); stop it first."
+            f"A {running[0].role} is running on {running[0].host} (pid {running[0].pid}); stop it first. "
+            "One that was killed, or is only on record in the backup, is counted for 10 seconds."
         )
 
 
