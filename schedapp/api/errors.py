@@ -69,7 +69,9 @@ class RefusingApi(NinjaAPI):
         for kind in (*refusals, OperationalError, InterfaceError):
             self.add_exception_handler(kind, _answer)
 
-    def validation_error_from_error_contexts(self, error_contexts: list[ValidationErrorContext]) -> ValidationError:
+    def validation_error_from_error_contexts(
+        self, error_contexts: list[ValidationErrorContext[Any]]
+    ) -> ValidationError:
         """Ninja makes text of an error's cause, which would lose the fields that ours name."""
         found = super().validation_error_from_error_contexts(error_contexts)
         originals = (error for context in error_contexts for error in context.pydantic_validation_error.errors())
