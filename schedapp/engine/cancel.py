@@ -30,11 +30,11 @@ def cancel_run(run: Run, actor: Actor, now: datetime) -> None:
 def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
     if not run_ids:
         return
-    held = load_runs("r.id IN ? AND r.held > ''", run_ids)
+    held = load_runs("r.id IN ? AND r.held <> ''", run_ids)
     attempts = load_attempts("a.run_id IN ? AND a.finished_at IS NULL", run_ids)
     sql.query(
         """UPDATE schedapp_run SET cancelling = true, held = '', reason = ?, expires_at = NULL
-        WHERE id IN ? AND finished_at IS NULL""",
+        WHERE id IN ? AND state IN ('queued', 'running')""",
         *(reason, run_ids),
     )
     stopping, moves = [], []

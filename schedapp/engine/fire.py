@@ -208,9 +208,11 @@ def _pauses_of(triggers: list[_Trigger]) -> dict[int, list[PausedSpan]]:
     found: dict[int, list[PausedSpan]] = defaultdict(list)
     earliest = min(trigger.next_due_at for trigger in triggers)
     relevant = sql.often(
-        """SELECT id FROM schedapp_pause WHERE ("end" IS NULL OR "end" > ?)
-        AND (trigger_id IN ? OR job_id IN ? OR (trigger_id IS NULL AND job_id IS NULL))""",
-        *(earliest, [trigger.id for trigger in triggers], [trigger.job_id for trigger in triggers]),
+        """SELECT id FROM (
+            SELECT id, "end" FROM schedapp_pause WHERE trigger_id IN ? UNION ALL
+            SELECT id, "end" FROM schedapp_pause WHERE trigger_id IS NULL AND (job_id IS NULL OR job_id IN ?)
+        ) theirs WHERE "end" IS NULL OR "end" > ?""",
+        *([trigger.id for trigger in triggers], [trigger.job_id for trigger in triggers], earliest),
     )
     if not relevant:
         return found

@@ -75,10 +75,10 @@ def _release_awaiting(runs: list[RunRow], now: int) -> list[Ended]:
     keys = list({awaited_key(run.job_id, run.scheduled_for) for run in runs})
     waiting = {attempt.id: attempt for attempt in load_attempts("a.awaits IN ?", keys)}
     lenders = """a.waits_for = 'past' AND a.run_id IN (
-        SELECT u.id FROM schedapp_job j CROSS JOIN schedapp_run u
-        WHERE j.id IN ? AND j.max_active_runs IS NOT NULL AND u.job_id = j.id AND u.finished_at IS NULL
-        AND u.held = '')"""
-    waiting |= {attempt.id: attempt for attempt in load_attempts(lenders, [run.job_id for run in runs])}
+        SELECT id FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL AND held = '')"""
+    limited = "SELECT id FROM schedapp_job WHERE id IN ? AND max_active_runs IS NOT NULL"
+    if job_ids := [key for (key,) in sql.often(limited, [run.job_id for run in runs])]:
+        waiting |= {attempt.id: attempt for attempt in load_attempts(lenders, job_ids)}
     ended = []
     for attempt in sorted(waiting.values(), key=lambda attempt: attempt.run.scheduled_for):
         waived, fresh = attempt.waits_for != "past", attempt.number > 1

@@ -14,10 +14,10 @@ from schedapp.models import sql
 from schedapp.models.fields import SECOND, from_micros, to_micros
 
 _NEXT = """SELECT
-    (SELECT min(resume_at) FROM schedapp_trigger WHERE resume_at IS NOT NULL),
-    (SELECT min(next_fire_at) FROM schedapp_trigger WHERE NOT catching_up),
-    (SELECT min(not_before) FROM schedapp_attempt WHERE state = 'waiting'),
-    (SELECT min(expires_at) + 1 FROM schedapp_run WHERE expires_at IS NOT NULL)"""
+    (SELECT resume_at FROM schedapp_trigger WHERE resume_at IS NOT NULL ORDER BY 1 LIMIT 1),
+    (SELECT next_fire_at FROM schedapp_trigger WHERE next_fire_at IS NOT NULL AND NOT catching_up ORDER BY 1 LIMIT 1),
+    (SELECT not_before FROM schedapp_attempt WHERE not_before IS NOT NULL AND state = 'waiting' ORDER BY 1 LIMIT 1),
+    (SELECT expires_at FROM schedapp_run WHERE expires_at IS NOT NULL ORDER BY 1 LIMIT 1) + 1"""
 _AFTER_A_FAULT = 60 * SECOND
 _FIRST_BATCH = 64  # Of a crowd that is only just due, so that workers can begin while the rest is fired.
 

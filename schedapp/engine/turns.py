@@ -13,16 +13,22 @@ from schedapp.models import sql
 from schedapp.models.rows import RunRow, load_runs
 
 _HEAD = 32
+# No joins: PostgreSQL takes the index of unfinished runs to be nearly empty, and would start by reading all of it.
 _SELECT = """SELECT r.job_id, r.backfill_id IS NOT NULL, r.id, r.kind, r.trigger_id, r.scheduled_for, r.held,
-        j.max_active_runs, r.held = '' AND coalesce((
+        (SELECT max_active_runs FROM schedapp_job WHERE id = r.job_id), r.held = '' AND coalesce((
             SELECT min(CASE WHEN waits_for = 'past' THEN 1 ELSE 0 END) FROM schedapp_attempt
             WHERE run_id = r.id AND finished_at IS NULL
         ), 0) = 1
-    FROM schedapp_job j CROSS JOIN schedapp_run r WHERE j.id IN ?"""
-_WHOLE_LINE = f"{_SELECT} AND r.job_id = j.id AND r.finished_at IS NULL"
-_WITH_HEAD_OF_LINE = f"""{_WHOLE_LINE} AND r.held IN ('', 'overlap') UNION ALL {_SELECT} AND r.id IN (
-    SELECT id FROM schedapp_run WHERE job_id = j.id AND finished_at IS NULL AND held = 'limit' ORDER BY id LIMIT {_HEAD}
-)"""
+    FROM schedapp_run r WHERE r.finished_at IS NULL"""
+_WHOLE_LINES = f"{_SELECT} AND r.job_id IN ?"
+_HEAD_OF_LINE = f"""{_SELECT} AND r.job_id = ? AND r.held = ''
+    UNION ALL {_SELECT} AND r.job_id = ? AND r.held = 'overlap'
+    UNION ALL {_SELECT} AND r.job_id = ? AND r.held = 'limit' AND r.id <= ?"""
+_ENDS_OF_HEADS = f"""SELECT j.id, (
+        SELECT id FROM schedapp_run WHERE job_id = j.id AND finished_at IS NULL AND held = 'limit'
+        ORDER BY id LIMIT 1 OFFSET {_HEAD - 1}
+    ) FROM schedapp_job j
+    WHERE j.id IN ? AND (SELECT 1 FROM schedapp_run WHERE job_id = j.id AND held > '' LIMIT 1) IS NOT NULL"""
 
 
 class _Unfinished(NamedTuple):
@@ -50,30 +56,31 @@ def take_turns(job_ids: list[int], now: int) -> list[Ended]:
 
 def can_carry_on(run: RunRow) -> bool:
     """Whether a run that waited for the past has its place back."""
-    admitted = _load(f"{_WHOLE_LINE} AND r.held = ''", [run.job_id])[run.job_id]
+    admitted = _load(f"{_WHOLE_LINES} AND r.held = ''", [run.job_id])[run.job_id]
     working = [other for other in admitted if not other.waits_for_past]
     return any(other.id == run.id for other in working) or not working or len(working) < (working[0].limit or 2**31)
 
 
 def _unfinished(job_ids: list[int]) -> dict[int, list[_Unfinished]]:
-    """Of a long line of held runs only the head, where that is enough to fill the job's free places."""
-    by_job = _load(_WITH_HEAD_OF_LINE, job_ids, job_ids) if job_ids else {}
-    if longer := [job_id for job_id, runs in by_job.items() if not _head_is_enough(runs)]:
-        by_job |= _load(_WHOLE_LINE, longer)
-    return by_job
+    """For jobs that hold runs back. Of a long line only the head, where that is enough to fill the free places."""
+    by_job, whole = {}, []
+    for job_id, last in sql.often(_ENDS_OF_HEADS, job_ids) if job_ids else ():
+        if last and _head_is_enough(runs := _load(_HEAD_OF_LINE, *[job_id] * 3, last)[job_id]):
+            by_job[job_id] = runs
+        else:
+            whole.append(job_id)
+    return by_job | _load(_WHOLE_LINES, whole) if whole else by_job
 
 
 def _load(statement: str, *parameters: object) -> dict[int, list[_Unfinished]]:
     by_job = defaultdict(list)
-    for job_id, *run in sql.query(statement, *parameters):
+    for job_id, *run in sql.often(statement, *parameters):
         by_job[job_id].append(_Unfinished(*run))
     return by_job
 
 
 def _head_is_enough(runs: list[_Unfinished]) -> bool:
     head, limit = [run for run in runs if run.held == "limit"], runs[0].limit
-    if len(head) < _HEAD:
-        return True
     placed = sum(not run.held for run in runs) + sum(not run.in_backfill for run in head)
     return limit is not None and placed >= limit and not any(run.waits_for_past for run in runs)
 

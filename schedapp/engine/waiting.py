@@ -37,7 +37,7 @@ def release_waiting(now: datetime) -> None:
 
 def _time_out(attempt_ids: list[int], now: int) -> None:
     outcome = Outcome("timed_out", "The run that it waits for did not succeed within its time-out.")
-    conclude([Result(a, outcome) for a in load_attempts("a.id IN ? AND a.state = 'waiting'", attempt_ids)], now)
+    conclude([Result(a, outcome) for a in load_attempts("a.id IN ?", attempt_ids) if a.state == "waiting"], now)
 
 
 def expire_late_runs(now: datetime) -> None:

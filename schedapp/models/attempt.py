@@ -15,9 +15,9 @@ NEVER = 2**62  # `closes_at` without a window, so that it sorts last on both dat
 
 # Steps through the queue's index one lane at a time, however deep each lane is.
 _LANES = """WITH RECURSIVE lanes (lane) AS (
-        SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued'
+        SELECT (SELECT lane FROM schedapp_attempt WHERE state = 'queued' ORDER BY lane LIMIT 1)
         UNION ALL
-        SELECT (SELECT min(lane) FROM schedapp_attempt WHERE state = 'queued' AND lane > lanes.lane)
+        SELECT (SELECT lane FROM schedapp_attempt WHERE state = 'queued' AND lane > lanes.lane ORDER BY lane LIMIT 1)
         FROM lanes WHERE lane IS NOT NULL
     ) SELECT a.lane FROM lanes CROSS JOIN schedapp_attempt a WHERE a.id = (
         SELECT id FROM schedapp_attempt WHERE state = 'queued' AND lane = lanes.lane

@@ -120,7 +120,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["job", "scheduled_for"], name="run_by_job"),
             models.Index(fields=["scheduled_for"], name="run_by_time"),
-            models.Index(fields=["job", "held"], condition=Q(finished_at=None), name="run_unfinished"),
+            models.Index(fields=["job", "held", "id"], condition=Q(finished_at=None), name="run_unfinished"),
             models.Index(fields=["finished_at"], condition=Q(finished_at__isnull=False), name="run_finished"),
             models.Index(fields=["scheduled_for"], condition=Q(state="failed"), name="run_failed"),
             models.Index(fields=["trigger", "scheduled_for"], condition=Q(kind="skip"), name="run_skips"),
@@ -133,7 +133,7 @@ class Run(models.Model):
             models.Index(
                 fields=["scheduled_for"], condition=_UNUSUAL, name="run_unusual"
             ),  # For the run list's filters.
-            models.Index(fields=["job"], condition=Q(held__gt=""), name="run_held"),
+            models.Index(fields=["job", "held", "id"], condition=Q(held__gt=""), name="run_held"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),
             models.Index(fields=["backfill", "state"], condition=Q(backfill__isnull=False), name="run_by_backfill"),
         ]

@@ -1,6 +1,10 @@
 """Hand-written SQL for the hot path, where the ORM costs twenty times what the database does.
 
 A statement is written once: `?` is a parameter, and `IN ?` takes a list. Times are microseconds and JSON is text.
+
+PostgreSQL's statistics say that the indexes of unfinished work are empty, as they are until a burst, so it thinks
+nothing of reading one whole. Write `ORDER BY ... LIMIT 1` for `min`, start no join from one, and do not add its
+condition to a lookup by id. tests/engine/test_cost_of_history.py counts the rows that are read.
 """
 
 import json
