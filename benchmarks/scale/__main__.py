@@ -19,11 +19,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--size", type=int, default=10_000, help="jobs; the sizes of other work follow from it")
-    parser.add_argument("--runs", type=int, default=1_000_000, help="runs of history, for pages")
+    parser.add_argument("--runs", type=int, default=1_000_000, help="runs of history, for pages and work")
     parser.add_argument("--minutes", type=int, default=20, help="for soak")
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
-    if options.size < 100 or (options.part == "pages" and options.runs < 10 * options.size):
+    if options.size < 100 or (options.part in ("pages", "work") and options.runs < 10 * options.size):
         parser.error("use a size of 100 or more, and at least ten runs for each job")
     with ExitStack() as stack:
         url = stack.enter_context(Postgres(durable=True)).new_database() if options.postgres else ""

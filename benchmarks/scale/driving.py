@@ -22,8 +22,8 @@ def show_times(what, times):
     print(f"{what}: first {first:.0f} ms, median {median:.0f} ms, p95 {p95:.0f} ms", flush=True)
 
 
-def deploy(site, name, jobs):
-    site.cli("deploy", "-f", site.write(f"{name}.json", json.dumps({"jobs": jobs})), "--yes")
+def deploy(site, name, jobs, **more):
+    site.cli("deploy", "-f", site.write(f"{name}.json", json.dumps({"jobs": jobs, **more})), "--yes")
 
 
 def signed_in(site):

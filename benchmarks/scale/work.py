@@ -1,10 +1,11 @@
-"""Heavy work on a running installation: a burst of shell steps, a long chain, a chatty log and a large backfill."""
+"""Heavy work on an installation with a long history: bursts, a long chain, a chatty log and a large backfill."""
 
 import time
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
+from benchmarks.scale.history import fleet, write_history
 
 BACKFILL_SECONDS = 300  # It is then left unfinished, and the line says how far it got.
 _UNFINISHED = """SELECT 1 FROM schedapp_run WHERE finished_at IS NULL
@@ -13,9 +14,12 @@ _UNFINISHED = """SELECT 1 FROM schedapp_run WHERE finished_at IS NULL
 
 
 def work(site, options):
+    idle = [job | {"triggers": [job["triggers"][0] | {"auto_activate": False}]} for job in fleet(options.size)]
+    deploy(site, "fleet", idle)
+    write_history(site, options.size, options.runs)
     site.up()
     client = signed_in(site)
-    for part in (_burst, _chain, _chatty_log, _backfill):
+    for part in (_burst, _limited_burst, _chain, _chatty_log, _backfill):
         part(site, client, options.size)
 
 
@@ -27,6 +31,17 @@ def _burst(site, client, size):
         overview.append(timed(client.get, "/"))
     _show_runs(site, f"{size:,} shell runs due at once", "shell-", size)
     show_times("the overview meanwhile", overview)
+
+
+def _limited_burst(site, client, size):
+    """Each job has two runs due at once and room for one, and shares its pool with nineteen others."""
+    twice = [{"name": name, "cron": "@once"} for name in "ab"]
+    limits = [{"max_active_runs": 1, "pool": f"pool-{n // 20}"} for n in range(size // 2)]
+    jobs = [{"name": f"limited-{n}", "python": "os:getpid", "triggers": twice, **keys} for n, keys in enumerate(limits)]
+    deploy(site, "limited", jobs, pools={keys["pool"]: 2 for keys in limits})
+    while _is_busy(site):
+        pass
+    _show_runs(site, f"{size:,} Python runs due at once, under limits and pools", "limited-", size // 2 * 2)
 
 
 def _chain(site, client, size):
