@@ -17,6 +17,8 @@ from typing import Any
 from django.db import connections
 from django.db.models import Model
 
+_Record = dict[str, object]
+
 
 def is_postgres() -> bool:
     return connections["default"].vendor == "postgresql"
@@ -90,7 +92,9 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
         return
     names = ", ".join(columns)
     if is_postgres():
-        often(f"INSERT INTO {table} ({names}) SELECT {names} FROM {_records(table)}", *_as_records(columns, rows))
+        shared, own = _as_records(columns, rows)
+        records = f"json_populate_recordset(json_populate_record(NULL::{table}, ?::json), ?::json)"
+        often(f"INSERT INTO {table} ({names}) SELECT {names} FROM {records}", json.dumps(shared), json.dumps(own))
     else:
         _each_row(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", rows)
 
@@ -100,13 +104,14 @@ def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
     if not rows:
         return
     if is_postgres():
-        changes = ", ".join(f"{column} = new.{column}" for column in columns)
-        # The list of ids makes the planner use the key, however many records it guesses there are.
-        often(
-            f"UPDATE {table} SET {changes} FROM {_records(table)} new WHERE {table}.id = new.id AND {table}.id IN ?",
-            *_as_records([*columns, "id"], rows),
-            [row[-1] for row in rows],
-        )
+        names, ids = ", ".join(columns), [row[-1] for row in rows]
+        shared, own = _as_records(columns, [row[:-1] for row in rows])
+        # Each row looks its values up by id. As a join, it could be planned to try every record against every row.
+        record, values = f"json_populate_record(NULL::{table}, ?::json)", [json.dumps(shared)]
+        if own[0]:
+            record = f"jsonb_populate_record((SELECT {record}), ?::jsonb -> {table}.id::text)"
+            values.append(json.dumps(dict(zip(ids, own, strict=True))))
+        often(f"UPDATE {table} SET ({names}) = (SELECT {names} FROM {record}) WHERE id IN ?", *values, ids)
     else:
         _each_row(f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE id = ?", rows)
 
@@ -126,19 +131,15 @@ def _each_row(statement: str, rows: Iterable[Sequence[object]]) -> None:
         database.connection.executemany(statement, rows)
 
 
-def _records(table: str) -> str:
-    return f"json_populate_recordset(json_populate_record(NULL::{table}, ?::json), ?::json)"
-
-
-def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tuple[str, str]:
+def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tuple[_Record, list[_Record]]:
     """What all the rows share, which in a batch is most columns, and then what is each one's own."""
     by_column = dict(zip(columns, zip(*rows, strict=True), strict=True))
     shared = {name: values[0] for name, values in by_column.items() if values.count(values[0]) == len(rows)}
-    own: list[dict[str, object]] = [{} for _ in rows]
+    own: list[_Record] = [{} for _ in rows]
     for name in by_column.keys() - shared.keys():
         for record, value in zip(own, by_column[name], strict=True):
             record[name] = value
-    return json.dumps(shared), json.dumps(own)
+    return shared, own
 
 
 def save_fields(objects: Sequence[Model], names: Sequence[str]) -> None:
