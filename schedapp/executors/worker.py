@@ -49,7 +49,7 @@ class Worker:
         self.held: dict[int, _Held] = {}
         self.draining = False
         self._checkpoints = Checkpoints()
-        self._woken, self._has_backlog, self._after_fault = True, False, False
+        self._woken, self._is_busy, self._after_fault = True, False, False
         self._unsaved_logs: dict[int, LogWriter] = {}
         self._poll_at = self._logs_at = self._beat_at = self._retry_at = 0.0
 
@@ -62,7 +62,7 @@ class Worker:
         due = min(self._poll_at, self._logs_at) if self._unsaved_logs else self._poll_at
         is_ready = self._woken or self.runner.outcomes
         self.runner.poll(max(0 if is_ready else due, self._retry_at) - time.monotonic())
-        if self._has_backlog:
+        if self._is_busy:
             self._gather()
         moment = time.monotonic()
         for task_id, stream, data in self.runner.outputs:
@@ -83,7 +83,7 @@ class Worker:
             self._retry_at, self._woken = time.monotonic() + _POLL_SECONDS, True
 
     def _gather(self) -> None:
-        """With more work waiting, let quick jobs finish together, so that they share one transaction."""
+        """While work keeps coming, let quick jobs finish together, so that they share one transaction."""
         until, count = time.monotonic() + _GATHER_SECONDS, 0
         while count < (count := len(self.runner.outcomes)) < len(self.held) and time.monotonic() < until:
             quiet_at = time.monotonic() + _QUIET_SECONDS
@@ -154,7 +154,7 @@ class Worker:
         for key in outcomes:
             del self.held[key]
         outcomes.clear()
-        self._has_backlog, self._after_fault = len(claimed) == free, False
+        self._is_busy, self._after_fault = bool(claimed) or not free, False
         if (early := (start_time(claimed, to_micros(now)) - to_micros(now)) / SECOND) > 0:
             time.sleep(max(moment + early - time.monotonic(), 0))
         for held, task in prepared:
