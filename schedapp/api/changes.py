@@ -1,5 +1,6 @@
 """The reply to anything that changes definitions."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any, Literal
@@ -8,11 +9,14 @@ from pydantic import BaseModel, Field
 
 from schedapp.engine.access import Actor
 from schedapp.engine.deploy.changes import Change, DeployResult
+from schedapp.models import Calendar
+from schedapp.reports.change_warnings import Retimed, change_warnings
 from schedapp.reports.clock import current_time
 from schedapp.reports.diff import fire_diff
 from schedapp.reports.redact import hidden
 
 _MOST_DIFFED = 200
+_MOST_WARNINGS = 100
 
 
 class Saving(BaseModel):
@@ -39,25 +43,41 @@ class Leftover(BaseModel):
     name: str
 
 
+class WarningOut(BaseModel):
+    code: str
+    message: str
+    at: datetime
+    fix: str | None = Field(description="What would cure it, in words.")
+    subjects: list[str] = Field(description="What has this schedule: each `trigger JOB/NAME` or `schedule NAME`.")
+
+
 class Changes(BaseModel):
     dry_run: bool
     changes: list[ChangeOut]
     leftovers: list[Leftover] = Field(description="What the source no longer declares, but is kept.")
+    warnings: list[WarningOut] = Field(description="In a dry run, the traps of new and changed schedules.")
+    more_warnings: bool = Field(description=f"There are more than the {_MOST_WARNINGS} that are listed.")
     notices: list[str] = Field(description="Says when a file has moved, or shares its name with another.")
     starts_at_once: int
 
 
 def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
-    shown = [_show(change) for change in result.changes]
+    shown, now = [_show(change) for change in result.changes], current_time()
     triggers = (pair for pair in zip(result.changes, shown, strict=True) if dry_run and pair[0].kind == "trigger")
     for change, entry in islice(triggers, _MOST_DIFFED):
         effects: dict[str, Any] = {name: getattr(change, name) for name in ("next_fire_at", "fires_used")}
-        diff = fire_diff(change.before, change.after, current_time(), starts_at_once=change.starts_at_once, **effects)
+        diff = fire_diff(change.before, change.after, now, starts_at_once=change.starts_at_once, **effects)
         entry["fires"] = diff.lines()
+    warnings = list(islice(change_warnings(_retimed(result.changes), now), _MOST_WARNINGS + 1)) if dry_run else []
     return {
         "dry_run": dry_run,
         "changes": shown,
         "leftovers": [{"kind": kind, "name": name} for kind, name in result.leftovers],
+        "warnings": [
+            {"code": w.code, "message": w.message, "at": w.at, "fix": w.fix and w.fix.label, "subjects": subjects}
+            for w, subjects in warnings[:_MOST_WARNINGS]
+        ],
+        "more_warnings": len(warnings) > _MOST_WARNINGS,
         "notices": [source.notice for source in result.sources if source.notice],
         "starts_at_once": result.starts_at_once,
     }
@@ -65,6 +85,20 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
 
 def readable(data: Any, actor: Actor) -> Any:
     return data if actor.can_edit else hidden(data)
+
+
+def _retimed(changes: list[Change]) -> Iterator[Retimed]:
+    calendars = dict(Calendar.objects.values_list("name", "definition"))  # As they were, since a dry run saves none.
+    for change in changes:
+        before, after, subject = change.before or {}, change.after or {}, f"{change.kind} {change.name}"
+        written = after.get("definition")
+        if change.kind == "calendar" and after:
+            calendars[change.name] = written or calendars[before["name"]] | {"name": change.name}
+        elif change.kind == "schedule" and written and written != before.get("definition"):
+            named = {name: calendars[name] for name in written.get("calendar", ())}
+            yield Retimed(subject, {"schedule": written, "calendars": named, "anchor": 0})
+        elif change.kind == "trigger" and after.get("timing") and after["timing"] != before.get("timing"):
+            yield Retimed(subject, after["timing"], change.starts_at_once > 0)
 
 
 def _show(change: Change) -> dict[str, Any]:

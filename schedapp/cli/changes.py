@@ -19,6 +19,7 @@ Unset = Annotated[list[str] | None, typer.Option("--unset", metavar="KEY", help=
 Version = Annotated[int | None, typer.Option(help="Refuse if the job's version, as `show` gave it, has moved on.")]
 
 _MOST_LISTED = 200
+_MOST_NAMED = 3
 _STILL_FIRING = {"job": "its triggers keep firing", "trigger": "it keeps firing"}
 _VERBS = {"created": "create", "updated": "update", "deleted": "delete"}
 
@@ -36,6 +37,10 @@ def print_changes(reply: dict[str, Any], as_json: bool = False) -> None:
         totals = Counter((change["kind"], change["action"]) for change in changes)
         summary = ", ".join(f"{counted(count, kind)} {action}" for (kind, action), count in totals.items())
         say(f"... and {len(changes) - len(listed):,} more, which --json lists. In all: {summary}.")
+    for warning in reply["warnings"]:
+        warn(_warning(warning))
+    if reply["more_warnings"]:
+        warn(f"There are more warnings than these {len(reply['warnings'])}.")
     if not changes:
         say("Nothing would change." if dry_run else "Nothing changed.")
     elif dry_run:
@@ -59,6 +64,13 @@ def _line(change: dict[str, Any], dry_run: bool) -> str:
     elif change["kind"] == "trigger" and change["action"] != "deleted":
         line += f": next run {when(change['next_fire_at'])}" if change["next_fire_at"] else ": no next run"
     return line
+
+
+def _warning(warning: dict[str, Any]) -> str:
+    named, others = warning["subjects"][:_MOST_NAMED], warning["subjects"][_MOST_NAMED:]
+    subjects = ", ".join(named) + f" and {len(others):,} more" * bool(others)
+    fix = f" To fix: {warning['fix']}." if warning["fix"] else ""
+    return f"Warning ({warning['code']}) for {subjects}: {warning['message']}{fix}"
 
 
 def save(method: str, path: str, definition: Any, yes: bool, as_json: bool, **query: Any) -> None:

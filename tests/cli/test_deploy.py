@@ -25,6 +25,26 @@ def test_a_deploy_says_what_it_did_and_a_dry_run_how_the_fires_move(terminal):
     assert "report is no longer declared, but its triggers keep firing" in terminal.deploy("jobs: []").err
 
 
+def test_a_dry_run_warns_once_of_each_new_or_changed_schedule(terminal):
+    text = """
+        calendars: [{name: closed, weekends: true}]
+        schedules: [{name: monthly, cron: "0 9 31 * *", calendar: closed}]
+        jobs:
+          - {name: a, shell: a, triggers: [{name: t, cron: "30 2 * * *", timezone: America/New_York}]}
+          - {name: b, shell: b, triggers: [{name: t, cron: "30 2 * * *", timezone: America/New_York}]}
+          - {name: c, shell: c, triggers: [{name: t, cron: "@once"}, {name: u, cron: "@once", auto_activate: false}]}
+    """
+    short, gap, *_ = lines = terminal.deploy(text, "--dry-run").err.splitlines()
+    assert short.startswith("Warning (short_month) for schedule monthly: ")
+    assert gap.startswith("Warning (dst_gap) for trigger a/t, trigger b/t: ")
+    assert gap.endswith("has no 02:30. This runs at 03:00 EDT. To fix: Move it to 03:30.")
+    assert not any("c/" in line for line in lines)
+    terminal.deploy(text)
+    assert terminal.deploy(text.replace("{name: t,", "{missed: skip, name: t,"), "--dry-run").err == ""
+    renamed = text.replace("{name: closed,", "{name: shut, renamed_from: closed,").replace(": closed}", ": shut}")
+    assert "schedule monthly" in terminal.deploy(renamed.replace("0 9 31", "0 8 31"), "--dry-run").err
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
