@@ -24,6 +24,16 @@ class Paging(BaseModel):
     after: Term = Field("", description="The `next` of the page before.")
 
 
+class PagingByPlace(BaseModel):
+    """For a list that is worked out rather than stored, whose items have no key."""
+
+    limit: int = Field(100, ge=1, le=1000)
+    after: int = Field(0, ge=0, le=10**9, description="The `next` of the page before.")
+
+    def following(self, total: int) -> str | None:
+        return str(self.after + self.limit) if self.after + self.limit < total else None
+
+
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None

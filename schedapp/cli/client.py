@@ -29,13 +29,18 @@ def download(path: str, **query: Any) -> Iterator[bytes]:
 
 def call_all(path: str, limit: int | None = None, **query: Any) -> list[Any]:
     """The items of a paged list: all of them, or the first `limit`."""
+    return list(call_pages("GET", path, None, limit, **query)["items"])
+
+
+def call_pages(method: str, path: str, body: Any, limit: int | None, **query: Any) -> Any:
+    """The last page's reply, with the `items` of every page up to it."""
     items: list[Any] = []
     after = None
     while True:
-        page = call("GET", path, limit=min(limit - len(items), _PAGE) if limit else _PAGE, after=after, **query)
+        page = call(method, path, body, limit=min(limit - len(items), _PAGE) if limit else _PAGE, after=after, **query)
         items += page["items"]
         if not (after := page["next"]) or len(items) == limit:
-            return items
+            return page | {"items": items}
 
 
 def segment(name: object) -> str:

@@ -159,6 +159,16 @@ def test_pools_and_calendars(terminal):
     assert terminal.json("pools", "list") == []
 
 
+def test_a_long_dry_run_lists_its_first_due_times_and_counts_all(terminal):
+    asked = ["backfill", "report/t", "--from", "2020-01-01", "--to", "2022-12-31", "--dry-run"]
+    shown = terminal(*asked)
+    assert "the first 1,000 of 1,096 due times" in shown.err
+    assert "would make 1,096 runs" in shown.out
+    entries = terminal.json(*asked, "--limit", 2000)
+    assert len(entries) == 1096
+    assert [entry["interval_start"] for entry in entries[1:]] == [entry["scheduled_for"] for entry in entries[:-1]]
+
+
 def test_backfill_dry_run_progress_and_cancel(terminal, world):
     asked = ["backfill", "report/t", "--from", "2026-01-01", "--to", "2026-01-03"]
     first, _, _ = terminal.json(*asked, "--dry-run")

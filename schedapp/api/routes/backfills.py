@@ -7,7 +7,7 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.api.paging import Page, Paging, PagingByPlace, Term, page_of
 from schedapp.api.router import Router
 from schedapp.engine import backfill as engine
 from schedapp.engine.access import Role
@@ -47,10 +47,10 @@ class EntryOut(BaseModel):
     state: str | None
 
 
-class PlanOut(BaseModel):
+class PlanOut(Page[EntryOut]):
     revision: int
-    total: int
-    entries: list[EntryOut]
+    due_times: int = Field(description="In the whole range.")
+    total: int = Field(description="How many of them would run.")
 
 
 class BackfillOut(BaseModel):
@@ -79,12 +79,18 @@ def _show(progress: BackfillProgress) -> dict[str, Any]:
 
 
 @router.post("/backfills/plan", auth=Needs(Role.VIEWER), response=PlanOut)
-def plan_range(request: Request, body: RangeIn) -> Any:
+def plan_range(request: Request, body: RangeIn, paging: Query[PagingByPlace]) -> Any:
     """A dry run: each due time in the range, and what a backfill would do with it."""
     plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, current_time())
     names = [name for name in EntryOut.model_fields if name != "interval_end"]
-    entries = [{name: getattr(e, name) for name in names} | {"interval_end": e.scheduled_for} for e in plan.entries]
-    return {"revision": plan.trigger.revision.number, "total": plan.total, "entries": entries}
+    entries = plan.entries[paging.after : paging.after + paging.limit]
+    return {
+        "items": [{name: getattr(e, name) for name in names} | {"interval_end": e.scheduled_for} for e in entries],
+        "next": paging.following(len(plan.entries)),
+        "revision": plan.trigger.revision.number,
+        "due_times": len(plan.entries),
+        "total": plan.total,
+    }
 
 
 @router.post("/backfills", auth=Needs(Role.OPERATOR), response=BackfillOut)

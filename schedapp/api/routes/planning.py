@@ -8,7 +8,7 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Term
+from schedapp.api.paging import PagingByPlace, Term
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.reports.agenda import Entry, agenda
@@ -46,9 +46,8 @@ class Stretch(BaseModel):
         return first, last
 
 
-class AgendaQuery(Stretch):
-    limit: int = Field(100, ge=1, le=1000)
-    after: int = Field(0, ge=0, le=10**9, description="The `next` of the page before.")
+class AgendaQuery(PagingByPlace, Stretch):
+    pass
 
 
 class AgendaOut(BaseModel):
@@ -144,8 +143,7 @@ def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
     found = agenda(
         now, start + (start == to_instant(now)), end + 1, Scope.of(wanted.job, wanted.label), wanted.limit, wanted.after
     )
-    following = wanted.after + wanted.limit
-    return {"items": found.coming, "next": str(following) if following < found.coming_total else None}
+    return {"items": found.coming, "next": wanted.following(found.coming_total)}
 
 
 @router.get("/clock-changes", auth=Needs(Role.VIEWER), response=list[ClockChangeOut])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.arguments import DryRun, JobFilter, Labels, Limit, TriggerName
-from schedapp.cli.client import call, call_all
+from schedapp.cli.client import call, call_all, call_pages
 from schedapp.cli.failure import Failure
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, show_one, warn
 from schedapp.timetable.wording import counted
@@ -50,14 +50,17 @@ def backfill(
     reprocess: Annotated[str, typer.Option(help="Due times that ran and run again: none, failed or all.")] = "none",
     concurrency: Annotated[int, typer.Option(min=1, help="How many of its runs go at once.")] = 1,
     dry_run: DryRun = False,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many due times a dry run lists.")] = 1000,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a past range of a trigger's due times."""
     asked = {"trigger": trigger, "from": start, "to": end, "reprocess": reprocess.lower()}
     if dry_run:
-        plan = call("POST", "backfills/plan", asked)
-        show_list(plan["entries"], _PLAN, as_json, "This range holds no due time.")
+        plan = call_pages("POST", "backfills/plan", asked, limit)
+        show_list(plan["items"], _PLAN, as_json, "This range holds no due time.")
+        if plan["next"]:
+            warn(f"These are the first {limit:,} of {plan['due_times']:,} due times. Raise --limit for more.")
         if not as_json:
             say(f"A backfill would make {counted(plan['total'], 'run')} at revision {plan['revision']}.")
         return
