@@ -58,6 +58,11 @@ class Pauses:
     def of_trigger(self, trigger: Trigger) -> list[Pause]:
         return self.of(trigger.pk, trigger.job_id, trigger.labels)
 
+    def hold_on(self, trigger: Trigger, now: datetime) -> Pause | None:
+        """The suspension, or else the maintenance pause, that is in force."""
+        begun = [pause for pause in self.of_trigger(trigger) if pause.start <= now]
+        return next((pause for cause in ("suspended", "maintenance") for pause in begun if pause.cause == cause), None)
+
 
 def coming_fires(trigger: Trigger, now: datetime, pauses: Pauses, *, skipped_too: bool = False) -> Iterator[Fire]:
     """Those that start after `now`. With `skipped_too`, also those that a pause with an end will skip."""

@@ -28,9 +28,8 @@ def trigger_rows(ids: list[int], now: datetime, pauses: Pauses | None = None) ->
     for trigger in (triggers[key] for key in ids):
         spec = trigger.timing().spec if trigger.is_readable() else None
         words = (spec.describe(), _written(spec.kind, spec.expression), spec.timezone) if spec else _UNREADABLE
-        holds = (p for p in pauses.of_trigger(trigger) if p.start <= now and not p.trigger_id)
         next_at, bars = next_fire(trigger, now, pauses), painter.recent(recent[trigger.pk])
-        rows.append(TriggerRow(trigger, *words, next_at, next(holds, None), bars))
+        rows.append(TriggerRow(trigger, *words, next_at, pauses.hold_on(trigger, now), bars))
     return rows
 
 

@@ -1,6 +1,9 @@
 import re
 from html import unescape
 
+from schedapp.engine.deploy.suspensions import suspend_triggers
+from schedapp.engine.folder import WATCHER
+
 
 def show(client, trigger):
     return client.get(f"/triggers/{trigger.pk}/")
@@ -59,3 +62,12 @@ def test_a_holiday_is_struck_out_with_its_name(pages, shown_world):
     shown_world.set("2026-12-22").deploy({"calendars": [{"name": "us", "holidays": "US"}]}, source="calendars.yaml")
     trigger = shown_world.schedule(cron="0 9 * * *", calendar="us")
     assert "Excluded: Christmas Day" in show(pages(), trigger).text
+
+
+def test_a_trigger_whose_named_schedule_has_gone_says_that_it_is_suspended(pages, shown_world):
+    job = {"name": "job", "shell": "true", "triggers": [{"name": "t", "schedule": "hourly"}]}
+    shown_world.deploy({"schedules": [{"name": "hourly", "cron": "@hourly"}], "jobs": [job]})
+    suspend_triggers(["jobs.yaml"], [], WATCHER, shown_world.now)
+    client = pages("viewer")
+    assert "no file declares the schedule hourly" in show(client, shown_world.trigger()).text
+    assert "Held for maintenance" not in client.get("/triggers/").text

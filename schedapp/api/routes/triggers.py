@@ -59,9 +59,8 @@ def _state(trigger: Trigger, now: datetime, pauses: Pauses) -> str:
         return "broken"
     if not trigger.active:
         return "paused"
-    causes = {pause.cause for pause in pauses.of_trigger(trigger) if pause.start <= now}
-    held = next((cause for cause in ("suspended", "maintenance") if cause in causes), None)
-    return held or ("active" if trigger.next_due_at else "ended")
+    hold = pauses.hold_on(trigger, now)
+    return hold.cause if hold else "active" if trigger.next_due_at else "ended"
 
 
 def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, Any]:
