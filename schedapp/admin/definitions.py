@@ -115,7 +115,8 @@ class DefinitionAdmin(EngineAdmin):
 
     @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])
     def pause(self, request: HttpRequest, rows: QuerySet[Any]) -> None:
-        count = pause_triggers(self.triggers_of(rows).only("pk"), actor_of(request), current_time())
+        active = self.triggers_of(rows).filter(active=True)  # One that is paused until a date keeps that date.
+        count = pause_triggers(active.only("pk"), actor_of(request), current_time())
         messages.success(request, f"Paused {counted(count, 'trigger')}.")
 
     @admin.action(description="Resume selected %(verbose_name_plural)s", permissions=["operate"])
