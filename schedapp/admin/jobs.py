@@ -16,6 +16,7 @@ from schedapp.engine.deploy.changes import DeployResult
 from schedapp.engine.manual import start_run
 from schedapp.engine.transactions import writing
 from schedapp.models import Job
+from schedapp.reports.export import written_job
 from schedapp.reports.revisions import as_yaml
 from schedapp.spec.problems import InvalidInput
 
@@ -73,5 +74,5 @@ class JobAdmin(DefinitionAdmin):
         if "triggers" in data:
             raise InvalidInput("add and change this job's triggers under Triggers", "triggers")
         with writing():
-            data["triggers"] = edit.written_job(job).get("triggers")
+            data["triggers"] = written_job(job).get("triggers")
             return edit.save_job(data, actor, now, job=job, version=read_version(form), confirmed=confirmed)

@@ -1,4 +1,3 @@
-import hashlib
 from datetime import datetime
 from typing import Any
 
@@ -16,9 +15,9 @@ from schedapp.engine.access import Actor
 from schedapp.engine.deploy.changes import DeployResult
 from schedapp.engine.transactions import writing
 from schedapp.models import Schedule, Trigger
-from schedapp.models.fields import to_json
 from schedapp.reports.export import written_shared
-from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.reports.shared import check_as_opened, version_of
+from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 
 
@@ -86,20 +85,12 @@ class ScheduleAdmin(DefinitionAdmin):
     def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
         if schedule is None:
             return ScheduleForm(data, {}, "")
-        return ScheduleForm(data, written_shared(schedule), _version(schedule))
+        return ScheduleForm(data, written_shared(schedule), version_of(schedule))
 
     def save(
         self, schedule: Schedule | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool
     ) -> DeployResult:
         with writing():
-            if schedule is None and Schedule.objects.filter(name=form.cleaned_data["name"]).exists():
-                raise InvalidInput("a schedule with this name already exists; choose another", "name")
-            if schedule and _version(Schedule.objects.get(pk=schedule.pk)) != form.cleaned_data["version"]:
-                raise Conflict(f"Somebody changed {schedule} since you opened it. Look at it again first.")
-            old_name = schedule.name if schedule else None
+            old_name, version = (schedule.name, form.cleaned_data["version"]) if schedule else (None, None)
+            check_as_opened(Schedule.objects.all(), old_name or form.cleaned_data["name"], version)
             return edit.save_shared("schedules", form.written(), actor, now, old_name=old_name, confirmed=confirmed)
-
-
-def _version(schedule: Schedule) -> str:
-    """A schedule counts no versions, so its content stands in for one."""
-    return hashlib.sha256(to_json(written_shared(schedule)).encode()).hexdigest()

@@ -42,9 +42,11 @@ Zone = Annotated[str | None, typer.Option("--tz", help="For times without an off
 
 def typed_zone(given: str | None) -> str:
     """For times that belong to no schedule: this machine's by default, since commands print times on its clock."""
-    from tzlocal import get_localzone_name
+    from schedapp.spec.moments import machine_zone
 
-    return given or get_localzone_name() or "UTC"
+    if not (zone := given or machine_zone()):
+        raise InvalidInput("Cannot tell this machine's time zone; give --tz, such as --tz Europe/London.")
+    return zone
 
 
 def typed_range(since: str | None, until: str | None, zone: str | None) -> dict[str, Any]:

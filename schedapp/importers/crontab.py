@@ -34,15 +34,6 @@ class CrontabOptions(Spec):
             raise InvalidInput("a system crontab names the user on each line; leave this out", "user")
 
 
-def machine_zone() -> str | None:
-    from tzlocal import get_localzone_name
-
-    try:
-        return get_zone(get_localzone_name() or "UTC").key
-    except (LookupError, ValueError, OSError):
-        return None
-
-
 def read_crontab(text: str, options: CrontabOptions) -> Imported:
     options.check()
     if len(text) > MAX_FILE_BYTES:

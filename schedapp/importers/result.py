@@ -38,8 +38,8 @@ class Imported:
     def leave_out(self, place: str, message: str) -> None:
         self.notices.append(Notice(place, message, is_left_out=True))
 
-    def add(self, place: str, job: dict[str, Any]) -> bool:
-        """Under a name of its own, and only if it would deploy. Returns whether it would."""
+    def add(self, place: str, job: dict[str, Any]) -> None:
+        """Under a name of its own, and only if it would deploy."""
         if len(self.jobs) == MAX_JOBS:
             raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it")
         job = filled(job)
@@ -47,7 +47,7 @@ class Imported:
             JobSpec.parse(job)
         except InvalidInput as error:
             self.leave_out(place, "; ".join(problem.message for problem in error.problems))
-            return False
+            return
         stem = job["name"]
         while job["name"] in self._names:
             self._uses[stem] += 1
@@ -55,7 +55,6 @@ class Imported:
         self._names.add(job["name"])
         self.jobs.append(job)
         self.places.append(place)
-        return True
 
     def as_yaml(self) -> str:
         """What was left out is named at the top, where it outlasts the warnings."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from django.db.models import Q, QuerySet
@@ -11,15 +12,17 @@ from schedapp.models import Event
 from schedapp.reports.find import find_job
 from schedapp.reports.redact import hidden
 from schedapp.spec.base import AnyCase, Moment, Spec, Text
-from schedapp.timetable.instants import to_datetime
-from schedapp.timetable.moments import first_instant, last_instant, parse_moment
+from schedapp.spec.moments import read_moment
 from schedapp.timetable.zones import get_zone
 
 Door = Literal["page", "admin", "api", "cli", "folder", "system"]
 Key = Annotated[int, Field(ge=0, lt=2**63)]
 Term = Annotated[Text, Field(max_length=1000)]
 DOORS = get_args(Door)
-KINDS = ("job", "trigger", "run", "backfill", "schedule", "calendar", "pool", "maintenance", "feed", "channel")
+KINDS = (
+    *("job", "trigger", "run", "backfill", "schedule", "calendar", "pool", "maintenance", "feed", "channel"),
+    *("retention", "database", "installation"),
+)
 ADMIN_KINDS = ("user", "token", "secret", "key")
 _Path = tuple[str, ...]
 
@@ -51,8 +54,8 @@ def find_events(wanted: AuditQuery, zone: str, *, is_admin: bool) -> QuerySet[Ev
         "actor__iexact": wanted.actor,
         "door": wanted.door,
         "subject__icontains": wanted.subject,
-        "at__gte": wanted.since and to_datetime(first_instant(parse_moment(wanted.since), get_zone(zone))),
-        "at__lt": wanted.until and to_datetime(last_instant(parse_moment(wanted.until), get_zone(zone)) + 1),
+        "at__gte": wanted.since and read_moment(wanted.since, "since", get_zone(zone)),
+        "at__lt": wanted.until and read_moment(wanted.until, "until", get_zone(zone), is_end=True) + timedelta(0, 1),
     }
     events = Event.objects.filter(**{lookup: value for lookup, value in lookups.items() if value not in (None, "")})
     if wanted.action:

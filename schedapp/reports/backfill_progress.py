@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db.models import Count
-from django.http import Http404
 
 from schedapp.models import Backfill, Run
 
@@ -42,13 +41,6 @@ class BackfillProgress:
     @property
     def percent(self) -> int:
         return 100 * self.done // self.total if self.total else 100
-
-
-def find_backfill(backfill_id: int) -> Backfill:
-    backfill = Backfill.objects.select_related("trigger__job").filter(pk=backfill_id).first()
-    if backfill is None:
-        raise Http404(f"there is no backfill {backfill_id}")
-    return backfill
 
 
 def progress_of(backfills: Iterable[Backfill]) -> list[BackfillProgress]:

@@ -33,7 +33,7 @@ def change_warnings(changed: Iterable[Retimed], now: datetime) -> Iterator[tuple
 
 def _findings(retimed: Retimed, now: datetime) -> list[Finding]:
     snapshot, instant = retimed.timing, to_instant(now)
-    timing = Timing.of(**snapshot | {"anchor": snapshot["anchor"] or instant})
+    timing = Timing.of(snapshot["schedule"], snapshot["calendars"], snapshot["anchor"] or instant)
     # Most have nothing to warn of, and a preview costs several times what lint alone does.
     if not lint(timing.table, snapshot["schedule"], instant):
         return []

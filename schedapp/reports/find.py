@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.http import Http404
 
-from schedapp.models import Job, Run, Trigger
+from schedapp.models import Attempt, Backfill, Job, JobRevision, Run, Trigger
 from schedapp.spec.problems import did_you_mean
 
 _MOST_COMPARED = 2000
@@ -41,3 +41,24 @@ def find_run(run_id: int) -> Run:
     if run is None:
         raise Http404(f"there is no run {run_id}")
     return run
+
+
+def find_attempt(attempt_id: int) -> Attempt:
+    attempt = Attempt.objects.defer("output").filter(pk=attempt_id).first()
+    if attempt is None:
+        raise Http404(f"there is no attempt {attempt_id}")
+    return attempt
+
+
+def find_backfill(backfill_id: int) -> Backfill:
+    backfill = Backfill.objects.select_related("trigger__job").filter(pk=backfill_id).first()
+    if backfill is None:
+        raise Http404(f"there is no backfill {backfill_id}")
+    return backfill
+
+
+def find_revision(job: Job, number: int) -> JobRevision:
+    revision = job.revisions.filter(number=number).first()
+    if revision is None:
+        raise Http404(f"{job} has no revision {number}; its latest is {job.current.number}")
+    return revision

@@ -14,9 +14,9 @@ from schedapp.reports.one_off import standing
 from schedapp.reports.trigger_list import late_triggers
 from schedapp.reports.waiting import Waits
 from schedapp.reports.watched import broken_files
+from schedapp.spec.alerts import SKIPS_IN_A_ROW
 
 Kind = Literal["failing", "flagged", "late", "skipping", "broken_file", "suspended", "maintenance", "clock_change"]
-SKIPS_IN_A_ROW = 3
 _NOTICE_DAYS = 14
 
 

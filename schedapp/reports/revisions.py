@@ -19,6 +19,11 @@ def _headed(written: dict[str, Any]) -> dict[str, Any]:
     return {key: written[key] for key in ("name", "description", "needs") if key in written} | written
 
 
+def revision_before(revision: JobRevision) -> JobRevision | None:
+    """Not always the number before: an export brings only the revisions that triggers are pinned to."""
+    return revision.job.revisions.filter(number__lt=revision.number).order_by("number").last()
+
+
 def revision_diff(before: JobRevision, after: JobRevision, reveal: bool) -> list[str]:
     """The lines of a unified diff, without its file names; for editors, followed by that of the stored code."""
     old, new = (as_yaml(revision.definition, reveal).splitlines() for revision in (before, after))

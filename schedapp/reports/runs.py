@@ -35,7 +35,8 @@ class RunFilter:
             "state": self.state,
             "kind": self.kind,
             "scheduled_for__gte": self.since,
-            "scheduled_for__lte": self.until,
+            # The whole of that second, since a manual run's time has fractions of one.
+            "scheduled_for__lte": self.until and self.until.replace(microsecond=999_999),
         }
         runs = Run.objects.filter(
             *map(has_label, self.labels), **{key: value for key, value in wanted.items() if value}

@@ -13,9 +13,10 @@ def words_of(search: str) -> list[str]:
     return "".join(letter if letter.isprintable() else " " for letter in search[:200]).split()[:_MOST_WORDS]
 
 
-def matching_jobs(search: str) -> QuerySet[Job]:
+def matching_jobs(search: str, *, sources_too: bool = False) -> QuerySet[Job]:
     """Every word must be in the name or the description, or be a label as `key=value`."""
-    jobs = Job.objects.live()
+    jobs, columns = Job.objects.live(), ["name", "description", *["source"] * sources_too]
     for word in words_of(search):
-        jobs = jobs.filter(has_label(word) if "=" in word else Q(name__icontains=word) | Q(description__icontains=word))
+        in_text = Q(*((f"{column}__icontains", word) for column in columns), _connector="OR")
+        jobs = jobs.filter(in_text | has_label(word) if "=" in word else in_text)
     return jobs

@@ -11,6 +11,7 @@ from schedapp.models.fields import from_micros
 from schedapp.models.rows import load_runs
 from schedapp.reports.dependencies import Dependency, awaited_run, previous_run
 from schedapp.reports.status import Fleet
+from schedapp.timetable.wording import counted
 
 _MOST_NAMED = 3
 
@@ -60,7 +61,7 @@ class Waits:
         if attempt.waits_for == "window" and step.window:
             return f"Waiting for its window ({step.window.opens} to {step.window.closes}), which opens at {when}."
         if attempt.waits_for == "sensor":
-            checks = f"{attempt.checks:,} check{'s' * (attempt.checks != 1)}"
+            checks = counted(attempt.checks, "check")
             return f"The sensor is not ready after {checks}; the next is at {when}. Last check: {attempt.reason}"
         if attempt.waits_for == "connector":
             return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()

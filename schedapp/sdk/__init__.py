@@ -1,4 +1,4 @@
 """What job code imports, which needs only the standard library of Python 3.9, and what deploy reads it with.
 
-Only `loading`, `bundling` and `definition_files` use our other packages.
+Only the latter (`loading`, `bundling`, `definition_files` and `file_origin`) need the packages that schedapp installs.
 """

@@ -11,6 +11,7 @@ Occasion = Literal["failed", "recovered", "late", "long", "missed", "skipped", "
 OCCASIONS: tuple[Occasion, ...] = get_args(Occasion)
 TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion != "output"]
 LATE_AFTER = 300
+SKIPS_IN_A_ROW = 3  # From so many on, a trigger is in trouble: for alerts, and on the overview.
 
 Occasions = Annotated[list[Annotated[Occasion, AnyCase]], OneOrMany]
 Label = Annotated[Text, matching(r"\w[\w./-]{0,199}(=.{0,1000})?", "write a label as key=value, or a bare key")]

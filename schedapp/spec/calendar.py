@@ -13,6 +13,7 @@ from schedapp.timetable.calendars import WEEKDAYS, Blackout, Closures, known_pla
 from schedapp.timetable.days import to_day
 from schedapp.timetable.describe import join_words
 from schedapp.timetable.moments import parse_moment
+from schedapp.timetable.wording import counted
 
 MAX_BLACKOUTS = 1000
 MAX_PLACES = 20
@@ -127,7 +128,7 @@ class CalendarSpec(Spec):
         """What it excludes: `Saturdays, Sundays, public holidays in GB-ENG and 2 blackouts`."""
         words = [f"{WEEKDAYS[day]}s" for day in sorted(self.closures().weekend)]
         words += [f"public holidays in {join_words(self.holidays)}"] if self.holidays else []
-        words += [f"{len(self.blackouts):,} blackout{'s' * (len(self.blackouts) > 1)}"] if self.blackouts else []
+        words += [counted(len(self.blackouts), "blackout")] if self.blackouts else []
         return join_words(words or ["nothing"])
 
 

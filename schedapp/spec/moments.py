@@ -8,6 +8,7 @@ from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import parse_duration
 from schedapp.timetable.instants import to_datetime
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment
+from schedapp.timetable.zones import get_zone
 
 
 def read_moment(
@@ -21,3 +22,12 @@ def read_moment(
             with suppress(ValueError):
                 return after + timedelta(seconds=parse_duration(text))
         raise InvalidInput(f"{error}{', or a duration such as 2h' if after else ''}", field) from None
+
+
+def machine_zone() -> str | None:
+    from tzlocal import get_localzone_name
+
+    try:
+        return get_zone(get_localzone_name() or "UTC").key
+    except (LookupError, ValueError, OSError):
+        return None

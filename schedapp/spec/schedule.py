@@ -20,6 +20,7 @@ from schedapp.timetable.rrule_parts import parse_rrule, tidy_rrule
 from schedapp.timetable.rrule_words import describe_rrule, position_words
 from schedapp.timetable.rules import Interval, Once, OnGap, OnRepeat, Rule, WallClock
 from schedapp.timetable.table import Timetable
+from schedapp.timetable.wording import counted
 from schedapp.timetable.zones import get_zone
 
 ONCE = "@once"
@@ -194,9 +195,9 @@ class ScheduleSpec(ScheduleKeys):
         if self.rrule:
             parts = parse_rrule(self.rrule)
             sentence += f", until {_in_words(parts.until)}" if parts.until else ""
-            sentence += f", for {parts.count:,} occurrence{'s' * (parts.count > 1)}" if parts.count else ""
+            sentence += f", for {counted(parts.count, 'occurrence')}" if parts.count else ""
         sentence += f", until {_in_words(self.end)}" if self.end else ""
-        sentence += f", {self.max_fires:,} time{'s' * (self.max_fires > 1)} in all" if self.max_fires else ""
+        sentence += f", {counted(self.max_fires, 'time')} in all" if self.max_fires else ""
         return sentence + (f", starting up to {duration_in_words(self.jitter)} later" if self.jitter else "")
 
     def _rule_in_words(self) -> str:

@@ -7,6 +7,7 @@ from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import QueryDict
 from django.utils.text import capfirst
 
+from schedapp.engine.manual import settings_without_trigger
 from schedapp.models import Job, Trigger
 from schedapp.spec.parameters import Parameter, TypeName, ValueType, as_text
 from schedapp.spec.problems import InvalidInput, Problem
@@ -17,7 +18,7 @@ _TYPES: dict[type, TypeName] = {bool: "bool", float: "float", list: "list", dict
 class RunForm(forms.Form):
     def __init__(self, target: Job | Trigger, data: QueryDict | None) -> None:
         super().__init__(data)
-        settings = target.run_settings if isinstance(target, Trigger) else {}
+        settings = target.run_settings if isinstance(target, Trigger) else settings_without_trigger(target)
         self.revision = target.revision if isinstance(target, Trigger) else target.current
         definition = self.revision.definition
         inputs = definition.get("inputs", {}) | settings.get("inputs", {})

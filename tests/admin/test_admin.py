@@ -3,7 +3,7 @@ import re
 import pytest
 
 from schedapp.admin import runs as run_admin
-from schedapp.engine.pause import start_maintenance
+from schedapp.engine.pause import pause_triggers, start_maintenance
 from schedapp.models import Event, Job, Run, Schedule, Trigger
 from tests.support.dashboard import PIPELINE, started, words
 from tests.support.world import ADMIN, utc
@@ -52,6 +52,13 @@ def test_pausing_across_a_due_time_runs_nothing_until_the_next(world, pages):
     assert Event.objects.filter(door="admin", actor="operator").count() == 2
 
 
+def test_pausing_leaves_the_end_of_a_pause_that_has_one(world, pages):
+    trigger, until = world.schedule(cron="0 * * * *"), utc("2026-06-02 12:00")
+    pause_triggers([trigger], ADMIN, world.now, until)
+    assert "Paused 0 triggers." in words(act(pages("operator"), "pause", world.job()))
+    assert world.trigger().resume_at == until
+
+
 def test_the_next_fire_of_jobs_schedules_and_triggers_follows_a_maintenance_pause(world, pages):
     trigger, client = world.schedule(cron="0 * * * *"), pages("viewer")
     start_maintenance(ADMIN, world.now, utc("2026-06-01 15:30"))
@@ -98,7 +105,7 @@ def test_adding_a_job_a_schedule_and_a_trigger(world, pages):
     assert world.job().current.definition == {"shell": "date", "retries": 2}
     assert Event.objects.filter(door="admin").count() == 3
     again = client.post(f"{ROOT}/schedule/add/", {"name": "daily", "every": "1m"})
-    assert "already exists" in again.context["form"].errors["name"][0]
+    assert "name is taken" in again.context["form"].errors["name"][0]
 
 
 @pytest.mark.parametrize(

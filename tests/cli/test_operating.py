@@ -159,6 +159,17 @@ def test_pools_and_calendars(terminal):
     assert terminal.json("pools", "list") == []
 
 
+def test_a_run_list_includes_the_whole_of_its_last_second(terminal, world):
+    world.set(world.now.replace(microsecond=500_000))
+    world.start("report")
+    assert len(terminal.json("runs", "list", "--until", f"{world.now:%Y-%m-%dT%H:%M:%SZ}")) == 1
+
+
+def test_jobs_are_found_by_words_in_any_order_and_by_label(terminal):
+    for search, found in (("line red", ["flow"]), ("team=data", ["report"])):
+        assert [job["name"] for job in terminal.json("jobs", "list", "--search", search)] == found
+
+
 def test_a_long_dry_run_lists_its_first_due_times_and_counts_all(terminal):
     asked = ["backfill", "report/t", "--from", "2020-01-01", "--to", "2022-12-31", "--dry-run"]
     shown = terminal(*asked)

@@ -1,6 +1,7 @@
 from schedapp.engine.backfill import cancel_backfill, start_backfill
 from schedapp.reports.backfill import plan_backfill
-from schedapp.reports.backfill_progress import find_backfill, progress_of
+from schedapp.reports.backfill_progress import progress_of
+from schedapp.reports.find import find_backfill
 from schedapp.reports.job_statistics import job_statistics
 from tests.support.world import ADMIN
 

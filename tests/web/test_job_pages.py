@@ -27,7 +27,8 @@ def test_the_list_searches_filters_by_label_and_pages(world, pages):
     assert (len(names("")), names("page=2")[-1]) == (50, "z")
     assert names("q=invoices+sends") == ["z"]
     assert names("label=team=t1") == ["job-01", "job-21", "job-41"]
-    assert names("q=%00") == names("show=failing") == []
+    assert names("q=invoices%00sends") == ["z"]
+    assert names("show=failing") == []
 
 
 def test_the_grid_holds_the_last_forty_runs_and_a_cell_loads_its_run(world, pages):
@@ -114,6 +115,14 @@ def test_run_now_keeps_the_types_of_plain_inputs_and_takes_the_triggers(world, p
     assert isinstance(run.settings["inputs"]["size"], int)
     assert (run.trigger, run.settings["time_input"]) == (trigger, "at")
     assert run.settings["given"] == ["code", "size", "rate", "ids"]
+
+
+def test_run_now_does_not_ask_for_the_input_that_triggers_bind_to_the_due_time(world, pages):
+    parameters = [{"name": "at", "type": "datetime", "required": True}]
+    world.schedule({"parameters": parameters}, cron="0 0 * * *", trigger_time_input_key="at")
+    text = words(pages("operator").get("/jobs/job/run/"))
+    assert "Left empty, it is the time of this request." in text
+    assert "Required." not in text
 
 
 def plan(needs):

@@ -14,9 +14,9 @@ from schedapp.engine.access import Role
 from schedapp.models import Backfill
 from schedapp.models.fields import has_label
 from schedapp.reports.backfill import Reprocess, plan_backfill
-from schedapp.reports.backfill_progress import BackfillProgress, find_backfill, progress_of
+from schedapp.reports.backfill_progress import BackfillProgress, progress_of
 from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job, find_trigger
+from schedapp.reports.find import find_backfill, find_job, find_trigger
 from schedapp.spec.base import Spec
 
 router = Router(tags=["backfills"])

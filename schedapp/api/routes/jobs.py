@@ -4,8 +4,6 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
-from django.http import Http404
 from ninja import Body, Query
 from pydantic import BaseModel, Field
 
@@ -18,9 +16,11 @@ from schedapp.engine.access import Role
 from schedapp.models import Job, JobRevision
 from schedapp.models.fields import has_label
 from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job
+from schedapp.reports.export import written_job
+from schedapp.reports.find import find_job, find_revision
 from schedapp.reports.job_statistics import job_statistics
-from schedapp.reports.revisions import revision_diff
+from schedapp.reports.revisions import revision_before, revision_diff
+from schedapp.reports.search import matching_jobs
 from schedapp.spec.base import Spec
 
 router = Router(tags=["jobs"])
@@ -29,7 +29,7 @@ router = Router(tags=["jobs"])
 class JobFilter(Paging):
     label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
     source: Term = ""
-    search: Term = Field("", description="Part of the name or the description.")
+    search: Term = Field("", description="Words of the name or the description, or labels as `key=value`.")
 
 
 class JobOut(BaseModel):
@@ -85,12 +85,10 @@ def _show_revision(revision: JobRevision) -> dict[str, Any]:
 @router.get("/jobs", auth=Needs(Role.VIEWER), response=Page[JobOut])
 def list_jobs(request: Request, wanted: Query[JobFilter]) -> Any:
     """Jobs, by name."""
-    jobs = Job.objects.live().filter(*map(has_label, wanted.label))
+    jobs = matching_jobs(wanted.search).filter(*map(has_label, wanted.label))
     jobs = jobs.select_related("revision").defer("revision__definition", "revision__steps")
     if wanted.source:
         jobs = jobs.filter(source=wanted.source)
-    if wanted.search:
-        jobs = jobs.filter(Q(name__icontains=wanted.search) | Q(description__icontains=wanted.search))
     return page_of(jobs, wanted, _show, "name")
 
 
@@ -107,7 +105,7 @@ def get_job(request: Request, job: str) -> Any:
     found = find_job(job)
     statistics = job_statistics(found)
     return _show(found) | {
-        "definition": readable(edit.written_job(found), request.auth),
+        "definition": readable(written_job(found), request.auth),
         "statistics": {name: getattr(statistics, name) for name in Statistics.model_fields},
     }
 
@@ -134,11 +132,8 @@ def list_revisions(request: Request, job: str, paging: Query[Paging]) -> Any:
 @router.get("/jobs/{job}/revisions/{number}", auth=Needs(Role.VIEWER), response=RevisionDetail)
 def get_revision(request: Request, job: str, number: int) -> Any:
     """One revision's definition."""
-    found = find_job(job)
-    revision = found.revisions.filter(number=number).first()
-    if revision is None:
-        raise Http404(f"{found} has no revision {number}; its latest is {found.current.number}")
-    before = found.revisions.filter(number__lt=number).order_by("number").last() or JobRevision(definition={})
+    revision = find_revision(find_job(job), number)
+    before = revision_before(revision) or JobRevision(definition={})
     return _show_revision(revision) | {
         "definition": readable(revision.definition, request.auth),
         "diff": revision_diff(before, revision, request.auth.can_edit),

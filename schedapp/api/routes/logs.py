@@ -4,7 +4,7 @@ import codecs
 from datetime import datetime
 from typing import Any, Literal
 
-from django.http import Http404, StreamingHttpResponse
+from django.http import StreamingHttpResponse
 from ninja import Query
 from pydantic import BaseModel, Field
 
@@ -12,7 +12,7 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Term
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.models import Attempt
+from schedapp.reports.find import find_attempt
 from schedapp.reports.logs import LogLine, cut_notice, download_log, log_after, search_log
 
 router = Router(tags=["runs"])
@@ -37,13 +37,6 @@ class LogOut(BaseModel):
     more: bool = Field(description="More is stored already. Otherwise, poll until the attempt has finished.")
 
 
-def _find(attempt_id: int) -> Attempt:
-    attempt = Attempt.objects.only("finished_at").filter(pk=attempt_id).first()
-    if attempt is None:
-        raise Http404(f"there is no attempt {attempt_id}")
-    return attempt
-
-
 def _show(line: LogLine) -> dict[str, Any]:
     notice = f"\n[{cut_notice(line.cut_before)}]\n" if line.cut_before else ""
     text = notice + line.data.decode(errors="replace")
@@ -53,7 +46,7 @@ def _show(line: LogLine) -> dict[str, Any]:
 @router.get("/attempts/{attempt_id}/log", auth=Needs(Role.VIEWER), response=LogOut)
 def read_log(request: Request, attempt_id: int, wanted: Query[LogQuery]) -> Any:
     """Up to 500 lines of an attempt's log."""
-    attempt = _find(attempt_id)
+    attempt = find_attempt(attempt_id)
     if wanted.search:
         found = search_log(attempt_id, wanted.search, wanted.stream)
         return {"items": [_show(line) for line in found], "next": 0, "more": False}
@@ -72,4 +65,4 @@ _BYTES = {"responses": {200: {"description": "The log", "content": {"application
 @router.get("/attempts/{attempt_id}/log/raw", auth=Needs(Role.VIEWER), openapi_extra=_BYTES)
 def read_raw_log(request: Request, attempt_id: int) -> StreamingHttpResponse:
     """The whole log, byte for byte."""
-    return StreamingHttpResponse(download_log(_find(attempt_id).pk), content_type="application/octet-stream")
+    return StreamingHttpResponse(download_log(find_attempt(attempt_id).pk), content_type="application/octet-stream")

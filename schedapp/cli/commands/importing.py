@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from schedapp.cli.arguments import typed_zone
 from schedapp.cli.output import warn
 from schedapp.spec.problems import InvalidInput, Problem
 
@@ -34,7 +35,7 @@ def crontab(
     """Print a crontab as YAML. Warnings go to standard error."""
     import getpass
 
-    from schedapp.importers.crontab import CrontabOptions, machine_zone, read_crontab
+    from schedapp.importers.crontab import CrontabOptions, read_crontab
 
     document, place = _open(file), file.absolute()
     try:
@@ -42,8 +43,7 @@ def crontab(
     except UnicodeDecodeError as error:
         line = document.content.count(b"\n", 0, error.start) + 1
         raise InvalidInput([Problem("this is not text in UTF-8; save it as UTF-8", (), document.name, line)]) from None
-    if not (zone := tz or machine_zone()):
-        raise InvalidInput("Cannot tell this machine's time zone; give --tz, such as --tz Europe/London.")
+    zone = typed_zone(tz)
     system = system or place == Path("/etc/crontab") or place.parent == Path("/etc/cron.d")
     if user is None and not system:
         user = place.name if place.is_relative_to("/var/spool/cron") else getpass.getuser()

@@ -32,7 +32,7 @@ def _record(job: dict[str, Any]) -> str | None:
 def list_jobs(
     label: Labels = None,
     source: Annotated[str | None, typer.Option(help="Only those of this source.")] = None,
-    search: Annotated[str | None, typer.Option(help="Part of the name or the description.")] = None,
+    search: Annotated[str | None, typer.Option(help="Words of the name or the description.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List jobs."""

@@ -27,7 +27,7 @@ def eras_of(trigger: Trigger) -> list[Era]:
     events = trigger.events.filter(action__in=_ACTIONS).exclude(action="trigger.resumed", after__isnull=True)
     eras: list[Era] = []
     for at, action, before, after in events.order_by("id").values_list("at", "action", "before", "after"):
-        if not eras:  # Unless this is its creation, older events have been pruned.
+        if not eras:  # What stood before its first event.
             unborn = _STATE_BEFORE.get(action)
             eras.append(Era(0, END_OF_TIME, unborn) if unborn else _live(0, before["timing"]))
         first = to_instant(at) + 1

@@ -10,6 +10,7 @@ from schedapp.engine.access import Actor
 from schedapp.engine.deploy.changes import DeployResult
 from schedapp.engine.transactions import writing
 from schedapp.models import Job, Trigger
+from schedapp.reports.export import written_job
 from schedapp.spec.problems import Location
 from schedapp.spec.schedule import ScheduleKeys
 from schedapp.web.editor.job_form import JobForm
@@ -63,7 +64,7 @@ class Draft:
                 return self.job.name, edit.save_trigger(
                     self.job, trigger, actor, now, trigger=self.trigger, version=version, confirmed=confirmed
                 )
-            job["triggers"] = edit.written_job(self.job).get("triggers") if self.job else [trigger] * has_trigger
+            job["triggers"] = written_job(self.job).get("triggers") if self.job else [trigger] * has_trigger
             result = edit.save_job(job, actor, now, job=self.job, version=version, confirmed=confirmed)
             return job["name"], result
 

@@ -1,6 +1,5 @@
 """The forms of what jobs share: named schedules, calendars and pools."""
 
-import hashlib
 import re
 from dataclasses import replace
 from datetime import date, datetime
@@ -13,10 +12,10 @@ from schedapp.engine.access import Actor
 from schedapp.engine.deploy.changes import DeployResult
 from schedapp.engine.transactions import writing
 from schedapp.models import Calendar, Pool, Schedule
-from schedapp.models.fields import to_json
 from schedapp.reports.export import written_shared
+from schedapp.reports.shared import check_as_opened
 from schedapp.spec.calendar import CalendarSpec
-from schedapp.spec.problems import Conflict, InvalidInput, Location
+from schedapp.spec.problems import Location
 from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import to_date
 from schedapp.web.editor.codecs import WORDS, Codec
@@ -63,10 +62,6 @@ _OWN = {
 }
 
 
-def version_of(row: Shared) -> str:
-    return hashlib.sha256(to_json(written_shared(row)).encode()).hexdigest()[:16]
-
-
 class SharedForm:
     def __init__(self, key: str, row: Shared | None, posted: QueryDict | None) -> None:
         self.key, self.row = key, row
@@ -86,14 +81,10 @@ class SharedForm:
         return self.sheet.field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
 
     def save(self, actor: Actor, now: datetime, version: str) -> DeployResult:
-        data, rows = self.value(), edit.SHARED_MODELS[self.key].objects
+        data, rows = self.value(), edit.SHARED_MODELS[self.key].objects.all()
         with writing():
             name = str(self.row or data.get("name", ""))
-            current = rows.filter(name=name).first() if name.isprintable() else None
-            if current and not self.row:
-                raise InvalidInput("this name is taken; choose another", "name")
-            if self.row and (current is None or version_of(current) != version):
-                raise Conflict(f"Somebody changed {name} since you opened it.")
+            check_as_opened(rows, name, version if self.row else None)
             for calendar in self.schedule.new_calendars().values() if self.schedule else ():
                 edit.save_shared("calendars", calendar, actor, now)
             return edit.save_shared(self.key, data, actor, now, old_name=name if self.row else None)

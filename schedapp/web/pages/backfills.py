@@ -12,8 +12,9 @@ from django.urls import path
 from schedapp.engine.access import Role
 from schedapp.engine.backfill import MAX_CONCURRENCY, cancel_backfill, start_backfill
 from schedapp.reports.backfill import Action, BackfillPlan, plan_backfill
-from schedapp.reports.backfill_progress import find_backfill, progress_of
+from schedapp.reports.backfill_progress import progress_of
 from schedapp.reports.clock import current_time
+from schedapp.reports.find import find_backfill
 from schedapp.reports.runs import RunFilter
 from schedapp.reports.upcoming import Pauses
 from schedapp.spec.problems import Conflict, InvalidInput

@@ -13,9 +13,10 @@ from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
 from schedapp.engine.importing import import_crontab
-from schedapp.importers.crontab import CrontabOptions, machine_zone
+from schedapp.importers.crontab import CrontabOptions
 from schedapp.importers.result import Imported
 from schedapp.reports.clock import current_time
+from schedapp.spec.moments import machine_zone
 from schedapp.spec.preview import preview
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from django.core.paginator import Paginator
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path
@@ -12,6 +12,7 @@ from schedapp.engine.access import Role
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.fields import has_label
 from schedapp.reports.clock import current_time
+from schedapp.reports.search import matching_jobs
 from schedapp.reports.upcoming import Pauses, next_fire
 from schedapp.web.access import Request, needs
 
@@ -21,10 +22,9 @@ PAGE_SIZE = 50
 @needs(Role.VIEWER)
 def job_list(request: Request) -> HttpResponse:
     query, now = request.GET, current_time()
-    search, labels = query.get("q", "").replace("\0", "\ufffd").strip()[:200], query.getlist("label")
-    jobs = Job.objects.live().filter(*(has_label(label.strip()) for label in labels if label.strip()))
-    for word in search.split():
-        jobs = jobs.filter(Q(name__icontains=word) | Q(description__icontains=word) | Q(source__icontains=word))
+    search, labels = query.get("q", "").strip(), query.getlist("label")
+    jobs = matching_jobs(search, sources_too=True)
+    jobs = jobs.filter(*(has_label(label.strip()) for label in labels if label.strip()))
     if query.get("show") == "failing":
         jobs = jobs.filter(failing=True)
     page = Paginator(jobs.order_by("name").values_list("pk", flat=True), PAGE_SIZE).get_page(query.get("page"))

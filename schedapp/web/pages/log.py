@@ -1,6 +1,6 @@
 """What an attempt printed and returned."""
 
-from django.http import Http404, HttpResponse, JsonResponse, StreamingHttpResponse
+from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.urls import path
 from django.utils.http import content_disposition_header
@@ -9,6 +9,7 @@ from django_htmx.http import HTMX_STOP_POLLING, reswap, retarget
 
 from schedapp.engine.access import Role
 from schedapp.models import Attempt
+from schedapp.reports.find import find_attempt
 from schedapp.reports.logs import download_log
 from schedapp.web.access import Request, needs
 from schedapp.web.log_view import LogView
@@ -17,7 +18,7 @@ from schedapp.web.log_view import LogView
 @needs(Role.VIEWER)
 def log(request: Request, attempt_id: int) -> HttpResponse:
     """To a poll: 204 while there is nothing new, and 286 with the last lines."""
-    view = LogView.of(_find(attempt_id), request.GET)
+    view = LogView.of(find_attempt(attempt_id), request.GET)
     if view.is_unchanged:
         return HttpResponse(status=204)
     is_last = "seen" in request.GET and not view.poll
@@ -28,21 +29,14 @@ def log(request: Request, attempt_id: int) -> HttpResponse:
 
 @needs(Role.VIEWER)
 def download(request: Request, attempt_id: int) -> StreamingHttpResponse:
-    attempt = _find(attempt_id)
+    attempt = find_attempt(attempt_id)
     return StreamingHttpResponse(download_log(attempt.pk), "text/plain; charset=utf-8", headers=_saved(attempt, "log"))
 
 
 @needs(Role.VIEWER)
 def output(request: Request, attempt_id: int) -> HttpResponse:
-    attempt = _find(attempt_id)
+    attempt = find_attempt(attempt_id)
     return JsonResponse(attempt.output, safe=False, headers=_saved(attempt, "json"))
-
-
-def _find(attempt_id: int) -> Attempt:
-    attempt = Attempt.objects.defer("output").filter(pk=attempt_id).first()
-    if attempt is None:
-        raise Http404(f"there is no attempt {attempt_id}")
-    return attempt
 
 
 def _saved(attempt: Attempt, extension: str) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
@@ -10,8 +10,8 @@ from schedapp.engine import edit
 from schedapp.engine.access import Role
 from schedapp.models.job import BROWSER
 from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job
-from schedapp.reports.revisions import as_yaml, revision_diff
+from schedapp.reports.find import find_job, find_revision
+from schedapp.reports.revisions import as_yaml, revision_before, revision_diff
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
 from schedapp.web.typed import number_in
@@ -20,10 +20,8 @@ from schedapp.web.typed import number_in
 @needs(Role.VIEWER)
 def revision_page(request: Request, name: str, number: int) -> HttpResponse:
     job, reveal = find_job(name, deleted_too=True), request.actor.can_edit
-    revision = job.revisions.filter(number=number).first()
-    if revision is None:
-        raise Http404(f"{job} has no revision {number}")
-    previous = job.revisions.filter(number=number - 1).first()
+    revision = find_revision(job, number)
+    previous = revision_before(revision)
     others = Paginator(job.revisions.defer("definition", "steps").order_by("-number"), 20)
     context = {
         "job": job,

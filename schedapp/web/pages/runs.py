@@ -1,6 +1,6 @@
 """Runs and skips, newest first."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.http import Http404, HttpResponse, QueryDict
@@ -13,9 +13,8 @@ from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_trigger
 from schedapp.reports.runs import RunFilter, list_runs
 from schedapp.reports.waiting import Waits
+from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.instants import to_datetime
-from schedapp.timetable.moments import first_instant, last_instant, parse_moment
 from schedapp.web.access import Request, needs
 from schedapp.web.backfill_links import backfill_offer
 from schedapp.web.display import shown_zone
@@ -78,16 +77,8 @@ def _trigger(query: QueryDict) -> Trigger | None:
 
 
 def _bound(query: QueryDict, name: str) -> datetime | None:
-    if not (text := query.get(name, "").strip()):
-        return None
-    try:
-        moment, zone = parse_moment(text), shown_zone()
-    except ValueError as error:
-        raise InvalidInput(str(error), name) from None
-    if name == "from":
-        return to_datetime(first_instant(moment, zone))
-    # A manual run's time has fractions of a second.
-    return to_datetime(last_instant(moment, zone)) + timedelta(microseconds=999_999)
+    text = query.get(name, "").strip()
+    return read_moment(text, name, shown_zone(), is_end=name == "to") if text else None
 
 
 urlpatterns = [path("runs/", run_list, name="runs")]

@@ -19,6 +19,7 @@ from schedapp.models.fields import to_json
 from schedapp.models.job import BROWSER
 from schedapp.reports.clock import current_time
 from schedapp.reports.diff import fire_diff
+from schedapp.reports.shared import version_of
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.preview import preview
 from schedapp.spec.problems import Conflict, InvalidInput
@@ -27,7 +28,7 @@ from schedapp.web.access import Request, needs
 from schedapp.web.editor.errors import complaints
 from schedapp.web.editor.outlook import trigger_panel
 from schedapp.web.editor.panel import Panel
-from schedapp.web.editor.shared_forms import Shared, SharedForm, coming_closures, version_of
+from schedapp.web.editor.shared_forms import Shared, SharedForm, coming_closures
 
 _PAGE = 50
 
