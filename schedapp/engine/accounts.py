@@ -12,7 +12,7 @@ from django.http import Http404
 
 from schedapp.engine import audit
 from schedapp.engine.access import ROLES, Actor, Role, given_role, role_of
-from schedapp.engine.passwords import change_password, set_password
+from schedapp.engine.passwords import save_password, set_password
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting, Token
 from schedapp.models.account import credential_digest
@@ -49,17 +49,27 @@ def create_user(name: str, role: str, password: str | None, actor: Actor, now: d
     """Without a password the user is invited, and comes in by `password_path` or through OpenID Connect."""
     actor.require(Role.ADMIN)
     role = _role_named(role)
-    user = User(username=User.normalize_username(name.strip()), is_staff=True, date_joined=now)
+    return add_user(new_user(name, password, now, email), role, actor, now)
+
+
+def new_user(name: str, password: str | None, now: datetime, email: str = "") -> User:
+    """Not yet saved. It hashes the password, so call it before `writing`."""
+    user = User(username=User.normalize_username(name.strip()), email=email.strip(), is_staff=True, date_joined=now)
     if password is None:
         user.set_unusable_password()
     else:
         set_password(user, password)
+    return user
+
+
+def add_user(user: User, role: str, actor: Actor, now: datetime) -> User:
+    actor.require(Role.ADMIN)
     with writing():
-        user.email = email.strip()
         _check_names(user)
         user.save()
         _give_role(user, role)
-        audit.record(actor, now, "user.invited" if password is None else "user.created", user, after=_state(user))
+        action = "user.created" if user.has_usable_password() else "user.invited"
+        audit.record(actor, now, action, user, after=_state(user))
     return user
 
 
@@ -75,6 +85,9 @@ def update_user(
 ) -> None:
     """What is left out stays as it is. It applies to the user's very next request, by page or by token."""
     actor.require(Role.ADMIN)
+    if password is not None:
+        set_password(user, password)
+    hashed = user.password
     with writing():
         user.refresh_from_db()
         before, was_admin = _state(user), role_of(user) == Role.ADMIN
@@ -86,7 +99,8 @@ def update_user(
         if role is not None:
             _give_role(user, _role_named(role))
         if password is not None:
-            change_password(user, password, actor, now)
+            user.password = hashed
+            save_password(user, actor, now)
         # One who has only been invited may never turn up.
         can_sign_in = ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX) | Q(identities__isnull=False)
         if was_admin and role_of(user) != Role.ADMIN and not administrators().filter(can_sign_in).exists():

@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.accounts import SETUP_NONCE, administrators, create_user
+from schedapp.engine.accounts import SETUP_NONCE, add_user, administrators, new_user
 from schedapp.engine.transactions import writing
 from schedapp.models import Setting
 
@@ -27,10 +27,16 @@ def is_setup_token(token: str) -> bool:
 
 
 def create_first_admin(token: str, name: str, password: str, now: datetime) -> User:
+    _require_setup_token(token)
+    user = new_user(name, password, now)
     with writing():
-        if not is_setup_token(token):
-            raise PermissionDenied("This link has been used.")
-        return create_user(name, "admin", password, Actor(name, Role.ADMIN, "page"), now)
+        _require_setup_token(token)  # It may have been used meanwhile.
+        return add_user(user, "admin", Actor(name, Role.ADMIN, "page"), now)
+
+
+def _require_setup_token(token: str) -> None:
+    if not is_setup_token(token):
+        raise PermissionDenied("This link has been used.")
 
 
 def _token(nonce: str) -> str:

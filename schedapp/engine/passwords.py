@@ -18,6 +18,7 @@ _LONGEST_PASSWORD = 1000
 
 
 def set_password(user: User, password: str) -> None:
+    """Changes only the object. Hashing is slow on purpose, so call this before `writing`."""
     if len(password) > _LONGEST_PASSWORD or "\n" in password or "\r" in password:
         raise InvalidInput(f"use one line of at most {_LONGEST_PASSWORD:,} characters", "password")
     try:
@@ -32,9 +33,14 @@ def change_password(user: User, password: str, actor: Actor, now: datetime) -> N
     actor.require(Role.VIEWER if actor.name == user.username else Role.ADMIN)
     set_password(user, password)
     with writing():
-        user.save(update_fields=["password"])
-        forget_failed_sign_ins(username=user.username)
-        audit.record(actor, now, "user.password_changed", user)
+        save_password(user, actor, now)
+
+
+def save_password(user: User, actor: Actor, now: datetime) -> None:
+    """The one that `set_password` gave this object. Call inside `writing`."""
+    user.save(update_fields=["password"])
+    forget_failed_sign_ins(username=user.username)
+    audit.record(actor, now, "user.password_changed", user)
 
 
 def reset_password(user: User, actor: Actor, now: datetime) -> str:
@@ -62,10 +68,17 @@ def user_for_link(token: str) -> User | None:
 
 
 def use_link(token: str, password: str, now: datetime) -> User:
+    user = _linked_user(token)
+    set_password(user, password)
     with writing():
-        if not (user := user_for_link(token)):
-            raise PermissionDenied("This link has been used.")
-        change_password(user, password, Actor.of(user, "page"), now)
+        _linked_user(token)  # It may have been used meanwhile.
+        save_password(user, Actor.of(user, "page"), now)
+    return user
+
+
+def _linked_user(token: str) -> User:
+    if not (user := user_for_link(token)):
+        raise PermissionDenied("This link has been used.")
     return user
 
 
