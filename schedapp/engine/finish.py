@@ -54,13 +54,13 @@ def finish_apart(results: list[Result], now: datetime) -> None:
 
 
 def conclude(results: list[Result], now: int) -> None:
-    rows, ended, retries, again, handles, sealed = [], [], [], [], [], []
+    rows, ended, retries, again, handles, links, sealed = [], [], [], [], [], [], []
     for result in results:
         attempt, step, outcome = result.attempt, result.attempt.step, result.outcome
-        if outcome.handle or outcome.links:
-            handles.append(
-                (seal_handle(outcome.handle) if outcome.handle else attempt.handle, outcome.links, attempt.id)
-            )
+        if outcome.handle:
+            handles.append((seal_handle(outcome.handle), outcome.links, attempt.id))
+        elif outcome.links:  # The handle is left alone: the key may have been rotated since it was claimed.
+            links.append((outcome.links, attempt.id))
         if outcome.unmasked:
             sealed.append((seal(outcome.unmasked), attempt.id))
         if step.connector:
@@ -85,6 +85,7 @@ def conclude(results: list[Result], now: int) -> None:
         rows.append((*how, at, not retry, None, None, attempt.id))
     sql.update("schedapp_attempt", _COLUMNS, rows)
     sql.update("schedapp_attempt", ("handle", "links"), handles)
+    sql.update("schedapp_attempt", ("links",), links)
     sql.update("schedapp_attempt", ("sealed_output",), sealed)
     settle(ended + place(retries, now) + _look_again(again, now), now)
 

@@ -156,3 +156,16 @@ def test_a_connector_keeps_its_handle_through_a_rotation_and_a_poll_that_cannot_
     world.finish(world.claim(), "failed", "The secret is not set.", never_started=True)
     world.tick("+3s")
     assert open_handle(world.claim()[0].handle) == '{"meta": "1"}'
+
+
+def test_a_poll_that_spans_a_rotation_does_not_put_back_the_handle_that_it_began_with(world, stored, settings):
+    world.deploy({"jobs": [{"name": "job", "connector": {"type": "remote"}}]})
+    world.start()
+    world.finish(world.claim(), "waiting", handle='{"meta": "1"}')
+    world.tick()
+    polling = world.claim()
+    rotation.rotate_key(SYSTEM, world.now)
+    world.finish(polling, "waiting", links="[]")
+    assert is_readable_after_restart(settings)
+    world.tick()
+    assert open_handle(world.claim()[0].handle) == '{"meta": "1"}'
