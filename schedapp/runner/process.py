@@ -4,7 +4,6 @@ import json
 import marshal
 import os
 import re
-import signal
 import socket
 import subprocess
 import threading
@@ -189,12 +188,6 @@ class JobProcess:
                 end.close()
         if self.scratch:
             self.scratch.cleanup()
-
-
-def death_reason(code: int) -> str:
-    if code >= 0:
-        return f"The Python process exited with status {code} before the step returned."
-    return f"It was killed by signal {-code} ({signal.strsignal(-code)})."
 
 
 def tidy(reason: str) -> str:

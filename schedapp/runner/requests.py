@@ -1,4 +1,4 @@
-"""What the warm child is asked to do for a task, and what its reply means."""
+"""What the warm child is asked to do for a task."""
 
 import atexit
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 from schedapp.runner.launch import Site, give_folder
 from schedapp.runner.placeholders import http_arguments
-from schedapp.runner.task import Outcome, Task
+from schedapp.runner.task import Task
 from schedapp.spec.base import variable_name
 
 _HTTP_STEP = "schedapp.runner.http_step:send"
@@ -69,40 +69,6 @@ def reuse_key(task: Task, site: Site) -> tuple[object, ...]:
     # An HTTP step runs no user code, so its folder makes no difference.
     code = ("http",) if step.http else (step.code, function.partition(":")[0], step.setup, site.folder)
     return *code, step.interpreter, step.user, step.resources, tuple(site.env_vars.items())
-
-
-def outcome_of_reply(task: Task, reply: dict[str, Any]) -> Outcome:
-    if task.step.connector:
-        return _outcome_of_call(task, reply, task.step.connector.poll_every)
-    if "exit_code" in reply:
-        return outcome_of_exit(task, reply["exit_code"], reply.get("error", ""))
-    if "error" in reply:
-        return Outcome("failed", reply["error"])
-    if not reply.get("ready", True):
-        return Outcome("failed", "The function returned a false value.")
-    return Outcome("succeeded", output=reply["output"])
-
-
-def _outcome_of_call(task: Task, reply: dict[str, Any], poll_every: float) -> Outcome:
-    is_created = bool(task.context["handle"])
-    news: dict[str, Any] = {"handle": reply.get("handle"), "links": reply.get("links")}
-    if "waits" in reply:
-        return Outcome("waiting", reply["waits"], again_in=poll_every if is_created else 0, **news)
-    if "output" in reply:
-        return Outcome("succeeded", output=reply["output"], **news)
-    reason = reply.get("ended") or reply.get("error") or f"The connector exited with status {reply.get('exit_code')}."
-    if is_created and "ended" not in reply and not task.context["stop"]:
-        # This worker could not even ask, which says nothing about the work.
-        return Outcome("waiting", f"The last poll failed, and will be retried: {reason}", again_in=poll_every)
-    return Outcome("failed", reason, **news)
-
-
-def outcome_of_exit(task: Task, code: int, last_error_line: str) -> Outcome:
-    if code == 0:
-        return Outcome("succeeded", exit_code=0)
-    if code in task.step.skip_exit_codes:
-        return Outcome("skipped", f"It exited with status {code}, which means skip.", code)
-    return Outcome("failed", f"Exited with status {code}{': ' + last_error_line if last_error_line else '.'}", code)
 
 
 def shell_variables(task: Task) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Runs many tasks at once from one thread, without ever blocking on any of them."""
 
-import json
 import selectors
 import signal
 import socket
@@ -16,9 +15,10 @@ from schedapp.runner.container import Container
 from schedapp.runner.keeper import Keeper
 from schedapp.runner.launch import CannotStart, Site, site_for, start_child
 from schedapp.runner.line import STARTED_AT_ONCE, Key, Lines
+from schedapp.runner.outcomes import outcome_of_process, outcome_of_reply
 from schedapp.runner.pool import IdleChildren
-from schedapp.runner.process import JobProcess, death_reason, tidy
-from schedapp.runner.requests import outcome_of_exit, outcome_of_reply, request_for, reuse_key
+from schedapp.runner.process import JobProcess, tidy
+from schedapp.runner.requests import request_for, reuse_key
 from schedapp.runner.shell import start_shell
 from schedapp.runner.task import Outcome, Output, Task
 
@@ -236,26 +236,8 @@ class Runner:
                 self._start_elsewhere(process, process.task)
             elif process.task and not process.stopped_as:
                 self._drain(process)
-                self._report(process, self._exit_outcome(process, process.task))
+                self._report(process, outcome_of_process(process, process.task))
             self._end(process)  # Whatever it left running in the background goes too.
-
-    @staticmethod
-    def _exit_outcome(process: JobProcess, task: Task) -> Outcome:
-        code, complaint = process.popen.returncode, process.last_line("stderr")
-        if process.breach:
-            return Outcome("failed", process.breach, code)
-        if container := process.container:
-            reply = container.reply()
-            if outcome := outcome_of_reply(task, reply) if reply else container.failure(code, complaint):
-                return outcome
-        if code < 0 or (task.step.shell is None and code not in task.step.skip_exit_codes):
-            return Outcome("failed", f"{death_reason(code)} {complaint}", code)
-        outcome = outcome_of_exit(task, code, complaint)
-        if code == 0 and (line := process.last_line("stdout")):
-            outcome.output = json.dumps(line)
-        elif code == 0 and process.is_last_line_cut("stdout"):
-            outcome.reason = "Its last line is over 1 MB, so it is not kept as its output."
-        return outcome
 
     def _drain(self, process: JobProcess) -> None:
         for stream in list(process.streams):
