@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -88,13 +89,42 @@ def test_a_fresh_checkout_prunes_a_file_that_was_deleted_from_its_folder(termina
     assert sources() == {"a": "a.yaml"}
 
 
-@pytest.mark.parametrize("where", ["old/moved", "fork", "without-git"])
-def test_a_file_that_is_moved_and_edited_keeps_its_source(prune, tmp_path, where):
+@pytest.mark.parametrize(("where", "shell"), [("old/moved", "x"), ("fork", "new"), ("without-git", "new")])
+def test_a_file_that_is_moved_and_edited_keeps_its_source(prune, tmp_path, where, shell):
     checkout(tmp_path / "old", BILLING)
     checkout(tmp_path / "fork", "git@git.example.com:developer/billing.git", BILLING)
     prune("old", "abc")
-    assert "last deployed from team/billing:jobs.yaml" in prune(where, "abd", shell="edited")
+    assert "last deployed from team/billing:jobs.yaml" in prune(where, "abcd", shell=shell)
+    prune(where, "abd", shell="edited")
     assert sources() == dict.fromkeys("abd", "jobs.yaml")
+
+
+@pytest.mark.parametrize("deployed_before", [False, True])
+def test_a_file_that_only_looks_like_a_known_one_prunes_nothing_of_it(prune, terminal, tmp_path, deployed_before):
+    prune("billing", "abc")
+    if deployed_before:
+        terminal.deploy("jobs: [{name: a, shell: x}, {name: b, shell: x}]", name="copy/jobs.yaml")
+    refusal = prune("copy", "abz", status=2)
+    assert f"job c came from {tmp_path}/billing/jobs.yaml" in refusal
+    assert sorted(sources()) == list("abc")
+    prune("copy", "abz", "--take-over")
+    assert sorted(sources()) == list("abz")
+
+
+def test_a_folder_that_only_looks_like_a_known_one_prunes_nothing_of_it_once_the_file_has_gone(prune, terminal):
+    prune("billing", "abc")
+    path = terminal.write("copy/jobs.yaml", "jobs: [{name: a, shell: x}, {name: b, shell: x}]")
+    terminal.write("copy/other.yaml", "jobs: [{name: z, shell: x}]")
+    terminal("deploy", "-f", "copy")
+    Path(path).unlink()
+    terminal("deploy", "-f", "copy", "--prune", status=2)
+    assert sorted(sources()) == list("abcz")
+
+
+def test_namesakes_in_one_repository_overwrite_nothing_unasked(prune, tmp_path):
+    checkout(tmp_path, BILLING)
+    prune("one", ["backup"])
+    assert "--take-over" in prune("two", ["backup", "report"], shell="theirs", status=2)
 
 
 def test_the_advice_joins_a_file_that_was_moved_and_rewritten(prune):

@@ -10,9 +10,10 @@ from schedapp.engine.bundles import check_bundle, store
 from schedapp.engine.cursor import confirm_runs
 from schedapp.engine.deploy.changes import Deployment, DeployResult
 from schedapp.engine.deploy.declared import declared_jobs
+from schedapp.engine.deploy.former_names import forget_former_names, with_names_back
 from schedapp.engine.deploy.jobs import deploy_jobs
 from schedapp.engine.deploy.leftovers import handle_leftover_jobs, handle_other_leftovers
-from schedapp.engine.deploy.origins import choose_sources, remember_origins, sources_under
+from schedapp.engine.deploy.origins import check_prunable, choose_sources, remember_origins, sources_under
 from schedapp.engine.deploy.references import check_still_awaited
 from schedapp.engine.deploy.renames import pending_renames
 from schedapp.engine.deploy.scheduled_jobs import deploy_scheduled_jobs
@@ -63,17 +64,24 @@ def deploy(
     def begin() -> Deployment:
         sources = choose_sources(files, origins, take_over)
         owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
+        owned = owned if partial else with_names_back(owned)
         whole = set() if partial else {source.name for source in sources}.union(*map(sources_under, folders))
         return Deployment(owned, actor, now, take_over, partial, whole, may_take, DeployResult(sources=sources))
 
     with writing():  # Under the lock, no change to a definition is still to be committed with a lower id.
         last_event = Event.objects.order_by("-id").values_list("id", flat=True).first() or 0
-    deployment = begin()
-    is_planned = not any(pending_renames(deployment))  # A rename must be written before anything is looked up.
-    if is_planned:
-        _plan(deployment, prune)
+    changes_meanwhile = Event.objects.filter(id__gt=last_event, action__regex=_OF_DEFINITIONS)
+    try:
+        deployment = begin()
+        is_planned = not any(pending_renames(deployment))  # A rename must be written before anything is looked up.
+        if is_planned:
+            _plan(deployment, prune)
+    except Exception:
+        if not changes_meanwhile.exists():
+            raise
+        is_planned = False  # It read some rows before that change and some after, and they need not fit together.
     with writing():
-        if not is_planned or Event.objects.filter(id__gt=last_event, action__regex=_OF_DEFINITIONS).exists():
+        if not is_planned or changes_meanwhile.exists():
             deployment = begin()
             for rename in pending_renames(deployment):
                 rename()
@@ -95,6 +103,8 @@ def _plan(deployment: Deployment, prune: bool) -> None:
     jobs, shared = maybe_changed(declared_jobs(deployment)), deploy_shared(deployment)
     deploy_triggers(deployment, deploy_jobs(deployment, jobs), shared)
     if not deployment.partial:
+        if prune:
+            check_prunable(deployment.sources, deployment.result.sources, deployment.take_over)
         handle_leftover_jobs(deployment, prune)
     deployment.write_events()
     deployment.writes.add(lambda: deploy_scheduled_jobs(deployment, shared))
@@ -105,6 +115,7 @@ def _carry_out(deployment: Deployment, prune: bool) -> None:
     if not deployment.partial:
         handle_other_leftovers(deployment, prune)
         remember_origins(deployment.files, deployment.result.sources)
+        forget_former_names(deployment.files)
     reinstate_triggers(deployment)
     check_still_awaited(deployment)
     deployment.write_events()

@@ -1,10 +1,12 @@
 """Deploys jobs. Any change to a job's own definition makes a new revision."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from schedapp.engine.deploy.changes import Deployment, Place
 from schedapp.engine.deploy.declared import Content, DeclaredJob
+from schedapp.engine.deploy.former_names import note_rename
 from schedapp.engine.deploy.references import check_references
 from schedapp.engine.pause import lift_suspensions
 from schedapp.engine.settle import settle
@@ -49,6 +51,8 @@ def deploy_jobs(deployment: Deployment, declared: list[DeclaredJob]) -> list[Dep
             deployment.check_owner(job.name, job.source, entry.place)
             gone = {step["name"] for step in job.current.steps} - {step["name"] for step in entry.content.steps}
             deployment.vacated.update((job.name, step) for step in (gone if is_same_name else [None]))
+            if deployment.partial and not is_same_name:
+                deployment.writes.add(partial(note_rename, job, job.name, by_hand=True))
         job.name, job.source, job.deleted_at, job.version = spec.name, source, None, job.version + 1
         job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
         changed.append((job, entry, before))

@@ -11,15 +11,13 @@ from django.db.models import F, QuerySet
 
 from schedapp.engine.deploy.changes import Deployment, Place
 from schedapp.engine.deploy.declared import digest_of
-from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Setting, Trigger, sql
+from schedapp.engine.deploy.former_names import former_names, note_rename
+from schedapp.engine.deploy.suspensions import follow_renamed_schedule
+from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Trigger, sql
 from schedapp.models.attempt import UNFINISHED, lane, split_lane
 from schedapp.models.fields import to_json
-from schedapp.models.job import BROWSER
 from schedapp.spec.job import JobSpec
-
-# By id, for triggers that came from a file and were renamed by hand. The file's next deploy gives its name back, since
-# deleting the one and creating the other would resume it.
-_FORMER_NAMES = "former_trigger_names"
+from schedapp.spec.loc import ScheduledJob
 
 
 def pending_renames(deployment: Deployment) -> Iterator[Callable[[], None]]:
@@ -39,17 +37,24 @@ def pending_renames(deployment: Deployment) -> Iterator[Callable[[], None]]:
                 _check_undeclared(row.name, [other.name for other, _ in declared], place)
                 deployment.check_owner(row.name, row.source, place)
                 yield partial(_rename_shared, deployment, row, spec.name, follow)
-    formers = {} if deployment.partial else _former_names()
+    formers = {} if deployment.partial else former_names("triggers")
     edited = set(Job.objects.filter(triggers__in=map(int, formers)).values_list("name", flat=True))
     for job, place in deployment.declared("jobs"):
         if edited & {job.name, job.renamed_from} or any(trigger.renamed_from for trigger in job.triggers):
             yield from _trigger_renames(job, place, formers, deployment.partial)
+    scheduled = [file.loc.source for file in deployment.files if isinstance(file.loc, ScheduledJob)]
+    for trigger in Trigger.objects.live().filter(pk__in=formers, source__in=scheduled):
+        name = formers[str(trigger.pk)][0]
+        holder = Trigger.objects.filter(job_id=trigger.job_id, name=name).first()
+        if holder is None or holder.deleted_at:
+            yield partial(_rename_trigger, trigger, name, holder, by_hand=False)
 
 
 def _rename_shared(deployment: Deployment, row: Any, name: str, follow: Callable[[Any, str], QuerySet[Any]]) -> None:
     old, row.name = row.name, name
     jobs = follow(row, old)
     row.save()
+    note_rename(row, old, by_hand=deployment.partial)
     # An editor that is open on one of these still holds the old name.
     Job.objects.filter(pk__in=jobs.values("job_id")).update(version=F("version") + 1)
     deployment.note(row, "updated", {"name": old}, {"name": name})
@@ -58,10 +63,6 @@ def _rename_shared(deployment: Deployment, row: Any, name: str, follow: Callable
 def _check_undeclared(old: str, declared: list[str], place: Place) -> None:
     if old in declared:
         raise place.refuse(f"{old!r} is still declared; remove it, or this key", "renamed_from")
-
-
-def _former_names() -> dict[str, list[str]]:
-    return Setting.objects.filter(key=_FORMER_NAMES).values_list("value", flat=True).first() or {}
 
 
 def _trigger_renames(
@@ -87,14 +88,11 @@ def _rename_trigger(trigger: Trigger, name: str, holder: Trigger | None, by_hand
         Trigger.objects.filter(pk=holder.pk).update(name=f"{holder.name[:170]} deleted {holder.pk}")
     # Its stored definition still has the old name, so the deploy checks its owner and records the change.
     Trigger.objects.filter(pk=trigger.pk).update(name=name)
-    formers = _former_names()
-    earlier = formers.pop(str(trigger.pk), [])
-    if by_hand and trigger.source != BROWSER:
-        formers[str(trigger.pk)] = [*earlier, trigger.name]
-    Setting.objects.update_or_create(key=_FORMER_NAMES, defaults={"value": formers})
+    note_rename(trigger, trigger.name, by_hand)
 
 
 def _follow_schedule(schedule: Any, old: str) -> QuerySet[Any]:
+    follow_renamed_schedule(old, schedule.name)
     return Trigger.objects.filter(schedule=schedule)
 
 

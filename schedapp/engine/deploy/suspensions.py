@@ -46,6 +46,11 @@ def reinstate_triggers(deployment: Deployment) -> None:
     Pause.objects.filter(pk__in=lifted).update(end=deployment.now)
 
 
+def follow_renamed_schedule(old: str, new: str) -> None:
+    """A suspension knows by its reason what is missing."""
+    _standing().filter(reason=_reason(f"schedule {old}")).update(reason=_reason(f"schedule {new}"))
+
+
 def _declared(files: list[DefinitionFile]) -> Iterable[tuple[str, str]]:
     """Each with the source that it has once it is deployed."""
     for file in files:

@@ -74,3 +74,16 @@ def test_a_name_that_another_source_takes_meanwhile_is_refused(world, meanwhile)
     meanwhile(lambda: world.deploy({"jobs": [job(shell="theirs")]}, source="other"))
     with pytest.raises(InvalidInput, match="belongs to the source 'other'"):
         world.deploy({"jobs": [job()]})
+
+
+def test_a_plan_that_saw_half_of_another_deploy_is_not_refused_for_it(world, monkeypatch):
+    match_triggers = deploying.deploy_triggers
+
+    def after_another_deploy(*arguments):
+        monkeypatch.setattr(deploying, "deploy_triggers", match_triggers)
+        world.deploy({"jobs": [job("theirs", MINUTELY)]}, source="other")
+        match_triggers(*arguments)
+
+    monkeypatch.setattr(deploying, "deploy_triggers", after_another_deploy)
+    world.deploy({"jobs": [job()]})
+    assert sorted(map(str, Trigger.objects.live())) == ["job/t", "theirs/t"]

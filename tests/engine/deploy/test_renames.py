@@ -2,10 +2,13 @@ import pytest
 from django.http import Http404
 
 from schedapp.engine import edit
+from schedapp.engine.deploy import deploy
+from schedapp.engine.deploy.suspensions import suspend_triggers
 from schedapp.engine.pause import pause_triggers, skip_fire
-from schedapp.models import Calendar, Pool, Schedule, Trigger
+from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.reports.export import export_definitions
 from schedapp.reports.why import explain
+from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import Conflict, InvalidInput
 from tests.engine.deploy.test_changes import changes, stored
 from tests.support.world import ADMIN, utc
@@ -136,3 +139,63 @@ def test_the_api_renames_with_another_name_in_the_body(api, world):
         [change] = client.put(f"/api/v1/{path}", body, content_type="application/json").json()["changes"]
         assert change["fields"] == ["name"]
     assert client.get("/api/v1/jobs/job/triggers/new").json()["schedule"] == "new"
+
+
+def rename_job(world, old, new):
+    edit.save_job(edit.written_job(world.job(old)) | {"name": new}, ADMIN, world.now, job=world.job(old))
+
+
+def test_a_job_renamed_by_hand_gets_its_name_back_and_stays_paused(world):
+    world.deploy(OLD)
+    pause_triggers(Trigger.objects.all(), ADMIN, world.now)
+    rename_job(world, "job", "second")
+    rename_job(world, "second", "third")
+    assert world.deploy(OLD).leftovers == []
+    assert sorted(job.name for job in Job.objects.all()) == ["job", "own"]
+    assert world.work("+3h") == []
+
+
+def test_a_former_name_is_free_once_the_file_has_the_new_one(world):
+    world.deploy(OLD)
+    rename_job(world, "own", "mine")
+    world.deploy(OLD.replace("name: own", "name: mine"))
+    assert world.deploy(OLD).leftovers == [("job", "mine")]
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "data"),
+    [("pools", "db", {"slots": 1}), ("calendars", "uk", {"weekends": True}), ("schedules", "hourly", {"every": "2h"})],
+)
+def test_what_is_shared_and_renamed_by_hand_is_not_split_in_two_by_its_file(world, key, old, data):
+    world.deploy(OLD)
+    edit.save_shared(key, data | {"name": "new"}, ADMIN, world.now, old_name=old)
+    assert world.deploy(OLD).leftovers == []
+    assert [row.name for row in edit.SHARED_MODELS[key].objects.exclude(name=None)] == [old]
+
+
+def test_a_scheduled_jobs_trigger_renamed_by_hand_stays_paused(world):
+    world.deploy("{schedules: {s: {every: 1h}}, jobs: [{name: job, shell: x}]}")
+    processes = [{"pid": str(world.job().uuid), "revision": "latest"}]
+    data = {"name": "t", "scheduleId": str(Schedule.objects.get().uuid), "dataProcessPids": processes}
+    files = [DefinitionFile.read(data, "scheduled.yaml", "scheduled.yaml", None)]
+    deploy(files, ADMIN, world.now)
+    pause_triggers([world.trigger()], ADMIN, world.now)
+    edit.save_trigger(world.job(), {"name": "u", "schedule": "s"}, ADMIN, world.now, trigger=world.trigger())
+    deploy(files, ADMIN, world.now)
+    assert [(trigger.name, trigger.active) for trigger in Trigger.objects.all()] == [("t", False)]
+
+
+def test_renaming_a_schedule_whose_file_has_gone_does_not_reinstate_its_triggers(world):
+    world.deploy("schedules: {s: {every: 1h}}", source="gone.yaml")
+    world.deploy("jobs: [{name: job, shell: x, triggers: [{name: t, schedule: s}]}]")
+    suspend_triggers(["gone.yaml"], [], ADMIN, world.now)
+    edit.save_shared("schedules", {"name": "new", "every": "1h"}, ADMIN, world.now, old_name="s")
+    assert world.work("+1h") == []
+    world.deploy("schedules: {s: {every: 1h}}", source="gone.yaml")
+    assert len(world.work("+1h")) == 1
+
+
+def test_another_sources_trigger_is_not_renamed_unasked(world):
+    world.deploy(OLD)
+    with pytest.raises(InvalidInput, match="belongs to the source"):
+        world.deploy(OLD.replace("name: t, schedule", "name: u, renamed_from: t, schedule"), source="other")
