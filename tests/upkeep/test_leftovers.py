@@ -19,7 +19,7 @@ def stored(version):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr("m.py", f"VERSION = {version}")
     digest = hashlib.sha256(file.getvalue()).hexdigest()
-    bundles.store({digest: file.getvalue()}, ADMIN)
+    bundles.store({digest: file.getvalue()})
     return digest
 
 
