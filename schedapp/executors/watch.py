@@ -129,7 +129,7 @@ class Watcher:
     def _deploy(self, batch: dict[Path, _File], may_take: set[str], now: datetime) -> None:
         bundles = {digest: archive for file in batch.values() for digest, archive in file.loaded.bundles.items()}
         files, origins = [file.parsed for file in batch.values()], [self._origin / self._name(path) for path in batch]
-        result = deploy(files, WATCHER, now, bundles=bundles, origins=origins, may_take=may_take)
+        result = deploy(files, WATCHER, now, bundles=bundles, origins=origins, may_take=may_take, will_suspend=True)
         for (path, file), source in zip(batch.items(), result.sources, strict=True):
             file.source = source.name
             self._errors.pop(path, None)

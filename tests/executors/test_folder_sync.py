@@ -131,6 +131,16 @@ def test_it_neither_takes_nor_suspends_jobs_from_elsewhere(world, save):
     assert (suspended(), world.job("theirs").current.number) == ({}, 1)
 
 
+def test_a_file_that_only_looks_like_another_folders_suspends_nothing_of_it(world, tmp_path):
+    for folder, names in (("first", "abc"), ("second", "ab")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "jobs.yaml").write_text("jobs:\n" + "".join(f"- {{name: {n}, shell: x}}\n" for n in names))
+        watcher = Watcher(tmp_path / folder)
+        watcher.sync(watcher.look(), world.now)
+    assert suspended() == {}
+    assert "--take-over" in broken_files()[f"{tmp_path}/second/jobs.yaml"][0]
+
+
 def test_it_never_confirms_a_large_catch_up(world, save, tmp_path):
     save(a_yaml=one_job("a").replace("cron:", "start: 2026-01-01, missed: all, cron:"), b_yaml=one_job("b"))
     assert [job.name for job in Job.objects.all()] == ["b"]

@@ -52,10 +52,10 @@ def choose_sources(files: list[DefinitionFile], origins: Sequence[FileOrigin | N
     return [replace(source, unclaimed={} if take_over else _without(source.unclaimed, declared)) for source in sources]
 
 
-def check_prunable(names: Collection[str], chosen: list[Source], take_over: bool) -> None:
-    """`names` are the sources to be pruned, which include those of files that have gone from a folder."""
+def check_claimed(names: Collection[str], chosen: list[Source]) -> None:
+    """Before the leftovers of the sources in `names` are touched. Those of files that have gone are not in `chosen`."""
     sources = {source.name: source for source in (*_remembered(), *chosen) if source.name in names}
-    for source in () if take_over else sources.values():
+    for source in sources.values():
         if source.unclaimed and (doubtful := sorted(source.unclaimed.keys() & _owned(source.name))):
             more = f" (and {len(doubtful) - 1} more)" * (len(doubtful) > 1)
             raise InvalidInput(
