@@ -26,7 +26,7 @@ def hold_if_restored(now: datetime) -> None:
             _hold(now)
         Setting.objects.filter(key=BACKUP_MARK).delete()
         if _TABLE_ID in marks:
-            Setting.objects.update_or_create(key=_TABLE_ID, defaults={"value": _table_id()})
+            Setting.write(_TABLE_ID, _table_id())
 
 
 def _marks_to_settle() -> dict[str, object]:

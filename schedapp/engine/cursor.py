@@ -6,6 +6,7 @@ from schedapp.models import Trigger
 from schedapp.spec.problems import NeedsConfirmation
 from schedapp.spec.schedule import ONCE
 from schedapp.timetable.instants import to_datetime, to_instant
+from schedapp.timetable.wording import counted
 
 MOST_UNCONFIRMED_RUNS = 100
 CURSOR_FIELDS = (
@@ -77,4 +78,4 @@ def runs_due_at_once(trigger: Trigger, now: datetime) -> int:
 
 def confirm_runs(count: int, confirmed: bool, unasked: int = MOST_UNCONFIRMED_RUNS) -> None:
     if count > unasked and not confirmed:
-        raise NeedsConfirmation(f"This would start {count:,} run{'s' * (count > 1)} at once.")
+        raise NeedsConfirmation(f"This would start {counted(count, 'run')} at once.")

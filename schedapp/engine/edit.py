@@ -17,7 +17,7 @@ from schedapp.engine.transactions import writing
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.bulk import create_all
 from schedapp.models.job import BROWSER
-from schedapp.reports.export import written_job as written_job
+from schedapp.reports.export import written_job
 from schedapp.reports.shared import find_named, find_scheduled_job
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.problems import Conflict, InvalidInput

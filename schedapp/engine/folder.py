@@ -27,4 +27,4 @@ def report_broken(folder: Path, problems: dict[str, list[str]]) -> None:
         before = broken_files()
         after = {path: lines for path, lines in before.items() if not Path(path).is_relative_to(folder)} | problems
         if after != before:
-            Setting.objects.update_or_create(key=BROKEN_FILES, defaults={"value": after})
+            Setting.write(BROKEN_FILES, after)

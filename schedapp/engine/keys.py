@@ -35,7 +35,7 @@ def key_is_in_environment() -> bool:
 
 def current_key() -> str:
     """The key that this process started with or, if it has been rotated since, the one now in the home."""
-    check = Setting.objects.filter(key=KEY_CHECK).values_list("value", flat=True).first()
+    check = Setting.read(KEY_CHECK)
     started_with: str = settings.SECRET_KEY
     if check in (None, key_check(started_with)):
         return started_with

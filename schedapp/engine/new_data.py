@@ -22,7 +22,7 @@ def recompute_if_data_changed(now: datetime) -> None:
     with writing():
         coming = list(Trigger.objects.exclude(next_due_at=None).values_list("id", flat=True))
         isolate(coming, lambda keys: _recompute_all(keys, now), flag_trigger)
-        Setting.objects.update_or_create(key=DATA_VERSIONS, defaults={"value": versions})
+        Setting.write(DATA_VERSIONS, versions)
 
 
 def _recompute_all(trigger_ids: list[int], now: datetime) -> None:

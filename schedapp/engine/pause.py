@@ -20,12 +20,10 @@ from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, Pause, Trigger, sql
 from schedapp.models.fields import to_micros
+from schedapp.models.pauses import JUST_AFTER
 from schedapp.spec.base import Spec, Text
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_instant
-
-# A pause ends just after `now`, so that a due time at that very instant is not run on resuming.
-_JUST_AFTER = timedelta(microseconds=1)
 
 
 class _Words(Spec):
@@ -80,7 +78,7 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
             events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
         # A page can always ask, and has shown nothing of these runs. A script is held to the same rule as a deploy.
         confirm_runs(at_once, confirmed, 0 if actor.door in ("page", "admin") else MOST_UNCONFIRMED_RUNS)
-        end_trigger_pauses(changing, now + _JUST_AFTER)
+        end_trigger_pauses(changing, now + JUST_AFTER)
         sql.save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)
         bring_up_to_date([trigger.pk for trigger in changing], to_micros(now), closing=False)
@@ -148,8 +146,8 @@ def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
         if pause.start > now:
             rows.delete()
         else:
-            rows.update(end=now + _JUST_AFTER)
-        release_held(to_micros(now + _JUST_AFTER))
+            rows.update(end=now + JUST_AFTER)
+        release_held(to_micros(now + JUST_AFTER))
         wake("scheduler")
 
 
@@ -169,7 +167,7 @@ def lift_suspensions(jobs: Iterable[Job], actor: Actor, now: datetime) -> None:
     ids = {job.pk for job in jobs}
     for pause in Pause.objects.filter(cause="suspended", end=None).select_related("job"):
         if pause.job_id in ids:
-            pause.end = now + _JUST_AFTER
+            pause.end = now + JUST_AFTER
             pause.save()
             audit.record(actor, now, "job.reinstated", pause.job)
 

@@ -6,7 +6,7 @@ import socket
 from datetime import datetime, timedelta
 
 from schedapp.engine.transactions import writing
-from schedapp.engine.wakeups import Role
+from schedapp.engine.wakeups import ProcessRole
 from schedapp.models import Process, sql
 from schedapp.models.fields import to_micros
 
@@ -14,7 +14,9 @@ BEAT_SECONDS = 2
 _REMEMBERED = timedelta(days=7)
 
 
-def new_process(role: Role, slots: int = 0, queues: list[str] | None = None, interruptible: bool = False) -> Process:
+def new_process(
+    role: ProcessRole, slots: int = 0, queues: list[str] | None = None, interruptible: bool = False
+) -> Process:
     """This process, not yet saved. The random part keeps a reused pid from inheriting claims."""
     host, pid = socket.gethostname(), os.getpid()
     name = f"{role}-{host}-{pid}-{secrets.token_hex(2)}"

@@ -32,7 +32,7 @@ def set_retention(changes: dict[str, Any], actor: Actor, now: datetime) -> Reten
     with writing():
         before = retention().model_dump()
         wanted = Retention.parse(before | changes)
-        Setting.objects.update_or_create(key=RETENTION, defaults={"value": wanted.model_dump()})
+        Setting.write(RETENTION, wanted.model_dump())
         audit.record(actor, now, "retention.updated", "retention", before, wanted.model_dump())
     return wanted
 

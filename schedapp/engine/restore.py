@@ -43,7 +43,7 @@ def restore_in_place(now: datetime) -> None:
         raise InvalidInput("This database is empty. Put the backup into it first, or check SCHEDAPP_DATABASE_URL.")
     with writing():
         Setting.objects.filter(key=MOVED_MARK).delete()
-        Setting.objects.update_or_create(key=BACKUP_MARK, defaults={"value": now.isoformat()})
+        Setting.write(BACKUP_MARK, now.isoformat())
     prepare_database()
 
 

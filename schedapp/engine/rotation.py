@@ -45,7 +45,7 @@ def rotate_key(actor: Actor, now: datetime, new_key: str | None = None) -> Path 
             Attempt.objects.filter(pk=key).update(sealed_output=new.encrypt(old.decrypt(sealed or "")).decode())
         for key, handle in Attempt.objects.filter(finished_at=None).exclude(handle=None).values_list("id", "handle"):
             Attempt.objects.filter(pk=key).update(handle=new.encrypt(old.decrypt(handle or "")).decode())
-        Setting.objects.update_or_create(key=keys.KEY_CHECK, defaults={"value": keys.key_check(new_key)})
+        Setting.write(keys.KEY_CHECK, keys.key_check(new_key))
         audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": len(rows)})
     keys.install_key(new_key)
     return kept

@@ -20,7 +20,7 @@ from schedapp.models import sql
 
 log = logging.getLogger(__name__)
 
-Role = Literal["scheduler", "worker"]
+ProcessRole = Literal["scheduler", "worker"]
 _LISTEN_SECONDS = 1
 
 
@@ -79,14 +79,14 @@ class Doorbell:
             self._closed.wait(_LISTEN_SECONDS)
 
 
-def wake(role: Role) -> None:
+def wake(role: ProcessRole) -> None:
     """Wake every process of this role once the current transaction has committed."""
     if sql.is_postgres():
         sql.often("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
     transaction.on_commit(partial(_ring_all, role))
 
 
-def _ring_all(role: Role) -> None:
+def _ring_all(role: ProcessRole) -> None:
     with suppress(FileNotFoundError), os.scandir(_folder()) as bells:
         for bell in bells:
             if bell.name.startswith(role):

@@ -85,7 +85,7 @@ class Attempt(models.Model):
     cache_key = models.TextField(null=True)
     cached_from_run_id = models.BigIntegerField(null=True)
     handle = JsonField(null=True)  # A connector's name for its work in the other system.
-    links = JsonField(null=True)  # A list of `{name, uri}`.
+    links = JsonField(null=True)  # A list of `{name, url}`.
     output = JsonField(null=True)
     sealed_output = models.TextField(null=True)  # Only if masking changed it: see engine/outputs.py.
 

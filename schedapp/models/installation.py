@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import models
 
@@ -71,6 +72,15 @@ class Setting(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @classmethod
+    def read(cls, key: str) -> Any:
+        """None if it is not set."""
+        return cls.objects.filter(key=key).values_list("value", flat=True).first()
+
+    @classmethod
+    def write(cls, key: str, value: object) -> None:
+        cls.objects.update_or_create(key=key, defaults={"value": value})
 
 
 class Secret(models.Model):

@@ -1,8 +1,13 @@
 """What a pause takes in. The scheduler and the reports both ask here, so they agree."""
 
+from datetime import timedelta
+
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.trigger import Pause
 from schedapp.timetable.instants import END_OF_TIME
+
+# A pause ends just after it is asked to, so that a due time at that very instant is not run on resuming.
+JUST_AFTER = timedelta(microseconds=1)
 
 
 def paused_dues(pause: Pause, jitter: int) -> tuple[int, int]:

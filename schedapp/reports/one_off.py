@@ -1,18 +1,18 @@
 """Skipped fires and maintenance pauses that are in force or still to come."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
 from schedapp.models import Pause, Trigger
 from schedapp.models.fields import has_label
+from schedapp.models.pauses import JUST_AFTER
 from schedapp.reports.upcoming import Pauses, coming_fires
 from schedapp.spec.problems import InvalidInput
 
 
 def standing(cause: str, now: datetime) -> QuerySet[Pause]:
-    # One that was ended early ends a microsecond after it was asked to.
-    unfinished = Q(end=None) | Q(end__gt=now + timedelta(microseconds=1))
+    unfinished = Q(end=None) | Q(end__gt=now + JUST_AFTER)
     return Pause.objects.filter(unfinished, cause=cause, trigger__deleted_at=None).order_by("start", "id")
 
 

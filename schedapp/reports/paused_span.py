@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max, Min, Sum
 
 from schedapp.models import Trigger
+from schedapp.models.pauses import JUST_AFTER
 
 _OFFERED_FOR = timedelta(days=7)
 
@@ -19,8 +20,7 @@ class PausedSpan:
 
 def paused_span(trigger: Trigger, now: datetime) -> PausedSpan | None:
     """For a week after resuming, until a backfill has taken the place of the skips."""
-    # A pause ends a microsecond after the resume that ends it.
-    ended = trigger.pauses.filter(cause="paused", end__range=(now - _OFFERED_FOR, now + timedelta(microseconds=1)))
+    ended = trigger.pauses.filter(cause="paused", end__range=(now - _OFFERED_FOR, now + JUST_AFTER))
     pause = ended.order_by("-end").first()
     if pause is None:
         return None

@@ -7,4 +7,4 @@ RETENTION = "retention"
 
 
 def retention() -> Retention:
-    return Retention.parse(Setting.objects.filter(key=RETENTION).values_list("value", flat=True).first() or {})
+    return Retention.parse(Setting.read(RETENTION) or {})

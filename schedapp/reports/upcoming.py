@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -11,10 +11,8 @@ from django.db.models import F, Q
 
 from schedapp.models import Pause, Trigger
 from schedapp.models.fields import SECOND
-from schedapp.models.pauses import paused_dues
+from schedapp.models.pauses import JUST_AFTER, paused_dues
 from schedapp.timetable.instants import to_datetime, to_instant
-
-_TINY = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +39,7 @@ class Pauses:
         self._by_job: dict[int, list[Pause]] = defaultdict(list)
         # One that is over can still take in a due time that is waiting out its jitter.
         lingers = Q(cause__in=["paused", "skipped_by_hand"], trigger__jitter__gt=0, end__gt=F("trigger__next_due_at"))
-        for pause in Pause.objects.filter(Q(end=None) | Q(end__gt=now + _TINY) | lingers):
+        for pause in Pause.objects.filter(Q(end=None) | Q(end__gt=now + JUST_AFTER) | lingers):
             if pause.trigger_id:
                 self._by_trigger[pause.trigger_id].append(pause)
             elif pause.job_id:

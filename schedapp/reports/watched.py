@@ -7,4 +7,4 @@ BROKEN_FILES = "broken_files"
 
 def broken_files() -> dict[str, list[str]]:
     """Each watched file that does not deploy, by its path, with its problems. Its last good version keeps running."""
-    return Setting.objects.filter(key=BROKEN_FILES).values_list("value", flat=True).first() or {}
+    return Setting.read(BROKEN_FILES) or {}

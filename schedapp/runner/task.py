@@ -16,8 +16,8 @@ class Task:
     own_folder: str  # Where it runs when nothing names another place; made on first use.
     env_vars: dict[str, str]  # The step's, with the trigger's and the secrets laid over them.
     variables: dict[str, str]  # The SCHEDAPP_ variables that describe this attempt.
-    # For job code: `job`, `step`, `run_id`, `attempt`, `inputs`, `time_input`, `outputs`, `shares_inputs`, `labels`,
-    # `annotations`, `custom_context`, `handle` and `stop`. Plain JSON values only.
+    # For job code: `job`, `step`, `run_id`, `attempt`, `scheduled_for`, `interval_start`, `inputs`, `time_input`,
+    # `outputs`, `shares_inputs`, `labels`, `annotations`, `custom_context`, `handle` and `stop`. Only JSON values.
     context: dict[str, Any]
     secrets: list[str] = field(default_factory=list)  # Values to mask.
     code: Path | None = None  # The unpacked `step.code`.

@@ -15,12 +15,11 @@ from schedapp.engine.overlap import OVERLAP
 from schedapp.engine.transactions import writing
 from schedapp.models import Alert, Incident, Noticed, Run, Setting, sql
 from schedapp.models.fields import SECOND, from_micros, to_micros
-from schedapp.spec.alerts import LATE_AFTER, AlertSpec
+from schedapp.spec.alerts import LATE_AFTER, SKIPS_IN_A_ROW, AlertSpec
 
 CURSOR = "alerts_cursor"
 CURSOR_LAG = timedelta(minutes=5)
 KEPT_FOR = timedelta(days=30)
-SKIPS_IN_A_ROW = 3
 _BATCH = 500
 
 # A cheap sieve in SQL, so that a run with nothing to tell is never loaded. The rules themselves are judged in Python.
@@ -64,12 +63,12 @@ def detect(now: datetime, since: datetime | None = None) -> None:
 
 
 def move_cursor(to: datetime) -> None:
-    Setting.objects.update_or_create(key=CURSOR, defaults={"value": to_micros(to)})
+    Setting.write(CURSOR, to_micros(to))
     Noticed.objects.filter(finished_at__lt=to).delete()
 
 
 def _cursor(now: datetime) -> datetime:
-    stored = Setting.objects.filter(key=CURSOR).values_list("value", flat=True).first()
+    stored = Setting.read(CURSOR)
     return now if stored is None else from_micros(stored)
 
 

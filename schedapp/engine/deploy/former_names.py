@@ -70,9 +70,9 @@ def _declared(files: list[DefinitionFile], kind: str) -> set[str]:
 
 
 def _stored() -> dict[str, dict[str, list[str]]]:
-    return Setting.objects.filter(key=_KEY).values_list("value", flat=True).first() or {}
+    return Setting.read(_KEY) or {}
 
 
 def _store(kind: str, names: dict[str, list[str]]) -> None:
     if (stored := _stored()).get(kind, {}) != names:
-        Setting.objects.update_or_create(key=_KEY, defaults={"value": stored | {kind: names}})
+        Setting.write(_KEY, stored | {kind: names})

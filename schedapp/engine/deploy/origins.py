@@ -165,11 +165,11 @@ def _remembered() -> list[Source]:
 
 
 def _stored(key: str) -> dict[str, Any]:
-    return Setting.objects.filter(key=key).values_list("value", flat=True).first() or {}
+    return Setting.read(key) or {}
 
 
 def _remember(key: str, news: Mapping[str, Any]) -> None:
     before = _stored(key)
     after = {name: value for name, value in {**before, **news}.items() if value}
     if after != before:
-        Setting.objects.update_or_create(key=key, defaults={"value": after})
+        Setting.write(key, after)

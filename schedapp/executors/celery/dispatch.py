@@ -16,10 +16,10 @@ from django.db import DatabaseError, InterfaceError, connection
 from schedapp.engine.claim import open_lanes
 from schedapp.engine.wakeups import Doorbell, remove_dead_doorbells
 from schedapp.executors.celery.broker import TASK, broker_queue, make_app
-from schedapp.models import Process, sql
 from schedapp.models.attempt import split_lane
-from schedapp.models.installation import Claimant, named_queues
+from schedapp.models.installation import Claimant
 from schedapp.reports.clock import current_time
+from schedapp.reports.status import Fleet
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +49,11 @@ def wanted_messages() -> Counter[str]:
     lanes, _ = open_lanes(Claimant("any"))
     if not lanes:
         return wanted
-    busy = dict(sql.query("SELECT worker, count(*) FROM schedapp_attempt WHERE state = 'running' GROUP BY worker"))
-    for process in Process.objects.alive(current_time()).filter(role="worker"):
-        if busy.get(process.name, 0) < process.slots:
-            worker = Claimant.of(process, frozenset() if process.queues else named_queues())
-            if lane := next(filter(worker.serves, lanes), None):
-                wanted[broker_queue(worker, split_lane(lane)[0])] += 1
+    fleet = Fleet(current_time())
+    for process, worker in fleet.workers:
+        has_room = fleet.running_by_worker.get(process.name, 0) < process.slots
+        if has_room and (lane := next(filter(worker.serves, lanes), None)):
+            wanted[broker_queue(worker, split_lane(lane)[0])] += 1
     return wanted
 
 
