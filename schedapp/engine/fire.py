@@ -63,16 +63,27 @@ _SELECT = """SELECT t.id, t.job_id, t.revision_id,
 _IS_DUE = "NOT t.catching_up AND t.next_fire_at <= ?"
 
 
-def fire_due(now: datetime, most: int = BATCH) -> None:
+def fire_due(now: datetime) -> None:
     """Fire one batch of the triggers that are due."""
     micros = to_micros(now)
     with writing(patience=5, lock=Lock.FIRE):
-        triggers = _load(f"{_IS_DUE} ORDER BY t.next_fire_at LIMIT ?", micros, most)
-        entangled = _entangled(triggers)
-        _Firing(micros).fire([trigger for trigger in triggers if trigger.id not in entangled], {})
+        entangled = fire_independent(micros, BATCH)
     if entangled:
         with writing(patience=5):
             _fire_among_runs(_load(f"t.id IN ? AND {_IS_DUE}", list(entangled), micros), _Firing(micros))
+
+
+def fire_independent(now: int, most: int) -> set[int]:
+    """Of so many due triggers, fire those that no other run bears on. Returns the rest. Call inside `writing`."""
+    triggers = _load(f"{_IS_DUE} ORDER BY t.next_fire_at LIMIT ?", now, most)
+    entangled = _entangled(triggers)
+    _Firing(now).fire([trigger for trigger in triggers if trigger.id not in entangled], {})
+    return entangled
+
+
+def count_due(now: int, most: int) -> int:
+    statement = f"SELECT count(*) FROM (SELECT 1 FROM schedapp_trigger t WHERE {_IS_DUE} LIMIT ?) due"
+    return int(sql.query(statement, now, most)[0][0])
 
 
 def bring_up_to_date(trigger_ids: list[int], now: int, *, closing: bool) -> None:

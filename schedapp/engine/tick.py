@@ -1,6 +1,5 @@
 """One turn of the scheduler: whatever is due by `now`, in bounded time."""
 
-from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
@@ -19,14 +18,12 @@ _NEXT = """SELECT
     (SELECT not_before FROM schedapp_attempt WHERE not_before IS NOT NULL AND state = 'waiting' ORDER BY 1 LIMIT 1),
     (SELECT expires_at FROM schedapp_run WHERE expires_at IS NOT NULL ORDER BY 1 LIMIT 1) + 1"""
 _AFTER_A_FAULT = 60 * SECOND
-_FIRST_BATCH = 64  # Of a crowd that is only just due, so that workers can begin while the rest is fired.
 
 
 def tick(now: datetime) -> datetime | None:
     """Returns when there is next something to do, which is `now` if there may be more already."""
     micros, [times] = to_micros(now), sql.query(_NEXT)
-    fire = partial(_fire, most=_FIRST_BATCH if times[1] == micros else BATCH)
-    duties: tuple[Callable[[datetime], None], ...] = (resume_expired, fire, release_waiting, expire_late_runs)
+    duties = (resume_expired, _fire, release_waiting, expire_late_runs)
     due = [duty for duty, time in zip(duties, times, strict=True) if time is not None and time <= micros]
     for duty in due:
         duty(now)
@@ -36,9 +33,9 @@ def tick(now: datetime) -> datetime | None:
     return from_micros(min(coming)) if coming else None
 
 
-def _fire(now: datetime, most: int) -> None:
+def _fire(now: datetime) -> None:
     try:
-        fire_due(now, most)
+        fire_due(now)
     except Exception as error:
         if is_outage(error):
             raise

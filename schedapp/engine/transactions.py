@@ -38,3 +38,9 @@ def writing(patience: int = 60, lock: Lock = Lock.BOTH) -> Iterator[datetime]:
             yield sql.often(_BEGIN.format(locks=lock.value), f"{patience}s")[0][-1].astimezone(UTC)
         else:
             yield datetime.now(UTC)
+
+
+def check_keys_now() -> None:
+    """Spares the commit what PostgreSQL leaves until then, which for new runs is a fifth of the work."""
+    if sql.is_postgres():
+        sql.query("SET CONSTRAINTS ALL IMMEDIATE")

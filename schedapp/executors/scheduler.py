@@ -22,6 +22,7 @@ from schedapp.engine.tick import record_paused, tick
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import Doorbell
 from schedapp.executors.alerter import LOOK_SECONDS, Alerter
+from schedapp.executors.crowd import LONGEST_LEAD, Crowds
 from schedapp.executors.heartbeat import PING_SECONDS, ping
 from schedapp.executors.stopping import StopSignal
 from schedapp.executors.warm_up import warm_up
@@ -74,19 +75,23 @@ class Scheduler:
         if url := settings.SCHEDAPP_HEARTBEAT_URL:
             self._chores.append(_Chore(PING_SECONDS, lambda _: ping(url)))
         self._pruning: Iterator[None] | None = None
+        self._crowds = Crowds()
 
     def turn(self, now: datetime) -> datetime | None:
         """Returns when there is next something due."""
+        began = time.monotonic()
         if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
             self._in_touch_since, self._pruning = now, None
             _attend_to(repair_clock, now)
             _attend_to(recompute_if_data_changed, now)
         next_at = tick(now)
-        if next_at and now < next_at <= now + LEAD:
+        if next_at and next_at > now + LEAD:
+            next_at = self._crowds.get_ahead(next_at, now, began)
+        elif next_at and next_at > now:
             tick(next_at)
             next_at += LEAD  # The caller wakes a lead early, so it looks again at the due time itself.
         # Workers have just been woken, or soon will be, so chores leave them the write lock if they can wait.
-        slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + 3 * LEAD else 0
+        slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + 3 * LEAD + LONGEST_LEAD else 0
         for chore in self._chores:
             if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every + slack:
                 _attend_to(chore.work, now)
