@@ -11,7 +11,7 @@ from schedapp.timetable.cron_fields import UNIX_WEEKDAY, WEEKDAY_NAMES, parse_va
 from schedapp.timetable.windows import Window
 from schedapp.timetable.zones import get_zone
 
-WEEKDAYS = tuple(name[:3].lower() for name in (*WEEKDAY_NAMES[1:], WEEKDAY_NAMES[0]))
+WEEKDAY_KEYS = tuple(name[:3].lower() for name in (*WEEKDAY_NAMES[1:], WEEKDAY_NAMES[0]))
 
 
 def _time_of_day(value: object) -> str:
@@ -28,7 +28,7 @@ def _seconds(time: str) -> int:
 def _weekdays(value: object) -> list[str]:
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     numbers = {(day - 1) % 7 for day in parse_values(text.upper().replace(" ", ""), UNIX_WEEKDAY, False)}
-    return [WEEKDAYS[number] for number in sorted(numbers)]
+    return [WEEKDAY_KEYS[number] for number in sorted(numbers)]
 
 
 TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
@@ -39,7 +39,7 @@ class WindowSpec(Spec):
     opens: TimeOfDay = Field(alias="from")
     closes: TimeOfDay = Field(alias="to")
     timezone: ZoneName | None = None
-    weekdays: Weekdays = list(WEEKDAYS)
+    weekdays: Weekdays = list(WEEKDAY_KEYS)
     on_close: Annotated[Literal["continue", "stop"], AnyCase] = "continue"
     outside: Annotated[Literal["wait", "skip"], AnyCase] = "wait"
 
@@ -50,7 +50,7 @@ class WindowSpec(Spec):
         return self
 
     def window(self, trigger_zone: str) -> Window:
-        weekdays = frozenset(map(WEEKDAYS.index, self.weekdays))
+        weekdays = frozenset(map(WEEKDAY_KEYS.index, self.weekdays))
         return Window(_seconds(self.opens), _seconds(self.closes), get_zone(self.timezone or trigger_zone), weekdays)
 
 

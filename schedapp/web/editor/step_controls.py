@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import get_args
 
 from schedapp.spec.actions import Method
-from schedapp.spec.conditions import WEEKDAYS
+from schedapp.spec.conditions import WEEKDAY_KEYS
 from schedapp.spec.step import APPLIES_TO
 from schedapp.web.editor.codecs import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO, Codec
 from schedapp.web.editor.sheet import Control, Option, Section, options
 
-DAYS = [Option(day, day.title()) for day in WEEKDAYS]
+DAYS = [Option(day, day.title()) for day in WEEKDAY_KEYS]
 YES_OR_NO = [Option("", "Default"), Option("yes", "Yes"), Option("no", "No")]
 
 
@@ -101,7 +101,7 @@ _WINDOW = _group(
     [Option("", "Default: start at any time"), Option("yes", "Start only inside a window")],
     Control("window.from", "Opens", placeholder="14:30"),
     Control("window.to", "Closes", placeholder="19:45"),
-    Control("window.weekdays", "On", "", "checks", WORDS, DAYS, default=", ".join(WEEKDAYS), wide=True),
+    Control("window.weekdays", "On", "", "checks", WORDS, DAYS, default=", ".join(WEEKDAY_KEYS), wide=True),
     Control("window.timezone", "Window's time zone", placeholder="The trigger's", suggests="zones", wide=True),
     Control(
         "window.outside",

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from schedapp.spec.conditions import WEEKDAYS
+from schedapp.spec.conditions import WEEKDAY_KEYS
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import MOST_BUSINESS_DAYS
-from schedapp.timetable.calendars import WEEKDAYS as DAY_NAMES
+from schedapp.timetable.calendars import WEEKDAYS
 from schedapp.timetable.cron_fields import MONTH_NAMES
 from schedapp.timetable.describe import ordinal
 from schedapp.web.editor.sheet import Control, Option
@@ -15,7 +15,7 @@ from schedapp.web.editor.step_controls import DAYS
 
 USUAL = ("daily", "weekly", "monthly")
 _NTHS = [Option("1", "1st"), Option("last", "last"), *(Option(str(nth), ordinal(nth)) for nth in range(2, 32))]
-_DAY_KINDS = [Option("day", "day"), Option("business", "business day"), *map(Option, WEEKDAYS, DAY_NAMES)]
+_DAY_KINDS = [Option("day", "day"), Option("business", "business day"), *map(Option, WEEKDAY_KEYS, WEEKDAYS)]
 _MONTHS = [
     Option("*", "every month"),
     Option("1,4,7,10", "January, April, July and October"),
@@ -30,7 +30,7 @@ CONTROLS = [
     Control("months", "Of", "", "select", options=_MONTHS, default="*", needs=_MONTHLY, wide=True, stored=False),
     Control("time", "At", "", "time", default="09:00", needs={"kind": USUAL}, stored=False),
 ]
-_DAY = "|".join(WEEKDAYS)
+_DAY = "|".join(WEEKDAY_KEYS)
 
 
 def usual_keys(texts: Mapping[str, str]) -> dict[str, Any]:
