@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _LOG_SECONDS = 0.1
+_TIDY_SECONDS = 1
 _GATHER_SECONDS = 0.01
 _QUIET_SECONDS = 0.001
 
@@ -51,7 +52,7 @@ class Worker:
         self._checkpoints = Checkpoints()
         self._woken, self._is_busy, self._after_fault = True, False, False
         self._unsaved_logs: dict[int, LogWriter] = {}
-        self._poll_at = self._logs_at = self._beat_at = self._retry_at = 0.0
+        self._poll_at = self._logs_at = self._beat_at = self._retry_at = self._tidy_at = 0.0
 
     def wake(self) -> None:
         """There may be work to claim, or a run to cancel."""
@@ -59,6 +60,9 @@ class Worker:
 
     def turn(self) -> None:
         """Wait until something happens, for half a second at most, and deal with it."""
+        if time.monotonic() >= self._tidy_at:
+            self.runner.tidy_up(keep_spare=not self.draining and len(self.held) < self.slots)
+            self._tidy_at = time.monotonic() + _TIDY_SECONDS
         due = min(self._poll_at, self._logs_at) if self._unsaved_logs else self._poll_at
         is_ready = self._woken or self.runner.outcomes
         self.runner.poll(max(0 if is_ready else due, self._retry_at) - time.monotonic())

@@ -4,23 +4,19 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
 from celery.concurrency.base import BasePool, apply_target
 from celery.worker import state
-from django.db import DatabaseError, InterfaceError
 
-from schedapp.engine.processes import new_process, sign_off
 from schedapp.engine.wakeups import Doorbell
 from schedapp.executors.celery.broker import TASK, broker_queue, make_app
-from schedapp.executors.local import drain
+from schedapp.executors.shift import end_shift, on_shift
 from schedapp.executors.stopping import StopSignal
 from schedapp.executors.worker import Worker
-from schedapp.runner.runner import Runner
 
-_TIDY_SECONDS = 1
+_DISCONNECT_SECONDS = 2
 
 
 class _CeleryWorker:
@@ -30,7 +26,6 @@ class _CeleryWorker:
         self._worker, self._bell = worker, bell
         self._stop = StopSignal(bell.ring)
         self._tasks: deque[Callable[[], None]] = deque()
-        self._tidy_at = 0.0
         self._fault: Exception | None = None
         self._consumer = threading.Thread(target=self._controller().start, daemon=True)
         worker.runner.watch(bell.fileno(), self._answer)
@@ -43,31 +38,24 @@ class _CeleryWorker:
                 if self._fault:
                     raise self._fault
             else:
-                self._turn()  # It beats and polls between tasks, so a broken broker only delays work.
+                self._worker.turn()  # It beats and polls between tasks, so a broken broker only delays work.
         state.should_stop = 0  # Celery's way to ask for a warm shutdown, with this exit status.
 
     def disconnect(self) -> None:
-        self._consumer.join(_TIDY_SECONDS + 1)
+        self._consumer.join(_DISCONNECT_SECONDS)
 
     def _work(self) -> None:
         """The task. It lasts until the slots are idle or the next task takes them over."""
         self._worker.wake()
         try:
-            self._turn()
+            self._worker.turn()
             while self._worker.held and not self._tasks and self._is_serving():
-                self._turn()
+                self._worker.turn()
         except Exception as error:
             self._fault = error  # Celery would log it and carry on, with leases renewed for jobs that are forgotten.
 
     def _is_serving(self) -> bool:
         return not self._stop.is_set and self._consumer.is_alive()  # `celery control shutdown` ends the consumer.
-
-    def _turn(self) -> None:
-        worker = self._worker
-        if time.monotonic() >= self._tidy_at:
-            worker.runner.tidy_up(keep_spare=len(worker.held) < worker.slots)
-            self._tidy_at = time.monotonic() + _TIDY_SECONDS
-        worker.turn()
 
     def _answer(self) -> None:
         self._bell.answer()
@@ -100,13 +88,9 @@ class _CeleryWorker:
 
 
 def run_worker(queues: list[str], slots: int, interruptible: bool, grace: float) -> None:
-    """Until Ctrl-C or TERM. Running jobs then have `grace` seconds to end by themselves."""
-    process = new_process("worker", slots, queues, interruptible)
-    with closing(Doorbell(process.name)) as bell, closing(Runner(most_idle=slots)) as runner:
-        worker = Worker(process, runner, slots)
+    """Until Ctrl-C or TERM."""
+    with on_shift(queues, slots, interruptible) as (worker, bell):
         celery = _CeleryWorker(worker, bell)
         celery.serve()
-        drain(worker, grace)
-        with suppress(DatabaseError, InterfaceError):
-            sign_off(process)
+        end_shift(worker, grace)
         celery.disconnect()
