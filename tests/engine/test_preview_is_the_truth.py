@@ -66,12 +66,12 @@ def draw(kind, random):
                     return ScheduleSpec.parse(keys), calendars, began
 
 
-def deploy(world, spec, calendars, random):
+def deploy(world, spec, calendars, random, waits):
     """Some are on the trigger, and some are named."""
     keys = spec.own_schedule()
     named = [{"name": "s", **keys}] if random.random() < 0.3 else []
     missed = random.choice(["latest", "skip"] if spec.start else ["latest", "skip", "all"])
-    trigger = {"name": "t", "missed": missed, **({"schedule": "s"} if named else keys)}
+    trigger = {"name": "t", "missed": missed, "wait_for_interval": waits, **({"schedule": "s"} if named else keys)}
     job = {"name": "job", "shell": "true", "triggers": [trigger]}
     world.deploy({"jobs": [job | {"triggers": []}]})
     Job.objects.update(uuid=UUID(int=random.getrandbits(128)))  # Its jitter is drawn from this.
@@ -95,17 +95,20 @@ def accounted(world):
         yield from ((due, run) for due in dues)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("kind", KINDS)
 def test_runs_and_records_equal_the_preview(world, kind, seed):
     random = Random(f"{kind} {seed}")
     spec, calendars, began = draw(kind, random)
     previewed = preview(spec, began, 300, calendars=calendars).fires  # Before anything is saved.
-    trigger, end = deploy(world.set(began), spec, calendars, random), began + SPAN
+    waits = seed == 4 and not (spec.fires_once or spec.start or spec.max_fires)
+    if waits and not spec.every:  # Its first due time only opens the first interval.
+        previewed = previewed[1:]
+    trigger, end = deploy(world.set(began), spec, calendars, random, waits), began + SPAN
     unpaused = [fire.due for fire in shown(trigger, began, end)]
     assert unpaused == [due for due in previewed if due + timedelta(microseconds=trigger.jitter) <= end]
 
-    if random.random() < 0.4:
+    if random.random() < 0.4 and unpaused:
         skip_fire(trigger, random.choice(unpaused), ADMIN, began)
     if random.random() < 0.4:
         start = began + SPAN * random.random() / 2
