@@ -15,7 +15,6 @@ from schedapp.engine.deploy.references import check_still_awaited
 from schedapp.engine.deploy.removal import remove_jobs, remove_shared, remove_triggers
 from schedapp.engine.transactions import writing
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
-from schedapp.models.bulk import create_all
 from schedapp.models.job import BROWSER
 from schedapp.reports.export import written_job
 from schedapp.reports.shared import find_named, find_scheduled_job
@@ -132,7 +131,7 @@ def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment
     with writing():
         yield (deployment := Deployment([], actor, now))
         check_still_awaited(deployment)
-        create_all(deployment.events)
+        deployment.write_events()
         transaction.set_rollback(dry_run)
 
 

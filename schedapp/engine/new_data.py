@@ -8,7 +8,8 @@ from schedapp.engine.access import SYSTEM
 from schedapp.engine.cursor import CURSOR_FIELDS, aim
 from schedapp.engine.faults import flag_trigger, isolate
 from schedapp.engine.transactions import writing
-from schedapp.models import Setting, Trigger, sql
+from schedapp.models import Setting, Trigger
+from schedapp.models.bulk import save_fields
 from schedapp.timetable.instants import to_instant
 
 DATA_VERSIONS = "data_versions"
@@ -32,7 +33,7 @@ def _recompute_all(trigger_ids: list[int], now: datetime) -> None:
             moved.append(trigger)
             times = [{"next_due_at": due and due.isoformat()} for due in (before, trigger.next_due_at)]
             audit.record(SYSTEM, now, "trigger.recomputed", trigger, *times)
-    sql.save_fields(moved, CURSOR_FIELDS)
+    save_fields(moved, CURSOR_FIELDS)
 
 
 def _recompute(trigger: Trigger, stored_at: datetime, now: datetime) -> bool:

@@ -19,6 +19,7 @@ from schedapp.engine.maintenance import release_held
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, Pause, Trigger, sql
+from schedapp.models.bulk import save_fields
 from schedapp.models.fields import to_micros
 from schedapp.models.pauses import JUST_AFTER
 from schedapp.spec.base import Spec, Text
@@ -47,7 +48,7 @@ def pause_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, unt
         bring_up_to_date(closing, to_micros(now), closing=True)
         for trigger in changing:
             trigger.active, trigger.next_fire_at, trigger.resume_at = False, None, until
-        sql.save_fields(changing, ("active", "next_fire_at", "resume_at"))
+        save_fields(changing, ("active", "next_fire_at", "resume_at"))
         after = {"until": until.isoformat()} if until else None
         Event.objects.bulk_create(audit.event(actor, now, "trigger.paused", t, after=after) for t in changing)
     return len(changing)
@@ -79,7 +80,7 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
         # A page can always ask, and has shown nothing of these runs. A script is held to the same rule as a deploy.
         confirm_runs(at_once, confirmed, 0 if actor.door in ("page", "admin") else MOST_UNCONFIRMED_RUNS)
         end_trigger_pauses(changing, now + JUST_AFTER)
-        sql.save_fields(changing, CURSOR_FIELDS)
+        save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)
         bring_up_to_date([trigger.pk for trigger in changing], to_micros(now), closing=False)
         wake("scheduler")

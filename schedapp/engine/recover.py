@@ -12,6 +12,7 @@ from schedapp.engine.skips import forget_future_skips
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import has_died, remove_doorbell, wake
 from schedapp.models import Attempt, Process, Trigger, sql
+from schedapp.models.bulk import save_fields
 from schedapp.models.fields import to_micros
 from schedapp.models.rows import load_attempts
 from schedapp.runner.task import Outcome
@@ -73,4 +74,4 @@ def _carry_on_from(now: datetime, trigger_ids: list[int]) -> None:
             aim(trigger, to_instant(now))
             trigger.problem = f"{problem} The clock must have been wrong, so it carries on from now."
         audit.record(SYSTEM, now, "trigger.recomputed", trigger, after={"problem": problem})
-    sql.save_fields(triggers, CURSOR_FIELDS)
+    save_fields(triggers, CURSOR_FIELDS)

@@ -11,11 +11,11 @@ from schedapp.models import sql
 from schedapp.models.fields import JsonField, TimeField
 
 
-def create_all(objects: Sequence[Model]) -> None:
-    """Like `bulk_create` in a write transaction, in a fraction of the time. Foreign keys must hold their ids."""
+def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:
+    """Like `bulk_update`, whose CASE expressions take time that grows with the square of the batch."""
     if objects:
-        give_ids(objects, sql.reserve_ids(objects[0]._meta.db_table, len(objects)))
-        sql.insert(*as_rows(objects))
+        table, columns, rows = as_rows(objects, names)
+        sql.update(table, columns[:-1], rows)
 
 
 def give_ids(objects: Sequence[Model], ids: Sequence[int]) -> None:

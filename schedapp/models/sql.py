@@ -15,7 +15,6 @@ from itertools import count
 from typing import Any
 
 from django.db import connections
-from django.db.models import Model
 
 _Record = dict[str, object]
 
@@ -140,12 +139,3 @@ def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tup
         for record, value in zip(own, by_column[name], strict=True):
             record[name] = value
     return shared, own
-
-
-def save_fields(objects: Sequence[Model], names: Sequence[str]) -> None:
-    """Like `bulk_update`, whose CASE expressions take time that grows with the square of the batch."""
-    if objects:
-        options, database = objects[0]._meta, connections["default"]
-        fields = [field for field in options.concrete_fields if field.name in names]
-        rows = [[*(f.get_db_prep_save(getattr(o, f.attname), database) for f in fields), o.pk] for o in objects]
-        update(options.db_table, [str(field.column) for field in fields], rows)

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from schedapp.engine.alerts.routing import Route
 from schedapp.engine.alerts.wording import Message, message_about, summary_of
-from schedapp.models import Alert, Incident, Run, sql
+from schedapp.models import Alert, Incident, Run
+from schedapp.models.bulk import save_fields
 from schedapp.models.fields import SECOND
 
 MOST_SENT_SINGLY = 10
@@ -44,7 +45,7 @@ def announce(findings: list[Finding], now: datetime) -> None:
         if is_news:
             groups[found.route.audience, found.occasion].append(found)
     known = [incident for incident in changed.values() if incident.pk]
-    sql.save_fields(known, ("run_id", "opened_at", "last_at", "told_at", "count", "recovered_at", "probation"))
+    save_fields(known, ("run_id", "opened_at", "last_at", "told_at", "count", "recovered_at", "probation"))
     Incident.objects.bulk_create(incident for incident in changed.values() if not incident.pk)
     Alert.objects.bulk_create(alert for group in groups.values() for alert in _alerts_for(group, now))
 

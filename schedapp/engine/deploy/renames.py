@@ -13,8 +13,9 @@ from schedapp.engine.deploy.changes import Deployment, Place
 from schedapp.engine.deploy.declared import digest_of
 from schedapp.engine.deploy.former_names import former_names, note_rename
 from schedapp.engine.deploy.suspensions import follow_renamed_schedule
-from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Trigger, sql
+from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Trigger
 from schedapp.models.attempt import UNFINISHED, lane, split_lane
+from schedapp.models.bulk import save_fields
 from schedapp.models.fields import to_json
 from schedapp.spec.job import JobSpec
 from schedapp.spec.loc import ScheduledJob
@@ -104,7 +105,7 @@ def _follow_calendar(calendar: Any, old: str) -> QuerySet[Any]:
         names = schedule.definition["calendar"] = [new if n == old else n for n in schedule.definition["calendar"]]
         copies = schedule.calendars | {new: schedule.calendars[old] | {"name": new}}
         schedule.calendars = {name: copies[name] for name in names}
-    sql.save_fields(schedules, ("definition", "calendars"))
+    save_fields(schedules, ("definition", "calendars"))
     return Trigger.objects.filter(schedule__calendars__contains=to_json({"name": new})[1:-1])
 
 
@@ -116,7 +117,7 @@ def _follow_pool(pool: Any, old: str) -> QuerySet[Any]:
             if settings.get("pool") == old:
                 settings["pool"] = pool.name
         revision.plan_digest = digest_of(revision.steps)
-    sql.save_fields(revisions, ("definition", "steps", "plan_digest"))
+    save_fields(revisions, ("definition", "steps", "plan_digest"))
     for state in UNFINISHED:  # Each has an index of its own.
         attempts = Attempt.objects.filter(state=state)
         for name in set(attempts.values_list("lane", flat=True)):
