@@ -104,3 +104,8 @@ class Deployment:
     def write_events(self) -> None:
         self.writes.insert(self.events)
         self.events = []
+
+
+def declared_names(files: list[DefinitionFile], key: str) -> set[str]:
+    """Of the files' `jobs`, `schedules`, `calendars` or `pools`."""
+    return {item.name for file in files for item in getattr(file.definitions, key)}

@@ -7,6 +7,7 @@ names, or make two pools of one.
 from collections.abc import Iterator
 from typing import Any
 
+from schedapp.engine.deploy.changes import declared_names
 from schedapp.models import Calendar, Job, Pool, Schedule, Setting
 from schedapp.models.job import BROWSER
 from schedapp.spec.definitions import DefinitionFile
@@ -32,7 +33,7 @@ def with_names_back(files: list[DefinitionFile]) -> list[DefinitionFile]:
     """The same, with a `renamed_from` for each job or shared thing that they know only by a former name."""
     files = list(files)
     for kind, rows, names in _renamed():
-        declared = _declared(files, kind)
+        declared = declared_names(files, kind)
         for index, file in enumerate(files):
             own = [row for row in rows if row.source == file.source and row.name not in declared]
             if now_called := {old: row.name for row in own for old in names[str(row.pk)]}:
@@ -46,7 +47,7 @@ def with_names_back(files: list[DefinitionFile]) -> list[DefinitionFile]:
 def forget_former_names(files: list[DefinitionFile]) -> None:
     """Of what these files, which have just been deployed, call by its present name."""
     for kind, rows, names in _renamed():
-        declared = _declared(files, kind)
+        declared = declared_names(files, kind)
         sources = {file.source for file in files}
         kept = [str(row.pk) for row in rows if row.name not in declared or row.source not in sources]
         _store(kind, {key: names[key] for key in kept})
@@ -63,10 +64,6 @@ def _renamed() -> Iterator[tuple[str, list[Any], dict[str, list[str]]]]:
 def _renamed_from(spec: Any, now_called: dict[str, str]) -> Any:
     name = now_called.get(spec.name) or now_called.get(spec.renamed_from)
     return spec.model_copy(update={"renamed_from": name}) if name else spec
-
-
-def _declared(files: list[DefinitionFile], kind: str) -> set[str]:
-    return {spec.name for file in files for spec in getattr(file.definitions, kind)}
 
 
 def _stored() -> dict[str, dict[str, list[str]]]:

@@ -1,6 +1,6 @@
 """What a source still owns but no longer declares."""
 
-from schedapp.engine.deploy.changes import Deployment
+from schedapp.engine.deploy.changes import Deployment, declared_names
 from schedapp.engine.deploy.removal import dependent_triggers, first_user, remove_jobs, remove_shared, remove_triggers
 from schedapp.engine.deploy.scheduled_jobs import undeclared_triggers
 from schedapp.models import Calendar, Job, Pool, Schedule
@@ -10,7 +10,7 @@ def handle_leftover_jobs(deployment: Deployment, prune: bool) -> None:
     """Name them, or with `prune` delete them."""
     owned = Job.objects.live().filter(source__in=deployment.sources)
     renamed = {name for name, step in deployment.vacated if step is None}
-    names = sorted(set(owned.values_list("name", flat=True)) - _declared(deployment, "jobs") - renamed)
+    names = sorted(set(owned.values_list("name", flat=True)) - declared_names(deployment.files, "jobs") - renamed)
     if prune:
         remove_jobs(deployment, list(owned.select_related("revision").in_bulk(names, field_name="name").values()))
     else:
@@ -27,7 +27,7 @@ def handle_other_leftovers(deployment: Deployment, prune: bool) -> None:
         deployment.result.leftovers += [("trigger", str(trigger)) for trigger in undeclared]
 
     for model, kind in ((Schedule, "schedule"), (Calendar, "calendar"), (Pool, "pool")):
-        kept = _declared(deployment, f"{kind}s")
+        kept = declared_names(deployment.files, f"{kind}s")
         for row in model.objects.filter(source__in=sources):
             if row.name in kept:
                 continue
@@ -35,7 +35,3 @@ def handle_other_leftovers(deployment: Deployment, prune: bool) -> None:
                 remove_shared(deployment, row)
             else:
                 deployment.result.leftovers.append((kind, str(row)))
-
-
-def _declared(deployment: Deployment, key: str) -> set[str]:
-    return {item.name for file in deployment.files for item in getattr(file.definitions, key)}

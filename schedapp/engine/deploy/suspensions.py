@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
-from schedapp.engine.deploy.changes import Deployment
+from schedapp.engine.deploy.changes import Deployment, declared_names
 from schedapp.engine.deploy.scheduled_jobs import undeclared_triggers
 from schedapp.engine.transactions import writing
 from schedapp.models import Event, Pause, Trigger
@@ -17,7 +17,7 @@ from schedapp.spec.loc import ScheduledJob
 
 def suspend_triggers(sources: Collection[str], files: list[DefinitionFile], actor: Actor, now: datetime) -> None:
     """Those that rest on something of these sources' which none of these files declares."""
-    declared = [schedule.name for file in files for schedule in file.definitions.schedules]
+    declared = declared_names(files, "schedules")
     unscheduled = Trigger.objects.live().filter(schedule__source__in=sources).exclude(schedule__name__in=declared)
     with writing():
         wanted = [(trigger, _reason(trigger.source)) for trigger in undeclared_triggers(sources, files)]
