@@ -73,8 +73,10 @@ class Attempt(models.Model):
     awaits = models.TextField(null=True)  # For `run` and `past`: the job's id and the due time.
 
     token = models.BigIntegerField(null=True)  # Only its holder can finish the attempt.
-    worker = models.TextField(db_default="")
-    lease_until = TimeField(null=True)
+    worker = models.TextField(db_default="")  # The one that started it.
+    adopted_by = models.TextField(null=True)  # The worker that looks after it, if that is now another.
+    lease_until = TimeField(null=True)  # After this, a running attempt is out of touch.
+    give_up_at = TimeField(null=True)  # By then its own machine has ended it. Unset, it may run on without a worker.
     stop = models.TextField(db_default="")  # The state that it has been asked to end in.
 
     queued_at = TimeField()
