@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -9,12 +10,13 @@ from urllib.parse import SplitResult, urlsplit
 from django.core.exceptions import ImproperlyConfigured
 
 from schedapp.spec.problems import did_you_mean
+from schedapp.timetable.durations import parse_duration
 
 KNOWN = [
     f"SCHEDAPP_{name}"
     for name in (
         *("HOME", "DATABASE_URL", "BROKER_URL", "PUBLIC_URL", "SECRET_KEY", "LOG_FORMAT", "URL", "TOKEN"),
-        *("HEARTBEAT_URL", "CONTAINER_ENGINE"),
+        *("HEARTBEAT_URL", "CONTAINER_ENGINE", "GIVE_UP_AFTER"),
         *("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET", "OIDC_DEFAULT_ROLE", "OIDC_TRUST_EMAIL"),
     )
 ]
@@ -69,6 +71,16 @@ def broker_url() -> str:
 def heartbeat_url() -> str:
     address("SCHEDAPP_HEARTBEAT_URL", ("http", "https"), "https://monitor.example.com/ping/ID")
     return text("SCHEDAPP_HEARTBEAT_URL")
+
+
+def give_up_after() -> float | None:
+    name = "SCHEDAPP_GIVE_UP_AFTER"
+    if not text(name):
+        return None
+    with suppress(ValueError):
+        if (seconds := parse_duration(text(name))) >= 20:  # Ending a job takes up to half of that.
+            return seconds
+    raise ImproperlyConfigured(f"{name} must be a duration of at least 20 seconds, such as 15m or 2h")
 
 
 def database() -> dict[str, Any] | None:

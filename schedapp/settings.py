@@ -14,6 +14,7 @@ SCHEDAPP_HOME = home_folder()
 SCHEDAPP_BROKER_URL = environment.broker_url()
 SCHEDAPP_PUBLIC_URL = environment.public_url()
 SCHEDAPP_HEARTBEAT_URL = environment.heartbeat_url()
+SCHEDAPP_GIVE_UP_AFTER = environment.give_up_after()
 SCHEDAPP_OIDC = environment.oidc()
 
 # A wheel holds templates and static files inside the package; a checkout holds them beside it.

@@ -3,6 +3,7 @@
 from django.conf import settings
 
 from schedapp.executors import local, scheduler
+from schedapp.executors.shift import WorkerOptions
 
 
 def run_scheduler() -> None:
@@ -15,10 +16,10 @@ def run_scheduler() -> None:
         scheduler.run_scheduler()
 
 
-def run_worker(queues: list[str], slots: int, interruptible: bool, grace: float) -> None:
+def run_worker(options: WorkerOptions) -> None:
     if not settings.SCHEDAPP_BROKER_URL:
-        local.run_worker(queues, slots, interruptible, grace)
+        local.run_worker(options)
         return
     from schedapp.executors.celery import consume
 
-    consume.run_worker(queues, slots, interruptible, grace)
+    consume.run_worker(options)

@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
-from schedapp.executors.stopping import StopSignal
+from schedapp.executors.stopping import RELAYED_CTRL_C, StopSignal
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _LEAST_SECONDS_BETWEEN_STARTS = 1
 
 
 def supervise(parts: dict[str, Callable[[], None]], patience: float) -> None:
-    """Restart any part that dies, until Ctrl-C or TERM. Parts then have `patience` seconds to end."""
+    """Restart any part that dies, until told to stop. Parts then have `patience` seconds to end."""
     connections.close_all()  # A connection must never be shared across a fork.
     gc.freeze()
     heard, told = socket.socketpair()
@@ -46,17 +46,30 @@ def supervise(parts: dict[str, Callable[[], None]], patience: float) -> None:
                 log.info("Started the %s (pid %s).", name, running[name].pid)
         wait([heard, *(process.sentinel for process in running.values())], None if len(running) == len(parts) else 0.1)
 
-    for process in running.values():
-        process.terminate()
-    deadline = time.monotonic() + patience
-    for process in running.values():
-        process.join(max(deadline - time.monotonic(), 0))
+    _stop_parts(list(running.values()), stop, heard, patience)
+
+
+def _stop_parts(parts: list[BaseProcess], stop: StopSignal, heard: socket.socket, patience: float) -> None:
+    deadline, relayed = time.monotonic() + patience, 0
+    if not stop.ctrl_c_count:
+        for process in parts:
+            process.terminate()
+    while (parts := [process for process in parts if process.is_alive()]) and time.monotonic() < deadline:
+        if relayed < stop.ctrl_c_count:
+            relayed += 1
+            for process in parts:
+                assert process.pid
+                os.kill(process.pid, RELAYED_CTRL_C)  # It ends a part that does not handle it.
+        if heard in wait([heard, *(process.sentinel for process in parts)], deadline - time.monotonic()):
+            heard.recv(1)
+    for process in parts:
         process.kill()
 
 
 def _run_part(part: Callable[[], None], lifeline: tuple[int, int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # If it means a stop, the supervisor says so.
     os.close(lifeline[1])
 
     def stop_when_orphaned() -> None:

@@ -111,9 +111,9 @@ def _start(attempts: list[AttemptRow], worker: Claimant, now: int) -> None:
         return
     token = secrets.randbits(62)
     sql.often(
-        """UPDATE schedapp_attempt SET state = 'running', token = ?, worker = ?, lease_until = ?,
-        started_at = coalesce(started_at, ?) WHERE id IN ?""",
-        *(token, worker.name, now + LEASE, now, [attempt.id for attempt in attempts]),
+        """UPDATE schedapp_attempt SET state = 'running', token = ?, worker = ?, adopted_by = NULL, reason = '',
+        lease_until = ?, give_up_at = ?, started_at = coalesce(started_at, ?) WHERE id IN ?""",
+        *(token, worker.name, *_lease(now, worker.give_up_after), now, [attempt.id for attempt in attempts]),
     )
     if starting := [attempt.run.id for attempt in attempts if attempt.run.started_at is None]:
         sql.often(
@@ -130,8 +130,12 @@ def check_claims(attempt_ids: list[int]) -> dict[int, tuple[int, str]]:
     return {key: (token, stop) for key, token, stop in rows}
 
 
-def renew_leases(attempts: list[AttemptRow], now: datetime) -> None:
-    sql.query(
-        "UPDATE schedapp_attempt SET lease_until = ? WHERE id IN ? AND token IN ?",
-        *(to_micros(now) + LEASE, [attempt.id for attempt in attempts], [attempt.token for attempt in attempts]),
-    )
+def renew_leases(attempts: list[AttemptRow], now: datetime, give_up_after: float | None) -> None:
+    ids, tokens = [attempt.id for attempt in attempts], [attempt.token for attempt in attempts]
+    statement = "UPDATE schedapp_attempt SET lease_until = ?, give_up_at = ? WHERE id IN ? AND token IN ?"
+    sql.query(statement, *_lease(to_micros(now), give_up_after), ids, tokens)
+
+
+def _lease(now: int, give_up_after: float | None) -> tuple[int, int | None]:
+    """When an attempt is out of touch, and when it is given up, if its worker says no more."""
+    return now + LEASE, None if give_up_after is None else now + round(give_up_after * SECOND)

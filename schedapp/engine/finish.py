@@ -7,6 +7,7 @@ from typing import NamedTuple
 from schedapp.engine.claim import check_claims
 from schedapp.engine.faults import fail_run, isolate
 from schedapp.engine.gates import Standing, timed_standing
+from schedapp.engine.late_results import take_late_result
 from schedapp.engine.outputs import seal, seal_handle
 from schedapp.engine.place import RECHECK_RANK, Ended, Placement, move, place
 from schedapp.engine.settle import settle
@@ -26,7 +27,6 @@ class Result(NamedTuple):
     attempt: AttemptRow  # As it was claimed, token and all.
     outcome: Outcome
     age: float = 0  # Seconds since it ended, which matter after a database outage.
-    interrupted: bool = False  # Lost with an interruptible worker, so it goes again without using a retry.
 
 
 def finish(results: list[Result], now: datetime) -> list[int]:
@@ -37,6 +37,10 @@ def finish(results: list[Result], now: datetime) -> list[int]:
     accepted = [result for result in results if claims.get(result.attempt.id, (0,))[0] == result.attempt.token]
     # While its only step runs, nothing can change a run but a cancel, or a new name for its pool.
     stale = [a.id for a, *_ in accepted if claims[a.id][1] or len(a.run.plan.steps) > 1 or a.step.pool]
+    for late in [result for result in results if result.attempt.id not in claims]:
+        if take_late_result(late.attempt, late.outcome):
+            accepted.append(late)
+            stale.append(late.attempt.id)
     if stale:
         fresh = {attempt.id: attempt for attempt in load_attempts("a.id IN ?", stale)}
         accepted = [result._replace(attempt=fresh.get(result.attempt.id, result.attempt)) for result in accepted]
@@ -55,6 +59,7 @@ def finish_apart(results: list[Result], now: datetime) -> None:
 
 def conclude(results: list[Result], now: int) -> None:
     rows, ended, retries, again, handles, links, sealed = [], [], [], [], [], [], []
+    interrupted = _interrupted([result.attempt.id for result in results if result.outcome.state == "lost"])
     for result in results:
         attempt, step, outcome = result.attempt, result.attempt.step, result.outcome
         if outcome.handle:
@@ -69,14 +74,16 @@ def conclude(results: list[Result], now: int) -> None:
             outcome = _judge_check(attempt, step.sensor, outcome, now)
         if attempt.stop and outcome.state not in ("succeeded", "waiting"):
             outcome = replace(outcome, state=attempt.stop, reason=_stop_reason(attempt))
+        if outcome.may_have_finished and outcome.state != "waiting":
+            outcome = _stopped_but_clean(outcome)
         if outcome.state == "waiting":
             again.append((attempt, outcome))
             continue
-        may_retry = result.interrupted or attempt.retries_used < step.retries
+        may_retry = (attempt.id in interrupted or attempt.retries_used < step.retries) and not outcome.may_have_finished
         retry = may_retry and outcome.state in FAILURES and not attempt.run.cancelling
         if retry:
-            delay = 0 if result.interrupted else round(step.delay_before_retry(attempt.retries_used) * SECOND)
-            used = attempt.retries_used + (not result.interrupted)
+            delay = 0 if attempt.id in interrupted else round(step.delay_before_retry(attempt.retries_used) * SECOND)
+            used = attempt.retries_used + (attempt.id not in interrupted)
             retries.append(Placement(attempt.run, step, now + delay, attempt.number + 1, None, attempt, used))
         else:
             ended.append(Ended(attempt.run, attempt.step_name, outcome.state, outcome.reason))
@@ -88,6 +95,20 @@ def conclude(results: list[Result], now: int) -> None:
     sql.update("schedapp_attempt", ("links",), links)
     sql.update("schedapp_attempt", ("sealed_output",), sealed)
     settle(ended + place(retries, now) + _look_again(again, now), now)
+
+
+def _interrupted(lost: list[int]) -> set[int]:
+    """Those that were lost with an interruptible worker. They go again without using a retry."""
+    statement = """SELECT a.id FROM schedapp_attempt a JOIN schedapp_process p ON p.name = a.worker
+        WHERE a.id IN ? AND p.interruptible"""
+    return {key for (key,) in sql.query(statement, lost)} if lost else set()
+
+
+def _stopped_but_clean(outcome: Outcome) -> Outcome:
+    """It may have finished its work, or may only have handled TERM. So it is neither a success nor repeated."""
+    reason = f"{outcome.reason} It was told to stop and then ended without an error, so it may have finished its work."
+    advice = "" if outcome.state == "cancelled" else " It is not tried again: mark it succeeded, or clear it."
+    return replace(outcome, state="failed" if outcome.state == "lost" else outcome.state, reason=reason + advice)
 
 
 def _judge_poll(attempt: AttemptRow, connector: ConnectorSpec, outcome: Outcome, now: int) -> Outcome:

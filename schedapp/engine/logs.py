@@ -1,22 +1,13 @@
 """Stores what attempts print."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from schedapp.models import sql
+from schedapp.runner.spool import CHUNK_BYTES, MAX_LOG_BYTES
+from schedapp.runner.task import Output
 
-CHUNK_BYTES = 65_536
-MAX_LOG_BYTES = 50_000_000
 _ROWS_AT_ONCE = 32
 _HALF = MAX_LOG_BYTES // 2
-
-
-@dataclass(slots=True)
-class _Chunk:
-    position: int
-    line: int
-    stream: str
-    seen: float  # By the monotonic clock.
-    data: bytearray
 
 
 @dataclass(slots=True)
@@ -24,52 +15,39 @@ class LogWriter:
     """One attempt's output, held until a transaction has stored it."""
 
     attempt_id: int
-    position: int = 0
-    line: int = 1
-    pending: list[_Chunk] = field(default_factory=list)
-    _open_stream: str = ""  # The stream whose last line has no newline yet.
+    position: int = 0  # Where the log ends. Output from before that has been stored already.
+    pending: list[Output] = field(default_factory=list)
 
-    @classmethod
-    def resuming(cls, attempt_id: int) -> "LogWriter":
-        """Carries on from what earlier polls of the same attempt printed."""
-        statement = (
-            "SELECT position, line, data FROM schedapp_logchunk WHERE attempt_id = ? ORDER BY position DESC LIMIT 1"
-        )
-        for position, line, data in sql.query(statement, attempt_id):
-            return cls(attempt_id, position + len(data), line + bytes(data).count(b"\n", 0, -1) + 1)
-        return cls(attempt_id)
-
-    def add(self, stream: str, data: bytes, seen: float) -> None:
-        if self._open_stream not in ("", stream):
-            self.line += 1
-        self._open_stream = "" if data.endswith(b"\n") else stream
-        while data:
-            last = self.pending[-1] if self.pending else None
-            if not last or last.stream != stream or len(last.data) == CHUNK_BYTES or seen - last.seen > 1:
-                last = _Chunk(self.position, self.line, stream, seen, bytearray())
-                self.pending.append(last)
-            room = CHUNK_BYTES - len(last.data)
-            piece, data = data[:room], data[room:]
-            last.data += piece
-            self.position += len(piece)
-            self.line += piece.count(b"\n")
-        if self.position > MAX_LOG_BYTES:  # Also bounds memory while the database is away.
-            self.pending = [chunk for chunk in self.pending if not self._is_cut(chunk.position)]
-
-    def _is_cut(self, position: int) -> bool:
-        return _HALF <= position < self.position - _HALF - CHUNK_BYTES
+    def add(self, output: Output) -> None:
+        if output.position < self.position:
+            return
+        last = self.pending[-1] if self.pending and output.position == self.position else None
+        is_same_chunk = last and last.stream == output.stream and output.at - last.at <= 1
+        if last and is_same_chunk and len(last.data) + len(output.data) <= CHUNK_BYTES:
+            last.data += output.data
+        else:
+            self.pending.append(replace(output))
+        self.position = output.position + len(output.data)
 
 
-def store_logs(writers: list[LogWriter], now: int, monotonic: float) -> None:
-    """Call inside `writing`, and empty each writer's `pending` once that has committed."""
+def end_of_log(attempt_id: int) -> tuple[int, int]:
+    """The position after its last stored byte, and the next line."""
+    statement = "SELECT position, line, data FROM schedapp_logchunk WHERE attempt_id = ? ORDER BY position DESC LIMIT 1"
+    for position, line, data in sql.query(statement, attempt_id):
+        return position + len(data), line + bytes(data).count(b"\n", 0, -1) + 1
+    return 0, 1
+
+
+def store_logs(writers: list[LogWriter], now: int, local_now: float) -> None:
+    """`local_now` is by this machine's clock. Call inside `writing`, and empty each `pending` once that commits."""
     rows = [
         (
             writer.attempt_id,
             chunk.position,
             chunk.line,
             chunk.stream,
-            now - round((monotonic - chunk.seen) * 1e6),
-            bytes(chunk.data),
+            now - round(max(local_now - chunk.at, 0) * 1e6),
+            chunk.data,
         )
         for writer in writers
         for chunk in writer.pending

@@ -9,11 +9,10 @@ import json
 from typing import Any
 
 from schedapp.models import sql
-from schedapp.runner.task import Unmasked
 from schedapp.spec.step import StepSpec
 
 
-def seal(unmasked: Unmasked) -> str:
+def seal(unmasked: tuple[str, list[str]]) -> str:
     from schedapp.engine.secrets import encrypt  # Megabytes that a process with no secrets need not spend.
 
     return encrypt(json.dumps(unmasked))

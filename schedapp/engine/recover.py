@@ -2,6 +2,9 @@
 
 import socket
 from datetime import datetime, timedelta
+from pathlib import Path
+
+from django.conf import settings
 
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
@@ -21,34 +24,37 @@ from schedapp.timetable.instants import to_instant
 _WRONG_CLOCK = timedelta(hours=1)
 
 
+def spool_folder(worker: str) -> Path:
+    """It exists from before the worker's first claim until the last of its results has been stored."""
+    return Path(settings.SCHEDAPP_HOME) / "spool" / worker
+
+
 def recover_expired(now: datetime) -> None:
-    """The caller must have been in touch with the database for a whole lease, so that live workers could renew."""
-    condition, micros = "a.state = 'running' AND a.lease_until < ?", to_micros(now)
+    """Give up the attempts that their own machines have ended by now.
+
+    The caller must have been in touch with the database for a whole lease, so that live workers could report first.
+    """
+    condition, micros = "a.state = 'running' AND a.give_up_at < ?", to_micros(now)
     if load_attempts(condition + " LIMIT 1", micros):
         with writing(patience=5):
-            lose_attempts("Its worker stopped answering.", now, condition, micros)
+            lose_attempts("Its worker was out of touch past its deadline, so it was given up.", now, condition, micros)
 
 
 def recover_dead(now: datetime) -> None:
-    """No need to wait out the lease of a process that is known to have died on this machine."""
+    """Sign off processes that have died on this machine. Attempts with a spool are left for a worker to adopt."""
     for (name,) in sql.query("SELECT name FROM schedapp_process WHERE host = ? AND NOT stopped", socket.gethostname()):
         if has_died(name):
             with writing(patience=5):
-                lose_attempts("Its worker died.", now, "a.state = 'running' AND a.worker = ?", name)
+                if not spool_folder(name).exists():
+                    lose_attempts("Its worker died.", now, "a.state = 'running' AND a.worker = ?", name)
                 Process.objects.filter(name=name).update(stopped=True)
             remove_doorbell(name)
 
 
 def lose_attempts(reason: str, now: datetime, condition: str, *parameters: object) -> None:
     """End as `lost` the attempts that match an SQL condition. Their retries apply."""
-    attempts = load_attempts(condition, *parameters)
-    rows = sql.query(
-        """SELECT a.id FROM schedapp_attempt a JOIN schedapp_process p ON p.name = a.worker
-        WHERE a.id IN ? AND p.interruptible""",
-        [attempt.id for attempt in attempts],
-    )
-    lost, on_spot = Outcome("lost", reason), {key for (key,) in rows}
-    finish_apart([Result(a, lost, interrupted=a.id in on_spot) for a in attempts], now)
+    lost = Outcome("lost", reason)
+    finish_apart([Result(attempt, lost) for attempt in load_attempts(condition, *parameters)], now)
 
 
 def repair_clock(now: datetime) -> None:

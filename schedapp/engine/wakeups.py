@@ -48,8 +48,9 @@ class Doorbell:
         return self._pipe
 
     def ring(self) -> None:
-        with suppress(BlockingIOError):
-            os.write(self._pipe, b".")
+        if not self._closed.is_set():  # A signal's handler may ring at any time.
+            with suppress(BlockingIOError):
+                os.write(self._pipe, b".")
 
     def answer(self) -> None:
         with suppress(BlockingIOError):

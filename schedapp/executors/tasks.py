@@ -7,6 +7,8 @@ from functools import lru_cache
 from django.conf import settings
 
 from schedapp.engine.bundles import unpacked
+from schedapp.engine.faults import is_outage
+from schedapp.engine.logs import discard_log, end_of_log
 from schedapp.engine.outputs import open_handle, upstream_outputs
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.rows import AttemptRow
@@ -15,7 +17,19 @@ from schedapp.timetable.durations import format_duration
 from schedapp.timetable.zones import get_zone
 
 
-def task_for(attempt: AttemptRow, now: datetime) -> Task:
+def prepare_task(attempt: AttemptRow, now: datetime) -> Task | str:
+    """The task, or the reason why there can be none. Call inside `writing`."""
+    if attempt.checks and attempt.step.sensor:
+        discard_log(attempt.id)
+    try:
+        return _task_for(attempt, now)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        return str(error)
+
+
+def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     """Raises `LookupError` if a secret is not set."""
     run, step = attempt.run, attempt.step
     overrides = run.settings
@@ -23,7 +37,7 @@ def task_for(attempt: AttemptRow, now: datetime) -> Task:
     (due, due_date), (start, start_date) = _as_text(run.scheduled_for, zone), _as_text(run.interval_start, zone)
     outputs, their_secrets = upstream_outputs(run.id, step)
     task = Task(
-        id=attempt.id,
+        claim=attempt.claim,
         step=step,
         own_folder=f"{settings.SCHEDAPP_HOME}/jobs/{attempt.job_uuid.replace('-', '')}",
         env_vars=step.env_vars | overrides.get("env_vars", {}),
@@ -63,6 +77,7 @@ def task_for(attempt: AttemptRow, now: datetime) -> Task:
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
         task.secrets += values.values()
     if step.connector:  # The step's own limits span many calls, and the engine keeps those.
+        task.log_start = end_of_log(attempt.id)
         task.timeout, task.timeout_reason = 300, "The connector did not answer within 5 minutes."
         return task
     if step.timeout:

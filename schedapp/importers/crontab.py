@@ -161,6 +161,7 @@ class _Reader:
             "description": description,
             "shell": command or " ",
             "stdin": stdin,
+            "background": "leave",  # Cron neither waits for what a line leaves running nor ends it.
             "user": user,
             "workdir": self._variables.get("HOME") or "~",
             "interpreter": self._variables.get("SHELL"),

@@ -10,6 +10,8 @@ from schedapp.models.attempt import split_lane
 from schedapp.models.fields import JsonField, TimeField
 
 STALE_AFTER = timedelta(seconds=10)
+ANY_QUEUE = "*"  # Among a worker's queues: every queue that no worker names.
+GIVE_UP_SECONDS = 900
 
 
 class ProcessQuerySet(models.QuerySet["Process"]):
@@ -28,7 +30,7 @@ class Process(models.Model):
     seen_at = TimeField()
     stopped = models.BooleanField(default=False)
     slots = models.IntegerField(default=0)
-    queues = JsonField(default=list)  # Empty: every queue that no other worker names.
+    queues = JsonField(default=list)
     interruptible = models.BooleanField(default=False)
 
     objects = ProcessQuerySet.as_manager()
@@ -42,16 +44,19 @@ class Claimant:
     """A worker, as the queue sees it."""
 
     name: str
-    queues: frozenset[str] = frozenset()  # Empty: every queue but those in `leaves`.
-    leaves: frozenset[str] = frozenset()
+    queues: frozenset[str] = frozenset({ANY_QUEUE})
+    leaves: frozenset[str] = frozenset()  # The queues that `ANY_QUEUE` does not stand for.
     interruptible: bool = False  # It may vanish at any time, so it takes only steps that allow that.
+    give_up_after: float | None = GIVE_UP_SECONDS  # Out of touch for this long, its machine has ended its jobs.
 
     @classmethod
-    def of(cls, process: Process, leaves: frozenset[str] = frozenset()) -> "Claimant":
-        return cls(process.name, frozenset(process.queues), leaves, process.interruptible)
+    def of(
+        cls, process: Process, leaves: frozenset[str] = frozenset(), give_up_after: float | None = None
+    ) -> "Claimant":
+        return cls(process.name, frozenset(process.queues), leaves, process.interruptible, give_up_after)
 
     def takes_queue(self, queue: str) -> bool:
-        return queue in self.queues if self.queues else queue not in self.leaves
+        return queue in self.queues or (ANY_QUEUE in self.queues and queue not in self.leaves)
 
     def serves(self, lane: str) -> bool:
         queue, _, interruptible = split_lane(lane)
@@ -59,9 +64,9 @@ class Claimant:
 
 
 def named_queues() -> frozenset[str]:
-    """Queues that have workers of their own, even if those are down. `up` leaves these alone, apart from `default`."""
-    named = Process.objects.filter(role="worker").exclude(queues=[]).values_list("queues", flat=True)
-    return frozenset(queue for queues in named for queue in queues) - {"default"}
+    """Queues that have workers of their own, even if those are down. `default` is never among them."""
+    named = Process.objects.filter(role="worker").values_list("queues", flat=True)
+    return frozenset(queue for queues in named for queue in queues) - {"default", ANY_QUEUE}
 
 
 class Setting(models.Model):

@@ -6,6 +6,7 @@ from typing import Any
 
 from schedapp.models import sql
 from schedapp.models.plan import Plan, plan_for
+from schedapp.runner.task import Claim
 from schedapp.spec.step import StepSpec
 
 
@@ -59,6 +60,10 @@ class AttemptRow:
     job_name: str
     job_uuid: str
     labels: str
+
+    @property
+    def claim(self) -> Claim:
+        return self.id, self.token or 0
 
     @property
     def step(self) -> StepSpec:

@@ -11,7 +11,7 @@ from django.db import connection
 
 from schedapp.models import Pool, Process, sql
 from schedapp.models.attempt import queued_lanes, split_lane
-from schedapp.models.installation import Claimant, named_queues
+from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
 
 NO_SCHEDULER = "No scheduler is running, so nothing fires."
 _LOW_DISK_BYTES = 100_000_000
@@ -76,7 +76,8 @@ class Fleet:
 
     @cached_property
     def running_by_worker(self) -> dict[str, int]:
-        return dict(sql.query("SELECT worker, count(*) FROM schedapp_attempt WHERE state = 'running' GROUP BY worker"))
+        statement = "SELECT coalesce(adopted_by, worker), count(*) FROM schedapp_attempt WHERE state = 'running'"
+        return dict(sql.query(f"{statement} GROUP BY 1"))
 
     @cached_property
     def pool_sizes(self) -> dict[str, int]:
@@ -103,7 +104,7 @@ class Fleet:
         queued, running = self.queued.by_queue, self.running.by_queue
         names = {"default", *queued, *running, *(queue for worker, _ in self.workers for queue in worker.queues)}
         statuses = []
-        for name in sorted(names):
+        for name in sorted(names - {ANY_QUEUE}):
             workers = [process for process, claimant in self.workers if claimant.takes_queue(name)]
             counts = queued[name], running[name], len(workers), sum(worker.slots for worker in workers)
             statuses.append(QueueStatus(name, *counts))

@@ -1,4 +1,7 @@
-"""Starts a warm child. It is run by path, and is short because Python compiles such a script at every start."""
+"""Starts Python for a step. It is run by path, and is short because Python compiles such a script at every start.
+
+Its argument is the descriptor of a step's channel. With none it is a fork server, whose children each get one.
+"""
 
 import os
 import sys
@@ -7,6 +10,7 @@ if __name__ == "__main__":
     here = os.path.dirname(__file__)
     # This folder's modules would hide the job's. The bridge offers schedapp alone, to any interpreter.
     sys.path[:] = [f"{here}/bridge", *(entry for entry in sys.path if entry != here)]
-    from schedapp.runner.warm import main
+    from schedapp.runner.forkserver import serve_forks
+    from schedapp.runner.step_process import StepProcess
 
-    main()
+    StepProcess().serve(int(sys.argv.pop()) if sys.argv[1:] else serve_forks())

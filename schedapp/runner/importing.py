@@ -1,4 +1,4 @@
-"""Imports job code, and notices when it changes. It runs in the warm child, so it uses only the standard library."""
+"""Imports job code and notices when it changes. It runs in the step's process, so it uses only the standard library."""
 
 # ruff: noqa: PTH112, PTH116, PTH117, PTH120 (importing pathlib would slow the start of every job process)
 
@@ -32,11 +32,12 @@ class Sources:
     """Installed packages are watched by their folders, which change when one is added or upgraded."""
 
     def __init__(self) -> None:
-        self._stamps: dict[str, int] = {}
+        # Python read their `.pth` files as it started, which for a fork server may have been long ago.
+        self._stamps = {path: _modified(path) for path in sys.path if path.endswith("-packages")}
         self._modules_seen = 0
 
     def have_changed(self) -> bool:
-        return bool(self._stamps) and any(_modified(path) != stamp for path, stamp in self._stamps.items())
+        return any(_modified(path) != stamp for path, stamp in self._stamps.items())
 
     def note_new(self, stored: "str | None") -> None:
         if len(sys.modules) == self._modules_seen:

@@ -1,17 +1,24 @@
-"""What the runner is given, and what it gives back."""
+"""What the runner is asked to do, and what it gives back."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
 
-from schedapp.spec.step import StepSpec
+TYPE_CHECKING = False  # The runner stays small by importing neither `typing` nor the specs.
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
+
+    from schedapp.spec.step import StepSpec
+
+Claim = tuple[int, int]  # An attempt's id and token. Each check of a sensor has the same id and a new token.
 
 
 @dataclass(slots=True)
 class Task:
     """One attempt, with everything that is needed to run it."""
 
-    id: int
+    claim: Claim
     step: StepSpec
     own_folder: str  # Where it runs when nothing names another place; made on first use.
     env_vars: dict[str, str]  # The step's, with the trigger's and the secrets laid over them.
@@ -23,11 +30,34 @@ class Task:
     code: Path | None = None  # The unpacked `step.code`.
     timeout: float | None = None
     timeout_reason: str = ""
+    log_start: tuple[int, int] = (0, 1)  # The byte and the line at which a connector's earlier polls left off.
 
 
-class Unmasked(NamedTuple):
-    output: str
-    secrets: list[str]  # Those that it holds.
+@dataclass(slots=True)
+class Launch:
+    """A task as the runner gets it: a process to start, and the rules to hold it to. Only plain values."""
+
+    claim: Claim
+    background: str = "wait"
+    secrets: list[str] = field(default_factory=list)
+    timeout: float | None = None
+    timeout_reason: str = ""
+    skip_exit_codes: list[int] = field(default_factory=list)
+    log_start: tuple[int, int] = (0, 1)
+    is_shell: bool = False
+    command: tuple[str, ...] = ()
+    folder: str = "/"
+    environment: dict[str, str] = field(default_factory=dict)
+    account: tuple[int, int, tuple[int, ...]] | None = None  # The user, group and other groups to become.
+    stdin: str | None = None
+    request: bytes | None = None  # If set, `command` starts a fork server, and one of its children is sent this.
+    reuse_key: tuple[object, ...] | None = None  # Launches with the same key may share a warm process.
+    cpu_limit: float | None = None
+    memory_limit: tuple[int, str] | None = None  # In bytes, and as written.
+    connector: dict[str, Any] | None = None  # `poll_every`, `is_created` and `is_stopping`.
+    container: dict[str, Any] | None = None  # `image`, `variables`, `removal`, `exchange` and `reply_at`.
+    scratch: str | None = None  # A folder to remove when the attempt ends.
+    code_copy: str | None = None  # A folder to remove when the runner ends.
 
 
 @dataclass(slots=True)
@@ -38,15 +68,36 @@ class Outcome:
     reason: str = ""
     exit_code: int | None = None
     output: str | None = None  # JSON text, as are `handle` and `links`.
-    unmasked: Unmasked | None = None  # Set if masking changed the output.
+    unmasked: tuple[str, list[str]] | None = None  # If masking changed the output: the true one, and its secrets.
     handle: str | None = None
     links: str | None = None
     again_in: float = 0
     never_started: bool = False  # Trying again later will not help, so a sensor does not.
-    ended: float = 0  # By the runner's monotonic clock.
+    may_have_finished: bool = False  # It was told to stop, and then ended as a success does.
+    ended: float = 0  # By this machine's clock.
 
 
-class Output(NamedTuple):
-    task_id: int
+@dataclass(slots=True)
+class Output:
+    """A piece of a log, already masked."""
+
+    position: int
+    line: int
     stream: str
+    at: float  # By this machine's clock.
     data: bytes
+
+
+@dataclass(slots=True)
+class Note:
+    """What a running attempt is waiting for."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Cleanup:
+    """What to remove if the runner dies before the attempt ends."""
+
+    scratch: str | None
+    removal: list[str] | None

@@ -1,4 +1,4 @@
-"""Tracebacks with only the job's frames. It runs in the warm child, so it uses only the standard library."""
+"""Tracebacks with only the job's frames. It runs in the step's process, so it uses only the standard library."""
 
 from __future__ import annotations
 

@@ -64,6 +64,8 @@ class JobSpec(JobSettings):
                 raise InvalidInput(_WHEN_WITHOUT_NEEDS, *path, "when")
             if step.get("mounts") and not step.get("image"):
                 raise InvalidInput("mounts need an image; name one", *path, "mounts")
+            if step.get("image") and step.get("background") == "leave":
+                raise InvalidInput("nothing can be left running in a container; use wait or stop", *path, "background")
             if step.get("env_file") and isinstance(cache := step.get("cache"), dict) and not cache.get("version"):
                 advice = "move its values to env_vars or secrets, or give the cache a version to change with it"
                 raise InvalidInput(f"the cache cannot tell when an env_file changes; {advice}", *path, "cache")

@@ -44,6 +44,8 @@ class StepSettings(Spec):
     env_file: Filled | None = None
     secrets: dict[VariableName, Name] = {}
     setup: Function | None = None
+    reuse: bool = False
+    background: Annotated[Literal["wait", "stop", "leave"], AnyCase] = "wait"
     queue: Name = "default"
     interruptible: bool = False
     resources: ResourcesSpec | None = None
@@ -74,9 +76,10 @@ _PROCESS = ("shell", "python", "http", "connector")
 APPLIES_TO = {
     **dict.fromkeys(["workdir", "user", "env_vars", "env_file", "secrets", "resources", "pool", "cache"], _PROCESS),
     **dict.fromkeys(["folder", "queue", "priority", "interruptible", "window"], _PROCESS),
-    **dict.fromkeys(["stdin", "skip_exit_codes", "image", "mounts"], ("shell", "python")),
+    **dict.fromkeys(["stdin", "skip_exit_codes", "background", "image", "mounts"], ("shell", "python")),
     **dict.fromkeys(["setup", "code"], ("python", "connector")),
     "interpreter": ("shell", "python", "connector"),
+    "reuse": ("python",),
     "sensor": ("shell", "python", "http"),
 }
 
@@ -108,6 +111,17 @@ def action_of(step: dict[str, Any]) -> str | None:
     return next((action for action in ACTIONS if step.get(action) is not None), None)
 
 
+def has_several_lines(script: str) -> bool:
+    return "\n" in script.strip()
+
+
+def shebang_of(script: object) -> str | None:
+    """The command that a script's first line names after `#!`."""
+    if isinstance(script, str) and script.lstrip().startswith("#!") and has_several_lines(script):
+        return script.lstrip().partition("\n")[0][2:].strip() or None
+    return None
+
+
 def is_of_use(key: str, steps: list[dict[str, Any]]) -> bool:
     """Whether the key means anything to one of these steps, as written."""
     if key == "when":
@@ -122,6 +136,8 @@ def laid_over(beneath: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     """Settings with their defaults filled in: maps merge by key, and an unset value keeps the one beneath."""
     action = action_of(above)
     merged = {key: value for key, value in beneath.items() if not action or action in APPLIES_TO.get(key, ACTIONS)}
+    if shebang_of(above.get("shell")):  # The script's own choice is the more specific.
+        merged.pop("interpreter", None)
     for key, value in above.items():
         if key in _MERGED_BY_KEY and isinstance(value, dict):
             merged[key] = merged.get(key, {}) | value

@@ -12,7 +12,6 @@ from schedapp.engine.address import remember_address
 from schedapp.engine.alerts.channels import delete_channel, find_channel, set_channel
 from schedapp.engine.alerts.detect import detect
 from schedapp.engine.clear import clear_run
-from schedapp.engine.logs import LogWriter, store_logs
 from schedapp.engine.manual import start_run
 from schedapp.engine.pause import pause_triggers, resume_triggers, start_maintenance
 from schedapp.models import Alert, Noticed
@@ -20,6 +19,7 @@ from schedapp.models.fields import to_micros
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
+from tests.support.attempt_log import Log
 
 MINUTELY, HOURLY = "* * * * *", "0 * * * *"
 
@@ -52,9 +52,7 @@ def last_body():
 
 
 def print_from(world, attempt, text):
-    writer = LogWriter(attempt.id)
-    writer.add("stdout", text.encode(), 0)
-    store_logs([writer], to_micros(world.now), 0)
+    Log(attempt.id).store(text, now=to_micros(world.now))
 
 
 def test_a_failure_is_told_after_the_last_retry_with_its_cause_log_and_link(world, told):

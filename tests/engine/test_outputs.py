@@ -17,7 +17,7 @@ CHECK = 'echo "$SCHEDAPP_OUTPUT_A"; test "$SCHEDAPP_OUTPUT_A" = /data/ware""hous
 @pytest.fixture
 def run_all(world, steps):
     """Deploys a job, and has a worker in this process run it so many times."""
-    worker = Worker(new_process("worker", 2), steps.runner, 2)
+    worker = Worker(new_process("worker", 2, ["default"]), give_up_after=None)
     worker._checkpoints.run_if_needed = lambda: None
 
     def run(*job_steps, times=1):
@@ -30,7 +30,8 @@ def run_all(world, steps):
         return world.runs()[-times:]
 
     set_secret("user", "warehouse", ADMIN, world.now)
-    return run
+    yield run
+    worker.in_flight.close()
 
 
 @pytest.mark.parametrize("action", [{"shell": "echo /data/$WHO/rows.csv"}, {"python": "jobs:path", "cache": True}])

@@ -15,7 +15,6 @@ from schedapp.engine.outputs import open_handle, upstream_outputs
 from schedapp.engine.secrets import decrypt, reveal, set_secret
 from schedapp.models import Channel, Event, Secret
 from schedapp.runner.masking import Masker
-from schedapp.runner.task import Unmasked
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.secrets import as_pasted
@@ -140,7 +139,7 @@ def test_a_sealed_output_is_still_handed_on_after_a_rotation(world, stored, sett
     steps = [{"name": "a", "shell": "x"}, {"name": "b", "shell": "x", "needs": "a"}]
     world.deploy({"jobs": [{"name": "job", "steps": steps}]})
     run = world.start()
-    world.finish(world.claim(), output="a ***", unmasked=Unmasked('"a value"', ["value"]))
+    world.finish(world.claim(), output="a ***", unmasked=('"a value"', ["value"]))
     rotation.rotate_key(SYSTEM, world.now)
     assert is_readable_after_restart(settings)
     assert upstream_outputs(run.pk, world.claim()[0].step) == ({"a": "a value"}, ["value"])

@@ -6,10 +6,10 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import httpx
+import psutil
 import pytest
 
 from tests.support.installation import eventually, part_pid
@@ -23,7 +23,7 @@ WAITS = "echo ready; until [ -e go-on-$SCHEDAPP_RUN_ID ]; do sleep 0.05; done; e
 @pytest.fixture(scope="module")
 def fleet(open_site):
     with open_site("celery") as site:
-        site.up()
+        site.up("--queue", "*")
         yield site
 
 
@@ -34,15 +34,6 @@ def celery(site, *arguments):
 
 def worker_pid(attempt):
     return int(attempt["worker"].split("-")[-2])
-
-
-def let_a_lease_pass(site):
-    site.installation.query("UPDATE schedapp_attempt SET lease_until = 0 WHERE state = 'running'")
-    site.installation.python("""
-        from schedapp.engine.recover import recover_expired
-        from schedapp.reports.clock import current_time
-        recover_expired(current_time())
-    """)
 
 
 def await_next_beat(fleet):
@@ -59,7 +50,7 @@ def commands_sent(site, name):
 
 def test_queues_route_to_their_workers_and_spot_workers_take_only_what_allows_it(fleet):
     steady, spot = (
-        fleet.elsewhere("worker", "--queue", "büro, reports"),
+        fleet.elsewhere("worker", "--queue", "büro, reports", "--grace", 60),
         fleet.elsewhere("worker", "--queue", "batch", "--interruptible"),
     )
     fleet.await_beat(steady, spot)
@@ -84,25 +75,27 @@ def test_queues_route_to_their_workers_and_spot_workers_take_only_what_allows_it
 
     lost = fleet.start(shell=FIRST_ATTEMPT_HANGS, queue="batch", interruptible=True, retries=0)
     [pid] = fleet.printed(lost)
-    spot.kill()
+    spot.terminate()  # Its machine is going, so it drains without being asked to.
     eventually(lambda: is_gone(int(pid)))
-    let_a_lease_pass(fleet)
     replacement = fleet.elsewhere("worker", "--queue", "batch")
     assert fleet.ended(lost)["states"] == ["lost", "succeeded"]
     replacement.kill()
 
 
-def test_a_worker_frozen_past_its_lease_ends_its_job_and_its_late_result_is_refused(fleet):
+def test_a_worker_that_thaws_after_its_jobs_were_given_up_ends_them_and_reports_what_happened(fleet):
     hanging, finishing = fleet.start(shell=FIRST_ATTEMPT_HANGS, retries=1, retry_delay=0), fleet.start(shell=WAITS)
     [pid], _ = fleet.printed(hanging), fleet.printed(finishing)
+    [shell] = [child for child in psutil.Process(int(pid)).parent().children() if "go-on" in str(child.cmdline())]
     worker = part_pid(fleet.process, "worker")
     os.kill(worker, signal.SIGSTOP)
     (fleet.folder / f"go-on-{finishing}").touch()
-    let_a_lease_pass(fleet)
+    eventually(lambda: is_gone(shell.pid))
+    fleet.give_up_overdue()
     os.kill(worker, signal.SIGCONT)
     eventually(lambda: is_gone(int(pid)) and fleet.log(finishing).endswith(b"done\n"))
     assert fleet.ended(hanging)["states"] == ["lost", "succeeded"]
     assert fleet.ended(finishing)["states"] == ["lost"]
+    eventually(lambda: "later reported that it succeeded" in fleet.show(finishing)["attempts"][0]["reason"])
 
 
 def test_a_worker_whose_clock_is_wrong_does_no_harm(fleet):
@@ -229,20 +222,6 @@ def test_on_rabbitmq_the_worker_runs_celery_tasks_and_obeys_celerys_own_commands
         celery(site, "control", "shutdown")
         eventually(lambda: is_gone(worker) and "worker ended with status 0" in up.log.read_text())
         assert "Traceback" not in up.log.read_text()
-
-
-def test_a_locked_database_delays_results_and_loses_none(open_site):
-    with open_site("local") as site:
-        site.up()
-        run_id = site.start(shell=f"echo $$; {WAITS}")
-        pid, _ = site.printed(run_id, lines=2)
-        with closing(site.installation.connect()) as other:
-            on_postgres = site.installation.env["SCHEDAPP_DATABASE_URL"]
-            other.execute("BEGIN; LOCK schedapp_attempt IN EXCLUSIVE MODE" if on_postgres else "BEGIN IMMEDIATE")
-            (site.folder / f"go-on-{run_id}").touch()
-            eventually(lambda: is_gone(int(pid)))
-            assert site.show(run_id)["state"] == "running"
-        assert site.ended(run_id)["output"] == "done"
 
 
 def test_a_process_frozen_inside_a_transaction_does_not_stop_the_others(open_site):

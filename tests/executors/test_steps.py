@@ -160,11 +160,12 @@ def test_grandchildren_that_ignore_term_are_gone_after_a_cancel_and_after_a_time
     assert "time-out of 2s" in run["reason"]
 
 
-@pytest.mark.parametrize("option", ["+m", "-m"])  # With -m, the sleep gets a process group of its own.
-def test_a_run_ends_with_its_shell_and_takes_what_it_left_in_the_background(site, option):
-    run = site.run(shell=f"set {option}; sleep 1000 & echo $!", interpreter="bash")
-    assert run["state"] == "succeeded"
-    eventually(lambda: is_gone(int(run["output"])))
+def test_a_run_names_what_it_waits_for_in_the_background(site):
+    run_id = site.start(shell="nohup sh -c 'until [ -e let-go ]; do sleep 0.05; done; echo finished' &")
+    eventually(lambda: "Waiting for what it left in the background: sh" in site.show(run_id)["attempts"][0]["reason"])
+    (site.folder / "let-go").touch()
+    run = site.ended(run_id)
+    assert (run["state"], run["reason"], run["output"]) == ("succeeded", "", "finished")
 
 
 def test_ten_megabytes_on_both_streams_without_a_newline_are_all_kept(site):
@@ -212,7 +213,7 @@ def test_memory_is_limited_over_all_of_a_steps_processes(site):
 
 def test_memory_is_limited_in_a_warm_python_process_too(site):
     site.installation.write("hungry.py", "import time\ndef run(size): held = b'x' * size; time.sleep(size // 10**7)")
-    limits = {"python": "hungry:run", "resources": {"memory": "64Mi"}}
+    limits = {"python": "hungry:run", "reuse": True, "resources": {"memory": "64Mi"}}
     assert site.run(inputs={"size": 1}, **limits)["state"] == "succeeded"
     assert "memory limit of 64Mi" in site.run(inputs={"size": 200_000_000}, **limits)["reason"]
     assert site.run(inputs={"size": 1}, **limits)["state"] == "succeeded"

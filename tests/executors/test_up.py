@@ -49,17 +49,14 @@ def test_celery_is_loaded_only_with_a_broker(installation):
 
 
 @pytest.mark.parametrize("executor", EXECUTORS)
-def test_dead_parts_are_restarted_and_a_dead_workers_job_is_lost_and_retried(open_site, executor):
+def test_dead_parts_are_restarted(open_site, executor):
     with open_site(executor) as site:
-        up = site.up("--slots", 1)
-        shell = 'set -m; test "$SCHEDAPP_ATTEMPT" = 2 || { sleep 1000 & echo $$ $!; wait; }'
-        run_id = site.start(shell=shell, interpreter="bash", retries=1, retry_delay=0)
-        pids = site.printed(run_id)
+        up = site.up()
         for part in ("worker", "scheduler", "web server"):
             os.kill(part_pid(up, part), signal.SIGKILL)
-        eventually(lambda: all(is_gone(int(pid)) for pid in pids) and up.log.read_text().count("Started the web") == 2)
-        run = site.ended(run_id)
-        assert (run["states"], run["attempts"][0]["reason"]) == (["lost", "succeeded"], "Its worker died.")
+        eventually(lambda: up.log.read_text().count("Started the web") == 2)
+        name = site.deploy(shell="true", triggers=[{"name": "t", "cron": "@once"}])
+        eventually(lambda: site.api("GET", f"runs?job={name}&state=succeeded")["items"])
 
 
 @pytest.mark.parametrize(
@@ -95,17 +92,16 @@ def test_killing_all_of_up_loses_no_record_and_doubles_no_run(open_site):
         up, evidence = site.up(), site.folder / "evidence"
         trigger = {"name": "t", "every": "1s", "overlap": "allow", "max_fires": 5}
         name = site.deploy(shell="echo $SCHEDAPP_SCHEDULED_FOR >> evidence", triggers=[trigger])
-        interrupted = site.start(shell="echo $$; exec sleep 1000")
+        interrupted = site.start(shell="echo $$; until [ -e go-on ]; do sleep 0.05; done")
         [pid] = site.printed(interrupted)
         eventually(evidence.exists)
         os.killpg(up.pid, signal.SIGKILL)
-        eventually(lambda: is_gone(int(pid)))
         site.up()
-        assert (site.ended(interrupted)["states"], site.printed(interrupted)) == (["lost"], [pid])
+        (site.folder / "go-on").touch()
+        assert (site.ended(interrupted)["states"], site.printed(interrupted)) == (["succeeded"], [pid])
         eventually(lambda: len(site.api("GET", f"runs?job={name}")["items"]) == 5)
         runs = [site.ended(run["id"]) for run in site.api("GET", f"runs?job={name}")["items"]]
         due = {datetime.fromisoformat(run["scheduled_for"]): run["states"] for run in runs}
         ran = list(map(datetime.fromisoformat, evidence.read_text().split()))
         assert [(later - earlier).seconds for earlier, later in pairwise(sorted(due))] == [1] * 4
-        assert len(ran) == len(set(ran))
-        assert all(states == ["lost"] or (states == ["succeeded"] and time in ran) for time, states in due.items())
+        assert (sorted(ran), list(due.values())) == (sorted(due), [["succeeded"]] * 5)

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedapp.engine import logs as engine_logs
-from schedapp.engine.logs import LogWriter, store_logs
 from schedapp.models import LogChunk
 from schedapp.reports.logs import download_log, log_after, log_before, position_of_line, search_log
+from tests.support.attempt_log import Log
 
 
 @pytest.fixture
@@ -17,11 +17,9 @@ def attempt(world):
 
 def write(attempt, writes):
     LogChunk.objects.all().delete()
-    writer = LogWriter(attempt)
+    log = Log(attempt)
     for stream, data in writes:
-        writer.add(stream, data, 0)
-        store_logs([writer], 0, 0)
-        writer.pending.clear()
+        log.store(data, stream)
 
 
 def forwards(attempt):

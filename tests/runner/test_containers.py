@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tarfile
@@ -137,7 +136,7 @@ def test_a_python_step_runs_in_its_image_with_stored_code(site):
             print("inside")
             if n == 1:
                 os._exit(3)
-            return [10 // n, os.getppid(), schedapp.ctx().run_id]
+            return [10 // n, int(os.path.exists("/bin/busybox")), schedapp.ctx().run_id]
     """
     site.installation.write("code/boxed.py", code)
     job = python | {"python": "boxed:run", "mounts": [*mounts, "code:/app"], "workdir": "/app"}
@@ -152,7 +151,7 @@ def test_a_python_step_runs_in_its_image_with_stored_code(site):
         env = schedapp.TaskEnvironment(name="boxed", mounts={mounts!r}, **{python!r})
         @env.task
         def parent():
-            return os.getppid()
+            return int(os.path.islink("/bin/cat"))
     """
     site.installation.cli("deploy", "-f", site.installation.write("stored/tasks.py", code))
     [name] = [job["name"] for job in site.api("GET", "jobs")["items"] if "parent" in job["name"]]
@@ -170,12 +169,31 @@ def test_a_container_that_cannot_start_says_why(site, keys, reason):
     assert reason in site.run(shell="true", **keys)["reason"]
 
 
-def test_a_container_does_not_outlive_its_worker(site, podman):
+def test_a_container_outlives_its_worker_but_not_its_runner(site, podman):
     run_id = site.start(image=IMAGE, shell="echo ready; sleep 1000")
     site.printed(run_id)
-    os.kill(part_pid(site.process, "worker"), signal.SIGKILL)
+    worker = psutil.Process(part_pid(site.process, "worker"))
+    [runner] = worker.children()
+    worker.kill()
+    eventually(lambda: "Adopted" in site.process.log.read_text())
+    assert (site.show(run_id)["state"], len(podman("ps", "--quiet").split())) == ("running", 1)
+    adopter = psutil.Process(part_pid(site.process, "worker"))
+    adopter.suspend()
+    runner.kill()
+    try:
+        eventually(lambda: not podman("ps", "--all", "--quiet"))
+    finally:
+        adopter.resume()
     assert site.ended(run_id)["states"] == ["lost"]
-    eventually(lambda: not podman("ps", "--all", "--quiet"))
+
+
+def test_a_container_waits_for_its_background_or_says_what_it_ended(site):
+    waited = site.start(image=IMAGE, shell="(sleep 0.5; echo finished) & exit 0")
+    stopped = site.start(image=IMAGE, shell="sleep 1000 & sleep 0.2; exit 4", background="stop")
+    script = site.start(image=IMAGE, shell="#!/bin/busybox sh\nfalse\ncat", stdin="given")
+    assert (site.ended(waited)["output"], site.ended(script)["output"]) == ("finished", "given")
+    run = site.ended(stopped)
+    assert (run["attempts"][0]["exit_code"], run["log"]) == (4, b"Ended what it left in the background: sleep.\n")
 
 
 def test_without_an_engine_the_step_fails_and_does_not_run_on_the_host(open_site):

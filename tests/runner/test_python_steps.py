@@ -4,9 +4,11 @@ import signal
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 import schedapp
+from tests.support.installation import eventually
 
 PID = "import os\ndef pid(): return os.getpid()\n"
 
@@ -36,14 +38,14 @@ def test_setup_runs_once_for_each_process(steps):
         def work(): return [len(calls), os.environ["READY"], os.environ["SCHEDAPP_RUN_ID"]]
         """,
     )
-    values = [steps.run(python="jobs:work", setup="jobs:setup").value for _ in range(2)]
+    values = [steps.run(python="jobs:work", setup="jobs:setup", reuse=True).value for _ in range(2)]
     assert values == [[1, "yes", "1"], [1, "yes", "2"]]
 
 
 def test_standard_input_is_given_to_its_own_attempt_only(steps):
     steps.write("jobs.py", "import sys\ndef read(): return sys.stdin.read(2)")
-    assert steps.run(python="jobs:read", stdin="é€ and more").value == "é€"
-    assert steps.run(python="jobs:read").value == ""
+    assert steps.run(python="jobs:read", reuse=True, stdin="é€ and more").value == "é€"
+    assert steps.run(python="jobs:read", reuse=True).value == ""
 
 
 def test_the_next_job_sees_neither_a_changed_variable_nor_a_changed_folder(steps):
@@ -53,14 +55,15 @@ def test_the_next_job_sees_neither_a_changed_variable_nor_a_changed_folder(steps
         import io, os, sys
         def meddle():
             os.environ["LEFT"] = "over"; del os.environ["PATH"]; os.chdir("/"); sys.stdout = io.StringIO()
-            return os.getpid()
         def look():
             print("heard")
-            return [os.getpid(), os.environ.get("LEFT"), "PATH" in os.environ, os.getcwd()]
+            seen = [os.getpid(), os.environ.get("LEFT"), "PATH" in os.environ, os.getcwd()]
+            meddle()
+            return seen
         """,
     )
-    pid, seen = steps.run(python="jobs:meddle").value, steps.run(python="jobs:look")
-    assert (seen.value, seen.log) == ([pid, None, True, str(steps.folder)], "heard\n")
+    first, seen = (steps.run(python="jobs:look", reuse=True) for _ in range(2))
+    assert (seen.value, seen.log) == ([first.value[0], None, True, str(steps.folder)], "heard\n")
 
 
 def test_a_variable_read_at_import_has_each_triggers_own_value(steps):
@@ -117,11 +120,11 @@ def test_multiprocessing_works_also_where_schedapp_is_not_installed(steps, forei
         "global kept; kept = b'x' * 300_000_000",
     ],
 )
-def test_a_child_with_leftovers_is_replaced(steps, body):
-    steps.write("jobs.py", f"{PID}def litter(): {body}; return pid()")
-    first = steps.run(python="jobs:pid").value
-    assert steps.run(python="jobs:litter").value == first
-    assert steps.run(python="jobs:pid").value != first
+def test_a_warm_process_with_leftovers_is_replaced(steps, body):
+    steps.write("jobs.py", f"{PID}def run(litter):\n if litter: {body}\n return pid()")
+    step = {"python": "jobs:run", "reuse": True, "background": "stop"}
+    first, second, third = (steps.run(**step, context={"inputs": {"litter": n == 1}}).value for n in range(3))
+    assert first == second != third
 
 
 def test_a_quick_edit_of_the_same_size_is_seen_despite_cached_bytecode(steps):
@@ -129,15 +132,15 @@ def test_a_quick_edit_of_the_same_size_is_seen_despite_cached_bytecode(steps):
     second = int(path.stat().st_mtime) - 5
     os.utime(path, (second, second + 0.1))
     os.utime(py_compile.compile(path), (second, second + 0.2))
-    assert steps.run(python="jobs:version").value == 1
+    assert steps.run(python="jobs:version", reuse=True).value == 1
     path.write_text("def version(): return 2")
     os.utime(path, (second, second + 0.3))
-    assert steps.run(python="jobs:version").value == 2
+    assert steps.run(python="jobs:version", reuse=True).value == 2
 
 
 def test_an_edit_made_while_the_job_runs_is_seen_by_the_next_run(steps):
     steps.write("jobs.py", "def version():\n open('jobs.py', 'w').write('def version(): return 2')\n return 1")
-    assert [steps.run(python="jobs:version").value for _ in range(2)] == [1, 2]
+    assert [steps.run(python="jobs:version", reuse=True).value for _ in range(2)] == [1, 2]
 
 
 @pytest.mark.parametrize("prefix", ["", "async "])
@@ -212,11 +215,12 @@ def test_another_user_can_run_stored_code_that_lies_in_a_private_home(steps):
 @pytest.mark.parametrize("size", [1, 900_000])
 def test_a_child_that_dies_before_it_reads_its_task_costs_the_task_nothing(steps, size):
     steps.write("jobs.py", "import os\ndef pid(text): return os.getpid()")
-    step = {"python": "jobs:pid", "context": {"inputs": {"text": "x" * size}}}
+    step = {"python": "jobs:pid", "reuse": True, "context": {"inputs": {"text": "x" * size}}}
     first = steps.run(**step).value
     os.kill(first, signal.SIGSTOP)
-    os.waitid(os.P_PID, first, os.WSTOPPED)
+    eventually(lambda: psutil.Process(first).status() == psutil.STATUS_STOPPED)
     number = steps.start(**step)
+    steps.run(shell="true")  # By now the request has been sent.
     os.kill(first, signal.SIGKILL)
     done = steps.wait(number)
     assert (done.state, done.value != first) == ("succeeded", True), done.reason
@@ -232,4 +236,4 @@ def test_a_child_that_dies_at_its_task_or_at_birth_does_not_get_it_again(steps):
 
 def test_an_alarm_that_a_job_leaves_set_does_not_reach_the_next(steps):
     steps.write("jobs.py", "import signal\ndef arm(): return signal.alarm(100)")
-    assert [steps.run(python="jobs:arm").value for _ in range(2)] == [0, 0]
+    assert [steps.run(python="jobs:arm", reuse=True).value for _ in range(2)] == [0, 0]

@@ -26,8 +26,7 @@ def test_any_value_is_in_a_private_file_that_goes_with_the_step(steps, value):
     done = steps.run(shell=command, context={"outputs": {"a": value}})
     folder, mode = done.log.split()[:2]
     assert (done.value, mode) == (digest(value), "700")
-    while Path(folder).exists():
-        steps.runner.poll(0.01)
+    assert not Path(folder).exists()
 
 
 def test_a_step_starts_however_much_it_is_given_and_a_script_never_finds_a_value_empty(steps):

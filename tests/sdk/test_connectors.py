@@ -194,7 +194,7 @@ def test_cancelling_a_task_deletes_the_work_of_the_connector_that_it_called(step
     )
     number = steps.start(python="jobs:go")
     eventually(lambda: job_service.count("GET"))
-    steps.runner.stop(number, "cancelled", "")
+    steps.stop(number)
     assert (steps.wait(number).state, job_service.count("DELETE")) == ("cancelled", 1)
 
 

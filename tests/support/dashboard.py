@@ -4,10 +4,10 @@ import re
 from html import unescape
 
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.logs import LogWriter, store_logs
 from schedapp.engine.manual import start_run
 from schedapp.engine.transactions import writing
 from schedapp.models.fields import to_micros
+from tests.support.attempt_log import Log
 
 PIPELINE = """
 jobs:
@@ -34,10 +34,8 @@ class Printer:
     """Stores output as a worker does."""
 
     def __init__(self, world, attempt):
-        self.world, self.writer = world, LogWriter(attempt.id)
+        self.world, self.log = world, Log(attempt.id)
 
     def __call__(self, data, stream="stdout"):
-        self.writer.add(stream, data.encode() if isinstance(data, str) else data, 0)
         with writing():
-            store_logs([self.writer], to_micros(self.world.now), 0)
-        self.writer.pending.clear()
+            self.log.store(data, stream, to_micros(self.world.now))

@@ -16,6 +16,7 @@ from textwrap import dedent
 import httpx
 import pytest
 
+from schedapp.runner.control import send_order
 from tests.support.servers import drop_database, new_database
 
 POSTGRES_URL = os.environ.get("SCHEDAPP_TEST_DATABASE_URL")
@@ -109,7 +110,7 @@ class Installation:
 
     def up(self, *options, env=None):
         """Start `up` on a free port, and wait until it is healthy. Its address is then in `url`."""
-        process = self.start("up", "--port", 0, "--grace", 1, *options, env=env)
+        process = self.start("up", "--port", 0, *options, env=env)
 
         def is_healthy():
             assert process.poll() is None, process.log.read_text()
@@ -127,6 +128,8 @@ class Installation:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+        for spool in self.folder.glob("*/spool/*"):  # Runners outlive their workers.
+            send_order(str(spool), deadline=0)
 
 
 def migrated(folder, **env):

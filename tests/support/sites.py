@@ -79,6 +79,15 @@ class Site:
     def cancel(self, run_id):
         self.api("POST", f"runs/{run_id}/cancel")
 
+    def give_up_overdue(self):
+        """What the scheduler does once the deadlines of all running attempts have passed."""
+        self.installation.query("UPDATE schedapp_attempt SET give_up_at = 0 WHERE state = 'running'")
+        self.installation.python("""
+            from schedapp.engine.recover import recover_expired
+            from schedapp.reports.clock import current_time
+            recover_expired(current_time())
+        """)
+
     def ended(self, run_id):
         """The run once it is over, with its last attempt's `log` and `output`, and the `states` of all its attempts."""
         run = eventually(lambda: (found := self.show(run_id))["finished_at"] and found, 90)

@@ -3,12 +3,12 @@ from datetime import timedelta
 import pytest
 
 from schedapp.engine.backfill import start_backfill
-from schedapp.engine.logs import LogWriter, store_logs
 from schedapp.engine.prune import prune, set_retention
 from schedapp.executors.scheduler import Scheduler
 from schedapp.models import Attempt, LogChunk, Run
 from schedapp.reports.backfill import plan_backfill
 from schedapp.reports.retention import retention
+from tests.support.attempt_log import Log
 from tests.support.world import ADMIN
 
 
@@ -20,10 +20,8 @@ def history(world):
     claimed = world.claim()
     for _ in range(150):
         claimed += world.work("+1d")
-    writers = [LogWriter(attempt.id) for attempt in claimed]
-    for writer in writers:
-        writer.add("stdout", b"hello\n", 0)
-    store_logs(writers, 0, 0)
+    for attempt in claimed:
+        Log(attempt.id).store("hello\n")
     return stuck
 
 

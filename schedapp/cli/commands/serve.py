@@ -16,13 +16,15 @@ log = logging.getLogger(__name__)
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")]
 Slots = Annotated[int, typer.Option(min=1, max=256, help="How many steps run at once.")]
-Grace = Annotated[float, typer.Option(min=0, help="Seconds that running jobs get to end when this is stopped.")]
+Grace = Annotated[
+    float | None,
+    typer.Option(min=0, help="When stopped, wait this many seconds for running jobs and then end them."),
+]
 Watch = Annotated[
     Path | None,
     typer.Option(exists=True, file_okay=False, resolve_path=True, help="Deploy this folder whenever it changes."),
 ]
 DEFAULT_SLOTS = 32
-DEFAULT_GRACE = 10
 
 
 @app.command()
@@ -30,15 +32,20 @@ def up(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     slots: Slots = DEFAULT_SLOTS,
-    grace: Grace = DEFAULT_GRACE,
+    grace: Grace = None,
     demo: Annotated[bool, typer.Option("--demo", help="Load a few example jobs, which really run.")] = False,
     watch: Watch = None,
+    queue: Annotated[
+        list[str] | None, typer.Option(help="A queue to serve besides default; '*' is any without a worker of its own.")
+    ] = None,
 ) -> None:
     """Migrate, then run the web server, the scheduler and a worker."""
+    queues = _queue_names(["default", *(queue or ())])
     open_to_serve()
     from schedapp.cli.parts import run_scheduler, run_worker
     from schedapp.cli.supervisor import supervise
     from schedapp.cli.webserver import address_of, listen, serve
+    from schedapp.executors.shift import WorkerOptions
     from schedapp.executors.warm_up import warm_up
 
     listener = listen(host, port)
@@ -50,7 +57,7 @@ def up(
     _greet(address_of(listener))
     others: dict[str, Callable[[], None]] = {
         "scheduler": run_scheduler,
-        "worker": partial(run_worker, [], slots, False, grace),
+        "worker": partial(run_worker, WorkerOptions(queues, slots, grace=grace)),
     }
     if watch:
         from schedapp.executors.watch import run_watcher
@@ -63,7 +70,7 @@ def up(
 
     parts = {name: partial(off_the_port, part) for name, part in others.items()}
     warm_up()  # Before the fork, so that the parts share what it builds.
-    supervise({"web server": partial(serve, listener), **parts}, patience=grace + 15)
+    supervise({"web server": partial(serve, listener), **parts}, patience=(grace or 0) + 30)
 
 
 @app.command()
@@ -92,15 +99,16 @@ def worker(
     queue: Annotated[list[str] | None, typer.Option(help="A queue to serve; repeat it for several.")] = None,
     slots: Slots = DEFAULT_SLOTS,
     interruptible: Annotated[bool, typer.Option("--interruptible", help="Take only interruptible steps.")] = False,
-    grace: Grace = DEFAULT_GRACE,
+    grace: Grace = None,
 ) -> None:
     """Run steps. With SCHEDAPP_BROKER_URL set, this is a Celery worker."""
     queues = _queue_names(queue or ["default"])
     open_to_serve()
     from schedapp.cli.parts import run_worker
+    from schedapp.executors.shift import WorkerOptions
 
     log.info("The worker is starting, with %d slots for: %s.", slots, ", ".join(queues))
-    run_worker(queues, slots, interruptible, grace)
+    run_worker(WorkerOptions(queues, slots, interruptible, grace))
 
 
 def _queue_names(options: list[str]) -> list[str]:
@@ -110,7 +118,7 @@ def _queue_names(options: list[str]) -> list[str]:
         queue: Name
 
     names = dict.fromkeys(name.strip() for names in options for name in names.split(","))
-    return [Options.parse({"queue": name}).queue for name in names]
+    return [name if name == "*" else Options.parse({"queue": name}).queue for name in names]
 
 
 def _greet(address: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from schedapp.runner.masking import Masker
-from schedapp.runner.process import tidy
+from schedapp.runner.reasons import tidy
 from schedapp.spec.problems import InvalidInput
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import os
 from celery import Celery
 from django.conf import settings
 
-from schedapp.models.installation import Claimant
+from schedapp.models.installation import ANY_QUEUE, Claimant
 from schedapp.sdk.broker_safety import time_limits, verified_tls
 
 TASK = "schedapp.work"
@@ -38,8 +38,8 @@ def make_app() -> Celery:
 
 def broker_queue(worker: Claimant, queue: str) -> str:
     """Where this worker hears of work in `queue`. Whoever else listens there can take the same work."""
-    if not worker.queues:
-        return "schedapp"
+    if queue == ANY_QUEUE or queue not in worker.queues:
+        return "schedapp/*/interruptible" if worker.interruptible else "schedapp"
     if len(queue.encode()) > _LONGEST_NAME_BYTES:
         queue = hashlib.sha256(queue.encode()).hexdigest()
     return f"schedapp/{queue}{'/interruptible' if worker.interruptible else ''}"

@@ -12,7 +12,7 @@ from celery.worker import state
 
 from schedapp.engine.wakeups import Doorbell
 from schedapp.executors.celery.broker import TASK, broker_queue, make_app
-from schedapp.executors.shift import end_shift, on_shift
+from schedapp.executors.shift import WorkerOptions, on_shift
 from schedapp.executors.stopping import StopSignal
 from schedapp.executors.worker import Worker
 
@@ -22,13 +22,12 @@ _DISCONNECT_SECONDS = 2
 class _CeleryWorker:
     """Celery talks to the broker on a thread of its own, and hands its tasks to the thread that has the slots."""
 
-    def __init__(self, worker: Worker, bell: Doorbell) -> None:
-        self._worker, self._bell = worker, bell
-        self._stop = StopSignal(bell.ring)
+    def __init__(self, worker: Worker, bell: Doorbell, stop: StopSignal) -> None:
+        self._worker, self._bell, self._stop = worker, bell, stop
         self._tasks: deque[Callable[[], None]] = deque()
         self._fault: Exception | None = None
         self._consumer = threading.Thread(target=self._controller().start, daemon=True)
-        worker.runner.watch(bell.fileno(), self._answer)
+        worker.watch(bell.fileno(), self._answer)
 
     def serve(self) -> None:
         self._consumer.start()
@@ -49,7 +48,7 @@ class _CeleryWorker:
         self._worker.wake()
         try:
             self._worker.turn()
-            while self._worker.held and not self._tasks and self._is_serving():
+            while self._worker.in_flight.held and not self._tasks and self._is_serving():
                 self._worker.turn()
         except Exception as error:
             self._fault = error  # Celery would log it and carry on, with leases renewed for jobs that are forgotten.
@@ -59,7 +58,7 @@ class _CeleryWorker:
 
     def _answer(self) -> None:
         self._bell.answer()
-        if self._worker.held:  # It may be a cancel. New work is announced by the broker.
+        if self._worker.in_flight.held:  # It may be a cancel. New work is announced by the broker.
             self._worker.wake()
 
     def _controller(self) -> Any:
@@ -79,18 +78,17 @@ class _CeleryWorker:
         return app.WorkController(
             hostname=f"schedapp-{self._worker.process.pid}@{self._worker.process.host}",
             pool_cls=SlotPool,
-            concurrency=self._worker.slots,
-            queues=[broker_queue(claimant, queue) for queue in claimant.queues or [""]],
+            concurrency=self._worker.process.slots,
+            queues=list({broker_queue(claimant, queue) for queue in claimant.queues}),
             without_gossip=True,
             without_mingle=True,
             without_heartbeat=True,
         )
 
 
-def run_worker(queues: list[str], slots: int, interruptible: bool, grace: float) -> None:
-    """Until Ctrl-C or TERM."""
-    with on_shift(queues, slots, interruptible) as (worker, bell):
-        celery = _CeleryWorker(worker, bell)
+def run_worker(options: WorkerOptions) -> None:
+    """Until it is told to stop."""
+    with on_shift(options) as (worker, bell, stop):
+        celery = _CeleryWorker(worker, bell, stop)
         celery.serve()
-        end_shift(worker, grace)
-        celery.disconnect()
+    celery.disconnect()

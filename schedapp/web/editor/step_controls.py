@@ -91,6 +91,18 @@ _ENVIRONMENT = [
     Control("interpreter", "Interpreter", "The shell, or the Python.", mono=True),
     Control("user", "Run as user"),
     Control("setup", "Set-up function", "Called once in each process.", mono=True),
+    Control("reuse", "Reuse its process", "Faster, but keeps what earlier runs left.", "select", YES_NO, YES_OR_NO),
+    Control(
+        "background",
+        "What it leaves running",
+        widget="select",
+        options=[
+            Option("", "Default: wait for it"),
+            Option("wait", "Wait for it"),
+            Option("stop", "Stop it"),
+            Option("leave", "Leave it running"),
+        ],
+    ),
     Control("skip_exit_codes", "Exit codes that mean skipped", codec=WORDS),
     Control("stdin", "Standard input", "", "area", TEXT, wide=True, mono=True),
 ]

@@ -1,16 +1,11 @@
-"""Starts a job's process: in its own session, folder and account, with a clean environment."""
+"""Where a job's process runs: its folder and account, and a clean environment."""
 
-import errno
 import os
 import pwd
 import shlex
-import subprocess
-import sys
-import tempfile
-from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import IO, Any
 
 from schedapp.runner.task import Task
 
@@ -19,7 +14,6 @@ INHERITED = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR"),
     *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
 )
-CHILD = str(Path(__file__).with_name("child.py"))
 
 
 class CannotStart(Exception):
@@ -33,6 +27,28 @@ class Site:
     folder: str
     env_vars: dict[str, str]
     account: pwd.struct_passwd | None = None
+
+    def environment(self) -> dict[str, str]:
+        if not (account := self.account):
+            return inherited_environment() | self.env_vars
+        own = {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+        return inherited_environment() | own | self.env_vars
+
+    def account_to_become(self) -> tuple[int, int, tuple[int, ...]] | None:
+        if not (account := self.account) or account.pw_uid == os.geteuid():
+            return None
+        return account.pw_uid, account.pw_gid, tuple(os.getgrouplist(account.pw_name, account.pw_gid))
+
+    def command(self, interpreter: str) -> list[str]:
+        """A program, which may be followed by options, as in `bash -eu`. A bare name is looked for on PATH."""
+        whole = Path(self.folder, _expand_home(interpreter, self.account))
+        program, *options = [interpreter] if os.path.isfile(whole) else shlex.split(interpreter)  # noqa: PTH113
+        return [str(Path(self.folder, _expand_home(program, self.account))) if "/" in program else program, *options]
+
+
+@cache
+def inherited_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in INHERITED if name in os.environ}
 
 
 def site_for(task: Task) -> Site:
@@ -62,64 +78,9 @@ def with_env_file(task: Task, folder: str, account: pwd.struct_passwd | None) ->
     return variables
 
 
-def standard_input(text: str | None, files: ExitStack) -> IO[bytes] | int:
-    """A file rather than a pipe, so that a job that never reads it blocks nobody."""
-    if text is None:
-        return subprocess.DEVNULL
-    file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    file.write(text.encode())
-    file.seek(0)
-    return file
-
-
 def give_folder(folder: str, user_id: int) -> None:
     for path in (*Path(folder).rglob("*"), Path(folder)):  # The folder last, so that the user cannot reach in before.
         os.chown(path, user_id, -1)
-
-
-def start_command(task: Task, site: Site, variables: dict[str, str], text: str) -> subprocess.Popen[bytes]:
-    command = [*_interpreter(task.step.interpreter, "/bin/sh", site), "-c", text]
-    with ExitStack() as files:
-        return _start(command, site, variables, stdin=standard_input(task.step.stdin, files))
-
-
-def start_child(interpreter: str | None, site: Site, channel: int) -> subprocess.Popen[bytes]:
-    command = [*_interpreter(interpreter, sys.executable, site), CHILD, str(channel)]
-    return _start(command, site, {}, stdin=subprocess.DEVNULL, pass_fds=[channel])
-
-
-def _interpreter(text: str | None, default: str, site: Site) -> list[str]:
-    """A program, which may be followed by options, as in `bash -eu`."""
-    if text is None:
-        return [default]
-    is_one_path = os.path.isfile(Path(site.folder, _expand_home(text, site.account)))  # noqa: PTH113  It never raises.
-    program, *options = [text] if is_one_path else shlex.split(text)
-    # A bare name is looked for on PATH.
-    return [str(Path(site.folder, _expand_home(program, site.account))) if "/" in program else program, *options]
-
-
-def _start(command: list[str], site: Site, variables: dict[str, str], **options: Any) -> subprocess.Popen[bytes]:
-    environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    if account := site.account:
-        environment |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
-        if account.pw_uid != os.geteuid():
-            groups = os.getgrouplist(account.pw_name, account.pw_gid)
-            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}
-    try:
-        return subprocess.Popen(
-            command,
-            cwd=site.folder,
-            env=environment | site.env_vars | variables,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-            **options,
-        )
-    except OSError as error:
-        advice = " The system limits a command or one variable to about 128 kB." if error.errno == errno.E2BIG else ""
-        who = f" as {account.pw_name}" if account else ""
-        raise CannotStart(f"Could not start {command[0]}{who}: {error.strerror}.{advice}") from None
 
 
 def _account(name: str) -> pwd.struct_passwd:

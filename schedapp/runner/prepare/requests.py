@@ -1,6 +1,5 @@
-"""What the warm child is asked to do for a task."""
+"""What a step's Python process is asked to do for a task."""
 
-import atexit
 import json
 import os
 import shutil
@@ -8,11 +7,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from schedapp.runner.launch import Site, give_folder
-from schedapp.runner.placeholders import http_arguments
+from schedapp.runner.marks import mark_for
+from schedapp.runner.prepare.placeholders import http_arguments
+from schedapp.runner.prepare.site import Site, give_folder
 from schedapp.runner.task import Task
 from schedapp.spec.base import variable_name
 
+CHILD = str(Path(__file__).parents[1] / "child.py")
 _HTTP_STEP = "schedapp.runner.http_step:send"
 _CONNECTOR_STEP = "schedapp.sdk.connectors.step:advance"
 _copies: dict[tuple[str, int], str] = {}
@@ -26,11 +27,12 @@ def request_for(task: Task, site: Site) -> dict[str, Any]:
         arguments = http_arguments(step.http, site.env_vars | task.variables | shell_variables(task))
     elif step.connector:
         target = _CONNECTOR_STEP
-        prefix = f"{task.own_folder}/runs/{context['run_id']}/{task.id}"
+        prefix = f"{task.own_folder}/runs/{context['run_id']}/{task.claim[0]}"
         arguments = {"step": step.connector.model_dump(), "context": context, "output_prefix": prefix}
-    code = str(task.code) if task.code else None
+    code, code_copy = str(task.code) if task.code else None, None
     if code and site.account and site.account.pw_uid != os.geteuid():
-        code = _copy_for(code, site.account.pw_uid)
+        code_copy = _copy_for(code, site.account.pw_uid)
+        code = f"{code_copy}/code"
     return {
         "target": target,
         "arguments": arguments,
@@ -38,24 +40,28 @@ def request_for(task: Task, site: Site) -> dict[str, Any]:
         "needs": step.connector and step.connector.task,
         "folder": site.folder,
         "code": code,
+        "code_copy": code_copy,
         "import_from": [] if step.http else [code, site.folder] if code else [site.folder],
         "variables": task.variables,
         "stdin": step.stdin,
         "is_sensor": step.sensor is not None,
         "context": context,
+        "mark": None if step.image else mark_for(task.claim),
+        "background": step.background,
+        # An HTTP step runs no job code, and a connector is called every few seconds.
+        "reuse": not step.image and (step.reuse or step.python is None),
     }
 
 
 def _copy_for(code: str, user_id: int) -> str:
-    """Stored code lies in the server's home, which other users cannot enter."""
-    if (copy := _copies.get((code, user_id))) and _files_in(copy) >= _files_in(code):  # A cleaner may have been by.
-        return copy
-    folder = tempfile.mkdtemp(prefix="schedapp-code-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    shutil.copytree(code, f"{folder}/code", ignore=shutil.ignore_patterns("__pycache__"))
-    give_folder(folder, user_id)
-    _copies[code, user_id] = f"{folder}/code"
-    return _copies[code, user_id]
+    """Stored code lies in the server's home, which other users cannot enter. Returns a folder with a copy in `code`."""
+    folder = _copies.get((code, user_id))
+    if folder is None or not _files_in(f"{folder}/code") >= _files_in(code):  # A cleaner may have been by.
+        folder = tempfile.mkdtemp(prefix="schedapp-code-")
+        shutil.copytree(code, f"{folder}/code", ignore=shutil.ignore_patterns("__pycache__"))
+        give_folder(folder, user_id)
+        _copies[code, user_id] = folder
+    return folder
 
 
 def _files_in(folder: str) -> set[Path]:
@@ -63,12 +69,13 @@ def _files_in(folder: str) -> set[Path]:
 
 
 def reuse_key(task: Task, site: Site) -> tuple[object, ...]:
-    """Tasks share a child only if they agree on all of this."""
+    """Tasks share a process only if they agree on all of this."""
     step = task.step
-    function = step.python or (step.connector and step.connector.task) or ""
-    # An HTTP step runs no user code, so its folder makes no difference.
-    code = ("http",) if step.http else (step.code, function.partition(":")[0], step.setup, site.folder)
-    return *code, step.interpreter, step.user, step.resources, tuple(site.env_vars.items())
+    function = (step.connector.type, step.connector.task) if step.connector else step.python
+    # An HTTP step runs no job code, so its folder makes no difference.
+    code = ("http",) if step.http else (step.code, function, step.setup, site.folder)
+    limits = step.resources and (step.resources.cpu, step.resources.memory)
+    return *code, step.interpreter, step.user, limits, tuple(site.env_vars.items()), tuple(task.secrets)
 
 
 def shell_variables(task: Task) -> dict[str, str]:

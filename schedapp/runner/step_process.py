@@ -1,17 +1,19 @@
-"""The warm process that Python, HTTP and connector steps run in, one attempt at a time.
+"""The process that a Python, HTTP or connector step runs in: for one attempt or, if it may be reused, one at a time.
 
 It runs under the step's own interpreter, so it uses only the standard library of Python 3.9 and later, and imports
-as little of that as it can. Messages are marshalled dicts, each after its length in four bytes.
+as little of that as it can.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import enum.
-import marshal
 import os
 import resource
 import sys
 from time import monotonic  # By name, so that a job which fakes the clock does not reach it.
 
 from schedapp.runner import importing
+from schedapp.runner.frames import frame, read_frame
+from schedapp.runner.marks import set_mark
+from schedapp.runner.step_logging import log_from_info
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,9 +31,13 @@ class StepFailed(Exception):
     """A failure whose message says it all, with no traceback."""
 
 
-class Child:
+class StepProcess:
+    """It is made in the fork server, so that its children need not each do this."""
+
     def __init__(self) -> None:
-        self.pid = os.getpid()
+        streams: tuple[Any, ...] = (sys.stdin, sys.stdout, sys.stderr)
+        for stream in streams:
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
         self.shared: Any = type(sys)(CONTEXT_MODULE)
         vars(self.shared)["context"] = None
         sys.modules[CONTEXT_MODULE] = self.shared
@@ -41,10 +47,22 @@ class Child:
         self.sources = importing.Sources()
         self.baseline_memory = self.baseline_children = 0
 
+    def serve(self, channel: int) -> None:
+        """When this returns, Python exits as usual: it waits for threads, calls `atexit` and closes files."""
+        os.set_inheritable(channel, False)
+        with open(channel, "rb") as requests:
+            while request := read_frame(requests):
+                reply = self.attempt(request)
+                _write(channel, frame(reply))
+                if reply["retire"]:
+                    break
+
     def attempt(self, request: "Message") -> "Message":
         if self.sources.have_changed():
-            return {"stale": True}
-        self.environment, began = None, monotonic()
+            return {"stale": True, "retire": True}
+        if request["mark"]:
+            set_mark(request["mark"])
+        self.environment, began, pid = None, monotonic(), os.getpid()
         try:
             reply = self._run(request)
         except SystemExit as stop:
@@ -57,11 +75,12 @@ class Child:
         except BaseException as error:
             reply = {"error": _report(error, request["code"])}
         _signal.alarm(0)  # One that the job left set would kill this process during another's attempt.
-        self.shared.context = None
         is_flushed = _flush()
-        if os.getpid() != self.pid:  # The job forked, and this is the copy.
+        if os.getpid() != pid:  # The job forked, and this is the copy.
             os._exit(reply.get("exit_code", "error" in reply))
-        reply["retire"] = not (is_flushed and self._restore(request))
+        reply["retire"] = not (request["reuse"] and is_flushed and self._restore(request))
+        if reply["retire"]:
+            reply["threads"] = _threads_to_wait_for(request["background"])
         reply["took"] = monotonic() - began
         return reply
 
@@ -74,7 +93,7 @@ class Child:
         self.variables = variables
         target = self.targets.get(request["target"]) or self._prepare(request)
         _enter(request["folder"])
-        self.environment = _ENVIRONMENT.copy()
+        self.environment = _ENVIRONMENT.copy() if request["reuse"] else None
         if request["stdin"] is not None:
             _feed(request["stdin"])
         context = self.shared.context = request["context"]
@@ -89,12 +108,15 @@ class Child:
             sys.path[1:1] = request["import_from"]
             if request["import_from"]:
                 importing.distrust_old_bytecode(request["folder"], request["code"])
+            if request["arguments"] is None:
+                log_from_info()
             if request["setup"]:
                 _finish(importing.load(request["setup"])())
         if request["needs"]:  # A connector's task, whose module is imported before any attempt, as a function's is.
             importing.load(request["needs"])
         target = self.targets[request["target"]] = importing.load(request["target"])
-        self.baseline_memory, self.baseline_children = _memory(), _children_work()
+        if request["reuse"]:
+            self.baseline_memory, self.baseline_children = _memory(), _children_work()
         return target
 
     def _restore(self, request: "Message") -> bool:
@@ -108,7 +130,7 @@ class Child:
         threading = sys.modules.get("threading")
         return (
             not (threading and threading.active_count() > 1)
-            # Whatever it spawned may have left something behind, which only ending the group is sure to catch.
+            # Whatever it spawned may have left something behind, which the runner looks for once this has exited.
             and _children_work() == self.baseline_children
             and not _has_children()
             and _memory() - self.baseline_memory < MAX_GROWTH_BYTES
@@ -165,13 +187,28 @@ def _report(error: BaseException, stored: "str | None") -> str:
             line += ". Only code is stored with a job; open other files by a path from its workdir."
         text, line = text.replace(f"{stored}/", ""), line.replace(f"{stored}/", "")
     _flush()
-    data = text.encode(errors="backslashreplace")
+    _write(2, text.encode(errors="backslashreplace"))
+    return line
+
+
+def _write(descriptor: int, data: bytes) -> None:
+    """The job may have closed it."""
     try:
         while data:
-            data = data[os.write(2, data) :]
+            data = data[os.write(descriptor, data) :]
     except OSError:
         pass
-    return line
+
+
+def _threads_to_wait_for(background: str) -> "list[str]":
+    threading: Any = sys.modules.get("threading")
+    others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()] if threading else []
+    names = [thread.name for thread in others if not thread.daemon]
+    if names and background == "stop":
+        _write(2, f"Ended the threads that it left running: {', '.join(names)}.\n".encode(errors="replace"))
+        threading._shutdown = lambda: None  # What Python calls at exit to join them. The rest of the exit still runs.
+        return []
+    return names
 
 
 def _enter(folder: str) -> None:
@@ -226,17 +263,3 @@ def _has_children() -> bool:
     except ChildProcessError:
         return False
     return True
-
-
-def main() -> None:
-    channel = int(sys.argv.pop())
-    os.set_inheritable(channel, False)
-    streams: tuple[Any, ...] = (sys.stdin, sys.stdout, sys.stderr)
-    for stream in streams:
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
-    child = Child()
-    with open(channel, "rb", closefd=False) as requests, open(channel, "wb", closefd=False) as replies:
-        while size := int.from_bytes(requests.read(4), "big"):
-            reply = marshal.dumps(child.attempt(marshal.loads(requests.read(size))), 4)
-            replies.write(len(reply).to_bytes(4, "big") + reply)
-            replies.flush()

@@ -1,0 +1,177 @@
+"""A worker's side of a runner: its own, or one whose worker has gone."""
+
+import fcntl
+import logging
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Self
+
+from schedapp.runner.control import ALIVE, KILLED, send_order
+from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termination
+from schedapp.runner.frames import frame
+from schedapp.runner.marks import mark_for
+from schedapp.runner.prepare import plain_python
+from schedapp.runner.spool import Record, SpoolReader
+from schedapp.runner.task import Claim, Cleanup, Launch, Outcome
+
+log = logging.getLogger(__name__)
+
+_as_row = attrgetter(*Launch.__slots__)
+# By the bridge, so that the runner is of the same release as this worker, wherever that was imported from.
+_START = "import sys; sys.path[0] = sys.argv.pop(1); import schedapp.runner.server.__main__"
+_BRIDGE = str(Path(__file__).with_name("bridge"))
+
+
+class RunnerClient:
+    """Whoever holds the lock on a spool folder stores what is in it. The folder has its first worker's name."""
+
+    def __init__(self, folder: Path, lock: int) -> None:
+        self.name = folder.name
+        self.socket: socket.socket | None = None  # Only to a worker's own runner. It is readable after an outcome.
+        self.state = send_order(str(folder))
+        self._folder, self._lock, self._spool = str(folder), lock, SpoolReader(str(folder))
+        self._process: subprocess.Popen[bytes] | None = None
+        # The attempts with no outcome yet, and what each would leave behind.
+        self.unfinished: dict[Claim, Cleanup | None] = dict.fromkeys(self._spool.segments())
+
+    @classmethod
+    def start(cls, folder: Path, slots: int) -> Self:
+        draft = folder.with_name(f".{folder.name}")  # Hidden until it is locked, so that no worker adopts it.
+        folder.parent.mkdir(mode=0o700, exist_ok=True)
+        draft.mkdir(mode=0o700, exist_ok=True)
+        lock = _lock(draft)
+        with suppress(FileExistsError):
+            os.mkfifo(draft / "control", 0o600)
+        (draft / "machine").write_text("\n".join(_machine_names()))
+        control = os.open(draft / "control", os.O_RDWR | os.O_NONBLOCK)
+        draft.rename(folder)
+        client = cls(folder, lock)
+        client.socket, theirs = socket.socketpair()
+        passed = [theirs.fileno(), control, lock]
+        # It holds neither the terminal nor the server's settings, and starts outside the project's folders.
+        with theirs, (folder / "errors").open("wb") as errors:
+            client._process = subprocess.Popen(
+                [sys.executable, "-c", _START, _BRIDGE, str(folder), *map(str, [slots, *passed])],
+                cwd="/",
+                env={name: value for name, value in os.environ.items() if not name.startswith("SCHEDAPP_")},
+                stdin=subprocess.DEVNULL,
+                stdout=errors,
+                stderr=errors,
+                pass_fds=passed,
+                start_new_session=True,
+            )
+        os.close(control)
+        client._send(("prepare", 0, [_as_row(plain_python())]))
+        return client
+
+    @classmethod
+    def orphans(cls, spools: Path, may_be_shared: bool) -> Iterator[Self]:
+        """Take over each folder that no worker holds. If other machines may share the home, only this one's."""
+        for folder in sorted(spools.glob("[!.]*")):
+            with suppress(BlockingIOError, FileNotFoundError, NotADirectoryError):
+                if not may_be_shared or _machine_names() & set((folder / "machine").read_text().split()):
+                    yield cls(folder, _lock(folder))
+
+    @property
+    def has_more(self) -> bool:
+        return self._spool.has_more
+
+    def launch(self, launches: list[Launch], start_at: float) -> None:
+        """`start_at` is by the monotonic clock."""
+        self.unfinished.update((launch.claim, None) for launch in launches)
+        self._send(("start", start_at, list(map(_as_row, launches))))
+
+    def stop(self, claim: Claim, state: str, reason: str) -> None:
+        """It can overtake the launch, so repeat it until the outcome comes."""
+        send_order(self._folder, stop=claim, state=state, reason=reason)
+
+    def set_deadline(self, deadline: float | None) -> None:
+        """By `deadline_clock`. The runner ends all its jobs then, unless it has been given a later one."""
+        send_order(self._folder, deadline=deadline)
+
+    def check(self) -> None:
+        """Find out whether the runner is still there."""
+        if self.state == ALIVE:
+            self.state = send_order(self._folder)
+
+    def read(self) -> list[tuple[Claim, Record]]:
+        """What is new in the spool. If the runner is gone, each of its unfinished attempts ends as lost."""
+        records = self._spool.read()
+        for claim, record in records:
+            if isinstance(record, Cleanup):
+                self.unfinished[claim] = record
+            elif isinstance(record, Outcome):
+                self.unfinished.pop(claim, None)
+        if self.state != ALIVE and not self.has_more:
+            for claim in [claim for claim, cleanup in self.unfinished.items() if _end_remains(claim, cleanup)]:
+                reason = "The process that ran it was killed, or its machine went down."
+                records.append((claim, Outcome("lost", reason, ended=time.time())))
+                del self.unfinished[claim]
+        return records
+
+    def forget(self, claims: list[Claim]) -> None:
+        """For attempts whose outcomes are in the database."""
+        self._spool.delete(claims)
+
+    def remove(self) -> None:
+        """For a runner whose attempts have all been forgotten. If it is still there, it exits."""
+        if self.state == KILLED:
+            with suppress(OSError):
+                errors = Path(self._folder, "errors").read_text(errors="replace")
+                log.error("The runner of %s was killed or crashed. %s", self.name, errors)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self.close()
+        if self._process:
+            with suppress(subprocess.TimeoutExpired):  # A warm process may take its time to exit.
+                self._process.wait(1)
+
+    def close(self) -> None:
+        """Its jobs carry on, and their records wait for the next worker."""
+        if self.socket:
+            self.socket.close()
+        if self._lock >= 0:
+            os.close(self._lock)
+            self._lock = -1
+
+    def _send(self, message: object) -> None:
+        assert self.socket
+        with suppress(ConnectionError):  # It has died, which `check` will find.
+            self.socket.sendall(frame(message))
+
+
+def _machine_names() -> set[str]:
+    """The host's name lasts over a reboot, and the kernel's id over the replacing of a container."""
+    boot_id = Path("/proc/sys/kernel/random/boot_id")
+    return {socket.gethostname(), *(boot_id.read_text().split() if boot_id.exists() else ())}
+
+
+def _lock(folder: Path) -> int:
+    lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not os.path.samestat(os.fstat(lock), folder.stat()):  # Its worker has just replaced it.
+            raise BlockingIOError
+    except OSError:
+        os.close(lock)
+        raise
+    return lock
+
+
+def _end_remains(claim: Claim, cleanup: Cleanup | None) -> bool:
+    """Kill what a dead runner's job has left. Returns whether it is all gone, so that a retry may start."""
+    if Termination(0, mark_for(claim), kill_at=0).advance(ProcessTable(), now=0):
+        return False
+    if cleanup and cleanup.removal:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(cleanup.removal, capture_output=True, timeout=KILL_AFTER_SECONDS, start_new_session=True)
+    if cleanup and cleanup.scratch:
+        shutil.rmtree(cleanup.scratch, ignore_errors=True)
+    return True

@@ -1,0 +1,144 @@
+"""Finds and ends a job's processes. psutil is imported only once there is something to look at closely."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+
+from schedapp.runner.marks import mark_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    import psutil
+
+KILL_AFTER_SECONDS = 5.0
+_LISTINGS = 2  # A process can fork and exit between the listing and the look at it. The next listing has its child.
+
+
+class ProcessTable:
+    """One look at the machine's processes, for any number of jobs. Each part is read when it is first needed."""
+
+    def in_session(self, session: int) -> list[int]:
+        """A job's session is wider than its process group: `timeout` and job control start groups of their own."""
+        return self._by_session.get(session, []) if session else []
+
+    def of_job(self, session: int, mark: int | None) -> set[int]:
+        """Also those that have started a session of their own."""
+        return {*self.in_session(session), *(self._by_mark.get(mark, ()) if mark else ())}
+
+    def with_descendants(self, pids: Iterable[int]) -> set[int]:
+        """This finds what has lost its mark, as under `su`, so long as its parent lives."""
+        found, waiting = set(), list(pids)
+        while waiting:
+            if (pid := waiting.pop()) not in found:
+                found.add(pid)
+                waiting += self._by_parent.get(pid, ())
+        return found
+
+    @cached_property
+    def _by_session(self) -> dict[int | None, list[int]]:
+        return _group_by(os.getsid)
+
+    @cached_property
+    def _by_mark(self) -> dict[int | None, list[int]]:
+        return _group_by(mark_of)
+
+    @cached_property
+    def _by_parent(self) -> dict[int, list[int]]:
+        import psutil
+
+        children = defaultdict(list)
+        for process in psutil.process_iter(["ppid"]):
+            children[process.info["ppid"]].append(process.pid)
+        return children
+
+
+def _group_by(key: Callable[[int], int | None]) -> dict[int | None, list[int]]:
+    groups, seen = defaultdict(list), set[int]()
+    for _ in range(_LISTINGS):
+        for pid in _pids() - seen:
+            seen.add(pid)
+            try:
+                groups[key(pid)].append(pid)
+            except OSError:
+                continue
+    return groups
+
+
+def _pids() -> set[int]:
+    if sys.platform == "linux":
+        return {int(name) for name in os.listdir("/proc") if name.isdecimal()}
+    import psutil
+
+    return set(psutil.pids())
+
+
+def living(pids: Iterable[int]) -> list[psutil.Process]:
+    """Zombies do not count: in a container nothing may ever reap them."""
+    found = []
+    for pid in sorted(pids):
+        import psutil
+
+        with suppress(psutil.Error):
+            if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def describe(processes: list[psutil.Process], most: int = 5) -> str:
+    """By program, and not by command line, which may hold a password."""
+    import psutil
+
+    names = []
+    for process in processes[:most]:
+        with suppress(psutil.Error):
+            names.append(f"{process.name()} (pid {process.pid})")
+    return ", ".join(names) + (f" and {len(processes) - most} more" if len(processes) > most else "")
+
+
+def send(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with suppress(OSError):
+            os.kill(pid, number)
+
+
+class Termination:
+    """Sends TERM to a job's processes, and KILL to any that are left at `kill_at`.
+
+    With a mark it reaches every descendant. Without one it spares daemons, which have left the session.
+    """
+
+    def __init__(self, session: int, mark: int | None, kill_at: float, resume: bool = True) -> None:
+        self._session, self._mark, self._kill_at, self._resume = session, mark, kill_at, resume
+        self._left: list[psutil.Process] | None = None
+
+    def advance(self, table: ProcessTable, now: float) -> list[psutil.Process]:
+        """Returns the processes that are still there. Call it until there are none."""
+        pids = table.of_job(self._session, self._mark) | {p.pid for p in self._left or () if p.is_running()}
+        is_first, self._left = self._left is None, living(table.with_descendants(pids) if self._mark else pids)
+        left = [process.pid for process in self._left]
+        if now >= self._kill_at:
+            send(left, signal.SIGKILL)
+        elif is_first and left:  # Only once, so that what a handler starts in order to tidy up is left alone.
+            # To the group as one, or a shell could start its next command before its own signal came.
+            targets = [-self._session, *(pid for pid in left if _group_of(pid) != self._session)]
+            for number in (signal.SIGTERM, signal.SIGCONT) if self._resume else (signal.SIGTERM,):
+                send(targets, number)
+        return self._left
+
+
+def _group_of(pid: int) -> int | None:
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return None
+
+
+def groups_of(pids: Iterable[int]) -> set[int]:
+    return {group for pid in pids if (group := _group_of(pid))}

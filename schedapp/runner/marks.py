@@ -1,0 +1,30 @@
+"""Marks a job's processes, so that they can be found whatever session, parent or environment they go on to have.
+
+The mark is the soft limit on file locks. Linux has not enforced that limit since 2.4, every descendant inherits it, and
+it can be read from outside. Other systems have no such limit, and so no marks.
+"""
+
+import resource
+import sys
+
+_RLIMIT_LOCKS = 10
+
+
+def mark_for(claim: "tuple[int, int]") -> int:
+    """Tokens are random and of 62 bits, so no two attempts on a machine have the same mark."""
+    return sum(claim)
+
+
+def set_mark(mark: int) -> int:
+    """Mark this process and those that it starts from now on. Returns the mark that it had."""
+    if sys.platform != "linux":
+        return mark
+    before, hard = resource.getrlimit(_RLIMIT_LOCKS)
+    if hard == resource.RLIM_INFINITY:
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, hard))
+    return before
+
+
+def mark_of(pid: int) -> "int | None":
+    """Raises `OSError` if the process is gone or is another user's."""
+    return resource.prlimit(pid, _RLIMIT_LOCKS)[0] if sys.platform == "linux" else None

@@ -1,0 +1,134 @@
+"""The command that runs a step in its `image`, through Podman or Docker.
+
+The container sees nothing of the worker but its `mounts` and, for a Python step, schedapp and the stored code.
+"""
+
+import os
+import secrets
+import shlex
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from schedapp.runner.frames import frame
+from schedapp.runner.prepare.requests import CHILD, request_for
+from schedapp.runner.prepare.shell import shell_call
+from schedapp.runner.prepare.site import CannotStart, Site, with_env_file
+from schedapp.runner.task import Launch, Task
+from schedapp.spec.placement import split_mount
+
+_PACKAGE = Path(__file__).parents[2]
+_LONGEST_LINE_BYTES = 60_000  # The engines read no longer line from a file of variables.
+# No engine but Podman passes a socket in, so the step's channel is a file: it reads its request and appends its reply.
+_EXCHANGE = "/run/schedapp-exchange"
+_RUN_CHILD = f"""import os, sys
+channel = os.open({_EXCHANGE!r}, os.O_RDWR)
+os.set_inheritable(channel, True)
+wrapper = sys.argv[1:6] if os.path.exists(sys.argv[1]) else []
+command = [*wrapper, sys.executable, *sys.argv[6:], str(channel)]
+os.execv(command[0], command)"""
+
+
+def in_container(task: Task, launch: Launch) -> None:
+    """Fill in the launch of a container that is used for this attempt only."""
+    engine = _find_engine()
+    launch.folder = launch.scratch = tempfile.mkdtemp(prefix="schedapp-container-")
+    try:
+        _fill_in(task, launch, engine)
+    except BaseException:
+        shutil.rmtree(launch.folder, ignore_errors=True)
+        raise
+
+
+def _fill_in(task: Task, launch: Launch, engine: str) -> None:
+    step, name = task.step, f"schedapp-{task.claim[0]}-{secrets.token_hex(4)}"
+    folder = step.folder or task.own_folder
+    variables = with_env_file(task, folder, None)
+    exchange, reply_at = Path(launch.folder, "exchange"), 0
+    wrapper = ["/bin/sh", "-c", Path(__file__).with_name("in_container.sh").read_text(), "sh", step.background]
+    if step.shell is not None:
+        call = shell_call(task, shlex.split, launch.folder)
+        variables = call.defaults | variables | call.variables
+        # An image that is not asked for a shell may have none.
+        program, *arguments = [*wrapper, *call.command] if call.is_posix_shell else call.command
+        mounts = [_share(call.scratch)] if call.scratch else []
+    else:
+        program, *flags = shlex.split(step.interpreter or "python3")
+        arguments = ["-c", _RUN_CHILD, *wrapper, *flags, CHILD]
+        reply_at = exchange.write_bytes(frame(request_for(task, Site(".", variables))))
+        exchange.chmod(0o666)  # For whichever user the image has. Its folder keeps this machine's users out.
+        mounts = [f"{exchange}:{_EXCHANGE}:z", *(f"{path}:{path}:ro" for path in (_PACKAGE, task.code) if path)]
+    mounts += [_mount(mount, folder) for mount in step.mounts]
+    # Values never go on the command line, which every user of the machine can read.
+    by_name = {name: value for name, value in variables.items() if not _fits_a_line(value)}
+    launch.command = (
+        *(engine, "run", f"--name={name}", *_options(task, engine)),
+        *(f"--env={name}" for name in by_name),
+        *(f"--volume={mount}" for mount in mounts),
+        *(f"--entrypoint={program}", step.image or "", *arguments),
+    )
+    launch.environment = {name: value for name, value in os.environ.items() if not name.startswith("SCHEDAPP_")}
+    launch.environment |= by_name
+    launch.container = {
+        "image": step.image,
+        "variables": "".join(f"{key}={value}\n" for key, value in variables.items() if key not in by_name),
+        "removal": [engine, "rm", "--force", name],  # Killing the engine's command leaves its container running.
+        "exchange": str(exchange),
+        "reply_at": reply_at,
+    }
+
+
+def _options(task: Task, engine: str) -> list[str]:
+    step, context = task.step, task.context
+    labels = context["labels"] | {"schedapp.job": context["job"], "schedapp.run": context["run_id"]}
+    # Without --init the step would be process 1, which TERM does not end. The engine's log would not be masked.
+    options = ["--rm", "--init", "--log-driver=none", "--stop-timeout=0"]
+    options += [f"--label={key}={value}" for key, value in labels.items()]
+    options += [_annotation(engine, f"{key}={value}") for key, value in context["annotations"].items()]
+    options += ["--interactive"] if step.stdin is not None and step.shell is not None else []
+    memory = step.resources and step.resources.memory_bytes
+    cpus = step.resources and step.resources.cpu and min(step.resources.cpu, os.cpu_count() or 1)
+    chosen = {"workdir": step.workdir, "user": step.user, "cpus": cpus, "memory": memory, "memory-swap": memory}
+    return options + [f"--{name}={value}" for name, value in chosen.items() if value]
+
+
+def _find_engine() -> str:
+    chosen = os.environ.get("SCHEDAPP_CONTAINER_ENGINE")
+    for name in [chosen] if chosen else ["podman", "docker"]:
+        if found := shutil.which(name):
+            return found
+    missing = f"{chosen}, which SCHEDAPP_CONTAINER_ENGINE names, is not" if chosen else "neither Podman nor Docker is"
+    raise CannotStart(f"It needs a container engine for its image, and {missing} installed on this worker.")
+
+
+def _annotation(engine: str, pair: str) -> str:
+    if set(pair) & set(',"\n') and _reads_annotations_as_csv(engine):
+        pair = '"{}"'.format(pair.replace('"', '""'))
+    return f"--annotation={pair}"
+
+
+@cache
+def _reads_annotations_as_csv(engine: str) -> bool:
+    """Older Podman does, and would cut a value at its first comma."""
+    return b"--annotation strings " in subprocess.run([engine, "run", "--help"], capture_output=True).stdout
+
+
+def _mount(mount: str, folder: str) -> str:
+    source, target, options = split_mount(mount)
+    path = Path(folder, Path(source).expanduser())
+    if not path.exists():  # Docker would make an empty folder in its place.
+        raise CannotStart(f"Its mount {path} does not exist on this worker.")
+    return ":".join(filter(None, (str(path.resolve()), target, options)))
+
+
+def _share(folder: str) -> str:
+    """With whichever user the image has. The folder above keeps this machine's users out."""
+    for path in (Path(folder), *Path(folder).iterdir()):
+        path.chmod(0o755)
+    return f"{folder}:{folder}:ro,z"
+
+
+def _fits_a_line(value: str) -> bool:
+    return "\n" not in value and "\r" not in value and len(value.encode()) < _LONGEST_LINE_BYTES

@@ -1,0 +1,89 @@
+"""The command of a shell step, with its inputs and upstream outputs: in variables, or in files where those won't do."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from schedapp.runner.prepare.requests import shell_variables
+from schedapp.runner.prepare.site import CannotStart
+from schedapp.runner.task import Task
+from schedapp.spec.step import has_several_lines, shebang_of
+
+# Linux starts no program with a variable of over 128 KiB, and every system limits their total.
+_LONGEST_VARIABLE_BYTES = 130_000
+_ALL_VARIABLES_BYTES = os.sysconf("SC_ARG_MAX") // 2
+_POSIX_SHELL = re.compile(r"(?:^|[/ ])(?:ba|da|a|k|z)?sh(?: |$)")
+_PRELUDE, _SCRIPT = "prelude", "script"
+
+
+@dataclass(slots=True)
+class ShellCall:
+    command: list[str]
+    variables: dict[str, str]
+    is_posix_shell: bool
+    scratch: str | None = None  # Holds its files, if it has any.
+    # The step's own variables beat these. Python would otherwise hold its output back until it exits.
+    defaults: ClassVar[dict[str, str]] = {"PYTHONUNBUFFERED": "1"}
+
+
+def shell_call(task: Task, split: Callable[[str], list[str]], inside: str | None = None) -> ShellCall:
+    """`split` turns an `interpreter` into a command. Any files go in a new private folder, in `inside` if given."""
+    text, values = task.step.shell or "", shell_variables(task)
+    shebang = None if task.step.interpreter else shebang_of(text)
+    if task.step.interpreter:
+        program = split(task.step.interpreter)
+    else:
+        program = shebang.split() if shebang else ["/bin/sh", "-e"] if has_several_lines(text) else ["/bin/sh"]
+    is_posix_shell = bool(_POSIX_SHELL.search(" ".join(program)))
+    unfit = _unfit(values) if values else set()
+    if not unfit and not shebang and "SCHEDAPP_FILE_" not in text:
+        return ShellCall([*program, "-c", text], task.variables | values, is_posix_shell)
+
+    named = set(re.findall(r"SCHEDAPP_\w+", text))
+    files = {_as_file(name): value for name, value in values.items() if name in unfit or _as_file(name) in named}
+    prelude = "".join(_assignment(name, values[name], is_posix_shell) for name in sorted(unfit & named))
+    scratch = tempfile.mkdtemp(prefix="schedapp-values-", dir=inside)
+    paths = {name: _write(scratch, name, value) for name, value in files.items()}
+    # On the line of the script's first command, so that its line numbers stay true.
+    sourcing = f". {shlex.quote(_write(scratch, _PRELUDE, prelude))}; " if prelude else ""
+    if shebang:
+        first_line, _, rest = text.lstrip().partition("\n")
+        command = [*program, _write(scratch, _SCRIPT, f"{first_line}\n{sourcing}{rest}")]
+    else:
+        command = [*program, "-c", sourcing + text]
+    # Not just left unset, which a script would take for an empty value.
+    notices = {name: f"(Not in this variable: read the file that {_as_file(name)} names.)" for name in unfit}
+    return ShellCall(command, task.variables | values | notices | paths, is_posix_shell, scratch)
+
+
+def _write(folder: str, name: str, text: str) -> str:
+    Path(folder, name).write_bytes(text.encode())
+    return f"{folder}/{name}"
+
+
+def _as_file(name: str) -> str:
+    return name.replace("SCHEDAPP_", "SCHEDAPP_FILE_", 1)
+
+
+def _unfit(values: dict[str, str]) -> set[str]:
+    """Those that the environment cannot hold. The smallest get what room there is."""
+    unfit, room = set(), _ALL_VARIABLES_BYTES
+    for size, name in sorted((len(f"{name}={value}".encode()), name) for name, value in values.items()):
+        if size > min(room, _LONGEST_VARIABLE_BYTES) or "\0" in values[name]:
+            unfit.add(name)
+        else:
+            room -= size
+    return unfit
+
+
+def _assignment(name: str, value: str, is_posix_shell: bool) -> str:
+    """A shell's own variable has no limit, so long as it is not exported."""
+    if "\0" in value or not is_posix_shell:
+        why = "holds NUL, which no variable can" if "\0" in value else "is too large for a variable"
+        raise CannotStart(f"The value of {name} {why}. Read the file that {_as_file(name)} names instead.")
+    return f"unset {name}; {name}={shlex.quote(value)}\n"

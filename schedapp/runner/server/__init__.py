@@ -1,0 +1,1 @@
+"""The runner's own process. It imports little, because it is always there and may be the last of schedapp left."""

@@ -1,0 +1,111 @@
+"""Gets clean Python processes from fork servers, one of which is kept for each way of starting Python."""
+
+import os
+import signal
+import socket
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from schedapp.runner.forkserver import FORKED, REPORT
+from schedapp.runner.server.events import Events
+from schedapp.runner.server.process import Process
+from schedapp.runner.server.spawning import spawn
+from schedapp.runner.task import Launch
+
+_KEPT_SECONDS = 600
+
+# Called with a process, its exit code and, if that code is only a guess, the reason to give instead.
+OnExit = Callable[[Process, int, str], None]
+
+
+class _ForkServer:
+    def __init__(self, launch: Launch, outputs: list[int], events: Events, on_exit: OnExit) -> None:
+        self.used_at, self.is_open = time.monotonic(), True
+        self._events, self._on_exit = events, on_exit
+        self._asked: deque[Process] = deque()
+        self._children: dict[int, Process] = {}
+        self._received, self._has_forked = b"", False
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            events.watch_child(spawn(launch, list(launch.command), theirs.fileno(), outputs, []), self._on_death)
+        events.watch(self._socket.fileno(), self._read_reports)
+
+    def fork(self, process: Process, descriptors: list[int]) -> None:
+        self.used_at, process.is_proven = time.monotonic(), self._has_forked
+        self._asked.append(process)
+        with suppress(ConnectionError):  # It has died, which its exit will report.
+            socket.send_fds(self._socket, [b"."], descriptors)
+
+    def retire(self) -> None:
+        """It exits once its children have."""
+        self.is_open = False
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def _read_reports(self) -> None:
+        try:
+            data = self._socket.recv(65_536, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self._events.forget(self._socket.fileno())
+        self._received += data
+        whole = len(self._received) - len(self._received) % REPORT.size
+        reports, self._received = self._received[:whole], self._received[whole:]
+        for pid, code in REPORT.iter_unpack(reports):
+            if pid < 0:
+                self._on_exit(self._asked.popleft(), 1, f"Could not start a process for it: {os.strerror(-pid)}.")
+            elif code == FORKED:
+                self._has_forked, self._children[pid] = True, self._asked.popleft()
+                self._children[pid].started_as(pid)
+            elif pid in self._children:
+                self._on_exit(self._children.pop(pid), code, "")
+
+    def _on_death(self, code: int) -> None:
+        self.is_open = False
+        self._read_reports()
+        self._events.forget(self._socket.fileno())
+        self._socket.close()
+        for process in self._asked:
+            self._on_exit(process, code, "")
+        for process in self._children.values():
+            self._on_exit(process, -signal.SIGKILL, "It was ended because the Python process that started it died.")
+
+
+class ForkServers:
+    def __init__(self, events: Events, on_exit: OnExit) -> None:
+        self._events, self._on_exit = events, on_exit
+        self._servers: dict[tuple[object, ...], _ForkServer] = {}  # The longest unused first.
+        self._plain: tuple[object, ...] | None = None
+
+    def fork(self, launch: Launch, process: Process, channel: int, outputs: list[int]) -> None:
+        key = _key_of(launch)
+        server = self._servers.pop(key, None)
+        if server is None or not server.is_open:
+            server = _ForkServer(launch, outputs, self._events, self._on_exit)
+        self._servers[key] = server
+        server.fork(process, [channel, *outputs])
+
+    def keep_ready(self, launch: Launch) -> None:
+        """Start the server that most steps use, so that none of them waits for it. It is kept however long unused."""
+        self._plain = _key_of(launch)
+        with open(os.devnull, "wb") as nowhere:
+            self._servers[self._plain] = _ForkServer(launch, [nowhere.fileno()] * 2, self._events, self._on_exit)
+
+    def retire(self, launch: Launch) -> None:
+        if server := self._servers.pop(_key_of(launch), None):
+            server.retire()
+
+    def retire_surplus(self, most: int, now: float) -> None:
+        for key, server in list(self._servers.items()):
+            is_unwanted = len(self._servers) > most or now - server.used_at > _KEPT_SECONDS
+            if is_unwanted and (key != self._plain or not most):
+                self._servers.pop(key).retire()
+
+
+def _key_of(launch: Launch) -> tuple[object, ...]:
+    return launch.command, launch.folder, launch.account, tuple(launch.environment.items())

@@ -1,0 +1,43 @@
+"""One attempt in the runner, from its launch to its outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from schedapp.runner.descendants import Termination
+from schedapp.runner.marks import mark_for
+from schedapp.runner.spool import SpoolWriter
+from schedapp.runner.task import Launch, Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from schedapp.runner.server.process import Process
+    from schedapp.runner.server.spawning import ContainerGuard
+    from schedapp.runner.server.transcript import Transcript
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    """Its times are by the monotonic clock."""
+
+    launch: Launch
+    spool: SpoolWriter
+    transcript: Transcript
+    process: Process | None = None  # Unset while it is in a line for a warm one.
+    guard: ContainerGuard | None = None
+    started_at: float = 0
+    reply: dict[str, Any] | None = None
+    returned_at: float | None = None  # When its command exited, its function returned, or it was last stopped.
+    waiting_for: str = ""  # What has kept it from ending since then.
+    note: str = ""  # The last that its worker was sent.
+    stopped_as: Outcome | None = None
+    had_exited: bool = False  # When it was stopped, only what it had left in the background was still running.
+    termination: Termination | None = None
+    breach: str = ""  # Why it was killed, if that was for passing a limit.
+
+    @property
+    def mark(self) -> int | None:
+        """A container's processes are left to its engine."""
+        return None if self.launch.container else mark_for(self.launch.claim)

@@ -1,0 +1,94 @@
+"""Holds steps to their `resources` by watching their processes, which needs no privileges and no cgroups.
+
+A step that is over its memory is killed. One that is over its share of CPU is paused until it is within it again.
+"""
+
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+from schedapp.runner.descendants import ProcessTable, send
+from schedapp.runner.server.job import Job
+
+_CHECK_SECONDS = 0.04
+_BURST_SECONDS = 0.1  # How much unused CPU time a step may save up.
+
+
+@dataclass(slots=True)
+class _Account:
+    checked_at: float
+    cpu_used: float
+    credit: float = 0
+    paused: tuple[int, ...] = ()
+
+
+class Limiter:
+    def __init__(self) -> None:
+        self.check_at = 0.0
+        self._accounts: dict[Job, _Account] = {}
+
+    def limit(self, job: Job) -> None:
+        # A warm process has used CPU time for earlier attempts.
+        used = _cpu_seconds([job.process.pid]) if job.process and job.process.pid else 0
+        self._accounts[job] = _Account(time.monotonic(), used)
+
+    def release(self, job: Job) -> None:
+        send(self._accounts.pop(job).paused, signal.SIGCONT)
+
+    def check(self, now: float) -> None:
+        if now < self.check_at:
+            return
+        self.check_at, table = now + _CHECK_SECONDS, ProcessTable()
+        for job, account in self._accounts.items():
+            assert job.process
+            pids = list(table.of_job(job.process.pid, job.mark))
+            if job.launch.memory_limit:
+                _check_memory(job, *job.launch.memory_limit, pids)
+            if job.launch.cpu_limit:
+                _check_cpu(account, job.launch.cpu_limit, pids)
+
+
+def _check_memory(job: Job, most: int, as_written: str, pids: list[int]) -> None:
+    # Resident sizes are cheap to read but count shared pages in every process, so a breach is measured again.
+    if _memory_bytes(pids, exact=False) > most and _memory_bytes(pids, exact=True) > most:
+        job.breach = f"It was killed for using more than its memory limit of {as_written}."
+        send(pids, signal.SIGKILL)
+
+
+def _check_cpu(account: _Account, cores: float, pids: list[int]) -> None:
+    now, used = time.monotonic(), _cpu_seconds(pids)
+    earned, spent = cores * (now - account.checked_at), max(used - account.cpu_used, 0)
+    account.credit = min(account.credit + earned - spent, cores * _BURST_SECONDS)
+    account.checked_at, account.cpu_used = now, used
+    if account.credit < 0:
+        account.paused = tuple(pids)
+        send(account.paused, signal.SIGSTOP)
+    else:
+        send(account.paused, signal.SIGCONT)
+        account.paused = ()
+
+
+def _memory_bytes(pids: list[int], exact: bool) -> int:
+    total = 0
+    for pid in pids:
+        with suppress(psutil.Error):
+            size = psutil.Process(pid).memory_info().rss
+            if exact:
+                with suppress(psutil.AccessDenied):
+                    shares = psutil.Process(pid).memory_full_info()
+                    size = getattr(shares, "pss", shares.uss)
+            total += size
+    return total
+
+
+def _cpu_seconds(pids: list[int]) -> float:
+    """Including that of children which have ended."""
+    total = 0.0
+    for pid in pids:
+        with suppress(psutil.Error):
+            times = psutil.Process(pid).cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total

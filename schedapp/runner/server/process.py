@@ -1,0 +1,94 @@
+"""The process that runs a job, and the runner's ends of its pipes."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+from dataclasses import dataclass, field
+
+from schedapp.runner.frames import take_frames
+from schedapp.runner.server.lifeline import Lifeline
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from schedapp.runner.server.job import Job
+
+
+@dataclass(eq=False, slots=True)
+class Process:
+    """It leads a session and a process group, which have its pid as their id."""
+
+    streams: dict[str, int]  # Those still open.
+    channel: socket.socket | None = None  # For a Python step's request and reply.
+    pid: int = 0  # A fork server takes a moment to say.
+    exit_code: int | None = None
+    job: Job | None = None
+    reuse_key: tuple[object, ...] | None = None
+    idle_since: float = 0
+    is_proven: bool = False  # It or its fork server has worked before, so an early death is no fault of the job's.
+    lifeline: Lifeline = field(default_factory=Lifeline)
+    _received: bytearray = field(default_factory=bytearray)
+    _sender: threading.Thread | None = None
+    _is_unread: bool = False  # It died with a request still in its channel, or before one could be put there.
+
+    def started_as(self, pid: int) -> None:
+        self.pid = pid
+        self.lifeline.hold({pid})
+
+    @property
+    def died_idle(self) -> bool:
+        """Whether it died before it read its request, so that another process can be given that."""
+        if self._sender:
+            self._sender.join(0.1)  # It ends as soon as it finds the channel closed.
+        return self._is_unread and self.is_proven
+
+    def send(self, request: bytes) -> None:
+        assert self.channel
+        try:
+            sent = self.channel.send(request, socket.MSG_DONTWAIT)
+        except OSError:  # It has died, which its exit will report.
+            self._is_unread = True
+            return
+        if sent < len(request):
+            self._sender = threading.Thread(target=self._send_rest, args=(request[sent:],), daemon=True)
+            self._sender.start()
+
+    def _send_rest(self, rest: bytes) -> None:
+        assert self.channel
+        try:
+            self.channel.sendall(rest)
+        except OSError:
+            self._is_unread = True
+
+    def receive(self) -> dict[str, Any] | None:
+        """The reply, once all of it has come. Raises `EOFError` when no more can."""
+        assert self.channel
+        while not (replies := take_frames(self._received)):
+            try:
+                data = self.channel.recv(65_536, socket.MSG_DONTWAIT)
+            except BlockingIOError:
+                return None
+            except OSError as error:
+                # Linux resets a socket whose other end is closed with data unread.
+                self._is_unread |= isinstance(error, ConnectionResetError)
+                data = b""
+            if not data:
+                raise EOFError
+            self._received += data
+        return dict(replies[0])
+
+    def read(self, stream: str, times: int) -> bool:
+        """Give its job what the pipe holds. Returns whether the pipe is still open."""
+        for _ in range(times):
+            try:
+                data = os.read(self.streams[stream], 65_536)
+            except BlockingIOError:
+                break
+            if not data:
+                return False
+            if self.job:
+                self.job.transcript.add(stream, data)
+        return True

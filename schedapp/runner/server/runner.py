@@ -1,0 +1,284 @@
+"""Runs many jobs at once from one thread, without ever blocking on any of them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+
+from schedapp.runner.descendants import ProcessTable, groups_of
+from schedapp.runner.reasons import tidy
+from schedapp.runner.server.background import seconds_to_next_look
+from schedapp.runner.server.events import Events
+from schedapp.runner.server.job import Job
+from schedapp.runner.server.line import STARTED_AT_ONCE, Key, Lines
+from schedapp.runner.server.outcomes import outcome_of
+from schedapp.runner.server.pool import IdleProcesses
+from schedapp.runner.server.process import Process
+from schedapp.runner.server.processes import Processes
+from schedapp.runner.server.spawning import CannotSpawn
+from schedapp.runner.server.transcript import Transcript
+from schedapp.runner.spool import SpoolWriter
+from schedapp.runner.task import Claim, Cleanup, Launch, Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from schedapp.runner.server.limits import Limiter
+
+
+class Runner:
+    def __init__(self, folder: str, most_idle: int) -> None:
+        self.events = Events()
+        self.processes = Processes(self.events, self._on_reply, self._on_exit)
+        self._folder, self._most_idle = folder, most_idle
+        self._jobs: dict[Claim, Job] = {}
+        self._idle, self._lines = IdleProcesses(), Lines()
+        self._time_outs: dict[Job, float] = {}
+        self._next_looks: dict[Job, float] = {}  # For jobs that have returned or been stopped, and may be over.
+        self._limited: set[Job] = set()
+        self._unsynced: list[tuple[float, SpoolWriter]] = []  # Of jobs that have ended, with the time.
+        self._code_copies: set[str] = set()
+        self._has_new_outcomes = False
+
+    def start(self, launches: list[Launch], start_at: float, refusal: str | None = None) -> None:
+        """Make their processes ready, and start them at `start_at`, which is a few milliseconds away at most."""
+        jobs = []
+        for launch in launches:
+            spool = SpoolWriter(self._folder, launch.claim, launch.log_start)
+            job = self._jobs[launch.claim] = Job(launch, spool, Transcript(spool, launch.secrets))
+            if refusal:
+                self._finish(job, Outcome("lost", refusal))
+            elif self._try(self._make_ready, job):
+                jobs.append(job)
+        if (early := start_at - time.monotonic()) > 0:
+            time.sleep(early)
+        for job in jobs:
+            self._try(self._begin, job)
+
+    def stop(self, claim: Claim, state: str, reason: str) -> None:
+        """End all of the job's processes: TERM, then KILL. Its outcome comes once they are gone."""
+        job = self._jobs.get(claim)
+        if job is None or job.stopped_as:
+            return
+        if job.process is None:
+            self._lines.leave(job)
+            self._finish(job, Outcome(state, reason))
+            return
+        job.stopped_as, job.termination = Outcome(state, reason), None
+        job.had_exited = job.process.exit_code is not None
+        self._lift_limits(job)
+        self._next_looks[job] = job.returned_at = time.monotonic()
+
+    def stop_all(self, state: str, reason: str) -> None:
+        for claim in list(self._jobs):
+            self.stop(claim, state, reason)
+
+    def poll(self, timeout: float) -> bool:
+        """Wait for something to happen, and deal with it. Returns whether there are new outcomes in the spool."""
+        times = [*self._time_outs.values(), *self._next_looks.values(), *self._lines.growth_times()]
+        times += [self._limiter.check_at] if self._limited else []
+        self.events.wait(0 if self._has_new_outcomes else min([timeout, *(at - time.monotonic() for at in times)]))
+        now = time.monotonic()
+        self._see_out([job for job, at in self._next_looks.items() if at <= now], now)
+        for job in [job for job, at in self._time_outs.items() if at <= now]:
+            del self._time_outs[job]
+            self.stop(job.launch.claim, "timed_out", job.launch.timeout_reason)
+        for key in self._lines.out_of_patience(now):
+            for _ in range(1 + self._busy_with(key) // 4):
+                self._serve_line(key)
+        if self._limited:
+            self._limiter.check(now)
+        news, self._has_new_outcomes = self._has_new_outcomes, False
+        return news
+
+    def tidy_up(self) -> None:
+        """About once a second."""
+        now, table = time.monotonic(), ProcessTable()
+        self._dismiss_surplus(now)
+        self.processes.kill_overdue(now)
+        for job in self._jobs.values():
+            job.spool.flush()
+            if job.process and job.process.pid and now - job.started_at > 1:
+                job.process.lifeline.hold({job.process.pid} | groups_of(table.of_job(job.process.pid, job.mark)))
+        self._sync(now - 1)  # A worker normally stores an outcome within milliseconds, which spares the disk.
+
+    def keep_nothing_idle(self) -> None:
+        self._most_idle = 0
+        self._dismiss_surplus(time.monotonic())
+
+    def is_idle(self) -> bool:
+        if self._jobs or self.processes.dismissed:
+            return False
+        self._sync(time.monotonic())
+        return not self._unsynced
+
+    def close(self) -> None:
+        for folder in self._code_copies:
+            _remove(folder)
+
+    def _try(self, action: Callable[[Job], None], job: Job) -> bool:
+        try:
+            action(job)
+        except (CannotSpawn, OSError, ValueError) as error:
+            reason = str(error) if isinstance(error, CannotSpawn) else f"Could not start it: {error}"
+            self._finish(job, Outcome("failed", reason, never_started=True))
+            return False
+        return True
+
+    def _make_ready(self, job: Job) -> None:
+        launch = job.launch
+        job.spool.open()
+        if launch.scratch:
+            job.spool.write(Cleanup(launch.scratch, launch.container["removal"] if launch.container else None))
+        if launch.code_copy:
+            self._code_copies.add(launch.code_copy)
+        if launch.request and launch.reuse_key is None:
+            job.process = self.processes.start_python(launch)
+
+    def _begin(self, job: Job) -> None:
+        launch, key = job.launch, job.launch.reuse_key
+        if launch.request is None:
+            self._run_in(self.processes.start_command(job), job)
+        elif key is None:
+            self._run_in(job.process or self.processes.start_python(launch), job)
+        elif key in self._lines or (not self._idle.has(key) and self._busy_with(key) >= STARTED_AT_ONCE):
+            self._lines.join(key, job, time.monotonic())
+        else:
+            self._run_warm(job)
+
+    def _run_warm(self, job: Job) -> None:
+        self._run_in(self._idle.take(job.launch.reuse_key) or self.processes.start_python(job.launch), job)
+
+    def _run_in(self, process: Process, job: Job) -> None:
+        launch = job.launch
+        process.job, job.process, job.started_at = job, process, time.monotonic()
+        if launch.request:
+            process.send(launch.request)
+        if launch.timeout is not None:
+            self._time_outs[job] = job.started_at + launch.timeout
+        if (launch.cpu_limit or launch.memory_limit) and not launch.container:
+            self._limited.add(job)
+            self._limiter.limit(job)
+
+    def _serve_line(self, key: Key | None) -> None:
+        if job := self._lines.take(key):
+            self._try(self._run_warm, job)
+
+    def _busy_with(self, key: Key) -> int:
+        return sum(job.process is not None and job.launch.reuse_key == key for job in self._jobs.values())
+
+    def _on_reply(self, process: Process) -> None:
+        assert process.channel
+        try:
+            reply = process.receive()
+        except EOFError:
+            self.events.forget(process.channel.fileno())
+            return
+        if reply is None or (job := process.job) is None:
+            return
+        if reply.get("stale"):  # Its code or packages have changed on disk since they were imported.
+            self.processes.fork_servers.retire(job.launch)
+            self._start_elsewhere(job)
+            return
+        job.reply, now = reply, time.monotonic()
+        if reply["retire"] or job.stopped_as or job.breach:  # Its verdict waits for its exit.
+            self.processes.close_channel(process)
+            if not job.stopped_as:
+                job.returned_at, self._next_looks[job] = now, now + 1
+        else:
+            self._finish(job)
+            self._idle.put(process, now)
+        if process.reuse_key:
+            self._lines.note_pace(process.reuse_key, reply["took"], now)
+            self._serve_line(process.reuse_key)
+            if len(self._idle) > self._most_idle:
+                self._dismiss_surplus(now)
+
+    def _on_exit(self, process: Process, code: int, mishap: str) -> None:
+        if process.channel and process.channel.fileno() >= 0:
+            self._on_reply(process)
+        if mishap and process.job:
+            self.stop(process.job.launch.claim, "lost", mishap)
+        process.exit_code = code
+        if (job := process.job) is None:
+            self._idle.discard(process)
+            self.processes.release(process)
+        elif process.died_idle and not job.stopped_as:
+            self._start_elsewhere(job)
+        else:
+            self._next_looks[job] = time.monotonic()
+            job.returned_at = job.returned_at or time.monotonic()
+
+    def _start_elsewhere(self, job: Job) -> None:
+        """For a job whose process has not begun on it."""
+        assert job.process
+        self._lift_limits(job)
+        self._time_outs.pop(job, None)
+        self.processes.dismiss(job.process)
+        job.process = None
+        if job.stopped_as:
+            self._finish(job, job.stopped_as)
+        else:
+            self._try(self._begin, job)
+
+    def _see_out(self, jobs: list[Job], now: float) -> None:
+        table = ProcessTable()
+        for job in jobs:
+            if (wait := seconds_to_next_look(job, table, now)) is None:
+                self._finish(job)
+            else:
+                self._next_looks[job] = now + wait
+
+    def _finish(self, job: Job, outcome: Outcome | None = None) -> None:
+        if process := job.process:
+            self.processes.drain(process)
+            job.transcript.flush()
+            process.job = None
+        outcome = outcome or outcome_of(job)
+        job.transcript.mask(outcome, job.launch.is_shell)
+        outcome.reason, outcome.ended = outcome.reason and tidy(outcome.reason), time.time()
+        if job.launch.scratch:
+            _remove(job.launch.scratch)
+        job.spool.write(outcome)
+        job.spool.close()
+        self._unsynced.append((time.monotonic(), job.spool))
+        self._has_new_outcomes = True
+        self._lift_limits(job)
+        self._time_outs.pop(job, None)
+        self._next_looks.pop(job, None)
+        del self._jobs[job.launch.claim]
+        if process and process.exit_code is not None:
+            self.processes.release(process)
+
+    def _sync(self, ended_before: float) -> None:
+        """An outcome that the disk has no room for is kept, and tried again."""
+        ended, self._unsynced = self._unsynced, []
+        for at, spool in ended:
+            if at <= ended_before and spool.flush():
+                spool.sync()
+            else:
+                self._unsynced.append((at, spool))
+
+    def _dismiss_surplus(self, now: float) -> None:
+        for process in self._idle.take_surplus(self._most_idle, now):
+            self.processes.dismiss(process)
+        self.processes.fork_servers.retire_surplus(self._most_idle and self._most_idle + 1, now)
+
+    @cached_property
+    def _limiter(self) -> Limiter:
+        from schedapp.runner.server.limits import Limiter  # It brings psutil.
+
+        return Limiter()
+
+    def _lift_limits(self, job: Job) -> None:
+        if job in self._limited:
+            self._limited.remove(job)
+            self._limiter.release(job)
+
+
+def _remove(folder: str) -> None:
+    import shutil
+
+    with suppress(OSError):
+        shutil.rmtree(folder)

@@ -1,0 +1,76 @@
+"""What a job prints: masked, written to the spool, and with the last line of each stream kept."""
+
+from __future__ import annotations
+
+import json
+
+from schedapp.runner.spool import SpoolWriter
+from schedapp.runner.task import Outcome
+from schedapp.runner.values import MAX_OUTPUT_BYTES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from schedapp.runner.masking import Masker
+
+
+def _masker(secrets: list[str]) -> Masker:
+    from schedapp.runner.masking import Masker  # Memory that a runner with no secrets need not spend.
+
+    return Masker(secrets)
+
+
+class Transcript:
+    def __init__(self, spool: SpoolWriter, secrets: list[str]) -> None:
+        self._spool, self._secrets = spool, secrets
+        self._maskers = {stream: _masker(secrets) for stream in ("stdout", "stderr")} if secrets else {}
+        self._tails: dict[str, bytes] = {}
+
+    def add(self, stream: str, data: bytes) -> None:
+        if self._maskers:
+            self._extend_tail(f"unmasked {stream}", data)
+            data = self._maskers[stream].feed(data)
+        self._keep(stream, data)
+
+    def flush(self) -> None:
+        for stream, masker in self._maskers.items():
+            self._keep(stream, masker.flush())
+
+    def last_line(self, stream: str) -> str:
+        """Nothing, if the line is too long to have been kept whole."""
+        return "" if self.is_last_line_cut(stream) else self._tails.get(stream, b"").decode(errors="replace").strip()
+
+    def is_last_line_cut(self, stream: str) -> bool:
+        return len(self._tails.get(stream, b"").rstrip()) > MAX_OUTPUT_BYTES
+
+    def masked(self, text: str) -> str:
+        return self._maskers["stdout"].text(text) if self._maskers else text
+
+    def mask(self, outcome: Outcome, is_shell: bool) -> None:
+        """Hide the secrets in an outcome, keeping the true output apart for the steps that need it."""
+        if not (masker := self._maskers.get("stdout")):
+            return
+        true = outcome.output
+        if true and is_shell:  # It was taken from the log, which is masked already.
+            true = json.dumps(self.last_line("unmasked stdout"))
+        outcome.reason = masker.text(outcome.reason)
+        try:
+            outcome.output, outcome.links = masker.json(outcome.output), masker.json(outcome.links)
+            if true and outcome.output != (plain := json.dumps(json.loads(true))):
+                outcome.unmasked = true, [secret for secret in self._secrets if _masker([secret]).json(plain) != plain]
+        except RecursionError:
+            outcome.state, outcome.reason = "failed", "Its output is nested too deeply to be searched for secrets."
+            outcome.output = outcome.links = None
+
+    def _keep(self, stream: str, data: bytes) -> None:
+        if data:
+            self._spool.log(stream, data)
+            self._extend_tail(stream, data)
+
+    def _extend_tail(self, name: str, data: bytes) -> None:
+        """Keeps the last line that is not blank. Of one that is too long, just enough to show that."""
+        tail = self._tails.get(name, b"")
+        if len(tail) <= MAX_OUTPUT_BYTES or tail[-1:].isspace() or b"\n" in data:
+            text = tail + data
+            end = len(text.rstrip())
+            start = max(text.rfind(b"\n", 0, end) + 1, end - MAX_OUTPUT_BYTES - 1)
+            self._tails[name] = text[start:end] + (b"\n" if b"\n" in text[end:] else text[end:][:MAX_OUTPUT_BYTES])

@@ -1,0 +1,160 @@
+"""The files in which logs and outcomes wait until a worker has stored them.
+
+An attempt's records go in files named `ID.TOKEN.SEGMENT`. The first exists before its process does, and the worker
+deletes them all once the outcome is in the database.
+
+After an upgrade a new worker reads what an old runner writes. So only ever add kinds of record, and add fields at the
+end of a record, with defaults.
+"""
+
+import os
+import time
+from collections import defaultdict
+from contextlib import suppress
+from operator import attrgetter
+
+from schedapp.runner.frames import frame, read_frame
+from schedapp.runner.task import Claim, Cleanup, Note, Outcome, Output
+
+Record = Output | Note | Cleanup | Outcome
+
+CHUNK_BYTES = 65_536
+MAX_LOG_BYTES = 50_000_000  # A longer log keeps half of this from its start, and half from its end.
+_SEGMENT_BYTES = 5_000_000
+_SEGMENTS_IN_HALF = MAX_LOG_BYTES // 2 // _SEGMENT_BYTES
+_MOST_UNWRITTEN_BYTES = 1_000_000
+_READ_BYTES = 2_000_000  # Of one attempt at a time, so that a flood of output delays no other's outcome.
+_KINDS: dict[str, type[Record]] = {"output": Output, "note": Note, "cleanup": Cleanup, "outcome": Outcome}
+_ENCODING = {kind: (name, attrgetter("__class__", *kind.__slots__)) for name, kind in _KINDS.items()}
+
+
+class LogCursor:
+    """Gives each piece of a log its position and line."""
+
+    def __init__(self, position: int = 0, line: int = 1) -> None:
+        self.position, self._line = position, line
+        self._open_stream = ""  # The stream whose last line has no newline yet.
+
+    def place(self, stream: str, data: bytes, at: float) -> list[Output]:
+        if self._open_stream not in ("", stream):
+            self._line += 1
+        self._open_stream = "" if data.endswith(b"\n") else stream
+        pieces = []
+        for start in range(0, len(data), CHUNK_BYTES):
+            piece = data[start : start + CHUNK_BYTES]
+            pieces.append(Output(self.position, self._line, stream, at, piece))
+            self.position += len(piece)
+            self._line += piece.count(b"\n")
+        return pieces
+
+
+def _path(folder: str, claim: Claim, segment: int) -> str:
+    return f"{folder}/{claim[0]}.{claim[1]}.{segment}"
+
+
+class SpoolWriter:
+    """One attempt's files. While the disk is full, records wait in memory and output past a limit is dropped."""
+
+    def __init__(self, folder: str, claim: Claim, log_start: tuple[int, int]) -> None:
+        self._folder, self._claim, self._cursor = folder, claim, LogCursor(*log_start)
+        self._segment = self._cursor.position // _SEGMENT_BYTES
+        self._file: int | None = None
+        self._unwritten = bytearray()
+
+    def open(self) -> int:
+        if self._file is None:
+            path = _path(self._folder, self._claim, self._segment)
+            self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        return self._file
+
+    def write(self, record: Record) -> None:
+        name, values = _ENCODING[type(record)]
+        self._unwritten += frame((name, *values(record)[1:]))
+        self.flush()
+
+    def log(self, stream: str, data: bytes) -> None:
+        for output in self._cursor.place(stream, data, time.time()):
+            if output.position // _SEGMENT_BYTES > self._segment and self.flush():
+                self._begin_next_segment()
+            if len(self._unwritten) < _MOST_UNWRITTEN_BYTES or self.flush():
+                self.write(output)
+
+    def flush(self) -> bool:
+        """Returns whether everything is in the file."""
+        with suppress(OSError):
+            while self._unwritten:
+                del self._unwritten[: os.write(self.open(), self._unwritten)]
+        return not self._unwritten
+
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def sync(self) -> None:
+        """Make the outcome survive a power cut, unless the worker has already stored and deleted it."""
+        self.close()
+        with suppress(OSError):
+            for path in (_path(self._folder, self._claim, self._segment), self._folder):
+                file = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(file)
+                finally:
+                    os.close(file)
+
+    def _begin_next_segment(self) -> None:
+        self.close()
+        self._segment += 1
+        if (middle := self._segment - _SEGMENTS_IN_HALF - 2) >= _SEGMENTS_IN_HALF:
+            with suppress(OSError):
+                os.unlink(_path(self._folder, self._claim, middle))
+
+
+class SpoolReader:
+    def __init__(self, folder: str) -> None:
+        self.has_more = False  # The last `read` stopped short of the end.
+        self._folder = folder
+        self._places: dict[Claim, tuple[int, int]] = {}  # The segment and the offset to read on from.
+
+    def segments(self) -> dict[Claim, list[int]]:
+        found = defaultdict(list)
+        with suppress(FileNotFoundError):
+            for name in os.listdir(self._folder):
+                if name[0].isdecimal():
+                    attempt_id, token, segment = map(int, name.split("."))
+                    found[attempt_id, token].append(segment)
+        return found
+
+    def read(self) -> list[tuple[Claim, Record]]:
+        """The records that are new since the last call."""
+        self.has_more = False
+        found = self.segments()
+        return [(claim, record) for claim in found for record in self._read(claim, sorted(found[claim]))]
+
+    def delete(self, claims: list[Claim]) -> None:
+        found = self.segments()
+        for claim in claims:
+            self._places.pop(claim, None)
+            for segment in sorted(found[claim]):  # The outcome last, in case this is interrupted.
+                with suppress(OSError):  # Whoever reads it again finds that its claim has ended.
+                    os.unlink(_path(self._folder, claim, segment))
+
+    def _read(self, claim: Claim, segments: list[int]) -> list[Record]:
+        records, room = list[Record](), _READ_BYTES
+        for segment in segments:
+            at_segment, offset = max(self._places.get(claim, (0, 0)), (segment, 0))
+            path = _path(self._folder, claim, segment)
+            with suppress(FileNotFoundError):  # The runner has just cut it from the middle.
+                if at_segment > segment or os.stat(path).st_size == offset:
+                    continue
+                with open(path, "rb", buffering=8192) as file:
+                    file.seek(offset)
+                    while room > 0 and (message := read_frame(file)):
+                        records.append(_KINDS[message[0]](*message[1:]))
+                        end = file.tell()
+                        room, offset = room - (end - offset), end
+                self._places[claim] = segment, offset
+            if room <= 0:
+                self.has_more = True
+                break
+        return records

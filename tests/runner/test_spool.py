@@ -1,0 +1,60 @@
+"""Logs and outcomes on their way from the runner to the database."""
+
+import resource
+import signal
+
+from schedapp.runner.spool import MAX_LOG_BYTES, SpoolReader, SpoolWriter
+from schedapp.runner.task import Cleanup, Note, Outcome, Output
+
+CLAIM = (7, 99)
+
+
+def read_all(folder):
+    reader = SpoolReader(str(folder))
+    records = reader.read()
+    while reader.has_more:
+        records += reader.read()
+    return [record for _, record in records]
+
+
+def test_a_flood_that_nobody_reads_keeps_its_start_and_its_end_and_no_more(tmp_path):
+    writer, piece = SpoolWriter(str(tmp_path), CLAIM, (0, 1)), b"x" * 99_999 + b"\n"
+    for _ in range(1200):
+        writer.log("stdout", piece)
+    writer.write(Outcome("succeeded"))
+    writer.close()
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < MAX_LOG_BYTES * 1.25
+    *outputs, outcome = read_all(tmp_path)
+    starts = {output.position for output in outputs}
+    [hole] = [end for output in outputs[:-1] if (end := output.position + len(output.data)) not in starts]
+    tail = min(start for start in starts if start > hole)
+    assert min(hole, 120_000_000 - tail) >= MAX_LOG_BYTES // 2
+    assert (outputs[-1].line, outcome.state) == (1200, "succeeded")
+
+
+def test_a_record_that_a_full_disk_cuts_short_is_finished_when_there_is_room(tmp_path):
+    writer, reader = SpoolWriter(str(tmp_path), CLAIM, (0, 1)), SpoolReader(str(tmp_path))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    assert signal.getsignal(signal.SIGXFSZ) is signal.SIG_IGN
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        writer.log("stdout", b"a line that does not fit\n")
+        writer.write(Outcome("succeeded"))
+        while_full = writer.flush(), reader.read()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (while_full, writer.flush()) == ((False, []), True)
+    writer.close()
+    [(_, output), (_, outcome)] = reader.read()
+    assert (output.data, outcome.state) == (b"a line that does not fit\n", "succeeded")
+
+
+def test_records_keep_the_order_of_their_fields_for_workers_of_later_releases():
+    fixed = {
+        Output: "position line stream at data",
+        Note: "text",
+        Cleanup: "scratch removal",
+        Outcome: "state reason exit_code output unmasked handle links again_in never_started may_have_finished ended",
+    }
+    for kind, fields in fixed.items():
+        assert " ".join(kind.__slots__).startswith(fields)
