@@ -10,9 +10,10 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, OpenerDirector, Request, build_opener
 
+from schedapp.runner.cutting import shorten
 from schedapp.runner.values import MAX_OUTPUT_BYTES, encode
 
-_LOGGED_BYTES = 10_000
+_LOGGED_CHARACTERS = 10_000
 
 
 class Answer(NamedTuple):
@@ -80,7 +81,7 @@ def send(url: str, method: str, headers: dict[str, str], body: bytes | None, exp
     except (OSError, HTTPException, ValueError) as error:
         return {"error": f"{place} failed: {getattr(error, 'reason', error)}"}
     print(answer.status, answer.reason)
-    print(answer.content[:_LOGGED_BYTES].decode(errors="replace"))
+    print(shorten(answer.content.decode(errors="replace"), _LOGGED_CHARACTERS))
     if answer.status not in (expected or range(200, 300)):
         moved = f" It points to {answer.location}" if answer.location and 300 <= answer.status < 400 else ""
         return {"error": f"{place} answered {answer.status} {answer.reason}.{moved}"}

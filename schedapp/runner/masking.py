@@ -1,52 +1,41 @@
 """Hides secrets in what a job prints and returns, before any of it is stored."""
 
 import json
-import re
 from typing import Any
-from urllib.parse import quote, quote_plus
+
+from schedapp.runner.cutting import CUT_MARK
+from schedapp.runner.secret_search import searches_for
 
 MASK = b"***"
-_SHORTEST_LINE = 8
-
-
-def _spellings(secret: str) -> set[str]:
-    return {
-        *(secret, secret.strip(), quote(secret), quote(secret, safe=""), quote_plus(secret)),
-        # As HTTP clients leave it in an address: they quote only what they must.
-        *(quote(secret, safe=safe) for safe in ("!#$%&'()*+,/:;=?@[]", "!$'()*,/:?@")),
-        *(json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]),
-        *(repr(secret)[1:-1], repr(secret.encode())[2:-1]),
-        # As shells write it for `set -x`, `set` and `export -p`.
-        *(secret.replace("'", "'\\''"), secret.replace("'", "'\"'\"'"), re.sub(r'([\\"$`])', r"\\\1", secret)),
-    }
+_CUT_MARK = CUT_MARK.encode()
 
 
 class Masker:
     """For one stream. It holds back only a tail that could be the start of a secret."""
 
     def __init__(self, secrets: list[str]) -> None:
-        # Also as they look once quoted, and each longer line of one that has several.
-        forms = {form for secret in secrets for form in _spellings(secret)}
-        forms |= {line.strip() for s in secrets for line in s.splitlines() if len(line.strip()) >= _SHORTEST_LINE}
-        self._forms = sorted((form.encode() for form in forms if form), key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, self._forms)) or b"(?!)")
+        self._searches = searches_for(frozenset(secrets))
         self._held = b""
+        self._hidden = 0  # How many of the held bytes belong to a mask that is already written.
 
     def feed(self, data: bytes) -> bytes:
         data = self._held + data
-        cut = min((self._partial_start(data, form) for form in self._forms), default=len(data))
-        for match in self._pattern.finditer(data):
-            if match.start() < cut < match.end():
-                cut = match.start()
-        self._held = data[cut:]
-        return self._pattern.sub(MASK, data[:cut])
+        end = self._unfinished_start(data)
+        mark = data.rfind(_CUT_MARK[:1], -len(_CUT_MARK) + 1)
+        if mark >= 0 and _CUT_MARK.startswith(data[mark:]):
+            end = min(end, self._unfinished_start(data[:mark]))
+        masked, self._hidden = self._mask(data, self._hidden, end)
+        self._held = data[end:]
+        return masked
 
     def flush(self) -> bytes:
-        held, self._held = self._held, b""
-        return self._pattern.sub(MASK, held)
+        masked, _ = self._mask(self._held, self._hidden, len(self._held))
+        self._held, self._hidden = b"", 0
+        return masked
 
     def text(self, text: str) -> str:
-        return self._pattern.sub(MASK, text.encode(errors="replace")).decode(errors="replace")
+        data = text.encode(errors="replace")
+        return self._mask(data, 0, len(data))[0].decode(errors="replace")
 
     def json(self, text: str | None) -> str | None:
         return text and json.dumps(self._value(json.loads(text)))
@@ -59,11 +48,29 @@ class Masker:
         masked = self.text(str(value))
         return value if masked == str(value) else masked
 
-    @staticmethod
-    def _partial_start(data: bytes, form: bytes) -> int:
-        start = max(len(data) - len(form) + 1, 0)
-        while (start := data.find(form[:1], start)) >= 0:
-            if form.startswith(data[start:]):
-                return start
-            start += 1
-        return len(data)
+    def _mask(self, data: bytes, position: int, end: int) -> tuple[bytes, int]:
+        """Return `data[position:end]` masked, and how many bytes past `end` its last mask covers."""
+        written = []
+        for start, stop in self._spans(data):
+            if start >= end:
+                break
+            if start >= position:  # Matches that overlap share one mask.
+                written += [data[position:start], MASK]
+            if stop > position:
+                position = stop
+        written.append(data[position:end])
+        return b"".join(written), max(position - end, 0)
+
+    def _spans(self, data: bytes) -> list[tuple[int, int]]:
+        spans = []
+        for search in self._searches:
+            spans += search.spans(data)
+        offset = 0
+        for before_cut in data.split(_CUT_MARK)[:-1]:
+            if (start := self._unfinished_start(before_cut)) < len(before_cut):
+                spans.append((offset + start, offset + len(before_cut)))
+            offset += len(before_cut) + len(_CUT_MARK)
+        return sorted(spans)
+
+    def _unfinished_start(self, data: bytes) -> int:
+        return min([search.unfinished_start(data) for search in self._searches], default=len(data))

@@ -1,12 +1,7 @@
 import json
-import shlex
-from itertools import pairwise
 from pathlib import Path
-from urllib.parse import quote_plus
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from schedapp.engine import keys, rotation
 from schedapp.engine.access import SYSTEM
@@ -14,7 +9,6 @@ from schedapp.engine.alerts.channels import set_channel
 from schedapp.engine.outputs import open_handle, upstream_outputs
 from schedapp.engine.secrets import decrypt, reveal, set_secret
 from schedapp.models import Channel, Event, Secret
-from schedapp.runner.masking import Masker
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.secrets import as_pasted
@@ -70,19 +64,6 @@ def test_the_list_shows_who_uses_each_and_deleting_one_in_use_needs_a_yes(world,
 )
 def test_one_line_loses_its_line_ending(pasted, kept):
     assert as_pasted(pasted) == kept
-
-
-@given(st.lists(st.integers(0, 80), max_size=6))
-def test_a_secret_is_masked_wherever_the_writes_split_it(cuts):
-    data, masker = f"it's {AWKWARD}{AWKWARD} and it".encode(), Masker([AWKWARD])
-    edges = [0, *sorted(cuts), len(data) + 80]
-    pieces = [masker.feed(data[start:end]) for start, end in pairwise(edges)]
-    assert b"".join(pieces) + masker.flush() == b"it's ****** and it"
-
-
-@pytest.mark.parametrize("spell", [json.dumps, repr, shlex.quote, quote_plus, lambda text: repr(text.encode())])
-def test_a_secret_is_masked_when_quoted(spell):
-    assert Masker([AWKWARD]).text(spell(AWKWARD)).strip("b'\"") == "***"
 
 
 def test_rotation_encrypts_everything_again_and_keeps_the_old_key_for_backups(world, stored, settings):

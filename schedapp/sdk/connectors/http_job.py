@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
+from schedapp.runner.cutting import shorten
 from schedapp.runner.http_step import exchange
 from schedapp.runner.values import plain
 from schedapp.sdk.connectors.base import AsyncConnector, Phase, Resource, ResourceMeta, TaskLog, in_thread
@@ -52,7 +53,7 @@ class HttpJobConnector(AsyncConnector):
         _check(status, answer, "POST", config["url"])
         found = _field(answer, field := config.get("id_field", "id"))
         if not isinstance(found, (str, int)) or found in ("", ".", ".."):
-            raise ConnectorFailed(f"The answer has no id in {field!r}; set id_field. It was: {str(answer)[:200]}")
+            raise ConnectorFailed(f"The answer has no id in {field!r}; set id_field. It was: {_excerpt(answer)}")
         print(f"Created the remote job {found}.")
         return HttpJob(str(found), config)
 
@@ -64,7 +65,7 @@ class HttpJobConnector(AsyncConnector):
         _check(status, answer, "GET", url)
         state = _field(answer, field := config.get("status_field", "status"))
         if state is None:
-            raise ConnectorFailed(f"The answer has no {field!r}; set status_field. It was: {str(answer)[:200]}")
+            raise ConnectorFailed(f"The answer has no {field!r}; set status_field. It was: {_excerpt(answer)}")
         # Words that the step names beat the usual ones.
         meanings = [(phase, config[phase]) for phase in _PHASES if config.get(phase)]
         meanings += [(phase, words) for phase, words in _PHASES.items() if not config.get(phase)]
@@ -109,7 +110,11 @@ async def _ask(
 
 def _check(status: int, answer: Any, method: str, url: str) -> None:
     if not 200 <= status < 300:
-        raise ConnectorFailed(f"{method} {url.partition('?')[0]} answered {status}: {str(answer)[:200]}")
+        raise ConnectorFailed(f"{method} {url.partition('?')[0]} answered {status}: {_excerpt(answer)}")
+
+
+def _excerpt(answer: Any) -> str:
+    return shorten(str(answer), 200)
 
 
 def _is_among(state: Any, words: Any) -> bool:
