@@ -2,12 +2,13 @@
 
 import os
 import signal
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 import psutil
 
 from tests.support.installation import eventually, part_pid
+from tests.support.network import Link
 
 SLOTS = 16
 # Now and then a claim is reported to its worker but not recorded, so the attempt can be claimed again.
@@ -39,11 +40,18 @@ def _stopped(server):
     server.start()
 
 
+def _kill_runners_of(worker):
+    with suppress(psutil.NoSuchProcess):
+        for runner in psutil.Process(worker.pid).children():
+            runner.kill()
+
+
 class Fleet:
     """Three schedulers and three Celery workers. With `apart`, each has its own home, as on its own machine."""
 
     def __init__(self, installation, postgres, redis, apart):
         self._installation, self._redis, self._apart = installation, redis, apart
+        self._links = [Link(installation.env["SCHEDAPP_DATABASE_URL"]) for _ in range(3)]
         self._processes = {(role, n): self._start(role, n) for role in ("scheduler", "worker") for n in range(3)}
         eventually(lambda: installation.query("SELECT count(*) FROM schedapp_process") == [(6,)], 180)
         # By name: the victims, each with its fault. A victim suffers one fault at a time.
@@ -52,11 +60,18 @@ class Fleet:
             for role in ("scheduler", "worker")
             for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
         } | {
+            "restart a worker": {("worker", n): partial(self._killed, "worker", n, signal.SIGTERM) for n in range(3)},
+            "partition a worker": {("worker", n): self._links[n].cut for n in range(3)},
+            "kill a runner": {("worker", n): partial(self._runner_killed, n) for n in range(3)},
             "flush the broker": {"broker": self._flushed},
             "freeze the broker": {"broker": redis.frozen},
             "restart the broker": {"broker": partial(_stopped, redis)},
             "restart PostgreSQL": {"database": partial(_stopped, postgres)},
         }
+
+    def close(self):
+        for link in self._links:
+            link.close()
 
     def strays(self):
         """Processes that ended without being killed."""
@@ -71,15 +86,24 @@ class Fleet:
 
     def _start(self, role, n):
         home = {"SCHEDAPP_HOME": str(self._installation.folder / f"{role}-{n}")} if self._apart else {}
-        return self._installation.start(role, *(("--slots", SLOTS) if role == "worker" else ()), env=home)
+        if role == "scheduler":
+            return self._installation.start(role, env=home)
+        return self._installation.start(
+            role, "--slots", SLOTS, env=home | {"SCHEDAPP_DATABASE_URL": self._links[n].url}
+        )
 
     @contextmanager
-    def _killed(self, role, n):
+    def _runner_killed(self, n):
+        _kill_runners_of(self._processes["worker", n])
+        yield
+
+    @contextmanager
+    def _killed(self, role, n, number=signal.SIGKILL):
         process = self._processes[role, n]
         if process.poll() is not None:
             yield  # Left for `revive` or `strays`.
             return
-        process.kill()
+        process.send_signal(number)
         process.wait()
         yield
         self._processes[role, n] = self._start(role, n)
@@ -102,7 +126,16 @@ class OneMachine:
             f"{verb} the {part}": {"up": partial(fault, part)}
             for part in ("scheduler", "worker")
             for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
-        } | {"kill all of up": {"up": self._all_killed}, "lock the database": {"up": self._locked}}
+        } | {
+            "restart up": {"up": partial(self._stopped, signal.SIGTERM)},
+            "hang up": {"up": partial(self._stopped, signal.SIGHUP)},
+            "kill all of up": {"up": partial(self._stopped, signal.SIGKILL)},
+            "kill the runner too": {"up": partial(self._stopped, signal.SIGKILL, runner_too=True)},
+            "lock the database": {"up": self._locked},
+        }
+
+    def close(self):
+        """It holds nothing."""
 
     def revive(self):
         """`up` restarts its own parts."""
@@ -126,8 +159,12 @@ class OneMachine:
         return eventually(lambda: [child for child in children() if child.pid == part_pid(self._up, part)])[0]
 
     @contextmanager
-    def _all_killed(self):
-        os.killpg(self._up.pid, signal.SIGKILL)
+    def _stopped(self, number, runner_too=False):
+        worker = self._part("worker")
+        if runner_too:
+            worker.suspend()
+            _kill_runners_of(worker)
+        os.killpg(self._up.pid, number)
         self._up.wait()
         yield
         self._up = self._installation.start("up", "--port", 0)

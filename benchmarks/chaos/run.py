@@ -13,7 +13,8 @@ from benchmarks.chaos.workload import EVIDENCE, MODULE, Workload
 from tests.support.installation import eventually, migrated
 from tests.support.servers import Postgres, Redis
 
-_PAST_A_LEASE_SECONDS = 40
+_PAST_A_LEASE_SECONDS = 55
+_ONCE_PAST_A_LEASE = ("freeze a worker", "freeze the worker", "partition a worker", "lock the database")
 _SETTLING_SECONDS = 180
 
 
@@ -31,8 +32,8 @@ class Report:
 
 
 def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
-    """A run too short to wait out a lease shares one home, where a death is known at once, and freezes briefly."""
-    is_long = seconds >= 3 * _PAST_A_LEASE_SECONDS
+    """A run too short to wait out a lease shares one home, and its faults are brief."""
+    is_long = seconds >= 2 * _PAST_A_LEASE_SECONDS
     with ExitStack() as stack:
         env = {"SCHEDAPP_DATABASE_URL": "", "SCHEDAPP_SECRET_KEY": "a key for the chaos run and nothing else " * 2}
         if target == "fleet":
@@ -42,6 +43,7 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
         if broken_claim:
             break_claim(installation)
         system = Fleet(installation, postgres, redis, is_long) if target == "fleet" else OneMachine(installation)
+        stack.callback(system.close)
         installation.write("witness.py", MODULE)
         evidence, workload = installation.write(EVIDENCE, ""), _deploy(installation, fires, seconds)
         time.sleep(max(workload.start.timestamp() - time.time(), 0))
@@ -50,7 +52,8 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
             eventually(lambda: system.revive() or _is_decided(installation, evidence), _SETTLING_SECONDS)
         records = [verdict.Record(*row) for row in installation.query(verdict.RUNS)]
         attempts = {(run, number): state for run, number, state in installation.query(verdict.ATTEMPTS)}
-        faults = verdict.find_faults(workload, records, attempts, verdict.read_marks(evidence.read_text()))
+        marks, killed = verdict.read_marks(evidence.read_text()), set(installation.query(verdict.WITH_A_KILLED_RUNNER))
+        faults = verdict.find_faults(workload, records, attempts, marks, killed)
         faults["no sound job failed"] = [
             "run {}, attempt {}, on {}: {}".format(*row) for row in installation.query(verdict.FAILURES)
         ]
@@ -69,7 +72,7 @@ def _is_decided(installation, evidence):
     pending = "SELECT 1 FROM schedapp_trigger WHERE next_due_at IS NOT NULL"
     if not installation.query(pending) and not installation.query(verdict.UNFINISHED):
         return True
-    lines = evidence.read_text().splitlines()
+    lines = [line for line in evidence.read_text().splitlines() if line.startswith("start")]
     return len(set(lines)) < len(lines)
 
 
@@ -108,7 +111,7 @@ def _inflict(system, until, chance, is_long):
                 name, victim, damage = names.pop(), chance.choice(spared), ExitStack()
                 damage.enter_context(faults[name][victim]())
                 lasts = chance.uniform(1, 4) if is_long else chance.uniform(0.2, 0.8)
-                if is_long and name.startswith("freeze") and "worker" in name and not inflicted[name]:
+                if is_long and name in _ONCE_PAST_A_LEASE and not inflicted[name]:
                     lasts = _PAST_A_LEASE_SECONDS
                 suffering[victim], next_at = (time.time() + lasts, damage), time.time() + (6 if is_long else 0.7)
                 inflicted[name] += 1

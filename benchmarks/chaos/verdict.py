@@ -8,6 +8,7 @@ UNFINISHED = "SELECT id, state FROM schedapp_run WHERE finished_at IS NULL"
 RUNS = """SELECT r.id, j.name, r.kind, r.state, r.scheduled_for / 1000000, r.interval_end / 1000000, r.count
     FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id"""
 FAILURES = "SELECT run_id, number, worker, reason FROM schedapp_attempt WHERE state IN ('failed', 'timed_out')"
+WITH_A_KILLED_RUNNER = "SELECT run_id, number FROM schedapp_attempt WHERE reason LIKE 'The process that ran it was%'"
 ATTEMPTS = "SELECT run_id, number, state FROM schedapp_attempt"
 
 
@@ -37,13 +38,20 @@ def read_marks(text):
     ]
 
 
-def find_faults(workload, records, attempts, marks):
-    """Sentences, by the promise that they break. `attempts` holds the state of each (run, number)."""
+def find_faults(workload, records, attempts, marks, killed=()):
+    """Sentences, by the promise that they break.
+
+    `attempts` holds the state of each (run, number), and `killed` those whose runner was killed under them.
+    """
     return {
         "every due time has exactly one run or record": list(_unaccounted(workload, records)),
         "no attempt ran twice": list(_repeated(marks, attempts)),
+        "no finished work was repeated": list(_redone(marks, killed)),
+        "only a killed runner lost an attempt": [
+            f"attempt {key} is lost" for key, state in attempts.items() if state == "lost" and key not in killed
+        ],
         "the records agree with the jobs": list(_misreported(records, attempts, marks)),
-        "no limit was exceeded": list(_over_limits(workload, attempts, marks)),
+        "no limit was exceeded": list(_over_limits(workload, marks)),
         "nothing is left running or queued": [
             *(f"run {record.id} is {record.state}" for record in records if record.state in ("queued", "running")),
             *(
@@ -78,6 +86,14 @@ def _repeated(marks, attempts):
             yield f"run {run} was tried again although no attempt of it was lost or failed"
 
 
+def _redone(marks, killed):
+    """Nothing can record a job that writes its last line in the instant before it is killed with its runner."""
+    started = {mark.attempt for mark in marks}
+    for run, number in {mark.attempt for mark in marks if mark.edge == "end"}.difference(killed):
+        if (run, number + 1) in started:
+            yield f"run {run} was tried again after attempt {number} had reached its end"
+
+
 def _misreported(records, attempts, marks):
     runs, ended = {record.id: record for record in records}, {mark.attempt for mark in marks if mark.edge == "end"}
     for mark in marks:
@@ -91,16 +107,15 @@ def _misreported(records, attempts, marks):
             yield f"attempt {attempt} succeeded without reaching its end"
 
 
-def _over_limits(workload, attempts, marks):
-    """The file's order is the order of events. A lost attempt has given up its place, and a killed one has no end."""
+def _over_limits(workload, marks):
+    """The file's order is the order of events. An attempt runs from its first line to its last, whatever its record."""
     limits, running = {job.name: job.limit for job in workload.jobs}, defaultdict(set)
-    ended = {mark.attempt for mark in marks if mark.edge == "end"}
-    for mark in marks:
-        if limits[mark.job] and mark.attempt in ended and attempts.get(mark.attempt) != "lost":
+    last = {mark.attempt: index for index, mark in enumerate(marks)}
+    for index, mark in enumerate(marks):
+        if limits[mark.job]:
             name, most = limits[mark.job]
-            if mark.edge == "end":
-                running[name].discard(mark.attempt)
-                continue
             running[name].add(mark.attempt)
             if len(running[name]) > most:
                 yield f"{name} ran {sorted(running[name])} at once"
+            if index == last[mark.attempt]:
+                running[name].discard(mark.attempt)

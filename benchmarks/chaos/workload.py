@@ -1,4 +1,4 @@
-"""The jobs. Each appends a line to one file when it starts and another when it ends."""
+"""The jobs. Each appends a line to one file when it starts and when it ends, and long ones also while they run."""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +9,15 @@ import schedapp
 
 POOL_SLOTS = 2
 EVIDENCE = "evidence"
+_TICK_SECONDS = 0.2
 _FACTS = "$SCHEDAPP_RUN_ID $SCHEDAPP_ATTEMPT $SCHEDAPP_INPUT_NAME $SCHEDAPP_SCHEDULED_FOR"
 MODULE = f'''
-import os
+import os, time
 
-def run(name):
+def run(name, ticks=0):
     facts = os.path.expandvars("{_FACTS}".replace("$SCHEDAPP_INPUT_NAME", name))
-    for edge in ("start", "end"):
+    for edge in ("start", *["tick"] * ticks, "end"):
+        time.sleep({_TICK_SECONDS} if edge == "tick" else 0)
         with open("{EVIDENCE}", "a") as file:
             file.write(f"{{edge}} {{facts}}\\n")
 '''
@@ -35,6 +37,12 @@ def _shell(seconds=0):
     return {"shell": f'echo "start {_FACTS}" >> {EVIDENCE}; {pause}echo "end {_FACTS}" >> {EVIDENCE}'}
 
 
+def _long_shell(ticks):
+    """It works in the background, in a process group of its own, after its command has ended."""
+    work = f'for _ in $(seq {ticks}); do sleep {_TICK_SECONDS}; echo "tick {_FACTS}"; done; echo "end {_FACTS}"'
+    return {"shell": f"echo \"start {_FACTS}\" >> {EVIDENCE}; timeout 999 sh -c '{work}' >> {EVIDENCE} &"}
+
+
 class Workload:
     def __init__(self, fires, seconds):
         self.start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=2)
@@ -49,8 +57,22 @@ class Workload:
             ),
             Job("slow", "*/3 * * * * ?", _shell(4)),
         ]
+        quick = [_shell(), {"python": "witness:run"}, _shell(), {"python": "witness:run", "reuse": True}]
         for n in range(math.ceil(fires / seconds) - len(self.jobs) + 1):
-            self.jobs.append(Job(f"quick-{n}", each_second, {"python": "witness:run"} if n % 2 else _shell()))
+            self.jobs.append(Job(f"quick-{n}", each_second, quick[n % len(quick)]))
+        ticks = round(seconds / 8 / _TICK_SECONDS) + 5
+        alone = {"python": "witness:run", "inputs": {"name": "long-alone", "ticks": ticks}, "max_active_runs": 1}
+        self.jobs += [
+            *(
+                Job(f"long-{n}", "*/2 * * * * ?", _long_shell(ticks) | {"pool": "one"}, "skip", ("the pool of one", 1))
+                for n in range(2)
+            ),
+            Job("long-alone", "*/2 * * * * ?", alone, "skip", ("long-alone", 1)),
+            *(
+                Job(f"long-own-{n}", "*/2 * * * * ?", _long_shell(ticks), "skip", (f"long-own-{n}", 1))
+                for n in range(4)
+            ),
+        ]
 
     def definitions(self):
         span = {"name": "t", "start": self.start.isoformat(), "end": self.end.isoformat()}
@@ -59,7 +81,7 @@ class Workload:
             | {"triggers": [span | {"cron": job.cron, "overlap": job.overlap}]}
             for job in self.jobs
         ]
-        return {"pools": {"narrow": POOL_SLOTS}, "jobs": jobs}
+        return {"pools": {"narrow": POOL_SLOTS, "one": 1}, "jobs": jobs}
 
     def due_times(self, job):
         """As the preview gives them, in whole seconds."""

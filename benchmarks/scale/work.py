@@ -37,7 +37,10 @@ def _limited_burst(site, client, size):
     """Each job has two runs due at once and room for one, and shares its pool with nineteen others."""
     twice = [{"name": name, "cron": "@once"} for name in "ab"]
     limits = [{"max_active_runs": 1, "pool": f"pool-{n // 20}"} for n in range(size // 2)]
-    jobs = [{"name": f"limited-{n}", "python": "os:getpid", "triggers": twice, **keys} for n, keys in enumerate(limits)]
+    jobs = [
+        {"name": f"limited-{n}", "python": "os:getpid", "reuse": True, "triggers": twice, **keys}
+        for n, keys in enumerate(limits)
+    ]
     deploy(site, "limited", jobs, pools={keys["pool"]: 2 for keys in limits})
     while _is_busy(site):
         pass
@@ -63,7 +66,11 @@ def _chatty_log(site, client, size):
 
 
 def _backfill(site, client, size):
-    deploy(site, "past", [{"name": "past", "python": "os:getpid", "triggers": [{"name": "t", "cron": "0 * * * *"}]}])
+    deploy(
+        site,
+        "past",
+        [{"name": "past", "python": "os:getpid", "reuse": True, "triggers": [{"name": "t", "cron": "0 * * * *"}]}],
+    )
     end = datetime.now(UTC) - timedelta(days=1)
     start = end - timedelta(hours=size * 10)
     site.cli("backfill", "past/t", "--from", start.isoformat(), "--to", end.isoformat(), "--concurrency", 256)

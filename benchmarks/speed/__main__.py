@@ -9,7 +9,7 @@ import sys
 from functools import partial
 
 from benchmarks.speed import fires, measures
-from benchmarks.speed.contenders import APScheduler, Beat, Dbos, Schedapp
+from benchmarks.speed.contenders import APScheduler, Beat, Dbos, Schedapp, SchedappByDefault
 from benchmarks.speed.platforms import Airflow, Prefect
 from tests.support.servers import Postgres, Redis
 
@@ -32,13 +32,13 @@ def works(postgres, redis):
     table = {}
     for count in (1000, 10_000):
         burst = partial(measures.burst, count=count)
-        table[f"burst-{count}-sqlite"] = entries(burst, ours, apscheduler)
+        table[f"burst-{count}-sqlite"] = entries(burst, ours, (SchedappByDefault, {}), apscheduler)
         table[f"burst-{count}-postgres"] = entries(
             burst, *((kind, on_postgres) for kind in (Schedapp, APScheduler, Dbos))
         )
     return table | {
         "burst-1000-celery": entries(partial(measures.burst, count=1000), (Schedapp, on_both), beat),
-        "lateness": entries(measures.lateness, ours, apscheduler, beat),
+        "lateness": entries(measures.lateness, ours, (SchedappByDefault, {}), apscheduler, beat),
         "lateness-beside-waiting": entries(measures.lateness_beside_waiting, ours),
         "failover": entries(measures.failover, (Schedapp, on_both)),
         "edit": entries(measures.edit, ours, beat),
@@ -56,6 +56,7 @@ def report(work, medians):
         shown = [
             f"{name} {'did not finish' if math.isinf(value) else f'{value:,.3f}'}" for name, value in values.items()
         ]
+        values.pop(SchedappByDefault.name, None)
         ours, peers = values.pop("schedapp", None), values.values()
         if ours and peers:
             ratio = ours / max(peers) if figure.endswith("a second") else min(peers) / ours

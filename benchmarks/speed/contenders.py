@@ -101,6 +101,7 @@ class Contender:
 class Schedapp(Contender):
     name = "schedapp"
     set_up_seconds = (6, 0.001)
+    reuse = True  # Its peers run every job in processes that they keep, too.
 
     def start(self, triggers, more_jobs=()):
         self.env["SCHEDAPP_HOME"] = str(self.folder / "home")
@@ -111,6 +112,7 @@ class Schedapp(Contender):
             {
                 "name": name,
                 "python": "bench_job:record",
+                "reuse": self.reuse,
                 "inputs": {"name": name, "path": str(self.evidence)},
                 "triggers": [{"name": "daily", "cron": f"{due % 60} {due // 60 % 60} {due // 3600 % 24} * * ?"}],
             }
@@ -139,6 +141,11 @@ class Schedapp(Contender):
         api, asked = self.api(), time.time()
         api.put(f"jobs/{name}/triggers/daily", json={"name": "daily", "cron": "@once"}).raise_for_status()
         return asked
+
+
+class SchedappByDefault(Schedapp):
+    name = "schedapp with a process for each"
+    reuse = False
 
 
 PASSWORD = "only for the benchmark"

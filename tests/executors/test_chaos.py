@@ -30,16 +30,28 @@ RUNS = [Record(1, "job", "scheduled", "succeeded", 1, 1, 1), Record(2, "job", "s
 SKIP = Record(3, "job", "skip", "missed", 3, 4, 2)
 START_1, END_1, START_2, END_2 = (Mark(edge, (n, 1), "job", n) for n in (1, 2) for edge in ("start", "end"))
 SOUND = {"records": [*RUNS, SKIP], "marks": [START_1, END_1, START_2, END_2]}
+SOUND["attempts"] = {(1, 1): "succeeded", (2, 1): "succeeded"}
+TICK, RETRY = Mark("tick", (2, 1), "job", 2), Mark("start", (2, 2), "job", 2)
+RETRIED = SOUND["attempts"] | {(2, 1): "lost", (2, 2): "cancelled"}
 
 
 @pytest.mark.parametrize(
     ("change", "broken"),
     [
-        ({}, None),
+        ({}, []),
         ({"records": RUNS}, "every due time has exactly one run or record"),
         ({"records": [*RUNS, SKIP._replace(first=2, count=3)]}, "every due time has exactly one run or record"),
         ({"records": [*RUNS, SKIP._replace(count=3)]}, "every due time has exactly one run or record"),
-        ({"marks": [START_1, END_1, START_2, END_2, START_1]}, "no attempt ran twice"),
+        ({"marks": [START_1, START_1, END_1, START_2, END_2]}, "no attempt ran twice"),
+        (
+            {"marks": [*SOUND["marks"], RETRY], "attempts": RETRIED},
+            ["no finished work was repeated", "only a killed runner lost an attempt"],
+        ),
+        ({"attempts": SOUND["attempts"] | {(2, 1): "lost"}}, "only a killed runner lost an attempt"),
+        (
+            {"marks": [START_1, END_1, START_2, RETRY, TICK], "attempts": RETRIED, "killed": [(2, 1)]},
+            "no limit was exceeded",
+        ),
         ({"marks": [START_1, END_1]}, "the records agree with the jobs"),
         ({"marks": [START_1, START_2, END_1, END_2]}, "no limit was exceeded"),
         ({"records": [RUNS[0]._replace(state="running"), RUNS[1], SKIP]}, "nothing is left running or queued"),
@@ -47,5 +59,5 @@ SOUND = {"records": [*RUNS, SKIP], "marks": [START_1, END_1, START_2, END_2]}
 )
 def test_each_check_can_fail(change, broken):
     workload = SimpleNamespace(jobs=[Job("job", "", {}, limit=("job", 1))], due_times=lambda job: [1, 2, 3, 4])
-    faults = find_faults(workload, attempts={(1, 1): "succeeded", (2, 1): "succeeded"}, **SOUND | change)
-    assert [promise for promise, found in faults.items() if found] == ([broken] if broken else [])
+    faults = find_faults(workload, **SOUND | change)
+    assert [promise for promise, found in faults.items() if found] == ([broken] if isinstance(broken, str) else broken)
