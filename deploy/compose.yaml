@@ -27,7 +27,7 @@ services:
 
   worker:
     <<: *part
-    command: [worker, --grace, "60"]
+    command: [worker, --grace, "60"] # A container takes its jobs with it, so they are drained.
     stop_grace_period: 75s # The grace, and the time to end what is left.
     deploy: {replicas: 2}
 

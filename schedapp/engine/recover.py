@@ -30,14 +30,16 @@ def spool_folder(worker: str) -> Path:
 
 
 def recover_expired(now: datetime) -> None:
-    """Give up the attempts that their own machines have ended by now.
+    """Give up the attempts that their own machines have ended by now, and polls, which are safe to repeat.
 
     The caller must have been in touch with the database for a whole lease, so that live workers could report first.
     """
-    condition, micros = "a.state = 'running' AND a.give_up_at < ?", to_micros(now)
-    if load_attempts(condition + " LIMIT 1", micros):
+    condition = "a.state = 'running' AND (a.give_up_at < ? OR a.lease_until < ? AND a.handle IS NOT NULL)"
+    micros = to_micros(now)
+    if load_attempts(condition + " LIMIT 1", micros, micros):
         with writing(patience=5):
-            lose_attempts("Its worker was out of touch past its deadline, so it was given up.", now, condition, micros)
+            reason = "Its worker was out of touch for too long, so it was given up."
+            lose_attempts(reason, now, condition, micros, micros)
 
 
 def recover_dead(now: datetime) -> None:

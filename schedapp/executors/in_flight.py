@@ -3,7 +3,6 @@
 import logging
 import socket
 import time
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +21,7 @@ from schedapp.runner.task import Claim, Note, Outcome, Output, Task
 
 log = logging.getLogger(__name__)
 
-_MOST_UNSTORED_BYTES = 8_000_000  # While the database is away, the rest of the logs stays on disk.
+_MOST_UNSTORED_BYTES = 4_000_000  # The rest of the logs stays on disk until a transaction has stored these.
 
 
 @dataclass(slots=True)
@@ -48,6 +47,10 @@ class InFlight:
     def has_more(self) -> bool:
         return any(runner.has_more for runner in self._runners())
 
+    @property
+    def is_full(self) -> bool:
+        return self._unstored_bytes >= _MOST_UNSTORED_BYTES
+
     def running(self) -> dict[Claim, Held]:
         return {claim: held for claim, held in self.held.items() if claim not in self.outcomes}
 
@@ -66,7 +69,7 @@ class InFlight:
 
     def read(self) -> None:
         """Take what is new in the spools."""
-        if not self.held or self._unstored_bytes > _MOST_UNSTORED_BYTES:
+        if not self.held or self.is_full:
             return
         for runner in self._runners():
             for claim, record in runner.read():
@@ -100,12 +103,11 @@ class InFlight:
         """Call once the logs, notes and outcomes have been committed."""
         for writer in self.logs.values():
             writer.pending.clear()
-        ended = defaultdict(list)
+        for runner in {self.held[claim].runner for claim in (*self.outcomes, *self.logs)}:
+            runner.forget_stored(set(self.outcomes))
         for claim in self.outcomes:
-            ended[self.held.pop(claim).runner].append(claim)
+            del self.held[claim]
         self.outcomes, self.logs, self.notes, self._unstored_bytes = {}, {}, {}, 0
-        for runner, claims in ended.items():
-            runner.forget(claims)
 
     def stop_all(self, reason: str) -> None:
         for claim, held in self.running().items():

@@ -17,7 +17,6 @@ from schedapp.executors.in_flight import describe
 from schedapp.executors.stopping import StopSignal
 from schedapp.executors.worker import Worker
 from schedapp.models import sql
-from schedapp.models.installation import GIVE_UP_SECONDS
 from schedapp.runner.descendants import KILL_AFTER_SECONDS
 from schedapp.timetable.wording import counted
 
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 _SECONDS_FOR_SECOND_CTRL_C = 3
 _SECONDS_TO_STORE = 1
 _DRAIN_SECONDS = 8  # Docker kills a container 10 seconds after it is told to stop.
-_INTERRUPTIBLE_GIVE_UP_SECONDS = 60
+_GIVE_UP_SECONDS, _INTERRUPTIBLE_GIVE_UP_SECONDS = 900, 60
 _CONTAINER_INITS = ("docker-init", "podman-init", "catatonit", "tini", "tini-static", "dumb-init")
 
 
@@ -47,7 +46,7 @@ class WorkerOptions:
     @property
     def give_up_after(self) -> float | None:
         """On SQLite there is no other machine to run a job again, and so no need to end it here."""
-        default = _INTERRUPTIBLE_GIVE_UP_SECONDS if self.interruptible else GIVE_UP_SECONDS
+        default = _INTERRUPTIBLE_GIVE_UP_SECONDS if self.interruptible else _GIVE_UP_SECONDS
         return settings.SCHEDAPP_GIVE_UP_AFTER or (default if sql.is_postgres() else None)
 
 

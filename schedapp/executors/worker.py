@@ -118,7 +118,7 @@ class Worker:
         beating = moment >= self._beat_at
         if beating and ANY_QUEUE in self.process.queues:
             self.claimant = Claimant.of(self.process, named_queues(), self.give_up_after)
-        has_news = flight.outcomes or flight.notes or (flight.logs and (flight.has_more or moment >= self._logs_at))
+        has_news = flight.outcomes or flight.notes or flight.is_full or (flight.logs and moment >= self._logs_at)
         if beating or has_news or (free and (woken or (polling and open_lanes(self.claimant)[0]))):
             self._exchange(free, beating, self.give_up_after)
             self._checkpoints.run_if_needed()

@@ -11,7 +11,6 @@ from schedapp.models.fields import JsonField, TimeField
 
 STALE_AFTER = timedelta(seconds=10)
 ANY_QUEUE = "*"  # Among a worker's queues: every queue that no worker names.
-GIVE_UP_SECONDS = 900
 
 
 class ProcessQuerySet(models.QuerySet["Process"]):
@@ -47,7 +46,7 @@ class Claimant:
     queues: frozenset[str] = frozenset({ANY_QUEUE})
     leaves: frozenset[str] = frozenset()  # The queues that `ANY_QUEUE` does not stand for.
     interruptible: bool = False  # It may vanish at any time, so it takes only steps that allow that.
-    give_up_after: float | None = GIVE_UP_SECONDS  # Out of touch for this long, its machine has ended its jobs.
+    give_up_after: float | None = None  # Out of touch for this long, its machine has ended its jobs.
 
     @classmethod
     def of(

@@ -117,9 +117,9 @@ class RunnerClient:
                 del self.unfinished[claim]
         return records
 
-    def forget(self, claims: list[Claim]) -> None:
-        """For attempts whose outcomes are in the database."""
-        self._spool.delete(claims)
+    def forget_stored(self, ended: set[Claim]) -> None:
+        """Call once all that has been read is in the database, including the outcomes of `ended`."""
+        self._spool.delete_stored(ended)
 
     def remove(self) -> None:
         """For a runner whose attempts have all been forgotten. If it is still there, it exits."""

@@ -23,7 +23,9 @@ MAX_LOG_BYTES = 50_000_000  # A longer log keeps half of this from its start, an
 _SEGMENT_BYTES = 5_000_000
 _SEGMENTS_IN_HALF = MAX_LOG_BYTES // 2 // _SEGMENT_BYTES
 _MOST_UNWRITTEN_BYTES = 1_000_000
-_READ_BYTES = 2_000_000  # Of one attempt at a time, so that a flood of output delays no other's outcome.
+_READ_BYTES = 4_000_000  # Shared among the attempts, so that a flood of output delays no other's outcome.
+_LEAST_FREE_BYTES = 32_000_000  # A flood leaves this much for the database, or a tenth of a small disk.
+_BYTES_BETWEEN_DISK_CHECKS = 1_000_000
 _KINDS: dict[str, type[Record]] = {"output": Output, "note": Note, "cleanup": Cleanup, "outcome": Outcome}
 _ENCODING = {kind: (name, attrgetter("__class__", *kind.__slots__)) for name, kind in _KINDS.items()}
 
@@ -53,13 +55,14 @@ def _path(folder: str, claim: Claim, segment: int) -> str:
 
 
 class SpoolWriter:
-    """One attempt's files. While the disk is full, records wait in memory and output past a limit is dropped."""
+    """One attempt's files. While the disk is nearly full, a long log is cut and other records wait in memory."""
 
     def __init__(self, folder: str, claim: Claim, log_start: tuple[int, int]) -> None:
         self._folder, self._claim, self._cursor = folder, claim, LogCursor(*log_start)
         self._segment = self._cursor.position // _SEGMENT_BYTES
         self._file: int | None = None
         self._unwritten = bytearray()
+        self._check_disk_at = self._cursor.position + _BYTES_BETWEEN_DISK_CHECKS
 
     def open(self) -> int:
         if self._file is None:
@@ -76,7 +79,7 @@ class SpoolWriter:
         for output in self._cursor.place(stream, data, time.time()):
             if output.position // _SEGMENT_BYTES > self._segment and self.flush():
                 self._begin_next_segment()
-            if len(self._unwritten) < _MOST_UNWRITTEN_BYTES or self.flush():
+            if self._has_room(output.position) and (len(self._unwritten) < _MOST_UNWRITTEN_BYTES or self.flush()):
                 self.write(output)
 
     def flush(self) -> bool:
@@ -101,6 +104,15 @@ class SpoolWriter:
                     os.fsync(file)
                 finally:
                     os.close(file)
+
+    def _has_room(self, position: int) -> bool:
+        if position >= self._check_disk_at:
+            with suppress(OSError):
+                disk = os.statvfs(self._folder)
+                if disk.f_bavail < min(_LEAST_FREE_BYTES / disk.f_frsize, disk.f_blocks / 10):
+                    return False
+            self._check_disk_at = position + _BYTES_BETWEEN_DISK_CHECKS
+        return True
 
     def _begin_next_segment(self) -> None:
         self.close()
@@ -129,18 +141,22 @@ class SpoolReader:
         """The records that are new since the last call."""
         self.has_more = False
         found = self.segments()
-        return [(claim, record) for claim in found for record in self._read(claim, sorted(found[claim]))]
+        share = _READ_BYTES // (len(found) or 1)
+        return [(claim, record) for claim in found for record in self._read(claim, sorted(found[claim]), share)]
 
-    def delete(self, claims: list[Claim]) -> None:
-        found = self.segments()
-        for claim in claims:
-            self._places.pop(claim, None)
-            for segment in sorted(found[claim]):  # The outcome last, in case this is interrupted.
-                with suppress(OSError):  # Whoever reads it again finds that its claim has ended.
+    def delete_stored(self, ended: set[Claim]) -> None:
+        """Call once all that has been read is in the database. A running attempt keeps its first file, and its last."""
+        for claim, segments in self.segments().items():
+            segments.sort()  # The outcome goes last, in case this is interrupted.
+            reading = self._places.get(claim, (0, 0))[0]
+            for segment in segments if claim in ended else [segment for segment in segments[1:] if segment < reading]:
+                with suppress(OSError):  # Whoever reads it again finds that it has been stored.
                     os.unlink(_path(self._folder, claim, segment))
+        for claim in ended:
+            self._places.pop(claim, None)
 
-    def _read(self, claim: Claim, segments: list[int]) -> list[Record]:
-        records, room = list[Record](), _READ_BYTES
+    def _read(self, claim: Claim, segments: list[int], room: int) -> list[Record]:
+        records = list[Record]()
         for segment in segments:
             at_segment, offset = max(self._places.get(claim, (0, 0)), (segment, 0))
             path = _path(self._folder, claim, segment)

@@ -16,7 +16,7 @@ def running(world, runs=1, **job):
     world.deploy({"pools": {"one": 1}, "jobs": [{"name": "job", "shell": "true", "retry_delay": 0, **job}]})
     for _ in range(runs):
         world.start()
-    return world.claim()
+    return world.claim(worker=Claimant("worker", give_up_after=900))
 
 
 def states():
@@ -38,6 +38,15 @@ def test_an_attempt_with_no_deadline_is_never_given_up(world):
     world.claim(worker=Claimant("worker", give_up_after=None))
     recover_expired(world.set("+30d").now)
     assert states() == ["running"]
+
+
+def test_a_connector_is_polled_by_another_worker_once_its_own_is_out_of_touch(world):
+    world.finish(running(world, shell=None, connector={"type": "remote"}), "waiting", handle='"ticket"')
+    world.tick("+5s")
+    [poll] = world.claim(worker=Claimant("worker"))
+    recover_expired(world.set("+31s").now)
+    world.tick("+5s")
+    assert [(again.id, bool(again.handle)) for again in world.claim(worker=Claimant("other"))] == [(poll.id, True)]
 
 
 def test_a_success_that_comes_before_the_retry_starts_withdraws_it(world):

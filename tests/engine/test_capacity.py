@@ -24,7 +24,7 @@ def commands(attempts):
 
 def test_a_full_pool_blocks_nothing_else_and_says_so(world):
     world.deploy(LIMITED)
-    beat(new_process("worker", 8), world.now)
+    beat(new_process("worker", 8, ["*"]), world.now)
     waiting = [world.start("pooled") for _ in range(50)][-1]
     world.start("other-queue"), world.start("free")
     claimed = world.claim(8)
@@ -55,19 +55,19 @@ def test_max_active_runs_admits_the_oldest_and_can_be_raised(world):
     assert len(world.claim()) == 2
 
 
-def test_a_lost_attempt_is_repeated_only_if_its_retries_allow_and_its_late_result_is_refused(world):
+def test_a_lost_attempt_is_repeated_only_if_its_retries_allow(world):
     world.deploy({"jobs": [{"name": "job", "shell": "true", "retries": 1, "retry_delay": 0}]})
     world.start()
     first = world.claim()
-    renew_leases(first, world.set("+20s").now)
+    renew_leases(first, world.set("+20s").now, give_up_after=30)
     recover_expired(world.set("+20s").now)
     assert world.steps() == {"main": "running"}
     recover_expired(world.set("+20s").now)
-    assert world.finish(first) == []
     world.claim()
+    assert world.finish(first) == []
     recover_expired(world.set("+31s").now)
     assert list(Attempt.objects.values_list("state", flat=True)) == ["lost", "lost"]
-    assert (world.history(), world.reason()) == (["12:00 failed"], "Its worker stopped answering.")
+    assert (world.history(), "out of touch for too long" in world.reason()) == (["12:00 failed"], True)
 
 
 def test_a_worker_does_not_claim_a_revoked_check_that_it_is_still_ending(world):

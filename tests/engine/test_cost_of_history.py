@@ -40,7 +40,7 @@ jobs:
       - {name: last, shell: a, needs: [wait, check], when: all_done}
     triggers: [*t]
 """
-WORKER = Claimant("worker", frozenset({"default"}))
+WORKER = Claimant("worker", frozenset({"default"}), give_up_after=30)
 RUNS_EACH = 3000
 TABLES = ["schedapp_run", "schedapp_attempt", "schedapp_logchunk"]
 

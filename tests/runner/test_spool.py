@@ -1,7 +1,9 @@
 """Logs and outcomes on their way from the runner to the database."""
 
+import os
 import resource
 import signal
+from types import SimpleNamespace
 
 from schedapp.runner.spool import MAX_LOG_BYTES, SpoolReader, SpoolWriter
 from schedapp.runner.task import Cleanup, Note, Outcome, Output
@@ -30,6 +32,28 @@ def test_a_flood_that_nobody_reads_keeps_its_start_and_its_end_and_no_more(tmp_p
     tail = min(start for start in starts if start > hole)
     assert min(hole, 120_000_000 - tail) >= MAX_LOG_BYTES // 2
     assert (outputs[-1].line, outcome.state) == (1200, "succeeded")
+
+
+def test_what_has_been_stored_gives_its_room_back_while_the_job_runs(tmp_path):
+    writer, reader, read = SpoolWriter(str(tmp_path), CLAIM, (0, 1)), SpoolReader(str(tmp_path)), 0
+    for _ in range(30):
+        writer.log("stdout", b"x" * 1_000_000)
+        read += sum(len(output.data) for _, output in reader.read())
+        reader.delete_stored(set())
+    writer.close()
+    assert (read, len(list(tmp_path.iterdir()))) == (30_000_000, 2)
+    reader.delete_stored({CLAIM})
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_flood_is_cut_before_it_fills_the_disk_and_its_outcome_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_bavail=100, f_blocks=10**6, f_frsize=4096))
+    writer = SpoolWriter(str(tmp_path), CLAIM, (0, 1))
+    writer.log("stdout", b"x" * 9_000_000)
+    writer.write(Outcome("succeeded"))
+    writer.close()
+    *outputs, outcome = read_all(tmp_path)
+    assert (sum(len(output.data) for output in outputs) // 100_000, outcome.state) == (10, "succeeded")
 
 
 def test_a_record_that_a_full_disk_cuts_short_is_finished_when_there_is_room(tmp_path):

@@ -63,7 +63,7 @@ class World:
 
     def claim(self, slots=100, worker=None, **options):
         with writing(lock=Lock.WORK):
-            return claim(worker or Claimant("worker"), slots, self.now, **options)
+            return claim(worker or Claimant("worker", give_up_after=30), slots, self.now, **options)
 
     def finish(self, attempts, state="succeeded", reason="", output=None, **outcome):
         attempts = attempts if isinstance(attempts, list) else [attempts]
