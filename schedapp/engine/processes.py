@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import ProcessRole
-from schedapp.models import Process, sql
+from schedapp.models import Attempt, Process, sql
 from schedapp.models.fields import to_micros
 
 BEAT_SECONDS = 2
@@ -29,7 +29,9 @@ def beat(process: Process, now: datetime) -> None:
     """Call inside `writing`."""
     statement = "UPDATE schedapp_process SET seen_at = ?, stopped = false WHERE name = ? RETURNING id"
     if not sql.query(statement, to_micros(now), process.name):
-        Process.objects.filter(seen_at__lt=now - _REMEMBERED).delete()
+        # A worker that died holding attempts stays on record, since that is how recovery finds them.
+        holders = Attempt.objects.filter(state="running").values("worker")
+        Process.objects.filter(seen_at__lt=now - _REMEMBERED).exclude(name__in=holders).delete()
         process.pk, process.started_at, process.seen_at = None, now, now
         process.save()
 

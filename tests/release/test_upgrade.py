@@ -1,0 +1,120 @@
+"""An installation that the release 79bc7b4 made, and was killed in, opens whole and carries on. See record.py."""
+
+import hashlib
+import json
+import re
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from schedapp import migrations
+from tests.release.recorded import PASSWORD, SECRET, put_back
+from tests.support.installation import Installation, eventually
+
+RECORDING = Path(__file__).with_name("79bc7b4")
+
+
+@pytest.fixture
+def upgraded(tmp_path):
+    """Today's code has not opened it yet."""
+    with closing(Installation(tmp_path)) as installation:
+        installation.tokens = put_back(RECORDING, installation)
+        yield installation
+
+
+def test_the_released_migration_is_unchanged():
+    digest = hashlib.sha256(Path(migrations.__file__).with_name("0001_initial.py").read_bytes()).hexdigest()
+    assert digest == "63ddf8a4f25d22b0b21003506122a6d40585175a3e8fa45ccddde3aefe7171d3", "add a new migration instead"
+
+
+def read_rows(installation, table):
+    with closing(installation.connect()) as connection:
+        cursor = connection.execute(f"SELECT * FROM {table}")
+        rows = [dict(zip([column[0] for column in cursor.description], row, strict=True)) for row in cursor]
+    if table == "schedapp_revision":
+        for row in rows:  # A migration may spell out the shell that a stored script has always run under.
+            del row["plan_digest"]
+            for column in ("definition", "steps"):
+                row[column] = json.loads(row[column], object_hook=without_default_shell)
+    return rows
+
+
+def without_default_shell(step):
+    return {key: value for key, value in step.items() if key != "interpreter" or value not in (None, "/bin/sh")}
+
+
+def test_migrating_keeps_every_value_of_every_row(upgraded):
+    tables = set(re.findall(r'INSERT INTO "((?:schedapp|auth)_\w+)"', (RECORDING / "sqlite/database.sql").read_text()))
+    before = {table: read_rows(upgraded, table) for table in tables}
+    assert len(before) > 15 and all(before.values())
+    upgraded.cli("jobs", "list")
+    for table, rows in before.items():
+        after = [{column: row[column] for column in rows[0]} for row in read_rows(upgraded, table)]
+        assert [row for row in rows if row not in after] == [], table
+
+
+def test_everything_is_found_and_unfinished_work_carries_on(upgraded, webhook):
+    def listed(*command, fields):
+        return sorted(tuple(row[field] for field in fields.split()) for row in upgraded.json(*command))
+
+    assert listed("users", "list", fields="name role") == [
+        ("admin", "admin"),
+        ("invited", "editor"),
+        ("viewer", "viewer"),
+    ]
+    assert listed("secrets", "list", fields="name is_set") == [("db-password", True)]
+    assert listed("triggers", "list", fields="name state") == [("active", "active"), ("paused", "paused")]
+    assert listed("jobs", "revisions", "report", fields="number") == [(1,), (2,)]
+    assert listed("backfills", "list", fields="job state") == [("report", "finished")]
+    assert listed("alerts", "list", fields="channel state") == [("ops", "sent")]
+    assert {("secret.created", "operator"), ("token.revoked", "operator")} < set(listed("audit", fields="action actor"))
+    assert upgraded.json("retention")["log_days"] == 45
+    address = upgraded.python("""
+        from schedapp.engine.secrets import decrypt
+        from schedapp.models import Channel
+        print(decrypt(Channel.objects.get(name="ops").encrypted))
+    """)
+    assert re.fullmatch(r"json://127.0.0.1:\d+/private-path\n", address)
+    upgraded.cli("alerts", "set", "ops", "--url-stdin", input=webhook.url)  # The recorded port is no longer ours.
+
+    recorded = upgraded.json("runs", "list")
+    unfinished = {run["job"]: run["id"] for run in recorded if not run["finished_at"]}
+    history = {run["job"]: run["id"] for run in reversed(recorded) if run["finished_at"]}
+    assert (len(recorded), len(unfinished)) == (16, 8)
+    upgraded.write("arrived.txt", "")
+    upgraded.up()
+    working, revoked = ({"Authorization": f"Bearer {token}"} for token in upgraded.tokens)
+    with httpx.Client(base_url=upgraded.url, trust_env=False, timeout=60) as client:
+
+        def run(key):
+            return client.get(f"/api/v1/runs/{key}", headers=working).raise_for_status().json()
+
+        def log(key, attempt=-1):
+            return client.get(f"/api/v1/attempts/{run(key)['attempts'][attempt]['id']}/log/raw", headers=working).text
+
+        assert client.get("/api/v1/runs", headers=revoked).status_code == 401
+        form = {"username": "admin", "password": PASSWORD}
+        client.post("/login/", data=form | {"csrfmiddlewaretoken": client.get("/login/").cookies["csrftoken"]})
+        page = client.get(f"/runs/{history['report']}/").text
+        assert "report for 2024-03-03" in page and "naïve warning" in page
+        assert (run(history["broken"])["state"], log(history["broken"])) == ("failed", "about to fail\n")
+
+        eventually(lambda: all(run(key)["finished_at"] for key in unfinished.values()))
+        states = {job: [attempt["state"] for attempt in run(key)["attempts"]] for job, key in unfinished.items()}
+        assert states == {job: ["succeeded"] for job in unfinished} | {
+            "killed": ["lost", "succeeded"],
+            "awaits-retry": ["failed", "succeeded"],
+            "awaits-run": ["succeeded", "succeeded"],
+        }
+        assert [log(unfinished["killed"], attempt) for attempt in (0, 1)] == ["attempt 1\n", "attempt 2\n"]
+        for job, printed in {
+            "uses-secret": "it is ***\n",
+            "stored-code": "doubling 21\n",
+            "lenient-script": "first\nlast\n",
+            "misleading-shebang": "run by a shell\n",
+        }.items():
+            assert log(unfinished[job]) == log(history[job]) == printed
+        assert run(unfinished["stored-code"])["attempts"][0]["output"] == 42
+    assert (upgraded.folder / "secret.txt").read_text() == f"{SECRET}\n"
