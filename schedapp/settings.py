@@ -42,7 +42,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "schedapp.web.security.health_check_on_any_host",
+    "schedapp.web.health.health_check",
     "django.middleware.security.SecurityMiddleware",
     "schedapp.web.security.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -122,7 +122,6 @@ if SCHEDAPP_PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_HOST = urlsplit(SCHEDAPP_PUBLIC_URL).netloc
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     # Under the year that browsers' preload lists ask for, so this binds a domain to nothing lasting.
     SECURE_HSTS_SECONDS = 30 * 86_400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True

@@ -1,13 +1,13 @@
 """Serves the dashboard and the API."""
 
 import gc
+import signal
 import socket
+import sys
 
 from django.conf import settings
 
 from schedapp.cli.failure import Failure
-
-_THREADS = 8
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -35,15 +35,18 @@ def serve(listener: socket.socket) -> None:
     import waitress
     from django.urls import get_resolver
 
+    from schedapp.cli.request_threads import CONNECTION_LIMIT, RequestThreads
     from schedapp.wsgi import application
 
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
     gc.set_threshold(50_000)  # With a large fleet's schedules in memory, a full collection takes 90 ms.
     scheme = "https" if settings.SCHEDAPP_PUBLIC_URL.startswith("https:") else "http"
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # As with Ctrl-C, so that the database is closed properly.
     waitress.serve(
         application,
         sockets=[listener],
-        threads=_THREADS,
+        _dispatcher=RequestThreads(),
+        connection_limit=CONNECTION_LIMIT,
         ident="schedapp",
         url_scheme=scheme,
         asyncore_use_poll=True,

@@ -1,4 +1,4 @@
-"""What guards every request: the content security policy, allowed hosts and the throttling of sign-ins."""
+"""What guards every request: the content security policy and the throttling of sign-ins."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,19 +18,6 @@ def content_security_policy(
         response = get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
-
-    return middleware
-
-
-def health_check_on_any_host(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
-    """Load balancers ask by whatever address they reach this machine on."""
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path == "/healthz":
-            request.META["HTTP_HOST"] = "localhost"
-        return get_response(request)
 
     return middleware
 
