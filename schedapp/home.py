@@ -1,31 +1,54 @@
-"""The folder that holds an installation's database, key and working state."""
+"""The folder that holds an installation's database, key and working state. Only `create_home` makes anything."""
 
 import os
 import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
+from schedapp import environment
+
+SQLITE = "django.db.backends.sqlite3"
+
 
 def home_folder() -> Path:
-    """The home, made if need be so that only its owner can enter."""
-    home = Path(os.environ.get("SCHEDAPP_HOME") or platformdirs.user_data_dir("schedapp")).expanduser().absolute()
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return home
+    return Path(os.environ.get("SCHEDAPP_HOME") or platformdirs.user_data_dir("schedapp")).expanduser().absolute()
 
 
-def secret_key(home: Path) -> str:
+def chosen_database() -> dict[str, Any]:
+    return environment.database() or {"ENGINE": SQLITE, "NAME": str(home_folder() / "schedapp.db")}
+
+
+def sqlite_file() -> Path | None:
+    """None on PostgreSQL."""
+    database = chosen_database()
+    return Path(database["NAME"]) if database.get("ENGINE") == SQLITE else None
+
+
+def secret_key() -> str:
+    """Empty if there is none yet."""
     if key := os.environ.get("SCHEDAPP_SECRET_KEY"):
         return key
-    path = home / "secret.key"
-    if not path.exists():
+    try:
+        return (home_folder() / "secret.key").read_text().strip()
+    except FileNotFoundError:
+        return ""
+
+
+def create_home() -> None:
+    """Make whichever of the home, the key and an empty SQLite file are missing, for their owner's eyes only."""
+    home, database = home_folder(), sqlite_file()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not secret_key():
         # Linked into place, so that processes starting together agree on one complete key.
         with tempfile.NamedTemporaryFile("w", dir=home) as draft:
             draft.write(secrets.token_urlsafe(48) + "\n")
             draft.flush()
             os.fsync(draft.fileno())
             with suppress(FileExistsError):
-                os.link(draft.name, path)
-    return path.read_text().strip()
+                os.link(draft.name, home / "secret.key")
+    if database and not database.exists():
+        database.touch(0o600)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from schedapp import environment
 from schedapp.api import MAX_REQUEST_BYTES
-from schedapp.home import home_folder, secret_key
+from schedapp.home import SQLITE, chosen_database, home_folder, secret_key
 
 environment.warn_of_misspellings()
 SCHEDAPP_HOME = home_folder()
@@ -22,7 +22,7 @@ _PACKAGE = Path(__file__).parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 DEBUG = False
-SECRET_KEY = secret_key(SCHEDAPP_HOME)
+SECRET_KEY = secret_key()
 ROOT_URLCONF = "schedapp.urls"
 WSGI_APPLICATION = "schedapp.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -82,14 +82,8 @@ WHITENOISE_USE_FINDERS = True
 
 
 def _database() -> dict[str, Any]:
-    database = environment.database() or {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": str(SCHEDAPP_HOME / "schedapp.db"),
-    }
-    if database.get("ENGINE") == "django.db.backends.sqlite3":
-        # The database holds commands and logs, so it is private even in a home that others can enter.
-        if not Path(database["NAME"]).exists():
-            Path(database["NAME"]).touch(0o600)
+    database = chosen_database()
+    if database.get("ENGINE") == SQLITE:
         options = {
             "transaction_mode": "IMMEDIATE",  # A transaction that reads first could not wait for the write lock.
             "timeout": 30,

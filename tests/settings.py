@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 
+from schedapp.home import create_home
 from tests.support.servers import NotInstalled, Postgres
 
 for name in [name for name in os.environ if name.startswith("SCHEDAPP_") and not name.startswith("SCHEDAPP_TEST_")]:
@@ -24,6 +25,7 @@ if "--postgres" in sys.argv and "SCHEDAPP_TEST_DATABASE_URL" not in os.environ:
     os.environ["SCHEDAPP_TEST_DATABASE_URL"] = _server.url  # Parallel test processes inherit it.
 if "SCHEDAPP_TEST_DATABASE_URL" in os.environ:
     os.environ["SCHEDAPP_DATABASE_URL"] = os.environ["SCHEDAPP_TEST_DATABASE_URL"]
+create_home()
 
 from schedapp.settings import *  # noqa: E402, F403
 from schedapp.settings import DATABASES, SCHEDAPP_HOME  # noqa: E402

@@ -28,7 +28,7 @@ _IN_PAIRS = """for number in range({count} // 2):
 def sdk(site, options):
     for what, code in (("Python alone", "pass"), ("importing schedapp", _HEAD.format(name="import"))):
         _show(what, subprocess.check_call, [sys.executable, "-c", code])
-    site.cli("jobs", "list")  # Makes the database.
+    site.python("")  # Makes the database.
     for scale in (options.size // 100, options.size // 10):
         _definitions(site, scale)
         _flows(max(scale // 2, 2))

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from schedapp.cli.failure import Failure
-from schedapp.cli.local import open_installation
+from schedapp.cli.local import open_existing, open_for_dry_run, open_installation
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, Problem
 
 _BAD_INPUT = {400: InvalidInput, 404: InvalidInput, 409: Conflict, 422: InvalidInput, 428: NeedsConfirmation}
@@ -16,6 +16,16 @@ _PAGE = 1000
 
 def is_remote() -> bool:
     return bool(os.environ.get("SCHEDAPP_URL"))
+
+
+def create_if_missing(dry_run: bool = False) -> None:
+    """For the commands that can be the first on a new installation. Every other one refuses to make it."""
+    if is_remote():
+        return
+    if dry_run:
+        open_for_dry_run()
+    else:
+        open_installation()
 
 
 def call(method: str, path: str, body: Any = None, **query: Any) -> Any:
@@ -55,7 +65,7 @@ def _send(method: str, path: str, body: Any, query: dict[str, Any]) -> Iterator[
     if is_remote():
         from schedapp.cli.remote import send
     else:
-        open_installation()
+        open_existing()
         from schedapp.cli.in_process import send
 
     wanted = urlencode({key: value for key, value in query.items() if value is not None}, True, errors="replace")

@@ -22,6 +22,7 @@ class LogReader:
         self.step, self.number, self.query = step, number, query
         self._cursors: dict[int, int] = {}
         self._done: set[int] = set()
+        self._told_of_removal: set[int] = set()
 
     def attempts(self, run: dict[str, Any]) -> list[dict[str, Any]]:
         return [a for a in run["attempts"] if self.step in (None, a["step"]) and self.number in (None, a["number"])]
@@ -37,6 +38,9 @@ class LogReader:
             while more:
                 page = call("GET", f"attempts/{key}/log", after=self._cursors.get(key, 0), **self.query)
                 self._cursors[key], more = page["next"], page["more"]
+                if page.get("removed") and key not in self._told_of_removal:  # An older server sends no such field.
+                    self._told_of_removal.add(key)
+                    warn(f"Step {attempt['step']}, attempt {attempt['number']}: {page['removed']}")
                 yield from ({"step": attempt["step"], "attempt": attempt["number"]} | line for line in page["items"])
             if attempt["finished_at"]:
                 self._done.add(key)

@@ -1,66 +1,163 @@
 """Loads Django on the local database, for commands that work on it directly."""
 
+import atexit
 import getpass
 import os
-from contextlib import suppress
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
 from schedapp.cli.failure import Failure
+from schedapp.cli.output import warn
 
 if TYPE_CHECKING:
     from schedapp.engine.access import Actor
 
 
-def load_django() -> None:
-    import django
-    from django.apps import apps
+class NoInstallation(Failure):
+    def __init__(self, place: object) -> None:
+        super().__init__(
+            f"There is no schedapp database {place}. Check SCHEDAPP_HOME and SCHEDAPP_DATABASE_URL, "
+            "set SCHEDAPP_URL to use a server, or make a new installation with: schedapp up"
+        )
+
+
+@contextmanager
+def _starting() -> Iterator[None]:
     from django.core.exceptions import ImproperlyConfigured
 
-    if apps.ready:
-        return
-    # Not a default: the user's shell may well name another project's settings.
-    os.environ["DJANGO_SETTINGS_MODULE"] = "schedapp.settings"
     try:
-        django.setup()
+        yield
     except (OSError, ImproperlyConfigured) as error:
         raise Failure(f"Cannot start: {error}") from None
 
 
-@cache
-def open_installation() -> None:
-    """Makes the home and the database if there are none."""
-    load_django()
+@contextmanager
+def _opening() -> Iterator[None]:
     from django.db import DatabaseError
 
-    from schedapp.engine.database import CannotOpen, prepare_database
+    from schedapp.engine.database import CannotOpen
 
     try:
-        prepare_database()
-    except (CannotOpen, DatabaseError) as error:
+        yield
+    except (CannotOpen, DatabaseError, OSError) as error:
         raise Failure(f"Cannot open the database: {error}") from None
+
+
+def load_django(create: bool = False) -> None:
+    """With `create`, a missing home and key are made first. Without it, nothing is."""
+    import django
+    from django.apps import apps
+
+    from schedapp import home
+
+    with _starting():
+        if create:
+            home.create_home()
+        if apps.ready:
+            return
+        # Not a default: the user's shell may well name another project's settings.
+        os.environ["DJANGO_SETTINGS_MODULE"] = "schedapp.settings"
+        if not home.secret_key():
+            raise Failure(
+                f"There is no secret key in {home.home_folder()}. Check SCHEDAPP_HOME, put the installation's "
+                "secret.key there, or set SCHEDAPP_SECRET_KEY."
+            )
+        django.setup()
+
+
+def require_sqlite_file() -> None:
+    """Call it before Django is loaded, since connecting would make the file."""
+    from django.apps import apps
+
+    from schedapp.home import sqlite_file
+
+    with _starting():
+        if not apps.ready and (path := sqlite_file()) and not (path.exists() and path.stat().st_size):
+            raise NoInstallation(f"at {path}")
+
+
+@cache
+def open_existing() -> None:
+    """For a command that only reads, or that changes what is there already."""
+    require_sqlite_file()
+    load_django()
+    from django.db import connection
+
+    from schedapp.engine.database import is_empty
+
+    with _opening():
+        if is_empty():
+            raise NoInstallation(f"in {connection.settings_dict['NAME']}, which has none of its tables")
+    _prepare()
+
+
+def open_installation() -> None:
+    """Makes the home and the database if there are none."""
+    load_django(create=True)
+    _prepare()
+
+
+def open_for_dry_run() -> None:
+    """Where there is no installation, a dry run gets an empty one that lasts as long as the command."""
+    try:
+        require_sqlite_file()
+    except NoInstallation:
+        from schedapp.home import sqlite_file
+
+        warn(f"There is no schedapp database at {sqlite_file()}, so this is a dry run on an empty one.")
+        scratch = tempfile.mkdtemp(prefix="schedapp-dry-run-")
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+        os.environ.update(SCHEDAPP_HOME=scratch, SCHEDAPP_DATABASE_URL="")
+        open_installation()
+
+
+@cache
+def _prepare() -> None:
+    from schedapp.engine.database import prepare_database
+
+    with _opening():
+        prepare_database()
 
 
 def open_to_serve() -> None:
     """As `open_installation`, but any migration runs in a process of its own, and so leaves no memory in use."""
-    load_django()
+    load_django(create=True)
     import multiprocessing
 
     from django.db import DatabaseError, connections
 
-    from schedapp.engine.database import CannotOpen, needs_migrating
+    from schedapp.engine.database import CannotOpen, migration_lock, needs_migrating
+    from schedapp.engine.disk_space import adjust_ballast, enable_auto_vacuum
+    from schedapp.models import sql
 
     def migrate() -> None:
         with suppress(Failure):  # The call below meets the same fault, and reports it.
-            open_installation()
+            _prepare()
 
+    if not sql.is_postgres():
+        adjust_ballast()  # Even opening the database needs some room.
     with suppress(CannotOpen, DatabaseError):
         if needs_migrating():
             connections.close_all()
             migration = multiprocessing.get_context("fork").Process(target=migrate)
             migration.start()
             migration.join()
-    open_installation()
+    _prepare()
+    with _opening(), migration_lock():
+        enable_auto_vacuum()
+
+
+def close_installation() -> None:
+    """Call it as a command ends, whether or not that opened anything."""
+    if "schedapp.engine.database" in sys.modules:
+        from schedapp.engine.checkpoints import close_database
+
+        close_database()
 
 
 def local_actor() -> "Actor":

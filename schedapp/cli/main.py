@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 
 from schedapp.cli import commands
 from schedapp.cli.failure import Failure
+from schedapp.cli.local import close_installation
 from schedapp.cli.output import warn
 from schedapp.spec.problems import InvalidInput
 
@@ -66,6 +67,7 @@ def main() -> None:
         try:
             make_app(module)(prog_name="schedapp")
         finally:
+            close_installation()
             sys.stdout.flush()
     except (InvalidInput, Failure) as error:
         warn(error)

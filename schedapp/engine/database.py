@@ -3,8 +3,8 @@
 import fcntl
 import logging
 import pkgutil
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from django.apps import apps
@@ -30,8 +30,7 @@ class CannotOpen(Exception):
 def prepare_database() -> None:
     """Create or migrate it, make sure that the key is the one it was made with, and hold it if it is a backup."""
     if needs_migrating():
-        with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with migration_lock():
             _migrate()
     if not open_with_key():
         raise CannotOpen(
@@ -44,6 +43,19 @@ def prepare_database() -> None:
             "To go back to this file as it was then, run: schedapp restore --in-place"
         )
     hold_if_restored(current_time())
+
+
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    """Processes that start together take turns to change the database's form."""
+    Path(settings.SCHEDAPP_HOME).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def is_empty() -> bool:
+    return Setting._meta.db_table not in connection.introspection.table_names()
 
 
 def refuse_newer(applied: Iterable[str]) -> None:
@@ -65,7 +77,7 @@ def _migrations_of(label: str) -> set[str]:
 def _migrate() -> None:
     if not needs_migrating():  # Another process got there first.
         return
-    if not sql.is_postgres() and Setting._meta.db_table in connection.introspection.table_names():
+    if not sql.is_postgres() and not is_empty():
         log.info("Backed up the database to %s before migrating it.", back_up_in_home("before-upgrade", current_time()))
     with writing() if sql.is_postgres() else nullcontext():
         call_command("migrate", verbosity=0, skip_checks=True)

@@ -16,7 +16,7 @@ from schedapp.reports.retention import RETENTION, retention
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS, Retention
 
 _RUNS_AT_ONCE = 100
-_CHUNKS_AT_ONCE = 200
+_CHUNKS_AT_ONCE = 64
 _PAUSES_AT_ONCE = 1000
 _BUNDLES_AT_ONCE = 10
 _DIGEST = re.compile(r'"code":"([0-9a-f]{64})"')

@@ -11,10 +11,11 @@ from django.db import DatabaseError, connection
 
 from schedapp.engine.backup import back_up_in_home
 from schedapp.engine.copies import BACKUP_MARK, MOVED_MARK
-from schedapp.engine.database import prepare_database, refuse_newer
+from schedapp.engine.database import is_empty, prepare_database, refuse_newer
 from schedapp.engine.keys import KEY_CHECK, key_check
 from schedapp.engine.transactions import writing
 from schedapp.engine.wakeups import has_died
+from schedapp.home import create_home
 from schedapp.models import Process, Setting, sql
 from schedapp.spec.problems import InvalidInput
 
@@ -27,6 +28,7 @@ def restore(backup: Path, now: datetime) -> Path | None:
         raise InvalidInput(f"There is no file {backup}.")
     with closing(sqlite3.connect(f"{backup.absolute().as_uri()}?mode=ro", uri=True)) as source:
         _check(source, backup)
+        create_home()
         refuse_while_running(now)
         replaced = _set_aside(now)
         connection.ensure_connection()
@@ -39,7 +41,7 @@ def restore(backup: Path, now: datetime) -> Path | None:
 
 def restore_in_place(now: datetime) -> None:
     """For a database that was put back by other means, such as from a snapshot of its disk."""
-    if Setting._meta.db_table not in connection.introspection.table_names():
+    if is_empty():
         raise InvalidInput("This database is empty. Put the backup into it first, or check SCHEDAPP_DATABASE_URL.")
     with writing():
         Setting.objects.filter(key=MOVED_MARK).delete()

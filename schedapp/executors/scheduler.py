@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
-from schedapp.engine.checkpoints import Checkpoints
+from schedapp.engine.checkpoints import Checkpoints, checkpoint
 from schedapp.engine.claim import LEAD, LEASE
 from schedapp.engine.faults import is_outage
 from schedapp.engine.new_data import recompute_if_data_changed
@@ -63,11 +63,11 @@ class Scheduler:
         self.process = new_process("scheduler")
         self._last_turn: datetime | None = None
         self._in_touch_since: datetime | None = None
-        checkpoints = Checkpoints()
+        self._checkpoints = Checkpoints()
         self._chores = [
             _Chore(BEAT_SECONDS, self._beat),
             _Chore(1, self._recover),
-            _Chore(1, lambda _: checkpoints.run_if_needed()),
+            _Chore(1, lambda _: self._checkpoints.run_if_needed()),
             _Chore(60, record_paused),
             _Chore(900, self._start_pruning),
             *more_chores,
@@ -101,8 +101,10 @@ class Scheduler:
         # Only in quiet moments, and with rests that let workers write.
         if self._pruning and (next_at is None or next_at > soon):
             if next(self._pruning, "done") is None:
+                self._checkpoints.run_if_needed()
                 return soon
             self._pruning = None
+            checkpoint()  # The file shrinks only now.
         return next_at
 
     def _start_pruning(self, now: datetime) -> None:
@@ -112,6 +114,9 @@ class Scheduler:
 
     def lose_touch(self) -> None:
         self._last_turn = None
+        # The cause may be a full disk, and then no turn reaches the chores.
+        with suppress(DatabaseError, InterfaceError, OSError):
+            self._checkpoints.run_if_needed()
 
     def _beat(self, now: datetime) -> None:
         with writing(patience=5):

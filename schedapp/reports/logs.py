@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from schedapp.models import LogChunk
+from schedapp.models import Attempt, LogChunk, Setting
+from schedapp.models.fields import to_micros
 
+# The setting that holds the latest start, in microseconds, of an attempt whose log was removed for lack of room.
+REMOVED_UNTIL = "logs_removed_until"
 PAGE_LINES = 500
 _PAGE_BYTES = 262_144
 _LINE_BYTES = 16_384  # A longer line comes as several pieces with one number.
@@ -106,9 +109,11 @@ def search_log(attempt_id: int, text: str, stream: str = "") -> list[LogLine]:
     return list(islice(matches(), PAGE_LINES))
 
 
-def download_log(attempt_id: int) -> Iterator[bytes]:
-    position = 0
-    for chunk in _chunks(attempt_id, 0):
+def download_log(attempt: Attempt) -> Iterator[bytes]:
+    position = first_position(attempt.pk) or 0
+    if notice := removal_notice(attempt):
+        yield f"[{notice}]\n".encode()
+    for chunk in _chunks(attempt.pk, 0):
         if chunk.position > position:
             yield f"\n[{cut_notice(chunk.position - position)}]\n".encode()
         yield bytes(chunk.data)
@@ -117,6 +122,24 @@ def download_log(attempt_id: int) -> Iterator[bytes]:
 
 def cut_notice(size: int) -> str:
     return f"{size:,} bytes are left out here: a log beyond 50 MB keeps only its head and tail"
+
+
+def first_position(attempt_id: int) -> int | None:
+    """Where the stored part of the log starts, if there is any."""
+    chunks = LogChunk.objects.filter(attempt_id=attempt_id)
+    return chunks.order_by("position").values_list("position", flat=True).first()
+
+
+def removal_notice(attempt: Attempt, cursor: int = 0) -> str:
+    """What to tell a reader who starts at the cursor, if output after it was removed to keep the disk from filling."""
+    first = first_position(attempt.pk)
+    if not attempt.started_at or (first is not None and first <= cursor):
+        return ""
+    if to_micros(attempt.started_at) > (Setting.read(REMOVED_UNTIL) or 0):
+        return ""
+    if first:
+        return f"The first {first:,} bytes of this log were removed because the disk was nearly full."
+    return "Whatever it printed was removed because the disk was nearly full."
 
 
 def _cut_before(attempt_id: int, position: int) -> int:

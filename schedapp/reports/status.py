@@ -1,20 +1,18 @@
 """Whether the installation can do its work: its processes, queues and pools."""
 
-import shutil
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db import connection
-
 from schedapp.models import Pool, Process, sql
 from schedapp.models.attempt import queued_lanes, split_lane
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
+from schedapp.reports.disk import database_disk
 
 NO_SCHEDULER = "No scheduler is running, so nothing fires."
-_LOW_DISK_BYTES = 100_000_000
+_NEAR_RESERVE = 1.2  # Removing logs keeps the free space just above the reserve.
 
 
 @dataclass(frozen=True)
@@ -135,6 +133,9 @@ def warnings(now: datetime) -> list[str]:
     found += [f"No worker serves the queue {queue}, and runs are waiting in it." for queue in unserved[:3]]
     if not unserved and not fleet.workers:
         found.append("No worker is running, so nothing will start.")
-    if not sql.is_postgres() and shutil.disk_usage(connection.settings_dict["NAME"]).free < _LOW_DISK_BYTES:
-        found.append("The database's disk has under 100 MB free. Work stops when it is full.")
+    if not sql.is_postgres() and (disk := database_disk()).free < disk.reserve * _NEAR_RESERVE:
+        found.append(
+            f"The database's disk has only {disk.free // 1_000_000} MB free. The oldest logs are removed to keep "
+            f"{disk.reserve // 1_000_000} MB free, and work stops if the disk fills all the same."
+        )
     return found

@@ -40,6 +40,7 @@ class LogView:
     earlier: str = ""  # Addresses: of the lines before these,
     later: str = ""  # of those after, on request,
     poll: str = ""  # or of those after, as they come.
+    removed: str = ""  # Says what is missing before these lines, if the disk had no room for it.
     is_behind: bool = False
     is_unchanged: bool = False
     has_jumped: bool = False  # A follower who is over a page behind gets the last lines, in place of all others.
@@ -49,6 +50,7 @@ class LogView:
         stream = query["stream"] if query.get("stream") in ("stdout", "stderr") else ""
         view = cls(attempt, str(stream), query.get("q", "").strip()[:_LONGEST_SEARCH], number_in(query, "line"))
         if view.search:
+            view.removed = logs.removal_notice(attempt)
             view.lines = logs.search_log(attempt.pk, view.search, view.stream)
         elif (before := number_in(query, "before")) is not None:
             page = logs.log_before(attempt.pk, before, view.stream)
@@ -61,6 +63,7 @@ class LogView:
                 view._open()
             else:
                 view._lead_on(page, by_itself=seen is not None)
+                view.removed = logs.removal_notice(attempt, after) if page.lines else ""
         else:
             view._open()
         return view
@@ -86,6 +89,7 @@ class LogView:
 
     def _open(self) -> None:
         attempt, start = self.attempt, None
+        self.removed = logs.removal_notice(attempt)
         if (
             self.target
             and (start := logs.position_of_line(attempt.pk, max(1, self.target - _CONTEXT_LINES))) is not None
@@ -113,7 +117,10 @@ class LogView:
             self.poll = self._address(after=self.growing[0].position if self.growing else page.end, seen=page.end)
 
     def _earlier(self, page: LogPage) -> str:
-        is_top = not page.start or (self.stream and not logs.log_before(self.attempt.pk, page.start, self.stream).lines)
+        key = self.attempt.pk
+        is_top = page.start <= (logs.first_position(key) or 0) or (
+            self.stream and not logs.log_before(key, page.start, self.stream).lines
+        )
         return "" if is_top else self._address(before=page.start)
 
     def _address(self, **cursors: int) -> str:

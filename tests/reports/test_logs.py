@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedapp.engine import logs as engine_logs
-from schedapp.models import LogChunk
+from schedapp.models import Attempt, LogChunk
 from schedapp.reports.logs import download_log, log_after, log_before, position_of_line, search_log
 from tests.support.attempt_log import Log
 
@@ -46,7 +46,7 @@ PIECES = st.sampled_from([b"a", b"\n", b"one\ntwo", b"line\n" * 700, "é".encode
 def test_pages_in_either_direction_and_the_download_hold_every_byte_once(attempt, writes):
     write(attempt, writes)
     whole = b"".join(data for _, data in writes)
-    assert b"".join(download_log(attempt)) == whole
+    assert b"".join(download_log(Attempt.objects.get(pk=attempt))) == whole
     for lines in (forwards(attempt), backwards(attempt)):
         assert b"".join(line.data for line in lines) == whole
         assert [line.number for line in lines] == sorted(line.number for line in lines)
@@ -72,7 +72,7 @@ def test_lines_can_be_found_by_number_and_by_text(attempt):
 def test_an_over_long_log_keeps_its_head_and_tail_and_says_so(attempt):
     megabyte = b"x" * 999_999 + b"\n"
     write(attempt, [("stdout", b"head\n"), *[("stdout", megabyte)] * 53, ("stdout", b"tail\n")])
-    kept = b"".join(download_log(attempt))
+    kept = b"".join(download_log(Attempt.objects.get(pk=attempt)))
     assert kept.startswith(b"head\n") and kept.endswith(b"tail\n") and b"bytes are left out here" in kept
     assert engine_logs.MAX_LOG_BYTES <= len(kept) < engine_logs.MAX_LOG_BYTES + 200_000
     assert log_before(attempt).lines[-1].number == 55

@@ -28,7 +28,7 @@ TASKS = """
     @env.task
     async def total(extract: Order) -> list:
         context = schedapp.ctx()
-        return [extract.amount * RATE, extract.at == context.scheduled_for, context.custom_context, int(os.path.islink("/bin/cat"))]
+        return [extract.amount * RATE, extract.at == context.scheduled_for, context.custom_context, os.getsid(0)]
 
     env.job("orders", extract >> total, triggers=schedapp.Trigger.monthly("due", custom_context=dict(shop="main")))
 """

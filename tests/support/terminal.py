@@ -50,4 +50,5 @@ def terminal(db, tmp_path, capsys, monkeypatch):
     """`terminal("jobs", "list").out`, run in a scratch folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SCHEDAPP_URL", raising=False)
+    monkeypatch.setattr("schedapp.cli.main.close_installation", lambda: None)  # The connection is the test's.
     return Terminal(tmp_path, capsys, monkeypatch)

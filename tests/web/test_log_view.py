@@ -4,6 +4,7 @@ from html import unescape
 
 import pytest
 
+from schedapp.engine.disk_space import remove_oldest_logs
 from schedapp.engine.logs import discard_log
 from schedapp.web.terminal import Terminal
 from tests.support.dashboard import Printer, started, words
@@ -158,3 +159,22 @@ def test_nul_bad_bytes_colours_and_markup_stay_text(world, pages, running):
 )
 def test_terminal_output(printed, html):
     assert list(map(Terminal().html, printed)) == html
+
+
+def test_the_page_says_what_was_removed_for_lack_of_room(world, pages, running):
+    (url, attempt, write), client = running, pages("viewer")
+    write("first\n")
+    following = link(client.get(url), "seen")
+    write("unseen\n")
+    assert remove_oldest_logs()
+    write("kept\n")
+    for page in (client.get(url), client.get(following), client.get(url, {"q": "kept"})):
+        assert "The first 13 bytes of this log were removed because the disk was nearly full." in page.text
+        assert lines(page) == ["kept"] and "Show earlier lines" not in page.text
+    following = link(client.get(url), "seen")
+    write("more\n")
+    assert "removed" not in client.get(following).text
+    world.finish(attempt)
+    assert remove_oldest_logs() and not remove_oldest_logs()
+    page = client.get(url).text
+    assert "Whatever it printed was removed because the disk was nearly full." in page and "printed nothing" not in page

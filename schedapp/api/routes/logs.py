@@ -13,7 +13,7 @@ from schedapp.api.paging import Id, Term
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.reports.find import find_attempt
-from schedapp.reports.logs import LogLine, cut_notice, download_log, log_after, search_log
+from schedapp.reports.logs import LogLine, cut_notice, download_log, log_after, removal_notice, search_log
 
 router = Router(tags=["runs"])
 
@@ -35,6 +35,7 @@ class LogOut(BaseModel):
     items: list[LineOut]
     next: int
     more: bool = Field(description="More is stored already. Otherwise, poll until the attempt has finished.")
+    removed: str = Field(description="Empty, or a sentence that says what was removed to keep the disk from filling.")
 
 
 def _show(line: LogLine) -> dict[str, Any]:
@@ -47,16 +48,18 @@ def _show(line: LogLine) -> dict[str, Any]:
 def read_log(request: Request, attempt_id: int, wanted: Query[LogQuery]) -> Any:
     """Up to 500 lines of an attempt's log."""
     attempt = find_attempt(attempt_id)
+    removed = removal_notice(attempt, wanted.after)
     if wanted.search:
         found = search_log(attempt_id, wanted.search, wanted.stream)
-        return {"items": [_show(line) for line in found], "next": 0, "more": False}
+        return {"items": [_show(line) for line in found], "next": 0, "more": False, "removed": removed}
     page = log_after(attempt_id, wanted.after, wanted.stream)
     end = page.end
     if page.lines and not attempt.finished_at and (last := page.lines[-1]).end == end:
         # Half a character waits for its other half.
         last.data = last.data[: codecs.utf_8_decode(last.data, "replace", False)[1]]
         end = last.end
-    return {"items": [_show(line) for line in page.lines if line.data], "next": end, "more": page.has_more}
+    items = [_show(line) for line in page.lines if line.data]
+    return {"items": items, "next": end, "more": page.has_more, "removed": removed}
 
 
 _BYTES = {"responses": {200: {"description": "The log", "content": {"application/octet-stream": {}}}}}
@@ -65,4 +68,4 @@ _BYTES = {"responses": {200: {"description": "The log", "content": {"application
 @router.get("/attempts/{attempt_id}/log/raw", auth=Needs(Role.VIEWER), openapi_extra=_BYTES)
 def read_raw_log(request: Request, attempt_id: int) -> StreamingHttpResponse:
     """The whole log, byte for byte."""
-    return StreamingHttpResponse(download_log(find_attempt(attempt_id).pk), content_type="application/octet-stream")
+    return StreamingHttpResponse(download_log(find_attempt(attempt_id)), content_type="application/octet-stream")

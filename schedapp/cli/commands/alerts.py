@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.arguments import Limit
-from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.failure import Failure
 from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
 from schedapp.cli.private_input import read_private
@@ -38,6 +38,7 @@ def set_channel(
         "labels": list(filter(None, label)) if label else None,
         "on": " ".join(on).replace(",", " ").split() if on else None,
     }
+    create_if_missing()
     channel = call("PUT", f"channels/{segment(name)}", settings)
     say(f"Saved {name} ({channel['service']}).")
 

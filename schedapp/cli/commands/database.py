@@ -9,7 +9,7 @@ import typer
 
 from schedapp.cli.client import is_remote
 from schedapp.cli.failure import Failure
-from schedapp.cli.local import load_django, local_actor, open_installation
+from schedapp.cli.local import load_django, local_actor, open_existing, open_installation, require_sqlite_file
 from schedapp.cli.output import Yes, confirm, say
 from schedapp.spec.problems import InvalidInput
 
@@ -21,8 +21,8 @@ def backup(
     file: Annotated[Path | None, typer.Argument(help="Where to; by default backups/ in the home.")] = None,
 ) -> None:
     """Copy the SQLite database, even while it is in use."""
-    with _on_this_machine():
-        open_installation()
+    with _on_this_machine(must_exist=True):
+        open_existing()
         from django.conf import settings
 
         from schedapp.engine.backup import back_up, back_up_in_home
@@ -46,7 +46,7 @@ def restore(
     """Replace the database with a backup. It then starts in a maintenance pause."""
     if in_place == bool(file):
         raise InvalidInput("Give the backup's file, or --in-place if you have put it back by other means.")
-    with _on_this_machine():
+    with _on_this_machine(must_exist=in_place):
         from schedapp.engine import restore as restoring
         from schedapp.reports.clock import current_time
 
@@ -87,9 +87,11 @@ def copy_from_sqlite(
 
 
 @contextmanager
-def _on_this_machine() -> Iterator[None]:
+def _on_this_machine(must_exist: bool = False) -> Iterator[None]:
     if is_remote():
         raise InvalidInput("This works on the database itself: run it on the server, without SCHEDAPP_URL.")
+    if must_exist:
+        require_sqlite_file()
     load_django()
     from django.db import DatabaseError
 

@@ -9,7 +9,7 @@ import typer
 
 from schedapp.cli.arguments import DryRun
 from schedapp.cli.changes import print_changes
-from schedapp.cli.client import call, is_remote
+from schedapp.cli.client import call, create_if_missing, is_remote
 from schedapp.cli.output import AsJson, Yes, confirming, print_json, say
 from schedapp.spec.problems import InvalidInput
 
@@ -31,6 +31,7 @@ def deploy(
 
     shipment = Shipment(paths, source)
     body = shipment.body() | {"dry_run": dry_run, "prune": prune, "take_over": take_over}
+    create_if_missing(dry_run)
     try:
         reply = confirming(lambda agreed: call("POST", "deploy", body | {"confirmed": agreed}), yes)
     except InvalidInput as error:

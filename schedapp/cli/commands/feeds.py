@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.arguments import JobFilter, Label
-from schedapp.cli.client import call, call_all
+from schedapp.cli.client import call, call_all, create_if_missing
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list
 
 app = typer.Typer()
@@ -21,6 +21,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make an iCalendar feed, and print its secret address. That cannot be shown again."""
+    create_if_missing()
     feed = call("POST", "feeds", {"name": name, "job": job or "", "label": label})
     return print_json(feed) if as_json else say(feed["url"])
 

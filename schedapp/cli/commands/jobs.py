@@ -7,7 +7,7 @@ import typer
 from schedapp.cli import changes
 from schedapp.cli.arguments import DryRun, JobName, Labels
 from schedapp.cli.changes import Settings, Unset, Version
-from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.output import AsJson, Columns, Yes, print_json, say, show_definition, show_list
 from schedapp.timetable.durations import format_duration
 
@@ -68,6 +68,7 @@ def create(
 ) -> None:
     """Create a job without a file."""
     definition = changes.edited({"name": name, "shell": shell}, settings)
+    create_if_missing(dry_run)
     changes.save("POST", "jobs", definition, yes, as_json, dry_run=dry_run)
 
 

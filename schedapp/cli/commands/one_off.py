@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.arguments import Label, TriggerName, Zone, typed_zone
-from schedapp.cli.client import call, call_all
+from schedapp.cli.client import call, call_all, create_if_missing
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, warn, when
 from schedapp.timetable.wording import counted
 
@@ -51,6 +51,7 @@ def start_maintenance(
 ) -> None:
     """Begin or plan a maintenance pause. Due times within it are recorded and never replayed."""
     body = {"until": until, "start": start, "label": label, "note": note, "timezone": typed_zone(zone)}
+    create_if_missing()
     pause = call("POST", "maintenance", body)
     if label and not pause["triggers"]:
         warn(f"No trigger has the label {label} at present.")

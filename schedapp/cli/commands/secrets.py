@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.client import call, call_all, is_remote, segment
+from schedapp.cli.client import call, call_all, create_if_missing, is_remote, segment
 from schedapp.cli.failure import Failure
-from schedapp.cli.local import local_actor, open_installation
+from schedapp.cli.local import local_actor, open_existing
 from schedapp.cli.output import AsJson, Yes, confirming, say, show_list
 from schedapp.cli.private_input import read_private
 from schedapp.spec.problems import InvalidInput
@@ -19,6 +19,7 @@ app.add_typer(secrets, name="secrets")
 @secrets.command("set")
 def set_secret(name: str) -> None:
     """Set a secret to what comes on standard input."""
+    create_if_missing()
     call("PUT", f"secrets/{segment(name)}", {"value": read_private("value")})
     say(f"Saved {name}.")
 
@@ -45,7 +46,7 @@ def rotate_key(
     if is_remote():
         raise InvalidInput("The key never travels over the API. Run this on the server, without SCHEDAPP_URL.")
     new_key = read_private("key") if key_stdin else None
-    open_installation()
+    open_existing()
     from schedapp.engine import keys, rotation
     from schedapp.reports.clock import current_time
 

@@ -8,7 +8,7 @@ import typer
 from schedapp.cli import changes
 from schedapp.cli.arguments import DryRun
 from schedapp.cli.changes import Settings, Unset
-from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.output import AsJson, Columns, Yes, show_definition, show_list, show_one
 
 app = typer.Typer()
@@ -47,6 +47,7 @@ def _add_save(group: typer.Typer, path: str) -> None:
         yes: Yes = False,
         as_json: AsJson = False,
     ) -> None:
+        create_if_missing(dry_run)
         stored: dict[str, Any] = next((row["definition"] for row in call_all(path) if row["name"] == name), {})
         definition = changes.edited(stored, settings, unset)
         changes.save("PUT", f"{path}/{segment(name)}", definition, yes, as_json, dry_run=dry_run)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.client import call
+from schedapp.cli.client import call, create_if_missing
 from schedapp.cli.output import AsJson, print_json, say, show_list, show_one, warn
 
 app = typer.Typer()
@@ -39,6 +39,9 @@ def retention(
     as_json: AsJson = False,
 ) -> None:
     """Show or set how long history is kept."""
-    changes = {"log_days": log_days, "run_days": run_days}
-    kept = call("GET", "retention") if log_days is run_days is None else call("PATCH", "retention", changes)
+    if log_days is run_days is None:
+        kept = call("GET", "retention")
+    else:
+        create_if_missing()
+        kept = call("PATCH", "retention", {"log_days": log_days, "run_days": run_days})
     show_one(kept, {"Days that logs are kept": "log_days", "Days that runs are kept": "run_days"}, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.output import AsJson, say, show_list, warn
 from schedapp.cli.private_input import read_private
 from schedapp.spec.problems import InvalidInput
@@ -35,6 +35,7 @@ def create_user(
     """Create a user with a password."""
     if not password_stdin and not sys.stdin.isatty():
         raise InvalidInput("Pass the password with --password-stdin, or let them choose it: schedapp users invite")
+    create_if_missing()
     user = call("POST", "users", {"name": name, "role": role, "password": read_private("password"), "email": email})
     say(f"Created {user['name']} as {user['role']}.")
 
@@ -42,6 +43,7 @@ def create_user(
 @users.command("invite")
 def invite_user(name: str, role: Annotated[str, _ROLE], email: Annotated[str, _EMAIL] = "") -> None:
     """Create a user, and print a link with which they choose a password."""
+    create_if_missing()
     _print_link(call("POST", "users", {"name": name, "role": role, "email": email}))
 
 

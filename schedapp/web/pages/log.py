@@ -30,7 +30,7 @@ def log(request: Request, attempt_id: int) -> HttpResponse:
 @needs(Role.VIEWER)
 def download(request: Request, attempt_id: int) -> StreamingHttpResponse:
     attempt = find_attempt(attempt_id)
-    return StreamingHttpResponse(download_log(attempt.pk), "text/plain; charset=utf-8", headers=_saved(attempt, "log"))
+    return StreamingHttpResponse(download_log(attempt), "text/plain; charset=utf-8", headers=_saved(attempt, "log"))
 
 
 @needs(Role.VIEWER)
