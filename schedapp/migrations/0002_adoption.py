@@ -9,11 +9,9 @@ from django.db import migrations, models
 import schedapp.models.fields
 
 
-def convert_processes(apps: Any, schema_editor: Any) -> None:
+def give_deadlines_to_running_attempts(apps: Any, schema_editor: Any) -> None:
     # These were started by a release whose jobs die with their worker.
     apps.get_model("schedapp", "Attempt").objects.filter(state="running").update(give_up_at=models.F("lease_until"))
-    # No queues used to mean any queue.
-    apps.get_model("schedapp", "Process").objects.filter(role="worker", queues=[]).update(queues=["default", "*"])
 
 
 def name_the_shell_of_scripts(apps: Any, schema_editor: Any) -> None:
@@ -37,6 +35,6 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField("attempt", "adopted_by", models.TextField(null=True)),
         migrations.AddField("attempt", "give_up_at", schedapp.models.fields.TimeField(null=True)),
-        migrations.RunPython(convert_processes),
+        migrations.RunPython(give_deadlines_to_running_attempts),
         migrations.RunPython(name_the_shell_of_scripts),
     ]
