@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
@@ -14,11 +14,13 @@ from schedapp.admin.base import MOST_AT_ONCE, EngineAdmin, Facts, choice_filter,
 from schedapp.engine.access import Actor
 from schedapp.engine.cancel import cancel_run
 from schedapp.engine.clear import clear_run
+from schedapp.engine.give_up import give_up_run
 from schedapp.models import Job, Run
 from schedapp.reports.clock import current_time
 from schedapp.reports.revisions import as_yaml
 from schedapp.reports.runs import RunFilter
 from schedapp.reports.waiting import Waits
+from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.timetable.durations import format_duration
 
 _NEWEST_FIRST = ("-scheduled_for", "-pk")
@@ -66,7 +68,7 @@ class RunAdmin(EngineAdmin):
         f"A run's id, a job's name, or a label as key=value. The newest {MOST_AT_ONCE:,} matches are listed."
     )
     ordering = _NEWEST_FIRST
-    actions = ["cancel", "clear", "clear_failed"]
+    actions = ["cancel", "give_up", "clear", "clear_failed"]
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return _Newest
@@ -111,6 +113,13 @@ class RunAdmin(EngineAdmin):
     @admin.action(description="Cancel selected runs", permissions=["operate"])
     def cancel(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
         self.for_each(request, runs, cancel_run, "Cancelled")
+
+    @admin.action(description="Give up selected runs that are out of touch", permissions=["operate"])
+    def give_up(self, request: HttpRequest, runs: QuerySet[Run]) -> HttpResponse | None:
+        if "confirmed" not in request.POST:
+            return self.ask_first(request, "Give up what is out of touch in these runs?", GIVE_UP_RISK, list(runs))
+        self.for_each(request, runs, give_up_run, "Gave up")
+        return None
 
     @admin.action(description="Clear selected runs: run every step again", permissions=["operate"])
     def clear(self, request: HttpRequest, runs: QuerySet[Run]) -> None:

@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 from schedapp.engine.cancel import stop_runs
 from schedapp.engine.decide import ON_TIME_SECONDS, Due, PausedSpan, decide
-from schedapp.engine.overlap import OVERLAP, SUPERSEDED, SUPERSEDED_REASON, Unfinished, resolve_overlap, unfinished_runs
+from schedapp.engine.overlap import (
+    OVERLAP,
+    REPLACED_REASON,
+    SUPERSEDED,
+    SUPERSEDED_REASON,
+    Unfinished,
+    hand_on_waits,
+    resolve_overlap,
+    unfinished_runs,
+    unserved_since,
+)
 from schedapp.engine.runs import NewRun, create_runs
 from schedapp.engine.settle import drop_unstarted, settle
 from schedapp.engine.skips import Skip, record_skips, without
@@ -141,9 +151,11 @@ class _Firing:
                 sql.update("schedapp_trigger", ("next_fire_at", "problem"), [(None, problem, trigger.id)])
         sql.update("schedapp_trigger", _CURSOR, self.cursors)
         record_skips(self.skips, self.now)
+        unserved = unserved_since(self.superseded)
         drop_unstarted(self.superseded, "skipped", SUPERSEDED, SUPERSEDED_REASON, self.now)
-        stop_runs(self.replaced, "A newer fire replaced it.", self.now)
+        stop_runs(self.replaced, REPLACED_REASON, self.now)
         settle(create_runs(self.runs, self.now), self.now)
+        hand_on_waits(unserved)
 
     def _fire_one(self, trigger: _Trigger, unfinished: list[Unfinished], pauses: list[PausedSpan]) -> None:
         timing = stored_timing(trigger.schedule, trigger.calendars, trigger.anchor)
@@ -167,12 +179,12 @@ class _Firing:
             taken = _already_recorded(trigger.id, dues)
             dues = [piece for due in dues for piece in without(timing.table, due, taken)]
 
-        wait_from = None
+        wait_from, replaces = None, False
         fires = [due for due in dues if not due.cause]
         if fires and (unfinished or len(fires) > 1):
             policy = "queue" if trigger.overlap == "wait" else trigger.overlap
             verdict = resolve_overlap(policy, fires, unfinished)
-            wait_from = verdict.wait_from
+            wait_from, replaces = verdict.wait_from, verdict.replaces
             self.superseded += verdict.supersede
             self.replaced += verdict.cancel
 
@@ -183,7 +195,7 @@ class _Firing:
                 self.skips.append(Skip(trigger.job_id, trigger.id, trigger.revision_id, trigger.labels, timing, due))
             else:
                 self._add_run(trigger, due, wait_from is not None and started >= wait_from)
-                started, in_a_row = started + 1, 0
+                started, in_a_row = started + 1, in_a_row + 1 if replaces else 0
 
         next_due = None if cursor is None else cursor * SECOND
         next_fire = next_due + trigger.jitter if next_due is not None and trigger.active else None

@@ -10,6 +10,7 @@ from schedapp.models import sql
 MOST_QUEUED = 10
 OVERLAP, SUPERSEDED = "overlap", "superseded"
 SUPERSEDED_REASON = "A newer fire took its place before any worker had started it."
+REPLACED_REASON = "A newer fire replaced it."
 
 
 class Unfinished(NamedTuple):
@@ -25,6 +26,7 @@ class Verdict:
     wait_from: int | None = None  # The new runs from this index on wait for those before them.
     supersede: list[int] = field(default_factory=list)
     cancel: list[int] = field(default_factory=list)
+    replaces: bool = False  # It found a run in its way that `replace` ends, or is ending already.
 
 
 def unfinished_runs(job_ids: list[int]) -> dict[int, list[Unfinished]]:
@@ -74,4 +76,37 @@ def resolve_overlap(policy: str, fires: list[Due], unfinished: list[Unfinished])
         fire.cause, fire.reason = SUPERSEDED, SUPERSEDED_REASON
     # Not twice, which would end its clean-up too.
     cancel = [run.id for run in unfinished if not (run.needs_only_a_worker or run.cancelling)]
-    return Verdict(wait_from=0 if busy else 1, supersede=idle, cancel=cancel)
+    return Verdict(wait_from=0 if busy else 1, supersede=idle, cancel=cancel, replaces=bool(busy))
+
+
+def unserved_since(superseded: list[int]) -> dict[int, int]:
+    """Return, for each trigger of these runs, the time since which none of its runs has been given a worker."""
+    if not superseded:
+        return {}
+    rows = sql.query(
+        """SELECT trigger_id, coalesce(
+            unserved_since, (SELECT min(not_before) FROM schedapp_attempt WHERE run_id = r.id)
+        ) AS since FROM schedapp_run r WHERE id IN ? ORDER BY since DESC""",
+        superseded,
+    )
+    return dict(rows)  # Each trigger's earliest comes last, and so is kept.
+
+
+def hand_on_waits(since_by_trigger: dict[int, int]) -> None:
+    """Give each trigger's next run the wait of those that were superseded, or no run would live to be late.
+
+    A run that now waits for its window or for another run takes none: it is not a worker that it lacks.
+    """
+    if not since_by_trigger:
+        return
+    # Each `+ 0` rules out an index that would lead through finished runs.
+    heirs = sql.query(
+        """SELECT t.id, (
+            SELECT min(r.id + 0) FROM schedapp_run r
+            WHERE r.job_id = t.job_id AND r.finished_at IS NULL AND r.trigger_id + 0 = t.id AND r.kind = 'scheduled'
+                AND r.started_at IS NULL
+                AND coalesce((SELECT max(waits_for) FROM schedapp_attempt WHERE run_id = r.id), '') = ''
+        ) FROM schedapp_trigger t WHERE t.id IN ?""",
+        list(since_by_trigger),
+    )
+    sql.update("schedapp_run", ("unserved_since",), [(since_by_trigger[key], heir) for key, heir in heirs if heir])

@@ -23,7 +23,8 @@ _MOST_SENDERS = 16
 class Alerter:
     """Until a channel exists, it is one small query every few seconds, with no thread and nothing imported."""
 
-    def __init__(self) -> None:
+    def __init__(self, can_trust_leases: Callable[[datetime], bool]) -> None:
+        self._can_trust_leases = can_trust_leases
         self._watcher: threading.Thread | None = None
         self._senders: dict[str, threading.Thread] = {}
 
@@ -39,12 +40,13 @@ class Alerter:
         looked_at, sweep_at = None, 0.0
         while _has_channels():
             now, began, worked = current_time(), time.monotonic(), time.thread_time()
+            trusted = self._can_trust_leases(now)
             try:
                 if began >= sweep_at or looked_at is None:
-                    detect(now)
+                    detect(now, trust_leases=trusted)
                     sweep_at = began + _SWEEP_SECONDS
                 else:
-                    detect(now, min(looked_at, now) - _OVERLAP)
+                    detect(now, min(looked_at, now) - _OVERLAP, trust_leases=trusted)
             finally:  # A fault in detecting must not hold up what is already in the outbox.
                 self._send_for(channels_with_work(now))
             looked_at = now

@@ -118,21 +118,28 @@ class Scheduler:
         with suppress(DatabaseError, InterfaceError, OSError):
             self._checkpoints.run_if_needed()
 
+    def can_trust_leases(self, now: datetime) -> bool:
+        """Workers that went through the same outage as this scheduler get a whole lease in which to renew theirs."""
+        last_turn, since = self._last_turn, self._in_touch_since  # The alerts' thread asks too.
+        if last_turn is None or since is None or abs((now - last_turn).total_seconds()) > _LAPSE_SECONDS:
+            return False
+        return (now - since).total_seconds() * SECOND >= LEASE
+
     def _beat(self, now: datetime) -> None:
         with writing(patience=5):
             beat(self.process, now)
 
     def _recover(self, now: datetime) -> None:
         recover_dead(now)
-        # Workers that went through the same outage get a whole lease in which to renew theirs.
-        if self._in_touch_since and (now - self._in_touch_since).total_seconds() * SECOND >= LEASE:
+        if self.can_trust_leases(now):
             recover_expired(now)
 
 
 def run_scheduler() -> None:
     """Until Ctrl-C or TERM."""
     warm_up()
-    scheduler = Scheduler(_Chore(LOOK_SECONDS, Alerter().keep_going))
+    alerter = Alerter(lambda now: scheduler.can_trust_leases(now))
+    scheduler: Scheduler = Scheduler(_Chore(LOOK_SECONDS, alerter.keep_going))
     with closing(Doorbell(scheduler.process.name)) as bell:
         stop = StopSignal(bell.ring)
         while not stop.is_set:

@@ -80,6 +80,8 @@ class Run(models.Model):
     interval_start = TimeField()
     interval_end = TimeField()
     queued_at = TimeField()
+    # Set if it took the place of runs that no worker had started: when the first of them could have started.
+    unserved_since = TimeField(null=True)
     expires_at = TimeField(null=True)  # From `max_late`; unset once started.
     started_at = TimeField(null=True)
     finished_at = TimeField(null=True)
@@ -140,6 +142,11 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return f"run {self.pk}"
+
+    @property
+    def owner_name(self) -> str:
+        """`JOB/TRIGGER`, or the job's name for a run without a trigger."""
+        return f"{self.job.name}/{self.trigger.name}" if self.trigger else self.job.name
 
     @property
     def duration(self) -> timedelta | None:

@@ -78,7 +78,7 @@ class Trigger(models.Model):
     pruned_until = TimeField(null=True)
     fire_count = models.BigIntegerField(default=0)  # Towards `max_fires`.
     catching_up = models.BooleanField(default=False)  # The cursor waits for the last run to end.
-    skips_in_a_row = models.IntegerField(default=0)
+    skips_in_a_row = models.IntegerField(default=0)  # Under `overlap: replace`, fires that replaced a run.
     failing = models.BooleanField(default=False)  # Its last run to succeed or fail, failed.
     problem = models.TextField(default="")  # Why the scheduler flagged it.
 

@@ -7,6 +7,8 @@ from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.rows import RunRow
 from schedapp.spec.actions import WaitForSpec
 
+AWAITED_KEY_SQL = "job_id || '@' || scheduled_for"  # `awaited_key`, over a run's columns.
+
 
 @dataclass(frozen=True)
 class Dependency:
@@ -27,6 +29,11 @@ class Dependency:
 
 def awaited_key(job_id: int, due: int) -> str:
     return f"{job_id}@{due}"
+
+
+def split_awaited_key(key: str) -> tuple[int, int]:
+    job_id, due = key.split("@")
+    return int(job_id), int(due)
 
 
 def record_at(trigger_id: int, due: int) -> Run | None:

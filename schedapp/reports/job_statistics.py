@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from math import ceil
 
-from schedapp.models import Job
+from schedapp.models import Job, sql
+from schedapp.models.fields import SECOND
 
 SAMPLE = 100
 
@@ -33,13 +34,29 @@ class JobStatistics:
 
 
 def job_statistics(job: Job) -> JobStatistics:
-    latest = job.runs.order_by("-scheduled_for", "-id").values_list("state", "started_at", "finished_at")[:SAMPLE]
-    states = [state for state, _, _ in latest]
-    durations = sorted(
-        (finished - started).total_seconds()
-        for state, started, finished in latest
-        if state == "succeeded" and started and finished
+    return statistics_by_job([job.pk])[job.pk]
+
+
+def statistics_by_job(job_ids: list[int]) -> dict[int, JobStatistics]:
+    if not job_ids:
+        return {}
+    latest = f"SELECT id FROM schedapp_run WHERE job_id = j.id ORDER BY scheduled_for DESC, id DESC LIMIT {SAMPLE}"
+    # Given IN, PostgreSQL would try every run against every job.
+    among_latest = f"= ANY(ARRAY({latest}))" if sql.is_postgres() else f"IN ({latest})"
+    rows = sql.query(
+        f"""SELECT j.id, r.state, r.finished_at - r.started_at FROM schedapp_job j CROSS JOIN schedapp_run r
+        WHERE j.id IN ? AND r.id {among_latest}""",
+        job_ids,
     )
+    records: dict[int, list[tuple[str, int | None]]] = {key: [] for key in job_ids}
+    for job_id, state, micros in rows:
+        records[job_id].append((state, micros))
+    return {job_id: _summarise(own) for job_id, own in records.items()}
+
+
+def _summarise(records: list[tuple[str, int | None]]) -> JobStatistics:
+    states = [state for state, _ in records]
+    durations = sorted(micros / SECOND for state, micros in records if state == "succeeded" and micros is not None)
     return JobStatistics(
         states.count("succeeded"), states.count("failed"), _percentile(durations, 50), _percentile(durations, 95)
     )

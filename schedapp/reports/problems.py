@@ -1,5 +1,6 @@
 """What needs attention, each thing with its cause and somewhere to go about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import zip_longest
@@ -9,15 +10,40 @@ from urllib.parse import quote
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from schedapp.models import Job, Pause, Run, Trigger, sql
+from schedapp.models.fields import from_micros
 from schedapp.reports.clock_changes import coming_changes
 from schedapp.reports.one_off import standing
-from schedapp.reports.trigger_list import late_triggers
+from schedapp.reports.stalls.late import late_runs
+from schedapp.reports.stalls.long import long_runs
+from schedapp.reports.stalls.out_of_touch import runs_out_of_touch
+from schedapp.reports.stalls.stall import Stall, rules_with_limits
+from schedapp.reports.trigger_list import unfired_triggers
 from schedapp.reports.waiting import Waits
 from schedapp.reports.watched import broken_files
 from schedapp.spec.alerts import SKIPS_IN_A_ROW
 
-Kind = Literal["failing", "flagged", "late", "skipping", "broken_file", "suspended", "maintenance", "clock_change"]
+Kind = Literal[
+    "failing",
+    "out_of_touch",
+    "flagged",
+    "late",
+    "long",
+    "missed",
+    "skipping",
+    "broken_file",
+    "suspended",
+    "maintenance",
+    "clock_change",
+]
 _NOTICE_DAYS = 14
+_STALLED = {"out_of_touch": "is out of touch", "late": "is late", "long": "is running too long"}
+# Of triggers with a `max_late`, the last run that is no longer waiting to start, if that limit ended it.
+_EXPIRED = """SELECT last FROM (
+    SELECT (
+        SELECT CASE WHEN state = 'missed' AND kind = 'scheduled' THEN id END FROM schedapp_run
+        WHERE trigger_id = t.id AND on_schedule AND state <> 'queued' ORDER BY scheduled_for DESC LIMIT 1
+    ) AS last FROM schedapp_trigger t WHERE t.max_late IS NOT NULL AND t.active
+) runs WHERE last IS NOT NULL"""
 
 
 @dataclass(frozen=True)
@@ -36,6 +62,8 @@ class Counts:
     failing: int = 0
     failed_by_hand: int = 0  # Jobs whose last run, a manual one, failed, and that have no failing trigger.
     late: int = 0
+    long: int = 0
+    out_of_touch: int = 0
     paused: int = 0
     running: int = 0
     queued: int = 0
@@ -53,7 +81,11 @@ def overview(now: datetime, most: int) -> Overview:
     triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")
     flagged, skipping = triggers.exclude(problem=""), triggers.filter(skips_in_a_row__gte=SKIPS_IN_A_ROW, active=True)
     by_hand = Job.objects.live().filter(~Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True)), failing=True)
-    late, waits = late_triggers(now), Waits(now)
+    waits, rules = Waits(now), rules_with_limits()
+    late, long = late_runs(waits.fleet, rules), long_runs(now, rules)
+    silent = [(stall, 0.0) for stall in runs_out_of_touch(now)]
+    unfired = sorted(unfired_triggers(now) - {delay.trigger_id for delay, _ in late})
+    expired = [key for (key,) in sql.query(_EXPIRED)]
     [(total, failing, paused, flagged_count, skipping_count)] = sql.query(
         """SELECT count(*), count(*) FILTER (WHERE failing), count(*) FILTER (WHERE NOT active),
             count(*) FILTER (WHERE problem <> ''), count(*) FILTER (WHERE active AND skips_in_a_row >= ?)
@@ -62,15 +94,28 @@ def overview(now: datetime, most: int) -> Overview:
     )
     states = dict(sql.query("SELECT state, count(*) FROM schedapp_run WHERE finished_at IS NULL GROUP BY state"))
     counts = Counts(
-        total, failing, by_hand.count(), len(late), paused, states.get("running", 0), states.get("queued", 0)
+        triggers=total,
+        failing=failing,
+        failed_by_hand=by_hand.count(),
+        late=len(late) + len(unfired),
+        long=len(long),
+        out_of_touch=len(silent),
+        paused=paused,
+        running=states.get("running", 0),
+        queued=states.get("queued", 0),
     )
     listed = [_broken_files(), _suspended(), _maintenance(now), _clock_changes(now)]
-    counts.problems = failing + counts.failed_by_hand + flagged_count + len(late) + skipping_count
-    counts.problems += sum(map(len, listed))
+    counts.problems = failing + counts.failed_by_hand + flagged_count + counts.late + skipping_count
+    counts.problems += sum(map(len, [long, silent, expired, *listed]))
+    stalled = _stalled({"out_of_touch": silent[:most], "late": late[:most], "long": long[:most]}, waits)
     kinds = [
-        (_failing(triggers.filter(failing=True), most) if failing else []) + _failed_by_hand(by_hand, most),
+        (_failing(triggers.filter(failing=True), most) if failing else [])
+        + _failed_by_hand(by_hand, most if counts.failed_by_hand else 0),
+        stalled["out_of_touch"],
         [_flagged(trigger) for trigger in flagged[: most if flagged_count else 0]],
-        _late(dict(sorted(late.items())[:most]), triggers, waits),
+        stalled["late"] + [_unfired(trigger, waits) for trigger in triggers.filter(pk__in=unfired[:most])],
+        stalled["long"],
+        _missed(sorted(expired)[:most]),
         _skipping(skipping, most if skipping_count else 0),
         *listed,
     ]
@@ -106,21 +151,37 @@ def _flagged(trigger: Trigger) -> Problem:
     return Problem("flagged", f"{trigger} is flagged", trigger.problem, None, "Open the trigger", _page(trigger))
 
 
-def _late(late: dict[int, int | None], triggers: QuerySet[Trigger], waits: Waits) -> list[Problem]:
-    runs = Run.objects.select_related("job", "trigger").in_bulk([key for key in late.values() if key])
-    reasons, problems = waits.reasons(list(runs.values())), []
-    for trigger in triggers.filter(pk__in=late):
-        title = f"{trigger} is late"
-        if run := runs.get(late[trigger.pk] or 0):
-            problem = Problem("late", title, reasons[run.pk], run.scheduled_for, "Open the run", f"/runs/{run.pk}/")
-        elif trigger.missed == "all" and waits.fleet.is_ticking:
-            cause = "It is catching up on earlier due times, one at a time."
-            problem = Problem("late", title, cause, trigger.next_fire_at, "Open the trigger", _page(trigger))
-        else:
-            cause = "The scheduler has not reached it yet." if waits.fleet.is_ticking else "No scheduler is running."
-            problem = Problem("late", title, cause, trigger.next_fire_at, "See status", "/status/")
-        problems.append(problem)
+def _stalled(stalls: dict[Kind, Sequence[tuple[Stall, float]]], waits: Waits) -> dict[Kind, list[Problem]]:
+    runs = _runs([stall.run_id for found in stalls.values() for stall, _ in found])
+    reasons = waits.reasons(list(runs.values()))
+    problems: dict[Kind, list[Problem]] = {kind: [] for kind in stalls}
+    for kind, found in stalls.items():
+        for stall, seconds in found:
+            if run := runs.get(stall.run_id):
+                cause = f"{stall.describe(seconds, waits.now)} {reasons[run.pk]}".strip()
+                problems[kind].append(_about_run(kind, run, _STALLED[kind], cause, from_micros(stall.since)))
     return problems
+
+
+def _missed(run_ids: list[int]) -> list[Problem]:
+    return [_about_run("missed", run, "missed a run", run.reason, run.finished_at) for run in _runs(run_ids).values()]
+
+
+def _runs(run_ids: list[int]) -> dict[int, Run]:
+    return Run.objects.select_related("job", "trigger").in_bulk(run_ids)
+
+
+def _about_run(kind: Kind, run: Run, headline: str, cause: str, at: datetime | None) -> Problem:
+    return Problem(kind, f"{run.owner_name} {headline}", cause, at, "Open the run", f"/runs/{run.pk}/")
+
+
+def _unfired(trigger: Trigger, waits: Waits) -> Problem:
+    cause, action = "No scheduler is running.", ("See status", "/status/")
+    if waits.fleet.is_ticking and trigger.missed == "all":
+        cause, action = "It is catching up on earlier due times, one at a time.", ("Open the trigger", _page(trigger))
+    elif waits.fleet.is_ticking:
+        cause = "The scheduler has not reached it yet."
+    return Problem("late", f"{trigger} is late", cause, trigger.next_fire_at, *action)
 
 
 def _skipping(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
@@ -133,6 +194,13 @@ def _skipping(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
         blocker = skip and skip.other_run_id
         action = ("Open that run", f"/runs/{blocker}/") if blocker else ("Open the trigger", _page(trigger))
         title = f"{trigger} skipped {trigger.skips_in_a_row:,} fires in a row"
+        if trigger.overlap == "replace":
+            title = f"{trigger} replaced {trigger.skips_in_a_row:,} runs in a row"
+            cause, at, action = (
+                "Each was still unfinished at the next fire.",
+                None,
+                ("Open the trigger", _page(trigger)),
+            )
         problems.append(Problem("skipping", title, cause, at, *action))
     return problems
 

@@ -9,25 +9,17 @@ from schedapp.models import Trigger, sql
 from schedapp.models.fields import has_label, to_json, to_micros
 from schedapp.reports.clock_changes.affected import affected_triggers
 from schedapp.reports.search import words_of
+from schedapp.reports.stalls.late import late_runs
+from schedapp.reports.stalls.stall import rules_with_limits
+from schedapp.reports.status import Fleet
 
-LATE_AFTER = timedelta(seconds=60)
+_UNFIRED_AFTER = timedelta(seconds=60)  # From then on, a due time counts as missed.
 
 
-def late_triggers(now: datetime) -> dict[int, int | None]:
-    """Those that are overdue, each with its oldest run that waits for a worker or a pool, or None if it has not fired.
-
-    A run that waits by design, for a window, a sensor or another run, is not late.
-    """
-    limit = to_micros(now - LATE_AFTER)
-    unfired = sql.query("SELECT id, NULL FROM schedapp_trigger WHERE next_fire_at < ?", limit)
-    unstarted = sql.query(
-        """SELECT trigger_id, min(id) FROM schedapp_run r
-        WHERE finished_at IS NULL AND state = 'queued' AND kind = 'scheduled' AND queued_at < ? AND EXISTS (
-            SELECT 1 FROM schedapp_attempt a WHERE a.run_id = r.id AND a.state = 'queued' AND a.queued_at < ?
-        ) GROUP BY job_id, trigger_id""",
-        *(limit, limit),
-    )
-    return dict(unfired + unstarted)
+def unfired_triggers(now: datetime) -> set[int]:
+    """Return the ids of triggers with a due time that no scheduler has dealt with."""
+    statement = "SELECT id FROM schedapp_trigger WHERE NOT catching_up AND next_fire_at < ?"
+    return {key for (key,) in sql.query(statement, to_micros(now - _UNFIRED_AFTER))}
 
 
 def matching_triggers(search: str = "", label: str = "") -> QuerySet[Trigger]:
@@ -81,7 +73,8 @@ def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest
     if soonest_first:
         triggers = triggers.order_by(F("next_fire_at").asc(nulls_last=True), *order)
     rows = list(triggers.values_list("pk", "failing", "active"))
-    late, affected = late_triggers(now), affected_triggers(now)
+    late = {*unfired_triggers(now), *(delay.trigger_id for delay, _ in late_runs(Fleet(now), rules_with_limits()))}
+    affected = affected_triggers(now)
     return Selection(
         all=[key for key, _, _ in rows],
         failing=[key for key, failing, _ in rows if failing],

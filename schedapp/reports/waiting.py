@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
+from functools import cached_property
 
 from django.utils import timezone
 
-from schedapp.models import Attempt, Run, sql
+from schedapp.models import Attempt, Process, Run, sql
 from schedapp.models.attempt import split_lane
-from schedapp.models.fields import from_micros
+from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.rows import load_runs
 from schedapp.reports.dependencies import Dependency, awaited_run, previous_run
+from schedapp.reports.stalls.out_of_touch import OUT_OF_TOUCH, is_out_of_touch, runs_out_of_touch
 from schedapp.reports.status import Fleet
 from schedapp.timetable.wording import counted
 
@@ -30,27 +32,45 @@ class Waits:
             return reasons
         # A run may have hundreds of waiting steps, and only the first few are named.
         keys = sql.query(
-            """SELECT id FROM (
-                SELECT id, row_number() OVER (PARTITION BY run_id ORDER BY id) AS place FROM schedapp_attempt
-                WHERE run_id IN ? AND finished_at IS NULL AND token IS NULL
+            f"""SELECT id FROM (
+                SELECT id, row_number() OVER (PARTITION BY run_id ORDER BY ({OUT_OF_TOUCH}) DESC, id) AS place
+                FROM schedapp_attempt a WHERE run_id IN ? AND finished_at IS NULL
+                    AND (token IS NULL OR reason <> '' OR lease_until < ?)
             ) ranked WHERE place <= ?""",
-            *([run.pk for run in unfinished], _MOST_NAMED),
+            *(to_micros(self.now), [run.pk for run in unfinished], to_micros(self.now), _MOST_NAMED),
         )
         waiting: dict[int, list[Attempt]] = {}
         attempts = Attempt.objects.select_related("revision").defer("revision__definition", "revision__steps")
         for attempt in attempts.in_bulk([key for (key,) in keys]).values():
             waiting.setdefault(attempt.run_id, []).append(attempt)
         for run in unfinished:
+            own = waiting.get(run.pk, [])
+            silent = [attempt for attempt in own if is_out_of_touch(attempt, self.now)]
             if run.cancelling:
-                reasons[run.pk] = f"{run.reason} It is being stopped."
+                reasons[run.pk] = " ".join([self.of_cancelled(run, bool(silent)), *map(self._named, silent)])
             elif run.held:
                 reasons[run.pk] = self._held(run)
             else:
-                reasons[run.pk] = " ".join(self._named(attempt) for attempt in waiting.get(run.pk, ()))
+                reasons[run.pk] = " ".join(map(self._named, dict.fromkeys([*silent, *own])))
         return reasons
 
+    @staticmethod
+    def of_cancelled(run: Run, out_of_touch: bool) -> str:
+        if out_of_touch:
+            return f"{run.reason} It cannot be stopped until its worker is back."
+        return f"{run.reason} It is being stopped."
+
+    @cached_property
+    def out_of_touch(self) -> set[int]:
+        """The ids of the runs that have an attempt which is out of touch."""
+        return {stall.run_id for stall in runs_out_of_touch(self.now)}
+
     def of_attempt(self, attempt: Attempt) -> str:
-        """Empty unless it is waiting or queued."""
+        """Empty once it has ended, and while it runs with nothing to remark on."""
+        if is_out_of_touch(attempt, self.now):
+            return self._out_of_touch(attempt)
+        if attempt.state == "running":
+            return attempt.reason
         if attempt.state == "queued":
             return self._queued(attempt)
         if attempt.state != "waiting":
@@ -80,6 +100,20 @@ class Waits:
         if run.held == "limit":
             return f"Waiting its turn: the job's max_active_runs is {run.job.max_active_runs}."
         return "Waiting its turn: the trigger's previous run is unfinished."
+
+    @cached_property
+    def _hosts(self) -> dict[str, str]:
+        return dict(Process.objects.filter(role="worker").values_list("name", "host"))
+
+    def _out_of_touch(self, attempt: Attempt) -> str:
+        worker = attempt.adopted_by or attempt.worker
+        host = self._hosts.get(worker, "its machine")
+        if attempt.give_up_at:
+            outlook = f"It will be given up at {self._time(attempt.give_up_at)}."
+        else:
+            outlook = f"It waits for a worker on {host}."
+        since = self._time(attempt.lease_until or self.now)
+        return f"Out of touch since {since}: {worker} on {host} is silent, but the job may still be running. {outlook}"
 
     def _queued(self, attempt: Attempt) -> str:
         queue, pool, interruptible = split_lane(attempt.lane)

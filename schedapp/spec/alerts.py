@@ -12,6 +12,7 @@ OCCASIONS: tuple[Occasion, ...] = get_args(Occasion)
 TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion != "output"]
 LATE_AFTER = 300
 SKIPS_IN_A_ROW = 3  # From so many on, a trigger is in trouble: for alerts, and on the overview.
+GIVE_UP_RISK = "If the job is still running on its machine, a retry would run it twice at once."
 
 Occasions = Annotated[list[Annotated[Occasion, AnyCase]], OneOrMany]
 Label = Annotated[Text, matching(r"\w[\w./-]{0,199}(=.{0,1000})?", "write a label as key=value, or a bare key")]
@@ -23,7 +24,7 @@ class AlertSpec(Spec):
     on: Occasions = TROUBLE
     to: Annotated[list[Address], OneOrMany] = Field([], max_length=50)  # Instead of an email channel's own recipients.
     late_after: PositiveDuration = LATE_AFTER
-    long_after: PositiveDuration | None = None  # Unset: far past the job's usual time.
+    long_after: PositiveDuration | None = None  # Unset: see reports/stalls/long.py.
     remind_every: PositiveDuration = 6 * 3600
 
     @model_validator(mode="before")

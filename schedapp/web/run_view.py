@@ -8,6 +8,7 @@ from functools import cached_property
 from schedapp.models import Attempt, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.reports.logs import log_before
+from schedapp.reports.stalls.out_of_touch import is_out_of_touch
 from schedapp.reports.waiting import Waits, dependency_of
 from schedapp.web.backfill_links import backfill_url
 from schedapp.web.terminal import without_colours
@@ -28,6 +29,7 @@ class Explanation:
     last_line: str = ""  # The last thing that a failed attempt printed.
     next_at: datetime | None = None
     can_waive: bool = False
+    can_give_up: bool = False
     backfill: str = ""
     other_run_id: int | None = None
 
@@ -54,13 +56,19 @@ class RunView:
     def failures(self) -> list[Attempt]:
         return [a for a in self.current.values() if a.state in FAILURES and a.state != "upstream_failed"]
 
+    @cached_property
+    def out_of_touch(self) -> list[Attempt]:
+        return [attempt for attempt in self.current.values() if is_out_of_touch(attempt, self.now)]
+
     @property
     def can_clear_failed(self) -> bool:
         return any(attempt.state in FAILURES or attempt.state == "cancelled" for attempt in self.current.values())
 
     @property
     def state(self) -> str:
-        """The run's own, unless all that is left of it waits for a retry or for something else."""
+        """The run's own, unless it is out of touch, or all that is left of it waits for a retry or something else."""
+        if self.out_of_touch:
+            return "out_of_touch"
         states = {shown_state(attempt) for attempt in self.current.values() if not attempt.finished_at}
         if self.run.finished_at or not states or not states <= {"retrying", "waiting"}:
             return self.run.state
@@ -92,12 +100,17 @@ class RunView:
             if run.reason and not (found and run.state == "failed"):
                 tone = {"failed": "danger", "missed": "warning"}.get(run.state, "info")
                 found.insert(0, Explanation(tone, run.reason, other_run_id=run.other_run_id))
-        elif run.held or run.cancelling:
+        elif run.cancelling:
+            found.append(Explanation("info", waits.of_cancelled(run, bool(self.out_of_touch))))
+        elif run.held:
             found.append(Explanation("info", waits.reasons([run])[run.pk]))
         else:
-            waiting = [attempt for attempt in self.current.values() if attempt.state in ("waiting", "queued")]
+            unfinished = [a for a in self.current.values() if not a.finished_at and not is_out_of_touch(a, self.now)]
+            waiting = [attempt for attempt in unfinished if attempt.state != "running" or attempt.reason]
             waiting.sort(key=lambda attempt: attempt.waits_for not in ("past", "retry"))
             found += [self._wait(attempt, waits) for attempt in waiting[:_MOST_EXPLAINED]]
+        silent = self.out_of_touch[:_MOST_EXPLAINED]
+        found += [Explanation("warning", waits.of_attempt(a), a.step, can_give_up=a == silent[-1]) for a in silent]
         return found
 
     def _failure(self, attempt: Attempt) -> Explanation:

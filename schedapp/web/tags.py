@@ -24,6 +24,7 @@ _STATE_ICONS = {
     "upstream_failed": "skipped",
     "retrying": "retry",
     "late": "clock",
+    "out_of_touch": "warning",
     "waiting": "clock",
     "paused": "pause",
 }

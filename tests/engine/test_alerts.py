@@ -20,6 +20,7 @@ from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
 from tests.support.attempt_log import Log
+from tests.support.workers import renew_leases
 
 MINUTELY, HOURLY = "* * * * *", "0 * * * *"
 
@@ -39,7 +40,8 @@ def told(world, channel):
     seen = set()
 
     def told(when=None):
-        detect(world.set(when or world.now).now)
+        renew_leases(world.set(when or world.now))
+        detect(world.now)
         new = list(Alert.objects.exclude(pk__in=seen).order_by("id"))
         seen.update(alert.pk for alert in new)
         return [alert.title for alert in new]
@@ -209,12 +211,10 @@ def test_a_late_start_is_told_even_if_the_run_is_over_before_anybody_looks(world
 
 @pytest.mark.parametrize(
     ("job", "trigger"),
-    [({"window": {"from": "13:30", "to": "14:00"}}, {}), ({}, {"jitter": "50m"}), ({"wait_for": {"job": "other"}}, {})],
+    [({"window": {"from": "13:30", "to": "14:00"}}, {}), ({}, {"jitter": "50m"})],
 )
 def test_waiting_by_design_is_not_late(world, told, job, trigger):
-    world.deploy({"jobs": [{"name": "other", "shell": "true"}]}, source="other.yaml")
-    step = {"name": "main", **({} if "wait_for" in job else {"shell": "true"}), **job}
-    world.schedule({"steps": [step]}, cron="0 13 * * *", **trigger)
+    world.schedule(job, cron="0 13 * * *", **trigger)
     world.set("+59m")
     for _ in range(28):
         world.tick("+2m")

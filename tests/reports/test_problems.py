@@ -3,10 +3,12 @@ from schedapp.engine.pause import start_maintenance, suspend_jobs
 from schedapp.models import Schedule, Setting
 from schedapp.reports.problems import overview
 from schedapp.reports.watched import BROKEN_FILES
+from tests.support.workers import renew_leases
 from tests.support.world import ADMIN
 
 
 def problems(world, most=5):
+    renew_leases(world)
     return overview(world.now, most).problems
 
 
@@ -43,7 +45,7 @@ def test_a_run_without_a_worker_is_late_but_one_that_waits_for_its_window_is_not
     world.schedule(cron="1 12 * * *")
     world.schedule({"name": "windowed", "window": {"from": "20:00", "to": "21:00"}}, cron="1 12 * * *")
     world.tick("+1m")
-    [problem] = problems(world.set("+2m"))
+    [problem] = problems(world.set("+6m"))
     assert problem.title == "job/t is late"
     assert "worker" in problem.cause
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from schedapp.engine.manual import start_run
 from schedapp.models import Run
 from tests.support.dashboard import PIPELINE, Printer, started
+from tests.support.workers import report_in
 from tests.support.world import ADMIN
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.usefixtures("shown_world")]
@@ -166,3 +167,20 @@ def test_a_coloured_log_a_skip_and_a_dry_run_are_accessible(world, live_server, 
     }.items():
         assert page.goto(live_server.url + path).ok
         inspect(name)
+
+
+def test_giving_up_a_run_that_is_out_of_touch_asks_first(world, live_server, sign_in, inspect):
+    run, page = started(world, PIPELINE), sign_in(live_server, "operator")
+    world.claim()
+    report_in(world)
+    world.set("+2h")
+    page.goto(live_server.url)
+    inspect("overview-out-of-touch")
+    page.get_by_role("link", name="Open the run").first.click()
+    expect(page.locator(".state-pill")).to_have_text("Out of touch")
+    inspect("run-out-of-touch")
+    page.get_by_role("button", name="Give it up").click()
+    expect(page.get_by_role("dialog")).to_contain_text("a retry would run it twice at once")
+    assert world.steps(run) == {"extract": "running"}
+    page.get_by_role("dialog").get_by_role("button").last.click()
+    expect(page.locator(".state-pill")).to_have_text("Failed")

@@ -30,6 +30,8 @@ class OverviewCounts(Schema):
     failing: int
     failed_by_hand: int
     late: int
+    long: int
+    out_of_touch: int
     paused: int
     running: int
     queued: int

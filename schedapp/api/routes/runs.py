@@ -12,11 +12,13 @@ from schedapp.api.paging import Id, Page, Paging, Term
 from schedapp.api.router import Router
 from schedapp.engine import cancel, clear
 from schedapp.engine.access import Actor, Role
+from schedapp.engine.give_up import give_up_run
 from schedapp.engine.manual import start_run
 from schedapp.models import Attempt, Run
 from schedapp.reports import runs as history
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_job, find_run, find_trigger
+from schedapp.reports.stalls.out_of_touch import is_out_of_touch
 from schedapp.reports.waiting import Waits
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
@@ -45,6 +47,7 @@ class RunOut(BaseModel):
     kind: str
     state: str
     reason: str = Field(description="Why it ended as it did, or what it waits for.")
+    out_of_touch: bool = Field(description="Whether the worker of a running step has stopped reporting.")
     count: int = Field(description="How many due times a skipped or missed record stands for.")
     scheduled_for: datetime
     interval_start: datetime
@@ -65,6 +68,9 @@ class AttemptOut(BaseModel):
     state: str
     reason: str
     worker: str
+    adopted_by: str | None = Field(description="The worker that looks after it, if that is no longer `worker`.")
+    out_of_touch: bool
+    give_up_at: datetime | None = Field(description="While it is out of touch: when it will be given up, if ever.")
     started_at: datetime | None
     finished_at: datetime | None
     exit_code: int | None
@@ -96,20 +102,26 @@ class MarkIn(Spec):
     state: Literal["succeeded", "failed"]
 
 
-def _show(run: Run, reason: str) -> dict[str, Any]:
+def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
     related = {
         "job": run.job.name,
         "trigger": run.trigger and run.trigger.name,
         "revision": run.revision.number,
         "backfill": run.backfill_id,
         "reason": reason,
+        "out_of_touch": run.state == "running" and run.pk in waits.out_of_touch,
     }
     return {name: related[name] if name in related else getattr(run, name) for name in RunOut.model_fields}
 
 
 def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
-    fields = {name: getattr(attempt, name) for name in AttemptOut.model_fields}
-    return fields | {"reason": waits.of_attempt(attempt) or attempt.reason}
+    out_of_touch = is_out_of_touch(attempt, waits.now)
+    derived = {
+        "reason": waits.of_attempt(attempt) or attempt.reason,
+        "out_of_touch": out_of_touch,
+        "give_up_at": attempt.give_up_at if out_of_touch else None,
+    }
+    return {name: derived[name] if name in derived else getattr(attempt, name) for name in AttemptOut.model_fields}
 
 
 def _detail(run: Run, actor: Actor) -> dict[str, Any]:
@@ -118,7 +130,7 @@ def _detail(run: Run, actor: Actor) -> dict[str, Any]:
     if key := settings.pop("time_input", None):
         inputs = inputs | {key: run.scheduled_for}
     attempts = run.attempts.prefetch_related("revision").order_by("id")
-    return _show(run, waits.reasons([run])[run.pk]) | {
+    return _show(run, waits.reasons([run])[run.pk], waits) | {
         "inputs": inputs,
         "settings": readable(settings, actor),
         "steps": list(run.revision.plan.steps),
@@ -142,8 +154,9 @@ def list_runs(request: Request, wanted: Query[RunFilter]) -> Any:
         until=read_moment(wanted.until, "until", zone, is_end=True) if wanted.until else None,
     )
     page = history.list_runs(chosen, wanted.limit, wanted.after)
-    reasons = Waits(current_time()).reasons(page.runs)
-    return {"items": [_show(run, reasons[run.pk]) for run in page.runs], "next": page.older}
+    waits = Waits(current_time())
+    reasons = waits.reasons(page.runs)
+    return {"items": [_show(run, reasons[run.pk], waits) for run in page.runs], "next": page.older}
 
 
 @router.post("/jobs/{job}/runs", auth=Needs(Role.OPERATOR), response=RunDetail)
@@ -164,6 +177,13 @@ def get_run(request: Request, run_id: int) -> Any:
 def cancel_run(request: Request, run_id: int) -> Any:
     """Cancel a run. Its processes get TERM, then KILL."""
     cancel.cancel_run(run := find_run(run_id), request.auth, current_time())
+    return _detail(run, request.auth)
+
+
+@router.post("/runs/{run_id}/give-up", auth=Needs(Role.OPERATOR), response=RunDetail)
+def give_up(request: Request, run_id: int) -> Any:
+    """End the attempts that are out of touch as lost. If the job is still running there, a retry would double it."""
+    give_up_run(run := find_run(run_id), request.auth, current_time())
     return _detail(run, request.auth)
 
 

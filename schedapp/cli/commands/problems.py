@@ -19,7 +19,7 @@ def problems(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what is failing, late, skipping, flagged or held, and clock changes in the next 14 days."""
+    """List what is failing, stalled, skipping, flagged or held, and clock changes in the next 14 days."""
     if dismiss:
         call("DELETE", "overview/flag", trigger=dismiss)
     overview = call("GET", "overview", limit=limit)

@@ -11,6 +11,7 @@ from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.follow import LogReader, follow
 from schedapp.cli.log_command import logs
 from schedapp.cli.output import AsJson, Columns, Yes, confirm, print_json, say, show_list, show_one, warn
+from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.wording import counted
@@ -33,7 +34,10 @@ def _took(row: dict[str, Any]) -> str | None:
 
 
 def _state(run: dict[str, Any]) -> str:
-    return f"{run['state']} x{run['count']:,}" if run["count"] > 1 else str(run["state"])
+    """Of a run or an attempt."""
+    if run.get("out_of_touch"):
+        return "out of touch"
+    return f"{run['state']} x{run['count']:,}" if run.get("count", 1) > 1 else str(run["state"])
 
 
 _COLUMNS: Columns = {"ID": "id", "JOB": "job", "TRIGGER": "trigger", "STATE": _state, "DUE": "scheduled_for"}
@@ -55,7 +59,7 @@ _FIELDS: Columns = {
     "Labels": "labels",
     "Annotations": lambda run: run["settings"].get("annotations"),
 }
-_ATTEMPTS: Columns = {"STEP": "step", "ATTEMPT": "number", "STATE": "state", "STARTED": "started_at", "TOOK": _took}
+_ATTEMPTS: Columns = {"STEP": "step", "ATTEMPT": "number", "STATE": _state, "STARTED": "started_at", "TOOK": _took}
 
 
 def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str, Any]:
@@ -130,6 +134,12 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
     if run["attempts"] and not as_json:
         say()
         show_list(run["attempts"], {**_ATTEMPTS, "OUTPUT": lambda a: _brief(a["output"]), "REASON": "reason"})
+    _offer_to_give_up(run)
+
+
+def _offer_to_give_up(run: dict[str, Any]) -> None:
+    if run.get("out_of_touch"):
+        warn(f"If you know that its job has stopped: schedapp runs give-up {run['id']}")
 
 
 def _brief(output: object) -> str | None:
@@ -140,7 +150,16 @@ def _brief(output: object) -> str | None:
 @runs.command()
 def cancel(run_id: RunId, as_json: AsJson = False) -> None:
     """Cancel a run, ending its processes."""
-    _report(call("POST", f"runs/{run_id}/cancel"), f"Cancelled run {run_id}.", as_json)
+    run = call("POST", f"runs/{run_id}/cancel")
+    _report(run, f"Cancelled run {run_id}.", as_json)
+    _offer_to_give_up(run)
+
+
+@runs.command("give-up")
+def give_up(run_id: RunId, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Stop waiting for a run's steps that are out of touch, and record them as lost."""
+    confirm(f"{GIVE_UP_RISK} Give up what is out of touch in run {run_id}?", yes)
+    _report(call("POST", f"runs/{run_id}/give-up"), f"Gave up what was out of touch in run {run_id}.", as_json)
 
 
 @runs.command()

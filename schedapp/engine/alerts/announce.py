@@ -8,7 +8,8 @@ from schedapp.engine.alerts.routing import Route
 from schedapp.engine.alerts.wording import Message, message_about, summary_of
 from schedapp.models import Alert, Incident, Run
 from schedapp.models.bulk import save_fields
-from schedapp.models.fields import SECOND
+from schedapp.models.fields import SECOND, to_micros
+from schedapp.reports.stalls.stall import Stall
 
 MOST_SENT_SINGLY = 10
 _Key = tuple[int, int, str, str]
@@ -20,6 +21,7 @@ class Finding:
     occasion: str
     route: Route
     seconds: float = 0  # How late it is, or the limit that it has run past.
+    stall: Stall | None = None
     incident: Incident | None = None  # What the channel was told before.
 
     @property
@@ -55,6 +57,12 @@ def _is_news(found: Finding, incident: Incident | None, now: datetime) -> bool:
         return True
     if found.occasion in ("late", "long") and found.run.finished_at and incident.run_id == found.run.pk:
         return False  # It was told while it was still going on.
+    if found.occasion == "out_of_touch" and found.stall and incident.run_id != found.run.pk:
+        return found.stall.since > to_micros(incident.told_at) or _is_reminder_due(found, incident, now)
+    return _is_reminder_due(found, incident, now)
+
+
+def _is_reminder_due(found: Finding, incident: Incident, now: datetime) -> bool:
     return abs((now - incident.told_at).total_seconds()) >= found.route.rule.remind_every
 
 
@@ -88,5 +96,5 @@ def _alerts_for(group: list[Finding], now: datetime) -> list[Alert]:
         return Alert(**where, **message._asdict(), created_at=now, next_try_at=now)
 
     if len(group) > MOST_SENT_SINGLY and occasion != "output":
-        return [alert(summary_of([found.run for found in group], occasion), None)]
-    return [alert(message_about(f.run, occasion, f.seconds, f.incident, now), f.run.job_id) for f in group]
+        return [alert(summary_of([found.run for found in group], occasion, now), None)]
+    return [alert(message_about(f.run, occasion, f.seconds, f.stall, f.incident, now), f.run.job_id) for f in group]

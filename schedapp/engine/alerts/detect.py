@@ -5,16 +5,21 @@ committed out of order. The stored cursor therefore trails the clock, and `Notic
 been dealt with. Any pass can be repeated, by any scheduler, and tells nothing twice.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from schedapp.engine.alerts.announce import Finding, announce, only_news
 from schedapp.engine.alerts.routing import Route, Router
-from schedapp.engine.alerts.thresholds import LEAST_LONG, lateness, limit_passed
-from schedapp.engine.overlap import OVERLAP
+from schedapp.engine.overlap import OVERLAP, REPLACED_REASON
 from schedapp.engine.transactions import writing
 from schedapp.models import Alert, Incident, Noticed, Run, Setting, sql
 from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.reports.stalls.late import delays, delays_before_start
+from schedapp.reports.stalls.long import overruns, overruns_before_end
+from schedapp.reports.stalls.out_of_touch import runs_out_of_touch
+from schedapp.reports.stalls.stall import Stall, rules_with_limits
+from schedapp.reports.status import Fleet
 from schedapp.spec.alerts import LATE_AFTER, SKIPS_IN_A_ROW, AlertSpec
 
 CURSOR = "alerts_cursor"
@@ -26,12 +31,12 @@ _BATCH = 500
 _MENTIONS = """EXISTS (SELECT 1 FROM schedapp_job j JOIN schedapp_revision v ON v.id = j.revision_id
     WHERE j.id = r.job_id AND v.definition LIKE '%"alerts"%{}%')"""
 _ENDS = f"""SELECT r.id FROM schedapp_run r WHERE r.finished_at >= ? AND (
-        r.state = 'failed' OR r.state = 'missed' OR r.cause = '{OVERLAP}'
-        OR r.started_at - r.scheduled_for > {LATE_AFTER * SECOND} AND r.kind = 'scheduled'
+        r.state = 'failed' OR r.state = 'missed' OR r.cause = '{OVERLAP}' OR r.reason = '{REPLACED_REASON}'
+        OR r.started_at - coalesce(r.unserved_since, r.scheduled_for) > {LATE_AFTER * SECOND} AND r.kind <> 'backfill'
         OR EXISTS (
             SELECT 1 FROM schedapp_attempt a JOIN schedapp_logchunk c ON c.attempt_id = a.id WHERE a.run_id = r.id
         ) AND (? OR {_MENTIONS.format('"output"')})
-        OR r.finished_at - r.scheduled_for > {SECOND} AND {_MENTIONS.format('_after"')}
+        OR r.finished_at - coalesce(r.unserved_since, r.scheduled_for) > {SECOND} AND {_MENTIONS.format('_after"')}
     ) AND NOT EXISTS (SELECT 1 FROM schedapp_noticed n WHERE n.finished_at = r.finished_at AND n.run_id = r.id)
     ORDER BY r.finished_at LIMIT {_BATCH}"""
 _RECOVERIES = f"""SELECT min(r.id), i.id FROM schedapp_run r CROSS JOIN schedapp_incident i
@@ -39,23 +44,19 @@ _RECOVERIES = f"""SELECT min(r.id), i.id FROM schedapp_run r CROSS JOIN schedapp
         AND (i.trigger_id = 0 OR i.trigger_id = r.trigger_id) AND i.recovered_at IS NULL
         AND r.finished_at > i.last_at + i.probation
     GROUP BY i.id LIMIT {_BATCH}"""
-# Only each trigger's oldest, since one alert speaks for all that are behind it.
-_UNFINISHED = f"""SELECT min(r.id) FROM schedapp_run r WHERE r.finished_at IS NULL AND (
-        r.started_at < ? OR r.started_at IS NULL AND r.scheduled_for < ? AND r.kind <> 'backfill'
-        OR {_MENTIONS.format('_after"')}
-    ) GROUP BY r.job_id, r.trigger_id, r.started_at IS NULL, r.kind"""
 
 
-def detect(now: datetime, since: datetime | None = None) -> None:
+def detect(now: datetime, since: datetime | None = None, *, trust_leases: bool = True) -> None:
     """Put alerts in the outbox. With `since` it is a quick look that writes nothing unless it finds something.
 
-    Without, it reads everything past the cursor, and moves that.
+    Without, it reads everything past the cursor, and moves that. Leases cannot be trusted just after an outage,
+    until workers have had the time to renew them.
     """
     router = Router()
     if not router.channels:
         return
     _tell_of_ends(router, since, now)
-    _tell_of_unfinished(router, now)
+    _tell_of_unfinished(router, now, is_quick=since is not None, trust_leases=trust_leases)
     if since is None:
         with writing():
             move_cursor(max(min(_cursor(now), now), now - CURSOR_LAG))
@@ -112,7 +113,8 @@ def _notice(runs: list[Run], cursor: datetime) -> set[int]:
 def _findings_of_end(router: Router, run: Run) -> Iterator[Finding]:
     if not (ended := run.finished_at):
         return  # It has just been cleared.
-    skips = max(run.count, run.trigger.skips_in_a_row) if run.trigger and run.cause == OVERLAP else 0
+    is_overlap = run.cause == OVERLAP or (run.state == "cancelled" and run.reason == REPLACED_REASON)
+    skips = max(run.count, run.trigger.skips_in_a_row) if run.trigger and is_overlap else 0
     happened = {
         "failed": run.state == "failed",
         "missed": run.state == "missed",
@@ -122,38 +124,57 @@ def _findings_of_end(router: Router, run: Run) -> Iterator[Finding]:
         "output": run.started_at is not None,
     }
     for occasion in filter(happened.__getitem__, happened):
-        for route in _routes(router, run, occasion):
-            if ended >= route.channel.created_at and (found := _judge(run, occasion, route, ended)):
-                yield found
+        routes = [route for route in _routes(router, run, occasion) if ended >= route.channel.created_at]
+        if not routes or (occasion == "output" and not run.attempts.filter(chunks__isnull=False).exists()):
+            continue
+        if occasion in ("late", "long"):
+            measure = delays_before_start if occasion == "late" else overruns_before_end
+            yield from _judge(run, occasion, routes, measure(run, [route.rule for route in routes]))
+        else:
+            yield from (Finding(run, occasion, route) for route in routes)
 
 
-def _judge(run: Run, occasion: str, route: Route, at: datetime) -> Finding | None:
-    if occasion == "late":
-        late = lateness(run, route.rule, at)
-        return None if late is None else Finding(run, occasion, route, late)
-    if occasion == "long":
-        limit = limit_passed(run, route.rule, at)
-        return None if limit is None else Finding(run, occasion, route, limit)
-    if occasion == "output" and not run.attempts.filter(chunks__isnull=False).exists():
-        return None
-    return Finding(run, occasion, route)
+def _judge(run: Run, occasion: str, routes: list[Route], stalls: Sequence[Stall]) -> Iterator[Finding]:
+    """Yield a finding for each route whose rule objects to one of the run's stalls."""
+    for route in routes:
+        for stall in stalls:
+            if (seconds := stall.judge(route.rule)) is not None:
+                yield Finding(run, occasion, route, seconds, stall)
+                break
 
 
-def _tell_of_unfinished(router: Router, now: datetime) -> None:
-    micros = to_micros(now)
-    keys = sql.query(_UNFINISHED, micros - LEAST_LONG * SECOND, micros - LATE_AFTER * SECOND)
-    for start in range(0, len(keys), _BATCH):
-        runs = _load(keys[start : start + _BATCH])
-        suspects = [
-            Finding(run, occasion, route)
-            for run in runs
-            for occasion in ["long" if run.started_at else "late"]
-            for route in _routes(router, run, occasion)
-        ]
-        news = only_news(suspects, now)
-        if findings := [found for s in news if (found := _judge(s.run, s.occasion, s.route, now))]:
-            with writing():
-                announce(findings, now)
+def _tell_of_unfinished(router: Router, now: datetime, *, is_quick: bool, trust_leases: bool) -> None:
+    silent, rules = runs_out_of_touch(now), rules_with_limits()
+    # Such a run may have ended long ago, with its result still on its way.
+    unknown = set() if trust_leases else {stall.run_id for stall in silent}
+    found: dict[str, Sequence[Stall]] = {
+        "out_of_touch": silent,
+        "late": delays(Fleet(now), rules),
+        "long": overruns(now, rules),
+    }
+    for occasion, stalls in found.items():
+        # A quick look leaves reminders to the next full one, so that it loads no run that has been told of.
+        told = _last_told(occasion) if is_quick and stalls else {}
+        by_run = defaultdict(list)
+        for stall in sorted(stalls, key=lambda stall: stall.since):
+            if stall.run_id not in unknown and told.get((stall.job_id, stall.trigger_id or 0), 0) < stall.since:
+                by_run[stall.run_id].append(stall)
+        keys = [(key,) for key in by_run]
+        for start in range(0, len(keys), _BATCH):
+            findings = [
+                finding
+                for run in _load(keys[start : start + _BATCH])
+                if run.finished_at is None
+                for finding in _judge(run, occasion, _routes(router, run, occasion), by_run[run.pk])
+            ]
+            if news := only_news(findings, now):
+                with writing():
+                    announce(news, now)
+
+
+def _last_told(occasion: str) -> dict[tuple[int, int], int]:
+    statement = "SELECT job_id, trigger_id, max(told_at) FROM schedapp_incident WHERE occasion = ? GROUP BY 1, 2"
+    return {(job_id, trigger_id): at for job_id, trigger_id, at in sql.query(statement, occasion)}
 
 
 def _routes(router: Router, run: Run, occasion: str) -> list[Route]:
@@ -161,7 +182,8 @@ def _routes(router: Router, run: Run, occasion: str) -> list[Route]:
     if run.job.deleted_at:
         return []
     rules = [AlertSpec.parse(rule) for rule in run.job.current.definition.get("alerts", [])]
-    return router.routes(rules, run.job.labels | run.labels, occasion)
+    # An attempt that is out of touch may be a failure in the making, so it goes to whoever hears of failures.
+    return router.routes(rules, run.job.labels | run.labels, "failed" if occasion == "out_of_touch" else occasion)
 
 
 def _load(keys: list[tuple[int]]) -> list[Run]:

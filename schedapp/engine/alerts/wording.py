@@ -9,6 +9,7 @@ from schedapp.models import Incident, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.fields import SECOND
 from schedapp.reports.logs import log_before
+from schedapp.reports.stalls.stall import Stall
 from schedapp.reports.waiting import Waits
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.wording import counted
@@ -25,6 +26,7 @@ HEADLINES = {
     "recovered": "recovered",
     "late": "is late to start",
     "long": "is running too long",
+    "out_of_touch": "is out of touch",
     "missed": "missed a run",
     "skipped": "keeps being skipped",
     "output": "printed something",
@@ -35,6 +37,7 @@ _SUMMARIES = {
     "recovered": ("recovered", "/runs/?state=succeeded"),
     "late": ("are late to start", "/status/"),
     "long": ("are running too long", "/runs/?state=running"),
+    "out_of_touch": ("are out of touch", "/problems/"),
     "missed": ("missed a run", "/runs/?state=missed"),
     "skipped": ("keep being skipped", "/runs/?state=skipped"),
 }
@@ -46,9 +49,18 @@ class Message(NamedTuple):
     path: str
 
 
-def message_about(run: Run, occasion: str, seconds: float, incident: Incident | None, now: datetime) -> Message:
+def message_about(
+    run: Run, occasion: str, seconds: float, stall: Stall | None, incident: Incident | None, now: datetime
+) -> Message:
     headline = _ONCE_OVER.get(occasion, HEADLINES[occasion]) if run.finished_at else HEADLINES[occasion]
-    lines = [_cause(run, occasion, seconds, now)]
+    if stall and not run.finished_at:
+        lines = [f"{stall.describe(seconds, now)} {Waits(now, UTC).reasons([run])[run.pk]}".strip()]
+    else:
+        lines = [_cause(run, occasion, seconds)]
+    if occasion == "late" and run.unserved_since:
+        lines.append(f"It took the place of runs that had waited since {_time(run, run.unserved_since)}.")
+    if occasion == "skipped" and run.state == "cancelled":
+        headline = "keeps being replaced"
     if incident and occasion in ("failed", "recovered"):
         lines.append(f"{counted(incident.count, 'run')} failed since {_time(run, incident.opened_at)}.")
         if occasion == "failed":
@@ -60,31 +72,29 @@ def message_about(run: Run, occasion: str, seconds: float, incident: Incident | 
     shown = (occasion == "skipped" and Run.objects.filter(pk=run.other_run_id or 0).first()) or run
     path = f"/runs/{shown.pk}/"
     lines += [f"{'Due' if run.on_schedule else 'Started by hand'} {_time(run, run.scheduled_for)}.", link_to(path)]
-    return Message(f"{_name(run)} {headline}", "\n".join([*filter(None, lines), *_logs(shown, occasion)]), path)
+    return Message(f"{run.owner_name} {headline}", "\n".join([*filter(None, lines), *_logs(shown, occasion)]), path)
 
 
-def summary_of(runs: list[Run], occasion: str) -> Message:
+def summary_of(runs: list[Run], occasion: str, now: datetime) -> Message:
     headline, path = _SUMMARIES[occasion]
-    listed = [": ".join(filter(None, [_name(run), run.reason[:200]])) for run in runs[:_MOST_LISTED]]
+    reasons = Waits(now, UTC).reasons(runs[:_MOST_LISTED])
+    listed = [": ".join(filter(None, [run.owner_name, reasons[run.pk][:200]])) for run in runs[:_MOST_LISTED]]
     rest = [f"and {len(runs) - _MOST_LISTED:,} more"] if len(runs) > _MOST_LISTED else []
     return Message(f"{len(runs):,} jobs or triggers {headline}", "\n".join([link_to(path), "", *listed, *rest]), path)
 
 
-def _name(run: Run) -> str:
-    return f"{run.job.name}/{run.trigger.name}" if run.trigger else run.job.name
-
-
-def _cause(run: Run, occasion: str, seconds: float, now: datetime) -> str:
+def _cause(run: Run, occasion: str, seconds: float) -> str:
+    """Of a run that has ended."""
     length = format_duration(round(seconds))
-    if occasion == "late" and run.started_at:
-        return f"It started {length} late."
     if occasion == "late":
-        return f"It has not started after {length}. {Waits(now, UTC).reasons([run])[run.pk]}"
-    if occasion == "long":
-        elapsed = format_duration(round(((run.finished_at or now) - (run.started_at or now)).total_seconds()))
-        return f"It {'ran' if run.finished_at else 'has been running'} for {elapsed}; it should end within {length}."
+        return f"It started {length} late."
+    if occasion == "long" and run.duration:
+        return f"It ran for {format_duration(round(run.duration.total_seconds()))}; it should end within {length}."
     if occasion == "skipped":
-        return f"{max(run.count, run.trigger.skips_in_a_row if run.trigger else 0):,} skips in a row. {run.reason}"
+        count = max(run.count, run.trigger.skips_in_a_row if run.trigger else 0)
+        if run.state == "cancelled":
+            return f"{count:,} runs in a row were still unfinished at the next fire, which replaced them."
+        return f"{count:,} skips in a row. {run.reason}"
     if occasion == "missed" and run.count > 1:
         return f"{run.count:,} due times got no run. {run.reason}"
     return run.reason or f"The run {run.state}."

@@ -22,10 +22,10 @@ from schedapp.web.actions import action
 from schedapp.web.refusals import by_field
 
 OCCASION_HINTS = {
-    "failed": "A run failed, after its last retry.",
+    "failed": "A run failed, after its last retry, or its worker is out of touch.",
     "recovered": "A job that was failing succeeded.",
-    "late": "A run has not started 5 minutes after it was due.",
-    "long": "A run has taken three times as long as usual.",
+    "late": "A run or a step has been kept waiting for 5 minutes.",
+    "long": "A run has taken three times as long as usual, or an hour if the job is new.",
     "missed": "A due time passed without a run.",
     "skipped": "Three fires in a row found the last run still going.",
     "output": "A run printed anything, as with cron's MAILTO. Every such run sends one.",

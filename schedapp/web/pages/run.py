@@ -15,10 +15,12 @@ from django.utils.timezone import localtime
 from schedapp.engine.access import Role
 from schedapp.engine.cancel import cancel_run
 from schedapp.engine.clear import clear_run, mark_step, waive_past
+from schedapp.engine.give_up import give_up_run
 from schedapp.models import Attempt, Event, Run
 from schedapp.reports.clock import current_time
 from schedapp.reports.find import find_run
 from schedapp.reports.redact import hidden
+from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
 from schedapp.web.access import Request, needs
 from schedapp.web.actions import action
@@ -64,6 +66,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "output": attempt and attempt.output is not None and json.dumps(attempt.output, indent=2, ensure_ascii=False),
         "links": [link for link in (attempt and attempt.links) or [] if _WEB_ADDRESS.match(link.get("url", ""))],
         "last_attempt": view.steps[step][-1] if view.steps[step] else None,
+        "give_up_risk": GIVE_UP_RISK,
         "verdicts": ("succeeded", "failed"),
         "events": Event.objects.filter(run_id=run.pk).order_by("-id")[:20],
         "is_poll": is_poll,
@@ -124,6 +127,13 @@ def cancel(request: Request, run_id: int) -> None:
 
 @needs(Role.OPERATOR)
 @action
+def give_up(request: Request, run_id: int) -> str:
+    give_up_run(find_run(run_id), request.actor, current_time())
+    return "Gave up what was out of touch."
+
+
+@needs(Role.OPERATOR)
+@action
 def clear(request: Request, run_id: int) -> HttpResponse:
     run, step = find_run(run_id), request.POST.get("step")
     names = clear_run(run, request.actor, current_time(), failed_only="failed" in request.POST, step=step)
@@ -151,6 +161,7 @@ def waive(request: Request, run_id: int) -> str:
 urlpatterns = [
     path("runs/<int:run_id>/", run_page, name="run"),
     path("runs/<int:run_id>/cancel/", cancel, name="run-cancel"),
+    path("runs/<int:run_id>/give-up/", give_up, name="run-give-up"),
     path("runs/<int:run_id>/clear/", clear, name="run-clear"),
     path("runs/<int:run_id>/mark/", mark, name="run-mark"),
     path("runs/<int:run_id>/waive/", waive, name="run-waive"),
