@@ -3,7 +3,8 @@
 import logging
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -60,12 +61,16 @@ class InFlight:
     def doorbells(self) -> list[int]:
         return [self._own.socket.fileno()] if self._own.socket and self._own.state == ALIVE else []
 
-    def answer(self) -> None:
+    def answer(self) -> int:
+        """Returns how many more outcomes the worker's own runner has announced."""
         assert self._own.socket
-        with suppress(OSError):
-            if self._own.socket.recv(65_536, socket.MSG_DONTWAIT):
-                return
-        self._own.check()
+        try:
+            count = len(self._own.socket.recv(65_536, socket.MSG_DONTWAIT))
+        except OSError:
+            count = 0
+        if not count:
+            self._own.check()
+        return count
 
     def read(self) -> None:
         """Take what is new in the spools."""
@@ -99,15 +104,20 @@ class InFlight:
         if launches:
             self._own.launch(launches, start_at)
 
-    def forget_stored(self) -> None:
-        """Call once the logs, notes and outcomes have been committed."""
+    @contextmanager
+    def forgetting_stored(self) -> Iterator[None]:
+        """Enter once the logs, notes and outcomes have been committed. Their files are deleted as the block ends."""
         for writer in self.logs.values():
             writer.pending.clear()
-        for runner in {self.held[claim].runner for claim in (*self.outcomes, *self.logs)}:
-            runner.forget_stored(set(self.outcomes))
-        for claim in self.outcomes:
+        ended, runners = set(self.outcomes), {self.held[claim].runner for claim in (*self.outcomes, *self.logs)}
+        for claim in ended:
             del self.held[claim]
         self.outcomes, self.logs, self.notes, self._unstored_bytes = {}, {}, {}, 0
+        try:
+            yield
+        finally:
+            for runner in runners:
+                runner.forget_stored(ended)
 
     def stop_all(self, reason: str) -> None:
         for claim, held in self.running().items():

@@ -64,9 +64,10 @@ class Worker:
             flight.stop_all("Its worker was shut down before it ended.")
         is_ready = self._woken or flight.outcomes or flight.has_more
         due = min(self._poll_at, moment + _LOG_SECONDS) if flight.held else self._poll_at
-        self._wait(max(0 if is_ready else due, self._retry_at) - moment)
-        if self._is_busy:
-            self._gather()
+        ended = self._wait(max(0 if is_ready else due, self._retry_at) - moment)
+        if ended and self._is_busy:
+            self._gather(ended)
+        flight.read()
         moment = time.monotonic()
         if moment < self._retry_at:
             return
@@ -86,20 +87,29 @@ class Worker:
         """Let the jobs carry on without a worker for as long as they take."""
         self._exchange(free=0, beating=True, give_up_after=None)
 
-    def _wait(self, seconds: float) -> None:
-        readable = select.poll()
+    def _wait(self, seconds: float) -> int:
+        """Returns how many jobs were heard to end."""
+        readable, ended = select.poll(), 0
         for descriptor in (*self._watched, *self.in_flight.doorbells()):
             readable.register(descriptor, select.POLLIN)
         for descriptor, _ in readable.poll(max(seconds, 0) * 1000):
-            self._watched.get(descriptor, self.in_flight.answer)()
-        self.in_flight.read()
+            if descriptor in self._watched:
+                self._watched[descriptor]()
+            else:
+                ended = self.in_flight.answer()
+        return ended
 
-    def _gather(self) -> None:
-        """While work keeps coming, let quick jobs finish together, so that they share one transaction."""
-        flight, until, count = self.in_flight, time.monotonic() + _GATHER_SECONDS, 0
-        while count < (count := len(flight.outcomes)) < len(flight.held) and time.monotonic() < until:
+    def _gather(self, ended: int) -> None:
+        """While work keeps coming, let quick jobs finish together, so that they share one transaction.
+
+        Half of them is enough, which leaves the runner something to do during that transaction.
+        """
+        until, enough = time.monotonic() + _GATHER_SECONDS, len(self.in_flight.held) / 2
+        while ended < enough and time.monotonic() < until:
             time.sleep(_QUIET_SECONDS)
-            flight.read()
+            if not (more := self._wait(0)):
+                return
+            ended += more
 
     def _talk_to_database(self, moment: float) -> None:
         flight, woken, self._woken = self.in_flight, self._woken, False
@@ -156,8 +166,8 @@ class Worker:
         self._woken |= self._after_fault
         self._is_busy, self._after_fault = bool(claimed) or not free, False
         early = (start_time(claimed, to_micros(now)) - to_micros(now)) / SECOND
-        flight.forget_stored()
-        flight.launch(claimed, tasks, moment + early)
+        with flight.forgetting_stored():  # The runner can then work while the files are deleted.
+            flight.launch(claimed, tasks, moment + early)
 
     def _store(self, now: datetime) -> None:
         flight, local_now = self.in_flight, time.time()

@@ -35,7 +35,7 @@ class RunnerClient:
 
     def __init__(self, folder: Path, lock: int) -> None:
         self.name = folder.name
-        self.socket: socket.socket | None = None  # Only to a worker's own runner. It is readable after an outcome.
+        self.socket: socket.socket | None = None  # Only to a worker's own runner. It brings a byte for each outcome.
         self.state = send_order(str(folder))
         self._folder, self._lock, self._spool = str(folder), lock, SpoolReader(str(folder))
         self._process: subprocess.Popen[bytes] | None = None

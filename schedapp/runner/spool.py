@@ -9,6 +9,7 @@ end of a record, with defaults.
 
 import os
 import time
+from bisect import insort
 from collections import defaultdict
 from contextlib import suppress
 from operator import attrgetter
@@ -126,6 +127,7 @@ class SpoolReader:
     def __init__(self, folder: str) -> None:
         self.has_more = False  # The last `read` stopped short of the end.
         self._folder = folder
+        self._listed: dict[Claim, list[int]] = {}  # The segments that the last `read` found.
         self._places: dict[Claim, tuple[int, int]] = {}  # The segment and the offset to read on from.
 
     def segments(self) -> dict[Claim, list[int]]:
@@ -133,43 +135,44 @@ class SpoolReader:
         with suppress(FileNotFoundError):
             for name in os.listdir(self._folder):
                 if name[0].isdecimal():
-                    attempt_id, token, segment = map(int, name.split("."))
-                    found[attempt_id, token].append(segment)
+                    attempt_id, token, segment = name.split(".")
+                    insort(found[int(attempt_id), int(token)], int(segment))
         return found
 
     def read(self) -> list[tuple[Claim, Record]]:
         """The records that are new since the last call."""
-        self.has_more = False
-        found = self.segments()
-        share = _READ_BYTES // (len(found) or 1)
-        return [(claim, record) for claim in found for record in self._read(claim, sorted(found[claim]), share)]
+        self.has_more, self._listed = False, self.segments()
+        share = _READ_BYTES // (len(self._listed) or 1)
+        return [(claim, record) for claim in self._listed for record in self._read(claim, share)]
 
     def delete_stored(self, ended: set[Claim]) -> None:
         """Call once all that has been read is in the database. A running attempt keeps its first file, and its last."""
-        for claim, segments in self.segments().items():
-            segments.sort()  # The outcome goes last, in case this is interrupted.
+        for claim, segments in self._listed.items():
             reading = self._places.get(claim, (0, 0))[0]
+            # In order, so that the outcome goes last if this is interrupted.
             for segment in segments if claim in ended else [segment for segment in segments[1:] if segment < reading]:
                 with suppress(OSError):  # Whoever reads it again finds that it has been stored.
                     os.unlink(_path(self._folder, claim, segment))
         for claim in ended:
             self._places.pop(claim, None)
 
-    def _read(self, claim: Claim, segments: list[int], room: int) -> list[Record]:
+    def _read(self, claim: Claim, room: int) -> list[Record]:
         records = list[Record]()
-        for segment in segments:
+        for segment in self._listed[claim]:
             at_segment, offset = max(self._places.get(claim, (0, 0)), (segment, 0))
             path = _path(self._folder, claim, segment)
-            with suppress(FileNotFoundError):  # The runner has just cut it from the middle.
-                if at_segment > segment or os.stat(path).st_size == offset:
+            try:
+                if at_segment > segment or (size := os.stat(path).st_size) == offset:
                     continue
-                with open(path, "rb", buffering=8192) as file:
+                with open(path, "rb", buffering=0) as file:
                     file.seek(offset)
-                    while room > 0 and (message := read_frame(file)):
+                    while room > 0 and offset < size and (message := read_frame(file)):
                         records.append(_KINDS[message[0]](*message[1:]))
                         end = file.tell()
                         room, offset = room - (end - offset), end
-                self._places[claim] = segment, offset
+            except FileNotFoundError:  # The runner has just cut it from the middle.
+                continue
+            self._places[claim] = segment, offset
             if room <= 0:
                 self.has_more = True
                 break

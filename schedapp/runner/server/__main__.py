@@ -37,9 +37,9 @@ class Server:
                 tidy_at = time.monotonic() + _TIDY_SECONDS
                 if self._is_past_deadline():
                     self._runner.stop_all("lost", _OUT_OF_TOUCH)
-            if self._runner.poll(tidy_at - time.monotonic()) and self._worker:
+            if (ended := self._runner.poll(tidy_at - time.monotonic())) and self._worker:
                 with suppress(OSError):
-                    self._worker.send(b".", socket.MSG_DONTWAIT)
+                    self._worker.send(b"." * ended, socket.MSG_DONTWAIT)
         self._runner.close()
         with suppress(FileNotFoundError):
             os.unlink(f"{self._folder}/control")  # Its absence says that this runner was not killed.

@@ -39,7 +39,7 @@ class Runner:
         self._limited: set[Job] = set()
         self._unsynced: list[tuple[float, SpoolWriter]] = []  # Of jobs that have ended, with the time.
         self._code_copies: set[str] = set()
-        self._has_new_outcomes = False
+        self._new_outcomes = 0
 
     def start(self, launches: list[Launch], start_at: float, refusal: str | None = None) -> None:
         """Make their processes ready, and start them at `start_at`, which is a few milliseconds away at most."""
@@ -74,11 +74,11 @@ class Runner:
         for claim in list(self._jobs):
             self.stop(claim, state, reason)
 
-    def poll(self, timeout: float) -> bool:
-        """Wait for something to happen, and deal with it. Returns whether there are new outcomes in the spool."""
+    def poll(self, timeout: float) -> int:
+        """Wait for something to happen, and deal with it. Returns how many new outcomes are in the spool."""
         times = [*self._time_outs.values(), *self._next_looks.values(), *self._lines.growth_times()]
         times += [self._limiter.check_at] if self._limited else []
-        self.events.wait(0 if self._has_new_outcomes else min([timeout, *(at - time.monotonic() for at in times)]))
+        self.events.wait(0 if self._new_outcomes else min([timeout, *(at - time.monotonic() for at in times)]))
         now = time.monotonic()
         self._see_out([job for job, at in self._next_looks.items() if at <= now], now)
         for job in [job for job, at in self._time_outs.items() if at <= now]:
@@ -89,8 +89,8 @@ class Runner:
                 self._serve_line(key)
         if self._limited:
             self._limiter.check(now)
-        news, self._has_new_outcomes = self._has_new_outcomes, False
-        return news
+        count, self._new_outcomes = self._new_outcomes, 0
+        return count
 
     def tidy_up(self) -> None:
         """About once a second."""
@@ -243,7 +243,7 @@ class Runner:
         job.spool.write(outcome)
         job.spool.close()
         self._unsynced.append((time.monotonic(), job.spool))
-        self._has_new_outcomes = True
+        self._new_outcomes += 1
         self._lift_limits(job)
         self._time_outs.pop(job, None)
         self._next_looks.pop(job, None)
