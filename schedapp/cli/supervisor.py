@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
-from schedapp.executors.stopping import RELAYED_CTRL_C, StopSignal
+from schedapp.executors.stopping import FIRST_CTRL_C, SECOND_CTRL_C, StopSignal
 
 log = logging.getLogger(__name__)
 
@@ -50,16 +50,17 @@ def supervise(parts: dict[str, Callable[[], None]], patience: float) -> None:
 
 
 def _stop_parts(parts: list[BaseProcess], stop: StopSignal, heard: socket.socket, patience: float) -> None:
+    log.info("Stopping.")
     deadline, relayed = time.monotonic() + patience, 0
     if not stop.ctrl_c_count:
         for process in parts:
             process.terminate()
     while (parts := [process for process in parts if process.is_alive()]) and time.monotonic() < deadline:
         if relayed < stop.ctrl_c_count:
-            relayed += 1
+            number, relayed = SECOND_CTRL_C if relayed else FIRST_CTRL_C, relayed + 1
             for process in parts:
                 assert process.pid
-                os.kill(process.pid, RELAYED_CTRL_C)  # It ends a part that does not handle it.
+                os.kill(process.pid, number)  # It ends a part that does not handle it.
         if heard in wait([heard, *(process.sentinel for process in parts)], deadline - time.monotonic()):
             heard.recv(1)
     for process in parts:

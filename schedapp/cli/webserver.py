@@ -8,6 +8,7 @@ import sys
 from django.conf import settings
 
 from schedapp.cli.failure import Failure
+from schedapp.executors.stopping import FIRST_CTRL_C
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -41,7 +42,8 @@ def serve(listener: socket.socket) -> None:
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
     gc.set_threshold(50_000)  # With a large fleet's schedules in memory, a full collection takes 90 ms.
     scheme = "https" if settings.SCHEDAPP_PUBLIC_URL.startswith("https:") else "http"
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # As with Ctrl-C, so that the database is closed properly.
+    for number in (signal.SIGTERM, FIRST_CTRL_C):  # As with Ctrl-C, so that the database is closed properly.
+        signal.signal(number, lambda *_: sys.exit())
     waitress.serve(
         application,
         sockets=[listener],

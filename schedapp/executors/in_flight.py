@@ -4,14 +4,14 @@ import logging
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
 from schedapp.engine.adoption import adopt, release_unlaunched
 from schedapp.engine.logs import LogWriter, end_of_log
 from schedapp.engine.recover import spool_folder
-from schedapp.models import sql
+from schedapp.models import Process, sql
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.client import RunnerClient
 from schedapp.runner.control import ALIVE, KILLED
@@ -23,6 +23,8 @@ from schedapp.runner.task import Claim, Note, Outcome, Output, Task
 log = logging.getLogger(__name__)
 
 _MOST_UNSTORED_BYTES = 4_000_000  # The rest of the logs stays on disk until a transaction has stored these.
+_SECONDS_TO_HEAR_OF_REVOKED = 15
+_SECONDS_FOR_A_RESTART = 10
 
 
 @dataclass(slots=True)
@@ -30,23 +32,26 @@ class Held:
     runner: RunnerClient
     attempt: AttemptRow | None  # Unset for an adopted job that the database has no more use for.
     log: LogWriter
+    revoked_at: float | None = None  # When the worker found that its claim had been given up.
 
 
 class InFlight:
-    def __init__(self, worker: str, slots: int) -> None:
+    def __init__(self, process: Process) -> None:
         self.held: dict[Claim, Held] = {}
         self.outcomes: dict[Claim, Outcome] = {}
         self.logs: dict[Claim, LogWriter] = {}
         self.notes: dict[Claim, str] = {}
-        self._worker, self._slots, self._unstored_bytes = worker, slots, 0
-        self._own = RunnerClient.start(spool_folder(worker), slots)
+        self._process, self._worker, self._unstored_bytes = process, process.name, 0
+        self._own = RunnerClient.start(spool_folder(process.name), process.slots)
+        self._deadline: float | None = None
+        self._orphaned_since: dict[str, float] = {}
         self._adopted: list[RunnerClient] = []
         self._orphans: list[RunnerClient] = []  # Locked, and not yet compared with the database.
         self._is_in_doubt = False
 
     @property
     def has_more(self) -> bool:
-        return any(runner.has_more for runner in self._runners())
+        return bool(self.held) and any(runner.has_more for runner in self._runners())
 
     @property
     def is_full(self) -> bool:
@@ -56,7 +61,11 @@ class InFlight:
         return {claim: held for claim, held in self.held.items() if claim not in self.outcomes}
 
     def free_slots(self) -> int:
-        return max(self._slots - len(self.held) + len(self.outcomes), 0) if self._own.state == ALIVE else 0
+        """Zero while a job that was given up is ending: its retry may be next in the queue, or be withdrawn."""
+        running, recently = self.running().values(), time.monotonic() - _SECONDS_TO_HEAR_OF_REVOKED
+        if self._own.state != ALIVE or any(held.revoked_at and held.revoked_at > recently for held in running):
+            return 0
+        return max(self._process.slots - len(running), 0)
 
     def doorbells(self) -> list[int]:
         return [self._own.socket.fileno()] if self._own.socket and self._own.state == ALIVE else []
@@ -124,6 +133,7 @@ class InFlight:
             held.runner.stop(claim, "lost", reason)
 
     def set_deadline(self, deadline: float | None) -> None:
+        self._deadline = deadline
         for runner in self._runners():
             runner.set_deadline(deadline)
 
@@ -139,8 +149,26 @@ class InFlight:
             return
         if self._own.state != ALIVE and self._own not in in_use:
             self._own.remove()
-            self._own = RunnerClient.start(spool_folder(self._worker), self._slots)
-        self._orphans += RunnerClient.orphans(spool_folder(self._worker).parent, may_be_shared=sql.is_postgres())
+            self._own = RunnerClient.start(spool_folder(self._worker), self._process.slots)
+            self._own.set_deadline(self._deadline)
+        for runner in RunnerClient.orphans(spool_folder(self._worker).parent, may_be_shared=sql.is_postgres()):
+            with ExitStack() as unless_wanted:
+                unless_wanted.callback(runner.close)
+                if self._should_adopt(runner):
+                    self._orphans.append(runner)
+                    unless_wanted.pop_all()
+
+    def _should_adopt(self, runner: RunnerClient) -> bool:
+        predecessor = Process.objects.filter(name=runner.name).first()
+        if predecessor is None:  # Its attempts, if it has any, are in another database.
+            return runner.state != ALIVE and not runner.unfinished
+        if runner.state != ALIVE:
+            return True
+        # Adopted jobs come under this worker's slots, grace and deadline, so a worker like their own goes first.
+        if self._process.interruptible and not predecessor.interruptible:
+            return False
+        waited = time.monotonic() - self._orphaned_since.setdefault(runner.name, time.monotonic())
+        return waited > _SECONDS_FOR_A_RESTART or not set(predecessor.queues).isdisjoint(self._process.queues)
 
     def doubt_claims(self) -> None:
         """A transaction that failed here may have been committed all the same."""

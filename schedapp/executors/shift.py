@@ -26,7 +26,6 @@ _SECONDS_FOR_SECOND_CTRL_C = 3
 _SECONDS_TO_STORE = 1
 _DRAIN_SECONDS = 8  # Docker kills a container 10 seconds after it is told to stop.
 _GIVE_UP_SECONDS, _INTERRUPTIBLE_GIVE_UP_SECONDS = 900, 60
-_CONTAINER_INITS = ("docker-init", "podman-init", "catatonit", "tini", "tini-static", "dumb-init")
 
 
 @dataclass(frozen=True)
@@ -51,16 +50,12 @@ class WorkerOptions:
 
 
 def _container_ends_with_us() -> bool:
-    """Whether this command is a container's first process, or the one child of its init."""
-    import multiprocessing
-
-    import psutil
-
-    parent = multiprocessing.parent_process()  # Set in a part of `up`.
-    with suppress(psutil.Error, OSError):
-        command = psutil.Process(parent.pid if parent else os.getpid())
-        return command.pid == 1 or (
-            command.ppid() == 1 and Path("/proc/1/comm").read_text().strip() in _CONTAINER_INITS
+    """Whether this is a container's main command, perhaps behind a launcher. A real init starts its own sessions."""
+    session = os.getsid(0)
+    with suppress(OSError):  # dumb-init does too, for its one child.
+        return session == 1 or (
+            Path("/proc/1/comm").read_text() == "dumb-init\n"
+            and str(session) in Path("/proc/1/task/1/children").read_text().split()
         )
     return False
 

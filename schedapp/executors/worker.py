@@ -38,7 +38,7 @@ class Worker:
     """Results and new claims share one transaction, so a busy worker commits far less than once a run."""
 
     def __init__(self, process: Process, give_up_after: float | None) -> None:
-        self.in_flight = InFlight(process.name, process.slots)  # First, so that the runner starts meanwhile.
+        self.in_flight = InFlight(process)  # First, so that the runner starts meanwhile.
         warm_up()
         self.process, self.give_up_after = process, give_up_after
         self.claimant = Claimant.of(process, give_up_after=give_up_after)
@@ -139,6 +139,7 @@ class Worker:
         for (attempt_id, token), held in running.items():
             current_token, stop = claims.get(attempt_id, (None, ""))
             if current_token != token:
+                held.revoked_at = held.revoked_at or time.monotonic()
                 held.runner.stop((attempt_id, token), "lost", "Its claim was revoked.")
             # A connector's call is short, and must not lose its handle.
             elif stop and held.attempt and not held.attempt.step.connector:

@@ -123,10 +123,9 @@ class RunnerClient:
 
     def remove(self) -> None:
         """For a runner whose attempts have all been forgotten. If it is still there, it exits."""
-        if self.state == KILLED:
-            with suppress(OSError):
-                errors = Path(self._folder, "errors").read_text(errors="replace")
-                log.error("The runner of %s was killed or crashed. %s", self.name, errors)
+        with suppress(OSError):
+            if (errors := Path(self._folder, "errors").read_text(errors="replace")) or self.state == KILLED:
+                log.error("The runner of %s %s", self.name, f"met a fault: {errors}" if errors else "was killed.")
         shutil.rmtree(self._folder, ignore_errors=True)
         self.close()
         if self._process:

@@ -27,6 +27,7 @@ def take_frames(received: bytearray) -> "list[Any]":
     """Remove the whole messages from the start of the buffer, and return them."""
     messages = []
     while len(received) >= (end := 4 + int.from_bytes(received[:4], "big")):
-        messages.append(marshal.loads(received[4:end]))
+        body = received[4:end]
         del received[:end]
+        messages.append(marshal.loads(body))
     return messages

@@ -4,6 +4,7 @@ The mark is the soft limit on file locks. Linux has not enforced that limit sinc
 it can be read from outside. Other systems have no such limit, and so no marks.
 """
 
+import os
 import resource
 import sys
 
@@ -26,5 +27,14 @@ def set_mark(mark: int) -> int:
 
 
 def mark_of(pid: int) -> "int | None":
-    """Raises `OSError` if the process is gone or is another user's."""
-    return resource.prlimit(pid, _RLIMIT_LOCKS)[0] if sys.platform == "linux" else None
+    """Raises `OSError` if the process is gone, or if it is another user's and this one is not root's."""
+    if sys.platform != "linux":
+        return None
+    try:
+        return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    except PermissionError:
+        if os.geteuid() != 0:
+            raise
+    with open(f"/proc/{pid}/limits", "rb") as limits:  # Slower, but needs no capability, as in a container.
+        soft = limits.read().partition(b"Max file locks")[2].split()[:1]
+    return int(soft[0]) if soft and soft[0].isdigit() else None

@@ -131,7 +131,7 @@ class SpoolReader:
         self._places: dict[Claim, tuple[int, int]] = {}  # The segment and the offset to read on from.
 
     def segments(self) -> dict[Claim, list[int]]:
-        found = defaultdict(list)
+        found = defaultdict[Claim, list[int]](list)
         with suppress(FileNotFoundError):
             for name in os.listdir(self._folder):
                 if name[0].isdecimal():

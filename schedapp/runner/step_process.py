@@ -41,6 +41,7 @@ class StepProcess:
         self.shared: Any = type(sys)(CONTEXT_MODULE)
         vars(self.shared)["context"] = None
         sys.modules[CONTEXT_MODULE] = self.shared
+        self.streams: tuple[Any, Any] = (sys.stdout, sys.stderr)  # As the job's module leaves them once imported.
         self.targets: dict[str, Any] = {}
         self.variables: dict[str, str] = {}
         self.environment: dict[bytes, bytes] | None = None  # As the attempt found it; None if it never began.
@@ -77,7 +78,7 @@ class StepProcess:
         _signal.alarm(0)  # One that the job left set would kill this process during another's attempt.
         is_flushed = _flush()
         if os.getpid() != pid:  # The job forked, and this is the copy.
-            os._exit(reply.get("exit_code", "error" in reply))
+            sys.exit(int(reply.get("exit_code", "error" in reply)))
         reply["retire"] = not (request["reuse"] and is_flushed and self._restore(request))
         if reply["retire"]:
             reply["threads"] = _threads_to_wait_for(request["background"])
@@ -116,6 +117,7 @@ class StepProcess:
             importing.load(request["needs"])
         target = self.targets[request["target"]] = importing.load(request["target"])
         if request["reuse"]:
+            self.streams = sys.stdout, sys.stderr
             self.baseline_memory, self.baseline_children = _memory(), _children_work()
         return target
 
@@ -129,7 +131,9 @@ class StepProcess:
         self.sources.note_new(request["code"])
         threading = sys.modules.get("threading")
         return (
-            not (threading and threading.active_count() > 1)
+            # Putting the streams back could close their descriptors, as the job's own are dropped.
+            (sys.stdout, sys.stderr) == self.streams
+            and not (threading and threading.active_count() > 1)
             # Whatever it spawned may have left something behind, which the runner looks for once this has exited.
             and _children_work() == self.baseline_children
             and not _has_children()
@@ -221,7 +225,6 @@ def _enter(folder: str) -> None:
 def _flush() -> bool:
     """Returns whether the standard streams still work."""
     streams: set[Any] = {sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__}
-    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     works = True
     for stream in streams:
         try:

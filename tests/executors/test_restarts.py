@@ -1,9 +1,12 @@
 """Jobs carry on through whatever happens to their worker, and are never run twice at once."""
 
 import os
+import shutil
 import signal
+import subprocess
 import time
 from contextlib import closing
+from functools import partial
 
 import psutil
 import pytest
@@ -89,16 +92,16 @@ def test_with_no_worker_a_job_keeps_its_time_limit_and_its_result_and_then_nothi
 def test_one_ctrl_c_leaves_jobs_running_and_a_second_ends_them(open_site, command):
     with open_site("local") as site:
         process = site.up()
+        start = site.up if command == "up" else partial(site.installation.start, "worker", "--queue", "own")
         name = site.deploy(shell=LONG, queue="default" if command == "up" else "own")
         run = site.start_job(name)
-        if command == "worker":
-            process = site.installation.start("worker", "--queue", "own")
+        process = process if command == "up" else start()
         [pid] = site.printed(run)
         os.killpg(process.pid, signal.SIGINT)
         assert (process.wait(60), is_gone(int(pid))) == (0, False)
         assert f"These will carry on: {name} (run {run}). Press Ctrl-C again" in process.log.read_text()
 
-        adopter = site.up() if command == "up" else site.process
+        adopter = start()  # A restarted worker gets its jobs back, although that of `up` is there sooner.
         said(adopter, "Adopted")
         os.killpg(adopter.pid, signal.SIGINT)
         said(adopter, "Press Ctrl-C again")
@@ -196,6 +199,54 @@ def test_a_worker_that_is_cut_off_keeps_its_places_and_ends_its_jobs_before_they
         # Its retry could run only on that same worker, which brings the result first.
         assert (site.ended(finishing)["states"], site.ended(hanging)["states"]) == (["succeeded"], ["lost"])
         assert (site.folder / "ran").read_text() == "once\n"
+
+
+def test_a_worker_stores_the_result_of_a_job_that_was_given_up_before_it_would_claim_the_retry(open_site):
+    with open_site("local") as site:
+        up = site.up()
+        run_id = site.start(shell=f"{LONG}; head -c 9000000 /dev/zero", retries=1, retry_delay=0)
+        [pid] = site.printed(run_id)
+        os.killpg(up.pid, signal.SIGKILL)
+        (site.folder / "go-on").touch()
+        eventually(lambda: is_gone(int(pid)))
+        site.give_up_overdue()
+        site.up()
+        assert (site.ended(run_id)["states"], (site.folder / "ran").read_text()) == (["succeeded"], "once\n")
+
+
+def test_a_worker_on_another_database_or_an_interruptible_one_leaves_the_jobs_alone(open_site):
+    with open_site("local") as site:
+        up = site.up()
+        run_id = site.start(shell=LONG)
+        [pid] = site.printed(run_id)
+        up.terminate()
+        up.wait(60)
+        other = {"SCHEDAPP_DATABASE_URL": f"sqlite:///{site.folder}/other.db"}
+        mistaken, spot = site.up(env=other), site.installation.start("worker", "--interruptible", "--grace", 0)
+        site.await_beat(spot)
+        site.installation.cli("jobs", "create", "probe", "--shell", "true", env=other)
+        site.installation.cli("run", "probe", "--wait", env=other)
+        for process in (mistaken, spot):
+            process.terminate()
+            assert (process.wait(60), "Adopted" in process.log.read_text()) == (0, False)
+        assert not is_gone(int(pid))
+        site.up()
+        (site.folder / "go-on").touch()
+        assert site.ended(run_id)["states"] == ["succeeded"]
+
+
+def test_a_containers_main_command_drains_even_behind_a_launcher(open_site):
+    container = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "setsid"]
+    if not shutil.which("unshare") or subprocess.run([*container, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make a process namespace")
+    with open_site("local") as site:
+        site.installation.command[:0] = [*container, "sh", "-c", '"$@"; true', "launcher"]
+        process = site.up()
+        site.printed(site.start(shell=LONG))
+        psutil.Process(process.pid).children()[0].children()[0].terminate()
+        said(process, "Waiting up to 8 seconds for 1 running job")
+        (site.folder / "go-on").touch()
+        assert (process.wait(60), site.installation.query("SELECT state FROM schedapp_run")) == (0, [("succeeded",)])
 
 
 def test_a_job_waits_visibly_for_its_own_queue_unless_up_is_told_to_serve_it(open_site):

@@ -116,6 +116,15 @@ def test_a_job_that_ends_well_after_a_stop_is_not_called_a_success(steps, job, m
     assert (done.state, done.may_have_finished, done.value == "42") == ("lost", may_have_finished, may_have_finished)
 
 
+def test_a_stop_ends_the_daemon_of_another_user(steps):
+    if os.geteuid():
+        pytest.skip("only root can run a step as another user")
+    number = steps.start(shell=f"({ESCAPES['its own session']}); sleep 1000", user="nobody", workdir="/")
+    [pid] = steps.printed(number)
+    steps.stop(number)
+    assert (steps.wait(number).state, is_gone(int(pid))) == ("cancelled", True)
+
+
 def test_limits_reach_a_process_with_its_own_session(steps):
     hold = f"{sys.executable} -Sc 'import time; held = b\"x\" * 200_000_000; time.sleep(60)'"
     assert "memory limit of 100M" in steps.run(shell=f"setsid -w {hold}; true", resources={"memory": "100M"}).reason

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,12 +45,14 @@ def test_each_process_has_its_own_random_numbers_and_no_descriptor_of_anothers(s
         "def run(): atexit.register(lambda: (time.sleep(0.2), save()))",
         "FILE = open('result', 'w')\ndef run(): FILE.write('saved')",
         "def run(): subprocess.Popen('sleep 0.2; printf saved > result', shell=True)",
+        "FILE = open('result', 'w')\ndef run(): os.wait() if os.fork() else (FILE.write('saved'), sys.exit())",
+        "def run(): sys.stdout = open('result', 'w'); threading.Timer(0.1, print, ['saved'], {'end': ''}).start()",
     ],
-    ids=["thread", "atexit", "open file", "child"],
+    ids=["thread", "atexit", "open file", "child", "fork", "own stdout"],
 )
 def test_work_that_outlasts_the_function_is_finished_before_the_verdict(steps, code):
     save = "def save(): pathlib.Path('result').write_text('saved')"
-    steps.write("jobs.py", f"import atexit, pathlib, subprocess, threading, time\n{save}\n{code}")
+    steps.write("jobs.py", f"import atexit, os, pathlib, subprocess, sys, threading, time\n{save}\n{code}")
     assert (steps.run(python="jobs:run").state, (steps.folder / "result").read_text()) == ("succeeded", "saved")
 
 
@@ -76,6 +79,46 @@ def test_stop_ends_threads_says_so_and_still_exits_properly(steps):
     done = steps.run(python="jobs:run", background="stop")
     assert done.state == "succeeded"
     assert sorted(done.log.splitlines()) == ["Ended the threads that it left running: poller.", "tidied"]
+
+
+@pytest.mark.parametrize("reuse", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "sys.stdout.reconfigure(encoding='utf-8')",
+        "sys.stdout = io.TextIOWrapper(sys.stdout.buffer)",
+        "sys.stdout = os.fdopen(sys.stdout.fileno(), 'w', 1)",
+        "sys.stdout = codecs.getwriter('utf-8')(sys.stdout.detach())",
+    ],
+)
+def test_a_module_may_set_up_its_own_standard_output(steps, change, reuse):
+    steps.write("jobs.py", f"import codecs, io, os, sys\n{change}\ndef run(): print('heard')")
+    runs = [steps.run(python="jobs:run", reuse=reuse) for _ in range(2)]
+    assert [(done.state, done.log) for done in runs] == [("succeeded", "heard\n")] * 2
+
+
+def test_an_interpreter_that_never_starts_is_ended_by_the_time_out_and_tried_again_for_others(steps):
+    steps.write("slow", f'#!/bin/sh\nmkdir tried 2>&- && sleep 1000\nexec {sys.executable} "$@"').chmod(0o755)
+    steps.write("jobs.py", "def run(): pass")
+    timed, other = (steps.start(python="jobs:run", interpreter="./slow", **limit) for limit in ({"timeout": 0.2}, {}))
+    assert (steps.wait(timed).state, steps.wait(other).state) == ("timed_out", "succeeded")
+
+
+def test_a_job_that_garbles_its_channel_fails_alone(steps):
+    code = """
+        import os, stat, time
+        def run():
+            for descriptor in range(3, 20):
+                if os.path.exists(f"/dev/fd/{descriptor}") and stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+                    os.write(descriptor, bytes([0, 0, 0, 1, 1]))
+            time.sleep(1000)
+    """
+    steps.write("jobs.py", code)
+    bystander = steps.start(shell="until [ -e go-on ]; do sleep 0.02; done")
+    assert "unexpected ValueError" in steps.run(python="jobs:run").reason
+    (steps.folder / "go-on").touch()
+    assert steps.wait(bystander).state == "succeeded"
+    (steps.spool / "errors").write_text("")
 
 
 def test_a_process_that_fails_while_it_exits_is_no_success(steps):

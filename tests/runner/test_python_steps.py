@@ -52,9 +52,9 @@ def test_the_next_job_sees_neither_a_changed_variable_nor_a_changed_folder(steps
     steps.write(
         "jobs.py",
         """
-        import io, os, sys
+        import os
         def meddle():
-            os.environ["LEFT"] = "over"; del os.environ["PATH"]; os.chdir("/"); sys.stdout = io.StringIO()
+            os.environ["LEFT"] = "over"; del os.environ["PATH"]; os.chdir("/")
         def look():
             print("heard")
             seen = [os.getpid(), os.environ.get("LEFT"), "PATH" in os.environ, os.getcwd()]
@@ -117,6 +117,7 @@ def test_multiprocessing_works_also_where_schedapp_is_not_installed(steps, forei
     [
         "import threading, time; threading.Thread(target=time.sleep, args=(60,)).start()",
         "import subprocess; subprocess.Popen(['sleep', '60'])",
+        "import io, sys; sys.stdout = io.StringIO()",
         "global kept; kept = b'x' * 300_000_000",
     ],
 )

@@ -37,6 +37,7 @@ WITHOUT_DATABASE = {
 OPTIONS = {
     "restore": "--in-place --yes",
     "alerts delete": "--yes",
+    "runs give-up": "1 --yes",
     "runs clear": "1",
     "triggers create": "--cron @daily",
     "triggers pause": "--all",

@@ -70,7 +70,7 @@ def up(
 
     parts = {name: partial(off_the_port, part) for name, part in others.items()}
     warm_up()  # Before the fork, so that the parts share what it builds.
-    supervise({"web server": partial(serve, listener), **parts}, patience=(grace or 0) + 30)
+    supervise({"web server": partial(serve, listener), **parts}, patience=(grace or 0) + 60)
 
 
 @app.command()

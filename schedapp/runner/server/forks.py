@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from schedapp.runner.descendants import send
 from schedapp.runner.forkserver import FORKED, REPORT
 from schedapp.runner.server.events import Events
 from schedapp.runner.server.process import Process
@@ -29,14 +30,26 @@ class _ForkServer:
         self._received, self._has_forked = b"", False
         self._socket, theirs = socket.socketpair()
         with theirs:
-            events.watch_child(spawn(launch, list(launch.command), theirs.fileno(), outputs, []), self._on_death)
+            self._popen = spawn(launch, list(launch.command), theirs.fileno(), outputs, [])
+        events.watch_child(self._popen, self._on_death)
         events.watch(self._socket.fileno(), self._read_reports)
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.is_open and bool(self._asked)
 
     def fork(self, process: Process, descriptors: list[int]) -> None:
         self.used_at, process.is_proven = time.monotonic(), self._has_forked
         self._asked.append(process)
         with suppress(ConnectionError):  # It has died, which its exit will report.
             socket.send_fds(self._socket, [b"."], descriptors)
+
+    def kill_if_never_started(self) -> None:
+        if self.is_open and not self._has_forked:
+            self.is_open = False
+            for process in self._asked:  # Any other job that waits for it starts afresh.
+                process.is_proven = process.is_unread = True
+            send([-self._popen.pid], signal.SIGKILL)
 
     def retire(self) -> None:
         """It exits once its children have."""
@@ -93,8 +106,15 @@ class ForkServers:
     def keep_ready(self, launch: Launch) -> None:
         """Start the server that most steps use, so that none of them waits for it. It is kept however long unused."""
         self._plain = _key_of(launch)
-        with open(os.devnull, "wb") as nowhere:
-            self._servers[self._plain] = _ForkServer(launch, [nowhere.fileno()] * 2, self._events, self._on_exit)
+        # Python remembers what kind of file its streams were at its start, and its children's are pipes.
+        _, unread = os.pipe()
+        self._servers[self._plain] = _ForkServer(launch, [unread, unread], self._events, self._on_exit)
+        os.close(unread)
+
+    def kill_if_never_started(self, launch: Launch) -> None:
+        """For a job that has been stopped while it waits for its interpreter."""
+        if server := self._servers.get(_key_of(launch)):
+            server.kill_if_never_started()
 
     def retire(self, launch: Launch) -> None:
         if server := self._servers.pop(_key_of(launch), None):
@@ -103,7 +123,7 @@ class ForkServers:
     def retire_surplus(self, most: int, now: float) -> None:
         for key, server in list(self._servers.items()):
             is_unwanted = len(self._servers) > most or now - server.used_at > _KEPT_SECONDS
-            if is_unwanted and (key != self._plain or not most):
+            if is_unwanted and not server.is_awaited and (key != self._plain or not most):
                 self._servers.pop(key).retire()
 
 

@@ -32,7 +32,7 @@ class Process:
     lifeline: Lifeline = field(default_factory=Lifeline)
     _received: bytearray = field(default_factory=bytearray)
     _sender: threading.Thread | None = None
-    _is_unread: bool = False  # It died with a request still in its channel, or before one could be put there.
+    is_unread: bool = False  # It died with a request still in its channel, or before one could be put there.
 
     def started_as(self, pid: int) -> None:
         self.pid = pid
@@ -43,14 +43,14 @@ class Process:
         """Whether it died before it read its request, so that another process can be given that."""
         if self._sender:
             self._sender.join(0.1)  # It ends as soon as it finds the channel closed.
-        return self._is_unread and self.is_proven
+        return self.is_unread and self.is_proven
 
     def send(self, request: bytes) -> None:
         assert self.channel
         try:
             sent = self.channel.send(request, socket.MSG_DONTWAIT)
         except OSError:  # It has died, which its exit will report.
-            self._is_unread = True
+            self.is_unread = True
             return
         if sent < len(request):
             self._sender = threading.Thread(target=self._send_rest, args=(request[sent:],), daemon=True)
@@ -61,7 +61,7 @@ class Process:
         try:
             self.channel.sendall(rest)
         except OSError:
-            self._is_unread = True
+            self.is_unread = True
 
     def receive(self) -> dict[str, Any] | None:
         """The reply, once all of it has come. Raises `EOFError` when no more can."""
@@ -73,7 +73,7 @@ class Process:
                 return None
             except OSError as error:
                 # Linux resets a socket whose other end is closed with data unread.
-                self._is_unread |= isinstance(error, ConnectionResetError)
+                self.is_unread |= isinstance(error, ConnectionResetError)
                 data = b""
             if not data:
                 raise EOFError

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from schedapp.runner.descendants import ProcessTable, groups_of
+from schedapp.runner.descendants import ProcessTable, Termination, groups_of
 from schedapp.runner.reasons import tidy
 from schedapp.runner.server.background import seconds_to_next_look
 from schedapp.runner.server.events import Events
@@ -46,7 +47,7 @@ class Runner:
         jobs = []
         for launch in launches:
             spool = SpoolWriter(self._folder, launch.claim, launch.log_start)
-            job = self._jobs[launch.claim] = Job(launch, spool, Transcript(spool, launch.secrets))
+            job = self._jobs[launch.claim] = Job(launch, spool, Transcript(spool, []))
             if refusal:
                 self._finish(job, Outcome("lost", refusal))
             elif self._try(self._make_ready, job):
@@ -95,17 +96,21 @@ class Runner:
     def tidy_up(self) -> None:
         """About once a second."""
         now, table = time.monotonic(), ProcessTable()
+        if self._jobs:
+            _import_what_ending_needs()
         self._dismiss_surplus(now)
         self.processes.kill_overdue(now)
         for job in self._jobs.values():
             job.spool.flush()
+            if job.stopped_as and job.process and not job.process.pid:
+                self.processes.fork_servers.kill_if_never_started(job.launch)
             if job.process and job.process.pid and now - job.started_at > 1:
                 job.process.lifeline.hold({job.process.pid} | groups_of(table.of_job(job.process.pid, job.mark)))
         self._sync(now - 1)  # A worker normally stores an outcome within milliseconds, which spares the disk.
 
     def keep_nothing_idle(self) -> None:
         self._most_idle = 0
-        self._dismiss_surplus(time.monotonic())
+        self.tidy_up()
 
     def is_idle(self) -> bool:
         if self._jobs or self.processes.dismissed:
@@ -120,7 +125,7 @@ class Runner:
     def _try(self, action: Callable[[Job], None], job: Job) -> bool:
         try:
             action(job)
-        except (CannotSpawn, OSError, ValueError) as error:
+        except Exception as error:
             reason = str(error) if isinstance(error, CannotSpawn) else f"Could not start it: {error}"
             self._finish(job, Outcome("failed", reason, never_started=True))
             return False
@@ -129,6 +134,8 @@ class Runner:
     def _make_ready(self, job: Job) -> None:
         launch = job.launch
         job.spool.open()
+        if launch.secrets:
+            job.transcript = Transcript(job.spool, launch.secrets)
         if launch.scratch:
             job.spool.write(Cleanup(launch.scratch, launch.container["removal"] if launch.container else None))
         if launch.code_copy:
@@ -169,6 +176,10 @@ class Runner:
         return sum(job.process is not None and job.launch.reuse_key == key for job in self._jobs.values())
 
     def _on_reply(self, process: Process) -> None:
+        with self._isolating(process.job):
+            self._take_reply(process)
+
+    def _take_reply(self, process: Process) -> None:
         assert process.channel
         try:
             reply = process.receive()
@@ -225,10 +236,26 @@ class Runner:
     def _see_out(self, jobs: list[Job], now: float) -> None:
         table = ProcessTable()
         for job in jobs:
-            if (wait := seconds_to_next_look(job, table, now)) is None:
-                self._finish(job)
-            else:
-                self._next_looks[job] = now + wait
+            with self._isolating(job):
+                if (wait := seconds_to_next_look(job, table, now)) is None:
+                    self._finish(job)
+                else:
+                    self._next_looks[job] = now + wait
+
+    @contextmanager
+    def _isolating(self, job: Job | None) -> Iterator[None]:
+        """A fault with one job must not end the runner, which would kill all the others."""
+        try:
+            yield
+        except Exception as error:
+            sys.excepthook(type(error), error, error.__traceback__)
+            if job and job.launch.claim in self._jobs:
+                process = job.process
+                if process and process.pid:
+                    Termination(process.pid, job.mark, kill_at=0).advance(ProcessTable(), now=0)
+                self._finish(job, Outcome("failed", f"The runner met an unexpected {type(error).__name__}."))
+                if process:
+                    self.processes.dismiss(process)
 
     def _finish(self, job: Job, outcome: Outcome | None = None) -> None:
         if process := job.process:
@@ -275,6 +302,13 @@ class Runner:
         if job in self._limited:
             self._limited.remove(job)
             self._limiter.release(job)
+
+
+def _import_what_ending_needs() -> None:
+    """Before an upgrade can remove it. An idle runner does without, to stay small."""
+    import shutil  # noqa: F401
+
+    import psutil  # noqa: F401
 
 
 def _remove(folder: str) -> None:
