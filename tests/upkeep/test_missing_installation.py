@@ -37,7 +37,7 @@ WITHOUT_DATABASE = {
 OPTIONS = {
     "restore": "--in-place --yes",
     "alerts delete": "--yes",
-    "runs give-up": "1 --yes",
+    "runs give-up": "--yes",
     "runs clear": "1",
     "triggers create": "--cron @daily",
     "triggers pause": "--all",
