@@ -18,9 +18,13 @@ from schedapp.cli.output import warn
 from schedapp.spec.problems import InvalidInput
 
 
-class _Alphabetical(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        return sorted(self.commands)
+class _ByPurpose(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for purpose, names in commands.BY_PURPOSE.items():
+            helps = {name: self.commands[name].get_short_help_str(formatter.width - width - 6) for name in names}
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), text) for name, text in helps.items()])
 
 
 def _print_version(asked: bool) -> None:
@@ -42,7 +46,7 @@ def _options(
 def make_app(module: str | None = None) -> typer.Typer:
     """With one module's commands or, if there is no such module, with all."""
     app = typer.Typer(
-        cls=_Alphabetical,
+        cls=_ByPurpose,
         callback=_options,
         epilog="To begin: schedapp up --demo",
         help="A job scheduler that shows what will run, what ran, and why something did not.",

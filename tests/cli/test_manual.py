@@ -33,6 +33,13 @@ def test_each_command_starts_without_loading_the_others():
         assert {name} <= get_command(make_app(MODULE_OF.get(name, name))).commands.keys() < everything
 
 
+def test_the_help_lists_every_command_once_under_its_purpose(terminal):
+    text = terminal("--help").out
+    listed = re.findall(r"^  ([a-z][a-z-]*)  ", text, re.MULTILINE)
+    assert sorted(listed) == sorted(get_command(make_app()).commands)
+    assert re.search(r"Start schedapp:\n  up ", text)
+
+
 def test_the_published_schema_is_current():
     published = json.loads((ROOT / "docs/definitions.schema.json").read_text())
     assert published == file_schema(), "run: schedapp schema > docs/definitions.schema.json"

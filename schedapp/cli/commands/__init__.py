@@ -1,5 +1,17 @@
 """Each module has a Typer `app`, whose commands and groups join the `schedapp` command."""
 
+# As `--help` lists them.
+BY_PURPOSE = {
+    "Start schedapp": ["up", "web", "scheduler", "worker"],
+    "Work with files": ["init", "deploy", "import", "export", "schema", "exec"],
+    "Manage definitions": ["jobs", "triggers", "schedules", "calendars", "pools", "scheduled-jobs"],
+    "Run and look back": ["run", "runs", "backfill", "backfills", "problems", "why"],
+    "Look ahead": ["preview", "agenda", "forecast", "clock-changes", "quieter", "feeds"],
+    "Hold fires back": ["skip", "skipped", "maintenance"],
+    "Share with a team": ["users", "tokens", "secrets", "alerts", "audit"],
+    "Look after the installation": ["status", "retention", "backup", "restore", "copy-from-sqlite"],
+}
+
 # So that a command starts without loading the others. One that is not here has a module of its own name.
 MODULE_OF = {
     command: module
