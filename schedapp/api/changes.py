@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from schedapp.engine.access import Actor
 from schedapp.engine.deploy.changes import Change, DeployResult
+from schedapp.engine.deploy.hand_edits import changed_keys
 from schedapp.models import Calendar
 from schedapp.reports.change_warnings import Retimed, change_warnings
 from schedapp.reports.clock import current_time
@@ -57,7 +58,7 @@ class Changes(BaseModel):
     leftovers: list[Leftover] = Field(description="What the source no longer declares, but is kept.")
     warnings: list[WarningOut] = Field(description="In a dry run, the traps of new and changed schedules.")
     more_warnings: bool = Field(description=f"There are more than the {_MOST_WARNINGS} that are listed.")
-    notices: list[str] = Field(description="Says when a file has moved, or shares its name with another.")
+    notices: list[str] = Field(description="Says when a file shares its name with another, or an edit is undone.")
     starts_at_once: int
 
 
@@ -78,7 +79,7 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
             for w, subjects in warnings[:_MOST_WARNINGS]
         ],
         "more_warnings": len(warnings) > _MOST_WARNINGS,
-        "notices": [source.notice for source in result.sources if source.notice],
+        "notices": [source.notice for source in result.sources if source.notice] + result.undone_edits,
         "starts_at_once": result.starts_at_once,
     }
 
@@ -106,17 +107,8 @@ def _show(change: Change) -> dict[str, Any]:
         "kind": change.kind,
         "name": change.name,
         "action": change.action,
-        "fields": _changed_keys(change.before, change.after) if change.action == "updated" else [],
+        "fields": changed_keys(change.before, change.after) if change.action == "updated" else [],
         "starts_at_once": change.starts_at_once,
         "next_fire_at": change.next_fire_at,
         "fires": [],
     }
-
-
-def _changed_keys(*states: dict[str, Any]) -> list[str]:
-    before, after = (
-        {key: value for key, value in state.items() if key not in ("definition", "timing", "revision")}
-        | state.get("definition", {})
-        for state in states
-    )
-    return [key for key in after | before if before.get(key) != after.get(key)]

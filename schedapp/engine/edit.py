@@ -129,7 +129,7 @@ def delete_scheduled_job(name: str, actor: Actor, now: datetime, *, dry_run: boo
 def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
     actor.require(Role.EDITOR)
     with writing():
-        yield (deployment := Deployment([], actor, now))
+        yield (deployment := Deployment([], actor, now, partial=True))
         check_still_awaited(deployment)
         deployment.write_events()
         transaction.set_rollback(dry_run)

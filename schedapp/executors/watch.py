@@ -38,7 +38,9 @@ class _File:
     source: str = ""  # Set once it is deployed.
 
     def names(self) -> set[tuple[str, str]]:
-        return {(kind, item.name) for kind in _KINDS for item in getattr(self.parsed.definitions, kind)}
+        declared = self.parsed.definitions
+        own_source = {("source", declared.source)} if declared.source else set()
+        return own_source | {(kind, item.name) for kind in _KINDS for item in getattr(declared, kind)}
 
 
 class Watcher:
@@ -129,12 +131,14 @@ class Watcher:
     def _deploy(self, batch: dict[Path, _File], may_take: set[str], now: datetime) -> None:
         bundles = {digest: archive for file in batch.values() for digest, archive in file.loaded.bundles.items()}
         files, origins = [file.parsed for file in batch.values()], [self._origin / self._name(path) for path in batch]
-        result = deploy(files, WATCHER, now, bundles=bundles, origins=origins, may_take=may_take, will_suspend=True)
+        result = deploy(files, WATCHER, now, bundles=bundles, origins=origins, may_take=may_take)
         for (path, file), source in zip(batch.items(), result.sources, strict=True):
             file.source = source.name
             self._errors.pop(path, None)
         if result.changes:
             log.info("Deployed %s: %d changes.", ", ".join(map(self._name, batch)), len(result.changes))
+        for sentence in result.undone_edits:
+            log.warning("%s", sentence)
 
     def _refuse(self, path: Path, error: InvalidInput) -> None:
         if isinstance(error, NeedsConfirmation):

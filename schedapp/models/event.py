@@ -20,6 +20,10 @@ class Event(models.Model):
     run_id = models.BigIntegerField(null=True, db_index=True)  # Not a key: the event outlives a pruned run.
     before = JsonField(null=True)
     after = JsonField(null=True)
+    by_hand = models.BooleanField(default=False)  # An edit of one definition, rather than part of a deploy of files.
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=models.Q(by_hand=True), name="event_by_hand")]
 
     def __str__(self) -> str:
         return f"{self.action} {self.subject}"

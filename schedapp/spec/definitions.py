@@ -62,6 +62,7 @@ def _by_name(spec: Any) -> BeforeValidator:
 class Definitions(Spec):
     """`defaults` is folded into the jobs while parsing, so that nothing later needs to know of it."""
 
+    source: Annotated[Text, Field(min_length=1, max_length=500)] | None = None
     defaults: Defaults | None = Field(None, exclude=True)
     jobs: Annotated[list[JobSpec], _by_name(JobSpec)] = []
     schedules: Annotated[list[NamedSchedule], _by_name(NamedSchedule)] = []

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -28,8 +27,8 @@ def checkout(folder, *remotes):
 def prune(terminal):
     """Deploys a jobs.yaml of these jobs with --prune. Returns what the command said on standard error."""
 
-    def deploy(folder, names, *options, shell="x", status=0):
-        text = json.dumps({"pools": {"db": 1}, "jobs": [{"name": name, "shell": shell} for name in names]})
+    def deploy(folder, names, *options, shell="x", status=0, **keys):
+        text = json.dumps(keys | {"pools": {"db": 1}, "jobs": [{"name": name, "shell": shell} for name in names]})
         return terminal.deploy(text, "--prune", *options, name=f"{folder}/jobs.yaml", status=status).err
 
     return deploy
@@ -67,7 +66,7 @@ def test_another_repository_overwrites_nothing_unasked_even_from_the_same_folder
     assert "--take-over" in prune("ci", "ab", shell="theirs", status=2)
     prune("ci", "ab", "--take-over", shell="renamed")
     prune("ci", "a")
-    assert sources() == {"a": "jobs.yaml"}
+    assert sources() == {"a": "jobs.yaml (team/reports)"}
 
 
 def test_a_fresh_checkout_is_the_same_source_whatever_it_holds(prune, tmp_path):
@@ -89,36 +88,46 @@ def test_a_fresh_checkout_prunes_a_file_that_was_deleted_from_its_folder(termina
     assert sources() == {"a": "a.yaml"}
 
 
-@pytest.mark.parametrize(("where", "shell"), [("old/moved", "x"), ("fork", "new"), ("without-git", "new")])
-def test_a_file_that_is_moved_and_edited_keeps_its_source(prune, tmp_path, where, shell):
+@pytest.mark.parametrize("where", ["old/moved", "fork", "without-git"])
+def test_a_file_from_a_new_location_changes_nothing_until_it_takes_over_and_then_only_what_it_declares(
+    prune, tmp_path, where
+):
     checkout(tmp_path / "old", BILLING)
     checkout(tmp_path / "fork", "git@git.example.com:developer/billing.git", BILLING)
     prune("old", "abc")
-    assert "last deployed from team/billing:jobs.yaml" in prune(where, "abcd", shell=shell)
-    prune(where, "abd", shell="edited")
-    assert sources() == dict.fromkeys("abd", "jobs.yaml")
+    assert "--take-over" in prune(where, "ab", status=2)
+    assert {job.current.number for job in Job.objects.all()} == {1}
+    prune(where, "ab", "--take-over")
+    prune(where, "a", shell="edited")
+    assert (sorted(sources()), sources()["c"]) == (["a", "c"], "jobs.yaml")
 
 
-@pytest.mark.parametrize("deployed_before", [False, True])
-def test_a_file_that_only_looks_like_a_known_one_prunes_nothing_of_it(prune, terminal, tmp_path, deployed_before):
-    prune("billing", "abc")
-    if deployed_before:
-        terminal.deploy("jobs: [{name: a, shell: x}, {name: b, shell: x}]", name="copy/jobs.yaml")
-    refusal = prune("copy", "abz", status=2)
-    assert f"job c came from {tmp_path}/billing/jobs.yaml" in refusal
-    assert sorted(sources()) == list("abc")
-    prune("copy", "abz", "--take-over")
-    assert sorted(sources()) == list("abz")
+def test_an_unrelated_file_with_the_same_job_is_refused(prune):
+    prune("a", ["backup"])
+    assert "--take-over" in prune("b", ["backup"], shell="theirs", status=2)
+    assert Job.objects.get().current.definition["shell"] == "x"
 
 
-def test_a_folder_that_only_looks_like_a_known_one_prunes_nothing_of_it_once_the_file_has_gone(prune, terminal):
-    prune("billing", "abc")
-    path = terminal.write("copy/jobs.yaml", "jobs: [{name: a, shell: x}, {name: b, shell: x}]")
-    terminal.write("copy/other.yaml", "jobs: [{name: z, shell: x}]")
-    terminal("deploy", "-f", "copy")
-    Path(path).unlink()
-    terminal("deploy", "-f", "copy", "--prune", status=2)
-    assert sorted(sources()) == list("abcz")
+def test_a_file_that_names_its_source_keeps_it_anywhere_and_brings_its_jobs_along(prune):
+    prune("laptop", "ab")
+    assert prune("laptop", "ab", source="billing") + prune("build-17", "a", source="billing") == ""
+    assert sources() == {"a": "billing"}
+    prune("build-17", "z", source="reports")
+    prune("build-18", "y", "--source", "given", source="reports")
+    assert sources() == {"a": "billing", "z": "reports", "y": "given"}
+
+
+def test_one_location_that_names_two_sources_in_turn_prunes_neither_with_the_other(terminal):
+    for name in ("staging", "production"):
+        terminal.write("out/jobs.yaml", f"source: {name}\njobs: [{{name: {name}, shell: x}}]")
+        terminal("deploy", "-f", "out", "--prune")
+    assert sources() == {"staging": "staging", "production": "production"}
+
+
+def test_two_files_cannot_name_one_source(terminal):
+    for name in "ab":
+        terminal.write(f"jobs/{name}.yaml", f"source: billing\njobs: [{{name: {name}, shell: x}}]")
+    assert "also the source of" in terminal("deploy", "-f", "jobs", status=2).err
 
 
 def test_namesakes_in_one_repository_overwrite_nothing_unasked(prune, tmp_path):
@@ -129,9 +138,8 @@ def test_namesakes_in_one_repository_overwrite_nothing_unasked(prune, tmp_path):
 
 def test_the_advice_joins_a_file_that_was_moved_and_rewritten(prune):
     prune("old", "ab")
-    advice = prune("new", "xy").partition("once with: ")[2].split()
-    prune("new", "xy", *advice)
-    prune("new", "xyz")
+    name = prune("new", "xy").partition("the line: source: ")[2].strip()
+    prune("new", "xyz", source=name)
     assert sources() == dict.fromkeys("xyz", "jobs.yaml")
 
 

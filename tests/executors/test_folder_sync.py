@@ -124,6 +124,18 @@ def test_a_file_waits_for_what_another_declares(world, save):
     assert (Job.objects.count(), broken_files()) == (2, {})
 
 
+def test_a_file_that_names_its_source_is_suspended_when_it_goes_and_shares_it_with_no_other(world, save):
+    save(a_yaml=f"source: billing\n{one_job('a')}")
+    save(b_yaml=f"source: billing\n{one_job('b')}")
+    assert (world.job("a").source, suspended(), "also declared in a.yaml" in str(broken_files())) == (
+        "billing",
+        {},
+        True,
+    )
+    save(a_yaml=None, b_yaml=None)
+    assert list(suspended()) == ["a"]
+
+
 def test_it_neither_takes_nor_suspends_jobs_from_elsewhere(world, save):
     world.deploy(one_job("theirs"), source="elsewhere.yaml")
     save(a_yaml=one_job("theirs", "changed"))

@@ -38,7 +38,7 @@ def read_rows(installation, table):
             del row["plan_digest"]
             for column in ("definition", "steps"):
                 row[column] = json.loads(row[column], object_hook=without_default_shell)
-    return rows
+    return [row for row in rows if row.get("key") != "source_origins"]  # A test of its own follows its new form.
 
 
 def without_default_shell(step):
@@ -53,6 +53,21 @@ def test_migrating_keeps_every_value_of_every_row(upgraded):
     for table, rows in before.items():
         after = [{column: row[column] for column in rows[0]} for row in read_rows(upgraded, table)]
         assert [row for row in rows if row not in after] == [], table
+
+
+@pytest.mark.parametrize(("doubtful", "is_remembered"), [("{}", True), ('{"job theirs":"/elsewhere"}', False)])
+def test_a_file_keeps_its_source_unless_that_was_a_guess_and_a_trigger_from_the_pages_gets_its_own(
+    upgraded, doubtful, is_remembered
+):
+    location = f'{{"location":"{upgraded.folder}/jobs.yaml"}}'
+    origins = f'{{"jobs.yaml":["jobs.yaml",{location},{doubtful}]}}'
+    upgraded.query(f"UPDATE schedapp_setting SET value = '{origins}' WHERE key = 'source_origins'")
+    [(key,)] = upgraded.query("SELECT min(id) FROM schedapp_trigger WHERE source = 'jobs.yaml'")
+    upgraded.query(f"UPDATE schedapp_event SET door = 'page' WHERE trigger_id = {key}")
+    said = upgraded.deploy("jobs: [{name: new, shell: x}]").stderr
+    assert ("is no longer declared" in said, "Another jobs.yaml" in said) == (is_remembered, not is_remembered)
+    moved = "SELECT t.id FROM schedapp_trigger t JOIN schedapp_job j ON j.id = t.job_id WHERE t.source <> j.source"
+    assert upgraded.query(moved) == [(key,)]
 
 
 def test_everything_is_found_and_unfinished_work_carries_on(upgraded, webhook):

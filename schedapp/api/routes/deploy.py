@@ -27,7 +27,7 @@ class FileIn(Spec):
     name: Term = Field("", description="What problems call this file.")
     folder: Term | None = Field(None, description="The default `workdir`, on the workers' machines.")
     origin: FileOrigin | None = Field(
-        None, description="Give it if `source` is only the file's name, so that another file's jobs are left alone."
+        None, description="Give it if `source` is only the file's name. A `source` key in the file then wins."
     )
 
 

@@ -21,7 +21,7 @@ def deploy(
     paths: Annotated[list[Path], typer.Option("--file", "-f", help="A file or a folder; repeatable.")],
     dry_run: DryRun = False,
     prune: Annotated[bool, typer.Option("--prune", help="Delete what the source no longer declares.")] = False,
-    source: Annotated[str | None, typer.Option(help="What owns these jobs. Default: the file's name.")] = None,
+    source: Annotated[str | None, typer.Option(help="What owns these jobs. Default: each file's own.")] = None,
     take_over: Annotated[bool, typer.Option("--take-over", help="Move other sources' jobs to this one.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,

@@ -13,7 +13,7 @@ from schedapp.engine.deploy.declared import declared_jobs
 from schedapp.engine.deploy.former_names import forget_former_names, with_names_back
 from schedapp.engine.deploy.jobs import deploy_jobs
 from schedapp.engine.deploy.leftovers import handle_leftover_jobs, handle_other_leftovers
-from schedapp.engine.deploy.origins import check_claimed, choose_sources, remember_origins, sources_under
+from schedapp.engine.deploy.origins import choose_sources, remember_origins, sources_of_deleted_files
 from schedapp.engine.deploy.references import check_still_awaited
 from schedapp.engine.deploy.renames import pending_renames
 from schedapp.engine.deploy.scheduled_jobs import deploy_scheduled_jobs
@@ -44,15 +44,13 @@ def deploy(
     origins: Sequence[FileOrigin | None] = (),
     folders: Collection[FileOrigin] = (),
     may_take: Collection[str] = (),
-    will_suspend: bool = False,
 ) -> DeployResult:
     """All or nothing, and repeating it changes nothing. A problem's `file` is the `name` of the file at fault.
 
     A dry run does the same work and rolls it back. `partial` says that the files hold only some of what their source
     owns, so there are no leftovers to look for. `origins` has one for each file whose source is only its name.
     `folders` are those whose every file is here, so that what a deleted file declared is left over too. `may_take` is
-    `take_over` for some sources only. `will_suspend` says that the caller goes on to suspend the leftovers, so they
-    must be as surely the files' own as for `prune`.
+    `take_over` for some sources only.
 
     It is planned before the write lock is taken, and again under the lock only if a definition changes meanwhile.
     """
@@ -64,12 +62,11 @@ def deploy(
         check_bundle(digest, archive)
 
     def begin() -> Deployment:
-        sources = choose_sources(files, origins, take_over)
+        sources = choose_sources(files, origins)
         owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
         owned = owned if partial else with_names_back(owned)
-        whole = set() if partial else {source.name for source in sources}.union(*map(sources_under, folders))
-        if (prune or will_suspend) and not take_over:
-            check_claimed(whole, sources)
+        own = {name for source in sources for name in (source.name, source.former) if name}
+        whole = set() if partial else own | sources_of_deleted_files(folders, sources)
         return Deployment(owned, actor, now, take_over, partial, whole, may_take, DeployResult(sources=sources))
 
     with writing():  # Under the lock, no change to a definition is still to be committed with a lower id.

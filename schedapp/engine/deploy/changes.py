@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
+from schedapp.engine.deploy.hand_edits import undone_edits
 from schedapp.engine.deploy.origins import Source
 from schedapp.engine.deploy.writes import Writes
 from schedapp.models import Event, JobRevision, Trigger
@@ -39,6 +40,7 @@ class DeployResult:
     changes: list[Change] = field(default_factory=list)
     leftovers: list[tuple[str, str]] = field(default_factory=list)  # Kind and name: no longer declared, but kept.
     sources: list[Source] = field(default_factory=list)  # One for each file.
+    undone_edits: list[str] = field(default_factory=list)  # A sentence for each.
 
     @property
     def starts_at_once(self) -> int:
@@ -99,9 +101,12 @@ class Deployment:
         kind = type(subject).__name__.lower()
         self.result.changes.append(change := Change(kind, str(subject), action, before, after))
         self.events.append(audit.event(self.actor, self.now, f"{kind}.{action}", subject, before, after))
+        self.events[-1].by_hand = self.partial
         return change
 
     def write_events(self) -> None:
+        if not self.partial:
+            self.result.undone_edits += undone_edits(self.events)
         self.writes.insert(self.events)
         self.events = []
 

@@ -1,140 +1,75 @@
-"""Where each source was last read from, so that two files of one name are two sources and a moved file is one."""
+"""Chooses each file's source: the one that it is given or names, or else that of its exact location."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from schedapp.models import Calendar, Job, Pool, Schedule, Setting, Trigger
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.loc import ScheduledJob
-from schedapp.spec.problems import InvalidInput
+from schedapp.spec.problems import InvalidInput, Problem
 
 _ORIGINS = "source_origins"
 _SCHEDULED_JOBS = "scheduled_job_sources"  # Their triggers have a source of their own, which is not the file's.
-_SHARED: dict[str, Any] = {"schedule": Schedule, "calendar": Calendar, "pool": Pool}
+_SHARED: tuple[Any, ...] = (Schedule, Calendar, Pool)
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    file: str = ""  # What the file is called, if that and not the user named the source.
+    file: str = ""  # What the file is called, unless the deploy was given its source.
     origin: FileOrigin | None = None
+    is_named: bool = False  # By the file's `source` key, so its location does not identify it.
+    former: str = ""  # The source that the file had by its location, before it named one.
     notice: str = ""  # What the user should hear of how it was chosen.
-    # What it owned when a file was taken for it by likeness alone, and that file has never declared; each with where it
-    # came from. The likeness may have been chance, so these may be somebody else's.
-    unclaimed: Mapping[str, str] = field(default_factory=dict)
 
 
-def choose_sources(files: list[DefinitionFile], origins: Sequence[FileOrigin | None], take_over: bool) -> list[Source]:
-    """One for each file. A file without an origin has just the source that it names."""
+def choose_sources(files: list[DefinitionFile], origins: Sequence[FileOrigin | None]) -> list[Source]:
+    """Return one for each file. A file without an origin has the source that it was given."""
     if not any(origins):
         return [Source(file.source) for file in files]
-    in_use, namesakes = _in_use(), dict[str, list[Source]]()
+    in_use, by_file = _in_use(), dict[str, list[Source]]()
     for source in _remembered():
-        namesakes.setdefault(source.file, []).extend([source] if source.name in in_use else [])
-    chosen: dict[int, Source] = {}
-    for index, (file, origin) in enumerate(zip(files, origins, strict=True)):
+        if source.name in in_use and not source.is_named:
+            by_file.setdefault(source.file, []).append(source)
+    named = _named_sources(files, origins)
+    taken, chosen = in_use | named, []
+    for file, origin in zip(files, origins, strict=True):
+        namesakes = by_file.get(file.source, [])
+        same = next((each for each in namesakes if origin and each.origin and origin.is_same(each.origin)), None)
         if origin is None:
-            chosen[index] = Source(file.source)
-        for source in namesakes.get(file.source, ()):
-            if origin and source.origin and origin.is_same(source.origin):
-                chosen[index] = replace(source, origin=origin)
-    taken = {source.name for source in chosen.values()}
-    for index, (file, origin) in enumerate(zip(files, origins, strict=True)):
-        if origin and index not in chosen:
-            known = {file.source: Source(file.source)} if file.source in in_use else {}
-            known |= {source.name: source for source in namesakes.get(file.source, ())}
-            chosen[index] = _from_new_place(file, origin, known, taken, take_over)
-            taken.add(chosen[index].name)
-    sources = [chosen[index] for index in range(len(files))]
-    declared = _declared(files) if any(source.unclaimed for source in sources) else set()
-    return [replace(source, unclaimed={} if take_over else _without(source.unclaimed, declared)) for source in sources]
+            chosen.append(Source(file.source))
+        elif name := file.definitions.source:
+            chosen.append(Source(name, file.source, origin, is_named=True, former=same.name if same else ""))
+        else:
+            chosen.append(replace(same, origin=origin) if same else _new_source(file.source, origin, namesakes, taken))
+        taken.add(chosen[-1].name)
+    return chosen
 
 
-def check_claimed(names: Collection[str], chosen: list[Source]) -> None:
-    """Before the leftovers of the sources in `names` are touched. Those of files that have gone are not in `chosen`."""
-    sources = {source.name: source for source in (*_remembered(), *chosen) if source.name in names}
-    for source in sources.values():
-        if source.unclaimed and (doubtful := sorted(source.unclaimed.keys() & _owned(source.name))):
-            more = f" (and {len(doubtful) - 1} more)" * (len(doubtful) > 1)
-            raise InvalidInput(
-                f"{doubtful[0]}{more} came from {source.unclaimed[doubtful[0]]}, which may be another file than "
-                f"{source.origin}, so nothing was deployed. If they are one file, deploy once with --take-over. "
-                "Otherwise give this one a --source of its own."
-            )
+def _named_sources(files: list[DefinitionFile], origins: Sequence[FileOrigin | None]) -> set[str]:
+    """Two files cannot name one source, or a deploy of either would take the other's jobs for its own leftovers."""
+    named: dict[str, str] = {}
+    for file, origin in zip(files, origins, strict=True):
+        if origin and (name := file.definitions.source) and named.setdefault(name, file.name) != file.name:
+            message = f"{name!r} is also the source of {named[name]}; give each file its own"
+            raise InvalidInput([Problem(message, ("source",), file.name)])
+    return set(named)
 
 
-def _from_new_place(
-    file: DefinitionFile, origin: FileOrigin, known: dict[str, Source], taken: set[str], take_over: bool
-) -> Source:
-    """It is a known file that has moved if it declares most of what that one did. Otherwise it is a new source."""
-    for source in known.values():
-        may_be_it = take_over or _may_have_moved(file, origin, source)
-        if may_be_it and source.name not in taken and _declares_most(file, owned := _owned(source.name)):
-            moved = f"{origin} is taken to be the file that was last deployed from {source.origin}."
-            unclaimed = dict.fromkeys(owned, str(source.origin or f"the source {source.name}")) | dict(source.unclaimed)
-            return Source(source.name, file.source, origin, moved if source.origin else "", unclaimed)
-    if file.source not in known and file.source not in taken:
-        return Source(file.source, file.source, origin)
-    name = f"{file.source} ({str(origin).removesuffix(file.source).rstrip('/:')[-300:]})"
-    other = known.get(file.source)
-    whence = f", from {other.origin}," if other and other.origin else ""
-    notice = f"Another {file.source}{whence} has that source, so this one's is {name!r}."
-    advice = f" If they are one file, deploy once with: --source {file.source} --take-over" if other else ""
-    return Source(name, file.source, origin, notice + advice)
-
-
-def _may_have_moved(file: DefinitionFile, origin: FileOrigin, source: Source) -> bool:
-    """Paths in a repository seldom change, and its folders often reuse names. There, some job must be the same too."""
-    old = source.origin
-    if old is None or not (origin.remotes and old.remotes):
-        return True
-    if not origin.may_be_copy_of(old):
-        return False
-    if origin.path == old.path:
-        return True
-    stored = dict(Job.objects.live().filter(source=source.name).values_list("name", "revision__definition"))
-    anywhere = {"folder": None}
-    return not stored or any(
-        stored[job.name] | anywhere == job.definition() | anywhere
-        for job in file.definitions.jobs
-        if job.name in stored
-    )
-
-
-def _declares_most(file: DefinitionFile, owned: set[str]) -> bool:
-    """Jobs decide if there are any, as unrelated files may well declare the same pools and calendars."""
-    deciding = {thing for thing in owned if thing.startswith("job ")} or owned
-    return 2 * len(deciding & _declared([file])) > len(deciding)
-
-
-def _owned(source: str) -> set[str]:
-    """Each as its kind and name."""
-    tables = {"job": Job.objects.live(), **{kind: model.objects for kind, model in _SHARED.items()}}
-    names = {kind: rows.filter(source=source).values_list("name", flat=True) for kind, rows in tables.items()}
-    scheduled = Trigger.objects.live().filter(source__in=scheduled_jobs_from([source]))
-    return {f"{kind} {name}" for kind in names for name in names[kind]} | {*scheduled.values_list("source", flat=True)}
-
-
-def _declared(files: Iterable[DefinitionFile]) -> set[str]:
-    """As `_owned` gives them. What is being renamed counts under both names."""
-    things = set()
-    for file in files:
-        for kind in ("job", *_SHARED):
-            specs = getattr(file.definitions, f"{kind}s")
-            things |= {f"{kind} {name}" for spec in specs for name in (spec.name, spec.renamed_from) if name}
-        things |= {file.loc.source} if isinstance(file.loc, ScheduledJob) else set()
-    return things
-
-
-def _without(things: Mapping[str, str], unwanted: set[str]) -> dict[str, str]:
-    return {thing: whence for thing, whence in things.items() if thing not in unwanted}
+def _new_source(file: str, origin: FileOrigin, namesakes: list[Source], taken: set[str]) -> Source:
+    if file not in taken:
+        return Source(file, file, origin)
+    name = f"{file} ({str(origin).removesuffix(file).rstrip('/:')[-300:]})"
+    whence = next((f", from {other.origin}," for other in namesakes if other.name == file), "")
+    notice = f"Another {file}{whence} has that source, so this one's is {name!r}."
+    return Source(name, file, origin, notice=f"{notice} If they are one file, give it the line: source: {file}")
 
 
 def _in_use() -> set[str]:
     """The sources that own anything."""
-    tables = [Job.objects.live(), *(model.objects.exclude(source="") for model in _SHARED.values())]
+    tables = [Job.objects.live(), *(model.objects.exclude(source="") for model in _SHARED)]
     found = {source for rows in tables for source in rows.values_list("source", flat=True).distinct()}
     scheduled = _stored(_SCHEDULED_JOBS)
     live = Trigger.objects.live().filter(source__in=scheduled).values_list("source", flat=True).distinct()
@@ -146,21 +81,33 @@ def sources_under(folder: FileOrigin) -> dict[str, str]:
     return {each.name: each.file for each in _remembered() if each.origin and each.origin.is_same(folder / each.file)}
 
 
+def sources_of_deleted_files(folders: Collection[FileOrigin], present: list[Source]) -> set[str]:
+    """Return the sources that these folders had, and whose files are not among the present ones."""
+    here = {str(source.origin) for source in present}
+    return {
+        name for folder in folders for name, file in sources_under(folder).items() if str(folder / file) not in here
+    }
+
+
 def scheduled_jobs_from(sources: Collection[str]) -> set[str]:
     """The own source of each scheduled job that was last declared by one of these."""
     return {own for own, source in _stored(_SCHEDULED_JOBS).items() if source in sources}
 
 
 def remember_origins(files: list[DefinitionFile], sources: list[Source]) -> None:
-    origins = {each.name: each.origin and [each.file, each.origin.written(), each.unclaimed] for each in sources}
+    origins = {
+        each.name: {"file": each.file, "origin": each.origin.written(), "is_named": each.is_named}
+        for each in sources
+        if each.origin
+    }
     _remember(_ORIGINS, origins)
     _remember(_SCHEDULED_JOBS, {file.loc.source: file.source for file in files if isinstance(file.loc, ScheduledJob)})
 
 
 def _remembered() -> list[Source]:
     return [
-        Source(name, file, FileOrigin.parse(origin), unclaimed=unclaimed)
-        for name, (file, origin, unclaimed) in _stored(_ORIGINS).items()
+        Source(name, stored["file"], FileOrigin.parse(stored["origin"]), stored["is_named"])
+        for name, stored in _stored(_ORIGINS).items()
     ]
 
 
@@ -170,6 +117,5 @@ def _stored(key: str) -> dict[str, Any]:
 
 def _remember(key: str, news: Mapping[str, Any]) -> None:
     before = _stored(key)
-    after = {name: value for name, value in {**before, **news}.items() if value}
-    if after != before:
+    if (after := {**before, **news}) != before:
         Setting.write(key, after)

@@ -9,6 +9,7 @@ from schedapp.engine.deploy.removal import remove_triggers
 from schedapp.engine.deploy.shared import Shared, refuse_past
 from schedapp.engine.deploy.triggers import Edit, apply_edits
 from schedapp.models import Job, Schedule, Trigger, sql
+from schedapp.models.job import BROWSER
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import did_you_mean
 from schedapp.spec.trigger import TriggerSpec
@@ -29,7 +30,7 @@ def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob], shared: Sha
             _settle_source(deployment, edits[-1], entry)
         for trigger in (trigger for trigger in others.values() if not trigger.deleted_at):
             trigger.job = job
-            # One with a source of its own, as from a scheduled job, is not this file's to delete.
+            # One with a source of its own, as from the pages or a scheduled job, is not this file's to delete.
             if deployment.partial or (trigger.source, job.source) == (entry.previous_source, place.file.source):
                 dropped.append(trigger)
             else:
@@ -74,10 +75,15 @@ def declared_edit(
 
 
 def _settle_source(deployment: Deployment, edit: Edit, entry: DeployedJob) -> None:
-    """A trigger has its job's source, unless it came with its own. Only its owner changes it."""
+    """A trigger belongs to whatever made it, and only that deploys changes to it."""
     is_changed = edit.before is None or edit.before["definition"] != edit.declared.written()
-    if edit.before and edit.trigger.source != entry.previous_source and not deployment.take_over:
-        edit.source = edit.trigger.source
+    is_own_file = not deployment.partial and entry.job.source == entry.declared.place.file.source
+    if deployment.partial:
+        edit.source = edit.trigger.source if edit.before else BROWSER
+    elif edit.before and edit.trigger.source != entry.previous_source and not deployment.take_over:
+        # One that was tried out in the pages, and then written into its job's file just as it is, joins that file.
+        joins_file = is_own_file and edit.trigger.source == BROWSER and not is_changed
+        edit.source = edit.source if joins_file else edit.trigger.source
     if is_changed and edit.source == entry.job.source:
         deployment.check_owner(entry.job.name, edit.source, entry.declared.place)
     elif is_changed and not deployment.partial:

@@ -72,7 +72,8 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
             context["refused"] = complaints(error, draft.field_at)
     # The preview gets a draft of its own, so that what it dislikes does not show as a refusal.
     context |= _outlook(Draft(job, trigger, posted, of_job=of_job), now)
-    context["managed_by"] = job.source if job and job.source != BROWSER else ""
+    edited = job if of_job else trigger
+    context["managed_by"] = edited.source if edited and edited.source != BROWSER else ""
     return render(request, "editor/edit.html", context, status=422 if is_post and task == "save" else 200)
 
 
