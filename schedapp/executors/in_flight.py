@@ -107,7 +107,7 @@ class InFlight:
                 if isinstance(task, str):
                     raise CannotStart(task)
                 launches.append(launch_for(task))
-            except CannotStart as error:
+            except Exception as error:  # Or it would stay claimed, with no process to end it.
                 failure = Outcome("failed", tidy(str(error)), never_started=True, ended=time.time())
                 self.outcomes[attempt.claim] = failure
         if launches:
