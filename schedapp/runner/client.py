@@ -38,6 +38,7 @@ class RunnerClient:
         self.socket: socket.socket | None = None  # Only to a worker's own runner. It brings a byte for each outcome.
         self.state = send_order(str(folder))
         self._folder, self._lock, self._spool = str(folder), lock, SpoolReader(str(folder))
+        self._terminations: dict[Claim, Termination] = {}
         self._process: subprocess.Popen[bytes] | None = None
         # The attempts with no outcome yet, and what each would leave behind.
         self.unfinished: dict[Claim, Cleanup | None] = dict.fromkeys(self._spool.segments())
@@ -111,7 +112,7 @@ class RunnerClient:
             elif isinstance(record, Outcome):
                 self.unfinished.pop(claim, None)
         if self.state != ALIVE and not self.has_more:
-            for claim in [claim for claim, cleanup in self.unfinished.items() if _end_remains(claim, cleanup)]:
+            for claim in [claim for claim in self.unfinished if self._end_remains(claim)]:
                 reason = "The process that ran it was killed, or its machine went down."
                 records.append((claim, Outcome("lost", reason, ended=time.time())))
                 del self.unfinished[claim]
@@ -140,6 +141,19 @@ class RunnerClient:
             os.close(self._lock)
             self._lock = -1
 
+    def _end_remains(self, claim: Claim) -> bool:
+        """Kill what a dead runner's job has left. Returns whether it is all gone, so that a retry may start."""
+        termination = self._terminations.setdefault(claim, Termination(0, mark_for(claim), kill_at=0))
+        if termination.advance(ProcessTable(), now=0):
+            return False
+        cleanup = self.unfinished[claim]
+        if cleanup and cleanup.removal:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                subprocess.run(cleanup.removal, capture_output=True, timeout=KILL_AFTER_SECONDS, start_new_session=True)
+        if cleanup and cleanup.scratch:
+            shutil.rmtree(cleanup.scratch, ignore_errors=True)
+        return True
+
     def _send(self, message: object) -> None:
         assert self.socket
         with suppress(ConnectionError):  # It has died, which `check` will find.
@@ -162,15 +176,3 @@ def _lock(folder: Path) -> int:
         os.close(lock)
         raise
     return lock
-
-
-def _end_remains(claim: Claim, cleanup: Cleanup | None) -> bool:
-    """Kill what a dead runner's job has left. Returns whether it is all gone, so that a retry may start."""
-    if Termination(0, mark_for(claim), kill_at=0).advance(ProcessTable(), now=0):
-        return False
-    if cleanup and cleanup.removal:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(cleanup.removal, capture_output=True, timeout=KILL_AFTER_SECONDS, start_new_session=True)
-    if cleanup and cleanup.scratch:
-        shutil.rmtree(cleanup.scratch, ignore_errors=True)
-    return True

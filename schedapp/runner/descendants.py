@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import psutil
 
 KILL_AFTER_SECONDS = 5.0
-_LISTINGS = 2  # A process can fork and exit between the listing and the look at it. The next listing has its child.
+_MOST_LISTINGS = 10
 
 
 class ProcessTable:
@@ -61,13 +61,16 @@ class ProcessTable:
 
 def _group_by(key: Callable[[int], int | None]) -> dict[int | None, list[int]]:
     groups, seen = defaultdict(list), set[int]()
-    for _ in range(_LISTINGS):
+    for _ in range(_MOST_LISTINGS):
+        has_one_gone = False
         for pid in _pids() - seen:
             seen.add(pid)
             try:
                 groups[key(pid)].append(pid)
-            except OSError:
-                continue
+            except OSError as error:
+                has_one_gone |= not isinstance(error, PermissionError)
+        if not has_one_gone:  # One that has may have forked since the listing, and the next listing has its child.
+            break
     return groups
 
 
@@ -79,7 +82,7 @@ def _pids() -> set[int]:
     return set(psutil.pids())
 
 
-def living(pids: Iterable[int]) -> list[psutil.Process]:
+def _living(pids: Iterable[int]) -> list[psutil.Process]:
     """Zombies do not count: in a container nothing may ever reap them."""
     found = []
     for pid in sorted(pids):
@@ -89,6 +92,20 @@ def living(pids: Iterable[int]) -> list[psutil.Process]:
             if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
                 found.append(process)
     return found
+
+
+class Remains:
+    """Follows a job's processes from one look to the next, until it is certain that all have ended."""
+
+    def __init__(self) -> None:
+        self.living: list[psutil.Process] = []
+        self._dead: set[int] = set()
+
+    def any_among(self, pids: set[int]) -> bool:
+        """One that has only just been found dead may have forked after it was listed, so that needs another look."""
+        was_all_dead, self.living = pids <= self._dead, _living(pids)
+        self._dead = pids - {process.pid for process in self.living}
+        return not was_all_dead
 
 
 def describe(processes: list[psutil.Process], most: int = 5) -> str:
@@ -116,21 +133,23 @@ class Termination:
 
     def __init__(self, session: int, mark: int | None, kill_at: float, resume: bool = True) -> None:
         self._session, self._mark, self._kill_at, self._resume = session, mark, kill_at, resume
-        self._left: list[psutil.Process] | None = None
+        self.remains, self._has_sent_term = Remains(), False
 
-    def advance(self, table: ProcessTable, now: float) -> list[psutil.Process]:
-        """Returns the processes that are still there. Call it until there are none."""
-        pids = table.of_job(self._session, self._mark) | {p.pid for p in self._left or () if p.is_running()}
-        is_first, self._left = self._left is None, living(table.with_descendants(pids) if self._mark else pids)
-        left = [process.pid for process in self._left]
+    def advance(self, table: ProcessTable, now: float) -> bool:
+        """Returns whether any process may still be there. Call it until none is."""
+        pids = table.of_job(self._session, self._mark) | {p.pid for p in self.remains.living if p.is_running()}
+        may_remain = self.remains.any_among(table.with_descendants(pids) if self._mark else pids)
+        left = [process.pid for process in self.remains.living]
+        group = [-self._session] if self._session and may_remain else []
         if now >= self._kill_at:
-            send(left, signal.SIGKILL)
-        elif is_first and left:  # Only once, so that what a handler starts in order to tidy up is left alone.
+            send([*group, *left], signal.SIGKILL)
+        elif left and not self._has_sent_term:  # Only once, so that what a handler starts to tidy up is left alone.
+            self._has_sent_term = True
             # To the group as one, or a shell could start its next command before its own signal came.
-            targets = [-self._session, *(pid for pid in left if _group_of(pid) != self._session)]
+            targets = [*group, *(pid for pid in left if _group_of(pid) != self._session)]
             for number in (signal.SIGTERM, signal.SIGCONT) if self._resume else (signal.SIGTERM,):
                 send(targets, number)
-        return self._left
+        return may_remain
 
 
 def _group_of(pid: int) -> int | None:

@@ -1,4 +1,4 @@
-"""An HTTP step. It runs in the warm child, so it uses only the standard library."""
+"""An HTTP step. It runs in the step's process, so it uses only the standard library."""
 
 from __future__ import annotations
 

@@ -42,6 +42,13 @@ def test_work_in_the_background_is_waited_for(steps, shell):
     assert (steps.run(shell=shell).state, (steps.folder / "done").exists()) == ("succeeded", True)
 
 
+def test_work_that_keeps_handing_itself_on_is_waited_for(steps):
+    steps.write("hop.sh", 'if [ "$1" = 0 ]; then touch "done-$2"; else sh hop.sh $(($1 - 1)) "$2" & fi')
+    for number in range(5):
+        steps.run(shell=f"sh hop.sh 100 {number} >/dev/null 2>&1 &")
+        assert (steps.folder / f"done-{number}").exists()
+
+
 def test_the_wait_is_named_and_keeps_the_commands_own_status_and_all_of_the_log(steps):
     steps.write("work.sh", f"{GO_ON}; echo late")
     number = steps.start(shell="bash work.sh & exit 3")

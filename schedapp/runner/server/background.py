@@ -1,6 +1,6 @@
 """Decides when a job is over: once nothing of it is left that its `background` waits for, or that a stop must end."""
 
-from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termination, describe, living
+from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termination, describe
 from schedapp.runner.reasons import tidy
 from schedapp.runner.server.job import Job
 from schedapp.runner.task import Note
@@ -25,9 +25,10 @@ def _is_over(job: Job, table: ProcessTable, now: float, waited: float) -> bool:
     if job.stopped_as and not job.termination and process.pid:
         # An engine would complain in the log about CONT if TERM had been enough.
         job.termination = Termination(process.pid, job.mark, now + KILL_AFTER_SECONDS, resume=not job.guard)
-    if job.termination and (left := job.termination.advance(table, now)):
+    if job.termination and job.termination.advance(table, now):
         if waited > KILL_AFTER_SECONDS + _QUIET_SECONDS:
-            _note(job, f"It is being ended. Waiting for what could not be killed yet: {describe(left)}.")
+            left = describe(job.termination.remains.living)
+            _note(job, f"It is being ended. Waiting for what could not be killed yet: {left}.")
         return False
     if process.exit_code is None:
         if not job.stopped_as:
@@ -45,9 +46,11 @@ def _is_over(job: Job, table: ProcessTable, now: float, waited: float) -> bool:
 def _is_background_over(job: Job, table: ProcessTable, now: float, waited: float) -> bool:
     assert job.process
     session, background = job.process.pid, job.launch.background
-    if background == "leave" or not (left := living(table.in_session(session))):
+    if background == "leave" or not job.background.any_among(set(table.in_session(session))):
         return True
-    job.waiting_for = f"what it left in the background: {describe(left)}"
+    if not job.background.living:
+        return False
+    job.waiting_for = f"what it left in the background: {describe(job.background.living)}"
     if background == "stop" and waited >= _DETACH_SECONDS:
         job.spool.log("stderr", job.transcript.masked(f"Ended {job.waiting_for}.\n").encode(errors="replace"))
         job.termination = Termination(session, None, now + KILL_AFTER_SECONDS)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from schedapp.runner.descendants import Termination
+from schedapp.runner.descendants import Remains, Termination
 from schedapp.runner.marks import mark_for
 from schedapp.runner.spool import SpoolWriter
 from schedapp.runner.task import Launch, Outcome
@@ -30,6 +30,7 @@ class Job:
     started_at: float = 0
     reply: dict[str, Any] | None = None
     returned_at: float | None = None  # When its command exited, its function returned, or it was last stopped.
+    background: Remains = field(default_factory=Remains)
     waiting_for: str = ""  # What has kept it from ending since then.
     note: str = ""  # The last that its worker was sent.
     stopped_as: Outcome | None = None
