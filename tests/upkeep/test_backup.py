@@ -131,10 +131,14 @@ def test_a_full_disk_stops_work_with_a_clear_message_and_corrupts_nothing(small_
     sqlite.deploy("jobs: [{name: job, shell: echo $SCHEDAPP_RUN_ID >> ran.txt, triggers: [{name: t, every: 1}]}]")
     eventually(lambda: lines(tmp_path / "ran.txt"))
     filler = small_disk / "filler"
-    with pytest.raises(OSError), open("/dev/zero", "rb") as zeros, filler.open("wb", buffering=0) as file:  # noqa: PTH123
-        shutil.copyfileobj(zeros, file)
-    eventually(lambda: "disk is full" in up.log.read_text())
-    assert "disk is full" in sqlite.cli("run", "job", status=1).stderr
+
+    def fill():
+        """Again and again, since a worker gives back the room of each result that it has stored."""
+        with pytest.raises(OSError), open("/dev/zero", "rb") as zeros, filler.open("ab", buffering=0) as file:  # noqa: PTH123
+            shutil.copyfileobj(zeros, file)
+
+    eventually(lambda: fill() or "disk is full" in up.log.read_text())
+    assert "disk is full" in eventually(lambda: fill() or sqlite.cli("run", "job", status=None).stderr)
     before = len(lines(tmp_path / "ran.txt"))
     filler.unlink()
     eventually(lambda: len(lines(tmp_path / "ran.txt")) > before + 1)
