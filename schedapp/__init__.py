@@ -5,7 +5,7 @@ The public names load on first use, and bring neither Django nor Celery with the
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from schedapp import connectors as connectors
+    from schedapp import connectors
     from schedapp.sdk.automation import Cron as Cron
     from schedapp.sdk.automation import FixedRate as FixedRate
     from schedapp.sdk.context import Context as Context

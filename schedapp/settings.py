@@ -42,9 +42,9 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "schedapp.web.health.health_check",
+    "schedapp.web.middleware.health.health_check",
     "django.middleware.security.SecurityMiddleware",
-    "schedapp.web.security.content_security_policy",
+    "schedapp.web.middleware.security.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -54,10 +54,11 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "schedapp.web.access.AccessMiddleware",
-    "schedapp.web.display.display_zone",
+    "schedapp.web.middleware.access.AccessMiddleware",
+    "schedapp.web.middleware.display_zone.display_zone",
     "axes.middleware.AxesMiddleware",
-    "schedapp.web.outage.OutageMiddleware",
+    "schedapp.web.middleware.outage.OutageMiddleware",
+    "schedapp.web.middleware.not_found.NotFoundMiddleware",
 ]
 
 TEMPLATES = [
@@ -66,7 +67,7 @@ TEMPLATES = [
         "DIRS": [_ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["schedapp.web.tags"],
+            "builtins": ["schedapp.templatetags.schedapp_tags"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -87,7 +88,7 @@ def _database() -> dict[str, Any]:
         options = {
             "transaction_mode": "IMMEDIATE",  # A transaction that reads first could not wait for the write lock.
             "timeout": 30,
-            # FULL, or a power cut could undo a finished run. For checkpoints see engine/checkpoints.py.
+            # FULL, or a power cut could undo a finished run. For checkpoints see engine/storage/checkpoints.py.
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
             " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=8000000",
         }
@@ -138,8 +139,8 @@ AXES_COOLOFF_TIME = timedelta(minutes=10)
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True  # Sign-ins are in the audit log.
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 AXES_SENSITIVE_PARAMETERS = ["username", "current_password", "new_password"]
-AXES_CLIENT_IP_CALLABLE = "schedapp.web.security.client_address"
-AXES_LOCKOUT_CALLABLE = "schedapp.web.security.locked_out"
+AXES_CLIENT_IP_CALLABLE = "schedapp.web.middleware.security.client_address"
+AXES_LOCKOUT_CALLABLE = "schedapp.web.middleware.security.locked_out"
 
 if SCHEDAPP_OIDC:
     INSTALLED_APPS += [

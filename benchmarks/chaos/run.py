@@ -83,7 +83,7 @@ def _deploy(installation, fires, seconds):
     installation.python(f"""
         import datetime, json, pathlib
         from schedapp.engine.access import SYSTEM
-        from schedapp.engine.deploy import deploy
+        from schedapp.engine.definitions.deploy import deploy
         from schedapp.spec.definitions import DefinitionFile
         folder = {str(installation.folder)!r}
         file = DefinitionFile.read(json.loads(pathlib.Path(folder, "jobs.json").read_text()), "chaos", "", folder)

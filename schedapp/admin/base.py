@@ -14,8 +14,8 @@ from django.utils.html import format_html
 
 from schedapp.admin.sites import actor_of
 from schedapp.engine.access import Actor
+from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
-from schedapp.reports.clock import current_time
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 

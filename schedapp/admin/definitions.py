@@ -12,14 +12,14 @@ from django.shortcuts import redirect
 from schedapp.admin.base import EngineAdmin, shown_time
 from schedapp.admin.forms import DefinitionForm
 from schedapp.admin.sites import actor_of
-from schedapp.engine import edit
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.deploy.changes import DeployResult
-from schedapp.engine.pause import pause_triggers, resume_triggers
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
+from schedapp.models.clock import current_time
 from schedapp.models.job import BROWSER
-from schedapp.reports.clock import current_time
-from schedapp.reports.upcoming import Pauses, next_fire
+from schedapp.reports.upcoming.fires import Pauses, next_fire
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
 from schedapp.timetable.wording import counted
 

@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS
 
-from schedapp.reports.revisions import as_yaml
-from schedapp.spec.documents import Document
+from schedapp.reports.catalog.revisions import as_yaml
+from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.schedule import KINDS
 

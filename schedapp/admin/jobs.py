@@ -10,14 +10,14 @@ from django.utils.html import format_html, format_html_join
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_labels, shown_time
 from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor, read_version
 from schedapp.admin.forms import DefinitionForm, JobForm
-from schedapp.engine import edit
 from schedapp.engine.access import Actor
-from schedapp.engine.deploy.changes import DeployResult
-from schedapp.engine.manual import start_run
-from schedapp.engine.transactions import writing
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job
-from schedapp.reports.export import written_job
-from schedapp.reports.revisions import as_yaml
+from schedapp.models.written import written_job
+from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.problems import InvalidInput
 
 
@@ -73,6 +73,6 @@ class JobAdmin(DefinitionAdmin):
             return edit.save_job(data, actor, now, confirmed=confirmed)
         if "triggers" in data:
             raise InvalidInput("add and change this job's triggers under Triggers", "triggers")
-        with writing():
+        with write_transaction():
             data["triggers"] = written_job(job).get("triggers")
             return edit.save_job(data, actor, now, job=job, version=read_version(form), confirmed=confirmed)

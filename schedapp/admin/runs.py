@@ -12,14 +12,14 @@ from django.utils.text import Truncator
 
 from schedapp.admin.base import MOST_AT_ONCE, EngineAdmin, Facts, choice_filter, shown_labels, shown_time
 from schedapp.engine.access import Actor
-from schedapp.engine.cancel import cancel_run
-from schedapp.engine.clear import clear_run
-from schedapp.engine.give_up import give_up_run
+from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.clear import clear_run
+from schedapp.engine.operations.give_up import give_up_run
 from schedapp.models import Job, Run
-from schedapp.reports.clock import current_time
-from schedapp.reports.revisions import as_yaml
-from schedapp.reports.runs import RunFilter
-from schedapp.reports.waiting import Waits
+from schedapp.models.clock import current_time
+from schedapp.reports.catalog.revisions import as_yaml
+from schedapp.reports.health.waiting import Waits
+from schedapp.reports.history.runs import RunFilter
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.timetable.durations import format_duration
 

@@ -10,13 +10,13 @@ from django.utils.html import format_html_join
 from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_time
 from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor
 from schedapp.admin.forms import DefinitionForm, ScheduleForm
-from schedapp.engine import edit
 from schedapp.engine.access import Actor
-from schedapp.engine.deploy.changes import DeployResult
-from schedapp.engine.transactions import writing
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.transactions import write_transaction
 from schedapp.models import Schedule, Trigger
-from schedapp.reports.export import written_shared
-from schedapp.reports.shared import check_as_opened, version_of
+from schedapp.models.written import written_resource
+from schedapp.reports.catalog.resources import check_as_opened, version_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 
@@ -85,12 +85,12 @@ class ScheduleAdmin(DefinitionAdmin):
     def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
         if schedule is None:
             return ScheduleForm(data, {}, "")
-        return ScheduleForm(data, written_shared(schedule), version_of(schedule))
+        return ScheduleForm(data, written_resource(schedule), version_of(schedule))
 
     def save(
         self, schedule: Schedule | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool
     ) -> DeployResult:
-        with writing():
+        with write_transaction():
             old_name, version = (schedule.name, form.cleaned_data["version"]) if schedule else (None, None)
             check_as_opened(Schedule.objects.all(), old_name or form.cleaned_data["name"], version)
             return edit.save_shared("schedules", form.written(), actor, now, old_name=old_name, confirmed=confirmed)

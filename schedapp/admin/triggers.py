@@ -4,22 +4,22 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import F, QuerySet
-from django.http import Http404, HttpRequest
+from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_time
 from schedapp.admin.definitions import DefinitionAdmin, read_version
 from schedapp.admin.forms import DefinitionForm, TriggerForm
-from schedapp.engine import edit
 from schedapp.engine.access import Actor
-from schedapp.engine.deploy.changes import DeployResult
-from schedapp.engine.manual import start_run
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Trigger
-from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job
-from schedapp.reports.revisions import as_yaml
-from schedapp.reports.upcoming import Pauses, coming_fires
-from schedapp.spec.problems import InvalidInput
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_job
+from schedapp.reports.catalog.revisions import as_yaml
+from schedapp.reports.upcoming.fires import Pauses, coming_fires
+from schedapp.spec.problems import InvalidInput, NotFound
 
 _MISSED = {"latest": "the latest", "skip": "none", "all": "every one"}
 
@@ -88,7 +88,7 @@ class TriggerAdmin(DefinitionAdmin):
     ) -> DeployResult:
         try:
             job = trigger.job if trigger else find_job(form.cleaned_data["job"])
-        except Http404 as error:
+        except NotFound as error:
             raise InvalidInput(str(error), "job") from None
         version = read_version(form) if trigger else None
         return edit.save_trigger(job, form.written(), actor, now, trigger=trigger, version=version, confirmed=confirmed)

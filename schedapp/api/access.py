@@ -4,8 +4,8 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.accounts import user_for_token
-from schedapp.reports.clock import current_time
+from schedapp.engine.accounts.users import user_for_token
+from schedapp.models.clock import current_time
 
 # A WSGI key that no HTTP header can produce.
 LOCAL_ACTOR = "schedapp.actor"

@@ -8,13 +8,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from schedapp.engine.access import Actor
-from schedapp.engine.deploy.changes import Change, DeployResult
-from schedapp.engine.deploy.hand_edits import changed_keys
+from schedapp.engine.definitions.deploy.changes import Change, DeployResult
+from schedapp.engine.definitions.deploy.hand_edits import changed_keys
 from schedapp.models import Calendar
-from schedapp.reports.change_warnings import Retimed, change_warnings
-from schedapp.reports.clock import current_time
-from schedapp.reports.diff import fire_diff
-from schedapp.reports.redact import hidden
+from schedapp.models.clock import current_time
+from schedapp.reports.catalog.redact import hidden
+from schedapp.reports.upcoming.change_warnings import Retimed, change_warnings
+from schedapp.reports.upcoming.fire_diff import fire_diff
 
 _MOST_DIFFED = 200
 _MOST_WARNINGS = 100

@@ -6,17 +6,17 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import InterfaceError, OperationalError
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError, ValidationErrorContext
 from pydantic import BaseModel
 
 from schedapp.spec.base import problems_of
-from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
+from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, NotFound
 
 log = logging.getLogger(__name__)
 
-_STATUS = {Conflict: 409, NeedsConfirmation: 428, PermissionDenied: 403, Http404: 404}
+_STATUS = {Conflict: 409, NeedsConfirmation: 428, PermissionDenied: 403, NotFound: 404}
 
 
 class ProblemOut(BaseModel):
@@ -65,7 +65,7 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
 class RefusingApi(NinjaAPI):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        refusals = (InvalidInput, ValidationError, AuthenticationError, HttpError, PermissionDenied, Http404)
+        refusals = (InvalidInput, ValidationError, AuthenticationError, HttpError, PermissionDenied, NotFound)
         for kind in (*refusals, OperationalError, InterfaceError):
             self.add_exception_handler(kind, _answer)
 

@@ -55,7 +55,7 @@ api = _Api(
     description=_ABOUT,
     urls_namespace="api",
     auth=Needs(Role.ADMIN),  # For a route that forgets to name its role.
-    docs_url=None,  # See web/pages/api_docs.py.
+    docs_url=None,  # See web/views/api_docs.py.
     docs_decorator=_for_viewers,
 )
 for module in modules_in(routes):

@@ -40,7 +40,7 @@ def _starting() -> Iterator[None]:
 def _opening() -> Iterator[None]:
     from django.db import DatabaseError
 
-    from schedapp.engine.database import CannotOpen
+    from schedapp.engine.storage.prepare import CannotOpen
 
     try:
         yield
@@ -88,7 +88,7 @@ def open_existing() -> None:
     load_django()
     from django.db import connection
 
-    from schedapp.engine.database import is_empty
+    from schedapp.engine.storage.prepare import is_empty
 
     with _opening():
         if is_empty():
@@ -118,7 +118,7 @@ def open_for_dry_run() -> None:
 
 @cache
 def _prepare() -> None:
-    from schedapp.engine.database import prepare_database
+    from schedapp.engine.storage.prepare import prepare_database
 
     with _opening():
         prepare_database()
@@ -131,8 +131,8 @@ def open_to_serve() -> None:
 
     from django.db import DatabaseError, connections
 
-    from schedapp.engine.database import CannotOpen, migration_lock, needs_migrating
-    from schedapp.engine.disk_space import adjust_ballast, enable_auto_vacuum
+    from schedapp.engine.storage.disk_space import adjust_ballast, enable_auto_vacuum
+    from schedapp.engine.storage.prepare import CannotOpen, migration_lock, needs_migrating
     from schedapp.models import sql
 
     def migrate() -> None:
@@ -154,8 +154,8 @@ def open_to_serve() -> None:
 
 def close_installation() -> None:
     """Call it as a command ends, whether or not that opened anything."""
-    if "schedapp.engine.database" in sys.modules:
-        from schedapp.engine.checkpoints import close_database
+    if "schedapp.engine.storage.prepare" in sys.modules:
+        from schedapp.engine.storage.checkpoints import close_database
 
         close_database()
 

@@ -79,7 +79,7 @@ def show_definition(item: Any, fields: Columns, as_json: bool = False) -> None:
     """As `show_one`, and then the item's `definition` as YAML."""
     show_one(item, fields, as_json)
     if not as_json:
-        from schedapp.spec.writing import to_yaml
+        from schedapp.spec.files.writing import to_yaml
 
         say("\n" + to_yaml(item["definition"]).rstrip())
 

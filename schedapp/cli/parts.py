@@ -2,15 +2,16 @@
 
 from django.conf import settings
 
-from schedapp.executors import local, scheduler
-from schedapp.executors.shift import WorkerOptions
+from schedapp.services.scheduler import loop as scheduler
+from schedapp.services.worker import without_broker
+from schedapp.services.worker.lifecycle import WorkerOptions
 
 
 def run_scheduler() -> None:
     if not settings.SCHEDAPP_BROKER_URL:
         scheduler.run_scheduler()
         return
-    from schedapp.executors.celery.dispatch import dispatching
+    from schedapp.services.celery.dispatch import dispatching
 
     with dispatching():
         scheduler.run_scheduler()
@@ -18,8 +19,8 @@ def run_scheduler() -> None:
 
 def run_worker(options: WorkerOptions) -> None:
     if not settings.SCHEDAPP_BROKER_URL:
-        local.run_worker(options)
+        without_broker.run_worker(options)
         return
-    from schedapp.executors.celery import consume
+    from schedapp.services.celery import consume
 
     consume.run_worker(options)

@@ -5,7 +5,7 @@ from typing import Any
 from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
-from schedapp.web.health import HEALTH_PATH
+from schedapp.web.middleware.health import HEALTH_PATH
 
 _THREADS = {"health": 1, "read": 8, "write": 4}
 # Requests that wait must never take every connection, or a health check would not be accepted.

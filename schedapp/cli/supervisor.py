@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
-from schedapp.executors.stopping import FIRST_CTRL_C, SECOND_CTRL_C, StopSignal
+from schedapp.services.stopping import FIRST_CTRL_C, SECOND_CTRL_C, StopSignal
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import sys
 from django.conf import settings
 
 from schedapp.cli.failure import Failure
-from schedapp.executors.stopping import FIRST_CTRL_C
+from schedapp.services.stopping import FIRST_CTRL_C
 
 
 def listen(host: str, port: int) -> socket.socket:

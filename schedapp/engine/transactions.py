@@ -14,7 +14,7 @@ class Lock(Enum):
     """A writer holds both of PostgreSQL's locks, unless it is one of two kinds that cannot touch each other's rows."""
 
     WORK = "pg_advisory_xact_lock(378093)"  # Changes only runs that exist, and what follows from them.
-    # Only makes runs that nothing else bears on: see engine/fire.py. It is always taken last, so nest nothing in it.
+    # Only creates runs that depend on no other run. It is always taken last, so nest nothing in it.
     FIRE = "pg_advisory_xact_lock(378094)"
     BOTH = f"{WORK}, {FIRE}"
 
@@ -27,15 +27,15 @@ _BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), {
 
 
 @contextmanager
-def writing(patience: int = 60, lock: Lock = Lock.BOTH) -> Iterator[datetime]:
+def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterator[datetime]:
     """SQLite has one writer anyway; on PostgreSQL locks that end with the transaction do the same.
 
-    PostgreSQL drops a holder that falls silent for `patience` seconds, so a frozen process cannot stop the rest.
+    PostgreSQL drops a holder that falls silent for `idle_timeout` seconds, so a frozen process cannot stop the rest.
     Gives the time at which its turn came, which spares the worker a query.
     """
     with transaction.atomic():
         if sql.is_postgres():
-            yield sql.often(_BEGIN.format(locks=lock.value), f"{patience}s")[0][-1].astimezone(UTC)
+            yield sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
         else:
             yield datetime.now(UTC)
 

@@ -32,7 +32,7 @@ def _this_home() -> str:
     return f"{socket.gethostname()}:{settings.SCHEDAPP_HOME}"
 
 
-class Doorbell:
+class WakeupListener:
     """A named pipe in the home: unlike a socket's, its path can be of any length. Its name starts with its role."""
 
     def __init__(self, process_name: str) -> None:
@@ -83,7 +83,7 @@ class Doorbell:
 def wake(role: ProcessRole) -> None:
     """Wake every process of this role once the current transaction has committed."""
     if sql.is_postgres():
-        sql.often("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
+        sql.prepared("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
     transaction.on_commit(partial(_ring_all, role))
 
 
@@ -112,11 +112,11 @@ def has_died(process_name: str) -> bool:
     return False
 
 
-def remove_doorbell(process_name: str) -> None:
+def remove_wakeup_pipe(process_name: str) -> None:
     (_folder() / process_name).unlink(missing_ok=True)
 
 
-def remove_dead_doorbells(prefix: str) -> None:
+def remove_dead_wakeup_pipes(prefix: str) -> None:
     for path in _folder().glob(f"{prefix}*"):
         if has_died(path.name):
-            remove_doorbell(path.name)
+            remove_wakeup_pipe(path.name)

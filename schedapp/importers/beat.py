@@ -10,17 +10,17 @@ from unicodedata import normalize
 from schedapp.importers.result import SECRET_WORD, Imported, filled
 from schedapp.spec.actions import has_password
 from schedapp.spec.base import Spec, Text
-from schedapp.timetable import cron_fields
+from schedapp.timetable.cron import fields
 from schedapp.timetable.durations import format_duration
 
 BROKER_SECRET = "celery-broker"
 CRONTAB_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 _OUR_FIELDS = (
-    cron_fields.MINUTE,
-    cron_fields.HOUR,
-    cron_fields.DAY_OF_MONTH,
-    cron_fields.MONTH,
-    cron_fields.UNIX_WEEKDAY,
+    fields.MINUTE,
+    fields.HOUR,
+    fields.DAY_OF_MONTH,
+    fields.MONTH,
+    fields.UNIX_WEEKDAY,
 )
 _SENT_WITH = ("queue", "exchange", "routing_key", "priority", "headers", "expires")
 
@@ -127,19 +127,19 @@ def _calendar_keys(found: Imported, entry: Entry) -> dict[str, str]:
     if texts[2][0] == "*" or texts[4][0] == "*":
         return {"cron": " ".join(texts)}
     found.warn(entry.name, "Celery needs both day fields to match, where cron takes either; an rrule keeps its meaning")
-    days = [cron_fields.WEEKDAY_NAMES[day][:2].upper() for day in values[4]]
+    days = [fields.WEEKDAY_NAMES[day][:2].upper() for day in values[4]]
     parts = zip(("MINUTE", "HOUR", "MONTHDAY", "MONTH", "DAY"), [*values[:4], days], texts, strict=True)
     rule = [f"BY{name}={','.join(map(str, items))}" for name, items, text in parts if (name, text) != ("MONTH", "*")]
     return {"rrule": ";".join(["FREQ=DAILY", *rule[::-1], "BYSECOND=0"])}
 
 
-def _field(text: str, values: list[int], ours: cron_fields.Field) -> str:
+def _field(text: str, values: list[int], ours: fields.Field) -> str:
     """As it was written, if that means the same here."""
-    size = 7 if ours is cron_fields.UNIX_WEEKDAY else ours.high + 1
+    size = 7 if ours is fields.UNIX_WEEKDAY else ours.high + 1
     if len(values) == size - ours.low:
         return "*"
     try:
-        if sorted({value % size for value in cron_fields.parse_values(text.upper(), ours, False)}) == values:
+        if sorted({value % size for value in fields.parse_values(text.upper(), ours, False)}) == values:
             return text
     except ValueError:
         pass

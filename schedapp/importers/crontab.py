@@ -7,9 +7,9 @@ from schedapp.importers.commands import holds_password, name_for, split_input
 from schedapp.importers.result import SECRET_WORD, Imported, filled, slug
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import Name, Spec, Text, ZoneName
-from schedapp.spec.documents import MAX_FILE_BYTES
+from schedapp.spec.files.documents import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.cron import parse_cron
+from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.zones import get_zone
 
 MAIL_CHANNEL = "mail"

@@ -7,9 +7,9 @@ from typing import Any
 from unicodedata import normalize
 
 from schedapp.spec.definitions import MAX_JOBS
+from schedapp.spec.files.writing import to_yaml
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
-from schedapp.spec.writing import to_yaml
 
 SECRET_WORD = r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw)(?![a-z])|secret|token|api.?key|access.?key|credential"
 

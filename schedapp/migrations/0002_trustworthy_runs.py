@@ -34,8 +34,8 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField("attempt", "adopted_by", models.TextField(null=True)),
-        migrations.AddField("attempt", "give_up_at", schedapp.models.fields.TimeField(null=True)),
-        migrations.AddField("run", "unserved_since", schedapp.models.fields.TimeField(null=True)),
+        migrations.AddField("attempt", "give_up_at", schedapp.models.fields.EpochMicrosField(null=True)),
+        migrations.AddField("run", "unserved_since", schedapp.models.fields.EpochMicrosField(null=True)),
         migrations.RunPython(give_deadlines_to_running_attempts),
         migrations.RunPython(name_the_shell_of_scripts),
     ]

@@ -6,7 +6,7 @@ from hashlib import sha256
 from django.conf import settings
 from django.db import models
 
-from schedapp.models.fields import TimeField
+from schedapp.models.fields import EpochMicrosField
 
 
 def credential_digest(credential: str) -> str:
@@ -20,9 +20,9 @@ class Token(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
     name = models.TextField(default="")
     digest = models.TextField(unique=True)
-    created_at = TimeField()
-    expires_at = TimeField(null=True)
-    revoked_at = TimeField(null=True)
+    created_at = EpochMicrosField()
+    expires_at = EpochMicrosField(null=True)
+    revoked_at = EpochMicrosField(null=True)
 
     def __str__(self) -> str:
         return self.name or f"token {self.pk}"

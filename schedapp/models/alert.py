@@ -3,7 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 
 
 class Channel(models.Model):
@@ -15,8 +15,8 @@ class Channel(models.Model):
     labels = JsonField(default=list)
     default = models.BooleanField(default=False)
     on = JsonField(default=list)
-    created_at = TimeField()
-    busy_until = TimeField(null=True)  # A sender's lease, or a rest after a failure.
+    created_at = EpochMicrosField()
+    busy_until = EpochMicrosField(null=True)  # A sender's lease, or a rest after a failure.
 
     def __str__(self) -> str:
         return self.name
@@ -37,11 +37,11 @@ class Alert(models.Model):
     title = models.TextField()
     body = models.TextField()
     path = models.TextField()  # The page that shows the cause.
-    created_at = TimeField(db_index=True)
+    created_at = EpochMicrosField(db_index=True)
     state = models.TextField(choices=State, default=State.PENDING)
     tries = models.IntegerField(default=0)
-    next_try_at = TimeField(null=True)
-    sent_at = TimeField(null=True)
+    next_try_at = EpochMicrosField(null=True)
+    sent_at = EpochMicrosField(null=True)
     error = models.TextField(default="")
 
     class Meta:
@@ -59,11 +59,11 @@ class Incident(models.Model):
     occasion = models.TextField()
     audience = models.TextField()  # The channel, and any addresses that replace its own.
     run_id = models.BigIntegerField()  # The last that it was told of.
-    opened_at = TimeField()
-    last_at = TimeField()
-    told_at = TimeField()
+    opened_at = EpochMicrosField()
+    last_at = EpochMicrosField()
+    told_at = EpochMicrosField()
     count = models.BigIntegerField(default=0)
-    recovered_at = TimeField(null=True)  # It is kept for a while after that, so that a relapse is known for one.
+    recovered_at = EpochMicrosField(null=True)  # It is kept for a while after that, so that a relapse is known for one.
     # Set by a relapse: the microseconds without a failure that a success needs before it counts as a recovery.
     probation = models.BigIntegerField(default=0)
 
@@ -77,10 +77,10 @@ class Incident(models.Model):
 
 
 class Noticed(models.Model):
-    """A run's end that alerts have dealt with. Kept until the cursor passes it: see engine/alerts/detect.py."""
+    """A run's end that alerts have dealt with. Kept until the cursor passes it: see alerts/detect.py."""
 
     run_id = models.BigIntegerField()
-    finished_at = TimeField()
+    finished_at = EpochMicrosField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["finished_at", "run_id"], name="noticed_once")]

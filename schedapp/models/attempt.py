@@ -4,12 +4,13 @@ from django.db import models
 from django.db.models import Q
 
 from schedapp.models import sql
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import JobRevision
 from schedapp.models.run import Run
 
 FAILURES = frozenset({"failed", "timed_out", "lost", "upstream_failed"})
 UNFINISHED = frozenset({"waiting", "queued", "running"})
+OUT_OF_TOUCH = "a.state = 'running' AND a.lease_until < ?"  # SQL over the attempt `a`, given the time.
 NEVER = 2**62  # `closes_at` without a window, so that it sorts last on both databases.
 
 
@@ -27,7 +28,7 @@ _LANES = """WITH RECURSIVE lanes (lane) AS (
 
 def queued_lanes() -> list[str]:
     """In the order in which their first attempts would be claimed."""
-    return [lane for (lane,) in sql.often(_LANES)]
+    return [lane for (lane,) in sql.prepared(_LANES)]
 
 
 def lane(queue: str, pool: str | None, interruptible: bool) -> str:
@@ -65,9 +66,9 @@ class Attempt(models.Model):
     reason = models.TextField(db_default="")
 
     lane = models.TextField()
-    rank = models.IntegerField()  # Lowest first: see engine/place.py.
+    rank = models.IntegerField()  # Lowest first: see engine/execution/enqueue.py.
     closes_at = models.BigIntegerField(db_default=NEVER)  # When its window closes, in microseconds.
-    not_before = TimeField(null=True)
+    not_before = EpochMicrosField(null=True)
     # While waiting: `start`, `retry`, `window`, `sensor`, `connector`, `maintenance`, `run` or `past`.
     waits_for = models.TextField(db_default="")
     awaits = models.TextField(null=True)  # For `run` and `past`: the job's id and the due time.
@@ -75,13 +76,15 @@ class Attempt(models.Model):
     token = models.BigIntegerField(null=True)  # Only its holder can finish the attempt.
     worker = models.TextField(db_default="")  # The one that started it.
     adopted_by = models.TextField(null=True)  # The worker that looks after it, if that is now another.
-    lease_until = TimeField(null=True)  # After this, a running attempt is out of touch.
-    give_up_at = TimeField(null=True)  # By then its own machine has ended it. Unset, it may run on without a worker.
+    lease_until = EpochMicrosField(null=True)  # After this, a running attempt is out of touch.
+    give_up_at = EpochMicrosField(
+        null=True
+    )  # By then its own machine has ended it. Unset, it may run on without a worker.
     stop = models.TextField(db_default="")  # The state that it has been asked to end in.
 
-    queued_at = TimeField()
-    started_at = TimeField(null=True)
-    finished_at = TimeField(null=True)
+    queued_at = EpochMicrosField()
+    started_at = EpochMicrosField(null=True)
+    finished_at = EpochMicrosField(null=True)
     exit_code = models.IntegerField(null=True)
     checks = models.IntegerField(db_default=0)  # A sensor's checks or a connector's polls so far.
     cache_key = models.TextField(null=True)
@@ -89,7 +92,7 @@ class Attempt(models.Model):
     handle = JsonField(null=True)  # A connector's name for its work in the other system.
     links = JsonField(null=True)  # A list of `{name, url}`.
     output = JsonField(null=True)
-    sealed_output = models.TextField(null=True)  # Only if masking changed it: see engine/outputs.py.
+    sealed_output = models.TextField(null=True)  # Only if masking changed it: see engine/execution/outputs.py.
 
     class Meta:
         constraints = [
@@ -107,7 +110,7 @@ class Attempt(models.Model):
             ),
         ]
         indexes = [
-            # The queue, in the order of claiming: see engine/claim.py.
+            # The queue, in the order of claiming: see engine/execution/claim.py.
             models.Index(fields=["lane", "rank", "closes_at", "id"], condition=Q(state="queued"), name="attempt_queue"),
             models.Index(fields=["not_before"], condition=Q(state="waiting"), name="attempt_waiting"),
             models.Index(fields=["lane"], condition=Q(state="running"), name="attempt_running"),
@@ -128,7 +131,7 @@ class LogChunk(models.Model):
     position = models.BigIntegerField()  # Bytes before it, over both streams.
     line = models.BigIntegerField()  # Its first byte's line, from 1. A change of stream starts a new line.
     stream = models.TextField()  # `stdout` or `stderr`.
-    at = TimeField()
+    at = EpochMicrosField()
     data = models.BinaryField()
 
     class Meta:

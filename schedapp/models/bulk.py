@@ -8,7 +8,7 @@ from django.db import connections
 from django.db.models import Model
 
 from schedapp.models import sql
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 
 
 def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:
@@ -37,7 +37,7 @@ def as_rows(objects: Sequence[Model], names: Collection[str] = ()) -> tuple[str,
             values = [value.hex for value in values]
         elif isinstance(field, JsonField):
             values = list(map(field.get_prep_value, values))
-        elif isinstance(field, TimeField):
+        elif isinstance(field, EpochMicrosField):
             values = [field.get_db_prep_value(value, database, prepared=True) for value in values]
         columns.append(values)
     return options.db_table, [str(field.column) for field in fields], list(zip(*columns, strict=True))

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job
 from schedapp.models.trigger import Trigger
 
@@ -10,7 +10,7 @@ from schedapp.models.trigger import Trigger
 class Event(models.Model):
     """A trigger's events hold its `timing` in `after`, which tells what its schedule was at any past time."""
 
-    at = TimeField(db_index=True)
+    at = EpochMicrosField(db_index=True)
     actor = models.TextField()
     door = models.TextField()  # `page`, `admin`, `api`, `cli`, `folder` or `system`.
     action = models.TextField()  # Such as `trigger.paused`.

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.db import models
 
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 
 
 class Feed(models.Model):
@@ -13,9 +13,9 @@ class Feed(models.Model):
     name = models.TextField()
     digest = models.TextField(unique=True)
     filter = JsonField(default=dict)  # The fields of a `reports.planned.Scope`.
-    created_at = TimeField()
+    created_at = EpochMicrosField()
     created_by = models.TextField()
-    revoked_at = TimeField(null=True)
+    revoked_at = EpochMicrosField(null=True)
 
     def __str__(self) -> str:
         return self.name

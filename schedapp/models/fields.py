@@ -44,7 +44,7 @@ def to_json(value: object) -> str:
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-class TimeField(_DateTimeField[_Set, _Get]):
+class EpochMicrosField(_DateTimeField[_Set, _Get]):
     """An aware datetime in Python; microseconds since 1970 in the table, where plain arithmetic works on it."""
 
     def get_internal_type(self) -> str:
@@ -56,6 +56,9 @@ class TimeField(_DateTimeField[_Set, _Get]):
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> int | None:
         moment = value if prepared else self.get_prep_value(value)
         return None if moment is None else to_micros(moment)
+
+
+TimeField = EpochMicrosField  # As the released migration names it.
 
 
 class JsonField(_TextField):

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import models
 
 from schedapp.models.attempt import split_lane
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 
 STALE_AFTER = timedelta(seconds=10)
 ANY_QUEUE = "*"  # Among a worker's queues: every queue that no worker names.
@@ -25,8 +25,8 @@ class Process(models.Model):
     role = models.TextField()  # `scheduler` or `worker`.
     host = models.TextField()
     pid = models.IntegerField()
-    started_at = TimeField()
-    seen_at = TimeField()
+    started_at = EpochMicrosField()
+    seen_at = EpochMicrosField()
     stopped = models.BooleanField(default=False)
     slots = models.IntegerField(default=0)
     queues = JsonField(default=list)
@@ -90,7 +90,7 @@ class Setting(models.Model):
 class Secret(models.Model):
     name = models.TextField(unique=True)
     encrypted = models.TextField()
-    updated_at = TimeField()
+    updated_at = EpochMicrosField()
     updated_by = models.TextField()
 
     def __str__(self) -> str:

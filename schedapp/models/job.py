@@ -4,7 +4,7 @@ import uuid
 
 from django.db import models
 
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.plan import Plan, plan_for
 from schedapp.spec.job import JobSpec
 
@@ -29,8 +29,8 @@ class Job(models.Model):
     max_active_runs = models.IntegerField(null=True)
     failing = models.BooleanField(default=False)  # Its last run to succeed or fail, failed.
     version = models.IntegerField(default=1)  # Grows with each edit to the job or its triggers.
-    created_at = TimeField()
-    deleted_at = TimeField(null=True)
+    created_at = EpochMicrosField()
+    deleted_at = EpochMicrosField(null=True)
 
     objects = JobQuerySet.as_manager()
 
@@ -52,7 +52,7 @@ class JobRevision(models.Model):
     job = models.ForeignKey(Job, models.PROTECT, related_name="revisions", db_index=False)
     number = models.IntegerField()
     plan_digest = models.TextField()  # Of `steps`: revisions with the same steps share one parsed plan.
-    created_at = TimeField()
+    created_at = EpochMicrosField()
     created_by = models.TextField()
     definition = JsonField()  # As written, without the name and the triggers.
     steps = JsonField()  # With the job's defaults filled in.

@@ -17,7 +17,7 @@ class Plan:
     steps: dict[str, StepSpec]  # In the order written.
     followers: dict[str, list[str]]  # The steps that need each one.
     roots: list[StepSpec]
-    is_gated: bool  # Whether a first step may do anything but go straight into the queue: see engine/gates.py.
+    has_preconditions: bool  # Whether a first step may do anything but go straight into the queue.
 
     @classmethod
     def of(cls, steps: list[StepSpec]) -> "Plan":
@@ -26,8 +26,8 @@ class Plan:
             for need in step.needs:
                 followers[need].append(step.name)
         roots = [step for step in steps if not step.needs]
-        is_gated = any(step.depends_on_past or step.wait_for or step.cache or step.window for step in roots)
-        return cls({step.name: step for step in steps}, followers, roots, is_gated)
+        has_preconditions = any(step.depends_on_past or step.wait_for or step.cache or step.window for step in roots)
+        return cls({step.name: step for step in steps}, followers, roots, has_preconditions)
 
     def in_order(self) -> list[StepSpec]:
         """Every step after those that it needs."""

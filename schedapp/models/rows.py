@@ -90,4 +90,4 @@ def load_attempts(condition: str, *parameters: object) -> list[AttemptRow]:
     # CROSS JOIN keeps SQLite from starting at the runs.
     tables = "schedapp_attempt a CROSS JOIN schedapp_run r CROSS JOIN schedapp_job j"
     statement = f"SELECT {_RUN}, {_ATTEMPT} FROM {tables} WHERE r.id = a.run_id AND j.id = r.job_id AND {condition}"
-    return [AttemptRow(RunRow(*row[:_RUN_WIDTH]), *row[_RUN_WIDTH:]) for row in sql.often(statement, *parameters)]
+    return [AttemptRow(RunRow(*row[:_RUN_WIDTH]), *row[_RUN_WIDTH:]) for row in sql.prepared(statement, *parameters)]

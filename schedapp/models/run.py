@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db import models
 from django.db.models import F, Q
 
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
 
@@ -27,15 +27,15 @@ class Backfill(models.Model):
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="backfills")
     state = models.TextField(choices=State, default=State.RUNNING)
     timing = JsonField()  # The schedule as it was shown, whatever happens to it later.
-    first_due_at = TimeField()
-    last_due_at = TimeField()
-    next_due_at = TimeField(null=True)
+    first_due_at = EpochMicrosField()
+    last_due_at = EpochMicrosField()
+    next_due_at = EpochMicrosField(null=True)
     reprocess = models.TextField()
     concurrency = models.IntegerField()
     total = models.IntegerField()
-    created_at = TimeField()
+    created_at = EpochMicrosField()
     created_by = models.TextField()
-    finished_at = TimeField(null=True)
+    finished_at = EpochMicrosField(null=True)
 
     def __str__(self) -> str:
         return f"backfill {self.pk}"
@@ -76,17 +76,17 @@ class Run(models.Model):
     other_run_id = models.BigIntegerField(null=True)  # The run that it overlapped.
     count = models.BigIntegerField(db_default=1)
 
-    scheduled_for = TimeField()
-    interval_start = TimeField()
-    interval_end = TimeField()
-    queued_at = TimeField()
+    scheduled_for = EpochMicrosField()
+    interval_start = EpochMicrosField()
+    interval_end = EpochMicrosField()
+    queued_at = EpochMicrosField()
     # Set if it took the place of runs that no worker had started: when the first of them could have started.
-    unserved_since = TimeField(null=True)
-    expires_at = TimeField(null=True)  # From `max_late`; unset once started.
-    started_at = TimeField(null=True)
-    finished_at = TimeField(null=True)
+    unserved_since = EpochMicrosField(null=True)
+    expires_at = EpochMicrosField(null=True)  # From `max_late`; unset once started.
+    started_at = EpochMicrosField(null=True)
+    finished_at = EpochMicrosField(null=True)
 
-    # Set while it has no attempts because of `overlap` or `max_active_runs`: see engine/turns.py.
+    # Set while it has no attempts because of `overlap` or `max_active_runs`: see engine/execution/admission.py.
     held = models.TextField(db_default="")
     cancelling = models.BooleanField(db_default=False)
     created_by = models.TextField(db_default="")

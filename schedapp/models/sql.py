@@ -38,10 +38,10 @@ def query(statement: str, *parameters: object) -> list[Any]:
         return list(cursor.fetchall()) if cursor.description else []
 
 
-def often(statement: str, *parameters: object) -> list[Any]:
+def prepared(statement: str, *parameters: object) -> list[Any]:
     """As `query`, for a statement of every write transaction. PostgreSQL takes longer to plan one than to run it."""
     database = connections["default"]
-    # Only inside `writing`, whose planner settings give a plan that stays good as the tables grow.
+    # Only inside `write_transaction`, whose planner settings give a plan that stays good as the tables grow.
     if database.vendor == "sqlite" or not database.in_atomic_block:
         return query(statement, *parameters)
     with database.wrap_database_errors:
@@ -93,7 +93,7 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
     if is_postgres():
         shared, own = _as_records(columns, rows)
         records = f"json_populate_recordset(json_populate_record(NULL::{table}, ?::json), ?::json)"
-        often(f"INSERT INTO {table} ({names}) SELECT {names} FROM {records}", json.dumps(shared), json.dumps(own))
+        prepared(f"INSERT INTO {table} ({names}) SELECT {names} FROM {records}", json.dumps(shared), json.dumps(own))
     else:
         _each_row(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", rows)
 
@@ -110,7 +110,7 @@ def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
         if own[0]:
             record = f"jsonb_populate_record((SELECT {record}), ?::jsonb -> {table}.id::text)"
             values.append(json.dumps(dict(zip(ids, own, strict=True))))
-        often(f"UPDATE {table} SET ({names}) = (SELECT {names} FROM {record}) WHERE id IN ?", *values, ids)
+        prepared(f"UPDATE {table} SET ({names}) = (SELECT {names} FROM {record}) WHERE id IN ?", *values, ids)
     else:
         _each_row(f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE id = ?", rows)
 
@@ -119,7 +119,7 @@ def reserve_ids(table: str, size: int) -> Sequence[int]:
     """Keys for rows that this write transaction inserts next."""
     if is_postgres():
         statement = "SELECT nextval((SELECT pg_get_serial_sequence(?, 'id')::regclass)) FROM generate_series(1, ?)"
-        return [key for (key,) in often(statement, table, size)]
+        return [key for (key,) in prepared(statement, table, size)]
     last = query("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?", table)[0][0]
     return range(last + 1, last + 1 + size)
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
-from schedapp.models.fields import JsonField, TimeField
+from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.timing import Timing
 from schedapp.spec.trigger import TriggerSpec
@@ -55,7 +55,7 @@ class Trigger(models.Model):
     source = models.TextField()
     schedule = models.ForeignKey(Schedule, models.PROTECT, related_name="triggers")
     definition = JsonField()  # A `TriggerSpec` without its schedule or defaults.
-    deleted_at = TimeField(null=True)
+    deleted_at = EpochMicrosField(null=True)
 
     # Worked out from the definitions whenever either changes, so that firing parses nothing.
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
@@ -67,15 +67,15 @@ class Trigger(models.Model):
     run_settings = JsonField(default=dict)  # Copied to `Run.settings`.
 
     active = models.BooleanField(default=False)
-    resume_at = TimeField(null=True)
+    resume_at = EpochMicrosField(null=True)
     anchor = models.BigIntegerField(null=True)  # The instant of first activation; unset until then.
-    next_due_at = TimeField(null=True)
-    next_fire_at = TimeField(null=True)  # The due time plus jitter; unset while paused, broken or ended.
-    previous_due_at = TimeField(null=True)  # Where the next run's interval starts.
-    recorded_until = TimeField(null=True)  # No run or skip is due later than this.
+    next_due_at = EpochMicrosField(null=True)
+    next_fire_at = EpochMicrosField(null=True)  # The due time plus jitter; unset while paused, broken or ended.
+    previous_due_at = EpochMicrosField(null=True)  # Where the next run's interval starts.
+    recorded_until = EpochMicrosField(null=True)  # No run or skip is due later than this.
     # Runs due in this span may have been pruned, so a due time without a row still counts as run.
-    pruned_from = TimeField(null=True)
-    pruned_until = TimeField(null=True)
+    pruned_from = EpochMicrosField(null=True)
+    pruned_until = EpochMicrosField(null=True)
     fire_count = models.BigIntegerField(default=0)  # Towards `max_fires`.
     catching_up = models.BooleanField(default=False)  # The cursor waits for the last run to end.
     skips_in_a_row = models.IntegerField(default=0)  # Under `overlap: replace`, fires that replaced a run.
@@ -92,7 +92,7 @@ class Trigger(models.Model):
             ),
         ]
         indexes = [
-            # What the scheduler sleeps on: see engine/fire.py.
+            # What the scheduler sleeps on: see engine/scheduling/fire.py.
             models.Index(fields=["next_fire_at"], condition=Q(catching_up=False), name="trigger_due"),
             models.Index(fields=["id"], condition=Q(catching_up=True), name="trigger_catching_up"),
             models.Index(fields=["id"], condition=Q(failing=True), name="trigger_failing"),
@@ -137,8 +137,8 @@ class Pause(models.Model):
     label = models.TextField(default="")  # `key=value`, or a bare key.
     cause = models.TextField(choices=Cause)
     reason = models.TextField()  # In words, naming who asked.
-    start = TimeField()
-    end = TimeField(null=True)
+    start = EpochMicrosField()
+    end = EpochMicrosField(null=True)
 
     def __str__(self) -> str:
         return self.reason

@@ -32,7 +32,7 @@ _ALWAYS_CHECKS = not _attempt and _can_check()
 def _load_timetable(*arguments: Any) -> Timetable:
     """Stands in for `_timetable` until its first call, as a job's process seldom needs what that imports."""
     global _timetable
-    from schedapp.timetable.cron import parse_cron
+    from schedapp.timetable.cron.pattern import parse_cron
     from schedapp.timetable.rules import WallClock
     from schedapp.timetable.table import Timetable
     from schedapp.timetable.zones import get_zone

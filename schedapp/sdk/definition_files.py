@@ -8,7 +8,7 @@ from typing import Any
 
 from schedapp.sdk.loading import Bundles, attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import DefinitionFile, holds_definitions
-from schedapp.spec.documents import Document
+from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput, Problem
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".py")

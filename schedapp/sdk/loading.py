@@ -15,7 +15,7 @@ from typing import Any
 
 from schedapp.sdk.bundling import LocalCode, pack, syntax_of
 from schedapp.spec.definitions import Definitions
-from schedapp.spec.documents import Document
+from schedapp.spec.files.documents import Document
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Problem
 

@@ -24,7 +24,7 @@ class AlertSpec(Spec):
     on: Occasions = TROUBLE
     to: Annotated[list[Address], OneOrMany] = Field([], max_length=50)  # Instead of an email channel's own recipients.
     late_after: PositiveDuration = LATE_AFTER
-    long_after: PositiveDuration | None = None  # Unset: see reports/stalls/long.py.
+    long_after: PositiveDuration | None = None  # Unset: see reports/health/stalls/long.py.
     remind_every: PositiveDuration = 6 * 3600
 
     @model_validator(mode="before")

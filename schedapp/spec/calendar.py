@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from schedapp.spec.base import Name, Spec, Text
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.calendars import WEEKDAYS, Blackout, Closures, known_place
+from schedapp.timetable.cron.describe import join_words
 from schedapp.timetable.days import to_day
-from schedapp.timetable.describe import join_words
 from schedapp.timetable.moments import parse_moment
 from schedapp.timetable.wording import counted
 

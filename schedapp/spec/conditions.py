@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, OneOrMany, PositiveDuration, Spec, Text, ZoneName
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.cron_fields import UNIX_WEEKDAY, WEEKDAY_NAMES, parse_values
+from schedapp.timetable.cron.fields import UNIX_WEEKDAY, WEEKDAY_NAMES, parse_values
 from schedapp.timetable.windows import Window
 from schedapp.timetable.zones import get_zone
 

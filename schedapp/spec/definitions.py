@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
-from schedapp.spec.documents import EXPORT_MARK
-from schedapp.spec.exported import Exported
+from schedapp.spec.files.documents import EXPORT_MARK
+from schedapp.spec.files.exported import Exported
+from schedapp.spec.files.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.job import JobSettings, JobSpec
-from schedapp.spec.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, NamedSchedule, reads_the_clock
 from schedapp.spec.step import ACTIONS, is_of_use, laid_over

@@ -43,6 +43,10 @@ class Conflict(InvalidInput):
     """Somebody else changed the thing since it was read."""
 
 
+class NotFound(LookupError):
+    """Nothing has the name or number that was asked for."""
+
+
 def did_you_mean(word: str, known: list[str]) -> str:
     """A clause to append to a message, or nothing if no known word is close."""
     from difflib import get_close_matches

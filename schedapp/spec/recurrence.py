@@ -10,8 +10,8 @@ from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.days import SEARCH_YEARS
 from schedapp.timetable.instants import DAY, to_instant
 from schedapp.timetable.moments import parse_moment, wall_time
-from schedapp.timetable.rrule import Recurrence
-from schedapp.timetable.rrule_parts import parse_rrule, split_start
+from schedapp.timetable.rrule.parts import parse_rrule, split_start
+from schedapp.timetable.rrule.pattern import Recurrence
 from schedapp.timetable.zones import get_zone, offset_at, stretch_at
 
 # A rule without a start must fire whenever it is activated. These differ in weekday, day, month and leap year.

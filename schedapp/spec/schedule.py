@@ -11,13 +11,13 @@ from schedapp.spec.calendar import closures_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.recurrence import check_fires, lift_start, recurrence, start_wall
 from schedapp.timetable.calendars import business_days, open_days
-from schedapp.timetable.cron import parse_cron
-from schedapp.timetable.describe import describe_cron, join_words
+from schedapp.timetable.cron.describe import describe_cron, join_words
+from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.exclusions import Exclusions, OnDays, OnExcluded
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment, wall_time
-from schedapp.timetable.rrule_parts import parse_rrule, tidy_rrule
-from schedapp.timetable.rrule_words import describe_rrule, position_words
+from schedapp.timetable.rrule.describe import describe_rrule, position_words
+from schedapp.timetable.rrule.parts import parse_rrule, tidy_rrule
 from schedapp.timetable.rules import Interval, Once, OnGap, OnRepeat, Rule, WallClock
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted

@@ -2,7 +2,7 @@
 
 from functools import singledispatch
 
-from schedapp.timetable.cron import CronPattern
+from schedapp.timetable.cron.pattern import CronPattern
 from schedapp.timetable.instants import DAY
 from schedapp.timetable.rules import Interval, Rule, WallClock
 from schedapp.timetable.table import Timetable

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache, singledispatch
 from math import lcm
 
-from schedapp.timetable.cron import CronPattern, parse_cron
+from schedapp.timetable.cron.pattern import CronPattern, parse_cron
 from schedapp.timetable.instants import DAY
 from schedapp.timetable.rules import Interval, Rule, WallClock
 from schedapp.timetable.zones import stretch_at

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from schedapp.spec.problems import InvalidInput
-from schedapp.web.access import Request
+from schedapp.web.middleware.access import Request
 
 
 def back(request: Request, fallback: str = "/") -> HttpResponse:

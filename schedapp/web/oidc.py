@@ -17,8 +17,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from schedapp.engine.identities import user_for_identity
-from schedapp.reports.clock import current_time
+from schedapp.engine.accounts.identities import user_for_identity
+from schedapp.models.clock import current_time
 from schedapp.web.sessions import next_page, start_session
 
 log = logging.getLogger(__name__)

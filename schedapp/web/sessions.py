@@ -5,9 +5,9 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from schedapp.engine.passwords import note_sign_in
-from schedapp.reports.clock import current_time
-from schedapp.web.security import client_address
+from schedapp.engine.accounts.passwords import note_sign_in
+from schedapp.models.clock import current_time
+from schedapp.web.middleware.security import client_address
 
 
 def start_session(request: HttpRequest, user: User, method: str, then: str = "/") -> HttpResponse:

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from schedapp.admin import runs as run_admin
-from schedapp.engine.pause import pause_triggers, start_maintenance
+from schedapp.engine.scheduling.pause import pause_triggers, start_maintenance
 from schedapp.models import Event, Job, Run, Schedule, Trigger
 from tests.support.dashboard import PIPELINE, started, words
 from tests.support.world import ADMIN, utc

@@ -5,7 +5,7 @@ import re
 import pytest
 from django.test import Client
 
-from schedapp.engine.manual import start_run
+from schedapp.engine.operations.run_now import start_run
 from schedapp.models import LogChunk
 from tests.support.world import ADMIN
 

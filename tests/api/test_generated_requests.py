@@ -16,8 +16,8 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 
 from schedapp.api.root import api as root
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.accounts import create_token
-from schedapp.reports.clock import current_time
+from schedapp.engine.accounts.users import create_token
+from schedapp.models.clock import current_time
 
 DOCUMENT = json.loads(json.dumps(root.get_openapi_schema(path_prefix="/api/v1/"), cls=DjangoJSONEncoder))
 # Channels send messages to the addresses that they are given.

@@ -8,8 +8,8 @@ from typer.main import get_command
 
 from schedapp.cli.commands import MODULE_OF
 from schedapp.cli.main import make_app
-from schedapp.spec.documents import Document
-from schedapp.spec.schema import file_schema
+from schedapp.spec.files.documents import Document
+from schedapp.spec.files.schema import file_schema
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from schedapp.cli import remote
 from schedapp.cli.main import make_app
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.accounts import create_token
+from schedapp.engine.accounts.users import create_token
 from schedapp.spec.problems import InvalidInput
 
 

@@ -18,7 +18,7 @@ def test_it_gives_fires_and_dated_warnings_without_django_or_a_database(tmp_path
     command = [sys.executable, "-X", "importtime", "-m", "schedapp", *map(str, GAP), "--on-gap", "skip"]
     done = subprocess.run(command, env=site.env, capture_output=True, text=True, check=True)
     assert "Sun 14 Mar 2027 has no 02:30. That run is skipped." in done.stdout
-    assert "schedapp.spec.preview" in done.stderr
+    assert "schedapp.spec.preview.fires" in done.stderr
     assert "django" not in done.stderr
     assert not site.home.exists()
 

@@ -7,20 +7,20 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
+from schedapp.alerts.channels import set_channel
+from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.alerts.channels import set_channel
-from schedapp.engine.alerts.detect import detect
-from schedapp.engine.backfill import start_backfill
-from schedapp.engine.cancel import cancel_run
-from schedapp.engine.clear import clear_run
-from schedapp.engine.pause import pause_triggers, resume_triggers
-from schedapp.engine.recover import recover_expired
-from schedapp.engine.runs import NewRun, create_runs
+from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.recover import recover_expired
+from schedapp.engine.operations.backfill import start_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.clear import clear_run
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Attempt, Run, sql
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant
 from schedapp.models.rows import load_runs
-from schedapp.reports.backfill import plan_backfill
 from schedapp.spec.alerts import ChannelSpec
 from tests.support.world import ADMIN
 

@@ -3,13 +3,15 @@
 import pytest
 from django.db import OperationalError
 
-from schedapp.engine import backfill, fire, gates
-from schedapp.engine.finish import Result, finish_apart
-from schedapp.engine.new_data import recompute_if_data_changed
-from schedapp.engine.recover import recover_expired
-from schedapp.engine.transactions import writing
+from schedapp.engine.execution import preconditions
+from schedapp.engine.execution.finish import Result, finish_in_isolation
+from schedapp.engine.execution.recover import recover_expired
+from schedapp.engine.operations import backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.scheduling import fire
+from schedapp.engine.scheduling.tzdata_upgrade import recompute_if_data_changed
+from schedapp.engine.transactions import write_transaction
 from schedapp.models import JobRevision
-from schedapp.reports.backfill import plan_backfill
 from schedapp.runner.task import Outcome
 from tests.support.world import ADMIN
 
@@ -51,12 +53,12 @@ def test_a_result_that_cannot_be_dealt_with_fails_only_its_own_run(world, monkey
     world.deploy({"jobs": [{"name": "job", "steps": steps, "max_active_runs": 2}]})
     good, bad, held = (world.set("+1s").start() for _ in range(3))
     claimed = world.claim()
-    spoil(monkeypatch, gates, "timed_standing", lambda run, *_: run.id == bad.pk)
+    spoil(monkeypatch, preconditions, "timed_standing", lambda run, *_: run.id == bad.pk)
     if ending == "lost":
         recover_expired(world.set("+1m").now)
     else:
-        with writing():
-            finish_apart([Result(attempt, Outcome("succeeded")) for attempt in claimed], world.now)
+        with write_transaction():
+            finish_in_isolation([Result(attempt, Outcome("succeeded")) for attempt in claimed], world.now)
     assert [world.steps(run) for run in (good, bad, held)] == [
         {"a": ending, "b": "queued"},
         {"a": "failed"},

@@ -10,15 +10,15 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from schedapp.engine.backfill import cancel_backfill, start_backfill
-from schedapp.engine.cancel import cancel_run
-from schedapp.engine.clear import clear_run, mark_step, waive_past
-from schedapp.engine.pause import end_pause, pause_triggers, resume_triggers, start_maintenance
-from schedapp.engine.recover import recover_expired
-from schedapp.engine.tick import record_paused
+from schedapp.engine.execution.recover import recover_expired
+from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
+from schedapp.engine.scheduling.pause import end_pause, pause_triggers, resume_triggers, start_maintenance
+from schedapp.engine.scheduling.tick import record_paused
 from schedapp.models import Attempt, Backfill, Run
 from schedapp.models.timing import Timing
-from schedapp.reports.backfill import plan_backfill
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_instant
 from tests.support.world import ADMIN, World

@@ -10,10 +10,10 @@ from functools import partial
 import pytest
 from django.db import connection
 
-from schedapp.engine.cancel import cancel_run
-from schedapp.engine.manual import start_run
-from schedapp.engine.recover import recover_expired
-from schedapp.engine.transactions import Lock, writing
+from schedapp.engine.execution.recover import recover_expired
+from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.transactions import Lock, write_transaction
 from schedapp.models import Attempt, Run, sql
 from schedapp.models.installation import Claimant
 from schedapp.spec.problems import InvalidInput
@@ -115,7 +115,7 @@ def test_a_fire_that_meets_a_result_being_saved_is_not_left_waiting_for_it(world
     world.tick("+1m")
     held = world.claim()
     with ThreadPoolExecutor(1) as thread:
-        with writing(lock=Lock.WORK):
+        with write_transaction(lock=Lock.WORK):
             world.finish(held)
             firing = thread.submit(race, partial(world.tick, "+1m"))
             if sql.is_postgres():  # There a fire that nothing bears on does not wait for the worker.

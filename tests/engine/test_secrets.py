@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from schedapp.engine import keys, rotation
+from schedapp.alerts.channels import set_channel
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.alerts.channels import set_channel
-from schedapp.engine.outputs import open_handle, upstream_outputs
-from schedapp.engine.secrets import decrypt, reveal, set_secret
+from schedapp.engine.execution.outputs import open_handle, upstream_outputs
+from schedapp.engine.secrets import keys, rotation
+from schedapp.engine.secrets.store import decrypt, reveal, set_secret
 from schedapp.models import Channel, Event, Secret
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import Conflict, InvalidInput

@@ -9,7 +9,7 @@ import pytest
 from schedapp.importers.commands import holds_password, name_for
 from schedapp.importers.crontab import CrontabOptions, read_crontab
 from schedapp.spec.definitions import Definitions
-from schedapp.spec.documents import Document
+from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput
 
 EXAMPLE = Path(__file__).parents[2] / "examples/importing/crontab"

@@ -87,7 +87,7 @@ def test_everything_is_found_and_unfinished_work_carries_on(upgraded, webhook):
     assert {("secret.created", "operator"), ("token.revoked", "operator")} < set(listed("audit", fields="action actor"))
     assert upgraded.json("retention")["log_days"] == 45
     address = upgraded.python("""
-        from schedapp.engine.secrets import decrypt
+        from schedapp.engine.secrets.store import decrypt
         from schedapp.models import Channel
         print(decrypt(Channel.objects.get(name="ops").encrypted))
     """)

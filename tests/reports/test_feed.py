@@ -1,7 +1,7 @@
 from icalendar import Calendar
 
 from schedapp.models import Feed
-from schedapp.reports import feed
+from schedapp.reports.upcoming import feed
 
 
 def read(world, name="Everything"):

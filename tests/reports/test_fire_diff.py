@@ -3,10 +3,10 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedapp.engine.rehearse import rehearse
+from schedapp.engine.definitions.dry_run import dry_run_trigger
 from schedapp.models import Schedule
 from schedapp.models.timing import Timing
-from schedapp.reports.diff import fire_diff
+from schedapp.reports.upcoming.fire_diff import fire_diff
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import DAY, to_datetime, to_instant
 from tests.support.world import utc
@@ -98,7 +98,9 @@ def test_a_rehearsal_foretells_what_deploy_does(world):
     stored = None
     for keys in edits:
         spec = TriggerSpec.parse({"name": "t", **keys})
-        foretold = rehearse(spec, Schedule(definition=spec.own_schedule()), world.now, world.job(), stored).change
+        foretold = dry_run_trigger(
+            spec, Schedule(definition=spec.own_schedule()), world.now, world.job(), stored
+        ).change
         [done] = world.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": [spec.written()]}]}).changes
         for name in ("before", "after", "starts_at_once", "next_fire_at"):
             assert getattr(foretold, name) == getattr(done, name), (keys, name)

@@ -6,16 +6,16 @@ from random import Random
 import pytest
 from django.db import connection
 
-from schedapp.engine.pause import end_pause, pause_triggers, skip_fire, start_maintenance
+from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.models import Trigger, sql
-from schedapp.reports.agenda import agenda
-from schedapp.reports.clock_changes import coming_changes
-from schedapp.reports.forecast import forecast
-from schedapp.reports.forecast.durations import JobDurations
-from schedapp.reports.planned import Scope
-from schedapp.reports.quieter import quieter_minute
-from schedapp.reports.upcoming import Pauses, coming_fires
-from schedapp.reports.volume import Volume, volumes
+from schedapp.models.scope import Scope
+from schedapp.reports.history.volume import Volume, volumes
+from schedapp.reports.upcoming.agenda import agenda
+from schedapp.reports.upcoming.clock_changes import coming_changes
+from schedapp.reports.upcoming.fires import Pauses, coming_fires
+from schedapp.reports.upcoming.forecast import forecast
+from schedapp.reports.upcoming.forecast.durations import JobDurations
+from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.tally import Tally

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedapp.engine import logs as engine_logs
+from schedapp.engine.execution import logs as engine_logs
 from schedapp.models import Attempt, LogChunk
-from schedapp.reports.logs import download_log, log_after, log_before, position_of_line, search_log
+from schedapp.reports.history.logs import download_log, log_after, log_before, position_of_line, search_log
 from tests.support.attempt_log import Log
 
 

@@ -1,8 +1,8 @@
-from schedapp.engine.manual import start_run
-from schedapp.engine.pause import start_maintenance, suspend_jobs
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.pause import start_maintenance, suspend_jobs
 from schedapp.models import Schedule, Setting
-from schedapp.reports.problems import overview
-from schedapp.reports.watched import BROKEN_FILES
+from schedapp.models.stored_settings import BROKEN_FILES
+from schedapp.reports.health.problems import overview
 from tests.support.workers import renew_leases
 from tests.support.world import ADMIN
 

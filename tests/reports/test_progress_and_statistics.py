@@ -1,8 +1,8 @@
-from schedapp.engine.backfill import cancel_backfill, start_backfill
-from schedapp.reports.backfill import plan_backfill
-from schedapp.reports.backfill_progress import progress_of
-from schedapp.reports.find import find_backfill
-from schedapp.reports.job_statistics import job_statistics
+from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.models.lookup import find_backfill
+from schedapp.reports.history.backfill_progress import progress_of
+from schedapp.reports.history.job_statistics import job_statistics
 from tests.support.world import ADMIN
 
 

@@ -1,6 +1,6 @@
-from schedapp.engine.manual import start_run
+from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Job
-from schedapp.reports.runs import RunFilter, list_runs
+from schedapp.reports.history.runs import RunFilter, list_runs
 from tests.support.world import ADMIN
 
 

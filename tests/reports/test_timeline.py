@@ -2,14 +2,14 @@ import random
 from datetime import timedelta
 from itertools import islice
 
-from schedapp.engine.backfill import start_backfill
-from schedapp.engine.pause import pause_triggers, resume_triggers, skip_fire, start_maintenance
+from schedapp.engine.operations.backfill import start_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, skip_fire, start_maintenance
 from schedapp.models import Process, Trigger
 from schedapp.models.fields import from_micros, to_micros
-from schedapp.reports.backfill import plan_backfill
-from schedapp.reports.timeline import BUCKETS, Window, outages, past_marks
-from schedapp.reports.timeline_future import outlooks
-from schedapp.reports.upcoming import Pauses, coming_fires
+from schedapp.reports.history.timeline import BUCKETS, Window, outages, past_marks
+from schedapp.reports.upcoming.fires import Pauses, coming_fires
+from schedapp.reports.upcoming.timeline import outlooks
 from tests.support.world import ADMIN, utc
 
 HOUR = timedelta(hours=1)

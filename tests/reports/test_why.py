@@ -1,9 +1,9 @@
 import pytest
 
-from schedapp.engine import edit
-from schedapp.engine.pause import pause_triggers, resume_triggers, skip_fire, start_maintenance
+from schedapp.engine.definitions import edit
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, skip_fire, start_maintenance
 from schedapp.models import Run, Trigger
-from schedapp.reports.why import explain
+from schedapp.reports.history.why import explain
 from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN, utc
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedapp.spec.definitions import Definitions
-from schedapp.spec.documents import Document
+from schedapp.spec.files.documents import Document
+from schedapp.spec.files.writing import to_yaml
 from schedapp.spec.problems import InvalidInput
-from schedapp.spec.writing import to_yaml
 
 
 def read(text, name="jobs.yaml"):

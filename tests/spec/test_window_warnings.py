@@ -1,6 +1,6 @@
 import pytest
 
-from schedapp.spec.preview_answer import PreviewQuestion, answer
+from schedapp.spec.preview.answer import PreviewQuestion, answer
 from tests.support.world import utc
 
 WINDOW = {"from": "14:30", "to": "19:45"}

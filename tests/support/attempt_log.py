@@ -1,6 +1,6 @@
 """Logs, stored as a runner and a worker would store them."""
 
-from schedapp.engine.logs import LogWriter, store_logs
+from schedapp.engine.execution.logs import LogWriter, store_logs
 from schedapp.runner.spool import LogCursor
 
 

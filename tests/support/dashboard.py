@@ -4,8 +4,8 @@ import re
 from html import unescape
 
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.manual import start_run
-from schedapp.engine.transactions import writing
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.transactions import write_transaction
 from schedapp.models.fields import to_micros
 from tests.support.attempt_log import Log
 
@@ -37,5 +37,5 @@ class Printer:
         self.world, self.log = world, Log(attempt.id)
 
     def __call__(self, data, stream="stdout"):
-        with writing():
+        with write_transaction():
             self.log.store(data, stream, to_micros(self.world.now))

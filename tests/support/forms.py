@@ -73,5 +73,5 @@ class Form:
 def form(pages, world, monkeypatch):
     """`form("/triggers/new/").fill({...}).save()`, as an editor, at the `world`'s time."""
     for page in ("editor", "preview", "shared"):
-        monkeypatch.setattr(f"schedapp.web.pages.{page}.current_time", lambda: world.now)
+        monkeypatch.setattr(f"schedapp.web.views.{page}.current_time", lambda: world.now)
     return lambda url, role="editor": Form(pages(role), url)

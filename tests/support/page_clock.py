@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from schedapp.reports import clock
+from schedapp.models import clock
 
 
 @pytest.fixture

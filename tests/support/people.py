@@ -4,8 +4,8 @@ import pytest
 from django.test import Client
 
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.accounts import create_token, create_user
-from schedapp.reports.clock import current_time
+from schedapp.engine.accounts.users import create_token, create_user
+from schedapp.models.clock import current_time
 
 PASSWORD = "plum-orbit-4-window"
 

@@ -13,8 +13,8 @@ from tests.support.servers import Redis, running
 EXECUTORS = ["local", "celery"]
 _ISSUE_TOKEN = """
     from schedapp.engine.access import SYSTEM
-    from schedapp.engine.accounts import create_token, create_user
-    from schedapp.reports.clock import current_time as now
+    from schedapp.engine.accounts.users import create_token, create_user
+    from schedapp.models.clock import current_time as now
     print(create_token(create_user("admin", "admin", "plum-orbit-4-window", SYSTEM, now()), SYSTEM, now()))
 """
 _numbers = itertools.count(1)
@@ -83,8 +83,8 @@ class Site:
         """What the scheduler does once the deadlines of all running attempts have passed."""
         self.installation.query("UPDATE schedapp_attempt SET give_up_at = 0 WHERE state = 'running'")
         self.installation.python("""
-            from schedapp.engine.recover import recover_expired
-            from schedapp.reports.clock import current_time
+            from schedapp.engine.execution.recover import recover_expired
+            from schedapp.models.clock import current_time
             recover_expired(current_time())
         """)
 

@@ -18,7 +18,7 @@ import pytest
 
 from schedapp.runner.client import RunnerClient
 from schedapp.runner.prepare import launch_for
-from schedapp.runner.prepare.site import CannotStart
+from schedapp.runner.prepare.context import CannotStart
 from schedapp.runner.task import Note, Outcome, Output, Task
 from schedapp.spec.step import StepSpec
 

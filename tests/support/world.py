@@ -7,18 +7,18 @@ from textwrap import dedent
 import pytest
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.claim import claim
-from schedapp.engine.deploy import deploy
-from schedapp.engine.finish import Result, finish
-from schedapp.engine.manual import start_run
-from schedapp.engine.tick import tick
-from schedapp.engine.transactions import Lock, writing
+from schedapp.engine.definitions.deploy import deploy
+from schedapp.engine.execution.claim import claim
+from schedapp.engine.execution.finish import Result, finish
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.tick import tick
+from schedapp.engine.transactions import Lock, write_transaction
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.installation import Claimant
-from schedapp.reports.waiting import Waits
+from schedapp.reports.health.waiting import Waits
 from schedapp.runner.task import Outcome
 from schedapp.spec.definitions import DefinitionFile, Definitions
-from schedapp.spec.documents import Document
+from schedapp.spec.files.documents import Document
 from schedapp.timetable.durations import parse_duration
 
 ADMIN = Actor("admin", Role.ADMIN, "cli")
@@ -62,13 +62,13 @@ class World:
         raise AssertionError("the scheduler never comes to rest")
 
     def claim(self, slots=100, worker=None, **options):
-        with writing(lock=Lock.WORK):
+        with write_transaction(lock=Lock.WORK):
             return claim(worker or Claimant("worker", give_up_after=30), slots, self.now, **options)
 
     def finish(self, attempts, state="succeeded", reason="", output=None, **outcome):
         attempts = attempts if isinstance(attempts, list) else [attempts]
         ended = Outcome(state, reason, output=None if output is None else json.dumps(output), **outcome)
-        with writing(lock=Lock.WORK):
+        with write_transaction(lock=Lock.WORK):
             return finish([Result(attempt, ended) for attempt in attempts], self.now)
 
     def work(self, when=None, fail=()):

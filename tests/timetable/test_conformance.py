@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from schedapp.timetable.cron import parse_cron
-from schedapp.timetable.cron_fields import CronError
+from schedapp.timetable.cron.fields import CronError
+from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.rules import WallClock
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.zones import get_zone

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedapp.spec.preview import preview
+from schedapp.spec.preview.fires import preview
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.clock_effects import coming_changes, effect_of, is_dst_affected
 from schedapp.timetable.instants import DAY, to_instant

@@ -8,7 +8,7 @@ from dateutil.rrule import rrulestr
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.instants import to_instant
-from schedapp.timetable.rrule import Recurrence
+from schedapp.timetable.rrule.pattern import Recurrence
 from tests.support.schedules import timetable
 
 

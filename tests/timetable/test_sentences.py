@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedapp.timetable.cron import parse_cron
-from schedapp.timetable.cron_fields import CronError
-from schedapp.timetable.describe import describe_cron
+from schedapp.timetable.cron.describe import describe_cron
+from schedapp.timetable.cron.fields import CronError
+from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.instants import EPOCH_ORDINAL
 
 WEEKDAYS, MONTHS = list(day_name), list(month_name)

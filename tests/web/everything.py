@@ -4,15 +4,15 @@ import re
 
 from django.urls import get_resolver
 
+from schedapp.alerts.channels import set_channel
+from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.alerts.channels import set_channel
-from schedapp.engine.alerts.detect import detect
-from schedapp.engine.backfill import start_backfill
-from schedapp.engine.manual import start_run
-from schedapp.engine.secrets import set_secret
+from schedapp.engine.operations.backfill import start_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.secrets.store import set_secret
 from schedapp.models import Attempt, Backfill, Calendar, Channel, Job, Pool, Run, Schedule
-from schedapp.reports.backfill import plan_backfill
-from schedapp.reports.clock import current_time
+from schedapp.models.clock import current_time
 from schedapp.spec.alerts import ChannelSpec
 
 MARKUP = '<i id="x">'

@@ -7,11 +7,11 @@ from django.contrib.auth.tokens import default_token_generator
 from django.db.models import F
 from django.test import Client
 
-from schedapp.engine import accounts, passwords
 from schedapp.engine.access import SYSTEM, Role, role_of
-from schedapp.engine.first_admin import setup_path
+from schedapp.engine.accounts import passwords, users
+from schedapp.engine.accounts.first_admin import setup_path
 from schedapp.models import Event, Token
-from schedapp.reports.clock import current_time
+from schedapp.models.clock import current_time
 from schedapp.spec.problems import InvalidInput
 from tests.support.people import PASSWORD
 
@@ -124,12 +124,12 @@ def test_a_new_role_or_being_disabled_applies_to_open_sessions_and_tokens(pages,
 @pytest.mark.parametrize("change", [{"role": "editor"}, {"active": False}])
 def test_the_last_administrator_stays(user_with, change):
     admin, now = user_with("admin"), current_time()
-    invited = accounts.create_user("invited", "admin", None, SYSTEM, now)
+    invited = users.create_user("invited", "admin", None, SYSTEM, now)
     with pytest.raises(InvalidInput, match="last administrator"):
-        accounts.update_user(admin, SYSTEM, now, **change)
+        users.update_user(admin, SYSTEM, now, **change)
     assert role_of(User.objects.get(pk=admin.pk)) == Role.ADMIN
     passwords.change_password(invited, NEW, SYSTEM, now)
-    accounts.update_user(admin, SYSTEM, now, **change)
+    users.update_user(admin, SYSTEM, now, **change)
     assert role_of(admin) < Role.ADMIN
 
 
@@ -151,10 +151,10 @@ def test_a_bad_user_is_refused_by_field(api, field, value):
 
 def test_a_token_is_stored_hashed_and_expires(user_with):
     user, now = user_with("viewer"), current_time()
-    token = accounts.create_token(user, SYSTEM, now, "ci", "1h")
+    token = users.create_token(user, SYSTEM, now, "ci", "1h")
     assert token not in str([*Token.objects.values(), *Event.objects.values()])
-    assert accounts.user_for_token(token, now + timedelta(minutes=59)) == user
-    assert accounts.user_for_token(token, now + timedelta(hours=1)) is None
+    assert users.user_for_token(token, now + timedelta(minutes=59)) == user
+    assert users.user_for_token(token, now + timedelta(hours=1)) is None
 
 
 def test_only_its_owner_or_an_administrator_sees_or_revokes_a_token(api):

@@ -1,8 +1,8 @@
 import pytest
 
 from schedapp.engine.access import SYSTEM, Actor, Role
-from schedapp.engine.pause import pause_triggers
-from schedapp.engine.secrets import set_secret
+from schedapp.engine.scheduling.pause import pause_triggers
+from schedapp.engine.secrets.store import set_secret
 
 
 @pytest.fixture

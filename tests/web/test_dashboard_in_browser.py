@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from schedapp.engine.demo import load_demo
-from schedapp.engine.pause import pause_triggers
+from schedapp.engine.definitions.demo import load_demo
+from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.models import Run, Trigger
 from tests.support.world import ADMIN, World
 

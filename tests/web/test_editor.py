@@ -1,7 +1,7 @@
 import pytest
 
 from schedapp.models import Calendar, Event, Job, Trigger
-from schedapp.reports.export import written_job
+from schedapp.models.written import written_job
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import keys_of
 from schedapp.spec.job import JobSpec

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from schedapp.models import Job, Trigger
-from schedapp.reports.clock import current_time
+from schedapp.models.clock import current_time
 from tests.support.installation import Installation, eventually
 from tests.support.people import PASSWORD
 from tests.support.world import World

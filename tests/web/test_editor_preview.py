@@ -5,7 +5,7 @@ from html import unescape
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from schedapp.engine.pause import pause_triggers, skip_fire
+from schedapp.engine.scheduling.pause import pause_triggers, skip_fire
 from tests.support.world import ADMIN, utc
 
 NEW = "/triggers/new/"

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from schedapp.engine.first_admin import setup_path
-from schedapp.engine.passwords import password_path
+from schedapp.engine.accounts.first_admin import setup_path
+from schedapp.engine.accounts.passwords import password_path
 from tests.support.planning import add_worker
 from tests.web.everything import filled, one_of_everything, patterns
 

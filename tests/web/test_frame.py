@@ -5,8 +5,8 @@ import pytest
 from django.db import OperationalError
 
 from schedapp.timetable.zones import get_zone
-from schedapp.web import wording
-from schedapp.web.outage import OutageMiddleware
+from schedapp.web.middleware.outage import OutageMiddleware
+from schedapp.web.presenters import times as wording
 from tests.support.world import utc
 
 

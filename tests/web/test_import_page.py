@@ -2,8 +2,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from schedapp.engine import edit
-from schedapp.engine.importing import import_crontab
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.crontab_import import import_crontab
 from schedapp.importers.crontab import CrontabOptions
 from schedapp.models import Job, Trigger
 from tests.support.world import ADMIN

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedapp.engine.manual import start_run
-from schedapp.engine.pause import suspend_jobs
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.pause import suspend_jobs
 from schedapp.models import Run
 from schedapp.models.plan import Plan
 from schedapp.spec.step import StepSpec
-from schedapp.web.step_graph import STEP_HEIGHT, StepGraph
+from schedapp.web.charts.step_graph import STEP_HEIGHT, StepGraph
 from tests.support.dashboard import PIPELINE, started, words
 from tests.support.world import ADMIN
 

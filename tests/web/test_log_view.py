@@ -4,9 +4,9 @@ from html import unescape
 
 import pytest
 
-from schedapp.engine.disk_space import remove_oldest_logs
-from schedapp.engine.logs import discard_log
-from schedapp.web.terminal import Terminal
+from schedapp.engine.execution.logs import discard_log
+from schedapp.engine.storage.disk_space import remove_oldest_logs
+from schedapp.web.presenters.terminal import Terminal
 from tests.support.dashboard import Printer, started, words
 
 pytestmark = pytest.mark.usefixtures("shown_world")

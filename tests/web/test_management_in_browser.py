@@ -2,11 +2,11 @@
 
 import re
 
-from schedapp.engine.alerts.deliver import deliver_next
-from schedapp.engine.alerts.detect import detect
-from schedapp.engine.first_admin import setup_path
-from schedapp.engine.secrets import reveal
-from schedapp.reports.clock import current_time
+from schedapp.alerts.deliver import deliver_next
+from schedapp.alerts.detect import detect
+from schedapp.engine.accounts.first_admin import setup_path
+from schedapp.engine.secrets.store import reveal
+from schedapp.models.clock import current_time
 from tests.support.people import PASSWORD
 
 JOBS = """

@@ -3,10 +3,10 @@ from html import unescape
 
 import pytest
 
-from schedapp.engine.backfill import start_backfill
-from schedapp.engine.recover import repair_clock
+from schedapp.engine.execution.recover import repair_clock
+from schedapp.engine.operations.backfill import start_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.models import Job, Schedule
-from schedapp.reports.backfill import plan_backfill
 from tests.support.world import ADMIN
 
 

@@ -7,11 +7,11 @@ from django.test import Client
 from icalendar import Calendar
 
 from schedapp.models import Event, Feed, Pause
-from schedapp.reports import feed as feed_report
-from schedapp.reports.forecast import Forecast
+from schedapp.reports.upcoming import feed as feed_report
+from schedapp.reports.upcoming.forecast import Forecast
 from schedapp.timetable.days import to_day
 from schedapp.timetable.zones import get_zone
-from schedapp.web.calendar_grid import chart_of, days_from
+from schedapp.web.charts.calendar_grid import chart_of, days_from
 from tests.support.world import utc
 
 JOBS = """

@@ -2,11 +2,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from schedapp.engine.backfill import start_backfill
-from schedapp.engine.manual import start_run
-from schedapp.engine.pause import start_maintenance
+from schedapp.engine.operations.backfill import start_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.pause import start_maintenance
 from schedapp.models import Backfill, Run, Trigger, sql
-from schedapp.reports.backfill import plan_backfill
 from tests.support.dashboard import words
 from tests.support.world import ADMIN
 

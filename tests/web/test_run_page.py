@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from schedapp.engine.manual import start_run
+from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Event
 from tests.support.dashboard import PIPELINE, Printer, started, words
 from tests.support.world import ADMIN

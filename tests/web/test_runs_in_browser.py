@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from schedapp.engine.manual import start_run
+from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Run
 from tests.support.dashboard import PIPELINE, Printer, started
 from tests.support.workers import report_in

@@ -3,7 +3,7 @@ from html import unescape
 
 import pytest
 
-from schedapp.engine.pause import pause_triggers
+from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.models import Run, Trigger
 from tests.support.world import ADMIN
 

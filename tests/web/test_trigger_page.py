@@ -1,8 +1,8 @@
 import re
 from html import unescape
 
-from schedapp.engine.deploy.suspensions import suspend_triggers
-from schedapp.engine.folder import WATCHER
+from schedapp.engine.definitions.deploy.suspensions import suspend_triggers
+from schedapp.engine.definitions.folder_sync import WATCHER
 
 
 def show(client, trigger):

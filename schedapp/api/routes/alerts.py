@@ -6,13 +6,13 @@ from typing import Any, Literal
 from ninja import Query
 from pydantic import BaseModel, Field
 
+from schedapp.alerts import channels
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Page, Paging, Term, page_of
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.engine.alerts import channels
 from schedapp.models import Alert, Channel
-from schedapp.reports.clock import current_time
+from schedapp.models.clock import current_time
 from schedapp.spec.alerts import ChannelSettings, ChannelSpec
 
 router = Router(tags=["alerts"])

@@ -11,9 +11,9 @@ from schedapp.api.paging import Id, Page, Paging, Term, page_of
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models import Event
-from schedapp.reports import audit
-from schedapp.reports.find import find_trigger
-from schedapp.reports.redact import hidden
+from schedapp.models.lookup import find_trigger
+from schedapp.reports.catalog.redact import hidden
+from schedapp.reports.history import audit
 from schedapp.spec.base import ZoneName
 
 router = Router(tags=["audit"])

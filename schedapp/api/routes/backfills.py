@@ -9,14 +9,14 @@ from pydantic import BaseModel, Field
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Page, Paging, PagingByPlace, Term, page_of
 from schedapp.api.router import Router
-from schedapp.engine import backfill as engine
 from schedapp.engine.access import Role
+from schedapp.engine.operations import backfill as engine
+from schedapp.engine.operations.backfill_plan import Reprocess, plan_backfill
 from schedapp.models import Backfill
+from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
-from schedapp.reports.backfill import Reprocess, plan_backfill
-from schedapp.reports.backfill_progress import BackfillProgress, progress_of
-from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_backfill, find_job, find_trigger
+from schedapp.models.lookup import find_backfill, find_job, find_trigger
+from schedapp.reports.history.backfill_progress import BackfillProgress, progress_of
 from schedapp.spec.base import Spec
 
 router = Router(tags=["backfills"])

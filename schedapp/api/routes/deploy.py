@@ -9,14 +9,14 @@ from schedapp.api.changes import Changes, Saving, show_changes
 from schedapp.api.paging import Term
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.engine.deploy import deploy
-from schedapp.reports.clock import current_time
-from schedapp.reports.export import export_definitions
+from schedapp.engine.definitions.deploy import deploy
+from schedapp.models.clock import current_time
+from schedapp.reports.catalog.export import export_definitions
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.base import Spec
 from schedapp.spec.definitions import DefinitionFile
-from schedapp.spec.documents import EXPORT_MARK
-from schedapp.spec.schema import file_schema
+from schedapp.spec.files.documents import EXPORT_MARK
+from schedapp.spec.files.schema import file_schema
 
 router = Router(tags=["deploy"])
 

@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
 from schedapp.api.router import Router
-from schedapp.engine import feeds
 from schedapp.engine.access import Role
+from schedapp.engine.accounts import feeds
 from schedapp.models import Feed
-from schedapp.reports.clock import current_time
-from schedapp.reports.feed import scopes_in_words
-from schedapp.reports.planned import Scope
+from schedapp.models.clock import current_time
+from schedapp.models.scope import Scope
+from schedapp.reports.upcoming.feed import scopes_in_words
 from schedapp.spec.base import Spec
 
 router = Router(tags=["feeds"])

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 from schedapp.api.access import Needs, Request
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.engine.importing import import_crontab
+from schedapp.engine.definitions.crontab_import import import_crontab
 from schedapp.importers.crontab import CrontabOptions
-from schedapp.reports.clock import current_time
+from schedapp.models.clock import current_time
 from schedapp.spec.base import Spec
 from schedapp.spec.moments import machine_zone
 

@@ -11,16 +11,16 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Editing, Saving, readable, show_changes
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
 from schedapp.api.router import Router
-from schedapp.engine import edit
 from schedapp.engine.access import Role
+from schedapp.engine.definitions import edit
 from schedapp.models import Job, JobRevision
+from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
-from schedapp.reports.clock import current_time
-from schedapp.reports.export import written_job
-from schedapp.reports.find import find_job, find_revision
-from schedapp.reports.job_statistics import job_statistics
-from schedapp.reports.revisions import revision_before, revision_diff
-from schedapp.reports.search import matching_jobs
+from schedapp.models.lookup import find_job, find_revision
+from schedapp.models.written import written_job
+from schedapp.reports.catalog.job_search import matching_jobs
+from schedapp.reports.catalog.revisions import revision_before, revision_diff
+from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.spec.base import Spec
 
 router = Router(tags=["jobs"])

@@ -12,8 +12,8 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Term
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.reports.find import find_attempt
-from schedapp.reports.logs import LogLine, cut_notice, download_log, log_after, removal_notice, search_log
+from schedapp.models.lookup import find_attempt
+from schedapp.reports.history.logs import LogLine, cut_notice, download_log, log_after, removal_notice, search_log
 
 router = Router(tags=["runs"])
 

@@ -8,10 +8,10 @@ from ninja import Query, Schema
 from schedapp.api.access import Needs, Request
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.engine.flags import dismiss_flag
-from schedapp.reports import problems
-from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_trigger
+from schedapp.engine.scheduling.flags import dismiss_flag
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_trigger
+from schedapp.reports.health import problems
 
 router = Router(tags=["overview"])
 

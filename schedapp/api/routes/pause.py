@@ -10,14 +10,14 @@ from schedapp.api.paging import Term
 from schedapp.api.router import Router
 from schedapp.api.routes.triggers import TriggerDetail, TriggerOut, get_trigger, show_trigger
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.pause import pause_triggers, resume_triggers
-from schedapp.engine.transactions import writing
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
+from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
+from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
-from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job, find_trigger
-from schedapp.reports.upcoming import Pauses
-from schedapp.reports.why import zone_of
+from schedapp.models.lookup import find_job, find_trigger
+from schedapp.reports.history.why import zone_of
+from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.base import Spec
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
@@ -96,7 +96,7 @@ def _pause(triggers: list[Trigger], until: str | None, actor: Actor) -> None:
     by_zone, now = defaultdict(list), current_time()
     for trigger in triggers:
         by_zone[zone_of(trigger)].append(trigger)
-    with writing():
+    with write_transaction():
         for zone, group in by_zone.items():
             pause_triggers(group, actor, now, None if until is None else read_moment(until, "until", zone, after=now))
 

@@ -11,14 +11,14 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.paging import PagingByPlace, Term
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.reports.agenda import Entry, agenda
-from schedapp.reports.clock import current_time
-from schedapp.reports.clock_changes import YEAR_OF_DAYS, coming_changes
-from schedapp.reports.find import find_trigger
-from schedapp.reports.forecast import MOST_DAYS, Minute, forecast
-from schedapp.reports.planned import Scope
-from schedapp.reports.quieter import quieter_minute
-from schedapp.reports.why import explain
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_trigger
+from schedapp.models.scope import Scope
+from schedapp.reports.history.why import explain
+from schedapp.reports.upcoming.agenda import Entry, agenda
+from schedapp.reports.upcoming.clock_changes import YEAR_OF_DAYS, coming_changes
+from schedapp.reports.upcoming.forecast import MOST_DAYS, Minute, forecast
+from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.base import ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput

@@ -4,10 +4,10 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models import Calendar
-from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job
-from schedapp.reports.usual_times import usual_times
-from schedapp.spec.preview_answer import PreviewAnswer, PreviewQuestion, answer
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_job
+from schedapp.reports.history.usual_times import usual_times
+from schedapp.spec.preview.answer import PreviewAnswer, PreviewQuestion, answer
 
 router = Router(tags=["preview"])
 

@@ -10,16 +10,16 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.changes import readable
 from schedapp.api.paging import Id, Page, Paging, Term
 from schedapp.api.router import Router
-from schedapp.engine import cancel, clear
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.give_up import give_up_run
-from schedapp.engine.manual import start_run
+from schedapp.engine.operations import cancel, clear
+from schedapp.engine.operations.give_up import give_up_run
+from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
-from schedapp.reports import runs as history
-from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job, find_run, find_trigger
-from schedapp.reports.stalls.out_of_touch import is_out_of_touch
-from schedapp.reports.waiting import Waits
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_job, find_run, find_trigger
+from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
+from schedapp.reports.health.waiting import Waits
+from schedapp.reports.history import runs as history
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput

@@ -10,11 +10,11 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, show_changes
 from schedapp.api.paging import Page, Paging, page_by_name
 from schedapp.api.router import Router
-from schedapp.engine import edit
 from schedapp.engine.access import Role
+from schedapp.engine.definitions import edit
 from schedapp.models import Trigger
-from schedapp.reports.clock import current_time
-from schedapp.reports.shared import find_scheduled_job, scheduled_jobs
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_scheduled_job, scheduled_jobs
 
 router = Router(tags=["scheduled jobs"])
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Page, Paging, Term, page_by_name
 from schedapp.api.router import Router
-from schedapp.engine import secrets
 from schedapp.engine.access import Role
-from schedapp.reports import secrets as reports
-from schedapp.reports.clock import current_time
+from schedapp.engine.secrets import store as secrets
+from schedapp.models.clock import current_time
+from schedapp.reports.catalog import secrets as reports
 from schedapp.spec.base import Spec
 
 router = Router(tags=["secrets"])

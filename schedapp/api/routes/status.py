@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from schedapp.api.access import Needs, Request
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
-from schedapp.engine.prune import set_retention
-from schedapp.reports.clock import current_time
-from schedapp.reports.retention import retention
-from schedapp.reports.status import Fleet, PoolStatus, ProcessStatus, QueueStatus, warnings
+from schedapp.engine.storage.prune import set_retention
+from schedapp.models.clock import current_time
+from schedapp.models.stored_settings import retention
+from schedapp.reports.health.status import Fleet, PoolStatus, ProcessStatus, QueueStatus, warnings
 from schedapp.spec.base import Spec
 
 router = Router(tags=["status"])
@@ -52,7 +52,7 @@ def show_status(request: Request) -> Any:
 )
 def show_metrics(request: Request) -> HttpResponse:
     """Metrics for Prometheus."""
-    from schedapp.reports.metrics import metrics
+    from schedapp.reports.health.metrics import metrics
 
     return HttpResponse(metrics(current_time()), content_type="text/plain; version=0.0.4; charset=utf-8")
 

@@ -11,14 +11,14 @@ from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Editing, readable, show_changes
 from schedapp.api.paging import Page, Paging, Term, page_of
 from schedapp.api.router import Router
-from schedapp.engine import edit
 from schedapp.engine.access import Role
+from schedapp.engine.definitions import edit
 from schedapp.models import Trigger
+from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
-from schedapp.reports.clock import current_time
-from schedapp.reports.find import find_job, find_trigger
-from schedapp.reports.upcoming import Pauses, coming_fires, next_fire
-from schedapp.reports.why import zone_of
+from schedapp.models.lookup import find_job, find_trigger
+from schedapp.reports.history.why import zone_of
+from schedapp.reports.upcoming.fires import Pauses, coming_fires, next_fire
 
 router = Router(tags=["triggers"])
 _FIRES_SHOWN = 5

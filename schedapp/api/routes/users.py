@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
 from schedapp.api.router import Router
-from schedapp.engine import accounts, passwords
 from schedapp.engine.access import Role, given_role
-from schedapp.engine.address import link_to
+from schedapp.engine.accounts import passwords, users
+from schedapp.engine.public_address import link_to
 from schedapp.models import Token
-from schedapp.reports.clock import current_time
+from schedapp.models.clock import current_time
 from schedapp.spec.base import Spec
 
 router = Router(tags=["users"])
@@ -85,22 +85,22 @@ def list_users(request: Request, paging: Query[Paging]) -> Any:
 @router.post("/users", auth=Needs(Role.ADMIN), response=UserWithLink)
 def create_user(request: Request, body: NewUser) -> Any:
     """Create a user with a password, or invite one."""
-    user = accounts.create_user(body.name, body.role, body.password, request.auth, current_time(), body.email)
+    user = users.create_user(body.name, body.role, body.password, request.auth, current_time(), body.email)
     return _user(user) | {"link": link_to(passwords.password_path(user)) if body.password is None else None}
 
 
 @router.patch("/users/{name}", auth=Needs(Role.ADMIN), response=UserOut)
 def update_user(request: Request, name: Term, body: UserChange) -> Any:
     """Change a user's role, email address or password, or disable or enable them."""
-    user = accounts.find_user(name)
-    accounts.update_user(user, request.auth, current_time(), **body.model_dump())
+    user = users.find_user(name)
+    users.update_user(user, request.auth, current_time(), **body.model_dump())
     return _user(user)
 
 
 @router.post("/users/{name}/reset", auth=Needs(Role.ADMIN), response=UserWithLink)
 def reset_user_password(request: Request, name: Term) -> Any:
     """End a user's password and sessions, and get a link with which they choose a new one."""
-    user = accounts.find_user(name)
+    user = users.find_user(name)
     link = link_to(passwords.reset_password(user, request.auth, current_time()))
     return _user(user) | {"link": link}
 
@@ -109,22 +109,22 @@ def reset_user_password(request: Request, name: Term) -> Any:
 def list_tokens(request: Request, paging: Query[Paging]) -> Any:
     """One's own tokens; everybody's for an administrator."""
     now = current_time()
-    return page_of(accounts.tokens_of(request.auth), paging, lambda token: _token(token, now))
+    return page_of(users.tokens_of(request.auth), paging, lambda token: _token(token, now))
 
 
 # Others make theirs in the browser. If a token could make its successor, neither expiry nor revoking would end it.
 @router.post("/tokens", auth=Needs(Role.ADMIN), response=TokenValue)
 def create_token(request: Request, body: NewToken) -> Any:
     """Make a token that acts as a user. It is shown only in this reply."""
-    user = accounts.find_user(body.user)
-    return {"token": accounts.create_token(user, request.auth, current_time(), body.name, body.expires_in)}
+    user = users.find_user(body.user)
+    return {"token": users.create_token(user, request.auth, current_time(), body.name, body.expires_in)}
 
 
 @router.delete("/tokens/{token_id}", auth=Needs(Role.VIEWER), response=TokenOut)
 def revoke_token(request: Request, token_id: Id) -> Any:
     """Revoke one's own token; anybody's for an administrator."""
     now = current_time()
-    return _token(accounts.revoke_token(token_id, request.auth, now), now)
+    return _token(users.revoke_token(token_id, request.auth, now), now)
 
 
 def _user(user: User) -> dict[str, Any]:
@@ -132,7 +132,7 @@ def _user(user: User) -> dict[str, Any]:
         "name": user.username,
         "role": given_role(user).label,
         "email": user.email,
-        "state": accounts.standing(user),
+        "state": users.standing(user),
         "last_sign_in_at": user.last_login,
     }
 

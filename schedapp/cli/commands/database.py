@@ -25,8 +25,8 @@ def backup(
         open_existing()
         from django.conf import settings
 
-        from schedapp.engine.backup import back_up, back_up_in_home
-        from schedapp.reports.clock import current_time
+        from schedapp.engine.storage.backup import back_up, back_up_in_home
+        from schedapp.models.clock import current_time
 
         if file:
             back_up(file, current_time())
@@ -47,8 +47,8 @@ def restore(
     if in_place == bool(file):
         raise InvalidInput("Give the backup's file, or --in-place if you have put it back by other means.")
     with _on_this_machine(must_exist=in_place):
-        from schedapp.engine import restore as restoring
-        from schedapp.reports.clock import current_time
+        from schedapp.engine.storage import restore as restoring
+        from schedapp.models.clock import current_time
 
         if file is None:
             restoring.refuse_while_running(current_time())
@@ -68,9 +68,9 @@ def copy_from_sqlite(
     with _on_this_machine():
         from django.conf import settings
 
-        from schedapp.engine import relocate
+        from schedapp.engine.storage import sqlite_to_postgres
         from schedapp.models import sql
-        from schedapp.reports.clock import current_time
+        from schedapp.models.clock import current_time
 
         if not sql.is_postgres():
             raise InvalidInput("Set SCHEDAPP_DATABASE_URL to the PostgreSQL database to copy into.")
@@ -79,8 +79,8 @@ def copy_from_sqlite(
             raise InvalidInput(f"There is no SQLite database at {path}. Give its path, or set SCHEDAPP_HOME.")
         open_installation()
         try:
-            counts = relocate.copy_from_sqlite(path, local_actor(), current_time())
-        except relocate.CannotCopy as error:
+            counts = sqlite_to_postgres.copy_from_sqlite(path, local_actor(), current_time())
+        except sqlite_to_postgres.CannotCopy as error:
             raise Failure(f"Nothing was copied. {error}") from None
     say(f"Copied {sum(counts.values()):,} rows of {len(counts)} tables. {path} is kept, and no longer used.")
     say("Give every machine this SCHEDAPP_DATABASE_URL, and this home's key as SCHEDAPP_SECRET_KEY.")
@@ -95,7 +95,7 @@ def _on_this_machine(must_exist: bool = False) -> Iterator[None]:
     load_django()
     from django.db import DatabaseError
 
-    from schedapp.engine.database import CannotOpen
+    from schedapp.engine.storage.prepare import CannotOpen
 
     try:
         yield

@@ -44,7 +44,7 @@ def deploy(
 @app.command()
 def export(as_json: AsJson = False) -> None:
     """Print every definition as a file that deploys."""
-    from schedapp.spec.writing import to_yaml
+    from schedapp.spec.files.writing import to_yaml
 
     found = call("GET", "export")
     print_json(found) if as_json else print(to_yaml(found), end="")  # YAML escapes control characters itself.
@@ -53,7 +53,7 @@ def export(as_json: AsJson = False) -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of definition files, for editors."""
-    from schedapp.spec.schema import file_schema
+    from schedapp.spec.files.schema import file_schema
 
     print_json(file_schema())
 
@@ -67,7 +67,7 @@ def init(
     file: Annotated[Path | None, typer.Option("--file", "-f", help="The same as FILE.")] = None,
 ) -> None:
     """Write a file to start from. It never overwrites one."""
-    from schedapp.spec.documents import Document
+    from schedapp.spec.files.documents import Document
 
     path = file or name or Path(kind)
     path = path if path.suffix.lower() in (".yaml", ".yml", ".json") else Path(f"{path}.yaml")

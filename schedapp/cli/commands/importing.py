@@ -12,7 +12,7 @@ from schedapp.spec.problems import InvalidInput, Problem
 
 if TYPE_CHECKING:
     from schedapp.importers.result import Imported
-    from schedapp.spec.documents import Document
+    from schedapp.spec.files.documents import Document
 
 app = typer.Typer()
 formats = typer.Typer(no_args_is_help=True)
@@ -80,7 +80,7 @@ def celery_beat(
 
 
 def _open(file: Path) -> "Document":
-    from schedapp.spec.documents import MAX_FILE_BYTES, Document
+    from schedapp.spec.files.documents import MAX_FILE_BYTES, Document
 
     if str(file) != "-":
         return Document.open(file)

@@ -11,7 +11,7 @@ from schedapp.cli.output import AsJson, print_json, say, show_list
 from schedapp.spec.problems import InvalidInput
 
 if TYPE_CHECKING:
-    from schedapp.spec.preview_answer import PreviewAnswer
+    from schedapp.spec.preview.answer import PreviewAnswer
 
 app = typer.Typer()
 
@@ -93,7 +93,7 @@ def _ask(question: dict[str, Any]) -> "PreviewAnswer":
 
         found: PreviewAnswer = call("POST", "preview", question)
         return found
-    from schedapp.spec.preview_answer import PreviewQuestion, answer
+    from schedapp.spec.preview.answer import PreviewQuestion, answer
 
     return answer(PreviewQuestion.parse(question), datetime.now(UTC))
 

@@ -47,8 +47,8 @@ def rotate_key(
         raise InvalidInput("The key never travels over the API. Run this on the server, without SCHEDAPP_URL.")
     new_key = read_private("key") if key_stdin else None
     open_existing()
-    from schedapp.engine import keys, rotation
-    from schedapp.reports.clock import current_time
+    from schedapp.engine.secrets import keys, rotation
+    from schedapp.models.clock import current_time
 
     try:
         kept = rotation.rotate_key(local_actor(), current_time(), new_key)

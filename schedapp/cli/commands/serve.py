@@ -45,13 +45,13 @@ def up(
     from schedapp.cli.parts import run_scheduler, run_worker
     from schedapp.cli.supervisor import supervise
     from schedapp.cli.webserver import address_of, listen, serve
-    from schedapp.executors.shift import WorkerOptions
-    from schedapp.executors.warm_up import warm_up
+    from schedapp.services.warm_up import warm_up
+    from schedapp.services.worker.lifecycle import WorkerOptions
 
     listener = listen(host, port)
     if demo:
-        from schedapp.engine.demo import load_demo
-        from schedapp.reports.clock import current_time
+        from schedapp.engine.definitions.demo import load_demo
+        from schedapp.models.clock import current_time
 
         load_demo(local_actor(), current_time())
     _greet(address_of(listener))
@@ -60,7 +60,7 @@ def up(
         "worker": partial(run_worker, WorkerOptions(queues, slots, grace=grace)),
     }
     if watch:
-        from schedapp.executors.watch import run_watcher
+        from schedapp.services.folder_sync import run_watcher
 
         others["watcher"] = partial(run_watcher, watch)
 
@@ -105,7 +105,7 @@ def worker(
     queues = _queue_names(queue or ["default"])
     open_to_serve()
     from schedapp.cli.parts import run_worker
-    from schedapp.executors.shift import WorkerOptions
+    from schedapp.services.worker.lifecycle import WorkerOptions
 
     log.info("The worker is starting, with %d slots for: %s.", slots, ", ".join(queues))
     run_worker(WorkerOptions(queues, slots, interruptible, grace))
@@ -122,8 +122,8 @@ def _queue_names(options: list[str]) -> list[str]:
 
 
 def _greet(address: str) -> None:
-    from schedapp.engine.address import remember_address
-    from schedapp.engine.first_admin import setup_path
+    from schedapp.engine.accounts.first_admin import setup_path
+    from schedapp.engine.public_address import remember_address
 
     remember_address(address)
     lines = [f"schedapp is at {address}/"]

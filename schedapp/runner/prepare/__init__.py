@@ -4,9 +4,9 @@ import sys
 
 from schedapp.runner.frames import frame
 from schedapp.runner.prepare.container import in_container
+from schedapp.runner.prepare.context import CannotStart, execution_context_for, give_folder, inherited_environment
 from schedapp.runner.prepare.requests import CHILD, request_for, reuse_key
 from schedapp.runner.prepare.shell import shell_call
-from schedapp.runner.prepare.site import CannotStart, give_folder, inherited_environment, site_for
 from schedapp.runner.task import Launch, Task
 
 
@@ -49,7 +49,7 @@ def _on_this_machine(task: Task, launch: Launch) -> None:
     step = task.step
     if step.mounts:
         raise CannotStart("It has mounts but no image to mount them in.")
-    site = site_for(task)
+    site = execution_context_for(task)
     launch.folder, launch.environment, launch.account = site.folder, site.environment(), site.account_to_become()
     if step.shell is not None:
         call = shell_call(task, site.command)

@@ -13,9 +13,9 @@ from functools import cache
 from pathlib import Path
 
 from schedapp.runner.frames import frame
+from schedapp.runner.prepare.context import CannotStart, ExecutionContext, with_env_file
 from schedapp.runner.prepare.requests import CHILD, request_for
 from schedapp.runner.prepare.shell import shell_call
-from schedapp.runner.prepare.site import CannotStart, Site, with_env_file
 from schedapp.runner.task import Launch, Task
 from schedapp.spec.placement import split_mount
 
@@ -57,7 +57,7 @@ def _fill_in(task: Task, launch: Launch, engine: str) -> None:
     else:
         program, *flags = shlex.split(step.interpreter or "python3")
         arguments = ["-c", _RUN_CHILD, *wrapper, *flags, CHILD]
-        reply_at = exchange.write_bytes(frame(request_for(task, Site(".", variables))))
+        reply_at = exchange.write_bytes(frame(request_for(task, ExecutionContext(".", variables))))
         exchange.chmod(0o666)  # For whichever user the image has. Its folder keeps this machine's users out.
         mounts = [f"{exchange}:{_EXCHANGE}:z", *(f"{path}:{path}:ro" for path in (_PACKAGE, task.code) if path)]
     mounts += [_mount(mount, folder) for mount in step.mounts]

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from schedapp.runner.marks import mark_for
+from schedapp.runner.prepare.context import ExecutionContext, give_folder
 from schedapp.runner.prepare.placeholders import http_arguments
-from schedapp.runner.prepare.site import Site, give_folder
 from schedapp.runner.task import Task
 from schedapp.spec.base import variable_name
 
@@ -19,7 +19,7 @@ _CONNECTOR_STEP = "schedapp.sdk.connectors.step:advance"
 _copies: dict[tuple[str, int], str] = {}
 
 
-def request_for(task: Task, site: Site) -> dict[str, Any]:
+def request_for(task: Task, site: ExecutionContext) -> dict[str, Any]:
     step, context = task.step, task.context
     target, arguments = step.python, None
     if step.http:
@@ -68,7 +68,7 @@ def _files_in(folder: str) -> set[Path]:
     return {path.relative_to(folder) for path in Path(folder).rglob("*") if "__pycache__" not in path.parts}
 
 
-def reuse_key(task: Task, site: Site) -> tuple[object, ...]:
+def reuse_key(task: Task, site: ExecutionContext) -> tuple[object, ...]:
     """Tasks share a process only if they agree on all of this."""
     step = task.step
     function = (step.connector.type, step.connector.task) if step.connector else step.python

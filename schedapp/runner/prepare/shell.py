@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from schedapp.runner.prepare.context import CannotStart
 from schedapp.runner.prepare.requests import shell_variables
-from schedapp.runner.prepare.site import CannotStart
 from schedapp.runner.task import Task
 from schedapp.spec.step import has_several_lines, shebang_of
 

@@ -13,13 +13,13 @@ from schedapp.runner.reasons import tidy
 from schedapp.runner.server.background import seconds_to_next_look
 from schedapp.runner.server.events import Events
 from schedapp.runner.server.job import Job
-from schedapp.runner.server.line import STARTED_AT_ONCE, Key, Lines
 from schedapp.runner.server.outcomes import outcome_of
 from schedapp.runner.server.pool import IdleProcesses
 from schedapp.runner.server.process import Process
 from schedapp.runner.server.processes import Processes
 from schedapp.runner.server.spawning import CannotSpawn
 from schedapp.runner.server.transcript import Transcript
+from schedapp.runner.server.wait_queue import STARTED_AT_ONCE, Key, WaitQueues
 from schedapp.runner.spool import SpoolWriter
 from schedapp.runner.task import Claim, Cleanup, Launch, Outcome
 
@@ -34,7 +34,7 @@ class Runner:
         self.processes = Processes(self.events, self._on_reply, self._on_exit)
         self._folder, self._most_idle = folder, most_idle
         self._jobs: dict[Claim, Job] = {}
-        self._idle, self._lines = IdleProcesses(), Lines()
+        self._idle, self._lines = IdleProcesses(), WaitQueues()
         self._time_outs: dict[Job, float] = {}
         self._next_looks: dict[Job, float] = {}  # For jobs that have returned or been stopped, and may be over.
         self._limited: set[Job] = set()

@@ -5,17 +5,17 @@ from typing import Any
 
 from django.http import QueryDict
 
-from schedapp.engine import edit
 from schedapp.engine.access import Actor
-from schedapp.engine.deploy.changes import DeployResult
-from schedapp.engine.transactions import writing
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Trigger
-from schedapp.reports.export import written_job
+from schedapp.models.written import written_job
 from schedapp.spec.problems import Location
 from schedapp.spec.schedule import ScheduleKeys
+from schedapp.web.editor.definition_form import DefinitionForm, Field
 from schedapp.web.editor.job_form import JobForm
 from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm, first_schedule
-from schedapp.web.editor.sheet import Field, Sheet
 from schedapp.web.editor.trigger_controls import trigger_sections
 
 _SCHEDULE_KEYS = {"schedule", *ScheduleKeys.model_fields}
@@ -27,7 +27,7 @@ class TriggerForm:
         timing = {key: value for key, value in written.items() if key in _SCHEDULE_KEYS}
         own = {key: value for key, value in written.items() if key not in _SCHEDULE_KEYS}
         self.schedule = ScheduleForm(timing, posted, [SHARED] if job else [SHARED, ON_DEMAND])
-        self.sheet = Sheet("trigger.", trigger_sections(job, trigger is None), own, posted)
+        self.sheet = DefinitionForm("trigger.", trigger_sections(job, trigger is None), own, posted)
 
     @property
     def is_wanted(self) -> bool:
@@ -57,7 +57,7 @@ class Draft:
         has_trigger = form is not None and (form.is_wanted or self.job is not None)
         job = self.job_form.value() if self.job_form else {}
         trigger = form.value() if form and has_trigger else {}
-        with writing():
+        with write_transaction():
             for calendar in form.schedule.new_calendars().values() if form and has_trigger else ():
                 edit.save_shared("calendars", calendar, actor, now)
             if self.job and form:

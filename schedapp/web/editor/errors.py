@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from schedapp.spec.problems import InvalidInput, Location
-from schedapp.web.editor.sheet import Field
+from schedapp.web.editor.definition_form import Field
 
 
 class Complaint(NamedTuple):

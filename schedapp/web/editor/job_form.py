@@ -11,9 +11,9 @@ from schedapp.spec.alerts import TROUBLE
 from schedapp.spec.job import MAX_STEPS, ONLY_STEP
 from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.step import ACTIONS, APPLIES_TO, action_of
-from schedapp.timetable.findings import Fix
+from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor.codecs import VALUES, WORDS
-from schedapp.web.editor.sheet import Control, Field, Option, Section, Sheet, options
+from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Option, Section, options
 from schedapp.web.editor.step_controls import ACTION, RETRIES, WHEN, pairs, step_folds
 
 _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
@@ -45,7 +45,7 @@ class Row:
 
     number: int
     origin: str
-    sheet: Sheet
+    sheet: DefinitionForm
     is_open: bool = True
 
     @property
@@ -72,11 +72,13 @@ class JobForm:
         alert_tags = self._tags("alerts", list(stored_alerts))
         rule_sections = _alert_sections() if alert_tags else []
         self.alerts = [
-            Row(number, origin, Sheet(f"alert{number}.", rule_sections, stored_alerts.get(origin, {}), posted))
+            Row(number, origin, DefinitionForm(f"alert{number}.", rule_sections, stored_alerts.get(origin, {}), posted))
             for number, origin in alert_tags
         ]
         sections = [Section("", _NAME + ([] if tags else ACTION)), Section("", RETRIES), _ABOUT, *self._folds]
-        self.sheet = Sheet("job.", sections, original, posted, {} if tags else {"action": _action_of(original)})
+        self.sheet = DefinitionForm(
+            "job.", sections, original, posted, {} if tags else {"action": _action_of(original)}
+        )
 
     def value(self) -> dict[str, Any]:
         job = _step_value(self.sheet)
@@ -135,11 +137,11 @@ class JobForm:
         """In a long job a step has no controls until it is asked for, which keeps the page and its preview quick."""
         posted = self._posted or QueryDict()
         if not (must_open or f"step{number}.name" in posted or posted.get("do") == f"open steps {number}"):
-            return Row(number, origin, Sheet("", [], stored, None), is_open=False)
+            return Row(number, origin, DefinitionForm("", [], stored, None), is_open=False)
         folds = [Section("Retries and time limit", RETRIES), *self._folds]
         sections = [Section(title, list(map(self._inheriting, controls))) for title, controls in folds]
         sections.insert(0, Section("", [*map(self._inheriting, _STEP), *ACTION]))
-        sheet = Sheet(f"step{number}.", sections, stored, self._posted, {"action": _action_of(stored)})
+        sheet = DefinitionForm(f"step{number}.", sections, stored, self._posted, {"action": _action_of(stored)})
         return Row(number, origin, sheet)
 
     def _inheriting(self, control: Control) -> Control:
@@ -181,7 +183,7 @@ def _action_of(step: dict[str, Any]) -> str:
     return action_of(step) or "shell"
 
 
-def _step_value(sheet: Sheet) -> dict[str, Any]:
+def _step_value(sheet: DefinitionForm) -> dict[str, Any]:
     step = sheet.value()
     if "action" not in sheet.fields or not sheet.is_changed("action"):
         return step

@@ -9,14 +9,14 @@ from django.utils import timezone
 
 from schedapp.models import Calendar, Schedule
 from schedapp.spec.calendar import CalendarSpec
-from schedapp.spec.preview import calendar_for
+from schedapp.spec.preview.fires import calendar_for
 from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.schedule import KINDS, ScheduleSpec
-from schedapp.timetable.findings import Fix
-from schedapp.web.editor import usual
+from schedapp.timetable.lint.findings import Fix
+from schedapp.web.editor import presets
 from schedapp.web.editor.codecs import WORDS, YES_NO, Codec
-from schedapp.web.editor.places import places
-from schedapp.web.editor.sheet import Control, Field, Option, Section, Sheet, options
+from schedapp.web.editor.countries import countries
+from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Option, Section, options
 
 SHARED = Option("schedule", "Shared")
 ON_DEMAND = Option("none", "On demand")
@@ -31,7 +31,7 @@ _KINDS = [
     *(Option("daily", "Daily"), Option("weekly", "Weekly"), Option("monthly", "Monthly")),
     *(Option("every", "Interval"), Option("at", "Once"), Option("cron", "Cron"), Option("rrule", "RRULE")),
 ]
-_OWN = [*KINDS, *usual.USUAL]
+_OWN = [*KINDS, *presets.USUAL]
 _MOMENT = Codec(lambda text: text[:16] if text[16:] == ":00" else text, str.strip)
 _EXPRESSIONS = [
     Control("cron", "Cron expression", "", "cron", options=_PRESETS, placeholder="30 2 * * *", wide=True, mono=True),
@@ -80,8 +80,8 @@ class ScheduleForm:
         self._stored_calendars = dict(Calendar.objects.order_by("name").values_list("name", "definition"))
         shared = Schedule.objects.named().order_by("name").values_list("name", flat=True) if SHARED in extra else []
         self._kinds = [*_KINDS, *(kind for kind in extra if kind is not SHARED or shared)]
-        first = usual.usual_texts(original) | {"kind": _kind(original)}
-        self.sheet = Sheet("", self._sections(options(shared, "Choose one")), original, posted, first)
+        first = presets.usual_texts(original) | {"kind": _kind(original)}
+        self.sheet = DefinitionForm("", self._sections(options(shared, "Choose one")), original, posted, first)
         self.kind = self.sheet.texts["kind"]
 
     def value(self) -> dict[str, Any]:
@@ -89,9 +89,9 @@ class ScheduleForm:
         keys, sheet = self.sheet.value(), self.sheet
         if self.kind not in (kind.value for kind in self._kinds):
             raise InvalidInput("choose one of these", "kind")
-        if self.kind in usual.USUAL:
-            if any(sheet.is_changed(name) for name in ("kind", *(control.name for control in usual.CONTROLS))):
-                keys = _without(keys, *KINDS, "business_day", "schedule") | usual.usual_keys(sheet.texts)
+        if self.kind in presets.USUAL:
+            if any(sheet.is_changed(name) for name in ("kind", *(control.name for control in presets.CONTROLS))):
+                keys = _without(keys, *KINDS, "business_day", "schedule") | presets.usual_keys(sheet.texts)
         elif not keys.get(self.kind):
             raise InvalidInput("this is required", self.kind)
         elif self.kind == SHARED.value:
@@ -133,7 +133,7 @@ class ScheduleForm:
         return {picked.name: picked.written()} if picked and picked.name not in self._stored_calendars else {}
 
     def field_at(self, path: Location) -> Field | None:
-        if path[:1] == ("cron",) and self.kind in usual.USUAL:
+        if path[:1] == ("cron",) and self.kind in presets.USUAL:
             return self.sheet["nth" if self.kind == "monthly" else "time"]
         return self.sheet.field_at(path) or (self.sheet.fields.get(str(path[0])) if path else None)
 
@@ -144,12 +144,12 @@ class ScheduleForm:
             key: "" if value is None else self.sheet[key].control.codec.show(value)
             for key, value in fix.changes.items()
         }
-        picks = usual.usual_texts(keys) if self.kind in usual.USUAL else {}
+        picks = presets.usual_texts(keys) if self.kind in presets.USUAL else {}
         return self.raw_texts() | texts | (picks or {"kind": next(kind for kind in KINDS if kind in keys)})
 
     def raw_texts(self) -> dict[str, str]:
         """What the lists stand for, so that somebody who turns to the expression finds it filled in."""
-        if self.kind not in usual.USUAL:
+        if self.kind not in presets.USUAL:
             return {}
         keys = self.value()
         return {"cron": keys["cron"], "business_day": WORDS.show(keys.get("business_day", []))}
@@ -166,7 +166,7 @@ class ScheduleForm:
         calendars = options(self._stored_calendars)
         stored = Control("calendar", "Leave out the days of these calendars", "", "checks", WORDS, calendars, wide=True)
         days = [
-            Control("holidays", "Leave out the holidays of", "", "select", options=places(), stored=False),
+            Control("holidays", "Leave out the holidays of", "", "select", options=countries(), stored=False),
             Control("region", "State or region", placeholder="Optional, such as CA", stored=False),
             Control("weekends", "Leave out weekends", "", "check", YES_NO, default="no", wide=True, stored=False),
             *([stored] if calendars else []),
@@ -182,7 +182,7 @@ class ScheduleForm:
         )
         main = [
             Control("kind", "Repeat", "", "chips", options=self._kinds, stored=False, wide=True),
-            *usual.CONTROLS,
+            *presets.CONTROLS,
             *(replace(control, needs={"kind": [control.key]}) for control in _EXPRESSIONS),
             Control("schedule", "Shared schedule", "", "select", options=shared, needs={"kind": ["schedule"]}),
             *_own([_ZONE]),
@@ -200,7 +200,7 @@ def _own(controls: list[Control]) -> list[Control]:
 
 
 def _kind(schedule: dict[str, Any]) -> str:
-    if "business_day" in schedule and usual.usual_texts(schedule):
+    if "business_day" in schedule and presets.usual_texts(schedule):
         return "monthly"
     return next((kind for kind in ("schedule", *KINDS) if kind in schedule), "cron")
 

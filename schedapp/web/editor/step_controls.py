@@ -8,7 +8,7 @@ from schedapp.spec.actions import Method
 from schedapp.spec.conditions import WEEKDAY_KEYS
 from schedapp.spec.step import APPLIES_TO
 from schedapp.web.editor.codecs import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO, Codec
-from schedapp.web.editor.sheet import Control, Option, Section, options
+from schedapp.web.editor.definition_form import Control, Option, Section, options
 
 DAYS = [Option(day, day.title()) for day in WEEKDAY_KEYS]
 YES_OR_NO = [Option("", "Default"), Option("yes", "Yes"), Option("no", "No")]

@@ -2,7 +2,7 @@
 
 from schedapp.models import Job
 from schedapp.web.editor.codecs import VALUES, YES_NO
-from schedapp.web.editor.sheet import Control, Option, Section
+from schedapp.web.editor.definition_form import Control, Option, Section
 from schedapp.web.editor.step_controls import YES_OR_NO, pairs
 
 _MOST_REVISIONS = 50

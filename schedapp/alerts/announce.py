@@ -1,0 +1,100 @@
+"""Turns findings into messages in the outbox: one for each new trouble, a reminder now and then, a summary for many."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from schedapp.alerts.messages import Message, message_about, summary_of
+from schedapp.alerts.routing import Route
+from schedapp.models import Alert, Incident, Run
+from schedapp.models.bulk import save_fields
+from schedapp.models.fields import SECOND, to_micros
+from schedapp.reports.health.stalls.stall import Stall
+
+MOST_SENT_SINGLY = 10
+_Key = tuple[int, int, str, str]
+
+
+@dataclass
+class Finding:
+    run: Run
+    occasion: str
+    route: Route
+    seconds: float = 0  # How late it is, or the limit that it has run past.
+    stall: Stall | None = None
+    incident: Incident | None = None  # What the channel was told before.
+
+    @property
+    def key(self) -> _Key:
+        return self.run.job_id, self.run.trigger_id or 0, self.occasion, self.route.audience
+
+
+def only_news(findings: list[Finding], now: datetime) -> list[Finding]:
+    """Those that would be told. It writes nothing."""
+    incidents = _incidents_of(findings)
+    return [found for found in findings if _is_news(found, incidents.get(found.key), now)]
+
+
+def announce(findings: list[Finding], now: datetime) -> None:
+    """Call inside `write_transaction`."""
+    incidents, changed = _incidents_of(findings), {}
+    groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for found in findings:
+        is_news = True
+        if found.occasion not in ("output", "recovered"):
+            is_news = _is_news(found, incidents.get(found.key), now)
+            incidents[found.key] = changed[found.key] = _noted(found, incidents.get(found.key), is_news, now)
+        if is_news:
+            groups[found.route.audience, found.occasion].append(found)
+    known = [incident for incident in changed.values() if incident.pk]
+    save_fields(known, ("run_id", "opened_at", "last_at", "told_at", "count", "recovered_at", "probation"))
+    Incident.objects.bulk_create(incident for incident in changed.values() if not incident.pk)
+    Alert.objects.bulk_create(alert for group in groups.values() for alert in _alerts_for(group, now))
+
+
+def _is_news(found: Finding, incident: Incident | None, now: datetime) -> bool:
+    if incident is None or incident.recovered_at:
+        return True
+    if found.occasion in ("late", "long") and found.run.finished_at and incident.run_id == found.run.pk:
+        return False  # It was told while it was still going on.
+    if found.occasion == "out_of_touch" and found.stall and incident.run_id != found.run.pk:
+        return found.stall.since > to_micros(incident.told_at) or _is_reminder_due(found, incident, now)
+    return _is_reminder_due(found, incident, now)
+
+
+def _is_reminder_due(found: Finding, incident: Incident, now: datetime) -> bool:
+    return abs((now - incident.told_at).total_seconds()) >= found.route.rule.remind_every
+
+
+def _noted(found: Finding, incident: Incident | None, is_told: bool, now: datetime) -> Incident:
+    job_id, trigger_id, occasion, audience = found.key
+    at = found.run.finished_at or now
+    remind_every = found.route.rule.remind_every
+    if incident is None or (incident.recovered_at and (at - incident.recovered_at).total_seconds() >= remind_every):
+        whose = {"job_id": job_id, "trigger_id": trigger_id, "occasion": occasion, "audience": audience}
+        incident = Incident(pk=incident.pk if incident else None, **whose, opened_at=at, last_at=at)
+    else:
+        found.incident = incident
+    if incident.recovered_at:  # A relapse. Telling of each success and failure from here on would be a flood.
+        incident.recovered_at, incident.probation = None, round(remind_every * SECOND)
+    incident.last_at, incident.count = max(incident.last_at, at), incident.count + 1
+    if is_told:
+        incident.told_at, incident.run_id = now, found.run.pk
+    return incident
+
+
+def _incidents_of(findings: list[Finding]) -> dict[_Key, Incident]:
+    incidents = Incident.objects.filter(job_id__in={found.run.job_id for found in findings})
+    return {(i.job_id, i.trigger_id, i.occasion, i.audience): i for i in incidents}
+
+
+def _alerts_for(group: list[Finding], now: datetime) -> list[Alert]:
+    route, occasion = group[0].route, group[0].occasion
+
+    def alert(message: Message, job_id: int | None) -> Alert:
+        where = {"channel": route.channel.name, "to": route.rule.to, "occasion": occasion, "job_id": job_id}
+        return Alert(**where, **message._asdict(), created_at=now, next_try_at=now)
+
+    if len(group) > MOST_SENT_SINGLY and occasion != "output":
+        return [alert(summary_of([found.run for found in group], occasion, now), None)]
+    return [alert(message_about(f.run, occasion, f.seconds, f.stall, f.incident, now), f.run.job_id) for f in group]

@@ -1,0 +1,78 @@
+"""The named places that alerts go to."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q
+
+from schedapp.alerts.apprise_services import service_of
+from schedapp.alerts.deliver import try_channel
+from schedapp.alerts.detect import move_cursor
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.public_address import link_to
+from schedapp.engine.secrets.store import encrypt
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Alert, Channel, Incident
+from schedapp.spec.alerts import ChannelSpec
+from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
+
+
+def find_channel(name: str) -> Channel:
+    if not name.isprintable() or not (channel := Channel.objects.filter(name=name).first()):
+        known = list(Channel.objects.values_list("name", flat=True))
+        raise NotFound(f"there is no channel {name!r}{did_you_mean(name, known)}")
+    return channel
+
+
+def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
+    """Create it, or change the keys that were given. Alerts that are waiting for it are tried again at once."""
+    actor.require(Role.ADMIN)
+    url = spec.url.strip()
+    service = url and service_of(url)
+    with write_transaction():
+        channel = Channel.objects.filter(name=spec.name).first()
+        before = channel and _state(channel)
+        if channel is None:
+            if not url:
+                raise InvalidInput("a new channel needs an address", "url")
+            if not Channel.objects.exists():
+                move_cursor(now)  # It stood still while there was nobody to tell.
+            channel = Channel(name=spec.name, on=spec.on, created_at=now)
+        if url:
+            channel.encrypted, channel.service = encrypt(url), service
+        for key in spec.model_fields_set & {"labels", "default", "on"}:
+            setattr(channel, key, getattr(spec, key))
+        channel.save()
+        Alert.objects.filter(channel=channel.name, state="pending").update(next_try_at=now)
+        after = _state(channel) | ({"url": "(replaced)"} if url and before else {})
+        if after != before:
+            audit.record(actor, now, "channel.updated" if before else "channel.created", channel, before, after)
+    return channel
+
+
+def delete_channel(channel: Channel, actor: Actor, now: datetime) -> None:
+    actor.require(Role.ADMIN)
+    with write_transaction():
+        waiting = Alert.objects.filter(channel=channel.name, state="pending")
+        waiting.update(state="failed", next_try_at=None, error="The channel was deleted.")
+        Incident.objects.filter(Q(audience=channel.name) | Q(audience__startswith=f"{channel.name} > ")).delete()
+        audit.record(actor, now, "channel.deleted", channel, _state(channel))
+        Channel.objects.filter(pk=channel.pk).delete()
+
+
+def send_test(channel: Channel, actor: Actor, now: datetime) -> Alert:
+    """Sent at once and only once, so that the asker sees how it went."""
+    actor.require(Role.ADMIN)
+    body = f"{actor.name} sent this to check the channel {channel}. Nothing is wrong.\n{link_to('/alerts/')}"
+    alert = Alert(channel=channel.name, occasion="test", title="A test from schedapp", body=body, path="/alerts/")
+    alert.error, alert.created_at, alert.tries = try_channel(channel, alert), now, 1
+    alert.state, alert.sent_at = ("failed", None) if alert.error else ("sent", now)
+    with write_transaction():
+        alert.save()
+        audit.record(actor, now, "channel.tested", channel, after={"state": alert.state})
+    return alert
+
+
+def _state(channel: Channel) -> dict[str, Any]:
+    return {"service": channel.service, "labels": channel.labels, "default": channel.default, "on": channel.on}

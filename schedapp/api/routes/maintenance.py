@@ -1,0 +1,114 @@
+"""Skipping one fire, and maintenance pauses."""
+
+from datetime import datetime
+from typing import Any
+
+from ninja import Query
+from pydantic import BaseModel, Field
+
+from schedapp.api.access import Needs, Request
+from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.router import Router
+from schedapp.engine.access import Role
+from schedapp.engine.scheduling.pause import end_pause, skip_fire, start_maintenance
+from schedapp.models import Pause, Trigger
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_trigger
+from schedapp.reports.history.why import zone_of
+from schedapp.reports.upcoming.pauses import next_due, skipped_fire, standing, triggers_under
+from schedapp.spec.base import Spec, ZoneName
+from schedapp.spec.moments import read_moment
+from schedapp.spec.problems import NotFound
+from schedapp.timetable.zones import get_zone
+
+router = Router(tags=["one-off changes"])
+
+
+class FireIn(Spec):
+    trigger: Term = Field(description="`JOB/NAME`.")
+    due: Term | None = Field(None, description="The next one, if left out. Without an offset, in the schedule's zone.")
+
+    def read(self) -> tuple[Trigger, datetime | None]:
+        trigger = find_trigger(self.trigger)
+        return trigger, read_moment(self.due, "due", zone_of(trigger)) if self.due else None
+
+
+class SkippedFire(BaseModel):
+    job: str
+    trigger: str
+    due_at: datetime
+    reason: str
+
+
+class MaintenanceIn(Spec):
+    until: Term = Field(description="When it ends by itself: a time, or a duration from its start.")
+    start: Term | None = Field(None, description="A time, or a duration from now. Now, if left out.")
+    label: Term = Field("", description="`key=value` or a bare key. Without one, it pauses everything.")
+    note: Term = ""
+    timezone: ZoneName = Field("UTC", description="For times without an offset.")
+
+
+class MaintenanceOut(BaseModel):
+    id: int
+    label: str
+    starts_at: datetime
+    until: datetime | None
+    reason: str
+
+
+class MaintenanceStarted(MaintenanceOut):
+    triggers: int = Field(description="How many it covers as things stand.")
+
+
+def _fire(pause: Pause) -> dict[str, Any]:
+    job, _, name = str(pause.trigger).partition("/")
+    return {"job": job, "trigger": name, "due_at": pause.start, "reason": pause.reason}
+
+
+def _maintenance(pause: Pause) -> dict[str, Any]:
+    return {"id": pause.pk, "label": pause.label, "starts_at": pause.start, "until": pause.end, "reason": pause.reason}
+
+
+@router.get("/skipped-fires", auth=Needs(Role.VIEWER), response=Page[SkippedFire])
+def list_skipped_fires(request: Request, paging: Query[Paging]) -> Any:
+    """Coming fires that somebody has asked to skip."""
+    return page_of(standing("skipped_by_hand", current_time()).select_related("trigger__job"), paging, _fire)
+
+
+@router.post("/skipped-fires", auth=Needs(Role.OPERATOR), response=SkippedFire)
+def skip_one_fire(request: Request, body: FireIn) -> Any:
+    """Skip one coming fire."""
+    (trigger, due), now = body.read(), current_time()
+    return _fire(skip_fire(trigger, due or next_due(trigger, now), request.auth, now))
+
+
+@router.delete("/skipped-fires", auth=Needs(Role.OPERATOR), response=SkippedFire)
+def restore_fire(request: Request, fire: Query[FireIn]) -> Any:
+    """Take a skip back, so that the fire runs after all."""
+    pause = skipped_fire(*fire.read(), now := current_time())
+    end_pause(pause, request.auth, now)
+    return _fire(pause)
+
+
+@router.get("/maintenance", auth=Needs(Role.VIEWER), response=Page[MaintenanceOut])
+def list_maintenance(request: Request, paging: Query[Paging]) -> Any:
+    """Maintenance pauses that are in force or still to come."""
+    return page_of(standing("maintenance", current_time()), paging, _maintenance)
+
+
+@router.post("/maintenance", auth=Needs(Role.OPERATOR), response=MaintenanceStarted)
+def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
+    """Pause everything, or the triggers with a label. Their due times are recorded and never replayed."""
+    now, zone = current_time(), get_zone(body.timezone)
+    start = max(read_moment(body.start, "start", zone, after=now), now) if body.start else now
+    until = read_moment(body.until, "until", zone, after=start)
+    pause = start_maintenance(request.auth, now, until, start=start, label=body.label, note=body.note)
+    return _maintenance(pause) | {"triggers": triggers_under(pause.label)}
+
+
+@router.delete("/maintenance/{pause_id}", auth=Needs(Role.OPERATOR), response={204: None})
+def end_maintenance(request: Request, pause_id: Id) -> None:
+    """End a maintenance pause early, or call off one that has not begun."""
+    if (pause := standing("maintenance", now := current_time()).filter(pk=pause_id).first()) is None:
+        raise NotFound(f"there is no maintenance pause {pause_id} in force or to come")
+    end_pause(pause, request.auth, now)

@@ -1,0 +1,1 @@
+"""Users, and the credentials that stand for them."""

@@ -1,0 +1,68 @@
+"""Makes and revokes the secret addresses of calendar feeds."""
+
+import secrets
+from datetime import datetime
+from typing import Annotated
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from pydantic import Field
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role, role_of
+from schedapp.engine.public_address import link_to
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Feed
+from schedapp.models.account import credential_digest
+from schedapp.models.scope import Scope
+from schedapp.spec.base import Name, Spec, Text
+from schedapp.spec.problems import InvalidInput
+
+MOST_FEEDS_EACH = 100
+
+
+class _Request(Spec):
+    name: Name
+    label: Annotated[Text, Field(max_length=500)] = ""
+
+
+def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[Feed, str]:
+    """Returns it with its address, which cannot be had again. A feed shows no more than a viewer sees."""
+    actor.require(Role.VIEWER)
+    asked, secret = _Request.parse({"name": name.strip(), "label": scope.label}), secrets.token_urlsafe(32)
+    with write_transaction():
+        if Feed.objects.filter(created_by=actor.name, revoked_at=None).count() >= MOST_FEEDS_EACH:
+            raise InvalidInput(f"you have {MOST_FEEDS_EACH} feeds already; revoke one first")
+        feed = Feed.objects.create(
+            owner=User.objects.filter(username=actor.name, is_active=True).first(),  # None for the local CLI.
+            name=asked.name,
+            digest=credential_digest(secret),
+            filter=scope._asdict(),
+            created_at=now,
+            created_by=actor.name,
+        )
+        audit.record(actor, now, "feed.created", feed, after=feed.filter)
+    return feed, link_to(f"/feeds/{secret}.ics")
+
+
+def feeds_of(actor: Actor) -> QuerySet[Feed]:
+    """Those that this actor may see and revoke: an administrator has everybody's."""
+    feeds = Feed.objects.filter(revoked_at=None).select_related("owner").order_by("id")
+    return feeds if actor.is_admin else feeds.filter(owner__username=actor.name)
+
+
+def revoke_feed(feed_id: int, actor: Actor, now: datetime) -> Feed:
+    actor.require(Role.VIEWER)
+    with write_transaction():
+        if (feed := feeds_of(actor).filter(pk=feed_id).first()) is None:
+            raise InvalidInput(f"you have no feed {feed_id}")
+        feed.revoked_at = now
+        feed.save(update_fields=["revoked_at"])
+        audit.record(actor, now, "feed.revoked", feed, feed.filter)
+    return feed
+
+
+def feed_for(secret: str) -> Feed | None:
+    """None once it is revoked, or while its owner may not sign in."""
+    feed = Feed.objects.filter(digest=credential_digest(secret), revoked_at=None).select_related("owner").first()
+    return feed if feed and (feed.owner is None or role_of(feed.owner) >= Role.VIEWER) else None

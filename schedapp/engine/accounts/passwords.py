@@ -1,0 +1,87 @@
+"""Passwords, and the links with which users choose one."""
+
+from datetime import datetime
+
+from axes.utils import reset as forget_failed_sign_ins
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.tokens import default_token_generator
+from django.core.exceptions import PermissionDenied, ValidationError
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.transactions import write_transaction
+from schedapp.spec.base import storable
+from schedapp.spec.problems import InvalidInput
+
+_LONGEST_PASSWORD = 1000
+
+
+def set_password(user: User, password: str) -> None:
+    """Changes only the object. Hashing is slow on purpose, so call this before `write_transaction`."""
+    if len(password) > _LONGEST_PASSWORD or "\n" in password or "\r" in password:
+        raise InvalidInput(f"use one line of at most {_LONGEST_PASSWORD:,} characters", "password")
+    try:
+        validate_password(storable(password), user)
+    except (ValidationError, ValueError) as error:
+        raise InvalidInput(" ".join(getattr(error, "messages", [str(error)])), "password") from None
+    user.set_password(password)
+
+
+def change_password(user: User, password: str, actor: Actor, now: datetime) -> None:
+    """Ends the user's sessions and links. A page that lets users change their own asks for the old one first."""
+    actor.require(Role.VIEWER if actor.name == user.username else Role.ADMIN)
+    set_password(user, password)
+    with write_transaction():
+        save_password(user, actor, now)
+
+
+def save_password(user: User, actor: Actor, now: datetime) -> None:
+    """The one that `set_password` gave this object. Call inside `write_transaction`."""
+    user.save(update_fields=["password"])
+    forget_failed_sign_ins(username=user.username)
+    audit.record(actor, now, "user.password_changed", user)
+
+
+def reset_password(user: User, actor: Actor, now: datetime) -> str:
+    """Ends the old password, the user's sessions and any earlier link. Returns the new link's path."""
+    actor.require(Role.ADMIN)
+    with write_transaction():
+        user.refresh_from_db()
+        if not user.is_active:
+            raise InvalidInput(f"{user} is disabled; enable them first.")
+        user.set_unusable_password()
+        user.save(update_fields=["password"])
+        audit.record(actor, now, "user.password_reset", user)
+    return password_path(user)
+
+
+def password_path(user: User) -> str:
+    """The path of a link that sets the user's password once, within three days."""
+    return f"/password/?token={user.pk}.{default_token_generator.make_token(user)}"
+
+
+def user_for_link(token: str) -> User | None:
+    key, _, signature = token.partition(".")
+    user = User.objects.filter(pk=int(key), is_active=True).first() if key.isdecimal() and len(key) < 10 else None
+    return user if default_token_generator.check_token(user, signature) else None
+
+
+def use_link(token: str, password: str, now: datetime) -> User:
+    user = _linked_user(token)
+    set_password(user, password)
+    with write_transaction():
+        _linked_user(token)  # It may have been used meanwhile.
+        save_password(user, Actor.of(user, "page"), now)
+    return user
+
+
+def _linked_user(token: str) -> User:
+    if not (user := user_for_link(token)):
+        raise PermissionDenied("This link has been used.")
+    return user
+
+
+def note_sign_in(user: User, method: str, address: str | None, now: datetime) -> None:
+    with write_transaction():
+        audit.record(Actor.of(user, "page"), now, "user.signed_in", user, after={"with": method, "from": address})

@@ -1,0 +1,186 @@
+"""Users, their roles and their API tokens."""
+
+import secrets
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+
+from schedapp.engine import audit
+from schedapp.engine.access import ROLES, Actor, Role, given_role, role_of
+from schedapp.engine.accounts.passwords import save_password, set_password
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Setting, Token
+from schedapp.models.account import credential_digest
+from schedapp.spec.base import Name, PositiveDuration, Spec
+from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
+
+SETUP_NONCE = "setup_nonce"
+
+
+class _TokenRequest(Spec):
+    name: Name | None = None
+    expires_in: PositiveDuration | None = None
+
+
+def administrators() -> QuerySet[User]:
+    return User.objects.filter(Q(is_superuser=True) | Q(groups__name="admin"), is_active=True)
+
+
+def find_user(name: str) -> User:
+    """In any letter case."""
+    if not name.isprintable() or not (user := User.objects.filter(username__iexact=name.strip()).first()):
+        raise NotFound(f"there is no user {name!r}")
+    return user
+
+
+def standing(user: User) -> str:
+    """`invited` also after a reset, until the link has been used."""
+    if not user.is_active:
+        return "disabled"
+    return "active" if user.has_usable_password() or user.identities.all() else "invited"
+
+
+def create_user(name: str, role: str, password: str | None, actor: Actor, now: datetime, email: str = "") -> User:
+    """Without a password the user is invited, and comes in by `password_path` or through OpenID Connect."""
+    actor.require(Role.ADMIN)
+    role = _role_named(role)
+    return add_user(new_user(name, password, now, email), role, actor, now)
+
+
+def new_user(name: str, password: str | None, now: datetime, email: str = "") -> User:
+    """Not yet saved. It hashes the password, so call it before `write_transaction`."""
+    user = User(username=User.normalize_username(name.strip()), email=email.strip(), is_staff=True, date_joined=now)
+    if password is None:
+        user.set_unusable_password()
+    else:
+        set_password(user, password)
+    return user
+
+
+def add_user(user: User, role: str, actor: Actor, now: datetime) -> User:
+    actor.require(Role.ADMIN)
+    with write_transaction():
+        _check_names(user)
+        user.save()
+        _give_role(user, role)
+        action = "user.created" if user.has_usable_password() else "user.invited"
+        audit.record(actor, now, action, user, after=_state(user))
+    return user
+
+
+def update_user(
+    user: User,
+    actor: Actor,
+    now: datetime,
+    *,
+    role: str | None = None,
+    active: bool | None = None,
+    email: str | None = None,
+    password: str | None = None,
+) -> None:
+    """What is left out stays as it is. It applies to the user's very next request, by page or by token."""
+    actor.require(Role.ADMIN)
+    if password is not None:
+        set_password(user, password)
+    hashed = user.password
+    with write_transaction():
+        user.refresh_from_db()
+        before, was_admin = _state(user), role_of(user) == Role.ADMIN
+        if email is not None:
+            user.email = email.strip()
+            _check_names(user)
+        user.is_active = user.is_active if active is None else active
+        user.save()
+        if role is not None:
+            _give_role(user, _role_named(role))
+        if password is not None:
+            user.password = hashed
+            save_password(user, actor, now)
+        # One who has only been invited may never turn up.
+        can_sign_in = ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX) | Q(identities__isnull=False)
+        if was_admin and role_of(user) != Role.ADMIN and not administrators().filter(can_sign_in).exists():
+            raise InvalidInput(f"{user} is the last administrator who can sign in; make another one first.")
+        if (after := _state(user)) != before:
+            action = "updated" if after["active"] == before["active"] else "enabled" if active else "disabled"
+            audit.record(actor, now, f"user.{action}", user, before, after)
+
+
+def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_in: str | float | None = None) -> str:
+    """Returns the token, which cannot be shown again."""
+    actor.require(Role.VIEWER if actor.name == user.username else Role.ADMIN)
+    request = _TokenRequest.parse(
+        {"name": name.strip() or None, "expires_in": None if expires_in == "" else expires_in}
+    )
+    if not user.is_active:
+        raise InvalidInput(f"{user} is disabled; enable them first.")
+    token = f"sched_{secrets.token_urlsafe(32)}"
+    expires_at = now + timedelta(seconds=request.expires_in) if request.expires_in else None
+    with write_transaction():
+        row = Token.objects.create(
+            user=user, name=request.name or "", digest=credential_digest(token), created_at=now, expires_at=expires_at
+        )
+        after = {"id": row.pk, "name": row.name, "expires_at": expires_at and expires_at.isoformat()}
+        audit.record(actor, now, "token.created", user, after=after)
+    return token
+
+
+def tokens_of(actor: Actor) -> QuerySet[Token]:
+    """One's own; everybody's for an administrator."""
+    tokens = Token.objects.select_related("user")
+    return tokens if actor.is_admin else tokens.filter(user__username=actor.name)
+
+
+def revoke_token(token_id: int, actor: Actor, now: datetime) -> Token:
+    actor.require(Role.VIEWER)
+    with write_transaction():
+        if not (token := tokens_of(actor).filter(pk=token_id).first()):
+            raise NotFound(f"there is no token {token_id}")
+        if token.revoked_at is None:
+            token.revoked_at = now
+            token.save(update_fields=["revoked_at"])
+            audit.record(actor, now, "token.revoked", token.user, before={"id": token.pk, "name": token.name})
+    return token
+
+
+def user_for_token(token: str, now: datetime) -> User | None:
+    valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None, user__is_active=True)
+    found = valid.select_related("user").filter(digest=credential_digest(token)).first()
+    return found.user if found else None
+
+
+def _role_named(text: str) -> str:
+    if (role := text.strip().lower()) not in ROLES:
+        raise InvalidInput(f"use one of {', '.join(ROLES)}{did_you_mean(role, list(ROLES))}", "role")
+    return role
+
+
+def _give_role(user: User, role: str) -> None:
+    user.is_superuser = role == "admin"
+    user.save(update_fields=["is_superuser"])
+    user.groups.set([Group.objects.get_or_create(name=role)[0]])
+    if user.is_superuser:
+        Setting.objects.filter(key=SETUP_NONCE).delete()
+
+
+def _check_names(user: User) -> None:
+    if not user.username.strip("."):  # Dots alone would vanish from a URL's path.
+        raise InvalidInput("give a name with a letter or a digit in it", "name")
+    try:
+        user.clean_fields(exclude=["password"])
+    except ValidationError as error:
+        if "email" in error.message_dict:
+            raise InvalidInput("write one email address, such as ops@example.com", "email") from None
+        raise InvalidInput("use up to 150 letters, digits and @ . + - _", "name") from None
+    others = User.objects.exclude(pk=user.pk)
+    if others.filter(username__iexact=user.username).exists():
+        raise InvalidInput(f"there is already a user {user.username!r}", "name")
+    if user.email and others.filter(email__iexact=user.email).exists():
+        raise InvalidInput("another user has this address", "email")
+
+
+def _state(user: User) -> dict[str, Any]:
+    return {"role": given_role(user).label, "active": user.is_active, **({"email": user.email} if user.email else {})}

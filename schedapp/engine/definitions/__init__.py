@@ -1,0 +1,1 @@
+"""Stores jobs, triggers and their resources. Every change is a `deploy`."""

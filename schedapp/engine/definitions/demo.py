@@ -1,0 +1,50 @@
+"""A few jobs that really run, so that a newcomer has something to look at. No history is made up."""
+
+from datetime import datetime
+from pathlib import Path
+
+from schedapp.engine.access import Actor
+from schedapp.engine.definitions.deploy import deploy
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.operations.cancel import stop_runs
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Job, Run, Trigger
+from schedapp.models.fields import to_micros
+from schedapp.spec.definitions import DefinitionFile, Definitions
+from schedapp.spec.files.documents import Document
+
+SOURCE = "schedapp demo"
+_STARTED_AT_ONCE = ("orders-pipeline", "partner-feed-import", "search-reindex")  # Or the first minutes would be dull.
+
+
+def load_demo(actor: Actor, now: datetime) -> DeployResult:
+    """Repeating it changes nothing. A job of the user's own with one of the demo's names is left alone."""
+    written = Document(SOURCE, Path(__file__).with_suffix(".yaml").read_bytes()).data()
+    with write_transaction():
+        # Deleted jobs count too, since deploying such a name would add the demo's runs to their history.
+        taken = Job.objects.filter(name__in=[job["name"] for job in written["jobs"]]).exclude(source=SOURCE)
+        names = set(taken.values_list("name", flat=True))
+        is_new = not is_demo_loaded()
+        result = _deploy(written | {"jobs": [job for job in written["jobs"] if job["name"] not in names]}, actor, now)
+        if is_new:
+            for trigger in Trigger.objects.live().filter(job__source=SOURCE, job__name__in=_STARTED_AT_ONCE):
+                start_run(trigger, actor, now)
+    return result
+
+
+def remove_demo(actor: Actor, now: datetime) -> DeployResult:
+    with write_transaction():
+        result = _deploy({"jobs": []}, actor, now)
+        unfinished = Run.objects.filter(finished_at=None, job__source=SOURCE).values_list("pk", flat=True)
+        stop_runs(list(unfinished), "The demo was removed.", to_micros(now))
+    return result
+
+
+def is_demo_loaded() -> bool:
+    return Job.objects.live().filter(source=SOURCE).exists()
+
+
+def _deploy(written: dict[str, object], actor: Actor, now: datetime) -> DeployResult:
+    file = DefinitionFile(source=SOURCE, name=SOURCE, definitions=Definitions.parse(written))
+    return deploy([file], actor, now, prune=True)

@@ -1,0 +1,50 @@
+"""What a job names must exist, and what another job waits for must stay."""
+
+from typing import Any
+
+from schedapp.engine.definitions.deploy.changes import Deployment, SourceLocation
+from schedapp.models import Bundle, Job, JobRevision, Pool
+from schedapp.spec.problems import InvalidInput, did_you_mean
+
+
+def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> None:
+    pools, bundles = list(Pool.objects.values_list("name", flat=True)), set[str]()
+    known = {revision.job.name: revision.job for revision, _ in revisions}
+    for revision, job_place in revisions:
+        for index, step in enumerate(revision.steps):
+            place = job_place.at("steps", index) if revision.definition.get("steps") else job_place
+            if (pool := step.get("pool")) and pool not in pools:
+                advice = did_you_mean(pool, pools) or "; declare it under pools"
+                raise place.refuse(f"there is no pool {pool!r}{advice}", "pool")
+            if (code := step.get("code")) and code not in bundles:
+                if not Bundle.objects.filter(pk=code).exists():
+                    raise place.refuse("this server does not hold that code; deploy the job from its own file", "code")
+                bundles.add(code)
+            if wait_for := step.get("wait_for"):
+                _check_awaited(revision.job, wait_for, known, place.at("wait_for"))
+
+
+def _check_awaited(job: Job, wait_for: dict[str, Any], known: dict[str, Job], place: SourceLocation) -> None:
+    name, step = wait_for["job"], wait_for.get("step")
+    other = known.get(name) or Job.objects.live().filter(name=name).first()
+    if other is None:
+        names = list(Job.objects.live().values_list("name", flat=True)[:2000])
+        raise place.refuse(f"there is no job {name!r}{did_you_mean(name, names)}", "job")
+    known[name] = other
+    steps = [written["name"] for written in other.current.steps]
+    if step is not None and step not in steps:
+        raise place.refuse(f"{name} has no step {step!r}{did_you_mean(step, steps)}", "step")
+    if other.pk == job.pk and wait_for.get("offset", "0s") == "0s":
+        raise place.refuse("a job cannot wait for its own run; give an offset, or use needs", "job")
+
+
+def check_still_awaited(deployment: Deployment) -> None:
+    """A step that waits for a job or a step that has gone would wait for ever."""
+    if not deployment.vacated:
+        return
+    for job in Job.objects.live().filter(revision__steps__contains='"wait_for":').select_related("revision"):
+        for wait_for in filter(None, (step.get("wait_for") for step in job.current.steps)):
+            name, step = wait_for["job"], wait_for.get("step")
+            if (name, step) in deployment.vacated or (name, None) in deployment.vacated:
+                awaited = name if (name, None) in deployment.vacated else f"step {step} of {name}"
+                raise InvalidInput(f"{job} waits for {awaited}, which would be gone; change its wait_for too")

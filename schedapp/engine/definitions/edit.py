@@ -1,0 +1,168 @@
+"""Changes to one definition at a time, as pages, the admin and the API make them. Each is a small deploy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.definitions.deploy import deploy
+from schedapp.engine.definitions.deploy.changes import Deployment, DeployResult
+from schedapp.engine.definitions.deploy.references import check_still_awaited
+from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_shared, remove_triggers
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
+from schedapp.models.job import BROWSER
+from schedapp.models.lookup import find_named, find_scheduled_job
+from schedapp.models.written import written_job
+from schedapp.spec.definitions import DefinitionFile, Definitions
+from schedapp.spec.problems import Conflict, InvalidInput
+
+SHARED_MODELS: dict[str, Any] = {"schedules": Schedule, "calendars": Calendar, "pools": Pool}
+
+
+def save_job(
+    data: dict[str, Any],
+    actor: Actor,
+    now: datetime,
+    *,
+    job: Job | None = None,
+    version: int | None = None,
+    **options: bool,
+) -> DeployResult:
+    """Create a job from its written form, or replace `job` with it, triggers included. The job keeps its source.
+
+    `version` is the job's when the editor read it. `options` are `dry_run` and `confirmed`. Problems have paths
+    from the job down.
+    """
+    with write_transaction():
+        if job is not None:
+            _refresh(job, version)
+            data = data | {"renamed_from": job.name}
+        if data.get("name") != (job and job.name) and Job.objects.live().filter(name=_name_in(data)).exists():
+            raise InvalidInput("a job with this name already exists; choose another", "name")
+        return _save("jobs", data, job.source if job else BROWSER, actor, now, options)
+
+
+def save_trigger(
+    job: Job,
+    data: dict[str, Any],
+    actor: Actor,
+    now: datetime,
+    *,
+    trigger: Trigger | None = None,
+    version: int | None = None,
+    **options: bool,
+) -> DeployResult:
+    """Add a trigger to a job, or replace `trigger`. As `save_job`, with paths from the trigger down."""
+    with write_transaction():
+        _refresh(job, version)
+        written = written_job(job)
+        others = [other for other in written.get("triggers", []) if trigger is None or other["name"] != trigger.name]
+        if trigger:
+            if not Trigger.objects.live().filter(pk=trigger.pk).exists():
+                raise Conflict(f"{trigger} has been deleted since you opened it.")
+            data = data | {"renamed_from": trigger.name}
+        if any(other["name"] == _name_in(data) for other in others):
+            raise InvalidInput(f"{job} already has a trigger of this name; choose another", "name")
+        try:
+            return save_job(written | {"triggers": [*others, data]}, actor, now, job=job, **options)
+        except InvalidInput as error:
+            raise _from(error, "triggers", len(others)) from None
+
+
+def save_shared(
+    key: str, data: dict[str, Any], actor: Actor, now: datetime, *, old_name: str | None = None, **options: bool
+) -> DeployResult:
+    """Create or replace one of the `schedules`, `calendars` or `pools`. It keeps its source.
+
+    With `old_name` it replaces that one, and another name in `data` renames it.
+    """
+    rows, name = SHARED_MODELS[key].objects, _name_in(data)
+    with write_transaction():
+        if old_name is not None and old_name != name:
+            data = data | {"renamed_from": find_named(rows.exclude(name=None), old_name).name}
+            if rows.filter(name=name).exists():
+                raise InvalidInput("this name is taken; choose another", "name")
+        stored = rows.filter(name=name).first() or rows.filter(name=_name_in(data, "renamed_from")).first()
+        return _save(key, data, stored.source if stored else BROWSER, actor, now, options)
+
+
+def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int | None = None) -> DeployResult:
+    """Make a new revision that is the same as an earlier one. Triggers stay as they are."""
+    with write_transaction():
+        _refresh(job, version)
+        revision = job.revisions.filter(number=number).first()
+        if revision is None:
+            raise InvalidInput(f"{job} has no revision {number}; its latest is {job.current.number}", "revision")
+        data = {"name": job.name, **revision.definition, "triggers": written_job(job).get("triggers")}
+        return save_job(data, actor, now, job=job)
+
+
+def delete(
+    thing: Job | Trigger | Schedule | Calendar | Pool, actor: Actor, now: datetime, *, dry_run: bool = False
+) -> DeployResult:
+    """A job or a schedule takes its triggers with it. Run history stays."""
+    with _removing(actor, now, dry_run) as deployment:
+        if not type(thing).objects.filter(pk=thing.pk).exists():
+            return deployment.result
+        thing.refresh_from_db()
+        if isinstance(thing, Job):
+            remove_jobs(deployment, [] if thing.deleted_at else [thing])
+        elif isinstance(thing, Trigger):
+            remove_triggers(deployment, [] if thing.deleted_at else [thing])
+        else:
+            remove_shared(deployment, thing)
+    return deployment.result
+
+
+def delete_scheduled_job(name: str, actor: Actor, now: datetime, *, dry_run: bool = False) -> DeployResult:
+    with _removing(actor, now, dry_run) as deployment:
+        remove_triggers(deployment, find_scheduled_job(name))
+    return deployment.result
+
+
+@contextmanager
+def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
+    actor.require(Role.EDITOR)
+    with write_transaction():
+        yield (deployment := Deployment([], actor, now, partial=True))
+        check_still_awaited(deployment)
+        deployment.write_events()
+        transaction.set_rollback(dry_run)
+
+
+def _name_in(data: dict[str, Any], key: str = "name") -> str:
+    """Safe to look up before validation, which refuses whatever this leaves out."""
+    name = str(data.get(key, ""))
+    return name if name.isprintable() else ""
+
+
+def _refresh(job: Job, version: int | None) -> None:
+    job.refresh_from_db()
+    if job.deleted_at:
+        raise Conflict(f"{job} has been deleted since you opened it.")
+    if version is not None and version != job.version:
+        last = job.events.filter(action__regex=r"(created|updated|deleted)$").order_by("-id").first()
+        raise Conflict(
+            f"{last.actor if last else 'Somebody'} changed {job} since you opened it. Look at it again first."
+        )
+
+
+def _save(
+    key: str, data: dict[str, Any], source: str, actor: Actor, now: datetime, options: dict[str, Any]
+) -> DeployResult:
+    try:
+        file = DefinitionFile(source=source, definitions=Definitions.parse({key: [data]}))
+        return deploy([file], actor, now, partial=True, **options)
+    except InvalidInput as error:
+        raise _from(error, key, 0) from None
+
+
+def _from(error: InvalidInput, *start: str | int) -> InvalidInput:
+    """The same problems, seen from the object at `start`."""
+    size = len(start)
+    return type(error)([replace(p, path=p.path[size:]) if p.path[:size] == start else p for p in error.problems])

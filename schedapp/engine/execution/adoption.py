@@ -1,0 +1,40 @@
+"""Hands running attempts from a worker that has gone to the next one on its machine."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from schedapp.engine.execution.finish import Result, finish
+from schedapp.engine.wakeups import wake
+from schedapp.models import Attempt
+from schedapp.models.rows import AttemptRow, load_attempts
+from schedapp.runner.task import Claim, Outcome
+
+
+def adopt(predecessor: str, spooled: Collection[Claim], adopter: str) -> dict[Claim, AttemptRow]:
+    """The attempt that each spooled claim is for. Call inside `write_transaction`.
+
+    One that has been given up is included, so that its log is kept. Any other claim is a leftover, and is left out.
+    """
+    rows = load_attempts("a.id IN ? AND a.worker = ?", [attempt_id for attempt_id, _ in spooled], predecessor)
+    by_id, adopted = {row.id: row for row in rows}, {}
+    for attempt_id, token in spooled:
+        if (row := by_id.get(attempt_id)) and (row.token == token or row.state == "lost"):
+            row.token, adopted[attempt_id, token] = token, row
+    Attempt.objects.filter(pk__in=[row.id for row in adopted.values()], state="running").update(adopted_by=adopter)
+    return adopted
+
+
+def release_unlaunched(worker: str, launched: Collection[Claim], may_have_started: bool, now: datetime) -> None:
+    """Deal with the worker's claims that its runner has no record of. Call inside `write_transaction`.
+
+    The worker died before it sent them, or never heard that its claim had been committed. So they go back in the
+    queue, unless a power cut may have cost their records.
+    """
+    claimed = load_attempts("a.state = 'running' AND a.worker = ?", worker)
+    unlaunched = [attempt for attempt in claimed if attempt.claim not in launched]
+    lost = Outcome("lost", "Its worker died.")
+    finish([Result(attempt, lost) for attempt in unlaunched if may_have_started or attempt.stop], now)
+    again = Attempt.objects.filter(pk__in=[attempt.id for attempt in unlaunched], state="running")
+    again.filter(checks=0).update(started_at=None)
+    if again.update(state="queued", token=None):
+        wake("worker")

@@ -1,0 +1,66 @@
+"""Keeps an unforeseen fault with one trigger, run or backfill from stopping the work for all the others."""
+
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
+from django import db
+from django.db import transaction
+
+from schedapp.engine.execution.next_steps import FinishedRun
+from schedapp.engine.execution.propagate import propagate
+from schedapp.models import sql
+from schedapp.models.rows import load_runs
+
+log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the database itself is at fault, so that the same work will succeed later."""
+    return isinstance(error, db.Error) and not isinstance(error, db.IntegrityError | db.DataError)
+
+
+def isolate(items: list[_Item], work: Callable[[list[_Item]], object], give_up: Callable[[_Item, str], object]) -> None:
+    """Do the work, halving the batch until only the items that raise are left to give up on.
+
+    It costs a savepoint, so firing and finishing turn to it only after a plain try has failed.
+    """
+    if not items:
+        return
+    try:
+        with transaction.atomic():
+            work(items)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        if len(items) == 1:
+            log.exception("One piece of work was set aside, and the rest carries on.")
+            # Only the kind of error, since its text may hold values that a viewer must not see.
+            give_up(items[0], f"an unexpected {type(error).__name__}, which the server's log describes")
+        else:
+            half = len(items) // 2
+            isolate(items[:half], work, give_up)
+            isolate(items[half:], work, give_up)
+
+
+def flag_trigger(trigger_id: int, fault: str) -> None:
+    sql.update("schedapp_trigger", ("problem",), [(f"The scheduler was held up by {fault}.", trigger_id)])
+
+
+def fail_run(run_id: int, fault: str, now: int) -> None:
+    """End a run without reading its steps or settings. A worker that still holds one finds its claim revoked."""
+    reason = f"It was stopped by {fault}."
+    sql.query(
+        """UPDATE schedapp_attempt SET state = 'failed', reason = ?, finished_at = ?, token = NULL, awaits = NULL,
+        waits_for = '' WHERE run_id = ? AND finished_at IS NULL""",
+        *(reason, now, run_id),
+    )
+    sql.query(
+        """UPDATE schedapp_run SET state = 'failed', reason = ?, finished_at = ?, expires_at = NULL, held = ''
+        WHERE id = ?""",
+        *(reason, now, run_id),
+    )
+    over = [FinishedRun(run, "failed", reason) for run in load_runs("r.id = ?", run_id)]
+    isolate(over, lambda runs: propagate([], now, runs), lambda *_: None)

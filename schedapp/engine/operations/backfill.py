@@ -1,0 +1,145 @@
+"""Runs a past range of a trigger's due times, a few at a time."""
+
+from datetime import datetime
+from itertools import islice
+
+from django.db.models import Q
+
+from schedapp.engine import audit
+from schedapp.engine.access import SYSTEM, Actor, Role
+from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.isolation import isolate
+from schedapp.engine.operations.backfill_plan import BackfillEntry, BackfillPlan, entries_for
+from schedapp.engine.operations.cancel import stop_runs
+from schedapp.engine.operations.clear import follow_trigger, run_again
+from schedapp.engine.scheduling.skips import supersede_skips
+from schedapp.engine.transactions import write_transaction
+from schedapp.engine.wakeups import wake
+from schedapp.models import Backfill, Pause, Run, Trigger, sql
+from schedapp.models.fields import to_json, to_micros
+from schedapp.models.rows import RunRow
+from schedapp.models.timing import Timing
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.instants import to_datetime, to_instant
+
+MAX_CONCURRENCY = 1000
+_UNFINISHED = "SELECT count(*) FROM schedapp_run WHERE backfill_id = b.id AND state IN ('queued', 'running')"
+
+
+def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency: int = 1) -> Backfill:
+    actor.require(Role.OPERATOR)
+    if not 1 <= concurrency <= MAX_CONCURRENCY:
+        raise InvalidInput(f"use a number from 1 to {MAX_CONCURRENCY:,}", "concurrency")
+    dues = [due for due, action in zip(plan.entries.dues, plan.entries.actions, strict=True) if action != "keep"]
+    first, last = (to_datetime(dues[0]), to_datetime(dues[-1])) if dues else (now, now)
+    with write_transaction():
+        if not Trigger.objects.live().filter(pk=plan.trigger.pk).exists():
+            raise InvalidInput(f"{plan.trigger} has been deleted.")
+        backfill = Backfill.objects.create(
+            trigger=plan.trigger,
+            state="running" if dues else "finished",
+            timing=plan.timing.snapshot(),
+            first_due_at=first,
+            last_due_at=last,
+            next_due_at=first if dues else None,
+            reprocess=plan.reprocess,
+            concurrency=concurrency,
+            total=len(dues),
+            created_at=now,
+            created_by=actor.name,
+            finished_at=None if dues else now,
+        )
+        asked: dict[str, object] = {"from": first.isoformat(), "to": last.isoformat()}
+        asked |= {"backfill": backfill.pk, "runs": len(dues), "reprocess": plan.reprocess}
+        audit.record(actor, now, "backfill.started", plan.trigger, after=asked)
+        wake("scheduler")
+    return backfill
+
+
+def cancel_backfill(backfill: Backfill, actor: Actor, now: datetime) -> None:
+    actor.require(Role.OPERATOR)
+    with write_transaction():
+        backfill.refresh_from_db()
+        if backfill.finished_at:
+            raise InvalidInput(f"Backfill {backfill.pk} has already ended.")
+        backfill.state, backfill.finished_at, backfill.next_due_at = "cancelled", now, None
+        backfill.save()
+        unfinished = backfill.runs.filter(state__in=["queued", "running"]).values_list("id", flat=True)
+        stop_runs(list(unfinished), f"Its backfill was cancelled by {actor.name}.", to_micros(now))
+        audit.record(actor, now, "backfill.cancelled", backfill.trigger, after={"backfill": backfill.pk})
+
+
+def feed_backfills(now: datetime) -> bool:
+    """Fill each backfill's free places, or finish it. Returns whether any moved on."""
+    hungry = f"""SELECT id, ({_UNFINISHED}) FROM schedapp_backfill b WHERE state = 'running'
+        AND ({_UNFINISHED}) < CASE WHEN next_due_at IS NULL THEN 1 ELSE concurrency END"""
+    if not sql.query(hungry):
+        return False
+    with write_transaction(idle_timeout=5):
+        backfills = Backfill.objects.select_related("trigger__job", "trigger__revision")
+        moved = list[bool]()
+        for key, unfinished in sql.query(hungry):
+            isolate(
+                [(backfills.get(pk=key), unfinished)],
+                lambda one: moved.append(_feed(*one[0], now)),
+                lambda failed, fault: _give_up(failed[0], fault, now),
+            )
+    return any(moved)
+
+
+def _give_up(backfill: Backfill, fault: str, now: datetime) -> None:
+    Backfill.objects.filter(pk=backfill.pk).update(state="cancelled", finished_at=now, next_due_at=None)
+    problem = f"Its {backfill} was stopped by {fault}."
+    Trigger.objects.filter(pk=backfill.trigger_id).update(problem=problem)
+    audit.record(SYSTEM, now, "backfill.cancelled", backfill.trigger, after={"backfill": backfill.pk})
+
+
+def _feed(backfill: Backfill, unfinished: int, now: datetime) -> bool:
+    trigger = backfill.trigger
+    if backfill.next_due_at is None:
+        Backfill.objects.filter(pk=backfill.pk).update(state="finished", finished_at=now)
+        return True
+    holds = Pause.objects.filter(Q(end=None) | Q(end__gt=now), trigger=None, start__lte=now)
+    if any(pause.applies_to(trigger.pk, trigger.job_id, trigger.labels) for pause in holds):
+        return False
+    timing, free = Timing.of(**backfill.timing), backfill.concurrency - unfinished
+    upcoming = timing.unbounded().instants(to_instant(backfill.next_due_at) - 1, to_instant(backfill.last_due_at))
+    # A few more than there is room for, so that due times with nothing to do are passed over in strides.
+    dues = list(islice(upcoming, free + 17))
+    entries: list[BackfillEntry] = []
+    for entry in entries_for(trigger, timing, dues, backfill.reprocess):
+        if entry.action != "keep" and not free:
+            break
+        free -= entry.action != "keep"
+        entries.append(entry)
+    following = dues[len(entries)] if len(entries) < len(dues) else next(upcoming, None)
+    Backfill.objects.filter(pk=backfill.pk).update(next_due_at=None if following is None else to_datetime(following))
+
+    _create(backfill, [entry for entry in entries if entry.action == "run"], to_micros(now))
+    for run in Run.objects.filter(
+        pk__in=[entry.run_id for entry in entries if entry.run_id and entry.action == "clear"]
+    ):
+        run.backfill, run.trigger = backfill, trigger
+        follow_trigger(run)
+        run_again(run, set(run.revision.plan.steps), to_micros(now))
+    return True
+
+
+def _create(backfill: Backfill, entries: list[BackfillEntry], now: int) -> None:
+    if not entries:
+        return
+    trigger, last = backfill.trigger, entries[-1].scheduled_for
+    supersede_skips(trigger.pk, [to_instant(entry.scheduled_for) for entry in entries])
+    if trigger.recorded_until is None or trigger.recorded_until < last:
+        Trigger.objects.filter(pk=trigger.pk).update(recorded_until=last)
+    labels, settings = to_json(trigger.labels), to_json(trigger.run_settings)
+    runs = []
+    for entry in entries:
+        times = to_micros(entry.scheduled_for), to_micros(entry.interval_start)
+        revision = trigger.revision_id, trigger.revision.plan_digest
+        row = RunRow(
+            0, trigger.job_id, trigger.pk, backfill.pk, "backfill", *times, None, None, False, settings, *revision
+        )
+        runs.append(NewRun(row, labels, "limit" if trigger.job.max_active_runs else "", now, backfill.created_by))
+    propagate(create_runs(runs, now), now)

@@ -1,0 +1,181 @@
+"""An operator's corrections to a run: run steps again, mark one, or waive its wait. Earlier attempts stay."""
+
+from datetime import datetime
+
+from django.db.models import Max
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.execution.admission import admit_held_runs, has_active_slot
+from schedapp.engine.execution.enqueue import NewAttempt, change_states, enqueue
+from schedapp.engine.execution.next_steps import ready_steps
+from schedapp.engine.execution.preconditions import check_preconditions, finished_as
+from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.operations.run_now import settings_without_trigger
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import JobRevision, Run
+from schedapp.models.attempt import FAILURES
+from schedapp.models.fields import to_micros
+from schedapp.models.rows import AttemptRow, RunRow, load_attempts, load_runs
+from schedapp.spec.problems import InvalidInput, did_you_mean
+
+
+def clear_run(
+    run: Run, actor: Actor, now: datetime, *, failed_only: bool = False, step: str | None = None
+) -> list[str]:
+    """Run again every step, the failed ones, or one; and whatever follows them. Returns their names.
+
+    They run at the revision that the trigger resolves to now, which `run.revision` is afterwards.
+    """
+    actor.require(Role.OPERATOR)
+    with write_transaction():
+        _refresh_changeable(run)
+        before = run.revision.number
+        if len(run.revision.plan.steps) == 1:  # Finishing trusts such a run not to change while it runs.
+            _unfinished_attempts(run, set(run.revision.plan.steps))
+        follow_trigger(run)
+        plan = run.revision.plan
+        if step is not None:
+            names = {_known_step(step, run.revision)}
+        elif failed_only:
+            names = set(
+                run.attempts.filter(current=True, state__in=[*FAILURES, "cancelled"]).values_list("step", flat=True)
+            )
+            if not names:
+                raise InvalidInput(f"Run {run.pk} has no failed step; clear the whole run instead.")
+            if not names <= plan.steps.keys():  # A failed step has since been renamed or removed.
+                names = set(plan.steps)
+        else:
+            names = set(plan.steps)
+        names = plan.downstream(names)
+        run_again(run, names, to_micros(now))
+        cleared = [name for name in plan.steps if name in names]
+        audit.record(
+            actor, now, "run.cleared", run, {"revision": before}, {"revision": run.revision.number, "steps": cleared}
+        )
+    run.refresh_from_db()
+    return cleared
+
+
+def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> None:
+    """Declare that a step succeeded or failed. Steps that its earlier result kept from running are judged again."""
+    actor.require(Role.OPERATOR)
+    if state not in ("succeeded", "failed"):
+        raise InvalidInput("use succeeded or failed", "state")
+    micros = to_micros(now)
+    with write_transaction():
+        _refresh_changeable(run)
+        if run.held or not run.attempts.filter(current=True).exists():
+            raise InvalidInput(f"Run {run.pk} never began, so it has no step to mark; clear or cancel it instead.")
+        was_over = run.finished_at is not None
+        following = run.revision.plan.downstream({_known_step(step, run.revision)})
+        never_ran = run.attempts.filter(current=True, started_at=None, state__in=["upstream_failed", "skipped"])
+        _reopen(run, {step} | (following & set(never_ran.values_list("step", flat=True))), micros)
+        [row] = load_runs("r.id = ?", run.pk)
+        number = (run.attempts.filter(step=step).aggregate(last=Max("number"))["last"] or 0) + 1
+        standing = finished_as(state, f"Marked {state} by {actor.name}.", micros)
+        ended = enqueue([NewAttempt(row, row.plan.steps[step], micros, number, standing)], micros)
+        ready = ready_steps(row, row.plan.steps, micros)
+        if was_over and run.job.max_active_runs and ready:
+            Run.objects.filter(pk=run.pk).update(held="limit")  # What follows is new work, which waits its turn.
+            propagate(admit_held_runs([run.job_id], micros), micros)
+        else:
+            propagate(ended + enqueue(ready, micros), micros)
+        audit.record(actor, now, "run.marked", run, after={"step": step, "state": state})
+    run.refresh_from_db()
+
+
+def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
+    """Let the run's steps that wait on `depends_on_past` go ahead. Returns their names."""
+    actor.require(Role.OPERATOR)
+    micros = to_micros(now)
+    with write_transaction():
+        waiting = load_attempts("a.run_id = ? AND a.state = 'waiting' AND a.waits_for = 'past'", run.pk)
+        if not waiting:
+            raise InvalidInput(f"No step of run {run.pk} is waiting for the previous due time.")
+        _require_its_place(waiting[0].run)
+        propagate(
+            change_states(
+                [(a, check_preconditions(a.run, a.step, micros, "start", micros, waived=True)) for a in waiting]
+            ),
+            micros,
+        )
+        names = [attempt.step_name for attempt in waiting]
+        audit.record(actor, now, "run.waived", run, after={"steps": names})
+    run.refresh_from_db()
+    return names
+
+
+def follow_trigger(run: Run) -> None:
+    """Bring the run to the revision and settings that a new one would get. Inputs that somebody typed are kept."""
+    trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
+    run.revision = trigger.revision if trigger else run.job.current
+    if trigger or not run.trigger:
+        given = {
+            name: run.settings["inputs"][name]
+            for name in run.settings.get("given", ())
+            if name in run.settings["inputs"]
+        }
+        kept = {key: run.settings[key] for key in ("given", "overwrite_cache") if key in run.settings}
+        run.settings = (trigger.run_settings if trigger else settings_without_trigger(run.job)) | kept
+        if run.settings.get("time_input") in given:
+            del run.settings["time_input"]
+        inputs = run.settings.get("inputs", {}) | given
+        run.settings["inputs"] = run.revision.spec().fit(inputs, run.settings.get("time_input"))
+
+
+def run_again(run: Run, names: set[str], now: int) -> None:
+    """Set these steps' attempts aside, save the run reopened, and start whatever is ready."""
+    was_over = run.finished_at is not None
+    if was_over:
+        run.started_at, run.held = None, "limit" if run.job.max_active_runs else ""
+    gone = set(run.attempts.filter(current=True).values_list("step", flat=True)) - run.revision.plan.steps.keys()
+    _reopen(run, names | gone, now)
+    if run.held:
+        propagate(admit_held_runs([run.job_id], now), now)
+        return
+    [row] = load_runs("r.id = ?", run.pk)
+    propagate(enqueue(ready_steps(row, row.plan.steps, now), now), now)
+
+
+def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
+    """Refuses if any of them is running."""
+    unfinished = load_attempts("a.run_id = ? AND a.step IN ? AND a.finished_at IS NULL", run.pk, list(names))
+    if busy := next((attempt for attempt in unfinished if attempt.state == "running" or attempt.handle), None):
+        raise InvalidInput(f"Step {busy.step_name} is still running; wait for it, or cancel the run first.")
+    return unfinished
+
+
+def _reopen(run: Run, names: set[str], now: int) -> None:
+    unfinished = _unfinished_attempts(run, names)
+    change_states(
+        [(attempt, finished_as("cancelled", "It was set aside before it ended.", now)) for attempt in unfinished]
+    )
+    run.attempts.filter(step__in=names).update(current=False)
+    run.state = "running" if run.started_at else "queued"
+    run.finished_at = run.expires_at = None
+    run.reason, run.cause, run.cancelling = "", "", False
+    run.save()
+
+
+def _refresh_changeable(run: Run) -> None:
+    run.refresh_from_db()
+    if run.kind == "skip":
+        raise InvalidInput("These due times never had a run; backfill them instead.")
+    if run.job.deleted_at:
+        raise InvalidInput(f"The job {run.job} has been deleted.")
+    if run.cancelling and not run.finished_at:
+        raise InvalidInput(f"Run {run.pk} is being cancelled; try again when it has ended.")
+    if not run.finished_at and not run.held:
+        _require_its_place(*load_runs("r.id = ?", run.pk))
+
+
+def _require_its_place(run: RunRow) -> None:
+    if not has_active_slot(run):
+        raise InvalidInput(f"Run {run.id} has lent its place under max_active_runs; try again when that run ends.")
+
+
+def _known_step(name: str, revision: JobRevision) -> str:
+    if name not in revision.plan.steps:
+        raise InvalidInput(f"{revision} has no step {name!r}{did_you_mean(name, list(revision.plan.steps))}", "step")
+    return name

@@ -1,0 +1,67 @@
+"""Starts a run now, on request."""
+
+from datetime import datetime
+from typing import Any
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Job, Run, Trigger
+from schedapp.models.fields import to_json, to_micros
+from schedapp.models.rows import RunRow
+from schedapp.spec.base import Inputs, Spec
+from schedapp.spec.problems import InvalidInput
+
+
+class _Request(Spec):
+    inputs: Inputs
+
+
+def start_run(
+    target: Job | Trigger,
+    actor: Actor,
+    now: datetime,
+    inputs: dict[str, Any] | None = None,
+    *,
+    overwrite_cache: bool = False,
+) -> Run:
+    """Given a trigger, the run has that trigger's inputs and overrides."""
+    actor.require(Role.OPERATOR)
+    given = _Request.parse({"inputs": inputs or {}}).inputs
+    with write_transaction():
+        target.refresh_from_db()
+        if target.deleted_at:
+            raise InvalidInput(f"{target} has been deleted.")
+        if isinstance(target, Trigger):
+            job, trigger_id, revision, settings = target.job, target.pk, target.revision, dict(target.run_settings)
+        else:
+            job, trigger_id, revision, settings = target, None, target.current, settings_without_trigger(target)
+        if settings.get("time_input") in given:
+            del settings["time_input"]
+        fitted = revision.spec().fit(settings.get("inputs", {}) | given, settings.get("time_input"))
+        settings["inputs"] = _Request.parse({"inputs": fitted}).inputs
+        settings |= {"given": list(given)} if given else {}
+        settings |= {"overwrite_cache": True} if overwrite_cache else {}
+        micros = to_micros(now)
+        row = RunRow(
+            *(0, job.pk, trigger_id, None, "manual", micros, micros),
+            *(None, None, False, to_json(settings), revision.pk, revision.plan_digest),
+        )
+        held = "limit" if job.max_active_runs else ""
+        propagate(create_runs([NewRun(row, to_json(target.labels), held, micros, actor.name)], micros), micros)
+        run = Run.objects.get(pk=row.id)
+        audit.record(actor, now, "run.started", run, after={"inputs": given})
+    return run
+
+
+def settings_without_trigger(job: Job) -> dict[str, Any]:
+    """A required parameter that the job's triggers bind to the due time gets the time of the request."""
+    spec = job.current.spec()
+    unfilled = {parameter.name for parameter in spec.parameters or () if parameter.required} - spec.inputs.keys()
+    of_triggers = job.triggers.filter(deleted_at=None).order_by("id").values_list("run_settings", flat=True)
+    for settings in of_triggers if unfilled else ():
+        if settings.get("time_input") in unfilled:
+            return {"time_input": settings["time_input"]}
+    return {}

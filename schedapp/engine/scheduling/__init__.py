@@ -1,0 +1,1 @@
+"""Turns due times into runs and skips. `tick` calls `fire`, which asks `decide` and `overlap`."""

@@ -1,0 +1,191 @@
+"""Pauses. Their due times are recorded as paused and never replayed."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from schedapp.engine import audit
+from schedapp.engine.access import SYSTEM, Actor, Role
+from schedapp.engine.execution.maintenance import release_held
+from schedapp.engine.isolation import flag_trigger, isolate
+from schedapp.engine.scheduling.cursor import (
+    CURSOR_FIELDS,
+    MOST_UNCONFIRMED_RUNS,
+    activate,
+    confirm_runs,
+    runs_due_at_once,
+    set_next_fire,
+)
+from schedapp.engine.scheduling.fire import bring_up_to_date
+from schedapp.engine.transactions import write_transaction
+from schedapp.engine.wakeups import wake
+from schedapp.models import Event, Job, Pause, Trigger, sql
+from schedapp.models.bulk import save_fields
+from schedapp.models.fields import to_micros
+from schedapp.models.pauses import JUST_AFTER
+from schedapp.spec.base import Spec, Text
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.instants import to_instant
+
+
+class _Words(Spec):
+    label: Text = ""
+    note: Text = ""
+
+
+def pause_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, until: datetime | None = None) -> int:
+    """Returns how many changed. Pausing a paused trigger again only changes when it resumes."""
+    actor.require(Role.OPERATOR)
+    _require_future(until, now)
+    with write_transaction():
+        changing = [trigger for trigger in _reload(triggers) if trigger.active or trigger.resume_at != until]
+        # What `missed: all` still owes from before the pause waits for it to end.
+        closing = [trigger.pk for trigger in changing if trigger.active and trigger.missed != "all"]
+        end_trigger_pauses(changing, now)
+        reason = f"Paused by {actor.name}."
+        Pause.objects.bulk_create(
+            Pause(trigger=t, cause="paused", reason=reason, start=_pause_start(t, now), end=until) for t in changing
+        )
+        bring_up_to_date(closing, to_micros(now), closing=True)
+        for trigger in changing:
+            trigger.active, trigger.next_fire_at, trigger.resume_at = False, None, until
+        save_fields(changing, ("active", "next_fire_at", "resume_at"))
+        after = {"until": until.isoformat()} if until else None
+        Event.objects.bulk_create(audit.event(actor, now, "trigger.paused", t, after=after) for t in changing)
+    return len(changing)
+
+
+def _pause_start(trigger: Trigger, now: datetime) -> datetime:
+    """A due time that still waits for its jitter is shown as the next run, so the pause takes it in."""
+    if trigger.active and trigger.jitter and trigger.next_due_at and trigger.missed != "all":
+        return min(now, max(trigger.next_due_at, now - timedelta(microseconds=trigger.jitter)))
+    return now
+
+
+def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *, confirmed: bool = False) -> int:
+    """Returns how many changed. One that has never been active is activated, which may start a catch-up."""
+    actor.require(Role.OPERATOR)
+    with write_transaction():
+        changing = [trigger for trigger in _reload(triggers) if not trigger.active]
+        at_once, events = 0, []
+        for trigger in changing:
+            after = None
+            if trigger.anchor is None:
+                trigger.pauses.filter(cause="paused").delete()  # It had no due times; one would swallow `@once`.
+                activate(trigger, now)
+                at_once += runs_due_at_once(trigger, now)
+                after = {"timing": trigger.timing().snapshot()}
+            trigger.active, trigger.resume_at = True, None
+            set_next_fire(trigger)
+            events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
+        # A page can always ask, and has shown nothing of these runs. A script is held to the same rule as a deploy.
+        confirm_runs(at_once, confirmed, 0 if actor.door in ("page", "admin") else MOST_UNCONFIRMED_RUNS)
+        end_trigger_pauses(changing, now + JUST_AFTER)
+        save_fields(changing, CURSOR_FIELDS)
+        Event.objects.bulk_create(events)
+        bring_up_to_date([trigger.pk for trigger in changing], to_micros(now), closing=False)
+        wake("scheduler")
+    return len(changing)
+
+
+def resume_expired(now: datetime) -> None:
+    def leave_paused(trigger: Trigger, fault: str) -> None:
+        flag_trigger(trigger.pk, fault)
+        Trigger.objects.filter(pk=trigger.pk).update(resume_at=None)
+
+    with write_transaction():
+        expired = list(Trigger.objects.filter(resume_at__lte=now).only("id"))
+        isolate(expired, lambda batch: resume_triggers(batch, SYSTEM, now, confirmed=True), leave_paused)
+
+
+def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> Pause:
+    """Skip one coming due time. `end_pause` takes it back."""
+    actor.require(Role.OPERATOR)
+    with write_transaction():
+        trigger.refresh_from_db()
+        instant = to_instant(due)
+        is_coming = trigger.next_due_at is not None and due >= trigger.next_due_at and not due.microsecond
+        if not is_coming or trigger.timing().table.next_after(instant - 1) != instant:
+            raise InvalidInput(f"this is not one of the coming due times of {trigger}", "due")
+        skipped = {"reason": f"Skipped by {actor.name}.", "end": due + timedelta(seconds=1)}
+        pause, _ = Pause.objects.get_or_create(skipped, trigger=trigger, cause="skipped_by_hand", start=due)
+        audit.record(actor, now, "trigger.fire_skipped", trigger, after={"due": due.isoformat()})
+    return pause
+
+
+def start_maintenance(
+    actor: Actor,
+    now: datetime,
+    until: datetime | None,
+    *,
+    start: datetime | None = None,
+    label: str = "",
+    note: str = "",
+) -> Pause:
+    """Pause every trigger, or those with a label. Running steps carry on, and all other work waits."""
+    actor.require(Role.OPERATOR)
+    words, start = _Words.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
+    _require_future(until, start)
+    reason = f"Maintenance pause by {actor.name}" + (f": {words.note}" if words.note else ".")
+    with write_transaction():
+        pause = Pause.objects.create(cause="maintenance", label=words.label, reason=reason, start=start, end=until)
+        asked = {"start": start.isoformat(), "until": until and until.isoformat(), "note": words.note}
+        audit.record(actor, now, "maintenance.started", words.label or "everything", after=asked)
+    return pause
+
+
+def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
+    """End a maintenance pause early, or take back one that is still to come, or a skipped fire."""
+    actor.require(Role.OPERATOR)
+    if pause.cause not in ("maintenance", "skipped_by_hand") or (pause.end and pause.end <= now):
+        raise InvalidInput("This is not a maintenance pause or a skipped fire that is still in force.")
+    with write_transaction():
+        action = "trigger.fire_restored" if pause.trigger else "maintenance.ended"
+        audit.record(
+            actor, now, action, pause.trigger or pause.label or "everything", {"start": pause.start.isoformat()}
+        )
+        rows = Pause.objects.filter(pk=pause.pk)
+        if pause.start > now:
+            rows.delete()
+        else:
+            rows.update(end=now + JUST_AFTER)
+        release_held(to_micros(now + JUST_AFTER))
+        wake("scheduler")
+
+
+def suspend_jobs(jobs: Iterable[Job], reason: str, actor: Actor, now: datetime) -> None:
+    """Hold jobs whose definition has gone missing. Their triggers' own switches are left alone."""
+    actor.require(Role.EDITOR)
+    with write_transaction():
+        already = set(Pause.objects.filter(cause="suspended", end=None).values_list("job_id", flat=True))
+        jobs = [job for job in jobs if job.pk not in already]
+        Pause.objects.bulk_create(Pause(job=job, cause="suspended", reason=reason, start=now) for job in jobs)
+        Event.objects.bulk_create(
+            audit.event(actor, now, "job.suspended", job, after={"reason": reason}) for job in jobs
+        )
+
+
+def lift_suspensions(jobs: Iterable[Job], actor: Actor, now: datetime) -> None:
+    ids = {job.pk for job in jobs}
+    for pause in Pause.objects.filter(cause="suspended", end=None).select_related("job"):
+        if pause.job_id in ids:
+            pause.end = now + JUST_AFTER
+            pause.save()
+            audit.record(actor, now, "job.reinstated", pause.job)
+
+
+def _reload(triggers: Iterable[Trigger]) -> list[Trigger]:
+    fresh = Trigger.objects.live().select_related("job", "schedule")
+    return list(fresh.in_bulk([trigger.pk for trigger in triggers]).values())
+
+
+def end_trigger_pauses(triggers: list[Trigger], end: datetime) -> None:
+    sql.query(
+        """UPDATE schedapp_pause SET "end" = ?
+        WHERE trigger_id IN ? AND cause = 'paused' AND ("end" IS NULL OR "end" > ?)""",
+        *(to_micros(end), [trigger.pk for trigger in triggers], to_micros(end)),
+    )
+
+
+def _require_future(until: datetime | None, now: datetime) -> None:
+    if until is not None and until <= now:
+        raise InvalidInput("this must be after the pause begins", "until")

@@ -1,0 +1,48 @@
+"""New time zone or holiday data can move due times that were worked out with the old."""
+
+from datetime import datetime
+from importlib.metadata import version
+
+from schedapp.engine import audit
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.isolation import flag_trigger, isolate
+from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, move_cursor_after
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Setting, Trigger
+from schedapp.models.bulk import save_fields
+from schedapp.timetable.instants import to_instant
+
+DATA_VERSIONS = "data_versions"
+_LARGEST_MOVE = 3 * 3600  # So that a fire which has moved to just before now is still seen, as late.
+
+
+def recompute_if_data_changed(now: datetime) -> None:
+    versions = {package: version(package) for package in ("tzdata", "holidays")}
+    if Setting.objects.filter(key=DATA_VERSIONS, value=versions).exists():
+        return
+    with write_transaction():
+        coming = list(Trigger.objects.exclude(next_due_at=None).values_list("id", flat=True))
+        isolate(coming, lambda keys: _recompute_all(keys, now), flag_trigger)
+        Setting.write(DATA_VERSIONS, versions)
+
+
+def _recompute_all(trigger_ids: list[int], now: datetime) -> None:
+    moved = []
+    for trigger in Trigger.objects.select_related("job", "schedule").in_bulk(trigger_ids).values():
+        if (before := trigger.next_due_at) and trigger.is_readable() and _recompute(trigger, before, now):
+            moved.append(trigger)
+            times = [{"next_due_at": due and due.isoformat()} for due in (before, trigger.next_due_at)]
+            audit.record(SYSTEM, now, "trigger.recomputed", trigger, *times)
+    save_fields(moved, CURSOR_FIELDS)
+
+
+def _recompute(trigger: Trigger, stored_at: datetime, now: datetime) -> bool:
+    timing, stored = trigger.timing(), to_instant(stored_at)
+    settled = to_instant(trigger.previous_due_at) if trigger.previous_due_at else min(trigger.anchor or 0, stored - 1)
+    was_set_aside = trigger.active and trigger.next_fire_at is None  # The old data may have been why.
+    is_still_due = timing.table.next_after(stored - 1) == stored
+    after = stored - 1 if is_still_due else stored - _LARGEST_MOVE
+    if timing.calendars:  # A day that is no longer a holiday may come first.
+        after = min(after, to_instant(now))
+    move_cursor_after(trigger, max(settled, after))
+    return was_set_aside or trigger.next_due_at != stored_at

@@ -1,0 +1,1 @@
+"""Secrets, and the key that encrypts them."""

@@ -1,0 +1,72 @@
+"""The key that secrets are encrypted with. The database holds only a check of it, which says which key is current."""
+
+import os
+from pathlib import Path
+
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Setting
+
+KEY_CHECK = "key_check"
+
+
+class WrongKey(LookupError):
+    pass
+
+
+def key_check(key: str) -> str:
+    return salted_hmac(KEY_CHECK, "", key, algorithm="sha256").hexdigest()
+
+
+def key_file() -> Path:
+    return Path(settings.SCHEDAPP_HOME) / "secret.key"
+
+
+def next_key_file() -> Path:
+    """Holds the new key from before a rotation commits until it takes the old one's place."""
+    return key_file().with_suffix(".key.next")
+
+
+def key_is_in_environment() -> bool:
+    return bool(os.environ.get("SCHEDAPP_SECRET_KEY"))
+
+
+def current_key() -> str:
+    """The key that this process started with or, if it has been rotated since, the one now in the home."""
+    check = Setting.read(KEY_CHECK)
+    started_with: str = settings.SECRET_KEY
+    if check in (None, key_check(started_with)):
+        return started_with
+    # In this order, since a rotation may be renaming the one to the other.
+    for path in () if key_is_in_environment() else (next_key_file(), key_file()):
+        if key_check(key := _read(path)) == check:
+            return key
+    raise WrongKey("The secret key has been rotated. Give this process the new key and restart it.")
+
+
+def open_with_key() -> bool:
+    """At start: whether the database's key is at hand. Completes a rotation that was interrupted."""
+    Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": key_check(settings.SECRET_KEY)})
+    try:
+        key = current_key()
+    except WrongKey:
+        return False
+    if key != settings.SECRET_KEY:
+        install_key(key)
+    return True
+
+
+def install_key(key: str) -> None:
+    with write_transaction():
+        if _read(next_key_file()) == key:
+            next_key_file().replace(key_file())
+    settings.SECRET_KEY = key
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except FileNotFoundError:
+        return ""

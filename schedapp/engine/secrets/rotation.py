@@ -1,0 +1,65 @@
+"""Changes the installation's key. Wherever it is interrupted, the key that the database needs is on disk."""
+
+import os
+import secrets
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.secrets import keys
+from schedapp.engine.secrets.store import cipher
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Attempt, Channel, Secret, Setting
+from schedapp.spec.problems import InvalidInput
+
+SHORTEST_KEY = 50
+
+
+def rotate_key(actor: Actor, now: datetime, new_key: str | None = None) -> Path | None:
+    """Returns where the old key is kept, which earlier backups still need; nothing if it was never in a file."""
+    actor.require(Role.ADMIN)
+    if new_key is None and keys.key_is_in_environment():
+        raise InvalidInput(
+            "The key comes from SCHEDAPP_SECRET_KEY, so choose the new one and pass it with --key-stdin."
+        )
+    new_key = secrets.token_urlsafe(48) if new_key is None else new_key.strip()
+    if len(new_key) < SHORTEST_KEY or not (new_key.isascii() and new_key.isprintable()):
+        raise InvalidInput(f"use one line of at least {SHORTEST_KEY} random ASCII characters", "key")
+    kept = None
+    with write_transaction():
+        old_key = keys.current_key()
+        if new_key == old_key:
+            raise InvalidInput("this is the current key; choose another", "key")
+        if not keys.key_is_in_environment():
+            keys.install_key(old_key)  # It may still lie in the file that is about to be overwritten.
+            kept = keys.key_file().with_suffix(f".key.until-{now:%Y%m%d-%H%M%S-%f}")
+            _write_durably(kept, old_key)
+            _write_durably(keys.next_key_file(), new_key)
+        old, new = cipher(old_key), cipher(new_key)
+        rows: list[Secret | Channel] = [*Secret.objects.all(), *Channel.objects.all()]
+        for row in rows:
+            row.encrypted = new.encrypt(old.decrypt(row.encrypted)).decode()
+            row.save(update_fields=["encrypted"])
+        for key, sealed in Attempt.objects.exclude(sealed_output=None).values_list("id", "sealed_output"):
+            Attempt.objects.filter(pk=key).update(sealed_output=new.encrypt(old.decrypt(sealed or "")).decode())
+        for key, handle in Attempt.objects.filter(finished_at=None).exclude(handle=None).values_list("id", "handle"):
+            Attempt.objects.filter(pk=key).update(handle=new.encrypt(old.decrypt(handle or "")).decode())
+        Setting.write(keys.KEY_CHECK, keys.key_check(new_key))
+        audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": len(rows)})
+    keys.install_key(new_key)
+    return kept
+
+
+def _write_durably(path: Path, key: str) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(key + "\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,90 @@
+"""Secrets, encrypted at rest with the installation's key."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.secrets.keys import WrongKey, current_key
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Secret
+from schedapp.models.references import jobs_by_secret
+from schedapp.spec.base import Name, Spec, Text
+from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, NotFound
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+MAX_SECRET_BYTES = 65_536
+
+
+class MissingSecret(LookupError):
+    pass
+
+
+class _Request(Spec):
+    name: Name
+    value: Text
+
+
+def cipher(key: str) -> "Fernet":
+    from cryptography.fernet import Fernet  # Megabytes that a process with no secrets need not spend.
+
+    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(f"schedapp secrets {key}".encode()).digest()))
+
+
+def encrypt(text: str) -> str:
+    """Call inside `write_transaction`, so that the key cannot be rotated before the result is stored."""
+    try:
+        return cipher(current_key()).encrypt(text.encode()).decode()
+    except WrongKey as error:
+        raise Conflict(str(error)) from None
+
+
+def decrypt(encrypted: str) -> str:
+    from cryptography.fernet import InvalidToken, MultiFernet
+
+    try:
+        # Both, since the value may have been read just before a rotation.
+        return MultiFernet([cipher(current_key()), cipher(settings.SECRET_KEY)]).decrypt(encrypted).decode()
+    except InvalidToken:
+        raise WrongKey("A stored secret cannot be decrypted with this key; set it again.") from None
+
+
+def set_secret(name: str, value: str, actor: Actor, now: datetime) -> Secret:
+    actor.require(Role.ADMIN)
+    request = _Request.parse({"name": name, "value": value})
+    if not request.value.strip():
+        raise InvalidInput("this is empty; give the secret's value", "value")
+    if len(request.value.encode()) > MAX_SECRET_BYTES:
+        raise InvalidInput("this is over the limit of 64 kB", "value")
+    with write_transaction():
+        values = {"encrypted": encrypt(request.value), "updated_at": now, "updated_by": actor.name}
+        secret, created = Secret.objects.update_or_create(name=request.name, defaults=values)
+        audit.record(actor, now, "secret.created" if created else "secret.updated", secret)
+    return secret
+
+
+def delete_secret(name: str, actor: Actor, now: datetime, *, confirmed: bool = False) -> None:
+    actor.require(Role.ADMIN)
+    with write_transaction():
+        if not name.isprintable() or not (secret := Secret.objects.filter(name=name).first()):
+            raise NotFound(f"there is no secret {name!r}")
+        if not confirmed and (jobs := jobs_by_secret().get(name)):
+            raise NeedsConfirmation(f"Jobs will fail without {name}: {', '.join(jobs[:10])}.")
+        secret.delete()
+        audit.record(actor, now, "secret.deleted", name)
+
+
+def reveal(names: Iterable[str]) -> dict[str, str]:
+    """For the worker, which hands the values to the steps that name them. Raises `LookupError`, in words."""
+    names = list(names)
+    stored = dict(Secret.objects.filter(name__in=names).values_list("name", "encrypted"))
+    if missing := next((name for name in names if name not in stored), None):
+        raise MissingSecret(f"The secret {missing} is not set; set it with: schedapp secrets set {missing}")
+    return {name: decrypt(encrypted) for name, encrypted in stored.items()}

@@ -1,0 +1,43 @@
+"""Copies of a SQLite database."""
+
+import json
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection
+
+from schedapp.engine.storage.restore_guard import BACKUP_MARK
+from schedapp.models import sql
+from schedapp.spec.problems import InvalidInput
+
+
+def back_up(target: Path, now: datetime) -> None:
+    """Safe while everything runs. The file appears only once it is whole, and only its owner can read it."""
+    if sql.is_postgres():
+        raise InvalidInput("This installation is on PostgreSQL; back it up with pg_dump.")
+    if target.exists():
+        raise InvalidInput(f"{target} already exists; choose another name.")
+    connection.ensure_connection()
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch, connection.wrap_database_errors:
+        draft = Path(scratch) / target.name
+        draft.touch(0o600)
+        with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
+            connection.connection.backup(copy)
+            copy.execute("PRAGMA journal_mode=DELETE")
+            copy.execute(
+                "REPLACE INTO schedapp_setting (key, value) VALUES (?, ?)", (BACKUP_MARK, json.dumps(now.isoformat()))
+            )
+        draft.rename(target)
+
+
+def back_up_in_home(occasion: str, now: datetime) -> Path:
+    folder = Path(settings.SCHEDAPP_HOME) / "backups"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    target = folder / f"{occasion}-{now:%Y%m%d-%H%M%S}-{os.getpid()}.db"
+    back_up(target, now)
+    return target

@@ -1,0 +1,83 @@
+"""Gets the database ready before anything uses it."""
+
+import fcntl
+import logging
+import pkgutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
+
+from schedapp.engine.secrets.keys import open_with_key
+from schedapp.engine.storage.backup import back_up_in_home
+from schedapp.engine.storage.restore_guard import MOVED_MARK, hold_if_restored
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Setting, sql
+from schedapp.models.clock import current_time
+
+log = logging.getLogger(__name__)
+
+
+class CannotOpen(Exception):
+    """The message says what to do about it."""
+
+
+def prepare_database() -> None:
+    """Create or migrate it, make sure that the key is the one it was made with, and hold it if it is a backup."""
+    if needs_migrating():
+        with migration_lock():
+            _migrate()
+    if not open_with_key():
+        raise CannotOpen(
+            "This database was made with another secret key. Set SCHEDAPP_SECRET_KEY to that key, "
+            f"or put its secret.key back in {settings.SCHEDAPP_HOME}."
+        )
+    if Setting.objects.filter(key=MOVED_MARK).exists():
+        raise CannotOpen(
+            "It has moved to PostgreSQL: set SCHEDAPP_DATABASE_URL. "
+            "To go back to this file as it was then, run: schedapp restore --in-place"
+        )
+    hold_if_restored(current_time())
+
+
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    """Processes that start together take turns to change the database's form."""
+    Path(settings.SCHEDAPP_HOME).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def is_empty() -> bool:
+    return Setting._meta.db_table not in connection.introspection.table_names()
+
+
+def refuse_newer(applied: Iterable[str]) -> None:
+    if not _migrations_of("schedapp").issuperset(applied):
+        raise CannotOpen("It was last used by a newer schedapp. Upgrade, or restore a backup that this version made.")
+
+
+def needs_migrating() -> bool:
+    applied = MigrationRecorder(connection).applied_migrations().keys()
+    refuse_newer(name for app, name in applied if app == "schedapp")
+    return not applied >= {(app.label, name) for app in apps.get_app_configs() for name in _migrations_of(app.label)}
+
+
+def _migrations_of(label: str) -> set[str]:
+    """By their files' names, since importing them would slow every command and stay in a server's memory."""
+    return {found.name for found in pkgutil.iter_modules([f"{apps.get_app_config(label).path}/migrations"])}
+
+
+def _migrate() -> None:
+    if not needs_migrating():  # Another process got there first.
+        return
+    if not sql.is_postgres() and not is_empty():
+        log.info("Backed up the database to %s before migrating it.", back_up_in_home("before-upgrade", current_time()))
+    with write_transaction() if sql.is_postgres() else nullcontext():
+        call_command("migrate", verbosity=0, skip_checks=True)

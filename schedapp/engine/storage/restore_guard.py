@@ -1,0 +1,59 @@
+"""Keeps a copy of a database from running again what the original has run."""
+
+from datetime import datetime
+
+from django.db.models import Min
+
+from schedapp.engine import audit
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Attempt, Backfill, Pause, Process, Run, Setting, Trigger, sql
+
+# Written into a SQLite backup, so that it is known for one however it is put back.
+BACKUP_MARK = "backup_taken_at"
+# Written into a SQLite database whose contents have moved to PostgreSQL.
+MOVED_MARK = "moved_at"
+# pg_restore makes tables anew, with other ids. A failover, pg_upgrade and VACUUM FULL keep them.
+_TABLE_ID = "table_id"
+
+
+def hold_if_restored(now: datetime) -> None:
+    if not _marks_to_settle():
+        return
+    with write_transaction():
+        marks = _marks_to_settle()  # Again, since parts that start together must hold it only once.
+        if any(marks.values()):
+            _hold(now)
+        Setting.objects.filter(key=BACKUP_MARK).delete()
+        if _TABLE_ID in marks:
+            Setting.write(_TABLE_ID, _table_id())
+
+
+def _marks_to_settle() -> dict[str, object]:
+    """Each with its stored value. A new PostgreSQL database has none for its table's id."""
+    marks = dict(Setting.objects.filter(key__in=[BACKUP_MARK, _TABLE_ID]).values_list("key", "value"))
+    if sql.is_postgres() and marks.setdefault(_TABLE_ID, None) == _table_id():
+        del marks[_TABLE_ID]
+    return marks
+
+
+def _table_id() -> int:
+    return int(sql.query("SELECT 'schedapp_setting'::regclass::oid")[0][0])
+
+
+def _hold(now: datetime) -> None:
+    """Whatever was unfinished or due since the copy was made may have run, so none of it is started again."""
+    reason = "The database was restored from a backup, and this may have run since that was taken."
+    # From the earliest cursor, which also covers whatever a catch-up still owed.
+    start = Trigger.objects.aggregate(first=Min("next_due_at"))["first"] or now
+    Pause.objects.get_or_create({"start": min(start, now)}, cause="maintenance", reason=reason, end=None)
+    Attempt.objects.filter(finished_at=None).update(
+        state="lost", reason=reason, finished_at=now, token=None, awaits=None, waits_for=""
+    )
+    Run.objects.filter(finished_at=None).update(
+        state="failed", reason=reason, finished_at=now, held="", expires_at=None
+    )
+    Backfill.objects.filter(finished_at=None).update(state="cancelled", finished_at=now, next_due_at=None)
+    Trigger.objects.filter(catching_up=True).update(catching_up=False)
+    Process.objects.update(stopped=True)
+    audit.record(SYSTEM, now, "database.restored", "database")

@@ -1,0 +1,100 @@
+"""Finds things by what users call them. Each raises `NotFound` with a message that helps."""
+
+from contextlib import suppress
+from typing import TypeVar
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from schedapp.models import Attempt, Backfill, Calendar, Job, JobRevision, Pool, Run, Schedule, Trigger
+from schedapp.spec.files.loc import SOURCE_PREFIX
+from schedapp.spec.problems import NotFound, did_you_mean
+
+_MOST_COMPARED = 2000
+Named = TypeVar("Named", Calendar, Pool, Schedule)
+
+
+def find_job(reference: str, *, deleted_too: bool = False) -> Job:
+    """By name or id."""
+    jobs = (Job.objects.all() if deleted_too else Job.objects.live()).select_related("revision")
+    job = jobs.filter(name=reference).first() if reference.isprintable() else None
+    with suppress(ValueError):
+        job = job or jobs.filter(uuid=UUID(reference)).first()
+    if job is None:
+        known = list(Job.objects.live().values_list("name", flat=True)[:_MOST_COMPARED])
+        raise NotFound(f"there is no job {reference!r}{did_you_mean(reference, known)}")
+    return job
+
+
+def find_trigger(reference: str) -> Trigger:
+    """By `JOB/NAME`, or by the job alone if it has just one."""
+    job_reference, _, name = reference.partition("/")
+    job = find_job(job_reference)
+    triggers = {trigger.name: trigger for trigger in job.triggers.filter(deleted_at=None).select_related("schedule")}
+    if not name and len(triggers) == 1:
+        return next(iter(triggers.values()))
+    if name not in triggers:
+        choices = ", ".join(f"{job}/{known}" for known in list(triggers)[:10])
+        raise NotFound(
+            f"there is no trigger {reference!r}; {f'use one of {choices}' if choices else f'{job} has none'}"
+        )
+    return triggers[name]
+
+
+def find_run(run_id: int) -> Run:
+    run = Run.objects.select_related("job", "trigger", "revision").filter(pk=run_id).first()
+    if run is None:
+        raise NotFound(f"there is no run {run_id}")
+    return run
+
+
+def find_attempt(attempt_id: int) -> Attempt:
+    attempt = Attempt.objects.defer("output").filter(pk=attempt_id).first()
+    if attempt is None:
+        raise NotFound(f"there is no attempt {attempt_id}")
+    return attempt
+
+
+def find_backfill(backfill_id: int) -> Backfill:
+    backfill = Backfill.objects.select_related("trigger__job").filter(pk=backfill_id).first()
+    if backfill is None:
+        raise NotFound(f"there is no backfill {backfill_id}")
+    return backfill
+
+
+def find_revision(job: Job, number: int) -> JobRevision:
+    revision = job.revisions.filter(number=number).first()
+    if revision is None:
+        raise NotFound(f"{job} has no revision {number}; its latest is {job.current.number}")
+    return revision
+
+
+def find_named(rows: QuerySet[Named], name: str) -> Named:
+    row = rows.filter(name=name).first() if name.isprintable() else None
+    if row is None:
+        known = [str(name) for name in rows.values_list("name", flat=True)[:_MOST_COMPARED]]
+        raise NotFound(f"there is no {rows.model.__name__.lower()} {name!r}{did_you_mean(name, known)}")
+    return row
+
+
+def find_schedule(reference: str) -> Schedule:
+    """By id or name."""
+    with suppress(ValueError, Schedule.DoesNotExist):
+        return Schedule.objects.named().get(uuid=UUID(reference))
+    return find_named(Schedule.objects.named(), reference)
+
+
+def scheduled_jobs() -> dict[str, list[Trigger]]:
+    """LOC's scheduled jobs by name, each as its triggers."""
+    found: dict[str, list[Trigger]] = {}
+    triggers = Trigger.objects.live().filter(source__startswith=SOURCE_PREFIX).select_related("job", "schedule")
+    for trigger in triggers.order_by("id"):
+        found.setdefault(trigger.source.removeprefix(SOURCE_PREFIX), []).append(trigger)
+    return dict(sorted(found.items()))
+
+
+def find_scheduled_job(name: str) -> list[Trigger]:
+    known = scheduled_jobs()
+    if name not in known:
+        raise NotFound(f"there is no scheduled job {name!r}{did_you_mean(name, list(known))}")
+    return known[name]

@@ -1,0 +1,25 @@
+"""Versions of named schedules, calendars and pools, by which a form finds that somebody else has changed one."""
+
+import hashlib
+
+from django.db.models import QuerySet
+
+from schedapp.models import Calendar, Pool, Schedule
+from schedapp.models.fields import to_json
+from schedapp.models.lookup import Named
+from schedapp.models.written import written_resource
+from schedapp.spec.problems import Conflict, InvalidInput
+
+
+def version_of(row: Schedule | Calendar | Pool) -> str:
+    """These count no versions, so their content stands in for one."""
+    return hashlib.sha256(to_json(written_resource(row)).encode()).hexdigest()[:16]
+
+
+def check_as_opened(rows: QuerySet[Named], name: str, version: str | None) -> None:
+    """For a form, inside the transaction that saves it. `version` is unset if it adds a new one."""
+    current = rows.filter(name=name).first() if name.isprintable() else None
+    if version is None and current:
+        raise InvalidInput("this name is taken; choose another", "name")
+    if version is not None and (current is None or version_of(current) != version):
+        raise Conflict(f"Somebody changed {name} since you opened it.")

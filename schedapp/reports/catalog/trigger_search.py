@@ -1,0 +1,84 @@
+"""Triggers by search, label and condition."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import F, Q, QuerySet
+
+from schedapp.models import Trigger, sql
+from schedapp.models.fields import has_label, to_json, to_micros
+from schedapp.reports.catalog.job_search import words_of
+from schedapp.reports.health.stalls.late import late_runs
+from schedapp.reports.health.stalls.stall import rules_with_limits
+from schedapp.reports.health.status import Fleet
+from schedapp.reports.upcoming.clock_changes.affected import affected_triggers
+
+_UNFIRED_AFTER = timedelta(seconds=60)  # From then on, a due time counts as missed.
+
+
+def unfired_triggers(now: datetime) -> set[int]:
+    """Return the ids of triggers with a due time that no scheduler has dealt with."""
+    statement = "SELECT id FROM schedapp_trigger WHERE NOT catching_up AND next_fire_at < ?"
+    return {key for (key,) in sql.query(statement, to_micros(now - _UNFIRED_AFTER))}
+
+
+def matching_triggers(search: str = "", label: str = "") -> QuerySet[Trigger]:
+    """Every word must be in `JOB/NAME`, the job's description or the schedule, or be a label as `key=value`."""
+    triggers = Trigger.objects.live()
+    if label:
+        triggers = triggers.filter(has_label(label))
+    if not (words := words_of(search)):
+        return triggers
+    by_name = Q()
+    for word in words:
+        if "=" in word:
+            by_name &= has_label(word)
+            continue
+        job, slash, name = word.partition("/")
+        named = Q(job__name__iendswith=job, name__istartswith=name) if slash else Q(name__icontains=word)
+        by_name &= named | Q(job__name__icontains=word) | Q(job__description__icontains=word) | _in_schedule(word)
+    # The fields of an expression mean nothing apart: `0 9 * * *` must not find `9 0 * * *`.
+    is_expression = len(words) > 1 and not any(letter.isalpha() for letter in words[0] + words[1])
+    return triggers.filter(_in_schedule(" ".join(words)) if is_expression else by_name)
+
+
+def _in_schedule(text: str) -> Q:
+    """Among the values of the stored JSON. A word such as `time` must not match the key `timezone`."""
+    needle = to_json(text)[1:-1]
+    stored = "schedule__definition__icontains"
+    if not needle.isalpha():
+        return Q(**{stored: needle}) | Q(schedule__name__icontains=text)
+    starts = [Q(**{stored: f"{before}{needle}"}) for before in (':"', "/", "_")]
+    return Q(*starts, Q(schedule__name__icontains=text), _connector="OR")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Ids, in the list's order."""
+
+    all: list[int]
+    failing: list[int]
+    late: list[int]
+    paused: list[int]
+    dst: list[int]
+
+    def showing(self, condition: str) -> list[int]:
+        ids: list[int] = vars(self).get(condition, self.all)
+        return ids
+
+
+def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest_first: bool = False) -> Selection:
+    order = ("job__name", "name")
+    triggers = matching_triggers(search, label).order_by(*order)
+    if soonest_first:
+        triggers = triggers.order_by(F("next_fire_at").asc(nulls_last=True), *order)
+    rows = list(triggers.values_list("pk", "failing", "active"))
+    late = {*unfired_triggers(now), *(delay.trigger_id for delay, _ in late_runs(Fleet(now), rules_with_limits()))}
+    affected = affected_triggers(now)
+    return Selection(
+        all=[key for key, _, _ in rows],
+        failing=[key for key, failing, _ in rows if failing],
+        late=[key for key, _, _ in rows if key in late],
+        paused=[key for key, _, active in rows if not active],
+        dst=[key for key, _, _ in rows if key in affected],
+    )

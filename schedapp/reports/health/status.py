@@ -1,0 +1,141 @@
+"""Whether the installation can do its work: its processes, queues and pools."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from schedapp.models import Pool, Process, sql
+from schedapp.models.attempt import queued_lanes, split_lane
+from schedapp.models.disk import database_disk
+from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
+
+NO_SCHEDULER = "No scheduler is running, so nothing fires."
+_NEAR_RESERVE = 1.2  # Removing logs keeps the free space just above the reserve.
+
+
+@dataclass(frozen=True)
+class ProcessStatus:
+    role: str
+    host: str
+    pid: int
+    started_at: datetime
+    seen_at: datetime
+    queues: list[str]
+    interruptible: bool
+    slots: int
+    running: int
+
+
+@dataclass(frozen=True)
+class QueueStatus:
+    name: str
+    queued: int
+    running: int
+    workers: int
+    slots: int
+
+
+@dataclass(frozen=True)
+class PoolStatus:
+    name: str
+    slots: int
+    running: int
+    queued: int
+
+
+class AttemptCounts(NamedTuple):
+    by_queue: Counter[str]
+    by_pool: Counter[str]
+
+
+class Fleet:
+    """As things stand at `now`. Each part is read once, and only if asked for."""
+
+    def __init__(self, now: datetime) -> None:
+        self.now = now
+
+    @cached_property
+    def processes(self) -> list[Process]:
+        return list(Process.objects.alive(self.now).order_by("role", "name"))
+
+    @property
+    def is_ticking(self) -> bool:
+        return any(process.role == "scheduler" for process in self.processes)
+
+    @cached_property
+    def workers(self) -> list[tuple[Process, Claimant]]:
+        leaves = named_queues()
+        return [(process, Claimant.of(process, leaves)) for process in self.processes if process.role == "worker"]
+
+    def serving(self, lane: str) -> list[Process]:
+        return [process for process, claimant in self.workers if claimant.serves(lane)]
+
+    @cached_property
+    def running_by_worker(self) -> dict[str, int]:
+        statement = "SELECT coalesce(adopted_by, worker), count(*) FROM schedapp_attempt WHERE state = 'running'"
+        return dict(sql.query(f"{statement} GROUP BY 1"))
+
+    @cached_property
+    def pool_sizes(self) -> dict[str, int]:
+        return dict(Pool.objects.order_by("name").values_list("name", "slots"))
+
+    @cached_property
+    def running(self) -> AttemptCounts:
+        return _count("running")
+
+    @cached_property
+    def queued(self) -> AttemptCounts:
+        return _count("queued")
+
+    def process_statuses(self) -> list[ProcessStatus]:
+        busy = self.running_by_worker
+        return [
+            ProcessStatus(
+                p.role, p.host, p.pid, p.started_at, p.seen_at, p.queues, p.interruptible, p.slots, busy.get(p.name, 0)
+            )
+            for p in self.processes
+        ]
+
+    def queues(self) -> list[QueueStatus]:
+        queued, running = self.queued.by_queue, self.running.by_queue
+        names = {"default", *queued, *running, *(queue for worker, _ in self.workers for queue in worker.queues)}
+        statuses = []
+        for name in sorted(names - {ANY_QUEUE}):
+            workers = [process for process, claimant in self.workers if claimant.takes_queue(name)]
+            counts = queued[name], running[name], len(workers), sum(worker.slots for worker in workers)
+            statuses.append(QueueStatus(name, *counts))
+        return statuses
+
+    def pools(self) -> list[PoolStatus]:
+        return [
+            PoolStatus(name, size, self.running.by_pool[name], self.queued.by_pool[name])
+            for name, size in self.pool_sizes.items()
+        ]
+
+
+def _count(state: str) -> AttemptCounts:
+    counts = AttemptCounts(Counter(), Counter())
+    # Not a parameter, which would hide the state's partial index from the planner.
+    for lane, count in sql.query(f"SELECT lane, count(*) FROM schedapp_attempt WHERE state = '{state}' GROUP BY lane"):
+        queue, pool, _ = split_lane(lane)
+        counts.by_queue[queue] += count
+        counts.by_pool[pool] += count
+    return counts
+
+
+def warnings(now: datetime) -> list[str]:
+    """For the banner on every page."""
+    fleet = Fleet(now)
+    found = [] if fleet.is_ticking else [NO_SCHEDULER]
+    unserved = sorted({split_lane(lane)[0] for lane in queued_lanes() if not fleet.serving(lane)})
+    found += [f"No worker serves the queue {queue}, and runs are waiting in it." for queue in unserved[:3]]
+    if not unserved and not fleet.workers:
+        found.append("No worker is running, so nothing will start.")
+    if not sql.is_postgres() and (disk := database_disk()).free < disk.reserve * _NEAR_RESERVE:
+        found.append(
+            f"The database's disk has only {disk.free // 1_000_000} MB free. The oldest logs are removed to keep "
+            f"{disk.reserve // 1_000_000} MB free, and work stops if the disk fills all the same."
+        )
+    return found

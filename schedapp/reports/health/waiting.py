@@ -1,0 +1,159 @@
+"""What a run or an attempt waits for, in words."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from functools import cached_property
+
+from django.utils import timezone
+
+from schedapp.models import Attempt, Process, Run, sql
+from schedapp.models.attempt import OUT_OF_TOUCH, split_lane
+from schedapp.models.dependencies import Dependency, awaited_run, previous_run
+from schedapp.models.fields import from_micros, to_micros
+from schedapp.models.rows import load_runs
+from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch, runs_out_of_touch
+from schedapp.reports.health.status import Fleet
+from schedapp.timetable.wording import counted
+
+_MOST_NAMED = 3
+
+
+class Waits:
+    """Make one for each page or reply. Times are written in the active display zone."""
+
+    def __init__(self, now: datetime, zone: tzinfo | None = None) -> None:
+        self.now, self.fleet, self.zone = now, Fleet(now), zone or timezone.get_current_timezone()
+
+    def reasons(self, runs: Sequence[Run]) -> dict[int, str]:
+        """For each run: what it waits for if it is unfinished, else its own `reason`."""
+        reasons = {run.pk: run.reason for run in runs}
+        unfinished = [run for run in runs if run.finished_at is None]
+        if not unfinished:
+            return reasons
+        # A run may have hundreds of waiting steps, and only the first few are named.
+        keys = sql.query(
+            f"""SELECT id FROM (
+                SELECT id, row_number() OVER (PARTITION BY run_id ORDER BY ({OUT_OF_TOUCH}) DESC, id) AS place
+                FROM schedapp_attempt a WHERE run_id IN ? AND finished_at IS NULL
+                    AND (token IS NULL OR reason <> '' OR lease_until < ?)
+            ) ranked WHERE place <= ?""",
+            *(to_micros(self.now), [run.pk for run in unfinished], to_micros(self.now), _MOST_NAMED),
+        )
+        waiting: dict[int, list[Attempt]] = {}
+        attempts = Attempt.objects.select_related("revision").defer("revision__definition", "revision__steps")
+        for attempt in attempts.in_bulk([key for (key,) in keys]).values():
+            waiting.setdefault(attempt.run_id, []).append(attempt)
+        for run in unfinished:
+            own = waiting.get(run.pk, [])
+            silent = [attempt for attempt in own if is_out_of_touch(attempt, self.now)]
+            if run.cancelling:
+                reasons[run.pk] = " ".join([self.of_cancelled(run, bool(silent)), *map(self._named, silent)])
+            elif run.held:
+                reasons[run.pk] = self._held(run)
+            else:
+                reasons[run.pk] = " ".join(map(self._named, dict.fromkeys([*silent, *own])))
+        return reasons
+
+    @staticmethod
+    def of_cancelled(run: Run, out_of_touch: bool) -> str:
+        if out_of_touch:
+            return f"{run.reason} It cannot be stopped until its worker is back."
+        return f"{run.reason} It is being stopped."
+
+    @cached_property
+    def out_of_touch(self) -> set[int]:
+        """The ids of the runs that have an attempt which is out of touch."""
+        return {stall.run_id for stall in runs_out_of_touch(self.now)}
+
+    def of_attempt(self, attempt: Attempt) -> str:
+        """Empty once it has ended, and while it runs with nothing to remark on."""
+        if is_out_of_touch(attempt, self.now):
+            return self._out_of_touch(attempt)
+        if attempt.state == "running":
+            return attempt.reason
+        if attempt.state == "queued":
+            return self._queued(attempt)
+        if attempt.state != "waiting":
+            return ""
+        if dependency := dependency_of(attempt):
+            return self._dependency(attempt, dependency)
+        step, when = attempt.revision.plan.steps[attempt.step], self._time(attempt.not_before or self.now)
+        if attempt.waits_for == "window" and step.window:
+            return f"Waiting for its window ({step.window.opens} to {step.window.closes}), which opens at {when}."
+        if attempt.waits_for == "sensor":
+            checks = counted(attempt.checks, "check")
+            return f"The sensor is not ready after {checks}; the next is at {when}. Last check: {attempt.reason}"
+        if attempt.waits_for == "connector":
+            return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()
+        if attempt.waits_for == "maintenance":
+            return f"Held until {when if attempt.not_before else 'the pause is ended'}. {attempt.reason}"
+        if attempt.waits_for == "retry":
+            return f"Retry {attempt.retries_used} of {step.retries} starts at {when}."
+        return f"It starts at {when}."
+
+    def _named(self, attempt: Attempt) -> str:
+        several = len(attempt.revision.plan.steps) > 1
+        return f"Step {attempt.step}: {self.of_attempt(attempt)}" if several else self.of_attempt(attempt)
+
+    @staticmethod
+    def _held(run: Run) -> str:
+        if run.held == "limit":
+            return f"Waiting its turn: the job's max_active_runs is {run.job.max_active_runs}."
+        return "Waiting its turn: the trigger's previous run is unfinished."
+
+    @cached_property
+    def _hosts(self) -> dict[str, str]:
+        return dict(Process.objects.filter(role="worker").values_list("name", "host"))
+
+    def _out_of_touch(self, attempt: Attempt) -> str:
+        worker = attempt.adopted_by or attempt.worker
+        host = self._hosts.get(worker, "its machine")
+        if attempt.give_up_at:
+            outlook = f"It will be given up at {self._time(attempt.give_up_at)}."
+        else:
+            outlook = f"It waits for a worker on {host}."
+        since = self._time(attempt.lease_until or self.now)
+        return f"Out of touch since {since}: {worker} on {host} is silent, but the job may still be running. {outlook}"
+
+    def _queued(self, attempt: Attempt) -> str:
+        queue, pool, interruptible = split_lane(attempt.lane)
+        workers = self.fleet.serving(attempt.lane)
+        if not workers:
+            if not interruptible and any(claimant.takes_queue(queue) for _, claimant in self.fleet.workers):
+                return f"Only interruptible workers serve the queue {queue}, and this step is not interruptible."
+            return f"No worker serves the queue {queue}."
+        size = self.fleet.pool_sizes.get(pool) if pool else None
+        if size is not None and (used := self.fleet.running.by_pool[pool]) >= size:
+            return f"Pool {pool} is full: {used} of {size}."
+        slots = sum(worker.slots for worker in workers)
+        busy = sum(self.fleet.running_by_worker.get(worker.name, 0) for worker in workers)
+        if busy < slots:
+            return "A worker is about to start it."
+        return f"Waiting for a free slot on the queue {queue}: {busy} of {slots} are in use."
+
+    def _dependency(self, attempt: Attempt, dependency: Dependency) -> str:
+        record, due = dependency.record, self._time(from_micros(dependency.due))
+        wait_for = attempt.revision.plan.steps[attempt.step].wait_for
+        if attempt.waits_for == "run" and wait_for:
+            target = f"step {wait_for.step} of {wait_for.job}" if wait_for.step else wait_for.job
+            state = f"run {record.pk} is {record.state}" if record else "it has no such run yet"
+            return f"Waiting for {target} to succeed for {due}; {state}."
+        if dependency.is_gap and record:
+            return f"It depends on the previous due time, {due}, which was {record.state}. Backfill that, or waive it."
+        state = f"; run {record.pk} is {record.state}" if record else ""
+        return f"Waiting for this step to succeed for the previous due time, {due}{state}."
+
+    def _time(self, moment: datetime) -> str:
+        local = moment.astimezone(self.zone)
+        clock = f"{local:%H:%M:%S}".removesuffix(":00")
+        day = "" if local.date() == self.now.astimezone(self.zone).date() else f" on {local.day} {local:%b %Y}"
+        return f"{clock} {local:%Z}{day}"
+
+
+def dependency_of(attempt: Attempt) -> Dependency | None:
+    """The other run that a waiting attempt needs. If `is_gap`, offer to backfill or waive it."""
+    if attempt.state != "waiting" or not attempt.awaits:
+        return None
+    [run] = load_runs("r.id = ?", attempt.run_id)
+    wait_for = attempt.revision.plan.steps[attempt.step].wait_for
+    return awaited_run(run, wait_for) if attempt.waits_for == "run" and wait_for else previous_run(run, attempt.step)

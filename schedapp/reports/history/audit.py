@@ -1,0 +1,93 @@
+"""Who changed or did what, as each role may see it."""
+
+import json
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+from django.db.models import Q, QuerySet
+from pydantic import Field
+
+from schedapp.models import Event
+from schedapp.models.lookup import find_job
+from schedapp.reports.catalog.redact import hidden
+from schedapp.spec.base import AnyCase, Moment, Spec, Text
+from schedapp.spec.moments import read_moment
+from schedapp.timetable.zones import get_zone
+
+Door = Literal["page", "admin", "api", "cli", "folder", "system"]
+Key = Annotated[int, Field(ge=0, lt=2**63)]
+Term = Annotated[Text, Field(max_length=1000)]
+DOORS = get_args(Door)
+KINDS = (
+    *("job", "trigger", "run", "backfill", "schedule", "calendar", "pool", "maintenance", "feed", "channel"),
+    *("retention", "database", "installation"),
+)
+ADMIN_KINDS = ("user", "token", "secret", "key")
+_Path = tuple[str, ...]
+
+
+class AuditQuery(Spec):
+    job: Term = ""  # With its triggers and its runs.
+    run: Key | None = None
+    actor: Term = ""
+    door: Annotated[Door, AnyCase] | None = None
+    action: Term = ""  # Whole, as in `trigger.paused`, or just the kind: `trigger`.
+    subject: Term = ""  # Any part of it.
+    since: Moment | None = None
+    until: Moment | None = None
+
+
+class Difference(NamedTuple):
+    """A side is None where the key is absent."""
+
+    key: str
+    before: str | None
+    after: str | None
+
+
+def find_events(wanted: AuditQuery, zone: str, *, is_admin: bool) -> QuerySet[Event]:
+    """Newest first; times without an offset are in `zone`. Users, tokens and secrets are for administrators."""
+    lookups = {
+        "job_id": wanted.job and find_job(wanted.job, deleted_too=True).pk,
+        "run_id": wanted.run,
+        "actor__iexact": wanted.actor,
+        "door": wanted.door,
+        "subject__icontains": wanted.subject,
+        "at__gte": wanted.since and read_moment(wanted.since, "since", get_zone(zone)),
+        "at__lt": wanted.until and read_moment(wanted.until, "until", get_zone(zone), is_end=True) + timedelta(0, 1),
+    }
+    events = Event.objects.filter(**{lookup: value for lookup, value in lookups.items() if value not in (None, "")})
+    if wanted.action:
+        events = events.filter(Q(action=wanted.action) | Q(action__startswith=f"{wanted.action}."))
+    for kind in () if is_admin else ADMIN_KINDS:
+        events = events.exclude(action__startswith=f"{kind}.")
+    return events.order_by("-id")
+
+
+def differences(event: Event, *, can_edit: bool) -> list[Difference]:
+    """Key by key. Below editor it still shows that a hidden value changed, but not to what."""
+    before, after = _flat(event.before), _flat(event.after)
+    shown = (before, after) if can_edit else (_flat(hidden(event.before)), _flat(hidden(event.after)))
+    return [
+        Difference(".".join(path[path[:1] == ("definition",) :]), shown[0].get(path), shown[1].get(path))
+        for path in before | after
+        if before.get(path) != after.get(path) and (path in shown[0] or path in shown[1])
+    ]
+
+
+def _flat(data: Any) -> dict[_Path, str]:
+    # `timing` repeats the definition in the scheduler's own terms.
+    return {path: text for path, text in _leaves(data, ()) if path[:1] != ("timing",)}
+
+
+def _leaves(value: Any, path: _Path) -> Iterator[tuple[_Path, str]]:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        # By name where they have one, so that adding a step does not show every later step as changed.
+        named = {str(item.get("name")): item for item in value if isinstance(item, dict) and "name" in item}
+        value = named if len(named) == len(value) else dict(enumerate(value))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, (*path, str(key)))
+    elif value is not None:
+        yield path, value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)

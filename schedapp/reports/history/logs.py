@@ -1,0 +1,191 @@
+"""An attempt's log, in pieces of bounded size. A cursor is a byte position."""
+
+import codecs
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from schedapp.models import Attempt, LogChunk, Setting
+from schedapp.models.fields import to_micros
+from schedapp.models.stored_settings import REMOVED_UNTIL
+
+# The setting that holds the latest start, in microseconds, of an attempt whose log was removed for lack of room.
+PAGE_LINES = 500
+_PAGE_BYTES = 262_144
+_LINE_BYTES = 16_384  # A longer line comes as several pieces with one number.
+_CHUNKS_AT_ONCE = 32
+
+
+@dataclass(slots=True)
+class LogLine:
+    """Two pieces with the same `number` are parts of one line. Its bytes run from `position` up to `end`."""
+
+    number: int
+    position: int
+    at: datetime
+    stream: str
+    data: bytes
+    cut_before: int = 0  # Bytes dropped just before it, because the log passed its limit.
+
+    @property
+    def end(self) -> int:
+        return self.position + len(self.data)
+
+    @property
+    def text(self) -> str:
+        """Without the newline. Terminal escapes are still in it."""
+        return self.data.decode(errors="replace").rstrip("\r\n").replace("\0", "\ufffd")
+
+
+@dataclass(frozen=True)
+class LogPage:
+    lines: list[LogLine]
+    start: int  # For `log_before`; 0 at the top of the log.
+    end: int  # For `log_after`.
+    has_more: bool  # More than this was already stored after it.
+
+
+def log_after(attempt_id: int, cursor: int = 0, stream: str = "") -> LogPage:
+    lines, end, size = list[LogLine](), cursor, 0
+    for line in _lines(_chunks(attempt_id, cursor), cursor):
+        if len(lines) == PAGE_LINES or size >= _PAGE_BYTES:
+            return LogPage(lines, cursor, end, True)
+        end = line.end
+        if stream in ("", line.stream):
+            lines.append(line)
+            size += len(line.data)
+    return LogPage(lines, cursor, end, False)
+
+
+def log_before(attempt_id: int, cursor: int | None = None, stream: str = "") -> LogPage:
+    """The lines that end at the cursor; without one, the log's last lines."""
+    chunks = LogChunk.objects.filter(attempt_id=attempt_id, **({"position__lt": cursor} if cursor is not None else {}))
+    chunks = chunks.filter(stream=stream) if stream else chunks
+    taken, size, newlines = deque[LogChunk](), 0, 0
+    while size <= _PAGE_BYTES and newlines <= PAGE_LINES:
+        earlier = chunks.filter(position__lt=taken[0].position) if taken else chunks
+        batch = list(earlier.order_by("-position")[: 2 if not taken else _CHUNKS_AT_ONCE])
+        if not batch:
+            break
+        for chunk in batch:
+            if size > _PAGE_BYTES or newlines > PAGE_LINES:
+                break
+            taken.appendleft(chunk)
+            data = bytes(chunk.data)[: None if cursor is None else cursor - chunk.position]
+            size, newlines = size + len(data), newlines + data.count(b"\n")
+    lines = deque(_lines(taken, 0, cursor, whole=not stream), PAGE_LINES)
+    if not lines:
+        return LogPage([], 0, cursor or 0, False)
+    if lines[0].position == taken[0].position:
+        lines[0].cut_before = 0 if stream else _cut_before(attempt_id, lines[0].position)
+    return LogPage(list(lines), lines[0].position, lines[-1].end, cursor is not None)
+
+
+def position_of_line(attempt_id: int, number: int) -> int | None:
+    """The cursor at which that line starts, or the first stored line after it."""
+    chunks = LogChunk.objects.filter(attempt_id=attempt_id, line__lt=number).order_by("-position")
+    start = chunks.values_list("position", flat=True).first() or 0
+    return next((line.position for line in _lines(_chunks(attempt_id, start), start) if line.number >= number), None)
+
+
+def search_log(attempt_id: int, text: str, stream: str = "") -> list[LogLine]:
+    """The first lines that hold the text, in any letter case."""
+    wanted = text.casefold()
+
+    def matches() -> Iterator[LogLine]:
+        # Splitting into lines is the slow part, so chunks are searched whole first, each with the one before it.
+        previous, done = None, 0
+        for chunk in _chunks(attempt_id, 0):
+            pair = [previous, chunk] if previous else [chunk]
+            if wanted in b"".join(part.data for part in pair).decode(errors="replace").casefold():
+                for line in _lines(pair, done):
+                    if stream in ("", line.stream) and wanted in line.text.casefold():
+                        done = line.end
+                        yield line
+            previous = chunk
+
+    return list(islice(matches(), PAGE_LINES))
+
+
+def download_log(attempt: Attempt) -> Iterator[bytes]:
+    position = first_position(attempt.pk) or 0
+    if notice := removal_notice(attempt):
+        yield f"[{notice}]\n".encode()
+    for chunk in _chunks(attempt.pk, 0):
+        if chunk.position > position:
+            yield f"\n[{cut_notice(chunk.position - position)}]\n".encode()
+        yield bytes(chunk.data)
+        position = chunk.position + len(chunk.data)
+
+
+def cut_notice(size: int) -> str:
+    return f"{size:,} bytes are left out here: a log beyond 50 MB keeps only its head and tail"
+
+
+def first_position(attempt_id: int) -> int | None:
+    """Where the stored part of the log starts, if there is any."""
+    chunks = LogChunk.objects.filter(attempt_id=attempt_id)
+    return chunks.order_by("position").values_list("position", flat=True).first()
+
+
+def removal_notice(attempt: Attempt, cursor: int = 0) -> str:
+    """What to tell a reader who starts at the cursor, if output after it was removed to keep the disk from filling."""
+    first = first_position(attempt.pk)
+    if not attempt.started_at or (first is not None and first <= cursor):
+        return ""
+    if to_micros(attempt.started_at) > (Setting.read(REMOVED_UNTIL) or 0):
+        return ""
+    if first:
+        return f"The first {first:,} bytes of this log were removed because the disk was nearly full."
+    return "Whatever it printed was removed because the disk was nearly full."
+
+
+def _cut_before(attempt_id: int, position: int) -> int:
+    before = LogChunk.objects.filter(attempt_id=attempt_id, position__lt=position).order_by("-position").first()
+    return position - before.position - len(before.data) if before else 0
+
+
+def _chunks(attempt_id: int, cursor: int) -> Iterator[LogChunk]:
+    """From the one that holds the cursor, in short queries, so that no reader keeps a transaction open."""
+    chunks = LogChunk.objects.filter(attempt_id=attempt_id)
+    start = chunks.filter(position__lte=cursor).order_by("-position").values_list("position", flat=True).first() or 0
+    while batch := list(chunks.filter(position__gte=start).order_by("position")[:_CHUNKS_AT_ONCE]):
+        yield from batch
+        if len(batch) < _CHUNKS_AT_ONCE:
+            return
+        start = batch[-1].position + 1
+
+
+def _lines(chunks: Iterable[LogChunk], start: int, end: int | None = None, whole: bool = True) -> Iterator[LogLine]:
+    """`whole` says that no chunk was filtered out, so a hole is a cut."""
+    line, expected = None, None
+    for chunk in chunks:
+        data = bytes(chunk.data)[: None if end is None else end - chunk.position]
+        offset = min(max(start - chunk.position, 0), len(data))
+        number = chunk.line + data.count(b"\n", 0, offset)
+        cut = chunk.position - expected if whole and expected is not None else 0
+        expected = chunk.position + len(data)
+        while offset < len(data):
+            stop = min(data.find(b"\n", offset) + 1 or len(data), offset + _LINE_BYTES)
+            piece = LogLine(number, chunk.position + offset, chunk.at, chunk.stream, data[offset:stop], cut)
+            if line and (line.number, line.end) == (number, piece.position):
+                kept = len(line.data) - _unfinished_character(line.data) if len(line.data) >= _LINE_BYTES else 0
+                piece.position, piece.data = line.position + kept, line.data[kept:] + piece.data
+                if not kept:
+                    piece.at, piece.cut_before = line.at, line.cut_before
+                line.data = line.data[:kept]
+            if line and line.data:
+                yield line
+            line, offset, cut = piece, stop, 0
+            number += data[stop - 1] == ord("\n")
+    if line:
+        yield line
+
+
+def _unfinished_character(data: bytes) -> int:
+    """How many of the last bytes begin a character that they do not finish."""
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    decoder.decode(data[-3:])
+    return len(decoder.getstate()[0])

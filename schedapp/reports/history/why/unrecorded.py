@@ -1,0 +1,98 @@
+"""Answers for times that have no record: the schedule left them out, or the scheduler has not come to them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from schedapp.models import Pause, Trigger
+from schedapp.models.fields import SECOND
+from schedapp.models.timing import Timing
+from schedapp.reports.health.status import Fleet
+from schedapp.reports.history.why.answer import Answer, Times, clause
+from schedapp.reports.upcoming.fires import cut_at_pauses
+from schedapp.reports.upcoming.planned import Planned
+from schedapp.timetable.clock_effects import effect_of
+from schedapp.timetable.instants import to_datetime, to_instant
+from schedapp.timetable.table import Timetable
+from schedapp.timetable.wording import local_clock, local_moment, wall_clock
+from schedapp.timetable.zones import clock_changes
+
+
+def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterator[Answer]:
+    """By a calendar, or by a gap in the clock."""
+    for excluded in table.excluded(first - 1, last):
+        which = f"The {local_clock(excluded.at, zone)} run was"
+        which = which if excluded.count == 1 else f"{excluded.count:,} runs were"
+        moved = f", and moved to {local_moment(excluded.moved_to, zone)}" if excluded.moved_to else ""
+        sentence = f"{which} excluded by the schedule's calendar ({excluded.reason}){moved}."
+        yield Answer("excluded", to_datetime(excluded.at), sentence, excluded.count, "excluded by its calendar")
+    for change in clock_changes(table.zone, first - 1, last):
+        if (effect := effect_of(table, change)) and effect.code == "dst_gap":
+            cause = f"The clocks went forward past {wall_clock(effect.wall)}"
+            if effect.is_shifted:
+                sentence = f"{cause}, so the run was due at {local_clock(change.at, zone)} instead."
+                yield Answer("dst_gap", to_datetime(change.at - 1), sentence, state="warning")
+            else:
+                sentence = f"{cause}, so that time never came and nothing was due."
+                yield Answer("dst_gap", to_datetime(change.at), sentence, effect.count, "lost to the clock change")
+
+
+def without_record(
+    trigger: Trigger, timing: Timing, first: int, last: int, zone: ZoneInfo, pauses: Sequence[Pause], now: datetime
+) -> Iterator[Answer]:
+    """The due times from `first` to `last` that the scheduler has still to come to, or will never come to."""
+    table, instant = timing.table, to_instant(now)
+    spent = f"is past the schedule's limit of {timing.spec.max_fires or 0:,} fires"
+    if trigger.next_due_at is None:
+        if timing.spec.max_fires and (times := _times(table, first, last, zone)):
+            yield times.answer("ended", spent, "past its limit")
+        return
+    cursor, jitter = to_instant(trigger.next_due_at), trigger.jitter // SECOND
+    left = timing.spec.max_fires and max(timing.spec.max_fires - trigger.fire_count, 1)
+    spans = Planned(trigger.pk, 0, "", "", timing, jitter, "", left, cursor, cursor, pauses).spans(first, last)
+    for start, end, pause in spans:
+        for low, high, verb in (
+            (start, min(end, instant - jitter), "was"),
+            (max(start, instant - jitter + 1), end, "will be"),
+        ):
+            if not (times := _times(table, low, high, zone)):
+                continue
+            if pause:
+                yield times.paused(pause.cause, pause.reason, pause, verb)
+            elif verb == "was":
+                yield times.answer("pending", f"has not started: {_holdup(trigger, now)}", "not started yet", "late")
+            else:
+                yield times.answer("planned", "is still to come", "still to come", "planned")
+    if left and (times := _times(table, spans[-1].last + 1 if spans else first, last, zone)):
+        yield times.answer("ended", spent, "past its limit")
+
+
+def forgotten(
+    trigger: Trigger, timing: Timing, first: int, last: int, zone: ZoneInfo, pauses: Sequence[Pause]
+) -> Iterator[Answer]:
+    """Due times that the scheduler has passed, in a stretch that holds no record."""
+    for start, end, pause in cut_at_pauses(first, last, pauses, trigger.jitter // SECOND):
+        if not (times := _times(timing.table, start, end, zone)):
+            continue
+        if pause:
+            yield times.paused(pause.cause, pause.reason, pause)
+        elif trigger.pruned_until and to_datetime(times.first) <= trigger.pruned_until:
+            yield times.answer("pruned", "is older than the history that is kept", "no longer on record")
+        elif trigger.definition.get("wait_for_interval") and times.count == 1:
+            yield times.answer("not_due", "only opened the first interval, as wait_for_interval asks", "not run")
+        else:
+            limit = ", since the schedule had used up its max_fires" if timing.spec.max_fires else ""
+            yield times.answer("no_record", f"has no record{limit}", "without a record", "warning")
+
+
+def _holdup(trigger: Trigger, now: datetime) -> str:
+    if trigger.problem:
+        return clause(trigger.problem)
+    if not Fleet(now).is_ticking:
+        return "no scheduler is running"
+    return "the trigger is catching up, one run at a time" if trigger.missed == "all" else "the scheduler is behind"
+
+
+def _times(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Times | None:
+    count = table.count(first, last)
+    return Times(table.next_after(first - 1) or first, table.last_until(last) or last, count, zone) if count else None

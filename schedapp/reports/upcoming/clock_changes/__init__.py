@@ -1,0 +1,123 @@
+"""Coming clock changes in the zones that triggers use, and what each trigger will do about them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from schedapp.models import Pause
+from schedapp.reports.upcoming.planned import Planned, definitions_version, planned_triggers
+from schedapp.timetable import clock_effects
+from schedapp.timetable.clock_effects import ClockEffect, effect_of
+from schedapp.timetable.cron.describe import join_words
+from schedapp.timetable.durations import duration_in_words
+from schedapp.timetable.instants import DAY, to_date, to_datetime, to_instant
+from schedapp.timetable.wording import counted
+from schedapp.timetable.zones import ClockChange, get_zone
+
+YEAR_OF_DAYS = 366
+_MOST_NAMED = 3
+_KEPT_SECONDS = 900  # Clocks change on a quarter of an hour.
+
+
+class Affected(NamedTuple):
+    trigger: Planned
+    effect: ClockEffect
+
+    @property
+    def paused(self) -> bool:
+        """It is switched off until somebody resumes it, so this is what it would do."""
+        return any(map(_is_until_resumed, self.trigger.pauses))
+
+
+@dataclass
+class Change:
+    """Zones whose clocks move by the same amount on the same local date. Shared between callers: do not alter it."""
+
+    day: date
+    seconds: int  # Negative when they go back.
+    at: datetime  # In the first zone to change.
+    zones: list[str] = field(default_factory=list)
+    effects: list[Affected] = field(default_factory=list)
+    unaffected: int = 0
+
+    @property
+    def affected(self) -> int:
+        return len(self.effects)
+
+    @property
+    def key(self) -> str:
+        return f"{self.day}_{self.seconds // 60}"
+
+    @property
+    def movement(self) -> str:
+        return f"go {'forward' if self.seconds > 0 else 'back'} {duration_in_words(abs(self.seconds))}"
+
+    @property
+    def places(self) -> str:
+        others = len(self.zones) - _MOST_NAMED
+        return join_words([*self.zones[:_MOST_NAMED], f"{others} other zones"] if others > 1 else self.zones)
+
+    @property
+    def summary(self) -> str:
+        when = f"{self.day:%a} {self.day.day} {self.day:%b %Y}"
+        whom = counted(self.affected, "trigger") if self.affected else "no trigger"
+        return f"Clocks {self.movement} in {self.places} on {when}, which affects {whom}."
+
+
+def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool = True) -> list[Change]:
+    """Soonest first. Triggers that will have finished, or whose pause is set to cover the change, are left out.
+
+    `paused_too` is about those that are switched off until somebody resumes them.
+    """
+    return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, paused_too, definitions_version())
+
+
+@lru_cache(maxsize=4)
+def _changes(after: int, days: int, paused_too: bool, version: object) -> list[Change]:
+    @cache
+    def changes_in(zone: str) -> list[ClockChange]:
+        try:
+            coming = clock_effects.coming_changes(get_zone(zone), after)
+        except ValueError:  # The scheduler flags its triggers, and the overview says so.
+            return []
+        return [change for change in coming if after < change.at <= after + days * DAY]
+
+    by_zone: dict[str, list[Planned]] = defaultdict(list)
+    for trigger in planned_triggers(
+        to_datetime(after), in_zones=lambda zone: bool(changes_in(zone)), unactivated_too=paused_too
+    ):
+        by_zone[trigger.timing.table.zone.key].append(trigger)
+    found: dict[tuple[date, int], Change] = {}
+    for zone, triggers in by_zone.items():
+        for change in changes_in(zone):
+            at, seconds = to_datetime(change.at), change.offset_after - change.offset_before
+            day = to_date(clock_effects.changed_walls(change)[0] // DAY)
+            group = found.setdefault((day, seconds), Change(day, seconds, at))
+            group.at = min(group.at, at)
+            group.zones.append(zone)
+            for trigger in triggers:
+                if not _is_firing(trigger, change.at - abs(seconds), change.at + abs(seconds), paused_too):
+                    continue
+                if effect := effect_of(trigger.timing.table, change):
+                    group.effects.append(Affected(trigger, effect))
+                else:
+                    group.unaffected += 1
+    for group in found.values():
+        group.zones.sort()
+        group.effects.sort(key=lambda item: (item.effect.code, item.trigger.job, item.trigger.name))
+    return sorted(found.values(), key=lambda group: group.at)
+
+
+def _is_until_resumed(pause: Pause) -> bool:
+    return pause.cause == "paused" and pause.end is None
+
+
+def _is_firing(trigger: Planned, first: int, last: int, if_resumed: bool) -> bool:
+    if not trigger.pauses and trigger.fires_left is None:
+        return trigger.timing.table.end >= first
+    # From the cursor back, since a fire that the gap drops lies before the trigger's next.
+    pauses = [pause for pause in trigger.pauses if not (if_resumed and _is_until_resumed(pause))]
+    spans = trigger._replace(coming_from=min(trigger.coming_from, first), pauses=pauses).spans(first, last)
+    return any(not span.pause for span in spans)

@@ -1,0 +1,86 @@
+"""The load of any span. Most schedules do the same every week, so one week is worked out and repeated."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from itertools import chain, cycle, islice
+from operator import add, sub
+from zoneinfo import ZoneInfo
+
+from schedapp.models.scope import Scope
+from schedapp.reports.upcoming.forecast.load import Load, Share, Timed
+from schedapp.reports.upcoming.planned import Planned
+from schedapp.timetable.cron.pattern import CronPattern
+from schedapp.timetable.instants import DAY
+from schedapp.timetable.rules import Interval, WallClock
+from schedapp.timetable.zones import stretch_at
+
+_WEEK = 7 * DAY
+_FURTHEST = 400 * DAY  # Beyond this, looking for clock changes would cost more than it saves.
+_LEAD_IN = 2 * DAY  # The rest of today, and a day for runs that reach into the week that is repeated.
+
+
+def load_between(triggers: list[Timed], now: int, start: int, end: int, scope: Scope) -> list[list[int]]:
+    """For each minute, the runs under way and the triggers that fire. The times are whole minutes."""
+    today = now // DAY * DAY
+    near = today, today + _LEAD_IN + _WEEK
+    # Whole days, so that the same load serves all day; and one before, for runs that reach into the span.
+    far = max(now, start - DAY) // DAY * DAY, -(-end // DAY) * DAY
+
+    def minutes(days: tuple[int, int], totals: list[int]) -> list[int]:
+        return totals[(start - days[0]) // 60 : (end - days[0]) // 60]
+
+    def repeated(totals: list[int]) -> list[int]:
+        lead_in, week = totals[: _LEAD_IN // 60], totals[_LEAD_IN // 60 :]
+        first = (start - today) // 60
+        skipped = first if first < len(lead_in) else len(lead_in) + (first - len(lead_in)) % len(week)
+        return list(islice(chain(lead_in, cycle(week)), skipped, skipped + (end - start) // 60))
+
+    totals, shares = _load(near, scope).of(triggers, now)
+    if end <= near[1]:
+        return [minutes(near, each) for each in totals]
+    repeats = _repeats(today, end)
+    others = [timed for timed, share in zip(triggers, shares, strict=True) if not repeats(timed[0], share)]
+    if len(others) * 2 > len(triggers):
+        return [minutes(far, each) for each in _load(far, scope).of(triggers, now)[0]]
+    (wrong, _), (right, _) = (_load(days, scope, only_irregular=True).of(others, now) for days in (near, far))
+    return [
+        list(map(add, repeated(list(map(sub, whole, theirs))), minutes(far, instead)))
+        for whole, theirs, instead in zip(totals, wrong, right, strict=True)
+    ]
+
+
+@lru_cache(maxsize=12)
+def _load(days: tuple[int, int], scope: Scope, only_irregular: bool = False) -> Load:
+    return Load(days[0], (days[1] - days[0]) // 60)
+
+
+def _repeats(today: int, end: int) -> Callable[[Planned, Share], bool]:
+    """Whether a trigger's share of the repeated week holds for every week up to `end`."""
+
+    @cache
+    def is_steady(zone: ZoneInfo) -> bool:
+        stretch = first = stretch_at(zone, today - DAY)
+        while stretch.offset == first.offset and stretch.end <= min(end + DAY, today + _FURTHEST):
+            stretch = stretch_at(zone, stretch.end)
+        return stretch.offset == first.offset and stretch.end > end + DAY
+
+    def repeats(trigger: Planned, share: Share) -> bool:
+        if trigger.pauses or trigger.fires_left is not None or share.table.end < end or not share.spans:
+            return False
+        if share.spans[0][0] + share.delay + share.minutes * 60 > today + _LEAD_IN:
+            return False
+        if type(rule := share.table.rule) is WallClock:
+            return (
+                type(rule.pattern) is CronPattern
+                and _is_weekly(rule.pattern)
+                and is_steady(rule.zone)
+                and share.delay < DAY
+            )
+        return type(rule) is Interval and _WEEK % rule.seconds == 0
+
+    return repeats
+
+
+def _is_weekly(pattern: CronPattern) -> bool:
+    dates = pattern.dates
+    return len(dates.days) == 31 and len(dates.months) == 12 and not dates.special_weekdays and dates.years is None

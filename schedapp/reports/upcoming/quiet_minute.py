@@ -1,0 +1,65 @@
+"""Suggests a minute of the hour at which less else is running."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from schedapp.reports.upcoming.forecast import Forecast, forecast
+from schedapp.reports.upcoming.planned import definitions_version
+from schedapp.spec.schedule import ONCE, ScheduleSpec
+from schedapp.timetable.cron.pattern import parse_cron
+from schedapp.timetable.instants import DAY, to_datetime, to_instant
+from schedapp.timetable.table import Timetable
+from schedapp.timetable.wording import counted
+
+_LEAST_CROWD = 2
+_KEPT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Quieter:
+    cron: str
+    minute: int
+    others_now: int  # The most other runs that are under way at any of its fires.
+    others_then: int
+
+    @property
+    def message(self) -> str:
+        then = f"at most {counted(self.others_then, 'other')}" if self.others_then else "nothing else"
+        return f"This starts alongside up to {self.others_now:,} other runs. At minute {self.minute}, it meets {then}."
+
+
+def quieter_minute(
+    spec: ScheduleSpec, table: Timetable, now: datetime, trigger_id: int | None = None
+) -> Quieter | None:
+    """For a cron expression with one minute, if another minute of the same hours is at most half as busy.
+
+    It looks at a week of fires. `trigger_id` is the trigger being edited, whose own runs do not count.
+    """
+    if not spec.cron or spec.cron == ONCE or len((pattern := parse_cron(spec.cron)).minutes) > 1:
+        return None
+    instant, [minute] = to_instant(now), pattern.minutes
+    # Whole hours only, so that every minute is judged on the same fires.
+    if (first := table.next_after(instant + 3600)) is None:
+        return None
+    start = instant // 3600 * 3600 if first < instant + 6 * DAY else first // DAY * DAY - DAY
+    load = _week(start, instant // _KEPT_SECONDS, trigger_id, definitions_version())
+    hours, due = [], first
+    while due and (place := (due - load.start) // 60 - minute) + 60 <= len(load.running):
+        hours.append(load.running[place : place + 60])
+        due = table.next_after(due // 60 * 60 + 59) or 0
+    crowds = [max(column) for column in zip(*hours, strict=True)]
+    if not crowds or crowds[minute] < _LEAST_CROWD:
+        return None
+    best = min(range(60), key=lambda other: (crowds[other], other < minute, abs(other - minute)))
+    if crowds[best] * 2 > crowds[minute]:
+        return None
+    fields = list(pattern.fields)
+    fields[len(fields) > 5] = str(best)
+    return Quieter(" ".join(fields), best, crowds[minute], crowds[best])
+
+
+@lru_cache(maxsize=16)
+def _week(start: int, period: int, without: int | None, version: object) -> Forecast:
+    """Kept, because the editor asks at every pause in typing."""
+    return forecast(to_datetime(period * _KEPT_SECONDS), start, start + 7 * DAY, without=without)

@@ -1,0 +1,152 @@
+"""What the timeline's lanes will run, and when they are paused."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from random import Random
+from statistics import median
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+
+from schedapp.models import Pause, Schedule, Trigger, sql
+from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.reports.history.recent import recent_runs
+from schedapp.reports.history.timeline import Window
+from schedapp.reports.upcoming.fires import Pauses, coming_fires
+from schedapp.reports.upcoming.planned import zone_named_in
+
+_SAMPLE = 30
+_FEW_TRIGGERS = 4  # Up to this many, a bucket shows its earliest fire; beyond, whichever is found first.
+_MOST_PAUSES = 20  # Drawn in one lane.
+
+
+class _Row(NamedTuple):
+    """A trigger as stored. A job may have thousands, and only those that get a mark are made into models."""
+
+    id: int
+    job_id: int
+    name: str
+    labels: str
+    anchor: int | None
+    jitter: int
+    fire_count: int
+    next_due_at: int | None
+    schedule: str
+    calendars: str
+
+    def trigger(self) -> Trigger:
+        values: dict[str, Any] = self._asdict()
+        schedule = Schedule(definition=json.loads(values["schedule"]), calendars=json.loads(values.pop("calendars")))
+        read = {"labels": json.loads(self.labels), "next_due_at": from_micros(self.next_due_at or 0)}
+        return Trigger(**values | read | {"schedule": schedule})
+
+
+class ComingMark(NamedTuple):
+    trigger_id: int
+    trigger: str
+    start: int
+    has_more: bool  # Other fires share its bucket.
+
+
+class Paused(NamedTuple):
+    start: int
+    end: int
+    reason: str
+    trigger: str  # Empty if the whole job is paused.
+
+
+@dataclass
+class Outlook:
+    planned: list[ComingMark] = field(default_factory=list)
+    beyond: int | None = None  # The first fire after the window, if there is none in it.
+    usual_seconds: float | None = None
+    pauses: list[Paused] = field(default_factory=list)
+    zones: set[str] = field(default_factory=set)
+
+
+def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Outlook]:
+    statement = """SELECT t.id, job_id, t.name, labels, anchor, jitter, fire_count, next_due_at, s.definition, calendars
+        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id
+        WHERE job_id IN ? AND deleted_at IS NULL"""
+    rows = defaultdict(list)
+    for row in map(_Row._make, sql.query(statement, job_ids)):
+        rows[row.job_id].append(row)
+    pauses, found = Pauses(now), {}
+    overlapping = _overlapping(job_ids, window)
+    for job, runs in recent_runs("job_id", job_ids, _SAMPLE).items():
+        outlook = found[job] = _plan(rows[job], window, pauses)
+        lengths = [run.seconds for run in runs if run.state == "succeeded" and run.seconds is not None]
+        outlook.usual_seconds = median(lengths) if lengths else None
+        outlook.pauses = _paused(job, rows[job], overlapping, window)
+        outlook.zones = {zone_named_in(row.schedule) for row in rows[job]}
+    return found
+
+
+def _plan(rows: list[_Row], window: Window, pauses: Pauses) -> Outlook:
+    """Asks only as many triggers as it takes to fill each bucket, so a job with thousands costs little more."""
+    outlook, first = Outlook(), max(window.now + 1, window.start)
+    if first > window.end:
+        return outlook
+    as_model = cache(_Row.trigger)
+
+    def fires(row: _Row, start: int) -> Iterator[int]:
+        return (to_micros(fire.starts) for fire in coming_fires(as_model(row), from_micros(start - 1), pauses))
+
+    # Each trigger is filed under the first bucket in which it may fire. `behind` holds those that were passed over.
+    filed: dict[int, list[_Row]] = defaultdict(list)
+    for row in rows:
+        if row.next_due_at:
+            filed[window.floor(max(row.next_due_at + row.jitter, first))].append(row)
+    behind: list[_Row] = []
+    # Neighbours in a list tend to fire together, so a seeded draw finds a fire sooner than a walk would.
+    draw, enough = Random(0).randrange, 2 * len(rows) if len(rows) <= _FEW_TRIGGERS else 2
+    for low in range(window.floor(first), window.end + 1, window.bucket):
+        likely = filed.pop(low, [])
+        found: list[tuple[int, _Row]] = []
+        while (likely or behind) and len(found) < enough:
+            row = likely.pop() if likely else behind.pop(draw(len(behind)))
+            for number, at in enumerate(fires(row, max(low, first))):
+                if at < low + window.bucket:
+                    found.append((at, row))
+                if at >= low + window.bucket or number:
+                    filed[max(window.floor(at), low + window.bucket)].append(row)
+                    break
+        behind += likely
+        if found:
+            at, row = min(found)
+            if at > window.end:
+                outlook.beyond = at
+            else:
+                outlook.planned.append(ComingMark(row.id, row.name, at, len(found) > 1))
+    for low in sorted(filed):
+        if outlook.planned or (outlook.beyond and outlook.beyond < low):
+            break
+        starts = [outlook.beyond, *(next(fires(row, low), None) for row in filed[low])]
+        outlook.beyond = min(filter(None, starts), default=None)
+    return outlook
+
+
+def _overlapping(job_ids: list[int], window: Window) -> list[Pause]:
+    owned = Q(trigger__in=Trigger.objects.filter(job__in=job_ids)) | Q(job__in=job_ids) | Q(trigger=None, job=None)
+    unended = Q(end=None) | Q(end__gt=from_micros(window.start))
+    return list(Pause.objects.filter(owned, unended, start__lt=from_micros(window.end)).order_by("-start"))
+
+
+def _paused(job: int, rows: list[_Row], pauses: list[Pause], window: Window) -> list[Paused]:
+    names, spans = {row.id: row.name for row in rows}, []
+    for pause in pauses:
+        if pause.trigger_id:
+            held = [names[pause.trigger_id]] if pause.trigger_id in names else []
+        else:
+            held = [
+                row.name for row in rows if pause.applies_to(row.id, job, json.loads(row.labels) if pause.label else {})
+            ]
+        if held:
+            start = to_micros(pause.start)
+            end = max(to_micros(pause.end), start + SECOND) if pause.end else window.end
+            spans.append(Paused(start, end, pause.reason, "" if len(held) == len(rows) else ", ".join(held[:3])))
+    return spans[:_MOST_PAUSES]

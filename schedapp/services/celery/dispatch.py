@@ -1,0 +1,88 @@
+"""Tells workers through the broker what is waiting for them. It has its own thread, so no broker can delay a fire."""
+
+import logging
+import secrets
+import select
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from celery import Celery
+from django.db import DatabaseError, InterfaceError, connection
+
+from schedapp.engine.execution.claim import open_lanes
+from schedapp.engine.wakeups import WakeupListener, remove_dead_wakeup_pipes
+from schedapp.models.attempt import split_lane
+from schedapp.models.clock import current_time
+from schedapp.models.installation import Claimant
+from schedapp.reports.health.status import Fleet
+from schedapp.services.celery.broker import TASK, broker_queue, make_app
+
+log = logging.getLogger(__name__)
+
+_BELL = "worker-dispatcher-"  # It is rung whenever workers' bells are.
+_REPUBLISH_SECONDS = 1
+_LEAST_SECONDS_BETWEEN_ROUNDS = 0.02
+
+
+@contextmanager
+def dispatching() -> Iterator[None]:
+    remove_dead_wakeup_pipes(_BELL)
+    stop = threading.Event()
+    with closing(WakeupListener(_BELL + secrets.token_hex(4))) as bell:
+        thread = threading.Thread(target=_dispatch, args=(make_app(), bell, stop), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            bell.ring()
+            thread.join(1)
+
+
+def wanted_messages() -> Counter[str]:
+    """By broker queue: one for each live worker that has a free slot and work that it may take."""
+    wanted = Counter[str]()
+    lanes, _ = open_lanes(Claimant("any"))
+    if not lanes:
+        return wanted
+    fleet = Fleet(current_time())
+    for process, worker in fleet.workers:
+        has_room = fleet.running_by_worker.get(process.name, 0) < process.slots
+        if has_room and (lane := next(filter(worker.serves, lanes), None)):
+            wanted[broker_queue(worker, split_lane(lane)[0])] += 1
+    return wanted
+
+
+def publish(app: Celery, broker: Any, wanted: Counter[str]) -> None:
+    """Tops each queue up, so that messages cannot pile up however often this is called."""
+    broker.ensure_connection(max_retries=0)
+    producer = app.amqp.Producer(broker, auto_declare=False)
+    for name, count in wanted.items():
+        queue = app.amqp.queues[name].bind(producer.channel)
+        queue.declare()  # Each time, since the broker may have been emptied.
+        for _ in range(count - queue.queue_declare().message_count):
+            app.send_task(TASK, queue=name, producer=producer, ignore_result=True)
+
+
+def _dispatch(app: Celery, bell: WakeupListener, stop: threading.Event) -> None:
+    broker, in_touch = app.connection_for_write(), True
+    while not stop.is_set():
+        try:
+            # Even with nothing to say, or it might never see work between two polls and learn that the broker is back.
+            if (wanted := wanted_messages()) or not in_touch:
+                publish(app, broker, wanted)
+                in_touch = True
+        except (DatabaseError, InterfaceError):  # The scheduler reports it.
+            connection.close()
+        except Exception as error:  # Each transport has errors of its own.
+            if in_touch:
+                log.error("The broker cannot be reached, so workers will find their work by polling: %s", error)
+            broker.collect()
+            broker, in_touch = app.connection_for_write(), False
+        time.sleep(_LEAST_SECONDS_BETWEEN_ROUNDS if in_touch else _REPUBLISH_SECONDS)
+        if not stop.is_set() and select.select([bell], [], [], _REPUBLISH_SECONDS)[0]:
+            bell.answer()

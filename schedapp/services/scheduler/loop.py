@@ -1,0 +1,163 @@
+"""The scheduler's loop: sleep until something is due, tick, and do the housekeeping in between."""
+
+import logging
+import select
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError, connection
+
+from schedapp.engine.execution.claim import LEAD, LEASE
+from schedapp.engine.execution.recover import recover_dead, recover_expired, repair_clock
+from schedapp.engine.heartbeats import BEAT_SECONDS, beat, new_process, sign_off
+from schedapp.engine.isolation import is_outage
+from schedapp.engine.scheduling.tick import record_paused, tick
+from schedapp.engine.scheduling.tzdata_upgrade import recompute_if_data_changed
+from schedapp.engine.storage.checkpoints import Checkpoints, checkpoint
+from schedapp.engine.storage.prune import prune
+from schedapp.engine.transactions import write_transaction
+from schedapp.engine.wakeups import WakeupListener
+from schedapp.models.clock import current_time
+from schedapp.models.fields import SECOND
+from schedapp.services.alerter import LOOK_SECONDS, Alerter
+from schedapp.services.scheduler.outside_monitor import PING_SECONDS, ping
+from schedapp.services.scheduler.prefire import LONGEST_LEAD, Prefire
+from schedapp.services.stopping import StopSignal
+from schedapp.services.warm_up import warm_up
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
+_GIVE_WAY_SECONDS = 0.0005  # Between batches, so that the workers just woken can take the write lock.
+_CHORE_SLACK_SECONDS = 1
+_BETWEEN_PRUNES = timedelta(milliseconds=50)
+_TRUSTED_AFTER = timedelta(minutes=10)
+
+
+@dataclass
+class _Chore:
+    every: float
+    work: Callable[[datetime], object]
+    done_at: datetime | None = None
+
+
+def _attend_to(work: Callable[[datetime], object], now: datetime) -> None:
+    """A fault in the housekeeping must not stop the firing."""
+    try:
+        work(now)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.exception("One of the scheduler's chores failed, and the rest carry on.")
+
+
+class Scheduler:
+    """Any number can run at once: each transaction sees what the last one did."""
+
+    def __init__(self, *more_chores: _Chore) -> None:
+        self.process = new_process("scheduler")
+        self._last_turn: datetime | None = None
+        self._in_touch_since: datetime | None = None
+        self._checkpoints = Checkpoints()
+        self._chores = [
+            _Chore(BEAT_SECONDS, self._beat),
+            _Chore(1, self._recover),
+            _Chore(1, lambda _: self._checkpoints.run_if_needed()),
+            _Chore(60, record_paused),
+            _Chore(900, self._start_pruning),
+            *more_chores,
+        ]
+        if url := settings.SCHEDAPP_HEARTBEAT_URL:
+            self._chores.append(_Chore(PING_SECONDS, lambda _: ping(url)))
+        self._pruning: Iterator[None] | None = None
+        self._crowds = Prefire()
+
+    def turn(self, now: datetime) -> datetime | None:
+        """Returns when there is next something due."""
+        began = time.monotonic()
+        if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
+            self._in_touch_since, self._pruning = now, None
+            _attend_to(repair_clock, now)
+            _attend_to(recompute_if_data_changed, now)
+        next_at = tick(now)
+        if next_at and next_at > now + LEAD:
+            next_at = self._crowds.get_ahead(next_at, now, began)
+        elif next_at and next_at > now:
+            tick(next_at)
+            next_at += LEAD  # The caller wakes a lead early, so it looks again at the due time itself.
+        # Workers have just been woken, or soon will be, so chores leave them the write lock if they can wait.
+        slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + 3 * LEAD + LONGEST_LEAD else 0
+        for chore in self._chores:
+            if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every + slack:
+                _attend_to(chore.work, now)
+                chore.done_at = now
+        self._last_turn = now
+        soon = now + _BETWEEN_PRUNES
+        # Only in quiet moments, and with rests that let workers write.
+        if self._pruning and (next_at is None or next_at > soon):
+            if next(self._pruning, "done") is None:
+                self._checkpoints.run_if_needed()
+                return soon
+            self._pruning = None
+            checkpoint()  # The file shrinks only now.
+        return next_at
+
+    def _start_pruning(self, now: datetime) -> None:
+        # Not straight after a start or a jump of the clock: one that is years ahead would cost all history.
+        if self._in_touch_since and now - self._in_touch_since >= _TRUSTED_AFTER:
+            self._pruning = self._pruning or prune(now)
+
+    def lose_touch(self) -> None:
+        self._last_turn = None
+        # The cause may be a full disk, and then no turn reaches the chores.
+        with suppress(DatabaseError, InterfaceError, OSError):
+            self._checkpoints.run_if_needed()
+
+    def can_trust_leases(self, now: datetime) -> bool:
+        """Workers that went through the same outage as this scheduler get a whole lease in which to renew theirs."""
+        last_turn, since = self._last_turn, self._in_touch_since  # The alerts' thread asks too.
+        if last_turn is None or since is None or abs((now - last_turn).total_seconds()) > _LAPSE_SECONDS:
+            return False
+        return (now - since).total_seconds() * SECOND >= LEASE
+
+    def _beat(self, now: datetime) -> None:
+        with write_transaction(idle_timeout=5):
+            beat(self.process, now)
+
+    def _recover(self, now: datetime) -> None:
+        recover_dead(now)
+        if self.can_trust_leases(now):
+            recover_expired(now)
+
+
+def run_scheduler() -> None:
+    """Until Ctrl-C or TERM."""
+    warm_up()
+    alerter = Alerter(lambda now: scheduler.can_trust_leases(now))
+    scheduler: Scheduler = Scheduler(_Chore(LOOK_SECONDS, alerter.keep_going))
+    with closing(WakeupListener(scheduler.process.name)) as bell:
+        stop = StopSignal(bell.ring)
+        while not stop.is_set:
+            wait = _POLL_SECONDS
+            try:
+                now, began = current_time(), time.monotonic()
+                if next_at := scheduler.turn(now):
+                    wait = min(wait, (next_at - now - LEAD).total_seconds() - (time.monotonic() - began))
+            except Exception as error:
+                if is_outage(error):
+                    log.error("The scheduler cannot use the database, and will keep trying: %s", error)
+                else:
+                    log.exception("The scheduler met an unexpected error, and will keep trying.")
+                connection.close()
+                scheduler.lose_touch()
+            if wait <= 0:
+                time.sleep(_GIVE_WAY_SECONDS)
+            if select.select([bell], [], [], max(wait, 0))[0]:
+                bell.answer()
+        with suppress(DatabaseError, InterfaceError):
+            sign_off(scheduler.process)

@@ -1,0 +1,216 @@
+"""The attempts that a worker looks after, the runners that they are in, and what is still to be stored of them."""
+
+import logging
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from schedapp.engine.execution.adoption import adopt, release_unlaunched
+from schedapp.engine.execution.logs import LogWriter, end_of_log
+from schedapp.engine.execution.recover import spool_folder
+from schedapp.models import Process, sql
+from schedapp.models.rows import AttemptRow
+from schedapp.runner.client import RunnerClient
+from schedapp.runner.control import ALIVE, KILLED
+from schedapp.runner.prepare import launch_for
+from schedapp.runner.prepare.context import CannotStart
+from schedapp.runner.reasons import tidy
+from schedapp.runner.task import Claim, Note, Outcome, Output, Task
+
+log = logging.getLogger(__name__)
+
+_MOST_UNSTORED_BYTES = 4_000_000  # The rest of the logs stays on disk until a transaction has stored these.
+_SECONDS_TO_HEAR_OF_REVOKED = 15
+_SECONDS_FOR_A_RESTART = 10
+
+
+@dataclass(slots=True)
+class Held:
+    runner: RunnerClient
+    attempt: AttemptRow | None  # Unset for an adopted job that the database has no more use for.
+    log: LogWriter
+    revoked_at: float | None = None  # When the worker found that its claim had been given up.
+
+
+class InFlight:
+    def __init__(self, process: Process) -> None:
+        self.held: dict[Claim, Held] = {}
+        self.outcomes: dict[Claim, Outcome] = {}
+        self.logs: dict[Claim, LogWriter] = {}
+        self.notes: dict[Claim, str] = {}
+        self._process, self._worker, self._unstored_bytes = process, process.name, 0
+        self._own = RunnerClient.start(spool_folder(process.name), process.slots)
+        self._deadline: float | None = None
+        self._orphaned_since: dict[str, float] = {}
+        self._adopted: list[RunnerClient] = []
+        self._orphans: list[RunnerClient] = []  # Locked, and not yet compared with the database.
+        self._is_in_doubt = False
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self.held) and any(runner.has_more for runner in self._runners())
+
+    @property
+    def is_full(self) -> bool:
+        return self._unstored_bytes >= _MOST_UNSTORED_BYTES
+
+    def running(self) -> dict[Claim, Held]:
+        return {claim: held for claim, held in self.held.items() if claim not in self.outcomes}
+
+    def free_slots(self) -> int:
+        """Zero while a job that was given up is ending: its retry may be next in the queue, or be withdrawn."""
+        running, recently = self.running().values(), time.monotonic() - _SECONDS_TO_HEAR_OF_REVOKED
+        if self._own.state != ALIVE or any(held.revoked_at and held.revoked_at > recently for held in running):
+            return 0
+        return max(self._process.slots - len(running), 0)
+
+    def doorbells(self) -> list[int]:
+        return [self._own.socket.fileno()] if self._own.socket and self._own.state == ALIVE else []
+
+    def answer(self) -> int:
+        """Returns how many more outcomes the worker's own runner has announced."""
+        assert self._own.socket
+        try:
+            count = len(self._own.socket.recv(65_536, socket.MSG_DONTWAIT))
+        except OSError:
+            count = 0
+        if not count:
+            self._own.check()
+        return count
+
+    def read(self) -> None:
+        """Take what is new in the spools."""
+        if not self.held or self.is_full:
+            return
+        for runner in self._runners():
+            for claim, record in runner.read():
+                if (held := self.held.get(claim)) is None:
+                    continue
+                if isinstance(record, Outcome):
+                    self.outcomes[claim] = record
+                elif isinstance(record, Note):
+                    self.notes[claim] = record.text
+                elif isinstance(record, Output) and held.attempt:
+                    held.log.add(record)
+                    self.logs[claim] = held.log
+                    self._unstored_bytes += len(record.data)
+
+    def launch(self, attempts: list[AttemptRow], tasks: list[Task | str], start_at: float) -> None:
+        """Each has its task, or the reason why it has none."""
+        launches = []
+        for attempt, task in zip(attempts, tasks, strict=True):
+            self.held[attempt.claim] = Held(self._own, attempt, LogWriter(attempt.id))
+            try:
+                if isinstance(task, str):
+                    raise CannotStart(task)
+                launches.append(launch_for(task))
+            except Exception as error:  # Or it would stay claimed, with no process to end it.
+                failure = Outcome("failed", tidy(str(error)), never_started=True, ended=time.time())
+                self.outcomes[attempt.claim] = failure
+        if launches:
+            self._own.launch(launches, start_at)
+
+    @contextmanager
+    def forgetting_stored(self) -> Iterator[None]:
+        """Enter once the logs, notes and outcomes have been committed. Their files are deleted as the block ends."""
+        for writer in self.logs.values():
+            writer.pending.clear()
+        ended, runners = set(self.outcomes), {self.held[claim].runner for claim in (*self.outcomes, *self.logs)}
+        for claim in ended:
+            del self.held[claim]
+        self.outcomes, self.logs, self.notes, self._unstored_bytes = {}, {}, {}, 0
+        try:
+            yield
+        finally:
+            for runner in runners:
+                runner.forget_stored(ended)
+
+    def stop_all(self, reason: str) -> None:
+        for claim, held in self.running().items():
+            held.runner.stop(claim, "lost", reason)
+
+    def set_deadline(self, deadline: float | None) -> None:
+        self._deadline = deadline
+        for runner in self._runners():
+            runner.set_deadline(deadline)
+
+    def look_after_runners(self, take_on_more: bool) -> None:
+        """Clear away those that have gone, replace this worker's own if it has, and find those with no worker."""
+        in_use = {held.runner for held in self.held.values()}
+        for runner in self._runners():
+            runner.check()
+        for runner in [runner for runner in self._adopted if runner.state != ALIVE and runner not in in_use]:
+            self._adopted.remove(runner)
+            runner.remove()
+        if not take_on_more:
+            return
+        if self._own.state != ALIVE and self._own not in in_use:
+            self._own.remove()
+            self._own = RunnerClient.start(spool_folder(self._worker), self._process.slots)
+            self._own.set_deadline(self._deadline)
+        for runner in RunnerClient.orphans(spool_folder(self._worker).parent, may_be_shared=sql.is_postgres()):
+            with ExitStack() as unless_wanted:
+                unless_wanted.callback(runner.close)
+                if self._should_adopt(runner):
+                    self._orphans.append(runner)
+                    unless_wanted.pop_all()
+
+    def _should_adopt(self, runner: RunnerClient) -> bool:
+        predecessor = Process.objects.filter(name=runner.name).first()
+        if predecessor is None:  # Its attempts, if it has any, are in another database.
+            return runner.state != ALIVE and not runner.unfinished
+        if runner.state != ALIVE:
+            return True
+        # Adopted jobs come under this worker's slots, grace and deadline, so a worker like their own goes first.
+        if self._process.interruptible and not predecessor.interruptible:
+            return False
+        waited = time.monotonic() - self._orphaned_since.setdefault(runner.name, time.monotonic())
+        return waited > _SECONDS_FOR_A_RESTART or not set(predecessor.queues).isdisjoint(self._process.queues)
+
+    def doubt_claims(self) -> None:
+        """A transaction that failed here may have been committed all the same."""
+        self._is_in_doubt = True
+
+    def needs_reconciling(self) -> bool:
+        return self._is_in_doubt or bool(self._orphans)
+
+    def reconcile(self, now: datetime) -> dict[Claim, Held]:
+        """Make the database agree with the spools. Call it in a write transaction, and `take_on` afterwards."""
+        if self._is_in_doubt:
+            release_unlaunched(self._worker, self.held, False, now)
+        adopted = {}
+        for runner in self._orphans:
+            attempts = adopt(runner.name, runner.unfinished, self._worker)
+            release_unlaunched(runner.name, runner.unfinished, runner.state == KILLED, now)
+            for claim in runner.unfinished:
+                adopted[claim] = Held(runner, attempts.get(claim), LogWriter(claim[0], end_of_log(claim[0])[0]))
+        return adopted
+
+    def take_on(self, adopted: dict[Claim, Held]) -> None:
+        if adopted:
+            log.info("Adopted from an earlier worker: %s.", describe(list(adopted.values())))
+        self.held |= adopted
+        self._adopted += self._orphans
+        self._orphans, self._is_in_doubt = [], False
+
+    def close(self) -> None:
+        """Whatever is still running carries on."""
+        needed = {*self._orphans, *(held.runner for held in self.held.values())}
+        if self._is_in_doubt:  # The folder is how the next worker learns of claims that this one never heard of.
+            needed.add(self._own)
+        for runner in (*self._runners(), *self._orphans):
+            if runner in needed:
+                runner.close()
+            else:
+                runner.remove()
+
+    def _runners(self) -> list[RunnerClient]:
+        return [self._own, *self._adopted]
+
+
+def describe(jobs: list[Held]) -> str:
+    names = [f"{held.attempt.job_name} (run {held.attempt.run.id})" for held in jobs if held.attempt]
+    return ", ".join(dict.fromkeys(names)) or "nothing that is still wanted"

@@ -1,0 +1,118 @@
+"""A worker's life from start to sign-off, whichever executor drives its turns."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError
+
+from schedapp.engine.heartbeats import new_process, sign_off
+from schedapp.engine.wakeups import WakeupListener
+from schedapp.models import sql
+from schedapp.runner.descendants import KILL_AFTER_SECONDS
+from schedapp.services.stopping import StopSignal
+from schedapp.services.worker.in_flight import describe
+from schedapp.services.worker.loop import Worker
+from schedapp.timetable.wording import counted
+
+log = logging.getLogger(__name__)
+
+_SECONDS_FOR_SECOND_CTRL_C = 3
+_SECONDS_TO_STORE = 1
+_DRAIN_SECONDS = 8  # Docker kills a container 10 seconds after it is told to stop.
+_GIVE_UP_SECONDS, _INTERRUPTIBLE_GIVE_UP_SECONDS = 900, 60
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    queues: list[str]
+    slots: int
+    interruptible: bool = False
+    grace: float | None = None
+
+    @property
+    def drain_seconds(self) -> float | None:
+        """How long jobs get before a stop ends them. None lets them carry on, which needs a machine that stays."""
+        if self.grace is None and (self.interruptible or _container_ends_with_us()):
+            return _DRAIN_SECONDS
+        return self.grace
+
+    @property
+    def give_up_after(self) -> float | None:
+        """On SQLite there is no other machine to run a job again, and so no need to end it here."""
+        default = _INTERRUPTIBLE_GIVE_UP_SECONDS if self.interruptible else _GIVE_UP_SECONDS
+        return settings.SCHEDAPP_GIVE_UP_AFTER or (default if sql.is_postgres() else None)
+
+
+def _container_ends_with_us() -> bool:
+    """Whether this is a container's main command, perhaps behind a launcher. A real init starts its own sessions."""
+    session = os.getsid(0)
+    with suppress(OSError):  # dumb-init does too, for its one child.
+        return session == 1 or (
+            Path("/proc/1/comm").read_text() == "dumb-init\n"
+            and str(session) in Path("/proc/1/task/1/children").read_text().split()
+        )
+    return False
+
+
+@contextmanager
+def running_worker(options: WorkerOptions) -> Iterator[tuple[Worker, WakeupListener, StopSignal]]:
+    """When the block ends, the worker stops as `options` and the signals ask."""
+    process = new_process("worker", options.slots, options.queues, options.interruptible)
+    with closing(WakeupListener(process.name)) as bell:
+        stop = StopSignal(bell.ring)
+        worker = Worker(process, options.give_up_after)
+        with closing(worker.in_flight):
+            yield worker, bell, stop
+            _stop_worker(worker, stop, options.drain_seconds)
+        with suppress(DatabaseError, InterfaceError):
+            sign_off(process)
+
+
+def _stop_worker(worker: Worker, stop: StopSignal, grace: float | None) -> None:
+    flight, worker.draining = worker.in_flight, True
+
+    def is_told_to_end() -> bool:
+        return stop.ctrl_c_count > 1
+
+    running = list(flight.running().values())
+    if running and grace is not None:
+        log.info("Waiting up to %g seconds for %s: %s.", grace, counted(len(running), "running job"), describe(running))
+        _turn_until_idle(worker, grace, is_told_to_end)
+    elif running and stop.ctrl_c_count:
+        advice = f"Press Ctrl-C again within {_SECONDS_FOR_SECOND_CTRL_C} seconds to end them instead"
+        log.info("These will carry on: %s. %s.", describe(running), advice)
+        _turn_until_idle(worker, _SECONDS_FOR_SECOND_CTRL_C, is_told_to_end)
+    if flight.running() and (grace is not None or is_told_to_end()):
+        log.info("Ending %s.", describe(list(flight.running().values())))
+        worker.ending = True
+        _turn_until_idle(worker, KILL_AFTER_SECONDS + 5, lambda: False)
+    else:
+        _turn_until_idle(worker, _SECONDS_TO_STORE, lambda: not flight.outcomes)
+    if flight.held:
+        _leave_jobs(worker, may_carry_on=grace is None and not is_told_to_end())
+
+
+def _leave_jobs(worker: Worker, may_carry_on: bool) -> None:
+    flight = worker.in_flight
+    try:
+        if may_carry_on:
+            worker.lift_deadlines()
+    except (DatabaseError, InterfaceError):
+        if flight.running() and worker.give_up_after:
+            log.warning("The database is away, so they are ended unless a worker reaches it by their deadline.")
+    if running := list(flight.running().values()):
+        log.info("Carrying on, for the next worker on this machine to adopt: %s.", describe(running))
+    if ended := [flight.held[claim] for claim in flight.outcomes]:
+        log.warning("Results wait on this machine's disk for its next worker to store: %s.", describe(ended))
+
+
+def _turn_until_idle(worker: Worker, seconds: float, is_over: Callable[[], object]) -> None:
+    deadline = time.monotonic() + seconds
+    while worker.in_flight.held and time.monotonic() < deadline and not is_over():
+        worker.turn()

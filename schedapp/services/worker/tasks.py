@@ -1,0 +1,101 @@
+"""Turns a claimed attempt into what the runner needs."""
+
+import json
+from datetime import datetime
+from functools import lru_cache
+
+from django.conf import settings
+
+from schedapp.engine.definitions.bundles import unpacked
+from schedapp.engine.execution.logs import discard_log, end_of_log
+from schedapp.engine.execution.outputs import open_handle, upstream_outputs
+from schedapp.engine.isolation import is_outage
+from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.models.rows import AttemptRow
+from schedapp.runner.task import Task
+from schedapp.timetable.durations import format_duration
+from schedapp.timetable.zones import get_zone
+
+
+def prepare_task(attempt: AttemptRow, now: datetime) -> Task | str:
+    """The task, or the reason why there can be none. Call inside `write_transaction`."""
+    if attempt.checks and attempt.step.sensor:
+        discard_log(attempt.id)
+    try:
+        return _task_for(attempt, now)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        return str(error)
+
+
+def _task_for(attempt: AttemptRow, now: datetime) -> Task:
+    """Raises `LookupError` if a secret is not set."""
+    run, step = attempt.run, attempt.step
+    overrides = run.settings
+    zone = overrides.get("timezone", "UTC")
+    (due, due_date), (start, start_date) = _as_text(run.scheduled_for, zone), _as_text(run.interval_start, zone)
+    outputs, their_secrets = upstream_outputs(run.id, step)
+    task = Task(
+        claim=attempt.claim,
+        step=step,
+        own_folder=f"{settings.SCHEDAPP_HOME}/jobs/{attempt.job_uuid.replace('-', '')}",
+        env_vars=step.env_vars | overrides.get("env_vars", {}),
+        variables={
+            "SCHEDAPP_SCHEDULED_FOR": due,
+            "SCHEDAPP_INTERVAL_START": start,
+            "SCHEDAPP_INTERVAL_END": due,
+            "SCHEDAPP_DATE": due_date,
+            "SCHEDAPP_INTERVAL_DATE": start_date,
+            "SCHEDAPP_RUN_ID": str(run.id),
+            "SCHEDAPP_ATTEMPT": str(attempt.number),
+        },
+        context={
+            "job": attempt.job_name,
+            "step": step.name,
+            "run_id": run.id,
+            "attempt": attempt.number,
+            "scheduled_for": due,
+            "interval_start": start,
+            "inputs": overrides.get("inputs", {}),
+            "time_input": overrides.get("time_input"),
+            "outputs": outputs,
+            "shares_inputs": len(run.plan.steps) > 1,
+            "labels": {} if attempt.labels == "{}" else json.loads(attempt.labels),
+            "annotations": overrides.get("annotations", {}),
+            "custom_context": overrides.get("custom_context", {}),
+            "handle": attempt.handle and open_handle(attempt.handle),
+            "stop": attempt.stop,
+        },
+        secrets=their_secrets,
+        code=unpacked(step.code) if step.code else None,
+    )
+    if step.secrets:
+        from schedapp.engine.secrets.store import (
+            reveal,  # Its cryptography is worth megabytes to a worker that needs none.
+        )
+
+        values = reveal(step.secrets.values())
+        task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
+        task.secrets += values.values()
+    if step.connector:  # The step's own limits span many calls, and the engine keeps those.
+        task.log_start = end_of_log(attempt.id)
+        task.timeout, task.timeout_reason = 300, "The connector did not answer within 5 minutes."
+        return task
+    if step.timeout:
+        task.timeout, task.timeout_reason = (
+            step.timeout,
+            f"It ran past its time-out of {format_duration(step.timeout)}.",
+        )
+    if step.window and step.window.on_close == "stop":
+        left = (attempt.closes_at - to_micros(now)) / SECOND
+        if task.timeout is None or left < task.timeout:
+            task.timeout, task.timeout_reason = left, f"Its window closed at {step.window.closes}."
+    return task
+
+
+@lru_cache(maxsize=256)
+def _as_text(micros: int, zone: str) -> tuple[str, str]:
+    """The time in UTC, and its date in the zone."""
+    moment = from_micros(micros)
+    return moment.isoformat(), moment.astimezone(get_zone(zone)).date().isoformat()

@@ -1,0 +1,1 @@
+"""The file formats that definitions are read from and written to."""

@@ -1,0 +1,118 @@
+"""YAML and JSON as plain data, with the line that each value came from."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+from yaml import YAMLError, nodes
+
+from schedapp.spec.files.yaml_values import Builder
+from schedapp.spec.problems import InvalidInput, Location, Problem
+
+MAX_FILE_BYTES = 20_000_000
+EXPORT_MARK = "x-schedapp-export"  # An export's first key. It lifts the limits on size, so that every export deploys.
+_EXPORT_START = re.compile(rb'(\xef\xbb\xbf)?[\s{"]{0,20}' + EXPORT_MARK.encode())
+
+
+@dataclass
+class Document:
+    name: str
+    content: bytes
+
+    @classmethod
+    def open(cls, path: Path) -> "Document":
+        try:
+            with path.open("rb") as file:
+                document = cls(str(path), file.read(MAX_FILE_BYTES + 1))
+                document.content += file.read() if document.is_export else b""
+        except OSError as error:
+            raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=str(path))]) from None
+        document.check_size(len(document.content))
+        return document
+
+    @property
+    def is_export(self) -> bool:
+        return bool(_EXPORT_START.match(self.content))
+
+    def check_size(self, size: int) -> None:
+        if size > MAX_FILE_BYTES and not self.is_export:
+            raise self._refuse("a file can be at most 20 MB, with aliases counted as expanded; split it")
+
+    def data(self) -> Any:
+        self.check_size(len(self.content))
+        try:
+            if self.name.lower().endswith(".json"):
+                return json.loads(self.content, object_pairs_hook=self._without_repeats)
+            most = max(MAX_FILE_BYTES, len(self.content))  # Even an export's aliases cannot make it grow.
+            return Builder(yaml.parse(self.content, yaml.CBaseLoader), most).document()
+        except InvalidInput as error:
+            raise self._refuse(error.problems[0].message, error.problems[0].line) from None
+        except json.JSONDecodeError as error:
+            advice = "JSON allows no comments, single quotes or trailing commas" if error.doc.strip() else "it is empty"
+            raise self._refuse_syntax(f"JSON: {error.msg}", error.lineno, advice) from None
+        except YAMLError as error:
+            raise self._refuse_yaml(error) from None
+        except (ValueError, RecursionError) as error:
+            raise self._refuse(f"cannot read this: {error}") from None
+
+    def locate(self, error: InvalidInput) -> InvalidInput:
+        """The same problems, with this file's name and lines."""
+        return type(error)([replace(p, file=self.name, line=p.line or self._line(p.path)) for p in error.problems])
+
+    @cached_property
+    def _root(self) -> Any:
+        """With the line of everything. It is read only when there is a problem to place."""
+        return next(iter(yaml.compose_all(self.content, yaml.CBaseLoader)), None)
+
+    def _line(self, path: Location) -> int | None:
+        try:
+            node = self._root
+        except (YAMLError, RecursionError):  # Some JSON is not YAML.
+            return None
+        line = None
+        for part in path:
+            if isinstance(node, nodes.SequenceNode) and isinstance(part, int) and part < len(node.value):
+                key = node = node.value[part]
+            elif isinstance(node, nodes.MappingNode):
+                pairs = node.value[part:] if isinstance(part, int) else [p for p in node.value if p[0].value == part]
+                if not pairs:
+                    break
+                key, node = pairs[0]
+            else:
+                break
+            line = key.start_mark.line + 1
+        return line
+
+    def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = {}
+        for key, value in pairs:
+            if key in found:
+                raise self._refuse(f"the key {key!r} is given twice in one object; remove one")
+            found[key] = value
+        return found
+
+    def _refuse_yaml(self, error: Any) -> InvalidInput:
+        mark = getattr(error, "problem_mark", None)
+        if mark is None:
+            return self._refuse("this is not plain text in UTF-8; save it as UTF-8, without control characters")
+        cause = " ".join(filter(None, [error.context, error.problem]))
+        advice = "check the indentation, and quote a value that holds a colon and a space or starts with a quote"
+        if "alias" in cause or "cannot start any token" in cause or "tab" in cause:
+            advice = "quote a value that starts with * or @, and indent with spaces, not tabs"
+        return self._refuse_syntax(f"YAML: {cause}", mark.line + 1, advice)
+
+    def _refuse_syntax(self, cause: str, line: int, advice: str) -> InvalidInput:
+        """What comes along with text that was pasted is hard to see, so it is named."""
+        nearby = b"\n".join(self.content.splitlines()[max(line - 2, 0) : line])
+        if b"```" in nearby:
+            advice = "remove the ``` lines"
+        elif "\N{NO-BREAK SPACE}".encode() in nearby:
+            advice = "there is a no-break space on this line or the one before; retype it as a plain space"
+        return self._refuse(f"this is not valid {cause}; {advice}", line)
+
+    def _refuse(self, message: str, line: int | None = None) -> InvalidInput:
+        return InvalidInput([Problem(message, file=self.name, line=line)])

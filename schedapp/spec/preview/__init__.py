@@ -1,0 +1,1 @@
+"""What a schedule would do, worked out without a database."""

@@ -1,0 +1,120 @@
+"""The preview as the API and the command take and give it."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from schedapp.spec.base import Name, OneOrMany, Text, ZoneName
+from schedapp.spec.conditions import WindowSpec
+from schedapp.spec.job import ONLY_STEP
+from schedapp.spec.preview.fires import PreviewRequest, calendar_for, preview
+from schedapp.spec.preview.step_starts import UsualSteps
+from schedapp.spec.preview.window_warnings import window_warnings
+from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.instants import to_datetime
+from schedapp.timetable.lint.findings import iso
+from schedapp.timetable.zones import get_zone
+
+MAX_ZONES = 10
+
+
+class PreviewQuestion(ScheduleSpec, PreviewRequest):
+    """A schedule's own keys, and what to show of it."""
+
+    zones: Annotated[list[ZoneName], OneOrMany] = Field([], max_length=MAX_ZONES)
+    holidays: Annotated[list[Text], OneOrMany] = []
+    weekends: bool = False
+    window: WindowSpec | None = None
+    job: Name | None = None  # Lends its windows and its usual times.
+
+    def check_schedule(self) -> None:
+        self.schedule({})
+
+    def schedule(self, calendars: dict[str, Any]) -> ScheduleSpec:
+        """Adds to `calendars` the one that `holidays` and `weekends` make."""
+        keys = self.own_schedule()
+        if self.holidays or self.weekends:
+            picked = calendar_for(self.holidays, self.weekends)
+            keys["calendar"], calendars[picked.name] = [*self.calendar, picked.name], picked.written()
+        return ScheduleSpec.parse(keys)
+
+
+class FixAnswer(TypedDict):
+    label: str
+    changes: dict[str, Any]
+    step: str | None
+
+
+class WarningAnswer(TypedDict):
+    code: str
+    message: str
+    at: str
+    fix: FixAnswer | None
+
+
+class ExcludedAnswer(TypedDict):
+    at: str
+    count: int
+    reason: str
+    moved_to: str | None
+
+
+class StartAnswer(TypedDict):
+    step: str
+    due: str
+    starts: str | None
+    closes: str
+
+
+class PreviewAnswer(TypedDict):
+    description: str
+    timezone: str
+    fires: list[str]
+    warnings: list[WarningAnswer]
+    excluded: list[ExcludedAnswer]
+    zones: dict[str, list[str]]
+    starts: list[StartAnswer]
+
+
+def answer(
+    question: PreviewQuestion,
+    now: datetime,
+    calendars: Mapping[str, Any] = {},
+    steps: Sequence[dict[str, Any]] = (),
+    usual_run: float | None = None,
+    usual_steps: Mapping[str, float] = {},
+) -> PreviewAnswer:
+    known = dict(calendars)
+    spec = question.schedule(known)
+    usual_run = question.takes or usual_run
+    if question.window:
+        steps, usual_steps = [{"name": ONLY_STEP, "window": question.window.written()}], {ONLY_STEP: usual_run or 0}
+    shown = preview(spec, question.moment(spec, now), question.count, calendars=known, usual_seconds=usual_run)
+    usual = UsualSteps(steps, usual_steps)
+    warnings: list[Any] = [finding.as_json() for finding in [*shown.warnings, *window_warnings(shown, usual)]]
+    return {
+        "description": shown.description,
+        "timezone": spec.timezone,
+        "fires": list(map(iso, shown.fires)),
+        "warnings": warnings,
+        "excluded": [
+            {
+                "at": iso(to_datetime(at)),
+                "count": count,
+                "reason": why,
+                "moved_to": iso(to_datetime(to)) if to else None,
+            }
+            for at, count, why, to in shown.excluded
+        ],
+        "zones": {
+            name: [fire.astimezone(get_zone(name)).isoformat() for fire in shown.fires] for name in question.zones
+        },
+        "starts": [
+            {"step": s.step, "due": iso(s.due), "starts": iso(s.starts) if s.starts else None, "closes": iso(s.closes)}
+            for due in shown.fires
+            for s in usual.starts(due, spec.timezone)
+        ],
+    }

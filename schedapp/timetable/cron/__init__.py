@@ -1,0 +1,1 @@
+"""Unix and Quartz cron expressions."""

@@ -1,0 +1,71 @@
+"""A job's steps by its last runs, under bars for how long each took."""
+
+from datetime import datetime
+from html import escape
+from urllib.parse import quote
+
+from django.core.paginator import Paginator
+from django.utils.safestring import SafeString
+
+from schedapp.models import Job, Run, sql
+from schedapp.web.presenters import times
+
+RUNS = 40
+STEPS_A_PAGE = 30
+BAR_HEIGHT = 64
+_SHORTEST_BAR, _SHORTEST_FAILURE = 3, 12
+
+
+class RunGrid:
+    def __init__(self, job: Job, now: datetime, page: str | None) -> None:
+        self.now = now
+        self.runs = list(job.runs.defer("settings", "labels").order_by("-scheduled_for", "-id")[:RUNS])[::-1]
+        names = list(job.current.plan.steps)
+        self.has_steps = len(names) > 1
+        self.page = Paginator(names, STEPS_A_PAGE).get_page(page)
+        self.longest = max(map(self._seconds, self.runs), default=0)
+
+    def bars(self) -> SafeString:
+        return SafeString("".join(map(self._bar, self.runs)))
+
+    def marks(self) -> SafeString:
+        return SafeString("".join(_cell(run, "", run.state) for run in self.runs))
+
+    def rows(self) -> SafeString:
+        """Built here because a template is too slow over a thousand cells."""
+        statement = """SELECT run_id, step, state, waits_for FROM schedapp_attempt
+            WHERE run_id IN ? AND step IN ? AND current"""
+        states = {
+            (run_id, step): "retrying" if (state, waits_for) == ("waiting", "retry") else state
+            for run_id, step, state, waits_for in sql.query(statement, [run.pk for run in self.runs], list(self.page))
+        }
+        rows = []
+        for name in self.page:
+            heading = f'<span class="grid-name" title="{escape(name)}">{escape(name)}</span>'
+            cells = "".join(_cell(run, name, states.get((run.pk, name))) for run in self.runs)
+            rows.append(f'<div class="grid-row">{heading}{cells}</div>')
+        return SafeString("".join(rows))
+
+    def _seconds(self, run: Run) -> float:
+        return ((run.finished_at or self.now) - run.started_at).total_seconds() if run.started_at else 0
+
+    def _bar(self, run: Run) -> str:
+        seconds, least = self._seconds(run), _SHORTEST_FAILURE if run.state == "failed" else _SHORTEST_BAR
+        height = max(least, round(BAR_HEIGHT * seconds / self.longest) if self.longest > 0 else 0)
+        label = f"{run.count:,} due times {run.state}, from" if run.count > 1 else f"Run {run.pk} {run.state},"
+        label += f" {times.absolute(run.scheduled_for)}{f', {times.duration(seconds)}' * bool(run.started_at)}"
+        return (
+            f'<a class="grid-bar is-{run.state}" href="?run={run.pk}" data-run="{run.pk}"'
+            f' aria-label="{label}" data-tip><svg aria-hidden="true">'
+            f'<rect x="3" y="{BAR_HEIGHT - height}" width="14" height="{height}" rx="2"/></svg></a>'
+        )
+
+
+def _cell(run: Run, step: str, state: str | None) -> str:
+    if state is None:
+        return '<span class="cell"></span>'
+    label = f"Run {run.pk}{f', {escape(step)}' * bool(step)}: {state.replace('_', ' ')}"
+    return (
+        f'<a class="cell is-{state}" href="?run={run.pk}&amp;step={quote(step)}" data-run="{run.pk}" tabindex="-1"'
+        f' aria-label="{label}" data-tip></a>'
+    )

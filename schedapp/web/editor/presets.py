@@ -1,0 +1,77 @@
+"""Daily, weekly and monthly schedules picked from lists, and the cron that each stands for."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from schedapp.spec.conditions import WEEKDAY_KEYS
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.schedule import MOST_BUSINESS_DAYS
+from schedapp.timetable.calendars import WEEKDAYS
+from schedapp.timetable.cron.describe import ordinal
+from schedapp.timetable.cron.fields import MONTH_NAMES
+from schedapp.web.editor.definition_form import Control, Option
+from schedapp.web.editor.step_controls import DAYS
+
+USUAL = ("daily", "weekly", "monthly")
+_NTHS = [Option("1", "1st"), Option("last", "last"), *(Option(str(nth), ordinal(nth)) for nth in range(2, 32))]
+_DAY_KINDS = [Option("day", "day"), Option("business", "business day"), *map(Option, WEEKDAY_KEYS, WEEKDAYS)]
+_MONTHS = [
+    Option("*", "every month"),
+    Option("1,4,7,10", "January, April, July and October"),
+    Option("3,6,9,12", "March, June, September and December"),
+    *(Option(str(number), name) for number, name in enumerate(MONTH_NAMES, 1)),
+]
+_WEEKLY, _MONTHLY = {"kind": ["weekly"]}, {"kind": ["monthly"]}
+CONTROLS = [
+    Control("weekdays", "On", "", "checks", options=DAYS, default="mon", needs=_WEEKLY, wide=True, stored=False),
+    Control("nth", "On the", "", "select", options=_NTHS, default="1", needs=_MONTHLY, stored=False),
+    Control("day", "Kind of day", "", "select", options=_DAY_KINDS, default="day", needs=_MONTHLY, stored=False),
+    Control("months", "Of", "", "select", options=_MONTHS, default="*", needs=_MONTHLY, wide=True, stored=False),
+    Control("time", "At", "", "time", default="09:00", needs={"kind": USUAL}, stored=False),
+]
+_DAY = "|".join(WEEKDAY_KEYS)
+
+
+def usual_keys(texts: Mapping[str, str]) -> dict[str, Any]:
+    """The keys of the schedule that was picked."""
+    time = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", texts["time"].strip(), re.ASCII)
+    if not time:
+        raise InvalidInput("choose a time of day, such as 09:00", "time")
+    day, months, weekday, keys = "*", "*", "*", {}
+    if texts["kind"] == "weekly":
+        if not texts["weekdays"]:
+            raise InvalidInput("tick at least one day", "weekdays")
+        weekday = texts["weekdays"].replace(" ", "").upper()
+    elif texts["kind"] == "monthly":
+        nth, kind, months = texts["nth"], texts["day"], texts["months"]
+        most = {"day": 31, "business": MOST_BUSINESS_DAYS}.get(kind, 5)
+        if nth not in ("last", *map(str, range(1, most + 1))):
+            raise InvalidInput(f"a month has at most {most} of these", "nth")
+        if kind == "business":
+            keys = {"business_day": [-1 if nth == "last" else int(nth)]}
+        elif kind == "day":
+            day = "L" if nth == "last" else nth
+        else:
+            weekday = kind.upper() + ("L" if nth == "last" else f"#{nth}")
+    return {"cron": f"{int(time[2])} {int(time[1])} {day} {months} {weekday}", **keys}
+
+
+def usual_texts(schedule: Mapping[str, Any]) -> dict[str, str]:
+    """The picks that make this schedule, or nothing if there are none."""
+    found = re.fullmatch(r"(\d\d?) (\d\d?) (\S+) (\S+) (\S+)", str(schedule.get("cron")).lower())
+    if not found or found[4] not in (option.value for option in _MONTHS):
+        return {}
+    minute, hour, day, months, weekday = found.groups()
+    time = {"time": f"{hour:0>2}:{minute:0>2}"}
+    monthly = time | {"kind": "monthly", "months": months}
+    if positions := schedule.get("business_day"):
+        is_plain = day == weekday == "*" and len(positions) == 1 and positions[0] >= -1
+        return monthly | {"day": "business", "nth": str(positions[0]).replace("-1", "last")} if is_plain else {}
+    if weekday == "*" and re.fullmatch(r"[1-9]\d?|l", day):
+        return monthly | {"day": "day", "nth": day.replace("l", "last")}
+    if day == "*" and (nth := re.fullmatch(f"({_DAY})(?:l|#([1-5]))", weekday)):
+        return monthly | {"day": nth[1], "nth": nth[2] or "last"}
+    if day == months == "*" and re.fullmatch(f"(({_DAY}),?)+", weekday):
+        return time | {"kind": "weekly", "weekdays": weekday.replace(",", ", ")}
+    return time | {"kind": "daily"} if day == months == weekday == "*" else {}

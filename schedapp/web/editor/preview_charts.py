@@ -1,0 +1,153 @@
+"""What the preview draws: the list of fires, the dot calendar and the hour strip."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from itertools import islice
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from schedapp.models import Pause
+from schedapp.reports.upcoming.fires import pause_at
+from schedapp.spec.preview.fires import Preview
+from schedapp.timetable.clock_effects import ClockEffect, changed_walls, coming_changes
+from schedapp.timetable.days import day_at, day_start, weekday_of
+from schedapp.timetable.instants import END_OF_TIME, to_date, to_datetime, to_instant
+from schedapp.timetable.wording import (
+    counted,
+    local_clock,
+    local_date,
+    local_moment,
+    utc_offset,
+    wall_clock,
+    wall_of,
+)
+
+_WEEKS = 5
+_MOST_DOTS = 3
+_MOST_MARKS = 48
+_HOUR = 3600
+
+
+class FireRow(NamedTuple):
+    at: datetime
+    starts: datetime
+    day: str
+    clock: str
+    offset: str
+    elsewhere: list[str]
+    note: str = ""
+    struck: bool = False
+
+
+def fire_rows(preview: Preview, zones: Sequence[ZoneInfo], delay: int, pauses: Sequence[Pause]) -> list[FireRow]:
+    zone = preview.table.zone
+
+    def row(at: int, note: str, struck: bool) -> FireRow:
+        elsewhere = [f"{local_date(at, other)[:3]} {local_clock(at, other)}" for other in zones]
+        words = local_date(at, zone), local_clock(at, zone), utc_offset(at, zone)
+        return FireRow(to_datetime(at), to_datetime(at + delay), *words, elsewhere, note, struck)
+
+    rows = []
+    for at, count, reason, moved_to in preview.excluded:
+        note = reason + f" ({count:,} fires)" * (count > 1)
+        rows.append(row(at, f"{note}; moved to {local_moment(moved_to, zone)}" if moved_to else note, True))
+    for fire in preview.fires:
+        pause = pause_at(pauses, fire, delay)
+        jitter = f"Starts at {local_clock(to_instant(fire) + delay, zone)}" if delay else ""
+        rows.append(row(to_instant(fire), pause.reason if pause else jitter, bool(pause)))
+    return sorted(rows)
+
+
+class DayCell(NamedTuple):
+    date: date
+    fires: int
+    excluded: str
+    is_past: bool
+    is_today: bool
+    clocks_change: bool
+
+    @property
+    def dots(self) -> range:
+        return range(self.fires if self.fires <= _MOST_DOTS else 0)
+
+    @property
+    def month(self) -> str:
+        return f"{self.date:%b}"
+
+    @property
+    def words(self) -> str:
+        notes = [counted(self.fires, "fire"), self.excluded, "the clocks change" * self.clocks_change]
+        return f"{self.date:%a} {self.date.day} {self.date:%b}: {', '.join(filter(None, notes))}"
+
+
+def dot_calendar(preview: Preview) -> list[list[DayCell]]:
+    """Five weeks from this Monday, or from the week of the first fire if that is later than they reach."""
+    table, zone, after = preview.table, preview.table.zone, preview.after
+    today = day_at(zone, after)
+    monday = today - weekday_of(today)
+    if preview.fires and (first := day_at(zone, to_instant(preview.fires[0]))) >= monday + 7 * _WEEKS:
+        monday = first - weekday_of(first)
+    starts = [min(day_start(zone, day), END_OF_TIME) for day in range(monday, monday + 7 * _WEEKS + 1)]
+    reasons = {day_at(zone, left.at): left.reason for left in table.excluded(max(after, starts[0] - 1), starts[-1] - 1)}
+    changes = {day_at(zone, change.at) for change in coming_changes(zone, after)}
+    cells = [
+        DayCell(
+            to_date(day),
+            table.count(max(starts[index], after + 1), starts[index + 1] - 1),
+            reasons.get(day, ""),
+            day < today,
+            day == today,
+            day in changes,
+        )
+        for index, day in enumerate(range(monday, monday + 7 * _WEEKS))
+    ]
+    return [cells[index : index + 7] for index in range(0, len(cells), 7)]
+
+
+class StripCell(NamedTuple):
+    x: str
+    width: str
+    label: str
+    kind: str  # `plain`, `gap` or `repeat`.
+
+
+class HourStrip(NamedTuple):
+    """Positions are percentages."""
+
+    cells: list[StripCell]
+    fires: list[str]
+    dropped: list[str]  # Where the time that was asked for gives no run.
+
+
+def hour_strip(effect: ClockEffect) -> HourStrip | None:
+    """The hours around a clock change in the order that they pass, with a skipped hour put back in."""
+    at, before, after = effect.change
+    table, zone, size = effect.table, effect.table.zone, abs(after - before)
+    if effect.code == "interval_drift" or size > 3 * _HOUR:
+        return None
+    is_gap = after > before
+    low = changed_walls(effect.change)[0]
+    first, last = (at - 2 * _HOUR, at + 2 * _HOUR) if is_gap else (at - size - _HOUR, at + size + 2 * _HOUR)
+    whole = last - first + size * is_gap
+
+    def percent(seconds: int) -> str:
+        return f"{100 * seconds / whole:.2f}%"
+
+    def place(instant: int) -> int:
+        return instant - first + size * (is_gap and instant >= at)
+
+    cells, instant = [], first
+    while instant < last:
+        is_repeat = not is_gap and at - size <= instant < at + size
+        length = size if is_repeat else _HOUR
+        label = wall_clock(wall_of(instant, zone))
+        cells.append(StripCell(percent(place(instant)), percent(length), label, "repeat" if is_repeat else "plain"))
+        instant += length
+    if is_gap:
+        cells.append(StripCell(percent(at - first), percent(size), wall_clock(low), "gap"))
+        dropped = [at - first + effect.wall - low]
+    else:
+        dropped = [place(due) for due in (effect.wall - before, effect.wall - after) if not table.count(due, due)]
+    fires = list(islice(table.instants(first - 1, last - 1), _MOST_MARKS + 1))
+    marks = [percent(place(due)) for due in fires] if len(fires) <= _MOST_MARKS else []
+    return HourStrip(cells, marks, list(map(percent, dropped)))

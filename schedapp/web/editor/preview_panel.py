@@ -1,0 +1,83 @@
+"""The preview beside a form."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from schedapp.models import Pause
+from schedapp.reports.upcoming.fire_diff import FireDiff
+from schedapp.spec.preview.fires import Preview
+from schedapp.spec.preview.step_starts import StepStart, UsualSteps
+from schedapp.spec.preview.window_warnings import window_warnings
+from schedapp.timetable.lint.findings import Finding, Fix
+from schedapp.web.editor import preview_charts
+from schedapp.web.editor.job_form import JobForm
+from schedapp.web.editor.schedule_form import ScheduleForm
+from schedapp.web.middleware.display_zone import shown_zone
+
+
+class Card(NamedTuple):
+    finding: Finding
+    strip: preview_charts.HourStrip | None
+    sets: str  # The controls that its fix sets, in JSON.
+
+
+@dataclass
+class Panel:
+    preview: Preview
+    form: ScheduleForm | None = None  # Unset where the schedule cannot be changed from this page.
+    others: Sequence[ZoneInfo] = ()
+    delay: int = 0
+    pauses: Sequence[Pause] = ()
+    diff: FireDiff | None = None
+    steps: UsualSteps = field(default_factory=UsualSteps)
+    job_form: JobForm | None = None  # Unset where the steps cannot be changed from this page.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def zones(self) -> list[ZoneInfo]:
+        """Beside the schedule's own: the viewer's, and any that were asked for."""
+        wanted = [shown_zone(), *self.others]
+        return [zone for zone in dict.fromkeys(wanted) if zone.key != self.preview.spec.timezone]
+
+    @property
+    def places(self) -> list[str]:
+        """The schedule's own first."""
+        return [zone.key.rpartition("/")[2].replace("_", " ") for zone in [self.preview.table.zone, *self.zones]]
+
+    @property
+    def rows(self) -> list[preview_charts.FireRow]:
+        return preview_charts.fire_rows(self.preview, self.zones, self.delay, self.pauses)
+
+    @property
+    def weeks(self) -> list[list[preview_charts.DayCell]]:
+        return preview_charts.dot_calendar(self.preview)
+
+    @property
+    def starts(self) -> list[StepStart]:
+        """In the next run."""
+        return self.steps.starts(self.preview.fires[0], self.preview.spec.timezone) if self.preview.fires else []
+
+    @property
+    def cards(self) -> list[Card]:
+        findings, seen = [], set()
+        for finding in self.preview.warnings:  # Next year's clock change would only say the same again.
+            if not (finding.effect and finding.code in seen):
+                findings.append(finding)
+            seen.add(finding.code)
+        of_windows = window_warnings(self.preview, self.steps, may_move=self.form is not None)
+        return [
+            Card(finding, preview_charts.hour_strip(finding.effect) if finding.effect else None, self.sets(finding.fix))
+            for finding in [*findings, *of_windows]
+        ]
+
+    @property
+    def raw_texts(self) -> str:
+        return json.dumps(self.form.raw_texts() if self.form else {})
+
+    def sets(self, fix: Fix | None) -> str:
+        form = self.job_form if fix and fix.step else self.form
+        texts = form.texts_after(fix) if fix and form else {}
+        return json.dumps(texts) if texts else ""

@@ -1,0 +1,102 @@
+"""The forms of what jobs share: named schedules, calendars and pools."""
+
+import re
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any
+
+from django.http import QueryDict
+
+from schedapp.engine.access import Actor
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Calendar, Pool, Schedule
+from schedapp.models.written import written_resource
+from schedapp.reports.catalog.resources import check_as_opened
+from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.problems import Location
+from schedapp.timetable.days import to_day
+from schedapp.timetable.instants import to_date
+from schedapp.web.editor.codecs import WORDS, Codec
+from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Section
+from schedapp.web.editor.schedule_form import ScheduleForm, first_schedule
+from schedapp.web.editor.step_controls import DAYS
+
+Shared = Schedule | Calendar | Pool
+
+
+def _show_blackouts(blackouts: list[dict[str, str]]) -> str:
+    spans = ("..".join(filter(None, [item["from"], item.get("to")])) for item in blackouts)
+    return "\n".join(f"{span} {item.get('name', '')}".strip() for span, item in zip(spans, blackouts, strict=True))
+
+
+def _read_blackouts(text: str) -> list[dict[str, Any]]:
+    blackouts = []
+    for line in filter(str.strip, text.split("\n")):
+        span, *name = re.sub(r"(?<=\d)(\s*\.\.\s*|\s+to\s+)(?=\d{4})", "..", line, count=1).split(maxsplit=1)
+        first, _, last = span.partition("..")
+        blackouts.append({"from": first, "to": last or None, "name": name[0].strip() if name else None})
+    return blackouts
+
+
+_OWN = {
+    "schedules": [],
+    "calendars": [
+        Control(
+            "holidays", "Public holidays of", "Countries or regions.", codec=WORDS, placeholder="US, GB-ENG", wide=True
+        ),
+        Control("weekends", "Weekend days", "", "checks", WORDS, DAYS, wide=True),
+        Control(
+            "blackouts",
+            "Blackouts",
+            "One a line: a date or a range, then its name.",
+            "area",
+            Codec(_show_blackouts, _read_blackouts),
+            placeholder="2027-12-20..2027-12-31 Change freeze",
+            wide=True,
+            mono=True,
+        ),
+    ],
+    "pools": [Control("slots", "Slots", "How many of its steps can run at a time. 0 holds them all.")],
+}
+
+
+class SharedForm:
+    def __init__(self, key: str, row: Shared | None, posted: QueryDict | None) -> None:
+        self.key, self.row = key, row
+        original = written_resource(row) if row else {}
+        self.schedule = None
+        if key == "schedules":
+            self.schedule = ScheduleForm(row.definition if isinstance(row, Schedule) else first_schedule(), posted)
+            original = {name: original[name] for name in ("name", "description") if name in original}
+        hint = "Whatever uses it follows a new name." if row else ""
+        about = [Control("name", "Name", hint), Control("description", "Description")]
+        self.sheet = DefinitionForm("own.", [Section("", about + _OWN[key])], original, posted)
+
+    def value(self) -> dict[str, Any]:
+        return self.sheet.value() | (self.schedule.value() if self.schedule else {})
+
+    def field_at(self, path: Location) -> Field | None:
+        return self.sheet.field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
+
+    def save(self, actor: Actor, now: datetime, version: str) -> DeployResult:
+        data, rows = self.value(), edit.SHARED_MODELS[self.key].objects.all()
+        with write_transaction():
+            name = str(self.row or data.get("name", ""))
+            check_as_opened(rows, name, version if self.row else None)
+            for calendar in self.schedule.new_calendars().values() if self.schedule else ():
+                edit.save_shared("calendars", calendar, actor, now)
+            return edit.save_shared(self.key, data, actor, now, old_name=name if self.row else None)
+
+
+def coming_closures(calendar: CalendarSpec, today: date) -> list[tuple[date, date, str]]:
+    """Its holidays and blackouts in the next 12 months: first day, last day and name."""
+    closures, spans = calendar.closures(), list[tuple[date, date, str]]()
+    for day in range(to_day(today), to_day(today) + 366):
+        reason = replace(closures, weekend=frozenset()).reason(day)
+        if reason and spans and spans[-1][1:] == (to_date(day - 1), reason):
+            spans[-1] = (spans[-1][0], to_date(day), reason)
+        elif reason:
+            spans.append((to_date(day), to_date(day), reason))
+    return spans

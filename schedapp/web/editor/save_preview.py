@@ -1,0 +1,107 @@
+"""What saving a draft would lead to. Nothing here writes, so typing never holds up the scheduler."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import Any, NamedTuple
+
+from schedapp.engine.definitions.dry_run import dry_run_trigger
+from schedapp.models import Job, Schedule, Trigger
+from schedapp.models.fields import SECOND
+from schedapp.reports.history.usual_times import usual_times
+from schedapp.reports.upcoming.fire_diff import fire_diff
+from schedapp.reports.upcoming.fires import Pauses, coming_fires
+from schedapp.spec.job import JobSpec
+from schedapp.spec.preview.fires import USUAL_FIRES, preview
+from schedapp.spec.preview.step_starts import UsualSteps
+from schedapp.spec.trigger import TriggerSpec
+from schedapp.timetable.instants import to_instant
+from schedapp.web.editor.preview_panel import Panel
+
+_MOST_CHANGES = 20
+_LONGEST_VALUE = 200
+
+
+def trigger_panel(
+    spec: TriggerSpec,
+    schedule: Schedule,
+    now: datetime,
+    job: Job | None = None,
+    stored: Trigger | None = None,
+    steps: Sequence[dict[str, Any]] | None = None,
+) -> Panel:
+    """`steps` are the job's as they are being edited; otherwise those of the trigger's revision are read."""
+    trigger, change = dry_run_trigger(spec, schedule, now, job, stored)
+    steps = steps if steps is not None else trigger.revision.steps if job else []
+    usual = usual_times(job, steps_too=any("window" in step for step in steps))
+    timing, delay = trigger.timing(to_instant(now)), trigger.jitter // SECOND
+    pauses, used = Pauses(now), trigger.fire_count + change.starts_at_once
+    own_pauses = pauses.of_trigger(trigger) if job and trigger.active else []
+    if own_pauses and timing.spec.max_fires:  # A paused due time uses up none of them.
+        coming = islice(coming_fires(trigger, now, pauses, skipped_too=True), USUAL_FIRES)
+        used -= sum(fire.pause is not None for fire in coming)
+    shown = preview(
+        timing.spec,
+        now,
+        calendars=timing.calendars,
+        anchor=trigger.anchor,
+        first=trigger.next_due_at if trigger.active else None,
+        last=trigger.previous_due_at,
+        fires_used=used,
+        usual_seconds=usual.run,
+    )
+    if change.starts_at_once:
+        shown.warnings[:] = [warning for warning in shown.warnings if warning.code != "never_fires"]
+    diff = fire_diff(
+        change.before,
+        change.after,
+        now,
+        starts_at_once=change.starts_at_once,
+        next_fire_at=change.next_fire_at,
+        fires_used=stored.fire_count if stored else 0,
+    )
+    notes = []
+    if not trigger.active:
+        notes.append("This trigger is paused, and saving leaves it so. These are its times once it is resumed.")
+    if timing.spec.jitter and job is None:
+        notes.append("Its own delay within the jitter is drawn when the job is saved, and then never changes.")
+    return Panel(
+        shown,
+        delay=delay,
+        pauses=own_pauses,
+        diff=diff if stored or diff.starts_at_once else None,
+        steps=UsualSteps(steps, usual.steps, delay),
+        notes=notes,
+    )
+
+
+class SettingChange(NamedTuple):
+    key: str
+    old: str
+    new: str
+
+
+def setting_changes(job: Job, spec: JobSpec) -> tuple[list[SettingChange], int]:
+    """The first few settings that differ from the stored job's, and how many more do."""
+    old = dict(_flat({"name": job.name, **job.current.definition}))
+    new = dict(_flat({"name": spec.name, **spec.definition()}))
+    was, will = [step["name"] for step in job.current.definition.get("steps", ())], [step.name for step in spec.steps]
+    if [name for name in was if name in will] != [name for name in will if name in was]:
+        old, new = {"order of steps": ", ".join(was)} | old, new | {"order of steps": ", ".join(will)}
+    changes = [
+        SettingChange(key, old.get(key, "")[:_LONGEST_VALUE], new.get(key, "")[:_LONGEST_VALUE])
+        for key in old | new
+        if old.get(key) != new.get(key)
+    ]
+    return changes[:_MOST_CHANGES], max(0, len(changes) - _MOST_CHANGES)
+
+
+def _flat(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in data.items():
+        if key == "steps" and not prefix:
+            yield from _flat({step["name"]: step for step in value}, "steps.")
+        elif isinstance(value, dict) and value:
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, json.dumps(value, ensure_ascii=False)

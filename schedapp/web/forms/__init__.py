@@ -1,0 +1,1 @@
+"""The dashboard's forms, apart from the definition editor's."""

@@ -1,0 +1,145 @@
+"""The part of an attempt's log that a request asks for, and how the page gets the rest."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from html import escape
+from urllib.parse import urlencode
+
+from django.http import QueryDict
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.safestring import SafeString
+
+from schedapp.models import Attempt
+from schedapp.models.clock import current_time
+from schedapp.models.stored_settings import retention
+from schedapp.reports.history import logs
+from schedapp.reports.history.logs import LogLine, LogPage
+from schedapp.timetable.wording import counted
+from schedapp.web.forms.typed import number_in
+from schedapp.web.presenters.terminal import Terminal
+
+_CONTEXT_LINES = 100
+_LONGEST_SEARCH = 200
+
+
+def attempt_url(attempt: Attempt) -> str:
+    return f"{reverse('run', args=[attempt.run_id])}?{urlencode({'step': attempt.step, 'attempt': attempt.number})}"
+
+
+@dataclass
+class LogView:
+    """Load `attempt` before the lines: only if it had ended by then is nothing more to come."""
+
+    attempt: Attempt
+    stream: str = ""
+    search: str = ""
+    target: int | None = None  # The line that was linked to.
+    lines: list[LogLine] = field(default_factory=list)
+    growing: list[LogLine] = field(default_factory=list)  # These may still change, so each poll replaces them.
+    earlier: str = ""  # Addresses: of the lines before these,
+    later: str = ""  # of those after, on request,
+    poll: str = ""  # or of those after, as they come.
+    removed: str = ""  # Says what is missing before these lines, if the disk had no room for it.
+    is_behind: bool = False
+    is_unchanged: bool = False
+    has_jumped: bool = False  # A follower who is over a page behind gets the last lines, in place of all others.
+
+    @classmethod
+    def of(cls, attempt: Attempt, query: QueryDict) -> "LogView":
+        stream = query["stream"] if query.get("stream") in ("stdout", "stderr") else ""
+        view = cls(attempt, str(stream), query.get("q", "").strip()[:_LONGEST_SEARCH], number_in(query, "line"))
+        if view.search:
+            view.removed = logs.removal_notice(attempt)
+            view.lines = logs.search_log(attempt.pk, view.search, view.stream)
+        elif (before := number_in(query, "before")) is not None:
+            page = logs.log_before(attempt.pk, before, view.stream)
+            view.lines, view.earlier = page.lines, view._earlier(page)
+        elif (after := number_in(query, "after")) is not None:
+            page, seen = logs.log_after(attempt.pk, after, view.stream), number_in(query, "seen")
+            view.is_unchanged = page.end == seen and not attempt.finished_at
+            view.has_jumped = page.has_more and seen is not None and "follow" in query
+            if view.has_jumped:
+                view._open()
+            else:
+                view._lead_on(page, by_itself=seen is not None)
+                view.removed = logs.removal_notice(attempt, after) if page.lines else ""
+        else:
+            view._open()
+        return view
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.lines) >= logs.PAGE_LINES
+
+    def absence(self) -> str:
+        """Why there are no lines."""
+        attempt, days = self.attempt, retention().log_days
+        if not attempt.started_at:
+            return f"It did not run. {attempt.reason}"
+        if (current_time() - attempt.started_at).days >= days:
+            return f"Logs are kept for {counted(days, 'day')}, so whatever it printed has been removed."
+        return f"It printed nothing{f' on {self.stream}' * bool(self.stream)}."
+
+    def html(self) -> SafeString:
+        return self._rows(self.lines)
+
+    def growing_html(self) -> SafeString:
+        return self._rows(self.growing)
+
+    def _open(self) -> None:
+        attempt, start = self.attempt, None
+        self.removed = logs.removal_notice(attempt)
+        if (
+            self.target
+            and (start := logs.position_of_line(attempt.pk, max(1, self.target - _CONTEXT_LINES))) is not None
+        ):
+            page = logs.log_after(attempt.pk, start, self.stream)
+            if page.has_more and page.lines and page.lines[-1].number < self.target:  # Very long lines filled it.
+                page = logs.log_after(attempt.pk, logs.position_of_line(attempt.pk, self.target) or start, self.stream)
+        else:
+            page = logs.log_before(attempt.pk, None, self.stream)
+        if not attempt.finished_at and attempt.revision.plan.steps[attempt.step].sensor:
+            self.growing, self.poll = page.lines, self._address()  # Each check starts its log afresh.
+            return
+        self.earlier = self._earlier(page)
+        self._lead_on(page, by_itself=start is None)
+
+    def _lead_on(self, page: LogPage, by_itself: bool) -> None:
+        self.lines = page.lines
+        if page.has_more and not by_itself:
+            self.later = self._address(after=page.end)
+        elif page.has_more:
+            self.poll, self.is_behind = self._address(after=page.end, seen=page.end), True
+        elif not self.attempt.finished_at:
+            if page.lines and page.lines[-1].end == page.end and not page.lines[-1].data.endswith(b"\n"):
+                self.lines, self.growing = page.lines[:-1], page.lines[-1:]
+            self.poll = self._address(after=self.growing[0].position if self.growing else page.end, seen=page.end)
+
+    def _earlier(self, page: LogPage) -> str:
+        key = self.attempt.pk
+        is_top = page.start <= (logs.first_position(key) or 0) or (
+            self.stream and not logs.log_before(key, page.start, self.stream).lines
+        )
+        return "" if is_top else self._address(before=page.start)
+
+    def _address(self, **cursors: int) -> str:
+        return f"{reverse('log', args=[self.attempt.pk])}?{urlencode({'stream': self.stream, **cursors})}"
+
+    def _rows(self, lines: list[LogLine]) -> SafeString:
+        """Built here because a template takes ten times as long over 500 lines."""
+        terminals: dict[str, Terminal] = defaultdict(lambda: Terminal(self.search))
+        zone, link, rows, previous = timezone.get_current_timezone(), escape(attempt_url(self.attempt)), [], None
+        for line in lines:
+            if line.cut_before:
+                rows.append(f'<p class="log-note">{logs.cut_notice(line.cut_before)}.</p>')
+            number = line.number
+            start = f'<div class="line {line.stream}{" target" * (number == self.target)}" data-at="{line.position}">'
+            if number == previous:
+                start += "<span></span><span></span>"
+            else:
+                start += f'<a id="L{number}" href="{link}&amp;line={number}#L{number}">{number}</a>'
+                start += f"<time>{line.at.astimezone(zone):%H:%M:%S}</time>"
+            rows.append(f"{start}<code>{terminals[line.stream].html(line.text)}</code></div>")
+            previous = number
+        return SafeString("".join(rows))

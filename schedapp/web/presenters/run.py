@@ -1,0 +1,145 @@
+"""A run's steps and attempts, as its page and the job's page show them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from schedapp.models import Attempt, Run
+from schedapp.models.attempt import FAILURES
+from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
+from schedapp.reports.health.waiting import Waits, dependency_of
+from schedapp.reports.history.logs import log_before
+from schedapp.web.presenters.backfill_links import backfill_url
+from schedapp.web.presenters.terminal import without_colours
+
+_MOST_EARLIER_ATTEMPTS = 500
+_MOST_EXPLAINED = 3
+
+
+def shown_state(attempt: Attempt) -> str:
+    return "retrying" if attempt.state == "waiting" and attempt.waits_for == "retry" else attempt.state
+
+
+@dataclass(frozen=True)
+class Explanation:
+    tone: str  # A banner's class.
+    text: str
+    step: str = ""
+    last_line: str = ""  # The last thing that a failed attempt printed.
+    next_at: datetime | None = None
+    can_waive: bool = False
+    can_give_up: bool = False
+    backfill: str = ""
+    other_run_id: int | None = None
+
+
+class RunView:
+    def __init__(self, run: Run, now: datetime) -> None:
+        self.run, self.now, self.plan = run, now, run.revision.plan
+        self._rows = run.attempts.select_related("revision").defer(
+            "output", "handle", "revision__definition", "revision__steps"
+        )
+        earlier = self._rows.filter(current=False).order_by("-id")[:_MOST_EARLIER_ATTEMPTS]
+        # Steps that a later revision dropped keep their attempts, after the others.
+        self.steps: dict[str, list[Attempt]] = defaultdict(list, {name: [] for name in self.plan.steps})
+        self.current = {attempt.step: attempt for attempt in self._rows.filter(current=True).order_by("id")}
+        for attempt in [*reversed(earlier), *self.current.values()]:
+            self.steps[attempt.step].append(attempt)
+        self.steps = dict(self.steps)
+
+    @property
+    def has_steps(self) -> bool:
+        return len(self.steps) > 1
+
+    @cached_property
+    def failures(self) -> list[Attempt]:
+        return [a for a in self.current.values() if a.state in FAILURES and a.state != "upstream_failed"]
+
+    @cached_property
+    def out_of_touch(self) -> list[Attempt]:
+        return [attempt for attempt in self.current.values() if is_out_of_touch(attempt, self.now)]
+
+    @property
+    def can_clear_failed(self) -> bool:
+        return any(attempt.state in FAILURES or attempt.state == "cancelled" for attempt in self.current.values())
+
+    @property
+    def state(self) -> str:
+        """The run's own, unless it is out of touch, or all that is left of it waits for a retry or something else."""
+        if self.out_of_touch:
+            return "out_of_touch"
+        states = {shown_state(attempt) for attempt in self.current.values() if not attempt.finished_at}
+        if self.run.finished_at or not states or not states <= {"retrying", "waiting"}:
+            return self.run.state
+        return "retrying" if "retrying" in states else "waiting"
+
+    def choose(self, step: str, number: int | None) -> tuple[str, Attempt | None]:
+        """The step and attempt asked for; or else the one that a reader most wants: failed, running, or last."""
+        if step not in self.steps:
+            current = list(self.current.values())
+            ranked = [
+                *self.failures,
+                *(attempt for attempt in current if attempt.state == "running"),
+                *(attempt for attempt in current if not attempt.finished_at),
+                *(attempt for attempt in reversed(current) if attempt.started_at),
+            ]
+            step = ranked[0].step if ranked else next(iter(self.steps))
+        if number is not None and (asked := self._rows.filter(step=step, number=number).first()):
+            return step, asked
+        attempts = self.steps[step]
+        # While a retry waits it has no log, and the one that failed has.
+        if len(attempts) > 1 and not attempts[-1].started_at and shown_state(attempts[-1]) == "retrying":
+            return step, attempts[-2]
+        return step, attempts[-1] if attempts else None
+
+    def explanations(self) -> list[Explanation]:
+        run, waits = self.run, Waits(self.now)
+        found = [self._failure(attempt) for attempt in self.failures[:_MOST_EXPLAINED]]
+        if run.finished_at:
+            if run.reason and not (found and run.state == "failed"):
+                tone = {"failed": "danger", "missed": "warning"}.get(run.state, "info")
+                found.insert(0, Explanation(tone, run.reason, other_run_id=run.other_run_id))
+        elif run.cancelling:
+            found.append(Explanation("info", waits.of_cancelled(run, bool(self.out_of_touch))))
+        elif run.held:
+            found.append(Explanation("info", waits.reasons([run])[run.pk]))
+        else:
+            unfinished = [a for a in self.current.values() if not a.finished_at and not is_out_of_touch(a, self.now)]
+            waiting = [attempt for attempt in unfinished if attempt.state != "running" or attempt.reason]
+            waiting.sort(key=lambda attempt: attempt.waits_for not in ("past", "retry"))
+            found += [self._wait(attempt, waits) for attempt in waiting[:_MOST_EXPLAINED]]
+        silent = self.out_of_touch[:_MOST_EXPLAINED]
+        found += [Explanation("warning", waits.of_attempt(a), a.step, can_give_up=a == silent[-1]) for a in silent]
+        return found
+
+    def _failure(self, attempt: Attempt) -> Explanation:
+        return Explanation("danger", attempt.reason, attempt.step, _last_line(attempt))
+
+    def _wait(self, attempt: Attempt, waits: Waits) -> Explanation:
+        text, tries = waits.of_attempt(attempt), self.steps[attempt.step]
+        if shown_state(attempt) == "retrying" and len(tries) > 1:
+            text = f"{tries[-2].reason.removesuffix('.')}. {text}"
+            return Explanation("warning", text, attempt.step, _last_line(tries[-2]), attempt.not_before)
+        if (dependency := dependency_of(attempt)) is None:
+            next_at = attempt.not_before if attempt.state == "waiting" else None
+            return Explanation("info", text, attempt.step, next_at=next_at)
+        is_past, record, run = attempt.waits_for == "past", dependency.record, self.run
+        can_backfill = is_past and dependency.is_gap and run.trigger and not run.trigger.deleted_at
+        return Explanation(
+            "warning" if dependency.is_gap else "info",
+            text,
+            attempt.step,
+            can_waive=is_past,
+            backfill=backfill_url(run.trigger_id or 0, run.interval_start, run.interval_start) if can_backfill else "",
+            other_run_id=record.pk if record else None,
+        )
+
+
+def _last_line(attempt: Attempt) -> str:
+    """Of standard error if it wrote any there, unless its reason already quotes that."""
+    for stream in ("stderr", "stdout"):
+        printed = (without_colours(line.text).strip() for line in reversed(log_before(attempt.pk, None, stream).lines))
+        if last := next(filter(None, printed), "")[:300]:
+            return "" if last[:100] in attempt.reason else last
+    return ""

@@ -1,0 +1,38 @@
+"""The API's reference: Swagger UI, from the copy that django-ninja ships."""
+
+from importlib.resources import files
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.cache import cache_control
+
+from schedapp.engine.access import Role
+from schedapp.web.middleware.access import Request, needs
+
+_TYPES = {"js": "text/javascript; charset=utf-8", "css": "text/css; charset=utf-8"}
+
+
+@needs(Role.VIEWER)
+def reference(request: Request) -> HttpResponse:
+    return render(request, "api_docs.html")
+
+
+@needs(Role.VIEWER)
+def to_reference(request: Request) -> HttpResponse:
+    return redirect("api-docs")
+
+
+@needs(Role.VIEWER)
+@cache_control(private=True, max_age=86_400)
+def swagger_file(request: Request, name: str) -> HttpResponse:
+    content = (files("ninja") / "static" / "ninja" / name).read_bytes()
+    return HttpResponse(content, content_type=_TYPES[name.rpartition(".")[2]])
+
+
+urlpatterns = [
+    path("api/v1/", to_reference),
+    path("api/v1/docs", reference, name="api-docs"),
+    path("api/v1/docs/swagger-ui.css", swagger_file, {"name": "swagger-ui.css"}),
+    path("api/v1/docs/swagger-ui-bundle.js", swagger_file, {"name": "swagger-ui-bundle.js"}),
+]

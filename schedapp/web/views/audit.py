@@ -1,0 +1,90 @@
+"""The audit log, whole or as a fragment for a job's, a trigger's or a run's page."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+
+from schedapp.engine.access import Role
+from schedapp.models import Event, Trigger
+from schedapp.reports.history import audit
+from schedapp.spec.problems import InvalidInput, NotFound
+from schedapp.web.middleware.access import Request, needs
+
+PAGE, RECENT = 50, 8
+_SHOWN_AT_ONCE, _MOST_SHOWN = 4, 200
+
+
+class _PageQuery(audit.AuditQuery):
+    trigger: audit.Key | None = None
+    before: audit.Key | None = None
+
+
+@needs(Role.VIEWER)
+def log(request: Request) -> HttpResponse:
+    context: dict[str, Any] = {
+        "doors": audit.DOORS,
+        "kinds": audit.KINDS + (audit.ADMIN_KINDS if request.actor.is_admin else ()),
+        "is_filtered": any(request.GET.values()),
+    }
+    try:
+        query = _query(request)
+        context["trigger"] = Trigger.objects.filter(pk=query.trigger).first() if query.trigger else None
+        context |= _rows(request, _events(request, query), PAGE)
+    except (InvalidInput, NotFound) as error:
+        context["error"] = str(error)
+    return render(request, "audit/log.html", context)
+
+
+@needs(Role.VIEWER)
+def recent(request: Request) -> HttpResponse:
+    try:
+        return render(request, "audit/recent.html", _rows(request, _events(request, _query(request)), RECENT))
+    except InvalidInput as error:
+        raise Http404(str(error)) from None
+
+
+def _query(request: Request) -> _PageQuery:
+    return _PageQuery.parse({key: request.GET.get(key, "").strip() or None for key in _PageQuery.model_fields})
+
+
+def _events(request: Request, query: _PageQuery) -> QuerySet[Event]:
+    events = audit.find_events(query, timezone.get_current_timezone_name(), is_admin=request.actor.is_admin)
+    events = events if query.trigger is None else events.filter(trigger_id=query.trigger)
+    return events if query.before is None else events.filter(pk__lt=query.before)
+
+
+def _rows(request: Request, events: QuerySet[Event], most: int) -> dict[str, Any]:
+    found = list(events.select_related("job")[: most + 1])
+    return {
+        "rows": [_row(event, request.actor.can_edit) for event in found[:most]],
+        "older": found[most - 1].pk if len(found) > most else None,
+    }
+
+
+def _row(event: Event, can_edit: bool) -> dict[str, Any]:
+    kind, _, verb = event.action.partition(".")
+    changes = audit.differences(event, can_edit=can_edit)
+    return {
+        "event": event,
+        "what": f"{kind.capitalize()} {verb.replace('_', ' ')}",
+        "link": _link(event),
+        "changes": changes[:_MOST_SHOWN],
+        "count": len(changes),
+        "left_out": max(len(changes) - _MOST_SHOWN, 0),
+        "is_folded": len(changes) > _SHOWN_AT_ONCE,
+    }
+
+
+def _link(event: Event) -> str:
+    if event.run_id:
+        return f"/runs/{event.run_id}/"
+    if event.trigger_id:
+        return f"/triggers/{event.trigger_id}/"
+    return f"/jobs/{event.job.name}/" if event.job else ""
+
+
+urlpatterns = [path("audit/", log, name="audit"), path("audit/recent/", recent, name="audit-recent")]

@@ -1,0 +1,132 @@
+"""The editor: a new job with its trigger, a job's trigger, or a job. One address serves the form and its preview."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404, render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.models import Job, Trigger
+from schedapp.models.clock import current_time
+from schedapp.models.job import BROWSER
+from schedapp.models.lookup import find_job
+from schedapp.reports.upcoming.quiet_minute import quieter_minute
+from schedapp.spec.job import JobSpec
+from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
+from schedapp.spec.trigger import TriggerSpec
+from schedapp.timetable.lint.findings import Fix
+from schedapp.timetable.wording import counted
+from schedapp.web.editor.draft import Draft
+from schedapp.web.editor.errors import complaints
+from schedapp.web.editor.preview_panel import Panel
+from schedapp.web.editor.save_preview import setting_changes, trigger_panel
+from schedapp.web.middleware.access import Request, needs
+
+_MOST_PREVIEWED_TRIGGERS = 3
+
+
+@needs(Role.EDITOR)
+def new_trigger(request: Request) -> HttpResponse:
+    return _edit(request, find_job(request.GET["job"]) if request.GET.get("job") else None, None)
+
+
+@needs(Role.EDITOR)
+def edit_trigger(request: Request, pk: int) -> HttpResponse:
+    trigger = get_object_or_404(Trigger.objects.live().select_related("job__revision", "schedule"), pk=pk)
+    return _edit(request, trigger.job, trigger)
+
+
+@needs(Role.EDITOR)
+def edit_job(request: Request, name: str) -> HttpResponse:
+    return _edit(request, find_job(name), None, of_job=True)
+
+
+def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job: bool = False) -> HttpResponse:
+    now, is_post = current_time(), request.method == "POST"
+    # A link can fill in a new trigger's schedule, and nothing else: it must not choose what a job runs.
+    linked = request.GET.copy()
+    for key in [key for key in linked if "." in key or key in ("steps", "alerts", "do") or trigger]:
+        del linked[key]
+    posted = request.POST if is_post else linked
+    draft, task = Draft(job, trigger, posted, of_job=of_job), request.POST.get("do", "save")
+    version = request.POST.get("version", str(job.version) if job else "")
+    context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "now": now, "version": version}
+    context |= {"is_new": trigger is None, "suggests_minute": True}
+    if task == "quieter":
+        return render(request, "editor/quieter.html", _quieter(draft, now))
+    if task == "preview":
+        return render(request, "editor/live.html", context | _outlook(draft, now))
+    if is_post and task == "save":
+        try:
+            return _save(request, draft, now, version)
+        except NeedsConfirmation:
+            context["needs_yes"] = True
+        except Conflict as error:
+            context |= {"conflict": str(error), "version": job and job.version}
+        except InvalidInput as error:
+            context["refused"] = complaints(error, draft.field_at)
+    # The preview gets a draft of its own, so that what it dislikes does not show as a refusal.
+    context |= _outlook(Draft(job, trigger, posted, of_job=of_job), now)
+    edited = job if of_job else trigger
+    context["managed_by"] = edited.source if edited and edited.source != BROWSER else ""
+    return render(request, "editor/edit.html", context, status=422 if is_post and task == "save" else 200)
+
+
+def _save(request: Request, draft: Draft, now: datetime, version: str) -> HttpResponse:
+    read_at = int(version) if version.isdecimal() and len(version) < 10 else 0
+    name, result = draft.save(request.actor, now, read_at if draft.job else None, "confirmed" in request.POST)
+    starting = f" It starts {counted(result.starts_at_once, 'run')} now." * bool(result.starts_at_once)
+    messages.success(request, f"Saved {name}.{starting}" if result.changes else "Nothing was changed.")
+    return HttpResponseRedirect(f"/triggers/{draft.trigger.pk}/" if draft.trigger else f"/jobs/{quote(name)}/")
+
+
+def _outlook(draft: Draft, now: datetime) -> dict[str, Any]:
+    outlook: dict[str, Any] = {"problems": []}
+    job, form, steps = draft.job, draft.trigger_form, None
+    if draft.job_form:
+        try:
+            # A job that has no name yet can still be previewed.
+            spec = JobSpec.parse({"name": "unnamed"} | draft.job_form.value())
+            steps = spec.resolved_steps()
+        except InvalidInput as error:
+            found = complaints(error, draft.job_form.field_at)
+            outlook |= {"problems": [item for item in found if job or not item.is_unfilled], "is_stale": bool(job)}
+    if job and steps is not None:
+        triggers = list(job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name"))
+        following = [item for item in triggers if item.is_readable() and "revision" not in item.definition]
+        outlook["changes"], outlook["more_changes"] = setting_changes(job, spec)
+        outlook["triggers"] = triggers
+        outlook["panels"] = [
+            (item, replace(trigger_panel(item.spec(), item.schedule, now, job, item, steps), job_form=draft.job_form))
+            for item in following[:_MOST_PREVIEWED_TRIGGERS]
+        ]
+    if form and form.is_wanted:
+        try:
+            schedule = form.schedule.schedule()
+            panel = trigger_panel(TriggerSpec.parse(form.value()), schedule, now, job, draft.trigger, steps)
+            panel.form, panel.job_form = None if schedule.name else form.schedule, draft.job_form
+            outlook |= {"panel": panel, "shared": schedule if schedule.name else None}
+        except InvalidInput as error:
+            outlook |= {"problems": complaints(error, form.field_at) + outlook["problems"], "is_stale": True}
+    return outlook
+
+
+def _quieter(draft: Draft, now: datetime) -> dict[str, Any]:
+    """Asked for after the preview has shown, since it reads every trigger."""
+    panel: Panel | None = _outlook(draft, now).get("panel")
+    own = draft.trigger.pk if draft.trigger else None
+    if panel and (found := quieter_minute(panel.preview.spec, panel.preview.table, now, own)):
+        return {"quieter": found, "sets": panel.sets(Fix("", {"cron": found.cron}))}
+    return {}
+
+
+urlpatterns = [
+    path("triggers/new/", new_trigger),
+    path("triggers/<int:pk>/edit/", edit_trigger),
+    path("jobs/<str:name>/edit/", edit_job),
+]

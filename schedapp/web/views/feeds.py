@@ -1,0 +1,58 @@
+"""Calendar feeds: the page that manages them, and the files that calendar programs fetch."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse, HttpResponseNotFound
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from schedapp.engine.access import Role
+from schedapp.engine.accounts.feeds import create_feed, feed_for, feeds_of, revoke_feed
+from schedapp.engine.public_address import link_to
+from schedapp.models.clock import current_time
+from schedapp.reports.upcoming.feed import DAYS, feed_text, scopes_in_words
+from schedapp.spec.problems import InvalidInput
+from schedapp.web.actions import action
+from schedapp.web.forms.refusals import by_field
+from schedapp.web.forms.typed import scope_in, text_in
+from schedapp.web.middleware.access import Request, needs
+
+
+@needs(Role.VIEWER)
+@never_cache
+def feeds(request: Request) -> HttpResponse:
+    context: dict[str, Any] = {"typed": request.GET, "days": DAYS}
+    if request.method == "POST":
+        try:
+            made = create_feed(text_in(request.POST, "name"), scope_in(request.POST), request.actor, current_time())
+            context = {"made": made[0], "address": made[1], "days": DAYS}
+        except InvalidInput as error:
+            context |= {"typed": request.POST, "errors": by_field(error)}
+    page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
+    context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}
+    return render(request, "planning/feeds.html", context, status=422 if "errors" in context else 200)
+
+
+@needs(Role.VIEWER)
+@action
+def revoke(request: Request, pk: int) -> str:
+    return f"The feed {revoke_feed(pk, request.actor, current_time())} is revoked."
+
+
+@needs(Role.NOBODY)
+@require_safe
+@never_cache
+def feed_file(request: Request, secret: str) -> HttpResponse:
+    if (feed := feed_for(secret)) is None:
+        return HttpResponseNotFound("There is no such feed.\n", content_type="text/plain")
+    return HttpResponse(feed_text(feed, current_time(), link_to("")), content_type="text/calendar; charset=utf-8")
+
+
+urlpatterns = [
+    path("feeds/", feeds, name="feeds"),
+    path("feeds/<int:pk>/revoke/", revoke, name="revoke-feed"),
+    path("feeds/<slug:secret>.ics", feed_file, name="feed-file"),
+]

@@ -1,0 +1,76 @@
+"""Paste a crontab, see what it becomes, then save it."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+
+from schedapp.engine.access import Role
+from schedapp.engine.definitions.crontab_import import import_crontab
+from schedapp.importers.crontab import CrontabOptions
+from schedapp.importers.result import Imported
+from schedapp.models.clock import current_time
+from schedapp.spec.moments import machine_zone
+from schedapp.spec.preview.fires import preview
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.wording import counted
+from schedapp.web.forms.refusals import by_field
+from schedapp.web.middleware.access import Request, needs
+
+_MOST_SHOWN = 300
+
+
+@needs(Role.EDITOR)
+@never_cache
+def importing(request: Request) -> HttpResponse:
+    now, form = current_time(), request.POST
+    if request.method != "POST":
+        return render(request, "importing/crontab.html", {"form": {"timezone": machine_zone(), "paused": True}})
+    context: dict[str, Any] = {"form": form, "now": now}
+    try:
+        keys: dict[str, Any] = {key: form.get(key, "").strip() or None for key in ("timezone", "user", "queue")}
+        options = CrontabOptions.parse(keys | {key: key in form for key in ("system", "paused")})
+        found = import_crontab(form.get("text", ""), options, request.actor, now, dry_run=True)
+        seen = hashlib.sha256(json.dumps(found.jobs).encode()).hexdigest()
+        # Only what has been shown is saved. After an edit, the same button shows the new preview.
+        if found.jobs and form.get("save") == seen:
+            total = len(import_crontab(form["text"], options, request.actor, now, dry_run=False).jobs)
+            advice = "Resume the triggers once cron has stopped" if options.paused else "Stop cron"
+            messages.success(request, f"Imported {counted(total, 'job')}. {advice} running these lines.")
+            return redirect("/triggers/")
+        context |= {"found": found, "seen": seen, "has_changed": "save" in form, **_shown(found, now)}
+    except InvalidInput as error:
+        context["errors"] = by_field(error)
+    return render(request, "importing/crontab.html", context)
+
+
+def _shown(found: Imported, now: datetime) -> dict[str, Any]:
+    rows: dict[str, dict[str, Any]] = {}
+    for place, job in zip(found.places[:_MOST_SHOWN], found.jobs, strict=False):
+        schedule = ScheduleSpec.parse({key: job["triggers"][0][key] for key in ("cron", "timezone")})
+        coming = preview(schedule, now, 1)
+        rows[place] = {"place": place, "job": job, "coming": coming, "notes": [w.message for w in coming.warnings]}
+    others = []
+    for notice in found.notices:
+        if notice.place in rows:
+            rows[notice.place]["notes"].append(f"{notice.message}.")
+        else:
+            others.append(notice)
+    is_whole = len(found.jobs) <= _MOST_SHOWN
+    return {
+        "rows": list(rows.values()),
+        "unshown": len(found.jobs) - len(rows),
+        "notices": others[:_MOST_SHOWN],
+        "unshown_notices": len(others[_MOST_SHOWN:]),
+        "yaml": found.as_yaml() if found.jobs and is_whole else "",
+    }
+
+
+urlpatterns = [path("import/", importing, name="import")]

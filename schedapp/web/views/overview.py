@@ -1,0 +1,55 @@
+"""The overview, the full list of problems, and the demo that an empty overview offers."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.engine.definitions import demo
+from schedapp.models import Job
+from schedapp.models.clock import current_time
+from schedapp.reports.health.problems import overview
+from schedapp.web.actions import action
+from schedapp.web.charts.timeline import timeline
+from schedapp.web.middleware.access import Request, needs
+
+_FEW, _MANY = 5, 200
+
+
+@needs(Role.VIEWER)
+def home(request: Request) -> HttpResponse:
+    now = current_time()
+    context = {
+        "now": now,
+        "overview": overview(now, _FEW),
+        "timeline": timeline(request.GET, now) if Job.objects.live().exists() else None,
+        "has_demo": demo.is_demo_loaded(),
+    }
+    return render(request, "overview/home.html", context)
+
+
+@needs(Role.VIEWER)
+def problems(request: Request) -> HttpResponse:
+    now = current_time()
+    return render(request, "overview/problems.html", {"now": now, "overview": overview(now, _MANY)})
+
+
+@needs(Role.EDITOR)
+@action
+def load_demo(request: Request) -> None:
+    demo.load_demo(request.actor, current_time())
+
+
+@needs(Role.EDITOR)
+@action
+def remove_demo(request: Request) -> str:
+    demo.remove_demo(request.actor, current_time())
+    return "The demo's jobs have been removed."
+
+
+urlpatterns = [
+    path("", home, name="overview"),
+    path("problems/", problems, name="problems"),
+    path("demo/load/", load_demo, name="load-demo"),
+    path("demo/remove/", remove_demo, name="remove-demo"),
+]

@@ -1,0 +1,158 @@
+"""Named schedules, calendars and pools: their list, their forms, and deleting one."""
+
+from datetime import datetime
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpResponse, HttpResponseRedirect
+from django.shortcuts import get_object_or_404, render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.changes import trigger_state
+from schedapp.engine.definitions.deploy.removal import first_user
+from schedapp.models import Calendar, Pool, Schedule, Trigger
+from schedapp.models.clock import current_time
+from schedapp.models.fields import to_json
+from schedapp.models.job import BROWSER
+from schedapp.reports.catalog.resources import version_of
+from schedapp.reports.upcoming.fire_diff import fire_diff
+from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.preview.fires import preview
+from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.spec.schedule import ScheduleSpec
+from schedapp.web.editor.errors import complaints
+from schedapp.web.editor.preview_panel import Panel
+from schedapp.web.editor.resource_forms import Shared, SharedForm, coming_closures
+from schedapp.web.editor.save_preview import trigger_panel
+from schedapp.web.middleware.access import Request, needs
+
+_PAGE = 50
+
+
+@needs(Role.VIEWER)
+def shared_list(request: Request) -> HttpResponse:
+    users = Count("triggers", filter=Q(triggers__deleted_at=None))
+    named = Schedule.objects.named().annotate(users=users).order_by("name")
+    page = Paginator(named, _PAGE).get_page(request.GET.get("page"))
+    context = {
+        "page": page,
+        "schedules": [(row, _readable(row)) for row in page],
+        "calendars": [(row, CalendarSpec.parse(row.definition)) for row in Calendar.objects.order_by("name")],
+        "pools": Pool.objects.order_by("name"),
+    }
+    return render(request, "editor/shared_list.html", context)
+
+
+@needs(Role.EDITOR)
+def edit_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
+    row, now = _find(key, reference) if reference else None, current_time()
+    posted, task = request.POST if request.method == "POST" else None, request.POST.get("do", "save")
+    form, version = SharedForm(key, row, posted), request.POST.get("version", version_of(row) if row else "")
+    context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "now": now, "version": version}
+    if task == "preview":
+        return render(request, "editor/live.html", context | _outlook(form, now))
+    if posted is not None:
+        try:
+            result = form.save(request.actor, now, version)
+        except Conflict as error:
+            context |= {"conflict": str(error), "version": row and version_of(row)}
+        except InvalidInput as error:
+            context["refused"] = complaints(error, form.field_at)
+        else:
+            messages.success(request, f"Saved {form.value()['name']}." if result.changes else "Nothing was changed.")
+            return HttpResponseRedirect("/schedules/")
+    context |= _outlook(SharedForm(key, row, posted), now) | _dependents(row)
+    context["managed_by"] = row.source if row and row.source != BROWSER else ""
+    return render(request, "editor/shared_edit.html", context, status=200 if posted is None else 422)
+
+
+@needs(Role.EDITOR)
+def delete_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
+    row = _find(key, reference)
+    if request.method != "POST":
+        context = {"row": row, "noun": key[:-1], "user_of_it": first_user(row)}
+        return render(request, "editor/shared_delete.html", context | _dependents(row))
+    try:
+        edit.delete(row, request.actor, current_time())
+        messages.success(request, f"Deleted {row}.")
+    except InvalidInput as error:
+        messages.error(request, str(error))
+    return HttpResponseRedirect("/schedules/")
+
+
+def _find(key: str, reference: dict[str, Any]) -> Shared:
+    row: Shared = get_object_or_404(edit.SHARED_MODELS[key].objects.exclude(name=None), **reference)
+    return row
+
+
+def _readable(row: Schedule) -> ScheduleSpec | None:
+    try:
+        return ScheduleSpec.parse(row.definition)
+    except InvalidInput:
+        return None
+
+
+def _triggers_of(row: Shared | None) -> QuerySet[Trigger]:
+    triggers = Trigger.objects.live().select_related("job__revision", "schedule").order_by("job__name", "name")
+    if isinstance(row, Calendar):
+        return triggers.filter(schedule__calendars__contains=to_json({row.name: {"name": row.name}})[1:-2])
+    if isinstance(row, Pool):
+        return triggers.filter(revision__steps__contains=to_json({"pool": row.name})[1:-1])
+    return triggers.filter(schedule=row) if row else triggers.none()
+
+
+def _dependents(row: Shared | None) -> dict[str, Any]:
+    triggers = _triggers_of(row)
+    count = triggers.count()
+    return {"dependents": triggers[:_PAGE], "dependent_count": count, "more_dependents": max(0, count - _PAGE)}
+
+
+def _outlook(form: SharedForm, now: datetime) -> dict[str, Any]:
+    try:
+        if form.schedule:
+            schedule, first = form.schedule.schedule(), _triggers_of(form.row).first()
+            if first is None or not first.is_readable():
+                shown = preview(ScheduleSpec.parse(schedule.definition), now, calendars=schedule.calendars)
+                return {"panel": Panel(shown, form.schedule)}
+            panel = trigger_panel(first.spec(), schedule, now, first.job, first)
+            panel.form, panel.notes = form.schedule, [f"As the trigger {first} will follow it.", *panel.notes]
+            return {"panel": panel}
+        if form.key == "calendars":
+            calendar = CalendarSpec.parse(form.value() | {"name": "calendar"})
+            changes = _calendar_changes(form.row, form.value(), now) if isinstance(form.row, Calendar) else []
+            return {"calendar": calendar, "days": coming_closures(calendar, now.date()), "fire_changes": changes}
+    except InvalidInput as error:
+        return {"problems": complaints(error, form.field_at), "is_stale": True}
+    return {}
+
+
+def _calendar_changes(row: Calendar, data: dict[str, Any], now: datetime) -> list[tuple[Trigger, Any]]:
+    """The diffs of the first few triggers that use it."""
+    found = []
+    for trigger in (trigger for trigger in _triggers_of(row)[:3] if trigger.is_readable()):
+        before = trigger_state(trigger)
+        calendars = trigger.schedule.calendars | {row.name: CalendarSpec.parse(data | {"name": row.name}).written()}
+        diff = fire_diff(before, before | {"timing": before["timing"] | {"calendars": calendars}}, now)
+        found += [(trigger, diff)] if diff.changes else []
+    return found
+
+
+urlpatterns = [
+    path("schedules/", shared_list),
+    path("schedules/new/", edit_shared, {"key": "schedules"}),
+    path("schedules/<uuid:uuid>/", edit_shared, {"key": "schedules"}),
+    path("schedules/<uuid:uuid>/delete/", delete_shared, {"key": "schedules"}),
+    *(
+        route
+        for key in ("calendars", "pools")
+        for route in (
+            path(f"schedules/{key}/new/", edit_shared, {"key": key}),
+            path(f"schedules/{key}/<int:pk>/", edit_shared, {"key": key}),
+            path(f"schedules/{key}/<int:pk>/delete/", delete_shared, {"key": key}),
+        )
+    ),
+]

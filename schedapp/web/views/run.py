@@ -1,0 +1,168 @@
+"""One run: what happened and why, its log, and an operator's corrections."""
+
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.text import Truncator
+from django.utils.timezone import localtime
+
+from schedapp.engine.access import Role
+from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
+from schedapp.engine.operations.give_up import give_up_run
+from schedapp.models import Attempt, Event, Run
+from schedapp.models.clock import current_time
+from schedapp.models.lookup import find_run
+from schedapp.reports.catalog.redact import hidden
+from schedapp.spec.alerts import GIVE_UP_RISK
+from schedapp.spec.parameters import as_text
+from schedapp.web.actions import action
+from schedapp.web.charts.gantt import Gantt
+from schedapp.web.forms.typed import number_in
+from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.backfill_links import backfill_offer
+from schedapp.web.presenters.log import LogView, attempt_url
+from schedapp.web.presenters.run import RunView, shown_state
+from schedapp.web.presenters.times import zone_label
+
+_MOST_TABS = 12
+_WEB_ADDRESS = re.compile("https?://", re.IGNORECASE)
+_LONGEST_VALUE = 2000
+_SECTIONS = {"annotations": "Annotations", "custom_context": "Context", "env_vars": "Environment"}
+
+
+@needs(Role.VIEWER)
+def run_page(request: Request, run_id: int) -> HttpResponse:
+    run, now, query = find_run(run_id), current_time(), request.GET
+    if run.kind == "skip":
+        return render(request, "runs/skip.html", {"run": run, "now": now, "backfill": backfill_offer(run)})
+    view = RunView(run, now)
+    step, attempt = view.choose(query.get("step", ""), number_in(query, "attempt"))
+    is_poll, shown = "shown" in query, run.attempts.filter(pk=number_in(query, "shown") or 0).first()
+    # The log moves on to the next attempt only for a reader who follows it, and only once this one has ended.
+    if shown and not (shown.finished_at and "follow" in query and not query.get("q")):
+        step, attempt = view.choose(shown.step, shown.number)
+    trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
+    context: dict[str, Any] = {
+        "run": run,
+        "now": now,
+        "view": view,
+        "step": step,
+        "attempt": attempt,
+        "trigger": trigger,
+        "next_revision": trigger.revision if trigger else run.job.current,
+        "can_change": request.actor.can_operate and not run.job.deleted_at,
+        "can_change_step": step in view.plan.steps and not run.held,
+        "tabs": _tabs(view.steps[step], attempt),
+        "gantt": view.has_steps and Gantt(view, step),
+        "stages": _stages(run),
+        "sections": _sections(run, request.actor.can_edit),
+        "output": attempt and attempt.output is not None and json.dumps(attempt.output, indent=2, ensure_ascii=False),
+        "links": [link for link in (attempt and attempt.links) or [] if _WEB_ADDRESS.match(link.get("url", ""))],
+        "last_attempt": view.steps[step][-1] if view.steps[step] else None,
+        "give_up_risk": GIVE_UP_RISK,
+        "verdicts": ("succeeded", "failed"),
+        "events": Event.objects.filter(run_id=run.pk).order_by("-id")[:20],
+        "is_poll": is_poll,
+        "has_new_log": not is_poll or attempt != shown,
+    }
+    if attempt and context["has_new_log"]:
+        context["log"] = LogView.of(attempt, query)
+    return render(request, "runs/poll.html" if is_poll else "runs/run.html", context)
+
+
+def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt, str, str]]:
+    """Of very many attempts: the first, the last, and those around the chosen one."""
+    if chosen is None:
+        return []
+    nearest = sorted({*attempts, chosen}, key=lambda attempt: abs(attempt.number - chosen.number))[:_MOST_TABS]
+    shown = sorted({attempts[0], *nearest, attempts[-1]}, key=lambda attempt: attempt.number) if attempts else nearest
+    return [(attempt, shown_state(attempt), attempt_url(attempt)) for attempt in shown]
+
+
+def _stages(run: Run) -> list[dict[str, Any]]:
+    """Each with the time that it took to get there from the one before."""
+    times = {"Due": run.scheduled_for, "Queued": run.queued_at, "Started": run.started_at, "Finished": run.finished_at}
+    stages: list[dict[str, Any]] = []
+    previous: datetime | None = None
+    for name, moment in times.items():
+        after = moment - previous if moment and previous else None
+        stages.append({"name": name, "after": after, "time": moment and _clock(moment, previous or moment)})
+        previous = moment or previous
+    return stages
+
+
+def _clock(moment: datetime, previous: datetime) -> str:
+    """With the date only where that has changed."""
+    local = localtime(moment)
+    day = f"{local.day} {local:%b} " * (local.date() != localtime(previous).date())
+    return f"{day}{local:%H:%M:%S} {zone_label(local)}"
+
+
+def _sections(run: Run, reveal: bool) -> list[tuple[str, list[tuple[str, str]]]]:
+    """Pairs, because a template would take a key called `items` for the method."""
+    settings = run.settings if reveal else hidden(run.settings)
+    inputs = dict(settings.get("inputs", {}))
+    if name := settings.get("time_input"):
+        inputs[name] = run.scheduled_for.isoformat()
+    sections = {"Inputs": inputs, **{title: settings.get(key) for key, title in _SECTIONS.items()}}
+    return [
+        (title, [(key, Truncator(as_text(value)).chars(_LONGEST_VALUE)) for key, value in values.items()])
+        for title, values in sections.items()
+        if values
+    ]
+
+
+@needs(Role.OPERATOR)
+@action
+def cancel(request: Request, run_id: int) -> None:
+    cancel_run(find_run(run_id), request.actor, current_time())
+
+
+@needs(Role.OPERATOR)
+@action
+def give_up(request: Request, run_id: int) -> str:
+    give_up_run(find_run(run_id), request.actor, current_time())
+    return "Gave up what was out of touch."
+
+
+@needs(Role.OPERATOR)
+@action
+def clear(request: Request, run_id: int) -> HttpResponse:
+    run, step = find_run(run_id), request.POST.get("step")
+    names = clear_run(run, request.actor, current_time(), failed_only="failed" in request.POST, step=step)
+    steps = f"{names[0]} runs" if len(names) == 1 else f"{len(names)} steps run"
+    messages.success(request, f"{steps if len(run.revision.plan.steps) > 1 else 'It runs'} again, at {run.revision}.")
+    return redirect("run", run.pk)  # Not back: that may be an attempt which has just been set aside.
+
+
+@needs(Role.OPERATOR)
+@action
+def mark(request: Request, run_id: int) -> HttpResponse:
+    step, state = request.POST.get("step", ""), request.POST.get("state", "")
+    mark_step(find_run(run_id), step, state, request.actor, current_time())
+    messages.success(request, f"Marked {step} {state}.")
+    return redirect("run", run_id)
+
+
+@needs(Role.OPERATOR)
+@action
+def waive(request: Request, run_id: int) -> str:
+    names = waive_past(find_run(run_id), request.actor, current_time())
+    return f"No longer waiting for the previous due time: {', '.join(names)}."
+
+
+urlpatterns = [
+    path("runs/<int:run_id>/", run_page, name="run"),
+    path("runs/<int:run_id>/cancel/", cancel, name="run-cancel"),
+    path("runs/<int:run_id>/give-up/", give_up, name="run-give-up"),
+    path("runs/<int:run_id>/clear/", clear, name="run-clear"),
+    path("runs/<int:run_id>/mark/", mark, name="run-mark"),
+    path("runs/<int:run_id>/waive/", waive, name="run-waive"),
+]

@@ -1,0 +1,42 @@
+"""Secrets can be set and deleted here, and never read."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+
+from schedapp.engine.access import Role
+from schedapp.engine.secrets.store import delete_secret, set_secret
+from schedapp.models.clock import current_time
+from schedapp.reports.catalog.secrets import list_secrets
+from schedapp.spec.problems import InvalidInput
+from schedapp.spec.secrets import as_pasted
+from schedapp.web.actions import action
+from schedapp.web.forms.refusals import by_field
+from schedapp.web.middleware.access import Request, needs
+
+
+@needs(Role.ADMIN)
+@never_cache
+def secrets(request: Request) -> HttpResponse:
+    name, errors = request.POST.get("name", request.GET.get("name", "")).strip(), {}
+    if request.method == "POST":
+        try:
+            set_secret(name, as_pasted(request.POST.get("value", "")), request.actor, current_time())
+            messages.success(request, f"Saved {name}. Steps that start from now on get this value.")
+            return redirect("secrets")
+        except InvalidInput as error:
+            errors = by_field(error)
+    return render(request, "secrets/list.html", {"secrets": list_secrets(), "name": name, "errors": errors})
+
+
+@needs(Role.ADMIN)
+@action
+def delete(request: Request) -> str:
+    name = request.POST.get("name", "")
+    delete_secret(name, request.actor, current_time(), confirmed=True)
+    return f"Deleted {name}."
+
+
+urlpatterns = [path("secrets/", secrets, name="secrets"), path("secrets/delete/", delete, name="secret-delete")]

@@ -1,0 +1,114 @@
+"""One trigger: when it fires, what it does when things go wrong, and how it has fared."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.engine.definitions import edit
+from schedapp.engine.scheduling.flags import dismiss_flag
+from schedapp.models.clock import current_time
+from schedapp.reports.catalog.redact import hidden
+from schedapp.reports.health.waiting import Waits
+from schedapp.reports.history.backfill_progress import progress_of
+from schedapp.reports.history.job_statistics import job_statistics
+from schedapp.reports.history.paused_span import paused_span
+from schedapp.reports.history.runs import RunFilter, list_runs
+from schedapp.reports.upcoming.fires import Fire, Pauses, coming_fires
+from schedapp.spec.parameters import as_text
+from schedapp.timetable.instants import to_datetime, to_instant
+from schedapp.timetable.lint import lint
+from schedapp.timetable.table import Timetable
+from schedapp.web.actions import action
+from schedapp.web.forms.typed import trigger_numbered
+from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.backfill_links import backfill_url
+from schedapp.web.presenters.trigger_rows import trigger_rows
+
+_FIRES, _RUNS, _BACKFILLS = 8, 10, 5
+_MISSED = {
+    "latest": "Run the latest",
+    "skip": "Run none",
+    "all": "Run every one, oldest first",
+}
+_OVERLAP = {
+    "skip": "Skip the new run",
+    "queue": "Queue the new run, up to 10",
+    "replace": "Replace the old run",
+    "allow": "Run both",
+    "wait": "The new run waits its turn",
+}
+_SHOWN_APART = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
+
+
+def _coming(fires: list[Fire], table: Timetable, now: datetime) -> list[tuple[datetime, Fire | None, str]]:
+    """The fires in order of time, and between them the days that a calendar excludes, each with its reason."""
+    excluded = islice(table.excluded(to_instant(now), to_instant(fires[-1].due)), _FIRES) if fires else ()
+    rows: list[tuple[datetime, Fire | None, str]] = [(f.starts, f, f.pause.reason if f.pause else "") for f in fires]
+    rows += [
+        (to_datetime(day.at), None, f"{'Moved' if day.moved_to else 'Excluded'}: {day.reason}") for day in excluded
+    ]
+    return sorted(rows, key=lambda row: row[0])
+
+
+def _lines(value: object) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}: {as_text(item)}" for key, item in value.items()]
+    return [as_text(value)]
+
+
+@needs(Role.VIEWER)
+def trigger_page(request: Request, pk: int) -> HttpResponse:
+    trigger, now = trigger_numbered(pk, deleted_too=True), current_time()
+    pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
+    fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
+    reasons, span = Waits(now).reasons(runs), paused_span(trigger, now) if trigger.active else None
+    definition = trigger.definition if request.actor.can_edit else hidden(trigger.definition)
+    context: dict[str, Any] = {
+        "now": now,
+        "trigger": trigger,
+        "row": trigger_rows([pk], now, pauses)[0],
+        "is_operable": request.actor.can_operate and not trigger.deleted_at,
+        "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == "paused"), None),
+        "span": span,
+        "span_backfill": span and backfill_url(pk, span.first, span.last),
+        "backfills": progress_of(trigger.backfills.order_by("-pk")[:_BACKFILLS]),
+        "runs": [(run, reasons[run.pk]) for run in runs],
+        "missed": _MISSED[trigger.missed],
+        "overlap": _OVERLAP[trigger.overlap],
+        "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _SHOWN_APART],
+    }
+    if trigger.is_readable() and not trigger.deleted_at:
+        timing, usual = trigger.timing(to_instant(now)), job_statistics(trigger.job).median_duration
+        findings = lint(timing.table, timing.spec.own_schedule(), to_instant(now), usual)
+        has_ended = trigger.anchor is not None and trigger.next_due_at is None
+        context["coming"] = _coming(fires, timing.table, now)
+        context["findings"] = [] if has_ended else findings
+    return render(request, "triggers/trigger.html", context)
+
+
+@needs(Role.EDITOR)
+@action
+def delete(request: Request, pk: int) -> HttpResponse:
+    trigger = trigger_numbered(pk, deleted_too=True)
+    edit.delete(trigger, request.actor, current_time())
+    messages.success(request, f"Deleted {trigger}. Its runs are kept.")
+    return redirect("triggers")
+
+
+@needs(Role.OPERATOR)
+@action
+def dismiss(request: Request, pk: int) -> None:
+    dismiss_flag(trigger_numbered(pk, deleted_too=True), request.actor, current_time())
+
+
+urlpatterns = [
+    path("triggers/<int:pk>/dismiss-flag/", dismiss, name="dismiss-flag"),
+    path("triggers/<int:pk>/", trigger_page, name="trigger"),
+    path("triggers/<int:pk>/delete/", delete, name="delete-trigger"),
+]

@@ -1,0 +1,111 @@
+"""The trigger list, and what its switches and buttons do."""
+
+from datetime import datetime
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import path
+from django.utils.html import format_html
+
+from schedapp.engine.access import Role
+from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Trigger
+from schedapp.models.clock import current_time
+from schedapp.reports.catalog.trigger_search import Selection, select_triggers
+from schedapp.reports.history.paused_span import paused_span
+from schedapp.spec.problems import InvalidInput, NeedsConfirmation
+from schedapp.timetable.wording import counted
+from schedapp.web.actions import action
+from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.backfill_links import backfill_url
+from schedapp.web.presenters.trigger_rows import trigger_rows
+
+PAGE_SIZE = 50
+# The value of `show`, then the chip's name, colour and icon.
+_CHIPS = [
+    ("failing", "Failing", "failed", "failed"),
+    ("late", "Late", "late", "clock"),
+    ("paused", "Paused", "paused", "pause"),
+    ("dst", "DST-affected", "warning", "globe"),
+]
+
+
+def _selection(query: QueryDict, now: datetime) -> Selection:
+    label = query.get("label", "").strip()
+    return select_triggers(now, query.get("q", ""), label, soonest_first=query.get("sort") == "next")
+
+
+@needs(Role.VIEWER)
+def trigger_list(request: Request) -> HttpResponse:
+    now = current_time()
+    selection = _selection(request.GET, now)
+    page = Paginator(selection.showing(request.GET.get("show", "")), PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {
+        "now": now,
+        "page": page,
+        "rows": trigger_rows(list(page), now),
+        "total": len(selection.all),
+        "chips": [(*chip, len(selection.showing(chip[0]))) for chip in _CHIPS],
+        "late": set(selection.late),
+        "dst": set(selection.dst),
+        "has_any": bool(selection.all) or Trigger.objects.live().exists(),
+    }
+    return render(request, "triggers/list.html", context)
+
+
+@needs(Role.OPERATOR)
+@action
+def act(request: Request) -> HttpResponse | str:
+    """Does `do` to each `trigger`, or with `matching` to all that the list's filter in the address finds."""
+    now, verb = current_time(), request.POST.get("do")
+    if "matching" in request.POST and verb != "run":
+        ids = _selection(request.GET, now).showing(request.GET.get("show", ""))
+    else:
+        ids = [int(text) for text in request.POST.getlist("trigger") if text.isdecimal() and len(text) < 18]
+    triggers = list(Trigger.objects.live().select_related("job").in_bulk(ids).values())
+    if not triggers:
+        raise InvalidInput("Choose a trigger first. If you did, it has been deleted since.")
+    if verb == "pause":
+        changed = pause_triggers([trigger for trigger in triggers if trigger.active], request.actor, now)
+        return f"Paused {triggers[0] if len(triggers) == 1 else counted(changed, 'trigger')}."
+    if verb == "resume":
+        return _resume(request, triggers, now)
+    if verb == "run":
+        return _run(request, triggers, now)
+    raise InvalidInput("use pause, resume or run", "do")
+
+
+def _resume(request: Request, triggers: list[Trigger], now: datetime) -> HttpResponse | str:
+    try:
+        changed = resume_triggers(triggers, request.actor, now, confirmed="confirmed" in request.POST)
+    except NeedsConfirmation as question:
+        context = {"question": question, "fields": list(request.POST.lists())}
+        response = render(request, "triggers/confirm_resume.html", context, status=422)
+        response["HX-Retarget"] = response["HX-Reselect"] = "#content"
+        return response
+    if len(triggers) > 1:
+        return f"Resumed {counted(changed, 'trigger')}. What was due while they were paused will not run."
+    if changed and (span := paused_span(triggers[0], current_time())):
+        offer = 'Resumed {}. It skipped {} while paused. <a href="{}">Backfill</a>'
+        link = backfill_url(triggers[0].pk, span.first, span.last)
+        return format_html(offer, triggers[0], counted(span.count, "fire"), link)
+    return f"Resumed {triggers[0]}."
+
+
+def _run(request: Request, triggers: list[Trigger], now: datetime) -> str:
+    runs = []
+    with write_transaction():
+        for trigger in triggers:
+            try:
+                runs.append(start_run(trigger, request.actor, now))
+            except InvalidInput as error:
+                raise InvalidInput(f"Nothing was started, because {trigger} cannot run: {error}") from error
+    if len(runs) > 1:
+        return f"Started {counted(len(runs), 'run')}."
+    return format_html('Started {}. <a href="/runs/{}/">Open the run</a>', triggers[0], runs[0].pk)
+
+
+urlpatterns = [path("triggers/", trigger_list, name="triggers"), path("triggers/act/", act, name="act-on-triggers")]

@@ -1,0 +1,54 @@
+"""Why did it not run? First find the trigger, then name the day."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from schedapp.engine.access import Role
+from schedapp.models import Trigger
+from schedapp.models.clock import current_time
+from schedapp.reports.history.why import explain, zone_of
+from schedapp.spec.problems import InvalidInput
+from schedapp.web.forms.typed import number_in, text_in, trigger_numbered
+from schedapp.web.middleware.access import Request, needs
+
+_MOST_OFFERED = 20
+_NOT_RUN = {"missed", "paused", "maintenance", "suspended", "skipped_by_hand", "overlap", "superseded"}
+
+
+@needs(Role.VIEWER)
+def why(request: Request) -> HttpResponse:
+    at = text_in(request.GET, "at")
+    if not request.GET.get("trigger"):
+        return _choose_trigger(request, at)
+    trigger, now = trigger_numbered(number_in(request.GET, "trigger"), deleted_too=True), current_time()
+    zone = zone_of(trigger)
+    days = [now.astimezone(zone).date() - timedelta(back) for back in range(7)]
+    names = ["Today", "Yesterday", *(f"{day:%A}" for day in days[2:])]
+    context: dict[str, Any] = {"now": now, "trigger": trigger, "at": at, "zone": zone.key}
+    context["days"] = list(zip(days, names, strict=True))
+    try:
+        context["explanation"] = explanation = explain(trigger, at or "today", now)
+    except InvalidInput as error:
+        return render(request, "planning/why.html", context | {"problem": error.problems[0].message}, status=422)
+    not_run = [answer for answer in explanation.answers if answer.code in _NOT_RUN and answer.at < now]
+    context["can_backfill"] = bool(not_run) and request.actor.can_operate and not trigger.deleted_at
+    return render(request, "planning/why.html", context)
+
+
+def _choose_trigger(request: Request, at: str) -> HttpResponse:
+    search, triggers = text_in(request.GET, "q"), Trigger.objects.all()
+    for word in search.replace("/", " ").split()[:10]:
+        triggers = triggers.filter(Q(job__name__icontains=word) | Q(name__icontains=word))
+    # A deleted trigger may be the very answer, but only for somebody who names it.
+    triggers = triggers if search else triggers.live()
+    found = list(triggers.select_related("job", "schedule").order_by("job__name", "name")[: _MOST_OFFERED + 1])
+    context = {"triggers": found[:_MOST_OFFERED], "has_more": len(found) > _MOST_OFFERED, "q": search, "at": at}
+    return render(request, "planning/why_which.html", context)
+
+
+urlpatterns = [path("why/", why, name="why")]

@@ -1,0 +1,40 @@
+"""Quick Python steps share a few warm processes; slow ones each get their own."""
+
+import pytest
+
+from schedapp.runner.server.job import Job
+from schedapp.runner.server.wait_queue import PATIENCE_SECONDS, WaitQueues
+from schedapp.runner.task import Launch
+
+MEET = """
+    import os, time
+    def meet(others):
+        open(f'here-{os.getpid()}', 'w').close()
+        while sum(name.startswith('here-') for name in os.listdir()) < others: time.sleep(0.01)
+        return os.getpid()
+"""
+
+
+def test_steps_that_need_each_other_all_get_a_process(steps):
+    steps.write("meet.py", MEET)
+    numbers = [steps.start(python="meet:meet", reuse=True, context={"inputs": {"others": 6}}) for _ in range(6)]
+    assert len({steps.wait(number).value for number in numbers}) == 6
+
+
+def test_a_job_that_leaves_its_line_is_not_served():
+    lines, key = WaitQueues(), ("kind",)
+    first, second = (Job(Launch((number, 0), reuse_key=key), None, None) for number in (1, 2))
+    for job in (first, second):
+        lines.join(key, job, 0)
+    lines.leave(first)
+    assert (lines.take(key), lines.take(key), key in lines) == (second, None, False)
+
+
+@pytest.mark.parametrize(("seconds_each", "grows"), [(0.0001, False), (0.005, True)])
+def test_a_line_gets_more_children_only_if_its_own_steps_make_it_slow(seconds_each, grows):
+    lines, key = WaitQueues(), ("kind",)
+    for _ in range(30):
+        lines.join(key, None, 0)
+    lines.note_pace(key, seconds_each, 5 * PATIENCE_SECONDS)
+    assert bool(lines.out_of_patience(5 * PATIENCE_SECONDS)) == grows
+    assert lines.out_of_patience(7 * PATIENCE_SECONDS) == [key]
