@@ -17,6 +17,7 @@ from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.operations.give_up import give_up_run
 from schedapp.models import Job, Run
 from schedapp.models.clock import current_time
+from schedapp.models.enums import RunKind, RunState
 from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.runs import RunFilter
@@ -31,12 +32,12 @@ class _StateFilter(admin.SimpleListFilter):
     title = parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(Run.State.choices)
+        return list(RunState.choices)
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
         if (state := self.value()) is None:
             return queryset
-        return queryset & RunFilter(state=state).runs() if state in Run.State.values else queryset.none()
+        return queryset & RunFilter(state=state).runs() if state in RunState.values else queryset.none()
 
 
 class _AgeFilter(admin.SimpleListFilter):
@@ -62,7 +63,7 @@ class _Newest(ChangeList):
 
 class RunAdmin(EngineAdmin):
     list_display = ["id", "job_name", "trigger_name", "shown_state", "kind", "due", "took", "why"]
-    list_filter = [_StateFilter, choice_filter("kind", {kind: {"kind": kind} for kind in Run.Kind.values}), _AgeFilter]
+    list_filter = [_StateFilter, choice_filter("kind", {kind: {"kind": kind} for kind in RunKind.values}), _AgeFilter]
     search_fields = ["job__name"]
     search_help_text = (
         f"A run's id, a job's name, or a label as key=value. The newest {MOST_AT_ONCE:,} matches are listed."

@@ -3,6 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
+from schedapp.models.enums import AlertState
 from schedapp.models.fields import EpochMicrosField, JsonField
 
 
@@ -25,11 +26,6 @@ class Channel(models.Model):
 class Alert(models.Model):
     """One message to one channel. Those that are pending are the outbox."""
 
-    class State(models.TextChoices):
-        PENDING = "pending"
-        SENT = "sent"
-        FAILED = "failed"
-
     channel = models.TextField()  # Not a key: the record outlives a deleted channel.
     to = JsonField(default=list)
     occasion = models.TextField()
@@ -38,7 +34,7 @@ class Alert(models.Model):
     body = models.TextField()
     path = models.TextField()  # The page that shows the cause.
     created_at = EpochMicrosField(db_index=True)
-    state = models.TextField(choices=State, default=State.PENDING)
+    state = models.TextField(choices=AlertState, default=AlertState.PENDING)
     tries = models.IntegerField(default=0)
     next_try_at = EpochMicrosField(null=True)
     sent_at = EpochMicrosField(null=True)

@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 
 from schedapp.models import sql
+from schedapp.models.enums import AttemptState
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import JobRevision
 from schedapp.models.run import Run
@@ -44,25 +45,13 @@ def split_lane(name: str) -> tuple[str, str, bool]:
 class Attempt(models.Model):
     """A step has no attempt until those that it needs let it start."""
 
-    class State(models.TextChoices):
-        WAITING = "waiting"  # For a time or another run: see `waits_for`.
-        QUEUED = "queued"  # For a worker, or a place in its pool.
-        RUNNING = "running"
-        SUCCEEDED = "succeeded"
-        FAILED = "failed"
-        TIMED_OUT = "timed_out"
-        LOST = "lost"
-        UPSTREAM_FAILED = "upstream_failed"
-        CANCELLED = "cancelled"
-        SKIPPED = "skipped"
-
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
     step = models.TextField()
     number = models.IntegerField()
     current = models.BooleanField(db_default=True)  # False once retried or cleared.
     retries_used = models.IntegerField(db_default=0)
-    state = models.TextField(choices=State)
+    state = models.TextField(choices=AttemptState)
     reason = models.TextField(db_default="")
 
     lane = models.TextField()

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db import models
 from django.db.models import F, Q
 
+from schedapp.models.enums import BackfillState, RunKind, RunState
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
@@ -19,13 +20,8 @@ _UNUSUAL = Q(
 class Backfill(models.Model):
     """Runs are made as places come free, so `next_due_at` is a cursor and a large backfill adds no rows up front."""
 
-    class State(models.TextChoices):
-        RUNNING = "running"
-        FINISHED = "finished"
-        CANCELLED = "cancelled"
-
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="backfills")
-    state = models.TextField(choices=State, default=State.RUNNING)
+    state = models.TextField(choices=BackfillState, default=BackfillState.RUNNING)
     timing = JsonField()  # The schedule as it was shown, whatever happens to it later.
     first_due_at = EpochMicrosField()
     last_due_at = EpochMicrosField()
@@ -48,30 +44,15 @@ class Run(models.Model):
     `settings["timing"]` from `scheduled_for` to `interval_end`.
     """
 
-    class Kind(models.TextChoices):
-        SCHEDULED = "scheduled"
-        MANUAL = "manual"
-        BACKFILL = "backfill"
-        SKIP = "skip"
-
-    class State(models.TextChoices):
-        QUEUED = "queued"
-        RUNNING = "running"
-        SUCCEEDED = "succeeded"
-        FAILED = "failed"
-        CANCELLED = "cancelled"
-        SKIPPED = "skipped"
-        MISSED = "missed"
-
     job = models.ForeignKey(Job, models.PROTECT, related_name="runs", db_index=False)
     trigger = models.ForeignKey(Trigger, models.PROTECT, null=True, related_name="runs", db_index=False)
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
     backfill = models.ForeignKey(Backfill, models.PROTECT, null=True, related_name="runs", db_index=False)
-    kind = models.TextField(choices=Kind)
+    kind = models.TextField(choices=RunKind)
     on_schedule = models.BooleanField(null=True)  # True, or null for a manual run, which exempts it from `run_once`.
-    state = models.TextField(choices=State)
+    state = models.TextField(choices=RunState)
     reason = models.TextField(db_default="")
-    # Why it did not run, for programs: a `Pause.Cause`, `late`, `overlap` or `superseded`.
+    # Why it did not run, for programs: a `PauseCause`, `late`, `overlap` or `superseded`.
     cause = models.TextField(db_default="")
     other_run_id = models.BigIntegerField(null=True)  # The run that it overlapped.
     count = models.BigIntegerField(db_default=1)

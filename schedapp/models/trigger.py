@@ -6,6 +6,7 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
+from schedapp.models.enums import PauseCause
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.timing import Timing
@@ -126,16 +127,10 @@ class Trigger(models.Model):
 class Pause(models.Model):
     """Due times from `start` up to `end` get no run: for a trigger, a job, a label, or else for everything."""
 
-    class Cause(models.TextChoices):
-        PAUSED = "paused"
-        SKIPPED_BY_HAND = "skipped_by_hand"
-        MAINTENANCE = "maintenance"
-        SUSPENDED = "suspended"
-
     trigger = models.ForeignKey(Trigger, models.CASCADE, null=True, related_name="pauses")
     job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="pauses")
     label = models.TextField(default="")  # `key=value`, or a bare key.
-    cause = models.TextField(choices=Cause)
+    cause = models.TextField(choices=PauseCause)
     reason = models.TextField()  # In words, naming who asked.
     start = EpochMicrosField()
     end = EpochMicrosField(null=True)

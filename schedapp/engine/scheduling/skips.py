@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from schedapp.engine.scheduling.decide import LATE, Due
-from schedapp.models import Pause, Run, sql
+from schedapp.models import Run, sql
+from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND, to_json
 from schedapp.models.timing import Timing
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -97,7 +98,7 @@ def forget_future_skips(trigger_id: int, now: int) -> int:
         table, whole = _read(skip)
         last = table.last_until(until) or 0
         kept = [_piece(table, whole, whole.first, last, whole.interval_start)] if last >= whole.first else []
-        if skip.cause not in Pause.Cause.values:
+        if skip.cause not in PauseCause.values:
             counted += whole.count - sum(piece.count for piece in kept)
         _rewrite(skip, kept)
     return counted

@@ -10,6 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from schedapp.models import Job, Process, Run, Trigger
+from schedapp.models.enums import RunState
 from schedapp.reports.health.status import Fleet
 
 _RECENT = timedelta(minutes=5)
@@ -55,7 +56,7 @@ class _State(Collector):
         failing = Job.objects.live().filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
         yield _gauge("job_failing", "1 for each job whose last run failed.", "name", dict.fromkeys(failing, 1))
         recent = Run.objects.filter(finished_at__gt=now - _RECENT).exclude(kind="skip")
-        ended = dict.fromkeys(Run.State.values[2:], 0) | dict(recent.values_list("state").annotate(Sum("count")))
+        ended = dict.fromkeys(RunState.values[2:], 0) | dict(recent.values_list("state").annotate(Sum("count")))
         yield _gauge("runs_ended_5m", "Runs that ended in the last five minutes.", "state", ended)
 
 

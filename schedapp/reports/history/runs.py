@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from schedapp.models import Event, Job, JobRevision, Run, Trigger
+from schedapp.models.enums import RunKind, RunState
 from schedapp.models.fields import from_micros, has_label, to_micros
 from schedapp.spec.problems import InvalidInput
 
@@ -25,7 +26,7 @@ class RunFilter:
     until: datetime | None = None
 
     def runs(self) -> QuerySet[Run]:
-        for name, value, known in (("state", self.state, Run.State.values), ("kind", self.kind, Run.Kind.values)):
+        for name, value, known in (("state", self.state, RunState.values), ("kind", self.kind, RunKind.values)):
             if value and value not in known:
                 raise InvalidInput(f"use one of {', '.join(known)}", name)
         wanted = {

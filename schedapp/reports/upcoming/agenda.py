@@ -20,7 +20,7 @@ class Entry:
     trigger_id: int
     job: str
     trigger: str
-    state: str  # `planned`, `excluded` or a `Pause.Cause`.
+    state: str  # `planned`, `excluded` or a `PauseCause`.
     due_at: datetime
     starts_at: datetime  # With jitter.
     last_due_at: datetime

@@ -14,6 +14,7 @@ from schedapp.alerts.channels import delete_channel, send_test, set_channel
 from schedapp.engine.access import Role
 from schedapp.models import Alert, Channel
 from schedapp.models.clock import current_time
+from schedapp.models.enums import AlertState
 from schedapp.reports.health.missing_channels import missing_channels
 from schedapp.spec.alerts import TROUBLE, ChannelSpec
 from schedapp.spec.problems import InvalidInput
@@ -36,7 +37,7 @@ OCCASION_HINTS = {
 def alerts(request: Request) -> HttpResponse:
     waiting = dict(Alert.objects.filter(state="pending").values_list("channel").annotate(Count("id")))
     state = request.GET.get("state", "")
-    shown = Alert.objects.filter(state=state) if state in Alert.State.values else Alert.objects.all()
+    shown = Alert.objects.filter(state=state) if state in AlertState.values else Alert.objects.all()
     channels = Channel.objects.order_by("name")
     context = {
         "channels": [(channel, waiting.get(channel.name, 0)) for channel in channels],

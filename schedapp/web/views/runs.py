@@ -8,8 +8,9 @@ from django.shortcuts import render
 from django.urls import path
 
 from schedapp.engine.access import Role
-from schedapp.models import Run, Trigger
+from schedapp.models import Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import RunKind
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.runs import RunFilter, list_runs
@@ -38,7 +39,7 @@ def run_list(request: Request) -> HttpResponse:
     query = request.GET
     context: dict[str, Any] = {
         "states": _STATES,
-        "kinds": Run.Kind.choices,
+        "kinds": RunKind.choices,
         "is_filtered": any(map(query.get, _FILTERS)),
     }
     context["labels"] = query.getlist("label") or [""]

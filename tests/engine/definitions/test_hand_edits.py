@@ -1,12 +1,12 @@
 """A deploy keeps what was added by hand, and says when it undoes an edit."""
 
 import pytest
-from tests.engine.deploy.test_changes import changes, job
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions import edit
 from schedapp.models import Trigger
 from schedapp.spec.problems import InvalidInput
+from tests.engine.definitions.test_changes import changes, job
 
 EDITOR = Actor("editor", Role.EDITOR, "api")
 EXTRA = {"name": "extra", "every": "5m"}

@@ -1,13 +1,13 @@
 """Schedules and scheduled jobs in LOC's format."""
 
 import pytest
-from tests.engine.deploy.test_changes import changes, job, stored
 
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.models import Schedule, Trigger
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput
+from tests.engine.definitions.test_changes import changes, job, stored
 from tests.support.world import ADMIN, utc
 
 

@@ -2,12 +2,12 @@
 
 import pytest
 from django.db import connection
-from tests.engine.deploy.test_changes import job, stored
 
 from schedapp.engine.definitions import deploy as deploying
 from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.models import Job, JobRevision, Trigger
 from schedapp.spec.problems import InvalidInput
+from tests.engine.definitions.test_changes import job, stored
 from tests.support.world import ADMIN, World, utc
 
 MINUTELY = [{"cron": "* * * * *"}]

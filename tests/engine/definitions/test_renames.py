@@ -1,5 +1,4 @@
 import pytest
-from tests.engine.deploy.test_changes import changes, stored
 
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy import deploy
@@ -11,6 +10,7 @@ from schedapp.reports.catalog.export import export_definitions
 from schedapp.reports.history.why import explain
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import Conflict, InvalidInput, NotFound
+from tests.engine.definitions.test_changes import changes, stored
 from tests.support.world import ADMIN, utc
 
 OLD = """

@@ -1,12 +1,12 @@
 import pytest
 from django.core.exceptions import PermissionDenied
-from tests.engine.deploy.test_changes import changes, job, stored
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions import edit
 from schedapp.engine.scheduling.pause import pause_triggers, suspend_jobs
 from schedapp.models import Trigger
 from schedapp.spec.problems import Conflict, InvalidInput
+from tests.engine.definitions.test_changes import changes, job, stored
 from tests.support.world import ADMIN
 
 

@@ -3,12 +3,12 @@
 from unittest.mock import Mock
 
 import pytest
-from tests.engine.deploy.test_changes import changes, job
 
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.jobs import deploy_jobs
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.spec.problems import InvalidInput
+from tests.engine.definitions.test_changes import changes, job
 from tests.support.world import ADMIN, utc
 
 

@@ -101,7 +101,7 @@ def test_after_each_clean_stop_the_file_alone_holds_everything(sqlite):
 @pytest.mark.parametrize("made_by", ["this version", "79bc7b4"])
 def test_pruning_shrinks_the_file(sqlite, made_by):
     if made_by == "79bc7b4":
-        put_back(Path(__file__).parents[1] / "release" / made_by, sqlite)
+        put_back(Path(__file__).parents[2] / "release" / made_by, sqlite)
     sqlite.deploy("jobs: [{name: loud, shell: yes | head -c 20000000}]", name="loud.yaml")
     worker = sqlite.start("worker")
     run_id = sqlite.json("run", "loud")["id"]

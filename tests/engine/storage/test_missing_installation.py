@@ -95,7 +95,7 @@ def test_every_other_command_refuses_a_mistyped_home_and_leaves_nothing(nowhere,
 
 def test_commands_that_need_no_database_and_dry_runs_work_and_leave_nothing(nowhere):
     nowhere.write("crontab", "0 9 * * * true\n")
-    shutil.copy(Path(__file__).parents[2] / "examples/importing/beat.json", nowhere.folder)
+    shutil.copy(Path(__file__).parents[3] / "examples/importing/beat.json", nowhere.folder)
     for name, arguments in WITHOUT_DATABASE.items():
         nowhere.cli(*name.split(), *arguments.split())
     for name in ("deploy", "jobs create", "pools save"):

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from django.db.models import Max, Min, QuerySet, Sum
 
 from schedapp.models import Pause, Run, Trigger
+from schedapp.models.enums import PauseCause
 from schedapp.models.timing import Timing
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.why.answer import Answer, Times, clause
@@ -71,7 +72,7 @@ def _skipped(skip: Run, first: int, last: int, zone: ZoneInfo, pauses: Sequence[
     if not (count := table.count(first, last)):
         return None
     times = Times(table.next_after(first - 1) or first, table.last_until(last) or last, count, zone)
-    if skip.cause in Pause.Cause.values:
+    if skip.cause in PauseCause.values:
         pause = pause_at((pause for pause in pauses if pause.cause == skip.cause), to_datetime(times.first))
         return times.paused(skip.cause, skip.reason, pause)
     if skip.cause == "late":

@@ -1,0 +1,98 @@
+"""The states, kinds and causes that rows hold. Their values are stored, and the API shows them."""
+
+from enum import StrEnum
+
+from django.db.models import TextChoices
+
+
+class RunKind(TextChoices):
+    SCHEDULED = "scheduled"
+    MANUAL = "manual"
+    BACKFILL = "backfill"
+    SKIP = "skip"
+
+
+class RunState(TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+
+
+class AttemptState(TextChoices):
+    WAITING = "waiting"  # For a time or another run: see `WaitsFor`.
+    QUEUED = "queued"  # For a worker, or a slot in its pool.
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    LOST = "lost"
+    UPSTREAM_FAILED = "upstream_failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+
+
+class WaitsFor(StrEnum):
+    """What a waiting attempt waits for."""
+
+    START = "start"  # Its due time, with jitter.
+    RETRY = "retry"
+    WINDOW = "window"
+    SENSOR = "sensor"
+    CONNECTOR = "connector"
+    MAINTENANCE = "maintenance"
+    RUN = "run"  # Another job's run, for `wait_for`.
+    PAST = "past"  # Its trigger's previous run, for `depends_on_past`.
+
+
+class HeldBy(StrEnum):
+    """Why a run has no attempts yet."""
+
+    OVERLAP = "overlap"
+    LIMIT = "limit"  # The job's `max_active_runs`.
+
+
+class PauseCause(TextChoices):
+    PAUSED = "paused"
+    SKIPPED_BY_HAND = "skipped_by_hand"
+    MAINTENANCE = "maintenance"
+    SUSPENDED = "suspended"
+
+
+class SkipCause(StrEnum):
+    """Why a due time got no run, where the cause is not a `PauseCause`."""
+
+    LATE = "late"
+    OVERLAP = "overlap"
+    SUPERSEDED = "superseded"
+
+
+class BackfillState(TextChoices):
+    RUNNING = "running"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+
+
+class AlertState(TextChoices):
+    PENDING = "pending"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+class ProcessRole(StrEnum):
+    SCHEDULER = "scheduler"
+    WORKER = "worker"
+
+
+class Door(StrEnum):
+    """The interface that a change came through. The audit log calls it `door`."""
+
+    PAGE = "page"
+    ADMIN = "admin"
+    API = "api"
+    CLI = "cli"
+    FOLDER = "folder"
+    SYSTEM = "system"
