@@ -12,11 +12,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import count
+from operator import itemgetter
 from typing import Any
 
 from django.db import connections
 
-_Record = dict[str, object]
+Row = dict[str, object]  # Values by column.
 
 
 def is_postgres() -> bool:
@@ -86,6 +87,25 @@ def _for_postgres(statement: str) -> str:
     return statement.replace("%", "%%").replace("IN ?", "= ANY(?)").replace("?", "%s")
 
 
+def insert_rows(table: str, rows: Sequence[Row]) -> None:
+    """Insert rows that all have the same columns."""
+    if rows:
+        insert(table, list(rows[0]), _values(rows, list(rows[0])))
+
+
+def update_rows(table: str, rows: Sequence[Row]) -> None:
+    """Give each row, found by its `id`, its own values. They all have the same columns."""
+    if rows:
+        columns = [name for name in rows[0] if name != "id"]
+        update(table, columns, _values(rows, [*columns, "id"]))
+
+
+def _values(rows: Sequence[Row], columns: list[str]) -> list[tuple[object, ...]]:
+    if len(columns) == 1:  # `itemgetter` would give bare values.
+        return [(row[columns[0]],) for row in rows]
+    return list(map(itemgetter(*columns), rows))
+
+
 def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if not rows:
         return
@@ -130,11 +150,11 @@ def _each_row(statement: str, rows: Iterable[Sequence[object]]) -> None:
         database.connection.executemany(statement, rows)
 
 
-def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tuple[_Record, list[_Record]]:
+def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tuple[Row, list[Row]]:
     """What all the rows share, which in a batch is most columns, and then what is each one's own."""
     by_column = dict(zip(columns, zip(*rows, strict=True), strict=True))
     shared = {name: values[0] for name, values in by_column.items() if values.count(values[0]) == len(rows)}
-    own: list[_Record] = [{} for _ in rows]
+    own: list[Row] = [{} for _ in rows]
     for name in by_column.keys() - shared.keys():
         for record, value in zip(own, by_column[name], strict=True):
             record[name] = value

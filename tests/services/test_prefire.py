@@ -55,7 +55,7 @@ def test_a_fault_with_one_of_a_crowd_costs_the_others_only_their_head_start(worl
     monkeypatch.setattr(fire, "create_runs", lambda runs, now: create_runs([ok(run) for run in runs], now))
 
     def ok(run):
-        assert run.row.job_id != spoiled
+        assert run.job_id != spoiled
         return run
 
     loop = scheduler.Scheduler()

@@ -1,53 +1,125 @@
-"""Makes runs, whatever started them."""
+"""Creates runs. Scheduled, manual and backfill runs all start here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from schedapp.engine.execution.admission import admit_held_runs
-from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
+from schedapp.engine.execution.enqueue import NewAttempt, enqueue
 from schedapp.engine.execution.preconditions import check_timing
+from schedapp.engine.execution.propagate import propagate
 from schedapp.models import sql
+from schedapp.models.enums import HeldBy, RunKind, RunState, WaitsFor
 from schedapp.models.rows import RunRow
 
-_COLUMNS = (
-    *("id", "job_id", "trigger_id", "revision_id", "backfill_id", "kind", "on_schedule", "state", "scheduled_for"),
-    *("interval_start", "interval_end", "queued_at", "expires_at", "held", "created_by", "labels", "settings"),
-)
 
+@dataclass(slots=True, kw_only=True)
+class RunRequest:
+    """A run to create. Times and durations are in microseconds."""
 
-@dataclass(slots=True)
-class NewRun:
-    row: RunRow  # Its id is filled in here.
-    labels: str
-    held: str
-    not_before: int
+    kind: RunKind
+    job_id: int
+    trigger_id: int | None = None
+    backfill_id: int | None = None
+    revision_id: int
+    plan_digest: str
+    max_active_runs: int | None  # The job's.
+    scheduled_for: int
+    interval_start: int
+    not_before: int  # For a scheduled run, its due time plus jitter.
+    max_late: int | None = None
+    waits_for_overlap: bool = False  # Its trigger's earlier runs must end first.
+    labels: str  # JSON.
+    settings: str  # JSON, as in `Run.settings`.
     created_by: str = ""
 
 
-def create_runs(runs: list[NewRun], now: int) -> list[FinishedStep]:
-    """Insert the runs and their first attempts. Returns the steps that ended without running, for `propagate`."""
-    if not runs:
-        return []
-    rows = []
-    for key, new in zip(sql.reserve_ids("schedapp_run", len(runs)), runs, strict=True):
-        run = new.row
-        run.id = key
-        if run.expires_at is not None:
-            run.expires_at += _wait_for_window(run, new.not_before)
-        rows.append(
-            (
-                *(key, run.job_id, run.trigger_id, run.revision_id, run.backfill_id, run.kind),
-                *(run.kind != "manual" or None, "queued", run.scheduled_for, run.interval_start, run.scheduled_for),
-                *(now, run.expires_at, new.held, new.created_by, new.labels, run.settings_text),
-            )
+class NewRun(RunRequest):
+    def __init__(self, row: RunRow, labels: str, held: str, not_before: int) -> Any:
+        super().__init__(
+            kind=RunKind(row.kind),
+            job_id=row.job_id,
+            trigger_id=row.trigger_id,
+            revision_id=row.revision_id,
+            plan_digest=row.plan_digest,
+            max_active_runs=int(held == HeldBy.LIMIT),
+            scheduled_for=row.scheduled_for,
+            interval_start=row.interval_start,
+            not_before=not_before,
+            max_late=None if row.expires_at is None else row.expires_at - not_before,
+            waits_for_overlap=held == HeldBy.OVERLAP,
+            labels=labels,
+            settings=row.settings_text,
         )
-    sql.insert("schedapp_run", _COLUMNS, rows)
-    first_steps = [
-        NewAttempt(new.row, step, new.not_before) for new in runs if not new.held for step in new.row.plan.roots
-    ]
-    return enqueue(first_steps, now) + admit_held_runs([new.row.job_id for new in runs if new.held], now)
 
 
-def _wait_for_window(run: RunRow, starts: int) -> int:
-    """How long until any first step may start. A run is not late for keeping to its window."""
-    standings = [check_timing(run, step, starts, "start", starts) for step in run.plan.roots]
-    return min((standing.not_before for standing in standings if standing.not_before), default=starts) - starts
+def create_runs(requests: Sequence[RunRequest], now: int) -> list[Any]:
+    """Insert the runs, enqueue the first steps of those that nothing holds back, and return the runs' ids."""
+    if not requests:
+        return []
+    run_ids = list(sql.reserve_ids("schedapp_run", len(requests)))
+    rows: list[sql.Row] = []
+    first_steps, jobs_with_held_runs = [], []
+    for run_id, request in zip(run_ids, requests, strict=True):
+        run, held = _as_run(run_id, request), _held_by(request)
+        if request.max_late is not None:
+            run.expires_at = _earliest_start(run, request.not_before) + request.max_late
+        if held:
+            jobs_with_held_runs.append(run.job_id)
+        else:
+            first_steps += [NewAttempt(run, step, request.not_before) for step in run.plan.roots]
+        rows.append(
+            {
+                "id": run.id,
+                "job_id": run.job_id,
+                "trigger_id": run.trigger_id,
+                "revision_id": run.revision_id,
+                "backfill_id": run.backfill_id,
+                "kind": run.kind,
+                "on_schedule": None if run.kind == RunKind.MANUAL else True,
+                "state": RunState.QUEUED,
+                "scheduled_for": run.scheduled_for,
+                "interval_start": run.interval_start,
+                "interval_end": run.scheduled_for,
+                "queued_at": now,
+                "expires_at": run.expires_at,
+                "held": held or "",
+                "created_by": request.created_by,
+                "labels": request.labels,
+                "settings": request.settings,
+            }
+        )
+    sql.insert_rows("schedapp_run", rows)
+    propagate(enqueue(first_steps, now) + admit_held_runs(jobs_with_held_runs, now), now)
+    return run_ids if requests[0].kind != RunKind.SCHEDULED else []
+
+
+def _as_run(run_id: int, request: RunRequest) -> RunRow:
+    return RunRow(
+        id=run_id,
+        job_id=request.job_id,
+        trigger_id=request.trigger_id,
+        backfill_id=request.backfill_id,
+        kind=request.kind,
+        scheduled_for=request.scheduled_for,
+        interval_start=request.interval_start,
+        started_at=None,
+        expires_at=None,
+        cancelling=False,
+        settings_text=request.settings,
+        revision_id=request.revision_id,
+        plan_digest=request.plan_digest,
+    )
+
+
+def _held_by(request: RunRequest) -> HeldBy | None:
+    """Every run of a job with a limit starts held, so that `admit_held_runs` alone counts against the limit."""
+    if request.waits_for_overlap:
+        return HeldBy.OVERLAP
+    return HeldBy.LIMIT if request.max_active_runs else None
+
+
+def _earliest_start(run: RunRow, not_before: int) -> int:
+    """Return when any first step may start. A run is not late for keeping to its window."""
+    timings = [check_timing(run, step, not_before, WaitsFor.START, not_before) for step in run.plan.roots]
+    return min((timing.not_before for timing in timings if timing.not_before), default=not_before)

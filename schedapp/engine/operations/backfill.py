@@ -7,8 +7,7 @@ from django.db.models import Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
-from schedapp.engine.execution.create import NewRun, create_runs
-from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.execution.create import RunRequest, create_runs
 from schedapp.engine.isolation import isolate
 from schedapp.engine.operations.backfill_plan import BackfillEntry, BackfillPlan, entries_for
 from schedapp.engine.operations.cancel import stop_runs
@@ -17,8 +16,8 @@ from schedapp.engine.scheduling.skips import supersede_skips
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Backfill, Pause, Run, Trigger, sql
+from schedapp.models.enums import RunKind
 from schedapp.models.fields import to_json, to_micros
-from schedapp.models.rows import RunRow
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -134,12 +133,22 @@ def _create(backfill: Backfill, entries: list[BackfillEntry], now: int) -> None:
     if trigger.recorded_until is None or trigger.recorded_until < last:
         Trigger.objects.filter(pk=trigger.pk).update(recorded_until=last)
     labels, settings = to_json(trigger.labels), to_json(trigger.run_settings)
-    runs = []
-    for entry in entries:
-        times = to_micros(entry.scheduled_for), to_micros(entry.interval_start)
-        revision = trigger.revision_id, trigger.revision.plan_digest
-        row = RunRow(
-            0, trigger.job_id, trigger.pk, backfill.pk, "backfill", *times, None, None, False, settings, *revision
+    requests = [
+        RunRequest(
+            kind=RunKind.BACKFILL,
+            job_id=trigger.job_id,
+            trigger_id=trigger.pk,
+            backfill_id=backfill.pk,
+            revision_id=trigger.revision_id,
+            plan_digest=trigger.revision.plan_digest,
+            max_active_runs=trigger.job.max_active_runs,
+            scheduled_for=to_micros(entry.scheduled_for),
+            interval_start=to_micros(entry.interval_start),
+            not_before=now,
+            labels=labels,
+            settings=settings,
+            created_by=backfill.created_by,
         )
-        runs.append(NewRun(row, labels, "limit" if trigger.job.max_active_runs else "", now, backfill.created_by))
-    propagate(create_runs(runs, now), now)
+        for entry in entries
+    ]
+    create_runs(requests, now)

@@ -5,12 +5,11 @@ from typing import Any
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.execution.create import NewRun, create_runs
-from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.execution.create import RunRequest, create_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Run, Trigger
+from schedapp.models.enums import RunKind
 from schedapp.models.fields import to_json, to_micros
-from schedapp.models.rows import RunRow
 from schedapp.spec.base import Inputs, Spec
 from schedapp.spec.problems import InvalidInput
 
@@ -45,13 +44,22 @@ def start_run(
         settings |= {"given": list(given)} if given else {}
         settings |= {"overwrite_cache": True} if overwrite_cache else {}
         micros = to_micros(now)
-        row = RunRow(
-            *(0, job.pk, trigger_id, None, "manual", micros, micros),
-            *(None, None, False, to_json(settings), revision.pk, revision.plan_digest),
+        request = RunRequest(
+            kind=RunKind.MANUAL,
+            job_id=job.pk,
+            trigger_id=trigger_id,
+            revision_id=revision.pk,
+            plan_digest=revision.plan_digest,
+            max_active_runs=job.max_active_runs,
+            scheduled_for=micros,
+            interval_start=micros,
+            not_before=micros,
+            labels=to_json(target.labels),
+            settings=to_json(settings),
+            created_by=actor.name,
         )
-        held = "limit" if job.max_active_runs else ""
-        propagate(create_runs([NewRun(row, to_json(target.labels), held, micros, actor.name)], micros), micros)
-        run = Run.objects.get(pk=row.id)
+        [run_id] = create_runs([request], micros)
+        run = Run.objects.get(pk=run_id)
         audit.record(actor, now, "run.started", run, after={"inputs": given})
     return run
 
