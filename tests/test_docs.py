@@ -14,7 +14,7 @@ from schedapp.spec.step import StepSpec
 from schedapp.spec.trigger import TriggerSpec
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(language):
@@ -48,15 +48,15 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {page.name for page in PAGES[1:]} <= set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+    assert {page.name for page in PAGES[1:]} <= set(re.findall(r"\(docs/(?:\w+/)?([\w-]+\.md)", PAGES[0].read_text()))
 
 
 def test_the_reference_names_every_key():
-    reference = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("definitions", "schedules"))
+    reference = "".join((ROOT / f"docs/reference/{name}.md").read_text() for name in ("definitions", "schedules"))
     keys = {key for spec in (Definitions, Defaults, JobSpec, StepSpec, TriggerSpec) for key in keys_of(spec)}
     assert {key for key in keys if f"`{key}`" not in reference and f"`{key}:" not in reference} == set()
 
 
 def test_the_architecture_page_names_real_files():
-    for name in re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text()):
+    for name in re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/explanation/architecture.md").read_text()):
         assert list(ROOT.glob(f"schedapp/**/{name}")), name

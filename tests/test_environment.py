@@ -45,5 +45,5 @@ def test_the_command_says_so_in_one_line(installation):
 
 
 def test_the_docs_list_exactly_the_known_variables():
-    listed = re.findall(r"^\| `(SCHEDAPP_\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `(SCHEDAPP_\w+)`", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(environment.KNOWN)

@@ -23,7 +23,7 @@ def commands(group=None, words="schedapp"):
 
 
 def test_the_manual_has_every_command_and_no_other():
-    rows = re.findall(r"^\| `(schedapp(?: [a-z][a-z-]*)+)", (ROOT / "docs/cli.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `(schedapp(?: [a-z][a-z-]*)+)", (ROOT / "docs/reference/cli.md").read_text(), re.MULTILINE)
     assert set(rows) == set(commands())
 
 
@@ -55,7 +55,7 @@ def test_the_schema_accepts_the_examples(path):
 
 def test_the_schema_accepts_every_file_in_the_docs():
     validator = Draft202012Validator(file_schema())
-    pages = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
     blocks = re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)
     assert blocks
     assert [block for block in blocks if not validator.is_valid(Document("docs", block.encode()).data())] == []
