@@ -35,7 +35,7 @@ class RunRequest:
 
 
 class NewRun(RunRequest):
-    def __init__(self, row: RunRow, labels: str, held: str, not_before: int) -> Any:
+    def __init__(self, row: RunRow, labels: str, held: str, not_before: int) -> None:
         super().__init__(
             kind=RunKind(row.kind),
             job_id=row.job_id,
