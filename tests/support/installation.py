@@ -19,6 +19,11 @@ import pytest
 from schedapp.runner.control import send_order
 from tests.support.servers import drop_database, new_database
 
+# Under `nohup`, commands would inherit an ignored SIGHUP, and outlive the hang-ups that tests send. A handler is not
+# inherited.
+if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
+
 POSTGRES_URL = os.environ.get("SCHEDAPP_TEST_DATABASE_URL")
 
 
