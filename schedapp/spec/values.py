@@ -1,0 +1,58 @@
+"""Reads typed text where no field's type says what it is: in inputs, a JSON body or a connector's config.
+
+The rule is the same in files, forms and options. Text is a number, true, false or null only if writing that value
+gives the very same text back, so `1.10`, `007` and `1234e56` stay text. A field that does have a type can therefore
+always recover what was typed.
+"""
+
+import json
+import math
+import re
+from contextlib import suppress
+from typing import Any
+
+# As YAML 1.2 writes numbers.
+NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]+)?|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
+
+
+def read_value(text: str) -> Any:
+    """Return what the text means. A list, an object or a quoted string is read as JSON."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+        if json.dumps(value, allow_nan=False) == text or isinstance(value, list | dict | str):
+            return value
+    return text
+
+
+def write_value(value: Any) -> str:
+    """Return text that `read_value` reads back as this value, with quotes only where they are needed."""
+    if isinstance(value, str) and read_value(value) == value:
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def read_number(value: Any) -> Any:
+    """Return text such as `0x1F` or `1e3` as a number, for a field that wants one. Anything else is unchanged."""
+    if not isinstance(value, str) or not NUMBER.fullmatch(value):
+        return value
+    with suppress(ValueError):
+        return int(value, 0 if value.startswith(("0x", "0o")) else 10)
+    return float(value) if math.isfinite(float(value)) else value
+
+
+class Spelling(str):
+    """A boolean or a number that a file spells in a way of its own, such as YAML's `True` or JSON's `1.50`.
+
+    A field with a type reads the text. A field without one takes `value`.
+    """
+
+    value: bool | float
+
+
+def resolve_spellings(data: Any) -> Any:
+    """Return the data with each `Spelling` in it replaced by its value."""
+    if isinstance(data, dict):
+        return {key: resolve_spellings(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [resolve_spellings(item) for item in data]
+    return data.value if isinstance(data, Spelling) else data
