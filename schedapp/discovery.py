@@ -1,4 +1,4 @@
-"""Finds the modules of a package, so that adding a page, a route or a command is adding a file."""
+"""Finds the modules of a package, so that adding an API route is adding a file."""
 
 import pkgutil
 from importlib import import_module

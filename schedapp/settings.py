@@ -1,7 +1,6 @@
 """Django's settings. Users set the SCHEDAPP_ variables and never edit this file."""
 
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,15 +16,10 @@ SCHEDAPP_HEARTBEAT_URL = environment.heartbeat_url()
 SCHEDAPP_GIVE_UP_AFTER = environment.give_up_after()
 SCHEDAPP_OIDC = environment.oidc()
 
-# A wheel holds templates and static files inside the package; a checkout holds them beside it.
-_PACKAGE = Path(__file__).parent
-_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
-
 DEBUG = False
 SECRET_KEY = secret_key()
-ROOT_URLCONF = "schedapp.urls"
+ROOT_URLCONF = "schedapp.root_urls"
 WSGI_APPLICATION = "schedapp.wsgi.application"
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
@@ -64,10 +58,8 @@ MIDDLEWARE = [
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["schedapp.templatetags.schedapp_tags"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -78,7 +70,6 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 
 
@@ -121,9 +112,9 @@ if SCHEDAPP_PUBLIC_URL.startswith("https:"):
     SECURE_HSTS_SECONDS = 30 * 86_400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-LOGIN_URL = "login"
-LOGIN_REDIRECT_URL = "/"
-LOGOUT_REDIRECT_URL = "login"
+LOGIN_URL = "schedapp:login"
+LOGIN_REDIRECT_URL = "schedapp:overview"
+LOGOUT_REDIRECT_URL = "schedapp:login"
 # Cookies ignore ports, so other Django projects on localhost would overwrite the usual session name.
 SESSION_COOKIE_NAME = "schedapp_session"
 AUTH_PASSWORD_VALIDATORS = [

@@ -119,7 +119,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def record_page(self, request: HttpRequest, row: Any, **context: Any) -> HttpResponse:
         if row is not None:
             context |= {"row": row, "facts": self.facts(row, actor_of(request)), "dashboard": self.dashboard_url(row)}
-        return self.page(request, "admin/record.html", str(row or f"Add {self.opts.verbose_name}"), **context)
+        return self.page(request, "schedapp/admin/record.html", str(row or f"Add {self.opts.verbose_name}"), **context)
 
     def page(self, request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:
         request.current_app = self.admin_site.name
@@ -135,7 +135,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         more = max(0, len(affected) - MOST_NAMED)
         return self.page(
             request,
-            "admin/confirm.html",
+            "schedapp/admin/confirm.html",
             title,
             warning=warning,
             affected=affected[:MOST_NAMED],

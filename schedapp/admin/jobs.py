@@ -47,7 +47,7 @@ class JobAdmin(DefinitionAdmin):
         self.for_each(request, jobs, start_run, "Started")
 
     def dashboard_url(self, job: Job) -> str:
-        return reverse("job", args=[job.name])
+        return reverse("schedapp:job", args=[job.name])
 
     def facts(self, job: Job, actor: Actor) -> Facts:
         triggers = job.triggers.filter(deleted_at=None).order_by("name")

@@ -131,7 +131,7 @@ class RunAdmin(EngineAdmin):
         self.for_each(request, runs, partial(clear_run, failed_only=True), "Cleared, at the current revision,")
 
     def dashboard_url(self, run: Run) -> str:
-        return reverse("run", args=[run.pk])
+        return reverse("schedapp:run", args=[run.pk])
 
     def facts(self, run: Run, actor: Actor) -> Facts:
         attempts = run.attempts.order_by("id").values_list("step", "number", "state", "reason")[:MOST_AT_ONCE]

@@ -19,7 +19,7 @@ def actor_of(request: HttpRequest) -> Actor:
 class Site(AdminSite):
     site_header = site_title = "schedapp admin"
     index_title = "Jobs, schedules, triggers and runs"
-    index_template = "admin/home.html"
+    index_template = "schedapp/admin/home.html"
 
     def __init__(self) -> None:
         super().__init__("admin")

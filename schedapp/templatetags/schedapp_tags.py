@@ -1,11 +1,11 @@
-"""Tags and filters that every template has."""
+"""The dashboard's tags and filters: `{% load schedapp_tags %}`."""
 
 from datetime import datetime, timedelta
 from functools import cache
 
 from django import template
 from django.template import Context, RequestContext
-from django.templatetags.static import do_static, static
+from django.templatetags.static import static
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -15,7 +15,6 @@ from schedapp.web.presenters import times
 from schedapp.web.presenters.navigation import Frame, frame_for
 
 register = template.Library()
-register.tag("static", do_static)
 
 NOTHING = "\N{EN DASH}"
 _STATE_ICONS = {
@@ -103,7 +102,9 @@ def icon(name: str) -> SafeString:
 
 @cache
 def _icon(name: str) -> SafeString:
-    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("schedapp/icons.svg"), name
+    )
 
 
 @register.simple_tag

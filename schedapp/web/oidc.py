@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class _Protocol(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_callback_url(self, request: HttpRequest, app: object) -> str:
         """From the public URL, since a proxy need not pass on the host that the browser asked for."""
-        path = reverse("oidc-callback")
+        path = reverse("schedapp:oidc-callback")
         return settings.SCHEDAPP_PUBLIC_URL + path if settings.SCHEDAPP_PUBLIC_URL else request.build_absolute_uri(path)
 
 
@@ -81,4 +81,4 @@ def _failed(request: HttpRequest, cause: object) -> HttpResponse:
 
 
 def _notice(request: HttpRequest, title: str, message: str, status: int) -> HttpResponse:
-    return render(request, "accounts/notice.html", {"title": title, "message": message}, status=status)
+    return render(request, "schedapp/accounts/notice.html", {"title": title, "message": message}, status=status)

@@ -105,7 +105,7 @@ class Field:
 
 
 def _render(item: Field) -> SafeString:
-    return render_to_string("editor/field.html", {"field": item})
+    return render_to_string("schedapp/editor/field.html", {"field": item})
 
 
 @lru_cache(maxsize=2048)

@@ -24,4 +24,4 @@ class OutageMiddleware(MiddlewareMixin):
         if request.path.startswith("/api/"):
             return JsonResponse({"detail": message, "problems": []}, status=503)
         # Rendered without the request, whose user and messages are in the database.
-        return HttpResponse(render_to_string("503.html", {"message": message}), status=503)
+        return HttpResponse(render_to_string("schedapp/503.html", {"message": message}), status=503)

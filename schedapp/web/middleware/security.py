@@ -37,6 +37,8 @@ def client_address(request: HttpRequest) -> str | None:
 def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
     seconds = settings.AXES_COOLOFF_TIME.seconds
     message = f"Too many wrong passwords. Try again in {seconds // 60} minutes, or ask an administrator for a reset."
-    response = render(request, "accounts/notice.html", {"title": "Wait a while", "message": message}, status=429)
+    response = render(
+        request, "schedapp/accounts/notice.html", {"title": "Wait a while", "message": message}, status=429
+    )
     response["Retry-After"] = seconds
     return response

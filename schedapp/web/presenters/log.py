@@ -24,7 +24,8 @@ _LONGEST_SEARCH = 200
 
 
 def attempt_url(attempt: Attempt) -> str:
-    return f"{reverse('run', args=[attempt.run_id])}?{urlencode({'step': attempt.step, 'attempt': attempt.number})}"
+    query = urlencode({"step": attempt.step, "attempt": attempt.number})
+    return f"{reverse('schedapp:run', args=[attempt.run_id])}?{query}"
 
 
 @dataclass
@@ -124,7 +125,7 @@ class LogView:
         return "" if is_top else self._address(before=page.start)
 
     def _address(self, **cursors: int) -> str:
-        return f"{reverse('log', args=[self.attempt.pk])}?{urlencode({'stream': self.stream, **cursors})}"
+        return f"{reverse('schedapp:log', args=[self.attempt.pk])}?{urlencode({'stream': self.stream, **cursors})}"
 
     def _rows(self, lines: list[LogLine]) -> SafeString:
         """Built here because a template takes ten times as long over 500 lines."""

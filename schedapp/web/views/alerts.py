@@ -7,7 +7,6 @@ from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from schedapp.alerts.channels import delete_channel, send_test, set_channel
@@ -46,7 +45,7 @@ def alerts(request: Request) -> HttpResponse:
         "state": state,
         "page": Paginator(shown.order_by("-id"), 50).get_page(request.GET.get("page")),
     }
-    return render(request, "alerts/list.html", context)
+    return render(request, "schedapp/alerts/list.html", context)
 
 
 @needs(Role.ADMIN)
@@ -67,7 +66,7 @@ def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
                 raise InvalidInput("there is already a channel with this name", "name")
             set_channel(spec, request.actor, current_time())
             messages.success(request, f"Saved {spec.name}. Send it a test to be sure that it arrives.")
-            return redirect("alerts")
+            return redirect("schedapp:alerts")
         except InvalidInput as error:
             errors = by_field(error)
     elif channel:
@@ -76,7 +75,7 @@ def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
         name = request.GET.get("name", "")
         values = {"name": name, "default": not Channel.objects.exists(), "on": TROUBLE}
     context = {"channel": channel, "values": values, "errors": errors, "occasions": OCCASION_HINTS}
-    return render(request, "alerts/channel.html", context)
+    return render(request, "schedapp/alerts/channel.html", context)
 
 
 @needs(Role.ADMIN)
@@ -94,13 +93,4 @@ def delete(request: Request, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
     delete_channel(channel, request.actor, current_time())
     messages.success(request, f"Deleted {channel}.")
-    return redirect("alerts")
-
-
-urlpatterns = [
-    path("alerts/", alerts, name="alerts"),
-    path("alerts/channels/new/", edit_channel, name="channel-new"),
-    path("alerts/channels/<int:pk>/", edit_channel, name="channel"),
-    path("alerts/channels/<int:pk>/test/", test_channel, name="channel-test"),
-    path("alerts/channels/<int:pk>/delete/", delete, name="channel-delete"),
-]
+    return redirect("schedapp:alerts")

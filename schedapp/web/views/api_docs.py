@@ -4,7 +4,6 @@ from importlib.resources import files
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.cache import cache_control
 
 from schedapp.engine.access import Role
@@ -15,12 +14,12 @@ _TYPES = {"js": "text/javascript; charset=utf-8", "css": "text/css; charset=utf-
 
 @needs(Role.VIEWER)
 def reference(request: Request) -> HttpResponse:
-    return render(request, "api_docs.html")
+    return render(request, "schedapp/api_docs.html")
 
 
 @needs(Role.VIEWER)
 def to_reference(request: Request) -> HttpResponse:
-    return redirect("api-docs")
+    return redirect("schedapp:api-docs")
 
 
 @needs(Role.VIEWER)
@@ -28,11 +27,3 @@ def to_reference(request: Request) -> HttpResponse:
 def swagger_file(request: Request, name: str) -> HttpResponse:
     content = (files("ninja") / "static" / "ninja" / name).read_bytes()
     return HttpResponse(content, content_type=_TYPES[name.rpartition(".")[2]])
-
-
-urlpatterns = [
-    path("api/v1/", to_reference),
-    path("api/v1/docs", reference, name="api-docs"),
-    path("api/v1/docs/swagger-ui.css", swagger_file, {"name": "swagger-ui.css"}),
-    path("api/v1/docs/swagger-ui-bundle.js", swagger_file, {"name": "swagger-ui-bundle.js"}),
-]

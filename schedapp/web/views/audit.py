@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.utils import timezone
 
 from schedapp.engine.access import Role
@@ -36,13 +35,13 @@ def log(request: Request) -> HttpResponse:
         context |= _rows(request, _events(request, query), PAGE)
     except (InvalidInput, NotFound) as error:
         context["error"] = str(error)
-    return render(request, "audit/log.html", context)
+    return render(request, "schedapp/audit/log.html", context)
 
 
 @needs(Role.VIEWER)
 def recent(request: Request) -> HttpResponse:
     try:
-        return render(request, "audit/recent.html", _rows(request, _events(request, _query(request)), RECENT))
+        return render(request, "schedapp/audit/recent.html", _rows(request, _events(request, _query(request)), RECENT))
     except InvalidInput as error:
         raise Http404(str(error)) from None
 
@@ -85,6 +84,3 @@ def _link(event: Event) -> str:
     if event.trigger_id:
         return f"/triggers/{event.trigger_id}/"
     return f"/jobs/{event.job.name}/" if event.job else ""
-
-
-urlpatterns = [path("audit/", log, name="audit"), path("audit/recent/", recent, name="audit-recent")]

@@ -7,7 +7,6 @@ from typing import Any, get_args
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.operations.backfill import MAX_CONCURRENCY, cancel_backfill, start_backfill
@@ -52,7 +51,7 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
                 return _start(request, plan, now)
     except InvalidInput as error:
         context["errors"] = by_field(error)
-    return render(request, "backfills/new.html", context, status=400 if "errors" in context else 200)
+    return render(request, "schedapp/backfills/new.html", context, status=400 if "errors" in context else 200)
 
 
 def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
@@ -78,7 +77,7 @@ def _start(request: Request, plan: BackfillPlan, now: datetime) -> HttpResponse:
     if request.POST.get("fingerprint") != _fingerprint(plan):
         raise Conflict("Things have changed since that dry run, so nothing was started. Here is what would happen now.")
     backfill = start_backfill(plan, request.actor, now, number_in(request.POST, "concurrency") or 0)
-    return redirect("backfill", backfill.pk)
+    return redirect("schedapp:backfill", backfill.pk)
 
 
 @needs(Role.VIEWER)
@@ -92,17 +91,12 @@ def backfill_page(request: Request, backfill_id: int) -> HttpResponse:
         "counts": sorted(progress.counts.items()),
         "hold": backfill.next_due_at and next(holds, None),
     }
-    return render(request, "backfills/backfill.html", context | run_rows(RunFilter(backfill_id=backfill.pk), None, now))
+    return render(
+        request, "schedapp/backfills/backfill.html", context | run_rows(RunFilter(backfill_id=backfill.pk), None, now)
+    )
 
 
 @needs(Role.OPERATOR)
 @action
 def cancel(request: Request, backfill_id: int) -> None:
     cancel_backfill(find_backfill(backfill_id), request.actor, current_time())
-
-
-urlpatterns = [
-    path("triggers/<int:trigger_id>/backfill/", new_backfill, name="backfill-new"),
-    path("backfills/<int:backfill_id>/", backfill_page, name="backfill"),
-    path("backfills/<int:backfill_id>/cancel/", cancel, name="backfill-cancel"),
-]

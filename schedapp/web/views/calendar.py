@@ -5,7 +5,6 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
@@ -36,15 +35,17 @@ def calendar(request: Request) -> HttpResponse:
     try:
         scope, chosen = scope_in(request.GET), _chosen_date(request)
     except InvalidInput as error:
-        return render(request, "planning/calendar.html", context | {"problem": str(error)}, status=422)
+        return render(request, "schedapp/planning/calendar.html", context | {"problem": str(error)}, status=422)
     zone, instant = shown_zone(), to_instant(now)
     today = to_date(day_at(zone, instant))
     if request.htmx.target == "agenda":
-        return render(request, "planning/agenda.html", context | _agenda(request, now, scope, instant, 3600))
+        return render(request, "schedapp/planning/agenda.html", context | _agenda(request, now, scope, instant, 3600))
     context["is_empty"] = not Trigger.objects.exists()
     if view == "tonight":
         start, end = _tonight(now.astimezone(zone))
-        return render(request, "planning/calendar.html", context | _agenda(request, now, scope, start, end - start))
+        return render(
+            request, "schedapp/planning/calendar.html", context | _agenda(request, now, scope, start, end - start)
+        )
     if view == "month":
         shown = (chosen or today).replace(day=1)
         earlier, later = (shown - timedelta(1)).replace(day=1), (shown + timedelta(31)).replace(day=1)
@@ -57,7 +58,9 @@ def calendar(request: Request) -> HttpResponse:
     start, end = day_start(zone, first), day_start(zone, first + count)
     context |= {"shown": shown, "last": to_date(first + count - 1), "earlier": earlier, "later": later}
     if view == "agenda":
-        return render(request, "planning/calendar.html", context | _agenda(request, now, scope, start, end - start))
+        return render(
+            request, "schedapp/planning/calendar.html", context | _agenda(request, now, scope, start, end - start)
+        )
 
     days, load = days_from(first, count, zone, by_hour=view == "week"), forecast(now, start, end, scope)
     hours = sorted((cell for day in days for hour in day.hours for cell in hour), key=lambda cell: cell.start)
@@ -81,7 +84,7 @@ def calendar(request: Request) -> HttpResponse:
     if present or request.GET.get("at"):
         opened = present or cells[0]
         context |= _agenda(request, now, scope, opened.start, opened.length)
-    return render(request, "planning/calendar.html", context)
+    return render(request, "schedapp/planning/calendar.html", context)
 
 
 def _tonight(now: datetime) -> tuple[int, int]:
@@ -119,6 +122,3 @@ def _agenda(request: Request, now: datetime, scope: Scope, start: int, length: i
         "lines_before": max(0, passed - lines) if passed else None,
         "lines_after": passed + lines if passed + lines < found.coming_total else None,
     }
-
-
-urlpatterns = [path("calendar/", calendar, name="calendar")]

@@ -3,7 +3,6 @@
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.models.clock import current_time
@@ -20,7 +19,6 @@ def clock_changes(request: Request) -> HttpResponse:
     chosen = [change for change in changes if change.key == request.GET.get("change")]
     size, number = (_ON_A_PAGE, request.GET.get("page")) if chosen else (_AT_A_GLANCE, 1)
     pages = [(change, Paginator(change.effects, size).get_page(number)) for change in chosen or changes]
-    return render(request, "planning/clock_changes.html", {"now": now, "changes": pages, "is_one": bool(chosen)})
-
-
-urlpatterns = [path("clock-changes/", clock_changes, name="clock-changes")]
+    return render(
+        request, "schedapp/planning/clock_changes.html", {"now": now, "changes": pages, "is_one": bool(chosen)}
+    )

@@ -58,9 +58,9 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "now": now, "version": version}
     context |= {"is_new": trigger is None, "suggests_minute": True}
     if task == "quieter":
-        return render(request, "editor/quieter.html", _quieter(draft, now))
+        return render(request, "schedapp/editor/quieter.html", _quieter(draft, now))
     if task == "preview":
-        return render(request, "editor/live.html", context | _outlook(draft, now))
+        return render(request, "schedapp/editor/live.html", context | _outlook(draft, now))
     if is_post and task == "save":
         try:
             return _save(request, draft, now, version)
@@ -74,7 +74,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     context |= _outlook(Draft(job, trigger, posted, of_job=of_job), now)
     edited = job if of_job else trigger
     context["managed_by"] = edited.source if edited and edited.source != BROWSER else ""
-    return render(request, "editor/edit.html", context, status=422 if is_post and task == "save" else 200)
+    return render(request, "schedapp/editor/edit.html", context, status=422 if is_post and task == "save" else 200)
 
 
 def _save(request: Request, draft: Draft, now: datetime, version: str) -> HttpResponse:

@@ -5,7 +5,6 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseNotFound
 from django.shortcuts import render
-from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
@@ -33,7 +32,7 @@ def feeds(request: Request) -> HttpResponse:
             context |= {"typed": request.POST, "errors": by_field(error)}
     page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
     context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}
-    return render(request, "planning/feeds.html", context, status=422 if "errors" in context else 200)
+    return render(request, "schedapp/planning/feeds.html", context, status=422 if "errors" in context else 200)
 
 
 @needs(Role.VIEWER)
@@ -49,10 +48,3 @@ def feed_file(request: Request, secret: str) -> HttpResponse:
     if (feed := feed_for(secret)) is None:
         return HttpResponseNotFound("There is no such feed.\n", content_type="text/plain")
     return HttpResponse(feed_text(feed, current_time(), link_to("")), content_type="text/calendar; charset=utf-8")
-
-
-urlpatterns = [
-    path("feeds/", feeds, name="feeds"),
-    path("feeds/<int:pk>/revoke/", revoke, name="revoke-feed"),
-    path("feeds/<slug:secret>.ics", feed_file, name="feed-file"),
-]

@@ -8,7 +8,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
@@ -32,7 +31,9 @@ _MOST_SHOWN = 300
 def importing(request: Request) -> HttpResponse:
     now, form = current_time(), request.POST
     if request.method != "POST":
-        return render(request, "importing/crontab.html", {"form": {"timezone": machine_zone(), "paused": True}})
+        return render(
+            request, "schedapp/importing/crontab.html", {"form": {"timezone": machine_zone(), "paused": True}}
+        )
     context: dict[str, Any] = {"form": form, "now": now}
     try:
         keys: dict[str, Any] = {key: form.get(key, "").strip() or None for key in ("timezone", "user", "queue")}
@@ -48,7 +49,7 @@ def importing(request: Request) -> HttpResponse:
         context |= {"found": found, "seen": seen, "has_changed": "save" in form, **_shown(found, now)}
     except InvalidInput as error:
         context["errors"] = by_field(error)
-    return render(request, "importing/crontab.html", context)
+    return render(request, "schedapp/importing/crontab.html", context)
 
 
 def _shown(found: Imported, now: datetime) -> dict[str, Any]:
@@ -71,6 +72,3 @@ def _shown(found: Imported, now: datetime) -> dict[str, Any]:
         "unshown_notices": len(others[_MOST_SHOWN:]),
         "yaml": found.as_yaml() if found.jobs and is_whole else "",
     }
-
-
-urlpatterns = [path("import/", importing, name="import")]

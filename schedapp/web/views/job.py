@@ -6,7 +6,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -44,12 +43,12 @@ def job_page(request: Request, name: str) -> HttpResponse:
     if request.htmx.target != "selected-run":
         context |= {"grid": RunGrid(job, now, query.get("page")), "statistics": job_statistics(job)}
     if request.htmx.target == "run-grid":
-        return render(request, "jobs/grid.html", context)
+        return render(request, "schedapp/jobs/grid.html", context)
     runs = job.runs.select_related("trigger", "revision")
     if run := runs.filter(pk=number_in(query, "run") or 0).first() or runs.order_by("-scheduled_for", "-id").first():
         context |= _selected(run, query.get("step", ""), now)
     if request.htmx.target == "selected-run":
-        return render(request, "jobs/selected.html", context)
+        return render(request, "schedapp/jobs/selected.html", context)
 
     pauses, triggers, plan = Pauses(now), job.triggers.filter(deleted_at=None), job.current.plan
     listed = triggers.select_related("schedule").order_by("name")[:_MOST_TRIGGERS]
@@ -63,7 +62,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
         "backfills": progress_of(Backfill.objects.filter(trigger__job=job).order_by("-pk")[:5]),
         "is_from_file": job.source != BROWSER,
     }
-    return render(request, "jobs/job.html", context)
+    return render(request, "schedapp/jobs/job.html", context)
 
 
 def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
@@ -92,11 +91,11 @@ def run_now(request: Request, name: str) -> HttpResponse:
         try:
             overwrite = "overwrite_cache" in request.POST
             run = start_run(trigger or job, request.actor, current_time(), form.given(), overwrite_cache=overwrite)
-            return redirect("run", run.pk)
+            return redirect("schedapp:run", run.pk)
         except InvalidInput as error:
             form.refuse(error)
     context = {"job": job, "trigger": trigger, "triggers": triggers[:_MOST_TRIGGERS], "form": form}
-    return render(request, "jobs/run_now.html", context, status=400 if form.is_bound else 200)
+    return render(request, "schedapp/jobs/run_now.html", context, status=400 if form.is_bound else 200)
 
 
 @needs(Role.EDITOR)
@@ -105,11 +104,4 @@ def delete(request: Request, name: str) -> HttpResponse:
     job = find_job(name)
     edit.delete(job, request.actor, current_time())
     messages.success(request, f"Deleted {job}. Its run history stays.")
-    return redirect("jobs")
-
-
-urlpatterns = [
-    path("jobs/<str:name>/", job_page, name="job"),
-    path("jobs/<str:name>/run/", run_now, name="run-now"),
-    path("jobs/<str:name>/delete/", delete, name="job-delete"),
-]
+    return redirect("schedapp:jobs")

@@ -6,7 +6,6 @@ from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.models import Job, Run, Trigger
@@ -48,7 +47,6 @@ def job_list(request: Request) -> HttpResponse:
     ]
     context = {"rows": rows, "page": page, "now": now, "labels": labels or [""]}
     context["is_filtered"] = bool(search or any(labels) or query.get("show"))
-    return render(request, "jobs/results.html" if request.htmx.target == "jobs" else "jobs/list.html", context)
-
-
-urlpatterns = [path("jobs/", job_list, name="jobs")]
+    return render(
+        request, "schedapp/jobs/results.html" if request.htmx.target == "jobs" else "schedapp/jobs/list.html", context
+    )

@@ -2,7 +2,6 @@
 
 from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django_htmx.http import HTMX_STOP_POLLING, reswap, retarget
@@ -23,7 +22,7 @@ def log(request: Request, attempt_id: int) -> HttpResponse:
         return HttpResponse(status=204)
     is_last = "seen" in request.GET and not view.poll
     context = {"log": view, "is_part": "after" in request.GET or "before" in request.GET}
-    response = render(request, "runs/lines.html", context, status=HTMX_STOP_POLLING if is_last else 200)
+    response = render(request, "schedapp/runs/lines.html", context, status=HTMX_STOP_POLLING if is_last else 200)
     return reswap(retarget(response, "#log"), "innerHTML") if view.has_jumped else response
 
 
@@ -42,10 +41,3 @@ def output(request: Request, attempt_id: int) -> HttpResponse:
 def _saved(attempt: Attempt, extension: str) -> dict[str, str]:
     name = slugify(f"run {attempt.run_id} {attempt.step} attempt {attempt.number}")
     return {"Content-Disposition": content_disposition_header(True, f"{name}.{extension}") or ""}
-
-
-urlpatterns = [
-    path("attempts/<int:attempt_id>/log/", log, name="log"),
-    path("attempts/<int:attempt_id>/log/download/", download, name="log-download"),
-    path("attempts/<int:attempt_id>/output/", output, name="output"),
-]

@@ -2,7 +2,6 @@
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import demo
@@ -25,13 +24,13 @@ def home(request: Request) -> HttpResponse:
         "timeline": timeline(request.GET, now) if Job.objects.live().exists() else None,
         "has_demo": demo.is_demo_loaded(),
     }
-    return render(request, "overview/home.html", context)
+    return render(request, "schedapp/overview/home.html", context)
 
 
 @needs(Role.VIEWER)
 def problems(request: Request) -> HttpResponse:
     now = current_time()
-    return render(request, "overview/problems.html", {"now": now, "overview": overview(now, _MANY)})
+    return render(request, "schedapp/overview/problems.html", {"now": now, "overview": overview(now, _MANY)})
 
 
 @needs(Role.EDITOR)
@@ -45,11 +44,3 @@ def load_demo(request: Request) -> None:
 def remove_demo(request: Request) -> str:
     demo.remove_demo(request.actor, current_time())
     return "The demo's jobs have been removed."
-
-
-urlpatterns = [
-    path("", home, name="overview"),
-    path("problems/", problems, name="problems"),
-    path("demo/load/", load_demo, name="load-demo"),
-    path("demo/remove/", remove_demo, name="remove-demo"),
-]

@@ -5,7 +5,6 @@ from datetime import datetime
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
@@ -63,7 +62,7 @@ def maintenance(request: Request) -> HttpResponse:
         "errors": errors,
         "zone": shown_zone().key,
     }
-    return render(request, "planning/maintenance.html", context, status=422 if errors else 200)
+    return render(request, "schedapp/planning/maintenance.html", context, status=422 if errors else 200)
 
 
 def _begin_maintenance(request: Request, now: datetime) -> HttpResponse:
@@ -84,11 +83,3 @@ def end_maintenance(request: Request, pk: int) -> str:
         raise InvalidInput("That maintenance pause is already over.")
     end_pause(pause, request.actor, now)
     return "The maintenance pause is over." if pause.start <= now else "The maintenance pause is called off."
-
-
-urlpatterns = [
-    path("triggers/<int:pk>/skip/", skip, name="skip-fire"),
-    path("triggers/<int:pk>/pause-until/", pause_until, name="pause-until"),
-    path("maintenance/", maintenance, name="maintenance"),
-    path("maintenance/<int:pk>/end/", end_maintenance, name="end-maintenance"),
-]

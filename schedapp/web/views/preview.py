@@ -49,8 +49,8 @@ def preview_page(request: Request) -> HttpResponse:
     address = f"{request.path}?{query.urlencode('/*,:')}"
     context["link"] = request.build_absolute_uri(address)
     if request.htmx:
-        return replace_url(render(request, "editor/live.html", context), address)
-    return render(request, "editor/preview.html", context)
+        return replace_url(render(request, "schedapp/editor/live.html", context), address)
+    return render(request, "schedapp/editor/preview.html", context)
 
 
 def _panel(form: ScheduleForm, view: DefinitionForm, now: datetime) -> Panel:

@@ -44,7 +44,7 @@ def shared_list(request: Request) -> HttpResponse:
         "calendars": [(row, CalendarSpec.parse(row.definition)) for row in Calendar.objects.order_by("name")],
         "pools": Pool.objects.order_by("name"),
     }
-    return render(request, "editor/shared_list.html", context)
+    return render(request, "schedapp/editor/shared_list.html", context)
 
 
 @needs(Role.EDITOR)
@@ -54,7 +54,7 @@ def edit_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
     form, version = SharedForm(key, row, posted), request.POST.get("version", version_of(row) if row else "")
     context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "now": now, "version": version}
     if task == "preview":
-        return render(request, "editor/live.html", context | _outlook(form, now))
+        return render(request, "schedapp/editor/live.html", context | _outlook(form, now))
     if posted is not None:
         try:
             result = form.save(request.actor, now, version)
@@ -67,7 +67,7 @@ def edit_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
             return HttpResponseRedirect("/schedules/")
     context |= _outlook(SharedForm(key, row, posted), now) | _dependents(row)
     context["managed_by"] = row.source if row and row.source != BROWSER else ""
-    return render(request, "editor/shared_edit.html", context, status=200 if posted is None else 422)
+    return render(request, "schedapp/editor/shared_edit.html", context, status=200 if posted is None else 422)
 
 
 @needs(Role.EDITOR)
@@ -75,7 +75,7 @@ def delete_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
     row = _find(key, reference)
     if request.method != "POST":
         context = {"row": row, "noun": key[:-1], "user_of_it": first_user(row)}
-        return render(request, "editor/shared_delete.html", context | _dependents(row))
+        return render(request, "schedapp/editor/shared_delete.html", context | _dependents(row))
     try:
         edit.delete(row, request.actor, current_time())
         messages.success(request, f"Deleted {row}.")

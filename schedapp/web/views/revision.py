@@ -4,7 +4,6 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -34,7 +33,7 @@ def revision_page(request: Request, name: str, number: int) -> HttpResponse:
         "page": others.get_page(request.GET.get("page") or (job.current.number - number) // others.per_page + 1),
         "is_from_file": job.source != BROWSER,
     }
-    return render(request, "jobs/revision.html", context)
+    return render(request, "schedapp/jobs/revision.html", context)
 
 
 @needs(Role.EDITOR)
@@ -43,10 +42,4 @@ def revert(request: Request, name: str, number: int) -> HttpResponse:
     job = find_job(name)
     edit.revert_job(job, number, request.actor, current_time(), number_in(request.POST, "version") or 0)
     messages.success(request, f"{job} is as it was in revision {number}. That is now {find_job(name).current}.")
-    return redirect("job", job.name)
-
-
-urlpatterns = [
-    path("jobs/<str:name>/revisions/<int:number>/", revision_page, name="revision"),
-    path("jobs/<str:name>/revisions/<int:number>/revert/", revert, name="revert"),
-]
+    return redirect("schedapp:job", job.name)

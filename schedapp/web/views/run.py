@@ -8,7 +8,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.utils.text import Truncator
 from django.utils.timezone import localtime
 
@@ -41,7 +40,7 @@ _SECTIONS = {"annotations": "Annotations", "custom_context": "Context", "env_var
 def run_page(request: Request, run_id: int) -> HttpResponse:
     run, now, query = find_run(run_id), current_time(), request.GET
     if run.kind == "skip":
-        return render(request, "runs/skip.html", {"run": run, "now": now, "backfill": backfill_offer(run)})
+        return render(request, "schedapp/runs/skip.html", {"run": run, "now": now, "backfill": backfill_offer(run)})
     view = RunView(run, now)
     step, attempt = view.choose(query.get("step", ""), number_in(query, "attempt"))
     is_poll, shown = "shown" in query, run.attempts.filter(pk=number_in(query, "shown") or 0).first()
@@ -74,7 +73,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     }
     if attempt and context["has_new_log"]:
         context["log"] = LogView.of(attempt, query)
-    return render(request, "runs/poll.html" if is_poll else "runs/run.html", context)
+    return render(request, "schedapp/runs/poll.html" if is_poll else "schedapp/runs/run.html", context)
 
 
 def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt, str, str]]:
@@ -139,7 +138,7 @@ def clear(request: Request, run_id: int) -> HttpResponse:
     names = clear_run(run, request.actor, current_time(), failed_only="failed" in request.POST, step=step)
     steps = f"{names[0]} runs" if len(names) == 1 else f"{len(names)} steps run"
     messages.success(request, f"{steps if len(run.revision.plan.steps) > 1 else 'It runs'} again, at {run.revision}.")
-    return redirect("run", run.pk)  # Not back: that may be an attempt which has just been set aside.
+    return redirect("schedapp:run", run.pk)  # Not back: that may be an attempt which has just been set aside.
 
 
 @needs(Role.OPERATOR)
@@ -148,7 +147,7 @@ def mark(request: Request, run_id: int) -> HttpResponse:
     step, state = request.POST.get("step", ""), request.POST.get("state", "")
     mark_step(find_run(run_id), step, state, request.actor, current_time())
     messages.success(request, f"Marked {step} {state}.")
-    return redirect("run", run_id)
+    return redirect("schedapp:run", run_id)
 
 
 @needs(Role.OPERATOR)
@@ -156,13 +155,3 @@ def mark(request: Request, run_id: int) -> HttpResponse:
 def waive(request: Request, run_id: int) -> str:
     names = waive_past(find_run(run_id), request.actor, current_time())
     return f"No longer waiting for the previous due time: {', '.join(names)}."
-
-
-urlpatterns = [
-    path("runs/<int:run_id>/", run_page, name="run"),
-    path("runs/<int:run_id>/cancel/", cancel, name="run-cancel"),
-    path("runs/<int:run_id>/give-up/", give_up, name="run-give-up"),
-    path("runs/<int:run_id>/clear/", clear, name="run-clear"),
-    path("runs/<int:run_id>/mark/", mark, name="run-mark"),
-    path("runs/<int:run_id>/waive/", waive, name="run-waive"),
-]

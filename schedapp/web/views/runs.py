@@ -5,7 +5,6 @@ from typing import Any
 
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
@@ -49,8 +48,8 @@ def run_list(request: Request) -> HttpResponse:
     except (InvalidInput, NotFound) as error:
         context["error"] = str(error)
     if request.htmx.target == "runs":
-        return render(request, "runs/results.html", context)
-    return render(request, "runs/list.html", context, status=400 if "error" in context else 200)
+        return render(request, "schedapp/runs/results.html", context)
+    return render(request, "schedapp/runs/list.html", context, status=400 if "error" in context else 200)
 
 
 def _read_filter(query: QueryDict) -> RunFilter:
@@ -80,6 +79,3 @@ def _trigger(query: QueryDict) -> Trigger | None:
 def _bound(query: QueryDict, name: str) -> datetime | None:
     text = query.get(name, "").strip()
     return read_moment(text, name, shown_zone(), is_end=name == "to") if text else None
-
-
-urlpatterns = [path("runs/", run_list, name="runs")]

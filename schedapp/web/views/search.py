@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.models import Run
@@ -31,7 +30,4 @@ def search(request: Request) -> HttpResponse:
             context["run"] = Run.objects.select_related("job").filter(pk=int(number)).first()
         with suppress(ValueError):
             context["is_expression"] = bool(parse_cron(text))
-    return render(request, "overview/search.html", context)
-
-
-urlpatterns = [path("search/", search, name="search")]
+    return render(request, "schedapp/overview/search.html", context)

@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
@@ -25,10 +24,10 @@ def secrets(request: Request) -> HttpResponse:
         try:
             set_secret(name, as_pasted(request.POST.get("value", "")), request.actor, current_time())
             messages.success(request, f"Saved {name}. Steps that start from now on get this value.")
-            return redirect("secrets")
+            return redirect("schedapp:secrets")
         except InvalidInput as error:
             errors = by_field(error)
-    return render(request, "secrets/list.html", {"secrets": list_secrets(), "name": name, "errors": errors})
+    return render(request, "schedapp/secrets/list.html", {"secrets": list_secrets(), "name": name, "errors": errors})
 
 
 @needs(Role.ADMIN)
@@ -37,6 +36,3 @@ def delete(request: Request) -> str:
     name = request.POST.get("name", "")
     delete_secret(name, request.actor, current_time(), confirmed=True)
     return f"Deleted {name}."
-
-
-urlpatterns = [path("secrets/", secrets, name="secrets"), path("secrets/delete/", delete, name="secret-delete")]

@@ -8,7 +8,6 @@ from django.contrib.auth.models import User
 from django.contrib.auth.views import LogoutView
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
@@ -21,6 +20,8 @@ from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.web.forms.refusals import by_field
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.sessions import next_page, start_session
+
+sign_out = needs(Role.NOBODY)(LogoutView.as_view())
 
 
 @needs(Role.NOBODY)
@@ -38,7 +39,7 @@ def sign_in(request: Request) -> HttpResponse:
         "has_oidc": bool(settings.SCHEDAPP_OIDC),
         "has_admin": administrators().exists(),
     }
-    return render(request, "accounts/login.html", context)
+    return render(request, "schedapp/accounts/login.html", context)
 
 
 @needs(Role.NOBODY)
@@ -46,14 +47,14 @@ def sign_in(request: Request) -> HttpResponse:
 def setup(request: Request) -> HttpResponse:
     token, errors = request.GET.get("token", ""), {}
     if not is_setup_token(token):
-        return redirect("login")
+        return redirect("schedapp:login")
     if request.method == "POST":
         try:
             name, password = request.POST.get("username", ""), request.POST.get("password", "")
             return start_session(request, create_first_admin(token, name, password, current_time()), "link")
         except InvalidInput as error:
             errors = by_field(error)
-    return render(request, "accounts/setup.html", {"errors": errors, "is_fresh": not errors})
+    return render(request, "schedapp/accounts/setup.html", {"errors": errors, "is_fresh": not errors})
 
 
 @needs(Role.NOBODY)
@@ -62,13 +63,15 @@ def choose_password(request: Request) -> HttpResponse:
     token, errors = request.GET.get("token", ""), {}
     if not (user := user_for_link(token)):
         message = "It has been used, or is more than three days old. Ask an administrator for a new one."
-        return render(request, "accounts/notice.html", {"title": "This link has ended", "message": message}, status=404)
+        return render(
+            request, "schedapp/accounts/notice.html", {"title": "This link has ended", "message": message}, status=404
+        )
     if request.method == "POST":
         try:
             return start_session(request, use_link(token, request.POST.get("password", ""), current_time()), "link")
         except InvalidInput as error:
             errors = by_field(error)
-    return render(request, "accounts/password.html", {"errors": errors, "name": user.username})
+    return render(request, "schedapp/accounts/password.html", {"errors": errors, "name": user.username})
 
 
 @needs(Role.NOBODY)
@@ -92,13 +95,3 @@ def complete_oidc(request: Request) -> HttpResponse:
 def _require_oidc() -> None:
     if not settings.SCHEDAPP_OIDC:
         raise Http404("OpenID Connect is not set up")
-
-
-urlpatterns = [
-    path("login/", sign_in, name="login"),
-    path("login/oidc/", begin_oidc, name="oidc"),
-    path("login/oidc/callback/", complete_oidc, name="oidc-callback"),
-    path("logout/", needs(Role.NOBODY)(LogoutView.as_view()), name="logout"),
-    path("setup/", setup, name="setup"),
-    path("password/", choose_password, name="password"),
-]

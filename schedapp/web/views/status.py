@@ -3,7 +3,6 @@
 from django.db import connection
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.storage.prune import set_retention
@@ -20,7 +19,7 @@ from schedapp.web.middleware.access import Request, needs
 def status(request: Request) -> HttpResponse:
     fleet = Fleet(current_time())
     context = {"now": fleet.now, "fleet": fleet, "retention": retention(), "always_kept": ALWAYS_KEPT_RUNS}
-    return render(request, "status.html", context | {"database": connection.display_name})
+    return render(request, "schedapp/status.html", context | {"database": connection.display_name})
 
 
 @needs(Role.ADMIN)
@@ -29,6 +28,3 @@ def change_retention(request: Request) -> str:
     changes = {name: request.POST.get(name, "") for name in Retention.model_fields}
     kept = set_retention(changes, request.actor, current_time())
     return f"Logs are now kept for {counted(kept.log_days, 'day')}, and runs for {kept.run_days}."
-
-
-urlpatterns = [path("status/", status, name="status"), path("status/retention/", change_retention, name="retention")]

@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.spec.problems import InvalidInput
@@ -17,7 +16,7 @@ from schedapp.web.middleware.display_zone import COOKIE
 
 @needs(Role.VIEWER)
 def frame(request: Request) -> HttpResponse:
-    return render(request, "parts/frame.html")
+    return render(request, "schedapp/parts/frame.html")
 
 
 @needs(Role.VIEWER)
@@ -30,6 +29,3 @@ def choose_zone(request: Request) -> HttpResponse:
     response = back(request)
     response.set_cookie(COOKIE, quote(str(zone), safe=""), max_age=timedelta(days=365), samesite="Lax")
     return response
-
-
-urlpatterns = [path("frame/", frame, name="frame"), path("display-zone/", choose_zone, name="display-zone")]

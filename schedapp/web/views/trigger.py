@@ -7,7 +7,6 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -89,7 +88,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         has_ended = trigger.anchor is not None and trigger.next_due_at is None
         context["coming"] = _coming(fires, timing.table, now)
         context["findings"] = [] if has_ended else findings
-    return render(request, "triggers/trigger.html", context)
+    return render(request, "schedapp/triggers/trigger.html", context)
 
 
 @needs(Role.EDITOR)
@@ -98,17 +97,10 @@ def delete(request: Request, pk: int) -> HttpResponse:
     trigger = trigger_numbered(pk, deleted_too=True)
     edit.delete(trigger, request.actor, current_time())
     messages.success(request, f"Deleted {trigger}. Its runs are kept.")
-    return redirect("triggers")
+    return redirect("schedapp:triggers")
 
 
 @needs(Role.OPERATOR)
 @action
 def dismiss(request: Request, pk: int) -> None:
     dismiss_flag(trigger_numbered(pk, deleted_too=True), request.actor, current_time())
-
-
-urlpatterns = [
-    path("triggers/<int:pk>/dismiss-flag/", dismiss, name="dismiss-flag"),
-    path("triggers/<int:pk>/", trigger_page, name="trigger"),
-    path("triggers/<int:pk>/delete/", delete, name="delete-trigger"),
-]

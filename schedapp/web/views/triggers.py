@@ -5,7 +5,6 @@ from datetime import datetime
 from django.core.paginator import Paginator
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
-from django.urls import path
 from django.utils.html import format_html
 
 from schedapp.engine.access import Role
@@ -53,7 +52,7 @@ def trigger_list(request: Request) -> HttpResponse:
         "dst": set(selection.dst),
         "has_any": bool(selection.all) or Trigger.objects.live().exists(),
     }
-    return render(request, "triggers/list.html", context)
+    return render(request, "schedapp/triggers/list.html", context)
 
 
 @needs(Role.OPERATOR)
@@ -83,7 +82,7 @@ def _resume(request: Request, triggers: list[Trigger], now: datetime) -> HttpRes
         changed = resume_triggers(triggers, request.actor, now, confirmed="confirmed" in request.POST)
     except NeedsConfirmation as question:
         context = {"question": question, "fields": list(request.POST.lists())}
-        response = render(request, "triggers/confirm_resume.html", context, status=422)
+        response = render(request, "schedapp/triggers/confirm_resume.html", context, status=422)
         response["HX-Retarget"] = response["HX-Reselect"] = "#content"
         return response
     if len(triggers) > 1:
@@ -106,6 +105,3 @@ def _run(request: Request, triggers: list[Trigger], now: datetime) -> str:
     if len(runs) > 1:
         return f"Started {counted(len(runs), 'run')}."
     return format_html('Started {}. <a href="/runs/{}/">Open the run</a>', triggers[0], runs[0].pk)
-
-
-urlpatterns = [path("triggers/", trigger_list, name="triggers"), path("triggers/act/", act, name="act-on-triggers")]

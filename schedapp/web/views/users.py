@@ -8,7 +8,6 @@ from django.contrib.auth import authenticate, update_session_auth_hash
 from django.contrib.auth.models import User
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role, given_role
@@ -38,10 +37,10 @@ def account(request: Request) -> HttpResponse:
         try:
             _change_own_password(request, user)
             messages.success(request, "Your password is changed, and your other sessions are signed out.")
-            return redirect("account")
+            return redirect("schedapp:account")
         except InvalidInput as error:
             context["errors"] = by_field(error)
-    return render(request, "accounts/account.html", context | _tokens(request, user))
+    return render(request, "schedapp/accounts/account.html", context | _tokens(request, user))
 
 
 def _change_own_password(request: Request, user: User) -> None:
@@ -86,7 +85,7 @@ def users(request: Request) -> HttpResponse:
     people = User.objects.prefetch_related("groups", "identities").order_by("-is_active", "username")
     rows = [(user, given_role(user).label, accounts.standing(user)) for user in people]
     context |= {"people": rows, "roles": ROLE_HINTS, "has_oidc": bool(settings.SCHEDAPP_OIDC)}
-    return render(request, "accounts/users.html", context)
+    return render(request, "schedapp/accounts/users.html", context)
 
 
 @needs(Role.ADMIN)
@@ -99,14 +98,14 @@ def one_user(request: Request, pk: int) -> HttpResponse:
         if form == "user":
             accounts.update_user(user, request.actor, current_time(), role=context["role"], email=context["email"])
             messages.success(request, f"Saved {user}.")
-            return redirect("account" if user == request.user and not user.is_superuser else "users")
+            return redirect("schedapp:account" if user == request.user and not user.is_superuser else "schedapp:users")
         if form == "reset":
             context["link"] = _link(request, passwords.reset_password(user, request.actor, current_time()))
     except InvalidInput as error:
         context["errors"] = by_field(error)
         user.refresh_from_db()
     context["standing"] = accounts.standing(user)
-    return render(request, "accounts/user.html", context | _tokens(request, user))
+    return render(request, "schedapp/accounts/user.html", context | _tokens(request, user))
 
 
 @needs(Role.ADMIN)
@@ -119,13 +118,3 @@ def set_active(request: Request, pk: int, active: bool) -> str:
 
 def _link(request: Request, page: str) -> str:
     return settings.SCHEDAPP_PUBLIC_URL + page if settings.SCHEDAPP_PUBLIC_URL else request.build_absolute_uri(page)
-
-
-urlpatterns = [
-    path("account/", account, name="account"),
-    path("tokens/<int:pk>/revoke/", revoke_token, name="token-revoke"),
-    path("users/", users, name="users"),
-    path("users/<int:pk>/", one_user, name="user"),
-    path("users/<int:pk>/disable/", set_active, {"active": False}, name="user-disable"),
-    path("users/<int:pk>/enable/", set_active, {"active": True}, name="user-enable"),
-]

@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
@@ -34,10 +33,12 @@ def why(request: Request) -> HttpResponse:
     try:
         context["explanation"] = explanation = explain(trigger, at or "today", now)
     except InvalidInput as error:
-        return render(request, "planning/why.html", context | {"problem": error.problems[0].message}, status=422)
+        return render(
+            request, "schedapp/planning/why.html", context | {"problem": error.problems[0].message}, status=422
+        )
     not_run = [answer for answer in explanation.answers if answer.code in _NOT_RUN and answer.at < now]
     context["can_backfill"] = bool(not_run) and request.actor.can_operate and not trigger.deleted_at
-    return render(request, "planning/why.html", context)
+    return render(request, "schedapp/planning/why.html", context)
 
 
 def _choose_trigger(request: Request, at: str) -> HttpResponse:
@@ -48,7 +49,4 @@ def _choose_trigger(request: Request, at: str) -> HttpResponse:
     triggers = triggers if search else triggers.live()
     found = list(triggers.select_related("job", "schedule").order_by("job__name", "name")[: _MOST_OFFERED + 1])
     context = {"triggers": found[:_MOST_OFFERED], "has_more": len(found) > _MOST_OFFERED, "q": search, "at": at}
-    return render(request, "planning/why_which.html", context)
-
-
-urlpatterns = [path("why/", why, name="why")]
+    return render(request, "schedapp/planning/why_which.html", context)

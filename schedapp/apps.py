@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class SchedappConfig(AppConfig):
+    name = "schedapp"
+    default_auto_field = "django.db.models.BigAutoField"
