@@ -23,7 +23,7 @@ class Answer(NamedTuple):
     content: bytes  # Cut off one byte past the limit of an output.
 
     def value(self) -> Any:
-        """The body: as JSON if it is that, else as text."""
+        """Return the body: as JSON if it is that, else as text."""
         try:
             return json.loads(self.content)
         except (ValueError, RecursionError):
@@ -72,19 +72,19 @@ def exchange(
 
 
 def send(url: str, method: str, headers: dict[str, str], body: bytes | None, expected: list[int]) -> dict[str, Any]:
-    place = f"{method} {url.partition('?')[0]}"
-    print(place)
+    summary = f"{method} {url.partition('?')[0]}"
+    print(summary)
     try:
         answer = exchange(url, method, headers, body, tuple(expected), None)
     except IncompleteRead:
-        return {"error": f"{place} failed: the connection closed before the whole answer had come."}
+        return {"error": f"{summary} failed: the connection closed before the whole answer had come."}
     except (OSError, HTTPException, ValueError) as error:
-        return {"error": f"{place} failed: {getattr(error, 'reason', error)}"}
+        return {"error": f"{summary} failed: {getattr(error, 'reason', error)}"}
     print(answer.status, answer.reason)
     print(shorten(answer.content.decode(errors="replace"), _LOGGED_CHARACTERS))
     if answer.status not in (expected or range(200, 300)):
         moved = f" It points to {answer.location}" if answer.location and 300 <= answer.status < 400 else ""
-        return {"error": f"{place} answered {answer.status} {answer.reason}.{moved}"}
+        return {"error": f"{summary} answered {answer.status} {answer.reason}.{moved}"}
     output = encode(answer.value()) if len(answer.content) <= MAX_OUTPUT_BYTES else None
     if output is None:
         print("The body is over 1 MB, so it is not kept as the step's output.")

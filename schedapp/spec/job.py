@@ -9,7 +9,8 @@ from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats, variable_name
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
-from schedapp.spec.step import ACTIONS, APPLIES_TO, StepSettings, StepSpec, is_of_use, laid_over
+from schedapp.spec.step import StepSettings, StepSpec, is_of_use, laid_over
+from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, kind_of
 from schedapp.spec.trigger import TriggerSpec
 
 MAX_STEPS = 500
@@ -52,8 +53,8 @@ class JobSpec(JobSettings):
         return self
 
     def _check_settings(self, steps: list[dict[str, Any]]) -> None:
-        """What shows only once the job's keys are laid beneath its steps'."""
-        for key in sorted(self.model_fields_set & APPLIES_TO.keys() - _SET_BY_DEPLOY):
+        """Find the faults that show only once the job's keys are laid beneath its steps'."""
+        for key in sorted(self.model_fields_set & KIND_SPECIFIC_SETTINGS - _SET_BY_DEPLOY):
             if not is_of_use(key, steps):
                 raise InvalidInput("this has no effect on any of the job's steps; remove it", key)
         if self.when != "all_success" and not is_of_use("when", steps):
@@ -71,8 +72,8 @@ class JobSpec(JobSettings):
                 raise InvalidInput(f"the cache cannot tell when an env_file changes; {advice}", *path, "cache")
 
     def _check_graph(self) -> None:
-        if action := next((action for action in ACTIONS if getattr(self, action) is not None), None):
-            raise InvalidInput(f"a job has either steps or {action}; move this into a step", action)
+        if kind := kind_of(vars(self)):
+            raise InvalidInput(f"a job has either steps or {kind.key}; move this into a step", kind.key)
         refuse_repeats((step.name for step in self.steps), "steps")
         needs = {step.name: step.needs for step in self.steps}
         for index, step in enumerate(self.steps):
@@ -89,27 +90,29 @@ class JobSpec(JobSettings):
             raise InvalidInput(message, "steps", list(needs).index(cycle[0]), "needs") from None
 
     def _check_output_variables(self) -> None:
-        """Otherwise one output would silently stand in for another. A name outside ASCII has no usable variable."""
+        """Refuse two outputs that would be given in one variable. A name outside ASCII has no usable variable."""
         variables = {step.name: variable_name(step.name) for step in self.steps if step.name.isascii()}
-        for index, step in enumerate(self.steps if len(set(variables.values())) < len(variables) else ()):
-            owners = dict[str, str]()
-            for need in filter(variables.__contains__, step.needs if step.shell or step.http else ()):
-                if (other := owners.setdefault(variables[need], need)) != need:
+        for index, step in enumerate(self.steps):
+            if not step.kind.reads_variables:
+                continue
+            owners: dict[str, str] = {}
+            for need in step.needs:
+                if need in variables and (other := owners.setdefault(variables[need], need)) != need:
                     message = f"{other!r} and {need!r} would share SCHEDAPP_OUTPUT_{variables[need]}; rename one"
                     raise InvalidInput(message, "steps", index, "needs")
 
     def fit(self, inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
-        """The job's inputs with `inputs` laid over them, checked against its parameters if it declares any."""
+        """Return the job's inputs with `inputs` laid over them, checked against any parameters that it declares."""
         merged = self.inputs | inputs
         return merged if self.parameters is None else fit_inputs(self.parameters, merged, time_input)
 
     def resolved_steps(self) -> list[dict[str, Any]]:
-        """Each step as written, with the job's defaults filled in."""
+        """Return each step as written, with the job's defaults filled in."""
         defaults = self.model_dump(mode="json", include=self.model_fields_set & _STEP_KEYS, exclude_unset=True)
         if not self.steps:
             return [{"name": ONLY_STEP, **defaults}]
         return [laid_over(defaults, step.written()) for step in self.steps]
 
     def definition(self) -> dict[str, Any]:
-        """What a revision holds: everything but the job's name and its triggers."""
+        """Return what a revision holds: everything but the job's name and its triggers."""
         return self.written("name", "renamed_from", "triggers")

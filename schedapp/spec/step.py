@@ -2,36 +2,24 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_serializer, model_validator
+from pydantic import Field, field_serializer, model_validator
 
-from schedapp.spec.actions import ConnectorSpec, Function, HttpSpec, WaitForSpec
-from schedapp.spec.base import AnyCase, Duration, Name, OneOrMany, PositiveDuration, Spec, Text, VariableName, matching
+from schedapp.spec.actions import Function
+from schedapp.spec.base import AnyCase, Duration, Name, OneOrMany, PositiveDuration, Text, VariableName, matching
 from schedapp.spec.conditions import Cache, SensorSpec, WindowSpec
 from schedapp.spec.placement import Image, Mount, ResourcesSpec
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, Filled, StepKind, StepKindKeys, kind_of
 
-ACTIONS = ("shell", "python", "http", "connector", "wait_for")
+ACTIONS = tuple(STEP_KINDS)
 LONGEST_BACKOFF = 3600
 
 When = Literal["all_success", "all_done", "all_failed", "one_success", "one_failed", "none_failed", "always"]
-Filled = Annotated[Text, matching(r"(?s)\s*\S.*", "it is empty")]
 
 
-def _shorthand(key: str, spec: type[Spec]) -> BeforeValidator:
-    """Lets a bare text stand for `{key: text}`."""
-    return BeforeValidator(
-        lambda value: {key: value} if isinstance(value, str) else value, json_schema_input_type=spec | str
-    )
-
-
-class StepSettings(Spec):
+class StepSettings(StepKindKeys):
     """The keys of a step. On a job they are defaults for its steps, or else its one step."""
 
-    shell: Filled | None = None
-    python: Function | None = None
-    http: Annotated[HttpSpec, _shorthand("url", HttpSpec)] | None = None
-    connector: ConnectorSpec | None = None
-    wait_for: Annotated[WaitForSpec, _shorthand("job", WaitForSpec)] | None = None
     # Deploy sets these two: the file's folder, which `workdir` starts from, and the Python code stored with it.
     folder: Filled | None = None
     code: Annotated[str, matching(r"[0-9a-f]{64}", "this is the digest of stored code, set by deploy")] | None = None
@@ -71,44 +59,32 @@ class StepSettings(Spec):
         return write(cache) if cache else False
 
 
-# Keys that mean something only to some kinds of step. A step does not inherit those that it has no use for.
-_PROCESS = ("shell", "python", "http", "connector")
-APPLIES_TO = {
-    **dict.fromkeys(["workdir", "user", "env_vars", "env_file", "secrets", "resources", "pool", "cache"], _PROCESS),
-    **dict.fromkeys(["folder", "queue", "priority", "interruptible", "window"], _PROCESS),
-    **dict.fromkeys(["stdin", "skip_exit_codes", "background", "image", "mounts"], ("shell", "python")),
-    **dict.fromkeys(["setup", "code"], ("python", "connector")),
-    "interpreter": ("shell", "python", "connector"),
-    "reuse": ("python",),
-    "sensor": ("shell", "python", "http"),
-}
-
-
 class StepSpec(StepSettings):
     name: Name
     needs: Annotated[list[Name], OneOrMany] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        actions = [action for action in ACTIONS if getattr(self, action) is not None]
-        if len(actions) != 1:
-            raise InvalidInput(f"a step needs exactly one of {', '.join(ACTIONS)}", *actions[1:2])
-        for key in self.model_fields_set & APPLIES_TO.keys():
-            if actions[0] not in APPLIES_TO[key]:
-                raise InvalidInput(f"this has no effect on a {actions[0]} step; remove it", key)
+        keys = [key for key in STEP_KINDS if getattr(self, key) is not None]
+        if len(keys) != 1:
+            raise InvalidInput(f"a step needs exactly one of {', '.join(STEP_KINDS)}", *keys[1:2])
+        for setting in (self.model_fields_set & KIND_SPECIFIC_SETTINGS) - self.kind.settings:
+            raise InvalidInput(f"this has no effect on a {keys[0]} step; remove it", setting)
         return self
 
     @property
+    def kind(self) -> StepKind:
+        kind = kind_of(vars(self))
+        assert kind
+        return kind
+
+    @property
     def action(self) -> str:
-        return next(action for action in ACTIONS if getattr(self, action) is not None)
+        return self.kind.key
 
     def delay_before_retry(self, retries_used: int) -> float:
         grown: float = self.retry_delay * self.backoff ** min(retries_used, 100)
         return min(grown, max(LONGEST_BACKOFF, self.retry_delay))
-
-
-def action_of(step: dict[str, Any]) -> str | None:
-    return next((action for action in ACTIONS if step.get(action) is not None), None)
 
 
 def has_several_lines(script: str) -> bool:
@@ -116,26 +92,26 @@ def has_several_lines(script: str) -> bool:
 
 
 def shebang_of(script: object) -> str | None:
-    """The command that a script's first line names after `#!`."""
+    """Return the command that a script's first line names after `#!`."""
     if isinstance(script, str) and script.lstrip().startswith("#!") and has_several_lines(script):
         return script.lstrip().partition("\n")[0][2:].strip() or None
     return None
 
 
 def is_of_use(key: str, steps: list[dict[str, Any]]) -> bool:
-    """Whether the key means anything to one of these steps, as written."""
+    """Return whether the key means anything to one of these steps, as written."""
     if key == "when":
         return any(step.get("needs") for step in steps)
-    return key not in APPLIES_TO or any(action_of(step) in APPLIES_TO[key] for step in steps)
+    return key not in KIND_SPECIFIC_SETTINGS or any(kind and kind.accepts(key) for kind in map(kind_of, steps))
 
 
 _MERGED_BY_KEY = ("env_vars", "secrets", "labels", "inputs", "resources")
 
 
 def laid_over(beneath: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
-    """Settings with their defaults filled in: maps merge by key, and an unset value keeps the one beneath."""
-    action = action_of(above)
-    merged = {key: value for key, value in beneath.items() if not action or action in APPLIES_TO.get(key, ACTIONS)}
+    """Return settings with their defaults filled in. Maps merge by key, and an unset value keeps the one beneath."""
+    kind = kind_of(above)
+    merged = {key: value for key, value in beneath.items() if kind is None or kind.accepts(key)}
     if shebang_of(above.get("shell")):  # The script's own choice is the more specific.
         merged.pop("interpreter", None)
     for key, value in above.items():

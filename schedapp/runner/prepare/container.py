@@ -16,6 +16,7 @@ from schedapp.runner.frames import frame
 from schedapp.runner.prepare.context import CannotStart, ExecutionContext, with_env_file
 from schedapp.runner.prepare.requests import CHILD, request_for
 from schedapp.runner.prepare.shell import shell_call
+from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
 from schedapp.runner.task import Launch, Task
 from schedapp.spec.placement import split_mount
 
@@ -31,25 +32,25 @@ command = [*wrapper, sys.executable, *sys.argv[6:], str(channel)]
 os.execv(command[0], command)"""
 
 
-def in_container(task: Task, launch: Launch) -> None:
+def in_container(task: Task, kind: str, launch: Launch) -> None:
     """Fill in the launch of a container that is used for this attempt only."""
     engine = _find_engine()
     launch.folder = launch.scratch = tempfile.mkdtemp(prefix="schedapp-container-")
     try:
-        _fill_in(task, launch, engine)
+        _fill_in(task, kind, launch, engine)
     except BaseException:
         shutil.rmtree(launch.folder, ignore_errors=True)
         raise
 
 
-def _fill_in(task: Task, launch: Launch, engine: str) -> None:
+def _fill_in(task: Task, kind: str, launch: Launch, engine: str) -> None:
     step, name = task.step, f"schedapp-{task.claim[0]}-{secrets.token_hex(4)}"
     folder = step.folder or task.own_folder
     variables = with_env_file(task, folder, None)
     exchange, reply_at = Path(launch.folder, "exchange"), 0
     wrapper = ["/bin/sh", "-c", Path(__file__).with_name("in_container.sh").read_text(), "sh", step.background]
-    if step.shell is not None:
-        call = shell_call(task, shlex.split, launch.folder)
+    if kind in SCRIPTS:
+        call = shell_call(task, SCRIPTS[kind](step), shlex.split, launch.folder)
         variables = call.defaults | variables | call.variables
         # An image that is not asked for a shell may have none.
         program, *arguments = [*wrapper, *call.command] if call.is_posix_shell else call.command
@@ -57,17 +58,26 @@ def _fill_in(task: Task, launch: Launch, engine: str) -> None:
     else:
         program, *flags = shlex.split(step.interpreter or "python3")
         arguments = ["-c", _RUN_CHILD, *wrapper, *flags, CHILD]
-        reply_at = exchange.write_bytes(frame(request_for(task, ExecutionContext(".", variables))))
+        execution = ExecutionContext(".", variables)
+        reply_at = exchange.write_bytes(frame(request_for(task, CALLS[kind](task, execution), execution)))
         exchange.chmod(0o666)  # For whichever user the image has. Its folder keeps this machine's users out.
         mounts = [f"{exchange}:{_EXCHANGE}:z", *(f"{path}:{path}:ro" for path in (_PACKAGE, task.code) if path)]
     mounts += [_mount(mount, folder) for mount in step.mounts]
     # Values never go on the command line, which every user of the machine can read.
     by_name = {name: value for name, value in variables.items() if not _fits_a_line(value)}
+    options = _options(task, engine)
+    if launch.stdin is not None:
+        options.append("--interactive")
+    options += [f"--env={variable}" for variable in by_name]
+    options += [f"--volume={mount}" for mount in mounts]
     launch.command = (
-        *(engine, "run", f"--name={name}", *_options(task, engine)),
-        *(f"--env={name}" for name in by_name),
-        *(f"--volume={mount}" for mount in mounts),
-        *(f"--entrypoint={program}", step.image or "", *arguments),
+        engine,
+        "run",
+        f"--name={name}",
+        *options,
+        f"--entrypoint={program}",
+        step.image or "",
+        *arguments,
     )
     launch.environment = {name: value for name, value in os.environ.items() if not name.startswith("SCHEDAPP_")}
     launch.environment |= by_name
@@ -87,7 +97,6 @@ def _options(task: Task, engine: str) -> list[str]:
     options = ["--rm", "--init", "--log-driver=none", "--stop-timeout=0"]
     options += [f"--label={key}={value}" for key, value in labels.items()]
     options += [_annotation(engine, f"{key}={value}") for key, value in context["annotations"].items()]
-    options += ["--interactive"] if step.stdin is not None and step.shell is not None else []
     memory = step.resources and step.resources.memory_bytes
     cpus = step.resources and step.resources.cpu and min(step.resources.cpu, os.cpu_count() or 1)
     chosen = {"workdir": step.workdir, "user": step.user, "cpus": cpus, "memory": memory, "memory-swap": memory}
@@ -111,7 +120,7 @@ def _annotation(engine: str, pair: str) -> str:
 
 @cache
 def _reads_annotations_as_csv(engine: str) -> bool:
-    """Older Podman does, and would cut a value at its first comma."""
+    """Detect an older Podman, which would cut an annotation at its first comma."""
     return b"--annotation strings " in subprocess.run([engine, "run", "--help"], capture_output=True).stdout
 
 
@@ -124,7 +133,7 @@ def _mount(mount: str, folder: str) -> str:
 
 
 def _share(folder: str) -> str:
-    """With whichever user the image has. The folder above keeps this machine's users out."""
+    """Return a mount of the folder that any user in the image can read. Its parent keeps this machine's users out."""
     for path in (Path(folder), *Path(folder).iterdir()):
         path.chmod(0o755)
     return f"{folder}:{folder}:ro,z"

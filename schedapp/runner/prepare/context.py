@@ -1,5 +1,6 @@
 """Where a job's process runs: its folder and account, and a clean environment."""
 
+import json
 import os
 import pwd
 import shlex
@@ -8,12 +9,11 @@ from functools import cache
 from pathlib import Path
 
 from schedapp.runner.task import Task
+from schedapp.spec.base import variable_name
 
 # All that a job inherits from the worker. The server's own settings and credentials are not among it.
-INHERITED = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
-)
+_LOCALE = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
+INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", *_LOCALE)
 
 
 class CannotStart(Exception):
@@ -40,7 +40,7 @@ class ExecutionContext:
         return account.pw_uid, account.pw_gid, tuple(os.getgrouplist(account.pw_name, account.pw_gid))
 
     def command(self, interpreter: str) -> list[str]:
-        """A program, which may be followed by options, as in `bash -eu`. A bare name is looked for on PATH."""
+        """Split a program from its options, as in `bash -eu`. A bare name is looked for on PATH."""
         whole = Path(self.folder, _expand_home(interpreter, self.account))
         program, *options = [interpreter] if os.path.isfile(whole) else shlex.split(interpreter)  # noqa: PTH113
         return [str(Path(self.folder, _expand_home(program, self.account))) if "/" in program else program, *options]
@@ -69,7 +69,7 @@ def execution_context_for(task: Task) -> ExecutionContext:
 
 
 def with_env_file(task: Task, folder: str, account: pwd.struct_passwd | None) -> dict[str, str]:
-    """The task's variables, laid over those in its `env_file`. Any that a connector takes as secrets become so."""
+    """Return the task's variables laid over its `env_file`'s, and mask those that a connector takes as secrets."""
     step, variables = task.step, task.env_vars
     if step.env_file:
         variables = _read_env_file(Path(folder, _expand_home(step.env_file, account))) | variables
@@ -115,3 +115,20 @@ def _read_env_file(path: Path) -> dict[str, str]:
             number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
             raise CannotStart(f"Line {number} of its env_file {path} is not NAME=value.")
     return {line.key: line.value or "" for line in lines if line.key}
+
+
+def input_variables(task: Task) -> dict[str, str]:
+    """Return inputs and upstream outputs as variables, for steps that have no arguments to take them in."""
+    context = task.context
+    inputs = context["inputs"] | ({context["time_input"]: context["scheduled_for"]} if context["time_input"] else {})
+    return {
+        f"SCHEDAPP_{kind}_{variable_name(name)}": _as_text(value)
+        for kind, values in (("INPUT", inputs), ("OUTPUT", context["outputs"]), ("CONTEXT", context["custom_context"]))
+        for name, value in values.items()
+    }
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from schedapp.runner.prepare.context import CannotStart
-from schedapp.runner.prepare.requests import shell_variables
+from schedapp.runner.prepare.context import CannotStart, input_variables
 from schedapp.runner.task import Task
 from schedapp.spec.step import has_several_lines, shebang_of
 
@@ -31,16 +30,18 @@ class ShellCall:
     defaults: ClassVar[dict[str, str]] = {"PYTHONUNBUFFERED": "1"}
 
 
-def shell_call(task: Task, split: Callable[[str], list[str]], inside: str | None = None) -> ShellCall:
+def shell_call(task: Task, text: str, split: Callable[[str], list[str]], inside: str | None = None) -> ShellCall:
     """`split` turns an `interpreter` into a command. Any files go in a new private folder, in `inside` if given."""
-    text, values = task.step.shell or "", shell_variables(task)
+    values = input_variables(task)
     shebang = None if task.step.interpreter else shebang_of(text)
     if task.step.interpreter:
         program = split(task.step.interpreter)
+    elif shebang:
+        program = shebang.split()
     else:
-        program = shebang.split() if shebang else ["/bin/sh", "-e"] if has_several_lines(text) else ["/bin/sh"]
+        program = ["/bin/sh", "-e"] if has_several_lines(text) else ["/bin/sh"]
     is_posix_shell = bool(_POSIX_SHELL.search(" ".join(program)))
-    unfit = _unfit(values) if values else set()
+    unfit = _unfit_for_environment(values) if values else set()
     if not unfit and not shebang and "SCHEDAPP_FILE_" not in text:
         return ShellCall([*program, "-c", text], task.variables | values, is_posix_shell)
 
@@ -70,8 +71,8 @@ def _as_file(name: str) -> str:
     return name.replace("SCHEDAPP_", "SCHEDAPP_FILE_", 1)
 
 
-def _unfit(values: dict[str, str]) -> set[str]:
-    """Those that the environment cannot hold. The smallest get what room there is."""
+def _unfit_for_environment(values: dict[str, str]) -> set[str]:
+    """Return the names of the variables that the environment cannot hold. The smallest get what room there is."""
     unfit, room = set(), _ALL_VARIABLES_BYTES
     for size, name in sorted((len(f"{name}={value}".encode()), name) for name, value in values.items()):
         if size > min(room, _LONGEST_VARIABLE_BYTES) or "\0" in values[name]:
@@ -82,7 +83,7 @@ def _unfit(values: dict[str, str]) -> set[str]:
 
 
 def _assignment(name: str, value: str, is_posix_shell: bool) -> str:
-    """A shell's own variable has no limit, so long as it is not exported."""
+    """Return a line that sets a variable in the shell without exporting it, which lifts the limit on its size."""
     if "\0" in value or not is_posix_shell:
         why = "holds NUL, which no variable can" if "\0" in value else "is too large for a variable"
         raise CannotStart(f"The value of {name} {why}. Read the file that {_as_file(name)} names instead.")

@@ -10,7 +10,7 @@ from schedapp.models import Channel, Pool
 from schedapp.spec.alerts import TROUBLE
 from schedapp.spec.job import MAX_STEPS, ONLY_STEP
 from schedapp.spec.problems import InvalidInput, Location
-from schedapp.spec.step import ACTIONS, APPLIES_TO, action_of
+from schedapp.spec.step_kinds import STEP_KINDS, kind_of
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor.codecs import VALUES, WORDS
 from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Option, Section, options
@@ -64,7 +64,7 @@ class JobForm:
         tags = self._tags("steps", list(stored_steps))
         if posted is not None and posted.get("do") == "add steps" and len(tags) == 1:
             tags = self._split_into_steps(posted)
-        stored_steps[_FROM_JOB] = {"name": ONLY_STEP} | {key: original[key] for key in ACTIONS if key in original}
+        stored_steps[_FROM_JOB] = {"name": ONLY_STEP} | {key: original[key] for key in STEP_KINDS if key in original}
         self.steps = [
             self._step(number, origin, stored_steps.get(origin, {}), len(tags) <= _MOST_OPEN_STEPS or not origin)
             for number, origin in tags
@@ -92,7 +92,7 @@ class JobForm:
             if items or job.get(key):
                 job[key] = items or None
         if self.steps:
-            job = {key: value for key, value in job.items() if key not in ACTIONS}
+            job = {key: value for key, value in job.items() if key not in STEP_KINDS}
             self._follow_renames(job["steps"])
         return {key: value for key, value in job.items() if value is not None}
 
@@ -180,7 +180,7 @@ def _alert_sections() -> list[Section]:
 
 
 def _action_of(step: dict[str, Any]) -> str:
-    return action_of(step) or "shell"
+    return (kind_of(step) or STEP_KINDS["shell"]).key
 
 
 def _step_value(sheet: DefinitionForm) -> dict[str, Any]:
@@ -188,5 +188,5 @@ def _step_value(sheet: DefinitionForm) -> dict[str, Any]:
     if "action" not in sheet.fields or not sheet.is_changed("action"):
         return step
     action = sheet.texts["action"]
-    others = set(ACTIONS) - {action}
-    return {key: value for key, value in step.items() if key not in others and action in APPLIES_TO.get(key, ACTIONS)}
+    others = set(STEP_KINDS) - {action}
+    return {key: value for key, value in step.items() if key not in others and STEP_KINDS[action].accepts(key)}

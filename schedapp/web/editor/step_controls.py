@@ -6,7 +6,7 @@ from typing import get_args
 
 from schedapp.spec.actions import Method
 from schedapp.spec.conditions import WEEKDAY_KEYS
-from schedapp.spec.step import APPLIES_TO
+from schedapp.spec.step_kinds import STEP_KINDS
 from schedapp.web.editor.codecs import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO, Codec
 from schedapp.web.editor.definition_form import Control, Option, Section, options
 
@@ -27,13 +27,7 @@ def _group(key: str, label: str, hint: str, choices: Sequence[Option], *controls
     return [switch, *(replace(control, needs={key: ["yes"]}) for control in controls)]
 
 
-_ACTIONS = [
-    Option("shell", "Shell"),
-    Option("python", "Python"),
-    Option("http", "HTTP"),
-    Option("connector", "Connector"),
-    Option("wait_for", "Wait for a job"),
-]
+_ACTIONS = [Option(kind.key, kind.label) for kind in STEP_KINDS.values()]
 ACTION = [
     Control("action", "It runs", widget="chips", options=_ACTIONS, stored=False, wide=True),
     *_of("shell", Control("shell", "Command", "", "area", TEXT, placeholder="./report.sh", wide=True, mono=True)),
@@ -180,5 +174,5 @@ def step_folds(pools: Sequence[str]) -> list[Section]:
 
 
 def _for_its_actions(control: Control) -> Control:
-    actions = APPLIES_TO.get(control.path[0])
-    return replace(control, needs={**control.needs, "action": actions}) if actions else control
+    actions = [kind.key for kind in STEP_KINDS.values() if kind.accepts(control.path[0])]
+    return replace(control, needs={**control.needs, "action": actions}) if len(actions) < len(STEP_KINDS) else control
