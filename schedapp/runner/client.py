@@ -14,13 +14,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
-from schedapp.runner.control import ALIVE, KILLED, send_order
+from schedapp.runner.control import RunnerState, send_order
 from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termination
 from schedapp.runner.frames import frame
 from schedapp.runner.marks import mark_for
 from schedapp.runner.prepare import plain_python
 from schedapp.runner.spool import Record, SpoolReader
-from schedapp.runner.task import Claim, Cleanup, Launch, Outcome
+from schedapp.runner.task import Claim, Cleanup, Launch, Outcome, OutcomeState
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class RunnerClient:
 
     def check(self) -> None:
         """Find out whether the runner is still there."""
-        if self.state == ALIVE:
+        if self.state == RunnerState.ALIVE:
             self.state = send_order(self._folder)
 
     def read(self) -> list[tuple[Claim, Record]]:
@@ -111,10 +111,10 @@ class RunnerClient:
                 self.unfinished[claim] = record
             elif isinstance(record, Outcome):
                 self.unfinished.pop(claim, None)
-        if self.state != ALIVE and not self.has_more:
+        if self.state != RunnerState.ALIVE and not self.has_more:
             for claim in [claim for claim in self.unfinished if self._end_remains(claim)]:
                 reason = "The process that ran it was killed, or its machine went down."
-                records.append((claim, Outcome("lost", reason, ended=time.time())))
+                records.append((claim, Outcome(OutcomeState.LOST, reason, ended=time.time())))
                 del self.unfinished[claim]
         return records
 
@@ -125,7 +125,7 @@ class RunnerClient:
     def remove(self) -> None:
         """For a runner whose attempts have all been forgotten. If it is still there, it exits."""
         with suppress(OSError):
-            if (errors := Path(self._folder, "errors").read_text(errors="replace")) or self.state == KILLED:
+            if (errors := Path(self._folder, "errors").read_text(errors="replace")) or self.state == RunnerState.KILLED:
                 log.error("The runner of %s %s", self.name, f"met a fault: {errors}" if errors else "was killed.")
         shutil.rmtree(self._folder, ignore_errors=True)
         self.close()

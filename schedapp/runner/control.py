@@ -9,8 +9,16 @@ import json
 import os
 import time
 from contextlib import suppress
+from enum import StrEnum
 
-ALIVE, EXITED, KILLED = "alive", "exited", "killed"
+
+class RunnerState(StrEnum):
+    ALIVE = "alive"
+    EXITED = "exited"
+    KILLED = "killed"
+
+
+ALIVE, KILLED = RunnerState.ALIVE, RunnerState.KILLED
 
 
 def deadline_clock() -> float:
@@ -18,15 +26,15 @@ def deadline_clock() -> float:
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
-def send_order(folder: str, **order: object) -> str:
+def send_order(folder: str, **order: object) -> RunnerState:
     """Returns whether the runner is alive, has exited, or was killed. With no order, that is all it does."""
     try:
         pipe = os.open(f"{folder}/control", os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENXIO):
             raise
-        return EXITED if error.errno == errno.ENOENT else KILLED
+        return RunnerState.EXITED if error.errno == errno.ENOENT else RunnerState.KILLED
     with suppress(BlockingIOError, BrokenPipeError):  # Workers repeat their orders.
         os.write(pipe, f"{json.dumps(order)}\n".encode() if order else b"")
     os.close(pipe)
-    return ALIVE
+    return RunnerState.ALIVE

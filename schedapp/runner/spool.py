@@ -7,15 +7,20 @@ After an upgrade a new worker reads what an old runner writes. So only ever add 
 end of a record, with defaults.
 """
 
+from __future__ import annotations
+
 import os
 import time
 from bisect import insort
 from collections import defaultdict
 from contextlib import suppress
-from operator import attrgetter
 
 from schedapp.runner.frames import frame, read_frame
-from schedapp.runner.task import Claim, Cleanup, Note, Outcome, Output
+from schedapp.runner.task import Claim, Cleanup, Note, Outcome, OutcomeState, Output
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 Record = Output | Note | Cleanup | Outcome
 
@@ -28,7 +33,7 @@ _READ_BYTES = 4_000_000  # Shared among the attempts, so that a flood of output 
 _LEAST_FREE_BYTES = 32_000_000  # A flood leaves this much for the database, or a tenth of a small disk.
 _BYTES_BETWEEN_DISK_CHECKS = 1_000_000
 _KINDS: dict[str, type[Record]] = {"output": Output, "note": Note, "cleanup": Cleanup, "outcome": Outcome}
-_ENCODING = {kind: (name, attrgetter("__class__", *kind.__slots__)) for name, kind in _KINDS.items()}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 class LogCursor:
@@ -49,6 +54,20 @@ class LogCursor:
             self.position += len(piece)
             self._line += piece.count(b"\n")
         return pieces
+
+
+def _encode(record: Record) -> bytes:
+    values = [getattr(record, name) for name in record.__slots__]
+    if isinstance(record, Outcome):
+        values[0] = str(record.state)  # `marshal` takes no enum.
+    return frame((_NAMES[type(record)], *values))
+
+
+def _decode(name: str, *values: Any) -> Record:
+    record = _KINDS[name](*values)
+    if isinstance(record, Outcome):
+        record.state = OutcomeState(record.state)
+    return record
 
 
 def _path(folder: str, claim: Claim, segment: int) -> str:
@@ -72,8 +91,7 @@ class SpoolWriter:
         return self._file
 
     def write(self, record: Record) -> None:
-        name, values = _ENCODING[type(record)]
-        self._unwritten += frame((name, *values(record)[1:]))
+        self._unwritten += _encode(record)
         self.flush()
 
     def log(self, stream: str, data: bytes) -> None:
@@ -167,7 +185,7 @@ class SpoolReader:
                 with open(path, "rb", buffering=0) as file:
                     file.seek(offset)
                     while room > 0 and offset < size and (message := read_frame(file)):
-                        records.append(_KINDS[message[0]](*message[1:]))
+                        records.append(_decode(*message))
                         end = file.tell()
                         room, offset = room - (end - offset), end
             except FileNotFoundError:  # The runner has just cut it from the middle.

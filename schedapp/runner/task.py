@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 TYPE_CHECKING = False  # The runner stays small by importing neither `typing` nor the specs.
 if TYPE_CHECKING:
@@ -60,9 +61,21 @@ class Launch:
     code_copy: str | None = None  # A folder to remove when the runner ends.
 
 
+class OutcomeState(StrEnum):
+    """Each has the value of the attempt's state that it leads to."""
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    LOST = "lost"
+    WAITING = "waiting"  # Not final: check again in `again_in` seconds, holding no slot.
+
+
 @dataclass(slots=True)
 class Outcome:
-    """`state` is an attempt's final state, or `waiting`: look again in `again_in` seconds, holding no slot."""
+    """How an attempt ended."""
 
     state: str
     reason: str = ""

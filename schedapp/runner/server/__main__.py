@@ -12,7 +12,7 @@ from contextlib import suppress
 from schedapp.runner.control import deadline_clock
 from schedapp.runner.frames import take_frames
 from schedapp.runner.server.runner import Runner
-from schedapp.runner.task import Launch
+from schedapp.runner.task import Launch, OutcomeState
 
 _TIDY_SECONDS = 1
 _DESCRIPTORS_FOR_A_SLOT = 16
@@ -36,7 +36,7 @@ class Server:
                 self._runner.tidy_up()
                 tidy_at = time.monotonic() + _TIDY_SECONDS
                 if self._is_past_deadline():
-                    self._runner.stop_all("lost", _OUT_OF_TOUCH)
+                    self._runner.stop_all(OutcomeState.LOST, _OUT_OF_TOUCH)
             if (ended := self._runner.poll(tidy_at - time.monotonic())) and self._worker:
                 with suppress(OSError):
                     self._worker.send(b"." * ended, socket.MSG_DONTWAIT)
@@ -76,7 +76,8 @@ class Server:
         *lines, self._orders = self._orders.split(b"\n")
         for order in map(json.loads, lines):
             if "stop" in order:
-                self._runner.stop((order["stop"][0], order["stop"][1]), order["state"], order["reason"])
+                attempt_id, token = order["stop"]
+                self._runner.stop((attempt_id, token), OutcomeState(order["state"]), order["reason"])
             if "deadline" in order:
                 self._deadline = order["deadline"]
 

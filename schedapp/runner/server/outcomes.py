@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from schedapp.runner.frames import read_frame
 from schedapp.runner.server.job import Job
-from schedapp.runner.task import Launch, Outcome
+from schedapp.runner.task import Launch, Outcome, OutcomeState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def outcome_of(job: Job) -> Outcome:
     own, stop = _own_outcome(job), job.stopped_as
     if stop is None or (job.launch.connector and job.reply):  # A connector's reply may hold its only handle.
         return own
-    if own.state == "succeeded" and not job.had_exited:
+    if own.state == OutcomeState.SUCCEEDED and not job.had_exited:
         # Whether it finished or only gave way politely cannot be told from here.
         return replace(own, state=stop.state, reason=stop.reason, may_have_finished=True)
     if job.waiting_for and stop.reason:
@@ -35,17 +35,17 @@ def _own_outcome(job: Job) -> Outcome:
     assert job.process
     launch, code, complaint = job.launch, job.process.exit_code, job.transcript.last_line("stderr")
     if job.breach:
-        return Outcome("failed", job.breach, code)
+        return Outcome(OutcomeState.FAILED, job.breach, code)
     if reply := job.reply or _reply_from_container(launch):
         outcome = _outcome_of_reply(launch, reply)
-        if code and outcome.state == "succeeded" and not launch.connector:
-            return Outcome("failed", f"{_death_reason(code, 'after')} {complaint}", code)
+        if code and outcome.state == OutcomeState.SUCCEEDED and not launch.connector:
+            return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'after')} {complaint}", code)
         return outcome
     assert code is not None
     if failure := _failure_of_container(launch, code, complaint):
         return failure
     if code < 0 or (not launch.is_shell and code not in launch.skip_exit_codes):
-        return Outcome("failed", f"{_death_reason(code, 'before')} {complaint}", code)
+        return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'before')} {complaint}", code)
     outcome = _outcome_of_status(launch, code, complaint)
     if code == 0 and (line := job.transcript.last_line("stdout")):
         outcome.output = json.dumps(line)
@@ -66,10 +66,10 @@ def _failure_of_container(launch: Launch, code: int, complaint: str) -> Outcome 
     """For exit statuses that are the engine's doing rather than the step's."""
     if launch.container and code == _KILLED and launch.memory_limit:
         reason = f"Its container was killed, most likely for passing its memory limit of {launch.memory_limit[1]}."
-        return Outcome("failed", reason, code)
+        return Outcome(OutcomeState.FAILED, reason, code)
     if launch.container and _ENGINE_FAILED <= code <= _ENGINE_FAILED + 2 and complaint.startswith("Error"):
         reason = f"Could not start it in the image {launch.container['image']}. {complaint}"
-        return Outcome("failed", reason, code, never_started=True)
+        return Outcome(OutcomeState.FAILED, reason, code, never_started=True)
     return None
 
 
@@ -79,31 +79,35 @@ def _outcome_of_reply(launch: Launch, reply: dict[str, Any]) -> Outcome:
     if "exit_code" in reply:
         return _outcome_of_status(launch, reply["exit_code"], reply.get("error", ""))
     if "error" in reply:
-        return Outcome("failed", reply["error"])
+        return Outcome(OutcomeState.FAILED, reply["error"])
     if not reply.get("ready", True):
-        return Outcome("failed", "The function returned a false value.")
-    return Outcome("succeeded", output=reply["output"])
+        return Outcome(OutcomeState.FAILED, "The function returned a false value.")
+    return Outcome(OutcomeState.SUCCEEDED, output=reply["output"])
 
 
 def _outcome_of_call(reply: dict[str, Any], poll_every: float, is_created: bool, is_stopping: bool) -> Outcome:
     news: dict[str, Any] = {"handle": reply.get("handle"), "links": reply.get("links")}
     if "waits" in reply:
-        return Outcome("waiting", reply["waits"], again_in=poll_every if is_created else 0, **news)
+        return Outcome(OutcomeState.WAITING, reply["waits"], again_in=poll_every if is_created else 0, **news)
     if "output" in reply:
-        return Outcome("succeeded", output=reply["output"], **news)
+        return Outcome(OutcomeState.SUCCEEDED, output=reply["output"], **news)
     reason = reply.get("ended") or reply.get("error") or f"The connector exited with status {reply.get('exit_code')}."
     if is_created and "ended" not in reply and not is_stopping:
         # This worker could not even ask, which says nothing about the work.
-        return Outcome("waiting", f"The last poll failed, and will be retried: {reason}", again_in=poll_every)
-    return Outcome("failed", reason, **news)
+        return Outcome(
+            OutcomeState.WAITING, f"The last poll failed, and will be retried: {reason}", again_in=poll_every
+        )
+    return Outcome(OutcomeState.FAILED, reason, **news)
 
 
 def _outcome_of_status(launch: Launch, code: int, last_error_line: str) -> Outcome:
     if code == 0:
-        return Outcome("succeeded", exit_code=0)
+        return Outcome(OutcomeState.SUCCEEDED, exit_code=0)
     if code in launch.skip_exit_codes:
-        return Outcome("skipped", f"It exited with status {code}, which means skip.", code)
-    return Outcome("failed", f"Exited with status {code}{': ' + last_error_line if last_error_line else '.'}", code)
+        return Outcome(OutcomeState.SKIPPED, f"It exited with status {code}, which means skip.", code)
+    return Outcome(
+        OutcomeState.FAILED, f"Exited with status {code}{': ' + last_error_line if last_error_line else '.'}", code
+    )
 
 
 def _death_reason(code: int, when: str) -> str:

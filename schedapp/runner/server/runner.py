@@ -21,7 +21,7 @@ from schedapp.runner.server.spawning import CannotSpawn
 from schedapp.runner.server.transcript import Transcript
 from schedapp.runner.server.wait_queue import STARTED_AT_ONCE, Key, WaitQueues
 from schedapp.runner.spool import SpoolWriter
-from schedapp.runner.task import Claim, Cleanup, Launch, Outcome
+from schedapp.runner.task import Claim, Cleanup, Launch, Outcome, OutcomeState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Runner:
             spool = SpoolWriter(self._folder, launch.claim, launch.log_start)
             job = self._jobs[launch.claim] = Job(launch, spool, Transcript(spool, []))
             if refusal:
-                self._finish(job, Outcome("lost", refusal))
+                self._finish(job, Outcome(OutcomeState.LOST, refusal))
             elif self._try(self._make_ready, job):
                 jobs.append(job)
         if (early := start_at - time.monotonic()) > 0:
@@ -57,7 +57,7 @@ class Runner:
         for job in jobs:
             self._try(self._begin, job)
 
-    def stop(self, claim: Claim, state: str, reason: str) -> None:
+    def stop(self, claim: Claim, state: OutcomeState, reason: str) -> None:
         """End all of the job's processes: TERM, then KILL. Its outcome comes once they are gone."""
         job = self._jobs.get(claim)
         if job is None or job.stopped_as:
@@ -71,7 +71,7 @@ class Runner:
         self._lift_limits(job)
         self._next_looks[job] = job.returned_at = time.monotonic()
 
-    def stop_all(self, state: str, reason: str) -> None:
+    def stop_all(self, state: OutcomeState, reason: str) -> None:
         for claim in list(self._jobs):
             self.stop(claim, state, reason)
 
@@ -84,7 +84,7 @@ class Runner:
         self._see_out([job for job, at in self._next_looks.items() if at <= now], now)
         for job in [job for job, at in self._time_outs.items() if at <= now]:
             del self._time_outs[job]
-            self.stop(job.launch.claim, "timed_out", job.launch.timeout_reason)
+            self.stop(job.launch.claim, OutcomeState.TIMED_OUT, job.launch.timeout_reason)
         for key in self._lines.out_of_patience(now):
             for _ in range(1 + self._busy_with(key) // 4):
                 self._serve_line(key)
@@ -127,7 +127,7 @@ class Runner:
             action(job)
         except Exception as error:
             reason = str(error) if isinstance(error, CannotSpawn) else f"Could not start it: {error}"
-            self._finish(job, Outcome("failed", reason, never_started=True))
+            self._finish(job, Outcome(OutcomeState.FAILED, reason, never_started=True))
             return False
         return True
 
@@ -210,7 +210,7 @@ class Runner:
         if process.channel and process.channel.fileno() >= 0:
             self._on_reply(process)
         if mishap and process.job:
-            self.stop(process.job.launch.claim, "lost", mishap)
+            self.stop(process.job.launch.claim, OutcomeState.LOST, mishap)
         process.exit_code = code
         if (job := process.job) is None:
             self._idle.discard(process)
@@ -253,7 +253,7 @@ class Runner:
                 process = job.process
                 if process and process.pid:
                     Termination(process.pid, job.mark, kill_at=0).advance(ProcessTable(), now=0)
-                self._finish(job, Outcome("failed", f"The runner met an unexpected {type(error).__name__}."))
+                self._finish(job, Outcome(OutcomeState.FAILED, f"The runner met an unexpected {type(error).__name__}."))
                 if process:
                     self.processes.dismiss(process)
 

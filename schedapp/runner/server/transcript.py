@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from schedapp.runner.spool import SpoolWriter
-from schedapp.runner.task import Outcome
+from schedapp.runner.task import Outcome, OutcomeState
 from schedapp.runner.values import MAX_OUTPUT_BYTES
 
 TYPE_CHECKING = False
@@ -58,7 +58,10 @@ class Transcript:
             if true and outcome.output != (plain := json.dumps(json.loads(true))):
                 outcome.unmasked = true, [secret for secret in self._secrets if _masker([secret]).json(plain) != plain]
         except RecursionError:
-            outcome.state, outcome.reason = "failed", "Its output is nested too deeply to be searched for secrets."
+            outcome.state, outcome.reason = (
+                OutcomeState.FAILED,
+                "Its output is nested too deeply to be searched for secrets.",
+            )
             outcome.output = outcome.links = None
 
     def _keep(self, stream: str, data: bytes) -> None:
