@@ -39,6 +39,7 @@ class StepKind:
     label: str
     settings: frozenset[str] = frozenset()  # Those that it has beyond the settings of every step.
     takes_slot: bool = True  # If not, no worker runs it: it waits until the engine finishes it.
+    is_polled: bool = False  # Its work runs elsewhere, and it is called again with its handle until that ends.
     reads_variables: bool = False  # It gets inputs and upstream outputs as SCHEDAPP_ variables.
     takes_arguments: bool = False  # It gets them as arguments, so it sees the due time only if an input holds that.
     # Given the key's value as written, returns the `module:function` whose code a deploy must store.
@@ -62,6 +63,7 @@ STEP_KINDS = {
             "connector",
             "Connector",
             _PROCESS | {"code", "setup", "interpreter"},
+            is_polled=True,
             stored_function=lambda connector: connector.get("task"),
         ),
         StepKind("wait_for", "Wait for a job", takes_slot=False),
