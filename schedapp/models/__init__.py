@@ -6,7 +6,7 @@ from schedapp.models.attempt import Attempt, LogChunk
 from schedapp.models.event import Event
 from schedapp.models.feed import Feed
 from schedapp.models.installation import Process, Secret, Setting
-from schedapp.models.job import Bundle, Job, JobRevision, Pool
+from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Reference
 from schedapp.models.run import Backfill, Run
 from schedapp.models.trigger import Calendar, Pause, Schedule, Trigger
 
@@ -22,12 +22,14 @@ __all__ = [
     "Identity",
     "Incident",
     "Job",
+    "JobLabel",
     "JobRevision",
     "LogChunk",
     "Noticed",
     "Pause",
     "Pool",
     "Process",
+    "Reference",
     "Run",
     "Schedule",
     "Secret",

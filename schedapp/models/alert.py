@@ -53,6 +53,7 @@ class Incident(models.Model):
     job_id = models.BigIntegerField()
     trigger_id = models.BigIntegerField()  # 0 for runs without a trigger.
     occasion = models.TextField()
+    channel = models.TextField(default="")
     audience = models.TextField()  # The channel, and any addresses that replace its own.
     run_id = models.BigIntegerField()  # The last that it was told of.
     opened_at = EpochMicrosField()

@@ -6,6 +6,13 @@ from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job
 from schedapp.models.trigger import Trigger
 
+DEFINITION_KINDS = ("job", "trigger", "schedule", "calendar", "pool")
+
+
+def edit_actions(*kinds: str) -> list[str]:
+    """Return the actions that record a change to a definition of one of these kinds."""
+    return [f"{kind}.{verb}" for kind in kinds for verb in ("created", "updated", "deleted")]
+
 
 class Event(models.Model):
     """A trigger's events hold its `timing` in `after`, which tells what its schedule was at any past time."""

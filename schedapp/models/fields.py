@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.db import models
-from django.db.models.functions import StrIndex
-from django.db.models.lookups import GreaterThan
+from django.db.models.lookups import Exact, IsNull
 
 from schedapp.timetable.instants import EPOCH
 
@@ -77,8 +76,53 @@ class JsonField(_TextField):
         return self.value_from_object(obj)
 
 
+@models.Field.register_lookup
+class AnyOf(models.Lookup):
+    """`__any` is `__in` for ids or names, sent as one parameter: SQLite limits how many a statement may have."""
+
+    lookup_name = "any"
+    prepare_rhs = False
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        column, parameters = self.process_lhs(compiler, connection)
+        return f"{column} IN (SELECT value FROM json_each(%s))", [*parameters, to_json(list(self.rhs))]
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        column, parameters = self.process_lhs(compiler, connection)
+        return f"{column} = ANY(%s)", [*parameters, list(self.rhs)]
+
+
+class JsonMember(models.Func):
+    """The text under one key, or NULL. Only for columns that cannot hold NUL, which PostgreSQL refuses to parse."""
+
+    output_field = models.TextField()
+
+    def __init__(self, field: str, key: str) -> None:
+        super().__init__(field)
+        self.key = key
+
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        column, parameters = compiler.compile(self.get_source_expressions()[0])
+        return f"json_extract({column}, %s)", [*parameters, f"$.{to_json(self.key)}"]
+
+    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        column, parameters = compiler.compile(self.get_source_expressions()[0])
+        return f"({column}::jsonb ->> %s::text)", [*parameters, self.key]
+
+
+def has_key(field: str, key: str, value: str | None = None) -> models.Q:
+    """Match rows whose object in `field` has this key, and this text under it if `value` is given."""
+    # Nothing like these is stored, and the databases would answer with an error.
+    if not key or '"' in key or not key.isprintable() or "\0" in (value or ""):
+        return models.Q(pk__in=[])
+    member = JsonMember(field, key)
+    has_it = IsNull(member, False) if value is None else Exact(member, value)
+    return ~models.Q(**{field: {}}) & models.Q(has_it)  # Most are empty, and need not be parsed.
+
+
 def has_label(label: str, field: str = "labels") -> models.Q:
-    """Matches rows labelled `key=value`, or with any value for a bare `key`."""
+    """Match rows labelled `key=value`, or with any value for a bare `key`."""
     key, equals, value = label.partition("=")
-    needle = to_json({key: value})[1:-1] if equals else f'{to_json(key)}:"'
-    return models.Q(GreaterThan(StrIndex(field, models.Value(needle)), 0))
+    if field in ("definition", "after"):  # For callers that have yet to use `jobs_ever_labelled`.
+        return models.Q(**{f"{field}__contains": to_json({key: value})[1:-1] if equals else f'{to_json(key)}:"'})
+    return has_key(field, key, value if equals else None)

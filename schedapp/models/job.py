@@ -1,6 +1,7 @@
 """What to run."""
 
 import uuid
+from collections.abc import Iterator
 
 from django.db import models
 
@@ -9,6 +10,14 @@ from schedapp.models.plan import Plan, plan_for
 from schedapp.spec.job import JobSpec
 
 BROWSER = "browser"  # The source of whatever is made in the pages or the admin.
+
+
+class ReferenceKind(models.TextChoices):
+    CODE = "code"  # The digest of a `Bundle`.
+    POOL = "pool"
+    SECRET = "secret"
+    JOB = "job"  # One that a step waits for.
+    CHANNEL = "channel"
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -56,6 +65,9 @@ class JobRevision(models.Model):
     created_by = models.TextField()
     definition = JsonField()  # As written, without the name and the triggers.
     steps = JsonField()  # With the job's defaults filled in.
+    # These two say what its alert rules ask for, so that the alerter need not load other jobs' runs.
+    has_alert_limits = models.BooleanField(default=False)  # A rule sets `late_after` or `long_after`.
+    alerts_on_output = models.BooleanField(default=False)
 
     class Meta:
         db_table = "schedapp_revision"
@@ -70,6 +82,50 @@ class JobRevision(models.Model):
 
     def spec(self) -> JobSpec:
         return JobSpec.parse({"name": self.job.name, **self.definition})
+
+    def referred_names(self) -> Iterator[tuple[ReferenceKind, str]]:
+        """Yield the kind and name of everything that its definition refers to, perhaps more than once."""
+        for settings in (self.definition, *self.steps):
+            if pool := settings.get("pool"):
+                yield ReferenceKind.POOL, pool
+        for step in self.steps:
+            if code := step.get("code"):
+                yield ReferenceKind.CODE, code
+            if wait_for := step.get("wait_for"):
+                yield ReferenceKind.JOB, wait_for["job"]
+            for secret in step.get("secrets", {}).values():
+                yield ReferenceKind.SECRET, secret
+        for rule in self.definition.get("alerts", ()):
+            for channel in rule.get("channels", ()):
+                yield ReferenceKind.CHANNEL, channel
+
+
+class Reference(models.Model):
+    """Something that a revision refers to by name. It need not exist."""
+
+    revision = models.ForeignKey(JobRevision, models.CASCADE, related_name="references")
+    kind = models.TextField(choices=ReferenceKind)
+    name = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "name"], name="reference_by_name")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+class JobLabel(models.Model):
+    """A label that a job or one of its triggers has ever had, and that its runs may therefore carry."""
+
+    job = models.ForeignKey(Job, models.PROTECT, related_name="+")
+    key = models.TextField()
+    value = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["key"], name="job_label_by_key")]
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}"
 
 
 class Bundle(models.Model):

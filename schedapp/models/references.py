@@ -1,19 +1,49 @@
-"""What revisions name."""
+"""Finds what refers to a pool, a secret, a channel, a calendar or a label."""
 
-from django.db.models import Q, Value
-from django.db.models.functions import StrIndex
-from django.db.models.lookups import GreaterThan
+from collections import defaultdict
 
-from schedapp.models import Job, JobRevision, Trigger
+from django.db.models import Q, QuerySet
+
+from schedapp.models import Calendar, Job, JobLabel, Pool, Reference, Trigger
+from schedapp.models.fields import has_key
+from schedapp.models.job import ReferenceKind
+
+
+def revisions_naming(kind: ReferenceKind, name: str) -> "QuerySet[Reference, int]":
+    """Return the revisions' ids, for use as a subquery."""
+    return Reference.objects.filter(kind=kind, name=name).values_list("revision", flat=True)
+
+
+def triggers_using(resource: Calendar | Pool) -> QuerySet[Trigger]:
+    if isinstance(resource, Calendar):
+        return Trigger.objects.live().filter(has_key("schedule__calendars", resource.name))
+    return Trigger.objects.live().filter(revision__in=revisions_naming(ReferenceKind.POOL, resource.name))
 
 
 def jobs_by_secret() -> dict[str, list[str]]:
-    """From each job's current revision, and those that its triggers are pinned to."""
-    in_use = Q(pk__in=Job.objects.live().values("revision")) | Q(pk__in=Trigger.objects.live().values("revision"))
-    revisions = JobRevision.objects.filter(in_use, GreaterThan(StrIndex("steps", Value('"secrets"')), 0))
-    found: dict[str, set[str]] = {}
-    for job, steps in revisions.values_list("job__name", "steps"):
-        for step in steps:
-            for name in step.get("secrets", {}).values():
-                found.setdefault(name, set()).add(job)
-    return {name: sorted(jobs) for name, jobs in found.items()}
+    """Return the jobs that name each secret, in their current revision or one that a trigger is pinned to."""
+    current = Q(revision__in=Job.objects.live().values("revision"))
+    pinned = Q(revision__in=Trigger.objects.live().values("revision"))
+    return _jobs_by_name(Reference.objects.filter(current | pinned, kind=ReferenceKind.SECRET))
+
+
+def jobs_by_channel() -> dict[str, list[str]]:
+    """Return the jobs whose alert rules name each channel."""
+    current = Q(revision__in=Job.objects.live().values("revision"))
+    return _jobs_by_name(Reference.objects.filter(current, kind=ReferenceKind.CHANNEL))
+
+
+def _jobs_by_name(references: QuerySet[Reference]) -> dict[str, list[str]]:
+    jobs = defaultdict(set)
+    for name, job in references.values_list("name", "revision__job__name"):
+        jobs[name].add(job)
+    return {name: sorted(jobs[name]) for name in sorted(jobs)}
+
+
+def jobs_ever_labelled(label: str) -> set[int]:
+    """Return the ids of the jobs whose runs can carry `key=value`, or a bare `key`."""
+    if "\0" in label:
+        return set()
+    key, equals, value = label.partition("=")
+    labels = JobLabel.objects.filter(key=key, value=value) if equals else JobLabel.objects.filter(key=key)
+    return set(labels.values_list("job", flat=True))

@@ -36,11 +36,22 @@ class Schedule(models.Model):
     description = models.TextField(default="")
     definition = JsonField()  # A `ScheduleSpec` without defaults.
     calendars = JsonField(default=dict)  # Copies of the calendars that it names, kept current by deploy.
+    # These two repeat the definition, for queries: see `set_definition`.
+    timezone = models.TextField(default="UTC")
+    search_text = models.TextField(default="")  # The definition's values, one to a line.
+
+    DEFINITION_FIELDS = ("definition", "calendars", "timezone", "search_text")
 
     objects = ScheduleQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name or f"private schedule {self.pk}"
+
+    def set_definition(self, definition: dict[str, Any]) -> None:
+        self.definition = definition
+        self.timezone = definition.get("timezone", "UTC")
+        values = (value if isinstance(value, list) else [value] for value in definition.values())
+        self.search_text = "\n".join(str(item) for items in values for item in items)
 
 
 class TriggerQuerySet(models.QuerySet["Trigger"]):
@@ -134,6 +145,9 @@ class Pause(models.Model):
     reason = models.TextField()  # In words, naming who asked.
     start = EpochMicrosField()
     end = EpochMicrosField(null=True)
+    # A suspended trigger waits for a file to declare one of these again: its named schedule, or its LOC scheduled job.
+    missing_schedule = models.ForeignKey(Schedule, models.PROTECT, null=True, related_name="+", db_index=False)
+    missing_source = models.TextField(default="")
 
     def __str__(self) -> str:
         return self.reason

@@ -15,6 +15,7 @@ from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_shared, remove_triggers
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
+from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_named, find_scheduled_job
 from schedapp.models.written import written_job
@@ -146,7 +147,7 @@ def _refresh(job: Job, version: int | None) -> None:
     if job.deleted_at:
         raise Conflict(f"{job} has been deleted since you opened it.")
     if version is not None and version != job.version:
-        last = job.events.filter(action__regex=r"(created|updated|deleted)$").order_by("-id").first()
+        last = job.events.filter(action__in=edit_actions("job", "trigger")).order_by("-id").first()
         raise Conflict(
             f"{last.actor if last else 'Somebody'} changed {job} since you opened it. Look at it again first."
         )

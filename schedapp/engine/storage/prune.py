@@ -1,17 +1,18 @@
 """Removes old history in small batches. Anything unfinished stays, and so do each job's last runs."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib.sessions.models import Session
+from django.db.models import Exists, OuterRef, Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Setting, sql
-from schedapp.models.fields import to_micros
+from schedapp.models import Bundle, JobRevision, Reference, Run, Setting, Trigger, sql
+from schedapp.models.fields import from_micros, to_micros
+from schedapp.models.job import ReferenceKind
 from schedapp.models.stored_settings import RETENTION, retention
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS, Retention
 
@@ -19,7 +20,6 @@ _RUNS_AT_ONCE = 100
 _CHUNKS_AT_ONCE = 64
 _PAUSES_AT_ONCE = 1000
 _BUNDLES_AT_ONCE = 10
-_DIGEST = re.compile(r'"code":"([0-9a-f]{64})"')
 
 # Over a run `r`: it finished before the cut-off, and its job has enough newer runs.
 _IS_OLD = f"""r.finished_at < ? AND r.scheduled_for < (
@@ -44,7 +44,7 @@ def prune(now: datetime) -> Iterator[None]:
     cutoff = to_micros(now - timedelta(days=kept.run_days))
     yield from _prune_runs(cutoff)
     yield from _prune_pauses(cutoff)
-    yield from _prune_bundles(cutoff)
+    yield from _prune_bundles(from_micros(cutoff))
     if Session.objects.filter(expire_date__lt=now).exists():
         with write_transaction(idle_timeout=5):
             Session.objects.filter(expire_date__lt=now).delete()
@@ -117,28 +117,23 @@ def _prune_pauses(cutoff: int) -> Iterator[None]:
         yield
 
 
-def _prune_bundles(cutoff: int) -> Iterator[None]:
+def _prune_bundles(cutoff: datetime) -> Iterator[None]:
     """Stored code goes once every revision that names it was replaced before the cut-off, and nothing can run one."""
-    if not sql.query("SELECT 1 FROM schedapp_revision WHERE number > 1 AND created_at < ? LIMIT 1", cutoff):
+    if not JobRevision.objects.filter(number__gt=1, created_at__lt=cutoff).exists():
         return
-    while _unneeded_bundles(cutoff):
-        with write_transaction(idle_timeout=5):
-            sql.query("DELETE FROM schedapp_bundle WHERE digest IN ?", _unneeded_bundles(cutoff)[:_BUNDLES_AT_ONCE])
-        yield
-
-
-def _unneeded_bundles(cutoff: int) -> list[str]:
-    if not (stored := {digest for (digest,) in sql.query("SELECT digest FROM schedapp_bundle")}):
-        return []
-    needed = sql.query(
-        """SELECT steps FROM schedapp_revision v WHERE steps LIKE '%"code":%' AND (
-            NOT EXISTS (
-                SELECT 1 FROM schedapp_revision WHERE job_id = v.job_id AND number > v.number AND created_at < ?
-            )
-            OR id IN (SELECT revision_id FROM schedapp_trigger WHERE deleted_at IS NULL)
-            OR job_id IN (SELECT job_id FROM schedapp_run WHERE finished_at IS NULL AND queued_at < ?)
-            OR id IN (SELECT revision_id FROM schedapp_run WHERE finished_at IS NULL)
-        )""",
-        *(cutoff, cutoff),
+    replacements = JobRevision.objects.filter(
+        job=OuterRef("revision__job"), number__gt=OuterRef("revision__number"), created_at__lt=cutoff
     )
-    return sorted(stored.difference(*(_DIGEST.findall(steps) for (steps,) in needed)))
+    unfinished = Run.objects.filter(finished_at=None)
+    needed = Reference.objects.filter(
+        ~Exists(replacements)
+        | Q(revision__in=Trigger.objects.live().values("revision"))
+        | Q(revision__job__in=unfinished.filter(queued_at__lt=cutoff).values("job"))
+        | Q(revision__in=unfinished.values("revision")),
+        kind=ReferenceKind.CODE,
+    )
+    unneeded = Bundle.objects.exclude(digest__in=needed.values("name"))
+    while unneeded.exists():
+        with write_transaction(idle_timeout=5):
+            Bundle.objects.filter(pk__in=unneeded.values("pk")[:_BUNDLES_AT_ONCE]).delete()
+        yield

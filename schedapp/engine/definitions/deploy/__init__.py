@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Q
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.bundles import check_bundle, store
@@ -24,10 +25,11 @@ from schedapp.engine.scheduling.cursor import confirm_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event
+from schedapp.models.event import DEFINITION_KINDS, edit_actions
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
 
-_OF_DEFINITIONS = r"^(job|trigger|schedule|calendar|pool)\."
+_OF_DEFINITIONS = Q(job__isnull=False, run_id=None) | Q(action__in=edit_actions(*DEFINITION_KINDS))
 
 
 def deploy(
@@ -71,7 +73,7 @@ def deploy(
 
     with write_transaction():  # Under the lock, no change to a definition is still to be committed with a lower id.
         last_event = Event.objects.order_by("-id").values_list("id", flat=True).first() or 0
-    changes_meanwhile = Event.objects.filter(id__gt=last_event, action__regex=_OF_DEFINITIONS)
+    changes_meanwhile = Event.objects.filter(_OF_DEFINITIONS, id__gt=last_event)
     try:
         deployment = begin()
         is_planned = not any(pending_renames(deployment))  # A rename must be written before anything is looked up.

@@ -75,6 +75,7 @@ class Deployment:
     events: list[Event] = field(default_factory=list)
     writes: Writes = field(default_factory=Writes)
     revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # New ones, by job id and number.
+    recorded_labels: set[tuple[int, str, str]] = field(default_factory=set)  # Job id, key and value.
     vacated: set[tuple[str, str | None]] = field(default_factory=set)  # Jobs, and jobs' steps, that are no more.
 
     def declared(self, key: str) -> Iterator[tuple[Any, SourceLocation]]:

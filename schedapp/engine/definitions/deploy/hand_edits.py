@@ -5,8 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from schedapp.models import Event
-
-_EDITS = ("created", "updated", "deleted")
+from schedapp.models.event import edit_actions
 
 
 def changed_keys(before: dict[str, Any] | None, after: dict[str, Any] | None) -> list[str]:
@@ -31,7 +30,7 @@ def undone_edits(changes: list[Event]) -> Iterator[str]:
         kind, column, key = identity = _identity(change.action, name, change.job_id, change.trigger_id)
         if identity not in edited:
             continue
-        history = Event.objects.filter(action__in=[f"{kind}.{edit}" for edit in _EDITS], **{column: key})
+        history = Event.objects.filter(action__in=edit_actions(kind), **{column: key})
         real = (event for event in history.order_by("-id").iterator(100) if changed_keys(event.before, event.after))
         if not (edits := list(takewhile(lambda event: event.by_hand, real))):
             continue

@@ -7,7 +7,7 @@ from typing import Any
 from schedapp.engine.definitions.deploy.changes import Deployment, SourceLocation
 from schedapp.engine.definitions.deploy.declared import Content, DeclaredJob
 from schedapp.engine.definitions.deploy.former_names import note_rename
-from schedapp.engine.definitions.deploy.references import check_references
+from schedapp.engine.definitions.deploy.references import check_references, record_labels, references_of
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.scheduling.pause import lift_suspensions
@@ -81,6 +81,8 @@ def _save(deployment: Deployment, changed: list[tuple[Job, DeclaredJob, dict[str
         job.revision = job.current  # Now with its id.
         deployment.note(job, "updated" if before else "created", before, _state(job))
     writes.insert(revisions)
+    writes.insert([reference for revision in revisions for reference in references_of(revision)])
+    record_labels(deployment, [(revision.job_id, revision.definition.get("labels", {})) for revision in revisions])
     writes.update(stored, _FIELDS)
     writes.update(new, ["revision"])
     writes.add(lambda: check_references(restored + [(job.current, entry.place) for job, entry, _ in changed]))
@@ -110,12 +112,15 @@ def _state(job: Job) -> dict[str, Any]:
 
 
 def _revise(deployment: Deployment, job: Job, number: int, content: Content) -> None:
+    rules = content.definition.get("alerts", ())
     job.revision = deployment.revisions[job.pk, number] = JobRevision(
         job=job,
         number=number,
         definition=content.definition,
         steps=content.steps,
         plan_digest=content.plan_digest,
+        has_alert_limits=any("late_after" in rule or "long_after" in rule for rule in rules),
+        alerts_on_output=any("output" in rule.get("on", ()) for rule in rules),
         created_at=deployment.now,
         created_by=deployment.actor.name,
     )

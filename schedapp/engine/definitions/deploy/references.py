@@ -3,8 +3,26 @@
 from typing import Any
 
 from schedapp.engine.definitions.deploy.changes import Deployment, SourceLocation
-from schedapp.models import Bundle, Job, JobRevision, Pool
+from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool, Reference
+from schedapp.models.job import ReferenceKind
 from schedapp.spec.problems import InvalidInput, did_you_mean
+
+
+def references_of(revision: JobRevision) -> list[Reference]:
+    names = dict.fromkeys(revision.referred_names())
+    return [Reference(revision_id=revision.pk, kind=kind.value, name=name) for kind, name in names]
+
+
+def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, str]]]) -> None:
+    """Add to each job's `JobLabel` rows, given pairs of its id and some labels."""
+    wanted = {(job_id, key, value) for job_id, labels in labelled for key, value in labels.items()}
+    new = wanted - deployment.recorded_labels
+    if not new:
+        return
+    deployment.recorded_labels |= new
+    stored = JobLabel.objects.filter(job__id__any={job_id for job_id, _, _ in new})
+    new -= set(stored.values_list("job", "key", "value"))
+    deployment.writes.insert([JobLabel(job_id=job_id, key=key, value=value) for job_id, key, value in sorted(new)])
 
 
 def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> None:
@@ -42,7 +60,8 @@ def check_still_awaited(deployment: Deployment) -> None:
     """A step that waits for a job or a step that has gone would wait for ever."""
     if not deployment.vacated:
         return
-    for job in Job.objects.live().filter(revision__steps__contains='"wait_for":').select_related("revision"):
+    waiting = Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct()
+    for job in waiting.select_related("revision"):
         for wait_for in filter(None, (step.get("wait_for") for step in job.current.steps)):
             name, step = wait_for["job"], wait_for.get("step")
             if (name, step) in deployment.vacated or (name, None) in deployment.vacated:

@@ -2,14 +2,16 @@
 
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from schedapp.engine.definitions.deploy.changes import Deployment, trigger_state
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.scheduling.pause import end_trigger_pauses, lift_suspensions
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
-from schedapp.models.fields import to_json, to_micros
+from schedapp.models.fields import has_key, to_micros
+from schedapp.models.job import ReferenceKind
+from schedapp.models.references import revisions_naming, triggers_using
 from schedapp.spec.problems import InvalidInput
 
 
@@ -84,14 +86,10 @@ def remove_shared(deployment: Deployment, row: Schedule | Calendar | Pool) -> No
 def first_user(row: Schedule | Calendar | Pool) -> object:
     """Something live that names this calendar or pool."""
     if isinstance(row, Pool):
-        named = to_json({"pool": row.name})[1:-1]
-        jobs = Job.objects.live().select_related("revision").filter(revision__steps__contains=named)
-        return next((job for job in jobs if any(step.get("pool") == row.name for step in job.current.steps)), None)
+        return Job.objects.live().filter(revision__in=revisions_naming(ReferenceKind.POOL, row.name)).first()
     if isinstance(row, Calendar):
-        in_use = Q(name__isnull=False) | Q(triggers__isnull=False, triggers__deleted_at=None)
-        for schedule in Schedule.objects.exclude(calendars={}).filter(in_use):
-            if row.name in schedule.calendars:
-                return schedule.name or schedule.triggers.first()
+        named = Schedule.objects.named().filter(has_key("calendars", row.name))
+        return named.first() or triggers_using(row).first()
     return None
 
 

@@ -13,10 +13,12 @@ from schedapp.engine.definitions.deploy.changes import Deployment, SourceLocatio
 from schedapp.engine.definitions.deploy.declared import digest_of
 from schedapp.engine.definitions.deploy.former_names import former_names, note_rename
 from schedapp.engine.definitions.deploy.suspensions import follow_renamed_schedule
-from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Schedule, Trigger
+from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Reference, Schedule, Trigger
 from schedapp.models.attempt import UNFINISHED, lane, split_lane
 from schedapp.models.bulk import save_fields
-from schedapp.models.fields import to_json
+from schedapp.models.fields import has_key
+from schedapp.models.job import ReferenceKind
+from schedapp.models.references import revisions_naming
 from schedapp.spec.files.loc import ScheduledJob
 from schedapp.spec.job import JobSpec
 
@@ -93,35 +95,36 @@ def _rename_trigger(trigger: Trigger, name: str, holder: Trigger | None, by_hand
 
 
 def _follow_schedule(schedule: Any, old: str) -> QuerySet[Any]:
-    follow_renamed_schedule(old, schedule.name)
+    follow_renamed_schedule(schedule)
     return Trigger.objects.filter(schedule=schedule)
 
 
 def _follow_calendar(calendar: Any, old: str) -> QuerySet[Any]:
     calendar.definition["name"] = new = calendar.name
-    naming = Schedule.objects.filter(calendars__contains=to_json({"name": old})[1:-1])
-    schedules = [schedule for schedule in naming if old in schedule.calendars]
+    schedules = list(Schedule.objects.filter(has_key("calendars", old)))
     for schedule in schedules:
-        names = schedule.definition["calendar"] = [new if n == old else n for n in schedule.definition["calendar"]]
+        names = [new if name == old else name for name in schedule.definition["calendar"]]
+        schedule.set_definition(schedule.definition | {"calendar": names})
         copies = schedule.calendars | {new: schedule.calendars[old] | {"name": new}}
         schedule.calendars = {name: copies[name] for name in names}
-    save_fields(schedules, ("definition", "calendars"))
-    return Trigger.objects.filter(schedule__calendars__contains=to_json({"name": new})[1:-1])
+    save_fields(schedules, Schedule.DEFINITION_FIELDS)
+    return Trigger.objects.filter(has_key("schedule__calendars", new))
 
 
 def _follow_pool(pool: Any, old: str) -> QuerySet[Any]:
     """Old revisions too: pinned triggers and unfinished runs use them, and must stay within the limit."""
-    revisions = list(JobRevision.objects.filter(definition__contains=to_json({"pool": old})[1:-1]))
+    revisions = list(JobRevision.objects.filter(pk__in=revisions_naming(ReferenceKind.POOL, old)))
     for revision in revisions:
         for settings in (revision.definition, *revision.definition.get("steps", ()), *revision.steps):
             if settings.get("pool") == old:
                 settings["pool"] = pool.name
         revision.plan_digest = digest_of(revision.steps)
     save_fields(revisions, ("definition", "steps", "plan_digest"))
+    Reference.objects.filter(kind=ReferenceKind.POOL, name=old).update(name=pool.name)
     for state in UNFINISHED:  # Each has an index of its own.
         attempts = Attempt.objects.filter(state=state)
         for name in set(attempts.values_list("lane", flat=True)):
             queue, its_pool, interruptible = split_lane(name)
             if its_pool == old:
                 attempts.filter(lane=name).update(lane=lane(queue, pool.name, interruptible))
-    return JobRevision.objects.filter(definition__contains=to_json({"pool": pool.name})[1:-1])
+    return JobRevision.objects.filter(pk__in=revisions_naming(ReferenceKind.POOL, pool.name))

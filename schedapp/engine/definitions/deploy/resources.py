@@ -55,6 +55,7 @@ def deploy_shared(deployment: Deployment) -> Shared:
             deployment.writes.update([schedule], ["source", "description"])
             if is_new_timing:
                 shared.retimed[schedule.pk] = schedule
+        schedule.set_definition(values["definition"])
     deployment.writes.number(new)
     deployment.writes.insert(new)
 

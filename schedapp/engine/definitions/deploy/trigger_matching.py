@@ -62,7 +62,8 @@ def declared_edit(
         schedule = trigger.schedule if before and trigger.schedule.name is None else None
         if schedule is None or (schedule.definition, schedule.calendars) != (declared.schedule, calendars):
             # This object takes the row's place once the old due times are accounted for.
-            schedule = Schedule(pk=schedule.pk if schedule else None, definition=declared.schedule, calendars=calendars)
+            schedule = Schedule(pk=schedule.pk if schedule else None, calendars=calendars)
+            schedule.set_definition(declared.schedule)
     elif spec.schedule in shared.schedules:
         schedule = shared.schedules[spec.schedule]
     else:

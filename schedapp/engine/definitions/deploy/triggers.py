@@ -9,6 +9,7 @@ from typing import Any
 
 from schedapp.engine.definitions.deploy.changes import Change, Deployment, trigger_state
 from schedapp.engine.definitions.deploy.declared import DeclaredTrigger
+from schedapp.engine.definitions.deploy.references import record_labels
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.models import JobRevision, Schedule, Trigger, sql
@@ -69,11 +70,12 @@ def apply_edits(deployment: Deployment, edits: list[Edit], retimed: list[Schedul
 
     moved: list[Trigger] = []
     writes.add(lambda: moved.extend(_follow_scheduler(stored, cursors, now)))
-    writes.update(retimed + rewritten, ("definition", "calendars"))
+    writes.update(retimed + rewritten, Schedule.DEFINITION_FIELDS)
     writes.insert(new_schedules)
     writes.update([edit.trigger for edit in stored], _FIELDS)
     writes.add(lambda: writes.update(moved, CURSOR_FIELDS))
     writes.insert(new)
+    record_labels(deployment, [(edit.trigger.job_id, edit.declared.spec.labels) for edit in edits])
     edited_jobs = list({edit.trigger.job_id for edit in edits if edit.change})
     writes.add(lambda: sql.query("UPDATE schedapp_job SET version = version + 1 WHERE id IN ?", edited_jobs))
 

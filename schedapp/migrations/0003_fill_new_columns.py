@@ -1,0 +1,142 @@
+"""Fills what 0002 added, and keeps stored definitions meaning what they did.
+
+It repeats rules that the models also have, because it must do the same however they change later.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import migrations, models
+
+_EDITS = [
+    f"{kind}.{verb}"
+    for kind in ("job", "trigger", "schedule", "calendar", "pool")
+    for verb in ("created", "updated", "deleted")
+]
+
+
+def each_row(rows: Any) -> Iterator[Any]:
+    """Read in batches, since SQLite's `iterator` is not safe from writes to the same table."""
+    last = 0
+    while batch := list(rows.filter(pk__gt=last).order_by("pk")[:500]):
+        yield from batch
+        last = batch[-1].pk
+
+
+def give_deadlines_to_running_attempts(apps: Any, schema_editor: Any) -> None:
+    # These were started by a release whose jobs die with their worker.
+    apps.get_model("schedapp", "Attempt").objects.filter(state="running").update(give_up_at=models.F("lease_until"))
+
+
+def name_the_shell_of_scripts(apps: Any, schema_editor: Any) -> None:
+    """A script with no `interpreter` now stops at its first failure, or runs under its `#!` line."""
+    for revision in each_row(apps.get_model("schedapp", "JobRevision").objects.all()):
+        written_steps = revision.definition.get("steps") or [revision.definition]
+        for step, written in zip(revision.steps, written_steps, strict=True):
+            if "\n" in (step.get("shell") or "").strip() and not step.get("interpreter"):
+                step["interpreter"] = written["interpreter"] = "/bin/sh"
+        text = json.dumps(revision.steps, separators=(",", ":"))
+        if (digest := hashlib.sha256(text.encode()).hexdigest()[:32]) != revision.plan_digest:
+            revision.plan_digest = digest
+            revision.save(update_fields=["definition", "steps", "plan_digest"])
+
+
+def mark_what_was_done_in_the_pages(apps: Any, schema_editor: Any) -> None:
+    """The API and the CLI are left out, since their single edits were recorded just as their deploys were."""
+    edits = apps.get_model("schedapp", "Event").objects.filter(action__in=_EDITS)
+    edits.filter(door__in=["page", "admin"]).update(by_hand=True)
+    deployed = edits.filter(by_hand=False, trigger__isnull=False).values("trigger_id")
+    made_by_hand = edits.filter(by_hand=True, action="trigger.created").values("trigger_id")
+    triggers = apps.get_model("schedapp", "Trigger").objects.filter(source=models.F("job__source"))
+    triggers.filter(pk__in=made_by_hand).exclude(pk__in=deployed).update(source="browser")
+
+
+def forget_guessed_origins(apps: Any, schema_editor: Any) -> None:
+    """A source that was matched to a file by its jobs' names may hold another file's jobs too."""
+    for setting in apps.get_model("schedapp", "Setting").objects.filter(key="source_origins"):
+        setting.value = {
+            name: {"file": file, "origin": origin, "is_named": False}
+            for name, (file, origin, doubtful_jobs) in setting.value.items()
+            if not doubtful_jobs
+        }
+        setting.save()
+
+
+def record_what_revisions_refer_to(apps: Any, schema_editor: Any) -> None:
+    reference = apps.get_model("schedapp", "Reference")
+    references = []
+    for revision in each_row(apps.get_model("schedapp", "JobRevision").objects.all()):
+        rules = revision.definition.get("alerts", [])
+        names = {("pool", revision.definition.get("pool"))}
+        names |= {("channel", channel) for rule in rules for channel in rule.get("channels", [])}
+        for step in revision.steps:
+            names |= {("pool", step.get("pool")), ("code", step.get("code"))}
+            names.add(("job", (step.get("wait_for") or {}).get("job")))
+            names |= {("secret", secret) for secret in step.get("secrets", {}).values()}
+        references += [reference(revision_id=revision.pk, kind=kind, name=name) for kind, name in names if name]
+        if rules:
+            revision.has_alert_limits = any("late_after" in rule or "long_after" in rule for rule in rules)
+            revision.alerts_on_output = any("output" in rule.get("on", []) for rule in rules)
+            revision.save(update_fields=["has_alert_limits", "alerts_on_output"])
+    reference.objects.bulk_create(references, batch_size=500)
+
+
+def record_the_labels_that_jobs_have_had(apps: Any, schema_editor: Any) -> None:
+    found = set()
+    for revision in each_row(apps.get_model("schedapp", "JobRevision").objects.defer("steps")):
+        found |= {(revision.job_id, *label) for label in revision.definition.get("labels", {}).items()}
+    edits = apps.get_model("schedapp", "Event").objects.filter(action__in=["trigger.created", "trigger.updated"])
+    for event in each_row(edits.defer("before")):
+        found |= {(event.job_id, *label) for label in event.after["definition"].get("labels", {}).items()}
+    job_label = apps.get_model("schedapp", "JobLabel")
+    rows = [job_label(job_id=job_id, key=key, value=value) for job_id, key, value in sorted(found)]
+    job_label.objects.bulk_create(rows, batch_size=500)
+
+
+def copy_zones_and_values_out_of_schedules(apps: Any, schema_editor: Any) -> None:
+    for schedule in each_row(apps.get_model("schedapp", "Schedule").objects.defer("calendars")):
+        schedule.timezone = schedule.definition.get("timezone", "UTC")
+        values = (value if isinstance(value, list) else [value] for value in schedule.definition.values())
+        schedule.search_text = "\n".join(str(item) for items in values for item in items)
+        schedule.save(update_fields=["timezone", "search_text"])
+
+
+def record_what_suspended_triggers_miss(apps: Any, schema_editor: Any) -> None:
+    pauses = apps.get_model("schedapp", "Pause").objects.filter(cause="suspended", end=None, trigger__isnull=False)
+    for pause in pauses.select_related("trigger__schedule"):
+        if pause.reason == f"Suspended: no file declares the schedule {pause.trigger.schedule.name} any more.":
+            pause.missing_schedule_id = pause.trigger.schedule_id
+        else:
+            pause.missing_source = pause.trigger.source
+        pause.save(update_fields=["missing_schedule", "missing_source"])
+
+
+def record_the_channels_of_incidents(apps: Any, schema_editor: Any) -> None:
+    incidents = apps.get_model("schedapp", "Incident").objects
+    for audience in set(incidents.values_list("audience", flat=True)):
+        incidents.filter(audience=audience).update(channel=audience.partition(" > ")[0])
+
+
+def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
+    """Later migrations may share this transaction, and PostgreSQL alters no table whose checks are still pending."""
+    if schema_editor.connection.vendor == "postgresql":
+        schema_editor.connection.check_constraints()
+
+
+class Migration(migrations.Migration):
+    dependencies = [("schedapp", "0002_new_columns")]
+
+    operations = [
+        migrations.RunPython(give_deadlines_to_running_attempts),
+        migrations.RunPython(name_the_shell_of_scripts),
+        migrations.RunPython(mark_what_was_done_in_the_pages),
+        migrations.RunPython(forget_guessed_origins),
+        migrations.RunPython(record_what_revisions_refer_to),
+        migrations.RunPython(record_the_labels_that_jobs_have_had),
+        migrations.RunPython(copy_zones_and_values_out_of_schedules),
+        migrations.RunPython(record_what_suspended_triggers_miss),
+        migrations.RunPython(record_the_channels_of_incidents),
+        migrations.RunPython(check_foreign_keys_now),
+    ]
