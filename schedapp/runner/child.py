@@ -10,7 +10,7 @@ if __name__ == "__main__":
     here = os.path.dirname(__file__)
     # This folder's modules would hide the job's. The bridge offers schedapp alone, to any interpreter.
     sys.path[:] = [f"{here}/bridge", *(entry for entry in sys.path if entry != here)]
-    from schedapp.runner.forkserver import serve_forks
-    from schedapp.runner.step_process import StepProcess
+    from schedapp.runner.in_step.fork_server import serve_forks
+    from schedapp.runner.in_step.process import StepProcess
 
     StepProcess().serve(int(sys.argv.pop()) if sys.argv[1:] else serve_forks())

@@ -14,6 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
+from schedapp import runner
 from schedapp.runner.control import RunnerState, send_order
 from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termination
 from schedapp.runner.frames import frame
@@ -26,8 +27,8 @@ log = logging.getLogger(__name__)
 
 _as_row = attrgetter(*Launch.__slots__)
 # By the bridge, so that the runner is of the same release as this worker, wherever that was imported from.
-_START = "import sys; sys.path[0] = sys.argv.pop(1); import schedapp.runner.server.__main__"
-_BRIDGE = str(Path(__file__).with_name("bridge"))
+_START = "import sys; sys.path[0] = sys.argv.pop(1); import schedapp.runner.in_runner.__main__"
+_BRIDGE = f"{runner.__path__[0]}/bridge"
 
 
 class RunnerClient:

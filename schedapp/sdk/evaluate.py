@@ -19,7 +19,7 @@ _PACKAGE = Path(__file__).parents[1]
 def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
     installed = [entry for entry in sys.path if entry not in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     sys.path.insert(1, root)
-    from schedapp.runner.importing import is_editable
+    from schedapp.runner.in_step.importing import is_editable
     from schedapp.sdk.declarations import Refused, Writer, jobs_of
     from schedapp.sdk.environment import Job
 
@@ -55,7 +55,7 @@ def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
-    from schedapp.runner.importing import is_editable
+    from schedapp.runner.in_step.importing import is_editable
 
     if isinstance(error, SyntaxError):
         return {"error": f"SyntaxError: {error.msg}", "file": error.filename, "line": error.lineno}
@@ -76,7 +76,7 @@ def main() -> None:
     )  # As in a worker's child, so that schedules are left to deploy to check.
     shared.context, sys.modules["schedapp_attempt"] = None, shared
     sys.path.insert(0, str(_PACKAGE / "runner/bridge"))
-    from schedapp.runner.importing import distrust_old_bytecode
+    from schedapp.runner.in_step.importing import distrust_old_bytecode
 
     distrust_old_bytecode("/")
     try:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from schedapp.runner.server.job import Job
-from schedapp.runner.server.wait_queue import PATIENCE_SECONDS, WaitQueues
+from schedapp.runner.in_runner.job import Job
+from schedapp.runner.in_runner.wait_queue import PATIENCE_SECONDS, WaitQueues
 from schedapp.runner.task import Launch
 
 MEET = """

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from schedapp.runner.tracebacks import describe
+from schedapp.runner.in_step.tracebacks import describe
 from schedapp.sdk.annotations import native
 from schedapp.sdk.connectors.base import Phase, Resource, ResourceMeta
 from schedapp.sdk.connectors.registry import ConnectorRegistry

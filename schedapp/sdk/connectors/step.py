@@ -7,8 +7,8 @@ import sys
 from datetime import datetime
 from typing import Any
 
-from schedapp.runner.importing import load
-from schedapp.runner.tracebacks import describe
+from schedapp.runner.in_step.importing import load
+from schedapp.runner.in_step.tracebacks import describe
 from schedapp.runner.values import encode
 from schedapp.sdk.connectors.base import Phase
 from schedapp.sdk.connectors.calls import Calls, failure_of

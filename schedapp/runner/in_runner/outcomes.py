@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from schedapp.runner.frames import read_frame
-from schedapp.runner.server.job import Job
+from schedapp.runner.in_runner.job import Job
 from schedapp.runner.task import Launch, Outcome, OutcomeState
 
 TYPE_CHECKING = False
@@ -56,7 +56,7 @@ def _own_outcome(job: Job) -> Outcome:
 
 def _reply_from_container(launch: Launch) -> dict[str, Any] | None:
     if launch.container and not launch.is_shell:
-        with suppress(OSError), open(launch.container["exchange"], "rb") as file:
+        with suppress(OSError), open(launch.container["exchange"], "rb") as file:  # noqa: PTH123
             file.seek(launch.container["reply_at"])
             return reply if isinstance(reply := read_frame(file), dict) else None
     return None

@@ -1,8 +1,8 @@
 """Decides when a job is over: once nothing of it is left that its `background` waits for, or that a stop must end."""
 
 from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termination, describe
+from schedapp.runner.in_runner.job import Job
 from schedapp.runner.reasons import tidy
-from schedapp.runner.server.job import Job
 from schedapp.runner.task import Note
 
 _QUIET_SECONDS = 1  # A shorter wait is not worth a note.

@@ -13,9 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from schedapp.runner.server.process import Process
-    from schedapp.runner.server.spawning import ContainerGuard
-    from schedapp.runner.server.transcript import Transcript
+    from schedapp.runner.in_runner.process import Process
+    from schedapp.runner.in_runner.spawning import ContainerGuard
+    from schedapp.runner.in_runner.transcript import Transcript
 
 
 @dataclass(eq=False, slots=True)

@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from schedapp.runner.secret_parts import sensitive_parts
+from schedapp.runner.masking.secret_parts import sensitive_parts
 
 # Shells, JSON and Python quote by adding these. A search that skips them sees through any number of layers.
 _QUOTING = b"\\'\""

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from schedapp.runner.control import deadline_clock
 from schedapp.runner.frames import take_frames
-from schedapp.runner.server.runner import Runner
+from schedapp.runner.in_runner.runner import Runner
 from schedapp.runner.task import Launch, OutcomeState
 
 _TIDY_SECONDS = 1
@@ -42,7 +42,8 @@ class Server:
                     self._worker.send(b"." * ended, socket.MSG_DONTWAIT)
         self._runner.close()
         with suppress(FileNotFoundError):
-            os.unlink(f"{self._folder}/control")  # Its absence says that this runner was not killed.
+            # Its absence says that this runner was not killed.
+            os.unlink(f"{self._folder}/control")  # noqa: PTH108
 
     def _is_past_deadline(self) -> bool:
         if self._deadline is not None and deadline_clock() >= self._deadline:

@@ -1,4 +1,4 @@
-"""Which parts of a secret are masked wherever they appear. docs/secrets.md states the same rule for users."""
+"""Which parts of a secret are masked wherever they appear. docs/reference/secrets.md states the same rule for users."""
 
 import json
 import re

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from schedapp.runner.server.job import Job
+from schedapp.runner.in_runner.job import Job
 
 PATIENCE_SECONDS = 0.01
 STARTED_AT_ONCE = 2

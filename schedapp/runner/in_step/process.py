@@ -1,8 +1,4 @@
-"""The process that a Python, HTTP or connector step runs in: for one attempt or, if it may be reused, one at a time.
-
-It runs under the step's own interpreter, so it uses only the standard library of Python 3.9 and later, and imports
-as little of that as it can.
-"""
+"""Serves the runner's requests: for one attempt or, if the process may be reused, for one at a time."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import enum.
 import os
@@ -10,10 +6,10 @@ import resource
 import sys
 from time import monotonic  # By name, so that a job which fakes the clock does not reach it.
 
-from schedapp.runner import importing
 from schedapp.runner.frames import frame, read_frame
+from schedapp.runner.in_step import importing
+from schedapp.runner.in_step.logging_setup import log_from_info
 from schedapp.runner.marks import set_mark
-from schedapp.runner.step_logging import log_from_info
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -183,7 +179,7 @@ def _encode(value: "Any") -> str:
 
 def _report(error: BaseException, stored: "str | None") -> str:
     """Print the job's part of the traceback, and return the line that names the error."""
-    from schedapp.runner.tracebacks import describe
+    from schedapp.runner.in_step.tracebacks import describe
 
     text, line = describe(error)
     if stored:

@@ -1,7 +1,7 @@
 """A Python that has run no job code, and forks a clean process for each attempt in a fraction of a start's time.
 
 Its standard input is a socket. Each byte on that asks for a child, and brings the child's channel, stdout and stderr.
-It answers with `REPORT`s. It runs under the step's own interpreter, so it uses only the standard library.
+It answers with `REPORT`s.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` and `socket` are slow to import.

@@ -8,13 +8,13 @@ import threading
 from dataclasses import dataclass, field
 
 from schedapp.runner.frames import take_frames
-from schedapp.runner.server.lifeline import Lifeline
+from schedapp.runner.in_runner.kill_on_exit import Lifeline
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from schedapp.runner.server.job import Job
+    from schedapp.runner.in_runner.job import Job
 
 
 @dataclass(eq=False, slots=True)

@@ -1,4 +1,4 @@
-"""Imports job code and notices when it changes. It runs in the step's process, so it uses only the standard library."""
+"""Imports job code and notices when it changes."""
 
 # ruff: noqa: PTH112, PTH116, PTH117, PTH120 (importing pathlib would slow the start of every job process)
 
@@ -10,7 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_FIXED = (os.path.dirname(os.__file__) + "/", os.path.dirname(os.path.dirname(__file__)) + "/", "<")
+_PACKAGE = __file__.rsplit("/", 3)[0]
+_FIXED = (os.path.dirname(os.__file__) + "/", _PACKAGE + "/", "<")
 
 
 def load(name: str) -> "Any":

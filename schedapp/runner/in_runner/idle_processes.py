@@ -1,6 +1,6 @@
 """Warm processes between attempts."""
 
-from schedapp.runner.server.process import Process
+from schedapp.runner.in_runner.process import Process
 
 _KEPT_SECONDS = 600
 _DUPLICATE_KEPT_SECONDS = 10

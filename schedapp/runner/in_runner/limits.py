@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import psutil
 
 from schedapp.runner.descendants import ProcessTable, send
-from schedapp.runner.server.job import Job
+from schedapp.runner.in_runner.job import Job
 
 _CHECK_SECONDS = 0.04
 _BURST_SECONDS = 0.1  # How much unused CPU time a step may save up.

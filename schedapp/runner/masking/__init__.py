@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from schedapp.runner.cutting import CUT_MARK
-from schedapp.runner.secret_search import searches_for
+from schedapp.runner.masking.secret_search import searches_for
 
 MASK = b"***"
 _CUT_MARK = CUT_MARK.encode()

@@ -5,8 +5,8 @@ import os
 import subprocess
 from contextlib import ExitStack, suppress
 
+from schedapp.runner.in_runner.events import Events
 from schedapp.runner.marks import set_mark
-from schedapp.runner.server.events import Events
 from schedapp.runner.task import Launch
 
 

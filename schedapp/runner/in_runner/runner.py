@@ -9,23 +9,23 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from schedapp.runner.descendants import ProcessTable, Termination, groups_of
+from schedapp.runner.in_runner.background import seconds_to_next_look
+from schedapp.runner.in_runner.events import Events
+from schedapp.runner.in_runner.idle_processes import IdleProcesses
+from schedapp.runner.in_runner.job import Job
+from schedapp.runner.in_runner.outcomes import outcome_of
+from schedapp.runner.in_runner.process import Process
+from schedapp.runner.in_runner.process_manager import Processes
+from schedapp.runner.in_runner.spawning import CannotSpawn
+from schedapp.runner.in_runner.transcript import Transcript
+from schedapp.runner.in_runner.wait_queue import STARTED_AT_ONCE, Key, WaitQueues
 from schedapp.runner.reasons import tidy
-from schedapp.runner.server.background import seconds_to_next_look
-from schedapp.runner.server.events import Events
-from schedapp.runner.server.job import Job
-from schedapp.runner.server.outcomes import outcome_of
-from schedapp.runner.server.pool import IdleProcesses
-from schedapp.runner.server.process import Process
-from schedapp.runner.server.processes import Processes
-from schedapp.runner.server.spawning import CannotSpawn
-from schedapp.runner.server.transcript import Transcript
-from schedapp.runner.server.wait_queue import STARTED_AT_ONCE, Key, WaitQueues
 from schedapp.runner.spool import SpoolWriter
 from schedapp.runner.task import Claim, Cleanup, Launch, Outcome, OutcomeState
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from schedapp.runner.server.limits import Limiter
+    from schedapp.runner.in_runner.limits import Limiter
 
 
 class Runner:
@@ -294,7 +294,7 @@ class Runner:
 
     @cached_property
     def _limiter(self) -> Limiter:
-        from schedapp.runner.server.limits import Limiter  # It brings psutil.
+        from schedapp.runner.in_runner.limits import Limiter  # It brings psutil.
 
         return Limiter()
 

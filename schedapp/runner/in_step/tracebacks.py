@@ -1,11 +1,12 @@
-"""Tracebacks with only the job's frames. It runs in the step's process, so it uses only the standard library."""
+"""Tracebacks with only the job's frames."""
 
 from __future__ import annotations
 
 import os
 from traceback import TracebackException
 
-_OURS = (os.path.dirname(os.path.dirname(__file__)) + "/", "<frozen importlib")  # noqa: PTH120
+_PACKAGE = __file__.rsplit("/", 3)[0]
+_OURS = (_PACKAGE + "/", "<frozen importlib")
 _STANDARD = os.path.dirname(os.__file__)  # noqa: PTH120
 _PLUMBING = (f"{_STANDARD}/asyncio/", f"{_STANDARD}/importlib/")
 

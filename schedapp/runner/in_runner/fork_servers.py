@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from schedapp.runner.descendants import send
-from schedapp.runner.forkserver import FORKED, REPORT
-from schedapp.runner.server.events import Events
-from schedapp.runner.server.process import Process
-from schedapp.runner.server.spawning import spawn
+from schedapp.runner.in_runner.events import Events
+from schedapp.runner.in_runner.process import Process
+from schedapp.runner.in_runner.spawning import spawn
+from schedapp.runner.in_step.fork_server import FORKED, REPORT
 from schedapp.runner.task import Launch
 
 _KEPT_SECONDS = 600

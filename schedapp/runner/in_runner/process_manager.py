@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from functools import partial
 
 from schedapp.runner.descendants import send
-from schedapp.runner.server.events import Events
-from schedapp.runner.server.forks import ForkServers, OnExit
-from schedapp.runner.server.job import Job
-from schedapp.runner.server.process import Process
-from schedapp.runner.server.spawning import ContainerGuard, discard_output, output_pipes, spawn_command
+from schedapp.runner.in_runner.events import Events
+from schedapp.runner.in_runner.fork_servers import ForkServers, OnExit
+from schedapp.runner.in_runner.job import Job
+from schedapp.runner.in_runner.process import Process
+from schedapp.runner.in_runner.spawning import ContainerGuard, discard_output, output_pipes, spawn_command
 from schedapp.runner.task import Launch
 
 _READS_TO_EMPTY_A_PIPE = 20  # It holds 1 MB at most. More would be the output of something left running.
