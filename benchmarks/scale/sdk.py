@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 
 import schedapp
 from benchmarks.scale.driving import show_times, timed
-from schedapp.sdk.loading import read_python
+from schedapp.sdk.deploy.loading import read_python
 
 ROUNDS = 5
 _HEAD = "from datetime import datetime\nimport schedapp\nenv = schedapp.TaskEnvironment({name!r})\n"

@@ -1,4 +1,1 @@
-"""What job code imports, which needs only the standard library of Python 3.9, and what deploy reads it with.
-
-Only the latter (`loading`, `bundling`, `definition_files` and `file_origin`) need the packages that schedapp installs.
-"""
+"""What job code imports. Apart from `deploy`, it needs only the standard library of Python 3.9."""

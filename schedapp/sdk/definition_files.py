@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from schedapp.sdk.loading import Bundles, attach_code, declares_jobs, read_python
+from schedapp.sdk.deploy.loading import Bundles, attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import DefinitionFile, holds_definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput, Problem

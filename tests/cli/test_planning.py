@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from schedapp.cli import remote
+from schedapp.cli.client import remote
 from schedapp.cli.main import make_app
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts.users import create_token

@@ -9,7 +9,7 @@ import pytest
 
 from schedapp.engine.definitions.bundles import check_bundle
 from schedapp.reports.catalog.code_diff import code_diff
-from schedapp.sdk.loading import attach_code, declares_jobs, read_python
+from schedapp.sdk.deploy.loading import attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.problems import InvalidInput
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.arguments import Limit
 from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.failure import Failure
+from schedapp.cli.input.arguments import Limit
+from schedapp.cli.input.private import read_private
 from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
-from schedapp.cli.private_input import read_private
 
 app = typer.Typer()
 alerts = typer.Typer(help="Where alerts go, and what has been sent.", no_args_is_help=True)

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import Limit, Zone, typed_range
 from schedapp.cli.client import call_all
+from schedapp.cli.input.arguments import Limit, Zone, typed_range
 from schedapp.cli.output import AsJson, show_list
 
 app = typer.Typer()

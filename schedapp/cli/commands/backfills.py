@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import DryRun, JobFilter, Labels, Limit, TriggerName
 from schedapp.cli.client import call, call_all, call_pages
 from schedapp.cli.failure import Failure
+from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, Limit, TriggerName
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, show_one, warn
 from schedapp.timetable.wording import counted
 

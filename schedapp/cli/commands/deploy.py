@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from schedapp.cli.arguments import DryRun
-from schedapp.cli.changes import print_changes
 from schedapp.cli.client import call, create_if_missing, is_remote
+from schedapp.cli.input.arguments import DryRun
 from schedapp.cli.output import AsJson, Yes, confirming, print_json, say
+from schedapp.cli.output.changes import print_changes
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()
@@ -27,7 +27,7 @@ def deploy(
     as_json: AsJson = False,
 ) -> None:
     """Make the stored definitions match YAML, JSON or Python files."""
-    from schedapp.cli.sending import Shipment
+    from schedapp.cli.input.deploy_request import Shipment
 
     shipment = Shipment(paths, source)
     body = shipment.body() | {"dry_run": dry_run, "prune": prune, "take_over": take_over}

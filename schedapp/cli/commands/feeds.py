@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.arguments import JobFilter, Label
 from schedapp.cli.client import call, call_all, create_if_missing
+from schedapp.cli.input.arguments import JobFilter, Label
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list
 
 app = typer.Typer()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from schedapp.cli.arguments import typed_zone
+from schedapp.cli.input.arguments import typed_zone
 from schedapp.cli.output import warn
 from schedapp.spec.problems import InvalidInput, Problem
 

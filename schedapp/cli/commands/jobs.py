@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli import changes
-from schedapp.cli.arguments import DryRun, JobName, Labels
-from schedapp.cli.changes import Settings, Unset, Version
 from schedapp.cli.client import call, call_all, create_if_missing, segment
-from schedapp.cli.output import AsJson, Columns, Yes, print_json, say, show_definition, show_list
+from schedapp.cli.input.arguments import DryRun, JobName, Labels
+from schedapp.cli.output import AsJson, Columns, Yes, changes, print_json, say, show_definition, show_list
+from schedapp.cli.output.changes import Settings, Unset, Version
 from schedapp.timetable.durations import format_duration
 
 app = typer.Typer()

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import JobFilter, Label, Limit, TriggerName, Zone, typed_zone
 from schedapp.cli.client import call, call_all
+from schedapp.cli.input.arguments import JobFilter, Label, Limit, TriggerName, Zone, typed_zone
 from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, when
 from schedapp.timetable.wording import counted
 

@@ -5,11 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli import changes
-from schedapp.cli.arguments import DryRun
-from schedapp.cli.changes import Settings, Unset
 from schedapp.cli.client import call, call_all, create_if_missing, segment
-from schedapp.cli.output import AsJson, Columns, Yes, show_definition, show_list, show_one
+from schedapp.cli.input.arguments import DryRun
+from schedapp.cli.output import AsJson, Columns, Yes, changes, show_definition, show_list, show_one
+from schedapp.cli.output.changes import Settings, Unset
 
 app = typer.Typer()
 

@@ -6,9 +6,9 @@ import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, is_remote, segment
 from schedapp.cli.failure import Failure
+from schedapp.cli.input.private import read_private
 from schedapp.cli.local import local_actor, open_existing
 from schedapp.cli.output import AsJson, Yes, confirming, say, show_list
-from schedapp.cli.private_input import read_private
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()

@@ -42,8 +42,8 @@ def up(
     """Migrate, then run the web server, the scheduler and a worker."""
     queues = _queue_names(["default", *(queue or ())])
     open_to_serve()
-    from schedapp.cli.parts import run_scheduler, run_worker
-    from schedapp.cli.supervisor import supervise
+    from schedapp.cli.server.services import run_scheduler, run_worker
+    from schedapp.cli.server.supervisor import supervise
     from schedapp.cli.webserver import address_of, listen, serve
     from schedapp.services.warm_up import warm_up
     from schedapp.services.worker.lifecycle import WorkerOptions
@@ -88,7 +88,7 @@ def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 def scheduler() -> None:
     """Turn due times into runs. Several can run at once."""
     open_to_serve()
-    from schedapp.cli.parts import run_scheduler
+    from schedapp.cli.server.services import run_scheduler
 
     log.info("The scheduler is starting.")
     run_scheduler()
@@ -104,7 +104,7 @@ def worker(
     """Run steps. With SCHEDAPP_BROKER_URL set, this is a Celery worker."""
     queues = _queue_names(queue or ["default"])
     open_to_serve()
-    from schedapp.cli.parts import run_worker
+    from schedapp.cli.server.services import run_worker
     from schedapp.services.worker.lifecycle import WorkerOptions
 
     log.info("The worker is starting, with %d slots for: %s.", slots, ", ".join(queues))

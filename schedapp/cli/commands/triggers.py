@@ -5,11 +5,21 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli import changes
-from schedapp.cli.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
-from schedapp.cli.changes import Settings, Unset, Version
 from schedapp.cli.client import call, call_all, segment
-from schedapp.cli.output import AsJson, Columns, Yes, confirming, print_json, say, show_definition, show_list, when
+from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
+from schedapp.cli.output import (
+    AsJson,
+    Columns,
+    Yes,
+    changes,
+    confirming,
+    print_json,
+    say,
+    show_definition,
+    show_list,
+    when,
+)
+from schedapp.cli.output.changes import Settings, Unset, Version
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
+from schedapp.cli.input.private import read_private
 from schedapp.cli.output import AsJson, say, show_list, warn
-from schedapp.cli.private_input import read_private
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()

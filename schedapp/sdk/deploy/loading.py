@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from schedapp.sdk.bundling import LocalCode, pack, syntax_of
+from schedapp.sdk.deploy.bundling import LocalCode, pack, syntax_of
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.job import JobSpec

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from schedapp.runner.values import plain
 from schedapp.sdk.annotations import describe
+from schedapp.sdk.deploy.syntax import statements
 from schedapp.sdk.environment import Job, attribute_for, declared
 from schedapp.sdk.flow import Flow, loose_flows
 from schedapp.sdk.options import laid_over
-from schedapp.sdk.syntax import statements
 from schedapp.sdk.task import NO_DEFAULT, FunctionTask, TaskTemplate
 from schedapp.sdk.trigger import Trigger
 

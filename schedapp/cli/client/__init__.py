@@ -63,10 +63,10 @@ def segment(name: object) -> str:
 
 def _send(method: str, path: str, body: Any, query: dict[str, Any]) -> Iterator[bytes]:
     if is_remote():
-        from schedapp.cli.remote import send
+        from schedapp.cli.client.remote import send
     else:
         open_existing()
-        from schedapp.cli.in_process import send
+        from schedapp.cli.client.in_process import send
 
     wanted = urlencode({key: value for key, value in query.items() if value is not None}, True, errors="replace")
     status, content = send(method, f"{path}?{wanted}".removesuffix("?"), "" if body is None else json.dumps(body))

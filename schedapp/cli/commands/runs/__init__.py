@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range
 from schedapp.cli.client import call, call_all, segment
-from schedapp.cli.follow import LogReader, follow
-from schedapp.cli.log_command import logs
+from schedapp.cli.commands.runs.logs import print_logs
+from schedapp.cli.input.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range
 from schedapp.cli.output import AsJson, Columns, Yes, confirm, print_json, say, show_list, show_one, warn
+from schedapp.cli.output.run_log import LogReader, follow
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import format_duration
@@ -19,7 +19,7 @@ from schedapp.timetable.wording import counted
 app = typer.Typer()
 runs = typer.Typer(help="See what ran and what did not, read logs, and correct runs.", no_args_is_help=True)
 app.add_typer(runs, name="runs")
-runs.command()(logs)
+runs.command("logs")(print_logs)
 
 Wait = Annotated[bool, typer.Option("--wait", help="Stream the log, and exit with 1 if the run does not succeed.")]
 Since = Annotated[str | None, typer.Option(help="Due at or after this.")]

@@ -13,14 +13,14 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 
 
 def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
     installed = [entry for entry in sys.path if entry not in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     sys.path.insert(1, root)
     from schedapp.runner.in_step.importing import is_editable
-    from schedapp.sdk.declarations import Refused, Writer, jobs_of
+    from schedapp.sdk.deploy.declarations import Refused, Writer, jobs_of
     from schedapp.sdk.environment import Job
 
     if module.partition(".")[0] in sys.modules:

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from schedapp.sdk.syntax import statements
+from schedapp.sdk.deploy.syntax import statements
 from schedapp.spec.files.documents import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput, Problem
 

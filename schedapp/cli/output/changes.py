@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.arguments import pairs
 from schedapp.cli.client import call
+from schedapp.cli.input.arguments import pairs
 from schedapp.cli.output import confirm, confirming, print_json, say, warn, when
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.arguments import RunId
 from schedapp.cli.client import call, download
-from schedapp.cli.follow import LogPrinter, LogReader, follow
+from schedapp.cli.input.arguments import RunId
 from schedapp.cli.output import AsJson, print_json, warn
+from schedapp.cli.output.run_log import LogPrinter, LogReader, follow
 from schedapp.spec.problems import InvalidInput, did_you_mean
 
 
-def logs(
+def print_logs(
     run_id: RunId,
     following: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
     step: Annotated[str | None, typer.Option(help="Only this step.")] = None,

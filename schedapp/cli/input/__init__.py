@@ -1,0 +1,1 @@
+"""What commands take in: arguments, edits, secrets and files."""

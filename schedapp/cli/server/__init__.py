@@ -1,0 +1,1 @@
+"""The long-running processes that `up`, `web`, `scheduler` and `worker` start."""
