@@ -1,6 +1,7 @@
 """Reads the SCHEDAPP_ variables for the settings. A bad one is refused by name, and its value is never repeated."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
@@ -15,11 +16,25 @@ from schedapp.timetable.durations import parse_duration
 KNOWN = [
     f"SCHEDAPP_{name}"
     for name in (
-        *("HOME", "DATABASE_URL", "BROKER_URL", "PUBLIC_URL", "SECRET_KEY", "LOG_FORMAT", "URL", "TOKEN"),
-        *("HEARTBEAT_URL", "CONTAINER_ENGINE", "GIVE_UP_AFTER"),
-        *("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET", "OIDC_DEFAULT_ROLE", "OIDC_TRUST_EMAIL"),
+        "HOME",
+        "DATABASE_URL",
+        "BROKER_URL",
+        "PUBLIC_URL",
+        "SECRET_KEY",
+        "LOG_FORMAT",
+        "URL",
+        "TOKEN",
+        "HEARTBEAT_URL",
+        "CONTAINER_ENGINE",
+        "GIVE_UP_AFTER",
+        "OIDC_ISSUER",
+        "OIDC_CLIENT_ID",
+        "OIDC_CLIENT_SECRET",
+        "OIDC_DEFAULT_ROLE",
+        "OIDC_TRUST_EMAIL",
     )
 ]
+_PLAIN_PATH = re.compile(r"(/[\w~-][\w.~-]*)*/*", re.ASCII)  # It is spelled alike in links, cookies and requests.
 
 
 def text(name: str) -> str:
@@ -51,15 +66,17 @@ def address(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | 
 
 
 def public_url() -> str:
-    """Spelled as a browser spells its `Origin`: lower case, and without the usual port."""
+    """Return the address with no final slash, and its host as a browser's `Origin` spells it."""
     name, example = "SCHEDAPP_PUBLIC_URL", "https://jobs.example.com"
     if not (parts := address(name, ("http", "https"), example)):
         return ""
     host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
     is_plain_host = parts.hostname and host.isascii() and not set(host) & set("@*, ")
-    if not is_plain_host or parts.path.strip("/") or parts.query or parts.fragment:
-        raise ImproperlyConfigured(f"{name} must be one host with no path, such as {example}")
-    return f"{parts.scheme}://{host}"
+    if not is_plain_host or not _PLAIN_PATH.fullmatch(parts.path) or parts.query or parts.fragment:
+        raise ImproperlyConfigured(
+            f"{name} must be one host, such as {example}, or a host and a path of letters, digits and - _ . ~"
+        )
+    return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
 
 
 def broker_url() -> str:
@@ -116,7 +133,7 @@ def oidc() -> dict[str, Any] | None:
 
 
 def warn_of_misspellings() -> None:
-    """Only near misses: jobs have SCHEDAPP_ variables of their own, and may well run this program."""
+    """Warn only of near misses: jobs have SCHEDAPP_ variables of their own, and may well run this program."""
     for name in os.environ:
         if name.startswith("SCHEDAPP_") and name not in KNOWN:
             from difflib import get_close_matches

@@ -36,6 +36,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "schedapp.web.middleware.path_prefix.PathPrefixMiddleware",
     "schedapp.web.middleware.health.health_check",
     "django.middleware.security.SecurityMiddleware",
     "schedapp.web.middleware.security.content_security_policy",
@@ -69,7 +70,14 @@ TEMPLATES = [
     }
 ]
 
-STATIC_URL = "/static/"
+_public = urlsplit(SCHEDAPP_PUBLIC_URL)
+FORCE_SCRIPT_NAME = _public.path or None
+if FORCE_SCRIPT_NAME:
+    # The rest of the host belongs to other sites. The messages' cookie cannot be given a path.
+    SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = FORCE_SCRIPT_NAME
+    MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+STATIC_URL = f"{_public.path}/static/"
 WHITENOISE_USE_FINDERS = True
 
 
@@ -100,14 +108,14 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 30_000  # The editor posts about 50 fields for each step.
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-if SCHEDAPP_PUBLIC_URL:
-    _host = urlsplit(SCHEDAPP_PUBLIC_URL).hostname or ""
+if _host := _public.hostname:
     ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
-    CSRF_TRUSTED_ORIGINS = [SCHEDAPP_PUBLIC_URL]
-if SCHEDAPP_PUBLIC_URL.startswith("https:"):
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+if _public.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SECURE_SSL_HOST = urlsplit(SCHEDAPP_PUBLIC_URL).netloc
+    SECURE_SSL_HOST = _public.netloc
+if _public.scheme == "https" and not _public.path:  # HSTS binds a whole host, so only its owner may send it.
     # Under the year that browsers' preload lists ask for, so this binds a domain to nothing lasting.
     SECURE_HSTS_SECONDS = 30 * 86_400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True

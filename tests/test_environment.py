@@ -15,7 +15,11 @@ OIDC = {"OIDC_ISSUER": "https://example.com", "OIDC_CLIENT_ID": "id", "OIDC_CLIE
     [
         *[
             (environment.public_url, {"PUBLIC_URL": url})
-            for url in ("jobs.example.com", "https://", "https://example.com/jobs", "https://a:b", "https://*.a.com")
+            for url in ("jobs.example.com", "https://", "https://a:b", "https://*.a.com")
+        ],
+        *[
+            (environment.public_url, {"PUBLIC_URL": f"https://example.com{path}"})
+            for path in ("//private", "/a/../private", "/private jobs", "/private%2F", "/?private")
         ],
         *[
             (environment.database, {"DATABASE_URL": url})

@@ -5,6 +5,7 @@ from django.contrib import admin
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.html import format_html_join
 
 from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_time
@@ -68,7 +69,7 @@ class ScheduleAdmin(DefinitionAdmin):
         return super().changeform_view(request, object_id)
 
     def dashboard_url(self, schedule: Schedule) -> str:
-        return f"/schedules/{schedule.uuid}/"
+        return reverse("schedapp:schedule-edit", args=[schedule.uuid])
 
     def facts(self, schedule: Schedule, actor: Actor) -> Facts:
         triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:MOST_NAMED]

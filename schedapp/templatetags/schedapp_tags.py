@@ -6,15 +6,19 @@ from functools import cache
 from django import template
 from django.template import Context, RequestContext
 from django.templatetags.static import static
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from schedapp.models.clock import current_time
+from schedapp.reports.health.status import warnings
 from schedapp.timetable.zones import get_zone
+from schedapp.web.links import page_url
 from schedapp.web.presenters import times
-from schedapp.web.presenters.navigation import Frame, frame_for
+from schedapp.web.presenters.navigation import Menus, TopBar, menus_for
 
 register = template.Library()
+register.filter(page_url)
 
 NOTHING = "\N{EN DASH}"
 _STATE_ICONS = {
@@ -39,9 +43,15 @@ def _now(context: Context) -> datetime:
 
 
 @register.simple_tag(takes_context=True)
-def page_frame(context: RequestContext) -> Frame:
+def navigation(context: RequestContext) -> Menus:
     request = context["request"]
-    return frame_for(request.path, request.actor.role, _now(context))
+    return menus_for(request.path, request.actor.role)
+
+
+@register.simple_tag(takes_context=True)
+def top_bar(context: Context) -> TopBar:
+    now = _now(context)
+    return TopBar(now=now, zone=timezone.get_current_timezone_name(), warnings=warnings(now))
 
 
 @register.simple_tag
@@ -96,7 +106,7 @@ def number(amount: int | None) -> str:
 
 @register.simple_tag
 def icon(name: str) -> SafeString:
-    """One of static/icons.svg. It is decoration: the words beside it carry the meaning."""
+    """Draw a symbol of icons.svg. It is decoration: the words beside it carry the meaning."""
     return _icon(name)
 
 

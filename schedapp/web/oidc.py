@@ -1,4 +1,4 @@
-"""OpenID Connect. allauth speaks the protocol, and `engine.identities` decides who gets in.
+"""OpenID Connect. allauth speaks the protocol, and `engine.accounts.identities` decides who gets in.
 
 It is imported only where the `oidc` extra is installed and set up.
 """
@@ -19,6 +19,7 @@ from django.urls import reverse
 
 from schedapp.engine.accounts.identities import user_for_identity
 from schedapp.models.clock import current_time
+from schedapp.web.links import absolute_url
 from schedapp.web.sessions import next_page, start_session
 
 log = logging.getLogger(__name__)
@@ -26,9 +27,7 @@ log = logging.getLogger(__name__)
 
 class _Protocol(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_callback_url(self, request: HttpRequest, app: object) -> str:
-        """From the public URL, since a proxy need not pass on the host that the browser asked for."""
-        path = reverse("schedapp:oidc-callback")
-        return settings.SCHEDAPP_PUBLIC_URL + path if settings.SCHEDAPP_PUBLIC_URL else request.build_absolute_uri(path)
+        return absolute_url(request, reverse("schedapp:oidc-callback"))
 
 
 class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
@@ -48,7 +47,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             )
         except PermissionDenied as error:
             raise ImmediateHttpResponse(_notice(request, "No access", str(error), 403)) from None
-        raise ImmediateHttpResponse(start_session(request, user, "OpenID Connect", sociallogin.state.get("next", "/")))
+        raise ImmediateHttpResponse(start_session(request, user, "OpenID Connect", sociallogin.state.get("next", "")))
 
     def on_authentication_error(self, request: HttpRequest, provider: object, **details: Any) -> NoReturn:
         raise ImmediateHttpResponse(_failed(request, details.get("exception") or "it was cancelled, or took too long"))
@@ -60,14 +59,14 @@ def begin(request: HttpRequest) -> HttpResponse:
         provider.oauth2_adapter_class = _Protocol
         return provider.redirect(request, process="login", next_url=next_page(request))
 
-    return _talk(request, redirect)
+    return _call_provider(request, redirect)
 
 
 def complete(request: HttpRequest) -> HttpResponse:
-    return _talk(request, lambda protocol: OAuth2CallbackView.adapter_view(protocol)(request))
+    return _call_provider(request, lambda protocol: OAuth2CallbackView.adapter_view(protocol)(request))
 
 
-def _talk(request: HttpRequest, step: Callable[[_Protocol], HttpResponse]) -> HttpResponse:
+def _call_provider(request: HttpRequest, step: Callable[[_Protocol], HttpResponse]) -> HttpResponse:
     try:
         return step(_Protocol(request, "oidc"))
     except (OSError, KeyError) as error:  # The provider is away, or its description lacks something.

@@ -19,7 +19,8 @@ PUBLIC = "https://jobs.example.com"
 class Visitor:
     """A browser and the proxy in front of the server, in one. Everything goes to loopback."""
 
-    def __init__(self, port, address="192.0.2.1"):
+    def __init__(self, port, address="192.0.2.1", prefix=""):
+        self.prefix = prefix
         self.server, self.cookies = f"http://127.0.0.1:{port}", SimpleCookie()
         self.headers = {"Host": "jobs.example.com", "X-Forwarded-Proto": "https", "X-Forwarded-For": address}
 
@@ -33,16 +34,16 @@ class Visitor:
         return reply
 
     def submit(self, place, headers=None, **form):
-        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', self.send("/login/").text)[1]
+        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', self.send(f"{self.prefix}/login/").text)[1]
         return self.send(place, form | {"csrfmiddlewaretoken": token}, **headers or {})
 
 
-def serve(installation, **env):
+def serve(installation, prefix="", **env):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    installation.env |= {"SCHEDAPP_PUBLIC_URL": "HTTPS://Jobs.Example.com:443/", **env}
+    installation.env |= {"SCHEDAPP_PUBLIC_URL": f"HTTPS://Jobs.Example.com:443{prefix}/", **env}
     process = installation.start("web", "--port", port)
-    eventually(lambda: process.poll() is not None or f"schedapp is at {PUBLIC}/" in process.log.read_text())
+    eventually(lambda: process.poll() is not None or f"schedapp is at {PUBLIC}{prefix}/" in process.log.read_text())
     assert process.poll() is None, process.log.read_text()
     return port
 
@@ -68,6 +69,37 @@ def test_one_setting_makes_hosts_forms_and_cookies_right(installation):
     assert (
         "no issues (0 silenced)" in subprocess.run(check, env=installation.env, capture_output=True, text=True).stdout
     )
+
+
+def test_everything_works_under_a_path_that_is_also_a_pages(installation, oidc_provider):
+    port = serve(installation, "/jobs", SCHEDAPP_OIDC_DEFAULT_ROLE="viewer", **oidc_provider.variables)
+    visitor = Visitor(port, prefix="/jobs")
+    assert visitor.send("/jobs").headers["Location"] == "/jobs/"
+    assert visitor.send("/jobs/runs/", **{"X-Forwarded-Proto": "http"}).headers["Location"] == f"{PUBLIC}/jobs/runs/"
+    oidc_provider.claims = {"email": "on-call@example.com", "email_verified": True, "sub": "1"}
+    back = httpx.get(visitor.submit("/jobs/login/oidc/").headers["Location"], trust_env=False).headers["Location"]
+    assert back.startswith(f"{PUBLIC}/jobs/login/oidc/callback/?")
+    assert visitor.send(back).headers["Location"] == "/jobs/"
+    assert {cookie["path"] for cookie in visitor.cookies.values()} == {"/jobs"}
+
+    overview = visitor.send("/jobs/")
+    assert "<title>Overview" in overview.text
+    assert "Strict-Transport-Security" not in overview.headers
+    assert "<title>Jobs" in visitor.send("/jobs/jobs/").text
+    assert "<title>Jobs" in visitor.send("/jobs/", **{"X-Forwarded-Prefix": "/jobs"}).text
+    stylesheet = re.search(r'href="/jobs(/static/[^"]+\.css)"', overview.text)[1]
+    for sent in ("/jobs", ""):
+        assert visitor.send(sent + stylesheet).status_code == 200
+        assert visitor.send(f"{sent}/healthz").text == "no scheduler is ticking\n"
+    feed = re.search(rf"{PUBLIC}/jobs/feeds/[\w-]+\.ics", visitor.submit("/jobs/feeds/", name="All").text)[0]
+    assert Visitor(port).send(feed).text.startswith("BEGIN:VCALENDAR")
+
+    assert f"{PUBLIC}/jobs/password/?token=" in installation.cli("users", "invite", "bot", "--role", "viewer").stdout
+    token = installation.cli("tokens", "create", "bot").stdout.strip()
+    installation.env |= {"SCHEDAPP_URL": f"http://127.0.0.1:{port}/jobs/", "SCHEDAPP_TOKEN": token}
+    assert "All" not in installation.cli("feeds", "list").stdout
+    installation.cli("feeds", "create", "Mine")
+    assert "Mine" in installation.cli("feeds", "list").stdout
 
 
 def single_sign_on(port, provider, **claims):

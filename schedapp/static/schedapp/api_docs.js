@@ -1,6 +1,6 @@
 "use strict";
 SwaggerUIBundle({
-  url: "/api/v1/openapi.json",
+  url: document.getElementById("reference").dataset.schema,
   dom_id: "#reference",
   validatorUrl: null,
   // Its own headings skip the second level.

@@ -9,7 +9,8 @@
   const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const hasZone = () => document.cookie.includes(`${ZONE_COOKIE}=`);
   if (!hasZone() && ownZone) {
-    document.cookie = `${ZONE_COOKIE}=${encodeURIComponent(ownZone)}; path=/; max-age=31536000; samesite=lax`;
+    const { root } = document.documentElement.dataset;
+    document.cookie = `${ZONE_COOKIE}=${encodeURIComponent(ownZone)}; path=${root}; max-age=31536000; samesite=lax`;
     if (hasZone() && page.method === "GET" && page.zone !== ownZone) location.reload();
   }
   for (const button of document.querySelectorAll("[data-own-zone]")) button.value = ownZone;

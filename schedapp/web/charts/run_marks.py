@@ -5,10 +5,12 @@ from html import escape
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
+from schedapp import page_paths
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.reports.history.recent import RunBrief
 from schedapp.reports.history.timeline import MOST_COUNTED, Mark, Window
 from schedapp.reports.upcoming.timeline import Outlook
+from schedapp.web.links import dashboard_root
 from schedapp.web.presenters import times
 
 RECENT = 20
@@ -23,6 +25,7 @@ class Painter:
 
     def __init__(self) -> None:
         self._zone = timezone.get_current_timezone()
+        self._root = dashboard_root()
         self._times: dict[int, str] = {}
 
     def time(self, micros: int) -> str:
@@ -49,7 +52,8 @@ class Painter:
             # Without colour, a failure would pass for a slow success.
             cross = f'<path class="cross" d="M{place * 7} 1l5 5m0-5-5 5"/>' if run.state == "failed" else ""
             shapes.append(
-                f'<a href="/runs/{run.id}/" class="is-{run.state}" aria-label="{self.describe(run)}" data-tip'
+                f'<a href="{self._root}{page_paths.run(run.id)}" class="is-{run.state}"'
+                f' aria-label="{self.describe(run)}" data-tip'
                 f' tabindex="{-(place < RECENT - 1)}"><path class="reach" d="M{place * 7} 0h7v24h-7z"/>'
                 f'<rect x="{place * 7}" y="{24 - height}" width="5" height="{height}" rx="1"/>{cross}</a>'
             )
@@ -62,7 +66,7 @@ class Painter:
             words = f"Planned by {escape(name)}\n{self.time(start)}{usual}"
             words += "\nMore follow closely" if has_more else ""
             bar = _bar(window, start, start + int((outlook.usual_seconds or 0) * SECOND), 10.5, 11)
-            shapes.append(_link(f"/triggers/{trigger_id}/", "planned", words, bar))
+            shapes.append(_link(self._root + page_paths.trigger(trigger_id), "planned", words, bar))
         # SVG paints in order, so failures go last, where no neighbour covers them.
         shapes += [self._mark(mark, window) for mark in sorted(marks, key=lambda mark: mark.run.state == "failed")]
         # One stop for the Tab key; static/marks.js moves along the lane with the arrow keys.
@@ -87,7 +91,7 @@ class Painter:
             shapes += f'<use href="#{glyph}" x="{middle:.2f}%" y="16"/>'
         elif run.state == "running":
             shapes += f'<use href="#open-end" x="{window.share(end):.2f}%" y="16"/>'
-        return _link(f"/runs/{run.id}/", run.state, words, shapes)
+        return _link(self._root + page_paths.run(run.id), run.state, words, shapes)
 
 
 def _link(path: str, state: str, words: str, shapes: str) -> str:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from schedapp.engine.access import Actor, Role
+from schedapp.models.enums import Door
 
 View = TypeVar("View", bound=Callable[..., Any])
 _METHODS = ("GET", "HEAD", "POST", "OPTIONS")  # Or a DELETE would get a page, and seem to have worked.
@@ -42,11 +43,11 @@ class AccessMiddleware(MiddlewareMixin):
         role = Role.VIEWER if namespace == "admin" else getattr(view, "role", None)
         if role is None:
             raise PermissionDenied("This page names no role.")
-        request.actor = Actor.of(request.user, "admin" if namespace == "admin" else "page")
+        request.actor = Actor.of(request.user, Door.ADMIN if namespace == "admin" else Door.PAGE)
         if role and not request.user.is_authenticated:
             if request.htmx:  # Or the login form would be swapped into a corner of the page.
-                page = urlsplit(request.htmx.current_url_abs_path or "/")
-                return HttpResponseClientRedirect(redirect_to_login(page.geturl()).url)
+                page = request.htmx.current_url_abs_path or reverse("schedapp:overview")
+                return HttpResponseClientRedirect(redirect_to_login(page).url)
             return redirect_to_login(request.get_full_path())
         request.actor.require(role)
         return None if request.method in _METHODS else HttpResponseNotAllowed(_METHODS)

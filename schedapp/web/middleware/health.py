@@ -33,12 +33,12 @@ class _Probe(threading.Thread):
 
 
 def health_check(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """The first middleware: it answers under any host name and scheme, and before a session is looked up."""
+    """An early middleware, so that it answers under any host name and scheme, and before a session is looked up."""
     probe: _Probe | None = None
 
     def middleware(request: HttpRequest) -> HttpResponse:
         nonlocal probe
-        if request.path != HEALTH_PATH:
+        if request.path_info != HEALTH_PATH:
             return get_response(request)
         if probe is None or not probe.is_alive():
             probe = _Probe()

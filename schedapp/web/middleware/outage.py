@@ -5,6 +5,7 @@ import logging
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ class OutageMiddleware(MiddlewareMixin):
             "The database's disk is full. Free some space" if is_full else "The database does not answer. Wait a little"
         )
         message = f"{cause}, then try again."
-        if request.path.startswith("/api/"):
+        if request.path.startswith(reverse("schedapp:api-root")):
             return JsonResponse({"detail": message, "problems": []}, status=503)
         # Rendered without the request, whose user and messages are in the database.
         return HttpResponse(render_to_string("schedapp/503.html", {"message": message}), status=503)

@@ -3,12 +3,14 @@
 from datetime import datetime
 from urllib.parse import urlencode
 
+from django.urls import reverse
+
 from schedapp.models import Run
 
 
 def backfill_url(trigger_id: int, first: datetime, last: datetime) -> str:
     span = {"from": f"{first:%Y-%m-%dT%H:%M:%SZ}", "to": f"{last:%Y-%m-%dT%H:%M:%SZ}"}
-    return f"/triggers/{trigger_id}/backfill/?{urlencode(span, safe=':')}"
+    return f"{reverse('schedapp:backfill-new', args=[trigger_id])}?{urlencode(span, safe=':')}"
 
 
 def backfill_offer(run: Run) -> str:

@@ -5,75 +5,83 @@ from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
-from django.utils import timezone
+from django.urls import reverse
 
 from schedapp.engine.access import Role
-from schedapp.reports.health.status import NO_SCHEDULER, warnings
+from schedapp.reports.health.status import NO_SCHEDULER
 
 
-class Link(NamedTuple):
+class _Entry(NamedTuple):
     title: str
-    path: str
+    route: str
     icon: str
     role: Role = Role.VIEWER
 
 
-SECTIONS = [
-    Link("Overview", "/", "pulse"),
-    Link("Triggers", "/triggers/", "bolt"),
-    Link("Calendar", "/calendar/", "calendar"),
-    Link("Jobs", "/jobs/", "terminal"),
-    Link("Runs", "/runs/", "list"),
-    Link("Preview", "/preview/", "clock"),
+_SECTIONS = [
+    _Entry("Overview", "schedapp:overview", "pulse"),
+    _Entry("Triggers", "schedapp:triggers", "bolt"),
+    _Entry("Calendar", "schedapp:calendar", "calendar"),
+    _Entry("Jobs", "schedapp:jobs", "terminal"),
+    _Entry("Runs", "schedapp:runs", "list"),
+    _Entry("Preview", "schedapp:preview", "clock"),
 ]
-MORE = [
+_MORE = [
     [
-        Link("Schedules and pools", "/schedules/", "calendar"),
-        Link("Clock changes", "/clock-changes/", "globe"),
-        Link("Why did it not run?", "/why/", "question"),
-        Link("Maintenance", "/maintenance/", "pause"),
-        Link("Calendar feeds", "/feeds/", "feed"),
-        Link("Import", "/import/", "upload", Role.EDITOR),
+        _Entry("Schedules and pools", "schedapp:resources", "calendar"),
+        _Entry("Clock changes", "schedapp:clock-changes", "globe"),
+        _Entry("Why did it not run?", "schedapp:why", "question"),
+        _Entry("Maintenance", "schedapp:maintenance", "pause"),
+        _Entry("Calendar feeds", "schedapp:feeds", "feed"),
+        _Entry("Import", "schedapp:import", "upload", Role.EDITOR),
     ],
     [
-        Link("Alerts", "/alerts/", "bell"),
-        Link("Secrets", "/secrets/", "lock", Role.ADMIN),
-        Link("Users", "/users/", "user", Role.ADMIN),
-        Link("Audit log", "/audit/", "history"),
+        _Entry("Alerts", "schedapp:alerts", "bell"),
+        _Entry("Secrets", "schedapp:secrets", "lock", Role.ADMIN),
+        _Entry("Users", "schedapp:users", "user", Role.ADMIN),
+        _Entry("Audit log", "schedapp:audit", "history"),
     ],
     [
-        Link("Status", "/status/", "pulse"),
-        Link("API reference", "/api/v1/docs", "file"),
-        Link("Django admin", "/admin/", "settings"),
+        _Entry("Status", "schedapp:status", "pulse"),
+        _Entry("API reference", "schedapp:api-docs", "file"),
+        _Entry("Django admin", "admin:index", "settings"),
     ],
 ]
+
+
+class Link(NamedTuple):
+    title: str
+    url: str
+    icon: str
+
+
+class Menus(NamedTuple):
+    sections: list[Link]
+    more: list[list[Link]]
+    current: Link | None
+
+
+def menus_for(path: str, role: Role) -> Menus:
+    def links(entries: list[_Entry]) -> list[Link]:
+        return [Link(entry.title, reverse(entry.route), entry.icon) for entry in entries if role >= entry.role]
+
+    sections, more = links(_SECTIONS), [links(group) for group in _MORE]
+    overview, *others = chain(sections, *more)
+    # Every path begins with the overview's, so that one must match exactly.
+    current = overview if path == overview.url else next((link for link in others if path.startswith(link.url)), None)
+    return Menus(sections, more, current)
 
 
 @dataclass(frozen=True)
-class Frame:
+class TopBar:
     now: datetime
     zone: str
-    current: Link | None
-    sections: list[Link]
-    more: list[list[Link]]
-    ticking: bool
     warnings: list[str]
 
     @property
-    def place(self) -> str:
+    def ticking(self) -> bool:
+        return NO_SCHEDULER not in self.warnings
+
+    @property
+    def city(self) -> str:
         return self.zone.rpartition("/")[2].replace("_", " ")
-
-
-def frame_for(path: str, role: Role, now: datetime) -> Frame:
-    section = "/".join(path.split("/")[:2]).rstrip("/") + "/"
-    more = [[link for link in group if role >= link.role] for group in MORE]
-    found = warnings(now)
-    return Frame(
-        now=now,
-        zone=timezone.get_current_timezone_name(),
-        current=next((link for link in chain(SECTIONS, *MORE) if link.path == section), None),
-        sections=SECTIONS,
-        more=more,
-        ticking=NO_SCHEDULER not in found,
-        warnings=found,
-    )

@@ -7,6 +7,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from schedapp import page_paths
 from schedapp.engine.access import Role
 from schedapp.models import Event, Trigger
 from schedapp.reports.history import audit
@@ -70,7 +71,7 @@ def _row(event: Event, can_edit: bool) -> dict[str, Any]:
     return {
         "event": event,
         "what": f"{kind.capitalize()} {verb.replace('_', ' ')}",
-        "link": _link(event),
+        "path": _subject_path(event),
         "changes": changes[:_MOST_SHOWN],
         "count": len(changes),
         "left_out": max(len(changes) - _MOST_SHOWN, 0),
@@ -78,9 +79,9 @@ def _row(event: Event, can_edit: bool) -> dict[str, Any]:
     }
 
 
-def _link(event: Event) -> str:
+def _subject_path(event: Event) -> str:
     if event.run_id:
-        return f"/runs/{event.run_id}/"
+        return page_paths.run(event.run_id)
     if event.trigger_id:
-        return f"/triggers/{event.trigger_id}/"
-    return f"/jobs/{event.job.name}/" if event.job else ""
+        return page_paths.trigger(event.trigger_id)
+    return page_paths.job(event.job.name) if event.job else ""

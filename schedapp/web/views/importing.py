@@ -45,7 +45,7 @@ def importing(request: Request) -> HttpResponse:
             total = len(import_crontab(form["text"], options, request.actor, now, dry_run=False).jobs)
             advice = "Resume the triggers once cron has stopped" if options.paused else "Stop cron"
             messages.success(request, f"Imported {counted(total, 'job')}. {advice} running these lines.")
-            return redirect("/triggers/")
+            return redirect("schedapp:triggers")
         context |= {"found": found, "seen": seen, "has_changed": "save" in form, **_shown(found, now)}
     except InvalidInput as error:
         context["errors"] = by_field(error)

@@ -73,7 +73,7 @@ def _begin_maintenance(request: Request, now: datetime) -> HttpResponse:
     span = f"{f'from {absolute(start)} ' if start > now else ''}until {absolute(until.replace(microsecond=0))}"
     report = messages.success if covered else messages.warning
     report(request, f"The maintenance pause covers {counted(covered, 'trigger')} {span}.")
-    return redirect("/maintenance/")
+    return redirect("schedapp:maintenance")
 
 
 @needs(Role.OPERATOR)

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from schedapp.engine.access import Role
 from schedapp.spec.problems import InvalidInput
@@ -27,5 +28,6 @@ def choose_zone(request: Request) -> HttpResponse:
     except ValueError as error:
         raise InvalidInput(str(error)) from error
     response = back(request)
-    response.set_cookie(COOKIE, quote(str(zone), safe=""), max_age=timedelta(days=365), samesite="Lax")
+    root = reverse("schedapp:overview")
+    response.set_cookie(COOKIE, quote(str(zone), safe=""), max_age=timedelta(days=365), path=root, samesite="Lax")
     return response

@@ -5,6 +5,7 @@ from datetime import datetime
 from django.core.paginator import Paginator
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.html import format_html
 
 from schedapp.engine.access import Role
@@ -104,4 +105,5 @@ def _run(request: Request, triggers: list[Trigger], now: datetime) -> str:
                 raise InvalidInput(f"Nothing was started, because {trigger} cannot run: {error}") from error
     if len(runs) > 1:
         return f"Started {counted(len(runs), 'run')}."
-    return format_html('Started {}. <a href="/runs/{}/">Open the run</a>', triggers[0], runs[0].pk)
+    link = reverse("schedapp:run", args=[runs[0].pk])
+    return format_html('Started {}. <a href="{}">Open the run</a>', triggers[0], link)

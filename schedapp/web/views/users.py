@@ -17,6 +17,7 @@ from schedapp.models.clock import current_time
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
 from schedapp.web.forms.refusals import by_field
+from schedapp.web.links import absolute_url, page_url
 from schedapp.web.middleware.access import Request, needs
 
 ROLE_HINTS = {
@@ -117,4 +118,4 @@ def set_active(request: Request, pk: int, active: bool) -> str:
 
 
 def _link(request: Request, page: str) -> str:
-    return settings.SCHEDAPP_PUBLIC_URL + page if settings.SCHEDAPP_PUBLIC_URL else request.build_absolute_uri(page)
+    return absolute_url(request, page_url(page))
