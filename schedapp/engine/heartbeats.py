@@ -6,8 +6,8 @@ import socket
 from datetime import datetime, timedelta
 
 from schedapp.engine.transactions import write_transaction
-from schedapp.engine.wakeups import ProcessRole
 from schedapp.models import Attempt, Process, sql
+from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import to_micros
 
 BEAT_SECONDS = 2

@@ -17,10 +17,10 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from schedapp.models import sql
+from schedapp.models.enums import ProcessRole
 
 log = logging.getLogger(__name__)
 
-ProcessRole = Literal["scheduler", "worker"]
 _LISTEN_SECONDS = 1
 
 
@@ -80,14 +80,14 @@ class WakeupListener:
             self._closed.wait(_LISTEN_SECONDS)
 
 
-def wake(role: ProcessRole) -> None:
+def wake(role: ProcessRole | Literal["scheduler", "worker"]) -> None:
     """Wake every process of this role once the current transaction has committed."""
     if sql.is_postgres():
         sql.prepared("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
     transaction.on_commit(partial(_ring_all, role))
 
 
-def _ring_all(role: ProcessRole) -> None:
+def _ring_all(role: str) -> None:
     with suppress(FileNotFoundError), os.scandir(_folder()) as bells:
         for bell in bells:
             if bell.name.startswith(role):

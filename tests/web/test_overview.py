@@ -3,9 +3,9 @@ from html import unescape
 
 import pytest
 
-from schedapp.engine.execution.recover import repair_clock
 from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.scheduling.wrong_clock import repair_clock
 from schedapp.models import Job, Schedule
 from tests.support.world import ADMIN
 

@@ -12,16 +12,18 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.execution.claim import LEAD, LEASE
-from schedapp.engine.execution.recover import recover_dead, recover_expired, repair_clock
+from schedapp.engine.execution.recover import recover_dead, recover_expired
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat, new_process, sign_off
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.scheduling.tick import record_paused, tick
 from schedapp.engine.scheduling.tzdata_upgrade import recompute_if_data_changed
+from schedapp.engine.scheduling.wrong_clock import repair_clock
 from schedapp.engine.storage.checkpoints import Checkpoints, checkpoint
 from schedapp.engine.storage.prune import prune
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import WakeupListener
 from schedapp.models.clock import current_time
+from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import SECOND
 from schedapp.services.alerter import LOOK_SECONDS, Alerter
 from schedapp.services.scheduler.outside_monitor import PING_SECONDS, ping
@@ -60,7 +62,7 @@ class Scheduler:
     """Any number can run at once: each transaction sees what the last one did."""
 
     def __init__(self, *more_chores: _Chore) -> None:
-        self.process = new_process("scheduler")
+        self.process = new_process(ProcessRole.SCHEDULER)
         self._last_turn: datetime | None = None
         self._in_touch_since: datetime | None = None
         self._checkpoints = Checkpoints()

@@ -14,6 +14,7 @@ from django.db import DatabaseError, InterfaceError
 from schedapp.engine.heartbeats import new_process, sign_off
 from schedapp.engine.wakeups import WakeupListener
 from schedapp.models import sql
+from schedapp.models.enums import ProcessRole
 from schedapp.runner.descendants import KILL_AFTER_SECONDS
 from schedapp.services.stopping import StopSignal
 from schedapp.services.worker.in_flight import describe
@@ -63,7 +64,7 @@ def _container_ends_with_us() -> bool:
 @contextmanager
 def running_worker(options: WorkerOptions) -> Iterator[tuple[Worker, WakeupListener, StopSignal]]:
     """When the block ends, the worker stops as `options` and the signals ask."""
-    process = new_process("worker", options.slots, options.queues, options.interruptible)
+    process = new_process(ProcessRole.WORKER, options.slots, options.queues, options.interruptible)
     with closing(WakeupListener(process.name)) as bell:
         stop = StopSignal(bell.ring)
         worker = Worker(process, options.give_up_after)

@@ -3,9 +3,9 @@ from datetime import timedelta
 
 import pytest
 
-from schedapp.engine.execution.recover import repair_clock
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, resume_triggers, skip_fire, start_maintenance
 from schedapp.engine.scheduling.tick import record_paused
+from schedapp.engine.scheduling.wrong_clock import repair_clock
 from schedapp.models import Run, Schedule
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from tests.support.world import ADMIN, utc
