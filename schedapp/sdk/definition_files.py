@@ -8,10 +8,12 @@ from typing import Any
 
 from schedapp.sdk.deploy.loading import Bundles, attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import DefinitionFile, holds_definitions
-from schedapp.spec.files.documents import Document
+from schedapp.spec.files.documents import EXPORT_MARK, Document
 from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.step_kinds import STEP_KINDS
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".py")
+_KEYS_WITH_CODE = {kind.key for kind in STEP_KINDS.values() if kind.stored_function}
 _NOT_ENTERED = ("__pycache__", "node_modules")
 
 
@@ -26,6 +28,19 @@ class LoadedFile:
     @property
     def folder(self) -> str:
         return os.path.abspath(self.path.parent)  # noqa: PTH100 (a link such as releases/current must stay one)
+
+    def parse(self) -> DefinitionFile:
+        try:
+            return DefinitionFile.read(self.data, self.path.name, str(self.path))
+        except InvalidInput as error:
+            raise self.locate(error) from None
+
+    def data_for_json(self) -> Any:
+        """Return the data to send to the API. Only a field's type can settle a `Spelling`, so any are parsed here."""
+        if not (self.document and self.document.has_spellings) or (parsed := self.parse()).loc:
+            return self.data
+        mark = {EXPORT_MARK: self.data[EXPORT_MARK]} if EXPORT_MARK in self.data else {}
+        return mark | parsed.definitions.written()
 
     def locate(self, error: InvalidInput) -> InvalidInput:
         """Problems with their lines, or for Python with their jobs' names."""
@@ -85,17 +100,13 @@ def _load_python(path: Path, with_imported: bool) -> LoadedFile | None:
 def _with_code(path: Path, document: Document, data: Any) -> LoadedFile:
     loaded = LoadedFile(path, data, document, names_code=_names_code(data))
     if loaded.names_code:
-        try:
-            definitions = DefinitionFile.read(data, path.name, str(path)).definitions
-        except InvalidInput as error:
-            raise document.locate(error) from None
-        definitions, loaded.bundles = attach_code(definitions, loaded.folder)
+        definitions, loaded.bundles = attach_code(loaded.parse().definitions, loaded.folder)
         if loaded.bundles:
-            loaded.data = definitions.written()
+            loaded.data, document.has_spellings = definitions.written(), False
     return loaded
 
 
 def _names_code(data: object) -> bool:
     if isinstance(data, dict):
-        return "python" in data or "connector" in data or any(map(_names_code, data.values()))
+        return not _KEYS_WITH_CODE.isdisjoint(data) or any(map(_names_code, data.values()))
     return isinstance(data, list) and any(map(_names_code, data))

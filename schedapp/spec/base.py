@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from schedapp.spec.problems import InvalidInput, Problem, did_you_mean
+from schedapp.spec.values import read_number, resolve_spellings
 from schedapp.timetable.durations import format_duration, parse_duration
 from schedapp.timetable.moments import parse_moment
 from schedapp.timetable.zones import get_zone
@@ -39,7 +40,7 @@ class Spec(BaseModel):
             raise InvalidInput(problems_of(error.errors())) from None
 
     def written(self, *leave_out: str) -> dict[str, Any]:
-        """The keys that were given, as plain data that `parse` reads back."""
+        """Return the keys that were given, as plain data that `parse` reads back."""
         return self.model_dump(mode="json", exclude_unset=True, exclude=set(leave_out))
 
     @model_validator(mode="before")
@@ -59,7 +60,7 @@ def keys_of(spec: type[Spec]) -> frozenset[str]:
     return frozenset(field.alias or name for name, field in spec.model_fields.items())
 
 
-_PLAINER = {
+_PLAIN_MESSAGES = {
     "missing": "this is required",
     "model_type": "expected keys and values here",
     "dict_type": "expected keys and values here",
@@ -69,7 +70,7 @@ _PLAINER = {
 
 
 def problems_of(errors: Iterable[Any]) -> list[Problem]:
-    """Pydantic's errors in our words."""
+    """Return pydantic's errors as problems, in plainer words."""
     problems = []
     for error in errors:
         path = tuple(part for part in error["loc"] if part != "[key]")
@@ -77,7 +78,7 @@ def problems_of(errors: Iterable[Any]) -> list[Problem]:
         if isinstance(cause, InvalidInput):
             problems += cause.under(*path).problems
         else:
-            message = str(cause or _PLAINER.get(error["type"]) or error["msg"].removeprefix("Input "))
+            message = str(cause or _PLAIN_MESSAGES.get(error["type"]) or error["msg"].removeprefix("Input "))
             problems.append(Problem(message, path))
     return problems
 
@@ -111,20 +112,21 @@ def matching(pattern: str, advice: str) -> AfterValidator:
 
 
 def _as_text(value: object) -> object:
+    """Return a number or a boolean as the text that it was read from; see `spec.values`."""
     return json.dumps(value) if isinstance(value, bool | int | float) else value
 
 
 def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str | int | dict) else value
+    return [value] if isinstance(value, str | int | float | dict) else value
 
 
-def _folded(value: object) -> object:
+def _lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
 def _json_value(value: Any) -> Any:
     try:
-        text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+        text = json.dumps(resolve_spellings(value), allow_nan=False, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"only JSON values can be stored: {error}") from None
     if len(storable(text).encode()) > MAX_VALUE_BYTES:
@@ -139,7 +141,7 @@ def _positive(seconds: float) -> float:
 
 
 def variable_name(name: str) -> str:
-    """An input's or a step's name, as it appears in an environment variable's."""
+    """Return an input's or a step's name as it appears in an environment variable's."""
     return re.sub(r"[^A-Z0-9]", "_", name.upper())
 
 
@@ -149,8 +151,9 @@ def _distinct_variables(inputs: dict[str, Any]) -> dict[str, Any]:
     return inputs
 
 
-AnyCase = BeforeValidator(_folded)
+AnyCase = BeforeValidator(_lower_case)
 OneOrMany = BeforeValidator(_as_list)
+FromText = BeforeValidator(read_number)  # For a whole number, which pydantic would not read from `1e3` or `0x1F`.
 IsJson = AfterValidator(_json_value)
 
 Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(storable)]
@@ -160,10 +163,10 @@ VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "use letters, 
 InputName = Annotated[str, matching(r"[^\W\d][\w-]{0,99}", "use letters, digits, _ and -, and start with a letter")]
 Inputs = Annotated[dict[InputName, Any], IsJson, AfterValidator(_distinct_variables)]
 Labels = dict[LabelKey, Text]
-Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
+Count = Annotated[int, Field(ge=1, le=1_000_000_000), FromText]
 Duration = Annotated[
     float,
-    BeforeValidator(parse_duration, json_schema_input_type=str | float),
+    BeforeValidator(lambda value: parse_duration(read_number(value)), json_schema_input_type=str | float),
     PlainSerializer(format_duration, when_used="json"),
 ]
 PositiveDuration = Annotated[Duration, AfterValidator(_positive)]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import AnyCase, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
+from schedapp.spec.base import AnyCase, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.files.documents import EXPORT_MARK
 from schedapp.spec.files.exported import Exported
@@ -14,7 +14,8 @@ from schedapp.spec.files.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedu
 from schedapp.spec.job import JobSettings, JobSpec
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, NamedSchedule, reads_the_clock
-from schedapp.spec.step import ACTIONS, is_of_use, laid_over
+from schedapp.spec.step import is_of_use, laid_over
+from schedapp.spec.step_kinds import kind_of
 from schedapp.spec.trigger import Missed, Overlap
 from schedapp.timetable.rules import OnGap, OnRepeat
 
@@ -39,11 +40,11 @@ class PoolSpec(Spec):
     name: Name
     renamed_from: Name | None = None
     description: Text = ""
-    slots: int = Field(ge=0, le=1_000_000)
+    slots: Annotated[int, Field(ge=0, le=1_000_000), FromText]
 
 
 def _listed(value: object) -> object:
-    """Lets things be keyed by name, instead of listed with a `name` each."""
+    """Accept things keyed by name, instead of listed with a `name` each."""
     if not isinstance(value, dict):
         return value
     return [{"name": name, **item} if isinstance(item, dict) else item for name, item in value.items()]
@@ -51,7 +52,7 @@ def _listed(value: object) -> object:
 
 def _pools(value: object) -> object:
     if isinstance(value, dict):
-        value = {name: {"slots": item} if isinstance(item, int | str) else item for name, item in value.items()}
+        value = {name: {"slots": item} if isinstance(item, int | float | str) else item for name, item in value.items()}
     return _listed(value)
 
 
@@ -60,7 +61,7 @@ def _by_name(spec: Any) -> BeforeValidator:
 
 
 class Definitions(Spec):
-    """`defaults` is folded into the jobs while parsing, so that nothing later needs to know of it."""
+    """`defaults` is merged into the jobs while parsing, so that nothing later needs to know of it."""
 
     source: Annotated[Text, Field(min_length=1, max_length=500)] | None = None
     defaults: Defaults | None = Field(None, exclude=True)
@@ -87,8 +88,8 @@ class Definitions(Spec):
             defaults = Defaults.parse(data["defaults"]).written()
         except InvalidInput as error:
             raise error.under("defaults") from None
-        if action := next((action for action in ACTIONS if action in defaults), None):
-            raise InvalidInput("each job says for itself what it does; move this there", "defaults", action)
+        if kind := kind_of(defaults):
+            raise InvalidInput("each job says for itself what it does; move this there", "defaults", kind.key)
         timing = {key: defaults.pop(key) for key in _SCHEDULE_DEFAULTS if key in defaults}
         policies = {key: defaults.pop(key) for key in _POLICY_DEFAULTS if key in defaults}
 
@@ -120,7 +121,7 @@ class Definitions(Spec):
 
 
 def _each(items: Any, fill: Any) -> Any:
-    """Anything of the wrong shape is left for validation to name."""
+    """Apply `fill` to each mapping in a list. Anything of the wrong shape is left for validation to name."""
     return [fill(item) if isinstance(item, dict) else item for item in items] if isinstance(items, list) else items
 
 
@@ -135,7 +136,7 @@ class DefinitionFile(Spec):
 
     @classmethod
     def read(cls, data: object, source: str, name: str = "", folder: str | None = None) -> Self:
-        """From a file's plain data, in our format or LOC's. Problems name the file."""
+        """Parse a file's plain data, in our format or LOC's. Problems name the file."""
         keys = data.keys() if isinstance(data, dict) else set[str]()
         loc: LocSchedule | ScheduledJob | None = None
         try:

@@ -11,6 +11,7 @@ from pydantic import model_validator
 
 from schedapp.spec.base import InputName, IsJson, Spec
 from schedapp.spec.problems import InvalidInput, Problem, did_you_mean
+from schedapp.spec.values import read_number
 from schedapp.timetable.durations import parse_duration
 from schedapp.timetable.moments import parse_moment
 
@@ -47,7 +48,7 @@ class ValueType(Spec):
         return " or ".join(option.hint for option in self.one_of) or _HINTS[self.type]
 
     def fit(self, value: Any) -> Any:
-        """The value as it is stored. Text is read as this type, and fitting the result again changes nothing."""
+        """Return the value as it is stored. Text is read as this type, and fitting the result again changes nothing."""
         if value is None and (self.nullable or (self.type == "any" and not self.one_of and not self.choices)):
             return None
         if self.nullable and self.type != "str" and isinstance(value, str) and value.strip().lower() == "null":
@@ -74,15 +75,17 @@ class ValueType(Spec):
 
     def _read(self, value: Any) -> Any:
         if self.choices:
-            same = [choice for choice in self.choices if choice == value and type(choice) is type(value)]
-            return (same or [choice for choice in self.choices if as_text(choice) == value])[0]
+            matches = [choice for choice in self.choices if _is_same(choice, value)]
+            matches += [choice for choice in self.choices if as_text(choice) == value]
+            matches += [choice for choice in self.choices if _is_same(choice, read_number(value))]
+            return matches[0]
         if not self.one_of:
             return _READERS[self.type](value)
         fits = []
         for option in self.one_of:
             with suppress(InvalidInput):
                 fits.append(option.fit(value))
-        return ([fitted for fitted in fits if fitted == value and type(fitted) is type(value)] or fits)[0]
+        return ([fitted for fitted in fits if _is_same(fitted, value)] or fits)[0]
 
 
 class Parameter(ValueType):
@@ -98,7 +101,7 @@ class Parameter(ValueType):
 
 
 def fit_inputs(parameters: list[Parameter], inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
-    """The inputs as the job will get them. `time_input` names the one that is bound to the due time."""
+    """Return the inputs as the job will get them. `time_input` names the one that is bound to the due time."""
     try:
         return _fit_all(parameters, inputs, time_input)
     except InvalidInput as error:
@@ -106,8 +109,10 @@ def fit_inputs(parameters: list[Parameter], inputs: dict[str, Any], time_input: 
 
 
 def as_text(value: Any) -> str:
-    """A value as a form shows it, which `fit` reads back."""
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    """Return a value as a form shows it, which `fit` reads back."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _fit_all(parameters: list[Parameter], inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
@@ -140,6 +145,10 @@ def _fit_all(parameters: list[Parameter], inputs: dict[str, Any], time_input: st
     return fitted
 
 
+def _is_same(first: Any, second: Any) -> bool:
+    return type(first) is type(second) and bool(first == second)
+
+
 def _only(value: Any, *kinds: type) -> Any:
     if type(value) not in kinds:
         raise TypeError
@@ -147,11 +156,12 @@ def _only(value: Any, *kinds: type) -> Any:
 
 
 def _int(value: Any) -> int:
+    value = read_number(value)
     return int(value) if isinstance(value, float) and value.is_integer() else int(_only(value, int, str))
 
 
 def _float(value: Any) -> float:
-    if not math.isfinite(number := float(_only(value, int, float, str))):
+    if not math.isfinite(number := float(_only(read_number(value), int, float, str))):
         raise ValueError
     return number
 
@@ -182,7 +192,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "bool": lambda value: _SWITCHES[value.strip().lower()] if isinstance(value, str) else _only(value, bool),
     "datetime": _datetime,
     "date": lambda value: _only(_moment(value), date).isoformat(),
-    "duration": lambda value: parse_duration(value) if isinstance(value, str) else _float(value),
+    "duration": lambda value: parse_duration(read_number(value)) if isinstance(value, str) else _float(value),
     "list": lambda value: _only(_json(value), list),
     "dict": lambda value: _only(_json(value), dict),
 }

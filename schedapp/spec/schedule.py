@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import AnyCase, Count, Duration, Moment, Name, PositiveDuration, Spec, Text, ZoneName
+from schedapp.spec.base import AnyCase, Count, Duration, Moment, Name, OneOrMany, PositiveDuration, Spec, Text, ZoneName
 from schedapp.spec.calendar import closures_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.recurrence import check_fires, lift_start, recurrence, start_wall
@@ -39,10 +39,6 @@ def _expression(text: str) -> str:
 def _rule(text: str) -> str:
     parse_rrule(text)
     return tidy_rrule(text)
-
-
-def _names(value: object) -> object:
-    return [value] if isinstance(value, str | int) else value
 
 
 def _positions(value: object) -> list[int]:
@@ -79,9 +75,7 @@ class ScheduleKeys(Spec):
     start: Moment | None = None
     end: Moment | None = None
     max_fires: Count | None = None
-    calendar: Annotated[list[Name], BeforeValidator(_names, json_schema_input_type=str | list[str])] = Field(
-        default_factory=list
-    )
+    calendar: Annotated[list[Name], OneOrMany] = Field(default_factory=list)
     on_excluded: Annotated[OnExcluded, AnyCase] = "skip"
     business_day: Annotated[
         list[int], BeforeValidator(_positions, json_schema_input_type=int | str | list[int | str])
@@ -121,7 +115,7 @@ class ScheduleKeys(Spec):
                     raise InvalidInput(f"clock changes do not move {'every' if self.every else ONCE}; remove this", key)
 
     def own_schedule(self) -> dict[str, Any]:
-        """The schedule alone, without defaults, so that two that mean the same compare equal."""
+        """Return the schedule alone, without defaults, so that two that mean the same compare equal."""
         return self.model_dump(mode="json", include=set(ScheduleKeys.model_fields), exclude_defaults=True)
 
 
@@ -149,7 +143,7 @@ class ScheduleSpec(ScheduleKeys):
         return self.cron == ONCE or (self.every is not None and not self.start)
 
     def timetable(self, anchor: int, calendars: dict[str, Any] | None = None) -> Timetable:
-        """The due times. `anchor` is the instant of first activation; `calendars` holds those named, as written."""
+        """Return the due times. `anchor` is the first activation; `calendars` holds those named, as written."""
         zone = get_zone(self.timezone)
         start = first_instant(parse_moment(self.start), zone) if self.start else 0
         rule: Rule
@@ -189,7 +183,7 @@ class ScheduleSpec(ScheduleKeys):
             table.exclusions = Exclusions(plain, table.rule, table.zone, closures, self.on_excluded)
 
     def describe(self) -> str:
-        """One true sentence, without the zone."""
+        """Return the schedule as one sentence, without its zone."""
         sentence = self._days_in_words(self._rule_in_words())
         sentence += f", from {_in_words(self.start)}" if self.start else ""
         if self.rrule:
@@ -202,7 +196,8 @@ class ScheduleSpec(ScheduleKeys):
 
     def _rule_in_words(self) -> str:
         if self.every:
-            return f"Every {duration_in_words(self.every).removeprefix('1 ' if self.every in _UNITS else '')}"
+            words = duration_in_words(self.every)
+            return f"Every {words.removeprefix('1 ') if self.every in (1, 60, 3600) else words}"
         if self.cron:
             return "Once, when first activated" if self.cron == ONCE else describe_cron(parse_cron(self.cron))
         if self.rrule:
@@ -211,18 +206,15 @@ class ScheduleSpec(ScheduleKeys):
         return f"Once, on {_in_words(self.at)}"
 
     def _days_in_words(self, rule: str) -> str:
-        names = self.calendar and f"the calendar{'s' * (len(self.calendar) > 1)} {join_words(self.calendar)}"
+        noun = "calendars" if len(self.calendar) > 1 else "calendar"
+        names = f"the {noun} {join_words(self.calendar)}" if self.calendar else ""
         if self.business_day:
-            days = (
-                f"on {position_words(self.business_day)} business day of the month{f' under {names}' if names else ''}"
-            )
+            days = f"on {position_words(self.business_day)} business day of the month"
+            days += f" under {names}" if names else ""
             return rule.replace("every day", days) if rule.endswith(" every day") else f"{rule}, but only {days}"
         if names and self.on_excluded != "skip":
             return f"{rule}, moved to the {self.on_excluded} open day from days excluded by {names}"
         return f"{rule}, except on days excluded by {names}" if names else rule
-
-
-_UNITS = (1, 60, 3600)
 
 
 def _in_words(text: object) -> str:

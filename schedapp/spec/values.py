@@ -9,7 +9,7 @@ import json
 import math
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 # As YAML 1.2 writes numbers.
 NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]+)?|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
@@ -47,6 +47,12 @@ class Spelling(str):
     """
 
     value: bool | float
+
+    @classmethod
+    def of(cls, text: str, value: bool | float) -> Self:
+        spelling = cls(text)
+        spelling.value = value
+        return spelling
 
 
 def resolve_spellings(data: Any) -> Any:

@@ -5,23 +5,65 @@ from hypothesis import strategies as st
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.files.writing import to_yaml
+from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.values import read_value, resolve_spellings, write_value
 
 
 def read(text, name="jobs.yaml"):
     return Document(name, text if isinstance(text, bytes) else text.encode()).data()
 
 
+def job(keys):
+    return JobSpec.parse(read(f"name: j\nshell: x\n{keys}"))
+
+
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
         *[(text, text) for text in ("14:30", "NO", "on", "2027-01-04", "007", ".inf", "1_000", "=")],
-        *[("12", 12), ("-1.5", -1.5), ("1e3", 1000), ("0x1F", 31), ("TRUE", True), ("~", None), ("", None)],
-        *[("'12'", "12"), ("!!str 12", "12"), ("|\n  12\n", "12\n")],
+        *[(text, text) for text in ("1.10", "1234e56", "0x1F", "+44", "-0", "12345678901234567890.5")],
+        *[("12", 12), ("-1.5", -1.5), ("2.0", 2.0), ("true", True), ("null", None), ('"12"', "12"), ("[1]", [1])],
     ],
 )
-def test_values_follow_yaml_1_2(typed, meant):
-    assert read(f"key: {typed}") == {"key": meant}
+def test_an_untyped_value_is_the_same_in_a_file_and_as_an_option(typed, meant):
+    assert repr(job(f"inputs:\n  key: {typed}").inputs["key"]) == repr(read_value(typed)) == repr(meant)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *[("TRUE", True), ("False", False), ("~", None), ("", None), ("1e-3", 0.001), ("1.0e+16", 1e16)],
+        *[("'12'", "12"), ("!!str 12", "12"), ("|\n    12\n", "12\n"), ("!!float 0.50", 0.5), ("!!int 0x1F", 31)],
+    ],
+)
+def test_yamls_own_spellings_keep_their_meaning(typed, meant):
+    assert repr(job(f"inputs:\n  key: {typed}").inputs["key"]) == repr(meant)
+
+
+@pytest.mark.parametrize("typed", ["2024.10", "2024.1", "007", "7", "true", "True", "1e3", "1e-3", "0x1F", "-0.0"])
+def test_a_text_field_keeps_what_was_typed(typed):
+    found = job(f"workdir: {typed}\nenv_vars: {{A: {typed}}}\nlabels: {{{typed.strip('-')}: x}}")
+    assert (found.workdir, found.env_vars, found.labels) == (typed, {"A": typed}, {typed.strip("-"): "x"})
+    assert type(found.workdir) is str
+
+
+def test_other_fields_read_the_text_as_their_type():
+    found = job("max_active_runs: 0x10\nretries: 03\nbackoff: 1.50\ntimeout: 1e3\ninterruptible: True")
+    assert (found.max_active_runs, found.retries, found.backoff, found.timeout) == (16, 3, 1.5, 1000)
+    assert found.interruptible is True
+
+
+def test_a_declared_parameter_reads_the_text_as_its_type():
+    parameters = "[{name: rate, type: float}, {name: rows, type: int}, {name: share, choices: [0.5, 1]}]"
+    found = job(f"parameters: {parameters}\ninputs: {{rate: 0.50, rows: 1e3, share: 0.50}}")
+    assert found.fit({}, None) == {"rate": 0.5, "rows": 1000, "share": 0.5}
+
+
+def test_a_number_in_a_json_file_is_a_number_unless_its_field_is_text():
+    text = '{"jobs": [{"name": "j", "shell": "x", "workdir": 2024.10, "inputs": {"rate": 0.50}}]}'
+    [found] = Definitions.parse(read(text, "jobs.json")).jobs
+    assert (found.workdir, found.inputs) == ("2024.10", {"rate": 0.5})
 
 
 def test_colons_and_question_marks_need_no_quotes_inside_braces():
@@ -29,10 +71,9 @@ def test_colons_and_question_marks_need_no_quotes_inside_braces():
     assert found == {"from": "14:30", "python": "a.b:c", "http": "https://example.com/?a=1"}
 
 
-def test_text_keys_keep_what_was_typed_and_inputs_keep_their_types():
-    found = read("{name: 1.10, shell: true, env_vars: &v {A: 1.10}, inputs: {name: 1.10, more: *v}}")
-    inputs = {"name": 1.1, "more": {"A": 1.1}}
-    assert found == {"name": "1.10", "shell": "true", "env_vars": {"A": "1.10"}, "inputs": inputs}
+def test_an_alias_is_read_by_the_field_that_it_ends_up_in():
+    found = job("env_vars: &v {A: 1.5, B: True}\ninputs: {more: *v}")
+    assert (found.env_vars, found.inputs) == ({"A": "1.5", "B": "True"}, {"more": {"A": 1.5, "B": True}})
 
 
 def test_things_keyed_by_name_may_be_called_anything():
@@ -74,9 +115,10 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         ("[" * 5000, 1, "nest"),
         (CHAIN, 100, "nested"),
         (BOMB, 8, "20 MB"),
+        (BOMB.replace("[x]", f"[{'[],' * 10}]"), 7, "20 MB"),
         (b"a: caf\xe9\n", None, "UTF-8"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_what_cannot_be_read_is_refused_with_its_line(text, line, words):
     with pytest.raises(InvalidInput) as refused:
@@ -97,7 +139,8 @@ _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False
 @given(st.recursive(_SCALARS, lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner), max_leaves=6))
 def test_what_is_written_reads_back(value):
     text = to_yaml({"inputs": value})
-    assert read(text) == {"inputs": value}
+    assert resolve_spellings(read(text)) == {"inputs": value}
+    assert read_value(write_value(value)) == value
     assert "\x1b" not in text
 
 

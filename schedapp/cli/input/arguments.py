@@ -1,6 +1,5 @@
 """Arguments that several commands take."""
 
-import json
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -8,6 +7,7 @@ import typer
 
 from schedapp.cli.client import call_all, segment
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.values import read_value
 
 
 def _complete_job(incomplete: str) -> list[str]:
@@ -67,19 +67,11 @@ def trigger_path(reference: str) -> str:
 
 
 def pairs(texts: list[str] | None, option: str, as_text: bool = False) -> dict[str, Any]:
-    """`KEY=VALUE` options. A value that is JSON is read as JSON, unless that would change it, as with 1.10."""
+    """Parse `KEY=VALUE` options."""
     found = {}
     for text in texts or ():
         key, equals, value = text.partition("=")
         if not equals or not key.strip():
             raise InvalidInput(f"write KEY=VALUE, not {text!r}", option)
-        found[key.strip()] = value if as_text else _typed(value)
+        found[key.strip()] = value if as_text else read_value(value)
     return found
-
-
-def _typed(text: str) -> Any:
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text)
-        if json.dumps(value, allow_nan=False) == text or isinstance(value, list | dict | str):
-            return value
-    return text

@@ -47,7 +47,7 @@ class Shipment:
         self._files.append(
             {
                 "name": name,
-                "definitions": loaded.data,
+                "definitions": loaded.data_for_json(),
                 "source": own_source if self._source is None else self._source,
                 "folder": None if is_remote() else loaded.folder,
                 "origin": origin.written() if self._source is None else None,

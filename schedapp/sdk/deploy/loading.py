@@ -18,6 +18,7 @@ from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.step_kinds import kind_of, stored_functions
 
 Bundles = dict[str, bytes]
 
@@ -62,8 +63,7 @@ def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitio
     readers: dict[Path, LocalCode] = {}
 
     def code_for(step: dict[str, Any]) -> dict[str, str]:
-        functions = [step.get("python"), step.get("setup"), step.get("connector", {}).get("task")]
-        modules = tuple(function.partition(":")[0] for function in functions if function)
+        modules = tuple(function.partition(":")[0] for function in stored_functions(step))
         if not modules or step.get("code"):
             return {}
         workdir = "" if step.get("image") else step.get("workdir", "")  # An image's is a folder within it.
@@ -76,7 +76,8 @@ def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitio
         return {"code": found} if (found := digests[root, modules]) else {}
 
     def with_code(job: JobSpec) -> JobSpec:
-        if not any(step.python or step.connector for step in (job, *job.steps)):
+        kinds = (kind_of(vars(step)) for step in (job, *job.steps))
+        if not any(kind and kind.stored_function for kind in kinds):
             return job
         changes = [code_for(step) for step in job.resolved_steps()]
         if not job.steps:

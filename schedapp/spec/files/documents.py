@@ -10,8 +10,9 @@ from typing import Any
 import yaml
 from yaml import YAMLError, nodes
 
-from schedapp.spec.files.yaml_values import Builder
+from schedapp.spec.files.yaml_values import TOO_LARGE, YamlReader
 from schedapp.spec.problems import InvalidInput, Location, Problem
+from schedapp.spec.values import Spelling
 
 MAX_FILE_BYTES = 20_000_000
 EXPORT_MARK = "x-schedapp-export"  # An export's first key. It lifts the limits on size, so that every export deploys.
@@ -22,6 +23,7 @@ _EXPORT_START = re.compile(rb'(\xef\xbb\xbf)?[\s{"]{0,20}' + EXPORT_MARK.encode(
 class Document:
     name: str
     content: bytes
+    has_spellings: bool = False  # Whether what `data` returned holds a `Spelling`, which JSON cannot carry.
 
     @classmethod
     def open(cls, path: Path) -> "Document":
@@ -40,15 +42,17 @@ class Document:
 
     def check_size(self, size: int) -> None:
         if size > MAX_FILE_BYTES and not self.is_export:
-            raise self._refuse("a file can be at most 20 MB, with aliases counted as expanded; split it")
+            raise self._refuse(TOO_LARGE)
 
     def data(self) -> Any:
         self.check_size(len(self.content))
         try:
             if self.name.lower().endswith(".json"):
-                return json.loads(self.content, object_pairs_hook=self._without_repeats)
-            most = max(MAX_FILE_BYTES, len(self.content))  # Even an export's aliases cannot make it grow.
-            return Builder(yaml.parse(self.content, yaml.CBaseLoader), most).document()
+                return json.loads(self.content, object_pairs_hook=self._without_repeats, parse_float=self._float)
+            reader = YamlReader(self.content, MAX_FILE_BYTES)
+            data = reader.document()
+            self.has_spellings = reader.has_spellings
+            return data
         except InvalidInput as error:
             raise self._refuse(error.problems[0].message, error.problems[0].line) from None
         except json.JSONDecodeError as error:
@@ -65,7 +69,7 @@ class Document:
 
     @cached_property
     def _root(self) -> Any:
-        """With the line of everything. It is read only when there is a problem to place."""
+        """The tree of nodes, which know their lines. It is read only when there is a problem to locate."""
         return next(iter(yaml.compose_all(self.content, yaml.CBaseLoader)), None)
 
     def _line(self, path: Location) -> int | None:
@@ -86,6 +90,12 @@ class Document:
                 break
             line = key.start_mark.line + 1
         return line
+
+    def _float(self, text: str) -> float | Spelling:
+        if repr(number := float(text)) == text:
+            return number
+        self.has_spellings = True
+        return Spelling.of(text, number)
 
     def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = {}

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from schedapp.spec.files.yaml_values import FLOAT, INTEGER
+from schedapp.spec.values import NUMBER
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -12,8 +12,11 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # The library quotes what YAML 1.1 would misread; these are numbers in 1.2.
-        style = "|" if "\n" in data else "'" if INTEGER.fullmatch(data) or FLOAT.fullmatch(data) else None
+        style = None
+        if "\n" in data:
+            style = "|"
+        elif NUMBER.fullmatch(data):  # The library quotes only what YAML 1.1 takes for a number.
+            style = "'"
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 

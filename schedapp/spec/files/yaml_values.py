@@ -1,50 +1,50 @@
-"""Builds plain data from a YAML parser's events, by YAML 1.2's rules.
+"""Builds plain data from the YAML parser's events.
 
-The library's own loader takes several passes in Python, which would be most of the time of a large deploy. It would
-also make a date of `2027-01-04` and a number of `name: 007`.
+The library's own loaders take several passes in Python, which would be most of the time of a large deploy. They also
+let a key be given twice, and set no limit on nesting or on what aliases expand to.
 """
 
-import math
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+import yaml
 from yaml import events
 
 from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.values import NUMBER, Spelling, read_number, read_value, write_value
 
+TOO_LARGE = "a file can be at most 20 MB, with aliases counted as expanded; split it"
 _MAX_DEPTH = 100
-# Under these keys 1.10, 0x1F and True mean just what was typed.
-_TEXT_KEYS = frozenset(
-    {"name", "renamed_from", "description", "shell", "stdin", "body", "queue", "pool", "user", "needs", "version"}
-    | {"job", "step", "schedule", "calendar", "pid", "scheduleId"}
-)
-_TEXT_MAPS = frozenset({"env_vars", "labels", "annotations", "custom_context", "headers"})
-_DATA_KEYS = frozenset({"inputs", "json", "config", "pools", "parameters"})  # Below these, keys are the user's own.
-_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_BOOLEANS = {spell(word): word == "true" for word in ("true", "false") for spell in (str.lower, str.title, str.upper)}
-# Leading zeros make text: they matter in a postcode, and a key that wants a number reads one from text.
-INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
-FLOAT = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,99})(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NULLS = ("", "~", "null", "Null", "NULL")
+_WORDS = dict.fromkeys(_NULLS) | {"true": True, "false": False}
+_CAPITALISED = {"True": True, "TRUE": True, "False": False, "FALSE": False}
+_SIGNED_EXPONENT = re.compile(r"[eE][-+]")  # As in 1e-3, which cannot be a version or a hash.
 _TAG = "tag:yaml.org,2002:"
-_TAGS = frozenset({None, *(_TAG + name for name in ("str", "int", "float", "bool", "null", "map", "seq"))})
+_NUMBER_TAGS = (_TAG + "int", _TAG + "float")
+_TAGS = frozenset({None, *_NUMBER_TAGS, *(_TAG + name for name in ("str", "bool", "null", "map", "seq"))})
 
 
-class _Bare(str):
-    """An unquoted scalar. What it means depends on the key that it ends up under."""
+class _Anchor(NamedTuple):
+    value: Any
+    size: int  # In characters, with its own aliases expanded.
+    height: int
 
 
-class Builder:
-    def __init__(self, stream: Iterator[Any], most: int) -> None:
-        """`most` bounds the size, with aliases counted as expanded."""
-        self._stream, self._most, self._size = stream, most, 0
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # Each one's value, size and height.
+class YamlReader:
+    def __init__(self, content: bytes, max_size: int) -> None:
+        """`max_size` bounds the content together with what its aliases expand to."""
+        self.has_spellings = False
+        self._events: Iterator[Any] = yaml.parse(content, yaml.CBaseLoader)
+        self._size, self._max_size = len(content), max_size
+        self._anchors: dict[str, _Anchor] = {}
         self._deepest = 0
+        self._position = 0  # Where the last collection ended.
 
     def document(self) -> Any:
         found = None
-        for event in self._stream:
-            if isinstance(event, events.NodeEvent) and (value := _typed(self._node(event, 0), "")) is not None:
+        for event in self._events:
+            if isinstance(event, events.NodeEvent) and (value := self._node(event, 0)) is not None:
                 if found is not None:
                     raise _refuse("a second document starts here; give it a file of its own", event)
                 found = value
@@ -53,35 +53,47 @@ class Builder:
     def _node(self, event: Any, depth: int) -> Any:
         if type(event) is events.AliasEvent:
             return self._alias(event, depth)
+        return self._anchored(event, depth) if event.anchor else self._value(event, depth)
+
+    def _value(self, event: Any, depth: int) -> Any:
         if event.tag not in _TAGS:
             raise _refuse("YAML tags are not read; quote a value that starts with !", event)
-        size, deepest, self._deepest = self._size, self._deepest, depth
-        self._grow(1, depth, event)
-        value: Any
         if type(event) is events.ScalarEvent:
-            self._size += len(event.value)
-            value = event.value if event.tag == _TAG + "str" or (event.style and not event.tag) else _Bare(event.value)
-        elif type(event) is events.SequenceStartEvent:
-            value = [self._node(item, depth + 1) for item in self._until(events.SequenceEndEvent)]
-        else:
-            value = self._mapping(depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
-        self._deepest = max(deepest, self._deepest)
-        return value
+            return self._scalar(event)
+        self._descend(depth + 1, event)
+        if type(event) is events.SequenceStartEvent:
+            return [self._node(item, depth + 1) for item in self._until(events.SequenceEndEvent)]
+        return self._mapping(depth + 1)
 
-    def _until(self, end: type) -> Iterator[Any]:
-        while type(event := next(self._stream)) is not end:
+    def _scalar(self, event: Any) -> Any:
+        """Apply the rule of `spec.values`, to which YAML adds its own spellings of true, false, null and numbers."""
+        text = event.value
+        if event.tag == _TAG + "str" or (event.style and not event.tag):
+            return text
+        if text in _WORDS:
+            return _WORDS[text]
+        if text in _CAPITALISED:
+            return self._spelling(text, _CAPITALISED[text])
+        if not NUMBER.fullmatch(text):
+            return text
+        is_number = event.tag in _NUMBER_TAGS or _SIGNED_EXPONENT.search(text)
+        return self._spelling(text, read_number(text)) if is_number else read_value(text)
+
+    def _spelling(self, text: str, value: bool | float) -> Spelling:
+        self.has_spellings = True
+        return Spelling.of(text, value)
+
+    def _until(self, end: type[Any]) -> Iterator[Any]:
+        while type(event := next(self._events)) is not end:
             yield event
+        self._position = event.end_mark.index
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for event in self._until(events.MappingEndEvent):
-            key, value = self._node(event, depth), self._node(next(self._stream), depth)
-            if not isinstance(key, str):
-                raise _refuse("a key must be text; quote a value that starts with { or [", event)
-            if key == "<<" and isinstance(key, _Bare):
+            key, value = self._key(event, depth), self._node(next(self._events), depth)
+            if key == "<<" and not getattr(event, "style", None):
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
                         raise _refuse("<< takes keys and values, such as *defaults", event)
@@ -89,48 +101,40 @@ class Builder:
             elif key in own:
                 raise _refuse(f"the key {key!r} is given twice; remove one", event)
             else:
-                own[str(key)] = value
+                own[key] = value
         return merged | own if merged else own
 
-    def _alias(self, event: Any, depth: int) -> Any:
-        if event.anchor not in self._anchors:
-            raise _refuse(f"there is no anchor {event.anchor!r} before this; quote a value that starts with *", event)
-        value, size, height = self._anchors[event.anchor]
-        self._grow(size, depth + height, event)
+    def _key(self, event: Any, depth: int) -> str:
+        """Return the key as it was typed, whatever it would mean as a value."""
+        if type(event) is events.ScalarEvent and not (event.anchor or event.tag):
+            return str(event.value)
+        key = self._node(event, depth)
+        if isinstance(key, list | dict):
+            raise _refuse("a key must be text; quote a value that starts with { or [", event)
+        return str(key) if isinstance(key, str) else write_value(key)
+
+    def _anchored(self, event: Any, depth: int) -> Any:
+        size_before, deepest_before = self._size, self._deepest
+        self._deepest, self._position = depth, event.end_mark.index
+        value = self._value(event, depth)
+        size = self._position - event.start_mark.index + self._size - size_before
+        self._anchors[event.anchor] = _Anchor(value, size, self._deepest - depth)
+        self._deepest = max(deepest_before, self._deepest)
         return value
 
-    def _grow(self, size: int, depth: int, event: Any) -> None:
-        self._size += size
+    def _alias(self, event: Any, depth: int) -> Any:
+        if (anchor := self._anchors.get(event.anchor)) is None:
+            raise _refuse(f"there is no anchor {event.anchor!r} before this; quote a value that starts with *", event)
+        self._descend(depth + anchor.height, event)
+        self._size += anchor.size
+        if self._size > self._max_size:
+            raise _refuse(TOO_LARGE, event)
+        return anchor.value
+
+    def _descend(self, depth: int, event: Any) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > _MAX_DEPTH:
             raise _refuse(f"this is nested more than {_MAX_DEPTH} deep", event)
-        if self._size > self._most:
-            raise _refuse("a file can be at most 20 MB, with aliases counted as expanded; split it", event)
-
-
-def _typed(value: Any, under: str) -> Any:
-    """`under` is `text` or `data` below a key of that sort."""
-    if type(value) is dict:
-        return {key: _typed(item, under or _sort_of(key, item)) for key, item in value.items()}
-    if type(value) is list:
-        return [_typed(item, under) for item in value]
-    if type(value) is not _Bare:
-        return value
-    if value in _NULLS:
-        return None
-    if under == "text":
-        return str(value)
-    if INTEGER.fullmatch(value):
-        return int(value, 0)
-    if FLOAT.fullmatch(value) and math.isfinite(number := float(value)):
-        return number
-    return _BOOLEANS.get(value, str(value))
-
-
-def _sort_of(key: str, value: Any) -> str:
-    if key in (_TEXT_MAPS if type(value) is dict else _TEXT_KEYS):
-        return "text"
-    return "data" if key in _DATA_KEYS else ""
 
 
 def _refuse(message: str, event: Any) -> InvalidInput:
