@@ -4,11 +4,10 @@ import pkgutil
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from typing import Any
+from urllib.parse import unquote
 
-from django.http import Http404, HttpResponseBase
-from django.test import RequestFactory
-from django.urls import ResolverMatch
+from django.http import HttpRequest, HttpResponseBase, QueryDict
+from django.urls import Resolver404, ResolverMatch
 from django.urls.resolvers import RoutePattern, URLResolver
 
 from schedapp.api import routes
@@ -18,21 +17,35 @@ from schedapp.cli.local import local_actor
 from schedapp.engine.access import Role
 
 
+class _LocalRequest(HttpRequest):
+    def __init__(self, method: str, path: str, query: str, content: bytes) -> None:
+        super().__init__()
+        self.method, self.path, self.GET = method, path, QueryDict(query)
+        self.META[LOCAL_ACTOR] = local_actor()
+        self._content = content
+
+    @property
+    def body(self) -> bytes:
+        """The whole content. The limit on size guards a server, and must not stop a large export from deploying."""
+        return self._content
+
+
 def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
-    extra: dict[str, Any] = {LOCAL_ACTOR: local_actor(), "HTTP_HOST": "localhost"}
-    request = RequestFactory().generic(method, f"/{address}", CONTENT_TYPE="application/json", **extra)
-    request._body = content.encode()  # Read already, so the limit that guards a server does not stop a large export.
-    match = _resolve(request.path.removeprefix("/"))
+    path, _, query = address.partition("?")
+    request = _LocalRequest(method, unquote(path), query, content.encode())
+    match = _resolve(request.path)
     response: HttpResponseBase = match.func(request, **match.kwargs)
     return response.status_code, iter(response)
 
 
 def _resolve(path: str) -> ResolverMatch:
-    names = [found.name for found in pkgutil.iter_modules(routes.__path__)]
-    for name in [*(part for part in reversed(path.split("/")) if part in names), *names]:
+    """Try the modules that the path names first, so that usually only one is imported."""
+    modules = [found.name for found in pkgutil.iter_modules(routes.__path__)]
+    named = [part for part in reversed(path.split("/")) if part in modules]
+    for module in named + modules:
         try:
-            return _resolver(name).resolve(path)
-        except Http404:
+            return _resolver(module).resolve(path)
+        except Resolver404:
             continue
     raise LookupError(f"the API has no {path}")
 
