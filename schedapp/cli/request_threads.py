@@ -1,13 +1,22 @@
 """Gives health checks, reading requests and writing requests their own threads, so that no kind waits for another."""
 
+from enum import Enum, auto
 from typing import Any
 
 from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
 from schedapp.web.middleware.health import HEALTH_PATH
+from schedapp.web.middleware.path_prefix import without_prefix
 
-_THREADS = {"health": 1, "read": 8, "write": 4}
+
+class _Kind(Enum):
+    HEALTH = auto()
+    READ = auto()
+    WRITE = auto()
+
+
+_THREADS = {_Kind.HEALTH: 1, _Kind.READ: 8, _Kind.WRITE: 4}
 # Requests that wait must never take every connection, or a health check would not be accepted.
 _MOST_WAITING = 300
 CONNECTION_LIMIT = 800
@@ -19,15 +28,19 @@ class _Overloaded(Error):
     reason = "Service Unavailable"
 
 
-def _kind_of(method: str, path: str, headers: dict[str, str]) -> str:
+def _kind_of(request: Any) -> _Kind:
+    if request.error:  # Waitress has refused it. It may have no path, and its answer needs no database.
+        return _Kind.HEALTH
+    method, headers = request.command, request.headers
+    path = without_prefix(request.path, proxy_removed_it="X_FORWARDED_PREFIX" in headers)
     if path == HEALTH_PATH:
-        return "health"
+        return _Kind.HEALTH
     if path.startswith("/login/oidc/"):  # Its GET requests store a session.
-        return "write"
+        return _Kind.WRITE
     # Pages save with forms, plain or boosted. Whatever else htmx posts only redraws the editor.
     is_redraw = "HX_REQUEST" in headers and "HX_BOOSTED" not in headers
     is_reading = method in ("GET", "HEAD", "OPTIONS") or path in _READING_POSTS or is_redraw
-    return "read" if is_reading else "write"
+    return _Kind.READ if is_reading else _Kind.WRITE
 
 
 class RequestThreads:
@@ -40,10 +53,9 @@ class RequestThreads:
 
     def add_task(self, channel: Any) -> None:
         request = channel.requests[0]
-        # A request that waitress refuses may have no path, and its answer needs no database.
-        kind = "health" if request.error else _kind_of(request.command, request.path, request.headers)
-        if kind != "health" and len(self._pools[kind].queue) >= _MOST_WAITING:
-            kind, request.error = "health", _Overloaded("Too many requests are waiting. Try again soon.")
+        kind = _kind_of(request)
+        if kind is not _Kind.HEALTH and len(self._pools[kind].queue) >= _MOST_WAITING:
+            kind, request.error = _Kind.HEALTH, _Overloaded("Too many requests are waiting. Try again soon.")
         self._pools[kind].add_task(channel)
 
     def shutdown(self) -> None:
