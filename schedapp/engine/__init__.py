@@ -1,7 +1,7 @@
 """Every change of state.
 
-To follow a due time, read `fire`, `place`, `claim`, `finish` and `propagate`, in that order.
+To follow a due time, read `scheduling/fire.py`, and then the stages that `execution/__init__.py` lists.
 
-Functions that doors call take an `Actor` and `now` as a datetime, and open their own write transaction. Those beneath
-them take `now` in microseconds and must be called inside one.
+The functions that pages, the API and commands call take an `Actor` and `now` as a datetime, and open their own
+write transaction. Those beneath them take `now` in microseconds and must be called inside one.
 """

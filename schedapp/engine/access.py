@@ -1,4 +1,4 @@
-"""Who may do what. Every door makes an `Actor`, and every check is `Actor.require`."""
+"""Who may do what. Every interface makes an `Actor`, and every check is `Actor.require`."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -28,7 +28,7 @@ ROLES = {role.label: role for role in Role if role}
 class Actor:
     name: str
     role: Role
-    door: str  # As in `Event.door`.
+    door: str  # A `Door`.
 
     @classmethod
     def of(cls, user: User | AnonymousUser, door: str) -> "Actor":
@@ -59,7 +59,7 @@ def role_of(user: User | AnonymousUser) -> Role:
 
 
 def given_role(user: User) -> Role:
-    """Also of a disabled user, who has it again once enabled."""
+    """Return the role that the user has while enabled."""
     if user.is_superuser:
         return Role.ADMIN
     return max((ROLES.get(group.name, Role.NOBODY) for group in user.groups.all()), default=Role.NOBODY)

@@ -8,7 +8,7 @@ from schedapp.models import Event, Job, Run, Trigger
 
 
 def event(actor: Actor, now: datetime, action: str, subject: object, before: Any = None, after: Any = None) -> Event:
-    """Not yet saved, so that many can be saved together."""
+    """Return an unsaved event, so that many can be saved together."""
     made = Event(
         at=now, actor=actor.name, door=actor.door, action=action, subject=str(subject), before=before, after=after
     )

@@ -6,9 +6,8 @@ import socket
 from datetime import datetime, timedelta
 
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Attempt, Process, sql
+from schedapp.models import Attempt, Process
 from schedapp.models.enums import ProcessRole
-from schedapp.models.fields import to_micros
 
 BEAT_SECONDS = 2
 _REMEMBERED = timedelta(days=7)
@@ -17,7 +16,7 @@ _REMEMBERED = timedelta(days=7)
 def new_process(
     role: ProcessRole, slots: int = 0, queues: list[str] | None = None, interruptible: bool = False
 ) -> Process:
-    """This process, not yet saved. The random part keeps a reused pid from inheriting claims."""
+    """Return an unsaved row for this process. The name's random part keeps a reused pid from inheriting claims."""
     host, pid = socket.gethostname(), os.getpid()
     name = f"{role}-{host}-{pid}-{secrets.token_hex(2)}"
     return Process(
@@ -27,10 +26,9 @@ def new_process(
 
 def beat(process: Process, now: datetime) -> None:
     """Call inside `write_transaction`."""
-    statement = "UPDATE schedapp_process SET seen_at = ?, stopped = false WHERE name = ? RETURNING id"
-    if not sql.query(statement, to_micros(now), process.name):
+    if not Process.objects.filter(name=process.name).update(seen_at=now, stopped=False):
         # A worker that died holding attempts stays on record, since that is how recovery finds them.
-        holders = Attempt.objects.filter(state="running").values("worker")
+        holders = Attempt.objects.running().values("worker")
         Process.objects.filter(seen_at__lt=now - _REMEMBERED).exclude(name__in=holders).delete()
         process.pk, process.started_at, process.seen_at = None, now, now
         process.save()

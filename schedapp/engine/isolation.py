@@ -9,8 +9,10 @@ from django.db import transaction
 
 from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.propagate import propagate
-from schedapp.models import sql
-from schedapp.models.rows import load_runs
+from schedapp.models import Attempt, Run, Trigger
+from schedapp.models.enums import AttemptState, RunState
+from schedapp.models.fields import from_micros
+from schedapp.models.queries.runs import load_runs
 
 log = logging.getLogger(__name__)
 
@@ -46,21 +48,15 @@ def isolate(items: list[_Item], work: Callable[[list[_Item]], object], give_up: 
 
 
 def flag_trigger(trigger_id: int, fault: str) -> None:
-    sql.update("schedapp_trigger", ("problem",), [(f"The scheduler was held up by {fault}.", trigger_id)])
+    Trigger.objects.filter(pk=trigger_id).update(problem=f"The scheduler was held up by {fault}.")
 
 
 def fail_run(run_id: int, fault: str, now: int) -> None:
     """End a run without reading its steps or settings. A worker that still holds one finds its claim revoked."""
-    reason = f"It was stopped by {fault}."
-    sql.query(
-        """UPDATE schedapp_attempt SET state = 'failed', reason = ?, finished_at = ?, token = NULL, awaits = NULL,
-        waits_for = '' WHERE run_id = ? AND finished_at IS NULL""",
-        *(reason, now, run_id),
+    reason, moment = f"It was stopped by {fault}.", from_micros(now)
+    Attempt.objects.filter(run_id=run_id).end(AttemptState.FAILED, reason, moment)
+    Run.objects.filter(pk=run_id).update(
+        state=RunState.FAILED, reason=reason, finished_at=moment, expires_at=None, held=""
     )
-    sql.query(
-        """UPDATE schedapp_run SET state = 'failed', reason = ?, finished_at = ?, expires_at = NULL, held = ''
-        WHERE id = ?""",
-        *(reason, now, run_id),
-    )
-    over = [FinishedRun(run, "failed", reason) for run in load_runs("r.id = ?", run_id)]
-    isolate(over, lambda runs: propagate([], now, runs), lambda *_: None)
+    failed = [FinishedRun(run, RunState.FAILED, reason) for run in load_runs([run_id])]
+    isolate(failed, lambda runs: propagate([], now, runs), lambda *_: None)

@@ -1,4 +1,4 @@
-"""Write transactions. They take turns on both databases, so every limit and every check holds exactly."""
+"""Write transactions. They run one at a time on both databases, so every limit and every check holds exactly."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
     """SQLite has one writer anyway; on PostgreSQL locks that end with the transaction do the same.
 
     PostgreSQL drops a holder that falls silent for `idle_timeout` seconds, so a frozen process cannot stop the rest.
-    Gives the time at which its turn came, which spares the worker a query.
+    It yields the time at which it got the lock, which spares the worker a query.
     """
     with transaction.atomic():
         if sql.is_postgres():

@@ -1,6 +1,6 @@
 """Hints that there is work, on top of polling. Losing one costs only time.
 
-Processes that share a home ring each other's doorbells. PostgreSQL's NOTIFY carries the hint to other machines.
+Processes that share a home write to each other's named pipes. PostgreSQL's NOTIFY carries the hint to other machines.
 """
 
 import errno
@@ -47,12 +47,12 @@ class WakeupListener:
     def fileno(self) -> int:
         return self._pipe
 
-    def ring(self) -> None:
-        if not self._closed.is_set():  # A signal's handler may ring at any time.
+    def notify(self) -> None:
+        if not self._closed.is_set():  # A signal's handler may call this at any time.
             with suppress(BlockingIOError):
                 os.write(self._pipe, b".")
 
-    def answer(self) -> None:
+    def clear(self) -> None:
         with suppress(BlockingIOError):
             os.read(self._pipe, 65_536)
 
@@ -62,21 +62,24 @@ class WakeupListener:
         os.close(self._pipe)
 
     def _relay(self, role: str) -> None:
-        """Ring for what other machines announce."""
+        """Pass on the hints that other machines send through PostgreSQL."""
         import psycopg
 
         here = _this_home()
         while not self._closed.is_set():
-            with suppress(psycopg.Error), psycopg.connect(**connection.get_connection_params(), autocommit=True) as ear:
-                if sql.is_pooled(ear):  # It would hand what we listen for to its other clients.
+            with (
+                suppress(psycopg.Error),
+                psycopg.connect(**connection.get_connection_params(), autocommit=True) as listener,
+            ):
+                if sql.is_pooled(listener):  # It would hand what we listen for to its other clients.
                     log.info("The database is behind a pooler, so news from other machines is found by polling.")
                     return
-                ear.execute(f"LISTEN schedapp_{role}")
+                listener.execute(f"LISTEN schedapp_{role}")
                 while not self._closed.is_set():
-                    for notice in ear.notifies(timeout=_LISTEN_SECONDS):
+                    for notice in listener.notifies(timeout=_LISTEN_SECONDS):
                         if notice.payload != here:
                             with suppress(OSError):
-                                _ring(self._path, b".")
+                                _write_to_pipe(self._path, b".")
             self._closed.wait(_LISTEN_SECONDS)
 
 
@@ -84,29 +87,29 @@ def wake(role: ProcessRole | Literal["scheduler", "worker"]) -> None:
     """Wake every process of this role once the current transaction has committed."""
     if sql.is_postgres():
         sql.prepared("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
-    transaction.on_commit(partial(_ring_all, role))
+    transaction.on_commit(partial(_notify_all, role))
 
 
-def _ring_all(role: str) -> None:
-    with suppress(FileNotFoundError), os.scandir(_folder()) as bells:
-        for bell in bells:
-            if bell.name.startswith(role):
+def _notify_all(role: str) -> None:
+    with suppress(FileNotFoundError), os.scandir(_folder()) as pipes:
+        for pipe in pipes:
+            if pipe.name.startswith(role):
                 with suppress(OSError):
-                    _ring(bell.path, b".")
+                    _write_to_pipe(pipe.path, b".")
 
 
-def _ring(path: str | Path, sound: bytes) -> None:
+def _write_to_pipe(path: str | Path, data: bytes) -> None:
     pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     try:
-        os.write(pipe, sound)
+        os.write(pipe, data)
     finally:
         os.close(pipe)
 
 
 def has_died(process_name: str) -> bool:
-    """True only if the process had its doorbell in this home and holds it no longer."""
+    """True only if the process had its pipe in this home and holds it no longer."""
     try:
-        _ring(_folder() / process_name, b"")
+        _write_to_pipe(_folder() / process_name, b"")
     except OSError as error:
         return error.errno == errno.ENXIO
     return False

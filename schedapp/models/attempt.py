@@ -1,45 +1,58 @@
-"""One try of one step, which is also its place in the queue, and what it printed."""
+"""One try of one step, which is also its entry in the queue, and what it printed."""
+
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
 
 from django.db import models
 from django.db.models import Q
 
-from schedapp.models import sql
 from schedapp.models.enums import AttemptState
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import JobRevision
 from schedapp.models.run import Run
 
-FAILURES = frozenset({"failed", "timed_out", "lost", "upstream_failed"})
-UNFINISHED = frozenset({"waiting", "queued", "running"})
+FAILURES = frozenset({AttemptState.FAILED, AttemptState.TIMED_OUT, AttemptState.LOST, AttemptState.UPSTREAM_FAILED})
+UNFINISHED = frozenset({AttemptState.WAITING, AttemptState.QUEUED, AttemptState.RUNNING})
 OUT_OF_TOUCH = "a.state = 'running' AND a.lease_until < ?"  # SQL over the attempt `a`, given the time.
 NEVER = 2**62  # `closes_at` without a window, so that it sorts last on both databases.
 
 
-# Steps through the queue's index one lane at a time, however deep each lane is.
-_LANES = """WITH RECURSIVE lanes (lane) AS (
-        SELECT (SELECT lane FROM schedapp_attempt WHERE state = 'queued' ORDER BY lane LIMIT 1)
-        UNION ALL
-        SELECT (SELECT lane FROM schedapp_attempt WHERE state = 'queued' AND lane > lanes.lane ORDER BY lane LIMIT 1)
-        FROM lanes WHERE lane IS NOT NULL
-    ) SELECT a.lane FROM lanes CROSS JOIN schedapp_attempt a WHERE a.id = (
-        SELECT id FROM schedapp_attempt WHERE state = 'queued' AND lane = lanes.lane
-        ORDER BY rank, closes_at, id LIMIT 1
-    ) ORDER BY a.rank, a.closes_at, a.id"""
-
-
 def queued_lanes() -> list[str]:
-    """In the order in which their first attempts would be claimed."""
-    return [lane for (lane,) in sql.prepared(_LANES)]
+    from schedapp.models.queries import queue
+
+    return queue.queued_lanes()
+
+
+class Lane(NamedTuple):
+    """Attempts in one lane can be taken by the same workers and are held back by the same pool."""
+
+    queue: str
+    pool: str
+    interruptible: bool
 
 
 def lane(queue: str, pool: str | None, interruptible: bool) -> str:
-    """Attempts in one lane can be taken by the same workers and are held back by the same pool."""
     return f"{queue}/{pool or ''}/{int(interruptible)}"
 
 
-def split_lane(name: str) -> tuple[str, str, bool]:
+@lru_cache(maxsize=1024)
+def split_lane(name: str) -> Lane:
     queue, pool, interruptible = name.split("/")
-    return queue, pool, interruptible == "1"
+    return Lane(queue, pool, interruptible == "1")
+
+
+class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def running(self) -> "AttemptQuerySet":
+        return self.filter(state=AttemptState.RUNNING)
+
+    def out_of_touch(self, now: datetime) -> "AttemptQuerySet":
+        return self.running().filter(lease_until__lt=now)
+
+    def end(self, state: AttemptState, reason: str, now: datetime) -> None:
+        """End those that are unfinished, and revoke their claims. No retry or other step follows."""
+        unfinished = self.filter(finished_at=None)
+        unfinished.update(state=state, reason=reason, finished_at=now, token=None, awaits=None, waits_for="")
 
 
 class Attempt(models.Model):
@@ -58,17 +71,15 @@ class Attempt(models.Model):
     rank = models.IntegerField()  # Lowest first: see engine/execution/enqueue.py.
     closes_at = models.BigIntegerField(db_default=NEVER)  # When its window closes, in microseconds.
     not_before = EpochMicrosField(null=True)
-    # While waiting: `start`, `retry`, `window`, `sensor`, `connector`, `maintenance`, `run` or `past`.
-    waits_for = models.TextField(db_default="")
-    awaits = models.TextField(null=True)  # For `run` and `past`: the job's id and the due time.
+    waits_for = models.TextField(db_default="")  # A `WaitsFor`, while it is waiting.
+    awaits = models.TextField(null=True)  # The `awaited_key` of another run that it waits for.
 
     token = models.BigIntegerField(null=True)  # Only its holder can finish the attempt.
     worker = models.TextField(db_default="")  # The one that started it.
     adopted_by = models.TextField(null=True)  # The worker that looks after it, if that is now another.
     lease_until = EpochMicrosField(null=True)  # After this, a running attempt is out of touch.
-    give_up_at = EpochMicrosField(
-        null=True
-    )  # By then its own machine has ended it. Unset, it may run on without a worker.
+    # By then its own machine has ended it. Unset, it may run on without a worker.
+    give_up_at = EpochMicrosField(null=True)
     stop = models.TextField(db_default="")  # The state that it has been asked to end in.
 
     queued_at = EpochMicrosField()
@@ -82,6 +93,8 @@ class Attempt(models.Model):
     links = JsonField(null=True)  # A list of `{name, url}`.
     output = JsonField(null=True)
     sealed_output = models.TextField(null=True)  # Only if masking changed it: see engine/execution/outputs.py.
+
+    objects = AttemptQuerySet.as_manager()
 
     class Meta:
         constraints = [

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import models
 
 from schedapp.models.attempt import split_lane
+from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import EpochMicrosField, JsonField
 
 STALE_AFTER = timedelta(seconds=10)
@@ -22,7 +23,7 @@ class Process(models.Model):
     """A scheduler's or a worker's heartbeat."""
 
     name = models.TextField(unique=True)
-    role = models.TextField()  # `scheduler` or `worker`.
+    role = models.TextField()  # A `ProcessRole`.
     host = models.TextField()
     pid = models.IntegerField()
     started_at = EpochMicrosField()
@@ -63,8 +64,8 @@ class Claimant:
 
 
 def named_queues() -> frozenset[str]:
-    """Queues that have workers of their own, even if those are down. `default` is never among them."""
-    named = Process.objects.filter(role="worker").values_list("queues", flat=True)
+    """Return the queues that have workers of their own, even if those are down. `default` is never among them."""
+    named = Process.objects.filter(role=ProcessRole.WORKER).values_list("queues", flat=True)
     return frozenset(queue for queues in named for queue in queues) - {"default", ANY_QUEUE}
 
 
@@ -79,7 +80,7 @@ class Setting(models.Model):
 
     @classmethod
     def read(cls, key: str) -> Any:
-        """None if it is not set."""
+        """Return the value, or None if it is not set."""
         return cls.objects.filter(key=key).values_list("value", flat=True).first()
 
     @classmethod

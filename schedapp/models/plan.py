@@ -26,16 +26,18 @@ class Plan:
             for need in step.needs:
                 followers[need].append(step.name)
         roots = [step for step in steps if not step.needs]
-        has_preconditions = any(step.depends_on_past or step.wait_for or step.cache or step.window for step in roots)
+        has_preconditions = any(
+            step.depends_on_past or not step.kind.takes_slot or step.cache or step.window for step in roots
+        )
         return cls({step.name: step for step in steps}, followers, roots, has_preconditions)
 
     def in_order(self) -> list[StepSpec]:
-        """Every step after those that it needs."""
+        """Return the steps, each after those that it needs."""
         sorter = TopologicalSorter({name: step.needs for name, step in self.steps.items()})
         return [self.steps[name] for name in sorter.static_order()]
 
     def downstream(self, names: set[str]) -> set[str]:
-        """These steps and everything that follows them."""
+        """Return these steps and everything that follows them."""
         found = set(names)
         for step in self.in_order():
             if not found.isdisjoint(step.needs):
@@ -43,11 +45,13 @@ class Plan:
         return found
 
 
-class _Cache(dict[str, Plan]):
+class _PlanCache(dict[str, Plan]):
+    """Plans by digest, which the revisions of many jobs can share."""
+
     steps = 0
 
 
-_plans = _Cache()
+_plans = _PlanCache()
 
 
 def plan_for(digest: str, revision_id: int) -> Plan:
@@ -67,6 +71,6 @@ def _read_step(stored: dict[str, Any]) -> StepSpec:
     try:
         return StepSpec.parse(stored)
     except InvalidInput as error:
-        place = {key: stored[key] for key in ("name", "needs", "queue") if key in stored}
+        kept = {key: stored[key] for key in ("name", "needs", "queue") if key in stored}
         complaint = f"Its stored definition is no longer valid; deploy it again. {' '.join(str(error).split())}"
-        return StepSpec.parse(place | {"shell": "cat >&2; exit 1", "stdin": complaint})
+        return StepSpec.parse(kept | {"shell": "cat >&2; exit 1", "stdin": complaint})

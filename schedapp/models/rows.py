@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from schedapp.models import sql
+from schedapp.models.fields import SECOND
 from schedapp.models.plan import Plan, plan_for
 from schedapp.runner.task import Claim
+from schedapp.spec.conditions import WindowSpec
 from schedapp.spec.step import StepSpec
 
 
@@ -36,6 +38,15 @@ class RunRow:
         if self._settings is None:
             self._settings = json.loads(self.settings_text)
         return self._settings
+
+    @property
+    def timezone(self) -> str:
+        return str(self.settings.get("timezone", "UTC"))
+
+    def window_span(self, window: WindowSpec, moment: int) -> tuple[int, int]:
+        """Return when the window opens and closes, for the span that holds this moment or else the next one."""
+        opens, closes = window.window(self.timezone).next_span(moment // SECOND)
+        return opens * SECOND, closes * SECOND
 
 
 @dataclass(slots=True)
@@ -67,27 +78,13 @@ class AttemptRow:
 
     @property
     def step(self) -> StepSpec:
-        """At the attempt's own revision, which a clear may have left behind the run's."""
+        """The step as of the attempt's own revision, which is older than the run's if the run was cleared since."""
         return plan_for(self.plan_digest, self.revision_id).steps[self.step_name]
 
 
-_RUN = """r.id, r.job_id, r.trigger_id, r.backfill_id, r.kind, r.scheduled_for, r.interval_start, r.started_at,
-    r.expires_at, r.cancelling, r.settings, r.revision_id,
-    (SELECT plan_digest FROM schedapp_revision WHERE id = r.revision_id)"""
-_ATTEMPT = """a.id, a.step, a.number, a.retries_used, a.state, a.waits_for, a.rank, a.closes_at, a.token, a.stop,
-    a.started_at, a.checks, a.handle, a.not_before, a.revision_id,
-    (SELECT plan_digest FROM schedapp_revision WHERE id = a.revision_id), j.name, CAST(j.uuid AS text), r.labels"""
-_RUN_WIDTH = len(RunRow.__match_args__)
-
-
 def load_runs(condition: str, *parameters: object) -> list[RunRow]:
-    """`condition` is SQL over the run `r`."""
-    return [RunRow(*row) for row in sql.query(f"SELECT {_RUN} FROM schedapp_run r WHERE {condition}", *parameters)]
+    from schedapp.models.queries.runs import RUN_COLUMNS
 
-
-def load_attempts(condition: str, *parameters: object) -> list[AttemptRow]:
-    """`condition` is SQL over the attempt `a`."""
-    # CROSS JOIN keeps SQLite from starting at the runs.
-    tables = "schedapp_attempt a CROSS JOIN schedapp_run r CROSS JOIN schedapp_job j"
-    statement = f"SELECT {_RUN}, {_ATTEMPT} FROM {tables} WHERE r.id = a.run_id AND j.id = r.job_id AND {condition}"
-    return [AttemptRow(RunRow(*row[:_RUN_WIDTH]), *row[_RUN_WIDTH:]) for row in sql.prepared(statement, *parameters)]
+    return [
+        RunRow(*row) for row in sql.query(f"SELECT {RUN_COLUMNS} FROM schedapp_run r WHERE {condition}", *parameters)
+    ]

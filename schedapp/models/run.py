@@ -10,15 +10,14 @@ from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
 
-_UNUSUAL = Q(
-    *(("state", state) for state in ("missed", "skipped", "cancelled")),
-    *(("kind", kind) for kind in ("manual", "backfill", "skip")),
-    _connector="OR",
-)
+
+def _any_of(**values_by_field: tuple[str, ...]) -> Q:
+    """Match any of the values, with OR: SQLite builds a table for an IN list each time it checks one."""
+    return Q(*[(field, value) for field, values in values_by_field.items() for value in values], _connector="OR")
 
 
 class Backfill(models.Model):
-    """Runs are made as places come free, so `next_due_at` is a cursor and a large backfill adds no rows up front."""
+    """Runs are made as earlier ones end, so `next_due_at` is a cursor and a large backfill adds no rows up front."""
 
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="backfills")
     state = models.TextField(choices=BackfillState, default=BackfillState.RUNNING)
@@ -52,7 +51,7 @@ class Run(models.Model):
     on_schedule = models.BooleanField(null=True)  # True, or null for a manual run, which exempts it from `run_once`.
     state = models.TextField(choices=RunState)
     reason = models.TextField(db_default="")
-    # Why it did not run, for programs: a `PauseCause`, `late`, `overlap` or `superseded`.
+    # Why it did not run, for programs: a `PauseCause` or a `SkipCause`.
     cause = models.TextField(db_default="")
     other_run_id = models.BigIntegerField(null=True)  # The run that it overlapped.
     count = models.BigIntegerField(db_default=1)
@@ -61,13 +60,13 @@ class Run(models.Model):
     interval_start = EpochMicrosField()
     interval_end = EpochMicrosField()
     queued_at = EpochMicrosField()
-    # Set if it took the place of runs that no worker had started: when the first of them could have started.
+    # Set if it superseded runs that no worker had started: when the first of them could have started.
     unserved_since = EpochMicrosField(null=True)
     expires_at = EpochMicrosField(null=True)  # From `max_late`; unset once started.
     started_at = EpochMicrosField(null=True)
     finished_at = EpochMicrosField(null=True)
 
-    # Set while it has no attempts because of `overlap` or `max_active_runs`: see engine/execution/admission.py.
+    # A `HeldBy`, while it is not yet admitted: see engine/execution/admission.py.
     held = models.TextField(db_default="")
     cancelling = models.BooleanField(db_default=False)
     created_by = models.TextField(db_default="")
@@ -84,16 +83,12 @@ class Run(models.Model):
                 | (~Q(kind="manual") & Q(on_schedule__isnull=False, on_schedule=True, trigger__isnull=False)),
                 name="run_is_manual_or_on_schedule",
             ),
-            # Written with OR: SQLite builds a table for an IN list each time it checks one.
             models.CheckConstraint(
                 condition=Q(state="queued", started_at=None, finished_at=None)
                 | Q(state="running", started_at__isnull=False, finished_at=None)
                 | (
                     Q(finished_at__isnull=False)
-                    & Q(
-                        *[("state", s) for s in ("succeeded", "failed", "cancelled", "skipped", "missed")],
-                        _connector="OR",
-                    )
+                    & _any_of(state=("succeeded", "failed", "cancelled", "skipped", "missed"))
                 ),
                 name="run_times_fit_state",
             ),
@@ -113,9 +108,12 @@ class Run(models.Model):
                 condition=Q(state="failed") | Q(state="missed"),
                 name="run_trouble_by_job",
             ),
+            # For the run list's filters.
             models.Index(
-                fields=["scheduled_for"], condition=_UNUSUAL, name="run_unusual"
-            ),  # For the run list's filters.
+                fields=["scheduled_for"],
+                condition=_any_of(state=("missed", "skipped", "cancelled"), kind=("manual", "backfill", "skip")),
+                name="run_unusual",
+            ),
             models.Index(fields=["job", "held", "id"], condition=Q(held__gt=""), name="run_held"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),
             models.Index(fields=["backfill", "state"], condition=Q(backfill__isnull=False), name="run_by_backfill"),

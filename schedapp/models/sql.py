@@ -136,7 +136,7 @@ def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
 
 
 def reserve_ids(table: str, size: int) -> Sequence[int]:
-    """Keys for rows that this write transaction inserts next."""
+    """Return ids for the rows that this write transaction inserts next."""
     if is_postgres():
         statement = "SELECT nextval((SELECT pg_get_serial_sequence(?, 'id')::regclass)) FROM generate_series(1, ?)"
         return [key for (key,) in prepared(statement, table, size)]
@@ -151,7 +151,7 @@ def _each_row(statement: str, rows: Iterable[Sequence[object]]) -> None:
 
 
 def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tuple[Row, list[Row]]:
-    """What all the rows share, which in a batch is most columns, and then what is each one's own."""
+    """Return the values that all the rows share, which in a batch is most columns, and then each row's own."""
     by_column = dict(zip(columns, zip(*rows, strict=True), strict=True))
     shared = {name: values[0] for name, values in by_column.items() if values.count(values[0]) == len(rows)}
     own: list[Row] = [{} for _ in rows]

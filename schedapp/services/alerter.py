@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from django.db import DatabaseError, InterfaceError, connection
 
-from schedapp.models import sql
+from schedapp.models import Channel
 from schedapp.models.clock import current_time
 
 log = logging.getLogger(__name__)
@@ -28,8 +28,8 @@ class Alerter:
         self._watcher: threading.Thread | None = None
         self._senders: dict[str, threading.Thread] = {}
 
-    def keep_going(self, now: datetime) -> None:
-        """The scheduler's chore. It never waits."""
+    def ensure_running(self, now: datetime) -> None:
+        """Start the thread that looks for alerts, if it is needed and not running. This never waits."""
         if not (self._watcher and self._watcher.is_alive()) and _has_channels():
             self._watcher = _start(self._watch)
 
@@ -53,7 +53,7 @@ class Alerter:
             time.sleep(max(LOOK_SECONDS, min(_REST_PER_WORK * (time.thread_time() - worked), 30)))
 
     def _send_for(self, names: list[str]) -> None:
-        """A thread for each channel, so that a dead receiver holds up only its own alerts."""
+        """Start a thread for each channel, so that a dead receiver holds up only its own alerts."""
         self._senders = {name: thread for name, thread in self._senders.items() if thread.is_alive()}
         for name in names:
             if name not in self._senders and len(self._senders) < _MOST_SENDERS:
@@ -61,7 +61,7 @@ class Alerter:
 
 
 def _has_channels() -> bool:
-    return bool(sql.query("SELECT 1 FROM schedapp_channel LIMIT 1"))
+    return Channel.objects.exists()
 
 
 def _send_all(name: str) -> None:

@@ -1,8 +1,8 @@
 """Firing, claiming and finishing read no more when the history or the queue is long. Nothing is timed."""
 
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.db import connection
@@ -10,7 +10,7 @@ from django.db import connection
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.create import RunRequest, create_runs
 from schedapp.engine.execution.recover import recover_expired
 from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
@@ -18,9 +18,9 @@ from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Attempt, Run, sql
+from schedapp.models.enums import RunKind
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant
-from schedapp.models.rows import load_runs
 from schedapp.spec.alerts import ChannelSpec
 from tests.support.world import ADMIN
 
@@ -78,11 +78,20 @@ def history(world):
 def pile_up(world, name, **keys):
     """A job with thousands of unfinished runs."""
     world.deploy({"jobs": [{"name": name, "shell": "a", **keys}]}, source=name)
-    [row] = load_runs("r.id = ?", world.start(name).pk)
-    now, held = to_micros(world.now), "limit" if "max_active_runs" in keys else ""
-    create_runs(
-        [NewRun(replace(row, scheduled_for=n, interval_start=n), "{}", held, now) for n in range(RUNS_EACH)], now
+    job, now = world.job(name), to_micros(world.now)
+    request = partial(
+        RunRequest,
+        kind=RunKind.MANUAL,
+        job_id=job.pk,
+        revision_id=job.current.pk,
+        plan_digest=job.current.plan_digest,
+        max_active_runs=job.max_active_runs,
+        not_before=now,
+        labels="{}",
+        settings="{}",
     )
+    world.start(name)
+    create_runs([request(scheduled_for=n, interval_start=n) for n in range(RUNS_EACH)], now)
 
 
 @contextmanager
@@ -146,7 +155,7 @@ def test_nor_does_any_read_the_backlogs_of_other_jobs(world):
     assert busy_minutes(world) < RUNS_EACH / 3
 
 
-def test_a_claim_and_its_result_read_only_the_head_of_a_long_line(world):
+def test_a_claim_and_its_result_read_only_the_start_of_a_long_backlog(world):
     costs = []
     for name, keys in {"limit": {"max_active_runs": 1}, "pool": {"pool": "db"}, "slots": {}}.items():
         pile_up(world, name, queue=name, **keys)

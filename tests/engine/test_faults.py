@@ -30,7 +30,7 @@ def spoil(monkeypatch, module, name, is_spoiled, error=KeyError):
 def test_a_trigger_that_cannot_be_fired_is_flagged_and_tried_again_with_nothing_lost(world, monkeypatch):
     world.schedule(every="1h")
     bad = world.schedule({"name": "bad"}, every="1h")
-    spoil(monkeypatch, fire, "create_runs", lambda runs, _: any(run.row.job_id == bad.job_id for run in runs))
+    spoil(monkeypatch, fire, "create_runs", lambda runs, _: any(run.job_id == bad.job_id for run in runs))
     world.work("+1h")
     assert (world.history(), world.history("bad")) == (["13:00 succeeded"], [])
     assert "KeyError" in world.trigger("bad").problem
@@ -53,7 +53,7 @@ def test_a_result_that_cannot_be_dealt_with_fails_only_its_own_run(world, monkey
     world.deploy({"jobs": [{"name": "job", "steps": steps, "max_active_runs": 2}]})
     good, bad, held = (world.set("+1s").start() for _ in range(3))
     claimed = world.claim()
-    spoil(monkeypatch, preconditions, "timed_standing", lambda run, *_: run.id == bad.pk)
+    spoil(monkeypatch, preconditions, "check_timing", lambda run, *_: run.id == bad.pk)
     if ending == "lost":
         recover_expired(world.set("+1m").now)
     else:

@@ -178,8 +178,8 @@ def test_notify_rings_the_doorbells_of_other_machines(fleet):
     code = """
 from schedapp.cli.local import open_installation; open_installation()
 import select
-from schedapp.engine.wakeups import Doorbell
-select.select([Doorbell("worker-listener")], [], [])
+from schedapp.engine.wakeups import WakeupListener
+select.select([WakeupListener("worker-listener")], [], [])
 """
     key = (fleet.installation.home / "secret.key").read_text().strip()
     env = fleet.installation.env | {"SCHEDAPP_HOME": str(fleet.folder / "far"), "SCHEDAPP_SECRET_KEY": key}
@@ -228,8 +228,8 @@ def test_a_process_frozen_inside_a_transaction_does_not_stop_the_others(open_sit
     code = """
 from schedapp.cli.local import open_installation; open_installation()
 import os, signal
-from schedapp.engine.transactions import writing
-with writing(patience=1):
+from schedapp.engine.transactions import write_transaction
+with write_transaction(idle_timeout=1):
     print("holding", flush=True)
     os.kill(os.getpid(), signal.SIGSTOP)
 """

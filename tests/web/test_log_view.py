@@ -4,8 +4,8 @@ from html import unescape
 
 import pytest
 
-from schedapp.engine.execution.logs import discard_log
 from schedapp.engine.storage.disk_space import remove_oldest_logs
+from schedapp.models.queries.log_chunks import delete_chunks
 from schedapp.web.presenters.terminal import Terminal
 from tests.support.dashboard import Printer, started, words
 
@@ -98,7 +98,7 @@ def test_a_waiting_sensor_shows_only_its_latest_check(world, pages):
     Printer(world, attempt)("the first check is long\n")
     world.finish(attempt, "failed", "Not yet.")
     poll = link(client.get(f"/runs/{run.pk}/"), "stream")
-    discard_log(attempt.id)
+    delete_chunks(attempt.id)
     Printer(world, attempt)("second\n")
     assert lines(client.get(poll)) == ["second"]
 

@@ -6,21 +6,23 @@ from datetime import datetime
 from schedapp.engine.execution.finish import Result, finish
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt
-from schedapp.models.rows import AttemptRow, load_attempts
-from schedapp.runner.task import Claim, Outcome
+from schedapp.models.enums import AttemptState, ProcessRole
+from schedapp.models.queries.attempts import load_matching
+from schedapp.models.rows import AttemptRow
+from schedapp.runner.task import Claim, Outcome, OutcomeState
 
 
 def adopt(predecessor: str, spooled: Collection[Claim], adopter: str) -> dict[Claim, AttemptRow]:
-    """The attempt that each spooled claim is for. Call inside `write_transaction`.
+    """Take over and return the attempt that each spooled claim is for. Call inside `write_transaction`.
 
     One that has been given up is included, so that its log is kept. Any other claim is a leftover, and is left out.
     """
-    rows = load_attempts("a.id IN ? AND a.worker = ?", [attempt_id for attempt_id, _ in spooled], predecessor)
+    rows = load_matching(Attempt.objects.filter(pk__any=[attempt_id for attempt_id, _ in spooled], worker=predecessor))
     by_id, adopted = {row.id: row for row in rows}, {}
     for attempt_id, token in spooled:
-        if (row := by_id.get(attempt_id)) and (row.token == token or row.state == "lost"):
+        if (row := by_id.get(attempt_id)) and (row.token == token or row.state == AttemptState.LOST):
             row.token, adopted[attempt_id, token] = token, row
-    Attempt.objects.filter(pk__in=[row.id for row in adopted.values()], state="running").update(adopted_by=adopter)
+    Attempt.objects.filter(pk__any=[row.id for row in adopted.values()]).running().update(adopted_by=adopter)
     return adopted
 
 
@@ -30,11 +32,11 @@ def release_unlaunched(worker: str, launched: Collection[Claim], may_have_starte
     The worker died before it sent them, or never heard that its claim had been committed. So they go back in the
     queue, unless a power cut may have cost their records.
     """
-    claimed = load_attempts("a.state = 'running' AND a.worker = ?", worker)
+    claimed = load_matching(Attempt.objects.running().filter(worker=worker))
     unlaunched = [attempt for attempt in claimed if attempt.claim not in launched]
-    lost = Outcome("lost", "Its worker died.")
+    lost = Outcome(OutcomeState.LOST, "Its worker died.")
     finish([Result(attempt, lost) for attempt in unlaunched if may_have_started or attempt.stop], now)
-    again = Attempt.objects.filter(pk__in=[attempt.id for attempt in unlaunched], state="running")
+    again = Attempt.objects.running().filter(pk__any=[attempt.id for attempt in unlaunched])
     again.filter(checks=0).update(started_at=None)
-    if again.update(state="queued", token=None):
-        wake("worker")
+    if again.update(state=AttemptState.QUEUED, token=None):
+        wake(ProcessRole.WORKER)

@@ -1,23 +1,24 @@
-"""Reuses a step's output when nothing that it depends on has changed."""
+"""The key under which a step's output is reused, which covers all that the step depends on."""
 
 import hashlib
 import json
 
-from schedapp.engine.execution.outputs import stored_outputs
-from schedapp.models import sql
-from schedapp.models.fields import SECOND
+from schedapp.models import Secret
+from schedapp.models.fields import to_micros
+from schedapp.models.queries.attempts import step_outputs
 from schedapp.models.rows import RunRow
 from schedapp.spec.conditions import CacheSpec
-from schedapp.spec.step import ACTIONS, StepSpec
+from schedapp.spec.step import StepSpec
+from schedapp.spec.step_kinds import STEP_KINDS
 
-_CODE = {*ACTIONS, "code", "setup", "stdin", "interpreter", "image", "mounts", "user", "folder", "workdir", "env_file"}
+_SETTINGS = {"code", "setup", "stdin", "interpreter", "image", "mounts", "user", "folder", "workdir", "env_file"}
+_CODE = _SETTINGS | STEP_KINDS.keys()  # What `cache.version` stands in for.
 
 
 def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec) -> str:
     settings = run.settings
     time_input = settings.get("time_input")
-    # Only a Python function is known to take nothing but its arguments.
-    sees_due_time = not step.python or (time_input and time_input not in cache.ignored_inputs)
+    sees_due_time = not step.kind.takes_arguments or (time_input and time_input not in cache.ignored_inputs)
     facts = [
         run.job_id,
         step.name,
@@ -27,23 +28,15 @@ def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec) -> str:
         step.secrets,
         _secret_versions(step),
         settings.get("custom_context"),
-        stored_outputs(run.id, step),
+        step_outputs(run.id, step.needs),
         (run.scheduled_for, run.interval_start, settings.get("timezone")) if sees_due_time else None,
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 def _secret_versions(step: StepSpec) -> dict[str, int]:
-    """When each was last set, which stands in for its value."""
-    statement = "SELECT name, updated_at FROM schedapp_secret WHERE name IN ?"
-    return dict(sql.query(statement, list(step.secrets.values()))) if step.secrets else {}
-
-
-def look_up(key: str, cache: CacheSpec, now: int) -> tuple[int, str | None, str | None] | None:
-    """The run that last computed this, its output and the sealed one. Only attempts that really ran hold a key."""
-    rows = sql.query(
-        """SELECT run_id, output, sealed_output FROM schedapp_attempt
-        WHERE cache_key = ? AND finished_at >= ? AND state = 'succeeded' ORDER BY finished_at DESC LIMIT 1""",
-        *(key, now - round(cache.max_age * SECOND) if cache.max_age else 0),
-    )
-    return rows[0] if rows else None
+    """Return when each of the step's secrets was last set, which stands in for its value."""
+    if not step.secrets:
+        return {}
+    secrets = Secret.objects.filter(name__in=step.secrets.values())
+    return {name: to_micros(updated_at) for name, updated_at in secrets.values_list("name", "updated_at")}

@@ -9,7 +9,7 @@ from schedapp.engine.execution.enqueue import NewAttempt, enqueue
 from schedapp.engine.execution.preconditions import check_timing
 from schedapp.engine.execution.propagate import propagate
 from schedapp.models import sql
-from schedapp.models.enums import HeldBy, RunKind, RunState, WaitsFor
+from schedapp.models.enums import HeldBy, RunKind, RunState
 from schedapp.models.rows import RunRow
 
 
@@ -121,5 +121,5 @@ def _held_by(request: RunRequest) -> HeldBy | None:
 
 def _earliest_start(run: RunRow, not_before: int) -> int:
     """Return when any first step may start. A run is not late for keeping to its window."""
-    timings = [check_timing(run, step, not_before, WaitsFor.START, not_before) for step in run.plan.roots]
+    timings = [check_timing(run, step, not_before, not_before) for step in run.plan.roots]
     return min((timing.not_before for timing in timings if timing.not_before), default=not_before)

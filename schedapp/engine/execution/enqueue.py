@@ -1,4 +1,4 @@
-"""Gives a step its attempt, and moves attempts that are not running."""
+"""Gives a step its attempt, and changes the states of attempts that are not running."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from schedapp.engine.execution.preconditions import Transition, check_preconditi
 from schedapp.engine.wakeups import wake
 from schedapp.models import sql
 from schedapp.models.attempt import lane
+from schedapp.models.enums import AttemptState, ProcessRole, WaitsFor
 from schedapp.models.rows import AttemptRow, RunRow
 from schedapp.spec.step import StepSpec
 
@@ -14,11 +15,11 @@ from schedapp.spec.step import StepSpec
 BACKFILL_RANK = 10_000_000
 RECHECK_RANK = 1
 
-_COLUMNS = ("run_id", "revision_id", "step", "number", "retries_used", "lane", "rank", "queued_at", *Transition._fields)
+_CACHE_COLUMNS = ("cache_key", "cached_from_run_id", "output", "sealed_output")
 
 
 class FinishedStep(NamedTuple):
-    """A step that is over, retries and all."""
+    """A step that has ended, with no retry to come."""
 
     run: RunRow
     step: str
@@ -32,57 +33,75 @@ class NewAttempt:
     step: StepSpec
     earliest: int
     number: int = 1
-    standing: Transition | None = None  # Set to bypass the gates.
+    transition: Transition | None = None  # If this is set, the preconditions are not checked.
     retry_of: AttemptRow | None = None
     retries_used: int = 0
 
 
-def is_interruptible(run: RunRow, step: StepSpec) -> bool:
-    return bool(run.settings.get("interruptible", step.interruptible))
-
-
-def enqueue(placements: list[NewAttempt], now: int) -> list[FinishedStep]:
-    """Insert an attempt for each. Returns those that ended on the spot."""
-    rows, standings = [], []
-    for new in placements:
-        run, step, retry = new.run, new.step, new.retry_of
-        # A cleared step is run again for real, whatever is cached.
-        standing = new.standing or check_preconditions(
-            run, step, new.earliest, "retry" if retry else "start", now, waived=bool(retry), fresh=new.number > 1
+def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
+    """Insert the attempts, each queued, waiting or finished as its preconditions say. Return those that finished."""
+    rows: list[sql.Row] = []
+    changes = []
+    for new in attempts:
+        run, step = new.run, new.step
+        transition = new.transition or check_preconditions(
+            run,
+            step,
+            new.earliest,
+            now,
+            waits_for=WaitsFor.RETRY if new.retry_of else WaitsFor.START,
+            ignore_past=new.retry_of is not None,
+            ignore_cache=new.number > 1,  # A cleared step is run again for real.
         )
-        standing = _keeping_failure(standing) if new.retries_used else standing
-        its_lane = lane(run.settings.get("queue", step.queue), step.pool, is_interruptible(run, step))
-        rank = (BACKFILL_RANK if run.backfill_id else 0) - 2 * step.priority
-        revision_id = retry.revision_id if retry else run.revision_id
-        rows.append((run.id, revision_id, step.name, new.number, new.retries_used, its_lane, rank, now, *standing))
-        standings.append((run, step.name, standing))
-    sql.insert("schedapp_attempt", _COLUMNS, rows)
-    return _wake_and_collect_finished(standings)
+        if new.retries_used:
+            transition = _keep_failure(transition)
+        interruptible = run.settings.get("interruptible", step.interruptible)
+        rows.append(
+            {
+                "run_id": run.id,
+                "revision_id": (new.retry_of or run).revision_id,
+                "step": step.name,
+                "number": new.number,
+                "retries_used": new.retries_used,
+                "lane": lane(run.settings.get("queue", step.queue), step.pool, bool(interruptible)),
+                "rank": (BACKFILL_RANK if run.backfill_id else 0) - 2 * step.priority,
+                "queued_at": now,
+                **transition._asdict(),
+            }
+        )
+        changes.append((run, step.name, transition))
+    sql.insert_rows("schedapp_attempt", rows)
+    return _wake_and_collect_finished(changes)
 
 
-def change_states(moves: list[tuple[AttemptRow, Transition]]) -> list[FinishedStep]:
-    """Change where waiting or queued attempts stand. Returns those that ended."""
-    moves = [(old, _keeping_failure(new) if old.retries_used else new) for old, new in moves]
-    timing = Transition._fields.index("cache_key")
-    sql.update("schedapp_attempt", Transition._fields[:timing], [(*new[:timing], old.id) for old, new in moves])
-    cached = [(*new[timing:], old.id) for old, new in moves if any(new[timing:])]
-    sql.update("schedapp_attempt", Transition._fields[timing:], cached)
-    return _wake_and_collect_finished([(attempt.run, attempt.step_name, standing) for attempt, standing in moves])
+def change_states(transitions: list[tuple[AttemptRow, Transition]]) -> list[FinishedStep]:
+    """Apply each transition to its attempt, which is not running. Return those that finished."""
+    rows, cache_rows, changes = [], [], []
+    for attempt, transition in transitions:
+        if attempt.retries_used:
+            transition = _keep_failure(transition)
+        row = {"id": attempt.id, **transition._asdict()}
+        cached = {column: row.pop(column) for column in _CACHE_COLUMNS}
+        if any(cached.values()):  # Otherwise the attempt keeps the key that it has.
+            cache_rows.append({"id": attempt.id, **cached})
+        rows.append(row)
+        changes.append((attempt.run, attempt.step_name, transition))
+    sql.update_rows("schedapp_attempt", rows)
+    sql.update_rows("schedapp_attempt", cache_rows)
+    return _wake_and_collect_finished(changes)
 
 
-def _keeping_failure(retry: Transition) -> Transition:
+def _keep_failure(retry: Transition) -> Transition:
     """A retry that its window skips leaves the step failed, or nobody would hear that it had failed."""
-    if retry.state != "skipped":
+    if retry.state != AttemptState.SKIPPED:
         return retry
-    return retry._replace(state="failed", reason=f"It failed, and could not be tried again. {retry.reason}")
+    return retry._replace(state=AttemptState.FAILED, reason=f"It failed, and could not be tried again. {retry.reason}")
 
 
-def _wake_and_collect_finished(standings: list[tuple[RunRow, str, Transition]]) -> list[FinishedStep]:
-    states = {standing.state for _, _, standing in standings}
-    if "queued" in states:
-        wake("worker")
-    if "waiting" in states:
-        wake("scheduler")
-    return [
-        FinishedStep(run, step, new.state, new.reason) for run, step, new in standings if new.finished_at is not None
-    ]
+def _wake_and_collect_finished(changes: list[tuple[RunRow, str, Transition]]) -> list[FinishedStep]:
+    states = {transition.state for _, _, transition in changes}
+    if AttemptState.QUEUED in states:
+        wake(ProcessRole.WORKER)
+    if AttemptState.WAITING in states:
+        wake(ProcessRole.SCHEDULER)
+    return [FinishedStep(run, step, new.state, new.reason) for run, step, new in changes if new.finished_at is not None]

@@ -1,49 +1,49 @@
-"""Accepts results from the holders of claims, and decides on retries and further checks."""
+"""Accepts results from the holders of claims, and decides on retries."""
 
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from schedapp.engine.execution.claim import check_claims
-from schedapp.engine.execution.enqueue import RECHECK_RANK, FinishedStep, NewAttempt, change_states, enqueue
+from schedapp.engine.execution.checks import judge_check, schedule_next_checks, stop_reason
+from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
 from schedapp.engine.execution.late_results import take_late_result
-from schedapp.engine.execution.outputs import seal, seal_handle
-from schedapp.engine.execution.preconditions import Transition, check_timing
+from schedapp.engine.execution.outputs import seal
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import fail_run, isolate
-from schedapp.models import sql
-from schedapp.models.attempt import FAILURES, NEVER
-from schedapp.models.fields import SECOND, to_micros
-from schedapp.models.rows import AttemptRow, load_attempts
-from schedapp.runner.task import Outcome
-from schedapp.spec.actions import ConnectorSpec
-from schedapp.spec.conditions import SensorSpec
-from schedapp.timetable.durations import format_duration
-
-_COLUMNS = ("state", "reason", "exit_code", "output", "finished_at", "current", "token", "awaits")
+from schedapp.models import Attempt, Process, sql
+from schedapp.models.attempt import FAILURES
+from schedapp.models.fields import SECOND, to_json, to_micros
+from schedapp.models.queries.attempts import load_attempts
+from schedapp.models.queries.queue import live_claims
+from schedapp.models.rows import AttemptRow
+from schedapp.runner.task import Outcome, OutcomeState
 
 
 class Result(NamedTuple):
-    attempt: AttemptRow  # As it was claimed, token and all.
+    attempt: AttemptRow  # As it was claimed, with its token.
     outcome: Outcome
     age: float = 0  # Seconds since it ended, which matter after a database outage.
 
 
 def finish(results: list[Result], now: datetime) -> list[int]:
-    """Returns the attempts whose results were accepted. Call inside `write_transaction`."""
+    """Record the results whose claims still hold, and return their attempts' ids. Call inside `write_transaction`."""
     if not results:
         return []
-    claims = check_claims([result.attempt.id for result in results])
-    accepted = [result for result in results if claims.get(result.attempt.id, (0,))[0] == result.attempt.token]
-    # While its only step runs, nothing can change a run but a cancel, or a new name for its pool.
-    stale = [a.id for a, *_ in accepted if claims[a.id][1] or len(a.run.plan.steps) > 1 or a.step.pool]
-    for late in [result for result in results if result.attempt.id not in claims]:
-        if take_late_result(late.attempt, late.outcome):
-            accepted.append(late)
-            stale.append(late.attempt.id)
-    if stale:
-        fresh = {attempt.id: attempt for attempt in load_attempts("a.id IN ?", stale)}
-        accepted = [result._replace(attempt=fresh.get(result.attempt.id, result.attempt)) for result in accepted]
+    stop_by_claim = live_claims([result.attempt.id for result in results])
+    running = {attempt_id for attempt_id, _ in stop_by_claim}
+    accepted, may_have_changed = [], []
+    for result in results:
+        attempt = result.attempt
+        if (stop := stop_by_claim.get(attempt.claim)) is not None:
+            accepted.append(result)
+            # While its only step runs, nothing can change a run but a cancel, or a new name for its pool.
+            if stop or len(attempt.run.plan.steps) > 1 or attempt.step.pool:
+                may_have_changed.append(attempt.id)
+        elif attempt.id not in running and take_late_result(attempt, result.outcome):
+            accepted.append(result)
+            may_have_changed.append(attempt.id)
+    if reloaded := {attempt.id: attempt for attempt in load_attempts(may_have_changed)}:
+        accepted = [result._replace(attempt=reloaded.get(result.attempt.id, result.attempt)) for result in accepted]
     record_results(accepted, to_micros(now))
     return [result.attempt.id for result in accepted]
 
@@ -58,111 +58,88 @@ def finish_in_isolation(results: list[Result], now: datetime) -> None:
 
 
 def record_results(results: list[Result], now: int) -> None:
-    rows, ended, retries, again, handles, links, sealed = [], [], [], [], [], [], []
-    interrupted = _interrupted([result.attempt.id for result in results if result.outcome.state == "lost"])
-    for result in results:
-        attempt, step, outcome = result.attempt, result.attempt.step, result.outcome
-        if outcome.handle:
-            handles.append((seal_handle(outcome.handle), outcome.links, attempt.id))
-        elif outcome.links:  # The handle is left alone: the key may have been rotated since it was claimed.
-            links.append((outcome.links, attempt.id))
-        if outcome.unmasked:
-            sealed.append((seal(outcome.unmasked), attempt.id))
-        if step.connector:
-            outcome = _judge_poll(attempt, step.connector, outcome, now)
-        elif step.sensor:
-            outcome = _judge_check(attempt, step.sensor, outcome, now)
-        if attempt.stop and outcome.state not in ("succeeded", "waiting"):
-            outcome = replace(outcome, state=attempt.stop, reason=_stop_reason(attempt))
-        if outcome.may_have_finished and outcome.state != "waiting":
-            outcome = _stopped_but_clean(outcome)
-        if outcome.state == "waiting":
-            again.append((attempt, outcome))
+    """End each attempt or schedule its next check, enqueue the retries, and propagate."""
+    _store_attachments(results)
+    interrupted = _interrupted(results)
+    rows: list[sql.Row] = []
+    ended, retries, checks = [], [], []
+    for attempt, reported, age in results:
+        outcome = _judge(attempt, reported, now)
+        if outcome.state == OutcomeState.WAITING:
+            checks.append((attempt, outcome))
             continue
-        may_retry = (attempt.id in interrupted or attempt.retries_used < step.retries) and not outcome.may_have_finished
-        retry = may_retry and outcome.state in FAILURES and not attempt.run.cancelling
-        if retry:
-            delay = 0 if attempt.id in interrupted else round(step.delay_before_retry(attempt.retries_used) * SECOND)
-            used = attempt.retries_used + (attempt.id not in interrupted)
-            retries.append(NewAttempt(attempt.run, step, now + delay, attempt.number + 1, None, attempt, used))
+        if retry := _retry(attempt, outcome, attempt.id in interrupted, now):
+            retries.append(retry)
         else:
             ended.append(FinishedStep(attempt.run, attempt.step_name, outcome.state, outcome.reason))
-        at = max(now - round(result.age * SECOND), attempt.started_at or 0)
-        how = (outcome.state, outcome.reason, outcome.exit_code, outcome.output)
-        rows.append((*how, at, not retry, None, None, attempt.id))
-    sql.update("schedapp_attempt", _COLUMNS, rows)
-    sql.update("schedapp_attempt", ("handle", "links"), handles)
-    sql.update("schedapp_attempt", ("links",), links)
-    sql.update("schedapp_attempt", ("sealed_output",), sealed)
-    propagate(ended + enqueue(retries, now) + _schedule_next_checks(again, now), now)
+        rows.append(
+            {
+                "id": attempt.id,
+                "state": outcome.state,
+                "reason": outcome.reason,
+                "exit_code": outcome.exit_code,
+                "output": outcome.output,
+                "finished_at": max(now - round(age * SECOND), attempt.started_at or 0),
+                "current": not retry,
+                "token": None,
+                "awaits": None,
+            }
+        )
+    sql.update_rows("schedapp_attempt", rows)
+    propagate(ended + enqueue(retries, now) + schedule_next_checks(checks, now), now)
 
 
-def _interrupted(lost: list[int]) -> set[int]:
-    """Those that were lost with an interruptible worker. They go again without using a retry."""
-    statement = """SELECT a.id FROM schedapp_attempt a JOIN schedapp_process p ON p.name = a.worker
-        WHERE a.id IN ? AND p.interruptible"""
-    return {key for (key,) in sql.query(statement, lost)} if lost else set()
+def _store_attachments(results: list[Result]) -> None:
+    """Store the handles, links and sealed outputs that only some results have."""
+    handles: list[sql.Row] = []
+    links: list[sql.Row] = []
+    sealed: list[sql.Row] = []
+    for attempt, outcome, _ in results:
+        if outcome.handle:
+            handles.append({"id": attempt.id, "handle": to_json(seal(outcome.handle)), "links": outcome.links})
+        elif outcome.links:  # The handle is left alone: the key may have been rotated since it was claimed.
+            links.append({"id": attempt.id, "links": outcome.links})
+        if outcome.unmasked:
+            sealed.append({"id": attempt.id, "sealed_output": seal(to_json(outcome.unmasked))})
+    for rows in (handles, links, sealed):
+        sql.update_rows("schedapp_attempt", rows)
 
 
-def _stopped_but_clean(outcome: Outcome) -> Outcome:
-    """It may have finished its work, or may only have handled TERM. So it is neither a success nor repeated."""
+def _interrupted(results: list[Result]) -> set[int]:
+    """Return the ids of the attempts that were lost with an interruptible worker."""
+    lost = [result.attempt.id for result in results if result.outcome.state == OutcomeState.LOST]
+    if not lost:
+        return set()
+    workers = Process.objects.filter(interruptible=True).values("name")
+    return set(Attempt.objects.filter(pk__any=lost, worker__in=workers).values_list("id", flat=True))
+
+
+def _judge(attempt: AttemptRow, outcome: Outcome, now: int) -> Outcome:
+    """Turn the outcome of a process into the outcome of its attempt."""
+    outcome = judge_check(attempt, outcome, now)
+    if outcome.state == OutcomeState.WAITING:
+        return outcome
+    if attempt.stop and outcome.state != OutcomeState.SUCCEEDED:
+        outcome = replace(outcome, state=OutcomeState(attempt.stop), reason=stop_reason(attempt))
+    if not outcome.may_have_finished:
+        return outcome
+    # It may have finished its work, or may only have handled TERM. So it is neither a success nor repeated.
     reason = f"{outcome.reason} It was told to stop and then ended without an error, so it may have finished its work."
-    advice = "" if outcome.state == "cancelled" else " It is not tried again: mark it succeeded, or clear it."
-    return replace(outcome, state="failed" if outcome.state == "lost" else outcome.state, reason=reason + advice)
+    if outcome.state != OutcomeState.CANCELLED:
+        reason += " It is not tried again: mark it succeeded, or clear it."
+    return replace(
+        outcome, state=OutcomeState.FAILED if outcome.state == OutcomeState.LOST else outcome.state, reason=reason
+    )
 
 
-def _judge_poll(attempt: AttemptRow, connector: ConnectorSpec, outcome: Outcome, now: int) -> Outcome:
-    """A connector's work lives elsewhere, so polling carries on whatever happens to a poll's own process."""
-    could_not_ask = outcome.state == "timed_out" or outcome.exit_code is not None or outcome.never_started
-    if attempt.handle and (outcome.state == "lost" or (could_not_ask and not attempt.stop)):
-        outcome = Outcome("waiting", outcome.reason, again_in=connector.poll_every)
-    if outcome.state != "waiting":
-        return outcome
-    left = (_poll_deadline(attempt) - now) / SECOND
-    if left <= 0:
-        attempt.stop = attempt.stop or "timed_out"
-    return replace(outcome, again_in=min(outcome.again_in, left))
-
-
-def _poll_deadline(attempt: AttemptRow) -> int:
-    step = attempt.step
-    timeout_at = (attempt.started_at or 0) + round(step.timeout * SECOND) if step.timeout else NEVER
-    if step.window and step.window.on_close == "stop":
-        window = step.window.window(attempt.run.settings.get("timezone", "UTC"))
-        return min(timeout_at, window.next_span((attempt.started_at or 0) // SECOND)[1] * SECOND)
-    return timeout_at
-
-
-def _judge_check(attempt: AttemptRow, sensor: SensorSpec, outcome: Outcome, now: int) -> Outcome:
-    """A sensor's check that did not succeed means "not yet"."""
-    if outcome.state not in FAILURES or outcome.never_started or attempt.stop:
-        return outcome
-    left = sensor.timeout - (now - (attempt.started_at or now)) / SECOND if sensor.timeout else sensor.every
-    if left > 0:
-        return replace(outcome, state="waiting", again_in=min(sensor.every, left))
-    reason = f"The sensor was not ready within {format_duration(sensor.timeout or 0)}. Last check: {outcome.reason}"
-    return replace(outcome, state="skipped" if sensor.on_timeout == "skip" else "timed_out", reason=reason)
-
-
-def _stop_reason(attempt: AttemptRow) -> str:
-    step = attempt.step
-    if attempt.stop != "timed_out":
-        return "The run was cancelled."
-    if step.timeout and _poll_deadline(attempt) == (attempt.started_at or 0) + round(step.timeout * SECOND):
-        return f"It ran past its time-out of {format_duration(step.timeout)}."
-    return "Its window closed."
-
-
-def _schedule_next_checks(checks: list[tuple[AttemptRow, Outcome]], now: int) -> list[FinishedStep]:
-    """The same row goes back to waiting, so a check holds no slot and adds no row."""
-    rows, moves = [], []
-    for attempt, outcome in checks:
-        step, earliest = attempt.step, now + (0 if attempt.stop else round(max(outcome.again_in, 0) * SECOND))
-        if step.sensor:
-            standing = check_timing(attempt.run, step, earliest, "sensor", now)
-        else:
-            standing = Transition("waiting", earliest, waits_for="connector")
-        moves.append((attempt, standing if standing.reason else standing._replace(reason=outcome.reason)))
-        rows.append(("waiting", None, attempt.checks + 1, attempt.rank | RECHECK_RANK, attempt.stop, attempt.id))
-    sql.update("schedapp_attempt", ("state", "token", "checks", "rank", "stop"), rows)
-    return change_states(moves)
+def _retry(attempt: AttemptRow, outcome: Outcome, was_interrupted: bool, now: int) -> NewAttempt | None:
+    """Return the next attempt, if there is to be one. After an interruption it is immediate, and uses up no retry."""
+    if outcome.state not in FAILURES or outcome.may_have_finished or attempt.run.cancelling:
+        return None
+    step, earliest, used = attempt.step, now, attempt.retries_used
+    if not was_interrupted:
+        if used >= step.retries:
+            return None
+        earliest += round(step.delay_before_retry(used) * SECOND)
+        used += 1
+    return NewAttempt(attempt.run, step, earliest, number=attempt.number + 1, retry_of=attempt, retries_used=used)

@@ -6,45 +6,48 @@ from itertools import chain
 from typing import NamedTuple
 
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
-from schedapp.engine.execution.preconditions import finished_as
-from schedapp.models import sql
+from schedapp.engine.execution.preconditions import Transition, finished_as
+from schedapp.models import Run
 from schedapp.models.attempt import FAILURES, UNFINISHED
+from schedapp.models.enums import AttemptState, RunState
+from schedapp.models.queries.attempts import has_unfinished_attempts, step_history, step_results
 from schedapp.models.rows import RunRow
 from schedapp.spec.step import StepSpec
 
-_EAGER = {"one_success": {"succeeded"}, "one_failed": FAILURES}  # One need in such a state is enough.
+# For these values of `when`, one need in one of these states is enough.
+_EAGER = {"one_success": frozenset({AttemptState.SUCCEEDED}), "one_failed": FAILURES}
 _STRIDES = (64, 8)  # Every 64th need, then every 8th; from the last, which tends to finish last.
 
 
 class FinishedRun(NamedTuple):
-    """A run that has ended."""
-
     run: RunRow
     state: str
     reason: str
 
 
 def enqueue_next_steps(ended: list[FinishedStep], now: int) -> tuple[list[FinishedStep], list[FinishedRun]]:
-    """Place the steps that follow these. Returns the ones that ended on the spot, and the runs with nothing left."""
-    over, by_run = [], defaultdict(list)
+    """Enqueue the steps that follow these. Return those that ended at once, and the runs with no step left."""
+    finished, by_run = [], defaultdict(list)
     for step in ended:
         steps = step.run.plan.steps
         if len(steps) == 1 and step.step in steps and not step.run.cancelling:
-            over.append(FinishedRun(step.run, "failed" if step.state in FAILURES else step.state, step.reason))
+            finished.append(
+                FinishedRun(step.run, RunState.FAILED if step.state in FAILURES else step.state, step.reason)
+            )
         else:
             by_run[step.run.id].append(step)
-    placements = []
+    attempts = []
     for steps_of_run in by_run.values():
         run = steps_of_run[0].run
         ready = ready_steps(run, _worth_judging(run, steps_of_run), now)
-        placements += ready
-        if not ready and (outcome := _outcome(run)):
-            over.append(outcome)
-    return enqueue(placements, now), over
+        attempts += ready
+        if not ready and not has_unfinished_attempts(run.id):
+            finished.append(_result_of(run))
+    return enqueue(attempts, now), finished
 
 
 def _worth_judging(run: RunRow, ended: list[FinishedStep]) -> list[str]:
-    """The followers of these steps, less those that a sample of their needs shows to be waiting still.
+    """Return the followers of these steps, less those that a sample of their needs shows to be waiting still.
 
     A step that needs hundreds is asked about after each of them, and reading them all each time would be quadratic.
     """
@@ -65,10 +68,9 @@ def _worth_judging(run: RunRow, ended: list[FinishedStep]) -> list[str]:
 
 
 def _attempts_of(run: RunRow, names: Iterable[str]) -> tuple[dict[str, str], dict[str, int]]:
-    """By step: the state of its current attempt, which is empty until that is over; and its last attempt's number."""
+    """Return, by step, its current attempt's state, which is empty until that ends; and its last attempt's number."""
     states, numbers = {}, dict[str, int]()
-    statement = "SELECT step, number, current, state FROM schedapp_attempt WHERE run_id = ? AND step IN ?"
-    for name, number, current, state in sql.query(statement, run.id, list(names)):
+    for name, number, current, state in step_history(run.id, list(names)):
         numbers[name] = max(number, numbers.get(name, 0))
         if current:
             states[name] = "" if state in UNFINISHED else state
@@ -76,61 +78,70 @@ def _attempts_of(run: RunRow, names: Iterable[str]) -> tuple[dict[str, str], dic
 
 
 def ready_steps(run: RunRow, candidates: Iterable[str], now: int) -> list[NewAttempt]:
-    """Those of the steps that have no attempt yet and need wait for no other step."""
+    """Return an attempt for each candidate that has none yet and need wait for no other step."""
     steps = [run.plan.steps[name] for name in dict.fromkeys(candidates)]
     if not steps:
         return []
     is_wide = sum(len(step.needs) for step in steps) > len(run.plan.steps)
     names = run.plan.steps if is_wide else {name for step in steps for name in (step.name, *step.needs)}
     states, numbers = _attempts_of(run, names)
-    placements = []
+    attempts = []
     for step in steps:
         if step.name in states or not (step.when in _EAGER or all(map(states.get, step.needs))):
             continue
-        if verdict := _judge(run, step, {need: states.get(need, "") for need in step.needs}):
-            standing = None if verdict[0] == "start" else finished_as(*verdict, now)
-            placements.append(NewAttempt(run, step, now, numbers.get(step.name, 0) + 1, standing))
-    return placements
+        needs = {need: states.get(need, "") for need in step.needs}
+        may_start = _may_start(run, step, needs)
+        if may_start or all(needs.values()):
+            ending = None if may_start else _end_unstarted(run, step, needs, now)
+            attempts.append(NewAttempt(run, step, now, number=numbers.get(step.name, 0) + 1, transition=ending))
+    return attempts
 
 
-def _judge(run: RunRow, step: StepSpec, needs: dict[str, str]) -> tuple[str, str] | None:
-    """`start`, or the state and reason that the step ends with; None while that is still open."""
-    start = ("start", "")
-    succeeded = [name for name, state in needs.items() if state == "succeeded"]
-    failed = [name for name, state in needs.items() if state in FAILURES]
-    if run.cancelling and not (step.when == "always" and run.started_at):
-        return ("cancelled", "The run was cancelled.") if all(needs.values()) else None
-    if not needs or (step.when == "one_success" and succeeded) or (step.when == "one_failed" and failed):
-        return start
+def _is_cancelled(run: RunRow, step: StepSpec) -> bool:
+    return run.cancelling and not (step.when == "always" and run.started_at)
+
+
+def _may_start(run: RunRow, step: StepSpec, needs: dict[str, str]) -> bool:
+    """Apply the step's `when` to the states of its needs."""
+    if _is_cancelled(run, step):
+        return False
+    if needs and step.when in _EAGER:
+        return not _EAGER[step.when].isdisjoint(needs.values())
     if not all(needs.values()):
-        return None
-    if step.when in ("all_done", "always"):
-        return start
+        return False
+    if step.when == "all_failed":
+        return FAILURES.issuperset(needs.values())
+    if step.when == "none_failed":
+        return FAILURES.isdisjoint(needs.values())
+    return step.when in ("all_done", "always") or all(state == AttemptState.SUCCEEDED for state in needs.values())
+
+
+def _end_unstarted(run: RunRow, step: StepSpec, needs: dict[str, str], now: int) -> Transition:
+    """Return how a step ends when its needs have all ended and it may not start."""
+    if _is_cancelled(run, step):
+        return finished_as(AttemptState.CANCELLED, "The run was cancelled.", now)
     if step.when in ("all_failed", "one_failed"):
-        if len(failed) == len(needs):
-            return start
-        return "skipped", f"It runs only when {'every' if step.when == 'all_failed' else 'a'} step that it needs fails."
-    if failed:
-        return "upstream_failed", f"It needs {failed[0]}, which did not succeed."
-    if step.when == "none_failed" or len(succeeded) == len(needs):
-        return start
-    other = next(name for name in needs if name not in succeeded)
-    return "skipped", f"It needs {other}, which was {needs[other]}."
+        which = "every" if step.when == "all_failed" else "a"
+        return finished_as(AttemptState.SKIPPED, f"It runs only when {which} step that it needs fails.", now)
+    if failed := next((name for name, state in needs.items() if state in FAILURES), None):
+        return finished_as(AttemptState.UPSTREAM_FAILED, f"It needs {failed}, which did not succeed.", now)
+    other = next(name for name, state in needs.items() if state != AttemptState.SUCCEEDED)
+    return finished_as(AttemptState.SKIPPED, f"It needs {other}, which was {needs[other]}.", now)
 
 
-def _outcome(run: RunRow) -> FinishedRun | None:
-    if sql.query("SELECT 1 FROM schedapp_attempt WHERE run_id = ? AND finished_at IS NULL LIMIT 1", run.id):
-        return None
+def _result_of(run: RunRow) -> FinishedRun:
     if run.cancelling:
-        return FinishedRun(run, "cancelled", sql.query("SELECT reason FROM schedapp_run WHERE id = ?", run.id)[0][0])
-    statement = "SELECT step, state, reason FROM schedapp_attempt WHERE run_id = ? AND current ORDER BY finished_at, id"
-    attempts = sql.query(statement, run.id)
-    for step, state, reason in attempts:
-        if state in FAILURES and state != "upstream_failed":
-            return FinishedRun(run, "failed", f"Step {step}: {reason}")
-    states = {state for _, state, _ in attempts}
-    if "upstream_failed" in states:
-        return FinishedRun(run, "failed", "Some steps never ran, because one that they need had failed.")
-    if "cancelled" in states:
-        return FinishedRun(run, "cancelled", "Some steps were cancelled.")
-    return FinishedRun(run, "succeeded", "") if "succeeded" in states else FinishedRun(run, "skipped", attempts[0][2])
+        return FinishedRun(run, RunState.CANCELLED, Run.objects.values_list("reason", flat=True).get(pk=run.id))
+    results = step_results(run.id)
+    for step, state, reason in results:
+        if state in FAILURES and state != AttemptState.UPSTREAM_FAILED:
+            return FinishedRun(run, RunState.FAILED, f"Step {step}: {reason}")
+    states = {state for _, state, _ in results}
+    if AttemptState.UPSTREAM_FAILED in states:
+        return FinishedRun(run, RunState.FAILED, "Some steps never ran, because one that they need had failed.")
+    if AttemptState.CANCELLED in states:
+        return FinishedRun(run, RunState.CANCELLED, "Some steps were cancelled.")
+    if AttemptState.SUCCEEDED in states:
+        return FinishedRun(run, RunState.SUCCEEDED, "")
+    _, _, first_reason = results[0]
+    return FinishedRun(run, RunState.SKIPPED, first_reason)

@@ -8,46 +8,32 @@ hands on to its own next poll, is only ever sealed.
 import json
 from typing import Any
 
-from schedapp.models import sql
+from schedapp.models.queries.attempts import step_outputs
 from schedapp.spec.step import StepSpec
 
 
-def seal(unmasked: tuple[str, list[str]]) -> str:
-    from schedapp.engine.secrets.store import encrypt  # Megabytes that a process with no secrets need not spend.
+def seal(text: str) -> str:
+    from schedapp.engine.secrets.store import encrypt  # Importing cryptography costs megabytes, and few need it.
 
-    return encrypt(json.dumps(unmasked))
-
-
-def seal_handle(handle: str) -> str:
-    """A connector's handle, as JSON for its column. It may hold a secret, and masking would spoil it."""
-    from schedapp.engine.secrets.store import encrypt
-
-    return json.dumps(encrypt(handle))
+    return encrypt(text)
 
 
-def open_handle(sealed: str) -> str:
+def unseal(sealed: str) -> str:
     from schedapp.engine.secrets.store import decrypt
 
-    return decrypt(json.loads(sealed))
+    return decrypt(sealed)
 
 
-def stored_outputs(run_id: int, step: StepSpec) -> dict[str, tuple[str | None, str | None]]:
-    """For each step that this one needs: its output as JSON text, and the sealed one."""
-    if not step.needs:
-        return {}
-    statement = "SELECT step, output, sealed_output FROM schedapp_attempt WHERE run_id = ? AND step IN ? AND current"
-    found = {name: (output, sealed) for name, output, sealed in sql.query(statement, run_id, step.needs)}
-    return {name: found.get(name, (None, None)) for name in step.needs}
+def open_handle(stored: str) -> str:
+    return unseal(json.loads(stored))
 
 
 def upstream_outputs(run_id: int, step: StepSpec) -> tuple[dict[str, Any], list[str]]:
-    """The true outputs by step, with None for one that has none; and the secrets that they hold."""
+    """Return the unmasked output of each step that this one needs, or None; and the secrets that they hold."""
     outputs, secrets = {}, []
-    for name, (output, sealed) in stored_outputs(run_id, step).items():
+    for name, (output, sealed) in step_outputs(run_id, step.needs).items():
         if sealed:
-            from schedapp.engine.secrets.store import decrypt
-
-            output, held = json.loads(decrypt(sealed))
-            secrets += held
+            output, its_secrets = json.loads(unseal(sealed))
+            secrets += its_secrets
         outputs[name] = json.loads(output or "null")
     return outputs, secrets

@@ -1,17 +1,19 @@
-"""What stands between a step and the queue: another run, its cache, its window, or just time."""
+"""Decides whether a step goes into the queue, or first waits for another run, its window or a time, or is cached."""
 
 from typing import NamedTuple
 
-from schedapp.engine.execution import cache
+from schedapp.engine.execution.cache import cache_key
 from schedapp.models.attempt import NEVER
 from schedapp.models.dependencies import awaited_run, previous_run
+from schedapp.models.enums import AttemptState, WaitsFor
 from schedapp.models.fields import SECOND
+from schedapp.models.queries.attempts import cached_output
 from schedapp.models.rows import RunRow
 from schedapp.spec.step import StepSpec
 
 
 class Transition(NamedTuple):
-    """Where an attempt stands. The fields are columns."""
+    """An attempt's next state, with the other columns that go with it."""
 
     state: str
     not_before: int | None = None
@@ -31,41 +33,47 @@ def finished_as(state: str, reason: str, now: int) -> Transition:
 
 
 def check_preconditions(
-    run: RunRow, step: StepSpec, earliest: int, waits_for: str, now: int, *, waived: bool = False, fresh: bool = False
+    run: RunRow,
+    step: StepSpec,
+    earliest: int,
+    now: int,
+    *,
+    waits_for: WaitsFor = WaitsFor.START,
+    ignore_past: bool = False,
+    ignore_cache: bool = False,
 ) -> Transition:
-    """`waived` lets it past `depends_on_past`, and `fresh` past the cache."""
-    if step.depends_on_past and not waived and not (past := previous_run(run, step.name)).met:
-        return Transition("waiting", waits_for="past", awaits=past.key)
+    """Check `depends_on_past`, `wait_for`, the cache and the timing, in that order."""
+    if step.depends_on_past and not ignore_past and not (past := previous_run(run, step.name)).met:
+        return Transition(AttemptState.WAITING, waits_for=WaitsFor.PAST, awaits=past.key)
     if step.wait_for:
         other = awaited_run(run, step.wait_for)
         if other.met and other.record:
-            return finished_as("succeeded", f"Run {other.record.pk} of {step.wait_for.job} got there.", now)
+            return finished_as(AttemptState.SUCCEEDED, f"Run {other.record.pk} of {step.wait_for.job} got there.", now)
         deadline = max(earliest, now) + round(step.timeout * SECOND) if step.timeout else None
-        return Transition("waiting", deadline, waits_for="run", awaits=other.key)
+        return Transition(AttemptState.WAITING, not_before=deadline, waits_for=WaitsFor.RUN, awaits=other.key)
     if not step.cache:
-        return check_timing(run, step, earliest, waits_for, now)
-    key = cache.cache_key(run, step, step.cache)
-    if not fresh and not run.settings.get("overwrite_cache") and (hit := cache.look_up(key, step.cache, now)):
-        reused = finished_as("succeeded", f"Reused the output of run {hit[0]}.", now)
-        return reused._replace(cached_from_run_id=hit[0], output=hit[1], sealed_output=hit[2])
-    return check_timing(run, step, earliest, waits_for, now)._replace(cache_key=key)
+        return check_timing(run, step, earliest, now, waits_for)
+    key = cache_key(run, step, step.cache)
+    oldest = now - round(step.cache.max_age * SECOND) if step.cache.max_age else 0
+    if not ignore_cache and not run.settings.get("overwrite_cache") and (hit := cached_output(key, oldest)):
+        reused = finished_as(AttemptState.SUCCEEDED, f"Reused the output of run {hit.run_id}.", now)
+        return reused._replace(cached_from_run_id=hit.run_id, output=hit.output, sealed_output=hit.sealed_output)
+    return check_timing(run, step, earliest, now, waits_for)._replace(cache_key=key)
 
 
-def check_timing(run: RunRow, step: StepSpec, earliest: int, waits_for: str, now: int) -> Transition:
-    """Queued, or waiting for `earliest` and for the window to be open."""
+def check_timing(
+    run: RunRow, step: StepSpec, earliest: int, now: int, waits_for: WaitsFor = WaitsFor.START
+) -> Transition:
+    """Queue the step, or have it wait for its window and for `earliest`, whose meaning `waits_for` gives."""
     closes_at = NEVER
     if step.window:
-        window = step.window.window(run.settings.get("timezone", "UTC"))
-        opens, closes = window.next_span(max(earliest, now) // SECOND)
-        closes_at = closes * SECOND
-        if opens * SECOND > max(earliest, now):
+        opens, closes_at = run.window_span(step.window, max(earliest, now))
+        if opens > max(earliest, now):
             if step.window.outside == "skip":
-                return finished_as(
-                    "skipped", f"It was outside its window, {step.window.opens} to {step.window.closes}.", now
-                )
-            earliest, waits_for = opens * SECOND, "window"
-        else:
-            earliest = max(earliest, opens * SECOND)
+                reason = f"It was outside its window, {step.window.opens} to {step.window.closes}."
+                return finished_as(AttemptState.SKIPPED, reason, now)
+            waits_for = WaitsFor.WINDOW
+        earliest = max(earliest, opens)
     if earliest > now:
-        return Transition("waiting", earliest, closes_at, waits_for)
-    return Transition("queued", earliest, closes_at)
+        return Transition(AttemptState.WAITING, not_before=earliest, closes_at=closes_at, waits_for=waits_for)
+    return Transition(AttemptState.QUEUED, not_before=earliest, closes_at=closes_at)

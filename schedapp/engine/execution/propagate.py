@@ -1,90 +1,77 @@
-"""Everything that follows from a step being over, until nothing more does."""
+"""Carries out everything that follows from the end of a step, until nothing more does."""
+
+from collections.abc import Iterable
 
 from schedapp.engine.execution.admission import admit_held_runs, has_active_slot
 from schedapp.engine.execution.enqueue import FinishedStep, change_states
 from schedapp.engine.execution.next_steps import FinishedRun, enqueue_next_steps
 from schedapp.engine.execution.preconditions import check_preconditions
 from schedapp.engine.wakeups import wake
-from schedapp.models import sql
+from schedapp.models import Attempt, Run, Trigger, sql
 from schedapp.models.dependencies import awaited_key
-from schedapp.models.rows import RunRow, load_attempts, load_runs
-
-# One cheap question, so that the usual batch pays for none of the rarer features.
-_ANYTHING_WAITS = """SELECT EXISTS (SELECT 1 FROM schedapp_attempt WHERE awaits IS NOT NULL),
-    EXISTS (SELECT 1 FROM schedapp_run WHERE held > ''),
-    EXISTS (SELECT 1 FROM schedapp_trigger WHERE catching_up),
-    EXISTS (SELECT 1 FROM schedapp_job WHERE failing) OR EXISTS (SELECT 1 FROM schedapp_trigger WHERE failing)"""
+from schedapp.models.enums import AttemptState, ProcessRole, RunState, WaitsFor
+from schedapp.models.fields import from_micros
+from schedapp.models.queries.attempts import load_awaiting, load_waiting_for_past
+from schedapp.models.queries.runs import find_dependents, load_runs, update_failing_flags
+from schedapp.models.rows import RunRow
 
 
-def propagate(ended: list[FinishedStep], now: int, over: list[FinishedRun] | None = None) -> None:
-    """Start what follows these steps, end runs that have nothing left, and release whatever waited for either."""
-    over = over or []
-    while ended or over:
-        following, complete = enqueue_next_steps(ended, now)
-        over += complete
-        rows = [(state, reason, now, None, run.id) for run, state, reason in over]
-        sql.update("schedapp_run", ("state", "reason", "finished_at", "expires_at"), rows)
-        [(any_awaiting, any_held, any_catching_up, any_failing)] = sql.prepared(_ANYTHING_WAITS)
-        _mark_failing([o for o in over if o.state == "failed" or (any_failing and o.state == "succeeded")])
-        progressed = [e.run for e in ended] + [o.run for o in over] if any_awaiting or any_held else []
-        if any_awaiting:
-            following += _release_awaiting(progressed, now)
-        if any_held:
-            following += admit_held_runs([run.job_id for run in progressed], now)
-        if any_catching_up and over:
-            triggers = [o.run.trigger_id for o in over if o.run.trigger_id]
-            sql.query("UPDATE schedapp_trigger SET catching_up = false WHERE id IN ? AND catching_up", triggers)
-        if over and (any_catching_up or any(o.run.backfill_id for o in over)):
-            wake("scheduler")
-        ended, over = following, []
+def propagate(steps: list[FinishedStep], now: int, runs: Iterable[FinishedRun] = ()) -> None:
+    """Start what follows these steps, end `runs` and any with no step left, and release what waited for either."""
+    finished = list(runs)
+    while steps or finished:
+        next_steps, completed = enqueue_next_steps(steps, now)
+        finished += completed
+        rows: list[sql.Row] = [
+            {"id": run.id, "state": state, "reason": reason, "finished_at": now, "expires_at": None}
+            for run, state, reason in finished
+        ]
+        sql.update_rows("schedapp_run", rows)
+        steps, finished = next_steps + _update_dependents(steps, finished, now), []
 
 
 def drop_unstarted(run_ids: list[int], state: str, cause: str, reason: str, now: int) -> None:
     """End runs that have never started, and now never will."""
-    if not run_ids:
-        return
-    sql.query(
-        """UPDATE schedapp_attempt SET state = 'skipped', reason = ?, finished_at = ?, awaits = NULL, waits_for = ''
-        WHERE run_id IN ? AND finished_at IS NULL""",
-        *(reason, now, run_ids),
-    )
-    sql.query("UPDATE schedapp_run SET cause = ?, held = '' WHERE id IN ?", cause, run_ids)
-    propagate([], now, [FinishedRun(run, state, reason) for run in load_runs("r.id IN ?", run_ids)])
+    if run_ids:
+        Attempt.objects.filter(run__id__any=run_ids).end(AttemptState.SKIPPED, reason, from_micros(now))
+        Run.objects.filter(pk__any=run_ids).update(cause=cause, held="")
+        propagate([], now, [FinishedRun(run, state, reason) for run in load_runs(run_ids)])
 
 
-def _mark_failing(over: list[FinishedRun]) -> None:
-    """Only the latest result by due time counts, so redoing an old run changes nothing."""
-    if not over:
-        return
-    for owner in ("job", "trigger"):
-        results = {(getattr(o.run, f"{owner}_id"), o.state == "failed") for o in over}
-        flags = sql.prepared(
-            f"SELECT id, failing FROM schedapp_{owner} WHERE id IN ?", [key for key, _ in results if key]
-        )
-        if doubtful := [key for key, failing in flags if (key, not failing) in results]:
-            sql.query(
-                f"""UPDATE schedapp_{owner} SET failing = (
-                    SELECT state = 'failed' FROM schedapp_run
-                    WHERE {owner}_id = schedapp_{owner}.id AND state IN ('succeeded', 'failed')
-                    ORDER BY scheduled_for DESC, id DESC LIMIT 1
-                ) WHERE id IN ?""",
-                doubtful,
-            )
+def _update_dependents(steps: list[FinishedStep], finished: list[FinishedRun], now: int) -> list[FinishedStep]:
+    """Update the flags, triggers and other runs that depend on these. Return the steps that this ended."""
+    dependents, ended = find_dependents(), []
+    results = [
+        (run, state == RunState.FAILED)
+        for run, state, _ in finished
+        if state == RunState.FAILED or (dependents.failing_flags and state == RunState.SUCCEEDED)
+    ]
+    if results:
+        update_failing_flags("job", {(run.job_id, has_failed) for run, has_failed in results})
+        update_failing_flags("trigger", {(run.trigger_id, has_failed) for run, has_failed in results})
+    progressed = [step.run for step in steps] + [end.run for end in finished]
+    if dependents.awaiting_attempts:
+        ended += _release_awaiting(progressed, now)
+    if dependents.held_runs:
+        ended += admit_held_runs([run.job_id for run in progressed], now)
+    if finished and dependents.catching_up_triggers:
+        trigger_ids = [end.run.trigger_id for end in finished if end.run.trigger_id]
+        Trigger.objects.filter(pk__any=trigger_ids, catching_up=True).update(catching_up=False)
+    if any(dependents.catching_up_triggers or end.run.backfill_id for end in finished):
+        wake(ProcessRole.SCHEDULER)
+    return ended
 
 
 def _release_awaiting(runs: list[RunRow], now: int) -> list[FinishedStep]:
-    """Look again at the attempts that wait for these runs, or that may have lent them their place."""
-    keys = list({awaited_key(run.job_id, run.scheduled_for) for run in runs})
-    waiting = {attempt.id: attempt for attempt in load_attempts("a.awaits IN ?", keys)}
-    lenders = """a.waits_for = 'past' AND a.run_id IN (
-        SELECT id FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL AND held = '')"""
-    limited = "SELECT id FROM schedapp_job WHERE id IN ? AND max_active_runs IS NOT NULL"
-    if job_ids := [key for (key,) in sql.prepared(limited, [run.job_id for run in runs])]:
-        waiting |= {attempt.id: attempt for attempt in load_attempts(lenders, job_ids)}
-    ended = []
+    """Check again the attempts that wait for these runs, or for the slots under `max_active_runs` that they took."""
+    found = load_awaiting(list({awaited_key(run.job_id, run.scheduled_for) for run in runs}))
+    found += load_waiting_for_past([run.job_id for run in runs])
+    waiting, ended = {attempt.id: attempt for attempt in found}, []
     for attempt in sorted(waiting.values(), key=lambda attempt: attempt.run.scheduled_for):
-        waived, fresh = attempt.waits_for != "past", attempt.number > 1
-        standing = check_preconditions(attempt.run, attempt.step, now, "start", now, waived=waived, fresh=fresh)
-        if standing.waits_for != attempt.waits_for and (waived or has_active_slot(attempt.run)):
-            ended += change_states([(attempt, standing)])
+        is_past_met = attempt.waits_for != WaitsFor.PAST
+        transition = check_preconditions(
+            attempt.run, attempt.step, now, now, ignore_past=is_past_met, ignore_cache=attempt.number > 1
+        )
+        if transition.waits_for != attempt.waits_for and (is_past_met or has_active_slot(attempt.run)):
+            ended += change_states([(attempt, transition)])
     return ended

@@ -15,15 +15,16 @@ from schedapp.engine.operations.clear import follow_trigger, run_again
 from schedapp.engine.scheduling.skips import supersede_skips
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
-from schedapp.models import Backfill, Pause, Run, Trigger, sql
-from schedapp.models.enums import RunKind
+from schedapp.models import Backfill, Pause, Run, Trigger
+from schedapp.models.enums import BackfillState, ProcessRole, RunKind, RunState
 from schedapp.models.fields import to_json, to_micros
+from schedapp.models.queries.backfills import backfills_with_room
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime, to_instant
 
 MAX_CONCURRENCY = 1000
-_UNFINISHED = "SELECT count(*) FROM schedapp_run WHERE backfill_id = b.id AND state IN ('queued', 'running')"
+_LOOK_AHEAD = 17  # Due times beyond the free slots, so that those with nothing to do are passed over in strides.
 
 
 def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency: int = 1) -> Backfill:
@@ -37,7 +38,7 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
             raise InvalidInput(f"{plan.trigger} has been deleted.")
         backfill = Backfill.objects.create(
             trigger=plan.trigger,
-            state="running" if dues else "finished",
+            state=BackfillState.RUNNING if dues else BackfillState.FINISHED,
             timing=plan.timing.snapshot(),
             first_due_at=first,
             last_due_at=last,
@@ -52,7 +53,7 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
         asked: dict[str, object] = {"from": first.isoformat(), "to": last.isoformat()}
         asked |= {"backfill": backfill.pk, "runs": len(dues), "reprocess": plan.reprocess}
         audit.record(actor, now, "backfill.started", plan.trigger, after=asked)
-        wake("scheduler")
+        wake(ProcessRole.SCHEDULER)
     return backfill
 
 
@@ -62,33 +63,35 @@ def cancel_backfill(backfill: Backfill, actor: Actor, now: datetime) -> None:
         backfill.refresh_from_db()
         if backfill.finished_at:
             raise InvalidInput(f"Backfill {backfill.pk} has already ended.")
-        backfill.state, backfill.finished_at, backfill.next_due_at = "cancelled", now, None
+        backfill.state, backfill.finished_at, backfill.next_due_at = BackfillState.CANCELLED, now, None
         backfill.save()
-        unfinished = backfill.runs.filter(state__in=["queued", "running"]).values_list("id", flat=True)
+        unfinished = backfill.runs.filter(state__in=[RunState.QUEUED, RunState.RUNNING]).values_list("id", flat=True)
         stop_runs(list(unfinished), f"Its backfill was cancelled by {actor.name}.", to_micros(now))
         audit.record(actor, now, "backfill.cancelled", backfill.trigger, after={"backfill": backfill.pk})
 
 
 def feed_backfills(now: datetime) -> bool:
-    """Fill each backfill's free places, or finish it. Returns whether any moved on."""
-    hungry = f"""SELECT id, ({_UNFINISHED}) FROM schedapp_backfill b WHERE state = 'running'
-        AND ({_UNFINISHED}) < CASE WHEN next_due_at IS NULL THEN 1 ELSE concurrency END"""
-    if not sql.query(hungry):
+    """Start as many runs as each backfill has room for, or finish it. Return whether any moved on."""
+    if not backfills_with_room():
         return False
+    moved = list[bool]()
     with write_transaction(idle_timeout=5):
-        backfills = Backfill.objects.select_related("trigger__job", "trigger__revision")
-        moved = list[bool]()
-        for key, unfinished in sql.query(hungry):
+        unfinished = backfills_with_room()
+        for backfill in (
+            Backfill.objects.select_related("trigger__job", "trigger__revision")
+            .filter(pk__any=unfinished)
+            .order_by("id")
+        ):
             isolate(
-                [(backfills.get(pk=key), unfinished)],
-                lambda one: moved.append(_feed(*one[0], now)),
-                lambda failed, fault: _give_up(failed[0], fault, now),
+                [backfill],
+                lambda batch: moved.extend(_feed(one, unfinished[one.pk], now) for one in batch),
+                lambda failed, fault: _give_up(failed, fault, now),
             )
     return any(moved)
 
 
 def _give_up(backfill: Backfill, fault: str, now: datetime) -> None:
-    Backfill.objects.filter(pk=backfill.pk).update(state="cancelled", finished_at=now, next_due_at=None)
+    Backfill.objects.filter(pk=backfill.pk).update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)
     problem = f"Its {backfill} was stopped by {fault}."
     Trigger.objects.filter(pk=backfill.trigger_id).update(problem=problem)
     audit.record(SYSTEM, now, "backfill.cancelled", backfill.trigger, after={"backfill": backfill.pk})
@@ -97,28 +100,26 @@ def _give_up(backfill: Backfill, fault: str, now: datetime) -> None:
 def _feed(backfill: Backfill, unfinished: int, now: datetime) -> bool:
     trigger = backfill.trigger
     if backfill.next_due_at is None:
-        Backfill.objects.filter(pk=backfill.pk).update(state="finished", finished_at=now)
+        Backfill.objects.filter(pk=backfill.pk).update(state=BackfillState.FINISHED, finished_at=now)
         return True
     holds = Pause.objects.filter(Q(end=None) | Q(end__gt=now), trigger=None, start__lte=now)
     if any(pause.applies_to(trigger.pk, trigger.job_id, trigger.labels) for pause in holds):
         return False
     timing, free = Timing.of(**backfill.timing), backfill.concurrency - unfinished
     upcoming = timing.unbounded().instants(to_instant(backfill.next_due_at) - 1, to_instant(backfill.last_due_at))
-    # A few more than there is room for, so that due times with nothing to do are passed over in strides.
-    dues = list(islice(upcoming, free + 17))
+    dues = list(islice(upcoming, free + _LOOK_AHEAD))
     entries: list[BackfillEntry] = []
     for entry in entries_for(trigger, timing, dues, backfill.reprocess):
-        if entry.action != "keep" and not free:
-            break
-        free -= entry.action != "keep"
+        if entry.action != "keep":
+            if not free:
+                break
+            free -= 1
         entries.append(entry)
     following = dues[len(entries)] if len(entries) < len(dues) else next(upcoming, None)
     Backfill.objects.filter(pk=backfill.pk).update(next_due_at=None if following is None else to_datetime(following))
 
     _create(backfill, [entry for entry in entries if entry.action == "run"], to_micros(now))
-    for run in Run.objects.filter(
-        pk__in=[entry.run_id for entry in entries if entry.run_id and entry.action == "clear"]
-    ):
+    for run in Run.objects.filter(pk__any=[entry.run_id for entry in entries if entry.action == "clear"]):
         run.backfill, run.trigger = backfill, trigger
         follow_trigger(run)
         run_again(run, set(run.revision.plan.steps), to_micros(now))

@@ -1,6 +1,5 @@
 """What a backfill would do with each due time. The dry run and the engine both ask here."""
 
-import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,8 +7,8 @@ from datetime import datetime
 from itertools import repeat
 from typing import Literal, get_args, overload
 
-from schedapp.models import Trigger, sql
-from schedapp.models.fields import SECOND
+from schedapp.models import Trigger
+from schedapp.models.queries.backfills import due_times_with_runs, runs_by_due_time
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -19,9 +18,6 @@ from schedapp.timetable.moments import first_instant, last_instant, parse_moment
 MAX_RUNS = 100_000
 Reprocess = Literal["none", "failed", "all"]
 Action = Literal["run", "clear", "keep"]
-_NEVER_RAN = "started_at IS NULL AND state IN ('skipped', 'missed', 'cancelled')"
-_RUNS_AGAIN = {"none": _NEVER_RAN, "failed": f"{_NEVER_RAN} OR state = 'failed'", "all": "finished_at IS NOT NULL"}
-_RUNS = "FROM schedapp_run WHERE trigger_id = ? AND on_schedule AND kind <> 'skip' AND scheduled_for BETWEEN ? AND ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +31,7 @@ class BackfillEntry:
 
 @dataclass(frozen=True)
 class Entries(Sequence[BackfillEntry]):
-    """They are made when they are asked for: a page shows fifty of a hundred thousand."""
+    """Makes each entry only when it is asked for: a page shows fifty of a hundred thousand."""
 
     trigger: Trigger
     timing: Timing
@@ -46,23 +42,23 @@ class Entries(Sequence[BackfillEntry]):
         return len(self.dues)
 
     @overload
-    def __getitem__(self, place: int) -> BackfillEntry: ...
+    def __getitem__(self, index: int) -> BackfillEntry: ...
     @overload
-    def __getitem__(self, place: slice) -> list[BackfillEntry]: ...
-    def __getitem__(self, place: int | slice) -> BackfillEntry | list[BackfillEntry]:
-        if isinstance(place, int):
-            return self[place : place + 1 or None][0]
-        if not (dues := self.dues[place]):
+    def __getitem__(self, index: slice) -> list[BackfillEntry]: ...
+    def __getitem__(self, index: int | slice) -> BackfillEntry | list[BackfillEntry]:
+        if isinstance(index, int):
+            return self[index : index + 1 or None][0]
+        if not (dues := self.dues[index]):
             return []
-        statement = f"SELECT scheduled_for / {SECOND}, id, state {_RUNS}"
-        runs = sql.query(statement, self.trigger.pk, min(dues) * SECOND, max(dues) * SECOND)
-        records, pruned = {due: record for due, *record in runs}, _pruned(self.trigger, self.dues)
+        runs, pruned = runs_by_due_time(self.trigger.pk, min(dues), max(dues)), _pruned(self.trigger, self.dues)
         entries = []
-        for index in range(len(self))[place]:
-            due = self.dues[index]
-            previous = self.dues[index - 1] if index else self.timing.interval_start(due)
-            run_id, state = records.get(due, (None, "pruned" if index in pruned else None))
-            entries.append(BackfillEntry(to_datetime(due), to_datetime(previous), self.actions[index], run_id, state))
+        for position in range(len(self))[index]:
+            due = self.dues[position]
+            previous = self.dues[position - 1] if position else self.timing.interval_start(due)
+            run_id, state = runs.get(due, (None, "pruned" if position in pruned else None))
+            entries.append(
+                BackfillEntry(to_datetime(due), to_datetime(previous), self.actions[position], run_id, state)
+            )
         return entries
 
     def __iter__(self) -> Iterator[BackfillEntry]:
@@ -107,20 +103,16 @@ def entries_for(trigger: Trigger, timing: Timing, dues: list[int], reprocess: st
     """`dues` are consecutive due times."""
     if not dues:
         return Entries(trigger, timing, [], [])
-    # As two texts: a row for each run would take three times as long to fetch.
-    joined = f"{'string_agg' if sql.is_postgres() else 'group_concat'}(CAST(scheduled_for / {SECOND} AS text), ',')"
-    again = f"({_RUNS_AGAIN[reprocess]})"
-    statement = f"SELECT {joined} FILTER (WHERE {again}), {joined} FILTER (WHERE NOT {again}) {_RUNS}"
-    [(cleared, kept)] = sql.query(statement, trigger.pk, dues[0] * SECOND, dues[-1] * SECOND)
+    cleared, kept = due_times_with_runs(trigger.pk, dues[0], dues[-1], reprocess)
     pruned = _pruned(trigger, dues)
     actions: dict[int, Action] = {} if reprocess == "all" else dict.fromkeys(dues[pruned.start : pruned.stop], "keep")
-    actions.update(zip(json.loads(f"[{kept or ''}]"), repeat("keep")))
-    actions.update(zip(json.loads(f"[{cleared or ''}]"), repeat("clear")))
+    actions.update(zip(kept, repeat("keep")))
+    actions.update(zip(cleared, repeat("clear")))
     return Entries(trigger, timing, dues, [actions.get(due, "run") for due in dues])
 
 
 def _pruned(trigger: Trigger, dues: list[int]) -> range:
-    """The places of those that count as run even without a record."""
+    """Return the positions of the due times that count as run although their records were pruned."""
     if not (trigger.pruned_from and trigger.pruned_until):
         return range(0)
     return range(

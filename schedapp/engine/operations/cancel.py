@@ -10,9 +10,12 @@ from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
-from schedapp.models import Run, sql
+from schedapp.models import Attempt, Run
+from schedapp.models.enums import AttemptState, ProcessRole, RunState, WaitsFor
 from schedapp.models.fields import to_micros
-from schedapp.models.rows import AttemptRow, load_attempts, load_runs
+from schedapp.models.queries.attempts import load_matching
+from schedapp.models.queries.runs import load_runs
+from schedapp.models.rows import AttemptRow
 from schedapp.spec.problems import InvalidInput
 
 
@@ -30,35 +33,35 @@ def cancel_run(run: Run, actor: Actor, now: datetime) -> None:
 def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
     if not run_ids:
         return
-    held = load_runs("r.id IN ? AND r.held <> ''", run_ids)
-    attempts = load_attempts("a.run_id IN ? AND a.finished_at IS NULL", run_ids)
-    sql.query(
-        """UPDATE schedapp_run SET cancelling = true, held = '', reason = ?, expires_at = NULL
-        WHERE id IN ? AND state IN ('queued', 'running')""",
-        *(reason, run_ids),
-    )
-    stopping, moves = [], []
+    runs = Run.objects.filter(pk__any=run_ids)
+    held = load_runs(list(runs.exclude(held="").values_list("id", flat=True)))
+    attempts = load_matching(Attempt.objects.filter(run__id__any=run_ids, finished_at=None))
+    unfinished = runs.filter(state__in=[RunState.QUEUED, RunState.RUNNING])
+    unfinished.update(cancelling=True, held="", reason=reason, expires_at=None)
+    stopping, transitions = [], []
     for attempt in attempts:
         if _is_spared(attempt):
-            if attempt.waits_for == "maintenance":  # A pause does not hold a cancelled run's clean-up.
-                moves.append((attempt, Transition("queued", now, attempt.closes_at)))
+            if attempt.waits_for == WaitsFor.MAINTENANCE:  # A pause does not hold a cancelled run's clean-up.
+                transitions.append(
+                    (attempt, Transition(AttemptState.QUEUED, not_before=now, closes_at=attempt.closes_at))
+                )
             continue
         attempt.run.cancelling = True
-        if attempt.state == "running" or attempt.handle:
+        if attempt.state == AttemptState.RUNNING:
             stopping.append(attempt.id)
-        if attempt.state != "running":
-            # A connector's work lives in another system, and it takes a worker to delete it there.
-            moves.append(
-                (attempt, Transition("queued", now) if attempt.handle else finished_as("cancelled", reason, now))
-            )
+        elif attempt.handle:  # A connector's work lives in another system, and it takes a worker to delete it there.
+            stopping.append(attempt.id)
+            transitions.append((attempt, Transition(AttemptState.QUEUED, not_before=now)))
+        else:
+            transitions.append((attempt, finished_as(AttemptState.CANCELLED, reason, now)))
     if stopping:
-        sql.query("UPDATE schedapp_attempt SET stop = 'cancelled' WHERE id IN ?", stopping)
-        wake("worker")
-    propagate(change_states(moves), now, [FinishedRun(run, "cancelled", reason) for run in held])
+        Attempt.objects.filter(pk__any=stopping).update(stop=AttemptState.CANCELLED)
+        wake(ProcessRole.WORKER)
+    propagate(change_states(transitions), now, [FinishedRun(run, RunState.CANCELLED, reason) for run in held])
 
 
 def _is_spared(attempt: AttemptRow) -> bool:
-    """An `always` step that has not had its turn yet outlives the first cancel of a run that had started."""
+    """An `always` step that has not started outlives the first cancel of a run that had started."""
     is_first_cancel = attempt.run.started_at is not None and not attempt.run.cancelling
     is_untried = attempt.started_at is None and not attempt.retries_used
     return is_first_cancel and is_untried and attempt.step.when == "always" and bool(attempt.step.needs)

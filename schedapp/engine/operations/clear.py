@@ -15,15 +15,18 @@ from schedapp.engine.operations.run_now import settings_without_trigger
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
+from schedapp.models.enums import AttemptState, HeldBy, RunKind, RunState, WaitsFor
 from schedapp.models.fields import to_micros
-from schedapp.models.rows import AttemptRow, RunRow, load_attempts, load_runs
+from schedapp.models.queries.attempts import load_matching
+from schedapp.models.queries.runs import load_runs
+from schedapp.models.rows import AttemptRow, RunRow
 from schedapp.spec.problems import InvalidInput, did_you_mean
 
 
 def clear_run(
     run: Run, actor: Actor, now: datetime, *, failed_only: bool = False, step: str | None = None
 ) -> list[str]:
-    """Run again every step, the failed ones, or one; and whatever follows them. Returns their names.
+    """Run again every step, the failed ones, or one; and whatever follows them. Return their names.
 
     They run at the revision that the trigger resolves to now, which `run.revision` is afterwards.
     """
@@ -39,7 +42,9 @@ def clear_run(
             names = {_known_step(step, run.revision)}
         elif failed_only:
             names = set(
-                run.attempts.filter(current=True, state__in=[*FAILURES, "cancelled"]).values_list("step", flat=True)
+                run.attempts.filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED]).values_list(
+                    "step", flat=True
+                )
             )
             if not names:
                 raise InvalidInput(f"Run {run.pk} has no failed step; clear the whole run instead.")
@@ -60,7 +65,7 @@ def clear_run(
 def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> None:
     """Declare that a step succeeded or failed. Steps that its earlier result kept from running are judged again."""
     actor.require(Role.OPERATOR)
-    if state not in ("succeeded", "failed"):
+    if state not in (AttemptState.SUCCEEDED, AttemptState.FAILED):
         raise InvalidInput("use succeeded or failed", "state")
     micros = to_micros(now)
     with write_transaction():
@@ -69,15 +74,17 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
             raise InvalidInput(f"Run {run.pk} never began, so it has no step to mark; clear or cancel it instead.")
         was_over = run.finished_at is not None
         following = run.revision.plan.downstream({_known_step(step, run.revision)})
-        never_ran = run.attempts.filter(current=True, started_at=None, state__in=["upstream_failed", "skipped"])
+        never_ran = run.attempts.filter(
+            current=True, started_at=None, state__in=[AttemptState.UPSTREAM_FAILED, AttemptState.SKIPPED]
+        )
         _reopen(run, {step} | (following & set(never_ran.values_list("step", flat=True))), micros)
-        [row] = load_runs("r.id = ?", run.pk)
+        [row] = load_runs([run.pk])
         number = (run.attempts.filter(step=step).aggregate(last=Max("number"))["last"] or 0) + 1
-        standing = finished_as(state, f"Marked {state} by {actor.name}.", micros)
-        ended = enqueue([NewAttempt(row, row.plan.steps[step], micros, number, standing)], micros)
+        marked = finished_as(state, f"Marked {state} by {actor.name}.", micros)
+        ended = enqueue([NewAttempt(row, row.plan.steps[step], micros, number=number, transition=marked)], micros)
         ready = ready_steps(row, row.plan.steps, micros)
         if was_over and run.job.max_active_runs and ready:
-            Run.objects.filter(pk=run.pk).update(held="limit")  # What follows is new work, which waits its turn.
+            Run.objects.filter(pk=run.pk).update(held=HeldBy.LIMIT)  # What follows is new work, which must be admitted.
             propagate(admit_held_runs([run.job_id], micros), micros)
         else:
             propagate(ended + enqueue(ready, micros), micros)
@@ -86,20 +93,16 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
 
 
 def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
-    """Let the run's steps that wait on `depends_on_past` go ahead. Returns their names."""
+    """Let the run's steps that wait on `depends_on_past` go ahead. Return their names."""
     actor.require(Role.OPERATOR)
     micros = to_micros(now)
     with write_transaction():
-        waiting = load_attempts("a.run_id = ? AND a.state = 'waiting' AND a.waits_for = 'past'", run.pk)
+        waiting = load_matching(run.attempts.filter(state=AttemptState.WAITING, waits_for=WaitsFor.PAST))
         if not waiting:
             raise InvalidInput(f"No step of run {run.pk} is waiting for the previous due time.")
-        _require_its_place(waiting[0].run)
-        propagate(
-            change_states(
-                [(a, check_preconditions(a.run, a.step, micros, "start", micros, waived=True)) for a in waiting]
-            ),
-            micros,
-        )
+        _require_active_slot(waiting[0].run)
+        waived = [(a, check_preconditions(a.run, a.step, micros, micros, ignore_past=True)) for a in waiting]
+        propagate(change_states(waived), micros)
         names = [attempt.step_name for attempt in waiting]
         audit.record(actor, now, "run.waived", run, after={"steps": names})
     run.refresh_from_db()
@@ -111,11 +114,8 @@ def follow_trigger(run: Run) -> None:
     trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
     run.revision = trigger.revision if trigger else run.job.current
     if trigger or not run.trigger:
-        given = {
-            name: run.settings["inputs"][name]
-            for name in run.settings.get("given", ())
-            if name in run.settings["inputs"]
-        }
+        stored = run.settings.get("inputs", {})
+        given = {name: stored[name] for name in run.settings.get("given", ()) if name in stored}
         kept = {key: run.settings[key] for key in ("given", "overwrite_cache") if key in run.settings}
         run.settings = (trigger.run_settings if trigger else settings_without_trigger(run.job)) | kept
         if run.settings.get("time_input") in given:
@@ -128,20 +128,22 @@ def run_again(run: Run, names: set[str], now: int) -> None:
     """Set these steps' attempts aside, save the run reopened, and start whatever is ready."""
     was_over = run.finished_at is not None
     if was_over:
-        run.started_at, run.held = None, "limit" if run.job.max_active_runs else ""
+        run.started_at, run.held = None, HeldBy.LIMIT if run.job.max_active_runs else ""
     gone = set(run.attempts.filter(current=True).values_list("step", flat=True)) - run.revision.plan.steps.keys()
     _reopen(run, names | gone, now)
     if run.held:
         propagate(admit_held_runs([run.job_id], now), now)
         return
-    [row] = load_runs("r.id = ?", run.pk)
+    [row] = load_runs([run.pk])
     propagate(enqueue(ready_steps(row, row.plan.steps, now), now), now)
 
 
 def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
-    """Refuses if any of them is running."""
-    unfinished = load_attempts("a.run_id = ? AND a.step IN ? AND a.finished_at IS NULL", run.pk, list(names))
-    if busy := next((attempt for attempt in unfinished if attempt.state == "running" or attempt.handle), None):
+    """Return these steps' unfinished attempts, or refuse if any of them is running."""
+    unfinished = load_matching(run.attempts.filter(step__any=names, finished_at=None))
+    if busy := next(
+        (attempt for attempt in unfinished if attempt.state == AttemptState.RUNNING or attempt.handle), None
+    ):
         raise InvalidInput(f"Step {busy.step_name} is still running; wait for it, or cancel the run first.")
     return unfinished
 
@@ -149,10 +151,13 @@ def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
 def _reopen(run: Run, names: set[str], now: int) -> None:
     unfinished = _unfinished_attempts(run, names)
     change_states(
-        [(attempt, finished_as("cancelled", "It was set aside before it ended.", now)) for attempt in unfinished]
+        [
+            (attempt, finished_as(AttemptState.CANCELLED, "It was set aside before it ended.", now))
+            for attempt in unfinished
+        ]
     )
     run.attempts.filter(step__in=names).update(current=False)
-    run.state = "running" if run.started_at else "queued"
+    run.state = RunState.RUNNING if run.started_at else RunState.QUEUED
     run.finished_at = run.expires_at = None
     run.reason, run.cause, run.cancelling = "", "", False
     run.save()
@@ -160,17 +165,17 @@ def _reopen(run: Run, names: set[str], now: int) -> None:
 
 def _refresh_changeable(run: Run) -> None:
     run.refresh_from_db()
-    if run.kind == "skip":
+    if run.kind == RunKind.SKIP:
         raise InvalidInput("These due times never had a run; backfill them instead.")
     if run.job.deleted_at:
         raise InvalidInput(f"The job {run.job} has been deleted.")
     if run.cancelling and not run.finished_at:
         raise InvalidInput(f"Run {run.pk} is being cancelled; try again when it has ended.")
     if not run.finished_at and not run.held:
-        _require_its_place(*load_runs("r.id = ?", run.pk))
+        _require_active_slot(load_runs([run.pk])[0])
 
 
-def _require_its_place(run: RunRow) -> None:
+def _require_active_slot(run: RunRow) -> None:
     if not has_active_slot(run):
         raise InvalidInput(f"Run {run.id} has lent its place under max_active_runs; try again when that run ends.")
 

@@ -41,8 +41,10 @@ def start_run(
             del settings["time_input"]
         fitted = revision.spec().fit(settings.get("inputs", {}) | given, settings.get("time_input"))
         settings["inputs"] = _Request.parse({"inputs": fitted}).inputs
-        settings |= {"given": list(given)} if given else {}
-        settings |= {"overwrite_cache": True} if overwrite_cache else {}
+        if given:
+            settings["given"] = list(given)
+        if overwrite_cache:
+            settings["overwrite_cache"] = True
         micros = to_micros(now)
         request = RunRequest(
             kind=RunKind.MANUAL,

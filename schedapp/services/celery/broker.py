@@ -37,7 +37,7 @@ def make_app() -> Celery:
 
 
 def broker_queue(worker: Claimant, queue: str) -> str:
-    """Where this worker hears of work in `queue`. Whoever else listens there can take the same work."""
+    """Return the broker's queue in which this worker hears of work. Others that listen there can take the same work."""
     if queue == ANY_QUEUE or queue not in worker.queues:
         return "schedapp/*/interruptible" if worker.interruptible else "schedapp"
     if len(queue.encode()) > _LONGEST_NAME_BYTES:

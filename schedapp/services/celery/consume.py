@@ -57,7 +57,7 @@ class _CeleryWorker:
         return not self._stop.is_set and self._consumer.is_alive()  # `celery control shutdown` ends the consumer.
 
     def _answer(self) -> None:
-        self._bell.answer()
+        self._bell.clear()
         if self._worker.in_flight.held:  # It may be a cancel. New work is announced by the broker.
             self._worker.wake()
 
@@ -69,7 +69,7 @@ class _CeleryWorker:
                 # Acknowledged at once, so that the broker has nothing to time out and deliver again.
                 options["accept_callback"](0, time.monotonic())
                 tasks.append(partial(apply_target, target, args, kwargs, callback))
-                bell.ring()
+                bell.notify()
 
         def work() -> None:
             self._work()

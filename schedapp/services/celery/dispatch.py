@@ -23,28 +23,28 @@ from schedapp.services.celery.broker import TASK, broker_queue, make_app
 
 log = logging.getLogger(__name__)
 
-_BELL = "worker-dispatcher-"  # It is rung whenever workers' bells are.
+_PIPE_PREFIX = "worker-dispatcher-"  # It starts as a worker's does, so that it is woken with them.
 _REPUBLISH_SECONDS = 1
 _LEAST_SECONDS_BETWEEN_ROUNDS = 0.02
 
 
 @contextmanager
 def dispatching() -> Iterator[None]:
-    remove_dead_wakeup_pipes(_BELL)
+    remove_dead_wakeup_pipes(_PIPE_PREFIX)
     stop = threading.Event()
-    with closing(WakeupListener(_BELL + secrets.token_hex(4))) as bell:
-        thread = threading.Thread(target=_dispatch, args=(make_app(), bell, stop), daemon=True)
+    with closing(WakeupListener(_PIPE_PREFIX + secrets.token_hex(4))) as wakeups:
+        thread = threading.Thread(target=_dispatch, args=(make_app(), wakeups, stop), daemon=True)
         thread.start()
         try:
             yield
         finally:
             stop.set()
-            bell.ring()
+            wakeups.notify()
             thread.join(1)
 
 
 def wanted_messages() -> Counter[str]:
-    """By broker queue: one for each live worker that has a free slot and work that it may take."""
+    """Count messages by broker queue: one for each live worker that has a free slot and work that it may take."""
     wanted = Counter[str]()
     lanes, _ = open_lanes(Claimant("any"))
     if not lanes:
@@ -53,12 +53,12 @@ def wanted_messages() -> Counter[str]:
     for process, worker in fleet.workers:
         has_room = fleet.running_by_worker.get(process.name, 0) < process.slots
         if has_room and (lane := next(filter(worker.serves, lanes), None)):
-            wanted[broker_queue(worker, split_lane(lane)[0])] += 1
+            wanted[broker_queue(worker, split_lane(lane).queue)] += 1
     return wanted
 
 
 def publish(app: Celery, broker: Any, wanted: Counter[str]) -> None:
-    """Tops each queue up, so that messages cannot pile up however often this is called."""
+    """Top each queue up, so that messages cannot pile up however often this is called."""
     broker.ensure_connection(max_retries=0)
     producer = app.amqp.Producer(broker, auto_declare=False)
     for name, count in wanted.items():
@@ -68,7 +68,7 @@ def publish(app: Celery, broker: Any, wanted: Counter[str]) -> None:
             app.send_task(TASK, queue=name, producer=producer, ignore_result=True)
 
 
-def _dispatch(app: Celery, bell: WakeupListener, stop: threading.Event) -> None:
+def _dispatch(app: Celery, wakeups: WakeupListener, stop: threading.Event) -> None:
     broker, in_touch = app.connection_for_write(), True
     while not stop.is_set():
         try:
@@ -84,5 +84,5 @@ def _dispatch(app: Celery, bell: WakeupListener, stop: threading.Event) -> None:
             broker.collect()
             broker, in_touch = app.connection_for_write(), False
         time.sleep(_LEAST_SECONDS_BETWEEN_ROUNDS if in_touch else _REPUBLISH_SECONDS)
-        if not stop.is_set() and select.select([bell], [], [], _REPUBLISH_SECONDS)[0]:
-            bell.answer()
+        if not stop.is_set() and select.select([wakeups], [], [], _REPUBLISH_SECONDS)[0]:
+            wakeups.clear()

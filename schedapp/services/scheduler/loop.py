@@ -141,9 +141,9 @@ def run_scheduler() -> None:
     """Until Ctrl-C or TERM."""
     warm_up()
     alerter = Alerter(lambda now: scheduler.can_trust_leases(now))
-    scheduler: Scheduler = Scheduler(_Chore(LOOK_SECONDS, alerter.keep_going))
-    with closing(WakeupListener(scheduler.process.name)) as bell:
-        stop = StopSignal(bell.ring)
+    scheduler: Scheduler = Scheduler(_Chore(LOOK_SECONDS, alerter.ensure_running))
+    with closing(WakeupListener(scheduler.process.name)) as wakeups:
+        stop = StopSignal(wakeups.notify)
         while not stop.is_set:
             wait = _POLL_SECONDS
             try:
@@ -159,7 +159,7 @@ def run_scheduler() -> None:
                 scheduler.lose_touch()
             if wait <= 0:
                 time.sleep(_GIVE_WAY_SECONDS)
-            if select.select([bell], [], [], max(wait, 0))[0]:
-                bell.answer()
+            if select.select([wakeups], [], [], max(wait, 0))[0]:
+                wakeups.clear()
         with suppress(DatabaseError, InterfaceError):
             sign_off(scheduler.process)

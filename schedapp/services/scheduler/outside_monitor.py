@@ -9,7 +9,7 @@ PING_SECONDS = 60
 
 
 def ping(url: str) -> None:
-    """Returns at once: a slow monitor must not delay a fire."""
+    """Ping on a thread, since a slow monitor must not delay a fire."""
     threading.Thread(target=_send, args=(url,), daemon=True).start()
 
 

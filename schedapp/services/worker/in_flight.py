@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from schedapp.engine.execution.adoption import adopt, release_unlaunched
-from schedapp.engine.execution.logs import LogWriter, end_of_log
+from schedapp.engine.execution.logs import LogWriter
 from schedapp.engine.execution.recover import spool_folder
 from schedapp.models import Process, sql
+from schedapp.models.queries.log_chunks import end_of_log
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.client import RunnerClient
-from schedapp.runner.control import ALIVE, KILLED
+from schedapp.runner.control import RunnerState
 from schedapp.runner.prepare import launch_for
 from schedapp.runner.prepare.context import CannotStart
 from schedapp.runner.reasons import tidy
-from schedapp.runner.task import Claim, Note, Outcome, Output, Task
+from schedapp.runner.task import Claim, Note, Outcome, OutcomeState, Output, Task
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ _SECONDS_FOR_A_RESTART = 10
 
 
 @dataclass(slots=True)
-class Held:
+class HeldAttempt:
     runner: RunnerClient
     attempt: AttemptRow | None  # Unset for an adopted job that the database has no more use for.
     log: LogWriter
@@ -37,7 +38,7 @@ class Held:
 
 class InFlight:
     def __init__(self, process: Process) -> None:
-        self.held: dict[Claim, Held] = {}
+        self.held: dict[Claim, HeldAttempt] = {}
         self.outcomes: dict[Claim, Outcome] = {}
         self.logs: dict[Claim, LogWriter] = {}
         self.notes: dict[Claim, str] = {}
@@ -57,21 +58,23 @@ class InFlight:
     def is_full(self) -> bool:
         return self._unstored_bytes >= _MOST_UNSTORED_BYTES
 
-    def running(self) -> dict[Claim, Held]:
+    def running(self) -> dict[Claim, HeldAttempt]:
         return {claim: held for claim, held in self.held.items() if claim not in self.outcomes}
 
     def free_slots(self) -> int:
-        """Zero while a job that was given up is ending: its retry may be next in the queue, or be withdrawn."""
+        """None is free while a job that was given up is ending: its retry may be next in the queue, or be withdrawn."""
         running, recently = self.running().values(), time.monotonic() - _SECONDS_TO_HEAR_OF_REVOKED
-        if self._own.state != ALIVE or any(held.revoked_at and held.revoked_at > recently for held in running):
+        if self._own.state != RunnerState.ALIVE or any(
+            held.revoked_at and held.revoked_at > recently for held in running
+        ):
             return 0
         return max(self._process.slots - len(running), 0)
 
-    def doorbells(self) -> list[int]:
-        return [self._own.socket.fileno()] if self._own.socket and self._own.state == ALIVE else []
+    def descriptors(self) -> list[int]:
+        return [self._own.socket.fileno()] if self._own.socket and self._own.state == RunnerState.ALIVE else []
 
-    def answer(self) -> int:
-        """Returns how many more outcomes the worker's own runner has announced."""
+    def count_announced(self) -> int:
+        """Return how many more outcomes the worker's own runner has announced."""
         assert self._own.socket
         try:
             count = len(self._own.socket.recv(65_536, socket.MSG_DONTWAIT))
@@ -99,16 +102,16 @@ class InFlight:
                     self._unstored_bytes += len(record.data)
 
     def launch(self, attempts: list[AttemptRow], tasks: list[Task | str], start_at: float) -> None:
-        """Each has its task, or the reason why it has none."""
+        """Start the attempts. Each comes with its task, or with the reason why it has none."""
         launches = []
         for attempt, task in zip(attempts, tasks, strict=True):
-            self.held[attempt.claim] = Held(self._own, attempt, LogWriter(attempt.id))
+            self.held[attempt.claim] = HeldAttempt(self._own, attempt, LogWriter(attempt.id))
             try:
                 if isinstance(task, str):
                     raise CannotStart(task)
                 launches.append(launch_for(task))
             except Exception as error:  # Or it would stay claimed, with no process to end it.
-                failure = Outcome("failed", tidy(str(error)), never_started=True, ended=time.time())
+                failure = Outcome(OutcomeState.FAILED, tidy(str(error)), never_started=True, ended=time.time())
                 self.outcomes[attempt.claim] = failure
         if launches:
             self._own.launch(launches, start_at)
@@ -130,24 +133,26 @@ class InFlight:
 
     def stop_all(self, reason: str) -> None:
         for claim, held in self.running().items():
-            held.runner.stop(claim, "lost", reason)
+            held.runner.stop(claim, OutcomeState.LOST, reason)
 
     def set_deadline(self, deadline: float | None) -> None:
         self._deadline = deadline
         for runner in self._runners():
             runner.set_deadline(deadline)
 
-    def look_after_runners(self, take_on_more: bool) -> None:
-        """Clear away those that have gone, replace this worker's own if it has, and find those with no worker."""
+    def check_runners(self, may_adopt: bool) -> None:
+        """Remove runners that have ended, replace this worker's own if it has, and find runners with no worker."""
         in_use = {held.runner for held in self.held.values()}
         for runner in self._runners():
             runner.check()
-        for runner in [runner for runner in self._adopted if runner.state != ALIVE and runner not in in_use]:
+        for runner in [
+            runner for runner in self._adopted if runner.state != RunnerState.ALIVE and runner not in in_use
+        ]:
             self._adopted.remove(runner)
             runner.remove()
-        if not take_on_more:
+        if not may_adopt:
             return
-        if self._own.state != ALIVE and self._own not in in_use:
+        if self._own.state != RunnerState.ALIVE and self._own not in in_use:
             self._own.remove()
             self._own = RunnerClient.start(spool_folder(self._worker), self._process.slots)
             self._own.set_deadline(self._deadline)
@@ -161,8 +166,8 @@ class InFlight:
     def _should_adopt(self, runner: RunnerClient) -> bool:
         predecessor = Process.objects.filter(name=runner.name).first()
         if predecessor is None:  # Its attempts, if it has any, are in another database.
-            return runner.state != ALIVE and not runner.unfinished
-        if runner.state != ALIVE:
+            return runner.state != RunnerState.ALIVE and not runner.unfinished
+        if runner.state != RunnerState.ALIVE:
             return True
         # Adopted jobs come under this worker's slots, grace and deadline, so a worker like their own goes first.
         if self._process.interruptible and not predecessor.interruptible:
@@ -171,25 +176,27 @@ class InFlight:
         return waited > _SECONDS_FOR_A_RESTART or not set(predecessor.queues).isdisjoint(self._process.queues)
 
     def doubt_claims(self) -> None:
-        """A transaction that failed here may have been committed all the same."""
+        """Have the claims reconciled, since a transaction that failed here may have been committed all the same."""
         self._is_in_doubt = True
 
     def needs_reconciling(self) -> bool:
         return self._is_in_doubt or bool(self._orphans)
 
-    def reconcile(self, now: datetime) -> dict[Claim, Held]:
-        """Make the database agree with the spools. Call it in a write transaction, and `take_on` afterwards."""
+    def reconcile(self, now: datetime) -> dict[Claim, HeldAttempt]:
+        """Make the database agree with the spools. Call it in a write transaction, and `add_adopted` afterwards."""
         if self._is_in_doubt:
             release_unlaunched(self._worker, self.held, False, now)
         adopted = {}
         for runner in self._orphans:
             attempts = adopt(runner.name, runner.unfinished, self._worker)
-            release_unlaunched(runner.name, runner.unfinished, runner.state == KILLED, now)
+            release_unlaunched(runner.name, runner.unfinished, runner.state == RunnerState.KILLED, now)
             for claim in runner.unfinished:
-                adopted[claim] = Held(runner, attempts.get(claim), LogWriter(claim[0], end_of_log(claim[0])[0]))
+                attempt_id, _ = claim
+                stored_bytes, _ = end_of_log(attempt_id)
+                adopted[claim] = HeldAttempt(runner, attempts.get(claim), LogWriter(attempt_id, stored_bytes))
         return adopted
 
-    def take_on(self, adopted: dict[Claim, Held]) -> None:
+    def add_adopted(self, adopted: dict[Claim, HeldAttempt]) -> None:
         if adopted:
             log.info("Adopted from an earlier worker: %s.", describe(list(adopted.values())))
         self.held |= adopted
@@ -197,7 +204,7 @@ class InFlight:
         self._orphans, self._is_in_doubt = [], False
 
     def close(self) -> None:
-        """Whatever is still running carries on."""
+        """Let go of the runners. Whatever is still running carries on."""
         needed = {*self._orphans, *(held.runner for held in self.held.values())}
         if self._is_in_doubt:  # The folder is how the next worker learns of claims that this one never heard of.
             needed.add(self._own)
@@ -211,6 +218,6 @@ class InFlight:
         return [self._own, *self._adopted]
 
 
-def describe(jobs: list[Held]) -> str:
+def describe(jobs: list[HeldAttempt]) -> str:
     names = [f"{held.attempt.job_name} (run {held.attempt.run.id})" for held in jobs if held.attempt]
     return ", ".join(dict.fromkeys(names)) or "nothing that is still wanted"

@@ -65,11 +65,11 @@ def _container_ends_with_us() -> bool:
 def running_worker(options: WorkerOptions) -> Iterator[tuple[Worker, WakeupListener, StopSignal]]:
     """When the block ends, the worker stops as `options` and the signals ask."""
     process = new_process(ProcessRole.WORKER, options.slots, options.queues, options.interruptible)
-    with closing(WakeupListener(process.name)) as bell:
-        stop = StopSignal(bell.ring)
+    with closing(WakeupListener(process.name)) as wakeups:
+        stop = StopSignal(wakeups.notify)
         worker = Worker(process, options.give_up_after)
         with closing(worker.in_flight):
-            yield worker, bell, stop
+            yield worker, wakeups, stop
             _stop_worker(worker, stop, options.drain_seconds)
         with suppress(DatabaseError, InterfaceError):
             sign_off(process)

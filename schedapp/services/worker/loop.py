@@ -8,18 +8,20 @@ from datetime import datetime
 
 from django.db import connection
 
-from schedapp.engine.execution.claim import check_claims, claim, open_lanes, renew_leases, start_time
+from schedapp.engine.execution.claim import claim, open_lanes, renew_leases, start_time
 from schedapp.engine.execution.finish import Result, finish, finish_in_isolation
 from schedapp.engine.execution.logs import store_logs
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.storage.checkpoints import Checkpoints
 from schedapp.engine.transactions import Lock, write_transaction
-from schedapp.models import Process, sql
+from schedapp.models import Attempt, Process
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
+from schedapp.models.queries.queue import live_claims
 from schedapp.runner.control import deadline_clock
 from schedapp.runner.descendants import KILL_AFTER_SECONDS
+from schedapp.runner.task import OutcomeState
 from schedapp.services.warm_up import warm_up
 from schedapp.services.worker.in_flight import InFlight
 from schedapp.services.worker.tasks import prepare_task
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _LOG_SECONDS = 0.1
-_GATHER_SECONDS = 0.01
+_BATCH_SECONDS = 0.01
 _QUIET_SECONDS = 0.001
 # A runner begins to end its jobs this long before the scheduler may give them up.
 _SECONDS_TO_END_JOBS = 2 * KILL_AFTER_SECONDS
@@ -54,7 +56,7 @@ class Worker:
         self._watched[descriptor] = on_readable
 
     def wake(self) -> None:
-        """There may be work to claim, or a run to cancel."""
+        """Have the next turn look for work to claim and runs to cancel."""
         self._woken = True
 
     def turn(self) -> None:
@@ -66,13 +68,13 @@ class Worker:
         due = min(self._poll_at, moment + _LOG_SECONDS) if flight.held else self._poll_at
         ended = self._wait(max(0 if is_ready else due, self._retry_at) - moment)
         if ended and self._is_busy:
-            self._gather(ended)
+            self._wait_for_batch(ended)
         flight.read()
         moment = time.monotonic()
         if moment < self._retry_at:
             return
         try:
-            self._talk_to_database(moment)
+            self._sync_with_database(moment)
         except Exception as error:  # Jobs carry on, and their results wait in the spool.
             if is_outage(error):
                 log.error("The worker cannot use the database, and will keep trying: %s", error)
@@ -85,42 +87,42 @@ class Worker:
 
     def lift_deadlines(self) -> None:
         """Let the jobs carry on without a worker for as long as they take."""
-        self._exchange(free=0, beating=True, give_up_after=None)
+        self._store_and_claim(free=0, beating=True, give_up_after=None)
 
     def _wait(self, seconds: float) -> int:
-        """Returns how many jobs were heard to end."""
+        """Wait for a watched descriptor or the runner. Return how many jobs it said had ended."""
         readable, ended = select.poll(), 0
-        for descriptor in (*self._watched, *self.in_flight.doorbells()):
+        for descriptor in (*self._watched, *self.in_flight.descriptors()):
             readable.register(descriptor, select.POLLIN)
         for descriptor, _ in readable.poll(max(seconds, 0) * 1000):
             if descriptor in self._watched:
                 self._watched[descriptor]()
             else:
-                ended = self.in_flight.answer()
+                ended = self.in_flight.count_announced()
         return ended
 
-    def _gather(self, ended: int) -> None:
+    def _wait_for_batch(self, ended: int) -> None:
         """While work keeps coming, let quick jobs finish together, so that they share one transaction.
 
         Half of them is enough, which leaves the runner something to do during that transaction.
         """
-        until, enough = time.monotonic() + _GATHER_SECONDS, len(self.in_flight.held) / 2
+        until, enough = time.monotonic() + _BATCH_SECONDS, len(self.in_flight.held) / 2
         while ended < enough and time.monotonic() < until:
             time.sleep(_QUIET_SECONDS)
             if not (more := self._wait(0)):
                 return
             ended += more
 
-    def _talk_to_database(self, moment: float) -> None:
+    def _sync_with_database(self, moment: float) -> None:
         flight, woken, self._woken = self.in_flight, self._woken, False
         polling = moment >= self._poll_at
         if polling:
             self._poll_at = moment + _POLL_SECONDS
-            flight.look_after_runners(take_on_more=not self.draining)
+            flight.check_runners(may_adopt=not self.draining)
         if flight.needs_reconciling():
             with write_transaction(idle_timeout=5, lock=Lock.WORK) as now:
                 adopted = flight.reconcile(now)
-            flight.take_on(adopted)
+            flight.add_adopted(adopted)
             self._beat_at = 0
         if flight.held and (woken or polling):
             self._obey_stops()
@@ -130,34 +132,34 @@ class Worker:
             self.claimant = Claimant.of(self.process, named_queues(), self.give_up_after)
         has_news = flight.outcomes or flight.notes or flight.is_full or (flight.logs and moment >= self._logs_at)
         if beating or has_news or (free and (woken or (polling and open_lanes(self.claimant)[0]))):
-            self._exchange(free, beating, self.give_up_after)
+            self._store_and_claim(free, beating, self.give_up_after)
             self._checkpoints.run_if_needed()
 
     def _obey_stops(self) -> None:
         running = self.in_flight.running()
-        claims = check_claims([attempt_id for attempt_id, _ in running])
-        for (attempt_id, token), held in running.items():
-            current_token, stop = claims.get(attempt_id, (None, ""))
-            if current_token != token:
+        stop_by_claim = live_claims([attempt_id for attempt_id, _ in running])
+        for its_claim, held in running.items():
+            stop = stop_by_claim.get(its_claim)
+            if stop is None:
                 held.revoked_at = held.revoked_at or time.monotonic()
-                held.runner.stop((attempt_id, token), "lost", "Its claim was revoked.")
-            # A connector's call is short, and must not lose its handle.
-            elif stop and held.attempt and not held.attempt.step.connector:
-                held.runner.stop((attempt_id, token), stop, "")
+                held.runner.stop(its_claim, OutcomeState.LOST, "Its claim was revoked.")
+            # A poll is short, and must not lose its handle.
+            elif stop and held.attempt and not held.attempt.step.kind.is_polled:
+                held.runner.stop(its_claim, OutcomeState(stop), "")
 
-    def _exchange(self, free: int, beating: bool, give_up_after: float | None) -> None:
+    def _store_and_claim(self, free: int, beating: bool, give_up_after: float | None) -> None:
         flight, began = self.in_flight, deadline_clock()
-        going = [held.attempt for held in flight.running().values() if held.attempt]
+        running = [held.attempt for held in flight.running().values() if held.attempt]
         # A backfill leaves one slot for live work, unless there is only one.
-        backfill_slots = max(self.process.slots - 1, 1) - sum(bool(attempt.run.backfill_id) for attempt in going)
+        backfill_slots = max(self.process.slots - 1, 1) - sum(bool(attempt.run.backfill_id) for attempt in running)
         with write_transaction(idle_timeout=5, lock=Lock.WORK) as now:
             moment = time.monotonic()
             if beating:
                 beat(self.process, now)
-                renew_leases(going, now, give_up_after)
+                renew_leases(running, now, give_up_after)
             self._store(now)
             free = 0 if self._after_fault else free  # In case claiming was what failed.
-            claimed = claim(self.claimant, free, now, backfill_slots, {attempt.id for attempt in going})
+            claimed = claim(self.claimant, free, now, backfill_slots, {attempt.id for attempt in running})
             # Inside the claim's transaction, so that an outage cannot leave an attempt claimed but unable to start.
             tasks = [prepare_task(attempt, now) for attempt in claimed]
         self._logs_at = moment + _LOG_SECONDS
@@ -175,7 +177,7 @@ class Worker:
         if flight.logs:
             store_logs(list(flight.logs.values()), to_micros(now), local_now)
         for (attempt_id, token), note in flight.notes.items():
-            sql.query("UPDATE schedapp_attempt SET reason = ? WHERE id = ? AND token = ?", note, attempt_id, token)
+            Attempt.objects.filter(pk=attempt_id, token=token).update(reason=note)
         results = [
             Result(attempt, outcome, max(local_now - outcome.ended, 0))
             for key, outcome in flight.outcomes.items()

@@ -7,10 +7,10 @@ from functools import lru_cache
 from django.conf import settings
 
 from schedapp.engine.definitions.bundles import unpacked
-from schedapp.engine.execution.logs import discard_log, end_of_log
 from schedapp.engine.execution.outputs import open_handle, upstream_outputs
 from schedapp.engine.isolation import is_outage
 from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.models.queries.log_chunks import delete_chunks, end_of_log
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.task import Task
 from schedapp.timetable.durations import format_duration
@@ -18,9 +18,9 @@ from schedapp.timetable.zones import get_zone
 
 
 def prepare_task(attempt: AttemptRow, now: datetime) -> Task | str:
-    """The task, or the reason why there can be none. Call inside `write_transaction`."""
+    """Return the task, or the reason why there can be none. Call inside `write_transaction`."""
     if attempt.checks and attempt.step.sensor:
-        discard_log(attempt.id)
+        delete_chunks(attempt.id)  # A sensor keeps only its latest check's output.
     try:
         return _task_for(attempt, now)
     except Exception as error:
@@ -33,8 +33,8 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     """Raises `LookupError` if a secret is not set."""
     run, step = attempt.run, attempt.step
     overrides = run.settings
-    zone = overrides.get("timezone", "UTC")
-    (due, due_date), (start, start_date) = _as_text(run.scheduled_for, zone), _as_text(run.interval_start, zone)
+    due, due_date = _as_text(run.scheduled_for, run.timezone)
+    start, start_date = _as_text(run.interval_start, run.timezone)
     outputs, their_secrets = upstream_outputs(run.id, step)
     task = Task(
         claim=attempt.claim,
@@ -71,22 +71,18 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         code=unpacked(step.code) if step.code else None,
     )
     if step.secrets:
-        from schedapp.engine.secrets.store import (
-            reveal,  # Its cryptography is worth megabytes to a worker that needs none.
-        )
+        from schedapp.engine.secrets.store import reveal  # Importing cryptography costs megabytes, and few need it.
 
         values = reveal(step.secrets.values())
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
         task.secrets += values.values()
-    if step.connector:  # The step's own limits span many calls, and the engine keeps those.
+    if step.kind.is_polled:  # The step's own limits span many calls, and the engine keeps those.
         task.log_start = end_of_log(attempt.id)
         task.timeout, task.timeout_reason = 300, "The connector did not answer within 5 minutes."
         return task
     if step.timeout:
-        task.timeout, task.timeout_reason = (
-            step.timeout,
-            f"It ran past its time-out of {format_duration(step.timeout)}.",
-        )
+        task.timeout = step.timeout
+        task.timeout_reason = f"It ran past its time-out of {format_duration(step.timeout)}."
     if step.window and step.window.on_close == "stop":
         left = (attempt.closes_at - to_micros(now)) / SECOND
         if task.timeout is None or left < task.timeout:
@@ -96,6 +92,6 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
 
 @lru_cache(maxsize=256)
 def _as_text(micros: int, zone: str) -> tuple[str, str]:
-    """The time in UTC, and its date in the zone."""
+    """Return the time in UTC, and its date in the zone."""
     moment = from_micros(micros)
     return moment.isoformat(), moment.astimezone(get_zone(zone)).date().isoformat()

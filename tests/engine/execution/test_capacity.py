@@ -5,7 +5,7 @@ from schedapp.engine.execution.recover import recover_expired
 from schedapp.engine.heartbeats import beat, new_process
 from schedapp.models import Attempt
 from schedapp.models.installation import Claimant
-from schedapp.models.rows import load_attempts
+from schedapp.models.queries.attempts import load_queued
 from schedapp.services.scheduler.loop import Scheduler
 
 LIMITED = """
@@ -112,9 +112,7 @@ def test_a_claim_among_many_pools_takes_the_best_and_reads_only_a_few_lanes(worl
     for name in [*priorities] * 3:
         world.start(name)
     loads = []
-    monkeypatch.setattr(
-        "schedapp.engine.execution.claim.load_attempts", lambda *a: loads.append(a) or load_attempts(*a)
-    )
+    monkeypatch.setattr("schedapp.engine.execution.claim.load_queued", lambda *a: loads.append(a) or load_queued(*a))
     best = sorted(priorities, key=priorities.get, reverse=True)
     assert commands(world.claim(4)) == sorted(best[:2] * 2)
     assert commands(world.claim(3)) == sorted([best[2], best[2], best[3]])

@@ -1,5 +1,5 @@
-from schedapp.engine.execution.claim import check_claims
 from schedapp.models import Run
+from schedapp.models.queries.queue import live_claims
 
 MINUTELY = "* * * * *"
 
@@ -41,7 +41,7 @@ def test_queue_holds_ten_then_skips_and_runs_them_in_order(world):
 def test_replace_starts_the_new_run_once_the_old_has_stopped(world):
     [going] = first_run_is_going(world, overlap="replace")
     world.tick("+1m")
-    assert check_claims([going.id])[going.id][1] == "cancelled"
+    assert live_claims([going.id])[going.claim] == "cancelled"
     assert world.claim() == []
     world.tick("+1m")
     world.finish(going, "cancelled")

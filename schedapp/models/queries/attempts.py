@@ -1,0 +1,86 @@
+"""Loads attempts with their runs, and reads what a run's steps have done so far."""
+
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from schedapp.models import sql
+from schedapp.models.queries.runs import RUN_COLUMNS
+from schedapp.models.rows import AttemptRow, RunRow
+
+# CROSS JOIN keeps SQLite from starting at the runs.
+_SELECT = f"""SELECT {RUN_COLUMNS}, a.id, a.step, a.number, a.retries_used, a.state, a.waits_for, a.rank, a.closes_at,
+        a.token, a.stop, a.started_at, a.checks, a.handle, a.not_before, a.revision_id,
+        (SELECT plan_digest FROM schedapp_revision WHERE id = a.revision_id), j.name, CAST(j.uuid AS text), r.labels
+    FROM schedapp_attempt a CROSS JOIN schedapp_run r CROSS JOIN schedapp_job j
+    WHERE r.id = a.run_id AND j.id = r.job_id AND """
+_RUN_WIDTH = len(RunRow.__match_args__)
+
+
+class CachedOutput(NamedTuple):
+    run_id: int
+    output: str | None
+    sealed_output: str | None
+
+
+def _load(condition: str, *parameters: object) -> list[AttemptRow]:
+    rows = sql.prepared(_SELECT + condition, *parameters)
+    return [AttemptRow(RunRow(*row[:_RUN_WIDTH]), *row[_RUN_WIDTH:]) for row in rows]
+
+
+def load_attempts(attempt_ids: list[int]) -> list[AttemptRow]:
+    return _load("a.id IN ?", attempt_ids) if attempt_ids else []
+
+
+def load_matching(attempts: QuerySet[Any]) -> list[AttemptRow]:
+    """Load the attempts that the ORM finds. This takes a second query, so it is not for the hot path."""
+    return load_attempts(list(attempts.values_list("id", flat=True)))
+
+
+def load_queued(lane: str, now: int, limit: int) -> list[AttemptRow]:
+    """Return the lane's first attempts, in the order of claiming."""
+    condition = "a.state = 'queued' AND a.lane = ? AND a.not_before <= ? ORDER BY a.rank, a.closes_at, a.id LIMIT ?"
+    return _load(condition, lane, now, limit)
+
+
+def load_awaiting(awaited_keys: list[str]) -> list[AttemptRow]:
+    return _load("a.awaits IN ?", awaited_keys)
+
+
+def load_waiting_for_past(job_ids: list[int]) -> list[AttemptRow]:
+    """Return the attempts that wait on `depends_on_past`, in those of these jobs that have `max_active_runs`."""
+    limited = sql.prepared("SELECT id FROM schedapp_job WHERE id IN ? AND max_active_runs IS NOT NULL", job_ids)
+    condition = """a.waits_for = 'past' AND a.run_id IN (
+        SELECT id FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL AND held = '')"""
+    return _load(condition, [job_id for (job_id,) in limited]) if limited else []
+
+
+def step_history(run_id: int, steps: list[str]) -> list[tuple[str, int, bool, str]]:
+    """Return the step, number, `current` flag and state of every attempt at these steps."""
+    statement = "SELECT step, number, current, state FROM schedapp_attempt WHERE run_id = ? AND step IN ?"
+    return sql.query(statement, run_id, steps)
+
+
+def has_unfinished_attempts(run_id: int) -> bool:
+    return bool(sql.query("SELECT 1 FROM schedapp_attempt WHERE run_id = ? AND finished_at IS NULL LIMIT 1", run_id))
+
+
+def step_results(run_id: int) -> list[tuple[str, str, str]]:
+    """Return each step's name, state and reason, in the order in which they finished."""
+    statement = "SELECT step, state, reason FROM schedapp_attempt WHERE run_id = ? AND current ORDER BY finished_at, id"
+    return sql.query(statement, run_id)
+
+
+def step_outputs(run_id: int, steps: list[str]) -> dict[str, tuple[str | None, str | None]]:
+    """Return each step's output as JSON text, and its sealed output."""
+    statement = "SELECT step, output, sealed_output FROM schedapp_attempt WHERE run_id = ? AND step IN ? AND current"
+    rows = sql.query(statement, run_id, steps) if steps else []
+    return dict.fromkeys(steps, (None, None)) | {step: (output, sealed) for step, output, sealed in rows}
+
+
+def cached_output(cache_key: str, since: int) -> CachedOutput | None:
+    """Return the latest output for this key. Only attempts that really ran hold a key."""
+    statement = """SELECT run_id, output, sealed_output FROM schedapp_attempt
+        WHERE cache_key = ? AND finished_at >= ? AND state = 'succeeded' ORDER BY finished_at DESC LIMIT 1"""
+    rows = sql.query(statement, cache_key, since)
+    return CachedOutput(*rows[0]) if rows else None

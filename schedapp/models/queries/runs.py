@@ -1,0 +1,58 @@
+"""Reads and changes runs as they are claimed and finished."""
+
+from typing import Literal, NamedTuple
+
+from schedapp.models import sql
+from schedapp.models.rows import RunRow
+
+# The fields of `RunRow`, for the run `r`.
+RUN_COLUMNS = """r.id, r.job_id, r.trigger_id, r.backfill_id, r.kind, r.scheduled_for, r.interval_start, r.started_at,
+    r.expires_at, r.cancelling, r.settings, r.revision_id,
+    (SELECT plan_digest FROM schedapp_revision WHERE id = r.revision_id)"""
+
+
+class Dependents(NamedTuple):
+    """Whether the installation has any row of each kind that the end of a run could change."""
+
+    awaiting_attempts: bool
+    held_runs: bool
+    catching_up_triggers: bool
+    failing_flags: bool
+
+
+def load_runs(run_ids: list[int]) -> list[RunRow]:
+    return [RunRow(*row) for row in sql.query(f"SELECT {RUN_COLUMNS} FROM schedapp_run r WHERE r.id IN ?", run_ids)]
+
+
+def mark_runs_started(run_ids: list[int], now: int) -> None:
+    statement = "UPDATE schedapp_run SET state = 'running', started_at = ?, expires_at = NULL WHERE id IN ?"
+    sql.prepared(statement, now, run_ids)
+
+
+def find_dependents() -> Dependents:
+    """This one cheap query spares the usual batch the queries of all the rarer features."""
+    [found] = sql.prepared(
+        """SELECT EXISTS (SELECT 1 FROM schedapp_attempt WHERE awaits IS NOT NULL),
+        EXISTS (SELECT 1 FROM schedapp_run WHERE held > ''),
+        EXISTS (SELECT 1 FROM schedapp_trigger WHERE catching_up),
+        EXISTS (SELECT 1 FROM schedapp_job WHERE failing) OR EXISTS (SELECT 1 FROM schedapp_trigger WHERE failing)"""
+    )
+    return Dependents(*found)
+
+
+def update_failing_flags(owner: Literal["job", "trigger"], results: set[tuple[int | None, bool]]) -> None:
+    """Set `failing` from the latest result by due time, so that redoing an old run changes nothing.
+
+    Each new result is an owner's id and whether its run failed. Only flags that one contradicts are worked out again.
+    """
+    owner_ids = [owner_id for owner_id, _ in results if owner_id]
+    flags = sql.prepared(f"SELECT id, failing FROM schedapp_{owner} WHERE id IN ?", owner_ids)
+    if contradicted := [owner_id for owner_id, failing in flags if (owner_id, not failing) in results]:
+        sql.query(
+            f"""UPDATE schedapp_{owner} SET failing = (
+                SELECT state = 'failed' FROM schedapp_run
+                WHERE {owner}_id = schedapp_{owner}.id AND state IN ('succeeded', 'failed')
+                ORDER BY scheduled_for DESC, id DESC LIMIT 1
+            ) WHERE id IN ?""",
+            contradicted,
+        )
