@@ -21,23 +21,24 @@ if TYPE_CHECKING:
     from schedapp.sdk.trigger import Trigger as Trigger
     from schedapp.sdk.trigger import TriggerTime as TriggerTime
 else:
-    _HOMES = {
-        **dict.fromkeys(["Cron", "FixedRate"], "automation"),
-        **dict.fromkeys(["Context", "ctx"], "context"),
-        **dict.fromkeys(["TaskEnvironment"], "environment"),
-        **dict.fromkeys(["run", "with_runcontext"], "local"),
-        **dict.fromkeys(["Cache", "Resources", "Secret"], "options"),
-        **dict.fromkeys(["NativeInterface", "TaskTemplate"], "task"),
-        **dict.fromkeys(["Trigger", "TriggerTime"], "trigger"),
+    _NAMES_IN = {
+        "automation": ["Cron", "FixedRate"],
+        "context": ["Context", "ctx"],
+        "environment": ["TaskEnvironment"],
+        "local": ["run", "with_runcontext"],
+        "options": ["Cache", "Resources", "Secret"],
+        "task": ["NativeInterface", "TaskTemplate"],
+        "trigger": ["Trigger", "TriggerTime"],
     }
-    __all__ = ["connectors", *_HOMES]
+    _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
+    __all__ = ["connectors", *_MODULE_OF]
 
     def __getattr__(name):
         if name == "connectors":
             return __import__("schedapp.connectors", fromlist=["*"])
-        if name not in _HOMES:
+        if name not in _MODULE_OF:
             raise AttributeError(f"schedapp has no {name!r}; it has {', '.join(sorted(__all__))}")
-        value = globals()[name] = getattr(__import__(f"schedapp.sdk.{_HOMES[name]}", fromlist=[name]), name)
+        value = globals()[name] = getattr(__import__(f"schedapp.sdk.{_MODULE_OF[name]}", fromlist=[name]), name)
         return value
 
     def __dir__():

@@ -1,10 +1,9 @@
 """Connectors, for work that runs in another system."""
 
-from schedapp.sdk.connectors.base import AsyncConnector, Phase, Resource, ResourceMeta, TaskLog
-from schedapp.sdk.connectors.celery_task import CeleryTask
-from schedapp.sdk.connectors.executor import AsyncConnectorExecutorMixin, ConnectorFailed
-from schedapp.sdk.connectors.http_job import HttpJobTask
+from schedapp.sdk.connectors.base import AsyncConnector, ConnectorFailed, Phase, Resource, ResourceMeta, TaskLog
+from schedapp.sdk.connectors.executor import AsyncConnectorExecutorMixin
 from schedapp.sdk.connectors.registry import ConnectorNotFound, ConnectorRegistry
+from schedapp.sdk.connectors.shipped_tasks import CeleryTask, HttpJobTask
 from schedapp.sdk.task import NativeInterface, TaskTemplate
 
 __all__ = [

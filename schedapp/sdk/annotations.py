@@ -13,7 +13,7 @@ from enum import Enum, EnumMeta
 from typing import Any
 
 from schedapp.runner.values import plain
-from schedapp.sdk.task import NO_DEFAULT
+from schedapp.sdk.options import NO_DEFAULT
 
 _SIMPLE = {str: "str", int: "int", float: "float", bool: "bool", datetime: "datetime", date: "date"}
 _LISTS = (list, tuple, set, frozenset, abc.Sequence, abc.Iterable, abc.Collection, abc.Set)
@@ -105,7 +105,8 @@ def native(value: Any, kind: Any) -> Any:
         return base(value)
     if isinstance(value, list) and base in _LISTS:
         is_fixed = base is tuple and len(arguments) == len(value) and ... not in arguments
-        items = [native(item, arguments[index * is_fixed] if arguments else None) for index, item in enumerate(value)]
+        kinds = arguments if is_fixed else [arguments[0] if arguments else None] * len(value)
+        items = list(map(native, value, kinds))
         return base(items) if base in (tuple, set, frozenset) else items
     if isinstance(value, dict):
         return _native_dict(value, base, arguments)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from schedapp.sdk.flow import Flow
 from schedapp.sdk.options import Origin, laid_over, one_or_many
-from schedapp.sdk.task import FunctionTask, TaskTemplate
+from schedapp.sdk.task import FunctionTask, TaskGroup, TaskTemplate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,12 +20,14 @@ declared: list[TaskTemplate | Job] = []  # In this process, in order.
 class Job:
     """Several tasks as the steps of one job."""
 
-    def __init__(
-        self, environment: TaskEnvironment, name: str, flow: Flow, triggers: Any, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, environment: TaskGroup, name: str, flow: Flow, triggers: Any, options: dict[str, Any]) -> None:
         self.environment, self.name, self.flow, self.options = environment, name, flow, options
         self.triggers: tuple[Trigger, ...] = one_or_many(triggers)
         self.origin = Origin()
+
+    @property
+    def all_options(self) -> dict[str, Any]:
+        return laid_over(self.environment.options, self.options)
 
     def options_of(self, task: TaskTemplate) -> dict[str, Any]:
         """A task's own options beat the job's, which beat its environment's."""
@@ -40,7 +42,7 @@ def attribute_for(task: TaskTemplate) -> str:
     return "".join(letter if letter.isalnum() else f"_{ord(letter):x}_" for letter in task.step_name)
 
 
-class TaskEnvironment:
+class TaskEnvironment(TaskGroup):
     """`options` are any other keys of a step or a job, such as `interpreter`, `retries`, `window` or `alerts`.
 
     `include` holds patterns for files that are stored with the code, such as `queries/*.sql`.
@@ -62,9 +64,9 @@ class TaskEnvironment:
     ) -> None:
         if not name:
             raise ValueError("TaskEnvironment name cannot be empty")
-        self.name, self.include, self.origin = name, one_or_many(include), Origin()
         options.update(image=image, resources=resources, cache=cache, env_vars=env_vars, secrets=secrets)
-        self.options = laid_over({}, {**options, "queue": queue, "interruptible": interruptible})
+        options.update(queue=queue, interruptible=interruptible)
+        super().__init__(name, laid_over({}, options), include)
         self.tasks: dict[str, TaskTemplate] = {}
         self.by_name = _ByName()
 

@@ -8,9 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from schedapp.sdk.task import TaskTemplate
-
-    Needs = dict[Any, list[TaskTemplate]]  # By task.
+    Task = Any  # A flow only stores and compares its tasks, so it does not depend on their class.
+    Needs = dict[Task, list[Task]]
 
 loose_flows: dict[Flow, None] = {}  # Those that nothing has taken in. Deploy makes jobs of them, too.
 
@@ -29,7 +28,7 @@ class Flow(Joinable):
     def __init__(self, added: Needs, extends: Flow | None = None) -> None:
         self._added, self._extends, self.origin = added, extends, Origin()
         needed = {need for needs in added.values() for need in needs}
-        self.ends: list[TaskTemplate] = [task for task in added if task not in needed]
+        self.ends: list[Task] = [task for task in added if task not in needed]
         if extends and not added:
             self.ends = extends.ends
 
@@ -67,7 +66,7 @@ def _join(earlier: Any, later: Any) -> Flow:
 
 
 def _merged(parts: list[Needs]) -> Needs:
-    merged: dict[TaskTemplate, dict[TaskTemplate, None]] = {}
+    merged: dict[Task, dict[Task, None]] = {}
     for part in parts:
         for task, needs in part.items():
             merged.setdefault(task, {}).update(dict.fromkeys(needs))

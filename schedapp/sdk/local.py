@@ -16,7 +16,6 @@ from schedapp.runner.values import plain
 from schedapp.sdk.context import Context, local_context, local_runs
 from schedapp.sdk.environment import Job, TaskEnvironment
 from schedapp.sdk.flow import Flow
-from schedapp.sdk.options import laid_over
 from schedapp.sdk.task import TaskTemplate
 
 _UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.9)
@@ -62,7 +61,7 @@ class with_runcontext:
         if len(given) < len(values):
             raise TypeError(f"give the inputs of {task.name} by name")
         bound = {name: self._due for trigger in task.triggers for name in trigger.time_inputs}
-        options = laid_over(task.environment.options if task.environment else {}, task.options)
+        options = task.all_options
         inputs = {**options.get("inputs", {}), **bound, **given, **inputs}
         if isinstance(task, Job):
             return self._run_job(task, inputs)
@@ -100,7 +99,10 @@ class with_runcontext:
             local_runs.remove(context)
             local_context.reset(token)
             for name, value in before.items():
-                os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
 
 
 def _result(task: TaskTemplate, inputs: dict[str, Any]) -> Any:

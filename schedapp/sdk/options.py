@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+NO_DEFAULT: Any = ...  # Stands for the default of an input that has none.
 _MERGED_BY_KEY = ("env_vars", "secrets", "labels", "inputs", "resources")
 
 
@@ -105,8 +106,8 @@ class Origin:
         self._code, self._offset = frame.f_code, frame.f_lasti
 
     @property
-    def place(self) -> tuple[str, int | None]:
-        """The file and the line."""
+    def location(self) -> tuple[str, int | None]:
+        """The file's path and the line's number."""
         from bisect import bisect_left
         from dis import findlinestarts
 

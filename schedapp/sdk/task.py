@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from schedapp.sdk.flow import Joinable
-from schedapp.sdk.options import Origin, Value, laid_over, one_or_many
+from schedapp.sdk.options import NO_DEFAULT, Origin, Value, laid_over, one_or_many
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-    from schedapp.sdk.environment import TaskEnvironment
     from schedapp.sdk.trigger import Trigger
-
-NO_DEFAULT: Any = ...
 
 
 class NativeInterface(Value):
@@ -26,6 +23,13 @@ class NativeInterface(Value):
             for name, (kind, default) in pairs.items()
         }
         self.outputs = dict(outputs or {})
+
+
+class TaskGroup:
+    """What a task knows of its `TaskEnvironment`: the defaults that it shares, and the files stored with its code."""
+
+    def __init__(self, name: str, options: dict[str, Any], include: Any = ()) -> None:
+        self.name, self.options, self.include, self.origin = name, options, one_or_many(include), Origin()
 
 
 class TaskTemplate(Joinable):
@@ -52,9 +56,14 @@ class TaskTemplate(Joinable):
         self.secrets, self.poll_every = dict(secrets or {}), poll_every
         self.triggers: tuple[Trigger, ...] = one_or_many(triggers)
         self.options = laid_over({}, options)
-        self.environment: TaskEnvironment | None = None
+        self.environment: TaskGroup | None = None
         self.origin = Origin()
         self.custom: dict[str, Any] = {}  # For a connector's `create`: what `custom_config` gave, or a step's `config`.
+
+    @property
+    def all_options(self) -> dict[str, Any]:
+        """Its own options over its environment's."""
+        return laid_over(self.environment.options if self.environment else {}, self.options)
 
     @property
     def interface(self) -> NativeInterface:
@@ -147,13 +156,11 @@ class FunctionTask(TaskTemplate):
 
     async def aio(self, *values: Any, **inputs: Any) -> Any:
         import asyncio
-        import contextvars
         import inspect
 
         if inspect.iscoroutinefunction(self.func):
             return await self.func(*values, **inputs)
-        context = contextvars.copy_context()
-        return await asyncio.get_running_loop().run_in_executor(None, context.run, lambda: self(*values, **inputs))
+        return await asyncio.to_thread(self.func, *values, **inputs)
 
     def __reduce__(self) -> str:
         return str(vars(self)["__qualname__"])  # Pickled by name, as a function is, for `multiprocessing`.

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import dataclasses
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from enum import Enum
-from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from schedapp.runner.values import plain
 from schedapp.sdk.annotations import native
 from schedapp.sdk.task import TaskTemplate
 
-Result = TypeVar("Result")
+
+class ConnectorFailed(RuntimeError):
+    """The remote work failed, or was aborted."""
 
 
 class Phase(Enum):
@@ -95,7 +94,3 @@ class AsyncConnector(ABC):
     @abstractmethod
     async def delete(self, resource_meta: Any, **kwargs: Any) -> None:
         """Stop the work. It may have ended already, or have been deleted before."""
-
-
-async def in_thread(call: Callable[..., Result], *values: Any, **named: Any) -> Result:
-    return await asyncio.get_running_loop().run_in_executor(None, partial(call, *values, **named))

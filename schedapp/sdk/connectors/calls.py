@@ -63,9 +63,10 @@ class Calls:
             try:
                 await asyncio.wait_for(self.connector.delete(resource_meta=meta, **self._secrets), _CALL_SECONDS)
             except Exception as error:
-                if not tries_left:
+                if tries_left:
+                    await asyncio.sleep(1)
+                else:
                     print(f"Could not stop the remote work, which may go on: {describe(error)[1]}", file=sys.stderr)
-                await asyncio.sleep(bool(tries_left))
             else:
                 print("Stopped the remote work.")
                 return

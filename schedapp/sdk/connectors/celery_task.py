@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from schedapp.sdk.broker_safety import time_limits, verified_tls
-from schedapp.sdk.connectors.base import AsyncConnector, Phase, Resource, ResourceMeta, in_thread
-from schedapp.sdk.connectors.executor import ConfiguredTask, ConnectorFailed
+from schedapp.sdk.connectors.base import AsyncConnector, ConnectorFailed, Phase, Resource, ResourceMeta
 from schedapp.sdk.task import TaskTemplate
 from schedapp.timetable.durations import parse_duration
 
@@ -39,7 +39,7 @@ class CeleryConnector(AsyncConnector):
             options["expires"] = parse_duration(config["expires"])
         # Sent without the backend, which would subscribe this process to a result that it may not be there to read.
         app = _app(_broker(config, kwargs), None)
-        sent = await in_thread(_send, app, config["task"], values, named, options)
+        sent = await asyncio.to_thread(_send, app, config["task"], values, named, options)
         print(f"Sent {config['task']} as {sent.id}.")
         return CeleryCall(sent.id, config)
 
@@ -48,7 +48,7 @@ class CeleryConnector(AsyncConnector):
         if not config.get("follow"):
             return Resource(Phase.SUCCEEDED, outputs={"result": resource_meta.id})
         app = _app(_broker(config, kwargs), kwargs.get("backend") or config["backend"])
-        found = await in_thread(_result, app.backend, resource_meta.id)
+        found = await asyncio.to_thread(app.backend.get_task_meta, resource_meta.id, cache=False)
         state, result = found["status"], found.get("result")
         if state == "SUCCESS":
             return Resource(Phase.SUCCEEDED, outputs={"result": result})
@@ -61,13 +61,9 @@ class CeleryConnector(AsyncConnector):
 
     async def delete(self, resource_meta: CeleryCall, **kwargs: Any) -> None:
         app = _app(_broker(resource_meta.config, kwargs), None)
-        await in_thread(app.control.revoke, resource_meta.id, terminate=bool(resource_meta.config.get("terminate")))
-
-
-class CeleryTask(ConfiguredTask):
-    """`CeleryTask("invoice", {"task": ...}, inputs={"day": date})`. Inputs join its keyword arguments."""
-
-    TASK_TYPE = "celery"
+        await asyncio.to_thread(
+            app.control.revoke, resource_meta.id, terminate=bool(resource_meta.config.get("terminate"))
+        )
 
 
 def _send(app: Any, task: str, values: list[Any], named: dict[str, Any], options: dict[str, Any]) -> Any:
@@ -78,10 +74,6 @@ def _send(app: Any, task: str, values: list[Any], named: dict[str, Any], options
             raise
     # RabbitMQ has the queue already, with the team's own settings, such as priorities.
     return app.send_task(task, values, named, declare=[], **options)
-
-
-def _result(backend: Any, task_id: str) -> dict[str, Any]:
-    return dict(backend.get_task_meta(task_id, cache=False))
 
 
 def _broker(config: dict[str, Any], secrets: dict[str, str]) -> str:

@@ -13,18 +13,14 @@ from typing import Any, cast
 from uuid import uuid4
 
 from schedapp.runner.values import plain
-from schedapp.sdk.connectors.base import Phase
+from schedapp.sdk.connectors.base import ConnectorFailed, Phase
 from schedapp.sdk.connectors.calls import POLL_SECONDS, Calls, failure_of
 from schedapp.sdk.context import ctx
-from schedapp.sdk.task import NativeInterface, TaskTemplate
+from schedapp.sdk.task import TaskTemplate
 from schedapp.timetable.durations import parse_duration
 
 # A run on a server waits for as long as its time-out allows. A caller is waiting for this one, so it gives up.
 _MOST_FAILED_POLLS = 10
-
-
-class ConnectorFailed(RuntimeError):
-    """The remote work failed, or was aborted."""
 
 
 class AsyncConnectorExecutorMixin:
@@ -60,21 +56,6 @@ class AsyncConnectorExecutorMixin:
         if resource.phase is not Phase.SUCCEEDED:
             raise ConnectorFailed(f"{task.name}: {failure_of(resource)}")
         return calls.result(resource)
-
-
-class ConfiguredTask(AsyncConnectorExecutorMixin, TaskTemplate):
-    """A task for a connector that ships with schedapp. `config` is a YAML step's, and `result` the output's type."""
-
-    TASK_TYPE: str
-
-    def __init__(
-        self, name: str, config: dict[str, Any], inputs: dict[str, Any] | None = None, result: Any = Any, **options: Any
-    ) -> None:
-        super().__init__(name, NativeInterface(inputs, {"result": result}), self.TASK_TYPE, **options)
-        self.config = config
-
-    def custom_config(self, sctx: None = None) -> dict[str, Any]:
-        return dict(plain(self.config))
 
 
 _waiting: list[None] = []

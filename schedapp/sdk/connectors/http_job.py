@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import json
 from dataclasses import dataclass
@@ -11,8 +12,7 @@ from urllib.parse import quote, urljoin, urlsplit
 from schedapp.runner.cutting import shorten
 from schedapp.runner.http_step import exchange
 from schedapp.runner.values import plain
-from schedapp.sdk.connectors.base import AsyncConnector, Phase, Resource, ResourceMeta, TaskLog, in_thread
-from schedapp.sdk.connectors.executor import ConfiguredTask, ConnectorFailed
+from schedapp.sdk.connectors.base import AsyncConnector, ConnectorFailed, Phase, Resource, ResourceMeta, TaskLog
 from schedapp.sdk.task import TaskTemplate
 
 _PHASES = {
@@ -86,12 +86,6 @@ class HttpJobConnector(AsyncConnector):
             _check(status, answer, method, url)
 
 
-class HttpJobTask(ConfiguredTask):
-    """`HttpJobTask("train", {"url": ...}, inputs={"epochs": int})`. Its inputs are sent as the JSON body."""
-
-    TASK_TYPE = "http_job"
-
-
 async def _ask(
     method: str,
     url: str,
@@ -104,7 +98,7 @@ async def _ask(
     if token := secrets.get("token", "").strip():
         name = config.get("token_header")
         headers[name or "Authorization"] = token if name else f"Bearer {token}"
-    answer = await in_thread(exchange, url, method, headers, body, (), _REQUEST_SECONDS)
+    answer = await asyncio.to_thread(exchange, url, method, headers, body, (), _REQUEST_SECONDS)
     return answer.status, answer.value()
 
 

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any, ClassVar
 
 from schedapp.sdk.connectors.base import AsyncConnector
 
 ENTRY_POINTS = "schedapp.connectors"
-_SHIPPED = {"http_job": ("http_job", "HttpJobConnector"), "celery": ("celery_task", "CeleryConnector")}
 
 
 class ConnectorNotFound(ValueError, LookupError):
     pass
+
+
+def _shipped_connector(key: tuple[str, int]) -> type[AsyncConnector] | None:
+    """Each is imported only when it is asked for, so that other steps start sooner."""
+    if key == ("http_job", 0):
+        from schedapp.sdk.connectors.http_job import HttpJobConnector
+
+        return HttpJobConnector
+    if key == ("celery", 0):
+        from schedapp.sdk.connectors.celery_task import CeleryConnector
+
+        return CeleryConnector
+    return None
 
 
 class ConnectorRegistry:
@@ -30,9 +41,8 @@ class ConnectorRegistry:
     def get_connector(cls, task_type_name: str, task_type_version: int = 0) -> AsyncConnector:
         """A registered one, else one that ships with schedapp, else a plug-in's."""
         key = task_type_name, task_type_version
-        if key not in cls._connectors and task_type_name in _SHIPPED and task_type_version == 0:
-            module, name = _SHIPPED[task_type_name]
-            cls.register(getattr(import_module(f"schedapp.sdk.connectors.{module}"), name))
+        if key not in cls._connectors and (shipped := _shipped_connector(key)):
+            cls.register(shipped)
         broken = cls._load_plug_ins() if key not in cls._connectors else ""
         if key not in cls._connectors:
             raise ConnectorNotFound(

@@ -7,19 +7,16 @@ import inspect
 import linecache
 import sys
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from schedapp.runner.values import plain
 from schedapp.sdk.annotations import describe
 from schedapp.sdk.deploy.syntax import statements
 from schedapp.sdk.environment import Job, attribute_for, declared
 from schedapp.sdk.flow import Flow, loose_flows
-from schedapp.sdk.options import laid_over
-from schedapp.sdk.task import NO_DEFAULT, FunctionTask, TaskTemplate
+from schedapp.sdk.options import NO_DEFAULT, Origin, laid_over
+from schedapp.sdk.task import FunctionTask, TaskTemplate
 from schedapp.sdk.trigger import Trigger
-
-if TYPE_CHECKING:
-    from schedapp.sdk.options import Origin
 
 _JOB_KEYS = ("description", "renamed_from", "labels", "inputs", "max_active_runs", "alerts")
 _NOT_FOR_CONNECTORS = ("image", "mounts", "stdin", "skip_exit_codes", "sensor")
@@ -83,14 +80,16 @@ class Writer:
         """Its definition, and the file and line of it and of its triggers and steps."""
         for stray in (trigger for trigger in job.triggers if not isinstance(trigger, Trigger)):
             raise Refused(f"{job.name}: triggers holds {stray!r}; give Trigger(name, Cron(...))", job.origin)
-        origins: dict[str, Any] = {"job": job.origin.place, "triggers": [each._origin.place for each in job.triggers]}
+        origins: dict[str, Any] = {
+            "job": job.origin.location,
+            "triggers": [each._origin.location for each in job.triggers],
+        }
         if isinstance(job, Job):
             written = self._several_steps(job)
-            origins["steps"] = [task.origin.place for task in job.flow.needs]
+            origins["steps"] = [task.origin.location for task in job.flow.needs]
         else:
-            options = laid_over(job.environment.options if job.environment else {}, job.options)
             summary = inspect.cleandoc(vars(job).get("__doc__") or "").partition("\n\n")[0].replace("\n", " ")
-            written = self._step(job, options)
+            written = self._step(job, job.all_options)
             if summary and "description" not in job.options:
                 written["description"] = summary
             written["parameters"] = _parameters({job: []})

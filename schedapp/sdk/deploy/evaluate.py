@@ -48,7 +48,7 @@ def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
                 base = next((base for base in inside if f"{folder}/".startswith(base)), folder)
                 included.update({path.relative_to(base).as_posix(): str(path) for path in found})
     except Refused as error:
-        file, line = error.origin.place
+        file, line = error.origin.location
         return {"error": str(error), "file": file, "line": line}
     reply = {"jobs": [job for job, _ in written], "origins": [origins for _, origins in written]}
     return {**reply, "roots": roots, "modules": local, "included": included}
@@ -71,9 +71,8 @@ def _failure(error: BaseException) -> dict[str, Any]:
 def main() -> None:
     request, descriptor = json.loads(sys.argv[1]), int(sys.argv[2])
     del sys.argv[1:]
-    shared: Any = type(sys)(
-        "schedapp_attempt"
-    )  # As in a worker's child, so that schedules are left to deploy to check.
+    # As in a step's process, so that `Cron` leaves its checks to the deploy.
+    shared: Any = type(sys)("schedapp_attempt")
     shared.context, sys.modules["schedapp_attempt"] = None, shared
     sys.path.insert(0, str(_PACKAGE / "runner/bridge"))
     from schedapp.runner.in_step.importing import distrust_old_bytecode
