@@ -65,16 +65,18 @@ urlpatterns = [
     path("triggers/<int:pk>/skip/", pauses.skip, name="trigger-skip"),
     path("triggers/<int:pk>/pause-until/", pauses.pause_until, name="trigger-pause-until"),
     # Named schedules, calendars and pools
-    path("schedules/", resources.shared_list, name="resources"),
-    path("schedules/new/", resources.edit_shared, {"key": "schedules"}, name="schedule-new"),
-    path("schedules/<uuid:uuid>/", resources.edit_shared, {"key": "schedules"}, name="schedule-edit"),
-    path("schedules/<uuid:uuid>/delete/", resources.delete_shared, {"key": "schedules"}, name="schedule-delete"),
-    path("schedules/calendars/new/", resources.edit_shared, {"key": "calendars"}, name="calendar-new"),
-    path("schedules/calendars/<int:pk>/", resources.edit_shared, {"key": "calendars"}, name="calendar-edit"),
-    path("schedules/calendars/<int:pk>/delete/", resources.delete_shared, {"key": "calendars"}, name="calendar-delete"),
-    path("schedules/pools/new/", resources.edit_shared, {"key": "pools"}, name="pool-new"),
-    path("schedules/pools/<int:pk>/", resources.edit_shared, {"key": "pools"}, name="pool-edit"),
-    path("schedules/pools/<int:pk>/delete/", resources.delete_shared, {"key": "pools"}, name="pool-delete"),
+    path("schedules/", resources.resource_list, name="resources"),
+    path("schedules/new/", resources.edit_resource, {"key": "schedules"}, name="schedule-new"),
+    path("schedules/<uuid:uuid>/", resources.edit_resource, {"key": "schedules"}, name="schedule-edit"),
+    path("schedules/<uuid:uuid>/delete/", resources.delete_resource, {"key": "schedules"}, name="schedule-delete"),
+    path("schedules/calendars/new/", resources.edit_resource, {"key": "calendars"}, name="calendar-new"),
+    path("schedules/calendars/<int:pk>/", resources.edit_resource, {"key": "calendars"}, name="calendar-edit"),
+    path(
+        "schedules/calendars/<int:pk>/delete/", resources.delete_resource, {"key": "calendars"}, name="calendar-delete"
+    ),
+    path("schedules/pools/new/", resources.edit_resource, {"key": "pools"}, name="pool-new"),
+    path("schedules/pools/<int:pk>/", resources.edit_resource, {"key": "pools"}, name="pool-edit"),
+    path("schedules/pools/<int:pk>/delete/", resources.delete_resource, {"key": "pools"}, name="pool-delete"),
     # Runs
     path("runs/", runs.run_list, name="runs"),
     path("runs/<int:run_id>/", run.run_page, name="run"),

@@ -5,7 +5,7 @@ import pytest
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
 from schedapp.spec.step import StepSettings
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, StepKindKeys, stored_functions
-from schedapp.web.editor.step_controls import ACTION
+from schedapp.web.editor.step_fields import ACTION
 
 
 def test_the_table_and_the_keys_of_a_step_agree():

@@ -41,9 +41,9 @@
   }
 
   function showProblems() {
-    const outlook = document.getElementById("outlook");
+    const preview = document.getElementById("save-preview");
     const isStale = Boolean(document.querySelector("#problems [data-stale]"));
-    outlook.inert = isStale;
+    preview.inert = isStale;
     for (const old of form.querySelectorAll(".notes .error")) old.remove();
     for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
     for (const link of document.querySelectorAll("#problems [data-field]")) {
@@ -54,10 +54,10 @@
     // On a phone the preview is far below, so its gist is repeated under the schedule.
     const echo = document.getElementById("echo");
     if (echo) {
-      const lines = isStale ? [] : outlook.querySelectorAll(".sentence, .banner.warning p");
+      const lines = isStale ? [] : preview.querySelectorAll(".sentence, .banner.warning p");
       echo.dataset.text = [...lines].map((line) => line.textContent).join("\n");
     }
-    const raw = outlook.querySelector("[data-raw]");
+    const raw = preview.querySelector("[data-raw]");
     if (raw && !isStale && !named("cron")[0]?.offsetParent) fill(JSON.parse(raw.dataset.raw));
   }
 

@@ -16,7 +16,7 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from schedapp.spec.problems import InvalidInput, Location, Problem
-from schedapp.web.editor.codecs import WORD, Codec
+from schedapp.web.editor.fields import WORD, Codec
 
 Widget = Literal["text", "cron", "time", "moment", "area", "select", "check", "checks", "choices", "chips"]
 

@@ -16,7 +16,7 @@ from schedapp.spec.schedule import ScheduleKeys
 from schedapp.web.editor.definition_form import DefinitionForm, Field
 from schedapp.web.editor.job_form import JobForm
 from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm, first_schedule
-from schedapp.web.editor.trigger_controls import trigger_sections
+from schedapp.web.editor.trigger_fields import trigger_sections
 
 _SCHEDULE_KEYS = {"schedule", *ScheduleKeys.model_fields}
 

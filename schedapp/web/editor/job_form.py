@@ -12,9 +12,9 @@ from schedapp.spec.job import MAX_STEPS, ONLY_STEP
 from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.step_kinds import STEP_KINDS, kind_of
 from schedapp.timetable.lint.findings import Fix
-from schedapp.web.editor.codecs import VALUES, WORDS
 from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Option, Section, options
-from schedapp.web.editor.step_controls import ACTION, RETRIES, WHEN, pairs, step_folds
+from schedapp.web.editor.fields import VALUES, WORDS
+from schedapp.web.editor.step_fields import ACTION, RETRIES, WHEN, pairs, step_folds
 
 _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
 _MOST_OPEN_STEPS = 6

@@ -11,7 +11,7 @@ from schedapp.timetable.calendars import WEEKDAYS
 from schedapp.timetable.cron.describe import ordinal
 from schedapp.timetable.cron.fields import MONTH_NAMES
 from schedapp.web.editor.definition_form import Control, Option
-from schedapp.web.editor.step_controls import DAYS
+from schedapp.web.editor.step_fields import DAYS
 
 USUAL = ("daily", "weekly", "monthly")
 _NTHS = [Option("1", "1st"), Option("last", "last"), *(Option(str(nth), ordinal(nth)) for nth in range(2, 32))]

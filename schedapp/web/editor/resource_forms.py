@@ -18,12 +18,12 @@ from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Location
 from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import to_date
-from schedapp.web.editor.codecs import WORDS, Codec
 from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Section
+from schedapp.web.editor.fields import WORDS, Codec
 from schedapp.web.editor.schedule_form import ScheduleForm, first_schedule
-from schedapp.web.editor.step_controls import DAYS
+from schedapp.web.editor.step_fields import DAYS
 
-Shared = Schedule | Calendar | Pool
+Resource = Schedule | Calendar | Pool
 
 
 def _show_blackouts(blackouts: list[dict[str, str]]) -> str:
@@ -62,8 +62,8 @@ _OWN = {
 }
 
 
-class SharedForm:
-    def __init__(self, key: str, row: Shared | None, posted: QueryDict | None) -> None:
+class ResourceForm:
+    def __init__(self, key: str, row: Resource | None, posted: QueryDict | None) -> None:
         self.key, self.row = key, row
         original = written_resource(row) if row else {}
         self.schedule = None

@@ -14,9 +14,9 @@ from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.schedule import KINDS, ScheduleSpec
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor import presets
-from schedapp.web.editor.codecs import WORDS, YES_NO, Codec
 from schedapp.web.editor.countries import countries
 from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Option, Section, options
+from schedapp.web.editor.fields import WORDS, YES_NO, Codec
 
 SHARED = Option("schedule", "Shared")
 ON_DEMAND = Option("none", "On demand")

@@ -60,7 +60,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     if task == "quieter":
         return render(request, "schedapp/editor/quieter.html", _quieter(draft, now))
     if task == "preview":
-        return render(request, "schedapp/editor/live.html", context | _outlook(draft, now))
+        return render(request, "schedapp/editor/live.html", context | _save_preview(draft, now))
     if is_post and task == "save":
         try:
             return _save(request, draft, now, version)
@@ -71,7 +71,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
         except InvalidInput as error:
             context["refused"] = complaints(error, draft.field_at)
     # The preview gets a draft of its own, so that what it dislikes does not show as a refusal.
-    context |= _outlook(Draft(job, trigger, posted, of_job=of_job), now)
+    context |= _save_preview(Draft(job, trigger, posted, of_job=of_job), now)
     edited = job if of_job else trigger
     context["managed_by"] = edited.source if edited and edited.source != BROWSER else ""
     return render(request, "schedapp/editor/edit.html", context, status=422 if is_post and task == "save" else 200)
@@ -85,8 +85,8 @@ def _save(request: Request, draft: Draft, now: datetime, version: str) -> HttpRe
     return HttpResponseRedirect(f"/triggers/{draft.trigger.pk}/" if draft.trigger else f"/jobs/{quote(name)}/")
 
 
-def _outlook(draft: Draft, now: datetime) -> dict[str, Any]:
-    outlook: dict[str, Any] = {"problems": []}
+def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
+    context: dict[str, Any] = {"problems": []}
     job, form, steps = draft.job, draft.trigger_form, None
     if draft.job_form:
         try:
@@ -95,13 +95,13 @@ def _outlook(draft: Draft, now: datetime) -> dict[str, Any]:
             steps = spec.resolved_steps()
         except InvalidInput as error:
             found = complaints(error, draft.job_form.field_at)
-            outlook |= {"problems": [item for item in found if job or not item.is_unfilled], "is_stale": bool(job)}
+            context |= {"problems": [item for item in found if job or not item.is_unfilled], "is_stale": bool(job)}
     if job and steps is not None:
         triggers = list(job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name"))
         following = [item for item in triggers if item.is_readable() and "revision" not in item.definition]
-        outlook["changes"], outlook["more_changes"] = setting_changes(job, spec)
-        outlook["triggers"] = triggers
-        outlook["panels"] = [
+        context["changes"], context["more_changes"] = setting_changes(job, spec)
+        context["triggers"] = triggers
+        context["panels"] = [
             (item, replace(trigger_panel(item.spec(), item.schedule, now, job, item, steps), job_form=draft.job_form))
             for item in following[:_MOST_PREVIEWED_TRIGGERS]
         ]
@@ -110,15 +110,15 @@ def _outlook(draft: Draft, now: datetime) -> dict[str, Any]:
             schedule = form.schedule.schedule()
             panel = trigger_panel(TriggerSpec.parse(form.value()), schedule, now, job, draft.trigger, steps)
             panel.form, panel.job_form = None if schedule.name else form.schedule, draft.job_form
-            outlook |= {"panel": panel, "shared": schedule if schedule.name else None}
+            context |= {"panel": panel, "shared": schedule if schedule.name else None}
         except InvalidInput as error:
-            outlook |= {"problems": complaints(error, form.field_at) + outlook["problems"], "is_stale": True}
-    return outlook
+            context |= {"problems": complaints(error, form.field_at) + context["problems"], "is_stale": True}
+    return context
 
 
 def _quieter(draft: Draft, now: datetime) -> dict[str, Any]:
     """Asked for after the preview has shown, since it reads every trigger."""
-    panel: Panel | None = _outlook(draft, now).get("panel")
+    panel: Panel | None = _save_preview(draft, now).get("panel")
     own = draft.trigger.pk if draft.trigger else None
     if panel and (found := quieter_minute(panel.preview.spec, panel.preview.table, now, own)):
         return {"quieter": found, "sets": panel.sets(Fix("", {"cron": found.cron}))}

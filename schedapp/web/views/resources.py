@@ -26,7 +26,7 @@ from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.web.editor.errors import complaints
 from schedapp.web.editor.preview_panel import Panel
-from schedapp.web.editor.resource_forms import Shared, SharedForm, coming_closures
+from schedapp.web.editor.resource_forms import Resource, ResourceForm, coming_closures
 from schedapp.web.editor.save_preview import trigger_panel
 from schedapp.web.middleware.access import Request, needs
 
@@ -34,7 +34,7 @@ _PAGE = 50
 
 
 @needs(Role.VIEWER)
-def shared_list(request: Request) -> HttpResponse:
+def resource_list(request: Request) -> HttpResponse:
     users = Count("triggers", filter=Q(triggers__deleted_at=None))
     named = Schedule.objects.named().annotate(users=users).order_by("name")
     page = Paginator(named, _PAGE).get_page(request.GET.get("page"))
@@ -44,17 +44,17 @@ def shared_list(request: Request) -> HttpResponse:
         "calendars": [(row, CalendarSpec.parse(row.definition)) for row in Calendar.objects.order_by("name")],
         "pools": Pool.objects.order_by("name"),
     }
-    return render(request, "schedapp/editor/shared_list.html", context)
+    return render(request, "schedapp/editor/resource_list.html", context)
 
 
 @needs(Role.EDITOR)
-def edit_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
+def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
     row, now = _find(key, reference) if reference else None, current_time()
     posted, task = request.POST if request.method == "POST" else None, request.POST.get("do", "save")
-    form, version = SharedForm(key, row, posted), request.POST.get("version", version_of(row) if row else "")
+    form, version = ResourceForm(key, row, posted), request.POST.get("version", version_of(row) if row else "")
     context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "now": now, "version": version}
     if task == "preview":
-        return render(request, "schedapp/editor/live.html", context | _outlook(form, now))
+        return render(request, "schedapp/editor/live.html", context | _save_preview(form, now))
     if posted is not None:
         try:
             result = form.save(request.actor, now, version)
@@ -65,17 +65,17 @@ def edit_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
         else:
             messages.success(request, f"Saved {form.value()['name']}." if result.changes else "Nothing was changed.")
             return HttpResponseRedirect("/schedules/")
-    context |= _outlook(SharedForm(key, row, posted), now) | _dependents(row)
+    context |= _save_preview(ResourceForm(key, row, posted), now) | _dependents(row)
     context["managed_by"] = row.source if row and row.source != BROWSER else ""
-    return render(request, "schedapp/editor/shared_edit.html", context, status=200 if posted is None else 422)
+    return render(request, "schedapp/editor/resource_edit.html", context, status=200 if posted is None else 422)
 
 
 @needs(Role.EDITOR)
-def delete_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
+def delete_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
     row = _find(key, reference)
     if request.method != "POST":
         context = {"row": row, "noun": key[:-1], "user_of_it": first_user(row)}
-        return render(request, "schedapp/editor/shared_delete.html", context | _dependents(row))
+        return render(request, "schedapp/editor/resource_delete.html", context | _dependents(row))
     try:
         edit.delete(row, request.actor, current_time())
         messages.success(request, f"Deleted {row}.")
@@ -84,8 +84,8 @@ def delete_shared(request: Request, key: str, **reference: Any) -> HttpResponse:
     return HttpResponseRedirect("/schedules/")
 
 
-def _find(key: str, reference: dict[str, Any]) -> Shared:
-    row: Shared = get_object_or_404(edit.SHARED_MODELS[key].objects.exclude(name=None), **reference)
+def _find(key: str, reference: dict[str, Any]) -> Resource:
+    row: Resource = get_object_or_404(edit.SHARED_MODELS[key].objects.exclude(name=None), **reference)
     return row
 
 
@@ -96,7 +96,7 @@ def _readable(row: Schedule) -> ScheduleSpec | None:
         return None
 
 
-def _triggers_of(row: Shared | None) -> QuerySet[Trigger]:
+def _triggers_of(row: Resource | None) -> QuerySet[Trigger]:
     triggers = Trigger.objects.live().select_related("job__revision", "schedule").order_by("job__name", "name")
     if isinstance(row, Calendar):
         return triggers.filter(schedule__calendars__contains=to_json({row.name: {"name": row.name}})[1:-2])
@@ -105,13 +105,13 @@ def _triggers_of(row: Shared | None) -> QuerySet[Trigger]:
     return triggers.filter(schedule=row) if row else triggers.none()
 
 
-def _dependents(row: Shared | None) -> dict[str, Any]:
+def _dependents(row: Resource | None) -> dict[str, Any]:
     triggers = _triggers_of(row)
     count = triggers.count()
     return {"dependents": triggers[:_PAGE], "dependent_count": count, "more_dependents": max(0, count - _PAGE)}
 
 
-def _outlook(form: SharedForm, now: datetime) -> dict[str, Any]:
+def _save_preview(form: ResourceForm, now: datetime) -> dict[str, Any]:
     try:
         if form.schedule:
             schedule, first = form.schedule.schedule(), _triggers_of(form.row).first()
@@ -142,17 +142,17 @@ def _calendar_changes(row: Calendar, data: dict[str, Any], now: datetime) -> lis
 
 
 urlpatterns = [
-    path("schedules/", shared_list),
-    path("schedules/new/", edit_shared, {"key": "schedules"}),
-    path("schedules/<uuid:uuid>/", edit_shared, {"key": "schedules"}),
-    path("schedules/<uuid:uuid>/delete/", delete_shared, {"key": "schedules"}),
+    path("schedules/", resource_list),
+    path("schedules/new/", edit_resource, {"key": "schedules"}),
+    path("schedules/<uuid:uuid>/", edit_resource, {"key": "schedules"}),
+    path("schedules/<uuid:uuid>/delete/", delete_resource, {"key": "schedules"}),
     *(
         route
         for key in ("calendars", "pools")
         for route in (
-            path(f"schedules/{key}/new/", edit_shared, {"key": key}),
-            path(f"schedules/{key}/<int:pk>/", edit_shared, {"key": key}),
-            path(f"schedules/{key}/<int:pk>/delete/", delete_shared, {"key": key}),
+            path(f"schedules/{key}/new/", edit_resource, {"key": key}),
+            path(f"schedules/{key}/<int:pk>/", edit_resource, {"key": key}),
+            path(f"schedules/{key}/<int:pk>/delete/", delete_resource, {"key": key}),
         )
     ),
 ]

@@ -1,9 +1,9 @@
 """A trigger's controls, apart from its schedule."""
 
 from schedapp.models import Job
-from schedapp.web.editor.codecs import VALUES, YES_NO
 from schedapp.web.editor.definition_form import Control, Option, Section
-from schedapp.web.editor.step_controls import YES_OR_NO, pairs
+from schedapp.web.editor.fields import VALUES, YES_NO
+from schedapp.web.editor.step_fields import YES_OR_NO, pairs
 
 _MOST_REVISIONS = 50
 _MISSED = [

@@ -7,8 +7,8 @@ from typing import get_args
 from schedapp.spec.actions import Method
 from schedapp.spec.conditions import WEEKDAY_KEYS
 from schedapp.spec.step_kinds import STEP_KINDS
-from schedapp.web.editor.codecs import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO, Codec
 from schedapp.web.editor.definition_form import Control, Option, Section, options
+from schedapp.web.editor.fields import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO, Codec
 
 DAYS = [Option(day, day.title()) for day in WEEKDAY_KEYS]
 YES_OR_NO = [Option("", "Default"), Option("yes", "Yes"), Option("no", "No")]
