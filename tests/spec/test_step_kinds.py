@@ -5,7 +5,7 @@ import pytest
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
 from schedapp.spec.step import StepSettings
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, StepKindKeys, stored_functions
-from schedapp.web.editor.step_fields import ACTION
+from schedapp.web.editor.step_fields import KIND_FIELDS
 
 
 def test_the_table_and_the_keys_of_a_step_agree():
@@ -25,7 +25,7 @@ def test_a_kind_has_the_settings_that_its_other_facts_need(kind):
 
 @pytest.mark.parametrize("key", STEP_KINDS)
 def test_a_kind_has_fields_in_the_editor(key):
-    assert any(control.path[0] == key for control in ACTION)
+    assert any(name.partition(".")[0] == key for name in KIND_FIELDS)
 
 
 def test_only_the_functions_of_job_code_are_stored():

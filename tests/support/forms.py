@@ -18,7 +18,8 @@ class _Controls(HTMLParser):
         if not self.inside:
             return
         if tag == "input" and (attrs["type"] not in ("radio", "checkbox") or "checked" in attrs):
-            self.values.setdefault(attrs["name"], []).append(attrs.get("value", "on").replace("\n", ""))
+            value = attrs.get("value", "on" if "checked" in attrs else "")
+            self.values.setdefault(attrs["name"], []).append(value.replace("\n", ""))
         elif tag in ("select", "textarea"):
             self.open, self.values[attrs["name"]] = (tag, attrs["name"]), []
         elif tag == "option" and ("selected" in attrs or not self.values[self.open[1]]):

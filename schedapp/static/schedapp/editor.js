@@ -12,7 +12,7 @@
       condition.split("&").every((part) => part.split("=")[1].split("|").includes(values[part.split("=")[0]]));
     for (const box of form.querySelectorAll("[data-needs]")) box.hidden = !holds(box.dataset.needs);
     for (const box of form.querySelectorAll("[data-unless]")) box.hidden = holds(box.dataset.unless);
-    for (const fold of form.querySelectorAll("details.fold")) fold.hidden = !fold.querySelector(".control:not([hidden])");
+    for (const fieldset of form.querySelectorAll("details.fold")) fieldset.hidden = !fieldset.querySelector(".control:not([hidden])");
   }
 
   function fill(texts) {
@@ -73,16 +73,16 @@
       changed();
     }
     const control = document.getElementById(`f-${target.dataset.field}`);
-    for (const fold of form.querySelectorAll("details")) fold.open ||= fold.contains(control);
+    for (const fieldset of form.querySelectorAll("details")) fieldset.open ||= fieldset.contains(control);
   });
 
-  // Adding or removing a row redraws its section, whose folds stay as they were.
-  const foldKey = (fold) => fold.firstElementChild.firstChild.data + fold.querySelector("[name]").name;
-  let openFolds = [];
-  form.addEventListener("htmx:beforeSwap", () => (openFolds = [...form.querySelectorAll("details[open]")].map(foldKey)));
+  // Adding or removing a row redraws its section, whose collapsed fieldsets stay as they were.
+  const fieldsetKey = (fieldset) => fieldset.firstElementChild.firstChild.data + fieldset.querySelector("[name]").name;
+  let openFieldsets = [];
+  form.addEventListener("htmx:beforeSwap", () => (openFieldsets = [...form.querySelectorAll("details[open]")].map(fieldsetKey)));
   form.addEventListener("htmx:afterSwap", ({ target }) => {
     if (!["what", "alerts"].includes(target.id)) return;
-    for (const fold of target.querySelectorAll("details")) fold.open ||= openFolds.includes(foldKey(fold));
+    for (const fieldset of target.querySelectorAll("details")) fieldset.open ||= openFieldsets.includes(fieldsetKey(fieldset));
     changed();
   });
   form.addEventListener("htmx:afterRequest", ({ target }) => target.matches("#preview > [hidden]") && showProblems());

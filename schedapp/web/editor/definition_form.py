@@ -1,228 +1,176 @@
-"""A set of controls over one part of a definition.
+"""A form over one part of a definition.
 
-Only a control whose text differs from what it first showed is read. So whatever was not touched, or not shown at all,
-is saved exactly as it stood.
+Only a field whose text differs from what it first showed is read. So whatever was not touched, or not shown at all,
+is saved exactly as it was stored.
 """
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, cast
 
+from django import forms
+from django.forms.renderers import DjangoTemplates
 from django.http import QueryDict
-from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
+from django.utils.text import normalize_newlines
 
 from schedapp.spec.problems import InvalidInput, Location, Problem
-from schedapp.web.editor.fields import WORD, Codec
+from schedapp.web.editor.fields import Fields, TextField
 
-Widget = Literal["text", "cron", "time", "moment", "area", "select", "check", "checks", "choices", "chips"]
-
-
-class Option(NamedTuple):
-    value: str
-    label: str
-    hint: str = ""
-
-
-def options(values: Iterable[object], blank: str = "") -> list[Option]:
-    """Values that name themselves, after an option for none if `blank` names it."""
-    return [Option("", blank)] * bool(blank) + [Option(str(value), str(value)) for value in values]
-
-
-@dataclass(frozen=True)
-class Control:
-    key: str  # A dotted path into the definition.
-    label: str
-    hint: str = ""
-    widget: Widget = "text"
-    codec: Codec = WORD
-    options: Sequence[Option] = field(default=(), hash=False)  # Under a cron expression, its presets.
-    default: str = ""  # What it shows while its key is not set.
-    placeholder: str = ""
-    # It applies only while these controls hold such values.
-    needs: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
-    wide: bool = False
-    mono: bool = False
-    suggests: str = ""  # The id of a datalist.
-    stored: bool = True  # False if it only steers other controls.
-    alias: str = ""  # Its name in the form, where two controls share a key.
-
-    @property
-    def name(self) -> str:
-        return self.alias or self.key
-
-    @property
-    def path(self) -> tuple[str, ...]:
-        return tuple(self.key.split("."))
-
-
-class Section(NamedTuple):
-    title: str  # It folds away if it has one.
-    controls: Sequence[Control]
+_LONGEST_CACHED_TEXT = 20
 
 
 @dataclass
-class Field:
-    """A control as one form shows it."""
+class Fieldset:
+    title: str  # One that has a title can be collapsed.
+    fields: Fields
 
-    control: Control
-    name: str
-    text: str
-    needs: str  # For static/editor.js: `name=a|b&other=c`.
-    applies: bool
-    errors: list[str] = field(default_factory=list)
+
+class BoundField(forms.BoundField):
+    field: TextField
+    form: "DefinitionForm"
+    template_name = "schedapp/editor/field.html"
+
+    @cached_property
+    def path(self) -> tuple[str, ...]:
+        return tuple((self.field.key or self.name).split("."))
+
+    @cached_property
+    def initial(self) -> str:
+        if self.name in self.form.initial:
+            return str(self.form.initial[self.name])
+        value: Any = self.form.stored if self.field.stored else None
+        for key in self.path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return str(self.field.initial) if value is None else normalize_newlines(self.field.to_text(value))
+
+    @cached_property
+    def data(self) -> str:
+        """The text that was posted. A field that was not on the page keeps its initial text."""
+        return normalize_newlines(super().data) if self.html_name in self.form.data else self.initial
+
+    @cached_property
+    def conditions(self) -> dict["BoundField", Sequence[str]]:
+        return {self.form[name]: values for name, values in self.field.conditions.items() if name in self.form.fields}
+
+    @cached_property
+    def applies(self) -> bool:
+        return all(other.data in values for other, values in self.conditions.items())
 
     @property
-    def chosen(self) -> list[str]:
-        return self.text.split(", ") if self.control.widget == "checks" else [self.text]
+    def conditions_text(self) -> str:
+        """The conditions as editor.js reads them: `name=a|b&other=c`."""
+        return "&".join(f"{other.html_name}={'|'.join(values)}" for other, values in self.conditions.items())
 
     @property
-    def options(self) -> list[Option]:
-        """With whatever is set but no longer on offer, so that saving does not drop it."""
-        known = {option.value for option in self.control.options}
-        return [*self.control.options, *options(value for value in self.chosen if value and value not in known)]
+    def is_set(self) -> bool:
+        return bool(self.data != self.field.initial)
 
-    @property
-    def widget(self) -> str:
-        """A plainer one, where the control's own would lose some of the text."""
-        widget = self.control.widget
-        if widget == "moment":
-            return "datetime-local" if re.fullmatch(r"([\d-]{10}T\d\d:\d\d)?", self.text) else "text"
-        return "area" if widget == "text" and "\n" in self.text else widget
+    def as_field_group(self) -> SafeString:
+        if len(self.data) > _LONGEST_CACHED_TEXT or self.name in self.form.errors:
+            return self.render(context={"field": self, "conditions": self.conditions_text, "applies": self.applies})
+        return _render_cached(self.field, self.name, self.form.prefix, self.data, self.conditions_text, self.applies)
 
-    @property
-    def rows(self) -> int:
-        return min(max(2, self.text.count("\n") + 1), 16)
-
-    @property
-    def html(self) -> SafeString:
-        if self.errors or self.text != self.control.default:
-            return _render(self)
-        return _render_unset(self.control, self.name, self.needs, self.applies)
-
-
-def _render(item: Field) -> SafeString:
-    return render_to_string("schedapp/editor/field.html", {"field": item})
+    def as_widget(self, widget: Any = None, attrs: Any = None, only_initial: bool = False) -> SafeString:
+        field = self.field
+        attrs = {
+            "aria-describedby": f"n-{self.html_name}",
+            "placeholder": field.placeholder or False,
+            "list": field.datalist or False,
+            "class": field.mono and "mono",
+        }
+        return super().as_widget(field.widget_for(self.data), attrs)
 
 
 @lru_cache(maxsize=2048)
-def _render_unset(control: Control, name: str, needs: str, applies: bool) -> SafeString:
-    """Most of a form is controls that are not set, and rendering those was most of a page's time."""
-    return _render(Field(control, name, control.default, needs, applies))
+def _render_cached(
+    field: TextField, name: str, prefix: str | None, text: str, conditions: str, applies: bool
+) -> SafeString:
+    """Most fields look the same on every page, and rendering their widgets would take most of its time."""
+    bound = DefinitionForm([Fieldset("", {name: field})], {}, None, prefix, {name: text})[name]
+    return bound.render(context={"field": bound, "conditions": conditions, "applies": applies})
 
 
-class Fieldset(NamedTuple):
+@dataclass
+class BoundFieldset:
     title: str
-    fields: list[Field]
+    fields: list[BoundField]
 
     @property
     def set_count(self) -> int:
-        """How many of its settings are set."""
-        settings = (item for item in self.fields if item.applies and item.control.key != "name")
-        return sum(item.text != item.control.default for item in settings)
+        return sum(field.is_set for field in self.fields if field.applies and field.name != "name")
 
     @property
     def applies(self) -> bool:
-        return any(item.applies for item in self.fields)
+        return any(field.applies for field in self.fields)
 
     @property
     def has_errors(self) -> bool:
-        return any(item.errors for item in self.fields)
+        return any(field.name in field.form.errors for field in self.fields)
 
 
-class DefinitionForm:
+class DefinitionForm(forms.Form):
+    bound_field_class = BoundField
+    default_renderer = DjangoTemplates()  # Whichever the project around it has chosen.
+
     def __init__(
         self,
-        prefix: str,
-        sections: Sequence[Section],
-        original: dict[str, Any],
-        posted: QueryDict | None,
-        first_texts: Mapping[str, str] | None = None,
+        fieldsets: Sequence[Fieldset],
+        stored: dict[str, Any],
+        data: QueryDict | None,
+        prefix: str | None = None,
+        initial: Mapping[str, str] | None = None,
     ) -> None:
-        """`first_texts` gives what controls first show, where that is not simply their key's value."""
-        self.prefix, self.sections, self.original = prefix, sections, original
-        controls = [control for section in sections for control in section.controls]
-        self.first = {control.name: self._shown(control) for control in controls} | dict(first_texts or {})
-        self.texts = self.first | {
-            control.name: _typed(control, posted.getlist(prefix + control.name))
-            for control in controls
-            if posted is not None and prefix + control.name in posted
-        }
-        self.fields = {control.name: self._field(control) for control in controls}
+        """`initial` gives what a field first shows, where that is not simply its key's value in `stored`."""
+        # It is bound even with no data, since a stored definition can have faults to show.
+        super().__init__(data or {}, auto_id="f-%s", prefix=prefix, initial=dict(initial or {}))
+        self.stored, self._fieldsets = stored, fieldsets
+        for fieldset in fieldsets:
+            self.fields.update(fieldset.fields)  # Forms share these, so none may change them.
 
-    def __getitem__(self, name: str) -> Field:
-        return self.fields[name]
+    def __getitem__(self, name: str) -> BoundField:
+        return cast(BoundField, super().__getitem__(name))
 
-    @property
-    def folds(self) -> list[Fieldset]:
-        return [
-            Fieldset(title, [self.fields[control.name] for control in controls]) for title, controls in self.sections
-        ]
+    def add_prefix(self, field_name: str) -> str:
+        return f"{self.prefix}.{field_name}" if self.prefix else field_name
 
-    @property
-    def folded_count(self) -> int:
-        return sum(fold.set_count for fold in self.folds if fold.title)
+    @cached_property
+    def fieldsets(self) -> list[BoundFieldset]:
+        return [BoundFieldset(each.title, [self[name] for name in each.fields]) for each in self._fieldsets]
+
+    @cached_property
+    def collapsible(self) -> BoundFieldset:
+        """The fields of all the fieldsets that have a title."""
+        return BoundFieldset("", [field for each in self.fieldsets if each.title for field in each.fields])
 
     @property
-    def has_folded_errors(self) -> bool:
-        return any(fold.has_errors for fold in self.folds if fold.title)
+    def texts(self) -> dict[str, str]:
+        return {name: self[name].data for name in self.fields}
 
-    def is_changed(self, name: str) -> bool:
-        return _same_form(self.fields[name], self.texts[name]) != _same_form(self.fields[name], self.first[name])
+    def clean(self) -> None:
+        """Keep the values and errors of only those fields that change the definition."""
+        edited = {name for name in self.changed_data if self[name].applies and self[name].field.stored}
+        self.cleaned_data = {name: value for name, value in self.cleaned_data.items() if name in edited}
+        for name in self.errors.keys() - edited:
+            del self.errors[name]
 
     def value(self) -> dict[str, Any]:
-        """The definition with the changes laid over it."""
-        data, problems = deepcopy(self.original), []
-        for name, item in self.fields.items():
-            control = item.control
-            if control.stored and item.applies and self.is_changed(name):
-                is_unset = item.text == control.default or not (item.text.strip() or control.widget == "checks")
-                try:
-                    _put(data, control.path, None if is_unset else control.codec.read(item.text))
-                except ValueError as error:
-                    problems.append(Problem(str(error), control.path))
-        if problems:
-            raise InvalidInput(problems)
-        return data
+        """Return the stored definition with the changes laid over it, or raise `InvalidInput`."""
+        if not self.is_valid():
+            raise InvalidInput([Problem(str(errors[0]), self[name].path) for name, errors in self.errors.items()])
+        definition = deepcopy(self.stored)
+        for name, value in self.cleaned_data.items():
+            _put(definition, self[name].path, value)
+        return definition
 
-    def field_at(self, path: Location) -> Field | None:
-        """The control that a problem at this path is about."""
-        applying = [item for item in self.fields.values() if item.applies and item.control.stored]
-        holders = [item for item in applying if path[: len(item.control.path)] == item.control.path]
-        inside = (item for item in applying if path and item.control.path[: len(path)] == path)
-        return max(holders, key=lambda item: len(item.control.path), default=None) or next(inside, None)
-
-    def _shown(self, control: Control) -> str:
-        value: Any = self.original
-        for key in control.path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return control.default if value is None or not control.stored else _lines(control.codec.show(value))
-
-    def _field(self, control: Control) -> Field:
-        needs = {name: values for name, values in control.needs.items() if name in self.texts}
-        return Field(
-            control,
-            self.prefix + control.name,
-            self.texts[control.name],
-            "&".join(f"{self.prefix}{name}={'|'.join(values)}" for name, values in needs.items()),
-            all(self.texts[name] in values for name, values in needs.items()),
-        )
-
-
-def _lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _typed(control: Control, values: list[str]) -> str:
-    # A hidden value comes before each checkbox, since a browser sends nothing for one that is not ticked.
-    return ", ".join(filter(None, values)) if control.widget == "checks" else _lines(values[-1])
-
-
-def _same_form(item: Field, text: str) -> object:
-    return set(text.split(", ")) if item.control.widget == "checks" else text
+    def field_at(self, path: Location) -> BoundField | None:
+        """Return the field that a problem at this path is about: the nearest above it, or else the first below."""
+        fields = [self[name] for name in self.fields if self[name].applies and self[name].field.stored]
+        above = [field for field in fields if path[: len(field.path)] == field.path]
+        below = (field for field in fields if path and field.path[: len(path)] == path)
+        return max(above, key=lambda field: len(field.path), default=None) or next(below, None)
 
 
 def _put(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:

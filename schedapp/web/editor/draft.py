@@ -13,10 +13,10 @@ from schedapp.models import Job, Trigger
 from schedapp.models.written import written_job
 from schedapp.spec.problems import Location
 from schedapp.spec.schedule import ScheduleKeys
-from schedapp.web.editor.definition_form import DefinitionForm, Field
+from schedapp.web.editor.definition_form import BoundField, DefinitionForm
 from schedapp.web.editor.job_form import JobForm
 from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm, first_schedule
-from schedapp.web.editor.trigger_fields import trigger_sections
+from schedapp.web.editor.trigger_fields import trigger_fieldsets
 
 _SCHEDULE_KEYS = {"schedule", *ScheduleKeys.model_fields}
 
@@ -27,21 +27,21 @@ class TriggerForm:
         timing = {key: value for key, value in written.items() if key in _SCHEDULE_KEYS}
         own = {key: value for key, value in written.items() if key not in _SCHEDULE_KEYS}
         self.schedule = ScheduleForm(timing, posted, [SHARED] if job else [SHARED, ON_DEMAND])
-        self.sheet = DefinitionForm("trigger.", trigger_sections(job, trigger is None), own, posted)
+        self.form = DefinitionForm(trigger_fieldsets(job, trigger is None), own, posted, "trigger")
 
     @property
     def is_wanted(self) -> bool:
-        return self.schedule.kind != ON_DEMAND.value
+        return self.schedule.kind != ON_DEMAND
 
     def value(self) -> dict[str, Any]:
-        own = self.sheet.value()
-        if self.sheet.is_changed("missed"):  # Each policy for missed times has its own list of overlap policies.
-            shown = self.sheet["overlap_in_catch_up" if self.sheet.texts["missed"] == "all" else "overlap"]
-            own["overlap"] = None if shown.text == shown.control.default else shown.text
+        own = self.form.value()
+        if "missed" in self.form.changed_data:  # Each policy for missed times has its own list of overlap policies.
+            shown = self.form["overlap_in_catch_up" if self.form["missed"].data == "all" else "overlap"]
+            own["overlap"] = shown.data if shown.is_set else None
         return own | self.schedule.value()
 
-    def field_at(self, path: Location) -> Field | None:
-        return self.sheet.field_at(path) or self.schedule.field_at(path)
+    def field_at(self, path: Location) -> BoundField | None:
+        return self.form.field_at(path) or self.schedule.field_at(path)
 
 
 class Draft:
@@ -52,7 +52,7 @@ class Draft:
         self.trigger_form = None if of_job else TriggerForm(job, trigger, posted)
 
     def save(self, actor: Actor, now: datetime, version: int | None, confirmed: bool) -> tuple[str, DeployResult]:
-        """Returns the job's name too."""
+        """Save what was edited, and return the job's name and what changed."""
         form = self.trigger_form
         has_trigger = form is not None and (form.is_wanted or self.job is not None)
         job = self.job_form.value() if self.job_form else {}
@@ -64,20 +64,20 @@ class Draft:
                 return self.job.name, edit.save_trigger(
                     self.job, trigger, actor, now, trigger=self.trigger, version=version, confirmed=confirmed
                 )
-            job["triggers"] = written_job(self.job).get("triggers") if self.job else [trigger] * has_trigger
+            if self.job:
+                job["triggers"] = written_job(self.job).get("triggers")
+            else:
+                job["triggers"] = [trigger] if has_trigger else []
             result = edit.save_job(job, actor, now, job=self.job, version=version, confirmed=confirmed)
             return job["name"], result
 
-    def field_at(self, path: Location) -> Field | None:
+    def field_at(self, path: Location) -> BoundField | None:
         if self.trigger_form and path[:1] == ("triggers",) and self.job is None:
             return self.trigger_form.field_at(path[2:])
-        if self.job_form and (found := self.job_form.field_at(path) if path else self._action()):
+        # A problem with no path is that a one-step job does not say what it runs.
+        if self.job_form and (path or not self.job_form.steps) and (found := self.job_form.field_at(path)):
             return found
         return self.trigger_form.field_at(path) if self.trigger_form else None
-
-    def _action(self) -> Field | None:
-        """A problem with no path is that a one-step job does not say what it runs."""
-        return self.job_form.field_at(()) if self.job_form and not self.job_form.steps else None
 
 
 def _written(job: Job | None) -> dict[str, Any]:

@@ -1,32 +1,35 @@
-"""Puts each problem beside the control that it is about."""
+"""Puts each problem that `spec` or the engine finds beside the field that it is about."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from schedapp.spec.problems import InvalidInput, Location
-from schedapp.web.editor.definition_form import Field
+from schedapp.web.editor.definition_form import BoundField
+from schedapp.web.editor.fields import CodeField
 
 
-class Complaint(NamedTuple):
+class FormError(NamedTuple):
     message: str
-    field: Field | None
+    field: BoundField | None
 
     @property
     def is_unfilled(self) -> bool:
-        """While somebody is still typing, this is not worth saying."""
-        return self.field is not None and not self.field.text.strip()
+        return self.field is not None and not self.field.data.strip()
 
 
-def complaints(error: InvalidInput, field_at: Callable[[Location], Field | None]) -> list[Complaint]:
+def add_errors(error: InvalidInput, field_at: Callable[[Location], BoundField | None]) -> list[FormError]:
+    """Add each problem to its field's errors, and return them all, with those that have no field."""
     found = []
     for problem in error.problems:
-        item = field_at(problem.path)
-        message = problem.message if item else str(problem)
-        if item and len(problem.path) > 1 and item.widget == "area" and item.control.path[-1] != problem.path[-1]:
+        field, message = field_at(problem.path), problem.message
+        if field is None:
+            found.append(FormError(str(problem), None))
+            continue
+        if len(problem.path) > 1 and isinstance(field.field, CodeField) and field.path[-1] != problem.path[-1]:
             message = f"{problem.path[-1]}: {message}"
-        elif item and message.startswith("a step needs exactly one"):
+        elif message.startswith("a step needs exactly one"):
             message = "this is required"
-        found.append(Complaint(message, item))
-        if item:
-            item.errors.append(message)
+        if message not in field.errors:
+            field.form.add_error(field.name, message)
+        found.append(FormError(message, field))
     return found

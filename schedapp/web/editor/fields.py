@@ -1,69 +1,259 @@
-"""How a definition's values are shown in a form's controls, and read back. None stands for a key that is not set."""
+"""The editor's form fields. Each shows one key of a definition as text, and reads the text back.
+
+They check nothing that `spec` checks. An `initial` text is what a field shows while its key is not set.
+"""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
+from django import forms
+from django.utils.html import format_html
+
+from schedapp.spec.values import read_value
+
+Choices = Mapping[str, str]
 
 
-class Codec(NamedTuple):
-    show: Callable[[Any], str]
-    read: Callable[[str], Any]
+class TextField(forms.Field):
+    wide = False
+    mono = False
+    # A browser sends nothing for a checkbox that is not ticked, so a hidden input before it sends this.
+    unticked: str | None = None
+
+    def __init__(
+        self,
+        label: str,
+        *,
+        initial: str = "",
+        placeholder: str = "",
+        datalist: str = "",
+        wide: bool | None = None,
+        mono: bool = False,
+        key: str = "",
+        stored: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        """`key` is a dotted path into the definition, where that is not the field's name.
+
+        A field that is not `stored` has no key, and is read by the code that made the form.
+        """
+        super().__init__(label=label, initial=initial, required=False, **kwargs)
+        self.placeholder, self.datalist, self.key, self.stored = placeholder, datalist, key, stored
+        self.wide = self.wide if wide is None else wide
+        self.mono = self.mono or mono
+        self.conditions: Mapping[str, Sequence[str]] = {}
+
+    def only_if(self, **conditions: Sequence[str]) -> Self:
+        """Return a copy that applies only while each named field holds one of the given values."""
+        field = copy(self)
+        field.conditions = {**self.conditions, **conditions}
+        return field
+
+    def inheriting(self, value: Any) -> Self:
+        """Return a copy that shows what a step gets from its job when the field is left blank."""
+        field = copy(self)
+        field.placeholder = self.to_text(value)
+        return field
+
+    def to_text(self, value: Any) -> str:
+        return str(value)
+
+    def from_text(self, text: str) -> Any:
+        return text.strip()
+
+    def to_python(self, value: Any) -> Any:
+        """Return the key's value, or None to leave the key out."""
+        return None if value == self.initial or not value.strip() else self.from_text(value)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool(initial != data)
+
+    def widget_for(self, text: str) -> forms.Widget:
+        """Return the field's widget, or another where that one would lose some of the text."""
+        if "\n" in text or isinstance(self.widget, forms.Textarea):
+            return forms.Textarea({"rows": min(max(2, text.count("\n") + 1), 16)})
+        widget: forms.Widget = self.widget
+        return widget
 
 
-def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+Fields = Mapping[str, TextField]
 
 
-def _from_json(text: str) -> Any:
-    try:
-        return json.loads(text, parse_constant=int)  # `int` refuses NaN.
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"this is not valid JSON: {error}") from None
+def only_if(fields: Fields, **conditions: Sequence[str]) -> dict[str, TextField]:
+    return {name: field.only_if(**conditions) for name, field in fields.items()}
 
 
-def _pairs(typed: bool) -> Codec:
-    """A `name=value` a line. Text that would not read back as itself is shown in JSON's quotes."""
+class ListField(TextField):
+    separator = ", "
 
-    def read_value(text: str) -> Any:
-        with suppress(ValueError):
-            if isinstance(value := _from_json(text), str) or typed:
-                return value
+    def to_text(self, value: Any) -> str:
+        return self.separator.join(map(str, value))
+
+    def from_text(self, text: str) -> Any:
+        return [item.strip() for item in text.split(self.separator.strip(" ")) if item.strip()]
+
+
+class CodeField(TextField):
+    """Text of several lines, whose white space matters."""
+
+    widget = forms.Textarea
+    wide = mono = True
+
+    def from_text(self, text: str) -> Any:
         return text
 
-    def show_value(value: Any) -> str:
-        is_plain = isinstance(value, str) and value.isprintable() and read_value(value.strip()) == value
-        return str(value) if is_plain else _as_json(value)
 
-    def read(text: str) -> dict[str, Any]:
+class LinesField(ListField, CodeField):
+    separator = "\n"
+
+
+class JSONField(CodeField):
+    def to_text(self, value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False, indent=2)
+
+    def from_text(self, text: str) -> Any:
+        try:
+            return json.loads(text, parse_constant=int)  # `int` refuses NaN.
+        except (ValueError, RecursionError) as error:
+            raise forms.ValidationError(f"this is not valid JSON: {error}") from None
+
+
+class PairsField(CodeField):
+    """A `name=value` a line. Text that would not read back as itself is shown in JSON's quotes."""
+
+    def __init__(self, label: str, example: str, help_text: str = "", *, typed: bool = False) -> None:
+        super().__init__(label, placeholder=example, help_text=f"One a line. {help_text}".strip())
+        self.typed = typed
+
+    def to_text(self, value: Any) -> str:
+        return "\n".join(f"{name}={self._write(item)}" for name, item in value.items())
+
+    def from_text(self, text: str) -> Any:
         pairs = {}
         for number, line in enumerate(text.split("\n"), 1):
             name, equals, value = (part.strip() for part in line.partition("="))
             if name in pairs:
-                raise ValueError(f"line {number}: {name} is given twice; remove one")
+                raise forms.ValidationError(f"line {number}: {name} is given twice; remove one")
             if equals:
-                pairs[name] = read_value(value)
+                pairs[name] = self._read(value)
             elif name:
-                raise ValueError(f"line {number}: write name=value")
+                raise forms.ValidationError(f"line {number}: write name=value")
         return pairs
 
-    return Codec(lambda pairs: "\n".join(f"{name}={show_value(value)}" for name, value in pairs.items()), read)
+    def _read(self, text: str) -> Any:
+        value = read_value(text)
+        return value if self.typed or isinstance(value, str) else text
+
+    def _write(self, value: Any) -> str:
+        is_plain = isinstance(value, str) and value.isprintable() and self._read(value.strip()) == value
+        return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
 
 
-def _listed(separator: str) -> Codec:
-    def read(text: str) -> list[str]:
-        return [item.strip() for item in text.split(separator.strip(" ")) if item.strip()]
-
-    return Codec(lambda items: separator.join(map(str, items)), read)
+class Chips(forms.RadioSelect):
+    template_name = "schedapp/editor/chips.html"
 
 
-WORD = Codec(str, str.strip)
-TEXT = Codec(str, str)  # Its white space matters.
-YES_NO = Codec(lambda value: "yes" if value else "no", lambda text: text == "yes")
-# A group of keys that is on even when it is empty, such as a sensor.
-GROUP = Codec(lambda value: "no" if value is False else "yes", lambda text: {} if text == "yes" else False)
-WORDS = _listed(", ")
-LINES = _listed("\n")
-PAIRS = _pairs(typed=False)
-VALUES = _pairs(typed=True)
-JSON = Codec(lambda value: json.dumps(value, ensure_ascii=False, indent=2), _from_json)
+class Cards(forms.RadioSelect):
+    """Radio buttons with room for a hint in each label."""
+
+    template_name = "schedapp/editor/choice_cards.html"
+
+
+def hinted(label: str, hint: str) -> str:
+    return format_html('{}<span class="hint">{}</span>', label, hint)
+
+
+def choices_of(values: Iterable[str], blank: str = "") -> dict[str, str]:
+    """Return choices that are their own labels, after a choice of none if `blank` gives its label."""
+    choices = {"": blank} if blank else {}
+    return choices | {value: value for value in values}
+
+
+class ChoiceField(TextField):
+    widget: Any = forms.Select
+
+    def __init__(self, label: str, choices: Choices, **kwargs: Any) -> None:
+        super().__init__(label, **kwargs)
+        self.choices = choices
+        self.wide = self.wide or self.widget.use_fieldset
+
+    def inheriting(self, value: Any) -> Self:
+        field = copy(self)
+        field.choices = {key: label if key else "As the job's default" for key, label in self.choices.items()}
+        return field
+
+    def widget_for(self, text: str) -> forms.Widget:
+        """Offer too whatever is set but is no longer a choice, so that saving does not drop it."""
+        unknown = [value for value in self.widget.format_value(text) if value and value not in self.choices]
+        widget: forms.Widget = type(self.widget)(choices={**self.choices, **choices_of(unknown)})
+        return widget
+
+
+class CheckboxChips(forms.CheckboxSelectMultiple):
+    """Its value is one text, with commas, as it is in a link to the preview page."""
+
+    template_name = Chips.template_name
+
+    def format_value(self, value: Any) -> Any:
+        return value.split(", ")
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
+        return ", ".join(filter(None, data.getlist(name)))
+
+
+class MultipleChoiceField(ChoiceField, ListField):
+    widget = CheckboxChips
+    unticked = ""
+
+    def to_python(self, value: Any) -> Any:
+        return None if value == self.initial else self.from_text(value)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return set(self.from_text(initial)) != set(self.from_text(data))
+
+
+class YesNoField(ChoiceField):
+    def __init__(self, label: str, choices: Choices | None = None, **kwargs: Any) -> None:
+        super().__init__(label, choices or {"": "Default", "yes": "Yes", "no": "No"}, **kwargs)
+
+    def to_text(self, value: Any) -> str:
+        return "no" if value is False else "yes"
+
+    def from_text(self, text: str) -> Any:
+        return text == "yes"
+
+
+class GroupField(YesNoField):
+    """Turns on a group of keys that has an effect even when it is empty, such as a sensor."""
+
+    wide = True
+
+    def from_text(self, text: str) -> Any:
+        return {} if text == "yes" else False
+
+
+class Checkbox(forms.CheckboxInput):
+    """Its value is the text `yes` or `no`."""
+
+    def __init__(self) -> None:
+        super().__init__(check_test=lambda value: value == "yes")
+
+    def format_value(self, value: Any) -> str:
+        return "yes"
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        return data[name]
+
+
+class CheckboxField(TextField):
+    widget = Checkbox
+    wide = True
+    unticked = "no"
+
+    def to_text(self, value: Any) -> str:
+        return "yes" if value else "no"
+
+    def from_text(self, text: str) -> Any:
+        return text == "yes"

@@ -1,6 +1,6 @@
-"""The form of a job: its own settings, a sheet for each step, and one for each alert rule."""
+"""The form of a job: its own settings, a form for each step, and one for each alert rule."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -12,40 +12,49 @@ from schedapp.spec.job import MAX_STEPS, ONLY_STEP
 from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.step_kinds import STEP_KINDS, kind_of
 from schedapp.timetable.lint.findings import Fix
-from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Option, Section, options
-from schedapp.web.editor.fields import VALUES, WORDS
-from schedapp.web.editor.step_fields import ACTION, RETRIES, WHEN, pairs, step_folds
+from schedapp.web.editor.definition_form import BoundField, DefinitionForm, Fieldset
+from schedapp.web.editor.fields import (
+    Fields,
+    ListField,
+    MultipleChoiceField,
+    PairsField,
+    TextField,
+    choices_of,
+)
+from schedapp.web.editor.step_fields import GRAPH_FIELDS, KIND_FIELDS, RETRY_FIELDS, setting_fieldsets
 
 _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
 _MOST_OPEN_STEPS = 6
-_NAME = [Control("name", "Job name", placeholder="nightly-report"), Control("description", "Description")]
-_ABOUT = Section(
-    "Inputs, labels and limits",
-    [
-        pairs("inputs", "Inputs", "Numbers, lists and true or false are read as JSON.", "region=eu", codec=VALUES),
-        pairs("labels", "Labels", "", "team=data"),
-        Control("max_active_runs", "Most runs at a time", placeholder="No limit"),
-    ],
-)
-_STEP = [
-    Control("name", "Step name", wide=True),
-    Control("needs", "Needs", codec=WORDS, placeholder="Steps, with commas between"),
-    WHEN,
-]
-_OCCASIONS = [
-    *(Option("failed", "Failed"), Option("recovered", "Recovered"), Option("late", "Late")),
-    *(Option("long", "Running long"), Option("missed", "Missed"), Option("skipped", "Skipped")),
-    Option("output", "Any output"),
-]
+_NAME = {"name": TextField("Job name", placeholder="nightly-report"), "description": TextField("Description")}
+_ABOUT = {
+    "inputs": PairsField("Inputs", "region=eu", "Numbers, lists and true or false are read as JSON.", typed=True),
+    "labels": PairsField("Labels", "team=data"),
+    "max_active_runs": TextField("Most runs at a time", placeholder="No limit"),
+}
+_OCCASIONS = {
+    "failed": "Failed",
+    "recovered": "Recovered",
+    "late": "Late",
+    "long": "Running long",
+    "missed": "Missed",
+    "skipped": "Skipped",
+    "output": "Any output",
+}
+_ALERT_DETAILS = {
+    "to": ListField("Email addresses", placeholder="The channel's own"),
+    "remind_every": TextField("Remind every", placeholder="6h"),
+    "late_after": TextField("Late after", placeholder="5m"),
+    "long_after": TextField("Long after", placeholder="Far past its usual time"),
+}
 
 
 @dataclass
 class Row:
-    """One of a list. `origin` says which stored item it edits, and is empty for a new one."""
+    """A step or an alert rule. `origin` says which stored item it edits, and is empty for a new one."""
 
     number: int
     origin: str
-    sheet: DefinitionForm
+    form: DefinitionForm
     is_open: bool = True
 
     @property
@@ -58,7 +67,7 @@ class JobForm:
         """`original` is the job as written, or empty. The posted `do` adds, opens, moves or removes a row."""
         posted = posted.copy() if posted is not None else None
         self.original, self._posted = original, posted
-        self._folds = step_folds(list(Pool.objects.order_by("name").values_list("name", flat=True)))
+        self._settings = setting_fieldsets(Pool.objects.order_by("name").values_list("name", flat=True))
         stored_steps = {step["name"]: step for step in original.get("steps", [])}
         stored_alerts = {str(index): rule for index, rule in enumerate(original.get("alerts", []))}
         tags = self._tags("steps", list(stored_steps))
@@ -70,23 +79,28 @@ class JobForm:
             for number, origin in tags
         ]
         alert_tags = self._tags("alerts", list(stored_alerts))
-        rule_sections = _alert_sections() if alert_tags else []
+        alert_fieldsets = _alert_fieldsets() if alert_tags else []
         self.alerts = [
-            Row(number, origin, DefinitionForm(f"alert{number}.", rule_sections, stored_alerts.get(origin, {}), posted))
+            Row(
+                number, origin, DefinitionForm(alert_fieldsets, stored_alerts.get(origin, {}), posted, f"alert{number}")
+            )
             for number, origin in alert_tags
         ]
-        sections = [Section("", _NAME + ([] if tags else ACTION)), Section("", RETRIES), _ABOUT, *self._folds]
-        self.sheet = DefinitionForm(
-            "job.", sections, original, posted, {} if tags else {"action": _action_of(original)}
-        )
+        fieldsets = [
+            Fieldset("", _NAME if tags else _NAME | KIND_FIELDS),
+            Fieldset("", RETRY_FIELDS),
+            Fieldset("Inputs, labels and limits", _ABOUT),
+            *self._settings,
+        ]
+        self.form = DefinitionForm(fieldsets, original, posted, "job", _initial_kind(original))
 
     def value(self) -> dict[str, Any]:
-        job = _step_value(self.sheet)
+        job = _step_value(self.form)
         for key, rows in (("steps", self.steps), ("alerts", self.alerts)):
             items = []
             for index, row in enumerate(rows):
                 try:
-                    items.append(_step_value(row.sheet))
+                    items.append(_step_value(row.form))
                 except InvalidInput as error:
                     raise error.under(key, index) from None
             if items or job.get(key):
@@ -96,22 +110,23 @@ class JobForm:
             self._follow_renames(job["steps"])
         return {key: value for key, value in job.items() if value is not None}
 
-    def field_at(self, path: Location) -> Field | None:
-        sheet = self.sheet
+    def field_at(self, path: Location) -> BoundField | None:
+        form = self.form
         rows = {"steps": self.steps, "alerts": self.alerts}.get(str(path[0]) if path else "", [])
         if len(path) > 1 and isinstance(index := path[1], int) and index < len(rows):
             if not (row := rows[index]).is_open:
-                rows[index] = self._step(row.number, row.origin, row.sheet.original, True)
-            sheet, path = rows[index].sheet, path[2:]
-        return sheet.field_at(path or (sheet.texts.get("action", "name"),))
+                rows[index] = self._step(row.number, row.origin, row.form.stored, True)
+            form, path = rows[index].form, path[2:]
+        return form.field_at(path or (form.texts.get("action", "name"),))
 
     def texts_after(self, fix: Fix) -> dict[str, str]:
-        """What to put in the controls of the window that the fix's step has, or else inherits."""
-        own = (row.sheet for row in self.steps if (step := row.sheet.value())["name"] == fix.step and "window" in step)
-        sheet = next(own, self.sheet)
-        return {sheet[key].name: text for key, text in fix.changes.items() if key in sheet.fields}
+        """Return what to put in the fields of the window that the fix's step has, or else inherits."""
+        own = (row.form for row in self.steps if (step := row.form.value())["name"] == fix.step and "window" in step)
+        form = next(own, self.form)
+        return {form[key].html_name: text for key, text in fix.changes.items() if key in form.fields}
 
     def _tags(self, key: str, stored: list[str]) -> list[tuple[int, str]]:
+        """Return the number and origin of each row that the page lists under `key`, after the posted `do`."""
         if self._posted is None or key not in self._posted:
             return list(enumerate(stored))
         given = (tag.partition(":") for tag in self._posted.getlist(key)[: MAX_STEPS + 2])
@@ -126,67 +141,64 @@ class JobForm:
         return [tag for tag in tags if task != f"remove {key} {tag[0]}"]
 
     def _split_into_steps(self, posted: QueryDict) -> list[tuple[int, str]]:
-        """What a one-step job runs becomes its first step. Its other settings stay, as defaults for every step."""
-        for control in ACTION:
-            if f"job.{control.name}" in posted:
-                posted[f"step0.{control.name}"] = posted[f"job.{control.name}"]  # type: ignore[assignment]
+        """Make what a one-step job runs its first step. Its other settings stay, as defaults for every step."""
+        for name in KIND_FIELDS:
+            if f"job.{name}" in posted:
+                posted.setlist(f"step0.{name}", posted.getlist(f"job.{name}"))
         posted["step1.needs"] = ONLY_STEP
         return [(0, _FROM_JOB), (1, "")]
 
     def _step(self, number: int, origin: str, stored: dict[str, Any], must_open: bool) -> Row:
-        """In a long job a step has no controls until it is asked for, which keeps the page and its preview quick."""
+        """In a long job a step has no fields until it is asked for, which keeps the page and its preview quick."""
         posted = self._posted or QueryDict()
         if not (must_open or f"step{number}.name" in posted or posted.get("do") == f"open steps {number}"):
-            return Row(number, origin, DefinitionForm("", [], stored, None), is_open=False)
-        folds = [Section("Retries and time limit", RETRIES), *self._folds]
-        sections = [Section(title, list(map(self._inheriting, controls))) for title, controls in folds]
-        sections.insert(0, Section("", [*map(self._inheriting, _STEP), *ACTION]))
-        sheet = DefinitionForm(f"step{number}.", sections, stored, self._posted, {"action": _action_of(stored)})
-        return Row(number, origin, sheet)
+            return Row(number, origin, DefinitionForm([], stored, None), is_open=False)
+        fieldsets = [
+            Fieldset("", GRAPH_FIELDS | KIND_FIELDS),
+            Fieldset("Retries and time limit", RETRY_FIELDS),
+            *self._settings,
+        ]
+        fieldsets = [Fieldset(each.title, self._inheriting(each.fields)) for each in fieldsets]
+        return Row(number, origin, DefinitionForm(fieldsets, stored, posted, f"step{number}", _initial_kind(stored)))
 
-    def _inheriting(self, control: Control) -> Control:
-        """Says what a step gets from the job when this control is left blank."""
-        if control.key == "name" or control.key not in self.original:
-            return control
-        choices = [choice if choice.value else Option("", "As the job's default") for choice in control.options]
-        return replace(control, options=choices, placeholder=control.codec.show(self.original[control.key]))
+    def _inheriting(self, fields: Fields) -> Fields:
+        inherited = (fields.keys() & self.original.keys()) - {"name", *STEP_KINDS}
+        return {**fields, **{name: fields[name].inheriting(self.original[name]) for name in inherited}}
 
     def _follow_renames(self, steps: list[dict[str, Any]]) -> None:
         names = {step.get("name") for step in steps}
         renamed = {
             old: step.get("name")
             for row, step in zip(self.steps, steps, strict=True)
-            if (old := row.sheet.original.get("name")) and old not in names and step.get("name")
+            if (old := row.form.stored.get("name")) and old not in names and step.get("name")
         }
         for step in steps:
             if renamed and step.get("needs"):
                 step["needs"] = [renamed.get(need, need) for need in step["needs"]]
 
 
-def _alert_sections() -> list[Section]:
-    channels = options(Channel.objects.order_by("name").values_list("name", flat=True))
+def _alert_fieldsets() -> list[Fieldset]:
+    channels = choices_of(Channel.objects.order_by("name").values_list("name", flat=True))
     hint = "With none ticked, the default channels." if channels else "An administrator adds channels under Alerts."
-    main = [
-        Control("channels", "Tell", hint, "checks", WORDS, channels, wide=True),
-        Control("on", "When a run is", "", "checks", WORDS, _OCCASIONS, default=", ".join(TROUBLE), wide=True),
-    ]
-    more = [
-        Control("to", "Email addresses", codec=WORDS, placeholder="The channel's own"),
-        Control("remind_every", "Remind every", placeholder="6h"),
-        Control("late_after", "Late after", placeholder="5m"),
-        Control("long_after", "Long after", placeholder="Far past its usual time"),
-    ]
-    return [Section("", main), Section("Recipients and timing", more)]
+    main = {
+        "channels": MultipleChoiceField("Tell", channels, help_text=hint),
+        "on": MultipleChoiceField("When a run is", _OCCASIONS, initial=", ".join(TROUBLE)),
+    }
+    return [Fieldset("", main), Fieldset("Recipients and timing", _ALERT_DETAILS)]
 
 
-def _action_of(step: dict[str, Any]) -> str:
-    return (kind_of(step) or STEP_KINDS["shell"]).key
+def _initial_kind(step: dict[str, Any]) -> dict[str, str]:
+    kind = kind_of(step)
+    return {"action": kind.key if kind else "shell"}
 
 
-def _step_value(sheet: DefinitionForm) -> dict[str, Any]:
-    step = sheet.value()
-    if "action" not in sheet.fields or not sheet.is_changed("action"):
+def _step_value(form: DefinitionForm) -> dict[str, Any]:
+    """Return the form's value. If the kind of step was changed, drop what the new kind has no use for."""
+    step = form.value()
+    if "action" not in form.changed_data:
         return step
-    action = sheet.texts["action"]
-    others = set(STEP_KINDS) - {action}
-    return {key: value for key, value in step.items() if key not in others and STEP_KINDS[action].accepts(key)}
+    kind = STEP_KINDS.get(form["action"].data)
+    if kind is None:
+        raise InvalidInput("choose a kind of step")
+    others = STEP_KINDS.keys() - {kind.key}
+    return {key: value for key, value in step.items() if key not in others and kind.accepts(key)}

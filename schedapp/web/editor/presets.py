@@ -4,37 +4,42 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from django.forms import TextInput
+
 from schedapp.spec.conditions import WEEKDAY_KEYS
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import MOST_BUSINESS_DAYS
 from schedapp.timetable.calendars import WEEKDAYS
 from schedapp.timetable.cron.describe import ordinal
 from schedapp.timetable.cron.fields import MONTH_NAMES
-from schedapp.web.editor.definition_form import Control, Option
+from schedapp.web.editor.fields import (
+    ChoiceField,
+    MultipleChoiceField,
+    TextField,
+)
 from schedapp.web.editor.step_fields import DAYS
 
-USUAL = ("daily", "weekly", "monthly")
-_NTHS = [Option("1", "1st"), Option("last", "last"), *(Option(str(nth), ordinal(nth)) for nth in range(2, 32))]
-_DAY_KINDS = [Option("day", "day"), Option("business", "business day"), *map(Option, WEEKDAY_KEYS, WEEKDAYS)]
-_MONTHS = [
-    Option("*", "every month"),
-    Option("1,4,7,10", "January, April, July and October"),
-    Option("3,6,9,12", "March, June, September and December"),
-    *(Option(str(number), name) for number, name in enumerate(MONTH_NAMES, 1)),
-]
-_WEEKLY, _MONTHLY = {"kind": ["weekly"]}, {"kind": ["monthly"]}
-CONTROLS = [
-    Control("weekdays", "On", "", "checks", options=DAYS, default="mon", needs=_WEEKLY, wide=True, stored=False),
-    Control("nth", "On the", "", "select", options=_NTHS, default="1", needs=_MONTHLY, stored=False),
-    Control("day", "Kind of day", "", "select", options=_DAY_KINDS, default="day", needs=_MONTHLY, stored=False),
-    Control("months", "Of", "", "select", options=_MONTHS, default="*", needs=_MONTHLY, wide=True, stored=False),
-    Control("time", "At", "", "time", default="09:00", needs={"kind": USUAL}, stored=False),
-]
+KINDS = ("daily", "weekly", "monthly")
+_NTHS = {"1": "1st", "last": "last"} | {str(nth): ordinal(nth) for nth in range(2, 32)}
+_DAY_KINDS = {"day": "day", "business": "business day"} | dict(zip(WEEKDAY_KEYS, WEEKDAYS, strict=True))
+_MONTHS = {
+    "*": "every month",
+    "1,4,7,10": "January, April, July and October",
+    "3,6,9,12": "March, June, September and December",
+    **{str(number): name for number, name in enumerate(MONTH_NAMES, 1)},
+}
+FIELDS = {
+    "weekdays": MultipleChoiceField("On", DAYS, initial="mon", stored=False).only_if(kind=["weekly"]),
+    "nth": ChoiceField("On the", _NTHS, initial="1", stored=False).only_if(kind=["monthly"]),
+    "day": ChoiceField("Kind of day", _DAY_KINDS, initial="day", stored=False).only_if(kind=["monthly"]),
+    "months": ChoiceField("Of", _MONTHS, initial="*", wide=True, stored=False).only_if(kind=["monthly"]),
+    "time": TextField("At", widget=TextInput({"type": "time"}), initial="09:00", stored=False).only_if(kind=KINDS),
+}
 _DAY = "|".join(WEEKDAY_KEYS)
 
 
-def usual_keys(texts: Mapping[str, str]) -> dict[str, Any]:
-    """The keys of the schedule that was picked."""
+def schedule_keys(texts: Mapping[str, str]) -> dict[str, Any]:
+    """Return the keys of the schedule that was picked."""
     time = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", texts["time"].strip(), re.ASCII)
     if not time:
         raise InvalidInput("choose a time of day, such as 09:00", "time")
@@ -57,10 +62,10 @@ def usual_keys(texts: Mapping[str, str]) -> dict[str, Any]:
     return {"cron": f"{int(time[2])} {int(time[1])} {day} {months} {weekday}", **keys}
 
 
-def usual_texts(schedule: Mapping[str, Any]) -> dict[str, str]:
-    """The picks that make this schedule, or nothing if there are none."""
+def field_texts(schedule: Mapping[str, Any]) -> dict[str, str]:
+    """Return the picks that make this schedule, or nothing if there are none."""
     found = re.fullmatch(r"(\d\d?) (\d\d?) (\S+) (\S+) (\S+)", str(schedule.get("cron")).lower())
-    if not found or found[4] not in (option.value for option in _MONTHS):
+    if not found or found[4] not in _MONTHS:
         return {}
     minute, hour, day, months, weekday = found.groups()
     time = {"time": f"{hour:0>2}:{minute:0>2}"}

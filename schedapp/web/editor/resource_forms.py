@@ -18,47 +18,51 @@ from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Location
 from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import to_date
-from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Section
-from schedapp.web.editor.fields import WORDS, Codec
+from schedapp.web.editor.definition_form import BoundField, DefinitionForm, Fieldset
+from schedapp.web.editor.fields import (
+    CodeField,
+    Fields,
+    ListField,
+    MultipleChoiceField,
+    TextField,
+)
 from schedapp.web.editor.schedule_form import ScheduleForm, first_schedule
 from schedapp.web.editor.step_fields import DAYS
 
 Resource = Schedule | Calendar | Pool
 
 
-def _show_blackouts(blackouts: list[dict[str, str]]) -> str:
-    spans = ("..".join(filter(None, [item["from"], item.get("to")])) for item in blackouts)
-    return "\n".join(f"{span} {item.get('name', '')}".strip() for span, item in zip(spans, blackouts, strict=True))
+class BlackoutsField(CodeField):
+    def to_text(self, value: Any) -> str:
+        lines = []
+        for blackout in value:
+            span = "..".join(filter(None, [blackout["from"], blackout.get("to")]))
+            lines.append(f"{span} {blackout.get('name', '')}".strip())
+        return "\n".join(lines)
+
+    def from_text(self, text: str) -> Any:
+        blackouts = []
+        for line in filter(str.strip, text.split("\n")):
+            span, *name = re.sub(r"(?<=\d)(\s*\.\.\s*|\s+to\s+)(?=\d{4})", "..", line, count=1).split(maxsplit=1)
+            first, _, last = span.partition("..")
+            blackouts.append({"from": first, "to": last or None, "name": name[0].strip() if name else None})
+        return blackouts
 
 
-def _read_blackouts(text: str) -> list[dict[str, Any]]:
-    blackouts = []
-    for line in filter(str.strip, text.split("\n")):
-        span, *name = re.sub(r"(?<=\d)(\s*\.\.\s*|\s+to\s+)(?=\d{4})", "..", line, count=1).split(maxsplit=1)
-        first, _, last = span.partition("..")
-        blackouts.append({"from": first, "to": last or None, "name": name[0].strip() if name else None})
-    return blackouts
-
-
-_OWN = {
-    "schedules": [],
-    "calendars": [
-        Control(
-            "holidays", "Public holidays of", "Countries or regions.", codec=WORDS, placeholder="US, GB-ENG", wide=True
+_FIELDS: dict[str, Fields] = {
+    "schedules": {},
+    "calendars": {
+        "holidays": ListField(
+            "Public holidays of", help_text="Countries or regions.", placeholder="US, GB-ENG", wide=True
         ),
-        Control("weekends", "Weekend days", "", "checks", WORDS, DAYS, wide=True),
-        Control(
-            "blackouts",
+        "weekends": MultipleChoiceField("Weekend days", DAYS),
+        "blackouts": BlackoutsField(
             "Blackouts",
-            "One a line: a date or a range, then its name.",
-            "area",
-            Codec(_show_blackouts, _read_blackouts),
+            help_text="One a line: a date or a range, then its name.",
             placeholder="2027-12-20..2027-12-31 Change freeze",
-            wide=True,
-            mono=True,
         ),
-    ],
-    "pools": [Control("slots", "Slots", "How many of its steps can run at a time. 0 holds them all.")],
+    },
+    "pools": {"slots": TextField("Slots", help_text="How many of its steps can run at a time. 0 holds them all.")},
 }
 
 
@@ -71,14 +75,14 @@ class ResourceForm:
             self.schedule = ScheduleForm(row.definition if isinstance(row, Schedule) else first_schedule(), posted)
             original = {name: original[name] for name in ("name", "description") if name in original}
         hint = "Whatever uses it follows a new name." if row else ""
-        about = [Control("name", "Name", hint), Control("description", "Description")]
-        self.sheet = DefinitionForm("own.", [Section("", about + _OWN[key])], original, posted)
+        fields = {"name": TextField("Name", help_text=hint), "description": TextField("Description"), **_FIELDS[key]}
+        self.form = DefinitionForm([Fieldset("", fields)], original, posted, "own")
 
     def value(self) -> dict[str, Any]:
-        return self.sheet.value() | (self.schedule.value() if self.schedule else {})
+        return self.form.value() | (self.schedule.value() if self.schedule else {})
 
-    def field_at(self, path: Location) -> Field | None:
-        return self.sheet.field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
+    def field_at(self, path: Location) -> BoundField | None:
+        return self.form.field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
 
     def save(self, actor: Actor, now: datetime, version: str) -> DeployResult:
         data, rows = self.value(), edit.SHARED_MODELS[self.key].objects.all()
@@ -91,7 +95,7 @@ class ResourceForm:
 
 
 def coming_closures(calendar: CalendarSpec, today: date) -> list[tuple[date, date, str]]:
-    """Its holidays and blackouts in the next 12 months: first day, last day and name."""
+    """Return the first day, last day and name of each holiday and blackout in the next 12 months."""
     closures, spans = calendar.closures(), list[tuple[date, date, str]]()
     for day in range(to_day(today), to_day(today) + 366):
         reason = replace(closures, weekend=frozenset()).reason(day)

@@ -1,9 +1,11 @@
 """The form of a schedule, as the editor, the preview page and a named schedule's page all have it."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
 from typing import Any
 
+from django.forms import TextInput, Widget
 from django.http import QueryDict
 from django.utils import timezone
 
@@ -15,96 +17,169 @@ from schedapp.spec.schedule import KINDS, ScheduleSpec
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor import presets
 from schedapp.web.editor.countries import countries
-from schedapp.web.editor.definition_form import Control, DefinitionForm, Field, Option, Section, options
-from schedapp.web.editor.fields import WORDS, YES_NO, Codec
+from schedapp.web.editor.definition_form import BoundField, DefinitionForm, Fieldset
+from schedapp.web.editor.fields import (
+    Cards,
+    CheckboxField,
+    Chips,
+    ChoiceField,
+    Choices,
+    Fields,
+    ListField,
+    MultipleChoiceField,
+    TextField,
+    choices_of,
+    hinted,
+    only_if,
+)
 
-SHARED = Option("schedule", "Shared")
-ON_DEMAND = Option("none", "On demand")
-_PRESETS = [
-    Option("*/5 * * * *", "Every 5 minutes"),
-    Option("0 * * * *", "Hourly"),
-    Option("0 4 * * *", "Nightly"),
-    Option("0 9 * * MON-FRI", "Weekdays"),
-    Option("0 9 1 * *", "Monthly"),
-]
-_KINDS = [
-    *(Option("daily", "Daily"), Option("weekly", "Weekly"), Option("monthly", "Monthly")),
-    *(Option("every", "Interval"), Option("at", "Once"), Option("cron", "Cron"), Option("rrule", "RRULE")),
-]
-_OWN = [*KINDS, *presets.USUAL]
-_MOMENT = Codec(lambda text: text[:16] if text[16:] == ":00" else text, str.strip)
-_EXPRESSIONS = [
-    Control("cron", "Cron expression", "", "cron", options=_PRESETS, placeholder="30 2 * * *", wide=True, mono=True),
-    Control("every", "Every", "Elapsed time, such as 15 minutes or 1h30m.", placeholder="15 minutes"),
-    Control("at", "Date and time", "", "moment", _MOMENT),
-    Control("rrule", "Recurrence rule", placeholder="FREQ=WEEKLY;INTERVAL=2;BYDAY=MO;BYHOUR=9", wide=True, mono=True),
-]
-_ZONE = Control("timezone", "Time zone", default="UTC", suggests="zones", placeholder="UTC")
-_ON_EXCLUDED = [
-    Option("skip", "Do not run", "Nor does it count as a business day."),
-    Option("next", "Run on the next open day", "At the same time of day."),
-    Option("previous", "Run on the open day before", "At the same time of day."),
-]
-_ON_GAP = [
-    Option("shift", "Run when the clocks resume", "A 02:30 that does not exist runs at 03:00."),
-    Option("skip", "Skip it", "There is no run for that time."),
-]
-_ON_REPEAT = [
-    Option("first", "Run the first time", "Once, before the clocks go back."),
-    Option("second", "Run the second time", "Once, after the clocks go back."),
-    Option("both", "Run both times", "Two runs, usually an hour apart."),
-]
-_CLOCKS = [
-    Control("on_gap", "If the clocks skip its time", "", "choices", options=_ON_GAP, default="shift", wide=True),
-    Control("on_repeat", "If its time happens twice", "", "choices", options=_ON_REPEAT, default="first", wide=True),
-]
-_BOUNDS = [
-    Control("start", "Start", codec=_MOMENT, placeholder="Now, or 2027-03-14 09:30"),
-    Control("end", "End", codec=_MOMENT, placeholder="Never, or 2027-12-31"),
-    Control("max_fires", "Stop after this many fires", placeholder="No limit"),
-    Control("jitter", "Start up to this much later", "A fixed delay for each trigger.", placeholder="0s"),
-]
+SHARED = "schedule"
+ON_DEMAND = "none"
+_OWN_KINDS = {
+    "daily": "Daily",
+    "weekly": "Weekly",
+    "monthly": "Monthly",
+    "every": "Interval",
+    "at": "Once",
+    "cron": "Cron",
+    "rrule": "RRULE",
+}
+
+
+class CronField(TextField):
+    wide = mono = True
+    presets = (
+        ("*/5 * * * *", "Every 5 minutes"),
+        ("0 * * * *", "Hourly"),
+        ("0 4 * * *", "Nightly"),
+        ("0 9 * * MON-FRI", "Weekdays"),
+        ("0 9 1 * *", "Monthly"),
+    )
+
+
+class MomentField(TextField):
+    def to_text(self, value: Any) -> str:
+        return str(value[:16] if value[16:] == ":00" else value)
+
+
+class MomentPickerField(MomentField):
+    def widget_for(self, text: str) -> Widget:
+        """The browser's picker holds neither seconds nor an offset."""
+        fits = re.fullmatch(r"([\d-]{10}T\d\d:\d\d)?", text)
+        return TextInput({"type": "datetime-local" if fits else "text"})
+
+
+def _for_own_kinds(fields: Fields) -> dict[str, TextField]:
+    """Hide the fields where the schedule is a shared one, or there is none."""
+    return only_if(fields, kind=list(_OWN_KINDS))
+
+
+_EXPRESSIONS = {
+    "cron": CronField("Cron expression", placeholder="30 2 * * *").only_if(kind=["cron"]),
+    "every": TextField(
+        "Every", help_text="Elapsed time, such as 15 minutes or 1h30m.", placeholder="15 minutes"
+    ).only_if(kind=["every"]),
+    "at": MomentPickerField("Date and time").only_if(kind=["at"]),
+    "rrule": TextField(
+        "Recurrence rule", placeholder="FREQ=WEEKLY;INTERVAL=2;BYDAY=MO;BYHOUR=9", wide=True, mono=True
+    ).only_if(kind=["rrule"]),
+}
+_ZONE = _for_own_kinds({"timezone": TextField("Time zone", initial="UTC", datalist="zones", placeholder="UTC")})
+_ON_EXCLUDED = {
+    "skip": hinted("Do not run", "Nor does it count as a business day."),
+    "next": hinted("Run on the next open day", "At the same time of day."),
+    "previous": hinted("Run on the open day before", "At the same time of day."),
+}
+_OPEN_DAYS = {
+    **_for_own_kinds({"on_excluded": ChoiceField("On a day left out", _ON_EXCLUDED, widget=Cards, initial="skip")}),
+    "business_day": ListField(
+        "Only on these business days of the month", placeholder="Such as 1, or last", wide=True
+    ).only_if(kind=["cron", "rrule"]),
+}
+_ON_GAP = {
+    "shift": hinted("Run when the clocks resume", "A 02:30 that does not exist runs at 03:00."),
+    "skip": hinted("Skip it", "There is no run for that time."),
+}
+_ON_REPEAT = {
+    "first": hinted("Run the first time", "Once, before the clocks go back."),
+    "second": hinted("Run the second time", "Once, after the clocks go back."),
+    "both": hinted("Run both times", "Two runs, usually an hour apart."),
+}
+_CLOCKS = _for_own_kinds(
+    {
+        "on_gap": ChoiceField("If the clocks skip its time", _ON_GAP, widget=Cards, initial="shift"),
+        "on_repeat": ChoiceField("If its time happens twice", _ON_REPEAT, widget=Cards, initial="first"),
+    }
+)
+_BOUNDS = _for_own_kinds(
+    {
+        "start": MomentField("Start", placeholder="Now, or 2027-03-14 09:30"),
+        "end": MomentField("End", placeholder="Never, or 2027-12-31"),
+        "max_fires": TextField("Stop after this many fires", placeholder="No limit"),
+        "jitter": TextField(
+            "Start up to this much later", help_text="A fixed delay for each trigger.", placeholder="0s"
+        ),
+    }
+)
+
+
+@cache
+def _holiday_fields() -> dict[str, TextField]:
+    """Made on first use, because the list of countries is slow to import."""
+    return _for_own_kinds(
+        {
+            "holidays": ChoiceField("Leave out the holidays of", countries(), stored=False),
+            "region": TextField("State or region", placeholder="Optional, such as CA", stored=False),
+            "weekends": CheckboxField("Leave out weekends", initial="no", stored=False),
+        }
+    )
 
 
 def first_schedule() -> dict[str, Any]:
-    """What a new form starts from."""
+    """Return the schedule that a new form starts from."""
     return {"cron": "0 9 * * *", "timezone": timezone.get_current_timezone_name()}
 
 
 class ScheduleForm:
-    def __init__(self, original: dict[str, Any], posted: QueryDict | None, extra: Sequence[Option] = ()) -> None:
+    def __init__(self, original: dict[str, Any], posted: QueryDict | None, extra: Sequence[str] = ()) -> None:
         """`original` is a schedule's keys, or `schedule: NAME`. `extra` may hold `SHARED` and `ON_DEMAND`."""
         if posted is not None and "kind" not in posted:  # A link need only give the expression.
             posted = posted.copy()
-            posted.setlist("kind", [kind for kind in (*KINDS, "schedule") if kind in posted][:1] or [_kind(original)])
+            posted["kind"] = next((kind for kind in (*KINDS, SHARED) if kind in posted), _kind(original))
         self._stored_calendars = dict(Calendar.objects.order_by("name").values_list("name", "definition"))
         shared = Schedule.objects.named().order_by("name").values_list("name", flat=True) if SHARED in extra else []
-        self._kinds = [*_KINDS, *(kind for kind in extra if kind is not SHARED or shared)]
-        first = presets.usual_texts(original) | {"kind": _kind(original)}
-        self.sheet = DefinitionForm("", self._sections(options(shared, "Choose one")), original, posted, first)
-        self.kind = self.sheet.texts["kind"]
+        self._kinds = dict(_OWN_KINDS)
+        if shared:
+            self._kinds[SHARED] = "Shared"
+        if ON_DEMAND in extra:
+            self._kinds[ON_DEMAND] = "On demand"
+        initial = presets.field_texts(original) | {"kind": _kind(original)}
+        self.form = DefinitionForm(
+            self._fieldsets(choices_of(map(str, shared), "Choose one")), original, posted, initial=initial
+        )
+        self.kind = self.form["kind"].data
 
     def value(self) -> dict[str, Any]:
-        """The keys that go into the trigger or the named schedule."""
-        keys, sheet = self.sheet.value(), self.sheet
-        if self.kind not in (kind.value for kind in self._kinds):
+        """Return the keys that go into the trigger or the named schedule."""
+        keys, form = self.form.value(), self.form
+        if self.kind not in self._kinds:
             raise InvalidInput("choose one of these", "kind")
-        if self.kind in presets.USUAL:
-            if any(sheet.is_changed(name) for name in ("kind", *(control.name for control in presets.CONTROLS))):
-                keys = _without(keys, *KINDS, "business_day", "schedule") | presets.usual_keys(sheet.texts)
+        if self.kind in presets.KINDS:
+            if any(name == "kind" or name in presets.FIELDS for name in form.changed_data):
+                keys = _without(keys, *KINDS, "business_day", "schedule") | presets.schedule_keys(form.texts)
         elif not keys.get(self.kind):
             raise InvalidInput("this is required", self.kind)
-        elif self.kind == SHARED.value:
+        elif self.kind == SHARED:
             return {"schedule": keys["schedule"]}
         else:
             keys = _without(keys, *{*KINDS, "schedule"} - {self.kind})
-            keys = keys if sheet["business_day"].applies else _without(keys, "business_day")
+            keys = keys if form["business_day"].applies else _without(keys, "business_day")
         if picked := self.picked_calendar():
             keys["calendar"] = list(dict.fromkeys([*keys.get("calendar", []), picked.name]))
         return keys
 
     def schedule(self) -> Schedule:
-        """The named schedule that was chosen, or an unsaved one."""
+        """Return the named schedule that was chosen, or an unsaved one."""
         keys = self.value()
         if "schedule" in keys:
             named = Schedule.objects.filter(name=keys["schedule"]).first() if keys["schedule"].isprintable() else None
@@ -116,91 +191,75 @@ class ScheduleForm:
         return Schedule(definition=spec.own_schedule(), calendars=named_calendars)
 
     def picked_calendar(self) -> CalendarSpec | None:
-        texts = self.sheet.texts
-        place = "-".join(filter(None, [texts["holidays"], texts["region"].strip()]))
-        if self.kind not in _OWN or not (place or texts["weekends"] == "yes"):
+        texts = self.form.texts
+        country = "-".join(filter(None, [texts["holidays"], texts["region"].strip()]))
+        if self.kind not in _OWN_KINDS or not (country or texts["weekends"] == "yes"):
             return None
-        if not texts["holidays"] and place:
+        if not texts["holidays"] and country:
             raise InvalidInput("choose the country that this region is in", "holidays")
         try:
-            return calendar_for([place] if place else [], texts["weekends"] == "yes")
+            return calendar_for([country] if country else [], texts["weekends"] == "yes")
         except InvalidInput as error:
             raise InvalidInput(error.problems[0].message, "region" if texts["region"] else "holidays") from None
 
     def new_calendars(self) -> dict[str, Any]:
-        """What must be saved first, by name."""
+        """Return the calendars that must be saved before the schedule, by name."""
         picked = self.picked_calendar()
         return {picked.name: picked.written()} if picked and picked.name not in self._stored_calendars else {}
 
-    def field_at(self, path: Location) -> Field | None:
-        if path[:1] == ("cron",) and self.kind in presets.USUAL:
-            return self.sheet["nth" if self.kind == "monthly" else "time"]
-        return self.sheet.field_at(path) or (self.sheet.fields.get(str(path[0])) if path else None)
+    def field_at(self, path: Location) -> BoundField | None:
+        if path[:1] == ("cron",) and self.kind in presets.KINDS:
+            return self.form["nth" if self.kind == "monthly" else "time"]
+        if field := self.form.field_at(path):
+            return field
+        return self.form[str(path[0])] if path and path[0] in self.form.fields else None
 
     def texts_after(self, fix: Fix) -> dict[str, str]:
-        """What to put in the controls to apply a fix, staying with the lists if they can say it."""
+        """Return what to put in the fields to apply a fix, staying with the lists if they can say it."""
         keys = {key: value for key, value in (self.value() | fix.changes).items() if value is not None}
         texts = {
-            key: "" if value is None else self.sheet[key].control.codec.show(value)
-            for key, value in fix.changes.items()
+            key: "" if value is None else self.form[key].field.to_text(value) for key, value in fix.changes.items()
         }
-        picks = presets.usual_texts(keys) if self.kind in presets.USUAL else {}
+        picks = presets.field_texts(keys) if self.kind in presets.KINDS else {}
         return self.raw_texts() | texts | (picks or {"kind": next(kind for kind in KINDS if kind in keys)})
 
     def raw_texts(self) -> dict[str, str]:
-        """What the lists stand for, so that somebody who turns to the expression finds it filled in."""
-        if self.kind not in presets.USUAL:
+        """Return the cron that the lists stand for, so that somebody who turns to the expression finds it there."""
+        if self.kind not in presets.KINDS:
             return {}
         keys = self.value()
-        return {"cron": keys["cron"], "business_day": WORDS.show(keys.get("business_day", []))}
+        return {"cron": keys["cron"], "business_day": ", ".join(map(str, keys.get("business_day", [])))}
 
     def query(self) -> QueryDict:
-        """What a link needs to give the same form."""
+        """Return what a link needs to give the same form."""
         query = QueryDict(mutable=True)
-        for name, item in self.sheet.fields.items():
-            if item.applies and (item.text != item.control.default or name == "timezone"):
-                query[name] = item.text
+        for name, text in self.form.texts.items():
+            if self.form[name].applies and (self.form[name].is_set or name == "timezone"):
+                query[name] = text
         return query
 
-    def _sections(self, shared: list[Option]) -> list[Section]:
-        calendars = options(self._stored_calendars)
-        stored = Control("calendar", "Leave out the days of these calendars", "", "checks", WORDS, calendars, wide=True)
-        days = [
-            Control("holidays", "Leave out the holidays of", "", "select", options=countries(), stored=False),
-            Control("region", "State or region", placeholder="Optional, such as CA", stored=False),
-            Control("weekends", "Leave out weekends", "", "check", YES_NO, default="no", wide=True, stored=False),
-            *([stored] if calendars else []),
-            Control("on_excluded", "On a day left out", "", "choices", options=_ON_EXCLUDED, default="skip", wide=True),
-        ]
-        business_day = Control(
-            "business_day",
-            "Only on these business days of the month",
-            codec=WORDS,
-            placeholder="Such as 1, or last",
-            needs={"kind": ["cron", "rrule"]},
-            wide=True,
-        )
-        main = [
-            Control("kind", "Repeat", "", "chips", options=self._kinds, stored=False, wide=True),
-            *presets.CONTROLS,
-            *(replace(control, needs={"kind": [control.key]}) for control in _EXPRESSIONS),
-            Control("schedule", "Shared schedule", "", "select", options=shared, needs={"kind": ["schedule"]}),
-            *_own([_ZONE]),
-        ]
+    def _fieldsets(self, shared: Choices) -> list[Fieldset]:
+        main = {
+            "kind": ChoiceField("Repeat", self._kinds, widget=Chips, stored=False),
+            **presets.FIELDS,
+            **_EXPRESSIONS,
+            "schedule": ChoiceField("Shared schedule", shared).only_if(kind=[SHARED]),
+            **_ZONE,
+        }
+        days = _holiday_fields()
+        if calendars := choices_of(self._stored_calendars):
+            field = MultipleChoiceField("Leave out the days of these calendars", calendars)
+            days = days | _for_own_kinds({"calendar": field})
         return [
-            Section("", main),
-            Section("Holidays and weekends", [*_own(days), business_day]),
-            Section("Clock changes", _own(_CLOCKS)),
-            Section("Start, end and jitter", _own(_BOUNDS)),
+            Fieldset("", main),
+            Fieldset("Holidays and weekends", days | _OPEN_DAYS),
+            Fieldset("Clock changes", _CLOCKS),
+            Fieldset("Start, end and jitter", _BOUNDS),
         ]
-
-
-def _own(controls: list[Control]) -> list[Control]:
-    return [replace(control, needs={"kind": _OWN}) for control in controls]
 
 
 def _kind(schedule: dict[str, Any]) -> str:
-    if "business_day" in schedule and presets.usual_texts(schedule):
+    if "business_day" in schedule and presets.field_texts(schedule):
         return "monthly"
     return next((kind for kind in ("schedule", *KINDS) if kind in schedule), "cron")
 

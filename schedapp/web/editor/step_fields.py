@@ -1,178 +1,181 @@
-"""The controls of a step. A job has the same ones, for its only step or as defaults for all of them."""
+"""The fields of a step. A job has the same ones, for its only step or as defaults for all of them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import get_args
 
 from schedapp.spec.actions import Method
 from schedapp.spec.conditions import WEEKDAY_KEYS
-from schedapp.spec.step_kinds import STEP_KINDS
-from schedapp.web.editor.definition_form import Control, Option, Section, options
-from schedapp.web.editor.fields import GROUP, JSON, LINES, PAIRS, TEXT, WORDS, YES_NO, Codec
-
-DAYS = [Option(day, day.title()) for day in WEEKDAY_KEYS]
-YES_OR_NO = [Option("", "Default"), Option("yes", "Yes"), Option("no", "No")]
-
-
-def pairs(key: str, label: str, hint: str, example: str, codec: Codec = PAIRS) -> Control:
-    return Control(key, label, f"One a line. {hint}".strip(), "area", codec, placeholder=example, wide=True, mono=True)
-
-
-def _of(action: str, *controls: Control) -> list[Control]:
-    return [replace(control, needs={"action": [action]}) for control in controls]
-
-
-def _group(key: str, label: str, hint: str, choices: Sequence[Option], *controls: Control) -> list[Control]:
-    switch = Control(key, label, hint, "select", GROUP, choices, wide=True)
-    return [switch, *(replace(control, needs={key: ["yes"]}) for control in controls)]
-
-
-_ACTIONS = [Option(kind.key, kind.label) for kind in STEP_KINDS.values()]
-ACTION = [
-    Control("action", "It runs", widget="chips", options=_ACTIONS, stored=False, wide=True),
-    *_of("shell", Control("shell", "Command", "", "area", TEXT, placeholder="./report.sh", wide=True, mono=True)),
-    *_of("python", Control("python", "Function", "", placeholder="reports.daily:run", wide=True, mono=True)),
-    *_of(
-        "http",
-        Control("http.url", "Address", placeholder="https://example.com/hook", wide=True, mono=True),
-        Control("http.method", "Method", "", "select", options=options(get_args(Method), "GET, or POST with a body")),
-        Control("http.expect_status", "Expected status", codec=WORDS, placeholder="Any 2xx"),
-        pairs("http.headers", "Headers", "", "Authorization=Bearer $TOKEN"),
-        Control("http.body", "Body as text", "", "area", TEXT, mono=True),
-        Control("http.json", "Body as JSON", "", "area", JSON, mono=True),
-    ),
-    *_of(
-        "connector",
-        Control("connector.type", "Connector type"),
-        Control("connector.version", "Connector version", placeholder="0"),
-        Control("connector.config", "Configuration", "In JSON.", "area", JSON, wide=True, mono=True),
-        pairs("connector.secrets", "Connector secrets", "Its keyword, and the variable that holds it.", "token=TOKEN"),
-    ),
-    *_of(
-        "wait_for",
-        Control("wait_for.job", "Job to wait for", "Its run with the same due time.", wide=True),
-        Control("wait_for.step", "Its step", placeholder="The whole run"),
-        Control("wait_for.offset", "Due earlier by", placeholder="0s"),
-    ),
-]
-
-WHEN = Control(
-    "when",
-    "Start when",
-    widget="select",
-    options=[
-        Option("", "Default: all it needs succeeded"),
-        Option("all_success", "All succeeded"),
-        Option("all_done", "All finished, however"),
-        Option("all_failed", "All failed"),
-        Option("one_success", "One succeeded"),
-        Option("one_failed", "One failed"),
-        Option("none_failed", "All finished, none failed"),
-        Option("always", "Always"),
-    ],
+from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS
+from schedapp.web.editor.definition_form import Fieldset
+from schedapp.web.editor.fields import (
+    Chips,
+    ChoiceField,
+    CodeField,
+    Fields,
+    GroupField,
+    JSONField,
+    LinesField,
+    ListField,
+    MultipleChoiceField,
+    PairsField,
+    TextField,
+    YesNoField,
+    choices_of,
+    only_if,
 )
-RETRIES = [
-    Control("retries", "Retries", placeholder="0"),
-    Control("timeout", "Time limit", placeholder="None, or 10m"),
-    Control("retry_delay", "Wait before a retry", placeholder="30s"),
-    Control("backoff", "Each wait grows by", placeholder="2 (times)"),
-]
-_ENVIRONMENT = [
-    pairs("env_vars", "Environment variables", "", "REGION=eu"),
-    pairs("secrets", "Secrets", "A variable, and the name of the secret that fills it.", "DB_PASSWORD=reporting-db"),
-    Control("workdir", "Working folder", mono=True),
-    Control("env_file", "Environment file", mono=True),
-    Control("interpreter", "Interpreter", "The shell, or the Python.", mono=True),
-    Control("user", "Run as user"),
-    Control("setup", "Set-up function", "Called once in each process.", mono=True),
-    Control("reuse", "Reuse its process", "Faster, but keeps what earlier runs left.", "select", YES_NO, YES_OR_NO),
-    Control(
-        "background",
-        "What it leaves running",
-        widget="select",
-        options=[
-            Option("", "Default: wait for it"),
-            Option("wait", "Wait for it"),
-            Option("stop", "Stop it"),
-            Option("leave", "Leave it running"),
-        ],
-    ),
-    Control("skip_exit_codes", "Exit codes that mean skipped", codec=WORDS),
-    Control("stdin", "Standard input", "", "area", TEXT, wide=True, mono=True),
-]
+
+DAYS = {day: day.title() for day in WEEKDAY_KEYS}
+
+
+def _by_kind(fields: Fields) -> dict[str, TextField]:
+    """Make each field apply only to the kinds of step that have its key."""
+    result = {}
+    for name, field in fields.items():
+        key = name.partition(".")[0]
+        if key in STEP_KINDS or key in KIND_SPECIFIC_SETTINGS:
+            kinds = [kind.key for kind in STEP_KINDS.values() if key == kind.key or key in kind.settings]
+            result[name] = field.only_if(action=kinds)
+        else:
+            result[name] = field
+    return result
+
+
+def _group(key: str, switch: GroupField, fields: Fields) -> dict[str, TextField]:
+    return {key: switch} | only_if({f"{key}.{name}": field for name, field in fields.items()}, **{key: ["yes"]})
+
+
+_KIND_LABELS = {key: kind.label for key, kind in STEP_KINDS.items()}
+KIND_FIELDS = _by_kind(
+    {
+        "action": ChoiceField("It runs", _KIND_LABELS, widget=Chips, stored=False),
+        "shell": CodeField("Command", placeholder="./report.sh"),
+        "python": TextField("Function", placeholder="reports.daily:run", wide=True, mono=True),
+        "http.url": TextField("Address", placeholder="https://example.com/hook", wide=True, mono=True),
+        "http.method": ChoiceField("Method", choices_of(get_args(Method), "GET, or POST with a body")),
+        "http.expect_status": ListField("Expected status", placeholder="Any 2xx"),
+        "http.headers": PairsField("Headers", "Authorization=Bearer $TOKEN"),
+        "http.body": CodeField("Body as text", wide=False),
+        "http.json": JSONField("Body as JSON", wide=False),
+        "connector.type": TextField("Connector type"),
+        "connector.version": TextField("Connector version", placeholder="0"),
+        "connector.config": JSONField("Configuration", help_text="In JSON."),
+        "connector.secrets": PairsField(
+            "Connector secrets", "token=TOKEN", "Its keyword, and the variable that holds it."
+        ),
+        "wait_for.job": TextField("Job to wait for", help_text="Its run with the same due time.", wide=True),
+        "wait_for.step": TextField("Its step", placeholder="The whole run"),
+        "wait_for.offset": TextField("Due earlier by", placeholder="0s"),
+    }
+)
+
+_WHEN = {
+    "": "Default: all it needs succeeded",
+    "all_success": "All succeeded",
+    "all_done": "All finished, however",
+    "all_failed": "All failed",
+    "one_success": "One succeeded",
+    "one_failed": "One failed",
+    "none_failed": "All finished, none failed",
+    "always": "Always",
+}
+GRAPH_FIELDS = {
+    "name": TextField("Step name", wide=True),
+    "needs": ListField("Needs", placeholder="Steps, with commas between"),
+    "when": ChoiceField("Start when", _WHEN),
+}
+RETRY_FIELDS = {
+    "retries": TextField("Retries", placeholder="0"),
+    "timeout": TextField("Time limit", placeholder="None, or 10m"),
+    "retry_delay": TextField("Wait before a retry", placeholder="30s"),
+    "backoff": TextField("Each wait grows by", placeholder="2 (times)"),
+}
+
+_BACKGROUND = {"": "Default: wait for it", "wait": "Wait for it", "stop": "Stop it", "leave": "Leave it running"}
+_ENVIRONMENT = _by_kind(
+    {
+        "env_vars": PairsField("Environment variables", "REGION=eu"),
+        "secrets": PairsField(
+            "Secrets", "DB_PASSWORD=reporting-db", "A variable, and the name of the secret that fills it."
+        ),
+        "workdir": TextField("Working folder", mono=True),
+        "env_file": TextField("Environment file", mono=True),
+        "interpreter": TextField("Interpreter", help_text="The shell, or the Python.", mono=True),
+        "user": TextField("Run as user"),
+        "setup": TextField("Set-up function", help_text="Called once in each process.", mono=True),
+        "reuse": YesNoField("Reuse its process", help_text="Faster, but keeps what earlier runs left."),
+        "background": ChoiceField("What it leaves running", _BACKGROUND),
+        "skip_exit_codes": ListField("Exit codes that mean skipped"),
+        "stdin": CodeField("Standard input"),
+    }
+)
 _WINDOW = _group(
     "window",
-    "Time window",
-    "Outside it the step waits, holding no slot.",
-    [Option("", "Default: start at any time"), Option("yes", "Start only inside a window")],
-    Control("window.from", "Opens", placeholder="14:30"),
-    Control("window.to", "Closes", placeholder="19:45"),
-    Control("window.weekdays", "On", "", "checks", WORDS, DAYS, default=", ".join(WEEKDAY_KEYS), wide=True),
-    Control("window.timezone", "Window's time zone", placeholder="The trigger's", suggests="zones", wide=True),
-    Control(
-        "window.outside",
-        "If due outside it",
-        widget="select",
-        options=[Option("wait", "Wait until it opens"), Option("skip", "Skip the step")],
-        default="wait",
+    GroupField(
+        "Time window",
+        {"": "Default: start at any time", "yes": "Start only inside a window"},
+        help_text="Outside it the step waits, holding no slot.",
     ),
-    Control(
-        "window.on_close",
-        "If still running when it closes",
-        widget="select",
-        options=[Option("continue", "Let it finish"), Option("stop", "Stop it")],
-        default="continue",
-    ),
+    {
+        "from": TextField("Opens", placeholder="14:30"),
+        "to": TextField("Closes", placeholder="19:45"),
+        "weekdays": MultipleChoiceField("On", DAYS, initial=", ".join(DAYS)),
+        "timezone": TextField("Window's time zone", placeholder="The trigger's", datalist="zones", wide=True),
+        "outside": ChoiceField(
+            "If due outside it", {"wait": "Wait until it opens", "skip": "Skip the step"}, initial="wait"
+        ),
+        "on_close": ChoiceField(
+            "If still running when it closes", {"continue": "Let it finish", "stop": "Stop it"}, initial="continue"
+        ),
+    },
 )
 _SENSOR = _group(
     "sensor",
-    "Sensor",
-    "Checks use no retries, and hold no slot in between.",
-    [Option("", "Default: run once"), Option("yes", "Repeat until it succeeds")],
-    Control("sensor.every", "Check every", placeholder="1m"),
-    Control("sensor.timeout", "Give up after", placeholder="Never"),
-    Control(
-        "sensor.on_timeout",
-        "On giving up",
-        widget="select",
-        options=[Option("fail", "Fail"), Option("skip", "Skip")],
-        default="fail",
+    GroupField(
+        "Sensor",
+        {"": "Default: run once", "yes": "Repeat until it succeeds"},
+        help_text="Checks use no retries, and hold no slot in between.",
     ),
+    {
+        "every": TextField("Check every", placeholder="1m"),
+        "timeout": TextField("Give up after", placeholder="Never"),
+        "on_timeout": ChoiceField("On giving up", {"fail": "Fail", "skip": "Skip"}, initial="fail"),
+    },
 )
-_PAST = Control(
-    "depends_on_past", "Wait for the previous due time to succeed", "", "select", YES_NO, YES_OR_NO, wide=True
-)
-_CACHE = _group(
-    "cache",
-    "Reuse output",
-    "While its code, inputs, variables and upstream outputs are unchanged.",
-    [Option("", "Default: off"), Option("yes", "On"), Option("no", "Off")],
-    Control("cache.max_age", "Maximum age", placeholder="None"),
-    Control("cache.ignored_inputs", "Inputs to ignore", codec=WORDS),
-    Control("cache.version", "Cache version", "Stands in for the code."),
-)
-
-
-def step_folds(pools: Sequence[str]) -> list[Section]:
-    capacity = [
-        Control("pool", "Pool", "", "select", options=options(pools, "Default: none")),
-        Control("priority", "Priority", placeholder="0; higher goes first"),
-        Control("queue", "Queue", placeholder="default"),
-        Control("interruptible", "May use interruptible workers", "", "select", YES_NO, YES_OR_NO),
-        Control("resources.cpu", "CPUs", placeholder="No limit"),
-        Control("resources.memory", "Memory", placeholder="No limit, or such as 512Mi"),
-        Control("image", "Container image", wide=True, mono=True),
-        Control("mounts", "Mounts", "One a line.", "area", LINES, wide=True, mono=True),
-    ]
-    folds = {
-        "Environment and secrets": _ENVIRONMENT,
-        "Window, sensor and past runs": [*_WINDOW, *_SENSOR, _PAST],
-        "Pool, priority and resources": capacity,
-        "Cache": _CACHE,
+_PAST = {"depends_on_past": YesNoField("Wait for the previous due time to succeed", wide=True)}
+_CONDITIONS = _by_kind(_WINDOW | _SENSOR | _PAST)
+_CAPACITY = _by_kind(
+    {
+        "priority": TextField("Priority", placeholder="0; higher goes first"),
+        "queue": TextField("Queue", placeholder="default"),
+        "interruptible": YesNoField("May use interruptible workers"),
+        "resources.cpu": TextField("CPUs", placeholder="No limit"),
+        "resources.memory": TextField("Memory", placeholder="No limit, or such as 512Mi"),
+        "image": TextField("Container image", wide=True, mono=True),
+        "mounts": LinesField("Mounts", help_text="One a line."),
     }
-    return [Section(title, list(map(_for_its_actions, controls))) for title, controls in folds.items()]
+)
+_CACHE = _by_kind(
+    _group(
+        "cache",
+        GroupField(
+            "Reuse output",
+            {"": "Default: off", "yes": "On", "no": "Off"},
+            help_text="While its code, inputs, variables and upstream outputs are unchanged.",
+        ),
+        {
+            "max_age": TextField("Maximum age", placeholder="None"),
+            "ignored_inputs": ListField("Inputs to ignore"),
+            "version": TextField("Cache version", help_text="Stands in for the code."),
+        },
+    )
+)
 
 
-def _for_its_actions(control: Control) -> Control:
-    actions = [kind.key for kind in STEP_KINDS.values() if kind.accepts(control.path[0])]
-    return replace(control, needs={**control.needs, "action": actions}) if len(actions) < len(STEP_KINDS) else control
+def setting_fieldsets(pools: Iterable[str]) -> list[Fieldset]:
+    pool = _by_kind({"pool": ChoiceField("Pool", choices_of(pools, "Default: none"))})
+    return [
+        Fieldset("Environment and secrets", _ENVIRONMENT),
+        Fieldset("Window, sensor and past runs", _CONDITIONS),
+        Fieldset("Pool, priority and resources", pool | _CAPACITY),
+        Fieldset("Cache", _CACHE),
+    ]

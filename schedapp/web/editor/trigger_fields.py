@@ -1,74 +1,62 @@
-"""A trigger's controls, apart from its schedule."""
+"""A trigger's fields, apart from its schedule."""
 
 from schedapp.models import Job
-from schedapp.web.editor.definition_form import Control, Option, Section
-from schedapp.web.editor.fields import VALUES, YES_NO
-from schedapp.web.editor.step_fields import YES_OR_NO, pairs
+from schedapp.web.editor.definition_form import Fieldset
+from schedapp.web.editor.fields import Cards, CheckboxField, ChoiceField, PairsField, TextField, YesNoField, hinted
 
 _MOST_REVISIONS = 50
-_MISSED = [
-    Option("latest", "Run the latest", "One run makes up for the outage; the rest are recorded as missed."),
-    Option("skip", "Run none", "All are recorded as missed, and it waits for the next due time."),
-    Option("all", "Run every one", "Oldest first, one at a time. A start in the past is caught up too."),
-]
-_OVERLAP = [
-    Option("skip", "Skip the new run", "It is recorded, naming the run that was in the way."),
-    Option("queue", "Queue it", "It starts when the last one ends. Up to 10 wait, then more are skipped."),
-    Option("replace", "Replace the old run", "The old run is cancelled."),
-    Option("allow", "Run both", "They run side by side."),
-]
-_WAIT = Option("", "Wait its turn", "Nothing is dropped: it starts when the last one ends.")
+_MISSED = {
+    "latest": hinted("Run the latest", "One run makes up for the outage; the rest are recorded as missed."),
+    "skip": hinted("Run none", "All are recorded as missed, and it waits for the next due time."),
+    "all": hinted("Run every one", "Oldest first, one at a time. A start in the past is caught up too."),
+}
+_OVERLAP = {
+    "skip": hinted("Skip the new run", "It is recorded, naming the run that was in the way."),
+    "queue": hinted("Queue it", "It starts when the last one ends. Up to 10 wait, then more are skipped."),
+    "replace": hinted("Replace the old run", "The old run is cancelled."),
+    "allow": hinted("Run both", "They run side by side."),
+}
+_WAIT = {"": hinted("Wait its turn", "Nothing is dropped: it starts when the last one ends.")}
 _STILL_GOING = "If the last run is still going"
-_POLICIES = [
-    Control("missed", "If due times were missed", "", "choices", options=_MISSED, default="latest", wide=True),
-    Control(
-        "overlap",
-        _STILL_GOING,
-        widget="choices",
-        options=_OVERLAP,
-        default="skip",
-        needs={"missed": ["latest", "skip"]},
-        wide=True,
+_POLICIES = {
+    "missed": ChoiceField("If due times were missed", _MISSED, widget=Cards, initial="latest"),
+    "overlap": ChoiceField(_STILL_GOING, _OVERLAP, widget=Cards, initial="skip").only_if(missed=["latest", "skip"]),
+    "overlap_in_catch_up": ChoiceField(_STILL_GOING, _WAIT | _OVERLAP, widget=Cards, key="overlap").only_if(
+        missed=["all"]
     ),
-    Control(
-        "overlap",
-        _STILL_GOING,
-        widget="choices",
-        options=[_WAIT, *_OVERLAP],
-        needs={"missed": ["all"]},
-        wide=True,
-        alias="overlap_in_catch_up",
+    "max_late": TextField("Give up on a run that has not started within", placeholder="No limit", wide=True),
+}
+_OVERRIDES = {
+    "inputs": PairsField("Inputs for this trigger", "region=us", "They are laid over the job's.", typed=True),
+    "trigger_time_input_key": TextField("Input that gets the due time", wide=True, mono=True),
+    "env_vars": PairsField("Variables for this trigger", "REGION=us"),
+    "queue": TextField("Queue for this trigger", placeholder="The job's"),
+    "interruptible": YesNoField("Interruptible for this trigger"),
+    "overwrite_cache": CheckboxField(
+        "Overwrite the cache", initial="no", help_text="Cached steps run again and replace their output."
     ),
-    Control("max_late", "Give up on a run that has not started within", placeholder="No limit", wide=True),
-]
+    "labels": PairsField("Labels for this trigger", "shift=night"),
+    "annotations": PairsField("Annotations", "ticket=OPS-12"),
+    "custom_context": PairsField("Custom context", "tenant=north", "Job code can read these."),
+}
 
 
-def _switch(key: str, label: str, hint: str, default: str = "no") -> Control:
-    return Control(key, label, hint, "check", YES_NO, default=default, wide=True)
-
-
-def trigger_sections(job: Job | None, is_new: bool) -> list[Section]:
-    """The policies, the trigger's own settings, and what it overrides."""
-    revisions = job.revisions.order_by("-number").values_list("number", "created_by")[:_MOST_REVISIONS] if job else []
-    pins = [Option("", "Always the latest"), *(Option(str(n), f"Revision {n}, by {by}") for n, by in revisions)]
-    active = [_switch("auto_activate", "Active once saved", "Otherwise it is made paused.", "yes")] if is_new else []
-    own = [
-        Control("name", "Trigger name", "" if is_new else "It keeps its runs and pauses under a new name."),
-        Control("description", "Trigger description"),
-        *([Control("revision", "Revision of the job", "", "select", options=pins)] if job else []),
-        _switch("wait_for_interval", "Wait for a whole interval", "The first run comes when the first interval ends."),
-        *active,
-    ]
-    overrides = [
-        pairs("inputs", "Inputs for this trigger", "They are laid over the job's.", "region=us", codec=VALUES),
-        Control("trigger_time_input_key", "Input that gets the due time", wide=True, mono=True),
-        pairs("env_vars", "Variables for this trigger", "", "REGION=us"),
-        Control("queue", "Queue for this trigger", placeholder="The job's"),
-        Control("interruptible", "Interruptible for this trigger", "", "select", YES_NO, YES_OR_NO),
-        _switch("overwrite_cache", "Overwrite the cache", "Cached steps run again and replace their output."),
-        pairs("labels", "Labels for this trigger", "", "shift=night"),
-        pairs("annotations", "Annotations", "", "ticket=OPS-12"),
-        pairs("custom_context", "Custom context", "Job code can read these.", "tenant=north"),
-    ]
+def trigger_fieldsets(job: Job | None, is_new: bool) -> list[Fieldset]:
+    """Return the policies, the trigger's own settings, and what it overrides."""
+    own = {
+        "name": TextField("Trigger name", help_text="" if is_new else "It keeps its runs and pauses under a new name."),
+        "description": TextField("Trigger description"),
+    }
+    if job:
+        revisions = job.revisions.order_by("-number").values_list("number", "created_by")[:_MOST_REVISIONS]
+        pins = {str(number): f"Revision {number}, by {author}" for number, author in revisions}
+        own["revision"] = ChoiceField("Revision of the job", {"": "Always the latest"} | pins)
+    own["wait_for_interval"] = CheckboxField(
+        "Wait for a whole interval", initial="no", help_text="The first run comes when the first interval ends."
+    )
+    if is_new:
+        own["auto_activate"] = CheckboxField(
+            "Active once saved", initial="yes", help_text="Otherwise it is made paused."
+        )
     title = "Trigger name and activation" if is_new else "Name, revision and intervals"
-    return [Section("", _POLICIES), Section(title, own), Section("Overrides for this trigger", overrides)]
+    return [Fieldset("", _POLICIES), Fieldset(title, own), Fieldset("Overrides for this trigger", _OVERRIDES)]

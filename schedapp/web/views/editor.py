@@ -3,12 +3,10 @@
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
-from urllib.parse import quote
 
 from django.contrib import messages
-from django.http import HttpResponse, HttpResponseRedirect
-from django.shortcuts import get_object_or_404, render
-from django.urls import path
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
 
 from schedapp.engine.access import Role
 from schedapp.models import Job, Trigger
@@ -22,7 +20,7 @@ from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.lint.findings import Fix
 from schedapp.timetable.wording import counted
 from schedapp.web.editor.draft import Draft
-from schedapp.web.editor.errors import complaints
+from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.save_preview import setting_changes, trigger_panel
 from schedapp.web.middleware.access import Request, needs
@@ -69,8 +67,8 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
         except Conflict as error:
             context |= {"conflict": str(error), "version": job and job.version}
         except InvalidInput as error:
-            context["refused"] = complaints(error, draft.field_at)
-    # The preview gets a draft of its own, so that what it dislikes does not show as a refusal.
+            context["refused"] = add_errors(error, draft.field_at)
+    # The preview gets a draft of its own, so that its errors are not shown as reasons why saving failed.
     context |= _save_preview(Draft(job, trigger, posted, of_job=of_job), now)
     edited = job if of_job else trigger
     context["managed_by"] = edited.source if edited and edited.source != BROWSER else ""
@@ -80,9 +78,9 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
 def _save(request: Request, draft: Draft, now: datetime, version: str) -> HttpResponse:
     read_at = int(version) if version.isdecimal() and len(version) < 10 else 0
     name, result = draft.save(request.actor, now, read_at if draft.job else None, "confirmed" in request.POST)
-    starting = f" It starts {counted(result.starts_at_once, 'run')} now." * bool(result.starts_at_once)
+    starting = f" It starts {counted(result.starts_at_once, 'run')} now." if result.starts_at_once else ""
     messages.success(request, f"Saved {name}.{starting}" if result.changes else "Nothing was changed.")
-    return HttpResponseRedirect(f"/triggers/{draft.trigger.pk}/" if draft.trigger else f"/jobs/{quote(name)}/")
+    return redirect("schedapp:trigger", draft.trigger.pk) if draft.trigger else redirect("schedapp:job", name)
 
 
 def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
@@ -94,7 +92,8 @@ def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
             spec = JobSpec.parse({"name": "unnamed"} | draft.job_form.value())
             steps = spec.resolved_steps()
         except InvalidInput as error:
-            found = complaints(error, draft.job_form.field_at)
+            found = add_errors(error, draft.job_form.field_at)
+            # A new job is still being typed, so its empty fields are not worth a mention.
             context |= {"problems": [item for item in found if job or not item.is_unfilled], "is_stale": bool(job)}
     if job and steps is not None:
         triggers = list(job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name"))
@@ -112,21 +111,14 @@ def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
             panel.form, panel.job_form = None if schedule.name else form.schedule, draft.job_form
             context |= {"panel": panel, "shared": schedule if schedule.name else None}
         except InvalidInput as error:
-            context |= {"problems": complaints(error, form.field_at) + context["problems"], "is_stale": True}
+            context |= {"problems": add_errors(error, form.field_at) + context["problems"], "is_stale": True}
     return context
 
 
 def _quieter(draft: Draft, now: datetime) -> dict[str, Any]:
-    """Asked for after the preview has shown, since it reads every trigger."""
+    """Suggest a quieter minute. The page asks for this after the preview has shown, since it reads every trigger."""
     panel: Panel | None = _save_preview(draft, now).get("panel")
     own = draft.trigger.pk if draft.trigger else None
     if panel and (found := quieter_minute(panel.preview.spec, panel.preview.table, now, own)):
         return {"quieter": found, "sets": panel.sets(Fix("", {"cron": found.cron}))}
     return {}
-
-
-urlpatterns = [
-    path("triggers/new/", new_trigger),
-    path("triggers/<int:pk>/edit/", edit_trigger),
-    path("jobs/<str:name>/edit/", edit_job),
-]

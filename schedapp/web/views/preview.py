@@ -6,7 +6,6 @@ from zoneinfo import ZoneInfo
 
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django_htmx.http import replace_url
 
 from schedapp.engine.access import Role
@@ -15,36 +14,35 @@ from schedapp.spec.preview.fires import PreviewRequest, preview
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.zones import get_zone
-from schedapp.web.editor.definition_form import Control, DefinitionForm, Section
-from schedapp.web.editor.errors import complaints
+from schedapp.web.editor.definition_form import DefinitionForm, Fieldset
+from schedapp.web.editor.errors import add_errors
+from schedapp.web.editor.fields import (
+    TextField,
+)
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.schedule_form import SHARED, ScheduleForm, first_schedule
 from schedapp.web.middleware.access import Request, needs
 
 _ZONES = [f"zone{number}" for number in range(1, 5)]
-_VIEW = [
-    Section(
-        "",
-        [
-            *(Control(name, f"Teammate's zone {name[-1]}", suggests="zones") for name in _ZONES),
-            Control("after", "From", placeholder="Now, or 2027-03-14"),
-            Control("count", "Fires to show", placeholder="8"),
-            Control("takes", "A run usually takes", placeholder="Such as 20m"),
-        ],
-    )
-]
+_VIEW = {
+    **{name: TextField(f"Teammate's zone {name[-1]}", datalist="zones") for name in _ZONES},
+    "after": TextField("From", placeholder="Now, or 2027-03-14"),
+    "count": TextField("Fires to show", placeholder="8"),
+    "takes": TextField("A run usually takes", placeholder="Such as 20m"),
+}
 
 
 @needs(Role.VIEWER)
 def preview_page(request: Request) -> HttpResponse:
     now = current_time()
-    form, view = ScheduleForm(first_schedule(), request.GET, [SHARED]), DefinitionForm("", _VIEW, {}, request.GET)
+    form = ScheduleForm(first_schedule(), request.GET, [SHARED])
+    view = DefinitionForm([Fieldset("", _VIEW)], {}, request.GET)
     query = form.query()
     context: dict[str, Any] = {"form": form, "view": view, "now": now, "schedule_query": query.urlencode("/*,:")}
     try:
         context["panel"] = _panel(form, view, now)
     except InvalidInput as error:
-        context |= {"problems": complaints(error, lambda at: view.field_at(at) or form.field_at(at)), "is_stale": True}
+        context |= {"problems": add_errors(error, lambda at: view.field_at(at) or form.field_at(at)), "is_stale": True}
     query.update({name: text for name, text in view.texts.items() if text})
     address = f"{request.path}?{query.urlencode('/*,:')}"
     context["link"] = request.build_absolute_uri(address)
@@ -67,6 +65,3 @@ def _zone(name: str, key: str) -> ZoneInfo:
         return get_zone(name)
     except ValueError as error:
         raise InvalidInput(str(error), key) from None
-
-
-urlpatterns = [path("preview/", preview_page)]

@@ -6,9 +6,9 @@ from typing import Any
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count, Q, QuerySet
-from django.http import HttpResponse, HttpResponseRedirect
-from django.shortcuts import get_object_or_404, render
-from django.urls import path
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -24,7 +24,7 @@ from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.preview.fires import preview
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
-from schedapp.web.editor.errors import complaints
+from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.resource_forms import Resource, ResourceForm, coming_closures
 from schedapp.web.editor.save_preview import trigger_panel
@@ -61,11 +61,12 @@ def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
         except Conflict as error:
             context |= {"conflict": str(error), "version": row and version_of(row)}
         except InvalidInput as error:
-            context["refused"] = complaints(error, form.field_at)
+            context["refused"] = add_errors(error, form.field_at)
         else:
             messages.success(request, f"Saved {form.value()['name']}." if result.changes else "Nothing was changed.")
-            return HttpResponseRedirect("/schedules/")
+            return redirect("schedapp:resources")
     context |= _save_preview(ResourceForm(key, row, posted), now) | _dependents(row)
+    context["delete_url"] = row and reverse(f"schedapp:{key[:-1]}-delete", kwargs=reference)
     context["managed_by"] = row.source if row and row.source != BROWSER else ""
     return render(request, "schedapp/editor/resource_edit.html", context, status=200 if posted is None else 422)
 
@@ -81,7 +82,7 @@ def delete_resource(request: Request, key: str, **reference: Any) -> HttpRespons
         messages.success(request, f"Deleted {row}.")
     except InvalidInput as error:
         messages.error(request, str(error))
-    return HttpResponseRedirect("/schedules/")
+    return redirect("schedapp:resources")
 
 
 def _find(key: str, reference: dict[str, Any]) -> Resource:
@@ -126,33 +127,17 @@ def _save_preview(form: ResourceForm, now: datetime) -> dict[str, Any]:
             changes = _calendar_changes(form.row, form.value(), now) if isinstance(form.row, Calendar) else []
             return {"calendar": calendar, "days": coming_closures(calendar, now.date()), "fire_changes": changes}
     except InvalidInput as error:
-        return {"problems": complaints(error, form.field_at), "is_stale": True}
+        return {"problems": add_errors(error, form.field_at), "is_stale": True}
     return {}
 
 
 def _calendar_changes(row: Calendar, data: dict[str, Any], now: datetime) -> list[tuple[Trigger, Any]]:
-    """The diffs of the first few triggers that use it."""
+    """Return the diffs of the first few triggers that use it."""
     found = []
     for trigger in (trigger for trigger in _triggers_of(row)[:3] if trigger.is_readable()):
         before = trigger_state(trigger)
         calendars = trigger.schedule.calendars | {row.name: CalendarSpec.parse(data | {"name": row.name}).written()}
         diff = fire_diff(before, before | {"timing": before["timing"] | {"calendars": calendars}}, now)
-        found += [(trigger, diff)] if diff.changes else []
+        if diff.changes:
+            found.append((trigger, diff))
     return found
-
-
-urlpatterns = [
-    path("schedules/", resource_list),
-    path("schedules/new/", edit_resource, {"key": "schedules"}),
-    path("schedules/<uuid:uuid>/", edit_resource, {"key": "schedules"}),
-    path("schedules/<uuid:uuid>/delete/", delete_resource, {"key": "schedules"}),
-    *(
-        route
-        for key in ("calendars", "pools")
-        for route in (
-            path(f"schedules/{key}/new/", edit_resource, {"key": key}),
-            path(f"schedules/{key}/<int:pk>/", edit_resource, {"key": key}),
-            path(f"schedules/{key}/<int:pk>/delete/", delete_resource, {"key": key}),
-        )
-    ),
-]
