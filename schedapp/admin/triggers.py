@@ -3,8 +3,10 @@ from itertools import islice
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_time
@@ -17,22 +19,35 @@ from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.lookup import find_job
+from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.revisions import as_yaml
-from schedapp.reports.upcoming.fires import Pauses, coming_fires
+from schedapp.reports.upcoming.fires import Pauses, coming_fires, statuses
 from schedapp.spec.problems import InvalidInput, NotFound
 
 _MISSED = {"latest": "the latest", "skip": "none", "all": "every one"}
 
 
+class _StatusFilter(admin.SimpleListFilter):
+    title = parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(status, status.label) for status in TriggerStatus if status != TriggerStatus.DELETED]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> QuerySet[Trigger]:
+        if (wanted := self.value()) is None:
+            return queryset
+        return queryset.filter(id__any=[key for key, status in statuses(current_time()).items() if status == wanted])
+
+
 class TriggerAdmin(DefinitionAdmin):
     trigger_key = "pk"
-    list_display = ["full_name", "when", "active", "healthy", "next_fire"]
+    list_display = ["full_name", "when", "status", "healthy", "next_fire"]
     list_filter = [
-        choice_filter("status", {"active": {"active": True}, "paused": {"active": False}}),
+        _StatusFilter,
         choice_filter("health", {"failing": {"failing": True}, "flagged": {"problem__gt": ""}}),
         choice_filter("missed", {f"run {words}": {"missed": policy} for policy, words in _MISSED.items()}),
     ]
-    search_fields = ["name", "job__name", "schedule__name", "schedule__definition"]
+    search_fields = ["name", "job__name", "schedule__name", "schedule__search_text"]
     search_help_text = (
         "A trigger's, job's or schedule's name, an expression in quotes, a zone, or a label as key=value."
     )
@@ -52,6 +67,16 @@ class TriggerAdmin(DefinitionAdmin):
         spec = trigger.timing().spec
         return f"{spec.describe()} ({spec.timezone})"
 
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        changes, now = super().get_changelist_instance(request), current_time()
+        pauses = Pauses(now)
+        for trigger in changes.result_list:
+            trigger.status = pauses.status(trigger, now)
+        return changes
+
+    def status(self, trigger: Any) -> str:
+        return str(trigger.status.label)
+
     @admin.display(boolean=True, ordering="-failing")
     def healthy(self, trigger: Trigger) -> bool:
         return not (trigger.failing or trigger.problem)
@@ -61,15 +86,16 @@ class TriggerAdmin(DefinitionAdmin):
         self.for_each(request, triggers, start_run, "Started")
 
     def dashboard_url(self, trigger: Trigger) -> str:
-        return f"/triggers/{trigger.pk}/"
+        return reverse("schedapp:trigger", args=[trigger.pk])
 
     def facts(self, trigger: Trigger, actor: Actor) -> Facts:
         now = current_time()
-        fires = islice(coming_fires(trigger, now, Pauses(now)), 5)
+        pauses = Pauses(now)
+        fires, status = islice(coming_fires(trigger, now, pauses), 5), pauses.status(trigger, now).label
         facts: Facts = {
             "Job": link_to(trigger.job),
             "When": self.when(trigger),
-            "Status": trigger.problem or ("Active" if trigger.active else "Paused"),
+            "Status": f"{status}. {trigger.problem}" if trigger.problem else status,
             "Next fires": format_html_join("", "<div>{}</div>", ([shown_time(fire.starts)] for fire in fires)),
         }
         if not actor.can_edit:

@@ -1,6 +1,7 @@
 """A schedule as one trigger follows it, in the form that is stored and snapshotted."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from schedapp.models.fields import to_json
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.table import Timetable
+from schedapp.timetable.walk import PausedSpan, Walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,16 @@ class Timing:
 
     def snapshot(self) -> dict[str, Any]:
         return {"schedule": self.spec.own_schedule(), "calendars": self.calendars, "anchor": self.anchor}
+
+    def walk(
+        self,
+        cursor: int | None,
+        fires_used: int = 0,
+        jitter: int = 0,
+        pauses: Sequence[PausedSpan] = (),
+        last_due: int = 0,
+    ) -> Walk:
+        return Walk.at(self.table, cursor, self.spec.max_fires, fires_used, jitter, pauses, last_due)
 
     def unbounded(self) -> Timetable:
         """The same grid, whatever the schedule's `start`."""

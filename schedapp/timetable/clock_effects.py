@@ -6,13 +6,11 @@ from functools import lru_cache
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from schedapp.timetable.instants import DAY, END_OF_TIME
+from schedapp.timetable.instants import DAY, END_OF_TIME, YEAR
 from schedapp.timetable.rules import Interval, WallClock, WallPattern
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_clock, local_date, wall_clock, wall_date, wall_of
 from schedapp.timetable.zones import ClockChange, clock_changes
-
-YEAR = 366 * DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +47,7 @@ class ClockEffect:
         if self.code == "dst_gap":
             if self.is_shifted:
                 merged = self.count > 1 or _pattern(table).next_from(at + after) == at + after
-                return f"This runs {'once, ' * merged}at {local_clock(at, zone)}."
+                return f"This runs {'once, at' if merged else 'at'} {local_clock(at, zone)}."
             return "That run is skipped." if self.count == 1 else f"Those {self.count:,} runs are skipped."
         size = before - after
         passes = [start for start in (at - size, at) if table.count(start, start + size - 1)]
@@ -59,13 +57,13 @@ class ClockEffect:
         if self.count == 1:
             return f"This runs {'once' if len(passes) == 1 else 'twice'}, at {times}."
         total = table.count(at - size, at + size - 1)
-        usual = f" instead of {self.count:,}" * (total != self.count)
+        usual = "" if total == self.count else f" instead of {self.count:,}"
         return f"This runs {counted(total, 'time')}{usual}, from {times}."
 
     @property
     def is_shifted(self) -> bool:
         """Whether the skipped times give a run at the end of the gap."""
-        rule = _base(self.table)
+        rule = unfiltered_rule(self.table)
         shifts = isinstance(rule, WallClock) and not rule.pattern.frequent and rule.on_gap == "shift"
         return self.code == "dst_gap" and shifts and bool(self.table.count(self.change.at, self.change.at))
 
@@ -78,7 +76,7 @@ def changed_walls(change: ClockChange) -> tuple[int, int]:
 
 def effect_of(table: Timetable, change: ClockChange) -> ClockEffect | None:
     """Nothing, if the schedule goes through this change of its zone's clocks as on any other day."""
-    rule = _base(table)
+    rule = unfiltered_rule(table)
     if isinstance(rule, Interval):
         return _drift(table, rule, change)
     if not isinstance(rule, WallClock):
@@ -86,7 +84,7 @@ def effect_of(table: Timetable, change: ClockChange) -> ClockEffect | None:
     at, before, after = change
     low, high = changed_walls(change)
     wall = rule.pattern.next_from(low)
-    if wall is None or wall >= high or (rule.pattern.frequent and _keeps_its_beat(rule.pattern, low, high)):
+    if wall is None or wall >= high or (rule.pattern.frequent and _keeps_its_spacing(rule.pattern, low, high)):
         return None
     first, last = (at, at) if after > before else (wall - before, at + high - low - 1)
     if table.end < first or table.start > last:
@@ -122,7 +120,7 @@ def _changes_from(zone: ZoneInfo, day: int) -> tuple[ClockChange, ...]:
     return tuple(clock_changes(zone, (day - 1) * DAY, min((day + 1) * DAY + YEAR, END_OF_TIME)))
 
 
-def _base(table: Timetable) -> Any:
+def unfiltered_rule(table: Timetable) -> Any:
     rule = table.rule
     while hasattr(rule, "rule"):  # Calendars wrap the rule that they filter.
         rule = rule.rule
@@ -130,11 +128,11 @@ def _base(table: Timetable) -> Any:
 
 
 def _pattern(table: Timetable) -> WallPattern:
-    pattern: WallPattern = _base(table).pattern
+    pattern: WallPattern = unfiltered_rule(table).pattern
     return pattern
 
 
-def _keeps_its_beat(pattern: WallPattern, low: int, high: int) -> bool:
+def _keeps_its_spacing(pattern: WallPattern, low: int, high: int) -> bool:
     """Whether the spans either side match at the same points, so that the time between runs stays the same."""
     size = high - low
     starts = (low - size, low, high)

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 DAY = 86_400
+YEAR = 366 * DAY
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EPOCH_ORDINAL = EPOCH.toordinal()
 LAST_YEAR = 9998  # Leaves room to add any zone's offset without overflowing datetime.

@@ -36,6 +36,11 @@ def times_mask(times: Sequence[int], unit: int) -> int:
 @singledispatch
 def mask_of(rule: Rule, start: int, size: int, unit: int) -> int:
     """Bit `n` is set if the rule matches in the `n`th of `size` units from `start`. A unit is 1 or 60 seconds."""
+    return mask_by_search(rule, start, size, unit)
+
+
+def mask_by_search(rule: Rule, start: int, size: int, unit: int) -> int:
+    """The slow way, which serves any rule, and a `start` that is not a whole number of units."""
     mask, place = 0, 0
     while (found := rule.next_from(start + place * unit)) is not None and (place := (found - start) // unit) < size:
         mask, place = mask | 1 << place, place + 1

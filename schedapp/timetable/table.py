@@ -12,7 +12,7 @@ from schedapp.timetable.rules import Rule
 
 @dataclass(slots=True)
 class Timetable:
-    """A rule between two inclusive bounds. `max_fires` is counted by whoever fires it, as pauses do not use it up."""
+    """A rule between two inclusive bounds. `max_fires` is counted by `Walk`, as pauses do not use it up."""
 
     rule: Rule
     zone: ZoneInfo
@@ -62,8 +62,10 @@ class Timetable:
 
     def nth_from(self, first: int, number: int, last: int) -> int:
         """The `number`th due time from `first`, given that at least so many come by `last`."""
-        low = first
-        while low < last:
-            middle = (low + last) // 2
-            low, last = (low, middle) if self.count(first, middle) >= number else (middle + 1, last)
-        return low
+        while first < last:
+            middle = (first + last) // 2
+            if (in_first_half := self.count(first, middle)) >= number:
+                last = middle
+            else:
+                first, number = middle + 1, number - in_first_half
+        return first

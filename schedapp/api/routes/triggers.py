@@ -17,6 +17,7 @@ from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
+from schedapp.models.trigger_status import RESUMABLE, TriggerStatus
 from schedapp.reports.history.why import zone_of
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, next_fire
 
@@ -54,20 +55,12 @@ class TriggerDetail(TriggerOut):
     next_fires: list[datetime]
 
 
-def _state(trigger: Trigger, now: datetime, pauses: Pauses) -> str:
-    if not trigger.is_readable():
-        return "broken"
-    if not trigger.active:
-        return "paused"
-    hold = pauses.hold_on(trigger, now)
-    return hold.cause if hold else "active" if trigger.next_due_at else "ended"
-
-
 def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, Any]:
+    status = pauses.status(trigger, now)
     names = ("id", "name", "active", "resume_at", "source", "labels", "failing", "problem")
     return {name: getattr(trigger, name) for name in names} | {
         "job": trigger.job.name,
-        "state": _state(trigger, now, pauses),
+        "state": TriggerStatus.PAUSED.value if status in RESUMABLE else status.value,
         "next_fire_at": next_fire(trigger, now, pauses),
         "when": trigger.timing().spec.describe() if trigger.is_readable() else "",
         "timezone": zone_of(trigger).key,

@@ -110,16 +110,18 @@ def _show(found: "PreviewAnswer") -> None:
     def local(moment: str, zone: str = found["timezone"]) -> str:
         return local_moment(to_instant(datetime.fromisoformat(moment)), get_zone(zone))
 
-    notes = dict.fromkeys(found["fires"], "")
+    notes: dict[str, list[str]] = {fire: [] for fire in found["fires"]}
     for start in found["starts"]:
         outcome = f"starts {local(start['starts'])}" if start["starts"] else "is skipped"
-        notes[start["due"]] += f"{'; ' * bool(notes[start['due']])}{start['step']} {outcome}"
+        notes[start["due"]].append(f"{start['step']} {outcome}")
     for left in found["excluded"]:
-        notes[left["at"]] = f"{f'moved to {local(to)}' if (to := left['moved_to']) else 'left out'}: {left['reason']}"
+        outcome = f"moved to {local(left['moved_to'])}" if left["moved_to"] else "left out"
+        notes[left["at"]] = [f"{outcome}: {left['reason']}"]
     zones = [found["timezone"], *found["zones"]]
-    rows = [{zone: local(moment, zone) for zone in zones} | {"NOTE": notes[moment]} for moment in sorted(notes)]
+    rows = [{zone: local(at, zone) for zone in zones} | {"NOTE": "; ".join(notes[at])} for at in sorted(notes)]
+    columns = [*zones, "NOTE"] if any(notes.values()) else zones
     say(f"{found['description']} ({found['timezone']})\n")
-    show_list(rows, {name: name for name in zones + ["NOTE"] * any(notes.values())}, empty="It has no more fires.")
+    show_list(rows, {name: name for name in columns}, empty="It has no more fires.")
     for warning in found["warnings"]:
         say(f"\nWarning ({warning['code']}): {warning['message']}")
         if fix := warning["fix"]:
@@ -130,4 +132,4 @@ def _show(found: "PreviewAnswer") -> None:
             ]
             if fix["step"]:
                 words = [f"set {key} to {value}" for key, value in fix["changes"].items()]
-            say(f"  {fix['label']}{': ' * bool(words)}{' '.join(words)}")
+            say(f"  {fix['label']}: {' '.join(words)}" if words else f"  {fix['label']}")

@@ -10,8 +10,16 @@ from schedapp.timetable.wording import counted
 
 MOST_UNCONFIRMED_RUNS = 100
 CURSOR_FIELDS = (
-    *("active", "resume_at", "anchor", "next_due_at", "next_fire_at", "previous_due_at"),
-    *("fire_count", "catching_up", "skips_in_a_row", "problem"),
+    "active",
+    "resume_at",
+    "anchor",
+    "next_due_at",
+    "next_fire_at",
+    "previous_due_at",
+    "fire_count",
+    "catching_up",
+    "skips_in_a_row",
+    "problem",
 )
 
 
@@ -55,8 +63,7 @@ def _waits_for_intervals(trigger: Trigger) -> bool:
 
 def move_cursor_after(trigger: Trigger, after: int) -> None:
     timing = trigger.timing()
-    used_up = timing.spec.max_fires is not None and trigger.fire_count >= timing.spec.max_fires
-    due = None if used_up else timing.table.next_after(after)
+    due = timing.walk(timing.table.next_after(after), trigger.fire_count).next_due
     trigger.next_due_at = None if due is None else to_datetime(due)
     trigger.catching_up, trigger.problem = False, ""
     set_next_fire(trigger)
@@ -68,12 +75,10 @@ def set_next_fire(trigger: Trigger) -> None:
 
 
 def runs_due_at_once(trigger: Trigger, now: datetime) -> int:
-    """For a trigger that has just been activated."""
+    """Count the due times that a trigger which has just been activated already owes."""
     if trigger.next_due_at is None or trigger.next_due_at > now:
         return 0
-    timing = trigger.timing()
-    count = timing.table.count(to_instant(trigger.next_due_at), to_instant(now))
-    return min(count, timing.spec.max_fires or count)
+    return trigger.timing().walk(to_instant(trigger.next_due_at), trigger.fire_count).count(to_instant(now))
 
 
 def confirm_runs(count: int, confirmed: bool, unasked: int = MOST_UNCONFIRMED_RUNS) -> None:

@@ -6,6 +6,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
+from schedapp.models.trigger_status import is_set_aside
 from schedapp.spec.problems import InvalidInput
 
 
@@ -15,7 +16,7 @@ def dismiss_flag(trigger: Trigger, actor: Actor, now: datetime) -> None:
         trigger.refresh_from_db()
         if not trigger.problem:
             raise InvalidInput(f"{trigger} is not flagged.")
-        if trigger.active and trigger.next_due_at and not trigger.next_fire_at:
+        if is_set_aside(trigger):
             raise InvalidInput(f"{trigger} has been set aside, and fires again only once its schedule is saved anew.")
         Trigger.objects.filter(pk=trigger.pk).update(problem="")
         audit.record(actor, now, "trigger.flag_dismissed", trigger, before={"problem": trigger.problem})

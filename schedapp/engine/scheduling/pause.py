@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from django.db.models import Q
+
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
 from schedapp.engine.execution.maintenance import release_held
@@ -18,22 +20,23 @@ from schedapp.engine.scheduling.cursor import (
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
-from schedapp.models import Event, Job, Pause, Trigger, sql
+from schedapp.models import Event, Job, Pause, Trigger
 from schedapp.models.bulk import save_fields
+from schedapp.models.enums import Door, PauseCause
 from schedapp.models.fields import to_micros
-from schedapp.models.pauses import JUST_AFTER
+from schedapp.models.pauses import JUST_AFTER, current_pauses
 from schedapp.spec.base import Spec, Text
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_instant
 
 
-class _Words(Spec):
+class _MaintenanceText(Spec):
     label: Text = ""
     note: Text = ""
 
 
 def pause_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, until: datetime | None = None) -> int:
-    """Returns how many changed. Pausing a paused trigger again only changes when it resumes."""
+    """Return how many changed. Pausing a paused trigger again only changes when it resumes."""
     actor.require(Role.OPERATOR)
     _require_future(until, now)
     with write_transaction():
@@ -43,7 +46,8 @@ def pause_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, unt
         end_trigger_pauses(changing, now)
         reason = f"Paused by {actor.name}."
         Pause.objects.bulk_create(
-            Pause(trigger=t, cause="paused", reason=reason, start=_pause_start(t, now), end=until) for t in changing
+            Pause(trigger=t, cause=PauseCause.PAUSED, reason=reason, start=_pause_start(t, now), end=until)
+            for t in changing
         )
         bring_up_to_date(closing, to_micros(now), closing=True)
         for trigger in changing:
@@ -62,7 +66,7 @@ def _pause_start(trigger: Trigger, now: datetime) -> datetime:
 
 
 def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *, confirmed: bool = False) -> int:
-    """Returns how many changed. One that has never been active is activated, which may start a catch-up."""
+    """Return how many changed. One that has never been active is activated, which may start a catch-up."""
     actor.require(Role.OPERATOR)
     with write_transaction():
         changing = [trigger for trigger in _reload(triggers) if not trigger.active]
@@ -70,7 +74,9 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
         for trigger in changing:
             after = None
             if trigger.anchor is None:
-                trigger.pauses.filter(cause="paused").delete()  # It had no due times; one would swallow `@once`.
+                trigger.pauses.filter(
+                    cause=PauseCause.PAUSED
+                ).delete()  # It had no due times; one would swallow `@once`.
                 activate(trigger, now)
                 at_once += runs_due_at_once(trigger, now)
                 after = {"timing": trigger.timing().snapshot()}
@@ -78,7 +84,7 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
             set_next_fire(trigger)
             events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
         # A page can always ask, and has shown nothing of these runs. A script is held to the same rule as a deploy.
-        confirm_runs(at_once, confirmed, 0 if actor.door in ("page", "admin") else MOST_UNCONFIRMED_RUNS)
+        confirm_runs(at_once, confirmed, 0 if actor.door in (Door.PAGE, Door.ADMIN) else MOST_UNCONFIRMED_RUNS)
         end_trigger_pauses(changing, now + JUST_AFTER)
         save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)
@@ -107,7 +113,7 @@ def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> P
         if not is_coming or trigger.timing().table.next_after(instant - 1) != instant:
             raise InvalidInput(f"this is not one of the coming due times of {trigger}", "due")
         skipped = {"reason": f"Skipped by {actor.name}.", "end": due + timedelta(seconds=1)}
-        pause, _ = Pause.objects.get_or_create(skipped, trigger=trigger, cause="skipped_by_hand", start=due)
+        pause, _ = Pause.objects.get_or_create(skipped, trigger=trigger, cause=PauseCause.SKIPPED_BY_HAND, start=due)
         audit.record(actor, now, "trigger.fire_skipped", trigger, after={"due": due.isoformat()})
     return pause
 
@@ -123,11 +129,13 @@ def start_maintenance(
 ) -> Pause:
     """Pause every trigger, or those with a label. Running steps carry on, and all other work waits."""
     actor.require(Role.OPERATOR)
-    words, start = _Words.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
+    words, start = _MaintenanceText.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
     _require_future(until, start)
     reason = f"Maintenance pause by {actor.name}" + (f": {words.note}" if words.note else ".")
     with write_transaction():
-        pause = Pause.objects.create(cause="maintenance", label=words.label, reason=reason, start=start, end=until)
+        pause = Pause.objects.create(
+            cause=PauseCause.MAINTENANCE, label=words.label, reason=reason, start=start, end=until
+        )
         asked = {"start": start.isoformat(), "until": until and until.isoformat(), "note": words.note}
         audit.record(actor, now, "maintenance.started", words.label or "everything", after=asked)
     return pause
@@ -136,15 +144,15 @@ def start_maintenance(
 def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
     """End a maintenance pause early, or take back one that is still to come, or a skipped fire."""
     actor.require(Role.OPERATOR)
-    if pause.cause not in ("maintenance", "skipped_by_hand") or (pause.end and pause.end <= now):
-        raise InvalidInput("This is not a maintenance pause or a skipped fire that is still in force.")
     with write_transaction():
+        rows = current_pauses(now).filter(pk=pause.pk, cause__in=[PauseCause.MAINTENANCE, PauseCause.SKIPPED_BY_HAND])
+        if not rows.exists():
+            raise InvalidInput("This is not a maintenance pause or a skipped fire that is still in force.")
         action = "trigger.fire_restored" if pause.trigger else "maintenance.ended"
         audit.record(
             actor, now, action, pause.trigger or pause.label or "everything", {"start": pause.start.isoformat()}
         )
-        rows = Pause.objects.filter(pk=pause.pk)
-        if pause.start > now:
+        if pause.start > now or pause.cause == PauseCause.SKIPPED_BY_HAND:
             rows.delete()
         else:
             rows.update(end=now + JUST_AFTER)
@@ -156,9 +164,9 @@ def suspend_jobs(jobs: Iterable[Job], reason: str, actor: Actor, now: datetime) 
     """Hold jobs whose definition has gone missing. Their triggers' own switches are left alone."""
     actor.require(Role.EDITOR)
     with write_transaction():
-        already = set(Pause.objects.filter(cause="suspended", end=None).values_list("job_id", flat=True))
+        already = set(Pause.objects.filter(cause=PauseCause.SUSPENDED, end=None).values_list("job_id", flat=True))
         jobs = [job for job in jobs if job.pk not in already]
-        Pause.objects.bulk_create(Pause(job=job, cause="suspended", reason=reason, start=now) for job in jobs)
+        Pause.objects.bulk_create(Pause(job=job, cause=PauseCause.SUSPENDED, reason=reason, start=now) for job in jobs)
         Event.objects.bulk_create(
             audit.event(actor, now, "job.suspended", job, after={"reason": reason}) for job in jobs
         )
@@ -166,7 +174,7 @@ def suspend_jobs(jobs: Iterable[Job], reason: str, actor: Actor, now: datetime) 
 
 def lift_suspensions(jobs: Iterable[Job], actor: Actor, now: datetime) -> None:
     ids = {job.pk for job in jobs}
-    for pause in Pause.objects.filter(cause="suspended", end=None).select_related("job"):
+    for pause in Pause.objects.filter(cause=PauseCause.SUSPENDED, end=None).select_related("job"):
         if pause.job_id in ids:
             pause.end = now + JUST_AFTER
             pause.save()
@@ -179,11 +187,8 @@ def _reload(triggers: Iterable[Trigger]) -> list[Trigger]:
 
 
 def end_trigger_pauses(triggers: list[Trigger], end: datetime) -> None:
-    sql.query(
-        """UPDATE schedapp_pause SET "end" = ?
-        WHERE trigger_id IN ? AND cause = 'paused' AND ("end" IS NULL OR "end" > ?)""",
-        *(to_micros(end), [trigger.pk for trigger in triggers], to_micros(end)),
-    )
+    theirs = Pause.objects.filter(trigger__id__any=[trigger.pk for trigger in triggers], cause=PauseCause.PAUSED)
+    theirs.filter(Q(end=None) | Q(end__gt=end)).update(end=end)
 
 
 def _require_future(until: datetime | None, now: datetime) -> None:

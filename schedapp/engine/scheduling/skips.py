@@ -1,28 +1,21 @@
 """Records of due times that got no run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from schedapp.engine.scheduling.decide import LATE, Due
+from schedapp.engine.scheduling.decide import Due
 from schedapp.models import Run, sql
-from schedapp.models.enums import PauseCause
+from schedapp.models.enums import PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import SECOND, to_json
+from schedapp.models.queries.firing import DueTrigger, latest_skips
 from schedapp.models.timing import Timing
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.table import Timetable
 
-_COLUMNS = (
-    *("kind", "on_schedule", "job_id", "trigger_id", "revision_id", "labels", "queued_at", "finished_at", "state"),
-    *("scheduled_for", "interval_start", "interval_end", "count", "cause", "reason", "other_run_id", "settings"),
-)
 
-
-@dataclass(slots=True)
-class Skip:
-    job_id: int
-    trigger_id: int
-    revision_id: int
-    labels: str
+class Skip(NamedTuple):
+    trigger: DueTrigger
     timing: Timing
     due: Due
 
@@ -31,36 +24,47 @@ def record_skips(skips: list[Skip], now: int) -> None:
     """A skip that carries on from the trigger's last, for the same reason, lengthens that one."""
     if not skips:
         return
-    latest = {
-        row[0]: row[1:]
-        for row in sql.query(
-            """SELECT trigger_id, id, count, interval_end, reason, settings FROM schedapp_run WHERE id IN (
-                SELECT (SELECT s.id FROM schedapp_run s WHERE s.trigger_id = t.id AND s.kind = 'skip'
-                        ORDER BY s.scheduled_for DESC LIMIT 1)
-                FROM schedapp_trigger t WHERE t.id IN ?)""",
-            [skip.trigger_id for skip in skips],
-        )
-    }
-    new, longer = [], []
-    for skip in skips:
-        due, settings = skip.due, to_json({"timing": skip.timing.snapshot()})
-        last = latest.pop(skip.trigger_id, None)
-        is_alike = last and last[2:] == (due.interval_start * SECOND, due.reason, settings)
-        # Another schedule may have stood between the two, and then this one's due times in that gap never were.
-        if last and is_alike and skip.timing.table.next_after(due.interval_start) == due.first:
-            longer.append((last[1] + due.count, due.last * SECOND, now, last[0]))
+    latest = latest_skips([skip.trigger.id for skip in skips])
+    new: list[sql.Row] = []
+    longer: list[sql.Row] = []
+    for trigger, timing, due in skips:
+        settings = to_json({"timing": timing.snapshot()})
+        ending = {"interval_end": due.last * SECOND, "finished_at": now}
+        last = latest.pop(trigger.id, None)
+        if (
+            last
+            and (last.interval_end, last.reason, last.settings) == (due.interval_start * SECOND, due.reason, settings)
+            # Another schedule may have stood between the two, and then this one's due times in that gap never were.
+            and timing.table.next_after(due.interval_start) == due.first
+        ):
+            longer.append({"id": last.id, "count": last.due_times + due.count, **ending})
             continue
-        owner = (skip.job_id, skip.trigger_id, skip.revision_id, skip.labels)
-        times = (due.first * SECOND, due.interval_start * SECOND, due.last * SECOND)
-        why = (due.cause, due.reason, due.other_run_id)
-        state = "missed" if due.cause == LATE else "skipped"
-        new.append(("skip", True, *owner, now, now, state, *times, due.count, *why, settings))
-    sql.update("schedapp_run", ("count", "interval_end", "finished_at"), longer)
-    sql.insert("schedapp_run", _COLUMNS, new)
+        new.append(
+            {
+                "kind": RunKind.SKIP,
+                "state": RunState.MISSED if due.cause == SkipCause.LATE else RunState.SKIPPED,
+                "on_schedule": True,
+                "job_id": trigger.job_id,
+                "trigger_id": trigger.id,
+                "revision_id": trigger.revision_id,
+                "labels": trigger.labels,
+                "queued_at": now,
+                "scheduled_for": due.first * SECOND,
+                "interval_start": due.interval_start * SECOND,
+                "count": due.count,
+                "cause": due.cause,
+                "reason": due.reason,
+                "other_run_id": due.other_run_id,
+                "settings": settings,
+                **ending,
+            }
+        )
+    sql.update_rows("schedapp_run", longer)
+    sql.insert_rows("schedapp_run", new)
 
 
 def without(table: Timetable, due: Due, taken: list[int]) -> Iterator[Due]:
-    """What is left of a span once the due times in `taken`, which is sorted, are cut out of it."""
+    """Yield what is left of a span once the due times in `taken`, which is sorted, are cut out of it."""
     first, interval_start = due.first, due.interval_start
     for cut in taken:
         if not first <= cut <= due.last or (cut != first and table.next_after(cut - 1) != cut):
@@ -79,7 +83,7 @@ def _piece(table: Timetable, due: Due, first: int, last: int, interval_start: in
 
 def supersede_skips(trigger_id: int, taken: list[int]) -> None:
     """Take these due times, which are sorted, out of the trigger's skips: they are getting runs after all."""
-    skips = Run.objects.filter(trigger_id=trigger_id, kind="skip", scheduled_for__lte=to_datetime(taken[-1]))
+    skips = Run.objects.filter(trigger_id=trigger_id, kind=RunKind.SKIP, scheduled_for__lte=to_datetime(taken[-1]))
     start = to_datetime(taken[0])
     before = skips.filter(scheduled_for__lt=start).order_by("-scheduled_for")[:1]
     for skip in [*before, *skips.filter(scheduled_for__gte=start)]:
@@ -94,7 +98,7 @@ def forget_future_skips(trigger_id: int, now: int) -> int:
     Returns how many of them had counted towards `max_fires`.
     """
     until, counted = now // SECOND, 0
-    for skip in Run.objects.filter(trigger_id=trigger_id, kind="skip", interval_end__gt=to_datetime(until)):
+    for skip in Run.objects.filter(trigger_id=trigger_id, kind=RunKind.SKIP, interval_end__gt=to_datetime(until)):
         table, whole = _read(skip)
         last = table.last_until(until) or 0
         kept = [_piece(table, whole, whole.first, last, whole.interval_start)] if last >= whole.first else []

@@ -3,17 +3,22 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from schedapp.models import Trigger, sql
-from schedapp.models.fields import has_label, to_json, to_micros
+from schedapp.models.fields import has_label, to_micros
+from schedapp.models.queries.upcoming import read_triggers
+from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.catalog.job_search import words_of
 from schedapp.reports.health.stalls.late import late_runs
 from schedapp.reports.health.stalls.stall import rules_with_limits
 from schedapp.reports.health.status import Fleet
 from schedapp.reports.upcoming.clock_changes.affected import affected_triggers
+from schedapp.reports.upcoming.fires import Pauses, next_fire, statuses
+from schedapp.timetable.instants import END_OF_TIME, to_datetime
 
 _UNFIRED_AFTER = timedelta(seconds=60)  # From then on, a due time counts as missed.
+_NEVER = to_datetime(END_OF_TIME)
 
 
 def unfired_triggers(now: datetime) -> set[int]:
@@ -43,13 +48,7 @@ def matching_triggers(search: str = "", label: str = "") -> QuerySet[Trigger]:
 
 
 def _in_schedule(text: str) -> Q:
-    """Among the values of the stored JSON. A word such as `time` must not match the key `timezone`."""
-    needle = to_json(text)[1:-1]
-    stored = "schedule__definition__icontains"
-    if not needle.isalpha():
-        return Q(**{stored: needle}) | Q(schedule__name__icontains=text)
-    starts = [Q(**{stored: f"{before}{needle}"}) for before in (':"', "/", "_")]
-    return Q(*starts, Q(schedule__name__icontains=text), _connector="OR")
+    return Q(schedule__search_text__icontains=text) | Q(schedule__name__icontains=text)
 
 
 @dataclass(frozen=True)
@@ -68,17 +67,18 @@ class Selection:
 
 
 def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest_first: bool = False) -> Selection:
-    order = ("job__name", "name")
-    triggers = matching_triggers(search, label).order_by(*order)
+    rows = list(matching_triggers(search, label).order_by("job__name", "name").values_list("pk", "failing", "active"))
     if soonest_first:
-        triggers = triggers.order_by(F("next_fire_at").asc(nulls_last=True), *order)
-    rows = list(triggers.values_list("pk", "failing", "active"))
+        pauses = Pauses(now)
+        next_at = {row.id: next_fire(row, now, pauses) for row in read_triggers()}
+        rows.sort(key=lambda row: next_at.get(row[0]) or _NEVER)
+    switched_off = statuses(now, [key for key, _, active in rows if not active])
     late = {*unfired_triggers(now), *(delay.trigger_id for delay, _ in late_runs(Fleet(now), rules_with_limits()))}
     affected = affected_triggers(now)
     return Selection(
         all=[key for key, _, _ in rows],
         failing=[key for key, failing, _ in rows if failing],
         late=[key for key, _, _ in rows if key in late],
-        paused=[key for key, _, active in rows if not active],
+        paused=[key for key, _, _ in rows if switched_off.get(key) in RESUMABLE],
         dst=[key for key, _, _ in rows if key in affected],
     )

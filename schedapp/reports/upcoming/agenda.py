@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from heapq import nsmallest
-from itertools import count as counter
+from typing import NamedTuple
 
 from schedapp.models import Run
+from schedapp.models.enums import RunState
 from schedapp.models.fields import has_label
 from schedapp.models.scope import EVERYTHING, Scope
-from schedapp.reports.upcoming.fires import Span
 from schedapp.reports.upcoming.planned import Planned, planned_triggers
 from schedapp.timetable.exclusions import Excluded
 from schedapp.timetable.instants import to_datetime, to_instant
+from schedapp.timetable.walk import Span
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Entry:
     reason: str = ""
     moved_to: datetime | None = None
 
+    @property
+    def shown_at(self) -> datetime:
+        """As `Fire.shown_at`."""
+        return self.starts_at if self.state == "planned" else self.due_at
+
 
 @dataclass(frozen=True)
 class Agenda:
@@ -37,15 +44,29 @@ class Agenda:
     coming_total: int
 
 
+class _Line(NamedTuple):
+    """Only what sorting needs: the counting is left for the lines that are shown."""
+
+    at: int
+    trigger: Planned
+    item: Span | Excluded
+
+
 def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit: int = 50, offset: int = 0) -> Agenda:
     """From `start` up to `end`. `offset` pages through what is coming."""
     instant = to_instant(now)
     runs, has_more = _runs(start, end, scope, limit) if start <= instant and not offset else ([], False)
-    # Streamed: holding every trigger's line at once would set off a full garbage collection.
-    triggers, numbers = planned_triggers(now, scope, until=end) if end > instant else (), counter()
-    lines = (line for trigger in triggers for line in _lines(trigger, max(start, instant + 1), end - 1))
-    shown = nsmallest(offset + limit, lines, key=lambda line: (*line[:3], next(numbers)))[offset:]
-    return Agenda(runs, has_more, [_entry(*line[3:]) for line in shown], next(numbers))
+    total = 0
+
+    def lines() -> Iterator[_Line]:  # Streamed: holding them all at once would set off a full garbage collection.
+        nonlocal total
+        for trigger in planned_triggers(now, scope, until=end) if end > instant else ():
+            for line in _lines(trigger, max(start, instant + 1), end - 1):
+                total += 1
+                yield line
+
+    shown = nsmallest(offset + limit, lines(), key=lambda line: (line.at, line.trigger.job, line.trigger.name))
+    return Agenda(runs, has_more, [_entry(line) for line in shown[offset:]], total)
 
 
 def _runs(start: int, end: int, scope: Scope, limit: int) -> tuple[list[Run], bool]:
@@ -54,30 +75,42 @@ def _runs(start: int, end: int, scope: Scope, limit: int) -> tuple[list[Run], bo
     runs = runs.filter(has_label(scope.label)) if scope.label else runs
     runs = runs.select_related("job", "trigger").order_by("-scheduled_for")
     latest = list(runs[: limit + 1])
-    failed = list(runs.filter(state="failed")[: limit // 2]) if len(latest) > limit else []
+    failed = list(runs.filter(state=RunState.FAILED)[: limit // 2]) if len(latest) > limit else []
     shown = list(dict.fromkeys(failed + latest))[:limit]
     return sorted(shown, key=lambda run: (run.scheduled_for, run.pk)), len(latest) > limit
 
 
-def _lines(trigger: Planned, first: int, last: int) -> Iterator[tuple[int, str, str, Planned, Span | Excluded]]:
-    """Only what sorting needs: the counting is left for the lines that are shown."""
-    table, jitter = trigger.timing.table, trigger.jitter
-    for span in trigger.spans(first - jitter, last - jitter):
-        due = span.first if span.first == trigger.cursor else table.next_after(span.first - 1)
+def _lines(trigger: Planned, first: int, last: int) -> Iterator[_Line]:
+    walk, table = trigger.walk, trigger.timing.table
+    for span in walk.spans(first - walk.jitter, last - walk.jitter):
+        due = span.first if span.first == walk.cursor else table.next_after(span.first - 1)
         if due is not None and due <= span.last:
-            yield due + jitter, trigger.job, trigger.name, trigger, Span(due, span.last, span.pause)
+            yield _Line(due if span.pause else due + walk.jitter, trigger, Span(due, span.last, span.pause))
     if table.exclusions:
-        for excluded in table.excluded(first - 1, last):
-            yield excluded.at, trigger.job, trigger.name, trigger, excluded
+        for excluded in table.excluded(first - 1, walk.end_by(last)):
+            yield _Line(excluded.at, trigger, excluded)
 
 
-def _entry(trigger: Planned, item: Span | Excluded) -> Entry:
-    names, table = (trigger.id, trigger.job, trigger.name), trigger.timing.table
+def _entry(line: _Line) -> Entry:
+    _, trigger, item = line
+    entry = partial(Entry, trigger_id=trigger.id, job=trigger.job, trigger=trigger.name)
     if isinstance(item, Excluded):
         at, moved_to = to_datetime(item.at), to_datetime(item.moved_to) if item.moved_to else None
-        return Entry(*names, "excluded", at, at, at, item.count, item.reason, moved_to)
+        return entry(
+            state="excluded",
+            due_at=at,
+            starts_at=at,
+            last_due_at=at,
+            count=item.count,
+            reason=item.reason,
+            moved_to=moved_to,
+        )
     first, last, pause = item
-    count = table.count(first, last)
-    final = (count > 1 and table.last_until(last)) or first
-    times = (to_datetime(first), to_datetime(first + trigger.jitter), to_datetime(final))
-    return Entry(*names, pause.cause if pause else "planned", *times, count, pause.reason if pause else "")
+    return entry(
+        state=pause.cause if pause else "planned",
+        due_at=to_datetime(first),
+        starts_at=to_datetime(first + trigger.walk.jitter),
+        last_due_at=to_datetime(trigger.timing.table.last_until(last) or first),
+        count=trigger.timing.table.count(first, last),
+        reason=pause.reason if pause else "",
+    )

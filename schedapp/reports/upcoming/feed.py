@@ -6,12 +6,13 @@ from heapq import merge, nsmallest
 from itertools import islice
 from typing import NamedTuple
 
+from schedapp import page_paths
 from schedapp.models import Feed, Job
 from schedapp.models.scope import Scope
 from schedapp.reports.upcoming.forecast.durations import expected_durations
 from schedapp.reports.upcoming.planned import Planned, planned_triggers
 from schedapp.timetable.days import day_at, day_start
-from schedapp.timetable.instants import DAY, to_date, to_datetime, to_instant
+from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_datetime, to_instant
 
 DAYS = 30
 MOST_EVENTS = 1000
@@ -29,8 +30,11 @@ class _Item(NamedTuple):
 def scopes_in_words(feeds: Iterable[Feed]) -> list[str]:
     scopes = [Scope(**feed.filter) for feed in feeds]
     jobs = dict(Job.objects.filter(pk__in=[scope.job_id or 0 for scope in scopes]).values_list("id", "name"))
-    parts = ([job_id and f"job {jobs[job_id]}", label and f"label {label}"] for job_id, label in scopes)
-    return [", ".join(str(part) for part in given if part) or "every trigger" for given in parts]
+    words = []
+    for job_id, label in scopes:
+        parts = [f"job {jobs[job_id]}" if job_id else "", f"label {label}" if label else ""]
+        words.append(", ".join(filter(None, parts)) or "every trigger")
+    return words
 
 
 def feed_text(feed: Feed, now: datetime, address: str) -> bytes:
@@ -60,7 +64,7 @@ def feed_text(feed: Feed, now: datetime, address: str) -> bytes:
             day = to_date(day_at(trigger.timing.table.zone, item.due))
             key, summary = str(day), f"{trigger}: {item.fires:,} runs"
             times = [f"DTSTART;VALUE=DATE:{day:%Y%m%d}", f"DTEND;VALUE=DATE:{day + timedelta(1):%Y%m%d}"]
-        spec, link = trigger.timing.spec, f"{address}/triggers/{trigger.id}/"
+        spec, link = trigger.timing.spec, address + page_paths.trigger(trigger.id)
         description = f"{spec.describe()} ({spec.timezone})\n{link}"
         lines += [
             "BEGIN:VEVENT",
@@ -82,7 +86,7 @@ def _utc(instant: int) -> str:
 
 
 def _soonest(scope: Scope, now: datetime) -> tuple[dict[int, Planned], list[_Item]]:
-    """Up to one item more than fits. A large fleet fills the feed in hours, and then later triggers are not read."""
+    """Return up to one item more than fits. If the next hours fill the feed, later triggers are not read."""
     first = to_instant(now) + 1
     last = first + DAYS * DAY
     for until in (first + 3 * 3600, last):
@@ -94,21 +98,21 @@ def _soonest(scope: Scope, now: datetime) -> tuple[dict[int, Planned], list[_Ite
     return {trigger.id: trigger for trigger in triggers}, items
 
 
-def _next_start(trigger: Planned) -> float:
-    if not trigger.pauses and trigger.coming_from == trigger.cursor:
-        return trigger.cursor + trigger.jitter
-    return next((item.starts for item in _items(trigger, trigger.coming_from + DAYS * DAY)), float("inf"))
+def _next_start(trigger: Planned) -> int:
+    if not trigger.walk.pauses:
+        return trigger.walk.cursor + trigger.walk.jitter
+    return next((to_instant(fire.starts) for fire in trigger.walk.fires()), END_OF_TIME)
 
 
 def _items(trigger: Planned, last: int) -> Iterator[_Item]:
-    table = trigger.timing.table
-    spans = [span for span in trigger.spans(0, last) if not span.pause]
-    after = trigger.coming_from - 1
+    table, jitter = trigger.timing.table, trigger.walk.jitter
+    spans = [span for span in trigger.walk.spans(0, last) if not span.pause]
+    after = 0
     while dues := [due for span in spans if (due := table.next_after(max(after, span.first - 1))) and due <= span.last]:
         first, after = dues[0], day_start(table.zone, day_at(table.zone, dues[0]) + 1) - 1
         today = [(max(first, span.first), min(after, span.last)) for span in spans]
         if (count := sum(table.count(*part) for part in today)) > _MOST_A_DAY:
-            yield _Item(first + trigger.jitter, trigger.id, first, count)
+            yield _Item(first + jitter, trigger.id, first, count)
         else:
             for low, high in today:
-                yield from (_Item(due + trigger.jitter, trigger.id, due, 1) for due in table.instants(low - 1, high))
+                yield from (_Item(due + jitter, trigger.id, due, 1) for due in table.instants(low - 1, high))

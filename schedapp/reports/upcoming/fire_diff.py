@@ -1,15 +1,13 @@
 """How an edit changes a trigger's coming fires: shown by the editor before Save, and by a dry-run deploy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from schedapp.models.timing import Timing
-from schedapp.spec.preview.fires import ending_after
-from schedapp.timetable.clock_effects import YEAR
-from schedapp.timetable.instants import DAY, END_OF_TIME, to_datetime, to_instant
+from schedapp.timetable.instants import DAY, END_OF_TIME, YEAR, to_datetime, to_instant
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_moment
 
@@ -56,7 +54,7 @@ def fire_diff(
     fires_used: int = 0,
     most: int = 5,
 ) -> FireDiff:
-    """From a trigger's `Change`. `fires_used` is its `fire_count` before the change."""
+    """Compare the two sides of a trigger's `Change`. `fires_used` is its `fire_count` before the change."""
     instant = to_instant(now)
     old_timing, new_timing = (state and state["timing"] for state in (before, after))
     if old_timing == new_timing:
@@ -76,8 +74,8 @@ def fire_diff(
 
 
 def _coming(timing: Timing, after: int, fires_used: int) -> Timetable:
-    table = Timetable(timing.table.rule, timing.table.zone, max(timing.table.start, after + 1), timing.table.end)
-    return ending_after(table, after, timing.spec.max_fires - fires_used) if timing.spec.max_fires else table
+    table = timing.walk(timing.table.next_after(after), fires_used).timetable(after)
+    return replace(table, start=max(table.start, after + 1))
 
 
 def _next(table: Timetable | None, after: int) -> int:

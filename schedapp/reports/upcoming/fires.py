@@ -1,114 +1,114 @@
-"""A trigger's coming fires as they will really happen, with its pauses, jitter and `max_fires`."""
+"""The walks of stored triggers, with the pauses that apply to each."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from operator import itemgetter
-from typing import NamedTuple
+from functools import cache
 
 from django.db.models import F, Q
 
 from schedapp.models import Pause, Trigger
-from schedapp.models.fields import SECOND
-from schedapp.models.pauses import JUST_AFTER, paused_dues
-from schedapp.timetable.instants import to_datetime, to_instant
-
-
-@dataclass(frozen=True, slots=True)
-class Fire:
-    due: datetime
-    starts: datetime  # With jitter.
-    pause: Pause | None = None  # Set if it will be skipped.
-
-
-class Span(NamedTuple):
-    """Instants from `first` to `last`, and the pause that covers them, if any."""
-
-    first: int
-    last: int
-    pause: Pause | None = None
+from schedapp.models.enums import PauseCause
+from schedapp.models.fields import SECOND, from_micros
+from schedapp.models.pauses import JUST_AFTER, as_span
+from schedapp.models.queries.upcoming import TriggerRow, read_triggers
+from schedapp.models.trigger_status import TriggerStatus, status_of
+from schedapp.timetable.instants import to_instant
+from schedapp.timetable.table import Timetable
+from schedapp.timetable.walk import Fire as Fire
+from schedapp.timetable.walk import PausedSpan, Walk
 
 
 class Pauses:
     """Every pause that is in force or still to come, read in one query."""
 
     def __init__(self, now: datetime) -> None:
-        self.shared: list[Pause] = []  # Maintenance pauses.
+        self._maintenance: list[Pause] = []
         self._by_trigger: dict[int, list[Pause]] = defaultdict(list)
         self._by_job: dict[int, list[Pause]] = defaultdict(list)
-        # One that is over can still take in a due time that is waiting out its jitter.
-        lingers = Q(cause__in=["paused", "skipped_by_hand"], trigger__jitter__gt=0, end__gt=F("trigger__next_due_at"))
+        self._as_span = cache(as_span)
+        # A trigger's own pause that is over can still cover a due time that is waiting out its jitter.
+        lingers = Q(trigger__jitter__gt=0, end__gt=F("trigger__next_due_at")) & ~Q(cause=PauseCause.SUSPENDED)
         for pause in Pause.objects.filter(Q(end=None) | Q(end__gt=now + JUST_AFTER) | lingers):
             if pause.trigger_id:
                 self._by_trigger[pause.trigger_id].append(pause)
             elif pause.job_id:
                 self._by_job[pause.job_id].append(pause)
             else:
-                self.shared.append(pause)
+                self._maintenance.append(pause)
+
+    def exist(self) -> bool:
+        return bool(self._maintenance or self._by_trigger or self._by_job)
+
+    def of_trigger(self, trigger: Trigger | TriggerRow) -> list[Pause]:
+        found = [*self._by_trigger.get(trigger.id, ()), *self._by_job.get(trigger.job_id, ())]
+        for pause in self._maintenance:
+            if applies(pause, trigger):
+                found.append(pause)
+        return found
 
     def of(self, trigger_id: int, job_id: int, labels: dict[str, str]) -> list[Pause]:
-        if not self.shared and trigger_id not in self._by_trigger and job_id not in self._by_job:
-            return []
-        shared = [pause for pause in self.shared if pause.applies_to(trigger_id, job_id, labels)]
-        return [*self._by_trigger.get(trigger_id, ()), *self._by_job.get(job_id, ()), *shared]
+        return self._by_job.get(job_id, [])
 
-    def of_trigger(self, trigger: Trigger) -> list[Pause]:
-        return self.of(trigger.pk, trigger.job_id, trigger.labels)
+    def suspension_of(self, job_id: int) -> Pause | None:
+        return next((pause for pause in self._by_job.get(job_id, ()) if pause.cause == PauseCause.SUSPENDED), None)
 
-    def hold_on(self, trigger: Trigger, now: datetime) -> Pause | None:
-        """The suspension, or else the maintenance pause, that is in force."""
+    def spans_of(self, trigger: Trigger | TriggerRow) -> list[PausedSpan]:
+        return [self._as_span(pause, trigger.jitter // SECOND) for pause in self.of_trigger(trigger)]
+
+    def hold_on(self, trigger: Trigger | TriggerRow, now: datetime) -> Pause | None:
+        """Return the suspension, or else the maintenance pause, that is in force."""
         begun = [pause for pause in self.of_trigger(trigger) if pause.start <= now]
-        return next((pause for cause in ("suspended", "maintenance") for pause in begun if pause.cause == cause), None)
+        causes = (PauseCause.SUSPENDED, PauseCause.MAINTENANCE)
+        return next((pause for cause in causes for pause in begun if pause.cause == cause), None)
+
+    def status(self, trigger: Trigger | TriggerRow, now: datetime) -> TriggerStatus:
+        return status_of(trigger, self.hold_on(trigger, now))
 
 
-def coming_fires(trigger: Trigger, now: datetime, pauses: Pauses, *, skipped_too: bool = False) -> Iterator[Fire]:
-    """Those that start after `now`. With `skipped_too`, also those that a pause with an end will skip."""
-    if trigger.next_due_at is None or not trigger.is_readable():
-        return
-    timing, jitter, own = trigger.timing(), trigger.jitter // SECOND, pauses.of_trigger(trigger)
-    table, cursor = timing.table, to_instant(trigger.next_due_at)
-    after = max(cursor - 1, to_instant(now) - jitter)
-    left = float("inf")
-    if timing.spec.max_fires:
-        passed = cut_at_pauses(cursor, after, own, jitter)
-        owed = sum(table.count(first, last) for first, last, pause in passed if not pause)
-        left = timing.spec.max_fires - trigger.fire_count - owed
-    while left > 0 and (after := table.next_after(after) or 0):
-        due = to_datetime(after)
-        pause = pause_at(own, due, jitter)
-        if pause is None:
-            left -= 1
-        elif pause.end is None:
-            return
-        elif not skipped_too:
-            after = paused_dues(pause, jitter)[1]
-            continue
-        yield Fire(due, to_datetime(after + jitter), pause)
+def statuses(now: datetime, ids: list[int] | None = None) -> dict[int, TriggerStatus]:
+    """Return the status of each of these live triggers, or of every one, by its id."""
+    pauses = Pauses(now)
+    return {row.id: pauses.status(row, now) for row in read_triggers(ids=ids)}
 
 
-def next_fire(trigger: Trigger, now: datetime, pauses: Pauses) -> datetime | None:
-    """What "next run" shows. It is in the past while the trigger is late or catching up."""
+def applies(pause: Pause, trigger: Trigger | TriggerRow) -> bool:
+    labels = trigger.labels if pause.label else {}
+    return pause.applies_to(trigger.id, trigger.job_id, json.loads(labels) if isinstance(labels, str) else labels)
+
+
+def walk_of(trigger: Trigger | TriggerRow, pauses: Sequence[PausedSpan]) -> Walk:
+    """Return the walk from where the scheduler stands. Raises `ValueError` if the schedule cannot be read."""
+    if isinstance(trigger, TriggerRow):
+        cursor, last_due = trigger.next_due_at and trigger.next_due_at // SECOND, 0
+    else:
+        cursor = to_instant(trigger.next_due_at) if trigger.next_due_at else None
+        last_due = to_instant(trigger.previous_due_at) if trigger.previous_due_at else 0
+    return trigger.timing().walk(cursor, trigger.fire_count, trigger.jitter // SECOND, pauses, last_due)
+
+
+def coming_fires(
+    trigger: Trigger | TriggerRow, now: datetime, pauses: Pauses, *, skipped_too: bool = False
+) -> Iterator[Fire]:
+    """Yield the fires that start after `now`. With `skipped_too`, also those that a pause with an end will skip."""
+    if trigger.next_due_at and trigger.is_readable():
+        walk = walk_of(trigger, pauses.spans_of(trigger))
+        yield from walk.starting_after(to_instant(now)).fires(skipped_too=skipped_too)
+
+
+def coming_timetable(trigger: Trigger | TriggerRow, now: datetime, pauses: Pauses) -> Timetable:
+    """Return the due times that warnings are about: those that the trigger has left, if it is resumed or activated."""
+    instant = to_instant(now)
+    if trigger.anchor is None:
+        timing = trigger.timing(instant)
+        return timing.walk(timing.table.next_after(instant)).timetable(instant)
+    return walk_of(trigger, pauses.spans_of(trigger)).timetable(instant)
+
+
+def next_fire(trigger: Trigger | TriggerRow, now: datetime, pauses: Pauses) -> datetime | None:
+    """Return what "next run" shows. It is in the past while the trigger is late or catching up."""
     if not pauses.of_trigger(trigger):
-        return trigger.next_fire_at
+        stored = trigger.next_fire_at
+        return from_micros(stored) if isinstance(stored, int) else stored
     return next((fire.starts for fire in coming_fires(trigger, now, pauses)), None)
-
-
-def cut_at_pauses(first: int, last: int, pauses: Sequence[Pause], jitter: int) -> Iterator[Span]:
-    for (begins, ends), pause in sorted(((paused_dues(each, jitter), each) for each in pauses), key=itemgetter(0)):
-        begins, ends = max(first, begins), min(last, ends)
-        if begins <= ends:
-            if first < begins:
-                yield Span(first, begins - 1)
-            yield Span(begins, ends, pause)
-            first = ends + 1
-    if first <= last:
-        yield Span(first, last)
-
-
-def pause_at(pauses: Iterable[Pause], due: datetime, jitter: int = 0) -> Pause | None:
-    for pause in pauses:
-        first, last = paused_dues(pause, jitter)
-        if first <= to_instant(due) <= last:
-            return pause
-    return None

@@ -2,23 +2,23 @@
 
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from schedapp.models import Pause, Trigger
+from schedapp.models.enums import PauseCause
 from schedapp.models.fields import has_label
-from schedapp.models.pauses import JUST_AFTER
+from schedapp.models.pauses import current_pauses
 from schedapp.reports.upcoming.fires import Pauses, coming_fires
 from schedapp.spec.problems import InvalidInput
 
 
 def standing(cause: str, now: datetime) -> QuerySet[Pause]:
-    unfinished = Q(end=None) | Q(end__gt=now + JUST_AFTER)
-    return Pause.objects.filter(unfinished, cause=cause, trigger__deleted_at=None).order_by("start", "id")
+    return current_pauses(now).filter(cause=cause, trigger__deleted_at=None).order_by("start", "id")
 
 
 def skipped_fire(trigger: Trigger, due: datetime | None, now: datetime) -> Pause:
-    """Without `due`, the soonest."""
-    skipped = standing("skipped_by_hand", now).filter(trigger=trigger)
+    """Return the skip of the fire at `due`, or else the trigger's soonest skip."""
+    skipped = standing(PauseCause.SKIPPED_BY_HAND, now).filter(trigger=trigger)
     if (pause := (skipped.filter(start=due) if due else skipped).first()) is None:
         raise InvalidInput(
             f"{trigger} has no skipped fire {'at that time ' if due else ''}that is still to come", "due"
@@ -27,7 +27,7 @@ def skipped_fire(trigger: Trigger, due: datetime | None, now: datetime) -> Pause
 
 
 def next_due(trigger: Trigger, now: datetime) -> datetime:
-    """Of the next fire that will run."""
+    """Return the due time of the next fire that will run."""
     if (fire := next(coming_fires(trigger, now, Pauses(now)), None)) is None:
         raise InvalidInput(f"{trigger} has no coming fire to skip")
     return fire.due

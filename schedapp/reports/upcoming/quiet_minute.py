@@ -12,7 +12,7 @@ from schedapp.timetable.instants import DAY, to_datetime, to_instant
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted
 
-_LEAST_CROWD = 2
+_FEWEST_OTHERS = 2
 _KEPT_SECONDS = 300
 
 
@@ -32,7 +32,7 @@ class Quieter:
 def quieter_minute(
     spec: ScheduleSpec, table: Timetable, now: datetime, trigger_id: int | None = None
 ) -> Quieter | None:
-    """For a cron expression with one minute, if another minute of the same hours is at most half as busy.
+    """For a cron expression with one minute, suggest another minute of the same hours that is at most half as busy.
 
     It looks at a week of fires. `trigger_id` is the trigger being edited, whose own runs do not count.
     """
@@ -45,21 +45,21 @@ def quieter_minute(
     start = instant // 3600 * 3600 if first < instant + 6 * DAY else first // DAY * DAY - DAY
     load = _week(start, instant // _KEPT_SECONDS, trigger_id, definitions_version())
     hours, due = [], first
-    while due and (place := (due - load.start) // 60 - minute) + 60 <= len(load.running):
-        hours.append(load.running[place : place + 60])
+    while due and (index := (due - load.start) // 60 - minute) + 60 <= len(load.running):
+        hours.append(load.running[index : index + 60])
         due = table.next_after(due // 60 * 60 + 59) or 0
-    crowds = [max(column) for column in zip(*hours, strict=True)]
-    if not crowds or crowds[minute] < _LEAST_CROWD:
+    peaks = [max(column) for column in zip(*hours, strict=True)]
+    if not peaks or peaks[minute] < _FEWEST_OTHERS:
         return None
-    best = min(range(60), key=lambda other: (crowds[other], other < minute, abs(other - minute)))
-    if crowds[best] * 2 > crowds[minute]:
+    best = min(range(60), key=lambda other: (peaks[other], other < minute, abs(other - minute)))
+    if peaks[best] * 2 > peaks[minute]:
         return None
     fields = list(pattern.fields)
-    fields[len(fields) > 5] = str(best)
-    return Quieter(" ".join(fields), best, crowds[minute], crowds[best])
+    fields[1 if len(fields) > 5 else 0] = str(best)
+    return Quieter(" ".join(fields), best, peaks[minute], peaks[best])
 
 
 @lru_cache(maxsize=16)
 def _week(start: int, period: int, without: int | None, version: object) -> Forecast:
-    """Kept, because the editor asks at every pause in typing."""
+    """This is cached, because the editor asks at every pause in typing."""
     return forecast(to_datetime(period * _KEPT_SECONDS), start, start + 7 * DAY, without=without)

@@ -1,48 +1,25 @@
 """What the timeline's lanes will run, and when they are paused."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
 from random import Random
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Q
 
-from schedapp.models import Pause, Schedule, Trigger, sql
+from schedapp.models import Pause, Trigger
 from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.models.queries.upcoming import TriggerRow, read_triggers
 from schedapp.reports.history.recent import recent_runs
 from schedapp.reports.history.timeline import Window
-from schedapp.reports.upcoming.fires import Pauses, coming_fires
-from schedapp.reports.upcoming.planned import zone_named_in
+from schedapp.reports.upcoming.fires import Pauses, applies, coming_fires
 
 _SAMPLE = 30
 _FEW_TRIGGERS = 4  # Up to this many, a bucket shows its earliest fire; beyond, whichever is found first.
 _MOST_PAUSES = 20  # Drawn in one lane.
-
-
-class _Row(NamedTuple):
-    """A trigger as stored. A job may have thousands, and only those that get a mark are made into models."""
-
-    id: int
-    job_id: int
-    name: str
-    labels: str
-    anchor: int | None
-    jitter: int
-    fire_count: int
-    next_due_at: int | None
-    schedule: str
-    calendars: str
-
-    def trigger(self) -> Trigger:
-        values: dict[str, Any] = self._asdict()
-        schedule = Schedule(definition=json.loads(values["schedule"]), calendars=json.loads(values.pop("calendars")))
-        read = {"labels": json.loads(self.labels), "next_due_at": from_micros(self.next_due_at or 0)}
-        return Trigger(**values | read | {"schedule": schedule})
 
 
 class ComingMark(NamedTuple):
@@ -69,11 +46,8 @@ class Outlook:
 
 
 def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Outlook]:
-    statement = """SELECT t.id, job_id, t.name, labels, anchor, jitter, fire_count, next_due_at, s.definition, calendars
-        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id
-        WHERE job_id IN ? AND deleted_at IS NULL"""
     rows = defaultdict(list)
-    for row in map(_Row._make, sql.query(statement, job_ids)):
+    for row in read_triggers(job_ids=job_ids):
         rows[row.job_id].append(row)
     pauses, found = Pauses(now), {}
     overlapping = _overlapping(job_ids, window)
@@ -81,32 +55,31 @@ def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Out
         outlook = found[job] = _plan(rows[job], window, pauses)
         lengths = [run.seconds for run in runs if run.state == "succeeded" and run.seconds is not None]
         outlook.usual_seconds = median(lengths) if lengths else None
-        outlook.pauses = _paused(job, rows[job], overlapping, window)
-        outlook.zones = {zone_named_in(row.schedule) for row in rows[job]}
+        outlook.pauses = _paused(rows[job], overlapping, window)
+        outlook.zones = {row.timezone for row in rows[job]}
     return found
 
 
-def _plan(rows: list[_Row], window: Window, pauses: Pauses) -> Outlook:
+def _plan(rows: list[TriggerRow], window: Window, pauses: Pauses) -> Outlook:
     """Asks only as many triggers as it takes to fill each bucket, so a job with thousands costs little more."""
     outlook, first = Outlook(), max(window.now + 1, window.start)
     if first > window.end:
         return outlook
-    as_model = cache(_Row.trigger)
 
-    def fires(row: _Row, start: int) -> Iterator[int]:
-        return (to_micros(fire.starts) for fire in coming_fires(as_model(row), from_micros(start - 1), pauses))
+    def fires(row: TriggerRow, start: int) -> Iterator[int]:
+        return (to_micros(fire.starts) for fire in coming_fires(row, from_micros(start - 1), pauses))
 
     # Each trigger is filed under the first bucket in which it may fire. `behind` holds those that were passed over.
-    filed: dict[int, list[_Row]] = defaultdict(list)
+    filed: dict[int, list[TriggerRow]] = defaultdict(list)
     for row in rows:
         if row.next_due_at:
             filed[window.floor(max(row.next_due_at + row.jitter, first))].append(row)
-    behind: list[_Row] = []
+    behind: list[TriggerRow] = []
     # Neighbours in a list tend to fire together, so a seeded draw finds a fire sooner than a walk would.
     draw, enough = Random(0).randrange, 2 * len(rows) if len(rows) <= _FEW_TRIGGERS else 2
     for low in range(window.floor(first), window.end + 1, window.bucket):
         likely = filed.pop(low, [])
-        found: list[tuple[int, _Row]] = []
+        found: list[tuple[int, TriggerRow]] = []
         while (likely or behind) and len(found) < enough:
             row = likely.pop() if likely else behind.pop(draw(len(behind)))
             for number, at in enumerate(fires(row, max(low, first))):
@@ -136,15 +109,13 @@ def _overlapping(job_ids: list[int], window: Window) -> list[Pause]:
     return list(Pause.objects.filter(owned, unended, start__lt=from_micros(window.end)).order_by("-start"))
 
 
-def _paused(job: int, rows: list[_Row], pauses: list[Pause], window: Window) -> list[Paused]:
+def _paused(rows: list[TriggerRow], pauses: list[Pause], window: Window) -> list[Paused]:
     names, spans = {row.id: row.name for row in rows}, []
     for pause in pauses:
         if pause.trigger_id:
             held = [names[pause.trigger_id]] if pause.trigger_id in names else []
         else:
-            held = [
-                row.name for row in rows if pause.applies_to(row.id, job, json.loads(row.labels) if pause.label else {})
-            ]
+            held = [row.name for row in rows if applies(pause, row)]
         if held:
             start = to_micros(pause.start)
             end = max(to_micros(pause.end), start + SECOND) if pause.end else window.end

@@ -28,7 +28,7 @@ class PreviewQuestion(ScheduleSpec, PreviewRequest):
     holidays: Annotated[list[Text], OneOrMany] = []
     weekends: bool = False
     window: WindowSpec | None = None
-    job: Name | None = None  # Lends its windows and its usual times.
+    job: Name | None = None  # A stored job, whose windows and usual times are used.
 
     def check_schedule(self) -> None:
         self.schedule({})

@@ -44,7 +44,7 @@ class UsualSteps:
         self._usual, self._delay = usual, delay
 
     def starts(self, due: datetime, zone: str) -> list[StepStart]:
-        """Of the steps that have a window. A free worker is assumed."""
+        """Return the start of each step that has a window, assuming a free worker."""
         found, ends = [], dict[str, int]()
         for name in self._order:
             ready = max((ends[need] for need in self._needs[name]), default=to_instant(due) + self._delay)

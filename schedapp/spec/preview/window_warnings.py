@@ -24,7 +24,7 @@ _QUARTER_HOUR = 900
 
 
 def window_warnings(shown: Preview, steps: UsualSteps, *, may_move: bool = True) -> list[Finding]:
-    """The first example of each problem, for each step.
+    """Return the first example of each problem, for each step.
 
     A window is often not its author's to choose, so a fix moves the schedule if it can and `may_move`.
     """
@@ -37,7 +37,7 @@ def window_warnings(shown: Preview, steps: UsualSteps, *, may_move: bool = True)
 
 
 def _troubled(table: Timetable, after: int, steps: UsualSteps) -> Iterator[StepStart]:
-    """Among the next few fires, and those after each clock change, which may move a window against its schedule."""
+    """Look at the next few fires, and at those after each clock change, which may move a window against them."""
     if not steps.windows:
         return
     zones = {table.zone, *(get_zone(window.timezone) for window in steps.windows.values() if window.timezone)}
@@ -64,7 +64,7 @@ def _finding(start: StepStart, fix: Fix | None) -> Finding:
 
 
 def _move(shown: Preview, steps: UsualSteps, start: StepStart) -> Fix | None:
-    """To the time that has the step ready as its window opens, if that leaves no step in trouble all year."""
+    """Move the schedule so that the step is ready as its window opens, if no step is then in trouble all year."""
     opens = wall_of(to_instant(start.due) + _seconds(start.opens, start.ready), shown.table.zone)
     for later in (0, 3600):  # An hour on clears a window whose clocks change on other days.
         time = -(-(opens + later) // 60) * 60 % DAY
@@ -75,7 +75,7 @@ def _move(shown: Preview, steps: UsualSteps, start: StepStart) -> Fix | None:
 
 
 def _at_time(written: dict[str, Any], time: int) -> dict[str, Any] | None:
-    """For a schedule that has one time of day."""
+    """Return the changes that move a schedule to this time of day, if it has only one."""
     hour, minute = map(str, divmod(time // 60, 60))
     if written.get("cron") not in (None, "@once"):
         pattern = parse_cron(written["cron"])
@@ -89,7 +89,7 @@ def _at_time(written: dict[str, Any], time: int) -> dict[str, Any] | None:
 
 
 def _window_fix(table: Timetable, starts: list[StepStart]) -> Fix | None:
-    """None for a schedule that fires again meanwhile: its window is there to thin it out."""
+    """There is no fix for a schedule that fires again meanwhile: its window is there to thin it out."""
     start = starts[0]
     ends = to_instant(start.starts or start.opens) + round(start.usual_seconds * HEADROOM)
     following = table.next_after(to_instant(start.due))

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from schedapp.timetable.clock_effects import YEAR
 from schedapp.timetable.cron.fields import WEEKDAY_NAMES
 from schedapp.timetable.cron.pattern import CronPattern, parse_cron
-from schedapp.timetable.instants import DAY, to_datetime, to_instant
+from schedapp.timetable.instants import DAY, YEAR, to_datetime, to_instant
 from schedapp.timetable.lint.findings import Finding, Fix
 from schedapp.timetable.rrule.parts import with_parts
 from schedapp.timetable.table import Timetable

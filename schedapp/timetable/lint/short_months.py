@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from schedapp.timetable.clock_effects import YEAR
 from schedapp.timetable.cron.describe import join_words, ordinal
 from schedapp.timetable.cron.fields import MONTH_NAMES
 from schedapp.timetable.cron.pattern import parse_cron
-from schedapp.timetable.instants import DAY, LAST_YEAR, to_datetime
+from schedapp.timetable.instants import DAY, LAST_YEAR, YEAR, to_datetime
 from schedapp.timetable.lint.cron_syntax import field_of, with_fields
 from schedapp.timetable.lint.findings import Finding, Fix
 from schedapp.timetable.moments import first_instant, last_instant

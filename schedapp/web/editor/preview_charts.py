@@ -6,8 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from schedapp.models import Pause
-from schedapp.reports.upcoming.fires import pause_at
 from schedapp.spec.preview.fires import Preview
 from schedapp.timetable.clock_effects import ClockEffect, changed_walls, coming_changes
 from schedapp.timetable.days import day_at, day_start, weekday_of
@@ -39,20 +37,21 @@ class FireRow(NamedTuple):
     struck: bool = False
 
 
-def fire_rows(preview: Preview, zones: Sequence[ZoneInfo], delay: int, pauses: Sequence[Pause]) -> list[FireRow]:
+def fire_rows(preview: Preview, zones: Sequence[ZoneInfo], delay: int) -> list[FireRow]:
     zone = preview.table.zone
 
     def row(at: int, note: str, struck: bool) -> FireRow:
         elsewhere = [f"{local_date(at, other)[:3]} {local_clock(at, other)}" for other in zones]
-        words = local_date(at, zone), local_clock(at, zone), utc_offset(at, zone)
-        return FireRow(to_datetime(at), to_datetime(at + delay), *words, elsewhere, note, struck)
+        day, clock, offset = local_date(at, zone), local_clock(at, zone), utc_offset(at, zone)
+        starts = to_datetime(at if struck else at + delay)
+        return FireRow(to_datetime(at), starts, day, clock, offset, elsewhere, note, struck)
 
     rows = []
     for at, count, reason, moved_to in preview.excluded:
-        note = reason + f" ({count:,} fires)" * (count > 1)
+        note = f"{reason} ({count:,} fires)" if count > 1 else reason
         rows.append(row(at, f"{note}; moved to {local_moment(moved_to, zone)}" if moved_to else note, True))
     for fire in preview.fires:
-        pause = pause_at(pauses, fire, delay)
+        pause = preview.walk.pause_at(to_instant(fire))
         jitter = f"Starts at {local_clock(to_instant(fire) + delay, zone)}" if delay else ""
         rows.append(row(to_instant(fire), pause.reason if pause else jitter, bool(pause)))
     return sorted(rows)
@@ -76,7 +75,7 @@ class DayCell(NamedTuple):
 
     @property
     def words(self) -> str:
-        notes = [counted(self.fires, "fire"), self.excluded, "the clocks change" * self.clocks_change]
+        notes = [counted(self.fires, "fire"), self.excluded, "the clocks change" if self.clocks_change else ""]
         return f"{self.date:%a} {self.date.day} {self.date:%b}: {', '.join(filter(None, notes))}"
 
 
@@ -128,26 +127,27 @@ def hour_strip(effect: ClockEffect) -> HourStrip | None:
     is_gap = after > before
     low = changed_walls(effect.change)[0]
     first, last = (at - 2 * _HOUR, at + 2 * _HOUR) if is_gap else (at - size - _HOUR, at + size + 2 * _HOUR)
-    whole = last - first + size * is_gap
+    gap = size if is_gap else 0
+    whole = last - first + gap
 
     def percent(seconds: int) -> str:
         return f"{100 * seconds / whole:.2f}%"
 
-    def place(instant: int) -> int:
-        return instant - first + size * (is_gap and instant >= at)
+    def position(instant: int) -> int:
+        return instant - first + (gap if instant >= at else 0)
 
     cells, instant = [], first
     while instant < last:
         is_repeat = not is_gap and at - size <= instant < at + size
         length = size if is_repeat else _HOUR
         label = wall_clock(wall_of(instant, zone))
-        cells.append(StripCell(percent(place(instant)), percent(length), label, "repeat" if is_repeat else "plain"))
+        cells.append(StripCell(percent(position(instant)), percent(length), label, "repeat" if is_repeat else "plain"))
         instant += length
     if is_gap:
         cells.append(StripCell(percent(at - first), percent(size), wall_clock(low), "gap"))
         dropped = [at - first + effect.wall - low]
     else:
-        dropped = [place(due) for due in (effect.wall - before, effect.wall - after) if not table.count(due, due)]
+        dropped = [position(due) for due in (effect.wall - before, effect.wall - after) if not table.count(due, due)]
     fires = list(islice(table.instants(first - 1, last - 1), _MOST_MARKS + 1))
-    marks = [percent(place(due)) for due in fires] if len(fires) <= _MOST_MARKS else []
+    marks = [percent(position(due)) for due in fires] if len(fires) <= _MOST_MARKS else []
     return HourStrip(cells, marks, list(map(percent, dropped)))

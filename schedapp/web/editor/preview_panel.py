@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from schedapp.models import Pause
 from schedapp.reports.upcoming.fire_diff import FireDiff
 from schedapp.spec.preview.fires import Preview
 from schedapp.spec.preview.step_starts import StepStart, UsualSteps
@@ -30,7 +29,6 @@ class Panel:
     form: ScheduleForm | None = None  # Unset where the schedule cannot be changed from this page.
     others: Sequence[ZoneInfo] = ()
     delay: int = 0
-    pauses: Sequence[Pause] = ()
     diff: FireDiff | None = None
     steps: UsualSteps = field(default_factory=UsualSteps)
     job_form: JobForm | None = None  # Unset where the steps cannot be changed from this page.
@@ -38,18 +36,18 @@ class Panel:
 
     @property
     def zones(self) -> list[ZoneInfo]:
-        """Beside the schedule's own: the viewer's, and any that were asked for."""
+        """The zones shown beside the schedule's own: the viewer's, and any that were asked for."""
         wanted = [shown_zone(), *self.others]
         return [zone for zone in dict.fromkeys(wanted) if zone.key != self.preview.spec.timezone]
 
     @property
     def places(self) -> list[str]:
-        """The schedule's own first."""
+        """The zones' city names, the schedule's own first."""
         return [zone.key.rpartition("/")[2].replace("_", " ") for zone in [self.preview.table.zone, *self.zones]]
 
     @property
     def rows(self) -> list[preview_charts.FireRow]:
-        return preview_charts.fire_rows(self.preview, self.zones, self.delay, self.pauses)
+        return preview_charts.fire_rows(self.preview, self.zones, self.delay)
 
     @property
     def weeks(self) -> list[list[preview_charts.DayCell]]:
@@ -57,7 +55,7 @@ class Panel:
 
     @property
     def starts(self) -> list[StepStart]:
-        """In the next run."""
+        """When the next run's steps that have windows will start."""
         return self.steps.starts(self.preview.fires[0], self.preview.spec.timezone) if self.preview.fires else []
 
     @property

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import islice
 from typing import Any, NamedTuple
 
 from schedapp.engine.definitions.dry_run import dry_run_trigger
@@ -11,9 +10,9 @@ from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.reports.history.usual_times import usual_times
 from schedapp.reports.upcoming.fire_diff import fire_diff
-from schedapp.reports.upcoming.fires import Pauses, coming_fires
+from schedapp.reports.upcoming.fires import Pauses, walk_of
 from schedapp.spec.job import JobSpec
-from schedapp.spec.preview.fires import USUAL_FIRES, preview
+from schedapp.spec.preview.fires import preview
 from schedapp.spec.preview.step_starts import UsualSteps
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
@@ -36,21 +35,12 @@ def trigger_panel(
     steps = steps if steps is not None else trigger.revision.steps if job else []
     usual = usual_times(job, steps_too=any("window" in step for step in steps))
     timing, delay = trigger.timing(to_instant(now)), trigger.jitter // SECOND
-    pauses, used = Pauses(now), trigger.fire_count + change.starts_at_once
-    own_pauses = pauses.of_trigger(trigger) if job and trigger.active else []
-    if own_pauses and timing.spec.max_fires:  # A paused due time uses up none of them.
-        coming = islice(coming_fires(trigger, now, pauses, skipped_too=True), USUAL_FIRES)
-        used -= sum(fire.pause is not None for fire in coming)
-    shown = preview(
-        timing.spec,
-        now,
-        calendars=timing.calendars,
-        anchor=trigger.anchor,
-        first=trigger.next_due_at if trigger.active else None,
-        last=trigger.previous_due_at,
-        fires_used=used,
-        usual_seconds=usual.run,
-    )
+    walk = None
+    if trigger.anchor is not None:
+        walk = walk_of(trigger, Pauses(now).spans_of(trigger) if job else []).after(to_instant(now))
+        if not trigger.active:
+            walk = walk._replace(pauses=())
+    shown = preview(timing.spec, now, calendars=timing.calendars, walk=walk, usual_seconds=usual.run)
     if change.starts_at_once:
         shown.warnings[:] = [warning for warning in shown.warnings if warning.code != "never_fires"]
     diff = fire_diff(
@@ -69,7 +59,6 @@ def trigger_panel(
     return Panel(
         shown,
         delay=delay,
-        pauses=own_pauses,
         diff=diff if stored or diff.starts_at_once else None,
         steps=UsualSteps(steps, usual.steps, delay),
         notes=notes,

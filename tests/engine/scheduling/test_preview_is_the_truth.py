@@ -121,7 +121,7 @@ def test_runs_and_records_equal_the_preview(world, kind, seed):
     coming = agenda(began, to_instant(began), to_instant(end) + 1).coming
     assert sum(entry.count for entry in coming if entry.state == "planned") == len(to_run)
     first = to_instant(began) // 60
-    minutes = {to_instant(fire.due) // 60 + trigger.jitter // 60_000_000 - first for fire in to_run}
+    minutes = {to_instant(fire.starts) // 60 - first for fire in to_run}
     assert forecast(began, first * 60, (first + 2300) * 60).starting == [minute in minutes for minute in range(2300)]
 
     outages = [began + SPAN * random.random() * 0.7 for _ in range(random.randrange(3))]

@@ -9,13 +9,17 @@ from zoneinfo import ZoneInfo
 from django.db.models import Q
 
 from schedapp.models import Pause, Trigger
+from schedapp.models.fields import SECOND
+from schedapp.models.pauses import as_span
 from schedapp.reports.history.why.answer import Answer, clause
 from schedapp.reports.history.why.history import Era, eras_of
 from schedapp.reports.history.why.question import Question, read_question
 from schedapp.reports.history.why.records import recorded
 from schedapp.reports.history.why.unrecorded import forgotten, left_out, without_record
+from schedapp.reports.upcoming.fires import applies
 from schedapp.timetable.cron.describe import join_words
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
+from schedapp.timetable.walk import PausedSpan
 from schedapp.timetable.wording import local_moment, wall_clock, wall_date
 from schedapp.timetable.zones import get_zone
 
@@ -73,16 +77,20 @@ class _Inquiry:
         return sorted([*records, *others], key=lambda answer: answer.at)
 
     def nearest(self, era: Era, question: Question) -> list[Answer]:
-        """What became of the closest due time, since people misremember."""
+        """Explain the fire whose due time or start is closest, since people misremember."""
         if question.is_day or not era.timing:
             return []
         instant, table = question.spans[0][0], era.timing.table
-        dues = [due for due in (table.last_until(instant), table.next_after(instant)) if due]
-        dues = [due for due in dues if era.first <= due <= era.last and abs(due - instant) <= _NEAR_SECONDS]
-        return self.about(due := min(dues, key=lambda due: abs(due - instant)), due) if dues else []
+        distances: dict[int, int] = {}
+        for asked in (instant, instant - self.trigger.jitter // SECOND):
+            for due in (table.last_until(asked), table.next_after(asked)):
+                if due and era.first <= due <= era.last and abs(due - asked) <= distances.get(due, _NEAR_SECONDS):
+                    distances[due] = abs(due - asked)
+        closest = min(distances, key=distances.__getitem__, default=None)
+        return self.about(closest, closest) if closest else []
 
     def _unrecorded(
-        self, era: Era, first: int, last: int, records: list[Answer], pauses: list[Pause]
+        self, era: Era, first: int, last: int, records: list[Answer], pauses: list[PausedSpan]
     ) -> Iterator[Answer]:
         trigger, zone, timing = self.trigger, self.zone, era.timing
         is_current = era.last == END_OF_TIME
@@ -98,17 +106,17 @@ class _Inquiry:
             passed = min(last, to_instant(cursor) - (trigger.next_due_at is not None)) if cursor else first - 1
             # A backfill can be ahead of the cursor.
             newest = max((to_instant(record.at) for record in records), default=0)
-            yield from without_record(trigger, timing, max(first, passed + 1, newest + 1), last, zone, pauses, self.now)
+            yield from without_record(trigger, max(first, passed + 1, newest + 1), last, zone, pauses, self.now)
         # Pruning takes the oldest first, so what is missing lies before the first record.
         oldest = min((to_instant(record.at) for record in records), default=END_OF_TIME)
         yield from forgotten(trigger, timing, first, min(passed, oldest - 1), zone, pauses)
 
-    def _pauses(self, since: int) -> list[Pause]:
+    def _pauses(self, since: int) -> list[PausedSpan]:
         trigger = self.trigger
         moment = min(to_datetime(since), trigger.next_due_at or self.now)
         theirs = Q(trigger=trigger) | Q(job_id=trigger.job_id) | Q(trigger=None, job=None)
         pauses = Pause.objects.filter(theirs, Q(end=None) | Q(end__gt=moment))
-        return [pause for pause in pauses if pause.applies_to(trigger.pk, trigger.job_id, trigger.labels)]
+        return [as_span(pause, trigger.jitter // SECOND) for pause in pauses if applies(pause, trigger)]
 
 
 def _never_due(era: Era, question: Question, zone: ZoneInfo, now: datetime) -> Answer:

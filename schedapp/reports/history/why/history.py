@@ -23,13 +23,13 @@ class Era:
 
 
 def eras_of(trigger: Trigger) -> list[Era]:
-    """They cover all of time, oldest first."""
+    """Return eras that cover all of time, oldest first."""
     events = trigger.events.filter(action__in=_ACTIONS).exclude(action="trigger.resumed", after__isnull=True)
     eras: list[Era] = []
     for at, action, before, after in events.order_by("id").values_list("at", "action", "before", "after"):
         if not eras:  # What stood before its first event.
-            unborn = _STATE_BEFORE.get(action)
-            eras.append(Era(0, END_OF_TIME, unborn) if unborn else _live(0, before["timing"]))
+            state_before = _STATE_BEFORE.get(action)
+            eras.append(Era(0, END_OF_TIME, state_before) if state_before else _live(0, before["timing"]))
         first = to_instant(at) + 1
         if action == "trigger.deleted":
             era = Era(first, END_OF_TIME, "deleted")
@@ -39,7 +39,7 @@ def eras_of(trigger: Trigger) -> list[Era]:
             era = Era(first, END_OF_TIME, "not_activated")
         else:
             era = _live(first, after["timing"])
-        if (era.state, era.timing and era.timing.snapshot()) != _standing(eras[-1]):
+        if (era.state, era.timing and era.timing.snapshot()) != _compared(eras[-1]):
             eras[-1:] = [replace(eras[-1], last=first - 1), era]
     if not trigger.is_readable():
         return [*eras[:-1], Era(eras[-1].first if eras else 0, END_OF_TIME, "broken")]
@@ -50,7 +50,7 @@ def eras_of(trigger: Trigger) -> list[Era]:
     return [era for era in eras if era.first <= era.last]
 
 
-def _standing(era: Era) -> tuple[str, object]:
+def _compared(era: Era) -> tuple[str, object]:
     return era.state, era.timing and era.timing.snapshot()
 
 

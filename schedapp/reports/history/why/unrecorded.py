@@ -4,22 +4,21 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from schedapp.models import Pause, Trigger
-from schedapp.models.fields import SECOND
+from schedapp.models import Trigger
 from schedapp.models.timing import Timing
 from schedapp.reports.health.status import Fleet
 from schedapp.reports.history.why.answer import Answer, Times, clause
-from schedapp.reports.upcoming.fires import cut_at_pauses
-from schedapp.reports.upcoming.planned import Planned
+from schedapp.reports.upcoming.fires import walk_of
 from schedapp.timetable.clock_effects import effect_of
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.table import Timetable
+from schedapp.timetable.walk import PausedSpan, cut_at_pauses
 from schedapp.timetable.wording import local_clock, local_moment, wall_clock
 from schedapp.timetable.zones import clock_changes
 
 
 def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterator[Answer]:
-    """By a calendar, or by a gap in the clock."""
+    """Explain the times that a calendar or a gap in the clock left out."""
     for excluded in table.excluded(first - 1, last):
         which = f"The {local_clock(excluded.at, zone)} run was"
         which = which if excluded.count == 1 else f"{excluded.count:,} runs were"
@@ -38,24 +37,14 @@ def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterato
 
 
 def without_record(
-    trigger: Trigger, timing: Timing, first: int, last: int, zone: ZoneInfo, pauses: Sequence[Pause], now: datetime
+    trigger: Trigger, first: int, last: int, zone: ZoneInfo, pauses: Sequence[PausedSpan], now: datetime
 ) -> Iterator[Answer]:
-    """The due times from `first` to `last` that the scheduler has still to come to, or will never come to."""
-    table, instant = timing.table, to_instant(now)
-    spent = f"is past the schedule's limit of {timing.spec.max_fires or 0:,} fires"
-    if trigger.next_due_at is None:
-        if timing.spec.max_fires and (times := _times(table, first, last, zone)):
-            yield times.answer("ended", spent, "past its limit")
-        return
-    cursor, jitter = to_instant(trigger.next_due_at), trigger.jitter // SECOND
-    left = timing.spec.max_fires and max(timing.spec.max_fires - trigger.fire_count, 1)
-    spans = Planned(trigger.pk, 0, "", "", timing, jitter, "", left, cursor, cursor, pauses).spans(first, last)
-    for start, end, pause in spans:
-        for low, high, verb in (
-            (start, min(end, instant - jitter), "was"),
-            (max(start, instant - jitter + 1), end, "will be"),
-        ):
-            if not (times := _times(table, low, high, zone)):
+    """Explain the due times from `first` to `last` that the scheduler has still to come to, or will never come to."""
+    timing, walk = trigger.timing(), walk_of(trigger, pauses)
+    started = to_instant(now) - walk.jitter
+    for start, end, pause in walk.spans(first, last):
+        for low, high, verb in ((start, min(end, started), "was"), (max(start, started + 1), end, "will be")):
+            if not (times := Times.within(timing.table, low, high, zone)):
                 continue
             if pause:
                 yield times.paused(pause.cause, pause.reason, pause, verb)
@@ -63,16 +52,20 @@ def without_record(
                 yield times.answer("pending", f"has not started: {_holdup(trigger, now)}", "not started yet", "late")
             else:
                 yield times.answer("planned", "is still to come", "still to come", "planned")
-    if left and (times := _times(table, spans[-1].last + 1 if spans else first, last, zone)):
-        yield times.answer("ended", spent, "past its limit")
+    if walk.fires_left is not None and (
+        times := Times.within(timing.table, max(first, walk.end_by(last) + 1), last, zone)
+    ):
+        yield times.answer(
+            "ended", f"is past the schedule's limit of {timing.spec.max_fires:,} fires", "past its limit"
+        )
 
 
 def forgotten(
-    trigger: Trigger, timing: Timing, first: int, last: int, zone: ZoneInfo, pauses: Sequence[Pause]
+    trigger: Trigger, timing: Timing, first: int, last: int, zone: ZoneInfo, pauses: Sequence[PausedSpan]
 ) -> Iterator[Answer]:
-    """Due times that the scheduler has passed, in a stretch that holds no record."""
-    for start, end, pause in cut_at_pauses(first, last, pauses, trigger.jitter // SECOND):
-        if not (times := _times(timing.table, start, end, zone)):
+    """Explain due times that the scheduler has passed, in a stretch that holds no record."""
+    for start, end, pause in cut_at_pauses(first, last, pauses):
+        if not (times := Times.within(timing.table, start, end, zone)):
             continue
         if pause:
             yield times.paused(pause.cause, pause.reason, pause)
@@ -91,8 +84,3 @@ def _holdup(trigger: Trigger, now: datetime) -> str:
     if not Fleet(now).is_ticking:
         return "no scheduler is running"
     return "the trigger is catching up, one run at a time" if trigger.missed == "all" else "the scheduler is behind"
-
-
-def _times(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Times | None:
-    count = table.count(first, last)
-    return Times(table.next_after(first - 1) or first, table.last_until(last) or last, count, zone) if count else None

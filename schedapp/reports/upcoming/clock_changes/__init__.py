@@ -6,13 +6,14 @@ from datetime import date, datetime
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from schedapp.models import Pause
+from schedapp.models.enums import PauseCause
 from schedapp.reports.upcoming.planned import Planned, definitions_version, planned_triggers
 from schedapp.timetable import clock_effects
 from schedapp.timetable.clock_effects import ClockEffect, effect_of
 from schedapp.timetable.cron.describe import join_words
 from schedapp.timetable.durations import duration_in_words
-from schedapp.timetable.instants import DAY, to_date, to_datetime, to_instant
+from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_datetime, to_instant
+from schedapp.timetable.walk import PausedSpan, Walk, cut_at_pauses
 from schedapp.timetable.wording import counted
 from schedapp.timetable.zones import ClockChange, get_zone
 
@@ -28,7 +29,7 @@ class Affected(NamedTuple):
     @property
     def paused(self) -> bool:
         """It is switched off until somebody resumes it, so this is what it would do."""
-        return any(map(_is_until_resumed, self.trigger.pauses))
+        return any(map(_is_until_resumed, self.trigger.walk.pauses))
 
 
 @dataclass
@@ -67,9 +68,9 @@ class Change:
 
 
 def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool = True) -> list[Change]:
-    """Soonest first. Triggers that will have finished, or whose pause is set to cover the change, are left out.
+    """Return the changes, soonest first, leaving out triggers that will have ended or whose pause covers the change.
 
-    `paused_too` is about those that are switched off until somebody resumes them.
+    `paused_too` includes triggers that are switched off until somebody resumes them.
     """
     return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, paused_too, definitions_version())
 
@@ -98,7 +99,7 @@ def _changes(after: int, days: int, paused_too: bool, version: object) -> list[C
             group.at = min(group.at, at)
             group.zones.append(zone)
             for trigger in triggers:
-                if not _is_firing(trigger, change.at - abs(seconds), change.at + abs(seconds), paused_too):
+                if not _is_firing(trigger.walk, change.at - abs(seconds), change.at + abs(seconds), paused_too):
                     continue
                 if effect := effect_of(trigger.timing.table, change):
                     group.effects.append(Affected(trigger, effect))
@@ -110,14 +111,12 @@ def _changes(after: int, days: int, paused_too: bool, version: object) -> list[C
     return sorted(found.values(), key=lambda group: group.at)
 
 
-def _is_until_resumed(pause: Pause) -> bool:
-    return pause.cause == "paused" and pause.end is None
+def _is_until_resumed(pause: PausedSpan) -> bool:
+    return pause.cause == PauseCause.PAUSED and pause.last == END_OF_TIME
 
 
-def _is_firing(trigger: Planned, first: int, last: int, if_resumed: bool) -> bool:
-    if not trigger.pauses and trigger.fires_left is None:
-        return trigger.timing.table.end >= first
-    # From the cursor back, since a fire that the gap drops lies before the trigger's next.
-    pauses = [pause for pause in trigger.pauses if not (if_resumed and _is_until_resumed(pause))]
-    spans = trigger._replace(coming_from=min(trigger.coming_from, first), pauses=pauses).spans(first, last)
-    return any(not span.pause for span in spans)
+def _is_firing(walk: Walk, first: int, last: int, if_resumed: bool) -> bool:
+    if if_resumed and walk.pauses:
+        walk = walk._replace(pauses=[pause for pause in walk.pauses if not _is_until_resumed(pause)])
+    # Not `walk.spans`, which begins at the cursor: a fire that the gap drops lies before the trigger's next.
+    return any(not span.pause for span in cut_at_pauses(first, walk.end_by(last), walk.pauses))

@@ -20,7 +20,7 @@ _LEAD_IN = 2 * DAY  # The rest of today, and a day for runs that reach into the 
 
 
 def load_between(triggers: list[Timed], now: int, start: int, end: int, scope: Scope) -> list[list[int]]:
-    """For each minute, the runs under way and the triggers that fire. The times are whole minutes."""
+    """Return, for each minute, the runs under way and the triggers that fire. The times are whole minutes."""
     today = now // DAY * DAY
     near = today, today + _LEAD_IN + _WEEK
     # Whole days, so that the same load serves all day; and one before, for runs that reach into the span.
@@ -55,7 +55,7 @@ def _load(days: tuple[int, int], scope: Scope, only_irregular: bool = False) -> 
 
 
 def _repeats(today: int, end: int) -> Callable[[Planned, Share], bool]:
-    """Whether a trigger's share of the repeated week holds for every week up to `end`."""
+    """Return a test of whether a trigger's share of the repeated week holds for every week up to `end`."""
 
     @cache
     def is_steady(zone: ZoneInfo) -> bool:
@@ -65,16 +65,16 @@ def _repeats(today: int, end: int) -> Callable[[Planned, Share], bool]:
         return stretch.offset == first.offset and stretch.end > end + DAY
 
     def repeats(trigger: Planned, share: Share) -> bool:
-        if trigger.pauses or trigger.fires_left is not None or share.table.end < end or not share.spans:
+        if trigger.walk.pauses or trigger.walk.fires_left is not None or share.table.end < end or not share.spans:
             return False
-        if share.spans[0][0] + share.delay + share.minutes * 60 > today + _LEAD_IN:
+        if share.spans[0][0] + share.jitter + share.minutes * 60 > today + _LEAD_IN:
             return False
         if type(rule := share.table.rule) is WallClock:
             return (
                 type(rule.pattern) is CronPattern
                 and _is_weekly(rule.pattern)
                 and is_steady(rule.zone)
-                and share.delay < DAY
+                and share.jitter < DAY
             )
         return type(rule) is Interval and _WEEK % rule.seconds == 0
 

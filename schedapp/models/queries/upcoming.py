@@ -1,0 +1,60 @@
+"""Triggers as plain rows, for reports on all of them: 10,000 model instances take ten times as long to read."""
+
+from typing import NamedTuple
+
+from schedapp.models import sql
+from schedapp.models.timing import Timing, stored_timing
+
+
+class TriggerRow(NamedTuple):
+    """A live trigger's columns, as stored: times are microseconds, and JSON is text."""
+
+    id: int
+    job_id: int
+    job: str
+    name: str
+    labels: str
+    active: bool
+    overlap: str
+    jitter: int
+    anchor: int | None
+    next_due_at: int | None
+    next_fire_at: int | None
+    fire_count: int
+    schedule: str
+    calendars: str
+    timezone: str
+
+    def timing(self, now: int = 0) -> Timing:
+        """As `Trigger.timing`."""
+        return stored_timing(self.schedule, self.calendars, now if self.anchor is None else self.anchor)
+
+    def is_readable(self) -> bool:
+        try:
+            self.timing()
+        except ValueError:
+            return False
+        return True
+
+
+def read_triggers(
+    *,
+    ids: list[int] | None = None,
+    job_ids: list[int] | None = None,
+    starting_before: int | None = None,
+    outside_utc: bool = False,
+) -> list[TriggerRow]:
+    """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
+    statement = """SELECT t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
+            t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone
+        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
+        WHERE t.deleted_at IS NULL"""
+    conditions = {
+        "t.id IN ?": ids,
+        "t.job_id IN ?": job_ids,
+        "s.timezone <> ?": "UTC" if outside_utc else None,
+        "(t.next_due_at + t.jitter < ? OR s.calendars <> '{}')": starting_before,
+    }
+    given = {condition: value for condition, value in conditions.items() if value is not None}
+    rows = sql.query(" AND ".join([statement, *given]), *given.values())
+    return list(map(TriggerRow._make, rows))

@@ -1,0 +1,42 @@
+"""What a trigger's status can be, and the one rule that decides it."""
+
+from django.db.models import TextChoices
+
+from schedapp.models import Pause, Trigger
+from schedapp.models.queries.upcoming import TriggerRow
+
+
+class TriggerStatus(TextChoices):
+    """The first that is true. Failing, late and flagged are not statuses: a trigger that is any of them still fires."""
+
+    DELETED = "deleted", "Deleted"
+    BROKEN = "broken", "Stopped"  # Its stored schedule cannot be read.
+    NOT_ACTIVATED = "not_activated", "Not activated"
+    ENDED = "ended", "Ended"
+    PAUSED = "paused", "Paused"
+    SUSPENDED = "suspended", "Suspended"
+    MAINTENANCE = "maintenance", "Held for maintenance"
+    ACTIVE = "active", "Active"
+
+
+RESUMABLE = (TriggerStatus.PAUSED, TriggerStatus.NOT_ACTIVATED)  # Where room is short, both are called paused.
+
+
+def status_of(trigger: Trigger | TriggerRow, hold: Pause | None) -> TriggerStatus:
+    """`hold` is the suspension or maintenance pause that is in force for the trigger."""
+    if isinstance(trigger, Trigger) and trigger.deleted_at:
+        return TriggerStatus.DELETED
+    if is_set_aside(trigger) or not trigger.is_readable():
+        return TriggerStatus.BROKEN
+    if trigger.anchor is None:
+        return TriggerStatus.NOT_ACTIVATED
+    if trigger.next_due_at is None:
+        return TriggerStatus.ENDED
+    if not trigger.active:
+        return TriggerStatus.PAUSED
+    return TriggerStatus(hold.cause) if hold else TriggerStatus.ACTIVE
+
+
+def is_set_aside(trigger: Trigger | TriggerRow) -> bool:
+    """Whether the scheduler has stopped firing the trigger because it could not read its schedule."""
+    return bool(trigger.active and trigger.next_due_at and not trigger.next_fire_at)
