@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-from schedapp.models.fields import EpochMicrosField
+from schedapp.models.fields import EpochMicrosField, JsonField
 
 _REFERENCE_KINDS = [("code", "Code"), ("pool", "Pool"), ("secret", "Secret"), ("job", "Job"), ("channel", "Channel")]
 
@@ -18,6 +18,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             "event", models.Index(fields=["id"], condition=models.Q(by_hand=True), name="event_by_hand")
         ),
+        migrations.AddField("job", "former_names", JsonField(default=list)),
+        migrations.AddField("trigger", "former_names", JsonField(default=list)),
+        migrations.AddField("schedule", "former_names", JsonField(default=list)),
+        migrations.AddField("calendar", "former_names", JsonField(default=list)),
+        migrations.AddField("pool", "former_names", JsonField(default=list)),
         migrations.AddField("incident", "channel", models.TextField(default="")),
         migrations.AddField("jobrevision", "has_alert_limits", models.BooleanField(default=False)),
         migrations.AddField("jobrevision", "alerts_on_output", models.BooleanField(default=False)),

@@ -119,6 +119,15 @@ def record_the_channels_of_incidents(apps: Any, schema_editor: Any) -> None:
         incidents.filter(audience=audience).update(channel=audience.partition(" > ")[0])
 
 
+def move_former_names_to_their_rows(apps: Any, schema_editor: Any) -> None:
+    for setting in apps.get_model("schedapp", "Setting").objects.filter(key="former_names"):
+        for plural, names_by_id in setting.value.items():
+            rows = apps.get_model("schedapp", plural.removesuffix("s")).objects
+            for key, names in names_by_id.items():
+                rows.filter(pk=key).update(former_names=names)
+        setting.delete()
+
+
 def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
     """Later migrations may share this transaction, and PostgreSQL alters no table whose checks are still pending."""
     if schema_editor.connection.vendor == "postgresql":
@@ -138,5 +147,6 @@ class Migration(migrations.Migration):
         migrations.RunPython(copy_zones_and_values_out_of_schedules),
         migrations.RunPython(record_what_suspended_triggers_miss),
         migrations.RunPython(record_the_channels_of_incidents),
+        migrations.RunPython(move_former_names_to_their_rows),
         migrations.RunPython(check_foreign_keys_now),
     ]

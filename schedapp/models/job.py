@@ -20,12 +20,20 @@ class ReferenceKind(models.TextChoices):
     CHANNEL = "channel"
 
 
+class Renamable(models.Model):
+    # What its file called it before it was renamed by hand, oldest first: see engine/definitions/deploy/renames.py.
+    former_names = JsonField(default=list)
+
+    class Meta:
+        abstract = True
+
+
 class JobQuerySet(models.QuerySet["Job"]):
     def live(self) -> "JobQuerySet":
         return self.filter(deleted_at=None)
 
 
-class Job(models.Model):
+class Job(Renamable):
     """A deleted job keeps its row, and with it its history. Deploying its name again revives it."""
 
     uuid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # The id that users see.
@@ -138,7 +146,7 @@ class Bundle(models.Model):
         return self.digest
 
 
-class Pool(models.Model):
+class Pool(Renamable):
     name = models.TextField(unique=True)
     source = models.TextField()
     description = models.TextField(default="")

@@ -8,12 +8,12 @@ from django.db.models import Q
 
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import EpochMicrosField, JsonField
-from schedapp.models.job import Job, JobRevision
+from schedapp.models.job import Job, JobRevision, Renamable
 from schedapp.models.timing import Timing
 from schedapp.spec.trigger import TriggerSpec
 
 
-class Calendar(models.Model):
+class Calendar(Renamable):
     name = models.TextField(unique=True)
     source = models.TextField()
     definition = JsonField()  # A `CalendarSpec` as written.
@@ -27,7 +27,7 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
         return self.exclude(name=None)
 
 
-class Schedule(models.Model):
+class Schedule(Renamable):
     """Private to one trigger, or named and shared."""
 
     uuid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # The id that users see.
@@ -59,7 +59,7 @@ class TriggerQuerySet(models.QuerySet["Trigger"]):
         return self.filter(deleted_at=None)
 
 
-class Trigger(models.Model):
+class Trigger(Renamable):
     """A schedule bound to a job. Every due time before `next_due_at` has a run or a skip."""
 
     job = models.ForeignKey(Job, models.PROTECT, related_name="triggers", db_index=False)

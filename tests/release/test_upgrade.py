@@ -70,6 +70,74 @@ def test_a_file_keeps_its_source_unless_that_was_a_guess_and_a_trigger_from_the_
     assert upgraded.query(moved) == [(key,)]
 
 
+def test_what_was_only_in_text_is_given_its_own_rows_and_columns(upgraded):
+    def add_keys(table, column, keys, where):
+        upgraded.query(f"UPDATE {table} SET {column} = '{{{keys},' || substr({column}, 2) WHERE {where}")
+
+    [(paused, report)] = upgraded.query("SELECT id, job_id FROM schedapp_trigger WHERE name = 'paused'")
+    [(active, schedule)] = upgraded.query("SELECT id, schedule_id FROM schedapp_trigger WHERE name = 'active'")
+    rules = '"alerts":[{"channels":["pager"],"on":["late","output"],"late_after":"1m"}]'
+    add_keys("schedapp_revision", "definition", rules, f"job_id = {report} AND number = 2")
+    labelled = '{"definition":{"labels":{"tier":"gold"}}}'
+    upgraded.query(
+        f"UPDATE schedapp_event SET after = '{labelled}' WHERE trigger_id = {paused} AND action = 'trigger.created'"
+    )
+    upgraded.query(f"UPDATE schedapp_schedule SET name = 'yearly' WHERE id = {schedule}")
+    for trigger, missing in ((paused, "jobs.yaml"), (active, "schedule yearly")):
+        upgraded.query(
+            "INSERT INTO schedapp_pause (trigger_id, label, cause, reason, start)"
+            f" VALUES ({trigger}, '', 'suspended', 'Suspended: no file declares the {missing} any more.', 1)"
+        )
+    upgraded.query("UPDATE schedapp_incident SET audience = 'ops > a@example.com'")
+    former = f'{{"jobs":{{"{report}":["old"]}},"triggers":{{"{paused}":["a","b"]}}}}'
+    upgraded.query(f"INSERT INTO schedapp_setting (key, value) VALUES ('former_names', '{former}')")
+    upgraded.cli("jobs", "list")
+
+    def rows(statement):
+        return sorted(upgraded.query(statement))
+
+    [(code,)] = rows("SELECT digest FROM schedapp_bundle")
+    assert rows(
+        "SELECT j.name, v.number, r.kind, r.name FROM schedapp_reference r"
+        " JOIN schedapp_revision v ON v.id = r.revision_id JOIN schedapp_job j ON j.id = v.job_id"
+    ) == [
+        ("awaits-run", 1, "job", "awaits-file"),
+        ("report", 1, "pool", "warehouse"),
+        ("report", 2, "channel", "pager"),
+        ("report", 2, "pool", "warehouse"),
+        ("stored-code", 1, "code", code),
+        ("uses-secret", 1, "secret", "db-password"),
+    ]
+    for column in ("has_alert_limits", "alerts_on_output"):
+        assert rows(f"SELECT job_id, number FROM schedapp_revision WHERE {column}") == [(report, 2)]
+    assert rows("SELECT j.name, key, value FROM schedapp_joblabel JOIN schedapp_job j ON j.id = job_id") == [
+        ("broken", "team", "ops"),
+        ("report", "tier", "gold"),
+    ]
+    assert rows("SELECT timezone, search_text FROM schedapp_schedule") == [
+        ("Europe/London", "0 6 * * *\nEurope/London\nclosed"),
+        ("UTC", "@yearly"),
+    ]
+    assert rows(
+        "SELECT trigger_id, missing_schedule_id, missing_source FROM schedapp_pause WHERE cause = 'suspended'"
+    ) == [(paused, None, "jobs.yaml"), (active, schedule, "")]
+    assert rows("SELECT channel FROM schedapp_incident") == [("ops",)]
+    for table, renamed in (("job", (report, '["old"]')), ("trigger", (paused, '["a","b"]'))):
+        assert rows(f"SELECT id, former_names FROM schedapp_{table} WHERE former_names <> '[]'") == [renamed]
+
+
+def test_pruning_after_the_upgrade_keeps_the_code_that_is_needed_and_no_other(upgraded):
+    [(needed,)] = upgraded.query("SELECT digest FROM schedapp_bundle")
+    upgraded.query("INSERT INTO schedapp_bundle (digest, archive) SELECT 'unused', archive FROM schedapp_bundle")
+    upgraded.cli("jobs", "list")
+    upgraded.python("""
+        from datetime import UTC, datetime
+        from schedapp.engine.storage.prune import prune
+        list(prune(datetime.now(UTC)))
+    """)
+    assert upgraded.query("SELECT digest FROM schedapp_bundle") == [(needed,)]
+
+
 def test_everything_is_found_and_unfinished_work_carries_on(upgraded, webhook):
     def listed(*command, fields):
         return sorted(tuple(row[field] for field in fields.split()) for row in upgraded.json(*command))

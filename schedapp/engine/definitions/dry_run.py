@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from schedapp.engine.definitions.deploy.changes import Action, Change, trigger_state
-from schedapp.engine.definitions.deploy.triggers import move_cursor, work_out_settings
-from schedapp.engine.scheduling.cursor import activate, runs_due_at_once, set_next_fire
+from schedapp.engine.definitions.deploy.triggers import derive_settings, place_cursor
+from schedapp.engine.scheduling.cursor import runs_due_at_once
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.spec.trigger import TriggerSpec
 
@@ -24,19 +24,14 @@ def dry_run_trigger(
     trigger = copy(earlier) if earlier else Trigger(name=spec.name)
     before = trigger_state(stored) if stored else None
     trigger.schedule, trigger.definition, trigger.missed = schedule, spec.without_schedule(), spec.missed
+    old_schedule = stored.schedule.definition if stored else None
     if job:
         trigger.job = job
-        work_out_settings(trigger, spec, None, stored.schedule.definition if stored else {})
+        derive_settings(trigger, spec, None, old_schedule)
     is_retimed = stored is None or any(
         getattr(stored.schedule, key) != getattr(schedule, key) for key in ("definition", "calendars")
     )
-    if stored is None:
-        trigger.anchor = None
-        if spec.auto_activate:
-            activate(trigger, now)
-    elif is_retimed and trigger.anchor is not None:
-        move_cursor(trigger, stored.schedule.definition, now)
-    set_next_fire(trigger)
+    place_cursor(trigger, old_schedule, now, is_retimed=is_retimed, starts_paused=not spec.auto_activate)
     after = trigger_state(trigger)
     at_once = runs_due_at_once(trigger, now) if is_retimed else 0
     action: Action = "updated" if stored else "created"

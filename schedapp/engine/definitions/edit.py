@@ -10,9 +10,10 @@ from django.db import transaction
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
-from schedapp.engine.definitions.deploy.changes import Deployment, DeployResult
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.references import check_still_awaited
-from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_shared, remove_triggers
+from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.event import edit_actions
@@ -72,7 +73,7 @@ def save_trigger(
         try:
             return save_job(written | {"triggers": [*others, data]}, actor, now, job=job, **options)
         except InvalidInput as error:
-            raise _from(error, "triggers", len(others)) from None
+            raise _relative_to(error, "triggers", len(others)) from None
 
 
 def save_shared(
@@ -116,7 +117,7 @@ def delete(
         elif isinstance(thing, Trigger):
             remove_triggers(deployment, [] if thing.deleted_at else [thing])
         else:
-            remove_shared(deployment, thing)
+            remove_resource(deployment, thing)
     return deployment.result
 
 
@@ -131,13 +132,14 @@ def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment
     actor.require(Role.EDITOR)
     with write_transaction():
         yield (deployment := Deployment([], actor, now, partial=True))
+        deployment.queue_events()
+        deployment.writes.flush()
         check_still_awaited(deployment)
-        deployment.write_events()
         transaction.set_rollback(dry_run)
 
 
 def _name_in(data: dict[str, Any], key: str = "name") -> str:
-    """Safe to look up before validation, which refuses whatever this leaves out."""
+    """Return a name that is safe to look up before validation, which refuses whatever this leaves out."""
     name = str(data.get(key, ""))
     return name if name.isprintable() else ""
 
@@ -160,10 +162,10 @@ def _save(
         file = DefinitionFile(source=source, definitions=Definitions.parse({key: [data]}))
         return deploy([file], actor, now, partial=True, **options)
     except InvalidInput as error:
-        raise _from(error, key, 0) from None
+        raise _relative_to(error, key, 0) from None
 
 
-def _from(error: InvalidInput, *start: str | int) -> InvalidInput:
-    """The same problems, seen from the object at `start`."""
+def _relative_to(error: InvalidInput, *start: str | int) -> InvalidInput:
+    """Return the same problems, with paths from the object at `start` down."""
     size = len(start)
     return type(error)([replace(p, path=p.path[size:]) if p.path[:size] == start else p for p in error.problems])

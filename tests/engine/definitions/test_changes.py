@@ -1,6 +1,8 @@
 """What a redeploy does to jobs and triggers that exist."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.models import Event, Job, JobRevision, Pool, Schedule, Trigger
@@ -185,8 +187,12 @@ def test_what_another_job_waits_for_cannot_go(world, first):
         world.deploy({"jobs": first}, prune=True)
 
 
-def test_queries_do_not_grow_with_the_number_of_jobs(world, django_assert_max_num_queries):
+def test_queries_do_not_grow_with_the_number_of_jobs(world):
+    def queries(size, shell):
+        with CaptureQueriesContext(connection) as captured:
+            world.deploy({"jobs": [job(f"job-{size}-{n}", shell=shell, labels={"a": "b"}) for n in range(size)]})
+        return len(captured)
+
     for shell in ("true", "changed"):
-        with django_assert_max_num_queries(25):
-            world.deploy({"jobs": [job(f"job-{number}", shell=shell) for number in range(300)]})
+        assert queries(2, shell) == queries(298, shell) < 45
     assert Trigger.objects.filter(revision__number=2, active=True).count() == 300

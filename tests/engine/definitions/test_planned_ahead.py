@@ -3,7 +3,7 @@
 import pytest
 from django.db import connection
 
-from schedapp.engine.definitions import deploy as deploying
+from schedapp.engine.definitions.deploy import stages as deploying
 from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.models import Job, JobRevision, Trigger
 from schedapp.spec.problems import InvalidInput

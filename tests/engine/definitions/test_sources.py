@@ -103,6 +103,6 @@ def test_a_redeploy_looks_closely_only_at_the_jobs_that_changed(world, monkeypat
     world.deploy({"jobs": jobs})
     jobs[0]["shell"], jobs[1]["triggers"][0]["cron"], jobs[2]["triggers"] = "y", "@hourly", []
     spy = Mock(wraps=deploy_jobs)
-    monkeypatch.setattr("schedapp.engine.definitions.deploy.deploy_jobs", spy)
+    monkeypatch.setattr("schedapp.engine.definitions.deploy.stages.deploy_jobs", spy)
     assert {change.name for change in world.deploy({"jobs": jobs}).changes} == {"a", "b/t", "c/t"}
     assert [job.spec.name for job in spy.call_args.args[1]] == ["a", "b", "c"]

@@ -1,66 +1,79 @@
-"""All that can be worked out about a job without the database, and so before the write lock is taken."""
+"""Jobs and triggers as the files declare them, in the form in which they are stored."""
 
 import hashlib
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from schedapp.engine.definitions.deploy.changes import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.models import Job, Pause, Trigger
 from schedapp.models.fields import to_json
-from schedapp.models.timing import Timing
 from schedapp.spec.job import JobSpec
+from schedapp.spec.step_kinds import kind_of
 from schedapp.spec.trigger import TriggerSpec
 
 
 @dataclass(frozen=True, slots=True)
 class DeclaredTrigger:
     spec: TriggerSpec
-    place: SourceLocation
+    location: SourceLocation
     definition: dict[str, Any]
     schedule: dict[str, Any]  # Its private one, if it names none.
-    is_elsewhere: bool = False  # It is stored, not declared here, and `place` is only what affects it.
+    is_elsewhere: bool = False  # It is stored, not declared here, and `location` is only what affects it.
 
     @classmethod
-    def of(cls, spec: TriggerSpec, place: SourceLocation) -> "DeclaredTrigger":
-        schedule = {} if spec.schedule else spec.own_schedule()
-        if schedule and not spec.calendar:
-            Timing.of(schedule, {}, 0)  # Cached from here on.
-        return cls(spec, place, spec.without_schedule(), schedule)
+    def of(cls, spec: TriggerSpec, location: SourceLocation) -> "DeclaredTrigger":
+        return cls(spec, location, spec.without_schedule(), {} if spec.schedule else spec.own_schedule())
 
     def written(self) -> dict[str, Any]:
         return (self.schedule or {"schedule": self.spec.schedule}) | self.definition
 
 
 @dataclass(frozen=True, slots=True)
-class Content:
-    """What a revision holds."""
-
-    definition: dict[str, Any]
-    steps: list[dict[str, Any]]
-    plan_digest: str
-
-    @classmethod
-    def of(cls, spec: JobSpec) -> "Content":
-        steps = spec.resolved_steps()
-        return cls(spec.definition(), steps, digest_of(steps))
+class DeclaredJob:
+    spec: JobSpec  # As written.
+    location: SourceLocation
+    resolved: JobSpec  # With its file's folder filled in.
+    definition: dict[str, Any]  # Of `resolved`.
+    triggers: list[DeclaredTrigger]
 
 
 def digest_of(steps: list[dict[str, Any]]) -> str:
     return hashlib.sha256(to_json(steps).encode()).hexdigest()[:32]
 
 
-@dataclass(frozen=True, slots=True)
-class DeclaredJob:
-    spec: JobSpec  # As written. `content` has the file's folder too.
-    place: SourceLocation
-    content: Content
-    triggers: list[DeclaredTrigger]
-
-
 def declared_jobs(deployment: Deployment) -> list[DeclaredJob]:
-    found = []
-    for spec, place in deployment.declared("jobs"):
-        folder = not (spec.folder or spec.wait_for) and place.file.folder
-        content = Content.of(spec.model_copy(update={"folder": folder}) if folder else spec)
-        triggers = [DeclaredTrigger.of(each, place.at("triggers", index)) for index, each in enumerate(spec.triggers)]
-        found.append(DeclaredJob(spec, place, content, triggers))
-    return found
+    jobs = []
+    for spec, location in deployment.declared("jobs"):
+        resolved, kind = spec, kind_of(vars(spec))
+        if location.file.folder and not spec.folder and (kind is None or kind.accepts("folder")):
+            resolved = spec.model_copy(update={"folder": location.file.folder})
+        triggers = [DeclaredTrigger.of(each, location.at("triggers", i)) for i, each in enumerate(spec.triggers)]
+        jobs.append(DeclaredJob(spec, location, resolved, resolved.definition(), triggers))
+    return jobs
+
+
+def maybe_changed(jobs: list[DeclaredJob]) -> list[DeclaredJob]:
+    """Leave out the jobs that are plainly stored just as they are declared, which makes a redeploy thrice as quick.
+
+    The later stages would find no change in those. Any job that is in doubt is left to them.
+    """
+    names = [job.spec.name for job in jobs]
+    suspended = Pause.objects.filter(job__isnull=False, end=None).values("job")
+    rows = Job.objects.live().filter(name__any=names).exclude(pk__in=suspended)
+    stored = {row[0]: row[1:] for row in rows.values_list("name", "source", "revision__definition")}
+    stored_triggers = defaultdict[str, dict[str, object]](dict)
+    columns = ("job__name", "name", "source", "definition", "schedule__name", "schedule__definition")
+    for job_name, name, *values in Trigger.objects.live().filter(job__name__any=names).values_list(*columns):
+        stored_triggers[job_name][name] = values
+    renamed = {name for job in jobs if job.spec.renamed_from for name in (job.spec.name, job.spec.renamed_from)}
+
+    def is_unchanged(job: DeclaredJob) -> bool:
+        name, file = job.spec.name, job.location.file
+        # A named schedule or a calendar may be changing under a trigger.
+        if name in renamed or file.definitions.exported or any(t.schedule or t.calendar for t in job.spec.triggers):
+            return False
+        triggers = {each.spec.name: [file.source, each.definition, None, each.schedule] for each in job.triggers}
+        return stored.get(name) == (file.source, job.definition) and stored_triggers[name] == triggers
+
+    return [job for job in jobs if not is_unchanged(job)]

@@ -1,124 +1,139 @@
 """Deploys jobs. Any change to a job's own definition makes a new revision."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from schedapp.engine.definitions.deploy.changes import Deployment, SourceLocation
-from schedapp.engine.definitions.deploy.declared import Content, DeclaredJob
-from schedapp.engine.definitions.deploy.former_names import note_rename
+from schedapp.engine.definitions.deploy.declared import DeclaredJob, digest_of
+from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.engine.definitions.deploy.references import check_references, record_labels, references_of
+from schedapp.engine.definitions.deploy.renames import check_undeclared, rename, retired_name
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.scheduling.pause import lift_suspensions
-from schedapp.models import Job, JobRevision, sql
+from schedapp.models import Job, JobRevision
 from schedapp.models.fields import to_micros
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
 
-_FIELDS = ("name", "source", "revision", "description", "labels", "max_active_runs", "version", "deleted_at")
+_FIELDS = (
+    "name",
+    "former_names",
+    "source",
+    "revision",
+    "description",
+    "labels",
+    "max_active_runs",
+    "version",
+    "deleted_at",
+)
 
 
 @dataclass(slots=True)
 class DeployedJob:
     job: Job
     declared: DeclaredJob
-    previous_source: str
+    before: dict[str, Any] | None  # Unset if it is new, or was deleted.
+
+    @property
+    def previous_source(self) -> str:
+        return str(self.before["source"]) if self.before else self.job.source
 
 
 def deploy_jobs(deployment: Deployment, declared: list[DeclaredJob]) -> list[DeployedJob]:
     names = {entry.spec.name for entry in declared}
-    former_names = {entry.spec.renamed_from for entry in declared if entry.spec.renamed_from}
-    keys = sql.query("SELECT id FROM schedapp_job WHERE name IN ?", list(names | former_names))
-    existing = {job.name: job for job in Job.objects.select_related("revision").in_bulk([k for (k,) in keys]).values()}
-    jobs = [
-        _find(deployment, entry, existing, names) or Job(created_at=deployment.now, version=0) for entry in declared
-    ]
-
-    deployed, changed = [], []
-    for job, entry in zip(jobs, declared, strict=True):
-        spec, source = entry.spec, entry.place.file.source
-        before = _state(job) if job.pk and not job.deleted_at else None
-        deployed.append(DeployedJob(job, entry, job.source if before else source))
-        if before:
-            is_same_name = job.name == spec.name
-            if is_same_name and (job.source, job.current.definition) == (source, entry.content.definition):
-                continue
-            # Declared just as it stands, as in an export: that is no claim to it.
-            is_foreign = not deployment.may_move(job.source, entry.place)
-            if is_foreign and is_same_name and job.current.definition == spec.definition():
-                continue
-            deployment.check_owner(job.name, job.source, entry.place)
-            gone = {step["name"] for step in job.current.steps} - {step["name"] for step in entry.content.steps}
-            deployment.vacated.update((job.name, step) for step in (gone if is_same_name else [None]))
-            if deployment.partial and not is_same_name:
-                deployment.writes.add(partial(note_rename, job, job.name, by_hand=True))
-        job.name, job.source, job.deleted_at, job.version = spec.name, source, None, job.version + 1
-        job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
-        changed.append((job, entry, before))
-
+    old_names = {entry.spec.renamed_from for entry in declared if entry.spec.renamed_from}
+    stored = {job.name: job for job in Job.objects.select_related("revision").filter(name__any=names | old_names)}
+    deployed = []
+    for entry in declared:
+        job = _find(deployment, entry, stored, names) or Job(created_at=deployment.now, version=0)
+        deployed.append(DeployedJob(job, entry, _state(job) if job.pk and not job.deleted_at else None))
+    changed = [entry for entry in deployed if _change(deployment, entry)]
     _save(deployment, changed)
-    owned = [entry.job for entry in deployed if entry.job.source == entry.declared.place.file.source]
     if not deployment.partial:  # Editing a job in the pages does not bring its file back.
-        deployment.writes.add(lambda: lift_suspensions(owned, deployment.actor, deployment.now))
-    now, updated = to_micros(deployment.now), [job.pk for job, _, before in changed if before]
-    deployment.writes.add(lambda: propagate(admit_held_runs(updated, now), now))  # A limit may have risen.
+        owned = [entry.job for entry in deployed if entry.job.source == entry.declared.location.file.source]
+        deployment.writes.call(lift_suspensions, owned, deployment.actor, deployment.now)
+    deployment.writes.call(_admit_runs, [entry.job.pk for entry in changed if entry.before], to_micros(deployment.now))
     return deployed
 
 
-def _save(deployment: Deployment, changed: list[tuple[Job, DeclaredJob, dict[str, Any] | None]]) -> None:
+def _admit_runs(job_ids: list[int], now: int) -> None:
+    """A job's `max_active_runs` may have risen."""
+    propagate(admit_held_runs(job_ids, now), now)
+
+
+def _find(deployment: Deployment, entry: DeclaredJob, stored: dict[str, Job], declared: set[str]) -> Job | None:
+    """Return the stored job that this declares, by its name or its `renamed_from`."""
+    job, former = stored.get(entry.spec.name), stored.get(entry.spec.renamed_from or "")
+    if former is None or former.deleted_at or former is job or (job and not job.deleted_at):
+        return job
+    check_undeclared(former.name, declared, entry.location)
+    del stored[former.name]
+    if job:
+        job.name = retired_name(job)
+        deployment.writes.update([job], ["name"])
+    return former
+
+
+def _change(deployment: Deployment, entry: DeployedJob) -> bool:
+    """Make the job object match its declaration, apart from its revision. Return whether there is anything to save."""
+    job, spec, location = entry.job, entry.declared.spec, entry.declared.location
+    if entry.before and job.name != spec.name:
+        deployment.check_owner(job.name, job.source, location)
+        deployment.gone_jobs.add(job.name)
+        rename(job, spec.name, by_hand=deployment.partial)
+    elif entry.before:
+        if job.source == location.file.source and job.current.definition == entry.declared.definition:
+            return False
+        # Declaring another source's job just as it stands, as an export does, is no claim to it.
+        if not deployment.may_move(job.source, location) and job.current.definition == spec.definition():
+            return False
+        deployment.check_owner(job.name, job.source, location)
+    job.name, job.source, job.deleted_at = spec.name, location.file.source, None
+    job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
+    job.version += 1
+    return True
+
+
+def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:
     writes = deployment.writes
-    new, stored = [job for job, _, _ in changed if not job.pk], [job for job, _, _ in changed if job.pk]
-    writes.number(new)
+    stored = [entry.job for entry in changed if entry.job.pk]
+    new = [entry.job for entry in changed if not entry.job.pk]
+    writes.assign_ids(new)
     writes.insert(new)  # Without revisions: while any foreign key dangles, SQLite scans tables at each insert.
     restored = _restore_pinned(deployment, {job.name: job for job in new})
-    for job, entry, _ in changed:
-        if job.revision is None or job.revision.definition != entry.content.definition:
-            _revise(deployment, job, job.revision.number + 1 if job.revision else 1, entry.content)
-    revisions = list(deployment.revisions.values())
-    writes.number(revisions)
-    for job, _, before in changed:
-        job.revision = job.current  # Now with its id.
-        deployment.note(job, "updated" if before else "created", before, _state(job))
+    for entry in changed:
+        job, old = entry.job, entry.job.revision
+        if old is None or old.definition != entry.declared.definition:
+            _revise(deployment, job, old.number + 1 if old else 1, entry.declared.resolved, entry.declared.definition)
+            if old and entry.before:
+                gone = {step["name"] for step in old.steps} - {step["name"] for step in job.current.steps}
+                deployment.gone_steps.update((job.name, step) for step in gone)
+    revisions = list(deployment.new_revisions.values())
+    writes.assign_ids(revisions)
+    for entry in changed:
+        entry.job.revision = entry.job.current  # Now that it has an id.
+        deployment.record(entry.job, "updated" if entry.before else "created", entry.before, _state(entry.job))
     writes.insert(revisions)
     writes.insert([reference for revision in revisions for reference in references_of(revision)])
     record_labels(deployment, [(revision.job_id, revision.definition.get("labels", {})) for revision in revisions])
     writes.update(stored, _FIELDS)
     writes.update(new, ["revision"])
-    writes.add(lambda: check_references(restored + [(job.current, entry.place) for job, entry, _ in changed]))
-
-
-def _find(deployment: Deployment, entry: DeclaredJob, existing: dict[str, Job], declared: set[str]) -> Job | None:
-    spec = entry.spec
-    job, former = existing.get(spec.name), existing.get(spec.renamed_from or "")
-    if former is None or former.deleted_at or former is job or (job and not job.deleted_at):
-        return job
-    if former.name in declared:
-        raise entry.place.refuse(f"{spec.renamed_from!r} is still declared; remove it, or this key", "renamed_from")
-    del existing[former.name]
-    if job:  # A deleted job gives up its name, and keeps its history.
-        job.name = f"{job.name[:170]} deleted {job.pk}"
-        deployment.writes.update([job], ["name"])
-    return former
+    writes.call(check_references, restored + [(entry.job.current, entry.declared.location) for entry in changed])
 
 
 def _state(job: Job) -> dict[str, Any]:
-    return {
-        "name": job.name,
-        "source": job.source,
-        "revision": job.current.number,
-        "definition": job.current.definition,
-    }
+    revision = job.current
+    return {"name": job.name, "source": job.source, "revision": revision.number, "definition": revision.definition}
 
 
-def _revise(deployment: Deployment, job: Job, number: int, content: Content) -> None:
-    rules = content.definition.get("alerts", ())
-    job.revision = deployment.revisions[job.pk, number] = JobRevision(
+def _revise(deployment: Deployment, job: Job, number: int, spec: JobSpec, definition: dict[str, Any]) -> None:
+    steps, rules = spec.resolved_steps(), definition.get("alerts", ())
+    job.revision = deployment.new_revisions[job.pk, number] = JobRevision(
         job=job,
         number=number,
-        definition=content.definition,
-        steps=content.steps,
-        plan_digest=content.plan_digest,
+        definition=definition,
+        steps=steps,
+        plan_digest=digest_of(steps),
         has_alert_limits=any("late_after" in rule or "long_after" in rule for rule in rules),
         alerts_on_output=any("output" in rule.get("on", ()) for rule in rules),
         created_at=deployment.now,
@@ -132,17 +147,17 @@ def _restore_pinned(deployment: Deployment, new: dict[str, Job]) -> list[tuple[J
     for file in deployment.files:
         revisions = enumerate(file.definitions.exported.revisions if file.definitions.exported else ())
         for index, pinned in sorted(revisions, key=lambda pair: pair[1].number):
-            job, place = new.get(pinned.job), SourceLocation(file, ("exported", "revisions", index))
-            if job and (job.pk, pinned.number) not in deployment.revisions:
+            job, location = new.get(pinned.job), SourceLocation(file, ("exported", "revisions", index))
+            if job and (job.pk, pinned.number) not in deployment.new_revisions:
                 try:
-                    content = Content.of(JobSpec.parse(pinned.definition | {"name": job.name}))
+                    spec = JobSpec.parse(pinned.definition | {"name": job.name})
                 except InvalidInput as error:
-                    raise place.refuse(error, "definition") from None
-                _revise(deployment, job, pinned.number, content)
-                restored.append((job.current, place.at("definition")))
+                    raise location.error(error, "definition") from None
+                _revise(deployment, job, pinned.number, spec, spec.definition())
+                restored.append((job.current, location.at("definition")))
             elif not job and (stored := Job.objects.filter(name=pinned.job).first()):
                 same = stored.revisions.filter(number=pinned.number).first()
                 if same is None or same.definition != pinned.definition:
-                    advice = "pin another revision, and remove this"
-                    raise place.refuse(f"revision {pinned.number} of {stored} is not the same here; {advice}", "number")
+                    problem = f"revision {pinned.number} of {stored} is not the same here"
+                    raise location.error(f"{problem}; pin another revision, and remove this", "number")
     return restored

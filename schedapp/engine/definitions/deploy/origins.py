@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from django.db.models import QuerySet
+
 from schedapp.models import Calendar, Job, Pool, Schedule, Setting, Trigger
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
@@ -12,7 +14,7 @@ from schedapp.spec.problems import InvalidInput, Problem
 
 _ORIGINS = "source_origins"
 _SCHEDULED_JOBS = "scheduled_job_sources"  # Their triggers have a source of their own, which is not the file's.
-_SHARED: tuple[Any, ...] = (Schedule, Calendar, Pool)
+_RESOURCES: tuple[Any, ...] = (Schedule, Calendar, Pool)
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ def _new_source(file: str, origin: FileOrigin, namesakes: list[Source], taken: s
 
 
 def _in_use() -> set[str]:
-    """The sources that own anything."""
-    tables = [Job.objects.live(), *(model.objects.exclude(source="") for model in _SHARED)]
+    """Return the sources that own anything."""
+    tables = [Job.objects.live(), *(model.objects.exclude(source="") for model in _RESOURCES)]
     found = {source for rows in tables for source in rows.values_list("source", flat=True).distinct()}
     scheduled = _stored(_SCHEDULED_JOBS)
     live = Trigger.objects.live().filter(source__in=scheduled).values_list("source", flat=True).distinct()
@@ -77,7 +79,7 @@ def _in_use() -> set[str]:
 
 
 def sources_under(folder: FileOrigin) -> dict[str, str]:
-    """Those that a deploy of this folder has named, or would have, each with its file's path from there."""
+    """Return the sources that a deploy of this folder has made, or would have, each with its file's path in it."""
     return {each.name: each.file for each in _remembered() if each.origin and each.origin.is_same(folder / each.file)}
 
 
@@ -89,9 +91,11 @@ def sources_of_deleted_files(folders: Collection[FileOrigin], present: list[Sour
     }
 
 
-def scheduled_jobs_from(sources: Collection[str]) -> set[str]:
-    """The own source of each scheduled job that was last declared by one of these."""
-    return {own for own, source in _stored(_SCHEDULED_JOBS).items() if source in sources}
+def undeclared_triggers(sources: Collection[str], files: list[DefinitionFile]) -> QuerySet[Trigger]:
+    """Return the triggers of the LOC scheduled jobs that came from these sources, and are in none of these files."""
+    gone = {own for own, source in _stored(_SCHEDULED_JOBS).items() if source in sources}
+    gone -= {file.loc.source for file in files if isinstance(file.loc, ScheduledJob)}
+    return Trigger.objects.live().filter(source__in=gone).select_related("job", "schedule").order_by("id")
 
 
 def remember_origins(files: list[DefinitionFile], sources: list[Source]) -> None:

@@ -1,8 +1,8 @@
-"""What a job names must exist, and what another job waits for must stay."""
+"""Records and checks what jobs refer to: it must exist, and a job or a step that another waits for must stay."""
 
 from typing import Any
 
-from schedapp.engine.definitions.deploy.changes import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool, Reference
 from schedapp.models.job import ReferenceKind
 from schedapp.spec.problems import InvalidInput, did_you_mean
@@ -15,11 +15,9 @@ def references_of(revision: JobRevision) -> list[Reference]:
 
 def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, str]]]) -> None:
     """Add to each job's `JobLabel` rows, given pairs of its id and some labels."""
-    wanted = {(job_id, key, value) for job_id, labels in labelled for key, value in labels.items()}
-    new = wanted - deployment.recorded_labels
+    new = {(job_id, key, value) for job_id, labels in labelled for key, value in labels.items()}
     if not new:
         return
-    deployment.recorded_labels |= new
     stored = JobLabel.objects.filter(job__id__any={job_id for job_id, _, _ in new})
     new -= set(stored.values_list("job", "key", "value"))
     deployment.writes.insert([JobLabel(job_id=job_id, key=key, value=value) for job_id, key, value in sorted(new)])
@@ -28,42 +26,44 @@ def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, st
 def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> None:
     pools, bundles = list(Pool.objects.values_list("name", flat=True)), set[str]()
     known = {revision.job.name: revision.job for revision, _ in revisions}
-    for revision, job_place in revisions:
+    for revision, job_location in revisions:
         for index, step in enumerate(revision.steps):
-            place = job_place.at("steps", index) if revision.definition.get("steps") else job_place
+            location = job_location.at("steps", index) if revision.definition.get("steps") else job_location
             if (pool := step.get("pool")) and pool not in pools:
                 advice = did_you_mean(pool, pools) or "; declare it under pools"
-                raise place.refuse(f"there is no pool {pool!r}{advice}", "pool")
+                raise location.error(f"there is no pool {pool!r}{advice}", "pool")
             if (code := step.get("code")) and code not in bundles:
                 if not Bundle.objects.filter(pk=code).exists():
-                    raise place.refuse("this server does not hold that code; deploy the job from its own file", "code")
+                    raise location.error(
+                        "this server does not hold that code; deploy the job from its own file", "code"
+                    )
                 bundles.add(code)
             if wait_for := step.get("wait_for"):
-                _check_awaited(revision.job, wait_for, known, place.at("wait_for"))
+                _check_awaited(revision.job, wait_for, known, location.at("wait_for"))
 
 
-def _check_awaited(job: Job, wait_for: dict[str, Any], known: dict[str, Job], place: SourceLocation) -> None:
+def _check_awaited(job: Job, wait_for: dict[str, Any], known: dict[str, Job], location: SourceLocation) -> None:
     name, step = wait_for["job"], wait_for.get("step")
     other = known.get(name) or Job.objects.live().filter(name=name).first()
     if other is None:
         names = list(Job.objects.live().values_list("name", flat=True)[:2000])
-        raise place.refuse(f"there is no job {name!r}{did_you_mean(name, names)}", "job")
+        raise location.error(f"there is no job {name!r}{did_you_mean(name, names)}", "job")
     known[name] = other
     steps = [written["name"] for written in other.current.steps]
     if step is not None and step not in steps:
-        raise place.refuse(f"{name} has no step {step!r}{did_you_mean(step, steps)}", "step")
+        raise location.error(f"{name} has no step {step!r}{did_you_mean(step, steps)}", "step")
     if other.pk == job.pk and wait_for.get("offset", "0s") == "0s":
-        raise place.refuse("a job cannot wait for its own run; give an offset, or use needs", "job")
+        raise location.error("a job cannot wait for its own run; give an offset, or use needs", "job")
 
 
 def check_still_awaited(deployment: Deployment) -> None:
     """A step that waits for a job or a step that has gone would wait for ever."""
-    if not deployment.vacated:
+    if not (deployment.gone_jobs or deployment.gone_steps):
         return
     waiting = Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct()
     for job in waiting.select_related("revision"):
         for wait_for in filter(None, (step.get("wait_for") for step in job.current.steps)):
             name, step = wait_for["job"], wait_for.get("step")
-            if (name, step) in deployment.vacated or (name, None) in deployment.vacated:
-                awaited = name if (name, None) in deployment.vacated else f"step {step} of {name}"
+            if name in deployment.gone_jobs or (name, step) in deployment.gone_steps:
+                awaited = name if name in deployment.gone_jobs else f"step {step} of {name}"
                 raise InvalidInput(f"{job} waits for {awaited}, which would be gone; change its wait_for too")

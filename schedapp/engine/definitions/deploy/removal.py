@@ -1,103 +1,131 @@
-"""Deletes definitions. Run history stays, and runs that have started carry on."""
+"""Deletes definitions, and finds the leftovers: what a source still owns but no longer declares.
+
+Run history stays, and runs that have started carry on.
+"""
 
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import F
 
-from schedapp.engine.definitions.deploy.changes import Deployment, trigger_state
+from schedapp.engine.definitions.deploy.changes import trigger_state
+from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
+from schedapp.engine.definitions.deploy.origins import undeclared_triggers
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.scheduling.pause import end_trigger_pauses, lift_suspensions
-from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
+from schedapp.models import Backfill, Calendar, Job, Pause, Pool, Run, Schedule, Trigger
+from schedapp.models.enums import BackfillState, PauseCause, RunState
 from schedapp.models.fields import has_key, to_micros
 from schedapp.models.job import ReferenceKind
 from schedapp.models.references import revisions_naming, triggers_using
 from schedapp.spec.problems import InvalidInput
 
 
+def handle_leftover_jobs(deployment: Deployment) -> None:
+    """Name them in the result, or delete them if the deploy prunes."""
+    owned = Job.objects.live().filter(source__any=deployment.sources)
+    names = set(owned.values_list("name", flat=True)) - declared_names(deployment.files, "jobs") - deployment.gone_jobs
+    if deployment.prune:
+        remove_jobs(deployment, list(owned.filter(name__any=names).select_related("revision").order_by("name")))
+    else:
+        deployment.result.leftovers += [("job", name) for name in sorted(names)]
+
+
+def handle_other_leftovers(deployment: Deployment) -> None:
+    """Do the same for the rest, once the jobs are saved. Whatever something else still uses is kept, and named."""
+    undeclared = list(undeclared_triggers(deployment.sources, deployment.files))
+    if deployment.prune:
+        remove_triggers(deployment, undeclared)
+        deployment.writes.flush()
+    else:
+        deployment.result.leftovers += [("trigger", str(trigger)) for trigger in undeclared]
+    for model, kind in ((Schedule, "schedule"), (Calendar, "calendar"), (Pool, "pool")):
+        declared = declared_names(deployment.files, f"{kind}s")
+        for row in model.objects.filter(source__any=deployment.sources):
+            if row.name in declared:
+                continue
+            if deployment.prune and not (dependent_triggers(row) if isinstance(row, Schedule) else first_user(row)):
+                remove_resource(deployment, row)
+            else:
+                deployment.result.leftovers.append((kind, str(row)))
+
+
 def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
     if triggers:
-        deployment.writes.add(lambda: _delete_triggers(triggers, deployment.now))
+        deployment.writes.call(_delete_triggers, triggers, deployment.now)
     for trigger in triggers:
-        deployment.note(trigger, "deleted", trigger_state(trigger))
+        deployment.record(trigger, "deleted", trigger_state(trigger))
 
 
-def _delete_triggers(triggers: list[Trigger], moment: datetime) -> None:
-    ids, now = [trigger.pk for trigger in triggers], to_micros(moment)
-    jobs = [trigger.job_id for trigger in triggers]
-    bring_up_to_date(ids, now, closing=True)
-    end_trigger_pauses(triggers, moment)
-    sql.query(
-        """UPDATE schedapp_pause SET "end" = ? WHERE trigger_id IN ? AND cause = 'suspended' AND "end" IS NULL""",
-        now,
-        ids,
+def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
+    ids, job_ids = [trigger.pk for trigger in triggers], [trigger.job_id for trigger in triggers]
+    bring_up_to_date(ids, to_micros(now), closing=True)
+    end_trigger_pauses(triggers, now)
+    Pause.objects.filter(trigger__id__any=ids, cause=PauseCause.SUSPENDED, end=None).update(end=now)
+    Trigger.objects.filter(pk__any=ids).update(
+        deleted_at=now,
+        active=False,
+        failing=False,
+        catching_up=False,
+        next_due_at=None,
+        next_fire_at=None,
+        resume_at=None,
+        problem="",
     )
-    sql.query(
-        """UPDATE schedapp_trigger SET deleted_at = ?, active = false, failing = false, catching_up = false,
-        next_due_at = NULL, next_fire_at = NULL, resume_at = NULL, problem = '' WHERE id IN ?""",
-        *(now, ids),
-    )
-    sql.query("UPDATE schedapp_job SET version = version + 1 WHERE id IN ?", jobs)
-    sql.query(
-        """UPDATE schedapp_backfill SET state = 'cancelled', finished_at = ?, next_due_at = NULL
-        WHERE trigger_id IN ? AND finished_at IS NULL""",
-        *(now, ids),
-    )
-    _cancel_unstarted("Its trigger was deleted.", now, jobs, set(ids))
+    Job.objects.filter(pk__any=job_ids).update(version=F("version") + 1)
+    backfills = Backfill.objects.filter(trigger__id__any=ids, finished_at=None)
+    backfills.update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)
+    # Picked out here, or the database might read each trigger's whole history.
+    deleted = set(ids)
+    runs = [run_id for run_id, trigger_id in _unstarted_runs(job_ids).items() if trigger_id in deleted]
+    stop_runs(runs, "Its trigger was deleted.", to_micros(now))
 
 
 def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:
-    ids, now = [job.pk for job in jobs], to_micros(deployment.now)
-    keys = [
-        key for (key,) in sql.query("SELECT id FROM schedapp_trigger WHERE job_id IN ? AND deleted_at IS NULL", ids)
-    ]
-    remove_triggers(deployment, list(_with_names(Trigger.objects.all()).in_bulk(keys).values()))
-
-    def delete() -> None:
-        lift_suspensions(jobs, deployment.actor, deployment.now)
-        sql.query("UPDATE schedapp_job SET deleted_at = ?, failing = false WHERE id IN ?", now, ids)
-        _cancel_unstarted("Its job was deleted.", now, ids, None)
-
-    deployment.writes.add(delete)
+    if not jobs:
+        return
+    triggers = Trigger.objects.live().filter(job__id__any=[job.pk for job in jobs])
+    remove_triggers(deployment, list(triggers.select_related("job", "schedule").order_by("id")))
+    deployment.writes.call(lift_suspensions, jobs, deployment.actor, deployment.now)
+    deployment.writes.call(_delete_jobs, [job.pk for job in jobs], deployment.now)
     for job in jobs:
-        deployment.vacated.add((job.name, None))
-        deployment.note(job, "deleted", {"revision": job.current.number, "definition": job.current.definition})
+        deployment.gone_jobs.add(job.name)
+        deployment.record(job, "deleted", {"revision": job.current.number, "definition": job.current.definition})
+
+
+def _delete_jobs(ids: list[int], now: datetime) -> None:
+    Job.objects.filter(pk__any=ids).update(deleted_at=now, failing=False)
+    stop_runs(list(_unstarted_runs(ids)), "Its job was deleted.", to_micros(now))
+
+
+def _unstarted_runs(job_ids: list[int]) -> dict[int, int | None]:
+    """Return the trigger's id by the run's."""
+    runs = Run.objects.filter(job__id__any=job_ids, finished_at=None, state=RunState.QUEUED)
+    return dict(runs.values_list("id", "trigger_id"))
+
+
+def remove_resource(deployment: Deployment, row: Schedule | Calendar | Pool) -> None:
+    """A schedule takes its triggers with it. A calendar or a pool that is in use is refused. Needs the write lock."""
+    if user := first_user(row):
+        raise InvalidInput(f"{row} is still used by {user}; change that first")
+    before = {"slots": row.slots} if isinstance(row, Pool) else {"definition": row.definition}
+    if isinstance(row, Schedule):
+        remove_triggers(deployment, dependent_triggers(row))
+        deployment.writes.flush()
+        Schedule.objects.filter(pk=row.pk).update(name=None, source="")  # Deleted triggers still point at the row.
+    else:
+        row.delete()
+    deployment.record(row, "deleted", before)
 
 
 def dependent_triggers(schedule: Schedule) -> list[Trigger]:
-    return list(_with_names(schedule.triggers.filter(deleted_at=None)))
-
-
-def remove_shared(deployment: Deployment, row: Schedule | Calendar | Pool) -> None:
-    """A schedule takes its triggers with it. A calendar or a pool that is in use is refused."""
-    if user := first_user(row):
-        raise InvalidInput(f"{row} is still used by {user}; change that first")
-    if isinstance(row, Schedule):
-        remove_triggers(deployment, dependent_triggers(row))
-        deployment.note(row, "deleted", {"definition": row.definition})
-        Schedule.objects.filter(pk=row.pk).update(name=None, source="")  # Deleted triggers still point at the row.
-    else:
-        deployment.note(
-            row, "deleted", {"slots": row.slots} if isinstance(row, Pool) else {"definition": row.definition}
-        )
-        row.delete()
+    return list(schedule.triggers.filter(deleted_at=None).select_related("job", "schedule"))
 
 
 def first_user(row: Schedule | Calendar | Pool) -> object:
-    """Something live that names this calendar or pool."""
+    """Return a live job, named schedule or trigger that names this calendar or pool, if there is one."""
     if isinstance(row, Pool):
         return Job.objects.live().filter(revision__in=revisions_naming(ReferenceKind.POOL, row.name)).first()
     if isinstance(row, Calendar):
-        named = Schedule.objects.named().filter(has_key("calendars", row.name))
-        return named.first() or triggers_using(row).first()
+        return Schedule.objects.named().filter(has_key("calendars", row.name)).first() or triggers_using(row).first()
     return None
-
-
-def _with_names(triggers: QuerySet[Trigger]) -> QuerySet[Trigger]:
-    return triggers.select_related("job", "schedule")
-
-
-def _cancel_unstarted(reason: str, now: int, job_ids: list[int], trigger_ids: set[int] | None) -> None:
-    statement = "SELECT id, trigger_id FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL AND state = 'queued'"
-    runs = sql.query(statement, job_ids)
-    stop_runs([key for key, trigger_id in runs if trigger_ids is None or trigger_id in trigger_ids], reason, now)

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
-from schedapp.engine.definitions.deploy.changes import Deployment, declared_names
-from schedapp.engine.definitions.deploy.scheduled_jobs import undeclared_triggers
+from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
+from schedapp.engine.definitions.deploy.origins import undeclared_triggers
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Event, Pause, Schedule, Trigger
 from schedapp.models.enums import PauseCause

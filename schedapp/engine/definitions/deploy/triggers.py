@@ -2,44 +2,54 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from schedapp.engine.definitions.deploy.changes import Change, Deployment, trigger_state
+from django.db.models import F
+
+from schedapp.engine.definitions.deploy.changes import Change, trigger_state
 from schedapp.engine.definitions.deploy.declared import DeclaredTrigger
+from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.references import record_labels
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
 from schedapp.engine.scheduling.fire import bring_up_to_date
-from schedapp.models import JobRevision, Schedule, Trigger, sql
-from schedapp.models.bulk import as_rows
+from schedapp.models import Job, JobRevision, Schedule, Trigger
+from schedapp.models.bulk import save_fields
 from schedapp.models.fields import SECOND, to_micros
-from schedapp.spec.files.exported import Exported
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import KINDS
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
 
-_SETTINGS = ("source", "definition", "revision_id", "missed", "overlap", "max_late", "jitter", "labels", "run_settings")
-_settings_of = attrgetter("schedule_id", *_SETTINGS)
-_FIELDS = (*(name.removesuffix("_id") for name in _SETTINGS), "schedule", "deleted_at", *CURSOR_FIELDS)
+_SETTINGS = ("source", "definition", "missed", "overlap", "max_late", "jitter", "labels", "run_settings")
+_FIELDS = ("schedule", "revision", "deleted_at", *_SETTINGS, *CURSOR_FIELDS)
 _OVERRIDES = ("env_vars", "queue", "interruptible", "overwrite_cache", "annotations", "custom_context")
+_settings_of = attrgetter("schedule_id", "revision_id", *_SETTINGS)
+_cursor_of = attrgetter(*CURSOR_FIELDS)
 
 
 @dataclass(slots=True)
 class Edit:
+    """A trigger object that is still as it is stored, and what it is to become."""
+
     trigger: Trigger
     declared: DeclaredTrigger
     job_spec: JobSpec | None  # Unset if the job is not part of this deploy.
     source: str
     schedule: Schedule
-    before: dict[str, Any] | None  # Unset if it is new.
-    fires_used: int
-    old_schedule: Mapping[str, Any]  # Empty if it is new.
+    before: dict[str, Any] | None  # Unset if it is new, or was deleted.
     starts_paused: bool = False
     change: Change | None = None
+    old_schedule: dict[str, Any] | None = field(init=False)
+    old_cursor: tuple[Any, ...] = field(init=False)
+    fires_used: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.old_schedule = self.trigger.schedule.definition if self.before else None
+        self.old_cursor, self.fires_used = _cursor_of(self.trigger), self.trigger.fire_count
 
     @property
     def is_retimed(self) -> bool:
@@ -48,104 +58,103 @@ class Edit:
         old = self.before["timing"]
         return not old or (old["schedule"], old["calendars"]) != (self.schedule.definition, self.schedule.calendars)
 
+    def place_cursor(self, now: datetime) -> None:
+        place_cursor(self.trigger, self.old_schedule, now, is_retimed=self.is_retimed, starts_paused=self.starts_paused)
+
+    def describe_effects(self, now: datetime) -> None:
+        if change := self.change:
+            change.starts_at_once = runs_due_at_once(self.trigger, now) if self.is_retimed or not self.before else 0
+            change.next_fire_at, change.fires_used = self.trigger.next_fire_at, self.fires_used
+
 
 def apply_edits(deployment: Deployment, edits: list[Edit], retimed: list[Schedule]) -> None:
-    inactive = {name for file in deployment.files for name in (file.definitions.exported or Exported()).inactive}
     writes, now = deployment.writes, deployment.now
-    private = [
-        edit.schedule for edit in edits if edit.schedule.name is None and (edit.is_retimed or not edit.schedule.pk)
-    ]
-    rewritten, new_schedules = [each for each in private if each.pk], [each for each in private if not each.pk]
-    writes.number(new_schedules)
+    exports = [file.definitions.exported for file in deployment.files if file.definitions.exported]
+    inactive = {name for export in exports for name in export.inactive}
+    private = [edit for edit in edits if edit.schedule.name is None]
+    rewritten = [edit.schedule for edit in private if edit.schedule.pk and edit.is_retimed]
+    new_schedules = [edit.schedule for edit in private if not edit.schedule.pk]
+    writes.assign_ids(new_schedules)
     edits = [edit for edit in edits if _change_settings(deployment, edit)]
-    stored, new = [edit for edit in edits if edit.trigger.pk], [edit.trigger for edit in edits if not edit.trigger.pk]
-    cursors = set(as_rows([edit.trigger for edit in stored], CURSOR_FIELDS)[2] if stored else ())
-    writes.number(new)
+    stored = [edit for edit in edits if edit.trigger.pk]
+    new = [edit.trigger for edit in edits if not edit.trigger.pk]
+    writes.assign_ids(new)
     for edit in edits:
         edit.starts_paused = not edit.declared.spec.auto_activate or str(edit.trigger) in inactive
-        _place_cursor(edit, now)
+        edit.place_cursor(now)
         if (after := trigger_state(edit.trigger)) != edit.before:
-            edit.change = deployment.note(edit.trigger, "updated" if edit.before else "created", edit.before, after)
-            _note_effects(edit, now)
+            edit.change = deployment.record(edit.trigger, "updated" if edit.before else "created", edit.before, after)
+            edit.describe_effects(now)
 
     moved: list[Trigger] = []
-    writes.add(lambda: moved.extend(_follow_scheduler(stored, cursors, now)))
+    writes.call(_follow_scheduler, stored, moved, now)
     writes.update(retimed + rewritten, Schedule.DEFINITION_FIELDS)
     writes.insert(new_schedules)
     writes.update([edit.trigger for edit in stored], _FIELDS)
-    writes.add(lambda: writes.update(moved, CURSOR_FIELDS))
+    writes.call(save_fields, moved, CURSOR_FIELDS)
     writes.insert(new)
     record_labels(deployment, [(edit.trigger.job_id, edit.declared.spec.labels) for edit in edits])
-    edited_jobs = list({edit.trigger.job_id for edit in edits if edit.change})
-    writes.add(lambda: sql.query("UPDATE schedapp_job SET version = version + 1 WHERE id IN ?", edited_jobs))
+    if edited_jobs := {edit.trigger.job_id for edit in edits if edit.change}:
+        writes.call(Job.objects.filter(pk__any=edited_jobs).update, version=F("version") + 1)
 
 
-def _follow_scheduler(edits: list[Edit], cursors: set[tuple[Any, ...]], now: datetime) -> list[Trigger]:
-    """Account for old schedules' due times, then place again each cursor that is no longer one of `cursors`."""
+def _follow_scheduler(edits: list[Edit], moved: list[Trigger], now: datetime) -> None:
+    """Account for old schedules' due times. A cursor that has moved since the plan is set again, and joins `moved`."""
     if not edits:
-        return []
+        return
     bring_up_to_date([edit.trigger.pk for edit in edits if edit.is_retimed], to_micros(now), closing=True)
-    by_id, (table, columns, _) = {edit.trigger.pk: edit for edit in edits}, as_rows([edits[0].trigger], CURSOR_FIELDS)
-    rows = sql.query(f"SELECT {', '.join(columns)} FROM {table} WHERE id IN ?", list(by_id))
-    moved = Trigger.objects.only(*CURSOR_FIELDS).in_bulk([row[-1] for row in rows if row not in cursors])
-    for key, fresh in moved.items():
-        for name in CURSOR_FIELDS:
-            setattr(by_id[key].trigger, name, getattr(fresh, name))
-        _place_cursor(by_id[key], now)
-        _note_effects(by_id[key], now)
-    return [by_id[key].trigger for key in moved]
+    by_id = {edit.trigger.pk: edit for edit in edits}
+    for row in Trigger.objects.filter(pk__any=list(by_id)).values_list("pk", *CURSOR_FIELDS):
+        edit, cursor = by_id[row[0]], row[1:]
+        if cursor != edit.old_cursor:
+            for name, value in zip(CURSOR_FIELDS, cursor, strict=True):
+                setattr(edit.trigger, name, value)
+            edit.place_cursor(now)
+            edit.describe_effects(now)
+            moved.append(edit.trigger)
 
 
 def _change_settings(deployment: Deployment, edit: Edit) -> bool:
-    """Of the trigger object, leaving its cursor alone. Returns whether there is anything to save."""
+    """Change the trigger object, apart from its cursor. Return whether there is anything to save."""
     trigger, declared = edit.trigger, edit.declared
-    old_settings = edit.before and _settings_of(trigger)
+    old_settings = _settings_of(trigger) if edit.before else None
     trigger.schedule, trigger.source, trigger.definition = edit.schedule, edit.source, declared.definition
     trigger.deleted_at = None
     try:
-        work_out_settings(trigger, declared.spec, edit.job_spec, edit.old_schedule, deployment.revisions)
+        derive_settings(trigger, declared.spec, edit.job_spec, edit.old_schedule, deployment.new_revisions)
     except InvalidInput as error:
         cause = f"the trigger {trigger}, from {trigger.source!r}, would no longer fit: {error}"
-        raise declared.place.refuse(cause if declared.is_elsewhere else error) from None
+        raise declared.location.error(cause if declared.is_elsewhere else error) from None
     return edit.is_retimed or old_settings != _settings_of(trigger)
 
 
-def _place_cursor(edit: Edit, now: datetime) -> None:
-    trigger = edit.trigger
-    if edit.before is None:
+def place_cursor(
+    trigger: Trigger, old_schedule: dict[str, Any] | None, now: datetime, *, is_retimed: bool, starts_paused: bool
+) -> None:
+    """Set the next fire of a trigger object that has just been edited, or is new and so has no `old_schedule`."""
+    if old_schedule is None:
         trigger.anchor, trigger.skips_in_a_row = None, 0
-        if not edit.starts_paused:
+        if not starts_paused:
             activate(trigger, now)
-    elif not edit.is_retimed:
+    elif not is_retimed:
         trigger.catching_up = False  # A policy may have changed; the scheduler looks again.
         set_next_fire(trigger)
     elif trigger.anchor is not None:
-        move_cursor(trigger, edit.old_schedule, now)
+        if any(old_schedule.get(key) != trigger.schedule.definition.get(key) for key in (*KINDS, "start")):
+            trigger.anchor = to_instant(now)
+        if "max_fires" not in old_schedule:
+            trigger.fire_count = 0
+        retime(trigger, now)
 
 
-def _note_effects(edit: Edit, now: datetime) -> None:
-    if change := edit.change:
-        change.starts_at_once = runs_due_at_once(edit.trigger, now) if edit.is_retimed or not edit.before else 0
-        change.next_fire_at, change.fires_used = edit.trigger.next_fire_at, edit.fires_used
-
-
-def move_cursor(trigger: Trigger, old_schedule: Mapping[str, Any], now: datetime) -> None:
-    """For an activated trigger that has just been given a new schedule. Changes only the object."""
-    if any(old_schedule.get(key) != trigger.schedule.definition.get(key) for key in (*KINDS, "start")):
-        trigger.anchor = to_instant(now)
-    if "max_fires" not in old_schedule:
-        trigger.fire_count = 0
-    retime(trigger, now)
-
-
-def work_out_settings(
+def derive_settings(
     trigger: Trigger,
     spec: TriggerSpec,
     job_spec: JobSpec | None,
-    old_schedule: Mapping[str, Any] = {},
+    old_schedule: dict[str, Any] | None,
     unsaved: Mapping[tuple[int, int], JobRevision] = {},
 ) -> None:
-    """`old_schedule` is empty for a new trigger."""
+    """Fill the trigger object's columns that follow from its definition, its schedule's and its job's."""
     job = trigger.job
     if spec.revision is None:
         trigger.revision = job.current

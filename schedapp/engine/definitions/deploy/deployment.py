@@ -1,0 +1,137 @@
+"""The state of one deploy, which every stage reads and adds to."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any, ParamSpec
+
+from django.db.models import Model
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor
+from schedapp.engine.definitions.deploy.changes import Action, Change, DeployResult
+from schedapp.engine.definitions.deploy.hand_edits import undone_edits
+from schedapp.models import Event, JobRevision, Schedule, sql
+from schedapp.models.bulk import as_rows, give_ids
+from schedapp.spec.definitions import DefinitionFile
+from schedapp.spec.problems import InvalidInput, Location, Problem
+
+_P = ParamSpec("_P")
+
+
+@dataclass(frozen=True)
+class SourceLocation:
+    """Where something was declared."""
+
+    file: DefinitionFile
+    path: Location = ()
+
+    def at(self, *path: str | int) -> "SourceLocation":
+        return SourceLocation(self.file, self.path + path)
+
+    def error(self, problem: str | InvalidInput, *path: str | int) -> InvalidInput:
+        problems = [Problem(problem)] if isinstance(problem, str) else problem.problems
+        return InvalidInput([Problem(p.message, self.path + path + p.path, self.file.name) for p in problems])
+
+
+class WriteQueue:
+    """Writes that `flush` makes in order. An object's values are read when it is queued, outside the write lock."""
+
+    def __init__(self) -> None:
+        self._queued: list[Callable[[], object]] = []
+        self._unwritten_ids = Counter[str]()  # By table.
+
+    def call(self, write: Callable[_P, object], *args: _P.args, **kwargs: _P.kwargs) -> None:
+        self._queued.append(partial(write, *args, **kwargs))
+
+    def assign_ids(self, objects: Sequence[Model]) -> None:
+        """Let other objects refer to these new ones. The ids are good as long as nobody else inserts in the table."""
+        if objects:
+            table = objects[0]._meta.db_table
+            used = self._unwritten_ids[table]
+            give_ids(objects, sql.reserve_ids(table, used + len(objects))[used:])
+            self._unwritten_ids[table] += len(objects)
+
+    def insert(self, objects: Sequence[Model]) -> None:
+        if objects:
+            table, columns, rows = as_rows(objects)
+            self.call(sql.insert, table, columns, rows)
+
+    def update(self, objects: Sequence[Model], fields: Collection[str]) -> None:
+        if objects:
+            table, columns, rows = as_rows(objects, fields)
+            self.call(sql.update, table, columns[:-1], rows)
+
+    def flush(self) -> None:
+        for write in self._queued:
+            write()
+        self._queued.clear()
+        self._unwritten_ids.clear()
+
+
+@dataclass
+class Deployment:
+    files: list[DefinitionFile]
+    actor: Actor
+    now: datetime
+    _: KW_ONLY
+    partial: bool = False
+    prune: bool = False
+    take_over: bool = False
+    may_take: Collection[str] = ()  # Other sources whose things it may take.
+    sources: set[str] = field(default_factory=set)  # Those whose every file is here. Things move freely among them.
+
+    result: DeployResult = field(default_factory=DeployResult)
+    events: list[Event] = field(default_factory=list)
+    writes: WriteQueue = field(default_factory=WriteQueue)
+    # Every calendar's definition and every named schedule, as they will be, by name.
+    calendars: dict[str, Any] = field(default_factory=dict)
+    schedules: dict[str, Schedule] = field(default_factory=dict)
+    # Stored schedules with new due times, by id. They are saved only once their triggers are done with the old ones.
+    retimed: dict[int, Schedule] = field(default_factory=dict)
+    new_revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # By job id and number.
+    gone_jobs: set[str] = field(default_factory=set)  # The names of those that it deletes or renames.
+    gone_steps: set[tuple[str, str]] = field(default_factory=set)  # Each with its job's name first.
+
+    def declared(self, key: str) -> Iterator[tuple[Any, SourceLocation]]:
+        """Yield each of the files' `jobs`, `schedules`, `calendars` or `pools`."""
+        seen: dict[str, str] = {}
+        for file in self.files:
+            for index, item in enumerate(getattr(file.definitions, key)):
+                location = SourceLocation(file, () if file.loc else (key, index))
+                if item.name in seen:
+                    raise location.error(f"{item.name!r} is also declared in {seen[item.name]}; keep one", "name")
+                seen[item.name] = file.name or file.source
+                yield item, location
+
+    def may_move(self, source: str, location: SourceLocation) -> bool:
+        return self.take_over or source == location.file.source or source in self.sources or source in self.may_take
+
+    def check_owner(self, name: str, source: str, location: SourceLocation) -> None:
+        """Call only if something would change: declaring another source's thing just as it is does no harm."""
+        if not self.may_move(source, location):
+            advice = "rename yours, or move it here with --take-over"
+            raise location.error(f"{name!r} already exists and belongs to the source {source!r}; {advice}", "name")
+
+    def record(self, subject: object, action: Action, before: Any = None, after: Any = None) -> Change:
+        """Add a change to the result and to the audit log."""
+        kind = type(subject).__name__.lower()
+        event = audit.event(self.actor, self.now, f"{kind}.{action}", subject, before, after)
+        event.by_hand = self.partial
+        self.events.append(event)
+        change = Change(kind, str(subject), action, before, after)
+        self.result.changes.append(change)
+        return change
+
+    def queue_events(self) -> None:
+        if not self.partial:
+            self.result.undone_edits += undone_edits(self.events)
+        self.writes.insert(self.events)
+        self.events = []
+
+
+def declared_names(files: list[DefinitionFile], key: str) -> set[str]:
+    """Return the names of the files' `jobs`, `schedules`, `calendars` or `pools`."""
+    return {item.name for file in files for item in getattr(file.definitions, key)}

@@ -1,0 +1,132 @@
+"""The stages of a deploy. Files, forms, the API and the admin all end up here.
+
+A deploy is planned first, while triggers keep firing, and only its writes hold the write lock. For 10,000 jobs, that
+makes fires wait half a second rather than three.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Max, Q
+
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.definitions.bundles import check_bundle, store
+from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.definitions.deploy.declared import declared_jobs, maybe_changed
+from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.jobs import deploy_jobs
+from schedapp.engine.definitions.deploy.origins import choose_sources, remember_origins, sources_of_deleted_files
+from schedapp.engine.definitions.deploy.references import check_still_awaited
+from schedapp.engine.definitions.deploy.removal import handle_leftover_jobs, handle_other_leftovers
+from schedapp.engine.definitions.deploy.renames import forget_former_names, pending_renames, with_names_back
+from schedapp.engine.definitions.deploy.resources import deploy_resources
+from schedapp.engine.definitions.deploy.suspensions import reinstate_triggers
+from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled_jobs, deploy_triggers
+from schedapp.engine.scheduling.cursor import confirm_runs
+from schedapp.engine.transactions import write_transaction
+from schedapp.engine.wakeups import wake
+from schedapp.models import Event
+from schedapp.models.enums import ProcessRole
+from schedapp.models.event import DEFINITION_KINDS, edit_actions
+from schedapp.sdk.file_origin import FileOrigin
+from schedapp.spec.definitions import DefinitionFile
+
+# The events that make a plan out of date: any edit, and whatever else is done to a job or a trigger, such as a pause.
+_SPOILS_A_PLAN = Q(action__in=edit_actions(*DEFINITION_KINDS)) | Q(job__isnull=False, run_id=None)
+
+
+def deploy(
+    files: list[DefinitionFile],
+    actor: Actor,
+    now: datetime,
+    *,
+    dry_run: bool = False,
+    prune: bool = False,
+    take_over: bool = False,
+    confirmed: bool = False,
+    partial: bool = False,
+    bundles: dict[str, bytes] | None = None,
+    origins: Sequence[FileOrigin | None] = (),
+    folders: Collection[FileOrigin] = (),
+    may_take: Collection[str] = (),
+) -> DeployResult:
+    """Deploy all or nothing; repeating it changes nothing. A problem's `file` is the `name` of the file at fault.
+
+    - `dry_run` does the same work and rolls it back.
+    - `partial` marks an edit by hand. The files hold only some of what their source owns, so nothing is left over.
+    - `origins` has one for each file whose source is only its name.
+    - `folders` are those whose every file is here, so that what a deleted file declared is left over too.
+    - `may_take` is `take_over` for some sources only.
+    """
+    actor.require(Role.EDITOR)
+    code = dict(bundles or {})
+    for file in files:
+        if file.definitions.exported:
+            code |= file.definitions.exported.code
+    for digest, archive in code.items():
+        check_bundle(digest, archive)
+
+    def begin() -> Deployment:
+        sources = choose_sources(files, origins)
+        owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
+        deployment = Deployment(owned, actor, now, partial=partial, prune=prune, take_over=take_over, may_take=may_take)
+        deployment.result.sources = sources
+        if not partial:
+            deployment.files = with_names_back(owned)
+            deployment.sources = {name for source in sources for name in (source.name, source.former) if name}
+            deployment.sources |= sources_of_deleted_files(folders, sources)
+        return deployment
+
+    with write_transaction():  # Under the lock, no change to a definition is still to be committed with a lower id.
+        last_event = Event.objects.aggregate(last=Max("id", default=0))["last"]
+    changes_meanwhile = Event.objects.filter(_SPOILS_A_PLAN, id__gt=last_event)
+    is_planned = False
+    try:
+        deployment = begin()
+        if not any(pending_renames(deployment)):  # A rename must be written before anything is looked up.
+            _plan(deployment)
+            is_planned = True
+    except Exception:
+        # A plan that read some rows before another change and some after it can fail in any way, and is made again.
+        if not changes_meanwhile.exists():
+            raise
+    with write_transaction():
+        if not is_planned or changes_meanwhile.exists():
+            deployment = begin()
+            for rename in pending_renames(deployment):
+                rename()
+            _plan(deployment)
+        store(code)
+        _apply(deployment)
+        if dry_run:
+            transaction.set_rollback(True)
+        else:
+            confirm_runs(deployment.result.starts_at_once, confirmed)
+            wake(ProcessRole.SCHEDULER)
+            wake(ProcessRole.WORKER)  # A pool may have grown.
+    return deployment.result
+
+
+def _plan(deployment: Deployment) -> None:
+    """Do all the work that grows with the number of jobs. This only reads, and queues its writes."""
+    declared = maybe_changed(declared_jobs(deployment))
+    deploy_resources(deployment)
+    deploy_triggers(deployment, deploy_jobs(deployment, declared))
+    if not deployment.partial:
+        handle_leftover_jobs(deployment)
+    deployment.queue_events()
+
+
+def _apply(deployment: Deployment) -> None:
+    """Make the planned writes, and then do the little that has to read their result."""
+    deployment.writes.flush()
+    deploy_scheduled_jobs(deployment)
+    if not deployment.partial:
+        handle_other_leftovers(deployment)
+        remember_origins(deployment.files, deployment.result.sources)
+        forget_former_names(deployment.files)
+    reinstate_triggers(deployment)
+    check_still_awaited(deployment)
+    deployment.queue_events()
+    deployment.writes.flush()
