@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from schedapp.alerts.messages import Message, message_about, summary_of
+from schedapp.alerts.occasions import Occasion
 from schedapp.alerts.routing import Route
 from schedapp.models import Alert, Incident, Run
 from schedapp.models.bulk import save_fields
-from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.fields import SECOND
 from schedapp.reports.health.stalls.stall import Stall
 
 MOST_SENT_SINGLY = 10
-_Key = tuple[int, int, str, str]
+_Key = tuple[int, int, str, str]  # What makes an incident unique: job, trigger, occasion and audience.
 
 
 @dataclass
 class Finding:
     run: Run
-    occasion: str
+    occasion: Occasion
     route: Route
     seconds: float = 0  # How late it is, or the limit that it has run past.
     stall: Stall | None = None
@@ -30,20 +31,20 @@ class Finding:
 
 
 def only_news(findings: list[Finding], now: datetime) -> list[Finding]:
-    """Those that would be told. It writes nothing."""
+    """Return the findings that `announce` would send an alert for, without writing anything."""
     incidents = _incidents_of(findings)
     return [found for found in findings if _is_news(found, incidents.get(found.key), now)]
 
 
 def announce(findings: list[Finding], now: datetime) -> None:
-    """Call inside `write_transaction`."""
+    """Record the findings in incidents, and put an alert in the outbox for news. Call inside `write_transaction`."""
     incidents, changed = _incidents_of(findings), {}
-    groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    groups: dict[tuple[str, Occasion], list[Finding]] = defaultdict(list)
     for found in findings:
         is_news = True
-        if found.occasion not in ("output", "recovered"):
+        if found.occasion not in (Occasion.OUTPUT, Occasion.RECOVERED):
             is_news = _is_news(found, incidents.get(found.key), now)
-            incidents[found.key] = changed[found.key] = _noted(found, incidents.get(found.key), is_news, now)
+            incidents[found.key] = changed[found.key] = _update_incident(found, incidents.get(found.key), is_news, now)
         if is_news:
             groups[found.route.audience, found.occasion].append(found)
     known = [incident for incident in changed.values() if incident.pk]
@@ -55,10 +56,10 @@ def announce(findings: list[Finding], now: datetime) -> None:
 def _is_news(found: Finding, incident: Incident | None, now: datetime) -> bool:
     if incident is None or incident.recovered_at:
         return True
-    if found.occasion in ("late", "long") and found.run.finished_at and incident.run_id == found.run.pk:
+    if found.occasion in (Occasion.LATE, Occasion.LONG) and found.run.finished_at and incident.run_id == found.run.pk:
         return False  # It was told while it was still going on.
-    if found.occasion == "out_of_touch" and found.stall and incident.run_id != found.run.pk:
-        return found.stall.since > to_micros(incident.told_at) or _is_reminder_due(found, incident, now)
+    if found.occasion == Occasion.OUT_OF_TOUCH and found.stall and incident.run_id != found.run.pk:
+        return found.stall.since > incident.told_at or _is_reminder_due(found, incident, now)
     return _is_reminder_due(found, incident, now)
 
 
@@ -66,13 +67,21 @@ def _is_reminder_due(found: Finding, incident: Incident, now: datetime) -> bool:
     return abs((now - incident.told_at).total_seconds()) >= found.route.rule.remind_every
 
 
-def _noted(found: Finding, incident: Incident | None, is_told: bool, now: datetime) -> Incident:
+def _update_incident(found: Finding, incident: Incident | None, is_told: bool, now: datetime) -> Incident:
     job_id, trigger_id, occasion, audience = found.key
     at = found.run.finished_at or now
     remind_every = found.route.rule.remind_every
     if incident is None or (incident.recovered_at and (at - incident.recovered_at).total_seconds() >= remind_every):
-        whose = {"job_id": job_id, "trigger_id": trigger_id, "occasion": occasion, "audience": audience}
-        incident = Incident(pk=incident.pk if incident else None, **whose, opened_at=at, last_at=at)
+        incident = Incident(
+            pk=incident.pk if incident else None,
+            job_id=job_id,
+            trigger_id=trigger_id,
+            occasion=occasion,
+            channel=found.route.channel.name,
+            audience=audience,
+            opened_at=at,
+            last_at=at,
+        )
     else:
         found.incident = incident
     if incident.recovered_at:  # A relapse. Telling of each success and failure from here on would be a flood.
@@ -92,9 +101,16 @@ def _alerts_for(group: list[Finding], now: datetime) -> list[Alert]:
     route, occasion = group[0].route, group[0].occasion
 
     def alert(message: Message, job_id: int | None) -> Alert:
-        where = {"channel": route.channel.name, "to": route.rule.to, "occasion": occasion, "job_id": job_id}
-        return Alert(**where, **message._asdict(), created_at=now, next_try_at=now)
+        return Alert(
+            channel=route.channel.name,
+            to=route.rule.to,
+            occasion=occasion,
+            job_id=job_id,
+            **message._asdict(),
+            created_at=now,
+            next_try_at=now,
+        )
 
-    if len(group) > MOST_SENT_SINGLY and occasion != "output":
+    if len(group) > MOST_SENT_SINGLY and occasion != Occasion.OUTPUT:
         return [alert(summary_of([found.run for found in group], occasion, now), None)]
     return [alert(message_about(f.run, occasion, f.seconds, f.stall, f.incident, now), f.run.job_id) for f in group]

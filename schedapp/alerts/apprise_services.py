@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from schedapp.alerts.occasions import Occasion
 from schedapp.runner.masking import Masker
 from schedapp.runner.reasons import tidy
 from schedapp.spec.problems import InvalidInput
@@ -16,14 +17,19 @@ TIMEOUT_SECONDS = 20
 EMAIL = "E-Mail"
 _NO_MARKUP = (EMAIL, "JSON", "XML", "Form")
 _MENTION = re.compile(r"<(?=\s*[!@#a-z])|@(?=\w)", re.IGNORECASE)
-_TONES = {"failed": "failure", "recovered": "success", "output": "info", "test": "info"}
+_NOTIFY_TYPES: dict[str, str] = {
+    Occasion.FAILED: "failure",
+    Occasion.RECOVERED: "success",
+    Occasion.OUTPUT: "info",
+    Occasion.TEST: "info",
+}
 
 # Its complaints are shown with the alert instead, once the address is masked out of them.
 logging.getLogger("apprise").propagate = False
 
 
 def service_of(url: str) -> str:
-    """The name of the service that the address is for. The refusal never repeats the address."""
+    """Return the name of the service that the address is for. A refusal never repeats the address."""
     if service := _open(url):
         return str(service.service_name)
     if url.startswith(("http://", "https://")):
@@ -35,7 +41,7 @@ def service_of(url: str) -> str:
 
 
 def send(url: str, to: list[str], occasion: str, title: str, body: str) -> str:
-    """Returns why it could not be sent, or nothing if it was."""
+    """Return why the message could not be sent, or "" if it was sent."""
     from apprise import Apprise, OverflowMode
 
     service: Any = _open(url)
@@ -51,7 +57,7 @@ def send(url: str, to: list[str], occasion: str, title: str, body: str) -> str:
     if service.overflow_mode == OverflowMode.UPSTREAM and len(title) + len(body) > service.body_maxlen:
         service.overflow_mode = OverflowMode.TRUNCATE
     result = Apprise(service).notify(
-        body, title, _TONES.get(occasion, "warning"), body_format="text", timeout=TIMEOUT_SECONDS
+        body, title, _NOTIFY_TYPES.get(occasion, "warning"), body_format="text", timeout=TIMEOUT_SECONDS
     )
     if result:
         return ""

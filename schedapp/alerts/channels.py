@@ -1,19 +1,20 @@
-"""The named places that alerts go to."""
+"""Creates, changes, deletes and tests the channels that alerts go to."""
 
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q
-
+from schedapp import page_paths
 from schedapp.alerts.apprise_services import service_of
 from schedapp.alerts.deliver import try_channel
 from schedapp.alerts.detect import move_cursor
+from schedapp.alerts.occasions import Occasion
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.public_address import link_to
 from schedapp.engine.secrets.store import encrypt
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Channel, Incident
+from schedapp.models.enums import AlertState
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
 
@@ -26,7 +27,7 @@ def find_channel(name: str) -> Channel:
 
 
 def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
-    """Create it, or change the keys that were given. Alerts that are waiting for it are tried again at once."""
+    """Create a channel, or change the keys that were given. Alerts that are waiting for it are tried again at once."""
     actor.require(Role.ADMIN)
     url = spec.url.strip()
     service = url and service_of(url)
@@ -44,7 +45,7 @@ def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
         for key in spec.model_fields_set & {"labels", "default", "on"}:
             setattr(channel, key, getattr(spec, key))
         channel.save()
-        Alert.objects.filter(channel=channel.name, state="pending").update(next_try_at=now)
+        Alert.objects.filter(channel=channel.name, state=AlertState.PENDING).update(next_try_at=now)
         after = _state(channel) | ({"url": "(replaced)"} if url and before else {})
         if after != before:
             audit.record(actor, now, "channel.updated" if before else "channel.created", channel, before, after)
@@ -54,20 +55,27 @@ def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
 def delete_channel(channel: Channel, actor: Actor, now: datetime) -> None:
     actor.require(Role.ADMIN)
     with write_transaction():
-        waiting = Alert.objects.filter(channel=channel.name, state="pending")
-        waiting.update(state="failed", next_try_at=None, error="The channel was deleted.")
-        Incident.objects.filter(Q(audience=channel.name) | Q(audience__startswith=f"{channel.name} > ")).delete()
+        waiting = Alert.objects.filter(channel=channel.name, state=AlertState.PENDING)
+        waiting.update(state=AlertState.FAILED, next_try_at=None, error="The channel was deleted.")
+        Incident.objects.filter(channel=channel.name).delete()
         audit.record(actor, now, "channel.deleted", channel, _state(channel))
         Channel.objects.filter(pk=channel.pk).delete()
 
 
 def send_test(channel: Channel, actor: Actor, now: datetime) -> Alert:
-    """Sent at once and only once, so that the asker sees how it went."""
+    """Send a test at once and without retries, so that whoever asked sees how it went."""
     actor.require(Role.ADMIN)
-    body = f"{actor.name} sent this to check the channel {channel}. Nothing is wrong.\n{link_to('/alerts/')}"
-    alert = Alert(channel=channel.name, occasion="test", title="A test from schedapp", body=body, path="/alerts/")
-    alert.error, alert.created_at, alert.tries = try_channel(channel, alert), now, 1
-    alert.state, alert.sent_at = ("failed", None) if alert.error else ("sent", now)
+    alert = Alert(
+        channel=channel.name,
+        occasion=Occasion.TEST,
+        title="A test from schedapp",
+        body=f"{actor.name} sent this to check the channel {channel}. Nothing is wrong.\n{link_to(page_paths.ALERTS)}",
+        path=page_paths.ALERTS,
+        created_at=now,
+        tries=1,
+    )
+    alert.error = try_channel(channel, alert)
+    alert.state, alert.sent_at = (AlertState.FAILED, None) if alert.error else (AlertState.SENT, now)
     with write_transaction():
         alert.save()
         audit.record(actor, now, "channel.tested", channel, after={"state": alert.state})

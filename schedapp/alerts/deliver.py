@@ -9,6 +9,7 @@ from schedapp.alerts.apprise_services import TIMEOUT_SECONDS, send
 from schedapp.engine.secrets.store import decrypt
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Channel
+from schedapp.models.enums import AlertState
 
 log = logging.getLogger(__name__)
 
@@ -19,28 +20,28 @@ _LEAST_TRIES = 10  # So that days during which no scheduler ran do not count aga
 
 
 def channels_with_work(now: datetime) -> list[str]:
-    return [name for name in _free(now).values_list("name", flat=True) if _due(name, now).exists()]
+    return [name for name in _free_channels(now).values_list("name", flat=True) if _due_alerts(name, now).exists()]
 
 
 def deliver_next(name: str, now: datetime) -> bool:
-    """Try the channel's oldest alert that is due. Returns whether one was sent. No lock is held meanwhile."""
+    """Try the channel's oldest alert that is due. Return whether one was sent. No lock is held while sending."""
     with write_transaction():
-        channel, alert = _free(now).filter(name=name).first(), _due(name, now).first()
+        channel, alert = _free_channels(now).filter(name=name).first(), _due_alerts(name, now).first()
         if channel is None or alert is None:
             return False
         Channel.objects.filter(pk=channel.pk).update(busy_until=now + LEASE)
     alert.error, alert.tries = try_channel(channel, alert), alert.tries + 1
     if not alert.error:
-        alert.state, alert.sent_at, alert.next_try_at = "sent", now, None
+        alert.state, alert.sent_at, alert.next_try_at = AlertState.SENT, now, None
     elif now - alert.created_at > GIVE_UP_AFTER and alert.tries >= _LEAST_TRIES:
-        alert.state, alert.next_try_at = "failed", None
+        alert.state, alert.next_try_at = AlertState.FAILED, None
     else:
         alert.next_try_at = now + min(FIRST_RETRY * 2 ** min(alert.tries - 1, 10), SLOWEST_RETRY)
     if alert.error:
         log.warning("An alert could not be sent to the channel %s: %s", name, alert.error)
     with write_transaction():
         fields = {field: getattr(alert, field) for field in ("state", "error", "tries", "sent_at", "next_try_at")}
-        Alert.objects.filter(pk=alert.pk, state="pending").update(**fields)
+        Alert.objects.filter(pk=alert.pk, state=AlertState.PENDING).update(**fields)
         Channel.objects.filter(pk=channel.pk).update(busy_until=now + FIRST_RETRY if alert.error else None)
     return not alert.error
 
@@ -53,14 +54,14 @@ def try_channel(channel: Channel, alert: Alert) -> str:
     return send(url, alert.to, alert.occasion, alert.title, alert.body)
 
 
-def _free(now: datetime) -> QuerySet[Channel]:
+def _free_channels(now: datetime) -> QuerySet[Channel]:
     # A lease that ends later than any could was taken before the clock was set back.
     return Channel.objects.filter(Q(busy_until=None) | Q(busy_until__lte=now) | Q(busy_until__gt=now + 2 * LEASE))
 
 
-def _due(name: str, now: datetime) -> QuerySet[Alert]:
+def _due_alerts(name: str, now: datetime) -> QuerySet[Alert]:
     """A job's alerts keep their order, so that "recovered" never arrives before "failed"."""
-    pending = Alert.objects.filter(channel=name, state="pending")
+    pending = Alert.objects.filter(channel=name, state=AlertState.PENDING)
     earlier = pending.filter(job_id=OuterRef("job_id"), to=OuterRef("to"), pk__lt=OuterRef("pk"))
     is_due = Q(next_try_at__lte=now) | Q(next_try_at__gt=now + 2 * SLOWEST_RETRY)
     return pending.filter(is_due, ~Exists(earlier)).order_by("id")

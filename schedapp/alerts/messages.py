@@ -4,9 +4,12 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from schedapp import page_paths
+from schedapp.alerts.occasions import Occasion
 from schedapp.engine.public_address import link_to
 from schedapp.models import Incident, Run
 from schedapp.models.attempt import FAILURES
+from schedapp.models.enums import RunState
 from schedapp.models.fields import SECOND
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
@@ -21,26 +24,24 @@ _MOST_LISTED = 20
 _MOST_STEPS = 5
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-HEADLINES = {
-    "failed": "failed",
-    "recovered": "recovered",
-    "late": "is late to start",
-    "long": "is running too long",
-    "out_of_touch": "is out of touch",
-    "missed": "missed a run",
-    "skipped": "keeps being skipped",
-    "output": "printed something",
+
+class _Wording(NamedTuple):
+    of_one: str
+    of_many: str = ""  # For a summary, which links to `list_path`.
+    list_path: str = ""
+
+
+_WORDING = {
+    Occasion.FAILED: _Wording("failed", "failed", f"{page_paths.RUNS}?state=failed"),
+    Occasion.RECOVERED: _Wording("recovered", "recovered", f"{page_paths.RUNS}?state=succeeded"),
+    Occasion.LATE: _Wording("is late to start", "are late to start", page_paths.STATUS),
+    Occasion.LONG: _Wording("is running too long", "are running too long", f"{page_paths.RUNS}?state=running"),
+    Occasion.OUT_OF_TOUCH: _Wording("is out of touch", "are out of touch", page_paths.PROBLEMS),
+    Occasion.MISSED: _Wording("missed a run", "missed a run", f"{page_paths.RUNS}?state=missed"),
+    Occasion.SKIPPED: _Wording("keeps being skipped", "keep being skipped", f"{page_paths.RUNS}?state=skipped"),
+    Occasion.OUTPUT: _Wording("printed something"),
 }
-_ONCE_OVER = {"late": "started late", "long": "ran too long"}
-_SUMMARIES = {
-    "failed": ("failed", "/runs/?state=failed"),
-    "recovered": ("recovered", "/runs/?state=succeeded"),
-    "late": ("are late to start", "/status/"),
-    "long": ("are running too long", "/runs/?state=running"),
-    "out_of_touch": ("are out of touch", "/problems/"),
-    "missed": ("missed a run", "/runs/?state=missed"),
-    "skipped": ("keep being skipped", "/runs/?state=skipped"),
-}
+_ONCE_FINISHED = {Occasion.LATE: "started late", Occasion.LONG: "ran too long"}
 
 
 class Message(NamedTuple):
@@ -50,52 +51,59 @@ class Message(NamedTuple):
 
 
 def message_about(
-    run: Run, occasion: str, seconds: float, stall: Stall | None, incident: Incident | None, now: datetime
+    run: Run, occasion: Occasion, seconds: float, stall: Stall | None, incident: Incident | None, now: datetime
 ) -> Message:
-    headline = _ONCE_OVER.get(occasion, HEADLINES[occasion]) if run.finished_at else HEADLINES[occasion]
     if stall and not run.finished_at:
         lines = [f"{stall.describe(seconds, now)} {Waits(now, UTC).reasons([run])[run.pk]}".strip()]
     else:
         lines = [_cause(run, occasion, seconds)]
-    if occasion == "late" and run.unserved_since:
+    if occasion == Occasion.LATE and run.unserved_since:
         lines.append(f"It took the place of runs that had waited since {_time(run, run.unserved_since)}.")
-    if occasion == "skipped" and run.state == "cancelled":
-        headline = "keeps being replaced"
-    if incident and occasion in ("failed", "recovered"):
+    if incident and occasion in (Occasion.FAILED, Occasion.RECOVERED):
         lines.append(f"{counted(incident.count, 'run')} failed since {_time(run, incident.opened_at)}.")
-        if occasion == "failed":
-            headline = "is failing on and off" if incident.probation else "is still failing"
-        if occasion == "failed" and incident.probation:
+        if occasion == Occasion.FAILED and incident.probation:
             probation = format_duration(incident.probation / SECOND)
             lines.append(f"It counts as recovered after {probation} without a failure.")
-    # What made a trigger skip is the run that was still going.
-    shown = (occasion == "skipped" and Run.objects.filter(pk=run.other_run_id or 0).first()) or run
-    path = f"/runs/{shown.pk}/"
+    linked = run
+    if occasion == Occasion.SKIPPED and run.other_run_id:  # The cause of a skip is the run that was still going.
+        linked = Run.objects.filter(pk=run.other_run_id).first() or run
+    path = page_paths.run(linked.pk)
     lines += [f"{'Due' if run.on_schedule else 'Started by hand'} {_time(run, run.scheduled_for)}.", link_to(path)]
-    return Message(f"{run.owner_name} {headline}", "\n".join([*filter(None, lines), *_logs(shown, occasion)]), path)
+    body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
+    return Message(f"{run.owner_name} {_headline(run, occasion, incident)}", body, path)
 
 
-def summary_of(runs: list[Run], occasion: str, now: datetime) -> Message:
-    headline, path = _SUMMARIES[occasion]
+def summary_of(runs: list[Run], occasion: Occasion, now: datetime) -> Message:
+    _, headline, path = _WORDING[occasion]
     reasons = Waits(now, UTC).reasons(runs[:_MOST_LISTED])
     listed = [": ".join(filter(None, [run.owner_name, reasons[run.pk][:200]])) for run in runs[:_MOST_LISTED]]
     rest = [f"and {len(runs) - _MOST_LISTED:,} more"] if len(runs) > _MOST_LISTED else []
     return Message(f"{len(runs):,} jobs or triggers {headline}", "\n".join([link_to(path), "", *listed, *rest]), path)
 
 
-def _cause(run: Run, occasion: str, seconds: float) -> str:
-    """Of a run that has ended."""
+def _headline(run: Run, occasion: Occasion, incident: Incident | None) -> str:
+    if occasion == Occasion.FAILED and incident:
+        return "is failing on and off" if incident.probation else "is still failing"
+    if occasion == Occasion.SKIPPED and run.state == RunState.CANCELLED:
+        return "keeps being replaced"
+    if run.finished_at and occasion in _ONCE_FINISHED:
+        return _ONCE_FINISHED[occasion]
+    return _WORDING[occasion].of_one
+
+
+def _cause(run: Run, occasion: Occasion, seconds: float) -> str:
+    """Return why a run that has ended needs an alert."""
     length = format_duration(round(seconds))
-    if occasion == "late":
+    if occasion == Occasion.LATE:
         return f"It started {length} late."
-    if occasion == "long" and run.duration:
+    if occasion == Occasion.LONG and run.duration:
         return f"It ran for {format_duration(round(run.duration.total_seconds()))}; it should end within {length}."
-    if occasion == "skipped":
+    if occasion == Occasion.SKIPPED:
         count = max(run.count, run.trigger.skips_in_a_row if run.trigger else 0)
-        if run.state == "cancelled":
+        if run.state == RunState.CANCELLED:
             return f"{count:,} runs in a row were still unfinished at the next fire, which replaced them."
         return f"{count:,} skips in a row. {run.reason}"
-    if occasion == "missed" and run.count > 1:
+    if occasion == Occasion.MISSED and run.count > 1:
         return f"{run.count:,} due times got no run. {run.reason}"
     return run.reason or f"The run {run.state}."
 
@@ -105,16 +113,16 @@ def _time(run: Run, moment: datetime) -> str:
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def _logs(run: Run, occasion: str) -> list[str]:
-    """Secrets were masked before the log was stored."""
+def _logs(run: Run, occasion: Occasion) -> list[str]:
+    """Return the end of the log, in which secrets were masked before it was stored."""
     attempts = run.attempts.filter(chunks__isnull=False).distinct().order_by("-id")
     most_lines, most_characters = LOG_LINES, LOG_CHARACTERS
-    if occasion == "output":
+    if occasion == Occasion.OUTPUT:
         most_lines, most_characters = OUTPUT_LINES, OUTPUT_CHARACTERS
-    elif occasion == "failed":
+    elif occasion == Occasion.FAILED:
         attempts = attempts.filter(current=True, state__in=FAILURES)
     lines = []
-    for key, step in reversed(attempts.values_list("id", "step")[: _MOST_STEPS if occasion == "output" else 1]):
+    for key, step in reversed(attempts.values_list("id", "step")[: _MOST_STEPS if occasion == Occasion.OUTPUT else 1]):
         page = log_before(key)
         text = _UNPRINTABLE.sub("", "\n".join(line.text for line in page.lines[-most_lines:]))
         is_cut = page.start > 0 or len(page.lines) > most_lines or len(text) > most_characters

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from schedapp.alerts.apprise_services import EMAIL
+from schedapp.alerts.occasions import Occasion
 from schedapp.models import Channel
 from schedapp.spec.alerts import AlertSpec
 
@@ -18,27 +19,27 @@ class Route:
 
 
 class Router:
-    """For one pass, during which the channels stay as they were read."""
+    """Reads the channels once, for one pass of `detect`."""
 
     def __init__(self) -> None:
         self.channels = {channel.name: channel for channel in Channel.objects.order_by("name")}
         self._own_rules = {name: AlertSpec.parse({"on": channel.on}) for name, channel in self.channels.items()}
 
-    def routes(self, rules: list[AlertSpec], labels: dict[str, str], occasion: str) -> list[Route]:
+    def routes(self, rules: list[AlertSpec], labels: dict[str, str], occasion: Occasion) -> list[Route]:
         routes = [Route(channel, rule) for rule in rules for channel in self._channels_of(rule, labels)]
         # Mailing a job's output, as cron does, is no reason to stop telling the team that it fails.
-        if all(route.rule.on == ["output"] for route in routes):
-            routes += [Route(channel, self._own_rules[channel.name]) for channel in self._chosen(labels)]
+        if all(route.rule.on == [Occasion.OUTPUT] for route in routes):
+            routes += [Route(channel, self._own_rules[channel.name]) for channel in self._by_label_or_default(labels)]
         return list({route.audience: route for route in reversed(routes) if occasion in route.rule.on}.values())
 
     def _channels_of(self, rule: AlertSpec, labels: dict[str, str]) -> list[Channel]:
         """A misspelt, deleted or never made channel must not mean that nobody hears."""
         if named := [self.channels[name] for name in rule.channels if name in self.channels]:
             return named
-        chosen = self._chosen(labels)
+        chosen = self._by_label_or_default(labels)
         return [channel for channel in chosen if channel.service == EMAIL][:1] if rule.to else chosen
 
-    def _chosen(self, labels: dict[str, str]) -> list[Channel]:
+    def _by_label_or_default(self, labels: dict[str, str]) -> list[Channel]:
         carried = {*labels, *(f"{key}={value}" for key, value in labels.items())}
         by_label = [channel for channel in self.channels.values() if not carried.isdisjoint(channel.labels)]
         return by_label or [channel for channel in self.channels.values() if channel.default]

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import reverse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError, ValidationErrorContext
 from pydantic import BaseModel
@@ -86,10 +87,10 @@ def refusals_as_json(respond: Callable[[HttpRequest], HttpResponse]) -> Callable
     def middleware(request: HttpRequest) -> HttpResponse:
         response = respond(request)
         is_json = "json" in response.get("Content-Type", "")
-        if response.status_code < 400 or is_json or not request.path.startswith("/api/v1/"):
+        if response.status_code < 400 or is_json or not request.path_info.startswith("/api/v1/"):
             return response
         reasons = {
-            404: f"The API has no {request.path}; /api/v1/docs lists its routes.",
+            404: f"The API has no {request.path}; {reverse('schedapp:api-docs')} lists its routes.",
             405: f"{request.path} takes {response.get('Allow')}, not {request.method}.",
         }
         refused = refusal(response.status_code, reasons.get(response.status_code, response.reason_phrase))

@@ -14,7 +14,7 @@ from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.public_address import remember_address
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, start_maintenance
-from schedapp.models import Alert, Noticed
+from schedapp.models import Alert, Noticed, Run
 from schedapp.models.fields import to_micros
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.job import JobSpec
@@ -166,12 +166,13 @@ def test_racing_schedulers_tell_once(world, channel):
     assert Alert.objects.count() == 5
 
 
-def test_a_quiet_look_writes_nothing_and_loads_no_run(world, told):
+def test_a_quiet_look_writes_nothing_and_loads_no_run(world, told, monkeypatch):
     world.schedule(cron=MINUTELY)
     world.work("+1m")
+    monkeypatch.setattr(Run, "from_db", lambda *_: pytest.fail("a run was loaded"))
     with CaptureQueriesContext(connection) as queries:
         detect(world.now, world.now - timedelta(minutes=1))
-    assert all(query["sql"].startswith("SELECT") and "schedapp_run" not in query["sql"] for query in queries)
+    assert all(query["sql"].startswith("SELECT") for query in queries)
 
 
 def test_a_new_channel_hears_nothing_of_the_past(world, told, channel):

@@ -3,8 +3,6 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
@@ -12,7 +10,7 @@ from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.scheduling.pause import start_maintenance
-from schedapp.models import Alert, Attempt
+from schedapp.models import Alert, Attempt, Run
 from schedapp.models.fields import SECOND
 from schedapp.reports.catalog.trigger_search import select_triggers
 from schedapp.reports.health.problems import overview
@@ -116,14 +114,13 @@ def test_a_stall_that_ends_before_anybody_looks_is_told_and_leaves_nothing_behin
     assert watch(world, 4) == {}
 
 
-def test_a_quick_look_tells_of_a_new_stall_and_then_loads_no_run_for_it(world):
+def test_a_quick_look_tells_of_a_new_stall_and_then_loads_no_run_for_it(world, monkeypatch):
     world.schedule(cron=ONCE_A_DAY)
     world.tick("+1m")
     detect(world.set("+6m").now, world.now)
     assert Alert.objects.get().title == "job/t is late to start"
-    with CaptureQueriesContext(connection) as queries:
-        detect(world.set("+2s").now, world.now)
-    assert not [query for query in queries if "schedapp_run" in query["sql"]]
+    monkeypatch.setattr(Run, "from_db", lambda *_: pytest.fail("a run was loaded"))
+    detect(world.set("+2s").now, world.now)
 
 
 def test_jitter_is_not_lateness_and_does_not_hide_it(world):
@@ -286,6 +283,18 @@ def test_a_job_with_a_history_is_held_to_it_and_says_what_it_is_doing(world):
     assert watch(world, 6, worker=busy) == {"long": "18:06"}
     said = "It has been running for 6m; it should end within 5m. Waiting for xz (pid 12)."
     assert cause(world, "long") == Alert.objects.get().body.splitlines()[0] == said
+
+
+@pytest.mark.parametrize(("minutes", "limit"), [([4] * 5, "12m"), ([9] * 6 + [1] * 5, "18m")])
+def test_the_limit_follows_the_usual_duration_and_allows_for_longer_runs_before_that(world, minutes, limit):
+    world.schedule(cron="0 * * * *")
+    for length in [*minutes, None]:
+        world.tick(world.trigger().next_fire_at)
+        claimed = world.claim()
+        if length:
+            world.set(f"+{length}m").finish(claimed)
+    assert list(watch(world, 20, every=10, worker=busy)) == ["long"]
+    assert cause(world, "long").endswith(f"it should end within {limit}.")
 
 
 @pytest.mark.parametrize(("sensor", "shown"), [({}, {"long": "13:11"}), ({"timeout": "6h"}, {})])

@@ -3,6 +3,7 @@ from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.models.lookup import find_backfill
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.job_statistics import job_statistics
+from schedapp.reports.history.usual_times import usual_durations, usual_times
 from tests.support.world import ADMIN
 
 
@@ -43,3 +44,14 @@ def test_statistics_take_durations_from_successes_only(world):
         world.set(f"+{hour}s").finish(claimed, *(("failed", "It broke.") if hour > 20 else ()))
     found = job_statistics(world.job())
     assert (found.runs, found.success_rate, found.median_duration, found.p95_duration) == (25, 0.8, 10, 19)
+
+
+def test_the_usual_duration_is_the_median_of_the_latest_five_successes(world):
+    job = world.schedule(cron="0 * * * *").job
+    assert usual_durations([job.pk]) == {}
+    for seconds, state in [*((n, "succeeded") for n in (900, 900, 900, 10, 20, 30, 40, 600)), (1, "failed")]:
+        world.tick(world.trigger().next_fire_at)
+        claimed = world.claim()
+        world.set(f"+{seconds}s").finish(claimed, state)
+    assert usual_durations([job.pk]) == {job.pk: 30}
+    assert usual_times(job, steps_too=True) == (30, {"main": 30})

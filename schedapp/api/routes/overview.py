@@ -1,9 +1,8 @@
 """The overview's counts and problems."""
 
-from datetime import datetime
 from typing import Annotated
 
-from ninja import Query, Schema
+from ninja import Query
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.router import Router
@@ -16,34 +15,7 @@ from schedapp.reports.health import problems
 router = Router(tags=["overview"])
 
 
-class OverviewProblem(Schema):
-    kind: problems.Kind
-    title: str
-    cause: str
-    at: datetime | None
-    action: str
-    path: str
-
-
-class OverviewCounts(Schema):
-    triggers: int
-    failing: int
-    failed_by_hand: int
-    late: int
-    long: int
-    out_of_touch: int
-    paused: int
-    running: int
-    queued: int
-    problems: int
-
-
-class Overview(Schema):
-    counts: OverviewCounts
-    problems: list[OverviewProblem]
-
-
-@router.get("/overview", auth=Needs(Role.VIEWER), response=Overview)
+@router.get("/overview", auth=Needs(Role.VIEWER), response=problems.Overview)
 def overview(request: Request, limit: Annotated[int, Query(ge=0, le=1000)] = 100) -> problems.Overview:
     """What needs attention, worst kind first. `counts.problems` includes those beyond `limit`."""
     return problems.overview(current_time(), limit)

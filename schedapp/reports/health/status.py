@@ -6,9 +6,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from schedapp.models import Pool, Process, sql
+from django.db.models import Count
+from django.db.models.functions import Coalesce
+
+from schedapp.models import Attempt, Pool, Process, sql
 from schedapp.models.attempt import queued_lanes, split_lane
 from schedapp.models.disk import database_disk
+from schedapp.models.enums import AttemptState, ProcessRole
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
 
 NO_SCHEDULER = "No scheduler is running, so nothing fires."
@@ -17,7 +21,7 @@ _NEAR_RESERVE = 1.2  # Removing logs keeps the free space just above the reserve
 
 @dataclass(frozen=True)
 class ProcessStatus:
-    role: str
+    role: ProcessRole
     host: str
     pid: int
     started_at: datetime
@@ -51,7 +55,7 @@ class AttemptCounts(NamedTuple):
 
 
 class Fleet:
-    """As things stand at `now`. Each part is read once, and only if asked for."""
+    """The processes, queues and pools at `now`. Each part is read once, and only if asked for."""
 
     def __init__(self, now: datetime) -> None:
         self.now = now
@@ -62,20 +66,20 @@ class Fleet:
 
     @property
     def is_ticking(self) -> bool:
-        return any(process.role == "scheduler" for process in self.processes)
+        return any(process.role == ProcessRole.SCHEDULER for process in self.processes)
 
     @cached_property
     def workers(self) -> list[tuple[Process, Claimant]]:
-        leaves = named_queues()
-        return [(process, Claimant.of(process, leaves)) for process in self.processes if process.role == "worker"]
+        workers, named = [process for process in self.processes if process.role == ProcessRole.WORKER], named_queues()
+        return [(process, Claimant.of(process, named)) for process in workers]
 
     def serving(self, lane: str) -> list[Process]:
         return [process for process, claimant in self.workers if claimant.serves(lane)]
 
     @cached_property
     def running_by_worker(self) -> dict[str, int]:
-        statement = "SELECT coalesce(adopted_by, worker), count(*) FROM schedapp_attempt WHERE state = 'running'"
-        return dict(sql.query(f"{statement} GROUP BY 1"))
+        running = Attempt.objects.filter(state=AttemptState.RUNNING)
+        return dict(running.values_list(Coalesce("adopted_by", "worker")).annotate(total=Count("*")))
 
     @cached_property
     def pool_sizes(self) -> dict[str, int]:
@@ -83,19 +87,26 @@ class Fleet:
 
     @cached_property
     def running(self) -> AttemptCounts:
-        return _count("running")
+        return _count(AttemptState.RUNNING)
 
     @cached_property
     def queued(self) -> AttemptCounts:
-        return _count("queued")
+        return _count(AttemptState.QUEUED)
 
     def process_statuses(self) -> list[ProcessStatus]:
-        busy = self.running_by_worker
         return [
             ProcessStatus(
-                p.role, p.host, p.pid, p.started_at, p.seen_at, p.queues, p.interruptible, p.slots, busy.get(p.name, 0)
+                role=ProcessRole(process.role),
+                host=process.host,
+                pid=process.pid,
+                started_at=process.started_at,
+                seen_at=process.seen_at,
+                queues=process.queues,
+                interruptible=process.interruptible,
+                slots=process.slots,
+                running=self.running_by_worker.get(process.name, 0),
             )
-            for p in self.processes
+            for process in self.processes
         ]
 
     def queues(self) -> list[QueueStatus]:
@@ -104,8 +115,8 @@ class Fleet:
         statuses = []
         for name in sorted(names - {ANY_QUEUE}):
             workers = [process for process, claimant in self.workers if claimant.takes_queue(name)]
-            counts = queued[name], running[name], len(workers), sum(worker.slots for worker in workers)
-            statuses.append(QueueStatus(name, *counts))
+            slots = sum(worker.slots for worker in workers)
+            statuses.append(QueueStatus(name, queued[name], running[name], len(workers), slots))
         return statuses
 
     def pools(self) -> list[PoolStatus]:
@@ -115,10 +126,9 @@ class Fleet:
         ]
 
 
-def _count(state: str) -> AttemptCounts:
+def _count(state: AttemptState) -> AttemptCounts:
     counts = AttemptCounts(Counter(), Counter())
-    # Not a parameter, which would hide the state's partial index from the planner.
-    for lane, count in sql.query(f"SELECT lane, count(*) FROM schedapp_attempt WHERE state = '{state}' GROUP BY lane"):
+    for lane, count in Attempt.objects.filter(state=state).values_list("lane").annotate(total=Count("*")):
         queue, pool, _ = split_lane(lane)
         counts.by_queue[queue] += count
         counts.by_pool[pool] += count
@@ -126,7 +136,7 @@ def _count(state: str) -> AttemptCounts:
 
 
 def warnings(now: datetime) -> list[str]:
-    """For the banner on every page."""
+    """Return the sentences for the banner on every page."""
     fleet = Fleet(now)
     found = [] if fleet.is_ticking else [NO_SCHEDULER]
     unserved = sorted({split_lane(lane)[0] for lane in queued_lanes() if not fleet.serving(lane)})

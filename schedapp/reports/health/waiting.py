@@ -1,17 +1,21 @@
 """What a run or an attempt waits for, in words."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from functools import cached_property
 
+from django.db.models import Case, Q, When, Window
+from django.db.models.functions import RowNumber
 from django.utils import timezone
 
-from schedapp.models import Attempt, Process, Run, sql
-from schedapp.models.attempt import OUT_OF_TOUCH, split_lane
+from schedapp.models import Attempt, Process, Run
+from schedapp.models.attempt import split_lane
 from schedapp.models.dependencies import Dependency, awaited_run, previous_run
-from schedapp.models.fields import from_micros, to_micros
+from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, WaitsFor
+from schedapp.models.fields import from_micros
 from schedapp.models.rows import load_runs
-from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch, runs_out_of_touch
+from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch, lease_expired, runs_out_of_touch
 from schedapp.reports.health.status import Fleet
 from schedapp.timetable.wording import counted
 
@@ -19,30 +23,18 @@ _MOST_NAMED = 3
 
 
 class Waits:
-    """Make one for each page or reply. Times are written in the active display zone."""
+    """Explains waits as they are at `now`, with times in the active display zone. Make one for each page or reply."""
 
     def __init__(self, now: datetime, zone: tzinfo | None = None) -> None:
         self.now, self.fleet, self.zone = now, Fleet(now), zone or timezone.get_current_timezone()
 
     def reasons(self, runs: Sequence[Run]) -> dict[int, str]:
-        """For each run: what it waits for if it is unfinished, else its own `reason`."""
+        """Return, by id, what each run waits for, or its own `reason` once it has finished."""
         reasons = {run.pk: run.reason for run in runs}
         unfinished = [run for run in runs if run.finished_at is None]
         if not unfinished:
             return reasons
-        # A run may have hundreds of waiting steps, and only the first few are named.
-        keys = sql.query(
-            f"""SELECT id FROM (
-                SELECT id, row_number() OVER (PARTITION BY run_id ORDER BY ({OUT_OF_TOUCH}) DESC, id) AS place
-                FROM schedapp_attempt a WHERE run_id IN ? AND finished_at IS NULL
-                    AND (token IS NULL OR reason <> '' OR lease_until < ?)
-            ) ranked WHERE place <= ?""",
-            *(to_micros(self.now), [run.pk for run in unfinished], to_micros(self.now), _MOST_NAMED),
-        )
-        waiting: dict[int, list[Attempt]] = {}
-        attempts = Attempt.objects.select_related("revision").defer("revision__definition", "revision__steps")
-        for attempt in attempts.in_bulk([key for (key,) in keys]).values():
-            waiting.setdefault(attempt.run_id, []).append(attempt)
+        waiting = self._first_waiting_attempts(unfinished)
         for run in unfinished:
             own = waiting.get(run.pk, [])
             silent = [attempt for attempt in own if is_out_of_touch(attempt, self.now)]
@@ -53,6 +45,18 @@ class Waits:
             else:
                 reasons[run.pk] = " ".join(map(self._named, dict.fromkeys([*silent, *own])))
         return reasons
+
+    def _first_waiting_attempts(self, runs: list[Run]) -> dict[int, list[Attempt]]:
+        """A run may have hundreds of waiting steps. Only a few are named, those that are out of touch first."""
+        is_silent = lease_expired(self.now)
+        unfinished = Attempt.objects.filter(run__id__any=[run.pk for run in runs], finished_at=None)
+        position = Window(RowNumber(), partition_by="run", order_by=[Case(When(is_silent, then=0), default=1), "id"])
+        ranked = unfinished.filter(Q(token=None) | ~Q(reason="") | is_silent).alias(position=position)
+        attempts = Attempt.objects.select_related("revision").defer("revision__definition", "revision__steps")
+        by_run = defaultdict(list)
+        for attempt in attempts.filter(pk__in=ranked.filter(position__lte=_MOST_NAMED).values("id")).order_by("id"):
+            by_run[attempt.run_id].append(attempt)
+        return by_run
 
     @staticmethod
     def of_cancelled(run: Run, out_of_touch: bool) -> str:
@@ -66,28 +70,28 @@ class Waits:
         return {stall.run_id for stall in runs_out_of_touch(self.now)}
 
     def of_attempt(self, attempt: Attempt) -> str:
-        """Empty once it has ended, and while it runs with nothing to remark on."""
+        """Return what an attempt waits for. That is empty once it has ended, and while it runs uneventfully."""
         if is_out_of_touch(attempt, self.now):
             return self._out_of_touch(attempt)
-        if attempt.state == "running":
+        if attempt.state == AttemptState.RUNNING:
             return attempt.reason
-        if attempt.state == "queued":
+        if attempt.state == AttemptState.QUEUED:
             return self._queued(attempt)
-        if attempt.state != "waiting":
+        if attempt.state != AttemptState.WAITING:
             return ""
         if dependency := dependency_of(attempt):
             return self._dependency(attempt, dependency)
         step, when = attempt.revision.plan.steps[attempt.step], self._time(attempt.not_before or self.now)
-        if attempt.waits_for == "window" and step.window:
+        if attempt.waits_for == WaitsFor.WINDOW and step.window:
             return f"Waiting for its window ({step.window.opens} to {step.window.closes}), which opens at {when}."
-        if attempt.waits_for == "sensor":
+        if attempt.waits_for == WaitsFor.SENSOR:
             checks = counted(attempt.checks, "check")
             return f"The sensor is not ready after {checks}; the next is at {when}. Last check: {attempt.reason}"
-        if attempt.waits_for == "connector":
+        if attempt.waits_for == WaitsFor.CONNECTOR:
             return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()
-        if attempt.waits_for == "maintenance":
+        if attempt.waits_for == WaitsFor.MAINTENANCE:
             return f"Held until {when if attempt.not_before else 'the pause is ended'}. {attempt.reason}"
-        if attempt.waits_for == "retry":
+        if attempt.waits_for == WaitsFor.RETRY:
             return f"Retry {attempt.retries_used} of {step.retries} starts at {when}."
         return f"It starts at {when}."
 
@@ -97,23 +101,24 @@ class Waits:
 
     @staticmethod
     def _held(run: Run) -> str:
-        if run.held == "limit":
+        if run.held == HeldBy.LIMIT:
             return f"Waiting its turn: the job's max_active_runs is {run.job.max_active_runs}."
         return "Waiting its turn: the trigger's previous run is unfinished."
 
     @cached_property
     def _hosts(self) -> dict[str, str]:
-        return dict(Process.objects.filter(role="worker").values_list("name", "host"))
+        return dict(Process.objects.filter(role=ProcessRole.WORKER).values_list("name", "host"))
 
     def _out_of_touch(self, attempt: Attempt) -> str:
         worker = attempt.adopted_by or attempt.worker
         host = self._hosts.get(worker, "its machine")
         if attempt.give_up_at:
-            outlook = f"It will be given up at {self._time(attempt.give_up_at)}."
+            what_next = f"It will be given up at {self._time(attempt.give_up_at)}."
         else:
-            outlook = f"It waits for a worker on {host}."
+            what_next = f"It waits for a worker on {host}."
         since = self._time(attempt.lease_until or self.now)
-        return f"Out of touch since {since}: {worker} on {host} is silent, but the job may still be running. {outlook}"
+        silence = f"Out of touch since {since}: {worker} on {host} is silent, but the job may still be running."
+        return f"{silence} {what_next}"
 
     def _queued(self, attempt: Attempt) -> str:
         queue, pool, interruptible = split_lane(attempt.lane)
@@ -134,7 +139,7 @@ class Waits:
     def _dependency(self, attempt: Attempt, dependency: Dependency) -> str:
         record, due = dependency.record, self._time(from_micros(dependency.due))
         wait_for = attempt.revision.plan.steps[attempt.step].wait_for
-        if attempt.waits_for == "run" and wait_for:
+        if attempt.waits_for == WaitsFor.RUN and wait_for:
             target = f"step {wait_for.step} of {wait_for.job}" if wait_for.step else wait_for.job
             state = f"run {record.pk} is {record.state}" if record else "it has no such run yet"
             return f"Waiting for {target} to succeed for {due}; {state}."
@@ -151,9 +156,11 @@ class Waits:
 
 
 def dependency_of(attempt: Attempt) -> Dependency | None:
-    """The other run that a waiting attempt needs. If `is_gap`, offer to backfill or waive it."""
-    if attempt.state != "waiting" or not attempt.awaits:
+    """Return the other run that a waiting attempt needs. If `is_gap`, offer to backfill or waive it."""
+    if attempt.state != AttemptState.WAITING or not attempt.awaits:
         return None
     [run] = load_runs("r.id = ?", attempt.run_id)
     wait_for = attempt.revision.plan.steps[attempt.step].wait_for
-    return awaited_run(run, wait_for) if attempt.waits_for == "run" and wait_for else previous_run(run, attempt.step)
+    if attempt.waits_for == WaitsFor.RUN and wait_for:
+        return awaited_run(run, wait_for)
+    return previous_run(run, attempt.step)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Count
 
 from schedapp.models import Backfill, Run
+from schedapp.models.enums import BackfillState, RunState
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,16 @@ class BackfillProgress:
 
     @property
     def active(self) -> int:
-        return self.counts.get("queued", 0) + self.counts.get("running", 0)
+        return self.counts.get(RunState.QUEUED, 0) + self.counts.get(RunState.RUNNING, 0)
 
     @property
     def failed(self) -> int:
-        return self.counts.get("failed", 0)
+        return self.counts.get(RunState.FAILED, 0)
 
     @property
     def done(self) -> int:
         """A finished backfill has dealt with every due time, even if its runs have since been pruned or reused."""
-        if self.backfill.state == "finished":
+        if self.backfill.state == BackfillState.FINISHED:
             return self.total
         return min(self.total, sum(self.counts.values()) - self.active)
 
@@ -44,7 +45,6 @@ class BackfillProgress:
 
 
 def progress_of(backfills: Iterable[Backfill]) -> list[BackfillProgress]:
-    """In one query, however many there are."""
     backfills = list(backfills)
     counts: dict[int, dict[str, int]] = defaultdict(dict)
     runs = Run.objects.filter(backfill__isnull=False, backfill__in=backfills)

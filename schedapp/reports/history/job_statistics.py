@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import ceil
 
-from schedapp.models import Job, sql
-from schedapp.models.fields import SECOND
+from schedapp.models import Job
+from schedapp.models.enums import RunState
 
 SAMPLE = 100
 
@@ -15,7 +15,7 @@ class JobStatistics:
 
     succeeded: int
     failed: int
-    median_duration: float | None  # Of those that succeeded: a job that fails at once has not become quick.
+    median_duration: float | None  # Of those that succeeded. To predict a run's length, see `usual_times`.
     p95_duration: float | None
 
     @property
@@ -34,34 +34,17 @@ class JobStatistics:
 
 
 def job_statistics(job: Job) -> JobStatistics:
-    return statistics_by_job([job.pk])[job.pk]
-
-
-def statistics_by_job(job_ids: list[int]) -> dict[int, JobStatistics]:
-    if not job_ids:
-        return {}
-    latest = f"SELECT id FROM schedapp_run WHERE job_id = j.id ORDER BY scheduled_for DESC, id DESC LIMIT {SAMPLE}"
-    # Given IN, PostgreSQL would try every run against every job.
-    among_latest = f"= ANY(ARRAY({latest}))" if sql.is_postgres() else f"IN ({latest})"
-    rows = sql.query(
-        f"""SELECT j.id, r.state, r.finished_at - r.started_at FROM schedapp_job j CROSS JOIN schedapp_run r
-        WHERE j.id IN ? AND r.id {among_latest}""",
-        job_ids,
-    )
-    records: dict[int, list[tuple[str, int | None]]] = {key: [] for key in job_ids}
-    for job_id, state, micros in rows:
-        records[job_id].append((state, micros))
-    return {job_id: _summarise(own) for job_id, own in records.items()}
-
-
-def _summarise(records: list[tuple[str, int | None]]) -> JobStatistics:
-    states = [state for state, _ in records]
-    durations = sorted(micros / SECOND for state, micros in records if state == "succeeded" and micros is not None)
+    records = job.runs.order_by("-scheduled_for", "-pk").only("job", "state", "started_at", "finished_at")[:SAMPLE]
+    successes = [run for run in records if run.state == RunState.SUCCEEDED]
+    seconds = [run.duration.total_seconds() for run in successes if run.duration is not None]
     return JobStatistics(
-        states.count("succeeded"), states.count("failed"), _percentile(durations, 50), _percentile(durations, 95)
+        succeeded=len(successes),
+        failed=sum(run.state == RunState.FAILED for run in records),
+        median_duration=percentile(seconds, 50),
+        p95_duration=percentile(seconds, 95),
     )
 
 
-def _percentile(ordered: list[float], percent: int) -> float | None:
-    """By nearest rank, so it is always a duration that really occurred."""
-    return ordered[ceil(len(ordered) * percent / 100) - 1] if ordered else None
+def percentile(values: list[float], percent: int) -> float | None:
+    """Pick by nearest rank, so that the result is a value that really occurred."""
+    return sorted(values)[ceil(len(values) * percent / 100) - 1] if values else None

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max, Min, Sum
 
 from schedapp.models import Trigger
+from schedapp.models.enums import PauseCause, RunKind
 from schedapp.models.pauses import JUST_AFTER
 
 _OFFERED_FOR = timedelta(days=7)
@@ -19,13 +20,13 @@ class PausedSpan:
 
 
 def paused_span(trigger: Trigger, now: datetime) -> PausedSpan | None:
-    """For a week after resuming, until a backfill has taken the place of the skips."""
-    ended = trigger.pauses.filter(cause="paused", end__range=(now - _OFFERED_FOR, now + JUST_AFTER))
+    """Return the skipped due times for a week after resuming, unless a backfill has run them."""
+    ended = trigger.pauses.filter(cause=PauseCause.PAUSED, end__range=(now - _OFFERED_FOR, now + JUST_AFTER))
     pause = ended.order_by("-end").first()
     if pause is None:
         return None
     skips = trigger.runs.filter(
-        kind="skip", cause="paused", scheduled_for__lte=pause.end, interval_end__gte=pause.start
+        kind=RunKind.SKIP, cause=PauseCause.PAUSED, scheduled_for__lte=pause.end, interval_end__gte=pause.start
     )
     found = skips.aggregate(first=Min("scheduled_for"), last=Max("interval_end"), skipped=Sum("count"))
     return PausedSpan(found["first"], found["last"], int(found["skipped"])) if found["skipped"] else None

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from schedapp.models import Event, Job, JobRevision, Run, Trigger
+from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind, RunState
 from schedapp.models.fields import from_micros, has_label, to_micros
+from schedapp.models.references import jobs_ever_labelled
 from schedapp.spec.problems import InvalidInput
 
 _SAMPLED = 3000  # A label is rare if under one in a hundred of this many latest runs has it.
@@ -45,23 +46,20 @@ class RunFilter:
         if self.trigger and self.job and self.trigger.job_id != self.job.pk:
             return runs.none()
         if self.labels and not (self.job or self.trigger or self.backfill_id):
-            runs = _through_jobs(runs, self.labels)
-        if self.state in ("queued", "running"):
+            runs = _narrow_by_job(runs, self.labels)
+        if self.state in (RunState.QUEUED, RunState.RUNNING):
             # Through the small index of unfinished runs, instead of back through all of history.
             return runs.filter(pk__in=Run.objects.filter(finished_at=None).values("pk"))
         return runs
 
 
-def _through_jobs(runs: QuerySet[Run], labels: tuple[str, ...]) -> QuerySet[Run]:
-    """Rare labels are looked for only in the jobs that have ever had them, instead of back through all of history."""
+def _narrow_by_job(runs: QuerySet[Run], labels: tuple[str, ...]) -> QuerySet[Run]:
+    """Look for rare labels only in the jobs that have ever had them, instead of back through all of history."""
     latest = Run.objects.order_by("-scheduled_for").values("pk")[:_SAMPLED]
     if Run.objects.filter(*map(has_label, labels), pk__in=latest).count() >= _SAMPLED // 100:
         return runs
     for label in labels:
-        # A run's labels are its job's and its trigger's as they then stood. Revisions and events are never pruned.
-        revisions = JobRevision.objects.filter(has_label(label, "definition")).values_list("job", flat=True)
-        edits = Event.objects.filter(has_label(label, "after"), action__startswith="trigger.")
-        if len(jobs := {*revisions, *edits.values_list("job", flat=True)}) <= _MOST_JOBS:
+        if len(jobs := jobs_ever_labelled(label)) <= _MOST_JOBS:
             runs = runs.filter(job__in=jobs)
     return runs
 

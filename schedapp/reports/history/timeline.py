@@ -5,21 +5,24 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from schedapp.models import Process, sql
-from schedapp.models.fields import to_micros
+from django.db.models import Max, Min, OuterRef, Subquery
+
+from schedapp.models import Job, Process, Run
+from schedapp.models.enums import ProcessRole, RunKind, RunState
+from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.installation import STALE_AFTER
-from schedapp.reports.history.recent import COLUMNS, RunBrief
+from schedapp.models.queries.history import RunBrief, run_briefs, timeline_buckets
 
 BUCKETS = 120
 MOST_COUNTED = 100
 _LATEST_FINISHES = 1000
 # Which run of a bucket is drawn. Any other state comes after these.
-_PRECEDENCE = {"failed": 4, "running": 3, "missed": 2, "queued": 1}
+_PRECEDENCE: dict[str, int] = {RunState.FAILED: 4, RunState.RUNNING: 3, RunState.MISSED: 2, RunState.QUEUED: 1}
 
 
 @dataclass(frozen=True)
 class Window:
-    """In microseconds. Buckets lie on a grid fixed in time, so that marks keep their places as the window moves."""
+    """In microseconds. Buckets lie on a grid fixed in time, so that marks stay put as the window moves."""
 
     start: int
     end: int
@@ -27,7 +30,7 @@ class Window:
 
     @classmethod
     def around(cls, moment: datetime, length: timedelta, now: datetime) -> "Window":
-        """With `moment` 70% of the way along."""
+        """Return a window that has `moment` 70% of the way along."""
         return cls(to_micros(moment - length * 0.7), to_micros(moment + length * 0.3), to_micros(now))
 
     @property
@@ -38,7 +41,7 @@ class Window:
         return micros - micros % self.bucket
 
     def share(self, micros: int) -> float:
-        """How far along this is, in percent, kept within the window."""
+        """Return how far along the window a time is, from 0 to 100."""
         return min(100.0, max(0.0, (micros - self.start) * 100 / (self.end - self.start)))
 
 
@@ -49,64 +52,49 @@ class Mark(NamedTuple):
     neighbours: int  # Other records due in its bucket, counted up to `MOST_COUNTED`.
 
 
-# For each job and bucket, the first run due, how many there are, and the last to fail and to be missed.
-_PROBES = f"""WITH RECURSIVE bucket (low, high) AS (
-        SELECT CAST(? AS bigint), CAST(? AS bigint) UNION ALL SELECT high, 2 * high - low FROM bucket WHERE high <= ?
-    ) SELECT j.id, low,
-        (SELECT count(*) FROM (SELECT 1 FROM schedapp_run WHERE job_id = j.id
-            AND scheduled_for >= low AND scheduled_for < high LIMIT {MOST_COUNTED + 1}) counted),
-        (SELECT id FROM schedapp_run WHERE job_id = j.id
-            AND scheduled_for >= low AND scheduled_for < high ORDER BY scheduled_for LIMIT 1),
-        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'failed'
-            AND finished_at >= low AND finished_at < high ORDER BY finished_at DESC LIMIT 1),
-        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'missed'
-            AND finished_at >= low AND finished_at < high ORDER BY finished_at DESC LIMIT 1)
-    FROM schedapp_job j CROSS JOIN bucket WHERE j.id IN ?"""
-# What reaches into the window from either side, and what is under way whenever it was due.
-_EDGES = """SELECT
-        (SELECT id FROM schedapp_run WHERE job_id = j.id AND scheduled_for < ? ORDER BY scheduled_for DESC LIMIT 1),
-        (SELECT id FROM schedapp_run WHERE job_id = j.id AND kind <> 'skip' AND scheduled_for BETWEEN ? AND ?
-            ORDER BY scheduled_for DESC LIMIT 1),
-        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'failed' AND finished_at > ?
-            ORDER BY finished_at LIMIT 1),
-        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'missed' AND finished_at > ?
-            ORDER BY finished_at LIMIT 1)
-    FROM schedapp_job j WHERE j.id IN ?"""
-_UNFINISHED = (
-    "SELECT min(id), max(id) FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL GROUP BY job_id, state"
-)
-# Backfills, catch-ups and reruns are drawn when they ran, which is far from when they were due.
-_FINISHES = f"""SELECT id FROM (
-        SELECT id, job_id FROM schedapp_run WHERE finished_at BETWEEN ? AND ?
-        ORDER BY finished_at DESC LIMIT {_LATEST_FINISHES}
-    ) latest WHERE job_id IN ?"""
-
-
 def past_marks(job_ids: list[int], window: Window) -> dict[int, list[Mark]]:
-    """At most one for each bucket, in order of time. A bucket that holds a failure shows the failure."""
+    """Return at most one mark for each job and bucket, in order of time. A failure is chosen over any other run."""
     first, last = window.floor(window.start), min(window.end, window.now)
     if not job_ids or first > last:
         return {}
-    probes = sql.query(_PROBES, first, first + window.bucket, last, job_ids)
-    counts = {(job, low): count for job, low, count, *_ in probes}
-    found = [row[3:] for row in probes]
-    found += sql.query(_EDGES, first, first - window.bucket * BUCKETS, first, last, last, job_ids)
-    found += sql.query(_UNFINISHED, job_ids) + sql.query(_FINISHES, first, last, job_ids)
-    keys = list({key for row in found for key in row if key})
+    buckets = timeline_buckets(job_ids, first=first, last=last, width=window.bucket, most_counted=MOST_COUNTED + 1)
+    records = {(bucket.job_id, bucket.start): bucket.records for bucket in buckets}
+    run_ids = {run_id for bucket in buckets for run_id in bucket.run_ids}
+    run_ids |= _due_outside_buckets(job_ids, from_micros(first), from_micros(last), window)
     chosen: dict[tuple[int, int], tuple[tuple[int, ...], Mark]] = {}
-    for run in map(RunBrief._make, sql.query(f"SELECT {COLUMNS} FROM schedapp_run WHERE id IN ?", keys)):
+    for run in run_briefs(list(run_ids)):
         start, end = _extent(run, window.now)
         if end < window.start or start > window.end:
             continue
-        place = run.job_id, window.floor(max(start, window.start))
+        cell = run.job_id, window.floor(max(start, window.start))
         rank = _PRECEDENCE.get(run.state, 0), (end - start) // window.bucket, -start
-        if place not in chosen or rank > chosen[place][0]:
-            others = max(0, counts.get((run.job_id, window.floor(run.due)), 0) - 1)
-            chosen[place] = rank, Mark(run, start, end, others)
+        if cell not in chosen or rank > chosen[cell][0]:
+            others = max(0, records.get((run.job_id, window.floor(run.due)), 0) - 1)
+            chosen[cell] = rank, Mark(run, start, end, others)
     lanes = defaultdict(list)
     for (job, _), (_, mark) in sorted(chosen.items()):
         lanes[job].append(mark)
     return lanes
+
+
+def _due_outside_buckets(job_ids: list[int], first: datetime, last: datetime, window: Window) -> set[int]:
+    """Return the ids of runs that may show in the window although they were due at another time."""
+    own = Run.objects.filter(job=OuterRef("pk")).values("pk")
+    one_window_earlier = first - timedelta(microseconds=window.bucket * BUCKETS)
+    before = own.order_by("-scheduled_for")
+    after = own.filter(finished_at__gt=last).order_by("finished_at")
+    at_edges = Job.objects.filter(pk__in=job_ids).values_list(
+        Subquery(before.filter(scheduled_for__lt=first)[:1]),
+        Subquery(before.filter(scheduled_for__range=(one_window_earlier, first)).exclude(kind=RunKind.SKIP)[:1]),
+        Subquery(after.filter(state=RunState.FAILED)[:1]),
+        Subquery(after.filter(state=RunState.MISSED)[:1]),
+    )
+    unfinished = Run.objects.filter(job__in=job_ids, finished_at=None).values("job", "state")
+    oldest_and_newest = unfinished.annotate(oldest=Min("pk"), newest=Max("pk")).values_list("oldest", "newest")
+    # Backfills, catch-ups and reruns are drawn when they ran, which is far from when they were due.
+    finishes = Run.objects.filter(finished_at__range=(first, last)).order_by("-finished_at")[:_LATEST_FINISHES]
+    found = {run_id for run_id, job_id in finishes.values_list("pk", "job") if job_id in job_ids}
+    return found | {run_id for row in [*at_edges, *oldest_and_newest] for run_id in row if run_id}
 
 
 def _extent(run: RunBrief, now: int) -> tuple[int, int]:
@@ -118,10 +106,11 @@ def _extent(run: RunBrief, now: int) -> tuple[int, int]:
 
 
 def outages(window: Window) -> list[tuple[int, int]]:
-    """Spans in which no scheduler ran, as far back as processes are remembered."""
-    lives = Process.objects.filter(role="scheduler").order_by("started_at").values_list("started_at", "seen_at")
+    """Return the spans in which no scheduler ran, as far back as processes are remembered."""
+    schedulers = Process.objects.filter(role=ProcessRole.SCHEDULER).order_by("started_at")
+    uptimes = [(to_micros(start), to_micros(end)) for start, end in schedulers.values_list("started_at", "seen_at")]
     gaps, covered, grace = [], 0, STALE_AFTER // timedelta(microseconds=1)
-    for start, end in [*((to_micros(start), to_micros(end)) for start, end in lives), (window.now, window.now)]:
+    for start, end in [*uptimes, (window.now, window.now)]:
         if covered and start - covered > grace and start > window.start and covered < window.end:
             gaps.append((covered, start))
         covered = max(covered, end)

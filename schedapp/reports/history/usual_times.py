@@ -1,31 +1,51 @@
-"""How long a job and each of its steps usually take."""
+"""How long a job usually takes: the median of its latest five successes.
+
+Previews, the timeline, the forecast, feeds and the alert for a run that is too long all ask here. Only successes count,
+because a job that fails at once has not become quick. Five are few enough to read for 10,000 jobs on one page.
+"""
 
 from collections import defaultdict
 from statistics import median
 from typing import NamedTuple
 
 from schedapp.models import Attempt, Job
-from schedapp.reports.history.job_statistics import job_statistics
+from schedapp.models.enums import AttemptState
+from schedapp.models.queries.history import recent_success_durations
+from schedapp.reports.history.job_statistics import SAMPLE
 
-_RUNS_READ = 20
+_SUCCESSES = 5
 _MOST_ATTEMPTS = 1000
 
 
 class UsualTimes(NamedTuple):
-    """Medians of recent successes, in seconds."""
+    """In seconds."""
 
     run: float | None = None
     steps: dict[str, float] = {}
 
 
+def usual_of(durations: list[float]) -> float:
+    """Return the usual one among the durations of successes, which come newest first."""
+    return median(durations[:_SUCCESSES])
+
+
+def usual_durations(job_ids: list[int]) -> dict[int, float]:
+    """Return the seconds for each of the jobs that has a success among its last `SAMPLE` records."""
+    found = recent_success_durations(job_ids, most=_SUCCESSES, among=SAMPLE)
+    return {job_id: usual_of(durations) for job_id, durations in found.items()}
+
+
 def usual_times(job: Job | None, *, steps_too: bool) -> UsualTimes:
     if job is None:
         return UsualTimes()
-    lengths = defaultdict(list)
-    if steps_too:
-        runs = job.runs.exclude(kind="skip").order_by("-scheduled_for").values_list("id", flat=True)[:_RUNS_READ]
-        attempts = Attempt.objects.filter(run_id__in=list(runs), state="succeeded").order_by("-run_id")
-        for step, started, finished in attempts.values_list("step", "started_at", "finished_at")[:_MOST_ATTEMPTS]:
-            if started and finished:
-                lengths[step].append((finished - started).total_seconds())
-    return UsualTimes(job_statistics(job).median_duration, {step: median(found) for step, found in lengths.items()})
+    return UsualTimes(usual_durations([job.pk]).get(job.pk), _usual_step_durations(job) if steps_too else {})
+
+
+def _usual_step_durations(job: Job) -> dict[str, float]:
+    run_ids = list(job.runs.order_by("-scheduled_for").values_list("id", flat=True)[:SAMPLE])
+    attempts = Attempt.objects.filter(run__in=run_ids, state=AttemptState.SUCCEEDED).order_by("-run")
+    durations = defaultdict(list)
+    for step, started, finished in attempts.values_list("step", "started_at", "finished_at")[:_MOST_ATTEMPTS]:
+        if started and finished:
+            durations[step].append((finished - started).total_seconds())
+    return {step: usual_of(seconds) for step, seconds in durations.items()}

@@ -2,13 +2,19 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
-from itertools import pairwise
 
-from schedapp.models import sql
+from django.db.models import BigIntegerField, Count, ExpressionWrapper, F, QuerySet
+from django.db.models.lookups import In
+
+from schedapp.models import Run
+from schedapp.models.enums import RunKind, RunState
 from schedapp.models.fields import SECOND
+from schedapp.models.queries.history import count_due_between
 from schedapp.models.scope import EVERYTHING, Scope
+from schedapp.timetable.instants import to_datetime
 
 _QUARTER = 900  # Every zone's hours begin on a quarter of an hour.
+_DUE = ExpressionWrapper(F("scheduled_for"), BigIntegerField())  # In microseconds, as it is stored.
 
 
 @dataclass(slots=True)
@@ -18,36 +24,30 @@ class Volume:
 
 
 def volumes(edges: list[int], scope: Scope = EVERYTHING) -> list[Volume]:
-    """One for each pair of neighbouring instants in `edges`, which ascend."""
+    """Return one volume for each pair of neighbouring instants in `edges`, which ascend."""
     if len(edges) < 2:
         return []
-    found = [Volume() for _ in edges[1:]]
-    column, keys = ("trigger_id", scope.trigger_ids()) if scope.label else ("job_id", [scope.job_id or 0])
-
-    def by_quarter(condition: str, *values: object) -> list[tuple[Volume, int]]:
-        rows = sql.query(
-            f"""SELECT scheduled_for / {_QUARTER * SECOND}, count(*) FROM schedapp_run WHERE {condition} GROUP BY 1""",
-            *values,
-        )
-        places = ((bisect_right(edges, quarter * _QUARTER + _QUARTER - 1) - 1, count) for quarter, count in rows)
-        return [(found[min(place, len(found) - 1)], count) for place, count in places]
-
-    span, within = (edges[0] * SECOND, edges[-1] * SECOND), "scheduled_for >= ? AND scheduled_for < ?"
-    # `+ 0` keeps the planner on the small partial indexes of failures and of skips.
-    only, values = ("", ()) if scope == EVERYTHING else (f" AND {column} + 0 IN ?", (keys,))
+    owner, keys = ("trigger", scope.trigger_ids()) if scope.label else ("job", [scope.job_id or 0])
+    start, end = to_datetime(edges[0]), to_datetime(edges[-1])
+    due = Run.objects.filter(scheduled_for__gte=start, scheduled_for__lt=end)
+    # Adding 0 to a column keeps the planner on the small partial indexes of failures and of skips.
+    failures = due.filter(state=RunState.FAILED)
+    skips = Run.objects.alias(due=_DUE + 0).filter(
+        kind=RunKind.SKIP, due__gte=edges[0] * SECOND, due__lt=edges[-1] * SECOND
+    )
     if scope == EVERYTHING:
-        pairs = ", ".join(["(CAST(? AS bigint), CAST(? AS bigint))"] * len(found))
-        statement = f"""SELECT (SELECT count(*) FROM schedapp_run
-            WHERE scheduled_for >= spans.column1 AND scheduled_for < spans.column2)
-            FROM (VALUES {pairs}) spans ORDER BY spans.column1"""
-        counts = sql.query(statement, *(edge * SECOND for pair in pairwise(edges) for edge in pair))
-        rows = [(volume, count) for volume, (count,) in zip(found, counts, strict=True)]
+        records = count_due_between([edge * SECOND for edge in edges])
     else:
-        rows = by_quarter(f"{column} IN ? AND {within}", keys, *span)
-    for volume, count in rows:
-        volume.runs += count
-    for volume, count in by_quarter(f"kind = 'skip' AND scheduled_for + 0 BETWEEN ? AND ? - 1{only}", *span, *values):
-        volume.runs -= count
-    for volume, count in by_quarter(f"state = 'failed' AND {within}{only}", *span, *values):
-        volume.failed += count
-    return found
+        records = _count_by_span(due.filter(**{f"{owner}__in": keys}), edges)
+        in_scope = In(F(owner) + 0, keys)
+        failures, skips = failures.filter(in_scope), skips.filter(in_scope)
+    counts = zip(records, _count_by_span(skips, edges), _count_by_span(failures, edges), strict=True)
+    return [Volume(runs=total - skipped, failed=failed) for total, skipped, failed in counts]
+
+
+def _count_by_span(runs: QuerySet[Run], edges: list[int]) -> list[int]:
+    counts = [0] * (len(edges) - 1)
+    for quarter, count in runs.values_list(_DUE / (_QUARTER * SECOND)).annotate(total=Count("*")):
+        span = bisect_right(edges, (quarter + 1) * _QUARTER - 1) - 1
+        counts[min(span, len(counts) - 1)] += count
+    return counts

@@ -1,5 +1,4 @@
 """Work that should be moving and is not: `late`, `long` and `out_of_touch`.
 
-The overview and the alerts both ask here, so they agree. Only unfinished runs are searched, with the same few queries
-however many have stalled. Times are microseconds.
+Pages, alerts and metrics all ask here, so they agree. The number of queries does not depend on how much has stalled.
 """

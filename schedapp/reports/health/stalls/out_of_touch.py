@@ -2,24 +2,25 @@
 
 from datetime import datetime
 
-from schedapp.models import Attempt, sql
-from schedapp.models.attempt import OUT_OF_TOUCH
-from schedapp.models.fields import to_micros
+from django.db.models import Q
+
+from schedapp.models import Attempt
+from schedapp.models.enums import AttemptState
 from schedapp.reports.health.stalls.stall import Stall
 
 
+def lease_expired(now: datetime) -> Q:
+    return Q(state=AttemptState.RUNNING, lease_until__lt=now)
+
+
 def is_out_of_touch(attempt: Attempt, now: datetime) -> bool:
-    return attempt.state == "running" and attempt.lease_until is not None and attempt.lease_until < now
+    return attempt.state == AttemptState.RUNNING and attempt.lease_until is not None and attempt.lease_until < now
 
 
 def runs_out_of_touch(now: datetime) -> list[Stall]:
-    """Return the runs that have such an attempt, those that have had one for longest first."""
-    rows = sql.query(
-        f"""SELECT r.id, r.job_id, r.trigger_id, a.lease_until FROM schedapp_attempt a CROSS JOIN schedapp_run r
-        WHERE {OUT_OF_TOUCH} AND r.id = a.run_id ORDER BY a.lease_until, a.id""",
-        to_micros(now),
-    )
+    """Return the runs that have an attempt out of touch, those that have had one for longest first."""
+    attempts = Attempt.objects.filter(lease_expired(now)).order_by("lease_until", "id")
     found: dict[int, Stall] = {}
-    for row in rows:
-        found.setdefault(row[0], Stall(*row))
+    for run_id, job_id, trigger_id, since in attempts.values_list("run", "run__job", "run__trigger", "lease_until"):
+        found.setdefault(run_id, Stall(run_id, job_id, trigger_id, since or now))
     return list(found.values())

@@ -5,14 +5,29 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from typing import NamedTuple
 
-from schedapp.models import sql
-from schedapp.spec.alerts import AlertSpec
+from django.db.models import BigIntegerField, ExpressionWrapper, F, Q, TextField
+from django.db.models.functions import Cast, Coalesce
+from django.db.models.lookups import GreaterThan
+
+from schedapp.models import Job, Run
+from schedapp.models.enums import RunKind
+from schedapp.models.fields import SECOND
+from schedapp.spec.alerts import LATE_AFTER, AlertSpec
 
 _DEFAULT_RULE = AlertSpec.parse({})
-_WITH_LIMITS = """SELECT j.id, v.definition FROM schedapp_job j CROSS JOIN schedapp_revision v
-    WHERE j.id IN (SELECT job_id FROM schedapp_run WHERE finished_at IS NULL)
-        AND v.id = j.revision_id AND v.definition LIKE '%"alerts"%_after"%'"""
+
+
+def _took_over(seconds: int, until: str) -> Q:
+    waited = ExpressionWrapper(F(until) - Coalesce("unserved_since", "scheduled_for"), BigIntegerField())
+    return Q(GreaterThan(waited, seconds * SECOND))
+
+
+# Every finished run that a rule could call late or too long.
+MAY_HAVE_STALLED = (_took_over(LATE_AFTER, "started_at") & ~Q(kind=RunKind.BACKFILL)) | (
+    _took_over(1, "finished_at") & Q(job__revision__has_alert_limits=True)
+)
 
 RulesByJob = dict[int, list[AlertSpec]]
 
@@ -22,7 +37,7 @@ class Stall:
     run_id: int
     job_id: int
     trigger_id: int | None
-    since: int
+    since: datetime
 
     def judge(self, rule: AlertSpec) -> float | None:
         """Return None if the rule allows it, and otherwise the seconds that a message should quote."""
@@ -33,9 +48,21 @@ class Stall:
         return ""
 
 
+class Breach(NamedTuple):
+    """A stall that has passed a limit."""
+
+    stall: Stall
+    seconds: float  # As `judge` returned them.
+
+
 def rules_with_limits() -> RulesByJob:
     """Return the alert rules of the jobs that have an unfinished run and set a limit of their own."""
-    return {job_id: _rules_in(definition) for job_id, definition in sql.query(_WITH_LIMITS)}
+    jobs = Job.objects.filter(
+        pk__in=Run.objects.filter(finished_at=None).values("job"), revision__has_alert_limits=True
+    )
+    # As text, so that a definition is parsed once however often the alerter asks.
+    rows = jobs.values_list("pk", Cast("revision__definition", TextField()))
+    return {job_id: _rules_in(definition) for job_id, definition in rows}
 
 
 @lru_cache(maxsize=16_384)
@@ -43,12 +70,12 @@ def _rules_in(definition: str) -> list[AlertSpec]:
     return [AlertSpec.parse(rule) for rule in json.loads(definition).get("alerts", [])]
 
 
-def past_their_limits(stalls: Iterable[Stall], occasion: str, rules: RulesByJob) -> list[tuple[Stall, float]]:
-    """Return each trigger's oldest stall that any rule of its job objects to, with the seconds to quote."""
-    found: dict[tuple[int, int | None], tuple[Stall, float]] = {}
+def breaches(stalls: Iterable[Stall], occasion: str, rules: RulesByJob) -> list[Breach]:
+    """Return each trigger's oldest stall that any rule of its job objects to."""
+    found: dict[tuple[int, int | None], Breach] = {}
     for stall in sorted(stalls, key=lambda stall: (stall.since, stall.run_id)):
         own = [rule for rule in rules.get(stall.job_id, ()) if occasion in rule.on]
         for rule in own or [_DEFAULT_RULE]:
             if (seconds := stall.judge(rule)) is not None:
-                found.setdefault((stall.job_id, stall.trigger_id), (stall, seconds))
+                found.setdefault((stall.job_id, stall.trigger_id), Breach(stall, seconds))
     return list(found.values())

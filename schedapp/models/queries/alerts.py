@@ -1,0 +1,16 @@
+"""What the alerter reads every few seconds, where the order of a join decides whether it reads all of history."""
+
+from datetime import datetime
+
+from schedapp.models import sql
+from schedapp.models.fields import to_micros
+
+
+def recovering_runs(since: datetime, most: int) -> dict[int, int]:
+    """Return, by the id of each open incident of failure, the first run since that time whose success ends it."""
+    statement = """SELECT i.id, min(r.id) FROM schedapp_run r CROSS JOIN schedapp_incident i
+        WHERE r.finished_at >= ? AND r.state = 'succeeded' AND i.job_id = r.job_id AND i.occasion = 'failed'
+            AND (i.trigger_id = 0 OR i.trigger_id = r.trigger_id) AND i.recovered_at IS NULL
+            AND r.finished_at > i.last_at + i.probation
+        GROUP BY i.id LIMIT ?"""
+    return dict(sql.query(statement, to_micros(since), most))

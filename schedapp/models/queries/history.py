@@ -1,0 +1,109 @@
+"""Reads of past runs whose cost must not depend on how many there are.
+
+Most take a few rows for each of many jobs, which the ORM could do only with a query for each, or a window over all of
+history. Times are microseconds: a page holds thousands, and datetimes would slow it.
+"""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from schedapp.models import sql
+from schedapp.models.fields import SECOND
+
+Owner = Literal["job_id", "trigger_id"]
+
+
+class RunBrief(NamedTuple):
+    """What a chart needs of a run."""
+
+    id: int
+    job_id: int
+    trigger_id: int | None
+    state: str
+    count_: int  # Due times that it stands for.
+    due: int
+    last_due: int
+    queued: int
+    started: int | None
+    finished: int | None
+    reason: str
+
+    @property
+    def seconds(self) -> float | None:
+        return (self.finished - self.started) / SECOND if self.started and self.finished else None
+
+
+class Bucket(NamedTuple):
+    job_id: int
+    start: int
+    records: int  # Runs and skips due in it.
+    run_ids: list[int]  # The first that was due, the last to fail and the last to be missed.
+
+
+_BRIEF = """SELECT id, job_id, trigger_id, state, count, scheduled_for, interval_end, queued_at, started_at,
+    finished_at, substr(reason, 1, 160) AS reason FROM schedapp_run"""
+
+
+def run_briefs(run_ids: list[int]) -> list[RunBrief]:
+    return list(map(RunBrief._make, sql.query(f"{_BRIEF} WHERE id IN ?", run_ids)))
+
+
+def recent_runs(owner: Owner, keys: Sequence[int], most: int) -> dict[int, list[RunBrief]]:
+    """Return the latest runs, oldest first, of up to a page of jobs or triggers."""
+    found: dict[int, list[RunBrief]] = {key: [] for key in keys}
+    # SQLite has no LATERAL, so each owner gets a SELECT of its own.
+    one = f"SELECT * FROM ({_BRIEF} WHERE {owner} = ? ORDER BY scheduled_for DESC LIMIT {most}) latest"
+    rows = sql.query(" UNION ALL ".join([one] * len(keys)), *keys) if keys else []
+    for run in sorted(map(RunBrief._make, rows), key=lambda run: (run.due, run.id)):
+        found[getattr(run, owner)].append(run)
+    return found
+
+
+def recent_success_durations(job_ids: list[int], *, most: int, among: int) -> dict[int, list[float]]:
+    """Return the seconds that each job's latest successes took, newest first: up to `most` in its last `among` records.
+
+    A job without any is left out.
+    """
+    # The middle SELECT keeps the inner one's order. An ORDER BY of its own would make SQLite read all `among` rows.
+    statement = f"""SELECT j.id, (
+        SELECT CAST({"json_agg" if sql.is_postgres() else "json_group_array"}(took) AS text) FROM (
+            SELECT took FROM (
+                SELECT state, finished_at - started_at AS took FROM schedapp_run WHERE job_id = j.id
+                ORDER BY scheduled_for DESC, id DESC LIMIT {among}
+            ) latest WHERE state = 'succeeded' AND took >= 0 LIMIT {most}
+        ) successes
+    ) FROM schedapp_job j WHERE j.id IN ?"""
+    found = {job_id: json.loads(text or "[]") for job_id, text in (sql.query(statement, job_ids) if job_ids else [])}
+    return {job_id: [micros / SECOND for micros in took] for job_id, took in found.items() if took}
+
+
+def timeline_buckets(job_ids: list[int], *, first: int, last: int, width: int, most_counted: int) -> list[Bucket]:
+    """Probe each job's history once for each bucket that starts from `first` to `last`."""
+    statement = f"""WITH RECURSIVE bucket (low, high) AS (
+        SELECT CAST(? AS bigint), CAST(? AS bigint) UNION ALL SELECT high, 2 * high - low FROM bucket WHERE high <= ?
+    ) SELECT j.id, low,
+        (SELECT count(*) FROM (SELECT 1 FROM schedapp_run WHERE job_id = j.id
+            AND scheduled_for >= low AND scheduled_for < high LIMIT {most_counted}) counted),
+        (SELECT id FROM schedapp_run WHERE job_id = j.id
+            AND scheduled_for >= low AND scheduled_for < high ORDER BY scheduled_for LIMIT 1),
+        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'failed'
+            AND finished_at >= low AND finished_at < high ORDER BY finished_at DESC LIMIT 1),
+        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'missed'
+            AND finished_at >= low AND finished_at < high ORDER BY finished_at DESC LIMIT 1)
+    FROM schedapp_job j CROSS JOIN bucket WHERE j.id IN ?"""
+    return [
+        Bucket(job_id, start, records, list(filter(None, run_ids)))
+        for job_id, start, records, *run_ids in sql.query(statement, first, first + width, last, job_ids)
+    ]
+
+
+def count_due_between(edges: list[int]) -> list[int]:
+    """Return how many runs and skips were due between each pair of neighbouring times, from the index alone."""
+    spans = list(pairwise(edges))
+    values = ", ".join(["(CAST(? AS bigint), CAST(? AS bigint))"] * len(spans))
+    statement = f"""SELECT (
+        SELECT count(*) FROM schedapp_run WHERE scheduled_for >= spans.column1 AND scheduled_for < spans.column2
+    ) FROM (VALUES {values}) spans ORDER BY spans.column1"""
+    return [count for (count,) in sql.query(statement, *(edge for span in spans for edge in span))]

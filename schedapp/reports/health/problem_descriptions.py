@@ -1,0 +1,193 @@
+"""Each kind of problem in words, with its cause and a page on which to deal with it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum, auto
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from schedapp import page_paths
+from schedapp.models import Job, Pause, Run, Trigger
+from schedapp.models.enums import PauseCause, RunKind, RunState
+from schedapp.models.stored_settings import broken_files
+from schedapp.reports.health.stalls.stall import Breach
+from schedapp.reports.health.waiting import Waits
+from schedapp.reports.upcoming.clock_changes import coming_changes
+from schedapp.reports.upcoming.pauses import standing
+
+_CLOCK_CHANGE_NOTICE_DAYS = 14
+
+
+class ProblemKind(StrEnum):
+    """The worst comes first."""
+
+    FAILING = auto()
+    OUT_OF_TOUCH = auto()
+    FLAGGED = auto()
+    LATE = auto()
+    LONG = auto()
+    MISSED = auto()
+    SKIPPING = auto()
+    BROKEN_FILE = auto()
+    SUSPENDED = auto()
+    MAINTENANCE = auto()
+    CLOCK_CHANGE = auto()
+
+
+_HEADLINES = {
+    ProblemKind.OUT_OF_TOUCH: "is out of touch",
+    ProblemKind.LATE: "is late",
+    ProblemKind.LONG: "is running too long",
+    ProblemKind.MISSED: "missed a run",
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: ProblemKind
+    title: str
+    cause: str
+    at: datetime | None  # When it happened, began or will happen.
+    action: str
+    path: str  # The page for that action, relative to the dashboard's address.
+
+
+def failing_triggers(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
+    failures = _failures(job=OuterRef("job"), trigger=OuterRef("pk"))
+    latest_first = triggers.order_by(Subquery(failures.values("finished_at")[:1]).desc(nulls_last=True), "pk")
+    found = _with_first_run(latest_first, failures, most)
+    return [_failure(str(trigger), run, page_paths.trigger(trigger.pk)) for trigger, run in found]
+
+
+def failing_jobs(jobs: QuerySet[Job], most: int) -> list[Problem]:
+    found = _with_first_run(jobs.order_by("pk"), _failures(job=OuterRef("pk")), most)
+    return [_failure(job.name, run, page_paths.job(job.name)) for job, run in found]
+
+
+def flagged_triggers(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
+    return [_about_trigger(ProblemKind.FLAGGED, trigger, "is flagged", trigger.problem) for trigger in triggers[:most]]
+
+
+def stalled_runs(by_kind: dict[ProblemKind, list[Breach]], waits: Waits) -> list[Problem]:
+    runs = _load_runs([stall.run_id for breaches in by_kind.values() for stall, _ in breaches])
+    reasons = waits.reasons(list(runs.values()))
+    problems = []
+    for kind, breaches in by_kind.items():
+        for stall, seconds in breaches:
+            if run := runs.get(stall.run_id):
+                cause = f"{stall.describe(seconds, waits.now)} {reasons[run.pk]}".strip()
+                problems.append(_about_run(kind, run, cause, stall.since))
+    return problems
+
+
+def missed_runs(run_ids: list[int]) -> list[Problem]:
+    return [_about_run(ProblemKind.MISSED, run, run.reason, run.finished_at) for run in _load_runs(run_ids).values()]
+
+
+def unfired_trigger(trigger: Trigger, *, is_ticking: bool) -> Problem:
+    if is_ticking and trigger.missed == "all":
+        cause = "It is catching up on earlier due times, one at a time."
+        return _about_trigger(ProblemKind.LATE, trigger, "is late", cause, trigger.next_fire_at)
+    cause = "The scheduler has not reached it yet." if is_ticking else "No scheduler is running."
+    return Problem(ProblemKind.LATE, f"{trigger} is late", cause, trigger.next_fire_at, "See status", page_paths.STATUS)
+
+
+def skipping_triggers(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
+    skips = Run.objects.filter(trigger=OuterRef("pk"), kind=RunKind.SKIP).order_by("-scheduled_for")
+    return [_skipping(trigger, skip) for trigger, skip in _with_first_run(triggers, skips, most)]
+
+
+def undeployable_files() -> list[Problem]:
+    return [
+        Problem(
+            ProblemKind.BROKEN_FILE,
+            title=f"{path} does not deploy",
+            cause=f"{reasons[0].rstrip('.')}. Its last good version keeps running; save a fix to deploy it.",
+            at=None,
+            action="See its jobs",
+            path=page_paths.JOBS,
+        )
+        for path, reasons in broken_files().items()
+    ]
+
+
+def suspensions() -> list[Problem]:
+    pauses = Pause.objects.filter(cause=PauseCause.SUSPENDED, end=None).select_related("job", "trigger__job")
+    kind, problems = ProblemKind.SUSPENDED, []
+    for pause in pauses.order_by("job__name", "trigger_id"):
+        if pause.job:
+            path = page_paths.job(pause.job.name)
+            problems.append(Problem(kind, f"{pause.job} is suspended", pause.reason, pause.start, "Open the job", path))
+        elif pause.trigger:
+            problems.append(_about_trigger(kind, pause.trigger, "is suspended", pause.reason, pause.start))
+    return problems
+
+
+def maintenance_pauses(now: datetime) -> list[Problem]:
+    return [
+        Problem(
+            ProblemKind.MAINTENANCE,
+            title=f"Triggers labelled {pause.label} are paused" if pause.label else "Every trigger is paused",
+            cause=pause.reason,
+            at=pause.start,
+            action="Manage the pause",
+            path=page_paths.MAINTENANCE,
+        )
+        for pause in standing(PauseCause.MAINTENANCE, now).filter(trigger=None, start__lte=now)
+    ]
+
+
+def clock_changes(now: datetime) -> list[Problem]:
+    kind, title = ProblemKind.CLOCK_CHANGE, "A clock change is near"
+    return [
+        Problem(kind, title, change.summary, change.at, "See the effects", page_paths.CLOCK_CHANGES)
+        for change in coming_changes(now, _CLOCK_CHANGE_NOTICE_DAYS, paused_too=False)
+        if change.affected
+    ]
+
+
+def _failures(**owner: OuterRef) -> QuerySet[Run]:
+    return Run.objects.filter(state=RunState.FAILED, **owner).order_by("-finished_at")
+
+
+def _with_first_run(owners: QuerySet[Any], runs: QuerySet[Run], most: int) -> list[tuple[Any, Run | None]]:
+    """Pair each job or trigger with the first of `runs`, which refers to it by `OuterRef`."""
+    found = list(owners.annotate(run_id=Subquery(runs.values("pk")[:1]))[:most])
+    by_id = Run.objects.in_bulk([owner.run_id for owner in found])
+    return [(owner, by_id.get(owner.run_id)) for owner in found]
+
+
+def _load_runs(run_ids: list[int]) -> dict[int, Run]:
+    return Run.objects.select_related("job", "trigger").in_bulk(run_ids)
+
+
+def _failure(name: str, run: Run | None, owner_path: str) -> Problem:
+    kind, title = ProblemKind.FAILING, f"{name} is failing"
+    if run is None:
+        return Problem(kind, title, "The failed run is no longer kept.", None, "Open", owner_path)
+    return Problem(kind, title, run.reason, run.finished_at, "Open the run", page_paths.run(run.pk))
+
+
+def _skipping(trigger: Trigger, skip: Run | None) -> Problem:
+    kind, count = ProblemKind.SKIPPING, trigger.skips_in_a_row
+    if trigger.overlap == "replace":
+        cause = "Each was still unfinished at the next fire."
+        return _about_trigger(kind, trigger, f"replaced {count:,} runs in a row", cause)
+    headline = f"skipped {count:,} fires in a row"
+    if skip is None:
+        return _about_trigger(kind, trigger, headline, "Its last run was still unfinished.")
+    if skip.other_run_id is None:
+        return _about_trigger(kind, trigger, headline, skip.reason, skip.interval_end)
+    path = page_paths.run(skip.other_run_id)
+    return Problem(kind, f"{trigger} {headline}", skip.reason, skip.interval_end, "Open that run", path)
+
+
+def _about_run(kind: ProblemKind, run: Run, cause: str, at: datetime | None) -> Problem:
+    return Problem(kind, f"{run.owner_name} {_HEADLINES[kind]}", cause, at, "Open the run", page_paths.run(run.pk))
+
+
+def _about_trigger(
+    kind: ProblemKind, trigger: Trigger, headline: str, cause: str, at: datetime | None = None
+) -> Problem:
+    return Problem(kind, f"{trigger} {headline}", cause, at, "Open the trigger", page_paths.trigger(trigger.pk))
