@@ -14,8 +14,7 @@ from schedapp.models.fields import EpochMicrosField, JsonField
 def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:
     """Like `bulk_update`, whose CASE expressions take time that grows with the square of the batch."""
     if objects:
-        table, columns, rows = as_rows(objects, names)
-        sql.update(table, columns[:-1], rows)
+        sql.update_columns(objects[0]._meta.db_table, as_columns(objects, names))
 
 
 def give_ids(objects: Sequence[Model], ids: Sequence[int]) -> None:
@@ -24,13 +23,19 @@ def give_ids(objects: Sequence[Model], ids: Sequence[int]) -> None:
 
 
 def as_rows(objects: Sequence[Model], names: Collection[str] = ()) -> tuple[str, list[str], list[tuple[Any, ...]]]:
-    """The table, its columns and the rows, of the named fields or all. The id, if they have one, is last."""
+    columns = as_columns(objects, names)
+    return objects[0]._meta.db_table, list(columns), list(zip(*columns.values(), strict=True))
+
+
+def as_columns(objects: Sequence[Model], names: Collection[str] = ()) -> sql.Columns:
+    """Return the values to store for the named fields, or for all; with the ids, if the objects have them."""
     options, database = objects[0]._meta, connections["default"]
     fields = [
         field for field in options.concrete_fields if not field.primary_key and (not names or field.name in names)
     ]
-    fields += [options.pk] if objects[0].pk else []
-    columns = []
+    if objects[0].pk:
+        fields.append(options.pk)
+    columns: sql.Columns = {}
     for field in fields:
         values = list(map(attrgetter(field.attname), objects))
         if field.get_internal_type() == "UUIDField":
@@ -39,5 +44,5 @@ def as_rows(objects: Sequence[Model], names: Collection[str] = ()) -> tuple[str,
             values = list(map(field.get_prep_value, values))
         elif isinstance(field, EpochMicrosField):
             values = [field.get_db_prep_value(value, database, prepared=True) for value in values]
-        columns.append(values)
-    return options.db_table, [str(field.column) for field in fields], list(zip(*columns, strict=True))
+        columns[str(field.column)] = values
+    return columns

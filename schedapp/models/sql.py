@@ -9,7 +9,7 @@ condition to a lookup by id. tests/engine/test_cost_of_history.py counts the row
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import count
 from operator import itemgetter
@@ -18,6 +18,7 @@ from typing import Any
 from django.db import connections
 
 Row = dict[str, object]  # Values by column.
+Columns = dict[str, Sequence[object]]  # The same for one or more rows at once.
 
 
 def is_postgres() -> bool:
@@ -90,41 +91,41 @@ def _for_postgres(statement: str) -> str:
 def insert_rows(table: str, rows: Sequence[Row]) -> None:
     """Insert rows that all have the same columns."""
     if rows:
-        insert(table, list(rows[0]), _values(rows, list(rows[0])))
+        insert_columns(table, _as_columns(rows))
 
 
 def update_rows(table: str, rows: Sequence[Row]) -> None:
     """Give each row, found by its `id`, its own values. They all have the same columns."""
     if rows:
-        columns = [name for name in rows[0] if name != "id"]
-        update(table, columns, _values(rows, [*columns, "id"]))
-
-
-def _values(rows: Sequence[Row], columns: list[str]) -> list[tuple[object, ...]]:
-    if len(columns) == 1:  # `itemgetter` would give bare values.
-        return [(row[columns[0]],) for row in rows]
-    return list(map(itemgetter(*columns), rows))
+        update_columns(table, _as_columns(rows))
 
 
 def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    if not rows:
-        return
-    names = ", ".join(columns)
-    if is_postgres():
-        shared, own = _as_records(columns, rows)
-        records = f"json_populate_recordset(json_populate_record(NULL::{table}, ?::json), ?::json)"
-        prepared(f"INSERT INTO {table} ({names}) SELECT {names} FROM {records}", json.dumps(shared), json.dumps(own))
-    else:
-        _each_row(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", rows)
+    if rows:
+        insert_columns(table, dict(zip(columns, zip(*rows, strict=True), strict=True)))
 
 
 def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Give each row its own values. A row is the values of `columns`, then its id."""
-    if not rows:
-        return
+    if rows:
+        update_columns(table, dict(zip([*columns, "id"], zip(*rows, strict=True), strict=True)))
+
+
+def insert_columns(table: str, columns: Columns) -> None:
+    names = ", ".join(columns)
     if is_postgres():
-        names, ids = ", ".join(columns), [row[-1] for row in rows]
-        shared, own = _as_records(columns, [row[:-1] for row in rows])
+        shared, own = _as_records(columns)
+        records = f"json_populate_recordset(json_populate_record(NULL::{table}, ?::json), ?::json)"
+        prepared(f"INSERT INTO {table} ({names}) SELECT {names} FROM {records}", json.dumps(shared), json.dumps(own))
+    else:
+        placeholders, bound = _for_each_row(columns)
+        _execute_many(f"INSERT INTO {table} ({names}) VALUES ({placeholders})", bound)
+
+
+def update_columns(table: str, columns: Columns) -> None:
+    changed = {name: values for name, values in columns.items() if name != "id"}
+    ids, names = list(columns["id"]), ", ".join(changed)
+    if is_postgres():
+        shared, own = _as_records(changed)
         # Each row looks its values up by id. As a join, it could be planned to try every record against every row.
         record, values = f"json_populate_record(NULL::{table}, ?::json)", [json.dumps(shared)]
         if own[0]:
@@ -132,7 +133,8 @@ def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]])
             values.append(json.dumps(dict(zip(ids, own, strict=True))))
         prepared(f"UPDATE {table} SET ({names}) = (SELECT {names} FROM {record}) WHERE id IN ?", *values, ids)
     else:
-        _each_row(f"UPDATE {table} SET {' = ?, '.join(columns)} = ? WHERE id = ?", rows)
+        placeholders, bound = _for_each_row(changed)
+        _execute_many(f"UPDATE {table} SET ({names}) = ({placeholders}) WHERE id = ?", [*bound, ids])
 
 
 def reserve_ids(table: str, size: int) -> Sequence[int]:
@@ -144,18 +146,33 @@ def reserve_ids(table: str, size: int) -> Sequence[int]:
     return range(last + 1, last + 1 + size)
 
 
-def _each_row(statement: str, rows: Iterable[Sequence[object]]) -> None:
+def _as_columns(rows: Sequence[Row]) -> Columns:
+    return {name: list(map(itemgetter(name), rows)) for name in rows[0]}
+
+
+def _for_each_row(columns: Columns) -> tuple[str, list[Sequence[object]]]:
+    """Return SQLite's placeholders and the columns to bind. Binding None is slow, so an empty column is a literal."""
+    placeholders, bound = [], []
+    for values in columns.values():
+        if values[0] is None and values.count(None) == len(values):
+            placeholders.append("NULL")
+        else:
+            placeholders.append("?")
+            bound.append(values)
+    return ", ".join(placeholders), bound
+
+
+def _execute_many(statement: str, columns: list[Sequence[object]]) -> None:
     database = connections["default"]
     with database.wrap_database_errors:
-        database.connection.executemany(statement, rows)
+        database.connection.executemany(statement, zip(*columns, strict=True))
 
 
-def _as_records(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> tuple[Row, list[Row]]:
+def _as_records(columns: Columns) -> tuple[Row, list[Row]]:
     """Return the values that all the rows share, which in a batch is most columns, and then each row's own."""
-    by_column = dict(zip(columns, zip(*rows, strict=True), strict=True))
-    shared = {name: values[0] for name, values in by_column.items() if values.count(values[0]) == len(rows)}
-    own: list[Row] = [{} for _ in rows]
-    for name in by_column.keys() - shared.keys():
-        for record, value in zip(own, by_column[name], strict=True):
+    shared = {name: values[0] for name, values in columns.items() if values.count(values[0]) == len(values)}
+    own: list[Row] = [{} for _ in next(iter(columns.values()))]
+    for name in columns.keys() - shared.keys():
+        for record, value in zip(own, columns[name], strict=True):
             record[name] = value
     return shared, own

@@ -1,8 +1,6 @@
 """Creates runs. Scheduled, manual and backfill runs all start here."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.enqueue import NewAttempt, enqueue
@@ -34,26 +32,7 @@ class RunRequest:
     created_by: str = ""
 
 
-class NewRun(RunRequest):
-    def __init__(self, row: RunRow, labels: str, held: str, not_before: int) -> None:
-        super().__init__(
-            kind=RunKind(row.kind),
-            job_id=row.job_id,
-            trigger_id=row.trigger_id,
-            revision_id=row.revision_id,
-            plan_digest=row.plan_digest,
-            max_active_runs=int(held == HeldBy.LIMIT),
-            scheduled_for=row.scheduled_for,
-            interval_start=row.interval_start,
-            not_before=not_before,
-            max_late=None if row.expires_at is None else row.expires_at - not_before,
-            waits_for_overlap=held == HeldBy.OVERLAP,
-            labels=labels,
-            settings=row.settings_text,
-        )
-
-
-def create_runs(requests: Sequence[RunRequest], now: int) -> list[Any]:
+def create_runs(requests: list[RunRequest], now: int) -> list[int]:
     """Insert the runs, enqueue the first steps of those that nothing holds back, and return the runs' ids."""
     if not requests:
         return []
@@ -91,7 +70,7 @@ def create_runs(requests: Sequence[RunRequest], now: int) -> list[Any]:
         )
     sql.insert_rows("schedapp_run", rows)
     propagate(enqueue(first_steps, now) + admit_held_runs(jobs_with_held_runs, now), now)
-    return run_ids if requests[0].kind != RunKind.SCHEDULED else []
+    return run_ids
 
 
 def _as_run(run_id: int, request: RunRequest) -> RunRow:
