@@ -27,6 +27,20 @@ def test_the_manual_has_every_command_and_no_other():
     assert set(rows) == set(commands())
 
 
+def test_the_commands_in_the_guides_exist_and_take_their_options():
+    pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+    blocks = "".join(re.findall(r"^```(?:sh|console)\n(.*?)^```", pages, re.MULTILINE | re.DOTALL))
+    lines = re.findall(r"(?:^|\$ |\| |\$\()schedapp ([^#\n]*)", blocks, re.MULTILINE)
+    assert lines
+    app = get_command(make_app())
+    for line in lines:
+        command, words = app, line.split()
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        options = {name for parameter in command.params for name in parameter.opts + parameter.secondary_opts}
+        assert {word for word in words if re.match(r"--?[a-z]", word)} <= options, line
+
+
 def test_each_command_starts_without_loading_the_others():
     everything = get_command(make_app()).commands.keys()
     for name in everything | MODULE_OF.keys():
