@@ -71,8 +71,12 @@ def test_the_reference_names_every_key():
 
 
 def test_the_architecture_page_names_real_files():
-    for name in re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/explanation/architecture.md").read_text()):
-        assert list(ROOT.glob(f"schedapp/**/{name}")), name
+    for name in re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/explanation/architecture.md").read_text()):
+        assert (ROOT / "schedapp" / name).exists(), name
+
+
+def without_numbers(text):
+    return re.sub(r"\d+", "0", text)
 
 
 def test_the_tutorial_prints_what_it_shows(installation):
@@ -104,15 +108,16 @@ def test_the_tutorial_prints_what_it_shows(installation):
         )
     installation.processes.append(shell)
 
-    def has_printed(lines):
-        assert shell.poll() is None, screen.read_text()
-        printed = iter(re.sub(r"\d+", "0", screen.read_text()).splitlines())
-        return all(re.sub(r"\d+", "0", line) in printed for line in lines)
-
     shown = []
+
+    def has_printed_all():
+        assert shell.poll() is None, screen.read_text()
+        printed = iter(without_numbers(screen.read_text()).splitlines())
+        return all(without_numbers(line) in printed for line in shown)
+
     for command, *lines in steps:
         print(command, file=shell.stdin, flush=True)
         shown += [line for line in lines if line != "..."]
-        eventually(lambda: has_printed(shown))
+        eventually(has_printed_all)
     shell.stdin.close()
     assert shell.wait() == 0, screen.read_text()
