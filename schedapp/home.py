@@ -23,13 +23,13 @@ def chosen_database() -> dict[str, Any]:
 
 
 def sqlite_file() -> Path | None:
-    """None on PostgreSQL."""
+    """Return the database's file, or None on PostgreSQL."""
     database = chosen_database()
     return Path(database["NAME"]) if database.get("ENGINE") == SQLITE else None
 
 
 def secret_key() -> str:
-    """Empty if there is none yet."""
+    """Return the key, which is empty if there is none yet."""
     if key := os.environ.get("SCHEDAPP_SECRET_KEY"):
         return key
     try:

@@ -21,8 +21,8 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
 
 
-class _Unrepeated(logging.Filter):
-    """A loop that retries twice a second need not say so each time."""
+class _RepeatFilter(logging.Filter):
+    """Drops a message that repeats the last, so that a loop that retries twice a second does not fill the log."""
 
     last = ("", 0.0)
 
@@ -37,7 +37,7 @@ def configure(options: dict[str, str]) -> None:
     formatters = {"text": logging.Formatter("%(asctime)s %(levelname)s %(message)s"), "json": JsonFormatter()}
     handler = logging.StreamHandler()
     handler.setFormatter(formatters[options["format"]])
-    handler.addFilter(_Unrepeated())
+    handler.addFilter(_RepeatFilter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("schedapp").setLevel(logging.INFO)
     logging.getLogger("django.request").setLevel(logging.ERROR)

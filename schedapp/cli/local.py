@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 
 class NoInstallation(Failure):
-    def __init__(self, place: object) -> None:
+    def __init__(self, where: object) -> None:
         super().__init__(
-            f"There is no schedapp database {place}. Check SCHEDAPP_HOME and SCHEDAPP_DATABASE_URL, "
+            f"There is no schedapp database {where}. Check SCHEDAPP_HOME and SCHEDAPP_DATABASE_URL, "
             "set SCHEDAPP_URL to use a server, or make a new installation with: schedapp up"
         )
 
@@ -49,7 +49,7 @@ def _opening() -> Iterator[None]:
 
 
 def load_django(create: bool = False) -> None:
-    """With `create`, a missing home and key are made first. Without it, nothing is."""
+    """Set Django up. A missing home and key are made only with `create`."""
     import django
     from django.apps import apps
 
@@ -83,7 +83,7 @@ def require_sqlite_file() -> None:
 
 @cache
 def open_existing() -> None:
-    """For a command that only reads, or that changes what is there already."""
+    """Open the installation, or fail if there is none."""
     require_sqlite_file()
     load_django()
     from django.db import connection
@@ -97,7 +97,7 @@ def open_existing() -> None:
 
 
 def open_installation() -> None:
-    """Makes the home and the database if there are none."""
+    """Make the home and the database if there are none."""
     load_django(create=True)
     _prepare()
 
@@ -125,7 +125,7 @@ def _prepare() -> None:
 
 
 def open_to_serve() -> None:
-    """As `open_installation`, but any migration runs in a process of its own, and so leaves no memory in use."""
+    """Open or make the installation. Any migration runs in a process of its own, so its memory is given back."""
     load_django(create=True)
     import multiprocessing
 

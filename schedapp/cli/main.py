@@ -44,7 +44,7 @@ def _options(
 
 
 def make_app(module: str | None = None) -> typer.Typer:
-    """With one module's commands or, if there is no such module, with all."""
+    """Build the program with one module's commands or, if there is no such module, with all."""
     app = typer.Typer(
         cls=_ByPurpose,
         callback=_options,

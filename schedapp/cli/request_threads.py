@@ -59,6 +59,6 @@ class RequestThreads:
         self._pools[kind].add_task(channel)
 
     def shutdown(self) -> None:
-        """Requests that are being answered get a moment to finish."""
+        """Stop the threads, giving current requests a moment to finish."""
         for pool in self._pools.values():
             pool.shutdown(timeout=1)

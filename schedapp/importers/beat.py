@@ -15,13 +15,7 @@ from schedapp.timetable.durations import format_duration
 
 BROKER_SECRET = "celery-broker"
 CRONTAB_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
-_OUR_FIELDS = (
-    fields.MINUTE,
-    fields.HOUR,
-    fields.DAY_OF_MONTH,
-    fields.MONTH,
-    fields.UNIX_WEEKDAY,
-)
+_OUR_FIELDS = (fields.MINUTE, fields.HOUR, fields.DAY_OF_MONTH, fields.MONTH, fields.UNIX_WEEKDAY)
 _SENT_WITH = ("queue", "exchange", "routing_key", "priority", "headers", "expires")
 
 
@@ -82,7 +76,7 @@ def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now
             "name": re.sub(r"[^\w.:@+-]+", "-", normalize("NFC", entry.name))[:190].strip(".:@+-") or "task",
             "description": entry.description,
             "connector": connector | ({"secrets": {"broker": "BROKER_URL"}} if is_secret else {}),
-            "secrets": (is_secret and {"BROKER_URL": BROKER_SECRET}) or None,
+            "secrets": {"BROKER_URL": BROKER_SECRET} if is_secret else None,
             "triggers": [trigger],
         }
         found.add(entry.name, job)
@@ -114,7 +108,7 @@ def _timing(found: Imported, entry: Entry, now: datetime) -> dict[str, Any]:
 
 
 def _calendar_keys(found: Imported, entry: Entry) -> dict[str, str]:
-    """Celery's own parser says what the fields mean: its ranges wrap, and both day fields must match."""
+    """Convert a Celery crontab with Celery's own parser, since its ranges wrap and both day fields must match."""
     from celery.schedules import ParseException, crontab
 
     written = [str(entry.schedule[name]).replace(" ", "") for name in CRONTAB_FIELDS]
@@ -134,7 +128,7 @@ def _calendar_keys(found: Imported, entry: Entry) -> dict[str, str]:
 
 
 def _field(text: str, values: list[int], ours: fields.Field) -> str:
-    """As it was written, if that means the same here."""
+    """Return the field as it was written if that means the same here, or else as a list of values."""
     size = 7 if ours is fields.UNIX_WEEKDAY else ours.high + 1
     if len(values) == size - ours.low:
         return "*"

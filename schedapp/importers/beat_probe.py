@@ -32,7 +32,7 @@ def find_app(name: str) -> Any:
 
 
 def last_runs(app: Any) -> dict[str, str]:
-    """From the file in which beat keeps them, if it is here and can be read."""
+    """Read when each entry last ran from beat's own file, if that is here and readable."""
     with suppress(Exception), shelve.open(app.conf.beat_schedule_filename, "r") as state:
         return {name: entry.last_run_at.isoformat() for name, entry in state["entries"].items()}
     return {}

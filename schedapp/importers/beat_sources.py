@@ -15,7 +15,7 @@ from schedapp.spec.problems import InvalidInput
 
 _KINDS = ("interval", "crontab", "clocked", "solar")
 _HOW_TO_DUMP = "make the file with: manage.py dumpdata django_celery_beat"
-_PATIENCE_SECONDS = 120
+_IMPORT_SECONDS = 120
 
 
 def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
@@ -50,9 +50,8 @@ def _entry(task: dict[str, Any], tables: dict[tuple[str, str], dict[str, Any]]) 
     if kind == "interval":
         schedule = {"seconds": timedelta(**{str(fields["period"]).lower(): int(fields["every"])}).total_seconds()}
     elif kind == "crontab":
-        schedule = {name: fields.get(name, "*") for name in CRONTAB_FIELDS} | {
-            "timezone": fields.get("timezone") or "UTC"
-        }
+        schedule = {name: fields.get(name, "*") for name in CRONTAB_FIELDS}
+        schedule["timezone"] = fields.get("timezone") or "UTC"
     elif kind == "clocked":
         schedule = {"at": fields["clocked_time"]}
     options = {key: task.get(key) for key in ("queue", "exchange", "routing_key", "priority")}
@@ -61,7 +60,12 @@ def _entry(task: dict[str, Any], tables: dict[tuple[str, str], dict[str, Any]]) 
     options["expires"] = task.get("expire_seconds") or None
     is_spent = task.get("one_off") and task.get("total_run_count")
     return Entry(
-        *(str(task["name"]), task["task"], schedule, _stored_json(task, "args"), _stored_json(task, "kwargs"), options),
+        name=str(task["name"]),
+        task=task["task"],
+        schedule=schedule,
+        args=_stored_json(task, "args"),
+        kwargs=_stored_json(task, "kwargs"),
+        options=options,
         description=task.get("description") or "",
         enabled=bool(task.get("enabled", True)) and not is_spent,
         one_off=bool(task.get("one_off")),
@@ -80,14 +84,14 @@ def _stored_json(task: dict[str, Any], key: str) -> Any:
 
 
 def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) -> Imported:
-    """`app` is what `celery -A` takes, or a file. It is imported by the Python that has its packages."""
+    """Read an app, named as for `celery -A` or as a file, with the Python that has its packages."""
     active = Path(os.environ.get("VIRTUAL_ENV", sys.prefix), "bin/python")
     python = python or (str(active) if active.exists() else sys.executable)
     with tempfile.TemporaryDirectory() as scratch:
         reply = Path(scratch, "reply.json")
         command = [python, str(Path(__file__).with_name("beat_probe.py")), app, str(reply)]
         try:
-            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, timeout=_PATIENCE_SECONDS, check=False)
+            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, timeout=_IMPORT_SECONDS, check=False)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise InvalidInput(f"cannot import {app} with {python}: {error}") from None
         answer = json.loads(reply.read_text() if reply.exists() else '{"error": "Python ended without an answer"}')

@@ -24,7 +24,7 @@ _PASSWORD = re.compile(
 
 
 def split_input(text: str) -> tuple[str, str | None]:
-    r"""As cron does: `\%` is a percent sign, the first bare one starts standard input, and later ones end lines."""
+    """Split off standard input as cron does: the first bare `%` starts it, and later ones end its lines."""
     parts = [""]
     for piece in re.findall(r"\\.?|%|[^\\%]+", text):
         if piece == "%":
@@ -42,7 +42,7 @@ def holds_password(text: str) -> bool:
 
 
 def name_for(command: str) -> str:
-    """The program that does the work. Arguments may be secret, so only a known tool's verb is added."""
+    """Return the program that does the work. Arguments may be secret, so only a known tool's verb is added."""
     for part in re.split(r"&&|\|\||[;|(){}]", command[:2000]):
         words = [word.strip("'\"") for word in part.partition(">")[0].split()]
         if not words or words[0] in _BEFORE_THE_WORK:

@@ -189,7 +189,7 @@ class _Reader:
 
 
 def _split_schedule(line: str) -> tuple[str, str]:
-    """The expression and what follows it. Raises `ValueError` with the reason why the line cannot be a job."""
+    """Return the expression and what follows it. Raise `ValueError` with the reason why the line cannot be a job."""
     line = line.removeprefix("-")  # cronie's mark for a job that is not logged.
     count = 1 if line.startswith("@") else 5
     parts = line.split(None, count)

@@ -21,7 +21,7 @@ class Notice:
     is_left_out: bool = False
 
     def __str__(self) -> str:
-        return f"{self.place}: {'not imported: ' * self.is_left_out}{self.message}"
+        return f"{self.place}: not imported: {self.message}" if self.is_left_out else f"{self.place}: {self.message}"
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Imported:
         self.notices.append(Notice(place, message, is_left_out=True))
 
     def add(self, place: str, job: dict[str, Any]) -> None:
-        """Under a name of its own, and only if it would deploy."""
+        """Add the job under a unique name, or leave it out if it would not deploy."""
         if len(self.jobs) == MAX_JOBS:
             raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it")
         job = filled(job)
@@ -57,7 +57,7 @@ class Imported:
         self.places.append(place)
 
     def as_yaml(self) -> str:
-        """What was left out is named at the top, where it outlasts the warnings."""
+        """Return the file to deploy, with a comment at the top for each thing that was left out."""
         lines = ("".join(filter(str.isprintable, f"# {notice}")) for notice in self.notices if notice.is_left_out)
         return "".join(f"{line}\n" for line in lines) + to_yaml({"jobs": self.jobs})
 

@@ -87,16 +87,16 @@ class RunnerClient:
         return self._spool.has_more
 
     def launch(self, launches: list[Launch], start_at: float) -> None:
-        """`start_at` is by the monotonic clock."""
+        """Have the runner start these at `start_at`, by the monotonic clock."""
         self.unfinished.update((launch.claim, None) for launch in launches)
         self._send(("start", start_at, list(map(_as_row, launches))))
 
     def stop(self, claim: Claim, state: str, reason: str) -> None:
-        """It can overtake the launch, so repeat it until the outcome comes."""
+        """Ask for an attempt to be stopped. The order can overtake the launch, so repeat it until the outcome comes."""
         send_order(self._folder, stop=claim, state=state, reason=reason)
 
     def set_deadline(self, deadline: float | None) -> None:
-        """By `deadline_clock`. The runner ends all its jobs then, unless it has been given a later one."""
+        """Have the runner end all its jobs at this time by `deadline_clock`, unless it gets a later one first."""
         send_order(self._folder, deadline=deadline)
 
     def check(self) -> None:
@@ -105,7 +105,7 @@ class RunnerClient:
             self.state = send_order(self._folder)
 
     def read(self) -> list[tuple[Claim, Record]]:
-        """What is new in the spool. If the runner is gone, each of its unfinished attempts ends as lost."""
+        """Return what is new in the spool. If the runner is gone, each of its unfinished attempts ends as lost."""
         records = self._spool.read()
         for claim, record in records:
             if isinstance(record, Cleanup):
@@ -113,7 +113,7 @@ class RunnerClient:
             elif isinstance(record, Outcome):
                 self.unfinished.pop(claim, None)
         if self.state != RunnerState.ALIVE and not self.has_more:
-            for claim in [claim for claim in self.unfinished if self._end_remains(claim)]:
+            for claim in [claim for claim in self.unfinished if self._kill_survivors(claim)]:
                 reason = "The process that ran it was killed, or its machine went down."
                 records.append((claim, Outcome(OutcomeState.LOST, reason, ended=time.time())))
                 del self.unfinished[claim]
@@ -124,7 +124,7 @@ class RunnerClient:
         self._spool.delete_stored(ended)
 
     def remove(self) -> None:
-        """For a runner whose attempts have all been forgotten. If it is still there, it exits."""
+        """Delete the spool folder once its attempts are all stored. The runner, if it is still there, exits."""
         with suppress(OSError):
             if (errors := Path(self._folder, "errors").read_text(errors="replace")) or self.state == RunnerState.KILLED:
                 log.error("The runner of %s %s", self.name, f"met a fault: {errors}" if errors else "was killed.")
@@ -135,14 +135,14 @@ class RunnerClient:
                 self._process.wait(1)
 
     def close(self) -> None:
-        """Its jobs carry on, and their records wait for the next worker."""
+        """Let go of the runner. Its jobs carry on, and their records wait for the next worker."""
         if self.socket:
             self.socket.close()
         if self._lock >= 0:
             os.close(self._lock)
             self._lock = -1
 
-    def _end_remains(self, claim: Claim) -> bool:
+    def _kill_survivors(self, claim: Claim) -> bool:
         """Kill what a dead runner's job has left. Returns whether it is all gone, so that a retry may start."""
         termination = self._terminations.setdefault(claim, Termination(0, mark_for(claim), kill_at=0))
         if termination.advance(ProcessTable(), now=0):
@@ -162,7 +162,7 @@ class RunnerClient:
 
 
 def _machine_names() -> set[str]:
-    """The host's name lasts over a reboot, and the kernel's id over the replacing of a container."""
+    """Return the host's name, which survives a reboot, and the boot id, which survives replacing a container."""
     boot_id = Path("/proc/sys/kernel/random/boot_id")
     return {socket.gethostname(), *(boot_id.read_text().split() if boot_id.exists() else ())}
 

@@ -22,12 +22,12 @@ ALIVE, KILLED = RunnerState.ALIVE, RunnerState.KILLED
 
 
 def deadline_clock() -> float:
-    """Seconds that every process on the machine agrees on, and that go on while it sleeps."""
+    """Return a time that every process on the machine agrees on, and that advances while the machine sleeps."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 def send_order(folder: str, **order: object) -> RunnerState:
-    """Returns whether the runner is alive, has exited, or was killed. With no order, that is all it does."""
+    """Send the order, if there is one, and return the runner's state."""
     try:
         pipe = os.open(f"{folder}/control", os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:

@@ -22,18 +22,18 @@ _MOST_LISTINGS = 10
 
 
 class ProcessTable:
-    """One look at the machine's processes, for any number of jobs. Each part is read when it is first needed."""
+    """One snapshot of the machine's processes, for any number of jobs. Each part is read when it is first needed."""
 
     def in_session(self, session: int) -> list[int]:
-        """A job's session is wider than its process group: `timeout` and job control start groups of their own."""
+        """Return a session's pids. A process group would miss some, as `timeout` and job control start their own."""
         return self._by_session.get(session, []) if session else []
 
     def of_job(self, session: int, mark: int | None) -> set[int]:
-        """Also those that have started a session of their own."""
+        """Return the pids in a job's session, and those with its mark that have left the session."""
         return {*self.in_session(session), *(self._by_mark.get(mark, ()) if mark else ())}
 
     def with_descendants(self, pids: Iterable[int]) -> set[int]:
-        """This finds what has lost its mark, as under `su`, so long as its parent lives."""
+        """Add the descendants, which finds a process that has lost its mark (as under `su`) while its parent lives."""
         found, waiting = set(), list(pids)
         while waiting:
             if (pid := waiting.pop()) not in found:
@@ -83,7 +83,7 @@ def _pids() -> set[int]:
 
 
 def _living(pids: Iterable[int]) -> list[psutil.Process]:
-    """Zombies do not count: in a container nothing may ever reap them."""
+    """Return the processes that exist and are not zombies, which in a container may never be reaped."""
     found = []
     for pid in sorted(pids):
         import psutil
@@ -94,22 +94,22 @@ def _living(pids: Iterable[int]) -> list[psutil.Process]:
     return found
 
 
-class Remains:
-    """Follows a job's processes from one look to the next, until it is certain that all have ended."""
+class Survivors:
+    """Follows a job's processes from one snapshot to the next, until it is certain that all have ended."""
 
     def __init__(self) -> None:
         self.living: list[psutil.Process] = []
         self._dead: set[int] = set()
 
     def any_among(self, pids: set[int]) -> bool:
-        """One that has only just been found dead may have forked after it was listed, so that needs another look."""
+        """Return whether any may still be running. One that has just died may have forked since it was listed."""
         was_all_dead, self.living = pids <= self._dead, _living(pids)
         self._dead = pids - {process.pid for process in self.living}
         return not was_all_dead
 
 
 def describe(processes: list[psutil.Process], most: int = 5) -> str:
-    """By program, and not by command line, which may hold a password."""
+    """Name the processes by program, and not by command line, which may hold a password."""
     import psutil
 
     names = []
@@ -133,13 +133,13 @@ class Termination:
 
     def __init__(self, session: int, mark: int | None, kill_at: float, resume: bool = True) -> None:
         self._session, self._mark, self._kill_at, self._resume = session, mark, kill_at, resume
-        self.remains, self._has_sent_term = Remains(), False
+        self.survivors, self._has_sent_term = Survivors(), False
 
     def advance(self, table: ProcessTable, now: float) -> bool:
-        """Returns whether any process may still be there. Call it until none is."""
-        pids = table.of_job(self._session, self._mark) | {p.pid for p in self.remains.living if p.is_running()}
-        may_remain = self.remains.any_among(table.with_descendants(pids) if self._mark else pids)
-        left = [process.pid for process in self.remains.living]
+        """Return whether any process may still be there. Call it until none is."""
+        pids = table.of_job(self._session, self._mark) | {p.pid for p in self.survivors.living if p.is_running()}
+        may_remain = self.survivors.any_among(table.with_descendants(pids) if self._mark else pids)
+        left = [process.pid for process in self.survivors.living]
         group = [-self._session] if self._session and may_remain else []
         if now >= self._kill_at:
             send([*group, *left], signal.SIGKILL)

@@ -15,7 +15,7 @@ def frame(message: "Any") -> bytes:
 
 
 def read_frame(file: "IO[bytes]") -> "Any":
-    """The next message, or None if there is no whole one."""
+    """Return the next message, or None if there is no whole one."""
     size = int.from_bytes(file.read(4), "big")
     try:
         return marshal.loads(file.read(size))

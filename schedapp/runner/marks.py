@@ -12,7 +12,7 @@ _RLIMIT_LOCKS = 10
 
 
 def mark_for(claim: "tuple[int, int]") -> int:
-    """Tokens are random and of 62 bits, so no two attempts on a machine have the same mark."""
+    """Return an attempt's mark. Tokens are random and of 62 bits, so no two on a machine are the same."""
     return sum(claim)
 
 
@@ -27,7 +27,7 @@ def set_mark(mark: int) -> int:
 
 
 def mark_of(pid: int) -> "int | None":
-    """Raises `OSError` if the process is gone, or if it is another user's and this one is not root's."""
+    """Return a process's mark. Raise `OSError` if it is gone, or is another user's and this one is not root's."""
     if sys.platform != "linux":
         return None
     try:

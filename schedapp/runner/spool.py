@@ -43,7 +43,7 @@ class LogCursor:
         self.position, self._line = position, line
         self._open_stream = ""  # The stream whose last line has no newline yet.
 
-    def place(self, stream: str, data: bytes, at: float) -> list[Output]:
+    def split(self, stream: str, data: bytes, at: float) -> list[Output]:
         if self._open_stream not in ("", stream):
             self._line += 1
         self._open_stream = "" if data.endswith(b"\n") else stream
@@ -95,14 +95,14 @@ class SpoolWriter:
         self.flush()
 
     def log(self, stream: str, data: bytes) -> None:
-        for output in self._cursor.place(stream, data, time.time()):
+        for output in self._cursor.split(stream, data, time.time()):
             if output.position // _SEGMENT_BYTES > self._segment and self.flush():
                 self._begin_next_segment()
             if self._has_room(output.position) and (len(self._unwritten) < _MOST_UNWRITTEN_BYTES or self.flush()):
                 self.write(output)
 
     def flush(self) -> bool:
-        """Returns whether everything is in the file."""
+        """Return whether everything is in the file."""
         with suppress(OSError):
             while self._unwritten:
                 del self._unwritten[: os.write(self.open(), self._unwritten)]
@@ -146,7 +146,7 @@ class SpoolReader:
         self.has_more = False  # The last `read` stopped short of the end.
         self._folder = folder
         self._listed: dict[Claim, list[int]] = {}  # The segments that the last `read` found.
-        self._places: dict[Claim, tuple[int, int]] = {}  # The segment and the offset to read on from.
+        self._read_up_to: dict[Claim, tuple[int, int]] = {}  # The segment and the offset to read on from.
 
     def segments(self) -> dict[Claim, list[int]]:
         found = defaultdict[Claim, list[int]](list)
@@ -158,7 +158,7 @@ class SpoolReader:
         return found
 
     def read(self) -> list[tuple[Claim, Record]]:
-        """The records that are new since the last call."""
+        """Return the records that are new since the last call."""
         self.has_more, self._listed = False, self.segments()
         share = _READ_BYTES // (len(self._listed) or 1)
         return [(claim, record) for claim in self._listed for record in self._read(claim, share)]
@@ -166,18 +166,18 @@ class SpoolReader:
     def delete_stored(self, ended: set[Claim]) -> None:
         """Call once all that has been read is in the database. A running attempt keeps its first file, and its last."""
         for claim, segments in self._listed.items():
-            reading = self._places.get(claim, (0, 0))[0]
+            reading = self._read_up_to.get(claim, (0, 0))[0]
             # In order, so that the outcome goes last if this is interrupted.
             for segment in segments if claim in ended else [segment for segment in segments[1:] if segment < reading]:
                 with suppress(OSError):  # Whoever reads it again finds that it has been stored.
                     os.unlink(_path(self._folder, claim, segment))
         for claim in ended:
-            self._places.pop(claim, None)
+            self._read_up_to.pop(claim, None)
 
     def _read(self, claim: Claim, room: int) -> list[Record]:
         records = list[Record]()
         for segment in self._listed[claim]:
-            at_segment, offset = max(self._places.get(claim, (0, 0)), (segment, 0))
+            at_segment, offset = max(self._read_up_to.get(claim, (0, 0)), (segment, 0))
             path = _path(self._folder, claim, segment)
             try:
                 if at_segment > segment or (size := os.stat(path).st_size) == offset:
@@ -190,7 +190,7 @@ class SpoolReader:
                         room, offset = room - (end - offset), end
             except FileNotFoundError:  # The runner has just cut it from the middle.
                 continue
-            self._places[claim] = segment, offset
+            self._read_up_to[claim] = segment, offset
             if room <= 0:
                 self.has_more = True
                 break

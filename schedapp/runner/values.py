@@ -14,7 +14,7 @@ MAX_OUTPUT_BYTES = 1_000_000
 
 
 def encode(value: Any) -> str | None:
-    """JSON text, or None if that is over the limit."""
+    """Return the value as JSON text, or None if that is over the limit."""
     try:
         text = _dumps(value)
     except (TypeError, ValueError):
@@ -31,7 +31,7 @@ def _dumps(value: Any) -> str:
 
 
 def plain(value: Any, otherwise: Any = None) -> Any:
-    """Only what JSON can hold. A value of an unknown kind goes through `otherwise`, or raises `TypeError`."""
+    """Convert a value to what JSON can hold. One of an unknown type goes through `otherwise`, or raises `TypeError`."""
     if isinstance(value, Enum):
         return plain(value.value, otherwise)
     if value is None or isinstance(value, (str, int)):

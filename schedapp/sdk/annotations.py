@@ -22,7 +22,7 @@ _MADE_FROM_TEXT = ("Path", "PosixPath", "PurePath", "UUID", "Decimal")
 
 
 def parameters_of(func: Any) -> dict[str, tuple[Any, Any]]:
-    """The type and the default of each parameter that can be given by name."""
+    """Return the type and the default of each parameter that can be given by name."""
     scope = getattr(inspect.unwrap(func), "__globals__", {})
     return {
         name: (_resolve(each.annotation, scope), NO_DEFAULT if each.default is each.empty else each.default)
@@ -32,7 +32,7 @@ def parameters_of(func: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _resolve(annotation: Any, scope: dict[str, Any]) -> Any:
-    """One annotation at a time, as another may name something that is imported only for a type checker."""
+    """Evaluate one annotation alone, as another may name something that is imported only for a type checker."""
     if type(annotation) is type:
         return Any if annotation is inspect.Parameter.empty else annotation
     times = {kind.__name__: kind for kind in (datetime, date) if kind.__name__ not in scope}
@@ -46,7 +46,7 @@ def _resolve(annotation: Any, scope: dict[str, Any]) -> Any:
 
 
 def fields_of(kind: type) -> dict[str, tuple[Any, Any]]:
-    """The same for a dataclass."""
+    """Return the type and the default of each field of a dataclass."""
     scope = getattr(sys.modules.get(kind.__module__), "__dict__", {})
     return {
         field.name: (_resolve(field.type, scope), NO_DEFAULT if field.default is field.default_factory else None)
@@ -63,7 +63,7 @@ def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
 
 
 def describe(kind: Any, within: tuple[Any, ...] = ()) -> dict[str, Any]:
-    """The keys of a parameter's type. One that cannot be checked takes any value."""
+    """Return the keys of a parameter's type. One that cannot be checked takes any value."""
     base, arguments = _parts(kind)
     if base is typing.Union:
         options = [describe(option, within) for option in arguments if option is not type(None)]
@@ -92,7 +92,7 @@ def describe(kind: Any, within: tuple[Any, ...] = ()) -> dict[str, Any]:
 
 
 def native(value: Any, kind: Any) -> Any:
-    """A JSON value as the annotated type. Anything else is left as it is."""
+    """Return a JSON value as the annotated type. Anything else is left as it is."""
     base, arguments = _parts(kind)
     if base is typing.Union and value is not None and type(value) not in arguments:
         for option in arguments:

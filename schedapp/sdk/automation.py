@@ -18,7 +18,7 @@ _attempt = sys.modules.get("schedapp_attempt")
 
 
 def _can_check() -> bool:
-    """Deploy has checked the schedules of a job that is being loaded, and another Python may lack our packages."""
+    """Return whether to check a schedule now. Deploy has checked a running job's, and its Python may lack packages."""
     if (_attempt and not _attempt.context) or sys.version_info < (3, 11):
         return False
     from importlib.util import find_spec
@@ -30,7 +30,7 @@ _ALWAYS_CHECKS = not _attempt and _can_check()
 
 
 def _load_timetable(*arguments: Any) -> Timetable:
-    """Stands in for `_timetable` until its first call, as a job's process seldom needs what that imports."""
+    """Stand in for `_timetable` until its first call, as a job's process seldom needs what that imports."""
     global _timetable
     from schedapp.timetable.cron.pattern import parse_cron
     from schedapp.timetable.rules import WallClock
@@ -60,7 +60,7 @@ class Cron(Value):
         self._table = _timetable(expression, timezone, on_gap, on_repeat) if _ALWAYS_CHECKS or _can_check() else None
 
     def fires(self, after: datetime) -> Iterator[datetime]:
-        """Due times strictly after an aware datetime, in UTC."""
+        """Yield the due times strictly after an aware datetime, in UTC."""
         return (self._table or _timetable(self.expression, self.timezone, self.on_gap, self.on_repeat)).fires(after)
 
     def written(self) -> dict[str, Any]:
@@ -79,7 +79,10 @@ class FixedRate(Value):
         self.interval_minutes, self.start_time, self._seconds = interval_minutes, start_time, int(seconds)
 
     def fires(self, after: datetime) -> Iterator[datetime]:
-        """Due times strictly after an aware datetime, in UTC. With no start, the first is one interval later."""
+        """Yield the due times strictly after an aware datetime, in UTC.
+
+        With no start, the first is an interval later.
+        """
         from datetime import UTC
 
         from schedapp.timetable.instants import to_instant

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 
 def time_limits(seconds: int) -> dict[str, Any]:
-    """Transport options for Redis and AMQP. Without them, a frozen broker blocks its clients for ever."""
+    """Return transport options for Redis and AMQP, without which a frozen broker blocks its clients for ever."""
     return dict.fromkeys(["socket_timeout", "socket_connect_timeout", "read_timeout", "write_timeout"], seconds)
 
 
 def verified_tls(broker: str) -> dict[str, Any] | bool:
-    """For `broker_use_ssl`. Left to itself, Celery sends the password to whoever answers, whatever the certificate."""
+    """Return `broker_use_ssl`. By default Celery sends the password to whoever answers, whatever the certificate."""
     address = urlsplit(broker)
     if address.scheme == "rediss":
         return {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}

@@ -36,7 +36,7 @@ local_runs: list[Context] = []  # For threads that a task starts, which inherit 
 
 
 def ctx() -> Context | None:
-    """The current attempt, also in the tasks and threads that a task calls. None outside a run."""
+    """Return the current attempt, also in the tasks and threads that a task calls. None outside a run."""
     if context := local_context.get() or next(reversed(local_runs), None):
         return context
     facts = getattr(sys.modules.get("schedapp_attempt"), "context", None)

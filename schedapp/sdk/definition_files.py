@@ -43,7 +43,7 @@ class LoadedFile:
         return mark | parsed.definitions.written()
 
     def locate(self, error: InvalidInput) -> InvalidInput:
-        """Problems with their lines, or for Python with their jobs' names."""
+        """Return the problems with their lines or, for Python, with their jobs' names."""
         if self.document:
             return self.document.locate(error)
         return type(error)([self._named(problem) for problem in error.problems])
@@ -56,7 +56,7 @@ class LoadedFile:
 
 
 def candidates(folder: Path) -> Iterator[Path]:
-    """Every YAML, JSON and Python file below it, but for hidden ones and virtual environments."""
+    """Yield every YAML, JSON and Python file below the folder, but for hidden ones and virtual environments."""
 
     def refuse(error: OSError) -> None:  # Or its files would seem to have been deleted.
         raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=error.filename)])
@@ -69,7 +69,7 @@ def candidates(folder: Path) -> Iterator[Path]:
 
 
 def load_named(path: Path) -> LoadedFile:
-    """A file that was named outright."""
+    """Load a file that the user named, which must therefore hold definitions."""
     if path.suffix == ".py":
         loaded = _load_python(path, with_imported=True)
         advice = "this declares no job; decorate a function with @env.task"
@@ -84,7 +84,7 @@ def load_named(path: Path) -> LoadedFile:
 
 
 def load_found(path: Path) -> LoadedFile | None:
-    """A file that was found in a folder, unless it is something else."""
+    """Load a file that was found in a folder, or return None if it holds no definitions."""
     if path.suffix == ".py":
         return _load_python(path, with_imported=False) if declares_jobs(path) else None
     document = Document.open(path)

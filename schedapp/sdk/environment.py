@@ -30,7 +30,7 @@ class Job:
         return laid_over(self.environment.options, self.options)
 
     def options_of(self, task: TaskTemplate) -> dict[str, Any]:
-        """A task's own options beat the job's, which beat its environment's."""
+        """Return a task's options over the job's, and those over its environment's."""
         return laid_over(laid_over((task.environment or self.environment).options, self.options), task.options)
 
 
@@ -71,7 +71,7 @@ class TaskEnvironment(TaskGroup):
         self.by_name = _ByName()
 
     def task(self, func: Any = None, *, triggers: Any = (), name: str | None = None, **options: Any) -> Any:
-        """Makes a function, or a connector's task, the job `ENVIRONMENT.NAME`. Use it with or without brackets."""
+        """Make a function, or a connector's task, the job `ENVIRONMENT.NAME`. Use it with or without brackets."""
         if func is None:
             return lambda func: self.task(func, triggers=triggers, name=name, **options)
         if not callable(func):
@@ -91,7 +91,7 @@ class TaskEnvironment(TaskGroup):
         return task
 
     def job(self, name: str, *flows: Any, triggers: Any = (), **options: Any) -> Job:
-        """Makes the job `ENVIRONMENT.NAME` of tasks joined with `>>`. Several chains may share tasks."""
+        """Make the job `ENVIRONMENT.NAME` of tasks joined with `>>`. Several chains may share tasks."""
         if not flows:
             raise TypeError("a job needs tasks, as in env.job('nightly', extract >> load)")
         job = Job(self, f"{self.name}.{name}", Flow.of(flows), triggers, laid_over({}, options))

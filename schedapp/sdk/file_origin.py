@@ -40,12 +40,15 @@ class FileOrigin(Spec):
         return str(self) == str(other) or (self.location == other.location and self.may_be_copy_of(other))
 
     def may_be_copy_of(self, other: Self) -> bool:
-        """False only if the two are known to be in different repositories. A fork shares a remote with its parent."""
+        """Return False only if the two are known to be in different repositories.
+
+        A fork shares a remote with its parent.
+        """
         return not (self.remotes and other.remotes and set(self.remotes).isdisjoint(other.remotes))
 
 
 def _remotes(git: Path) -> list[str]:
-    """Read without git, which a CI image often lacks, and which refuses a checkout that another user made."""
+    """Read the remotes without git, which a CI image often lacks, and which refuses another user's checkout."""
     try:
         if git.is_file():  # A submodule or a worktree.
             git = git.parent / git.read_text().removeprefix("gitdir:").strip()

@@ -34,7 +34,7 @@ class Flow(Joinable):
 
     @classmethod
     def of(cls, parts: Any) -> Flow:
-        """A task or a flow, or a list of them side by side."""
+        """Make one flow of a task, a flow, or a list of them side by side."""
         found: list[Needs] = []
         for part in one_or_many(parts):
             if isinstance(part, (list, tuple)):

@@ -22,7 +22,7 @@ _UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.9)
 
 
 def run(task: TaskTemplate | Job | Flow, /, *values: Any, **inputs: Any) -> Any:
-    """A task's result or, for a job, each step's output by name. An error is raised, and not retried."""
+    """Return a task's result or, for a job, each step's output by name. An error is raised, and not retried."""
     return with_runcontext().run(task, *values, **inputs)
 
 

@@ -72,7 +72,7 @@ class Secret(Value):
 
 
 def laid_over(beneath: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
-    """Options as a definition's keys, over their defaults. Deploy checks them as it does those of a YAML file."""
+    """Return options as a definition's keys, over their defaults. Deploy checks them as it does a YAML file's."""
     merged = dict(beneath)
     for key, value in options.items():
         if isinstance(value, (Resources, Cache)):

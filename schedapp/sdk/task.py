@@ -71,7 +71,7 @@ class TaskTemplate(Joinable):
 
     @interface.setter
     def interface(self, given: NativeInterface | Mapping[str, Any] | None) -> None:
-        """A mapping has the keys `inputs` and `outputs`, or is the inputs themselves."""
+        """Accept a mapping too, which has the keys `inputs` and `outputs` or is the inputs themselves."""
         if given and not isinstance(given, NativeInterface):
             given = NativeInterface(**given) if given.keys() <= {"inputs", "outputs"} else NativeInterface(given)
         self._interface = given if isinstance(given, NativeInterface) else None
@@ -80,7 +80,7 @@ class TaskTemplate(Joinable):
         return NativeInterface()
 
     def custom_config(self, sctx: None = None) -> dict[str, Any] | None:
-        """Settings for the task's connector, which finds them in `task_template.custom`."""
+        """Return settings for the task's connector, which finds them in `task_template.custom`."""
         return self.custom
 
     async def execute(self, **inputs: Any) -> Any:
@@ -91,7 +91,7 @@ class TaskTemplate(Joinable):
         return await self.execute(**self.bind(values, inputs))
 
     def __call__(self, *values: Any, **inputs: Any) -> Any:
-        """Gives the result or, inside async code, something to await."""
+        """Return the result or, inside async code, something to await."""
         import asyncio
 
         try:
@@ -118,7 +118,7 @@ class TaskTemplate(Joinable):
         return dict(bound.arguments)
 
     def arguments(self, inputs: dict[str, Any], outputs: dict[str, Any], shares_inputs: bool) -> dict[str, Any]:
-        """Stored values as their parameters' types. One step of several takes only those that it has parameters for."""
+        """Convert stored values to their parameters' types. One step of several takes only those that it declares."""
         if not inputs and not outputs:
             return {}
         from schedapp.sdk.annotations import native

@@ -31,7 +31,7 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str | dict | date) else value
 
 
-def _place(value: object) -> object:
+def _country(value: object) -> object:
     if isinstance(value, dict) and "country" in value and value.keys() <= {"country", "region"}:
         return f"{value['country']}-{value.get('region') or ''}"
     return value
@@ -51,12 +51,13 @@ def _weekday(text: str) -> str:
     raise ValueError(f"{text[:20]!r} is not a day of the week; write true, or days such as [fri, sat]")
 
 
+_OneOrMany = BeforeValidator(_listed, json_schema_input_type=str | dict[str, str] | list[str | dict[str, str]])
 Day = Annotated[str, BeforeValidator(_date)]
-Place = Annotated[
+Country = Annotated[
     Text,
     Field(max_length=100),
     AfterValidator(known_place),
-    BeforeValidator(_place, json_schema_input_type=str | dict[str, str]),
+    BeforeValidator(_country, json_schema_input_type=str | dict[str, str]),
 ]
 
 
@@ -82,7 +83,7 @@ class BlackoutSpec(Spec):
 
 
 def _blackout(value: object) -> object:
-    """A date, `FIRST..LAST`, or keys, among which `date` stands for `from`."""
+    """Accept a date, `FIRST..LAST`, or keys, among which `date` stands for `from`."""
     if isinstance(value, dict):
         return {"from" if key == "date" and "from" not in value else key: item for key, item in value.items()}
     first, _, last = str(value).replace(" to ", "..").partition("..")
@@ -96,20 +97,12 @@ class CalendarSpec(Spec):
     name: Name
     renamed_from: Name | None = None
     description: Text = ""
-    holidays: Annotated[
-        list[Place],
-        Field(max_length=MAX_PLACES),
-        BeforeValidator(_listed, json_schema_input_type=str | dict[str, str] | list[str | dict[str, str]]),
-    ] = []
+    holidays: Annotated[list[Country], Field(max_length=MAX_PLACES), _OneOrMany] = []
     weekends: Annotated[
         list[Annotated[Text, AfterValidator(_weekday)]],
         BeforeValidator(_weekend, json_schema_input_type=bool | str | list[str]),
     ] = []
-    blackouts: Annotated[
-        list[_Blackout],
-        Field(max_length=MAX_BLACKOUTS),
-        BeforeValidator(_listed, json_schema_input_type=str | dict[str, str] | list[str | dict[str, str]]),
-    ] = []
+    blackouts: Annotated[list[_Blackout], Field(max_length=MAX_BLACKOUTS), _OneOrMany] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -125,7 +118,7 @@ class CalendarSpec(Spec):
         )
 
     def describe(self) -> str:
-        """What it excludes: `Saturdays, Sundays, public holidays in GB-ENG and 2 blackouts`."""
+        """Return what it excludes: `Saturdays, Sundays, public holidays in GB-ENG and 2 blackouts`."""
         words = [f"{WEEKDAYS[day]}s" for day in sorted(self.closures().weekend)]
         words += [f"public holidays in {join_words(self.holidays)}"] if self.holidays else []
         words += [counted(len(self.blackouts), "blackout")] if self.blackouts else []
@@ -133,7 +126,7 @@ class CalendarSpec(Spec):
 
 
 def closures_of(names: list[str], calendars: dict[str, Any]) -> Closures:
-    """What the named calendars exclude between them. `calendars` holds each as written."""
+    """Return what the named calendars exclude between them. `calendars` holds each as written."""
     for name in names:
         if name not in calendars:
             raise InvalidInput(f"there is no calendar {name!r}; declare it under calendars", "calendar")

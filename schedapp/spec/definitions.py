@@ -154,7 +154,7 @@ class DefinitionFile(Spec):
 
 
 def holds_definitions(data: object) -> bool:
-    """Whether a file found in a folder is meant for us, perhaps with a slip in a key."""
+    """Return whether a file found in a folder is meant for us, perhaps with a slip in a key."""
     ours = [*_KEYS, *SCHEDULED_JOB_KEYS, "repeatInterval"]
     return isinstance(data, dict) and any(
         get_close_matches(str(key).lower(), ours, 1, 0.85) for key in list(data)[:100]

@@ -14,7 +14,7 @@ from schedapp.timetable.zones import get_zone
 def read_moment(
     text: str, field: str, zone: ZoneInfo, *, after: datetime | None = None, is_end: bool = False
 ) -> datetime:
-    """With `after`, a duration from then will do too. With `is_end`, a date alone includes that day."""
+    """Read a time. With `after`, a duration from then will do too. With `is_end`, a date alone includes that day."""
     try:
         return to_datetime((last_instant if is_end else first_instant)(parse_moment(text), zone))
     except ValueError as error:

@@ -1,6 +1,6 @@
 """Bad input, described so that its author can fix it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Location = tuple[str | int, ...]
 _MOST_SHOWN = 20
@@ -19,8 +19,8 @@ class Problem:
         return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path).removeprefix(".")
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else ""]))
-        return ": ".join(filter(None, [place, self.field, self.message]))
+        location = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else ""]))
+        return ": ".join(filter(None, [location, self.field, self.message]))
 
 
 class InvalidInput(ValueError):
@@ -31,8 +31,8 @@ class InvalidInput(ValueError):
         super().__init__("\n".join(map(str, self.problems)))
 
     def under(self, *path: str | int) -> "InvalidInput":
-        """The same problems, seen from an enclosing object."""
-        return InvalidInput([Problem(p.message, path + p.path, p.file, p.line) for p in self.problems])
+        """Return the same problems, seen from an enclosing object."""
+        return InvalidInput([replace(problem, path=path + problem.path) for problem in self.problems])
 
 
 class NeedsConfirmation(InvalidInput):
@@ -48,7 +48,7 @@ class NotFound(LookupError):
 
 
 def did_you_mean(word: str, known: list[str]) -> str:
-    """A clause to append to a message, or nothing if no known word is close."""
+    """Return a clause to append to a message, or nothing if no known word is close."""
     from difflib import get_close_matches
 
     close = get_close_matches(word[:200], known, n=1) or get_close_matches(word[:200].lower(), known, n=1)

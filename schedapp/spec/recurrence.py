@@ -19,7 +19,7 @@ _TRIAL_STARTS = (wall_time(date(2001, 1, 1)), wall_time(date(2004, 8, 31)))
 
 
 def lift_start(data: dict[str, Any]) -> dict[str, Any]:
-    """Moves a DTSTART that was pasted with the rule into the keys `start` and `timezone`."""
+    """Move a DTSTART that was pasted with the rule into the keys `start` and `timezone`."""
     rule, start, zone = split_start(data["rrule"])
     if start is None:
         return data
@@ -37,7 +37,7 @@ def start_wall(start: str, zone: ZoneInfo) -> int:
 
 
 def recurrence(rule: str, start: str | None, zone: ZoneInfo, anchor: int) -> Recurrence:
-    """Without a start, it begins at midnight on the day of first activation, and COUNT counts from that activation."""
+    """Build the rule's pattern. With no start it begins at midnight on the day of activation, and COUNT from then."""
     parts = parse_rrule(rule)
     begins = start_wall(start, zone) if start else anchor + offset_at(zone, anchor) + 1
     pattern = Recurrence(parts, begins if start else (begins - 1) // DAY * DAY)

@@ -57,7 +57,7 @@ def _whole_seconds(seconds: float) -> float:
 
 
 def reads_the_clock(keys: dict[str, Any]) -> bool:
-    """Whether `on_gap` and `on_repeat` can matter. To `every` they do only where a calendar moves its fires."""
+    """Return whether `on_gap` and `on_repeat` can matter. To `every` they do only where a calendar moves its fires."""
     is_elapsed = keys.get("every") is not None or str(keys.get("cron")).strip().lower() == ONCE
     return not is_elapsed or str(keys.get("on_excluded") or "skip").strip().lower() != "skip"
 

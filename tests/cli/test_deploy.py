@@ -156,3 +156,9 @@ def test_an_export_deploys_whatever_its_size(terminal, monkeypatch, settings, na
     monkeypatch.setattr("schedapp.cli.client.remote.MAX_REQUEST_BYTES", 1000)
     monkeypatch.setenv("SCHEDAPP_URL", "http://schedapp.invalid")
     assert "Run it on the server" in terminal.deploy(exported, name=name, status=2).err
+
+
+def test_an_export_is_utf_8_in_any_locale(installation):
+    installation.cli("jobs", "create", "café", "--shell", "true")
+    installation.env["PYTHONIOENCODING"] = "ascii"
+    assert "name: café" in installation.cli("export").stdout

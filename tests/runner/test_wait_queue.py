@@ -3,7 +3,7 @@
 import pytest
 
 from schedapp.runner.in_runner.job import Job
-from schedapp.runner.in_runner.wait_queue import PATIENCE_SECONDS, WaitQueues
+from schedapp.runner.in_runner.wait_queue import GROW_AFTER_SECONDS, WaitQueues
 from schedapp.runner.task import Launch
 
 MEET = """
@@ -21,20 +21,20 @@ def test_steps_that_need_each_other_all_get_a_process(steps):
     assert len({steps.wait(number).value for number in numbers}) == 6
 
 
-def test_a_job_that_leaves_its_line_is_not_served():
-    lines, key = WaitQueues(), ("kind",)
+def test_a_job_that_leaves_its_queue_is_not_served():
+    queues, key = WaitQueues(), ("kind",)
     first, second = (Job(Launch((number, 0), reuse_key=key), None, None) for number in (1, 2))
     for job in (first, second):
-        lines.join(key, job, 0)
-    lines.leave(first)
-    assert (lines.take(key), lines.take(key), key in lines) == (second, None, False)
+        queues.join(key, job, 0)
+    queues.leave(first)
+    assert (queues.take(key), queues.take(key), key in queues) == (second, None, False)
 
 
 @pytest.mark.parametrize(("seconds_each", "grows"), [(0.0001, False), (0.005, True)])
-def test_a_line_gets_more_children_only_if_its_own_steps_make_it_slow(seconds_each, grows):
-    lines, key = WaitQueues(), ("kind",)
+def test_a_queue_gets_more_children_only_if_its_own_steps_make_it_slow(seconds_each, grows):
+    queues, key = WaitQueues(), ("kind",)
     for _ in range(30):
-        lines.join(key, None, 0)
-    lines.note_pace(key, seconds_each, 5 * PATIENCE_SECONDS)
-    assert bool(lines.out_of_patience(5 * PATIENCE_SECONDS)) == grows
-    assert lines.out_of_patience(7 * PATIENCE_SECONDS) == [key]
+        queues.join(key, None, 0)
+    queues.note_pace(key, seconds_each, 5 * GROW_AFTER_SECONDS)
+    assert bool(queues.due_to_grow(5 * GROW_AFTER_SECONDS)) == grows
+    assert queues.due_to_grow(7 * GROW_AFTER_SECONDS) == [key]

@@ -9,7 +9,7 @@ class Log:
         self._cursor, self._writer = LogCursor(), LogWriter(attempt_id)
 
     def store(self, data, stream="stdout", now=0):
-        for output in self._cursor.place(stream, data.encode() if isinstance(data, str) else data, 0):
+        for output in self._cursor.split(stream, data.encode() if isinstance(data, str) else data, 0):
             self._writer.add(output)
         store_logs([self._writer], now, 0)
         self._writer.pending.clear()

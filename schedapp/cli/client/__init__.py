@@ -19,7 +19,7 @@ def is_remote() -> bool:
 
 
 def create_if_missing(dry_run: bool = False) -> None:
-    """For the commands that can be the first on a new installation. Every other one refuses to make it."""
+    """Make the local installation if there is none. Only commands that can be a user's first call this."""
     if is_remote():
         return
     if dry_run:
@@ -29,7 +29,7 @@ def create_if_missing(dry_run: bool = False) -> None:
 
 
 def call(method: str, path: str, body: Any = None, **query: Any) -> Any:
-    """The reply's JSON. `path` is under /api/v1/, and query values of None are left out."""
+    """Return the reply's JSON. `path` is under /api/v1/, and query values of None are left out."""
     return _read_json(_send(method, path, body, query))
 
 
@@ -38,12 +38,12 @@ def download(path: str, **query: Any) -> Iterator[bytes]:
 
 
 def call_all(path: str, limit: int | None = None, **query: Any) -> list[Any]:
-    """The items of a paged list: all of them, or the first `limit`."""
+    """Return the items of a paged list: all of them, or the first `limit`."""
     return list(call_pages("GET", path, None, limit, **query)["items"])
 
 
 def call_pages(method: str, path: str, body: Any, limit: int | None, **query: Any) -> Any:
-    """The last page's reply, with the `items` of every page up to it."""
+    """Return the last page's reply, with the `items` of every page up to it."""
     items: list[Any] = []
     after = None
     while True:
@@ -54,7 +54,7 @@ def call_pages(method: str, path: str, body: Any, limit: int | None, **query: An
 
 
 def segment(name: object) -> str:
-    """A user's text as one part of a path."""
+    """Quote a user's text as one part of a path."""
     text = str(name)
     if "/" in text or not text.strip(".") or not text.isprintable():
         raise InvalidInput(f"{text!r} is not a name")

@@ -41,11 +41,14 @@ def audit(
 
 def _changes(event: Any) -> str:
     def side(text: str | None) -> str:
-        return "(none)" if text is None else text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+        if text is None:
+            return "(none)"
+        return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
-    parts = [
-        f"{change['key']}: {side(change['before']) + ' -> ' if event['before'] else ''}{side(change['after'])}"
-        for change in event["changes"][:_MOST_CHANGES]
-    ]
-    more = len(event["changes"]) - _MOST_CHANGES
-    return "; ".join([*parts, *([f"and {more} more"] if more > 0 else [])])
+    parts = []
+    for change in event["changes"][:_MOST_CHANGES]:
+        before = f"{side(change['before'])} -> " if event["before"] else ""
+        parts.append(f"{change['key']}: {before}{side(change['after'])}")
+    if (more := len(event["changes"]) - _MOST_CHANGES) > 0:
+        parts.append(f"and {more} more")
+    return "; ".join(parts)

@@ -9,7 +9,7 @@ import typer
 from schedapp.cli.client import call, call_all, call_pages
 from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, Limit, TriggerName
-from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, show_one, warn
+from schedapp.cli.output import AsJson, Columns, print_json, report, say, show_list, show_one, warn
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()
@@ -81,22 +81,17 @@ def backfill(
 def _wait_for(found: dict[str, Any], as_json: bool) -> None:
     key, label = found["id"], f"Backfill {found['id']}"
     try:
-        hidden = not sys.stderr.isatty()
-        with typer.progressbar(
-            length=found["total"], label=label, show_pos=True, hidden=hidden, file=sys.stderr
-        ) as bar:
-            shown = 0
-            while True:
-                bar.update(found["done"] - shown)
-                shown = found["done"]
-                if found["finished_at"]:
-                    break
+        total, hidden = found["total"], not sys.stderr.isatty()
+        with typer.progressbar(length=total, label=label, show_pos=True, hidden=hidden, file=sys.stderr) as bar:
+            bar.update(found["done"])
+            while not found["finished_at"]:
                 time.sleep(_POLL_SECONDS)
                 found = call("GET", f"backfills/{key}")
+                bar.update(found["done"] - bar.pos)
     except KeyboardInterrupt:
         raise Failure(f"{label} carries on. To stop it: schedapp backfills cancel {key}") from None
     outcome = f"{label} {found['state']}: {found['done']:,} of {found['total']:,} done, {found['failed']:,} failed."
-    print_json(found) if as_json else say(outcome)
+    report(found, outcome, as_json)
     if found["failed"] or found["state"] != "finished":
         raise typer.Exit(1)
 
@@ -117,11 +112,14 @@ def list_backfills(
 def show(backfill_id: BackfillId, wait: Wait = False, as_json: AsJson = False) -> None:
     """Show a backfill's progress."""
     found = call("GET", f"backfills/{backfill_id}")
-    _wait_for(found, as_json) if wait else show_one(found, _FIELDS, as_json)
+    if wait:
+        _wait_for(found, as_json)
+    else:
+        show_one(found, _FIELDS, as_json)
 
 
 @backfills.command()
 def cancel(backfill_id: BackfillId, as_json: AsJson = False) -> None:
     """Cancel a backfill and its unfinished runs."""
     found = call("POST", f"backfills/{backfill_id}/cancel")
-    print_json(found) if as_json else say(f"Cancelled backfill {backfill_id}.")
+    report(found, f"Cancelled backfill {backfill_id}.", as_json)

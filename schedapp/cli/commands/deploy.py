@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -27,18 +28,18 @@ def deploy(
     as_json: AsJson = False,
 ) -> None:
     """Make the stored definitions match YAML, JSON or Python files."""
-    from schedapp.cli.input.deploy_request import Shipment
+    from schedapp.cli.input.deploy_request import DeployRequest
 
-    shipment = Shipment(paths, source)
-    body = shipment.body() | {"dry_run": dry_run, "prune": prune, "take_over": take_over}
+    request = DeployRequest(paths, source)
+    body = request.body() | {"dry_run": dry_run, "prune": prune, "take_over": take_over}
     create_if_missing(dry_run)
     try:
         reply = confirming(lambda agreed: call("POST", "deploy", body | {"confirmed": agreed}), yes)
     except InvalidInput as error:
-        raise shipment.locate(error) from None
+        raise request.locate(error) from None
     print_changes(reply, as_json)
     if is_remote():
-        shipment.warn_of_scripts()
+        request.warn_of_scripts()
 
 
 @app.command()
@@ -47,7 +48,10 @@ def export(as_json: AsJson = False) -> None:
     from schedapp.spec.files.writing import to_yaml
 
     found = call("GET", "export")
-    print_json(found) if as_json else print(to_yaml(found), end="")  # YAML escapes control characters itself.
+    if as_json:
+        print_json(found)
+    else:
+        sys.stdout.buffer.write(to_yaml(found).encode())  # UTF-8 in any locale. YAML escapes control characters.
 
 
 @app.command()

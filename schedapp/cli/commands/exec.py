@@ -14,7 +14,7 @@ _BRIDGE = Path(__file__).parents[2] / "runner/bridge"
 
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
-def lend(command: Annotated[list[str], typer.Argument(help="Such as: .venv/bin/python orders.py")]) -> None:
+def run_with_bridge(command: Annotated[list[str], typer.Argument(help="Such as: .venv/bin/python orders.py")]) -> None:
     """Let another environment's Python import schedapp, as a worker does, to test jobs there."""
     path = os.pathsep.join(filter(None, [str(_BRIDGE), os.environ.get("PYTHONPATH")]))
     try:

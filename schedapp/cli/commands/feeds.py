@@ -6,7 +6,7 @@ import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing
 from schedapp.cli.input.arguments import JobFilter, Label
-from schedapp.cli.output import AsJson, Columns, print_json, say, show_list
+from schedapp.cli.output import AsJson, Columns, report, say, show_list
 
 app = typer.Typer()
 feeds = typer.Typer(help="Follow coming fires in a calendar program.", no_args_is_help=True)
@@ -23,7 +23,7 @@ def create(
     """Make an iCalendar feed, and print its secret address. That cannot be shown again."""
     create_if_missing()
     feed = call("POST", "feeds", {"name": name, "job": job or "", "label": label})
-    return print_json(feed) if as_json else say(feed["url"])
+    report(feed, feed["url"], as_json)
 
 
 @feeds.command("list")

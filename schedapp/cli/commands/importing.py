@@ -37,16 +37,16 @@ def crontab(
 
     from schedapp.importers.crontab import CrontabOptions, read_crontab
 
-    document, place = _open(file), file.absolute()
+    document, path = _open(file), file.absolute()
     try:
         text = document.content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = document.content.count(b"\n", 0, error.start) + 1
         raise InvalidInput([Problem("this is not text in UTF-8; save it as UTF-8", (), document.name, line)]) from None
     zone = typed_zone(tz)
-    system = system or place == Path("/etc/crontab") or place.parent == Path("/etc/cron.d")
+    system = system or path == Path("/etc/crontab") or path.parent == Path("/etc/cron.d")
     if user is None and not system:
-        user = place.name if place.is_relative_to("/var/spool/cron") else getpass.getuser()
+        user = path.name if path.is_relative_to("/var/spool/cron") else getpass.getuser()
     options = CrontabOptions.parse({"timezone": zone, "system": system, "user": user, "paused": paused, "queue": queue})
     _print(read_crontab(text, options), document.name)
 

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
+from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobName, Labels
-from schedapp.cli.output import AsJson, Columns, Yes, changes, print_json, say, show_definition, show_list
-from schedapp.cli.output.changes import Settings, Unset, Version
+from schedapp.cli.input.edits import Settings, Unset, Version
+from schedapp.cli.output import AsJson, Columns, Yes, report, show_definition, show_list
+from schedapp.cli.output.changes import print_changes
 from schedapp.timetable.durations import format_duration
 
 app = typer.Typer()
@@ -66,9 +68,9 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a job without a file."""
-    definition = changes.edited({"name": name, "shell": shell}, settings)
+    definition = edits.edited({"name": name, "shell": shell}, settings)
     create_if_missing(dry_run)
-    changes.save("POST", "jobs", definition, yes, as_json, dry_run=dry_run)
+    edits.save("POST", "jobs", definition, yes, as_json, dry_run=dry_run)
 
 
 @jobs.command()
@@ -84,15 +86,15 @@ def update(
 ) -> None:
     """Change some of a job's keys. `--set name=NEW` renames it."""
     found = call("GET", path := f"jobs/{segment(job)}")
-    definition = changes.edited(found["definition"] | ({} if shell is None else {"shell": shell}), settings, unset)
+    definition = edits.edited(found["definition"] | ({} if shell is None else {"shell": shell}), settings, unset)
     version = found["version"] if version is None else version
-    changes.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
+    edits.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
 
 
 @jobs.command()
 def delete(job: JobName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a job and its triggers. Run history stays."""
-    changes.delete(f"jobs/{segment(job)}", yes, as_json)
+    edits.delete(f"jobs/{segment(job)}", yes, as_json)
 
 
 @jobs.command()
@@ -106,11 +108,11 @@ def revisions(job: JobName, as_json: AsJson = False) -> None:
 def diff(job: JobName, revision: Number, as_json: AsJson = False) -> None:
     """Show what a revision changed."""
     lines = call("GET", f"jobs/{segment(job)}/revisions/{revision}")["diff"]
-    print_json(lines) if as_json else say("\n".join(lines))
+    report(lines, "\n".join(lines), as_json)
 
 
 @jobs.command()
 def revert(job: JobName, revision: Number, version: Version = None, as_json: AsJson = False) -> None:
     """Make a new revision that is the same as an earlier one."""
     reply = call("POST", f"jobs/{segment(job)}/revert", {"revision": revision, "version": version})
-    changes.print_changes(reply, as_json)
+    print_changes(reply, as_json)

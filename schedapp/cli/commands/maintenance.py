@@ -6,7 +6,7 @@ import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing
 from schedapp.cli.input.arguments import Label, TriggerName, Zone, typed_zone
-from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, warn, when
+from schedapp.cli.output import AsJson, Columns, report, say, show_list, warn, when
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()
@@ -28,9 +28,8 @@ def skip(
         fire = call("DELETE", "skipped-fires", trigger=trigger, due=due)
     else:
         fire = call("POST", "skipped-fires", {"trigger": trigger, "due": due})
-    if as_json:
-        return print_json(fire)
-    return say(f"{fire['job']}/{fire['trigger']} {'no longer skips' if undo else 'will skip'} {when(fire['due_at'])}.")
+    verb = "no longer skips" if undo else "will skip"
+    report(fire, f"{fire['job']}/{fire['trigger']} {verb} {when(fire['due_at'])}.", as_json)
 
 
 @app.command()
@@ -55,10 +54,8 @@ def start_maintenance(
     pause = call("POST", "maintenance", body)
     if label and not pause["triggers"]:
         warn(f"No trigger has the label {label} at present.")
-    if as_json:
-        return print_json(pause)
     span = f"from {when(pause['starts_at'])} until {when(pause['until'])}"
-    return say(f"Maintenance pause {pause['id']} covers {counted(pause['triggers'], 'trigger')} {span}.")
+    report(pause, f"Maintenance pause {pause['id']} covers {counted(pause['triggers'], 'trigger')} {span}.", as_json)
 
 
 @maintenance.command("list")

@@ -7,7 +7,7 @@ import typer
 
 from schedapp.cli.client import call, call_all
 from schedapp.cli.input.arguments import JobFilter, Label, Limit, TriggerName, Zone, typed_zone
-from schedapp.cli.output import AsJson, Columns, print_json, say, show_list, when
+from schedapp.cli.output import AsJson, Columns, print_json, report, say, show_list, when
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()
@@ -26,13 +26,12 @@ def why(
 ) -> None:
     """Say why a trigger did or did not run on a day, or at a time in its own zone."""
     reply = call("GET", "why", trigger=trigger, at=" ".join(at or ["today"]))
-    if as_json:
-        return print_json(reply)
-    say(reply["sentence"])
+    lines = [reply["sentence"]]
     for answer in reply["answers"]:
         if answer["sentence"] != reply["sentence"]:
-            say(f"  {answer['sentence']}" + (f" (run {answer['run_id']})" if answer["run_id"] else ""))
-    return say(f"Asked about {reply['asked']}, in {reply['timezone']}.")
+            lines.append(f"  {answer['sentence']}" + (f" (run {answer['run_id']})" if answer["run_id"] else ""))
+    lines.append(f"Asked about {reply['asked']}, in {reply['timezone']}.")
+    report(reply, "\n".join(lines), as_json)
 
 
 @app.command()
@@ -47,7 +46,8 @@ def forecast(
     """Show how many runs will be under way at once, against the workers' slots."""
     reply = call("GET", "forecast", start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
     if as_json:
-        return print_json(reply)
+        print_json(reply)
+        return
     slots = f"workers have {counted(reply['capacity'], 'slot')}" if reply["capacity"] else "no worker is running"
     say(f"At most {counted(reply['peak'], 'run')} at once, from {counted(reply['triggers'], 'trigger')}; {slots}.")
     if over := reply["minutes_over_capacity"]:
@@ -62,7 +62,7 @@ def forecast(
     show_list(list(peaks.items()), {"DAY": lambda row: row[0], "PEAK": lambda row: row[1]})
     say()
     columns: Columns = {"BUSIEST MINUTE": "at", "AT ONCE": "running", "STARTING": "starting"}
-    return show_list(reply["busiest"], columns, empty="Nothing is due.")
+    show_list(reply["busiest"], columns, empty="Nothing is due.")
 
 
 def _note(row: dict[str, Any]) -> str:
@@ -97,13 +97,14 @@ def clock_changes(
 ) -> None:
     """Show coming clock changes, and what each affected trigger will do."""
     changes = call("GET", "clock-changes", days=days)
-    if as_json:
-        return print_json(changes)
+    lines = []
     for change in changes:
-        say(change["summary"])
+        lines.append(change["summary"])
         for row in change["affected"]:
-            say(f"  {row['job']}/{row['trigger']} ({row['timezone']}{', paused' * row['paused']}): {row['message']}")
-    return None if changes else say(f"No zone in use changes its clocks in the next {counted(days, 'day')}.")
+            detail = f"{row['timezone']}, paused" if row["paused"] else row["timezone"]
+            lines.append(f"  {row['job']}/{row['trigger']} ({detail}): {row['message']}")
+    nothing = f"No zone in use changes its clocks in the next {counted(days, 'day')}."
+    report(changes, "\n".join(lines) or nothing, as_json)
 
 
 @app.command()
@@ -114,6 +115,5 @@ def quieter(
 ) -> None:
     """Suggest a minute at which a new trigger would meet fewer other runs."""
     reply = call("GET", "quieter-minute", cron=cron, timezone=zone)
-    if as_json:
-        return print_json(reply)
-    return say(reply["message"] + (f"\nUse: {reply['cron']}" if reply["cron"] else ""))
+    advice = f"\nUse: {reply['cron']}" if reply["cron"] else ""
+    report(reply, reply["message"] + advice, as_json)

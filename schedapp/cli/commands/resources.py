@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
+from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun
-from schedapp.cli.output import AsJson, Columns, Yes, changes, show_definition, show_list, show_one
-from schedapp.cli.output.changes import Settings, Unset
+from schedapp.cli.input.edits import Settings, Unset
+from schedapp.cli.output import AsJson, Columns, Yes, show_definition, show_list, show_one
 
 app = typer.Typer()
 
@@ -16,7 +17,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
 def _group(path: str, about: str, columns: Columns, fields: Columns, deleting: str) -> typer.Typer:
-    """A group with `list`, `show` and `delete`."""
+    """Add a group with the commands `list`, `show` and `delete`."""
     group, things = typer.Typer(help=about, no_args_is_help=True), path.replace("-", " ")
     app.add_typer(group, name=path)
 
@@ -31,7 +32,7 @@ def _group(path: str, about: str, columns: Columns, fields: Columns, deleting: s
 
     @group.command(help=deleting)
     def delete(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
-        changes.delete(f"{path}/{segment(name)}", yes, as_json)
+        edits.delete(f"{path}/{segment(name)}", yes, as_json)
 
     return group
 
@@ -48,8 +49,8 @@ def _add_save(group: typer.Typer, path: str) -> None:
     ) -> None:
         create_if_missing(dry_run)
         stored: dict[str, Any] = next((row["definition"] for row in call_all(path) if row["name"] == name), {})
-        definition = changes.edited(stored, settings, unset)
-        changes.save("PUT", f"{path}/{segment(name)}", definition, yes, as_json, dry_run=dry_run)
+        definition = edits.edited(stored, settings, unset)
+        edits.save("PUT", f"{path}/{segment(name)}", definition, yes, as_json, dry_run=dry_run)
 
 
 def _jobs(row: dict[str, Any]) -> list[str]:

@@ -64,13 +64,13 @@ def up(
 
         others["watcher"] = partial(run_watcher, watch)
 
-    def off_the_port(part: Callable[[], None]) -> None:
+    def without_listener(part: Callable[[], None]) -> None:
         listener.close()  # Or a worker that is still draining would keep the next start from listening.
         part()
 
-    parts = {name: partial(off_the_port, part) for name, part in others.items()}
+    parts = {name: partial(without_listener, part) for name, part in others.items()}
     warm_up()  # Before the fork, so that the parts share what it builds.
-    supervise({"web server": partial(serve, listener), **parts}, patience=(grace or 0) + 60)
+    supervise({"web server": partial(serve, listener), **parts}, stop_timeout=(grace or 0) + 60)
 
 
 @app.command()

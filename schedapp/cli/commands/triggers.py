@@ -6,12 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
+from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import (
     AsJson,
     Columns,
     Yes,
-    changes,
     confirming,
     print_json,
     say,
@@ -19,7 +20,6 @@ from schedapp.cli.output import (
     show_list,
     when,
 )
-from schedapp.cli.output.changes import Settings, Unset, Version
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()
@@ -74,7 +74,7 @@ def show(trigger: TriggerName, as_json: AsJson = False) -> None:
 
 
 def _rescheduled(definition: dict[str, Any], **keys: str | None) -> dict[str, Any]:
-    """A new kind of schedule takes the old one's place."""
+    """Apply the schedule options that were given. A new kind of schedule replaces the old one."""
     given = {key: value for key, value in keys.items() if value is not None}
     replaced = _KINDS if given.keys() & _KINDS else ()
     return {key: value for key, value in definition.items() if key not in replaced} | given
@@ -98,8 +98,8 @@ def create(
     if not name:
         raise InvalidInput(f"name the new trigger too, as in {job}/nightly")
     definition = _rescheduled({"name": name}, cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
-    definition = changes.edited(definition, settings)
-    changes.save("POST", f"jobs/{segment(job)}/triggers", definition, yes, as_json, dry_run=dry_run)
+    definition = edits.edited(definition, settings)
+    edits.save("POST", f"jobs/{segment(job)}/triggers", definition, yes, as_json, dry_run=dry_run)
 
 
 @triggers.command()
@@ -121,14 +121,14 @@ def update(
     found = call("GET", path := trigger_path(trigger))
     definition = _rescheduled(found["definition"], cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
     version = found["version"] if version is None else version
-    definition = changes.edited(definition, settings, unset)
-    changes.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
+    definition = edits.edited(definition, settings, unset)
+    edits.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
 
 
 @triggers.command()
 def delete(trigger: TriggerName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a trigger. Run history stays."""
-    changes.delete(trigger_path(trigger), yes, as_json)
+    edits.delete(trigger_path(trigger), yes, as_json)
 
 
 @triggers.command()
@@ -167,14 +167,14 @@ def resume(
 
 
 def _chosen(names: list[str], job: str | None, labels: list[str], everything: bool) -> tuple[str, dict[str, Any]]:
-    """The route and the body for one trigger, or for many."""
+    """Return the route and the body for one trigger, or for many."""
     if len(names) == 1 and job is None and not labels:
         return trigger_path(names[0]), {}
     return "triggers", {"triggers": names, "job": job, "label": labels, "all": everything}
 
 
 def _changed(reply: Any, state: str, as_json: bool) -> list[Any]:
-    """The triggers that are still to be told of."""
+    """Return the triggers that the caller must still print a line for."""
     if as_json:
         print_json(reply)
         return []

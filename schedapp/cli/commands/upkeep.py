@@ -23,10 +23,8 @@ def status(as_json: AsJson = False) -> None:
         ("pools", ("name", "queued", "running", "slots")),
     ):
         if reply[key]:
-            show_list(
-                reply[key],
-                {(key[:-1] if name == "name" else name.removesuffix("_at")).upper(): name for name in columns},
-            )
+            headings = {"name": key.removesuffix("s"), "seen_at": "seen"}
+            show_list(reply[key], {headings.get(name, name).upper(): name for name in columns})
             say()
     for warning in reply["warnings"]:
         warn(warning)

@@ -41,7 +41,7 @@ Zone = Annotated[str | None, typer.Option("--tz", help="For times without an off
 
 
 def typed_zone(given: str | None) -> str:
-    """For times that belong to no schedule: this machine's by default, since commands print times on its clock."""
+    """Return the zone for times that belong to no schedule: this machine's by default, as in what commands print."""
     from schedapp.spec.moments import machine_zone
 
     if not (zone := given or machine_zone()):

@@ -13,8 +13,8 @@ from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.problems import InvalidInput, Problem
 
 
-class Shipment:
-    """A file's source is its name, or within a folder its path from there, unless `source` is given."""
+class DeployRequest:
+    """The files of one deploy. Without `source`, a file's own is its name, or its path within a folder."""
 
     def __init__(self, paths: list[Path], source: str | None) -> None:
         self._loaded: dict[str, LoadedFile] = {}
@@ -64,7 +64,7 @@ class Shipment:
         return loaded.locate(error) if loaded else error
 
     def warn_of_scripts(self) -> None:
-        """Names the files here that shell commands mention, which a remote worker will not have."""
+        """Name the files here that shell commands mention, which a remote worker will not have."""
         for name, loaded in self._loaded.items():
             words = {word.strip("\"';()") for command in _commands(loaded.data) for word in command.split()}
             relative = (word for word in words if not word.startswith("/"))

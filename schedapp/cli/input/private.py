@@ -12,7 +12,7 @@ _MOST_BYTES = 100_000
 
 
 def read_private(what: str) -> str:
-    """From standard input, or without echo if that is a terminal."""
+    """Read from standard input, without echo if that is a terminal."""
     if sys.stdin.isatty():
         return str(typer.prompt(what.capitalize(), hide_input=True, err=True))
     data = sys.stdin.buffer.read(_MOST_BYTES + 1)

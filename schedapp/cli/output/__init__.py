@@ -29,7 +29,7 @@ _COLOURS = {
 
 
 def plain(text: object) -> str:
-    """Safe for a terminal. Line breaks and tabs are kept."""
+    """Escape the characters that could control a terminal. Line breaks and tabs are kept."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
@@ -38,7 +38,7 @@ def say(text: object = "") -> None:
 
 
 def warn(text: object) -> None:
-    """On standard error, so that it stays out of pipes and of `--json`."""
+    """Print to standard error, so that the text stays out of pipes and of `--json`."""
     sys.stdout.flush()
     print(plain(text), file=sys.stderr)
 
@@ -47,17 +47,23 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2))
 
 
-def when(moment: str | datetime | None) -> str:
-    """A time from the API, on this machine's clock and naming its zone."""
+def report(data: object, text: str, as_json: bool) -> None:
+    """Print the data as JSON, or else the text."""
+    if as_json:
+        print_json(data)
+    else:
+        say(text)
+
+
+def when(moment: str | None) -> str:
+    """Format a time from the API on this machine's clock, naming the zone."""
     if not moment:
         return "-"
-    return (
-        f"{(datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone():%Y-%m-%d %H:%M:%S %Z}"
-    )
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def show_list(rows: list[Any], columns: Columns, as_json: bool = False, empty: str = "There are none.") -> None:
-    """An array or a table. No cell is cut or wrapped, so each row is one line for `grep`."""
+    """Print a JSON array or a table. No cell is cut or wrapped, so each row is one line for `grep`."""
     if as_json:
         print_json(rows)
     elif not rows:
@@ -67,7 +73,7 @@ def show_list(rows: list[Any], columns: Columns, as_json: bool = False, empty: s
 
 
 def show_one(item: Any, fields: Columns, as_json: bool = False) -> None:
-    """An object, or a line for each field that has a value."""
+    """Print a JSON object, or a line for each field that has a value."""
     if as_json:
         print_json(item)
     else:
@@ -76,7 +82,7 @@ def show_one(item: Any, fields: Columns, as_json: bool = False) -> None:
 
 
 def show_definition(item: Any, fields: Columns, as_json: bool = False) -> None:
-    """As `show_one`, and then the item's `definition` as YAML."""
+    """Print the item's fields, and then its `definition` as YAML."""
     show_one(item, fields, as_json)
     if not as_json:
         from schedapp.spec.files.writing import to_yaml
@@ -85,7 +91,7 @@ def show_definition(item: Any, fields: Columns, as_json: bool = False) -> None:
 
 
 def confirm(question: str, yes: bool) -> None:
-    """Returns only on a yes. With nobody to ask, a missing `--yes` is bad input."""
+    """Return only on a yes. With nobody to ask, a missing `--yes` is bad input."""
     if yes:
         return
     if not sys.stdin.isatty():
@@ -95,7 +101,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def confirming(send: Callable[[bool], Any], yes: bool, question: str = "Continue?") -> Any:
-    """Calls `send(yes)`. If the server wants a confirmation, asks for it and sends again."""
+    """Call `send(yes)`. If the server wants a confirmation, ask for it and send again."""
     try:
         return send(yes)
     except NeedsConfirmation as error:

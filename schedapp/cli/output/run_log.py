@@ -16,7 +16,7 @@ _QUIET_WAIT_SECONDS = 1
 
 
 class LogReader:
-    """Remembers how far it has read in each attempt. `query` is as for the log route."""
+    """Reads a run's logs, remembering how far it has got in each attempt. `query` is as for the log route."""
 
     def __init__(self, step: str | None = None, number: int | None = None, **query: str | None) -> None:
         self.step, self.number, self.query = step, number, query
@@ -27,7 +27,7 @@ class LogReader:
     def attempts(self, run: dict[str, Any]) -> list[dict[str, Any]]:
         return [a for a in run["attempts"] if self.step in (None, a["step"]) and self.number in (None, a["number"])]
 
-    def pass_over(self, run: dict[str, Any]) -> None:
+    def skip_earlier_attempts(self, run: dict[str, Any]) -> None:
         self._done.update(attempt["id"] for attempt in run["attempts"] if not attempt["current"])
 
     def new_lines(self, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -47,7 +47,7 @@ class LogReader:
 
 
 class LogPrinter:
-    """A line starts with its step and attempt wherever there could be doubt about them."""
+    """Prints log lines, each starting with its step and attempt wherever those could be in doubt."""
 
     def __init__(self, output: TextIO, name_steps: bool) -> None:
         self._output, self._name_steps = output, name_steps
@@ -57,7 +57,9 @@ class LogPrinter:
         identity = line["step"], line["attempt"], line["number"]
         if identity != self._open_line:
             self.end_line()
-            names = [line["step"]] * self._name_steps + [f"attempt {line['attempt']}"] * (line["attempt"] > 1)
+            names = [line["step"]] if self._name_steps else []
+            if line["attempt"] > 1:
+                names.append(f"attempt {line['attempt']}")
             self._output.write(f"[{', '.join(names)}] " if names else "")
         self._output.write(plain(_COLOUR_OR_RETURN.sub("", line["text"]).replace("\r", "\n")))
         self._open_line = None if line["text"].endswith("\n") else identity
@@ -69,7 +71,7 @@ class LogPrinter:
 
 
 def follow(run: dict[str, Any], reader: LogReader, output: TextIO | None = None) -> dict[str, Any]:
-    """Returns the run as it ended. While it waits, says what for."""
+    """Return the run as it ended. While it waits, say what for."""
     output = output or sys.stdout
     printer = LogPrinter(output, len(run["steps"]) > 1 and not reader.step)
     pause, reason, since, told = _QUICKEST_POLL, "", 0.0, False

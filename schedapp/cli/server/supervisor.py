@@ -21,18 +21,18 @@ log = logging.getLogger(__name__)
 _LEAST_SECONDS_BETWEEN_STARTS = 1
 
 
-def supervise(parts: dict[str, Callable[[], None]], patience: float) -> None:
+def supervise(parts: dict[str, Callable[[], None]], stop_timeout: float) -> None:
     """Restart any part that dies, until told to stop. Parts then have `patience` seconds to end."""
     connections.close_all()  # A connection must never be shared across a fork.
     gc.freeze()
-    heard, told = socket.socketpair()
+    wake_reader, wake_writer = socket.socketpair()
 
     def interrupt() -> None:
-        told.send(b".")
+        wake_writer.send(b".")
 
     stop = StopSignal(interrupt)
     # Only this process holds the writing end, so the parts read the end of the file when it dies.
-    lifeline = os.pipe()
+    parent_pipe = os.pipe()
     running: dict[str, BaseProcess] = {}
     started = dict.fromkeys(parts, -float("inf"))
     while not stop.is_set:
@@ -40,18 +40,19 @@ def supervise(parts: dict[str, Callable[[], None]], patience: float) -> None:
             if name in running and not running[name].is_alive():
                 log.warning("The %s ended with status %s; starting it again.", name, running.pop(name).exitcode)
             if name not in running and time.monotonic() - started[name] >= _LEAST_SECONDS_BETWEEN_STARTS:
-                running[name] = multiprocessing.get_context("fork").Process(target=_run_part, args=(part, lifeline))
+                running[name] = multiprocessing.get_context("fork").Process(target=_run_part, args=(part, parent_pipe))
                 running[name].start()
                 started[name] = time.monotonic()
                 log.info("Started the %s (pid %s).", name, running[name].pid)
-        wait([heard, *(process.sentinel for process in running.values())], None if len(running) == len(parts) else 0.1)
+        timeout = None if len(running) == len(parts) else 0.1
+        wait([wake_reader, *(process.sentinel for process in running.values())], timeout)
 
-    _stop_parts(list(running.values()), stop, heard, patience)
+    _stop_parts(list(running.values()), stop, wake_reader, stop_timeout)
 
 
-def _stop_parts(parts: list[BaseProcess], stop: StopSignal, heard: socket.socket, patience: float) -> None:
+def _stop_parts(parts: list[BaseProcess], stop: StopSignal, wake_reader: socket.socket, stop_timeout: float) -> None:
     log.info("Stopping.")
-    deadline, relayed = time.monotonic() + patience, 0
+    deadline, relayed = time.monotonic() + stop_timeout, 0
     if not stop.ctrl_c_count:
         for process in parts:
             process.terminate()
@@ -61,20 +62,20 @@ def _stop_parts(parts: list[BaseProcess], stop: StopSignal, heard: socket.socket
             for process in parts:
                 assert process.pid
                 os.kill(process.pid, number)  # It ends a part that does not handle it.
-        if heard in wait([heard, *(process.sentinel for process in parts)], deadline - time.monotonic()):
-            heard.recv(1)
+        if wake_reader in wait([wake_reader, *(process.sentinel for process in parts)], deadline - time.monotonic()):
+            wake_reader.recv(1)
     for process in parts:
         process.kill()
 
 
-def _run_part(part: Callable[[], None], lifeline: tuple[int, int]) -> None:
+def _run_part(part: Callable[[], None], parent_pipe: tuple[int, int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # If it means a stop, the supervisor says so.
-    os.close(lifeline[1])
+    os.close(parent_pipe[1])
 
     def stop_when_orphaned() -> None:
-        os.read(lifeline[0], 1)
+        os.read(parent_pipe[0], 1)
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
     threading.Thread(target=stop_when_orphaned, daemon=True).start()

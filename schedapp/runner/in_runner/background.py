@@ -10,8 +10,8 @@ _DETACH_SECONDS = 0.1  # For a daemon to start its own session, before `stop` ta
 _LEAST_SECONDS, _MOST_SECONDS = 0.005, 0.5
 
 
-def seconds_to_next_look(job: Job, table: ProcessTable, now: float) -> float | None:
-    """For a job that has returned or been stopped. None means that it is over."""
+def seconds_to_next_check(job: Job, table: ProcessTable, now: float) -> float | None:
+    """Return when to check again on a job that has returned or been stopped, or None if it is over."""
     assert job.process and job.returned_at is not None
     waited = now - job.returned_at
     if _is_over(job, table, now, waited):
@@ -27,7 +27,7 @@ def _is_over(job: Job, table: ProcessTable, now: float, waited: float) -> bool:
         job.termination = Termination(process.pid, job.mark, now + KILL_AFTER_SECONDS, resume=not job.guard)
     if job.termination and job.termination.advance(table, now):
         if waited > KILL_AFTER_SECONDS + _QUIET_SECONDS:
-            left = describe(job.termination.remains.living)
+            left = describe(job.termination.survivors.living)
             _note(job, f"It is being ended. Waiting for what could not be killed yet: {left}.")
         return False
     if process.exit_code is None:

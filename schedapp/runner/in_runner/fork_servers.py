@@ -39,7 +39,7 @@ class _ForkServer:
         return self.is_open and bool(self._asked)
 
     def fork(self, process: Process, descriptors: list[int]) -> None:
-        self.used_at, process.is_proven = time.monotonic(), self._has_forked
+        self.used_at, process.has_worked = time.monotonic(), self._has_forked
         self._asked.append(process)
         with suppress(ConnectionError):  # It has died, which its exit will report.
             socket.send_fds(self._socket, [b"."], descriptors)
@@ -48,11 +48,11 @@ class _ForkServer:
         if self.is_open and not self._has_forked:
             self.is_open = False
             for process in self._asked:  # Any other job that waits for it starts afresh.
-                process.is_proven = process.is_unread = True
+                process.has_worked = process.is_unread = True
             send([-self._popen.pid], signal.SIGKILL)
 
     def retire(self) -> None:
-        """It exits once its children have."""
+        """Let the server exit once its children have."""
         self.is_open = False
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
@@ -112,7 +112,7 @@ class ForkServers:
         os.close(unread)
 
     def kill_if_never_started(self, launch: Launch) -> None:
-        """For a job that has been stopped while it waits for its interpreter."""
+        """Kill an interpreter that is still starting, because a job that waits for it has been stopped."""
         if server := self._servers.get(_key_of(launch)):
             server.kill_if_never_started()
 

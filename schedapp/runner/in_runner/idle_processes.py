@@ -14,7 +14,7 @@ class IdleProcesses:
         return len(self._processes)
 
     def put(self, process: Process, now: float) -> None:
-        process.idle_since, process.is_proven = now, True
+        process.idle_since, process.has_worked = now, True
         self._processes.append(process)
 
     def take(self, key: tuple[object, ...] | None) -> Process | None:
@@ -31,7 +31,7 @@ class IdleProcesses:
             self._processes.remove(process)
 
     def take_surplus(self, most: int, now: float) -> list[Process]:
-        """Those past the cap or idle too long. One of each kind is kept longer than its duplicates."""
+        """Remove and return the processes past the cap or idle too long. One of each kind outlasts its duplicates."""
         surplus, kept = list[Process](), list[Process]()
         for process in reversed(self._processes):
             is_duplicate = any(other.reuse_key == process.reuse_key for other in kept)

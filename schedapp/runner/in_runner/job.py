@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from schedapp.runner.descendants import Remains, Termination
+from schedapp.runner.descendants import Survivors, Termination
 from schedapp.runner.marks import mark_for
 from schedapp.runner.spool import SpoolWriter
 from schedapp.runner.task import Launch, Outcome
@@ -25,12 +25,12 @@ class Job:
     launch: Launch
     spool: SpoolWriter
     transcript: Transcript
-    process: Process | None = None  # Unset while it is in a line for a warm one.
+    process: Process | None = None  # Unset while it is queued for a warm process.
     guard: ContainerGuard | None = None
     started_at: float = 0
     reply: dict[str, Any] | None = None
     returned_at: float | None = None  # When its command exited, its function returned, or it was last stopped.
-    background: Remains = field(default_factory=Remains)
+    background: Survivors = field(default_factory=Survivors)
     waiting_for: str = ""  # What has kept it from ending since then.
     note: str = ""  # The last that its worker was sent.
     stopped_as: Outcome | None = None

@@ -13,12 +13,12 @@ from contextlib import suppress
 _MOST_GROUPS = 4  # Each costs two descriptors.
 
 
-class Lifeline:
+class KillOnExit:
     def __init__(self) -> None:
         self._pipes: dict[int, tuple[int, int]] = {}
 
     def hold(self, groups: set[int]) -> None:
-        """These groups, and no others, die with the runner."""
+        """Make these groups, and no others, die with the runner."""
         for group in self._pipes.keys() - groups:
             ends = self._pipes.pop(group)
             for end in ends:

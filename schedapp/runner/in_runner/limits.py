@@ -18,7 +18,7 @@ _BURST_SECONDS = 0.1  # How much unused CPU time a step may save up.
 
 
 @dataclass(slots=True)
-class _Account:
+class _CpuBudget:
     checked_at: float
     cpu_used: float
     credit: float = 0
@@ -28,27 +28,27 @@ class _Account:
 class Limiter:
     def __init__(self) -> None:
         self.check_at = 0.0
-        self._accounts: dict[Job, _Account] = {}
+        self._budgets: dict[Job, _CpuBudget] = {}
 
     def limit(self, job: Job) -> None:
         # A warm process has used CPU time for earlier attempts.
         used = _cpu_seconds([job.process.pid]) if job.process and job.process.pid else 0
-        self._accounts[job] = _Account(time.monotonic(), used)
+        self._budgets[job] = _CpuBudget(time.monotonic(), used)
 
     def release(self, job: Job) -> None:
-        send(self._accounts.pop(job).paused, signal.SIGCONT)
+        send(self._budgets.pop(job).paused, signal.SIGCONT)
 
     def check(self, now: float) -> None:
         if now < self.check_at:
             return
         self.check_at, table = now + _CHECK_SECONDS, ProcessTable()
-        for job, account in self._accounts.items():
+        for job, budget in self._budgets.items():
             assert job.process
             pids = list(table.of_job(job.process.pid, job.mark))
             if job.launch.memory_limit:
                 _check_memory(job, *job.launch.memory_limit, pids)
             if job.launch.cpu_limit:
-                _check_cpu(account, job.launch.cpu_limit, pids)
+                _check_cpu(budget, job.launch.cpu_limit, pids)
 
 
 def _check_memory(job: Job, most: int, as_written: str, pids: list[int]) -> None:
@@ -58,17 +58,17 @@ def _check_memory(job: Job, most: int, as_written: str, pids: list[int]) -> None
         send(pids, signal.SIGKILL)
 
 
-def _check_cpu(account: _Account, cores: float, pids: list[int]) -> None:
+def _check_cpu(budget: _CpuBudget, cores: float, pids: list[int]) -> None:
     now, used = time.monotonic(), _cpu_seconds(pids)
-    earned, spent = cores * (now - account.checked_at), max(used - account.cpu_used, 0)
-    account.credit = min(account.credit + earned - spent, cores * _BURST_SECONDS)
-    account.checked_at, account.cpu_used = now, used
-    if account.credit < 0:
-        account.paused = tuple(pids)
-        send(account.paused, signal.SIGSTOP)
+    earned, spent = cores * (now - budget.checked_at), max(used - budget.cpu_used, 0)
+    budget.credit = min(budget.credit + earned - spent, cores * _BURST_SECONDS)
+    budget.checked_at, budget.cpu_used = now, used
+    if budget.credit < 0:
+        budget.paused = tuple(pids)
+        send(budget.paused, signal.SIGSTOP)
     else:
-        send(account.paused, signal.SIGCONT)
-        account.paused = ()
+        send(budget.paused, signal.SIGCONT)
+        budget.paused = ()
 
 
 def _memory_bytes(pids: list[int], exact: bool) -> int:
@@ -85,7 +85,7 @@ def _memory_bytes(pids: list[int], exact: bool) -> int:
 
 
 def _cpu_seconds(pids: list[int]) -> float:
-    """Including that of children which have ended."""
+    """Return the CPU time of the processes and of their children that have ended."""
     total = 0.0
     for pid in pids:
         with suppress(psutil.Error):

@@ -19,7 +19,7 @@ _ENGINE_FAILED, _KILLED = 125, 137
 
 
 def outcome_of(job: Job) -> Outcome:
-    """For a job that is over, and whose pipes have been emptied."""
+    """Return the outcome of a job that is over, once its pipes have been emptied."""
     own, stop = _own_outcome(job), job.stopped_as
     if stop is None or (job.launch.connector and job.reply):  # A connector's reply may hold its only handle.
         return own
@@ -33,20 +33,20 @@ def outcome_of(job: Job) -> Outcome:
 
 def _own_outcome(job: Job) -> Outcome:
     assert job.process
-    launch, code, complaint = job.launch, job.process.exit_code, job.transcript.last_line("stderr")
+    launch, code, last_error_line = job.launch, job.process.exit_code, job.transcript.last_line("stderr")
     if job.breach:
         return Outcome(OutcomeState.FAILED, job.breach, code)
     if reply := job.reply or _reply_from_container(launch):
         outcome = _outcome_of_reply(launch, reply)
         if code and outcome.state == OutcomeState.SUCCEEDED and not launch.connector:
-            return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'after')} {complaint}", code)
+            return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'after')} {last_error_line}", code)
         return outcome
     assert code is not None
-    if failure := _failure_of_container(launch, code, complaint):
+    if failure := _failure_of_container(launch, code, last_error_line):
         return failure
     if code < 0 or (not launch.is_shell and code not in launch.skip_exit_codes):
-        return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'before')} {complaint}", code)
-    outcome = _outcome_of_status(launch, code, complaint)
+        return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'before')} {last_error_line}", code)
+    outcome = _outcome_of_status(launch, code, last_error_line)
     if code == 0 and (line := job.transcript.last_line("stdout")):
         outcome.output = json.dumps(line)
     elif code == 0 and job.transcript.is_last_line_cut("stdout"):
@@ -62,13 +62,13 @@ def _reply_from_container(launch: Launch) -> dict[str, Any] | None:
     return None
 
 
-def _failure_of_container(launch: Launch, code: int, complaint: str) -> Outcome | None:
-    """For exit statuses that are the engine's doing rather than the step's."""
+def _failure_of_container(launch: Launch, code: int, last_error_line: str) -> Outcome | None:
+    """Return a failure if the exit status is the container engine's rather than the step's."""
     if launch.container and code == _KILLED and launch.memory_limit:
         reason = f"Its container was killed, most likely for passing its memory limit of {launch.memory_limit[1]}."
         return Outcome(OutcomeState.FAILED, reason, code)
-    if launch.container and _ENGINE_FAILED <= code <= _ENGINE_FAILED + 2 and complaint.startswith("Error"):
-        reason = f"Could not start it in the image {launch.container['image']}. {complaint}"
+    if launch.container and _ENGINE_FAILED <= code <= _ENGINE_FAILED + 2 and last_error_line.startswith("Error"):
+        reason = f"Could not start it in the image {launch.container['image']}. {last_error_line}"
         return Outcome(OutcomeState.FAILED, reason, code, never_started=True)
     return None
 

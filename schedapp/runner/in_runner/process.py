@@ -8,7 +8,7 @@ import threading
 from dataclasses import dataclass, field
 
 from schedapp.runner.frames import take_frames
-from schedapp.runner.in_runner.kill_on_exit import Lifeline
+from schedapp.runner.in_runner.kill_on_exit import KillOnExit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,22 +28,22 @@ class Process:
     job: Job | None = None
     reuse_key: tuple[object, ...] | None = None
     idle_since: float = 0
-    is_proven: bool = False  # It or its fork server has worked before, so an early death is no fault of the job's.
-    lifeline: Lifeline = field(default_factory=Lifeline)
+    has_worked: bool = False  # It or its fork server has worked before, so an early death is no fault of the job's.
+    kill_on_exit: KillOnExit = field(default_factory=KillOnExit)
     _received: bytearray = field(default_factory=bytearray)
     _sender: threading.Thread | None = None
     is_unread: bool = False  # It died with a request still in its channel, or before one could be put there.
 
     def started_as(self, pid: int) -> None:
         self.pid = pid
-        self.lifeline.hold({pid})
+        self.kill_on_exit.hold({pid})
 
     @property
     def died_idle(self) -> bool:
         """Whether it died before it read its request, so that another process can be given that."""
         if self._sender:
             self._sender.join(0.1)  # It ends as soon as it finds the channel closed.
-        return self.is_unread and self.is_proven
+        return self.is_unread and self.has_worked
 
     def send(self, request: bytes) -> None:
         assert self.channel
@@ -64,7 +64,7 @@ class Process:
             self.is_unread = True
 
     def receive(self) -> dict[str, Any] | None:
-        """The reply, once all of it has come. Raises `EOFError` when no more can."""
+        """Return the reply, once all of it has come. Raise `EOFError` when no more can."""
         assert self.channel
         while not (replies := take_frames(self._received)):
             try:

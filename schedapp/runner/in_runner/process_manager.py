@@ -20,7 +20,7 @@ _READS_TO_EMPTY_A_PIPE = 20  # It holds 1 MB at most. More would be the output o
 _SECONDS_TO_EXIT = 30  # For a warm process that is no longer wanted.
 
 
-class Processes:
+class ProcessManager:
     def __init__(self, events: Events, on_reply: Callable[[Process], None], on_exit: OnExit) -> None:
         self.fork_servers = ForkServers(events, on_exit)
         self.dismissed: dict[Process, float] = {}  # Each with the time at which it is killed.
@@ -39,7 +39,7 @@ class Processes:
         return process
 
     def start_python(self, launch: Launch) -> Process:
-        """It waits for a request."""
+        """Start a Python process, which then waits for a request."""
         with ExitStack() as closing, ExitStack() as on_failure:
             process, outputs = self._new_process(closing, on_failure)
             process.channel, theirs = socket.socketpair()
@@ -66,9 +66,9 @@ class Processes:
         send([-process.pid for process, at in self.dismissed.items() if process.pid and at <= now], signal.SIGKILL)
 
     def release(self, process: Process) -> None:
-        """For one that has exited. Whatever it has left running carries on by itself."""
+        """Close the pipes of a process that has exited. Whatever it left running carries on."""
         process.job = None
-        process.lifeline.hold(set())
+        process.kill_on_exit.hold(set())
         self.dismissed.pop(process, None)
         self.close_channel(process)
         self.drain(process)

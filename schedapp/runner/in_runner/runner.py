@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from schedapp.runner.descendants import ProcessTable, Termination, groups_of
-from schedapp.runner.in_runner.background import seconds_to_next_look
+from schedapp.runner.in_runner.background import seconds_to_next_check
 from schedapp.runner.in_runner.events import Events
 from schedapp.runner.in_runner.idle_processes import IdleProcesses
 from schedapp.runner.in_runner.job import Job
 from schedapp.runner.in_runner.outcomes import outcome_of
 from schedapp.runner.in_runner.process import Process
-from schedapp.runner.in_runner.process_manager import Processes
+from schedapp.runner.in_runner.process_manager import ProcessManager
 from schedapp.runner.in_runner.spawning import CannotSpawn
 from schedapp.runner.in_runner.transcript import Transcript
 from schedapp.runner.in_runner.wait_queue import STARTED_AT_ONCE, Key, WaitQueues
@@ -31,12 +31,12 @@ if TYPE_CHECKING:
 class Runner:
     def __init__(self, folder: str, most_idle: int) -> None:
         self.events = Events()
-        self.processes = Processes(self.events, self._on_reply, self._on_exit)
+        self.processes = ProcessManager(self.events, self._on_reply, self._on_exit)
         self._folder, self._most_idle = folder, most_idle
         self._jobs: dict[Claim, Job] = {}
-        self._idle, self._lines = IdleProcesses(), WaitQueues()
+        self._idle, self._queues = IdleProcesses(), WaitQueues()
         self._time_outs: dict[Job, float] = {}
-        self._next_looks: dict[Job, float] = {}  # For jobs that have returned or been stopped, and may be over.
+        self._next_checks: dict[Job, float] = {}  # For jobs that have returned or been stopped, and may be over.
         self._limited: set[Job] = set()
         self._unsynced: list[tuple[float, SpoolWriter]] = []  # Of jobs that have ended, with the time.
         self._code_copies: set[str] = set()
@@ -63,13 +63,13 @@ class Runner:
         if job is None or job.stopped_as:
             return
         if job.process is None:
-            self._lines.leave(job)
+            self._queues.leave(job)
             self._finish(job, Outcome(state, reason))
             return
         job.stopped_as, job.termination = Outcome(state, reason), None
         job.had_exited = job.process.exit_code is not None
         self._lift_limits(job)
-        self._next_looks[job] = job.returned_at = time.monotonic()
+        self._next_checks[job] = job.returned_at = time.monotonic()
 
     def stop_all(self, state: OutcomeState, reason: str) -> None:
         for claim in list(self._jobs):
@@ -77,24 +77,24 @@ class Runner:
 
     def poll(self, timeout: float) -> int:
         """Wait for something to happen, and deal with it. Returns how many new outcomes are in the spool."""
-        times = [*self._time_outs.values(), *self._next_looks.values(), *self._lines.growth_times()]
+        times = [*self._time_outs.values(), *self._next_checks.values(), *self._queues.growth_times()]
         times += [self._limiter.check_at] if self._limited else []
         self.events.wait(0 if self._new_outcomes else min([timeout, *(at - time.monotonic() for at in times)]))
         now = time.monotonic()
-        self._see_out([job for job, at in self._next_looks.items() if at <= now], now)
+        self._finish_if_over([job for job, at in self._next_checks.items() if at <= now], now)
         for job in [job for job, at in self._time_outs.items() if at <= now]:
             del self._time_outs[job]
             self.stop(job.launch.claim, OutcomeState.TIMED_OUT, job.launch.timeout_reason)
-        for key in self._lines.out_of_patience(now):
+        for key in self._queues.due_to_grow(now):
             for _ in range(1 + self._busy_with(key) // 4):
-                self._serve_line(key)
+                self._serve_queue(key)
         if self._limited:
             self._limiter.check(now)
         count, self._new_outcomes = self._new_outcomes, 0
         return count
 
     def tidy_up(self) -> None:
-        """About once a second."""
+        """Do the housekeeping that is due about once a second."""
         now, table = time.monotonic(), ProcessTable()
         if self._jobs:
             _import_what_ending_needs()
@@ -105,7 +105,7 @@ class Runner:
             if job.stopped_as and job.process and not job.process.pid:
                 self.processes.fork_servers.kill_if_never_started(job.launch)
             if job.process and job.process.pid and now - job.started_at > 1:
-                job.process.lifeline.hold({job.process.pid} | groups_of(table.of_job(job.process.pid, job.mark)))
+                job.process.kill_on_exit.hold({job.process.pid} | groups_of(table.of_job(job.process.pid, job.mark)))
         self._sync(now - 1)  # A worker normally stores an outcome within milliseconds, which spares the disk.
 
     def keep_nothing_idle(self) -> None:
@@ -149,8 +149,8 @@ class Runner:
             self._run_in(self.processes.start_command(job), job)
         elif key is None:
             self._run_in(job.process or self.processes.start_python(launch), job)
-        elif key in self._lines or (not self._idle.has(key) and self._busy_with(key) >= STARTED_AT_ONCE):
-            self._lines.join(key, job, time.monotonic())
+        elif key in self._queues or (not self._idle.has(key) and self._busy_with(key) >= STARTED_AT_ONCE):
+            self._queues.join(key, job, time.monotonic())
         else:
             self._run_warm(job)
 
@@ -168,8 +168,8 @@ class Runner:
             self._limited.add(job)
             self._limiter.limit(job)
 
-    def _serve_line(self, key: Key | None) -> None:
-        if job := self._lines.take(key):
+    def _serve_queue(self, key: Key | None) -> None:
+        if job := self._queues.take(key):
             self._try(self._run_warm, job)
 
     def _busy_with(self, key: Key) -> int:
@@ -196,21 +196,21 @@ class Runner:
         if reply["retire"] or job.stopped_as or job.breach:  # Its verdict waits for its exit.
             self.processes.close_channel(process)
             if not job.stopped_as:
-                job.returned_at, self._next_looks[job] = now, now + 1
+                job.returned_at, self._next_checks[job] = now, now + 1
         else:
             self._finish(job)
             self._idle.put(process, now)
         if process.reuse_key:
-            self._lines.note_pace(process.reuse_key, reply["took"], now)
-            self._serve_line(process.reuse_key)
+            self._queues.note_pace(process.reuse_key, reply["took"], now)
+            self._serve_queue(process.reuse_key)
             if len(self._idle) > self._most_idle:
                 self._dismiss_surplus(now)
 
-    def _on_exit(self, process: Process, code: int, mishap: str) -> None:
+    def _on_exit(self, process: Process, code: int, lost_because: str) -> None:
         if process.channel and process.channel.fileno() >= 0:
             self._on_reply(process)
-        if mishap and process.job:
-            self.stop(process.job.launch.claim, OutcomeState.LOST, mishap)
+        if lost_because and process.job:
+            self.stop(process.job.launch.claim, OutcomeState.LOST, lost_because)
         process.exit_code = code
         if (job := process.job) is None:
             self._idle.discard(process)
@@ -218,11 +218,11 @@ class Runner:
         elif process.died_idle and not job.stopped_as:
             self._start_elsewhere(job)
         else:
-            self._next_looks[job] = time.monotonic()
+            self._next_checks[job] = time.monotonic()
             job.returned_at = job.returned_at or time.monotonic()
 
     def _start_elsewhere(self, job: Job) -> None:
-        """For a job whose process has not begun on it."""
+        """Give another process to a job whose own has not begun on it."""
         assert job.process
         self._lift_limits(job)
         self._time_outs.pop(job, None)
@@ -233,18 +233,18 @@ class Runner:
         else:
             self._try(self._begin, job)
 
-    def _see_out(self, jobs: list[Job], now: float) -> None:
+    def _finish_if_over(self, jobs: list[Job], now: float) -> None:
         table = ProcessTable()
         for job in jobs:
             with self._isolating(job):
-                if (wait := seconds_to_next_look(job, table, now)) is None:
+                if (wait := seconds_to_next_check(job, table, now)) is None:
                     self._finish(job)
                 else:
-                    self._next_looks[job] = now + wait
+                    self._next_checks[job] = now + wait
 
     @contextmanager
     def _isolating(self, job: Job | None) -> Iterator[None]:
-        """A fault with one job must not end the runner, which would kill all the others."""
+        """Fail only this job on an unexpected error, since the runner's end would kill all the others."""
         try:
             yield
         except Exception as error:
@@ -273,13 +273,13 @@ class Runner:
         self._new_outcomes += 1
         self._lift_limits(job)
         self._time_outs.pop(job, None)
-        self._next_looks.pop(job, None)
+        self._next_checks.pop(job, None)
         del self._jobs[job.launch.claim]
         if process and process.exit_code is not None:
             self.processes.release(process)
 
     def _sync(self, ended_before: float) -> None:
-        """An outcome that the disk has no room for is kept, and tried again."""
+        """Write outcomes through to the disk. One that it has no room for is kept, and tried again."""
         ended, self._unsynced = self._unsynced, []
         for at, spool in ended:
             if at <= ended_before and spool.flush():
@@ -305,7 +305,7 @@ class Runner:
 
 
 def _import_what_ending_needs() -> None:
-    """Before an upgrade can remove it. An idle runner does without, to stay small."""
+    """Import these before an upgrade can remove them. An idle runner does without, to stay small."""
     import shutil  # noqa: F401
 
     import psutil  # noqa: F401

@@ -15,7 +15,7 @@ class CannotSpawn(Exception):
 
 
 def output_pipes(closing: ExitStack) -> tuple[dict[str, int], list[int]]:
-    """The runner's ends by stream, and the job's ends. Those are closed when the stack is."""
+    """Return the runner's ends by stream, and the job's ends. Those are closed when the stack is."""
     ours, theirs = {}, []
     for stream in ("stdout", "stderr"):
         ours[stream], end = os.pipe()
@@ -26,7 +26,7 @@ def output_pipes(closing: ExitStack) -> tuple[dict[str, int], list[int]]:
 
 
 def spawn_command(launch: Launch, outputs: list[int], mark: int | None) -> subprocess.Popen[bytes]:
-    """A shell step, or a container's engine."""
+    """Start a shell step, or a container's engine."""
     with ExitStack() as closing:
         command, passed = list(launch.command), []
         if launch.container:
@@ -73,7 +73,7 @@ def _file_holding(text: str, closing: ExitStack) -> int:
 
 
 def discard_output(pipe: int, events: Events) -> None:
-    """For a pipe that a daemon still writes to. Closing it would kill the daemon, which may outlive the runner too."""
+    """Hand `cat` a pipe that a daemon still writes to. Closing it would kill the daemon."""
     os.set_blocking(pipe, True)
     with suppress(OSError):
         events.watch_child(_spawn_helper(["/bin/cat"], pipe, {}), lambda _: None)
@@ -92,13 +92,13 @@ class ContainerGuard:
     def __init__(self, launch: Launch, events: Events) -> None:
         assert launch.container
         self.has_exited = False
-        heard, told = os.pipe()
-        self._pipe: int | None = told
+        read_end, write_end = os.pipe()
+        self._pipe: int | None = write_end
         command = ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", *launch.container["removal"]]
         try:
-            events.watch_child(_spawn_helper(command, heard, launch.environment), self._on_exit)
+            events.watch_child(_spawn_helper(command, read_end, launch.environment), self._on_exit)
         finally:
-            os.close(heard)
+            os.close(read_end)
 
     def release(self, remove: bool) -> None:
         if self._pipe is not None:

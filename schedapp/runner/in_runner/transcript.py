@@ -36,7 +36,7 @@ class Transcript:
             self._keep(stream, masker.flush())
 
     def last_line(self, stream: str) -> str:
-        """Nothing, if the line is too long to have been kept whole."""
+        """Return the stream's last line, or nothing if it was too long to keep whole."""
         return "" if self.is_last_line_cut(stream) else self._tails.get(stream, b"").decode(errors="replace").strip()
 
     def is_last_line_cut(self, stream: str) -> bool:
@@ -46,17 +46,18 @@ class Transcript:
         return self._maskers["stdout"].text(text) if self._maskers else text
 
     def mask(self, outcome: Outcome, is_shell: bool) -> None:
-        """Hide the secrets in an outcome, keeping the true output apart for the steps that need it."""
+        """Hide the secrets in an outcome, keeping the unmasked output for the steps that need it."""
         if not (masker := self._maskers.get("stdout")):
             return
-        true = outcome.output
-        if true and is_shell:  # It was taken from the log, which is masked already.
-            true = json.dumps(self.last_line("unmasked stdout"))
+        unmasked = outcome.output
+        if unmasked and is_shell:  # It was taken from the log, which is masked already.
+            unmasked = json.dumps(self.last_line("unmasked stdout"))
         outcome.reason = masker.text(outcome.reason)
         try:
             outcome.output, outcome.links = masker.json(outcome.output), masker.json(outcome.links)
-            if true and outcome.output != (plain := json.dumps(json.loads(true))):
-                outcome.unmasked = true, [secret for secret in self._secrets if _masker([secret]).json(plain) != plain]
+            if unmasked and outcome.output != (plain := json.dumps(json.loads(unmasked))):
+                held = [secret for secret in self._secrets if _masker([secret]).json(plain) != plain]
+                outcome.unmasked = unmasked, held
         except RecursionError:
             outcome.state, outcome.reason = (
                 OutcomeState.FAILED,
@@ -70,7 +71,7 @@ class Transcript:
             self._extend_tail(stream, data)
 
     def _extend_tail(self, name: str, data: bytes) -> None:
-        """Keeps the last line that is not blank. Of one that is too long, just enough to show that."""
+        """Keep the last line that is not blank. Of one that is too long, just enough to show that."""
         tail = self._tails.get(name, b"")
         if len(tail) <= MAX_OUTPUT_BYTES or tail[-1:].isspace() or b"\n" in data:
             text = tail + data

@@ -20,7 +20,7 @@ _HANDLED = (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGHUP)
 
 
 def serve_forks() -> int:
-    """Returns only in a child, with its channel. The server exits once its socket is closed and it has no child."""
+    """Return only in a child, with its channel. The server exits once its socket is closed and it has no child."""
     import schedapp.runner.values  # noqa: F401  Once here, rather than in each step that returns something.
 
     runner = _socket.socket(fileno=os.dup(0))

@@ -15,7 +15,7 @@ _FIXED = (os.path.dirname(os.__file__) + "/", _PACKAGE + "/", "<")
 
 
 def load(name: str) -> "Any":
-    """What `module:attribute` names."""
+    """Return what `module:attribute` names."""
     module, _, attributes = name.partition(":")
     __import__(module)
     found: Any = sys.modules[module]
@@ -25,7 +25,7 @@ def load(name: str) -> "Any":
 
 
 def is_editable(path: str, stored: "str | None" = None) -> bool:
-    """Whether this is the user's own source: not Python's, ours, an installed package's or `stored` with a revision."""
+    """Return whether this is the user's source: not Python's, ours, an installed package's or `stored` code."""
     return "-packages" not in path and not f"{path}/".startswith((*_FIXED, stored) if stored else _FIXED)
 
 
@@ -68,7 +68,7 @@ class _FreshLoader(machinery.SourceFileLoader):
 
 
 def distrust_old_bytecode(folder: str, stored: "str | None" = None) -> None:
-    """Python trusts cached bytecode by its source's size and whole seconds, which misses a quick edit."""
+    """Recompile edited modules. Python's own check, by size and whole seconds, misses a quick edit."""
 
     def finder(path: str) -> "Any":
         if not (path.startswith(folder) and is_editable(path, stored) and os.path.isdir(path)):

@@ -192,7 +192,7 @@ def _report(error: BaseException, stored: "str | None") -> str:
 
 
 def _write(descriptor: int, data: bytes) -> None:
-    """The job may have closed it."""
+    """Write the data, unless the job has closed the descriptor."""
     try:
         while data:
             data = data[os.write(descriptor, data) :]
@@ -219,7 +219,7 @@ def _enter(folder: str) -> None:
 
 
 def _flush() -> bool:
-    """Returns whether the standard streams still work."""
+    """Return whether the standard streams still work."""
     streams: set[Any] = {sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__}
     works = True
     for stream in streams:

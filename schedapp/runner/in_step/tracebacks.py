@@ -12,7 +12,7 @@ _PLUMBING = (f"{_STANDARD}/asyncio/", f"{_STANDARD}/importlib/")
 
 
 def describe(error: BaseException) -> tuple[str, str]:
-    """The traceback, and the line of it that names the error."""
+    """Return the traceback, and the line of it that names the error."""
     report = TracebackException.from_exception(error)
     waiting = [report]
     while waiting:

@@ -106,7 +106,7 @@ def _encode(text: str) -> bytes:
 
 
 def _pieces(text: bytes) -> Iterator[bytes]:
-    """Each piece overlaps the one before, so that together they become one mask."""
+    """Yield the text in pieces that overlap, so that their matches become one mask."""
     last = max(len(text) - _PIECE_BYTES, 0)
     for start in (*range(0, last, _PIECE_BYTES - 1), last):
         # One that began with a line break would hold back the end of every line.

@@ -51,7 +51,7 @@ class _HasFields(type):
         return super().__call__(*values, **named)
 
     def as_dataclass(cls) -> type:
-        """Not done before first use, so that a subclass may still carry `@dataclass` with options of its own."""
+        """Make the class a dataclass at first use, so that it may still carry `@dataclass` with options of its own."""
         for kind in reversed(cls.__mro__):
             if (
                 isinstance(kind, _HasFields)
@@ -89,7 +89,7 @@ class AsyncConnector(ABC):
 
     @abstractmethod
     async def get(self, resource_meta: Any, **kwargs: Any) -> Resource:
-        """An exception here is a failed poll, which is retried. To fail the step, return `Phase.FAILED`."""
+        """Report on the work. An exception is a failed poll, and is retried; to fail the step, use `Phase.FAILED`."""
 
     @abstractmethod
     async def delete(self, resource_meta: Any, **kwargs: Any) -> None:

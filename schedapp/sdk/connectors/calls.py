@@ -43,7 +43,7 @@ class Calls:
         return meta
 
     async def poll(self, meta: ResourceMeta) -> Resource:
-        """A poll that fails says nothing about the work, so that counts as still running. New links are printed."""
+        """Ask about the work, and print new links. If the poll fails, the work counts as still running."""
         try:
             resource = await asyncio.wait_for(self.connector.get(resource_meta=meta, **self._secrets), _CALL_SECONDS)
         except Exception as error:
@@ -72,7 +72,7 @@ class Calls:
                 return
 
     def result(self, resource: Resource) -> Any:
-        """The one declared output, a tuple of several, or else the outputs as the connector gave them."""
+        """Return the one declared output, a tuple of several, or else the outputs as the connector gave them."""
         declared, given = self.template.interface.outputs, resource.outputs
         if not declared or given is None:
             return given
@@ -88,6 +88,6 @@ def failure_of(resource: Resource) -> str:
 
 
 def _link(link: Any) -> dict[str, str]:
-    """From a `TaskLog`, anything with its keys, or an address."""
+    """Return a link from a `TaskLog`, from anything with its keys, or from an address."""
     keys = link if isinstance(link, Mapping) else {key: getattr(link, key, None) for key in ("name", "uri", "url")}
     return {"name": str(keys.get("name") or "Log"), "url": str(keys.get("uri") or keys.get("url") or link)}

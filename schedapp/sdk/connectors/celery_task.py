@@ -77,7 +77,7 @@ def _send(app: Any, task: str, values: list[Any], named: dict[str, Any], options
 
 
 def _broker(config: dict[str, Any], secrets: dict[str, str]) -> str:
-    """Never left to Celery, whose default is a broker on this machine that nobody named."""
+    """Return the broker's address. Celery's default would be a broker on this machine that nobody named."""
     if not (broker := secrets.get("broker") or config.get("broker")):
         raise ConnectorFailed("Give the Celery broker's address in config or in secrets.")
     return str(broker).strip()

@@ -27,7 +27,7 @@ class AsyncConnectorExecutorMixin:
     """Put it before `TaskTemplate` among a task class's bases."""
 
     def connector_step(self) -> dict[str, Any]:
-        """The `connector` key of this task's step."""
+        """Return the `connector` key of this task's step."""
         task = cast(TaskTemplate, self)
         config = dict(task.custom_config(None) or {})
         secrets = {**config.pop("secrets", {}), **task.secrets}
@@ -67,7 +67,7 @@ def _exit(number: int, frame: object) -> None:
 
 @contextmanager
 def _unwinding_on_term() -> Iterator[None]:
-    """Cancel and time-out send TERM, which would end the process before it could delete the remote work."""
+    """Turn TERM, which cancel and time-out send, into an exception, so that the remote work can be deleted."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -14,7 +14,7 @@ class ConnectorNotFound(ValueError, LookupError):
 
 
 def _shipped_connector(key: tuple[str, int]) -> type[AsyncConnector] | None:
-    """Each is imported only when it is asked for, so that other steps start sooner."""
+    """Import a connector that ships with schedapp only when it is asked for, so that other steps start sooner."""
     if key == ("http_job", 0):
         from schedapp.sdk.connectors.http_job import HttpJobConnector
 
@@ -39,7 +39,7 @@ class ConnectorRegistry:
 
     @classmethod
     def get_connector(cls, task_type_name: str, task_type_version: int = 0) -> AsyncConnector:
-        """A registered one, else one that ships with schedapp, else a plug-in's."""
+        """Return a registered one, else one that ships with schedapp, else a plug-in's."""
         key = task_type_name, task_type_version
         if key not in cls._connectors and (shipped := _shipped_connector(key)):
             cls.register(shipped)
@@ -53,7 +53,7 @@ class ConnectorRegistry:
 
     @classmethod
     def _load_plug_ins(cls) -> str:
-        """An entry point is a connector, its class, or a module that registers some. Says which could not load."""
+        """Load each entry point (a connector, its class, or a module that registers some), and describe failures."""
         from importlib.metadata import distributions
 
         broken = ""

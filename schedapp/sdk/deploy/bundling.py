@@ -25,7 +25,7 @@ class LocalCode:
         self.imports_schedapp = False
 
     def files_for(self, modules: Iterable[str]) -> dict[str, Path]:
-        """These modules and the local ones that they import, also inside functions, by their names in an archive."""
+        """Return the files of these modules and of the local ones that they import, by their names in an archive."""
         files: dict[str, Path] = {}
         waiting, seen = list(modules), set[str]()
         while waiting:
@@ -60,7 +60,7 @@ class LocalCode:
 
 
 def syntax_of(path: Path) -> ast.Module:
-    """Empty for what this Python cannot read, which the step's own interpreter may."""
+    """Parse a file. The tree is empty if this Python cannot read it, as the step's own interpreter still may."""
     try:
         return ast.parse(path.read_bytes())
     except (SyntaxError, ValueError, RecursionError, OSError):
@@ -83,7 +83,7 @@ def _package_files(package: Path) -> Iterator[Path]:
 
 
 def pack(files: dict[str, Path]) -> tuple[str, bytes]:
-    """The digest and the archive. It is not compressed, as compressors differ between machines."""
+    """Return the digest and the archive. It is not compressed, as compressors differ between machines."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, path in sorted(files.items()):

@@ -29,7 +29,7 @@ class Refused(Exception):
 
 
 def jobs_of(modules: list[str]) -> list[TaskTemplate | Job]:
-    """What these modules declared. A task that is a step is a job of its own too only if it has triggers."""
+    """Return what these modules declared. A task that is a step is a job of its own too only if it has triggers."""
     named = [each for each in declared if isinstance(each, Job) and each.origin.module in modules]
     loose = [_unnamed_job(flow) for flow in _connected([flow for flow in loose_flows if flow.origin.module in modules])]
     steps = {task for job in named for task in job.flow.needs if not task.triggers}
@@ -39,7 +39,7 @@ def jobs_of(modules: list[str]) -> list[TaskTemplate | Job]:
 
 
 def _connected(flows: list[Flow]) -> list[Flow]:
-    """One flow for each group that shares tasks, with the origin of its last."""
+    """Return one flow for each group that shares tasks, with the origin of its last."""
     holders: dict[TaskTemplate, list[int]] = {}
     for index, flow in enumerate(flows):
         for task in flow.needs:
@@ -59,7 +59,7 @@ def _connected(flows: list[Flow]) -> list[Flow]:
 
 
 def _unnamed_job(flow: Flow) -> Job:
-    """Tasks joined outside `env.job` go by the first one's name, with the triggers of all."""
+    """Make a job of tasks joined outside `env.job`, with the first one's name and the triggers of all."""
     first = next((task for task, needs in flow.needs.items() if not needs), next(iter(flow.needs)))
     if first.environment is None:
         raise Refused("name this job, as in env.job('nightly', a >> b)", flow.origin)
@@ -77,7 +77,7 @@ class Writer:
                 self._names.setdefault(id(value), {}).setdefault(module, name)
 
     def job(self, job: TaskTemplate | Job) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Its definition, and the file and line of it and of its triggers and steps."""
+        """Return the job's definition, and the file and line of it and of its triggers and steps."""
         for stray in (trigger for trigger in job.triggers if not isinstance(trigger, Trigger)):
             raise Refused(f"{job.name}: triggers holds {stray!r}; give Trigger(name, Cron(...))", job.origin)
         origins: dict[str, Any] = {
@@ -114,7 +114,7 @@ class Writer:
         return {**kept, "connector": {**task.connector_step(), "task": self._address(task)}}
 
     def _address(self, task: TaskTemplate) -> str:
-        """The `module:name` at which a worker finds the task."""
+        """Return the `module:name` at which a worker finds the task."""
         home, names = task.origin.module, self._names.get(id(task), {})
         for module in sorted(names, key=lambda module: module != home):
             return f"{module}:{names[module]}"
@@ -124,7 +124,7 @@ class Writer:
 
 
 def _parameters(steps: dict[TaskTemplate, list[TaskTemplate]]) -> list[dict[str, Any]]:
-    """Those of every step, apart from the ones that take the output of a step that it needs."""
+    """Return the parameters of every step, apart from those that take the output of a step that it needs."""
     found: dict[str, dict[str, Any]] = {}
     for task, needs in steps.items():
         literals = _literal_defaults(task)
@@ -153,7 +153,7 @@ def _agreed(earlier: dict[str, Any], own: dict[str, Any], task: TaskTemplate) ->
 
 
 def _literal_defaults(task: TaskTemplate) -> set[str]:
-    """Only these are stored. A computed default, such as one from the environment, is for the worker to work out."""
+    """Return the parameters whose defaults are literals. A computed default is left for the worker to work out."""
     if not isinstance(task, FunctionTask):
         return set(task.interface.inputs)
     code = getattr(inspect.unwrap(task.func), "__code__", None)
@@ -165,7 +165,7 @@ def _literal_defaults(task: TaskTemplate) -> set[str]:
 
 @cache
 def _literals_in(file: str) -> dict[int, set[str]]:
-    """By the first line of each function."""
+    """Return the parameters with literal defaults, by the first line of their function."""
     found = {}
     for node in statements(ast.parse("".join(linecache.getlines(file)))):
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):

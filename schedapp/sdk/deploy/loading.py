@@ -28,7 +28,10 @@ _DECLARES = re.compile(rb"\.(task|job)\b|TaskEnvironment|>>")
 
 
 def declares_jobs(path: Path) -> bool:
-    """Whether a file found in a folder is worth evaluating. Scripts, helpers and tests must not be run by a deploy."""
+    """Return whether a file found in a folder is worth evaluating.
+
+    Scripts, helpers and tests must not be run by a deploy.
+    """
     if re.fullmatch(r"test_.*|.*_test|conftest", path.stem) or not _DECLARES.search(Document.open(path).content):
         return False
     root, module = _importable(path)
@@ -38,7 +41,7 @@ def declares_jobs(path: Path) -> bool:
 
 
 def read_python(path: Path, with_imported: bool = True) -> tuple[Definitions, Bundles]:
-    """`with_imported` also takes the tasks of the local modules that it imports; turn it off within a folder."""
+    """Evaluate a file of tasks. `with_imported` also takes the tasks of the local modules that it imports."""
     Document.open(path)
     root, module = _importable(path)
     top = module.partition(".")[0]
@@ -57,7 +60,7 @@ def read_python(path: Path, with_imported: bool = True) -> tuple[Definitions, Bu
 
 
 def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitions, Bundles]:
-    """Gives `code` to each step whose `python` or `setup` is a module in its folder. Installed modules get none."""
+    """Give `code` to each step whose `python` or `setup` is a module in its folder. Installed modules get none."""
     bundles: Bundles = {}
     digests: dict[tuple[Path, tuple[str, ...]], str | None] = {}
     readers: dict[Path, LocalCode] = {}
@@ -89,7 +92,7 @@ def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitio
 
 
 def _importable(path: Path) -> tuple[Path, str]:
-    """The folder to import a file from, and its name there."""
+    """Return the folder to import a file from, and its name there."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link is imported under its own name)
     root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
     while (root / "__init__.py").is_file() and root.name.isidentifier():
@@ -98,7 +101,7 @@ def _importable(path: Path) -> tuple[Path, str]:
 
 
 def _interpreters(path: Path) -> list[str]:
-    """The file may import packages that only its own environment has, so one that it names comes first."""
+    """Return the Pythons to try. One that the file names comes first, since only that may have its packages."""
     named = [
         path.absolute().parent / os.path.expanduser(node.value.value)  # noqa: PTH111
         for node in (ast.walk(syntax_of(path)) if b"interpreter" in path.read_bytes() else ())
@@ -157,7 +160,7 @@ def _ask(interpreter: str, path: Path, request: dict[str, Any]) -> dict[str, Any
 
 
 def _located(problem: Problem, found: dict[str, Any], path: Path) -> Problem:
-    """At the line that made the trigger, the step or the job, and under their names rather than numbers."""
+    """Return the problem at the line that made its trigger, step or job, and under their names."""
     if len(problem.path) < 2 or not isinstance(index := problem.path[1], int):
         return replace(problem, file=str(path))
     job, origins, rest = found["jobs"][index], found["origins"][index], problem.path[2:]
@@ -170,5 +173,5 @@ def _located(problem: Problem, found: dict[str, Any], path: Path) -> Problem:
 
 
 def _shown(file: str | None, deployed: Path) -> str:
-    """A file's name, written the way the deployed one's was."""
+    """Return a file's name, written the way the deployed one's was."""
     return os.path.normpath(deployed.parent / os.path.relpath(file or deployed, deployed.absolute().parent))

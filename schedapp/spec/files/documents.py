@@ -64,7 +64,7 @@ class Document:
             raise self._refuse(f"cannot read this: {error}") from None
 
     def locate(self, error: InvalidInput) -> InvalidInput:
-        """The same problems, with this file's name and lines."""
+        """Return the same problems, with this file's name and lines."""
         return type(error)([replace(p, file=self.name, line=p.line or self._line(p.path)) for p in error.problems])
 
     @cached_property
@@ -116,7 +116,7 @@ class Document:
         return self._refuse_syntax(f"YAML: {cause}", mark.line + 1, advice)
 
     def _refuse_syntax(self, cause: str, line: int, advice: str) -> InvalidInput:
-        """What comes along with text that was pasted is hard to see, so it is named."""
+        """Describe a syntax error, naming what may have been pasted in with the text and is hard to see."""
         nearby = b"\n".join(self.content.splitlines()[max(line - 2, 0) : line])
         if b"```" in nearby:
             advice = "remove the ``` lines"

@@ -23,7 +23,7 @@ _OUR_KEYS = {
 
 
 def _spelled(*words: str) -> BeforeValidator:
-    """In any letter case, and singular or plural."""
+    """Accept the words in any letter case, singular or plural."""
     known = {word.lower(): word for word in words}
     return BeforeValidator(lambda value: known.get(str(value).strip().lower().removesuffix("s"), value))
 
@@ -100,7 +100,7 @@ class ScheduledJob(Spec):
 
 
 def type_and_payload(schedule: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A stored schedule in LOC's words. LOC has none for `at` and `rrule`."""
+    """Return a stored schedule in LOC's words. LOC has none for `at` and `rrule`."""
     if "every" in schedule:
         seconds = int(parse_duration(schedule["every"]))
         unit = next(unit for unit, size in _UNITS.items() if not seconds % size)

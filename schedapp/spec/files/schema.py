@@ -13,7 +13,7 @@ class _ForFiles(GenerateJsonSchema):
         return False
 
     def function_before_schema(self, schema: Any) -> dict[str, Any]:
-        """Adds the looser spellings that the shared value types accept."""
+        """Add the looser spellings that the shared value types accept."""
         exact = super().function_before_schema(schema)
         name = getattr(schema["function"]["function"], "__name__", "")
         if name == "_as_text":

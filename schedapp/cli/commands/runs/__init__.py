@@ -34,7 +34,6 @@ def _took(row: dict[str, Any]) -> str | None:
 
 
 def _state(run: dict[str, Any]) -> str:
-    """Of a run or an attempt."""
     if run.get("out_of_touch"):
         return "out of touch"
     return f"{run['state']} x{run['count']:,}" if run.get("count", 1) > 1 else str(run["state"])
@@ -63,11 +62,11 @@ _ATTEMPTS: Columns = {"STEP": "step", "ATTEMPT": "number", "STATE": _state, "STA
 
 
 def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str, Any]:
-    """Says what was done. Returns the run, with `wait` as it ended."""
+    """Say what was done, and return the run: with `wait`, as it ended."""
     if wait:
         warn(done)
         reader = LogReader()
-        reader.pass_over(run)
+        reader.skip_earlier_attempts(run)
         run = follow(run, reader, sys.stderr if as_json else None)
         warn(f"Run {run['id']} {run['state']}. {run['reason']}".strip())
     elif not as_json:
@@ -76,7 +75,7 @@ def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str
 
 
 def _finish(reply: Any, as_json: bool, wait: bool) -> None:
-    """`reply` is a run or a list of them."""
+    """Print the run or runs if JSON is wanted, and exit with 1 if one that was waited for failed."""
     if as_json:
         print_json(reply)
     states = {run["state"] for run in (reply if isinstance(reply, list) else [reply])}
