@@ -14,12 +14,12 @@ from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOA
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import reverse
 
 from schedapp.engine.accounts.identities import user_for_identity
 from schedapp.models.clock import current_time
 from schedapp.web.links import absolute_url
+from schedapp.web.notices import notice
 from schedapp.web.sessions import next_page, start_session
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
                 options["issuer"], str(token["sub"]), email, options["default_role"], current_time()
             )
         except PermissionDenied as error:
-            raise ImmediateHttpResponse(_notice(request, "No access", str(error), 403)) from None
+            raise ImmediateHttpResponse(notice(request, "No access", str(error), 403)) from None
         raise ImmediateHttpResponse(start_session(request, user, "OpenID Connect", sociallogin.state.get("next", "")))
 
     def on_authentication_error(self, request: HttpRequest, provider: object, **details: Any) -> NoReturn:
@@ -76,8 +76,4 @@ def _call_provider(request: HttpRequest, step: Callable[[_Protocol], HttpRespons
 def _failed(request: HttpRequest, cause: object) -> HttpResponse:
     log.warning("A sign-in through OpenID Connect failed: %s", cause)
     message = "The provider did not confirm who you are. Try again; if it keeps failing, the server's log says why."
-    return _notice(request, "Could not sign you in", message, 400)
-
-
-def _notice(request: HttpRequest, title: str, message: str, status: int) -> HttpResponse:
-    return render(request, "schedapp/accounts/notice.html", {"title": title, "message": message}, status=status)
+    return notice(request, "Could not sign you in", message, 400)

@@ -6,7 +6,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*imghdr")
 
 
 def test_the_first_channel_is_offered_as_the_default_even_if_a_job_named_it(pages):
-    assert re.search(r'name="default" checked', pages("admin").get("/alerts/channels/new/?name=mail").text)
+    assert re.search(r'name="default"[^>]* checked', pages("admin").get("/alerts/channels/new/?name=mail").text)
 
 
 def test_the_page_says_when_most_failures_would_reach_nobody(pages):

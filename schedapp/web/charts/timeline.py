@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import QueryDict
-from django.utils import timezone
 
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.fields import SECOND, from_micros
@@ -18,6 +17,7 @@ from schedapp.reports.upcoming.timeline import outlooks
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.zones import clock_changes, get_zone, offset_at, zone_names
 from schedapp.web.charts.run_marks import Painter
+from schedapp.web.forms.filters import TimelineQuery
 from schedapp.web.middleware.display_zone import shown_zone
 from schedapp.web.presenters import times as wording
 
@@ -52,15 +52,18 @@ class AxisMark:
     is_day: bool = False
 
 
-def timeline(query: QueryDict, now: datetime) -> dict[str, Any]:
-    """For templates/overview/timeline.html."""
-    name = query["range"] if query.get("range") in RANGES else _fitting_range(now)
-    chosen, moment = RANGES[str(name)], _moment(query.get("at", ""), now)
+def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
+    """Return the context for overview/timeline.html."""
+    query = TimelineQuery.lenient(parameters)
+    name = query["range"] if query["range"] in RANGES else _fitting_range(now)
+    chosen, moment = RANGES[name], query["at"]
+    if not moment or moment.year <= 1970 or moment >= now + _FURTHEST:
+        moment = now
     window = Window.around(moment, chosen.length, now)
-    jobs = matching_jobs(query.get("q", "")).order_by("name").only("name", "failing")
-    if query.get("show") == "failing":
+    jobs = matching_jobs(query["q"]).order_by("name").only("name", "failing")
+    if query["show"] == "failing":
         jobs = jobs.filter(Q(failing=True) | Q(pk__in=Trigger.objects.filter(failing=True).values("job")))
-    page = Paginator(jobs, LANES).get_page(query.get("page"))
+    page = Paginator(jobs, LANES).get_page(parameters.get("page"))
     keys = [job.pk for job in page]
     marks, coming, painter = past_marks(keys, window), outlooks(keys, window, now), Painter()
     zone = shown_zone()
@@ -95,15 +98,6 @@ def _fitting_range(now: datetime) -> str:
     first = Run.objects.order_by("pk").values_list("queued_at", flat=True).first()
     fitting = (name for name in ("10m", "1h", "6h") if first and now - first < RANGES[name].length * 2)
     return next(fitting, "24h")
-
-
-def _moment(text: str, now: datetime) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return now
-    moment = moment if moment.tzinfo else timezone.make_aware(moment)
-    return moment if moment.year > 1970 and moment < now + _FURTHEST else now
 
 
 def _paged(moment: datetime, now: datetime, chosen: Range) -> str | None:

@@ -3,21 +3,26 @@
 from typing import Any
 
 from django import forms
-from django.core.exceptions import NON_FIELD_ERRORS
-from django.http import QueryDict
 from django.utils.text import capfirst
 
 from schedapp.engine.operations.run_now import settings_without_trigger
 from schedapp.models import Job, Trigger
 from schedapp.spec.parameters import Parameter, TypeName, ValueType, as_text
 from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.web.forms.base import Form
 
 _TYPES: dict[type, TypeName] = {bool: "bool", float: "float", list: "list", dict: "dict"}
 
 
-class RunForm(forms.Form):
-    def __init__(self, target: Job | Trigger, data: QueryDict | None) -> None:
-        super().__init__(data)
+class RunForm(Form):
+    overwrite_cache = forms.BooleanField(
+        label="Overwrite the cache",
+        required=False,
+        help_text="Cached steps run again, and their new outputs replace the stored ones.",
+    )
+
+    def __init__(self, target: Job | Trigger, **options: Any) -> None:
+        super().__init__(**options)
         settings = target.run_settings if isinstance(target, Trigger) else settings_without_trigger(target)
         self.revision = target.revision if isinstance(target, Trigger) else target.current
         definition = self.revision.definition
@@ -27,22 +32,32 @@ class RunForm(forms.Form):
         if self._is_typed:
             parameters = self.revision.spec().parameters or []
         else:
-            parameters = [_like(name, value) for name, value in inputs.items()]
+            parameters = [_undeclared(name, value) for name, value in inputs.items()]
             parameters += [Parameter(name=self._time_input, type="datetime")] if self._time_input else []
         self._parameters = {f"input-{parameter.name}": parameter for parameter in parameters}
         for key, parameter in self._parameters.items():
             self.fields[key] = self._field(parameter, inputs.get(parameter.name, parameter.default))
         self.offers_overwrite = any(step.cache for step in self.revision.plan.steps.values())
-        self.always_overwrites = bool(settings.get("overwrite_cache"))
+        if settings.get("overwrite_cache"):
+            overwrite = self.fields["overwrite_cache"]
+            overwrite.initial = overwrite.disabled = True
+            overwrite.help_text += " This trigger always does so."
+
+    def input_fields(self) -> list[forms.BoundField]:
+        return [self[key] for key in self._parameters]
 
     def _field(self, parameter: Parameter, value: Any) -> forms.Field:
         is_time = parameter.name == self._time_input
         wanted = parameter.hint if self._is_typed else ValueType(type=parameter.type).hint
         text, hint = "" if is_time else as_text(value), f"{capfirst(wanted)}."
-        options = [as_text(choice) for choice in parameter.choices] or ["true", "false"] * (parameter.type == "bool")
+        options = [as_text(choice) for choice in parameter.choices] or (
+            ["true", "false"] if parameter.type == "bool" else []
+        )
         widget: forms.Widget = forms.TextInput()
         if options:
-            widget, hint = forms.Select(choices=[(o, o) for o in [""] * (not text or parameter.nullable) + options]), ""
+            if not text or parameter.nullable:
+                options.insert(0, "")
+            widget, hint = forms.Select(choices=[(option, option) for option in options]), ""
         elif parameter.type in ("list", "dict") or "\n" in text:
             widget = forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"})
         if is_time:
@@ -53,10 +68,8 @@ class RunForm(forms.Form):
             label=parameter.name, initial=text, help_text=hint.strip(), widget=widget, required=False, strip=False
         )
 
-    def given(self) -> dict[str, Any]:
-        """Only what was changed, so that a later retry follows the definition in everything else."""
-        if not self.is_valid():
-            raise InvalidInput([])
+    def inputs(self) -> dict[str, Any]:
+        """Return only what was changed, so that a later retry follows the definition in everything else."""
         given, problems = {}, list[Problem]()
         for key, parameter in self._parameters.items():
             text = self.cleaned_data[key].replace("\r\n", "\n")
@@ -75,10 +88,10 @@ class RunForm(forms.Form):
             if problem.path[1:] and (key := f"input-{problem.path[1]}") in self.fields:
                 self.add_error(key, str(Problem(problem.message, problem.path[2:])))
             else:
-                self.add_error(NON_FIELD_ERRORS, str(problem))
+                self.add_error(None, str(problem))
 
 
-def _like(name: str, value: Any) -> Parameter:
+def _undeclared(name: str, value: Any) -> Parameter:
     """An undeclared input keeps the type of the value that it replaces, though a whole number may gain a fraction."""
     if type(value) is int:
         return Parameter(name=name, type="float", one_of=[ValueType(type="int"), ValueType(type="float")])

@@ -6,7 +6,8 @@ from ipaddress import ip_address
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+
+from schedapp.web.notices import notice
 
 POLICY = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 
@@ -37,8 +38,6 @@ def client_address(request: HttpRequest) -> str | None:
 def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
     seconds = settings.AXES_COOLOFF_TIME.seconds
     message = f"Too many wrong passwords. Try again in {seconds // 60} minutes, or ask an administrator for a reset."
-    response = render(
-        request, "schedapp/accounts/notice.html", {"title": "Wait a while", "message": message}, status=429
-    )
+    response = notice(request, "Wait a while", message, 429)
     response["Retry-After"] = seconds
     return response

@@ -16,7 +16,7 @@ from schedapp.models.stored_settings import retention
 from schedapp.reports.history import logs
 from schedapp.reports.history.logs import LogLine, LogPage
 from schedapp.timetable.wording import counted
-from schedapp.web.forms.typed import number_in
+from schedapp.web.forms.runs import LogQuery
 from schedapp.web.presenters.terminal import Terminal
 
 _CONTEXT_LINES = 100
@@ -47,19 +47,20 @@ class LogView:
     has_jumped: bool = False  # A follower who is over a page behind gets the last lines, in place of all others.
 
     @classmethod
-    def of(cls, attempt: Attempt, query: QueryDict) -> "LogView":
-        stream = query["stream"] if query.get("stream") in ("stdout", "stderr") else ""
-        view = cls(attempt, str(stream), query.get("q", "").strip()[:_LONGEST_SEARCH], number_in(query, "line"))
+    def of(cls, attempt: Attempt, parameters: QueryDict) -> "LogView":
+        query = LogQuery.lenient(parameters)
+        search = (query["q"] or "")[:_LONGEST_SEARCH]
+        view = cls(attempt, stream=query["stream"] or "", search=search, target=query["line"])
         if view.search:
             view.removed = logs.removal_notice(attempt)
             view.lines = logs.search_log(attempt.pk, view.search, view.stream)
-        elif (before := number_in(query, "before")) is not None:
+        elif (before := query["before"]) is not None:
             page = logs.log_before(attempt.pk, before, view.stream)
             view.lines, view.earlier = page.lines, view._earlier(page)
-        elif (after := number_in(query, "after")) is not None:
-            page, seen = logs.log_after(attempt.pk, after, view.stream), number_in(query, "seen")
+        elif (after := query["after"]) is not None:
+            page, seen = logs.log_after(attempt.pk, after, view.stream), query["seen"]
             view.is_unchanged = page.end == seen and not attempt.finished_at
-            view.has_jumped = page.has_more and seen is not None and "follow" in query
+            view.has_jumped = page.has_more and seen is not None and query["follow"]
             if view.has_jumped:
                 view._open()
             else:

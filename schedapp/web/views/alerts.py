@@ -1,7 +1,5 @@
 """Alert channels, and what has been sent to them."""
 
-from typing import Any
-
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Count
@@ -15,26 +13,15 @@ from schedapp.models import Alert, Channel
 from schedapp.models.clock import current_time
 from schedapp.models.enums import AlertState
 from schedapp.reports.health.missing_channels import missing_channels
-from schedapp.spec.alerts import TROUBLE, ChannelSpec
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
-from schedapp.web.forms.refusals import by_field
+from schedapp.web.forms.management import ChannelForm
 from schedapp.web.middleware.access import Request, needs
-
-OCCASION_HINTS = {
-    "failed": "A run failed, after its last retry, or its worker is out of touch.",
-    "recovered": "A job that was failing succeeded.",
-    "late": "A run or a step has been kept waiting for 5 minutes.",
-    "long": "A run has taken three times as long as usual, or an hour if the job is new.",
-    "missed": "A due time passed without a run.",
-    "skipped": "Three fires in a row found the last run still going.",
-    "output": "A run printed anything, as with cron's MAILTO. Every such run sends one.",
-}
 
 
 @needs(Role.VIEWER)
 def alerts(request: Request) -> HttpResponse:
-    waiting = dict(Alert.objects.filter(state="pending").values_list("channel").annotate(Count("id")))
+    waiting = dict(Alert.objects.filter(state=AlertState.PENDING).values_list("channel").annotate(Count("id")))
     state = request.GET.get("state", "")
     shown = Alert.objects.filter(state=state) if state in AlertState.values else Alert.objects.all()
     channels = Channel.objects.order_by("name")
@@ -51,31 +38,20 @@ def alerts(request: Request) -> HttpResponse:
 @needs(Role.ADMIN)
 @never_cache
 def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
-    channel, errors = None if pk is None else get_object_or_404(Channel, pk=pk), {}
-    values: dict[str, Any]
-    if request.method == "POST":
-        values = {
-            "name": channel.name if channel else request.POST.get("name", "").strip(),
-            "labels": [label.strip() for label in request.POST.get("labels", "").splitlines() if label.strip()],
-            "default": "default" in request.POST,
-            "on": request.POST.getlist("on"),
-        }
+    channel = None if pk is None else get_object_or_404(Channel, pk=pk)
+    initial = {"name": request.GET.get("name"), "default": not Channel.objects.exists()}
+    form = ChannelForm.for_request(request, channel=channel, initial=initial)
+    if form.is_valid():
         try:
-            spec = ChannelSpec.parse(values | {"url": request.POST.get("url", "")})
+            spec = form.spec()
             if not channel and Channel.objects.filter(name=spec.name).exists():
                 raise InvalidInput("there is already a channel with this name", "name")
             set_channel(spec, request.actor, current_time())
             messages.success(request, f"Saved {spec.name}. Send it a test to be sure that it arrives.")
             return redirect("schedapp:alerts")
         except InvalidInput as error:
-            errors = by_field(error)
-    elif channel:
-        values = {key: getattr(channel, key) for key in ("name", "labels", "default", "on")}
-    else:
-        name = request.GET.get("name", "")
-        values = {"name": name, "default": not Channel.objects.exists(), "on": TROUBLE}
-    context = {"channel": channel, "values": values, "errors": errors, "occasions": OCCASION_HINTS}
-    return render(request, "schedapp/alerts/channel.html", context)
+            form.refuse(error)
+    return render(request, "schedapp/alerts/channel.html", {"channel": channel, "form": form})
 
 
 @needs(Role.ADMIN)

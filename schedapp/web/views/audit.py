@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -12,28 +11,20 @@ from schedapp.engine.access import Role
 from schedapp.models import Event, Trigger
 from schedapp.reports.history import audit
 from schedapp.spec.problems import InvalidInput, NotFound
+from schedapp.web.forms.filters import AuditFilter
 from schedapp.web.middleware.access import Request, needs
 
 PAGE, RECENT = 50, 8
 _SHOWN_AT_ONCE, _MOST_SHOWN = 4, 200
 
 
-class _PageQuery(audit.AuditQuery):
-    trigger: audit.Key | None = None
-    before: audit.Key | None = None
-
-
 @needs(Role.VIEWER)
 def log(request: Request) -> HttpResponse:
-    context: dict[str, Any] = {
-        "doors": audit.DOORS,
-        "kinds": audit.KINDS + (audit.ADMIN_KINDS if request.actor.is_admin else ()),
-        "is_filtered": any(request.GET.values()),
-    }
+    form = AuditFilter(request.GET, is_admin=request.actor.is_admin)
+    context: dict[str, Any] = {"form": form, "is_filtered": any(request.GET.values())}
     try:
-        query = _query(request)
-        context["trigger"] = Trigger.objects.filter(pk=query.trigger).first() if query.trigger else None
-        context |= _rows(request, _events(request, query), PAGE)
+        context |= _rows(request, form, PAGE)
+        context["trigger"] = Trigger.objects.filter(pk=form.cleaned_data["trigger"]).first()
     except (InvalidInput, NotFound) as error:
         context["error"] = str(error)
     return render(request, "schedapp/audit/log.html", context)
@@ -41,23 +32,19 @@ def log(request: Request) -> HttpResponse:
 
 @needs(Role.VIEWER)
 def recent(request: Request) -> HttpResponse:
+    form = AuditFilter(request.GET, is_admin=request.actor.is_admin)
     try:
-        return render(request, "schedapp/audit/recent.html", _rows(request, _events(request, _query(request)), RECENT))
+        return render(request, "schedapp/audit/recent.html", _rows(request, form, RECENT))
     except InvalidInput as error:
         raise Http404(str(error)) from None
 
 
-def _query(request: Request) -> _PageQuery:
-    return _PageQuery.parse({key: request.GET.get(key, "").strip() or None for key in _PageQuery.model_fields})
-
-
-def _events(request: Request, query: _PageQuery) -> QuerySet[Event]:
-    events = audit.find_events(query, timezone.get_current_timezone_name(), is_admin=request.actor.is_admin)
-    events = events if query.trigger is None else events.filter(trigger_id=query.trigger)
-    return events if query.before is None else events.filter(pk__lt=query.before)
-
-
-def _rows(request: Request, events: QuerySet[Event], most: int) -> dict[str, Any]:
+def _rows(request: Request, form: AuditFilter, most: int) -> dict[str, Any]:
+    events = audit.find_events(form.query(), timezone.get_current_timezone_name(), is_admin=request.actor.is_admin)
+    if (trigger_id := form.cleaned_data["trigger"]) is not None:
+        events = events.filter(trigger_id=trigger_id)
+    if (before := form.cleaned_data["before"]) is not None:
+        events = events.filter(pk__lt=before)
     found = list(events.select_related("job")[: most + 1])
     return {
         "rows": [_row(event, request.actor.can_edit) for event in found[:most]],
@@ -75,7 +62,7 @@ def _row(event: Event, can_edit: bool) -> dict[str, Any]:
         "changes": changes[:_MOST_SHOWN],
         "count": len(changes),
         "left_out": max(len(changes) - _MOST_SHOWN, 0),
-        "is_folded": len(changes) > _SHOWN_AT_ONCE,
+        "is_collapsed": len(changes) > _SHOWN_AT_ONCE,
     }
 
 

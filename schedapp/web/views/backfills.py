@@ -9,8 +9,9 @@ from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from schedapp.engine.access import Role
-from schedapp.engine.operations.backfill import MAX_CONCURRENCY, cancel_backfill, start_backfill
+from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
 from schedapp.engine.operations.backfill_plan import Action, BackfillPlan, plan_backfill
+from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.lookup import find_backfill
 from schedapp.reports.history.backfill_progress import progress_of
@@ -18,40 +19,50 @@ from schedapp.reports.history.runs import RunFilter
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.web.actions import action
-from schedapp.web.forms.refusals import by_field
-from schedapp.web.forms.typed import number_in, trigger_numbered
+from schedapp.web.forms.runs import BackfillForm, StartBackfillForm
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.views.lookup import trigger_or_404
 from schedapp.web.views.runs import run_rows
 
 PAGE_SIZE = 50
-_REPROCESS = [
-    ("none", "Only those that never ran", "Missed, skipped and paused due times, and those before the trigger began."),
-    ("failed", "Those that failed, too", "A failed run is cleared and runs again. Its earlier attempts stay."),
-    ("all", "All of them", "Every finished run is cleared and runs again, even one that succeeded."),
-]
+_HAS_CHANGED = "Things have changed since that dry run, so nothing was started. Here is what would happen now."
 
 
 @needs(Role.VIEWER)
 def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
     """Anybody may see the dry run. Posting its fingerprint starts just what was shown."""
-    is_post, now, query = request.method == "POST", current_time(), request.GET
-    if is_post:
+    now, start = current_time(), StartBackfillForm.for_request(request)
+    if start.is_bound:
         request.actor.require(Role.OPERATOR)
-    if not (trigger := trigger_numbered(trigger_id)).is_readable():
+    if not (trigger := trigger_or_404(trigger_id)).is_readable():
         raise Http404(f"the stored schedule of {trigger} cannot be read")
     spec, today = trigger.timing().spec, now.astimezone(trigger.timing().table.zone).date()
-    asked = {"from": str(today - timedelta(7)), "to": str(today), "reprocess": "none"} | query.dict()
-    context: dict[str, Any] = {"trigger": trigger, "spec": spec, "asked": asked, "choices": _REPROCESS, "now": now}
-    context |= {"most": MAX_CONCURRENCY, "backfills": progress_of(trigger.backfills.order_by("-pk")[:20])}
-    try:
-        if "from" in query or is_post:
-            plan = plan_backfill(trigger, asked["from"], asked["to"], asked["reprocess"], now)  # type: ignore[arg-type]
-            context |= _dry_run(plan, query)
-            if is_post:
-                return _start(request, plan, now)
-    except InvalidInput as error:
-        context["errors"] = by_field(error)
-    return render(request, "schedapp/backfills/new.html", context, status=400 if "errors" in context else 200)
+    asked = {"from": str(today - timedelta(7)), "to": str(today), "reprocess": "none"} | request.GET.dict()
+    form = BackfillForm(spec.timezone, data=asked if "from" in request.GET or start.is_bound else None, initial=asked)
+    context: dict[str, Any] = {"trigger": trigger, "spec": spec, "form": form, "start": start, "now": now}
+    context["backfills"] = progress_of(trigger.backfills.order_by("-pk")[:20])
+    if plan := _plan(form, trigger, now):
+        context |= _dry_run(plan, request.GET)
+        if start.is_valid():
+            try:
+                if start.cleaned_data["fingerprint"] != context["fingerprint"]:
+                    raise Conflict(_HAS_CHANGED)
+                backfill = start_backfill(plan, request.actor, now, start.cleaned_data["concurrency"])
+                return redirect("schedapp:backfill", backfill.pk)
+            except InvalidInput as error:
+                start.refuse(error)
+    context["problems"] = [*form.non_field_errors(), *start.non_field_errors()]
+    return render(request, "schedapp/backfills/new.html", context, status=400 if form.errors or start.errors else 200)
+
+
+def _plan(form: BackfillForm, trigger: Trigger, now: datetime) -> BackfillPlan | None:
+    if form.is_valid():
+        asked = form.cleaned_data
+        try:
+            return plan_backfill(trigger, asked["from"], asked["to"], asked["reprocess"], now)
+        except InvalidInput as error:
+            form.refuse(error)
+    return None
 
 
 def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
@@ -67,17 +78,10 @@ def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
 
 
 def _fingerprint(plan: BackfillPlan) -> str:
-    """A live fire that has run since adds a due time to leave alone, which changes nothing."""
+    """Digest what the plan would start. Due times at its end that are left alone do not count: live fires add them."""
     actions = "".join([action[0] for action in plan.entries.actions]).rstrip("k")
     work = plan.timing.spec.own_schedule(), plan.timing.calendars, plan.entries.dues[:1]
     return hashlib.sha256(repr((plan.trigger.revision_id, work, actions)).encode()).hexdigest()[:20]
-
-
-def _start(request: Request, plan: BackfillPlan, now: datetime) -> HttpResponse:
-    if request.POST.get("fingerprint") != _fingerprint(plan):
-        raise Conflict("Things have changed since that dry run, so nothing was started. Here is what would happen now.")
-    backfill = start_backfill(plan, request.actor, now, number_in(request.POST, "concurrency") or 0)
-    return redirect("schedapp:backfill", backfill.pk)
 
 
 @needs(Role.VIEWER)

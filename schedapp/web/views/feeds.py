@@ -15,24 +15,24 @@ from schedapp.models.clock import current_time
 from schedapp.reports.upcoming.feed import DAYS, feed_text, scopes_in_words
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
-from schedapp.web.forms.refusals import by_field
-from schedapp.web.forms.typed import scope_in, text_in
+from schedapp.web.forms.planning import FeedForm
 from schedapp.web.middleware.access import Request, needs
 
 
 @needs(Role.VIEWER)
 @never_cache
 def feeds(request: Request) -> HttpResponse:
-    context: dict[str, Any] = {"typed": request.GET, "days": DAYS}
-    if request.method == "POST":
+    form = FeedForm.for_request(request, initial=request.GET.dict())
+    context: dict[str, Any] = {"form": form, "days": DAYS}
+    if form.is_valid():
         try:
-            made = create_feed(text_in(request.POST, "name"), scope_in(request.POST), request.actor, current_time())
-            context = {"made": made[0], "address": made[1], "days": DAYS}
+            feed, address = create_feed(form.cleaned_data["name"], form.scope(), request.actor, current_time())
+            context |= {"made": feed, "address": address, "form": FeedForm()}
         except InvalidInput as error:
-            context |= {"typed": request.POST, "errors": by_field(error)}
+            form.refuse(error)
     page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
     context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}
-    return render(request, "schedapp/planning/feeds.html", context, status=422 if "errors" in context else 200)
+    return render(request, "schedapp/planning/feeds.html", context, status=422 if form.errors else 200)
 
 
 @needs(Role.VIEWER)

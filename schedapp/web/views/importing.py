@@ -12,15 +12,13 @@ from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions.crontab_import import import_crontab
-from schedapp.importers.crontab import CrontabOptions
 from schedapp.importers.result import Imported
 from schedapp.models.clock import current_time
-from schedapp.spec.moments import machine_zone
 from schedapp.spec.preview.fires import preview
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.wording import counted
-from schedapp.web.forms.refusals import by_field
+from schedapp.web.forms.management import CrontabForm
 from schedapp.web.middleware.access import Request, needs
 
 _MOST_SHOWN = 300
@@ -29,26 +27,22 @@ _MOST_SHOWN = 300
 @needs(Role.EDITOR)
 @never_cache
 def importing(request: Request) -> HttpResponse:
-    now, form = current_time(), request.POST
-    if request.method != "POST":
-        return render(
-            request, "schedapp/importing/crontab.html", {"form": {"timezone": machine_zone(), "paused": True}}
-        )
+    now, form = current_time(), CrontabForm.for_request(request)
     context: dict[str, Any] = {"form": form, "now": now}
-    try:
-        keys: dict[str, Any] = {key: form.get(key, "").strip() or None for key in ("timezone", "user", "queue")}
-        options = CrontabOptions.parse(keys | {key: key in form for key in ("system", "paused")})
-        found = import_crontab(form.get("text", ""), options, request.actor, now, dry_run=True)
-        seen = hashlib.sha256(json.dumps(found.jobs).encode()).hexdigest()
-        # Only what has been shown is saved. After an edit, the same button shows the new preview.
-        if found.jobs and form.get("save") == seen:
-            total = len(import_crontab(form["text"], options, request.actor, now, dry_run=False).jobs)
-            advice = "Resume the triggers once cron has stopped" if options.paused else "Stop cron"
-            messages.success(request, f"Imported {counted(total, 'job')}. {advice} running these lines.")
-            return redirect("schedapp:triggers")
-        context |= {"found": found, "seen": seen, "has_changed": "save" in form, **_shown(found, now)}
-    except InvalidInput as error:
-        context["errors"] = by_field(error)
+    if form.is_valid():
+        try:
+            text, options, approved = form.cleaned_data["text"], form.options(), form.cleaned_data["save"]
+            found = import_crontab(text, options, request.actor, now, dry_run=True)
+            seen = hashlib.sha256(json.dumps(found.jobs).encode()).hexdigest()
+            # Only what has been shown is saved. After an edit, the same button shows the new preview.
+            if found.jobs and approved == seen:
+                total = len(import_crontab(text, options, request.actor, now, dry_run=False).jobs)
+                advice = "Resume the triggers once cron has stopped" if options.paused else "Stop cron"
+                messages.success(request, f"Imported {counted(total, 'job')}. {advice} running these lines.")
+                return redirect("schedapp:triggers")
+            context |= {"found": found, "seen": seen, "has_changed": bool(approved), **_shown(found, now)}
+        except InvalidInput as error:
+            form.refuse(error)
     return render(request, "schedapp/importing/crontab.html", context)
 
 

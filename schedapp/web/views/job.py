@@ -12,6 +12,7 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Backfill, Run, Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import PauseCause, RunKind
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job
 from schedapp.reports.catalog.revisions import as_yaml
@@ -24,7 +25,7 @@ from schedapp.web.actions import action
 from schedapp.web.charts.run_grid import RunGrid
 from schedapp.web.charts.step_graph import StepGraph
 from schedapp.web.forms.run_now import RunForm
-from schedapp.web.forms.typed import number_in
+from schedapp.web.forms.runs import JobQuery
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.backfill_links import backfill_offer
 from schedapp.web.presenters.log import attempt_url
@@ -38,15 +39,15 @@ _STEPS_WRITTEN_OUT = 30
 
 @needs(Role.VIEWER)
 def job_page(request: Request, name: str) -> HttpResponse:
-    job, now, query = find_job(name, deleted_too=True), current_time(), request.GET
+    job, now, query = find_job(name, deleted_too=True), current_time(), JobQuery.lenient(request.GET)
     context: dict[str, Any] = {"job": job, "now": now}
     if request.htmx.target != "selected-run":
-        context |= {"grid": RunGrid(job, now, query.get("page")), "statistics": job_statistics(job)}
+        context |= {"grid": RunGrid(job, now, request.GET.get("page")), "statistics": job_statistics(job)}
     if request.htmx.target == "run-grid":
         return render(request, "schedapp/jobs/grid.html", context)
     runs = job.runs.select_related("trigger", "revision")
-    if run := runs.filter(pk=number_in(query, "run") or 0).first() or runs.order_by("-scheduled_for", "-id").first():
-        context |= _selected(run, query.get("step", ""), now)
+    if run := runs.filter(pk=query["run"] or 0).first() or runs.order_by("-scheduled_for", "-id").first():
+        context |= _selected(run, query["step"], now)
     if request.htmx.target == "selected-run":
         return render(request, "schedapp/jobs/selected.html", context)
 
@@ -55,7 +56,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
     context |= {
         "triggers": [(trigger, next_fire(trigger, now, pauses)) for trigger in listed],
         "trigger_count": triggers.count(),
-        "suspension": next((pause for pause in pauses.of(0, job.pk, {}) if pause.cause == "suspended"), None),
+        "suspension": next((pause for pause in pauses.of(0, job.pk, {}) if pause.cause == PauseCause.SUSPENDED), None),
         "graph": len(plan.steps) > 1 and StepGraph(plan),
         "definition": len(plan.steps) <= _STEPS_WRITTEN_OUT and as_yaml(job.current.definition, request.actor.can_edit),
         "revisions": job.revisions.defer("definition", "steps").order_by("-number")[:5],
@@ -66,7 +67,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
 
 
 def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
-    if run.kind == "skip":
+    if run.kind == RunKind.SKIP:
         return {"run": run, "backfill": backfill_offer(run)}
     view = RunView(run, now)
     step, attempt = view.choose(step, None)
@@ -80,17 +81,16 @@ def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
 
 @needs(Role.OPERATOR)
 def run_now(request: Request, name: str) -> HttpResponse:
-    job, trigger = find_job(name), None
+    job = find_job(name)
     triggers = Trigger.objects.live().filter(job=job).order_by("name")
-    if request.GET.get("trigger") and not (
-        trigger := triggers.filter(pk=number_in(request.GET, "trigger") or 0).first()
-    ):
+    trigger = triggers.filter(pk=JobQuery.lenient(request.GET)["trigger"]).first()
+    if request.GET.get("trigger") and not trigger:
         raise Http404(f"{job} has no such trigger")
-    form = RunForm(trigger or job, request.POST if request.method == "POST" else None)
-    if form.is_bound:
+    form = RunForm.for_request(request, target=trigger or job)
+    if form.is_valid():
         try:
-            overwrite = "overwrite_cache" in request.POST
-            run = start_run(trigger or job, request.actor, current_time(), form.given(), overwrite_cache=overwrite)
+            overwrite = form.cleaned_data["overwrite_cache"]
+            run = start_run(trigger or job, request.actor, current_time(), form.inputs(), overwrite_cache=overwrite)
             return redirect("schedapp:run", run.pk)
         except InvalidInput as error:
             form.refuse(error)

@@ -10,9 +10,11 @@ from django.shortcuts import render
 from schedapp.engine.access import Role
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import PauseCause
 from schedapp.models.fields import has_label
 from schedapp.reports.catalog.job_search import matching_jobs
 from schedapp.reports.upcoming.fires import Pauses, next_fire
+from schedapp.web.forms.filters import JobFilter
 from schedapp.web.middleware.access import Request, needs
 
 PAGE_SIZE = 50
@@ -20,13 +22,13 @@ PAGE_SIZE = 50
 
 @needs(Role.VIEWER)
 def job_list(request: Request) -> HttpResponse:
-    query, now = request.GET, current_time()
-    search, labels = query.get("q", "").strip(), query.getlist("label")
-    jobs = matching_jobs(search, sources_too=True)
-    jobs = jobs.filter(*(has_label(label.strip()) for label in labels if label.strip()))
-    if query.get("show") == "failing":
+    query, now = JobFilter.lenient(request.GET), current_time()
+    jobs = matching_jobs(query["q"], sources_too=True)
+    for label in query["label"]:
+        jobs = jobs.filter(has_label(label))
+    if query["show"] == "failing":
         jobs = jobs.filter(failing=True)
-    page = Paginator(jobs.order_by("name").values_list("pk", flat=True), PAGE_SIZE).get_page(query.get("page"))
+    page = Paginator(jobs.order_by("name").values_list("pk", flat=True), PAGE_SIZE).get_page(request.GET.get("page"))
 
     latest = Run.objects.filter(job=OuterRef("pk")).order_by("-scheduled_for", "-id").values("pk")[:1]
     shown = list(Job.objects.filter(pk__in=list(page)).annotate(last_run_id=Subquery(latest)).order_by("name"))
@@ -40,13 +42,18 @@ def job_list(request: Request) -> HttpResponse:
             "last_run": last_runs.get(job.last_run_id),
             "triggers": triggers[job.pk],
             "is_paused": triggers[job.pk] and not any(trigger.active for trigger in triggers[job.pk]),
-            "is_suspended": any(pause.cause == "suspended" for pause in pauses.of(0, job.pk, {})),
+            "is_suspended": any(pause.cause == PauseCause.SUSPENDED for pause in pauses.of(0, job.pk, {})),
             "next_fire": min(filter(None, (next_fire(t, now, pauses) for t in triggers[job.pk])), default=None),
         }
         for job in shown
     ]
-    context = {"rows": rows, "page": page, "now": now, "labels": labels or [""]}
-    context["is_filtered"] = bool(search or any(labels) or query.get("show"))
+    context = {
+        "rows": rows,
+        "page": page,
+        "now": now,
+        "labels": query["label"] or [""],
+        "is_filtered": any(query.values()),
+    }
     return render(
         request, "schedapp/jobs/results.html" if request.htmx.target == "jobs" else "schedapp/jobs/list.html", context
     )

@@ -16,7 +16,7 @@ from schedapp.web.presenters.log import LogView
 
 @needs(Role.VIEWER)
 def log(request: Request, attempt_id: int) -> HttpResponse:
-    """To a poll: 204 while there is nothing new, and 286 with the last lines."""
+    """Answer a poll with 204 while there is nothing new, and with 286, which ends it, along with the last lines."""
     view = LogView.of(find_attempt(attempt_id), request.GET)
     if view.is_unchanged:
         return HttpResponse(status=204)
@@ -29,15 +29,17 @@ def log(request: Request, attempt_id: int) -> HttpResponse:
 @needs(Role.VIEWER)
 def download(request: Request, attempt_id: int) -> StreamingHttpResponse:
     attempt = find_attempt(attempt_id)
-    return StreamingHttpResponse(download_log(attempt), "text/plain; charset=utf-8", headers=_saved(attempt, "log"))
+    return StreamingHttpResponse(
+        download_log(attempt), "text/plain; charset=utf-8", headers=_download_headers(attempt, "log")
+    )
 
 
 @needs(Role.VIEWER)
 def output(request: Request, attempt_id: int) -> HttpResponse:
     attempt = find_attempt(attempt_id)
-    return JsonResponse(attempt.output, safe=False, headers=_saved(attempt, "json"))
+    return JsonResponse(attempt.output, safe=False, headers=_download_headers(attempt, "json"))
 
 
-def _saved(attempt: Attempt, extension: str) -> dict[str, str]:
+def _download_headers(attempt: Attempt, extension: str) -> dict[str, str]:
     name = slugify(f"run {attempt.run_id} {attempt.step} attempt {attempt.number}")
     return {"Content-Disposition": content_disposition_header(True, f"{name}.{extension}") or ""}

@@ -9,29 +9,25 @@ from django.shortcuts import redirect, render
 from schedapp.engine.access import Role
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.models.clock import current_time
+from schedapp.models.enums import PauseCause
 from schedapp.reports.upcoming.pauses import skipped_fire, standing, triggers_under
-from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
-from schedapp.web.forms.refusals import by_field
-from schedapp.web.forms.typed import text_in, trigger_numbered
+from schedapp.web.forms.planning import MaintenanceForm, PauseUntilForm, SkipForm
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.middleware.display_zone import shown_zone
 from schedapp.web.presenters.times import absolute
+from schedapp.web.views.lookup import trigger_or_404
 
 _MOST_LISTED = 100
-
-
-def _posted_time(request: Request, name: str, after: datetime | None = None) -> datetime:
-    return read_moment(text_in(request.POST, name), name, shown_zone(), after=after)
 
 
 @needs(Role.OPERATOR)
 @action
 def skip(request: Request, pk: int) -> str:
-    trigger, due, now = trigger_numbered(pk), _posted_time(request, "due"), current_time()
-    if request.POST.get("undo"):
+    trigger, values, now = trigger_or_404(pk), SkipForm(request.POST).values(), current_time()
+    due = values["due"]
+    if values["undo"]:
         end_pause(skipped_fire(trigger, due, now), request.actor, now)
         return f"{trigger} no longer skips {absolute(due)}."
     skip_fire(trigger, due, request.actor, now)
@@ -41,36 +37,40 @@ def skip(request: Request, pk: int) -> str:
 @needs(Role.OPERATOR)
 @action
 def pause_until(request: Request, pk: int) -> str:
-    trigger, now = trigger_numbered(pk), current_time()
-    pause_triggers([trigger], request.actor, now, until := _posted_time(request, "until", now))
+    trigger, now = trigger_or_404(pk), current_time()
+    until = PauseUntilForm(now, data=request.POST).values()["until"]
+    pause_triggers([trigger], request.actor, now, until)
     return f"{trigger} is paused until {absolute(until)}."
 
 
 @needs(Role.VIEWER)
 def maintenance(request: Request) -> HttpResponse:
-    now, errors = current_time(), {}
-    if request.method == "POST":
+    now = current_time()
+    form = MaintenanceForm.for_request(request, now=now)
+    if form.is_bound:
         request.actor.require(Role.OPERATOR)
+    if form.is_valid():
         try:
-            return _begin_maintenance(request, now)
+            return _begin_maintenance(request, now, **form.cleaned_data)
         except InvalidInput as error:
-            errors = by_field(error)
+            form.refuse(error)
     context = {
         "now": now,
-        "pauses": standing("maintenance", now)[:_MOST_LISTED],
-        "skipped": standing("skipped_by_hand", now).select_related("trigger__job")[:_MOST_LISTED],
-        "errors": errors,
-        "zone": shown_zone().key,
+        "pauses": standing(PauseCause.MAINTENANCE, now)[:_MOST_LISTED],
+        "skipped": standing(PauseCause.SKIPPED_BY_HAND, now).select_related("trigger__job")[:_MOST_LISTED],
+        "form": form,
     }
-    return render(request, "schedapp/planning/maintenance.html", context, status=422 if errors else 200)
+    return render(request, "schedapp/planning/maintenance.html", context, status=422 if form.errors else 200)
 
 
-def _begin_maintenance(request: Request, now: datetime) -> HttpResponse:
-    start = max(_posted_time(request, "start", now), now) if text_in(request.POST, "start") else now
-    until, label = _posted_time(request, "until", start), text_in(request.POST, "label")
-    start_maintenance(request.actor, now, until, start=start, label=label, note=text_in(request.POST, "note"))
+def _begin_maintenance(
+    request: Request, now: datetime, *, start: datetime, until: datetime, label: str, note: str
+) -> HttpResponse:
+    start_maintenance(request.actor, now, until, start=start, label=label, note=note)
     covered = triggers_under(label)
-    span = f"{f'from {absolute(start)} ' if start > now else ''}until {absolute(until.replace(microsecond=0))}"
+    span = f"until {absolute(until.replace(microsecond=0))}"
+    if start > now:
+        span = f"from {absolute(start)} {span}"
     report = messages.success if covered else messages.warning
     report(request, f"The maintenance pause covers {counted(covered, 'trigger')} {span}.")
     return redirect("schedapp:maintenance")
@@ -79,7 +79,7 @@ def _begin_maintenance(request: Request, now: datetime) -> HttpResponse:
 @needs(Role.OPERATOR)
 @action
 def end_maintenance(request: Request, pk: int) -> str:
-    if (pause := standing("maintenance", now := current_time()).filter(pk=pk).first()) is None:
+    if (pause := standing(PauseCause.MAINTENANCE, now := current_time()).filter(pk=pk).first()) is None:
         raise InvalidInput("That maintenance pause is already over.")
     end_pause(pause, request.actor, now)
     return "The maintenance pause is over." if pause.start <= now else "The maintenance pause is called off."

@@ -12,7 +12,7 @@ from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
 from schedapp.web.actions import action
-from schedapp.web.forms.typed import number_in
+from schedapp.web.forms.runs import RevertForm
 from schedapp.web.middleware.access import Request, needs
 
 
@@ -40,6 +40,6 @@ def revision_page(request: Request, name: str, number: int) -> HttpResponse:
 @action
 def revert(request: Request, name: str, number: int) -> HttpResponse:
     job = find_job(name)
-    edit.revert_job(job, number, request.actor, current_time(), number_in(request.POST, "version") or 0)
+    edit.revert_job(job, number, request.actor, current_time(), RevertForm.lenient(request.POST)["version"] or 0)
     messages.success(request, f"{job} is as it was in revision {number}. That is now {find_job(name).current}.")
     return redirect("schedapp:job", job.name)

@@ -17,13 +17,14 @@ from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
 from schedapp.engine.operations.give_up import give_up_run
 from schedapp.models import Attempt, Event, Run
 from schedapp.models.clock import current_time
+from schedapp.models.enums import AttemptState, RunKind
 from schedapp.models.lookup import find_run
 from schedapp.reports.catalog.redact import hidden
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
 from schedapp.web.actions import action
 from schedapp.web.charts.gantt import Gantt
-from schedapp.web.forms.typed import number_in
+from schedapp.web.forms.runs import MarkForm, RunQuery
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.backfill_links import backfill_offer
 from schedapp.web.presenters.log import LogView, attempt_url
@@ -38,14 +39,14 @@ _SECTIONS = {"annotations": "Annotations", "custom_context": "Context", "env_var
 
 @needs(Role.VIEWER)
 def run_page(request: Request, run_id: int) -> HttpResponse:
-    run, now, query = find_run(run_id), current_time(), request.GET
-    if run.kind == "skip":
+    run, now, query = find_run(run_id), current_time(), RunQuery.lenient(request.GET)
+    if run.kind == RunKind.SKIP:
         return render(request, "schedapp/runs/skip.html", {"run": run, "now": now, "backfill": backfill_offer(run)})
     view = RunView(run, now)
-    step, attempt = view.choose(query.get("step", ""), number_in(query, "attempt"))
-    is_poll, shown = "shown" in query, run.attempts.filter(pk=number_in(query, "shown") or 0).first()
+    step, attempt = view.choose(query["step"], query["attempt"])
+    is_poll, shown = query["shown"] is not None, run.attempts.filter(pk=query["shown"]).first()
     # The log moves on to the next attempt only for a reader who follows it, and only once this one has ended.
-    if shown and not (shown.finished_at and "follow" in query and not query.get("q")):
+    if shown and not (shown.finished_at and query["follow"] and not query["q"]):
         step, attempt = view.choose(shown.step, shown.number)
     trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
     context: dict[str, Any] = {
@@ -66,18 +67,18 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "links": [link for link in (attempt and attempt.links) or [] if _WEB_ADDRESS.match(link.get("url", ""))],
         "last_attempt": view.steps[step][-1] if view.steps[step] else None,
         "give_up_risk": GIVE_UP_RISK,
-        "verdicts": ("succeeded", "failed"),
+        "verdicts": (AttemptState.SUCCEEDED, AttemptState.FAILED),
         "events": Event.objects.filter(run_id=run.pk).order_by("-id")[:20],
         "is_poll": is_poll,
         "has_new_log": not is_poll or attempt != shown,
     }
     if attempt and context["has_new_log"]:
-        context["log"] = LogView.of(attempt, query)
+        context["log"] = LogView.of(attempt, request.GET)
     return render(request, "schedapp/runs/poll.html" if is_poll else "schedapp/runs/run.html", context)
 
 
 def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt, str, str]]:
-    """Of very many attempts: the first, the last, and those around the chosen one."""
+    """Choose the attempts that get a tab: the first, the last, and those around the chosen one."""
     if chosen is None:
         return []
     nearest = sorted({*attempts, chosen}, key=lambda attempt: abs(attempt.number - chosen.number))[:_MOST_TABS]
@@ -86,7 +87,7 @@ def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt
 
 
 def _stages(run: Run) -> list[dict[str, Any]]:
-    """Each with the time that it took to get there from the one before."""
+    """List the run's stages, each with the time since the one before."""
     times = {"Due": run.scheduled_for, "Queued": run.queued_at, "Started": run.started_at, "Finished": run.finished_at}
     stages: list[dict[str, Any]] = []
     previous: datetime | None = None
@@ -98,14 +99,14 @@ def _stages(run: Run) -> list[dict[str, Any]]:
 
 
 def _clock(moment: datetime, previous: datetime) -> str:
-    """With the date only where that has changed."""
+    """Write the time, with its date only if that has changed since `previous`."""
     local = localtime(moment)
-    day = f"{local.day} {local:%b} " * (local.date() != localtime(previous).date())
+    day = "" if local.date() == localtime(previous).date() else f"{local.day} {local:%b} "
     return f"{day}{local:%H:%M:%S} {zone_label(local)}"
 
 
 def _sections(run: Run, reveal: bool) -> list[tuple[str, list[tuple[str, str]]]]:
-    """Pairs, because a template would take a key called `items` for the method."""
+    """List the run's settings as pairs, because a template would take a key called `items` for the method."""
     settings = run.settings if reveal else hidden(run.settings)
     inputs = dict(settings.get("inputs", {}))
     if name := settings.get("time_input"):
@@ -144,9 +145,9 @@ def clear(request: Request, run_id: int) -> HttpResponse:
 @needs(Role.OPERATOR)
 @action
 def mark(request: Request, run_id: int) -> HttpResponse:
-    step, state = request.POST.get("step", ""), request.POST.get("state", "")
-    mark_step(find_run(run_id), step, state, request.actor, current_time())
-    messages.success(request, f"Marked {step} {state}.")
+    run, values = find_run(run_id), MarkForm(request.POST).values()
+    mark_step(run, values["step"], values["state"], request.actor, current_time())
+    messages.success(request, f"Marked {values['step']} {values['state']}.")
     return redirect("schedapp:run", run_id)
 
 

@@ -12,22 +12,23 @@ from schedapp.reports.catalog.secrets import list_secrets
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.secrets import as_pasted
 from schedapp.web.actions import action
-from schedapp.web.forms.refusals import by_field
+from schedapp.web.forms.management import SecretForm
 from schedapp.web.middleware.access import Request, needs
 
 
 @needs(Role.ADMIN)
 @never_cache
 def secrets(request: Request) -> HttpResponse:
-    name, errors = request.POST.get("name", request.GET.get("name", "")).strip(), {}
-    if request.method == "POST":
+    form = SecretForm.for_request(request, initial={"name": request.GET.get("name")})
+    if form.is_valid():
+        name = form.cleaned_data["name"]
         try:
-            set_secret(name, as_pasted(request.POST.get("value", "")), request.actor, current_time())
+            set_secret(name, as_pasted(form.cleaned_data["value"]), request.actor, current_time())
             messages.success(request, f"Saved {name}. Steps that start from now on get this value.")
             return redirect("schedapp:secrets")
         except InvalidInput as error:
-            errors = by_field(error)
-    return render(request, "schedapp/secrets/list.html", {"secrets": list_secrets(), "name": name, "errors": errors})
+            form.refuse(error)
+    return render(request, "schedapp/secrets/list.html", {"secrets": list_secrets(), "form": form})
 
 
 @needs(Role.ADMIN)

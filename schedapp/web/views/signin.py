@@ -17,8 +17,9 @@ from schedapp.engine.accounts.passwords import use_link, user_for_link
 from schedapp.engine.accounts.users import administrators, find_user
 from schedapp.models.clock import current_time
 from schedapp.spec.problems import InvalidInput, NotFound
-from schedapp.web.forms.refusals import by_field
+from schedapp.web.forms.accounts import ChoosePasswordForm, FirstAdminForm, SignInForm
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.notices import notice
 from schedapp.web.sessions import next_page, start_session
 
 sign_out = needs(Role.NOBODY)(LogoutView.as_view())
@@ -27,15 +28,15 @@ sign_out = needs(Role.NOBODY)(LogoutView.as_view())
 @needs(Role.NOBODY)
 @never_cache
 def sign_in(request: Request) -> HttpResponse:
-    name, password = request.POST.get("username", "").strip()[:150], request.POST.get("password", "")
-    if name and name.isprintable() and password:
+    form = SignInForm.for_request(request)
+    if form.is_valid() and (name := form.cleaned_data["username"]).isprintable():
         with suppress(NotFound):
             name = find_user(name).username  # Or each spelling of one name would get its own share of guesses.
-        if isinstance(user := authenticate(request, username=name, password=password), User):
+        if isinstance(user := authenticate(request, username=name, password=form.cleaned_data["password"]), User):
             return start_session(request, user, "password", next_page(request))
     context = {
         "next": next_page(request),
-        "is_refused": request.method == "POST",
+        "form": form,
         "has_oidc": bool(settings.SCHEDAPP_OIDC),
         "has_admin": administrators().exists(),
     }
@@ -45,33 +46,31 @@ def sign_in(request: Request) -> HttpResponse:
 @needs(Role.NOBODY)
 @never_cache
 def setup(request: Request) -> HttpResponse:
-    token, errors = request.GET.get("token", ""), {}
+    token, form = request.GET.get("token", ""), FirstAdminForm.for_request(request)
     if not is_setup_token(token):
         return redirect("schedapp:login")
-    if request.method == "POST":
+    if form.is_valid():
+        name, password = form.cleaned_data["username"], form.cleaned_data["password"]
         try:
-            name, password = request.POST.get("username", ""), request.POST.get("password", "")
             return start_session(request, create_first_admin(token, name, password, current_time()), "link")
         except InvalidInput as error:
-            errors = by_field(error)
-    return render(request, "schedapp/accounts/setup.html", {"errors": errors, "is_fresh": not errors})
+            form.refuse(error)
+    return render(request, "schedapp/accounts/setup.html", {"form": form})
 
 
 @needs(Role.NOBODY)
 @never_cache
 def choose_password(request: Request) -> HttpResponse:
-    token, errors = request.GET.get("token", ""), {}
+    token, form = request.GET.get("token", ""), ChoosePasswordForm.for_request(request)
     if not (user := user_for_link(token)):
         message = "It has been used, or is more than three days old. Ask an administrator for a new one."
-        return render(
-            request, "schedapp/accounts/notice.html", {"title": "This link has ended", "message": message}, status=404
-        )
-    if request.method == "POST":
+        return notice(request, "This link has ended", message, 404)
+    if form.is_valid():
         try:
-            return start_session(request, use_link(token, request.POST.get("password", ""), current_time()), "link")
+            return start_session(request, use_link(token, form.cleaned_data["password"], current_time()), "link")
         except InvalidInput as error:
-            errors = by_field(error)
-    return render(request, "schedapp/accounts/password.html", {"errors": errors, "name": user.username})
+            form.refuse(error)
+    return render(request, "schedapp/accounts/password.html", {"form": form, "name": user.username})
 
 
 @needs(Role.NOBODY)

@@ -24,10 +24,10 @@ from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.lint import lint
 from schedapp.timetable.table import Timetable
 from schedapp.web.actions import action
-from schedapp.web.forms.typed import trigger_numbered
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.backfill_links import backfill_url
 from schedapp.web.presenters.trigger_rows import trigger_rows
+from schedapp.web.views.lookup import trigger_or_404
 
 _FIRES, _RUNS, _BACKFILLS = 8, 10, 5
 _MISSED = {
@@ -63,7 +63,7 @@ def _lines(value: object) -> list[str]:
 
 @needs(Role.VIEWER)
 def trigger_page(request: Request, pk: int) -> HttpResponse:
-    trigger, now = trigger_numbered(pk, deleted_too=True), current_time()
+    trigger, now = trigger_or_404(pk, deleted_too=True), current_time()
     pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
     fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
     reasons, span = Waits(now).reasons(runs), paused_span(trigger, now) if trigger.active else None
@@ -94,7 +94,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
 @needs(Role.EDITOR)
 @action
 def delete(request: Request, pk: int) -> HttpResponse:
-    trigger = trigger_numbered(pk, deleted_too=True)
+    trigger = trigger_or_404(pk, deleted_too=True)
     edit.delete(trigger, request.actor, current_time())
     messages.success(request, f"Deleted {trigger}. Its runs are kept.")
     return redirect("schedapp:triggers")
@@ -103,4 +103,4 @@ def delete(request: Request, pk: int) -> HttpResponse:
 @needs(Role.OPERATOR)
 @action
 def dismiss(request: Request, pk: int) -> None:
-    dismiss_flag(trigger_numbered(pk, deleted_too=True), request.actor, current_time())
+    dismiss_flag(trigger_or_404(pk, deleted_too=True), request.actor, current_time())

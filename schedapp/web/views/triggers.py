@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.core.paginator import Paginator
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.html import format_html
@@ -19,6 +19,7 @@ from schedapp.reports.history.paused_span import paused_span
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
+from schedapp.web.forms.filters import TriggerActionForm, TriggerFilter
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.backfill_links import backfill_url
 from schedapp.web.presenters.trigger_rows import trigger_rows
@@ -33,16 +34,18 @@ _CHIPS = [
 ]
 
 
-def _selection(query: QueryDict, now: datetime) -> Selection:
-    label = query.get("label", "").strip()
-    return select_triggers(now, query.get("q", ""), label, soonest_first=query.get("sort") == "next")
+def _filtered(request: Request, now: datetime) -> tuple[Selection, list[int]]:
+    """Return what the search finds, and the ids among those that the chosen chip shows."""
+    query = TriggerFilter.lenient(request.GET)
+    selection = select_triggers(now, query["q"], query["label"], soonest_first=query["sort"] == "next")
+    return selection, selection.showing(query["show"])
 
 
 @needs(Role.VIEWER)
 def trigger_list(request: Request) -> HttpResponse:
     now = current_time()
-    selection = _selection(request.GET, now)
-    page = Paginator(selection.showing(request.GET.get("show", "")), PAGE_SIZE).get_page(request.GET.get("page"))
+    selection, shown = _filtered(request, now)
+    page = Paginator(shown, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "now": now,
         "page": page,
@@ -59,12 +62,11 @@ def trigger_list(request: Request) -> HttpResponse:
 @needs(Role.OPERATOR)
 @action
 def act(request: Request) -> HttpResponse | str:
-    """Does `do` to each `trigger`, or with `matching` to all that the list's filter in the address finds."""
-    now, verb = current_time(), request.POST.get("do")
-    if "matching" in request.POST and verb != "run":
-        ids = _selection(request.GET, now).showing(request.GET.get("show", ""))
-    else:
-        ids = [int(text) for text in request.POST.getlist("trigger") if text.isdecimal() and len(text) < 18]
+    """Apply `do` to each `trigger`, or with `matching` to all that the list's filter in the address finds."""
+    now, values = current_time(), TriggerActionForm(request.POST).values()
+    verb, ids = values["do"], values["trigger"]
+    if values["matching"] and verb != "run":
+        _, ids = _filtered(request, now)
     triggers = list(Trigger.objects.live().select_related("job").in_bulk(ids).values())
     if not triggers:
         raise InvalidInput("Choose a trigger first. If you did, it has been deleted since.")
@@ -72,15 +74,15 @@ def act(request: Request) -> HttpResponse | str:
         changed = pause_triggers([trigger for trigger in triggers if trigger.active], request.actor, now)
         return f"Paused {triggers[0] if len(triggers) == 1 else counted(changed, 'trigger')}."
     if verb == "resume":
-        return _resume(request, triggers, now)
+        return _resume(request, triggers, now, values["confirmed"])
     if verb == "run":
         return _run(request, triggers, now)
     raise InvalidInput("use pause, resume or run", "do")
 
 
-def _resume(request: Request, triggers: list[Trigger], now: datetime) -> HttpResponse | str:
+def _resume(request: Request, triggers: list[Trigger], now: datetime, confirmed: bool) -> HttpResponse | str:
     try:
-        changed = resume_triggers(triggers, request.actor, now, confirmed="confirmed" in request.POST)
+        changed = resume_triggers(triggers, request.actor, now, confirmed=confirmed)
     except NeedsConfirmation as question:
         context = {"question": question, "fields": list(request.POST.lists())}
         response = render(request, "schedapp/triggers/confirm_resume.html", context, status=422)

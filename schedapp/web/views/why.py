@@ -10,21 +10,24 @@ from django.shortcuts import render
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import PauseCause, RunState, SkipCause
 from schedapp.reports.history.why import explain, zone_of
 from schedapp.spec.problems import InvalidInput
-from schedapp.web.forms.typed import number_in, text_in, trigger_numbered
+from schedapp.web.forms.planning import WhyQuery
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.views.lookup import trigger_or_404
 
 _MOST_OFFERED = 20
-_NOT_RUN = {"missed", "paused", "maintenance", "suspended", "skipped_by_hand", "overlap", "superseded"}
+_NOT_RUN = {RunState.MISSED, SkipCause.OVERLAP, SkipCause.SUPERSEDED, *PauseCause}
 
 
 @needs(Role.VIEWER)
 def why(request: Request) -> HttpResponse:
-    at = text_in(request.GET, "at")
+    query = WhyQuery.lenient(request.GET)
+    at = query["at"]
     if not request.GET.get("trigger"):
-        return _choose_trigger(request, at)
-    trigger, now = trigger_numbered(number_in(request.GET, "trigger"), deleted_too=True), current_time()
+        return _choose_trigger(request, query["q"], at)
+    trigger, now = trigger_or_404(query["trigger"], deleted_too=True), current_time()
     zone = zone_of(trigger)
     days = [now.astimezone(zone).date() - timedelta(back) for back in range(7)]
     names = ["Today", "Yesterday", *(f"{day:%A}" for day in days[2:])]
@@ -41,8 +44,8 @@ def why(request: Request) -> HttpResponse:
     return render(request, "schedapp/planning/why.html", context)
 
 
-def _choose_trigger(request: Request, at: str) -> HttpResponse:
-    search, triggers = text_in(request.GET, "q"), Trigger.objects.all()
+def _choose_trigger(request: Request, search: str, at: str) -> HttpResponse:
+    triggers = Trigger.objects.all()
     for word in search.replace("/", " ").split()[:10]:
         triggers = triggers.filter(Q(job__name__icontains=word) | Q(name__icontains=word))
     # A deleted trigger may be the very answer, but only for somebody who names it.

@@ -1,0 +1,77 @@
+"""Forms for signing in, and for users and their tokens."""
+
+from typing import Any
+
+from django import forms
+
+from schedapp.web.forms.base import Form
+from schedapp.web.forms.fields import explained, text_input
+
+_ROLES = {
+    "viewer": "Reads everything, and previews schedules.",
+    "operator": "Also runs, pauses, cancels, clears and backfills.",
+    "editor": "Also changes jobs, and so can run any code as the worker's account.",
+    "admin": "Also manages users, secrets, alert channels and settings.",
+}
+_LIFETIMES = {"30d": "In 30 days", "90d": "In 90 days", "365d": "In a year", "": "Never"}
+_PASSWORD_RULE = "At least 8 characters, and not a common one."
+
+
+def _password(autocomplete: str, help_text: str = "", **attrs: Any) -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": autocomplete, **attrs})
+    return forms.CharField(strip=False, help_text=help_text, widget=widget)
+
+
+class SignInForm(Form):
+    username = forms.CharField(max_length=150, widget=text_input(autocomplete="username", autofocus=True))
+    password = _password("current-password")
+
+
+class FirstAdminForm(Form):
+    engine_names = {"name": "username"}
+
+    username = forms.CharField(widget=text_input(autocomplete="username"))
+    password = _password("new-password", _PASSWORD_RULE)
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.fields["username"].widget.attrs["autofocus"] = not self.is_bound
+
+
+class ChoosePasswordForm(Form):
+    password = _password("new-password", _PASSWORD_RULE, autofocus=True)
+
+
+class ChangePasswordForm(Form):
+    engine_names = {"password": "new_password"}
+
+    current_password = _password("current-password")
+    new_password = _password("new-password", "At least 8 characters. Your other sessions are signed out.")
+
+
+class TokenForm(Form):
+    token_name = forms.CharField(label="Name for a new token", required=False, widget=text_input())
+    expires_in = forms.CharField(
+        label="Expires", required=False, initial="90d", widget=forms.Select(choices=_LIFETIMES.items())
+    )
+
+
+class UserForm(Form):
+    role = forms.CharField(
+        initial="viewer",
+        widget=forms.RadioSelect(choices=[(name, explained(name.capitalize(), hint)) for name, hint in _ROLES.items()]),
+    )
+    email = forms.CharField(
+        label="Email address",
+        required=False,
+        help_text="Single sign-on first recognises them by this.",
+        widget=text_input(type="email"),
+    )
+
+
+class InvitationForm(UserForm):
+    name = forms.CharField(label="Username", widget=text_input())
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.fields["email"].help_text = "With this, they can use single sign-on instead of the link."

@@ -1,0 +1,114 @@
+"""Forms for alert channels, secrets, retention and importing a crontab."""
+
+from typing import Any
+
+from django import forms
+
+from schedapp.importers.crontab import CrontabOptions
+from schedapp.models import Channel
+from schedapp.spec.alerts import TROUBLE, ChannelSpec
+from schedapp.spec.moments import machine_zone
+from schedapp.web.forms.base import Form
+from schedapp.web.forms.fields import ListField, code_input, explained, text_input
+
+_OCCASIONS = {
+    "failed": "A run failed, after its last retry, or its worker is out of touch.",
+    "recovered": "A job that was failing succeeded.",
+    "late": "A run or a step has been kept waiting for 5 minutes.",
+    "long": "A run has taken three times as long as usual, or an hour if the job is new.",
+    "missed": "A due time passed without a run.",
+    "skipped": "Three fires in a row found the last run still going.",
+    "output": "A run printed anything, as with cron's MAILTO. Every such run sends one.",
+}
+_CRONTAB_EXAMPLE = "# Nightly database dump\n30 2 * * * pg_dump shop > /var/backups/shop.sql"
+
+
+class ChannelForm(Form):
+    name = forms.CharField(help_text="What jobs call it under alerts.", widget=text_input())
+    url = forms.CharField(
+        label="Address",
+        help_text="An Apprise address. It is stored encrypted and never shown again.",
+        widget=text_input(),
+    )
+    default = forms.BooleanField(label="Use as a default, for jobs that no label matches", required=False)
+    labels = forms.CharField(
+        label="Jobs with any of these labels",
+        required=False,
+        help_text="One on each line: key=value, or a bare key for any value.",
+        widget=code_input(rows=2, placeholder="team=data"),
+    )
+    on = ListField(
+        label="Tell it when",
+        required=False,
+        initial=list(TROUBLE),
+        widget=forms.CheckboxSelectMultiple(
+            choices=[(name, explained(name.capitalize(), hint)) for name, hint in _OCCASIONS.items()]
+        ),
+    )
+
+    def __init__(self, channel: Channel | None, **options: Any) -> None:
+        super().__init__(**options)
+        if channel:
+            labels = "\n".join(channel.labels)
+            self.initial = {"name": channel.name, "default": channel.default, "labels": labels, "on": channel.on}
+            self.fields["name"].disabled = True
+            url = self.fields["url"]
+            url.label, url.required = "New address", False
+            url.help_text = f"It sends through {channel.service}. The address is a secret; leave this empty to keep it."
+
+    def clean_labels(self) -> list[str]:
+        return [line.strip() for line in self.cleaned_data["labels"].splitlines() if line.strip()]
+
+    def spec(self) -> ChannelSpec:
+        return ChannelSpec.parse(self.cleaned_data)
+
+
+class _WriteOnlyTextarea(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class SecretForm(Form):
+    name = forms.CharField(help_text="A name that exists gets the new value.", widget=text_input())
+    value = forms.CharField(
+        strip=False,
+        help_text="Up to 64 kB, on one line or several.",
+        widget=_WriteOnlyTextarea(code_input(rows=4).attrs),
+    )
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.fields["value"].widget.attrs["autofocus"] = bool(self["name"].value())
+
+
+class RetentionForm(Form):
+    _days = forms.NumberInput({"class": "short", "min": 1, "max": 36_500})
+
+    log_days = forms.IntegerField(label="Days to keep logs", widget=_days)
+    run_days = forms.IntegerField(label="Days to keep runs", widget=_days)
+
+
+class CrontabForm(Form):
+    text = forms.CharField(
+        label="Crontab", strip=False, widget=code_input(rows=14, wrap="off", placeholder=_CRONTAB_EXAMPLE)
+    )
+    timezone = forms.CharField(label="Time zone of its machine", initial=machine_zone, widget=text_input(list="zones"))
+    user = forms.CharField(
+        label="Run as",
+        required=False,
+        empty_value=None,
+        help_text="The crontab's owner.",
+        widget=text_input(placeholder="The worker's user"),
+    )
+    queue = forms.CharField(
+        required=False,
+        empty_value=None,
+        help_text="To keep it on one machine.",
+        widget=text_input(placeholder="default"),
+    )
+    system = forms.BooleanField(label="Each line names a user, as in /etc/crontab", required=False)
+    paused = forms.BooleanField(label="Start paused, so that nothing runs twice", required=False, initial=True)
+    save = forms.CharField(required=False)  # The digest of the preview whose button was pressed.
+
+    def options(self) -> CrontabOptions:
+        return CrontabOptions.parse({name: self.cleaned_data[name] for name in CrontabOptions.model_fields})
