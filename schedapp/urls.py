@@ -43,7 +43,7 @@ urlpatterns = [
     path("demo/load/", overview.load_demo, name="demo-load"),
     path("demo/remove/", overview.remove_demo, name="demo-remove"),
     path("search/", search.search, name="search"),
-    path("frame/", top_bar.frame, name="top-bar"),
+    path("frame/", top_bar.refresh, name="top-bar"),
     path("display-zone/", top_bar.choose_zone, name="display-zone"),
     # Jobs
     path("jobs/", jobs.job_list, name="jobs"),

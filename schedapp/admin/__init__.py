@@ -1,4 +1,4 @@
-"""Django's admin as one more door: it parses, calls `engine` or `reports`, and renders. It saves no model itself."""
+"""Django's admin. Like the dashboard, it parses, calls `engine` or `reports`, and renders. It saves no model itself."""
 
 from schedapp.admin.jobs import JobAdmin
 from schedapp.admin.runs import RunAdmin

@@ -40,7 +40,7 @@ def link_to(row: Model) -> str:
 
 
 def choice_filter(name: str, choices: dict[str, dict[str, Any]]) -> type[admin.SimpleListFilter]:
-    """A filter that offers the keys of `choices`, each standing for its lookups."""
+    """Make a filter that offers the keys of `choices`, each standing for its lookups."""
 
     class Filter(admin.SimpleListFilter):
         title = parameter_name = name
@@ -130,23 +130,15 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def ask_first(
         self, request: HttpRequest, title: str, warning: str, affected: Sequence[object] = ()
     ) -> HttpResponse:
-        """A page that sends the same request again, with `confirmed`."""
+        """Return a page that sends the same request again, with `confirmed`."""
         again = [(name, value) for name, values in request.POST.lists() for value in values if "csrf" not in name]
-        more = max(0, len(affected) - MOST_NAMED)
-        return self.page(
-            request,
-            "schedapp/admin/confirm.html",
-            title,
-            warning=warning,
-            affected=affected[:MOST_NAMED],
-            more=more,
-            again=again,
-        )
+        context = {"warning": warning, "affected": affected[:MOST_NAMED], "more": len(affected[MOST_NAMED:])}
+        return self.page(request, "schedapp/admin/confirm.html", title, again=again, **context)
 
     def for_each(
         self, request: HttpRequest, rows: Iterable[_Row], change: Callable[[_Row, Actor, datetime], object], verb: str
     ) -> None:
-        """One row that the engine refuses does not stop the others."""
+        """Apply `change` to each row, and report. A row that the engine refuses does not stop the others."""
         rows = list(rows)
         if len(rows) > MOST_AT_ONCE:
             messages.error(request, f"Choose at most {MOST_AT_ONCE:,} at once. Nothing was changed.")

@@ -25,7 +25,7 @@ from schedapp.timetable.wording import counted
 
 
 def earliest_cursor(owner: str) -> Subquery:
-    """What the next fire of each job or schedule is sorted by. It knows nothing of pauses, so it is never shown."""
+    """Return the key that sorts jobs or schedules by next fire. It ignores pauses, so it is never shown."""
     triggers = Trigger.objects.filter(**{owner: OuterRef("pk")}).exclude(next_fire_at=None)
     return Subquery(triggers.order_by("next_fire_at").values("next_fire_at")[:1])
 
@@ -60,7 +60,7 @@ class DefinitionAdmin(EngineAdmin):
         return Trigger.objects.live().filter(**{f"{self.trigger_key}__in": keys})
 
     def next_fires(self, rows: list[Any]) -> dict[int, datetime]:
-        """By each row's key, the soonest fire that no pause will skip."""
+        """Return each row's soonest fire that no pause will skip, by the row's key."""
         now, soonest = current_time(), dict[int, datetime]()
         pauses = Pauses(now)
         for trigger in self.triggers_of(rows).select_related("schedule"):
@@ -108,9 +108,9 @@ class DefinitionAdmin(EngineAdmin):
         triggers = list(self.triggers_of(rows).select_related("job").order_by("job__name", "name"))
         count = rows.count()
         subject = rows.get() if count == 1 else f"{count:,} {self.opts.verbose_name_plural}"
-        warning = "Run history stays." + " These triggers are deleted, and their unstarted runs cancelled:" * bool(
-            triggers
-        )
+        warning = "Run history stays."
+        if triggers:
+            warning += " These triggers are deleted, and their unstarted runs cancelled:"
         return self.ask_first(request, f"Delete {subject}?", warning, triggers)
 
     @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])
@@ -131,7 +131,7 @@ class DefinitionAdmin(EngineAdmin):
 
 
 def read_version(form: DefinitionForm) -> int:
-    """The job's version when the form was opened."""
+    """Return the version that the job had when the form was opened."""
     try:
         return int(form.cleaned_data["version"])
     except ValueError:

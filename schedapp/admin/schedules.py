@@ -74,7 +74,8 @@ class ScheduleAdmin(DefinitionAdmin):
     def facts(self, schedule: Schedule, actor: Actor) -> Facts:
         triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:MOST_NAMED]
         links = [link_to(trigger) for trigger in triggers]
-        links += [f"and {more:,} more"] if (more := self.trigger_count(schedule) - len(links)) else []
+        if more := self.trigger_count(schedule) - len(links):
+            links.append(f"and {more:,} more")
         return {
             "Id": schedule.uuid,
             "Source": schedule.source,

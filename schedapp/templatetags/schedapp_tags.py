@@ -34,7 +34,7 @@ _STATE_ICONS = {
 
 
 def _now(context: Context) -> datetime:
-    """One reading for the whole page, since on PostgreSQL each is a query."""
+    """Read the clock once for the whole page, since on PostgreSQL each reading is a query."""
     page = context.dicts[0]
     moment = context.get("now") or page.get("now") or current_time()
     assert isinstance(moment, datetime)

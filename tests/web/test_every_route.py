@@ -11,7 +11,7 @@ import pytest
 from django.db import transaction
 from django.http import HttpResponse
 from django.test import Client
-from django.urls import Resolver404, path, resolve
+from django.urls import Resolver404, include, path, resolve
 from ninja.constants import NOT_SET
 
 from schedapp.api import routes as api_routes
@@ -26,7 +26,7 @@ FOR_ADMINISTRATORS = re.compile(r"(/api/v1)?/(users|secrets|alerts/channels)\b.*
 # Not GET, and yet they change nothing but what is the viewer's own.
 VIEWERS_MAY_SEND = re.compile(r"/api/v1/(tokens/.*|feeds.*|.*/plan|preview.*)")
 
-urlpatterns = [path("unruled/", lambda request: HttpResponse())]
+urlpatterns = [path("unruled/", lambda request: HttpResponse()), path("", include("schedapp.urls"))]
 
 
 class Route(NamedTuple):

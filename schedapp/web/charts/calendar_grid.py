@@ -53,9 +53,13 @@ class Cell:
 
     @property
     def label(self) -> str:
-        past = [counted(self.runs, "run") + (f", {self.failed:,} failed" if self.failed else "")]
-        future = [f"up to {self.peak:,} at once{', over capacity' * self.is_over}" if self.peak else "nothing due"]
-        return f"{self.title}: {'; '.join(future if self.is_future else past + future * self.is_now)}"
+        past = counted(self.runs, "run") + (f", {self.failed:,} failed" if self.failed else "")
+        future = f"up to {self.peak:,} at once" if self.peak else "nothing due"
+        if self.is_over:
+            future += ", over capacity"
+        if self.is_future:
+            return f"{self.title}: {future}"
+        return f"{self.title}: {past}; {future}" if self.is_now else f"{self.title}: {past}"
 
 
 @dataclass
@@ -78,7 +82,7 @@ def days_from(first: int, count: int, zone: ZoneInfo, *, by_hour: bool) -> list[
     days = []
     for number in range(first, first + count):
         start, end, on = day_start(zone, number), day_start(zone, number + 1), to_date(number)
-        day = Day(on, Cell(start, end, f"{on:%a} {on.day} {on:%b %Y}"), [[] for _ in range(24 * by_hour)])
+        day = Day(on, Cell(start, end, f"{on:%a} {on.day} {on:%b %Y}"), [[] for _ in range(24)] if by_hour else [])
         while by_hour and start < end:
             stretch = stretch_at(zone, start)
             wall = start + stretch.offset
@@ -93,7 +97,7 @@ def days_from(first: int, count: int, zone: ZoneInfo, *, by_hour: bool) -> list[
 
 
 def fill(cells: Sequence[Cell], past: Sequence[Volume], load: Forecast, now: int) -> tuple[list[str], list[str]]:
-    """`past` is of the first cells. Returns what each shade stands for, in the past and in the future."""
+    """Put `past` into the first cells and the forecast into all. Return the legends of past and future shades."""
     for cell, volume in zip(cells, past, strict=False):
         cell.runs, cell.failed = volume.runs, volume.failed
     for cell in cells:
@@ -115,7 +119,7 @@ def _shade(cells: list[Cell]) -> list[str]:
 
 @dataclass(frozen=True)
 class Chart:
-    """Heights and places are percentages."""
+    """Heights and positions are percentages."""
 
     within: str  # SVG paths.
     over: str
@@ -131,7 +135,7 @@ def chart_of(load: Forecast, days: Sequence[Day]) -> Chart | None:
     if not most:
         return None
     width = next(minutes for minutes in (5, 10, 15, 30, 60, 120, 240) if size / minutes <= _MOST_BARS)
-    peaks = [max(load.running[place : place + width]) for place in range(0, size, width)]
+    peaks = [max(load.running[first : first + width]) for first in range(0, size, width)]
     # Far more slots than runs would flatten every bar, so then their line is left off the chart.
     top = load.capacity if most < load.capacity <= _MOST_HEADROOM * most else most
 
@@ -140,16 +144,18 @@ def chart_of(load: Forecast, days: Sequence[Day]) -> Chart | None:
         return "".join(f"M{x}.1 {foot:.1f}V{head:.1f}h.8V{foot:.1f}z" for x, foot, head in edges)
 
     limit = load.capacity or top
-    places = [(100 * (day.whole.start - load.start) / 60 / len(peaks) / width, day.date) for day in days]
+    day_starts = [(100 * (day.whole.start - load.start) / 60 / len(peaks) / width, day.date) for day in days]
     named = [
-        (place, f"{on:%a} {on.day}") for place, on in places if 0 <= place < 95 and (len(days) <= 7 or not on.weekday())
+        (left, f"{on:%a} {on.day}")
+        for left, on in day_starts
+        if 0 <= left < 95 and (len(days) <= 7 or not on.weekday())
     ]
     return Chart(
-        path([(x, 0, min(peak, limit)) for x, peak in enumerate(peaks)]),
-        path([(x, limit, peak) for x, peak in enumerate(peaks)]),
-        len(peaks),
-        width,
-        top,
-        100 - 100 * load.capacity / top if 0 < load.capacity <= top else None,
-        named,
+        within=path([(x, 0, min(peak, limit)) for x, peak in enumerate(peaks)]),
+        over=path([(x, limit, peak) for x, peak in enumerate(peaks)]),
+        bars=len(peaks),
+        minutes_a_bar=width,
+        top=top,
+        capacity_at=100 - 100 * load.capacity / top if 0 < load.capacity <= top else None,
+        ticks=named,
     )

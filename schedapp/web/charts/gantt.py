@@ -1,8 +1,8 @@
-"""Where each attempt of a run lies in time. Places are percentages, so the chart fits any width."""
+"""Where each attempt of a run lies in time. Positions are percentages, so the chart fits any width."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from html import escape
+from typing import NamedTuple
 from urllib.parse import quote
 
 from django.utils.safestring import SafeString
@@ -18,9 +18,8 @@ _MOST_TICKS = 6
 _THINNEST = 0.5
 
 
-@dataclass(frozen=True)
-class Tick:
-    place: str
+class Tick(NamedTuple):
+    left: str
     label: str
 
 
@@ -48,8 +47,8 @@ class Gantt:
         return [Tick(f"{100 * moment / self._seconds:.2f}%", times.duration(moment)) for moment in moments]
 
     def rows(self) -> SafeString:
-        """Built here because a template is too slow over 500 steps."""
-        lines = "".join(f'<line x1="{tick.place}" x2="{tick.place}" y2="100%"/>' for tick in self.ticks())
+        """Build the HTML here, because a template is too slow over 500 steps."""
+        lines = "".join(f'<line x1="{tick.left}" x2="{tick.left}" y2="100%"/>' for tick in self.ticks())
         return SafeString("".join(self._row(name, attempts, lines) for name, attempts in self.view.steps.items()))
 
     def _row(self, name: str, attempts: list[Attempt], lines: str) -> str:
@@ -61,7 +60,7 @@ class Gantt:
         elif current and current.cached_from_run_id:
             took = "cached"
         bars = "".join(self._bar(attempt) for attempt in attempts if attempt.pk in self._drawn)
-        chosen = ' aria-current="true"' * (name == self.selected)
+        chosen = ' aria-current="true"' if name == self.selected else ""
         return (
             f'<a class="gantt-row" href="?step={quote(name)}"{chosen}>{mark}'
             f'<span class="truncate">{escape(name)}</span>'
@@ -69,8 +68,8 @@ class Gantt:
         )
 
     def _bar(self, attempt: Attempt) -> str:
-        queued, end = self._place(attempt.queued_at), self._place(attempt.finished_at or self.view.now)
-        start = self._place(attempt.started_at) if attempt.started_at else end
+        queued, end = self._position(attempt.queued_at), self._position(attempt.finished_at or self.view.now)
+        start = self._position(attempt.started_at) if attempt.started_at else end
         tip = f"Attempt {attempt.number}: {shown_state(attempt).replace('_', ' ')}"
         bar = f'<rect class="lead-in" x="{queued:.2f}%" width="{max(0, start - queued):.2f}%"/>'
         if attempt.started_at:
@@ -78,5 +77,5 @@ class Gantt:
             bar += f'<rect class="bar" x="{left:.2f}%" width="{max(end - start, _THINNEST):.2f}%"/>'
         return f'<g class="is-{shown_state(attempt)}" data-tip="{tip}">{bar}</g>'
 
-    def _place(self, moment: datetime) -> float:
+    def _position(self, moment: datetime) -> float:
         return min(100, max(0, 100 * (moment - self.start).total_seconds() / self._seconds))

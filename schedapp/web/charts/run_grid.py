@@ -7,8 +7,10 @@ from urllib.parse import quote
 from django.core.paginator import Paginator
 from django.utils.safestring import SafeString
 
-from schedapp.models import Job, Run, sql
+from schedapp.models import Attempt, Job, Run
+from schedapp.models.enums import RunState
 from schedapp.web.presenters import times
+from schedapp.web.presenters.run import state_name
 
 RUNS = 40
 STEPS_A_PAGE = 30
@@ -32,12 +34,11 @@ class RunGrid:
         return SafeString("".join(_cell(run, "", run.state) for run in self.runs))
 
     def rows(self) -> SafeString:
-        """Built here because a template is too slow over a thousand cells."""
-        statement = """SELECT run_id, step, state, waits_for FROM schedapp_attempt
-            WHERE run_id IN ? AND step IN ? AND current"""
+        """Build the HTML here, because a template is too slow over a thousand cells."""
+        attempts = Attempt.objects.filter(run__in=self.runs, step__in=list(self.page), current=True)
         states = {
-            (run_id, step): "retrying" if (state, waits_for) == ("waiting", "retry") else state
-            for run_id, step, state, waits_for in sql.query(statement, [run.pk for run in self.runs], list(self.page))
+            (run_id, step): state_name(state, waits_for)
+            for run_id, step, state, waits_for in attempts.values_list("run_id", "step", "state", "waits_for")
         }
         rows = []
         for name in self.page:
@@ -50,10 +51,12 @@ class RunGrid:
         return ((run.finished_at or self.now) - run.started_at).total_seconds() if run.started_at else 0
 
     def _bar(self, run: Run) -> str:
-        seconds, least = self._seconds(run), _SHORTEST_FAILURE if run.state == "failed" else _SHORTEST_BAR
+        seconds, least = self._seconds(run), _SHORTEST_FAILURE if run.state == RunState.FAILED else _SHORTEST_BAR
         height = max(least, round(BAR_HEIGHT * seconds / self.longest) if self.longest > 0 else 0)
         label = f"{run.count:,} due times {run.state}, from" if run.count > 1 else f"Run {run.pk} {run.state},"
-        label += f" {times.absolute(run.scheduled_for)}{f', {times.duration(seconds)}' * bool(run.started_at)}"
+        label += f" {times.absolute(run.scheduled_for)}"
+        if run.started_at:
+            label += f", {times.duration(seconds)}"
         return (
             f'<a class="grid-bar is-{run.state}" href="?run={run.pk}" data-run="{run.pk}"'
             f' aria-label="{label}" data-tip><svg aria-hidden="true">'
@@ -64,7 +67,8 @@ class RunGrid:
 def _cell(run: Run, step: str, state: str | None) -> str:
     if state is None:
         return '<span class="cell"></span>'
-    label = f"Run {run.pk}{f', {escape(step)}' * bool(step)}: {state.replace('_', ' ')}"
+    subject = f"Run {run.pk}, {escape(step)}" if step else f"Run {run.pk}"
+    label = f"{subject}: {state.replace('_', ' ')}"
     return (
         f'<a class="cell is-{state}" href="?run={run.pk}&amp;step={quote(step)}" data-run="{run.pk}" tabindex="-1"'
         f' aria-label="{label}" data-tip></a>'

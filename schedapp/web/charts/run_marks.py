@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from schedapp import page_paths
+from schedapp.models.enums import RunState
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.reports.history.recent import RunBrief
 from schedapp.reports.history.timeline import MOST_COUNTED, Mark, Window
@@ -16,12 +17,19 @@ from schedapp.web.presenters import times
 RECENT = 20
 _THINNEST = 0.42  # Percent of a lane: half a bucket.
 # The top and the height of each state's bar, in a lane of 32. Failures are taller, so they stand out without colour.
-_BARS = {"failed": (5, 22), "queued": (14, 4), "skipped": (15, 2), "missed": (15, 2), "cancelled": (13, 6)}
-_GLYPHS = {"failed": "cross", "missed": "diamond", "skipped": "slash"}
+_BARS: dict[str, tuple[int, int]] = {
+    RunState.FAILED: (5, 22),
+    RunState.QUEUED: (14, 4),
+    RunState.SKIPPED: (15, 2),
+    RunState.MISSED: (15, 2),
+    RunState.CANCELLED: (13, 6),
+}
+_RECENT_HEIGHTS: dict[str, int] = {RunState.FAILED: 16, RunState.RUNNING: 12}
+_GLYPHS: dict[str, str] = {RunState.FAILED: "cross", RunState.MISSED: "diamond", RunState.SKIPPED: "slash"}
 
 
 class Painter:
-    """Make one for each page."""
+    """Draws the runs of one page, and remembers the times that it has written for it."""
 
     def __init__(self) -> None:
         self._zone = timezone.get_current_timezone()
@@ -39,38 +47,40 @@ class Painter:
         if run.count_ > 1:
             words += f" {run.count_:,} times"
         elif run.seconds is not None:
-            words += f" {'in' if run.state == 'succeeded' else 'after'} {times.duration(run.seconds)}"
+            words += f" {'in' if run.state == RunState.SUCCEEDED else 'after'} {times.duration(run.seconds)}"
         words += f"\n{'From' if run.count_ > 1 else 'Due'} {self.time(run.due)}"
         return f"{words}\n{escape(run.reason)}" if run.reason else words
 
     def recent(self, runs: list[RunBrief]) -> SafeString:
-        """A bar for each run, as tall as it was long. The newest is on the right."""
+        """Draw a bar for each run, as tall as it was long. The newest is on the right."""
         longest = max((run.seconds or 0 for run in runs), default=0) or 1
         shapes = [f'<path class="vacant" d="M0 23h{(RECENT - len(runs)) * 7}"/>'] if len(runs) < RECENT else []
-        for place, run in enumerate(runs, RECENT - len(runs)):
-            height = {"failed": 16, "running": 12}.get(run.state) or 4 + round(12 * (run.seconds or 0) / longest)
+        for slot, run in enumerate(runs, RECENT - len(runs)):
+            height = _RECENT_HEIGHTS.get(run.state) or 4 + round(12 * (run.seconds or 0) / longest)
             # Without colour, a failure would pass for a slow success.
-            cross = f'<path class="cross" d="M{place * 7} 1l5 5m0-5-5 5"/>' if run.state == "failed" else ""
+            cross = f'<path class="cross" d="M{slot * 7} 1l5 5m0-5-5 5"/>' if run.state == RunState.FAILED else ""
             shapes.append(
                 f'<a href="{self._root}{page_paths.run(run.id)}" class="is-{run.state}"'
                 f' aria-label="{self.describe(run)}" data-tip'
-                f' tabindex="{-(place < RECENT - 1)}"><path class="reach" d="M{place * 7} 0h7v24h-7z"/>'
-                f'<rect x="{place * 7}" y="{24 - height}" width="5" height="{height}" rx="1"/>{cross}</a>'
+                f' tabindex="{0 if slot == RECENT - 1 else -1}"><path class="reach" d="M{slot * 7} 0h7v24h-7z"/>'
+                f'<rect x="{slot * 7}" y="{24 - height}" width="5" height="{height}" rx="1"/>{cross}</a>'
             )
         return SafeString(f'<svg class="recent" width="{RECENT * 7}" height="24" data-marks>{"".join(shapes)}</svg>')
 
-    def lane(self, marks: list[Mark], outlook: Outlook, window: Window) -> SafeString:
-        shapes = [_hatch(window, p.start, p.end, p.trigger, p.reason) for p in outlook.pauses]
-        usual = f"\nUsually takes {times.duration(outlook.usual_seconds)}" if outlook.usual_seconds else ""
-        for trigger_id, name, start, has_more in outlook.planned:
+    def lane(self, marks: list[Mark], upcoming: Outlook, window: Window) -> SafeString:
+        shapes = [_hatch(window, p.start, p.end, p.trigger, p.reason) for p in upcoming.pauses]
+        usual = f"\nUsually takes {times.duration(upcoming.usual_seconds)}" if upcoming.usual_seconds else ""
+        for trigger_id, name, start, has_more in upcoming.planned:
             words = f"Planned by {escape(name)}\n{self.time(start)}{usual}"
             words += "\nMore follow closely" if has_more else ""
-            bar = _bar(window, start, start + int((outlook.usual_seconds or 0) * SECOND), 10.5, 11)
+            bar = _bar(window, start, start + int((upcoming.usual_seconds or 0) * SECOND), 10.5, 11)
             shapes.append(_link(self._root + page_paths.trigger(trigger_id), "planned", words, bar))
         # SVG paints in order, so failures go last, where no neighbour covers them.
-        shapes += [self._mark(mark, window) for mark in sorted(marks, key=lambda mark: mark.run.state == "failed")]
-        # One stop for the Tab key; static/marks.js moves along the lane with the arrow keys.
-        if marks or outlook.planned:
+        shapes += [
+            self._mark(mark, window) for mark in sorted(marks, key=lambda mark: mark.run.state == RunState.FAILED)
+        ]
+        # One stop for the Tab key; marks.js moves along the lane with the arrow keys.
+        if marks or upcoming.planned:
             shapes[-1] = shapes[-1].replace('tabindex="-1"', 'tabindex="0"', 1)
         return SafeString("".join(shapes))
 
@@ -79,17 +89,19 @@ class Painter:
         words = self.describe(run)
         if neighbours:
             amount = f"{MOST_COUNTED} or more" if neighbours >= MOST_COUNTED else neighbours
-            words += f"\nAnd {amount} other{'s' * (neighbours > 1)} due within {times.span(window.bucket / SECOND)}"
+            others = "others" if neighbours > 1 else "other"
+            words += f"\nAnd {amount} {others} due within {times.span(window.bucket / SECOND)}"
         left = window.share(start)
         glyph = _GLYPHS.get(run.state)
-        is_point = run.state in ("missed", "skipped") and end - start < window.bucket
-        shapes = "" if is_point else _bar(window, start, end, *_BARS.get(run.state, (10, 12)))
+        is_point = run.state in (RunState.MISSED, RunState.SKIPPED) and end - start < window.bucket
+        top, height = _BARS.get(run.state, (10, 12))
+        shapes = "" if is_point else _bar(window, start, end, top, height)
         if run.started and left - (queued := window.share(run.queued)) > _THINNEST:
             shapes = f'<rect class="lead-in" x="{queued:.2f}%" y="15" width="{left - queued:.2f}%" height="2"/>{shapes}'
         if glyph:
             middle = left + max(window.share(end) - left, _THINNEST) / 2
             shapes += f'<use href="#{glyph}" x="{middle:.2f}%" y="16"/>'
-        elif run.state == "running":
+        elif run.state == RunState.RUNNING:
             shapes += f'<use href="#open-end" x="{window.share(end):.2f}%" y="16"/>'
         return _link(self._root + page_paths.run(run.id), run.state, words, shapes)
 
@@ -105,6 +117,7 @@ def _bar(window: Window, start: int, end: int, top: float, height: int) -> str:
 
 
 def _hatch(window: Window, start: int, end: int, trigger: str, reason: str) -> str:
-    """Only a strip, if some of the job's triggers carry on."""
+    """Hatch a pause: the whole lane, or only a strip if it is one trigger's."""
     words = escape(f"{trigger}: {reason}" if trigger else reason)
-    return f'<g class="hatched" data-tip="{words}">{_bar(window, start, end, *((24, 8) if trigger else (0, 32)))}</g>'
+    top, height = (24, 8) if trigger else (0, 32)
+    return f'<g class="hatched" data-tip="{words}">{_bar(window, start, end, top, height)}</g>'

@@ -46,11 +46,14 @@ class Node:
 
     def svg(self) -> str:
         needs = self.step.needs
-        named = ", ".join(needs[:_MOST_NAMED]) + f" and {len(needs) - _MOST_NAMED} more" * (len(needs) > _MOST_NAMED)
-        label = escape(f"{self.step.name}: {self.note}{f'. Needs {named}' * bool(needs)}")
+        label = f"{self.step.name}: {self.note}"
+        if needs:
+            label += f". Needs {', '.join(needs[:_MOST_NAMED])}"
+        if len(needs) > _MOST_NAMED:
+            label += f" and {len(needs) - _MOST_NAMED} more"
         return (
             f'<g transform="translate({self.x} {self.y})" data-key="{self.key}"'
-            f' role="img" aria-label="{label}" data-tip>'
+            f' role="img" aria-label="{escape(label)}" data-tip>'
             f'<rect width="{self.width}" height="{STEP_HEIGHT}" rx="6"/>'
             f'<text x="12" y="19">{escape(self.label)}</text><text x="12" y="34">{self.note}</text></g>'
         )
@@ -58,7 +61,7 @@ class Node:
 
 @dataclass(eq=False)
 class Box:
-    """Without steps, it is the lane that one box's links take through a column on their way further."""
+    """A step or a group of steps. One without steps is a lane, which carries a box's links through a column."""
 
     steps: list[StepSpec]
     column: int = 0
@@ -86,13 +89,13 @@ class StepGraph:
         columns = _columns(boxes)
         self.nodes: list[Node] = []
         self.groups = [box for box in boxes if len(box.steps) > 1]
-        self.width, self.height = _place(columns)
+        self.width, self.height = _arrange(columns)
         for box in boxes:
             self.nodes += _nodes(box)
         self.links = [(need, box) for column in columns for box in column for need in box.needs]
 
     def svg(self) -> SafeString:
-        """Built here because a template is too slow over 500 steps."""
+        """Build the SVG here, because a template is too slow over 500 steps."""
         lanes, arrivals = defaultdict[int, str](str), []
         for need, box in self.links:
             if box.steps:
@@ -104,7 +107,7 @@ class StepGraph:
 
 
 def _boxes(plan: Plan) -> list[Box]:
-    """Each after those that it needs."""
+    """Group the steps into boxes, each listed after those that it needs."""
     written = {name: index for index, name in enumerate(plan.steps)}
     alike: dict[object, list[StepSpec]] = defaultdict(list)
     for step in plan.in_order():
@@ -132,7 +135,7 @@ def _drop_implied_links(boxes: list[Box]) -> bool:
 
 
 def _columns(boxes: list[Box]) -> list[list[Box]]:
-    """Afterwards every link spans one column, so that none passes behind a step."""
+    """Sort the boxes into columns, adding lanes until every link spans one column and passes behind no step."""
     columns: list[list[Box]] = [[] for _ in range(boxes[-1].column + 1)]
     routes = {box: [box] for box in boxes}
     for box in boxes:
@@ -146,8 +149,8 @@ def _columns(boxes: list[Box]) -> list[list[Box]]:
     return columns
 
 
-def _place(columns: list[list[Box]]) -> tuple[int, int]:
-    """Each box goes as near as it can to the middle of those that it needs. Returns the size of the whole."""
+def _arrange(columns: list[list[Box]]) -> tuple[int, int]:
+    """Put each box as near as possible to the middle of those that it needs. Return the size of the whole."""
     left = _PADDING
     for column in columns:
         for box in column:

@@ -19,7 +19,7 @@ from schedapp.timetable.zones import clock_changes, get_zone, offset_at, zone_na
 from schedapp.web.charts.run_marks import Painter
 from schedapp.web.forms.filters import TimelineQuery
 from schedapp.web.middleware.display_zone import shown_zone
-from schedapp.web.presenters import times as wording
+from schedapp.web.presenters import times
 
 LANES = 20
 _FLAG_ROOM = 4  # Percent of the axis.
@@ -43,7 +43,7 @@ RANGES = {
 
 @dataclass(frozen=True)
 class AxisMark:
-    """Places are percentages of the window."""
+    """Positions are percentages of the window."""
 
     left: str
     text: str
@@ -67,12 +67,12 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
     keys = [job.pk for job in page]
     marks, coming, painter = past_marks(keys, window), outlooks(keys, window, now), Painter()
     zone = shown_zone()
-    changes = _changes(window, {zone.key}.union(*(outlook.zones for outlook in coming.values())))
+    changes = _changes(window, {zone.key}.union(*(upcoming.zones for upcoming in coming.values())))
 
     def lane(job: Job) -> dict[str, Any]:
-        outlook = coming[job.pk]
-        beyond = from_micros(outlook.beyond) if outlook.beyond and not outlook.planned else None
-        return {"job": job, "shapes": painter.lane(marks.get(job.pk, []), outlook, window), "beyond": beyond}
+        upcoming = coming[job.pk]
+        beyond = from_micros(upcoming.beyond) if upcoming.beyond and not upcoming.planned else None
+        return {"job": job, "shapes": painter.lane(marks.get(job.pk, []), upcoming, window), "beyond": beyond}
 
     return {
         "range": name,
@@ -94,19 +94,19 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
 
 
 def _fitting_range(now: datetime) -> str:
-    """A day, or less while history is short, so that a new installation's first runs are large."""
+    """Choose a day, or less while history is short, so that a new installation's first runs are large."""
     first = Run.objects.order_by("pk").values_list("queued_at", flat=True).first()
     fitting = (name for name in ("10m", "1h", "6h") if first and now - first < RANGES[name].length * 2)
     return next(fitting, "24h")
 
 
 def _paged(moment: datetime, now: datetime, chosen: Range) -> str | None:
-    """Nothing, once paging comes back to the present."""
+    """Return `at` for a paging link, or None once paging comes back to the present."""
     return None if abs(moment - now) < chosen.length / 2 else f"{to_datetime(to_instant(moment)):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _ticks(window: Window, step: int, zone: ZoneInfo, changes: list[AxisMark]) -> list[AxisMark]:
-    """At round wall times, so that a missing hour has no tick and a repeated one has two."""
+    """Put ticks at round wall times, so that a missing hour has no tick and a repeated one has two."""
     first, last = window.start // SECOND, window.end // SECOND
     ticks, flags = [], [window.share(window.now), *(float(change.left) for change in changes)]
     stride = min(step, 900)  # Every offset in use is a multiple of 15 minutes.
@@ -116,7 +116,7 @@ def _ticks(window: Window, step: int, zone: ZoneInfo, changes: list[AxisMark]) -
         local, left = datetime.fromtimestamp(instant, zone), window.share(instant * SECOND)
         is_day = local.hour == local.minute == 0
         text = f"{local:%a} {local.day} {local:%b}" if is_day else f"{local:%H:%M}"
-        room = _FLAG_ROOM + 2 * is_day
+        room = _FLAG_ROOM + 2 if is_day else _FLAG_ROOM
         has_room = 2 < left < 98 and all(abs(left - flag) > room for flag in flags)
         ticks.append(AxisMark(f"{left:.2f}", text if has_room else "", is_day=is_day))
     return ticks
@@ -127,7 +127,7 @@ def _changes(window: Window, zones: set[str]) -> list[AxisMark]:
     for name in sorted(zones & set(zone_names().values())):
         for at, before, after in clock_changes(get_zone(name), window.start // SECOND, window.end // SECOND):
             way = "forward" if after > before else "back"
-            words.setdefault(at, []).append(f"Clocks go {way} {wording.span(abs(after - before))} in {name}")
+            words.setdefault(at, []).append(f"Clocks go {way} {times.span(abs(after - before))} in {name}")
     marks: list[AxisMark] = []
     flagged = 0  # Changes too close for a flag each share the first one's.
     for at, lines in sorted(words.items()):
@@ -142,5 +142,5 @@ def _changes(window: Window, zones: set[str]) -> list[AxisMark]:
 
 
 def _outage(window: Window, start: int, end: int, painter: Painter) -> AxisMark:
-    tip = f"No scheduler ran for {wording.span((end - start) / SECOND)}\nFrom {painter.time(start)}"
+    tip = f"No scheduler ran for {times.span((end - start) / SECOND)}\nFrom {painter.time(start)}"
     return AxisMark(f"{window.share(start):.2f}", "", tip, f"{window.share(end) - window.share(start):.2f}")

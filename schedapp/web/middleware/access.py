@@ -26,7 +26,7 @@ class Request(HttpRequest):
 
 
 def needs(role: Role) -> Callable[[View], View]:
-    """`Role.NOBODY` makes a page public."""
+    """Mark a view with the role that it needs. `Role.NOBODY` makes it public."""
 
     def mark(view: View) -> View:
         view.role = role  # type: ignore[attr-defined]

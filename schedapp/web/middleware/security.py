@@ -24,7 +24,7 @@ def content_security_policy(
 
 
 def client_address(request: HttpRequest) -> str | None:
-    """Behind a proxy, the address that the proxy itself added. Those before it are only the client's word."""
+    """Return the client's address. Behind a proxy that is the last forwarded one: a client can forge the others."""
     peer: str | None = request.META.get("REMOTE_ADDR")
     if settings.SCHEDAPP_PUBLIC_URL:
         with suppress(ValueError):

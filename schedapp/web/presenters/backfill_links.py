@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from django.urls import reverse
 
 from schedapp.models import Run
+from schedapp.models.enums import RunKind
 
 
 def backfill_url(trigger_id: int, first: datetime, last: datetime) -> str:
@@ -14,7 +15,7 @@ def backfill_url(trigger_id: int, first: datetime, last: datetime) -> str:
 
 
 def backfill_offer(run: Run) -> str:
-    """For a skip, while its trigger exists."""
-    if run.kind != "skip" or run.trigger is None or run.trigger.deleted_at:
+    """Return the link that makes up for a skip, or nothing for another run or a deleted trigger's."""
+    if run.kind != RunKind.SKIP or run.trigger is None or run.trigger.deleted_at:
         return ""
     return backfill_url(run.trigger.pk, run.scheduled_for, run.interval_end)

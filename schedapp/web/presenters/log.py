@@ -38,9 +38,9 @@ class LogView:
     target: int | None = None  # The line that was linked to.
     lines: list[LogLine] = field(default_factory=list)
     growing: list[LogLine] = field(default_factory=list)  # These may still change, so each poll replaces them.
-    earlier: str = ""  # Addresses: of the lines before these,
-    later: str = ""  # of those after, on request,
-    poll: str = ""  # or of those after, as they come.
+    earlier: str = ""  # The URL of the lines before these.
+    later: str = ""  # The URL of the lines after these, for a button.
+    poll: str = ""  # The URL of the lines after these, while they are still being printed.
     removed: str = ""  # Says what is missing before these lines, if the disk had no room for it.
     is_behind: bool = False
     is_unchanged: bool = False
@@ -62,12 +62,12 @@ class LogView:
             view.is_unchanged = page.end == seen and not attempt.finished_at
             view.has_jumped = page.has_more and seen is not None and query["follow"]
             if view.has_jumped:
-                view._open()
+                view._first_page()
             else:
-                view._lead_on(page, by_itself=seen is not None)
+                view._link_to_later_lines(page, by_polling=seen is not None)
                 view.removed = logs.removal_notice(attempt, after) if page.lines else ""
         else:
-            view._open()
+            view._first_page()
         return view
 
     @property
@@ -75,13 +75,13 @@ class LogView:
         return len(self.lines) >= logs.PAGE_LINES
 
     def absence(self) -> str:
-        """Why there are no lines."""
+        """Say why there are no lines."""
         attempt, days = self.attempt, retention().log_days
         if not attempt.started_at:
             return f"It did not run. {attempt.reason}"
         if (current_time() - attempt.started_at).days >= days:
             return f"Logs are kept for {counted(days, 'day')}, so whatever it printed has been removed."
-        return f"It printed nothing{f' on {self.stream}' * bool(self.stream)}."
+        return f"It printed nothing on {self.stream}." if self.stream else "It printed nothing."
 
     def html(self) -> SafeString:
         return self._rows(self.lines)
@@ -89,7 +89,7 @@ class LogView:
     def growing_html(self) -> SafeString:
         return self._rows(self.growing)
 
-    def _open(self) -> None:
+    def _first_page(self) -> None:
         attempt, start = self.attempt, None
         self.removed = logs.removal_notice(attempt)
         if (
@@ -102,41 +102,42 @@ class LogView:
         else:
             page = logs.log_before(attempt.pk, None, self.stream)
         if not attempt.finished_at and attempt.revision.plan.steps[attempt.step].sensor:
-            self.growing, self.poll = page.lines, self._address()  # Each check starts its log afresh.
+            self.growing, self.poll = page.lines, self._url()  # Each check starts its log afresh.
             return
         self.earlier = self._earlier(page)
-        self._lead_on(page, by_itself=start is None)
+        self._link_to_later_lines(page, by_polling=start is None)
 
-    def _lead_on(self, page: LogPage, by_itself: bool) -> None:
+    def _link_to_later_lines(self, page: LogPage, by_polling: bool) -> None:
         self.lines = page.lines
-        if page.has_more and not by_itself:
-            self.later = self._address(after=page.end)
+        if page.has_more and not by_polling:
+            self.later = self._url(after=page.end)
         elif page.has_more:
-            self.poll, self.is_behind = self._address(after=page.end, seen=page.end), True
+            self.poll, self.is_behind = self._url(after=page.end, seen=page.end), True
         elif not self.attempt.finished_at:
             if page.lines and page.lines[-1].end == page.end and not page.lines[-1].data.endswith(b"\n"):
                 self.lines, self.growing = page.lines[:-1], page.lines[-1:]
-            self.poll = self._address(after=self.growing[0].position if self.growing else page.end, seen=page.end)
+            self.poll = self._url(after=self.growing[0].position if self.growing else page.end, seen=page.end)
 
     def _earlier(self, page: LogPage) -> str:
         key = self.attempt.pk
         is_top = page.start <= (logs.first_position(key) or 0) or (
             self.stream and not logs.log_before(key, page.start, self.stream).lines
         )
-        return "" if is_top else self._address(before=page.start)
+        return "" if is_top else self._url(before=page.start)
 
-    def _address(self, **cursors: int) -> str:
+    def _url(self, **cursors: int) -> str:
         return f"{reverse('schedapp:log', args=[self.attempt.pk])}?{urlencode({'stream': self.stream, **cursors})}"
 
     def _rows(self, lines: list[LogLine]) -> SafeString:
-        """Built here because a template takes ten times as long over 500 lines."""
+        """Build the HTML here, because a template takes ten times as long over 500 lines."""
         terminals: dict[str, Terminal] = defaultdict(lambda: Terminal(self.search))
         zone, link, rows, previous = timezone.get_current_timezone(), escape(attempt_url(self.attempt)), [], None
         for line in lines:
             if line.cut_before:
                 rows.append(f'<p class="log-note">{logs.cut_notice(line.cut_before)}.</p>')
             number = line.number
-            start = f'<div class="line {line.stream}{" target" * (number == self.target)}" data-at="{line.position}">'
+            classes = f"line {line.stream} target" if number == self.target else f"line {line.stream}"
+            start = f'<div class="{classes}" data-at="{line.position}">'
             if number == previous:
                 start += "<span></span><span></span>"
             else:

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum, auto
 from functools import cached_property
 
 from schedapp.models import Attempt, Run
 from schedapp.models.attempt import FAILURES
+from schedapp.models.enums import AttemptState, RunState, WaitsFor
 from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
 from schedapp.reports.health.waiting import Waits, dependency_of
 from schedapp.reports.history.logs import log_before
@@ -15,10 +17,22 @@ from schedapp.web.presenters.terminal import without_colours
 
 _MOST_EARLIER_ATTEMPTS = 500
 _MOST_EXPLAINED = 3
+_TONES: dict[str, str] = {RunState.FAILED: "danger", RunState.MISSED: "warning"}
+
+
+class PageState(StrEnum):
+    """States that pages show, and no row holds."""
+
+    RETRYING = auto()
+    OUT_OF_TOUCH = auto()
 
 
 def shown_state(attempt: Attempt) -> str:
-    return "retrying" if attempt.state == "waiting" and attempt.waits_for == "retry" else attempt.state
+    return state_name(attempt.state, attempt.waits_for)
+
+
+def state_name(state: str, waits_for: str) -> str:
+    return PageState.RETRYING if state == AttemptState.WAITING and waits_for == WaitsFor.RETRY else state
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,7 @@ class RunView:
 
     @cached_property
     def failures(self) -> list[Attempt]:
-        return [a for a in self.current.values() if a.state in FAILURES and a.state != "upstream_failed"]
+        return [a for a in self.current.values() if a.state in FAILURES and a.state != AttemptState.UPSTREAM_FAILED]
 
     @cached_property
     def out_of_touch(self) -> list[Attempt]:
@@ -62,25 +76,27 @@ class RunView:
 
     @property
     def can_clear_failed(self) -> bool:
-        return any(attempt.state in FAILURES or attempt.state == "cancelled" for attempt in self.current.values())
+        return any(
+            attempt.state in FAILURES or attempt.state == AttemptState.CANCELLED for attempt in self.current.values()
+        )
 
     @property
     def state(self) -> str:
-        """The run's own, unless it is out of touch, or all that is left of it waits for a retry or something else."""
+        """The run's own state, unless it is out of touch or all its unfinished steps are waiting."""
         if self.out_of_touch:
-            return "out_of_touch"
+            return PageState.OUT_OF_TOUCH
         states = {shown_state(attempt) for attempt in self.current.values() if not attempt.finished_at}
-        if self.run.finished_at or not states or not states <= {"retrying", "waiting"}:
+        if self.run.finished_at or not states or not states <= {PageState.RETRYING, AttemptState.WAITING}:
             return self.run.state
-        return "retrying" if "retrying" in states else "waiting"
+        return PageState.RETRYING if PageState.RETRYING in states else AttemptState.WAITING
 
     def choose(self, step: str, number: int | None) -> tuple[str, Attempt | None]:
-        """The step and attempt asked for; or else the one that a reader most wants: failed, running, or last."""
+        """Return the step and attempt asked for, or else the most telling one: failed, running, or last."""
         if step not in self.steps:
             current = list(self.current.values())
             ranked = [
                 *self.failures,
-                *(attempt for attempt in current if attempt.state == "running"),
+                *(attempt for attempt in current if attempt.state == AttemptState.RUNNING),
                 *(attempt for attempt in current if not attempt.finished_at),
                 *(attempt for attempt in reversed(current) if attempt.started_at),
             ]
@@ -89,16 +105,16 @@ class RunView:
             return step, asked
         attempts = self.steps[step]
         # While a retry waits it has no log, and the one that failed has.
-        if len(attempts) > 1 and not attempts[-1].started_at and shown_state(attempts[-1]) == "retrying":
+        if len(attempts) > 1 and not attempts[-1].started_at and shown_state(attempts[-1]) == PageState.RETRYING:
             return step, attempts[-2]
         return step, attempts[-1] if attempts else None
 
     def explanations(self) -> list[Explanation]:
         run, waits = self.run, Waits(self.now)
-        found = [self._failure(attempt) for attempt in self.failures[:_MOST_EXPLAINED]]
+        found = [Explanation("danger", a.reason, a.step, _last_line(a)) for a in self.failures[:_MOST_EXPLAINED]]
         if run.finished_at:
-            if run.reason and not (found and run.state == "failed"):
-                tone = {"failed": "danger", "missed": "warning"}.get(run.state, "info")
+            if run.reason and not (found and run.state == RunState.FAILED):
+                tone = _TONES.get(run.state, "info")
                 found.insert(0, Explanation(tone, run.reason, other_run_id=run.other_run_id))
         elif run.cancelling:
             found.append(Explanation("info", waits.of_cancelled(run, bool(self.out_of_touch))))
@@ -106,25 +122,22 @@ class RunView:
             found.append(Explanation("info", waits.reasons([run])[run.pk]))
         else:
             unfinished = [a for a in self.current.values() if not a.finished_at and not is_out_of_touch(a, self.now)]
-            waiting = [attempt for attempt in unfinished if attempt.state != "running" or attempt.reason]
-            waiting.sort(key=lambda attempt: attempt.waits_for not in ("past", "retry"))
+            waiting = [attempt for attempt in unfinished if attempt.state != AttemptState.RUNNING or attempt.reason]
+            waiting.sort(key=lambda attempt: attempt.waits_for not in (WaitsFor.PAST, WaitsFor.RETRY))
             found += [self._wait(attempt, waits) for attempt in waiting[:_MOST_EXPLAINED]]
         silent = self.out_of_touch[:_MOST_EXPLAINED]
         found += [Explanation("warning", waits.of_attempt(a), a.step, can_give_up=a == silent[-1]) for a in silent]
         return found
 
-    def _failure(self, attempt: Attempt) -> Explanation:
-        return Explanation("danger", attempt.reason, attempt.step, _last_line(attempt))
-
     def _wait(self, attempt: Attempt, waits: Waits) -> Explanation:
         text, tries = waits.of_attempt(attempt), self.steps[attempt.step]
-        if shown_state(attempt) == "retrying" and len(tries) > 1:
+        if shown_state(attempt) == PageState.RETRYING and len(tries) > 1:
             text = f"{tries[-2].reason.removesuffix('.')}. {text}"
             return Explanation("warning", text, attempt.step, _last_line(tries[-2]), attempt.not_before)
         if (dependency := dependency_of(attempt)) is None:
-            next_at = attempt.not_before if attempt.state == "waiting" else None
+            next_at = attempt.not_before if attempt.state == AttemptState.WAITING else None
             return Explanation("info", text, attempt.step, next_at=next_at)
-        is_past, record, run = attempt.waits_for == "past", dependency.record, self.run
+        is_past, record, run = attempt.waits_for == WaitsFor.PAST, dependency.record, self.run
         can_backfill = is_past and dependency.is_gap and run.trigger and not run.trigger.deleted_at
         return Explanation(
             "warning" if dependency.is_gap else "info",
@@ -137,7 +150,7 @@ class RunView:
 
 
 def _last_line(attempt: Attempt) -> str:
-    """Of standard error if it wrote any there, unless its reason already quotes that."""
+    """Return the last line of stderr, or else of stdout, unless the attempt's reason already quotes it."""
     for stream in ("stderr", "stdout"):
         printed = (without_colours(line.text).strip() for line in reversed(log_before(attempt.pk, None, stream).lines))
         if last := next(filter(None, printed), "")[:300]:

@@ -53,5 +53,5 @@ def _classes(style: Style) -> str:
     names = [f"t-{name}" for name in ("bold", "dim", "italic", "underline") if getattr(style, name)]
     colour = style.bgcolor if style.bgcolor and not style.bgcolor.is_default else style.color
     if colour and (number := colour.downgrade(ColorSystem.STANDARD).number) is not None:
-        names += [f"t-{number % 8}", *["t-filled"] * (colour is style.bgcolor)]
+        names.append(f"t-{number % 8} t-filled" if colour is style.bgcolor else f"t-{number % 8}")
     return " ".join(names)

@@ -28,7 +28,7 @@ def absolute(moment: datetime, style: str = "", zone: tzinfo | None = None) -> s
 
 
 def span(seconds: float) -> str:
-    """`3m 20s`, `12m`: the second unit only while it matters. static/app.js counts on in the same words."""
+    """`3m 20s`, `12m`: the second unit only while it matters. app.js writes them the same way."""
     index = next((index for index, (_, size) in enumerate(_UNITS) if seconds >= size), 3)
     unit, size = _UNITS[index]
     amount = int(seconds // size)

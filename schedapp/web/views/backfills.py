@@ -88,12 +88,11 @@ def _fingerprint(plan: BackfillPlan) -> str:
 def backfill_page(request: Request, backfill_id: int) -> HttpResponse:
     backfill, now = find_backfill(backfill_id), current_time()
     [progress] = progress_of([backfill])
-    holds = (pause for pause in Pauses(now).of_trigger(backfill.trigger) if not pause.trigger_id and pause.start <= now)
     context = {
         "backfill": backfill,
         "progress": progress,
         "counts": sorted(progress.counts.items()),
-        "hold": backfill.next_due_at and next(holds, None),
+        "hold": backfill.next_due_at and Pauses(now).hold_on(backfill.trigger, now),
     }
     return render(
         request, "schedapp/backfills/backfill.html", context | run_rows(RunFilter(backfill_id=backfill.pk), None, now)

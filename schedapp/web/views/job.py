@@ -12,7 +12,7 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Backfill, Run, Trigger
 from schedapp.models.clock import current_time
-from schedapp.models.enums import PauseCause, RunKind
+from schedapp.models.enums import RunKind
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job
 from schedapp.reports.catalog.revisions import as_yaml
@@ -54,9 +54,9 @@ def job_page(request: Request, name: str) -> HttpResponse:
     pauses, triggers, plan = Pauses(now), job.triggers.filter(deleted_at=None), job.current.plan
     listed = triggers.select_related("schedule").order_by("name")[:_MOST_TRIGGERS]
     context |= {
-        "triggers": [(trigger, next_fire(trigger, now, pauses)) for trigger in listed],
+        "triggers": [(trigger, next_fire(trigger, now, pauses), pauses.status(trigger, now)) for trigger in listed],
         "trigger_count": triggers.count(),
-        "suspension": next((pause for pause in pauses.of(0, job.pk, {}) if pause.cause == PauseCause.SUSPENDED), None),
+        "suspension": pauses.suspension_of(job.pk),
         "graph": len(plan.steps) > 1 and StepGraph(plan),
         "definition": len(plan.steps) <= _STEPS_WRITTEN_OUT and as_yaml(job.current.definition, request.actor.can_edit),
         "revisions": job.revisions.defer("definition", "steps").order_by("-number")[:5],

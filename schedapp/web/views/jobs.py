@@ -10,8 +10,8 @@ from django.shortcuts import render
 from schedapp.engine.access import Role
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.clock import current_time
-from schedapp.models.enums import PauseCause
 from schedapp.models.fields import has_label
+from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.catalog.job_search import matching_jobs
 from schedapp.reports.upcoming.fires import Pauses, next_fire
 from schedapp.web.forms.filters import JobFilter
@@ -41,8 +41,8 @@ def job_list(request: Request) -> HttpResponse:
             "job": job,
             "last_run": last_runs.get(job.last_run_id),
             "triggers": triggers[job.pk],
-            "is_paused": triggers[job.pk] and not any(trigger.active for trigger in triggers[job.pk]),
-            "is_suspended": any(pause.cause == PauseCause.SUSPENDED for pause in pauses.of(0, job.pk, {})),
+            "is_paused": triggers[job.pk] and all(pauses.status(t, now) in RESUMABLE for t in triggers[job.pk]),
+            "is_suspended": pauses.suspension_of(job.pk) is not None,
             "next_fire": min(filter(None, (next_fire(t, now, pauses) for t in triggers[job.pk])), default=None),
         }
         for job in shown

@@ -16,8 +16,8 @@ from schedapp.web.middleware.display_zone import COOKIE
 
 
 @needs(Role.VIEWER)
-def frame(request: Request) -> HttpResponse:
-    return render(request, "schedapp/parts/frame.html")
+def refresh(request: Request) -> HttpResponse:
+    return render(request, "schedapp/parts/top_bar_refresh.html")
 
 
 @needs(Role.VIEWER)

@@ -12,17 +12,20 @@ from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
 from schedapp.engine.scheduling.flags import dismiss_flag
 from schedapp.models.clock import current_time
+from schedapp.models.enums import PauseCause
+from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.reports.history.paused_span import paused_span
 from schedapp.reports.history.runs import RunFilter, list_runs
-from schedapp.reports.upcoming.fires import Fire, Pauses, coming_fires
+from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
 from schedapp.spec.parameters import as_text
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.lint import lint
 from schedapp.timetable.table import Timetable
+from schedapp.timetable.walk import Fire
 from schedapp.web.actions import action
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.backfill_links import backfill_url
@@ -42,13 +45,13 @@ _OVERLAP = {
     "allow": "Run both",
     "wait": "The new run waits its turn",
 }
-_SHOWN_APART = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
+_NOT_OVERRIDES = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
 
 
 def _coming(fires: list[Fire], table: Timetable, now: datetime) -> list[tuple[datetime, Fire | None, str]]:
-    """The fires in order of time, and between them the days that a calendar excludes, each with its reason."""
+    """List the fires in order of time, and between them the days that a calendar excludes, each with its reason."""
     excluded = islice(table.excluded(to_instant(now), to_instant(fires[-1].due)), _FIRES) if fires else ()
-    rows: list[tuple[datetime, Fire | None, str]] = [(f.starts, f, f.pause.reason if f.pause else "") for f in fires]
+    rows: list[tuple[datetime, Fire | None, str]] = [(f.shown_at, f, f.pause.reason if f.pause else "") for f in fires]
     rows += [
         (to_datetime(day.at), None, f"{'Moved' if day.moved_to else 'Excluded'}: {day.reason}") for day in excluded
     ]
@@ -73,21 +76,20 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "trigger": trigger,
         "row": trigger_rows([pk], now, pauses)[0],
         "is_operable": request.actor.can_operate and not trigger.deleted_at,
-        "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == "paused"), None),
+        "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == PauseCause.PAUSED), None),
         "span": span,
         "span_backfill": span and backfill_url(pk, span.first, span.last),
         "backfills": progress_of(trigger.backfills.order_by("-pk")[:_BACKFILLS]),
         "runs": [(run, reasons[run.pk]) for run in runs],
         "missed": _MISSED[trigger.missed],
         "overlap": _OVERLAP[trigger.overlap],
-        "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _SHOWN_APART],
+        "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_OVERRIDES],
     }
     if trigger.is_readable() and not trigger.deleted_at:
         timing, usual = trigger.timing(to_instant(now)), job_statistics(trigger.job).median_duration
-        findings = lint(timing.table, timing.spec.own_schedule(), to_instant(now), usual)
-        has_ended = trigger.anchor is not None and trigger.next_due_at is None
+        findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)
         context["coming"] = _coming(fires, timing.table, now)
-        context["findings"] = [] if has_ended else findings
+        context["findings"] = [] if context["row"].status == TriggerStatus.ENDED else findings
     return render(request, "schedapp/triggers/trigger.html", context)
 
 
