@@ -3,10 +3,8 @@
 from django.urls import include, path
 
 from schedapp.admin import site
-from schedapp.api.root import api
 
 urlpatterns = [
     path("", include("schedapp.urls")),
-    path("api/v1/", api.urls),
     path("admin/", site.urls),  # Django's admin reverses `admin:...`, so it cannot be inside another namespace.
 ]

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from schedapp import page_paths
 from schedapp.models.enums import RunState
 from schedapp.models.fields import SECOND, from_micros
-from schedapp.reports.history.recent import RunBrief
+from schedapp.models.queries.history import RunBrief
 from schedapp.reports.history.timeline import MOST_COUNTED, Mark, Window
 from schedapp.reports.upcoming.timeline import Outlook
 from schedapp.web.links import dashboard_root

@@ -38,7 +38,7 @@ def needs(role: Role) -> Callable[[View], View]:
 class AccessMiddleware(MiddlewareMixin):
     def process_view(self, request: Request, view: Callable[..., Any], *_: object) -> HttpResponse | None:
         namespace = request.resolver_match.namespace if request.resolver_match else ""
-        if namespace in ("api", "schedapp:api"):
+        if namespace == "schedapp:api":
             return None  # It has tokens of its own, and asks the same `Actor.require`.
         role = Role.VIEWER if namespace == "admin" else getattr(view, "role", None)
         if role is None:

@@ -17,9 +17,9 @@ from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.backfill_progress import progress_of
-from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.reports.history.paused_span import paused_span
 from schedapp.reports.history.runs import RunFilter, list_runs
+from schedapp.reports.history.usual_times import usual_times
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
 from schedapp.spec.parameters import as_text
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -86,7 +86,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_OVERRIDES],
     }
     if trigger.is_readable() and not trigger.deleted_at:
-        timing, usual = trigger.timing(to_instant(now)), job_statistics(trigger.job).median_duration
+        timing, usual = trigger.timing(to_instant(now)), usual_times(trigger.job, steps_too=False).run
         findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)
         context["coming"] = _coming(fires, timing.table, now)
         context["findings"] = [] if context["row"].status == TriggerStatus.ENDED else findings
