@@ -1,4 +1,4 @@
-"""What a step can do, besides running a shell command or a Python function."""
+"""The values of the keys `http`, `connector` and `wait_for`, which each choose a kind of step."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -6,7 +6,18 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import Duration, IsJson, Name, OneOrMany, PositiveDuration, Spec, Text, VariableName, matching
+from schedapp.spec.base import (
+    Duration,
+    FromText,
+    IsJson,
+    Name,
+    OneOrMany,
+    PositiveDuration,
+    Spec,
+    Text,
+    VariableName,
+    matching,
+)
 from schedapp.spec.problems import InvalidInput
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -38,7 +49,7 @@ class HttpSpec(Spec):
     headers: dict[HeaderName, HeaderValue] = {}
     body: Text | None = None
     json_body: Annotated[Any, IsJson] = Field(None, alias="json")
-    expect_status: Annotated[list[Annotated[int, Field(ge=100, le=599)]], OneOrMany] = []
+    expect_status: Annotated[list[Annotated[int, Field(ge=100, le=599), FromText]], OneOrMany] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -87,7 +98,7 @@ class CeleryConfig(Spec):
     queue: Text | None = None
     exchange: Text | None = None
     routing_key: Text | None = None
-    priority: int | None = Field(None, ge=0, le=255)
+    priority: Annotated[int, Field(ge=0, le=255), FromText] | None = None
     headers: dict[str, Any] = {}
     expires: PositiveDuration | None = None
     follow: bool = False
@@ -103,7 +114,7 @@ _SHIPPED: dict[tuple[str, int], tuple[type[Spec], list[str]]] = {
 
 class ConnectorSpec(Spec):
     type: Name
-    version: int = Field(0, ge=0)
+    version: Annotated[int, Field(ge=0), FromText] = 0
     config: Annotated[dict[str, Any], IsJson] = {}
     secrets: dict[VariableName, VariableName] = {}  # The connector's keyword, and the variable that holds its value.
     poll_every: PositiveDuration = 3
@@ -123,7 +134,7 @@ class ConnectorSpec(Spec):
         for keyword in self.secrets.keys() - keywords:
             raise InvalidInput(f"the {self.type} connector takes only {' and '.join(keywords)}", "secrets", keyword)
         if config is CeleryConfig:
-            for key in keywords[: 1 + checked.get("follow", False)]:
+            for key in ["broker", "backend"] if checked.get("follow") else ["broker"]:
                 if key not in checked and key not in self.secrets:
                     raise InvalidInput(f"give the {key}'s address here or under secrets", "config", key)
         return self

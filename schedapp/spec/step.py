@@ -5,13 +5,22 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_serializer, model_validator
 
 from schedapp.spec.actions import Function
-from schedapp.spec.base import AnyCase, Duration, Name, OneOrMany, PositiveDuration, Text, VariableName, matching
+from schedapp.spec.base import (
+    AnyCase,
+    Duration,
+    FromText,
+    Name,
+    OneOrMany,
+    PositiveDuration,
+    Text,
+    VariableName,
+    matching,
+)
 from schedapp.spec.conditions import Cache, SensorSpec, WindowSpec
 from schedapp.spec.placement import Image, Mount, ResourcesSpec
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, Filled, StepKind, StepKindKeys, kind_of
 
-ACTIONS = tuple(STEP_KINDS)
 LONGEST_BACKOFF = 3600
 
 When = Literal["all_success", "all_done", "all_failed", "one_success", "one_failed", "none_failed", "always"]
@@ -45,13 +54,13 @@ class StepSettings(StepKindKeys):
     sensor: SensorSpec | None = None
     window: WindowSpec | None = None
     pool: Name | None = None
-    priority: int = Field(0, ge=-1_000_000, le=1_000_000)
+    priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000), FromText] = 0
     cache: Cache = None
     timeout: PositiveDuration | None = None
-    retries: int = Field(0, ge=0, le=10_000)
+    retries: Annotated[int, Field(ge=0, le=10_000), FromText] = 0
     retry_delay: Duration = 30
     backoff: float = Field(2, ge=1, le=100)
-    skip_exit_codes: Annotated[list[Annotated[int, Field(ge=1, le=255)]], OneOrMany] = []
+    skip_exit_codes: Annotated[list[Annotated[int, Field(ge=1, le=255), FromText]], OneOrMany] = []
 
     @field_serializer("cache", mode="wrap")
     def _write_cache(self, cache: object, write: Any) -> Any:
