@@ -16,8 +16,8 @@ from schedapp.engine.definitions.deploy.changes import trigger_state
 from schedapp.engine.definitions.deploy.removal import first_user
 from schedapp.models import Calendar, Pool, Schedule, Trigger
 from schedapp.models.clock import current_time
-from schedapp.models.fields import to_json
 from schedapp.models.job import BROWSER
+from schedapp.models.references import triggers_using
 from schedapp.reports.catalog.resources import version_of
 from schedapp.reports.upcoming.fire_diff import fire_diff
 from schedapp.spec.calendar import CalendarSpec
@@ -98,12 +98,11 @@ def _readable(row: Schedule) -> ScheduleSpec | None:
 
 
 def _triggers_of(row: Resource | None) -> QuerySet[Trigger]:
-    triggers = Trigger.objects.live().select_related("job__revision", "schedule").order_by("job__name", "name")
-    if isinstance(row, Calendar):
-        return triggers.filter(schedule__calendars__contains=to_json({row.name: {"name": row.name}})[1:-2])
-    if isinstance(row, Pool):
-        return triggers.filter(revision__steps__contains=to_json({"pool": row.name})[1:-1])
-    return triggers.filter(schedule=row) if row else triggers.none()
+    if isinstance(row, Calendar | Pool):
+        triggers = triggers_using(row)
+    else:
+        triggers = Trigger.objects.live().filter(schedule=row) if row else Trigger.objects.none()
+    return triggers.select_related("job__revision", "schedule").order_by("job__name", "name")
 
 
 def _dependents(row: Resource | None) -> dict[str, Any]:
