@@ -113,6 +113,7 @@ class BoundFieldset:
 
 class DefinitionForm(forms.Form):
     bound_field_class = BoundField
+    use_required_attribute = False
     default_renderer = DjangoTemplates()  # Whichever the project around it has chosen.
 
     def __init__(
@@ -125,7 +126,7 @@ class DefinitionForm(forms.Form):
     ) -> None:
         """`initial` gives what a field first shows, where that is not simply its key's value in `stored`."""
         # It is bound even with no data, since a stored definition can have faults to show.
-        super().__init__(data or {}, auto_id="f-%s", prefix=prefix, initial=dict(initial or {}))
+        super().__init__(data or {}, auto_id="f-%s", prefix=prefix, initial=dict(initial or {}), empty_permitted=True)
         self.stored, self._fieldsets = stored, fieldsets
         for fieldset in fieldsets:
             self.fields.update(fieldset.fields)  # Forms share these, so none may change them.

@@ -45,6 +45,16 @@ class TextField(forms.Field):
         self.mono = self.mono or mono
         self.conditions: Mapping[str, Sequence[str]] = {}
 
+    # A field that is made anew for each request must still find its cached HTML.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TextField) and self._attributes() == other._attributes()
+
+    def __hash__(self) -> int:
+        return hash(self.label)
+
+    def _attributes(self) -> dict[str, Any]:
+        return vars(self) | {"class": type(self), "widget": type(self.widget)}
+
     def only_if(self, **conditions: Sequence[str]) -> Self:
         """Return a copy that applies only while each named field holds one of the given values."""
         field = copy(self)
