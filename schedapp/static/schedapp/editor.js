@@ -55,7 +55,7 @@
     const echo = document.getElementById("echo");
     if (echo) {
       const lines = isStale ? [] : preview.querySelectorAll(".sentence, .banner.warning p");
-      echo.dataset.text = [...lines].map((line) => line.textContent).join("\n");
+      echo.dataset.text = [...lines].map((line) => line.textContent.trim().replace(/\s+/g, " ")).join("\n");
     }
     const raw = preview.querySelector("[data-raw]");
     if (raw && !isStale && !named("cron")[0]?.offsetParent) fill(JSON.parse(raw.dataset.raw));
