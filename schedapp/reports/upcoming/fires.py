@@ -38,13 +38,10 @@ class Pauses:
             else:
                 self._maintenance.append(pause)
 
-    def exist(self) -> bool:
-        return bool(self._maintenance or self._by_trigger or self._by_job)
-
     def of_trigger(self, trigger: Trigger | TriggerRow) -> list[Pause]:
         found = [*self._by_trigger.get(trigger.id, ()), *self._by_job.get(trigger.job_id, ())]
         for pause in self._maintenance:
-            if applies(pause, trigger):
+            if not pause.label or applies(pause, trigger):
                 found.append(pause)
         return found
 
@@ -54,8 +51,9 @@ class Pauses:
     def suspension_of(self, job_id: int) -> Pause | None:
         return next((pause for pause in self._by_job.get(job_id, ()) if pause.cause == PauseCause.SUSPENDED), None)
 
-    def spans_of(self, trigger: Trigger | TriggerRow) -> list[PausedSpan]:
-        return [self._as_span(pause, trigger.jitter // SECOND) for pause in self.of_trigger(trigger)]
+    def spans_of(self, trigger: Trigger | TriggerRow) -> tuple[PausedSpan, ...]:
+        pauses = self.of_trigger(trigger)
+        return tuple(self._as_span(pause, trigger.jitter // SECOND) for pause in pauses) if pauses else ()
 
     def hold_on(self, trigger: Trigger | TriggerRow, now: datetime) -> Pause | None:
         """Return the suspension, or else the maintenance pause, that is in force."""
