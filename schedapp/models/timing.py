@@ -50,7 +50,7 @@ class Timing:
 
 
 def stored_timing(schedule: str, calendars: str, anchor: int) -> Timing:
-    """From the columns' text. Raises `ValueError` if they hold no valid schedule."""
+    """Read a timing from the columns' text. Raises `ValueError` if they hold no valid schedule."""
     timing = _unanchored(schedule, calendars)
     return _anchored(schedule, calendars, anchor) if timing.spec.needs_anchor else timing
 

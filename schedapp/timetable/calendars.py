@@ -29,8 +29,8 @@ class Closures:
 
     def reason(self, day: int) -> str | None:
         """The name of the holiday, blackout or weekend that excludes this day."""
-        for place in self.places:
-            if name := public_holidays(place, to_date(day).year).get(day):
+        for country in self.places:
+            if name := public_holidays(country, to_date(day).year).get(day):
                 return name
         for blackout in self.blackouts:
             if blackout.first <= day <= blackout.last:
@@ -43,8 +43,8 @@ class Closures:
         for start, last, _ in self.blackouts:
             if start < first + length and last >= first:
                 mask &= ~moved(ones(last + 1 - start), start - first)
-        for place in self.places if mask else ():
-            mask &= ~sum(1 << day - first for day in public_holidays(place, year))
+        for country in self.places if mask else ():
+            mask &= ~sum(1 << day - first for day in public_holidays(country, year))
         return mask
 
 
@@ -70,12 +70,12 @@ def business_days(closures: Closures, positions: tuple[int, ...]) -> DaySet:
 
 
 @lru_cache(maxsize=4096)
-def public_holidays(place: str, year: int) -> dict[int, str]:
+def public_holidays(country: str, year: int) -> dict[int, str]:
     import holidays
 
-    country, _, region = place.partition("-")
+    code, _, region = country.partition("-")
     # The language is named, or it would follow each machine's locale.
-    found = holidays.country_holidays(country, subdiv=region or None, years=year, language="en_US")
+    found = holidays.country_holidays(code, subdiv=region or None, years=year, language="en_US")
     return {to_day(day): name for day, name in found.items() if day.year == year}
 
 

@@ -75,7 +75,7 @@ def changed_walls(change: ClockChange) -> tuple[int, int]:
 
 
 def effect_of(table: Timetable, change: ClockChange) -> ClockEffect | None:
-    """Nothing, if the schedule goes through this change of its zone's clocks as on any other day."""
+    """Return None if the schedule goes through this change of its zone's clocks as on any other day."""
     rule = unfiltered_rule(table)
     if isinstance(rule, Interval):
         return _drift(table, rule, change)
@@ -95,7 +95,7 @@ def effect_of(table: Timetable, change: ClockChange) -> ClockEffect | None:
 
 
 def coming_effects(table: Timetable, after: int) -> Iterator[ClockEffect]:
-    """Those of the next 12 months, soonest first."""
+    """Yield the effects of the next 12 months' clock changes, soonest first."""
     for change in coming_changes(table.zone, after):
         effect = effect_of(table, change)
         # Inside a repeated hour, the second pass is still to come.
@@ -106,12 +106,12 @@ def coming_effects(table: Timetable, after: int) -> Iterator[ClockEffect]:
 
 
 def is_dst_affected(table: Timetable, after: int) -> bool:
-    """Cheap enough to ask of every trigger: it words nothing, and zones' changes are cached."""
+    """This is cheap enough to ask of every trigger: it words nothing, and zones' changes are cached."""
     return next(coming_effects(table, after), None) is not None
 
 
 def coming_changes(zone: ZoneInfo, after: int) -> list[ClockChange]:
-    """Those of the next 12 months, and one that has only just happened."""
+    """Return the zone's changes of the next 12 months, and one that has only just happened."""
     return [change for change in _changes_from(zone, after // DAY) if change.at <= after + YEAR]
 
 

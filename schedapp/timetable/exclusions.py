@@ -31,16 +31,16 @@ class OnDays:
     frequent: bool = False
     on_gap: OnGap = "shift"
     on_repeat: OnRepeat = "first"
-    _barren: range = field(default=range(0), init=False)  # Where a search came to nothing, so as not to repeat it.
+    _searched_in_vain: range = field(default=range(0), init=False)  # So as not to search there again.
 
     def next_from(self, instant: int) -> int | None:
-        if instant in self._barren or instant >= END_OF_TIME:
+        if instant in self._searched_in_vain or instant >= END_OF_TIME:
             return None
         today = day_at(self.zone, instant)
         day = self.days.next_from(today)
         while day is not None and day < today + SEARCH_DAYS:
             start, sources = day_start(self.zone, day), self.sources(day)
-            if start in self._barren:
+            if start in self._searched_in_vain:
                 break
             found = self.rule.next_from(
                 day_start(self.zone, sources.start) if len(sources) > 1 else max(instant, start)
@@ -55,7 +55,7 @@ class OnDays:
                 return max(instant, start) + lowest_bit(mask)
             else:
                 day = self.days.next_from(day + 1)
-        self._barren = range(instant, instant + SEARCH_DAYS // 2 * DAY)
+        self._searched_in_vain = range(instant, instant + SEARCH_DAYS // 2 * DAY)
         return None
 
     def count(self, start: int, end: int) -> int:
@@ -144,7 +144,7 @@ def _gathered(rule: OnDays, day: int, unit: int) -> int:
         return mask | times
     if unit > 1:  # The clocks change today, and the policies look at seconds.
         seconds = _gathered(rule, day, 1)
-        return sum(1 << place for place in range(size) if seconds >> place * unit & ones(unit))
+        return sum(1 << bit for bit in range(size) if seconds >> bit * unit & ones(unit))
     return mask | mask_of(WallClock(_Carried(day * DAY, times), zone, rule.on_gap, rule.on_repeat), start, size, 1)
 
 

@@ -10,7 +10,7 @@ from schedapp.timetable.zones import stretch_at
 
 
 def due_times(table: Timetable, first: int, last: int) -> list[int]:
-    """From `first` to `last`, both included."""
+    """List the due times from `first` to `last`, both included."""
     return _matches(table.rule, max(first, table.start), min(last, table.end) + 1)
 
 

@@ -14,9 +14,9 @@ def ones(size: int) -> int:
     return (1 << size) - 1 if size > 0 else 0
 
 
-def moved(mask: int, places: int) -> int:
-    """Later by `places`, or earlier if that is negative."""
-    return mask << places if places >= 0 else mask >> -places
+def moved(mask: int, units: int) -> int:
+    """Shift the mask later by `units`, or earlier if that is negative."""
+    return mask << units if units >= 0 else mask >> -units
 
 
 def repeated(mask: int, period: int, size: int) -> int:
@@ -26,7 +26,7 @@ def repeated(mask: int, period: int, size: int) -> int:
 
 
 def times_mask(times: Sequence[int], unit: int) -> int:
-    """Of seconds within one day."""
+    """Return the mask of these seconds within one day."""
     bits = bytearray(DAY // unit // 8)
     for time in times:
         bits[time // unit >> 3] |= 1 << (time // unit & 7)
@@ -41,9 +41,9 @@ def mask_of(rule: Rule, start: int, size: int, unit: int) -> int:
 
 def mask_by_search(rule: Rule, start: int, size: int, unit: int) -> int:
     """The slow way, which serves any rule, and a `start` that is not a whole number of units."""
-    mask, place = 0, 0
-    while (found := rule.next_from(start + place * unit)) is not None and (place := (found - start) // unit) < size:
-        mask, place = mask | 1 << place, place + 1
+    mask, bit = 0, 0
+    while (found := rule.next_from(start + bit * unit)) is not None and (bit := (found - start) // unit) < size:
+        mask, bit = mask | 1 << bit, bit + 1
     return mask
 
 
@@ -62,11 +62,11 @@ def _wall_clock(rule: WallClock, start: int, size: int, unit: int) -> int:
     mask, instant, end = 0, start, start + size * unit
     while instant < end:
         stretch = stretch_at(rule.zone, instant)
-        place, stop = (instant - start) // unit, min(stretch.end, end)
+        bit, stop = (instant - start) // unit, min(stretch.end, end)
         if stretch.gap and instant == stretch.start and rule.shifts_into(stretch):
-            mask |= 1 << place
+            mask |= 1 << bit
         if rule.fires_in(stretch):
-            mask |= mask_of(rule.pattern, instant + stretch.offset, (stop - instant) // unit, unit) << place
+            mask |= mask_of(rule.pattern, instant + stretch.offset, (stop - instant) // unit, unit) << bit
         instant = stop
     return mask
 

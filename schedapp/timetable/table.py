@@ -1,4 +1,4 @@
-"""A timetable: the due times of one schedule. Preview, forecast and scheduler all ask this class."""
+"""A timetable: the due times of one schedule. `Walk` adds what belongs to one trigger."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Adds up many masks, place by place."""
+"""Adds up many masks, bit by bit."""
 
 import struct
 
@@ -6,7 +6,7 @@ _DIGITS = {ord("0"): 0, ord("1"): 1}
 
 
 class Tally:
-    """Binary addition at every place at once: `planes[n]` holds bit `n` of each place's total."""
+    """Binary addition at every position at once: `planes[n]` holds bit `n` of each position's total."""
 
     def __init__(self) -> None:
         self._planes = [0] * 32

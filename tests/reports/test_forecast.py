@@ -140,6 +140,13 @@ def test_a_trigger_that_fires_every_second_is_one_line_and_one_slot(world):
     assert [entry.count for entry in agenda(world.now, at("13:00"), at("14:00")).coming] == [3600]
 
 
+def test_jitter_moves_a_fire_into_the_minute_in_which_it_starts(world):
+    deploy(world, **{f"job{n}": {"every": "1d", "start": "2026-06-01 13:20:50", "jitter": "40s"} for n in range(12)})
+    for number, trigger in enumerate(Trigger.objects.all()):
+        Trigger.objects.filter(pk=trigger.pk).update(jitter=(5 + number) * 1_000_000)
+    assert forecast(world.now, at("13:20"), at("13:23")).starting == [5, 7, 0]
+
+
 def test_the_agenda_is_paged_in_order_of_time(world):
     deploy(world, **{f"job{minute}": {"cron": f"{minute} 13 * * *"} for minute in (5, 1, 4, 2, 3)})
     page = agenda(world.now, at("13:00"), at("14:00"), limit=2, offset=2)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_KEYS = {"expression": "cron", "tz": "timezone"}  # Every other argument is named for its key.
 _OPTIONS = {"timezone": "--tz", "count": "-n", "zones": "--zone", "cron": "EXPR"}
 
 
@@ -49,33 +50,12 @@ def preview(
     as_json: AsJson = False,
 ) -> None:
     """Show when a schedule fires, and warn of its traps in the next 12 months."""
+    arguments = dict(locals())
     if [expression, every, at, rrule].count(None) != 3:
         raise InvalidInput('give one schedule: an expression such as "30 2 * * *", --every, --at or --rrule')
+    given = {_KEYS.get(name, name): value for name, value in arguments.items() if name != "as_json"}
     opens, _, closes = (window or "").partition("-")
-    given = {
-        "cron": expression,
-        "every": every,
-        "at": at,
-        "rrule": rrule,
-        "timezone": tz,
-        "start": start,
-        "end": end,
-        "on_gap": on_gap,
-        "on_repeat": on_repeat,
-        "max_fires": max_fires,
-        "jitter": jitter,
-        "calendar": calendar,
-        "business_day": business_day,
-        "holidays": holidays,
-        "weekends": weekends,
-        "on_excluded": on_excluded,
-        "after": after,
-        "count": count,
-        "zones": zones,
-        "takes": takes,
-        "job": job,
-        "window": {"from": opens, "to": closes} if window else None,
-    }
+    given["window"] = {"from": opens, "to": closes} if window else None
     try:
         found = _ask({key: value for key, value in given.items() if value is not None})
     except InvalidInput as error:

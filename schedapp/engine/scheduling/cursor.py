@@ -10,21 +10,13 @@ from schedapp.timetable.wording import counted
 
 MOST_UNCONFIRMED_RUNS = 100
 CURSOR_FIELDS = (
-    "active",
-    "resume_at",
-    "anchor",
-    "next_due_at",
-    "next_fire_at",
-    "previous_due_at",
-    "fire_count",
-    "catching_up",
-    "skips_in_a_row",
-    "problem",
-)
+    "active", "resume_at", "anchor", "next_due_at", "next_fire_at", "previous_due_at",
+    "fire_count", "catching_up", "skips_in_a_row", "problem",
+)  # fmt: skip
 
 
 def activate(trigger: Trigger, now: datetime) -> None:
-    """First activation. A `start` in the past only anchors the grid, unless a policy asks for what has gone by."""
+    """Activate for the first time. A past `start` only anchors the grid, unless a policy asks for what has gone by."""
     instant = to_instant(now)
     trigger.active, trigger.anchor, trigger.fire_count = True, instant, 0
     timing = trigger.timing()

@@ -7,7 +7,6 @@ from schedapp.models.enums import PauseCause, SkipCause
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import ON_TIME_SECONDS, Walk
 
-LATE = SkipCause.LATE
 _LATE_REASON = f"The scheduler first saw this more than {ON_TIME_SECONDS} seconds late."
 
 

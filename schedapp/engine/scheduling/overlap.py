@@ -8,7 +8,6 @@ from schedapp.models.enums import SkipCause
 from schedapp.models.queries.firing import DueTrigger, UnfinishedRun, unfinished_runs
 
 MOST_QUEUED = 10
-OVERLAP = SkipCause.OVERLAP
 SUPERSEDED_REASON = "A newer fire took its place before any worker had started it."
 REPLACED_REASON = "A newer fire replaced it."
 

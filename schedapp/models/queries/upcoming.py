@@ -42,7 +42,7 @@ def read_triggers(
     ids: list[int] | None = None,
     job_ids: list[int] | None = None,
     starting_before: int | None = None,
-    outside_utc: bool = False,
+    zones: list[str] | None = None,
 ) -> list[TriggerRow]:
     """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
     statement = """SELECT t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
@@ -52,7 +52,7 @@ def read_triggers(
     conditions = {
         "t.id IN ?": ids,
         "t.job_id IN ?": job_ids,
-        "s.timezone <> ?": "UTC" if outside_utc else None,
+        "s.timezone IN ?": zones,
         "(t.next_due_at + t.jitter < ? OR s.calendars <> '{}')": starting_before,
     }
     given = {condition: value for condition, value in conditions.items() if value is not None}

@@ -1,30 +1,21 @@
 """Triggers by search, label and condition."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from schedapp.models import Trigger, sql
-from schedapp.models.fields import has_label, to_micros
+from schedapp.models import Trigger
+from schedapp.models.fields import has_label
 from schedapp.models.queries.upcoming import read_triggers
 from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.catalog.job_search import words_of
-from schedapp.reports.health.stalls.late import late_runs
-from schedapp.reports.health.stalls.stall import rules_with_limits
-from schedapp.reports.health.status import Fleet
+from schedapp.reports.health.stalls.late import late_trigger_ids
 from schedapp.reports.upcoming.clock_changes.affected import affected_triggers
 from schedapp.reports.upcoming.fires import Pauses, next_fire, statuses
 from schedapp.timetable.instants import END_OF_TIME, to_datetime
 
-_UNFIRED_AFTER = timedelta(seconds=60)  # From then on, a due time counts as missed.
 _NEVER = to_datetime(END_OF_TIME)
-
-
-def unfired_triggers(now: datetime) -> set[int]:
-    """Return the ids of triggers with a due time that no scheduler has dealt with."""
-    statement = "SELECT id FROM schedapp_trigger WHERE NOT catching_up AND next_fire_at < ?"
-    return {key for (key,) in sql.query(statement, to_micros(now - _UNFIRED_AFTER))}
 
 
 def matching_triggers(search: str = "", label: str = "") -> QuerySet[Trigger]:
@@ -73,7 +64,7 @@ def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest
         next_at = {row.id: next_fire(row, now, pauses) for row in read_triggers()}
         rows.sort(key=lambda row: next_at.get(row[0]) or _NEVER)
     switched_off = statuses(now, [key for key, _, active in rows if not active])
-    late = {*unfired_triggers(now), *(delay.trigger_id for delay, _ in late_runs(Fleet(now), rules_with_limits()))}
+    late = late_trigger_ids(now)
     affected = affected_triggers(now)
     return Selection(
         all=[key for key, _, _ in rows],

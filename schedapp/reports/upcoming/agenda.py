@@ -53,7 +53,7 @@ class _Line(NamedTuple):
 
 
 def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit: int = 50, offset: int = 0) -> Agenda:
-    """From `start` up to `end`. `offset` pages through what is coming."""
+    """Return the agenda from `start` up to `end`. `offset` pages through what is coming."""
     instant = to_instant(now)
     runs, has_more = _runs(start, end, scope, limit) if start <= instant and not offset else ([], False)
     total = 0

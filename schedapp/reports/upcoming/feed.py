@@ -9,7 +9,7 @@ from typing import NamedTuple
 from schedapp import page_paths
 from schedapp.models import Feed, Job
 from schedapp.models.scope import Scope
-from schedapp.reports.upcoming.forecast.durations import expected_durations
+from schedapp.reports.history.usual_times import usual_durations
 from schedapp.reports.upcoming.planned import Planned, planned_triggers
 from schedapp.timetable.days import day_at, day_start
 from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_datetime, to_instant
@@ -51,7 +51,7 @@ def feed_text(feed: Feed, now: datetime, address: str) -> bytes:
         return data if len(data) < _LINE_BYTES else Contentline(line).to_ical()  # type: ignore[no-untyped-call]
 
     triggers, items = _soonest(Scope(**feed.filter), now)
-    durations = expected_durations(list({triggers[item.trigger_id].job_id for item in items}))
+    durations = usual_durations(list({triggers[item.trigger_id].job_id for item in items}))
     lines = ["BEGIN:VCALENDAR", "VERSION:2.0", "PRODID:-//schedapp//EN", f"X-WR-CALNAME:{text(feed.name)}"]
     lines.append("X-PUBLISHED-TTL:PT1H")
     for index, item in enumerate(items):

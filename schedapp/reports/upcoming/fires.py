@@ -39,6 +39,8 @@ class Pauses:
                 self._maintenance.append(pause)
 
     def of_trigger(self, trigger: Trigger | TriggerRow) -> list[Pause]:
+        if not (self._maintenance or trigger.id in self._by_trigger or trigger.job_id in self._by_job):
+            return []
         found = [*self._by_trigger.get(trigger.id, ()), *self._by_job.get(trigger.job_id, ())]
         for pause in self._maintenance:
             if not pause.label or applies(pause, trigger):

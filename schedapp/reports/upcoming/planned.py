@@ -1,6 +1,6 @@
 """Every trigger that has fires to come, with its walk, kept light enough for ten thousand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -34,19 +34,17 @@ def planned_triggers(
     scope: Scope = EVERYTHING,
     *,
     until: int | None = None,
-    in_zones: Callable[[str], bool] | None = None,
+    zones: list[str] | None = None,
     unactivated_too: bool = False,
 ) -> Iterator[Planned]:
-    """`until` and `in_zones` leave triggers out early, which spares reading their schedules.
+    """`until` and `zones` leave triggers out early, which spares reading their schedules.
 
     A trigger that was never activated is read as if it had been now, and paused at once.
     """
     ids = None if scope == EVERYTHING else scope.trigger_ids()
-    rows = read_triggers(ids=ids, starting_before=until and (until + 1) * SECOND)
+    rows = read_triggers(ids=ids, zones=zones, starting_before=until and (until + 1) * SECOND)
     pauses, instant = Pauses(now), to_instant(now)
     for row in rows:
-        if in_zones and not in_zones(row.timezone):
-            continue
         try:
             if row.next_due_at:
                 trigger = _planned(row, pauses.spans_of(row))

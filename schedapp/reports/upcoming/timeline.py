@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
-from statistics import median
 from typing import NamedTuple
 
 from django.db.models import Q
@@ -13,11 +12,10 @@ from django.db.models import Q
 from schedapp.models import Pause, Trigger
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.upcoming import TriggerRow, read_triggers
-from schedapp.reports.history.recent import recent_runs
 from schedapp.reports.history.timeline import Window
+from schedapp.reports.history.usual_times import usual_durations
 from schedapp.reports.upcoming.fires import Pauses, applies, coming_fires
 
-_SAMPLE = 30
 _FEW_TRIGGERS = 4  # Up to this many, a bucket shows its earliest fire; beyond, whichever is found first.
 _MOST_PAUSES = 20  # Drawn in one lane.
 
@@ -49,22 +47,21 @@ def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Out
     rows = defaultdict(list)
     for row in read_triggers(job_ids=job_ids):
         rows[row.job_id].append(row)
-    pauses, found = Pauses(now), {}
-    overlapping = _overlapping(job_ids, window)
-    for job, runs in recent_runs("job_id", job_ids, _SAMPLE).items():
-        outlook = found[job] = _plan(rows[job], window, pauses)
-        lengths = [run.seconds for run in runs if run.state == "succeeded" and run.seconds is not None]
-        outlook.usual_seconds = median(lengths) if lengths else None
-        outlook.pauses = _paused(rows[job], overlapping, window)
-        outlook.zones = {row.timezone for row in rows[job]}
+    pauses, overlapping, usual = Pauses(now), _overlapping(job_ids, window), usual_durations(job_ids)
+    found = {}
+    for job in job_ids:
+        lane = found[job] = _plan(rows[job], window, pauses)
+        lane.usual_seconds = usual.get(job)
+        lane.pauses = _paused(rows[job], overlapping, window)
+        lane.zones = {row.timezone for row in rows[job]}
     return found
 
 
 def _plan(rows: list[TriggerRow], window: Window, pauses: Pauses) -> Outlook:
-    """Asks only as many triggers as it takes to fill each bucket, so a job with thousands costs little more."""
-    outlook, first = Outlook(), max(window.now + 1, window.start)
+    """Ask only as many triggers as it takes to fill each bucket, so that a job with thousands costs little more."""
+    lane, first = Outlook(), max(window.now + 1, window.start)
     if first > window.end:
-        return outlook
+        return lane
 
     def fires(row: TriggerRow, start: int) -> Iterator[int]:
         return (to_micros(fire.starts) for fire in coming_fires(row, from_micros(start - 1), pauses))
@@ -92,15 +89,15 @@ def _plan(rows: list[TriggerRow], window: Window, pauses: Pauses) -> Outlook:
         if found:
             at, row = min(found)
             if at > window.end:
-                outlook.beyond = at
+                lane.beyond = at
             else:
-                outlook.planned.append(ComingMark(row.id, row.name, at, len(found) > 1))
+                lane.planned.append(ComingMark(row.id, row.name, at, len(found) > 1))
     for low in sorted(filed):
-        if outlook.planned or (outlook.beyond and outlook.beyond < low):
+        if lane.planned or (lane.beyond and lane.beyond < low):
             break
-        starts = [outlook.beyond, *(next(fires(row, low), None) for row in filed[low])]
-        outlook.beyond = min(filter(None, starts), default=None)
-    return outlook
+        starts = [lane.beyond, *(next(fires(row, low), None) for row in filed[low])]
+        lane.beyond = min(filter(None, starts), default=None)
+    return lane
 
 
 def _overlapping(job_ids: list[int], window: Window) -> list[Pause]:

@@ -29,6 +29,12 @@ def ordinal(number: int) -> str:
     return f"{number}{suffix}"
 
 
+def listed_times(hours: Sequence[int], minutes: Sequence[int], seconds: Sequence[int]) -> str:
+    tails = [""] if seconds == (0,) else [f":{second:02}" for second in seconds]
+    times = [f"{hour:02}:{minute:02}{tail}" for hour in hours for minute in minutes for tail in tails]
+    return f"at {join_words(times)}"
+
+
 def _runs(values: Sequence[int]) -> list[list[int]]:
     runs: list[list[int]] = []
     for value in values:
@@ -62,9 +68,7 @@ def _within(values: tuple[int, ...], unit: str) -> str:
 def _times(pattern: CronPattern) -> str:
     seconds, minutes, hours = pattern.seconds, pattern.minutes, pattern.hours
     if len(hours) * len(minutes) * len(seconds) <= _MOST_LISTED_TIMES:
-        tails = [""] if seconds == (0,) else [f":{second:02}" for second in seconds]
-        times = [f"{hour:02}:{minute:02}{tail}" for hour in hours for minute in minutes for tail in tails]
-        return f"at {join_words(times)}"
+        return listed_times(hours, minutes, seconds)
     if seconds == (0,) and len(minutes) == 1:
         return _hourly(minutes[0], hours)
     phrase = _within(minutes, "minute")
@@ -79,7 +83,7 @@ def _times(pattern: CronPattern) -> str:
     phrase += " of every hour" if ends_in_number else ""
     if len(hours) == 24:
         return phrase
-    # An even beat ends on its own last time; anything else is given whole hours.
+    # An even step ends on its own last time; anything else is given whole hours.
     last = "59" if ends_in_number or seconds != (0,) else f"{minutes[-1]:02}"
     last += ":59" if seconds != (0,) else ""
     return f"{phrase} {join_words([f'from {run[0]:02}:00 to {run[-1]:02}:{last}' for run in _runs(hours)])}"
@@ -95,7 +99,7 @@ def _hourly(minute: int, hours: tuple[int, ...]) -> str:
     if hours == tuple(range(hours[0], hours[-1] + 1, step)):
         span = f"from {hours[0]:02}:{minute:02} to {hours[-1]:02}:{minute:02}"
         return f"every hour {span}" if step == 1 else f"every {step} hours {span}"
-    return f"at {join_words([f'{hour:02}:{minute:02}' for hour in hours])}"
+    return listed_times(hours, (minute,), (0,))
 
 
 def _special_day(special: MonthDay) -> str:

@@ -71,13 +71,11 @@ def parse_cron(expression: str) -> CronPattern:
     seconds = parse_values(parts[0], fields.SECOND, True) if quartz else (0,)
     minutes, hours = parse_values(minute, fields.MINUTE, quartz), parse_values(hour, fields.HOUR, quartz)
     months = parse_values(month, fields.MONTH, quartz)
-    dates = CronDays(
-        *parse_days("*" if day == "?" else day, quartz),
-        *parse_weekdays("*" if weekday == "?" else weekday, quartz),
-        not quartz and day[0] not in "*?" and weekday[0] not in "*?",
-        months,
-        parse_values(parts[6], fields.YEAR, True) if len(parts) == 7 else None,
-    )
+    days, special_days = parse_days("*" if day == "?" else day, quartz)
+    weekdays, special_weekdays = parse_weekdays("*" if weekday == "?" else weekday, quartz)
+    either = not quartz and day[0] not in "*?" and weekday[0] not in "*?"
+    years = parse_values(parts[6], fields.YEAR, True) if len(parts) == 7 else None
+    dates = CronDays(days, special_days, weekdays, special_weekdays, either, months, years)
     frequent = minute[0] == "*" or hour[0] == "*"
     if quartz:
         _check_quartz_days(day, weekday)

@@ -16,7 +16,7 @@ from schedapp.timetable.wording import local_moment
 
 
 def lint(table: Timetable, written: Mapping[str, Any], after: int, usual_seconds: float | None = None) -> list[Finding]:
-    """Looks 12 months ahead. `written` is the schedule's keys; `usual_seconds` is how long its job usually takes."""
+    """Look 12 months ahead. `written` is the schedule's keys; `usual_seconds` is how long its job usually takes."""
     findings = list(_clock_changes(table, written, after))
     if table.next_after(after) is None:
         return [*findings, _never_fires(table, written, after)]

@@ -13,7 +13,7 @@ from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_date, local_moment, wall_clock, wall_date, wall_of
 from schedapp.timetable.zones import first_reached
 
-_MOST_TRIED = 70  # Turns of a field in which to look for an example.
+_MOST_TRIED = 70  # Cycles of a field in which to look for an example.
 
 
 def lint_cron(table: Timetable, written: Mapping[str, Any], after: int) -> list[Finding]:
@@ -121,12 +121,14 @@ class _Unit:
     size: int
     seconds: int  # Zero if it has no one length.
     index: Callable[[int], int]  # Counts units up to a wall time.
-    next_turn: Callable[[int], int]  # The wall time at which the field next starts again.
+    next_cycle: Callable[[int], int]  # The wall time at which the field next starts again.
 
 
 def _fixed(name: str, parent: str, position: int, size: int, seconds: int) -> _Unit:
-    turn = size * seconds
-    return _Unit(name, parent, position, 0, size, seconds, lambda wall: wall // seconds, lambda w: w - w % turn + turn)
+    cycle = size * seconds
+    return _Unit(
+        name, parent, position, 0, size, seconds, lambda wall: wall // seconds, lambda wall: (wall // cycle + 1) * cycle
+    )
 
 
 def _month_index(wall: int) -> int:
@@ -163,12 +165,12 @@ def _uneven_step(table: Timetable, written: Mapping[str, Any], unit: _Unit, afte
     for _ in range(_MOST_TRIED):
         if due is None or due > after + YEAR:
             break
-        turn = unit.next_turn(wall_of(due, table.zone))
-        last, first = walls.last_until(turn - 1), pattern.next_from(turn)
-        due = table.next_after(max(due, first_reached(table.zone, turn) - 1))
+        cycle = unit.next_cycle(wall_of(due, table.zone))
+        last, first = walls.last_until(cycle - 1), pattern.next_from(cycle)
+        due = table.next_after(max(due, first_reached(table.zone, cycle) - 1))
         if last is None or first is None or due is None or wall_of(due, table.zone) != first:
             continue
-        if (gap := unit.index(first) - unit.index(last)) != step and first < unit.next_turn(turn):
+        if (gap := unit.index(first) - unit.index(last)) != step and first < unit.next_cycle(cycle):
             earlier = local_moment(first_reached(table.zone, last), table.zone)
             message = (
                 f"{text} does not mean every {counted(step, unit.name)}: the count starts again each {unit.parent}. "

@@ -60,10 +60,10 @@ def _rule_every(rule: str, period: int) -> dict[str, Any] | None:
 
 
 def _cron_every(pattern: CronPattern, period: int) -> dict[str, Any] | None:
-    """Keeps some of its times and adds none. Which of a few chosen times to drop is for its author to say."""
+    """Keep some of the times and add none. Which of a few chosen times to drop is for the author to say."""
     fields, changed = (pattern.seconds, pattern.minutes, pattern.hours), {}
-    has_beat = any(len(values) > 2 for values in fields) or any("/" in text for text in pattern.fields)
-    if period > DAY or not has_beat:
+    is_regular = any(len(values) > 2 for values in fields) or any("/" in text for text in pattern.fields)
+    if period > DAY or not is_regular:
         return None
     for position, (values, (unit, size)) in enumerate(zip(fields, _CLOCK_FIELDS, strict=True)):
         step = period // unit

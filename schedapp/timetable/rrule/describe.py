@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from schedapp.timetable.calendars import WEEKDAYS
-from schedapp.timetable.cron.describe import join_words, ordinal
+from schedapp.timetable.cron.describe import join_words, listed_times, ordinal
 from schedapp.timetable.cron.fields import MONTH_NAMES
 from schedapp.timetable.instants import DAY
 from schedapp.timetable.rrule.parts import RuleParts
@@ -24,7 +24,7 @@ def position_words(positions: Sequence[int]) -> str:
 
 
 def describe_rrule(parts: RuleParts, origin: int | None) -> str:
-    """Without COUNT and UNTIL. `origin` is the wall time of its start, if it has one."""
+    """Describe the rule without its COUNT and UNTIL. `origin` is the wall time of its start, if it has one."""
     unit = "day" if parts.freq == "DAILY" else parts.freq.lower().removesuffix("ly")
     sentence = f"Every {unit}" if parts.interval == 1 else f"Every {parts.interval:,} {unit}s"
     whole = completed(parts, origin or 0)
@@ -75,15 +75,13 @@ def _days(parts: RuleParts) -> str:
 def _listed(unit: str, values: Sequence[int]) -> str:
     if len(values) > 2 and values[-1] - values[0] == len(values) - 1:
         return f"{unit}s {values[0]} to {values[-1]}"
-    return f"{unit}{'s' * (len(values) > 1)} {join_words([str(value) for value in values])}"
+    return f"{unit}{'s' if len(values) > 1 else ''} {join_words([str(value) for value in values])}"
 
 
 def _times(parts: RuleParts) -> str:
     hours, minutes, seconds = parts.hours, parts.minutes, parts.seconds
     if parts.period >= DAY and len(hours) * len(minutes) * len(seconds) <= _MOST_LISTED_TIMES:
-        tails = [""] if seconds == (0,) else [f":{second:02}" for second in seconds]
-        times = [f"{hour:02}:{minute:02}{tail}" for hour in hours for minute in minutes for tail in tails]
-        return f"at {join_words(times)}"
+        return listed_times(hours, minutes, seconds)
     units = [("second", () if seconds == (0,) and parts.period > 1 else seconds), ("minute", minutes), ("hour", hours)]
     given = [(unit, values) for unit, values in units if values]
     if not given:

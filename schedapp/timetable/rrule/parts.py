@@ -112,13 +112,20 @@ def parse_rrule(text: str) -> RuleParts:
     if given.get("WKST", "MO") not in DAY_CODES:
         raise ValueError(f"WKST must be one of {', '.join(DAY_CODES)}")
     return RuleParts(
-        freq,
-        _number("INTERVAL", given.get("INTERVAL", "1"), 1, SEARCH_YEARS * 365 * DAY // FREQUENCIES[freq]),
-        _number("COUNT", given["COUNT"], 1, 1_000_000_000) if "COUNT" in given else None,
-        _until(given["UNTIL"]) if "UNTIL" in given else None,
-        DAY_CODES.index(given.get("WKST", "MO")),
-        _weekdays(given),
-        *(_numbers(name, given.get(name)) for name in _RANGES),
+        freq=freq,
+        interval=_number("INTERVAL", given.get("INTERVAL", "1"), 1, SEARCH_YEARS * 365 * DAY // FREQUENCIES[freq]),
+        count=_number("COUNT", given["COUNT"], 1, 1_000_000_000) if "COUNT" in given else None,
+        until=_until(given["UNTIL"]) if "UNTIL" in given else None,
+        week_start=DAY_CODES.index(given.get("WKST", "MO")),
+        weekdays=_weekdays(given),
+        seconds=_numbers("BYSECOND", given),
+        minutes=_numbers("BYMINUTE", given),
+        hours=_numbers("BYHOUR", given),
+        months=_numbers("BYMONTH", given),
+        month_days=_numbers("BYMONTHDAY", given),
+        year_days=_numbers("BYYEARDAY", given),
+        weeks=_numbers("BYWEEKNO", given),
+        positions=_numbers("BYSETPOS", given),
     )
 
 
@@ -129,7 +136,8 @@ def _number(name: str, text: str, low: int, high: int) -> int:
     return int(text)
 
 
-def _numbers(name: str, text: str | None) -> tuple[int, ...]:
+def _numbers(name: str, given: dict[str, str]) -> tuple[int, ...]:
+    text = given.get(name)
     return tuple(sorted({_number(name, item, *_RANGES[name]) for item in text.split(",")})) if text else ()
 
 

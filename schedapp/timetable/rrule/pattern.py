@@ -20,7 +20,7 @@ from schedapp.timetable.rrule.parts import RuleParts
 
 
 def completed(parts: RuleParts, origin: int) -> RuleParts:
-    """With what the rule leaves unsaid taken from its start, a wall time."""
+    """Fill in what the rule leaves unsaid from its start, a wall time."""
     day, time = to_date(origin // DAY), origin % DAY
     if parts.takes_day_from_start and parts.freq == "WEEKLY":
         parts = replace(parts, weekdays=((day.weekday(), 0),))
@@ -66,7 +66,7 @@ class Recurrence:
         return sum(bisect_left(times, end - day * DAY) - bisect_left(times, start - day * DAY) for day, times in days)
 
     def nth_from(self, wall: int, number: int) -> int | None:
-        """None if it does not come within the time that a search covers."""
+        """Return the `number`th match from `wall`, or None if it does not come within the time that a search covers."""
         for day, times in self.days(wall // DAY, min(wall // DAY + SEARCH_DAYS, END_OF_TIME // DAY)):
             index = bisect_left(times, wall - day * DAY) + number - 1
             if index < len(times):

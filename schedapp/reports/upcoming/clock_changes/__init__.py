@@ -1,11 +1,13 @@
 """Coming clock changes in the zones that triggers use, and what each trigger will do about them."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
+from schedapp.models import Schedule
 from schedapp.models.enums import PauseCause
 from schedapp.reports.upcoming.planned import Planned, definitions_version, planned_triggers
 from schedapp.timetable import clock_effects
@@ -75,24 +77,25 @@ def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool 
     return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, paused_too, definitions_version())
 
 
+def changes_by_zone(after: int, days: int = YEAR_OF_DAYS) -> dict[str, list[ClockChange]]:
+    """Return the coming changes of each zone that a schedule uses, leaving out zones that have none."""
+    found = {}
+    for zone in Schedule.objects.values_list("timezone", flat=True).distinct():
+        with suppress(ValueError):  # The scheduler flags the triggers of an unknown zone, and the overview says so.
+            coming = clock_effects.coming_changes(get_zone(zone), after)
+            found[zone] = [change for change in coming if after < change.at <= after + days * DAY]
+    return {zone: changes for zone, changes in found.items() if changes}
+
+
 @lru_cache(maxsize=4)
 def _changes(after: int, days: int, paused_too: bool, version: object) -> list[Change]:
-    @cache
-    def changes_in(zone: str) -> list[ClockChange]:
-        try:
-            coming = clock_effects.coming_changes(get_zone(zone), after)
-        except ValueError:  # The scheduler flags its triggers, and the overview says so.
-            return []
-        return [change for change in coming if after < change.at <= after + days * DAY]
-
+    changes = changes_by_zone(after, days)
     by_zone: dict[str, list[Planned]] = defaultdict(list)
-    for trigger in planned_triggers(
-        to_datetime(after), in_zones=lambda zone: bool(changes_in(zone)), unactivated_too=paused_too
-    ):
+    for trigger in planned_triggers(to_datetime(after), zones=list(changes), unactivated_too=paused_too):
         by_zone[trigger.timing.table.zone.key].append(trigger)
     found: dict[tuple[date, int], Change] = {}
     for zone, triggers in by_zone.items():
-        for change in changes_in(zone):
+        for change in changes[zone]:
             at, seconds = to_datetime(change.at), change.offset_after - change.offset_before
             day = to_date(clock_effects.changed_walls(change)[0] // DAY)
             group = found.setdefault((day, seconds), Change(day, seconds, at))
@@ -116,7 +119,9 @@ def _is_until_resumed(pause: PausedSpan) -> bool:
 
 
 def _is_firing(walk: Walk, first: int, last: int, if_resumed: bool) -> bool:
-    if if_resumed and walk.pauses:
+    if not walk.pauses:
+        return walk.end_by(last) >= first
+    if if_resumed:
         walk = walk._replace(pauses=[pause for pause in walk.pauses if not _is_until_resumed(pause)])
     # Not `walk.spans`, which begins at the cursor: a fire that the gap drops lies before the trigger's next.
     return any(not span.pause for span in cut_at_pauses(first, walk.end_by(last), walk.pauses))

@@ -7,8 +7,8 @@ from itertools import accumulate, count
 from math import ceil
 from operator import add, itemgetter
 
-from schedapp.models import Process, sql
-from schedapp.models.fields import SECOND
+from schedapp.models import Process, Run
+from schedapp.models.enums import ProcessRole, RunState
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.reports.upcoming.forecast.durations import JobDurations
 from schedapp.reports.upcoming.forecast.weeks import load_between
@@ -17,7 +17,6 @@ from schedapp.timetable.instants import to_datetime, to_instant
 
 MOST_DAYS = 42
 _BUSIEST = 3
-_UNDER_WAY = "SELECT job_id, trigger_id, started_at FROM schedapp_run WHERE finished_at IS NULL AND state = 'running'"
 _DURATIONS = JobDurations()
 
 
@@ -35,17 +34,17 @@ class Forecast:
     starting: list[int]
     capacity: int  # Slots of the workers that are alive now.
     triggers: int
-    unmeasured: int  # Triggers whose job has never run, counted as taking under a minute.
+    unmeasured: int  # Triggers whose job has no usual duration, counted as taking under a minute.
 
     def peak(self, start: int, end: int) -> int:
-        places = slice(max(0, (start - self.start) // 60), max(0, ceil((end - self.start) / 60)))
-        return max(self.running[places], default=0)
+        minutes = slice(max(0, (start - self.start) // 60), max(0, ceil((end - self.start) / 60)))
+        return max(self.running[minutes], default=0)
 
     def minutes_over_capacity(self) -> int:
         return sum(running > self.capacity for running in self.running) if self.capacity else 0
 
     def busiest(self) -> list[Minute]:
-        """Only minutes in which something starts, or one long run would fill the list. The earlier wins a tie."""
+        """Take only minutes in which something starts, or one long run would fill the list. The earlier wins a tie."""
         minutes = filter(itemgetter(1), zip(self.running, self.starting, count(0, -1)))
         return [
             Minute(to_datetime(self.start - 60 * earliness), running, starting)
@@ -54,19 +53,20 @@ class Forecast:
 
 
 def forecast(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, without: int | None = None) -> Forecast:
-    """From `start`, or now if that is later, up to `end`. `without` is a trigger to leave out."""
+    """Forecast from `start`, or now if that is later, up to `end`. `without` is a trigger to leave out."""
     this_minute = to_instant(now) // 60 * 60
     start = max(start // 60 * 60, this_minute)
-    capacity = sum(Process.objects.alive(now).filter(role="worker").values_list("slots", flat=True))
+    capacity = sum(Process.objects.alive(now).filter(role=ProcessRole.WORKER).values_list("slots", flat=True))
     if start >= end:
         return Forecast(start, [], [], capacity, 0, 0)
     durations, size = _DURATIONS.at(now), ceil((end - start) / 60)
     triggers = [(each, durations.get(each.job_id, 1)) for each in planned_triggers(now, scope) if each.id != without]
     running, starting = load_between(triggers, this_minute, start, start + size * 60, scope)
     jobs, ending = {trigger.id: trigger.job_id for trigger, _ in triggers}, [0] * (size + 1)
-    for job_id, trigger_id, started in sql.query(_UNDER_WAY):
-        if trigger_id in jobs:
-            expected_end = max(started / SECOND + durations.get(job_id, 0), this_minute + 1)
+    under_way = Run.objects.filter(finished_at=None, state=RunState.RUNNING)
+    for job_id, trigger_id, started in under_way.values_list("job_id", "trigger_id", "started_at"):
+        if started and trigger_id in jobs:
+            expected_end = max(started.timestamp() + durations.get(job_id, 0), this_minute + 1)
             ending[0] += 1
             ending[min(max(ceil((expected_end - start) / 60), 0), size)] -= 1
     running = list(map(add, running, accumulate(ending)))

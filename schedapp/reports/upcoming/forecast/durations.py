@@ -1,46 +1,33 @@
-"""How long every job's next run is expected to hold a slot."""
+"""Every job's usual duration, kept between requests: for 10,000 jobs, reading them takes longer than a forecast."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from threading import Lock
 
-from schedapp.models import sql
-from schedapp.models.fields import SECOND, to_micros
+from schedapp.models import Job, Run
+from schedapp.reports.history.usual_times import usual_durations
+from schedapp.timetable.instants import EPOCH
 
-_MEAN_OF = 5  # Latest runs.
-_COMMIT_LAG = 60 * SECOND  # A run is recorded as finished a little after the time that it is given.
+_COMMIT_LAG = timedelta(minutes=1)  # A run is recorded as finished a little after the time that it is given.
 _MOST_FINISHES = 20_000  # Past this many, reading every job again is quicker.
-_MEANS = f"""SELECT j.id, (SELECT CAST(avg(took) AS double precision) FROM (
-        SELECT r.finished_at - r.started_at AS took FROM schedapp_run r
-        WHERE r.job_id = j.id AND r.finished_at - r.started_at >= 0 ORDER BY r.scheduled_for DESC LIMIT {_MEAN_OF}
-    ) latest) FROM schedapp_job j WHERE """
-
-
-def expected_durations(job_ids: list[int]) -> dict[int, float]:
-    """In seconds, for those of the jobs that have run."""
-    return _seconds(_MEANS + "j.id IN ?", job_ids)
-
-
-def _seconds(statement: str, *values: object) -> dict[int, float]:
-    return {key: took / SECOND for key, took in sql.query(statement, *values) if took is not None}
 
 
 class JobDurations:
-    """The same for every job. Kept between requests: only jobs that have finished a run since are read again."""
-
     def __init__(self) -> None:
         self._seconds: dict[int, float] = {}
-        self._read_at, self._database, self._lock = 0, None, Lock()
+        self._first_job: object = None  # Tells one database from another.
+        self._read_at, self._lock = EPOCH, Lock()
 
     def at(self, now: datetime) -> dict[int, float]:
+        """Return seconds by job id, reading again only the jobs that have finished a run since the last call."""
         with self._lock:
-            [(database,)] = sql.query("SELECT (SELECT uuid FROM schedapp_job ORDER BY id LIMIT 1)")
-            finishes = sql.query(
-                "SELECT job_id FROM schedapp_run WHERE finished_at >= ? ORDER BY finished_at LIMIT ?",
-                *(self._read_at - _COMMIT_LAG, _MOST_FINISHES if database == self._database else 0),
-            )
-            if database == self._database and len(finishes) < _MOST_FINISHES:
-                self._seconds = self._seconds | expected_durations(list({job for (job,) in finishes}))
+            first_job = Job.objects.values_list("uuid").first()
+            finished = Run.objects.filter(finished_at__gte=self._read_at - _COMMIT_LAG).order_by("finished_at")
+            job_ids = finished.values_list("job_id", flat=True)[:_MOST_FINISHES]
+            if first_job == self._first_job and len(job_ids) < _MOST_FINISHES:
+                changed = set(job_ids)
+                kept = {job_id: seconds for job_id, seconds in self._seconds.items() if job_id not in changed}
+                self._seconds = kept | usual_durations(list(changed))
             else:
-                self._seconds = _seconds(_MEANS + "true")
-            self._read_at, self._database = to_micros(now), database
+                self._seconds = usual_durations(list(Job.objects.values_list("id", flat=True)))
+            self._read_at, self._first_job = now, first_job
             return self._seconds
