@@ -3,7 +3,7 @@
 from django.db.models import TextChoices
 
 from schedapp.models import Pause, Trigger
-from schedapp.models.queries.upcoming import TriggerRow
+from schedapp.models.queries.upcoming import StoredTrigger
 
 
 class TriggerStatus(TextChoices):
@@ -22,7 +22,7 @@ class TriggerStatus(TextChoices):
 RESUMABLE = (TriggerStatus.PAUSED, TriggerStatus.NOT_ACTIVATED)  # Where room is short, both are called paused.
 
 
-def status_of(trigger: Trigger | TriggerRow, hold: Pause | None) -> TriggerStatus:
+def status_of(trigger: Trigger | StoredTrigger, hold: Pause | None) -> TriggerStatus:
     """`hold` is the suspension or maintenance pause that is in force for the trigger."""
     if isinstance(trigger, Trigger) and trigger.deleted_at:
         return TriggerStatus.DELETED
@@ -37,6 +37,6 @@ def status_of(trigger: Trigger | TriggerRow, hold: Pause | None) -> TriggerStatu
     return TriggerStatus(hold.cause) if hold else TriggerStatus.ACTIVE
 
 
-def is_set_aside(trigger: Trigger | TriggerRow) -> bool:
+def is_set_aside(trigger: Trigger | StoredTrigger) -> bool:
     """Whether the scheduler has stopped firing the trigger because it could not read its schedule."""
     return bool(trigger.active and trigger.next_due_at and not trigger.next_fire_at)

@@ -6,7 +6,7 @@ from schedapp.models import sql
 from schedapp.models.timing import Timing, stored_timing
 
 
-class TriggerRow(NamedTuple):
+class StoredTrigger(NamedTuple):
     """A live trigger's columns, as stored: times are microseconds, and JSON is text."""
 
     id: int
@@ -43,7 +43,7 @@ def read_triggers(
     job_ids: list[int] | None = None,
     starting_before: int | None = None,
     zones: list[str] | None = None,
-) -> list[TriggerRow]:
+) -> list[StoredTrigger]:
     """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
     statement = """SELECT t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
             t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone
@@ -57,4 +57,4 @@ def read_triggers(
     }
     given = {condition: value for condition, value in conditions.items() if value is not None}
     rows = sql.query(" AND ".join([statement, *given]), *given.values())
-    return list(map(TriggerRow._make, rows))
+    return list(map(StoredTrigger._make, rows))

@@ -12,7 +12,7 @@ from schedapp.models import Pause, Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.pauses import JUST_AFTER, as_span
-from schedapp.models.queries.upcoming import TriggerRow, read_triggers
+from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.models.trigger_status import TriggerStatus, status_of
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.table import Timetable
@@ -38,7 +38,7 @@ class Pauses:
             else:
                 self._maintenance.append(pause)
 
-    def of_trigger(self, trigger: Trigger | TriggerRow) -> list[Pause]:
+    def of_trigger(self, trigger: Trigger | StoredTrigger) -> list[Pause]:
         if not (self._maintenance or trigger.id in self._by_trigger or trigger.job_id in self._by_job):
             return []
         found = [*self._by_trigger.get(trigger.id, ()), *self._by_job.get(trigger.job_id, ())]
@@ -53,17 +53,17 @@ class Pauses:
     def suspension_of(self, job_id: int) -> Pause | None:
         return next((pause for pause in self._by_job.get(job_id, ()) if pause.cause == PauseCause.SUSPENDED), None)
 
-    def spans_of(self, trigger: Trigger | TriggerRow) -> tuple[PausedSpan, ...]:
+    def spans_of(self, trigger: Trigger | StoredTrigger) -> tuple[PausedSpan, ...]:
         pauses = self.of_trigger(trigger)
         return tuple(self._as_span(pause, trigger.jitter // SECOND) for pause in pauses) if pauses else ()
 
-    def hold_on(self, trigger: Trigger | TriggerRow, now: datetime) -> Pause | None:
+    def hold_on(self, trigger: Trigger | StoredTrigger, now: datetime) -> Pause | None:
         """Return the suspension, or else the maintenance pause, that is in force."""
         begun = [pause for pause in self.of_trigger(trigger) if pause.start <= now]
         causes = (PauseCause.SUSPENDED, PauseCause.MAINTENANCE)
         return next((pause for cause in causes for pause in begun if pause.cause == cause), None)
 
-    def status(self, trigger: Trigger | TriggerRow, now: datetime) -> TriggerStatus:
+    def status(self, trigger: Trigger | StoredTrigger, now: datetime) -> TriggerStatus:
         return status_of(trigger, self.hold_on(trigger, now))
 
 
@@ -73,14 +73,14 @@ def statuses(now: datetime, ids: list[int] | None = None) -> dict[int, TriggerSt
     return {row.id: pauses.status(row, now) for row in read_triggers(ids=ids)}
 
 
-def applies(pause: Pause, trigger: Trigger | TriggerRow) -> bool:
+def applies(pause: Pause, trigger: Trigger | StoredTrigger) -> bool:
     labels = trigger.labels if pause.label else {}
     return pause.applies_to(trigger.id, trigger.job_id, json.loads(labels) if isinstance(labels, str) else labels)
 
 
-def walk_of(trigger: Trigger | TriggerRow, pauses: Sequence[PausedSpan]) -> Walk:
+def walk_of(trigger: Trigger | StoredTrigger, pauses: Sequence[PausedSpan]) -> Walk:
     """Return the walk from where the scheduler stands. Raises `ValueError` if the schedule cannot be read."""
-    if isinstance(trigger, TriggerRow):
+    if isinstance(trigger, StoredTrigger):
         cursor, last_due = trigger.next_due_at and trigger.next_due_at // SECOND, 0
     else:
         cursor = to_instant(trigger.next_due_at) if trigger.next_due_at else None
@@ -89,7 +89,7 @@ def walk_of(trigger: Trigger | TriggerRow, pauses: Sequence[PausedSpan]) -> Walk
 
 
 def coming_fires(
-    trigger: Trigger | TriggerRow, now: datetime, pauses: Pauses, *, skipped_too: bool = False
+    trigger: Trigger | StoredTrigger, now: datetime, pauses: Pauses, *, skipped_too: bool = False
 ) -> Iterator[Fire]:
     """Yield the fires that start after `now`. With `skipped_too`, also those that a pause with an end will skip."""
     if trigger.next_due_at and trigger.is_readable():
@@ -97,7 +97,7 @@ def coming_fires(
         yield from walk.starting_after(to_instant(now)).fires(skipped_too=skipped_too)
 
 
-def coming_timetable(trigger: Trigger | TriggerRow, now: datetime, pauses: Pauses) -> Timetable:
+def coming_timetable(trigger: Trigger | StoredTrigger, now: datetime, pauses: Pauses) -> Timetable:
     """Return the due times that warnings are about: those that the trigger has left, if it is resumed or activated."""
     instant = to_instant(now)
     if trigger.anchor is None:
@@ -106,7 +106,7 @@ def coming_timetable(trigger: Trigger | TriggerRow, now: datetime, pauses: Pause
     return walk_of(trigger, pauses.spans_of(trigger)).timetable(instant)
 
 
-def next_fire(trigger: Trigger | TriggerRow, now: datetime, pauses: Pauses) -> datetime | None:
+def next_fire(trigger: Trigger | StoredTrigger, now: datetime, pauses: Pauses) -> datetime | None:
     """Return what "next run" shows. It is in the past while the trigger is late or catching up."""
     if not pauses.of_trigger(trigger):
         stored = trigger.next_fire_at

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from schedapp.models import Event, Schedule
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND
-from schedapp.models.queries.upcoming import TriggerRow, read_triggers
+from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.models.timing import Timing
 from schedapp.reports.upcoming.fires import Pauses, walk_of
@@ -61,7 +61,7 @@ def planned_triggers(
 
 
 @lru_cache(maxsize=16_384)
-def _planned(row: TriggerRow, pauses: tuple[PausedSpan, ...]) -> Planned:
+def _planned(row: StoredTrigger, pauses: tuple[PausedSpan, ...]) -> Planned:
     """Few rows change between two requests, and with 10,000 triggers this cache saves a calendar about 150 ms."""
     timing = row.timing()
     # A maintenance pause applies to every trigger, but takes no fire from most, which are quicker without it.

@@ -11,7 +11,7 @@ from django.db.models import Q
 
 from schedapp.models import Pause, Trigger
 from schedapp.models.fields import SECOND, from_micros, to_micros
-from schedapp.models.queries.upcoming import TriggerRow, read_triggers
+from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.history.usual_times import usual_durations
 from schedapp.reports.upcoming.fires import Pauses, applies, coming_fires
@@ -57,26 +57,26 @@ def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Out
     return found
 
 
-def _plan(rows: list[TriggerRow], window: Window, pauses: Pauses) -> Outlook:
+def _plan(rows: list[StoredTrigger], window: Window, pauses: Pauses) -> Outlook:
     """Ask only as many triggers as it takes to fill each bucket, so that a job with thousands costs little more."""
     lane, first = Outlook(), max(window.now + 1, window.start)
     if first > window.end:
         return lane
 
-    def fires(row: TriggerRow, start: int) -> Iterator[int]:
+    def fires(row: StoredTrigger, start: int) -> Iterator[int]:
         return (to_micros(fire.starts) for fire in coming_fires(row, from_micros(start - 1), pauses))
 
     # Each trigger is filed under the first bucket in which it may fire. `behind` holds those that were passed over.
-    filed: dict[int, list[TriggerRow]] = defaultdict(list)
+    filed: dict[int, list[StoredTrigger]] = defaultdict(list)
     for row in rows:
         if row.next_due_at:
             filed[window.floor(max(row.next_due_at + row.jitter, first))].append(row)
-    behind: list[TriggerRow] = []
+    behind: list[StoredTrigger] = []
     # Neighbours in a list tend to fire together, so a seeded draw finds a fire sooner than a walk would.
     draw, enough = Random(0).randrange, 2 * len(rows) if len(rows) <= _FEW_TRIGGERS else 2
     for low in range(window.floor(first), window.end + 1, window.bucket):
         likely = filed.pop(low, [])
-        found: list[tuple[int, TriggerRow]] = []
+        found: list[tuple[int, StoredTrigger]] = []
         while (likely or behind) and len(found) < enough:
             row = likely.pop() if likely else behind.pop(draw(len(behind)))
             for number, at in enumerate(fires(row, max(low, first))):
@@ -106,7 +106,7 @@ def _overlapping(job_ids: list[int], window: Window) -> list[Pause]:
     return list(Pause.objects.filter(owned, unended, start__lt=from_micros(window.end)).order_by("-start"))
 
 
-def _paused(rows: list[TriggerRow], pauses: list[Pause], window: Window) -> list[Paused]:
+def _paused(rows: list[StoredTrigger], pauses: list[Pause], window: Window) -> list[Paused]:
     names, spans = {row.id: row.name for row in rows}, []
     for pause in pauses:
         if pause.trigger_id:

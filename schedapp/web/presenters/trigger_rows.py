@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from schedapp.models import Pause, Trigger
+from schedapp.models.queries.history import recent_runs
 from schedapp.models.trigger_status import TriggerStatus
-from schedapp.reports.history.recent import recent_runs
 from schedapp.reports.upcoming.fires import Pauses, next_fire
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.web.charts.run_marks import RECENT, Painter
