@@ -91,7 +91,7 @@ class RunnerClient:
         self.unfinished.update((launch.claim, None) for launch in launches)
         self._send(("start", start_at, list(map(_as_row, launches))))
 
-    def stop(self, claim: Claim, state: str, reason: str) -> None:
+    def stop(self, claim: Claim, state: OutcomeState, reason: str) -> None:
         """Ask for an attempt to be stopped. The order can overtake the launch, so repeat it until the outcome comes."""
         send_order(self._folder, stop=claim, state=state, reason=reason)
 

@@ -18,9 +18,6 @@ class RunnerState(StrEnum):
     KILLED = "killed"
 
 
-ALIVE, KILLED = RunnerState.ALIVE, RunnerState.KILLED
-
-
 def deadline_clock() -> float:
     """Return a time that every process on the machine agrees on, and that advances while the machine sleeps."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))

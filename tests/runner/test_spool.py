@@ -6,7 +6,7 @@ import signal
 from types import SimpleNamespace
 
 from schedapp.runner.spool import MAX_LOG_BYTES, SpoolReader, SpoolWriter
-from schedapp.runner.task import Cleanup, Note, Outcome, Output
+from schedapp.runner.task import Cleanup, Note, Outcome, OutcomeState, Output
 
 CLAIM = (7, 99)
 
@@ -23,7 +23,7 @@ def test_a_flood_that_nobody_reads_keeps_its_start_and_its_end_and_no_more(tmp_p
     writer, piece = SpoolWriter(str(tmp_path), CLAIM, (0, 1)), b"x" * 99_999 + b"\n"
     for _ in range(1200):
         writer.log("stdout", piece)
-    writer.write(Outcome("succeeded"))
+    writer.write(Outcome(OutcomeState.SUCCEEDED))
     writer.close()
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < MAX_LOG_BYTES * 1.25
     *outputs, outcome = read_all(tmp_path)
@@ -32,6 +32,7 @@ def test_a_flood_that_nobody_reads_keeps_its_start_and_its_end_and_no_more(tmp_p
     tail = min(start for start in starts if start > hole)
     assert min(hole, 120_000_000 - tail) >= MAX_LOG_BYTES // 2
     assert (outputs[-1].line, outcome.state) == (1200, "succeeded")
+    assert outcome.state is OutcomeState.SUCCEEDED
 
 
 def test_what_has_been_stored_gives_its_room_back_while_the_job_runs(tmp_path):
@@ -50,7 +51,7 @@ def test_a_flood_is_cut_before_it_fills_the_disk_and_its_outcome_is_not(tmp_path
     monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_bavail=100, f_blocks=10**6, f_frsize=4096))
     writer = SpoolWriter(str(tmp_path), CLAIM, (0, 1))
     writer.log("stdout", b"x" * 9_000_000)
-    writer.write(Outcome("succeeded"))
+    writer.write(Outcome(OutcomeState.SUCCEEDED))
     writer.close()
     *outputs, outcome = read_all(tmp_path)
     assert (sum(len(output.data) for output in outputs) // 100_000, outcome.state) == (10, "succeeded")
@@ -63,7 +64,7 @@ def test_a_record_that_a_full_disk_cuts_short_is_finished_when_there_is_room(tmp
     resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
     try:
         writer.log("stdout", b"a line that does not fit\n")
-        writer.write(Outcome("succeeded"))
+        writer.write(Outcome(OutcomeState.SUCCEEDED))
         while_full = writer.flush(), reader.read()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -49,7 +49,7 @@ def test_a_text_field_keeps_what_was_typed(typed):
 
 
 def test_other_fields_read_the_text_as_their_type():
-    found = job("max_active_runs: 0x10\nretries: 03\nbackoff: 1.50\ntimeout: 1e3\ninterruptible: True")
+    found = job("max_active_runs: 0x10\nretries: 0o3\nbackoff: 1.50\ntimeout: 1e3\ninterruptible: True")
     assert (found.max_active_runs, found.retries, found.backoff, found.timeout) == (16, 3, 1.5, 1000)
     assert found.interruptible is True
 

@@ -25,8 +25,8 @@ def _record(job: dict[str, Any]) -> str | None:
     if figures["success_rate"] is None:
         return None
     median = figures["median_duration"]
-    usual = "" if median is None else f", usually in {format_duration(round(median, 2))}"
-    return f"{figures['succeeded']:,} succeeded, {figures['failed']:,} failed{usual}"
+    typical = "" if median is None else f", median {format_duration(round(median, 2))}"
+    return f"{figures['succeeded']:,} succeeded, {figures['failed']:,} failed{typical}"
 
 
 @jobs.command("list")
