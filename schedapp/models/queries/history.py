@@ -6,7 +6,6 @@ history. Times are microseconds: a page holds thousands, and datetimes would slo
 
 import json
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from schedapp.models import sql
@@ -99,11 +98,23 @@ def timeline_buckets(job_ids: list[int], *, first: int, last: int, width: int, m
     ]
 
 
-def count_due_between(edges: list[int]) -> list[int]:
-    """Return how many runs and skips were due between each pair of neighbouring times, from the index alone."""
-    spans = list(pairwise(edges))
-    values = ", ".join(["(CAST(? AS bigint), CAST(? AS bigint))"] * len(spans))
-    statement = f"""SELECT (
-        SELECT count(*) FROM schedapp_run WHERE scheduled_for >= spans.column1 AND scheduled_for < spans.column2
-    ) FROM (VALUES {values}) spans ORDER BY spans.column1"""
-    return [count for (count,) in sql.query(statement, *(edge for span in spans for edge in span))]
+def runs_due_outside_buckets(job_ids: list[int], *, first: int, last: int, earliest: int) -> set[int]:
+    """Return the ids of runs that may show on a timeline from `first` to `last`, though due at another time."""
+    at_edges = """SELECT
+        (SELECT id FROM schedapp_run WHERE job_id = j.id AND scheduled_for < ? ORDER BY scheduled_for DESC LIMIT 1),
+        (SELECT id FROM schedapp_run WHERE job_id = j.id AND kind <> 'skip' AND scheduled_for BETWEEN ? AND ?
+            ORDER BY scheduled_for DESC LIMIT 1),
+        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'failed' AND finished_at > ?
+            ORDER BY finished_at LIMIT 1),
+        (SELECT id FROM schedapp_run WHERE job_id = j.id AND state = 'missed' AND finished_at > ?
+            ORDER BY finished_at LIMIT 1)
+    FROM schedapp_job j WHERE j.id IN ?"""
+    unfinished = """SELECT min(id), max(id) FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL
+        GROUP BY job_id, state"""
+    # Backfills, catch-ups and reruns are drawn when they ran, which is far from when they were due.
+    latest_to_finish = """SELECT id FROM (
+        SELECT id, job_id FROM schedapp_run WHERE finished_at BETWEEN ? AND ? ORDER BY finished_at DESC LIMIT 1000
+    ) latest WHERE job_id IN ?"""
+    rows = sql.query(at_edges, first, earliest, first, last, last, job_ids)
+    rows += sql.query(unfinished, job_ids) + sql.query(latest_to_finish, first, last, job_ids)
+    return {run_id for row in rows for run_id in row if run_id}

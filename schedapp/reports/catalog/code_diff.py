@@ -10,7 +10,7 @@ _LARGEST_COMPARED_BYTES = 200_000
 
 
 def code_diff(before: JobRevision, after: JobRevision) -> list[str]:
-    """The lines of a unified diff. Code can hold secrets, so this is for editors."""
+    """Return the lines of a unified diff. Code can hold secrets, so this is for editors."""
     old, new = _files(before), _files(after)
     if old is None or new is None:
         return [] if _digests(before) == _digests(after) else [" The code changed, but is no longer kept for both."]
@@ -33,7 +33,7 @@ def _digests(revision: JobRevision) -> set[str]:
 
 
 def _files(revision: JobRevision) -> dict[str, bytes] | None:
-    """None, if its code has been pruned."""
+    """Return the stored files by name, or None if the code has been pruned."""
     bundles = Bundle.objects.filter(pk__in=_digests(revision))
     if len(bundles) < len(_digests(revision)):
         return None

@@ -9,17 +9,17 @@ from schedapp.models.written import written_job, written_resource
 
 
 def export_definitions() -> dict[str, Any]:
-    """In an order that is the same on every installation."""
+    """Return the content of an export, in an order that is the same on every installation."""
     jobs = sorted(Job.objects.live().select_related("revision"), key=str)
     triggers: dict[int, list[Trigger]] = defaultdict(list)
     for trigger in Trigger.objects.live().select_related("schedule").order_by("id"):
         triggers[trigger.job_id].append(trigger)
-    shared: dict[str, Any] = {
+    resources: dict[str, Any] = {
         "pools": Pool.objects.all(),
         "calendars": Calendar.objects.all(),
         "schedules": Schedule.objects.named(),
     }
-    found: dict[str, Any] = {key: list(map(written_resource, sorted(rows, key=str))) for key, rows in shared.items()}
+    found: dict[str, Any] = {key: list(map(written_resource, sorted(rows, key=str))) for key, rows in resources.items()}
     found["jobs"] = [written_job(job, triggers[job.pk]) for job in jobs]
     found["exported"] = _state(jobs, triggers)
     # Only a file with the key `exported` may hold an `at` that has passed.
@@ -28,7 +28,7 @@ def export_definitions() -> dict[str, Any]:
 
 
 def _state(jobs: list[Job], triggers: dict[int, list[Trigger]]) -> dict[str, Any]:
-    """See `spec.exported`."""
+    """Return what goes under the key `exported`: inactive triggers, pinned revisions and stored code."""
     live = [(job, trigger) for job in jobs for trigger in triggers[job.pk]]
     keys = [trigger.revision_id for _, trigger in live if "revision" in trigger.definition]
     pinned = sorted(

@@ -7,7 +7,7 @@ _PRIVATE_MAPS = ("env_vars", "headers")
 
 
 def hidden(data: Any) -> Any:
-    """A copy of plain data without the values of any `env_vars` or `headers` in it, however deep."""
+    """Return a copy of plain data without the values of any `env_vars` or `headers` in it, however deep."""
     if isinstance(data, list):
         return [hidden(item) for item in data]
     if not isinstance(data, dict):

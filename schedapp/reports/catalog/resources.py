@@ -12,12 +12,12 @@ from schedapp.spec.problems import Conflict, InvalidInput
 
 
 def version_of(row: Schedule | Calendar | Pool) -> str:
-    """These count no versions, so their content stands in for one."""
+    """These tables have no version column, so a hash of the content stands in for one."""
     return hashlib.sha256(to_json(written_resource(row)).encode()).hexdigest()[:16]
 
 
 def check_as_opened(rows: QuerySet[Named], name: str, version: str | None) -> None:
-    """For a form, inside the transaction that saves it. `version` is unset if it adds a new one."""
+    """Refuse a stale form. Call it in the transaction that saves; `version` is None for a new row."""
     current = rows.filter(name=name).first() if name.isprintable() else None
     if version is None and current:
         raise InvalidInput("this name is taken; choose another", "name")

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Max, Min, Sum
+from django.db.models import Max, Min, Sum
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from schedapp.models import Job, Process, Run, Trigger
 from schedapp.models.enums import ProcessRole, RunKind, RunState
+from schedapp.reports.health.problems import count_paused
 from schedapp.reports.health.stalls.late import overdue_triggers
 from schedapp.reports.health.status import Fleet, PoolStatus, QueueStatus
 
@@ -46,8 +47,8 @@ class _State(Collector):
                 values = {status.name: getattr(status, figure) for status in group}
                 yield _gauge(f"{label}_{figure}", f"{meaning}, by {label}.", label, values)
 
-        active = dict(Trigger.objects.live().values_list("active").annotate(Count("id")))
-        yield _gauge("triggers", "Triggers.", "state", {"active": active.get(True, 0), "paused": active.get(False, 0)})
+        triggers = {"active": Trigger.objects.live().filter(active=True).count(), "paused": count_paused(now)}
+        yield _gauge("triggers", "Triggers.", "state", triggers)
         failing = Job.objects.live().filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
         yield _gauge("job_failing", "1 for each job whose last run failed.", "name", dict.fromkeys(failing, 1))
         recent = Run.objects.filter(finished_at__gt=now - _RECENT).exclude(kind=RunKind.SKIP)

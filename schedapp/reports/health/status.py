@@ -10,10 +10,11 @@ from django.db.models import Count
 from django.db.models.functions import Coalesce
 
 from schedapp.models import Attempt, Pool, Process, sql
-from schedapp.models.attempt import queued_lanes, split_lane
+from schedapp.models.attempt import split_lane
 from schedapp.models.disk import database_disk
 from schedapp.models.enums import AttemptState, ProcessRole
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
+from schedapp.models.queries.queue import queued_lanes
 
 NO_SCHEDULER = "No scheduler is running, so nothing fires."
 _NEAR_RESERVE = 1.2  # Removing logs keeps the free space just above the reserve.
@@ -70,7 +71,8 @@ class Fleet:
 
     @cached_property
     def workers(self) -> list[tuple[Process, Claimant]]:
-        workers, named = [process for process in self.processes if process.role == ProcessRole.WORKER], named_queues()
+        workers = [process for process in self.processes if process.role == ProcessRole.WORKER]
+        named = named_queues() if workers else frozenset()
         return [(process, Claimant.of(process, named)) for process in workers]
 
     def serving(self, lane: str) -> list[Process]:
@@ -78,8 +80,7 @@ class Fleet:
 
     @cached_property
     def running_by_worker(self) -> dict[str, int]:
-        running = Attempt.objects.filter(state=AttemptState.RUNNING)
-        return dict(running.values_list(Coalesce("adopted_by", "worker")).annotate(total=Count("*")))
+        return dict(Attempt.objects.running().values_list(Coalesce("adopted_by", "worker")).annotate(total=Count("*")))
 
     @cached_property
     def pool_sizes(self) -> dict[str, int]:
@@ -139,7 +140,7 @@ def warnings(now: datetime) -> list[str]:
     """Return the sentences for the banner on every page."""
     fleet = Fleet(now)
     found = [] if fleet.is_ticking else [NO_SCHEDULER]
-    unserved = sorted({split_lane(lane)[0] for lane in queued_lanes() if not fleet.serving(lane)})
+    unserved = sorted({split_lane(lane).queue for lane in queued_lanes() if not fleet.serving(lane)})
     found += [f"No worker serves the queue {queue}, and runs are waiting in it." for queue in unserved[:3]]
     if not unserved and not fleet.workers:
         found.append("No worker is running, so nothing will start.")

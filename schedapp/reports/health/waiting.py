@@ -14,8 +14,8 @@ from schedapp.models.attempt import split_lane
 from schedapp.models.dependencies import Dependency, awaited_run, previous_run
 from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, WaitsFor
 from schedapp.models.fields import from_micros
-from schedapp.models.rows import load_runs
-from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch, lease_expired, runs_out_of_touch
+from schedapp.models.queries.runs import load_runs
+from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch, runs_out_of_touch
 from schedapp.reports.health.status import Fleet
 from schedapp.timetable.wording import counted
 
@@ -48,7 +48,7 @@ class Waits:
 
     def _first_waiting_attempts(self, runs: list[Run]) -> dict[int, list[Attempt]]:
         """A run may have hundreds of waiting steps. Only a few are named, those that are out of touch first."""
-        is_silent = lease_expired(self.now)
+        is_silent = Q(state=AttemptState.RUNNING, lease_until__lt=self.now)
         unfinished = Attempt.objects.filter(run__id__any=[run.pk for run in runs], finished_at=None)
         position = Window(RowNumber(), partition_by="run", order_by=[Case(When(is_silent, then=0), default=1), "id"])
         ranked = unfinished.filter(Q(token=None) | ~Q(reason="") | is_silent).alias(position=position)
@@ -159,7 +159,7 @@ def dependency_of(attempt: Attempt) -> Dependency | None:
     """Return the other run that a waiting attempt needs. If `is_gap`, offer to backfill or waive it."""
     if attempt.state != AttemptState.WAITING or not attempt.awaits:
         return None
-    [run] = load_runs("r.id = ?", attempt.run_id)
+    [run] = load_runs([attempt.run_id])
     wait_for = attempt.revision.plan.steps[attempt.step].wait_for
     if attempt.waits_for == WaitsFor.RUN and wait_for:
         return awaited_run(run, wait_for)

@@ -3,25 +3,36 @@
 import json
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 from pydantic import Field
 
 from schedapp.models import Event
+from schedapp.models.enums import Door
 from schedapp.models.lookup import find_job
 from schedapp.reports.catalog.redact import hidden
 from schedapp.spec.base import AnyCase, Moment, Spec, Text
 from schedapp.spec.moments import read_moment
 from schedapp.timetable.zones import get_zone
 
-Door = Literal["page", "admin", "api", "cli", "folder", "system"]
 Key = Annotated[int, Field(ge=0, lt=2**63)]
 Term = Annotated[Text, Field(max_length=1000)]
-DOORS = get_args(Door)
+DOORS = tuple(Door)
 KINDS = (
-    *("job", "trigger", "run", "backfill", "schedule", "calendar", "pool", "maintenance", "feed", "channel"),
-    *("retention", "database", "installation"),
+    "job",
+    "trigger",
+    "run",
+    "backfill",
+    "schedule",
+    "calendar",
+    "pool",
+    "maintenance",
+    "feed",
+    "channel",
+    "retention",
+    "database",
+    "installation",
 )
 ADMIN_KINDS = ("user", "token", "secret", "key")
 _Path = tuple[str, ...]
@@ -47,7 +58,7 @@ class Difference(NamedTuple):
 
 
 def find_events(wanted: AuditQuery, zone: str, *, is_admin: bool) -> QuerySet[Event]:
-    """Newest first; times without an offset are in `zone`. Users, tokens and secrets are for administrators."""
+    """Return events, newest first. Times without an offset are in `zone`. Only administrators see `ADMIN_KINDS`."""
     lookups = {
         "job_id": wanted.job and find_job(wanted.job, deleted_too=True).pk,
         "run_id": wanted.run,
@@ -60,19 +71,20 @@ def find_events(wanted: AuditQuery, zone: str, *, is_admin: bool) -> QuerySet[Ev
     events = Event.objects.filter(**{lookup: value for lookup, value in lookups.items() if value not in (None, "")})
     if wanted.action:
         events = events.filter(Q(action=wanted.action) | Q(action__startswith=f"{wanted.action}."))
-    for kind in () if is_admin else ADMIN_KINDS:
-        events = events.exclude(action__startswith=f"{kind}.")
+    if not is_admin:
+        for kind in ADMIN_KINDS:
+            events = events.exclude(action__startswith=f"{kind}.")
     return events.order_by("-id")
 
 
 def differences(event: Event, *, can_edit: bool) -> list[Difference]:
-    """Key by key. Below editor it still shows that a hidden value changed, but not to what."""
+    """Compare key by key. Roles below editor see that a hidden value changed, but not to what."""
     before, after = _flat(event.before), _flat(event.after)
-    shown = (before, after) if can_edit else (_flat(hidden(event.before)), _flat(hidden(event.after)))
+    old, new = (before, after) if can_edit else (_flat(hidden(event.before)), _flat(hidden(event.after)))
     return [
-        Difference(".".join(path[path[:1] == ("definition",) :]), shown[0].get(path), shown[1].get(path))
+        Difference(".".join(path).removeprefix("definition."), old.get(path), new.get(path))
         for path in before | after
-        if before.get(path) != after.get(path) and (path in shown[0] or path in shown[1])
+        if before.get(path) != after.get(path) and (path in old or path in new)
     ]
 
 

@@ -11,7 +11,6 @@ from schedapp.models import Attempt, LogChunk, Setting
 from schedapp.models.fields import to_micros
 from schedapp.models.stored_settings import REMOVED_UNTIL
 
-# The setting that holds the latest start, in microseconds, of an attempt whose log was removed for lack of room.
 PAGE_LINES = 500
 _PAGE_BYTES = 262_144
 _LINE_BYTES = 16_384  # A longer line comes as several pieces with one number.
@@ -35,7 +34,7 @@ class LogLine:
 
     @property
     def text(self) -> str:
-        """Without the newline. Terminal escapes are still in it."""
+        """The line without its newline. Terminal escapes are still in it."""
         return self.data.decode(errors="replace").rstrip("\r\n").replace("\0", "\ufffd")
 
 
@@ -60,9 +59,12 @@ def log_after(attempt_id: int, cursor: int = 0, stream: str = "") -> LogPage:
 
 
 def log_before(attempt_id: int, cursor: int | None = None, stream: str = "") -> LogPage:
-    """The lines that end at the cursor; without one, the log's last lines."""
-    chunks = LogChunk.objects.filter(attempt_id=attempt_id, **({"position__lt": cursor} if cursor is not None else {}))
-    chunks = chunks.filter(stream=stream) if stream else chunks
+    """Return the lines that end at the cursor or, without one, the log's last lines."""
+    chunks = LogChunk.objects.filter(attempt_id=attempt_id)
+    if cursor is not None:
+        chunks = chunks.filter(position__lt=cursor)
+    if stream:
+        chunks = chunks.filter(stream=stream)
     taken, size, newlines = deque[LogChunk](), 0, 0
     while size <= _PAGE_BYTES and newlines <= PAGE_LINES:
         earlier = chunks.filter(position__lt=taken[0].position) if taken else chunks
@@ -84,14 +86,14 @@ def log_before(attempt_id: int, cursor: int | None = None, stream: str = "") -> 
 
 
 def position_of_line(attempt_id: int, number: int) -> int | None:
-    """The cursor at which that line starts, or the first stored line after it."""
+    """Return the cursor at which that line starts, or the first stored line after it."""
     chunks = LogChunk.objects.filter(attempt_id=attempt_id, line__lt=number).order_by("-position")
     start = chunks.values_list("position", flat=True).first() or 0
     return next((line.position for line in _lines(_chunks(attempt_id, start), start) if line.number >= number), None)
 
 
 def search_log(attempt_id: int, text: str, stream: str = "") -> list[LogLine]:
-    """The first lines that hold the text, in any letter case."""
+    """Return the first lines that hold the text, in any letter case."""
     wanted = text.casefold()
 
     def matches() -> Iterator[LogLine]:
@@ -125,13 +127,13 @@ def cut_notice(size: int) -> str:
 
 
 def first_position(attempt_id: int) -> int | None:
-    """Where the stored part of the log starts, if there is any."""
+    """Return where the stored part of the log starts, if there is any."""
     chunks = LogChunk.objects.filter(attempt_id=attempt_id)
     return chunks.order_by("position").values_list("position", flat=True).first()
 
 
 def removal_notice(attempt: Attempt, cursor: int = 0) -> str:
-    """What to tell a reader who starts at the cursor, if output after it was removed to keep the disk from filling."""
+    """Return a sentence if output after the cursor was removed to keep the disk from filling."""
     first = first_position(attempt.pk)
     if not attempt.started_at or (first is not None and first <= cursor):
         return ""
@@ -148,7 +150,7 @@ def _cut_before(attempt_id: int, position: int) -> int:
 
 
 def _chunks(attempt_id: int, cursor: int) -> Iterator[LogChunk]:
-    """From the one that holds the cursor, in short queries, so that no reader keeps a transaction open."""
+    """Yield chunks from the one that holds the cursor, in short queries, so that no reader keeps a transaction open."""
     chunks = LogChunk.objects.filter(attempt_id=attempt_id)
     start = chunks.filter(position__lte=cursor).order_by("-position").values_list("position", flat=True).first() or 0
     while batch := list(chunks.filter(position__gte=start).order_by("position")[:_CHUNKS_AT_ONCE]):
@@ -159,7 +161,7 @@ def _chunks(attempt_id: int, cursor: int) -> Iterator[LogChunk]:
 
 
 def _lines(chunks: Iterable[LogChunk], start: int, end: int | None = None, whole: bool = True) -> Iterator[LogLine]:
-    """`whole` says that no chunk was filtered out, so a hole is a cut."""
+    """Split chunks into lines. `whole` says that no chunk was filtered out, so that a hole in them is a cut."""
     line, expected = None, None
     for chunk in chunks:
         data = bytes(chunk.data)[: None if end is None else end - chunk.position]
@@ -185,7 +187,7 @@ def _lines(chunks: Iterable[LogChunk], start: int, end: int | None = None, whole
 
 
 def _unfinished_character(data: bytes) -> int:
-    """How many of the last bytes begin a character that they do not finish."""
+    """Return how many of the last bytes begin a character that they do not finish."""
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     decoder.decode(data[-3:])
     return len(decoder.getstate()[0])

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Max, Min, OuterRef, Subquery
-
-from schedapp.models import Job, Process, Run
-from schedapp.models.enums import ProcessRole, RunKind, RunState
-from schedapp.models.fields import from_micros, to_micros
+from schedapp.models import Process
+from schedapp.models.enums import ProcessRole, RunState
+from schedapp.models.fields import to_micros
 from schedapp.models.installation import STALE_AFTER
-from schedapp.models.queries.history import RunBrief, run_briefs, timeline_buckets
+from schedapp.models.queries.history import RunBrief, run_briefs, runs_due_outside_buckets, timeline_buckets
 
 BUCKETS = 120
 MOST_COUNTED = 100
-_LATEST_FINISHES = 1000
 # Which run of a bucket is drawn. Any other state comes after these.
 _PRECEDENCE: dict[str, int] = {RunState.FAILED: 4, RunState.RUNNING: 3, RunState.MISSED: 2, RunState.QUEUED: 1}
 
@@ -60,7 +57,7 @@ def past_marks(job_ids: list[int], window: Window) -> dict[int, list[Mark]]:
     buckets = timeline_buckets(job_ids, first=first, last=last, width=window.bucket, most_counted=MOST_COUNTED + 1)
     records = {(bucket.job_id, bucket.start): bucket.records for bucket in buckets}
     run_ids = {run_id for bucket in buckets for run_id in bucket.run_ids}
-    run_ids |= _due_outside_buckets(job_ids, from_micros(first), from_micros(last), window)
+    run_ids |= runs_due_outside_buckets(job_ids, first=first, last=last, earliest=first - window.bucket * BUCKETS)
     chosen: dict[tuple[int, int], tuple[tuple[int, ...], Mark]] = {}
     for run in run_briefs(list(run_ids)):
         start, end = _extent(run, window.now)
@@ -75,26 +72,6 @@ def past_marks(job_ids: list[int], window: Window) -> dict[int, list[Mark]]:
     for (job, _), (_, mark) in sorted(chosen.items()):
         lanes[job].append(mark)
     return lanes
-
-
-def _due_outside_buckets(job_ids: list[int], first: datetime, last: datetime, window: Window) -> set[int]:
-    """Return the ids of runs that may show in the window although they were due at another time."""
-    own = Run.objects.filter(job=OuterRef("pk")).values("pk")
-    one_window_earlier = first - timedelta(microseconds=window.bucket * BUCKETS)
-    before = own.order_by("-scheduled_for")
-    after = own.filter(finished_at__gt=last).order_by("finished_at")
-    at_edges = Job.objects.filter(pk__in=job_ids).values_list(
-        Subquery(before.filter(scheduled_for__lt=first)[:1]),
-        Subquery(before.filter(scheduled_for__range=(one_window_earlier, first)).exclude(kind=RunKind.SKIP)[:1]),
-        Subquery(after.filter(state=RunState.FAILED)[:1]),
-        Subquery(after.filter(state=RunState.MISSED)[:1]),
-    )
-    unfinished = Run.objects.filter(job__in=job_ids, finished_at=None).values("job", "state")
-    oldest_and_newest = unfinished.annotate(oldest=Min("pk"), newest=Max("pk")).values_list("oldest", "newest")
-    # Backfills, catch-ups and reruns are drawn when they ran, which is far from when they were due.
-    finishes = Run.objects.filter(finished_at__range=(first, last)).order_by("-finished_at")[:_LATEST_FINISHES]
-    found = {run_id for run_id, job_id in finishes.values_list("pk", "job") if job_id in job_ids}
-    return found | {run_id for row in [*at_edges, *oldest_and_newest] for run_id in row if run_id}
 
 
 def _extent(run: RunBrief, now: int) -> tuple[int, int]:

@@ -9,20 +9,20 @@ from typing import NamedTuple
 from django.db.models import Min, QuerySet
 
 from schedapp.models import Attempt, Run, Trigger
-from schedapp.models.attempt import queued_lanes
 from schedapp.models.dependencies import split_awaited_key
 from schedapp.models.enums import RunKind, WaitsFor
 from schedapp.models.fields import from_micros
 from schedapp.models.plan import Plan, plan_for
 from schedapp.models.queries import stalls as queries
+from schedapp.models.queries.queue import queued_lanes
 from schedapp.models.queries.stalls import WaitingRun
 from schedapp.reports.health.stalls.maintenance import MaintenanceClock
 from schedapp.reports.health.stalls.stall import Breach, RulesByJob, Stall, breaches, rules_with_limits
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.alerts import LATE_AFTER, AlertSpec
 from schedapp.timetable.durations import format_duration
+from schedapp.timetable.walk import ON_TIME_SECONDS
 
-ON_TIME_SECONDS = 60
 # Without this limit, two runs that wait for each other would both look as if they were on their way.
 _LONGEST_WAIT_FOR = timedelta(days=1)
 

@@ -2,15 +2,9 @@
 
 from datetime import datetime
 
-from django.db.models import Q
-
 from schedapp.models import Attempt
 from schedapp.models.enums import AttemptState
 from schedapp.reports.health.stalls.stall import Stall
-
-
-def lease_expired(now: datetime) -> Q:
-    return Q(state=AttemptState.RUNNING, lease_until__lt=now)
 
 
 def is_out_of_touch(attempt: Attempt, now: datetime) -> bool:
@@ -19,7 +13,7 @@ def is_out_of_touch(attempt: Attempt, now: datetime) -> bool:
 
 def runs_out_of_touch(now: datetime) -> list[Stall]:
     """Return the runs that have an attempt out of touch, those that have had one for longest first."""
-    attempts = Attempt.objects.filter(lease_expired(now)).order_by("lease_until", "id")
+    attempts = Attempt.objects.out_of_touch(now).order_by("lease_until", "id")
     found: dict[int, Stall] = {}
     for run_id, job_id, trigger_id, since in attempts.values_list("run", "run__job", "run__trigger", "lease_until"):
         found.setdefault(run_id, Stall(run_id, job_id, trigger_id, since or now))
