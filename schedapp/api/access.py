@@ -6,6 +6,7 @@ from ninja.security import HttpBearer
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.accounts.users import user_for_token
 from schedapp.models.clock import current_time
+from schedapp.models.enums import Door
 
 # A WSGI key that no HTTP header can produce.
 LOCAL_ACTOR = "schedapp.actor"
@@ -32,5 +33,5 @@ class Needs(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
         user = user_for_token(token, current_time())
-        door = "cli" if request.headers.get("User-Agent", "").startswith("schedapp-cli") else "api"
+        door = Door.CLI if request.headers.get("User-Agent", "").startswith("schedapp-cli") else Door.API
         return Actor.of(user, door) if user else None

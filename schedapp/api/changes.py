@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from schedapp.engine.access import Actor
+from schedapp.api.replies import fill
+from schedapp.api.replies import readable as readable
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import changed_keys
 from schedapp.models import Calendar
 from schedapp.models.clock import current_time
-from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.upcoming.change_warnings import Retimed, change_warnings
 from schedapp.reports.upcoming.fire_diff import fire_diff
 
@@ -66,8 +66,14 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
     shown, now = [_show(change) for change in result.changes], current_time()
     triggers = (pair for pair in zip(result.changes, shown, strict=True) if dry_run and pair[0].kind == "trigger")
     for change, entry in islice(triggers, _MOST_DIFFED):
-        effects: dict[str, Any] = {name: getattr(change, name) for name in ("next_fire_at", "fires_used")}
-        diff = fire_diff(change.before, change.after, now, starts_at_once=change.starts_at_once, **effects)
+        diff = fire_diff(
+            change.before,
+            change.after,
+            now,
+            starts_at_once=change.starts_at_once,
+            next_fire_at=change.next_fire_at,
+            fires_used=change.fires_used,
+        )
         entry["fires"] = diff.lines()
     warnings = list(islice(change_warnings(_retimed(result.changes), now), _MOST_WARNINGS + 1)) if dry_run else []
     return {
@@ -82,10 +88,6 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
         "notices": [source.notice for source in result.sources if source.notice] + result.undone_edits,
         "starts_at_once": result.starts_at_once,
     }
-
-
-def readable(data: Any, actor: Actor) -> Any:
-    return data if actor.can_edit else hidden(data)
 
 
 def _retimed(changes: list[Change]) -> Iterator[Retimed]:
@@ -103,12 +105,5 @@ def _retimed(changes: list[Change]) -> Iterator[Retimed]:
 
 
 def _show(change: Change) -> dict[str, Any]:
-    return {
-        "kind": change.kind,
-        "name": change.name,
-        "action": change.action,
-        "fields": changed_keys(change.before, change.after) if change.action == "updated" else [],
-        "starts_at_once": change.starts_at_once,
-        "next_fire_at": change.next_fire_at,
-        "fires": [],
-    }
+    fields = changed_keys(change.before, change.after) if change.action == "updated" else []
+    return fill(ChangeOut, change, fields=fields, fires=[])

@@ -41,7 +41,7 @@ def refusal(status: int, error: InvalidInput | str) -> HttpResponse:
 
 
 def _as_sent(error: dict[str, Any]) -> dict[str, Any]:
-    """Without the part of the request, or for a body the name of the route's argument."""
+    """Name a field as the caller does: Ninja puts `query`, or `body` and the route's argument, before it."""
     path = error["loc"][2 if error["loc"][0] == "body" else 1 :]
     names_its_field = isinstance(error.get("ctx", {}).get("error"), InvalidInput)
     return error | {"loc": path if path or names_its_field else error["loc"][:1]}

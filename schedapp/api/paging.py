@@ -15,6 +15,7 @@ Row = TypeVar("Row", bound=Model)
 # For query values and paths: what neither database can hold is refused before it gets there.
 Term = Annotated[str, Field(max_length=1000), AfterValidator(storable)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+Labels = Annotated[list[Term], Field(max_length=20, description="`key=value` or a bare key. All must match.")]
 
 
 class Paging(BaseModel):
@@ -24,7 +25,7 @@ class Paging(BaseModel):
     after: Term = Field("", description="The `next` of the page before.")
 
 
-class PagingByPlace(BaseModel):
+class PagingByOffset(BaseModel):
     """For a list that is worked out rather than stored, whose items have no key."""
 
     limit: int = Field(100, ge=1, le=1000)

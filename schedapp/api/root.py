@@ -12,6 +12,7 @@ from schedapp.api.access import Needs
 from schedapp.api.errors import Refusal, RefusingApi, refusal
 from schedapp.discovery import modules_in
 from schedapp.engine.access import Actor, Role
+from schedapp.models.enums import Door
 
 _ABOUT = """Send a token as `Authorization: Bearer TOKEN`. A list is `{"items": [...], "next": CURSOR}`: send
 `after=CURSOR` for the next page. Times are ISO 8601 in UTC. A job, a trigger or a schedule in a body is written as in a
@@ -20,7 +21,7 @@ definition file: see `/schema`."""
 
 class _Api(RefusingApi):
     def get_openapi_schema(self, **options: Any) -> Any:
-        """Adds what is true of every route: how it refuses."""
+        """Add what is true of every route: how it refuses."""
         schema = super().get_openapi_schema(**options)
         shape = Refusal.model_json_schema(ref_template="#/components/schemas/{model}")
         schema["components"]["schemas"] |= shape.pop("$defs") | {"Refusal": shape}
@@ -39,7 +40,7 @@ def _for_viewers(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespons
 
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        actor = Needs(Role.NOBODY)(request) or Actor.of(request.user, "page")
+        actor = Needs(Role.NOBODY)(request) or Actor.of(request.user, Door.PAGE)
         if actor.role >= Role.VIEWER:
             return view(request, **arguments)
         if request.get_preferred_type(["application/json", "text/html"]) == "text/html":

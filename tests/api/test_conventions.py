@@ -4,6 +4,7 @@ import re
 
 import pytest
 from django.test import Client
+from django.test.utils import override_script_prefix
 
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import LogChunk
@@ -45,6 +46,17 @@ def test_refusals_have_one_shape(world, api, path, body, status, field):
     reply = api("editor").post(f"/api/v1/{path}", body, "application/json")
     assert (reply.status_code, reply.json()["problems"][0]["path"]) == (status, field)
     assert reply.json()["detail"]
+
+
+def test_the_api_works_under_a_path_prefix(world, api, settings):
+    world.schedule(every="1h")
+    settings.FORCE_SCRIPT_NAME = "/ops"
+    client = api("viewer")
+    with override_script_prefix("/ops/"):
+        assert client.get("/api/v1/jobs").json()["items"][0]["name"] == "job"
+        assert "/ops/api/v1/jobs" in client.get("/api/v1/openapi.json").json()["paths"]
+        refusal = client.get("/api/v1/nothing").json()["detail"]
+    assert refusal == "The API has no /ops/api/v1/nothing; /ops/api/v1/docs lists its routes."
 
 
 def test_no_body_ignores_an_unknown_key(api):

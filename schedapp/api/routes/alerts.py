@@ -1,22 +1,24 @@
 """Alert channels, and what has been sent to them. No route returns a channel's address."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.alerts import channels
+from schedapp.alerts.occasions import Occasion
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models import Alert, Channel
 from schedapp.models.clock import current_time
+from schedapp.models.enums import AlertState
 from schedapp.spec.alerts import ChannelSettings, ChannelSpec
 
 router = Router(tags=["alerts"])
-State = Literal["pending", "sent", "failed"]
 
 
 class ChannelOut(BaseModel):
@@ -30,11 +32,11 @@ class ChannelOut(BaseModel):
 class AlertOut(BaseModel):
     id: int
     channel: str
-    occasion: str
+    occasion: Occasion
     title: str
     body: str
-    path: str = Field(description="The page that shows the cause.")
-    state: State
+    path: str = Field(description="The page that shows the cause, relative to the dashboard's address.")
+    state: AlertState
     tries: int
     error: str = Field(description="Why the last try failed. Only administrators are told the receiver's own words.")
     created_at: datetime
@@ -44,20 +46,20 @@ class AlertOut(BaseModel):
 
 class AlertFilters(Paging):
     channel: Term | None = None
-    state: State | None = None
+    state: AlertState | None = None
 
 
 @router.get("/channels", auth=Needs(Role.VIEWER), response=Page[ChannelOut])
 def list_channels(request: Request, paging: Query[Paging]) -> Any:
     """Every alert channel, by name."""
-    return page_of(Channel.objects.all(), paging, _channel, order="name")
+    return page_of(Channel.objects.all(), paging, lambda channel: fill(ChannelOut, channel), order="name")
 
 
 @router.put("/channels/{name}", auth=Needs(Role.ADMIN), response=ChannelOut)
 def set_channel(request: Request, name: Term, body: ChannelSettings) -> Any:
     """Create a channel, or change the keys that are given."""
     spec = ChannelSpec.parse({"name": name, **body.written()})
-    return _channel(channels.set_channel(spec, request.auth, current_time()))
+    return fill(ChannelOut, channels.set_channel(spec, request.auth, current_time()))
 
 
 @router.delete("/channels/{name}", auth=Needs(Role.ADMIN), response=ChannelOut)
@@ -65,13 +67,13 @@ def delete_channel(request: Request, name: Term) -> Any:
     """Delete a channel, and give up on the alerts that wait for it."""
     channel = channels.find_channel(name)
     channels.delete_channel(channel, request.auth, current_time())
-    return _channel(channel)
+    return fill(ChannelOut, channel)
 
 
 @router.post("/channels/{name}/test", auth=Needs(Role.ADMIN), response=AlertOut)
 def test_channel(request: Request, name: Term) -> Any:
     """Send a test now. The reply's `state` and `error` say how it went."""
-    return _alert(channels.send_test(channels.find_channel(name), request.auth, current_time()), True)
+    return _alert(channels.send_test(channels.find_channel(name), request.auth, current_time()), is_admin=True)
 
 
 @router.get("/alerts", auth=Needs(Role.VIEWER), response=Page[AlertOut])
@@ -81,10 +83,6 @@ def list_alerts(request: Request, filters: Query[AlertFilters]) -> Any:
     return page_of(alerts, filters, lambda alert: _alert(alert, request.auth.is_admin), order="-id")
 
 
-def _channel(channel: Channel) -> dict[str, Any]:
-    return {key: getattr(channel, key) for key in ChannelOut.model_fields}
-
-
 def _alert(alert: Alert, is_admin: bool) -> dict[str, Any]:
-    shown = {key: getattr(alert, key) for key in AlertOut.model_fields}
+    shown = fill(AlertOut, alert)
     return shown if is_admin or not alert.error else shown | {"error": "It could not be delivered."}

@@ -8,11 +8,12 @@ from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.replies import fill, readable
 from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.engine.access import Actor, Role
 from schedapp.models import Event
+from schedapp.models.enums import Door
 from schedapp.models.lookup import find_trigger
-from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.history import audit
 from schedapp.spec.base import ZoneName
 
@@ -24,7 +25,7 @@ class EventFilters(Paging):
     trigger: Term | None = Field(None, description="JOB/NAME")
     run: Id | None = None
     actor: Term | None = None
-    door: Term | None = Field(None, description=", ".join(audit.DOORS))
+    door: Term | None = Field(None, description=", ".join(Door))
     action: Term | None = Field(None, description="Whole, as in trigger.paused, or just the kind: trigger.")
     subject: Term | None = Field(None, description="Any part of the thing's name.")
     since: Term | None = Field(None, description="A date or time.")
@@ -42,7 +43,7 @@ class AuditEvent(BaseModel):
     id: int
     at: datetime
     actor: str
-    door: str
+    door: Door
     action: str
     subject: str
     before: Any
@@ -57,10 +58,11 @@ def list_audit_events(request: Request, filters: Query[EventFilters]) -> Any:
     events = audit.find_events(query, filters.timezone, is_admin=request.auth.is_admin)
     if filters.trigger:
         events = events.filter(trigger=find_trigger(filters.trigger))
-    return page_of(events, filters, lambda event: _event(event, request.auth.can_edit), order="-id")
+    return page_of(events, filters, lambda event: _event(event, request.auth), order="-id")
 
 
-def _event(event: Event, can_edit: bool) -> dict[str, Any]:
-    shown = {key: getattr(event, key) for key in AuditEvent.model_fields if key != "changes"}
-    changes = [change._asdict() for change in audit.differences(event, can_edit=can_edit)]
-    return (shown if can_edit else hidden(shown)) | {"changes": changes}
+def _event(event: Event, actor: Actor) -> dict[str, Any]:
+    changes = [change._asdict() for change in audit.differences(event, can_edit=actor.can_edit)]
+    return fill(
+        AuditEvent, event, before=readable(event.before, actor), after=readable(event.after, actor), changes=changes
+    )

@@ -7,13 +7,15 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Page, Paging, PagingByPlace, Term, page_of
+from schedapp.api.paging import Page, Paging, PagingByOffset, Term, page_of
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.operations import backfill as engine
 from schedapp.engine.operations.backfill_plan import Reprocess, plan_backfill
 from schedapp.models import Backfill
 from schedapp.models.clock import current_time
+from schedapp.models.enums import BackfillState, RunState
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_backfill, find_job, find_trigger
 from schedapp.reports.history.backfill_progress import BackfillProgress, progress_of
@@ -44,7 +46,7 @@ class EntryOut(BaseModel):
     interval_end: datetime
     action: str = Field(description="`run`, `clear` (its run, to run again) or `keep`.")
     run_id: int | None
-    state: str | None
+    state: RunState | None
 
 
 class PlanOut(Page[EntryOut]):
@@ -58,10 +60,10 @@ class BackfillOut(BaseModel):
     job: str
     trigger: str
     revision: int = Field(description="The revision that its trigger resolves to now.")
-    state: str
+    state: BackfillState
     first_due_at: datetime
     last_due_at: datetime
-    reprocess: str
+    reprocess: Reprocess
     concurrency: int
     total: int
     done: int
@@ -73,19 +75,19 @@ class BackfillOut(BaseModel):
 
 def _show(progress: BackfillProgress) -> dict[str, Any]:
     backfill, trigger = progress.backfill, progress.backfill.trigger
-    own = {"job": trigger.job.name, "trigger": trigger.name, "revision": trigger.revision.number}
-    own |= {"total": progress.total, "done": progress.done, "failed": progress.failed}
-    return {name: own[name] if name in own else getattr(backfill, name) for name in BackfillOut.model_fields}
+    counts = {"done": progress.done, "failed": progress.failed}
+    return fill(
+        BackfillOut, backfill, job=trigger.job.name, trigger=trigger.name, revision=trigger.revision.number, **counts
+    )
 
 
 @router.post("/backfills/plan", auth=Needs(Role.VIEWER), response=PlanOut)
-def plan_range(request: Request, body: RangeIn, paging: Query[PagingByPlace]) -> Any:
+def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -> Any:
     """A dry run: each due time in the range, and what a backfill would do with it."""
     plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, current_time())
-    names = [name for name in EntryOut.model_fields if name != "interval_end"]
     entries = plan.entries[paging.after : paging.after + paging.limit]
     return {
-        "items": [{name: getattr(e, name) for name in names} | {"interval_end": e.scheduled_for} for e in entries],
+        "items": [fill(EntryOut, entry, interval_end=entry.scheduled_for) for entry in entries],
         "next": paging.following(len(plan.entries)),
         "revision": plan.trigger.revision.number,
         "due_times": len(plan.entries),

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.accounts import feeds
@@ -39,10 +40,7 @@ class NewFeed(FeedOut):
 
 
 def _show(rows: list[Feed]) -> list[dict[str, Any]]:
-    return [
-        {name: getattr(feed, name) for name in ("id", "name", "created_at", "created_by")} | {"covers": covers}
-        for feed, covers in zip(rows, scopes_in_words(rows), strict=True)
-    ]
+    return [fill(FeedOut, feed, covers=covers) for feed, covers in zip(rows, scopes_in_words(rows), strict=True)]
 
 
 @router.get("/feeds", auth=Needs(Role.VIEWER), response=Page[FeedOut])

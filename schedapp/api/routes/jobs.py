@@ -8,8 +8,9 @@ from ninja import Body, Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.changes import Changes, Editing, Saving, readable, show_changes
-from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.changes import Changes, Editing, Saving, show_changes
+from schedapp.api.paging import Id, Labels, Page, Paging, Term, page_of
+from schedapp.api.replies import fill, readable
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -27,7 +28,7 @@ router = Router(tags=["jobs"])
 
 
 class JobFilter(Paging):
-    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
+    label: Labels = []
     source: Term = ""
     search: Term = Field("", description="Words of the name or the description, or labels as `key=value`.")
 
@@ -74,12 +75,7 @@ class RevertIn(Spec):
 
 
 def _show(job: Job) -> dict[str, Any]:
-    plain = {name: getattr(job, name) for name in ("name", "version", "source", "description", "labels", "failing")}
-    return plain | {"id": job.uuid, "revision": job.current.number}
-
-
-def _show_revision(revision: JobRevision) -> dict[str, Any]:
-    return {name: getattr(revision, name) for name in RevisionOut.model_fields}
+    return fill(JobOut, job, id=job.uuid, revision=job.current.number)
 
 
 @router.get("/jobs", auth=Needs(Role.VIEWER), response=Page[JobOut])
@@ -103,10 +99,9 @@ def create_job(request: Request, definition: Body[dict[str, Any]], options: Quer
 def get_job(request: Request, job: str) -> Any:
     """A job, by name or id."""
     found = find_job(job)
-    statistics = job_statistics(found)
     return _show(found) | {
         "definition": readable(written_job(found), request.auth),
-        "statistics": {name: getattr(statistics, name) for name in Statistics.model_fields},
+        "statistics": fill(Statistics, job_statistics(found)),
     }
 
 
@@ -126,7 +121,8 @@ def delete_job(request: Request, job: str, dry_run: bool = False) -> Any:
 @router.get("/jobs/{job}/revisions", auth=Needs(Role.VIEWER), response=Page[RevisionOut])
 def list_revisions(request: Request, job: str, paging: Query[Paging]) -> Any:
     """A job's revisions, newest first."""
-    return page_of(find_job(job).revisions.defer("definition", "steps"), paging, _show_revision, "-number")
+    revisions = find_job(job).revisions.defer("definition", "steps")
+    return page_of(revisions, paging, lambda revision: fill(RevisionOut, revision), "-number")
 
 
 @router.get("/jobs/{job}/revisions/{number}", auth=Needs(Role.VIEWER), response=RevisionDetail)
@@ -134,7 +130,7 @@ def get_revision(request: Request, job: str, number: int) -> Any:
     """One revision's definition."""
     revision = find_revision(find_job(job), number)
     before = revision_before(revision) or JobRevision(definition={})
-    return _show_revision(revision) | {
+    return fill(RevisionOut, revision) | {
         "definition": readable(revision.definition, request.auth),
         "diff": revision_diff(before, revision, request.auth.can_edit),
     }

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Term
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models.lookup import find_attempt
@@ -40,8 +41,7 @@ class LogOut(BaseModel):
 
 def _show(line: LogLine) -> dict[str, Any]:
     notice = f"\n[{cut_notice(line.cut_before)}]\n" if line.cut_before else ""
-    text = notice + line.data.decode(errors="replace")
-    return {"number": line.number, "at": line.at, "stream": line.stream, "text": text}
+    return fill(LineOut, line, text=notice + line.data.decode(errors="replace"))
 
 
 @router.get("/attempts/{attempt_id}/log", auth=Needs(Role.VIEWER), response=LogOut)

@@ -8,11 +8,13 @@ from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.scheduling.pause import end_pause, skip_fire, start_maintenance
 from schedapp.models import Pause, Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.history.why import zone_of
 from schedapp.reports.upcoming.pauses import next_due, skipped_fire, standing, triggers_under
@@ -66,13 +68,13 @@ def _fire(pause: Pause) -> dict[str, Any]:
 
 
 def _maintenance(pause: Pause) -> dict[str, Any]:
-    return {"id": pause.pk, "label": pause.label, "starts_at": pause.start, "until": pause.end, "reason": pause.reason}
+    return fill(MaintenanceOut, pause, starts_at=pause.start, until=pause.end)
 
 
 @router.get("/skipped-fires", auth=Needs(Role.VIEWER), response=Page[SkippedFire])
 def list_skipped_fires(request: Request, paging: Query[Paging]) -> Any:
     """Coming fires that somebody has asked to skip."""
-    return page_of(standing("skipped_by_hand", current_time()).select_related("trigger__job"), paging, _fire)
+    return page_of(standing(PauseCause.SKIPPED_BY_HAND, current_time()).select_related("trigger__job"), paging, _fire)
 
 
 @router.post("/skipped-fires", auth=Needs(Role.OPERATOR), response=SkippedFire)
@@ -93,7 +95,7 @@ def restore_fire(request: Request, fire: Query[FireIn]) -> Any:
 @router.get("/maintenance", auth=Needs(Role.VIEWER), response=Page[MaintenanceOut])
 def list_maintenance(request: Request, paging: Query[Paging]) -> Any:
     """Maintenance pauses that are in force or still to come."""
-    return page_of(standing("maintenance", current_time()), paging, _maintenance)
+    return page_of(standing(PauseCause.MAINTENANCE, current_time()), paging, _maintenance)
 
 
 @router.post("/maintenance", auth=Needs(Role.OPERATOR), response=MaintenanceStarted)
@@ -109,6 +111,6 @@ def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
 @router.delete("/maintenance/{pause_id}", auth=Needs(Role.OPERATOR), response={204: None})
 def end_maintenance(request: Request, pause_id: Id) -> None:
     """End a maintenance pause early, or call off one that has not begun."""
-    if (pause := standing("maintenance", now := current_time()).filter(pk=pause_id).first()) is None:
+    if (pause := standing(PauseCause.MAINTENANCE, now := current_time()).filter(pk=pause_id).first()) is None:
         raise NotFound(f"there is no maintenance pause {pause_id} in force or to come")
     end_pause(pause, request.auth, now)

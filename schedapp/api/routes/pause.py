@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Term
+from schedapp.api.paging import Labels, Term
 from schedapp.api.router import Router
 from schedapp.api.routes.triggers import TriggerDetail, TriggerOut, get_trigger, show_trigger
 from schedapp.engine.access import Actor, Role
@@ -38,7 +38,7 @@ class Chosen(Spec):
 
     triggers: list[Term] = Field([], max_length=1000, description="Each `JOB/NAME`.")
     job: Term | None = None
-    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key.")
+    label: Labels = []
     all: bool = Field(False, description="Needed if nothing else is given.")
 
     def find(self) -> list[Trigger]:
@@ -81,7 +81,7 @@ def pause_many(request: Request, body: PauseManyIn) -> Any:
     """Pause those of some triggers that are active, and list them. The others' pauses stay as they are."""
     active = [trigger for trigger in body.find() if trigger.active]
     _pause(active, body.until, request.auth)
-    return _as_they_now_are(active)
+    return _show_reloaded(active)
 
 
 @router.post("/triggers/resume", auth=Needs(Role.OPERATOR), response=list[TriggerOut])
@@ -89,7 +89,7 @@ def resume_many(request: Request, body: ResumeManyIn) -> Any:
     """Resume those of some triggers that are paused, and list them."""
     paused = [trigger for trigger in body.find() if not trigger.active]
     resume_triggers(paused, request.auth, current_time(), confirmed=body.confirmed)
-    return _as_they_now_are(paused)
+    return _show_reloaded(paused)
 
 
 def _pause(triggers: list[Trigger], until: str | None, actor: Actor) -> None:
@@ -101,7 +101,7 @@ def _pause(triggers: list[Trigger], until: str | None, actor: Actor) -> None:
             pause_triggers(group, actor, now, None if until is None else read_moment(until, "until", zone, after=now))
 
 
-def _as_they_now_are(triggers: list[Trigger]) -> list[dict[str, Any]]:
+def _show_reloaded(triggers: list[Trigger]) -> list[dict[str, Any]]:
     pauses = Pauses(now := current_time())
     fresh = Trigger.objects.select_related("job", "schedule").in_bulk([trigger.pk for trigger in triggers])
     return [show_trigger(fresh[trigger.pk], now, pauses) for trigger in triggers]

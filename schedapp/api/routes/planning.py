@@ -8,7 +8,8 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.paging import PagingByPlace, Term
+from schedapp.api.paging import PagingByOffset, Term
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.models.clock import current_time
@@ -16,7 +17,7 @@ from schedapp.models.lookup import find_trigger
 from schedapp.models.scope import Scope
 from schedapp.reports.history.why import explain
 from schedapp.reports.upcoming.agenda import Entry, agenda
-from schedapp.reports.upcoming.clock_changes import YEAR_OF_DAYS, coming_changes
+from schedapp.reports.upcoming.clock_changes import YEAR_OF_DAYS, Affected, coming_changes
 from schedapp.reports.upcoming.forecast import MOST_DAYS, Minute, forecast
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.base import ZoneName
@@ -29,24 +30,24 @@ from schedapp.timetable.zones import get_zone
 router = Router(tags=["planning"])
 
 
-class Stretch(BaseModel):
+class TimeRange(BaseModel):
     start: Term = Field("", description="A time, or a duration from now. Now, if left out.")
     end: Term = Field("", description="A time, a date (which is included), or a duration from the start.")
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
     job: Term = ""
     label: Term = Field("", description="`key=value` or a bare key.")
 
-    def instants(self, now: datetime, usual: str) -> tuple[int, int]:
+    def instants(self, now: datetime, default_length: str) -> tuple[int, int]:
         zone = get_zone(self.timezone)
         start = read_moment(self.start, "start", zone, after=now) if self.start else now
-        end = read_moment(self.end or usual, "end", zone, after=start, is_end=True)
+        end = read_moment(self.end or default_length, "end", zone, after=start, is_end=True)
         first, last = to_instant(max(start, now)), to_instant(end)
         if not 0 < last - first <= MOST_DAYS * DAY:
             raise InvalidInput(f"this must be in the future, and at most {MOST_DAYS} days after the start", "end")
         return first, last
 
 
-class AgendaQuery(PagingByPlace, Stretch):
+class AgendaQuery(PagingByOffset, TimeRange):
     pass
 
 
@@ -63,7 +64,7 @@ class Hour(BaseModel):
 class ForecastOut(BaseModel):
     capacity: int = Field(description="Slots of the workers that are alive now.")
     triggers: int
-    unmeasured: int = Field(description="Triggers whose job has never run, counted as taking under a minute.")
+    unmeasured: int = Field(description="Triggers whose job has no recent success, counted as taking under a minute.")
     peak: int = Field(description="The most runs under way in any one minute.")
     minutes_over_capacity: int
     busiest: list[Minute]
@@ -120,17 +121,19 @@ def why(request: Request, trigger: Term, at: Term = "today") -> Any:
 
 
 @router.get("/forecast", auth=Needs(Role.VIEWER), response=ForecastOut)
-def get_forecast(request: Request, wanted: Query[Stretch]) -> Any:
+def get_forecast(request: Request, wanted: Query[TimeRange]) -> Any:
     """Expected concurrency against worker capacity, for 7 days unless `end` says otherwise."""
     start, end = wanted.instants(now := current_time(), "7d")
     load = forecast(now, start, end, Scope.of(wanted.job, wanted.label))
     hours = range(start // 3600 * 3600, end, 3600)
-    return {name: getattr(load, name) for name in ("capacity", "triggers", "unmeasured")} | {
-        "peak": load.peak(start, end),
-        "minutes_over_capacity": load.minutes_over_capacity(),
-        "busiest": load.busiest(),
-        "hours": [{"at": to_datetime(hour), "running": load.peak(hour, hour + 3600)} for hour in hours],
-    }
+    return fill(
+        ForecastOut,
+        load,
+        peak=load.peak(start, end),
+        minutes_over_capacity=load.minutes_over_capacity(),
+        busiest=load.busiest(),
+        hours=[{"at": to_datetime(hour), "running": load.peak(hour, hour + 3600)} for hour in hours],
+    )
 
 
 @router.get("/agenda", auth=Needs(Role.VIEWER), response=AgendaOut)
@@ -140,33 +143,29 @@ def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
     A trigger's fires in a row share one item, which has their `count`.
     """
     start, end = wanted.instants(now := current_time(), "1d")
-    found = agenda(
-        now, start + (start == to_instant(now)), end + 1, Scope.of(wanted.job, wanted.label), wanted.limit, wanted.after
-    )
+    if start == to_instant(now):
+        start += 1  # What is due in this very second is no longer coming.
+    found = agenda(now, start, end + 1, Scope.of(wanted.job, wanted.label), wanted.limit, wanted.after)
     return {"items": found.coming, "next": wanted.following(found.coming_total)}
 
 
 @router.get("/clock-changes", auth=Needs(Role.VIEWER), response=list[ClockChangeOut])
 def clock_changes(request: Request, days: int = Query(YEAR_OF_DAYS, ge=1, le=YEAR_OF_DAYS)) -> Any:  # type: ignore[type-arg]
     """Coming clock changes in the zones in use, and what each affected trigger will do."""
-    return [
-        {name: getattr(change, name) for name in ("at", "day", "seconds", "zones", "summary", "unaffected")}
-        | {
-            "affected": [
-                {
-                    "job": item.trigger.job,
-                    "trigger": item.trigger.name,
-                    "timezone": item.trigger.timing.spec.timezone,
-                    "at": to_datetime(item.effect.change.at),
-                    "code": item.effect.code,
-                    "message": item.effect.message,
-                    "paused": item.paused,
-                }
-                for item in change.effects
-            ]
-        }
-        for change in coming_changes(current_time(), days)
-    ]
+    changes = coming_changes(current_time(), days)
+    return [fill(ClockChangeOut, change, affected=list(map(_affected, change.effects))) for change in changes]
+
+
+def _affected(item: Affected) -> dict[str, Any]:
+    return {
+        "job": item.trigger.job,
+        "trigger": item.trigger.name,
+        "timezone": item.trigger.timing.spec.timezone,
+        "at": to_datetime(item.effect.change.at),
+        "code": item.effect.code,
+        "message": item.effect.message,
+        "paused": item.paused,
+    }
 
 
 @router.get("/quieter-minute", auth=Needs(Role.VIEWER), response=QuieterOut)

@@ -7,8 +7,8 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.changes import readable
-from schedapp.api.paging import Id, Page, Paging, Term
+from schedapp.api.paging import Id, Labels, Page, Paging, Term
+from schedapp.api.replies import fill, readable
 from schedapp.api.router import Router
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.operations import cancel, clear
@@ -16,6 +16,7 @@ from schedapp.engine.operations.give_up import give_up_run
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
 from schedapp.models.clock import current_time
+from schedapp.models.enums import AttemptState, RunKind, RunState
 from schedapp.models.lookup import find_job, find_run, find_trigger
 from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
 from schedapp.reports.health.waiting import Waits
@@ -34,7 +35,7 @@ class RunFilter(Paging):
     state: Term = ""
     kind: Term = ""
     backfill: Id | None = None
-    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
+    label: Labels = []
     since: Term = Field("", description="By due time, inclusive.")
     until: Term = ""
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
@@ -44,8 +45,8 @@ class RunOut(BaseModel):
     id: int
     job: str
     trigger: str | None
-    kind: str
-    state: str
+    kind: RunKind
+    state: RunState
     reason: str = Field(description="Why it ended as it did, or what it waits for.")
     out_of_touch: bool = Field(description="Whether the worker of a running step has stopped reporting.")
     count: int = Field(description="How many due times a skipped or missed record stands for.")
@@ -65,7 +66,7 @@ class AttemptOut(BaseModel):
     step: str
     number: int
     current: bool = Field(description="False once it has been retried or cleared.")
-    state: str
+    state: AttemptState
     reason: str
     worker: str
     adopted_by: str | None = Field(description="The worker that looks after it, if that is no longer `worker`.")
@@ -103,25 +104,22 @@ class MarkIn(Spec):
 
 
 def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
-    related = {
-        "job": run.job.name,
-        "trigger": run.trigger and run.trigger.name,
-        "revision": run.revision.number,
-        "backfill": run.backfill_id,
-        "reason": reason,
-        "out_of_touch": run.state == "running" and run.pk in waits.out_of_touch,
-    }
-    return {name: related[name] if name in related else getattr(run, name) for name in RunOut.model_fields}
+    return fill(
+        RunOut,
+        run,
+        job=run.job.name,
+        trigger=run.trigger and run.trigger.name,
+        revision=run.revision.number,
+        backfill=run.backfill_id,
+        reason=reason,
+        out_of_touch=run.state == RunState.RUNNING and run.pk in waits.out_of_touch,
+    )
 
 
 def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
-    out_of_touch = is_out_of_touch(attempt, waits.now)
-    derived = {
-        "reason": waits.of_attempt(attempt) or attempt.reason,
-        "out_of_touch": out_of_touch,
-        "give_up_at": attempt.give_up_at if out_of_touch else None,
-    }
-    return {name: derived[name] if name in derived else getattr(attempt, name) for name in AttemptOut.model_fields}
+    reason, out_of_touch = waits.of_attempt(attempt) or attempt.reason, is_out_of_touch(attempt, waits.now)
+    give_up_at = attempt.give_up_at if out_of_touch else None
+    return fill(AttemptOut, attempt, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
 
 
 def _detail(run: Run, actor: Actor) -> dict[str, Any]:

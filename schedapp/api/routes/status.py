@@ -41,8 +41,14 @@ class RetentionIn(Spec):
 def show_status(request: Request) -> Any:
     """Schedulers, workers, queues and pools."""
     fleet = Fleet(current_time())
-    parts = {"processes": fleet.process_statuses(), "queues": fleet.queues(), "pools": fleet.pools()}
-    return {"now": fleet.now, "ticking": fleet.is_ticking, "warnings": warnings(fleet.now), **parts}
+    return StatusOut(
+        now=fleet.now,
+        ticking=fleet.is_ticking,
+        warnings=warnings(fleet.now),
+        processes=fleet.process_statuses(),
+        queues=fleet.queues(),
+        pools=fleet.pools(),
+    )
 
 
 @router.get(

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Id, Page, Paging, Term, page_of
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role, given_role
 from schedapp.engine.accounts import passwords, users
@@ -138,5 +139,4 @@ def _user(user: User) -> dict[str, Any]:
 
 
 def _token(token: Token, now: datetime) -> dict[str, Any]:
-    times = {"created_at": token.created_at, "expires_at": token.expires_at}
-    return {"id": token.pk, "user": token.user.username, "name": token.name, "state": token.state(now), **times}
+    return fill(TokenOut, token, user=token.user.username, state=token.state(now))
