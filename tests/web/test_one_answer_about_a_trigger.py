@@ -56,6 +56,7 @@ def test_a_clock_change_after_the_last_fire_is_no_concern(pages, shown_world, ma
     trigger = world.schedule(cron="20 2 * * *", timezone="America/Los_Angeles", max_fires=max_fires)
     assert bool(select_triggers(world.now).dst) == is_affected
     assert ("has no 02:20" in client.get(reverse("schedapp:trigger-edit", args=[trigger.pk])).text) == is_affected
+    assert ("has no 02:20" in page_of(client, trigger).text) == is_affected
 
 
 def test_a_jittered_fire_is_restored_until_it_starts_and_has_one_time_throughout(pages, shown_world):
@@ -68,6 +69,7 @@ def test_a_jittered_fire_is_restored_until_it_starts_and_has_one_time_throughout
     for asked in ("12:02", "12:03:50"):
         answer = explain(world.trigger(), asked, world.now).answers[-1]
         assert answer.sentence == "The 12:02 UTC run will be skipped by operator."
+    assert page_of(client, trigger).context["coming"][0][0] == due
 
     assert "no longer skips" in client.post(skip, {"due": due.isoformat(), "undo": "1"}, follow=True).text
     world.work("2026-06-01 12:03:50")

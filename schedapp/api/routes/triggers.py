@@ -8,8 +8,9 @@ from ninja import Body, Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.changes import Changes, Editing, readable, show_changes
-from schedapp.api.paging import Page, Paging, Term, page_of
+from schedapp.api.changes import Changes, Editing, show_changes
+from schedapp.api.paging import Labels, Page, Paging, Term, page_of
+from schedapp.api.replies import fill, readable
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -27,7 +28,7 @@ _FIRES_SHOWN = 5
 
 class TriggerFilter(Paging):
     job: Term = ""
-    label: list[Term] = Field([], max_length=20, description="`key=value` or a bare key. All must match.")
+    label: Labels = []
     active: bool | None = None
 
 
@@ -57,15 +58,16 @@ class TriggerDetail(TriggerOut):
 
 def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, Any]:
     status = pauses.status(trigger, now)
-    names = ("id", "name", "active", "resume_at", "source", "labels", "failing", "problem")
-    return {name: getattr(trigger, name) for name in names} | {
-        "job": trigger.job.name,
-        "state": TriggerStatus.PAUSED.value if status in RESUMABLE else status.value,
-        "next_fire_at": next_fire(trigger, now, pauses),
-        "when": trigger.timing().spec.describe() if trigger.is_readable() else "",
-        "timezone": zone_of(trigger).key,
-        "schedule": trigger.schedule.name,
-    }
+    return fill(
+        TriggerOut,
+        trigger,
+        job=trigger.job.name,
+        state=TriggerStatus.PAUSED.value if status in RESUMABLE else status.value,
+        next_fire_at=next_fire(trigger, now, pauses),
+        when=trigger.timing().spec.describe() if trigger.is_readable() else "",
+        timezone=zone_of(trigger).key,
+        schedule=trigger.schedule.name,
+    )
 
 
 @router.get("/triggers", auth=Needs(Role.VIEWER), response=Page[TriggerOut])

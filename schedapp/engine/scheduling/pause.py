@@ -22,7 +22,7 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, Pause, Trigger
 from schedapp.models.bulk import save_fields
-from schedapp.models.enums import Door, PauseCause
+from schedapp.models.enums import Door, PauseCause, ProcessRole
 from schedapp.models.fields import to_micros
 from schedapp.models.pauses import JUST_AFTER, current_pauses
 from schedapp.spec.base import Spec, Text
@@ -89,7 +89,7 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
         save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)
         bring_up_to_date([trigger.pk for trigger in changing], to_micros(now), closing=False)
-        wake("scheduler")
+        wake(ProcessRole.SCHEDULER)
     return len(changing)
 
 
@@ -157,7 +157,7 @@ def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
         else:
             rows.update(end=now + JUST_AFTER)
         release_held(to_micros(now + JUST_AFTER))
-        wake("scheduler")
+        wake(ProcessRole.SCHEDULER)
 
 
 def suspend_jobs(jobs: Iterable[Job], reason: str, actor: Actor, now: datetime) -> None:

@@ -16,8 +16,7 @@ from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.models.trigger_status import TriggerStatus, status_of
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.walk import Fire as Fire
-from schedapp.timetable.walk import PausedSpan, Walk
+from schedapp.timetable.walk import Fire, PausedSpan, Walk
 
 
 class Pauses:
@@ -46,9 +45,6 @@ class Pauses:
             if not pause.label or applies(pause, trigger):
                 found.append(pause)
         return found
-
-    def of(self, trigger_id: int, job_id: int, labels: dict[str, str]) -> list[Pause]:
-        return self._by_job.get(job_id, [])
 
     def suspension_of(self, job_id: int) -> Pause | None:
         return next((pause for pause in self._by_job.get(job_id, ()) if pause.cause == PauseCause.SUSPENDED), None)

@@ -5,6 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from django.db.models import Subquery
+
 from schedapp.models import Event, Schedule
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND
@@ -71,4 +73,5 @@ def _planned(row: StoredTrigger, pauses: tuple[PausedSpan, ...]) -> Planned:
 
 def definitions_version() -> tuple[object, ...]:
     """Return a key for caches: every edit and pause leaves an event, and the uuid tells one database from another."""
-    return Event.objects.values_list("id").order_by("id").last(), Schedule.objects.values_list("uuid").last()
+    newest_schedule = Subquery(Schedule.objects.order_by("-id").values("uuid")[:1])
+    return Event.objects.values_list("id", newest_schedule).order_by("id").last() or ()
