@@ -77,7 +77,7 @@ class OutcomeState(StrEnum):
 class Outcome:
     """How an attempt ended."""
 
-    state: OutcomeState
+    state: str  # An `OutcomeState`.
     reason: str = ""
     exit_code: int | None = None
     output: str | None = None  # JSON text, as are `handle` and `links`.
