@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from schedapp.timetable.instants import END_OF_TIME, YEAR, to_datetime
+from schedapp.timetable.instants import DAY, END_OF_TIME, YEAR, to_datetime
 from schedapp.timetable.table import Timetable
 
 ON_TIME_SECONDS = 60  # A fire that no scheduler has seen so long after its start is missed.
@@ -86,10 +86,13 @@ class Walk(NamedTuple):
         last, left = min(last, self.table.end), self.fires_left
         if left:
             for span in cut_at_pauses(self.cursor, last, self.pauses):
-                count = 0 if span.pause else self.table.count(span.first, span.last)
-                if count >= left:
-                    return self.table.nth_from(span.first, left, span.last)
-                left -= count
+                first, stride = span.first, DAY
+                # The strides grow, so that a limit which is near is found without counting all the way to `last`.
+                while first <= span.last and not span.pause:
+                    until = min(first + stride, span.last)
+                    if (count := self.table.count(first, until)) >= left:
+                        return self.table.nth_from(first, left, until)
+                    left, first, stride = left - count, until + 1, stride * 4
         return last
 
     def spans(self, first: int, last: int) -> list[Span]:
