@@ -1,94 +1,69 @@
-"""The Celery worker. One task drives every slot until they are all idle, so claims and results stay batched."""
+"""The worker with a broker. Celery listens on a thread of its own, and its one task wakes the worker's loop."""
 
 import threading
-import time
-from collections import deque
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from celery.concurrency.base import BasePool, apply_target
-from celery.worker import state
+from celery import bootsteps
+from celery.exceptions import WorkerShutdown
 
-from schedapp.engine.wakeups import WakeupListener
 from schedapp.services.celery.broker import TASK, broker_queue, make_app
-from schedapp.services.stopping import StopSignal
 from schedapp.services.worker.lifecycle import WorkerOptions, running_worker
 from schedapp.services.worker.loop import Worker
 
+_STOP_CHECK_SECONDS = 0.5
 _DISCONNECT_SECONDS = 2
 
 
-class _CeleryWorker:
-    """Celery talks to the broker on a thread of its own, and hands its tasks to the thread that has the slots."""
-
-    def __init__(self, worker: Worker, bell: WakeupListener, stop: StopSignal) -> None:
-        self._worker, self._bell, self._stop = worker, bell, stop
-        self._tasks: deque[Callable[[], None]] = deque()
-        self._fault: Exception | None = None
-        self._consumer = threading.Thread(target=self._controller().start, daemon=True)
-        worker.watch(bell.fileno(), self._answer)
-
-    def serve(self) -> None:
-        self._consumer.start()
-        while self._is_serving():
-            if self._tasks:
-                self._tasks.popleft()()
-                if self._fault:
-                    raise self._fault
-            else:
-                self._worker.turn()  # It beats and polls between tasks, so a broken broker only delays work.
-        state.should_stop = 0  # Celery's way to ask for a warm shutdown, with this exit status.
-
-    def disconnect(self) -> None:
-        self._consumer.join(_DISCONNECT_SECONDS)
-
-    def _work(self) -> None:
-        """The task. It lasts until the slots are idle or the next task takes them over."""
-        self._worker.wake()
-        try:
-            self._worker.turn()
-            while self._worker.in_flight.held and not self._tasks and self._is_serving():
-                self._worker.turn()
-        except Exception as error:
-            self._fault = error  # Celery would log it and carry on, with leases renewed for jobs that are forgotten.
-
-    def _is_serving(self) -> bool:
-        return not self._stop.is_set and self._consumer.is_alive()  # `celery control shutdown` ends the consumer.
-
-    def _answer(self) -> None:
-        self._bell.clear()
-        if self._worker.in_flight.held:  # It may be a cancel. New work is announced by the broker.
-            self._worker.wake()
-
-    def _controller(self) -> Any:
-        app, tasks, bell, claimant = make_app(), self._tasks, self._bell, self._worker.claimant
-
-        class SlotPool(BasePool):  # type: ignore[misc]
-            def on_apply(self, target: Any, args: Any, kwargs: Any, callback: Any, **options: Any) -> None:
-                # Acknowledged at once, so that the broker has nothing to time out and deliver again.
-                options["accept_callback"](0, time.monotonic())
-                tasks.append(partial(apply_target, target, args, kwargs, callback))
-                bell.notify()
-
-        def work() -> None:
-            self._work()
-
-        app.task(work, name=TASK, shared=False)
-        return app.WorkController(
-            hostname=f"schedapp-{self._worker.process.pid}@{self._worker.process.host}",
-            pool_cls=SlotPool,
-            concurrency=self._worker.process.slots,
-            queues=list({broker_queue(claimant, queue) for queue in claimant.queues}),
-            without_gossip=True,
-            without_mingle=True,
-            without_heartbeat=True,
-        )
-
-
 def run_worker(options: WorkerOptions) -> None:
-    """Until it is told to stop."""
-    with running_worker(options) as (worker, bell, stop):
-        celery = _CeleryWorker(worker, bell, stop)
-        celery.serve()
-    celery.disconnect()
+    """Work until told to stop, by a signal or by `celery control shutdown`."""
+    has_message = threading.Event()
+    with running_worker(options) as (worker, wakeups, stop):
+
+        def on_message() -> None:
+            has_message.set()
+            wakeups.notify()
+
+        def on_wakeup() -> None:
+            wakeups.clear()
+            # New work is announced by the broker. Any other wake-up matters only if it may be a cancel.
+            if has_message.is_set() or worker.in_flight.held:
+                has_message.clear()
+                worker.wake()
+
+        worker.watch(wakeups.fileno(), on_wakeup)
+        consumer = _start_consumer(worker, on_message, should_stop=lambda: stop.is_set)
+        while not stop.is_set and consumer.is_alive():
+            worker.turn()  # It also polls, so a broken broker only delays work.
+    consumer.join(_DISCONNECT_SECONDS)
+
+
+def _start_consumer(
+    worker: Worker, on_message: Callable[[], None], should_stop: Callable[[], bool]
+) -> threading.Thread:
+    def check_for_stop() -> None:
+        if should_stop():
+            raise WorkerShutdown(0)
+
+    class StopCheck(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Celery must be shut down from its own thread, so its timer does that."""
+
+        requires = ("celery.worker.components:Timer",)
+
+        def start(self, controller: Any) -> None:
+            controller.timer.call_repeatedly(_STOP_CHECK_SECONDS, check_for_stop)
+
+    app = make_app()
+    app.task(on_message, name=TASK, shared=False)
+    app.steps["worker"].add(StopCheck)
+    controller = app.WorkController(
+        hostname=f"schedapp-{worker.process.pid}@{worker.process.host}",
+        pool="solo",
+        queues=list({broker_queue(worker.claimant, queue) for queue in worker.claimant.queues}),
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    thread = threading.Thread(target=controller.start, daemon=True)
+    thread.start()
+    return thread
