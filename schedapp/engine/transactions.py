@@ -38,9 +38,3 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
             yield sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
         else:
             yield datetime.now(UTC)
-
-
-def check_keys_now() -> None:
-    """Spares the commit what PostgreSQL leaves until then, which for new runs is a fifth of the work."""
-    if sql.is_postgres():
-        sql.query("SET CONSTRAINTS ALL IMMEDIATE")

@@ -27,7 +27,6 @@ from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import SECOND
 from schedapp.services.alerter import LOOK_SECONDS, Alerter
 from schedapp.services.scheduler.outside_monitor import PING_SECONDS, ping
-from schedapp.services.scheduler.prefire import LONGEST_LEAD, Prefire
 from schedapp.services.stopping import StopSignal
 from schedapp.services.warm_up import warm_up
 
@@ -37,6 +36,7 @@ _POLL_SECONDS = 0.5
 _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
 _GIVE_WAY_SECONDS = 0.0005  # Between batches, so that the workers just woken can take the write lock.
 _CHORE_SLACK_SECONDS = 1
+_SOON = timedelta(milliseconds=150)
 _BETWEEN_PRUNES = timedelta(milliseconds=50)
 _TRUSTED_AFTER = timedelta(minutes=10)
 
@@ -77,23 +77,19 @@ class Scheduler:
         if url := settings.SCHEDAPP_HEARTBEAT_URL:
             self._chores.append(_Chore(PING_SECONDS, lambda _: ping(url)))
         self._pruning: Iterator[None] | None = None
-        self._crowds = Prefire()
 
     def turn(self, now: datetime) -> datetime | None:
         """Returns when there is next something due."""
-        began = time.monotonic()
         if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
             self._in_touch_since, self._pruning = now, None
             _attend_to(repair_clock, now)
             _attend_to(recompute_if_data_changed, now)
         next_at = tick(now)
-        if next_at and next_at > now + LEAD:
-            next_at = self._crowds.get_ahead(next_at, now, began)
-        elif next_at and next_at > now:
+        if next_at and now < next_at <= now + LEAD:
             tick(next_at)
             next_at += LEAD  # The caller wakes a lead early, so it looks again at the due time itself.
         # Workers have just been woken, or soon will be, so chores leave them the write lock if they can wait.
-        slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + 3 * LEAD + LONGEST_LEAD else 0
+        slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + _SOON else 0
         for chore in self._chores:
             if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every + slack:
                 _attend_to(chore.work, now)
