@@ -10,6 +10,7 @@ condition to a lookup by id. tests/engine/test_cost_of_history.py counts the row
 import json
 import re
 from collections.abc import Sequence
+from enum import StrEnum
 from functools import cache
 from itertools import count
 from operator import itemgetter
@@ -151,14 +152,16 @@ def _as_columns(rows: Sequence[Row]) -> Columns:
 
 
 def _for_each_row(columns: Columns) -> tuple[str, list[Sequence[object]]]:
-    """Return SQLite's placeholders and the columns to bind. Binding None is slow, so an empty column is a literal."""
+    """Return SQLite's placeholders and the columns to bind, sparing it the slow binding of None and of enum members."""
     placeholders, bound = [], []
     for values in columns.values():
-        if values[0] is None and values.count(None) == len(values):
+        first = values[0]
+        if first is None and values.count(None) == len(values):
             placeholders.append("NULL")
-        else:
-            placeholders.append("?")
-            bound.append(values)
+            continue
+        is_one_member = isinstance(first, StrEnum) and values.count(first) == len(values)
+        placeholders.append("?")
+        bound.append([str(first)] * len(values) if is_one_member else values)
     return ", ".join(placeholders), bound
 
 

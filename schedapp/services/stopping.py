@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 
-# The terminal sends Ctrl-C to every part of `up`. Parts ignore that, and are sent these, so that each counts it once.
+# The terminal sends Ctrl-C to every process of `up`. They ignore that, and are sent these, so that each counts it once.
 FIRST_CTRL_C, SECOND_CTRL_C = signal.SIGUSR1, signal.SIGUSR2
 _ECHO_SECONDS = 0.1  # A launcher may pass on a Ctrl-C that the terminal has sent already.
 

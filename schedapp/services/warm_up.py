@@ -1,4 +1,4 @@
-"""Work that a loop's first fire would otherwise wait for."""
+"""Does at start-up the work that the first fire would otherwise wait for."""
 
 import gc
 

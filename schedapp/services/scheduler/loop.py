@@ -35,72 +35,78 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
 _GIVE_WAY_SECONDS = 0.0005  # Between batches, so that the workers just woken can take the write lock.
-_CHORE_SLACK_SECONDS = 1
+_MOST_POSTPONED_SECONDS = 1
 _SOON = timedelta(milliseconds=150)
 _BETWEEN_PRUNES = timedelta(milliseconds=50)
 _TRUSTED_AFTER = timedelta(minutes=10)
 
 
 @dataclass
-class _Chore:
-    every: float
+class _PeriodicTask:
+    every: float  # Seconds.
     work: Callable[[datetime], object]
     done_at: datetime | None = None
 
 
-def _attend_to(work: Callable[[datetime], object], now: datetime) -> None:
+def _run_logging_faults(work: Callable[[datetime], object], now: datetime) -> None:
     """A fault in the housekeeping must not stop the firing."""
     try:
         work(now)
     except Exception as error:
         if is_outage(error):
             raise
-        log.exception("One of the scheduler's chores failed, and the rest carry on.")
+        log.exception("One of the scheduler's periodic tasks failed, and the rest carry on.")
 
 
 class Scheduler:
     """Any number can run at once: each transaction sees what the last one did."""
 
-    def __init__(self, *more_chores: _Chore) -> None:
+    def __init__(self, *more_tasks: _PeriodicTask) -> None:
         self.process = new_process(ProcessRole.SCHEDULER)
         self._last_turn: datetime | None = None
         self._in_touch_since: datetime | None = None
         self._checkpoints = Checkpoints()
-        self._chores = [
-            _Chore(BEAT_SECONDS, self._beat),
-            _Chore(1, self._recover),
-            _Chore(1, lambda _: self._checkpoints.run_if_needed()),
-            _Chore(60, record_paused),
-            _Chore(900, self._start_pruning),
-            *more_chores,
+        self._tasks = [
+            _PeriodicTask(BEAT_SECONDS, self._beat),
+            _PeriodicTask(1, self._recover),
+            _PeriodicTask(1, lambda _: self._checkpoints.run_if_needed()),
+            _PeriodicTask(60, record_paused),
+            _PeriodicTask(900, self._start_pruning),
+            *more_tasks,
         ]
         if url := settings.SCHEDAPP_HEARTBEAT_URL:
-            self._chores.append(_Chore(PING_SECONDS, lambda _: ping(url)))
+            self._tasks.append(_PeriodicTask(PING_SECONDS, lambda _: ping(url)))
         self._pruning: Iterator[None] | None = None
 
     def turn(self, now: datetime) -> datetime | None:
-        """Returns when there is next something due."""
+        """Do what is due, and return when something is next due."""
         if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
             self._in_touch_since, self._pruning = now, None
-            _attend_to(repair_clock, now)
-            _attend_to(recompute_if_data_changed, now)
+            _run_logging_faults(repair_clock, now)
+            _run_logging_faults(recompute_if_data_changed, now)
         next_at = tick(now)
         if next_at and now < next_at <= now + LEAD:
             tick(next_at)
             next_at += LEAD  # The caller wakes a lead early, so it looks again at the due time itself.
-        # Workers have just been woken, or soon will be, so chores leave them the write lock if they can wait.
-        slack = _CHORE_SLACK_SECONDS if next_at and next_at <= now + _SOON else 0
-        for chore in self._chores:
-            if chore.done_at is None or not 0 <= (now - chore.done_at).total_seconds() < chore.every + slack:
-                _attend_to(chore.work, now)
-                chore.done_at = now
+        self._run_periodic_tasks(now, is_busy=next_at is not None and next_at <= now + _SOON)
         self._last_turn = now
-        soon = now + _BETWEEN_PRUNES
-        # Only in quiet moments, and with rests that let workers write.
-        if self._pruning and (next_at is None or next_at > soon):
+        return self._prune_a_little(now, next_at)
+
+    def _run_periodic_tasks(self, now: datetime, is_busy: bool) -> None:
+        # Workers have just been woken, or soon will be, so tasks that can wait leave them the write lock.
+        slack = _MOST_POSTPONED_SECONDS if is_busy else 0
+        for task in self._tasks:
+            if task.done_at is None or not 0 <= (now - task.done_at).total_seconds() < task.every + slack:
+                _run_logging_faults(task.work, now)
+                task.done_at = now
+
+    def _prune_a_little(self, now: datetime, next_at: datetime | None) -> datetime | None:
+        """Prune only in quiet moments, with rests that let workers write. Return when the next turn is due."""
+        after_rest = now + _BETWEEN_PRUNES
+        if self._pruning and (next_at is None or next_at > after_rest):
             if next(self._pruning, "done") is None:
                 self._checkpoints.run_if_needed()
-                return soon
+                return after_rest
             self._pruning = None
             checkpoint()  # The file shrinks only now.
         return next_at
@@ -112,7 +118,7 @@ class Scheduler:
 
     def lose_touch(self) -> None:
         self._last_turn = None
-        # The cause may be a full disk, and then no turn reaches the chores.
+        # The cause may be a full disk, and then no turn reaches the periodic tasks.
         with suppress(DatabaseError, InterfaceError, OSError):
             self._checkpoints.run_if_needed()
 
@@ -134,10 +140,10 @@ class Scheduler:
 
 
 def run_scheduler() -> None:
-    """Until Ctrl-C or TERM."""
+    """Schedule until Ctrl-C or TERM."""
     warm_up()
     alerter = Alerter(lambda now: scheduler.can_trust_leases(now))
-    scheduler: Scheduler = Scheduler(_Chore(LOOK_SECONDS, alerter.ensure_running))
+    scheduler: Scheduler = Scheduler(_PeriodicTask(LOOK_SECONDS, alerter.ensure_running))
     with closing(WakeupListener(scheduler.process.name)) as wakeups:
         stop = StopSignal(wakeups.notify)
         while not stop.is_set:
