@@ -6,6 +6,8 @@ from enum import IntEnum
 from django.contrib.auth.models import AnonymousUser, User
 from django.core.exceptions import PermissionDenied
 
+from schedapp.models.enums import Door
+
 
 class Role(IntEnum):
     """Each may do all that those before it may."""
@@ -51,7 +53,7 @@ class Actor:
         return self.role >= Role.ADMIN
 
 
-SYSTEM = Actor("schedapp", Role.ADMIN, "system")
+SYSTEM = Actor("schedapp", Role.ADMIN, Door.SYSTEM)
 
 
 def role_of(user: User | AnonymousUser) -> Role:

@@ -14,7 +14,6 @@ from schedapp.models.run import Run
 
 FAILURES = frozenset({AttemptState.FAILED, AttemptState.TIMED_OUT, AttemptState.LOST, AttemptState.UPSTREAM_FAILED})
 UNFINISHED = frozenset({AttemptState.WAITING, AttemptState.QUEUED, AttemptState.RUNNING})
-OUT_OF_TOUCH = "a.state = 'running' AND a.lease_until < ?"  # SQL over the attempt `a`, given the time.
 NEVER = 2**62  # `closes_at` without a window, so that it sorts last on both databases.
 
 

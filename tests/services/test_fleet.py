@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from collections import Counter
@@ -66,10 +67,16 @@ def test_queues_route_to_their_workers_and_spot_workers_take_only_what_allows_it
     assert fleet.show(precious)["state"] == "queued"
     fleet.cancel(precious)
 
+    def answers_celery():
+        return "pong" in celery(fleet, "inspect", "ping", "-d", f"schedapp-{steady.pid}@{socket.gethostname()}")
+
     draining = fleet.start(shell=WAITS, queue="reports")
     fleet.printed(draining)
+    eventually(answers_celery)
     steady.terminate()
     eventually(lambda: "Waiting up to" in steady.log.read_text())
+    eventually(lambda: not answers_celery())  # It takes no messages that another worker could act on.
+    assert steady.poll() is None
     (fleet.folder / f"go-on-{draining}").touch()
     assert (steady.wait(60), fleet.ended(draining)["log"]) == (0, b"ready\ndone\n")
 
