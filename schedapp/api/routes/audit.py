@@ -33,12 +33,6 @@ class EventFilters(Paging):
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
 
 
-class EventChange(BaseModel):
-    key: str
-    before: str | None
-    after: str | None
-
-
 class AuditEvent(BaseModel):
     id: int
     at: datetime
@@ -48,7 +42,7 @@ class AuditEvent(BaseModel):
     subject: str
     before: Any
     after: Any
-    changes: list[EventChange]
+    changes: list[audit.Difference]
 
 
 @router.get("/audit", auth=Needs(Role.VIEWER), response=Page[AuditEvent])
@@ -62,7 +56,7 @@ def list_audit_events(request: Request, filters: Query[EventFilters]) -> Any:
 
 
 def _event(event: Event, actor: Actor) -> dict[str, Any]:
-    changes = [change._asdict() for change in audit.differences(event, can_edit=actor.can_edit)]
+    changes = audit.differences(event, can_edit=actor.can_edit)
     return fill(
         AuditEvent, event, before=readable(event.before, actor), after=readable(event.after, actor), changes=changes
     )

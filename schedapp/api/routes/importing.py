@@ -5,10 +5,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.definitions.crontab_import import import_crontab
 from schedapp.importers.crontab import CrontabOptions
+from schedapp.importers.result import Notice
 from schedapp.models.clock import current_time
 from schedapp.spec.base import Spec
 from schedapp.spec.moments import machine_zone
@@ -26,16 +28,10 @@ class CrontabIn(Spec):
     dry_run: bool = Field(False, description="Say what would be added, and save nothing.")
 
 
-class NoticeOut(BaseModel):
-    place: str
-    message: str
-    is_left_out: bool
-
-
 class CrontabOut(BaseModel):
     dry_run: bool
     jobs: list[dict[str, Any]] = Field(description="The definitions that were, or would be, added.")
-    notices: list[NoticeOut]
+    notices: list[Notice]
 
 
 @router.post("/import/crontab", auth=Needs(Role.EDITOR), response=CrontabOut)
@@ -43,4 +39,4 @@ def crontab(request: Request, body: CrontabIn) -> Any:
     """Add a crontab's jobs. No job is replaced, and a line that is here already is left out."""
     keys = body.model_dump(exclude={"text", "dry_run"}) | {"timezone": body.timezone or machine_zone()}
     found = import_crontab(body.text, CrontabOptions.parse(keys), request.auth, current_time(), dry_run=body.dry_run)
-    return {"dry_run": body.dry_run, "jobs": found.jobs, "notices": list(map(vars, found.notices))}
+    return fill(CrontabOut, found, dry_run=body.dry_run)

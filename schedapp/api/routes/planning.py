@@ -8,7 +8,7 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.access import Needs, Request
-from schedapp.api.paging import PagingByOffset, Term
+from schedapp.api.paging import Page, PagingByOffset, Term
 from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
@@ -49,11 +49,6 @@ class TimeRange(BaseModel):
 
 class AgendaQuery(PagingByOffset, TimeRange):
     pass
-
-
-class AgendaOut(BaseModel):
-    items: list[Entry]
-    next: str | None
 
 
 class Hour(BaseModel):
@@ -136,7 +131,7 @@ def get_forecast(request: Request, wanted: Query[TimeRange]) -> Any:
     )
 
 
-@router.get("/agenda", auth=Needs(Role.VIEWER), response=AgendaOut)
+@router.get("/agenda", auth=Needs(Role.VIEWER), response=Page[Entry])
 def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
     """Coming fires, and those that will be skipped or excluded, for a day unless `end` says otherwise.
 

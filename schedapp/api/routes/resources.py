@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Saving, show_changes
 from schedapp.api.paging import Page, Paging, page_of
+from schedapp.api.replies import fill
 from schedapp.api.router import Router
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -24,14 +25,14 @@ from schedapp.spec.schedule import ScheduleSpec
 router = Router(tags=["schedules, calendars and pools"])
 
 
-class SharedOut(BaseModel):
+class ResourceOut(BaseModel):
     name: str
     source: str
     description: str
     definition: dict[str, Any] = Field(description="As in a file. `PUT` takes it back.")
 
 
-class ScheduleOut(SharedOut):
+class ScheduleOut(ResourceOut):
     id: UUID
     type: str = Field(description="`Cron`, `TimeUnit`, `Once` or `RRule`.")
     payload: dict[str, Any]
@@ -42,19 +43,14 @@ class ScheduleDetail(ScheduleOut):
     triggers: list[str]
 
 
-class PoolOut(SharedOut):
+class PoolOut(ResourceOut):
     slots: int
     in_use: int
 
 
 def _show(row: Schedule | Calendar | Pool) -> dict[str, Any]:
     written = written_resource(row)
-    return {
-        "name": row.name,
-        "source": row.source,
-        "description": written.get("description", ""),
-        "definition": written,
-    }
+    return fill(ResourceOut, row, description=written.get("description", ""), definition=written)
 
 
 def _show_schedule(schedule: Schedule) -> dict[str, Any]:
@@ -102,13 +98,13 @@ def delete_schedule(request: Request, name: str, dry_run: bool = False) -> Any:
     return _delete(find_schedule(name), request, dry_run)
 
 
-@router.get("/calendars", auth=Needs(Role.VIEWER), response=Page[SharedOut])
+@router.get("/calendars", auth=Needs(Role.VIEWER), response=Page[ResourceOut])
 def list_calendars(request: Request, paging: Query[Paging]) -> Any:
     """Calendars."""
     return page_of(Calendar.objects.all(), paging, _show, "name")
 
 
-@router.get("/calendars/{name}", auth=Needs(Role.VIEWER), response=SharedOut)
+@router.get("/calendars/{name}", auth=Needs(Role.VIEWER), response=ResourceOut)
 def get_calendar(request: Request, name: str) -> Any:
     """A calendar."""
     return _show(find_named(Calendar.objects.all(), name))

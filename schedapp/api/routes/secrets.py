@@ -1,11 +1,10 @@
 """Secrets. No route returns a value."""
 
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from schedapp.api.access import Needs, Request
 from schedapp.api.paging import Page, Paging, Term, page_by_name
@@ -23,20 +22,13 @@ class SecretName(BaseModel):
     name: str
 
 
-class SecretOut(SecretName):
-    is_set: bool = Field(description="False for one that jobs name and nobody has set.")
-    updated_at: datetime | None
-    updated_by: str | None
-    jobs: list[str]
-
-
 class SecretValue(Spec):
     value: str
 
 
-@router.get("/secrets", auth=Needs(Role.ADMIN), response=Page[SecretOut])
+@router.get("/secrets", auth=Needs(Role.ADMIN), response=Page[reports.SecretInUse])
 def list_secrets(request: Request, paging: Query[Paging]) -> Any:
-    """The secrets' names, and the jobs that use each."""
+    """Names, and the jobs that use each. `is_set` is false for one that jobs name and nobody has set."""
     return page_by_name([asdict(secret) for secret in reports.list_secrets()], paging)
 
 

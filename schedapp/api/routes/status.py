@@ -14,6 +14,7 @@ from schedapp.models.clock import current_time
 from schedapp.models.stored_settings import retention
 from schedapp.reports.health.status import Fleet, PoolStatus, ProcessStatus, QueueStatus, warnings
 from schedapp.spec.base import Spec
+from schedapp.spec.retention import Retention
 
 router = Router(tags=["status"])
 
@@ -25,11 +26,6 @@ class StatusOut(BaseModel):
     processes: list[ProcessStatus]
     queues: list[QueueStatus]
     pools: list[PoolStatus]
-
-
-class RetentionOut(BaseModel):
-    log_days: int
-    run_days: int
 
 
 class RetentionIn(Spec):
@@ -63,13 +59,13 @@ def show_metrics(request: Request) -> HttpResponse:
     return HttpResponse(metrics(current_time()), content_type="text/plain; version=0.0.4; charset=utf-8")
 
 
-@router.get("/retention", auth=Needs(Role.VIEWER), response=RetentionOut)
+@router.get("/retention", auth=Needs(Role.VIEWER), response=Retention)
 def show_retention(request: Request) -> Any:
     """How many days logs and runs are kept."""
-    return retention().model_dump()
+    return retention()
 
 
-@router.patch("/retention", auth=Needs(Role.ADMIN), response=RetentionOut)
+@router.patch("/retention", auth=Needs(Role.ADMIN), response=Retention)
 def change_retention(request: Request, body: RetentionIn) -> Any:
     """Change how many days logs and runs are kept."""
-    return set_retention(body.model_dump(exclude_none=True), request.auth, current_time()).model_dump()
+    return set_retention(body.model_dump(exclude_none=True), request.auth, current_time())

@@ -99,17 +99,11 @@ def skipping_triggers(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
 
 
 def undeployable_files() -> list[Problem]:
-    return [
-        Problem(
-            ProblemKind.BROKEN_FILE,
-            title=f"{path} does not deploy",
-            cause=f"{reasons[0].rstrip('.')}. Its last good version keeps running; save a fix to deploy it.",
-            at=None,
-            action="See its jobs",
-            path=page_paths.JOBS,
-        )
-        for path, reasons in broken_files().items()
-    ]
+    kind, problems = ProblemKind.BROKEN_FILE, []
+    for path, reasons in broken_files().items():
+        cause = f"{reasons[0].rstrip('.')}. Its last good version keeps running; save a fix to deploy it."
+        problems.append(Problem(kind, f"{path} does not deploy", cause, None, "See its jobs", page_paths.JOBS))
+    return problems
 
 
 def suspensions() -> list[Problem]:
@@ -125,17 +119,11 @@ def suspensions() -> list[Problem]:
 
 
 def maintenance_pauses(now: datetime) -> list[Problem]:
-    return [
-        Problem(
-            ProblemKind.MAINTENANCE,
-            title=f"Triggers labelled {pause.label} are paused" if pause.label else "Every trigger is paused",
-            cause=pause.reason,
-            at=pause.start,
-            action="Manage the pause",
-            path=page_paths.MAINTENANCE,
-        )
-        for pause in standing(PauseCause.MAINTENANCE, now).filter(trigger=None, start__lte=now)
-    ]
+    kind, problems = ProblemKind.MAINTENANCE, []
+    for pause in standing(PauseCause.MAINTENANCE, now).filter(trigger=None, start__lte=now):
+        title = f"Triggers labelled {pause.label} are paused" if pause.label else "Every trigger is paused"
+        problems.append(Problem(kind, title, pause.reason, pause.start, "Manage the pause", page_paths.MAINTENANCE))
+    return problems
 
 
 def clock_changes(now: datetime) -> list[Problem]:

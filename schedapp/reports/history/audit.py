@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from django.db.models import Q, QuerySet
 from pydantic import Field
@@ -18,7 +19,6 @@ from schedapp.timetable.zones import get_zone
 
 Key = Annotated[int, Field(ge=0, lt=2**63)]
 Term = Annotated[Text, Field(max_length=1000)]
-DOORS = tuple(Door)
 KINDS = (
     "job",
     "trigger",
@@ -49,7 +49,8 @@ class AuditQuery(Spec):
     until: Moment | None = None
 
 
-class Difference(NamedTuple):
+@dataclass(frozen=True)
+class Difference:
     """A side is None where the key is absent."""
 
     key: str

@@ -167,7 +167,3 @@ def _start_or_step(run: WaitingRun) -> Delayed:
 
 def _starts_by_waiting(plan: Plan) -> bool:
     return any(not step.kind.takes_slot or step.depends_on_past for step in plan.roots)
-
-
-def late_runs(fleet: Fleet, rules: RulesByJob) -> list[Breach]:
-    return late_work(fleet, rules).runs
