@@ -10,7 +10,7 @@ from schedapp.models.fields import EpochMicrosField
 
 
 def credential_digest(credential: str) -> str:
-    """What is stored of a token or a feed's address. They are long and random, so a quick hash is enough."""
+    """Return what is stored of a token or a feed's address. They are long and random, so a quick hash is enough."""
     return sha256(credential.encode()).hexdigest()
 
 
@@ -28,7 +28,9 @@ class Token(models.Model):
         return self.name or f"token {self.pk}"
 
     def state(self, now: datetime) -> str:
-        return "revoked" if self.revoked_at else "expired" if self.expires_at and self.expires_at <= now else "active"
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= now else "active"
 
 
 class Identity(models.Model):

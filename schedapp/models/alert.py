@@ -8,7 +8,7 @@ from schedapp.models.fields import EpochMicrosField, JsonField
 
 
 class Channel(models.Model):
-    """Its address is encrypted like a secret but kept apart from them, so that no step can ask for it."""
+    """Where alerts go. Its address is encrypted like a secret but is not one, so that no step can ask for it."""
 
     name = models.TextField(unique=True)
     encrypted = models.TextField()

@@ -19,7 +19,7 @@ class Event(models.Model):
 
     at = EpochMicrosField(db_index=True)
     actor = models.TextField()
-    door = models.TextField()  # `page`, `admin`, `api`, `cli`, `folder` or `system`.
+    door = models.TextField()  # A `Door`: the interface that it came through.
     action = models.TextField()  # Such as `trigger.paused`.
     subject = models.TextField()  # The thing's name at the time.
     job = models.ForeignKey(Job, models.PROTECT, null=True, related_name="events")

@@ -12,7 +12,7 @@ class Feed(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="feeds")
     name = models.TextField()
     digest = models.TextField(unique=True)
-    filter = JsonField(default=dict)  # The fields of a `reports.planned.Scope`.
+    filter = JsonField(default=dict)  # The fields of a `models.scope.Scope`.
     created_at = EpochMicrosField()
     created_by = models.TextField()
     revoked_at = EpochMicrosField(null=True)

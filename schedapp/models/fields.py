@@ -123,6 +123,4 @@ def has_key(field: str, key: str, value: str | None = None) -> models.Q:
 def has_label(label: str, field: str = "labels") -> models.Q:
     """Match rows labelled `key=value`, or with any value for a bare `key`."""
     key, equals, value = label.partition("=")
-    if field in ("definition", "after"):  # For callers that have yet to use `jobs_ever_labelled`.
-        return models.Q(**{f"{field}__contains": to_json({key: value})[1:-1] if equals else f'{to_json(key)}:"'})
     return has_key(field, key, value if equals else None)

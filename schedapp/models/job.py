@@ -64,7 +64,7 @@ class Job(Renamable):
 
 
 class JobRevision(models.Model):
-    """Immutable."""
+    """A version of a job. It never changes, except to follow a pool that is renamed."""
 
     job = models.ForeignKey(Job, models.PROTECT, related_name="revisions", db_index=False)
     number = models.IntegerField()

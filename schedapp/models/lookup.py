@@ -15,7 +15,7 @@ Named = TypeVar("Named", Calendar, Pool, Schedule)
 
 
 def find_job(reference: str, *, deleted_too: bool = False) -> Job:
-    """By name or id."""
+    """Find a job by its name or id."""
     jobs = (Job.objects.all() if deleted_too else Job.objects.live()).select_related("revision")
     job = jobs.filter(name=reference).first() if reference.isprintable() else None
     with suppress(ValueError):
@@ -27,7 +27,7 @@ def find_job(reference: str, *, deleted_too: bool = False) -> Job:
 
 
 def find_trigger(reference: str) -> Trigger:
-    """By `JOB/NAME`, or by the job alone if it has just one."""
+    """Find a trigger by `JOB/NAME`, or by its job alone if it has just one."""
     job_reference, _, name = reference.partition("/")
     job = find_job(job_reference)
     triggers = {trigger.name: trigger for trigger in job.triggers.filter(deleted_at=None).select_related("schedule")}
@@ -35,9 +35,8 @@ def find_trigger(reference: str) -> Trigger:
         return next(iter(triggers.values()))
     if name not in triggers:
         choices = ", ".join(f"{job}/{known}" for known in list(triggers)[:10])
-        raise NotFound(
-            f"there is no trigger {reference!r}; {f'use one of {choices}' if choices else f'{job} has none'}"
-        )
+        advice = f"use one of {choices}" if choices else f"{job} has none"
+        raise NotFound(f"there is no trigger {reference!r}; {advice}")
     return triggers[name]
 
 
@@ -78,14 +77,14 @@ def find_named(rows: QuerySet[Named], name: str) -> Named:
 
 
 def find_schedule(reference: str) -> Schedule:
-    """By id or name."""
+    """Find a named schedule by its id or name."""
     with suppress(ValueError, Schedule.DoesNotExist):
         return Schedule.objects.named().get(uuid=UUID(reference))
     return find_named(Schedule.objects.named(), reference)
 
 
 def scheduled_jobs() -> dict[str, list[Trigger]]:
-    """LOC's scheduled jobs by name, each as its triggers."""
+    """Return LOC's scheduled jobs by name, each as its triggers."""
     found: dict[str, list[Trigger]] = {}
     triggers = Trigger.objects.live().filter(source__startswith=SOURCE_PREFIX).select_related("job", "schedule")
     for trigger in triggers.order_by("id"):

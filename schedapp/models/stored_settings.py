@@ -13,5 +13,5 @@ def retention() -> Retention:
 
 
 def broken_files() -> dict[str, list[str]]:
-    """Each watched file that does not deploy, by its path, with its problems. Its last good version keeps running."""
+    """Return the problems of each watched file that does not deploy, by its path."""
     return Setting.read(BROKEN_FILES) or {}

@@ -119,7 +119,7 @@ class Trigger(Renamable):
         return Timing.of(self.schedule.definition, self.schedule.calendars, now if self.anchor is None else self.anchor)
 
     def is_readable(self) -> bool:
-        """False if something other than the engine has spoiled its stored schedule."""
+        """Return False if something other than the engine has spoiled its stored schedule."""
         try:
             self.timing()
         except ValueError:
@@ -127,7 +127,7 @@ class Trigger(Renamable):
         return True
 
     def written(self) -> dict[str, Any]:
-        """The trigger as it would stand in a file."""
+        """Return the trigger as it would stand in a file."""
         schedule = {"schedule": self.schedule.name} if self.schedule.name else self.schedule.definition
         return {"name": self.name, **schedule, **self.definition}
 

@@ -6,7 +6,7 @@ from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 
 
 def written_job(job: Job, triggers: list[Trigger] | None = None) -> dict[str, Any]:
-    """The job as it would stand in a file, triggers and all."""
+    """Return the job with its triggers, which are read from the database unless they are given."""
     if triggers is None:
         triggers = list(job.triggers.filter(deleted_at=None).select_related("schedule").order_by("id"))
     written = [trigger.written() for trigger in triggers]
@@ -14,7 +14,6 @@ def written_job(job: Job, triggers: list[Trigger] | None = None) -> dict[str, An
 
 
 def written_resource(row: Schedule | Calendar | Pool) -> dict[str, Any]:
-    """As it would stand in a file."""
     if isinstance(row, Calendar):
         return dict(row.definition)
     keys = {"slots": row.slots} if isinstance(row, Pool) else row.definition

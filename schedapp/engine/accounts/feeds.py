@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from pydantic import Field
 
+from schedapp import page_paths
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role, role_of
 from schedapp.engine.public_address import link_to
@@ -27,7 +28,7 @@ class _Request(Spec):
 
 
 def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[Feed, str]:
-    """Returns it with its address, which cannot be had again. A feed shows no more than a viewer sees."""
+    """Return the feed and its address, which cannot be had again. A feed shows no more than a viewer sees."""
     actor.require(Role.VIEWER)
     asked, secret = _Request.parse({"name": name.strip(), "label": scope.label}), secrets.token_urlsafe(32)
     with write_transaction():
@@ -42,11 +43,11 @@ def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[F
             created_by=actor.name,
         )
         audit.record(actor, now, "feed.created", feed, after=feed.filter)
-    return feed, link_to(f"/feeds/{secret}.ics")
+    return feed, link_to(page_paths.feed_file(secret))
 
 
 def feeds_of(actor: Actor) -> QuerySet[Feed]:
-    """Those that this actor may see and revoke: an administrator has everybody's."""
+    """Return the feeds that this actor may see and revoke: an administrator has everybody's."""
     feeds = Feed.objects.filter(revoked_at=None).select_related("owner").order_by("id")
     return feeds if actor.is_admin else feeds.filter(owner__username=actor.name)
 
@@ -63,6 +64,6 @@ def revoke_feed(feed_id: int, actor: Actor, now: datetime) -> Feed:
 
 
 def feed_for(secret: str) -> Feed | None:
-    """None once it is revoked, or while its owner may not sign in."""
+    """Return None once it is revoked, or while its owner may not sign in."""
     feed = Feed.objects.filter(digest=credential_digest(secret), revoked_at=None).select_related("owner").first()
     return feed if feed and (feed.owner is None or role_of(feed.owner) >= Role.VIEWER) else None

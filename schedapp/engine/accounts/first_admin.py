@@ -7,18 +7,20 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.utils.crypto import constant_time_compare, salted_hmac
 
+from schedapp import page_paths
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.accounts.users import SETUP_NONCE, add_user, administrators, new_user
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Setting
+from schedapp.models.enums import Door
 
 
 def setup_path() -> str | None:
-    """The link's path, or nothing once there is an administrator. Only the server's own console may show it."""
+    """Return the link's path, or None once there is an administrator. Only the server's own console may show it."""
     if administrators().exists():
         return None
     nonce = Setting.objects.get_or_create(key=SETUP_NONCE, defaults={"value": secrets.token_hex(16)})[0].value
-    return f"/setup/?token={_token(nonce)}"
+    return f"{page_paths.SETUP}?token={_token(nonce)}"
 
 
 def is_setup_token(token: str) -> bool:
@@ -31,7 +33,7 @@ def create_first_admin(token: str, name: str, password: str, now: datetime) -> U
     user = new_user(name, password, now)
     with write_transaction():
         _require_setup_token(token)  # It may have been used meanwhile.
-        return add_user(user, "admin", Actor(name, Role.ADMIN, "page"), now)
+        return add_user(user, Role.ADMIN.label, Actor(name, Role.ADMIN, Door.PAGE), now)
 
 
 def _require_setup_token(token: str) -> None:

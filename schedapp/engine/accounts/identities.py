@@ -20,7 +20,7 @@ def user_for_identity(issuer: str, subject: str, verified_email: str, default_ro
     with write_transaction():
         user = User.objects.filter(identities__issuer=issuer, identities__subject=subject).first()
         if user is None:
-            user = _first_time(issuer, verified_email, default_role, now)
+            user = _invited_or_new_user(issuer, verified_email, default_role, now)
             Identity.objects.create(user=user, issuer=issuer, subject=subject)
             audit.record(SYSTEM, now, "user.linked", user, after={"issuer": issuer, "subject": subject})
         if not user.is_active:
@@ -28,7 +28,7 @@ def user_for_identity(issuer: str, subject: str, verified_email: str, default_ro
     return user
 
 
-def _first_time(issuer: str, email: str, default_role: str, now: datetime) -> User:
+def _invited_or_new_user(issuer: str, email: str, default_role: str, now: datetime) -> User:
     if not email:
         raise PermissionDenied("The provider did not confirm an email address for this account, so it has no access.")
     if invited := User.objects.filter(email__iexact=email).exclude(identities__issuer=issuer).first():

@@ -8,9 +8,11 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import PermissionDenied, ValidationError
 
+from schedapp import page_paths
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.transactions import write_transaction
+from schedapp.models.enums import Door
 from schedapp.spec.base import storable
 from schedapp.spec.problems import InvalidInput
 
@@ -18,7 +20,7 @@ _LONGEST_PASSWORD = 1000
 
 
 def set_password(user: User, password: str) -> None:
-    """Changes only the object. Hashing is slow on purpose, so call this before `write_transaction`."""
+    """Change only the object. Hashing is slow on purpose, so call this before `write_transaction`."""
     if len(password) > _LONGEST_PASSWORD or "\n" in password or "\r" in password:
         raise InvalidInput(f"use one line of at most {_LONGEST_PASSWORD:,} characters", "password")
     try:
@@ -29,7 +31,7 @@ def set_password(user: User, password: str) -> None:
 
 
 def change_password(user: User, password: str, actor: Actor, now: datetime) -> None:
-    """Ends the user's sessions and links. A page that lets users change their own asks for the old one first."""
+    """End the user's sessions and links. A page that lets users change their own asks for the old one first."""
     actor.require(Role.VIEWER if actor.name == user.username else Role.ADMIN)
     set_password(user, password)
     with write_transaction():
@@ -37,14 +39,14 @@ def change_password(user: User, password: str, actor: Actor, now: datetime) -> N
 
 
 def save_password(user: User, actor: Actor, now: datetime) -> None:
-    """The one that `set_password` gave this object. Call inside `write_transaction`."""
+    """Save the password that `set_password` gave this object. Call inside `write_transaction`."""
     user.save(update_fields=["password"])
     forget_failed_sign_ins(username=user.username)
     audit.record(actor, now, "user.password_changed", user)
 
 
 def reset_password(user: User, actor: Actor, now: datetime) -> str:
-    """Ends the old password, the user's sessions and any earlier link. Returns the new link's path."""
+    """End the old password, the user's sessions and any earlier link. Return the new link's path."""
     actor.require(Role.ADMIN)
     with write_transaction():
         user.refresh_from_db()
@@ -57,8 +59,8 @@ def reset_password(user: User, actor: Actor, now: datetime) -> str:
 
 
 def password_path(user: User) -> str:
-    """The path of a link that sets the user's password once, within three days."""
-    return f"/password/?token={user.pk}.{default_token_generator.make_token(user)}"
+    """Return the path of a link that sets the user's password once, within three days."""
+    return f"{page_paths.PASSWORD}?token={user.pk}.{default_token_generator.make_token(user)}"
 
 
 def user_for_link(token: str) -> User | None:
@@ -72,7 +74,7 @@ def use_link(token: str, password: str, now: datetime) -> User:
     set_password(user, password)
     with write_transaction():
         _linked_user(token)  # It may have been used meanwhile.
-        save_password(user, Actor.of(user, "page"), now)
+        save_password(user, Actor.of(user, Door.PAGE), now)
     return user
 
 
@@ -84,4 +86,4 @@ def _linked_user(token: str) -> User:
 
 def note_sign_in(user: User, method: str, address: str | None, now: datetime) -> None:
     with write_transaction():
-        audit.record(Actor.of(user, "page"), now, "user.signed_in", user, after={"with": method, "from": address})
+        audit.record(Actor.of(user, Door.PAGE), now, "user.signed_in", user, after={"with": method, "from": address})

@@ -27,18 +27,18 @@ class _TokenRequest(Spec):
 
 
 def administrators() -> QuerySet[User]:
-    return User.objects.filter(Q(is_superuser=True) | Q(groups__name="admin"), is_active=True)
+    return User.objects.filter(Q(is_superuser=True) | Q(groups__name=Role.ADMIN.label), is_active=True)
 
 
 def find_user(name: str) -> User:
-    """In any letter case."""
+    """Letter case is ignored."""
     if not name.isprintable() or not (user := User.objects.filter(username__iexact=name.strip()).first()):
         raise NotFound(f"there is no user {name!r}")
     return user
 
 
 def standing(user: User) -> str:
-    """`invited` also after a reset, until the link has been used."""
+    """Return `active`, `disabled` or `invited`. A password reset makes a user `invited` until its link is used."""
     if not user.is_active:
         return "disabled"
     return "active" if user.has_usable_password() or user.identities.all() else "invited"
@@ -52,7 +52,7 @@ def create_user(name: str, role: str, password: str | None, actor: Actor, now: d
 
 
 def new_user(name: str, password: str | None, now: datetime, email: str = "") -> User:
-    """Not yet saved. It hashes the password, so call it before `write_transaction`."""
+    """Return an unsaved user. This hashes the password, so call it before `write_transaction`."""
     user = User(username=User.normalize_username(name.strip()), email=email.strip(), is_staff=True, date_joined=now)
     if password is None:
         user.set_unusable_password()
@@ -105,12 +105,14 @@ def update_user(
         if was_admin and role_of(user) != Role.ADMIN and not administrators().filter(can_sign_in).exists():
             raise InvalidInput(f"{user} is the last administrator who can sign in; make another one first.")
         if (after := _state(user)) != before:
-            action = "updated" if after["active"] == before["active"] else "enabled" if active else "disabled"
+            action = "updated"
+            if after["active"] != before["active"]:
+                action = "enabled" if active else "disabled"
             audit.record(actor, now, f"user.{action}", user, before, after)
 
 
 def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_in: str | float | None = None) -> str:
-    """Returns the token, which cannot be shown again."""
+    """Return the token, which cannot be shown again."""
     actor.require(Role.VIEWER if actor.name == user.username else Role.ADMIN)
     request = _TokenRequest.parse(
         {"name": name.strip() or None, "expires_in": None if expires_in == "" else expires_in}
@@ -129,7 +131,7 @@ def create_token(user: User, actor: Actor, now: datetime, name: str = "", expire
 
 
 def tokens_of(actor: Actor) -> QuerySet[Token]:
-    """One's own; everybody's for an administrator."""
+    """Return the actor's own tokens, or everybody's for an administrator."""
     tokens = Token.objects.select_related("user")
     return tokens if actor.is_admin else tokens.filter(user__username=actor.name)
 
@@ -159,7 +161,7 @@ def _role_named(text: str) -> str:
 
 
 def _give_role(user: User, role: str) -> None:
-    user.is_superuser = role == "admin"
+    user.is_superuser = role == Role.ADMIN.label
     user.save(update_fields=["is_superuser"])
     user.groups.set([Group.objects.get_or_create(name=role)[0]])
     if user.is_superuser:

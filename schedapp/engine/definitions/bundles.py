@@ -42,7 +42,7 @@ def check_bundle(digest: str, archive: bytes) -> None:
 
 
 def unpacked(digest: str) -> Path:
-    """The bundle as a folder on this machine."""
+    """Return the bundle as a folder on this machine."""
     folder = Path(settings.SCHEDAPP_HOME) / "code" / digest
     try:
         if folder.stat().st_mtime < time.time() - DAY:
@@ -53,7 +53,7 @@ def unpacked(digest: str) -> Path:
 
 
 def _unpack(digest: str, folder: Path) -> None:
-    """Also clears away code that this machine has not run for a month, which can be unpacked again."""
+    """Also clear away code that this machine has not run for a month, which can be unpacked again."""
     if (bundle := Bundle.objects.filter(pk=digest).first()) is None:
         raise LookupError("The code that was stored with this revision is gone; deploy the job again.")
     folder.parent.mkdir(exist_ok=True)

@@ -1,5 +1,6 @@
 """Saves the jobs of a pasted crontab. It only ever adds, so that no job is replaced and none is made to run twice."""
 
+import json
 from datetime import datetime
 from itertools import count
 from typing import Any
@@ -39,8 +40,8 @@ def _only_new(found: Imported) -> Imported:
     wanted = {job["name"] for job in found.jobs}
     new = Imported(notices=found.notices)
     for place, job in zip(found.places, found.jobs, strict=True):
-        if twin := running.get(_identity(job, job["triggers"][0])):
-            new.leave_out(place, f"it is here already, as the job {twin}")
+        if existing := running.get(_identity(job, job["triggers"][0])):
+            new.leave_out(place, f"it is here already, as the job {existing}")
             continue
         if job["name"] in taken:
             names = (f"{job['name']}-{number}" for number in count(2))
@@ -53,5 +54,6 @@ def _only_new(found: Imported) -> Imported:
 
 
 def _identity(job: dict[str, Any], schedule: dict[str, Any]) -> str:
-    what = [sorted(value.items()) if isinstance(value := job.get(key), dict) else value for key in _WHAT_RUNS]
-    return repr([*what, schedule.get("cron"), schedule.get("timezone", "UTC")])
+    """Return a text that is equal for two jobs that run the same thing at the same times."""
+    what = [job.get(key) for key in _WHAT_RUNS]
+    return json.dumps([what, schedule.get("cron"), schedule.get("timezone", "UTC")], sort_keys=True)

@@ -8,9 +8,10 @@ from schedapp.engine.access import Actor, Role
 from schedapp.engine.scheduling.pause import suspend_jobs
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Setting
+from schedapp.models.enums import Door
 from schedapp.models.stored_settings import BROKEN_FILES, broken_files
 
-WATCHER = Actor("folder sync", Role.EDITOR, "folder")
+WATCHER = Actor("folder sync", Role.EDITOR, Door.FOLDER)
 
 
 def suspend_undeclared(source: str, declared: Collection[str] | None, now: datetime) -> None:

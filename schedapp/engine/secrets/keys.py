@@ -25,7 +25,7 @@ def key_file() -> Path:
 
 
 def next_key_file() -> Path:
-    """Holds the new key from before a rotation commits until it takes the old one's place."""
+    """This file holds the new key from before a rotation commits until it takes the old one's place."""
     return key_file().with_suffix(".key.next")
 
 
@@ -34,7 +34,7 @@ def key_is_in_environment() -> bool:
 
 
 def current_key() -> str:
-    """The key that this process started with or, if it has been rotated since, the one now in the home."""
+    """Return the key that this process started with or, if it has been rotated since, the one now in the home."""
     check = Setting.read(KEY_CHECK)
     started_with: str = settings.SECRET_KEY
     if check in (None, key_check(started_with)):
@@ -47,7 +47,7 @@ def current_key() -> str:
 
 
 def open_with_key() -> bool:
-    """At start: whether the database's key is at hand. Completes a rotation that was interrupted."""
+    """Return whether the database's key is at hand, and complete a rotation that was interrupted."""
     Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": key_check(settings.SECRET_KEY)})
     try:
         key = current_key()

@@ -5,6 +5,9 @@ import secrets
 import tempfile
 from datetime import datetime
 from pathlib import Path
+from typing import Any
+
+from django.db.models import QuerySet
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
@@ -18,7 +21,7 @@ SHORTEST_KEY = 50
 
 
 def rotate_key(actor: Actor, now: datetime, new_key: str | None = None) -> Path | None:
-    """Returns where the old key is kept, which earlier backups still need; nothing if it was never in a file."""
+    """Return where the old key is kept, which earlier backups still need, or None if it was never in a file."""
     actor.require(Role.ADMIN)
     if new_key is None and keys.key_is_in_environment():
         raise InvalidInput(
@@ -37,19 +40,22 @@ def rotate_key(actor: Actor, now: datetime, new_key: str | None = None) -> Path 
             kept = keys.key_file().with_suffix(f".key.until-{now:%Y%m%d-%H%M%S-%f}")
             _write_durably(kept, old_key)
             _write_durably(keys.next_key_file(), new_key)
-        old, new = cipher(old_key), cipher(new_key)
-        rows: list[Secret | Channel] = [*Secret.objects.all(), *Channel.objects.all()]
-        for row in rows:
-            row.encrypted = new.encrypt(old.decrypt(row.encrypted)).decode()
-            row.save(update_fields=["encrypted"])
-        for key, sealed in Attempt.objects.exclude(sealed_output=None).values_list("id", "sealed_output"):
-            Attempt.objects.filter(pk=key).update(sealed_output=new.encrypt(old.decrypt(sealed or "")).decode())
-        for key, handle in Attempt.objects.filter(finished_at=None).exclude(handle=None).values_list("id", "handle"):
-            Attempt.objects.filter(pk=key).update(handle=new.encrypt(old.decrypt(handle or "")).decode())
+        count = _encrypt_again(Secret.objects.all(), "encrypted", old_key, new_key)
+        count += _encrypt_again(Channel.objects.all(), "encrypted", old_key, new_key)
+        _encrypt_again(Attempt.objects.all(), "sealed_output", old_key, new_key)
+        _encrypt_again(Attempt.objects.filter(finished_at=None), "handle", old_key, new_key)
         Setting.write(keys.KEY_CHECK, keys.key_check(new_key))
-        audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": len(rows)})
+        audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": count})
     keys.install_key(new_key)
     return kept
+
+
+def _encrypt_again(rows: QuerySet[Any], field: str, old_key: str, new_key: str) -> int:
+    old, new = cipher(old_key), cipher(new_key)
+    values = list(rows.exclude(**{field: None}).values_list("pk", field))
+    for key, encrypted in values:
+        rows.filter(pk=key).update(**{field: new.encrypt(old.decrypt(encrypted)).decode()})
+    return len(values)
 
 
 def _write_durably(path: Path, key: str) -> None:

@@ -82,7 +82,7 @@ def delete_secret(name: str, actor: Actor, now: datetime, *, confirmed: bool = F
 
 
 def reveal(names: Iterable[str]) -> dict[str, str]:
-    """For the worker, which hands the values to the steps that name them. Raises `LookupError`, in words."""
+    """Return the values, for the worker to hand to the steps that name them. A `LookupError` says what is wrong."""
     names = list(names)
     stored = dict(Secret.objects.filter(name__in=names).values_list("name", "encrypted"))
     if missing := next((name for name in names if name not in stored), None):

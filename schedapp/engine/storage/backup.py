@@ -17,7 +17,7 @@ from schedapp.spec.problems import InvalidInput
 
 
 def back_up(target: Path, now: datetime) -> None:
-    """Safe while everything runs. The file appears only once it is whole, and only its owner can read it."""
+    """This is safe while everything runs. The file appears only once it is whole, and only its owner can read it."""
     if sql.is_postgres():
         raise InvalidInput("This installation is on PostgreSQL; back it up with pg_dump.")
     if target.exists():

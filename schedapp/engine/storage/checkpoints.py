@@ -18,14 +18,16 @@ from schedapp.models.disk import database_disk, database_file, file_size
 
 log = logging.getLogger(__name__)
 
-_LARGE = 8_000_000  # The `journal_size_limit` in the settings, to which the file shrinks when it is next used.
+_LARGE_WAL_BYTES = (
+    8_000_000  # The `journal_size_limit` in the settings, to which the file shrinks when it is next used.
+)
 _SECONDS_AFTER_A_READER = 0.1  # A slow reader can keep the log large, whatever is done.
 _REMOVING_SECONDS = 0.25
 _SECONDS_BETWEEN_WARNINGS = 600
 
 
 def checkpoint() -> bool:
-    """Returns whether the database file now holds everything. A reader of an older state prevents that."""
+    """Return whether the database file now holds everything. A reader of an older state prevents that."""
     if sql.is_postgres():
         return True
     with write_transaction(), connection.wrap_database_errors, closing(sqlite3.connect(database_file())) as other:
@@ -55,10 +57,10 @@ class Checkpoints:
         adjust_ballast()
         if time.monotonic() < self._next_at:
             return
-        is_short = _share_of_reserve() < 1 and LogChunk.objects.exists()
-        if not is_short and file_size("-wal") <= _LARGE:
+        is_short = _free_share_of_reserve() < 1 and LogChunk.objects.exists()
+        if not is_short and file_size("-wal") <= _LARGE_WAL_BYTES:
             return
-        if not _checkpoint_on_any_disk():
+        if not _checkpoint_making_room():
             self._next_at = time.monotonic() + _SECONDS_AFTER_A_READER
         elif is_short:
             self._make_room()
@@ -66,17 +68,17 @@ class Checkpoints:
     def _make_room(self) -> None:
         until = time.monotonic() + _REMOVING_SECONDS
         # After a checkpoint, the write-ahead log gives back what it has beyond its usual size.
-        while (share := _share_of_reserve(coming=max(file_size("-wal") - _LARGE, 0))) < 1:
+        while (share := _free_share_of_reserve(coming=max(file_size("-wal") - _LARGE_WAL_BYTES, 0))) < 1:
             if (share > 0.5 and time.monotonic() > until) or not remove_oldest_logs():
                 return
             if time.monotonic() >= self._warn_at:
                 log.warning("The database's disk is nearly full, so the oldest logs are being removed.")
                 self._warn_at = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
-            if not _checkpoint_on_any_disk():  # Deleting frees nothing meanwhile, and would go on to the last log.
+            if not _checkpoint_making_room():  # Deleting frees nothing meanwhile, and would go on to the last log.
                 return
 
 
-def _checkpoint_on_any_disk() -> bool:
+def _checkpoint_making_room() -> bool:
     """If the file has no room to grow by what the write-ahead log holds, logs are removed until it need not."""
     while True:
         try:
@@ -86,7 +88,7 @@ def _checkpoint_on_any_disk() -> bool:
                 raise
 
 
-def _share_of_reserve(coming: int = 0) -> float:
-    """How much of the reserve is free once the file holds exactly the pages in use: 1 or more when all is well."""
+def _free_share_of_reserve(coming: int = 0) -> float:
+    """Count as free what the file holds beyond the pages in use. The result is 1 or more when all is well."""
     free, reserve = database_disk()
     return (free + coming + file_size("-ballast") + file_size() - used_bytes()) / reserve

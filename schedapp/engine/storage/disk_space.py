@@ -5,10 +5,13 @@ import os
 from contextlib import suppress
 
 from django.db import OperationalError
+from django.db.models import Max
+from django.db.models.functions import Length
 
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Setting, sql
+from schedapp.models import Attempt, LogChunk, Setting, sql
 from schedapp.models.disk import database_disk, database_file, file_size
+from schedapp.models.fields import to_micros
 from schedapp.models.stored_settings import REMOVED_UNTIL
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,7 @@ def enable_auto_vacuum() -> None:
 
 
 def used_bytes() -> int:
-    """This counts what is still in the write-ahead log, and not the free pages of a file without auto-vacuum."""
+    """Count what is still in the write-ahead log, and not the free pages of a file without auto-vacuum."""
     return (_pragma("page_count") - _pragma("freelist_count")) * _pragma("page_size")
 
 
@@ -47,20 +50,20 @@ def _pragma(name: str) -> int:
 
 
 def remove_oldest_logs() -> bool:
-    """Delete one batch in the order of writing, so that a log loses its start first. Returns whether there was any."""
+    """Delete one batch in the order of writing, so that a log loses its start first. Return whether there was any."""
     with write_transaction():
-        statement = "SELECT id, attempt_id, length(data) FROM schedapp_logchunk ORDER BY id LIMIT ?"
+        chunks = LogChunk.objects.order_by("id").values_list("id", "attempt_id", Length("data"))
         last_id, attempts, size = 0, set(), 0
-        for chunk_id, attempt_id, length in sql.query(statement, _CHUNKS_AT_ONCE):
+        for chunk_id, attempt_id, length in chunks[:_CHUNKS_AT_ONCE]:
             last_id, size = chunk_id, size + length
             attempts.add(attempt_id)
             if size >= _BYTES_AT_ONCE:
                 break
         if not attempts:
             return False
-        sql.query("DELETE FROM schedapp_logchunk WHERE id <= ?", last_id)
-        [(started,)] = sql.query("SELECT max(started_at) FROM schedapp_attempt WHERE id IN ?", list(attempts))
-        Setting.write(REMOVED_UNTIL, max(started or 0, Setting.read(REMOVED_UNTIL) or 0))
+        LogChunk.objects.filter(pk__lte=last_id).delete()
+        started = Attempt.objects.filter(pk__any=attempts).aggregate(last=Max("started_at"))["last"]
+        Setting.write(REMOVED_UNTIL, max(to_micros(started) if started else 0, Setting.read(REMOVED_UNTIL) or 0))
     return True
 
 

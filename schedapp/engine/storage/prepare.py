@@ -47,7 +47,7 @@ def prepare_database() -> None:
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
-    """Processes that start together take turns to change the database's form."""
+    """Processes that start together take turns to migrate."""
     Path(settings.SCHEDAPP_HOME).mkdir(mode=0o700, parents=True, exist_ok=True)
     with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -70,7 +70,7 @@ def needs_migrating() -> bool:
 
 
 def _migrations_of(label: str) -> set[str]:
-    """By their files' names, since importing them would slow every command and stay in a server's memory."""
+    """Return their files' names, since importing them would slow every command and stay in a server's memory."""
     return {found.name for found in pkgutil.iter_modules([f"{apps.get_app_config(label).path}/migrations"])}
 
 

@@ -21,7 +21,7 @@ from schedapp.spec.problems import InvalidInput
 
 
 def restore(backup: Path, now: datetime) -> Path | None:
-    """Returns where the database that it replaces was put, if there was one."""
+    """Return where the database that it replaces was put, if there was one."""
     if sql.is_postgres():
         raise InvalidInput("This installation is on PostgreSQL: use pg_restore.")
     if not backup.is_file():
@@ -40,7 +40,7 @@ def restore(backup: Path, now: datetime) -> Path | None:
 
 
 def restore_in_place(now: datetime) -> None:
-    """For a database that was put back by other means, such as from a snapshot of its disk."""
+    """Hold a database that was put back by other means, such as from a snapshot of its disk."""
     if is_empty():
         raise InvalidInput("This database is empty. Put the backup into it first, or check SCHEDAPP_DATABASE_URL.")
     with write_transaction():
@@ -79,6 +79,7 @@ def _check(source: sqlite3.Connection, backup: Path) -> None:
 
 
 def _set_aside(now: datetime) -> Path | None:
+    """Back the present database up or, if it is too damaged for that, move its files away."""
     try:
         return back_up_in_home("before-restore", now) if connection.introspection.table_names() else None
     except DatabaseError as error:

@@ -8,6 +8,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, Backfill, Pause, Process, Run, Setting, Trigger, sql
+from schedapp.models.enums import AttemptState, BackfillState, PauseCause, RunState
 
 # Written into a SQLite backup, so that it is known for one however it is put back.
 BACKUP_MARK = "backup_taken_at"
@@ -18,10 +19,10 @@ _TABLE_ID = "table_id"
 
 
 def hold_if_restored(now: datetime) -> None:
-    if not _marks_to_settle():
+    if not _unhandled_marks():
         return
     with write_transaction():
-        marks = _marks_to_settle()  # Again, since parts that start together must hold it only once.
+        marks = _unhandled_marks()  # Again, since parts that start together must hold it only once.
         if any(marks.values()):
             _hold(now)
         Setting.objects.filter(key=BACKUP_MARK).delete()
@@ -29,8 +30,8 @@ def hold_if_restored(now: datetime) -> None:
             Setting.write(_TABLE_ID, _table_id())
 
 
-def _marks_to_settle() -> dict[str, object]:
-    """Each with its stored value. A new PostgreSQL database has none for its table's id."""
+def _unhandled_marks() -> dict[str, object]:
+    """Return the signs that this may be a copy, each with its stored value, which is None in a new database."""
     marks = dict(Setting.objects.filter(key__in=[BACKUP_MARK, _TABLE_ID]).values_list("key", "value"))
     if sql.is_postgres() and marks.setdefault(_TABLE_ID, None) == _table_id():
         del marks[_TABLE_ID]
@@ -46,14 +47,12 @@ def _hold(now: datetime) -> None:
     reason = "The database was restored from a backup, and this may have run since that was taken."
     # From the earliest cursor, which also covers whatever a catch-up still owed.
     start = Trigger.objects.aggregate(first=Min("next_due_at"))["first"] or now
-    Pause.objects.get_or_create({"start": min(start, now)}, cause="maintenance", reason=reason, end=None)
-    Attempt.objects.filter(finished_at=None).update(
-        state="lost", reason=reason, finished_at=now, token=None, awaits=None, waits_for=""
-    )
+    Pause.objects.get_or_create({"start": min(start, now)}, cause=PauseCause.MAINTENANCE, reason=reason, end=None)
+    Attempt.objects.end(AttemptState.LOST, reason, now)
     Run.objects.filter(finished_at=None).update(
-        state="failed", reason=reason, finished_at=now, held="", expires_at=None
+        state=RunState.FAILED, reason=reason, finished_at=now, held="", expires_at=None
     )
-    Backfill.objects.filter(finished_at=None).update(state="cancelled", finished_at=now, next_due_at=None)
+    Backfill.objects.filter(finished_at=None).update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)
     Trigger.objects.filter(catching_up=True).update(catching_up=False)
     Process.objects.update(stopped=True)
     audit.record(SYSTEM, now, "database.restored", "database")

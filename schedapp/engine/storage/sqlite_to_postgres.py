@@ -29,7 +29,7 @@ class CannotCopy(Exception):
 
 
 def copy_from_sqlite(path: Path, actor: Actor, now: datetime) -> dict[str, int]:
-    """Into the PostgreSQL database in use, all or nothing. Returns how many rows each table had."""
+    """Copy into the PostgreSQL database in use, all or nothing. Return how many rows each table had."""
     actor.require(Role.ADMIN)
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source, source:

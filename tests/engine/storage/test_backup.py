@@ -15,6 +15,8 @@ jobs:
   - {name: often, shell: echo $SCHEDAPP_SCHEDULED_FOR >> ran.txt, triggers: [{name: t, every: 1, missed: all}]}
   - name: slow
     shell: echo started >> slow.txt; sleep 1000
+    labels: {team: ops}
+    alerts: [pager]
     retries: 3
     retry_delay: 0
     triggers: [{name: t, cron: "@once"}]
@@ -49,6 +51,7 @@ def test_a_backup_taken_while_running_restores_into_a_pause_and_repeats_nothing(
     ran, started = lines(tmp_path / "ran.txt"), lines(tmp_path / "slow.txt")
 
     assert "is kept as" in sqlite.cli("restore", "copy.db").stdout
+    assert execute(sqlite, "SELECT name, value FROM schedapp_reference, schedapp_joblabel") == [("pager", "ops")]
     sqlite.up()
     eventually(lambda: execute(sqlite, "SELECT 1 FROM schedapp_run WHERE cause = 'maintenance' AND count > 1"))
     assert (lines(tmp_path / "ran.txt"), lines(tmp_path / "slow.txt")) == (ran, started)

@@ -1,4 +1,4 @@
-"""Holds triggers whose named schedule or LOC scheduled job has gone from a watched folder, until it is back."""
+"""Suspends triggers whose named schedule or LOC scheduled job has gone from a watched folder, until it is back."""
 
 from collections.abc import Collection
 from datetime import datetime
