@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The checks load Django's settings, which must not touch the developer's own installation.
 SCRATCH := SCHEDAPP_HOME=$(CURDIR)/.venv/scratch-home
 
-.PHONY: run test lint pins
+.PHONY: run test lint docs pins
 
 run: .venv/.installed
 	$(BIN)/schedapp up $(ARGS)
@@ -16,9 +16,13 @@ test: .venv/.tools
 lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint schedapp/templates --check --lint --quiet
 	$(SCRATCH) $(BIN)/mypy
 	$(BIN)/lint-imports
 	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
+
+docs: .venv/.tools
+	$(BIN)/mkdocs build --quiet --site-dir site
 
 # Needs uv. The file holds names and versions only.
 pins:

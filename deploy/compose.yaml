@@ -1,4 +1,4 @@
-# A small fleet on one machine. Put two random values in deploy/.env first: see docs/fleet.md.
+# A small fleet on one machine. Put two random values in deploy/.env first: see docs/how-to/run-as-a-service.md.
 name: schedapp
 
 x-part: &part
