@@ -17,12 +17,6 @@ UNFINISHED = frozenset({AttemptState.WAITING, AttemptState.QUEUED, AttemptState.
 NEVER = 2**62  # `closes_at` without a window, so that it sorts last on both databases.
 
 
-def queued_lanes() -> list[str]:
-    from schedapp.models.queries import queue
-
-    return queue.queued_lanes()
-
-
 class Lane(NamedTuple):
     """Attempts in one lane can be taken by the same workers and are held back by the same pool."""
 

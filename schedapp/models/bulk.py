@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from operator import attrgetter
-from typing import Any
 
 from django.db import connections
 from django.db.models import Model
@@ -20,11 +19,6 @@ def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:
 def give_ids(objects: Sequence[Model], ids: Sequence[int]) -> None:
     for made, key in zip(objects, ids, strict=True):
         made.pk, made._state.adding, made._state.db = key, False, "default"
-
-
-def as_rows(objects: Sequence[Model], names: Collection[str] = ()) -> tuple[str, list[str], list[tuple[Any, ...]]]:
-    columns = as_columns(objects, names)
-    return objects[0]._meta.db_table, list(columns), list(zip(*columns.values(), strict=True))
 
 
 def as_columns(objects: Sequence[Model], names: Collection[str] = ()) -> sql.Columns:

@@ -1,15 +1,18 @@
 """Runs and attempts as the hot path holds them: plain objects, with times in microseconds."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from schedapp.models import sql
 from schedapp.models.fields import SECOND
 from schedapp.models.plan import Plan, plan_for
 from schedapp.runner.task import Claim
 from schedapp.spec.conditions import WindowSpec
 from schedapp.spec.step import StepSpec
+
+_parse_settings: Callable[[str], dict[str, Any]] = lru_cache(maxsize=16)(json.loads)
 
 
 @dataclass(slots=True)
@@ -27,7 +30,6 @@ class RunRow:
     settings_text: str
     revision_id: int
     plan_digest: str
-    _settings: dict[str, Any] | None = field(default=None, init=False)
 
     @property
     def plan(self) -> Plan:
@@ -35,9 +37,8 @@ class RunRow:
 
     @property
     def settings(self) -> dict[str, Any]:
-        if self._settings is None:
-            self._settings = json.loads(self.settings_text)
-        return self._settings
+        """Read-only, since runs with the same settings share them."""
+        return _parse_settings(self.settings_text)
 
     @property
     def timezone(self) -> str:
@@ -80,11 +81,3 @@ class AttemptRow:
     def step(self) -> StepSpec:
         """The step as of the attempt's own revision, which is older than the run's if the run was cleared since."""
         return plan_for(self.plan_digest, self.revision_id).steps[self.step_name]
-
-
-def load_runs(condition: str, *parameters: object) -> list[RunRow]:
-    from schedapp.models.queries.runs import RUN_COLUMNS
-
-    return [
-        RunRow(*row) for row in sql.query(f"SELECT {RUN_COLUMNS} FROM schedapp_run r WHERE {condition}", *parameters)
-    ]

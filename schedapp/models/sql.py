@@ -101,16 +101,6 @@ def update_rows(table: str, rows: Sequence[Row]) -> None:
         update_columns(table, _as_columns(rows))
 
 
-def insert(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    if rows:
-        insert_columns(table, dict(zip(columns, zip(*rows, strict=True), strict=True)))
-
-
-def update(table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    if rows:
-        update_columns(table, dict(zip([*columns, "id"], zip(*rows, strict=True), strict=True)))
-
-
 def insert_columns(table: str, columns: Columns) -> None:
     names = ", ".join(columns)
     if is_postgres():
@@ -148,20 +138,19 @@ def reserve_ids(table: str, size: int) -> Sequence[int]:
 
 
 def _as_columns(rows: Sequence[Row]) -> Columns:
-    return {name: list(map(itemgetter(name), rows)) for name in rows[0]}
+    return dict(zip(rows[0], zip(*map(itemgetter(*rows[0]), rows), strict=True), strict=True))
 
 
 def _for_each_row(columns: Columns) -> tuple[str, list[Sequence[object]]]:
-    """Return SQLite's placeholders and the columns to bind, sparing it the slow binding of None and of enum members."""
+    """Return SQLite's placeholders and the columns to bind. Shared values that are slow to bind become literals."""
     placeholders, bound = [], []
     for values in columns.values():
         first = values[0]
-        if first is None and values.count(None) == len(values):
-            placeholders.append("NULL")
-            continue
-        is_one_member = isinstance(first, StrEnum) and values.count(first) == len(values)
-        placeholders.append("?")
-        bound.append([str(first)] * len(values) if is_one_member else values)
+        if isinstance(first, StrEnum | bool | None) and values.count(first) == len(values):
+            placeholders.append(f"'{first}'" if isinstance(first, StrEnum) else json.dumps(first))
+        else:
+            placeholders.append("?")
+            bound.append(values)
     return ", ".join(placeholders), bound
 
 

@@ -1,6 +1,7 @@
 """Creates runs. Scheduled, manual and backfill runs all start here."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.enqueue import NewAttempt, enqueue
@@ -10,92 +11,55 @@ from schedapp.models import sql
 from schedapp.models.enums import HeldBy, RunKind, RunState
 from schedapp.models.rows import RunRow
 
+_COPIED_COLUMNS = (
+    "id", "job_id", "trigger_id", "revision_id", "backfill_id", "kind",
+    "scheduled_for", "interval_start", "expires_at", "held", "created_by", "labels",
+)  # fmt: skip
+
 
 @dataclass(slots=True, kw_only=True)
-class RunRequest:
+class NewRun(RunRow):
     """A run to create. Times and durations are in microseconds."""
 
-    kind: RunKind
-    job_id: int
-    trigger_id: int | None = None
-    backfill_id: int | None = None
-    revision_id: int
-    plan_digest: str
     max_active_runs: int | None  # The job's.
-    scheduled_for: int
-    interval_start: int
     not_before: int  # For a scheduled run, its due time plus jitter.
+    labels: str  # JSON.
     max_late: int | None = None
     waits_for_overlap: bool = False  # Its trigger's earlier runs must end first.
-    labels: str  # JSON.
-    settings: str  # JSON, as in `Run.settings`.
     created_by: str = ""
+    id: int = 0
+    backfill_id: int | None = None
+    started_at: int | None = None
+    expires_at: int | None = None
+    cancelling: bool = False
+
+    @property
+    def held(self) -> str:
+        """Every run of a job with a limit starts held, so that `admit_held_runs` alone counts against the limit."""
+        if self.waits_for_overlap:
+            return HeldBy.OVERLAP
+        return HeldBy.LIMIT if self.max_active_runs else ""
 
 
-def create_runs(requests: list[RunRequest], now: int) -> list[int]:
-    """Insert the runs, enqueue the first steps of those that nothing holds back, and return the runs' ids."""
-    if not requests:
-        return []
-    run_ids = list(sql.reserve_ids("schedapp_run", len(requests)))
-    rows: list[sql.Row] = []
-    first_steps, jobs_with_held_runs = [], []
-    for run_id, request in zip(run_ids, requests, strict=True):
-        run, held = _as_run(run_id, request), _held_by(request)
-        if request.max_late is not None:
-            run.expires_at = _earliest_start(run, request.not_before) + request.max_late
-        if held:
-            jobs_with_held_runs.append(run.job_id)
-        else:
-            first_steps += [NewAttempt(run, step, request.not_before) for step in run.plan.roots]
-        rows.append(
-            {
-                "id": run.id,
-                "job_id": run.job_id,
-                "trigger_id": run.trigger_id,
-                "revision_id": run.revision_id,
-                "backfill_id": run.backfill_id,
-                "kind": run.kind,
-                "on_schedule": None if run.kind == RunKind.MANUAL else True,
-                "state": RunState.QUEUED,
-                "scheduled_for": run.scheduled_for,
-                "interval_start": run.interval_start,
-                "interval_end": run.scheduled_for,
-                "queued_at": now,
-                "expires_at": run.expires_at,
-                "held": held or "",
-                "created_by": request.created_by,
-                "labels": request.labels,
-                "settings": request.settings,
-            }
-        )
-    sql.insert_rows("schedapp_run", rows)
-    propagate(enqueue(first_steps, now) + admit_held_runs(jobs_with_held_runs, now), now)
-    return run_ids
-
-
-def _as_run(run_id: int, request: RunRequest) -> RunRow:
-    return RunRow(
-        id=run_id,
-        job_id=request.job_id,
-        trigger_id=request.trigger_id,
-        backfill_id=request.backfill_id,
-        kind=request.kind,
-        scheduled_for=request.scheduled_for,
-        interval_start=request.interval_start,
-        started_at=None,
-        expires_at=None,
-        cancelling=False,
-        settings_text=request.settings,
-        revision_id=request.revision_id,
-        plan_digest=request.plan_digest,
-    )
-
-
-def _held_by(request: RunRequest) -> HeldBy | None:
-    """Every run of a job with a limit starts held, so that `admit_held_runs` alone counts against the limit."""
-    if request.waits_for_overlap:
-        return HeldBy.OVERLAP
-    return HeldBy.LIMIT if request.max_active_runs else None
+def create_runs(runs: list[NewRun], now: int) -> None:
+    """Give the runs their ids, insert them, and enqueue the first steps of those that nothing holds back."""
+    if not runs:
+        return
+    for run, run_id in zip(runs, sql.reserve_ids("schedapp_run", len(runs)), strict=True):
+        run.id = run_id
+        if run.max_late is not None:
+            run.expires_at = _earliest_start(run, run.not_before) + run.max_late
+    columns: sql.Columns = {name: list(map(attrgetter(name), runs)) for name in _COPIED_COLUMNS}
+    columns |= {
+        "on_schedule": [None if run.kind == RunKind.MANUAL else True for run in runs],
+        "state": [RunState.QUEUED] * len(runs),
+        "interval_end": columns["scheduled_for"],
+        "queued_at": [now] * len(runs),
+        "settings": [run.settings_text for run in runs],
+    }
+    sql.insert_columns("schedapp_run", columns)
+    first_steps = [NewAttempt(run, step, run.not_before) for run in runs if not run.held for step in run.plan.roots]
+    propagate(enqueue(first_steps, now) + admit_held_runs([run.job_id for run in runs if run.held], now), now)
 
 
 def _earliest_start(run: RunRow, not_before: int) -> int:

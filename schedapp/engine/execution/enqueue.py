@@ -1,7 +1,7 @@
 """Gives a step its attempt, and changes the states of attempts that are not running."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from schedapp.engine.execution.preconditions import Transition, check_preconditions
 from schedapp.engine.wakeups import wake
@@ -40,38 +40,39 @@ class NewAttempt:
 
 def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
     """Insert the attempts, each queued, waiting or finished as its preconditions say. Return those that finished."""
-    rows: list[sql.Row] = []
-    changes = []
-    for new in attempts:
-        run, step = new.run, new.step
-        transition = new.transition or check_preconditions(
-            run,
-            step,
-            new.earliest,
-            now,
-            waits_for=WaitsFor.RETRY if new.retry_of else WaitsFor.START,
-            ignore_past=new.retry_of is not None,
-            ignore_cache=new.number > 1,  # A cleared step is run again for real.
-        )
-        if new.retries_used:
-            transition = _keep_failure(transition)
-        interruptible = run.settings.get("interruptible", step.interruptible)
-        rows.append(
-            {
-                "run_id": run.id,
-                "revision_id": (new.retry_of or run).revision_id,
-                "step": step.name,
-                "number": new.number,
-                "retries_used": new.retries_used,
-                "lane": lane(run.settings.get("queue", step.queue), step.pool, bool(interruptible)),
-                "rank": (BACKFILL_RANK if run.backfill_id else 0) - 2 * step.priority,
-                "queued_at": now,
-                **transition._asdict(),
-            }
-        )
-        changes.append((run, step.name, transition))
-    sql.insert_rows("schedapp_attempt", rows)
-    return _wake_and_collect_finished(changes)
+    if not attempts:
+        return []
+    transitions = [_first_transition(new, now) for new in attempts]
+    columns: sql.Columns = {
+        "run_id": [new.run.id for new in attempts],
+        "revision_id": [(new.retry_of or new.run).revision_id for new in attempts],
+        "step": [new.step.name for new in attempts],
+        "number": [new.number for new in attempts],
+        "retries_used": [new.retries_used for new in attempts],
+        "lane": [_lane_of(new.step, new.run.settings) for new in attempts],
+        "rank": [(BACKFILL_RANK if new.run.backfill_id else 0) - 2 * new.step.priority for new in attempts],
+        "queued_at": [now] * len(attempts),
+        **dict(zip(Transition._fields, zip(*transitions, strict=True), strict=True)),
+    }
+    sql.insert_columns("schedapp_attempt", columns)
+    return _wake_and_collect_finished([(a.run, a.step.name, new) for a, new in zip(attempts, transitions, strict=True)])
+
+
+def _first_transition(new: NewAttempt, now: int) -> Transition:
+    transition = new.transition or check_preconditions(
+        new.run,
+        new.step,
+        new.earliest,
+        now,
+        waits_for=WaitsFor.RETRY if new.retry_of else WaitsFor.START,
+        ignore_past=new.retry_of is not None,
+        ignore_cache=new.number > 1,  # A cleared step is run again for real.
+    )
+    return _keep_failure(transition) if new.retries_used else transition
+
+
+def _lane_of(step: StepSpec, overrides: dict[str, Any]) -> str:
+    return lane(overrides.get("queue", step.queue), step.pool, bool(overrides.get("interruptible", step.interruptible)))
 
 
 def change_states(transitions: list[tuple[AttemptRow, Transition]]) -> list[FinishedStep]:

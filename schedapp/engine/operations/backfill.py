@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
-from schedapp.engine.execution.create import RunRequest, create_runs
+from schedapp.engine.execution.create import NewRun, create_runs
 from schedapp.engine.isolation import isolate
 from schedapp.engine.operations.backfill_plan import BackfillEntry, BackfillPlan, entries_for
 from schedapp.engine.operations.cancel import stop_runs
@@ -134,8 +134,8 @@ def _create(backfill: Backfill, entries: list[BackfillEntry], now: int) -> None:
     if trigger.recorded_until is None or trigger.recorded_until < last:
         Trigger.objects.filter(pk=trigger.pk).update(recorded_until=last)
     labels, settings = to_json(trigger.labels), to_json(trigger.run_settings)
-    requests = [
-        RunRequest(
+    runs = [
+        NewRun(
             kind=RunKind.BACKFILL,
             job_id=trigger.job_id,
             trigger_id=trigger.pk,
@@ -147,9 +147,9 @@ def _create(backfill: Backfill, entries: list[BackfillEntry], now: int) -> None:
             interval_start=to_micros(entry.interval_start),
             not_before=now,
             labels=labels,
-            settings=settings,
+            settings_text=settings,
             created_by=backfill.created_by,
         )
         for entry in entries
     ]
-    create_runs(requests, now)
+    create_runs(runs, now)

@@ -5,7 +5,7 @@ from typing import Any
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.execution.create import RunRequest, create_runs
+from schedapp.engine.execution.create import NewRun, create_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind
@@ -46,7 +46,7 @@ def start_run(
         if overwrite_cache:
             settings["overwrite_cache"] = True
         micros = to_micros(now)
-        request = RunRequest(
+        new = NewRun(
             kind=RunKind.MANUAL,
             job_id=job.pk,
             trigger_id=trigger_id,
@@ -57,11 +57,11 @@ def start_run(
             interval_start=micros,
             not_before=micros,
             labels=to_json(target.labels),
-            settings=to_json(settings),
+            settings_text=to_json(settings),
             created_by=actor.name,
         )
-        [run_id] = create_runs([request], micros)
-        run = Run.objects.get(pk=run_id)
+        create_runs([new], micros)
+        run = Run.objects.get(pk=new.id)
         audit.record(actor, now, "run.started", run, after={"inputs": given})
     return run
 

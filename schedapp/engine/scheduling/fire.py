@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from schedapp.engine.execution.create import RunRequest, create_runs
+from schedapp.engine.execution.create import NewRun, create_runs
 from schedapp.engine.execution.propagate import drop_unstarted
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.scheduling.decide import Decision, Due, decide
@@ -24,7 +24,6 @@ from schedapp.models.timing import Timing, stored_timing
 from schedapp.timetable.walk import ON_TIME_SECONDS, PausedSpan, Walk
 
 log = logging.getLogger(__name__)
-count_due = firing.count_due
 
 BATCH = 250  # Triggers in one transaction: enough to share a commit, few enough not to keep other writers waiting.
 _RECHECK_PAUSE = 5 * SECOND
@@ -34,19 +33,13 @@ def fire_due(now: datetime) -> None:
     """Fire one batch of the triggers that are due."""
     micros = to_micros(now)
     with write_transaction(idle_timeout=5, lock=Lock.FIRE):
-        left_over = fire_independent(micros, BATCH)
+        triggers = firing.due_triggers(micros, BATCH)
+        left_over = _needs_full_lock(triggers)
+        _Batch(micros).fire([trigger for trigger in triggers if trigger.id not in left_over], {})
     if left_over:
         with write_transaction(idle_timeout=5):
             triggers = firing.due_among(list(left_over), micros)
             _Batch(micros).fire(triggers, backlogs(triggers))
-
-
-def fire_independent(now: int, most: int) -> set[int]:
-    """Of so many due triggers, fire those that no other run bears on. Return the ids of the rest."""
-    triggers = firing.due_triggers(now, most)
-    left_over = _needs_full_lock(triggers)
-    _Batch(now).fire([trigger for trigger in triggers if trigger.id not in left_over], {})
-    return left_over
 
 
 def bring_up_to_date(trigger_ids: list[int], now: int, *, closing: bool) -> None:
@@ -76,7 +69,7 @@ class _Batch:
 
     now: int
     closing: bool = False
-    runs: list[RunRequest] = field(default_factory=list)
+    runs: list[NewRun] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
     cursors: list[sql.Row] = field(default_factory=list)
     superseded: list[int] = field(default_factory=list)
@@ -155,8 +148,8 @@ class _Batch:
         return skips_in_a_row
 
 
-def _run_for(trigger: DueTrigger, due: Due, *, waits_for_overlap: bool) -> RunRequest:
-    return RunRequest(
+def _run_for(trigger: DueTrigger, due: Due, *, waits_for_overlap: bool) -> NewRun:
+    return NewRun(
         kind=RunKind.SCHEDULED,
         job_id=trigger.job_id,
         trigger_id=trigger.id,
@@ -169,7 +162,7 @@ def _run_for(trigger: DueTrigger, due: Due, *, waits_for_overlap: bool) -> RunRe
         max_late=trigger.max_late,
         waits_for_overlap=waits_for_overlap,
         labels=trigger.labels,
-        settings=trigger.run_settings,
+        settings_text=trigger.run_settings,
     )
 
 

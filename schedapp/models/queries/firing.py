@@ -93,11 +93,6 @@ def _triggers(condition: str, *parameters: object) -> list[DueTrigger]:
     return list(map(DueTrigger._make, sql.prepared(_TRIGGERS + condition, *parameters)))
 
 
-def count_due(now: int, most: int) -> int:
-    statement = f"SELECT count(*) FROM (SELECT 1 FROM schedapp_trigger t WHERE {_IS_DUE} LIMIT ?) due"
-    return int(sql.query(statement, now, most)[0][0])
-
-
 def jobs_with_unfinished_runs(job_ids: list[int]) -> set[int]:
     statement = "SELECT job_id FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL"
     return {job_id for (job_id,) in sql.prepared(statement, job_ids)}

@@ -14,7 +14,7 @@ from schedapp.engine.access import Actor
 from schedapp.engine.definitions.deploy.changes import Action, Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
 from schedapp.models import Event, JobRevision, Schedule, sql
-from schedapp.models.bulk import as_rows, give_ids
+from schedapp.models.bulk import as_columns, give_ids
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput, Location, Problem
 
@@ -56,13 +56,11 @@ class WriteQueue:
 
     def insert(self, objects: Sequence[Model]) -> None:
         if objects:
-            table, columns, rows = as_rows(objects)
-            self.call(sql.insert, table, columns, rows)
+            self.call(sql.insert_columns, objects[0]._meta.db_table, as_columns(objects))
 
     def update(self, objects: Sequence[Model], fields: Collection[str]) -> None:
         if objects:
-            table, columns, rows = as_rows(objects, fields)
-            self.call(sql.update, table, columns[:-1], rows)
+            self.call(sql.update_columns, objects[0]._meta.db_table, as_columns(objects, fields))
 
     def flush(self) -> None:
         for write in self._queued:
