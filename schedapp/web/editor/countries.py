@@ -1,11 +1,13 @@
 """The countries whose public holidays can be picked from a list."""
 
 import re
+from functools import cache
 
 # The days that all four share leave out Easter Monday and the August holiday, so the country alone is not offered.
 _UNITED_KINGDOM = {"ENG": "England", "NIR": "Northern Ireland", "SCT": "Scotland", "WLS": "Wales"}
 
 
+@cache
 def countries() -> dict[str, str]:
     from holidays.registry import COUNTRIES
 

@@ -19,13 +19,8 @@ from django.utils.text import normalize_newlines
 from schedapp.spec.problems import InvalidInput, Location, Problem
 from schedapp.web.editor.fields import Fields, TextField
 
+Conditions = dict[str, Sequence[str]]
 _LONGEST_CACHED_TEXT = 20
-
-
-@dataclass
-class Fieldset:
-    title: str  # One that has a title can be collapsed.
-    fields: Fields
 
 
 class BoundField(forms.BoundField):
@@ -52,26 +47,20 @@ class BoundField(forms.BoundField):
         return normalize_newlines(super().data) if self.html_name in self.form.data else self.initial
 
     @cached_property
-    def conditions(self) -> dict["BoundField", Sequence[str]]:
-        return {self.form[name]: values for name, values in self.field.conditions.items() if name in self.form.fields}
-
-    @cached_property
     def applies(self) -> bool:
-        return all(other.data in values for other, values in self.conditions.items())
-
-    @property
-    def conditions_text(self) -> str:
-        """The conditions as editor.js reads them: `name=a|b&other=c`."""
-        return "&".join(f"{other.html_name}={'|'.join(values)}" for other, values in self.conditions.items())
+        return all(self.form[name].data in texts for name, texts in self.form.conditions(self.name).items())
 
     @property
     def is_set(self) -> bool:
         return bool(self.data != self.field.initial)
 
     def as_field_group(self) -> SafeString:
+        # As editor.js reads them: `name=a|b&other=c`.
+        needs = self.form.conditions(self.name).items()
+        conditions = "&".join(f"{self.form.add_prefix(name)}={'|'.join(texts)}" for name, texts in needs)
         if len(self.data) > _LONGEST_CACHED_TEXT or self.name in self.form.errors:
-            return self.render(context={"field": self, "conditions": self.conditions_text, "applies": self.applies})
-        return _render_cached(self.field, self.name, self.form.prefix, self.data, self.conditions_text, self.applies)
+            return self.render(context={"field": self, "conditions": conditions, "applies": self.applies})
+        return _render_cached(self.field, self.name, self.form.prefix, self.data, conditions, self.applies)
 
     def as_widget(self, widget: Any = None, attrs: Any = None, only_initial: bool = False) -> SafeString:
         field = self.field
@@ -89,13 +78,13 @@ def _render_cached(
     field: TextField, name: str, prefix: str | None, text: str, conditions: str, applies: bool
 ) -> SafeString:
     """Most fields look the same on every page, and rendering their widgets would take most of its time."""
-    bound = DefinitionForm([Fieldset("", {name: field})], {}, None, prefix, {name: text})[name]
+    bound = DefinitionForm([("", {name: field})], {}, None, prefix, {name: text})[name]
     return bound.render(context={"field": bound, "conditions": conditions, "applies": applies})
 
 
 @dataclass
-class BoundFieldset:
-    title: str
+class Fieldset:
+    title: str  # One that has a title can be collapsed.
     fields: list[BoundField]
 
     @property
@@ -118,18 +107,18 @@ class DefinitionForm(forms.Form):
 
     def __init__(
         self,
-        fieldsets: Sequence[Fieldset],
+        fieldsets: Sequence[tuple[str, Fields]],
         stored: dict[str, Any],
         data: QueryDict | None,
         prefix: str | None = None,
         initial: Mapping[str, str] | None = None,
     ) -> None:
-        """`initial` gives what a field first shows, where that is not simply its key's value in `stored`."""
+        """A fieldset is a title and its fields. `initial` gives first texts that do not come from `stored`."""
         # It is bound even with no data, since a stored definition can have faults to show.
         super().__init__(data or {}, auto_id="f-%s", prefix=prefix, initial=dict(initial or {}), empty_permitted=True)
         self.stored, self._fieldsets = stored, fieldsets
-        for fieldset in fieldsets:
-            self.fields.update(fieldset.fields)  # Forms share these, so none may change them.
+        for _, fields in fieldsets:
+            self.fields.update(fields)  # Forms share these, so none may change them.
 
     def __getitem__(self, name: str) -> BoundField:
         return cast(BoundField, super().__getitem__(name))
@@ -137,14 +126,18 @@ class DefinitionForm(forms.Form):
     def add_prefix(self, field_name: str) -> str:
         return f"{self.prefix}.{field_name}" if self.prefix else field_name
 
-    @cached_property
-    def fieldsets(self) -> list[BoundFieldset]:
-        return [BoundFieldset(each.title, [self[name] for name in each.fields]) for each in self._fieldsets]
+    def conditions(self, name: str) -> Conditions:
+        """Return the texts that other fields must hold for this one to be shown and read."""
+        return {}
 
     @cached_property
-    def collapsible(self) -> BoundFieldset:
+    def fieldsets(self) -> list[Fieldset]:
+        return [Fieldset(title, [self[name] for name in fields]) for title, fields in self._fieldsets]
+
+    @cached_property
+    def collapsible(self) -> Fieldset:
         """The fields of all the fieldsets that have a title."""
-        return BoundFieldset("", [field for each in self.fieldsets if each.title for field in each.fields])
+        return Fieldset("", [field for each in self.fieldsets if each.title for field in each.fields])
 
     @property
     def texts(self) -> dict[str, str]:

@@ -13,7 +13,7 @@ from schedapp.models import Job, Trigger
 from schedapp.models.written import written_job
 from schedapp.spec.problems import Location
 from schedapp.spec.schedule import ScheduleKeys
-from schedapp.web.editor.definition_form import BoundField, DefinitionForm
+from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
 from schedapp.web.editor.job_form import JobForm
 from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm, first_schedule
 from schedapp.web.editor.trigger_fields import trigger_fieldsets
@@ -21,27 +21,31 @@ from schedapp.web.editor.trigger_fields import trigger_fieldsets
 _SCHEDULE_KEYS = {"schedule", *ScheduleKeys.model_fields}
 
 
-class TriggerForm:
+class TriggerForm(DefinitionForm):
     def __init__(self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None) -> None:
         written = trigger.written() if trigger else {"name": _free_name(job), **first_schedule()}
         timing = {key: value for key, value in written.items() if key in _SCHEDULE_KEYS}
         own = {key: value for key, value in written.items() if key not in _SCHEDULE_KEYS}
         self.schedule = ScheduleForm(timing, posted, [SHARED] if job else [SHARED, ON_DEMAND])
-        self.form = DefinitionForm(trigger_fieldsets(job, trigger is None), own, posted, "trigger")
+        super().__init__(trigger_fieldsets(job, trigger is None), own, posted, "trigger")
+
+    def conditions(self, name: str) -> Conditions:
+        missed = {"overlap": ["latest", "skip"], "overlap_in_catch_up": ["all"]}.get(name)
+        return {"missed": missed} if missed else {}
 
     @property
     def is_wanted(self) -> bool:
         return self.schedule.kind != ON_DEMAND
 
     def value(self) -> dict[str, Any]:
-        own = self.form.value()
-        if "missed" in self.form.changed_data:  # Each policy for missed times has its own list of overlap policies.
-            shown = self.form["overlap_in_catch_up" if self.form["missed"].data == "all" else "overlap"]
+        own = super().value()
+        if "missed" in self.changed_data:  # Each policy for missed times has its own list of overlap policies.
+            shown = self["overlap_in_catch_up" if self["missed"].data == "all" else "overlap"]
             own["overlap"] = shown.data if shown.is_set else None
         return own | self.schedule.value()
 
     def field_at(self, path: Location) -> BoundField | None:
-        return self.form.field_at(path) or self.schedule.field_at(path)
+        return super().field_at(path) or self.schedule.field_at(path)
 
 
 class Draft:

@@ -4,7 +4,7 @@ They check nothing that `spec` checks. An `initial` text is what a field shows w
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any, Self
 
@@ -13,14 +13,10 @@ from django.utils.html import format_html
 
 from schedapp.spec.values import read_value
 
-Choices = Mapping[str, str]
-
 
 class TextField(forms.Field):
     wide = False
     mono = False
-    # A browser sends nothing for a checkbox that is not ticked, so a hidden input before it sends this.
-    unticked: str | None = None
 
     def __init__(
         self,
@@ -43,7 +39,6 @@ class TextField(forms.Field):
         self.placeholder, self.datalist, self.key, self.stored = placeholder, datalist, key, stored
         self.wide = self.wide if wide is None else wide
         self.mono = self.mono or mono
-        self.conditions: Mapping[str, Sequence[str]] = {}
 
     # A field that is made anew for each request must still find its cached HTML.
     def __eq__(self, other: object) -> bool:
@@ -54,12 +49,6 @@ class TextField(forms.Field):
 
     def _attributes(self) -> dict[str, Any]:
         return vars(self) | {"class": type(self), "widget": type(self.widget)}
-
-    def only_if(self, **conditions: Sequence[str]) -> Self:
-        """Return a copy that applies only while each named field holds one of the given values."""
-        field = copy(self)
-        field.conditions = {**self.conditions, **conditions}
-        return field
 
     def inheriting(self, value: Any) -> Self:
         """Return a copy that shows what a step gets from its job when the field is left blank."""
@@ -89,10 +78,6 @@ class TextField(forms.Field):
 
 
 Fields = Mapping[str, TextField]
-
-
-def only_if(fields: Fields, **conditions: Sequence[str]) -> dict[str, TextField]:
-    return {name: field.only_if(**conditions) for name, field in fields.items()}
 
 
 class ListField(TextField):
@@ -184,7 +169,7 @@ def choices_of(values: Iterable[str], blank: str = "") -> dict[str, str]:
 class ChoiceField(TextField):
     widget: Any = forms.Select
 
-    def __init__(self, label: str, choices: Choices, **kwargs: Any) -> None:
+    def __init__(self, label: str, choices: Mapping[str, str], **kwargs: Any) -> None:
         super().__init__(label, **kwargs)
         self.choices = choices
         self.wide = self.wide or self.widget.use_fieldset
@@ -204,7 +189,7 @@ class ChoiceField(TextField):
 class CheckboxChips(forms.CheckboxSelectMultiple):
     """Its value is one text, with commas, as it is in a link to the preview page."""
 
-    template_name = Chips.template_name
+    template_name = "schedapp/editor/checkbox_chips.html"
 
     def format_value(self, value: Any) -> Any:
         return value.split(", ")
@@ -215,7 +200,6 @@ class CheckboxChips(forms.CheckboxSelectMultiple):
 
 class MultipleChoiceField(ChoiceField, ListField):
     widget = CheckboxChips
-    unticked = ""
 
     def to_python(self, value: Any) -> Any:
         return None if value == self.initial else self.from_text(value)
@@ -225,45 +209,35 @@ class MultipleChoiceField(ChoiceField, ListField):
 
 
 class YesNoField(ChoiceField):
-    def __init__(self, label: str, choices: Choices | None = None, **kwargs: Any) -> None:
-        super().__init__(label, choices or {"": "Default", "yes": "Yes", "no": "No"}, **kwargs)
-
-    def to_text(self, value: Any) -> str:
-        return "no" if value is False else "yes"
-
-    def from_text(self, text: str) -> Any:
-        return text == "yes"
-
-
-class GroupField(YesNoField):
-    """Turns on a group of keys that has an effect even when it is empty, such as a sensor."""
-
-    wide = True
-
-    def from_text(self, text: str) -> Any:
-        return {} if text == "yes" else False
-
-
-class Checkbox(forms.CheckboxInput):
-    """Its value is the text `yes` or `no`."""
-
-    def __init__(self) -> None:
-        super().__init__(check_test=lambda value: value == "yes")
-
-    def format_value(self, value: Any) -> str:
-        return "yes"
-
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
-        return data[name]
-
-
-class CheckboxField(TextField):
-    widget = Checkbox
-    wide = True
-    unticked = "no"
+    def __init__(self, label: str, **kwargs: Any) -> None:
+        super().__init__(label, {"": "Default", "yes": "Yes", "no": "No"}, **kwargs)
 
     def to_text(self, value: Any) -> str:
         return "yes" if value else "no"
 
     def from_text(self, text: str) -> Any:
         return text == "yes"
+
+
+class GroupField(ChoiceField):
+    """Turns on a key such as `sensor`, which has an effect even when it is empty, and shows the fields beneath it."""
+
+    wide = True
+
+    def to_text(self, value: Any) -> str:
+        return "no" if value is False else "yes"
+
+    def from_text(self, text: str) -> Any:
+        return {} if text == "yes" else False
+
+
+class Checkbox(forms.Widget):
+    template_name = "schedapp/editor/checkbox.html"
+
+
+class CheckboxField(YesNoField):
+    widget = Checkbox
+    wide = True
+
+    def widget_for(self, text: str) -> forms.Widget:
+        return Checkbox()

@@ -10,17 +10,10 @@ from schedapp.models import Channel, Pool
 from schedapp.spec.alerts import TROUBLE
 from schedapp.spec.job import MAX_STEPS, ONLY_STEP
 from schedapp.spec.problems import InvalidInput, Location
-from schedapp.spec.step_kinds import STEP_KINDS, kind_of
+from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of
 from schedapp.timetable.lint.findings import Fix
-from schedapp.web.editor.definition_form import BoundField, DefinitionForm, Fieldset
-from schedapp.web.editor.fields import (
-    Fields,
-    ListField,
-    MultipleChoiceField,
-    PairsField,
-    TextField,
-    choices_of,
-)
+from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
+from schedapp.web.editor.fields import Fields, ListField, MultipleChoiceField, PairsField, TextField, choices_of
 from schedapp.web.editor.step_fields import GRAPH_FIELDS, KIND_FIELDS, RETRY_FIELDS, setting_fieldsets
 
 _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
@@ -46,6 +39,31 @@ _ALERT_DETAILS = {
     "late_after": TextField("Late after", placeholder="5m"),
     "long_after": TextField("Long after", placeholder="Far past its usual time"),
 }
+
+
+class StepForm(DefinitionForm):
+    def __init__(
+        self, fieldsets: list[tuple[str, Fields]], stored: dict[str, Any], posted: QueryDict | None, prefix: str
+    ) -> None:
+        kind = kind_of(stored)
+        super().__init__(fieldsets, stored, posted, prefix, {"action": kind.key if kind else "shell"})
+
+    def conditions(self, name: str) -> Conditions:
+        key, _, below = name.partition(".")
+        conditions: Conditions = {key: ["yes"]} if below and key in self.fields else {}
+        if "action" in self.fields and (key in STEP_KINDS or key in KIND_SPECIFIC_SETTINGS):
+            conditions["action"] = [kind.key for kind in STEP_KINDS.values() if key == kind.key or key in kind.settings]
+        return conditions
+
+    def value(self) -> dict[str, Any]:
+        """If the kind of step was changed, drop what the new kind has no use for."""
+        step = super().value()
+        if "action" not in self.changed_data:
+            return step
+        if not (kind := STEP_KINDS.get(self["action"].data)):
+            raise InvalidInput("choose a kind of step")
+        others = STEP_KINDS.keys() - {kind.key}
+        return {key: value for key, value in step.items() if key not in others and kind.accepts(key)}
 
 
 @dataclass
@@ -78,29 +96,25 @@ class JobForm:
             self._step(number, origin, stored_steps.get(origin, {}), len(tags) <= _MOST_OPEN_STEPS or not origin)
             for number, origin in tags
         ]
-        alert_tags = self._tags("alerts", list(stored_alerts))
-        alert_fieldsets = _alert_fieldsets() if alert_tags else []
         self.alerts = [
-            Row(
-                number, origin, DefinitionForm(alert_fieldsets, stored_alerts.get(origin, {}), posted, f"alert{number}")
-            )
-            for number, origin in alert_tags
+            Row(number, origin, _alert_form(number, stored_alerts.get(origin, {}), posted))
+            for number, origin in self._tags("alerts", list(stored_alerts))
         ]
-        fieldsets = [
-            Fieldset("", _NAME if tags else _NAME | KIND_FIELDS),
-            Fieldset("", RETRY_FIELDS),
-            Fieldset("Inputs, labels and limits", _ABOUT),
+        fieldsets: list[tuple[str, Fields]] = [
+            ("", _NAME if tags else _NAME | KIND_FIELDS),
+            ("", RETRY_FIELDS),
+            ("Inputs, labels and limits", _ABOUT),
             *self._settings,
         ]
-        self.form = DefinitionForm(fieldsets, original, posted, "job", _initial_kind(original))
+        self.form = StepForm(fieldsets, original, posted, "job")
 
     def value(self) -> dict[str, Any]:
-        job = _step_value(self.form)
+        job = self.form.value()
         for key, rows in (("steps", self.steps), ("alerts", self.alerts)):
             items = []
             for index, row in enumerate(rows):
                 try:
-                    items.append(_step_value(row.form))
+                    items.append(row.form.value())
                 except InvalidInput as error:
                     raise error.under(key, index) from None
             if items or job.get(key):
@@ -153,13 +167,13 @@ class JobForm:
         posted = self._posted or QueryDict()
         if not (must_open or f"step{number}.name" in posted or posted.get("do") == f"open steps {number}"):
             return Row(number, origin, DefinitionForm([], stored, None), is_open=False)
-        fieldsets = [
-            Fieldset("", GRAPH_FIELDS | KIND_FIELDS),
-            Fieldset("Retries and time limit", RETRY_FIELDS),
+        fieldsets: list[tuple[str, Fields]] = [
+            ("", GRAPH_FIELDS | KIND_FIELDS),
+            ("Retries and time limit", RETRY_FIELDS),
             *self._settings,
         ]
-        fieldsets = [Fieldset(each.title, self._inheriting(each.fields)) for each in fieldsets]
-        return Row(number, origin, DefinitionForm(fieldsets, stored, posted, f"step{number}", _initial_kind(stored)))
+        fieldsets = [(title, self._inheriting(fields)) for title, fields in fieldsets]
+        return Row(number, origin, StepForm(fieldsets, stored, posted, f"step{number}"))
 
     def _inheriting(self, fields: Fields) -> Fields:
         inherited = (fields.keys() & self.original.keys()) - {"name", *STEP_KINDS}
@@ -177,28 +191,11 @@ class JobForm:
                 step["needs"] = [renamed.get(need, need) for need in step["needs"]]
 
 
-def _alert_fieldsets() -> list[Fieldset]:
+def _alert_form(number: int, stored: dict[str, Any], posted: QueryDict | None) -> DefinitionForm:
     channels = choices_of(Channel.objects.order_by("name").values_list("name", flat=True))
     hint = "With none ticked, the default channels." if channels else "An administrator adds channels under Alerts."
     main = {
         "channels": MultipleChoiceField("Tell", channels, help_text=hint),
         "on": MultipleChoiceField("When a run is", _OCCASIONS, initial=", ".join(TROUBLE)),
     }
-    return [Fieldset("", main), Fieldset("Recipients and timing", _ALERT_DETAILS)]
-
-
-def _initial_kind(step: dict[str, Any]) -> dict[str, str]:
-    kind = kind_of(step)
-    return {"action": kind.key if kind else "shell"}
-
-
-def _step_value(form: DefinitionForm) -> dict[str, Any]:
-    """Return the form's value. If the kind of step was changed, drop what the new kind has no use for."""
-    step = form.value()
-    if "action" not in form.changed_data:
-        return step
-    kind = STEP_KINDS.get(form["action"].data)
-    if kind is None:
-        raise InvalidInput("choose a kind of step")
-    others = STEP_KINDS.keys() - {kind.key}
-    return {key: value for key, value in step.items() if key not in others and kind.accepts(key)}
+    return DefinitionForm([("", main), ("Recipients and timing", _ALERT_DETAILS)], stored, posted, f"alert{number}")

@@ -29,11 +29,11 @@ _MONTHS = {
     **{str(number): name for number, name in enumerate(MONTH_NAMES, 1)},
 }
 FIELDS = {
-    "weekdays": MultipleChoiceField("On", DAYS, initial="mon", stored=False).only_if(kind=["weekly"]),
-    "nth": ChoiceField("On the", _NTHS, initial="1", stored=False).only_if(kind=["monthly"]),
-    "day": ChoiceField("Kind of day", _DAY_KINDS, initial="day", stored=False).only_if(kind=["monthly"]),
-    "months": ChoiceField("Of", _MONTHS, initial="*", wide=True, stored=False).only_if(kind=["monthly"]),
-    "time": TextField("At", widget=TextInput({"type": "time"}), initial="09:00", stored=False).only_if(kind=KINDS),
+    "weekdays": MultipleChoiceField("On", DAYS, initial="mon", stored=False),
+    "nth": ChoiceField("On the", _NTHS, initial="1", stored=False),
+    "day": ChoiceField("Kind of day", _DAY_KINDS, initial="day", stored=False),
+    "months": ChoiceField("Of", _MONTHS, initial="*", wide=True, stored=False),
+    "time": TextField("At", widget=TextInput({"type": "time"}), initial="09:00", stored=False),
 }
 _DAY = "|".join(WEEKDAY_KEYS)
 

@@ -18,7 +18,7 @@ from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Location
 from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import to_date
-from schedapp.web.editor.definition_form import BoundField, DefinitionForm, Fieldset
+from schedapp.web.editor.definition_form import BoundField, DefinitionForm
 from schedapp.web.editor.fields import (
     CodeField,
     Fields,
@@ -66,7 +66,7 @@ _FIELDS: dict[str, Fields] = {
 }
 
 
-class ResourceForm:
+class ResourceForm(DefinitionForm):
     def __init__(self, key: str, row: Resource | None, posted: QueryDict | None) -> None:
         self.key, self.row = key, row
         original = written_resource(row) if row else {}
@@ -76,13 +76,13 @@ class ResourceForm:
             original = {name: original[name] for name in ("name", "description") if name in original}
         hint = "Whatever uses it follows a new name." if row else ""
         fields = {"name": TextField("Name", help_text=hint), "description": TextField("Description"), **_FIELDS[key]}
-        self.form = DefinitionForm([Fieldset("", fields)], original, posted, "own")
+        super().__init__([("", fields)], original, posted, "own")
 
     def value(self) -> dict[str, Any]:
-        return self.form.value() | (self.schedule.value() if self.schedule else {})
+        return super().value() | (self.schedule.value() if self.schedule else {})
 
     def field_at(self, path: Location) -> BoundField | None:
-        return self.form.field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
+        return super().field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
 
     def save(self, actor: Actor, now: datetime, version: str) -> DeployResult:
         data, rows = self.value(), edit.SHARED_MODELS[self.key].objects.all()

@@ -1,8 +1,7 @@
 """The form of a schedule, as the editor, the preview page and a named schedule's page all have it."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.forms import TextInput, Widget
@@ -17,20 +16,18 @@ from schedapp.spec.schedule import KINDS, ScheduleSpec
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor import presets
 from schedapp.web.editor.countries import countries
-from schedapp.web.editor.definition_form import BoundField, DefinitionForm, Fieldset
+from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
 from schedapp.web.editor.fields import (
     Cards,
     CheckboxField,
     Chips,
     ChoiceField,
-    Choices,
     Fields,
     ListField,
     MultipleChoiceField,
     TextField,
     choices_of,
     hinted,
-    only_if,
 )
 
 SHARED = "schedule"
@@ -43,6 +40,14 @@ _OWN_KINDS = {
     "at": "Once",
     "cron": "Cron",
     "rrule": "RRULE",
+}
+# The kinds of schedule that each field is for. Any other field is for all of `_OWN_KINDS`.
+_KINDS_OF_FIELD: dict[str, Sequence[str]] = {
+    **{kind: [kind] for kind in (*KINDS, SHARED)},
+    **{name: ["monthly"] for name in ("nth", "day", "months")},
+    "weekdays": ["weekly"],
+    "time": presets.KINDS,
+    "business_day": ["cron", "rrule"],
 }
 
 
@@ -69,32 +74,16 @@ class MomentPickerField(MomentField):
         return TextInput({"type": "datetime-local" if fits else "text"})
 
 
-def _for_own_kinds(fields: Fields) -> dict[str, TextField]:
-    """Hide the fields where the schedule is a shared one, or there is none."""
-    return only_if(fields, kind=list(_OWN_KINDS))
-
-
 _EXPRESSIONS = {
-    "cron": CronField("Cron expression", placeholder="30 2 * * *").only_if(kind=["cron"]),
-    "every": TextField(
-        "Every", help_text="Elapsed time, such as 15 minutes or 1h30m.", placeholder="15 minutes"
-    ).only_if(kind=["every"]),
-    "at": MomentPickerField("Date and time").only_if(kind=["at"]),
-    "rrule": TextField(
-        "Recurrence rule", placeholder="FREQ=WEEKLY;INTERVAL=2;BYDAY=MO;BYHOUR=9", wide=True, mono=True
-    ).only_if(kind=["rrule"]),
+    "cron": CronField("Cron expression", placeholder="30 2 * * *"),
+    "every": TextField("Every", help_text="Elapsed time, such as 15 minutes or 1h30m.", placeholder="15 minutes"),
+    "at": MomentPickerField("Date and time"),
+    "rrule": TextField("Recurrence rule", placeholder="FREQ=WEEKLY;INTERVAL=2;BYDAY=MO;BYHOUR=9", wide=True, mono=True),
 }
-_ZONE = _for_own_kinds({"timezone": TextField("Time zone", initial="UTC", datalist="zones", placeholder="UTC")})
 _ON_EXCLUDED = {
     "skip": hinted("Do not run", "Nor does it count as a business day."),
     "next": hinted("Run on the next open day", "At the same time of day."),
     "previous": hinted("Run on the open day before", "At the same time of day."),
-}
-_OPEN_DAYS = {
-    **_for_own_kinds({"on_excluded": ChoiceField("On a day left out", _ON_EXCLUDED, widget=Cards, initial="skip")}),
-    "business_day": ListField(
-        "Only on these business days of the month", placeholder="Such as 1, or last", wide=True
-    ).only_if(kind=["cron", "rrule"]),
 }
 _ON_GAP = {
     "shift": hinted("Run when the clocks resume", "A 02:30 that does not exist runs at 03:00."),
@@ -105,34 +94,16 @@ _ON_REPEAT = {
     "second": hinted("Run the second time", "Once, after the clocks go back."),
     "both": hinted("Run both times", "Two runs, usually an hour apart."),
 }
-_CLOCKS = _for_own_kinds(
-    {
-        "on_gap": ChoiceField("If the clocks skip its time", _ON_GAP, widget=Cards, initial="shift"),
-        "on_repeat": ChoiceField("If its time happens twice", _ON_REPEAT, widget=Cards, initial="first"),
-    }
-)
-_BOUNDS = _for_own_kinds(
-    {
-        "start": MomentField("Start", placeholder="Now, or 2027-03-14 09:30"),
-        "end": MomentField("End", placeholder="Never, or 2027-12-31"),
-        "max_fires": TextField("Stop after this many fires", placeholder="No limit"),
-        "jitter": TextField(
-            "Start up to this much later", help_text="A fixed delay for each trigger.", placeholder="0s"
-        ),
-    }
-)
-
-
-@cache
-def _holiday_fields() -> dict[str, TextField]:
-    """Made on first use, because the list of countries is slow to import."""
-    return _for_own_kinds(
-        {
-            "holidays": ChoiceField("Leave out the holidays of", countries(), stored=False),
-            "region": TextField("State or region", placeholder="Optional, such as CA", stored=False),
-            "weekends": CheckboxField("Leave out weekends", initial="no", stored=False),
-        }
-    )
+_CLOCKS = {
+    "on_gap": ChoiceField("If the clocks skip its time", _ON_GAP, widget=Cards, initial="shift"),
+    "on_repeat": ChoiceField("If its time happens twice", _ON_REPEAT, widget=Cards, initial="first"),
+}
+_BOUNDS = {
+    "start": MomentField("Start", placeholder="Now, or 2027-03-14 09:30"),
+    "end": MomentField("End", placeholder="Never, or 2027-12-31"),
+    "max_fires": TextField("Stop after this many fires", placeholder="No limit"),
+    "jitter": TextField("Start up to this much later", help_text="A fixed delay for each trigger.", placeholder="0s"),
+}
 
 
 def first_schedule() -> dict[str, Any]:
@@ -140,7 +111,7 @@ def first_schedule() -> dict[str, Any]:
     return {"cron": "0 9 * * *", "timezone": timezone.get_current_timezone_name()}
 
 
-class ScheduleForm:
+class ScheduleForm(DefinitionForm):
     def __init__(self, original: dict[str, Any], posted: QueryDict | None, extra: Sequence[str] = ()) -> None:
         """`original` is a schedule's keys, or `schedule: NAME`. `extra` may hold `SHARED` and `ON_DEMAND`."""
         if posted is not None and "kind" not in posted:  # A link need only give the expression.
@@ -154,26 +125,27 @@ class ScheduleForm:
         if ON_DEMAND in extra:
             self._kinds[ON_DEMAND] = "On demand"
         initial = presets.field_texts(original) | {"kind": _kind(original)}
-        self.form = DefinitionForm(
-            self._fieldsets(choices_of(map(str, shared), "Choose one")), original, posted, initial=initial
-        )
-        self.kind = self.form["kind"].data
+        super().__init__(self._make_fieldsets(map(str, shared)), original, posted, initial=initial)
+        self.kind = self["kind"].data
+
+    def conditions(self, name: str) -> Conditions:
+        return {} if name == "kind" else {"kind": _KINDS_OF_FIELD.get(name, list(_OWN_KINDS))}
 
     def value(self) -> dict[str, Any]:
         """Return the keys that go into the trigger or the named schedule."""
-        keys, form = self.form.value(), self.form
+        keys = super().value()
         if self.kind not in self._kinds:
             raise InvalidInput("choose one of these", "kind")
         if self.kind in presets.KINDS:
-            if any(name == "kind" or name in presets.FIELDS for name in form.changed_data):
-                keys = _without(keys, *KINDS, "business_day", "schedule") | presets.schedule_keys(form.texts)
+            if any(name == "kind" or name in presets.FIELDS for name in self.changed_data):
+                keys = _without(keys, *KINDS, "business_day", "schedule") | presets.schedule_keys(self.texts)
         elif not keys.get(self.kind):
             raise InvalidInput("this is required", self.kind)
         elif self.kind == SHARED:
             return {"schedule": keys["schedule"]}
         else:
             keys = _without(keys, *{*KINDS, "schedule"} - {self.kind})
-            keys = keys if form["business_day"].applies else _without(keys, "business_day")
+            keys = keys if self["business_day"].applies else _without(keys, "business_day")
         if picked := self.picked_calendar():
             keys["calendar"] = list(dict.fromkeys([*keys.get("calendar", []), picked.name]))
         return keys
@@ -191,7 +163,7 @@ class ScheduleForm:
         return Schedule(definition=spec.own_schedule(), calendars=named_calendars)
 
     def picked_calendar(self) -> CalendarSpec | None:
-        texts = self.form.texts
+        texts = self.texts
         country = "-".join(filter(None, [texts["holidays"], texts["region"].strip()]))
         if self.kind not in _OWN_KINDS or not (country or texts["weekends"] == "yes"):
             return None
@@ -209,17 +181,15 @@ class ScheduleForm:
 
     def field_at(self, path: Location) -> BoundField | None:
         if path[:1] == ("cron",) and self.kind in presets.KINDS:
-            return self.form["nth" if self.kind == "monthly" else "time"]
-        if field := self.form.field_at(path):
+            return self["nth" if self.kind == "monthly" else "time"]
+        if field := super().field_at(path):
             return field
-        return self.form[str(path[0])] if path and path[0] in self.form.fields else None
+        return self[str(path[0])] if path and path[0] in self.fields else None
 
     def texts_after(self, fix: Fix) -> dict[str, str]:
         """Return what to put in the fields to apply a fix, staying with the lists if they can say it."""
         keys = {key: value for key, value in (self.value() | fix.changes).items() if value is not None}
-        texts = {
-            key: "" if value is None else self.form[key].field.to_text(value) for key, value in fix.changes.items()
-        }
+        texts = {key: "" if value is None else self[key].field.to_text(value) for key, value in fix.changes.items()}
         picks = presets.field_texts(keys) if self.kind in presets.KINDS else {}
         return self.raw_texts() | texts | (picks or {"kind": next(kind for kind in KINDS if kind in keys)})
 
@@ -233,28 +203,38 @@ class ScheduleForm:
     def query(self) -> QueryDict:
         """Return what a link needs to give the same form."""
         query = QueryDict(mutable=True)
-        for name, text in self.form.texts.items():
-            if self.form[name].applies and (self.form[name].is_set or name == "timezone"):
+        for name, text in self.texts.items():
+            if self[name].applies and (self[name].is_set or name == "timezone"):
                 query[name] = text
         return query
 
-    def _fieldsets(self, shared: Choices) -> list[Fieldset]:
+    def _make_fieldsets(self, shared: Iterable[str]) -> list[tuple[str, Fields]]:
         main = {
             "kind": ChoiceField("Repeat", self._kinds, widget=Chips, stored=False),
             **presets.FIELDS,
             **_EXPRESSIONS,
-            "schedule": ChoiceField("Shared schedule", shared).only_if(kind=[SHARED]),
-            **_ZONE,
+            "schedule": ChoiceField("Shared schedule", choices_of(shared, "Choose one")),
+            "timezone": TextField("Time zone", initial="UTC", datalist="zones", placeholder="UTC"),
         }
-        days = _holiday_fields()
-        if calendars := choices_of(self._stored_calendars):
-            field = MultipleChoiceField("Leave out the days of these calendars", calendars)
-            days = days | _for_own_kinds({"calendar": field})
+        days = {
+            "holidays": ChoiceField("Leave out the holidays of", countries(), stored=False),
+            "region": TextField("State or region", placeholder="Optional, such as CA", stored=False),
+            "weekends": CheckboxField("Leave out weekends", initial="no", stored=False),
+            "calendar": MultipleChoiceField(
+                "Leave out the days of these calendars", choices_of(self._stored_calendars)
+            ),
+            "on_excluded": ChoiceField("On a day left out", _ON_EXCLUDED, widget=Cards, initial="skip"),
+            "business_day": ListField(
+                "Only on these business days of the month", placeholder="Such as 1, or last", wide=True
+            ),
+        }
+        if not self._stored_calendars:
+            del days["calendar"]
         return [
-            Fieldset("", main),
-            Fieldset("Holidays and weekends", days | _OPEN_DAYS),
-            Fieldset("Clock changes", _CLOCKS),
-            Fieldset("Start, end and jitter", _BOUNDS),
+            ("", main),
+            ("Holidays and weekends", days),
+            ("Clock changes", _CLOCKS),
+            ("Start, end and jitter", _BOUNDS),
         ]
 
 

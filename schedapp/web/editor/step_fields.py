@@ -5,8 +5,7 @@ from typing import get_args
 
 from schedapp.spec.actions import Method
 from schedapp.spec.conditions import WEEKDAY_KEYS
-from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS
-from schedapp.web.editor.definition_form import Fieldset
+from schedapp.spec.step_kinds import STEP_KINDS
 from schedapp.web.editor.fields import (
     Chips,
     ChoiceField,
@@ -21,52 +20,29 @@ from schedapp.web.editor.fields import (
     TextField,
     YesNoField,
     choices_of,
-    only_if,
 )
 
 DAYS = {day: day.title() for day in WEEKDAY_KEYS}
 
 
-def _by_kind(fields: Fields) -> dict[str, TextField]:
-    """Make each field apply only to the kinds of step that have its key."""
-    result = {}
-    for name, field in fields.items():
-        key = name.partition(".")[0]
-        if key in STEP_KINDS or key in KIND_SPECIFIC_SETTINGS:
-            kinds = [kind.key for kind in STEP_KINDS.values() if key == kind.key or key in kind.settings]
-            result[name] = field.only_if(action=kinds)
-        else:
-            result[name] = field
-    return result
-
-
-def _group(key: str, switch: GroupField, fields: Fields) -> dict[str, TextField]:
-    return {key: switch} | only_if({f"{key}.{name}": field for name, field in fields.items()}, **{key: ["yes"]})
-
-
-_KIND_LABELS = {key: kind.label for key, kind in STEP_KINDS.items()}
-KIND_FIELDS = _by_kind(
-    {
-        "action": ChoiceField("It runs", _KIND_LABELS, widget=Chips, stored=False),
-        "shell": CodeField("Command", placeholder="./report.sh"),
-        "python": TextField("Function", placeholder="reports.daily:run", wide=True, mono=True),
-        "http.url": TextField("Address", placeholder="https://example.com/hook", wide=True, mono=True),
-        "http.method": ChoiceField("Method", choices_of(get_args(Method), "GET, or POST with a body")),
-        "http.expect_status": ListField("Expected status", placeholder="Any 2xx"),
-        "http.headers": PairsField("Headers", "Authorization=Bearer $TOKEN"),
-        "http.body": CodeField("Body as text", wide=False),
-        "http.json": JSONField("Body as JSON", wide=False),
-        "connector.type": TextField("Connector type"),
-        "connector.version": TextField("Connector version", placeholder="0"),
-        "connector.config": JSONField("Configuration", help_text="In JSON."),
-        "connector.secrets": PairsField(
-            "Connector secrets", "token=TOKEN", "Its keyword, and the variable that holds it."
-        ),
-        "wait_for.job": TextField("Job to wait for", help_text="Its run with the same due time.", wide=True),
-        "wait_for.step": TextField("Its step", placeholder="The whole run"),
-        "wait_for.offset": TextField("Due earlier by", placeholder="0s"),
-    }
-)
+KIND_FIELDS = {
+    "action": ChoiceField("It runs", {key: kind.label for key, kind in STEP_KINDS.items()}, widget=Chips, stored=False),
+    "shell": CodeField("Command", placeholder="./report.sh"),
+    "python": TextField("Function", placeholder="reports.daily:run", wide=True, mono=True),
+    "http.url": TextField("Address", placeholder="https://example.com/hook", wide=True, mono=True),
+    "http.method": ChoiceField("Method", choices_of(get_args(Method), "GET, or POST with a body")),
+    "http.expect_status": ListField("Expected status", placeholder="Any 2xx"),
+    "http.headers": PairsField("Headers", "Authorization=Bearer $TOKEN"),
+    "http.body": CodeField("Body as text", wide=False),
+    "http.json": JSONField("Body as JSON", wide=False),
+    "connector.type": TextField("Connector type"),
+    "connector.version": TextField("Connector version", placeholder="0"),
+    "connector.config": JSONField("Configuration", help_text="In JSON."),
+    "connector.secrets": PairsField("Connector secrets", "token=TOKEN", "Its keyword, and the variable that holds it."),
+    "wait_for.job": TextField("Job to wait for", help_text="Its run with the same due time.", wide=True),
+    "wait_for.step": TextField("Its step", placeholder="The whole run"),
+    "wait_for.offset": TextField("Due earlier by", placeholder="0s"),
+}
 
 _WHEN = {
     "": "Default: all it needs succeeded",
@@ -91,91 +67,73 @@ RETRY_FIELDS = {
 }
 
 _BACKGROUND = {"": "Default: wait for it", "wait": "Wait for it", "stop": "Stop it", "leave": "Leave it running"}
-_ENVIRONMENT = _by_kind(
-    {
-        "env_vars": PairsField("Environment variables", "REGION=eu"),
-        "secrets": PairsField(
-            "Secrets", "DB_PASSWORD=reporting-db", "A variable, and the name of the secret that fills it."
-        ),
-        "workdir": TextField("Working folder", mono=True),
-        "env_file": TextField("Environment file", mono=True),
-        "interpreter": TextField("Interpreter", help_text="The shell, or the Python.", mono=True),
-        "user": TextField("Run as user"),
-        "setup": TextField("Set-up function", help_text="Called once in each process.", mono=True),
-        "reuse": YesNoField("Reuse its process", help_text="Faster, but keeps what earlier runs left."),
-        "background": ChoiceField("What it leaves running", _BACKGROUND),
-        "skip_exit_codes": ListField("Exit codes that mean skipped"),
-        "stdin": CodeField("Standard input"),
-    }
-)
-_WINDOW = _group(
-    "window",
-    GroupField(
+_ENVIRONMENT = {
+    "env_vars": PairsField("Environment variables", "REGION=eu"),
+    "secrets": PairsField(
+        "Secrets", "DB_PASSWORD=reporting-db", "A variable, and the name of the secret that fills it."
+    ),
+    "workdir": TextField("Working folder", mono=True),
+    "env_file": TextField("Environment file", mono=True),
+    "interpreter": TextField("Interpreter", help_text="The shell, or the Python.", mono=True),
+    "user": TextField("Run as user"),
+    "setup": TextField("Set-up function", help_text="Called once in each process.", mono=True),
+    "reuse": YesNoField("Reuse its process", help_text="Faster, but keeps what earlier runs left."),
+    "background": ChoiceField("What it leaves running", _BACKGROUND),
+    "skip_exit_codes": ListField("Exit codes that mean skipped"),
+    "stdin": CodeField("Standard input"),
+}
+_CONDITIONS = {
+    "window": GroupField(
         "Time window",
         {"": "Default: start at any time", "yes": "Start only inside a window"},
         help_text="Outside it the step waits, holding no slot.",
     ),
-    {
-        "from": TextField("Opens", placeholder="14:30"),
-        "to": TextField("Closes", placeholder="19:45"),
-        "weekdays": MultipleChoiceField("On", DAYS, initial=", ".join(DAYS)),
-        "timezone": TextField("Window's time zone", placeholder="The trigger's", datalist="zones", wide=True),
-        "outside": ChoiceField(
-            "If due outside it", {"wait": "Wait until it opens", "skip": "Skip the step"}, initial="wait"
-        ),
-        "on_close": ChoiceField(
-            "If still running when it closes", {"continue": "Let it finish", "stop": "Stop it"}, initial="continue"
-        ),
-    },
-)
-_SENSOR = _group(
-    "sensor",
-    GroupField(
+    "window.from": TextField("Opens", placeholder="14:30"),
+    "window.to": TextField("Closes", placeholder="19:45"),
+    "window.weekdays": MultipleChoiceField("On", DAYS, initial=", ".join(DAYS)),
+    "window.timezone": TextField("Window's time zone", placeholder="The trigger's", datalist="zones", wide=True),
+    "window.outside": ChoiceField(
+        "If due outside it", {"wait": "Wait until it opens", "skip": "Skip the step"}, initial="wait"
+    ),
+    "window.on_close": ChoiceField(
+        "If still running when it closes", {"continue": "Let it finish", "stop": "Stop it"}, initial="continue"
+    ),
+    "sensor": GroupField(
         "Sensor",
         {"": "Default: run once", "yes": "Repeat until it succeeds"},
         help_text="Checks use no retries, and hold no slot in between.",
     ),
-    {
-        "every": TextField("Check every", placeholder="1m"),
-        "timeout": TextField("Give up after", placeholder="Never"),
-        "on_timeout": ChoiceField("On giving up", {"fail": "Fail", "skip": "Skip"}, initial="fail"),
-    },
-)
-_PAST = {"depends_on_past": YesNoField("Wait for the previous due time to succeed", wide=True)}
-_CONDITIONS = _by_kind(_WINDOW | _SENSOR | _PAST)
-_CAPACITY = _by_kind(
-    {
-        "priority": TextField("Priority", placeholder="0; higher goes first"),
-        "queue": TextField("Queue", placeholder="default"),
-        "interruptible": YesNoField("May use interruptible workers"),
-        "resources.cpu": TextField("CPUs", placeholder="No limit"),
-        "resources.memory": TextField("Memory", placeholder="No limit, or such as 512Mi"),
-        "image": TextField("Container image", wide=True, mono=True),
-        "mounts": LinesField("Mounts", help_text="One a line."),
-    }
-)
-_CACHE = _by_kind(
-    _group(
-        "cache",
-        GroupField(
-            "Reuse output",
-            {"": "Default: off", "yes": "On", "no": "Off"},
-            help_text="While its code, inputs, variables and upstream outputs are unchanged.",
-        ),
-        {
-            "max_age": TextField("Maximum age", placeholder="None"),
-            "ignored_inputs": ListField("Inputs to ignore"),
-            "version": TextField("Cache version", help_text="Stands in for the code."),
-        },
-    )
-)
+    "sensor.every": TextField("Check every", placeholder="1m"),
+    "sensor.timeout": TextField("Give up after", placeholder="Never"),
+    "sensor.on_timeout": ChoiceField("On giving up", {"fail": "Fail", "skip": "Skip"}, initial="fail"),
+    "depends_on_past": YesNoField("Wait for the previous due time to succeed", wide=True),
+}
+_CAPACITY = {
+    "priority": TextField("Priority", placeholder="0; higher goes first"),
+    "queue": TextField("Queue", placeholder="default"),
+    "interruptible": YesNoField("May use interruptible workers"),
+    "resources.cpu": TextField("CPUs", placeholder="No limit"),
+    "resources.memory": TextField("Memory", placeholder="No limit, or such as 512Mi"),
+    "image": TextField("Container image", wide=True, mono=True),
+    "mounts": LinesField("Mounts", help_text="One a line."),
+}
+_CACHE = {
+    "cache": GroupField(
+        "Reuse output",
+        {"": "Default: off", "yes": "On", "no": "Off"},
+        help_text="While its code, inputs, variables and upstream outputs are unchanged.",
+    ),
+    "cache.max_age": TextField("Maximum age", placeholder="None"),
+    "cache.ignored_inputs": ListField("Inputs to ignore"),
+    "cache.version": TextField("Cache version", help_text="Stands in for the code."),
+}
 
 
-def setting_fieldsets(pools: Iterable[str]) -> list[Fieldset]:
-    pool = _by_kind({"pool": ChoiceField("Pool", choices_of(pools, "Default: none"))})
+def setting_fieldsets(pools: Iterable[str]) -> list[tuple[str, Fields]]:
+    pool = ChoiceField("Pool", choices_of(pools, "Default: none"))
     return [
-        Fieldset("Environment and secrets", _ENVIRONMENT),
-        Fieldset("Window, sensor and past runs", _CONDITIONS),
-        Fieldset("Pool, priority and resources", pool | _CAPACITY),
-        Fieldset("Cache", _CACHE),
+        ("Environment and secrets", _ENVIRONMENT),
+        ("Window, sensor and past runs", _CONDITIONS),
+        ("Pool, priority and resources", {"pool": pool} | _CAPACITY),
+        ("Cache", _CACHE),
     ]

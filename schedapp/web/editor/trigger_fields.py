@@ -1,8 +1,16 @@
 """A trigger's fields, apart from its schedule."""
 
 from schedapp.models import Job
-from schedapp.web.editor.definition_form import Fieldset
-from schedapp.web.editor.fields import Cards, CheckboxField, ChoiceField, PairsField, TextField, YesNoField, hinted
+from schedapp.web.editor.fields import (
+    Cards,
+    CheckboxField,
+    ChoiceField,
+    Fields,
+    PairsField,
+    TextField,
+    YesNoField,
+    hinted,
+)
 
 _MOST_REVISIONS = 50
 _MISSED = {
@@ -20,10 +28,8 @@ _WAIT = {"": hinted("Wait its turn", "Nothing is dropped: it starts when the las
 _STILL_GOING = "If the last run is still going"
 _POLICIES = {
     "missed": ChoiceField("If due times were missed", _MISSED, widget=Cards, initial="latest"),
-    "overlap": ChoiceField(_STILL_GOING, _OVERLAP, widget=Cards, initial="skip").only_if(missed=["latest", "skip"]),
-    "overlap_in_catch_up": ChoiceField(_STILL_GOING, _WAIT | _OVERLAP, widget=Cards, key="overlap").only_if(
-        missed=["all"]
-    ),
+    "overlap": ChoiceField(_STILL_GOING, _OVERLAP, widget=Cards, initial="skip"),
+    "overlap_in_catch_up": ChoiceField(_STILL_GOING, _WAIT | _OVERLAP, widget=Cards, key="overlap"),
     "max_late": TextField("Give up on a run that has not started within", placeholder="No limit", wide=True),
 }
 _OVERRIDES = {
@@ -41,7 +47,7 @@ _OVERRIDES = {
 }
 
 
-def trigger_fieldsets(job: Job | None, is_new: bool) -> list[Fieldset]:
+def trigger_fieldsets(job: Job | None, is_new: bool) -> list[tuple[str, Fields]]:
     """Return the policies, the trigger's own settings, and what it overrides."""
     own = {
         "name": TextField("Trigger name", help_text="" if is_new else "It keeps its runs and pauses under a new name."),
@@ -59,4 +65,4 @@ def trigger_fieldsets(job: Job | None, is_new: bool) -> list[Fieldset]:
             "Active once saved", initial="yes", help_text="Otherwise it is made paused."
         )
     title = "Trigger name and activation" if is_new else "Name, revision and intervals"
-    return [Fieldset("", _POLICIES), Fieldset(title, own), Fieldset("Overrides for this trigger", _OVERRIDES)]
+    return [("", _POLICIES), (title, own), ("Overrides for this trigger", _OVERRIDES)]

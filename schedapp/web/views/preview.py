@@ -14,7 +14,7 @@ from schedapp.spec.preview.fires import PreviewRequest, preview
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.zones import get_zone
-from schedapp.web.editor.definition_form import DefinitionForm, Fieldset
+from schedapp.web.editor.definition_form import DefinitionForm
 from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.fields import (
     TextField,
@@ -36,7 +36,7 @@ _VIEW = {
 def preview_page(request: Request) -> HttpResponse:
     now = current_time()
     form = ScheduleForm(first_schedule(), request.GET, [SHARED])
-    view = DefinitionForm([Fieldset("", _VIEW)], {}, request.GET)
+    view = DefinitionForm([("", _VIEW)], {}, request.GET)
     query = form.query()
     context: dict[str, Any] = {"form": form, "view": view, "now": now, "schedule_query": query.urlencode("/*,:")}
     try:
