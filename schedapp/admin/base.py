@@ -1,6 +1,6 @@
 """What the four lists and their pages share: roles, filters, search, and actions that report the engine's answer."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -10,12 +10,12 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
-from schedapp.admin.sites import actor_of
 from schedapp.engine.access import Actor
 from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
+from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 
@@ -23,6 +23,12 @@ MOST_AT_ONCE = 1000
 MOST_NAMED = 20
 _Row = TypeVar("_Row", bound=Model)
 Facts = dict[str, object]
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    """The access middleware has set it, and has already sent anybody who is not signed in to the login page."""
+    actor: Actor = request.actor  # type: ignore[attr-defined]
+    return actor
 
 
 def shown_time(moment: datetime | None) -> str | None:
@@ -33,25 +39,34 @@ def shown_labels(labels: dict[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in labels.items())
 
 
+def shown_lines(lines: Iterable[object]) -> str:
+    return format_html_join("", "<div>{}</div>", ([line] for line in lines))
+
+
+def shown_yaml(data: dict[str, Any], actor: Actor) -> str:
+    return format_html("<pre>{}</pre>", as_yaml(data, reveal=actor.can_edit))
+
+
 def link_to(row: Model) -> str:
-    return format_html(
-        '<a href="{}">{}</a>', reverse(f"admin:schedapp_{row._meta.model_name}_change", args=[row.pk]), row
-    )
+    url = reverse(f"admin:schedapp_{row._meta.model_name}_change", args=[row.pk])
+    return format_html('<a href="{}">{}</a>', url, row)
 
 
-def choice_filter(name: str, choices: dict[str, dict[str, Any]]) -> type[admin.SimpleListFilter]:
-    """Make a filter that offers the keys of `choices`, each standing for its lookups."""
+def choice_filter(
+    name: str, labels: Mapping[str, Any], narrow: Callable[[QuerySet[Any], str], QuerySet[Any]], heading: str = ""
+) -> type[admin.SimpleListFilter]:
+    """Make a filter that offers the keys of `labels`. `narrow` keeps the rows that match the chosen key."""
 
     class Filter(admin.SimpleListFilter):
-        title = parameter_name = name
+        title, parameter_name = heading or name, name
 
-        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-            return [(choice, choice.capitalize()) for choice in choices]
+        def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+            return list(labels.items())
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
             if (choice := self.value()) is None:
                 return queryset
-            return queryset.filter(**choices[choice]) if choice in choices else queryset.none()
+            return narrow(queryset, choice) if choice in labels else queryset.none()
 
     return Filter
 

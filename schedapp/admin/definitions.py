@@ -9,18 +9,18 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from schedapp.admin.base import EngineAdmin, shown_time
+from schedapp.admin.base import EngineAdmin, actor_of, shown_time
 from schedapp.admin.forms import DefinitionForm
-from schedapp.admin.sites import actor_of
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.job import BROWSER
 from schedapp.reports.upcoming.fires import Pauses, next_fire
-from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
+from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.wording import counted
 
 
@@ -28,16 +28,6 @@ def earliest_cursor(owner: str) -> Subquery:
     """Return the key that sorts jobs or schedules by next fire. It ignores pauses, so it is never shown."""
     triggers = Trigger.objects.filter(**{owner: OuterRef("pk")}).exclude(next_fire_at=None)
     return Subquery(triggers.order_by("next_fire_at").values("next_fire_at")[:1])
-
-
-class _WithNextFires(ChangeList):
-    model_admin: "DefinitionAdmin"
-
-    def get_results(self, request: HttpRequest) -> None:
-        super().get_results(request)
-        fires = self.model_admin.next_fires(list(self.result_list))
-        for row in self.result_list:
-            row.soonest = fires.get(row.pk)
 
 
 class DefinitionAdmin(EngineAdmin):
@@ -52,8 +42,12 @@ class DefinitionAdmin(EngineAdmin):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return actor_of(request).can_edit
 
-    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
-        return _WithNextFires
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        page = super().get_changelist_instance(request)
+        fires = self.next_fires(list(page.result_list))
+        for row in page.result_list:
+            row.soonest = fires.get(row.pk)
+        return page
 
     def triggers_of(self, rows: QuerySet[Any] | list[Any]) -> QuerySet[Trigger]:
         keys = [row.pk for row in rows] if isinstance(rows, list) else rows.values("pk")
@@ -113,6 +107,10 @@ class DefinitionAdmin(EngineAdmin):
             warning += " These triggers are deleted, and their unstarted runs cancelled:"
         return self.ask_first(request, f"Delete {subject}?", warning, triggers)
 
+    @admin.action(description="Run selected %(verbose_name_plural)s now", permissions=["operate"])
+    def run_now(self, request: HttpRequest, rows: QuerySet[Any]) -> None:
+        self.for_each(request, rows, start_run, "Started")
+
     @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])
     def pause(self, request: HttpRequest, rows: QuerySet[Any]) -> None:
         active = self.triggers_of(rows).filter(active=True)  # One that is paused until a date keeps that date.
@@ -128,14 +126,6 @@ class DefinitionAdmin(EngineAdmin):
             return self.ask_first(request, "Start these runs?", str(error))
         messages.success(request, f"Resumed {counted(count, 'trigger')}. Paused time is not replayed.")
         return None
-
-
-def read_version(form: DefinitionForm) -> int:
-    """Return the version that the job had when the form was opened."""
-    try:
-        return int(form.cleaned_data["version"])
-    except ValueError:
-        raise Conflict("This form does not say which version it changes. Open it again.") from None
 
 
 def _saved(name: str, result: DeployResult) -> str:

@@ -7,14 +7,14 @@ from django.core.exceptions import NON_FIELD_ERRORS
 
 from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.files.documents import Document
-from schedapp.spec.problems import InvalidInput, Problem
-from schedapp.spec.schedule import KINDS
+from schedapp.spec.problems import Conflict, InvalidInput, Problem
 
-_EXAMPLES = {
+_WHEN = {
     "cron": "Such as 30 2 * * *",
     "every": "Such as 15m",
     "at": "Once, such as 2030-03-14 09:30",
     "rrule": "Such as FREQ=MONTHLY;BYDAY=-1FR;BYHOUR=17",
+    "timezone": "Such as Europe/London. UTC if left empty.",
 }
 
 
@@ -35,7 +35,7 @@ class DefinitionForm(forms.Form):
 
     version = forms.CharField(required=False, widget=forms.HiddenInput)
 
-    def __init__(self, data: Any, written: dict[str, Any], version: str) -> None:
+    def __init__(self, data: Any, written: dict[str, Any], version: object = "") -> None:
         keys = ("name", *self.plain)
         own = {key: written[key] for key in keys if key in written and _fits_a_line(str(written[key]))}
         rest = {key: value for key, value in written.items() if key not in own}
@@ -59,6 +59,13 @@ class DefinitionForm(forms.Form):
             raise InvalidInput("this is under Other settings too; keep one", twice.pop())
         return own | rest
 
+    def job_version(self) -> int:
+        """Return the version that the job had when the form was opened."""
+        try:
+            return int(self.cleaned_data["version"])
+        except ValueError:
+            raise Conflict("This form does not say which version it changes. Open it again.") from None
+
     def refuse(self, error: InvalidInput) -> None:
         """Show each problem at its field, or at its line of the YAML."""
         for problem in error.problems:
@@ -72,9 +79,6 @@ class DefinitionForm(forms.Form):
 
     def _document(self) -> Document:
         return Document("settings", self.data.get("settings", "").encode())
-
-
-_WHEN = {kind: _EXAMPLES.get(kind, "") for kind in KINDS} | {"timezone": "Such as Europe/London. UTC if left empty."}
 
 
 class JobForm(DefinitionForm):

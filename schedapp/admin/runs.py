@@ -7,10 +7,10 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 from django.utils.text import Truncator
 
-from schedapp.admin.base import MOST_AT_ONCE, EngineAdmin, Facts, choice_filter, shown_labels, shown_time
+from schedapp.admin.base import MOST_AT_ONCE, EngineAdmin, Facts, choice_filter, shown_labels, shown_time, shown_yaml
 from schedapp.engine.access import Actor
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
@@ -18,7 +18,6 @@ from schedapp.engine.operations.give_up import give_up_run
 from schedapp.models import Job, Run
 from schedapp.models.clock import current_time
 from schedapp.models.enums import RunKind, RunState
-from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.runs import RunFilter
 from schedapp.spec.alerts import GIVE_UP_RISK
@@ -28,27 +27,8 @@ _NEWEST_FIRST = ("-scheduled_for", "-pk")
 _AGES = {"an hour": 1 / 24, "a day": 1, "a week": 7, "a month": 30, "a year": 365}
 
 
-class _StateFilter(admin.SimpleListFilter):
-    title = parameter_name = "state"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(RunState.choices)
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
-        if (state := self.value()) is None:
-            return queryset
-        return queryset & RunFilter(state=state).runs() if state in RunState.values else queryset.none()
-
-
-class _AgeFilter(admin.SimpleListFilter):
-    title, parameter_name = "due time", "older"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(age, f"Over {age} ago") for age in _AGES]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
-        days = _AGES.get(self.value() or "")
-        return queryset.filter(scheduled_for__lt=current_time() - timedelta(days)) if days else queryset
+def _older_than(runs: QuerySet[Run], age: str) -> QuerySet[Run]:
+    return runs.filter(scheduled_for__lt=current_time() - timedelta(_AGES[age]))
 
 
 class _Newest(ChangeList):
@@ -63,7 +43,11 @@ class _Newest(ChangeList):
 
 class RunAdmin(EngineAdmin):
     list_display = ["id", "job_name", "trigger_name", "shown_state", "kind", "due", "took", "why"]
-    list_filter = [_StateFilter, choice_filter("kind", {kind: {"kind": kind} for kind in RunKind.values}), _AgeFilter]
+    list_filter = [
+        choice_filter("state", dict(RunState.choices), lambda runs, state: runs & RunFilter(state=state).runs()),
+        choice_filter("kind", dict(RunKind.choices), lambda runs, kind: runs.filter(kind=kind)),
+        choice_filter("older", {age: f"Over {age} ago" for age in _AGES}, _older_than, "due time"),
+    ]
     search_fields = ["job__name"]
     search_help_text = (
         f"A run's id, a job's name, or a label as key=value. The newest {MOST_AT_ONCE:,} matches are listed."
@@ -147,6 +131,6 @@ class RunAdmin(EngineAdmin):
             "Started": shown_time(run.started_at),
             "Finished": shown_time(run.finished_at),
             "Labels": shown_labels(run.labels),
-            "Settings": run.settings and format_html("<pre>{}</pre>", as_yaml(run.settings, actor.can_edit)),
+            "Settings": run.settings and shown_yaml(run.settings, actor),
             "Attempts": format_html_join("", "<div>{}, attempt {}: {}. {}</div>", attempts),
         }

@@ -6,9 +6,8 @@ from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.html import format_html_join
 
-from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_time
+from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_lines, shown_time
 from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor
 from schedapp.admin.forms import DefinitionForm, ScheduleForm
 from schedapp.engine.access import Actor
@@ -21,12 +20,16 @@ from schedapp.reports.catalog.resources import check_as_opened, version_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 
+_KINDS = {"shared": "Shared", "private": "Private"}
+
 
 class ScheduleAdmin(DefinitionAdmin):
     trigger_key = "schedule_id"
     has_labels = False
     list_display = ["title", "when", "trigger_count", "next_fire"]
-    list_filter = [choice_filter("kind", {"shared": {"name__isnull": False}, "private": {"name__isnull": True}})]
+    list_filter = [
+        choice_filter("kind", _KINDS, lambda schedules, kind: schedules.filter(name__isnull=kind == "private"))
+    ]
     search_fields = ["name", "description", "definition"]
     search_help_text = "A name, a description, a zone, or an expression in quotes."
     actions = ["pause", "resume", "delete"]
@@ -81,12 +84,12 @@ class ScheduleAdmin(DefinitionAdmin):
             "Source": schedule.source,
             "When": self.when(schedule),
             "Next fire": shown_time(self.next_fires([schedule]).get(schedule.pk)),
-            "Triggers": format_html_join("", "<div>{}</div>", ([link] for link in links)),
+            "Triggers": shown_lines(links),
         }
 
     def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
         if schedule is None:
-            return ScheduleForm(data, {}, "")
+            return ScheduleForm(data, {})
         return ScheduleForm(data, written_resource(schedule), version_of(schedule))
 
     def save(

@@ -4,48 +4,39 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils.html import format_html, format_html_join
 
-from schedapp.admin.base import Facts, choice_filter, link_to, shown_time
-from schedapp.admin.definitions import DefinitionAdmin, read_version
+from schedapp.admin.base import Facts, choice_filter, link_to, shown_lines, shown_time, shown_yaml
+from schedapp.admin.definitions import DefinitionAdmin
 from schedapp.admin.forms import DefinitionForm, TriggerForm
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
-from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.lookup import find_job
 from schedapp.models.trigger_status import TriggerStatus
-from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, statuses
 from schedapp.spec.problems import InvalidInput, NotFound
 
-_MISSED = {"latest": "the latest", "skip": "none", "all": "every one"}
+_STATUSES = {status.value: status.label for status in TriggerStatus if status != TriggerStatus.DELETED}
+_HEALTH = {"failing": Q(failing=True), "flagged": Q(problem__gt="")}
+_MISSED = {"latest": "Run the latest", "skip": "Run none", "all": "Run every one"}
 
 
-class _StatusFilter(admin.SimpleListFilter):
-    title = parameter_name = "status"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(status, status.label) for status in TriggerStatus if status != TriggerStatus.DELETED]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Trigger]) -> QuerySet[Trigger]:
-        if (wanted := self.value()) is None:
-            return queryset
-        return queryset.filter(id__any=[key for key, status in statuses(current_time()).items() if status == wanted])
+def _with_status(triggers: QuerySet[Trigger], wanted: str) -> QuerySet[Trigger]:
+    return triggers.filter(id__any=[key for key, status in statuses(current_time()).items() if status == wanted])
 
 
 class TriggerAdmin(DefinitionAdmin):
     trigger_key = "pk"
     list_display = ["full_name", "when", "status", "healthy", "next_fire"]
     list_filter = [
-        _StatusFilter,
-        choice_filter("health", {"failing": {"failing": True}, "flagged": {"problem__gt": ""}}),
-        choice_filter("missed", {f"run {words}": {"missed": policy} for policy, words in _MISSED.items()}),
+        choice_filter("status", _STATUSES, _with_status),
+        choice_filter("health", {key: key.title() for key in _HEALTH}, lambda rows, key: rows.filter(_HEALTH[key])),
+        choice_filter("missed", _MISSED, lambda triggers, policy: triggers.filter(missed=policy)),
     ]
     search_fields = ["name", "job__name", "schedule__name", "schedule__search_text"]
     search_help_text = (
@@ -81,10 +72,6 @@ class TriggerAdmin(DefinitionAdmin):
     def healthy(self, trigger: Trigger) -> bool:
         return not (trigger.failing or trigger.problem)
 
-    @admin.action(description="Run selected triggers now", permissions=["operate"])
-    def run_now(self, request: HttpRequest, triggers: QuerySet[Trigger]) -> None:
-        self.for_each(request, triggers, start_run, "Started")
-
     def dashboard_url(self, trigger: Trigger) -> str:
         return reverse("schedapp:trigger", args=[trigger.pk])
 
@@ -96,16 +83,16 @@ class TriggerAdmin(DefinitionAdmin):
             "Job": link_to(trigger.job),
             "When": self.when(trigger),
             "Status": f"{status}. {trigger.problem}" if trigger.problem else status,
-            "Next fires": format_html_join("", "<div>{}</div>", ([shown_time(fire.starts)] for fire in fires)),
+            "Next fires": shown_lines(shown_time(fire.starts) for fire in fires),
         }
         if not actor.can_edit:
-            facts["Definition"] = format_html("<pre>{}</pre>", as_yaml(trigger.written(), reveal=False))
+            facts["Definition"] = shown_yaml(trigger.written(), actor)
         return facts
 
     def form_for(self, trigger: Trigger | None, data: Any) -> DefinitionForm:
         if trigger is None:
-            return TriggerForm(data, {}, "")
-        form = TriggerForm(data, trigger.written(), str(trigger.job.version))
+            return TriggerForm(data, {})
+        form = TriggerForm(data, trigger.written(), trigger.job.version)
         del form.fields["job"]
         return form
 
@@ -116,5 +103,5 @@ class TriggerAdmin(DefinitionAdmin):
             job = trigger.job if trigger else find_job(form.cleaned_data["job"])
         except NotFound as error:
             raise InvalidInput(str(error), "job") from None
-        version = read_version(form) if trigger else None
+        version = form.job_version() if trigger else None
         return edit.save_trigger(job, form.written(), actor, now, trigger=trigger, version=version, confirmed=confirmed)
