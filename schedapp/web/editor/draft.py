@@ -52,18 +52,19 @@ class Draft:
     def __init__(self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None, *, of_job: bool) -> None:
         """With `of_job`, the stored job itself is edited, and its triggers stay as they are."""
         self.job, self.trigger = job, trigger
-        self.job_form = JobForm(_written(job), posted) if of_job or job is None else None
+        self.job_form = JobForm(job, posted) if of_job or job is None else None
         self.trigger_form = None if of_job else TriggerForm(job, trigger, posted)
 
     def save(self, actor: Actor, now: datetime, version: int | None, confirmed: bool) -> tuple[str, DeployResult]:
         """Save what was edited, and return the job's name and what changed."""
         form = self.trigger_form
-        has_trigger = form is not None and (form.is_wanted or self.job is not None)
+        if form and not (form.is_wanted or self.job):
+            form = None  # A new job that runs on demand only.
         job = self.job_form.value() if self.job_form else {}
-        trigger = form.value() if form and has_trigger else {}
+        trigger = form.value() if form else {}
         with write_transaction():
-            for calendar in form.schedule.new_calendars().values() if form and has_trigger else ():
-                edit.save_shared("calendars", calendar, actor, now)
+            if form:
+                form.schedule.save_new_calendars(actor, now)
             if self.job and form:
                 return self.job.name, edit.save_trigger(
                     self.job, trigger, actor, now, trigger=self.trigger, version=version, confirmed=confirmed
@@ -71,7 +72,7 @@ class Draft:
             if self.job:
                 job["triggers"] = written_job(self.job).get("triggers")
             else:
-                job["triggers"] = [trigger] if has_trigger else []
+                job["triggers"] = [trigger] if form else []
             result = edit.save_job(job, actor, now, job=self.job, version=version, confirmed=confirmed)
             return job["name"], result
 
@@ -82,10 +83,6 @@ class Draft:
         if self.job_form and (path or not self.job_form.steps) and (found := self.job_form.field_at(path)):
             return found
         return self.trigger_form.field_at(path) if self.trigger_form else None
-
-
-def _written(job: Job | None) -> dict[str, Any]:
-    return {"name": job.name, **job.current.definition} if job else {}
 
 
 def _free_name(job: Job | None) -> str:

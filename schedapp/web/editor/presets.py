@@ -12,11 +12,7 @@ from schedapp.spec.schedule import MOST_BUSINESS_DAYS
 from schedapp.timetable.calendars import WEEKDAYS
 from schedapp.timetable.cron.describe import ordinal
 from schedapp.timetable.cron.fields import MONTH_NAMES
-from schedapp.web.editor.fields import (
-    ChoiceField,
-    MultipleChoiceField,
-    TextField,
-)
+from schedapp.web.editor.fields import ChoiceField, MultipleChoiceField, TextField
 from schedapp.web.editor.step_fields import DAYS
 
 KINDS = ("daily", "weekly", "monthly")

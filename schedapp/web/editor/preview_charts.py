@@ -70,10 +70,6 @@ class DayCell(NamedTuple):
         return range(self.fires if self.fires <= _MOST_DOTS else 0)
 
     @property
-    def month(self) -> str:
-        return f"{self.date:%b}"
-
-    @property
     def words(self) -> str:
         notes = [counted(self.fires, "fire"), self.excluded, "the clocks change" if self.clocks_change else ""]
         return f"{self.date:%a} {self.date.day} {self.date:%b}: {', '.join(filter(None, notes))}"

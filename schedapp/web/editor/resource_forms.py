@@ -19,13 +19,7 @@ from schedapp.spec.problems import Location
 from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import to_date
 from schedapp.web.editor.definition_form import BoundField, DefinitionForm
-from schedapp.web.editor.fields import (
-    CodeField,
-    Fields,
-    ListField,
-    MultipleChoiceField,
-    TextField,
-)
+from schedapp.web.editor.fields import CodeField, Fields, ListField, MultipleChoiceField, TextField
 from schedapp.web.editor.schedule_form import ScheduleForm, first_schedule
 from schedapp.web.editor.step_fields import DAYS
 
@@ -89,8 +83,8 @@ class ResourceForm(DefinitionForm):
         with write_transaction():
             name = str(self.row or data.get("name", ""))
             check_as_opened(rows, name, version if self.row else None)
-            for calendar in self.schedule.new_calendars().values() if self.schedule else ():
-                edit.save_shared("calendars", calendar, actor, now)
+            if self.schedule:
+                self.schedule.save_new_calendars(actor, now)
             return edit.save_shared(self.key, data, actor, now, old_name=name if self.row else None)
 
 

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.forms import TextInput, Widget
 from django.http import QueryDict
 from django.utils import timezone
 
+from schedapp.engine.access import Actor
+from schedapp.engine.definitions import edit
 from schedapp.models import Calendar, Schedule
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.preview.fires import calendar_for
@@ -158,7 +161,8 @@ class ScheduleForm(DefinitionForm):
             if named is None:
                 raise InvalidInput("this schedule no longer exists; choose another", "schedule")
             return named
-        spec, calendars = ScheduleSpec.parse(keys), self.new_calendars() | self._stored_calendars
+        spec, picked = ScheduleSpec.parse(keys), self.picked_calendar()
+        calendars = ({picked.name: picked.written()} if picked else {}) | self._stored_calendars
         named_calendars = {name: calendars[name] for name in spec.calendar if name in calendars}
         return Schedule(definition=spec.own_schedule(), calendars=named_calendars)
 
@@ -174,10 +178,9 @@ class ScheduleForm(DefinitionForm):
         except InvalidInput as error:
             raise InvalidInput(error.problems[0].message, "region" if texts["region"] else "holidays") from None
 
-    def new_calendars(self) -> dict[str, Any]:
-        """Return the calendars that must be saved before the schedule, by name."""
-        picked = self.picked_calendar()
-        return {picked.name: picked.written()} if picked and picked.name not in self._stored_calendars else {}
+    def save_new_calendars(self, actor: Actor, now: datetime) -> None:
+        if (picked := self.picked_calendar()) and picked.name not in self._stored_calendars:
+            edit.save_shared("calendars", picked.written(), actor, now)
 
     def field_at(self, path: Location) -> BoundField | None:
         if path[:1] == ("cron",) and self.kind in presets.KINDS:
