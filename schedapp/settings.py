@@ -39,7 +39,7 @@ MIDDLEWARE = [
     "schedapp.web.middleware.path_prefix.PathPrefixMiddleware",
     "schedapp.web.middleware.health.health_check",
     "django.middleware.security.SecurityMiddleware",
-    "schedapp.web.middleware.security.content_security_policy",
+    "schedapp.web.middleware.security.ContentSecurityPolicyMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -52,8 +52,7 @@ MIDDLEWARE = [
     "schedapp.web.middleware.access.AccessMiddleware",
     "schedapp.web.middleware.display_zone.display_zone",
     "axes.middleware.AxesMiddleware",
-    "schedapp.web.middleware.outage.OutageMiddleware",
-    "schedapp.web.middleware.not_found.NotFoundMiddleware",
+    "schedapp.web.middleware.errors.ErrorMiddleware",
 ]
 
 TEMPLATES = [
@@ -138,8 +137,8 @@ AXES_COOLOFF_TIME = timedelta(minutes=10)
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True  # Sign-ins are in the audit log.
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 AXES_SENSITIVE_PARAMETERS = ["username", "current_password", "new_password"]
-AXES_CLIENT_IP_CALLABLE = "schedapp.web.middleware.security.client_address"
-AXES_LOCKOUT_CALLABLE = "schedapp.web.middleware.security.locked_out"
+AXES_CLIENT_IP_CALLABLE = "schedapp.web.sessions.client_address"
+AXES_LOCKOUT_CALLABLE = "schedapp.web.sessions.locked_out"
 
 if SCHEDAPP_OIDC:
     INSTALLED_APPS += [

@@ -4,21 +4,20 @@ from datetime import datetime, timedelta
 from functools import cache
 
 from django import template
-from django.template import Context, RequestContext
+from django.template import Context
 from django.templatetags.static import static
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from schedapp.models.clock import current_time
-from schedapp.reports.health.status import warnings
 from schedapp.timetable.zones import get_zone
 from schedapp.web.links import page_url
 from schedapp.web.presenters import times
-from schedapp.web.presenters.navigation import Menus, TopBar, menus_for
+from schedapp.web.presenters.navigation import menus_for, top_bar
 
 register = template.Library()
 register.filter(page_url)
+register.simple_tag(menus_for)
+register.simple_tag(top_bar)
 
 NOTHING = "\N{EN DASH}"
 _STATE_ICONS = {
@@ -31,27 +30,6 @@ _STATE_ICONS = {
     "waiting": "clock",
     "paused": "pause",
 }
-
-
-def _now(context: Context) -> datetime:
-    """Read the clock once for the whole page, since on PostgreSQL each reading is a query."""
-    page = context.dicts[0]
-    moment = context.get("now") or page.get("now") or current_time()
-    assert isinstance(moment, datetime)
-    page["now"] = moment
-    return moment
-
-
-@register.simple_tag(takes_context=True)
-def navigation(context: RequestContext) -> Menus:
-    request = context["request"]
-    return menus_for(request.path, request.actor.role)
-
-
-@register.simple_tag(takes_context=True)
-def top_bar(context: Context) -> TopBar:
-    now = _now(context)
-    return TopBar(now=now, zone=timezone.get_current_timezone_name(), warnings=warnings(now))
 
 
 @register.simple_tag
@@ -72,14 +50,14 @@ def relative(context: Context, moment: datetime | None) -> str:
         '<time datetime="{}" title="{}" data-relative>{}</time>',
         moment.isoformat(timespec="milliseconds"),
         times.absolute(moment, "full"),
-        times.relative(moment, _now(context)),
+        times.relative(moment, context["request"].now),
     )
 
 
 @register.simple_tag(takes_context=True)
 def elapsed(context: Context, since: datetime) -> str:
     """A duration that is still growing."""
-    text = times.span(max(0, (_now(context) - since).total_seconds()))
+    text = times.span(max(0, (context["request"].now - since).total_seconds()))
     return format_html('<time datetime="{}" data-elapsed>{}</time>', since.isoformat(timespec="milliseconds"), text)
 
 
@@ -105,13 +83,9 @@ def number(amount: int | None) -> str:
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> SafeString:
     """Draw a symbol of icons.svg. It is decoration: the words beside it carry the meaning."""
-    return _icon(name)
-
-
-@cache
-def _icon(name: str) -> SafeString:
     return format_html(
         '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("schedapp/icons.svg"), name
     )
@@ -121,7 +95,7 @@ def _icon(name: str) -> SafeString:
 def state(name: str, text: str = "", bare: bool = False) -> SafeString:
     """A state's mark and its name. With `bare`, only screen readers and the tooltip get the name."""
     words = text or name.replace("_", " ").capitalize()
-    mark = _icon(_STATE_ICONS.get(name, str(name)))
+    mark = icon(_STATE_ICONS.get(name, str(name)))
     if bare:
         return format_html('<span class="state is-{}" role="img" aria-label="{}" data-tip>{}</span>', name, words, mark)
     return format_html('<span class="state is-{}">{}{}</span>', name, mark, words)

@@ -9,9 +9,12 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
+from schedapp.engine.access import Role
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.links import first_own_url
-from schedapp.web.middleware.access import Request
+from schedapp.web.middleware.access import Request, needs
+
+Action = Callable[..., HttpResponse | str | None]
 
 
 def back(request: Request) -> HttpResponse:
@@ -23,21 +26,23 @@ def back(request: Request) -> HttpResponse:
     return HttpResponseClientRedirect(target) if is_fragment else HttpResponseRedirect(target)
 
 
-def action(view: Callable[..., HttpResponse | str | None]) -> Callable[..., HttpResponse]:
-    """Accept only POST, and show the text that the view returns, or its `InvalidInput`, on the page that asked."""
+def action(role: Role) -> Callable[[Action], Callable[..., HttpResponse]]:
+    """Accept only a POST by `role`. Show the text that the view returns, or its refusal, on the page that asked."""
 
-    @require_POST
-    @wraps(view)
-    def act(request: Request, *args: Any, **kwargs: Any) -> HttpResponse:
-        try:
-            outcome = view(request, *args, **kwargs)
-        except InvalidInput as error:
-            messages.error(request, str(error))
+    def decorate(view: Action) -> Callable[..., HttpResponse]:
+        @wraps(view)
+        def act(request: Request, **parameters: Any) -> HttpResponse:
+            try:
+                outcome = view(request, **parameters)
+            except InvalidInput as error:
+                messages.error(request, str(error))
+                return back(request)
+            if isinstance(outcome, HttpResponse):
+                return outcome
+            if outcome:
+                messages.success(request, outcome)
             return back(request)
-        if isinstance(outcome, HttpResponse):
-            return outcome
-        if outcome:
-            messages.success(request, outcome)
-        return back(request)
 
-    return act
+        return needs(role)(require_POST(act))
+
+    return decorate

@@ -1,12 +1,16 @@
 """Links to the dashboard's pages, wherever it is mounted."""
 
 from collections.abc import Iterable
-from urllib.parse import urljoin, urlsplit
+from datetime import datetime
+from urllib.parse import urlencode, urljoin, urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
+
+from schedapp.models import Attempt, Run
+from schedapp.models.enums import RunKind
 
 
 def dashboard_root() -> str:
@@ -32,3 +36,21 @@ def first_own_url(urls: Iterable[str], host: str | None = None) -> str:
         if url.isprintable() and url_has_allowed_host_and_scheme(url, host) and urlsplit(url).path.startswith(overview):
             return url
     return overview
+
+
+def attempt_url(attempt: Attempt) -> str:
+    query = urlencode({"step": attempt.step, "attempt": attempt.number})
+    return f"{reverse('schedapp:run', args=[attempt.run_id])}?{query}"
+
+
+def backfill_url(trigger_id: int, first: datetime, last: datetime) -> str:
+    """Return the link to a dry run that makes up for these due times."""
+    span = {"from": f"{first:%Y-%m-%dT%H:%M:%SZ}", "to": f"{last:%Y-%m-%dT%H:%M:%SZ}"}
+    return f"{reverse('schedapp:backfill-new', args=[trigger_id])}?{urlencode(span, safe=':')}"
+
+
+def backfill_offer(run: Run) -> str:
+    """Return the link that makes up for a skip, or nothing for another run or a deleted trigger's."""
+    if run.kind != RunKind.SKIP or run.trigger is None or run.trigger.deleted_at:
+        return ""
+    return backfill_url(run.trigger.pk, run.scheduled_for, run.interval_end)

@@ -19,8 +19,7 @@ from django.urls import reverse
 from schedapp.engine.accounts.identities import user_for_identity
 from schedapp.models.clock import current_time
 from schedapp.web.links import absolute_url
-from schedapp.web.notices import notice
-from schedapp.web.sessions import next_page, start_session
+from schedapp.web.sessions import next_page, notice, start_session
 
 log = logging.getLogger(__name__)
 

@@ -73,6 +73,5 @@ class Form:
 @pytest.fixture
 def form(pages, world, monkeypatch):
     """`form("/triggers/new/").fill({...}).save()`, as an editor, at the `world`'s time."""
-    for page in ("editor", "preview", "resources"):
-        monkeypatch.setattr(f"schedapp.web.views.{page}.current_time", lambda: world.now)
+    monkeypatch.setattr("schedapp.web.middleware.access.current_time", lambda: world.now)
     return lambda url, role="editor": Form(pages(role), url)

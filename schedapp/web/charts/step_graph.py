@@ -87,11 +87,9 @@ class StepGraph:
         boxes = _boxes(plan)
         self.is_simplified = sum(len(box.needs) for box in boxes) > _MOST_LINKS and _drop_implied_links(boxes)
         columns = _columns(boxes)
-        self.nodes: list[Node] = []
         self.groups = [box for box in boxes if len(box.steps) > 1]
         self.width, self.height = _arrange(columns)
-        for box in boxes:
-            self.nodes += _nodes(box)
+        self.nodes = [node for box in boxes for node in _nodes(box)]
         self.links = [(need, box) for column in columns for box in column for need in box.needs]
 
     def svg(self) -> SafeString:

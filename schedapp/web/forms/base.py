@@ -1,5 +1,7 @@
 """What the dashboard's forms share: how they are drawn, and how they show the engine's refusals."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 from django import forms
@@ -40,12 +42,19 @@ class Form(forms.Form):
             )
         return self.cleaned_data
 
-    def refuse(self, error: InvalidInput) -> None:
-        """Show each of the engine's problems beside its field."""
-        for problem in error.problems:
-            name = str(problem.path[0]) if problem.path else ""
-            name = self.engine_names.get(name, name)
-            self.add_error(name if name in self.fields else None, problem.message)
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        """Catch the engine's `InvalidInput`, and show each of its problems beside the field that it is about."""
+        try:
+            yield
+        except InvalidInput as error:
+            for problem in error.problems:
+                self.add_problem(problem)
+
+    def add_problem(self, problem: Problem) -> None:
+        name = str(problem.path[0]) if problem.path else ""
+        name = self.engine_names.get(name, name)
+        self.add_error(name if name in self.fields else None, problem.message)
 
     def add_error(self, field: str | None, error: Any) -> None:
         super().add_error(field, error)

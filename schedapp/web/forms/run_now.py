@@ -83,12 +83,11 @@ class RunForm(Form):
             raise InvalidInput(problems)
         return given
 
-    def refuse(self, error: InvalidInput) -> None:
-        for problem in error.problems:
-            if problem.path[1:] and (key := f"input-{problem.path[1]}") in self.fields:
-                self.add_error(key, str(Problem(problem.message, problem.path[2:])))
-            else:
-                self.add_error(None, str(problem))
+    def add_problem(self, problem: Problem) -> None:
+        if problem.path[1:] and (key := f"input-{problem.path[1]}") in self.fields:
+            self.add_error(key, str(Problem(problem.message, problem.path[2:])))
+        else:
+            self.add_error(None, str(problem))
 
 
 def _undeclared(name: str, value: Any) -> Parameter:

@@ -1,6 +1,7 @@
 """Every page names the role that it needs. One that names none is refused to everybody."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from django.contrib.auth.views import redirect_to_login
@@ -12,6 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from schedapp.engine.access import Actor, Role
+from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -23,6 +25,7 @@ class Request(HttpRequest):
 
     actor: Actor
     htmx: HtmxDetails
+    now: datetime  # Read once, since on PostgreSQL each reading of the clock is a query.
 
 
 def needs(role: Role) -> Callable[[View], View]:
@@ -50,4 +53,5 @@ class AccessMiddleware(MiddlewareMixin):
                 return HttpResponseClientRedirect(redirect_to_login(page).url)
             return redirect_to_login(request.get_full_path())
         request.actor.require(role)
+        request.now = current_time()
         return None if request.method in _METHODS else HttpResponseNotAllowed(_METHODS)

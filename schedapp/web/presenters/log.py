@@ -17,15 +17,11 @@ from schedapp.reports.history import logs
 from schedapp.reports.history.logs import LogLine, LogPage
 from schedapp.timetable.wording import counted
 from schedapp.web.forms.runs import LogQuery
+from schedapp.web.links import attempt_url
 from schedapp.web.presenters.terminal import Terminal
 
 _CONTEXT_LINES = 100
 _LONGEST_SEARCH = 200
-
-
-def attempt_url(attempt: Attempt) -> str:
-    query = urlencode({"step": attempt.step, "attempt": attempt.number})
-    return f"{reverse('schedapp:run', args=[attempt.run_id])}?{query}"
 
 
 @dataclass

@@ -12,7 +12,7 @@ from schedapp.models.enums import AttemptState, RunState, WaitsFor
 from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
 from schedapp.reports.health.waiting import Waits, dependency_of
 from schedapp.reports.history.logs import log_before
-from schedapp.web.presenters.backfill_links import backfill_url
+from schedapp.web.links import backfill_url
 from schedapp.web.presenters.terminal import without_colours
 
 _MOST_EARLIER_ATTEMPTS = 500

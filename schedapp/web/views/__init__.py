@@ -1,1 +1,1 @@
-"""One module for each page or group of pages. Each has `urlpatterns`."""
+"""One module for each page or group of pages."""

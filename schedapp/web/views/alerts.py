@@ -10,7 +10,6 @@ from django.views.decorators.cache import never_cache
 from schedapp.alerts.channels import delete_channel, send_test, set_channel
 from schedapp.engine.access import Role
 from schedapp.models import Alert, Channel
-from schedapp.models.clock import current_time
 from schedapp.models.enums import AlertState
 from schedapp.reports.health.missing_channels import missing_channels
 from schedapp.spec.problems import InvalidInput
@@ -42,31 +41,27 @@ def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
     initial = {"name": request.GET.get("name"), "default": not Channel.objects.exists()}
     form = ChannelForm.for_request(request, channel=channel, initial=initial)
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             spec = form.spec()
             if not channel and Channel.objects.filter(name=spec.name).exists():
                 raise InvalidInput("there is already a channel with this name", "name")
-            set_channel(spec, request.actor, current_time())
+            set_channel(spec, request.actor, request.now)
             messages.success(request, f"Saved {spec.name}. Send it a test to be sure that it arrives.")
             return redirect("schedapp:alerts")
-        except InvalidInput as error:
-            form.refuse(error)
     return render(request, "schedapp/alerts/channel.html", {"channel": channel, "form": form})
 
 
-@needs(Role.ADMIN)
-@action
+@action(Role.ADMIN)
 def test_channel(request: Request, pk: int) -> str:
-    alert = send_test(get_object_or_404(Channel, pk=pk), request.actor, current_time())
+    alert = send_test(get_object_or_404(Channel, pk=pk), request.actor, request.now)
     if alert.error:
         raise InvalidInput(f"The test did not reach {alert.channel}: {alert.error}")
     return f"Sent a test to {alert.channel}."
 
 
-@needs(Role.ADMIN)
-@action
+@action(Role.ADMIN)
 def delete(request: Request, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
-    delete_channel(channel, request.actor, current_time())
+    delete_channel(channel, request.actor, request.now)
     messages.success(request, f"Deleted {channel}.")
     return redirect("schedapp:alerts")

@@ -1,7 +1,7 @@
 """Backfills: the dry run first, then the progress."""
 
 import hashlib
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any, get_args
 
 from django.core.paginator import Paginator
@@ -11,18 +11,16 @@ from django.shortcuts import redirect, render
 from schedapp.engine.access import Role
 from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
 from schedapp.engine.operations.backfill_plan import Action, BackfillPlan, plan_backfill
-from schedapp.models import Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.lookup import find_backfill
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.runs import RunFilter
 from schedapp.reports.upcoming.fires import Pauses
-from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.spec.problems import Conflict
 from schedapp.web.actions import action
 from schedapp.web.forms.runs import BackfillForm, StartBackfillForm
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.views.lookup import trigger_or_404
 from schedapp.web.views.runs import run_rows
+from schedapp.web.views.triggers import trigger_or_404
 
 PAGE_SIZE = 50
 _HAS_CHANGED = "Things have changed since that dry run, so nothing was started. Here is what would happen now."
@@ -31,7 +29,7 @@ _HAS_CHANGED = "Things have changed since that dry run, so nothing was started. 
 @needs(Role.VIEWER)
 def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
     """Anybody may see the dry run. Posting its fingerprint starts just what was shown."""
-    now, start = current_time(), StartBackfillForm.for_request(request)
+    now, start = request.now, StartBackfillForm.for_request(request)
     if start.is_bound:
         request.actor.require(Role.OPERATOR)
     if not (trigger := trigger_or_404(trigger_id)).is_readable():
@@ -39,37 +37,29 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
     spec, today = trigger.timing().spec, now.astimezone(trigger.timing().table.zone).date()
     asked = {"from": str(today - timedelta(7)), "to": str(today), "reprocess": "none"} | request.GET.dict()
     form = BackfillForm(spec.timezone, data=asked if "from" in request.GET or start.is_bound else None, initial=asked)
-    context: dict[str, Any] = {"trigger": trigger, "spec": spec, "form": form, "start": start, "now": now}
+    context: dict[str, Any] = {"trigger": trigger, "spec": spec, "form": form, "start": start}
     context["backfills"] = progress_of(trigger.backfills.order_by("-pk")[:20])
-    if plan := _plan(form, trigger, now):
+    plan = None
+    if form.is_valid():
+        with form.showing_refusals():
+            values = form.cleaned_data
+            plan = plan_backfill(trigger, values["from"], values["to"], values["reprocess"], now)
+    if plan:
         context |= _dry_run(plan, request.GET)
         if start.is_valid():
-            try:
+            with start.showing_refusals():
                 if start.cleaned_data["fingerprint"] != context["fingerprint"]:
                     raise Conflict(_HAS_CHANGED)
                 backfill = start_backfill(plan, request.actor, now, start.cleaned_data["concurrency"])
                 return redirect("schedapp:backfill", backfill.pk)
-            except InvalidInput as error:
-                start.refuse(error)
     context["problems"] = [*form.non_field_errors(), *start.non_field_errors()]
     return render(request, "schedapp/backfills/new.html", context, status=400 if form.errors or start.errors else 200)
 
 
-def _plan(form: BackfillForm, trigger: Trigger, now: datetime) -> BackfillPlan | None:
-    if form.is_valid():
-        asked = form.cleaned_data
-        try:
-            return plan_backfill(trigger, asked["from"], asked["to"], asked["reprocess"], now)
-        except InvalidInput as error:
-            form.refuse(error)
-    return None
-
-
 def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
-    page = Paginator(plan.entries, PAGE_SIZE).get_page(query.get("page"))
     return {
         "plan": plan,
-        "page": page,
+        "page": Paginator(plan.entries, PAGE_SIZE).get_page(query.get("page")),
         # Every key, or a template would take a missing `clear` for the method, and call it.
         "actions": {action: plan.entries.actions.count(action) for action in get_args(Action)},
         "total": plan.total,
@@ -86,20 +76,18 @@ def _fingerprint(plan: BackfillPlan) -> str:
 
 @needs(Role.VIEWER)
 def backfill_page(request: Request, backfill_id: int) -> HttpResponse:
-    backfill, now = find_backfill(backfill_id), current_time()
+    backfill, now = find_backfill(backfill_id), request.now
     [progress] = progress_of([backfill])
     context = {
         "backfill": backfill,
         "progress": progress,
         "counts": sorted(progress.counts.items()),
         "hold": backfill.next_due_at and Pauses(now).hold_on(backfill.trigger, now),
+        **run_rows(RunFilter(backfill_id=backfill.pk), None, now),
     }
-    return render(
-        request, "schedapp/backfills/backfill.html", context | run_rows(RunFilter(backfill_id=backfill.pk), None, now)
-    )
+    return render(request, "schedapp/backfills/backfill.html", context)
 
 
-@needs(Role.OPERATOR)
-@action
+@action(Role.OPERATOR)
 def cancel(request: Request, backfill_id: int) -> None:
-    cancel_backfill(find_backfill(backfill_id), request.actor, current_time())
+    cancel_backfill(find_backfill(backfill_id), request.actor, request.now)

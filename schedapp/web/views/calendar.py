@@ -1,18 +1,19 @@
-"""The calendar: what ran and what will, by week, month or day, and what runs tonight."""
+"""The calendar: what ran and what will, by week, month or day, and the coming clock changes."""
 
 from datetime import datetime, time, timedelta
 from math import ceil
 from typing import Any
 
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.scope import Scope
 from schedapp.reports.history.volume import volumes
 from schedapp.reports.upcoming.agenda import agenda
+from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.forecast import forecast
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.days import day_at, day_start, to_day
@@ -27,12 +28,14 @@ VIEWS = ("week", "month", "agenda", "tonight")
 _EVENING, _MORNING = time(18), time(8)
 _SMALL_HOURS_END = time(4)  # Until then, "tonight" is the night that has begun.
 _ROWS, _ROWS_BESIDE_GRID = 50, 25
+_AT_A_GLANCE = 8
+_ON_A_PAGE = 100
 
 
 @needs(Role.VIEWER)
 def calendar(request: Request) -> HttpResponse:
-    now, view = current_time(), request.GET.get("view") if request.GET.get("view") in VIEWS else "week"
-    context: dict[str, Any] = {"now": now, "view": view, "views": VIEWS, "zone": shown_zone().key}
+    now, view = request.now, request.GET.get("view") if request.GET.get("view") in VIEWS else "week"
+    context: dict[str, Any] = {"view": view, "views": VIEWS, "zone": shown_zone().key}
     form = CalendarForm(request.GET)
     try:
         chosen, scope = form.values()["date"], form.scope()
@@ -41,11 +44,11 @@ def calendar(request: Request) -> HttpResponse:
     zone, instant = shown_zone(), to_instant(now)
     today = to_date(day_at(zone, instant))
     if request.htmx.target == "agenda":
-        return render(request, "schedapp/planning/agenda.html", context | _agenda(request, now, scope, instant, 3600))
+        return render(request, "schedapp/planning/agenda.html", context | _agenda(request, scope, instant, 3600))
     context["is_empty"] = not Trigger.objects.exists()
     if view == "tonight":
         start, end = _tonight(now.astimezone(zone))
-        return render(request, _PAGE, context | _agenda(request, now, scope, start, end - start))
+        return render(request, _PAGE, context | _agenda(request, scope, start, end - start))
     if view == "month":
         shown = (chosen or today).replace(day=1)
         earlier, later = (shown - timedelta(1)).replace(day=1), (shown + timedelta(31)).replace(day=1)
@@ -58,7 +61,7 @@ def calendar(request: Request) -> HttpResponse:
     start, end = day_start(zone, first), day_start(zone, first + count)
     context |= {"shown": shown, "last": to_date(first + count - 1), "earlier": earlier, "later": later}
     if view == "agenda":
-        return render(request, _PAGE, context | _agenda(request, now, scope, start, end - start))
+        return render(request, _PAGE, context | _agenda(request, scope, start, end - start))
 
     days, load = days_from(first, count, zone, by_hour=view == "week"), forecast(now, start, end, scope)
     hours = sorted((cell for day in days for hour in day.hours for cell in hour), key=lambda cell: cell.start)
@@ -81,7 +84,7 @@ def calendar(request: Request) -> HttpResponse:
     present = next((cell for cell in cells if cell.is_now), None)
     if present or request.GET.get("at"):
         opened = present or cells[0]
-        context |= _agenda(request, now, scope, opened.start, opened.length)
+        context |= _agenda(request, scope, opened.start, opened.length)
     return render(request, _PAGE, context)
 
 
@@ -93,14 +96,14 @@ def _tonight(now: datetime) -> tuple[int, int]:
     return max(to_instant(evening), to_instant(now)), to_instant(morning)
 
 
-def _agenda(request: Request, now: datetime, scope: Scope, start: int, length: int) -> dict[str, Any]:
+def _agenda(request: Request, scope: Scope, start: int, length: int) -> dict[str, Any]:
     """List the span that the address names, or else the one given."""
     query = AgendaQuery.lenient(request.GET)
     if query["at"]:
         start, length = query["at"], query["span"] or 3600
     passed = query["skip"] or 0
     rows = _ROWS if request.GET.get("view") in ("agenda", "tonight") else _ROWS_BESIDE_GRID
-    found = agenda(now, start, start + length, scope, rows, passed)
+    found = agenda(request.now, start, start + length, scope, rows, passed)
     return {
         "agenda": found,
         "opened": start,
@@ -111,3 +114,12 @@ def _agenda(request: Request, now: datetime, scope: Scope, start: int, length: i
         "rows_before": max(0, passed - rows) if passed else None,
         "rows_after": passed + rows if passed + rows < found.coming_total else None,
     }
+
+
+@needs(Role.VIEWER)
+def clock_changes(request: Request) -> HttpResponse:
+    changes = coming_changes(request.now)
+    chosen = [change for change in changes if change.key == request.GET.get("change")]
+    size, number = (_ON_A_PAGE, request.GET.get("page")) if chosen else (_AT_A_GLANCE, 1)
+    pages = [(change, Paginator(change.effects, size).get_page(number)) for change in chosen or changes]
+    return render(request, "schedapp/planning/clock_changes.html", {"changes": pages, "is_one": bool(chosen)})

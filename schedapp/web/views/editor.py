@@ -10,7 +10,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from schedapp.engine.access import Role
 from schedapp.models import Job, Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
@@ -45,7 +44,7 @@ def edit_job(request: Request, name: str) -> HttpResponse:
 
 
 def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job: bool = False) -> HttpResponse:
-    now, is_post = current_time(), request.method == "POST"
+    now, is_post = request.now, request.method == "POST"
     # A link can fill in a new trigger's schedule, and nothing else: it must not choose what a job runs.
     linked = request.GET.copy()
     for key in [key for key in linked if "." in key or key in ("steps", "alerts", "do") or trigger]:
@@ -53,7 +52,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     posted = request.POST if is_post else linked
     draft, task = Draft(job, trigger, posted, of_job=of_job), request.POST.get("do", "save")
     version = request.POST.get("version", str(job.version) if job else "")
-    context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "now": now, "version": version}
+    context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "version": version}
     context |= {"is_new": trigger is None, "suggests_minute": True}
     if task == "quieter":
         return render(request, "schedapp/editor/quieter.html", _quieter(draft, now))

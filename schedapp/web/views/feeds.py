@@ -11,9 +11,7 @@ from django.views.decorators.http import require_safe
 from schedapp.engine.access import Role
 from schedapp.engine.accounts.feeds import create_feed, feed_for, feeds_of, revoke_feed
 from schedapp.engine.public_address import link_to
-from schedapp.models.clock import current_time
 from schedapp.reports.upcoming.feed import DAYS, feed_text, scopes_in_words
-from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
 from schedapp.web.forms.planning import FeedForm
 from schedapp.web.middleware.access import Request, needs
@@ -25,20 +23,17 @@ def feeds(request: Request) -> HttpResponse:
     form = FeedForm.for_request(request, initial=request.GET.dict())
     context: dict[str, Any] = {"form": form, "days": DAYS}
     if form.is_valid():
-        try:
-            feed, address = create_feed(form.cleaned_data["name"], form.scope(), request.actor, current_time())
+        with form.showing_refusals():
+            feed, address = create_feed(form.cleaned_data["name"], form.scope(), request.actor, request.now)
             context |= {"made": feed, "address": address, "form": FeedForm()}
-        except InvalidInput as error:
-            form.refuse(error)
     page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
     context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}
     return render(request, "schedapp/planning/feeds.html", context, status=422 if form.errors else 200)
 
 
-@needs(Role.VIEWER)
-@action
+@action(Role.VIEWER)
 def revoke(request: Request, pk: int) -> str:
-    return f"The feed {revoke_feed(pk, request.actor, current_time())} is revoked."
+    return f"The feed {revoke_feed(pk, request.actor, request.now)} is revoked."
 
 
 @needs(Role.NOBODY)
@@ -47,4 +42,4 @@ def revoke(request: Request, pk: int) -> str:
 def feed_file(request: Request, secret: str) -> HttpResponse:
     if (feed := feed_for(secret)) is None:
         return HttpResponseNotFound("There is no such feed.\n", content_type="text/plain")
-    return HttpResponse(feed_text(feed, current_time(), link_to("")), content_type="text/calendar; charset=utf-8")
+    return HttpResponse(feed_text(feed, request.now, link_to("")), content_type="text/calendar; charset=utf-8")

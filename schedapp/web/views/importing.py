@@ -13,9 +13,7 @@ from django.views.decorators.cache import never_cache
 from schedapp.engine.access import Role
 from schedapp.engine.definitions.crontab_import import import_crontab
 from schedapp.importers.result import Imported
-from schedapp.models.clock import current_time
 from schedapp.spec.preview.fires import preview
-from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.wording import counted
 from schedapp.web.forms.management import CrontabForm
@@ -27,10 +25,10 @@ _MOST_SHOWN = 300
 @needs(Role.EDITOR)
 @never_cache
 def importing(request: Request) -> HttpResponse:
-    now, form = current_time(), CrontabForm.for_request(request)
-    context: dict[str, Any] = {"form": form, "now": now}
+    now, form = request.now, CrontabForm.for_request(request)
+    context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             text, options, approved = form.cleaned_data["text"], form.options(), form.cleaned_data["save"]
             found = import_crontab(text, options, request.actor, now, dry_run=True)
             seen = hashlib.sha256(json.dumps(found.jobs).encode()).hexdigest()
@@ -41,8 +39,6 @@ def importing(request: Request) -> HttpResponse:
                 messages.success(request, f"Imported {counted(total, 'job')}. {advice} running these lines.")
                 return redirect("schedapp:triggers")
             context |= {"found": found, "seen": seen, "has_changed": bool(approved), **_shown(found, now)}
-        except InvalidInput as error:
-            form.refuse(error)
     return render(request, "schedapp/importing/crontab.html", context)
 
 

@@ -1,34 +1,56 @@
-"""The list of jobs."""
+"""The list of jobs, one job's page, and its revisions."""
 
 from collections import defaultdict
+from datetime import datetime
+from typing import Any
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
-from django.http import HttpResponse
-from django.shortcuts import render
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
 
 from schedapp.engine.access import Role
-from schedapp.models import Job, Run, Trigger
-from schedapp.models.clock import current_time
+from schedapp.engine.definitions import edit
+from schedapp.engine.operations.run_now import start_run
+from schedapp.models import Backfill, Job, Run, Trigger
+from schedapp.models.enums import RunKind
 from schedapp.models.fields import has_label
+from schedapp.models.job import BROWSER
+from schedapp.models.lookup import find_job, find_revision
 from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.catalog.job_search import matching_jobs
+from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
+from schedapp.reports.history.backfill_progress import progress_of
+from schedapp.reports.history.job_statistics import job_statistics
+from schedapp.reports.history.logs import log_before
 from schedapp.reports.upcoming.fires import Pauses, next_fire
+from schedapp.web.actions import action
+from schedapp.web.charts.run_grid import RunGrid
+from schedapp.web.charts.step_graph import StepGraph
 from schedapp.web.forms.filters import JobFilter
+from schedapp.web.forms.run_now import RunForm
+from schedapp.web.forms.runs import JobQuery, RevertForm
+from schedapp.web.links import attempt_url, backfill_offer
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.run import RunView, shown_state
+from schedapp.web.presenters.terminal import Terminal
 
-PAGE_SIZE = 50
+_PAGE_SIZE = 50
+_MOST_TRIGGERS = 50
+_LAST_LINES = 8
+_STEPS_WRITTEN_OUT = 30
 
 
 @needs(Role.VIEWER)
 def job_list(request: Request) -> HttpResponse:
-    query, now = JobFilter.lenient(request.GET), current_time()
+    query, now = JobFilter.lenient(request.GET), request.now
     jobs = matching_jobs(query["q"], sources_too=True)
     for label in query["label"]:
         jobs = jobs.filter(has_label(label))
     if query["show"] == "failing":
         jobs = jobs.filter(failing=True)
-    page = Paginator(jobs.order_by("name").values_list("pk", flat=True), PAGE_SIZE).get_page(request.GET.get("page"))
+    page = Paginator(jobs.order_by("name").values_list("pk", flat=True), _PAGE_SIZE).get_page(request.GET.get("page"))
 
     latest = Run.objects.filter(job=OuterRef("pk")).order_by("-scheduled_for", "-id").values("pk")[:1]
     shown = list(Job.objects.filter(pk__in=list(page)).annotate(last_run_id=Subquery(latest)).order_by("name"))
@@ -50,10 +72,103 @@ def job_list(request: Request) -> HttpResponse:
     context = {
         "rows": rows,
         "page": page,
-        "now": now,
         "labels": query["label"] or [""],
         "is_filtered": any(query.values()),
     }
-    return render(
-        request, "schedapp/jobs/results.html" if request.htmx.target == "jobs" else "schedapp/jobs/list.html", context
-    )
+    template = "schedapp/jobs/results.html" if request.htmx.target == "jobs" else "schedapp/jobs/list.html"
+    return render(request, template, context)
+
+
+@needs(Role.VIEWER)
+def job_page(request: Request, name: str) -> HttpResponse:
+    job, now, query = find_job(name, deleted_too=True), request.now, JobQuery.lenient(request.GET)
+    context: dict[str, Any] = {"job": job}
+    if request.htmx.target != "selected-run":
+        context |= {"grid": RunGrid(job, now, request.GET.get("page")), "statistics": job_statistics(job)}
+    if request.htmx.target == "run-grid":
+        return render(request, "schedapp/jobs/grid.html", context)
+    runs = job.runs.select_related("trigger", "revision")
+    if run := runs.filter(pk=query["run"] or 0).first() or runs.order_by("-scheduled_for", "-id").first():
+        context |= _selected(run, query["step"], now)
+    if request.htmx.target == "selected-run":
+        return render(request, "schedapp/jobs/selected.html", context)
+
+    pauses, triggers, plan = Pauses(now), job.triggers.filter(deleted_at=None), job.current.plan
+    listed = triggers.select_related("schedule").order_by("name")[:_MOST_TRIGGERS]
+    context |= {
+        "triggers": [(trigger, next_fire(trigger, now, pauses), pauses.status(trigger, now)) for trigger in listed],
+        "trigger_count": triggers.count(),
+        "suspension": pauses.suspension_of(job.pk),
+        "graph": len(plan.steps) > 1 and StepGraph(plan),
+        "definition": len(plan.steps) <= _STEPS_WRITTEN_OUT and as_yaml(job.current.definition, request.actor.can_edit),
+        "revisions": job.revisions.defer("definition", "steps").order_by("-number")[:5],
+        "backfills": progress_of(Backfill.objects.filter(trigger__job=job).order_by("-pk")[:5]),
+        "is_from_file": job.source != BROWSER,
+    }
+    return render(request, "schedapp/jobs/job.html", context)
+
+
+def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
+    if run.kind == RunKind.SKIP:
+        return {"run": run, "backfill": backfill_offer(run)}
+    view = RunView(run, now)
+    step, attempt = view.choose(step, None)
+    context: dict[str, Any] = {"run": run, "view": view, "step": step, "attempt": attempt}
+    if attempt:
+        terminal, lines = Terminal(), log_before(attempt.pk).lines[-_LAST_LINES:]
+        context |= {"state": shown_state(attempt), "log_url": attempt_url(attempt)}
+        context["lines"] = [terminal.html(line.text[:500]) for line in lines]
+    return context
+
+
+@needs(Role.OPERATOR)
+def run_now(request: Request, name: str) -> HttpResponse:
+    job = find_job(name)
+    triggers = Trigger.objects.live().filter(job=job).order_by("name")
+    trigger = triggers.filter(pk=JobQuery.lenient(request.GET)["trigger"]).first()
+    if request.GET.get("trigger") and not trigger:
+        raise Http404(f"{job} has no such trigger")
+    form = RunForm.for_request(request, target=trigger or job)
+    if form.is_valid():
+        with form.showing_refusals():
+            overwrite = form.cleaned_data["overwrite_cache"]
+            run = start_run(trigger or job, request.actor, request.now, form.inputs(), overwrite_cache=overwrite)
+            return redirect("schedapp:run", run.pk)
+    context = {"job": job, "trigger": trigger, "triggers": triggers[:_MOST_TRIGGERS], "form": form}
+    return render(request, "schedapp/jobs/run_now.html", context, status=400 if form.is_bound else 200)
+
+
+@action(Role.EDITOR)
+def delete(request: Request, name: str) -> HttpResponse:
+    job = find_job(name)
+    edit.delete(job, request.actor, request.now)
+    messages.success(request, f"Deleted {job}. Its run history stays.")
+    return redirect("schedapp:jobs")
+
+
+@needs(Role.VIEWER)
+def revision_page(request: Request, name: str, number: int) -> HttpResponse:
+    job, reveal = find_job(name, deleted_too=True), request.actor.can_edit
+    revision = find_revision(job, number)
+    previous = revision_before(revision)
+    others = Paginator(job.revisions.defer("definition", "steps").order_by("-number"), 20)
+    context = {
+        "job": job,
+        "revision": revision,
+        "previous": previous,
+        "changes": previous and revision_diff(previous, revision, reveal),
+        "is_different": revision.definition != job.current.definition,
+        "undoing": revision != job.current and revision_diff(job.current, revision, reveal),
+        "definition": as_yaml(revision.definition, reveal),
+        "page": others.get_page(request.GET.get("page") or (job.current.number - number) // others.per_page + 1),
+        "is_from_file": job.source != BROWSER,
+    }
+    return render(request, "schedapp/jobs/revision.html", context)
+
+
+@action(Role.EDITOR)
+def revert(request: Request, name: str, number: int) -> HttpResponse:
+    job = find_job(name)
+    edit.revert_job(job, number, request.actor, request.now, RevertForm.lenient(request.POST)["version"] or 0)
+    messages.success(request, f"{job} is as it was in revision {number}. That is now {find_job(name).current}.")
+    return redirect("schedapp:job", job.name)

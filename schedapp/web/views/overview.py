@@ -6,7 +6,6 @@ from django.shortcuts import render
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import demo
 from schedapp.models import Job
-from schedapp.models.clock import current_time
 from schedapp.reports.health.problems import overview
 from schedapp.web.actions import action
 from schedapp.web.charts.timeline import timeline
@@ -17,11 +16,9 @@ _FEW, _MANY = 5, 200
 
 @needs(Role.VIEWER)
 def home(request: Request) -> HttpResponse:
-    now = current_time()
     context = {
-        "now": now,
-        "overview": overview(now, _FEW),
-        "timeline": timeline(request.GET, now) if Job.objects.live().exists() else None,
+        "overview": overview(request.now, _FEW),
+        "timeline": timeline(request.GET, request.now) if Job.objects.live().exists() else None,
         "has_demo": demo.is_demo_loaded(),
     }
     return render(request, "schedapp/overview/home.html", context)
@@ -29,18 +26,15 @@ def home(request: Request) -> HttpResponse:
 
 @needs(Role.VIEWER)
 def problems(request: Request) -> HttpResponse:
-    now = current_time()
-    return render(request, "schedapp/overview/problems.html", {"now": now, "overview": overview(now, _MANY)})
+    return render(request, "schedapp/overview/problems.html", {"overview": overview(request.now, _MANY)})
 
 
-@needs(Role.EDITOR)
-@action
+@action(Role.EDITOR)
 def load_demo(request: Request) -> None:
-    demo.load_demo(request.actor, current_time())
+    demo.load_demo(request.actor, request.now)
 
 
-@needs(Role.EDITOR)
-@action
+@action(Role.EDITOR)
 def remove_demo(request: Request) -> str:
-    demo.remove_demo(request.actor, current_time())
+    demo.remove_demo(request.actor, request.now)
     return "The demo's jobs have been removed."

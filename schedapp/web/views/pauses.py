@@ -8,7 +8,6 @@ from django.shortcuts import redirect, render
 
 from schedapp.engine.access import Role
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
-from schedapp.models.clock import current_time
 from schedapp.models.enums import PauseCause
 from schedapp.reports.upcoming.pauses import skipped_fire, standing, triggers_under
 from schedapp.spec.problems import InvalidInput
@@ -17,15 +16,14 @@ from schedapp.web.actions import action
 from schedapp.web.forms.planning import MaintenanceForm, PauseUntilForm, SkipForm
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.times import absolute
-from schedapp.web.views.lookup import trigger_or_404
+from schedapp.web.views.triggers import trigger_or_404
 
 _MOST_LISTED = 100
 
 
-@needs(Role.OPERATOR)
-@action
+@action(Role.OPERATOR)
 def skip(request: Request, pk: int) -> str:
-    trigger, values, now = trigger_or_404(pk), SkipForm(request.POST).values(), current_time()
+    trigger, values, now = trigger_or_404(pk), SkipForm(request.POST).values(), request.now
     due = values["due"]
     if values["undo"]:
         end_pause(skipped_fire(trigger, due, now), request.actor, now)
@@ -34,10 +32,9 @@ def skip(request: Request, pk: int) -> str:
     return f"{trigger} will skip {absolute(due)}."
 
 
-@needs(Role.OPERATOR)
-@action
+@action(Role.OPERATOR)
 def pause_until(request: Request, pk: int) -> str:
-    trigger, now = trigger_or_404(pk), current_time()
+    trigger, now = trigger_or_404(pk), request.now
     until = PauseUntilForm(now, data=request.POST).values()["until"]
     pause_triggers([trigger], request.actor, now, until)
     return f"{trigger} is paused until {absolute(until)}."
@@ -45,41 +42,34 @@ def pause_until(request: Request, pk: int) -> str:
 
 @needs(Role.VIEWER)
 def maintenance(request: Request) -> HttpResponse:
-    now = current_time()
-    form = MaintenanceForm.for_request(request, now=now)
+    form = MaintenanceForm.for_request(request, now=request.now)
     if form.is_bound:
         request.actor.require(Role.OPERATOR)
     if form.is_valid():
-        try:
-            return _begin_maintenance(request, now, **form.cleaned_data)
-        except InvalidInput as error:
-            form.refuse(error)
+        with form.showing_refusals():
+            return _begin_maintenance(request, **form.cleaned_data)
     context = {
-        "now": now,
-        "pauses": standing(PauseCause.MAINTENANCE, now)[:_MOST_LISTED],
-        "skipped": standing(PauseCause.SKIPPED_BY_HAND, now).select_related("trigger__job")[:_MOST_LISTED],
+        "pauses": standing(PauseCause.MAINTENANCE, request.now)[:_MOST_LISTED],
+        "skipped": standing(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job")[:_MOST_LISTED],
         "form": form,
     }
     return render(request, "schedapp/planning/maintenance.html", context, status=422 if form.errors else 200)
 
 
-def _begin_maintenance(
-    request: Request, now: datetime, *, start: datetime, until: datetime, label: str, note: str
-) -> HttpResponse:
-    start_maintenance(request.actor, now, until, start=start, label=label, note=note)
+def _begin_maintenance(request: Request, *, start: datetime, until: datetime, label: str, note: str) -> HttpResponse:
+    start_maintenance(request.actor, request.now, until, start=start, label=label, note=note)
     covered = triggers_under(label)
     span = f"until {absolute(until.replace(microsecond=0))}"
-    if start > now:
+    if start > request.now:
         span = f"from {absolute(start)} {span}"
     report = messages.success if covered else messages.warning
     report(request, f"The maintenance pause covers {counted(covered, 'trigger')} {span}.")
     return redirect("schedapp:maintenance")
 
 
-@needs(Role.OPERATOR)
-@action
+@action(Role.OPERATOR)
 def end_maintenance(request: Request, pk: int) -> str:
-    if (pause := standing(PauseCause.MAINTENANCE, now := current_time()).filter(pk=pk).first()) is None:
+    if (pause := standing(PauseCause.MAINTENANCE, request.now).filter(pk=pk).first()) is None:
         raise InvalidInput("That maintenance pause is already over.")
-    end_pause(pause, request.actor, now)
-    return "The maintenance pause is over." if pause.start <= now else "The maintenance pause is called off."
+    end_pause(pause, request.actor, request.now)
+    return "The maintenance pause is over." if pause.start <= request.now else "The maintenance pause is called off."

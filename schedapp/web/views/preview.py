@@ -9,16 +9,13 @@ from django.shortcuts import render
 from django_htmx.http import replace_url
 
 from schedapp.engine.access import Role
-from schedapp.models.clock import current_time
 from schedapp.spec.preview.fires import PreviewRequest, preview
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.zones import get_zone
 from schedapp.web.editor.definition_form import DefinitionForm
 from schedapp.web.editor.errors import add_errors
-from schedapp.web.editor.fields import (
-    TextField,
-)
+from schedapp.web.editor.fields import TextField
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.schedule_form import SHARED, ScheduleForm, first_schedule
 from schedapp.web.middleware.access import Request, needs
@@ -34,13 +31,12 @@ _VIEW = {
 
 @needs(Role.VIEWER)
 def preview_page(request: Request) -> HttpResponse:
-    now = current_time()
     form = ScheduleForm(first_schedule(), request.GET, [SHARED])
     view = DefinitionForm([("", _VIEW)], {}, request.GET)
     query = form.query()
-    context: dict[str, Any] = {"form": form, "view": view, "now": now, "schedule_query": query.urlencode("/*,:")}
+    context: dict[str, Any] = {"form": form, "view": view, "schedule_query": query.urlencode("/*,:")}
     try:
-        context["panel"] = _panel(form, view, now)
+        context["panel"] = _panel(form, view, request.now)
     except InvalidInput as error:
         context |= {"problems": add_errors(error, lambda at: view.field_at(at) or form.field_at(at)), "is_stale": True}
     query.update({name: text for name, text in view.texts.items() if text})

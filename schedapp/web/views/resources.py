@@ -15,7 +15,6 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import trigger_state
 from schedapp.engine.definitions.deploy.removal import first_user
 from schedapp.models import Calendar, Pool, Schedule, Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.job import BROWSER
 from schedapp.models.references import triggers_using
 from schedapp.reports.catalog.resources import version_of
@@ -49,10 +48,10 @@ def resource_list(request: Request) -> HttpResponse:
 
 @needs(Role.EDITOR)
 def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
-    row, now = _find(key, reference) if reference else None, current_time()
+    row, now = _find(key, reference) if reference else None, request.now
     posted, task = request.POST if request.method == "POST" else None, request.POST.get("do", "save")
     form, version = ResourceForm(key, row, posted), request.POST.get("version", version_of(row) if row else "")
-    context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "now": now, "version": version}
+    context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "version": version}
     if task == "preview":
         return render(request, "schedapp/editor/live.html", context | _save_preview(form, now))
     if posted is not None:
@@ -78,7 +77,7 @@ def delete_resource(request: Request, key: str, **reference: Any) -> HttpRespons
         context = {"row": row, "noun": key[:-1], "user_of_it": first_user(row)}
         return render(request, "schedapp/editor/resource_delete.html", context | _dependents(row))
     try:
-        edit.delete(row, request.actor, current_time())
+        edit.delete(row, request.actor, request.now)
         messages.success(request, f"Deleted {row}.")
     except InvalidInput as error:
         messages.error(request, str(error))

@@ -1,20 +1,38 @@
-"""Runs and skips, newest first."""
+"""The list of runs, one run's page, and an operator's corrections."""
 
+import json
+import re
 from datetime import datetime
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.utils.text import Truncator
+from django.utils.timezone import localtime
 
 from schedapp.engine.access import Role
-from schedapp.models.clock import current_time
-from schedapp.models.enums import RunKind, RunState
+from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
+from schedapp.engine.operations.give_up import give_up_run
+from schedapp.models import Attempt, Event, Run
+from schedapp.models.enums import AttemptState, RunKind, RunState
+from schedapp.models.lookup import find_run
+from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.runs import RunFilter, list_runs
+from schedapp.spec.alerts import GIVE_UP_RISK
+from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput
+from schedapp.web.actions import action
+from schedapp.web.charts.gantt import Gantt
 from schedapp.web.forms.filters import RunFilterForm
+from schedapp.web.forms.runs import MarkForm, RunQuery
+from schedapp.web.links import attempt_url, backfill_offer
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.presenters.backfill_links import backfill_offer
+from schedapp.web.presenters.log import LogView
+from schedapp.web.presenters.run import RunView, shown_state
+from schedapp.web.presenters.times import zone_label
 
 PAGE_SIZE = 50
 _STATES = (
@@ -26,6 +44,10 @@ _STATES = (
     RunState.SKIPPED,
     RunState.CANCELLED,
 )
+_MOST_TABS = 12
+_WEB_ADDRESS = re.compile("https?://", re.IGNORECASE)
+_LONGEST_VALUE = 2000
+_SECTIONS = {"annotations": "Annotations", "custom_context": "Context", "env_vars": "Environment"}
 
 
 def run_rows(wanted: RunFilter, cursor: str | None, now: datetime) -> dict[str, Any]:
@@ -33,7 +55,7 @@ def run_rows(wanted: RunFilter, cursor: str | None, now: datetime) -> dict[str, 
     page = list_runs(wanted, PAGE_SIZE, cursor)
     reasons = Waits(now).reasons(page.runs)
     rows = [(run, reasons[run.pk], backfill_offer(run)) for run in page.runs]
-    return {"rows": rows, "older": page.older, "now": now}
+    return {"rows": rows, "older": page.older}
 
 
 @needs(Role.VIEWER)
@@ -47,9 +69,124 @@ def run_list(request: Request) -> HttpResponse:
     }
     try:
         context["wanted"] = form.run_filter()
-        context |= run_rows(context["wanted"], query.get("cursor"), current_time())
+        context |= run_rows(context["wanted"], query.get("cursor"), request.now)
     except InvalidInput as error:
         context["error"] = str(error)
     if request.htmx.target == "runs":
         return render(request, "schedapp/runs/results.html", context)
     return render(request, "schedapp/runs/list.html", context, status=400 if "error" in context else 200)
+
+
+@needs(Role.VIEWER)
+def run_page(request: Request, run_id: int) -> HttpResponse:
+    run, now, query = find_run(run_id), request.now, RunQuery.lenient(request.GET)
+    if run.kind == RunKind.SKIP:
+        return render(request, "schedapp/runs/skip.html", {"run": run, "backfill": backfill_offer(run)})
+    view = RunView(run, now)
+    step, attempt = view.choose(query["step"], query["attempt"])
+    is_poll, shown = query["shown"] is not None, run.attempts.filter(pk=query["shown"]).first()
+    # The log moves on to the next attempt only for a reader who follows it, and only once this one has ended.
+    if shown and not (shown.finished_at and query["follow"] and not query["q"]):
+        step, attempt = view.choose(shown.step, shown.number)
+    trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
+    context: dict[str, Any] = {
+        "run": run,
+        "view": view,
+        "step": step,
+        "attempt": attempt,
+        "trigger": trigger,
+        "next_revision": trigger.revision if trigger else run.job.current,
+        "can_change": request.actor.can_operate and not run.job.deleted_at,
+        "can_change_step": step in view.plan.steps and not run.held,
+        "tabs": _tabs(view.steps[step], attempt),
+        "gantt": view.has_steps and Gantt(view, step),
+        "stages": _stages(run),
+        "sections": _sections(run, request.actor.can_edit),
+        "output": attempt and attempt.output is not None and json.dumps(attempt.output, indent=2, ensure_ascii=False),
+        "links": [link for link in (attempt and attempt.links) or [] if _WEB_ADDRESS.match(link.get("url", ""))],
+        "last_attempt": view.steps[step][-1] if view.steps[step] else None,
+        "give_up_risk": GIVE_UP_RISK,
+        "verdicts": (AttemptState.SUCCEEDED, AttemptState.FAILED),
+        "events": Event.objects.filter(run_id=run.pk).order_by("-id")[:20],
+        "is_poll": is_poll,
+        "has_new_log": not is_poll or attempt != shown,
+    }
+    if attempt and context["has_new_log"]:
+        context["log"] = LogView.of(attempt, request.GET)
+    return render(request, "schedapp/runs/poll.html" if is_poll else "schedapp/runs/run.html", context)
+
+
+def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt, str, str]]:
+    """Choose the attempts that get a tab: the first, the last, and those around the chosen one."""
+    if chosen is None:
+        return []
+    nearest = sorted({*attempts, chosen}, key=lambda attempt: abs(attempt.number - chosen.number))[:_MOST_TABS]
+    shown = sorted({attempts[0], *nearest, attempts[-1]}, key=lambda attempt: attempt.number) if attempts else nearest
+    return [(attempt, shown_state(attempt), attempt_url(attempt)) for attempt in shown]
+
+
+def _stages(run: Run) -> list[dict[str, Any]]:
+    """List the run's stages, each with the time since the one before."""
+    times = {"Due": run.scheduled_for, "Queued": run.queued_at, "Started": run.started_at, "Finished": run.finished_at}
+    stages: list[dict[str, Any]] = []
+    previous: datetime | None = None
+    for name, moment in times.items():
+        after = moment - previous if moment and previous else None
+        stages.append({"name": name, "after": after, "time": moment and _clock(moment, previous or moment)})
+        previous = moment or previous
+    return stages
+
+
+def _clock(moment: datetime, previous: datetime) -> str:
+    """Write the time, with its date only if that has changed since `previous`."""
+    local = localtime(moment)
+    day = "" if local.date() == localtime(previous).date() else f"{local.day} {local:%b} "
+    return f"{day}{local:%H:%M:%S} {zone_label(local)}"
+
+
+def _sections(run: Run, reveal: bool) -> list[tuple[str, list[tuple[str, str]]]]:
+    """List the run's settings as pairs, because a template would take a key called `items` for the method."""
+    settings = run.settings if reveal else hidden(run.settings)
+    inputs = dict(settings.get("inputs", {}))
+    if name := settings.get("time_input"):
+        inputs[name] = run.scheduled_for.isoformat()
+    sections = {"Inputs": inputs, **{title: settings.get(key) for key, title in _SECTIONS.items()}}
+    return [
+        (title, [(key, Truncator(as_text(value)).chars(_LONGEST_VALUE)) for key, value in values.items()])
+        for title, values in sections.items()
+        if values
+    ]
+
+
+@action(Role.OPERATOR)
+def cancel(request: Request, run_id: int) -> None:
+    cancel_run(find_run(run_id), request.actor, request.now)
+
+
+@action(Role.OPERATOR)
+def give_up(request: Request, run_id: int) -> str:
+    give_up_run(find_run(run_id), request.actor, request.now)
+    return "Gave up what was out of touch."
+
+
+@action(Role.OPERATOR)
+def clear(request: Request, run_id: int) -> HttpResponse:
+    run, step = find_run(run_id), request.POST.get("step")
+    names = clear_run(run, request.actor, request.now, failed_only="failed" in request.POST, step=step)
+    steps = f"{names[0]} runs" if len(names) == 1 else f"{len(names)} steps run"
+    messages.success(request, f"{steps if len(run.revision.plan.steps) > 1 else 'It runs'} again, at {run.revision}.")
+    return redirect("schedapp:run", run.pk)  # Not back: that may be an attempt which has just been set aside.
+
+
+@action(Role.OPERATOR)
+def mark(request: Request, run_id: int) -> HttpResponse:
+    run, values = find_run(run_id), MarkForm(request.POST).values()
+    mark_step(run, values["step"], values["state"], request.actor, request.now)
+    messages.success(request, f"Marked {values['step']} {values['state']}.")
+    return redirect("schedapp:run", run_id)
+
+
+@action(Role.OPERATOR)
+def waive(request: Request, run_id: int) -> str:
+    names = waive_past(find_run(run_id), request.actor, request.now)
+    return f"No longer waiting for the previous due time: {', '.join(names)}."

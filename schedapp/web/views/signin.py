@@ -15,12 +15,10 @@ from schedapp.engine.access import Role
 from schedapp.engine.accounts.first_admin import create_first_admin, is_setup_token
 from schedapp.engine.accounts.passwords import use_link, user_for_link
 from schedapp.engine.accounts.users import administrators, find_user
-from schedapp.models.clock import current_time
-from schedapp.spec.problems import InvalidInput, NotFound
+from schedapp.spec.problems import NotFound
 from schedapp.web.forms.accounts import ChoosePasswordForm, FirstAdminForm, SignInForm
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.notices import notice
-from schedapp.web.sessions import next_page, start_session
+from schedapp.web.sessions import next_page, notice, start_session
 
 sign_out = needs(Role.NOBODY)(LogoutView.as_view())
 
@@ -51,10 +49,8 @@ def setup(request: Request) -> HttpResponse:
         return redirect("schedapp:login")
     if form.is_valid():
         name, password = form.cleaned_data["username"], form.cleaned_data["password"]
-        try:
-            return start_session(request, create_first_admin(token, name, password, current_time()), "link")
-        except InvalidInput as error:
-            form.refuse(error)
+        with form.showing_refusals():
+            return start_session(request, create_first_admin(token, name, password, request.now), "link")
     return render(request, "schedapp/accounts/setup.html", {"form": form})
 
 
@@ -66,10 +62,8 @@ def choose_password(request: Request) -> HttpResponse:
         message = "It has been used, or is more than three days old. Ask an administrator for a new one."
         return notice(request, "This link has ended", message, 404)
     if form.is_valid():
-        try:
-            return start_session(request, use_link(token, form.cleaned_data["password"], current_time()), "link")
-        except InvalidInput as error:
-            form.refuse(error)
+        with form.showing_refusals():
+            return start_session(request, use_link(token, form.cleaned_data["password"], request.now), "link")
     return render(request, "schedapp/accounts/password.html", {"form": form, "name": user.username})
 
 

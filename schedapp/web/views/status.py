@@ -6,7 +6,6 @@ from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.engine.storage.prune import set_retention
-from schedapp.models.clock import current_time
 from schedapp.models.stored_settings import retention
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS
@@ -18,10 +17,9 @@ from schedapp.web.middleware.access import Request, needs
 
 @needs(Role.VIEWER)
 def status(request: Request) -> HttpResponse:
-    fleet, kept = Fleet(current_time()), retention()
+    kept = retention()
     context = {
-        "now": fleet.now,
-        "fleet": fleet,
+        "fleet": Fleet(request.now),
         "database": connection.display_name,
         "retention": kept,
         "always_kept": ALWAYS_KEPT_RUNS,
@@ -30,8 +28,7 @@ def status(request: Request) -> HttpResponse:
     return render(request, "schedapp/status.html", context)
 
 
-@needs(Role.ADMIN)
-@action
+@action(Role.ADMIN)
 def change_retention(request: Request) -> str:
-    kept = set_retention(RetentionForm(request.POST).values(), request.actor, current_time())
+    kept = set_retention(RetentionForm(request.POST).values(), request.actor, request.now)
     return f"Logs are now kept for {counted(kept.log_days, 'day')}, and runs for {kept.run_days}."

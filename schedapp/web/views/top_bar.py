@@ -1,5 +1,6 @@
-"""What the top bar asks of the server."""
+"""What the top bar asks of the server: its health, a search, and another display zone."""
 
+from contextlib import suppress
 from datetime import timedelta
 from urllib.parse import quote
 
@@ -8,11 +9,18 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from schedapp.engine.access import Role
+from schedapp.models import Run
+from schedapp.reports.catalog.job_search import matching_jobs, words_of
+from schedapp.reports.catalog.trigger_search import matching_triggers
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.zones import get_zone
 from schedapp.web.actions import action, back
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.middleware.display_zone import COOKIE
+from schedapp.web.presenters.trigger_rows import trigger_rows
+
+_MOST = 10
 
 
 @needs(Role.VIEWER)
@@ -20,8 +28,7 @@ def refresh(request: Request) -> HttpResponse:
     return render(request, "schedapp/parts/top_bar_refresh.html")
 
 
-@needs(Role.VIEWER)
-@action
+@action(Role.VIEWER)
 def choose_zone(request: Request) -> HttpResponse:
     try:
         zone = get_zone(request.POST.get("preset") or request.POST.get("zone", ""))
@@ -31,3 +38,19 @@ def choose_zone(request: Request) -> HttpResponse:
     root = reverse("schedapp:overview")
     response.set_cookie(COOKIE, quote(str(zone), safe=""), max_age=timedelta(days=365), path=root, samesite="Lax")
     return response
+
+
+@needs(Role.VIEWER)
+def search(request: Request) -> HttpResponse:
+    text, now = " ".join(words_of(request.GET.get("q", ""))), request.now
+    context: dict[str, object] = {"text": text}
+    if text:
+        jobs = matching_jobs(text).order_by("name")
+        ids = list(matching_triggers(text).order_by("job__name", "name").values_list("pk", flat=True))
+        context |= {"jobs": jobs[:_MOST], "job_count": jobs.count()}
+        context |= {"rows": trigger_rows(ids[:_MOST], now), "trigger_count": len(ids)}
+        if (number := text.lower().removeprefix("run ").removeprefix("#")).isdecimal():
+            context["run"] = Run.objects.select_related("job").filter(pk=int(number)).first()
+        with suppress(ValueError):
+            context["is_expression"] = bool(parse_cron(text))
+    return render(request, "schedapp/overview/search.html", context)

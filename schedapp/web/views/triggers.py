@@ -1,27 +1,45 @@
-"""The trigger list, and what its switches and buttons do."""
+"""The list of triggers, one trigger's page, and what their buttons do."""
 
 from datetime import datetime
+from itertools import islice
+from typing import Any
 
+from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import HttpResponse
-from django.shortcuts import render
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.html import format_html
 
 from schedapp.engine.access import Role
+from schedapp.engine.definitions import edit
 from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.flags import dismiss_flag
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import PauseCause
+from schedapp.models.trigger_status import TriggerStatus
+from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.catalog.trigger_search import Selection, select_triggers
+from schedapp.reports.health.waiting import Waits
+from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.paused_span import paused_span
+from schedapp.reports.history.runs import RunFilter, list_runs
+from schedapp.reports.history.usual_times import usual_times
+from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
+from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
+from schedapp.timetable.instants import to_datetime, to_instant
+from schedapp.timetable.lint import lint
+from schedapp.timetable.table import Timetable
+from schedapp.timetable.walk import Fire
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
 from schedapp.web.forms.filters import TriggerActionForm, TriggerFilter
+from schedapp.web.links import backfill_url
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.presenters.backfill_links import backfill_url
 from schedapp.web.presenters.trigger_rows import trigger_rows
 
 PAGE_SIZE = 50
@@ -32,24 +50,43 @@ _CHIPS = [
     ("paused", "Paused", "paused", "pause"),
     ("dst", "DST-affected", "warning", "globe"),
 ]
+_FIRES, _RUNS, _BACKFILLS = 8, 10, 5
+_MISSED = {
+    "latest": "Run the latest",
+    "skip": "Run none",
+    "all": "Run every one, oldest first",
+}
+_OVERLAP = {
+    "skip": "Skip the new run",
+    "queue": "Queue the new run, up to 10",
+    "replace": "Replace the old run",
+    "allow": "Run both",
+    "wait": "The new run waits its turn",
+}
+_NOT_OVERRIDES = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
 
 
-def _filtered(request: Request, now: datetime) -> tuple[Selection, list[int]]:
+def trigger_or_404(pk: int | None, *, deleted_too: bool = False) -> Trigger:
+    triggers = Trigger.objects.all() if deleted_too else Trigger.objects.live()
+    if (trigger := triggers.select_related("job", "schedule", "revision").filter(pk=pk or 0).first()) is None:
+        raise Http404("There is no such trigger.")
+    return trigger
+
+
+def _filtered(request: Request) -> tuple[Selection, list[int]]:
     """Return what the search finds, and the ids among those that the chosen chip shows."""
     query = TriggerFilter.lenient(request.GET)
-    selection = select_triggers(now, query["q"], query["label"], soonest_first=query["sort"] == "next")
+    selection = select_triggers(request.now, query["q"], query["label"], soonest_first=query["sort"] == "next")
     return selection, selection.showing(query["show"])
 
 
 @needs(Role.VIEWER)
 def trigger_list(request: Request) -> HttpResponse:
-    now = current_time()
-    selection, shown = _filtered(request, now)
+    selection, shown = _filtered(request)
     page = Paginator(shown, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
-        "now": now,
         "page": page,
-        "rows": trigger_rows(list(page), now),
+        "rows": trigger_rows(list(page), request.now),
         "total": len(selection.all),
         "chips": [(*chip, len(selection.showing(chip[0]))) for chip in _CHIPS],
         "late": set(selection.late),
@@ -59,30 +96,29 @@ def trigger_list(request: Request) -> HttpResponse:
     return render(request, "schedapp/triggers/list.html", context)
 
 
-@needs(Role.OPERATOR)
-@action
+@action(Role.OPERATOR)
 def act(request: Request) -> HttpResponse | str:
     """Apply `do` to each `trigger`, or with `matching` to all that the list's filter in the address finds."""
-    now, values = current_time(), TriggerActionForm(request.POST).values()
+    values = TriggerActionForm(request.POST).values()
     verb, ids = values["do"], values["trigger"]
     if values["matching"] and verb != "run":
-        _, ids = _filtered(request, now)
+        _, ids = _filtered(request)
     triggers = list(Trigger.objects.live().select_related("job").in_bulk(ids).values())
     if not triggers:
         raise InvalidInput("Choose a trigger first. If you did, it has been deleted since.")
     if verb == "pause":
-        changed = pause_triggers([trigger for trigger in triggers if trigger.active], request.actor, now)
+        changed = pause_triggers([trigger for trigger in triggers if trigger.active], request.actor, request.now)
         return f"Paused {triggers[0] if len(triggers) == 1 else counted(changed, 'trigger')}."
     if verb == "resume":
-        return _resume(request, triggers, now, values["confirmed"])
+        return _resume(request, triggers, values["confirmed"])
     if verb == "run":
-        return _run(request, triggers, now)
+        return _run(request, triggers)
     raise InvalidInput("use pause, resume or run", "do")
 
 
-def _resume(request: Request, triggers: list[Trigger], now: datetime, confirmed: bool) -> HttpResponse | str:
+def _resume(request: Request, triggers: list[Trigger], confirmed: bool) -> HttpResponse | str:
     try:
-        changed = resume_triggers(triggers, request.actor, now, confirmed=confirmed)
+        changed = resume_triggers(triggers, request.actor, request.now, confirmed=confirmed)
     except NeedsConfirmation as question:
         context = {"question": question, "fields": list(request.POST.lists())}
         response = render(request, "schedapp/triggers/confirm_resume.html", context, status=422)
@@ -97,15 +133,72 @@ def _resume(request: Request, triggers: list[Trigger], now: datetime, confirmed:
     return f"Resumed {triggers[0]}."
 
 
-def _run(request: Request, triggers: list[Trigger], now: datetime) -> str:
+def _run(request: Request, triggers: list[Trigger]) -> str:
     runs = []
     with write_transaction():
         for trigger in triggers:
             try:
-                runs.append(start_run(trigger, request.actor, now))
+                runs.append(start_run(trigger, request.actor, request.now))
             except InvalidInput as error:
                 raise InvalidInput(f"Nothing was started, because {trigger} cannot run: {error}") from error
     if len(runs) > 1:
         return f"Started {counted(len(runs), 'run')}."
     link = reverse("schedapp:run", args=[runs[0].pk])
     return format_html('Started {}. <a href="{}">Open the run</a>', triggers[0], link)
+
+
+def _coming(fires: list[Fire], table: Timetable, now: datetime) -> list[tuple[datetime, Fire | None, str]]:
+    """List the fires in order of time, and between them the days that a calendar excludes, each with its reason."""
+    excluded = islice(table.excluded(to_instant(now), to_instant(fires[-1].due)), _FIRES) if fires else ()
+    rows: list[tuple[datetime, Fire | None, str]] = [(f.shown_at, f, f.pause.reason if f.pause else "") for f in fires]
+    rows += [
+        (to_datetime(day.at), None, f"{'Moved' if day.moved_to else 'Excluded'}: {day.reason}") for day in excluded
+    ]
+    return sorted(rows, key=lambda row: row[0])
+
+
+def _lines(value: object) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}: {as_text(item)}" for key, item in value.items()]
+    return [as_text(value)]
+
+
+@needs(Role.VIEWER)
+def trigger_page(request: Request, pk: int) -> HttpResponse:
+    trigger, now = trigger_or_404(pk, deleted_too=True), request.now
+    pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
+    fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
+    reasons, span = Waits(now).reasons(runs), paused_span(trigger, now) if trigger.active else None
+    definition = trigger.definition if request.actor.can_edit else hidden(trigger.definition)
+    context: dict[str, Any] = {
+        "trigger": trigger,
+        "row": trigger_rows([pk], now, pauses)[0],
+        "is_operable": request.actor.can_operate and not trigger.deleted_at,
+        "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == PauseCause.PAUSED), None),
+        "span": span,
+        "span_backfill": span and backfill_url(pk, span.first, span.last),
+        "backfills": progress_of(trigger.backfills.order_by("-pk")[:_BACKFILLS]),
+        "runs": [(run, reasons[run.pk]) for run in runs],
+        "missed": _MISSED[trigger.missed],
+        "overlap": _OVERLAP[trigger.overlap],
+        "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_OVERRIDES],
+    }
+    if trigger.is_readable() and not trigger.deleted_at:
+        timing, usual = trigger.timing(to_instant(now)), usual_times(trigger.job, steps_too=False).run
+        findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)
+        context["coming"] = _coming(fires, timing.table, now)
+        context["findings"] = [] if context["row"].status == TriggerStatus.ENDED else findings
+    return render(request, "schedapp/triggers/trigger.html", context)
+
+
+@action(Role.EDITOR)
+def delete(request: Request, pk: int) -> HttpResponse:
+    trigger = trigger_or_404(pk, deleted_too=True)
+    edit.delete(trigger, request.actor, request.now)
+    messages.success(request, f"Deleted {trigger}. Its runs are kept.")
+    return redirect("schedapp:triggers")
+
+
+@action(Role.OPERATOR)
+def dismiss(request: Request, pk: int) -> None:
+    dismiss_flag(trigger_or_404(pk, deleted_too=True), request.actor, request.now)

@@ -13,7 +13,6 @@ from django.views.decorators.cache import never_cache
 from schedapp.engine.access import Role, given_role
 from schedapp.engine.accounts import passwords
 from schedapp.engine.accounts import users as accounts
-from schedapp.models.clock import current_time
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
 from schedapp.web.forms.accounts import ChangePasswordForm, InvitationForm, TokenForm, UserForm
@@ -26,16 +25,14 @@ from schedapp.web.middleware.access import Request, needs
 def account(request: Request) -> HttpResponse:
     user, form = accounts.find_user(request.actor.name), ChangePasswordForm(_posted(request, "password"))
     if form.is_valid():
-        try:
+        with form.showing_refusals():
             # Through `authenticate`, so that guessing here is throttled too.
             if not authenticate(request, username=user.username, password=form.cleaned_data["current_password"]):
                 raise InvalidInput("this is not your current password", "current_password")
-            passwords.change_password(user, form.cleaned_data["new_password"], request.actor, current_time())
+            passwords.change_password(user, form.cleaned_data["new_password"], request.actor, request.now)
             update_session_auth_hash(request, user)
             messages.success(request, "Your password is changed, and your other sessions are signed out.")
             return redirect("schedapp:account")
-        except InvalidInput as error:
-            form.refuse(error)
     return render(request, "schedapp/accounts/account.html", {"form": form} | _tokens(request, user))
 
 
@@ -46,7 +43,7 @@ def _posted(request: Request, form_name: str) -> QueryDict | None:
 
 def _tokens(request: Request, user: User) -> dict[str, Any]:
     """Return the context for the panel of tokens, after making one if that was asked for."""
-    now, form = current_time(), TokenForm(_posted(request, "token"))
+    now, form = request.now, TokenForm(_posted(request, "token"))
     context: dict[str, Any] = {"person": user, "token_form": form}
     if form.is_valid():
         name, lifetime = form.cleaned_data["token_name"], form.cleaned_data["expires_in"]
@@ -59,10 +56,9 @@ def _tokens(request: Request, user: User) -> dict[str, Any]:
     return context | {"tokens": [(token, token.state(now)) for token in tokens]}
 
 
-@needs(Role.VIEWER)
-@action
+@action(Role.VIEWER)
 def revoke_token(request: Request, pk: int) -> str:
-    return f"Revoked {accounts.revoke_token(pk, request.actor, current_time())}."
+    return f"Revoked {accounts.revoke_token(pk, request.actor, request.now)}."
 
 
 @needs(Role.ADMIN)
@@ -71,12 +67,10 @@ def users(request: Request) -> HttpResponse:
     form = InvitationForm.for_request(request)
     context: dict[str, Any] = {"form": form, "has_oidc": bool(settings.SCHEDAPP_OIDC)}
     if form.is_valid():
-        try:
-            user = accounts.create_user(**form.cleaned_data, password=None, actor=request.actor, now=current_time())
+        with form.showing_refusals():
+            user = accounts.create_user(**form.cleaned_data, password=None, actor=request.actor, now=request.now)
             link = absolute_url(request, page_url(passwords.password_path(user)))
             context |= {"form": InvitationForm(), "person": user, "link": link}
-        except InvalidInput as error:
-            form.refuse(error)
     people = User.objects.prefetch_related("groups", "identities").order_by("-is_active", "username")
     context["people"] = [(user, given_role(user).label, accounts.standing(user)) for user in people]
     return render(request, "schedapp/accounts/users.html", context)
@@ -89,16 +83,14 @@ def one_user(request: Request, pk: int) -> HttpResponse:
     form = UserForm(_posted(request, "user"), initial={"role": given_role(user).label, "email": user.email})
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        try:
-            accounts.update_user(user, request.actor, current_time(), **form.cleaned_data)
+        with form.showing_refusals():
+            accounts.update_user(user, request.actor, request.now, **form.cleaned_data)
             messages.success(request, f"Saved {user}.")
             return redirect("schedapp:account" if user == request.user and not user.is_superuser else "schedapp:users")
-        except InvalidInput as error:
-            form.refuse(error)
-            user.refresh_from_db()
+        user.refresh_from_db()  # It still holds the refused change.
     elif _posted(request, "reset"):
         try:
-            path = passwords.reset_password(user, request.actor, current_time())
+            path = passwords.reset_password(user, request.actor, request.now)
             context["link"] = absolute_url(request, page_url(path))
         except InvalidInput as error:
             messages.error(request, str(error))
@@ -106,9 +98,8 @@ def one_user(request: Request, pk: int) -> HttpResponse:
     return render(request, "schedapp/accounts/user.html", context | _tokens(request, user))
 
 
-@needs(Role.ADMIN)
-@action
+@action(Role.ADMIN)
 def set_active(request: Request, pk: int, active: bool) -> str:
     user = get_object_or_404(User, pk=pk)
-    accounts.update_user(user, request.actor, current_time(), active=active)
+    accounts.update_user(user, request.actor, request.now, active=active)
     return f"{user} is enabled." if active else f"{user} is disabled, and their sessions and tokens are refused."

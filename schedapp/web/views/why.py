@@ -9,13 +9,12 @@ from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.enums import PauseCause, RunState, SkipCause
 from schedapp.reports.history.why import explain, zone_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.forms.planning import WhyQuery
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.views.lookup import trigger_or_404
+from schedapp.web.views.triggers import trigger_or_404
 
 _MOST_OFFERED = 20
 _NOT_RUN = {RunState.MISSED, SkipCause.OVERLAP, SkipCause.SUPERSEDED, *PauseCause}
@@ -27,18 +26,17 @@ def why(request: Request) -> HttpResponse:
     at = query["at"]
     if not request.GET.get("trigger"):
         return _choose_trigger(request, query["q"], at)
-    trigger, now = trigger_or_404(query["trigger"], deleted_too=True), current_time()
+    trigger, now = trigger_or_404(query["trigger"], deleted_too=True), request.now
     zone = zone_of(trigger)
     days = [now.astimezone(zone).date() - timedelta(back) for back in range(7)]
     names = ["Today", "Yesterday", *(f"{day:%A}" for day in days[2:])]
-    context: dict[str, Any] = {"now": now, "trigger": trigger, "at": at, "zone": zone.key}
+    context: dict[str, Any] = {"trigger": trigger, "at": at, "zone": zone.key}
     context["days"] = list(zip(days, names, strict=True))
     try:
         context["explanation"] = explanation = explain(trigger, at or "today", now)
     except InvalidInput as error:
-        return render(
-            request, "schedapp/planning/why.html", context | {"problem": error.problems[0].message}, status=422
-        )
+        context["problem"] = error.problems[0].message
+        return render(request, "schedapp/planning/why.html", context, status=422)
     not_run = [answer for answer in explanation.answers if answer.code in _NOT_RUN and answer.at < now]
     context["can_backfill"] = bool(not_run) and request.actor.can_operate and not trigger.deleted_at
     return render(request, "schedapp/planning/why.html", context)

@@ -1,18 +1,23 @@
-"""When the database is away or its disk is full, pages and the API say so."""
+"""Answers the engine's `NotFound` with the 404 page, and says so when the database is away or its disk is full."""
 
 import logging
 
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
+from django.views.defaults import page_not_found
+
+from schedapp.spec.problems import NotFound
 
 log = logging.getLogger(__name__)
 
 
-class OutageMiddleware(MiddlewareMixin):
+class ErrorMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, NotFound):
+            return page_not_found(request, Http404(str(error)))
         if not isinstance(error, OperationalError | InterfaceError):
             return None
         log.error("The web server cannot use the database: %s", error)
