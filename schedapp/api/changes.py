@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, Field
 
-from schedapp.api.replies import fill
-from schedapp.api.replies import readable as readable
-from schedapp.engine.definitions.deploy.changes import Change, DeployResult
+from schedapp.api.schemas import fill
+from schedapp.engine.definitions.deploy.changes import Action, Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import changed_keys
 from schedapp.models import Calendar
 from schedapp.models.clock import current_time
@@ -32,7 +31,7 @@ class Editing(Saving):
 class ChangeOut(BaseModel):
     kind: str
     name: str
-    action: Literal["created", "updated", "deleted"]
+    action: Action
     fields: list[str] = Field(description="The keys that an update changed.")
     starts_at_once: int
     next_fire_at: datetime | None

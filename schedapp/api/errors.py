@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -36,8 +37,7 @@ class Refusal(BaseModel):
 
 def refusal(status: int, error: InvalidInput | str) -> HttpResponse:
     error = InvalidInput(error) if isinstance(error, str) else error
-    problems = [{"message": p.message, "path": p.path, "file": p.file, "line": p.line} for p in error.problems]
-    return JsonResponse({"detail": str(error), "problems": problems}, status=status)
+    return JsonResponse({"detail": str(error), "problems": list(map(asdict, error.problems))}, status=status)
 
 
 def _as_sent(error: dict[str, Any]) -> dict[str, Any]:

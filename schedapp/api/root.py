@@ -8,8 +8,8 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 
 from schedapp.api import routes
-from schedapp.api.access import Needs
 from schedapp.api.errors import Refusal, RefusingApi, refusal
+from schedapp.api.router import ADMIN, Needs
 from schedapp.discovery import modules_in
 from schedapp.engine.access import Actor, Role
 from schedapp.models.enums import Door
@@ -55,7 +55,7 @@ api = _Api(
     version="1",
     description=_ABOUT,
     urls_namespace="schedapp:api",
-    auth=Needs(Role.ADMIN),  # For a route that forgets to name its role.
+    auth=ADMIN,  # For a route that forgets to name its role.
     docs_url=None,  # See web/views/api_docs.py.
     docs_decorator=_for_viewers,
 )

@@ -1,16 +1,55 @@
-"""Ninja ignores an unknown query parameter. Here a misspelt `dry_run` would then delete, so it is refused."""
+"""What every route is declared with: its router, the role that it needs, and its request."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 import ninja
 from django.http import HttpRequest
+from ninja.security import HttpBearer
 
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.accounts.users import user_for_token
+from schedapp.models.clock import current_time
+from schedapp.models.enums import Door
 from schedapp.spec.problems import InvalidInput, did_you_mean
+
+# A WSGI key that no HTTP header can produce.
+LOCAL_ACTOR = "schedapp.actor"
+
+
+class Request(HttpRequest):
+    auth: Actor
+    now: datetime
+
+
+class Needs(HttpBearer):
+    """Finds who is calling, which is a token's user or the CLI in this very process, and checks their role."""
+
+    def __init__(self, role: Role) -> None:
+        super().__init__()
+        self.role = role
+
+    def __call__(self, request: HttpRequest) -> Actor | None:
+        cast(Request, request).now = current_time()
+        actor: Actor | None = request.META.get(LOCAL_ACTOR) or super().__call__(request)
+        if actor:
+            actor.require(self.role)
+        return actor
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
+        user = user_for_token(token, cast(Request, request).now)
+        door = Door.CLI if request.headers.get("User-Agent", "").startswith("schedapp-cli") else Door.API
+        return Actor.of(user, door) if user else None
+
+
+VIEWER, OPERATOR, EDITOR, ADMIN = Needs(Role.VIEWER), Needs(Role.OPERATOR), Needs(Role.EDITOR), Needs(Role.ADMIN)
 
 
 class Router(ninja.Router):
+    """Refuses an unknown query parameter. Ninja would ignore it, and a misspelt `dry_run` would then delete."""
+
     def add_api_operation(self, path: str, methods: list[str], view_func: Callable[..., Any], **options: Any) -> None:
         super().add_api_operation(path, methods, view_func, **options)
         operation = self.path_operations[path].operations[-1]

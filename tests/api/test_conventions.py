@@ -7,7 +7,7 @@ from django.test import Client
 from django.test.utils import override_script_prefix
 
 from schedapp.engine.operations.run_now import start_run
-from schedapp.models import LogChunk
+from schedapp.models import LogChunk, Run, Trigger
 from tests.support.world import ADMIN
 
 
@@ -81,6 +81,16 @@ def test_variables_are_hidden_below_editor(world, api):
     for path in ("jobs/job", "jobs/job/revisions/1", "jobs/job/triggers/t", f"runs/{run.pk}", "export"):
         assert "private" in api("editor").get(f"/api/v1/{path}").text
         assert "private" not in api("operator").get(f"/api/v1/{path}").text
+
+
+def test_a_backfill_plan_shows_due_times_whose_runs_were_pruned(world, api):
+    world.schedule(cron="0 9 * * *")
+    world.work("2026-06-02 09:00")
+    Run.objects.all().delete()
+    Trigger.objects.update(pruned_from=world.now, pruned_until=world.now)
+    body = {"trigger": "job/t", "from": "2026-06-02", "to": "2026-06-02"}
+    [entry] = api("viewer").post("/api/v1/backfills/plan", body, "application/json").json()["items"]
+    assert (entry["state"], entry["action"]) == ("pruned", "keep")
 
 
 def test_half_a_character_waits_for_its_other_half(world, api):

@@ -4,24 +4,20 @@ from datetime import datetime
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.alerts import channels
 from schedapp.alerts.occasions import Occasion
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Page, Paging, Term, page_of
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import ADMIN, VIEWER, Request, Router
+from schedapp.api.schemas import Page, Paging, Reply, Term, fill, page_of
 from schedapp.models import Alert, Channel
-from schedapp.models.clock import current_time
 from schedapp.models.enums import AlertState
 from schedapp.spec.alerts import ChannelSettings, ChannelSpec
 
 router = Router(tags=["alerts"])
 
 
-class ChannelOut(BaseModel):
+class ChannelOut(Reply):
     name: str
     service: str
     labels: list[str]
@@ -29,7 +25,7 @@ class ChannelOut(BaseModel):
     on: list[str]
 
 
-class AlertOut(BaseModel):
+class AlertOut(Reply):
     id: int
     channel: str
     occasion: Occasion
@@ -49,40 +45,39 @@ class AlertFilters(Paging):
     state: AlertState | None = None
 
 
-@router.get("/channels", auth=Needs(Role.VIEWER), response=Page[ChannelOut])
+@router.get("/channels", auth=VIEWER, response=Page[ChannelOut])
 def list_channels(request: Request, paging: Query[Paging]) -> Any:
     """Every alert channel, by name."""
-    return page_of(Channel.objects.all(), paging, lambda channel: fill(ChannelOut, channel), order="name")
+    return page_of(Channel.objects.all(), paging, "name")
 
 
-@router.put("/channels/{name}", auth=Needs(Role.ADMIN), response=ChannelOut)
+@router.put("/channels/{name}", auth=ADMIN, response=ChannelOut)
 def set_channel(request: Request, name: Term, body: ChannelSettings) -> Any:
     """Create a channel, or change the keys that are given."""
     spec = ChannelSpec.parse({"name": name, **body.written()})
-    return fill(ChannelOut, channels.set_channel(spec, request.auth, current_time()))
+    return channels.set_channel(spec, request.auth, request.now)
 
 
-@router.delete("/channels/{name}", auth=Needs(Role.ADMIN), response=ChannelOut)
+@router.delete("/channels/{name}", auth=ADMIN, response=ChannelOut)
 def delete_channel(request: Request, name: Term) -> Any:
     """Delete a channel, and give up on the alerts that wait for it."""
     channel = channels.find_channel(name)
-    channels.delete_channel(channel, request.auth, current_time())
-    return fill(ChannelOut, channel)
+    channels.delete_channel(channel, request.auth, request.now)
+    return channel
 
 
-@router.post("/channels/{name}/test", auth=Needs(Role.ADMIN), response=AlertOut)
+@router.post("/channels/{name}/test", auth=ADMIN, response=AlertOut)
 def test_channel(request: Request, name: Term) -> Any:
     """Send a test now. The reply's `state` and `error` say how it went."""
-    return _alert(channels.send_test(channels.find_channel(name), request.auth, current_time()), is_admin=True)
+    return channels.send_test(channels.find_channel(name), request.auth, request.now)
 
 
-@router.get("/alerts", auth=Needs(Role.VIEWER), response=Page[AlertOut])
+@router.get("/alerts", auth=VIEWER, response=Page[AlertOut])
 def list_alerts(request: Request, filters: Query[AlertFilters]) -> Any:
     """Alerts of the last 30 days, newest first."""
     alerts = Alert.objects.filter(**filters.model_dump(include={"channel", "state"}, exclude_none=True))
-    return page_of(alerts, filters, lambda alert: _alert(alert, request.auth.is_admin), order="-id")
+    return page_of(alerts, filters, "-id", None if request.auth.is_admin else _without_error_text)
 
 
-def _alert(alert: Alert, is_admin: bool) -> dict[str, Any]:
-    shown = fill(AlertOut, alert)
-    return shown if is_admin or not alert.error else shown | {"error": "It could not be delivered."}
+def _without_error_text(alert: Alert) -> dict[str, Any]:
+    return fill(AlertOut, alert, error="It could not be delivered." if alert.error else "")

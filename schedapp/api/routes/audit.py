@@ -6,11 +6,9 @@ from typing import Any
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Id, Page, Paging, Term, page_of
-from schedapp.api.replies import fill, readable
-from schedapp.api.router import Router
-from schedapp.engine.access import Actor, Role
+from schedapp.api.router import VIEWER, Request, Router
+from schedapp.api.schemas import Id, Page, Paging, Term, fill, page_of, readable
+from schedapp.engine.access import Actor
 from schedapp.models import Event
 from schedapp.models.enums import Door
 from schedapp.models.lookup import find_trigger
@@ -45,14 +43,14 @@ class AuditEvent(BaseModel):
     changes: list[audit.Difference]
 
 
-@router.get("/audit", auth=Needs(Role.VIEWER), response=Page[AuditEvent])
+@router.get("/audit", auth=VIEWER, response=Page[AuditEvent])
 def list_audit_events(request: Request, filters: Query[EventFilters]) -> Any:
     """The audit log, newest first. Only administrators see what concerns users, tokens and secrets."""
     query = audit.AuditQuery.parse(filters.model_dump(include=set(audit.AuditQuery.model_fields)))
     events = audit.find_events(query, filters.timezone, is_admin=request.auth.is_admin)
     if filters.trigger:
         events = events.filter(trigger=find_trigger(filters.trigger))
-    return page_of(events, filters, lambda event: _event(event, request.auth), order="-id")
+    return page_of(events, filters, "-id", lambda event: _event(event, request.auth))
 
 
 def _event(event: Event, actor: Actor) -> dict[str, Any]:

@@ -1,20 +1,16 @@
 """Backfills."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Page, Paging, PagingByOffset, Term, page_of
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import OPERATOR, VIEWER, Request, Router
+from schedapp.api.schemas import Page, Paging, PagingByOffset, Reply, Term, fill, page_of, read_from
 from schedapp.engine.operations import backfill as engine
 from schedapp.engine.operations.backfill_plan import Reprocess, plan_backfill
 from schedapp.models import Backfill
-from schedapp.models.clock import current_time
 from schedapp.models.enums import BackfillState, RunState
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_backfill, find_job, find_trigger
@@ -40,13 +36,13 @@ class BackfillFilter(Paging):
     label: list[Term] = Field([], max_length=20, description="The trigger's: `key=value` or a bare key.")
 
 
-class EntryOut(BaseModel):
+class EntryOut(Reply):
     scheduled_for: datetime
     interval_start: datetime
-    interval_end: datetime
+    interval_end: datetime = read_from("scheduled_for")
     action: str = Field(description="`run`, `clear` (its run, to run again) or `keep`.")
     run_id: int | None
-    state: RunState | None
+    state: RunState | Literal["pruned"] | None
 
 
 class PlanOut(Page[EntryOut]):
@@ -81,13 +77,12 @@ def _show(progress: BackfillProgress) -> dict[str, Any]:
     )
 
 
-@router.post("/backfills/plan", auth=Needs(Role.VIEWER), response=PlanOut)
+@router.post("/backfills/plan", auth=VIEWER, response=PlanOut)
 def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -> Any:
     """A dry run: each due time in the range, and what a backfill would do with it."""
-    plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, current_time())
-    entries = plan.entries[paging.after : paging.after + paging.limit]
+    plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, request.now)
     return {
-        "items": [fill(EntryOut, entry, interval_end=entry.scheduled_for) for entry in entries],
+        "items": plan.entries[paging.after : paging.after + paging.limit],
         "next": paging.following(len(plan.entries)),
         "revision": plan.trigger.revision.number,
         "due_times": len(plan.entries),
@@ -95,32 +90,32 @@ def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -
     }
 
 
-@router.post("/backfills", auth=Needs(Role.OPERATOR), response=BackfillOut)
+@router.post("/backfills", auth=OPERATOR, response=BackfillOut)
 def start_backfill(request: Request, body: BackfillIn) -> Any:
     """Run a past range of a trigger's due times."""
-    plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, now := current_time())
-    return _show(progress_of([engine.start_backfill(plan, request.auth, now, body.concurrency)])[0])
+    plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, request.now)
+    return _show(progress_of([engine.start_backfill(plan, request.auth, request.now, body.concurrency)])[0])
 
 
-@router.get("/backfills", auth=Needs(Role.VIEWER), response=Page[BackfillOut])
+@router.get("/backfills", auth=VIEWER, response=Page[BackfillOut])
 def list_backfills(request: Request, wanted: Query[BackfillFilter]) -> Any:
     """Backfills, newest first."""
     backfills = Backfill.objects.select_related("trigger__job", "trigger__revision")
     backfills = backfills.filter(*(has_label(label, "trigger__labels") for label in wanted.label))
     if wanted.job:
         backfills = backfills.filter(trigger__job=find_job(wanted.job, deleted_too=True))
-    page = page_of(backfills, wanted, lambda backfill: backfill, "-id")
+    page = page_of(backfills, wanted, "-id")
     return page | {"items": [_show(progress) for progress in progress_of(page["items"])]}
 
 
-@router.get("/backfills/{backfill_id}", auth=Needs(Role.VIEWER), response=BackfillOut)
+@router.get("/backfills/{backfill_id}", auth=VIEWER, response=BackfillOut)
 def get_backfill(request: Request, backfill_id: int) -> Any:
     """A backfill's progress."""
     return _show(progress_of([find_backfill(backfill_id)])[0])
 
 
-@router.post("/backfills/{backfill_id}/cancel", auth=Needs(Role.OPERATOR), response=BackfillOut)
+@router.post("/backfills/{backfill_id}/cancel", auth=OPERATOR, response=BackfillOut)
 def cancel_backfill(request: Request, backfill_id: int) -> Any:
     """Cancel a backfill and its unfinished runs."""
-    engine.cancel_backfill(find_backfill(backfill_id), request.auth, current_time())
+    engine.cancel_backfill(find_backfill(backfill_id), request.auth, request.now)
     return get_backfill(request, backfill_id)

@@ -4,11 +4,9 @@ from typing import Any
 
 from pydantic import Base64Bytes, Field
 
-from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Saving, show_changes
-from schedapp.api.paging import Term
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.schemas import Term
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.models.clock import current_time
 from schedapp.reports.catalog.export import export_definitions
@@ -41,7 +39,7 @@ class DeployIn(Saving, Spec):
     )
 
 
-@router.post("/deploy", auth=Needs(Role.EDITOR), response=Changes)
+@router.post("/deploy", auth=EDITOR, response=Changes)
 def deploy_files(request: Request, body: DeployIn) -> Any:
     """Make the stored definitions match the files: all or nothing, and repeating it changes nothing."""
     files = [DefinitionFile.read(file.definitions, file.source, file.name, file.folder) for file in body.files]
@@ -51,13 +49,13 @@ def deploy_files(request: Request, body: DeployIn) -> Any:
     return show_changes(result, body.dry_run)
 
 
-@router.get("/export", auth=Needs(Role.EDITOR), response=dict[str, Any])
+@router.get("/export", auth=EDITOR, response=dict[str, Any])
 def export(request: Request) -> Any:
     """Every definition, as the content of one file. Deploying it changes nothing."""
     return {EXPORT_MARK: True} | export_definitions()
 
 
-@router.get("/schema", auth=Needs(Role.VIEWER), response=dict[str, Any])
+@router.get("/schema", auth=VIEWER, response=dict[str, Any])
 def schema(request: Request) -> Any:
     """The JSON Schema of definition files."""
     return file_schema()

@@ -4,14 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import EDITOR, Request, Router
+from schedapp.api.schemas import fill
 from schedapp.engine.definitions.crontab_import import import_crontab
 from schedapp.importers.crontab import CrontabOptions
 from schedapp.importers.result import Notice
-from schedapp.models.clock import current_time
 from schedapp.spec.base import Spec
 from schedapp.spec.moments import machine_zone
 
@@ -34,9 +31,9 @@ class CrontabOut(BaseModel):
     notices: list[Notice]
 
 
-@router.post("/import/crontab", auth=Needs(Role.EDITOR), response=CrontabOut)
+@router.post("/import/crontab", auth=EDITOR, response=CrontabOut)
 def crontab(request: Request, body: CrontabIn) -> Any:
     """Add a crontab's jobs. No job is replaced, and a line that is here already is left out."""
     keys = body.model_dump(exclude={"text", "dry_run"}) | {"timezone": body.timezone or machine_zone()}
-    found = import_crontab(body.text, CrontabOptions.parse(keys), request.auth, current_time(), dry_run=body.dry_run)
+    found = import_crontab(body.text, CrontabOptions.parse(keys), request.auth, request.now, dry_run=body.dry_run)
     return fill(CrontabOut, found, dry_run=body.dry_run)

@@ -7,15 +7,11 @@ from uuid import UUID
 from ninja import Body, Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Editing, Saving, show_changes
-from schedapp.api.paging import Id, Labels, Page, Paging, Term, page_of
-from schedapp.api.replies import fill, readable
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, page_of, readable
 from schedapp.engine.definitions import edit
 from schedapp.models import Job, JobRevision
-from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.models.written import written_job
@@ -44,7 +40,7 @@ class JobOut(BaseModel):
     failing: bool
 
 
-class Statistics(BaseModel):
+class Statistics(Reply):
     runs: int
     succeeded: int
     failed: int
@@ -58,7 +54,7 @@ class JobDetail(JobOut):
     statistics: Statistics
 
 
-class RevisionOut(BaseModel):
+class RevisionOut(Reply):
     number: int
     created_at: datetime
     created_by: str
@@ -78,65 +74,60 @@ def _show(job: Job) -> dict[str, Any]:
     return fill(JobOut, job, id=job.uuid, revision=job.current.number)
 
 
-@router.get("/jobs", auth=Needs(Role.VIEWER), response=Page[JobOut])
+@router.get("/jobs", auth=VIEWER, response=Page[JobOut])
 def list_jobs(request: Request, wanted: Query[JobFilter]) -> Any:
     """Jobs, by name."""
     jobs = matching_jobs(wanted.search).filter(*map(has_label, wanted.label))
     jobs = jobs.select_related("revision").defer("revision__definition", "revision__steps")
     if wanted.source:
         jobs = jobs.filter(source=wanted.source)
-    return page_of(jobs, wanted, _show, "name")
+    return page_of(jobs, wanted, "name", _show)
 
 
-@router.post("/jobs", auth=Needs(Role.EDITOR), response=Changes)
+@router.post("/jobs", auth=EDITOR, response=Changes)
 def create_job(request: Request, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
     """Create a job, written as in a file."""
-    result = edit.save_job(definition, request.auth, current_time(), **options.model_dump())
+    result = edit.save_job(definition, request.auth, request.now, **options.model_dump())
     return show_changes(result, options.dry_run)
 
 
-@router.get("/jobs/{job}", auth=Needs(Role.VIEWER), response=JobDetail)
+@router.get("/jobs/{job}", auth=VIEWER, response=JobDetail)
 def get_job(request: Request, job: str) -> Any:
     """A job, by name or id."""
     found = find_job(job)
-    return _show(found) | {
-        "definition": readable(written_job(found), request.auth),
-        "statistics": fill(Statistics, job_statistics(found)),
-    }
+    definition = readable(written_job(found), request.auth)
+    return _show(found) | {"definition": definition, "statistics": job_statistics(found)}
 
 
-@router.put("/jobs/{job}", auth=Needs(Role.EDITOR), response=Changes)
+@router.put("/jobs/{job}", auth=EDITOR, response=Changes)
 def replace_job(request: Request, job: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
     """Replace a job and its triggers. Another `name` renames it."""
-    result = edit.save_job(definition, request.auth, current_time(), job=find_job(job), **options.model_dump())
+    result = edit.save_job(definition, request.auth, request.now, job=find_job(job), **options.model_dump())
     return show_changes(result, options.dry_run)
 
 
-@router.delete("/jobs/{job}", auth=Needs(Role.EDITOR), response=Changes)
+@router.delete("/jobs/{job}", auth=EDITOR, response=Changes)
 def delete_job(request: Request, job: str, dry_run: bool = False) -> Any:
     """Delete a job and its triggers. Run history stays."""
-    return show_changes(edit.delete(find_job(job), request.auth, current_time(), dry_run=dry_run), dry_run)
+    return show_changes(edit.delete(find_job(job), request.auth, request.now, dry_run=dry_run), dry_run)
 
 
-@router.get("/jobs/{job}/revisions", auth=Needs(Role.VIEWER), response=Page[RevisionOut])
+@router.get("/jobs/{job}/revisions", auth=VIEWER, response=Page[RevisionOut])
 def list_revisions(request: Request, job: str, paging: Query[Paging]) -> Any:
     """A job's revisions, newest first."""
-    revisions = find_job(job).revisions.defer("definition", "steps")
-    return page_of(revisions, paging, lambda revision: fill(RevisionOut, revision), "-number")
+    return page_of(find_job(job).revisions.defer("definition", "steps"), paging, "-number")
 
 
-@router.get("/jobs/{job}/revisions/{number}", auth=Needs(Role.VIEWER), response=RevisionDetail)
+@router.get("/jobs/{job}/revisions/{number}", auth=VIEWER, response=RevisionDetail)
 def get_revision(request: Request, job: str, number: int) -> Any:
     """One revision's definition."""
     revision = find_revision(find_job(job), number)
     before = revision_before(revision) or JobRevision(definition={})
-    return fill(RevisionOut, revision) | {
-        "definition": readable(revision.definition, request.auth),
-        "diff": revision_diff(before, revision, request.auth.can_edit),
-    }
+    diff = revision_diff(before, revision, request.auth.can_edit)
+    return fill(RevisionDetail, revision, definition=readable(revision.definition, request.auth), diff=diff)
 
 
-@router.post("/jobs/{job}/revert", auth=Needs(Role.EDITOR), response=Changes)
+@router.post("/jobs/{job}/revert", auth=EDITOR, response=Changes)
 def revert_job(request: Request, job: str, body: RevertIn) -> Any:
     """Make a new revision that is the same as an earlier one. Triggers stay as they are."""
-    return show_changes(edit.revert_job(find_job(job), body.revision, request.auth, current_time(), body.version))
+    return show_changes(edit.revert_job(find_job(job), body.revision, request.auth, request.now, body.version))

@@ -8,11 +8,8 @@ from django.http import StreamingHttpResponse
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Id, Term
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import VIEWER, Request, Router
+from schedapp.api.schemas import Id, Term, fill
 from schedapp.models.lookup import find_attempt
 from schedapp.reports.history.logs import LogLine, cut_notice, download_log, log_after, removal_notice, search_log
 
@@ -44,7 +41,7 @@ def _show(line: LogLine) -> dict[str, Any]:
     return fill(LineOut, line, text=notice + line.data.decode(errors="replace"))
 
 
-@router.get("/attempts/{attempt_id}/log", auth=Needs(Role.VIEWER), response=LogOut)
+@router.get("/attempts/{attempt_id}/log", auth=VIEWER, response=LogOut)
 def read_log(request: Request, attempt_id: int, wanted: Query[LogQuery]) -> Any:
     """Up to 500 lines of an attempt's log."""
     attempt = find_attempt(attempt_id)
@@ -65,7 +62,7 @@ def read_log(request: Request, attempt_id: int, wanted: Query[LogQuery]) -> Any:
 _BYTES = {"responses": {200: {"description": "The log", "content": {"application/octet-stream": {}}}}}
 
 
-@router.get("/attempts/{attempt_id}/log/raw", auth=Needs(Role.VIEWER), openapi_extra=_BYTES)
+@router.get("/attempts/{attempt_id}/log/raw", auth=VIEWER, openapi_extra=_BYTES)
 def read_raw_log(request: Request, attempt_id: int) -> StreamingHttpResponse:
     """The whole log, byte for byte."""
     return StreamingHttpResponse(download_log(find_attempt(attempt_id)), content_type="application/octet-stream")

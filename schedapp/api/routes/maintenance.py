@@ -6,14 +6,10 @@ from typing import Any
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Id, Page, Paging, Term, page_of
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import OPERATOR, VIEWER, Request, Router
+from schedapp.api.schemas import Id, Page, Paging, Reply, Term, fill, page_of, read_from
 from schedapp.engine.scheduling.pause import end_pause, skip_fire, start_maintenance
 from schedapp.models import Pause, Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.history.why import zone_of
@@ -35,10 +31,10 @@ class FireIn(Spec):
         return trigger, read_moment(self.due, "due", zone_of(trigger)) if self.due else None
 
 
-class SkippedFire(BaseModel):
-    job: str
-    trigger: str
-    due_at: datetime
+class SkippedFire(Reply):
+    job: str = read_from("trigger.job.name")
+    trigger: str = read_from("trigger.name")
+    due_at: datetime = read_from("start")
     reason: str
 
 
@@ -62,55 +58,50 @@ class MaintenanceStarted(MaintenanceOut):
     triggers: int = Field(description="How many it covers as things stand.")
 
 
-def _fire(pause: Pause) -> dict[str, Any]:
-    job, _, name = str(pause.trigger).partition("/")
-    return {"job": job, "trigger": name, "due_at": pause.start, "reason": pause.reason}
-
-
 def _maintenance(pause: Pause) -> dict[str, Any]:
     return fill(MaintenanceOut, pause, starts_at=pause.start, until=pause.end)
 
 
-@router.get("/skipped-fires", auth=Needs(Role.VIEWER), response=Page[SkippedFire])
+@router.get("/skipped-fires", auth=VIEWER, response=Page[SkippedFire])
 def list_skipped_fires(request: Request, paging: Query[Paging]) -> Any:
     """Coming fires that somebody has asked to skip."""
-    return page_of(standing(PauseCause.SKIPPED_BY_HAND, current_time()).select_related("trigger__job"), paging, _fire)
+    return page_of(standing(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job"), paging)
 
 
-@router.post("/skipped-fires", auth=Needs(Role.OPERATOR), response=SkippedFire)
+@router.post("/skipped-fires", auth=OPERATOR, response=SkippedFire)
 def skip_one_fire(request: Request, body: FireIn) -> Any:
     """Skip one coming fire."""
-    (trigger, due), now = body.read(), current_time()
-    return _fire(skip_fire(trigger, due or next_due(trigger, now), request.auth, now))
+    trigger, due = body.read()
+    return skip_fire(trigger, due or next_due(trigger, request.now), request.auth, request.now)
 
 
-@router.delete("/skipped-fires", auth=Needs(Role.OPERATOR), response=SkippedFire)
+@router.delete("/skipped-fires", auth=OPERATOR, response=SkippedFire)
 def restore_fire(request: Request, fire: Query[FireIn]) -> Any:
     """Take a skip back, so that the fire runs after all."""
-    pause = skipped_fire(*fire.read(), now := current_time())
-    end_pause(pause, request.auth, now)
-    return _fire(pause)
+    pause = skipped_fire(*fire.read(), request.now)
+    end_pause(pause, request.auth, request.now)
+    return pause
 
 
-@router.get("/maintenance", auth=Needs(Role.VIEWER), response=Page[MaintenanceOut])
+@router.get("/maintenance", auth=VIEWER, response=Page[MaintenanceOut])
 def list_maintenance(request: Request, paging: Query[Paging]) -> Any:
     """Maintenance pauses that are in force or still to come."""
-    return page_of(standing(PauseCause.MAINTENANCE, current_time()), paging, _maintenance)
+    return page_of(standing(PauseCause.MAINTENANCE, request.now), paging, show=_maintenance)
 
 
-@router.post("/maintenance", auth=Needs(Role.OPERATOR), response=MaintenanceStarted)
+@router.post("/maintenance", auth=OPERATOR, response=MaintenanceStarted)
 def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
     """Pause everything, or the triggers with a label. Their due times are recorded and never replayed."""
-    now, zone = current_time(), get_zone(body.timezone)
+    now, zone = request.now, get_zone(body.timezone)
     start = max(read_moment(body.start, "start", zone, after=now), now) if body.start else now
     until = read_moment(body.until, "until", zone, after=start)
     pause = start_maintenance(request.auth, now, until, start=start, label=body.label, note=body.note)
     return _maintenance(pause) | {"triggers": triggers_under(pause.label)}
 
 
-@router.delete("/maintenance/{pause_id}", auth=Needs(Role.OPERATOR), response={204: None})
+@router.delete("/maintenance/{pause_id}", auth=OPERATOR, response={204: None})
 def end_maintenance(request: Request, pause_id: Id) -> None:
     """End a maintenance pause early, or call off one that has not begun."""
-    if (pause := standing(PauseCause.MAINTENANCE, now := current_time()).filter(pk=pause_id).first()) is None:
+    if (pause := standing(PauseCause.MAINTENANCE, request.now).filter(pk=pause_id).first()) is None:
         raise NotFound(f"there is no maintenance pause {pause_id} in force or to come")
-    end_pause(pause, request.auth, now)
+    end_pause(pause, request.auth, request.now)

@@ -4,24 +4,21 @@ from typing import Annotated
 
 from ninja import Query
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.engine.scheduling.flags import dismiss_flag
-from schedapp.models.clock import current_time
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.health import problems
 
 router = Router(tags=["overview"])
 
 
-@router.get("/overview", auth=Needs(Role.VIEWER), response=problems.Overview)
+@router.get("/overview", auth=VIEWER, response=problems.Overview)
 def overview(request: Request, limit: Annotated[int, Query(ge=0, le=1000)] = 100) -> problems.Overview:
     """What needs attention, worst kind first. `counts.problems` includes those beyond `limit`."""
-    return problems.overview(current_time(), limit)
+    return problems.overview(request.now, limit)
 
 
-@router.delete("/overview/flag", auth=Needs(Role.OPERATOR), response={204: None})
+@router.delete("/overview/flag", auth=OPERATOR, response={204: None})
 def dismiss(request: Request, trigger: str) -> None:
     """Take the flag off the trigger `JOB/NAME`, once it has been read."""
-    dismiss_flag(find_trigger(trigger), request.auth, current_time())
+    dismiss_flag(find_trigger(trigger), request.auth, request.now)

@@ -1,19 +1,17 @@
 """Pausing and resuming triggers, one or many at a time."""
 
 from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
 from pydantic import Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Labels, Term
-from schedapp.api.router import Router
+from schedapp.api.router import OPERATOR, Request, Router
 from schedapp.api.routes.triggers import TriggerDetail, TriggerOut, get_trigger, show_trigger
-from schedapp.engine.access import Actor, Role
+from schedapp.api.schemas import Labels, Term
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.reports.history.why import zone_of
@@ -62,46 +60,47 @@ class ResumeManyIn(Chosen, ResumeIn):
     pass
 
 
-@router.post("/jobs/{job}/triggers/{name}/pause", auth=Needs(Role.OPERATOR), response=TriggerDetail)
+@router.post("/jobs/{job}/triggers/{name}/pause", auth=OPERATOR, response=TriggerDetail)
 def pause_trigger(request: Request, job: str, name: str, body: PauseIn = PauseIn()) -> Any:  # noqa: B008
     """Pause a trigger. Its due times are recorded as paused and never replayed."""
-    _pause([find_trigger(f"{job}/{name}")], body.until, request.auth)
+    _pause([find_trigger(f"{job}/{name}")], body.until, request)
     return get_trigger(request, job, name)
 
 
-@router.post("/jobs/{job}/triggers/{name}/resume", auth=Needs(Role.OPERATOR), response=TriggerDetail)
+@router.post("/jobs/{job}/triggers/{name}/resume", auth=OPERATOR, response=TriggerDetail)
 def resume_trigger(request: Request, job: str, name: str, body: ResumeIn = ResumeIn()) -> Any:  # noqa: B008
     """Resume a trigger at its next due time."""
-    resume_triggers([find_trigger(f"{job}/{name}")], request.auth, current_time(), confirmed=body.confirmed)
+    resume_triggers([find_trigger(f"{job}/{name}")], request.auth, request.now, confirmed=body.confirmed)
     return get_trigger(request, job, name)
 
 
-@router.post("/triggers/pause", auth=Needs(Role.OPERATOR), response=list[TriggerOut])
+@router.post("/triggers/pause", auth=OPERATOR, response=list[TriggerOut])
 def pause_many(request: Request, body: PauseManyIn) -> Any:
     """Pause those of some triggers that are active, and list them. The others' pauses stay as they are."""
     active = [trigger for trigger in body.find() if trigger.active]
-    _pause(active, body.until, request.auth)
-    return _show_reloaded(active)
+    _pause(active, body.until, request)
+    return _show_reloaded(active, request.now)
 
 
-@router.post("/triggers/resume", auth=Needs(Role.OPERATOR), response=list[TriggerOut])
+@router.post("/triggers/resume", auth=OPERATOR, response=list[TriggerOut])
 def resume_many(request: Request, body: ResumeManyIn) -> Any:
     """Resume those of some triggers that are paused, and list them."""
     paused = [trigger for trigger in body.find() if not trigger.active]
-    resume_triggers(paused, request.auth, current_time(), confirmed=body.confirmed)
-    return _show_reloaded(paused)
+    resume_triggers(paused, request.auth, request.now, confirmed=body.confirmed)
+    return _show_reloaded(paused, request.now)
 
 
-def _pause(triggers: list[Trigger], until: str | None, actor: Actor) -> None:
-    by_zone, now = defaultdict(list), current_time()
+def _pause(triggers: list[Trigger], until: str | None, request: Request) -> None:
+    by_zone = defaultdict(list)
     for trigger in triggers:
         by_zone[zone_of(trigger)].append(trigger)
     with write_transaction():
         for zone, group in by_zone.items():
-            pause_triggers(group, actor, now, None if until is None else read_moment(until, "until", zone, after=now))
+            end = None if until is None else read_moment(until, "until", zone, after=request.now)
+            pause_triggers(group, request.auth, request.now, end)
 
 
-def _show_reloaded(triggers: list[Trigger]) -> list[dict[str, Any]]:
-    pauses = Pauses(now := current_time())
+def _show_reloaded(triggers: list[Trigger], now: datetime) -> list[dict[str, Any]]:
+    pauses = Pauses(now)
     fresh = Trigger.objects.select_related("job", "schedule").in_bulk([trigger.pk for trigger in triggers])
     return [show_trigger(fresh[trigger.pk], now, pauses) for trigger in triggers]

@@ -1,23 +1,18 @@
 """What will run, and why something did not."""
 
-from dataclasses import asdict
 from datetime import date, datetime
-from typing import Any
+from typing import Annotated, Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Page, PagingByOffset, Term
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
-from schedapp.models.clock import current_time
+from schedapp.api.router import VIEWER, Request, Router
+from schedapp.api.schemas import Page, PagingByOffset, Reply, Term, fill, read_from
 from schedapp.models.lookup import find_trigger
 from schedapp.models.scope import Scope
 from schedapp.reports.history.why import explain
 from schedapp.reports.upcoming.agenda import Entry, agenda
-from schedapp.reports.upcoming.clock_changes import YEAR_OF_DAYS, Affected, coming_changes
+from schedapp.reports.upcoming.clock_changes import YEAR_OF_DAYS, coming_changes
 from schedapp.reports.upcoming.forecast import MOST_DAYS, Minute, forecast
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.base import ZoneName
@@ -66,7 +61,7 @@ class ForecastOut(BaseModel):
     hours: list[Hour] = Field(description="The peak of each UTC hour.")
 
 
-class AnswerOut(BaseModel):
+class AnswerOut(Reply):
     code: str
     at: datetime
     sentence: str
@@ -75,7 +70,7 @@ class AnswerOut(BaseModel):
     other_run_id: int | None = Field(description="The run that it overlapped.")
 
 
-class WhyOut(BaseModel):
+class WhyOut(Reply):
     code: str = Field(description="That of its answers, or `mixed`.")
     sentence: str
     asked: str = Field(description="How `at` was understood.")
@@ -84,23 +79,23 @@ class WhyOut(BaseModel):
     answers: list[AnswerOut]
 
 
-class AffectedOut(BaseModel):
-    job: str
-    trigger: str
-    timezone: str
-    at: datetime
-    code: str
-    message: str
+class AffectedOut(Reply):
+    job: str = read_from("trigger.job")
+    trigger: str = read_from("trigger.name")
+    timezone: str = read_from("trigger.timing.spec.timezone")
+    at: Annotated[datetime, BeforeValidator(to_datetime)] = read_from("effect.change.at")
+    code: str = read_from("effect.code")
+    message: str = read_from("effect.message")
     paused: bool
 
 
-class ClockChangeOut(BaseModel):
+class ClockChangeOut(Reply):
     at: datetime = Field(description="In the first of its zones to change.")
     day: date
     seconds: int = Field(description="Negative when clocks go back.")
     zones: list[str]
     summary: str
-    affected: list[AffectedOut]
+    affected: list[AffectedOut] = read_from("effects")
     unaffected: int
 
 
@@ -109,17 +104,17 @@ class QuieterOut(BaseModel):
     message: str
 
 
-@router.get("/why", auth=Needs(Role.VIEWER), response=WhyOut)
+@router.get("/why", auth=VIEWER, response=WhyOut)
 def why(request: Request, trigger: Term, at: Term = "today") -> Any:
     """What became of `JOB/NAME` on a day or at a time, such as `tuesday` or `2027-03-14 02:30`, in its own zone."""
-    return asdict(explain(find_trigger(trigger), at, current_time()))
+    return explain(find_trigger(trigger), at, request.now)
 
 
-@router.get("/forecast", auth=Needs(Role.VIEWER), response=ForecastOut)
+@router.get("/forecast", auth=VIEWER, response=ForecastOut)
 def get_forecast(request: Request, wanted: Query[TimeRange]) -> Any:
     """Expected concurrency against worker capacity, for 7 days unless `end` says otherwise."""
-    start, end = wanted.instants(now := current_time(), "7d")
-    load = forecast(now, start, end, Scope.of(wanted.job, wanted.label))
+    start, end = wanted.instants(request.now, "7d")
+    load = forecast(request.now, start, end, Scope.of(wanted.job, wanted.label))
     hours = range(start // 3600 * 3600, end, 3600)
     return fill(
         ForecastOut,
@@ -131,42 +126,29 @@ def get_forecast(request: Request, wanted: Query[TimeRange]) -> Any:
     )
 
 
-@router.get("/agenda", auth=Needs(Role.VIEWER), response=Page[Entry])
+@router.get("/agenda", auth=VIEWER, response=Page[Entry])
 def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
     """Coming fires, and those that will be skipped or excluded, for a day unless `end` says otherwise.
 
     A trigger's fires in a row share one item, which has their `count`.
     """
-    start, end = wanted.instants(now := current_time(), "1d")
-    if start == to_instant(now):
+    start, end = wanted.instants(request.now, "1d")
+    if start == to_instant(request.now):
         start += 1  # What is due in this very second is no longer coming.
-    found = agenda(now, start, end + 1, Scope.of(wanted.job, wanted.label), wanted.limit, wanted.after)
+    found = agenda(request.now, start, end + 1, Scope.of(wanted.job, wanted.label), wanted.limit, wanted.after)
     return {"items": found.coming, "next": wanted.following(found.coming_total)}
 
 
-@router.get("/clock-changes", auth=Needs(Role.VIEWER), response=list[ClockChangeOut])
-def clock_changes(request: Request, days: int = Query(YEAR_OF_DAYS, ge=1, le=YEAR_OF_DAYS)) -> Any:  # type: ignore[type-arg]
+@router.get("/clock-changes", auth=VIEWER, response=list[ClockChangeOut])
+def clock_changes(request: Request, days: Annotated[int, Query(ge=1, le=YEAR_OF_DAYS)] = YEAR_OF_DAYS) -> Any:
     """Coming clock changes in the zones in use, and what each affected trigger will do."""
-    changes = coming_changes(current_time(), days)
-    return [fill(ClockChangeOut, change, affected=list(map(_affected, change.effects))) for change in changes]
+    return coming_changes(request.now, days)
 
 
-def _affected(item: Affected) -> dict[str, Any]:
-    return {
-        "job": item.trigger.job,
-        "trigger": item.trigger.name,
-        "timezone": item.trigger.timing.spec.timezone,
-        "at": to_datetime(item.effect.change.at),
-        "code": item.effect.code,
-        "message": item.effect.message,
-        "paused": item.paused,
-    }
-
-
-@router.get("/quieter-minute", auth=Needs(Role.VIEWER), response=QuieterOut)
+@router.get("/quieter-minute", auth=VIEWER, response=QuieterOut)
 def get_quieter_minute(request: Request, cron: Term, timezone: Term = "UTC") -> Any:
     """A minute in the same hours at which a new trigger would meet at most half as many other runs."""
-    spec, now = ScheduleSpec.parse({"cron": cron, "timezone": timezone}), current_time()
-    if quieter := quieter_minute(spec, spec.timetable(to_instant(now)), now):
+    spec = ScheduleSpec.parse({"cron": cron, "timezone": timezone})
+    if quieter := quieter_minute(spec, spec.timetable(to_instant(request.now)), request.now):
         return {"cron": quieter.cron, "message": quieter.message}
     return {"cron": None, "message": "No other single minute of these hours is much quieter."}

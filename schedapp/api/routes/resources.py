@@ -6,16 +6,12 @@ from uuid import UUID
 from ninja import Body, Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Saving, show_changes
-from schedapp.api.paging import Page, Paging, page_of
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.schemas import Page, Paging, fill, page_of
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.removal import dependent_triggers
 from schedapp.models import Calendar, Pool, Schedule
-from schedapp.models.clock import current_time
 from schedapp.models.lookup import find_named, find_schedule
 from schedapp.models.written import written_resource
 from schedapp.reports.health.status import Fleet
@@ -65,83 +61,83 @@ def _show_pool(pool: Pool, fleet: Fleet) -> dict[str, Any]:
 
 def _save(key: str, name: str, definition: dict[str, Any], request: Request, options: Saving) -> Any:
     definition.setdefault("name", name)
-    result = edit.save_shared(key, definition, request.auth, current_time(), old_name=name, **options.model_dump())
+    result = edit.save_shared(key, definition, request.auth, request.now, old_name=name, **options.model_dump())
     return show_changes(result, options.dry_run)
 
 
 def _delete(row: Schedule | Calendar | Pool, request: Request, dry_run: bool) -> Any:
-    return show_changes(edit.delete(row, request.auth, current_time(), dry_run=dry_run), dry_run)
+    return show_changes(edit.delete(row, request.auth, request.now, dry_run=dry_run), dry_run)
 
 
-@router.get("/schedules", auth=Needs(Role.VIEWER), response=Page[ScheduleOut])
+@router.get("/schedules", auth=VIEWER, response=Page[ScheduleOut])
 def list_schedules(request: Request, paging: Query[Paging]) -> Any:
     """Named schedules."""
-    return page_of(Schedule.objects.named(), paging, _show_schedule, "name")
+    return page_of(Schedule.objects.named(), paging, "name", _show_schedule)
 
 
-@router.get("/schedules/{name}", auth=Needs(Role.VIEWER), response=ScheduleDetail)
+@router.get("/schedules/{name}", auth=VIEWER, response=ScheduleDetail)
 def get_schedule(request: Request, name: str) -> Any:
     """A schedule, by name or id, and the triggers that use it."""
     schedule = find_schedule(name)
     return _show_schedule(schedule) | {"triggers": sorted(map(str, dependent_triggers(schedule)))}
 
 
-@router.put("/schedules/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.put("/schedules/{name}", auth=EDITOR, response=Changes)
 def save_schedule(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
     """Create or replace a schedule. Its triggers follow it from now on. Another `name` renames it."""
     return _save("schedules", name, definition, request, options)
 
 
-@router.delete("/schedules/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.delete("/schedules/{name}", auth=EDITOR, response=Changes)
 def delete_schedule(request: Request, name: str, dry_run: bool = False) -> Any:
     """Delete a schedule and the triggers that use it. Run history stays."""
     return _delete(find_schedule(name), request, dry_run)
 
 
-@router.get("/calendars", auth=Needs(Role.VIEWER), response=Page[ResourceOut])
+@router.get("/calendars", auth=VIEWER, response=Page[ResourceOut])
 def list_calendars(request: Request, paging: Query[Paging]) -> Any:
     """Calendars."""
-    return page_of(Calendar.objects.all(), paging, _show, "name")
+    return page_of(Calendar.objects.all(), paging, "name", _show)
 
 
-@router.get("/calendars/{name}", auth=Needs(Role.VIEWER), response=ResourceOut)
+@router.get("/calendars/{name}", auth=VIEWER, response=ResourceOut)
 def get_calendar(request: Request, name: str) -> Any:
     """A calendar."""
     return _show(find_named(Calendar.objects.all(), name))
 
 
-@router.put("/calendars/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.put("/calendars/{name}", auth=EDITOR, response=Changes)
 def save_calendar(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
     """Create or replace a calendar. Another `name` renames it."""
     return _save("calendars", name, definition, request, options)
 
 
-@router.delete("/calendars/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.delete("/calendars/{name}", auth=EDITOR, response=Changes)
 def delete_calendar(request: Request, name: str, dry_run: bool = False) -> Any:
     """Delete a calendar that nothing uses."""
     return _delete(find_named(Calendar.objects.all(), name), request, dry_run)
 
 
-@router.get("/pools", auth=Needs(Role.VIEWER), response=Page[PoolOut])
+@router.get("/pools", auth=VIEWER, response=Page[PoolOut])
 def list_pools(request: Request, paging: Query[Paging]) -> Any:
     """Pools, and how full they are."""
-    fleet = Fleet(current_time())
-    return page_of(Pool.objects.all(), paging, lambda pool: _show_pool(pool, fleet), "name")
+    fleet = Fleet(request.now)
+    return page_of(Pool.objects.all(), paging, "name", lambda pool: _show_pool(pool, fleet))
 
 
-@router.get("/pools/{name}", auth=Needs(Role.VIEWER), response=PoolOut)
+@router.get("/pools/{name}", auth=VIEWER, response=PoolOut)
 def get_pool(request: Request, name: str) -> Any:
     """A pool."""
-    return _show_pool(find_named(Pool.objects.all(), name), Fleet(current_time()))
+    return _show_pool(find_named(Pool.objects.all(), name), Fleet(request.now))
 
 
-@router.put("/pools/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.put("/pools/{name}", auth=EDITOR, response=Changes)
 def save_pool(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
     """Create or resize a pool. Another `name` renames it."""
     return _save("pools", name, definition, request, options)
 
 
-@router.delete("/pools/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.delete("/pools/{name}", auth=EDITOR, response=Changes)
 def delete_pool(request: Request, name: str, dry_run: bool = False) -> Any:
     """Delete a pool that nothing uses."""
     return _delete(find_named(Pool.objects.all(), name), request, dry_run)

@@ -6,16 +6,12 @@ from typing import Any, Literal
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Id, Labels, Page, Paging, Term
-from schedapp.api.replies import fill, readable
-from schedapp.api.router import Router
-from schedapp.engine.access import Actor, Role
+from schedapp.api.router import OPERATOR, VIEWER, Request, Router
+from schedapp.api.schemas import Id, Labels, Page, Paging, Term, fill, readable
 from schedapp.engine.operations import cancel, clear
 from schedapp.engine.operations.give_up import give_up_run
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
-from schedapp.models.clock import current_time
 from schedapp.models.enums import AttemptState, RunKind, RunState
 from schedapp.models.lookup import find_job, find_run, find_trigger
 from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
@@ -122,21 +118,21 @@ def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
     return fill(AttemptOut, attempt, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
 
 
-def _detail(run: Run, actor: Actor) -> dict[str, Any]:
-    waits, settings = Waits(current_time()), dict(run.settings)
+def _detail(run: Run, request: Request) -> dict[str, Any]:
+    waits, settings = Waits(request.now), dict(run.settings)
     inputs = settings.pop("inputs", {})
     if key := settings.pop("time_input", None):
         inputs = inputs | {key: run.scheduled_for}
     attempts = run.attempts.prefetch_related("revision").order_by("id")
     return _show(run, waits.reasons([run])[run.pk], waits) | {
         "inputs": inputs,
-        "settings": readable(settings, actor),
+        "settings": readable(settings, request.auth),
         "steps": list(run.revision.plan.steps),
         "attempts": [_show_attempt(attempt, waits) for attempt in attempts],
     }
 
 
-@router.get("/runs", auth=Needs(Role.VIEWER), response=Page[RunOut])
+@router.get("/runs", auth=VIEWER, response=Page[RunOut])
 def list_runs(request: Request, wanted: Query[RunFilter]) -> Any:
     """Runs, and records of due times that got none, latest due time first."""
     job, zone = find_job(wanted.job, deleted_too=True) if wanted.job else None, get_zone(wanted.timezone)
@@ -152,57 +148,57 @@ def list_runs(request: Request, wanted: Query[RunFilter]) -> Any:
         until=read_moment(wanted.until, "until", zone, is_end=True) if wanted.until else None,
     )
     page = history.list_runs(chosen, wanted.limit, wanted.after)
-    waits = Waits(current_time())
+    waits = Waits(request.now)
     reasons = waits.reasons(page.runs)
     return {"items": [_show(run, reasons[run.pk], waits) for run in page.runs], "next": page.older}
 
 
-@router.post("/jobs/{job}/runs", auth=Needs(Role.OPERATOR), response=RunDetail)
+@router.post("/jobs/{job}/runs", auth=OPERATOR, response=RunDetail)
 def run_job(request: Request, job: str, body: StartIn = StartIn()) -> Any:  # noqa: B008
     """Start a run now."""
     target = find_trigger(f"{job}/{body.trigger}") if body.trigger else find_job(job)
-    run = start_run(target, request.auth, current_time(), body.inputs, overwrite_cache=body.overwrite_cache)
-    return _detail(run, request.auth)
+    run = start_run(target, request.auth, request.now, body.inputs, overwrite_cache=body.overwrite_cache)
+    return _detail(run, request)
 
 
-@router.get("/runs/{run_id}", auth=Needs(Role.VIEWER), response=RunDetail)
+@router.get("/runs/{run_id}", auth=VIEWER, response=RunDetail)
 def get_run(request: Request, run_id: int) -> Any:
     """A run, with every attempt of its steps."""
-    return _detail(find_run(run_id), request.auth)
+    return _detail(find_run(run_id), request)
 
 
-@router.post("/runs/{run_id}/cancel", auth=Needs(Role.OPERATOR), response=RunDetail)
+@router.post("/runs/{run_id}/cancel", auth=OPERATOR, response=RunDetail)
 def cancel_run(request: Request, run_id: int) -> Any:
     """Cancel a run. Its processes get TERM, then KILL."""
-    cancel.cancel_run(run := find_run(run_id), request.auth, current_time())
-    return _detail(run, request.auth)
+    cancel.cancel_run(run := find_run(run_id), request.auth, request.now)
+    return _detail(run, request)
 
 
-@router.post("/runs/{run_id}/give-up", auth=Needs(Role.OPERATOR), response=RunDetail)
+@router.post("/runs/{run_id}/give-up", auth=OPERATOR, response=RunDetail)
 def give_up(request: Request, run_id: int) -> Any:
     """End the attempts that are out of touch as lost. If the job is still running there, a retry would double it."""
-    give_up_run(run := find_run(run_id), request.auth, current_time())
-    return _detail(run, request.auth)
+    give_up_run(run := find_run(run_id), request.auth, request.now)
+    return _detail(run, request)
 
 
-@router.post("/runs/{run_id}/clear", auth=Needs(Role.OPERATOR), response=RunDetail)
+@router.post("/runs/{run_id}/clear", auth=OPERATOR, response=RunDetail)
 def clear_run(request: Request, run_id: int, body: ClearIn = ClearIn()) -> Any:  # noqa: B008
     """Run steps again, at the revision that the trigger resolves to now. Earlier attempts and logs stay."""
     if body.failed and body.step is not None:
         raise InvalidInput("clear either the failed steps or one step, not both", "step")
-    clear.clear_run(run := find_run(run_id), request.auth, current_time(), failed_only=body.failed, step=body.step)
-    return _detail(run, request.auth)
+    clear.clear_run(run := find_run(run_id), request.auth, request.now, failed_only=body.failed, step=body.step)
+    return _detail(run, request)
 
 
-@router.post("/runs/{run_id}/mark", auth=Needs(Role.OPERATOR), response=RunDetail)
+@router.post("/runs/{run_id}/mark", auth=OPERATOR, response=RunDetail)
 def mark_step(request: Request, run_id: int, body: MarkIn) -> Any:
     """Declare that a step succeeded or failed."""
-    clear.mark_step(run := find_run(run_id), body.step, body.state, request.auth, current_time())
-    return _detail(run, request.auth)
+    clear.mark_step(run := find_run(run_id), body.step, body.state, request.auth, request.now)
+    return _detail(run, request)
 
 
-@router.post("/runs/{run_id}/waive", auth=Needs(Role.OPERATOR), response=RunDetail)
+@router.post("/runs/{run_id}/waive", auth=OPERATOR, response=RunDetail)
 def waive_past(request: Request, run_id: int) -> Any:
     """Let steps that wait on `depends_on_past` go ahead."""
-    clear.waive_past(run := find_run(run_id), request.auth, current_time())
-    return _detail(run, request.auth)
+    clear.waive_past(run := find_run(run_id), request.auth, request.now)
+    return _detail(run, request)

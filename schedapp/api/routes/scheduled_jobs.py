@@ -6,14 +6,11 @@ from uuid import UUID
 from ninja import Query
 from pydantic import BaseModel
 
-from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, show_changes
-from schedapp.api.paging import Page, Paging, page_by_name
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.schemas import Page, Paging, page_by_name
 from schedapp.engine.definitions import edit
 from schedapp.models import Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.lookup import find_scheduled_job, scheduled_jobs
 
 router = Router(tags=["scheduled jobs"])
@@ -42,30 +39,25 @@ def _show(name: str, triggers: list[Trigger]) -> dict[str, Any]:
         "schedule": first.schedule.name,
         "schedule_id": first.schedule.uuid,
         "jobs": [
-            {
-                "pid": t.job.uuid,
-                "job": t.job.name,
-                "trigger": t.name,
-                "revision": t.definition.get("revision", "latest"),
-            }
+            ProcessOut(pid=t.job.uuid, job=t.job.name, trigger=t.name, revision=t.definition.get("revision", "latest"))
             for t in triggers
         ],
     }
 
 
-@router.get("/scheduled-jobs", auth=Needs(Role.VIEWER), response=Page[ScheduledJobOut])
+@router.get("/scheduled-jobs", auth=VIEWER, response=Page[ScheduledJobOut])
 def list_scheduled_jobs(request: Request, paging: Query[Paging]) -> Any:
     """Scheduled jobs that were deployed from LOC files."""
     return page_by_name([_show(name, triggers) for name, triggers in scheduled_jobs().items()], paging)
 
 
-@router.get("/scheduled-jobs/{name}", auth=Needs(Role.VIEWER), response=ScheduledJobOut)
+@router.get("/scheduled-jobs/{name}", auth=VIEWER, response=ScheduledJobOut)
 def get_scheduled_job(request: Request, name: str) -> Any:
     """A scheduled job."""
     return _show(name, find_scheduled_job(name))
 
 
-@router.delete("/scheduled-jobs/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.delete("/scheduled-jobs/{name}", auth=EDITOR, response=Changes)
 def delete_scheduled_job(request: Request, name: str, dry_run: bool = False) -> Any:
     """Delete a scheduled job's triggers. Its schedule, its jobs and their history stay."""
-    return show_changes(edit.delete_scheduled_job(name, request.auth, current_time(), dry_run=dry_run), dry_run)
+    return show_changes(edit.delete_scheduled_job(name, request.auth, request.now, dry_run=dry_run), dry_run)

@@ -6,11 +6,8 @@ from typing import Any
 from django.http import HttpResponse
 from pydantic import BaseModel
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import ADMIN, VIEWER, Request, Router
 from schedapp.engine.storage.prune import set_retention
-from schedapp.models.clock import current_time
 from schedapp.models.stored_settings import retention
 from schedapp.reports.health.status import Fleet, PoolStatus, ProcessStatus, QueueStatus, warnings
 from schedapp.spec.base import Spec
@@ -33,10 +30,10 @@ class RetentionIn(Spec):
     run_days: int | None = None
 
 
-@router.get("/status", auth=Needs(Role.VIEWER), response=StatusOut)
+@router.get("/status", auth=VIEWER, response=StatusOut)
 def show_status(request: Request) -> Any:
     """Schedulers, workers, queues and pools."""
-    fleet = Fleet(current_time())
+    fleet = Fleet(request.now)
     return StatusOut(
         now=fleet.now,
         ticking=fleet.is_ticking,
@@ -49,23 +46,23 @@ def show_status(request: Request) -> Any:
 
 @router.get(
     "/metrics",
-    auth=Needs(Role.VIEWER),
+    auth=VIEWER,
     openapi_extra={"responses": {200: {"description": "OK", "content": {"text/plain": {}}}}},
 )
 def show_metrics(request: Request) -> HttpResponse:
     """Metrics for Prometheus."""
     from schedapp.reports.health.metrics import metrics
 
-    return HttpResponse(metrics(current_time()), content_type="text/plain; version=0.0.4; charset=utf-8")
+    return HttpResponse(metrics(request.now), content_type="text/plain; version=0.0.4; charset=utf-8")
 
 
-@router.get("/retention", auth=Needs(Role.VIEWER), response=Retention)
+@router.get("/retention", auth=VIEWER, response=Retention)
 def show_retention(request: Request) -> Any:
     """How many days logs and runs are kept."""
     return retention()
 
 
-@router.patch("/retention", auth=Needs(Role.ADMIN), response=Retention)
+@router.patch("/retention", auth=ADMIN, response=Retention)
 def change_retention(request: Request, body: RetentionIn) -> Any:
     """Change how many days logs and runs are kept."""
-    return set_retention(body.model_dump(exclude_none=True), request.auth, current_time())
+    return set_retention(body.model_dump(exclude_none=True), request.auth, request.now)

@@ -7,15 +7,11 @@ from typing import Any, Literal
 from ninja import Body, Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
 from schedapp.api.changes import Changes, Editing, show_changes
-from schedapp.api.paging import Labels, Page, Paging, Term, page_of
-from schedapp.api.replies import fill, readable
-from schedapp.api.router import Router
-from schedapp.engine.access import Role
+from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.schemas import Labels, Page, Paging, Term, fill, page_of, readable
 from schedapp.engine.definitions import edit
 from schedapp.models import Trigger
-from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.models.trigger_status import RESUMABLE, TriggerStatus
@@ -70,7 +66,7 @@ def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, A
     )
 
 
-@router.get("/triggers", auth=Needs(Role.VIEWER), response=Page[TriggerOut])
+@router.get("/triggers", auth=VIEWER, response=Page[TriggerOut])
 def list_triggers(request: Request, wanted: Query[TriggerFilter]) -> Any:
     """Triggers, oldest first."""
     triggers = Trigger.objects.live().filter(*map(has_label, wanted.label)).select_related("job", "schedule")
@@ -78,21 +74,21 @@ def list_triggers(request: Request, wanted: Query[TriggerFilter]) -> Any:
         triggers = triggers.filter(job=find_job(wanted.job))
     if wanted.active is not None:
         triggers = triggers.filter(active=wanted.active)
-    pauses = Pauses(now := current_time())
-    return page_of(triggers, wanted, lambda trigger: show_trigger(trigger, now, pauses))
+    pauses = Pauses(request.now)
+    return page_of(triggers, wanted, show=lambda trigger: show_trigger(trigger, request.now, pauses))
 
 
-@router.post("/jobs/{job}/triggers", auth=Needs(Role.EDITOR), response=Changes)
+@router.post("/jobs/{job}/triggers", auth=EDITOR, response=Changes)
 def create_trigger(request: Request, job: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
     """Add a trigger, written as in a file."""
-    result = edit.save_trigger(find_job(job), definition, request.auth, current_time(), **options.model_dump())
+    result = edit.save_trigger(find_job(job), definition, request.auth, request.now, **options.model_dump())
     return show_changes(result, options.dry_run)
 
 
-@router.get("/jobs/{job}/triggers/{name}", auth=Needs(Role.VIEWER), response=TriggerDetail)
+@router.get("/jobs/{job}/triggers/{name}", auth=VIEWER, response=TriggerDetail)
 def get_trigger(request: Request, job: str, name: str) -> Any:
     """A trigger and its next fires."""
-    trigger, pauses = find_trigger(f"{job}/{name}"), Pauses(now := current_time())
+    trigger, pauses = find_trigger(f"{job}/{name}"), Pauses(now := request.now)
     return show_trigger(trigger, now, pauses) | {
         "revision": trigger.revision.number,
         "version": trigger.job.version,
@@ -101,18 +97,18 @@ def get_trigger(request: Request, job: str, name: str) -> Any:
     }
 
 
-@router.put("/jobs/{job}/triggers/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.put("/jobs/{job}/triggers/{name}", auth=EDITOR, response=Changes)
 def replace_trigger(
     request: Request, job: str, name: str, definition: Body[dict[str, Any]], options: Query[Editing]
 ) -> Any:
     """Replace a trigger. A new schedule applies from now on. Another `name` renames it."""
-    trigger, now = find_trigger(f"{job}/{name}"), current_time()
+    trigger, now = find_trigger(f"{job}/{name}"), request.now
     result = edit.save_trigger(trigger.job, definition, request.auth, now, trigger=trigger, **options.model_dump())
     return show_changes(result, options.dry_run)
 
 
-@router.delete("/jobs/{job}/triggers/{name}", auth=Needs(Role.EDITOR), response=Changes)
+@router.delete("/jobs/{job}/triggers/{name}", auth=EDITOR, response=Changes)
 def delete_trigger(request: Request, job: str, name: str, dry_run: bool = False) -> Any:
     """Delete a trigger. Run history stays."""
-    result = edit.delete(find_trigger(f"{job}/{name}"), request.auth, current_time(), dry_run=dry_run)
+    result = edit.delete(find_trigger(f"{job}/{name}"), request.auth, request.now, dry_run=dry_run)
     return show_changes(result, dry_run)

@@ -7,15 +7,12 @@ from django.contrib.auth.models import User
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.access import Needs, Request
-from schedapp.api.paging import Id, Page, Paging, Term, page_of
-from schedapp.api.replies import fill
-from schedapp.api.router import Router
-from schedapp.engine.access import Role, given_role
+from schedapp.api.router import ADMIN, VIEWER, Request, Router
+from schedapp.api.schemas import Id, Page, Paging, Reply, Term, fill, page_of, read_from
+from schedapp.engine.access import given_role
 from schedapp.engine.accounts import passwords, users
 from schedapp.engine.public_address import link_to
 from schedapp.models import Token
-from schedapp.models.clock import current_time
 from schedapp.spec.base import Spec
 
 router = Router(tags=["users"])
@@ -66,66 +63,64 @@ class TokenValue(BaseModel):
     token: str
 
 
-class Me(BaseModel):
+class Me(Reply):
     name: str
-    role: str
+    role: str = read_from("role.label")
 
 
-@router.get("/me", auth=Needs(Role.VIEWER), response=Me)
+@router.get("/me", auth=VIEWER, response=Me)
 def show_me(request: Request) -> Any:
     """Whom the token acts as."""
-    return {"name": request.auth.name, "role": request.auth.role.label}
+    return request.auth
 
 
-@router.get("/users", auth=Needs(Role.ADMIN), response=Page[UserOut])
+@router.get("/users", auth=ADMIN, response=Page[UserOut])
 def list_users(request: Request, paging: Query[Paging]) -> Any:
     """Every user, by name."""
-    return page_of(User.objects.prefetch_related("groups", "identities"), paging, _user, order="username")
+    return page_of(User.objects.prefetch_related("groups", "identities"), paging, "username", _user)
 
 
-@router.post("/users", auth=Needs(Role.ADMIN), response=UserWithLink)
+@router.post("/users", auth=ADMIN, response=UserWithLink)
 def create_user(request: Request, body: NewUser) -> Any:
     """Create a user with a password, or invite one."""
-    user = users.create_user(body.name, body.role, body.password, request.auth, current_time(), body.email)
+    user = users.create_user(body.name, body.role, body.password, request.auth, request.now, body.email)
     return _user(user) | {"link": link_to(passwords.password_path(user)) if body.password is None else None}
 
 
-@router.patch("/users/{name}", auth=Needs(Role.ADMIN), response=UserOut)
+@router.patch("/users/{name}", auth=ADMIN, response=UserOut)
 def update_user(request: Request, name: Term, body: UserChange) -> Any:
     """Change a user's role, email address or password, or disable or enable them."""
     user = users.find_user(name)
-    users.update_user(user, request.auth, current_time(), **body.model_dump())
+    users.update_user(user, request.auth, request.now, **body.model_dump())
     return _user(user)
 
 
-@router.post("/users/{name}/reset", auth=Needs(Role.ADMIN), response=UserWithLink)
+@router.post("/users/{name}/reset", auth=ADMIN, response=UserWithLink)
 def reset_user_password(request: Request, name: Term) -> Any:
     """End a user's password and sessions, and get a link with which they choose a new one."""
     user = users.find_user(name)
-    link = link_to(passwords.reset_password(user, request.auth, current_time()))
+    link = link_to(passwords.reset_password(user, request.auth, request.now))
     return _user(user) | {"link": link}
 
 
-@router.get("/tokens", auth=Needs(Role.VIEWER), response=Page[TokenOut])
+@router.get("/tokens", auth=VIEWER, response=Page[TokenOut])
 def list_tokens(request: Request, paging: Query[Paging]) -> Any:
     """One's own tokens; everybody's for an administrator."""
-    now = current_time()
-    return page_of(users.tokens_of(request.auth), paging, lambda token: _token(token, now))
+    return page_of(users.tokens_of(request.auth), paging, show=lambda token: _token(token, request.now))
 
 
 # Others make theirs in the browser. If a token could make its successor, neither expiry nor revoking would end it.
-@router.post("/tokens", auth=Needs(Role.ADMIN), response=TokenValue)
+@router.post("/tokens", auth=ADMIN, response=TokenValue)
 def create_token(request: Request, body: NewToken) -> Any:
     """Make a token that acts as a user. It is shown only in this reply."""
     user = users.find_user(body.user)
-    return {"token": users.create_token(user, request.auth, current_time(), body.name, body.expires_in)}
+    return {"token": users.create_token(user, request.auth, request.now, body.name, body.expires_in)}
 
 
-@router.delete("/tokens/{token_id}", auth=Needs(Role.VIEWER), response=TokenOut)
+@router.delete("/tokens/{token_id}", auth=VIEWER, response=TokenOut)
 def revoke_token(request: Request, token_id: Id) -> Any:
     """Revoke one's own token; anybody's for an administrator."""
-    now = current_time()
-    return _token(users.revoke_token(token_id, request.auth, now), now)
+    return _token(users.revoke_token(token_id, request.auth, request.now), request.now)
 
 
 def _user(user: User) -> dict[str, Any]:

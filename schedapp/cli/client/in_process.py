@@ -11,10 +11,9 @@ from django.urls import Resolver404, ResolverMatch
 from django.urls.resolvers import RoutePattern, URLResolver
 
 from schedapp.api import routes
-from schedapp.api.access import LOCAL_ACTOR, Needs
 from schedapp.api.errors import RefusingApi
+from schedapp.api.router import ADMIN, LOCAL_ACTOR
 from schedapp.cli.local import local_actor
-from schedapp.engine.access import Role
 
 
 class _LocalRequest(HttpRequest):
@@ -52,6 +51,6 @@ def _resolve(path: str) -> ResolverMatch:
 
 @cache
 def _resolver(module: str) -> URLResolver:
-    api = RefusingApi(urls_namespace=f"local-{module}", auth=Needs(Role.ADMIN), openapi_url=None)
+    api = RefusingApi(urls_namespace=f"local-{module}", auth=ADMIN, openapi_url=None)
     api.add_router("", import_module(f"{routes.__name__}.{module}").router)
     return URLResolver(RoutePattern(""), api.urls[0])

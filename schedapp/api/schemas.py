@@ -1,11 +1,13 @@
-"""Every list is `{"items": [...], "next": CURSOR}`. Sending `after=CURSOR` gets the next page; null is the end."""
+"""The types that requests and replies are built from."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field
 
+from schedapp.engine.access import Actor
+from schedapp.reports.catalog.redact import hidden
 from schedapp.spec.base import storable
 from schedapp.spec.problems import InvalidInput
 
@@ -16,6 +18,27 @@ Row = TypeVar("Row", bound=Model)
 Term = Annotated[str, Field(max_length=1000), AfterValidator(storable)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 Labels = Annotated[list[Term], Field(max_length=20, description="`key=value` or a bare key. All must match.")]
+
+
+class Reply(BaseModel):
+    """Reads its fields from the attributes of whatever a route returns."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+def read_from(path: str, description: str | None = None) -> Any:
+    """Declare a `Reply` field that is read from another attribute than its own name, such as `job.name`."""
+    return Field(validation_alias=AliasPath(*path.split(".")), description=description)
+
+
+def fill(schema: type[BaseModel], source: object, /, **given: Any) -> dict[str, Any]:
+    """Take each field from `given` or, failing that, from the attribute of that name on `source`."""
+    return {name: given[name] if name in given else getattr(source, name) for name in schema.model_fields}
+
+
+def readable(data: Any, actor: Actor) -> Any:
+    """Hide the values that roles below editor may not read."""
+    return data if actor.can_edit else hidden(data)
 
 
 class Paging(BaseModel):
@@ -40,7 +63,9 @@ class Page(BaseModel, Generic[Item]):
     next: str | None
 
 
-def page_of(rows: QuerySet[Row], paging: Paging, show: Callable[[Row], Any], order: str = "id") -> dict[str, Any]:
+def page_of(
+    rows: QuerySet[Row], paging: Paging, order: str = "id", show: Callable[[Row], Any] | None = None
+) -> dict[str, Any]:
     """`order` is one unique field, such as `name` or `-id`, so that a page costs the same however deep it is."""
     field = order.removeprefix("-")
     if paging.after:
@@ -49,8 +74,9 @@ def page_of(rows: QuerySet[Row], paging: Paging, show: Callable[[Row], Any], ord
         except ValueError:
             raise InvalidInput("send the `next` of the page before", "after") from None
     found = list(rows.order_by(order)[: paging.limit + 1])
-    following = str(getattr(found[-2], field)) if len(found) > paging.limit else None
-    return {"items": [show(row) for row in found[: paging.limit]], "next": following}
+    page = found[: paging.limit]
+    following = str(getattr(page[-1], field)) if len(found) > paging.limit else None
+    return {"items": list(map(show, page)) if show else page, "next": following}
 
 
 def page_by_name(items: list[dict[str, Any]], paging: Paging) -> dict[str, Any]:
