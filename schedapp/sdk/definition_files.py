@@ -11,6 +11,7 @@ from schedapp.spec.definitions import DefinitionFile, holds_definitions
 from schedapp.spec.files.documents import EXPORT_MARK, Document
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.step_kinds import STEP_KINDS
+from schedapp.spec.values import resolve_spellings
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".py")
 _KEYS_WITH_CODE = {kind.key for kind in STEP_KINDS.values() if kind.stored_function}
@@ -37,7 +38,7 @@ class LoadedFile:
 
     def data_for_json(self) -> Any:
         """Return the data to send to the API. Only a field's type can settle a `Spelling`, so any are parsed here."""
-        if not (self.document and self.document.has_spellings) or (parsed := self.parse()).loc:
+        if resolve_spellings(self.data) == self.data or (parsed := self.parse()).loc:
             return self.data
         mark = {EXPORT_MARK: self.data[EXPORT_MARK]} if EXPORT_MARK in self.data else {}
         return mark | parsed.definitions.written()
@@ -102,7 +103,7 @@ def _with_code(path: Path, document: Document, data: Any) -> LoadedFile:
     if loaded.names_code:
         definitions, loaded.bundles = attach_code(loaded.parse().definitions, loaded.folder)
         if loaded.bundles:
-            loaded.data, document.has_spellings = definitions.written(), False
+            loaded.data = definitions.written()
     return loaded
 
 

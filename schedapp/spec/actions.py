@@ -125,10 +125,7 @@ class ConnectorSpec(Spec):
         if (self.type, self.version) not in _SHIPPED:
             return self
         config, keywords = _SHIPPED[self.type, self.version]
-        try:
-            checked = config.parse(self.config).written()
-        except InvalidInput as error:
-            raise error.under("config") from None
+        checked = config.parse(self.config, "config").written()
         self.config.clear()  # The connector reads plain data, so it gets what was checked: `follow: "no"` as false.
         self.config.update(checked)
         for keyword in self.secrets.keys() - keywords:

@@ -1,6 +1,6 @@
 """Whom a job tells when something goes wrong."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -26,11 +26,6 @@ class AlertSpec(Spec):
     late_after: PositiveDuration = LATE_AFTER
     long_after: PositiveDuration | None = None  # Unset: see reports/health/stalls/long.py.
     remind_every: PositiveDuration = 6 * 3600
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, data: Any) -> Any:
-        return {"channels": data} if isinstance(data, str) else data
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from datetime import date
 from functools import cache
 from typing import Annotated, Any, Self
 
@@ -32,12 +33,12 @@ class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, serialize_by_alias=True)
 
     @classmethod
-    def parse(cls, data: object) -> Self:
-        """Validate, raising `InvalidInput` with one problem for each fault."""
+    def parse(cls, data: object, *path: str | int) -> Self:
+        """Validate, raising `InvalidInput` with one problem for each fault. `path` is where the data was found."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            raise InvalidInput(problems_of(error.errors())) from None
+            raise InvalidInput(problems_of(error.errors())).under(*path) from None
 
     def written(self, *leave_out: str) -> dict[str, Any]:
         """Return the keys that were given, as plain data that `parse` reads back."""
@@ -111,13 +112,20 @@ def matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def shorthand(key: str, spec: type[Spec]) -> BeforeValidator:
+    """Let a bare text stand for `{key: text}`."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value, json_schema_input_type=spec | str
+    )
+
+
 def _as_text(value: object) -> object:
     """Return a number or a boolean as the text that it was read from; see `spec.values`."""
     return json.dumps(value) if isinstance(value, bool | int | float) else value
 
 
 def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str | int | float | dict) else value
+    return [value] if isinstance(value, str | int | float | dict | date) else value
 
 
 def _lower_case(value: object) -> object:

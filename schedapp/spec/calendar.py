@@ -7,16 +7,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import Name, Spec, Text
+from schedapp.spec.base import Name, OneOrMany, Spec, Text
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.calendars import WEEKDAYS, Blackout, Closures, known_place
-from schedapp.timetable.cron.describe import join_words
+from schedapp.timetable.calendars import Blackout, Closures, known_country
 from schedapp.timetable.days import to_day
 from schedapp.timetable.moments import parse_moment
-from schedapp.timetable.wording import counted
+from schedapp.timetable.wording import WEEKDAY_KEYS, WEEKDAYS, counted, join_words
 
 MAX_BLACKOUTS = 1000
-MAX_PLACES = 20
+MAX_COUNTRIES = 20
 MAX_BLACKOUT_DAYS = 3660
 
 
@@ -25,10 +24,6 @@ def _date(value: object) -> str:
     if isinstance(day, datetime):
         raise ValueError("a calendar excludes whole days; leave out the time, or use a maintenance pause")
     return day.isoformat()
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str | dict | date) else value
 
 
 def _country(value: object) -> object:
@@ -45,18 +40,17 @@ def _weekend(value: object) -> object:
 
 
 def _weekday(text: str) -> str:
-    for name in WEEKDAYS:
-        if text.strip().lower() in (name.lower(), name[:3].lower()):
-            return name[:3].lower()
+    for name, key in zip(WEEKDAYS, WEEKDAY_KEYS, strict=True):
+        if text.strip().lower() in (name.lower(), key):
+            return key
     raise ValueError(f"{text[:20]!r} is not a day of the week; write true, or days such as [fri, sat]")
 
 
-_OneOrMany = BeforeValidator(_listed, json_schema_input_type=str | dict[str, str] | list[str | dict[str, str]])
 Day = Annotated[str, BeforeValidator(_date)]
 Country = Annotated[
     Text,
     Field(max_length=100),
-    AfterValidator(known_place),
+    AfterValidator(known_country),
     BeforeValidator(_country, json_schema_input_type=str | dict[str, str]),
 ]
 
@@ -97,12 +91,12 @@ class CalendarSpec(Spec):
     name: Name
     renamed_from: Name | None = None
     description: Text = ""
-    holidays: Annotated[list[Country], Field(max_length=MAX_PLACES), _OneOrMany] = []
+    holidays: Annotated[list[Country], Field(max_length=MAX_COUNTRIES), OneOrMany] = []
     weekends: Annotated[
         list[Annotated[Text, AfterValidator(_weekday)]],
         BeforeValidator(_weekend, json_schema_input_type=bool | str | list[str]),
     ] = []
-    blackouts: Annotated[list[_Blackout], Field(max_length=MAX_BLACKOUTS), _OneOrMany] = []
+    blackouts: Annotated[list[_Blackout], Field(max_length=MAX_BLACKOUTS), OneOrMany] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -112,7 +106,7 @@ class CalendarSpec(Spec):
 
     def closures(self) -> Closures:
         return Closures(
-            frozenset(index for index, day in enumerate(WEEKDAYS) if day[:3].lower() in self.weekends),
+            frozenset(map(WEEKDAY_KEYS.index, self.weekends)),
             tuple(self.holidays),
             tuple(Blackout(*blackout.days, blackout.name or f"Blackout in {self.name}") for blackout in self.blackouts),
         )
@@ -138,6 +132,6 @@ def _combined(written: str) -> Closures:
     each = [CalendarSpec.parse(calendar).closures() for calendar in json.loads(written)]
     return Closures(
         frozenset(day for closures in each for day in closures.weekend),
-        tuple(dict.fromkeys(place for closures in each for place in closures.places)),
+        tuple(dict.fromkeys(country for closures in each for country in closures.countries)),
         tuple(blackout for closures in each for blackout in closures.blackouts),
     )

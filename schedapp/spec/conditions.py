@@ -7,11 +7,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, OneOrMany, PositiveDuration, Spec, Text, ZoneName
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.cron.fields import UNIX_WEEKDAY, WEEKDAY_NAMES, parse_values
+from schedapp.timetable.cron.fields import UNIX_WEEKDAY, parse_values
 from schedapp.timetable.windows import Window
+from schedapp.timetable.wording import WEEKDAY_KEYS
 from schedapp.timetable.zones import get_zone
-
-WEEKDAY_KEYS = tuple(name[:3].lower() for name in (*WEEKDAY_NAMES[1:], WEEKDAY_NAMES[0]))
 
 
 def _time_of_day(value: object) -> str:

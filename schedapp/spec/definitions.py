@@ -84,10 +84,7 @@ class Definitions(Spec):
         data = {key: value for key, value in data.items() if key != "$schema" and not str(key).startswith("x-")}
         if not data.get("defaults"):
             return data
-        try:
-            defaults = Defaults.parse(data["defaults"]).written()
-        except InvalidInput as error:
-            raise error.under("defaults") from None
+        defaults = Defaults.parse(data["defaults"], "defaults").written()
         if kind := kind_of(defaults):
             raise InvalidInput("each job says for itself what it does; move this there", "defaults", kind.key)
         timing = {key: defaults.pop(key) for key in _SCHEDULE_DEFAULTS if key in defaults}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from schedapp.spec.alerts import AlertSpec
-from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats, variable_name
+from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats, shorthand, variable_name
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.spec.step import StepSettings, StepSpec, is_of_use, laid_over
@@ -24,7 +24,7 @@ class JobSettings(StepSettings):
     labels: Labels = {}
     inputs: Inputs = {}
     max_active_runs: Count | None = None
-    alerts: Annotated[list[AlertSpec], OneOrMany] = []
+    alerts: Annotated[list[Annotated[AlertSpec, shorthand("channels", AlertSpec)]], OneOrMany] = []
 
 
 class JobSpec(JobSettings):
@@ -45,11 +45,8 @@ class JobSpec(JobSettings):
         self._check_settings(steps)
         refuse_repeats((trigger.name for trigger in self.triggers), "triggers")
         for index, trigger in enumerate(self.triggers):
-            try:
-                if trigger.revision is None:
-                    self.fit(trigger.inputs, trigger.trigger_time_input_key)
-            except InvalidInput as error:
-                raise error.under("triggers", index) from None
+            if trigger.revision is None:
+                self.fit(trigger.inputs, trigger.trigger_time_input_key, "triggers", index)
         return self
 
     def _check_settings(self, steps: list[dict[str, Any]]) -> None:
@@ -101,10 +98,10 @@ class JobSpec(JobSettings):
                     message = f"{other!r} and {need!r} would share SCHEDAPP_OUTPUT_{variables[need]}; rename one"
                     raise InvalidInput(message, "steps", index, "needs")
 
-    def fit(self, inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
+    def fit(self, inputs: dict[str, Any], time_input: str | None, *path: str | int) -> dict[str, Any]:
         """Return the job's inputs with `inputs` laid over them, checked against any parameters that it declares."""
         merged = self.inputs | inputs
-        return merged if self.parameters is None else fit_inputs(self.parameters, merged, time_input)
+        return merged if self.parameters is None else fit_inputs(self.parameters, merged, time_input, *path, "inputs")
 
     def resolved_steps(self) -> list[dict[str, Any]]:
         """Return each step as written, with the job's defaults filled in."""

@@ -47,7 +47,7 @@ class ValueType(Spec):
             return "one of " + ", ".join(map(as_text, self.choices))
         return " or ".join(option.hint for option in self.one_of) or _HINTS[self.type]
 
-    def fit(self, value: Any) -> Any:
+    def fit(self, value: Any, *path: str | int) -> Any:
         """Return the value as it is stored. Text is read as this type, and fitting the result again changes nothing."""
         if value is None and (self.nullable or (self.type == "any" and not self.one_of and not self.choices)):
             return None
@@ -55,23 +55,15 @@ class ValueType(Spec):
             return None
         try:
             fitted = self._read(value)
-        except InvalidInput:
-            raise
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-            raise InvalidInput(f"expected {self.hint}, not {json.dumps(value, default=str)[:60]}") from None
+            raise InvalidInput(f"expected {self.hint}, not {json.dumps(value, default=str)[:60]}", *path) from None
         if self.fields is not None and isinstance(fitted, dict):
-            return _fit_all(self.fields, fitted, None)
+            return fit_inputs(self.fields, fitted, None, *path)
         if self.items and isinstance(fitted, list):
-            return [self.items.fit_under(index, item) for index, item in enumerate(fitted)]
+            return [self.items.fit(item, *path, index) for index, item in enumerate(fitted)]
         if self.items and isinstance(fitted, dict):
-            return {key: self.items.fit_under(key, item) for key, item in fitted.items()}
+            return {key: self.items.fit(item, *path, key) for key, item in fitted.items()}
         return fitted
-
-    def fit_under(self, key: str | int, value: Any) -> Any:
-        try:
-            return self.fit(value)
-        except InvalidInput as error:
-            raise error.under(key) from None
 
     def _read(self, value: Any) -> Any:
         if self.choices:
@@ -96,16 +88,8 @@ class Parameter(ValueType):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.default is not None:
-            self.fit_under("default", self.default)
+            self.fit(self.default, "default")
         return self
-
-
-def fit_inputs(parameters: list[Parameter], inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
-    """Return the inputs as the job will get them. `time_input` names the one that is bound to the due time."""
-    try:
-        return _fit_all(parameters, inputs, time_input)
-    except InvalidInput as error:
-        raise error.under("inputs") from None
 
 
 def as_text(value: Any) -> str:
@@ -115,7 +99,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _fit_all(parameters: list[Parameter], inputs: dict[str, Any], time_input: str | None) -> dict[str, Any]:
+def fit_inputs(
+    parameters: list[Parameter], inputs: dict[str, Any], time_input: str | None, *path: str | int
+) -> dict[str, Any]:
+    """Return the inputs as the job will get them. `time_input` names the one that is bound to the due time."""
     names = [parameter.name for parameter in parameters]
     unknown = [name for name in (*inputs, time_input) if name is not None and name not in names][:5]
     known = f"; it takes {', '.join(names) or 'none'}"
@@ -131,7 +118,7 @@ def _fit_all(parameters: list[Parameter], inputs: dict[str, Any], time_input: st
                 problems.append(Problem(message, (name,)))
         elif name in inputs and not is_blank:
             try:
-                fitted[name] = parameter.fit_under(name, value)
+                fitted[name] = parameter.fit(value, name)
             except InvalidInput as error:
                 problems += error.problems
         elif parameter.default is not None:
@@ -141,7 +128,7 @@ def _fit_all(parameters: list[Parameter], inputs: dict[str, Any], time_input: st
         elif parameter.required:
             problems.append(Problem(f"this input is required: give {parameter.hint}", (name,)))
     if problems:
-        raise InvalidInput(problems)
+        raise InvalidInput(problems).under(*path)
     return fitted
 
 

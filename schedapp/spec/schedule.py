@@ -11,16 +11,16 @@ from schedapp.spec.calendar import closures_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.recurrence import check_fires, lift_start, recurrence, start_wall
 from schedapp.timetable.calendars import business_days, open_days
-from schedapp.timetable.cron.describe import describe_cron, join_words
+from schedapp.timetable.cron.describe import describe_cron
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.exclusions import Exclusions, OnDays, OnExcluded
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment, wall_time
-from schedapp.timetable.rrule.describe import describe_rrule, position_words
+from schedapp.timetable.rrule.describe import describe_rrule
 from schedapp.timetable.rrule.parts import parse_rrule, tidy_rrule
 from schedapp.timetable.rules import Interval, Once, OnGap, OnRepeat, Rule, WallClock
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import counted
+from schedapp.timetable.wording import counted, join_words, position_words
 from schedapp.timetable.zones import get_zone
 
 ONCE = "@once"
@@ -163,10 +163,10 @@ class ScheduleSpec(ScheduleKeys):
         table = Timetable(rule, zone, start)
         if self.end:
             table.end = last_instant(parse_moment(self.end), zone)
-        if self.rrule and self.on_excluded == "skip" and (until := parse_rrule(self.rrule).until):
+        until = parse_rrule(self.rrule).until if self.rrule else None
+        if isinstance(until, datetime) and until.tzinfo and self.on_excluded == "skip":
             # The pattern ends at a wall time, which a repeated hour shows twice.
-            is_exact = isinstance(until, datetime) and until.tzinfo
-            table.end = min(table.end, last_instant(until, zone)) if is_exact else table.end
+            table.end = min(table.end, last_instant(until, zone))
         if self.calendar or self.business_day:
             self._keep_to_open_days(table, calendars or {})
         return table

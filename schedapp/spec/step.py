@@ -87,10 +87,6 @@ class StepSpec(StepSettings):
         assert kind
         return kind
 
-    @property
-    def action(self) -> str:
-        return self.kind.key
-
     def delay_before_retry(self, retries_used: int) -> float:
         grown: float = self.retry_delay * self.backoff ** min(retries_used, 100)
         return min(grown, max(LONGEST_BACKOFF, self.retry_delay))

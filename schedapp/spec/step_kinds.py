@@ -8,19 +8,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
-
 from schedapp.spec.actions import ConnectorSpec, Function, HttpSpec, WaitForSpec
-from schedapp.spec.base import Spec, Text, matching
+from schedapp.spec.base import Spec, Text, matching, shorthand
 
 Filled = Annotated[Text, matching(r"(?s)\s*\S.*", "it is empty")]
-
-
-def _shorthand(key: str, spec: type[Spec]) -> BeforeValidator:
-    """Let a bare text stand for `{key: text}`."""
-    return BeforeValidator(
-        lambda value: {key: value} if isinstance(value, str) else value, json_schema_input_type=spec | str
-    )
 
 
 class StepKindKeys(Spec):
@@ -28,9 +19,9 @@ class StepKindKeys(Spec):
 
     shell: Filled | None = None
     python: Function | None = None
-    http: Annotated[HttpSpec, _shorthand("url", HttpSpec)] | None = None
+    http: Annotated[HttpSpec, shorthand("url", HttpSpec)] | None = None
     connector: ConnectorSpec | None = None
-    wait_for: Annotated[WaitForSpec, _shorthand("job", WaitForSpec)] | None = None
+    wait_for: Annotated[WaitForSpec, shorthand("job", WaitForSpec)] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,13 +24,6 @@ def read_value(text: str) -> Any:
     return text
 
 
-def write_value(value: Any) -> str:
-    """Return text that `read_value` reads back as this value, with quotes only where they are needed."""
-    if isinstance(value, str) and read_value(value) == value:
-        return value
-    return json.dumps(value, ensure_ascii=False)
-
-
 def read_number(value: Any) -> Any:
     """Return text such as `0x1F` or `1e3` as a number, for a field that wants one. Anything else is unchanged."""
     if not isinstance(value, str) or not NUMBER.fullmatch(value):

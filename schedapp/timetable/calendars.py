@@ -1,6 +1,6 @@
 """The days that calendars exclude, and the business days that they leave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from schedapp.timetable.days import DaySet, to_day, weekday_of, year_span
 from schedapp.timetable.instants import to_date
 from schedapp.timetable.masks import moved, ones, repeated
 
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 USUAL_WEEKEND = frozenset({5, 6})
 
 
@@ -24,12 +23,12 @@ class Closures:
     """Everything that a schedule's calendars exclude."""
 
     weekend: frozenset[int] = frozenset()  # Monday is 0.
-    places: tuple[str, ...] = ()  # Whose public holidays: `US`, `DE-BY`.
+    countries: tuple[str, ...] = ()  # Whose public holidays: `US`, `DE-BY`.
     blackouts: tuple[Blackout, ...] = ()
 
     def reason(self, day: int) -> str | None:
         """The name of the holiday, blackout or weekend that excludes this day."""
-        for country in self.places:
+        for country in self.countries:
             if name := public_holidays(country, to_date(day).year).get(day):
                 return name
         for blackout in self.blackouts:
@@ -43,7 +42,7 @@ class Closures:
         for start, last, _ in self.blackouts:
             if start < first + length and last >= first:
                 mask &= ~moved(ones(last + 1 - start), start - first)
-        for country in self.places if mask else ():
+        for country in self.countries if mask else ():
             mask &= ~sum(1 << day - first for day in public_holidays(country, year))
         return mask
 
@@ -56,7 +55,7 @@ def open_days(closures: Closures) -> DaySet:
 @lru_cache(maxsize=1024)
 def business_days(closures: Closures, positions: tuple[int, ...]) -> DaySet:
     """Each month's open days at these positions: 1 is the first, -1 the last."""
-    candidates = open_days(Closures(closures.weekend or USUAL_WEEKEND, closures.places, closures.blackouts))
+    candidates = open_days(replace(closures, weekend=closures.weekend or USUAL_WEEKEND))
 
     def of_year(year: int) -> int:
         first, length = year_span(year)
@@ -80,7 +79,7 @@ def public_holidays(country: str, year: int) -> dict[int, str]:
 
 
 @cache
-def known_place(text: str) -> str:
+def known_country(text: str) -> str:
     """`gb-eng` as `GB-ENG`. Raises `ValueError` unless its public holidays are known."""
     import holidays
     from holidays.registry import COUNTRIES

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from schedapp.timetable.instants import DAY, END_OF_TIME, YEAR
@@ -13,9 +14,15 @@ from schedapp.timetable.wording import counted, local_clock, local_date, wall_cl
 from schedapp.timetable.zones import ClockChange, clock_changes
 
 
+class EffectKind(StrEnum):
+    GAP = "dst_gap"
+    REPEAT = "dst_repeat"
+    DRIFT = "interval_drift"
+
+
 @dataclass(frozen=True, slots=True)
 class ClockEffect:
-    code: Literal["dst_gap", "dst_repeat", "interval_drift"]
+    code: EffectKind
     table: Timetable
     change: ClockChange
     wall: int  # The first wall time affected.
@@ -29,24 +36,24 @@ class ClockEffect:
     @property
     def cause(self) -> str:
         day, times = wall_date(self.wall), wall_clock(self.wall)
-        if self.code == "interval_drift":
+        if self.code == EffectKind.DRIFT:
             way = "forward" if self.change.offset_after > self.change.offset_before else "back"
             return f"The clocks go {way} on {local_date(self.change.at, self.table.zone)}."
         if self.count > 1:
             low, high = changed_walls(self.change)
             times = f"{wall_clock(low)} to {wall_clock(high - 60)}"
-        return f"{day} has no {times}." if self.code == "dst_gap" else f"{times} happens twice on {day}."
+        return f"{day} has no {times}." if self.code == EffectKind.GAP else f"{times} happens twice on {day}."
 
     @property
     def outcome(self) -> str:
         at, before, after = self.change
         table, zone = self.table, self.table.zone
-        if self.code == "interval_drift":
+        if self.code == EffectKind.DRIFT:
             moved = wall_clock(self.wall + after - before)
             return f"This counts elapsed time, so its {wall_clock(self.wall)} run moves to {moved} local time."
-        if self.code == "dst_gap":
+        if self.code == EffectKind.GAP:
             if self.is_shifted:
-                merged = self.count > 1 or _pattern(table).next_from(at + after) == at + after
+                merged = self.count > 1 or unfiltered_rule(table).pattern.next_from(at + after) == at + after
                 return f"This runs {'once, at' if merged else 'at'} {local_clock(at, zone)}."
             return "That run is skipped." if self.count == 1 else f"Those {self.count:,} runs are skipped."
         size = before - after
@@ -65,7 +72,7 @@ class ClockEffect:
         """Whether the skipped times give a run at the end of the gap."""
         rule = unfiltered_rule(self.table)
         shifts = isinstance(rule, WallClock) and not rule.pattern.frequent and rule.on_gap == "shift"
-        return self.code == "dst_gap" and shifts and bool(self.table.count(self.change.at, self.change.at))
+        return self.code == EffectKind.GAP and shifts and bool(self.table.count(self.change.at, self.change.at))
 
 
 def changed_walls(change: ClockChange) -> tuple[int, int]:
@@ -90,7 +97,7 @@ def effect_of(table: Timetable, change: ClockChange) -> ClockEffect | None:
     if table.end < first or table.start > last:
         return None
     return ClockEffect(
-        "dst_gap" if after > before else "dst_repeat", table, change, wall, rule.pattern.count(low, high)
+        EffectKind.GAP if after > before else EffectKind.REPEAT, table, change, wall, rule.pattern.count(low, high)
     )
 
 
@@ -100,7 +107,7 @@ def coming_effects(table: Timetable, after: int) -> Iterator[ClockEffect]:
         effect = effect_of(table, change)
         # Inside a repeated hour, the second pass is still to come.
         if effect and (
-            change.at > after or (effect.code == "dst_repeat" and effect.wall - change.offset_after > after)
+            change.at > after or (effect.code == EffectKind.REPEAT and effect.wall - change.offset_after > after)
         ):
             yield effect
 
@@ -127,11 +134,6 @@ def unfiltered_rule(table: Timetable) -> Any:
     return rule
 
 
-def _pattern(table: Timetable) -> WallPattern:
-    pattern: WallPattern = unfiltered_rule(table).pattern
-    return pattern
-
-
 def _keeps_its_spacing(pattern: WallPattern, low: int, high: int) -> bool:
     """Whether the spans either side match at the same points, so that the time between runs stays the same."""
     size = high - low
@@ -149,4 +151,4 @@ def _drift(table: Timetable, rule: Interval, change: ClockChange) -> ClockEffect
     usual = following + change.offset_before
     if (wall_of(following, table.zone) - usual) % rule.seconds == 0:  # The clocks change back before it fires.
         return None
-    return ClockEffect("interval_drift", table, change, usual)
+    return ClockEffect(EffectKind.DRIFT, table, change, usual)

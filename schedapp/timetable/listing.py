@@ -44,8 +44,5 @@ def _cron(rule: CronPattern, start: int, end: int) -> list[int]:
     times = [
         hour * 3600 + minute * 60 + second for hour in rule.hours for minute in rule.minutes for second in rule.seconds
     ]
-    found, day = list[int](), rule.dates.next_from(start // DAY)
-    while day is not None and (midnight := day * DAY) < end:
-        found += [wall for time in times if start <= (wall := midnight + time) < end]
-        day = rule.dates.next_from(day + 1)
-    return found
+    midnights = (day * DAY for day in rule.dates.between(start // DAY, -(-end // DAY)))
+    return [wall for midnight in midnights for time in times if start <= (wall := midnight + time) < end]

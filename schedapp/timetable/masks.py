@@ -1,6 +1,5 @@
 """A rule's matches over a span as the bits of one integer, so that dense schedules cost no more than sparse ones."""
 
-from collections.abc import Sequence
 from functools import lru_cache, singledispatch
 from math import lcm
 
@@ -23,14 +22,6 @@ def repeated(mask: int, period: int, size: int) -> int:
     while period < size:
         mask, period = mask | mask << period, period * 2
     return mask & ones(size)
-
-
-def times_mask(times: Sequence[int], unit: int) -> int:
-    """Return the mask of these seconds within one day."""
-    bits = bytearray(DAY // unit // 8)
-    for time in times:
-        bits[time // unit >> 3] |= 1 << (time // unit & 7)
-    return int.from_bytes(bits, "little")
 
 
 @singledispatch
@@ -88,11 +79,7 @@ def _cron(rule: CronPattern, start: int, size: int, unit: int) -> int:
 @lru_cache(maxsize=4096)
 def _cron_days(at_midnight: str, day: int, end: int) -> list[int]:
     """Keyed without the time of day, since many expressions share their dates."""
-    dates, days = parse_cron(at_midnight).dates, []
-    while (found := dates.next_from(day)) is not None and found < end:
-        days.append(found)
-        day = found + 1
-    return days
+    return list(parse_cron(at_midnight).dates.between(day, end))
 
 
 @lru_cache(maxsize=256)

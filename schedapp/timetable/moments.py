@@ -4,7 +4,8 @@ import re
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
-from schedapp.timetable.instants import DAY, EPOCH_ORDINAL, LAST_YEAR, to_instant
+from schedapp.timetable.days import to_day
+from schedapp.timetable.instants import DAY, LAST_YEAR, to_instant
 from schedapp.timetable.zones import first_reached
 
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|\s+)(\d\d?)(:\d\d.*))?", re.ASCII)
@@ -32,7 +33,7 @@ def parse_moment(value: object) -> date | datetime:
 def wall_time(moment: date | datetime) -> int:
     if isinstance(moment, datetime):
         return to_instant(moment.replace(tzinfo=UTC))
-    return (moment.toordinal() - EPOCH_ORDINAL) * DAY
+    return to_day(moment) * DAY
 
 
 def first_instant(moment: date | datetime, zone: ZoneInfo) -> int:

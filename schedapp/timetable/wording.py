@@ -1,9 +1,18 @@
-"""Dates and times as sentences about schedules write them."""
+"""Dates, times and numbers as sentences about schedules write them."""
 
+from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from schedapp.timetable.instants import to_datetime
 from schedapp.timetable.zones import offset_at
+
+MONTH_NAMES = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+WEEKDAY_KEYS = tuple(name[:3].lower() for name in WEEKDAYS)  # As definitions write them.
+_NTH = ("first", "second", "third", "fourth", "fifth")
 
 
 def wall_date(wall: int) -> str:
@@ -49,3 +58,28 @@ def local_moment(instant: int, zone: ZoneInfo) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def join_words(words: Sequence[str], last: str = "and") -> str:
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def ordinal(number: int) -> str:
+    suffix = "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
+def listed_times(hours: Sequence[int], minutes: Sequence[int], seconds: Sequence[int]) -> str:
+    tails = [""] if seconds == (0,) else [f":{second:02}" for second in seconds]
+    times = [f"{hour:02}:{minute:02}{tail}" for hour in hours for minute in minutes for tail in tails]
+    return f"at {join_words(times)}"
+
+
+def position_words(positions: Sequence[int]) -> str:
+    """`the first, second-to-last and last`."""
+
+    def word(position: int) -> str:
+        nth = _NTH[abs(position) - 1] if abs(position) <= len(_NTH) else ordinal(abs(position))
+        return nth if position > 0 else "last" if position == -1 else f"{nth}-to-last"
+
+    return f"the {join_words([word(position) for position in sorted(positions, key=lambda n: (n < 0, n))])}"

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from schedapp.spec.files.documents import Document
 from schedapp.spec.files.writing import to_yaml
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
-from schedapp.spec.values import read_value, resolve_spellings, write_value
+from schedapp.spec.values import read_value, resolve_spellings
 
 
 def read(text, name="jobs.yaml"):
@@ -140,7 +142,7 @@ _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False
 def test_what_is_written_reads_back(value):
     text = to_yaml({"inputs": value})
     assert resolve_spellings(read(text)) == {"inputs": value}
-    assert read_value(write_value(value)) == value
+    assert read_value(json.dumps(value)) == value
     assert "\x1b" not in text
 
 

@@ -7,7 +7,7 @@ INT, STR = {"type": "int"}, {"type": "str"}
 
 
 def fit(kind, value):
-    return fit_inputs([Parameter.parse({"name": "x", **kind})], {"x": value}, None)["x"]
+    return fit_inputs([Parameter.parse({"name": "x", **kind})], {"x": value}, None, "inputs")["x"]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_value_that_does_not_fit_is_refused(kind, value, message):
 def test_every_fault_is_named_at_once():
     parameters = [Parameter(name="region", required=True), Parameter(name="when", type="str")]
     with pytest.raises(InvalidInput) as refused:
-        fit_inputs(parameters, {"regoin": "eu"}, "when")
+        fit_inputs(parameters, {"regoin": "eu"}, "when", "inputs")
     assert [problem.field for problem in refused.value.problems] == ["inputs.regoin", "inputs.region", "inputs.when"]
     assert "did you mean 'region'" in str(refused.value)
     assert "annotate the parameter as datetime" in str(refused.value)

@@ -10,7 +10,7 @@ from schedapp.models.timing import Timing
 from schedapp.spec.preview.fires import preview
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.lint import lint
-from schedapp.timetable.lint.findings import Finding
+from schedapp.timetable.lint.findings import Finding, FindingKind
 
 
 class Retimed(NamedTuple):
@@ -38,4 +38,4 @@ def _findings(retimed: Retimed, now: datetime) -> list[Finding]:
     if not lint(timing.table, snapshot["schedule"], instant):
         return []
     found = preview(timing.spec, now, 1, calendars=timing.calendars, anchor=snapshot["anchor"] or None).warnings
-    return [finding for finding in found if not (retimed.starts_at_once and finding.code == "never_fires")]
+    return [finding for finding in found if not (retimed.starts_at_once and finding.code == FindingKind.NEVER_FIRES)]

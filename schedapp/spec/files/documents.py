@@ -19,11 +19,15 @@ EXPORT_MARK = "x-schedapp-export"  # An export's first key. It lifts the limits 
 _EXPORT_START = re.compile(rb'(\xef\xbb\xbf)?[\s{"]{0,20}' + EXPORT_MARK.encode())
 
 
+def _read_float(text: str) -> float | Spelling:
+    number = float(text)
+    return number if repr(number) == text else Spelling.of(text, number)
+
+
 @dataclass
 class Document:
     name: str
     content: bytes
-    has_spellings: bool = False  # Whether what `data` returned holds a `Spelling`, which JSON cannot carry.
 
     @classmethod
     def open(cls, path: Path) -> "Document":
@@ -48,11 +52,8 @@ class Document:
         self.check_size(len(self.content))
         try:
             if self.name.lower().endswith(".json"):
-                return json.loads(self.content, object_pairs_hook=self._without_repeats, parse_float=self._float)
-            reader = YamlReader(self.content, MAX_FILE_BYTES)
-            data = reader.document()
-            self.has_spellings = reader.has_spellings
-            return data
+                return json.loads(self.content, object_pairs_hook=self._without_repeats, parse_float=_read_float)
+            return YamlReader(self.content, MAX_FILE_BYTES).document()
         except InvalidInput as error:
             raise self._refuse(error.problems[0].message, error.problems[0].line) from None
         except json.JSONDecodeError as error:
@@ -90,12 +91,6 @@ class Document:
                 break
             line = key.start_mark.line + 1
         return line
-
-    def _float(self, text: str) -> float | Spelling:
-        if repr(number := float(text)) == text:
-            return number
-        self.has_spellings = True
-        return Spelling.of(text, number)
 
     def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = {}

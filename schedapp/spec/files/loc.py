@@ -47,17 +47,14 @@ class RepeatInterval(Spec):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        try:
-            self.schedule_keys()
-        except InvalidInput as error:
-            raise error.under("payload") from None
+        self.schedule_keys()
         return self
 
     def schedule_keys(self) -> dict[str, Any]:
         if self.type == "Cron":
-            cron = CronPayload.parse(self.payload)
+            cron = CronPayload.parse(self.payload, "payload")
             return {"cron": cron.expression, "timezone": cron.timezone}
-        interval = TimeUnitPayload.parse(self.payload)
+        interval = TimeUnitPayload.parse(self.payload, "payload")
         return {"every": interval.count * _UNITS[interval.unit], "max_fires": interval.repeat_count}
 
 

@@ -26,7 +26,6 @@ class _ForFiles(GenerateJsonSchema):
 def file_schema() -> dict[str, Any]:
     models = [(model, "validation") for model in (Definitions, LocSchedule, ScheduledJob)]
     _, schema = models_json_schema(models, title="schedapp definitions", schema_generator=_ForFiles)  # type: ignore[arg-type]
-    schema["$defs"]["AlertSpec"]["type"] = ["object", "string"]  # A channel's name will do.
     schema["$defs"]["Definitions"]["patternProperties"] = {r"^(x-|\$schema$)": {}}
 
     def having(keys: frozenset[str], model: str, otherwise: dict[str, Any]) -> dict[str, Any]:

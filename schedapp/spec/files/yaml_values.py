@@ -4,6 +4,7 @@ The library's own loaders take several passes in Python, which would be most of 
 let a key be given twice, and set no limit on nesting or on what aliases expand to.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import yaml
 from yaml import events
 
 from schedapp.spec.problems import InvalidInput, Problem
-from schedapp.spec.values import NUMBER, Spelling, read_number, read_value, write_value
+from schedapp.spec.values import NUMBER, Spelling, read_number, read_value
 
 TOO_LARGE = "a file can be at most 20 MB, with aliases counted as expanded; split it"
 _MAX_DEPTH = 100
@@ -34,7 +35,6 @@ class _Anchor(NamedTuple):
 class YamlReader:
     def __init__(self, content: bytes, max_size: int) -> None:
         """`max_size` bounds the content together with what its aliases expand to."""
-        self.has_spellings = False
         self._events: Iterator[Any] = yaml.parse(content, yaml.CBaseLoader)
         self._size, self._max_size = len(content), max_size
         self._anchors: dict[str, _Anchor] = {}
@@ -73,15 +73,11 @@ class YamlReader:
         if text in _WORDS:
             return _WORDS[text]
         if text in _CAPITALISED:
-            return self._spelling(text, _CAPITALISED[text])
+            return Spelling.of(text, _CAPITALISED[text])
         if not NUMBER.fullmatch(text):
             return text
         is_number = event.tag in _NUMBER_TAGS or _SIGNED_EXPONENT.search(text)
-        return self._spelling(text, read_number(text)) if is_number else read_value(text)
-
-    def _spelling(self, text: str, value: bool | float) -> Spelling:
-        self.has_spellings = True
-        return Spelling.of(text, value)
+        return Spelling.of(text, read_number(text)) if is_number else read_value(text)
 
     def _until(self, end: type[Any]) -> Iterator[Any]:
         while type(event := next(self._events)) is not end:
@@ -111,7 +107,7 @@ class YamlReader:
         key = self._node(event, depth)
         if isinstance(key, list | dict):
             raise _refuse("a key must be text; quote a value that starts with { or [", event)
-        return str(key) if isinstance(key, str) else write_value(key)
+        return str(key) if isinstance(key, str) else json.dumps(key)
 
     def _anchored(self, event: Any, depth: int) -> Any:
         size_before, deepest_before = self._size, self._deepest

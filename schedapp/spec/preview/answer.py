@@ -11,11 +11,12 @@ from schedapp.spec.base import Name, OneOrMany, Text, ZoneName
 from schedapp.spec.conditions import WindowSpec
 from schedapp.spec.job import ONLY_STEP
 from schedapp.spec.preview.fires import PreviewRequest, calendar_for, preview
-from schedapp.spec.preview.step_starts import UsualSteps
+from schedapp.spec.preview.step_starts import StepStart, UsualSteps
 from schedapp.spec.preview.window_warnings import window_warnings
 from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.exclusions import Excluded
 from schedapp.timetable.instants import to_datetime
-from schedapp.timetable.lint.findings import iso
+from schedapp.timetable.lint.findings import Finding
 from schedapp.timetable.zones import get_zone
 
 MAX_ZONES = 10
@@ -79,6 +80,26 @@ class PreviewAnswer(TypedDict):
     starts: list[StartAnswer]
 
 
+def _iso(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+def _warning(finding: Finding) -> WarningAnswer:
+    fix = finding.fix
+    offered = FixAnswer(label=fix.label, changes=fix.changes, step=fix.step) if fix else None
+    return {"code": finding.code, "message": finding.message, "at": _iso(finding.at), "fix": offered}
+
+
+def _excluded(left: Excluded) -> ExcludedAnswer:
+    moved_to = _iso(to_datetime(left.moved_to)) if left.moved_to else None
+    return {"at": _iso(to_datetime(left.at)), "count": left.count, "reason": left.reason, "moved_to": moved_to}
+
+
+def _start(start: StepStart) -> StartAnswer:
+    starts = _iso(start.starts) if start.starts else None
+    return {"step": start.step, "due": _iso(start.due), "starts": starts, "closes": _iso(start.closes)}
+
+
 def answer(
     question: PreviewQuestion,
     now: datetime,
@@ -94,27 +115,14 @@ def answer(
         steps, usual_steps = [{"name": ONLY_STEP, "window": question.window.written()}], {ONLY_STEP: usual_run or 0}
     shown = preview(spec, question.moment(spec, now), question.count, calendars=known, usual_seconds=usual_run)
     usual = UsualSteps(steps, usual_steps)
-    warnings: list[Any] = [finding.as_json() for finding in [*shown.warnings, *window_warnings(shown, usual)]]
     return {
         "description": shown.description,
         "timezone": spec.timezone,
-        "fires": list(map(iso, shown.fires)),
-        "warnings": warnings,
-        "excluded": [
-            {
-                "at": iso(to_datetime(at)),
-                "count": count,
-                "reason": why,
-                "moved_to": iso(to_datetime(to)) if to else None,
-            }
-            for at, count, why, to in shown.excluded
-        ],
+        "fires": list(map(_iso, shown.fires)),
+        "warnings": [_warning(finding) for finding in [*shown.warnings, *window_warnings(shown, usual)]],
+        "excluded": list(map(_excluded, shown.excluded)),
         "zones": {
             name: [fire.astimezone(get_zone(name)).isoformat() for fire in shown.fires] for name in question.zones
         },
-        "starts": [
-            {"step": s.step, "due": iso(s.due), "starts": iso(s.starts) if s.starts else None, "closes": iso(s.closes)}
-            for due in shown.fires
-            for s in usual.starts(due, spec.timezone)
-        ],
+        "starts": [_start(start) for due in shown.fires for start in usual.starts(due, spec.timezone)],
     }

@@ -9,11 +9,10 @@ from typing import Any
 from schedapp.spec.preview.fires import USUAL_FIRES, Preview
 from schedapp.spec.preview.step_starts import StepStart, UsualSteps
 from schedapp.timetable.clock_effects import coming_changes
-from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.instants import DAY, to_datetime, to_instant
-from schedapp.timetable.lint.cron_syntax import with_fields
-from schedapp.timetable.lint.findings import Finding, Fix
+from schedapp.timetable.lint.cron_syntax import cron_of, with_fields
+from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.lint.overruns import HEADROOM
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
 from schedapp.timetable.table import Timetable
@@ -53,14 +52,14 @@ def _finding(start: StepStart, fix: Fix | None) -> Finding:
     if start.starts is None:
         due = local_moment(to_instant(start.due), zone)
         message = f"In the run of {due}, step {start.step} is ready outside its window, so it is skipped."
-        return Finding("window_skip", message, start.due, fix)
+        return Finding(FindingKind.WINDOW_SKIP, message, start.due, fix)
     outcome = "be stopped" if start.window.on_close == "stop" else "still be running"
     message = (
         f"Step {start.step} usually takes {duration_in_words(round(start.usual_seconds))}. Starting on "
         f"{local_moment(to_instant(start.starts), zone)}, it would {outcome} when its window closes "
         f"at {local_clock(to_instant(start.closes), zone)}."
     )
-    return Finding("window_overrun", message, start.closes, fix)
+    return Finding(FindingKind.WINDOW_OVERRUN, message, start.closes, fix)
 
 
 def _move(shown: Preview, steps: UsualSteps, start: StepStart) -> Fix | None:
@@ -77,8 +76,7 @@ def _move(shown: Preview, steps: UsualSteps, start: StepStart) -> Fix | None:
 def _at_time(written: dict[str, Any], time: int) -> dict[str, Any] | None:
     """Return the changes that move a schedule to this time of day, if it has only one."""
     hour, minute = map(str, divmod(time // 60, 60))
-    if written.get("cron") not in (None, "@once"):
-        pattern = parse_cron(written["cron"])
+    if pattern := cron_of(written):
         if len(pattern.hours) == len(pattern.minutes) == len(pattern.seconds) == 1:
             return with_fields(pattern, {1: minute, 2: hour})
     elif written.get("rrule"):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from calendar import isleap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache, lru_cache
@@ -51,6 +52,12 @@ class CronDays:
             total += (mask & ((1 << min(end - day, 32)) - 1)).bit_count()
             start = day + mask.bit_length()
         return total
+
+    def between(self, start: int, end: int) -> Iterator[int]:
+        """Yield the matching days from `start` up to `end`."""
+        while (day := self.next_from(start)) is not None and day < end:
+            yield day
+            start = day + 1
 
     def can_match(self) -> bool:
         if self.years is not None:

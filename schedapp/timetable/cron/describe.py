@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from schedapp.timetable.cron.days import CronDays
-from schedapp.timetable.cron.fields import MONTH_NAMES, WEEKDAY_NAMES, MonthDay
+from schedapp.timetable.cron.fields import WEEKDAY_NAMES, MonthDay
 from schedapp.timetable.cron.pattern import CronPattern
+from schedapp.timetable.wording import MONTH_NAMES, join_words, listed_times, ordinal, position_words
 
-_NTH = ("last", "first", "second", "third", "fourth", "fifth")
 _MOST_LISTED_TIMES = 6
 _ALTERNATE_DAYS = {tuple(range(1, 32, 2)): "the odd-numbered days", tuple(range(2, 32, 2)): "the even-numbered days"}
 _IF_ANY = " that has one"
@@ -18,21 +18,6 @@ def describe_cron(pattern: CronPattern) -> str:
         dates = "every day"
     sentence = f"{times} {dates}".strip()
     return sentence[0].upper() + sentence[1:]
-
-
-def join_words(words: Sequence[str], last: str = "and") -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}"
-
-
-def ordinal(number: int) -> str:
-    suffix = "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
-    return f"{number}{suffix}"
-
-
-def listed_times(hours: Sequence[int], minutes: Sequence[int], seconds: Sequence[int]) -> str:
-    tails = [""] if seconds == (0,) else [f":{second:02}" for second in seconds]
-    times = [f"{hour:02}:{minute:02}{tail}" for hour in hours for minute in minutes for tail in tails]
-    return f"at {join_words(times)}"
 
 
 def _runs(values: Sequence[int]) -> list[list[int]]:
@@ -122,7 +107,7 @@ def _dates(dates: CronDays) -> str:
     days = [_ALTERNATE_DAYS.get(dates.days) or f"the {join_words(_names(dates.days, ordinal))}"] if dates.days else []
     days += map(_special_day, dates.special_days)
     weekdays = _names(sorted(day or 7 for day in dates.weekdays), lambda day: WEEKDAY_NAMES[day % 7])
-    nths = [f"the {_NTH[nth]} {WEEKDAY_NAMES[day]}" for day, nth in dates.special_weekdays]
+    nths = [f"{position_words([nth or -1])} {WEEKDAY_NAMES[day]}" for day, nth in dates.special_weekdays]
     plurals = [name if " to " in name else f"{name}s" for name in weekdays]
     on_weekdays = f"on {join_words(plurals + nths)}{of_months if nths else in_months}"
     if not months and nths and not weekdays and all(nth == 5 for _, nth in dates.special_weekdays):

@@ -4,19 +4,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-MONTH_NAMES = (
-    "January", "February", "March", "April", "May", "June",
-    "July", "August", "September", "October", "November", "December",
-)  # fmt: skip
-WEEKDAY_NAMES = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
+from schedapp.timetable.wording import MONTH_NAMES, WEEKDAYS
+
+WEEKDAY_NAMES = (WEEKDAYS[6], *WEEKDAYS[:6])  # Cron counts from Sunday.
 
 
 class CronError(ValueError):
-    """A refused expression. `field` names the part at fault, where one is."""
-
-    def __init__(self, message: str, field: str = "") -> None:
-        super().__init__(message)
-        self.field = field
+    """A refused expression."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,23 +20,20 @@ class Field:
     high: int
     words: tuple[str, ...] = ()
 
-    def refuse(self, message: str) -> CronError:
-        return CronError(message, self.name)
-
     def value(self, text: str) -> int:
         if text.isdigit():
             if not self.low <= int(text) <= self.high:
-                raise self.refuse(f"{self.name} {text} is outside {self.low}-{self.high}")
+                raise CronError(f"{self.name} {text} is outside {self.low}-{self.high}")
             return int(text)
         for number, word in enumerate(self.words, self.low):
             if text in (word.upper(), word[:3].upper()):
                 return number
         if not text:
-            raise self.refuse(f"a value is missing in the {self.name} field")
+            raise CronError(f"a value is missing in the {self.name} field")
         if text == "?":
-            raise self.refuse(f"'?' may only stand alone in a day field; use * in the {self.name} field")
+            raise CronError(f"'?' may only stand alone in a day field; use * in the {self.name} field")
         names = f" or a name such as {self.words[1][:3].upper()}" if self.words else ""
-        raise self.refuse(f"{text!r} is not a valid {self.name}; use {self.low}-{self.high}{names}")
+        raise CronError(f"{text!r} is not a valid {self.name}; use {self.low}-{self.high}{names}")
 
 
 SECOND = Field("second", 0, 59)
@@ -90,15 +81,15 @@ def _item(item: str, field: Field, quartz: bool) -> range | list[int]:
         return range(first, last + 1, step)
     if not quartz or field is YEAR:
         fix = f"{last}-{first}" if field is YEAR else f"{first}-{field.high},{field.low}-{last}"
-        raise field.refuse(f"the {field.name} range {span} runs backwards; write {fix}")
+        raise CronError(f"the {field.name} range {span} runs backwards; write {fix}")
     return [*range(first, field.high + 1), *range(field.low, last + 1)][::step]
 
 
 def _step(text: str, field: Field, quartz: bool) -> int:
     if not text.isdigit() or int(text) == 0:
-        raise field.refuse(f"the {field.name} step must be a whole number of 1 or more")
+        raise CronError(f"the {field.name} step must be a whole number of 1 or more")
     if quartz and int(text) > field.high:
-        raise field.refuse(f"the {field.name} step {text} is above {field.high}; use `every` for a longer interval")
+        raise CronError(f"the {field.name} step {text} is above {field.high}; use `every` for a longer interval")
     return int(text)
 
 
@@ -112,7 +103,7 @@ def parse_days(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[MonthDay
             special.add(MonthDay(0, nearest))
         elif quartz and day.startswith("L-"):
             if not day[2:].isdigit() or int(day[2:]) > 30:
-                raise DAY_OF_MONTH.refuse("in the day-of-month field, the number after L- must be 0-30")
+                raise CronError("in the day-of-month field, the number after L- must be 0-30")
             special.add(MonthDay(-int(day[2:]), nearest))
         elif nearest:
             special.add(MonthDay(DAY_OF_MONTH.value(day), True))
@@ -131,10 +122,10 @@ def parse_weekdays(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[NthW
         day, mark, nth = item.partition("#")
         if mark:
             if not nth.isdigit() or not 1 <= int(nth) <= 5:
-                raise field.refuse("in the day-of-week field, the number after # must be 1-5")
+                raise CronError("in the day-of-week field, the number after # must be 1-5")
             special.add(NthWeekday((field.value(day) - field.low) % 7, int(nth)))
         elif item == "L":
-            raise field.refuse("L in the day-of-week field needs a weekday before it, such as FRIL")
+            raise CronError("L in the day-of-week field needs a weekday before it, such as FRIL")
         elif item.endswith("L"):
             special.add(NthWeekday((field.value(item[:-1]) - field.low) % 7, 0))
         else:

@@ -109,13 +109,12 @@ def _split(expression: str) -> list[str]:
 
 
 def _check_quartz_days(day: str, weekday: str) -> None:
-    refuse = fields.QUARTZ_WEEKDAY.refuse
     if day == weekday == "?":
-        raise refuse("only one of the two day fields may be ?; make the other *")
+        raise CronError("only one of the two day fields may be ?; make the other *")
     if day not in ("*", "?") and weekday not in ("*", "?"):
-        raise refuse("both day fields are restricted; in Quartz one of them must be ?")
+        raise CronError("both day fields are restricted; in Quartz one of them must be ?")
     values = (item.partition("/")[0].partition("#")[0] for item in weekday.split(","))
     if day == "*" and any(letter.isdigit() for value in values for letter in value):
-        raise refuse(
+        raise CronError(
             "a numbered day-of-week beside * is ambiguous (1 is Sunday in Quartz); use names, or ? for the day"
         )

@@ -1,13 +1,14 @@
 """Warnings about a schedule that is valid but may not do what its author thinks, each with a dated example."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from schedapp.timetable.clock_effects import coming_effects
+from schedapp.timetable.clock_effects import EffectKind, coming_effects
 from schedapp.timetable.instants import END_OF_TIME, to_datetime
 from schedapp.timetable.lint.clock_fixes import clock_fix
 from schedapp.timetable.lint.cron_syntax import lint_cron
-from schedapp.timetable.lint.findings import Finding, Fix
+from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.lint.overruns import lint_pace
 from schedapp.timetable.lint.short_months import lint_months
 from schedapp.timetable.rrule.parts import with_parts
@@ -30,15 +31,15 @@ def lint(table: Timetable, written: Mapping[str, Any], after: int, usual_seconds
 def _clock_changes(table: Timetable, written: Mapping[str, Any], after: int) -> Iterator[Finding]:
     for effect in coming_effects(table, after):
         at, fix = effect.change.at, clock_fix(effect, written, after)
-        if effect.code == "dst_repeat":
+        if effect.code == EffectKind.REPEAT:
             at = effect.wall - effect.change.offset_before
         yield Finding(effect.code, effect.message, to_datetime(at), fix, effect)
-        if effect.code == "interval_drift":  # The next change only moves it back.
+        if effect.code == EffectKind.DRIFT:  # The next change only moves it back.
             return
 
 
 def _never_fires(table: Timetable, written: Mapping[str, Any], after: int) -> Finding:
-    endless = Timetable(table.rule, table.zone, table.start, END_OF_TIME - 1)
+    endless = replace(table, end=END_OF_TIME - 1)
     keys = [key for key in ("end", "max_fires") if written.get(key)]
     fix = None
     if keys and endless.next_after(after) is not None:
@@ -46,7 +47,7 @@ def _never_fires(table: Timetable, written: Mapping[str, Any], after: int) -> Fi
     elif (rule := written.get("rrule")) and (open_ended := with_parts(rule, UNTIL=None, COUNT=None)) != rule:
         fix = Fix("Remove the rule's end", {"rrule": open_ended} | dict.fromkeys(keys))
     last = table.last_until(after)
-    if last is None:
-        return Finding("never_fires", "This never fires: none of its times is still to come.", to_datetime(after), fix)
-    message = f"This never fires again. Its last time was {local_moment(last, table.zone)}."
-    return Finding("never_fires", message, to_datetime(last), fix)
+    message = "This never fires: none of its times is still to come."
+    if last is not None:
+        message = f"This never fires again. Its last time was {local_moment(last, table.zone)}."
+    return Finding(FindingKind.NEVER_FIRES, message, to_datetime(after if last is None else last), fix)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from schedapp.timetable.clock_effects import ClockEffect, changed_walls, coming_changes
+from schedapp.timetable.clock_effects import ClockEffect, EffectKind, changed_walls, coming_changes
 from schedapp.timetable.cron.fields import WEEKDAY_NAMES
-from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.durations import parse_duration
 from schedapp.timetable.instants import DAY, to_datetime
+from schedapp.timetable.lint.cron_syntax import cron_of, with_fields
 from schedapp.timetable.lint.findings import Fix
 from schedapp.timetable.moments import parse_moment
 from schedapp.timetable.rrule.parts import FREQUENCIES, parse_rrule, with_parts
@@ -19,7 +19,7 @@ _USE_UTC = Fix("Use UTC, whose clocks never change", {"timezone": "UTC"})
 
 
 def clock_fix(effect: ClockEffect, written: Mapping[str, Any], after: int) -> Fix:
-    if effect.code == "interval_drift":
+    if effect.code == EffectKind.DRIFT:
         return _by_the_clock(effect, written, after)
     unsafe = set[int]()
     for change in coming_changes(effect.table.zone, after):
@@ -37,11 +37,9 @@ def _moved(written: Mapping[str, Any], hour: int, safe: int, unsafe: set[int]) -
         is_movable = hours & unsafe == {hour} and safe not in hours and len(hours) <= 4
         return ",".join(map(str, sorted(hours - {hour} | {safe}))) if is_movable else None
 
-    if written.get("cron"):
-        pattern = parse_cron(written["cron"])
-        fields = list(pattern.fields)
-        fields[2 if len(fields) > 5 else 1] = field = hours_field(set(pattern.hours)) or ""
-        return {"cron": " ".join(fields)} if field else None
+    if pattern := cron_of(written):
+        field = hours_field(set(pattern.hours))
+        return with_fields(pattern, {2: field}) if field else None
     parts = parse_rrule(rule) if (rule := written.get("rrule", "")) else None
     if parts and parts.period < DAY and not parts.hours:
         return None

@@ -1,13 +1,16 @@
 """The traps of cron's own syntax."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 from schedapp.timetable.cron.fields import WEEKDAY_NAMES
 from schedapp.timetable.cron.pattern import CronPattern, parse_cron
-from schedapp.timetable.instants import DAY, YEAR, to_datetime, to_instant
-from schedapp.timetable.lint.findings import Finding, Fix
+from schedapp.timetable.days import day_start
+from schedapp.timetable.instants import DAY, YEAR, to_date, to_datetime
+from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
+from schedapp.timetable.moments import wall_time
 from schedapp.timetable.rrule.parts import with_parts
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_date, local_moment, wall_clock, wall_date, wall_of
@@ -17,12 +20,16 @@ _MOST_TRIED = 70  # Cycles of a field in which to look for an example.
 
 
 def lint_cron(table: Timetable, written: Mapping[str, Any], after: int) -> list[Finding]:
-    if written.get("cron") in (None, "@once"):
+    if not (pattern := cron_of(written)):
         return []
-    pattern = parse_cron(written["cron"])
     found = [_day_or(table, pattern, after), _every_minute(table, pattern, after)]
     found += [_uneven_step(table, written, unit, after) for unit in _UNITS]
     return [finding for finding in found if finding]
+
+
+def cron_of(written: Mapping[str, Any]) -> CronPattern | None:
+    """Return the pattern of a schedule's `cron` key, if it has one."""
+    return None if written.get("cron") in (None, "@once") else parse_cron(written["cron"])
 
 
 def field_of(pattern: CronPattern, position: int) -> str:
@@ -38,29 +45,24 @@ def with_fields(pattern: CronPattern, changed: dict[int, str]) -> dict[str, Any]
 def _day_or(table: Timetable, pattern: CronPattern, after: int) -> Finding | None:
     if not pattern.dates.either:
         return None
-    both = replace(pattern.dates, either=False, years=tuple(range(*_years_around(after))))
     for due in _first_each_day(table, after):
         day = wall_of(due, table.zone) // DAY
+        both = replace(pattern.dates, either=False, years=(to_date(day).year,))
         if pattern.dates.next_from(day) == day != both.next_from(day):
             message = (
                 f"With both day fields set, cron runs when either matches: on day {field_of(pattern, 3)} of the month, "
                 f"and also on weekday {field_of(pattern, 5)}. So it runs on {local_date(due, table.zone)}, "
                 "which fits only one."
             )
-            return Finding("day_or", message, to_datetime(due), _both_days(pattern))
+            return Finding(FindingKind.DAY_OR, message, to_datetime(due), _both_days(pattern))
     return None
-
-
-def _years_around(instant: int) -> tuple[int, int]:
-    year = to_datetime(instant).year
-    return year - 1, min(year + 3, 9999)
 
 
 def _first_each_day(table: Timetable, after: int) -> Iterator[int]:
     due = table.next_after(after)
     while due is not None and due <= after + YEAR:
         yield due
-        due = table.next_after(max(due, first_reached(table.zone, (wall_of(due, table.zone) // DAY + 1) * DAY) - 1))
+        due = table.next_after(max(due, day_start(table.zone, wall_of(due, table.zone) // DAY + 1) - 1))
 
 
 def _both_days(pattern: CronPattern) -> Fix | None:
@@ -109,7 +111,7 @@ def _every_minute(table: Timetable, pattern: CronPattern, after: int) -> Finding
         f"{pattern.count(wall, wall + span):,} times in a row, next on {wall_date(wall)}. "
         f"To run once, write {fix['cron']}."
     )
-    return Finding("every_minute", message, to_datetime(due), Fix(f"Run once, at {wall_clock(wall)}", fix))
+    return Finding(FindingKind.EVERY_MINUTE, message, to_datetime(due), Fix(f"Run once, at {wall_clock(wall)}", fix))
 
 
 @dataclass(frozen=True)
@@ -120,32 +122,29 @@ class _Unit:
     low: int
     size: int
     seconds: int  # Zero if it has no one length.
-    index: Callable[[int], int]  # Counts units up to a wall time.
-    next_cycle: Callable[[int], int]  # The wall time at which the field next starts again.
 
+    def count_until(self, wall: int) -> int:
+        """Count the units up to a wall time."""
+        moment = to_datetime(wall)
+        return wall // self.seconds if self.seconds else moment.year * 12 + moment.month
 
-def _fixed(name: str, parent: str, position: int, size: int, seconds: int) -> _Unit:
-    cycle = size * seconds
-    return _Unit(
-        name, parent, position, 0, size, seconds, lambda wall: wall // seconds, lambda wall: (wall // cycle + 1) * cycle
-    )
-
-
-def _month_index(wall: int) -> int:
-    moment = to_datetime(wall)
-    return moment.year * 12 + moment.month - 1
-
-
-def _month_start(index: int) -> int:
-    return to_instant(to_datetime(0).replace(year=index // 12, month=index % 12 + 1))
+    def next_cycle(self, wall: int) -> int:
+        """Return the wall time at which the field next starts again."""
+        day = to_date(wall // DAY)
+        if self.parent == "year":
+            return wall_time(date(day.year + 1, 1, 1))
+        if self.parent == "month":
+            return wall_time(date(day.year + day.month // 12, day.month % 12 + 1, 1))
+        cycle = self.size * self.seconds
+        return (wall // cycle + 1) * cycle
 
 
 _UNITS = (
-    _fixed("second", "minute", 0, 60, 1),
-    _fixed("minute", "hour", 1, 60, 60),
-    _fixed("hour", "day", 2, 24, 3600),
-    _Unit("day", "month", 3, 1, 31, DAY, lambda wall: wall // DAY, lambda wall: _month_start(_month_index(wall) + 1)),
-    _Unit("month", "year", 4, 1, 12, 0, _month_index, lambda wall: _month_start(_month_index(wall) // 12 * 12 + 12)),
+    _Unit("second", "minute", position=0, low=0, size=60, seconds=1),
+    _Unit("minute", "hour", position=1, low=0, size=60, seconds=60),
+    _Unit("hour", "day", position=2, low=0, size=24, seconds=3600),
+    _Unit("day", "month", position=3, low=1, size=31, seconds=DAY),
+    _Unit("month", "year", position=4, low=1, size=12, seconds=0),
 )
 
 
@@ -170,13 +169,13 @@ def _uneven_step(table: Timetable, written: Mapping[str, Any], unit: _Unit, afte
         due = table.next_after(max(due, first_reached(table.zone, cycle) - 1))
         if last is None or first is None or due is None or wall_of(due, table.zone) != first:
             continue
-        if (gap := unit.index(first) - unit.index(last)) != step and first < unit.next_cycle(cycle):
+        if (gap := unit.count_until(first) - unit.count_until(last)) != step and first < unit.next_cycle(cycle):
             earlier = local_moment(first_reached(table.zone, last), table.zone)
             message = (
                 f"{text} does not mean every {counted(step, unit.name)}: the count starts again each {unit.parent}. "
                 f"{earlier} is followed by {local_moment(due, table.zone)}, {counted(gap, unit.name)} later."
             )
-            return Finding("uneven_step", message, to_datetime(due), _even(table, written, unit, step, after))
+            return Finding(FindingKind.UNEVEN_STEP, message, to_datetime(due), _even(table, written, unit, step, after))
     return None
 
 

@@ -2,9 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum, auto
 from typing import Any
 
-from schedapp.timetable.clock_effects import ClockEffect
+from schedapp.timetable.clock_effects import ClockEffect, EffectKind
+
+
+class FindingKind(StrEnum):
+    NEVER_FIRES = auto()
+    DAY_OR = auto()
+    EVERY_MINUTE = auto()
+    UNEVEN_STEP = auto()
+    SHORT_MONTH = auto()
+    OVERRUNS = auto()
+    WINDOW_SKIP = auto()
+    WINDOW_OVERRUN = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,16 +28,8 @@ class Fix:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    code: str
+    code: FindingKind | EffectKind
     message: str
     at: datetime  # When the example in the message happens.
     fix: Fix | None = None
     effect: ClockEffect | None = None
-
-    def as_json(self) -> dict[str, Any]:
-        fix = self.fix and {"label": self.fix.label, "changes": self.fix.changes, "step": self.fix.step}
-        return {"code": self.code, "message": self.message, "at": iso(self.at), "fix": fix}
-
-
-def iso(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")

@@ -9,7 +9,7 @@ from schedapp.timetable.cron.pattern import CronPattern, parse_cron
 from schedapp.timetable.durations import duration_in_words, format_duration
 from schedapp.timetable.instants import DAY, to_datetime
 from schedapp.timetable.lint.cron_syntax import with_fields
-from schedapp.timetable.lint.findings import Finding, Fix
+from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import local_clock, local_moment
@@ -30,7 +30,7 @@ def lint_pace(table: Timetable, written: Mapping[str, Any], after: int, usual_se
                 f"at {local_clock(following, table.zone)}."
             )
             fix = next(_slower(written, usual_seconds * HEADROOM), None)
-            return [Finding("overruns", message, to_datetime(following), fix)]
+            return [Finding(FindingKind.OVERRUNS, message, to_datetime(following), fix)]
     return []
 
 

@@ -5,17 +5,14 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from schedapp.timetable.cron.describe import join_words, ordinal
-from schedapp.timetable.cron.fields import MONTH_NAMES
-from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.instants import DAY, LAST_YEAR, YEAR, to_datetime
-from schedapp.timetable.lint.cron_syntax import field_of, with_fields
-from schedapp.timetable.lint.findings import Finding, Fix
+from schedapp.timetable.lint.cron_syntax import cron_of, field_of, with_fields
+from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.moments import first_instant, last_instant
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
 from schedapp.timetable.rrule.pattern import completed
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import wall_of
+from schedapp.timetable.wording import MONTH_NAMES, join_words, ordinal, wall_of
 
 _ALL_MONTHS = range(1, 13)
 
@@ -39,13 +36,12 @@ def lint_months(table: Timetable, written: Mapping[str, Any], after: int) -> lis
     if others := [MONTH_NAMES[end.month - 1] for end in short[1:] if end.month != short[0].month]:
         message += f" So are those of {join_words(others)}."
     at = max(first_instant(short[0], table.zone), after + 1)
-    return [Finding("short_month", message, to_datetime(at), _fix(written, days))]
+    return [Finding(FindingKind.SHORT_MONTH, message, to_datetime(at), _fix(written, days))]
 
 
 def _named_days(table: Timetable, written: Mapping[str, Any]) -> tuple[set[int], set[int], tuple[int, ...] | None]:
     """Days of the month that are asked for by number, and the months and years that they are asked for in."""
-    if written.get("cron") not in (None, "@once"):
-        pattern = parse_cron(written["cron"])
+    if pattern := cron_of(written):
         dates = pattern.dates
         days = {*dates.days, *(special.day for special in dates.special_days)}
         has_fallback = "/" in field_of(pattern, 3) or 0 in days
@@ -74,8 +70,7 @@ def _fix(written: Mapping[str, Any], days: set[int]) -> Fix | None:
     late = sorted(day for day in days if day > 28)
     kept = [str(day) for day in sorted(days) if len(late) > 1 or day not in late]
     label = "Also run on the last day of the month" if len(late) > 1 else "Use the last day of the month"
-    if written.get("cron"):
-        pattern = parse_cron(written["cron"])
+    if pattern := cron_of(written):
         if not pattern.dates.special_days:
             return Fix(label, with_fields(pattern, {3: ",".join([*kept, "L"])}))
         is_lone = field_of(pattern, 3) == f"{late[0]}W"

@@ -2,25 +2,12 @@
 
 from collections.abc import Sequence
 
-from schedapp.timetable.calendars import WEEKDAYS
-from schedapp.timetable.cron.describe import join_words, listed_times, ordinal
-from schedapp.timetable.cron.fields import MONTH_NAMES
 from schedapp.timetable.instants import DAY
 from schedapp.timetable.rrule.parts import RuleParts
 from schedapp.timetable.rrule.pattern import completed
+from schedapp.timetable.wording import MONTH_NAMES, WEEKDAYS, join_words, listed_times, ordinal, position_words
 
-_NTH = ("first", "second", "third", "fourth", "fifth")
 _MOST_LISTED_TIMES = 8
-
-
-def position_words(positions: Sequence[int]) -> str:
-    """`the first, second-to-last and last`."""
-
-    def word(position: int) -> str:
-        nth = _NTH[abs(position) - 1] if abs(position) <= len(_NTH) else ordinal(abs(position))
-        return nth if position > 0 else "last" if position == -1 else f"{nth}-to-last"
-
-    return f"the {join_words([word(position) for position in sorted(positions, key=lambda n: (n < 0, n))])}"
 
 
 def describe_rrule(parts: RuleParts, origin: int | None) -> str:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from schedapp.timetable.days import SEARCH_DAYS, DaySet, to_day, weekday_of, year_span
 from schedapp.timetable.instants import DAY, END_OF_TIME, LAST_YEAR, to_date
-from schedapp.timetable.masks import mask_of, moved, ones, times_mask
+from schedapp.timetable.masks import mask_of, moved, ones
 from schedapp.timetable.rrule.parts import RuleParts
 
 
@@ -53,12 +53,7 @@ class Recurrence:
         self._picked: tuple[int | None, dict[int, tuple[int, ...]]] = (None, {})
 
     def next_from(self, wall: int) -> int | None:
-        wall = max(wall, self.first)
-        for day, times in self.days(wall // DAY, min(wall // DAY + SEARCH_DAYS, self.last // DAY + 1)):
-            if (index := bisect_left(times, wall - day * DAY)) < len(times):
-                found = day * DAY + times[index]
-                return found if found <= self.last else None
-        return None
+        return self.nth_from(wall, 1)
 
     def count(self, start: int, end: int) -> int:
         start, end = max(start, self.first), min(end, self.last + 1)
@@ -67,10 +62,12 @@ class Recurrence:
 
     def nth_from(self, wall: int, number: int) -> int | None:
         """Return the `number`th match from `wall`, or None if it does not come within the time that a search covers."""
-        for day, times in self.days(wall // DAY, min(wall // DAY + SEARCH_DAYS, END_OF_TIME // DAY)):
+        wall = max(wall, self.first)
+        for day, times in self.days(wall // DAY, min(wall // DAY + SEARCH_DAYS, self.last // DAY + 1)):
             index = bisect_left(times, wall - day * DAY) + number - 1
             if index < len(times):
-                return day * DAY + times[index]
+                found = day * DAY + times[index]
+                return found if found <= self.last else None
             number = index + 1 - len(times)
         return None
 
@@ -193,7 +190,13 @@ def _ask_dateutil(parts: _DayParts, year: int) -> int:
     return mask
 
 
-_times_mask = lru_cache(maxsize=256)(times_mask)
+@lru_cache(maxsize=256)
+def _times_mask(times: Sequence[int], unit: int) -> int:
+    """Return the mask of these seconds within one day."""
+    bits = bytearray(DAY // unit // 8)
+    for time in times:
+        bits[time // unit >> 3] |= 1 << (time // unit & 7)
+    return int.from_bytes(bits, "little")
 
 
 @mask_of.register

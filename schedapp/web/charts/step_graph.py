@@ -42,7 +42,7 @@ class Node:
         step = self.step
         marks = {"sensor": step.sensor, "window": step.window, "past": step.depends_on_past, "cache": step.cache}
         condition = step.when if step.when != "all_success" else next(filter(marks.get, marks), "")
-        return " · ".join(filter(None, [step.action, condition]))
+        return " · ".join(filter(None, [step.kind.key, condition]))
 
     def svg(self) -> str:
         needs = self.step.needs

@@ -6,12 +6,9 @@ from typing import Any
 
 from django.forms import TextInput
 
-from schedapp.spec.conditions import WEEKDAY_KEYS
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import MOST_BUSINESS_DAYS
-from schedapp.timetable.calendars import WEEKDAYS
-from schedapp.timetable.cron.describe import ordinal
-from schedapp.timetable.cron.fields import MONTH_NAMES
+from schedapp.timetable.wording import MONTH_NAMES, WEEKDAY_KEYS, WEEKDAYS, ordinal
 from schedapp.web.editor.fields import ChoiceField, MultipleChoiceField, TextField
 from schedapp.web.editor.step_fields import DAYS
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from schedapp.spec.preview.fires import Preview
-from schedapp.timetable.clock_effects import ClockEffect, changed_walls, coming_changes
+from schedapp.timetable.clock_effects import ClockEffect, EffectKind, changed_walls, coming_changes
 from schedapp.timetable.days import day_at, day_start, weekday_of
 from schedapp.timetable.instants import END_OF_TIME, to_date, to_datetime, to_instant
 from schedapp.timetable.wording import (
@@ -118,7 +118,7 @@ def hour_strip(effect: ClockEffect) -> HourStrip | None:
     """The hours around a clock change in the order that they pass, with a skipped hour put back in."""
     at, before, after = effect.change
     table, zone, size = effect.table, effect.table.zone, abs(after - before)
-    if effect.code == "interval_drift" or size > 3 * _HOUR:
+    if effect.code == EffectKind.DRIFT or size > 3 * _HOUR:
         return None
     is_gap = after > before
     low = changed_walls(effect.change)[0]

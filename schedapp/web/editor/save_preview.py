@@ -16,6 +16,7 @@ from schedapp.spec.preview.fires import preview
 from schedapp.spec.preview.step_starts import UsualSteps
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
+from schedapp.timetable.lint.findings import FindingKind
 from schedapp.web.editor.preview_panel import Panel
 
 _MOST_CHANGES = 20
@@ -42,7 +43,7 @@ def trigger_panel(
             walk = walk._replace(pauses=())
     shown = preview(timing.spec, now, calendars=timing.calendars, walk=walk, usual_seconds=usual.run)
     if change.starts_at_once:
-        shown.warnings[:] = [warning for warning in shown.warnings if warning.code != "never_fires"]
+        shown.warnings[:] = [warning for warning in shown.warnings if warning.code != FindingKind.NEVER_FIRES]
     diff = fire_diff(
         change.before,
         change.after,

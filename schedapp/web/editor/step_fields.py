@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import get_args
 
 from schedapp.spec.actions import Method
-from schedapp.spec.conditions import WEEKDAY_KEYS
 from schedapp.spec.step_kinds import STEP_KINDS
+from schedapp.timetable.wording import WEEKDAY_KEYS
 from schedapp.web.editor.fields import (
     Chips,
     ChoiceField,

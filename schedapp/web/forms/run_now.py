@@ -76,7 +76,7 @@ class RunForm(Form):
             if key not in self.data or text == self.fields[key].initial.replace("\r\n", "\n"):
                 continue
             try:
-                given[parameter.name] = text if self._is_typed else parameter.fit_under(parameter.name, text)
+                given[parameter.name] = text if self._is_typed else parameter.fit(text, parameter.name)
             except InvalidInput as error:
                 problems += error.under("inputs").problems
         if problems:

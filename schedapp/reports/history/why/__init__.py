@@ -17,10 +17,9 @@ from schedapp.reports.history.why.question import Question, read_question
 from schedapp.reports.history.why.records import recorded
 from schedapp.reports.history.why.unrecorded import forgotten, left_out, without_record
 from schedapp.reports.upcoming.fires import applies
-from schedapp.timetable.cron.describe import join_words
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.walk import PausedSpan
-from schedapp.timetable.wording import local_moment, wall_clock, wall_date
+from schedapp.timetable.wording import join_words, local_moment, wall_clock, wall_date
 from schedapp.timetable.zones import get_zone
 
 _NEAR_SECONDS = 12 * 3600

@@ -6,9 +6,8 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.calendars import WEEKDAYS
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment, wall_time
-from schedapp.timetable.wording import local_moment, wall_clock, wall_date, wall_of
+from schedapp.timetable.wording import WEEKDAYS, local_moment, wall_clock, wall_date, wall_of
 from schedapp.timetable.zones import stretch_at
 
 _IN_WORDS = re.compile(

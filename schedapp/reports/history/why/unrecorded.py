@@ -9,7 +9,7 @@ from schedapp.models.timing import Timing
 from schedapp.reports.health.status import Fleet
 from schedapp.reports.history.why.answer import Answer, Times, clause
 from schedapp.reports.upcoming.fires import walk_of
-from schedapp.timetable.clock_effects import effect_of
+from schedapp.timetable.clock_effects import EffectKind, effect_of
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import PausedSpan, cut_at_pauses
@@ -26,7 +26,7 @@ def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterato
         sentence = f"{which} excluded by the schedule's calendar ({excluded.reason}){moved}."
         yield Answer("excluded", to_datetime(excluded.at), sentence, excluded.count, "excluded by its calendar")
     for change in clock_changes(table.zone, first - 1, last):
-        if (effect := effect_of(table, change)) and effect.code == "dst_gap":
+        if (effect := effect_of(table, change)) and effect.code == EffectKind.GAP:
             cause = f"The clocks went forward past {wall_clock(effect.wall)}"
             if effect.is_shifted:
                 sentence = f"{cause}, so the run was due at {local_clock(change.at, zone)} instead."

@@ -12,11 +12,10 @@ from schedapp.models.enums import PauseCause
 from schedapp.reports.upcoming.planned import Planned, definitions_version, planned_triggers
 from schedapp.timetable import clock_effects
 from schedapp.timetable.clock_effects import ClockEffect, effect_of
-from schedapp.timetable.cron.describe import join_words
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_datetime, to_instant
 from schedapp.timetable.walk import PausedSpan, Walk, cut_at_pauses
-from schedapp.timetable.wording import counted
+from schedapp.timetable.wording import counted, join_words
 from schedapp.timetable.zones import ClockChange, get_zone
 
 YEAR_OF_DAYS = 366
