@@ -23,7 +23,7 @@ class Closures:
     """Everything that a schedule's calendars exclude."""
 
     weekend: frozenset[int] = frozenset()  # Monday is 0.
-    countries: tuple[str, ...] = ()  # Whose public holidays: `US`, `DE-BY`.
+    countries: tuple[str, ...] = ()  # Their public holidays are excluded: `US`, `DE-BY`.
     blackouts: tuple[Blackout, ...] = ()
 
     def reason(self, day: int) -> str | None:
@@ -80,7 +80,7 @@ def public_holidays(country: str, year: int) -> dict[int, str]:
 
 @cache
 def known_country(text: str) -> str:
-    """`gb-eng` as `GB-ENG`. Raises `ValueError` unless its public holidays are known."""
+    """Return `gb-eng` as `GB-ENG`. Raises `ValueError` unless its public holidays are known."""
     import holidays
     from holidays.registry import COUNTRIES
 
@@ -88,7 +88,7 @@ def known_country(text: str) -> str:
     codes = {spelling.upper(): code for name, code, *others in COUNTRIES.values() for spelling in (name, code, *others)}
     if (code := codes.get(country.upper().replace(" ", ""))) is None:
         raise ValueError(f"no public holidays are known for {country[:60]!r}; use a country code such as US or GB-ENG")
-    if not region and code == "GB":  # Alone it is only the days that all four share, which nobody there keeps.
+    if not region and code == "GB":  # Plain GB lists only the holidays that all four nations share.
         raise ValueError("the UK's public holidays differ by nation; use GB-ENG, GB-NIR, GB-SCT or GB-WLS")
     if not region:
         return str(code)

@@ -48,10 +48,10 @@ class OnDays:
             if found is None:
                 break
             if (found_on := day_at(self.zone, found)) not in sources:
-                day = self._first_landing(found_on)
+                day = self._first_receiver(found_on)
             elif len(sources) == 1:
                 return found
-            elif mask := _gathered(self, day, 1) >> max(instant - start, 0):
+            elif mask := _day_mask(self, day, 1) >> max(instant - start, 0):
                 return max(instant, start) + lowest_bit(mask)
             else:
                 day = self.days.next_from(day + 1)
@@ -60,33 +60,33 @@ class OnDays:
 
     def count(self, start: int, end: int) -> int:
         total = 0
-        for first, stop, gathers in self.spans(start, end):
-            if gathers:
+        for first, stop, receives in self.spans(start, end):
+            if receives:
                 day = day_at(self.zone, first)
-                total += (_gathered(self, day, 1) >> first - day_start(self.zone, day) & ones(stop - first)).bit_count()
+                total += (_day_mask(self, day, 1) >> first - day_start(self.zone, day) & ones(stop - first)).bit_count()
             else:
                 total += self.rule.count(first, stop)
         return total
 
     def spans(self, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
-        """The open stretches of this span. A day that receives moved fires stands alone, marked True."""
+        """Yield the open stretches of this span. A day that receives moved fires stands alone, marked True."""
         if start >= end:
             return
-        for first, stop, gathers in _open_runs(
+        for first, stop, receives in _open_runs(
             self.days, self.on_excluded, day_at(self.zone, start), day_at(self.zone, end - 1) + 1
         ):
-            yield max(start, day_start(self.zone, first)), min(end, day_start(self.zone, stop)), gathers
+            yield max(start, day_start(self.zone, first)), min(end, day_start(self.zone, stop)), receives
 
     def sources(self, day: int) -> range:
-        """The days whose matches fall on this open day."""
+        """Return the days whose matches fall on this open day."""
         if self.on_excluded == "next" and (before := self.days.last_until(day - 1)) is not None:
             return range(before + 1, day + 1)
         if self.on_excluded == "previous" and (after := self.days.next_from(day + 1)) is not None:
             return range(day, after)
         return range(day, day + 1)
 
-    def _first_landing(self, day: int) -> int | None:
-        """The first open day that can hold a match from this day on."""
+    def _first_receiver(self, day: int) -> int | None:
+        """Return the first open day that can hold a match from this day on."""
         if self.on_excluded == "previous" and self.days.next_from(day) is not None:
             return self.days.last_until(day)
         return self.days.next_from(day)
@@ -96,16 +96,16 @@ class OnDays:
 def _open_runs(days: DaySet, on_excluded: OnExcluded, start: int, end: int) -> list[tuple[int, int, bool]]:
     runs: list[tuple[int, int, bool]] = []
     for day in days.between(start, end):
-        gathers = on_excluded != "skip" and (day - 1 if on_excluded == "next" else day + 1) not in days
-        if not gathers and runs and runs[-1][1:] == (day, False):
+        receives = on_excluded != "skip" and (day - 1 if on_excluded == "next" else day + 1) not in days
+        if not receives and runs and runs[-1][1:] == (day, False):
             runs[-1] = (runs[-1][0], day + 1, False)
         else:
-            runs.append((day, day + 1, gathers))
+            runs.append((day, day + 1, receives))
     return runs
 
 
 @dataclass(slots=True)
-class _Carried:
+class _MovedTimes:
     """Wall times within one day, as a mask of its seconds."""
 
     midnight: int
@@ -121,13 +121,13 @@ class _Carried:
 
 
 @mask_of.register
-def _carried(rule: _Carried, start: int, size: int, unit: int) -> int:
+def _moved_times(rule: _MovedTimes, start: int, size: int, unit: int) -> int:
     return moved(rule.times, (rule.midnight - start) // unit) & ones(size)
 
 
 @lru_cache(maxsize=512)
-def _gathered(rule: OnDays, day: int, unit: int) -> int:
-    """An open day's own matches and those moved to it, as a mask from the day's start."""
+def _day_mask(rule: OnDays, day: int, unit: int) -> int:
+    """Return an open day's own matches and those moved to it, as a mask from the day's start."""
     zone, times = rule.zone, 0
     for source in rule.sources(day):
         instant, end = day_start(zone, source), day_start(zone, source + 1)
@@ -143,19 +143,19 @@ def _gathered(rule: OnDays, day: int, unit: int) -> int:
     if size * unit == DAY:
         return mask | times
     if unit > 1:  # The clocks change today, and the policies look at seconds.
-        seconds = _gathered(rule, day, 1)
+        seconds = _day_mask(rule, day, 1)
         return sum(1 << bit for bit in range(size) if seconds >> bit * unit & ones(unit))
-    return mask | mask_of(WallClock(_Carried(day * DAY, times), zone, rule.on_gap, rule.on_repeat), start, size, 1)
+    return mask | mask_of(WallClock(_MovedTimes(day * DAY, times), zone, rule.on_gap, rule.on_repeat), start, size, 1)
 
 
 @mask_of.register
 def _on_days(rule: OnDays, start: int, size: int, unit: int) -> int:
     own, mask = mask_of(rule.rule, start, size, unit), 0
-    for first, stop, gathers in rule.spans(start, start + size * unit):
+    for first, stop, receives in rule.spans(start, start + size * unit):
         window = ones((stop - first) // unit) << (first - start) // unit
-        if gathers:
+        if receives:
             day = day_at(rule.zone, first)
-            mask |= moved(_gathered(rule, day, unit), (day_start(rule.zone, day) - start) // unit) & window
+            mask |= moved(_day_mask(rule, day, unit), (day_start(rule.zone, day) - start) // unit) & window
         else:
             mask |= own & window
     return mask
@@ -200,7 +200,7 @@ class Exclusions:
         return found if found is not None and day_at(self.zone, found) == target else None
 
     def _written(self, at: int) -> int:
-        """The wall time of a match, from before any gap shifted it."""
+        """Return the wall time of a match, from before any gap shifted it."""
         stretch = stretch_at(self.zone, at)
         wall = at + stretch.offset
         if (

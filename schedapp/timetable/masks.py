@@ -31,7 +31,7 @@ def mask_of(rule: Rule, start: int, size: int, unit: int) -> int:
 
 
 def mask_by_search(rule: Rule, start: int, size: int, unit: int) -> int:
-    """The slow way, which serves any rule, and a `start` that is not a whole number of units."""
+    """Build the mask match by match. This is slow, but serves any rule and any `start`."""
     mask, bit = 0, 0
     while (found := rule.next_from(start + bit * unit)) is not None and (bit := (found - start) // unit) < size:
         mask, bit = mask | 1 << bit, bit + 1
@@ -78,7 +78,7 @@ def _cron(rule: CronPattern, start: int, size: int, unit: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _cron_days(at_midnight: str, day: int, end: int) -> list[int]:
-    """Keyed without the time of day, since many expressions share their dates."""
+    """Return the matching days. The cache's key has no time of day, since many expressions share their dates."""
     return list(parse_cron(at_midnight).dates.between(day, end))
 
 

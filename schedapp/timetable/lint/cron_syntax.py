@@ -33,7 +33,7 @@ def cron_of(written: Mapping[str, Any]) -> CronPattern | None:
 
 
 def field_of(pattern: CronPattern, position: int) -> str:
-    """Positions are Quartz's, where 0 is the second and 5 the weekday."""
+    """Return a field's text. Positions are Quartz's, where 0 is the second and 5 the weekday."""
     return ["0", *pattern.fields][position + (len(pattern.fields) > 5)]
 
 
@@ -90,7 +90,7 @@ def _rule(start: str, lists: Mapping[str, Iterable[object]]) -> str:
 
 
 def _every_minute(table: Timetable, pattern: CronPattern, after: int) -> Finding | None:
-    """A span such as `* 9-17` is meant; lone hours seldom are."""
+    """Warn of `* 9`, which is usually a slip for `0 9`. A span such as `* 9-17` is taken to be meant."""
 
     def are_lone(values: tuple[int, ...]) -> bool:
         return not any(value + 1 in values for value in values)

@@ -66,7 +66,7 @@ def _month_ends(table: Timetable, after: int) -> Iterator[date]:
 
 
 def _fix(written: Mapping[str, Any], days: set[int]) -> Fix | None:
-    """One late day gives way to the last. Several are all wanted, so they stay."""
+    """Replace a single day after the 28th by the month's last day. If there are several, add the last day to them."""
     late = sorted(day for day in days if day > 28)
     kept = [str(day) for day in sorted(days) if len(late) > 1 or day not in late]
     label = "Also run on the last day of the month" if len(late) > 1 else "Use the last day of the month"
