@@ -6,12 +6,11 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from schedapp.cli.failure import Failure
+from schedapp.cli.failure import Failure, failing_as
 from schedapp.cli.output import warn
 
 if TYPE_CHECKING:
@@ -26,26 +25,18 @@ class NoInstallation(Failure):
         )
 
 
-@contextmanager
-def _starting() -> Iterator[None]:
+def _starting() -> AbstractContextManager[None]:
     from django.core.exceptions import ImproperlyConfigured
 
-    try:
-        yield
-    except (OSError, ImproperlyConfigured) as error:
-        raise Failure(f"Cannot start: {error}") from None
+    return failing_as("Cannot start:", OSError, ImproperlyConfigured)
 
 
-@contextmanager
-def _opening() -> Iterator[None]:
+def _opening() -> AbstractContextManager[None]:
     from django.db import DatabaseError
 
     from schedapp.engine.storage.prepare import CannotOpen
 
-    try:
-        yield
-    except (CannotOpen, DatabaseError, OSError) as error:
-        raise Failure(f"Cannot open the database: {error}") from None
+    return failing_as("Cannot open the database:", CannotOpen, DatabaseError, OSError)
 
 
 def load_django(create: bool = False) -> None:
@@ -163,9 +154,10 @@ def close_installation() -> None:
 def local_actor() -> "Actor":
     """Whoever can open the database can do anything, so this is an administrator under the OS user's name."""
     from schedapp.engine.access import Actor, Role
+    from schedapp.models.enums import Door
 
     try:
         name = getpass.getuser()
     except (KeyError, OSError):
         name = f"uid {os.getuid()}"
-    return Actor(name, Role.ADMIN, "cli")
+    return Actor(name, Role.ADMIN, Door.CLI)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.installation import eventually
+from tests.support.servers import free_port
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -64,6 +65,21 @@ def test_against_a_server(installation):
     )
     elsewhere = remote | {"SCHEDAPP_URL": f"{installation.url}/nowhere"}
     assert "answered 404" in installation.cli("jobs", "list", env=elsewhere, status=1).stderr
+
+
+def test_against_a_server_whose_address_has_a_path(installation):
+    installation.cli("users", "create", "editor", "--role", "editor", "--password-stdin", input="plum-orbit-4-window")
+    token, port = installation.cli("tokens", "create", "editor").stdout.strip(), free_port()
+    address = f"http://127.0.0.1:{port}/jobs/"
+    installation.up("--port", port, env={"SCHEDAPP_PUBLIC_URL": address})
+    remote = {"SCHEDAPP_URL": address, "SCHEDAPP_TOKEN": token, "NO_PROXY": "*"}
+
+    installation.cli("deploy", "-f", installation.write("jobs.yaml", "jobs: {jobs: {shell: echo hello}}"), env=remote)
+    assert installation.cli("run", "jobs", "--wait", env=remote).stdout == "hello\n"
+    assert installation.json("feeds", "create", "all", env=remote)["url"].startswith(f"{address}feeds/")
+    assert "there is no run 9" in installation.cli("runs", "show", 9, env=remote, status=2).stderr
+    for spelling in (address.rstrip("/"), f"{address}api/v1/"):
+        assert installation.cli("runs", "logs", 1, "--raw", env=remote | {"SCHEDAPP_URL": spelling}).stdout == "hello\n"
 
 
 @pytest.mark.parametrize("command", ["schema", "--version"])

@@ -30,11 +30,7 @@ def create_if_missing(dry_run: bool = False) -> None:
 
 def call(method: str, path: str, body: Any = None, **query: Any) -> Any:
     """Return the reply's JSON. `path` is under /api/v1/, and query values of None are left out."""
-    return _read_json(_send(method, path, body, query))
-
-
-def download(path: str, **query: Any) -> Iterator[bytes]:
-    return _send("GET", path, None, query)
+    return _read_json(send(method, path, body, **query))
 
 
 def call_all(path: str, limit: int | None = None, **query: Any) -> list[Any]:
@@ -61,15 +57,16 @@ def segment(name: object) -> str:
     return quote(text, safe="")
 
 
-def _send(method: str, path: str, body: Any, query: dict[str, Any]) -> Iterator[bytes]:
+def send(method: str, path: str, body: Any = None, **query: Any) -> Iterator[bytes]:
+    """Return the reply's content as it arrives, or raise its refusal."""
     if is_remote():
-        from schedapp.cli.client.remote import send
+        from schedapp.cli.client.remote import exchange
     else:
         open_existing()
-        from schedapp.cli.client.in_process import send
+        from schedapp.cli.client.in_process import exchange
 
     wanted = urlencode({key: value for key, value in query.items() if value is not None}, True, errors="replace")
-    status, content = send(method, f"{path}?{wanted}".removesuffix("?"), "" if body is None else json.dumps(body))
+    status, content = exchange(method, f"{path}?{wanted}".removesuffix("?"), "" if body is None else json.dumps(body))
     if status < 300:
         return content
     if status == 401:

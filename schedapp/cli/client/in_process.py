@@ -29,7 +29,7 @@ class _LocalRequest(HttpRequest):
         return self._content
 
 
-def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
+def exchange(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
     path, _, query = address.partition("?")
     request = _LocalRequest(method, unquote(path), query, content.encode())
     match = _resolve(request.path)

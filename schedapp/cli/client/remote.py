@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import cache
 
 import httpx
 
 from schedapp.api import MAX_REQUEST_BYTES
-from schedapp.cli.failure import Failure
+from schedapp.cli.failure import Failure, failing_as
 from schedapp.spec.problems import InvalidInput
 
 _TIMEOUT = httpx.Timeout(600, connect=10)
+_UNREACHABLE = (httpx.HTTPError, httpx.InvalidURL, UnicodeError)
 
 
-def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
+def exchange(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
     url, token = os.environ["SCHEDAPP_URL"].strip(), os.environ.get("SCHEDAPP_TOKEN", "").strip()
     url = url.rstrip("/").removesuffix("/api/v1")
     if not url.lower().startswith(("http://", "https://")):
@@ -25,7 +26,7 @@ def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]
         raise InvalidInput("This is over the 64 MB that a server takes. Run it on the server, without SCHEDAPP_URL.")
     headers = {"User-Agent": "schedapp-cli", "Content-Type": "application/json"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
-    with _reaching(url):
+    with failing_as(f"Cannot reach {url}:", *_UNREACHABLE):
         request = _client().build_request(method, f"{url}/api/v1/{address}", content=content, headers=headers)
         response = _client().send(request, stream=True)
     kind = response.headers.get("Content-Type", "")
@@ -35,7 +36,7 @@ def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]
         raise Failure(f"{url} answered {response.status_code} {response.reason_phrase}{moved}, which is not the API.")
 
     def body() -> Iterator[bytes]:
-        with _reaching(url), closing(response):
+        with failing_as(f"Cannot reach {url}:", *_UNREACHABLE), closing(response):
             yield from response.iter_bytes()
 
     return response.status_code, body()
@@ -44,11 +45,3 @@ def send(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]
 @cache
 def _client() -> httpx.Client:
     return httpx.Client(timeout=_TIMEOUT)
-
-
-@contextmanager
-def _reaching(url: str) -> Iterator[None]:
-    try:
-        yield
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        raise Failure(f"Cannot reach {url}: {error}") from None

@@ -18,14 +18,14 @@ MODULE_OF = {
     for module, commands in {
         "backfills": ["backfill"],
         "database": ["backup", "restore", "copy-from-sqlite"],
-        "deploy": ["export", "schema", "init"],
+        "files": ["deploy", "export", "schema", "init", "exec"],
         "importing": ["import"],
         "maintenance": ["skip", "skipped"],
         "planning": ["why", "forecast", "agenda", "clock-changes", "quieter"],
         "runs": ["run"],
         "serve": ["up", "web", "scheduler", "worker"],
         "resources": ["schedules", "calendars", "pools", "scheduled-jobs"],
-        "upkeep": ["status", "retention"],
+        "status": ["problems", "retention"],
         "users": ["tokens"],
     }.items()
     for command in commands

@@ -10,12 +10,10 @@ from schedapp.cli.input.arguments import Limit
 from schedapp.cli.input.private import read_private
 from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
 
-app = typer.Typer()
-alerts = typer.Typer(help="Where alerts go, and what has been sent.", no_args_is_help=True)
-app.add_typer(alerts, name="alerts")
+app = typer.Typer(name="alerts", help="Where alerts go, and what has been sent.", no_args_is_help=True)
 
 
-@alerts.command("set")
+@app.command("set")
 def set_channel(
     name: str,
     url_stdin: Annotated[
@@ -43,14 +41,14 @@ def set_channel(
     say(f"Saved {name} ({channel['service']}).")
 
 
-@alerts.command("channels")
+@app.command("channels")
 def list_channels(as_json: AsJson = False) -> None:
     """List the channels."""
     columns = {"NAME": "name", "SERVICE": "service", "DEFAULT": "default", "LABELS": "labels", "ON": "on"}
     show_list(call_all("channels"), columns, as_json, empty="There are no channels, so nobody is alerted.")
 
 
-@alerts.command("test")
+@app.command("test")
 def test_channel(name: str) -> None:
     """Send a test to a channel now."""
     if error := call("POST", f"channels/{segment(name)}/test")["error"]:
@@ -58,7 +56,7 @@ def test_channel(name: str) -> None:
     say(f"Sent a test to {name}.")
 
 
-@alerts.command("delete")
+@app.command("delete")
 def delete_channel(name: str, yes: Yes = False) -> None:
     """Delete a channel."""
     confirm(f"Delete the channel {name}, and any alerts that wait for it?", yes)
@@ -66,7 +64,7 @@ def delete_channel(name: str, yes: Yes = False) -> None:
     say(f"Deleted {name}.")
 
 
-@alerts.command("list")
+@app.command("list")
 def list_alerts(
     channel: Annotated[str | None, typer.Option(help="Only this channel's.")] = None,
     state: Annotated[str | None, typer.Option(help="pending, sent or failed.")] = None,

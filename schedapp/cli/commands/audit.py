@@ -6,11 +6,12 @@ import typer
 
 from schedapp.cli.client import call_all
 from schedapp.cli.input.arguments import Limit, Zone, typed_range
-from schedapp.cli.output import AsJson, show_list
+from schedapp.cli.output import AsJson, shortened, show_list
 
 app = typer.Typer()
 
-_MOST_CHANGES, _LONGEST_VALUE = 4, 60
+_COLUMNS = {"WHEN": "at", "WHO": "actor", "DOOR": "door", "ACTION": "action", "SUBJECT": "subject"}
+_MOST_CHANGES = 4
 
 
 @app.command()
@@ -31,24 +32,14 @@ def audit(
     """Show who changed or did what, newest first. The JSON has all of before and after."""
     about = {"job": job, "trigger": trigger, "run": run, "subject": subject, "action": action}
     events = call_all("audit", limit, **about, actor=actor, door=door, **typed_range(since, until, zone))
-    show_list(
-        events,
-        {"WHEN": "at", "WHO": "actor", "DOOR": "door", "ACTION": "action", "SUBJECT": "subject", "CHANGES": _changes},
-        as_json,
-        empty="Nothing matches.",
-    )
+    show_list(events, {**_COLUMNS, "CHANGES": _changes}, as_json, empty="Nothing matches.")
 
 
 def _changes(event: Any) -> str:
-    def side(text: str | None) -> str:
-        if text is None:
-            return "(none)"
-        return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
-
     parts = []
     for change in event["changes"][:_MOST_CHANGES]:
-        before = f"{side(change['before'])} -> " if event["before"] else ""
-        parts.append(f"{change['key']}: {before}{side(change['after'])}")
+        before, after = ("(none)" if text is None else shortened(text) for text in (change["before"], change["after"]))
+        parts.append(f"{change['key']}: {before} -> {after}" if event["before"] else f"{change['key']}: {after}")
     if (more := len(event["changes"]) - _MOST_CHANGES) > 0:
         parts.append(f"and {more} more")
     return "; ".join(parts)

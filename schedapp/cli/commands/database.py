@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.client import is_remote
-from schedapp.cli.failure import Failure
+from schedapp.cli.failure import Failure, failing_as
 from schedapp.cli.local import load_django, local_actor, open_existing, open_installation, require_sqlite_file
 from schedapp.cli.output import Yes, confirm, say
 from schedapp.spec.problems import InvalidInput
@@ -78,10 +78,8 @@ def copy_from_sqlite(
         if not path.is_file():
             raise InvalidInput(f"There is no SQLite database at {path}. Give its path, or set SCHEDAPP_HOME.")
         open_installation()
-        try:
+        with failing_as("Nothing was copied.", sqlite_to_postgres.CannotCopy):
             counts = sqlite_to_postgres.copy_from_sqlite(path, local_actor(), current_time())
-        except sqlite_to_postgres.CannotCopy as error:
-            raise Failure(f"Nothing was copied. {error}") from None
     say(f"Copied {sum(counts.values()):,} rows of {len(counts)} tables. {path} is kept, and no longer used.")
     say("Give every machine this SCHEDAPP_DATABASE_URL, and this home's key as SCHEDAPP_SECRET_KEY.")
 

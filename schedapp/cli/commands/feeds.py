@@ -8,12 +8,10 @@ from schedapp.cli.client import call, call_all, create_if_missing
 from schedapp.cli.input.arguments import JobFilter, Label
 from schedapp.cli.output import AsJson, Columns, report, say, show_list
 
-app = typer.Typer()
-feeds = typer.Typer(help="Follow coming fires in a calendar program.", no_args_is_help=True)
-app.add_typer(feeds, name="feeds")
+app = typer.Typer(name="feeds", help="Follow coming fires in a calendar program.", no_args_is_help=True)
 
 
-@feeds.command()
+@app.command()
 def create(
     name: Annotated[str, typer.Argument(help="What calendar programs call it.")],
     job: JobFilter = None,
@@ -26,14 +24,14 @@ def create(
     report(feed, feed["url"], as_json)
 
 
-@feeds.command("list")
+@app.command("list")
 def list_feeds(as_json: AsJson = False) -> None:
     """List your feeds or, for an administrator, everybody's."""
     columns: Columns = {"ID": "id", "NAME": "name", "COVERS": "covers", "BY": "created_by", "CREATED": "created_at"}
     show_list(call_all("feeds"), columns, as_json)
 
 
-@feeds.command()
+@app.command()
 def revoke(feed_id: Annotated[int, typer.Argument(metavar="ID", min=0)]) -> None:
     """Stop a feed's address from working."""
     call("DELETE", f"feeds/{feed_id}")

@@ -1,6 +1,8 @@
 """`schedapp import`. It needs no server or database, and saves nothing."""
 
+import getpass
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,14 +16,12 @@ if TYPE_CHECKING:
     from schedapp.importers.result import Imported
     from schedapp.spec.files.documents import Document
 
-app = typer.Typer()
-formats = typer.Typer(no_args_is_help=True)
-app.add_typer(formats, name="import", help="Print another scheduler's jobs as YAML to deploy.")
+app = typer.Typer(name="import", help="Print another scheduler's jobs as YAML to deploy.", no_args_is_help=True)
 
 Paused = Annotated[bool, typer.Option("--paused", help="Start every trigger paused, so that nothing runs twice.")]
 
 
-@formats.command()
+@app.command()
 def crontab(
     file: Annotated[Path, typer.Argument(help="A crontab, or - for standard input.")],
     tz: Annotated[str | None, typer.Option(help="The zone of the machine that ran it. Default: this one's.")] = None,
@@ -33,8 +33,6 @@ def crontab(
     queue: Annotated[str | None, typer.Option(help="Run the jobs on the workers of this queue.")] = None,
 ) -> None:
     """Print a crontab as YAML. Warnings go to standard error."""
-    import getpass
-
     from schedapp.importers.crontab import CrontabOptions, read_crontab
 
     document, path = _open(file), file.absolute()
@@ -51,7 +49,7 @@ def crontab(
     _print(read_crontab(text, options), document.name)
 
 
-@formats.command("celery-beat")
+@app.command("celery-beat")
 def celery_beat(
     source: Annotated[str, typer.Argument(help="dumpdata's output, - for standard input, or an app as for celery -A.")],
     broker: Annotated[str | None, typer.Option(help="The broker's address. Default: the app's, or a secret.")] = None,
@@ -60,8 +58,6 @@ def celery_beat(
     paused: Paused = False,
 ) -> None:
     """Print celery beat's entries as YAML on the Celery connector. Warnings go to standard error."""
-    from datetime import UTC, datetime
-
     from schedapp.importers.beat import BeatOptions
     from schedapp.importers.beat_sources import read_app, read_dump
 

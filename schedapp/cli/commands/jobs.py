@@ -12,9 +12,7 @@ from schedapp.cli.output import AsJson, Columns, Yes, report, show_definition, s
 from schedapp.cli.output.changes import print_changes
 from schedapp.timetable.durations import format_duration
 
-app = typer.Typer()
-jobs = typer.Typer(help="What runs.", no_args_is_help=True)
-app.add_typer(jobs, name="jobs")
+app = typer.Typer(name="jobs", help="What runs.", no_args_is_help=True)
 
 Shell = Annotated[str | None, typer.Option(help="The command that it runs.")]
 Number = Annotated[int, typer.Argument(metavar="REVISION", min=1, help="A revision's number.")]
@@ -29,7 +27,7 @@ def _record(job: dict[str, Any]) -> str | None:
     return f"{figures['succeeded']:,} succeeded, {figures['failed']:,} failed{typical}"
 
 
-@jobs.command("list")
+@app.command("list")
 def list_jobs(
     label: Labels = None,
     source: Annotated[str | None, typer.Option(help="Only those of this source.")] = None,
@@ -41,7 +39,7 @@ def list_jobs(
     show_list(call_all("jobs", label=label, source=source, search=search), columns, as_json, "There are no such jobs.")
 
 
-@jobs.command()
+@app.command()
 def show(
     job: JobName,
     revision: Annotated[int | None, typer.Option(min=1, help="An earlier revision instead.")] = None,
@@ -58,7 +56,7 @@ def show(
     show_definition(found, fields, as_json)
 
 
-@jobs.command()
+@app.command()
 def create(
     name: Annotated[str, typer.Argument(help="The new job's name.")],
     shell: Shell = None,
@@ -73,7 +71,7 @@ def create(
     edits.save("POST", "jobs", definition, yes, as_json, dry_run=dry_run)
 
 
-@jobs.command()
+@app.command()
 def update(
     job: JobName,
     shell: Shell = None,
@@ -91,27 +89,27 @@ def update(
     edits.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
 
 
-@jobs.command()
+@app.command()
 def delete(job: JobName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a job and its triggers. Run history stays."""
     edits.delete(f"jobs/{segment(job)}", yes, as_json)
 
 
-@jobs.command()
+@app.command()
 def revisions(job: JobName, as_json: AsJson = False) -> None:
     """List a job's revisions, newest first."""
     columns = {"REVISION": "number", "MADE": "created_at", "BY": "created_by"}
     show_list(call_all(f"jobs/{segment(job)}/revisions"), columns, as_json)
 
 
-@jobs.command()
+@app.command()
 def diff(job: JobName, revision: Number, as_json: AsJson = False) -> None:
     """Show what a revision changed."""
     lines = call("GET", f"jobs/{segment(job)}/revisions/{revision}")["diff"]
     report(lines, "\n".join(lines), as_json)
 
 
-@jobs.command()
+@app.command()
 def revert(job: JobName, revision: Number, version: Version = None, as_json: AsJson = False) -> None:
     """Make a new revision that is the same as an earlier one."""
     reply = call("POST", f"jobs/{segment(job)}/revert", {"revision": revision, "version": version})

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_KEYS = {"expression": "cron", "tz": "timezone"}  # Every other argument is named for its key.
 _OPTIONS = {"timezone": "--tz", "count": "-n", "zones": "--zone", "cron": "EXPR"}
 
 
@@ -25,8 +24,8 @@ def _option(help_text: str, metavar: str, *names: str) -> Any:
 
 @app.command()
 def preview(
-    expression: Annotated[str | None, typer.Argument(metavar="EXPR", help="A cron expression, in quotes.")] = None,
-    tz: Annotated[str | None, _option("The schedule's time zone (default UTC).", "ZONE")] = None,
+    cron: Annotated[str | None, typer.Argument(metavar="EXPR", help="A cron expression, in quotes.")] = None,
+    timezone: Annotated[str | None, _option("The schedule's time zone (default UTC).", "ZONE", "--tz")] = None,
     after: Annotated[str | None, _option("Look from this time instead of now.", "TIME")] = None,
     count: Annotated[int, typer.Option("-n", "--count", help="How many fires to show.")] = 8,
     on_gap: Annotated[str | None, _option("For a time that the clocks skip.", "shift|skip")] = None,
@@ -50,10 +49,9 @@ def preview(
     as_json: AsJson = False,
 ) -> None:
     """Show when a schedule fires, and warn of its traps in the next 12 months."""
-    arguments = dict(locals())
-    if [expression, every, at, rrule].count(None) != 3:
+    given = locals() | {"as_json": None}  # Each of the other arguments is named for its key in the question.
+    if [cron, every, at, rrule].count(None) != 3:
         raise InvalidInput('give one schedule: an expression such as "30 2 * * *", --every, --at or --rrule')
-    given = {_KEYS.get(name, name): value for name, value in arguments.items() if name != "as_json"}
     opens, _, closes = (window or "").partition("-")
     given["window"] = {"from": opens, "to": closes} if window else None
     try:

@@ -16,8 +16,8 @@ app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
-def _group(path: str, about: str, columns: Columns, fields: Columns, deleting: str) -> typer.Typer:
-    """Add a group with the commands `list`, `show` and `delete`."""
+def _add_group(path: str, about: str, columns: Columns, fields: Columns, deleting: str) -> None:
+    """Add a group with the commands `list`, `show` and `delete`, and `save` where the API has it."""
     group, things = typer.Typer(help=about, no_args_is_help=True), path.replace("-", " ")
     app.add_typer(group, name=path)
 
@@ -34,10 +34,9 @@ def _group(path: str, about: str, columns: Columns, fields: Columns, deleting: s
     def delete(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
         edits.delete(f"{path}/{segment(name)}", yes, as_json)
 
-    return group
+    if path == "scheduled-jobs":  # Only a deploy writes them.
+        return
 
-
-def _add_save(group: typer.Typer, path: str) -> None:
     @group.command(help=f"Create a {path[:-1]}, or change some of its keys. `--set name=NEW` renames it.")
     def save(
         name: Name,
@@ -57,34 +56,31 @@ def _jobs(row: dict[str, Any]) -> list[str]:
     return [f"{job['job']} (revision {job['revision']})" for job in row["jobs"]]
 
 
-schedules = _group(
+_add_group(
     "schedules",
     "Named schedules, which triggers share.",
     {"ID": "id", "NAME": "name", "TYPE": "type", "PAYLOAD": lambda row: json.dumps(row["payload"])},
     {"Id": "id", "Source": "source", "When": "when", "Triggers": "triggers"},
     "Delete a schedule and the triggers that use it. Run history stays.",
 )
-calendars = _group(
+_add_group(
     "calendars",
     "Days on which schedules do not fire.",
     {"NAME": "name", "SOURCE": "source", "DESCRIPTION": "description"},
     {"Source": "source"},
     "Delete a calendar that nothing uses.",
 )
-pools = _group(
+_add_group(
     "pools",
     "Limits on how many steps run at once.",
     {"NAME": "name", "SLOTS": "slots", "IN USE": "in_use", "SOURCE": "source", "DESCRIPTION": "description"},
     {"Source": "source", "In use": "in_use"},
     "Delete a pool that nothing uses.",
 )
-_group(
+_add_group(
     "scheduled-jobs",
     "Scheduled jobs that were deployed from LOC files.",
     {"NAME": "name", "SCHEDULE": "schedule", "JOBS": _jobs, "DESCRIPTION": "description"},
     {"Name": "name", "Description": "description", "Schedule": "schedule", "Jobs": _jobs},
     "Delete a scheduled job's triggers. Run history stays.",
 )
-_add_save(schedules, "schedules")
-_add_save(calendars, "calendars")
-_add_save(pools, "pools")

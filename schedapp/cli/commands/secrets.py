@@ -5,18 +5,16 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, is_remote, segment
-from schedapp.cli.failure import Failure
+from schedapp.cli.failure import failing_as
 from schedapp.cli.input.private import read_private
 from schedapp.cli.local import local_actor, open_existing
 from schedapp.cli.output import AsJson, Yes, confirming, say, show_list
 from schedapp.spec.problems import InvalidInput
 
-app = typer.Typer()
-secrets = typer.Typer(help="Values that steps get and nobody can read back.", no_args_is_help=True)
-app.add_typer(secrets, name="secrets")
+app = typer.Typer(name="secrets", help="Values that steps get and nobody can read back.", no_args_is_help=True)
 
 
-@secrets.command("set")
+@app.command("set")
 def set_secret(name: str) -> None:
     """Set a secret to what comes on standard input."""
     create_if_missing()
@@ -24,21 +22,21 @@ def set_secret(name: str) -> None:
     say(f"Saved {name}.")
 
 
-@secrets.command("list")
+@app.command("list")
 def list_secrets(as_json: AsJson = False) -> None:
     """List the secrets' names, with those that jobs name and nobody has set."""
     columns = {"NAME": "name", "SET": "is_set", "CHANGED": "updated_at", "BY": "updated_by", "JOBS": "jobs"}
     show_list(call_all("secrets"), columns, as_json, empty="There are no secrets.")
 
 
-@secrets.command("delete")
+@app.command("delete")
 def delete_secret(name: str, yes: Yes = False) -> None:
     """Delete a secret. It asks first if jobs use it."""
     confirming(lambda agreed: call("DELETE", f"secrets/{segment(name)}", confirmed=agreed), yes, "Delete it?")
     say(f"Deleted {name}.")
 
 
-@secrets.command("rotate-key")
+@app.command("rotate-key")
 def rotate_key(
     key_stdin: Annotated[bool, typer.Option("--key-stdin", help="Read the new key instead of making one.")] = False,
 ) -> None:
@@ -50,10 +48,8 @@ def rotate_key(
     from schedapp.engine.secrets import keys, rotation
     from schedapp.models.clock import current_time
 
-    try:
+    with failing_as("The rotation stopped, and nothing is lost:", OSError, keys.WrongKey):
         kept = rotation.rotate_key(local_actor(), current_time(), new_key)
-    except (OSError, keys.WrongKey) as error:
-        raise Failure(f"The rotation stopped, and nothing is lost: {error}") from None
     if kept:
         say(f"The new key is in {keys.key_file()}. Restart schedapp, and give the key to any other machines.")
         say(f"Earlier backups need the old key, now in {kept}. Move it somewhere safe, or delete it.")

@@ -44,7 +44,7 @@ def up(
     open_to_serve()
     from schedapp.cli.server.services import run_scheduler, run_worker
     from schedapp.cli.server.supervisor import supervise
-    from schedapp.cli.webserver import address_of, listen, serve
+    from schedapp.cli.server.webserver import announce, listen, serve
     from schedapp.services.warm_up import warm_up
     from schedapp.services.worker.lifecycle import WorkerOptions
 
@@ -54,7 +54,7 @@ def up(
         from schedapp.models.clock import current_time
 
         load_demo(local_actor(), current_time())
-    _greet(address_of(listener))
+    announce(listener)
     others: dict[str, Callable[[], None]] = {
         "scheduler": run_scheduler,
         "worker": partial(run_worker, WorkerOptions(queues, slots, grace=grace)),
@@ -77,10 +77,10 @@ def up(
 def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Serve the dashboard and the API."""
     open_to_serve()
-    from schedapp.cli.webserver import address_of, listen, serve
+    from schedapp.cli.server.webserver import announce, listen, serve
 
     listener = listen(host, port)
-    _greet(address_of(listener))
+    announce(listener)
     serve(listener)
 
 
@@ -119,14 +119,3 @@ def _queue_names(options: list[str]) -> list[str]:
 
     names = dict.fromkeys(name.strip() for names in options for name in names.split(","))
     return [name if name == "*" else Options.parse({"queue": name}).queue for name in names]
-
-
-def _greet(address: str) -> None:
-    from schedapp.engine.accounts.first_admin import setup_path
-    from schedapp.engine.public_address import remember_address
-
-    remember_address(address)
-    lines = [f"schedapp is at {address}/"]
-    if path := setup_path():
-        lines.append(f"Create the first administrator with this link, which works once: {address}{path}")
-    print("\n".join(lines), flush=True)

@@ -1,5 +1,6 @@
 """`schedapp triggers`."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -9,22 +10,10 @@ from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
 from schedapp.cli.input.edits import Settings, Unset, Version
-from schedapp.cli.output import (
-    AsJson,
-    Columns,
-    Yes,
-    confirming,
-    print_json,
-    say,
-    show_definition,
-    show_list,
-    when,
-)
+from schedapp.cli.output import AsJson, Columns, Yes, confirming, report, show_definition, show_list, when
 from schedapp.spec.problems import InvalidInput
 
-app = typer.Typer()
-triggers = typer.Typer(help="When jobs run.", no_args_is_help=True)
-app.add_typer(triggers, name="triggers")
+app = typer.Typer(name="triggers", help="When jobs run.", no_args_is_help=True)
 
 Cron = Annotated[str | None, typer.Option(help="A cron expression.")]
 Every = Annotated[str | None, typer.Option(help="An interval, such as 10m.")]
@@ -55,7 +44,7 @@ _FIELDS: Columns = {
 }
 
 
-@triggers.command("list")
+@app.command("list")
 def list_triggers(
     job: JobFilter = None,
     label: Labels = None,
@@ -67,7 +56,7 @@ def list_triggers(
     show_list(found, _COLUMNS, as_json, "There are no such triggers.")
 
 
-@triggers.command()
+@app.command()
 def show(trigger: TriggerName, as_json: AsJson = False) -> None:
     """Show a trigger's definition and its next runs."""
     show_definition(call("GET", trigger_path(trigger)), _FIELDS, as_json)
@@ -80,7 +69,7 @@ def _rescheduled(definition: dict[str, Any], **keys: str | None) -> dict[str, An
     return {key: value for key, value in definition.items() if key not in replaced} | given
 
 
-@triggers.command()
+@app.command()
 def create(
     trigger: Annotated[str, typer.Argument(metavar="JOB/NAME", help="The job, and the new trigger's name.")],
     cron: Cron = None,
@@ -102,7 +91,7 @@ def create(
     edits.save("POST", f"jobs/{segment(job)}/triggers", definition, yes, as_json, dry_run=dry_run)
 
 
-@triggers.command()
+@app.command()
 def update(
     trigger: TriggerName,
     cron: Cron = None,
@@ -125,13 +114,13 @@ def update(
     edits.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
 
 
-@triggers.command()
+@app.command()
 def delete(trigger: TriggerName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a trigger. Run history stays."""
     edits.delete(trigger_path(trigger), yes, as_json)
 
 
-@triggers.command()
+@app.command()
 def pause(
     names: TriggerNames = None,
     job: JobFilter = None,
@@ -142,12 +131,10 @@ def pause(
 ) -> None:
     """Pause triggers. Their due times are recorded as paused, and never replayed."""
     path, chosen = _chosen(names or [], job, label or [], everything)
-    for found in _changed(call("POST", f"{path}/pause", chosen | {"until": until}), "paused", as_json):
-        ending = f" until {when(found['resume_at'])}" if found["resume_at"] else ""
-        say(f"Paused {found['job']}/{found['name']}{ending}.")
+    _report(call("POST", f"{path}/pause", chosen | {"until": until}), _paused, "They are all paused already.", as_json)
 
 
-@triggers.command()
+@app.command()
 def resume(
     names: TriggerNames = None,
     job: JobFilter = None,
@@ -159,11 +146,7 @@ def resume(
     """Resume triggers at their next due times."""
     path, chosen = _chosen(names or [], job, label or [], everything)
     reply = confirming(lambda agreed: call("POST", f"{path}/resume", chosen | {"confirmed": agreed}), yes)
-    for found in _changed(reply, "active", as_json):
-        coming = f"Its next run is at {when(at)}." if (at := found["next_fire_at"]) else "It has no next run."
-        if at and datetime.fromisoformat(at) <= datetime.now(UTC):
-            coming = f"It starts at once, with what has been due since {when(at)}."
-        say(f"Resumed {found['job']}/{found['name']}. {coming}")
+    _report(reply, _resumed, "They are all active already.", as_json)
 
 
 def _chosen(names: list[str], job: str | None, labels: list[str], everything: bool) -> tuple[str, dict[str, Any]]:
@@ -173,11 +156,18 @@ def _chosen(names: list[str], job: str | None, labels: list[str], everything: bo
     return "triggers", {"triggers": names, "job": job, "label": labels, "all": everything}
 
 
-def _changed(reply: Any, state: str, as_json: bool) -> list[Any]:
-    """Return the triggers that the caller must still print a line for."""
-    if as_json:
-        print_json(reply)
-        return []
-    if not reply:
-        say(f"They are all {state} already.")
-    return reply if isinstance(reply, list) else [reply]
+def _report(reply: Any, sentence: Callable[[Any], str], unchanged: str, as_json: bool) -> None:
+    triggers = reply if isinstance(reply, list) else [reply]
+    report(reply, "\n".join(map(sentence, triggers)) or unchanged, as_json)
+
+
+def _paused(trigger: dict[str, Any]) -> str:
+    ending = f" until {when(trigger['resume_at'])}" if trigger["resume_at"] else ""
+    return f"Paused {trigger['job']}/{trigger['name']}{ending}."
+
+
+def _resumed(trigger: dict[str, Any]) -> str:
+    coming = f"Its next run is at {when(at)}." if (at := trigger["next_fire_at"]) else "It has no next run."
+    if at and datetime.fromisoformat(at) <= datetime.now(UTC):
+        coming = f"It starts at once, with what has been due since {when(at)}."
+    return f"Resumed {trigger['job']}/{trigger['name']}. {coming}"

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -18,6 +18,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.
 # A heading, and the key or the function that gives a row's cell.
 Columns = Mapping[str, str | Callable[[Any], object]]
 
+_LONGEST_VALUE = 60
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIME_KEY = re.compile(r"(.*_)?(at|until)|scheduled_for|interval_(start|end)")
 _COLOURS = {
@@ -60,6 +61,10 @@ def when(moment: str | None) -> str:
     if not moment:
         return "-"
     return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
 def show_list(rows: list[Any], columns: Columns, as_json: bool = False, empty: str = "There are none.") -> None:
@@ -125,14 +130,10 @@ def _cell(row: Any, column: str | Callable[[Any], object]) -> str:
 def _print_aligned(lines: list[list[str]]) -> None:
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     in_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-
-    def padded(line: list[str]) -> Iterable[str]:
-        for cell, width in zip(line, widths, strict=True):
-            shown = typer.style(cell, fg=_COLOURS[cell]) if in_colour and cell in _COLOURS else cell
-            yield shown + " " * (width - _width(cell))
-
     for line in lines:
-        print("  ".join(padded(line)).rstrip())
+        shown = [typer.style(cell, fg=_COLOURS[cell]) if in_colour and cell in _COLOURS else cell for cell in line]
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        print("  ".join(cell + gap for cell, gap in zip(shown, gaps, strict=True)).rstrip())
 
 
 def _width(text: str) -> int:

@@ -22,7 +22,7 @@ _LEAST_SECONDS_BETWEEN_STARTS = 1
 
 
 def supervise(parts: dict[str, Callable[[], None]], stop_timeout: float) -> None:
-    """Restart any part that dies, until told to stop. Parts then have `patience` seconds to end."""
+    """Restart any part that dies, until told to stop. Parts then have `stop_timeout` seconds to end."""
     connections.close_all()  # A connection must never be shared across a fork.
     gc.freeze()
     wake_reader, wake_writer = socket.socketpair()

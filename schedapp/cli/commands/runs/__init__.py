@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, segment
-from schedapp.cli.commands.runs.logs import print_logs
+from schedapp.cli.commands.runs.logs import LogReader, follow, print_logs
 from schedapp.cli.input.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range
-from schedapp.cli.output import AsJson, Columns, Yes, confirm, print_json, say, show_list, show_one, warn
-from schedapp.cli.output.run_log import LogReader, follow
+from schedapp.cli.output import AsJson, Columns, Yes, confirm, print_json, say, shortened, show_list, show_one, warn
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import format_duration
@@ -31,6 +30,10 @@ def _took(row: dict[str, Any]) -> str | None:
         return None
     seconds = (datetime.fromisoformat(row["finished_at"]) - datetime.fromisoformat(row["started_at"])).total_seconds()
     return format_duration(round(max(seconds, 0), 2 if seconds < 60 else 0))
+
+
+def _output(attempt: dict[str, Any]) -> str | None:
+    return None if attempt["output"] is None else shortened(repr(attempt["output"]))
 
 
 def _state(run: dict[str, Any]) -> str:
@@ -67,7 +70,7 @@ def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str
         warn(done)
         reader = LogReader()
         reader.skip_earlier_attempts(run)
-        run = follow(run, reader, sys.stderr if as_json else None)
+        run = follow(run, reader, sys.stderr if as_json else sys.stdout)
         warn(f"Run {run['id']} {run['state']}. {run['reason']}".strip())
     elif not as_json:
         say(f"{done} It is {run['state']}. {run['reason']}".strip())
@@ -132,18 +135,13 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
     show_one(run, _FIELDS, as_json)
     if run["attempts"] and not as_json:
         say()
-        show_list(run["attempts"], {**_ATTEMPTS, "OUTPUT": lambda a: _brief(a["output"]), "REASON": "reason"})
+        show_list(run["attempts"], {**_ATTEMPTS, "OUTPUT": _output, "REASON": "reason"})
     _offer_to_give_up(run)
 
 
 def _offer_to_give_up(run: dict[str, Any]) -> None:
     if run.get("out_of_touch"):
         warn(f"If you know that its job has stopped: schedapp runs give-up {run['id']}")
-
-
-def _brief(output: object) -> str | None:
-    text = repr(output)
-    return None if output is None else text if len(text) <= 60 else f"{text[:57]}..."
 
 
 @runs.command()

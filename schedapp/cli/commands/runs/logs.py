@@ -1,15 +1,22 @@
-"""`schedapp runs logs`."""
+"""`schedapp runs logs`: prints a run's logs, and follows them until it ends."""
 
+import re
 import sys
-from typing import Annotated
+import time
+from collections.abc import Iterator
+from typing import Annotated, Any, TextIO
 
 import typer
 
-from schedapp.cli.client import call, download
+from schedapp.cli.client import call, send
+from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import RunId
-from schedapp.cli.output import AsJson, print_json, warn
-from schedapp.cli.output.run_log import LogPrinter, LogReader, follow
+from schedapp.cli.output import AsJson, plain, print_json, warn
 from schedapp.spec.problems import InvalidInput, did_you_mean
+
+_COLOUR_OR_RETURN = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
+_QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.5
+_QUIET_WAIT_SECONDS = 1
 
 
 def print_logs(
@@ -32,18 +39,100 @@ def print_logs(
     if step is not None and step not in steps:
         raise InvalidInput(f"run {run_id} has no step {step!r}{did_you_mean(step, steps)}", "--step")
     if following:
-        follow(run, reader)
+        follow(run, reader, sys.stdout)
     elif attempt and not reader.attempts(run):
         raise InvalidInput(f"run {run_id} has no attempt {attempt}", "--attempt")
     elif as_json:
         print_json(list(reader.new_lines(run)))
     elif raw:
         for chosen in reader.attempts(run):
-            sys.stdout.buffer.writelines(download(f"attempts/{chosen['id']}/log/raw"))
+            sys.stdout.buffer.writelines(send("GET", f"attempts/{chosen['id']}/log/raw"))
     elif not any(chosen["started_at"] for chosen in reader.attempts(run)):
         warn(f"There is no log: run {run_id} is {run['state']}. {run['reason']}".strip())
     else:
         printer = LogPrinter(sys.stdout, len(run["steps"]) > 1 and not step)
         for line in reader.new_lines(run):
             printer.write(line)
+        printer.end_line()
+
+
+class LogReader:
+    """Reads a run's logs, remembering how far it has got in each attempt. `query` is as for the log route."""
+
+    def __init__(self, step: str | None = None, number: int | None = None, **query: str | None) -> None:
+        self.step, self.number, self.query = step, number, query
+        self._cursors: dict[int, int] = {}
+        self._done: set[int] = set()
+        self._told_of_removal: set[int] = set()
+
+    def attempts(self, run: dict[str, Any]) -> list[dict[str, Any]]:
+        return [a for a in run["attempts"] if self.step in (None, a["step"]) and self.number in (None, a["number"])]
+
+    def skip_earlier_attempts(self, run: dict[str, Any]) -> None:
+        self._done.update(attempt["id"] for attempt in run["attempts"] if not attempt["current"])
+
+    def new_lines(self, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        for attempt in self.attempts(run):
+            key, more = attempt["id"], True
+            if key in self._done or not attempt["started_at"]:
+                continue
+            while more:
+                page = call("GET", f"attempts/{key}/log", after=self._cursors.get(key, 0), **self.query)
+                self._cursors[key], more = page["next"], page["more"]
+                if page.get("removed") and key not in self._told_of_removal:  # An older server sends no such field.
+                    self._told_of_removal.add(key)
+                    warn(f"Step {attempt['step']}, attempt {attempt['number']}: {page['removed']}")
+                yield from ({"step": attempt["step"], "attempt": attempt["number"]} | line for line in page["items"])
+            if attempt["finished_at"]:
+                self._done.add(key)
+
+
+class LogPrinter:
+    """Prints log lines, each starting with its step and attempt wherever those could be in doubt."""
+
+    def __init__(self, output: TextIO, name_steps: bool) -> None:
+        self._output, self._name_steps = output, name_steps
+        self._open_line: tuple[object, ...] | None = None
+
+    def write(self, line: dict[str, Any]) -> None:
+        identity = line["step"], line["attempt"], line["number"]
+        if identity != self._open_line:
+            self.end_line()
+            names = [line["step"]] if self._name_steps else []
+            if line["attempt"] > 1:
+                names.append(f"attempt {line['attempt']}")
+            self._output.write(f"[{', '.join(names)}] " if names else "")
+        self._output.write(plain(_COLOUR_OR_RETURN.sub("", line["text"]).replace("\r", "\n")))
+        self._open_line = None if line["text"].endswith("\n") else identity
+
+    def end_line(self) -> None:
+        if self._open_line:
+            self._output.write("\n")
+        self._open_line = None
+
+
+def follow(run: dict[str, Any], reader: LogReader, output: TextIO) -> dict[str, Any]:
+    """Return the run as it ended. While it waits, say what for."""
+    printer = LogPrinter(output, len(run["steps"]) > 1 and not reader.step)
+    pause, reason, since, told = _QUICKEST_POLL, "", 0.0, False
+    try:
+        while True:
+            for line in reader.new_lines(run):
+                printer.write(line)
+                pause = _QUICKEST_POLL
+            output.flush()
+            if run["finished_at"]:
+                return run
+            if run["reason"] != reason:
+                reason, since, told = run["reason"], time.monotonic(), False
+            if reason and not told and time.monotonic() - since >= _QUIET_WAIT_SECONDS:
+                printer.end_line()
+                warn(reason)
+                told = True
+            time.sleep(pause)
+            pause = min(pause * 1.3, _SLOWEST_POLL)
+            run = call("GET", f"runs/{run['id']}")
+    except KeyboardInterrupt:
+        raise Failure(f"\nRun {run['id']} carries on. To stop it: schedapp runs cancel {run['id']}") from None
+    finally:
         printer.end_line()

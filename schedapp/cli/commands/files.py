@@ -1,6 +1,7 @@
-"""`schedapp deploy`, and the commands that write definition files."""
+"""Commands that work with definition files: `deploy`, `export`, `schema`, `init` and `exec`."""
 
 import json
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -15,6 +16,8 @@ from schedapp.cli.output.changes import print_changes
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()
+
+_BRIDGE = Path(__file__).parents[2] / "runner/bridge"
 
 
 @app.command()
@@ -86,3 +89,13 @@ def init(
     except OSError as error:
         raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
     say(f"Wrote {path}. Edit it, then: schedapp deploy -f {shlex.quote(str(path))}")
+
+
+@app.command("exec", context_settings={"allow_interspersed_args": False})
+def run_with_bridge(command: Annotated[list[str], typer.Argument(help="Such as: .venv/bin/python orders.py")]) -> None:
+    """Let another environment's Python import schedapp, as a worker does, to test jobs there."""
+    path = os.pathsep.join(filter(None, [str(_BRIDGE), os.environ.get("PYTHONPATH")]))
+    try:
+        os.execvpe(command[0], command, os.environ | {"PYTHONPATH": path})
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"Cannot start {command[0]}: {getattr(error, 'strerror', error)}.") from None

@@ -8,7 +8,11 @@ import sys
 from django.conf import settings
 
 from schedapp.cli.failure import Failure
+from schedapp.engine.accounts.first_admin import setup_path
+from schedapp.engine.public_address import remember_address
 from schedapp.services.stopping import FIRST_CTRL_C
+
+_EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -18,25 +22,29 @@ def listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         raise Failure(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
-    if host not in ("0.0.0.0", "::"):
+    if host not in _EVERY_ADDRESS:
         settings.ALLOWED_HOSTS.append(_in_url(host))
     elif not settings.SCHEDAPP_PUBLIC_URL:
         settings.ALLOWED_HOSTS.append("*")
     return listener
 
 
-def address_of(listener: socket.socket) -> str:
+def announce(listener: socket.socket) -> None:
+    """Print the dashboard's address, and store it for the links that other processes write."""
     host, port = listener.getsockname()[:2]
-    return (
-        settings.SCHEDAPP_PUBLIC_URL or f"http://{'localhost' if host in ('0.0.0.0', '::') else _in_url(host)}:{port}"
-    )
+    own_address = f"http://{'localhost' if host in _EVERY_ADDRESS else _in_url(host)}:{port}"
+    remember_address(address := settings.SCHEDAPP_PUBLIC_URL or own_address)
+    lines = [f"schedapp is at {address}/"]
+    if path := setup_path():
+        lines.append(f"Create the first administrator with this link, which works once: {address}{path}")
+    print("\n".join(lines), flush=True)
 
 
 def serve(listener: socket.socket) -> None:
     import waitress
     from django.urls import get_resolver
 
-    from schedapp.cli.request_threads import CONNECTION_LIMIT, RequestThreads
+    from schedapp.cli.server.request_threads import CONNECTION_LIMIT, RequestThreads
     from schedapp.wsgi import application
 
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
