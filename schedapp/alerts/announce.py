@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from schedapp.alerts.messages import Message, message_about, summary_of
-from schedapp.alerts.occasions import Occasion
 from schedapp.alerts.routing import Route
 from schedapp.models import Alert, Incident, Run
 from schedapp.models.bulk import save_fields
+from schedapp.models.enums import Occasion
 from schedapp.models.fields import SECOND
 from schedapp.reports.health.stalls.stall import Stall
 

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from schedapp.alerts.occasions import Occasion
+from schedapp.models.enums import Occasion
 from schedapp.runner.masking import Masker
 from schedapp.runner.reasons import tidy
 from schedapp.spec.problems import InvalidInput

@@ -7,23 +7,27 @@ from schedapp import page_paths
 from schedapp.alerts.apprise_services import service_of
 from schedapp.alerts.deliver import try_channel
 from schedapp.alerts.detect import move_cursor
-from schedapp.alerts.occasions import Occasion
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.public_address import link_to
 from schedapp.engine.secrets.store import encrypt
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Channel, Incident
-from schedapp.models.enums import AlertState
+from schedapp.models.enums import AlertState, Occasion
+from schedapp.models.lookup import find_named
+from schedapp.models.references import jobs_by_channel
 from schedapp.spec.alerts import ChannelSpec
-from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
+from schedapp.spec.problems import InvalidInput
 
 
 def find_channel(name: str) -> Channel:
-    if not name.isprintable() or not (channel := Channel.objects.filter(name=name).first()):
-        known = list(Channel.objects.values_list("name", flat=True))
-        raise NotFound(f"there is no channel {name!r}{did_you_mean(name, known)}")
-    return channel
+    return find_named(Channel.objects.all(), name)
+
+
+def missing_channels() -> dict[str, list[str]]:
+    """Return the channels that jobs name and nobody has made, each with those jobs."""
+    known = set(Channel.objects.values_list("name", flat=True))
+    return {name: jobs for name, jobs in jobs_by_channel().items() if name not in known}
 
 
 def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:

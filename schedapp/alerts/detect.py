@@ -12,18 +12,16 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Max, OuterRef, Q
 
 from schedapp.alerts.announce import Finding, announce, only_news
-from schedapp.alerts.occasions import Occasion
 from schedapp.alerts.routing import Route, Router
 from schedapp.engine.scheduling.overlap import REPLACED_REASON
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Incident, LogChunk, Noticed, Run, Setting
-from schedapp.models.enums import AlertState, RunState, SkipCause
+from schedapp.models.enums import AlertState, Occasion, RunState, SkipCause
 from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.alerts import recovering_runs
 from schedapp.reports.health.stalls.late import delays, delays_before_start
 from schedapp.reports.health.stalls.long import overruns, overruns_before_end
-from schedapp.reports.health.stalls.out_of_touch import runs_out_of_touch
-from schedapp.reports.health.stalls.stall import MAY_HAVE_STALLED, Stall, rules_with_limits
+from schedapp.reports.health.stalls.stall import MAY_HAVE_STALLED, Stall, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.alerts import SKIPS_IN_A_ROW, AlertSpec
 

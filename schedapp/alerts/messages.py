@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from schedapp import page_paths
-from schedapp.alerts.occasions import Occasion
 from schedapp.engine.public_address import link_to
 from schedapp.models import Incident, Run
 from schedapp.models.attempt import FAILURES
-from schedapp.models.enums import RunState
+from schedapp.models.enums import Occasion, RunState
 from schedapp.models.fields import SECOND
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from schedapp.alerts.apprise_services import EMAIL
-from schedapp.alerts.occasions import Occasion
 from schedapp.models import Channel
+from schedapp.models.enums import Occasion
 from schedapp.spec.alerts import AlertSpec
 
 

@@ -118,6 +118,10 @@ class Attempt(models.Model):
     def __str__(self) -> str:
         return f"{self.step}, attempt {self.number}"
 
+    def is_out_of_touch(self, now: datetime) -> bool:
+        """Whether its worker has not renewed its lease. The job may well be running still."""
+        return self.state == AttemptState.RUNNING and self.lease_until is not None and self.lease_until < now
+
 
 class LogChunk(models.Model):
     """Up to 64 kB that an attempt wrote to one stream. A hole in `position` is where an over-long log was cut."""

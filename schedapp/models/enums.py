@@ -76,6 +76,20 @@ class BackfillState(TextChoices):
     CANCELLED = "cancelled"
 
 
+class Occasion(StrEnum):
+    """Why an alert is sent. Rules can list all but the last two under `on`."""
+
+    FAILED = "failed"
+    RECOVERED = "recovered"
+    LATE = "late"
+    LONG = "long"
+    MISSED = "missed"
+    SKIPPED = "skipped"
+    OUTPUT = "output"
+    OUT_OF_TOUCH = "out_of_touch"
+    TEST = "test"
+
+
 class AlertState(TextChoices):
     PENDING = "pending"
     SENT = "sent"

@@ -6,12 +6,12 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from schedapp.models import Attempt, Backfill, Calendar, Job, JobRevision, Pool, Run, Schedule, Trigger
+from schedapp.models import Attempt, Backfill, Calendar, Channel, Job, JobRevision, Pool, Run, Schedule, Trigger
 from schedapp.spec.files.loc import SOURCE_PREFIX
 from schedapp.spec.problems import NotFound, did_you_mean
 
 _MOST_COMPARED = 2000
-Named = TypeVar("Named", Calendar, Pool, Schedule)
+Named = TypeVar("Named", Calendar, Channel, Pool, Schedule)
 
 
 def find_job(reference: str, *, deleted_too: bool = False) -> Job:

@@ -12,7 +12,7 @@ from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import PausedSpan, Walk
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)  # Hashed by identity, so that it can be the key of a cache.
 class Timing:
     """Everything that due times depend on. Shared between callers: treat it, and its timetable, as read-only."""
 

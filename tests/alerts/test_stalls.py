@@ -12,7 +12,7 @@ from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.scheduling.pause import start_maintenance
 from schedapp.models import Alert, Attempt, Run
 from schedapp.models.fields import SECOND
-from schedapp.reports.catalog.trigger_search import select_triggers
+from schedapp.reports.catalog.search import select_triggers
 from schedapp.reports.health.problems import overview
 from schedapp.spec.alerts import ChannelSpec
 from tests.support.workers import report_in

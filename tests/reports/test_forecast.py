@@ -8,8 +8,8 @@ from django.db import connection
 
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.models import Trigger, sql
+from schedapp.models.queries.volume import Volume, volumes
 from schedapp.models.scope import Scope
-from schedapp.reports.history.volume import Volume, volumes
 from schedapp.reports.upcoming.agenda import agenda
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.fires import Pauses, coming_fires

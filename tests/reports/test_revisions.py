@@ -2,7 +2,7 @@ import io
 import zipfile
 
 from schedapp.models import Bundle, JobRevision
-from schedapp.reports.catalog.code_diff import code_diff
+from schedapp.reports.catalog.revisions import code_diff
 
 
 def revision_with(source):

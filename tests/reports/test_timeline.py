@@ -9,7 +9,7 @@ from schedapp.models import Process, Trigger
 from schedapp.models.fields import from_micros, to_micros
 from schedapp.reports.history.timeline import BUCKETS, Window, outages, past_marks
 from schedapp.reports.upcoming.fires import Pauses, coming_fires
-from schedapp.reports.upcoming.timeline import outlooks
+from schedapp.reports.upcoming.timeline import coming_lanes
 from tests.support.world import ADMIN, utc
 
 HOUR = timedelta(hours=1)
@@ -24,9 +24,9 @@ def marks(world, *arguments):
     return past_marks([key], window_of(world, *arguments)).get(key, [])
 
 
-def outlook(world, *arguments):
+def coming(world, *arguments):
     key = world.job().pk
-    return outlooks([key], window_of(world, *arguments), world.now)[key]
+    return coming_lanes([key], window_of(world, *arguments), world.now)[key]
 
 
 def test_a_failure_stays_visible_among_the_runs_that_share_its_bucket(world):
@@ -81,12 +81,12 @@ def test_the_future_is_the_first_true_fire_of_each_bucket(world):
         for fire in sorted(fire for fire in fires if fire >= window.start):
             buckets.setdefault(window.floor(fire), []).append(fire)
         expected = [(first, bool(more)) for first, *more in buckets.values() if first <= window.end]
-        assert [(plan.start, plan.has_more) for plan in outlook(world, *view).planned] == expected
+        assert [(plan.start, plan.has_more) for plan in coming(world, *view).planned] == expected
 
 
 def test_an_every_second_trigger_gets_one_mark_a_bucket(world):
     world.schedule(every=1)
-    assert len(outlook(world, 168 * HOUR, 400 * HOUR).planned) in (BUCKETS, BUCKETS + 1)
+    assert len(coming(world, 168 * HOUR, 400 * HOUR).planned) in (BUCKETS, BUCKETS + 1)
 
 
 def test_planned_bars_take_the_median_of_successful_runs(world):
@@ -97,14 +97,14 @@ def test_planned_bars_take_the_median_of_successful_runs(world):
         world.tick(f"2026-06-01 {13 + hour}:00")
         running = world.claim()
         world.set(f"+{took}").finish(running, state)
-    assert outlook(world).usual_seconds == 120
+    assert coming(world).usual_seconds == 120
 
 
 def test_a_pause_is_kept_after_it_ends(world):
     trigger = world.schedule(cron="0 0 * * *")
     pause_triggers([trigger], ADMIN, world.now)
     resume_triggers([trigger], ADMIN, world.set("+10m").now)
-    [pause] = outlook(world.set("+5m")).pauses
+    [pause] = coming(world.set("+5m")).pauses
     assert (round((pause.end - pause.start) / 60e6), pause.reason) == (10, "Paused by admin.")
 
 
@@ -120,7 +120,7 @@ def test_a_lane_with_nothing_planned_knows_its_next_true_fire(world):
     triggers = [{"name": "a", "cron": "0 15 * * *"}, {"name": "b", "cron": "0 18 * * *"}]
     world.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": triggers}]})
     skip_fire(world.trigger(name="a"), utc("2026-06-01 15:00"), ADMIN, world.now)
-    assert from_micros(outlook(world).beyond) == utc("2026-06-01 18:00")
+    assert from_micros(coming(world).beyond) == utc("2026-06-01 18:00")
 
 
 def test_a_job_with_many_triggers_has_a_mark_in_just_the_buckets_where_one_fires(world):
@@ -130,6 +130,6 @@ def test_a_job_with_many_triggers_has_a_mark_in_just_the_buckets_where_one_fires
     window = window_of(world, *view)
     tables = [trigger.timing().table for trigger in Trigger.objects.all()]
     fires = {due * 10**6 for table in tables for due in table.instants(window.start // 10**6, window.end // 10**6)}
-    starts = [plan.start for plan in outlook(world, *view).planned]
+    starts = [plan.start for plan in coming(world, *view).planned]
     assert set(starts) <= fires
     assert [window.floor(start) for start in starts] == sorted({window.floor(fire) for fire in fires})

@@ -8,7 +8,7 @@ from textwrap import dedent
 import pytest
 
 from schedapp.engine.definitions.bundles import check_bundle
-from schedapp.reports.catalog.code_diff import code_diff
+from schedapp.reports.catalog.revisions import code_diff
 from schedapp.sdk.deploy.loading import attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.problems import InvalidInput

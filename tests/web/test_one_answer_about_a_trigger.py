@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from schedapp.engine.scheduling.pause import pause_triggers, skip_fire, start_maintenance, suspend_jobs
 from schedapp.models import Trigger
-from schedapp.reports.catalog.trigger_search import select_triggers
+from schedapp.reports.catalog.search import select_triggers
 from schedapp.reports.history.why import explain
 from tests.support.world import ADMIN, utc
 

@@ -7,11 +7,10 @@ from ninja import Query
 from pydantic import Field
 
 from schedapp.alerts import channels
-from schedapp.alerts.occasions import Occasion
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
 from schedapp.api.schemas import Page, Paging, Reply, Term, fill, page_of
 from schedapp.models import Alert, Channel
-from schedapp.models.enums import AlertState
+from schedapp.models.enums import AlertState, Occasion
 from schedapp.spec.alerts import ChannelSettings, ChannelSpec
 
 router = Router(tags=["alerts"])

@@ -15,8 +15,8 @@ from schedapp.models import Job, JobRevision
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.models.written import written_job
-from schedapp.reports.catalog.job_search import matching_jobs
 from schedapp.reports.catalog.revisions import revision_before, revision_diff
+from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.spec.base import Spec
 

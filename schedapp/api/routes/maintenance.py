@@ -13,7 +13,7 @@ from schedapp.models import Pause, Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.history.why import zone_of
-from schedapp.reports.upcoming.pauses import next_due, skipped_fire, standing, triggers_under
+from schedapp.reports.upcoming.pauses import next_due, pauses_of_cause, skipped_fire, triggers_under
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import NotFound
@@ -65,7 +65,7 @@ def _maintenance(pause: Pause) -> dict[str, Any]:
 @router.get("/skipped-fires", auth=VIEWER, response=Page[SkippedFire])
 def list_skipped_fires(request: Request, paging: Query[Paging]) -> Any:
     """Coming fires that somebody has asked to skip."""
-    return page_of(standing(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job"), paging)
+    return page_of(pauses_of_cause(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job"), paging)
 
 
 @router.post("/skipped-fires", auth=OPERATOR, response=SkippedFire)
@@ -86,7 +86,7 @@ def restore_fire(request: Request, fire: Query[FireIn]) -> Any:
 @router.get("/maintenance", auth=VIEWER, response=Page[MaintenanceOut])
 def list_maintenance(request: Request, paging: Query[Paging]) -> Any:
     """Maintenance pauses that are in force or still to come."""
-    return page_of(standing(PauseCause.MAINTENANCE, request.now), paging, show=_maintenance)
+    return page_of(pauses_of_cause(PauseCause.MAINTENANCE, request.now), paging, show=_maintenance)
 
 
 @router.post("/maintenance", auth=OPERATOR, response=MaintenanceStarted)
@@ -102,6 +102,6 @@ def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
 @router.delete("/maintenance/{pause_id}", auth=OPERATOR, response={204: None})
 def end_maintenance(request: Request, pause_id: Id) -> None:
     """End a maintenance pause early, or call off one that has not begun."""
-    if (pause := standing(PauseCause.MAINTENANCE, request.now).filter(pk=pause_id).first()) is None:
+    if (pause := pauses_of_cause(PauseCause.MAINTENANCE, request.now).filter(pk=pause_id).first()) is None:
         raise NotFound(f"there is no maintenance pause {pause_id} in force or to come")
     end_pause(pause, request.auth, request.now)

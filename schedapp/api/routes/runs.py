@@ -14,7 +14,6 @@ from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState
 from schedapp.models.lookup import find_job, find_run, find_trigger
-from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import runs as history
 from schedapp.spec.base import Spec, ZoneName
@@ -113,7 +112,7 @@ def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
 
 
 def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
-    reason, out_of_touch = waits.of_attempt(attempt) or attempt.reason, is_out_of_touch(attempt, waits.now)
+    reason, out_of_touch = waits.of_attempt(attempt) or attempt.reason, attempt.is_out_of_touch(waits.now)
     give_up_at = attempt.give_up_at if out_of_touch else None
     return fill(AttemptOut, attempt, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
 

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 
 from schedapp.models import sql
 from schedapp.models.fields import SECOND
-from schedapp.models.queries.history import Owner
+from schedapp.models.scope import EVERYTHING, Scope
 
 _QUARTER = 900 * SECOND  # Every zone's hours begin on a quarter of an hour.
 
@@ -18,8 +18,11 @@ class Volume:
     failed: int = 0
 
 
-def count_by_span(edges: list[int], owner: Owner = "job_id", keys: list[int] | None = None) -> list[Volume]:
-    """Count the runs due between each pair of neighbouring times: those of these jobs or triggers, or else all."""
+def volumes(instants: list[int], scope: Scope = EVERYTHING) -> list[Volume]:
+    """Count the runs due between each pair of neighbouring instants, which ascend."""
+    if len(instants) < 2:
+        return []
+    edges = [instant * SECOND for instant in instants]
     found = [Volume() for _ in edges[1:]]
 
     def by_quarter(condition: str, *values: object) -> Iterator[tuple[Volume, int]]:
@@ -29,9 +32,10 @@ def count_by_span(edges: list[int], owner: Owner = "job_id", keys: list[int] | N
             yield found[min(span, len(found) - 1)], count
 
     due = "scheduled_for >= ? AND scheduled_for < ?"
-    if keys is None:
+    if scope == EVERYTHING:
         records, owned, owners = list(zip(found, _count_between(edges), strict=True)), "true", []
     else:
+        owner, keys = ("trigger_id", scope.trigger_ids()) if scope.label else ("job_id", [scope.job_id or 0])
         records, owned, owners = list(by_quarter(f"{due} AND {owner} IN ?", keys)), f"{owner} + 0 IN ?", [keys]
     for volume, count in records:
         volume.runs += count

@@ -14,7 +14,7 @@ from schedapp.models.stored_settings import broken_files
 from schedapp.reports.health.stalls.stall import Breach
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.clock_changes import coming_changes
-from schedapp.reports.upcoming.pauses import standing
+from schedapp.reports.upcoming.pauses import pauses_of_cause
 
 _CLOCK_CHANGE_NOTICE_DAYS = 14
 
@@ -120,7 +120,7 @@ def suspensions() -> list[Problem]:
 
 def maintenance_pauses(now: datetime) -> list[Problem]:
     kind, problems = ProblemKind.MAINTENANCE, []
-    for pause in standing(PauseCause.MAINTENANCE, now).filter(trigger=None, start__lte=now):
+    for pause in pauses_of_cause(PauseCause.MAINTENANCE, now).filter(trigger=None, start__lte=now):
         title = f"Triggers labelled {pause.label} are paused" if pause.label else "Every trigger is paused"
         problems.append(Problem(kind, title, pause.reason, pause.start, "Manage the pause", page_paths.MAINTENANCE))
     return problems

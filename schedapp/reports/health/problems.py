@@ -7,14 +7,13 @@ from itertools import chain, zip_longest
 from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
 from schedapp.models import Job, Run, Trigger
-from schedapp.models.enums import RunKind, RunState
+from schedapp.models.enums import Occasion, RunKind, RunState
 from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.health import problem_descriptions as describe
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
 from schedapp.reports.health.stalls.long import overruns
-from schedapp.reports.health.stalls.out_of_touch import runs_out_of_touch
-from schedapp.reports.health.stalls.stall import Breach, breaches, rules_with_limits
+from schedapp.reports.health.stalls.stall import Breach, breaches, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.fires import statuses
 from schedapp.spec.alerts import SKIPS_IN_A_ROW
@@ -46,7 +45,7 @@ class Overview:
 def overview(now: datetime, most: int) -> Overview:
     """Return the counts and up to `most` problems, worst kind first."""
     waits, rules = Waits(now), rules_with_limits()
-    late, long = late_work(waits.fleet, rules), breaches(overruns(now, rules), "long", rules)
+    late, long = late_work(waits.fleet, rules), breaches(overruns(now, rules), Occasion.LONG, rules)
     out_of_touch = [Breach(stall, 0) for stall in runs_out_of_touch(now)]
     missed = _runs_ended_by_max_late()
     triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")

@@ -15,7 +15,7 @@ from schedapp.models.dependencies import Dependency, awaited_run, previous_run
 from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, WaitsFor
 from schedapp.models.fields import from_micros
 from schedapp.models.queries.runs import load_runs
-from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch, runs_out_of_touch
+from schedapp.reports.health.stalls.stall import runs_out_of_touch
 from schedapp.reports.health.status import Fleet
 from schedapp.timetable.wording import counted
 
@@ -37,7 +37,7 @@ class Waits:
         waiting = self._first_waiting_attempts(unfinished)
         for run in unfinished:
             own = waiting.get(run.pk, [])
-            silent = [attempt for attempt in own if is_out_of_touch(attempt, self.now)]
+            silent = [attempt for attempt in own if attempt.is_out_of_touch(self.now)]
             if run.cancelling:
                 reasons[run.pk] = " ".join([self.of_cancelled(run, bool(silent)), *map(self._named, silent)])
             elif run.held:
@@ -71,7 +71,7 @@ class Waits:
 
     def of_attempt(self, attempt: Attempt) -> str:
         """Return what an attempt waits for. That is empty once it has ended, and while it runs uneventfully."""
-        if is_out_of_touch(attempt, self.now):
+        if attempt.is_out_of_touch(self.now):
             return self._out_of_touch(attempt)
         if attempt.state == AttemptState.RUNNING:
             return attempt.reason

@@ -12,13 +12,13 @@ from schedapp.reports.upcoming.fires import Pauses, coming_fires
 from schedapp.spec.problems import InvalidInput
 
 
-def standing(cause: str, now: datetime) -> QuerySet[Pause]:
+def pauses_of_cause(cause: str, now: datetime) -> QuerySet[Pause]:
     return current_pauses(now).filter(cause=cause, trigger__deleted_at=None).order_by("start", "id")
 
 
 def skipped_fire(trigger: Trigger, due: datetime | None, now: datetime) -> Pause:
     """Return the skip of the fire at `due`, or else the trigger's soonest skip."""
-    skipped = standing(PauseCause.SKIPPED_BY_HAND, now).filter(trigger=trigger)
+    skipped = pauses_of_cause(PauseCause.SKIPPED_BY_HAND, now).filter(trigger=trigger)
     if (pause := (skipped.filter(start=due) if due else skipped).first()) is None:
         raise InvalidInput(
             f"{trigger} has no skipped fire {'at that time ' if due else ''}that is still to come", "due"

@@ -35,7 +35,7 @@ class Paused(NamedTuple):
 
 
 @dataclass
-class Outlook:
+class ComingLane:
     planned: list[ComingMark] = field(default_factory=list)
     beyond: int | None = None  # The first fire after the window, if there is none in it.
     usual_seconds: float | None = None
@@ -43,7 +43,7 @@ class Outlook:
     zones: set[str] = field(default_factory=set)
 
 
-def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Outlook]:
+def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int, ComingLane]:
     rows = defaultdict(list)
     for row in read_triggers(job_ids=job_ids):
         rows[row.job_id].append(row)
@@ -57,9 +57,9 @@ def outlooks(job_ids: list[int], window: Window, now: datetime) -> dict[int, Out
     return found
 
 
-def _plan(rows: list[StoredTrigger], window: Window, pauses: Pauses) -> Outlook:
+def _plan(rows: list[StoredTrigger], window: Window, pauses: Pauses) -> ComingLane:
     """Ask only as many triggers as it takes to fill each bucket, so that a job with thousands costs little more."""
-    lane, first = Outlook(), max(window.now + 1, window.start)
+    lane, first = ComingLane(), max(window.now + 1, window.start)
     if first > window.end:
         return lane
 

@@ -6,7 +6,7 @@ from datetime import date
 from math import ceil
 from zoneinfo import ZoneInfo
 
-from schedapp.reports.history.volume import Volume
+from schedapp.models.queries.volume import Volume
 from schedapp.reports.upcoming.forecast import Forecast
 from schedapp.timetable.days import day_start
 from schedapp.timetable.instants import DAY, to_date

@@ -10,7 +10,7 @@ from schedapp.models.enums import RunState
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.queries.history import RunBrief
 from schedapp.reports.history.timeline import MOST_COUNTED, Mark, Window
-from schedapp.reports.upcoming.timeline import Outlook
+from schedapp.reports.upcoming.timeline import ComingLane
 from schedapp.web.links import dashboard_root
 from schedapp.web.presenters import times
 
@@ -67,7 +67,7 @@ class Painter:
             )
         return SafeString(f'<svg class="recent" width="{RECENT * 7}" height="24" data-marks>{"".join(shapes)}</svg>')
 
-    def lane(self, marks: list[Mark], upcoming: Outlook, window: Window) -> SafeString:
+    def lane(self, marks: list[Mark], upcoming: ComingLane, window: Window) -> SafeString:
         shapes = [_hatch(window, p.start, p.end, p.trigger, p.reason) for p in upcoming.pauses]
         usual = f"\nUsually takes {times.duration(upcoming.usual_seconds)}" if upcoming.usual_seconds else ""
         for trigger_id, name, start, has_more in upcoming.planned:

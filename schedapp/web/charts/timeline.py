@@ -11,9 +11,9 @@ from django.http import QueryDict
 
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.fields import SECOND, from_micros
-from schedapp.reports.catalog.job_search import matching_jobs
+from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.timeline import Window, outages, past_marks
-from schedapp.reports.upcoming.timeline import outlooks
+from schedapp.reports.upcoming.timeline import coming_lanes
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.zones import clock_changes, get_zone, offset_at, zone_names
 from schedapp.web.charts.run_marks import Painter
@@ -65,7 +65,7 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
         jobs = jobs.filter(Q(failing=True) | Q(pk__in=Trigger.objects.filter(failing=True).values("job")))
     page = Paginator(jobs, LANES).get_page(parameters.get("page"))
     keys = [job.pk for job in page]
-    marks, coming, painter = past_marks(keys, window), outlooks(keys, window, now), Painter()
+    marks, coming, painter = past_marks(keys, window), coming_lanes(keys, window, now), Painter()
     zone = shown_zone()
     changes = _changes(window, {zone.key}.union(*(upcoming.zones for upcoming in coming.values())))
 

@@ -9,7 +9,6 @@ from functools import cached_property
 from schedapp.models import Attempt, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState, RunState, WaitsFor
-from schedapp.reports.health.stalls.out_of_touch import is_out_of_touch
 from schedapp.reports.health.waiting import Waits, dependency_of
 from schedapp.reports.history.logs import log_before
 from schedapp.web.links import backfill_url
@@ -72,7 +71,7 @@ class RunView:
 
     @cached_property
     def out_of_touch(self) -> list[Attempt]:
-        return [attempt for attempt in self.current.values() if is_out_of_touch(attempt, self.now)]
+        return [attempt for attempt in self.current.values() if attempt.is_out_of_touch(self.now)]
 
     @property
     def can_clear_failed(self) -> bool:
@@ -121,7 +120,7 @@ class RunView:
         elif run.held:
             found.append(Explanation("info", waits.reasons([run])[run.pk]))
         else:
-            unfinished = [a for a in self.current.values() if not a.finished_at and not is_out_of_touch(a, self.now)]
+            unfinished = [a for a in self.current.values() if not a.finished_at and not a.is_out_of_touch(self.now)]
             waiting = [attempt for attempt in unfinished if attempt.state != AttemptState.RUNNING or attempt.reason]
             waiting.sort(key=lambda attempt: attempt.waits_for not in (WaitsFor.PAST, WaitsFor.RETRY))
             found += [self._wait(attempt, waits) for attempt in waiting[:_MOST_EXPLAINED]]

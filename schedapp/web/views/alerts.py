@@ -7,11 +7,10 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
-from schedapp.alerts.channels import delete_channel, send_test, set_channel
+from schedapp.alerts.channels import delete_channel, missing_channels, send_test, set_channel
 from schedapp.engine.access import Role
 from schedapp.models import Alert, Channel
 from schedapp.models.enums import AlertState
-from schedapp.reports.health.missing_channels import missing_channels
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
 from schedapp.web.forms.management import ChannelForm

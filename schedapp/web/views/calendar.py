@@ -10,8 +10,8 @@ from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
+from schedapp.models.queries.volume import volumes
 from schedapp.models.scope import Scope
-from schedapp.reports.history.volume import volumes
 from schedapp.reports.upcoming.agenda import agenda
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.forecast import forecast

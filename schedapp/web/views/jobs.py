@@ -19,8 +19,8 @@ from schedapp.models.fields import has_label
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.models.trigger_status import RESUMABLE
-from schedapp.reports.catalog.job_search import matching_jobs
 from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
+from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.reports.history.logs import log_before

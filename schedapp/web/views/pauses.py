@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from schedapp.engine.access import Role
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.models.enums import PauseCause
-from schedapp.reports.upcoming.pauses import skipped_fire, standing, triggers_under
+from schedapp.reports.upcoming.pauses import pauses_of_cause, skipped_fire, triggers_under
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
@@ -49,8 +49,10 @@ def maintenance(request: Request) -> HttpResponse:
         with form.showing_refusals():
             return _begin_maintenance(request, **form.cleaned_data)
     context = {
-        "pauses": standing(PauseCause.MAINTENANCE, request.now)[:_MOST_LISTED],
-        "skipped": standing(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job")[:_MOST_LISTED],
+        "pauses": pauses_of_cause(PauseCause.MAINTENANCE, request.now)[:_MOST_LISTED],
+        "skipped": pauses_of_cause(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job")[
+            :_MOST_LISTED
+        ],
         "form": form,
     }
     return render(request, "schedapp/planning/maintenance.html", context, status=422 if form.errors else 200)
@@ -69,7 +71,7 @@ def _begin_maintenance(request: Request, *, start: datetime, until: datetime, la
 
 @action(Role.OPERATOR)
 def end_maintenance(request: Request, pk: int) -> str:
-    if (pause := standing(PauseCause.MAINTENANCE, request.now).filter(pk=pk).first()) is None:
+    if (pause := pauses_of_cause(PauseCause.MAINTENANCE, request.now).filter(pk=pk).first()) is None:
         raise InvalidInput("That maintenance pause is already over.")
     end_pause(pause, request.actor, request.now)
     return "The maintenance pause is over." if pause.start <= request.now else "The maintenance pause is called off."

@@ -10,8 +10,7 @@ from django.urls import reverse
 
 from schedapp.engine.access import Role
 from schedapp.models import Run
-from schedapp.reports.catalog.job_search import matching_jobs, words_of
-from schedapp.reports.catalog.trigger_search import matching_triggers
+from schedapp.reports.catalog.search import matching_jobs, matching_triggers, words_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.zones import get_zone

@@ -22,7 +22,7 @@ from schedapp.models.clock import current_time
 from schedapp.models.enums import PauseCause
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.redact import hidden
-from schedapp.reports.catalog.trigger_search import Selection, select_triggers
+from schedapp.reports.catalog.search import Selection, select_triggers
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.paused_span import paused_span

@@ -10,7 +10,7 @@ from django.db.models import Min, QuerySet
 
 from schedapp.models import Attempt, Run, Trigger
 from schedapp.models.dependencies import split_awaited_key
-from schedapp.models.enums import RunKind, WaitsFor
+from schedapp.models.enums import Occasion, RunKind, WaitsFor
 from schedapp.models.fields import from_micros
 from schedapp.models.plan import Plan, plan_for
 from schedapp.models.queries import stalls as queries
@@ -66,7 +66,7 @@ class _Wait(NamedTuple):
 
 
 def late_work(fleet: Fleet, rules: RulesByJob) -> LateWork:
-    runs = breaches(delays(fleet, rules), "late", rules)
+    runs = breaches(delays(fleet, rules), Occasion.LATE, rules)
     unfired = overdue_triggers(fleet.now - timedelta(seconds=ON_TIME_SECONDS)).values_list("id", flat=True)
     return LateWork(runs, sorted(set(unfired) - {breach.stall.trigger_id for breach in runs}))
 

@@ -11,8 +11,8 @@ from django.db.models import BigIntegerField, ExpressionWrapper, F, Q, TextField
 from django.db.models.functions import Cast, Coalesce
 from django.db.models.lookups import GreaterThan
 
-from schedapp.models import Job, Run
-from schedapp.models.enums import RunKind
+from schedapp.models import Attempt, Job, Run
+from schedapp.models.enums import Occasion, RunKind
 from schedapp.models.fields import SECOND
 from schedapp.spec.alerts import LATE_AFTER, AlertSpec
 
@@ -70,7 +70,7 @@ def _rules_in(definition: str) -> list[AlertSpec]:
     return [AlertSpec.parse(rule) for rule in json.loads(definition).get("alerts", [])]
 
 
-def breaches(stalls: Iterable[Stall], occasion: str, rules: RulesByJob) -> list[Breach]:
+def breaches(stalls: Iterable[Stall], occasion: Occasion, rules: RulesByJob) -> list[Breach]:
     """Return each trigger's oldest stall that any rule of its job objects to."""
     found: dict[tuple[int, int | None], Breach] = {}
     for stall in sorted(stalls, key=lambda stall: (stall.since, stall.run_id)):
@@ -78,4 +78,13 @@ def breaches(stalls: Iterable[Stall], occasion: str, rules: RulesByJob) -> list[
         for rule in own or [_DEFAULT_RULE]:
             if (seconds := stall.judge(rule)) is not None:
                 found.setdefault((stall.job_id, stall.trigger_id), Breach(stall, seconds))
+    return list(found.values())
+
+
+def runs_out_of_touch(now: datetime) -> list[Stall]:
+    """Return the runs that have an attempt out of touch, those that have had one for longest first."""
+    attempts = Attempt.objects.out_of_touch(now).order_by("lease_until", "id")
+    found: dict[int, Stall] = {}
+    for run_id, job_id, trigger_id, since in attempts.values_list("run", "run__job", "run__trigger", "lease_until"):
+        found.setdefault(run_id, Stall(run_id, job_id, trigger_id, since or now))
     return list(found.values())

@@ -1,21 +1,39 @@
-"""Triggers by search, label and condition."""
+"""Finds jobs and triggers by a few words, and triggers also by label and condition."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from schedapp.models import Trigger
+from schedapp.models import Job, Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.queries.upcoming import read_triggers
 from schedapp.models.trigger_status import RESUMABLE
-from schedapp.reports.catalog.job_search import words_of
 from schedapp.reports.health.stalls.late import late_trigger_ids
-from schedapp.reports.upcoming.clock_changes.affected import affected_triggers
+from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.fires import Pauses, next_fire, statuses
 from schedapp.timetable.instants import END_OF_TIME, to_datetime
 
+_MOST_WORDS = 8
 _NEVER = to_datetime(END_OF_TIME)
+
+
+def words_of(search: str) -> list[str]:
+    """Split a search into words, without the characters that PostgreSQL refuses, which no name holds."""
+    return "".join(letter if letter.isprintable() else " " for letter in search[:200]).split()[:_MOST_WORDS]
+
+
+def matching_jobs(search: str, *, sources_too: bool = False) -> QuerySet[Job]:
+    """Every word must be in the name or the description, or be a label as `key=value`."""
+    jobs = Job.objects.live()
+    for word in words_of(search):
+        matches = Q(name__icontains=word) | Q(description__icontains=word)
+        if sources_too:
+            matches |= Q(source__icontains=word)
+        if "=" in word:
+            matches |= has_label(word)
+        jobs = jobs.filter(matches)
+    return jobs
 
 
 def matching_triggers(search: str = "", label: str = "") -> QuerySet[Trigger]:
@@ -65,7 +83,7 @@ def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest
         rows.sort(key=lambda row: next_at.get(row[0]) or _NEVER)
     switched_off = statuses(now, [key for key, _, active in rows if not active])
     late = late_trigger_ids(now)
-    affected = affected_triggers(now)
+    affected = {item.trigger.id for change in coming_changes(now) for item in change.effects}
     return Selection(
         all=[key for key, _, _ in rows],
         failing=[key for key, failing, _ in rows if failing],

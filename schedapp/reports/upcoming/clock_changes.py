@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from schedapp.models import Schedule
 from schedapp.models.enums import PauseCause
+from schedapp.models.timing import Timing
 from schedapp.reports.upcoming.planned import Planned, definitions_version, planned_triggers
 from schedapp.timetable import clock_effects
 from schedapp.timetable.clock_effects import ClockEffect, effect_of
@@ -57,7 +58,7 @@ class Change:
         return f"go {'forward' if self.seconds > 0 else 'back'} {duration_in_words(abs(self.seconds))}"
 
     @property
-    def places(self) -> str:
+    def zones_in_words(self) -> str:
         others = len(self.zones) - _MOST_NAMED
         return join_words([*self.zones[:_MOST_NAMED], f"{others} other zones"] if others > 1 else self.zones)
 
@@ -65,7 +66,7 @@ class Change:
     def summary(self) -> str:
         when = f"{self.day:%a} {self.day.day} {self.day:%b %Y}"
         whom = counted(self.affected, "trigger") if self.affected else "no trigger"
-        return f"Clocks {self.movement} in {self.places} on {when}, which affects {whom}."
+        return f"Clocks {self.movement} in {self.zones_in_words} on {when}, which affects {whom}."
 
 
 def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool = True) -> list[Change]:
@@ -76,7 +77,7 @@ def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool 
     return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, paused_too, definitions_version())
 
 
-def changes_by_zone(after: int, days: int = YEAR_OF_DAYS) -> dict[str, list[ClockChange]]:
+def _changes_by_zone(after: int, days: int) -> dict[str, list[ClockChange]]:
     """Return the coming changes of each zone that a schedule uses, leaving out zones that have none."""
     found = {}
     for zone in Schedule.objects.values_list("timezone", flat=True).distinct():
@@ -88,7 +89,7 @@ def changes_by_zone(after: int, days: int = YEAR_OF_DAYS) -> dict[str, list[Cloc
 
 @lru_cache(maxsize=4)
 def _changes(after: int, days: int, paused_too: bool, version: object) -> list[Change]:
-    changes = changes_by_zone(after, days)
+    changes = _changes_by_zone(after, days)
     by_zone: dict[str, list[Planned]] = defaultdict(list)
     for trigger in planned_triggers(to_datetime(after), zones=list(changes), unactivated_too=paused_too):
         by_zone[trigger.timing.table.zone.key].append(trigger)
@@ -103,7 +104,7 @@ def _changes(after: int, days: int, paused_too: bool, version: object) -> list[C
             for trigger in triggers:
                 if not _is_firing(trigger.walk, change.at - abs(seconds), change.at + abs(seconds), paused_too):
                     continue
-                if effect := effect_of(trigger.timing.table, change):
+                if effect := _effect_of(trigger.timing, change):
                     group.effects.append(Affected(trigger, effect))
                 else:
                     group.unaffected += 1
@@ -111,6 +112,12 @@ def _changes(after: int, days: int, paused_too: bool, version: object) -> list[C
         group.zones.sort()
         group.effects.sort(key=lambda item: (item.effect.code, item.trigger.job, item.trigger.name))
     return sorted(found.values(), key=lambda group: group.at)
+
+
+@lru_cache(maxsize=32_768)
+def _effect_of(timing: Timing, change: ClockChange) -> ClockEffect | None:
+    """This has a cache of its own, so that one edit does not make the next page look at every schedule again."""
+    return effect_of(timing.table, change)
 
 
 def _is_until_resumed(pause: PausedSpan) -> bool:
