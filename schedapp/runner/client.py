@@ -38,11 +38,11 @@ class RunnerClient:
         self.name = folder.name
         self.socket: socket.socket | None = None  # Only to a worker's own runner. It brings a byte for each outcome.
         self.state = send_order(str(folder))
-        self._folder, self._lock, self._spool = str(folder), lock, SpoolReader(str(folder))
+        self._folder, self._lock, self.spool = str(folder), lock, SpoolReader(str(folder))
         self._terminations: dict[Claim, Termination] = {}
         self._process: subprocess.Popen[bytes] | None = None
         # The attempts with no outcome yet, and what each would leave behind.
-        self.unfinished: dict[Claim, Cleanup | None] = dict.fromkeys(self._spool.segments())
+        self.unfinished: dict[Claim, Cleanup | None] = dict.fromkeys(self.spool.segments())
 
     @classmethod
     def start(cls, folder: Path, slots: int) -> Self:
@@ -82,10 +82,6 @@ class RunnerClient:
                 if not may_be_shared or _machine_names() & set((folder / "machine").read_text().split()):
                     yield cls(folder, _lock(folder))
 
-    @property
-    def has_more(self) -> bool:
-        return self._spool.has_more
-
     def launch(self, launches: list[Launch], start_at: float) -> None:
         """Have the runner start these at `start_at`, by the monotonic clock."""
         self.unfinished.update((launch.claim, None) for launch in launches)
@@ -106,22 +102,18 @@ class RunnerClient:
 
     def read(self) -> list[tuple[Claim, Record]]:
         """Return what is new in the spool. If the runner is gone, each of its unfinished attempts ends as lost."""
-        records = self._spool.read()
+        records = self.spool.read()
         for claim, record in records:
             if isinstance(record, Cleanup):
                 self.unfinished[claim] = record
             elif isinstance(record, Outcome):
                 self.unfinished.pop(claim, None)
-        if self.state != RunnerState.ALIVE and not self.has_more:
+        if self.state != RunnerState.ALIVE and not self.spool.has_more:
             for claim in [claim for claim in self.unfinished if self._kill_survivors(claim)]:
                 reason = "The process that ran it was killed, or its machine went down."
                 records.append((claim, Outcome(OutcomeState.LOST, reason, ended=time.time())))
                 del self.unfinished[claim]
         return records
-
-    def forget_stored(self, ended: set[Claim]) -> None:
-        """Call once all that has been read is in the database, including the outcomes of `ended`."""
-        self._spool.delete_stored(ended)
 
     def remove(self) -> None:
         """Delete the spool folder once its attempts are all stored. The runner, if it is still there, exits."""

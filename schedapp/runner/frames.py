@@ -6,6 +6,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO, Any
 
+Message = dict[str, "Any"]  # Named here so that the runner and job processes need not import `typing`.
+
 _FORMAT = 4  # Every Python that a step may use reads it.
 
 

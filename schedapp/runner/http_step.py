@@ -10,7 +10,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, OpenerDirector, Request, build_opener
 
-from schedapp.runner.cutting import shorten
+from schedapp.runner.reasons import shorten
 from schedapp.runner.values import MAX_OUTPUT_BYTES, encode
 
 _LOGGED_CHARACTERS = 10_000

@@ -1,8 +1,15 @@
-"""Makes a job's own words fit to be an attempt's reason."""
+"""Fits a job's own words into a log or an attempt's reason. Job processes use it too."""
 
 import re
 
+# Masking hides the start of a secret that stands right before this, so a cut leaves no part of one to read.
+CUT_MARK = "…[cut]"
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def shorten(text: str, most: int) -> str:
+    """Cut text that has not been masked yet."""
+    return text if len(text) <= most else text[:most] + CUT_MARK
 
 
 def tidy(reason: str) -> str:

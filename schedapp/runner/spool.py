@@ -7,20 +7,15 @@ After an upgrade a new worker reads what an old runner writes. So only ever add 
 end of a record, with defaults.
 """
 
-from __future__ import annotations
-
 import os
 import time
 from bisect import insort
 from collections import defaultdict
 from contextlib import suppress
+from io import FileIO
 
 from schedapp.runner.frames import frame, read_frame
 from schedapp.runner.task import Claim, Cleanup, Note, Outcome, OutcomeState, Output
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 Record = Output | Note | Cleanup | Outcome
 
@@ -63,7 +58,10 @@ def _encode(record: Record) -> bytes:
     return frame((_NAMES[type(record)], *values))
 
 
-def _decode(name: str, *values: Any) -> Record:
+def _read_record(file: FileIO) -> Record | None:
+    if not (message := read_frame(file)):
+        return None
+    name, *values = message
     record = _KINDS[name](*values)
     if isinstance(record, Outcome):
         record.state = OutcomeState(record.state)
@@ -184,8 +182,8 @@ class SpoolReader:
                     continue
                 with open(path, "rb", buffering=0) as file:
                     file.seek(offset)
-                    while room > 0 and offset < size and (message := read_frame(file)):
-                        records.append(_decode(*message))
+                    while room > 0 and offset < size and (record := _read_record(file)):
+                        records.append(record)
                         end = file.tell()
                         room, offset = room - (end - offset), end
             except FileNotFoundError:  # The runner has just cut it from the middle.

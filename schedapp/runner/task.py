@@ -8,11 +8,15 @@ from enum import StrEnum
 TYPE_CHECKING = False  # The runner stays small by importing neither `typing` nor the specs.
 if TYPE_CHECKING:
     from pathlib import Path
-    from typing import Any
 
+    from schedapp.runner.frames import Message
     from schedapp.spec.step import StepSpec
 
 Claim = tuple[int, int]  # An attempt's id and token. Each check of a sensor has the same id and a new token.
+
+
+class CannotStart(Exception):
+    """The message is the attempt's reason."""
 
 
 @dataclass(slots=True)
@@ -26,7 +30,7 @@ class Task:
     variables: dict[str, str]  # The SCHEDAPP_ variables that describe this attempt.
     # For job code: `job`, `step`, `run_id`, `attempt`, `scheduled_for`, `interval_start`, `inputs`, `time_input`,
     # `outputs`, `shares_inputs`, `labels`, `annotations`, `custom_context`, `handle` and `stop`. Only JSON values.
-    context: dict[str, Any]
+    context: Message
     secrets: list[str] = field(default_factory=list)  # Values to mask.
     code: Path | None = None  # The unpacked `step.code`.
     timeout: float | None = None
@@ -55,8 +59,8 @@ class Launch:
     reuse_key: tuple[object, ...] | None = None  # Launches with the same key may share a warm process.
     cpu_limit: float | None = None
     memory_limit: tuple[int, str] | None = None  # In bytes, and as written.
-    connector: dict[str, Any] | None = None  # `poll_every`, `is_created` and `is_stopping`.
-    container: dict[str, Any] | None = None  # `image`, `variables`, `removal`, `exchange` and `reply_at`.
+    connector: Message | None = None  # `poll_every`, `is_created` and `is_stopping`.
+    container: Message | None = None  # `image`, `variables`, `removal`, `exchange` and `reply_at`.
     scratch: str | None = None  # A folder to remove when the attempt ends.
     code_copy: str | None = None  # A folder to remove when the runner ends.
 

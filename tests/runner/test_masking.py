@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schedapp.runner.cutting import CUT_MARK, shorten
 from schedapp.runner.masking import Masker
+from schedapp.runner.reasons import CUT_MARK, shorten
 
 
 def pem(size):

@@ -18,8 +18,7 @@ import pytest
 
 from schedapp.runner.client import RunnerClient
 from schedapp.runner.prepare import launch_for
-from schedapp.runner.prepare.context import CannotStart
-from schedapp.runner.task import Note, Outcome, Output, Task
+from schedapp.runner.task import CannotStart, Note, Outcome, Output, Task
 from schedapp.spec.step import StepSpec
 
 DUE = "2026-06-01T12:00:00+00:00"

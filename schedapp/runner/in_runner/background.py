@@ -39,7 +39,7 @@ def _is_over(job: Job, table: ProcessTable, now: float, waited: float) -> bool:
         return False
     if job.guard:
         job.guard.release(remove=process.exit_code < 0 or job.stopped_as is not None)
-        return job.guard.has_exited
+        return job.guard.shell.returncode is not None
     return job.termination is not None or _is_background_over(job, table, now, waited)
 
 

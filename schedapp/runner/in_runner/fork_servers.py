@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from schedapp.runner.descendants import send
+from schedapp.runner.frames import take_frames
 from schedapp.runner.in_runner.events import Events
 from schedapp.runner.in_runner.process import Process
 from schedapp.runner.in_runner.spawning import spawn
-from schedapp.runner.in_step.fork_server import FORKED, REPORT
 from schedapp.runner.task import Launch
 
 _KEPT_SECONDS = 600
@@ -27,7 +27,7 @@ class _ForkServer:
         self._events, self._on_exit = events, on_exit
         self._asked: deque[Process] = deque()
         self._children: dict[int, Process] = {}
-        self._received, self._has_forked = b"", False
+        self._received, self._has_forked = bytearray(), False
         self._socket, theirs = socket.socketpair()
         with theirs:
             self._popen = spawn(launch, list(launch.command), theirs.fileno(), outputs, [])
@@ -67,12 +67,10 @@ class _ForkServer:
         if not data:
             self._events.forget(self._socket.fileno())
         self._received += data
-        whole = len(self._received) - len(self._received) % REPORT.size
-        reports, self._received = self._received[:whole], self._received[whole:]
-        for pid, code in REPORT.iter_unpack(reports):
+        for pid, code in take_frames(self._received):
             if pid < 0:
                 self._on_exit(self._asked.popleft(), 1, f"Could not start a process for it: {os.strerror(-pid)}.")
-            elif code == FORKED:
+            elif code is None:
                 self._has_forked, self._children[pid] = True, self._asked.popleft()
                 self._children[pid].started_as(pid)
             elif pid in self._children:

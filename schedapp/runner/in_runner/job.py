@@ -1,21 +1,15 @@
 """One attempt in the runner, from its launch to its outcome."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from schedapp.runner.descendants import Survivors, Termination
+from schedapp.runner.frames import Message
+from schedapp.runner.in_runner.process import Process
+from schedapp.runner.in_runner.spawning import ContainerGuard
+from schedapp.runner.in_runner.transcript import Transcript
 from schedapp.runner.marks import mark_for
 from schedapp.runner.spool import SpoolWriter
 from schedapp.runner.task import Launch, Outcome
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from schedapp.runner.in_runner.process import Process
-    from schedapp.runner.in_runner.spawning import ContainerGuard
-    from schedapp.runner.in_runner.transcript import Transcript
 
 
 @dataclass(eq=False, slots=True)
@@ -28,7 +22,7 @@ class Job:
     process: Process | None = None  # Unset while it is queued for a warm process.
     guard: ContainerGuard | None = None
     started_at: float = 0
-    reply: dict[str, Any] | None = None
+    reply: Message | None = None
     returned_at: float | None = None  # When its command exited, its function returned, or it was last stopped.
     background: Survivors = field(default_factory=Survivors)
     waiting_for: str = ""  # What has kept it from ending since then.

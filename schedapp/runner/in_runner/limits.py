@@ -1,14 +1,13 @@
 """Holds steps to their `resources` by watching their processes, which needs no privileges and no cgroups.
 
 A step that is over its memory is killed. One that is over its share of CPU is paused until it is within it again.
+psutil is imported only once a step has limits.
 """
 
 import signal
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-
-import psutil
 
 from schedapp.runner.descendants import ProcessTable, send
 from schedapp.runner.in_runner.job import Job
@@ -27,7 +26,7 @@ class _CpuBudget:
 
 class Limiter:
     def __init__(self) -> None:
-        self.check_at = 0.0
+        self._check_at = 0.0
         self._budgets: dict[Job, _CpuBudget] = {}
 
     def limit(self, job: Job) -> None:
@@ -36,12 +35,16 @@ class Limiter:
         self._budgets[job] = _CpuBudget(time.monotonic(), used)
 
     def release(self, job: Job) -> None:
-        send(self._budgets.pop(job).paused, signal.SIGCONT)
+        if budget := self._budgets.pop(job, None):
+            send(budget.paused, signal.SIGCONT)
+
+    def check_times(self) -> list[float]:
+        return [self._check_at] if self._budgets else []
 
     def check(self, now: float) -> None:
-        if now < self.check_at:
+        if not self._budgets or now < self._check_at:
             return
-        self.check_at, table = now + _CHECK_SECONDS, ProcessTable()
+        self._check_at, table = now + _CHECK_SECONDS, ProcessTable()
         for job, budget in self._budgets.items():
             assert job.process
             pids = list(table.of_job(job.process.pid, job.mark))
@@ -72,6 +75,8 @@ def _check_cpu(budget: _CpuBudget, cores: float, pids: list[int]) -> None:
 
 
 def _memory_bytes(pids: list[int], exact: bool) -> int:
+    import psutil
+
     total = 0
     for pid in pids:
         with suppress(psutil.Error):
@@ -86,6 +91,8 @@ def _memory_bytes(pids: list[int], exact: bool) -> int:
 
 def _cpu_seconds(pids: list[int]) -> float:
     """Return the CPU time of the processes and of their children that have ended."""
+    import psutil
+
     total = 0.0
     for pid in pids:
         with suppress(psutil.Error):

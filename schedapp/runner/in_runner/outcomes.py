@@ -1,19 +1,13 @@
 """What a job's exit status, its reply and a stop mean for its attempt."""
 
-from __future__ import annotations
-
 import json
 import signal
 from contextlib import suppress
 from dataclasses import replace
 
-from schedapp.runner.frames import read_frame
+from schedapp.runner.frames import Message, read_frame
 from schedapp.runner.in_runner.job import Job
 from schedapp.runner.task import Launch, Outcome, OutcomeState
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _ENGINE_FAILED, _KILLED = 125, 137
 
@@ -54,7 +48,7 @@ def _own_outcome(job: Job) -> Outcome:
     return outcome
 
 
-def _reply_from_container(launch: Launch) -> dict[str, Any] | None:
+def _reply_from_container(launch: Launch) -> Message | None:
     if launch.container and not launch.is_shell:
         with suppress(OSError), open(launch.container["exchange"], "rb") as file:  # noqa: PTH123
             file.seek(launch.container["reply_at"])
@@ -73,7 +67,7 @@ def _failure_of_container(launch: Launch, code: int, last_error_line: str) -> Ou
     return None
 
 
-def _outcome_of_reply(launch: Launch, reply: dict[str, Any]) -> Outcome:
+def _outcome_of_reply(launch: Launch, reply: Message) -> Outcome:
     if launch.connector:
         return _outcome_of_call(reply, **launch.connector)
     if "exit_code" in reply:
@@ -85,8 +79,8 @@ def _outcome_of_reply(launch: Launch, reply: dict[str, Any]) -> Outcome:
     return Outcome(OutcomeState.SUCCEEDED, output=reply["output"])
 
 
-def _outcome_of_call(reply: dict[str, Any], poll_every: float, is_created: bool, is_stopping: bool) -> Outcome:
-    news: dict[str, Any] = {"handle": reply.get("handle"), "links": reply.get("links")}
+def _outcome_of_call(reply: Message, poll_every: float, is_created: bool, is_stopping: bool) -> Outcome:
+    news: Message = {"handle": reply.get("handle"), "links": reply.get("links")}
     if "waits" in reply:
         return Outcome(OutcomeState.WAITING, reply["waits"], again_in=poll_every if is_created else 0, **news)
     if "output" in reply:
@@ -94,9 +88,8 @@ def _outcome_of_call(reply: dict[str, Any], poll_every: float, is_created: bool,
     reason = reply.get("ended") or reply.get("error") or f"The connector exited with status {reply.get('exit_code')}."
     if is_created and "ended" not in reply and not is_stopping:
         # This worker could not even ask, which says nothing about the work.
-        return Outcome(
-            OutcomeState.WAITING, f"The last poll failed, and will be retried: {reason}", again_in=poll_every
-        )
+        reason = f"The last poll failed, and will be retried: {reason}"
+        return Outcome(OutcomeState.WAITING, reason, again_in=poll_every)
     return Outcome(OutcomeState.FAILED, reason, **news)
 
 
@@ -105,9 +98,8 @@ def _outcome_of_status(launch: Launch, code: int, last_error_line: str) -> Outco
         return Outcome(OutcomeState.SUCCEEDED, exit_code=0)
     if code in launch.skip_exit_codes:
         return Outcome(OutcomeState.SKIPPED, f"It exited with status {code}, which means skip.", code)
-    return Outcome(
-        OutcomeState.FAILED, f"Exited with status {code}{': ' + last_error_line if last_error_line else '.'}", code
-    )
+    detail = f": {last_error_line}" if last_error_line else "."
+    return Outcome(OutcomeState.FAILED, f"Exited with status {code}{detail}", code)
 
 
 def _death_reason(code: int, when: str) -> str:

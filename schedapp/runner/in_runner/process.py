@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import socket
 import threading
 from dataclasses import dataclass, field
 
-from schedapp.runner.frames import take_frames
+from schedapp.runner.frames import Message, take_frames
 from schedapp.runner.in_runner.kill_on_exit import KillOnExit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from schedapp.runner.in_runner.job import Job
 
 
@@ -21,7 +18,7 @@ if TYPE_CHECKING:
 class Process:
     """It leads a session and a process group, which have its pid as their id."""
 
-    streams: dict[str, int]  # Those still open.
+    streams: dict[str, int] = field(default_factory=dict)  # Those still open.
     channel: socket.socket | None = None  # For a Python step's request and reply.
     pid: int = 0  # A fork server takes a moment to say.
     exit_code: int | None = None
@@ -63,7 +60,7 @@ class Process:
         except OSError:
             self.is_unread = True
 
-    def receive(self) -> dict[str, Any] | None:
+    def receive(self) -> Message | None:
         """Return the reply, once all of it has come. Raise `EOFError` when no more can."""
         assert self.channel
         while not (replies := take_frames(self._received)):
@@ -79,16 +76,3 @@ class Process:
                 raise EOFError
             self._received += data
         return dict(replies[0])
-
-    def read(self, stream: str, times: int) -> bool:
-        """Give its job what the pipe holds. Returns whether the pipe is still open."""
-        for _ in range(times):
-            try:
-                data = os.read(self.streams[stream], 65_536)
-            except BlockingIOError:
-                break
-            if not data:
-                return False
-            if self.job:
-                self.job.transcript.add(stream, data)
-        return True

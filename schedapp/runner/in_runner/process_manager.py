@@ -4,8 +4,8 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from schedapp.runner.descendants import send
@@ -13,7 +13,7 @@ from schedapp.runner.in_runner.events import Events
 from schedapp.runner.in_runner.fork_servers import ForkServers, OnExit
 from schedapp.runner.in_runner.job import Job
 from schedapp.runner.in_runner.process import Process
-from schedapp.runner.in_runner.spawning import ContainerGuard, discard_output, output_pipes, spawn_command
+from schedapp.runner.in_runner.spawning import ContainerGuard, discard_output, spawn_command
 from schedapp.runner.task import Launch
 
 _READS_TO_EMPTY_A_PIPE = 20  # It holds 1 MB at most. More would be the output of something left running.
@@ -27,24 +27,25 @@ class ProcessManager:
         self._events, self._on_reply, self._on_exit = events, on_reply, on_exit
 
     def start_command(self, job: Job) -> Process:
-        with ExitStack() as closing, ExitStack() as on_failure:
-            process, outputs = self._new_process(closing, on_failure)
+        with self._new_process() as (process, outputs):
             if job.launch.container:
                 job.guard = ContainerGuard(job.launch, self._events)
-                on_failure.callback(job.guard.release, remove=False)
-            child = spawn_command(job.launch, outputs, job.mark)
-            on_failure.pop_all()
+            try:
+                child = spawn_command(job.launch, outputs, job.mark)
+            except BaseException:
+                if job.guard:
+                    job.guard.release(remove=False)
+                raise
         process.started_as(child.pid)
         self._events.watch_child(child, lambda code: self._on_exit(process, code, ""))
         return process
 
     def start_python(self, launch: Launch) -> Process:
         """Start a Python process, which then waits for a request."""
-        with ExitStack() as closing, ExitStack() as on_failure:
-            process, outputs = self._new_process(closing, on_failure)
+        with self._new_process() as (process, outputs):
             process.channel, theirs = socket.socketpair()
-            self.fork_servers.fork(launch, process, closing.enter_context(theirs).fileno(), outputs)
-            on_failure.pop_all()
+            with theirs:
+                self.fork_servers.fork(launch, process, theirs.fileno(), outputs)
         process.reuse_key = launch.reuse_key
         self._events.watch(process.channel.fileno(), partial(self._on_reply, process))
         return process
@@ -76,17 +77,29 @@ class ProcessManager:
             discard_output(pipe, self._events)
             self._close_stream(process, stream)
 
-    def _new_process(self, closing: ExitStack, on_failure: ExitStack) -> tuple[Process, list[int]]:
-        streams, outputs = output_pipes(closing)
-        process = Process(streams)
-        for stream, pipe in streams.items():
-            self._events.watch(pipe, partial(self._read, process, stream))
-            on_failure.callback(self._close_stream, process, stream)
-        return process, outputs
+    @contextmanager
+    def _new_process(self) -> Iterator[tuple[Process, list[int]]]:
+        """Yield a process to start, and its ends of the pipes. If it never starts, ours are closed on reading EOF."""
+        process, outputs = Process(), []
+        try:
+            for stream in ("stdout", "stderr"):
+                process.streams[stream], end = os.pipe()
+                outputs.append(end)
+                os.set_blocking(process.streams[stream], False)
+                self._events.watch(process.streams[stream], partial(self._read, process, stream))
+            yield process, outputs
+        finally:
+            for end in outputs:
+                os.close(end)
 
     def _read(self, process: Process, stream: str, times: int = 1) -> None:
-        if not process.read(stream, times):
-            self._close_stream(process, stream)
+        with suppress(BlockingIOError):
+            for _ in range(times):
+                if not (data := os.read(process.streams[stream], 65_536)):
+                    self._close_stream(process, stream)
+                    return
+                if process.job:
+                    process.job.transcript.add(stream, data)
 
     def _close_stream(self, process: Process, stream: str) -> None:
         self._events.forget(process.streams[stream])

@@ -1,31 +1,24 @@
 """Runs many jobs at once from one thread, without ever blocking on any of them."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 
 from schedapp.runner.descendants import ProcessTable, Termination, groups_of
 from schedapp.runner.in_runner.background import seconds_to_next_check
 from schedapp.runner.in_runner.events import Events
 from schedapp.runner.in_runner.idle_processes import IdleProcesses
 from schedapp.runner.in_runner.job import Job
+from schedapp.runner.in_runner.limits import Limiter
 from schedapp.runner.in_runner.outcomes import outcome_of
 from schedapp.runner.in_runner.process import Process
 from schedapp.runner.in_runner.process_manager import ProcessManager
-from schedapp.runner.in_runner.spawning import CannotSpawn
 from schedapp.runner.in_runner.transcript import Transcript
 from schedapp.runner.in_runner.wait_queue import STARTED_AT_ONCE, Key, WaitQueues
 from schedapp.runner.reasons import tidy
 from schedapp.runner.spool import SpoolWriter
-from schedapp.runner.task import Claim, Cleanup, Launch, Outcome, OutcomeState
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from schedapp.runner.in_runner.limits import Limiter
+from schedapp.runner.task import CannotStart, Claim, Cleanup, Launch, Outcome, OutcomeState
 
 
 class Runner:
@@ -37,7 +30,7 @@ class Runner:
         self._idle, self._queues = IdleProcesses(), WaitQueues()
         self._time_outs: dict[Job, float] = {}
         self._next_checks: dict[Job, float] = {}  # For jobs that have returned or been stopped, and may be over.
-        self._limited: set[Job] = set()
+        self._limiter = Limiter()
         self._unsynced: list[tuple[float, SpoolWriter]] = []  # Of jobs that have ended, with the time.
         self._code_copies: set[str] = set()
         self._new_outcomes = 0
@@ -68,7 +61,7 @@ class Runner:
             return
         job.stopped_as, job.termination = Outcome(state, reason), None
         job.had_exited = job.process.exit_code is not None
-        self._lift_limits(job)
+        self._limiter.release(job)
         self._next_checks[job] = job.returned_at = time.monotonic()
 
     def stop_all(self, state: OutcomeState, reason: str) -> None:
@@ -78,7 +71,7 @@ class Runner:
     def poll(self, timeout: float) -> int:
         """Wait for something to happen, and deal with it. Returns how many new outcomes are in the spool."""
         times = [*self._time_outs.values(), *self._next_checks.values(), *self._queues.growth_times()]
-        times += [self._limiter.check_at] if self._limited else []
+        times += self._limiter.check_times()
         self.events.wait(0 if self._new_outcomes else min([timeout, *(at - time.monotonic() for at in times)]))
         now = time.monotonic()
         self._finish_if_over([job for job, at in self._next_checks.items() if at <= now], now)
@@ -88,8 +81,7 @@ class Runner:
         for key in self._queues.due_to_grow(now):
             for _ in range(1 + self._busy_with(key) // 4):
                 self._serve_queue(key)
-        if self._limited:
-            self._limiter.check(now)
+        self._limiter.check(now)
         count, self._new_outcomes = self._new_outcomes, 0
         return count
 
@@ -126,7 +118,7 @@ class Runner:
         try:
             action(job)
         except Exception as error:
-            reason = str(error) if isinstance(error, CannotSpawn) else f"Could not start it: {error}"
+            reason = str(error) if isinstance(error, CannotStart) else f"Could not start it: {error}"
             self._finish(job, Outcome(OutcomeState.FAILED, reason, never_started=True))
             return False
         return True
@@ -165,10 +157,9 @@ class Runner:
         if launch.timeout is not None:
             self._time_outs[job] = job.started_at + launch.timeout
         if (launch.cpu_limit or launch.memory_limit) and not launch.container:
-            self._limited.add(job)
             self._limiter.limit(job)
 
-    def _serve_queue(self, key: Key | None) -> None:
+    def _serve_queue(self, key: Key) -> None:
         if job := self._queues.take(key):
             self._try(self._run_warm, job)
 
@@ -193,7 +184,7 @@ class Runner:
             self._start_elsewhere(job)
             return
         job.reply, now = reply, time.monotonic()
-        if reply["retire"] or job.stopped_as or job.breach:  # Its verdict waits for its exit.
+        if reply["retire"] or job.stopped_as or job.breach:  # Its outcome waits for its exit.
             self.processes.close_channel(process)
             if not job.stopped_as:
                 job.returned_at, self._next_checks[job] = now, now + 1
@@ -224,7 +215,7 @@ class Runner:
     def _start_elsewhere(self, job: Job) -> None:
         """Give another process to a job whose own has not begun on it."""
         assert job.process
-        self._lift_limits(job)
+        self._limiter.release(job)
         self._time_outs.pop(job, None)
         self.processes.dismiss(job.process)
         job.process = None
@@ -271,7 +262,7 @@ class Runner:
         job.spool.close()
         self._unsynced.append((time.monotonic(), job.spool))
         self._new_outcomes += 1
-        self._lift_limits(job)
+        self._limiter.release(job)
         self._time_outs.pop(job, None)
         self._next_checks.pop(job, None)
         del self._jobs[job.launch.claim]
@@ -291,17 +282,6 @@ class Runner:
         for process in self._idle.take_surplus(self._most_idle, now):
             self.processes.dismiss(process)
         self.processes.fork_servers.retire_surplus(self._most_idle and self._most_idle + 1, now)
-
-    @cached_property
-    def _limiter(self) -> Limiter:
-        from schedapp.runner.in_runner.limits import Limiter  # It brings psutil.
-
-        return Limiter()
-
-    def _lift_limits(self, job: Job) -> None:
-        if job in self._limited:
-            self._limited.remove(job)
-            self._limiter.release(job)
 
 
 def _import_what_ending_needs() -> None:

@@ -7,22 +7,7 @@ from contextlib import ExitStack, suppress
 
 from schedapp.runner.in_runner.events import Events
 from schedapp.runner.marks import set_mark
-from schedapp.runner.task import Launch
-
-
-class CannotSpawn(Exception):
-    """The message is the attempt's reason."""
-
-
-def output_pipes(closing: ExitStack) -> tuple[dict[str, int], list[int]]:
-    """Return the runner's ends by stream, and the job's ends. Those are closed when the stack is."""
-    ours, theirs = {}, []
-    for stream in ("stdout", "stderr"):
-        ours[stream], end = os.pipe()
-        closing.callback(os.close, end)
-        os.set_blocking(ours[stream], False)
-        theirs.append(end)
-    return ours, theirs
+from schedapp.runner.task import CannotStart, Launch
 
 
 def spawn_command(launch: Launch, outputs: list[int], mark: int | None) -> subprocess.Popen[bytes]:
@@ -60,7 +45,7 @@ def spawn(
     except OSError as error:
         advice = " The system limits a command or one variable to about 128 kB." if error.errno == errno.E2BIG else ""
         who = f" as {launch.environment['USER']}" if launch.account else ""
-        raise CannotSpawn(f"Could not start {command[0]}{who}: {error.strerror}.{advice}") from None
+        raise CannotStart(f"Could not start {command[0]}{who}: {error.strerror}.{advice}") from None
 
 
 def _file_holding(text: str, closing: ExitStack) -> int:
@@ -76,36 +61,25 @@ def discard_output(pipe: int, events: Events) -> None:
     """Hand `cat` a pipe that a daemon still writes to. Closing it would kill the daemon."""
     os.set_blocking(pipe, True)
     with suppress(OSError):
-        events.watch_child(_spawn_helper(["/bin/cat"], pipe, {}), lambda _: None)
+        _spawn_helper(["/bin/cat"], pipe, {}, events)
 
 
-def _spawn_helper(command: list[str], stdin: int, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+def _spawn_helper(command: list[str], stdin: int, env: dict[str, str], events: Events) -> subprocess.Popen[bytes]:
     nowhere = subprocess.DEVNULL
-    return subprocess.Popen(
-        command, env=environment, stdin=stdin, stdout=nowhere, stderr=nowhere, start_new_session=True
-    )
+    helper = subprocess.Popen(command, env=env, stdin=stdin, stdout=nowhere, stderr=nowhere, start_new_session=True)
+    events.watch_child(helper, lambda _: None)
+    return helper
 
 
 class ContainerGuard:
-    """A shell that removes a container when the runner closes its pipe without a word, or dies."""
+    """A shell that removes a container when the runner dies, or closes its pipe without writing a line."""
 
     def __init__(self, launch: Launch, events: Events) -> None:
         assert launch.container
-        self.has_exited = False
-        read_end, write_end = os.pipe()
-        self._pipe: int | None = write_end
         command = ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", *launch.container["removal"]]
-        try:
-            events.watch_child(_spawn_helper(command, read_end, launch.environment), self._on_exit)
-        finally:
-            os.close(read_end)
+        self.shell = _spawn_helper(command, subprocess.PIPE, launch.environment, events)
 
     def release(self, remove: bool) -> None:
-        if self._pipe is not None:
-            with suppress(OSError):
-                os.write(self._pipe, b"" if remove else b"\n")
-            os.close(self._pipe)
-            self._pipe = None
-
-    def _on_exit(self, _: int) -> None:
-        self.has_exited = True
+        if (pipe := self.shell.stdin) and not pipe.closed:
+            with suppress(OSError), pipe:
+                pipe.write(b"" if remove else b"\n")

@@ -59,10 +59,8 @@ class Transcript:
                 held = [secret for secret in self._secrets if _masker([secret]).json(plain) != plain]
                 outcome.unmasked = unmasked, held
         except RecursionError:
-            outcome.state, outcome.reason = (
-                OutcomeState.FAILED,
-                "Its output is nested too deeply to be searched for secrets.",
-            )
+            outcome.state = OutcomeState.FAILED
+            outcome.reason = "Its output is nested too deeply to be searched for secrets."
             outcome.output = outcome.links = None
 
     def _keep(self, stream: str, data: bytes) -> None:

@@ -25,12 +25,10 @@ class WaitQueues:
         return key in self._queues
 
     def join(self, key: Key, job: Job, now: float) -> None:
-        if key not in self._queues:
-            self._queues[key] = _Queue(now + GROW_AFTER_SECONDS)
-        self._queues[key].jobs.append(job)
+        self._queues.setdefault(key, _Queue(now + GROW_AFTER_SECONDS)).jobs.append(job)
 
-    def take(self, key: Key | None) -> Job | None:
-        if key is None or (queue := self._queues.get(key)) is None:
+    def take(self, key: Key) -> Job | None:
+        if (queue := self._queues.get(key)) is None:
             return None
         if len(queue.jobs) == 1:
             del self._queues[key]

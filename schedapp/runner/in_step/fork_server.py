@@ -1,7 +1,7 @@
 """A Python that has run no job code, and forks a clean process for each attempt in a fraction of a start's time.
 
 Its standard input is a socket. Each byte on that asks for a child, and brings the child's channel, stdout and stderr.
-It answers with `REPORT`s.
+It reports a child's pid with None when it forks, and with the exit code later. A negative pid is a fork's errno.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` and `socket` are slow to import.
@@ -12,8 +12,8 @@ import select
 import struct
 import sys
 
-REPORT = struct.Struct("ii")  # A child's pid, and either `FORKED` or its exit code. A negative pid is a fork's errno.
-FORKED = 1000
+from schedapp.runner.frames import frame
+
 _DESCRIPTORS = struct.Struct("iii")
 # It stays to report how its children end, even when the whole service is told to stop.
 _HANDLED = (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGHUP)
@@ -21,8 +21,6 @@ _HANDLED = (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGHUP)
 
 def serve_forks() -> int:
     """Return only in a child, with its channel. The server exits once its socket is closed and it has no child."""
-    import schedapp.runner.values  # noqa: F401  Once here, rather than in each step that returns something.
-
     runner = _socket.socket(fileno=os.dup(0))
     nothing = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):  # Until now, its errors have gone to the first step's log.
@@ -50,7 +48,7 @@ def serve_forks() -> int:
             _close(channel, stdout, stderr)
             if pid > 0:
                 children.add(pid)
-            runner.sendall(REPORT.pack(pid, FORKED))
+            runner.sendall(frame((pid, None)))
     sys.exit()
 
 
@@ -73,7 +71,7 @@ def _become_step(stdout: int, stderr: int) -> None:
 def _report_exits(runner: _socket.socket, children: "set[int]") -> None:
     while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
         children.discard(ended[0])
-        runner.sendall(REPORT.pack(ended[0], os.waitstatus_to_exitcode(ended[1])))
+        runner.sendall(frame((ended[0], os.waitstatus_to_exitcode(ended[1]))))
 
 
 def _close(*descriptors: int) -> None:

@@ -1,21 +1,20 @@
 """Serves the runner's requests: for one attempt or, if the process may be reused, for one at a time."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` would import enum.
+import _signal  # type: ignore[import-not-found]  # `signal` is slow to import.
 import os
 import resource
 import sys
 from time import monotonic  # By name, so that a job which fakes the clock does not reach it.
 
-from schedapp.runner.frames import frame, read_frame
+from schedapp.runner.frames import Message, frame, read_frame
 from schedapp.runner.in_step import importing
 from schedapp.runner.in_step.logging_setup import log_from_info
 from schedapp.runner.marks import set_mark
+from schedapp.runner.values import encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    Message = dict[str, Any]
 
 MAX_GROWTH_BYTES = 256_000_000
 CONTEXT_MODULE = "schedapp_attempt"  # Its `context` is what `schedapp.ctx()` reads.
@@ -35,7 +34,7 @@ class StepProcess:
         for stream in streams:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
         self.shared: Any = type(sys)(CONTEXT_MODULE)
-        vars(self.shared)["context"] = None
+        self.shared.context = None
         sys.modules[CONTEXT_MODULE] = self.shared
         self.streams: tuple[Any, Any] = (sys.stdout, sys.stderr)  # As the job's module leaves them once imported.
         self.targets: dict[str, Any] = {}
@@ -54,7 +53,7 @@ class StepProcess:
                 if reply["retire"]:
                     break
 
-    def attempt(self, request: "Message") -> "Message":
+    def attempt(self, request: Message) -> Message:
         if self.sources.have_changed():
             return {"stale": True, "retire": True}
         if request["mark"]:
@@ -81,7 +80,7 @@ class StepProcess:
         reply["took"] = monotonic() - began
         return reply
 
-    def _run(self, request: "Message") -> "Message":
+    def _run(self, request: Message) -> Message:
         variables = request["variables"]
         for name in self.variables.keys() - variables.keys():
             os.environ.pop(name, None)
@@ -99,7 +98,7 @@ class StepProcess:
         value = _finish(_call(target, context))
         return {"output": None if value is None else _encode(value), "ready": not request["is_sensor"] or bool(value)}
 
-    def _prepare(self, request: "Message") -> "Any":
+    def _prepare(self, request: Message) -> "Any":
         _enter(request["folder"])
         if not self.targets:
             sys.path[1:1] = request["import_from"]
@@ -117,7 +116,7 @@ class StepProcess:
             self.baseline_memory, self.baseline_children = _memory(), _children_work()
         return target
 
-    def _restore(self, request: "Message") -> bool:
+    def _restore(self, request: Message) -> bool:
         """Undo what the attempt changed. Returns whether this process is fit for another."""
         if self.environment is None or request["stdin"] is not None:
             return False
@@ -137,12 +136,18 @@ class StepProcess:
         )
 
 
-def _call(target: "Any", context: "Message") -> "Any":
-    arguments = dict(context["inputs"])
+def inputs_of(context: Message) -> Message:
+    """Return the run's inputs, with the due time in the one that is bound to it."""
+    inputs = dict(context["inputs"])
     if context["time_input"]:
         from datetime import datetime
 
-        arguments[context["time_input"]] = datetime.fromisoformat(context["scheduled_for"])
+        inputs[context["time_input"]] = datetime.fromisoformat(context["scheduled_for"])
+    return inputs
+
+
+def _call(target: "Any", context: Message) -> "Any":
+    arguments = inputs_of(context)
     if hasattr(type(target), "call_as_step"):  # A task of the SDK, which knows its parameters and their types.
         return target.call_as_step(arguments, context["outputs"], context["shares_inputs"])
     if context["shares_inputs"]:
@@ -168,8 +173,6 @@ def _finish(value: "Any") -> "Any":
 
 
 def _encode(value: "Any") -> str:
-    from schedapp.runner.values import encode
-
     if type(value).__name__ in ("generator", "async_generator"):
         raise StepFailed("It returned a generator, whose code has not run. Use return instead of yield.")
     if (text := encode(value)) is None:

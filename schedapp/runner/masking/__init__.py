@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from schedapp.runner.cutting import CUT_MARK
 from schedapp.runner.masking.secret_search import searches_for
+from schedapp.runner.reasons import CUT_MARK
 
 MASK = b"***"
 _CUT_MARK = CUT_MARK.encode()

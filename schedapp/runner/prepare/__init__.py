@@ -1,14 +1,15 @@
 """Works out, in the worker, exactly what the runner must start for a task."""
 
+import shutil
 import sys
 
 from schedapp.runner.frames import frame
 from schedapp.runner.prepare.container import in_container
-from schedapp.runner.prepare.context import CannotStart, execution_context_for, give_folder, inherited_environment
+from schedapp.runner.prepare.context import execution_context_for, give_folder, inherited_environment
 from schedapp.runner.prepare.requests import CHILD, request_for, reuse_key
-from schedapp.runner.prepare.shell import shell_call
+from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
-from schedapp.runner.task import Launch, Task
+from schedapp.runner.task import CannotStart, Launch, Task
 
 
 def launch_for(task: Task) -> Launch:
@@ -37,8 +38,12 @@ def launch_for(task: Task) -> Launch:
             in_container(task, kind, launch)
         else:
             _on_this_machine(task, kind, launch)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise CannotStart(f"Could not start it: {error}") from None
+    except BaseException as error:
+        if launch.scratch:
+            shutil.rmtree(launch.scratch, ignore_errors=True)
+        if isinstance(error, OSError | ValueError | RuntimeError):
+            raise CannotStart(f"Could not start it: {error}") from None
+        raise
     return launch
 
 
@@ -59,7 +64,7 @@ def _on_this_machine(task: Task, kind: str, launch: Launch) -> None:
         if shell.scratch and execution.account:
             give_folder(shell.scratch, execution.account.pw_uid)
         launch.command, launch.scratch = tuple(shell.command), shell.scratch
-        launch.environment = shell.defaults | launch.environment | shell.variables
+        launch.environment = SHELL_DEFAULTS | launch.environment | shell.variables
         return
     call = CALLS[kind](task, execution)
     request = request_for(task, call, execution)

@@ -13,11 +13,11 @@ from functools import cache
 from pathlib import Path
 
 from schedapp.runner.frames import frame
-from schedapp.runner.prepare.context import CannotStart, ExecutionContext, with_env_file
+from schedapp.runner.prepare.context import ExecutionContext, with_env_file
 from schedapp.runner.prepare.requests import CHILD, request_for
-from schedapp.runner.prepare.shell import shell_call
+from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
-from schedapp.runner.task import Launch, Task
+from schedapp.runner.task import CannotStart, Launch, Task
 from schedapp.spec.placement import split_mount
 
 _PACKAGE = Path(__file__).parents[2]
@@ -36,14 +36,6 @@ def in_container(task: Task, kind: str, launch: Launch) -> None:
     """Fill in the launch of a container that is used for this attempt only."""
     engine = _find_engine()
     launch.folder = launch.scratch = tempfile.mkdtemp(prefix="schedapp-container-")
-    try:
-        _fill_in(task, kind, launch, engine)
-    except BaseException:
-        shutil.rmtree(launch.folder, ignore_errors=True)
-        raise
-
-
-def _fill_in(task: Task, kind: str, launch: Launch, engine: str) -> None:
     step, name = task.step, f"schedapp-{task.claim[0]}-{secrets.token_hex(4)}"
     folder = step.folder or task.own_folder
     variables = with_env_file(task, folder, None)
@@ -51,7 +43,7 @@ def _fill_in(task: Task, kind: str, launch: Launch, engine: str) -> None:
     wrapper = ["/bin/sh", "-c", Path(__file__).with_name("in_container.sh").read_text(), "sh", step.background]
     if kind in SCRIPTS:
         call = shell_call(task, SCRIPTS[kind](step), shlex.split, launch.folder)
-        variables = call.defaults | variables | call.variables
+        variables = SHELL_DEFAULTS | variables | call.variables
         # An image that is not asked for a shell may have none.
         program, *arguments = [*wrapper, *call.command] if call.is_posix_shell else call.command
         mounts = [_share(call.scratch)] if call.scratch else []
@@ -65,20 +57,12 @@ def _fill_in(task: Task, kind: str, launch: Launch, engine: str) -> None:
     mounts += [_mount(mount, folder) for mount in step.mounts]
     # Values never go on the command line, which every user of the machine can read.
     by_name = {name: value for name, value in variables.items() if not _fits_a_line(value)}
-    options = _options(task, engine)
+    options = [f"--name={name}", *_options(task, engine)]
     if launch.stdin is not None:
         options.append("--interactive")
     options += [f"--env={variable}" for variable in by_name]
     options += [f"--volume={mount}" for mount in mounts]
-    launch.command = (
-        engine,
-        "run",
-        f"--name={name}",
-        *options,
-        f"--entrypoint={program}",
-        step.image or "",
-        *arguments,
-    )
+    launch.command = (engine, "run", *options, f"--entrypoint={program}", step.image or "", *arguments)
     launch.environment = {name: value for name, value in os.environ.items() if not name.startswith("SCHEDAPP_")}
     launch.environment |= by_name
     launch.container = {

@@ -8,16 +8,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from schedapp.runner.task import Task
+from schedapp.runner.task import CannotStart, Task
 from schedapp.spec.base import variable_name
 
 # All that a job inherits from the worker. The server's own settings and credentials are not among it.
 _LOCALE = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", *_LOCALE)
-
-
-class CannotStart(Exception):
-    """The message is the attempt's reason."""
 
 
 @dataclass(slots=True)
@@ -106,9 +102,8 @@ def _read_env_file(path: Path) -> dict[str, str]:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(parse_stream(file))
     except (OSError, UnicodeError) as error:
-        raise CannotStart(
-            f"Could not read its env_file {path}: {getattr(error, 'strerror', 'it is not UTF-8')}."
-        ) from None
+        why = getattr(error, "strerror", "it is not UTF-8")
+        raise CannotStart(f"Could not read its env_file {path}: {why}.") from None
     for line in lines:
         if line.error or (line.key and line.value is None):
             text = line.original.string

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from schedapp.runner.prepare.context import CannotStart
+from schedapp.runner.task import CannotStart
 from schedapp.spec.actions import HttpSpec
 
 _PLACEHOLDER = re.compile(r"\$(\$?)\{(\w+)\}")

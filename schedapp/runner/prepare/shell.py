@@ -7,17 +7,17 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
-from schedapp.runner.prepare.context import CannotStart, input_variables
-from schedapp.runner.task import Task
+from schedapp.runner.prepare.context import input_variables
+from schedapp.runner.task import CannotStart, Task
 from schedapp.spec.step import has_several_lines, shebang_of
 
 # Linux starts no program with a variable of over 128 KiB, and every system limits their total.
 _LONGEST_VARIABLE_BYTES = 130_000
 _ALL_VARIABLES_BYTES = os.sysconf("SC_ARG_MAX") // 2
 _POSIX_SHELL = re.compile(r"(?:^|[/ ])(?:ba|da|a|k|z)?sh(?: |$)")
-_PRELUDE, _SCRIPT = "prelude", "script"
+# The step's own variables beat these. Python would otherwise hold its output back until it exits.
+SHELL_DEFAULTS = {"PYTHONUNBUFFERED": "1"}
 
 
 @dataclass(slots=True)
@@ -26,8 +26,6 @@ class ShellCall:
     variables: dict[str, str]
     is_posix_shell: bool
     scratch: str | None = None  # Holds its files, if it has any.
-    # The step's own variables beat these. Python would otherwise hold its output back until it exits.
-    defaults: ClassVar[dict[str, str]] = {"PYTHONUNBUFFERED": "1"}
 
 
 def shell_call(task: Task, text: str, split: Callable[[str], list[str]], inside: str | None = None) -> ShellCall:
@@ -51,10 +49,10 @@ def shell_call(task: Task, text: str, split: Callable[[str], list[str]], inside:
     scratch = tempfile.mkdtemp(prefix="schedapp-values-", dir=inside)
     paths = {name: _write(scratch, name, value) for name, value in files.items()}
     # On the line of the script's first command, so that its line numbers stay true.
-    sourcing = f". {shlex.quote(_write(scratch, _PRELUDE, prelude))}; " if prelude else ""
+    sourcing = f". {shlex.quote(_write(scratch, 'prelude', prelude))}; " if prelude else ""
     if shebang:
         first_line, _, rest = text.lstrip().partition("\n")
-        command = [*program, _write(scratch, _SCRIPT, f"{first_line}\n{sourcing}{rest}")]
+        command = [*program, _write(scratch, "script", f"{first_line}\n{sourcing}{rest}")]
     else:
         command = [*program, "-c", sourcing + text]
     # Not just left unset, which a script would take for an empty value.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
-from schedapp.runner.cutting import shorten
 from schedapp.runner.http_step import exchange
+from schedapp.runner.reasons import shorten
 from schedapp.runner.values import plain
 from schedapp.sdk.connectors.base import AsyncConnector, ConnectorFailed, Phase, Resource, ResourceMeta, TaskLog
 from schedapp.sdk.task import TaskTemplate

@@ -1,13 +1,11 @@
 """A connector step on a server: one call for each claim, with the handle kept in the database between them."""
 
-from __future__ import annotations
-
 import json
 import sys
-from datetime import datetime
 from typing import Any
 
 from schedapp.runner.in_step.importing import load
+from schedapp.runner.in_step.process import inputs_of
 from schedapp.runner.in_step.tracebacks import describe
 from schedapp.runner.values import encode
 from schedapp.sdk.connectors.base import Phase
@@ -16,8 +14,8 @@ from schedapp.sdk.task import TaskTemplate
 
 
 async def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: str) -> dict[str, Any]:
-    """Create, poll or delete, whichever is due. Returns the child's reply."""
-    if step.get("task"):
+    """Create, poll or delete, whichever is due. Return the reply for the runner."""
+    if step["task"]:
         task = load(step["task"])
     else:
         task = TaskTemplate(f"{context['job']}.{context['step']}", None, step["type"], step["version"])
@@ -25,7 +23,11 @@ async def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: 
     if not context["handle"]:
         if context["stop"]:
             return {"ended": "It was stopped before it began."}
-        meta = await calls.create(output_prefix, _inputs(task, context, is_typed=bool(step.get("task"))))
+        if step["task"]:
+            inputs = task.bind((), task.arguments(inputs_of(context), context["outputs"], context["shares_inputs"]))
+        else:
+            inputs = inputs_of(context) | context["outputs"]
+        meta = await calls.create(output_prefix, inputs)
         return {"waits": "The remote work has been created.", "handle": json.dumps({"meta": meta.encode().decode()})}
     handle = json.loads(context["handle"])
     meta = calls.connector.metadata_type.decode(handle["meta"].encode())
@@ -52,12 +54,3 @@ async def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: 
     if value is not None and (output := encode(value)) is None:
         return {**reply, "ended": "The remote work succeeded, but its output is over the limit of 1 MB."}
     return {**reply, "output": None if value is None else output}
-
-
-def _inputs(task: TaskTemplate, context: dict[str, Any], is_typed: bool) -> dict[str, Any]:
-    inputs = dict(context["inputs"])
-    if context["time_input"]:
-        inputs[context["time_input"]] = datetime.fromisoformat(context["scheduled_for"])
-    if not is_typed:
-        return {**inputs, **context["outputs"]}
-    return task.bind((), task.arguments(inputs, context["outputs"], context["shares_inputs"]))

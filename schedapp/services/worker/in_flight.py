@@ -17,9 +17,8 @@ from schedapp.models.rows import AttemptRow
 from schedapp.runner.client import RunnerClient
 from schedapp.runner.control import RunnerState
 from schedapp.runner.prepare import launch_for
-from schedapp.runner.prepare.context import CannotStart
 from schedapp.runner.reasons import tidy
-from schedapp.runner.task import Claim, Note, Outcome, OutcomeState, Output, Task
+from schedapp.runner.task import CannotStart, Claim, Note, Outcome, OutcomeState, Output, Task
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +51,7 @@ class InFlight:
 
     @property
     def has_more(self) -> bool:
-        return bool(self.held) and any(runner.has_more for runner in self._runners())
+        return bool(self.held) and any(runner.spool.has_more for runner in self._runners())
 
     @property
     def is_full(self) -> bool:
@@ -129,7 +128,7 @@ class InFlight:
             yield
         finally:
             for runner in runners:
-                runner.forget_stored(ended)
+                runner.spool.delete_stored(ended)
 
     def stop_all(self, reason: str) -> None:
         for claim, held in self.running().items():
