@@ -14,7 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
-from schedapp import runner
+from schedapp.runner import bridged
 from schedapp.runner.control import RunnerState, send_order
 from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termination
 from schedapp.runner.frames import frame
@@ -26,9 +26,7 @@ from schedapp.runner.task import Claim, Cleanup, Launch, Outcome, OutcomeState
 log = logging.getLogger(__name__)
 
 _as_row = attrgetter(*Launch.__slots__)
-# By the bridge, so that the runner is of the same release as this worker, wherever that was imported from.
-_START = "import sys; sys.path[0] = sys.argv.pop(1); import schedapp.runner.in_runner.__main__"
-_BRIDGE = f"{runner.__path__[0]}/bridge"
+_START = bridged("import schedapp.runner.in_runner.__main__")  # So that it is of the same release as this worker.
 
 
 class RunnerClient:
@@ -61,7 +59,7 @@ class RunnerClient:
         # It holds neither the terminal nor the server's settings, and starts outside the project's folders.
         with theirs, (folder / "errors").open("wb") as errors:
             client._process = subprocess.Popen(
-                [sys.executable, "-c", _START, _BRIDGE, str(folder), *map(str, [slots, *passed])],
+                [sys.executable, *_START, str(folder), *map(str, [slots, *passed])],
                 cwd="/",
                 env={name: value for name, value in os.environ.items() if not name.startswith("SCHEDAPP_")},
                 stdin=subprocess.DEVNULL,
@@ -71,7 +69,7 @@ class RunnerClient:
                 start_new_session=True,
             )
         os.close(control)
-        client._send(("prepare", 0, [_as_row(plain_python())]))
+        client._send([plain_python()], start_at=None)
         return client
 
     @classmethod
@@ -85,7 +83,7 @@ class RunnerClient:
     def launch(self, launches: list[Launch], start_at: float) -> None:
         """Have the runner start these at `start_at`, by the monotonic clock."""
         self.unfinished.update((launch.claim, None) for launch in launches)
-        self._send(("start", start_at, list(map(_as_row, launches))))
+        self._send(launches, start_at)
 
     def stop(self, claim: Claim, state: OutcomeState, reason: str) -> None:
         """Ask for an attempt to be stopped. The order can overtake the launch, so repeat it until the outcome comes."""
@@ -147,10 +145,10 @@ class RunnerClient:
             shutil.rmtree(cleanup.scratch, ignore_errors=True)
         return True
 
-    def _send(self, message: object) -> None:
+    def _send(self, launches: list[Launch], start_at: float | None) -> None:
         assert self.socket
         with suppress(ConnectionError):  # It has died, which `check` will find.
-            self.socket.sendall(frame(message))
+            self.socket.sendall(frame((start_at, list(map(_as_row, launches)))))
 
 
 def _machine_names() -> set[str]:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -13,12 +14,11 @@ from schedapp.runner.marks import mark_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
     import psutil
 
 KILL_AFTER_SECONDS = 5.0
 _MOST_LISTINGS = 10
+_MOST_NAMED = 5
 
 
 class ProcessTable:
@@ -108,15 +108,15 @@ class Survivors:
         return not was_all_dead
 
 
-def describe(processes: list[psutil.Process], most: int = 5) -> str:
+def describe(processes: list[psutil.Process]) -> str:
     """Name the processes by program, and not by command line, which may hold a password."""
     import psutil
 
     names = []
-    for process in processes[:most]:
+    for process in processes[:_MOST_NAMED]:
         with suppress(psutil.Error):
             names.append(f"{process.name()} (pid {process.pid})")
-    return ", ".join(names) + (f" and {len(processes) - most} more" if len(processes) > most else "")
+    return ", ".join(names) + (f" and {len(processes) - _MOST_NAMED} more" if len(processes) > _MOST_NAMED else "")
 
 
 def send(pids: Iterable[int], number: int) -> None:

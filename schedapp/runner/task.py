@@ -8,6 +8,7 @@ from enum import StrEnum
 TYPE_CHECKING = False  # The runner stays small by importing neither `typing` nor the specs.
 if TYPE_CHECKING:
     from pathlib import Path
+    from typing import Literal
 
     from schedapp.runner.frames import Message
     from schedapp.spec.step import StepSpec
@@ -43,7 +44,7 @@ class Launch:
     """A task as the runner gets it: a process to start, and the rules to hold it to. Only plain values."""
 
     claim: Claim
-    background: str = "wait"
+    background: Literal["wait", "stop", "leave"] = "wait"
     secrets: list[str] = field(default_factory=list)
     timeout: float | None = None
     timeout_reason: str = ""

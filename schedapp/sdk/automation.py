@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
 
 from schedapp.sdk.options import Value
 
@@ -14,38 +15,33 @@ if TYPE_CHECKING:
 
     from schedapp.timetable.table import Timetable
 
-_attempt = sys.modules.get("schedapp_attempt")
-
 
 def _can_check() -> bool:
     """Return whether to check a schedule now. Deploy has checked a running job's, and its Python may lack packages."""
-    if (_attempt and not _attempt.context) or sys.version_info < (3, 11):
-        return False
+    attempt = sys.modules.get("schedapp_attempt")
+    return (not attempt or bool(attempt.context)) and _has_packages()
+
+
+@cache
+def _has_packages() -> bool:
     from importlib.util import find_spec
 
-    return bool(find_spec("tzdata") and find_spec("croniter"))
+    return sys.version_info >= (3, 11) and bool(find_spec("tzdata") and find_spec("croniter"))
 
 
-_ALWAYS_CHECKS = not _attempt and _can_check()
-
-
-def _load_timetable(*arguments: Any) -> Timetable:
-    """Stand in for `_timetable` until its first call, as a job's process seldom needs what that imports."""
-    global _timetable
+@cache
+def _timetable_maker() -> Callable[[Cron], Timetable]:
+    """Import late, as a job's process seldom needs these, and once, as importing at each call makes it 40% slower."""
     from schedapp.timetable.cron.pattern import parse_cron
     from schedapp.timetable.rules import WallClock
     from schedapp.timetable.table import Timetable
     from schedapp.timetable.zones import get_zone
 
-    def timetable(expression: str, timezone: str, on_gap: Any, on_repeat: Any) -> Timetable:
-        zone = get_zone(timezone)
-        return Timetable(WallClock(parse_cron(expression), zone, on_gap, on_repeat), zone)
+    def make(cron: Any) -> Timetable:
+        zone = get_zone(cron.timezone)
+        return Timetable(WallClock(parse_cron(cron.expression), zone, cron.on_gap, cron.on_repeat), zone)
 
-    _timetable = timetable
-    return timetable(*arguments)
-
-
-_timetable: Callable[..., Timetable] = _load_timetable
+    return make
 
 
 class Cron(Value):
@@ -57,11 +53,11 @@ class Cron(Value):
         if not (isinstance(expression, str) and isinstance(timezone, str)):
             raise ValueError("give the expression and the zone as text, such as Cron('30 2 * * *', 'Europe/London')")
         self.expression, self.timezone, self.on_gap, self.on_repeat = expression, timezone, on_gap, on_repeat
-        self._table = _timetable(expression, timezone, on_gap, on_repeat) if _ALWAYS_CHECKS or _can_check() else None
+        self._table = _timetable_maker()(self) if _can_check() else None
 
     def fires(self, after: datetime) -> Iterator[datetime]:
         """Yield the due times strictly after an aware datetime, in UTC."""
-        return (self._table or _timetable(self.expression, self.timezone, self.on_gap, self.on_repeat)).fires(after)
+        return (self._table or _timetable_maker()(self)).fires(after)
 
     def written(self) -> dict[str, Any]:
         return {"cron": self.expression, "timezone": self.timezone, "on_gap": self.on_gap, "on_repeat": self.on_repeat}
@@ -79,10 +75,7 @@ class FixedRate(Value):
         self.interval_minutes, self.start_time, self._seconds = interval_minutes, start_time, int(seconds)
 
     def fires(self, after: datetime) -> Iterator[datetime]:
-        """Yield the due times strictly after an aware datetime, in UTC.
-
-        With no start, the first is an interval later.
-        """
+        """Yield the due times after an aware datetime, in UTC. With no start, the first is an interval later."""
         from datetime import UTC
 
         from schedapp.timetable.instants import to_instant

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
+
 from schedapp.sdk.flow import Flow
 from schedapp.sdk.options import Origin, laid_over, one_or_many
 from schedapp.sdk.task import FunctionTask, TaskGroup, TaskTemplate
@@ -34,10 +36,6 @@ class Job:
         return laid_over(laid_over((task.environment or self.environment).options, self.options), task.options)
 
 
-class _ByName:
-    """Lets a step name a task that has no variable of its own, such as one made in a loop."""
-
-
 def attribute_for(task: TaskTemplate) -> str:
     return "".join(letter if letter.isalnum() else f"_{ord(letter):x}_" for letter in task.step_name)
 
@@ -68,7 +66,7 @@ class TaskEnvironment(TaskGroup):
         options.update(queue=queue, interruptible=interruptible)
         super().__init__(name, laid_over({}, options), include)
         self.tasks: dict[str, TaskTemplate] = {}
-        self.by_name = _ByName()
+        self.by_name = SimpleNamespace()  # Lets a step name a task that has no variable, such as one made in a loop.
 
     def task(self, func: Any = None, *, triggers: Any = (), name: str | None = None, **options: Any) -> Any:
         """Make a function, or a connector's task, the job `ENVIRONMENT.NAME`. Use it with or without brackets."""

@@ -40,10 +40,7 @@ class FileOrigin(Spec):
         return str(self) == str(other) or (self.location == other.location and self.may_be_copy_of(other))
 
     def may_be_copy_of(self, other: Self) -> bool:
-        """Return False only if the two are known to be in different repositories.
-
-        A fork shares a remote with its parent.
-        """
+        """Return False only if the two are known to be in different repositories. A fork shares a remote."""
         return not (self.remotes and other.remotes and set(self.remotes).isdisjoint(other.remotes))
 
 

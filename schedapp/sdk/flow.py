@@ -23,19 +23,15 @@ class Joinable:
 
 
 class Flow(Joinable):
-    """Tasks, each with those that it needs. It points to the flow that it extends, so that `>>` copies nothing."""
+    """Tasks, each with those that it needs. `ends` are those that the next `>>` follows."""
 
-    def __init__(self, added: Needs, extends: Flow | None = None) -> None:
-        self._added, self._extends, self.origin = added, extends, Origin()
-        needed = {need for needs in added.values() for need in needs}
-        self.ends: list[Task] = [task for task in added if task not in needed]
-        if extends and not added:
-            self.ends = extends.ends
+    def __init__(self, needs: Needs, ends: list[Task]) -> None:
+        self.needs, self.ends, self.origin = needs, ends, Origin()
 
     @classmethod
     def of(cls, parts: Any) -> Flow:
         """Make one flow of a task, a flow, or a list of them side by side."""
-        found: list[Needs] = []
+        needs: Needs = {}
         for part in one_or_many(parts):
             if isinstance(part, (list, tuple)):
                 part = cls.of(part)
@@ -43,31 +39,25 @@ class Flow(Joinable):
                 raise TypeError(f">> joins tasks, not {part!r}; write their names without calling them")
             if isinstance(part, Flow):
                 loose_flows.pop(part, None)
-            found.append(part.needs if isinstance(part, Flow) else {part: []})
-        return cls(_merged(found))
-
-    @property
-    def needs(self) -> Needs:
-        if self._extends:
-            links, flow = [self._added], self
-            while flow._extends:
-                flow = flow._extends
-                links.append(flow._added)
-            self._added, self._extends = _merged(links[::-1]), None
-        return self._added
+            _add(needs, part.needs if isinstance(part, Flow) else {part: []})
+        return cls(needs, _ends(needs))
 
 
 def _join(earlier: Any, later: Any) -> Flow:
     first = earlier if isinstance(earlier, Flow) else Flow.of(earlier)
-    joined = Flow({task: needs or first.ends for task, needs in Flow.of(later).needs.items()}, first)
+    added = {task: needs or first.ends for task, needs in Flow.of(later).needs.items()}
+    joined = Flow(first.needs.copy(), _ends(added) if added else first.ends)
+    _add(joined.needs, added)
     loose_flows.pop(first, None)
     loose_flows[joined] = None
     return joined
 
 
-def _merged(parts: list[Needs]) -> Needs:
-    merged: dict[Task, dict[Task, None]] = {}
-    for part in parts:
-        for task, needs in part.items():
-            merged.setdefault(task, {}).update(dict.fromkeys(needs))
-    return {task: list(needs) for task, needs in merged.items()}
+def _add(needs: Needs, more: Needs) -> None:
+    for task, earlier in more.items():
+        needs[task] = list(dict.fromkeys([*needs.get(task, ()), *earlier]))
+
+
+def _ends(needs: Needs) -> list[Task]:
+    needed = {need for earlier in needs.values() for need in earlier}
+    return [task for task in needs if task not in needed]

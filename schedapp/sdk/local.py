@@ -16,7 +16,7 @@ from schedapp.runner.values import plain
 from schedapp.sdk.context import Context, local_context, local_runs
 from schedapp.sdk.environment import Job, TaskEnvironment
 from schedapp.sdk.flow import Flow
-from schedapp.sdk.task import TaskTemplate
+from schedapp.sdk.task import TaskTemplate, is_in_async_code
 
 _UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.9)
 
@@ -109,11 +109,7 @@ def _result(task: TaskTemplate, inputs: dict[str, Any]) -> Any:
     value = task(**inputs)
     if not inspect.iscoroutine(value):
         return value
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # As in a notebook, where this thread's loop is taken.
+    if is_in_async_code():  # As in a notebook, where this thread's loop is taken.
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(contextvars.copy_context().run, asyncio.run, value).result()
     return asyncio.run(value)

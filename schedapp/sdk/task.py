@@ -13,6 +13,16 @@ if TYPE_CHECKING:
     from schedapp.sdk.trigger import Trigger
 
 
+def is_in_async_code() -> bool:
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
 class NativeInterface(Value):
     """Each input is a type, or a (type, default) pair in which None means no default. Each output is a type."""
 
@@ -94,13 +104,8 @@ class TaskTemplate(Joinable):
         """Return the result or, inside async code, something to await."""
         import asyncio
 
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            pass
-        else:
-            return self.aio(*values, **inputs)
-        return asyncio.run(self.aio(*values, **inputs))
+        call = self.aio(*values, **inputs)
+        return call if is_in_async_code() else asyncio.run(call)
 
     def bind(self, values: tuple[Any, ...], inputs: dict[str, Any]) -> dict[str, Any]:
         if self._interface is None and not values:

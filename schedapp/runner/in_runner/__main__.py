@@ -56,9 +56,9 @@ class Server:
         with suppress(ConnectionResetError):
             data = self._worker.recv(1_048_576)
         self._launches += data
-        for verb, start_at, rows in take_frames(self._launches):
+        for start_at, rows in take_frames(self._launches):
             launches = [Launch(*row) for row in rows]
-            if verb == "prepare":
+            if start_at is None:  # No job, but the way that most Python steps start.
                 self._runner.processes.fork_servers.keep_ready(*launches)
                 continue
             # A worker that was frozen after its claim may bring work that has since been given to another.

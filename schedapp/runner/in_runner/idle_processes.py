@@ -8,34 +8,28 @@ _DUPLICATE_KEPT_SECONDS = 10
 
 class IdleProcesses:
     def __init__(self) -> None:
-        self._processes: list[Process] = []  # The longest idle first.
+        self._since: dict[Process, float] = {}  # The longest idle first.
 
     def __len__(self) -> int:
-        return len(self._processes)
+        return len(self._since)
 
     def put(self, process: Process, now: float) -> None:
-        process.idle_since, process.has_worked = now, True
-        self._processes.append(process)
+        self._since[process], process.has_worked = now, True
 
-    def take(self, key: tuple[object, ...] | None) -> Process | None:
-        for index in range(len(self._processes) - 1, -1, -1):
-            if self._processes[index].reuse_key == key:
-                return self._processes.pop(index)
-        return None
-
-    def has(self, key: tuple[object, ...]) -> bool:
-        return any(process.reuse_key == key for process in self._processes)
+    def find(self, key: tuple[object, ...] | None) -> Process | None:
+        return next((process for process in reversed(self._since) if process.reuse_key == key), None)
 
     def discard(self, process: Process) -> None:
-        if process in self._processes:
-            self._processes.remove(process)
+        self._since.pop(process, None)
 
     def take_surplus(self, most: int, now: float) -> list[Process]:
         """Remove and return the processes past the cap or idle too long. One of each kind outlasts its duplicates."""
-        surplus, kept = list[Process](), list[Process]()
-        for process in reversed(self._processes):
-            is_duplicate = any(other.reuse_key == process.reuse_key for other in kept)
-            too_old = now - process.idle_since > (_DUPLICATE_KEPT_SECONDS if is_duplicate else _KEPT_SECONDS)
-            (surplus if too_old or len(kept) >= most else kept).append(process)
-        self._processes = kept[::-1]
+        surplus, kept_keys = [], list[object]()
+        for process, since in list(reversed(self._since.items())):
+            is_too_old = now - since > (_DUPLICATE_KEPT_SECONDS if process.reuse_key in kept_keys else _KEPT_SECONDS)
+            if is_too_old or len(kept_keys) >= most:
+                del self._since[process]
+                surplus.append(process)
+            else:
+                kept_keys.append(process.reuse_key)
         return surplus

@@ -24,7 +24,6 @@ class Process:
     exit_code: int | None = None
     job: Job | None = None
     reuse_key: tuple[object, ...] | None = None
-    idle_since: float = 0
     has_worked: bool = False  # It or its fork server has worked before, so an early death is no fault of the job's.
     kill_on_exit: KillOnExit = field(default_factory=KillOnExit)
     _received: bytearray = field(default_factory=bytearray)

@@ -30,12 +30,7 @@ class ProcessManager:
         with self._new_process() as (process, outputs):
             if job.launch.container:
                 job.guard = ContainerGuard(job.launch, self._events)
-            try:
-                child = spawn_command(job.launch, outputs, job.mark)
-            except BaseException:
-                if job.guard:
-                    job.guard.release(remove=False)
-                raise
+            child = spawn_command(job.launch, outputs, job.mark)
         process.started_as(child.pid)
         self._events.watch_child(child, lambda code: self._on_exit(process, code, ""))
         return process

@@ -141,13 +141,15 @@ class Runner:
             self._run_in(self.processes.start_command(job), job)
         elif key is None:
             self._run_in(job.process or self.processes.start_python(launch), job)
-        elif key in self._queues or (not self._idle.has(key) and self._busy_with(key) >= STARTED_AT_ONCE):
+        elif key in self._queues or (not self._idle.find(key) and self._busy_with(key) >= STARTED_AT_ONCE):
             self._queues.join(key, job, time.monotonic())
         else:
             self._run_warm(job)
 
     def _run_warm(self, job: Job) -> None:
-        self._run_in(self._idle.take(job.launch.reuse_key) or self.processes.start_python(job.launch), job)
+        process = self._idle.find(job.launch.reuse_key) or self.processes.start_python(job.launch)
+        self._idle.discard(process)
+        self._run_in(process, job)
 
     def _run_in(self, process: Process, job: Job) -> None:
         launch = job.launch
@@ -256,6 +258,8 @@ class Runner:
         outcome = outcome or outcome_of(job)
         job.transcript.mask(outcome, job.launch.is_shell)
         outcome.reason, outcome.ended = outcome.reason and tidy(outcome.reason), time.time()
+        if job.guard:  # It is still held only if the engine could not start, or the runner met a fault.
+            job.guard.release(remove=process is not None)
         if job.launch.scratch:
             _remove(job.launch.scratch)
         job.spool.write(outcome)
@@ -281,7 +285,7 @@ class Runner:
     def _dismiss_surplus(self, now: float) -> None:
         for process in self._idle.take_surplus(self._most_idle, now):
             self.processes.dismiss(process)
-        self.processes.fork_servers.retire_surplus(self._most_idle and self._most_idle + 1, now)
+        self.processes.fork_servers.retire_surplus(self._most_idle + 1 if self._most_idle else 0, now)
 
 
 def _import_what_ending_needs() -> None:

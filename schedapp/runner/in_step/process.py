@@ -34,7 +34,7 @@ class StepProcess:
         for stream in streams:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
         self.shared: Any = type(sys)(CONTEXT_MODULE)
-        self.shared.context = None
+        vars(self.shared)["context"] = None
         sys.modules[CONTEXT_MODULE] = self.shared
         self.streams: tuple[Any, Any] = (sys.stdout, sys.stderr)  # As the job's module leaves them once imported.
         self.targets: dict[str, Any] = {}

@@ -6,7 +6,7 @@ import dataclasses
 import json
 from abc import ABC, abstractmethod
 from enum import Enum
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from schedapp.runner.values import plain
 from schedapp.sdk.annotations import native
@@ -45,32 +45,26 @@ class Resource:
     outputs: dict[str, Any] | None = None
 
 
-class _HasFields(type):
-    def __call__(cls, *values: Any, **named: Any) -> Any:
-        cls.as_dataclass()
-        return super().__call__(*values, **named)
-
-    def as_dataclass(cls) -> type:
-        """Make the class a dataclass at first use, so that it may still carry `@dataclass` with options of its own."""
-        for kind in reversed(cls.__mro__):
-            if (
-                isinstance(kind, _HasFields)
-                and kind.__bases__ != (object,)
-                and "__dataclass_fields__" not in vars(kind)
-            ):
-                dataclasses.dataclass(cast(Any, kind))
-        return cls
-
-
-class ResourceMeta(metaclass=_HasFields):
+class ResourceMeta:
     """All that `get` and `delete` need to find the work. It must fit JSON, and is stored encrypted."""
+
+    def __new__(cls, *values: Any, **named: Any) -> Any:
+        return super().__new__(_as_dataclass(cls))
 
     def encode(self) -> bytes:
         return json.dumps(plain(self) if dataclasses.is_dataclass(self) else {}).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> Any:
-        return cls() if cls is ResourceMeta else native(json.loads(data), cls.as_dataclass())
+        return cls() if cls is ResourceMeta else native(json.loads(data), _as_dataclass(cls))
+
+
+def _as_dataclass(kind: Any) -> Any:
+    """Make a handle's class a dataclass at first use, so that it may still carry `@dataclass` with its own options."""
+    for base in reversed(kind.__mro__):
+        if issubclass(base, ResourceMeta) and base is not ResourceMeta and "__dataclass_fields__" not in vars(base):
+            dataclasses.dataclass(base)
+    return kind
 
 
 class AsyncConnector(ABC):

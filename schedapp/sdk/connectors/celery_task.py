@@ -60,10 +60,9 @@ class CeleryConnector(AsyncConnector):
         return Resource(Phase.RUNNING, f"The Celery task {resource_meta.id} is {state}.")
 
     async def delete(self, resource_meta: CeleryCall, **kwargs: Any) -> None:
-        app = _app(_broker(resource_meta.config, kwargs), None)
-        await asyncio.to_thread(
-            app.control.revoke, resource_meta.id, terminate=bool(resource_meta.config.get("terminate"))
-        )
+        config = resource_meta.config
+        app = _app(_broker(config, kwargs), None)
+        await asyncio.to_thread(app.control.revoke, resource_meta.id, terminate=bool(config.get("terminate")))
 
 
 def _send(app: Any, task: str, values: list[Any], named: dict[str, Any], options: dict[str, Any]) -> Any:

@@ -16,11 +16,12 @@ from schedapp.sdk.connectors.base import AsyncConnector, ConnectorFailed, Phase,
 from schedapp.sdk.task import TaskTemplate
 
 _PHASES = {
-    "succeeded": ["succeeded", "success", "successful", "completed", "complete", "finished", "done"],
-    "failed": ["failed", "failure", "error", "errored", "timeout", "timed_out"],
-    "aborted": ["aborted", "cancelled", "canceled", "killed", "terminated"],
+    Phase.SUCCEEDED: ["succeeded", "success", "successful", "completed", "complete", "finished", "done"],
+    Phase.FAILED: ["failed", "failure", "error", "errored", "timeout", "timed_out"],
+    Phase.ABORTED: ["aborted", "cancelled", "canceled", "killed", "terminated"],
 }
 _REQUEST_SECONDS = 30
+_GONE = (404, 410)
 
 
 @dataclass
@@ -45,12 +46,9 @@ class HttpJobConnector(AsyncConnector):
     ) -> HttpJob:
         config = dict(task_template.custom)
         body = json.dumps(plain({**config.pop("json", {}), **(inputs or {})})).encode()
-        headers = {
-            "Content-Type": "application/json",
-            "Idempotency-Key": hashlib.sha256(output_prefix.encode()).hexdigest()[:32],
-        }
-        status, answer = await _ask("POST", config["url"], config, kwargs, headers, body)
-        _check(status, answer, "POST", config["url"])
+        key = hashlib.sha256(output_prefix.encode()).hexdigest()[:32]
+        headers = {"Content-Type": "application/json", "Idempotency-Key": key, **_headers(config, kwargs)}
+        _, answer = await _ask("POST", config["url"], headers, body)
         found = _field(answer, field := config.get("id_field", "id"))
         if not isinstance(found, (str, int)) or found in ("", ".", ".."):
             raise ConnectorFailed(f"The answer has no id in {field!r}; set id_field. It was: {_excerpt(answer)}")
@@ -59,17 +57,16 @@ class HttpJobConnector(AsyncConnector):
 
     async def get(self, resource_meta: HttpJob, **kwargs: Any) -> Resource:
         config, url = resource_meta.config, resource_meta.address("status_url")
-        status, answer = await _ask("GET", url, config, kwargs)
-        if status in (404, 410):
+        status, answer = await _ask("GET", url, _headers(config, kwargs), allowed=_GONE)
+        if status in _GONE:
             return Resource(Phase.FAILED, f"the service does not know the job {resource_meta.id} ({status}).")
-        _check(status, answer, "GET", url)
         state = _field(answer, field := config.get("status_field", "status"))
         if state is None:
             raise ConnectorFailed(f"The answer has no {field!r}; set status_field. It was: {_excerpt(answer)}")
         # Words that the step names beat the usual ones.
-        meanings = [(phase, config[phase]) for phase in _PHASES if config.get(phase)]
-        meanings += [(phase, words) for phase, words in _PHASES.items() if not config.get(phase)]
-        phase = next((Phase(phase) for phase, words in meanings if _is_among(state, words)), Phase.RUNNING)
+        meanings = [(phase, config[phase.value]) for phase in _PHASES if config.get(phase.value)]
+        meanings += [(phase, words) for phase, words in _PHASES.items() if not config.get(phase.value)]
+        phase = next((phase for phase, words in meanings if _is_among(state, words)), Phase.RUNNING)
         message = _field(answer, config.get("message_field", "message"))
         link = _field(answer, config.get("link_field", "log_url"))
         return Resource(
@@ -81,30 +78,24 @@ class HttpJobConnector(AsyncConnector):
 
     async def delete(self, resource_meta: HttpJob, **kwargs: Any) -> None:
         method, url = resource_meta.config.get("cancel_method", "DELETE"), resource_meta.address("cancel_url")
-        status, answer = await _ask(method, url, resource_meta.config, kwargs)
-        if status not in (404, 409, 410):  # It is gone, or has ended.
-            _check(status, answer, method, url)
+        await _ask(method, url, _headers(resource_meta.config, kwargs), allowed=(*_GONE, 409))  # 409: it has ended.
 
 
-async def _ask(
-    method: str,
-    url: str,
-    config: dict[str, Any],
-    secrets: dict[str, str],
-    headers: dict[str, str] | None = None,
-    body: bytes | None = None,
-) -> tuple[int, Any]:
-    headers = {"Accept": "application/json", **(headers or {})}
+def _headers(config: dict[str, Any], secrets: dict[str, str]) -> dict[str, str]:
+    headers = {"Accept": "application/json"}
     if token := secrets.get("token", "").strip():
         name = config.get("token_header")
         headers[name or "Authorization"] = token if name else f"Bearer {token}"
+    return headers
+
+
+async def _ask(
+    method: str, url: str, headers: dict[str, str], body: bytes | None = None, allowed: tuple[int, ...] = ()
+) -> tuple[int, Any]:
     answer = await asyncio.to_thread(exchange, url, method, headers, body, (), _REQUEST_SECONDS)
+    if not 200 <= answer.status < 300 and answer.status not in allowed:
+        raise ConnectorFailed(f"{method} {url.partition('?')[0]} answered {answer.status}: {_excerpt(answer.value())}")
     return answer.status, answer.value()
-
-
-def _check(status: int, answer: Any, method: str, url: str) -> None:
-    if not 200 <= status < 300:
-        raise ConnectorFailed(f"{method} {url.partition('?')[0]} answered {status}: {_excerpt(answer)}")
 
 
 def _excerpt(answer: Any) -> str:

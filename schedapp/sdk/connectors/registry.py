@@ -4,26 +4,18 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from schedapp.runner.in_step.importing import load
 from schedapp.sdk.connectors.base import AsyncConnector
 
 ENTRY_POINTS = "schedapp.connectors"
+_SHIPPED = {  # Each is imported only when it is asked for, so that other steps start sooner.
+    ("http_job", 0): "schedapp.sdk.connectors.http_job:HttpJobConnector",
+    ("celery", 0): "schedapp.sdk.connectors.celery_task:CeleryConnector",
+}
 
 
 class ConnectorNotFound(ValueError, LookupError):
     pass
-
-
-def _shipped_connector(key: tuple[str, int]) -> type[AsyncConnector] | None:
-    """Import a connector that ships with schedapp only when it is asked for, so that other steps start sooner."""
-    if key == ("http_job", 0):
-        from schedapp.sdk.connectors.http_job import HttpJobConnector
-
-        return HttpJobConnector
-    if key == ("celery", 0):
-        from schedapp.sdk.connectors.celery_task import CeleryConnector
-
-        return CeleryConnector
-    return None
 
 
 class ConnectorRegistry:
@@ -41,8 +33,8 @@ class ConnectorRegistry:
     def get_connector(cls, task_type_name: str, task_type_version: int = 0) -> AsyncConnector:
         """Return a registered one, else one that ships with schedapp, else a plug-in's."""
         key = task_type_name, task_type_version
-        if key not in cls._connectors and (shipped := _shipped_connector(key)):
-            cls.register(shipped)
+        if key not in cls._connectors and key in _SHIPPED:
+            cls.register(load(_SHIPPED[key]))
         broken = cls._load_plug_ins() if key not in cls._connectors else ""
         if key not in cls._connectors:
             raise ConnectorNotFound(

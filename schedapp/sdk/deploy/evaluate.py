@@ -1,28 +1,20 @@
-"""Imports one file of tasks and replies with what it declares. `loading` runs this by path, with any Python."""
-
-from __future__ import annotations
-
-import os
-import sys
-
-if __name__ == "__main__":  # This folder's modules would hide others of the same names.
-    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]  # noqa: PTH120
+"""Imports one file of tasks and replies with what it declares. `loading` runs this with any Python."""
 
 import json
+import os
+import sys
 import traceback
 from pathlib import Path
 from typing import Any
 
-_PACKAGE = Path(__file__).parents[2]
+from schedapp.runner.in_step.importing import distrust_old_bytecode, is_editable
+from schedapp.sdk.deploy.declarations import Refused, Writer, jobs_of
+from schedapp.sdk.environment import Job
 
 
 def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
     installed = [entry for entry in sys.path if entry not in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     sys.path.insert(1, root)
-    from schedapp.runner.in_step.importing import is_editable
-    from schedapp.sdk.deploy.declarations import Refused, Writer, jobs_of
-    from schedapp.sdk.environment import Job
-
     if module.partition(".")[0] in sys.modules:
         return {"error": "Python has a module of this name already; rename the file"}
     __import__(module)
@@ -55,8 +47,6 @@ def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
-    from schedapp.runner.in_step.importing import is_editable
-
     if isinstance(error, SyntaxError):
         return {"error": f"SyntaxError: {error.msg}", "file": error.filename, "line": error.lineno}
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_editable(frame.filename)]
@@ -70,13 +60,11 @@ def _failure(error: BaseException) -> dict[str, Any]:
 
 def main() -> None:
     request, descriptor = json.loads(sys.argv[1]), int(sys.argv[2])
-    del sys.argv[1:]
+    sys.argv[:] = [__file__]
+    sys.modules["__main__"].__file__ = __file__  # Job code may expect a script, as there is in a step.
     # As in a step's process, so that `Cron` leaves its checks to the deploy.
     shared: Any = type(sys)("schedapp_attempt")
     shared.context, sys.modules["schedapp_attempt"] = None, shared
-    sys.path.insert(0, str(_PACKAGE / "runner/bridge"))
-    from schedapp.runner.in_step.importing import distrust_old_bytecode
-
     distrust_old_bytecode("/")
     try:
         reply = evaluate(**request)
@@ -86,7 +74,3 @@ def main() -> None:
         json.dump(reply, file)
     sys.stdout.flush()
     os._exit(0)  # The file may have left threads running.
-
-
-if __name__ == "__main__":
-    main()

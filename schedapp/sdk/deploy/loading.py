@@ -10,9 +10,11 @@ import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from schedapp.runner import bridged
 from schedapp.sdk.deploy.bundling import LocalCode, pack, syntax_of
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
@@ -23,15 +25,15 @@ from schedapp.spec.step_kinds import kind_of, stored_functions
 Bundles = dict[str, bytes]
 
 EVALUATION_SECONDS = 60
-_EVALUATE = str(Path(__file__).with_name("evaluate.py"))
+_EVALUATE = "from schedapp.sdk.deploy.evaluate import main; main()"
+_PACKAGE_ADVICE = (
+    '; activate the virtual environment that has it, or name it in this file: interpreter=".venv/bin/python"'
+)
 _DECLARES = re.compile(rb"\.(task|job)\b|TaskEnvironment|>>")
 
 
 def declares_jobs(path: Path) -> bool:
-    """Return whether a file found in a folder is worth evaluating.
-
-    Scripts, helpers and tests must not be run by a deploy.
-    """
+    """Return whether a file found in a folder is worth evaluating. A deploy must not run scripts or tests."""
     if re.fullmatch(r"test_.*|.*_test|conftest", path.stem) or not _DECLARES.search(Document.open(path).content):
         return False
     root, module = _importable(path)
@@ -62,21 +64,22 @@ def read_python(path: Path, with_imported: bool = True) -> tuple[Definitions, Bu
 def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitions, Bundles]:
     """Give `code` to each step whose `python` or `setup` is a module in its folder. Installed modules get none."""
     bundles: Bundles = {}
-    digests: dict[tuple[Path, tuple[str, ...]], str | None] = {}
     readers: dict[Path, LocalCode] = {}
+
+    @cache
+    def store(root: Path, modules: tuple[str, ...]) -> dict[str, str]:
+        if not (files := readers.setdefault(root, LocalCode([root])).files_for(modules)):
+            return {}
+        digest, archive = pack(files)
+        bundles[digest] = archive
+        return {"code": digest}
 
     def code_for(step: dict[str, Any]) -> dict[str, str]:
         modules = tuple(function.partition(":")[0] for function in stored_functions(step))
         if not modules or step.get("code"):
             return {}
         workdir = "" if step.get("image") else step.get("workdir", "")  # An image's is a folder within it.
-        root = Path(step.get("folder") or folder, os.path.expanduser(workdir))  # noqa: PTH111
-        if (root, modules) not in digests:
-            digests[root, modules] = None
-            if files := readers.setdefault(root, LocalCode([root])).files_for(modules):
-                digest, archive = pack(files)
-                digests[root, modules], bundles[digest] = digest, archive
-        return {"code": found} if (found := digests[root, modules]) else {}
+        return store(Path(step.get("folder") or folder, os.path.expanduser(workdir)), modules)  # noqa: PTH111
 
     def with_code(job: JobSpec) -> JobSpec:
         kinds = (kind_of(vars(step)) for step in (job, *job.steps))
@@ -114,21 +117,15 @@ def _interpreters(path: Path) -> list[str]:
 
 
 def _evaluate(path: Path, request: dict[str, Any]) -> dict[str, Any]:
-    failures = []
     for interpreter in _interpreters(path):
         found = _ask(interpreter, path, request)
         if "error" not in found:
             return found
-        failures.append(found)
         if not found.get("lacks_package"):
             break
-    failure = failures[-1]
-    advice = ""
-    if failure.get("lacks_package"):
-        advice = (
-            '; activate the virtual environment that has it, or name it in this file: interpreter=".venv/bin/python"'
-        )
-    raise InvalidInput([Problem(failure["error"] + advice, (), _shown(failure.get("file"), path), failure.get("line"))])
+    else:
+        found["error"] += _PACKAGE_ADVICE
+    raise InvalidInput([Problem(found["error"], (), _shown(found.get("file"), path), found.get("line"))])
 
 
 def _ask(interpreter: str, path: Path, request: dict[str, Any]) -> dict[str, Any]:
@@ -137,7 +134,7 @@ def _ask(interpreter: str, path: Path, request: dict[str, Any]) -> dict[str, Any
     with tempfile.TemporaryFile() as reply:
         try:
             process = subprocess.Popen(
-                [interpreter, _EVALUATE, json.dumps(request), str(reply.fileno())],
+                [interpreter, *bridged(_EVALUATE), json.dumps(request), str(reply.fileno())],
                 cwd=path.absolute().parent,
                 env=environment,
                 stdin=subprocess.DEVNULL,
