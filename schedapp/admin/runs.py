@@ -12,9 +12,8 @@ from django.utils.text import Truncator
 
 from schedapp.admin.base import MOST_AT_ONCE, EngineAdmin, Facts, choice_filter, shown_labels, shown_time, shown_yaml
 from schedapp.engine.access import Actor
-from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run
-from schedapp.engine.operations.give_up import give_up_run
 from schedapp.models import Job, Run
 from schedapp.models.clock import current_time
 from schedapp.models.enums import RunKind, RunState

@@ -30,10 +30,10 @@ ROLES = {role.label: role for role in Role if role}
 class Actor:
     name: str
     role: Role
-    door: str  # A `Door`.
+    door: Door
 
     @classmethod
-    def of(cls, user: User | AnonymousUser, door: str) -> "Actor":
+    def of(cls, user: User | AnonymousUser, door: Door) -> "Actor":
         return cls(user.get_username(), role_of(user), door)
 
     def require(self, role: Role) -> None:

@@ -3,7 +3,10 @@
 import os
 import secrets
 import socket
+from contextlib import suppress
 from datetime import datetime, timedelta
+
+from django import db
 
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, Process
@@ -35,5 +38,6 @@ def beat(process: Process, now: datetime) -> None:
 
 
 def sign_off(process: Process) -> None:
-    with write_transaction(idle_timeout=5):
+    """Mark the process as stopped. If the database is away, its heartbeat just goes stale."""
+    with suppress(db.Error), write_transaction(idle_timeout=5):
         Process.objects.filter(name=process.name).update(stopped=True)

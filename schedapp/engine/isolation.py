@@ -47,8 +47,8 @@ def isolate(items: list[_Item], work: Callable[[list[_Item]], object], give_up: 
             isolate(items[half:], work, give_up)
 
 
-def flag_trigger(trigger_id: int, fault: str) -> None:
-    Trigger.objects.filter(pk=trigger_id).update(problem=f"The scheduler was held up by {fault}.")
+def flag_trigger(trigger_id: int, fault: str, **other_fields: object) -> None:
+    Trigger.objects.filter(pk=trigger_id).update(problem=f"The scheduler was held up by {fault}.", **other_fields)
 
 
 def fail_run(run_id: int, fault: str, now: int) -> None:

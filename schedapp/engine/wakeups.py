@@ -11,7 +11,6 @@ import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -83,7 +82,7 @@ class WakeupListener:
             self._closed.wait(_LISTEN_SECONDS)
 
 
-def wake(role: ProcessRole | Literal["scheduler", "worker"]) -> None:
+def wake(role: ProcessRole) -> None:
     """Wake every process of this role once the current transaction has committed."""
     if sql.is_postgres():
         sql.prepared("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())

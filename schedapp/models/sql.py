@@ -146,8 +146,10 @@ def _for_each_row(columns: Columns) -> tuple[str, list[Sequence[object]]]:
     placeholders, bound = [], []
     for values in columns.values():
         first = values[0]
-        if isinstance(first, StrEnum | bool | None) and values.count(first) == len(values):
-            placeholders.append(f"'{first}'" if isinstance(first, StrEnum) else json.dumps(first))
+        if (first is None or isinstance(first, bool)) and values.count(first) == len(values):
+            placeholders.append("NULL" if first is None else str(first))
+        elif isinstance(first, StrEnum) and values.count(first) == len(values):
+            placeholders.append(f"'{first}'")
         else:
             placeholders.append("?")
             bound.append(values)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django.db import DatabaseError, InterfaceError, connection
+from django import db
 
 from schedapp.models import Channel
 from schedapp.models.clock import current_time
@@ -30,7 +30,7 @@ class Alerter:
 
     def ensure_running(self, now: datetime) -> None:
         """Start the thread that looks for alerts, if it is needed and not running. This never waits."""
-        if not (self._watcher and self._watcher.is_alive()) and _has_channels():
+        if not (self._watcher and self._watcher.is_alive()) and Channel.objects.exists():
             self._watcher = _start(self._watch)
 
     def _watch(self) -> None:
@@ -38,7 +38,7 @@ class Alerter:
         from schedapp.alerts.detect import detect
 
         looked_at, sweep_at = None, 0.0
-        while _has_channels():
+        while Channel.objects.exists():
             now, began, worked = current_time(), time.monotonic(), time.thread_time()
             trusted = self._can_trust_leases(now)
             try:
@@ -60,10 +60,6 @@ class Alerter:
                 self._senders[name] = _start(_send_all, name)
 
 
-def _has_channels() -> bool:
-    return Channel.objects.exists()
-
-
 def _send_all(name: str) -> None:
     from schedapp.alerts.deliver import deliver_next
 
@@ -75,12 +71,12 @@ def _start(work: Callable[..., None], *arguments: str) -> threading.Thread:
     def run() -> None:
         try:
             work(*arguments)
-        except (DatabaseError, InterfaceError) as error:
+        except db.Error as error:
             log.error("Alerts cannot use the database, and will keep trying: %s", error)
         except Exception:
             log.exception("Alerts met a fault, and will keep trying.")
         finally:
-            connection.close()
+            db.connection.close()
 
     thread = threading.Thread(target=run, name="alerts", daemon=True)
     thread.start()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from django.db import DatabaseError, InterfaceError, connection
+from django import db
 
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.definitions.deploy.origins import sources_under
@@ -169,9 +169,9 @@ def run_watcher(folder: Path) -> None:
             except InvalidInput as error:  # A folder cannot be listed, so nothing can be said of its files.
                 report_broken(watcher.folder, {str(watcher.folder): _lines(error)})
                 synced_at = 0
-        except (DatabaseError, InterfaceError) as error:
+        except db.Error as error:
             log.error("Folder sync cannot use the database, and will keep trying: %s", error)
-            connection.close()
+            db.connection.close()
         time.sleep(_POLL_SECONDS)
-    with suppress(DatabaseError, InterfaceError):
+    with suppress(db.Error):
         report_broken(watcher.folder, {})  # Nobody would take them back once the files are put right.

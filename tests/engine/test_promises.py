@@ -141,7 +141,7 @@ class Scheduling(RuleBasedStateMachine):
     def backfill(self, minutes, reprocess, concurrency):
         now = self.world.now
         plan = plan_backfill(self.world.trigger(), now - timedelta(minutes=minutes), now, reprocess, now)
-        self.backfilled |= {to_instant(entry.scheduled_for) for entry in plan.entries}
+        self.backfilled |= {to_instant(entry.scheduled_for) for entry in plan.entries()}
         start_backfill(plan, ADMIN, now, concurrency)
 
     @rule()

@@ -12,7 +12,7 @@ from schedapp.logs import JsonFormatter
 from schedapp.models import Event, Setting, Trigger
 from schedapp.models.clock import current_time
 from schedapp.reports.health.status import warnings
-from schedapp.services.scheduler.loop import Scheduler
+from schedapp.services.scheduler import Scheduler
 from tests.support.world import utc
 
 GPU = "pools: {db: 2}\njobs: [{name: job, shell: 'true', queue: gpu, pool: db}]"

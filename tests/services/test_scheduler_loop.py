@@ -3,7 +3,7 @@
 from schedapp.engine.execution.claim import LEAD
 from schedapp.engine.scheduling.fire import BATCH
 from schedapp.models import Run
-from schedapp.services.scheduler.loop import Scheduler
+from schedapp.services.scheduler import Scheduler
 from tests.support.world import utc
 
 DUE, SIZE = utc("2026-06-01 13:00"), BATCH + 10

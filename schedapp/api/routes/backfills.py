@@ -82,10 +82,10 @@ def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -
     """A dry run: each due time in the range, and what a backfill would do with it."""
     plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, request.now)
     return {
-        "items": plan.entries[paging.after : paging.after + paging.limit],
-        "next": paging.following(len(plan.entries)),
+        "items": plan.entries(paging.after, paging.limit),
+        "next": paging.following(len(plan.dues)),
         "revision": plan.trigger.revision.number,
-        "due_times": len(plan.entries),
+        "due_times": len(plan.dues),
         "total": plan.total,
     }
 

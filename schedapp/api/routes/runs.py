@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import Id, Labels, Page, Paging, Term, fill, readable
 from schedapp.engine.operations import cancel, clear
-from schedapp.engine.operations.give_up import give_up_run
+from schedapp.engine.operations.cancel import give_up_run
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState

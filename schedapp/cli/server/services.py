@@ -2,9 +2,8 @@
 
 from django.conf import settings
 
-from schedapp.services.scheduler import loop as scheduler
-from schedapp.services.worker import without_broker
-from schedapp.services.worker.lifecycle import WorkerOptions
+from schedapp.services import scheduler
+from schedapp.services.worker.lifecycle import WorkerOptions, run_without_broker
 
 
 def run_scheduler() -> None:
@@ -19,7 +18,7 @@ def run_scheduler() -> None:
 
 def run_worker(options: WorkerOptions) -> None:
     if not settings.SCHEDAPP_BROKER_URL:
-        without_broker.run_worker(options)
+        run_without_broker(options)
         return
     from schedapp.services.celery import consume
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from schedapp.engine.execution.checks import judge_check, schedule_next_checks, stop_reason
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
-from schedapp.engine.execution.late_results import take_late_result
-from schedapp.engine.execution.outputs import seal
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import fail_run, isolate
+from schedapp.engine.secrets.store import encrypt
 from schedapp.models import Attempt, Process, sql
 from schedapp.models.attempt import FAILURES
+from schedapp.models.enums import AttemptState
 from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.queries.attempts import load_attempts
 from schedapp.models.queries.queue import live_claims
@@ -39,7 +39,7 @@ def finish(results: list[Result], now: datetime) -> list[int]:
             # While its only step runs, nothing can change a run but a cancel, or a new name for its pool.
             if stop or len(attempt.run.plan.steps) > 1 or attempt.step.pool:
                 may_have_changed.append(attempt.id)
-        elif attempt.id not in running and take_late_result(attempt, result.outcome):
+        elif attempt.id not in running and _take_late_result(attempt, result.outcome):
             accepted.append(result)
             may_have_changed.append(attempt.id)
     if reloaded := {attempt.id: attempt for attempt in load_attempts(may_have_changed)}:
@@ -89,6 +89,28 @@ def record_results(results: list[Result], now: int) -> None:
     propagate(ended + enqueue(retries, now) + schedule_next_checks(checks, now), now)
 
 
+def _take_late_result(attempt: AttemptRow, outcome: Outcome) -> bool:
+    """Deal with a result that comes after its attempt was given up, and return whether it stands.
+
+    It does if it finished the work and its retry can be withdrawn. Otherwise it is added to the lost attempt's reason.
+    """
+    if outcome.state in (OutcomeState.LOST, OutcomeState.WAITING) and not outcome.may_have_finished:
+        return False
+    given_up = Attempt.objects.filter(pk=attempt.id, state=AttemptState.LOST).first()
+    if given_up is None or given_up.finished_at is None:
+        return False
+    if outcome.state == OutcomeState.SUCCEEDED or outcome.may_have_finished:
+        retry = Attempt.objects.filter(run_id=given_up.run_id, step=given_up.step, number=given_up.number + 1)
+        # A retry is queued in the transaction that ends its attempt. One that an operator asked for is queued later.
+        if retry.filter(queued_at=given_up.finished_at, started_at=None, finished_at=None).delete()[0]:
+            return True
+    ending = "ended without an error" if outcome.may_have_finished else outcome.state.replace("_", " ")
+    if (news := f"Its worker later reported that it {ending}.") not in given_up.reason:
+        given_up.reason, given_up.exit_code = f"{given_up.reason} {news}", outcome.exit_code
+        given_up.save(update_fields=["reason", "exit_code"])
+    return False
+
+
 def _store_attachments(results: list[Result]) -> None:
     """Store the handles, links and sealed outputs that only some results have."""
     handles: list[sql.Row] = []
@@ -96,11 +118,11 @@ def _store_attachments(results: list[Result]) -> None:
     sealed: list[sql.Row] = []
     for attempt, outcome, _ in results:
         if outcome.handle:
-            handles.append({"id": attempt.id, "handle": to_json(seal(outcome.handle)), "links": outcome.links})
+            handles.append({"id": attempt.id, "handle": to_json(encrypt(outcome.handle)), "links": outcome.links})
         elif outcome.links:  # The handle is left alone: the key may have been rotated since it was claimed.
             links.append({"id": attempt.id, "links": outcome.links})
         if outcome.unmasked:
-            sealed.append({"id": attempt.id, "sealed_output": seal(to_json(outcome.unmasked))})
+            sealed.append({"id": attempt.id, "sealed_output": encrypt(to_json(outcome.unmasked))})
     for rows in (handles, links, sealed):
         sql.update_rows("schedapp_attempt", rows)
 
@@ -117,19 +139,16 @@ def _interrupted(results: list[Result]) -> set[int]:
 def _judge(attempt: AttemptRow, outcome: Outcome, now: int) -> Outcome:
     """Turn the outcome of a process into the outcome of its attempt."""
     outcome = judge_check(attempt, outcome, now)
-    if outcome.state == OutcomeState.WAITING:
-        return outcome
-    if attempt.stop and outcome.state != OutcomeState.SUCCEEDED:
+    if attempt.stop and outcome.state not in (OutcomeState.SUCCEEDED, OutcomeState.WAITING):
         outcome = replace(outcome, state=OutcomeState(attempt.stop), reason=stop_reason(attempt))
-    if not outcome.may_have_finished:
+    if not outcome.may_have_finished or outcome.state == OutcomeState.WAITING:
         return outcome
     # It may have finished its work, or may only have handled TERM. So it is neither a success nor repeated.
     reason = f"{outcome.reason} It was told to stop and then ended without an error, so it may have finished its work."
     if outcome.state != OutcomeState.CANCELLED:
         reason += " It is not tried again: mark it succeeded, or clear it."
-    return replace(
-        outcome, state=OutcomeState.FAILED if outcome.state == OutcomeState.LOST else outcome.state, reason=reason
-    )
+    state = OutcomeState.FAILED if outcome.state == OutcomeState.LOST else outcome.state
+    return replace(outcome, state=state, reason=reason)
 
 
 def _retry(attempt: AttemptRow, outcome: Outcome, was_interrupted: bool, now: int) -> NewAttempt | None:

@@ -8,24 +8,13 @@ hands on to its own next poll, is only ever sealed.
 import json
 from typing import Any
 
+from schedapp.engine.secrets.store import decrypt
 from schedapp.models.queries.attempts import step_outputs
 from schedapp.spec.step import StepSpec
 
 
-def seal(text: str) -> str:
-    from schedapp.engine.secrets.store import encrypt  # Importing cryptography costs megabytes, and few need it.
-
-    return encrypt(text)
-
-
-def unseal(sealed: str) -> str:
-    from schedapp.engine.secrets.store import decrypt
-
-    return decrypt(sealed)
-
-
 def open_handle(stored: str) -> str:
-    return unseal(json.loads(stored))
+    return decrypt(json.loads(stored))
 
 
 def upstream_outputs(run_id: int, step: StepSpec) -> tuple[dict[str, Any], list[str]]:
@@ -33,7 +22,7 @@ def upstream_outputs(run_id: int, step: StepSpec) -> tuple[dict[str, Any], list[
     outputs, secrets = {}, []
     for name, (output, sealed) in step_outputs(run_id, step.needs).items():
         if sealed:
-            output, its_secrets = json.loads(unseal(sealed))
+            output, its_secrets = json.loads(decrypt(sealed))
             secrets += its_secrets
         outputs[name] = json.loads(output or "null")
     return outputs, secrets

@@ -56,8 +56,9 @@ def check_preconditions(
     key = cache_key(run, step, step.cache)
     oldest = now - round(step.cache.max_age * SECOND) if step.cache.max_age else 0
     if not ignore_cache and not run.settings.get("overwrite_cache") and (hit := cached_output(key, oldest)):
-        reused = finished_as(AttemptState.SUCCEEDED, f"Reused the output of run {hit.run_id}.", now)
-        return reused._replace(cached_from_run_id=hit.run_id, output=hit.output, sealed_output=hit.sealed_output)
+        run_id, output, sealed_output = hit
+        reused = finished_as(AttemptState.SUCCEEDED, f"Reused the output of run {run_id}.", now)
+        return reused._replace(cached_from_run_id=run_id, output=output, sealed_output=sealed_output)
     return check_timing(run, step, earliest, now, waits_for)._replace(cache_key=key)
 
 

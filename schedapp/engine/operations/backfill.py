@@ -9,7 +9,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
 from schedapp.engine.execution.create import NewRun, create_runs
 from schedapp.engine.isolation import isolate
-from schedapp.engine.operations.backfill_plan import BackfillEntry, BackfillPlan, entries_for
+from schedapp.engine.operations.backfill_plan import Action, BackfillEntry, BackfillPlan, plan_due_times
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.operations.clear import follow_trigger, run_again
 from schedapp.engine.scheduling.skips import supersede_skips
@@ -31,7 +31,7 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
     actor.require(Role.OPERATOR)
     if not 1 <= concurrency <= MAX_CONCURRENCY:
         raise InvalidInput(f"use a number from 1 to {MAX_CONCURRENCY:,}", "concurrency")
-    dues = [due for due, action in zip(plan.entries.dues, plan.entries.actions, strict=True) if action != "keep"]
+    dues = [due for due, action in zip(plan.dues, plan.actions, strict=True) if action != Action.KEEP]
     first, last = (to_datetime(dues[0]), to_datetime(dues[-1])) if dues else (now, now)
     with write_transaction():
         if not Trigger.objects.live().filter(pk=plan.trigger.pk).exists():
@@ -77,11 +77,8 @@ def feed_backfills(now: datetime) -> bool:
     moved = list[bool]()
     with write_transaction(idle_timeout=5):
         unfinished = backfills_with_room()
-        for backfill in (
-            Backfill.objects.select_related("trigger__job", "trigger__revision")
-            .filter(pk__any=unfinished)
-            .order_by("id")
-        ):
+        backfills = Backfill.objects.select_related("trigger__job", "trigger__revision").filter(pk__any=unfinished)
+        for backfill in backfills.order_by("id"):
             isolate(
                 [backfill],
                 lambda batch: moved.extend(_feed(one, unfinished[one.pk], now) for one in batch),
@@ -108,18 +105,14 @@ def _feed(backfill: Backfill, unfinished: int, now: datetime) -> bool:
     timing, free = Timing.of(**backfill.timing), backfill.concurrency - unfinished
     upcoming = timing.unbounded().instants(to_instant(backfill.next_due_at) - 1, to_instant(backfill.last_due_at))
     dues = list(islice(upcoming, free + _LOOK_AHEAD))
-    entries: list[BackfillEntry] = []
-    for entry in entries_for(trigger, timing, dues, backfill.reprocess):
-        if entry.action != "keep":
-            if not free:
-                break
-            free -= 1
-        entries.append(entry)
+    plan = plan_due_times(trigger, timing, dues, backfill.reprocess)
+    to_start = [position for position, action in enumerate(plan.actions) if action != Action.KEEP]
+    entries = plan.entries(limit=to_start[free] if len(to_start) > free else len(dues))
     following = dues[len(entries)] if len(entries) < len(dues) else next(upcoming, None)
     Backfill.objects.filter(pk=backfill.pk).update(next_due_at=None if following is None else to_datetime(following))
 
-    _create(backfill, [entry for entry in entries if entry.action == "run"], to_micros(now))
-    for run in Run.objects.filter(pk__any=[entry.run_id for entry in entries if entry.action == "clear"]):
+    _create(backfill, [entry for entry in entries if entry.action == Action.RUN], to_micros(now))
+    for run in Run.objects.filter(pk__any=[entry.run_id for entry in entries if entry.action == Action.CLEAR]):
         run.backfill, run.trigger = backfill, trigger
         follow_trigger(run)
         run_again(run, set(run.revision.plan.steps), to_micros(now))

@@ -1,11 +1,11 @@
 """What a backfill would do with each due time. The dry run and the engine both ask here."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from itertools import repeat
-from typing import Literal, get_args, overload
+from typing import Literal, get_args
 
 from schedapp.models import Trigger
 from schedapp.models.queries.backfills import due_times_with_runs, runs_by_due_time
@@ -17,7 +17,12 @@ from schedapp.timetable.moments import first_instant, last_instant, parse_moment
 
 MAX_RUNS = 100_000
 Reprocess = Literal["none", "failed", "all"]
-Action = Literal["run", "clear", "keep"]
+
+
+class Action(StrEnum):
+    RUN = "run"
+    CLEAR = "clear"  # Its run is cleared, and so runs again.
+    KEEP = "keep"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,51 +35,30 @@ class BackfillEntry:
 
 
 @dataclass(frozen=True)
-class Entries(Sequence[BackfillEntry]):
-    """Makes each entry only when it is asked for: a page shows fifty of a hundred thousand."""
-
+class BackfillPlan:
     trigger: Trigger
     timing: Timing
-    dues: list[int]
-    actions: list[Action]
+    reprocess: str
+    dues: list[int]  # Consecutive due times.
+    actions: list[Action]  # One for each due time.
 
-    def __len__(self) -> int:
-        return len(self.dues)
+    @property
+    def total(self) -> int:
+        return len(self.dues) - self.actions.count(Action.KEEP)
 
-    @overload
-    def __getitem__(self, index: int) -> BackfillEntry: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[BackfillEntry]: ...
-    def __getitem__(self, index: int | slice) -> BackfillEntry | list[BackfillEntry]:
-        if isinstance(index, int):
-            return self[index : index + 1 or None][0]
-        if not (dues := self.dues[index]):
+    def entries(self, offset: int = 0, limit: int = MAX_RUNS) -> list[BackfillEntry]:
+        """Describe only some of the due times, since a page shows fifty of a hundred thousand."""
+        if not (dues := self.dues[offset : offset + limit]):
             return []
-        runs, pruned = runs_by_due_time(self.trigger.pk, min(dues), max(dues)), _pruned(self.trigger, self.dues)
+        runs, pruned = runs_by_due_time(self.trigger.pk, dues[0], dues[-1]), _pruned(self.trigger, self.dues)
         entries = []
-        for position in range(len(self))[index]:
-            due = self.dues[position]
+        for position, due in enumerate(dues, offset):
             previous = self.dues[position - 1] if position else self.timing.interval_start(due)
             run_id, state = runs.get(due, (None, "pruned" if position in pruned else None))
             entries.append(
                 BackfillEntry(to_datetime(due), to_datetime(previous), self.actions[position], run_id, state)
             )
         return entries
-
-    def __iter__(self) -> Iterator[BackfillEntry]:
-        return iter(self[:])
-
-
-@dataclass(frozen=True)
-class BackfillPlan:
-    trigger: Trigger
-    timing: Timing
-    reprocess: Reprocess
-    entries: Entries
-
-    @property
-    def total(self) -> int:
-        return len(self.entries) - self.entries.actions.count("keep")
 
 
 def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Reprocess, now: datetime) -> BackfillPlan:
@@ -95,20 +79,16 @@ def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Repro
         raise InvalidInput("this is in the future; a backfill covers only the past", "from")
     if (count := table.count(first, last)) > MAX_RUNS:
         raise InvalidInput(f"this range holds {count:,} due times and the limit is {MAX_RUNS:,}; shorten it", "to")
-    dues = due_times(table, first, last)
-    return BackfillPlan(trigger, timing, reprocess, entries_for(trigger, timing, dues, reprocess))
+    return plan_due_times(trigger, timing, due_times(table, first, last), reprocess)
 
 
-def entries_for(trigger: Trigger, timing: Timing, dues: list[int], reprocess: str) -> Entries:
-    """`dues` are consecutive due times."""
-    if not dues:
-        return Entries(trigger, timing, [], [])
-    cleared, kept = due_times_with_runs(trigger.pk, dues[0], dues[-1], reprocess)
-    pruned = _pruned(trigger, dues)
-    actions: dict[int, Action] = {} if reprocess == "all" else dict.fromkeys(dues[pruned.start : pruned.stop], "keep")
-    actions.update(zip(kept, repeat("keep")))
-    actions.update(zip(cleared, repeat("clear")))
-    return Entries(trigger, timing, dues, [actions.get(due, "run") for due in dues])
+def plan_due_times(trigger: Trigger, timing: Timing, dues: list[int], reprocess: str) -> BackfillPlan:
+    cleared, kept = due_times_with_runs(trigger.pk, dues[0], dues[-1], reprocess) if dues else ([], [])
+    if reprocess != "all":
+        pruned = _pruned(trigger, dues)
+        kept += dues[pruned.start : pruned.stop]
+    actions = dict.fromkeys(kept, Action.KEEP) | dict.fromkeys(cleared, Action.CLEAR)
+    return BackfillPlan(trigger, timing, reprocess, dues, list(map(actions.get, dues, repeat(Action.RUN))))
 
 
 def _pruned(trigger: Trigger, dues: list[int]) -> range:

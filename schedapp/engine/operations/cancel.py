@@ -1,4 +1,4 @@
-"""Cancels runs. A running attempt is ended by its worker, which learns of it from the database."""
+"""Cancels runs, or gives up on them. A cancelled attempt is ended by its worker, which sees it in the database."""
 
 from datetime import datetime
 
@@ -8,6 +8,7 @@ from schedapp.engine.execution.enqueue import change_states
 from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.execution.recover import lose_attempts
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run
@@ -30,6 +31,18 @@ def cancel_run(run: Run, actor: Actor, now: datetime) -> None:
     run.refresh_from_db()
 
 
+def give_up_run(run: Run, actor: Actor, now: datetime) -> None:
+    """End the run's attempts that are out of touch as lost, which frees their slots and lets retries start."""
+    actor.require(Role.OPERATOR)
+    with write_transaction():
+        attempts = load_matching(run.attempts.out_of_touch(now))
+        if not attempts:
+            raise InvalidInput(f"No step of run {run.pk} is out of touch, so there is nothing to give up.")
+        lose_attempts(attempts, f"Given up by {actor.name} while its worker was out of touch.", now)
+        audit.record(actor, now, "run.given_up", run, after={"steps": [attempt.step_name for attempt in attempts]})
+    run.refresh_from_db()
+
+
 def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
     if not run_ids:
         return
@@ -42,9 +55,8 @@ def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
     for attempt in attempts:
         if _is_spared(attempt):
             if attempt.waits_for == WaitsFor.MAINTENANCE:  # A pause does not hold a cancelled run's clean-up.
-                transitions.append(
-                    (attempt, Transition(AttemptState.QUEUED, not_before=now, closes_at=attempt.closes_at))
-                )
+                queued = Transition(AttemptState.QUEUED, not_before=now, closes_at=attempt.closes_at)
+                transitions.append((attempt, queued))
             continue
         attempt.run.cancelling = True
         if attempt.state == AttemptState.RUNNING:

@@ -11,7 +11,7 @@ from schedapp.engine.execution.enqueue import NewAttempt, change_states, enqueue
 from schedapp.engine.execution.next_steps import ready_steps
 from schedapp.engine.execution.preconditions import check_preconditions, finished_as
 from schedapp.engine.execution.propagate import propagate
-from schedapp.engine.operations.run_now import settings_without_trigger
+from schedapp.engine.operations.run_now import new_settings
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
@@ -38,20 +38,15 @@ def clear_run(
             _unfinished_attempts(run, set(run.revision.plan.steps))
         follow_trigger(run)
         plan = run.revision.plan
+        names = set(plan.steps)
         if step is not None:
             names = {_known_step(step, run.revision)}
         elif failed_only:
-            names = set(
-                run.attempts.filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED]).values_list(
-                    "step", flat=True
-                )
-            )
-            if not names:
+            failures = run.attempts.filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED])
+            if not (failed := set(failures.values_list("step", flat=True))):
                 raise InvalidInput(f"Run {run.pk} has no failed step; clear the whole run instead.")
-            if not names <= plan.steps.keys():  # A failed step has since been renamed or removed.
-                names = set(plan.steps)
-        else:
-            names = set(plan.steps)
+            if failed <= names:  # Otherwise a failed step has since been renamed or removed.
+                names = failed
         names = plan.downstream(names)
         run_again(run, names, to_micros(now))
         cleared = [name for name in plan.steps if name in names]
@@ -117,11 +112,7 @@ def follow_trigger(run: Run) -> None:
         stored = run.settings.get("inputs", {})
         given = {name: stored[name] for name in run.settings.get("given", ()) if name in stored}
         kept = {key: run.settings[key] for key in ("given", "overwrite_cache") if key in run.settings}
-        run.settings = (trigger.run_settings if trigger else settings_without_trigger(run.job)) | kept
-        if run.settings.get("time_input") in given:
-            del run.settings["time_input"]
-        inputs = run.settings.get("inputs", {}) | given
-        run.settings["inputs"] = run.revision.spec().fit(inputs, run.settings.get("time_input"))
+        run.settings = new_settings(run.job, trigger, given) | kept
 
 
 def run_again(run: Run, names: set[str], now: int) -> None:
@@ -141,21 +132,15 @@ def run_again(run: Run, names: set[str], now: int) -> None:
 def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
     """Return these steps' unfinished attempts, or refuse if any of them is running."""
     unfinished = load_matching(run.attempts.filter(step__any=names, finished_at=None))
-    if busy := next(
-        (attempt for attempt in unfinished if attempt.state == AttemptState.RUNNING or attempt.handle), None
-    ):
-        raise InvalidInput(f"Step {busy.step_name} is still running; wait for it, or cancel the run first.")
+    for attempt in unfinished:
+        if attempt.state == AttemptState.RUNNING or attempt.handle:
+            raise InvalidInput(f"Step {attempt.step_name} is still running; wait for it, or cancel the run first.")
     return unfinished
 
 
 def _reopen(run: Run, names: set[str], now: int) -> None:
-    unfinished = _unfinished_attempts(run, names)
-    change_states(
-        [
-            (attempt, finished_as(AttemptState.CANCELLED, "It was set aside before it ended.", now))
-            for attempt in unfinished
-        ]
-    )
+    set_aside = finished_as(AttemptState.CANCELLED, "It was set aside before it ended.", now)
+    change_states([(attempt, set_aside) for attempt in _unfinished_attempts(run, names)])
     run.attempts.filter(step__in=names).update(current=False)
     run.state = RunState.RUNNING if run.started_at else RunState.QUEUED
     run.finished_at = run.expires_at = None

@@ -33,14 +33,10 @@ def start_run(
         target.refresh_from_db()
         if target.deleted_at:
             raise InvalidInput(f"{target} has been deleted.")
-        if isinstance(target, Trigger):
-            job, trigger_id, revision, settings = target.job, target.pk, target.revision, dict(target.run_settings)
-        else:
-            job, trigger_id, revision, settings = target, None, target.current, settings_without_trigger(target)
-        if settings.get("time_input") in given:
-            del settings["time_input"]
-        fitted = revision.spec().fit(settings.get("inputs", {}) | given, settings.get("time_input"))
-        settings["inputs"] = _Request.parse({"inputs": fitted}).inputs
+        job, trigger = (target.job, target) if isinstance(target, Trigger) else (target, None)
+        revision = trigger.revision if trigger else job.current
+        settings = new_settings(job, trigger, given)
+        settings["inputs"] = _Request.parse({"inputs": settings["inputs"]}).inputs
         if given:
             settings["given"] = list(given)
         if overwrite_cache:
@@ -49,7 +45,7 @@ def start_run(
         new = NewRun(
             kind=RunKind.MANUAL,
             job_id=job.pk,
-            trigger_id=trigger_id,
+            trigger_id=trigger.pk if trigger else None,
             revision_id=revision.pk,
             plan_digest=revision.plan_digest,
             max_active_runs=job.max_active_runs,
@@ -64,6 +60,15 @@ def start_run(
         run = Run.objects.get(pk=new.id)
         audit.record(actor, now, "run.started", run, after={"inputs": given})
     return run
+
+
+def new_settings(job: Job, trigger: Trigger | None, given: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that a new run gets, with the inputs that somebody has typed laid over them."""
+    settings = dict(trigger.run_settings) if trigger else settings_without_trigger(job)
+    if settings.get("time_input") in given:
+        del settings["time_input"]
+    spec = (trigger.revision if trigger else job.current).spec()
+    return settings | {"inputs": spec.fit(settings.get("inputs", {}) | given, settings.get("time_input"))}
 
 
 def settings_without_trigger(job: Job) -> dict[str, Any]:

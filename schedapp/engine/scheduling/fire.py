@@ -42,7 +42,7 @@ def fire_due(now: datetime) -> None:
             _Batch(micros).fire(triggers, backlogs(triggers))
 
 
-def bring_up_to_date(trigger_ids: list[int], now: int, *, closing: bool) -> None:
+def bring_up_to_date(trigger_ids: list[int], now: int, *, closing: bool = False) -> None:
     """Account for these triggers' due times so far, whether or not they are paused.
 
     `closing` is for just before a pause, an edit or a deletion: nothing is left over, and nothing late is started.

@@ -74,9 +74,8 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
         for trigger in changing:
             after = None
             if trigger.anchor is None:
-                trigger.pauses.filter(
-                    cause=PauseCause.PAUSED
-                ).delete()  # It had no due times; one would swallow `@once`.
+                # Its pauses covered no due time, and one of them would swallow an `@once`.
+                trigger.pauses.filter(cause=PauseCause.PAUSED).delete()
                 activate(trigger, now)
                 at_once += runs_due_at_once(trigger, now)
                 after = {"timing": trigger.timing().snapshot()}
@@ -88,19 +87,19 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
         end_trigger_pauses(changing, now + JUST_AFTER)
         save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)
-        bring_up_to_date([trigger.pk for trigger in changing], to_micros(now), closing=False)
+        bring_up_to_date([trigger.pk for trigger in changing], to_micros(now))
         wake(ProcessRole.SCHEDULER)
     return len(changing)
 
 
 def resume_expired(now: datetime) -> None:
-    def leave_paused(trigger: Trigger, fault: str) -> None:
-        flag_trigger(trigger.pk, fault)
-        Trigger.objects.filter(pk=trigger.pk).update(resume_at=None)
-
+    """Resume the triggers whose pauses have run out. One that cannot be resumed is flagged and left paused."""
     with write_transaction():
-        expired = list(Trigger.objects.filter(resume_at__lte=now).only("id"))
-        isolate(expired, lambda batch: resume_triggers(batch, SYSTEM, now, confirmed=True), leave_paused)
+        isolate(
+            list(Trigger.objects.filter(resume_at__lte=now).only("id")),
+            lambda triggers: resume_triggers(triggers, SYSTEM, now, confirmed=True),
+            lambda trigger, fault: flag_trigger(trigger.pk, fault, resume_at=None),
+        )
 
 
 def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> Pause:
@@ -149,9 +148,8 @@ def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
         if not rows.exists():
             raise InvalidInput("This is not a maintenance pause or a skipped fire that is still in force.")
         action = "trigger.fire_restored" if pause.trigger else "maintenance.ended"
-        audit.record(
-            actor, now, action, pause.trigger or pause.label or "everything", {"start": pause.start.isoformat()}
-        )
+        subject = pause.trigger or pause.label or "everything"
+        audit.record(actor, now, action, subject, before={"start": pause.start.isoformat()})
         if pause.start > now or pause.cause == PauseCause.SKIPPED_BY_HAND:
             rows.delete()
         else:

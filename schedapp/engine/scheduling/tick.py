@@ -11,7 +11,7 @@ from schedapp.engine.scheduling.pause import resume_expired
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
 from schedapp.models.fields import from_micros, to_micros
-from schedapp.models.queries.firing import next_times
+from schedapp.models.queries.firing import due_triggers, next_times
 
 _RETRY_AFTER_FAULT = timedelta(minutes=1)
 
@@ -35,31 +35,23 @@ def tick(now: datetime) -> datetime | None:
 
 
 def _fire(now: datetime) -> None:
+    """A trigger that cannot be fired is flagged, keeps its cursor, and is tried again in a minute."""
     try:
         fire_due(now)
     except Exception as error:
         if is_outage(error):
             raise
-        _fire_in_isolation(now)
-
-
-def _fire_in_isolation(now: datetime) -> None:
-    """A trigger that cannot be fired is flagged, keeps its cursor, and is tried again in a minute."""
-
-    def put_off(trigger_id: int, fault: str) -> None:
-        flag_trigger(trigger_id, fault)
-        Trigger.objects.filter(pk=trigger_id).update(next_fire_at=now + _RETRY_AFTER_FAULT)
-
-    with write_transaction(idle_timeout=5):
-        due = Trigger.objects.filter(catching_up=False, next_fire_at__lte=now).order_by("next_fire_at")
-        ids = list(due.values_list("id", flat=True)[:BATCH])
-        isolate(ids, partial(bring_up_to_date, now=to_micros(now), closing=False), put_off)
+        with write_transaction(idle_timeout=5):
+            isolate(
+                [trigger.id for trigger in due_triggers(to_micros(now), BATCH)],
+                partial(bring_up_to_date, now=to_micros(now)),
+                partial(flag_trigger, next_fire_at=now + _RETRY_AFTER_FAULT),
+            )
 
 
 def record_paused(now: datetime) -> None:
     """Keep paused triggers' records current. Resuming does the same, so this need not be prompt."""
     paused = list(Trigger.objects.filter(active=False, next_due_at__lte=now).values_list("id", flat=True))
-    record = partial(bring_up_to_date, now=to_micros(now), closing=False)
     for start in range(0, len(paused), BATCH):
         with write_transaction(idle_timeout=5):
-            isolate(paused[start : start + BATCH], record, flag_trigger)
+            isolate(paused[start : start + BATCH], partial(bring_up_to_date, now=to_micros(now)), flag_trigger)

@@ -1,6 +1,6 @@
 """Loads attempts with their runs, and reads what a run's steps have done so far."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -15,12 +15,6 @@ _SELECT = f"""SELECT {RUN_COLUMNS}, a.id, a.step, a.number, a.retries_used, a.st
     FROM schedapp_attempt a CROSS JOIN schedapp_run r CROSS JOIN schedapp_job j
     WHERE r.id = a.run_id AND j.id = r.job_id AND """
 _RUN_WIDTH = len(RunRow.__match_args__)
-
-
-class CachedOutput(NamedTuple):
-    run_id: int
-    output: str | None
-    sealed_output: str | None
 
 
 def _load(condition: str, *parameters: object) -> list[AttemptRow]:
@@ -78,9 +72,8 @@ def step_outputs(run_id: int, steps: list[str]) -> dict[str, tuple[str | None, s
     return dict.fromkeys(steps, (None, None)) | {step: (output, sealed) for step, output, sealed in rows}
 
 
-def cached_output(cache_key: str, since: int) -> CachedOutput | None:
-    """Return the latest output for this key. Only attempts that really ran hold a key."""
+def cached_output(cache_key: str, since: int) -> tuple[int, str | None, str | None] | None:
+    """Return the latest run, output and sealed output for this key. Only attempts that really ran hold a key."""
     statement = """SELECT run_id, output, sealed_output FROM schedapp_attempt
         WHERE cache_key = ? AND finished_at >= ? AND state = 'succeeded' ORDER BY finished_at DESC LIMIT 1"""
-    rows = sql.query(statement, cache_key, since)
-    return CachedOutput(*rows[0]) if rows else None
+    return next(iter(sql.query(statement, cache_key, since)), None)

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from celery import Celery
-from django.db import DatabaseError, InterfaceError, connection
+from django import db
 
 from schedapp.engine.execution.claim import open_lanes
 from schedapp.engine.wakeups import WakeupListener, remove_dead_wakeup_pipes
@@ -76,8 +76,8 @@ def _dispatch(app: Celery, wakeups: WakeupListener, stop: threading.Event) -> No
             if (wanted := wanted_messages()) or not in_touch:
                 publish(app, broker, wanted)
                 in_touch = True
-        except (DatabaseError, InterfaceError):  # The scheduler reports it.
-            connection.close()
+        except db.Error:  # The scheduler reports it.
+            db.connection.close()
         except Exception as error:  # Each transport has errors of its own.
             if in_touch:
                 log.error("The broker cannot be reached, so workers will find their work by polling: %s", error)

@@ -47,7 +47,7 @@ class InFlight:
         self._orphaned_since: dict[str, float] = {}
         self._adopted: list[RunnerClient] = []
         self._orphans: list[RunnerClient] = []  # Locked, and not yet compared with the database.
-        self._is_in_doubt = False
+        self.is_in_doubt = False  # A transaction failed here, but its claims may have been committed all the same.
 
     @property
     def has_more(self) -> bool:
@@ -63,9 +63,8 @@ class InFlight:
     def free_slots(self) -> int:
         """None is free while a job that was given up is ending: its retry may be next in the queue, or be withdrawn."""
         running, recently = self.running().values(), time.monotonic() - _SECONDS_TO_HEAR_OF_REVOKED
-        if self._own.state != RunnerState.ALIVE or any(
-            held.revoked_at and held.revoked_at > recently for held in running
-        ):
+        is_ending_revoked = any(held.revoked_at and held.revoked_at > recently for held in running)
+        if is_ending_revoked or self._own.state != RunnerState.ALIVE:
             return 0
         return max(self._process.slots - len(running), 0)
 
@@ -144,11 +143,9 @@ class InFlight:
         in_use = {held.runner for held in self.held.values()}
         for runner in self._runners():
             runner.check()
-        for runner in [
-            runner for runner in self._adopted if runner.state != RunnerState.ALIVE and runner not in in_use
-        ]:
-            self._adopted.remove(runner)
-            runner.remove()
+            if runner is not self._own and runner.state != RunnerState.ALIVE and runner not in in_use:
+                self._adopted.remove(runner)
+                runner.remove()
         if not may_adopt:
             return
         if self._own.state != RunnerState.ALIVE and self._own not in in_use:
@@ -174,16 +171,12 @@ class InFlight:
         waited = time.monotonic() - self._orphaned_since.setdefault(runner.name, time.monotonic())
         return waited > _SECONDS_FOR_A_RESTART or not set(predecessor.queues).isdisjoint(self._process.queues)
 
-    def doubt_claims(self) -> None:
-        """Have the claims reconciled, since a transaction that failed here may have been committed all the same."""
-        self._is_in_doubt = True
-
     def needs_reconciling(self) -> bool:
-        return self._is_in_doubt or bool(self._orphans)
+        return self.is_in_doubt or bool(self._orphans)
 
     def reconcile(self, now: datetime) -> dict[Claim, HeldAttempt]:
         """Make the database agree with the spools. Call it in a write transaction, and `add_adopted` afterwards."""
-        if self._is_in_doubt:
+        if self.is_in_doubt:
             release_unlaunched(self._worker, self.held, False, now)
         adopted = {}
         for runner in self._orphans:
@@ -200,12 +193,12 @@ class InFlight:
             log.info("Adopted from an earlier worker: %s.", describe(list(adopted.values())))
         self.held |= adopted
         self._adopted += self._orphans
-        self._orphans, self._is_in_doubt = [], False
+        self._orphans, self.is_in_doubt = [], False
 
     def close(self) -> None:
         """Let go of the runners. Whatever is still running carries on."""
         needed = {*self._orphans, *(held.runner for held in self.held.values())}
-        if self._is_in_doubt:  # The folder is how the next worker learns of claims that this one never heard of.
+        if self.is_in_doubt:  # The folder is how the next worker learns of claims that this one never heard of.
             needed.add(self._own)
         for runner in (*self._runners(), *self._orphans):
             if runner in needed:

@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from django import db
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError
 
 from schedapp.engine.heartbeats import new_process, sign_off
 from schedapp.engine.wakeups import WakeupListener
@@ -61,6 +61,19 @@ def _container_ends_with_us() -> bool:
     return False
 
 
+def run_without_broker(options: WorkerOptions) -> None:
+    """Work until told to stop, waiting on the wake-up pipe and polling the database."""
+    with running_worker(options) as (worker, wakeups, stop):
+
+        def on_wakeup() -> None:
+            wakeups.clear()
+            worker.wake()
+
+        worker.watch(wakeups.fileno(), on_wakeup)
+        while not stop.is_set:
+            worker.turn()
+
+
 @contextmanager
 def running_worker(options: WorkerOptions) -> Iterator[tuple[Worker, WakeupListener, StopSignal]]:
     """When the block ends, the worker stops as `options` and the signals ask."""
@@ -71,8 +84,7 @@ def running_worker(options: WorkerOptions) -> Iterator[tuple[Worker, WakeupListe
         with closing(worker.in_flight):
             yield worker, wakeups, stop
             _stop_worker(worker, stop, options.drain_seconds)
-        with suppress(DatabaseError, InterfaceError):
-            sign_off(process)
+        sign_off(process)
 
 
 def _stop_worker(worker: Worker, stop: StopSignal, grace: float | None) -> None:
@@ -104,7 +116,7 @@ def _leave_jobs(worker: Worker, may_carry_on: bool) -> None:
     try:
         if may_carry_on:
             worker.lift_deadlines()
-    except (DatabaseError, InterfaceError):
+    except db.Error:
         if flight.running() and worker.give_up_after:
             log.warning("The database is away, so they are ended unless a worker reaches it by their deadline.")
     if running := list(flight.running().values()):

@@ -82,7 +82,7 @@ class Worker:
             else:
                 log.exception("The worker met an unexpected error, and will save its results one by one.")
                 self._after_fault = True
-            flight.doubt_claims()
+            flight.is_in_doubt = True
             self._retry_at, self._woken = time.monotonic() + _POLL_SECONDS, True
 
     def lift_deadlines(self) -> None:

@@ -9,6 +9,7 @@ from django.conf import settings
 from schedapp.engine.definitions.bundles import unpacked
 from schedapp.engine.execution.outputs import open_handle, upstream_outputs
 from schedapp.engine.isolation import is_outage
+from schedapp.engine.secrets.store import reveal
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.log_chunks import delete_chunks, end_of_log
 from schedapp.models.rows import AttemptRow
@@ -71,8 +72,6 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         code=unpacked(step.code) if step.code else None,
     )
     if step.secrets:
-        from schedapp.engine.secrets.store import reveal  # Importing cryptography costs megabytes, and few need it.
-
         values = reveal(step.secrets.values())
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
         task.secrets += values.values()

@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import timedelta
-from typing import Any, get_args
+from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, QueryDict
@@ -57,11 +57,13 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
 
 
 def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
+    page = Paginator(plan.dues, PAGE_SIZE).get_page(query.get("page"))
     return {
         "plan": plan,
-        "page": Paginator(plan.entries, PAGE_SIZE).get_page(query.get("page")),
+        "page": page,
+        "entries": plan.entries((page.number - 1) * PAGE_SIZE, PAGE_SIZE),
         # Every key, or a template would take a missing `clear` for the method, and call it.
-        "actions": {action: plan.entries.actions.count(action) for action in get_args(Action)},
+        "actions": {action: plan.actions.count(action) for action in Action},
         "total": plan.total,
         "fingerprint": _fingerprint(plan),
     }
@@ -69,8 +71,8 @@ def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
 
 def _fingerprint(plan: BackfillPlan) -> str:
     """Digest what the plan would start. Due times at its end that are left alone do not count: live fires add them."""
-    actions = "".join([action[0] for action in plan.entries.actions]).rstrip("k")
-    work = plan.timing.spec.own_schedule(), plan.timing.calendars, plan.entries.dues[:1]
+    actions = "".join([action[0] for action in plan.actions]).rstrip("k")
+    work = plan.timing.spec.own_schedule(), plan.timing.calendars, plan.dues[:1]
     return hashlib.sha256(repr((plan.trigger.revision_id, work, actions)).encode()).hexdigest()[:20]
 
 

@@ -12,9 +12,8 @@ from django.utils.text import Truncator
 from django.utils.timezone import localtime
 
 from schedapp.engine.access import Role
-from schedapp.engine.operations.cancel import cancel_run
+from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
-from schedapp.engine.operations.give_up import give_up_run
 from schedapp.models import Attempt, Event, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState
 from schedapp.models.lookup import find_run

@@ -6,7 +6,7 @@ from schedapp.engine.heartbeats import beat, new_process
 from schedapp.models import Attempt
 from schedapp.models.installation import Claimant
 from schedapp.models.queries.attempts import load_queued
-from schedapp.services.scheduler.loop import Scheduler
+from schedapp.services.scheduler import Scheduler
 
 LIMITED = """
 pools: {db: 2}

@@ -7,11 +7,10 @@ import pytest
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.operations.cancel import cancel_run
-from schedapp.engine.operations.give_up import give_up_run
+from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.models import Alert, Attempt, Event, Process
 from schedapp.reports.health.problems import overview
-from schedapp.services.scheduler.loop import Scheduler
+from schedapp.services.scheduler import Scheduler
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import InvalidInput
 from tests.support.dashboard import started, words

@@ -17,7 +17,7 @@ def backfill(world, start, end, reprocess="none", **options):
 def test_the_dry_run_shows_each_due_time_with_its_interval_and_never_the_future(world):
     trigger = world.schedule(cron="@daily", timezone="Asia/Tokyo", start="2027-01-01")
     plan = plan_backfill(trigger, "2026-05-31", "2026-06-30", "none", world.now)
-    assert [(entry.interval_start, entry.scheduled_for) for entry in plan.entries] == [
+    assert [(entry.interval_start, entry.scheduled_for) for entry in plan.entries()] == [
         (utc("2026-05-29 15:00"), utc("2026-05-30 15:00")),
         (utc("2026-05-30 15:00"), utc("2026-05-31 15:00")),
     ]

@@ -112,7 +112,7 @@ def test_pruning_shrinks_the_file(sqlite, made_by):
         from datetime import timedelta
         from schedapp.engine.access import SYSTEM
         from schedapp.engine.operations.run_now import start_run
-        from schedapp.services.scheduler.loop import Scheduler
+        from schedapp.services.scheduler import Scheduler
         from schedapp.models import Job
         from schedapp.models.clock import current_time
         from schedapp.models.disk import database_file

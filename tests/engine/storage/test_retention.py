@@ -7,7 +7,7 @@ from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.storage.prune import prune, set_retention
 from schedapp.models import Attempt, LogChunk, Run
 from schedapp.models.stored_settings import retention
-from schedapp.services.scheduler.loop import Scheduler
+from schedapp.services.scheduler import Scheduler
 from tests.support.attempt_log import Log
 from tests.support.world import ADMIN
 
@@ -34,6 +34,13 @@ def test_logs_go_first_then_runs_but_the_last_twenty_and_the_unfinished_stay(wor
     list(prune(world.now + timedelta(days=1000)))
     assert Run.objects.count() == LogChunk.objects.count() == 20 + 1
     assert Run.objects.filter(pk=history.pk).exists()
+
+
+def test_a_dry_run_through_the_api_names_pruned_due_times(world, history, api):
+    list(prune(world.now + timedelta(days=1000)))
+    body = {"trigger": "job/t", "from": "2026-06-05", "to": "2026-06-05"}
+    [entry] = api().post("/api/v1/backfills/plan", body, content_type="application/json").json()["items"]
+    assert (entry["action"], entry["state"]) == ("keep", "pruned")
 
 
 def test_a_pruned_due_time_never_runs_again_unless_everything_is_reprocessed(world, history):

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from threading import Thread
 
+from django import db
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError, connection
 
 from schedapp.engine.execution.claim import LEAD, LEASE
 from schedapp.engine.execution.recover import recover_dead, recover_expired
@@ -26,13 +27,13 @@ from schedapp.models.clock import current_time
 from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import SECOND
 from schedapp.services.alerter import LOOK_SECONDS, Alerter
-from schedapp.services.scheduler.outside_monitor import PING_SECONDS, ping
 from schedapp.services.stopping import StopSignal
 from schedapp.services.warm_up import warm_up
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+_PING_SECONDS = 60
 _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a jump of the clock.
 _GIVE_WAY_SECONDS = 0.0005  # Between batches, so that the workers just woken can take the write lock.
 _MOST_POSTPONED_SECONDS = 1
@@ -58,6 +59,18 @@ def _run_logging_faults(work: Callable[[datetime], object], now: datetime) -> No
         log.exception("One of the scheduler's periodic tasks failed, and the rest carry on.")
 
 
+def _ping() -> None:
+    """Tell an outside monitor that the scheduler is alive, since a dead one cannot report itself."""
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    try:
+        urlopen(settings.SCHEDAPP_HEARTBEAT_URL, timeout=10).close()
+    except (OSError, HTTPException, ValueError) as error:
+        # Without the address, which is usually the monitor's only credential.
+        log.warning("The heartbeat ping failed: %s", getattr(error, "reason", type(error).__name__))
+
+
 class Scheduler:
     """Any number can run at once: each transaction sees what the last one did."""
 
@@ -74,8 +87,8 @@ class Scheduler:
             _PeriodicTask(900, self._start_pruning),
             *more_tasks,
         ]
-        if url := settings.SCHEDAPP_HEARTBEAT_URL:
-            self._tasks.append(_PeriodicTask(PING_SECONDS, lambda _: ping(url)))
+        if settings.SCHEDAPP_HEARTBEAT_URL:  # On a thread, since a slow monitor must not delay a fire.
+            self._tasks.append(_PeriodicTask(_PING_SECONDS, lambda _: Thread(target=_ping, daemon=True).start()))
         self._pruning: Iterator[None] | None = None
 
     def turn(self, now: datetime) -> datetime | None:
@@ -119,7 +132,7 @@ class Scheduler:
     def lose_touch(self) -> None:
         self._last_turn = None
         # The cause may be a full disk, and then no turn reaches the periodic tasks.
-        with suppress(DatabaseError, InterfaceError, OSError):
+        with suppress(db.Error, OSError):
             self._checkpoints.run_if_needed()
 
     def can_trust_leases(self, now: datetime) -> bool:
@@ -157,11 +170,10 @@ def run_scheduler() -> None:
                     log.error("The scheduler cannot use the database, and will keep trying: %s", error)
                 else:
                     log.exception("The scheduler met an unexpected error, and will keep trying.")
-                connection.close()
+                db.connection.close()
                 scheduler.lose_touch()
             if wait <= 0:
                 time.sleep(_GIVE_WAY_SECONDS)
             if select.select([wakeups], [], [], max(wait, 0))[0]:
                 wakeups.clear()
-        with suppress(DatabaseError, InterfaceError):
-            sign_off(scheduler.process)
+        sign_off(scheduler.process)
