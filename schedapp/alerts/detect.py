@@ -13,7 +13,6 @@ from django.db.models import Exists, Max, OuterRef, Q
 
 from schedapp.alerts.announce import Finding, announce, only_news
 from schedapp.alerts.routing import Route, Router
-from schedapp.engine.scheduling.overlap import REPLACED_REASON
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Incident, LogChunk, Noticed, Run, Setting
 from schedapp.models.enums import AlertState, Occasion, RunState, SkipCause
@@ -75,7 +74,7 @@ def _tell_of_ends(router: Router, since: datetime | None, now: datetime) -> None
 def _notable_ends(router: Router, start: datetime) -> list[int]:
     """Return the ids of unnoticed runs that may need an alert, so that the many others are never loaded."""
     failed_or_skipped = (
-        Q(state=RunState.FAILED) | Q(state=RunState.MISSED) | Q(cause=SkipCause.OVERLAP) | Q(reason=REPLACED_REASON)
+        Q(state=RunState.FAILED) | Q(state=RunState.MISSED) | Q(cause=SkipCause.OVERLAP) | Q(cause=SkipCause.REPLACED)
     )
     printed = Q(Exists(LogChunk.objects.filter(attempt__run=OuterRef("pk"))))
     if not any(Occasion.OUTPUT in channel.on for channel in router.channels.values()):
@@ -112,7 +111,7 @@ def _findings_of_end(router: Router, run: Run) -> Iterator[Finding]:
 def _possible_occasions(run: Run) -> Iterator[Occasion]:
     if run.state in (RunState.FAILED, RunState.MISSED):
         yield Occasion(run.state)
-    overlapped = run.cause == SkipCause.OVERLAP or (run.state == RunState.CANCELLED and run.reason == REPLACED_REASON)
+    overlapped = run.cause == SkipCause.OVERLAP or (run.state == RunState.CANCELLED and run.cause == SkipCause.REPLACED)
     if overlapped and run.trigger and max(run.count, run.trigger.skips_in_a_row) >= SKIPS_IN_A_ROW:
         yield Occasion.SKIPPED
     if run.started_at:

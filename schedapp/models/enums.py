@@ -63,11 +63,12 @@ class PauseCause(TextChoices):
 
 
 class SkipCause(StrEnum):
-    """Why a due time got no run, where the cause is not a `PauseCause`."""
+    """Why a due time got no run or lost it, where the cause is not a `PauseCause`."""
 
     LATE = "late"
     OVERLAP = "overlap"
     SUPERSEDED = "superseded"
+    REPLACED = "replaced"
 
 
 class BackfillState(TextChoices):

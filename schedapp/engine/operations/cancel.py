@@ -43,14 +43,14 @@ def give_up_run(run: Run, actor: Actor, now: datetime) -> None:
     run.refresh_from_db()
 
 
-def stop_runs(run_ids: list[int], reason: str, now: int) -> None:
+def stop_runs(run_ids: list[int], reason: str, now: int, cause: str = "") -> None:
     if not run_ids:
         return
     runs = Run.objects.filter(pk__any=run_ids)
     held = load_runs(list(runs.exclude(held="").values_list("id", flat=True)))
     attempts = load_matching(Attempt.objects.filter(run__id__any=run_ids, finished_at=None))
     unfinished = runs.filter(state__in=[RunState.QUEUED, RunState.RUNNING])
-    unfinished.update(cancelling=True, held="", reason=reason, expires_at=None)
+    unfinished.update(cancelling=True, held="", reason=reason, cause=cause, expires_at=None)
     stopping, transitions = [], []
     for attempt in attempts:
         if _is_spared(attempt):

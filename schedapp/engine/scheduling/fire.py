@@ -90,7 +90,7 @@ class _Batch:
         record_skips(self.skips, self.now)
         unserved_since = firing.unserved_since(self.superseded)
         drop_unstarted(self.superseded, RunState.SKIPPED, SkipCause.SUPERSEDED, SUPERSEDED_REASON, self.now)
-        stop_runs(self.replaced, REPLACED_REASON, self.now)
+        stop_runs(self.replaced, REPLACED_REASON, self.now, SkipCause.REPLACED)
         create_runs(self.runs, self.now)
         firing.pass_on_unserved_since(unserved_since)
 
