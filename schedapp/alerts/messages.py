@@ -73,7 +73,7 @@ def message_about(
 
 
 def summary_of(runs: list[Run], occasion: Occasion, now: datetime) -> Message:
-    _, headline, path = _WORDING[occasion]
+    headline, path = _WORDING[occasion].of_many, _WORDING[occasion].list_path
     reasons = Waits(now, UTC).reasons(runs[:_MOST_LISTED])
     listed = [": ".join(filter(None, [run.owner_name, reasons[run.pk][:200]])) for run in runs[:_MOST_LISTED]]
     rest = [f"and {len(runs) - _MOST_LISTED:,} more"] if len(runs) > _MOST_LISTED else []

@@ -8,10 +8,9 @@ from django.db.models import Q, QuerySet
 from schedapp.models import Job, Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.queries.upcoming import read_triggers
-from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.health.stalls.late import late_trigger_ids
 from schedapp.reports.upcoming.clock_changes import coming_changes
-from schedapp.reports.upcoming.fires import Pauses, next_fire, statuses
+from schedapp.reports.upcoming.fires import Pauses, next_fire, paused_trigger_ids
 from schedapp.timetable.instants import END_OF_TIME, to_datetime
 
 _MOST_WORDS = 8
@@ -76,18 +75,18 @@ class Selection:
 
 
 def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest_first: bool = False) -> Selection:
-    rows = list(matching_triggers(search, label).order_by("job__name", "name").values_list("pk", "failing", "active"))
+    failing = dict(matching_triggers(search, label).order_by("job__name", "name").values_list("pk", "failing"))
+    ids = list(failing)
     if soonest_first:
         pauses = Pauses(now)
         next_at = {row.id: next_fire(row, now, pauses) for row in read_triggers()}
-        rows.sort(key=lambda row: next_at.get(row[0]) or _NEVER)
-    switched_off = statuses(now, [key for key, _, active in rows if not active])
-    late = late_trigger_ids(now)
+        ids.sort(key=lambda key: next_at.get(key) or _NEVER)
+    late, paused = late_trigger_ids(now), paused_trigger_ids(now)
     affected = {item.trigger.id for change in coming_changes(now) for item in change.effects}
     return Selection(
-        all=[key for key, _, _ in rows],
-        failing=[key for key, failing, _ in rows if failing],
-        late=[key for key, _, _ in rows if key in late],
-        paused=[key for key, _, _ in rows if switched_off.get(key) in RESUMABLE],
-        dst=[key for key, _, _ in rows if key in affected],
+        all=ids,
+        failing=[key for key in ids if failing[key]],
+        late=[key for key in ids if key in late],
+        paused=[key for key in ids if key in paused],
+        dst=[key for key in ids if key in affected],
     )

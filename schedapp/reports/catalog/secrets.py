@@ -18,11 +18,7 @@ class SecretInUse:
 
 def list_secrets() -> list[SecretInUse]:
     jobs = jobs_by_secret()
-    stored = {
-        name: SecretInUse(name, True, at, by, jobs.get(name, []))
-        for name, at, by in Secret.objects.values_list("name", "updated_at", "updated_by")
-    }
-    return [
-        stored.get(name) or SecretInUse(name, False, None, None, jobs[name])
-        for name in sorted(stored.keys() | jobs.keys())
-    ]
+    found = {name: SecretInUse(name, False, None, None, jobs[name]) for name in jobs}
+    for name, at, by in Secret.objects.values_list("name", "updated_at", "updated_by"):
+        found[name] = SecretInUse(name, True, at, by, jobs.get(name, []))
+    return [found[name] for name in sorted(found)]

@@ -8,14 +8,13 @@ from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
-from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.health import problem_descriptions as describe
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
 from schedapp.reports.health.stalls.long import overruns
 from schedapp.reports.health.stalls.stall import Breach, breaches, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.upcoming.fires import statuses
+from schedapp.reports.upcoming.fires import paused_trigger_ids
 from schedapp.spec.alerts import SKIPS_IN_A_ROW
 
 _FLAGGED = ~Q(problem="")
@@ -54,7 +53,6 @@ def overview(now: datetime, most: int) -> Overview:
     tally = triggers.aggregate(
         total=Count("*"),
         failed=Count("pk", filter=Q(failing=True)),
-        inactive=Count("pk", filter=Q(active=False)),
         flagged=Count("pk", filter=_FLAGGED),
         skipping=Count("pk", filter=_SKIPPING),
     )
@@ -87,17 +85,12 @@ def overview(now: datetime, most: int) -> Overview:
         late=late_count,
         long=len(long),
         out_of_touch=len(out_of_touch),
-        paused=count_paused(now) if tally["inactive"] else 0,
+        paused=len(paused_trigger_ids(now)),
         running=unfinished.get(RunState.RUNNING, 0),
         queued=unfinished.get(RunState.QUEUED, 0),
         problems=total,
     )
     return Overview(counts, _some_of_each_kind(problems, most))
-
-
-def count_paused(now: datetime) -> int:
-    inactive = list(Trigger.objects.live().filter(active=False).values_list("id", flat=True))
-    return sum(status in RESUMABLE for status in statuses(now, inactive).values())
 
 
 def _some_of_each_kind(problems: list[Problem], most: int) -> list[Problem]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
+from django.db.models import QuerySet
+
 from schedapp.models import Attempt, LogChunk, Setting
 from schedapp.models.fields import to_micros
 from schedapp.models.stored_settings import REMOVED_UNTIL
@@ -66,17 +68,12 @@ def log_before(attempt_id: int, cursor: int | None = None, stream: str = "") -> 
     if stream:
         chunks = chunks.filter(stream=stream)
     taken, size, newlines = deque[LogChunk](), 0, 0
-    while size <= _PAGE_BYTES and newlines <= PAGE_LINES:
-        earlier = chunks.filter(position__lt=taken[0].position) if taken else chunks
-        batch = list(earlier.order_by("-position")[: 2 if not taken else _CHUNKS_AT_ONCE])
-        if not batch:
+    for chunk in _newest_first(chunks):
+        taken.appendleft(chunk)
+        data = bytes(chunk.data)[: None if cursor is None else cursor - chunk.position]
+        size, newlines = size + len(data), newlines + data.count(b"\n")
+        if size > _PAGE_BYTES or newlines > PAGE_LINES:
             break
-        for chunk in batch:
-            if size > _PAGE_BYTES or newlines > PAGE_LINES:
-                break
-            taken.appendleft(chunk)
-            data = bytes(chunk.data)[: None if cursor is None else cursor - chunk.position]
-            size, newlines = size + len(data), newlines + data.count(b"\n")
     lines = deque(_lines(taken, 0, cursor, whole=not stream), PAGE_LINES)
     if not lines:
         return LogPage([], 0, cursor or 0, False)
@@ -160,6 +157,13 @@ def _chunks(attempt_id: int, cursor: int) -> Iterator[LogChunk]:
         start = batch[-1].position + 1
 
 
+def _newest_first(chunks: QuerySet[LogChunk]) -> Iterator[LogChunk]:
+    batch = list(chunks.order_by("-position")[:2])  # Two large chunks fill a page.
+    while batch:
+        yield from batch
+        batch = list(chunks.filter(position__lt=batch[-1].position).order_by("-position")[:_CHUNKS_AT_ONCE])
+
+
 def _lines(chunks: Iterable[LogChunk], start: int, end: int | None = None, whole: bool = True) -> Iterator[LogLine]:
     """Split chunks into lines. `whole` says that no chunk was filtered out, so that a hole in them is a cut."""
     line, expected = None, None
@@ -173,7 +177,8 @@ def _lines(chunks: Iterable[LogChunk], start: int, end: int | None = None, whole
             stop = min(data.find(b"\n", offset) + 1 or len(data), offset + _LINE_BYTES)
             piece = LogLine(number, chunk.position + offset, chunk.at, chunk.stream, data[offset:stop], cut)
             if line and (line.number, line.end) == (number, piece.position):
-                kept = len(line.data) - _unfinished_character(line.data) if len(line.data) >= _LINE_BYTES else 0
+                # A line that is full keeps its whole characters, and any other is joined to the piece.
+                kept = codecs.utf_8_decode(line.data, "replace", False)[1] if len(line.data) >= _LINE_BYTES else 0
                 piece.position, piece.data = line.position + kept, line.data[kept:] + piece.data
                 if not kept:
                     piece.at, piece.cut_before = line.at, line.cut_before
@@ -184,10 +189,3 @@ def _lines(chunks: Iterable[LogChunk], start: int, end: int | None = None, whole
             number += data[stop - 1] == ord("\n")
     if line:
         yield line
-
-
-def _unfinished_character(data: bytes) -> int:
-    """Return how many of the last bytes begin a character that they do not finish."""
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    decoder.decode(data[-3:])
-    return len(decoder.getstate()[0])

@@ -13,13 +13,13 @@ _OFFERED_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class PausedSpan:
+class SkippedTimes:
     first: datetime
     last: datetime
     count: int
 
 
-def paused_span(trigger: Trigger, now: datetime) -> PausedSpan | None:
+def paused_span(trigger: Trigger, now: datetime) -> SkippedTimes | None:
     """Return the skipped due times for a week after resuming, unless a backfill has run them."""
     ended = trigger.pauses.filter(cause=PauseCause.PAUSED, end__range=(now - _OFFERED_FOR, now + JUST_AFTER))
     pause = ended.order_by("-end").first()
@@ -29,4 +29,4 @@ def paused_span(trigger: Trigger, now: datetime) -> PausedSpan | None:
         kind=RunKind.SKIP, cause=PauseCause.PAUSED, scheduled_for__lte=pause.end, interval_end__gte=pause.start
     )
     found = skips.aggregate(first=Min("scheduled_for"), last=Max("interval_end"), skipped=Sum("count"))
-    return PausedSpan(found["first"], found["last"], int(found["skipped"])) if found["skipped"] else None
+    return SkippedTimes(found["first"], found["last"], int(found["skipped"])) if found["skipped"] else None

@@ -13,7 +13,7 @@ from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.pauses import JUST_AFTER, as_span
 from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
-from schedapp.models.trigger_status import TriggerStatus, status_of
+from schedapp.models.trigger_status import RESUMABLE, TriggerStatus, status_of
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import Fire, PausedSpan, Walk
@@ -67,6 +67,12 @@ def statuses(now: datetime, ids: list[int] | None = None) -> dict[int, TriggerSt
     """Return the status of each of these live triggers, or of every one, by its id."""
     pauses = Pauses(now)
     return {row.id: pauses.status(row, now) for row in read_triggers(ids=ids)}
+
+
+def paused_trigger_ids(now: datetime) -> set[int]:
+    """Return the live triggers that are switched off and can be resumed."""
+    inactive = list(Trigger.objects.live().filter(active=False).values_list("id", flat=True))
+    return {key for key, status in statuses(now, inactive).items() if status in RESUMABLE} if inactive else set()
 
 
 def applies(pause: Pause, trigger: Trigger | StoredTrigger) -> bool:

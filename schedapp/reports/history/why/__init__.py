@@ -12,7 +12,7 @@ from schedapp.models import Pause, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.models.pauses import as_span
 from schedapp.reports.history.why.answer import Answer, clause
-from schedapp.reports.history.why.history import Era, eras_of
+from schedapp.reports.history.why.eras import Era, eras_of
 from schedapp.reports.history.why.question import Question, read_question
 from schedapp.reports.history.why.records import recorded
 from schedapp.reports.history.why.unrecorded import forgotten, left_out, without_record

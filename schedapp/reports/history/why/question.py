@@ -58,7 +58,7 @@ def _moment(text: str, today: date) -> date | datetime:
             return day
         if not (minute or half or name) or (half and not 1 <= int(hour) <= 12):
             raise ValueError
-        hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+        hours = int(hour) % 12 + (12 if half == "pm" else 0) if half else int(hour)
         return datetime(day.year, day.month, day.day, hours, int(minute or 0), int(second or 0))
     except ValueError:
         advice = "write a day such as Tuesday, yesterday or 2027-03-14, with a time such as 09:30 if you know it"
@@ -70,4 +70,5 @@ def _named_day(name: str, today: date, is_last: bool) -> date:
     if name in _DAYS_AHEAD and not is_last:
         return today + timedelta(_DAYS_AHEAD[name])
     [weekday] = [index for index, known in enumerate(WEEKDAYS) if known.lower().startswith(name)]
-    return today - timedelta((today.weekday() - weekday) % 7 or 7 * is_last)
+    days_ago = (today.weekday() - weekday) % 7
+    return today - timedelta(7 if is_last and not days_ago else days_ago)

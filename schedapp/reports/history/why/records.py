@@ -93,10 +93,6 @@ def _summed(runs: QuerySet[Run], zone: ZoneInfo) -> Iterator[Answer]:
     for state, cause, first, last, count, example in rows:
         times = Times(to_instant(first), to_instant(last), count, zone)
         tally = "skipped for overlap" if cause == SkipCause.OVERLAP else _TALLIES.get(state, state)
-        rest = (
-            tally
-            if state in (RunState.SUCCEEDED, RunState.FAILED)
-            else f"{'is' if state in _TALLIES else 'was'} {tally}"
-        )
-        code = _CODES.get(state, cause or "ran")
-        yield times.answer(code, rest, tally, state, run_id=example)
+        verb = "is" if state in _TALLIES else "was"
+        rest = tally if state in (RunState.SUCCEEDED, RunState.FAILED) else f"{verb} {tally}"
+        yield times.answer(_CODES.get(state, cause or "ran"), rest, tally, state, run_id=example)

@@ -52,12 +52,10 @@ def without_record(
                 yield times.answer("pending", f"has not started: {_holdup(trigger, now)}", "not started yet", "late")
             else:
                 yield times.answer("planned", "is still to come", "still to come", "planned")
-    if walk.fires_left is not None and (
-        times := Times.within(timing.table, max(first, walk.end_by(last) + 1), last, zone)
-    ):
-        yield times.answer(
-            "ended", f"is past the schedule's limit of {timing.spec.max_fires:,} fires", "past its limit"
-        )
+    past_limit = max(first, walk.end_by(last) + 1)
+    if walk.fires_left is not None and (times := Times.within(timing.table, past_limit, last, zone)):
+        rest = f"is past the schedule's limit of {timing.spec.max_fires:,} fires"
+        yield times.answer("ended", rest, "past its limit")
 
 
 def forgotten(

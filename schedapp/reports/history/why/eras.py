@@ -39,7 +39,7 @@ def eras_of(trigger: Trigger) -> list[Era]:
             era = Era(first, END_OF_TIME, "not_activated")
         else:
             era = _live(first, after["timing"])
-        if (era.state, era.timing and era.timing.snapshot()) != _compared(eras[-1]):
+        if _compared(era) != _compared(eras[-1]):
             eras[-1:] = [replace(eras[-1], last=first - 1), era]
     if not trigger.is_readable():
         return [*eras[:-1], Era(eras[-1].first if eras else 0, END_OF_TIME, "broken")]
