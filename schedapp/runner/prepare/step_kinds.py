@@ -45,5 +45,7 @@ def _connector(task: Task, execution: ExecutionContext) -> Call:
     )
 
 
-SCRIPTS: dict[str, Callable[[StepSpec], str]] = {"shell": lambda step: step.shell or ""}
+SCRIPTS: dict[str, Callable[[StepSpec], str]] = {
+    "shell": lambda step: step.shell or "",
+}
 CALLS: dict[str, Callable[[Task, ExecutionContext], Call]] = {"python": _python, "http": _http, "connector": _connector}
