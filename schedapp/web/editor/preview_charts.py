@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from schedapp.spec.preview.fires import Preview
@@ -103,7 +103,7 @@ class StripCell(NamedTuple):
     x: str
     width: str
     label: str
-    kind: str  # `plain`, `gap` or `repeat`.
+    kind: Literal["plain", "gap", "repeat"]
 
 
 class HourStrip(NamedTuple):

@@ -20,7 +20,7 @@ from schedapp.web.middleware.display_zone import shown_zone
 class Card(NamedTuple):
     finding: Finding
     strip: preview_charts.HourStrip | None
-    sets: str  # The controls that its fix sets, in JSON.
+    fix_json: str
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Panel:
         return [zone for zone in dict.fromkeys(wanted) if zone.key != self.preview.spec.timezone]
 
     @property
-    def places(self) -> list[str]:
+    def cities(self) -> list[str]:
         """The zones' city names, the schedule's own first."""
         return [zone.key.rpartition("/")[2].replace("_", " ") for zone in [self.preview.table.zone, *self.zones]]
 
@@ -67,7 +67,11 @@ class Panel:
             seen.add(finding.code)
         of_windows = window_warnings(self.preview, self.steps, may_move=self.form is not None)
         return [
-            Card(finding, preview_charts.hour_strip(finding.effect) if finding.effect else None, self.sets(finding.fix))
+            Card(
+                finding,
+                preview_charts.hour_strip(finding.effect) if finding.effect else None,
+                self.fix_json(finding.fix),
+            )
             for finding in [*findings, *of_windows]
         ]
 
@@ -75,7 +79,8 @@ class Panel:
     def raw_texts(self) -> str:
         return json.dumps(self.form.raw_texts() if self.form else {})
 
-    def sets(self, fix: Fix | None) -> str:
+    def fix_json(self, fix: Fix | None) -> str:
+        """Return the texts that a fix puts in the fields, by name, or nothing if this page cannot apply it."""
         form = self.job_form if fix and fix.step else self.form
         texts = form.texts_after(fix) if fix and form else {}
         return json.dumps(texts) if texts else ""

@@ -119,5 +119,5 @@ def _quieter(draft: Draft, now: datetime) -> dict[str, Any]:
     panel: Panel | None = _save_preview(draft, now).get("panel")
     own = draft.trigger.pk if draft.trigger else None
     if panel and (found := quieter_minute(panel.preview.spec, panel.preview.table, now, own)):
-        return {"quieter": found, "sets": panel.sets(Fix("", {"cron": found.cron}))}
+        return {"quieter": found, "sets": panel.fix_json(Fix("", {"cron": found.cron}))}
     return {}
