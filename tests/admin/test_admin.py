@@ -205,6 +205,10 @@ def test_search_filters_and_sorting(world, pages, monkeypatch):
     assert found("job/?q=repo") == found("job/?q=team=data") == ["report"]
     assert found("job/?health=failing") == ["backup"]
     assert found("trigger/?q=tokyo") == ["report/t"]
+    assert found("trigger/?health=failing") == ["backup/t"]
+    assert len(found("schedule/?q=tokyo")) == 1
+    assert len(found("trigger/?missed=latest")) == len(found("run/?kind=scheduled")) == 2
+    assert found("trigger/?missed=all") == found("run/?kind=manual") == found("run/?older=a+year") == []
     assert found("trigger/?status=paused") == found("run/?state=%00") == found("schedule/?kind=shared") == []
     assert found("run/?state=failed") == found("run/?q=back") == found(f"run/?q={failed.pk}") == [str(failed)]
     for name in ("job", "schedule", "trigger", "run"):

@@ -33,18 +33,24 @@ class FireRow(NamedTuple):
     clock: str
     offset: str
     elsewhere: list[str]
-    note: str = ""
-    struck: bool = False
+    note: str
+    struck: bool
 
 
 def fire_rows(preview: Preview, zones: Sequence[ZoneInfo], delay: int) -> list[FireRow]:
     zone = preview.table.zone
 
     def row(at: int, note: str, struck: bool) -> FireRow:
-        elsewhere = [f"{local_date(at, other)[:3]} {local_clock(at, other)}" for other in zones]
-        day, clock, offset = local_date(at, zone), local_clock(at, zone), utc_offset(at, zone)
-        starts = to_datetime(at if struck else at + delay)
-        return FireRow(to_datetime(at), starts, day, clock, offset, elsewhere, note, struck)
+        return FireRow(
+            at=to_datetime(at),
+            starts=to_datetime(at if struck else at + delay),
+            day=local_date(at, zone),
+            clock=local_clock(at, zone),
+            offset=utc_offset(at, zone),
+            elsewhere=[f"{local_date(at, other)[:3]} {local_clock(at, other)}" for other in zones],
+            note=note,
+            struck=struck,
+        )
 
     rows = []
     for at, count, reason, moved_to in preview.excluded:
@@ -87,12 +93,12 @@ def dot_calendar(preview: Preview) -> list[list[DayCell]]:
     changes = {day_at(zone, change.at) for change in coming_changes(zone, after)}
     cells = [
         DayCell(
-            to_date(day),
-            table.count(max(starts[index], after + 1), starts[index + 1] - 1),
-            reasons.get(day, ""),
-            day < today,
-            day == today,
-            day in changes,
+            date=to_date(day),
+            fires=table.count(max(starts[index], after + 1), starts[index + 1] - 1),
+            excluded=reasons.get(day, ""),
+            is_past=day < today,
+            is_today=day == today,
+            clocks_change=day in changes,
         )
         for index, day in enumerate(range(monday, monday + 7 * _WEEKS))
     ]

@@ -66,14 +66,11 @@ class Panel:
                 findings.append(finding)
             seen.add(finding.code)
         of_windows = window_warnings(self.preview, self.steps, may_move=self.form is not None)
-        return [
-            Card(
-                finding,
-                preview_charts.hour_strip(finding.effect) if finding.effect else None,
-                self.fix_json(finding.fix),
-            )
-            for finding in [*findings, *of_windows]
-        ]
+        cards = []
+        for finding in [*findings, *of_windows]:
+            strip = preview_charts.hour_strip(finding.effect) if finding.effect else None
+            cards.append(Card(finding, strip, self.fix_json(finding.fix)))
+        return cards
 
     @property
     def raw_texts(self) -> str:
