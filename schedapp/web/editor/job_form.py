@@ -127,7 +127,7 @@ class JobForm:
         return {key: value for key, value in job.items() if value is not None}
 
     def field_at(self, path: Location) -> BoundField | None:
-        form = self.form
+        form: DefinitionForm = self.form
         rows = {"steps": self.steps, "alerts": self.alerts}.get(str(path[0]) if path else "", [])
         if len(path) > 1 and isinstance(index := path[1], int) and index < len(rows):
             if not (row := rows[index]).is_open:
