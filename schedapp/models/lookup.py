@@ -4,14 +4,15 @@ from contextlib import suppress
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
-from schedapp.models import Attempt, Backfill, Calendar, Channel, Job, JobRevision, Pool, Run, Schedule, Trigger
+from schedapp.models import Attempt, Backfill, Calendar, Job, JobRevision, Pool, Run, Schedule, Trigger
 from schedapp.spec.files.loc import SOURCE_PREFIX
 from schedapp.spec.problems import NotFound, did_you_mean
 
 _MOST_COMPARED = 2000
-Named = TypeVar("Named", Calendar, Channel, Pool, Schedule)
+Named = TypeVar("Named", Calendar, Pool, Schedule)
+_Row = TypeVar("_Row", bound=Model)
 
 
 def find_job(reference: str, *, deleted_too: bool = False) -> Job:
@@ -20,10 +21,7 @@ def find_job(reference: str, *, deleted_too: bool = False) -> Job:
     job = jobs.filter(name=reference).first() if reference.isprintable() else None
     with suppress(ValueError):
         job = job or jobs.filter(uuid=UUID(reference)).first()
-    if job is None:
-        known = list(Job.objects.live().values_list("name", flat=True)[:_MOST_COMPARED])
-        raise NotFound(f"there is no job {reference!r}{did_you_mean(reference, known)}")
-    return job
+    return job or find_named(Job.objects.live(), reference)
 
 
 def find_trigger(reference: str) -> Trigger:
@@ -41,24 +39,21 @@ def find_trigger(reference: str) -> Trigger:
 
 
 def find_run(run_id: int) -> Run:
-    run = Run.objects.select_related("job", "trigger", "revision").filter(pk=run_id).first()
-    if run is None:
-        raise NotFound(f"there is no run {run_id}")
-    return run
+    return _find_by_id(Run.objects.select_related("job", "trigger", "revision"), run_id)
 
 
 def find_attempt(attempt_id: int) -> Attempt:
-    attempt = Attempt.objects.defer("output").filter(pk=attempt_id).first()
-    if attempt is None:
-        raise NotFound(f"there is no attempt {attempt_id}")
-    return attempt
+    return _find_by_id(Attempt.objects.defer("output"), attempt_id)
 
 
 def find_backfill(backfill_id: int) -> Backfill:
-    backfill = Backfill.objects.select_related("trigger__job").filter(pk=backfill_id).first()
-    if backfill is None:
-        raise NotFound(f"there is no backfill {backfill_id}")
-    return backfill
+    return _find_by_id(Backfill.objects.select_related("trigger__job"), backfill_id)
+
+
+def _find_by_id(rows: QuerySet[_Row], key: int) -> _Row:
+    if (row := rows.filter(pk=key).first()) is None:
+        raise NotFound(f"there is no {rows.model.__name__.lower()} {key}")
+    return row
 
 
 def find_revision(job: Job, number: int) -> JobRevision:
@@ -68,7 +63,7 @@ def find_revision(job: Job, number: int) -> JobRevision:
     return revision
 
 
-def find_named(rows: QuerySet[Named], name: str) -> Named:
+def find_named(rows: QuerySet[_Row], name: str) -> _Row:
     row = rows.filter(name=name).first() if name.isprintable() else None
     if row is None:
         known = [str(name) for name in rows.values_list("name", flat=True)[:_MOST_COMPARED]]

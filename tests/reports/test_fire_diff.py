@@ -98,9 +98,7 @@ def test_a_rehearsal_foretells_what_deploy_does(world):
     stored = None
     for keys in edits:
         spec = TriggerSpec.parse({"name": "t", **keys})
-        foretold = dry_run_trigger(
-            spec, Schedule(definition=spec.own_schedule()), world.now, world.job(), stored
-        ).change
+        _, foretold = dry_run_trigger(spec, Schedule(definition=spec.own_schedule()), world.now, world.job(), stored)
         [done] = world.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": [spec.written()]}]}).changes
         for name in ("before", "after", "starts_at_once", "next_fire_at"):
             assert getattr(foretold, name) == getattr(done, name), (keys, name)

@@ -14,6 +14,7 @@ from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
+from schedapp.engine.definitions.deploy.triggers import chosen_revision
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.event import edit_actions
@@ -97,10 +98,8 @@ def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int 
     """Make a new revision that is the same as an earlier one. Triggers stay as they are."""
     with write_transaction():
         _refresh(job, version)
-        revision = job.revisions.filter(number=number).first()
-        if revision is None:
-            raise InvalidInput(f"{job} has no revision {number}; its latest is {job.current.number}", "revision")
-        data = {"name": job.name, **revision.definition, "triggers": written_job(job).get("triggers")}
+        definition = chosen_revision(job, number).definition
+        data = {"name": job.name, **definition, "triggers": written_job(job).get("triggers")}
         return save_job(data, actor, now, job=job)
 
 

@@ -16,12 +16,17 @@ class Change:
 
     kind: str  # One of `DEFINITION_KINDS`.
     name: str
-    action: Action
-    before: Any = None
-    after: Any = None
+    before: Any
+    after: Any
     starts_at_once: int = 0
     next_fire_at: datetime | None = None
     fires_used: int = 0  # Towards `max_fires`, before the change.
+
+    @property
+    def action(self) -> Action:
+        if self.before is None:
+            return "created"
+        return "deleted" if self.after is None else "updated"
 
 
 def trigger_state(trigger: Trigger) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Jobs and triggers as the files declare them, in the form in which they are stored."""
+"""Jobs as the files declare them, in the form in which they are stored."""
 
 import hashlib
 from collections import defaultdict
@@ -10,23 +10,6 @@ from schedapp.models import Job, Pause, Trigger
 from schedapp.models.fields import to_json
 from schedapp.spec.job import JobSpec
 from schedapp.spec.step_kinds import kind_of
-from schedapp.spec.trigger import TriggerSpec
-
-
-@dataclass(frozen=True, slots=True)
-class DeclaredTrigger:
-    spec: TriggerSpec
-    location: SourceLocation
-    definition: dict[str, Any]
-    schedule: dict[str, Any]  # Its private one, if it names none.
-    is_elsewhere: bool = False  # It is stored, not declared here, and `location` is only what affects it.
-
-    @classmethod
-    def of(cls, spec: TriggerSpec, location: SourceLocation) -> "DeclaredTrigger":
-        return cls(spec, location, spec.without_schedule(), {} if spec.schedule else spec.own_schedule())
-
-    def written(self) -> dict[str, Any]:
-        return (self.schedule or {"schedule": self.spec.schedule}) | self.definition
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +18,6 @@ class DeclaredJob:
     location: SourceLocation
     resolved: JobSpec  # With its file's folder filled in.
     definition: dict[str, Any]  # Of `resolved`.
-    triggers: list[DeclaredTrigger]
 
 
 def digest_of(steps: list[dict[str, Any]]) -> str:
@@ -48,8 +30,7 @@ def declared_jobs(deployment: Deployment) -> list[DeclaredJob]:
         resolved, kind = spec, kind_of(vars(spec))
         if location.file.folder and not spec.folder and (kind is None or kind.accepts("folder")):
             resolved = spec.model_copy(update={"folder": location.file.folder})
-        triggers = [DeclaredTrigger.of(each, location.at("triggers", i)) for i, each in enumerate(spec.triggers)]
-        jobs.append(DeclaredJob(spec, location, resolved, resolved.definition(), triggers))
+        jobs.append(DeclaredJob(spec, location, resolved, resolved.definition()))
     return jobs
 
 
@@ -73,7 +54,8 @@ def maybe_changed(jobs: list[DeclaredJob]) -> list[DeclaredJob]:
         # A named schedule or a calendar may be changing under a trigger.
         if name in renamed or file.definitions.exported or any(t.schedule or t.calendar for t in job.spec.triggers):
             return False
-        triggers = {each.spec.name: [file.source, each.definition, None, each.schedule] for each in job.triggers}
-        return stored.get(name) == (file.source, job.definition) and stored_triggers[name] == triggers
+        return stored.get(name) == (file.source, job.definition) and stored_triggers[name] == {
+            each.name: [file.source, each.without_schedule(), None, each.own_schedule()] for each in job.spec.triggers
+        }
 
     return [job for job in jobs if not is_unchanged(job)]

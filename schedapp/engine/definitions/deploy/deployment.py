@@ -11,12 +11,12 @@ from django.db.models import Model
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
-from schedapp.engine.definitions.deploy.changes import Action, Change, DeployResult
+from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
 from schedapp.models import Event, JobRevision, Schedule, sql
 from schedapp.models.bulk import as_columns, give_ids
 from schedapp.spec.definitions import DefinitionFile
-from schedapp.spec.problems import InvalidInput, Location, Problem
+from schedapp.spec.problems import InvalidInput, Location, Problem, did_you_mean
 
 _P = ParamSpec("_P")
 
@@ -34,6 +34,12 @@ class SourceLocation:
     def error(self, problem: str | InvalidInput, *path: str | int) -> InvalidInput:
         problems = [Problem(problem)] if isinstance(problem, str) else problem.problems
         return InvalidInput([Problem(p.message, self.path + path + p.path, self.file.name) for p in problems])
+
+    def require(self, kind: str, name: str, known: Collection[str]) -> None:
+        """Refuse the `pool`, `calendar` or `schedule` that is named here, unless it is among the known ones."""
+        if name not in known:
+            advice = did_you_mean(name, list(known)) or f"; declare it under {kind}s"
+            raise self.error(f"there is no {kind} {name!r}{advice}", kind)
 
 
 class WriteQueue:
@@ -113,13 +119,12 @@ class Deployment:
             advice = "rename yours, or move it here with --take-over"
             raise location.error(f"{name!r} already exists and belongs to the source {source!r}; {advice}", "name")
 
-    def record(self, subject: object, action: Action, before: Any = None, after: Any = None) -> Change:
+    def record(self, subject: object, before: Any, after: Any) -> Change:
         """Add a change to the result and to the audit log."""
-        kind = type(subject).__name__.lower()
-        event = audit.event(self.actor, self.now, f"{kind}.{action}", subject, before, after)
+        change = Change(type(subject).__name__.lower(), str(subject), before, after)
+        event = audit.event(self.actor, self.now, f"{change.kind}.{change.action}", subject, before, after)
         event.by_hand = self.partial
         self.events.append(event)
-        change = Change(kind, str(subject), action, before, after)
         self.result.changes.append(change)
         return change
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from schedapp.engine.definitions.deploy.declared import DeclaredJob, digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
-from schedapp.engine.definitions.deploy.references import check_references, record_labels, references_of
+from schedapp.engine.definitions.deploy.references import check_references, record_labels
 from schedapp.engine.definitions.deploy.renames import check_undeclared, rename, retired_name
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.scheduling.pause import lift_suspensions
-from schedapp.models import Job, JobRevision
+from schedapp.models import Job, JobRevision, Reference
 from schedapp.models.fields import to_micros
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
@@ -112,9 +112,10 @@ def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:
     writes.assign_ids(revisions)
     for entry in changed:
         entry.job.revision = entry.job.current  # Now that it has an id.
-        deployment.record(entry.job, "updated" if entry.before else "created", entry.before, _state(entry.job))
+        deployment.record(entry.job, entry.before, _state(entry.job))
     writes.insert(revisions)
-    writes.insert([reference for revision in revisions for reference in references_of(revision)])
+    named = dict.fromkeys((each.pk, kind, name) for each in revisions for kind, name in each.referred_names())
+    writes.insert([Reference(revision_id=key, kind=kind, name=name) for key, kind, name in named])
     record_labels(deployment, [(revision.job_id, revision.definition.get("labels", {})) for revision in revisions])
     writes.update(stored, _FIELDS)
     writes.update(new, ["revision"])

@@ -3,14 +3,10 @@
 from typing import Any
 
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
-from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool, Reference
+from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool
 from schedapp.models.job import ReferenceKind
-from schedapp.spec.problems import InvalidInput, did_you_mean
-
-
-def references_of(revision: JobRevision) -> list[Reference]:
-    names = dict.fromkeys(revision.referred_names())
-    return [Reference(revision_id=revision.pk, kind=kind.value, name=name) for kind, name in names]
+from schedapp.models.lookup import find_named
+from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
 
 
 def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, str]]]) -> None:
@@ -24,31 +20,26 @@ def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, st
 
 
 def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> None:
-    pools, bundles = list(Pool.objects.values_list("name", flat=True)), set[str]()
+    pools = list(Pool.objects.values_list("name", flat=True))
+    bundles = set(Bundle.objects.values_list("pk", flat=True))
     known = {revision.job.name: revision.job for revision, _ in revisions}
     for revision, job_location in revisions:
         for index, step in enumerate(revision.steps):
             location = job_location.at("steps", index) if revision.definition.get("steps") else job_location
-            if (pool := step.get("pool")) and pool not in pools:
-                advice = did_you_mean(pool, pools) or "; declare it under pools"
-                raise location.error(f"there is no pool {pool!r}{advice}", "pool")
+            if pool := step.get("pool"):
+                location.require("pool", pool, pools)
             if (code := step.get("code")) and code not in bundles:
-                if not Bundle.objects.filter(pk=code).exists():
-                    raise location.error(
-                        "this server does not hold that code; deploy the job from its own file", "code"
-                    )
-                bundles.add(code)
+                raise location.error("this server does not hold that code; deploy the job from its own file", "code")
             if wait_for := step.get("wait_for"):
                 _check_awaited(revision.job, wait_for, known, location.at("wait_for"))
 
 
 def _check_awaited(job: Job, wait_for: dict[str, Any], known: dict[str, Job], location: SourceLocation) -> None:
     name, step = wait_for["job"], wait_for.get("step")
-    other = known.get(name) or Job.objects.live().filter(name=name).first()
-    if other is None:
-        names = list(Job.objects.live().values_list("name", flat=True)[:2000])
-        raise location.error(f"there is no job {name!r}{did_you_mean(name, names)}", "job")
-    known[name] = other
+    try:
+        other = known[name] = known.get(name) or find_named(Job.objects.live(), name)
+    except NotFound as error:
+        raise location.error(str(error), "job") from None
     steps = [written["name"] for written in other.current.steps]
     if step is not None and step not in steps:
         raise location.error(f"{name} has no step {step!r}{did_you_mean(step, steps)}", "step")

@@ -54,7 +54,7 @@ def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
     if triggers:
         deployment.writes.call(_delete_triggers, triggers, deployment.now)
     for trigger in triggers:
-        deployment.record(trigger, "deleted", trigger_state(trigger))
+        deployment.record(trigger, trigger_state(trigger), None)
 
 
 def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
@@ -90,7 +90,7 @@ def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:
     deployment.writes.call(_delete_jobs, [job.pk for job in jobs], deployment.now)
     for job in jobs:
         deployment.gone_jobs.add(job.name)
-        deployment.record(job, "deleted", {"revision": job.current.number, "definition": job.current.definition})
+        deployment.record(job, {"revision": job.current.number, "definition": job.current.definition}, None)
 
 
 def _delete_jobs(ids: list[int], now: datetime) -> None:
@@ -115,7 +115,7 @@ def remove_resource(deployment: Deployment, row: Schedule | Calendar | Pool) -> 
         Schedule.objects.filter(pk=row.pk).update(name=None, source="")  # Deleted triggers still point at the row.
     else:
         row.delete()
-    deployment.record(row, "deleted", before)
+    deployment.record(row, before, None)
 
 
 def dependent_triggers(schedule: Schedule) -> list[Trigger]:

@@ -141,7 +141,7 @@ def _rename_resource(deployment: Deployment, row: Schedule | Calendar | Pool, na
     row.save()
     # An editor that is open on one of these jobs still holds the old name.
     Job.objects.filter(pk__in=users.values("job_id")).update(version=F("version") + 1)
-    deployment.record(row, "updated", {"name": old}, {"name": name})
+    deployment.record(row, {"name": old}, {"name": name})
 
 
 def _follow_calendar(old: str, new: str) -> None:

@@ -4,19 +4,17 @@ from collections import Counter, defaultdict
 
 from django.db.models import Q
 
-from schedapp.engine.definitions.deploy.changes import trigger_state
-from schedapp.engine.definitions.deploy.declared import DeclaredTrigger
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.engine.definitions.deploy.jobs import DeployedJob
 from schedapp.engine.definitions.deploy.removal import remove_triggers
 from schedapp.engine.definitions.deploy.resources import calendars_of, refuse_past
-from schedapp.engine.definitions.deploy.triggers import Edit, apply_edits
+from schedapp.engine.definitions.deploy.triggers import TriggerEdit, apply_edits
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_schedule
 from schedapp.spec.files.loc import ScheduledJob
 from schedapp.spec.job import JobSpec
-from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
+from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.spec.trigger import TriggerSpec
 
 
@@ -30,9 +28,10 @@ def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
     for entry in jobs:
         job, spec, location = entry.job, entry.declared.spec, entry.declared.location
         undeclared = stored.pop(job.pk, {})
-        for declared in entry.declared.triggers:
-            edit = _declared_edit(deployment, job, spec, declared, undeclared.pop(declared.spec.name, None))
-            _choose_source(deployment, edit, entry)
+        for index, declared in enumerate(spec.triggers):
+            here = location.at("triggers", index)
+            edit = _declared_edit(deployment, job, spec, declared, here, undeclared.pop(declared.name, None))
+            edit.trigger.source = _choose_source(deployment, edit, entry, here)
             edits.append(edit)
         for trigger in undeclared.values():
             if trigger.deleted_at:
@@ -69,7 +68,9 @@ def deploy_scheduled_jobs(deployment: Deployment) -> None:
             deployment.writes.flush()
 
 
-def _scheduled_job_edits(deployment: Deployment, scheduled: ScheduledJob, location: SourceLocation) -> list[Edit]:
+def _scheduled_job_edits(
+    deployment: Deployment, scheduled: ScheduledJob, location: SourceLocation
+) -> list[TriggerEdit]:
     try:
         schedule = find_schedule(scheduled.schedule)
     except NotFound as error:
@@ -88,58 +89,70 @@ def _scheduled_job_edits(deployment: Deployment, scheduled: ScheduledJob, locati
         trigger = job.triggers.filter(name=name).first()
         if trigger and not trigger.deleted_at and trigger.source != scheduled.source and not deployment.take_over:
             raise location.error(f"{job} already has a trigger {name!r}; choose another name, or --take-over", "name")
-        edit = _declared_edit(deployment, job, None, DeclaredTrigger.of(spec, here), trigger)
-        edit.source = scheduled.source
+        edit = _declared_edit(deployment, job, None, spec, here, trigger)
+        edit.trigger.source = scheduled.source
         edits.append(edit)
     return edits
 
 
 def _declared_edit(
-    deployment: Deployment, job: Job, job_spec: JobSpec | None, declared: DeclaredTrigger, trigger: Trigger | None
-) -> Edit:
-    spec, location = declared.spec, declared.location
-    trigger = trigger or Trigger(name=spec.name)
-    trigger.job = job
-    before = trigger_state(trigger) if trigger.pk and not trigger.deleted_at else None
-    if spec.schedule is None:
-        calendars = calendars_of(deployment, spec, location)
-        # A deleted trigger's row is never reused: it may be a deleted named schedule's, which others point at too.
-        schedule = trigger.schedule if before and trigger.schedule.name is None else None
-        if schedule is None or (schedule.definition, schedule.calendars) != (declared.schedule, calendars):
-            # A new object, since the old one is needed until its due times are accounted for.
-            schedule = Schedule(pk=schedule.pk if schedule else None, calendars=calendars)
-            schedule.set_definition(declared.schedule)
-    elif spec.schedule in deployment.schedules:
+    deployment: Deployment,
+    job: Job,
+    job_spec: JobSpec | None,
+    spec: TriggerSpec,
+    location: SourceLocation,
+    trigger: Trigger | None,
+) -> TriggerEdit:
+    old = trigger.schedule if trigger and not trigger.deleted_at else None
+    if spec.schedule:
+        location.require("schedule", spec.schedule, deployment.schedules)
         schedule = deployment.schedules[spec.schedule]
     else:
-        advice = did_you_mean(spec.schedule, list(deployment.schedules)) or "; declare it under schedules"
-        raise location.error(f"there is no schedule {spec.schedule!r}{advice}", "schedule")
-    if before is None or trigger.schedule.definition != schedule.definition:
+        definition, calendars = spec.own_schedule(), calendars_of(deployment, spec, location)
+        # A deleted trigger's row is never reused: it may be a deleted named schedule's, which others point at too.
+        private = old if old and old.name is None else None
+        if private and (private.definition, private.calendars) == (definition, calendars):
+            schedule = private
+        else:  # A new object, since the old one is needed until its due times are accounted for.
+            schedule = Schedule(pk=private and private.pk, calendars=calendars)
+            schedule.set_definition(definition)
+    if old is None or old.definition != schedule.definition:
         refuse_past(deployment, schedule.definition, schedule.calendars, location)
-    return Edit(trigger, declared, job_spec, source=job.source, schedule=schedule, before=before)
+    edit = TriggerEdit(trigger or Trigger(name=spec.name), spec, spec.without_schedule(), schedule)
+    edit.trigger.job = job
+    try:
+        edit.fit_to_job(job_spec, deployment.new_revisions)
+    except InvalidInput as error:
+        raise location.error(error) from None
+    return edit
 
 
 def _indirect_edit(
     deployment: Deployment, trigger: Trigger, job_spec: JobSpec | None, location: SourceLocation
-) -> Edit:
+) -> TriggerEdit:
     """Return the edit of a trigger that is not declared here, but whose job or schedule is."""
-    schedule = deployment.retimed.get(trigger.schedule_id, trigger.schedule)
     spec = TriggerSpec.parse({"name": trigger.name, "schedule": "kept", **trigger.definition})
-    declared = DeclaredTrigger(spec, location, trigger.definition, {}, is_elsewhere=True)
-    return Edit(trigger, declared, job_spec, source=trigger.source, schedule=schedule, before=trigger_state(trigger))
+    edit = TriggerEdit(trigger, spec, trigger.definition, deployment.retimed.get(trigger.schedule_id, trigger.schedule))
+    try:
+        edit.fit_to_job(job_spec, deployment.new_revisions)
+    except InvalidInput as error:
+        raise location.error(f"the trigger {trigger}, from {trigger.source!r}, would no longer fit: {error}") from None
+    return edit
 
 
-def _choose_source(deployment: Deployment, edit: Edit, entry: DeployedJob) -> None:
+def _choose_source(deployment: Deployment, edit: TriggerEdit, entry: DeployedJob, location: SourceLocation) -> str:
     """A trigger belongs to whatever made it, and only that deploys changes to it."""
-    is_changed = edit.before is None or edit.before["definition"] != edit.declared.written()
+    trigger, job = edit.trigger, entry.job
+    is_changed = edit.before is None or edit.before["definition"] != trigger.written()
+    has_own_source = edit.before and trigger.source != entry.previous_source and not deployment.take_over
+    # One that was tried out in the pages, and then written into its job's file just as it is, joins that file.
+    joins_file = trigger.source == BROWSER and job.source == location.file.source and not is_changed
     if deployment.partial:
-        edit.source = edit.trigger.source if edit.before else BROWSER
-    elif edit.before and edit.trigger.source != entry.previous_source and not deployment.take_over:
-        # One that was tried out in the pages, and then written into its job's file just as it is, joins that file.
-        is_own_file = entry.job.source == entry.declared.location.file.source
-        if is_changed or not is_own_file or edit.trigger.source != BROWSER:
-            edit.source = edit.trigger.source
-    if is_changed and edit.source == entry.job.source:
-        deployment.check_owner(entry.job.name, edit.source, entry.declared.location)
+        source = trigger.source if edit.before else BROWSER
+    else:
+        source = trigger.source if has_own_source and not joins_file else job.source
+    if is_changed and source == job.source:
+        deployment.check_owner(job.name, source, location)
     elif is_changed and not deployment.partial:
-        deployment.check_owner(str(edit.trigger), edit.source, edit.declared.location)
+        deployment.check_owner(str(trigger), source, location)
+    return source
