@@ -6,7 +6,6 @@ from django.db.models import QuerySet
 
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.fields import to_json
-from schedapp.models.lookup import Named
 from schedapp.models.written import written_resource
 from schedapp.spec.problems import Conflict, InvalidInput
 
@@ -16,7 +15,7 @@ def version_of(row: Schedule | Calendar | Pool) -> str:
     return hashlib.sha256(to_json(written_resource(row)).encode()).hexdigest()[:16]
 
 
-def check_as_opened(rows: QuerySet[Named], name: str, version: str | None) -> None:
+def check_as_opened(rows: QuerySet[Schedule | Calendar | Pool], name: str, version: str | None) -> None:
     """Refuse a stale form. Call it in the transaction that saves; `version` is None for a new row."""
     current = rows.filter(name=name).first() if name.isprintable() else None
     if version is None and current:
