@@ -78,7 +78,7 @@ def test_durations_are_short(seconds, text):
 def test_a_database_that_is_away_gets_a_page_that_asks_nothing_of_it(rf):
     reply = ErrorMiddleware(print).process_exception(rf.get("/"), OperationalError("database or disk is full"))
     assert reply.status_code == 503
-    assert "<h1>Not available</h1>" in reply.text
+    assert re.search(r"<h1>\s*Not available\s*</h1>", reply.text)
     assert "Free some space" in reply.text
 
 

@@ -23,10 +23,10 @@ def prefixed(settings):
     """The settings that follow from a SCHEDAPP_PUBLIC_URL with a path."""
     settings.FORCE_SCRIPT_NAME, settings.STATIC_URL = PREFIX, f"{PREFIX}/static/"
     set_script_prefix(PREFIX)  # The test client leaves out this step of a real request.
-    schedapp_tags._icon.cache_clear()
+    schedapp_tags.icon.cache_clear()
     yield
     set_script_prefix("/")
-    schedapp_tags._icon.cache_clear()
+    schedapp_tags.icon.cache_clear()
 
 
 def test_no_link_form_or_redirect_leaves_the_prefix(prefixed, world, user_with, webhook, pages):
