@@ -30,10 +30,12 @@ def sqlite_file() -> Path | None:
 
 def secret_key() -> str:
     """Return the key, which is empty if there is none yet."""
-    if key := os.environ.get("SCHEDAPP_SECRET_KEY"):
-        return key
+    return os.environ.get("SCHEDAPP_SECRET_KEY") or read_key(home_folder() / "secret.key")
+
+
+def read_key(path: Path) -> str:
     try:
-        return (home_folder() / "secret.key").read_text().strip()
+        return path.read_text().strip()
     except FileNotFoundError:
         return ""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pkgutil import iter_modules
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
@@ -10,7 +11,6 @@ from django.http import HttpRequest, HttpResponse
 from schedapp.api import routes
 from schedapp.api.errors import Refusal, RefusingApi, refusal
 from schedapp.api.router import ADMIN, Needs
-from schedapp.discovery import modules_in
 from schedapp.engine.access import Actor, Role
 from schedapp.models.enums import Door
 
@@ -59,5 +59,5 @@ api = _Api(
     docs_url=None,  # See web/views/api_docs.py.
     docs_decorator=_for_viewers,
 )
-for module in modules_in(routes):
-    api.add_router("", module.router)
+for module in iter_modules(routes.__path__):
+    api.add_router("", f"{routes.__name__}.{module.name}.router")

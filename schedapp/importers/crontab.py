@@ -29,13 +29,10 @@ class CrontabOptions(Spec):
     paused: bool = False
     queue: Name | None = None
 
-    def check(self) -> None:
-        if self.system and self.user:
-            raise InvalidInput("a system crontab names the user on each line; leave this out", "user")
-
 
 def read_crontab(text: str, options: CrontabOptions) -> Imported:
-    options.check()
+    if options.system and options.user:
+        raise InvalidInput("a system crontab names the user on each line; leave this out", "user")
     if len(text) > MAX_FILE_BYTES:
         raise InvalidInput("a file can be at most 20 MB; split it")
     reader = _Reader(options)

@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from hashlib import sha256
+from typing import Literal
 
 from django.conf import settings
 from django.db import models
 
-from schedapp.models.fields import EpochMicrosField
+from schedapp.models.fields import EpochMicrosField, JsonField
 
 
 def credential_digest(credential: str) -> str:
@@ -27,7 +28,7 @@ class Token(models.Model):
     def __str__(self) -> str:
         return self.name or f"token {self.pk}"
 
-    def state(self, now: datetime) -> str:
+    def state(self, now: datetime) -> Literal["active", "expired", "revoked"]:
         if self.revoked_at:
             return "revoked"
         return "expired" if self.expires_at and self.expires_at <= now else "active"
@@ -45,3 +46,18 @@ class Identity(models.Model):
 
     def __str__(self) -> str:
         return f"{self.subject} at {self.issuer}"
+
+
+class Feed(models.Model):
+    """A calendar feed of coming fires. Its address is its only credential, so just a hash of that is kept."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="feeds")
+    name = models.TextField()
+    digest = models.TextField(unique=True)
+    filter = JsonField(default=dict)  # The fields of a `models.scope.Scope`.
+    created_at = EpochMicrosField()
+    created_by = models.TextField()
+    revoked_at = EpochMicrosField(null=True)
+
+    def __str__(self) -> str:
+        return self.name

@@ -16,11 +16,6 @@ def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:
         sql.update_columns(objects[0]._meta.db_table, as_columns(objects, names))
 
 
-def give_ids(objects: Sequence[Model], ids: Sequence[int]) -> None:
-    for made, key in zip(objects, ids, strict=True):
-        made.pk, made._state.adding, made._state.db = key, False, "default"
-
-
 def as_columns(objects: Sequence[Model], names: Collection[str] = ()) -> sql.Columns:
     """Return the values to store for the named fields, or for all; with the ids, if the objects have them."""
     options, database = objects[0]._meta, connections["default"]

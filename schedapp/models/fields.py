@@ -36,11 +36,7 @@ def from_micros(micros: int) -> datetime:
     return EPOCH + timedelta(0, 0, micros)
 
 
-def to_json(value: object) -> str:
-    return _encode(value)
-
-
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class EpochMicrosField(_DateTimeField[_Set, _Get]):

@@ -6,12 +6,11 @@ from uuid import UUID
 
 from django.db.models import Model, QuerySet
 
-from schedapp.models import Attempt, Backfill, Calendar, Job, JobRevision, Pool, Run, Schedule, Trigger
+from schedapp.models import Attempt, Backfill, Job, JobRevision, Run, Schedule, Trigger
 from schedapp.spec.files.loc import SOURCE_PREFIX
 from schedapp.spec.problems import NotFound, did_you_mean
 
 _MOST_COMPARED = 2000
-Named = TypeVar("Named", Calendar, Pool, Schedule)
 _Row = TypeVar("_Row", bound=Model)
 
 

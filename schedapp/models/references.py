@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from django.db.models import Q, QuerySet
 
-from schedapp.models import Calendar, Job, JobLabel, Pool, Reference, Trigger
+from schedapp.models import Calendar, Job, JobLabel, Pool, Reference, Schedule, Trigger
 from schedapp.models.fields import has_key
 from schedapp.models.job import ReferenceKind
 
@@ -14,7 +14,9 @@ def revisions_naming(kind: ReferenceKind, name: str) -> "QuerySet[Reference, int
     return Reference.objects.filter(kind=kind, name=name).values_list("revision", flat=True)
 
 
-def triggers_using(resource: Calendar | Pool) -> QuerySet[Trigger]:
+def triggers_using(resource: Schedule | Calendar | Pool) -> QuerySet[Trigger]:
+    if isinstance(resource, Schedule):
+        return Trigger.objects.live().filter(schedule=resource)
     if isinstance(resource, Calendar):
         return Trigger.objects.live().filter(has_key("schedule__calendars", resource.name))
     return Trigger.objects.live().filter(revision__in=revisions_naming(ReferenceKind.POOL, resource.name))

@@ -4,6 +4,8 @@ import html
 import re
 from collections import Counter
 from contextlib import contextmanager
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import NamedTuple
 from urllib.parse import parse_qs, urljoin, urlsplit
 
@@ -15,7 +17,6 @@ from django.urls import Resolver404, include, path, resolve
 from ninja.constants import NOT_SET
 
 from schedapp.api import routes as api_routes
-from schedapp.discovery import modules_in
 from schedapp.engine.access import ROLES, Role
 from schedapp.models import sql
 from tests.web.everything import MARKUP, filled, one_of_everything, patterns
@@ -41,7 +42,8 @@ class Route(NamedTuple):
 
 def routes():
     declared = {}
-    for module in modules_in(api_routes):
+    for found in iter_modules(api_routes.__path__):
+        module = import_module(f"{api_routes.__name__}.{found.name}")
         for place, view in module.router.path_operations.items():
             for operation in view.operations:
                 role = None if operation.auth_param is NOT_SET else getattr(operation.auth_param, "role", None)

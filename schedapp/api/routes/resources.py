@@ -10,9 +10,9 @@ from schedapp.api.changes import Changes, Saving, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
 from schedapp.api.schemas import Page, Paging, fill, page_of
 from schedapp.engine.definitions import edit
-from schedapp.engine.definitions.deploy.removal import dependent_triggers
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.lookup import find_named, find_schedule
+from schedapp.models.references import triggers_using
 from schedapp.models.written import written_resource
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.files.loc import type_and_payload
@@ -79,7 +79,7 @@ def list_schedules(request: Request, paging: Query[Paging]) -> Any:
 def get_schedule(request: Request, name: str) -> Any:
     """A schedule, by name or id, and the triggers that use it."""
     schedule = find_schedule(name)
-    return _show_schedule(schedule) | {"triggers": sorted(map(str, dependent_triggers(schedule)))}
+    return _show_schedule(schedule) | {"triggers": sorted(map(str, triggers_using(schedule).select_related("job")))}
 
 
 @router.put("/schedules/{name}", auth=EDITOR, response=Changes)

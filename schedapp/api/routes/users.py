@@ -128,7 +128,7 @@ def _user(user: User) -> dict[str, Any]:
         "name": user.username,
         "role": given_role(user).label,
         "email": user.email,
-        "state": users.standing(user),
+        "state": users.account_state(user),
         "last_sign_in_at": user.last_login,
     }
 

@@ -2,7 +2,7 @@
 
 import secrets
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Group, User
@@ -37,8 +37,8 @@ def find_user(name: str) -> User:
     return user
 
 
-def standing(user: User) -> str:
-    """Return `active`, `disabled` or `invited`. A password reset makes a user `invited` until its link is used."""
+def account_state(user: User) -> Literal["active", "disabled", "invited"]:
+    """A password reset makes a user `invited` until its link is used."""
     if not user.is_active:
         return "disabled"
     return "active" if user.has_usable_password() or user.identities.all() else "invited"

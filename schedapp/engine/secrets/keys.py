@@ -7,6 +7,7 @@ from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from schedapp.engine.transactions import write_transaction
+from schedapp.home import read_key
 from schedapp.models import Setting
 
 KEY_CHECK = "key_check"
@@ -41,7 +42,7 @@ def current_key() -> str:
         return started_with
     # In this order, since a rotation may be renaming the one to the other.
     for path in () if key_is_in_environment() else (next_key_file(), key_file()):
-        if key_check(key := _read(path)) == check:
+        if key_check(key := read_key(path)) == check:
             return key
     raise WrongKey("The secret key has been rotated. Give this process the new key and restart it.")
 
@@ -60,13 +61,6 @@ def open_with_key() -> bool:
 
 def install_key(key: str) -> None:
     with write_transaction():
-        if _read(next_key_file()) == key:
+        if read_key(next_key_file()) == key:
             next_key_file().replace(key_file())
     settings.SECRET_KEY = key
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except FileNotFoundError:
-        return ""

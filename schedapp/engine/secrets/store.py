@@ -23,10 +23,6 @@ if TYPE_CHECKING:
 MAX_SECRET_BYTES = 65_536
 
 
-class MissingSecret(LookupError):
-    pass
-
-
 class _Request(Spec):
     name: Name
     value: Text
@@ -86,5 +82,5 @@ def reveal(names: Iterable[str]) -> dict[str, str]:
     names = list(names)
     stored = dict(Secret.objects.filter(name__in=names).values_list("name", "encrypted"))
     if missing := next((name for name in names if name not in stored), None):
-        raise MissingSecret(f"The secret {missing} is not set; set it with: schedapp secrets set {missing}")
+        raise LookupError(f"The secret {missing} is not set; set it with: schedapp secrets set {missing}")
     return {name: decrypt(encrypted) for name, encrypted in stored.items()}

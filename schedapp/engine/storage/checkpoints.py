@@ -18,9 +18,7 @@ from schedapp.models.disk import database_disk, database_file, file_size
 
 log = logging.getLogger(__name__)
 
-_LARGE_WAL_BYTES = (
-    8_000_000  # The `journal_size_limit` in the settings, to which the file shrinks when it is next used.
-)
+_LARGE_WAL_BYTES = 8_000_000  # The settings' `journal_size_limit`, to which the file shrinks when it is next used.
 _SECONDS_AFTER_A_READER = 0.1  # A slow reader can keep the log large, whatever is done.
 _REMOVING_SECONDS = 0.25
 _SECONDS_BETWEEN_WARNINGS = 600

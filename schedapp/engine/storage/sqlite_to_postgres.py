@@ -22,6 +22,7 @@ from schedapp.models.installation import STALE_AFTER
 # Starting schedapp on an empty database fills these, so their rows are nobody's work.
 _MADE_BY_STARTING = {"django_content_type", "auth_permission", "auth_group", "schedapp_setting", "schedapp_process"}
 _MIGRATIONS = "django_migrations"
+_quoted = connection.ops.quote_name
 
 
 class CannotCopy(Exception):
@@ -105,7 +106,3 @@ def _copy_table(source: sqlite3.Connection, table: str) -> int:
 def _tables_in(source: sqlite3.Connection) -> list[str]:
     statement = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
     return [name for (name,) in source.execute(statement)]
-
-
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))

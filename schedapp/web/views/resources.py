@@ -97,10 +97,7 @@ def _readable(row: Schedule) -> ScheduleSpec | None:
 
 
 def _triggers_of(row: Resource | None) -> QuerySet[Trigger]:
-    if isinstance(row, Calendar | Pool):
-        triggers = triggers_using(row)
-    else:
-        triggers = Trigger.objects.live().filter(schedule=row) if row else Trigger.objects.none()
+    triggers = triggers_using(row) if row else Trigger.objects.none()
     return triggers.select_related("job__revision", "schedule").order_by("job__name", "name")
 
 

@@ -72,7 +72,7 @@ def users(request: Request) -> HttpResponse:
             link = absolute_url(request, page_url(passwords.password_path(user)))
             context |= {"form": InvitationForm(), "person": user, "link": link}
     people = User.objects.prefetch_related("groups", "identities").order_by("-is_active", "username")
-    context["people"] = [(user, given_role(user).label, accounts.standing(user)) for user in people]
+    context["people"] = [(user, given_role(user).label, accounts.account_state(user)) for user in people]
     return render(request, "schedapp/accounts/users.html", context)
 
 
@@ -94,7 +94,7 @@ def one_user(request: Request, pk: int) -> HttpResponse:
             context["link"] = absolute_url(request, page_url(path))
         except InvalidInput as error:
             messages.error(request, str(error))
-    context["status"] = accounts.standing(user)
+    context["status"] = accounts.account_state(user)
     return render(request, "schedapp/accounts/user.html", context | _tokens(request, user))
 
 

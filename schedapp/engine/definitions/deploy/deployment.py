@@ -14,7 +14,7 @@ from schedapp.engine.access import Actor
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
 from schedapp.models import Event, JobRevision, Schedule, sql
-from schedapp.models.bulk import as_columns, give_ids
+from schedapp.models.bulk import as_columns
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput, Location, Problem, did_you_mean
 
@@ -57,7 +57,8 @@ class WriteQueue:
         if objects:
             table = objects[0]._meta.db_table
             used = self._unwritten_ids[table]
-            give_ids(objects, sql.reserve_ids(table, used + len(objects))[used:])
+            for made, key in zip(objects, sql.reserve_ids(table, used + len(objects))[used:], strict=True):
+                made.pk, made._state.adding, made._state.db = key, False, "default"
             self._unwritten_ids[table] += len(objects)
 
     def insert(self, objects: Sequence[Model]) -> None:

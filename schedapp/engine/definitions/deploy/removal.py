@@ -33,9 +33,9 @@ def handle_leftover_jobs(deployment: Deployment) -> None:
 
 def handle_other_leftovers(deployment: Deployment) -> None:
     """Do the same for the rest, once the jobs are saved. Whatever something else still uses is kept, and named."""
-    undeclared = list(undeclared_triggers(deployment.sources, deployment.files))
+    undeclared = undeclared_triggers(deployment.sources, deployment.files)
     if deployment.prune:
-        remove_triggers(deployment, undeclared)
+        remove_triggers(deployment, list(undeclared))
         deployment.writes.flush()
     else:
         deployment.result.leftovers += [("trigger", str(trigger)) for trigger in undeclared]
@@ -44,7 +44,8 @@ def handle_other_leftovers(deployment: Deployment) -> None:
         for row in model.objects.filter(source__any=deployment.sources):
             if row.name in declared:
                 continue
-            if deployment.prune and not (dependent_triggers(row) if isinstance(row, Schedule) else first_user(row)):
+            is_used = triggers_using(row).exists() if isinstance(row, Schedule) else first_user(row)
+            if deployment.prune and not is_used:
                 remove_resource(deployment, row)
             else:
                 deployment.result.leftovers.append((kind, str(row)))
@@ -110,16 +111,12 @@ def remove_resource(deployment: Deployment, row: Schedule | Calendar | Pool) -> 
         raise InvalidInput(f"{row} is still used by {user}; change that first")
     before = {"slots": row.slots} if isinstance(row, Pool) else {"definition": row.definition}
     if isinstance(row, Schedule):
-        remove_triggers(deployment, dependent_triggers(row))
+        remove_triggers(deployment, list(triggers_using(row).select_related("job", "schedule")))
         deployment.writes.flush()
         Schedule.objects.filter(pk=row.pk).update(name=None, source="")  # Deleted triggers still point at the row.
     else:
         row.delete()
     deployment.record(row, before, None)
-
-
-def dependent_triggers(schedule: Schedule) -> list[Trigger]:
-    return list(schedule.triggers.filter(deleted_at=None).select_related("job", "schedule"))
 
 
 def first_user(row: Schedule | Calendar | Pool) -> object:

@@ -114,7 +114,7 @@ def _declared_edit(
         if private and (private.definition, private.calendars) == (definition, calendars):
             schedule = private
         else:  # A new object, since the old one is needed until its due times are accounted for.
-            schedule = Schedule(pk=private and private.pk, calendars=calendars)
+            schedule = Schedule(pk=private.pk if private else None, calendars=calendars)
             schedule.set_definition(definition)
     if old is None or old.definition != schedule.definition:
         refuse_past(deployment, schedule.definition, schedule.calendars, location)

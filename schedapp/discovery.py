@@ -1,9 +1,0 @@
-"""Finds the modules of a package, so that adding an API route is adding a file."""
-
-import pkgutil
-from importlib import import_module
-from types import ModuleType
-
-
-def modules_in(package: ModuleType) -> list[ModuleType]:
-    return [import_module(f"{package.__name__}.{found.name}") for found in pkgutil.iter_modules(package.__path__)]
