@@ -21,6 +21,8 @@ from django.db import connections
 Row = dict[str, object]  # Values by column.
 Columns = dict[str, Sequence[object]]  # The same for one or more rows at once.
 
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 def is_postgres() -> bool:
     return connections["default"].vendor == "postgresql"
@@ -34,7 +36,7 @@ def query(statement: str, *parameters: object) -> list[Any]:
         database.ensure_connection()
     with database.wrap_database_errors:
         if database.vendor == "sqlite":
-            values = [json.dumps(value) if type(value) is list else value for value in parameters]
+            values = [_to_json(value) if type(value) is list else value for value in parameters]
             rows: list[Any] = database.connection.execute(_for_sqlite(statement), values).fetchall()
             return rows
         cursor = database.connection.execute(_for_postgres(statement), parameters)
@@ -69,7 +71,7 @@ def _preparing_cursor(raw_connection: Any) -> Any:
 
 def _as_array(values: list[Any]) -> object:
     """psycopg adapts a list one item at a time, and would prepare the statement anew for each width of integer."""
-    return f"{{{str(values)[1:-1]}}}" if all(type(value) is int for value in values) else values
+    return f"{{{str(values)[1:-1]}}}" if set(map(type, values)) <= {int} else values
 
 
 @cache
@@ -106,7 +108,7 @@ def insert_columns(table: str, columns: Columns) -> None:
     if is_postgres():
         shared, own = _as_records(columns)
         records = f"json_populate_recordset(json_populate_record(NULL::{table}, ?::json), ?::json)"
-        prepared(f"INSERT INTO {table} ({names}) SELECT {names} FROM {records}", json.dumps(shared), json.dumps(own))
+        prepared(f"INSERT INTO {table} ({names}) SELECT {names} FROM {records}", _to_json(shared), _to_json(own))
     else:
         placeholders, bound = _for_each_row(columns)
         _execute_many(f"INSERT INTO {table} ({names}) VALUES ({placeholders})", bound)
@@ -118,10 +120,10 @@ def update_columns(table: str, columns: Columns) -> None:
     if is_postgres():
         shared, own = _as_records(changed)
         # Each row looks its values up by id. As a join, it could be planned to try every record against every row.
-        record, values = f"json_populate_record(NULL::{table}, ?::json)", [json.dumps(shared)]
+        record, values = f"json_populate_record(NULL::{table}, ?::json)", [_to_json(shared)]
         if own[0]:
             record = f"jsonb_populate_record((SELECT {record}), ?::jsonb -> {table}.id::text)"
-            values.append(json.dumps(dict(zip(ids, own, strict=True))))
+            values.append(_to_json(dict(zip(ids, own, strict=True))))
         prepared(f"UPDATE {table} SET ({names}) = (SELECT {names} FROM {record}) WHERE id IN ?", *values, ids)
     else:
         placeholders, bound = _for_each_row(changed)

@@ -101,15 +101,15 @@ class Watcher:
             self._refuse(path, loaded.locate(error) if loaded else error)
 
     def _deploy_pending(self, may_take: set[str], now: datetime) -> list[_File]:
-        """Together, as one may need another; a file at fault is left out and the rest are tried again."""
+        """Deploy the files together, as one may need another. One at fault is left out, and the rest are retried."""
         held = {name: path for path, file in self._files.items() if file.source for name in file.names()}
         pending = {}
         for path, file in self._files.items():
             if file.source:
                 continue
-            if twice := min(file.names() & held.keys(), default=None):
-                message = f"{twice[1]!r} is also declared in {self._name(held[twice])}; keep one"
-                self._refuse(path, InvalidInput([Problem(message, twice[:1], str(path))]))
+            if duplicate := min(file.names() & held.keys(), default=None):
+                message = f"{duplicate[1]!r} is also declared in {self._name(held[duplicate])}; keep one"
+                self._refuse(path, InvalidInput([Problem(message, duplicate[:1], str(path))]))
             else:
                 pending[path] = file
         batches, deployed = [pending], list[_File]()
@@ -154,7 +154,7 @@ def _lines(error: InvalidInput) -> list[str]:
 
 
 def run_watcher(folder: Path) -> None:
-    """Until Ctrl-C or TERM."""
+    """Keep the folder deployed until Ctrl-C or TERM."""
     watcher, stop, synced_at = Watcher(folder.absolute()), StopSignal(lambda: None), 0.0
     while not stop.is_set:
         try:

@@ -11,6 +11,7 @@ from schedapp.models import sql
 from schedapp.models.enums import HeldBy, RunKind, RunState
 from schedapp.models.rows import RunRow
 
+_ON_SCHEDULE: dict[str, bool | None] = {RunKind.SCHEDULED: True, RunKind.BACKFILL: True, RunKind.MANUAL: None}
 _COPIED_COLUMNS = (
     "id", "job_id", "trigger_id", "revision_id", "backfill_id", "kind",
     "scheduled_for", "interval_start", "expires_at", "held", "created_by", "labels",
@@ -25,20 +26,13 @@ class NewRun(RunRow):
     not_before: int  # For a scheduled run, its due time plus jitter.
     labels: str  # JSON.
     max_late: int | None = None
-    waits_for_overlap: bool = False  # Its trigger's earlier runs must end first.
+    held: str = ""  # `HeldBy.OVERLAP` if its trigger's earlier runs must end first.
     created_by: str = ""
     id: int = 0
     backfill_id: int | None = None
     started_at: int | None = None
     expires_at: int | None = None
     cancelling: bool = False
-
-    @property
-    def held(self) -> str:
-        """Every run of a job with a limit starts held, so that `admit_held_runs` alone counts against the limit."""
-        if self.waits_for_overlap:
-            return HeldBy.OVERLAP
-        return HeldBy.LIMIT if self.max_active_runs else ""
 
 
 def create_runs(runs: list[NewRun], now: int) -> None:
@@ -47,11 +41,13 @@ def create_runs(runs: list[NewRun], now: int) -> None:
         return
     for run, run_id in zip(runs, sql.reserve_ids("schedapp_run", len(runs)), strict=True):
         run.id = run_id
+        if run.max_active_runs and not run.held:  # So that `admit_held_runs` alone counts against the limit.
+            run.held = HeldBy.LIMIT
         if run.max_late is not None:
             run.expires_at = _earliest_start(run, run.not_before) + run.max_late
     columns: sql.Columns = {name: list(map(attrgetter(name), runs)) for name in _COPIED_COLUMNS}
     columns |= {
-        "on_schedule": [None if run.kind == RunKind.MANUAL else True for run in runs],
+        "on_schedule": [_ON_SCHEDULE[run.kind] for run in runs],
         "state": [RunState.QUEUED] * len(runs),
         "interval_end": columns["scheduled_for"],
         "queued_at": [now] * len(runs),

@@ -1,5 +1,6 @@
 """Decides whether a step goes into the queue, or first waits for another run, its window or a time, or is cached."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from schedapp.engine.execution.cache import cache_key
@@ -77,4 +78,9 @@ def check_timing(
         earliest = max(earliest, opens)
     if earliest > now:
         return Transition(AttemptState.WAITING, not_before=earliest, closes_at=closes_at, waits_for=waits_for)
-    return Transition(AttemptState.QUEUED, not_before=earliest, closes_at=closes_at)
+    return _queued(earliest, closes_at)
+
+
+@lru_cache(maxsize=1)  # The attempts of a burst all share one.
+def _queued(not_before: int, closes_at: int) -> Transition:
+    return Transition(AttemptState.QUEUED, not_before=not_before, closes_at=closes_at)

@@ -26,7 +26,7 @@ def start_run(
     *,
     overwrite_cache: bool = False,
 ) -> Run:
-    """Given a trigger, the run has that trigger's inputs and overrides."""
+    """Start a manual run. If the target is a trigger, the run has that trigger's inputs and overrides."""
     actor.require(Role.OPERATOR)
     given = _Request.parse({"inputs": inputs or {}}).inputs
     with write_transaction():

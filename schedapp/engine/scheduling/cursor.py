@@ -1,4 +1,4 @@
-"""Where a trigger's cursor is put when it is activated or its schedule changes. These change only the object."""
+"""Moves a trigger's cursor when it is activated or its schedule changes. The caller saves `CURSOR_FIELDS`."""
 
 from datetime import datetime, timedelta
 

@@ -56,7 +56,7 @@ def decide(walk: Walk, until: int, on_time_from: int, missed: str) -> Decision:
 
 
 def _is_switched_off(walk: Walk, until: int) -> bool:
-    """This holds even a due time that is on time, which may only have waited for its jitter or for the last run."""
+    """A paused trigger holds even a due time that is on time, which may have waited for jitter or the last run."""
     return any(pause.cause == PauseCause.PAUSED and pause.last >= until for pause in walk.pauses)
 
 

@@ -14,7 +14,7 @@ from schedapp.engine.scheduling.overlap import REPLACED_REASON, SUPERSEDED_REASO
 from schedapp.engine.scheduling.skips import Skip, record_skips, without
 from schedapp.engine.transactions import Lock, write_transaction
 from schedapp.models import Pause, Trigger, sql
-from schedapp.models.enums import RunKind, RunState, SkipCause
+from schedapp.models.enums import HeldBy, RunKind, RunState, SkipCause
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.pauses import as_span
 from schedapp.models.plan import plan_for
@@ -160,7 +160,7 @@ def _run_for(trigger: DueTrigger, due: Due, *, waits_for_overlap: bool) -> NewRu
         interval_start=due.interval_start * SECOND,
         not_before=due.first * SECOND + trigger.jitter,
         max_late=trigger.max_late,
-        waits_for_overlap=waits_for_overlap,
+        held=HeldBy.OVERLAP if waits_for_overlap else "",
         labels=trigger.labels,
         settings_text=trigger.run_settings,
     )

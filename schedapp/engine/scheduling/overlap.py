@@ -24,6 +24,9 @@ class Verdict(NamedTuple):
     replaces: bool = False  # A run is in the way that `replace` ends, or is ending already.
 
 
+_NO_OVERLAP = Verdict()
+
+
 def backlogs(triggers: list[DueTrigger]) -> dict[int, Backlog]:
     """Return the backlog of each trigger that has unfinished runs, by its id."""
     runs = unfinished_runs([trigger.job_id for trigger in triggers]) if triggers else []
@@ -38,7 +41,7 @@ def backlogs(triggers: list[DueTrigger]) -> dict[int, Backlog]:
 def resolve_overlap(policy: str, fires: list[Due], backlog: Backlog | None) -> Verdict:
     """Give a cause to each of `fires` that gets no run, and say what becomes of the other runs."""
     if not fires or (len(fires) == 1 and not backlog):
-        return Verdict()
+        return _NO_OVERLAP
     unfinished = backlog.runs if backlog else []
     idle = [run.id for run in unfinished if run.needs_only_a_worker]
     if policy == "skip" and backlog and backlog.is_backfilling and not all(run.has_started for run in unfinished):
@@ -59,7 +62,7 @@ def resolve_overlap(policy: str, fires: list[Due], backlog: Backlog | None) -> V
     busy = [run.id for run in unfinished if not run.needs_only_a_worker]
     if busy and policy == "skip":
         _skip(fires, SkipCause.OVERLAP, f"Run {busy[-1]} was still unfinished.", busy[-1])
-        return Verdict()
+        return _NO_OVERLAP
     _skip(fires[:-1], SkipCause.SUPERSEDED, SUPERSEDED_REASON)
     # A run is not cancelled twice, which would end its clean-up too.
     cancel = [run.id for run in unfinished if not (run.needs_only_a_worker or run.cancelling)]

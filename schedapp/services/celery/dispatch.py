@@ -72,7 +72,7 @@ def _dispatch(app: Celery, wakeups: WakeupListener, stop: threading.Event) -> No
     broker, in_touch = app.connection_for_write(), True
     while not stop.is_set():
         try:
-            # Even with nothing to say, or it might never see work between two polls and learn that the broker is back.
+            # After an outage, connect even with nothing to send, since that is how to learn that the broker is back.
             if (wanted := wanted_messages()) or not in_touch:
                 publish(app, broker, wanted)
                 in_touch = True

@@ -61,7 +61,7 @@ class InFlight:
         return {claim: held for claim, held in self.held.items() if claim not in self.outcomes}
 
     def free_slots(self) -> int:
-        """None is free while a job that was given up is ending: its retry may be next in the queue, or be withdrawn."""
+        """No slot is free while a job that was given up is ending, since its retry may be next in the queue."""
         running, recently = self.running().values(), time.monotonic() - _SECONDS_TO_HEAR_OF_REVOKED
         is_ending_revoked = any(held.revoked_at and held.revoked_at > recently for held in running)
         if is_ending_revoked or self._own.state != RunnerState.ALIVE:
