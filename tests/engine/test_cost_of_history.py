@@ -10,7 +10,7 @@ from django.db import connection
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.execution.create import RunRequest, create_runs
+from schedapp.engine.execution.create import NewRun, create_runs
 from schedapp.engine.execution.recover import recover_expired
 from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
@@ -80,15 +80,16 @@ def pile_up(world, name, **keys):
     world.deploy({"jobs": [{"name": name, "shell": "a", **keys}]}, source=name)
     job, now = world.job(name), to_micros(world.now)
     request = partial(
-        RunRequest,
+        NewRun,
         kind=RunKind.MANUAL,
         job_id=job.pk,
+        trigger_id=None,
         revision_id=job.current.pk,
         plan_digest=job.current.plan_digest,
         max_active_runs=job.max_active_runs,
         not_before=now,
         labels="{}",
-        settings="{}",
+        settings_text="{}",
     )
     world.start(name)
     create_runs([request(scheduled_for=n, interval_start=n) for n in range(RUNS_EACH)], now)
