@@ -16,8 +16,8 @@ app = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 
-def _add_group(path: str, about: str, columns: Columns, fields: Columns, deleting: str) -> None:
-    """Add a group with the commands `list`, `show` and `delete`, and `save` where the API has it."""
+def _add_group(path: str, about: str, columns: Columns, fields: Columns, deleting: str, can_save: bool = True) -> None:
+    """Add a group with the commands `list`, `show` and `delete`, and perhaps `save`."""
     group, things = typer.Typer(help=about, no_args_is_help=True), path.replace("-", " ")
     app.add_typer(group, name=path)
 
@@ -34,7 +34,7 @@ def _add_group(path: str, about: str, columns: Columns, fields: Columns, deletin
     def delete(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
         edits.delete(f"{path}/{segment(name)}", yes, as_json)
 
-    if path == "scheduled-jobs":  # Only a deploy writes them.
+    if not can_save:
         return
 
     @group.command(help=f"Create a {path[:-1]}, or change some of its keys. `--set name=NEW` renames it.")
@@ -83,4 +83,5 @@ _add_group(
     {"NAME": "name", "SCHEDULE": "schedule", "JOBS": _jobs, "DESCRIPTION": "description"},
     {"Name": "name", "Description": "description", "Schedule": "schedule", "Jobs": _jobs},
     "Delete a scheduled job's triggers. Run history stays.",
+    can_save=False,
 )
