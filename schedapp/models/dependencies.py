@@ -60,9 +60,8 @@ def previous_run(run: RunRow, step: str) -> Dependency:
 def awaited_run(run: RunRow, wait_for: WaitForSpec) -> Dependency:
     due = run.scheduled_for - round(wait_for.offset * SECOND)
     job_id = _job_called(wait_for.job)
-    if (
-        run.kind == RunKind.MANUAL
-    ):  # No other run shares the time of its request, so it follows the last one before that.
+    if run.kind == RunKind.MANUAL:
+        # No other run shares the time of its request, so it follows the last one before that.
         earlier = Run.objects.filter(job_id=job_id, scheduled_for__lte=from_micros(due)).order_by("-scheduled_for")
         if latest := earlier.values_list("scheduled_for", flat=True).first():
             due = to_micros(latest)

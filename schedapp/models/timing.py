@@ -23,7 +23,7 @@ class Timing:
 
     @classmethod
     def of(cls, schedule: dict[str, Any], calendars: dict[str, Any], anchor: int) -> "Timing":
-        """Also reads a snapshot back: `Timing.of(**snapshot)`."""
+        """Return the timing of a stored schedule, or of a snapshot: `Timing.of(**snapshot)`."""
         return stored_timing(to_json(schedule), to_json(calendars), anchor)
 
     def snapshot(self) -> dict[str, Any]:
@@ -40,11 +40,11 @@ class Timing:
         return Walk.at(self.table, cursor, self.spec.max_fires, fires_used, jitter, pauses, last_due)
 
     def unbounded(self) -> Timetable:
-        """The same grid, whatever the schedule's `start`."""
+        """Return the same timetable, whatever the schedule's `start`."""
         return replace(self.table, start=0) if self.table.start else self.table
 
     def interval_start(self, due: int) -> int:
-        """The due time before this one, or this one if there is none."""
+        """Return the due time before this one, or this one if there is none."""
         previous = self.unbounded().last_until(due - 1)
         return due if previous is None else previous
 

@@ -38,5 +38,5 @@ def status_of(trigger: Trigger | StoredTrigger, hold: Pause | None) -> TriggerSt
 
 
 def is_set_aside(trigger: Trigger | StoredTrigger) -> bool:
-    """Whether the scheduler has stopped firing the trigger because it could not read its schedule."""
+    """Return whether the scheduler has stopped firing the trigger because it could not read its schedule."""
     return bool(trigger.active and trigger.next_due_at and not trigger.next_fire_at)

@@ -20,7 +20,7 @@ _LONGEST_PASSWORD = 1000
 
 
 def set_password(user: User, password: str) -> None:
-    """Change only the object. Hashing is slow on purpose, so call this before `write_transaction`."""
+    """Set it on the object without saving. Hashing is slow on purpose, so call this before `write_transaction`."""
     if len(password) > _LONGEST_PASSWORD or "\n" in password or "\r" in password:
         raise InvalidInput(f"use one line of at most {_LONGEST_PASSWORD:,} characters", "password")
     try:

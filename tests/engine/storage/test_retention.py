@@ -9,6 +9,7 @@ from schedapp.models import Attempt, LogChunk, Run
 from schedapp.models.stored_settings import retention
 from schedapp.services.scheduler import Scheduler
 from tests.support.attempt_log import Log
+from tests.support.dashboard import words
 from tests.support.world import ADMIN
 
 
@@ -65,7 +66,7 @@ def test_the_scheduler_prunes_but_not_until_it_trusts_its_clock(world, history):
 
 
 def test_it_is_stated_and_settable_in_the_page_and_the_api(pages, api):
-    assert "Logs are kept for 30 days and runs for 400" in pages("viewer").get("/status/").text
+    assert "Logs are kept for 30 days and runs for 400" in words(pages("viewer").get("/status/"))
     pages().post("/status/retention/", {"log_days": "7", "run_days": "90"})
     assert api("viewer").get("/api/v1/retention").json() == {"log_days": 7, "run_days": 90}
     refused = api().patch("/api/v1/retention", {"log_days": 91}, content_type="application/json")

@@ -22,7 +22,7 @@ from schedapp.spec.problems import InvalidInput
 
 
 def handle_leftover_jobs(deployment: Deployment) -> None:
-    """Name them in the result, or delete them if the deploy prunes."""
+    """List the leftover jobs in the result, or delete them if the deploy prunes."""
     owned = Job.objects.live().filter(source__any=deployment.sources)
     names = set(owned.values_list("name", flat=True)) - declared_names(deployment.files, "jobs") - deployment.gone_jobs
     if deployment.prune:
@@ -32,7 +32,7 @@ def handle_leftover_jobs(deployment: Deployment) -> None:
 
 
 def handle_other_leftovers(deployment: Deployment) -> None:
-    """Do the same for the rest, once the jobs are saved. Whatever something else still uses is kept, and named."""
+    """List or prune leftover triggers and resources, once the jobs are saved. A resource that is in use is kept."""
     undeclared = undeclared_triggers(deployment.sources, deployment.files)
     if deployment.prune:
         remove_triggers(deployment, list(undeclared))

@@ -27,7 +27,7 @@ Rename = Callable[[], None]
 
 
 def rename(row: Job | Trigger | Schedule | Calendar | Pool, name: str, *, by_hand: bool) -> None:
-    """Change only the object."""
+    """Rename the object without saving it."""
     row.former_names = [*row.former_names, row.name] if by_hand and row.source != BROWSER else []
     row.name = name
 
