@@ -51,7 +51,7 @@ def test_revisions_show_their_differences_and_hide_variables_below_editor(world,
     for command, password in (("old.sh", "first-value"), ("new.sh", "second-value")):
         world.deploy({"jobs": [{"name": "job", "shell": command, "env_vars": {"PASSWORD": password}}]})
     page = pages("operator").get("/jobs/job/revisions/2/")
-    assert "<del>-shell: old.sh</del><ins>+shell: new.sh</ins>" in page.text
+    assert re.search(r"<del>-shell: old\.sh</del>\s*<ins>\+shell: new\.sh</ins>", page.text)
     for url in ("/jobs/job/", "/jobs/job/revisions/1/", "/jobs/job/revisions/2/"):
         assert "-value" not in pages("operator").get(url).text
         assert "-value" in pages("editor").get(url).text

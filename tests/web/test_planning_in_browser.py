@@ -68,7 +68,8 @@ def test_a_later_week_forecasts_its_load_and_its_busiest_minute_opens_an_agenda(
     page = visit("/calendar/?date=2027-04-12", "viewer")
     expect(page.locator("#agenda")).to_contain_text("Choose an hour")
     expect(page.get_by_role("img", name="Expected runs at once, with a peak of 3")).to_be_visible()
-    expect(page.get_by_role("region", name="Forecast").locator("dd")).to_have_text(["3 at once", "2", "21m"])
+    # The payouts have never succeeded, so they have no usual duration and overlap the others for one minute a day.
+    expect(page.get_by_role("region", name="Forecast").locator("dd")).to_have_text(["3 at once", "2", "7m"])
     page.locator(".busiest a").first.click()
     expect(page.locator("#agenda li a")).to_have_text(["digest/morning", "payouts/daily", "stock-sync/office"])
 
