@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -132,11 +133,9 @@ def _field(text: str, values: list[int], ours: fields.Field) -> str:
     size = 7 if ours is fields.UNIX_WEEKDAY else ours.high + 1
     if len(values) == size - ours.low:
         return "*"
-    try:
+    with suppress(ValueError):
         if sorted({value % size for value in fields.parse_values(text.upper(), ours, False)}) == values:
             return text
-    except ValueError:
-        pass
     return ",".join(map(str, values))
 
 

@@ -46,7 +46,7 @@ class RunRow:
 
     def window_span(self, window: WindowSpec, moment: int) -> tuple[int, int]:
         """Return when the window opens and closes, for the span that holds this moment or else the next one."""
-        opens, closes = window.window(self.timezone).next_span(moment // SECOND)
+        opens, closes = window.next_span(moment // SECOND, self.timezone)
         return opens * SECOND, closes * SECOND
 
 

@@ -8,9 +8,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from schedapp.spec.base import AnyCase, OneOrMany, PositiveDuration, Spec, Text, ZoneName
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.cron.fields import UNIX_WEEKDAY, parse_values
-from schedapp.timetable.windows import Window
-from schedapp.timetable.wording import WEEKDAY_KEYS
-from schedapp.timetable.zones import get_zone
+from schedapp.timetable.days import weekday_of
+from schedapp.timetable.instants import DAY
+from schedapp.timetable.wording import WEEKDAY_KEYS, wall_of
+from schedapp.timetable.zones import first_reached, get_zone
 
 
 def _time_of_day(value: object) -> str:
@@ -20,7 +21,7 @@ def _time_of_day(value: object) -> str:
     return f"{match[1]:0>2}:{match[2]}{match[3] or ''}".removesuffix(":00" if match[3] else "")
 
 
-def _seconds(time: str) -> int:
+def seconds_of_day(time: str) -> int:
     return sum(int(part) * size for part, size in zip(time.split(":"), (3600, 60, 1), strict=False))
 
 
@@ -48,9 +49,20 @@ class WindowSpec(Spec):
             raise InvalidInput("the window is empty; for a whole day write from 00:00 to 24:00", "to")
         return self
 
-    def window(self, trigger_zone: str) -> Window:
-        weekdays = frozenset(map(WEEKDAY_KEYS.index, self.weekdays))
-        return Window(_seconds(self.opens), _seconds(self.closes), get_zone(self.timezone or trigger_zone), weekdays)
+    def next_span(self, instant: int, trigger_zone: str) -> tuple[int, int]:
+        """Return when the window that holds `instant`, or else the next one, opens and closes."""
+        zone = get_zone(self.timezone or trigger_zone)
+        opening_time, closing_time = seconds_of_day(self.opens), seconds_of_day(self.closes)
+        if closing_time <= opening_time:  # It crosses midnight, and belongs to the weekday that it opens on.
+            closing_time += DAY
+        day = wall_of(instant, zone) // DAY - 1
+        while True:
+            if WEEKDAY_KEYS[weekday_of(day)] in self.weekdays:
+                opens = first_reached(zone, day * DAY + opening_time)
+                closes = first_reached(zone, day * DAY + closing_time)
+                if closes > max(opens, instant):
+                    return opens, closes
+            day += 1
 
 
 class SensorSpec(Spec):

@@ -4,12 +4,11 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import AnyCase, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
+from schedapp.spec.base import AnyCase, Count, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.files.documents import EXPORT_MARK
-from schedapp.spec.files.exported import Exported
 from schedapp.spec.files.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.job import JobSettings, JobSpec
 from schedapp.spec.problems import InvalidInput
@@ -41,6 +40,19 @@ class PoolSpec(Spec):
     renamed_from: Name | None = None
     description: Text = ""
     slots: Annotated[int, Field(ge=0, le=1_000_000), FromText]
+
+
+class PinnedRevision(Spec):
+    job: Name
+    number: Count
+    definition: dict[str, Any]
+
+
+class Exported(Spec):
+    # What an export carries besides definitions, so that it deploys on an empty installation.
+    inactive: list[Text] = []  # `JOB/TRIGGER`: paused, or with no fire left. A new trigger of this name starts paused.
+    revisions: list[PinnedRevision] = []
+    code: dict[str, Base64Bytes] = {}  # Zip archives by digest.
 
 
 def _listed(value: object) -> object:

@@ -1,7 +1,7 @@
 """The limits and the container that a step runs in."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -47,19 +47,13 @@ class ResourcesSpec(Spec):
         return None if self.memory is None else _bytes_in(self.memory)
 
 
-class MountParts(NamedTuple):
-    source: str
-    target: str
-    options: str
-
-
-def split_mount(mount: str) -> MountParts:
+def split_mount(mount: str) -> tuple[str, str, str]:
     source, target, options, *extra = [*mount.split(":"), "", ""]
     if not source or not target.startswith("/") or any(extra):
         raise ValueError(f"{mount[:60]!r} will not do: write WORKER_PATH:/CONTAINER_PATH, and add :ro for read-only")
     if options and not set(options.split(",")) <= set(_MOUNT_OPTIONS):
         raise ValueError(f"{options[:60]!r} is not an option of a mount; use {', '.join(_MOUNT_OPTIONS)}")
-    return MountParts(source, target, options)
+    return source, target, options
 
 
 def _mount(mount: str) -> str:

@@ -112,11 +112,6 @@ def coming_effects(table: Timetable, after: int) -> Iterator[ClockEffect]:
             yield effect
 
 
-def is_dst_affected(table: Timetable, after: int) -> bool:
-    """This is cheap enough to ask of every trigger: it words nothing, and zones' changes are cached."""
-    return next(coming_effects(table, after), None) is not None
-
-
 def coming_changes(zone: ZoneInfo, after: int) -> list[ClockChange]:
     """Return the zone's changes of the next 12 months, and one that has only just happened."""
     return [change for change in _changes_from(zone, after // DAY) if change.at <= after + YEAR]

@@ -36,15 +36,10 @@ def utc_offset(instant: int, zone: ZoneInfo) -> str:
     return f"UTC{'-' if offset < 0 else '+'}{wall_clock(abs(offset))}"
 
 
-def zone_label(instant: int, zone: ZoneInfo) -> str:
-    """`EDT`, or the offset where the zone has no abbreviation."""
-    name = to_datetime(instant).astimezone(zone).tzname() or ""
-    return name if name.isalpha() else utc_offset(instant, zone)
-
-
 def local_clock(instant: int, zone: ZoneInfo) -> str:
-    """`03:00 EDT`."""
-    return f"{wall_clock(wall_of(instant, zone))} {zone_label(instant, zone)}"
+    """`03:00 EDT`, or with the offset where the zone has no abbreviation."""
+    name = to_datetime(instant).astimezone(zone).tzname() or ""
+    return f"{wall_clock(wall_of(instant, zone))} {name if name.isalpha() else utc_offset(instant, zone)}"
 
 
 def local_date(instant: int, zone: ZoneInfo) -> str:

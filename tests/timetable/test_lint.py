@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from schedapp.spec.preview.fires import preview
 from schedapp.spec.schedule import ScheduleSpec
-from schedapp.timetable.clock_effects import coming_changes, effect_of, is_dst_affected
+from schedapp.timetable.clock_effects import coming_changes, coming_effects, effect_of
 from schedapp.timetable.instants import DAY, to_instant
 from tests.support.world import utc
 
@@ -161,4 +161,4 @@ def test_a_daily_time_is_affected_exactly_when_the_clock_does_not_show_it_once(z
         skipped &= (hour, minute) < (shifted[0].hour, shifted[0].minute)
         affected.append(len(days) != len(set(days)) or skipped)
         assert (effect_of(table, change) is not None) == affected[-1]
-    assert is_dst_affected(table, to_instant(NOW)) == any(affected)
+    assert any(coming_effects(table, to_instant(NOW))) == any(affected)

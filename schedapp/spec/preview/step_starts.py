@@ -51,7 +51,7 @@ class UsualSteps:
             takes = self._usual.get(name, 0)
             ends[name] = ready + int(takes)
             if window := self.windows.get(name):
-                opens, closes = map(to_datetime, window.window(zone).next_span(ready))
+                opens, closes = map(to_datetime, window.next_span(ready, zone))
                 start = StepStart(name, due, to_datetime(ready), opens, closes, takes, window, window.timezone or zone)
                 ends[name] = to_instant(start.starts) + int(takes) if start.starts else ready
                 found.append(start)

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from schedapp.spec.conditions import seconds_of_day
 from schedapp.spec.preview.fires import USUAL_FIRES, Preview
 from schedapp.spec.preview.step_starts import StepStart, UsualSteps
 from schedapp.timetable.clock_effects import coming_changes
@@ -96,7 +97,7 @@ def _window_fix(table: Timetable, starts: list[StepStart]) -> Fix | None:
     if start.starts is None:
         return Fix("Wait for the window instead", {"window.outside": "wait"}, start.step)
     longer = round(start.usual_seconds * HEADROOM) - min(_seconds(s.closes, s.starts) for s in starts if s.starts)
-    closes = -(-(start.window.window(start.zone).closes + longer) // _QUARTER_HOUR) * _QUARTER_HOUR % DAY
+    closes = -(-(seconds_of_day(start.window.closes) + longer) // _QUARTER_HOUR) * _QUARTER_HOUR % DAY
     if _seconds(start.closes, start.opens) + longer + _QUARTER_HOUR >= DAY:
         return None
     return Fix(f"Keep the window open until {wall_clock(closes)}", {"window.to": wall_clock(closes)}, start.step)

@@ -4,7 +4,7 @@ from django.core.exceptions import PermissionDenied
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.demo import is_demo_loaded, load_demo, remove_demo
 from schedapp.models import Job, Run, Trigger
-from schedapp.timetable.clock_effects import is_dst_affected
+from schedapp.timetable.clock_effects import coming_effects
 from schedapp.timetable.instants import to_instant
 from tests.support.world import ADMIN
 
@@ -14,7 +14,7 @@ def test_the_demo_invents_no_history_and_starts_work_at_once(world):
     assert list(Run.objects.values_list("state", "scheduled_for")) == [("queued", world.now)] * 3
     tables = [trigger.timing().table for trigger in Trigger.objects.all()]
     assert len({table.zone for table in tables}) >= 5
-    assert any(is_dst_affected(table, to_instant(world.now)) for table in tables)
+    assert any(any(coming_effects(table, to_instant(world.now))) for table in tables)
 
 
 def test_loading_it_again_changes_nothing(world):
