@@ -78,11 +78,10 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     show_full_result_count = False
     list_per_page = 50
     has_labels = True
+    dashboard_route: str  # A row's page in the dashboard.
+    dashboard_key = "pk"  # The field of the row that this route takes.
 
     def facts(self, row: Any, actor: Actor) -> Facts:
-        raise NotImplementedError
-
-    def dashboard_url(self, row: Any) -> str:
         raise NotImplementedError
 
     def has_module_permission(self, request: HttpRequest) -> bool:
@@ -133,7 +132,8 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def record_page(self, request: HttpRequest, row: Any, **context: Any) -> HttpResponse:
         if row is not None:
-            context |= {"row": row, "facts": self.facts(row, actor_of(request)), "dashboard": self.dashboard_url(row)}
+            dashboard = reverse(self.dashboard_route, args=[getattr(row, self.dashboard_key)])
+            context |= {"row": row, "facts": self.facts(row, actor_of(request)), "dashboard": dashboard}
         return self.page(request, "schedapp/admin/record.html", str(row or f"Add {self.opts.verbose_name}"), **context)
 
     def page(self, request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:

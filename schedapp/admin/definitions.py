@@ -44,16 +44,15 @@ class DefinitionAdmin(EngineAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         page = super().get_changelist_instance(request)
-        fires = self.next_fires(list(page.result_list))
+        fires = self.next_fires([row.pk for row in page.result_list])
         for row in page.result_list:
             row.soonest = fires.get(row.pk)
         return page
 
-    def triggers_of(self, rows: QuerySet[Any] | list[Any]) -> QuerySet[Trigger]:
-        keys = [row.pk for row in rows] if isinstance(rows, list) else rows.values("pk")
-        return Trigger.objects.live().filter(**{f"{self.trigger_key}__in": keys})
+    def triggers_of(self, rows: QuerySet[Any] | list[int]) -> QuerySet[Trigger]:
+        return Trigger.objects.live().filter(**{f"{self.trigger_key}__in": rows})
 
-    def next_fires(self, rows: list[Any]) -> dict[int, datetime]:
+    def next_fires(self, rows: list[int]) -> dict[int, datetime]:
         """Return each row's soonest fire that no pause will skip, by the row's key."""
         now, soonest = current_time(), dict[int, datetime]()
         pauses = Pauses(now)

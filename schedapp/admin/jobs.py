@@ -4,7 +4,6 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_labels, shown_lines, shown_time, shown_yaml
 from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor
@@ -22,6 +21,7 @@ _HEALTH = {"failing": "Failing", "healthy": "Healthy"}
 
 class JobAdmin(DefinitionAdmin):
     trigger_key = "job_id"
+    dashboard_route, dashboard_key = "schedapp:job", "name"
     list_display = ["name", "shown_labels", "source", "healthy", "next_fire"]
     list_filter = [choice_filter("health", _HEALTH, lambda jobs, health: jobs.filter(failing=health == "failing"))]
     search_fields = ["name", "description", "source"]
@@ -41,16 +41,13 @@ class JobAdmin(DefinitionAdmin):
     def healthy(self, job: Job) -> bool:
         return not job.failing
 
-    def dashboard_url(self, job: Job) -> str:
-        return reverse("schedapp:job", args=[job.name])
-
     def facts(self, job: Job, actor: Actor) -> Facts:
         triggers = job.triggers.filter(deleted_at=None).order_by("name")
         facts: Facts = {
             "Id": job.uuid,
             "Source": job.source,
             "Revision": job.current.number,
-            "Next fire": shown_time(self.next_fires([job]).get(job.pk)),
+            "Next fire": shown_time(self.next_fires([job.pk]).get(job.pk)),
             "Triggers": shown_lines(map(link_to, triggers)),
         }
         if not actor.can_edit:

@@ -6,7 +6,6 @@ from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
 from django.utils.html import format_html_join
 from django.utils.text import Truncator
 
@@ -41,7 +40,8 @@ class _Newest(ChangeList):
 
 
 class RunAdmin(EngineAdmin):
-    list_display = ["id", "job_name", "trigger_name", "shown_state", "kind", "due", "took", "why"]
+    dashboard_route = "schedapp:run"
+    list_display = ["id", "job__name", "trigger__name", "shown_state", "kind", "due", "took", "why"]
     list_filter = [
         choice_filter("state", dict(RunState.choices), lambda runs, state: runs & RunFilter(state=state).runs()),
         choice_filter("kind", dict(RunKind.choices), lambda runs, kind: runs.filter(kind=kind)),
@@ -70,14 +70,6 @@ class RunAdmin(EngineAdmin):
             return queryset.filter(job__in=jobs), False
         # With this many jobs, walking back through time meets enough of their runs sooner than sorting them all.
         return queryset.exclude(~Q(job__in=Job.objects.filter(name__icontains=term))), False
-
-    @admin.display(description="Job")
-    def job_name(self, run: Run) -> str:
-        return run.job.name
-
-    @admin.display(description="Trigger")
-    def trigger_name(self, run: Run) -> str | None:
-        return run.trigger.name if run.trigger else None
 
     @admin.display(description="State", ordering="state")
     def shown_state(self, run: Run) -> str:
@@ -113,14 +105,11 @@ class RunAdmin(EngineAdmin):
     def clear_failed(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
         self.for_each(request, runs, partial(clear_run, failed_only=True), "Cleared, at the current revision,")
 
-    def dashboard_url(self, run: Run) -> str:
-        return reverse("schedapp:run", args=[run.pk])
-
     def facts(self, run: Run, actor: Actor) -> Facts:
         attempts = run.attempts.order_by("id").values_list("step", "number", "state", "reason")[:MOST_AT_ONCE]
         return {
             "Job": run.job,
-            "Trigger": self.trigger_name(run),
+            "Trigger": run.trigger and run.trigger.name,
             "State": self.shown_state(run),
             "Reason": Waits(current_time()).reasons([run])[run.pk],
             "Kind": run.kind,

@@ -5,7 +5,6 @@ from django.contrib import admin
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 
 from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_lines, shown_time
 from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor
@@ -26,6 +25,7 @@ _KINDS = {"shared": "Shared", "private": "Private"}
 class ScheduleAdmin(DefinitionAdmin):
     trigger_key = "schedule_id"
     has_labels = False
+    dashboard_route, dashboard_key = "schedapp:schedule-edit", "uuid"
     list_display = ["title", "when", "trigger_count", "next_fire"]
     list_filter = [
         choice_filter("kind", _KINDS, lambda schedules, kind: schedules.filter(name__isnull=kind == "private"))
@@ -71,9 +71,6 @@ class ScheduleAdmin(DefinitionAdmin):
             return redirect("admin:schedapp_trigger_change", schedule.triggers.get(deleted_at=None).pk)
         return super().changeform_view(request, object_id)
 
-    def dashboard_url(self, schedule: Schedule) -> str:
-        return reverse("schedapp:schedule-edit", args=[schedule.uuid])
-
     def facts(self, schedule: Schedule, actor: Actor) -> Facts:
         triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:MOST_NAMED]
         links = [link_to(trigger) for trigger in triggers]
@@ -83,7 +80,7 @@ class ScheduleAdmin(DefinitionAdmin):
             "Id": schedule.uuid,
             "Source": schedule.source,
             "When": self.when(schedule),
-            "Next fire": shown_time(self.next_fires([schedule]).get(schedule.pk)),
+            "Next fire": shown_time(self.next_fires([schedule.pk]).get(schedule.pk)),
             "Triggers": shown_lines(links),
         }
 

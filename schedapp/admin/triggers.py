@@ -6,7 +6,6 @@ from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_lines, shown_time, shown_yaml
 from schedapp.admin.definitions import DefinitionAdmin
@@ -32,6 +31,7 @@ def _with_status(triggers: QuerySet[Trigger], wanted: str) -> QuerySet[Trigger]:
 
 class TriggerAdmin(DefinitionAdmin):
     trigger_key = "pk"
+    dashboard_route = "schedapp:trigger"
     list_display = ["full_name", "when", "status", "healthy", "next_fire"]
     list_filter = [
         choice_filter("status", _STATUSES, _with_status),
@@ -71,9 +71,6 @@ class TriggerAdmin(DefinitionAdmin):
     @admin.display(boolean=True, ordering="-failing")
     def healthy(self, trigger: Trigger) -> bool:
         return not (trigger.failing or trigger.problem)
-
-    def dashboard_url(self, trigger: Trigger) -> str:
-        return reverse("schedapp:trigger", args=[trigger.pk])
 
     def facts(self, trigger: Trigger, actor: Actor) -> Facts:
         now = current_time()

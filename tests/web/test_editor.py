@@ -170,6 +170,13 @@ def test_bad_input_names_its_field_keeps_what_was_typed_and_saves_nothing(form, 
     assert not Calendar.objects.exists()
 
 
+@pytest.mark.parametrize(("kind", "name"), [("shell", "shell"), ("python", "python"), ("http", "http.url")])
+def test_a_step_that_does_not_say_what_it_runs_is_asked_for_that_field(form, kind, name):
+    assert form(NEW).fill({"job.name": "job", "job.action": kind}).press().errors == {f"job.{name}": "this is required"}
+    page = form(NEW).fill(JOB).press("add steps").fill({"step1.name": "second", "step1.action": kind}).press()
+    assert page.errors == {f"step1.{name}": "this is required"}
+
+
 def test_a_stale_form_is_refused_once_and_keeps_what_was_typed(form, world):
     page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"cron": "0 11 * * *"})
     world.schedule(cron="0 10 * * *")

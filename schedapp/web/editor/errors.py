@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from schedapp.spec.problems import InvalidInput, Location
+from schedapp.spec.step_kinds import STEP_KINDS
 from schedapp.web.editor.definition_form import BoundField
 from schedapp.web.editor.fields import CodeField
 
@@ -25,10 +26,11 @@ def add_errors(error: InvalidInput, field_at: Callable[[Location], BoundField | 
         if field is None:
             found.append(FormError(str(problem), None))
             continue
-        if len(problem.path) > 1 and isinstance(field.field, CodeField) and field.path[-1] != problem.path[-1]:
-            message = f"{problem.path[-1]}: {message}"
-        elif message.startswith("a step needs exactly one"):
-            message = "this is required"
+        key = field.path[0]
+        if key in STEP_KINDS and key not in problem.path and not field.data.strip():
+            message = "this is required"  # `spec` blames the whole step when it does not say what it runs.
+        elif isinstance(field.field, CodeField) and field.path[-1] in problem.path[:-1]:
+            message = f"{problem.path[-1]}: {message}"  # Say which of the field's lines or keys it is about.
         if message not in field.errors:
             field.form.add_error(field.name, message)
         found.append(FormError(message, field))

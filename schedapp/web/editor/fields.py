@@ -9,7 +9,6 @@ from copy import copy
 from typing import Any, Self
 
 from django import forms
-from django.utils.html import format_html
 
 from schedapp.spec.values import read_value
 
@@ -154,10 +153,6 @@ class Cards(forms.RadioSelect):
     """Radio buttons with room for a hint in each label."""
 
     template_name = "schedapp/editor/choice_cards.html"
-
-
-def hinted(label: str, hint: str) -> str:
-    return format_html('{}<span class="hint">{}</span>', label, hint)
 
 
 def choices_of(values: Iterable[str], blank: str = "") -> dict[str, str]:

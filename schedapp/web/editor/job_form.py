@@ -76,10 +76,6 @@ class Row:
     form: DefinitionForm
     is_open: bool = True
 
-    @property
-    def tag(self) -> str:
-        return f"{self.number}:{self.origin}"
-
 
 class JobForm:
     def __init__(self, job: Job | None, posted: QueryDict | None) -> None:

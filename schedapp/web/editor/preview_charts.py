@@ -10,15 +10,7 @@ from schedapp.spec.preview.fires import Preview
 from schedapp.timetable.clock_effects import ClockEffect, EffectKind, changed_walls, coming_changes
 from schedapp.timetable.days import day_at, day_start, weekday_of
 from schedapp.timetable.instants import END_OF_TIME, to_date, to_datetime, to_instant
-from schedapp.timetable.wording import (
-    counted,
-    local_clock,
-    local_date,
-    local_moment,
-    utc_offset,
-    wall_clock,
-    wall_of,
-)
+from schedapp.timetable.wording import counted, local_clock, local_date, local_moment, utc_offset, wall_clock, wall_of
 
 _WEEKS = 5
 _MOST_DOTS = 3
@@ -27,7 +19,6 @@ _HOUR = 3600
 
 
 class FireRow(NamedTuple):
-    at: datetime
     starts: datetime
     day: str
     clock: str
@@ -38,11 +29,16 @@ class FireRow(NamedTuple):
 
 
 def fire_rows(preview: Preview, zones: Sequence[ZoneInfo], delay: int) -> list[FireRow]:
-    zone = preview.table.zone
-
-    def row(at: int, note: str, struck: bool) -> FireRow:
-        return FireRow(
-            at=to_datetime(at),
+    zone, entries = preview.table.zone, []
+    for at, count, reason, moved_to in preview.excluded:
+        note = f"{reason} ({count:,} fires)" if count > 1 else reason
+        entries.append((at, f"{note}; moved to {local_moment(moved_to, zone)}" if moved_to else note, True))
+    for at in map(to_instant, preview.fires):
+        pause = preview.walk.pause_at(at)
+        jitter = f"Starts at {local_clock(at + delay, zone)}" if delay else ""
+        entries.append((at, pause.reason if pause else jitter, bool(pause)))
+    return [
+        FireRow(
             starts=to_datetime(at if struck else at + delay),
             day=local_date(at, zone),
             clock=local_clock(at, zone),
@@ -51,16 +47,8 @@ def fire_rows(preview: Preview, zones: Sequence[ZoneInfo], delay: int) -> list[F
             note=note,
             struck=struck,
         )
-
-    rows = []
-    for at, count, reason, moved_to in preview.excluded:
-        note = f"{reason} ({count:,} fires)" if count > 1 else reason
-        rows.append(row(at, f"{note}; moved to {local_moment(moved_to, zone)}" if moved_to else note, True))
-    for fire in preview.fires:
-        pause = preview.walk.pause_at(to_instant(fire))
-        jitter = f"Starts at {local_clock(to_instant(fire) + delay, zone)}" if delay else ""
-        rows.append(row(to_instant(fire), pause.reason if pause else jitter, bool(pause)))
-    return sorted(rows)
+        for at, note, struck in sorted(entries)
+    ]
 
 
 class DayCell(NamedTuple):

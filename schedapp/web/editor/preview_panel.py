@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from schedapp.reports.upcoming.fire_diff import FireDiff
@@ -15,12 +14,6 @@ from schedapp.web.editor import preview_charts
 from schedapp.web.editor.job_form import JobForm
 from schedapp.web.editor.schedule_form import ScheduleForm
 from schedapp.web.middleware.display_zone import shown_zone
-
-
-class Card(NamedTuple):
-    finding: Finding
-    strip: preview_charts.HourStrip | None
-    fix_json: str
 
 
 @dataclass
@@ -59,18 +52,17 @@ class Panel:
         return self.steps.starts(self.preview.fires[0], self.preview.spec.timezone) if self.preview.fires else []
 
     @property
-    def cards(self) -> list[Card]:
-        findings, seen = [], set()
+    def cards(self) -> list[tuple[Finding, preview_charts.HourStrip | None, str]]:
+        """Each warning, with the picture of its clock change and the JSON of its fix."""
+        findings: list[Finding] = []
         for finding in self.preview.warnings:  # Next year's clock change would only say the same again.
-            if not (finding.effect and finding.code in seen):
+            if not (finding.effect and any(earlier.code == finding.code for earlier in findings)):
                 findings.append(finding)
-            seen.add(finding.code)
-        of_windows = window_warnings(self.preview, self.steps, may_move=self.form is not None)
-        cards = []
-        for finding in [*findings, *of_windows]:
-            strip = preview_charts.hour_strip(finding.effect) if finding.effect else None
-            cards.append(Card(finding, strip, self.fix_json(finding.fix)))
-        return cards
+        findings += window_warnings(self.preview, self.steps, may_move=self.form is not None)
+        return [
+            (finding, preview_charts.hour_strip(finding.effect) if finding.effect else None, self.fix_json(finding.fix))
+            for finding in findings
+        ]
 
     @property
     def raw_texts(self) -> str:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import date, datetime
+from itertools import groupby
 from typing import Any
 
 from django.http import QueryDict
@@ -90,11 +91,7 @@ class ResourceForm(DefinitionForm):
 
 def coming_closures(calendar: CalendarSpec, today: date) -> list[tuple[date, date, str]]:
     """Return the first day, last day and name of each holiday and blackout in the next 12 months."""
-    closures, spans = calendar.closures(), list[tuple[date, date, str]]()
-    for day in range(to_day(today), to_day(today) + 366):
-        reason = replace(closures, weekend=frozenset()).reason(day)
-        if reason and spans and spans[-1][1:] == (to_date(day - 1), reason):
-            spans[-1] = (spans[-1][0], to_date(day), reason)
-        elif reason:
-            spans.append((to_date(day), to_date(day), reason))
-    return spans
+    closures = replace(calendar.closures(), weekend=frozenset())
+    year = range(to_day(today), to_day(today) + 366)
+    spans = [(list(days), reason) for reason, days in groupby(year, closures.reason) if reason]
+    return [(to_date(days[0]), to_date(days[-1]), reason) for days, reason in spans]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from schedapp.engine.definitions.dry_run import dry_run_trigger
 from schedapp.models import Job, Schedule, Trigger
@@ -66,21 +66,15 @@ def trigger_panel(
     )
 
 
-class SettingChange(NamedTuple):
-    key: str
-    old: str
-    new: str
-
-
-def setting_changes(job: Job, spec: JobSpec) -> tuple[list[SettingChange], int]:
-    """The first few settings that differ from the stored job's, and how many more do."""
+def setting_changes(job: Job, spec: JobSpec) -> tuple[list[tuple[str, str, str]], int]:
+    """Return the key, old value and new value of the first few settings that change, and how many more do."""
     old = dict(_flat({"name": job.name, **job.current.definition}))
     new = dict(_flat({"name": spec.name, **spec.definition()}))
     was, will = [step["name"] for step in job.current.definition.get("steps", ())], [step.name for step in spec.steps]
     if [name for name in was if name in will] != [name for name in will if name in was]:
         old, new = {"order of steps": ", ".join(was)} | old, new | {"order of steps": ", ".join(will)}
     changes = [
-        SettingChange(key, old.get(key, "")[:_LONGEST_VALUE], new.get(key, "")[:_LONGEST_VALUE])
+        (key, old.get(key, "")[:_LONGEST_VALUE], new.get(key, "")[:_LONGEST_VALUE])
         for key in old | new
         if old.get(key) != new.get(key)
     ]

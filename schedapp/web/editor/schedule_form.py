@@ -30,8 +30,8 @@ from schedapp.web.editor.fields import (
     MultipleChoiceField,
     TextField,
     choices_of,
-    hinted,
 )
+from schedapp.web.forms.fields import explained
 
 SHARED = "schedule"
 ON_DEMAND = "none"
@@ -84,18 +84,18 @@ _EXPRESSIONS = {
     "rrule": TextField("Recurrence rule", placeholder="FREQ=WEEKLY;INTERVAL=2;BYDAY=MO;BYHOUR=9", wide=True, mono=True),
 }
 _ON_EXCLUDED = {
-    "skip": hinted("Do not run", "Nor does it count as a business day."),
-    "next": hinted("Run on the next open day", "At the same time of day."),
-    "previous": hinted("Run on the open day before", "At the same time of day."),
+    "skip": explained("Do not run", "Nor does it count as a business day."),
+    "next": explained("Run on the next open day", "At the same time of day."),
+    "previous": explained("Run on the open day before", "At the same time of day."),
 }
 _ON_GAP = {
-    "shift": hinted("Run when the clocks resume", "A 02:30 that does not exist runs at 03:00."),
-    "skip": hinted("Skip it", "There is no run for that time."),
+    "shift": explained("Run when the clocks resume", "A 02:30 that does not exist runs at 03:00."),
+    "skip": explained("Skip it", "There is no run for that time."),
 }
 _ON_REPEAT = {
-    "first": hinted("Run the first time", "Once, before the clocks go back."),
-    "second": hinted("Run the second time", "Once, after the clocks go back."),
-    "both": hinted("Run both times", "Two runs, usually an hour apart."),
+    "first": explained("Run the first time", "Once, before the clocks go back."),
+    "second": explained("Run the second time", "Once, after the clocks go back."),
+    "both": explained("Run both times", "Two runs, usually an hour apart."),
 }
 _CLOCKS = {
     "on_gap": ChoiceField("If the clocks skip its time", _ON_GAP, widget=Cards, initial="shift"),
@@ -141,13 +141,13 @@ class ScheduleForm(DefinitionForm):
             raise InvalidInput("choose one of these", "kind")
         if self.kind in presets.KINDS:
             if any(name == "kind" or name in presets.FIELDS for name in self.changed_data):
-                keys = _without(keys, *KINDS, "business_day", "schedule") | presets.schedule_keys(self.texts)
+                keys = _without(keys, *KINDS, "business_day", SHARED) | presets.schedule_keys(self.texts)
         elif not keys.get(self.kind):
             raise InvalidInput("this is required", self.kind)
         elif self.kind == SHARED:
             return {"schedule": keys["schedule"]}
         else:
-            keys = _without(keys, *{*KINDS, "schedule"} - {self.kind})
+            keys = _without(keys, *{*KINDS, SHARED} - {self.kind})
             keys = keys if self["business_day"].applies else _without(keys, "business_day")
         if picked := self.picked_calendar():
             keys["calendar"] = list(dict.fromkeys([*keys.get("calendar", []), picked.name]))
@@ -167,16 +167,16 @@ class ScheduleForm(DefinitionForm):
         return Schedule(definition=spec.own_schedule(), calendars=named_calendars)
 
     def picked_calendar(self) -> CalendarSpec | None:
-        texts = self.texts
-        country = "-".join(filter(None, [texts["holidays"], texts["region"].strip()]))
-        if self.kind not in _OWN_KINDS or not (country or texts["weekends"] == "yes"):
+        country, region, weekends = self["holidays"].data, self["region"].data.strip(), self["weekends"].data == "yes"
+        if self.kind not in _OWN_KINDS or not (country or region or weekends):
             return None
-        if not texts["holidays"] and country:
+        if region and not country:
             raise InvalidInput("choose the country that this region is in", "holidays")
+        code = f"{country}-{region}" if region else country
         try:
-            return calendar_for([country] if country else [], texts["weekends"] == "yes")
+            return calendar_for([code] if code else [], weekends)
         except InvalidInput as error:
-            raise InvalidInput(error.problems[0].message, "region" if texts["region"] else "holidays") from None
+            raise InvalidInput(error.problems[0].message, "region" if region else "holidays") from None
 
     def save_new_calendars(self, actor: Actor, now: datetime) -> None:
         if (picked := self.picked_calendar()) and picked.name not in self._stored_calendars:
@@ -244,7 +244,7 @@ class ScheduleForm(DefinitionForm):
 def _kind(schedule: dict[str, Any]) -> str:
     if "business_day" in schedule and presets.field_texts(schedule):
         return "monthly"
-    return next((kind for kind in ("schedule", *KINDS) if kind in schedule), "cron")
+    return next((kind for kind in (SHARED, *KINDS) if kind in schedule), "cron")
 
 
 def _without(keys: dict[str, Any], *names: str) -> dict[str, Any]:

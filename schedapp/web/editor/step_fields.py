@@ -24,7 +24,6 @@ from schedapp.web.editor.fields import (
 
 DAYS = {day: day.title() for day in WEEKDAY_KEYS}
 
-
 KIND_FIELDS = {
     "action": ChoiceField("It runs", {key: kind.label for key, kind in STEP_KINDS.items()}, widget=Chips, stored=False),
     "shell": CodeField("Command", placeholder="./report.sh"),

@@ -1,30 +1,22 @@
 """A trigger's fields, apart from its schedule."""
 
 from schedapp.models import Job
-from schedapp.web.editor.fields import (
-    Cards,
-    CheckboxField,
-    ChoiceField,
-    Fields,
-    PairsField,
-    TextField,
-    YesNoField,
-    hinted,
-)
+from schedapp.web.editor.fields import Cards, CheckboxField, ChoiceField, Fields, PairsField, TextField, YesNoField
+from schedapp.web.forms.fields import explained
 
 _MOST_REVISIONS = 50
 _MISSED = {
-    "latest": hinted("Run the latest", "One run makes up for the outage; the rest are recorded as missed."),
-    "skip": hinted("Run none", "All are recorded as missed, and it waits for the next due time."),
-    "all": hinted("Run every one", "Oldest first, one at a time. A start in the past is caught up too."),
+    "latest": explained("Run the latest", "One run makes up for the outage; the rest are recorded as missed."),
+    "skip": explained("Run none", "All are recorded as missed, and it waits for the next due time."),
+    "all": explained("Run every one", "Oldest first, one at a time. A start in the past is caught up too."),
 }
 _OVERLAP = {
-    "skip": hinted("Skip the new run", "It is recorded, naming the run that was in the way."),
-    "queue": hinted("Queue it", "It starts when the last one ends. Up to 10 wait, then more are skipped."),
-    "replace": hinted("Replace the old run", "The old run is cancelled."),
-    "allow": hinted("Run both", "They run side by side."),
+    "skip": explained("Skip the new run", "It is recorded, naming the run that was in the way."),
+    "queue": explained("Queue it", "It starts when the last one ends. Up to 10 wait, then more are skipped."),
+    "replace": explained("Replace the old run", "The old run is cancelled."),
+    "allow": explained("Run both", "They run side by side."),
 }
-_WAIT = {"": hinted("Wait its turn", "Nothing is dropped: it starts when the last one ends.")}
+_WAIT = {"": explained("Wait its turn", "Nothing is dropped: it starts when the last one ends.")}
 _STILL_GOING = "If the last run is still going"
 _POLICIES = {
     "missed": ChoiceField("If due times were missed", _MISSED, widget=Cards, initial="latest"),
