@@ -235,3 +235,19 @@ def test_two_revisions_show_what_changed_in_their_code(write, tmp_path, world):
         world.deploy(definitions.written(), bundles=bundles)
     lines = code_diff(*world.job().revisions.order_by("number"))
     assert lines == ["@@ rates.py @@", "@@ -1 +1 @@", "-RATE = 1", "+RATE = 2"]
+
+
+@pytest.mark.parametrize("option", ["reuse=True", "background='stop'", "image='python:3.12'"])
+def test_a_connector_takes_only_those_of_its_environments_options_that_suit_it(write, option):
+    path = write(
+        "remote.py",
+        f"""
+        import schedapp
+        from schedapp.connectors import HttpJobTask
+        env = schedapp.TaskEnvironment("e", retries=2, {option})
+        train = env.task(HttpJobTask("train", {{"url": "http://127.0.0.1/jobs"}}))
+        """,
+    )
+    [job] = read_python(path)[0].written()["jobs"]
+    assert "retries" in job
+    assert option.partition("=")[0] not in job

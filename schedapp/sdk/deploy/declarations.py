@@ -19,7 +19,6 @@ from schedapp.sdk.task import FunctionTask, TaskTemplate
 from schedapp.sdk.trigger import Trigger
 
 _JOB_KEYS = ("description", "renamed_from", "labels", "inputs", "max_active_runs", "alerts")
-_NOT_FOR_CONNECTORS = ("image", "mounts", "stdin", "skip_exit_codes", "sensor")
 
 
 class Refused(Exception):
@@ -69,7 +68,8 @@ def _unnamed_job(flow: Flow) -> Job:
 
 
 class Writer:
-    def __init__(self, modules: list[str]) -> None:
+    def __init__(self, modules: list[str], not_for_connectors: list[str]) -> None:
+        self._not_for_connectors = set(not_for_connectors)
         # For each object that a module has a name for: that name, by module.
         self._names: dict[int, dict[str, str]] = {}
         for module in modules:
@@ -110,7 +110,8 @@ class Writer:
     def _step(self, task: TaskTemplate, options: dict[str, Any]) -> dict[str, Any]:
         if not hasattr(task, "connector_step"):
             return {**options, "python": self._address(task)}
-        kept = {key: value for key, value in options.items() if key in task.options or key not in _NOT_FOR_CONNECTORS}
+        unsuited = self._not_for_connectors - task.options.keys()  # Its own are kept, for the deploy to refuse.
+        kept = {key: value for key, value in options.items() if key not in unsuited}
         return {**kept, "connector": {**task.connector_step(), "task": self._address(task)}}
 
     def _address(self, task: TaskTemplate) -> str:

@@ -12,7 +12,7 @@ from schedapp.sdk.deploy.declarations import Refused, Writer, jobs_of
 from schedapp.sdk.environment import Job
 
 
-def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
+def evaluate(root: str, module: str, with_imported: bool, not_for_connectors: list[str]) -> dict[str, Any]:
     installed = [entry for entry in sys.path if entry not in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     sys.path.insert(1, root)
     if module.partition(".")[0] in sys.modules:
@@ -26,7 +26,7 @@ def evaluate(root: str, module: str, with_imported: bool) -> dict[str, Any]:
     local = [name for name, file in files.items() if os.path.normpath(file).startswith(inside) and is_editable(file)]
     local = [module, *(name for name in local if name not in (module, "__main__"))]
     try:
-        jobs, writer = jobs_of(local if with_imported else [module]), Writer(local)
+        jobs, writer = jobs_of(local if with_imported else [module]), Writer(local, not_for_connectors)
         written = [writer.job(job) for job in jobs]
         tasks = [task for job in jobs if isinstance(job, Job) for task in job.flow.needs]
         included = {}

@@ -20,7 +20,7 @@ from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Problem
-from schedapp.spec.step_kinds import kind_of, stored_functions
+from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of, stored_functions
 
 Bundles = dict[str, bytes]
 
@@ -29,6 +29,7 @@ _EVALUATE = "from schedapp.sdk.deploy.evaluate import main; main()"
 _PACKAGE_ADVICE = (
     '; activate the virtual environment that has it, or name it in this file: interpreter=".venv/bin/python"'
 )
+_NOT_FOR_CONNECTORS = sorted(KIND_SPECIFIC_SETTINGS - STEP_KINDS["connector"].settings)
 _DECLARES = re.compile(rb"\.(task|job)\b|TaskEnvironment|>>")
 
 
@@ -50,7 +51,9 @@ def read_python(path: Path, with_imported: bool = True) -> tuple[Definitions, Bu
     if not re.fullmatch(r"[\w-]+", path.stem) or top in sys.stdlib_module_names or top == "schedapp":
         message = "Python cannot import a file of this name, or has a module called that already; rename it"
         raise InvalidInput([Problem(message, file=str(path))])
-    found = _evaluate(path, {"root": str(root), "module": module, "with_imported": with_imported})
+    found = _evaluate(
+        path, root=str(root), module=module, with_imported=with_imported, not_for_connectors=_NOT_FOR_CONNECTORS
+    )
     if not found["jobs"]:
         return Definitions(), {}
     files = LocalCode([Path(folder) for folder in found["roots"]]).files_for([module, *found["modules"]])
@@ -116,7 +119,7 @@ def _interpreters(path: Path) -> list[str]:
     return [program for program in programs if os.access(program, os.X_OK)]
 
 
-def _evaluate(path: Path, request: dict[str, Any]) -> dict[str, Any]:
+def _evaluate(path: Path, **request: Any) -> dict[str, Any]:
     for interpreter in _interpreters(path):
         found = _ask(interpreter, path, request)
         if "error" not in found:
