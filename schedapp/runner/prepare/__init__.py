@@ -61,9 +61,9 @@ def _on_this_machine(task: Task, kind: str, launch: Launch) -> None:
     launch.account = execution.account_to_become()
     if kind in SCRIPTS:
         shell = shell_call(task, SCRIPTS[kind](step), execution.command)
+        launch.command, launch.scratch = tuple(shell.command), shell.scratch
         if shell.scratch and execution.account:
             give_folder(shell.scratch, execution.account.pw_uid)
-        launch.command, launch.scratch = tuple(shell.command), shell.scratch
         launch.environment = SHELL_DEFAULTS | launch.environment | shell.variables
         return
     call = CALLS[kind](task, execution)
