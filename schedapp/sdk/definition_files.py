@@ -1,7 +1,7 @@
 """Finds and reads the files that a deploy is given, with the Python code that they name."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -75,9 +75,7 @@ def load_named(path: Path) -> LoadedFile:
         loaded = _load_python(path, with_imported=True)
         advice = "this declares no job; decorate a function with @env.task"
     else:
-        document = Document.open(path)
-        data = document.data()
-        loaded = _with_code(path, document, data) if isinstance(data, dict) else None
+        loaded = _load_document(path, is_wanted=lambda data: isinstance(data, dict))
         advice = "expected a key such as jobs at the top of this file; `schedapp init job` writes an example"
     if loaded is None:
         raise InvalidInput([Problem(advice, file=str(path))])
@@ -88,9 +86,7 @@ def load_found(path: Path) -> LoadedFile | None:
     """Load a file that was found in a folder, or return None if it holds no definitions."""
     if path.suffix == ".py":
         return _load_python(path, with_imported=False) if declares_jobs(path) else None
-    document = Document.open(path)
-    data = document.data()
-    return _with_code(path, document, data) if holds_definitions(data) else None
+    return _load_document(path, is_wanted=holds_definitions)
 
 
 def _load_python(path: Path, with_imported: bool) -> LoadedFile | None:
@@ -98,7 +94,10 @@ def _load_python(path: Path, with_imported: bool) -> LoadedFile | None:
     return LoadedFile(path, definitions.written(), None, bundles) if definitions.jobs else None
 
 
-def _with_code(path: Path, document: Document, data: Any) -> LoadedFile:
+def _load_document(path: Path, is_wanted: Callable[[Any], object]) -> LoadedFile | None:
+    document = Document.open(path)
+    if not is_wanted(data := document.data()):
+        return None
     loaded = LoadedFile(path, data, document, names_code=_names_code(data))
     if loaded.names_code:
         definitions, loaded.bundles = attach_code(loaded.parse().definitions, loaded.folder)

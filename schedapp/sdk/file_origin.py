@@ -37,11 +37,9 @@ class FileOrigin(Spec):
         return f"{self.remotes[0]}:{self.path}" if self.remotes else self.location
 
     def is_same(self, other: Self) -> bool:
-        return str(self) == str(other) or (self.location == other.location and self.may_be_copy_of(other))
-
-    def may_be_copy_of(self, other: Self) -> bool:
-        """Return False only if the two are known to be in different repositories. A fork shares a remote."""
-        return not (self.remotes and other.remotes and set(self.remotes).isdisjoint(other.remotes))
+        # A fork shares a remote, so only checkouts that share none are known to be of different repositories.
+        is_other_repository = self.remotes and other.remotes and set(self.remotes).isdisjoint(other.remotes)
+        return str(self) == str(other) or (self.location == other.location and not is_other_repository)
 
 
 def _remotes(git: Path) -> list[str]:

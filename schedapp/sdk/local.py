@@ -89,7 +89,7 @@ class with_runcontext:
     ) -> Iterator[None]:
         context = Context({**self._facts, "job": job, "step": step, "inputs": inputs, "outputs": outputs}, "local")
         variables = {name: str(value) for name, value in {**options.get("env_vars", {}), **self._env_vars}.items()}
-        before = {name: os.environ.get(name) for name in variables}
+        before = {name: os.environ[name] for name in variables if name in os.environ}
         os.environ.update(variables)
         token = local_context.set(context)
         local_runs.append(context)
@@ -98,11 +98,9 @@ class with_runcontext:
         finally:
             local_runs.remove(context)
             local_context.reset(token)
-            for name, value in before.items():
-                if value is None:
-                    os.environ.pop(name, None)
-                else:
-                    os.environ[name] = value
+            os.environ.update(before)
+            for name in variables.keys() - before.keys():
+                os.environ.pop(name, None)
 
 
 def _result(task: TaskTemplate, inputs: dict[str, Any]) -> Any:

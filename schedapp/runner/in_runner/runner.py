@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from schedapp.runner.descendants import ProcessTable, Termination, groups_of
 from schedapp.runner.in_runner.background import seconds_to_next_check
@@ -298,5 +298,4 @@ def _import_what_ending_needs() -> None:
 def _remove(folder: str) -> None:
     import shutil
 
-    with suppress(OSError):
-        shutil.rmtree(folder)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -58,7 +58,7 @@ class AsyncConnectorExecutorMixin:
         return calls.result(resource)
 
 
-_waiting: list[None] = []
+_waiting: list[None] = []  # An item for each call in progress. The last to end takes the handler away.
 
 
 def _exit(number: int, frame: object) -> None:

@@ -30,9 +30,11 @@ class LocalCode:
         waiting, seen = list(modules), set[str]()
         while waiting:
             for name, path in self._find(waiting.pop(), seen):
+                if name.endswith(".py") and path not in self._imports:
+                    self._imports[path] = set(_imported(syntax_of(path), name.split("/")[:-1]))
                 if name not in files:
                     files[name] = path
-                    waiting += self._imports_of(name, path) if name.endswith(".py") else ()
+                    waiting += self._imports.get(path, ())
         return files
 
     def _find(self, module: str, seen: set[str]) -> Iterator[tuple[str, Path]]:
@@ -52,11 +54,6 @@ class LocalCode:
                 if os.path.isfile(root / f"{name}.py"):  # noqa: PTH113
                     yield f"{name}.py", root / f"{name}.py"
                     break
-
-    def _imports_of(self, name: str, path: Path) -> set[str]:
-        if path not in self._imports:
-            self._imports[path] = set(_imported(syntax_of(path), name.split("/")[:-1]))
-        return self._imports[path]
 
 
 def syntax_of(path: Path) -> ast.Module:
