@@ -18,7 +18,7 @@ from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, No
 
 log = logging.getLogger(__name__)
 
-_STATUS = {Conflict: 409, NeedsConfirmation: 428, PermissionDenied: 403, NotFound: 404}
+_STATUS = {Conflict: 409, NeedsConfirmation: 428, PermissionDenied: 403, NotFound: 404, InvalidInput: 422}
 
 
 class ProblemOut(BaseModel):
@@ -59,15 +59,14 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
     if isinstance(error, OperationalError | InterfaceError):
         log.error("The API cannot use the database: %s", error)
         return refusal(503, "The database is busy or cannot be reached. Try again.")
-    status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 422)
+    status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
     return refusal(status, error if isinstance(error, InvalidInput) else str(error))
 
 
 class RefusingApi(NinjaAPI):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        refusals = (InvalidInput, ValidationError, AuthenticationError, HttpError, PermissionDenied, NotFound)
-        for kind in (*refusals, OperationalError, InterfaceError):
+        for kind in (*_STATUS, ValidationError, AuthenticationError, HttpError, OperationalError, InterfaceError):
             self.add_exception_handler(kind, _answer)
 
     def validation_error_from_error_contexts(

@@ -1,6 +1,7 @@
 """The types that requests and replies are built from."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -23,7 +24,7 @@ Labels = Annotated[list[Term], Field(max_length=20, description="`key=value` or 
 class Reply(BaseModel):
     """Reads its fields from the attributes of whatever a route returns."""
 
-    model_config = ConfigDict(from_attributes=True)
+    model_config = ConfigDict(from_attributes=True, validate_by_name=True)  # `fill` gives fields by name.
 
 
 def read_from(path: str, description: str | None = None) -> Any:
@@ -32,8 +33,12 @@ def read_from(path: str, description: str | None = None) -> Any:
 
 
 def fill(schema: type[BaseModel], source: object, /, **given: Any) -> dict[str, Any]:
-    """Take each field from `given` or, failing that, from the attribute of that name on `source`."""
-    return {name: given[name] if name in given else getattr(source, name) for name in schema.model_fields}
+    """Return the `given` fields, and read the schema's others from `source` as a `Reply` would."""
+    for name, field in schema.model_fields.items():
+        if name not in given:
+            alias = field.validation_alias
+            given[name] = attrgetter(".".join(map(str, alias.path)) if isinstance(alias, AliasPath) else name)(source)
+    return given
 
 
 def readable(data: Any, actor: Actor) -> Any:
@@ -79,7 +84,7 @@ def page_of(
     return {"items": list(map(show, page)) if show else page, "next": following}
 
 
-def page_by_name(items: list[dict[str, Any]], paging: Paging) -> dict[str, Any]:
+def page_by_name(items: list[Any], paging: Paging) -> dict[str, Any]:
     """For a list that is worked out whole, in order of `name`."""
-    rest = [item for item in items if item["name"] > paging.after]
-    return {"items": rest[: paging.limit], "next": rest[paging.limit - 1]["name"] if rest[paging.limit :] else None}
+    rest = [item for item in items if item.name > paging.after]
+    return {"items": rest[: paging.limit], "next": rest[paging.limit - 1].name if rest[paging.limit :] else None}

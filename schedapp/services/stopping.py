@@ -11,7 +11,7 @@ _ECHO_SECONDS = 0.1  # A launcher may pass on a Ctrl-C that the terminal has sen
 
 
 class StopSignal:
-    def __init__(self, interrupt_wait: Callable[[], None]) -> None:
+    def __init__(self, interrupt_wait: Callable[[], object]) -> None:
         self.is_set = False
         self.ctrl_c_count = 0
         self._interrupt_wait, self._ctrl_c_at = interrupt_wait, -float("inf")

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import Page, Paging, PagingByOffset, Reply, Term, fill, page_of, read_from
@@ -14,7 +14,7 @@ from schedapp.models import Backfill
 from schedapp.models.enums import BackfillState, RunState
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_backfill, find_job, find_trigger
-from schedapp.reports.history.backfill_progress import BackfillProgress, progress_of
+from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.spec.base import Spec
 
 router = Router(tags=["backfills"])
@@ -51,11 +51,11 @@ class PlanOut(Page[EntryOut]):
     total: int = Field(description="How many of them would run.")
 
 
-class BackfillOut(BaseModel):
+class BackfillOut(Reply):
     id: int
-    job: str
-    trigger: str
-    revision: int = Field(description="The revision that its trigger resolves to now.")
+    job: str = read_from("trigger.job.name")
+    trigger: str = read_from("trigger.name")
+    revision: int = read_from("trigger.revision.number", "The revision that its trigger resolves to now.")
     state: BackfillState
     first_due_at: datetime
     last_due_at: datetime
@@ -69,12 +69,8 @@ class BackfillOut(BaseModel):
     finished_at: datetime | None
 
 
-def _show(progress: BackfillProgress) -> dict[str, Any]:
-    backfill, trigger = progress.backfill, progress.backfill.trigger
-    counts = {"done": progress.done, "failed": progress.failed}
-    return fill(
-        BackfillOut, backfill, job=trigger.job.name, trigger=trigger.name, revision=trigger.revision.number, **counts
-    )
+def _show(backfills: list[Backfill]) -> list[dict[str, Any]]:
+    return [fill(BackfillOut, each.backfill, done=each.done, failed=each.failed) for each in progress_of(backfills)]
 
 
 @router.post("/backfills/plan", auth=VIEWER, response=PlanOut)
@@ -94,7 +90,7 @@ def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -
 def start_backfill(request: Request, body: BackfillIn) -> Any:
     """Run a past range of a trigger's due times."""
     plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, request.now)
-    return _show(progress_of([engine.start_backfill(plan, request.auth, request.now, body.concurrency)])[0])
+    return _show([engine.start_backfill(plan, request.auth, request.now, body.concurrency)])[0]
 
 
 @router.get("/backfills", auth=VIEWER, response=Page[BackfillOut])
@@ -105,13 +101,13 @@ def list_backfills(request: Request, wanted: Query[BackfillFilter]) -> Any:
     if wanted.job:
         backfills = backfills.filter(trigger__job=find_job(wanted.job, deleted_too=True))
     page = page_of(backfills, wanted, "-id")
-    return page | {"items": [_show(progress) for progress in progress_of(page["items"])]}
+    return page | {"items": _show(page["items"])}
 
 
 @router.get("/backfills/{backfill_id}", auth=VIEWER, response=BackfillOut)
 def get_backfill(request: Request, backfill_id: int) -> Any:
     """A backfill's progress."""
-    return _show(progress_of([find_backfill(backfill_id)])[0])
+    return _show([find_backfill(backfill_id)])[0]
 
 
 @router.post("/backfills/{backfill_id}/cancel", auth=OPERATOR, response=BackfillOut)

@@ -5,13 +5,13 @@ from typing import Any
 from uuid import UUID
 
 from ninja import Body, Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.changes import Changes, Editing, Saving, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, page_of, readable
+from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, page_of, read_from, readable
 from schedapp.engine.definitions import edit
-from schedapp.models import Job, JobRevision
+from schedapp.models import JobRevision
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.models.written import written_job
@@ -29,10 +29,10 @@ class JobFilter(Paging):
     search: Term = Field("", description="Words of the name or the description, or labels as `key=value`.")
 
 
-class JobOut(BaseModel):
-    id: UUID
+class JobOut(Reply):
+    id: UUID = read_from("uuid")
     name: str
-    revision: int
+    revision: int = read_from("current.number")
     version: int = Field(description="Grows with each edit to the job or its triggers.")
     source: str
     description: str
@@ -70,10 +70,6 @@ class RevertIn(Spec):
     version: int | None = None
 
 
-def _show(job: Job) -> dict[str, Any]:
-    return fill(JobOut, job, id=job.uuid, revision=job.current.number)
-
-
 @router.get("/jobs", auth=VIEWER, response=Page[JobOut])
 def list_jobs(request: Request, wanted: Query[JobFilter]) -> Any:
     """Jobs, by name."""
@@ -81,7 +77,7 @@ def list_jobs(request: Request, wanted: Query[JobFilter]) -> Any:
     jobs = jobs.select_related("revision").defer("revision__definition", "revision__steps")
     if wanted.source:
         jobs = jobs.filter(source=wanted.source)
-    return page_of(jobs, wanted, "name", _show)
+    return page_of(jobs, wanted, "name")
 
 
 @router.post("/jobs", auth=EDITOR, response=Changes)
@@ -96,7 +92,7 @@ def get_job(request: Request, job: str) -> Any:
     """A job, by name or id."""
     found = find_job(job)
     definition = readable(written_job(found), request.auth)
-    return _show(found) | {"definition": definition, "statistics": job_statistics(found)}
+    return fill(JobDetail, found, definition=definition, statistics=job_statistics(found))
 
 
 @router.put("/jobs/{job}", auth=EDITOR, response=Changes)

@@ -4,12 +4,12 @@ from datetime import datetime
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import Id, Page, Paging, Reply, Term, fill, page_of, read_from
 from schedapp.engine.scheduling.pause import end_pause, skip_fire, start_maintenance
-from schedapp.models import Pause, Trigger
+from schedapp.models import Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.history.why import zone_of
@@ -46,20 +46,16 @@ class MaintenanceIn(Spec):
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
 
 
-class MaintenanceOut(BaseModel):
+class MaintenanceOut(Reply):
     id: int
     label: str
-    starts_at: datetime
-    until: datetime | None
+    starts_at: datetime = read_from("start")
+    until: datetime | None = read_from("end")
     reason: str
 
 
 class MaintenanceStarted(MaintenanceOut):
     triggers: int = Field(description="How many it covers as things stand.")
-
-
-def _maintenance(pause: Pause) -> dict[str, Any]:
-    return fill(MaintenanceOut, pause, starts_at=pause.start, until=pause.end)
 
 
 @router.get("/skipped-fires", auth=VIEWER, response=Page[SkippedFire])
@@ -86,7 +82,7 @@ def restore_fire(request: Request, fire: Query[FireIn]) -> Any:
 @router.get("/maintenance", auth=VIEWER, response=Page[MaintenanceOut])
 def list_maintenance(request: Request, paging: Query[Paging]) -> Any:
     """Maintenance pauses that are in force or still to come."""
-    return page_of(pauses_of_cause(PauseCause.MAINTENANCE, request.now), paging, show=_maintenance)
+    return page_of(pauses_of_cause(PauseCause.MAINTENANCE, request.now), paging)
 
 
 @router.post("/maintenance", auth=OPERATOR, response=MaintenanceStarted)
@@ -96,7 +92,7 @@ def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
     start = max(read_moment(body.start, "start", zone, after=now), now) if body.start else now
     until = read_moment(body.until, "until", zone, after=start)
     pause = start_maintenance(request.auth, now, until, start=start, label=body.label, note=body.note)
-    return _maintenance(pause) | {"triggers": triggers_under(pause.label)}
+    return fill(MaintenanceStarted, pause, triggers=triggers_under(pause.label))
 
 
 @router.delete("/maintenance/{pause_id}", auth=OPERATOR, response={204: None})

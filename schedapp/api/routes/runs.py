@@ -7,9 +7,8 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
-from schedapp.api.schemas import Id, Labels, Page, Paging, Term, fill, readable
+from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, read_from, readable
 from schedapp.engine.operations import cancel, clear
-from schedapp.engine.operations.cancel import give_up_run
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState
@@ -36,9 +35,9 @@ class RunFilter(Paging):
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
 
 
-class RunOut(BaseModel):
+class RunOut(Reply):
     id: int
-    job: str
+    job: str = read_from("job.name")
     trigger: str | None
     kind: RunKind
     state: RunState
@@ -50,8 +49,8 @@ class RunOut(BaseModel):
     interval_end: datetime
     started_at: datetime | None
     finished_at: datetime | None
-    revision: int
-    backfill: int | None
+    revision: int = read_from("revision.number")
+    backfill: int | None = read_from("backfill_id")
     created_by: str
     labels: dict[str, str]
 
@@ -99,16 +98,8 @@ class MarkIn(Spec):
 
 
 def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
-    return fill(
-        RunOut,
-        run,
-        job=run.job.name,
-        trigger=run.trigger and run.trigger.name,
-        revision=run.revision.number,
-        backfill=run.backfill_id,
-        reason=reason,
-        out_of_touch=run.state == RunState.RUNNING and run.pk in waits.out_of_touch,
-    )
+    out_of_touch = run.state == RunState.RUNNING and run.pk in waits.out_of_touch
+    return fill(RunOut, run, trigger=run.trigger and run.trigger.name, reason=reason, out_of_touch=out_of_touch)
 
 
 def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
@@ -176,7 +167,7 @@ def cancel_run(request: Request, run_id: int) -> Any:
 @router.post("/runs/{run_id}/give-up", auth=OPERATOR, response=RunDetail)
 def give_up(request: Request, run_id: int) -> Any:
     """End the attempts that are out of touch as lost. If the job is still running there, a retry would double it."""
-    give_up_run(run := find_run(run_id), request.auth, request.now)
+    cancel.give_up_run(run := find_run(run_id), request.auth, request.now)
     return _detail(run, request)
 
 

@@ -31,18 +31,15 @@ class ScheduledJobOut(BaseModel):
     jobs: list[ProcessOut]
 
 
-def _show(name: str, triggers: list[Trigger]) -> dict[str, Any]:
-    first = triggers[0]
-    return {
-        "name": name,
-        "description": first.definition.get("description", ""),
-        "schedule": first.schedule.name,
-        "schedule_id": first.schedule.uuid,
-        "jobs": [
-            ProcessOut(pid=t.job.uuid, job=t.job.name, trigger=t.name, revision=t.definition.get("revision", "latest"))
-            for t in triggers
-        ],
-    }
+def _show(name: str, triggers: list[Trigger]) -> ScheduledJobOut:
+    description, schedule = triggers[0].definition.get("description", ""), triggers[0].schedule
+    jobs = [
+        ProcessOut(pid=t.job.uuid, job=t.job.name, trigger=t.name, revision=t.definition.get("revision", "latest"))
+        for t in triggers
+    ]
+    return ScheduledJobOut(
+        name=name, description=description, schedule=schedule.name, schedule_id=schedule.uuid, jobs=jobs
+    )
 
 
 @router.get("/scheduled-jobs", auth=VIEWER, response=Page[ScheduledJobOut])

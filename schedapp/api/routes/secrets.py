@@ -1,6 +1,5 @@
 """Secrets. No route returns a value."""
 
-from dataclasses import asdict
 from typing import Any
 
 from ninja import Query
@@ -26,7 +25,7 @@ class SecretValue(Spec):
 @router.get("/secrets", auth=ADMIN, response=Page[reports.SecretInUse])
 def list_secrets(request: Request, paging: Query[Paging]) -> Any:
     """Names, and the jobs that use each. `is_set` is false for one that jobs name and nobody has set."""
-    return page_by_name([asdict(secret) for secret in reports.list_secrets()], paging)
+    return page_by_name(reports.list_secrets(), paging)
 
 
 @router.put("/secrets/{name}", auth=ADMIN, response=SecretName)

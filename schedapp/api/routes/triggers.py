@@ -5,11 +5,11 @@ from itertools import islice
 from typing import Any, Literal
 
 from ninja import Body, Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.changes import Changes, Editing, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Labels, Page, Paging, Term, fill, page_of, readable
+from schedapp.api.schemas import Labels, Page, Paging, Reply, Term, fill, page_of, read_from, readable
 from schedapp.engine.definitions import edit
 from schedapp.models import Trigger
 from schedapp.models.fields import has_label
@@ -28,9 +28,9 @@ class TriggerFilter(Paging):
     active: bool | None = None
 
 
-class TriggerOut(BaseModel):
+class TriggerOut(Reply):
     id: int
-    job: str
+    job: str = read_from("job.name")
     name: str
     active: bool = Field(description="False while it is paused.")
     state: Literal["active", "paused", "suspended", "maintenance", "ended", "broken"]
@@ -38,7 +38,7 @@ class TriggerOut(BaseModel):
     resume_at: datetime | None
     when: str = Field(description="Its schedule in words.")
     timezone: str
-    schedule: str | None = Field(description="The named schedule that it uses.")
+    schedule: str | None = read_from("schedule.name", "The named schedule that it uses.")
     source: str
     labels: dict[str, str]
     failing: bool
@@ -57,12 +57,10 @@ def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, A
     return fill(
         TriggerOut,
         trigger,
-        job=trigger.job.name,
         state=TriggerStatus.PAUSED.value if status in RESUMABLE else status.value,
         next_fire_at=next_fire(trigger, now, pauses),
         when=trigger.timing().spec.describe() if trigger.is_readable() else "",
         timezone=zone_of(trigger).key,
-        schedule=trigger.schedule.name,
     )
 
 

@@ -18,12 +18,12 @@ from schedapp.spec.base import Spec
 router = Router(tags=["users"])
 
 
-class UserOut(BaseModel):
-    name: str
+class UserOut(Reply):
+    name: str = read_from("username")
     role: str
     email: str
     state: Literal["active", "invited", "disabled"]
-    last_sign_in_at: datetime | None
+    last_sign_in_at: datetime | None = read_from("last_login")
 
 
 class UserWithLink(UserOut):
@@ -124,13 +124,7 @@ def revoke_token(request: Request, token_id: Id) -> Any:
 
 
 def _user(user: User) -> dict[str, Any]:
-    return {
-        "name": user.username,
-        "role": given_role(user).label,
-        "email": user.email,
-        "state": users.account_state(user),
-        "last_sign_in_at": user.last_login,
-    }
+    return fill(UserOut, user, role=given_role(user).label, state=users.account_state(user))
 
 
 def _token(token: Token, now: datetime) -> dict[str, Any]:

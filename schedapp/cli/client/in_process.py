@@ -17,21 +17,14 @@ from schedapp.cli.local import local_actor
 
 
 class _LocalRequest(HttpRequest):
-    def __init__(self, method: str, path: str, query: str, content: bytes) -> None:
-        super().__init__()
-        self.method, self.path, self.GET = method, path, QueryDict(query)
-        self.META[LOCAL_ACTOR] = local_actor()
-        self._content = content
-
-    @property
-    def body(self) -> bytes:
-        """The whole content. The limit on size guards a server, and must not stop a large export from deploying."""
-        return self._content
+    body = b""  # In place of Django's, whose limit on size guards a server and would stop a large export deploying.
 
 
 def exchange(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
     path, _, query = address.partition("?")
-    request = _LocalRequest(method, unquote(path), query, content.encode())
+    request = _LocalRequest()
+    request.method, request.path, request.GET = method, unquote(path), QueryDict(query)
+    request.body, request.META[LOCAL_ACTOR] = content.encode(), local_actor()
     match = _resolve(request.path)
     response: HttpResponseBase = match.func(request, **match.kwargs)
     return response.status_code, iter(response)

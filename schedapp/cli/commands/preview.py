@@ -3,10 +3,11 @@
 import shlex
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from schedapp.cli.client import call
 from schedapp.cli.output import AsJson, print_json, say, show_list
 from schedapp.spec.problems import InvalidInput
 
@@ -67,10 +68,7 @@ def preview(
 
 def _ask(question: dict[str, Any]) -> "PreviewAnswer":
     if question.get("calendar") or "job" in question:
-        from schedapp.cli.client import call
-
-        found: PreviewAnswer = call("POST", "preview", question)
-        return found
+        return cast("PreviewAnswer", call("POST", "preview", question))
     from schedapp.spec.preview.answer import PreviewQuestion, answer
 
     return answer(PreviewQuestion.parse(question), datetime.now(UTC))

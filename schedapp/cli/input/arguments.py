@@ -59,9 +59,8 @@ def trigger_path(reference: str) -> str:
         names = [trigger["name"] for trigger in call_all("triggers", 10, job=job)] if job else []
         if len(names) != 1:
             choices = ", ".join(f"{job}/{name}" for name in names)
-            raise InvalidInput(
-                f"name one trigger as JOB/NAME; {f'use one of {choices}' if names else f'{job} has none'}"
-            )
+            advice = f"use one of {choices}" if names else f"{job} has none"
+            raise InvalidInput(f"name one trigger as JOB/NAME; {advice}")
         [name] = names
     return f"jobs/{segment(job)}/triggers/{segment(name)}"
 

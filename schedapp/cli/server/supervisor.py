@@ -26,11 +26,7 @@ def supervise(parts: dict[str, Callable[[], None]], stop_timeout: float) -> None
     connections.close_all()  # A connection must never be shared across a fork.
     gc.freeze()
     wake_reader, wake_writer = socket.socketpair()
-
-    def interrupt() -> None:
-        wake_writer.send(b".")
-
-    stop = StopSignal(interrupt)
+    stop = StopSignal(lambda: wake_writer.send(b"."))
     # Only this process holds the writing end, so the parts read the end of the file when it dies.
     parent_pipe = os.pipe()
     running: dict[str, BaseProcess] = {}
