@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from schedapp.alerts.messages import Message, message_about, summary_of
+from schedapp.alerts.messages import message_about, summary_of
 from schedapp.alerts.routing import Route
 from schedapp.models import Alert, Incident, Run
 from schedapp.models.bulk import save_fields
@@ -21,7 +21,6 @@ class Finding:
     run: Run
     occasion: Occasion
     route: Route
-    seconds: float = 0  # How late it is, or the limit that it has run past.
     stall: Stall | None = None
     incident: Incident | None = None  # What the channel was told before.
 
@@ -99,18 +98,11 @@ def _incidents_of(findings: list[Finding]) -> dict[_Key, Incident]:
 
 def _alerts_for(group: list[Finding], now: datetime) -> list[Alert]:
     route, occasion = group[0].route, group[0].occasion
-
-    def alert(message: Message, job_id: int | None) -> Alert:
-        return Alert(
-            channel=route.channel.name,
-            to=route.rule.to,
-            occasion=occasion,
-            job_id=job_id,
-            **message._asdict(),
-            created_at=now,
-            next_try_at=now,
-        )
-
     if len(group) > MOST_SENT_SINGLY and occasion != Occasion.OUTPUT:
-        return [alert(summary_of([found.run for found in group], occasion, now), None)]
-    return [alert(message_about(f.run, occasion, f.seconds, f.stall, f.incident, now), f.run.job_id) for f in group]
+        alerts = [summary_of([found.run for found in group], occasion, now)]
+    else:
+        alerts = [message_about(found.run, occasion, found.stall, found.incident, now) for found in group]
+    for alert in alerts:
+        alert.channel, alert.to, alert.occasion = route.channel.name, route.rule.to, occasion
+        alert.created_at = alert.next_try_at = now
+    return alerts

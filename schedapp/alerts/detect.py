@@ -139,8 +139,8 @@ def _judge(run: Run, occasion: Occasion, routes: list[Route], stalls: Sequence[S
     """Yield a finding for each route whose rule objects to one of the run's stalls."""
     for route in routes:
         for stall in stalls:
-            if (seconds := stall.judge(route.rule)) is not None:
-                yield Finding(run, occasion, route, seconds, stall)
+            if judged := stall.judge(route.rule):
+                yield Finding(run, occasion, route, judged)
                 break
 
 

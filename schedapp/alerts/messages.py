@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from schedapp import page_paths
 from schedapp.engine.public_address import link_to
-from schedapp.models import Incident, Run
+from schedapp.models import Alert, Incident, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import Occasion, RunState
 from schedapp.models.fields import SECOND
@@ -43,19 +43,11 @@ _WORDING = {
 _ONCE_FINISHED = {Occasion.LATE: "started late", Occasion.LONG: "ran too long"}
 
 
-class Message(NamedTuple):
-    title: str
-    body: str
-    path: str
-
-
-def message_about(
-    run: Run, occasion: Occasion, seconds: float, stall: Stall | None, incident: Incident | None, now: datetime
-) -> Message:
+def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: Incident | None, now: datetime) -> Alert:
+    """Return an unsaved alert that has its words, and no channel yet."""
+    lines = [stall.describe(run, now) if stall else _cause(run, occasion)]
     if stall and not run.finished_at:
-        lines = [f"{stall.describe(seconds, now)} {Waits(now, UTC).reasons([run])[run.pk]}".strip()]
-    else:
-        lines = [_cause(run, occasion, seconds)]
+        lines[0] = f"{lines[0]} {Waits(now, UTC).reasons([run])[run.pk]}".strip()
     if occasion == Occasion.LATE and run.unserved_since:
         lines.append(f"It took the place of runs that had waited since {_time(run, run.unserved_since)}.")
     if incident and occasion in (Occasion.FAILED, Occasion.RECOVERED):
@@ -69,15 +61,16 @@ def message_about(
     path = page_paths.run(linked.pk)
     lines += [f"{'Due' if run.on_schedule else 'Started by hand'} {_time(run, run.scheduled_for)}.", link_to(path)]
     body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
-    return Message(f"{run.owner_name} {_headline(run, occasion, incident)}", body, path)
+    return Alert(job_id=run.job_id, title=f"{run.owner_name} {_headline(run, occasion, incident)}", body=body, path=path)
 
 
-def summary_of(runs: list[Run], occasion: Occasion, now: datetime) -> Message:
+def summary_of(runs: list[Run], occasion: Occasion, now: datetime) -> Alert:
     headline, path = _WORDING[occasion].of_many, _WORDING[occasion].list_path
     reasons = Waits(now, UTC).reasons(runs[:_MOST_LISTED])
     listed = [": ".join(filter(None, [run.owner_name, reasons[run.pk][:200]])) for run in runs[:_MOST_LISTED]]
     rest = [f"and {len(runs) - _MOST_LISTED:,} more"] if len(runs) > _MOST_LISTED else []
-    return Message(f"{len(runs):,} jobs or triggers {headline}", "\n".join([link_to(path), "", *listed, *rest]), path)
+    body = "\n".join([link_to(path), "", *listed, *rest])
+    return Alert(title=f"{len(runs):,} jobs or triggers {headline}", body=body, path=path)
 
 
 def _headline(run: Run, occasion: Occasion, incident: Incident | None) -> str:
@@ -90,13 +83,8 @@ def _headline(run: Run, occasion: Occasion, incident: Incident | None) -> str:
     return _WORDING[occasion].of_one
 
 
-def _cause(run: Run, occasion: Occasion, seconds: float) -> str:
+def _cause(run: Run, occasion: Occasion) -> str:
     """Return why a run that has ended needs an alert."""
-    length = format_duration(round(seconds))
-    if occasion == Occasion.LATE:
-        return f"It started {length} late."
-    if occasion == Occasion.LONG and run.duration:
-        return f"It ran for {format_duration(round(run.duration.total_seconds()))}; it should end within {length}."
     if occasion == Occasion.SKIPPED:
         count = max(run.count, run.trigger.skips_in_a_row if run.trigger else 0)
         if run.state == RunState.CANCELLED:

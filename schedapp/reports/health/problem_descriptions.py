@@ -11,7 +11,7 @@ from schedapp import page_paths
 from schedapp.models import Job, Pause, Run, Trigger
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.stored_settings import broken_files
-from schedapp.reports.health.stalls.stall import Breach
+from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.pauses import pauses_of_cause
@@ -69,14 +69,14 @@ def flagged_triggers(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
     return [_about_trigger(ProblemKind.FLAGGED, trigger, "is flagged", trigger.problem) for trigger in triggers[:most]]
 
 
-def stalled_runs(by_kind: dict[ProblemKind, list[Breach]], waits: Waits) -> list[Problem]:
-    runs = _load_runs([stall.run_id for breaches in by_kind.values() for stall, _ in breaches])
+def stalled_runs(by_kind: dict[ProblemKind, list[Stall]], waits: Waits) -> list[Problem]:
+    runs = _load_runs([stall.run_id for stalls in by_kind.values() for stall in stalls])
     reasons = waits.reasons(list(runs.values()))
     problems = []
-    for kind, breaches in by_kind.items():
-        for stall, seconds in breaches:
+    for kind, stalls in by_kind.items():
+        for stall in stalls:
             if run := runs.get(stall.run_id):
-                cause = f"{stall.describe(seconds, waits.now)} {reasons[run.pk]}".strip()
+                cause = f"{stall.describe(run, waits.now)} {reasons[run.pk]}".strip()
                 problems.append(_about_run(kind, run, cause, stall.since))
     return problems
 

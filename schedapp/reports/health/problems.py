@@ -12,7 +12,7 @@ from schedapp.reports.health import problem_descriptions as describe
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
 from schedapp.reports.health.stalls.long import overruns
-from schedapp.reports.health.stalls.stall import Breach, breaches, rules_with_limits, runs_out_of_touch
+from schedapp.reports.health.stalls.stall import breaches, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.fires import paused_trigger_ids
 from schedapp.spec.alerts import SKIPS_IN_A_ROW
@@ -44,9 +44,9 @@ class Overview:
 def overview(now: datetime, most: int) -> Overview:
     """Return the counts and up to `most` problems, worst kind first."""
     waits, rules = Waits(now), rules_with_limits()
-    late, long = late_work(waits.fleet, rules), breaches(overruns(now, rules), Occasion.LONG, rules)
-    out_of_touch = [Breach(stall, 0) for stall in runs_out_of_touch(now)]
-    missed = _runs_ended_by_max_late()
+    late, unfired = late_work(waits.fleet, rules)
+    long = breaches(overruns(now, rules), Occasion.LONG, rules)
+    out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late()
     triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")
     has_failing_trigger = Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True))
     failed_by_hand = Job.objects.live().filter(~has_failing_trigger, failing=True)
@@ -56,7 +56,7 @@ def overview(now: datetime, most: int) -> Overview:
         flagged=Count("pk", filter=_FLAGGED),
         skipping=Count("pk", filter=_SKIPPING),
     )
-    failed_jobs, late_count = failed_by_hand.count(), len(late.runs) + len(late.unfired_trigger_ids)
+    failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
 
     # The kinds that are always few are described in full, and counted by that.
     problems = describe.undeployable_files() + describe.suspensions()
@@ -71,10 +71,10 @@ def overview(now: datetime, most: int) -> Overview:
         problems += describe.flagged_triggers(triggers.filter(_FLAGGED), most)
     if tally["skipping"]:
         problems += describe.skipping_triggers(triggers.filter(_SKIPPING), most)
-    stalled = {ProblemKind.OUT_OF_TOUCH: out_of_touch, ProblemKind.LATE: late.runs, ProblemKind.LONG: long}
+    stalled = {ProblemKind.OUT_OF_TOUCH: out_of_touch, ProblemKind.LATE: late, ProblemKind.LONG: long}
     problems += describe.stalled_runs({kind: found[:most] for kind, found in stalled.items()}, waits)
     problems += describe.missed_runs(missed[:most])
-    for trigger in triggers.filter(pk__in=late.unfired_trigger_ids[:most]):
+    for trigger in triggers.filter(pk__in=unfired[:most]):
         problems.append(describe.unfired_trigger(trigger, is_ticking=waits.fleet.is_ticking))
 
     unfinished = dict(Run.objects.filter(finished_at=None).values_list("state").annotate(total=Count("*")))

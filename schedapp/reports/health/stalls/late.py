@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
-from typing import NamedTuple
 
 from django.db.models import Min, QuerySet
 
@@ -12,12 +11,12 @@ from schedapp.models import Attempt, Run, Trigger
 from schedapp.models.dependencies import split_awaited_key
 from schedapp.models.enums import Occasion, RunKind, WaitsFor
 from schedapp.models.fields import from_micros
-from schedapp.models.plan import Plan, plan_for
+from schedapp.models.plan import Plan
 from schedapp.models.queries import stalls as queries
 from schedapp.models.queries.queue import queued_lanes
-from schedapp.models.queries.stalls import WaitingRun
+from schedapp.models.rows import RunRow
 from schedapp.reports.health.stalls.maintenance import MaintenanceClock
-from schedapp.reports.health.stalls.stall import Breach, RulesByJob, Stall, breaches, rules_with_limits
+from schedapp.reports.health.stalls.stall import RulesByJob, Stall, breaches, rules_with_limits
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.alerts import LATE_AFTER, AlertSpec
 from schedapp.timetable.durations import format_duration
@@ -37,16 +36,17 @@ class Delayed(Enum):
 
 @dataclass(slots=True)
 class Delay(Stall):
-    seconds: float
     delayed: Delayed = Delayed.RUN
     is_expected: bool = False  # It waits for another run that is on its way, so only a job's own limit applies.
 
-    def judge(self, rule: AlertSpec) -> float | None:
+    def judge(self, rule: AlertSpec) -> Stall | None:
         applies = not self.is_expected or "late_after" in rule.model_fields_set
-        return self.seconds if applies and self.seconds > rule.late_after else None
+        return self if applies and self.seconds > rule.late_after else None
 
-    def describe(self, seconds: float, now: datetime) -> str:
-        length = format_duration(round(seconds))
+    def describe(self, run: Run, now: datetime) -> str:
+        length = format_duration(round(self.seconds))
+        if run.finished_at and run.started_at:
+            return f"It started {length} late."
         if self.delayed == Delayed.NEXT_DUE_TIME:
             return f"The next due time has waited {length} for this run to end."
         if self.delayed == Delayed.LATER_STEP:
@@ -54,26 +54,16 @@ class Delay(Stall):
         return f"It has not started after {length}."
 
 
-class LateWork(NamedTuple):
-    runs: list[Breach]  # The oldest late run of each trigger, and of each job's runs without one.
-    unfired_trigger_ids: list[int]  # Other triggers, which have a due time that no scheduler has dealt with.
-
-
-class _Wait(NamedTuple):
-    run: WaitingRun
-    delayed: Delayed
-    is_expected: bool = False
-
-
-def late_work(fleet: Fleet, rules: RulesByJob) -> LateWork:
+def late_work(fleet: Fleet, rules: RulesByJob) -> tuple[list[Stall], list[int]]:
+    """Return each trigger's oldest late run, and the ids of other triggers that no scheduler has fired in time."""
     runs = breaches(delays(fleet, rules), Occasion.LATE, rules)
     unfired = overdue_triggers(fleet.now - timedelta(seconds=ON_TIME_SECONDS)).values_list("id", flat=True)
-    return LateWork(runs, sorted(set(unfired) - {breach.stall.trigger_id for breach in runs}))
+    return runs, sorted(set(unfired) - {stall.trigger_id for stall in runs})
 
 
 def late_trigger_ids(now: datetime) -> set[int]:
-    late = late_work(Fleet(now), rules_with_limits())
-    return {stall.trigger_id for stall, _ in late.runs if stall.trigger_id} | set(late.unfired_trigger_ids)
+    runs, unfired = late_work(Fleet(now), rules_with_limits())
+    return {stall.trigger_id for stall in runs if stall.trigger_id} | set(unfired)
 
 
 def overdue_triggers(before: datetime) -> QuerySet[Trigger]:
@@ -86,13 +76,7 @@ def delays(fleet: Fleet, rules: RulesByJob) -> list[Delay]:
     shortest = min([LATE_AFTER, *(rule.late_after for own in rules.values() for rule in own)])
     before = fleet.now - timedelta(seconds=shortest)
     waits = [*_for_a_worker(fleet, before), *_for_earlier_runs(before), *_for_dependencies(fleet.now, before)]
-    if not waits:
-        return []
-    clock = MaintenanceClock(min(wait.run.since for wait in waits), fleet.now)
-    return [
-        Delay(run.run_id, run.job_id, run.trigger_id, run.since, clock.seconds_since(run.since, run), delayed, expected)
-        for run, delayed, expected in waits
-    ]
+    return _measured(waits, fleet.now)
 
 
 def delays_before_start(run: Run, rules: list[AlertSpec]) -> list[Delay]:
@@ -106,42 +90,47 @@ def delays_before_start(run: Run, rules: list[AlertSpec]) -> list[Delay]:
         return []
     attempts = list(run.attempts.only("run", "number", "retries_used", "started_at", "not_before"))
     ready = min((a.not_before for a in attempts if a.not_before and a.started_at == started), default=started)
-    clock = MaintenanceClock(min(due, ready), started)
-
-    def delay(since: datetime, *, is_expected: bool = False) -> Delay:
-        seconds = clock.seconds_since(since, run)
-        return Delay(run.pk, run.job_id, run.trigger_id, since, seconds, is_expected=is_expected)
-
     was_cleared = any(attempt.number > 1 and not attempt.retries_used for attempt in attempts)
-    if was_cleared:
-        return [delay(ready)]
-    if run.unserved_since or not run.revision.plan.has_preconditions:
-        return [delay(due)]
-    if _starts_by_waiting(run.revision.plan):
-        return [delay(ready), delay(due, is_expected=True)]
-    return [delay(ready)]
+    is_ready_when_due = run.unserved_since or not run.revision.plan.has_preconditions
+    if is_ready_when_due and not was_cleared:
+        return _measured([_delay(run, due)], started)
+    waits = [_delay(run, ready)]
+    if not was_cleared and _starts_by_waiting(run.revision.plan):
+        waits.append(_delay(run, due, is_expected=True))
+    return _measured(waits, started)
 
 
-def _for_a_worker(fleet: Fleet, before: datetime) -> list[_Wait]:
+def _delay(run: Run | RunRow, since: datetime, delayed: Delayed = Delayed.RUN, *, is_expected: bool = False) -> Delay:
+    return Delay(run.id, run.job_id, run.trigger_id, since, delayed=delayed, is_expected=is_expected)
+
+
+def _measured(waits: list[Delay], end: datetime) -> list[Delay]:
+    if waits:
+        clock = MaintenanceClock(waits, end)
+        for wait in waits:
+            wait.seconds = clock.seconds_since(wait.since, wait.run_id)
+    return waits
+
+
+def _for_a_worker(fleet: Fleet, before: datetime) -> list[Delay]:
     lanes = queued_lanes()
     unserved = [lane for lane in lanes if not fleet.serving(lane)]
     runs = queries.queued_in_lanes(unserved, before) if unserved else []
     if len(unserved) < len(lanes):
         runs += queries.queued_without_progress(before, fleet.now)
-    return [_Wait(run, _start_or_step(run)) for run in runs]
+    return [_delay(run, since, _start_or_step(run)) for run, since in runs]
 
 
-def _for_earlier_runs(before: datetime) -> Iterator[_Wait]:
+def _for_earlier_runs(before: datetime) -> Iterator[Delay]:
     """Yield runs held by `overlap` or `max_active_runs`, and due times that `missed: all` keeps behind a run."""
     held = {Delayed.RUN: queries.held_runs(before), Delayed.NEXT_DUE_TIME: queries.runs_blocking_catch_up(before)}
     for delayed, runs in held.items():
-        for run in runs:
-            plan = plan_for(run.plan_digest, run.revision_id)
-            if not all(step.window for step in plan.roots):
-                yield _Wait(run, delayed, _starts_by_waiting(plan))
+        for run, since in runs:
+            if not all(step.window for step in run.plan.roots):
+                yield _delay(run, since, delayed, is_expected=_starts_by_waiting(run.plan))
 
 
-def _for_dependencies(now: datetime, before: datetime) -> Iterator[_Wait]:
+def _for_dependencies(now: datetime, before: datetime) -> Iterator[Delay]:
     """Yield waits for other runs. One is expected while that run is unfinished, or a trigger has yet to fire it."""
     keys = Attempt.objects.filter(awaits__isnull=False, queued_at__lt=before).values_list("awaits", flat=True)
     if not (job_ids := {split_awaited_key(key)[0] for key in keys if key}):
@@ -155,14 +144,14 @@ def _for_dependencies(now: datetime, before: datetime) -> Iterator[_Wait]:
             job_id, due_micros = split_awaited_key(step.awaited_key)
             due = from_micros(due_micros)
             will_fire = job_id in next_due and next_due[job_id] <= due
-            is_endless = not step.has_timeout and now - max(step.run.since, due) > _LONGEST_WAIT_FOR
+            is_endless = not step.has_timeout and now - max(step.since, due) > _LONGEST_WAIT_FOR
             is_expected = (is_expected or will_fire) and not is_endless
-        if not (is_expected and step.run.has_started):
-            yield _Wait(step.run, _start_or_step(step.run), is_expected)
+        if not (is_expected and step.run.started_at):
+            yield _delay(step.run, step.since, _start_or_step(step.run), is_expected=is_expected)
 
 
-def _start_or_step(run: WaitingRun) -> Delayed:
-    return Delayed.LATER_STEP if run.has_started else Delayed.RUN
+def _start_or_step(run: RunRow) -> Delayed:
+    return Delayed.LATER_STEP if run.started_at else Delayed.RUN
 
 
 def _starts_by_waiting(plan: Plan) -> bool:

@@ -1,6 +1,6 @@
 """When a run is taking too long: it has passed its job's `long_after`, or a step is far past the job's usual time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from schedapp.models import Attempt, Run
@@ -24,34 +24,32 @@ _LEAST_SAMPLE = 5
 
 @dataclass(slots=True)
 class Overrun(Stall):
-    seconds: float  # Since the run started.
-    usual_limit: float | None = None  # Set if a step has been going for longer than this.
+    limit: float = 0  # The seconds that it has run past. Until it is judged, only the job's usual time can set this.
 
-    def judge(self, rule: AlertSpec) -> float | None:
+    def judge(self, rule: AlertSpec) -> Stall | None:
         if rule.long_after is None:
-            return self.usual_limit
-        return rule.long_after if self.seconds > rule.long_after else None
+            return self if self.limit else None
+        return replace(self, limit=rule.long_after) if self.seconds > rule.long_after else None
 
-    def describe(self, seconds: float, now: datetime) -> str:
-        elapsed = format_duration(round((now - self.since).total_seconds()))
-        return f"It has been running for {elapsed}; it should end within {format_duration(round(seconds))}."
+    def describe(self, run: Run, now: datetime) -> str:
+        elapsed = format_duration(round(((run.finished_at or now) - self.since).total_seconds()))
+        verb = "ran" if run.finished_at else "has been running"
+        return f"It {verb} for {elapsed}; it should end within {format_duration(round(self.limit))}."
 
 
 def overruns(now: datetime, rules: RulesByJob) -> list[Overrun]:
     """Return the unfinished runs that have been going for long enough for some rule to object."""
     shortest = min([_LEAST_LONG, *(rule.long_after for own in rules.values() for rule in own if rule.long_after)])
     started = Run.objects.filter(finished_at=None, started_at__lt=now - timedelta(seconds=shortest))
-    runs = started.only("job", "trigger", "labels", "on_schedule", "scheduled_for", "started_at").in_bulk()
-    if not runs:
+    rows = started.values_list("id", "job", "trigger", "started_at")
+    found = {run_id: Overrun(run_id, job_id, trigger_id, start or now) for run_id, job_id, trigger_id, start in rows}
+    if not found:
         return []
-    starts = {run: run.started_at or now for run in runs.values()}
-    clock = MaintenanceClock(min(starts.values()), now)
-    found = {
-        run.pk: Overrun(run.pk, run.job_id, run.trigger_id, start, clock.seconds_since(start, run))
-        for run, start in starts.items()
-    }
+    clock = MaintenanceClock(list(found.values()), now)
+    for overrun in found.values():
+        overrun.seconds = clock.seconds_since(overrun.since, overrun.run_id)
     # A sensor or a connector is under way between its checks too, but not while a window or a pause holds it.
-    attempts = Attempt.objects.filter(run__id__any=runs, finished_at=None, started_at__isnull=False)
+    attempts = Attempt.objects.filter(run__id__any=found, finished_at=None, started_at__isnull=False)
     attempts = attempts.exclude(waits_for__in=[WaitsFor.WINDOW, WaitsFor.MAINTENANCE])
     slow_steps = []
     for run_id, name, start, checks, digest, revision_id in attempts.values_list(
@@ -59,7 +57,7 @@ def overruns(now: datetime, rules: RulesByJob) -> list[Overrun]:
     ):
         assert start
         # A pause holds a sensor's next check, whereas any other step runs on through it.
-        seconds = clock.seconds_since(start, runs[run_id]) if checks else (now - start).total_seconds()
+        seconds = clock.seconds_since(start, run_id) if checks else (now - start).total_seconds()
         overrun, step = found[run_id], plan_for(digest, revision_id).steps[name]
         overrun.seconds = max(overrun.seconds, seconds)
         if seconds > _least_limit(step):
@@ -68,8 +66,8 @@ def overruns(now: datetime, rules: RulesByJob) -> list[Overrun]:
     successes = recent_success_durations(job_ids, most=SAMPLE, among=SAMPLE)
     for overrun, step, seconds in slow_steps:
         if seconds > (limit := _usual_limit(step, successes.get(overrun.job_id, []))):
-            overrun.usual_limit = limit
-    return [overrun for overrun in found.values() if overrun.usual_limit or overrun.job_id in rules]
+            overrun.limit = limit
+    return [overrun for overrun in found.values() if overrun.limit or overrun.job_id in rules]
 
 
 def overruns_before_end(run: Run, rules: list[AlertSpec]) -> list[Overrun]:
@@ -77,10 +75,11 @@ def overruns_before_end(run: Run, rules: list[AlertSpec]) -> list[Overrun]:
     started, ended = run.started_at, run.finished_at
     if started is None or ended is None or not any(rule.long_after for rule in rules):
         return []
-    lengths = [MaintenanceClock(started, ended).seconds_since(started, run)]
+    overrun = Overrun(run.pk, run.job_id, run.trigger_id, started)
     last_steps = run.attempts.filter(checks=0, finished_at__gte=ended).values_list("started_at", flat=True)
-    lengths += [(ended - start).total_seconds() for start in last_steps if start]
-    return [Overrun(run.pk, run.job_id, run.trigger_id, started, max(lengths))]
+    lengths = [(ended - start).total_seconds() for start in last_steps if start]
+    overrun.seconds = max([MaintenanceClock([overrun], ended).seconds_since(started, run.pk), *lengths])
+    return [overrun]
 
 
 def _least_limit(step: StepSpec) -> float:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
 
 from django.db.models import BigIntegerField, ExpressionWrapper, F, Q, TextField
 from django.db.models.functions import Cast, Coalesce
@@ -38,21 +37,15 @@ class Stall:
     job_id: int
     trigger_id: int | None
     since: datetime
+    seconds: float = 0  # How long it has lasted, without maintenance pauses.
 
-    def judge(self, rule: AlertSpec) -> float | None:
-        """Return None if the rule allows it, and otherwise the seconds that a message should quote."""
-        return 0
+    def judge(self, rule: AlertSpec) -> "Stall | None":
+        """Return None if the rule allows it, and otherwise the stall, with the limit that a message should quote."""
+        return self
 
-    def describe(self, seconds: float, now: datetime) -> str:
-        """Return a sentence to put before the run's own reason, given what `judge` returned."""
+    def describe(self, run: Run, now: datetime) -> str:
+        """Return a sentence about the run, to put before what that waits for."""
         return ""
-
-
-class Breach(NamedTuple):
-    """A stall that has passed a limit."""
-
-    stall: Stall
-    seconds: float  # As `judge` returned them.
 
 
 def rules_with_limits() -> RulesByJob:
@@ -70,14 +63,14 @@ def _rules_in(definition: str) -> list[AlertSpec]:
     return [AlertSpec.parse(rule) for rule in json.loads(definition).get("alerts", [])]
 
 
-def breaches(stalls: Iterable[Stall], occasion: Occasion, rules: RulesByJob) -> list[Breach]:
+def breaches(stalls: Iterable[Stall], occasion: Occasion, rules: RulesByJob) -> list[Stall]:
     """Return each trigger's oldest stall that any rule of its job objects to."""
-    found: dict[tuple[int, int | None], Breach] = {}
+    found: dict[tuple[int, int | None], Stall] = {}
     for stall in sorted(stalls, key=lambda stall: (stall.since, stall.run_id)):
         own = [rule for rule in rules.get(stall.job_id, ()) if occasion in rule.on]
         for rule in own or [_DEFAULT_RULE]:
-            if (seconds := stall.judge(rule)) is not None:
-                found.setdefault((stall.job_id, stall.trigger_id), Breach(stall, seconds))
+            if judged := stall.judge(rule):
+                found.setdefault((stall.job_id, stall.trigger_id), judged)
     return list(found.values())
 
 
