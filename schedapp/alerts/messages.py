@@ -61,7 +61,8 @@ def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: I
     path = page_paths.run(linked.pk)
     lines += [f"{'Due' if run.on_schedule else 'Started by hand'} {_time(run, run.scheduled_for)}.", link_to(path)]
     body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
-    return Alert(job_id=run.job_id, title=f"{run.owner_name} {_headline(run, occasion, incident)}", body=body, path=path)
+    title = f"{run.owner_name} {_headline(run, occasion, incident)}"
+    return Alert(job_id=run.job_id, title=title, body=body, path=path)
 
 
 def summary_of(runs: list[Run], occasion: Occasion, now: datetime) -> Alert:

@@ -3,7 +3,7 @@ from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.models.lookup import find_backfill
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.job_statistics import job_statistics
-from schedapp.reports.history.usual_times import usual_durations, usual_times
+from schedapp.reports.history.usual_times import usual_duration, usual_durations, usual_step_durations
 from tests.support.world import ADMIN
 
 
@@ -54,4 +54,4 @@ def test_the_usual_duration_is_the_median_of_the_latest_five_successes(world):
         claimed = world.claim()
         world.set(f"+{seconds}s").finish(claimed, state)
     assert usual_durations([job.pk]) == {job.pk: 30}
-    assert usual_times(job, steps_too=True) == (30, {"main": 30})
+    assert (usual_duration(job), usual_step_durations(job)) == (30, {"main": 30})

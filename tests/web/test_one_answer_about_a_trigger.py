@@ -37,7 +37,7 @@ def test_a_trigger_has_one_status(pages, api, shown_world):
         in_admin = client.get(reverse("admin:schedapp_trigger_changelist"), {"status": status})
         assert list(in_admin.context["cl"].result_list) == [row.trigger]
         assert f'"field-status">{row.status.label}<' in in_admin.text
-    assert select_triggers(world.now).paused == [world.trigger(name).pk for name in ("not_activated", "paused")]
+    assert select_triggers(world.now)["paused"] == [world.trigger(name).pk for name in ("not_activated", "paused")]
 
 
 def test_the_list_is_sorted_by_the_next_run_that_it_shows(pages, shown_world):
@@ -54,7 +54,7 @@ def test_the_list_is_sorted_by_the_next_run_that_it_shows(pages, shown_world):
 def test_a_clock_change_after_the_last_fire_is_no_concern(pages, shown_world, max_fires, is_affected):
     world, client = shown_world.set("2027-01-10"), pages("editor")
     trigger = world.schedule(cron="20 2 * * *", timezone="America/Los_Angeles", max_fires=max_fires)
-    assert bool(select_triggers(world.now).dst) == is_affected
+    assert bool(select_triggers(world.now)["dst"]) == is_affected
     assert ("has no 02:20" in client.get(reverse("schedapp:trigger-edit", args=[trigger.pk])).text) == is_affected
     assert ("has no 02:20" in page_of(client, trigger).text) == is_affected
 

@@ -12,8 +12,9 @@ from schedapp.engine.scheduling.pause import end_pause, skip_fire, start_mainten
 from schedapp.models import Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
+from schedapp.reports.catalog.search import matching_triggers
 from schedapp.reports.history.why import zone_of
-from schedapp.reports.upcoming.pauses import next_due, pauses_of_cause, skipped_fire, triggers_under
+from schedapp.reports.upcoming.pauses import next_due, pauses_of_cause, skipped_fire
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import NotFound
@@ -92,7 +93,7 @@ def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
     start = max(read_moment(body.start, "start", zone, after=now), now) if body.start else now
     until = read_moment(body.until, "until", zone, after=start)
     pause = start_maintenance(request.auth, now, until, start=start, label=body.label, note=body.note)
-    return fill(MaintenanceStarted, pause, triggers=triggers_under(pause.label))
+    return fill(MaintenanceStarted, pause, triggers=matching_triggers(label=pause.label).count())
 
 
 @router.delete("/maintenance/{pause_id}", auth=OPERATOR, response={204: None})

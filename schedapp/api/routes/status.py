@@ -7,13 +7,27 @@ from django.http import HttpResponse
 from pydantic import BaseModel
 
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
+from schedapp.api.schemas import fill
 from schedapp.engine.storage.prune import set_retention
+from schedapp.models.enums import ProcessRole
 from schedapp.models.stored_settings import retention
-from schedapp.reports.health.status import Fleet, PoolStatus, ProcessStatus, QueueStatus, warnings
+from schedapp.reports.health.status import Fleet, PoolStatus, QueueStatus, warnings
 from schedapp.spec.base import Spec
 from schedapp.spec.retention import Retention
 
 router = Router(tags=["status"])
+
+
+class ProcessStatus(BaseModel):
+    role: ProcessRole
+    host: str
+    pid: int
+    started_at: datetime
+    seen_at: datetime
+    queues: list[str]
+    interruptible: bool
+    slots: int
+    running: int
 
 
 class StatusOut(BaseModel):
@@ -38,7 +52,7 @@ def show_status(request: Request) -> Any:
         now=fleet.now,
         ticking=fleet.is_ticking,
         warnings=warnings(fleet.now),
-        processes=fleet.process_statuses(),
+        processes=[fill(ProcessStatus, process, running=running) for process, running in fleet.process_loads()],
         queues=fleet.queues(),
         pools=fleet.pools(),
     )

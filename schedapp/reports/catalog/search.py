@@ -1,6 +1,5 @@
 """Finds jobs and triggers by a few words, and triggers also by label and condition."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
@@ -59,22 +58,10 @@ def _in_schedule(text: str) -> Q:
     return Q(schedule__search_text__icontains=text) | Q(schedule__name__icontains=text)
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Ids, in the list's order."""
-
-    all: list[int]
-    failing: list[int]
-    late: list[int]
-    paused: list[int]
-    dst: list[int]
-
-    def showing(self, condition: str) -> list[int]:
-        ids: list[int] = vars(self).get(condition, self.all)
-        return ids
-
-
-def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest_first: bool = False) -> Selection:
+def select_triggers(
+    now: datetime, search: str = "", label: str = "", *, soonest_first: bool = False
+) -> dict[str, list[int]]:
+    """Return the ids that match, in the list's order, for each choice of the list's `show` parameter."""
     failing = dict(matching_triggers(search, label).order_by("job__name", "name").values_list("pk", "failing"))
     ids = list(failing)
     if soonest_first:
@@ -83,10 +70,10 @@ def select_triggers(now: datetime, search: str = "", label: str = "", *, soonest
         ids.sort(key=lambda key: next_at.get(key) or _NEVER)
     late, paused = late_trigger_ids(now), paused_trigger_ids(now)
     affected = {item.trigger.id for change in coming_changes(now) for item in change.effects}
-    return Selection(
-        all=ids,
-        failing=[key for key in ids if failing[key]],
-        late=[key for key in ids if key in late],
-        paused=[key for key in ids if key in paused],
-        dst=[key for key in ids if key in affected],
-    )
+    return {
+        "all": ids,
+        "failing": [key for key in ids if failing[key]],
+        "late": [key for key in ids if key in late],
+        "paused": [key for key in ids if key in paused],
+        "dst": [key for key in ids if key in affected],
+    }

@@ -34,9 +34,10 @@ class _State(Collector):
         yield _gauge("processes", "Processes with a recent heartbeat.", "role", alive)
         seen_at = Process.objects.filter(role=ProcessRole.SCHEDULER).aggregate(at=Max("seen_at"))["at"]
         last_tick = seen_at.timestamp() if seen_at else 0
-        yield _single("last_tick_timestamp_seconds", "When a scheduler was last seen.", last_tick)
-        lag = now - (overdue_triggers(now).aggregate(at=Min("next_fire_at"))["at"] or now)
-        yield _single("scheduler_lag_seconds", "How overdue the most overdue trigger is.", lag.total_seconds())
+        yield GaugeMetricFamily("schedapp_last_tick_timestamp_seconds", "When a scheduler was last seen.", last_tick)
+        due = overdue_triggers(now).aggregate(at=Min("next_fire_at"))["at"]
+        lag = (now - due).total_seconds() if due else 0
+        yield GaugeMetricFamily("schedapp_scheduler_lag_seconds", "How overdue the most overdue trigger is.", lag)
 
         groups: dict[str, Sequence[QueueStatus | PoolStatus]] = {
             "queue": self.fleet.queues(),
@@ -55,10 +56,6 @@ class _State(Collector):
         counts = dict(recent.values_list("state").annotate(Sum("count")))
         ended = {state: counts.get(state, 0) for state in RunState if state not in (RunState.QUEUED, RunState.RUNNING)}
         yield _gauge("runs_ended_5m", "Runs that ended in the last five minutes.", "state", ended)
-
-
-def _single(name: str, meaning: str, value: float) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"schedapp_{name}", meaning, value=value)
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[Any, float]) -> GaugeMetricFamily:

@@ -21,19 +21,6 @@ _NEAR_RESERVE = 1.2  # Removing logs keeps the free space just above the reserve
 
 
 @dataclass(frozen=True)
-class ProcessStatus:
-    role: ProcessRole
-    host: str
-    pid: int
-    started_at: datetime
-    seen_at: datetime
-    queues: list[str]
-    interruptible: bool
-    slots: int
-    running: int
-
-
-@dataclass(frozen=True)
 class QueueStatus:
     name: str
     queued: int
@@ -94,21 +81,9 @@ class Fleet:
     def queued(self) -> AttemptCounts:
         return _count(AttemptState.QUEUED)
 
-    def process_statuses(self) -> list[ProcessStatus]:
-        return [
-            ProcessStatus(
-                role=ProcessRole(process.role),
-                host=process.host,
-                pid=process.pid,
-                started_at=process.started_at,
-                seen_at=process.seen_at,
-                queues=process.queues,
-                interruptible=process.interruptible,
-                slots=process.slots,
-                running=self.running_by_worker.get(process.name, 0),
-            )
-            for process in self.processes
-        ]
+    def process_loads(self) -> list[tuple[Process, int]]:
+        """Return each process with the number of attempts that it is running."""
+        return [(process, self.running_by_worker.get(process.name, 0)) for process in self.processes]
 
     def queues(self) -> list[QueueStatus]:
         queued, running = self.queued.by_queue, self.running.by_queue

@@ -6,7 +6,6 @@ because a job that fails at once has not become quick. Five are few enough to re
 
 from collections import defaultdict
 from statistics import median
-from typing import NamedTuple
 
 from schedapp.models import Attempt, Job
 from schedapp.models.enums import AttemptState
@@ -15,13 +14,6 @@ from schedapp.reports.history.job_statistics import SAMPLE
 
 _SUCCESSES = 5
 _MOST_ATTEMPTS = 1000
-
-
-class UsualTimes(NamedTuple):
-    """In seconds."""
-
-    run: float | None = None
-    steps: dict[str, float] = {}
 
 
 def usual_of(durations: list[float]) -> float:
@@ -35,13 +27,13 @@ def usual_durations(job_ids: list[int]) -> dict[int, float]:
     return {job_id: usual_of(durations) for job_id, durations in found.items()}
 
 
-def usual_times(job: Job | None, *, steps_too: bool) -> UsualTimes:
+def usual_duration(job: Job | None) -> float | None:
+    return usual_durations([job.pk]).get(job.pk) if job else None
+
+
+def usual_step_durations(job: Job | None) -> dict[str, float]:
     if job is None:
-        return UsualTimes()
-    return UsualTimes(usual_durations([job.pk]).get(job.pk), _usual_step_durations(job) if steps_too else {})
-
-
-def _usual_step_durations(job: Job) -> dict[str, float]:
+        return {}
     run_ids = list(job.runs.order_by("-scheduled_for").values_list("id", flat=True)[:SAMPLE])
     attempts = Attempt.objects.filter(run__in=run_ids, state=AttemptState.SUCCEEDED).order_by("-run")
     durations = defaultdict(list)

@@ -6,7 +6,6 @@ from django.db.models import QuerySet
 
 from schedapp.models import Pause, Trigger
 from schedapp.models.enums import PauseCause
-from schedapp.models.fields import has_label
 from schedapp.models.pauses import current_pauses
 from schedapp.reports.upcoming.fires import Pauses, coming_fires
 from schedapp.spec.problems import InvalidInput
@@ -31,8 +30,3 @@ def next_due(trigger: Trigger, now: datetime) -> datetime:
     if (fire := next(coming_fires(trigger, now, Pauses(now)), None)) is None:
         raise InvalidInput(f"{trigger} has no coming fire to skip")
     return fire.due
-
-
-def triggers_under(label: str) -> int:
-    triggers = Trigger.objects.live()
-    return (triggers.filter(has_label(label)) if label else triggers).count()

@@ -20,13 +20,7 @@ _KEPT_SECONDS = 300
 class Quieter:
     cron: str
     minute: int
-    others_now: int  # The most other runs that are under way at any of its fires.
-    others_then: int
-
-    @property
-    def message(self) -> str:
-        then = f"at most {counted(self.others_then, 'other')}" if self.others_then else "nothing else"
-        return f"This starts alongside up to {self.others_now:,} other runs. At minute {self.minute}, it meets {then}."
+    message: str
 
 
 def quieter_minute(
@@ -56,7 +50,9 @@ def quieter_minute(
         return None
     fields = list(pattern.fields)
     fields[1 if len(fields) > 5 else 0] = str(best)
-    return Quieter(" ".join(fields), best, peaks[minute], peaks[best])
+    then = f"at most {counted(peaks[best], 'other')}" if peaks[best] else "nothing else"
+    message = f"This starts alongside up to {peaks[minute]:,} other runs. At minute {best}, it meets {then}."
+    return Quieter(" ".join(fields), best, message)
 
 
 @lru_cache(maxsize=16)

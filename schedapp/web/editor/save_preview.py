@@ -8,7 +8,7 @@ from typing import Any
 from schedapp.engine.definitions.dry_run import dry_run_trigger
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
-from schedapp.reports.history.usual_times import usual_times
+from schedapp.reports.history.usual_times import usual_duration, usual_step_durations
 from schedapp.reports.upcoming.fire_diff import fire_diff
 from schedapp.reports.upcoming.fires import Pauses, walk_of
 from schedapp.spec.job import JobSpec
@@ -34,14 +34,14 @@ def trigger_panel(
     """`steps` are the job's as they are being edited; otherwise those of the trigger's revision are read."""
     trigger, change = dry_run_trigger(spec, schedule, now, job, stored)
     steps = steps if steps is not None else trigger.revision.steps if job else []
-    usual = usual_times(job, steps_too=any("window" in step for step in steps))
+    step_durations = usual_step_durations(job) if any("window" in step for step in steps) else {}
     timing, delay = trigger.timing(to_instant(now)), trigger.jitter // SECOND
     walk = None
     if trigger.anchor is not None:
         walk = walk_of(trigger, Pauses(now).spans_of(trigger) if job else []).after(to_instant(now))
         if not trigger.active:
             walk = walk._replace(pauses=())
-    shown = preview(timing.spec, now, calendars=timing.calendars, walk=walk, usual_seconds=usual.run)
+    shown = preview(timing.spec, now, calendars=timing.calendars, walk=walk, usual_seconds=usual_duration(job))
     if change.starts_at_once:
         shown.warnings[:] = [warning for warning in shown.warnings if warning.code != FindingKind.NEVER_FIRES]
     diff = fire_diff(
@@ -61,7 +61,7 @@ def trigger_panel(
         shown,
         delay=delay,
         diff=diff if stored or diff.starts_at_once else None,
-        steps=UsualSteps(steps, usual.steps, delay),
+        steps=UsualSteps(steps, step_durations, delay),
         notes=notes,
     )
 

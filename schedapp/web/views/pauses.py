@@ -9,7 +9,8 @@ from django.shortcuts import redirect, render
 from schedapp.engine.access import Role
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.models.enums import PauseCause
-from schedapp.reports.upcoming.pauses import pauses_of_cause, skipped_fire, triggers_under
+from schedapp.reports.catalog.search import matching_triggers
+from schedapp.reports.upcoming.pauses import pauses_of_cause, skipped_fire
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
@@ -60,7 +61,7 @@ def maintenance(request: Request) -> HttpResponse:
 
 def _begin_maintenance(request: Request, *, start: datetime, until: datetime, label: str, note: str) -> HttpResponse:
     start_maintenance(request.actor, request.now, until, start=start, label=label, note=note)
-    covered = triggers_under(label)
+    covered = matching_triggers(label=label).count()
     span = f"until {absolute(until.replace(microsecond=0))}"
     if start > request.now:
         span = f"from {absolute(start)} {span}"

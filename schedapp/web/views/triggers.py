@@ -22,12 +22,12 @@ from schedapp.models.clock import current_time
 from schedapp.models.enums import PauseCause
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.redact import hidden
-from schedapp.reports.catalog.search import Selection, select_triggers
+from schedapp.reports.catalog.search import select_triggers
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.paused_span import paused_span
 from schedapp.reports.history.runs import RunFilter, list_runs
-from schedapp.reports.history.usual_times import usual_times
+from schedapp.reports.history.usual_times import usual_duration
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -73,11 +73,11 @@ def trigger_or_404(pk: int | None, *, deleted_too: bool = False) -> Trigger:
     return trigger
 
 
-def _filtered(request: Request) -> tuple[Selection, list[int]]:
+def _filtered(request: Request) -> tuple[dict[str, list[int]], list[int]]:
     """Return what the search finds, and the ids among those that the chosen chip shows."""
     query = TriggerFilter.lenient(request.GET)
     selection = select_triggers(request.now, query["q"], query["label"], soonest_first=query["sort"] == "next")
-    return selection, selection.showing(query["show"])
+    return selection, selection.get(query["show"], selection["all"])
 
 
 @needs(Role.VIEWER)
@@ -87,11 +87,11 @@ def trigger_list(request: Request) -> HttpResponse:
     context = {
         "page": page,
         "rows": trigger_rows(list(page), request.now),
-        "total": len(selection.all),
-        "chips": [(*chip, len(selection.showing(chip[0]))) for chip in _CHIPS],
-        "late": set(selection.late),
-        "dst": set(selection.dst),
-        "has_any": bool(selection.all) or Trigger.objects.live().exists(),
+        "total": len(selection["all"]),
+        "chips": [(*chip, len(selection[chip[0]])) for chip in _CHIPS],
+        "late": set(selection["late"]),
+        "dst": set(selection["dst"]),
+        "has_any": bool(selection["all"]) or Trigger.objects.live().exists(),
     }
     return render(request, "schedapp/triggers/list.html", context)
 
@@ -184,7 +184,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_OVERRIDES],
     }
     if trigger.is_readable() and not trigger.deleted_at:
-        timing, usual = trigger.timing(to_instant(now)), usual_times(trigger.job, steps_too=False).run
+        timing, usual = trigger.timing(to_instant(now)), usual_duration(trigger.job)
         findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)
         context["coming"] = _coming(fires, timing.table, now)
         context["findings"] = [] if context["row"].status == TriggerStatus.ENDED else findings
