@@ -52,17 +52,12 @@ def choice(name: str, *choices: str) -> str:
 def address(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
     if not text(name):
         return None
-    try:
+    with suppress(ValueError):
         parts = urlsplit(text(name))
         if parts.scheme in schemes and "://" in text(name) and parts.port != 0:
             return parts
-    except ValueError:
-        pass
-    raise ImproperlyConfigured(
-        f"{name} must be an address such as {example}. In a password, write / # ? as %2F %23 %3F."
-        if "@" in example
-        else f"{name} must be an address such as {example}"
-    )
+    advice = ". In a password, write / # ? as %2F %23 %3F." if "@" in example else ""
+    raise ImproperlyConfigured(f"{name} must be an address such as {example}{advice}")
 
 
 def public_url() -> str:

@@ -13,7 +13,6 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job
-from schedapp.models.written import written_job
 from schedapp.spec.problems import InvalidInput
 
 _HEALTH = {"failing": "Failing", "healthy": "Healthy"}
@@ -55,7 +54,7 @@ class JobAdmin(DefinitionAdmin):
         return facts
 
     def form_for(self, job: Job | None, data: Any) -> DefinitionForm:
-        return JobForm(data, written_job(job, triggers=[]), job.version) if job else JobForm(data, {})
+        return JobForm(data, job.written(triggers=[]), job.version) if job else JobForm(data, {})
 
     def save(self, job: Job | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool) -> DeployResult:
         data = form.written()
@@ -64,5 +63,5 @@ class JobAdmin(DefinitionAdmin):
         if "triggers" in data:
             raise InvalidInput("add and change this job's triggers under Triggers", "triggers")
         with write_transaction():
-            data["triggers"] = written_job(job).get("triggers")
+            data["triggers"] = job.written().get("triggers")
             return edit.save_job(data, actor, now, job=job, version=form.job_version(), confirmed=confirmed)

@@ -14,7 +14,6 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Schedule, Trigger
-from schedapp.models.written import written_resource
 from schedapp.reports.catalog.resources import check_as_opened, version_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
@@ -87,7 +86,7 @@ class ScheduleAdmin(DefinitionAdmin):
     def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
         if schedule is None:
             return ScheduleForm(data, {})
-        return ScheduleForm(data, written_resource(schedule), version_of(schedule))
+        return ScheduleForm(data, schedule.written(), version_of(schedule))
 
     def save(
         self, schedule: Schedule | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool

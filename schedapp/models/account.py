@@ -44,9 +44,6 @@ class Identity(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="identity_once")]
 
-    def __str__(self) -> str:
-        return f"{self.subject} at {self.issuer}"
-
 
 class Feed(models.Model):
     """A calendar feed of coming fires. Its address is its only credential, so just a hash of that is kept."""

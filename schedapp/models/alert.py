@@ -43,9 +43,6 @@ class Alert(models.Model):
     class Meta:
         indexes = [models.Index(fields=["channel", "job_id", "id"], condition=Q(state="pending"), name="alert_outbox")]
 
-    def __str__(self) -> str:
-        return self.title
-
 
 class Incident(models.Model):
     """Trouble that a channel has been told of, so that more of the same is only a reminder now and then."""
@@ -69,9 +66,6 @@ class Incident(models.Model):
             models.UniqueConstraint(fields=["job_id", "occasion", "trigger_id", "audience"], name="incident_once")
         ]
 
-    def __str__(self) -> str:
-        return f"{self.occasion} since {self.opened_at}"
-
 
 class Noticed(models.Model):
     """A run's end that alerts have dealt with. Kept until the cursor passes it: see alerts/detect.py."""
@@ -81,6 +75,3 @@ class Noticed(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["finished_at", "run_id"], name="noticed_once")]
-
-    def __str__(self) -> str:
-        return f"the end of run {self.run_id}"

@@ -115,9 +115,6 @@ class Attempt(models.Model):
             ),
         ]
 
-    def __str__(self) -> str:
-        return f"{self.step}, attempt {self.number}"
-
     def is_out_of_touch(self, now: datetime) -> bool:
         """Whether its worker has not renewed its lease. The job may well be running still."""
         return self.state == AttemptState.RUNNING and self.lease_until is not None and self.lease_until < now
@@ -135,6 +132,3 @@ class LogChunk(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["attempt", "position"], name="chunk_position")]
-
-    def __str__(self) -> str:
-        return f"{self.stream} from byte {self.position}"

@@ -31,6 +31,3 @@ class Event(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["id"], condition=models.Q(by_hand=True), name="event_by_hand")]
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.subject}"

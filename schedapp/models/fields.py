@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from django.db import models
 from django.db.models.lookups import Exact, IsNull
@@ -11,21 +11,6 @@ from schedapp.timetable.instants import EPOCH
 
 SECOND = 1_000_000
 _MICROSECOND = timedelta(microseconds=1)
-
-_Set = TypeVar("_Set", contravariant=True)
-_Get = TypeVar("_Get", covariant=True)
-if TYPE_CHECKING:
-
-    class _DateTimeField(models.DateTimeField[_Set, _Get]): ...
-
-    _TextField = models.Field[Any, Any]
-else:
-
-    class _DateTimeField(models.DateTimeField):
-        def __class_getitem__(cls, _: object) -> type:
-            return cls
-
-    _TextField = models.TextField
 
 
 def to_micros(moment: datetime) -> int:
@@ -39,7 +24,7 @@ def from_micros(micros: int) -> datetime:
 to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
-class EpochMicrosField(_DateTimeField[_Set, _Get]):
+class EpochMicrosField(models.DateTimeField):
     """An aware datetime in Python; microseconds since 1970 in the table, where plain arithmetic works on it."""
 
     def get_internal_type(self) -> str:
@@ -56,14 +41,14 @@ class EpochMicrosField(_DateTimeField[_Set, _Get]):
 TimeField = EpochMicrosField  # As the released migration names it.
 
 
-class JsonField(_TextField):
+class JsonField(models.Field):
     """JSON kept as ASCII text. PostgreSQL's own JSON type would reorder keys and refuse NUL."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
 
     def from_db_value(self, value: str | None, *_: object) -> Any:
         return None if value is None else json.loads(value)
-
-    def to_python(self, value: Any) -> Any:
-        return value
 
     def get_prep_value(self, value: Any) -> str | None:
         return None if value is None else to_json(value)

@@ -9,9 +9,15 @@ from django.db import models
 from schedapp.models.attempt import split_lane
 from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import EpochMicrosField, JsonField
+from schedapp.spec.retention import Retention
 
 STALE_AFTER = timedelta(seconds=10)
 ANY_QUEUE = "*"  # Among a worker's queues: every queue that no worker names.
+
+# The keys of the settings that both the engine and the reports read.
+RETENTION = "retention"
+BROKEN_FILES = "broken_files"
+REMOVED_UNTIL = "logs_removed_until"  # Logs of attempts that started by then may have been removed to free space.
 
 
 class ProcessQuerySet(models.QuerySet["Process"]):
@@ -34,9 +40,6 @@ class Process(models.Model):
     interruptible = models.BooleanField(default=False)
 
     objects = ProcessQuerySet.as_manager()
-
-    def __str__(self) -> str:
-        return self.name
 
 
 @dataclass(frozen=True)
@@ -75,17 +78,22 @@ class Setting(models.Model):
     key = models.TextField(primary_key=True)
     value = JsonField()
 
-    def __str__(self) -> str:
-        return self.key
-
     @classmethod
-    def read(cls, key: str) -> Any:
-        """Return the value, or None if it is not set."""
-        return cls.objects.filter(key=key).values_list("value", flat=True).first()
+    def read(cls, key: str, default: object = None) -> Any:
+        return next(iter(cls.objects.filter(key=key).values_list("value", flat=True)), default)
 
     @classmethod
     def write(cls, key: str, value: object) -> None:
         cls.objects.update_or_create(key=key, defaults={"value": value})
+
+
+def retention() -> Retention:
+    return Retention.parse(Setting.read(RETENTION, {}))
+
+
+def broken_files() -> dict[str, list[str]]:
+    """Return the problems of each watched file that does not deploy, by its path."""
+    return dict(Setting.read(BROKEN_FILES, {}))
 
 
 class Secret(models.Model):

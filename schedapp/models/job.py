@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from django.db import models
 
@@ -9,7 +10,11 @@ from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.plan import Plan, plan_for
 from schedapp.spec.job import JobSpec
 
+if TYPE_CHECKING:
+    from schedapp.models.trigger import Trigger
+
 BROWSER = "browser"  # The source of whatever is made in the pages or the admin.
+_Row = TypeVar("_Row", bound=models.Model)
 
 
 class ReferenceKind(models.TextChoices):
@@ -28,8 +33,8 @@ class Renamable(models.Model):
         abstract = True
 
 
-class JobQuerySet(models.QuerySet["Job"]):
-    def live(self) -> "JobQuerySet":
+class SoftDeleteQuerySet(models.QuerySet[_Row]):
+    def live(self) -> Self:
         return self.filter(deleted_at=None)
 
 
@@ -49,7 +54,7 @@ class Job(Renamable):
     created_at = EpochMicrosField()
     deleted_at = EpochMicrosField(null=True)
 
-    objects = JobQuerySet.as_manager()
+    objects = SoftDeleteQuerySet.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["id"], condition=models.Q(failing=True), name="job_failing")]
@@ -61,6 +66,13 @@ class Job(Renamable):
     def current(self) -> "JobRevision":
         assert self.revision, "a job lacks a revision only while it is being created"
         return self.revision
+
+    def written(self, triggers: "list[Trigger] | None" = None) -> dict[str, Any]:
+        """Return the job as it would stand in a file. Its triggers are read from the database unless they are given."""
+        if triggers is None:
+            triggers = list(self.triggers.filter(deleted_at=None).select_related("schedule").order_by("id"))
+        written = [trigger.written() for trigger in triggers]
+        return {"name": self.name, **self.current.definition, **({"triggers": written} if written else {})}
 
 
 class JobRevision(models.Model):
@@ -118,9 +130,6 @@ class Reference(models.Model):
     class Meta:
         indexes = [models.Index(fields=["kind", "name"], name="reference_by_name")]
 
-    def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
-
 
 class JobLabel(models.Model):
     """A label that a job or one of its triggers has ever had, and that its runs may therefore carry."""
@@ -132,18 +141,12 @@ class JobLabel(models.Model):
     class Meta:
         indexes = [models.Index(fields=["key"], name="job_label_by_key")]
 
-    def __str__(self) -> str:
-        return f"{self.key}={self.value}"
-
 
 class Bundle(models.Model):
     """Python code stored by a deploy, as a zip archive. A step names it in `code`."""
 
     digest = models.TextField(primary_key=True)
     archive = models.BinaryField()
-
-    def __str__(self) -> str:
-        return self.digest
 
 
 class Pool(Renamable):
@@ -154,3 +157,10 @@ class Pool(Renamable):
 
     def __str__(self) -> str:
         return self.name
+
+    def written(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            **({"description": self.description} if self.description else {}),
+            "slots": self.slots,
+        }

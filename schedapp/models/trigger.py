@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import EpochMicrosField, JsonField
-from schedapp.models.job import Job, JobRevision, Renamable
+from schedapp.models.job import Job, JobRevision, Renamable, SoftDeleteQuerySet
 from schedapp.models.timing import Timing
 from schedapp.spec.trigger import TriggerSpec
 
@@ -20,6 +20,9 @@ class Calendar(Renamable):
 
     def __str__(self) -> str:
         return self.name
+
+    def written(self) -> dict[str, Any]:
+        return dict(self.definition)
 
 
 class ScheduleQuerySet(models.QuerySet["Schedule"]):
@@ -47,16 +50,14 @@ class Schedule(Renamable):
     def __str__(self) -> str:
         return self.name or f"private schedule {self.pk}"
 
+    def written(self) -> dict[str, Any]:
+        return {"name": self.name, **({"description": self.description} if self.description else {}), **self.definition}
+
     def set_definition(self, definition: dict[str, Any]) -> None:
         self.definition = definition
         self.timezone = definition.get("timezone", "UTC")
         values = (value if isinstance(value, list) else [value] for value in definition.values())
         self.search_text = "\n".join(str(item) for items in values for item in items)
-
-
-class TriggerQuerySet(models.QuerySet["Trigger"]):
-    def live(self) -> "TriggerQuerySet":
-        return self.filter(deleted_at=None)
 
 
 class Trigger(Renamable):
@@ -94,7 +95,7 @@ class Trigger(Renamable):
     failing = models.BooleanField(default=False)  # Its last run to succeed or fail, failed.
     problem = models.TextField(default="")  # Why the scheduler flagged it.
 
-    objects = TriggerQuerySet.as_manager()
+    objects = SoftDeleteQuerySet.as_manager()
 
     class Meta:
         constraints = [
@@ -148,9 +149,6 @@ class Pause(models.Model):
     # A suspended trigger waits for a file to declare one of these again: its named schedule, or its LOC scheduled job.
     missing_schedule = models.ForeignKey(Schedule, models.PROTECT, null=True, related_name="+", db_index=False)
     missing_source = models.TextField(default="")
-
-    def __str__(self) -> str:
-        return self.reason
 
     def applies_to(self, trigger_id: int, job_id: int, labels: dict[str, str]) -> bool:
         if self.trigger_id or self.job_id:

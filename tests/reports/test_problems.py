@@ -1,7 +1,7 @@
 from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.scheduling.pause import start_maintenance, suspend_jobs
 from schedapp.models import Schedule, Setting
-from schedapp.models.stored_settings import BROKEN_FILES
+from schedapp.models.installation import BROKEN_FILES
 from schedapp.reports.health.problems import overview
 from tests.support.workers import renew_leases
 from tests.support.world import ADMIN

@@ -1,7 +1,7 @@
 import pytest
 
 from schedapp.models import Event, Job, Pause
-from schedapp.models.stored_settings import broken_files
+from schedapp.models.installation import broken_files
 from schedapp.reports.health.problems import overview
 from schedapp.services.folder_sync import Watcher
 from tests.support.installation import eventually

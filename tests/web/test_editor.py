@@ -1,7 +1,6 @@
 import pytest
 
 from schedapp.models import Calendar, Event, Job, Trigger
-from schedapp.models.written import written_job
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import keys_of
 from schedapp.spec.job import JobSpec
@@ -51,7 +50,7 @@ def test_one_form_makes_a_job_and_its_trigger(form, world):
     trigger = {"name": "default", "cron": "30 2 * * *", "timezone": "America/New_York", "overlap": "queue"}
     inputs = {"n": 3, "region": "eu"}
     job = {"name": "job", "shell": "true", "retries": 2, "inputs": inputs, "triggers": [trigger]}
-    assert written_job(world.job()) == job
+    assert world.job().written() == job
 
 
 def test_a_job_can_be_made_without_a_trigger(form):
@@ -61,25 +60,25 @@ def test_a_job_can_be_made_without_a_trigger(form):
 
 def test_saving_an_untouched_form_changes_nothing(form, world):
     world.deploy(EVERYTHING, folder="/srv")
-    before, events = written_job(world.job()), Event.objects.filter(job=world.job()).count()
+    before, events = world.job().written(), Event.objects.filter(job=world.job()).count()
     for url in ["/jobs/job/edit/", *map(edit_url, Trigger.objects.all())]:
         page = form(url)
         assert "managed by jobs.yaml" in page.text
         assert not page.errors
         page.save()
-    assert written_job(world.job()) == before
+    assert world.job().written() == before
     assert Event.objects.filter(job=world.job()).count() == events
 
 
 def test_an_edit_changes_only_what_was_touched(form, world):
     world.deploy(EVERYTHING, folder="/srv")
-    wanted, page = written_job(world.job()), form("/jobs/job/edit/")
+    wanted, page = world.job().written(), form("/jobs/job/edit/")
     more = {name: page.values[name][0] + "\r\nMORE=1" for name in ("job.env_vars", "job.inputs")}
     page.fill(more | {"step0.name": "download", "step1.window.from": "15:00"}).save()
     wanted["env_vars"]["MORE"], wanted["inputs"]["MORE"] = "1", 1
     wanted["steps"][0]["name"], wanted["steps"][1]["needs"] = "download", ["download"]
     wanted["steps"][1]["window"]["from"] = "15:00"
-    assert written_job(world.job()) == wanted
+    assert world.job().written() == wanted
     assert world.job().source == "jobs.yaml"
 
 

@@ -14,7 +14,6 @@ from schedapp.engine.definitions import edit
 from schedapp.models import JobRevision
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_revision
-from schedapp.models.written import written_job
 from schedapp.reports.catalog.revisions import revision_before, revision_diff
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.job_statistics import job_statistics
@@ -91,7 +90,7 @@ def create_job(request: Request, definition: Body[dict[str, Any]], options: Quer
 def get_job(request: Request, job: str) -> Any:
     """A job, by name or id."""
     found = find_job(job)
-    definition = readable(written_job(found), request.auth)
+    definition = readable(found.written(), request.auth)
     return fill(JobDetail, found, definition=definition, statistics=job_statistics(found))
 
 

@@ -13,7 +13,6 @@ from schedapp.engine.definitions import edit
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.lookup import find_named, find_schedule
 from schedapp.models.references import triggers_using
-from schedapp.models.written import written_resource
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.files.loc import type_and_payload
 from schedapp.spec.schedule import ScheduleSpec
@@ -45,7 +44,7 @@ class PoolOut(ResourceOut):
 
 
 def _show(row: Schedule | Calendar | Pool) -> dict[str, Any]:
-    written = written_resource(row)
+    written = row.written()
     return fill(ResourceOut, row, description=written.get("description", ""), definition=written)
 
 

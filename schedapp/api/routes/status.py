@@ -10,7 +10,7 @@ from schedapp.api.router import ADMIN, VIEWER, Request, Router
 from schedapp.api.schemas import fill
 from schedapp.engine.storage.prune import set_retention
 from schedapp.models.enums import ProcessRole
-from schedapp.models.stored_settings import retention
+from schedapp.models.installation import retention
 from schedapp.reports.health.status import Fleet, PoolStatus, QueueStatus, warnings
 from schedapp.spec.base import Spec
 from schedapp.spec.retention import Retention

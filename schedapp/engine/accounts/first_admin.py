@@ -24,8 +24,8 @@ def setup_path() -> str | None:
 
 
 def is_setup_token(token: str) -> bool:
-    nonce = Setting.objects.filter(key=SETUP_NONCE).first()
-    return bool(nonce and constant_time_compare(token, _token(nonce.value)) and not administrators().exists())
+    nonce = Setting.read(SETUP_NONCE)
+    return bool(nonce and constant_time_compare(token, _token(nonce)) and not administrators().exists())
 
 
 def create_first_admin(token: str, name: str, password: str, now: datetime) -> User:

@@ -20,7 +20,6 @@ from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_named, find_scheduled_job
-from schedapp.models.written import written_job
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.problems import Conflict, InvalidInput
 
@@ -63,7 +62,7 @@ def save_trigger(
     """Add a trigger to a job, or replace `trigger`. As `save_job`, with paths from the trigger down."""
     with write_transaction():
         _refresh(job, version)
-        written = written_job(job)
+        written = job.written()
         others = [other for other in written.get("triggers", []) if trigger is None or other["name"] != trigger.name]
         if trigger:
             if not Trigger.objects.live().filter(pk=trigger.pk).exists():
@@ -99,7 +98,7 @@ def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int 
     with write_transaction():
         _refresh(job, version)
         definition = chosen_revision(job, number).definition
-        data = {"name": job.name, **definition, "triggers": written_job(job).get("triggers")}
+        data = {"name": job.name, **definition, "triggers": job.written().get("triggers")}
         return save_job(data, actor, now, job=job)
 
 

@@ -9,7 +9,7 @@ from schedapp.engine.scheduling.pause import suspend_jobs
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Setting
 from schedapp.models.enums import Door
-from schedapp.models.stored_settings import BROKEN_FILES, broken_files
+from schedapp.models.installation import BROKEN_FILES, broken_files
 
 WATCHER = Actor("folder sync", Role.EDITOR, Door.FOLDER)
 

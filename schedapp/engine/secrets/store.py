@@ -13,9 +13,10 @@ from schedapp.engine.access import Actor, Role
 from schedapp.engine.secrets.keys import WrongKey, current_key
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Secret
+from schedapp.models.lookup import find_named
 from schedapp.models.references import jobs_by_secret
 from schedapp.spec.base import Name, Spec, Text
-from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, NotFound
+from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
@@ -69,8 +70,7 @@ def set_secret(name: str, value: str, actor: Actor, now: datetime) -> Secret:
 def delete_secret(name: str, actor: Actor, now: datetime, *, confirmed: bool = False) -> None:
     actor.require(Role.ADMIN)
     with write_transaction():
-        if not name.isprintable() or not (secret := Secret.objects.filter(name=name).first()):
-            raise NotFound(f"there is no secret {name!r}")
+        secret = find_named(Secret.objects.all(), name)
         if not confirmed and (jobs := jobs_by_secret().get(name)):
             raise NeedsConfirmation(f"Jobs will fail without {name}: {', '.join(jobs[:10])}.")
         secret.delete()

@@ -12,7 +12,7 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, LogChunk, Setting, sql
 from schedapp.models.disk import database_disk, database_file, file_size
 from schedapp.models.fields import to_micros
-from schedapp.models.stored_settings import REMOVED_UNTIL
+from schedapp.models.installation import REMOVED_UNTIL
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def remove_oldest_logs() -> bool:
             return False
         LogChunk.objects.filter(pk__lte=last_id).delete()
         started = Attempt.objects.filter(pk__any=attempts).aggregate(last=Max("started_at"))["last"]
-        Setting.write(REMOVED_UNTIL, max(to_micros(started) if started else 0, Setting.read(REMOVED_UNTIL) or 0))
+        Setting.write(REMOVED_UNTIL, max(to_micros(started) if started else 0, Setting.read(REMOVED_UNTIL, 0)))
     return True
 
 

@@ -12,9 +12,9 @@ from schedapp.engine.access import Actor, Role
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Bundle, JobRevision, Pause, Reference, Run, Setting, Trigger
 from schedapp.models.fields import to_micros
+from schedapp.models.installation import RETENTION, retention
 from schedapp.models.job import ReferenceKind
 from schedapp.models.queries import pruning
-from schedapp.models.stored_settings import RETENTION, retention
 from schedapp.spec.retention import Retention
 
 _RUNS_AT_ONCE = 100

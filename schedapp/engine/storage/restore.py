@@ -17,6 +17,7 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import has_died
 from schedapp.home import create_home
 from schedapp.models import Process, Setting, sql
+from schedapp.models.disk import database_file
 from schedapp.spec.problems import InvalidInput
 
 
@@ -86,10 +87,9 @@ def _set_aside(now: datetime) -> Path | None:
         if getattr(error.__cause__, "sqlite_errorname", "") not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
             raise
     connection.close()
-    name = connection.settings_dict["NAME"]
-    damaged = f"{name}.damaged-{now:%Y%m%d-%H%M%S}"
+    damaged = f".damaged-{now:%Y%m%d-%H%M%S}"
     for suffix in ("-wal", "-shm", ""):
-        if Path(name + suffix).exists():
-            Path(name + suffix).rename(damaged + suffix)
-    Path(name).touch(0o600)
-    return Path(damaged)
+        if database_file(suffix).exists():
+            database_file(suffix).rename(database_file(damaged + suffix))
+    database_file().touch(0o600)
+    return database_file(damaged)

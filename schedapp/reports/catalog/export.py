@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import Any
 
 from schedapp.models import Bundle, Calendar, Job, JobRevision, Pool, Schedule, Trigger
-from schedapp.models.written import written_job, written_resource
 
 
 def export_definitions() -> dict[str, Any]:
@@ -19,8 +18,8 @@ def export_definitions() -> dict[str, Any]:
         "calendars": Calendar.objects.all(),
         "schedules": Schedule.objects.named(),
     }
-    found: dict[str, Any] = {key: list(map(written_resource, sorted(rows, key=str))) for key, rows in resources.items()}
-    found["jobs"] = [written_job(job, triggers[job.pk]) for job in jobs]
+    found: dict[str, Any] = {key: [row.written() for row in sorted(rows, key=str)] for key, rows in resources.items()}
+    found["jobs"] = [job.written(triggers[job.pk]) for job in jobs]
     found["exported"] = _state(jobs, triggers)
     # Only a file with the key `exported` may hold an `at` that has passed.
     has_at = any("at" in schedule for schedule in found["schedules"])

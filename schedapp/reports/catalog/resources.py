@@ -6,13 +6,12 @@ from django.db.models import QuerySet
 
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.fields import to_json
-from schedapp.models.written import written_resource
 from schedapp.spec.problems import Conflict, InvalidInput
 
 
 def version_of(row: Schedule | Calendar | Pool) -> str:
     """These tables have no version column, so a hash of the content stands in for one."""
-    return hashlib.sha256(to_json(written_resource(row)).encode()).hexdigest()[:16]
+    return hashlib.sha256(to_json(row.written()).encode()).hexdigest()[:16]
 
 
 def check_as_opened(rows: QuerySet[Schedule | Calendar | Pool], name: str, version: str | None) -> None:

@@ -10,7 +10,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from schedapp import page_paths
 from schedapp.models import Job, Pause, Run, Trigger
 from schedapp.models.enums import PauseCause, RunKind, RunState
-from schedapp.models.stored_settings import broken_files
+from schedapp.models.installation import broken_files
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.clock_changes import coming_changes

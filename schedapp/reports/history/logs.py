@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from schedapp.models import Attempt, LogChunk, Setting
 from schedapp.models.fields import to_micros
-from schedapp.models.stored_settings import REMOVED_UNTIL
+from schedapp.models.installation import REMOVED_UNTIL
 
 PAGE_LINES = 500
 _PAGE_BYTES = 262_144

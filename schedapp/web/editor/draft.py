@@ -10,7 +10,6 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Trigger
-from schedapp.models.written import written_job
 from schedapp.spec.problems import Location
 from schedapp.spec.schedule import ScheduleKeys
 from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
@@ -70,7 +69,7 @@ class Draft:
                     self.job, trigger, actor, now, trigger=self.trigger, version=version, confirmed=confirmed
                 )
             if self.job:
-                job["triggers"] = written_job(self.job).get("triggers")
+                job["triggers"] = self.job.written().get("triggers")
             else:
                 job["triggers"] = [trigger] if form else []
             result = edit.save_job(job, actor, now, job=self.job, version=version, confirmed=confirmed)

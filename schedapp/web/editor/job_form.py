@@ -7,7 +7,6 @@ from typing import Any
 from django.http import QueryDict
 
 from schedapp.models import Channel, Job, Pool
-from schedapp.models.written import written_job
 from schedapp.spec.alerts import TROUBLE
 from schedapp.spec.job import MAX_STEPS, ONLY_STEP
 from schedapp.spec.problems import InvalidInput, Location
@@ -80,7 +79,7 @@ class Row:
 class JobForm:
     def __init__(self, job: Job | None, posted: QueryDict | None) -> None:
         """The posted `do` adds, opens, moves or removes a row."""
-        original = written_job(job, triggers=[]) if job else {}
+        original = job.written(triggers=[]) if job else {}
         posted = posted.copy() if posted is not None else None
         self.original, self._posted = original, posted
         self._settings = setting_fieldsets(Pool.objects.order_by("name").values_list("name", flat=True))

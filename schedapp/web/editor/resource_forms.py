@@ -13,7 +13,6 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Pool, Schedule
-from schedapp.models.written import written_resource
 from schedapp.reports.catalog.resources import check_as_opened
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Location
@@ -64,7 +63,7 @@ _FIELDS: dict[str, Fields] = {
 class ResourceForm(DefinitionForm):
     def __init__(self, key: str, row: Resource | None, posted: QueryDict | None) -> None:
         self.key, self.row = key, row
-        original = written_resource(row) if row else {}
+        original = row.written() if row else {}
         self.schedule = None
         if key == "schedules":
             self.schedule = ScheduleForm(row.definition if isinstance(row, Schedule) else first_schedule(), posted)

@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString
 
 from schedapp.models import Attempt
 from schedapp.models.clock import current_time
-from schedapp.models.stored_settings import retention
+from schedapp.models.installation import retention
 from schedapp.reports.history import logs
 from schedapp.reports.history.logs import LogLine, LogPage
 from schedapp.timetable.wording import counted

@@ -6,7 +6,7 @@ from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.engine.storage.prune import set_retention
-from schedapp.models.stored_settings import retention
+from schedapp.models.installation import retention
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS
 from schedapp.timetable.wording import counted

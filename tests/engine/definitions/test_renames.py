@@ -5,7 +5,6 @@ from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.definitions.deploy.suspensions import suspend_triggers
 from schedapp.engine.scheduling.pause import pause_triggers, skip_fire
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
-from schedapp.models.written import written_job
 from schedapp.reports.catalog.export import export_definitions
 from schedapp.reports.history.why import explain
 from schedapp.spec.definitions import DefinitionFile
@@ -142,7 +141,7 @@ def test_the_api_renames_with_another_name_in_the_body(api, world):
 
 
 def rename_job(world, old, new):
-    edit.save_job(written_job(world.job(old)) | {"name": new}, ADMIN, world.now, job=world.job(old))
+    edit.save_job(world.job(old).written() | {"name": new}, ADMIN, world.now, job=world.job(old))
 
 
 def test_a_job_renamed_by_hand_gets_its_name_back_and_stays_paused(world):

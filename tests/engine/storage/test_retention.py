@@ -6,7 +6,7 @@ from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.storage.prune import prune, set_retention
 from schedapp.models import Attempt, LogChunk, Run
-from schedapp.models.stored_settings import retention
+from schedapp.models.installation import retention
 from schedapp.services.scheduler import Scheduler
 from tests.support.attempt_log import Log
 from tests.support.dashboard import words

@@ -73,7 +73,7 @@ def _in_use() -> set[str]:
     """Return the sources that own anything."""
     tables = [Job.objects.live(), *(model.objects.exclude(source="") for model in _RESOURCES)]
     found = {source for rows in tables for source in rows.values_list("source", flat=True).distinct()}
-    scheduled = _stored(_SCHEDULED_JOBS)
+    scheduled = Setting.read(_SCHEDULED_JOBS, {})
     live = Trigger.objects.live().filter(source__in=scheduled).values_list("source", flat=True).distinct()
     return found | {scheduled[own] for own in live}
 
@@ -93,7 +93,7 @@ def sources_of_deleted_files(folders: Collection[FileOrigin], present: list[Sour
 
 def undeclared_triggers(sources: Collection[str], files: list[DefinitionFile]) -> QuerySet[Trigger]:
     """Return the triggers of the LOC scheduled jobs that came from these sources, and are in none of these files."""
-    gone = {own for own, source in _stored(_SCHEDULED_JOBS).items() if source in sources}
+    gone = {own for own, source in Setting.read(_SCHEDULED_JOBS, {}).items() if source in sources}
     gone -= {file.loc.source for file in files if isinstance(file.loc, ScheduledJob)}
     return Trigger.objects.live().filter(source__in=gone).select_related("job", "schedule").order_by("id")
 
@@ -111,15 +111,11 @@ def remember_origins(files: list[DefinitionFile], sources: list[Source]) -> None
 def _remembered() -> list[Source]:
     return [
         Source(name, stored["file"], FileOrigin.parse(stored["origin"]), stored["is_named"])
-        for name, stored in _stored(_ORIGINS).items()
+        for name, stored in Setting.read(_ORIGINS, {}).items()
     ]
 
 
-def _stored(key: str) -> dict[str, Any]:
-    return Setting.read(key) or {}
-
-
 def _remember(key: str, news: Mapping[str, Any]) -> None:
-    before = _stored(key)
+    before = Setting.read(key, {})
     if (after := {**before, **news}) != before:
         Setting.write(key, after)

@@ -1,7 +1,8 @@
 """What a trigger's schedule was at any time, from its events."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from schedapp.models import Trigger
 from schedapp.models.timing import Timing
@@ -26,7 +27,8 @@ def eras_of(trigger: Trigger) -> list[Era]:
     """Return eras that cover all of time, oldest first."""
     events = trigger.events.filter(action__in=_ACTIONS).exclude(action="trigger.resumed", after__isnull=True)
     eras: list[Era] = []
-    for at, action, before, after in events.order_by("id").values_list("at", "action", "before", "after"):
+    rows: Iterable[tuple[Any, ...]] = events.order_by("id").values_list("at", "action", "before", "after")
+    for at, action, before, after in rows:
         if not eras:  # What stood before its first event.
             state_before = _STATE_BEFORE.get(action)
             eras.append(Era(0, END_OF_TIME, state_before) if state_before else _live(0, before["timing"]))
