@@ -10,9 +10,9 @@ from schedapp.timetable.zones import zone_names
 _SECOND = 1_000_000
 _SERIES = "WITH RECURSIVE series (n) AS (SELECT CAST(0 AS bigint) UNION ALL SELECT n + 1 FROM series WHERE n < {} - 1)"
 _RUNS = """INSERT INTO schedapp_run (job_id, trigger_id, revision_id, labels, kind, on_schedule, settings, state,
-        scheduled_for, interval_start, interval_end, queued_at, started_at, finished_at)
+        scheduled_for, interval_start, interval_end, queued_at, started_at, finished_at, worked)
     SELECT job_id, id, revision_id, labels, 'scheduled', true, '{{}}',
-        CASE WHEN chance % 50 = 0 THEN 'failed' ELSE 'succeeded' END, due, due, due, due, due, due + {took}
+        CASE WHEN chance % 50 = 0 THEN 'failed' ELSE 'succeeded' END, due, due, due, due, due, due + {took}, {took}
     FROM ({dues}) dues ORDER BY due"""
 _ATTEMPTS = """INSERT INTO schedapp_attempt
         (run_id, revision_id, state, queued_at, started_at, finished_at, step, number, lane, rank)

@@ -114,7 +114,7 @@ def _possible_occasions(run: Run) -> Iterator[Occasion]:
     overlapped = run.cause == SkipCause.OVERLAP or (run.state == RunState.CANCELLED and run.cause == SkipCause.REPLACED)
     if overlapped and run.trigger and max(run.count, run.trigger.skips_in_a_row) >= SKIPS_IN_A_ROW:
         yield Occasion.SKIPPED
-    if run.started_at:
+    if run.started_at and not run.was_ended_by_mark:
         yield from (Occasion.LATE, Occasion.LONG, Occasion.OUTPUT)
 
 

@@ -49,7 +49,7 @@ class Job(Renamable):
     description = models.TextField(default="")
     labels = JsonField(default=dict)
     max_active_runs = models.IntegerField(null=True)
-    failing = models.BooleanField(default=False)  # Its last run to succeed or fail, failed.
+    failing = models.BooleanField(default=False)  # See `update_failing_jobs`.
     version = models.IntegerField(default=1)  # Grows with each edit to the job or its triggers.
     created_at = EpochMicrosField()
     deleted_at = EpochMicrosField(null=True)

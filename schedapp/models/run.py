@@ -1,6 +1,6 @@
 """What ran, and what did not."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import models
 from django.db.models import F, Q
@@ -28,6 +28,8 @@ class Backfill(models.Model):
     reprocess = models.TextField()
     concurrency = models.IntegerField()
     total = models.IntegerField()
+    # By state, how many of its runs had ended so when they were pruned, or a later backfill took them over.
+    former_runs = JsonField(default=dict)
     created_at = EpochMicrosField()
     created_by = models.TextField()
     finished_at = EpochMicrosField(null=True)
@@ -60,11 +62,15 @@ class Run(models.Model):
     interval_start = EpochMicrosField()
     interval_end = EpochMicrosField()
     queued_at = EpochMicrosField()
+    requeued_at = EpochMicrosField(null=True)  # When it was last given more to do after it had finished.
     # Set if it superseded runs that no worker had started: when the first of them could have started.
     unserved_since = EpochMicrosField(null=True)
     expires_at = EpochMicrosField(null=True)  # From `max_late`; unset once started.
     started_at = EpochMicrosField(null=True)
     finished_at = EpochMicrosField(null=True)
+    # These two are stored as it finishes: see models/work.py.
+    worked = models.BigIntegerField(null=True)
+    marked_at = EpochMicrosField(null=True)
 
     # A `HeldBy`, while it is not yet admitted: see engine/execution/admission.py.
     held = models.TextField(db_default="")
@@ -74,6 +80,8 @@ class Run(models.Model):
     # Inputs and the trigger's overrides: `inputs`, `time_input`, `timezone`, `env_vars`, `queue`, `interruptible`,
     # `overwrite_cache`, `annotations`, `custom_context`, and `given` (inputs typed for a manual run); each only if set.
     settings = JsonField(default=dict)
+
+    clock_start: datetime | None = None  # Not stored: see reports/history/work_so_far.py.
 
     class Meta:
         constraints = [
@@ -129,4 +137,10 @@ class Run(models.Model):
 
     @property
     def duration(self) -> timedelta | None:
-        return self.finished_at - self.started_at if self.started_at and self.finished_at else None
+        """The time for which its steps were under way."""
+        return None if self.worked is None else timedelta(microseconds=self.worked)
+
+    @property
+    def was_ended_by_mark(self) -> bool:
+        """If so, `finished_at` is when an operator gave the verdict, and says nothing of the work."""
+        return self.marked_at is not None and self.marked_at == self.finished_at

@@ -49,6 +49,10 @@ class WindowSpec(Spec):
             raise InvalidInput("the window is empty; for a whole day write from 00:00 to 24:00", "to")
         return self
 
+    def hours(self, trigger_zone: str) -> str:
+        """Return its times in words, with the zone that they are in."""
+        return f"{self.opens} to {self.closes} {self.timezone or trigger_zone}"
+
     def next_span(self, instant: int, trigger_zone: str) -> tuple[int, int]:
         """Return when the window that holds `instant`, or else the next one, opens and closes."""
         zone = get_zone(self.timezone or trigger_zone)

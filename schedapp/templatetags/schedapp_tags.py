@@ -9,6 +9,7 @@ from django.templatetags.static import static
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from schedapp.models import Run
 from schedapp.timetable.zones import get_zone
 from schedapp.web.links import page_url
 from schedapp.web.presenters import times
@@ -59,6 +60,12 @@ def elapsed(context: Context, since: datetime) -> str:
     """A duration that is still growing."""
     text = times.span(max(0, (context["request"].now - since).total_seconds()))
     return format_html('<time datetime="{}" data-elapsed>{}</time>', since.isoformat(timespec="milliseconds"), text)
+
+
+@register.simple_tag(takes_context=True)
+def time_worked(context: Context, run: Run) -> str:
+    """A run's duration, which the browser keeps counting while a step is under way. See `add_work_so_far`."""
+    return elapsed(context, run.clock_start) if run.clock_start else duration(run.duration)
 
 
 @register.filter

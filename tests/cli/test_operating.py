@@ -1,9 +1,12 @@
 """Commands that act on jobs, triggers, runs and backfills."""
 
+import time
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from schedapp.cli.commands.runs import logs
 from schedapp.models import Run
 
 JOBS = """
@@ -217,3 +220,30 @@ def test_backfill_dry_run_progress_and_cancel(terminal, world):
 )
 def test_bad_input_exits_with_2_and_a_message(terminal, command, words):
     assert words in terminal(*command.split(), status=2).err
+
+
+@pytest.fixture
+def working_meanwhile(world, monkeypatch):
+    """Makes `--wait` finish every step, with this output, whenever it would pause."""
+    monkeypatch.setattr(logs, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: finish_all()))
+
+    def finish_all():
+        world.finish(world.claim(), output={"rows": "é"})
+
+
+@pytest.mark.usefixtures("working_meanwhile")
+def test_waiting_for_a_run_prints_what_its_python_steps_returned(terminal, world):
+    steps = [{"name": "a", "shell": "true"}, {"name": "b", "python": "os:getcwd", "needs": "a"}]
+    world.deploy({"jobs": [{"name": "one", "python": "os:getcwd"}, {"name": "two", "steps": steps}]}, "more.yaml")
+    assert terminal("run", "one", "--wait").out == 'Result: {"rows": "é"}\n'
+    assert terminal("run", "two", "--wait").out == 'Result of b: {"rows": "é"}\n'
+    assert terminal.json("run", "one", "--wait")["attempts"][0]["output"] == {"rows": "é"}
+
+
+@pytest.mark.usefixtures("working_meanwhile")
+def test_running_a_job_names_a_failing_trigger_that_the_run_did_not_stand_for(terminal, world):
+    terminal("run", "report/t")
+    drain(world, fail=["main"])
+    assert "report/t is still failing. To run it: schedapp run report/t" in terminal("run", "report", "--wait").err
+    terminal("run", "report/t", "--wait")
+    assert "failing" not in terminal("run", "report", "--wait").err

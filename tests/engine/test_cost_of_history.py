@@ -56,9 +56,9 @@ def history(world):
         f"""WITH RECURSIVE series (n) AS (
             SELECT CAST(1 AS bigint) UNION ALL SELECT n + 1 FROM series WHERE n < {RUNS_EACH}
         ) INSERT INTO schedapp_run (job_id, trigger_id, revision_id, labels, settings, kind, on_schedule, state,
-            scheduled_for, interval_start, interval_end, queued_at, started_at, finished_at, created_by)
+            scheduled_for, interval_start, interval_end, queued_at, started_at, finished_at, worked, created_by)
         SELECT job_id, id, revision_id, labels, '{{}}', 'scheduled', true,
-            CASE WHEN n % 20 = 0 THEN 'failed' ELSE 'succeeded' END, {", ".join([due] * 6)}, 'history'
+            CASE WHEN n % 20 = 0 THEN 'failed' ELSE 'succeeded' END, {", ".join([due] * 6)}, 0, 'history'
         FROM series, schedapp_trigger ORDER BY n DESC"""
     )
     sql.query(

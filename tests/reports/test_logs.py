@@ -77,3 +77,26 @@ def test_an_over_long_log_keeps_its_head_and_tail_and_says_so(attempt):
     assert engine_logs.MAX_LOG_BYTES <= len(kept) < engine_logs.MAX_LOG_BYTES + 200_000
     assert log_before(attempt).lines[-1].number == 55
     assert any(line.cut_before for line in log_after(attempt, 24_990_000).lines)
+
+
+def test_a_search_finds_what_is_shown_and_not_the_escapes(attempt, pages):
+    write(attempt, [("stdout", b"\033[31mERROR\033[0m disk full\n\033]0;title\007 10%\r100%\r\n")])
+    found = {text: len(search_log(attempt, text)) for text in ("error disk full", "100%", "31m", "title", "10%")}
+    assert found == {"error disk full": 1, "100%": 1, "31m": 0, "title": 0, "10%": 0}
+    page = pages("viewer").get(f"/attempts/{attempt}/log/", {"q": "ROR disk"})
+    assert '<span class="t-1">ER<mark>ROR</mark></span><mark> disk</mark> full' in page.text
+
+
+def test_a_search_finds_a_line_that_was_printed_in_many_pieces_once_and_whole(attempt):
+    pieces = (b"one\n\033[3", b"1mER", b"ROR", b"\033[0m", b" disk", b" full\ntwo ERROR", b" disk")
+    write(attempt, [("stdout", piece) for piece in pieces])
+    assert [line.shown_text for line in search_log(attempt, "error disk")] == ["ERROR disk full", "two ERROR disk"]
+
+
+def test_a_search_says_when_the_middle_of_the_log_is_gone(attempt, pages, terminal):
+    write(attempt, [("stdout", b"head\n"), ("stdout", b"middle\n"), ("stdout", b"tail\n")])
+    notice, address = "7 bytes from the middle could not be searched", f"/attempts/{attempt}/log/?q=middle"
+    assert "could not be searched" not in pages("viewer").get(address).text
+    LogChunk.objects.filter(position=5).delete()
+    assert notice in pages("viewer").get(address).text
+    assert notice in terminal("runs", "logs", Attempt.objects.get().run_id, "--search", "middle").err

@@ -1,9 +1,12 @@
 import json
+import re
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Event
+from schedapp.reports.health.waiting import Waits
 from tests.support.dashboard import PIPELINE, Printer, started, words
 from tests.support.world import ADMIN
 
@@ -21,7 +24,7 @@ def test_a_failure_leads_with_its_cause_its_last_line_and_the_next_retry(world, 
     world.finish(attempt, "failed", "The command exited with status 3.")
     page = pages("viewer").get(f"/runs/{run.pk}/")
     assert "exited with status 3. Retry 1 of 2 starts at 12:05 UTC. ( in 5m ) disk is full" in words(page)
-    assert "Retrying" in words(page)
+    assert [state for _, state, _ in page.context["tabs"]] == ["failed", "retrying"]
     assert page.context["attempt"].number == 1, "the waiting retry has no log, so the failed attempt's is shown"
 
 
@@ -157,3 +160,68 @@ def test_a_mangled_address_still_shows_the_run(world, pages, query):
     run = started(world, PIPELINE)
     assert pages("viewer").get(f"/runs/{run.pk}/?{query}").status_code == 200
     assert pages("viewer").get("/runs/99999999999999999999/").status_code == 404
+
+
+def deploy_chain(world, *names):
+    steps = [{"name": name, "shell": "true", "needs": names[:index][-1:]} for index, name in enumerate(names)]
+    world.deploy({"jobs": [{"name": "job", "steps": steps}]}, confirmed=True)
+
+
+@pytest.mark.parametrize(
+    ("names", "again", "new"),
+    [("abXde", "Xde", "X"), ("abcXe", "cXe", "X"), ("Xbcde", "Xcde", "X"), ("abde", "de", "")],
+)
+def test_retrying_after_steps_were_renamed_or_removed_runs_what_the_dialog_said(world, pages, names, again, new):
+    deploy_chain(world, *"abcde")
+    run, operator = world.start(), pages("operator")
+    world.work(fail=["c"])
+    deploy_chain(world, *names)
+    question = re.search(r'data-confirm="(Run the failed steps[^"]*)"', operator.get(f"/runs/{run.pk}/").text)[1]
+    assert re.findall(r"added or renamed since then also run: (\w+)", question) == list(new)
+    operator.post(f"/runs/{run.pk}/clear/", {"failed": ""})
+    assert sorted(attempt.step_name for attempt in world.work()) == sorted(again)
+    assert world.history() == ["12:00 succeeded"]
+
+
+def test_a_retry_with_nothing_left_to_run_is_refused(world, api):
+    deploy_chain(world, *"abc")
+    run = world.start()
+    world.work(fail=["c"])
+    deploy_chain(world, *"ab")
+    reply = api().post(f"/api/v1/runs/{run.pk}/clear", {"failed": True}, content_type="application/json")
+    assert "The steps that failed are not in revision 2" in reply.text
+    assert world.history() == ["12:00 failed"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "last_line"), [("It timed out.", "FATAL: no database"), ("Exited with status 1: FATAL: no database", "")]
+)
+def test_an_earlier_warning_is_not_shown_as_the_cause(world, pages, reason, last_line):
+    run, [attempt] = started(world), world.claim()
+    write = Printer(world, attempt)
+    write("DeprecationWarning: old\n", "stderr")
+    write("FATAL: no database\n")
+    world.finish(attempt, "failed", reason)
+    [explanation] = pages("viewer").get(f"/runs/{run.pk}/").context["view"].explanations()
+    assert explanation.last_line == last_line
+
+
+def test_a_closed_window_names_its_own_zone_beside_the_readers(world):
+    world.schedule({"window": {"from": "15:43", "to": "16:40"}}, cron="0 15 * * *", timezone="Europe/Paris")
+    world.tick("2026-06-01 13:00")
+    [reason] = Waits(world.now, ZoneInfo("America/New_York")).reasons(world.runs()).values()
+    assert reason == "Waiting for its window (15:43 to 16:40 Europe/Paris), which opens at 09:43 EDT."
+
+
+def test_a_waiting_sensor_says_what_it_checks_and_when_it_gives_up_and_has_one_state(world, pages, api):
+    run = started(world, {"shell": "test -f orders.csv", "sensor": {"every": "5m", "timeout": "6h"}})
+    world.finish(world.claim(), "failed", "Exited with status 1.")
+    assert api().get(f"/api/v1/runs/{run.pk}").json()["state"] == "running"
+    for address, state in (
+        (f"/runs/{run.pk}/", "Running job #"),
+        ("/runs/", "Running job #"),
+        ("/jobs/job/", "Running #"),
+    ):
+        page = words(pages("viewer").get(address))
+        assert f"{state}{run.pk}" in page, address
+        assert "checks with `test -f orders.csv`" in page and "It gives up at 18:00 UTC, and fails." in page

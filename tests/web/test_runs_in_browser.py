@@ -177,7 +177,7 @@ def test_giving_up_a_run_that_is_out_of_touch_asks_first(world, live_server, sig
     page.goto(live_server.url)
     inspect("overview-out-of-touch")
     page.get_by_role("link", name="Open the run").first.click()
-    expect(page.locator(".state-pill")).to_have_text("Out of touch")
+    expect(page.locator(".run-title .badge")).to_have_text("Out of touch")
     inspect("run-out-of-touch")
     page.get_by_role("button", name="Give it up").click()
     expect(page.get_by_role("dialog")).to_contain_text("a retry would run it twice at once")

@@ -62,15 +62,19 @@ class BackfillOut(Reply):
     reprocess: Reprocess
     concurrency: int
     total: int
-    done: int
+    done: int = Field(description="Due times that it has finished with, not counting those that were cancelled.")
     failed: int
+    cancelled: int
     created_at: datetime
     created_by: str
     finished_at: datetime | None
 
 
 def _show(backfills: list[Backfill]) -> list[dict[str, Any]]:
-    return [fill(BackfillOut, each.backfill, done=each.done, failed=each.failed) for each in progress_of(backfills)]
+    return [
+        fill(BackfillOut, each.backfill, done=each.done, failed=each.failed, cancelled=each.cancelled)
+        for each in progress_of(backfills)
+    ]
 
 
 @router.post("/backfills/plan", auth=VIEWER, response=PlanOut)

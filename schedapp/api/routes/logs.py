@@ -11,7 +11,15 @@ from pydantic import BaseModel, Field
 from schedapp.api.router import VIEWER, Request, Router
 from schedapp.api.schemas import Id, Term, fill
 from schedapp.models.lookup import find_attempt
-from schedapp.reports.history.logs import LogLine, cut_notice, download_log, log_after, removal_notice, search_log
+from schedapp.reports.history.logs import (
+    LogLine,
+    cut_notice,
+    download_log,
+    log_after,
+    removal_notice,
+    search_log,
+    unsearched_notice,
+)
 
 router = Router(tags=["runs"])
 
@@ -19,7 +27,7 @@ router = Router(tags=["runs"])
 class LogQuery(BaseModel):
     after: Id = Field(0, description="The `next` of the last reply.")
     stream: Literal["", "stdout", "stderr"] = ""
-    search: Term = Field("", description="Instead, the first 500 lines that hold this text.")
+    search: Term = Field("", description="Instead, the first 500 lines that show this text, ignoring colours.")
 
 
 class LineOut(BaseModel):
@@ -33,7 +41,7 @@ class LogOut(BaseModel):
     items: list[LineOut]
     next: int
     more: bool = Field(description="More is stored already. Otherwise, poll until the attempt has finished.")
-    removed: str = Field(description="Empty, or a sentence that says what was removed to keep the disk from filling.")
+    removed: str = Field(description="Empty, or a sentence that says what was removed, or could not be searched.")
 
 
 def _show(line: LogLine) -> dict[str, Any]:
@@ -45,7 +53,7 @@ def _show(line: LogLine) -> dict[str, Any]:
 def read_log(request: Request, attempt_id: int, wanted: Query[LogQuery]) -> Any:
     """Up to 500 lines of an attempt's log."""
     attempt = find_attempt(attempt_id)
-    removed = removal_notice(attempt, wanted.after)
+    removed = unsearched_notice(attempt) if wanted.search else removal_notice(attempt, wanted.after)
     if wanted.search:
         found = search_log(attempt_id, wanted.search, wanted.stream)
         return {"items": [_show(line) for line in found], "next": 0, "more": False, "removed": removed}

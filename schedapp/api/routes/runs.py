@@ -49,6 +49,7 @@ class RunOut(Reply):
     interval_end: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    duration: float | None = Field(description="Once it has finished, the seconds for which its steps were under way.")
     revision: int = read_from("revision.number")
     backfill: int | None = read_from("backfill_id")
     created_by: str
@@ -58,6 +59,7 @@ class RunOut(Reply):
 class AttemptOut(BaseModel):
     id: int
     step: str
+    kind: str = Field(description="The step's kind, such as `shell` or `python`.")
     number: int
     current: bool = Field(description="False once it has been retried or cleared.")
     state: AttemptState
@@ -99,13 +101,15 @@ class MarkIn(Spec):
 
 def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
     out_of_touch = run.state == RunState.RUNNING and run.pk in waits.out_of_touch
-    return fill(RunOut, run, trigger=run.trigger and run.trigger.name, reason=reason, out_of_touch=out_of_touch)
+    trigger, duration = run.trigger and run.trigger.name, None if run.duration is None else run.duration.total_seconds()
+    return fill(RunOut, run, trigger=trigger, reason=reason, out_of_touch=out_of_touch, duration=duration)
 
 
 def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
     reason, out_of_touch = waits.of_attempt(attempt) or attempt.reason, attempt.is_out_of_touch(waits.now)
     give_up_at = attempt.give_up_at if out_of_touch else None
-    return fill(AttemptOut, attempt, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
+    kind = attempt.revision.plan.steps[attempt.step].kind.key
+    return fill(AttemptOut, attempt, kind=kind, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
 
 
 def _detail(run: Run, request: Request) -> dict[str, Any]:

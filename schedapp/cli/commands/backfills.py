@@ -36,6 +36,7 @@ _FIELDS: Columns = {
     "To": "last_due_at",
     "Done": lambda row: f"{row['done']:,} of {row['total']:,}",
     "Failed": "failed",
+    "Cancelled": "cancelled",
     "Reprocess": "reprocess",
     "Concurrency": "concurrency",
     "By": "created_by",
@@ -92,7 +93,7 @@ def _wait_for(found: dict[str, Any], as_json: bool) -> None:
         raise Failure(f"{label} carries on. To stop it: schedapp backfills cancel {key}") from None
     outcome = f"{label} {found['state']}: {found['done']:,} of {found['total']:,} done, {found['failed']:,} failed."
     report(found, outcome, as_json)
-    if found["failed"] or found["state"] != "finished":
+    if found["failed"] or found["done"] < found["total"] or found["state"] != "finished":
         raise typer.Exit(1)
 
 

@@ -9,6 +9,7 @@ from schedapp.models import sql
 from schedapp.models.attempt import lane
 from schedapp.models.enums import AttemptState, ProcessRole, WaitsFor
 from schedapp.models.rows import AttemptRow, RunRow
+from schedapp.models.work import Work
 from schedapp.spec.step import StepSpec
 
 # Ranks, lowest first: live before backfill, then by priority, then fresh work before a sensor's next check.
@@ -25,6 +26,7 @@ class FinishedStep(NamedTuple):
     step: str
     state: str
     reason: str
+    work: Work | None = None  # The step's, if that is known without reading its attempts.
 
 
 @dataclass(slots=True)

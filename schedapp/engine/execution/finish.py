@@ -16,6 +16,7 @@ from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.queries.attempts import load_attempts
 from schedapp.models.queries.queue import live_claims
 from schedapp.models.rows import AttemptRow
+from schedapp.models.work import Work
 from schedapp.runner.task import Outcome, OutcomeState
 
 
@@ -68,10 +69,12 @@ def record_results(results: list[Result], now: int) -> None:
         if outcome.state == OutcomeState.WAITING:
             checks.append((attempt, outcome))
             continue
+        finished_at = max(now - round(age * SECOND), attempt.started_at or 0)
         if retry := _retry(attempt, outcome, attempt.id in interrupted, now):
             retries.append(retry)
         else:
-            ended.append(FinishedStep(attempt.run, attempt.step_name, outcome.state, outcome.reason))
+            work = _work_of_only_attempt(attempt, outcome, finished_at)
+            ended.append(FinishedStep(attempt.run, attempt.step_name, outcome.state, outcome.reason, work))
         rows.append(
             {
                 "id": attempt.id,
@@ -79,7 +82,7 @@ def record_results(results: list[Result], now: int) -> None:
                 "reason": outcome.reason,
                 "exit_code": outcome.exit_code,
                 "output": outcome.output,
-                "finished_at": max(now - round(age * SECOND), attempt.started_at or 0),
+                "finished_at": finished_at,
                 "current": not retry,
                 "token": None,
                 "awaits": None,
@@ -87,6 +90,13 @@ def record_results(results: list[Result], now: int) -> None:
         )
     sql.update_rows("schedapp_attempt", rows)
     propagate(ended + enqueue(retries, now) + schedule_next_checks(checks, now), now)
+
+
+def _work_of_only_attempt(attempt: AttemptRow, outcome: Outcome, finished_at: int) -> Work | None:
+    """This spares the usual run a query for its duration."""
+    if attempt.number > 1 or attempt.started_at is None or outcome.state == OutcomeState.LOST:
+        return None
+    return Work(finished_at - attempt.started_at)
 
 
 def _take_late_result(attempt: AttemptRow, outcome: Outcome) -> bool:

@@ -10,8 +10,9 @@ from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.models import Run
 from schedapp.models.attempt import FAILURES, UNFINISHED
 from schedapp.models.enums import AttemptState, RunState
-from schedapp.models.queries.attempts import has_unfinished_attempts, step_history, step_results
+from schedapp.models.queries.attempts import attempt_briefs, has_unfinished_attempts, step_history
 from schedapp.models.rows import RunRow
+from schedapp.models.work import AttemptBrief, Work, measure_work
 from schedapp.spec.step import StepSpec
 
 # For these values of `when`, one need in one of these states is enough.
@@ -23,6 +24,7 @@ class FinishedRun(NamedTuple):
     run: RunRow
     state: str
     reason: str
+    work: Work | None = None  # If this is unset, it is measured as the run is stored.
 
 
 def enqueue_next_steps(ended: list[FinishedStep], now: int) -> tuple[list[FinishedStep], list[FinishedRun]]:
@@ -31,9 +33,8 @@ def enqueue_next_steps(ended: list[FinishedStep], now: int) -> tuple[list[Finish
     for step in ended:
         steps = step.run.plan.steps
         if len(steps) == 1 and step.step in steps and not step.run.cancelling:
-            finished.append(
-                FinishedRun(step.run, RunState.FAILED if step.state in FAILURES else step.state, step.reason)
-            )
+            state = RunState.FAILED if step.state in FAILURES else step.state
+            finished.append(FinishedRun(step.run, state, step.reason, step.work))
         else:
             by_run[step.run.id].append(step)
     attempts = []
@@ -42,7 +43,7 @@ def enqueue_next_steps(ended: list[FinishedStep], now: int) -> tuple[list[Finish
         ready = ready_steps(run, _worth_judging(run, steps_of_run), now)
         attempts += ready
         if not ready and not has_unfinished_attempts(run.id):
-            finished.append(_result_of(run))
+            finished.append(_result_of(run, now))
     return enqueue(attempts, now), finished
 
 
@@ -129,19 +130,24 @@ def _end_unstarted(run: RunRow, step: StepSpec, needs: dict[str, str], now: int)
     return finished_as(AttemptState.SKIPPED, f"It needs {other}, which was {needs[other]}.", now)
 
 
-def _result_of(run: RunRow) -> FinishedRun:
+def _result_of(run: RunRow, now: int) -> FinishedRun:
     if run.cancelling:
         return FinishedRun(run, RunState.CANCELLED, Run.objects.values_list("reason", flat=True).get(pk=run.id))
-    results = step_results(run.id)
-    for step, state, reason in results:
-        if state in FAILURES and state != AttemptState.UPSTREAM_FAILED:
-            return FinishedRun(run, RunState.FAILED, f"Step {step}: {reason}")
-    states = {state for _, state, _ in results}
+    attempts = attempt_briefs([run.id])[run.id]
+    state, reason = _state_after([attempt for attempt in attempts if attempt.current])
+    return FinishedRun(run, state, reason, measure_work(attempts, now))
+
+
+def _state_after(results: list[AttemptBrief]) -> tuple[RunState, str]:
+    """Return the state and the reason of a run whose steps ended like this, in this order."""
+    for result in results:
+        if result.state in FAILURES and result.state != AttemptState.UPSTREAM_FAILED:
+            return RunState.FAILED, f"Step {result.step}: {result.reason}"
+    states = {result.state for result in results}
     if AttemptState.UPSTREAM_FAILED in states:
-        return FinishedRun(run, RunState.FAILED, "Some steps never ran, because one that they need had failed.")
+        return RunState.FAILED, "Some steps never ran, because one that they need had failed."
     if AttemptState.CANCELLED in states:
-        return FinishedRun(run, RunState.CANCELLED, "Some steps were cancelled.")
+        return RunState.CANCELLED, "Some steps were cancelled."
     if AttemptState.SUCCEEDED in states:
-        return FinishedRun(run, RunState.SUCCEEDED, "")
-    _, _, first_reason = results[0]
-    return FinishedRun(run, RunState.SKIPPED, first_reason)
+        return RunState.SUCCEEDED, ""
+    return RunState.SKIPPED, results[0].reason

@@ -72,7 +72,7 @@ def check_timing(
         opens, closes_at = run.window_span(step.window, max(earliest, now))
         if opens > max(earliest, now):
             if step.window.outside == "skip":
-                reason = f"It was outside its window, {step.window.opens} to {step.window.closes}."
+                reason = f"It was outside its window, {step.window.hours(run.timezone)}."
                 return finished_as(AttemptState.SKIPPED, reason, now)
             waits_for = WaitsFor.WINDOW
         earliest = max(earliest, opens)

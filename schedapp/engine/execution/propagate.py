@@ -11,9 +11,11 @@ from schedapp.models import Attempt, Run, Trigger, sql
 from schedapp.models.dependencies import awaited_key
 from schedapp.models.enums import AttemptState, ProcessRole, RunState, WaitsFor
 from schedapp.models.fields import from_micros
-from schedapp.models.queries.attempts import load_awaiting, load_waiting_for_past
-from schedapp.models.queries.runs import find_dependents, load_runs, update_failing_flags
+from schedapp.models.queries.attempts import attempt_briefs, load_awaiting, load_waiting_for_past
+from schedapp.models.queries.failing import contradicted_flags, update_failing_jobs, update_failing_triggers
+from schedapp.models.queries.runs import find_dependents, load_runs
 from schedapp.models.rows import RunRow
+from schedapp.models.work import measure_work
 
 
 def propagate(steps: list[FinishedStep], now: int, runs: Iterable[FinishedRun] = ()) -> None:
@@ -22,11 +24,7 @@ def propagate(steps: list[FinishedStep], now: int, runs: Iterable[FinishedRun] =
     while steps or finished:
         next_steps, completed = enqueue_next_steps(steps, now)
         finished += completed
-        rows: list[sql.Row] = [
-            {"id": run.id, "state": state, "reason": reason, "finished_at": now, "expires_at": None}
-            for run, state, reason in finished
-        ]
-        sql.update_rows("schedapp_run", rows)
+        _store_ends(finished, now)
         steps, finished = next_steps + _update_dependents(steps, finished, now), []
 
 
@@ -38,17 +36,38 @@ def drop_unstarted(run_ids: list[int], state: str, cause: str, reason: str, now:
         propagate([], now, [FinishedRun(run, state, reason) for run in load_runs(run_ids)])
 
 
+def _store_ends(finished: list[FinishedRun], now: int) -> None:
+    attempts = attempt_briefs([end.run.id for end in finished if end.work is None])
+    rows: list[sql.Row] = []
+    for run, state, reason, work in finished:
+        worked, marked_at = work or measure_work(attempts[run.id], now)
+        rows.append(
+            {
+                "id": run.id,
+                "state": state,
+                "reason": reason,
+                "finished_at": now,
+                "expires_at": None,
+                "worked": worked,
+                "marked_at": marked_at,
+            }
+        )
+    sql.update_rows("schedapp_run", rows)
+
+
 def _update_dependents(steps: list[FinishedStep], finished: list[FinishedRun], now: int) -> list[FinishedStep]:
     """Update the flags, triggers and other runs that depend on these. Return the steps that this ended."""
     dependents, ended = find_dependents(), []
     results = [
         (run, state == RunState.FAILED)
-        for run, state, _ in finished
+        for run, state, _, _ in finished
         if state == RunState.FAILED or (dependents.failing_flags and state == RunState.SUCCEEDED)
     ]
     if results:
-        update_failing_flags("job", {(run.job_id, has_failed) for run, has_failed in results})
-        update_failing_flags("trigger", {(run.trigger_id, has_failed) for run, has_failed in results})
+        update_failing_triggers(
+            contradicted_flags("trigger", {(run.trigger_id, has_failed) for run, has_failed in results})
+        )
+        update_failing_jobs(contradicted_flags("job", {(run.job_id, has_failed) for run, has_failed in results}))
     progressed = [step.run for step in steps] + [end.run for end in finished]
     if dependents.awaiting_attempts:
         ended += _release_awaiting(progressed, now)

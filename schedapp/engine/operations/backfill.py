@@ -18,7 +18,7 @@ from schedapp.engine.wakeups import wake
 from schedapp.models import Backfill, Pause, Run, Trigger
 from schedapp.models.enums import BackfillState, ProcessRole, RunKind, RunState
 from schedapp.models.fields import to_json, to_micros
-from schedapp.models.queries.backfills import backfills_with_room
+from schedapp.models.queries.backfills import backfills_with_room, remember_results
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -108,11 +108,15 @@ def _feed(backfill: Backfill, unfinished: int, now: datetime) -> bool:
     plan = plan_due_times(trigger, timing, dues, backfill.reprocess)
     to_start = [position for position, action in enumerate(plan.actions) if action != Action.KEEP]
     entries = plan.entries(limit=to_start[free] if len(to_start) > free else len(dues))
+    again = list(Run.objects.filter(pk__any=[entry.run_id for entry in entries if entry.action == Action.CLEAR]))
+    if any(run.finished_at is None for run in again):  # An earlier backfill's run is still being cancelled.
+        return False
     following = dues[len(entries)] if len(entries) < len(dues) else next(upcoming, None)
     Backfill.objects.filter(pk=backfill.pk).update(next_due_at=None if following is None else to_datetime(following))
 
     _create(backfill, [entry for entry in entries if entry.action == Action.RUN], to_micros(now))
-    for run in Run.objects.filter(pk__any=[entry.run_id for entry in entries if entry.action == Action.CLEAR]):
+    remember_results([run.pk for run in again])
+    for run in again:
         run.backfill, run.trigger = backfill, trigger
         follow_trigger(run)
         run_again(run, set(run.revision.plan.steps), to_micros(now))

@@ -16,7 +16,7 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState, HeldBy, RunKind, RunState, WaitsFor
-from schedapp.models.fields import to_micros
+from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import AttemptRow, RunRow
@@ -28,12 +28,13 @@ def clear_run(
 ) -> list[str]:
     """Run again every step, the failed ones, or one; and whatever follows them. Return their names.
 
-    They run at the revision that the trigger resolves to now, which `run.revision` is afterwards.
+    They run at the revision that the trigger resolves to now, which `run.revision` is afterwards. Steps that are
+    new in that revision run too, which includes any that were renamed.
     """
     actor.require(Role.OPERATOR)
     with write_transaction():
         _refresh_changeable(run)
-        before = run.revision.number
+        before = run.revision
         if len(run.revision.plan.steps) == 1:  # Finishing trusts such a run not to change while it runs.
             _unfinished_attempts(run, set(run.revision.plan.steps))
         follow_trigger(run)
@@ -42,17 +43,14 @@ def clear_run(
         if step is not None:
             names = {_known_step(step, run.revision)}
         elif failed_only:
-            failures = run.attempts.filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED])
-            if not (failed := set(failures.values_list("step", flat=True))):
-                raise InvalidInput(f"Run {run.pk} has no failed step; clear the whole run instead.")
-            if failed <= names:  # Otherwise a failed step has since been renamed or removed.
-                names = failed
-        names = plan.downstream(names)
+            names &= before.plan.downstream(_failed_steps(run))
+        names = plan.downstream(names) | (plan.steps.keys() - before.plan.steps.keys())
+        if not names:
+            raise InvalidInput(f"The steps that failed are not in {run.revision}; clear the whole run instead.")
         run_again(run, names, to_micros(now))
         cleared = [name for name in plan.steps if name in names]
-        audit.record(
-            actor, now, "run.cleared", run, {"revision": before}, {"revision": run.revision.number, "steps": cleared}
-        )
+        after = {"revision": run.revision.number, "steps": cleared}
+        audit.record(actor, now, "run.cleared", run, {"revision": before.number}, after)
     run.refresh_from_db()
     return cleared
 
@@ -78,6 +76,9 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
         marked = finished_as(state, f"Marked {state} by {actor.name}.", micros)
         ended = enqueue([NewAttempt(row, row.plan.steps[step], micros, number=number, transition=marked)], micros)
         ready = ready_steps(row, row.plan.steps, micros)
+        if was_over and any(new.transition is None for new in ready):
+            row.started_at = None
+            Run.objects.filter(pk=run.pk).update(state=RunState.QUEUED, started_at=None, requeued_at=now)
         if was_over and run.job.max_active_runs and ready:
             Run.objects.filter(pk=run.pk).update(held=HeldBy.LIMIT)  # What follows is new work, which must be admitted.
             propagate(admit_held_runs([run.job_id], micros), micros)
@@ -119,7 +120,8 @@ def run_again(run: Run, names: set[str], now: int) -> None:
     """Set these steps' attempts aside, save the run reopened, and start whatever is ready."""
     was_over = run.finished_at is not None
     if was_over:
-        run.started_at, run.held = None, HeldBy.LIMIT if run.job.max_active_runs else ""
+        run.started_at, run.requeued_at = None, from_micros(now)
+        run.held = HeldBy.LIMIT if run.job.max_active_runs else ""
     gone = set(run.attempts.filter(current=True).values_list("step", flat=True)) - run.revision.plan.steps.keys()
     _reopen(run, names | gone, now)
     if run.held:
@@ -127,6 +129,13 @@ def run_again(run: Run, names: set[str], now: int) -> None:
         return
     [row] = load_runs([run.pk])
     propagate(enqueue(ready_steps(row, row.plan.steps, now), now), now)
+
+
+def _failed_steps(run: Run) -> set[str]:
+    failures = run.attempts.filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED])
+    if not (failed := set(failures.values_list("step", flat=True))):
+        raise InvalidInput(f"Run {run.pk} has no failed step; clear the whole run instead.")
+    return failed
 
 
 def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
@@ -143,7 +152,7 @@ def _reopen(run: Run, names: set[str], now: int) -> None:
     change_states([(attempt, set_aside) for attempt in _unfinished_attempts(run, names)])
     run.attempts.filter(step__in=names).update(current=False)
     run.state = RunState.RUNNING if run.started_at else RunState.QUEUED
-    run.finished_at = run.expires_at = None
+    run.finished_at = run.expires_at = run.worked = run.marked_at = None
     run.reason, run.cause, run.cancelling = "", "", False
     run.save()
 

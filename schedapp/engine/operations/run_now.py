@@ -26,7 +26,10 @@ def start_run(
     *,
     overwrite_cache: bool = False,
 ) -> Run:
-    """Start a manual run. If the target is a trigger, the run has that trigger's inputs and overrides."""
+    """Start a manual run. If the target is a trigger, the run has that trigger's inputs and overrides.
+
+    A run of the job itself is recorded under a failing trigger that would have run the same, so that it can recover.
+    """
     actor.require(Role.OPERATOR)
     given = _Request.parse({"inputs": inputs or {}}).inputs
     with write_transaction():
@@ -37,6 +40,7 @@ def start_run(
         revision = trigger.revision if trigger else job.current
         settings = new_settings(job, trigger, given)
         settings["inputs"] = _Request.parse({"inputs": settings["inputs"]}).inputs
+        trigger = trigger or _failing_trigger_with(settings, job)
         if given:
             settings["given"] = list(given)
         if overwrite_cache:
@@ -52,7 +56,7 @@ def start_run(
             scheduled_for=micros,
             interval_start=micros,
             not_before=micros,
-            labels=to_json(target.labels),
+            labels=to_json((trigger or job).labels),
             settings_text=to_json(settings),
             created_by=actor.name,
         )
@@ -60,6 +64,15 @@ def start_run(
         run = Run.objects.get(pk=new.id)
         audit.record(actor, now, "run.started", run, after={"inputs": given})
     return run
+
+
+def _failing_trigger_with(settings: dict[str, Any], job: Job) -> Trigger | None:
+    """Return a failing trigger that runs the job's current revision with these settings, if there is one."""
+    for trigger in job.triggers.filter(failing=True, revision=job.current).order_by("name"):
+        its_own = new_settings(job, trigger, {})
+        if {key: its_own[key] for key in its_own.keys() - {"timezone", "annotations"}} == settings:
+            return trigger
+    return None
 
 
 def new_settings(job: Job, trigger: Trigger | None, given: dict[str, Any]) -> dict[str, Any]:

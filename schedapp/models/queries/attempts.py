@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from schedapp.models import sql
 from schedapp.models.queries.runs import RUN_COLUMNS
 from schedapp.models.rows import AttemptRow, RunRow
+from schedapp.models.work import AttemptBrief
 
 # CROSS JOIN keeps SQLite from starting at the runs.
 _SELECT = f"""SELECT {RUN_COLUMNS}, a.id, a.step, a.number, a.retries_used, a.state, a.waits_for, a.rank, a.closes_at,
@@ -59,10 +60,15 @@ def has_unfinished_attempts(run_id: int) -> bool:
     return bool(sql.query("SELECT 1 FROM schedapp_attempt WHERE run_id = ? AND finished_at IS NULL LIMIT 1", run_id))
 
 
-def step_results(run_id: int) -> list[tuple[str, str, str]]:
-    """Return each step's name, state and reason, in the order in which they finished."""
-    statement = "SELECT step, state, reason FROM schedapp_attempt WHERE run_id = ? AND current ORDER BY finished_at, id"
-    return sql.query(statement, run_id)
+def attempt_briefs(run_ids: list[int]) -> dict[int, list[AttemptBrief]]:
+    """Return every attempt of each run, in the order in which they finished."""
+    statement = """SELECT run_id, step, number, retries_used, current, state, reason, started_at,
+            CASE WHEN state = 'lost' AND lease_until < finished_at THEN lease_until ELSE finished_at END
+        FROM schedapp_attempt a WHERE run_id IN ? ORDER BY a.finished_at, id"""
+    found: dict[int, list[AttemptBrief]] = {run_id: [] for run_id in run_ids}
+    for run_id, *columns in sql.query(statement, run_ids) if run_ids else ():
+        found[run_id].append(AttemptBrief(*columns))
+    return found
 
 
 def step_outputs(run_id: int, steps: list[str]) -> dict[str, tuple[str | None, str | None]]:

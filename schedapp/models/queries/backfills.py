@@ -1,12 +1,18 @@
 """What a backfill needs to know about a range of up to 100,000 due times. Due times here are in seconds."""
 
 import json
+from collections import Counter
 
 from schedapp.models import sql
-from schedapp.models.fields import SECOND
+from schedapp.models.fields import SECOND, to_json
 
 _NEVER_RAN = "started_at IS NULL AND state IN ('skipped', 'missed', 'cancelled')"
-_RUNS_AGAIN = {"none": _NEVER_RAN, "failed": f"{_NEVER_RAN} OR state = 'failed'", "all": "finished_at IS NOT NULL"}
+_CUT_SHORT = "backfill_id IS NOT NULL AND cancelling"  # It may not have stopped yet.
+_RUNS_AGAIN = {
+    "none": f"{_NEVER_RAN} OR {_CUT_SHORT}",
+    "failed": f"{_NEVER_RAN} OR {_CUT_SHORT} OR state = 'failed'",
+    "all": f"finished_at IS NOT NULL OR {_CUT_SHORT}",
+}
 _RUNS = "FROM schedapp_run WHERE trigger_id = ? AND on_schedule AND kind <> 'skip' AND scheduled_for BETWEEN ? AND ?"
 
 
@@ -16,6 +22,18 @@ def backfills_with_room() -> dict[int, int]:
     statement = f"""SELECT id, ({unfinished}) FROM schedapp_backfill b WHERE state = 'running'
         AND ({unfinished}) < CASE WHEN next_due_at IS NULL THEN 1 ELSE concurrency END"""
     return dict(sql.query(statement))
+
+
+def remember_results(run_ids: list[int]) -> None:
+    """Count these finished runs in their backfills' `former_runs`, before they are pruned or taken over."""
+    # The `+ 0` keeps the planner from reading the index of every backfill's runs.
+    statement = """SELECT backfill_id, state, count(*),
+            (SELECT former_runs FROM schedapp_backfill WHERE id = backfill_id)
+        FROM schedapp_run WHERE id IN ? AND backfill_id + 0 > 0 GROUP BY backfill_id, state"""
+    counts: dict[int, Counter[str]] = {}
+    for backfill_id, state, count, stored in sql.query(statement, run_ids) if run_ids else ():
+        counts.setdefault(backfill_id, Counter(json.loads(stored)))[state] += count
+    sql.update_rows("schedapp_backfill", [{"id": key, "former_runs": to_json(each)} for key, each in counts.items()])
 
 
 def runs_by_due_time(trigger_id: int, first: int, last: int) -> dict[int, tuple[int, str]]:

@@ -24,14 +24,15 @@ class RunBrief(NamedTuple):
     count_: int  # Due times that it stands for.
     due: int
     last_due: int
-    queued: int
+    queued: int  # The last time that it was.
     started: int | None
-    finished: int | None
+    finished: int | None  # For a run that a mark ended, when its work did.
+    worked: int | None
     reason: str
 
     @property
     def seconds(self) -> float | None:
-        return (self.finished - self.started) / SECOND if self.started and self.finished else None
+        return None if self.worked is None else self.worked / SECOND
 
 
 class Bucket(NamedTuple):
@@ -41,8 +42,11 @@ class Bucket(NamedTuple):
     run_ids: list[int]  # The first that was due, the last to fail and the last to be missed.
 
 
-_BRIEF = """SELECT id, job_id, trigger_id, state, count, scheduled_for, interval_end, queued_at, started_at,
-    finished_at, substr(reason, 1, 160) AS reason FROM schedapp_run"""
+_BRIEF = """SELECT id, job_id, trigger_id, state, count, scheduled_for, interval_end,
+    coalesce(requeued_at, queued_at) AS queued_at, started_at,
+    CASE WHEN marked_at = finished_at AND started_at + worked < finished_at THEN started_at + worked
+        ELSE finished_at END AS finished_at,
+    worked, substr(reason, 1, 160) AS reason FROM schedapp_run"""
 
 
 def run_briefs(run_ids: list[int]) -> list[RunBrief]:
@@ -63,15 +67,15 @@ def recent_runs(owner: Owner, keys: Sequence[int], most: int) -> dict[int, list[
 def recent_success_durations(job_ids: list[int], *, most: int, among: int) -> dict[int, list[float]]:
     """Return the seconds that each job's latest successes took, newest first: up to `most` in its last `among` records.
 
-    A job without any is left out.
+    A success that rests on a mark says nothing of how long the work takes. A job without any other is left out.
     """
     # The middle SELECT keeps the inner one's order. An ORDER BY of its own would make SQLite read all `among` rows.
     statement = f"""SELECT j.id, (
         SELECT CAST({"json_agg" if sql.is_postgres() else "json_group_array"}(took) AS text) FROM (
             SELECT took FROM (
-                SELECT state, finished_at - started_at AS took FROM schedapp_run WHERE job_id = j.id
+                SELECT state, marked_at, worked AS took FROM schedapp_run WHERE job_id = j.id
                 ORDER BY scheduled_for DESC, id DESC LIMIT {among}
-            ) latest WHERE state = 'succeeded' AND took >= 0 LIMIT {most}
+            ) latest WHERE state = 'succeeded' AND took IS NOT NULL AND marked_at IS NULL LIMIT {most}
         ) successes
     ) FROM schedapp_job j WHERE j.id IN ?"""
     found = {job_id: json.loads(text or "[]") for job_id, text in (sql.query(statement, job_ids) if job_ids else [])}

@@ -1,6 +1,7 @@
 """Finds and deletes old runs and logs. The scheduler does this between fires, and the ORM takes four times as long."""
 
 from schedapp.models import sql
+from schedapp.models.queries.backfills import remember_results
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS
 
 # Over a run `r`: it finished before the cut-off, and its job has enough newer runs.
@@ -49,6 +50,7 @@ def delete_old_runs(candidates: list[int], cutoff: int) -> None:
         for key, first, last, since, until in spans
     ]
     sql.update_rows("schedapp_trigger", widened)
+    remember_results(ids)
     attempts = "SELECT id FROM schedapp_attempt WHERE run_id IN ?"
     sql.query(f"DELETE FROM schedapp_logchunk WHERE attempt_id IN ({attempts})", ids)
     sql.query("DELETE FROM schedapp_attempt WHERE run_id IN ?", ids)

@@ -1,6 +1,6 @@
 """Reads and changes runs as they are claimed and finished."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from schedapp.models import sql
 from schedapp.models.rows import RunRow
@@ -38,21 +38,3 @@ def find_dependents() -> Dependents:
         EXISTS (SELECT 1 FROM schedapp_job WHERE failing) OR EXISTS (SELECT 1 FROM schedapp_trigger WHERE failing)"""
     )
     return Dependents(*found)
-
-
-def update_failing_flags(owner: Literal["job", "trigger"], results: set[tuple[int | None, bool]]) -> None:
-    """Set `failing` from the latest result by due time, so that redoing an old run changes nothing.
-
-    Each new result is an owner's id and whether its run failed. Only flags that one contradicts are worked out again.
-    """
-    owner_ids = [owner_id for owner_id, _ in results if owner_id]
-    flags = sql.prepared(f"SELECT id, failing FROM schedapp_{owner} WHERE id IN ?", owner_ids)
-    if contradicted := [owner_id for owner_id, failing in flags if (owner_id, not failing) in results]:
-        sql.query(
-            f"""UPDATE schedapp_{owner} SET failing = (
-                SELECT state = 'failed' FROM schedapp_run
-                WHERE {owner}_id = schedapp_{owner}.id AND state IN ('succeeded', 'failed')
-                ORDER BY scheduled_for DESC, id DESC LIMIT 1
-            ) WHERE id IN ?""",
-            contradicted,
-        )

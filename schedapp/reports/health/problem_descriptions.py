@@ -5,10 +5,11 @@ from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from schedapp import page_paths
-from schedapp.models import Job, Pause, Run, Trigger
+from schedapp.models import Attempt, Job, Pause, Run, Trigger
+from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.installation import broken_files
 from schedapp.reports.health.stalls.stall import Stall
@@ -54,8 +55,8 @@ class Problem:
 
 
 def failing_triggers(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
-    failures = _failures(job=OuterRef("job"), trigger=OuterRef("pk"))
-    latest_first = triggers.order_by(Subquery(failures.values("finished_at")[:1]).desc(nulls_last=True), "pk")
+    failures = _failures(trigger=OuterRef("pk"))
+    latest_first = triggers.order_by(Subquery(failures.values("scheduled_for")[:1]).desc(nulls_last=True), "pk")
     found = _with_first_run(latest_first, failures, most)
     return [_failure(str(trigger), run, page_paths.trigger(trigger.pk)) for trigger, run in found]
 
@@ -136,7 +137,10 @@ def clock_changes(now: datetime) -> list[Problem]:
 
 
 def _failures(**owner: OuterRef) -> QuerySet[Run]:
-    return Run.objects.filter(state=RunState.FAILED, **owner).order_by("-finished_at")
+    """Return the runs that failed and have not succeeded since, latest due time first. Some are being retried."""
+    has_failed_before = Exists(Attempt.objects.filter(run=OuterRef("pk"), state__in=FAILURES))
+    retried = Q(has_failed_before, ~Q(state=RunState.SUCCEEDED), requeued_at__isnull=False)
+    return Run.objects.filter(Q(state=RunState.FAILED) | retried, **owner).order_by("-scheduled_for")
 
 
 def _with_first_run(owners: QuerySet[Any], runs: QuerySet[Run], most: int) -> list[tuple[Any, Run | None]]:
@@ -154,7 +158,12 @@ def _failure(name: str, run: Run | None, owner_path: str) -> Problem:
     kind, title = ProblemKind.FAILING, f"{name} is failing"
     if run is None:
         return Problem(kind, title, "The failed run is no longer kept.", None, "Open", owner_path)
-    return Problem(kind, title, run.reason, run.finished_at, "Open the run", page_paths.run(run.pk))
+    cause = run.reason
+    if run.finished_at is None:
+        cause = "The failed run is being retried."
+    elif run.state != RunState.FAILED:
+        cause = f"The failed run was retried, but that was {run.state}. {run.reason}"
+    return Problem(kind, title, cause, run.finished_at or run.requeued_at, "Open the run", page_paths.run(run.pk))
 
 
 def _skipping(trigger: Trigger, skip: Run | None) -> Problem:

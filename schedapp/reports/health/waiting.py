@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 
 from django.db.models import Case, Q, When, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
+from django.utils.text import Truncator
 
 from schedapp.models import Attempt, Process, Run
 from schedapp.models.attempt import split_lane
@@ -17,9 +18,12 @@ from schedapp.models.fields import from_micros
 from schedapp.models.queries.runs import load_runs
 from schedapp.reports.health.stalls.stall import runs_out_of_touch
 from schedapp.reports.health.status import Fleet
+from schedapp.spec.conditions import SensorSpec
+from schedapp.spec.step import StepSpec
 from schedapp.timetable.wording import counted
 
 _MOST_NAMED = 3
+_LONGEST_COMMAND = 80
 
 
 class Waits:
@@ -52,7 +56,7 @@ class Waits:
         unfinished = Attempt.objects.filter(run__id__any=[run.pk for run in runs], finished_at=None)
         position = Window(RowNumber(), partition_by="run", order_by=[Case(When(is_silent, then=0), default=1), "id"])
         ranked = unfinished.filter(Q(token=None) | ~Q(reason="") | is_silent).alias(position=position)
-        attempts = Attempt.objects.select_related("revision").defer("revision__definition", "revision__steps")
+        attempts = Attempt.objects.select_related("revision", "run").defer("revision__definition", "revision__steps")
         by_run = defaultdict(list)
         for attempt in attempts.filter(pk__in=ranked.filter(position__lte=_MOST_NAMED).values("id")).order_by("id"):
             by_run[attempt.run_id].append(attempt)
@@ -83,10 +87,13 @@ class Waits:
             return self._dependency(attempt, dependency)
         step, when = attempt.revision.plan.steps[attempt.step], self._time(attempt.not_before or self.now)
         if attempt.waits_for == WaitsFor.WINDOW and step.window:
-            return f"Waiting for its window ({step.window.opens} to {step.window.closes}), which opens at {when}."
-        if attempt.waits_for == WaitsFor.SENSOR:
+            hours = step.window.hours(attempt.run.settings.get("timezone", "UTC"))
+            return f"Waiting for its window ({hours}), which opens at {when}."
+        if attempt.waits_for == WaitsFor.SENSOR and step.sensor:
             checks = counted(attempt.checks, "check")
-            return f"The sensor is not ready after {checks}; the next is at {when}. Last check: {attempt.reason}"
+            progress = f"It is not ready after {checks}; the next is at {when}."
+            deadline = self._sensor_deadline(attempt, step.sensor)
+            return f"The sensor checks {_what_is_checked(step)}. {progress} {deadline} Last check: {attempt.reason}"
         if attempt.waits_for == WaitsFor.CONNECTOR:
             return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()
         if attempt.waits_for == WaitsFor.MAINTENANCE:
@@ -94,6 +101,12 @@ class Waits:
         if attempt.waits_for == WaitsFor.RETRY:
             return f"Retry {attempt.retries_used} of {step.retries} starts at {when}."
         return f"It starts at {when}."
+
+    def _sensor_deadline(self, attempt: Attempt, sensor: SensorSpec) -> str:
+        if not sensor.timeout:
+            return "It has no time-out."
+        deadline = (attempt.started_at or self.now) + timedelta(seconds=sensor.timeout)
+        return f"It gives up at {self._time(deadline)}, and {'is skipped' if sensor.on_timeout == 'skip' else 'fails'}."
 
     def _named(self, attempt: Attempt) -> str:
         several = len(attempt.revision.plan.steps) > 1
@@ -142,7 +155,8 @@ class Waits:
         if attempt.waits_for == WaitsFor.RUN and wait_for:
             target = f"step {wait_for.step} of {wait_for.job}" if wait_for.step else wait_for.job
             state = f"run {record.pk} is {record.state}" if record else "it has no such run yet"
-            return f"Waiting for {target} to succeed for {due}; {state}."
+            deadline = f" It gives up at {self._time(attempt.not_before)}." if attempt.not_before else ""
+            return f"Waiting for {target} to succeed for {due}; {state}.{deadline}"
         if dependency.is_gap and record:
             return f"It depends on the previous due time, {due}, which was {record.state}. Backfill that, or waive it."
         state = f"; run {record.pk} is {record.state}" if record else ""
@@ -153,6 +167,13 @@ class Waits:
         clock = f"{local:%H:%M:%S}".removesuffix(":00")
         day = "" if local.date() == self.now.astimezone(self.zone).date() else f" on {local.day} {local:%b %Y}"
         return f"{clock} {local:%Z}{day}"
+
+
+def _what_is_checked(step: StepSpec) -> str:
+    if step.http:
+        return step.http.url.partition("?")[0]  # This goes into alerts, and a query may hold a key.
+    command = (step.shell or step.python or "").strip()
+    return "with a script" if "\n" in command else f"with `{Truncator(command).chars(_LONGEST_COMMAND)}`"
 
 
 def dependency_of(attempt: Attempt) -> Dependency | None:

@@ -1,8 +1,9 @@
 """How far backfills have got."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.db.models import Count
 
@@ -13,31 +14,46 @@ from schedapp.models.enums import BackfillState, RunState
 @dataclass(frozen=True)
 class BackfillProgress:
     backfill: Backfill
-    counts: dict[str, int]  # Its runs so far, by state.
+    counts: Counter[str]  # The runs that it still has, by state.
 
     @property
     def total(self) -> int:
         return self.backfill.total
 
+    @cached_property
+    def results(self) -> Counter[str]:
+        """All its runs so far, by state. One that it no longer has counts as it ended for this backfill."""
+        return self.counts + Counter(self.backfill.former_runs)
+
+    @property
+    def former(self) -> int:
+        return self.results.total() - self.counts.total()
+
     @property
     def active(self) -> int:
-        return self.counts.get(RunState.QUEUED, 0) + self.counts.get(RunState.RUNNING, 0)
+        return self.results[RunState.QUEUED] + self.results[RunState.RUNNING]
 
     @property
     def failed(self) -> int:
-        return self.counts.get(RunState.FAILED, 0)
+        return self.results[RunState.FAILED]
+
+    @property
+    def cancelled(self) -> int:
+        return self.results[RunState.CANCELLED]
+
+    @property
+    def unrecorded(self) -> int:
+        """Due times that a finished backfill has no result for, as when the scheduler got to them first."""
+        return max(0, self.total - self.results.total()) if self.backfill.state == BackfillState.FINISHED else 0
 
     @property
     def done(self) -> int:
-        """A finished backfill has dealt with every due time, even if its runs have since been pruned or reused."""
-        if self.backfill.state == BackfillState.FINISHED:
-            return self.total
-        return min(self.total, sum(self.counts.values()) - self.active)
+        return min(self.total, self.results.total() + self.unrecorded - self.active - self.cancelled)
 
     @property
     def remaining(self) -> int:
         """Due times that it has not reached, and never will if it was cancelled."""
-        return max(0, self.total - self.done - self.active)
+        return max(0, self.total - self.results.total() - self.unrecorded)
 
     @property
     def percent(self) -> int:
@@ -46,7 +62,7 @@ class BackfillProgress:
 
 def progress_of(backfills: Iterable[Backfill]) -> list[BackfillProgress]:
     backfills = list(backfills)
-    counts: dict[int, dict[str, int]] = defaultdict(dict)
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
     runs = Run.objects.filter(backfill__isnull=False, backfill__in=backfills)
     for backfill_id, state, count in runs.values_list("backfill", "state").annotate(Count("id")):
         counts[backfill_id][state] = count

@@ -1,13 +1,15 @@
 """An attempt's log, in pieces of bounded size. A cursor is a byte position."""
 
 import codecs
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from django.db.models import QuerySet
+from django.db.models import F, Max, Min, QuerySet, Sum
+from django.db.models.functions import Length
 
 from schedapp.models import Attempt, LogChunk, Setting
 from schedapp.models.fields import to_micros
@@ -17,6 +19,10 @@ PAGE_LINES = 500
 _PAGE_BYTES = 262_144
 _LINE_BYTES = 16_384  # A longer line comes as several pieces with one number.
 _CHUNKS_AT_ONCE = 32
+_WHY_CUT = "a log beyond 50 MB keeps only its head and tail"
+# Window titles and links; colours and cursor movements; the choice of a character set; and any shorter escape.
+_ESCAPES = re.compile(r"\x1b(?:\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\[[0-?]*[ -/]*[@-~]|\(.|[0-Z\\^_])")
+_CONTROLS = re.compile(r"[\x01-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 @dataclass(slots=True)
@@ -39,6 +45,11 @@ class LogLine:
         """The line without its newline. Terminal escapes are still in it."""
         return self.data.decode(errors="replace").rstrip("\r\n").replace("\0", "\ufffd")
 
+    @property
+    def shown_text(self) -> str:
+        """The line as a terminal leaves it: without escapes, and in its last state if it redrew itself."""
+        return without_escapes(self.text.rpartition("\r")[2])
+
 
 @dataclass(frozen=True)
 class LogPage:
@@ -46,6 +57,10 @@ class LogPage:
     start: int  # For `log_before`; 0 at the top of the log.
     end: int  # For `log_after`.
     has_more: bool  # More than this was already stored after it.
+
+
+def without_escapes(text: str) -> str:
+    return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
 def log_after(attempt_id: int, cursor: int = 0, stream: str = "") -> LogPage:
@@ -90,22 +105,29 @@ def position_of_line(attempt_id: int, number: int) -> int | None:
 
 
 def search_log(attempt_id: int, text: str, stream: str = "") -> list[LogLine]:
-    """Return the first lines that hold the text, in any letter case."""
+    """Return the first lines that show the text, in any letter case."""
     wanted = text.casefold()
 
     def matches() -> Iterator[LogLine]:
-        # Splitting into lines is the slow part, so chunks are searched whole first, each with the one before it.
-        previous, done = None, 0
-        for chunk in _chunks(attempt_id, 0):
-            pair = [previous, chunk] if previous else [chunk]
-            if wanted in b"".join(part.data for part in pair).decode(errors="replace").casefold():
-                for line in _lines(pair, done):
-                    if stream in ("", line.stream) and wanted in line.text.casefold():
-                        done = line.end
+        # Splitting into lines is the slow part, so many lines are searched at once first.
+        for chunks, start, end in _stretches_of_whole_lines(attempt_id):
+            data = b"".join(chunk.data for chunk in chunks)[start - chunks[0].position :]
+            if wanted in without_escapes(data.decode(errors="replace")).casefold():
+                for line in _lines(chunks, start, end, whole=False):
+                    if stream in ("", line.stream) and wanted in line.shown_text.casefold():
                         yield line
-            previous = chunk
 
     return list(islice(matches(), PAGE_LINES))
+
+
+def unsearched_notice(attempt: Attempt) -> str:
+    """Return a sentence about each part of the log that a search cannot see."""
+    stored = LogChunk.objects.filter(attempt=attempt).aggregate(
+        start=Min("position"), end=Max(F("position") + Length("data")), size=Sum(Length("data"))
+    )
+    cut = stored["end"] - stored["start"] - stored["size"] if stored["size"] else 0
+    middle = f"{cut:,} bytes from the middle could not be searched: {_WHY_CUT}." if cut > 0 else ""
+    return f"{removal_notice(attempt)} {middle}".strip()
 
 
 def download_log(attempt: Attempt) -> Iterator[bytes]:
@@ -120,7 +142,7 @@ def download_log(attempt: Attempt) -> Iterator[bytes]:
 
 
 def cut_notice(size: int) -> str:
-    return f"{size:,} bytes are left out here: a log beyond 50 MB keeps only its head and tail"
+    return f"{size:,} bytes are left out here: {_WHY_CUT}"
 
 
 def first_position(attempt_id: int) -> int | None:
@@ -155,6 +177,22 @@ def _chunks(attempt_id: int, cursor: int) -> Iterator[LogChunk]:
         if len(batch) < _CHUNKS_AT_ONCE:
             return
         start = batch[-1].position + 1
+
+
+def _stretches_of_whole_lines(attempt_id: int) -> Iterator[tuple[list[LogChunk], int, int | None]]:
+    """Yield a few chunks at a time, with the positions between which they hold whole lines not yet yielded."""
+    chunks, start = list[LogChunk](), 0
+    for chunk in _chunks(attempt_id, 0):
+        if not chunks:
+            start = chunk.position
+        chunks.append(chunk)
+        whole = bytes(chunk.data).rfind(b"\n") + 1
+        if whole or len(chunks) >= _CHUNKS_AT_ONCE:
+            end = chunk.position + (whole or len(chunk.data))
+            yield chunks, start, end
+            chunks, start = [chunk], end
+    if chunks:
+        yield chunks, start, None
 
 
 def _newest_first(chunks: QuerySet[LogChunk]) -> Iterator[LogChunk]:

@@ -27,20 +27,20 @@ def outcome_of(job: Job) -> Outcome:
 
 def _own_outcome(job: Job) -> Outcome:
     assert job.process
-    launch, code, last_error_line = job.launch, job.process.exit_code, job.transcript.last_line("stderr")
+    launch, code, last_line = job.launch, job.process.exit_code, job.transcript.last_printed()
     if job.breach:
         return Outcome(OutcomeState.FAILED, job.breach, code)
     if reply := job.reply or _reply_from_container(launch):
         outcome = _outcome_of_reply(launch, reply)
         if code and outcome.state == OutcomeState.SUCCEEDED and not launch.connector:
-            return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'after')} {last_error_line}", code)
+            return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'after')} {last_line}", code)
         return outcome
     assert code is not None
-    if failure := _failure_of_container(launch, code, last_error_line):
+    if failure := _failure_of_container(launch, code, job.transcript.last_line("stderr")):
         return failure
     if code < 0 or (not launch.is_shell and code not in launch.skip_exit_codes):
-        return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'before')} {last_error_line}", code)
-    outcome = _outcome_of_status(launch, code, last_error_line)
+        return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'before')} {last_line}", code)
+    outcome = _outcome_of_status(launch, code, last_line)
     if code == 0 and (line := job.transcript.last_line("stdout")):
         outcome.output = json.dumps(line)
     elif code == 0 and job.transcript.is_last_line_cut("stdout"):
@@ -93,12 +93,12 @@ def _outcome_of_call(reply: Message, poll_every: float, is_created: bool, is_sto
     return Outcome(OutcomeState.FAILED, reason, **news)
 
 
-def _outcome_of_status(launch: Launch, code: int, last_error_line: str) -> Outcome:
+def _outcome_of_status(launch: Launch, code: int, last_line: str) -> Outcome:
     if code == 0:
         return Outcome(OutcomeState.SUCCEEDED, exit_code=0)
     if code in launch.skip_exit_codes:
         return Outcome(OutcomeState.SKIPPED, f"It exited with status {code}, which means skip.", code)
-    detail = f": {last_error_line}" if last_error_line else "."
+    detail = f": {last_line}" if last_line else "."
     return Outcome(OutcomeState.FAILED, f"Exited with status {code}{detail}", code)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+import time
 
 from schedapp.runner.spool import SpoolWriter
 from schedapp.runner.task import Outcome, OutcomeState
@@ -11,6 +13,11 @@ from schedapp.runner.values import MAX_OUTPUT_BYTES
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from schedapp.runner.masking import Masker
+
+# Each stream has a pipe of its own, so the order of lines that arrive within this many seconds cannot be told.
+_AT_ONCE = 0.05
+_ENDS_IN_WARNING = re.compile(rb"(?im)^.*warn(ing)?\b.*(\n[ \t].*)*\s*\Z")  # Python's end in an indented line.
+_WARNING_BYTES = 1000
 
 
 def _masker(secrets: list[str]) -> Masker:
@@ -24,8 +31,14 @@ class Transcript:
         self._spool, self._secrets = spool, secrets
         self._maskers = {stream: _masker(secrets) for stream in ("stdout", "stderr")} if secrets else {}
         self._tails: dict[str, bytes] = {}
+        self._printed_at: dict[str, float] = {}
+        self._last_errors = b""
 
     def add(self, stream: str, data: bytes) -> None:
+        if data.strip():
+            self._printed_at[stream] = time.monotonic()
+        if stream == "stderr":
+            self._last_errors = (self._last_errors + data[-_WARNING_BYTES:])[-_WARNING_BYTES:]
         if self._maskers:
             self._extend_tail(f"unmasked {stream}", data)
             data = self._maskers[stream].feed(data)
@@ -38,6 +51,16 @@ class Transcript:
     def last_line(self, stream: str) -> str:
         """Return the stream's last line, or nothing if it was too long to keep whole."""
         return "" if self.is_last_line_cut(stream) else self._tails.get(stream, b"").decode(errors="replace").strip()
+
+    def last_printed(self) -> str:
+        """Return the last line of either stream. Of two that came at once it is stderr's, unless that is a warning."""
+        output, error = self.last_line("stdout"), self.last_line("stderr")
+        if not (output and error):
+            return output or error
+        output_later_by = self._printed_at["stdout"] - self._printed_at["stderr"]
+        if abs(output_later_by) < _AT_ONCE:
+            return output if _ENDS_IN_WARNING.search(self._last_errors) else error
+        return output if output_later_by > 0 else error
 
     def is_last_line_cut(self, stream: str) -> bool:
         return len(self._tails.get(stream, b"").rstrip()) > MAX_OUTPUT_BYTES

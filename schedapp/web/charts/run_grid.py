@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 
 from schedapp.models import Attempt, Job, Run
 from schedapp.models.enums import RunState
+from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.web.presenters import times
 from schedapp.web.presenters.run import state_name
 
@@ -20,12 +21,12 @@ _SHORTEST_BAR, _SHORTEST_FAILURE = 3, 12
 
 class RunGrid:
     def __init__(self, job: Job, now: datetime, page: str | None) -> None:
-        self.now = now
         self.runs = list(job.runs.defer("settings", "labels").order_by("-scheduled_for", "-id")[:RUNS])[::-1]
+        add_work_so_far(self.runs, now)
         names = list(job.current.plan.steps)
         self.has_steps = len(names) > 1
         self.page = Paginator(names, STEPS_A_PAGE).get_page(page)
-        self.longest = max(map(self._seconds, self.runs), default=0)
+        self.longest = max(map(_seconds, self.runs), default=0)
 
     def bars(self) -> SafeString:
         return SafeString("".join(map(self._bar, self.runs)))
@@ -47,21 +48,22 @@ class RunGrid:
             rows.append(f'<div class="grid-row">{heading}{cells}</div>')
         return SafeString("".join(rows))
 
-    def _seconds(self, run: Run) -> float:
-        return ((run.finished_at or self.now) - run.started_at).total_seconds() if run.started_at else 0
-
     def _bar(self, run: Run) -> str:
-        seconds, least = self._seconds(run), _SHORTEST_FAILURE if run.state == RunState.FAILED else _SHORTEST_BAR
+        seconds, least = _seconds(run), _SHORTEST_FAILURE if run.state == RunState.FAILED else _SHORTEST_BAR
         height = max(least, round(BAR_HEIGHT * seconds / self.longest) if self.longest > 0 else 0)
         label = f"{run.count:,} due times {run.state}, from" if run.count > 1 else f"Run {run.pk} {run.state},"
         label += f" {times.absolute(run.scheduled_for)}"
-        if run.started_at:
+        if run.duration is not None:
             label += f", {times.duration(seconds)}"
         return (
             f'<a class="grid-bar is-{run.state}" href="?run={run.pk}" data-run="{run.pk}"'
             f' aria-label="{label}" data-tip><svg aria-hidden="true">'
             f'<rect x="3" y="{BAR_HEIGHT - height}" width="14" height="{height}" rx="2"/></svg></a>'
         )
+
+
+def _seconds(run: Run) -> float:
+    return run.duration.total_seconds() if run.duration else 0
 
 
 def _cell(run: Run, step: str, state: str | None) -> str:

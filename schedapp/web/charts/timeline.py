@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import QueryDict
 
-from schedapp.models import Job, Run, Trigger
+from schedapp.models import Job, Run
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.timeline import Window, outages, past_marks
@@ -62,7 +61,7 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
     window = Window.around(moment, chosen.length, now)
     jobs = matching_jobs(query["q"]).order_by("name").only("name", "failing")
     if query["show"] == "failing":
-        jobs = jobs.filter(Q(failing=True) | Q(pk__in=Trigger.objects.filter(failing=True).values("job")))
+        jobs = jobs.filter(failing=True)
     page = Paginator(jobs, LANES).get_page(parameters.get("page"))
     keys = [job.pk for job in page]
     marks, coming, painter = past_marks(keys, window), coming_lanes(keys, window, now), Painter()

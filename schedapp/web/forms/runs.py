@@ -9,7 +9,7 @@ from schedapp.web.forms.base import Form
 from schedapp.web.forms.fields import LineField, NumberField, explained
 
 _REPROCESS = [
-    ("none", "Only those that never ran", "Missed, skipped and paused due times, and those before the trigger began."),
+    ("none", "Only those that never ran", "Due times that got no run, or were cancelled in an earlier backfill."),
     ("failed", "Those that failed, too", "A failed run is cleared and runs again. Its earlier attempts stay."),
     ("all", "All of them", "Every finished run is cleared and runs again, even one that succeeded."),
 ]

@@ -37,7 +37,7 @@ class LogView:
     earlier: str = ""  # The URL of the lines before these.
     later: str = ""  # The URL of the lines after these, for a button.
     poll: str = ""  # The URL of the lines after these, while they are still being printed.
-    removed: str = ""  # Says what is missing before these lines, if the disk had no room for it.
+    removed: str = ""  # Says what the disk had no room for before these lines, or what could not be searched.
     is_behind: bool = False
     is_unchanged: bool = False
     has_jumped: bool = False  # A follower who is over a page behind gets the last lines, in place of all others.
@@ -48,7 +48,7 @@ class LogView:
         search = (query["q"] or "")[:_LONGEST_SEARCH]
         view = cls(attempt, stream=query["stream"] or "", search=search, target=query["line"])
         if view.search:
-            view.removed = logs.removal_notice(attempt)
+            view.removed = logs.unsearched_notice(attempt)
             view.lines = logs.search_log(attempt.pk, view.search, view.stream)
         elif (before := query["before"]) is not None:
             page = logs.log_before(attempt.pk, before, view.stream)

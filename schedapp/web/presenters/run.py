@@ -11,8 +11,8 @@ from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState, RunState, WaitsFor
 from schedapp.reports.health.waiting import Waits, dependency_of
 from schedapp.reports.history.logs import log_before
+from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.web.links import backfill_url
-from schedapp.web.presenters.terminal import without_colours
 
 _MOST_EARLIER_ATTEMPTS = 500
 _MOST_EXPLAINED = 3
@@ -20,10 +20,9 @@ _TONES: dict[str, str] = {RunState.FAILED: "danger", RunState.MISSED: "warning"}
 
 
 class PageState(StrEnum):
-    """States that pages show, and no row holds."""
+    """States that pages show for a step, and no row holds."""
 
     RETRYING = auto()
-    OUT_OF_TOUCH = auto()
 
 
 def shown_state(attempt: Attempt) -> str:
@@ -50,6 +49,7 @@ class Explanation:
 class RunView:
     def __init__(self, run: Run, now: datetime) -> None:
         self.run, self.now, self.plan = run, now, run.revision.plan
+        add_work_so_far([run], now)
         self._rows = run.attempts.select_related("revision").defer(
             "output", "handle", "revision__definition", "revision__steps"
         )
@@ -78,16 +78,6 @@ class RunView:
         return any(
             attempt.state in FAILURES or attempt.state == AttemptState.CANCELLED for attempt in self.current.values()
         )
-
-    @property
-    def state(self) -> str:
-        """The run's own state, unless it is out of touch or all its unfinished steps are waiting."""
-        if self.out_of_touch:
-            return PageState.OUT_OF_TOUCH
-        states = {shown_state(attempt) for attempt in self.current.values() if not attempt.finished_at}
-        if self.run.finished_at or not states or not states <= {PageState.RETRYING, AttemptState.WAITING}:
-            return self.run.state
-        return PageState.RETRYING if PageState.RETRYING in states else AttemptState.WAITING
 
     def choose(self, step: str, number: int | None) -> tuple[str, Attempt | None]:
         """Return the step and attempt asked for, or else the most telling one: failed, running, or last."""
@@ -149,9 +139,12 @@ class RunView:
 
 
 def _last_line(attempt: Attempt) -> str:
-    """Return the last line of stderr, or else of stdout, unless the attempt's reason already quotes it."""
+    """Return the last line that it printed, unless its reason already quotes the last line of a stream."""
+    last_lines = []
     for stream in ("stderr", "stdout"):
-        printed = (without_colours(line.text).strip() for line in reversed(log_before(attempt.pk, None, stream).lines))
-        if last := next(filter(None, printed), "")[:300]:
-            return "" if last[:100] in attempt.reason else last
-    return ""
+        lines = reversed(log_before(attempt.pk, None, stream).lines)
+        if line := next((line for line in lines if line.shown_text.strip()), None):
+            last_lines.append((line.position, " ".join(line.shown_text.split())[:300]))
+    if not last_lines or any(f" {text[:100]}" in f" {attempt.reason}" for _, text in last_lines):
+        return ""
+    return max(last_lines)[1]

@@ -125,7 +125,10 @@ def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
 def run_now(request: Request, name: str) -> HttpResponse:
     job = find_job(name)
     triggers = Trigger.objects.live().filter(job=job).order_by("name")
-    trigger = triggers.filter(pk=JobQuery.lenient(request.GET)["trigger"]).first()
+    if "trigger" in request.GET:  # If it is empty, the job itself was chosen.
+        trigger = triggers.filter(pk=JobQuery.lenient(request.GET)["trigger"]).first()
+    else:  # Whoever runs a failing job wants to see that what failed now works.
+        trigger = triggers.filter(failing=True).first()
     if request.GET.get("trigger") and not trigger:
         raise Http404(f"{job} has no such trigger")
     form = RunForm.for_request(request, target=trigger or job)
@@ -134,7 +137,8 @@ def run_now(request: Request, name: str) -> HttpResponse:
             overwrite = form.cleaned_data["overwrite_cache"]
             run = start_run(trigger or job, request.actor, request.now, form.inputs(), overwrite_cache=overwrite)
             return redirect("schedapp:run", run.pk)
-    context = {"job": job, "trigger": trigger, "triggers": triggers[:_MOST_TRIGGERS], "form": form}
+    listed = triggers.order_by("-failing", "name")[:_MOST_TRIGGERS]
+    context = {"job": job, "trigger": trigger, "triggers": listed, "form": form}
     return render(request, "schedapp/jobs/run_now.html", context, status=400 if form.is_bound else 200)
 
 

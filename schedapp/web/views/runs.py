@@ -20,6 +20,7 @@ from schedapp.models.lookup import find_run
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.runs import RunFilter, list_runs
+from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput
@@ -52,6 +53,7 @@ _SECTIONS = {"annotations": "Annotations", "custom_context": "Context", "env_var
 def run_rows(wanted: RunFilter, cursor: str | None, now: datetime) -> dict[str, Any]:
     """Return the context for runs/table.html."""
     page = list_runs(wanted, PAGE_SIZE, cursor)
+    add_work_so_far(page.runs, now)
     reasons = Waits(now).reasons(page.runs)
     rows = [(run, reasons[run.pk], backfill_offer(run)) for run in page.runs]
     return {"rows": rows, "older": page.older}
@@ -88,13 +90,15 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     if shown and not (shown.finished_at and query["follow"] and not query["q"]):
         step, attempt = view.choose(shown.step, shown.number)
     trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
+    next_revision = trigger.revision if trigger else run.job.current
     context: dict[str, Any] = {
         "run": run,
         "view": view,
         "step": step,
         "attempt": attempt,
         "trigger": trigger,
-        "next_revision": trigger.revision if trigger else run.job.current,
+        "next_revision": next_revision,
+        "new_steps": [name for name in next_revision.plan.steps if name not in view.plan.steps],
         "can_change": request.actor.can_operate and not run.job.deleted_at,
         "can_change_step": step in view.plan.steps and not run.held,
         "tabs": _tabs(view.steps[step], attempt),
@@ -126,11 +130,17 @@ def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt
 
 def _stages(run: Run) -> list[dict[str, Any]]:
     """List the run's stages, each with the time since the one before."""
-    times = {"Due": run.scheduled_for, "Queued": run.queued_at, "Started": run.started_at, "Finished": run.finished_at}
+    times = {
+        "Due": run.scheduled_for,
+        "Queued again" if run.requeued_at else "Queued": run.requeued_at or run.queued_at,
+        "Started": run.started_at,
+        "Marked" if run.was_ended_by_mark else "Finished": run.finished_at,
+    }
     stages: list[dict[str, Any]] = []
     previous: datetime | None = None
     for name, moment in times.items():
-        after = moment - previous if moment and previous else None
+        is_operators_doing = name in ("Queued again", "Marked")  # The time until then was neither work nor a wait.
+        after = moment - previous if moment and previous and not is_operators_doing else None
         stages.append({"name": name, "after": after, "time": moment and _clock(moment, previous or moment)})
         previous = moment or previous
     return stages

@@ -28,6 +28,7 @@ from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.paused_span import paused_span
 from schedapp.reports.history.runs import RunFilter, list_runs
 from schedapp.reports.history.usual_times import usual_duration
+from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -168,6 +169,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
     trigger, now = trigger_or_404(pk, deleted_too=True), request.now
     pauses, runs = Pauses(now), list_runs(RunFilter(trigger=trigger), _RUNS).runs
     fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
+    add_work_so_far(runs, now)
     reasons, span = Waits(now).reasons(runs), paused_span(trigger, now) if trigger.active else None
     definition = trigger.definition if request.actor.can_edit else hidden(trigger.definition)
     context: dict[str, Any] = {

@@ -17,7 +17,7 @@ WINDOW = {"from": "14:30", "to": "19:45"}
 def test_a_step_waits_for_its_window(world):
     world.schedule({"window": WINDOW}, cron="30 11 * * *")
     assert world.work("2026-06-02 11:30") == []
-    assert world.reason() == "Waiting for its window (14:30 to 19:45), which opens at 14:30 UTC."
+    assert world.reason() == "Waiting for its window (14:30 to 19:45 UTC), which opens at 14:30 UTC."
     assert world.tick() == utc("2026-06-02 14:30")
     assert len(world.work("2026-06-02 14:30")) == 1
 
@@ -58,7 +58,7 @@ def test_windows_cross_midnight_and_follow_the_triggers_clock(world, window, now
 def test_a_step_can_be_skipped_instead_of_waiting(world):
     world.schedule({"window": WINDOW | {"outside": "skip"}}, cron="@once")
     assert world.work() == []
-    assert (world.history(), world.reason()) == (["12:00 skipped"], "It was outside its window, 14:30 to 19:45.")
+    assert (world.history(), world.reason()) == (["12:00 skipped"], "It was outside its window, 14:30 to 19:45 UTC.")
 
 
 def test_among_equal_priorities_the_window_that_closes_first_goes_first(world):

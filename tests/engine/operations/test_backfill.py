@@ -3,8 +3,12 @@ import pytest
 from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
+from schedapp.engine.storage.prune import prune
 from schedapp.models import Run
+from schedapp.models.lookup import find_backfill
+from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.spec.problems import InvalidInput
+from tests.support.dashboard import words
 from tests.support.world import ADMIN, utc
 
 HOURLY = "0 * * * *"
@@ -127,3 +131,45 @@ def test_backfills_are_listed_by_their_triggers_labels(world, api):
         team: api().get("/api/v1/backfills", {"label": f"team={team}"}).json()["items"] for team in ("data", "web")
     }
     assert (len(listed["data"]), listed["web"]) == (1, [])
+
+
+@pytest.mark.parametrize("has_stopped", [True, False])
+def test_a_due_time_that_a_cancel_cut_short_is_offered_again(world, has_stopped):
+    world.schedule(cron="@daily")
+    first = backfill(world, "2026-05-01", "2026-05-03")
+    world.tick(), world.finish(world.claim()), world.tick()
+    killed = world.claim()
+    cancel_backfill(first, ADMIN, world.now)
+    if has_stopped:
+        world.finish(killed, "cancelled")
+    plan = plan_backfill(world.trigger(), "2026-05-01", "2026-05-03", "none", world.now)
+    assert plan.actions == ["keep", "clear", "run"]
+    start_backfill(plan, ADMIN, world.now)
+    if not has_stopped:
+        assert world.work() == []
+        world.finish(killed, "cancelled")
+    assert len(world.work()) == 2
+    assert [run.state for run in world.runs()] == ["succeeded"] * 3
+    [progress] = progress_of([find_backfill(first.pk)])
+    assert (progress.done, progress.cancelled, progress.remaining) == (1, 1, 1)
+
+
+def test_it_keeps_its_result_when_a_later_one_takes_over_its_runs(world, pages, api):
+    world.schedule(cron="@daily")
+    first = backfill(world, "2026-05-01", "2026-05-04")
+    world.work(fail=["main"])
+    for failing in (["main"], []):
+        backfill(world, "2026-05-01", "2026-05-04", "failed")
+        world.work(fail=failing)
+    page = words(pages("viewer").get(f"/backfills/{first.pk}/"))
+    assert "Some runs failed" in page and "Failed 4 These runs have since been" in page
+    assert [each["failed"] for each in api().get("/api/v1/backfills").json()["items"]] == [0, 4, 4]
+
+
+def test_it_keeps_its_result_when_its_runs_are_pruned(world):
+    world.schedule(cron=HOURLY)
+    made = backfill(world, "2026-05-01", "2026-05-01", concurrency=24)
+    world.work(fail=["main"])
+    list(prune(world.set("+4000d").now))
+    [progress] = progress_of([find_backfill(made.pk)])
+    assert (Run.objects.count(), progress.done, progress.failed) == (20, 24, 24)

@@ -1,5 +1,7 @@
 """`schedapp run` and `schedapp runs`."""
 
+import json
+import shlex
 import sys
 from datetime import datetime
 from typing import Annotated, Any
@@ -20,16 +22,24 @@ runs = typer.Typer(help="See what ran and what did not, read logs, and correct r
 app.add_typer(runs, name="runs")
 runs.command("logs")(print_logs)
 
-Wait = Annotated[bool, typer.Option("--wait", help="Stream the log, and exit with 1 if the run does not succeed.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Print the log and any result; exit with 1 unless it succeeds.")]
 Since = Annotated[str | None, typer.Option(help="Due at or after this.")]
 Until = Annotated[str | None, typer.Option(help="Due at or before this.")]
 
 
-def _took(row: dict[str, Any]) -> str | None:
-    if not (row["started_at"] and row["finished_at"]):
+def _length(seconds: float | None) -> str | None:
+    return None if seconds is None else format_duration(round(max(seconds, 0), 2 if seconds < 60 else 0))
+
+
+def _took(run: dict[str, Any]) -> str | None:
+    return _length(run.get("duration"))
+
+
+def _attempt_took(attempt: dict[str, Any]) -> str | None:
+    if not (attempt["started_at"] and attempt["finished_at"]):
         return None
-    seconds = (datetime.fromisoformat(row["finished_at"]) - datetime.fromisoformat(row["started_at"])).total_seconds()
-    return format_duration(round(max(seconds, 0), 2 if seconds < 60 else 0))
+    took = datetime.fromisoformat(attempt["finished_at"]) - datetime.fromisoformat(attempt["started_at"])
+    return _length(took.total_seconds())
 
 
 def _output(attempt: dict[str, Any]) -> str | None:
@@ -61,7 +71,13 @@ _FIELDS: Columns = {
     "Labels": "labels",
     "Annotations": lambda run: run["settings"].get("annotations"),
 }
-_ATTEMPTS: Columns = {"STEP": "step", "ATTEMPT": "number", "STATE": _state, "STARTED": "started_at", "TOOK": _took}
+_ATTEMPTS: Columns = {
+    "STEP": "step",
+    "ATTEMPT": "number",
+    "STATE": _state,
+    "STARTED": "started_at",
+    "TOOK": _attempt_took,
+}
 
 
 def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str, Any]:
@@ -71,10 +87,20 @@ def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str
         reader = LogReader()
         reader.skip_earlier_attempts(run)
         run = follow(run, reader, sys.stderr if as_json else sys.stdout)
+        if not as_json:
+            _print_results(run)
         warn(f"Run {run['id']} {run['state']}. {run['reason']}".strip())
     elif not as_json:
         say(f"{done} It is {run['state']}. {run['reason']}".strip())
     return run
+
+
+def _print_results(run: dict[str, Any]) -> None:
+    """Print what steps returned. The output of a shell or HTTP step is left out, because its log has shown that."""
+    for attempt in run["attempts"]:
+        if attempt["current"] and attempt["output"] is not None and attempt.get("kind") in ("python", "connector"):
+            whose = f" of {attempt['step']}" if len(run["steps"]) > 1 else ""
+            say(f"Result{whose}: {json.dumps(attempt['output'], ensure_ascii=False)}")
 
 
 def _finish(reply: Any, as_json: bool, wait: bool) -> None:
@@ -105,7 +131,12 @@ def start(
     given = pairs(inputs, "--input", as_text=is_typed)
     body = {"trigger": trigger or None, "inputs": given, "overwrite_cache": overwrite_cache}
     run = call("POST", f"jobs/{segment(name)}/runs", body)
-    _report(run, f"Started run {run['id']} of {run['job']}.", as_json, wait)
+    owner = f"{run['job']}/{run['trigger']}" if run["trigger"] else run["job"]
+    _report(run, f"Started run {run['id']} of {owner}.", as_json, wait)
+    for other in call_all("triggers", job=run["job"]) if wait and not trigger else ():
+        if other["failing"]:
+            full_name = f"{run['job']}/{other['name']}"
+            warn(f"{full_name} is still failing. To run it: schedapp run {shlex.quote(full_name)}")
 
 
 @runs.command("list")

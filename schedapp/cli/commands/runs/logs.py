@@ -25,7 +25,7 @@ def print_logs(
     step: Annotated[str | None, typer.Option(help="Only this step.")] = None,
     attempt: Annotated[int | None, typer.Option(min=1, help="Only this attempt.")] = None,
     stream: Annotated[str | None, typer.Option(help="Only stdout or stderr.")] = None,
-    search: Annotated[str | None, typer.Option(help="Only the first 500 lines that hold this text.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only the first 500 lines that show this text.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="The exact bytes, terminal escapes and all.")] = False,
     as_json: AsJson = False,
 ) -> None:

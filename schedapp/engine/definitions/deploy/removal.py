@@ -17,6 +17,7 @@ from schedapp.models import Backfill, Calendar, Job, Pause, Pool, Run, Schedule,
 from schedapp.models.enums import BackfillState, PauseCause, RunState
 from schedapp.models.fields import has_key, to_micros
 from schedapp.models.job import ReferenceKind
+from schedapp.models.queries.failing import update_failing_jobs
 from schedapp.models.references import revisions_naming, triggers_using
 from schedapp.spec.problems import InvalidInput
 
@@ -74,6 +75,7 @@ def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
         problem="",
     )
     Job.objects.filter(pk__any=job_ids).update(version=F("version") + 1)
+    update_failing_jobs(list(Job.objects.filter(pk__any=job_ids, failing=True).values_list("id", flat=True)))
     backfills = Backfill.objects.filter(trigger__id__any=ids, finished_at=None)
     backfills.update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)
     # Picked out here, or the database might read each trigger's whole history.

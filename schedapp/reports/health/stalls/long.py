@@ -33,8 +33,8 @@ class Overrun(Stall):
 
     def describe(self, run: Run, now: datetime) -> str:
         elapsed = format_duration(round(((run.finished_at or now) - self.since).total_seconds()))
-        verb = "ran" if run.finished_at else "has been running"
-        return f"It {verb} for {elapsed}; it should end within {format_duration(round(self.limit))}."
+        fact = f"It ended {elapsed} after it started" if run.finished_at else f"It has been running for {elapsed}"
+        return f"{fact}; it should end within {format_duration(round(self.limit))}."
 
 
 def overruns(now: datetime, rules: RulesByJob) -> list[Overrun]:

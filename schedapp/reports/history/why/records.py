@@ -58,6 +58,8 @@ def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
             RunState.FAILED: f"{start}, but failed after {took}{why}",
         }
         rest = outcomes.get(run.state, f"{start}, but {rest}")
+        if run.was_ended_by_mark:
+            rest = f"{start}, and was later marked {run.state}"
     elif run.state == RunState.QUEUED:
         code, rest = "waiting", f"has not started yet{why}"
     elif run.state in (RunState.SUCCEEDED, RunState.FAILED):
