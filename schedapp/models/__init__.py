@@ -9,5 +9,6 @@ from schedapp.models.attempt import Attempt, LogChunk
 from schedapp.models.event import Event
 from schedapp.models.installation import Process, Secret, Setting
 from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Reference
+from schedapp.models.pauses import Pause
 from schedapp.models.run import Backfill, Run
-from schedapp.models.trigger import Calendar, Pause, Schedule, Trigger
+from schedapp.models.trigger import Calendar, Schedule, Trigger

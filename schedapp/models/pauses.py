@@ -1,17 +1,40 @@
-"""Which due times a pause covers. The scheduler and the reports both ask here, so they agree."""
+"""Pauses, and which due times each covers. The scheduler and the reports both ask here, so they agree."""
 
 from datetime import datetime, timedelta
 
+from django.db import models
 from django.db.models import F, Q, QuerySet
 
 from schedapp.models.enums import PauseCause
-from schedapp.models.fields import SECOND, to_micros
-from schedapp.models.trigger import Pause
+from schedapp.models.fields import SECOND, EpochMicrosField, to_micros
+from schedapp.models.job import Job
+from schedapp.models.trigger import Schedule, Trigger
 from schedapp.timetable.instants import END_OF_TIME
 from schedapp.timetable.walk import PausedSpan
 
 # A pause ends just after it is asked to, so that a due time at that very instant is not run on resuming.
 JUST_AFTER = timedelta(microseconds=1)
+
+
+class Pause(models.Model):
+    """Due times from `start` up to `end` get no run: for a trigger, a job, a label, or else for everything."""
+
+    trigger = models.ForeignKey(Trigger, models.CASCADE, null=True, related_name="pauses")
+    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="pauses")
+    label = models.TextField(default="")  # `key=value`, or a bare key.
+    cause = models.TextField(choices=PauseCause)
+    reason = models.TextField()  # In words, naming who asked.
+    start = EpochMicrosField()
+    end = EpochMicrosField(null=True)
+    # A suspended trigger waits for a file to declare one of these again: its named schedule, or its LOC scheduled job.
+    missing_schedule = models.ForeignKey(Schedule, models.PROTECT, null=True, related_name="+", db_index=False)
+    missing_source = models.TextField(default="")
+
+    def applies_to(self, trigger_id: int, job_id: int, labels: dict[str, str]) -> bool:
+        if self.trigger_id or self.job_id:
+            return self.trigger_id == trigger_id or self.job_id == job_id
+        key, equals, value = self.label.partition("=")
+        return not key or (labels.get(key) == value if equals else key in labels)
 
 
 def current_pauses(now: datetime) -> QuerySet[Pause]:

@@ -1,12 +1,16 @@
 """Finds what refers to a pool, a secret, a channel, a calendar or a label."""
 
 from collections import defaultdict
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from schedapp.models import Calendar, Job, JobLabel, Pool, Reference, Schedule, Trigger
 from schedapp.models.fields import has_key
 from schedapp.models.job import ReferenceKind
+
+# What jobs share, by its key in a file. Schedules come before the calendars that they name.
+RESOURCE_MODELS: dict[str, Any] = {"schedules": Schedule, "calendars": Calendar, "pools": Pool}
 
 
 def revisions_naming(kind: ReferenceKind, name: str) -> "QuerySet[Reference, int]":

@@ -6,7 +6,6 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
-from schedapp.models.enums import PauseCause
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision, Renamable, SoftDeleteQuerySet
 from schedapp.models.timing import Timing
@@ -134,24 +133,3 @@ class Trigger(Renamable):
 
     def spec(self) -> TriggerSpec:
         return TriggerSpec.parse(self.written())
-
-
-class Pause(models.Model):
-    """Due times from `start` up to `end` get no run: for a trigger, a job, a label, or else for everything."""
-
-    trigger = models.ForeignKey(Trigger, models.CASCADE, null=True, related_name="pauses")
-    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="pauses")
-    label = models.TextField(default="")  # `key=value`, or a bare key.
-    cause = models.TextField(choices=PauseCause)
-    reason = models.TextField()  # In words, naming who asked.
-    start = EpochMicrosField()
-    end = EpochMicrosField(null=True)
-    # A suspended trigger waits for a file to declare one of these again: its named schedule, or its LOC scheduled job.
-    missing_schedule = models.ForeignKey(Schedule, models.PROTECT, null=True, related_name="+", db_index=False)
-    missing_source = models.TextField(default="")
-
-    def applies_to(self, trigger_id: int, job_id: int, labels: dict[str, str]) -> bool:
-        if self.trigger_id or self.job_id:
-            return self.trigger_id == trigger_id or self.job_id == job_id
-        key, equals, value = self.label.partition("=")
-        return not key or (labels.get(key) == value if equals else key in labels)

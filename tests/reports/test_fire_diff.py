@@ -3,7 +3,7 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedapp.engine.definitions.dry_run import dry_run_trigger
+from schedapp.engine.definitions.edit import dry_run_trigger
 from schedapp.models import Schedule
 from schedapp.models.timing import Timing
 from schedapp.reports.upcoming.fire_diff import fire_diff

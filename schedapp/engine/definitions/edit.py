@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -10,20 +11,20 @@ from django.db import transaction
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
-from schedapp.engine.definitions.deploy.changes import DeployResult
+from schedapp.engine.definitions.deploy.changes import Change, DeployResult, trigger_state
 from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
-from schedapp.engine.definitions.deploy.triggers import chosen_revision
+from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_named, find_scheduled_job
+from schedapp.models.references import RESOURCE_MODELS
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.problems import Conflict, InvalidInput
-
-SHARED_MODELS: dict[str, Any] = {"schedules": Schedule, "calendars": Calendar, "pools": Pool}
+from schedapp.spec.trigger import TriggerSpec
 
 
 def save_job(
@@ -76,6 +77,25 @@ def save_trigger(
             raise _relative_to(error, "triggers", len(others)) from None
 
 
+def dry_run_trigger(
+    spec: TriggerSpec, schedule: Schedule, now: datetime, job: Job | None = None, stored: Trigger | None = None
+) -> tuple[Trigger, Change]:
+    """Return the trigger as saving would leave it, on a copy that must never be saved. This writes and locks nothing.
+
+    Without a `job`, its jitter is not yet known.
+    """
+    earlier = stored or (job and job.triggers.exclude(deleted_at=None).filter(name=spec.name).first())
+    trigger = copy(earlier) if earlier else Trigger(name=spec.name)
+    edit = TriggerEdit(trigger, spec, spec.without_schedule(), schedule)
+    if job:
+        trigger.job = job
+        edit.fit_to_job()
+    edit.place_cursor(now)
+    change = Change("trigger", spec.name, edit.before, trigger_state(trigger))
+    edit.describe_effects(change, now)
+    return trigger, change
+
+
 def save_shared(
     key: str, data: dict[str, Any], actor: Actor, now: datetime, *, old_name: str | None = None, **options: bool
 ) -> DeployResult:
@@ -83,7 +103,7 @@ def save_shared(
 
     With `old_name` it replaces that one, and another name in `data` renames it.
     """
-    rows, name = SHARED_MODELS[key].objects, _name_in(data)
+    rows, name = RESOURCE_MODELS[key].objects, _name_in(data)
     with write_transaction():
         if old_name is not None and old_name != name:
             data = data | {"renamed_from": find_named(rows.exclude(name=None), old_name).name}

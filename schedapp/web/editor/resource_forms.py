@@ -13,6 +13,7 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Pool, Schedule
+from schedapp.models.references import RESOURCE_MODELS
 from schedapp.reports.catalog.resources import check_as_opened
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Location
@@ -79,7 +80,7 @@ class ResourceForm(DefinitionForm):
         return super().field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
 
     def save(self, actor: Actor, now: datetime, version: str) -> DeployResult:
-        data, rows = self.value(), edit.SHARED_MODELS[self.key].objects.all()
+        data, rows = self.value(), RESOURCE_MODELS[self.key].objects.all()
         with write_transaction():
             name = str(self.row or data.get("name", ""))
             check_as_opened(rows, name, version if self.row else None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from schedapp.engine.definitions.dry_run import dry_run_trigger
+from schedapp.engine.definitions.edit import dry_run_trigger
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.reports.history.usual_times import usual_duration, usual_step_durations

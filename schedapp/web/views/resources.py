@@ -16,7 +16,7 @@ from schedapp.engine.definitions.deploy.changes import trigger_state
 from schedapp.engine.definitions.deploy.removal import first_user
 from schedapp.models import Calendar, Pool, Schedule, Trigger
 from schedapp.models.job import BROWSER
-from schedapp.models.references import triggers_using
+from schedapp.models.references import RESOURCE_MODELS, triggers_using
 from schedapp.reports.catalog.resources import version_of
 from schedapp.reports.upcoming.fire_diff import fire_diff
 from schedapp.spec.calendar import CalendarSpec
@@ -85,7 +85,7 @@ def delete_resource(request: Request, key: str, **reference: Any) -> HttpRespons
 
 
 def _find(key: str, reference: dict[str, Any]) -> Resource:
-    row: Resource = get_object_or_404(edit.SHARED_MODELS[key].objects.exclude(name=None), **reference)
+    row: Resource = get_object_or_404(RESOURCE_MODELS[key].objects.exclude(name=None), **reference)
     return row
 
 

@@ -5,6 +5,7 @@ from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.definitions.deploy.suspensions import suspend_triggers
 from schedapp.engine.scheduling.pause import pause_triggers, skip_fire
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
+from schedapp.models.references import RESOURCE_MODELS
 from schedapp.reports.catalog.export import export_definitions
 from schedapp.reports.history.why import explain
 from schedapp.spec.definitions import DefinitionFile
@@ -169,7 +170,7 @@ def test_what_is_shared_and_renamed_by_hand_is_not_split_in_two_by_its_file(worl
     world.deploy(OLD)
     edit.save_shared(key, data | {"name": "new"}, ADMIN, world.now, old_name=old)
     assert world.deploy(OLD).leftovers == []
-    assert [row.name for row in edit.SHARED_MODELS[key].objects.exclude(name=None)] == [old]
+    assert [row.name for row in RESOURCE_MODELS[key].objects.exclude(name=None)] == [old]
 
 
 def test_a_scheduled_jobs_trigger_renamed_by_hand_stays_paused(world):

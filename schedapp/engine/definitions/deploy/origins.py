@@ -6,7 +6,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from schedapp.models import Calendar, Job, Pool, Schedule, Setting, Trigger
+from schedapp.models import Job, Setting, Trigger
+from schedapp.models.references import RESOURCE_MODELS
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.files.loc import ScheduledJob
@@ -14,7 +15,6 @@ from schedapp.spec.problems import InvalidInput, Problem
 
 _ORIGINS = "source_origins"
 _SCHEDULED_JOBS = "scheduled_job_sources"  # Their triggers have a source of their own, which is not the file's.
-_RESOURCES: tuple[Any, ...] = (Schedule, Calendar, Pool)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _new_source(file: str, origin: FileOrigin, namesakes: list[Source], taken: s
 
 def _in_use() -> set[str]:
     """Return the sources that own anything."""
-    tables = [Job.objects.live(), *(model.objects.exclude(source="") for model in _RESOURCES)]
+    tables = [Job.objects.live(), *(model.objects.exclude(source="") for model in RESOURCE_MODELS.values())]
     found = {source for rows in tables for source in rows.values_list("source", flat=True).distinct()}
     scheduled = Setting.read(_SCHEDULED_JOBS, {})
     live = Trigger.objects.live().filter(source__in=scheduled).values_list("source", flat=True).distinct()

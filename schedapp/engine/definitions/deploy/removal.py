@@ -18,7 +18,7 @@ from schedapp.models.enums import BackfillState, PauseCause, RunState
 from schedapp.models.fields import has_key, to_micros
 from schedapp.models.job import ReferenceKind
 from schedapp.models.queries.failing import update_failing_jobs
-from schedapp.models.references import revisions_naming, triggers_using
+from schedapp.models.references import RESOURCE_MODELS, revisions_naming, triggers_using
 from schedapp.spec.problems import InvalidInput
 
 
@@ -40,16 +40,14 @@ def handle_other_leftovers(deployment: Deployment) -> None:
         deployment.writes.flush()
     else:
         deployment.result.leftovers += [("trigger", str(trigger)) for trigger in undeclared]
-    for model, kind in ((Schedule, "schedule"), (Calendar, "calendar"), (Pool, "pool")):
-        declared = declared_names(deployment.files, f"{kind}s")
-        for row in model.objects.filter(source__any=deployment.sources):
-            if row.name in declared:
-                continue
+    for key, model in RESOURCE_MODELS.items():
+        declared = declared_names(deployment.files, key)
+        for row in model.objects.filter(source__any=deployment.sources).exclude(name__any=declared):
             is_used = triggers_using(row).exists() if isinstance(row, Schedule) else first_user(row)
             if deployment.prune and not is_used:
                 remove_resource(deployment, row)
             else:
-                deployment.result.leftovers.append((kind, str(row)))
+                deployment.result.leftovers.append((model._meta.model_name, str(row)))
 
 
 def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:

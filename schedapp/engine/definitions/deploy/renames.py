@@ -18,7 +18,7 @@ from schedapp.models.attempt import UNFINISHED, lane, split_lane
 from schedapp.models.bulk import save_fields
 from schedapp.models.fields import has_key
 from schedapp.models.job import BROWSER, ReferenceKind
-from schedapp.models.references import revisions_naming
+from schedapp.models.references import RESOURCE_MODELS, revisions_naming
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.files.loc import ScheduledJob
 from schedapp.spec.job import JobSpec
@@ -63,9 +63,8 @@ def forget_former_names(files: list[DefinitionFile]) -> None:
 
 
 def _renamed_by_hand() -> Iterator[tuple[str, QuerySet[Any]]]:
-    tables: dict[str, Any] = {"jobs": Job.objects.live(), "schedules": Schedule.objects.named()}
-    tables |= {"calendars": Calendar.objects, "pools": Pool.objects}
-    for key, table in tables.items():
+    resources = {key: model.objects.exclude(name=None) for key, model in RESOURCE_MODELS.items()}
+    for key, table in {"jobs": Job.objects.live(), **resources}.items():
         if rows := table.exclude(former_names=[]):
             yield key, rows
 
@@ -80,9 +79,9 @@ def pending_renames(deployment: Deployment) -> Iterator[Rename]:
 
     `renamed_from` can stay in a file: it does nothing once the new name exists, or if the old one does not.
     """
-    for key, model in (("pools", Pool), ("calendars", Calendar), ("schedules", Schedule)):
+    for key, model in reversed(RESOURCE_MODELS.items()):
         for spec, location in deployment.declared(key):
-            row: Any = spec.renamed_from and model.objects.filter(name=spec.renamed_from).first()
+            row = spec.renamed_from and model.objects.filter(name=spec.renamed_from).first()
             if row and not model.objects.filter(name=spec.name).exists():
                 check_undeclared(row.name, declared_names(deployment.files, key), location)
                 deployment.check_owner(row.name, row.source, location)
