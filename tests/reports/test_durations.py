@@ -12,9 +12,11 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.models import Run, sql
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.queries.history import run_briefs
+from schedapp.reports.health.stalls.long import overruns_before_end
 from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.reports.history.usual_times import usual_durations
 from schedapp.runner.task import Outcome
+from schedapp.spec.alerts import AlertSpec
 from tests.support.dashboard import PIPELINE, started, words
 from tests.support.world import ADMIN
 
@@ -38,22 +40,25 @@ def seconds(run):
     return run.duration.total_seconds()
 
 
-def test_time_with_no_worker_between_steps_is_not_counted(world, api, terminal):
+def test_time_with_no_worker_between_steps_is_not_counted(world, pages, api, terminal):
     run = started(world, PIPELINE)
     for _ in range(3):
         work_for(world.set("+1h"), 10)
     assert seconds(run) == 30
     assert usual_durations([run.job_id]) == {run.job_id: 30}
     assert job_statistics(run.job).median_duration == run_briefs([run.pk])[0].seconds == 30
+    assert "Succeeded in 30s, and waited for 2h" in pages("viewer").get("/").text
     assert api().get(f"/api/v1/runs/{run.pk}").json()["duration"] == 30
     assert "30s" in terminal("runs", "list").out.split()
 
 
-def test_a_result_that_is_stored_late_does_not_lengthen_the_run(world):
+def test_a_result_that_is_stored_late_does_not_lengthen_the_run(world, pages):
     run, [attempt] = started(world), world.claim()
     with write_transaction():
         finish([Result(attempt, Outcome("succeeded"), age=595)], world.set("+10m").now)
     assert seconds(run) == 5
+    assert "Finished +5s 12:00:05 UTC" in words(pages("viewer").get(f"/runs/{run.pk}/"))
+    assert [overrun.seconds for overrun in overruns_before_end(run, [AlertSpec.parse({"long_after": "1m"})])] == [5]
 
 
 def test_a_lost_attempt_counts_only_while_its_worker_was_in_touch(world):

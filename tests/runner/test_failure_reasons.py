@@ -9,6 +9,7 @@ import pytest
         ("echo 'DeprecationWarning: old' >&2; echo 'FATAL: no database'", "FATAL: no database"),
         (r"printf 'a.py:1: DeprecationWarning: old\n  old()\n' >&2; echo 'FATAL: no database'", "FATAL: no database"),
         ("echo 'FATAL: no database'", "FATAL: no database"),
+        (r"printf '1 of 9\r2 of 9\rstuck at 3\r\n'", "stuck at 3"),
         ("echo connecting; echo 'warning: slow' >&2; echo 'no database' >&2", "no database"),
     ],
 )

@@ -51,7 +51,7 @@ class _State(Collector):
         active = Trigger.objects.live().filter(active=True).count()
         yield _gauge("triggers", "Triggers.", "state", {"active": active, "paused": len(paused_trigger_ids(now))})
         failing = Job.objects.live().filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
-        yield _gauge("job_failing", "1 for each job whose last run failed.", "name", dict.fromkeys(failing, 1))
+        yield _gauge("job_failing", "1 for each job that is failing.", "name", dict.fromkeys(failing, 1))
         recent = Run.objects.filter(finished_at__gt=now - _RECENT).exclude(kind=RunKind.SKIP)
         counts = dict(recent.values_list("state").annotate(Sum("count")))
         ended = {state: counts.get(state, 0) for state in RunState if state not in (RunState.QUEUED, RunState.RUNNING)}

@@ -54,7 +54,7 @@ class Transcript:
 
     def last_printed(self) -> str:
         """Return the last line of either stream. Of two that came at once it is stderr's, unless that is a warning."""
-        output, error = self.last_line("stdout"), self.last_line("stderr")
+        output, error = (self.last_line(stream).rpartition("\r")[2] for stream in ("stdout", "stderr"))
         if not (output and error):
             return output or error
         output_later_by = self._printed_at["stdout"] - self._printed_at["stderr"]

@@ -48,6 +48,9 @@ class Painter:
             words += f" {run.count_:,} times"
         elif run.seconds is not None:
             words += f" {'in' if run.state == RunState.SUCCEEDED else 'after'} {times.duration(run.seconds)}"
+            span = (run.finished - run.started) / SECOND if run.started and run.finished else 0
+            if span - run.seconds > max(1, run.seconds / 10):  # Enough to explain a bar that is longer than that.
+                words += f", and waited for {times.duration(span - run.seconds)}"
         words += f"\n{'From' if run.count_ > 1 else 'Due'} {self.time(run.due)}"
         return f"{words}\n{escape(run.reason)}" if run.reason else words
 

@@ -103,7 +103,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "can_change_step": step in view.plan.steps and not run.held,
         "tabs": _tabs(view.steps[step], attempt),
         "gantt": view.has_steps and Gantt(view, step),
-        "stages": _stages(run),
+        "stages": _stages(view),
         "sections": _sections(run, request.actor.can_edit),
         "output": attempt and attempt.output is not None and json.dumps(attempt.output, indent=2, ensure_ascii=False),
         "links": [link for link in (attempt and attempt.links) or [] if _WEB_ADDRESS.match(link.get("url", ""))],
@@ -128,13 +128,17 @@ def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt
     return [(attempt, shown_state(attempt), attempt_url(attempt)) for attempt in shown]
 
 
-def _stages(run: Run) -> list[dict[str, Any]]:
+def _stages(view: RunView) -> list[dict[str, Any]]:
     """List the run's stages, each with the time since the one before."""
+    run = view.run
+    # After an outage, the run's own end is when its result could be stored.
+    ends = [attempt.finished_at for attempt in view.current.values() if attempt.finished_at]
+    ended = max(ends) if ends and run.started_at and run.finished_at else run.finished_at
     times = {
         "Due": run.scheduled_for,
         "Queued again" if run.requeued_at else "Queued": run.requeued_at or run.queued_at,
         "Started": run.started_at,
-        "Marked" if run.was_ended_by_mark else "Finished": run.finished_at,
+        "Marked" if run.was_ended_by_mark else "Finished": ended,
     }
     stages: list[dict[str, Any]] = []
     previous: datetime | None = None

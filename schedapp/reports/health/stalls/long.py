@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from django.db.models import Max
+
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import WaitsFor
 from schedapp.models.plan import plan_for
@@ -25,6 +27,7 @@ _LEAST_SAMPLE = 5
 @dataclass(slots=True)
 class Overrun(Stall):
     limit: float = 0  # The seconds that it has run past. Until it is judged, only the job's usual time can set this.
+    ended: datetime | None = None
 
     def judge(self, rule: AlertSpec) -> Stall | None:
         if rule.long_after is None:
@@ -32,8 +35,8 @@ class Overrun(Stall):
         return replace(self, limit=rule.long_after) if self.seconds > rule.long_after else None
 
     def describe(self, run: Run, now: datetime) -> str:
-        elapsed = format_duration(round(((run.finished_at or now) - self.since).total_seconds()))
-        fact = f"It ended {elapsed} after it started" if run.finished_at else f"It has been running for {elapsed}"
+        elapsed = format_duration(round(((self.ended or now) - self.since).total_seconds()))
+        fact = f"It ended {elapsed} after it started" if self.ended else f"It has been running for {elapsed}"
         return f"{fact}; it should end within {format_duration(round(self.limit))}."
 
 
@@ -72,10 +75,12 @@ def overruns(now: datetime, rules: RulesByJob) -> list[Overrun]:
 
 def overruns_before_end(run: Run, rules: list[AlertSpec]) -> list[Overrun]:
     """Return how long a finished run took. Only a job's own `long_after` can object to that."""
-    started, ended = run.started_at, run.finished_at
-    if started is None or ended is None or not any(rule.long_after for rule in rules):
+    started = run.started_at
+    if started is None or run.finished_at is None or not any(rule.long_after for rule in rules):
         return []
-    overrun = Overrun(run.pk, run.job_id, run.trigger_id, started)
+    # After an outage, the run's own end is when its result could be stored.
+    ended = run.attempts.aggregate(last=Max("finished_at"))["last"] or run.finished_at
+    overrun = Overrun(run.pk, run.job_id, run.trigger_id, started, ended=ended)
     last_steps = run.attempts.filter(checks=0, finished_at__gte=ended).values_list("started_at", flat=True)
     lengths = [(ended - start).total_seconds() for start in last_steps if start]
     overrun.seconds = max([MaintenanceClock([overrun], ended).seconds_since(started, run.pk), *lengths])
