@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from schedapp.spec.base import Name, OneOrMany, Spec, Text
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.calendars import Blackout, Closures, known_country
+from schedapp.timetable.date_ranges import split_range
 from schedapp.timetable.days import to_day
 from schedapp.timetable.moments import parse_moment
 from schedapp.timetable.wording import WEEKDAY_KEYS, WEEKDAYS, counted, join_words
@@ -77,11 +78,11 @@ class BlackoutSpec(Spec):
 
 
 def _blackout(value: object) -> object:
-    """Accept a date, `FIRST..LAST`, or keys, among which `date` stands for `from`."""
+    """Accept a line with a date or a range and then a name, or keys, among which `date` stands for `from`."""
     if isinstance(value, dict):
         return {"from" if key == "date" and "from" not in value else key: item for key, item in value.items()}
-    first, _, last = str(value).replace(" to ", "..").partition("..")
-    return {"from": first, "to": last or None}
+    first, last, name = split_range(str(value))
+    return {"from": first, "to": last, "name": name or None}
 
 
 _Blackout = Annotated[BlackoutSpec, BeforeValidator(_blackout, json_schema_input_type=str | dict[str, str])]

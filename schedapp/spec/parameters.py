@@ -12,8 +12,8 @@ from pydantic import model_validator
 from schedapp.spec.base import InputName, IsJson, Spec
 from schedapp.spec.problems import InvalidInput, Problem, did_you_mean
 from schedapp.spec.values import read_number
+from schedapp.timetable.dates import AmbiguousDate, read_date
 from schedapp.timetable.durations import parse_duration
-from schedapp.timetable.moments import parse_moment
 
 TypeName = Literal["any", "str", "int", "float", "bool", "datetime", "date", "duration", "list", "dict"]
 
@@ -55,6 +55,8 @@ class ValueType(Spec):
             return None
         try:
             fitted = self._read(value)
+        except AmbiguousDate as error:
+            raise InvalidInput(str(error), *path) from None
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
             raise InvalidInput(f"expected {self.hint}, not {json.dumps(value, default=str)[:60]}", *path) from None
         if self.fields is not None and isinstance(fitted, dict):
@@ -153,15 +155,8 @@ def _float(value: Any) -> float:
     return number
 
 
-def _moment(value: Any) -> date | datetime:
-    text = _only(value, str).strip()
-    with suppress(ValueError):  # Unlike a schedule's times, an input may lie before 1970.
-        return date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
-    return parse_moment(text)
-
-
 def _datetime(value: Any) -> str:
-    moment = _moment(value)
+    moment = read_date(_only(value, str))
     if not isinstance(moment, datetime):
         moment = datetime.combine(moment, time())
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
@@ -178,7 +173,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "float": _float,
     "bool": lambda value: _SWITCHES[value.strip().lower()] if isinstance(value, str) else _only(value, bool),
     "datetime": _datetime,
-    "date": lambda value: _only(_moment(value), date).isoformat(),
+    "date": lambda value: _only(read_date(_only(value, str)), date).isoformat(),
     "duration": lambda value: parse_duration(read_number(value)) if isinstance(value, str) else _float(value),
     "list": lambda value: _only(_json(value), list),
     "dict": lambda value: _only(_json(value), dict),

@@ -12,7 +12,7 @@ import tzdata
 from schedapp.timetable.instants import DAY
 
 # The packaged data, not the system's, so that every machine of a fleet gives the same answer.
-_DATA = Path(tzdata.__file__).parent
+TZDATA = Path(tzdata.__file__).parent
 _PROBE = 4 * DAY  # No zone has changed its clocks twice within four days since 1970.
 _BLOCK = 8 * _PROBE
 
@@ -36,7 +36,7 @@ class Stretch(NamedTuple):
 @cache
 def zone_names() -> dict[str, str]:
     """Every IANA name, keyed by its lower-case form."""
-    return {name.lower(): name for name in (_DATA / "zones").read_text().split()}
+    return {name.lower(): name for name in (TZDATA / "zones").read_text().split()}
 
 
 @lru_cache(maxsize=2048)
@@ -44,22 +44,16 @@ def get_zone(name: str) -> ZoneInfo:
     """The zone called `name` in any letter case. Its `key` is the proper spelling."""
     wanted = name.strip().lower().replace(" ", "_")
     if wanted not in zone_names():
-        raise ValueError(f"{name[:100]!r} is not a time zone; {_suggest(wanted[:100])}")
+        from schedapp.timetable.zone_suggestions import suggest_zone
+
+        raise ValueError(f"{name[:100]!r} is not a time zone; {suggest_zone(wanted[:100])}")
     return _load(zone_names()[wanted])
 
 
 @cache
 def _load(name: str) -> ZoneInfo:
-    with (_DATA / "zoneinfo" / name).open("rb") as file:
+    with (TZDATA / "zoneinfo" / name).open("rb") as file:
         return ZoneInfo.from_file(file, key=name)
-
-
-def _suggest(wanted: str) -> str:
-    from difflib import get_close_matches
-
-    spellings = {key.rpartition("/")[2]: name for key, name in zone_names().items()} | zone_names()
-    close = get_close_matches(wanted, spellings, n=1, cutoff=0.75)
-    return f"did you mean {spellings[close[0]]}?" if close else "use an IANA name such as Europe/London"
 
 
 def offset_at(zone: ZoneInfo, instant: int) -> int:

@@ -47,7 +47,7 @@ def test_typed_text_becomes_its_type_and_survives_the_form(kind, typed, stored):
         (INT, None, "not null"),
         (STR, 7, "expected text"),
         ({"type": "float"}, "nan", "expected a number"),
-        ({"type": "date"}, "01/02/2027", "expected a date"),
+        ({"type": "date"}, "01/02/2027", "is ambiguous"),
         ({"type": "date"}, "2027-01-02 09:00", "expected a date"),
         ({"type": "list"}, "[NaN]", "expected a list"),
         ({"type": "list", "items": INT}, [1, "b"], r"inputs.x\[1\]: expected a whole number"),

@@ -83,7 +83,7 @@ def test_calendars_are_read_as_people_write_them():
         ({"weekends": "mon tue wed thu fri sat sun"}, "no day of the week"),
         ({"blackouts": "2027-01-02..2027-01-01"}, "ends before"),
         ({"blackouts": "2027-01-02 10:00"}, "whole days"),
-        ({"blackouts": "01/02/2027"}, "not a date"),
+        ({"blackouts": "01/02/2027"}, "ambiguous"),
     ],
 )
 def test_a_bad_calendar_is_refused(keys, message):

@@ -148,7 +148,7 @@ def test_a_long_job_opens_only_the_steps_that_are_asked_for_or_at_fault(form, wo
         ("cron", "0 0 30 2 *", "can never fire"),
         ("cron", "", "required"),
         ("timezone", "Europe/Londn", "did you mean Europe/London"),
-        ("start", "01/02/2027", "is not a date"),
+        ("start", "01/02/2027", "is ambiguous"),
         ("region", "Kent", "no region"),
         ("job.name", "", "required"),
         ("job.name", "a\x00b", "NUL"),

@@ -49,7 +49,7 @@ def test_filters_come_from_the_address_and_skips_are_listed_with_an_offer(world,
     [
         ("job=jobb", "did you mean 'job'?"),
         ("state=odd", "use one of queued"),
-        ("from=1/2/2026", "is not a date or time"),
+        ("from=1/2/2026", "is ambiguous"),
         ("trigger=99999999999999999999", "no job"),
         ("backfill=x", "a backfill's number"),
         ("cursor=x", "not a cursor"),

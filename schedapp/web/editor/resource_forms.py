@@ -1,6 +1,5 @@
 """The forms of what jobs share: named schedules, calendars and pools."""
 
-import re
 from dataclasses import replace
 from datetime import date, datetime
 from itertools import groupby
@@ -17,31 +16,20 @@ from schedapp.models.references import RESOURCE_MODELS
 from schedapp.reports.catalog.resources import check_as_opened
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Location
+from schedapp.timetable.date_ranges import join_range
 from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import to_date
 from schedapp.web.editor.definition_form import BoundField, DefinitionForm
-from schedapp.web.editor.fields import CodeField, Fields, ListField, MultipleChoiceField, TextField
+from schedapp.web.editor.fields import Fields, LinesField, ListField, MultipleChoiceField, TextField
 from schedapp.web.editor.schedule_form import ScheduleForm, first_schedule
 from schedapp.web.editor.step_fields import DAYS
 
 Resource = Schedule | Calendar | Pool
 
 
-class BlackoutsField(CodeField):
+class BlackoutsField(LinesField):
     def to_text(self, value: Any) -> str:
-        lines = []
-        for blackout in value:
-            span = "..".join(filter(None, [blackout["from"], blackout.get("to")]))
-            lines.append(f"{span} {blackout.get('name', '')}".strip())
-        return "\n".join(lines)
-
-    def from_text(self, text: str) -> Any:
-        blackouts = []
-        for line in filter(str.strip, text.split("\n")):
-            span, *name = re.sub(r"(?<=\d)(\s*\.\.\s*|\s+to\s+)(?=\d{4})", "..", line, count=1).split(maxsplit=1)
-            first, _, last = span.partition("..")
-            blackouts.append({"from": first, "to": last or None, "name": name[0].strip() if name else None})
-        return blackouts
+        return super().to_text(join_range(each["from"], each.get("to"), each.get("name", "")) for each in value)
 
 
 _FIELDS: dict[str, Fields] = {

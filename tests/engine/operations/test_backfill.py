@@ -33,7 +33,7 @@ def test_the_dry_run_shows_each_due_time_with_its_interval_and_never_the_future(
     [
         ("2026-07-01", "2026-07-02", "from: this is in the future"),
         ("2026-05-02", "2026-05-01", "to: the end is before"),
-        ("01/02/2026", "2026-05-01", "from: .* is not a date"),
+        ("01/02/2026", "2026-05-01", "from: .* is ambiguous"),
         ("1980-01-01", "2026-05-01", "the limit is 100,000"),
     ],
 )

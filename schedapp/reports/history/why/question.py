@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.dates import AmbiguousDate
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment, wall_time
 from schedapp.timetable.wording import WEEKDAYS, local_moment, wall_clock, wall_date, wall_of
 from schedapp.timetable.zones import stretch_at
@@ -60,6 +61,8 @@ def _moment(text: str, today: date) -> date | datetime:
             raise ValueError
         hours = int(hour) % 12 + (12 if half == "pm" else 0) if half else int(hour)
         return datetime(day.year, day.month, day.day, hours, int(minute or 0), int(second or 0))
+    except AmbiguousDate as error:
+        raise InvalidInput(str(error), "at") from None
     except ValueError:
         advice = "write a day such as Tuesday, yesterday or 2027-03-14, with a time such as 09:30 if you know it"
         raise InvalidInput(f"{text[:60]!r} is not a day or a time; {advice}", "at") from None
