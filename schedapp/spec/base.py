@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from schedapp.spec.names import check_name, is_mark
 from schedapp.spec.problems import InvalidInput, Problem, did_you_mean
 from schedapp.spec.values import read_number, resolve_spellings
 from schedapp.timetable.durations import format_duration, parse_duration
@@ -105,7 +106,9 @@ def matching(pattern: str, advice: str) -> AfterValidator:
     compiled = re.compile(pattern)
 
     def check(text: str) -> str:
-        if not compiled.fullmatch(text):
+        # To a pattern, `\w` leaves out the vowel signs of scripts such as Hindi and Thai, so a letter stands in.
+        letters = text if text.isascii() else "".join("é" if is_mark(letter) else letter for letter in text)
+        if not compiled.fullmatch(letters):
             raise ValueError(f"{text[:60]!r} will not do: {advice}")
         return text
 
@@ -165,7 +168,9 @@ FromText = BeforeValidator(read_number)  # For a whole number, which pydantic wo
 IsJson = AfterValidator(_json_value)
 
 Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(storable)]
-Name = Annotated[Text, matching(r"\w[\w .:@+-]{0,199}(?<! )", "use up to 200 letters, digits, spaces and . _ - : @ +")]
+Name = Annotated[Text, AfterValidator(check_name)]
+# Of a step, a queue, a calendar or a channel, which forms and options list with commas between them.
+ListedName = Annotated[Name, matching(r"[^,]*", "this kind of name cannot hold a comma")]
 LabelKey = Annotated[Text, matching(r"\w[\w./-]{0,199}", "use up to 200 letters, digits and . _ - /")]
 VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "use letters, digits and _, and start with a letter")]
 InputName = Annotated[str, matching(r"[^\W\d][\w-]{0,99}", "use letters, digits, _ and -, and start with a letter")]

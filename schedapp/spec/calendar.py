@@ -7,12 +7,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import Name, OneOrMany, Spec, Text
+from schedapp.spec.base import ListedName, Name, OneOrMany, Spec, Text
 from schedapp.spec.problems import InvalidInput
-from schedapp.timetable.calendars import Blackout, Closures, known_country
+from schedapp.timetable.calendars import Blackout, Closures
 from schedapp.timetable.date_ranges import split_range
 from schedapp.timetable.days import to_day
 from schedapp.timetable.moments import parse_moment
+from schedapp.timetable.public_holidays import known_place, last_known_year, other_categories
 from schedapp.timetable.wording import WEEKDAY_KEYS, WEEKDAYS, counted, join_words
 
 MAX_BLACKOUTS = 1000
@@ -51,7 +52,7 @@ Day = Annotated[str, BeforeValidator(_date)]
 Country = Annotated[
     Text,
     Field(max_length=100),
-    AfterValidator(known_country),
+    AfterValidator(known_place),
     BeforeValidator(_country, json_schema_input_type=str | dict[str, str]),
 ]
 
@@ -89,7 +90,7 @@ _Blackout = Annotated[BlackoutSpec, BeforeValidator(_blackout, json_schema_input
 
 
 class CalendarSpec(Spec):
-    name: Name
+    name: ListedName
     renamed_from: Name | None = None
     description: Text = ""
     holidays: Annotated[list[Country], Field(max_length=MAX_COUNTRIES), OneOrMany] = []
@@ -119,6 +120,16 @@ class CalendarSpec(Spec):
         words += [counted(len(self.blackouts), "blackout")] if self.blackouts else []
         return join_words(words or ["nothing"])
 
+    def holiday_notes(self) -> list[str]:
+        """Say of each place how far its holidays are known, and what else could be left out."""
+        notes = []
+        for place in self.holidays:
+            note = f"The data for {place} runs to the end of {last_known_year(place)}."
+            if others := [f"{place}:{category}" for category in other_categories(place)]:
+                note += f" To leave out more days, write {join_words(others, 'or')}."
+            notes.append(note)
+        return notes
+
 
 def closures_of(names: list[str], calendars: dict[str, Any]) -> Closures:
     """Return what the named calendars exclude between them. `calendars` holds each as written."""
@@ -133,6 +144,6 @@ def _combined(written: str) -> Closures:
     each = [CalendarSpec.parse(calendar).closures() for calendar in json.loads(written)]
     return Closures(
         frozenset(day for closures in each for day in closures.weekend),
-        tuple(dict.fromkeys(country for closures in each for country in closures.countries)),
+        tuple(dict.fromkeys(place for closures in each for place in closures.places)),
         tuple(blackout for closures in each for blackout in closures.blackouts),
     )

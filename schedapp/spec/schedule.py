@@ -173,6 +173,7 @@ class ScheduleSpec(ScheduleKeys):
 
     def _keep_to_open_days(self, table: Timetable, calendars: dict[str, Any]) -> None:
         closures, plain = closures_of(self.calendar, calendars), table.rule
+        table.holiday_places = closures.places
         days = business_days(closures, tuple(self.business_day)) if self.business_day else open_days(closures)
         if isinstance(plain, WallClock):
             pattern = OnDays(plain.pattern, days, get_zone("UTC"), self.on_excluded, plain.pattern.frequent)

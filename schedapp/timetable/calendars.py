@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from schedapp.timetable.days import DaySet, to_day, weekday_of, year_span
 from schedapp.timetable.instants import to_date
 from schedapp.timetable.masks import moved, ones, repeated
+from schedapp.timetable.public_holidays import WORKING_WEEKENDS, Place, holidays_in
 
 USUAL_WEEKEND = frozenset({5, 6})
 
@@ -23,27 +24,36 @@ class Closures:
     """Everything that a schedule's calendars exclude."""
 
     weekend: frozenset[int] = frozenset()  # Monday is 0.
-    countries: tuple[str, ...] = ()  # Their public holidays are excluded: `US`, `DE-BY`.
+    places: tuple[str, ...] = ()  # Their holidays are excluded: `US`, `DE-BY`, `NYSE`, `SE:bank`.
     blackouts: tuple[Blackout, ...] = ()
 
     def reason(self, day: int) -> str | None:
         """The name of the holiday, blackout or weekend that excludes this day."""
-        for country in self.countries:
-            if name := public_holidays(country, to_date(day).year).get(day):
+        year = to_date(day).year
+        for place in self.places:
+            if name := holidays_in(place, year).names.get(day):
                 return name
         for blackout in self.blackouts:
             if blackout.first <= day <= blackout.last:
                 return blackout.name
-        return "Weekend" if weekday_of(day) in self.weekend else None
+        if weekday_of(day) not in self.weekend or day in self._opened_weekends(year):
+            return None
+        working = [Place.of(place).code for place in self.places if day in holidays_in(place, year).working_weekends]
+        return f"Weekend, though a working day in {working[0]}" if working else "Weekend"
+
+    def _opened_weekends(self, year: int) -> set[int]:
+        places = (place for place in self.places if WORKING_WEEKENDS in Place.of(place).categories)
+        return {day for place in places for day in holidays_in(place, year).working_weekends}
 
     def open_in(self, year: int) -> int:
         first, length = year_span(year)
         mask = repeated(sum(1 << n for n in range(7) if weekday_of(first + n) not in self.weekend), 7, length)
+        mask |= sum(1 << day - first for day in self._opened_weekends(year))
         for start, last, _ in self.blackouts:
             if start < first + length and last >= first:
                 mask &= ~moved(ones(last + 1 - start), start - first)
-        for country in self.countries if mask else ():
-            mask &= ~sum(1 << day - first for day in public_holidays(country, year))
+        for place in self.places if mask else ():
+            mask &= ~sum(1 << day - first for day in holidays_in(place, year).names)
         return mask
 
 
@@ -66,36 +76,3 @@ def business_days(closures: Closures, positions: tuple[int, ...]) -> DaySet:
         return sum(1 << day - first for day in chosen)
 
     return DaySet(of_year)
-
-
-@lru_cache(maxsize=4096)
-def public_holidays(country: str, year: int) -> dict[int, str]:
-    import holidays
-
-    code, _, region = country.partition("-")
-    # The language is named, or it would follow each machine's locale.
-    found = holidays.country_holidays(code, subdiv=region or None, years=year, language="en_US")
-    return {to_day(day): name for day, name in found.items() if day.year == year}
-
-
-@cache
-def known_country(text: str) -> str:
-    """Return `gb-eng` as `GB-ENG`. Raises `ValueError` unless its public holidays are known."""
-    import holidays
-    from holidays.registry import COUNTRIES
-
-    country, _, region = (part.strip() for part in text.replace("_", "-").replace("/", "-").partition("-"))
-    codes = {spelling.upper(): code for name, code, *others in COUNTRIES.values() for spelling in (name, code, *others)}
-    if (code := codes.get(country.upper().replace(" ", ""))) is None:
-        raise ValueError(f"no public holidays are known for {country[:60]!r}; use a country code such as US or GB-ENG")
-    if not region and code == "GB":  # Plain GB lists only the holidays that all four nations share.
-        raise ValueError("the UK's public holidays differ by nation; use GB-ENG, GB-NIR, GB-SCT or GB-WLS")
-    if not region:
-        return str(code)
-    entity = holidays.country_holidays(code)
-    regions = {name.upper(): name for name in entity.subdivisions}
-    regions |= {alias.upper(): name for alias, name in entity.subdivisions_aliases.items()}
-    if region.upper() not in regions:
-        advice = f"use one of {', '.join(entity.subdivisions)}" if entity.subdivisions else f"write just {code}"
-        raise ValueError(f"{code} has no region {region[:60]!r}; {advice}")
-    return f"{code}-{regions[region.upper()]}"

@@ -19,6 +19,7 @@ class Timetable:
     start: int = 0
     end: int = END_OF_TIME - 1
     exclusions: Exclusions | None = None  # What its calendars took out of `rule`.
+    holiday_places: tuple[str, ...] = ()  # Whose holidays it leaves out.
 
     def next_after(self, instant: int) -> int | None:
         if instant >= self.end:

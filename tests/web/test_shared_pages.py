@@ -81,3 +81,20 @@ def test_deleting_names_what_goes_and_refuses_what_is_in_use(form, pages, world)
         client.post(f"{address[kind]}delete/")
     assert Pool.objects.exists()
     assert not (Trigger.objects.live().exists() or Schedule.objects.named().exists() or Calendar.objects.exists())
+
+
+def test_a_blackout_is_the_range_that_was_typed_and_reopens_as_it(form, db):
+    lines = '2027-01-10 - 2027-02-20 Freeze\r\n4 Jul 2027 "4th of July"'
+    form("/schedules/calendars/new/").fill({"own.name": "c", "own.blackouts": lines}).save()
+    meant = [
+        {"from": "2027-01-10", "to": "2027-02-20", "name": "Freeze"},
+        {"from": "2027-07-04", "name": "4th of July"},
+    ]
+    page = form(f"/schedules/calendars/{Calendar.objects.get().pk}/")
+    page.fill({"own.description": "Edited"}).save()
+    assert Calendar.objects.get().definition["blackouts"] == meant
+
+
+def test_a_calendar_says_where_its_holidays_end_and_what_else_it_could_leave_out(form, db):
+    text = form("/schedules/calendars/new/").fill({"own.holidays": "JP"}).press("preview").text
+    assert "The data for JP runs to the end of 2099. To leave out more days, write JP:bank." in text

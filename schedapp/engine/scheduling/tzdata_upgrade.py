@@ -13,11 +13,12 @@ from schedapp.models.bulk import save_fields
 from schedapp.timetable.instants import to_instant
 
 DATA_VERSIONS = "data_versions"
+_RULES = "2"  # Raise this when schedapp itself changes which days a calendar leaves out.
 _LARGEST_MOVE = 3 * 3600  # So that a fire which has moved to just before now is still seen, as late.
 
 
 def recompute_if_data_changed(now: datetime) -> None:
-    versions = {package: version(package) for package in ("tzdata", "holidays")}
+    versions = {package: version(package) for package in ("tzdata", "holidays")} | {"rules": _RULES}
     if Setting.objects.filter(key=DATA_VERSIONS, value=versions).exists():
         return
     with write_transaction():

@@ -9,6 +9,7 @@ from schedapp.timetable.instants import END_OF_TIME, to_datetime
 from schedapp.timetable.lint.clock_fixes import clock_fix
 from schedapp.timetable.lint.cron_syntax import lint_cron
 from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
+from schedapp.timetable.lint.holiday_data import lint_holidays
 from schedapp.timetable.lint.overruns import lint_pace
 from schedapp.timetable.lint.short_months import lint_months
 from schedapp.timetable.rrule.parts import with_parts
@@ -23,6 +24,7 @@ def lint(table: Timetable, written: Mapping[str, Any], after: int, usual_seconds
         return [*findings, _never_fires(table, written, after)]
     findings += lint_cron(table, written, after)
     findings += lint_months(table, written, after)
+    findings += lint_holidays(table, after)
     if usual_seconds:
         findings += lint_pace(table, written, after, usual_seconds)
     return findings

@@ -14,6 +14,7 @@ class FindingKind(StrEnum):
     EVERY_MINUTE = auto()
     UNEVEN_STEP = auto()
     SHORT_MONTH = auto()
+    HOLIDAYS_END = auto()
     OVERRUNS = auto()
     WINDOW_SKIP = auto()
     WINDOW_OVERRUN = auto()

@@ -1,7 +1,8 @@
-"""The countries whose public holidays can be picked from a list."""
+"""The countries and markets whose holidays can be picked from a list."""
 
 import re
 from functools import cache
+from operator import itemgetter
 
 # The days that all four share leave out Easter Monday and the August holiday, so the country alone is not offered.
 _UNITED_KINGDOM = {"ENG": "England", "NIR": "Northern Ireland", "SCT": "Scotland", "WLS": "Wales"}
@@ -9,8 +10,13 @@ _UNITED_KINGDOM = {"ENG": "England", "NIR": "Northern Ireland", "SCT": "Scotland
 
 @cache
 def countries() -> dict[str, str]:
-    from holidays.registry import COUNTRIES
+    from holidays.registry import COUNTRIES, FINANCIAL
 
-    names = {code: re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name) for name, code, *_ in COUNTRIES.values() if code != "GB"}
+    names = {code: _spaced(name) for name, code, *_ in COUNTRIES.values() if code != "GB"}
     names |= {f"GB-{code}": f"United Kingdom: {name}" for code, name in _UNITED_KINGDOM.items()}
-    return {"": "None"} | dict(sorted(names.items(), key=lambda item: item[1]))
+    markets = {code: f"Market: {_spaced(name)}" for name, code, *_ in FINANCIAL.values()}
+    return {"": "None"} | dict(sorted(names.items(), key=itemgetter(1)) + sorted(markets.items(), key=itemgetter(1)))
+
+
+def _spaced(class_name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", class_name)

@@ -36,7 +36,7 @@ _FIELDS: dict[str, Fields] = {
     "schedules": {},
     "calendars": {
         "holidays": ListField(
-            "Public holidays of", help_text="Countries or regions.", placeholder="US, GB-ENG", wide=True
+            "Public holidays of", help_text="Countries, regions or markets.", placeholder="US, GB-ENG, NYSE", wide=True
         ),
         "weekends": MultipleChoiceField("Weekend days", DAYS),
         "blackouts": BlackoutsField(
