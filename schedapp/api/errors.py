@@ -11,10 +11,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError, ValidationErrorContext
+from ninja.parser import Parser
 from pydantic import BaseModel
 
 from schedapp.spec.base import problems_of
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, NotFound
+from schedapp.spec.values import read_json
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +65,14 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
     return refusal(status, error if isinstance(error, InvalidInput) else str(error))
 
 
+class _AsInFiles(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return read_json(request.body)
+
+
 class RefusingApi(NinjaAPI):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(parser=_AsInFiles(), **options)
         for kind in (*_STATUS, ValidationError, AuthenticationError, HttpError, OperationalError, InterfaceError):
             self.add_exception_handler(kind, _answer)
 

@@ -6,6 +6,7 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -61,7 +62,18 @@ def make_app(module: str | None = None) -> typer.Typer:
     return app
 
 
+def _use_utf8() -> None:
+    """Read and print UTF-8 in any locale."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # Python has already misread the arguments, and would misread paths and variables. Children inherit this.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper) and stream.encoding.lower() != "utf-8":
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
 def main() -> None:
+    _use_utf8()
     command = "".join(sys.argv[1:2])
     module = commands.MODULE_OF.get(command, command)
     if module != "serve":

@@ -6,8 +6,8 @@ from typing import Any
 from schedapp.importers.commands import holds_password, name_for, split_input
 from schedapp.importers.result import SECRET_WORD, Imported, filled, slug
 from schedapp.spec.alerts import AlertSpec
-from schedapp.spec.base import Name, Spec, Text, ZoneName
-from schedapp.spec.files.documents import MAX_FILE_BYTES
+from schedapp.spec.base import ListedName, Spec, Text, ZoneName
+from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.zones import get_zone
@@ -27,7 +27,7 @@ class CrontabOptions(Spec):
     system: bool = False  # Each line names its user, as in /etc/crontab.
     user: Text | None = None  # The owner of a user's crontab. Unset, its jobs run as the worker's user.
     paused: bool = False
-    queue: Name | None = None
+    queue: ListedName | None = None
 
 
 def read_crontab(text: str, options: CrontabOptions) -> Imported:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
-from schedapp.spec.definitions import MAX_JOBS
+from schedapp.spec.files.limits import MAX_JOBS, TOO_MANY_JOBS
 from schedapp.spec.files.writing import to_yaml
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
@@ -41,7 +41,7 @@ class Imported:
     def add(self, place: str, job: dict[str, Any]) -> None:
         """Add the job under a unique name, or leave it out if it would not deploy."""
         if len(self.jobs) == MAX_JOBS:
-            raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it")
+            raise InvalidInput(TOO_MANY_JOBS)
         job = filled(job)
         try:
             JobSpec.parse(job)

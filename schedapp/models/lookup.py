@@ -8,6 +8,7 @@ from django.db.models import Model, QuerySet
 
 from schedapp.models import Attempt, Backfill, Job, JobRevision, Run, Schedule, Trigger
 from schedapp.spec.files.loc import SOURCE_PREFIX
+from schedapp.spec.names import composed, stored_name
 from schedapp.spec.problems import NotFound, did_you_mean
 
 _MOST_COMPARED = 2000
@@ -17,7 +18,7 @@ _Row = TypeVar("_Row", bound=Model)
 def find_job(reference: str, *, deleted_too: bool = False) -> Job:
     """Find a job by its name or id."""
     jobs = (Job.objects.all() if deleted_too else Job.objects.live()).select_related("revision")
-    job = jobs.filter(name=reference).first() if reference.isprintable() else None
+    job = jobs.filter(name=stored_name(reference)).first()
     with suppress(ValueError):
         job = job or jobs.filter(uuid=UUID(reference)).first()
     return job or find_named(Job.objects.live(), reference)
@@ -25,7 +26,7 @@ def find_job(reference: str, *, deleted_too: bool = False) -> Job:
 
 def find_trigger(reference: str) -> Trigger:
     """Find a trigger by `JOB/NAME`, or by its job alone if it has just one."""
-    job_reference, _, name = reference.partition("/")
+    job_reference, _, name = composed(reference).partition("/")
     job = find_job(job_reference)
     triggers = {trigger.name: trigger for trigger in job.triggers.filter(deleted_at=None).select_related("schedule")}
     if not name and len(triggers) == 1:
@@ -63,7 +64,7 @@ def find_revision(job: Job, number: int) -> JobRevision:
 
 
 def find_named(rows: QuerySet[_Row], name: str) -> _Row:
-    row = rows.filter(name=name).first() if name.isprintable() else None
+    row = rows.filter(name=stored_name(name)).first()
     if row is None:
         known = [str(name) for name in rows.values_list("name", flat=True)[:_MOST_COMPARED]]
         raise NotFound(f"there is no {rows.model.__name__.lower()} {name!r}{did_you_mean(name, known)}")
@@ -87,7 +88,7 @@ def scheduled_jobs() -> dict[str, list[Trigger]]:
 
 
 def find_scheduled_job(name: str) -> list[Trigger]:
-    known = scheduled_jobs()
+    known, name = scheduled_jobs(), composed(name)
     if name not in known:
         raise NotFound(f"there is no scheduled job {name!r}{did_you_mean(name, list(known))}")
     return known[name]

@@ -8,7 +8,8 @@ from typing import Any
 
 from schedapp.sdk.deploy.loading import Bundles, attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import DefinitionFile, holds_definitions
-from schedapp.spec.files.documents import EXPORT_MARK, Document
+from schedapp.spec.files.documents import Document
+from schedapp.spec.files.limits import EXPORT_MARK
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.step_kinds import STEP_KINDS
 from schedapp.spec.values import resolve_spellings

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from schedapp.spec.base import AnyCase, Name, OneOrMany, PositiveDuration, Spec, Text, matching
+from schedapp.spec.base import AnyCase, ListedName, Name, OneOrMany, PositiveDuration, Spec, Text, matching
 from schedapp.spec.problems import InvalidInput
 
 Occasion = Literal["failed", "recovered", "late", "long", "missed", "skipped", "output"]
@@ -47,4 +47,4 @@ class ChannelSettings(Spec):
 
 
 class ChannelSpec(ChannelSettings):
-    name: Name
+    name: ListedName

@@ -8,7 +8,7 @@ from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Count, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
-from schedapp.spec.files.documents import EXPORT_MARK
+from schedapp.spec.files.limits import check_job_count
 from schedapp.spec.files.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.job import JobSettings, JobSpec
 from schedapp.spec.problems import InvalidInput
@@ -18,7 +18,6 @@ from schedapp.spec.step_kinds import kind_of
 from schedapp.spec.trigger import Missed, Overlap
 from schedapp.timetable.rules import OnGap, OnRepeat
 
-MAX_JOBS = 50_000
 _KEYS = ("jobs", "schedules", "calendars", "pools")
 _SCHEDULE_DEFAULTS = ("timezone", *CLOCK_CHANGE_KEYS)
 _POLICY_DEFAULTS = ("missed", "overlap", "max_late")
@@ -90,8 +89,7 @@ class Definitions(Spec):
     def _apply_defaults(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        if isinstance(data.get("jobs"), list | dict) and len(data["jobs"]) > MAX_JOBS and EXPORT_MARK not in data:
-            raise InvalidInput(f"a file can hold at most {MAX_JOBS:,} jobs; split it", "jobs")
+        check_job_count(data)
         # `$schema` is for editors, and an `x-` key is a place for YAML anchors.
         data = {key: value for key, value in data.items() if key != "$schema" and not str(key).startswith("x-")}
         if not data.get("defaults"):

@@ -9,6 +9,7 @@ from schedapp.spec.base import (
     AnyCase,
     Duration,
     FromText,
+    ListedName,
     Name,
     OneOrMany,
     PositiveDuration,
@@ -43,7 +44,7 @@ class StepSettings(StepKindKeys):
     setup: Function | None = None
     reuse: bool = False
     background: Annotated[Literal["wait", "stop", "leave"], AnyCase] = "wait"
-    queue: Name = "default"
+    queue: ListedName = "default"
     interruptible: bool = False
     resources: ResourcesSpec | None = None
     image: Image | None = None
@@ -69,7 +70,7 @@ class StepSettings(StepKindKeys):
 
 
 class StepSpec(StepSettings):
-    name: Name
+    name: ListedName
     needs: Annotated[list[Name], OneOrMany] = []
 
     @model_validator(mode="after")

@@ -4,7 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from schedapp.spec.base import AnyCase, Count, InputName, Inputs, Labels, Name, PositiveDuration, Text, VariableName
+from schedapp.spec.base import (
+    AnyCase,
+    Count,
+    InputName,
+    Inputs,
+    Labels,
+    ListedName,
+    Name,
+    PositiveDuration,
+    Text,
+    VariableName,
+)
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleKeys
 
@@ -31,7 +42,7 @@ class TriggerSpec(ScheduleKeys):
     inputs: Inputs = {}
     trigger_time_input_key: InputName | None = None
     env_vars: dict[VariableName, Text] = {}
-    queue: Name | None = None
+    queue: ListedName | None = None
     interruptible: bool | None = None
     overwrite_cache: bool = False
     labels: Labels = {}

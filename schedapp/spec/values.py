@@ -8,8 +8,11 @@ always recover what was typed.
 import json
 import math
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any, Self
+
+from schedapp.spec.problems import InvalidInput
 
 # As YAML 1.2 writes numbers.
 NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]+)?|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
@@ -46,6 +49,24 @@ class Spelling(str):
         spelling = cls(text)
         spelling.value = value
         return spelling
+
+
+def read_json(content: bytes) -> Any:
+    """Read a file or a request. A number such as `2024.10` keeps its spelling, in case its field holds text."""
+    return json.loads(content, object_pairs_hook=_without_repeats, parse_float=_spelled_float)
+
+
+def _spelled_float(text: str) -> float | Spelling:
+    number = float(text)
+    return number if repr(number) == text else Spelling.of(text, number)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InvalidInput(f"the key {key!r} is given twice in one object; remove one")
+    return found
 
 
 def resolve_spellings(data: Any) -> Any:

@@ -116,11 +116,12 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         ("a: &a [*a]", 1, "no anchor"),
         ("[" * 5000, 1, "nest"),
         (CHAIN, 100, "nested"),
-        (BOMB, 8, "20 MB"),
-        (BOMB.replace("[x]", f"[{'[],' * 10}]"), 7, "20 MB"),
+        (BOMB, 7, "1,000,000 values"),
+        (BOMB.replace("[x]", f"[{'[],' * 10}]"), 6, "1,000,000 values"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a,' * 200}]", 2, "20 MB"),
         (b"a: caf\xe9\n", None, "UTF-8"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_what_cannot_be_read_is_refused_with_its_line(text, line, words):
     with pytest.raises(InvalidInput) as refused:
@@ -128,6 +129,17 @@ def test_what_cannot_be_read_is_refused_with_its_line(text, line, words):
     [problem] = refused.value.problems
     assert (problem.file, problem.line) == ("jobs.yaml", line)
     assert words in problem.message
+
+
+@pytest.mark.parametrize("job", ["- {{name: j{}, shell: x}}\n", "  j{}: {{shell: x}}\n"])
+def test_reading_stops_at_the_first_job_too_many(job, monkeypatch):
+    monkeypatch.setattr("schedapp.spec.files.limits.MAX_JOBS", 3)
+    three = "jobs:\n" + "".join(map(job.format, range(3)))
+    assert len(read(f"x-list: [1, 2, 3, 4]\n{three}x-more: [1, 2, 3, 4]")["jobs"]) == 3
+    with pytest.raises(InvalidInput, match=r"line 5: a file can hold at most"):
+        read(three + job.format(3) + "]] this is never reached")
+    with pytest.raises(InvalidInput, match="a file can hold at most"):
+        read('{"jobs": [1, 2, 3, 4]}', "jobs.json")
 
 
 _LIKE_VALUES = st.sampled_from(

@@ -3,7 +3,7 @@
 from schedapp.cli.client import remote
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts.users import create_token
-from schedapp.models import Job
+from schedapp.models import Job, Run
 from schedapp.services.folder_sync import Watcher
 
 FILE = """
@@ -58,3 +58,23 @@ def test_deployed_by_folder_sync(world, tmp_path):
     watcher = Watcher(tmp_path)
     watcher.sync(watcher.look(), world.now)
     assert stored() == MEANT
+
+
+def test_sent_to_the_api_as_json(api, world):
+    body = '{"name": "007", "shell": "x", "workdir": 2024.10, "backoff": 1.50, "inputs": {"rate": 0.50}}'
+    assert api("editor").post("/api/v1/jobs", body, "application/json").status_code < 300
+    assert stored() == {"shell": "x", "workdir": "2024.10", "backoff": 1.5, "inputs": {"rate": 0.5}}
+    api("editor").post("/api/v1/jobs/007/runs", '{"inputs": {"rate": 2.50}}', "application/json")
+    assert Run.objects.get().settings["inputs"] == {"rate": 2.5}
+
+
+def test_set_as_options(terminal):
+    terminal.deploy(FILE.replace("2024.10", "old").replace("1234e56", "old"))
+    terminal("jobs", "update", "007", "--set", "workdir=2024.10", "--set", "inputs.sha=1234e56")
+    assert stored() == MEANT
+
+
+def test_typed_over_a_number_when_starting_a_run(world, pages):
+    world.deploy("jobs: [{name: j, shell: x, inputs: {version: 1.9, sha: 1234567, rows: 5}}]")
+    pages().post("/jobs/j/run/", {"input-version": "1.10", "input-sha": "1234e56", "input-rows": "6"})
+    assert Run.objects.get().settings["inputs"] == {"version": "1.10", "sha": "1234e56", "rows": 6}

@@ -13,7 +13,7 @@ from schedapp.reports.catalog.export import export_definitions
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.base import Spec
 from schedapp.spec.definitions import DefinitionFile
-from schedapp.spec.files.documents import EXPORT_MARK
+from schedapp.spec.files.limits import EXPORT_MARK
 from schedapp.spec.files.schema import file_schema
 
 router = Router(tags=["deploy"])

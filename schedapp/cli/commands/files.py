@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -54,7 +53,7 @@ def export(as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
     else:
-        sys.stdout.buffer.write(to_yaml(found).encode())  # UTF-8 in any locale. YAML escapes control characters.
+        print(to_yaml(found), end="")  # YAML escapes control characters.
 
 
 @app.command()

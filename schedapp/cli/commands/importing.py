@@ -76,7 +76,8 @@ def celery_beat(
 
 
 def _open(file: Path) -> "Document":
-    from schedapp.spec.files.documents import MAX_FILE_BYTES, Document
+    from schedapp.spec.files.documents import Document
+    from schedapp.spec.files.limits import MAX_FILE_BYTES
 
     if str(file) != "-":
         return Document.open(file)
@@ -90,4 +91,4 @@ def _print(found: "Imported", file: str) -> None:
         warn(f"{file}, {notice}" if file else notice)
     if not found.jobs:
         raise InvalidInput("There is no job to import.")
-    sys.stdout.buffer.write(found.as_yaml().encode())
+    print(found.as_yaml(), end="")

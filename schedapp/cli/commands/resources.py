@@ -10,10 +10,11 @@ from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun
 from schedapp.cli.input.edits import Settings, Unset
 from schedapp.cli.output import AsJson, Columns, Yes, show_definition, show_list, show_one
+from schedapp.spec.names import composed
 
 app = typer.Typer()
 
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+Name = Annotated[str, typer.Argument(metavar="NAME", callback=composed)]
 
 
 def _add_group(path: str, about: str, columns: Columns, fields: Columns, deleting: str, can_save: bool = True) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from django.conf import settings
 
 from schedapp.models import Bundle
-from schedapp.spec.files.documents import MAX_FILE_BYTES
+from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import DAY
 

@@ -23,6 +23,7 @@ from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_named, find_scheduled_job
 from schedapp.models.references import RESOURCE_MODELS
 from schedapp.spec.definitions import DefinitionFile, Definitions
+from schedapp.spec.names import stored_name
 from schedapp.spec.problems import Conflict, InvalidInput
 from schedapp.spec.trigger import TriggerSpec
 
@@ -45,7 +46,7 @@ def save_job(
         if job is not None:
             _refresh(job, version)
             data = data | {"renamed_from": job.name}
-        if data.get("name") != (job and job.name) and Job.objects.live().filter(name=_name_in(data)).exists():
+        if _name_in(data) != (job and job.name) and Job.objects.live().filter(name=_name_in(data)).exists():
             raise InvalidInput("a job with this name already exists; choose another", "name")
         return _save("jobs", data, job.source if job else BROWSER, actor, now, options)
 
@@ -105,7 +106,7 @@ def save_shared(
     """
     rows, name = RESOURCE_MODELS[key].objects, _name_in(data)
     with write_transaction():
-        if old_name is not None and old_name != name:
+        if old_name is not None and stored_name(old_name) != name:
             data = data | {"renamed_from": find_named(rows.exclude(name=None), old_name).name}
             if rows.filter(name=name).exists():
                 raise InvalidInput("this name is taken; choose another", "name")
@@ -158,8 +159,7 @@ def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment
 
 def _name_in(data: dict[str, Any], key: str = "name") -> str:
     """Return a name that is safe to look up before validation, which refuses whatever this leaves out."""
-    name = str(data.get(key, ""))
-    return name if name.isprintable() else ""
+    return stored_name(str(data.get(key, "")))
 
 
 def _refresh(job: Job, version: int | None) -> None:

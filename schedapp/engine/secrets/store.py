@@ -71,10 +71,10 @@ def delete_secret(name: str, actor: Actor, now: datetime, *, confirmed: bool = F
     actor.require(Role.ADMIN)
     with write_transaction():
         secret = find_named(Secret.objects.all(), name)
-        if not confirmed and (jobs := jobs_by_secret().get(name)):
+        if not confirmed and (jobs := jobs_by_secret().get(secret.name)):
             raise NeedsConfirmation(f"Jobs will fail without {name}: {', '.join(jobs[:10])}.")
         secret.delete()
-        audit.record(actor, now, "secret.deleted", name)
+        audit.record(actor, now, "secret.deleted", secret.name)
 
 
 def reveal(names: Iterable[str]) -> dict[str, str]:

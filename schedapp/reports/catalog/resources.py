@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.fields import to_json
+from schedapp.spec.names import stored_name
 from schedapp.spec.problems import Conflict, InvalidInput
 
 
@@ -16,7 +17,7 @@ def version_of(row: Schedule | Calendar | Pool) -> str:
 
 def check_as_opened(rows: QuerySet[Schedule | Calendar | Pool], name: str, version: str | None) -> None:
     """Refuse a stale form. Call it in the transaction that saves; `version` is None for a new row."""
-    current = rows.filter(name=name).first() if name.isprintable() else None
+    current = rows.filter(name=stored_name(name)).first()
     if version is None and current:
         raise InvalidInput("this name is taken; choose another", "name")
     if version is not None and (current is None or version_of(current) != version):

@@ -10,6 +10,7 @@ from schedapp.models.queries.upcoming import read_triggers
 from schedapp.reports.health.stalls.late import late_trigger_ids
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.fires import Pauses, next_fire, paused_trigger_ids
+from schedapp.spec.names import composed
 from schedapp.timetable.instants import END_OF_TIME, to_datetime
 
 _MOST_WORDS = 8
@@ -18,7 +19,7 @@ _NEVER = to_datetime(END_OF_TIME)
 
 def words_of(search: str) -> list[str]:
     """Split a search into words, without the characters that PostgreSQL refuses, which no name holds."""
-    return "".join(letter if letter.isprintable() else " " for letter in search[:200]).split()[:_MOST_WORDS]
+    return "".join(letter if letter.isprintable() else " " for letter in composed(search[:200])).split()[:_MOST_WORDS]
 
 
 def matching_jobs(search: str, *, sources_too: bool = False) -> QuerySet[Job]:

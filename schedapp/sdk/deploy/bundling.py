@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from schedapp.sdk.deploy.syntax import statements
-from schedapp.spec.files.documents import MAX_FILE_BYTES
+from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput, Problem
 
 # A package is stored whole, since it may import its parts by computed names. Other data may be secret, or output.

@@ -10,18 +10,12 @@ from typing import Any
 import yaml
 from yaml import YAMLError, nodes
 
-from schedapp.spec.files.yaml_values import TOO_LARGE, YamlReader
+from schedapp.spec.files.limits import EXPORT_MARK, MAX_FILE_BYTES, TOO_LARGE, check_job_count
+from schedapp.spec.files.yaml_values import YamlReader
 from schedapp.spec.problems import InvalidInput, Location, Problem
-from schedapp.spec.values import Spelling
+from schedapp.spec.values import read_json
 
-MAX_FILE_BYTES = 20_000_000
-EXPORT_MARK = "x-schedapp-export"  # An export's first key. It lifts the limits on size, so that every export deploys.
 _EXPORT_START = re.compile(rb'(\xef\xbb\xbf)?[\s{"]{0,20}' + EXPORT_MARK.encode())
-
-
-def _read_float(text: str) -> float | Spelling:
-    number = float(text)
-    return number if repr(number) == text else Spelling.of(text, number)
 
 
 @dataclass
@@ -52,8 +46,9 @@ class Document:
         self.check_size(len(self.content))
         try:
             if self.name.lower().endswith(".json"):
-                return json.loads(self.content, object_pairs_hook=self._without_repeats, parse_float=_read_float)
-            return YamlReader(self.content, MAX_FILE_BYTES).document()
+                check_job_count(data := read_json(self.content))
+                return data
+            return YamlReader(self.content, self.is_export).document()
         except InvalidInput as error:
             raise self._refuse(error.problems[0].message, error.problems[0].line) from None
         except json.JSONDecodeError as error:
@@ -91,14 +86,6 @@ class Document:
                 break
             line = key.start_mark.line + 1
         return line
-
-    def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = {}
-        for key, value in pairs:
-            if key in found:
-                raise self._refuse(f"the key {key!r} is given twice in one object; remove one")
-            found[key] = value
-        return found
 
     def _refuse_yaml(self, error: Any) -> InvalidInput:
         mark = getattr(error, "problem_mark", None)

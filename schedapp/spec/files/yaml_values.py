@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import yaml
 from yaml import events
 
+from schedapp.spec.files import limits
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.values import NUMBER, Spelling, read_number, read_value
 
-TOO_LARGE = "a file can be at most 20 MB, with aliases counted as expanded; split it"
 _MAX_DEPTH = 100
 _NULLS = ("", "~", "null", "Null", "NULL")
 _WORDS = dict.fromkeys(_NULLS) | {"true": True, "false": False}
@@ -29,14 +29,17 @@ _TAGS = frozenset({None, *_NUMBER_TAGS, *(_TAG + name for name in ("str", "bool"
 class _Anchor(NamedTuple):
     value: Any
     size: int  # In characters, with its own aliases expanded.
+    values: int  # Likewise.
     height: int
 
 
 class YamlReader:
-    def __init__(self, content: bytes, max_size: int) -> None:
-        """`max_size` bounds the content together with what its aliases expand to."""
+    def __init__(self, content: bytes, is_export: bool) -> None:
         self._events: Iterator[Any] = yaml.parse(content, yaml.CBaseLoader)
-        self._size, self._max_size = len(content), max_size
+        self._is_export = is_export
+        self._size = len(content)  # With the aliases so far expanded.
+        self._written_values = self._aliased_values = 0
+        self._in_jobs = False
         self._anchors: dict[str, _Anchor] = {}
         self._deepest = 0
         self._position = 0  # Where the last collection ended.
@@ -56,13 +59,14 @@ class YamlReader:
         return self._anchored(event, depth) if event.anchor else self._value(event, depth)
 
     def _value(self, event: Any, depth: int) -> Any:
+        self._written_values += 1
         if event.tag not in _TAGS:
             raise _refuse("YAML tags are not read; quote a value that starts with !", event)
         if type(event) is events.ScalarEvent:
             return self._scalar(event)
         self._descend(depth + 1, event)
         if type(event) is events.SequenceStartEvent:
-            return [self._node(item, depth + 1) for item in self._until(events.SequenceEndEvent)]
+            return [self._node(item, depth + 1) for item in self._until(events.SequenceEndEvent, depth + 1)]
         return self._mapping(depth + 1)
 
     def _scalar(self, event: Any) -> Any:
@@ -79,16 +83,23 @@ class YamlReader:
         is_number = event.tag in _NUMBER_TAGS or _SIGNED_EXPONENT.search(text)
         return Spelling.of(text, read_number(text)) if is_number else read_value(text)
 
-    def _until(self, end: type[Any]) -> Iterator[Any]:
+    def _until(self, end: type[Any], depth: int) -> Iterator[Any]:
+        """Yield the first event of each entry of a collection."""
+        are_jobs, count = depth == 2 and self._in_jobs and not self._is_export, 0
         while type(event := next(self._events)) is not end:
+            if are_jobs and (count := count + 1) > limits.MAX_JOBS:
+                raise _refuse(limits.TOO_MANY_JOBS, event)
             yield event
         self._position = event.end_mark.index
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for event in self._until(events.MappingEndEvent):
-            key, value = self._key(event, depth), self._node(next(self._events), depth)
+        for event in self._until(events.MappingEndEvent, depth):
+            key = self._key(event, depth)
+            if depth == 1:
+                self._in_jobs = key == "jobs"
+            value = self._node(next(self._events), depth)
             if key == "<<" and not getattr(event, "style", None):
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
@@ -111,10 +122,12 @@ class YamlReader:
 
     def _anchored(self, event: Any, depth: int) -> Any:
         size_before, deepest_before = self._size, self._deepest
+        values_before = self._written_values + self._aliased_values
         self._deepest, self._position = depth, event.end_mark.index
         value = self._value(event, depth)
         size = self._position - event.start_mark.index + self._size - size_before
-        self._anchors[event.anchor] = _Anchor(value, size, self._deepest - depth)
+        values = self._written_values + self._aliased_values - values_before
+        self._anchors[event.anchor] = _Anchor(value, size, values, self._deepest - depth)
         self._deepest = max(deepest_before, self._deepest)
         return value
 
@@ -123,8 +136,11 @@ class YamlReader:
             raise _refuse(f"there is no anchor {event.anchor!r} before this; quote a value that starts with *", event)
         self._descend(depth + anchor.height, event)
         self._size += anchor.size
-        if self._size > self._max_size:
-            raise _refuse(TOO_LARGE, event)
+        self._aliased_values += anchor.values
+        if self._size > limits.MAX_FILE_BYTES:
+            raise _refuse(limits.TOO_LARGE, event)
+        if self._aliased_values > limits.MAX_ALIASED_VALUES:
+            raise _refuse(limits.TOO_MANY_ALIASED, event)
         return anchor.value
 
     def _descend(self, depth: int, event: Any) -> None:

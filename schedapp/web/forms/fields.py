@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from schedapp.models import Job, Trigger
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.spec.moments import read_moment
+from schedapp.spec.names import composed
 from schedapp.spec.problems import NotFound
 from schedapp.timetable.moments import parse_moment
 from schedapp.web.middleware.display_zone import shown_zone
@@ -39,7 +40,7 @@ class LineField(forms.Field):
     def to_python(self, value: str | None) -> Any:
         text = "".join(letter if letter.isprintable() else " " for letter in (value or "")[:1000]).strip()
         try:
-            return self.parse(text)
+            return self.parse(composed(text))
         except (ValueError, NotFound) as error:
             raise ValidationError(str(error)) from None
 

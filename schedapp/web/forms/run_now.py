@@ -9,6 +9,7 @@ from schedapp.engine.operations.run_now import settings_without_trigger
 from schedapp.models import Job, Trigger
 from schedapp.spec.parameters import Parameter, TypeName, ValueType, as_text
 from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.values import read_value
 from schedapp.web.forms.base import Form
 
 _TYPES: dict[type, TypeName] = {bool: "bool", float: "float", list: "list", dict: "dict"}
@@ -76,7 +77,7 @@ class RunForm(Form):
             if key not in self.data or text == self.fields[key].initial.replace("\r\n", "\n"):
                 continue
             try:
-                given[parameter.name] = text if self._is_typed else parameter.fit(text, parameter.name)
+                given[parameter.name] = text if self._is_typed else _read_undeclared(parameter, text)
             except InvalidInput as error:
                 problems += error.under("inputs").problems
         if problems:
@@ -95,3 +96,9 @@ def _undeclared(name: str, value: Any) -> Parameter:
     if type(value) is int:
         return Parameter(name=name, type="float", one_of=[ValueType(type="int"), ValueType(type="float")])
     return Parameter(name=name, type=_TYPES.get(type(value), "str"))
+
+
+def _read_undeclared(parameter: Parameter, text: str) -> Any:
+    """Check the text against the type. As in a file, `1.10` stays text, since reading it would change it."""
+    value = parameter.fit(text, parameter.name)
+    return read_value(text.strip()) if parameter.type == "float" else value
