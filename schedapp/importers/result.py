@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
-from schedapp.spec.files.limits import MAX_JOBS, TOO_MANY_JOBS
+from schedapp.spec.files.limits import MAX_OF_A_KIND, too_many
 from schedapp.spec.files.writing import to_yaml
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
@@ -40,8 +40,8 @@ class Imported:
 
     def add(self, place: str, job: dict[str, Any]) -> None:
         """Add the job under a unique name, or leave it out if it would not deploy."""
-        if len(self.jobs) == MAX_JOBS:
-            raise InvalidInput(TOO_MANY_JOBS)
+        if len(self.jobs) == MAX_OF_A_KIND:
+            raise InvalidInput(too_many("jobs"))
         job = filled(job)
         try:
             JobSpec.parse(job)

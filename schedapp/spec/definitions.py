@@ -8,7 +8,7 @@ from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Count, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
-from schedapp.spec.files.limits import check_job_count
+from schedapp.spec.files.limits import DEFINITION_KEYS, check_counts
 from schedapp.spec.files.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.job import JobSettings, JobSpec
 from schedapp.spec.problems import InvalidInput
@@ -18,7 +18,6 @@ from schedapp.spec.step_kinds import kind_of
 from schedapp.spec.trigger import Missed, Overlap
 from schedapp.timetable.rules import OnGap, OnRepeat
 
-_KEYS = ("jobs", "schedules", "calendars", "pools")
 _SCHEDULE_DEFAULTS = ("timezone", *CLOCK_CHANGE_KEYS)
 _POLICY_DEFAULTS = ("missed", "overlap", "max_late")
 
@@ -89,7 +88,7 @@ class Definitions(Spec):
     def _apply_defaults(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        check_job_count(data)
+        check_counts(data)
         # `$schema` is for editors, and an `x-` key is a place for YAML anchors.
         data = {key: value for key, value in data.items() if key != "$schema" and not str(key).startswith("x-")}
         if not data.get("defaults"):
@@ -122,7 +121,7 @@ class Definitions(Spec):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for key in _KEYS:
+        for key in DEFINITION_KEYS:
             refuse_repeats((item.name for item in getattr(self, key)), key)
         return self
 
@@ -162,7 +161,7 @@ class DefinitionFile(Spec):
 
 def holds_definitions(data: object) -> bool:
     """Return whether a file found in a folder is meant for us, perhaps with a slip in a key."""
-    ours = [*_KEYS, *SCHEDULED_JOB_KEYS, "repeatInterval"]
+    ours = [*DEFINITION_KEYS, *SCHEDULED_JOB_KEYS, "repeatInterval"]
     return isinstance(data, dict) and any(
         get_close_matches(str(key).lower(), ours, 1, 0.85) for key in list(data)[:100]
     )

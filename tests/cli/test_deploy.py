@@ -148,7 +148,7 @@ def test_an_export_deploys_whatever_its_size(terminal, monkeypatch, settings, na
     for job in "ab":
         terminal("jobs", "create", job, "--shell", "x" * 900)
     monkeypatch.setattr("schedapp.spec.files.documents.MAX_FILE_BYTES", 1000)
-    monkeypatch.setattr("schedapp.spec.files.limits.MAX_JOBS", 1)
+    monkeypatch.setattr("schedapp.spec.files.limits.MAX_OF_A_KIND", 1)
     settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 1000
     exported = terminal("export", *options).out
     assert terminal.deploy(exported, name=name).out == "Nothing changed.\n"

@@ -133,7 +133,7 @@ def test_what_cannot_be_read_is_refused_with_its_line(text, line, words):
 
 @pytest.mark.parametrize("job", ["- {{name: j{}, shell: x}}\n", "  j{}: {{shell: x}}\n"])
 def test_reading_stops_at_the_first_job_too_many(job, monkeypatch):
-    monkeypatch.setattr("schedapp.spec.files.limits.MAX_JOBS", 3)
+    monkeypatch.setattr("schedapp.spec.files.limits.MAX_OF_A_KIND", 3)
     three = "jobs:\n" + "".join(map(job.format, range(3)))
     assert len(read(f"x-list: [1, 2, 3, 4]\n{three}x-more: [1, 2, 3, 4]")["jobs"]) == 3
     with pytest.raises(InvalidInput, match=r"line 5: a file can hold at most"):

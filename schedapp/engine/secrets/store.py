@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import shlex
 from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -82,5 +83,5 @@ def reveal(names: Iterable[str]) -> dict[str, str]:
     names = list(names)
     stored = dict(Secret.objects.filter(name__in=names).values_list("name", "encrypted"))
     if missing := next((name for name in names if name not in stored), None):
-        raise LookupError(f"The secret {missing} is not set; set it with: schedapp secrets set {missing}")
+        raise LookupError(f"The secret {missing} is not set; set it with: schedapp secrets set {shlex.quote(missing)}")
     return {name: decrypt(encrypted) for name, encrypted in stored.items()}

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from yaml import YAMLError, nodes
 
-from schedapp.spec.files.limits import EXPORT_MARK, MAX_FILE_BYTES, TOO_LARGE, check_job_count
+from schedapp.spec.files.limits import EXPORT_MARK, MAX_FILE_BYTES, TOO_LARGE, check_counts
 from schedapp.spec.files.yaml_values import YamlReader
 from schedapp.spec.problems import InvalidInput, Location, Problem
 from schedapp.spec.values import read_json
@@ -46,7 +46,7 @@ class Document:
         self.check_size(len(self.content))
         try:
             if self.name.lower().endswith(".json"):
-                check_job_count(data := read_json(self.content))
+                check_counts(data := read_json(self.content))
                 return data
             return YamlReader(self.content, self.is_export).document()
         except InvalidInput as error:

@@ -39,7 +39,7 @@ class YamlReader:
         self._is_export = is_export
         self._size = len(content)  # With the aliases so far expanded.
         self._written_values = self._aliased_values = 0
-        self._in_jobs = False
+        self._top_key = ""
         self._anchors: dict[str, _Anchor] = {}
         self._deepest = 0
         self._position = 0  # Where the last collection ended.
@@ -85,10 +85,10 @@ class YamlReader:
 
     def _until(self, end: type[Any], depth: int) -> Iterator[Any]:
         """Yield the first event of each entry of a collection."""
-        are_jobs, count = depth == 2 and self._in_jobs and not self._is_export, 0
+        is_limited, count = depth == 2 and self._top_key in limits.DEFINITION_KEYS and not self._is_export, 0
         while type(event := next(self._events)) is not end:
-            if are_jobs and (count := count + 1) > limits.MAX_JOBS:
-                raise _refuse(limits.TOO_MANY_JOBS, event)
+            if is_limited and (count := count + 1) > limits.MAX_OF_A_KIND:
+                raise _refuse(limits.too_many(self._top_key), event)
             yield event
         self._position = event.end_mark.index
 
@@ -98,7 +98,7 @@ class YamlReader:
         for event in self._until(events.MappingEndEvent, depth):
             key = self._key(event, depth)
             if depth == 1:
-                self._in_jobs = key == "jobs"
+                self._top_key = key
             value = self._node(next(self._events), depth)
             if key == "<<" and not getattr(event, "style", None):
                 for source in value if isinstance(value, list) else [value]:
