@@ -18,6 +18,7 @@ from schedapp.web.views import (
     pauses,
     preview,
     resources,
+    run_list,
     runs,
     secrets,
     signin,
@@ -72,7 +73,8 @@ urlpatterns = [
     path("schedules/pools/<int:pk>/", resources.edit_resource, {"key": "pools"}, name="pool-edit"),
     path("schedules/pools/<int:pk>/delete/", resources.delete_resource, {"key": "pools"}, name="pool-delete"),
     # Runs
-    path("runs/", runs.run_list, name="runs"),
+    path("runs/", run_list.run_list, name="runs"),
+    path("runs/act/", run_list.act, name="runs-act"),
     path("runs/<int:run_id>/", runs.run_page, name="run"),
     path("runs/<int:run_id>/cancel/", runs.cancel, name="run-cancel"),
     path("runs/<int:run_id>/give-up/", runs.give_up, name="run-give-up"),

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from schedapp.engine.access import Actor
+from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
 from schedapp.reports.catalog.revisions import as_yaml
@@ -52,6 +53,12 @@ def link_to(row: Model) -> str:
     return format_html('<a href="{}">{}</a>', url, row)
 
 
+def triggers_called(term: str) -> QuerySet[Trigger]:
+    """Search for `JOB/NAME`, as the lists write a trigger. Either part may be incomplete."""
+    job, _, name = term.strip().partition("/")
+    return Trigger.objects.filter(job__name__icontains=job.strip(), name__icontains=name.strip())
+
+
 def choice_filter(
     name: str, labels: Mapping[str, Any], narrow: Callable[[QuerySet[Any], str], QuerySet[Any]], heading: str = ""
 ) -> type[admin.SimpleListFilter]:
@@ -78,6 +85,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     show_full_result_count = False
     list_per_page = 50
     has_labels = True
+    trigger_field = "pk"  # The field of a trigger that holds this list's key.
     dashboard_route: str  # A row's page in the dashboard.
     dashboard_key = "pk"  # The field of the row that this route takes.
 
@@ -115,7 +123,10 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ) -> tuple[QuerySet[Any], bool]:
         if self.has_labels and "=" in search_term:
             return queryset.filter(has_label(search_term.strip())), False
-        return super().get_search_results(request, queryset, search_term)
+        found, may_repeat = super().get_search_results(request, queryset, search_term)
+        if "/" in search_term:  # It may also be a zone or an expression, so this adds to what was found.
+            found |= queryset.filter(pk__in=triggers_called(search_term).values(self.trigger_field))
+        return found, may_repeat
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None

@@ -23,6 +23,7 @@ class JobAdmin(DefinitionAdmin):
     dashboard_route, dashboard_key = "schedapp:job", "name"
     list_display = ["name", "shown_labels", "source", "healthy", "next_fire"]
     list_filter = [choice_filter("health", _HEALTH, lambda jobs, health: jobs.filter(failing=health == "failing"))]
+    trigger_field = "job"
     search_fields = ["name", "description", "source"]
     search_help_text = "A name, a description, a source, or a label as key=value."
     ordering = ["name"]

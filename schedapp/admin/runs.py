@@ -4,20 +4,29 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 from django.utils.text import Truncator
 
-from schedapp.admin.base import MOST_AT_ONCE, EngineAdmin, Facts, choice_filter, shown_labels, shown_time, shown_yaml
+from schedapp.admin.base import (
+    MOST_AT_ONCE,
+    EngineAdmin,
+    Facts,
+    choice_filter,
+    shown_labels,
+    shown_time,
+    shown_yaml,
+    triggers_called,
+)
 from schedapp.engine.access import Actor
 from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run
-from schedapp.models import Job, Run
+from schedapp.models import Run
 from schedapp.models.clock import current_time
 from schedapp.models.enums import RunKind, RunState
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.history.runs import RunFilter
+from schedapp.reports.history.runs import RunFilter, of_jobs_containing
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.timetable.durations import format_duration
 
@@ -49,7 +58,7 @@ class RunAdmin(EngineAdmin):
     ]
     search_fields = ["job__name"]
     search_help_text = (
-        f"A run's id, a job's name, or a label as key=value. The newest {MOST_AT_ONCE:,} matches are listed."
+        f"A run's id, JOB, JOB/TRIGGER, or a label as key=value. The newest {MOST_AT_ONCE:,} matches are listed."
     )
     ordering = _NEWEST_FIRST
     actions = ["cancel", "give_up", "clear", "clear_failed"]
@@ -65,11 +74,9 @@ class RunAdmin(EngineAdmin):
             return super().get_search_results(request, queryset, term)
         if term.isdecimal() and len(term) < 19 and (run := queryset.filter(pk=int(term))).exists():
             return run, False
-        jobs = list(Job.objects.filter(name__icontains=term).values_list("pk", flat=True)[:MOST_AT_ONCE])
-        if len(jobs) < MOST_AT_ONCE:
-            return queryset.filter(job__in=jobs), False
-        # With this many jobs, walking back through time meets enough of their runs sooner than sorting them all.
-        return queryset.exclude(~Q(job__in=Job.objects.filter(name__icontains=term))), False
+        if "/" in term:
+            return queryset.filter(trigger__in=list(triggers_called(term)[:MOST_AT_ONCE])), False
+        return of_jobs_containing(queryset, term), False
 
     @admin.display(description="State", ordering="state")
     def shown_state(self, run: Run) -> str:

@@ -24,6 +24,14 @@ def read_moment(
         raise InvalidInput(f"{error}{', or a duration such as 2h' if after else ''}", field) from None
 
 
+def read_last(text: str, field: str, now: datetime) -> datetime:
+    """Return the start of a range such as "the last 7d"."""
+    try:
+        return now - timedelta(seconds=min(parse_duration(text), now.timestamp()))
+    except ValueError as error:
+        raise InvalidInput(str(error), field) from None
+
+
 def machine_zone() -> str | None:
     from tzlocal import get_localzone_name
 

@@ -206,11 +206,19 @@ def test_search_filters_and_sorting(world, pages, monkeypatch):
     assert found("job/?health=failing") == ["backup"]
     assert found("trigger/?q=tokyo") == ["report/t"]
     assert found("trigger/?health=failing") == ["backup/t"]
-    assert len(found("schedule/?q=tokyo")) == 1
+    assert found("trigger/?q=report/t") == found("trigger/?q=Asia/Tokyo") == ["report/t"]
+    assert found("job/?q=report/t") == ["report"]
+    assert len(found("schedule/?q=tokyo")) == len(found("schedule/?q=report/t")) == 1
     assert len(found("trigger/?missed=latest")) == len(found("run/?kind=scheduled")) == 2
     assert found("trigger/?missed=all") == found("run/?kind=manual") == found("run/?older=a+year") == []
     assert found("trigger/?status=paused") == found("run/?state=%00") == found("schedule/?kind=shared") == []
-    assert found("run/?state=failed") == found("run/?q=back") == found(f"run/?q={failed.pk}") == [str(failed)]
+    assert (
+        found("run/?state=failed")
+        == found("run/?q=back")
+        == found(f"run/?q={failed.owner_name}")
+        == found(f"run/?q={failed.pk}")
+        == [str(failed)]
+    )
     for name in ("job", "schedule", "trigger", "run"):
         for order in re.findall(r'href="(\?o=[^"]*)"', client.get(f"{ROOT}/{name}/").text):
             assert len(found(f"{name}/{order}")) == 2

@@ -29,6 +29,11 @@ def test_filters_come_from_the_address_and_skips_are_listed_with_an_offer(world,
         "job=job": own,
         f"trigger={trigger.pk}": own,
         "trigger=job/t": own,
+        "job=job/t": own,
+        "job=THE": ["other 16:30 queued"],
+        "search=o": ["other 16:30 queued", *own],
+        "last=1h": ["other 16:30 queued", own[0]],
+        "last=3h&from=2026-06-01&to=2026-06-01+15:00": [own[1]],
         "label=team%3Ddata&label=": own,
         "state=Failed": own[2:],
         "kind=manual": ["other 16:30 queued"],
@@ -40,8 +45,20 @@ def test_filters_come_from_the_address_and_skips_are_listed_with_an_offer(world,
     assert "Missed ×2" in text
     assert f"{world.runs()[1].reason} Backfill" in text
     assert "No worker serves the queue default." in text
-    client.cookies["schedapp_zone"] = "Asia/Tokyo"
-    assert listed(client.get("/runs/?to=2026-06-01")) == own[1:]
+
+
+def test_an_address_lists_the_same_runs_in_every_zone(world, pages):
+    world.schedule(cron="0 * * * *")
+    for hour in (14, 15, 16):
+        world.work(f"2026-06-01 {hour}:00")
+    client = pages("viewer")
+    for zone, picker in {"Asia/Tokyo": "2026-06-01", "UTC": "2026-06-01T14:59:59"}.items():
+        client.cookies["schedapp_zone"] = zone
+        assert len(listed(client.get("/runs/?to=2026-06-01"))) == 4
+        reply = client.get("/runs/?to=2026-06-01&timezone=Asia/Tokyo")
+        assert listed(reply) == ["job 14:00 succeeded", "job 13:00 missed"]
+        assert reply.context["pickers"][1]["value"] == picker
+        assert f'name="timezone" value="{zone}"' in reply.text
 
 
 @pytest.mark.parametrize(
@@ -52,6 +69,8 @@ def test_filters_come_from_the_address_and_skips_are_listed_with_an_offer(world,
         ("from=1/2/2026", "is ambiguous"),
         ("trigger=99999999999999999999", "no job"),
         ("backfill=x", "a backfill's number"),
+        ("last=soon", "duration"),
+        ("timezone=Mars", "is not a time zone"),
         ("cursor=x", "not a cursor"),
     ],
 )

@@ -184,3 +184,25 @@ def test_giving_up_a_run_that_is_out_of_touch_asks_first(world, live_server, sig
     assert world.steps(run) == {"extract": "running"}
     page.get_by_role("dialog").get_by_role("button").last.click()
     expect(page.locator(".state-pill")).to_have_text("Failed")
+
+
+def test_found_runs_are_ticked_counted_and_retried(world, live_server, sign_in, inspect):
+    world.schedule({"name": "flaky-report"}, cron="0 * * * *")
+    for _ in range(3):
+        world.work("+1h", fail=["main"])
+    page = sign_in(live_server, "operator")
+    page.goto(f"{live_server.url}/runs/")
+    page.get_by_label("Job name").fill("flaky")
+    page.get_by_label("Due from").fill("2026-06-01")
+    page.get_by_label("Range").select_option("Last 7 days")
+    page.wait_for_url("**/runs/?*last=7d*timezone=*")
+    page.get_by_label("Select run").first.check()
+    inspect("runs-ticked")
+    page.get_by_label("All that match the filters").check()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_role("heading", name="Retry 3 runs?")).to_be_visible()
+    inspect("runs-question")
+    page.get_by_role("button", name="Retry 3 runs").click()
+    expect(page.get_by_text("Retrying 3 runs.")).to_be_visible()
+    expect(page.get_by_label("Due from")).to_have_value("2026-06-01")
+    assert len(world.claim()) == 3

@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, read_from, readable
-from schedapp.engine.operations import cancel, clear
+from schedapp.engine.operations import bulk, cancel, clear
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState
@@ -16,23 +16,65 @@ from schedapp.models.lookup import find_job, find_run, find_trigger
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import runs as history
 from schedapp.spec.base import Spec, ZoneName
-from schedapp.spec.moments import read_moment
+from schedapp.spec.moments import read_last, read_moment
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.zones import get_zone
 
 router = Router(tags=["runs"])
 
 
-class RunFilter(Paging):
+class RunFilter(BaseModel):
     job: Term = Field("", description="A deleted job's runs can be listed too.")
+    search: Term = Field("", description="Part of a job's name.")
     trigger: Term = Field("", description="`JOB/NAME`, or the name alone with `job`.")
     state: Term = ""
     kind: Term = ""
     backfill: Id | None = None
     label: Labels = []
+    last: Term = Field("", description="A duration such as `7d`: only runs that were due that recently.")
     since: Term = Field("", description="By due time, inclusive.")
     until: Term = ""
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
+
+    def read(self, now: datetime) -> history.RunFilter:
+        job, zone = find_job(self.job, deleted_too=True) if self.job else None, get_zone(self.timezone)
+        trigger = f"{job}/{self.trigger}" if job and self.trigger and "/" not in self.trigger else self.trigger
+        return history.RunFilter(
+            job=job,
+            search=self.search,
+            trigger=find_trigger(trigger) if trigger else None,
+            backfill_id=self.backfill,
+            state=self.state.lower(),
+            kind=self.kind.lower(),
+            labels=tuple(self.label),
+            recent_since=read_last(self.last, "last", now) if self.last else None,
+            since=read_moment(self.since, "since", zone) if self.since else None,
+            until=read_moment(self.until, "until", zone, is_end=True) if self.until else None,
+        )
+
+
+class RunQuery(RunFilter, Paging):
+    pass
+
+
+class BulkIn(RunFilter):
+    """The runs that fit all that is given."""
+
+    model_config = ConfigDict(extra="forbid")  # A mistyped filter must not widen the choice.
+
+    runs: list[Id] = Field([], max_length=bulk.MOST_RUNS, description="Runs' ids.")
+    all: bool = Field(False, description="Needed if nothing else is given.")
+    dry_run: bool = Field(False, description="Only say which runs it would be.")
+
+
+class Refusal(BaseModel):
+    run: int
+    reason: str
+
+
+class BulkOut(BaseModel):
+    runs: list[int] = Field(description="Those that were acted on, or in a dry run would be; oldest first.")
+    refused: list[Refusal] = []
 
 
 class RunOut(Reply):
@@ -127,24 +169,38 @@ def _detail(run: Run, request: Request) -> dict[str, Any]:
 
 
 @router.get("/runs", auth=VIEWER, response=Page[RunOut])
-def list_runs(request: Request, wanted: Query[RunFilter]) -> Any:
+def list_runs(request: Request, wanted: Query[RunQuery]) -> Any:
     """Runs, and records of due times that got none, latest due time first."""
-    job, zone = find_job(wanted.job, deleted_too=True) if wanted.job else None, get_zone(wanted.timezone)
-    trigger = f"{job}/{wanted.trigger}" if job and wanted.trigger and "/" not in wanted.trigger else wanted.trigger
-    chosen = history.RunFilter(
-        job=job,
-        trigger=find_trigger(trigger) if trigger else None,
-        backfill_id=wanted.backfill,
-        state=wanted.state.lower(),
-        kind=wanted.kind.lower(),
-        labels=tuple(wanted.label),
-        since=read_moment(wanted.since, "since", zone) if wanted.since else None,
-        until=read_moment(wanted.until, "until", zone, is_end=True) if wanted.until else None,
-    )
-    page = history.list_runs(chosen, wanted.limit, wanted.after)
+    page = history.list_runs(wanted.read(request.now), wanted.limit, wanted.after)
     waits = Waits(request.now)
     reasons = waits.reasons(page.runs)
     return {"items": [_show(run, reasons[run.pk], waits) for run in page.runs], "next": page.older}
+
+
+@router.post("/runs/retry", auth=OPERATOR, response=BulkOut)
+def retry_runs(request: Request, body: BulkIn) -> Any:
+    """Continue failed runs from their failed steps. Cancelled runs too, if they are chosen by id or by `state`."""
+    return _act_on_many(bulk.BulkAction.RETRY, body, request)
+
+
+@router.post("/runs/cancel", auth=OPERATOR, response=BulkOut)
+def cancel_runs(request: Request, body: BulkIn) -> Any:
+    """Cancel those of the chosen runs that have not ended."""
+    return _act_on_many(bulk.BulkAction.CANCEL, body, request)
+
+
+def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dict[str, Any]:
+    wanted = body.read(request.now)
+    if wanted == history.RunFilter() and not (body.runs or body.all):
+        raise InvalidInput("choose the runs by id or by a filter, or ask for all")
+    runs = wanted.runs().filter(pk__any=body.runs) if body.runs else wanted.runs()
+    ids = bulk.choose_runs(action, runs, cancelled_too=bool(body.runs or wanted.state))
+    result = bulk.BulkResult(done=ids) if body.dry_run else bulk.act_on_runs(action, ids, request.auth, request.now)
+    refused = result.refused | dict.fromkeys(sorted(set(body.runs) - set(ids)), f"It is not a run to {action}.")
+    return {
+        "runs": [run_id for run_id in ids if run_id not in refused],
+        "refused": [{"run": run_id, "reason": reason} for run_id, reason in refused.items()],
+    }
 
 
 @router.post("/jobs/{job}/runs", auth=OPERATOR, response=RunDetail)

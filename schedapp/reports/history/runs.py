@@ -18,11 +18,13 @@ _MOST_JOBS = 500
 @dataclass(frozen=True)
 class RunFilter:
     job: Job | None = None
+    search: str = ""  # Part of the job's name.
     trigger: Trigger | None = None
     backfill_id: int | None = None
     state: str = ""
     kind: str = ""
     labels: tuple[str, ...] = ()  # Each `key=value`, or a bare key. All must match.
+    recent_since: datetime | None = None  # The start of a range such as the last 7 days.
     since: datetime | None = None  # By due time, both ends included.
     until: datetime | None = None
 
@@ -36,7 +38,7 @@ class RunFilter:
             "backfill_id": self.backfill_id,
             "state": self.state,
             "kind": self.kind,
-            "scheduled_for__gte": self.since,
+            "scheduled_for__gte": max(filter(None, [self.since, self.recent_since]), default=None),
             # The whole of that second, since a manual run's time has fractions of one.
             "scheduled_for__lte": self.until and self.until.replace(microsecond=999_999),
         }
@@ -45,12 +47,23 @@ class RunFilter:
         )
         if self.trigger and self.job and self.trigger.job_id != self.job.pk:
             return runs.none()
+        if self.search:
+            runs = of_jobs_containing(runs, self.search)
         if self.labels and not (self.job or self.trigger or self.backfill_id):
             runs = _narrow_by_job(runs, self.labels)
         if self.state in (RunState.QUEUED, RunState.RUNNING):
             # Through the small index of unfinished runs, instead of back through all of history.
             return runs.filter(pk__in=Run.objects.filter(finished_at=None).values("pk"))
         return runs
+
+
+def of_jobs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
+    """Keep the runs of jobs whose names contain the text, in any letter case."""
+    jobs = Job.objects.filter(name__icontains=text)
+    if len(keys := list(jobs.values_list("pk", flat=True)[:_MOST_JOBS])) < _MOST_JOBS:
+        return runs.filter(job__in=keys)
+    # With this many jobs, walking back through time meets enough of their runs sooner than sorting them all.
+    return runs.exclude(~Q(job__in=jobs))
 
 
 def _narrow_by_job(runs: QuerySet[Run], labels: tuple[str, ...]) -> QuerySet[Run]:

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -13,6 +14,7 @@ from schedapp.spec.moments import read_moment
 from schedapp.spec.names import composed
 from schedapp.spec.problems import NotFound
 from schedapp.timetable.moments import parse_moment
+from schedapp.timetable.zones import get_zone
 from schedapp.web.middleware.display_zone import shown_zone
 
 _VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
@@ -62,6 +64,18 @@ class ListField(forms.Field):
 
     def to_python(self, value: Any) -> list[str]:
         return [text.strip() for text in value or [] if text.strip()]
+
+
+class IdsField(ListField):
+    """Ids from ticked boxes, or from one field that holds many with spaces between them."""
+
+    def to_python(self, value: Any) -> list[Any]:
+        return [int(text) for text in " ".join(value or []).split() if text.isdecimal() and len(text) < 18]
+
+
+class ZoneField(LineField):
+    def parse(self, text: str) -> ZoneInfo:
+        return get_zone(text or "UTC")
 
 
 class MomentField(LineField):

@@ -1,14 +1,30 @@
 """The filters of the lists, which arrive in their addresses."""
 
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from django import forms
 
+from schedapp.engine.operations.bulk import BulkAction
+from schedapp.models import Job
 from schedapp.models.enums import Door
+from schedapp.models.lookup import find_job, find_trigger
 from schedapp.reports.history import audit
 from schedapp.reports.history.runs import RunFilter
+from schedapp.spec.moments import read_last, read_moment
+from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.web.forms.base import Form
-from schedapp.web.forms.fields import JobField, LineField, ListField, MomentField, NumberField, TriggerField, text_input
+from schedapp.web.forms.fields import (
+    IdsField,
+    LineField,
+    ListField,
+    MomentField,
+    NumberField,
+    TriggerField,
+    ZoneField,
+    text_input,
+)
 
 
 class SearchFilter(Form):
@@ -32,39 +48,65 @@ class TriggerFilter(SearchFilter):
 
 class TriggerActionForm(Form):
     do = LineField(required=False)
-    trigger = ListField(required=False)
+    trigger = IdsField(required=False)
     matching = forms.BooleanField(required=False)
     confirmed = forms.BooleanField(required=False)
 
-    def clean_trigger(self) -> list[int]:
-        return [int(text) for text in self.cleaned_data["trigger"] if text.isdecimal() and len(text) < 18]
-
 
 class RunFilterForm(Form):
-    job = JobField(deleted_too=True)
+    """Dates are read in `timezone`, and not in the reader's zone, so that an address lists the same runs for all."""
+
+    job = LineField(required=False)
+    search = LineField(required=False)
     trigger = TriggerField(required=False)
     backfill = NumberField(error_messages={"invalid": "give a backfill's number"})
     state = LineField(required=False)
     kind = LineField(required=False)
     label = ListField(required=False)
-    to = MomentField(required=False, is_end=True)
+    last = LineField(required=False)
+    to = LineField(required=False)
+    timezone = ZoneField(required=False)
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.fields["from"] = MomentField(required=False)
+        self.fields["from"] = LineField(required=False)
 
-    def run_filter(self) -> RunFilter:
+    def run_filter(self, now: datetime) -> RunFilter:
         values = self.values()
-        return RunFilter(
-            job=values["job"],
+        zone = values["timezone"]
+        wanted = RunFilter(
+            search=values["search"],
             trigger=values["trigger"],
             backfill_id=values["backfill"],
             state=values["state"].lower(),
             kind=values["kind"].lower(),
             labels=tuple(values["label"]),
-            since=values["from"],
-            until=values["to"],
+            recent_since=read_last(values["last"], "last", now) if values["last"] else None,
+            since=read_moment(values["from"], "from", zone) if values["from"] else None,
+            until=read_moment(values["to"], "to", zone, is_end=True) if values["to"] else None,
         )
+        return _with_job(wanted, values["job"]) if values["job"] else wanted
+
+
+def _with_job(wanted: RunFilter, text: str) -> RunFilter:
+    """The job box takes a whole name, `JOB/TRIGGER`, or part of a name."""
+    try:
+        if "/" in text:
+            return replace(wanted, trigger=find_trigger(text))
+        return replace(wanted, job=find_job(text, deleted_too=True))
+    except NotFound as error:
+        if not Job.objects.filter(name__icontains=text).exists():
+            raise InvalidInput(str(error), "job") from None
+    return replace(wanted, search=text)
+
+
+class BulkForm(Form):
+    """First it has the ticked runs or `matching`. After the question it has the runs that were `shown`."""
+
+    do = forms.TypedChoiceField(choices=[(action, action) for action in BulkAction], coerce=BulkAction)
+    run = IdsField(required=False)
+    matching = forms.BooleanField(required=False)
+    shown = IdsField(required=False)
 
 
 def _term(label: str, widget: forms.Widget | type[forms.Widget]) -> forms.CharField:

@@ -19,7 +19,7 @@ from schedapp.spec.problems import Conflict
 from schedapp.web.actions import action
 from schedapp.web.forms.runs import BackfillForm, StartBackfillForm
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.views.runs import run_rows
+from schedapp.web.views.run_list import run_rows
 from schedapp.web.views.triggers import trigger_or_404
 
 PAGE_SIZE = 50

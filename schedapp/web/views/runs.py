@@ -1,4 +1,4 @@
-"""The list of runs, one run's page, and an operator's corrections."""
+"""One run's page, and an operator's corrections."""
 
 import json
 import re
@@ -15,18 +15,13 @@ from schedapp.engine.access import Role
 from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
 from schedapp.models import Attempt, Event, Run
-from schedapp.models.enums import AttemptState, RunKind, RunState
+from schedapp.models.enums import AttemptState, RunKind
 from schedapp.models.lookup import find_run
 from schedapp.reports.catalog.redact import hidden
-from schedapp.reports.health.waiting import Waits
-from schedapp.reports.history.runs import RunFilter, list_runs
-from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
-from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
 from schedapp.web.charts.gantt import Gantt
-from schedapp.web.forms.filters import RunFilterForm
 from schedapp.web.forms.runs import MarkForm, RunQuery
 from schedapp.web.links import attempt_url, backfill_offer
 from schedapp.web.middleware.access import Request, needs
@@ -34,48 +29,10 @@ from schedapp.web.presenters.log import LogView
 from schedapp.web.presenters.run import RunView, shown_state
 from schedapp.web.presenters.times import zone_label
 
-PAGE_SIZE = 50
-_STATES = (
-    RunState.RUNNING,
-    RunState.QUEUED,
-    RunState.FAILED,
-    RunState.SUCCEEDED,
-    RunState.MISSED,
-    RunState.SKIPPED,
-    RunState.CANCELLED,
-)
 _MOST_TABS = 12
 _WEB_ADDRESS = re.compile("https?://", re.IGNORECASE)
 _LONGEST_VALUE = 2000
 _SECTIONS = {"annotations": "Annotations", "custom_context": "Context", "env_vars": "Environment"}
-
-
-def run_rows(wanted: RunFilter, cursor: str | None, now: datetime) -> dict[str, Any]:
-    """Return the context for runs/table.html."""
-    page = list_runs(wanted, PAGE_SIZE, cursor)
-    add_work_so_far(page.runs, now)
-    reasons = Waits(now).reasons(page.runs)
-    rows = [(run, reasons[run.pk], backfill_offer(run)) for run in page.runs]
-    return {"rows": rows, "older": page.older}
-
-
-@needs(Role.VIEWER)
-def run_list(request: Request) -> HttpResponse:
-    query, form = request.GET, RunFilterForm(request.GET)
-    context: dict[str, Any] = {
-        "states": _STATES,
-        "kinds": RunKind.choices,
-        "is_filtered": any(map(query.get, form.fields)),
-        "labels": query.getlist("label") or [""],
-    }
-    try:
-        context["wanted"] = form.run_filter()
-        context |= run_rows(context["wanted"], query.get("cursor"), request.now)
-    except InvalidInput as error:
-        context["error"] = str(error)
-    if request.htmx.target == "runs":
-        return render(request, "schedapp/runs/results.html", context)
-    return render(request, "schedapp/runs/list.html", context, status=400 if "error" in context else 200)
 
 
 @needs(Role.VIEWER)

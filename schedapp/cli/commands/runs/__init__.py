@@ -9,9 +9,22 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.commands.runs import filters
 from schedapp.cli.commands.runs.logs import LogReader, follow, print_logs
 from schedapp.cli.input.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range
-from schedapp.cli.output import AsJson, Columns, Yes, confirm, print_json, say, shortened, show_list, show_one, warn
+from schedapp.cli.output import (
+    AsJson,
+    Columns,
+    Yes,
+    confirm,
+    print_json,
+    report,
+    say,
+    shortened,
+    show_list,
+    show_one,
+    warn,
+)
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import format_duration
@@ -23,8 +36,6 @@ app.add_typer(runs, name="runs")
 runs.command("logs")(print_logs)
 
 Wait = Annotated[bool, typer.Option("--wait", help="Print the log and any result; exit with 1 unless it succeeds.")]
-Since = Annotated[str | None, typer.Option(help="Due at or after this.")]
-Until = Annotated[str | None, typer.Option(help="Due at or before this.")]
 
 
 def _length(seconds: float | None) -> str | None:
@@ -141,21 +152,23 @@ def start(
 
 @runs.command("list")
 def list_runs(
+    context: typer.Context,
     job: JobFilter = None,
-    trigger: Annotated[str | None, typer.Option(metavar="JOB/NAME", help="Only this trigger's.")] = None,
-    state: Annotated[str | None, typer.Option(help="Such as failed, running or missed.")] = None,
-    kind: Annotated[str | None, typer.Option(help="scheduled, manual, backfill or skip.")] = None,
-    backfill: Annotated[int | None, typer.Option(help="Only this backfill's.")] = None,
+    search: filters.Search = None,
+    trigger: filters.Trigger = None,
+    state: filters.State = None,
+    kind: filters.Kind = None,
+    backfill: filters.Backfill = None,
     label: Labels = None,
-    since: Since = None,
-    until: Until = None,
+    last: filters.Last = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
     zone: Zone = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List runs, and due times that got none, newest first."""
-    wanted = {"job": job, "trigger": trigger, "state": state, "kind": kind, "backfill": backfill, "label": label}
-    found = call_all("runs", limit, **typed_range(since, until, zone), **wanted)
+    found = call_all("runs", limit, **filters.given_filters(context))
     show_list(found, {**_COLUMNS, "TOOK": _took, "REASON": "reason"}, as_json, "There are no such runs.")
 
 
@@ -175,12 +188,44 @@ def _offer_to_give_up(run: dict[str, Any]) -> None:
         warn(f"If you know that its job has stopped: schedapp runs give-up {run['id']}")
 
 
-@runs.command()
-def cancel(run_id: RunId, as_json: AsJson = False) -> None:
-    """Cancel a run, ending its processes."""
-    run = call("POST", f"runs/{run_id}/cancel")
-    _report(run, f"Cancelled run {run_id}.", as_json)
-    _offer_to_give_up(run)
+@runs.command("cancel", help="Cancel runs, ending their processes: those named, or all that match the filters.")
+@runs.command("retry", help="Continue failed runs from their failed steps: those named, or all that match the filters.")
+def retry_or_cancel(
+    context: typer.Context,
+    run_ids: Annotated[list[int] | None, typer.Argument(metavar="[RUN]...", min=0, help="Runs' ids.")] = None,
+    job: JobFilter = None,
+    search: filters.Search = None,
+    trigger: filters.Trigger = None,
+    state: filters.State = None,
+    kind: filters.Kind = None,
+    backfill: filters.Backfill = None,
+    label: Labels = None,
+    last: filters.Last = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
+    zone: Zone = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    action, wanted = str(context.command.name), filters.given_filters(context)
+    if not (run_ids or wanted):
+        raise InvalidInput("give RUN, or a filter such as --job or --state")
+    if action == "cancel" and run_ids and len(run_ids) == 1 and not wanted:
+        run = call("POST", f"runs/{run_ids[0]}/cancel")
+        _report(run, f"Cancelled run {run['id']}.", as_json)
+        _offer_to_give_up(run)
+        return
+    if wanted:  # Only the runs that were counted are acted on, whatever has come to match since.
+        run_ids = call("POST", f"runs/{action}", wanted | {"runs": run_ids or [], "dry_run": True})["runs"]
+        if run_ids:
+            confirm(f"{action.capitalize()} {counted(len(run_ids), 'run')}?", yes)
+    result = call("POST", f"runs/{action}", {"runs": run_ids}) if run_ids else {"runs": [], "refused": []}
+    done = "Retrying" if action == "retry" else "Cancelled"
+    report(result, f"{done} {counted(len(result['runs']), 'run')}.", as_json)
+    for refusal in result["refused"]:
+        warn(f"Run {refusal['run']}: {refusal['reason']}")
+    if result["refused"]:
+        raise typer.Exit(1)
 
 
 @runs.command("give-up")
@@ -196,8 +241,8 @@ def clear(
     failed: Annotated[bool, typer.Option("--failed", help="Only the failed steps, and what follows them.")] = False,
     step: Annotated[str | None, typer.Option(help="Only this step, and what follows it.")] = None,
     job: Annotated[str | None, typer.Option(help="Instead of RUN: the failed steps of all its failed runs.")] = None,
-    since: Since = None,
-    until: Until = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
     zone: Zone = None,
     wait: Wait = False,
     yes: Yes = False,
