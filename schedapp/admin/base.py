@@ -17,6 +17,7 @@ from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.fields import has_label
 from schedapp.reports.catalog.revisions import as_yaml
+from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 
@@ -55,7 +56,7 @@ def link_to(row: Model) -> str:
 
 def triggers_called(term: str) -> QuerySet[Trigger]:
     """Search for `JOB/NAME`, as the lists write a trigger. Either part may be incomplete."""
-    job, _, name = term.strip().partition("/")
+    job, _, name = composed(term).partition("/")
     return Trigger.objects.filter(job__name__icontains=job.strip(), name__icontains=name.strip())
 
 

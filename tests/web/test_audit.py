@@ -51,13 +51,6 @@ def test_only_administrators_see_users_tokens_and_secrets(history, api):
     assert not private & set(actions(api("editor")))
 
 
-def test_the_page_reads_dates_in_the_display_zone(history, pages):
-    browser, query = pages("viewer"), {"since": "2026-06-03", "until": "2026-06-03"}
-    assert "Job updated" not in browser.get("/audit/", query).text
-    browser.cookies["schedapp_zone"] = "Asia/Tokyo"
-    assert "Job updated" in browser.get("/audit/", query).text
-
-
 def test_the_page_leads_through_every_event_once(world, pages):
     world.deploy({"jobs": [{"name": f"job-{number}", "shell": "true"} for number in range(120)]})
     browser, subjects, before = pages("viewer"), [], ""
@@ -77,3 +70,13 @@ def test_a_bad_filter_is_named(pages, api, query):
     [field] = query
     assert pages("viewer").get("/audit/", query).context["error"].startswith(field)
     assert field in api("viewer").get("/api/v1/audit", query).json()["detail"]
+
+
+def test_an_address_lists_the_same_entries_in_every_zone(world, pages):
+    world.set("2026-06-01 20:00").schedule(cron="0 * * * *")
+    client = pages("viewer")
+    for zone in ("Asia/Tokyo", "UTC"):
+        client.cookies["schedapp_zone"] = zone
+        assert f'name="timezone" value="{zone}"' in client.get("/audit/").text
+        assert client.get("/audit/?action=job&until=2026-06-01").context["rows"]
+        assert not client.get("/audit/?action=job&until=2026-06-01&timezone=Asia/Tokyo").context["rows"]

@@ -9,6 +9,7 @@ from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind, RunState
 from schedapp.models.fields import from_micros, has_label, to_micros
 from schedapp.models.references import jobs_ever_labelled
+from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput
 
 _SAMPLED = 3000  # A label is rare if under one in a hundred of this many latest runs has it.
@@ -59,7 +60,7 @@ class RunFilter:
 
 def of_jobs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
     """Keep the runs of jobs whose names contain the text, in any letter case."""
-    jobs = Job.objects.filter(name__icontains=text)
+    jobs = Job.objects.filter(name__icontains=composed(text))
     if len(keys := list(jobs.values_list("pk", flat=True)[:_MOST_JOBS])) < _MOST_JOBS:
         return runs.filter(job__in=keys)
     # With this many jobs, walking back through time meets enough of their runs sooner than sorting them all.

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from schedapp.engine.operations.bulk import BulkAction
 from schedapp.models import Job
@@ -13,6 +14,7 @@ from schedapp.models.lookup import find_job, find_trigger
 from schedapp.reports.history import audit
 from schedapp.reports.history.runs import RunFilter
 from schedapp.spec.moments import read_last, read_moment
+from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.web.forms.base import Form
 from schedapp.web.forms.fields import (
@@ -25,6 +27,7 @@ from schedapp.web.forms.fields import (
     ZoneField,
     text_input,
 )
+from schedapp.web.middleware.display_zone import shown_zone
 
 
 class SearchFilter(Form):
@@ -95,7 +98,7 @@ def _with_job(wanted: RunFilter, text: str) -> RunFilter:
             return replace(wanted, trigger=find_trigger(text))
         return replace(wanted, job=find_job(text, deleted_too=True))
     except NotFound as error:
-        if not Job.objects.filter(name__icontains=text).exists():
+        if not Job.objects.filter(name__icontains=composed(text)).exists():
             raise InvalidInput(str(error), "job") from None
     return replace(wanted, search=text)
 
@@ -124,9 +127,15 @@ class AuditFilter(Form):
     trigger = NumberField(widget=forms.HiddenInput)
     run = NumberField(widget=forms.HiddenInput)
     before = NumberField(widget=forms.HiddenInput)
+    timezone = ZoneField(required=False, widget=forms.HiddenInput)
 
-    def __init__(self, *arguments: Any, is_admin: bool) -> None:
-        super().__init__(*arguments)
+    def __init__(self, query: QueryDict, *, is_admin: bool) -> None:
+        query = query.copy()
+        # Dates keep the zone that they were chosen in, so that an address lists the same entries for everybody.
+        if not (query.get("since") or query.get("until")):
+            query["timezone"] = shown_zone().key
+        super().__init__(query)
+        self.fields["since"].label = f"From ({query.get('timezone') or 'UTC'})"
         kinds = audit.KINDS + audit.ADMIN_KINDS if is_admin else audit.KINDS
         choices = {"": "Any", **{kind: kind.capitalize() for kind in kinds}}
         asked = self.data.get("action", "")  # A link may name one action, such as `trigger.paused`.

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 
 from schedapp import page_paths
 from schedapp.engine.access import Role
@@ -21,7 +20,10 @@ _SHOWN_AT_ONCE, _MOST_SHOWN = 4, 200
 @needs(Role.VIEWER)
 def log(request: Request) -> HttpResponse:
     form = AuditFilter(request.GET, is_admin=request.actor.is_admin)
-    context: dict[str, Any] = {"form": form, "is_filtered": any(request.GET.values())}
+    context: dict[str, Any] = {
+        "form": form,
+        "is_filtered": any(request.GET[name] for name in request.GET if name != "timezone"),
+    }
     try:
         context |= _rows(request, form, PAGE)
         context["trigger"] = Trigger.objects.filter(pk=form.cleaned_data["trigger"]).first()
@@ -40,7 +42,7 @@ def recent(request: Request) -> HttpResponse:
 
 
 def _rows(request: Request, form: AuditFilter, most: int) -> dict[str, Any]:
-    events = audit.find_events(form.query(), timezone.get_current_timezone_name(), is_admin=request.actor.is_admin)
+    events = audit.find_events(form.query(), form.cleaned_data["timezone"].key, is_admin=request.actor.is_admin)
     if (trigger_id := form.cleaned_data["trigger"]) is not None:
         events = events.filter(trigger_id=trigger_id)
     if (before := form.cleaned_data["before"]) is not None:
