@@ -11,6 +11,7 @@ from unicodedata import normalize
 from schedapp.importers.result import SECRET_WORD, Imported, filled
 from schedapp.spec.actions import has_password
 from schedapp.spec.base import Spec, Text
+from schedapp.spec.names import is_mark
 from schedapp.timetable.cron import fields
 from schedapp.timetable.durations import format_duration
 
@@ -74,7 +75,7 @@ def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now
             found.warn(entry.name, "its arguments look like they hold a password, which would be stored as plain text")
         connector = {"type": "celery", "config": filled(config | {"broker": None if is_secret else options.broker})}
         job = {
-            "name": re.sub(r"[^\w.:@+-]+", "-", normalize("NFC", entry.name))[:190].strip(".:@+-") or "task",
+            "name": _job_name(entry.name),
             "description": entry.description,
             "connector": connector | ({"secrets": {"broker": "BROKER_URL"}} if is_secret else {}),
             "secrets": {"BROKER_URL": BROKER_SECRET} if is_secret else None,
@@ -142,3 +143,8 @@ def _field(text: str, values: list[int], ours: fields.Field) -> str:
 def _moment(text: str | None) -> datetime | None:
     moment = datetime.fromisoformat(str(text)).replace(microsecond=0) if text else None
     return moment and moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+
+
+def _job_name(entry_name: str) -> str:
+    kept = (sign if is_mark(sign) or re.match(r"[\w.:@+-]", sign) else " " for sign in normalize("NFC", entry_name))
+    return re.sub(r"^\W+", "", "-".join("".join(kept).split()))[:190].rstrip(".:@+-") or "task"

@@ -12,7 +12,10 @@ from schedapp.timetable.wording import WEEKDAY_KEYS, WEEKDAYS
 
 _LONGEST = 100
 _EXAMPLES = "write 2027-03-14, 14 Mar 2027 09:30 or 2027-03-14T09:30Z"
+_INCOMPLETE = "it needs a day, a month and a year of four digits"
 _DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
+# Python's own reader is looser: it takes `09.30` for a fraction of a second, and `2027-03-14+02:00` for two o'clock.
+_ISO = re.compile(r"[\dW-]{7,10}([T _]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(Z|[+-][\d:.]+)?)?")
 _TIME = re.compile(r"(?<![\d:+-])\d\d?(?::\d\d| ?[AP]\.?M\b)")
 _WEEKDAY = re.compile(rf"\b({'|'.join(WEEKDAY_KEYS)})", re.IGNORECASE)
 # dateutil fills in what is missing from a default, so a date is complete if these two give the same one.
@@ -26,10 +29,11 @@ class AmbiguousDate(ValueError):
 def read_date(value: object) -> date | datetime:
     """Return a date, or a datetime that may lack an offset. Raises `ValueError` unless there is just one reading."""
     typed = value.isoformat() if isinstance(value, date) else str(value).strip()
-    with suppress(ValueError):  # Stored dates take this path, and never load dateutil.
-        return date.fromisoformat(typed) if len(typed) <= 10 else datetime.fromisoformat(typed.upper())
+    if _ISO.fullmatch(text := typed.upper()):  # Stored dates take this path, and never load dateutil.
+        with suppress(ValueError):
+            return date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
     try:
-        first, *others = _readings(plain_spelling(typed).upper())
+        first, *others = _readings(plain_spelling(text))
     except (ValueError, ArithmeticError) as error:
         cause = "" if "format" in str(error) else f" ({str(error).partition(': ')[0]})"
         raise ValueError(f"{typed[:60]!r} is not a date or time{cause}; {_EXAMPLES}") from None
@@ -45,15 +49,15 @@ def plain_spelling(text: str) -> str:
 
 
 def _readings(text: str) -> list[date]:
+    if len(text) > _LONGEST or not re.search(r"\d{4}", text):
+        raise ValueError(_INCOMPLETE)
     from dateutil.parser import parse
 
-    if len(text) > _LONGEST:
-        raise ValueError("it is too long")
     text = re.sub(r"(UTC|GMT) ?(?=[+-]\d)", "", text)  # dateutil would take UTC+2 for two hours behind, as POSIX does.
     text = text.replace(" ON ", " ")  # After a time, it would be taken for a zone.
     moment, again = (parse(text, default=default, tzinfos=_offset) for default in _DEFAULTS)
     if moment.date() != again.date() or f"{moment.year:04}" not in text:
-        raise ValueError("it needs a day, a month and a year of four digits")
+        raise ValueError(_INCOMPLETE)
     times = len(_TIME.findall(text))
     if times > 1 or (not times and (moment.time() != time() or moment.tzinfo)):
         raise ValueError("its time is unclear")

@@ -172,3 +172,8 @@ def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkey
             assert "revoked" in ending(unserved).reason
         finally:
             worker.kill()
+
+
+def test_a_name_keeps_its_vowel_signs():
+    [job] = dump({"every": 1, "period": "hours"}, name="* दैनिक रिपोर्ट (v2)").jobs
+    assert job["name"] == "दैनिक-रिपोर्ट-v2"

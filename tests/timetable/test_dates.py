@@ -58,6 +58,7 @@ def test_a_time_keeps_its_hour_and_its_offset(typed, meant):
         *[(text, "a year of four digits") for text in ("15 Mar", "Mar 2028", "15/03/28", "2028", "09:30", "Monday")],
         *[(text, "time is unclear") for text in ("15 Mar 2028 09", "15 Mar 2028 09:00 17:00", "15 Mar 2028 2h")],
         *[(text, "is not a date") for text in ("", "soon", "46000", "2028/15/03", "2027-01-10 - 2027-02-20", "9" * 99)],
+        *[(text, "is not a date") for text in ("2028-03-15 09.30", "2028-03-15+02:00", "15.03.2028 9.30")],
         ("30 Feb 2028", "out of range"),
         ("Mon 15 Mar 2028", "that day is a Wednesday"),
         ("15 Mar 2028 09:00 EST", "EST is not an offset"),
