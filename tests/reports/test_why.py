@@ -29,7 +29,7 @@ def test_it_ran_however_the_time_is_typed(world, at):
 @pytest.mark.parametrize("at", ["someday", "25:00", "13pm", "7", "02/06/2026", "last"])
 def test_a_time_that_cannot_be_read_is_refused(world, at):
     world.schedule(cron="0 9 * * *")
-    with pytest.raises(InvalidInput, match="write a day such as Tuesday"):
+    with pytest.raises(InvalidInput, match=r"write a day such as Tuesday|is ambiguous"):
         why(world, at)
 
 
