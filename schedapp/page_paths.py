@@ -15,6 +15,7 @@ PROBLEMS = "/problems/"
 RUNS = "/runs/"
 SETUP = "/setup/"
 STATUS = "/status/"
+TRIGGERS = "/triggers/"
 
 
 def job(name: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -19,15 +20,10 @@ from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.job import BROWSER
+from schedapp.models.queries.upcoming import read_triggers
 from schedapp.reports.upcoming.fires import Pauses, next_fire
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.wording import counted
-
-
-def earliest_cursor(owner: str) -> Subquery:
-    """Return the key that sorts jobs or schedules by next fire. It ignores pauses, so it is never shown."""
-    triggers = Trigger.objects.filter(**{owner: OuterRef("pk")}).exclude(next_fire_at=None)
-    return Subquery(triggers.order_by("next_fire_at").values("next_fire_at")[:1])
 
 
 class DefinitionAdmin(EngineAdmin):
@@ -44,10 +40,23 @@ class DefinitionAdmin(EngineAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         page = super().get_changelist_instance(request)
+        column, direction = next(iter(page.get_ordering_field_columns().items()), (None, ""))
+        if column == page.list_display.index("next_fire"):
+            self._sort_by_next_fire(page, descending=direction == "desc")
         fires = self.next_fires([row.pk for row in page.result_list])
         for row in page.result_list:
             row.soonest = fires.get(row.pk)
         return page
+
+    def _sort_by_next_fire(self, page: ChangeList, *, descending: bool) -> None:
+        """The database cannot do this, since a next fire depends on pauses. Rows without one come last."""
+        keys = list(page.queryset.values_list("pk", flat=True))
+        fires = self.next_fires(keys)
+        keys = sorted(fires, key=fires.__getitem__, reverse=descending) + [key for key in keys if key not in fires]
+        if not (page.show_all and page.can_show_all):
+            keys = list(Paginator(keys, page.list_per_page).get_page(page.page_num))
+        rows = page.queryset.in_bulk(keys)
+        page.result_list = [rows[key] for key in keys]
 
     def triggers_of(self, rows: QuerySet[Any] | list[int]) -> QuerySet[Trigger]:
         return Trigger.objects.live().filter(**{f"{self.trigger_key}__in": rows})
@@ -56,13 +65,14 @@ class DefinitionAdmin(EngineAdmin):
         """Return each row's soonest fire that no pause will skip, by the row's key."""
         now, soonest = current_time(), dict[int, datetime]()
         pauses = Pauses(now)
-        for trigger in self.triggers_of(rows).select_related("schedule"):
+        owners = dict(self.triggers_of(rows).values_list("pk", self.trigger_key))
+        for trigger in read_triggers(ids=list(owners)):
             if fire := next_fire(trigger, now, pauses):
-                key = getattr(trigger, self.trigger_key)
+                key = owners[trigger.id]
                 soonest[key] = min(fire, soonest.get(key, fire))
         return soonest
 
-    @admin.display(ordering="cursor")
+    @admin.display(ordering="pk")
     def next_fire(self, row: Any) -> str | None:
         return shown_time(row.soonest)
 
@@ -112,8 +122,7 @@ class DefinitionAdmin(EngineAdmin):
 
     @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])
     def pause(self, request: HttpRequest, rows: QuerySet[Any]) -> None:
-        active = self.triggers_of(rows).filter(active=True)  # One that is paused until a date keeps that date.
-        count = pause_triggers(active.only("pk"), actor_of(request), current_time())
+        count = pause_triggers(self.triggers_of(rows).only("pk"), actor_of(request), current_time())
         messages.success(request, f"Paused {counted(count, 'trigger')}.")
 
     @admin.action(description="Resume selected %(verbose_name_plural)s", permissions=["operate"])
@@ -130,8 +139,8 @@ class DefinitionAdmin(EngineAdmin):
 def _saved(name: str, result: DeployResult) -> str:
     if not result.changes:
         return f"Nothing changed in {name}."
-    words = f"Saved {name}."
+    words = " ".join([f"Saved {name}.", *result.notices])
     if count := result.starts_at_once:
         words += f" {count:,} {'run starts' if count == 1 else 'runs start'} at once."
-    fires = [change.next_fire_at for change in result.changes if change.next_fire_at]
+    fires = [change.next_run_at for change in result.changes if change.next_run_at]
     return f"{words} Next fire: {shown_time(min(fires))}." if fires else words

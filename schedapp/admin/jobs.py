@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_labels, shown_lines, shown_time, shown_yaml
-from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor
+from schedapp.admin.definitions import DefinitionAdmin
 from schedapp.admin.forms import DefinitionForm, JobForm
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
@@ -30,7 +30,7 @@ class JobAdmin(DefinitionAdmin):
     actions = ["run_now", "pause", "resume", "delete"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
-        jobs: QuerySet[Job] = Job.objects.live().annotate(cursor=earliest_cursor("job"))
+        jobs: QuerySet[Job] = Job.objects.live()
         return jobs
 
     @admin.display(description="Labels")

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_lines, shown_time
-from schedapp.admin.definitions import DefinitionAdmin, earliest_cursor
+from schedapp.admin.definitions import DefinitionAdmin
 from schedapp.admin.forms import DefinitionForm, ScheduleForm
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
@@ -40,7 +40,6 @@ class ScheduleAdmin(DefinitionAdmin):
         schedules: QuerySet[Schedule] = (
             Schedule.objects.filter(Q(name__isnull=False) | Q(pk__in=live.values("schedule")))
             .annotate(
-                cursor=earliest_cursor("schedule"),
                 users=Subquery(own.values("schedule").annotate(count=Count("pk")).values("count")),
                 owner_job=Subquery(own.values("job__name")[:1]),
                 owner=Subquery(own.values("name")[:1]),

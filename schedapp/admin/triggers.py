@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_lines, shown_time, shown_yaml
@@ -45,7 +45,7 @@ class TriggerAdmin(DefinitionAdmin):
     actions = ["run_now", "pause", "resume", "delete"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Trigger]:
-        triggers: QuerySet[Trigger] = Trigger.objects.live().annotate(cursor=F("next_fire_at"))
+        triggers: QuerySet[Trigger] = Trigger.objects.live()
         return triggers.select_related("job", "schedule").order_by("job__name", "name")
 
     @admin.display(description="Trigger", ordering="job__name")

@@ -57,7 +57,9 @@ class Changes(BaseModel):
     leftovers: list[Leftover] = Field(description="What the source no longer declares, but is kept.")
     warnings: list[WarningOut] = Field(description="In a dry run, the traps of new and changed schedules.")
     more_warnings: bool = Field(description=f"There are more than the {_MOST_WARNINGS} that are listed.")
-    notices: list[str] = Field(description="Says when a file shares its name with another, or an edit is undone.")
+    notices: list[str] = Field(
+        description="Says when a file shares its name with another, an edit is undone, or a skip moves."
+    )
     starts_at_once: int
 
 
@@ -84,7 +86,7 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
             for w, subjects in warnings[:_MOST_WARNINGS]
         ],
         "more_warnings": len(warnings) > _MOST_WARNINGS,
-        "notices": [source.notice for source in result.sources if source.notice] + result.undone_edits,
+        "notices": [source.notice for source in result.sources if source.notice] + result.notices,
         "starts_at_once": result.starts_at_once,
     }
 
@@ -105,4 +107,4 @@ def _retimed(changes: list[Change]) -> Iterator[Retimed]:
 
 def _show(change: Change) -> dict[str, Any]:
     fields = changed_keys(change.before, change.after) if change.action == "updated" else []
-    return fill(ChangeOut, change, fields=fields, fires=[])
+    return fill(ChangeOut, change, fields=fields, fires=[], next_fire_at=change.next_run_at)

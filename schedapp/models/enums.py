@@ -60,6 +60,7 @@ class PauseCause(TextChoices):
     SKIPPED_BY_HAND = "skipped_by_hand"
     MAINTENANCE = "maintenance"
     SUSPENDED = "suspended"
+    ALREADY_RAN = "already_ran"  # Before the clock was set back.
 
 
 class SkipCause(StrEnum):

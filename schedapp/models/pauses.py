@@ -1,5 +1,7 @@
 """Pauses, and which due times each covers. The scheduler and the reports both ask here, so they agree."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import models
@@ -14,6 +16,8 @@ from schedapp.timetable.walk import PausedSpan
 
 # A pause ends just after it is asked to, so that a due time at that very instant is not run on resuming.
 JUST_AFTER = timedelta(microseconds=1)
+# A clock that is set back by no more than this is a problem only until it has caught up, and flags no trigger.
+SMALL_SETBACK = timedelta(hours=1)
 
 
 class Pause(models.Model):
@@ -46,6 +50,19 @@ def current_pauses(now: datetime) -> QuerySet[Pause]:
     unstarted = Q(start__gt=to_micros(now) - F("trigger__jitter"), start__gte=F("trigger__next_due_at"))
     unended = Q(end=None) | Q(end__gt=now + JUST_AFTER)
     return Pause.objects.filter((is_skip & unstarted) | (~is_skip & unended))
+
+
+def spans_by_trigger(triggers: Sequence[Trigger], since: datetime) -> dict[int, list[PausedSpan]]:
+    """Return the pauses that can cover each trigger's due times from `since`, or from its cursor if that is earlier."""
+    by_id = {trigger.pk: trigger for trigger in triggers}
+    earliest = min([since, *(trigger.next_due_at for trigger in triggers if trigger.next_due_at)])
+    theirs = Q(trigger__id__any=list(by_id)) | Q(trigger=None)
+    found: dict[int, list[PausedSpan]] = defaultdict(list)
+    for pause in Pause.objects.filter(theirs, Q(end=None) | Q(end__gt=earliest)):
+        for trigger in [by_id[pause.trigger_id]] if pause.trigger_id else triggers:
+            if pause.applies_to(trigger.pk, trigger.job_id, trigger.labels):
+                found[trigger.pk].append(as_span(pause, trigger.jitter // SECOND))
+    return found
 
 
 def as_span(pause: Pause, jitter: int) -> PausedSpan:

@@ -1,15 +1,18 @@
 """When to run."""
 
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import models
 from django.db.models import Q
 
-from schedapp.models.fields import EpochMicrosField, JsonField
+from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision, Renamable, SoftDeleteQuerySet
 from schedapp.models.timing import Timing
 from schedapp.spec.trigger import TriggerSpec
+from schedapp.timetable.instants import to_instant
+from schedapp.timetable.walk import PausedSpan, Walk
 
 
 class Calendar(Renamable):
@@ -117,6 +120,12 @@ class Trigger(Renamable):
     def timing(self, now: int = 0) -> Timing:
         """A trigger that was never activated is read as if that happened at the instant `now`."""
         return Timing.of(self.schedule.definition, self.schedule.calendars, now if self.anchor is None else self.anchor)
+
+    def walk(self, pauses: Sequence[PausedSpan] = ()) -> Walk:
+        """Return the walk from where the scheduler stands. Raises `ValueError` if the schedule cannot be read."""
+        cursor = to_instant(self.next_due_at) if self.next_due_at else None
+        last_due = to_instant(self.previous_due_at) if self.previous_due_at else 0
+        return self.timing().walk(cursor, self.fire_count, self.jitter // SECOND, pauses, last_due)
 
     def is_readable(self) -> bool:
         """Return False if something other than the engine has spoiled its stored schedule."""

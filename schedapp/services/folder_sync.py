@@ -137,7 +137,7 @@ class Watcher:
             self._errors.pop(path, None)
         if result.changes:
             log.info("Deployed %s: %d changes.", ", ".join(map(self._name, batch)), len(result.changes))
-        for sentence in result.undone_edits:
+        for sentence in result.notices:
             log.warning("%s", sentence)
 
     def _refuse(self, path: Path, error: InvalidInput) -> None:

@@ -131,8 +131,16 @@ class ScheduleSpec(ScheduleKeys):
 
     @property
     def expression(self) -> str:
-        """The value of whichever of `cron`, `every` and the like was given."""
-        return str(self.model_dump(mode="json", include={self.kind})[self.kind])
+        """The rule as written, with the keys that choose its days: a cron expression alone would read as all of it."""
+        written = self.own_schedule()
+        parts = [f"{self.kind} {written[self.kind]}" if self.kind in ("every", "at") else written[self.kind]]
+        if self.business_day:
+            parts.append(f"business_day: {', '.join('last' if day == -1 else str(day) for day in self.business_day)}")
+        if self.calendar:
+            parts.append(f"calendar: {', '.join(self.calendar)}")
+        if self.on_excluded != "skip":
+            parts.append(f"on_excluded: {self.on_excluded}")
+        return " · ".join(parts)
 
     @property
     def needs_anchor(self) -> bool:

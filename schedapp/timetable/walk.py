@@ -37,11 +37,6 @@ class Fire(NamedTuple):
     starts: datetime  # With jitter.
     pause: PausedSpan | None  # Set if it will be skipped.
 
-    @property
-    def shown_at(self) -> datetime:
-        """A skipped fire never starts, so pages name it by its due time, as its record does."""
-        return self.due if self.pause else self.starts
-
 
 class Walk(NamedTuple):
     """A position among a trigger's due times. Make one with `Walk.at`. Times are instants, and jitter is seconds."""
@@ -111,6 +106,10 @@ class Walk(NamedTuple):
         if left is not None and (left := left - self.count(due)) == 0:
             table = replace(table, end=self.end_by(due))
         return Walk(table, table.next_after(due) or END_OF_TIME, self.jitter, left, self.pauses)
+
+    def reaches(self, due: int) -> bool:
+        """Return whether this is one of the due times that are still to come, paused or not."""
+        return self.after(due - 1).cursor == due
 
     def starting_after(self, instant: int) -> "Walk":
         """Move past every fire that starts by `instant`."""

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from schedapp.admin import runs as run_admin
-from schedapp.engine.scheduling.pause import pause_triggers, start_maintenance
+from schedapp.engine.scheduling.pause import start_maintenance
 from schedapp.models import Event, Job, Run, Schedule, Trigger
 from tests.support.dashboard import PIPELINE, started, words
 from tests.support.world import ADMIN, utc
@@ -50,13 +50,6 @@ def test_pausing_across_a_due_time_runs_nothing_until_the_next(world, pages):
     world.work("2026-06-01 14:00")
     assert world.history() == ["13:00 skipped", "14:00 succeeded"]
     assert Event.objects.filter(door="admin", actor="operator").count() == 2
-
-
-def test_pausing_leaves_the_end_of_a_pause_that_has_one(world, pages):
-    trigger, until = world.schedule(cron="0 * * * *"), utc("2026-06-02 12:00")
-    pause_triggers([trigger], ADMIN, world.now, until)
-    assert "Paused 0 triggers." in words(act(pages("operator"), "pause", world.job()))
-    assert world.trigger().resume_at == until
 
 
 def test_the_next_fire_of_jobs_schedules_and_triggers_follows_a_maintenance_pause(world, pages):

@@ -1,9 +1,14 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from schedapp.engine.definitions import edit
+from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, skip_fire, start_maintenance
 from schedapp.models import Run, Trigger
 from schedapp.reports.history.why import explain
+from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN, utc
 
@@ -147,3 +152,62 @@ def test_a_busy_day_is_summed_up_and_every_second_is_accounted_for(world):
         "Of 86,400 scheduled times on Tue 2 Jun 2026: 43,200 still to come, 43,160 skipped while paused, "
         "39 succeeded and 1 failed.",
     )
+
+
+@pytest.mark.parametrize("at", ["2027-03-14", "2027-03-14 02:30"])
+def test_an_outage_comes_before_a_clock_change_that_only_moved_the_fire(world, at):
+    trigger = world.set("2027-03-13 12:00").schedule(cron="30 2 * * *", timezone="America/New_York", missed="skip")
+    world.work("2027-03-14 15:00")
+    found = explain(trigger, at, world.now)
+    assert found.sentence.startswith("The 03:00 EDT run was missed in an outage")
+    assert [answer.code for answer in found.answers] == ["missed", "dst_gap"]
+
+
+def test_a_day_with_an_edit_has_both_schedules_and_the_edit_does_not_end_an_outage(world):
+    world.schedule(cron="0 9 * * *")
+    trigger = world.set("2026-06-02 11:00").schedule(cron="0 10 * * *")
+    world.tick("2026-06-02 15:00")
+    found = explain(trigger, "today", world.now)
+    assert found.sentence == (
+        "The 09:00 UTC run was missed: no scheduler had got to it when the trigger was edited "
+        "on Tue 2 Jun 2026 11:00 UTC."
+    )
+    assert found.schedule == "At 09:00 every day until Tue 2 Jun 2026 11:00 UTC, and then at 10:00 every day"
+
+
+def test_a_schedule_that_came_too_late_in_the_day_is_not_quoted_as_the_days(world):
+    world.schedule(cron="0 9 * * *")
+    assert "was not created until Mon 1 Jun 2026 12:00 UTC, and its schedule then was" in why(world, "today")[1]
+    world.set("2026-06-02 08:00").schedule(cron="0 7 * * *")
+    assert why(world, "today")[1].endswith(
+        "“at 09:00 every day” in UTC until Tue 2 Jun 2026 08:00 UTC, and then “at 07:00 every day” in UTC."
+    )
+
+
+def test_an_outage_is_not_given_the_end_of_a_later_one(world):
+    world.schedule(cron="0 9 * * *", missed="skip")
+    for day in (2, 3, 4):
+        world.tick(f"2026-06-0{day} 10:00")
+    endings = [why(world, day)[1].partition("trigger ")[2] for day in ("tue", "wed", "thu")]
+    assert endings == ["until Tue 2 Jun 2026 10:00 UTC.", "in time.", "until Thu 4 Jun 2026 10:00 UTC."]
+
+
+def test_a_summary_tells_replaced_runs_from_cancelled_ones(world):
+    trigger = world.schedule(every="1m", max_fires=32, overlap="replace")
+    world.tick("+1m")
+    cancel_run(world.runs()[-1], ADMIN, world.now)
+    world.tick("+1m")
+    for _ in range(30):
+        attempts = world.claim()
+        world.tick("+1m")
+        world.finish(attempts, "cancelled")
+    assert [answer.sentence for answer in explain(trigger, "today", world.now).answers[:2]] == [
+        "The 12:01 UTC run was cancelled.",
+        "30 runs from 12:02 UTC to 12:31 UTC were replaced by a newer fire.",
+    ]
+
+
+def test_the_manual_lists_every_code():
+    table = Path("docs/reference/planning.md").read_text().partition("| `code` |")[2].partition("\n\n")[0]
+    listed = re.findall(r"`(\w+)`", " ".join(row.split("|")[1] for row in table.splitlines()[1:]))
+    assert sorted(listed) == sorted(AnswerCode)

@@ -80,3 +80,16 @@ def test_an_address_lists_the_same_entries_in_every_zone(world, pages):
         assert f'name="timezone" value="{zone}"' in client.get("/audit/").text
         assert client.get("/audit/?action=job&until=2026-06-01").context["rows"]
         assert not client.get("/audit/?action=job&until=2026-06-01&timezone=Asia/Tokyo").context["rows"]
+
+
+def test_a_triggers_history_shows_how_its_shared_schedule_and_calendar_changed(world, api, pages):
+    jobs = [{"name": "job", "shell": "true", "triggers": [{"name": "t", "schedule": "s"}]}]
+    for cron, country in (("0 9 * * *", "US"), ("0 10 * * *", "US"), ("0 10 * * *", "FR")):
+        schedules = {"s": {"cron": cron, "calendar": "c"}}
+        world.deploy({"calendars": {"c": {"holidays": country}}, "schedules": schedules, "jobs": jobs})
+    events = api("viewer").get("/api/v1/audit?action=trigger.updated").json()["items"]
+    assert [event["changes"] for event in events] == [
+        [{"key": "calendars.c.holidays", "before": '["US"]', "after": '["FR"]'}],
+        [{"key": "schedule.cron", "before": "0 9 * * *", "after": "0 10 * * *"}],
+    ]
+    assert "+ schedule.cron: 0 10 * * *" in pages("viewer").get("/audit/recent/", {"trigger": world.trigger().pk}).text

@@ -1,5 +1,6 @@
 """Every page, route and filter says the same about a trigger."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -48,6 +49,16 @@ def test_the_list_is_sorted_by_the_next_run_that_it_shows(pages, shown_world):
     pause_triggers([resting], ADMIN, world.now, until=world.now + timedelta(1))
     rows = pages("viewer").get(reverse("schedapp:triggers"), {"sort": "next"}).context["rows"]
     assert [row.trigger.job.name for row in rows] == ["at15", "at13", "at14", "weekly"]
+    for order, expected in (("5", ["at15", "at13", "at14", "weekly"]), ("-5", ["weekly", "at14", "at13", "at15"])):
+        for model in ("job", "trigger"):
+            page = pages("editor").get(reverse(f"admin:schedapp_{model}_changelist"), {"o": order}).context["cl"]
+            assert [str(row).removesuffix("/t") for row in page.result_list] == expected
+
+
+def test_the_whole_rule_is_shown_beneath_its_sentence(pages, shown_world):
+    trigger, client = shown_world.schedule(cron="0 9 * * *", business_day="last"), pages("editor")
+    for page in (client.get(reverse("schedapp:triggers")), page_of(client, trigger)):
+        assert "<code>0 9 * * * · business_day: last</code>" in page.text
 
 
 @pytest.mark.parametrize(("max_fires", "is_affected"), [(5, False), (100, True)])
@@ -65,7 +76,9 @@ def test_a_jittered_fire_is_restored_until_it_starts_and_has_one_time_throughout
     Trigger.objects.update(jitter=110_000_000, next_fire_at=due + timedelta(seconds=110))
     skip = reverse("schedapp:trigger-skip", args=[trigger.pk])
     world.tick("2026-06-01 12:03")
-    assert "12:02" in client.post(skip, {"due": due.isoformat()}, follow=True).text.partition("will skip")[2][:40]
+    assert page_of(client, trigger).context["coming"][0][0] == due
+    said = client.post(skip, {"due": due.isoformat()}, follow=True).text
+    assert re.search(r"will skip [^,]*12:02 UTC, which jitter delays to [^.]*12:03:50 UTC", said)
     for asked in ("12:02", "12:03:50"):
         answer = explain(world.trigger(), asked, world.now).answers[-1]
         assert answer.sentence == "The 12:02 UTC run will be skipped by operator."
@@ -74,3 +87,10 @@ def test_a_jittered_fire_is_restored_until_it_starts_and_has_one_time_throughout
     assert "no longer skips" in client.post(skip, {"due": due.isoformat(), "undo": "1"}, follow=True).text
     world.work("2026-06-01 12:03:50")
     assert world.history() == ["12:02 succeeded"]
+
+
+def test_a_jittered_fire_can_be_named_by_the_start_that_is_listed(shown_world, terminal):
+    shown_world.schedule(cron="0 13 * * *", jitter="110s")
+    Trigger.objects.update(jitter=110_000_000)
+    for undo in ([], ["--undo"]):
+        assert terminal.json("skip", "job/t", "--at", "2026-06-01 13:01:50", *undo)["due_at"] == "2026-06-01T13:00:00Z"

@@ -14,7 +14,7 @@ from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.catalog.search import matching_triggers
 from schedapp.reports.history.why import zone_of
-from schedapp.reports.upcoming.pauses import next_due, pauses_of_cause, skipped_fire
+from schedapp.reports.upcoming.pauses import due_time, next_due, pauses_of_cause, skipped_fire
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import NotFound
@@ -25,11 +25,13 @@ router = Router(tags=["one-off changes"])
 
 class FireIn(Spec):
     trigger: Term = Field(description="`JOB/NAME`.")
-    due: Term | None = Field(None, description="The next one, if left out. Without an offset, in the schedule's zone.")
+    due: Term | None = Field(
+        None, description="Its due time or its start, in the schedule's zone unless it has an offset. Default: next."
+    )
 
     def read(self) -> tuple[Trigger, datetime | None]:
         trigger = find_trigger(self.trigger)
-        return trigger, read_moment(self.due, "due", zone_of(trigger)) if self.due else None
+        return trigger, due_time(trigger, read_moment(self.due, "due", zone_of(trigger))) if self.due else None
 
 
 class SkippedFire(Reply):
@@ -90,7 +92,7 @@ def list_maintenance(request: Request, paging: Query[Paging]) -> Any:
 def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
     """Pause everything, or the triggers with a label. Their due times are recorded and never replayed."""
     now, zone = request.now, get_zone(body.timezone)
-    start = max(read_moment(body.start, "start", zone, after=now), now) if body.start else now
+    start = read_moment(body.start, "start", zone, after=now) if body.start else now
     until = read_moment(body.until, "until", zone, after=start)
     pause = start_maintenance(request.auth, now, until, start=start, label=body.label, note=body.note)
     return fill(MaintenanceStarted, pause, triggers=matching_triggers(label=pause.label).count())

@@ -76,10 +76,11 @@ def resume_trigger(request: Request, job: str, name: str, body: ResumeIn = Resum
 
 @router.post("/triggers/pause", auth=OPERATOR, response=list[TriggerOut])
 def pause_many(request: Request, body: PauseManyIn) -> Any:
-    """Pause those of some triggers that are active, and list them. The others' pauses stay as they are."""
-    active = [trigger for trigger in body.find() if trigger.active]
-    _pause(active, body.until, request)
-    return _show_reloaded(active, request.now)
+    """Pause some triggers, and list those that changed. A pause that already lasts longer stays as it is."""
+    triggers = body.find()
+    _pause(triggers, body.until, request, shorten=False)
+    shown = zip(triggers, _show_reloaded(triggers, request.now), strict=True)
+    return [after for before, after in shown if before.active or before.resume_at != after["resume_at"]]
 
 
 @router.post("/triggers/resume", auth=OPERATOR, response=list[TriggerOut])
@@ -90,14 +91,14 @@ def resume_many(request: Request, body: ResumeManyIn) -> Any:
     return _show_reloaded(paused, request.now)
 
 
-def _pause(triggers: list[Trigger], until: str | None, request: Request) -> None:
+def _pause(triggers: list[Trigger], until: str | None, request: Request, *, shorten: bool = True) -> None:
     by_zone = defaultdict(list)
     for trigger in triggers:
         by_zone[zone_of(trigger)].append(trigger)
     with write_transaction():
         for zone, group in by_zone.items():
             end = None if until is None else read_moment(until, "until", zone, after=request.now)
-            pause_triggers(group, request.auth, request.now, end)
+            pause_triggers(group, request.auth, request.now, end, shorten=shorten)
 
 
 def _show_reloaded(triggers: list[Trigger], now: datetime) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from schedapp.api.schemas import Page, PagingByOffset, Reply, Term, fill, read_f
 from schedapp.models.lookup import find_trigger
 from schedapp.models.scope import Scope
 from schedapp.reports.history.why import explain
+from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.reports.upcoming.agenda import Entry, agenda
 from schedapp.reports.upcoming.clock_changes import YEAR_OF_DAYS, coming_changes
 from schedapp.reports.upcoming.forecast import MOST_DAYS, Minute, forecast
@@ -62,7 +63,7 @@ class ForecastOut(BaseModel):
 
 
 class AnswerOut(Reply):
-    code: str
+    code: AnswerCode
     at: datetime
     sentence: str
     count: int = Field(description="How many scheduled times it accounts for.")
@@ -71,7 +72,7 @@ class AnswerOut(Reply):
 
 
 class WhyOut(Reply):
-    code: str = Field(description="That of its answers, or `mixed`.")
+    code: AnswerCode = Field(description="That of its answers, or `mixed`.")
     sentence: str
     asked: str = Field(description="How `at` was understood.")
     timezone: str

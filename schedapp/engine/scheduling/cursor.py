@@ -70,7 +70,7 @@ def runs_due_at_once(trigger: Trigger, now: datetime) -> int:
     """Count the due times that a trigger which has just been activated already owes."""
     if trigger.next_due_at is None or trigger.next_due_at > now:
         return 0
-    return trigger.timing().walk(to_instant(trigger.next_due_at), trigger.fire_count).count(to_instant(now))
+    return trigger.walk().count(to_instant(now))
 
 
 def confirm_runs(count: int, confirmed: bool, unasked: int = MOST_UNCONFIRMED_RUNS) -> None:

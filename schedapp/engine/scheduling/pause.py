@@ -24,10 +24,12 @@ from schedapp.models import Event, Job, Pause, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.enums import Door, PauseCause, ProcessRole
 from schedapp.models.fields import to_micros
-from schedapp.models.pauses import JUST_AFTER, current_pauses
+from schedapp.models.pauses import JUST_AFTER, current_pauses, spans_by_trigger
 from schedapp.spec.base import Spec, Text
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_instant
+
+_TIME_TO_TYPE = timedelta(minutes=15)  # A start that has only just gone by means now.
 
 
 class _MaintenanceText(Spec):
@@ -35,12 +37,16 @@ class _MaintenanceText(Spec):
     note: Text = ""
 
 
-def pause_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, until: datetime | None = None) -> int:
-    """Return how many changed. Pausing a paused trigger again only changes when it resumes."""
+def pause_triggers(
+    triggers: Iterable[Trigger], actor: Actor, now: datetime, until: datetime | None = None, *, shorten: bool = True
+) -> int:
+    """Return how many changed. A paused trigger gets the new end, or none. Without `shorten`, never an earlier one."""
     actor.require(Role.OPERATOR)
     _require_future(until, now)
     with write_transaction():
         changing = [trigger for trigger in _reload(triggers) if trigger.active or trigger.resume_at != until]
+        if until and not shorten:
+            changing = [t for t in changing if t.active or (t.resume_at and t.resume_at < until)]
         # What `missed: all` still owes from before the pause waits for it to end.
         closing = [trigger.pk for trigger in changing if trigger.active and trigger.missed != "all"]
         end_trigger_pauses(changing, now)
@@ -107,13 +113,12 @@ def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> P
     actor.require(Role.OPERATOR)
     with write_transaction():
         trigger.refresh_from_db()
-        instant = to_instant(due)
-        is_coming = trigger.next_due_at is not None and due >= trigger.next_due_at and not due.microsecond
-        if not is_coming or trigger.timing().table.next_after(instant - 1) != instant:
+        if due.microsecond or not trigger.walk(spans_by_trigger([trigger], now)[trigger.pk]).reaches(to_instant(due)):
             raise InvalidInput(f"this is not one of the coming due times of {trigger}", "due")
         skipped = {"reason": f"Skipped by {actor.name}.", "end": due + timedelta(seconds=1)}
-        pause, _ = Pause.objects.get_or_create(skipped, trigger=trigger, cause=PauseCause.SKIPPED_BY_HAND, start=due)
-        audit.record(actor, now, "trigger.fire_skipped", trigger, after={"due": due.isoformat()})
+        pause, is_new = trigger.pauses.get_or_create(defaults=skipped, cause=PauseCause.SKIPPED_BY_HAND, start=due)
+        if is_new:
+            audit.record(actor, now, "trigger.fire_skipped", trigger, after={"due": due.isoformat()})
     return pause
 
 
@@ -128,6 +133,8 @@ def start_maintenance(
 ) -> Pause:
     """Pause every trigger, or those with a label. Running steps carry on, and all other work waits."""
     actor.require(Role.OPERATOR)
+    if start and start < now - _TIME_TO_TYPE:
+        raise InvalidInput("this has already gone by; give a later time, or leave it out to begin now", "start")
     words, start = _MaintenanceText.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
     _require_future(until, start)
     reason = f"Maintenance pause by {actor.name}" + (f": {words.note}" if words.note else ".")

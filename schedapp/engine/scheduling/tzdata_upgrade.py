@@ -7,9 +7,11 @@ from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.isolation import flag_trigger, isolate
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, move_cursor_after
+from schedapp.engine.scheduling.skip_moves import skip_moves
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Setting, Trigger
+from schedapp.models import Event, Setting, Trigger
 from schedapp.models.bulk import save_fields
+from schedapp.models.pauses import spans_by_trigger
 from schedapp.timetable.instants import to_instant
 
 DATA_VERSIONS = "data_versions"
@@ -28,13 +30,17 @@ def recompute_if_data_changed(now: datetime) -> None:
 
 
 def _recompute_all(trigger_ids: list[int], now: datetime) -> None:
-    moved = []
-    for trigger in Trigger.objects.select_related("job", "schedule").in_bulk(trigger_ids).values():
+    triggers, moved = Trigger.objects.select_related("job", "schedule").in_bulk(trigger_ids), []
+    for trigger in triggers.values():
         if (before := trigger.next_due_at) and trigger.is_readable() and _recompute(trigger, before, now):
             moved.append(trigger)
             times = [{"next_due_at": due and due.isoformat()} for due in (before, trigger.next_due_at)]
             audit.record(SYSTEM, now, "trigger.recomputed", trigger, *times)
     save_fields(moved, CURSOR_FIELDS)
+    readable = [trigger for trigger in triggers.values() if trigger.is_readable()]
+    for key, pauses in spans_by_trigger(readable, now).items():
+        moves, _ = skip_moves(triggers[key], None, pauses, now)
+        Event.objects.bulk_create([move.save(SYSTEM, now) for move in moves])
 
 
 def _recompute(trigger: Trigger, stored_at: datetime, now: datetime) -> bool:

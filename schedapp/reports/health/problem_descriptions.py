@@ -5,17 +5,19 @@ from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from schedapp import page_paths
 from schedapp.models import Attempt, Job, Pause, Run, Trigger
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.installation import broken_files
+from schedapp.models.pauses import SMALL_SETBACK
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.pauses import pauses_of_cause
+from schedapp.timetable.wording import counted
 
 _CLOCK_CHANGE_NOTICE_DAYS = 14
 
@@ -26,6 +28,7 @@ class ProblemKind(StrEnum):
     FAILING = auto()
     OUT_OF_TOUCH = auto()
     FLAGGED = auto()
+    CLOCK_SET_BACK = auto()
     LATE = auto()
     LONG = auto()
     MISSED = auto()
@@ -125,6 +128,17 @@ def maintenance_pauses(now: datetime) -> list[Problem]:
         title = f"Triggers labelled {pause.label} are paused" if pause.label else "Every trigger is paused"
         problems.append(Problem(kind, title, pause.reason, pause.start, "Manage the pause", page_paths.MAINTENANCE))
     return problems
+
+
+def clock_set_back(now: datetime) -> list[Problem]:
+    held = Pause.objects.filter(cause=PauseCause.ALREADY_RAN, end__gt=now, end__lte=now + SMALL_SETBACK)
+    count, until = held.aggregate(Count("trigger", distinct=True), Max("end")).values()
+    if not count:
+        return []
+    cause = f"Due times of {counted(count, 'trigger')} have come round again. Those that ran do not run twice."
+    return [
+        Problem(ProblemKind.CLOCK_SET_BACK, "The clock was set back", cause, until, "See triggers", page_paths.TRIGGERS)
+    ]
 
 
 def clock_changes(now: datetime) -> list[Problem]:

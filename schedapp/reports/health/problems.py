@@ -59,7 +59,7 @@ def overview(now: datetime, most: int) -> Overview:
     failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
 
     # The kinds that are always few are described in full, and counted by that.
-    problems = describe.undeployable_files() + describe.suspensions()
+    problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs
     total += tally["failed"] + tally["flagged"] + tally["skipping"]

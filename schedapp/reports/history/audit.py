@@ -80,13 +80,22 @@ def find_events(wanted: AuditQuery, zone: str, *, is_admin: bool) -> QuerySet[Ev
 
 def differences(event: Event, *, can_edit: bool) -> list[Difference]:
     """Compare key by key. Roles below editor see that a hidden value changed, but not to what."""
-    before, after = _flat(event.before), _flat(event.after)
-    old, new = (before, after) if can_edit else (_flat(hidden(event.before)), _flat(hidden(event.after)))
+    sides = [_with_shared(side) if event.action == "trigger.updated" else side for side in (event.before, event.after)]
+    before, after = map(_flat, sides)
+    old, new = (before, after) if can_edit else map(_flat, hidden(sides))
     return [
         Difference(".".join(path).removeprefix("definition."), old.get(path), new.get(path))
         for path in before | after
         if before.get(path) != after.get(path) and (path in old or path in new)
     ]
+
+
+def _with_shared(state: dict[str, Any]) -> dict[str, Any]:
+    """Add the shared schedule and the calendars that a trigger's definition only names."""
+    if not (timing := state.get("timing")):
+        return state
+    schedule = timing["schedule"] if "schedule" in state["definition"] else None
+    return state | {"schedule": schedule, "calendars": timing["calendars"]}
 
 
 def _flat(data: Any) -> dict[_Path, str]:

@@ -32,7 +32,7 @@ class Entry:
 
     @property
     def shown_at(self) -> datetime:
-        """As `Fire.shown_at`."""
+        """A skipped fire never starts, so it is named by its due time, as its record is."""
         return self.starts_at if self.state == "planned" else self.due_at
 
 

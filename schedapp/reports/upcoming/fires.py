@@ -82,12 +82,10 @@ def applies(pause: Pause, trigger: Trigger | StoredTrigger) -> bool:
 
 def walk_of(trigger: Trigger | StoredTrigger, pauses: Sequence[PausedSpan]) -> Walk:
     """Return the walk from where the scheduler stands. Raises `ValueError` if the schedule cannot be read."""
-    if isinstance(trigger, StoredTrigger):
-        cursor, last_due = trigger.next_due_at and trigger.next_due_at // SECOND, 0
-    else:
-        cursor = to_instant(trigger.next_due_at) if trigger.next_due_at else None
-        last_due = to_instant(trigger.previous_due_at) if trigger.previous_due_at else 0
-    return trigger.timing().walk(cursor, trigger.fire_count, trigger.jitter // SECOND, pauses, last_due)
+    if isinstance(trigger, Trigger):
+        return trigger.walk(pauses)
+    cursor = trigger.next_due_at and trigger.next_due_at // SECOND
+    return trigger.timing().walk(cursor, trigger.fire_count, trigger.jitter // SECOND, pauses)
 
 
 def coming_fires(

@@ -1,6 +1,6 @@
 """Skipped fires and maintenance pauses that are in force or still to come."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
@@ -9,6 +9,7 @@ from schedapp.models.enums import PauseCause
 from schedapp.models.pauses import current_pauses
 from schedapp.reports.upcoming.fires import Pauses, coming_fires
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.instants import to_instant
 
 
 def pauses_of_cause(cause: str, now: datetime) -> QuerySet[Pause]:
@@ -23,6 +24,13 @@ def skipped_fire(trigger: Trigger, due: datetime | None, now: datetime) -> Pause
             f"{trigger} has no skipped fire {'at that time ' if due else ''}that is still to come", "due"
         )
     return pause
+
+
+def due_time(trigger: Trigger, moment: datetime) -> datetime:
+    """Return the due time that `moment` names. Under jitter, that may be the start which "next run" shows."""
+    instant = to_instant(moment)
+    is_due = trigger.timing().table.count(instant, instant)
+    return moment if is_due else moment - timedelta(microseconds=trigger.jitter)
 
 
 def next_due(trigger: Trigger, now: datetime) -> datetime:

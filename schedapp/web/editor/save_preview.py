@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from schedapp.engine.definitions.edit import dry_run_trigger
+from schedapp.engine.scheduling.skip_moves import SkipMove, skip_moves
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.reports.history.usual_times import usual_duration, usual_step_durations
 from schedapp.reports.upcoming.fire_diff import fire_diff
-from schedapp.reports.upcoming.fires import Pauses, walk_of
+from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.fires import preview
 from schedapp.spec.preview.step_starts import UsualSteps
@@ -36,9 +37,10 @@ def trigger_panel(
     steps = steps if steps is not None else trigger.revision.steps if job else []
     step_durations = usual_step_durations(job) if any("window" in step for step in steps) else {}
     timing, delay = trigger.timing(to_instant(now)), trigger.jitter // SECOND
-    walk = None
+    walk, moves = None, list[SkipMove]()
     if trigger.anchor is not None:
-        walk = walk_of(trigger, Pauses(now).spans_of(trigger) if job else []).after(to_instant(now))
+        moves, pauses = skip_moves(trigger, change.before, Pauses(now).spans_of(trigger) if job else [], now)
+        walk = trigger.walk(pauses).after(to_instant(now))
         if not trigger.active:
             walk = walk._replace(pauses=())
     shown = preview(timing.spec, now, calendars=timing.calendars, walk=walk, usual_seconds=usual_duration(job))
@@ -52,7 +54,7 @@ def trigger_panel(
         next_fire_at=change.next_fire_at,
         fires_used=stored.fire_count if stored else 0,
     )
-    notes = []
+    notes = [move.describe() for move in moves]
     if not trigger.active:
         notes.append("This trigger is paused, and saving leaves it so. These are its times once it is resumed.")
     if timing.spec.jitter and job is None:

@@ -75,7 +75,7 @@ class MaintenanceForm(Form):
         self._count_from(now, "start", "until")
 
     def clean_start(self) -> datetime:
-        start = max(self.cleaned_data["start"] or self.now, self.now)
+        start: datetime = self.cleaned_data["start"] or self.now
         self._count_from(start, "until")
         return start
 

@@ -7,7 +7,6 @@ from schedapp.models import Pause, Trigger
 from schedapp.models.queries.history import recent_runs
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.upcoming.fires import Pauses, next_fire
-from schedapp.spec.schedule import ScheduleSpec
 from schedapp.web.charts.run_marks import RECENT, Painter
 
 
@@ -34,7 +33,7 @@ def trigger_rows(ids: list[int], now: datetime, pauses: Pauses | None = None) ->
             TriggerRow(
                 trigger=trigger,
                 sentence=spec.describe() if spec else "Its stored schedule cannot be read",
-                expression=_expression(spec) if spec else "",
+                expression=spec.expression if spec else "",
                 zone=spec.timezone if spec else "",
                 status=pauses.status(trigger, now),
                 next_at=next_fire(trigger, now, pauses),
@@ -43,7 +42,3 @@ def trigger_rows(ids: list[int], now: datetime, pauses: Pauses | None = None) ->
             )
         )
     return rows
-
-
-def _expression(spec: ScheduleSpec) -> str:
-    return f"{spec.kind} {spec.expression}" if spec.kind in ("every", "at") else spec.expression

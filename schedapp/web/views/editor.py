@@ -79,6 +79,8 @@ def _save(request: Request, draft: Draft, now: datetime, version: str) -> HttpRe
     name, result = draft.save(request.actor, now, read_at if draft.job else None, "confirmed" in request.POST)
     starting = f" It starts {counted(result.starts_at_once, 'run')} now." if result.starts_at_once else ""
     messages.success(request, f"Saved {name}.{starting}" if result.changes else "Nothing was changed.")
+    for notice in result.notices:
+        messages.warning(request, notice)
     return redirect("schedapp:trigger", draft.trigger.pk) if draft.trigger else redirect("schedapp:job", name)
 
 

@@ -1,6 +1,6 @@
 """Skip one fire, pause until a date, and pause for maintenance."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -26,11 +26,14 @@ _MOST_LISTED = 100
 def skip(request: Request, pk: int) -> str:
     trigger, values, now = trigger_or_404(pk), SkipForm(request.POST).values(), request.now
     due = values["due"]
+    fire = absolute(due)
+    if trigger.jitter:
+        fire += f", which jitter delays to {absolute(due + timedelta(microseconds=trigger.jitter))}"
     if values["undo"]:
         end_pause(skipped_fire(trigger, due, now), request.actor, now)
-        return f"{trigger} no longer skips {absolute(due)}."
+        return f"{trigger} no longer skips {fire}."
     skip_fire(trigger, due, request.actor, now)
-    return f"{trigger} will skip {absolute(due)}."
+    return f"{trigger} will skip {fire}."
 
 
 @action(Role.OPERATOR)

@@ -63,6 +63,8 @@ def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
             context["refused"] = add_errors(error, form.field_at)
         else:
             messages.success(request, f"Saved {form.value()['name']}." if result.changes else "Nothing was changed.")
+            for notice in result.notices:
+                messages.warning(request, notice)
             return redirect("schedapp:resources")
     context |= _save_preview(ResourceForm(key, row, posted), now) | _dependents(row)
     context["delete_url"] = row and reverse(f"schedapp:{key[:-1]}-delete", kwargs=reference)

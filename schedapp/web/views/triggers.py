@@ -108,7 +108,7 @@ def act(request: Request) -> HttpResponse | str:
     if not triggers:
         raise InvalidInput("Choose a trigger first. If you did, it has been deleted since.")
     if verb == "pause":
-        changed = pause_triggers([trigger for trigger in triggers if trigger.active], request.actor, request.now)
+        changed = pause_triggers(triggers, request.actor, request.now)
         return f"Paused {triggers[0] if len(triggers) == 1 else counted(changed, 'trigger')}."
     if verb == "resume":
         return _resume(request, triggers, values["confirmed"])
@@ -151,7 +151,7 @@ def _run(request: Request, triggers: list[Trigger]) -> str:
 def _coming(fires: list[Fire], table: Timetable, now: datetime) -> list[tuple[datetime, Fire | None, str]]:
     """List the fires in order of time, and between them the days that a calendar excludes, each with its reason."""
     excluded = islice(table.excluded(to_instant(now), to_instant(fires[-1].due)), _FIRES) if fires else ()
-    rows: list[tuple[datetime, Fire | None, str]] = [(f.shown_at, f, f.pause.reason if f.pause else "") for f in fires]
+    rows: list[tuple[datetime, Fire | None, str]] = [(f.due, f, f.pause.reason if f.pause else "") for f in fires]
     rows += [
         (to_datetime(day.at), None, f"{'Moved' if day.moved_to else 'Excluded'}: {day.reason}") for day in excluded
     ]

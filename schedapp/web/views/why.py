@@ -9,15 +9,23 @@ from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
-from schedapp.models.enums import PauseCause, RunState, SkipCause
 from schedapp.reports.history.why import explain, zone_of
+from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.forms.planning import WhyQuery
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.views.triggers import trigger_or_404
 
 _MOST_OFFERED = 20
-_NOT_RUN = {RunState.MISSED, SkipCause.OVERLAP, SkipCause.SUPERSEDED, *PauseCause}
+_NOT_RUN = {
+    AnswerCode.MISSED,
+    AnswerCode.OVERLAP,
+    AnswerCode.SUPERSEDED,
+    AnswerCode.PAUSED,
+    AnswerCode.MAINTENANCE,
+    AnswerCode.SKIPPED_BY_HAND,
+    AnswerCode.SUSPENDED,
+}
 
 
 @needs(Role.VIEWER)

@@ -26,7 +26,7 @@ def world(world):
 def test_a_trigger_added_by_hand_outlives_its_jobs_deploys_and_follows_its_revisions(world):
     edit.save_trigger(world.job(), EXTRA, EDITOR, world.now)
     again = world.deploy(FILE, prune=True)
-    assert (again.changes, again.undone_edits, sources()) == ([], [], {"t": "jobs.yaml", "extra": "browser"})
+    assert (again.changes, again.notices, sources()) == ([], [], {"t": "jobs.yaml", "extra": "browser"})
     world.deploy({"jobs": [job(shell="changed", triggers=[])]}, prune=True)
     assert (sources(), world.trigger(name="extra").revision.number) == ({"extra": "browser"}, 2)
 
@@ -58,14 +58,14 @@ HAND_EDITS = {
 @pytest.mark.parametrize("ending", HAND_EDITS)
 def test_a_deploy_and_its_dry_run_say_once_whose_edit_they_undo(world, ending):
     HAND_EDITS[ending](world)
-    said = [world.deploy(FILE, dry_run=dry_run).undone_edits for dry_run in (True, False)]
+    said = [world.deploy(FILE, dry_run=dry_run).notices for dry_run in (True, False)]
     assert said == [[f"This deploy undoes what editor did to the {ending}"]] * 2
-    assert world.deploy({"pools": {"db": 9}, "jobs": [job(retries=7, triggers=[{"every": "9h"}])]}).undone_edits == []
+    assert world.deploy({"pools": {"db": 9}, "jobs": [job(retries=7, triggers=[{"every": "9h"}])]}).notices == []
 
 
 def test_an_edit_that_the_file_has_caught_up_with_is_not_undone(world):
     edit.save_job(FILE["jobs"][0] | {"retries": 3}, EDITOR, world.now, job=world.job())
-    assert world.deploy({"jobs": [FILE["jobs"][0] | {"retries": 3, "timeout": "1m"}]}).undone_edits == []
+    assert world.deploy({"jobs": [FILE["jobs"][0] | {"retries": 3, "timeout": "1m"}]}).notices == []
 
 
 def test_the_cli_keeps_what_it_added_and_warns_of_what_it_undoes(terminal):

@@ -19,7 +19,8 @@ class Change:
     before: Any
     after: Any
     starts_at_once: int = 0
-    next_fire_at: datetime | None = None
+    next_fire_at: datetime | None = None  # Whether or not a pause covers it.
+    next_run_at: datetime | None = None
     fires_used: int = 0  # Towards `max_fires`, before the change.
 
     @property
@@ -38,7 +39,7 @@ class DeployResult:
     changes: list[Change] = field(default_factory=list)
     leftovers: list[tuple[str, str]] = field(default_factory=list)  # Kind and name: no longer declared, but kept.
     sources: list[Source] = field(default_factory=list)  # One for each file.
-    undone_edits: list[str] = field(default_factory=list)  # A sentence for each.
+    notices: list[str] = field(default_factory=list)  # A sentence for each edit or skip by hand that is affected.
 
     @property
     def starts_at_once(self) -> int:

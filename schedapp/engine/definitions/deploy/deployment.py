@@ -131,7 +131,7 @@ class Deployment:
 
     def queue_events(self) -> None:
         if not self.partial:
-            self.result.undone_edits += undone_edits(self.events)
+            self.result.notices += undone_edits(self.events)
         self.writes.insert(self.events)
         self.events = []
 

@@ -13,10 +13,13 @@ from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.references import record_labels
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
 from schedapp.engine.scheduling.fire import bring_up_to_date
+from schedapp.engine.scheduling.skip_moves import skip_moves
+from schedapp.engine.scheduling.wrong_clock import pause_what_has_run
 from schedapp.models import Job, JobRevision, Schedule, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.lookup import find_revision
+from schedapp.models.pauses import spans_by_trigger
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.spec.schedule import KINDS
@@ -128,6 +131,7 @@ def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[
     writes.update([edit.trigger for edit in stored], _FIELDS)
     writes.call(save_fields, moved, CURSOR_FIELDS)
     writes.insert(new)
+    writes.call(_follow_pauses, deployment, edits)
     record_labels(deployment, [(edit.trigger.job_id, edit.spec.labels) for edit in edits])
     if edited_jobs := {edit.trigger.job_id for edit in edits if edit.change}:
         writes.call(Job.objects.filter(pk__any=edited_jobs).update, version=F("version") + 1)
@@ -148,3 +152,21 @@ def _follow_scheduler(edits: list[TriggerEdit], moved: list[Trigger], now: datet
             if edit.change:
                 edit.describe_effects(edit.change, now)
             moved.append(edit.trigger)
+
+
+def _follow_pauses(deployment: Deployment, edits: list[TriggerEdit]) -> None:
+    """Fit the pauses of single fires to the new schedules, and find each changed trigger's next run."""
+    now, changed = deployment.now, [(edit, edit.change) for edit in edits if edit.change]
+    if not changed:
+        return
+    for edit, _ in changed:
+        if (edit.trigger.recorded_until or now) > max(now, edit.trigger.previous_due_at or now):
+            pause_what_has_run(edit.trigger, now)
+    spans = spans_by_trigger([edit.trigger for edit, _ in changed], now)
+    for edit, change in changed:
+        change.next_run_at = change.next_fire_at
+        if pauses := spans.get(edit.trigger.pk):
+            moves, pauses = skip_moves(edit.trigger, edit.before, pauses, now)
+            deployment.events += [move.save(deployment.actor, now) for move in moves]
+            deployment.result.notices += [move.describe() for move in moves]
+            change.next_run_at = next((fire.starts for fire in edit.trigger.walk(pauses).fires()), None)

@@ -1,33 +1,33 @@
 """Why did it not run? What became of a trigger on some day or at some time, in a sentence."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from django.db.models import Q
-
-from schedapp.models import Pause, Trigger
+from schedapp.models import Trigger
 from schedapp.models.fields import SECOND
-from schedapp.models.pauses import as_span
-from schedapp.reports.history.why.answer import Answer, clause
+from schedapp.models.pauses import spans_by_trigger
+from schedapp.models.timing import Timing
+from schedapp.reports.history.why.answer import Answer, AnswerCode, clause
 from schedapp.reports.history.why.eras import Era, eras_of
 from schedapp.reports.history.why.question import Question, read_question
 from schedapp.reports.history.why.records import recorded
 from schedapp.reports.history.why.unrecorded import forgotten, left_out, without_record
-from schedapp.reports.upcoming.fires import applies
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.walk import PausedSpan
 from schedapp.timetable.wording import join_words, local_moment, wall_clock, wall_date
 from schedapp.timetable.zones import get_zone
 
 _NEAR_SECONDS = 12 * 3600
+_AS_PLANNED = ("succeeded", "running", "planned")
 
 
 @dataclass(frozen=True)
 class Explanation:
-    code: str  # That of its answers, or `mixed`.
+    code: AnswerCode  # That of its answers, or `mixed`.
     sentence: str
     state: str
     asked: str
@@ -49,15 +49,17 @@ def explain(trigger: Trigger, at: str, now: datetime) -> Explanation:
     answers = [answer for first, last in question.spans for answer in inquiry.about(first, last)]
     first, last = question.spans[0]
     touched = [era for era in eras if era.first <= max(first, last) and era.last >= first]
-    era = next((era for era in reversed(touched) if era.timing), touched[-1])
-    if question.missing_wall is not None and not any(answer.code == "dst_gap" for answer in answers):
+    if question.missing_wall is not None and not any(answer.code == AnswerCode.DST_GAP for answer in answers):
         skipped = "that whole day" if question.is_day else wall_clock(question.missing_wall)
         sentence = f"The clocks went forward past {skipped} on {wall_date(question.missing_wall)}, so it never came."
-        answers.insert(0, Answer("dst_gap", to_datetime(first - 1), sentence, state="warning"))
-    if not answers:
-        answers = [_never_due(era, question, zone, now), *inquiry.nearest(era, question)]
-    lead = answers[0] if len(answers) == 1 or not answers[0].count else _summary(answers, question)
-    schedule = era.timing.spec.describe() if era.timing else ""
+        answers.insert(0, Answer(AnswerCode.DST_GAP, to_datetime(first - 1), sentence, state="warning"))
+    if answers:
+        lead, answers = _in_order_of_weight(answers, question)
+    else:
+        lead = _never_due(touched, question, zone, now)
+        answers = [lead, *inquiry.nearest(touched[-1], question)]
+    schedule = _schedules(touched, zone, lambda timing: clause(timing.spec.describe()))
+    schedule = schedule[:1].upper() + schedule[1:]
     words = question.words.split(" ", 1)[1]
     return Explanation(lead.code, lead.sentence, lead.state, words, question.day, str(zone.key), schedule, answers)
 
@@ -70,7 +72,7 @@ class _Inquiry:
     now: datetime
 
     def about(self, first: int, last: int) -> list[Answer]:
-        pauses = self._pauses(first)
+        pauses = spans_by_trigger([self.trigger], to_datetime(first))[self.trigger.pk]
         records = list(recorded(self.trigger, first, last, self.zone, pauses, self.now))
         others = [answer for era in self.eras for answer in self._unrecorded(era, first, last, records, pauses)]
         return sorted([*records, *others], key=lambda answer: answer.at)
@@ -104,38 +106,55 @@ class _Inquiry:
             cursor = trigger.next_due_at or trigger.previous_due_at
             passed = min(last, to_instant(cursor) - (trigger.next_due_at is not None)) if cursor else first - 1
             # A backfill can be ahead of the cursor.
-            newest = max((to_instant(record.at) for record in records), default=0)
+            newest = max((to_instant(record.at) for record in records if record.at <= self.now), default=0)
             yield from without_record(trigger, max(first, passed + 1, newest + 1), last, zone, pauses, self.now)
         # Pruning takes the oldest first, so what is missing lies before the first record.
         oldest = min((to_instant(record.at) for record in records), default=END_OF_TIME)
         yield from forgotten(trigger, timing, first, min(passed, oldest - 1), zone, pauses)
 
-    def _pauses(self, since: int) -> list[PausedSpan]:
-        trigger = self.trigger
-        moment = min(to_datetime(since), trigger.next_due_at or self.now)
-        theirs = Q(trigger=trigger) | Q(job_id=trigger.job_id) | Q(trigger=None, job=None)
-        pauses = Pause.objects.filter(theirs, Q(end=None) | Q(end__gt=moment))
-        return [as_span(pause, trigger.jitter // SECOND) for pause in pauses if applies(pause, trigger)]
+
+def _in_order_of_weight(answers: list[Answer], question: Question) -> tuple[Answer, list[Answer]]:
+    """Return the answer to lead with, and the list. A clock change that only moved a fire gives way to any mishap."""
+    dues = [answer for answer in answers if answer.count]
+    if not answers[0].count and all(answer.state in _AS_PLANNED for answer in dues):
+        return answers[0], answers
+    remarks = [answer for answer in answers if not answer.count]
+    return dues[0] if len(dues) == 1 else _summary(dues, question), dues + remarks
 
 
-def _never_due(era: Era, question: Question, zone: ZoneInfo, now: datetime) -> Answer:
-    at = to_datetime(question.spans[0][0])
-    opening = f"It {'is' if at > now else 'was'} not due {question.words}"
-    if era.timing:
-        stood = "is" if era.last == END_OF_TIME else "then was"
-        sentence = (
-            f"{opening}: its schedule {stood} “{clause(era.timing.spec.describe())}” in {era.timing.spec.timezone}."
-        )
-        return Answer("not_due", at, sentence, state="info")
+def _schedules(eras: list[Era], zone: ZoneInfo, words: Callable[[Timing], str]) -> str:
+    """Put the schedules that stood in these eras in words, each but the last with the time at which it was changed."""
+    standing = [(words(era.timing), era.last) for era in eras if era.timing]
+    changed = [f"{old} until {local_moment(last, zone)}" for (old, last), (new, _) in pairwise(standing) if old != new]
+    return ", and then ".join([*changed, standing[-1][0]]) if standing else ""
+
+
+def _never_due(eras: list[Era], question: Question, zone: ZoneInfo, now: datetime) -> Answer:
+    """`eras` are those that the question touches."""
+    at, era = to_datetime(question.spans[0][0]), next((era for era in reversed(eras) if era.timing), eras[-1])
+    causes = []
+    for each in eras:
+        if not each.timing:
+            causes.append(_out_of_service(each, zone))
+        elif each is era:
+            stood = "is" if len(eras) == 1 and era.last == END_OF_TIME else "then was"
+            quoted = _schedules(
+                eras, zone, lambda timing: f"“{clause(timing.spec.describe())}” in {timing.spec.timezone}"
+            )
+            causes.append(f"its schedule {stood} {quoted}")
+    sentence = f"It {'is' if at > now else 'was'} not due {question.words}: {', and '.join(causes)}."
+    return Answer(era.code, at, sentence, state="info")
+
+
+def _out_of_service(era: Era, zone: ZoneInfo) -> str:
     until = f"until {local_moment(era.last, zone)}" if era.last < END_OF_TIME else ""
     activated = f"was not activated {until}" if until else "has never been activated"
-    cause = {
-        "not_created": f"the trigger was not created {until}",
-        "not_activated": f"the trigger was created switched off, and {activated}",
-        "deleted": f"the trigger was deleted on {local_moment(max(era.first - 1, 0), zone)}",
-        "broken": "its stored schedule cannot be read",
-    }[era.state]
-    return Answer(era.state, at, f"{opening}: {cause}.", state="info")
+    return {
+        AnswerCode.NOT_CREATED: f"the trigger was not created {until}",
+        AnswerCode.NOT_ACTIVATED: f"the trigger was created switched off, and {activated}",
+        AnswerCode.DELETED: f"the trigger was deleted on {local_moment(max(era.first - 1, 0), zone)}",
+        AnswerCode.BROKEN: "its stored schedule cannot be read",
+    }[era.code]
 
 
 def _summary(answers: list[Answer], question: Question) -> Answer:
@@ -147,4 +166,4 @@ def _summary(answers: list[Answer], question: Question) -> Answer:
     words = f"all {next(iter(tallies))}" if len(tallies) == 1 else join_words(outcomes)
     sentence = f"Of {tallies.total():,} scheduled times {question.words}: {words}."
     worst = next((state for state in ("failed", "missed", "late", "paused", "skipped") if state in states), states[0])
-    return Answer(codes.pop() if len(codes) == 1 else "mixed", answers[0].at, sentence, state=worst)
+    return Answer(codes.pop() if len(codes) == 1 else AnswerCode.MIXED, answers[0].at, sentence, state=worst)

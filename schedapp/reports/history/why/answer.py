@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum, auto
 from zoneinfo import ZoneInfo
 
 from schedapp.models.enums import PauseCause
@@ -11,9 +12,48 @@ from schedapp.timetable.walk import PausedSpan
 from schedapp.timetable.wording import local_clock, local_moment
 
 
+class AnswerCode(StrEnum):
+    """Each is described in docs/reference/planning.md. A pause has the code of its `PauseCause`."""
+
+    RAN = auto()
+    WAITING = auto()
+    CANCELLED = auto()
+    SKIPPED = auto()
+    PAUSED = auto()
+    MAINTENANCE = auto()
+    SKIPPED_BY_HAND = auto()
+    SUSPENDED = auto()
+    ALREADY_RAN = auto()
+    OVERLAP = auto()
+    SUPERSEDED = auto()
+    MISSED = auto()
+    PENDING = auto()
+    PLANNED = auto()
+    EXCLUDED = auto()
+    DST_GAP = auto()
+    NOT_DUE = auto()
+    ENDED = auto()
+    NOT_CREATED = auto()
+    NOT_ACTIVATED = auto()
+    DELETED = auto()
+    BROKEN = auto()
+    PRUNED = auto()
+    NO_RECORD = auto()
+    MIXED = auto()
+
+
+PAUSE_TALLIES: dict[str, str] = {
+    PauseCause.PAUSED: "skipped while paused",
+    PauseCause.SKIPPED_BY_HAND: "skipped by hand",
+    PauseCause.MAINTENANCE: "skipped for maintenance",
+    PauseCause.SUSPENDED: "skipped while suspended",
+    PauseCause.ALREADY_RAN: "not run twice",
+}
+
+
 @dataclass(frozen=True)
 class Answer:
-    code: str  # Listed in docs/reference/planning.md.
+    code: AnswerCode
     at: datetime
     sentence: str
     count: int = 0  # How many due times it accounts for.
@@ -38,7 +78,7 @@ class Times:
             return None
         return cls(table.next_after(first - 1) or first, table.last_until(last) or last, count, zone)
 
-    def answer(self, code: str, rest: str, tally: str, state: str = "skipped", **runs: int | None) -> Answer:
+    def answer(self, code: AnswerCode, rest: str, tally: str, state: str = "skipped", **runs: int | None) -> Answer:
         """In `rest`, a leading `was` or `is` agrees with the number of times."""
         subject = f"The {local_clock(self.first, self.zone)} run"
         if self.count > 1:
@@ -50,17 +90,19 @@ class Times:
         return Answer(code, to_datetime(self.first), sentence, self.count, tally, state, **runs)
 
     def paused(self, cause: str, reason: str, pause: PausedSpan | None, verb: str = "was") -> Answer:
-        reason = reason.rstrip(".")
+        code, tally, reason = AnswerCode(cause), PAUSE_TALLIES[cause], reason.rstrip(".")
         if cause == PauseCause.SKIPPED_BY_HAND:
-            return self.answer(cause, f"{verb} skipped by {reason.removeprefix('Skipped by ')}", "skipped by hand")
+            return self.answer(code, f"{verb} skipped by {reason.removeprefix('Skipped by ')}", tally)
         since = f" on {local_moment(pause.began, self.zone)}" if pause else ""
         if cause == PauseCause.MAINTENANCE:
-            rest, tally = f"during a {clause(reason)}", "skipped for maintenance"
+            rest = f"during a {clause(reason)}"
         elif cause == PauseCause.PAUSED:
-            rest, tally = f"because the trigger was {clause(reason)}{since}", "skipped while paused"
+            rest = f"because the trigger was {clause(reason)}{since}"
+        elif cause == PauseCause.SUSPENDED:
+            rest = f"because it was suspended: {clause(reason)}"
         else:
-            rest, tally = f"because it was suspended: {clause(reason)}", "skipped while suspended"
-        return self.answer(cause, f"{verb} skipped {rest}", tally, "paused")
+            rest = f"because {clause(reason)}"
+        return self.answer(code, f"{verb} skipped {rest}", tally, "paused")
 
 
 def clause(sentence: str) -> str:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from schedapp.models import Trigger
 from schedapp.models.timing import Timing
+from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.timetable.instants import END_OF_TIME, to_instant
 
-State = Literal["not_created", "not_activated", "live", "deleted", "broken"]
-_STATE_BEFORE: dict[str, State] = {"trigger.created": "not_created", "trigger.resumed": "not_activated"}
+_CODE_BEFORE = {"trigger.created": AnswerCode.NOT_CREATED, "trigger.resumed": AnswerCode.NOT_ACTIVATED}
 _ACTIONS = ("trigger.created", "trigger.updated", "trigger.resumed", "trigger.deleted")
 
 
@@ -19,7 +19,7 @@ class Era:
 
     first: int
     last: int
-    state: State
+    code: AnswerCode  # The answer for a time in it at which nothing was due.
     timing: Timing | None = None
 
 
@@ -30,33 +30,33 @@ def eras_of(trigger: Trigger) -> list[Era]:
     rows: Iterable[tuple[Any, ...]] = events.order_by("id").values_list("at", "action", "before", "after")
     for at, action, before, after in rows:
         if not eras:  # What stood before its first event.
-            state_before = _STATE_BEFORE.get(action)
-            eras.append(Era(0, END_OF_TIME, state_before) if state_before else _live(0, before["timing"]))
+            code_before = _CODE_BEFORE.get(action)
+            eras.append(Era(0, END_OF_TIME, code_before) if code_before else _live(0, before["timing"]))
         first = to_instant(at) + 1
         if action == "trigger.deleted":
-            era = Era(first, END_OF_TIME, "deleted")
-        elif (action == "trigger.updated" and eras[-1].state == "not_activated") or (
+            era = Era(first, END_OF_TIME, AnswerCode.DELETED)
+        elif (action == "trigger.updated" and eras[-1].code == AnswerCode.NOT_ACTIVATED) or (
             action == "trigger.created" and after["definition"].get("auto_activate") is False
         ):
-            era = Era(first, END_OF_TIME, "not_activated")
+            era = Era(first, END_OF_TIME, AnswerCode.NOT_ACTIVATED)
         else:
             era = _live(first, after["timing"])
         if _compared(era) != _compared(eras[-1]):
             eras[-1:] = [replace(eras[-1], last=first - 1), era]
     if not trigger.is_readable():
-        return [*eras[:-1], Era(eras[-1].first if eras else 0, END_OF_TIME, "broken")]
+        return [*eras[:-1], Era(eras[-1].first if eras else 0, END_OF_TIME, AnswerCode.BROKEN)]
     if not eras:
         is_live = trigger.anchor is not None and not trigger.deleted_at
-        state: State = "deleted" if trigger.deleted_at else "not_activated"
-        return [Era(0, END_OF_TIME, "live", trigger.timing()) if is_live else Era(0, END_OF_TIME, state)]
+        code = AnswerCode.DELETED if trigger.deleted_at else AnswerCode.NOT_ACTIVATED
+        return [Era(0, END_OF_TIME, AnswerCode.NOT_DUE, trigger.timing()) if is_live else Era(0, END_OF_TIME, code)]
     return [era for era in eras if era.first <= era.last]
 
 
 def _compared(era: Era) -> tuple[str, object]:
-    return era.state, era.timing and era.timing.snapshot()
+    return era.code, era.timing and era.timing.snapshot()
 
 
 def _live(first: int, snapshot: object) -> Era:
     if not isinstance(snapshot, dict):
-        return Era(first, END_OF_TIME, "broken")
-    return Era(first, END_OF_TIME, "live", Timing.of(**snapshot))
+        return Era(first, END_OF_TIME, AnswerCode.BROKEN)
+    return Era(first, END_OF_TIME, AnswerCode.NOT_DUE, Timing.of(**snapshot))

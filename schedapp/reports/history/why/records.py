@@ -7,19 +7,38 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import Max, Min, QuerySet, Sum
 
-from schedapp.models import Run, Trigger
-from schedapp.models.enums import PauseCause, RunKind, RunState, SkipCause
+from schedapp.models import Event, Run, Trigger
+from schedapp.models.enums import Door, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.timing import Timing
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.history.why.answer import Answer, Times, clause
+from schedapp.reports.history.why.answer import PAUSE_TALLIES, Answer, AnswerCode, Times, clause
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.walk import ON_TIME_SECONDS, PausedSpan
 from schedapp.timetable.wording import local_clock, local_date, local_moment
 
 _MOST_LISTED = 30
-_TALLIES: dict[str, str] = {RunState.QUEUED: "still waiting", RunState.RUNNING: "still running"}
-_CODES = {RunState.QUEUED: "waiting", RunState.MISSED: "missed", RunState.CANCELLED: "cancelled"}
+_TALLIES: dict[str, str] = {
+    RunState.QUEUED: "still waiting",
+    RunState.RUNNING: "still running",
+    SkipCause.OVERLAP: "skipped for overlap",
+    SkipCause.SUPERSEDED: "skipped for a newer fire",
+    SkipCause.REPLACED: "replaced by a newer fire",
+    **PAUSE_TALLIES,
+}
+_CODES: dict[str, AnswerCode] = {
+    RunState.QUEUED: AnswerCode.WAITING,
+    RunState.MISSED: AnswerCode.MISSED,
+    RunState.CANCELLED: AnswerCode.CANCELLED,
+    RunState.SKIPPED: AnswerCode.SKIPPED,
+}
+# These record a trigger's overdue due times themselves, whether or not a scheduler is running.
+_RECORDING_ACTIONS = {
+    "trigger.updated": "edited",
+    "trigger.paused": "paused",
+    "trigger.resumed": "resumed",
+    "trigger.deleted": "deleted",
+}
 
 
 def recorded(
@@ -44,7 +63,7 @@ def recorded(
 
 def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
     due, why = to_instant(run.scheduled_for), f": {clause(reason)}" if reason else ""
-    code, rest = "ran", f"was {run.state}{why}"
+    code, rest = AnswerCode.RAN if run.started_at else _code(run.state, run.cause), f"was {run.state}{why}"
     if run.started_at:
         started = to_instant(run.started_at)
         at = local_clock if local_date(started, zone) == local_date(due, zone) else local_moment
@@ -61,12 +80,10 @@ def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
         if run.was_ended_by_mark:
             rest = f"{start}, and was later marked {run.state}"
     elif run.state == RunState.QUEUED:
-        code, rest = "waiting", f"has not started yet{why}"
+        rest = f"has not started yet{why}"
     elif run.state in (RunState.SUCCEEDED, RunState.FAILED):
         rest = f"{run.state}{why}"
-    else:
-        code = "superseded" if run.cause == SkipCause.SUPERSEDED else run.state
-    return Times(due, due, 1, zone).answer(code, rest, _TALLIES.get(run.state, run.state), run.state, run_id=run.pk)
+    return Times(due, due, 1, zone).answer(code, rest, _tally(run.state, run.cause), run.state, run_id=run.pk)
 
 
 def _skipped(skip: Run, first: int, last: int, zone: ZoneInfo, pauses: Sequence[PausedSpan]) -> Answer | None:
@@ -80,12 +97,23 @@ def _skipped(skip: Run, first: int, last: int, zone: ZoneInfo, pauses: Sequence[
         )
         return times.paused(skip.cause, skip.reason, pause)
     if skip.cause == SkipCause.LATE:
-        back = local_moment(to_instant(skip.finished_at or skip.queued_at), zone)
-        rest = f"was missed in an outage: no scheduler got to this trigger until {back}"
-        return times.answer("missed", rest, "missed", "missed", run_id=skip.pk)
-    tally = "skipped for overlap" if skip.cause == SkipCause.OVERLAP else "skipped"
+        return times.answer(AnswerCode.MISSED, _why_missed(skip, times), "missed", skip.state, run_id=skip.pk)
+    code, tally = _code(skip.state, skip.cause), _tally(skip.state, skip.cause)
     rest = f"was skipped because {clause(skip.reason)}"
-    return times.answer(skip.cause, rest, tally, run_id=skip.pk, other_run_id=skip.other_run_id)
+    return times.answer(code, rest, tally, run_id=skip.pk, other_run_id=skip.other_run_id)
+
+
+def _why_missed(skip: Run, times: Times) -> str:
+    # A record is lengthened if the trigger's next due times are missed too, which may be in a later outage.
+    is_first = times.last <= to_instant(skip.queued_at)
+    recorded_at = skip.queued_at if is_first else skip.finished_at or skip.queued_at
+    moment = local_moment(to_instant(recorded_at), times.zone)
+    changes = Event.objects.filter(trigger_id=skip.trigger_id, at=recorded_at, action__in=_RECORDING_ACTIONS)
+    if action := changes.exclude(door=Door.SYSTEM).values_list("action", flat=True).first():
+        return f"was missed: no scheduler had got to it when the trigger was {_RECORDING_ACTIONS[action]} on {moment}"
+    if is_first or times.last == to_instant(skip.interval_end):
+        return f"was missed in an outage: no scheduler got to this trigger until {moment}"
+    return "was missed in an outage: no scheduler got to this trigger in time"
 
 
 def _summed(runs: QuerySet[Run], zone: ZoneInfo) -> Iterator[Answer]:
@@ -93,8 +121,17 @@ def _summed(runs: QuerySet[Run], zone: ZoneInfo) -> Iterator[Answer]:
     totals = Min("scheduled_for"), Max("interval_end"), Sum("count"), Max("id")
     rows: Iterable[Any] = runs.values_list("state", "cause").annotate(*totals).order_by()
     for state, cause, first, last, count, example in rows:
-        times = Times(to_instant(first), to_instant(last), count, zone)
-        tally = "skipped for overlap" if cause == SkipCause.OVERLAP else _TALLIES.get(state, state)
-        verb = "is" if state in _TALLIES else "was"
-        rest = tally if state in (RunState.SUCCEEDED, RunState.FAILED) else f"{verb} {tally}"
-        yield times.answer(_CODES.get(state, cause or "ran"), rest, tally, state, run_id=example)
+        times, tally = Times(to_instant(first), to_instant(last), count, zone), _tally(state, cause)
+        verb = "is" if state in (RunState.QUEUED, RunState.RUNNING) else "was"
+        rest = tally if tally in (RunState.SUCCEEDED, RunState.FAILED) else f"{verb} {tally}"
+        yield times.answer(_code(state, cause), rest, tally, state, run_id=example)
+
+
+def _code(state: str, cause: str) -> AnswerCode:
+    return AnswerCode(cause) if cause and state == RunState.SKIPPED else _CODES.get(state, AnswerCode.RAN)
+
+
+def _tally(state: str, cause: str) -> str:
+    if state == RunState.RUNNING and cause:
+        return "being replaced"
+    return _TALLIES.get(cause if state in (RunState.SKIPPED, RunState.CANCELLED) else state, state)

@@ -5,10 +5,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from schedapp.models import Trigger
+from schedapp.models.enums import PauseCause
 from schedapp.models.timing import Timing
 from schedapp.reports.health.status import Fleet
-from schedapp.reports.history.why.answer import Answer, Times, clause
-from schedapp.reports.upcoming.fires import walk_of
+from schedapp.reports.history.why.answer import Answer, AnswerCode, Times, clause
 from schedapp.timetable.clock_effects import EffectKind, effect_of
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.table import Timetable
@@ -24,38 +24,46 @@ def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterato
         which = which if excluded.count == 1 else f"{excluded.count:,} runs were"
         moved = f", and moved to {local_moment(excluded.moved_to, zone)}" if excluded.moved_to else ""
         sentence = f"{which} excluded by the schedule's calendar ({excluded.reason}){moved}."
-        yield Answer("excluded", to_datetime(excluded.at), sentence, excluded.count, "excluded by its calendar")
+        yield Answer(
+            AnswerCode.EXCLUDED, to_datetime(excluded.at), sentence, excluded.count, "excluded by its calendar"
+        )
     for change in clock_changes(table.zone, first - 1, last):
         if (effect := effect_of(table, change)) and effect.code == EffectKind.GAP:
             cause = f"The clocks went forward past {wall_clock(effect.wall)}"
             if effect.is_shifted:
                 sentence = f"{cause}, so the run was due at {local_clock(change.at, zone)} instead."
-                yield Answer("dst_gap", to_datetime(change.at - 1), sentence, state="warning")
+                yield Answer(AnswerCode.DST_GAP, to_datetime(change.at - 1), sentence, state="warning")
             else:
                 sentence = f"{cause}, so that time never came and nothing was due."
-                yield Answer("dst_gap", to_datetime(change.at), sentence, effect.count, "lost to the clock change")
+                yield Answer(
+                    AnswerCode.DST_GAP, to_datetime(change.at), sentence, effect.count, "lost to the clock change"
+                )
 
 
 def without_record(
     trigger: Trigger, first: int, last: int, zone: ZoneInfo, pauses: Sequence[PausedSpan], now: datetime
 ) -> Iterator[Answer]:
     """Explain the due times from `first` to `last` that the scheduler has still to come to, or will never come to."""
-    timing, walk = trigger.timing(), walk_of(trigger, pauses)
+    timing, walk = trigger.timing(), trigger.walk(pauses)
     started = to_instant(now) - walk.jitter
     for start, end, pause in walk.spans(first, last):
+        if pause and pause.cause == PauseCause.ALREADY_RAN:
+            continue  # Their runs answer for them.
         for low, high, verb in ((start, min(end, started), "was"), (max(start, started + 1), end, "will be")):
             if not (times := Times.within(timing.table, low, high, zone)):
                 continue
             if pause:
                 yield times.paused(pause.cause, pause.reason, pause, verb)
             elif verb == "was":
-                yield times.answer("pending", f"has not started: {_holdup(trigger, now)}", "not started yet", "late")
+                yield times.answer(
+                    AnswerCode.PENDING, f"has not started: {_holdup(trigger, now)}", "not started yet", "late"
+                )
             else:
-                yield times.answer("planned", "is still to come", "still to come", "planned")
+                yield times.answer(AnswerCode.PLANNED, "is still to come", "still to come", "planned")
     past_limit = max(first, walk.end_by(last) + 1)
     if walk.fires_left is not None and (times := Times.within(timing.table, past_limit, last, zone)):
         rest = f"is past the schedule's limit of {timing.spec.max_fires:,} fires"
-        yield times.answer("ended", rest, "past its limit")
+        yield times.answer(AnswerCode.ENDED, rest, "past its limit")
 
 
 def forgotten(
@@ -68,12 +76,14 @@ def forgotten(
         if pause:
             yield times.paused(pause.cause, pause.reason, pause)
         elif trigger.pruned_until and to_datetime(times.first) <= trigger.pruned_until:
-            yield times.answer("pruned", "is older than the history that is kept", "no longer on record")
+            yield times.answer(AnswerCode.PRUNED, "is older than the history that is kept", "no longer on record")
         elif trigger.definition.get("wait_for_interval") and times.count == 1:
-            yield times.answer("not_due", "only opened the first interval, as wait_for_interval asks", "not run")
+            yield times.answer(
+                AnswerCode.NOT_DUE, "only opened the first interval, as wait_for_interval asks", "not run"
+            )
         else:
             limit = ", since the schedule had used up its max_fires" if timing.spec.max_fires else ""
-            yield times.answer("no_record", f"has no record{limit}", "without a record", "warning")
+            yield times.answer(AnswerCode.NO_RECORD, f"has no record{limit}", "without a record", "warning")
 
 
 def _holdup(trigger: Trigger, now: datetime) -> str:
