@@ -59,8 +59,8 @@ class DefinitionForm(forms.Form):
             raise InvalidInput("this is under Other settings too; keep one", twice.pop())
         return own | rest
 
-    def job_version(self) -> int:
-        """Return the version that the job had when the form was opened."""
+    def opened_version(self) -> int:
+        """Return the version that the job or the schedule had when the form was opened."""
         try:
             return int(self.cleaned_data["version"])
         except ValueError:

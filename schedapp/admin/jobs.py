@@ -65,4 +65,4 @@ class JobAdmin(DefinitionAdmin):
             raise InvalidInput("add and change this job's triggers under Triggers", "triggers")
         with write_transaction():
             data["triggers"] = job.written().get("triggers")
-            return edit.save_job(data, actor, now, job=job, version=form.job_version(), confirmed=confirmed)
+            return edit.save_job(data, actor, now, job=job, version=form.opened_version(), confirmed=confirmed)

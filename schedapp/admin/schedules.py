@@ -12,9 +12,7 @@ from schedapp.admin.forms import DefinitionForm, ScheduleForm
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
-from schedapp.engine.transactions import write_transaction
 from schedapp.models import Schedule, Trigger
-from schedapp.reports.catalog.resources import check_as_opened, version_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 
@@ -86,12 +84,11 @@ class ScheduleAdmin(DefinitionAdmin):
     def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
         if schedule is None:
             return ScheduleForm(data, {})
-        return ScheduleForm(data, schedule.written(), version_of(schedule))
+        return ScheduleForm(data, schedule.written(), schedule.version)
 
     def save(
         self, schedule: Schedule | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool
     ) -> DeployResult:
-        with write_transaction():
-            old_name, version = (schedule.name, form.cleaned_data["version"]) if schedule else (None, None)
-            check_as_opened(Schedule.objects.all(), old_name or form.cleaned_data["name"], version)
-            return edit.save_shared("schedules", form.written(), actor, now, old_name=old_name, confirmed=confirmed)
+        old_name, version = (schedule.name, form.opened_version()) if schedule else (None, None)
+        data = form.written()
+        return edit.save_shared("schedules", data, actor, now, old_name=old_name, version=version, confirmed=confirmed)

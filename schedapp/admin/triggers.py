@@ -100,5 +100,5 @@ class TriggerAdmin(DefinitionAdmin):
             job = trigger.job if trigger else find_job(form.cleaned_data["job"])
         except NotFound as error:
             raise InvalidInput(str(error), "job") from None
-        version = form.job_version() if trigger else None
+        version = form.opened_version() if trigger else None
         return edit.save_trigger(job, form.written(), actor, now, trigger=trigger, version=version, confirmed=confirmed)

@@ -13,7 +13,7 @@ from schedapp.engine.definitions.deploy.hand_edits import changed_keys
 from schedapp.models import Calendar
 from schedapp.models.clock import current_time
 from schedapp.reports.upcoming.change_warnings import Retimed, change_warnings
-from schedapp.reports.upcoming.fire_diff import fire_diff
+from schedapp.reports.upcoming.fire_diff import fire_diff, fires_kept
 
 _MOST_DIFFED = 200
 _MOST_WARNINGS = 100
@@ -25,7 +25,7 @@ class Saving(BaseModel):
 
 
 class Editing(Saving):
-    version: int | None = Field(None, description="The job's `version` as you read it. If it has moved on: 409.")
+    version: int | None = Field(None, description="The `version` that you read. If it has changed since: 409.")
 
 
 class ChangeOut(BaseModel):
@@ -58,7 +58,7 @@ class Changes(BaseModel):
     warnings: list[WarningOut] = Field(description="In a dry run, the traps of new and changed schedules.")
     more_warnings: bool = Field(description=f"There are more than the {_MOST_WARNINGS} that are listed.")
     notices: list[str] = Field(
-        description="Says when a file shares its name with another, an edit is undone, or a skip moves."
+        description="Says when a file shares its name with another, an edit is undone, a skip moves, or a job has a slip."
     )
     starts_at_once: int
 
@@ -102,7 +102,8 @@ def _retimed(changes: list[Change]) -> Iterator[Retimed]:
             named = {name: calendars[name] for name in written.get("calendar", ())}
             yield Retimed(subject, {"schedule": written, "calendars": named, "anchor": 0})
         elif change.kind == "trigger" and after.get("timing") and after["timing"] != before.get("timing"):
-            yield Retimed(subject, after["timing"], change.starts_at_once > 0)
+            used = fires_kept(change.before, change.fires_used)
+            yield Retimed(subject, after["timing"], change.starts_at_once > 0, used)
 
 
 def _show(change: Change) -> dict[str, Any]:

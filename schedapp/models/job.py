@@ -1,12 +1,13 @@
 """What to run."""
 
 import uuid
+import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from django.db import models
 
-from schedapp.models.fields import EpochMicrosField, JsonField
+from schedapp.models.fields import EpochMicrosField, JsonField, to_json
 from schedapp.models.plan import Plan, plan_for
 from schedapp.spec.job import JobSpec
 
@@ -31,6 +32,21 @@ class Renamable(models.Model):
 
     class Meta:
         abstract = True
+
+
+class Shared(Renamable):
+    """What jobs share: a named schedule, a calendar or a pool."""
+
+    class Meta:
+        abstract = True
+
+    def written(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    @property
+    def version(self) -> int:
+        """A checksum, by which an edit finds that somebody else has changed it since it was read."""
+        return zlib.crc32(to_json(self.written()).encode())
 
 
 class SoftDeleteQuerySet(models.QuerySet[_Row]):
@@ -149,7 +165,7 @@ class Bundle(models.Model):
     archive = models.BinaryField()
 
 
-class Pool(Renamable):
+class Pool(Shared):
     name = models.TextField(unique=True)
     source = models.TextField()
     description = models.TextField(default="")

@@ -8,14 +8,14 @@ from django.db import models
 from django.db.models import Q
 
 from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
-from schedapp.models.job import Job, JobRevision, Renamable, SoftDeleteQuerySet
+from schedapp.models.job import Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet
 from schedapp.models.timing import Timing
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.walk import PausedSpan, Walk
 
 
-class Calendar(Renamable):
+class Calendar(Shared):
     name = models.TextField(unique=True)
     source = models.TextField()
     definition = JsonField()  # A `CalendarSpec` as written.
@@ -32,7 +32,7 @@ class ScheduleQuerySet(models.QuerySet["Schedule"]):
         return self.exclude(name=None)
 
 
-class Schedule(Renamable):
+class Schedule(Shared):
     """Private to one trigger, or named and shared."""
 
     uuid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)  # The id that users see.

@@ -120,3 +120,20 @@ def test_the_reference_works_under_the_content_security_policy(installation, sig
     page.get_by_role("button", name="Execute").click()
     page.get_by_text("Send a valid token").first.wait_for()
     assert hosts == {installation.url}
+
+
+@pytest.mark.parametrize(
+    ("path", "definition"), [("schedules", {"every": "1h"}), ("calendars", {"weekends": True}), ("pools", {"slots": 1})]
+)
+def test_a_shared_definition_that_has_changed_since_it_was_read_is_not_overwritten(world, api, path, definition):
+    client, url = api("editor"), f"/api/v1/{path}/x"
+
+    def put(description, query=""):
+        return client.put(url + query, definition | {"description": description}, "application/json").status_code
+
+    assert put("first") == 200
+    query = f"?version={client.get(url).json()['version']}"
+    assert (put("theirs", query), put("mine", query)) == (200, 409)
+    assert client.get(url).json()["description"] == "theirs"
+    client.delete(url)
+    assert put("mine", query) == 409

@@ -162,3 +162,26 @@ def test_an_export_is_utf_8_in_any_locale(installation):
     installation.cli("jobs", "create", "café", "--shell", "true")
     installation.env["PYTHONIOENCODING"] = "ascii"
     assert "name: café" in installation.cli("export").stdout
+
+
+def test_saving_a_shared_definition_can_name_the_version_that_was_shown(terminal):
+    terminal("pools", "save", "db", "--set", "slots=1")
+    version = terminal.json("pools", "show", "db")["version"]
+    terminal("pools", "save", "db", "--set", "slots=2", "--version", version)
+    assert "changed db since" in terminal("pools", "save", "db", "--set", "slots=3", "--version", version, status=2).err
+
+
+def test_a_deploy_points_out_an_output_that_is_not_set_and_a_bare_variable(terminal):
+    printed = terminal.deploy("""
+        jobs:
+          - name: job
+            env_vars: {KEY: k}
+            steps:
+              - {name: get, shell: x}
+              - {name: load, needs: get, shell: load $SCHEDAPP_OUTPUT_FETCH $SCHEDAPP_OUTPUT_GET $KEY}
+              - {name: post, http: {url: "https://example.com/?$filter=$KEY&k=${KEY}"}}
+    """)
+    assert printed.err.splitlines() == [
+        "job: Step load reads SCHEDAPP_OUTPUT_FETCH, but needs no step of that name, so it is not set.",
+        "job: Step post sends $KEY as it is. To send the variable's value, write ${KEY}.",
+    ]

@@ -85,6 +85,21 @@ def test_applying_the_diff_to_the_old_fires_gives_the_new_ones(old, new):
     assert {change.new for change in changes if change.new and change.new <= end} == set(map(to_datetime, will - was))
 
 
+@settings(max_examples=40)
+@given(
+    st.sampled_from([{"cron": "0 0,23 * * *"}, {"every": "7h"}, {"cron": "0 9 * * MON", "on_excluded": "previous"}]),
+    st.sampled_from(["Pacific/Kiritimati", "Pacific/Pago_Pago", "America/Santiago"]),
+    st.lists(st.sets(st.integers(0, 300), max_size=3), min_size=2, max_size=2),
+)
+def test_the_diff_of_a_calendar_misses_no_fire_in_any_zone(rule, zone, blackouts):
+    start, schedule = to_instant(NOW), rule | {"timezone": zone, "calendar": ["c"]}
+    calendars = [{"c": {"blackouts": [str(NOW.date() + timedelta(day)) for day in days]}} for days in blackouts]
+    old, new = (Timing.of(schedule, each, start) for each in calendars)
+    was, will = (set(timing.table.instants(start, start + 330 * DAY)) for timing in (old, new))
+    changes = fire_diff(*({"timing": timing.snapshot()} for timing in (old, new)), NOW, most=1000).changes
+    assert {to_instant(at) for change in changes for at in (change.old, change.new) if at} == was ^ will
+
+
 def test_a_rehearsal_foretells_what_deploy_does(world):
     edits = [
         {"cron": "0 9 * * *", "start": "2026-05-01", "missed": "all", "jitter": "5m"},

@@ -48,6 +48,8 @@ class Form:
 
     def fill(self, texts):
         assert not texts.keys() - self.values.keys() - {"confirmed"}, "the form has no such control"
+        if "cron" in texts:  # Its field shows only once this is chosen.
+            texts = {"kind": "cron"} | texts
         self.values |= {name: text if isinstance(text, list) else [text] for name, text in texts.items()}
         return self
 

@@ -137,6 +137,17 @@ def test_a_slower_pace_is_offered_unless_the_times_were_picked_one_by_one(keys, 
         assert "overruns" not in [left.code for left in warnings(schedule(keys) | changes, usual_seconds=minutes * 60)]
 
 
+@pytest.mark.parametrize(("zone", "cron"), [("UTC", "0 */3 * * *"), ("America/New_York", "0 */4 * * *")])
+def test_a_slower_pace_leaves_room_on_the_day_that_the_clocks_go_forward(zone, cron):
+    [warning] = warnings({"cron": "0 * * * *", "timezone": zone}, usual_seconds=140 * 60)
+    assert warning.fix.changes == {"cron": cron}
+
+
+def test_an_overrun_that_only_a_clock_change_causes_is_warned_of():
+    [warning] = [found for found in warnings("0 */3 * * *", usual_seconds=140 * 60) if found.code == "overruns"]
+    assert "Sun 14 Mar 2027 00:00 EST would still be going when the next is due, at 03:00 EDT" in warning.message
+
+
 def test_a_fix_drops_no_fire_that_was_asked_for_and_never_leaves_none():
     assert warnings("0 9 29-31 * *")[0].fix.changes == {"cron": "0 9 29,30,31,L * *"}
     assert "every" not in warnings({"cron": "*/7 * * * *", "business_day": 1})[0].fix.changes

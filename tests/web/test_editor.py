@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from schedapp.models import Calendar, Event, Job, Trigger
+from schedapp.runner.prepare.placeholders import http_arguments
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import keys_of
 from schedapp.spec.job import JobSpec
@@ -232,9 +235,85 @@ def test_usual_schedules_need_no_expression_and_reopen_as_they_were_picked(form,
     trigger = world.trigger(name="default")
     assert trigger.next_fire_at == utc(first_fire)
     reopened = form(edit_url(trigger))
-    assert all(reopened.values[name] == [picks[name]] for name in picks.keys() & {"time", "nth", "day", "months"})
-    reopened.fill({"kind": picks["kind"]}).save()
+    for name in picks.keys() - {"every"}:
+        assert picks[name] in (reopened.values[name], reopened.values[name][-1]), name
+    reopened.save()
     assert world.trigger(name="default").written() == trigger.written()
+
+
+@pytest.mark.parametrize(("cron", "kind"), [("0 9 * * *", "daily"), ("0 9 * * 1-5", "cron"), ("*/5 * * * *", "cron")])
+def test_a_cron_opens_in_the_lists_only_if_they_can_say_it(form, world, cron, kind):
+    assert form(edit_url(world.schedule(cron=cron))).values["kind"] == [kind]
+
+
+def test_choosing_another_country_replaces_the_first_and_keeps_other_calendars(form, world):
+    world.deploy("calendars: {freeze: {blackouts: 2026-12-20}}")
+    form(NEW).fill(JOB | {"holidays": "US", "region": "CA", "weekends": "yes", "calendar": "freeze"}).save()
+    url = edit_url(world.trigger(name="default"))
+    page = form(url)
+    assert [page.values[name][-1] for name in ("holidays", "region", "weekends")] == ["US", "CA", "yes"]
+    assert page.values["calendar"] == ["", "freeze"]
+    page.fill({"holidays": "DE", "region": ""}).save()
+    assert world.trigger(name="default").written()["calendar"] == ["freeze", "DE holidays and weekends"]
+    form(url).fill({"holidays": "", "weekends": "no", "calendar": ""}).save()
+    assert "calendar" not in world.trigger(name="default").written()
+
+
+def test_leaving_a_shared_schedule_keeps_its_zone_and_time(form, world):
+    world.deploy("schedules: {mornings: {cron: 15 7 * * MON, timezone: America/New_York}}", source="shared")
+    form(edit_url(world.schedule(schedule="mornings"))).fill({"kind": "daily"}).save()
+    assert world.trigger().written() == {"name": "t", "cron": "15 7 * * *", "timezone": "America/New_York"}
+
+
+def test_turning_to_an_interval_drops_what_it_has_no_use_for(form, world):
+    trigger = world.schedule(cron="0 9 * * *", business_day="last", on_gap="skip", timezone="Europe/Paris")
+    form(edit_url(trigger)).fill({"kind": "every", "every": "1h"}).save()
+    assert world.trigger().written() == {"name": "t", "every": "1h", "timezone": "Europe/Paris"}
+
+
+def test_each_added_step_waits_for_the_one_before_it(form, world):
+    page = form(NEW).fill(JOB).press("add steps").press("add steps").fill({"step1.name": "load", "step2.name": "check"})
+    page.press("add steps").fill({f"step{number}.shell": "true" for number in (1, 2, 3)}).save()
+    needs = {step["name"]: step.get("needs") for step in world.job().current.steps}
+    assert needs == {"main": None, "load": ["main"], "check": ["load"], "step-4": ["check"]}
+
+
+def test_what_reads_a_renamed_steps_output_follows_or_is_named(form, world):
+    world.deploy("""
+        jobs:
+          - name: job
+            steps:
+              - {name: fetch, shell: "true"}
+              - {name: fetch-2, shell: "true"}
+              - {name: copy, needs: [fetch, fetch-2], shell: cp $SCHEDAPP_FILE_OUTPUT_FETCH $SCHEDAPP_OUTPUT_FETCH_2}
+              - {name: post, needs: fetch, http: {url: "https://example.com/${SCHEDAPP_OUTPUT_FETCH}"}}
+              - {name: load, needs: fetch, python: etl:load}
+    """)
+    page = form("/jobs/job/edit/").fill({"step0.name": "get rows"})
+    assert "Step load no longer gets an output named fetch." in page.press("preview").text
+    assert "Step post" not in page.text
+    page.save()
+    _, _, copy, post, _ = world.job().current.steps
+    assert copy["shell"] == "cp $SCHEDAPP_FILE_OUTPUT_GET_ROWS $SCHEDAPP_OUTPUT_FETCH_2"
+    assert post["http"]["url"] == "https://example.com/${SCHEDAPP_OUTPUT_GET_ROWS}"
+
+
+def test_a_pinned_trigger_is_said_to_miss_an_edit_before_and_after_saving(form, world):
+    world.schedule(cron="0 9 * * *", revision=1)
+    page, words = form("/jobs/job/edit/").fill({"job.shell": "./new"}), "The trigger t is pinned to revision 1"
+    assert words in page.press("preview").text
+    assert words in page.client.get(page.save().response.url).content.decode()
+
+
+def test_the_example_header_sends_the_variable_and_a_bare_one_is_pointed_out(form, world):
+    page = form(NEW).fill({"job.name": "job", "job.action": "http", "job.http.url": "https://example.com"})
+    example = re.search(r'placeholder="(Authorization=[^"]*)"', page.html)[1]
+    page.fill({"job.env_vars": "TOKEN=abc", "job.http.headers": "Authorization=Bearer $TOKEN"})
+    assert "sends $TOKEN as it is. To send the variable's value, write ${TOKEN}." in page.press("preview").text
+    assert "as it is" not in page.fill({"job.http.headers": example}).press("preview").text
+    page.save()
+    step = StepSpec.parse(world.job().current.steps[0])
+    assert http_arguments(step.http, step.env_vars)["headers"] == {"Authorization": "Bearer abc"}
 
 
 def test_a_link_fills_in_a_schedule_but_never_a_command(form):
@@ -247,7 +326,7 @@ def test_a_spoiled_schedule_can_be_mended(form, world):
     trigger.schedule.definition = {"cron": "0 0 30 2 *"}
     trigger.schedule.save()
     page = form(edit_url(trigger))
-    assert "can never fire" in page.errors["cron"]
+    assert "can never fire" in page.errors["nth"]
     page.fill({"cron": "0 0 28 2 *"}).press("preview").save()
     assert world.trigger().next_fire_at == utc("2027-02-28 00:00")
 

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from schedapp.models import Job, Trigger
@@ -171,3 +172,64 @@ def test_a_calendar_is_made_and_deleted(editor, inspect):
     page.get_by_role("link", name="Delete").click()
     page.get_by_role("button", name="Delete").click()
     expect(page.get_by_text("Deleted office.")).to_be_visible()
+
+
+def test_an_edit_made_offline_dims_the_preview_until_it_is_refreshed(editor):
+    page = editor("/triggers/new/")
+    page.context.set_offline(True)
+    page.get_by_label("Cron expression").fill("15 7 * * *")
+    expect(page.locator("#save-preview[inert] .sentence")).to_have_text("At 09:00 every day")
+    page.context.set_offline(False)
+    expect(page.locator("#save-preview:not([inert]) .sentence")).to_have_text("At 07:15 every day")
+
+
+def test_a_draft_outlasts_a_link_and_the_end_of_the_session_until_it_is_saved(editor, inspect):
+    page = editor("/triggers/new/")
+    name, second = page.get_by_label("Job name"), page.get_by_role("group", name="Step 2").get_by_label("Command")
+    name.fill("typed")
+    page.get_by_label("Command").fill("./first")
+    page.get_by_role("button", name="Add a step").click()
+    second.fill("./second")
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    page.wait_for_url("**/jobs/")
+    page.go_back()
+    expect(second).to_have_value("./second")
+    inspect("editor-draft")
+
+    Session.objects.all().delete()
+    page.get_by_label("Cron expression").fill("15 7 * * *")
+    page.get_by_label("Username").fill("editor")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator(".sentence")).to_have_text("At 07:15 every day")
+    save(page)
+    assert [step["shell"] for step in Job.objects.get(name="typed").current.steps] == ["./first", "./second"]
+    assert page.evaluate("Object.keys(sessionStorage).filter((key) => key.includes('draft'))") == []
+
+
+def test_an_old_draft_cannot_undo_a_later_edit_unasked_and_can_be_discarded(editor, today):
+    today.schedule({"shell": "./old"}, cron="0 9 * * *")
+    page = editor("/jobs/job/edit/")
+    page.get_by_label("Description").fill("Mine")
+    today.schedule({"shell": "./theirs"}, cron="0 9 * * *")
+    page.reload()
+    expect(page.get_by_label("Description")).to_have_value("Mine")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("changed job since you opened it")).to_be_visible()
+    editor("/jobs/job/edit/").get_by_role("link", name="Discard it").click()
+    expect(page.get_by_label("Command")).to_have_value("./theirs")
+    assert page.evaluate("Object.keys(sessionStorage).filter((key) => key.includes('draft'))") == []
+
+
+def test_switching_kinds_keeps_the_zone_and_hides_no_limit(editor, today):
+    today.deploy("schedules: {east: {cron: 0 4 * * *, timezone: America/New_York}}")
+    page = editor("/preview/?schedule=east")
+    page.get_by_label("Monthly").check()
+    expect(page.get_by_label("Time zone", exact=True)).to_have_value("America/New_York")
+    page.get_by_label("On the", exact=True).select_option(label="last")
+    page.get_by_label("Kind of day").select_option(label="business day")
+    expect(page.locator(".sentence")).to_contain_text("last business day")
+    page.get_by_label("Cron", exact=True).check()
+    expect(page.get_by_label("Only on these business days")).to_be_visible()
+    page.get_by_role("button", name="Hourly").click()
+    expect(page.locator(".sentence")).to_have_text(re.compile("^Every hour[^,]*(, on the hour)?$"))

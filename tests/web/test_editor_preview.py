@@ -60,13 +60,24 @@ def test_a_window_warning_is_fixed_from_the_trigger_or_from_the_step_that_has_th
     window = {"from": "14:30", "to": "19:45", "outside": "skip"}
     steps = [{"name": "a", "shell": "true"}, {"name": "b", "shell": "true", "window": window}]
     trigger = world.schedule({"steps": steps}, cron="30 11 * * *")
-    assert fixes(form(edit_url(trigger))) == [{"cron": "30 14 * * *", "kind": "cron"}]
+    assert fixes(form(edit_url(trigger))) == [
+        {"cron": "30 14 * * *", "business_day": "", "kind": "daily", "time": "14:30"}
+    ]
     assert (
         "Edit the step's window" in form(edit_url(trigger)).fill({"kind": "every", "every": "1d"}).press("preview").text
     )
     page = form("/jobs/job/edit/")
     page.fill(*fixes(page)).save()
     assert world.job().current.steps[1]["window"] == {"from": "14:30", "to": "19:45"}
+
+
+def test_a_window_that_troubles_only_a_jobs_fifth_trigger_is_shown(form, world):
+    triggers = [{"name": f"t{hour}", "cron": f"0 {hour} * * *"} for hour in range(10, 15)]
+    window = {"from": "09:00", "to": "13:30", "outside": "skip"}
+    world.deploy({"jobs": [{"name": "job", "shell": "true", "window": window, "triggers": triggers}]})
+    shown = form("/jobs/job/edit/").text
+    assert "14:00 UTC, step main is ready outside its window" in shown
+    assert "At 13:00" not in shown
 
 
 def test_the_preview_of_a_limited_trigger_counts_as_the_scheduler_does(form, world):

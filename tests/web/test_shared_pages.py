@@ -53,7 +53,7 @@ def test_each_kind_is_renamed_with_its_users_following(form, world):
     fires, address = world.trigger().next_fire_at, urls()
     for kind, url in address.items():
         page = form(url).fill({"own.name": f"new {kind}"})
-        assert "What saving changes" not in page.press("preview").text
+        assert "Saving changes 1" not in page.press("preview").text
         page.save()
         assert "Used by 1 trigger job/t" in form(url).text
     trigger = world.trigger()
@@ -98,3 +98,44 @@ def test_a_blackout_is_the_range_that_was_typed_and_reopens_as_it(form, db):
 def test_a_calendar_says_where_its_holidays_end_and_what_else_it_could_leave_out(form, db):
     text = form("/schedules/calendars/new/").fill({"own.holidays": "JP"}).press("preview").text
     assert "The data for JP runs to the end of 2099. To leave out more days, write JP:bank." in text
+
+
+def deploy_users(world, triggers, **shared):
+    triggers = [{"name": f"t{number}", **keys} for number, keys in enumerate(triggers, 1)]
+    world.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": triggers}], **shared})
+
+
+def test_a_calendars_diff_covers_every_trigger_and_sums_up_many(form, world):
+    crons = ["0 9 * * MON"] * 3 + ["0 9 * * TUE"] + [f"0 {hour} * * WED" for hour in range(7)]
+    deploy_users(world, [{"cron": cron, "calendar": "c"} for cron in crons], calendars={"c": {"weekends": True}})
+    page = form(f"/schedules/calendars/{Calendar.objects.get().pk}/")
+    shown = page.fill({"own.blackouts": "2026-06-02"}).press("preview").text
+    assert "Saving changes 1 trigger job/t4 Removed Tue 2 Jun 2026 09:00 UTC" in shown
+    assert "10 others keep their fires" in shown
+    shown = page.fill({"own.blackouts": "2026-06-02..2026-06-08"}).press("preview").text
+    assert "job/t1, job/t2, job/t3 Removed Mon 8 Jun" in shown
+    assert "the 11 triggers have 41 fires in the next 30 days, instead of 52" in shown
+    assert "changes no fire" in page.fill({"own.blackouts": "2026-06-05"}).press("preview").text
+
+
+def test_a_calendars_diff_leaves_out_fires_that_were_not_going_to_happen(form, world):
+    limited = {"cron": "0 9 * * *", "max_fires": 2, "calendar": "c"}
+    never_activated = {"every": "7d", "auto_activate": False, "calendar": "c"}
+    deploy_users(world, [limited, never_activated], calendars={"c": {"weekends": True}})
+    world.work("2026-06-02 09:00")
+    page = form(f"/schedules/calendars/{Calendar.objects.get().pk}/").fill({"own.blackouts": "2026-06-04"})
+    assert "changes no fire" in page.press("preview").text
+
+
+def test_a_shared_schedule_counts_what_all_its_triggers_start_and_can_be_confirmed(form, world):
+    deploy_users(world, [{"schedule": "s"}] * 101, schedules={"s": {"cron": "0 9 * * *"}})
+    page = form(f"/schedules/{Schedule.objects.named().get().uuid}/").fill({"cron": "@once"})
+    assert "Saving changes 101 triggers Saving starts 101 runs at once" in page.press("preview").text
+    assert "Yes, start 101 runs" in page.press().text
+    page.fill({"confirmed": "on"}).save()
+    assert Schedule.objects.named().get().definition == {"cron": "@once"}
+
+
+def test_drawing_a_draft_again_saves_nothing(form):
+    page = form("/schedules/pools/new/").fill({"own.name": "db", "own.slots": "4"}).press("restore")
+    assert (page.values["own.slots"], Pool.objects.exists()) == (["4"], False)

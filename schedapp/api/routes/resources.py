@@ -6,7 +6,7 @@ from uuid import UUID
 from ninja import Body, Query
 from pydantic import BaseModel, Field
 
-from schedapp.api.changes import Changes, Saving, show_changes
+from schedapp.api.changes import Changes, Editing, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
 from schedapp.api.schemas import Page, Paging, fill, page_of
 from schedapp.engine.definitions import edit
@@ -22,6 +22,7 @@ router = Router(tags=["schedules, calendars and pools"])
 
 class ResourceOut(BaseModel):
     name: str
+    version: int = Field(description="Changes with its definition.")
     source: str
     description: str
     definition: dict[str, Any] = Field(description="As in a file. `PUT` takes it back.")
@@ -58,7 +59,7 @@ def _show_pool(pool: Pool, fleet: Fleet) -> dict[str, Any]:
     return _show(pool) | {"slots": pool.slots, "in_use": fleet.running.by_pool[pool.name]}
 
 
-def _save(key: str, name: str, definition: dict[str, Any], request: Request, options: Saving) -> Any:
+def _save(key: str, name: str, definition: dict[str, Any], request: Request, options: Editing) -> Any:
     definition.setdefault("name", name)
     result = edit.save_shared(key, definition, request.auth, request.now, old_name=name, **options.model_dump())
     return show_changes(result, options.dry_run)
@@ -82,7 +83,7 @@ def get_schedule(request: Request, name: str) -> Any:
 
 
 @router.put("/schedules/{name}", auth=EDITOR, response=Changes)
-def save_schedule(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
+def save_schedule(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
     """Create or replace a schedule. Its triggers follow it from now on. Another `name` renames it."""
     return _save("schedules", name, definition, request, options)
 
@@ -106,7 +107,7 @@ def get_calendar(request: Request, name: str) -> Any:
 
 
 @router.put("/calendars/{name}", auth=EDITOR, response=Changes)
-def save_calendar(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
+def save_calendar(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
     """Create or replace a calendar. Another `name` renames it."""
     return _save("calendars", name, definition, request, options)
 
@@ -131,7 +132,7 @@ def get_pool(request: Request, name: str) -> Any:
 
 
 @router.put("/pools/{name}", auth=EDITOR, response=Changes)
-def save_pool(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Saving]) -> Any:
+def save_pool(request: Request, name: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
     """Create or resize a pool. Another `name` renames it."""
     return _save("pools", name, definition, request, options)
 

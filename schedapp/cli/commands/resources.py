@@ -8,7 +8,7 @@ import typer
 from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun
-from schedapp.cli.input.edits import Settings, Unset
+from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import AsJson, Columns, Yes, show_definition, show_list, show_one
 from schedapp.spec.names import composed
 
@@ -43,14 +43,16 @@ def _add_group(path: str, about: str, columns: Columns, fields: Columns, deletin
         name: Name,
         settings: Settings = None,
         unset: Unset = None,
+        version: Version = None,
         dry_run: DryRun = False,
         yes: Yes = False,
         as_json: AsJson = False,
     ) -> None:
         create_if_missing(dry_run)
-        stored: dict[str, Any] = next((row["definition"] for row in call_all(path) if row["name"] == name), {})
-        definition = edits.edited(stored, settings, unset)
-        edits.save("PUT", f"{path}/{segment(name)}", definition, yes, as_json, dry_run=dry_run)
+        found: dict[str, Any] = next((row for row in call_all(path) if row["name"] == name), {})
+        definition = edits.edited(found.get("definition", {}), settings, unset)
+        version = found.get("version") if version is None else version
+        edits.save("PUT", f"{path}/{segment(name)}", definition, yes, as_json, dry_run=dry_run, version=version)
 
 
 def _jobs(row: dict[str, Any]) -> list[str]:
@@ -61,21 +63,21 @@ _add_group(
     "schedules",
     "Named schedules, which triggers share.",
     {"ID": "id", "NAME": "name", "TYPE": "type", "PAYLOAD": lambda row: json.dumps(row["payload"])},
-    {"Id": "id", "Source": "source", "When": "when", "Triggers": "triggers"},
+    {"Id": "id", "Version": "version", "Source": "source", "When": "when", "Triggers": "triggers"},
     "Delete a schedule and the triggers that use it. Run history stays.",
 )
 _add_group(
     "calendars",
     "Days on which schedules do not fire.",
     {"NAME": "name", "SOURCE": "source", "DESCRIPTION": "description"},
-    {"Source": "source"},
+    {"Version": "version", "Source": "source"},
     "Delete a calendar that nothing uses.",
 )
 _add_group(
     "pools",
     "Limits on how many steps run at once.",
     {"NAME": "name", "SLOTS": "slots", "IN USE": "in_use", "SOURCE": "source", "DESCRIPTION": "description"},
-    {"Source": "source", "In use": "in_use"},
+    {"Version": "version", "Source": "source", "In use": "in_use"},
     "Delete a pool that nothing uses.",
 )
 _add_group(

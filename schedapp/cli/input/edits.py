@@ -15,7 +15,7 @@ Settings = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Any key of a file, such as retries=2 or env_vars.MODE=fast."),
 ]
 Unset = Annotated[list[str] | None, typer.Option("--unset", metavar="KEY", help="Remove this key; repeatable.")]
-Version = Annotated[int | None, typer.Option(help="Refuse if the job's version, as `show` gave it, has moved on.")]
+Version = Annotated[int | None, typer.Option(help="Refuse if the version that `show` gave has changed since.")]
 
 
 def save(method: str, path: str, definition: Any, yes: bool, as_json: bool, **query: Any) -> None:

@@ -98,16 +98,27 @@ def dry_run_trigger(
 
 
 def save_shared(
-    key: str, data: dict[str, Any], actor: Actor, now: datetime, *, old_name: str | None = None, **options: bool
+    key: str,
+    data: dict[str, Any],
+    actor: Actor,
+    now: datetime,
+    *,
+    old_name: str | None = None,
+    version: int | None = None,
+    **options: bool,
 ) -> DeployResult:
-    """Create or replace one of the `schedules`, `calendars` or `pools`. It keeps its source.
+    """Create one of the `schedules`, `calendars` or `pools`, or replace the one called `old_name`.
 
-    With `old_name` it replaces that one, and another name in `data` renames it.
+    It keeps its source, and another name in `data` renames it. `version` is its own when the editor read it.
     """
     rows, name = RESOURCE_MODELS[key].objects, _name_in(data)
     with write_transaction():
-        if old_name is not None and stored_name(old_name) != name:
-            data = data | {"renamed_from": find_named(rows.exclude(name=None), old_name).name}
+        old = None if old_name is None else stored_name(old_name)
+        if version is not None and version not in [row.version for row in rows.filter(name=old or "")]:
+            raise Conflict(f"Somebody changed {old} since you opened it. Look at it again first.")
+        if old != name:
+            if old_name is not None:
+                data = data | {"renamed_from": find_named(rows.exclude(name=None), old_name).name}
             if rows.filter(name=name).exists():
                 raise InvalidInput("this name is taken; choose another", "name")
         stored = rows.filter(name=name).first() or rows.filter(name=_name_in(data, "renamed_from")).first()

@@ -19,13 +19,14 @@ class Retimed(NamedTuple):
     subject: str
     timing: dict[str, Any]  # A snapshot.
     starts_at_once: bool = False
+    fires_used: int = 0  # Towards `max_fires`.
 
 
 def change_warnings(changed: Iterable[Retimed], now: datetime) -> Iterator[tuple[Finding, list[str]]]:
     """Each with all that it is about. A schedule is linted once however many have it, and only when it is reached."""
-    alike: dict[tuple[str, bool], list[Retimed]] = defaultdict(list)
+    alike: dict[tuple[str, bool, int], list[Retimed]] = defaultdict(list)
     for each in changed:
-        alike[to_json(each.timing), each.starts_at_once].append(each)
+        alike[to_json(each.timing), each.starts_at_once, each.fires_used].append(each)
     for group in alike.values():
         for finding in _findings(group[0], now):
             yield finding, [each.subject for each in group]
@@ -37,5 +38,6 @@ def _findings(retimed: Retimed, now: datetime) -> list[Finding]:
     # Most have nothing to warn of, and a preview costs several times what lint alone does.
     if not lint(timing.table, snapshot["schedule"], instant):
         return []
-    found = preview(timing.spec, now, 1, calendars=timing.calendars, anchor=snapshot["anchor"] or None).warnings
+    anchor, used = snapshot["anchor"] or None, retimed.fires_used
+    found = preview(timing.spec, now, 1, calendars=timing.calendars, anchor=anchor, fires_used=used).warnings
     return [finding for finding in found if not (retimed.starts_at_once and finding.code == FindingKind.NEVER_FIRES)]

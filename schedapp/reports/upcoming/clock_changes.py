@@ -104,7 +104,10 @@ def _changes(after: int, days: int, paused_too: bool, version: object) -> list[C
             for trigger in triggers:
                 if not _is_firing(trigger.walk, change.at - abs(seconds), change.at + abs(seconds), paused_too):
                     continue
-                if effect := _effect_of(trigger.timing, change):
+                effect = _effect_of(trigger.timing, change)
+                if effect and trigger.walk.fires_left:  # Its last fire may come just before the change.
+                    effect = effect_of(trigger.walk.timetable(after), change)
+                if effect:
                     group.effects.append(Affected(trigger, effect))
                 else:
                     group.unaffected += 1

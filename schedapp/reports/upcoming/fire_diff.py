@@ -1,12 +1,16 @@
 """How an edit changes a trigger's coming fires: shown by the editor before Save, and by a dry-run deploy."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from schedapp.models.timing import Timing
+from schedapp.spec.calendar import closures_of
+from schedapp.timetable.calendars import Closures
 from schedapp.timetable.instants import DAY, END_OF_TIME, YEAR, to_datetime, to_instant
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_moment
@@ -61,16 +65,25 @@ def fire_diff(
         return FireDiff(starts_at_once=starts_at_once)
     old = new = None
     if old_timing:
-        old = _coming(Timing.of(**old_timing), instant, fires_used)
+        old = _coming(_timing(old_timing, instant), instant, fires_used)
     if after and new_timing and (before or after["definition"].get("auto_activate", True)):
-        # A trigger that has never been active has no anchor: it is read as if activated now.
-        timing = Timing.of(**new_timing | {"anchor": new_timing["anchor"] or instant})
+        timing = _timing(new_timing, instant)
         begins = max(instant, to_instant(next_fire_at) - int(timing.spec.jitter) - 1) if next_fire_at else instant
-        keeps_count = old_timing and "max_fires" in old_timing["schedule"]
-        new = _coming(timing, begins, (fires_used if keeps_count else 0) + starts_at_once)
-    changes = list(islice(_changes(old, new, instant), most + 1))
+        new = _coming(timing, begins, fires_kept(before, fires_used) + starts_at_once)
+    days = _days_that_may_differ(old_timing, new_timing, instant // DAY)
+    changes = list(islice(_changes(old, new, instant, days), most + 1))
     counts = [table.count(instant + 1, instant + COUNTED_DAYS * DAY) if table else 0 for table in (old, new)]
     return FireDiff(changes[:most], len(changes) > most, counts[0], counts[1], starts_at_once)
+
+
+def fires_kept(before: dict[str, Any] | None, fires_used: int) -> int:
+    """Return what still counts towards `max_fires` after an edit. A limit that is new counts from nothing."""
+    return fires_used if before and before["timing"] and "max_fires" in before["timing"]["schedule"] else 0
+
+
+def _timing(snapshot: dict[str, Any], now: int) -> Timing:
+    """A trigger that has never been active has no anchor: it is read as if activated now."""
+    return Timing.of(snapshot["schedule"], snapshot["calendars"], snapshot["anchor"] or now)
 
 
 def _coming(timing: Timing, after: int, fires_used: int) -> Timetable:
@@ -82,7 +95,27 @@ def _next(table: Timetable | None, after: int) -> int:
     return (table and table.next_after(after)) or END_OF_TIME
 
 
-def _changes(old: Timetable | None, new: Timetable | None, after: int) -> Iterator[FireChange]:
+def _days_that_may_differ(old: dict[str, Any] | None, new: dict[str, Any] | None, today: int) -> Sequence[int]:
+    """A calendar can have hundreds of triggers, and most lose or gain fires only on the days that it changes."""
+    if old and new and old | {"calendars": new["calendars"]} == new:
+        schedule = new["schedule"]
+        if not schedule.keys() & {"on_excluded", "business_day", "max_fires"}:
+            return _days_changed(
+                *(closures_of(schedule.get("calendar", []), each["calendars"]) for each in (old, new)), today
+            )
+    return _year_from(today)
+
+
+@lru_cache(maxsize=64)
+def _days_changed(old: Closures, new: Closures, today: int) -> list[int]:
+    return [day for day in _year_from(today) if bool(old.reason(day)) != bool(new.reason(day))]
+
+
+def _year_from(today: int) -> range:
+    return range(today - 1, today + YEAR // DAY + 2)
+
+
+def _changes(old: Timetable | None, new: Timetable | None, after: int, days: Sequence[int]) -> Iterator[FireChange]:
     was, will, same = _next(old, after), _next(new, after), 0
     # A first fire is shown however far off it is.
     horizon = min(max(after + YEAR, *(due for due in (was, will, 0) if due < END_OF_TIME)), END_OF_TIME - 1)
@@ -90,6 +123,9 @@ def _changes(old: Timetable | None, new: Timetable | None, after: int) -> Iterat
         if old and new and was == will:
             same += 1
             agreed = was if same < _SAME_IN_A_ROW else _agree_until(old, new, was, horizon)
+            # With a day's margin, since those days are in the schedule's zone.
+            index = bisect_left(days, agreed // DAY - 1)
+            agreed = max(agreed, (days[index] - 1) * DAY if index < len(days) else after + YEAR)
             was, will, same = _next(old, agreed), _next(new, agreed), same % _SAME_IN_A_ROW
         elif old and new and _is_move(old, new, was, will):
             text = f"{local_moment(was, old.zone)} to {local_moment(will, new.zone)}"

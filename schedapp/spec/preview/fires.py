@@ -1,6 +1,6 @@
 """A schedule's sentence, coming fires and warnings. The command, the API and the pages all show this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -70,6 +70,7 @@ def preview(
     *,
     calendars: dict[str, Any] | None = None,
     anchor: int | None = None,
+    fires_used: int = 0,
     walk: Walk | None = None,
     usual_seconds: float | None = None,
 ) -> Preview:
@@ -79,21 +80,23 @@ def preview(
         table = spec.timetable(instant if anchor is None else anchor, calendars)
         if spec.cron == ONCE and anchor is None:
             instant -= 1  # It fires at the moment of activation.
-        walk = Walk.at(table, table.next_after(instant), spec.max_fires)
+        walk = Walk.at(table, table.next_after(instant), spec.max_fires, fires_used)
     walk = walk.after(instant)
     dues = list(islice(walk.table.instants(walk.cursor - 1), count))
     table = walk.timetable(instant, reach=max(dues, default=0))
     fires = [to_datetime(due) for due in dues if due <= table.end]
     shown = Preview(spec, walk, table, instant, spec.describe(), fires, [], calendars)
-    for found in lint(table, spec.own_schedule(), instant, usual_seconds):
-        # Lint does not see calendars, which can leave a fixed schedule with nothing.
-        shown.warnings.append(found if found.fix and shown.table_with(found.fix.changes) else replace(found, fix=None))
+    shown.warnings.extend(lint(table, spec.own_schedule(), instant, usual_seconds, shown.table_with))
     return shown
 
 
 def calendar_for(holidays: list[str], weekends: bool) -> CalendarSpec:
     """A calendar named for what it leaves out, for somebody who has picked that rather than declared it."""
     days: dict[str, Any] = {key: value for key, value in (("holidays", holidays), ("weekends", weekends)) if value}
-    countries = CalendarSpec.parse({"name": "picked", **days}).holidays
-    words = [f"{'+'.join(countries)} holidays" if countries else "", "weekends" if weekends else ""]
-    return CalendarSpec.parse({"name": " and ".join(filter(None, words)), **days})
+    places = CalendarSpec.parse({"name": "picked", **days}).holidays
+    return CalendarSpec.parse({"name": picked_name(places, weekends), **days})
+
+
+def picked_name(places: list[str], weekends: bool) -> str:
+    words = [f"{'+'.join(places)} holidays" if places else "", "weekends" if weekends else ""]
+    return " and ".join(filter(None, words))

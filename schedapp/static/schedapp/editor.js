@@ -10,7 +10,12 @@
     const values = Object.fromEntries(new FormData(form));
     const holds = (condition) =>
       condition.split("&").every((part) => part.split("=")[1].split("|").includes(values[part.split("=")[0]]));
-    for (const box of form.querySelectorAll("[data-needs]")) box.hidden = !holds(box.dataset.needs);
+    for (const box of form.querySelectorAll("[data-needs]")) {
+      const appears = box.hidden && holds(box.dataset.needs);
+      box.hidden = !holds(box.dataset.needs);
+      // A setting that comes into force must not stay folded away.
+      if (appears && box.querySelector("[type=text]")?.value) box.closest("details")?.setAttribute("open", "");
+    }
     for (const box of form.querySelectorAll("[data-unless]")) box.hidden = holds(box.dataset.unless);
     for (const fieldset of form.querySelectorAll("details.fold")) fieldset.hidden = !fieldset.querySelector(".control:not([hidden])");
   }
@@ -57,8 +62,13 @@
       const lines = isStale ? [] : preview.querySelectorAll(".sentence, .banner.warning p");
       echo.dataset.text = [...lines].map((line) => line.textContent.trim().replace(/\s+/g, " ")).join("\n");
     }
-    const raw = preview.querySelector("[data-raw]");
-    if (raw && !isStale && !named("cron")[0]?.offsetParent) fill(JSON.parse(raw.dataset.raw));
+    if (!isStale) fillHidden();
+  }
+
+  // So that somebody who turns to another kind of schedule finds this one's expression and zone there.
+  function fillHidden() {
+    const texts = Object.entries(JSON.parse(form.querySelector("[data-raw]")?.dataset.raw ?? "{}"));
+    fill(Object.fromEntries(texts.filter(([name]) => named(name)[0]?.closest(".control").hidden)));
   }
 
   const changed = () => form.dispatchEvent(new Event("input"));
@@ -81,12 +91,25 @@
   let openFieldsets = [];
   form.addEventListener("htmx:beforeSwap", () => (openFieldsets = [...form.querySelectorAll("details[open]")].map(fieldsetKey)));
   form.addEventListener("htmx:afterSwap", ({ target }) => {
-    if (!["what", "alerts"].includes(target.id)) return;
+    if (!["what", "alerts", "fields"].includes(target.id)) return;
     for (const fieldset of target.querySelectorAll("details")) fieldset.open ||= openFieldsets.includes(fieldsetKey(fieldset));
     changed();
   });
-  form.addEventListener("htmx:afterRequest", ({ target }) => target.matches("#preview > [hidden]") && showProblems());
+  // A preview that could not be fetched leaves the old one dimmed, and is asked for again until it comes.
+  const isPreview = ({ target }) => target.matches("#preview > [hidden]");
+  let retry;
+  form.addEventListener("htmx:beforeRequest", (event) => isPreview(event) && clearTimeout(retry));
+  form.addEventListener("htmx:afterRequest", (event) => isPreview(event) && event.detail.successful && showProblems());
+  for (const name of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+    form.addEventListener(name, (event) => {
+      if (!isPreview(event)) return;
+      document.getElementById("save-preview").inert = true;
+      const { status } = event.detail.xhr;
+      if (!status || status >= 500) retry = setTimeout(changed, 2000);
+    });
+  }
 
+  fillHidden();
   showWhatApplies();
   labelCron();
 })();

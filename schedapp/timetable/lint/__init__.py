@@ -8,7 +8,7 @@ from schedapp.timetable.clock_effects import EffectKind, coming_effects
 from schedapp.timetable.instants import END_OF_TIME, to_datetime
 from schedapp.timetable.lint.clock_fixes import clock_fix
 from schedapp.timetable.lint.cron_syntax import lint_cron
-from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
+from schedapp.timetable.lint.findings import Finding, FindingKind, Fix, TableWith
 from schedapp.timetable.lint.holiday_data import lint_holidays
 from schedapp.timetable.lint.overruns import lint_pace
 from schedapp.timetable.lint.short_months import lint_months
@@ -17,16 +17,34 @@ from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import local_moment
 
 
-def lint(table: Timetable, written: Mapping[str, Any], after: int, usual_seconds: float | None = None) -> list[Finding]:
-    """Look 12 months ahead. `written` is the schedule's keys; `usual_seconds` is how long its job usually takes."""
+def lint(
+    table: Timetable,
+    written: Mapping[str, Any],
+    after: int,
+    usual_seconds: float | None = None,
+    table_with: TableWith | None = None,
+) -> list[Finding]:
+    """Look 12 months ahead. `written` is the schedule's keys; `usual_seconds` is how long its job usually takes.
+
+    A fix is offered only once it has been tried, for which `table_with` is needed.
+    """
+    findings = _findings(table, written, after)
+    if usual_seconds:
+        findings += lint_pace(table, written, after, usual_seconds, table_with)
+    # Calendars can leave a fixed schedule with nothing.
+    return [
+        found if found.fix and table_with and table_with(found.fix.changes) else replace(found, fix=None)
+        for found in findings
+    ]
+
+
+def _findings(table: Timetable, written: Mapping[str, Any], after: int) -> list[Finding]:
     findings = list(_clock_changes(table, written, after))
     if table.next_after(after) is None:
         return [*findings, _never_fires(table, written, after)]
     findings += lint_cron(table, written, after)
     findings += lint_months(table, written, after)
     findings += lint_holidays(table, after)
-    if usual_seconds:
-        findings += lint_pace(table, written, after, usual_seconds)
     return findings
 
 

@@ -1,11 +1,16 @@
 """What lint reports."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any
 
 from schedapp.timetable.clock_effects import ClockEffect, EffectKind
+from schedapp.timetable.table import Timetable
+
+# Returns the due times once a fix's changes are made, or None if they leave no fire.
+TableWith = Callable[[dict[str, Any]], Timetable | None]
 
 
 class FindingKind(StrEnum):

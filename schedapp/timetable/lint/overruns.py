@@ -5,11 +5,12 @@ from itertools import islice, pairwise
 from math import ceil
 from typing import Any
 
+from schedapp.timetable.clock_effects import coming_changes
 from schedapp.timetable.cron.pattern import CronPattern, parse_cron
 from schedapp.timetable.durations import duration_in_words, format_duration
 from schedapp.timetable.instants import DAY, to_datetime
 from schedapp.timetable.lint.cron_syntax import with_fields
-from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
+from schedapp.timetable.lint.findings import Finding, FindingKind, Fix, TableWith
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import local_clock, local_moment
@@ -21,17 +22,33 @@ _ROUND_PERIODS = (*_IN_SIXTY, *(n * 60 for n in _IN_SIXTY), *(n * 3600 for n in 
 _CLOCK_FIELDS = ((1, 60), (60, 60), (3600, 24))  # Each one's unit and size, from the second up.
 
 
-def lint_pace(table: Timetable, written: Mapping[str, Any], after: int, usual_seconds: float) -> list[Finding]:
-    for due, following in pairwise(islice(table.instants(after), _FIRES_COMPARED)):
-        if following - due < usual_seconds:
-            message = (
-                f"This job usually takes {duration_in_words(round(usual_seconds, 1 if usual_seconds < 10 else None))}, "
-                f"so the run of {local_moment(due, table.zone)} would still be going when the next is due, "
-                f"at {local_clock(following, table.zone)}."
-            )
-            fix = next(_slower(written, usual_seconds * HEADROOM), None)
-            return [Finding(FindingKind.OVERRUNS, message, to_datetime(following), fix)]
-    return []
+def lint_pace(
+    table: Timetable, written: Mapping[str, Any], after: int, usual_seconds: float, table_with: TableWith | None
+) -> list[Finding]:
+    def cures(fix: Fix) -> bool:
+        fixed = table_with(fix.changes) if table_with else None
+        return fixed is not None and not _first_overrun(fixed, after, usual_seconds)
+
+    if not (overrun := _first_overrun(table, after, usual_seconds)):
+        return []
+    due, following = overrun
+    message = (
+        f"This job usually takes {duration_in_words(round(usual_seconds, 1 if usual_seconds < 10 else None))}, "
+        f"so the run of {local_moment(due, table.zone)} would still be going when the next is due, "
+        f"at {local_clock(following, table.zone)}."
+    )
+    fix = next(filter(cures, _slower(written, usual_seconds * HEADROOM)), None)
+    return [Finding(FindingKind.OVERRUNS, message, to_datetime(following), fix)]
+
+
+def _first_overrun(table: Timetable, after: int, usual_seconds: float) -> tuple[int, int] | None:
+    """Compare the next fires, and those either side of each clock change, which can bring two closer together."""
+    stretches = [islice(table.instants(after), _FIRES_COMPARED)]
+    for change in coming_changes(table.zone, after):
+        last_before = table.last_until(change.at - 1) or change.at
+        stretches.append(islice(table.instants(max(after, last_before - 1)), 3))
+    pairs = (pair for stretch in stretches for pair in pairwise(stretch))
+    return next(((due, following) for due, following in pairs if following - due < usual_seconds), None)
 
 
 def _slower(written: Mapping[str, Any], least: float) -> Iterator[Fix]:

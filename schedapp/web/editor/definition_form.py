@@ -167,6 +167,12 @@ class DefinitionForm(forms.Form):
         return max(above, key=lambda field: len(field.path), default=None) or next(below, None)
 
 
+def opened_version(posted: QueryDict) -> int:
+    """Return the version that a form was opened at. One that is missing or spoiled matches nothing."""
+    text = posted.get("version", "")
+    return int(text) if text.isdecimal() and len(text) < 20 else -1
+
+
 def _put(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
     for key in path[:-1]:
         if not isinstance(data.get(key), dict):

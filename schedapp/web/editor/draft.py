@@ -11,20 +11,18 @@ from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Trigger
 from schedapp.spec.problems import Location
-from schedapp.spec.schedule import ScheduleKeys
 from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
 from schedapp.web.editor.job_form import JobForm
-from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm, first_schedule
+from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm
 from schedapp.web.editor.trigger_fields import trigger_fieldsets
-
-_SCHEDULE_KEYS = {"schedule", *ScheduleKeys.model_fields}
 
 
 class TriggerForm(DefinitionForm):
     def __init__(self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None) -> None:
-        written = trigger.written() if trigger else {"name": _free_name(job), **first_schedule()}
-        timing = {key: value for key, value in written.items() if key in _SCHEDULE_KEYS}
-        own = {key: value for key, value in written.items() if key not in _SCHEDULE_KEYS}
+        timing = trigger.schedule.definition if trigger else None
+        if trigger and trigger.schedule.name:  # If it leaves the shared schedule, it starts from that one's keys.
+            timing = trigger.schedule.definition | {SHARED: trigger.schedule.name}
+        own = {"name": trigger.name, **trigger.definition} if trigger else {"name": _free_name(job)}
         self.schedule = ScheduleForm(timing, posted, [SHARED] if job else [SHARED, ON_DEMAND])
         super().__init__(trigger_fieldsets(job, trigger is None), own, posted, "trigger")
 

@@ -1,5 +1,6 @@
 """The form of a job: its own settings, a form for each step, and one for each alert rule."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,7 @@ from django.http import QueryDict
 from schedapp.models import Channel, Job, Pool
 from schedapp.spec.alerts import TROUBLE
 from schedapp.spec.job import MAX_STEPS, ONLY_STEP
+from schedapp.spec.preview.job_cautions import with_outputs_renamed
 from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of
 from schedapp.timetable.lint.findings import Fix
@@ -86,11 +88,18 @@ class JobForm:
         stored_steps = {step["name"]: step for step in original.get("steps", [])}
         stored_alerts = {str(index): rule for index, rule in enumerate(original.get("alerts", []))}
         tags = self._tags("steps", list(stored_steps))
-        if posted is not None and posted.get("do") == "add steps" and len(tags) == 1:
-            tags = self._split_into_steps(posted)
         stored_steps[_FROM_JOB] = {"name": ONLY_STEP} | {key: original[key] for key in STEP_KINDS if key in original}
+
+        def stored(number: int, origin: str) -> dict[str, Any]:
+            step: dict[str, Any] = stored_steps.get(origin) or {"name": _new_step_name(number, stored_steps)}
+            return step
+
+        if posted is not None and posted.get("do") == "add steps" and "steps" in posted:
+            tags = self._split_into_steps(posted) if len(tags) == 1 else tags
+            last, new = tags[-2:]
+            posted[f"step{new[0]}.needs"] = posted.get(f"step{last[0]}.name") or stored(*last)["name"]
         self.steps = [
-            self._step(number, origin, stored_steps.get(origin, {}), len(tags) <= _MOST_OPEN_STEPS or not origin)
+            self._step(number, origin, stored(number, origin), len(tags) <= _MOST_OPEN_STEPS or not origin)
             for number, origin in tags
         ]
         self.alerts = [
@@ -156,7 +165,6 @@ class JobForm:
         for name in KIND_FIELDS:
             if f"job.{name}" in posted:
                 posted.setlist(f"step0.{name}", posted.getlist(f"job.{name}"))
-        posted["step1.needs"] = ONLY_STEP
         return [(0, _FROM_JOB), (1, "")]
 
     def _step(self, number: int, origin: str, stored: dict[str, Any], must_open: bool) -> Row:
@@ -179,13 +187,22 @@ class JobForm:
     def _follow_renames(self, steps: list[dict[str, Any]]) -> None:
         names = {step.get("name") for step in steps}
         renamed = {
-            old: step.get("name")
+            old: step["name"]
             for row, step in zip(self.steps, steps, strict=True)
             if (old := row.form.stored.get("name")) and old not in names and step.get("name")
         }
         for step in steps:
             if renamed and step.get("needs"):
+                step |= with_outputs_renamed(step, renamed)
                 step["needs"] = [renamed.get(need, need) for need in step["needs"]]
+
+
+def _new_step_name(number: int, taken: Collection[str]) -> str:
+    """A new step has a name from the start, so that the one added after it can need it."""
+    name = f"step-{number + 1}"
+    while name in taken:
+        name += "b"
+    return name
 
 
 def _alert_form(number: int, stored: dict[str, Any], posted: QueryDict | None) -> DefinitionForm:

@@ -57,7 +57,7 @@ def schedule_keys(texts: Mapping[str, str]) -> dict[str, Any]:
 
 def field_texts(schedule: Mapping[str, Any]) -> dict[str, str]:
     """Return the picks that make this schedule, or nothing if there are none."""
-    found = re.fullmatch(r"(\d\d?) (\d\d?) (\S+) (\S+) (\S+)", str(schedule.get("cron")).lower())
+    found = re.fullmatch(r"([0-5]?\d) ([01]?\d|2[0-3]) (\S+) (\S+) (\S+)", str(schedule.get("cron")).lower())
     if not found or found[4] not in _MONTHS:
         return {}
     minute, hour, day, months, weekday = found.groups()
@@ -66,7 +66,7 @@ def field_texts(schedule: Mapping[str, Any]) -> dict[str, str]:
     if positions := schedule.get("business_day"):
         is_plain = day == weekday == "*" and len(positions) == 1 and positions[0] >= -1
         return monthly | {"day": "business", "nth": str(positions[0]).replace("-1", "last")} if is_plain else {}
-    if weekday == "*" and re.fullmatch(r"[1-9]\d?|l", day):
+    if weekday == "*" and re.fullmatch(r"[1-9]|[12]\d|3[01]|l", day):
         return monthly | {"day": "day", "nth": day.replace("l", "last")}
     if day == "*" and (nth := re.fullmatch(f"({_DAY})(?:l|#([1-5]))", weekday)):
         return monthly | {"day": nth[1], "nth": nth[2] or "last"}

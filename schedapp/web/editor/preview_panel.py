@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from schedapp.reports.upcoming.fire_diff import FireDiff
@@ -51,6 +52,10 @@ class Panel:
         """When the next run's steps that have windows will start."""
         return self.steps.starts(self.preview.fires[0], self.preview.spec.timezone) if self.preview.fires else []
 
+    @cached_property
+    def window_warnings(self) -> list[Finding]:
+        return window_warnings(self.preview, self.steps, may_move=self.form is not None)
+
     @property
     def cards(self) -> list[tuple[Finding, preview_charts.HourStrip | None, str]]:
         """Each warning, with the picture of its clock change and the JSON of its fix."""
@@ -58,7 +63,7 @@ class Panel:
         for finding in self.preview.warnings:  # Next year's clock change would only say the same again.
             if not (finding.effect and any(earlier.code == finding.code for earlier in findings)):
                 findings.append(finding)
-        findings += window_warnings(self.preview, self.steps, may_move=self.form is not None)
+        findings += self.window_warnings
         return [
             (finding, preview_charts.hour_strip(finding.effect) if finding.effect else None, self.fix_json(finding.fix))
             for finding in findings
@@ -66,7 +71,8 @@ class Panel:
 
     @property
     def raw_texts(self) -> str:
-        return json.dumps(self.form.raw_texts() if self.form else {})
+        """What to put in hidden fields, so that turning to another kind of schedule keeps what it can of this one."""
+        return json.dumps(self.form.raw_texts() if self.form else {"timezone": self.preview.spec.timezone})
 
     def fix_json(self, fix: Fix | None) -> str:
         """Return the texts that a fix puts in the fields, by name, or nothing if this page cannot apply it."""

@@ -12,8 +12,6 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Pool, Schedule
-from schedapp.models.references import RESOURCE_MODELS
-from schedapp.reports.catalog.resources import check_as_opened
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.problems import Location
 from schedapp.timetable.date_ranges import join_range
@@ -21,7 +19,7 @@ from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import to_date
 from schedapp.web.editor.definition_form import BoundField, DefinitionForm
 from schedapp.web.editor.fields import Fields, LinesField, ListField, MultipleChoiceField, TextField
-from schedapp.web.editor.schedule_form import ScheduleForm, first_schedule
+from schedapp.web.editor.schedule_form import ScheduleForm
 from schedapp.web.editor.step_fields import DAYS
 
 Resource = Schedule | Calendar | Pool
@@ -55,7 +53,7 @@ class ResourceForm(DefinitionForm):
         original = row.written() if row else {}
         self.schedule = None
         if key == "schedules":
-            self.schedule = ScheduleForm(row.definition if isinstance(row, Schedule) else first_schedule(), posted)
+            self.schedule = ScheduleForm(row.definition if isinstance(row, Schedule) else None, posted)
             original = {name: original[name] for name in ("name", "description") if name in original}
         hint = "Whatever uses it follows a new name." if row else ""
         fields = {"name": TextField("Name", help_text=hint), "description": TextField("Description"), **_FIELDS[key]}
@@ -67,14 +65,12 @@ class ResourceForm(DefinitionForm):
     def field_at(self, path: Location) -> BoundField | None:
         return super().field_at(path) or (self.schedule.field_at(path) if self.schedule else None)
 
-    def save(self, actor: Actor, now: datetime, version: str) -> DeployResult:
-        data, rows = self.value(), RESOURCE_MODELS[self.key].objects.all()
+    def save(self, actor: Actor, now: datetime, version: int | None, confirmed: bool) -> DeployResult:
+        data, old_name = self.value(), self.row.name if self.row else None
         with write_transaction():
-            name = str(self.row or data.get("name", ""))
-            check_as_opened(rows, name, version if self.row else None)
             if self.schedule:
                 self.schedule.save_new_calendars(actor, now)
-            return edit.save_shared(self.key, data, actor, now, old_name=name if self.row else None)
+            return edit.save_shared(self.key, data, actor, now, old_name=old_name, version=version, confirmed=confirmed)
 
 
 def coming_closures(calendar: CalendarSpec, today: date) -> list[tuple[date, date, str]]:

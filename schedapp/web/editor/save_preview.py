@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from schedapp.engine.definitions.deploy.changes import Change
 from schedapp.engine.definitions.edit import dry_run_trigger
 from schedapp.engine.scheduling.skip_moves import SkipMove, skip_moves
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.reports.history.usual_times import usual_duration, usual_step_durations
-from schedapp.reports.upcoming.fire_diff import fire_diff
+from schedapp.reports.upcoming.fire_diff import FireDiff, fire_diff
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.fires import preview
@@ -46,14 +47,7 @@ def trigger_panel(
     shown = preview(timing.spec, now, calendars=timing.calendars, walk=walk, usual_seconds=usual_duration(job))
     if change.starts_at_once:
         shown.warnings[:] = [warning for warning in shown.warnings if warning.code != FindingKind.NEVER_FIRES]
-    diff = fire_diff(
-        change.before,
-        change.after,
-        now,
-        starts_at_once=change.starts_at_once,
-        next_fire_at=change.next_fire_at,
-        fires_used=stored.fire_count if stored else 0,
-    )
+    diff = diff_of(change, now)
     notes = [move.describe() for move in moves]
     if not trigger.active:
         notes.append("This trigger is paused, and saving leaves it so. These are its times once it is resumed.")
@@ -65,6 +59,17 @@ def trigger_panel(
         diff=diff if stored or diff.starts_at_once else None,
         steps=UsualSteps(steps, step_durations, delay),
         notes=notes,
+    )
+
+
+def diff_of(change: Change, now: datetime) -> FireDiff:
+    return fire_diff(
+        change.before,
+        change.after,
+        now,
+        starts_at_once=change.starts_at_once,
+        next_fire_at=change.next_fire_at,
+        fires_used=change.fires_used,
     )
 
 

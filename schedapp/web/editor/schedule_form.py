@@ -13,9 +13,9 @@ from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
 from schedapp.models import Calendar, Schedule
 from schedapp.spec.calendar import CalendarSpec
-from schedapp.spec.preview.fires import calendar_for
+from schedapp.spec.preview.fires import calendar_for, picked_name
 from schedapp.spec.problems import InvalidInput, Location
-from schedapp.spec.schedule import KINDS, ScheduleSpec
+from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, KINDS, ScheduleSpec, reads_the_clock
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor import presets
 from schedapp.web.editor.countries import countries
@@ -109,17 +109,26 @@ _BOUNDS = {
 }
 
 
-def first_schedule() -> dict[str, Any]:
-    """Return the schedule that a new form starts from."""
-    return {"cron": "0 9 * * *", "timezone": timezone.get_current_timezone_name()}
+def from_link(query: QueryDict) -> QueryDict:
+    """Return what a link fills in. One that names no zone means UTC, as a file does, whoever opens it."""
+    texts = query.copy()
+    if texts:
+        texts.setdefault("timezone", "UTC")
+    return texts
 
 
 class ScheduleForm(DefinitionForm):
-    def __init__(self, original: dict[str, Any], posted: QueryDict | None, extra: Sequence[str] = ()) -> None:
-        """`original` is a schedule's keys, or `schedule: NAME`. `extra` may hold `SHARED` and `ON_DEMAND`."""
+    def __init__(self, original: dict[str, Any] | None, posted: QueryDict | None, extra: Sequence[str] = ()) -> None:
+        """`original` is a stored schedule's keys, with `schedule: NAME` if it is shared.
+
+        `extra` may hold `SHARED` and `ON_DEMAND`.
+        """
+        kind = "cron" if original is None else _kind(original)
+        if original is None:
+            original = {"cron": "0 9 * * *", "timezone": timezone.get_current_timezone_name()}
         if posted is not None and "kind" not in posted:  # A link need only give the expression.
             posted = posted.copy()
-            posted["kind"] = next((kind for kind in (*KINDS, SHARED) if kind in posted), _kind(original))
+            posted["kind"] = next((key for key in (*KINDS, SHARED) if key in posted), kind)
         self._stored_calendars = dict(Calendar.objects.order_by("name").values_list("name", "definition"))
         shared = Schedule.objects.named().order_by("name").values_list("name", flat=True) if SHARED in extra else []
         self._kinds = dict(_OWN_KINDS)
@@ -127,11 +136,17 @@ class ScheduleForm(DefinitionForm):
             self._kinds[SHARED] = "Shared"
         if ON_DEMAND in extra:
             self._kinds[ON_DEMAND] = "On demand"
-        initial = presets.field_texts(original) | {"kind": _kind(original)}
+        self._calendar_order = original.get("calendar", [])
+        self._picked_before, picks = _calendar_picks(self._calendar_order, self._stored_calendars)
+        if picks:
+            original = original | {"calendar": [name for name in self._calendar_order if name != self._picked_before]}
+        initial = presets.field_texts(original) | picks | {"kind": kind}
         super().__init__(self._make_fieldsets(map(str, shared)), original, posted, initial=initial)
         self.kind = self["kind"].data
 
     def conditions(self, name: str) -> Conditions:
+        if name in CLOCK_CHANGE_KEYS and not ("every" in self.stored and reads_the_clock(self.stored)):
+            return {"kind": [kind for kind in _OWN_KINDS if kind != "every"]}
         return {} if name == "kind" else {"kind": _KINDS_OF_FIELD.get(name, list(_OWN_KINDS))}
 
     def value(self) -> dict[str, Any]:
@@ -149,9 +164,13 @@ class ScheduleForm(DefinitionForm):
         else:
             keys = _without(keys, *{*KINDS, SHARED} - {self.kind})
             keys = keys if self["business_day"].applies else _without(keys, "business_day")
-        if picked := self.picked_calendar():
-            keys["calendar"] = list(dict.fromkeys([*keys.get("calendar", []), picked.name]))
-        return keys
+        if not self["on_gap"].applies:
+            keys = _without(keys, *CLOCK_CHANGE_KEYS)
+        picked = self.picked_calendar()
+        names = dict.fromkeys([*keys.pop("calendar", []), *([picked.name] if picked else [])])
+        # In their stored order, so that an untouched form changes nothing.
+        calendars = [name for name in dict.fromkeys([*self._calendar_order, *names]) if name in names]
+        return keys | {"calendar": calendars} if calendars else keys
 
     def schedule(self) -> Schedule:
         """Return the named schedule that was chosen, or an unsaved one."""
@@ -212,6 +231,7 @@ class ScheduleForm(DefinitionForm):
         return query
 
     def _make_fieldsets(self, shared: Iterable[str]) -> list[tuple[str, Fields]]:
+        others = [name for name in self._stored_calendars if name != self._picked_before]
         main = {
             "kind": ChoiceField("Repeat", self._kinds, widget=Chips, stored=False),
             **presets.FIELDS,
@@ -223,15 +243,13 @@ class ScheduleForm(DefinitionForm):
             "holidays": ChoiceField("Leave out the holidays of", countries(), stored=False),
             "region": TextField("State or region", placeholder="Optional, such as CA", stored=False),
             "weekends": CheckboxField("Leave out weekends", initial="no", stored=False),
-            "calendar": MultipleChoiceField(
-                "Leave out the days of these calendars", choices_of(self._stored_calendars)
-            ),
+            "calendar": MultipleChoiceField("Leave out the days of these calendars", choices_of(others)),
             "on_excluded": ChoiceField("On a day left out", _ON_EXCLUDED, widget=Cards, initial="skip"),
             "business_day": ListField(
                 "Only on these business days of the month", placeholder="Such as 1, or last", wide=True
             ),
         }
-        if not self._stored_calendars:
+        if not others:
             del days["calendar"]
         return [
             ("", main),
@@ -242,9 +260,21 @@ class ScheduleForm(DefinitionForm):
 
 
 def _kind(schedule: dict[str, Any]) -> str:
-    if "business_day" in schedule and presets.field_texts(schedule):
-        return "monthly"
-    return next((kind for kind in (SHARED, *KINDS) if kind in schedule), "cron")
+    """A cron opens in the lists if they can say it."""
+    kind = next((kind for kind in (SHARED, *KINDS) if kind in schedule), "cron")
+    return presets.field_texts(schedule).get("kind", kind) if kind == "cron" else kind
+
+
+def _calendar_picks(names: list[str], calendars: dict[str, Any]) -> tuple[str | None, dict[str, str]]:
+    """Return the calendar, of those named, that picking a country or weekends made, and the picks that made it."""
+    for name in names:
+        definition = calendars.get(name, {})
+        places, weekends = definition.get("holidays", [])[:1], bool(definition.get("weekends"))
+        if name == picked_name(places, weekends):
+            place = "".join(places)
+            country, _, region = (place, "", "") if place in countries() else place.partition("-")
+            return name, {"holidays": country, "region": region, "weekends": "yes" if weekends else "no"}
+    return None, {}
 
 
 def _without(keys: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -31,7 +31,9 @@ KIND_FIELDS = {
     "http.url": TextField("Address", placeholder="https://example.com/hook", wide=True, mono=True),
     "http.method": ChoiceField("Method", choices_of(get_args(Method), "GET, or POST with a body")),
     "http.expect_status": ListField("Expected status", placeholder="Any 2xx"),
-    "http.headers": PairsField("Headers", "Authorization=Bearer $TOKEN"),
+    "http.headers": PairsField(
+        "Headers", "Authorization=Bearer ${TOKEN}", "${NAME} is a variable or a secret of the step."
+    ),
     "http.body": CodeField("Body as text", wide=False),
     "http.json": JSONField("Body as JSON", wide=False),
     "connector.type": TextField("Connector type"),

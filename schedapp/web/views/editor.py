@@ -14,14 +14,17 @@ from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.job import JobSpec
+from schedapp.spec.preview.job_cautions import job_cautions
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.lint.findings import Fix
 from schedapp.timetable.wording import counted
+from schedapp.web.editor.definition_form import opened_version
 from schedapp.web.editor.draft import Draft
 from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.save_preview import setting_changes, trigger_panel
+from schedapp.web.editor.schedule_form import from_link
 from schedapp.web.middleware.access import Request, needs
 
 _MOST_PREVIEWED_TRIGGERS = 3
@@ -47,9 +50,9 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     now, is_post = request.now, request.method == "POST"
     # A link can fill in a new trigger's schedule, and nothing else: it must not choose what a job runs.
     linked = request.GET.copy()
-    for key in [key for key in linked if "." in key or key in ("steps", "alerts", "do") or trigger]:
+    for key in [key for key in linked if "." in key or key in ("steps", "alerts", "do", "job") or trigger]:
         del linked[key]
-    posted = request.POST if is_post else linked
+    posted = request.POST if is_post else from_link(linked)
     draft, task = Draft(job, trigger, posted, of_job=of_job), request.POST.get("do", "save")
     version = request.POST.get("version", str(job.version) if job else "")
     context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "version": version}
@@ -60,7 +63,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
         return render(request, "schedapp/editor/live.html", context | _save_preview(draft, now))
     if is_post and task == "save":
         try:
-            return _save(request, draft, now, version)
+            return _save(request, draft, now)
         except NeedsConfirmation:
             context["needs_yes"] = True
         except Conflict as error:
@@ -74,9 +77,9 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     return render(request, "schedapp/editor/edit.html", context, status=422 if is_post and task == "save" else 200)
 
 
-def _save(request: Request, draft: Draft, now: datetime, version: str) -> HttpResponse:
-    read_at = int(version) if version.isdecimal() and len(version) < 10 else 0
-    name, result = draft.save(request.actor, now, read_at if draft.job else None, "confirmed" in request.POST)
+def _save(request: Request, draft: Draft, now: datetime) -> HttpResponse:
+    version = opened_version(request.POST) if draft.job else None
+    name, result = draft.save(request.actor, now, version, "confirmed" in request.POST)
     starting = f" It starts {counted(result.starts_at_once, 'run')} now." if result.starts_at_once else ""
     messages.success(request, f"Saved {name}.{starting}" if result.changes else "Nothing was changed.")
     for notice in result.notices:
@@ -92,18 +95,26 @@ def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
             # A job that has no name yet can still be previewed.
             spec = JobSpec.parse({"name": "unnamed"} | draft.job_form.value())
             steps = spec.resolved_steps()
+            context["cautions"] = [] if job else list(job_cautions(steps, [], []))
         except InvalidInput as error:
             found = add_errors(error, draft.job_form.field_at)
             # A new job is still being typed, so its empty fields are not worth a mention.
             context |= {"problems": [item for item in found if job or not item.is_unfilled], "is_stale": bool(job)}
     if job and steps is not None:
         triggers = list(job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name"))
-        following = [item for item in triggers if item.is_readable() and "revision" not in item.definition]
+        specs = {item: item.spec() for item in triggers if item.is_readable()}
+        following = [item for item in specs if not specs[item].revision]
+        context["cautions"] = list(job_cautions(steps, list(specs.values()), job.current.steps))
         context["changes"], context["more_changes"] = setting_changes(job, spec)
         context["triggers"] = triggers
-        context["panels"] = [
-            (item, replace(trigger_panel(item.spec(), item.schedule, now, job, item, steps), job_form=draft.job_form))
-            for item in following[:_MOST_PREVIEWED_TRIGGERS]
+        # After the first few, a trigger is shown only if a step's window gives it trouble.
+        checked = following if any("window" in step for step in steps) else following[:_MOST_PREVIEWED_TRIGGERS]
+        panels = [
+            (item, replace(trigger_panel(specs[item], item.schedule, now, job, item, steps), job_form=draft.job_form))
+            for item in checked
+        ]
+        context["panels"] = panels[:_MOST_PREVIEWED_TRIGGERS] + [
+            (item, panel) for item, panel in panels[_MOST_PREVIEWED_TRIGGERS:] if panel.window_warnings
         ]
     if form and form.is_wanted:
         try:

@@ -9,15 +9,20 @@ from django.shortcuts import render
 from django_htmx.http import replace_url
 
 from schedapp.engine.access import Role
+from schedapp.models import Schedule, Trigger
+from schedapp.models.references import triggers_using
+from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.preview.fires import PreviewRequest, preview
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.instants import to_instant
+from schedapp.timetable.wording import local_moment
 from schedapp.timetable.zones import get_zone
 from schedapp.web.editor.definition_form import DefinitionForm
 from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.fields import TextField
 from schedapp.web.editor.preview_panel import Panel
-from schedapp.web.editor.schedule_form import SHARED, ScheduleForm, first_schedule
+from schedapp.web.editor.schedule_form import SHARED, ScheduleForm, from_link
 from schedapp.web.middleware.access import Request, needs
 
 _ZONES = [f"zone{number}" for number in range(1, 5)]
@@ -31,15 +36,17 @@ _VIEW = {
 
 @needs(Role.VIEWER)
 def preview_page(request: Request) -> HttpResponse:
-    form = ScheduleForm(first_schedule(), request.GET, [SHARED])
+    form = ScheduleForm(None, from_link(request.GET), [SHARED])
     view = DefinitionForm([("", _VIEW)], {}, request.GET)
     query = form.query()
     context: dict[str, Any] = {"form": form, "view": view, "schedule_query": query.urlencode("/*,:")}
+    query.update({name: text for name, text in view.texts.items() if text})
     try:
-        context["panel"] = _panel(form, view, request.now)
+        context["panel"], counts_from_now = _panel(form, view, request.now)
+        if counts_from_now:  # Or each reader of the link would see other times.
+            query.setdefault("after", f"{request.now:%Y-%m-%dT%H:%M:%SZ}")
     except InvalidInput as error:
         context |= {"problems": add_errors(error, lambda at: view.field_at(at) or form.field_at(at)), "is_stale": True}
-    query.update({name: text for name, text in view.texts.items() if text})
     address = f"{request.path}?{query.urlencode('/*,:')}"
     context["link"] = request.build_absolute_uri(address)
     if request.htmx:
@@ -47,13 +54,29 @@ def preview_page(request: Request) -> HttpResponse:
     return render(request, "schedapp/editor/preview.html", context)
 
 
-def _panel(form: ScheduleForm, view: DefinitionForm, now: datetime) -> Panel:
+def _panel(form: ScheduleForm, view: DefinitionForm, now: datetime) -> tuple[Panel, bool]:
+    """Return the panel, and whether its times are counted from the moment at which it starts."""
     schedule, asked = form.schedule(), view.value()
     others = [_zone(asked.pop(name), name) for name in _ZONES if name in asked]
     spec, wanted = ScheduleSpec.parse(schedule.definition), PreviewRequest.parse(asked)
     after = wanted.moment(spec, now)
-    shown = preview(spec, after, wanted.count, calendars=schedule.calendars, usual_seconds=wanted.takes)
-    return Panel(shown, None if schedule.name else form, others)
+    walk, notes = None, []
+    # Such a schedule has no times of its own: each trigger counts from its first activation.
+    if spec.needs_anchor or spec.max_fires:
+        if schedule.name and (trigger := _example_trigger(schedule)):
+            walk = trigger.walk(Pauses(now).spans_of(trigger))
+            notes = [f"These are the coming fires of {trigger}. Each trigger counts from its own first activation."]
+        else:
+            activated = local_moment(to_instant(after), get_zone(spec.timezone))
+            notes = [f"These are the fires of a trigger that is first activated on {activated}."]
+    shown = preview(spec, after, wanted.count, calendars=schedule.calendars, walk=walk, usual_seconds=wanted.takes)
+    return Panel(shown, None if schedule.name else form, others, notes=notes), bool(notes) and walk is None
+
+
+def _example_trigger(schedule: Schedule) -> Trigger | None:
+    """Return a trigger that follows the schedule, and if possible one that has fires to come."""
+    activated = triggers_using(schedule).exclude(anchor=None).order_by("job__name", "name")
+    return activated.exclude(next_fire_at=None).first() or activated.first()
 
 
 def _zone(name: str, key: str) -> ZoneInfo:

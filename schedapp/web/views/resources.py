@@ -12,21 +12,21 @@ from django.urls import reverse
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
-from schedapp.engine.definitions.deploy.changes import trigger_state
 from schedapp.engine.definitions.deploy.removal import first_user
 from schedapp.models import Calendar, Pool, Schedule, Trigger
 from schedapp.models.job import BROWSER
 from schedapp.models.references import RESOURCE_MODELS, triggers_using
-from schedapp.reports.catalog.resources import version_of
-from schedapp.reports.upcoming.fire_diff import fire_diff
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.preview.fires import preview
-from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
 from schedapp.spec.schedule import ScheduleSpec
+from schedapp.web.editor.definition_form import opened_version
 from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.resource_forms import Resource, ResourceForm, coming_closures
 from schedapp.web.editor.save_preview import trigger_panel
+from schedapp.web.editor.schedule_form import ScheduleForm
+from schedapp.web.editor.shared_diff import shared_diff
 from schedapp.web.middleware.access import Request, needs
 
 _PAGE = 50
@@ -50,15 +50,19 @@ def resource_list(request: Request) -> HttpResponse:
 def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
     row, now = _find(key, reference) if reference else None, request.now
     posted, task = request.POST if request.method == "POST" else None, request.POST.get("do", "save")
-    form, version = ResourceForm(key, row, posted), request.POST.get("version", version_of(row) if row else "")
+    form, version = ResourceForm(key, row, posted), request.POST.get("version", row.version if row else "")
     context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "version": version}
     if task == "preview":
         return render(request, "schedapp/editor/live.html", context | _save_preview(form, now))
-    if posted is not None:
+    is_saving = posted is not None and task == "save"
+    if is_saving:
         try:
-            result = form.save(request.actor, now, version)
+            opened_at = opened_version(request.POST) if row else None
+            result = form.save(request.actor, now, opened_at, "confirmed" in request.POST)
+        except NeedsConfirmation:
+            context["needs_yes"] = True
         except Conflict as error:
-            context |= {"conflict": str(error), "version": row and version_of(row)}
+            context |= {"conflict": str(error), "version": row and row.version}
         except InvalidInput as error:
             context["refused"] = add_errors(error, form.field_at)
         else:
@@ -69,7 +73,7 @@ def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
     context |= _save_preview(ResourceForm(key, row, posted), now) | _dependents(row)
     context["delete_url"] = row and reverse(f"schedapp:{key[:-1]}-delete", kwargs=reference)
     context["managed_by"] = row.source if row and row.source != BROWSER else ""
-    return render(request, "schedapp/editor/resource_edit.html", context, status=200 if posted is None else 422)
+    return render(request, "schedapp/editor/resource_edit.html", context, status=422 if is_saving else 200)
 
 
 @needs(Role.EDITOR)
@@ -112,29 +116,27 @@ def _dependents(row: Resource | None) -> dict[str, Any]:
 def _save_preview(form: ResourceForm, now: datetime) -> dict[str, Any]:
     try:
         if form.schedule:
-            schedule, first = form.schedule.schedule(), _triggers_of(form.row).first()
-            if first is None or not first.is_readable():
-                shown = preview(ScheduleSpec.parse(schedule.definition), now, calendars=schedule.calendars)
-                return {"panel": Panel(shown, form.schedule)}
-            panel = trigger_panel(first.spec(), schedule, now, first.job, first)
-            panel.form, panel.notes = form.schedule, [f"As the trigger {first} will follow it.", *panel.notes]
-            return {"panel": panel}
+            return _schedule_preview(form.schedule, _triggers_of(form.row), now)
         if form.key == "calendars":
-            calendar = CalendarSpec.parse(form.value() | {"name": "calendar"})
-            changes = _calendar_changes(form.row, form.value(), now) if isinstance(form.row, Calendar) else []
-            return {"calendar": calendar, "days": coming_closures(calendar, now.date()), "fire_changes": changes}
+            return _calendar_preview(form, _triggers_of(form.row), now)
     except InvalidInput as error:
         return {"problems": add_errors(error, form.field_at), "is_stale": True}
     return {}
 
 
-def _calendar_changes(row: Calendar, data: dict[str, Any], now: datetime) -> list[tuple[Trigger, Any]]:
-    """Return the diffs of the first few triggers that use it."""
-    found = []
-    for trigger in (trigger for trigger in _triggers_of(row)[:3] if trigger.is_readable()):
-        before = trigger_state(trigger)
-        calendars = trigger.schedule.calendars | {row.name: CalendarSpec.parse(data | {"name": row.name}).written()}
-        diff = fire_diff(before, before | {"timing": before["timing"] | {"calendars": calendars}}, now)
-        if diff.changes:
-            found.append((trigger, diff))
-    return found
+def _schedule_preview(form: ScheduleForm, triggers: QuerySet[Trigger], now: datetime) -> dict[str, Any]:
+    schedule, first = form.schedule(), triggers.first()
+    if first is None or not first.is_readable():
+        panel = Panel(preview(ScheduleSpec.parse(schedule.definition), now, calendars=schedule.calendars))
+    else:
+        panel = trigger_panel(first.spec(), schedule, now, first.job, first)
+        panel.diff, panel.notes = None, [f"As the trigger {first} will follow it.", *panel.notes]
+    panel.form = form
+    return {"panel": panel, "shared_diff": shared_diff(triggers, lambda _: schedule, now)}
+
+
+def _calendar_preview(form: ResourceForm, triggers: QuerySet[Trigger], now: datetime) -> dict[str, Any]:
+    calendar = CalendarSpec.parse(form.value() | {"name": str(form.row or "calendar")})  # A rename moves no fire.
+    new = {calendar.name: calendar.written()}
+    diff = shared_diff(triggers, lambda old: Schedule(definition=old.definition, calendars=old.calendars | new), now)
+    return {"calendar": calendar, "days": coming_closures(calendar, now.date()), "shared_diff": diff}

@@ -50,7 +50,7 @@ HAND_EDITS = {
         world.trigger(), EDITOR, world.now
     ),
     "pool db at 2026-06-01 12:00 UTC: slots.": lambda world: edit.save_shared(
-        "pools", {"name": "db", "slots": 5}, EDITOR, world.now
+        "pools", {"name": "db", "slots": 5}, EDITOR, world.now, old_name="db"
     ),
 }
 

@@ -39,7 +39,7 @@ class DeployResult:
     changes: list[Change] = field(default_factory=list)
     leftovers: list[tuple[str, str]] = field(default_factory=list)  # Kind and name: no longer declared, but kept.
     sources: list[Source] = field(default_factory=list)  # One for each file.
-    notices: list[str] = field(default_factory=list)  # A sentence for each edit or skip by hand that is affected.
+    notices: list[str] = field(default_factory=list)  # Of edits undone, skips moved, and likely slips in jobs.
 
     @property
     def starts_at_once(self) -> int:

@@ -13,6 +13,7 @@ from schedapp.engine.scheduling.pause import lift_suspensions
 from schedapp.models import Job, JobRevision, Reference
 from schedapp.models.fields import to_micros
 from schedapp.spec.job import JobSpec
+from schedapp.spec.preview.job_cautions import job_cautions
 from schedapp.spec.problems import InvalidInput
 
 _FIELDS = (
@@ -105,8 +106,11 @@ def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:
         job, old = entry.job, entry.job.revision
         if old is None or old.definition != entry.declared.definition:
             _revise(deployment, job, old.number + 1 if old else 1, entry.declared.resolved, entry.declared.definition)
-            if old and entry.before:
-                gone = {step["name"] for step in old.steps} - {step["name"] for step in job.current.steps}
+            old_steps = old.steps if old and entry.before else []
+            cautions = job_cautions(job.current.steps, entry.declared.spec.triggers, old_steps)
+            deployment.result.notices += [f"{job.name}: {caution}" for caution in cautions]
+            if old_steps:
+                gone = {step["name"] for step in old_steps} - {step["name"] for step in job.current.steps}
                 deployment.gone_steps.update((job.name, step) for step in gone)
     revisions = list(deployment.new_revisions.values())
     writes.assign_ids(revisions)

@@ -1,0 +1,60 @@
+"""What is valid in a job, but will probably not do what its author expects."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from schedapp.spec.base import variable_name
+from schedapp.spec.step_kinds import STEP_KINDS
+from schedapp.spec.trigger import TriggerSpec
+
+Step = dict[str, Any]
+
+_OUTPUT_VARIABLE = re.compile(r"(SCHEDAPP_(?:FILE_)?OUTPUT_)([A-Z0-9_]+)")
+_BARE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
+_READING_VARIABLES = [kind.key for kind in STEP_KINDS.values() if kind.reads_variables]
+
+
+def job_cautions(steps: Sequence[Step], triggers: Sequence[TriggerSpec], old_steps: Sequence[Step]) -> Iterator[str]:
+    """Yield a sentence for each. `old_steps` are those of the revision that this replaces, if there is one."""
+    old_by_name, names = {step["name"]: step for step in old_steps}, {step["name"] for step in steps}
+    for index, step in enumerate(steps):
+        yield from _unset_outputs(step)
+        if "http" in step:
+            yield from _bare_variables(step, triggers)
+        elif "wait_for" not in step:
+            old = old_by_name.get(step["name"]) or (old_steps[index] if index < len(old_steps) else {})
+            for gone in (need for need in old.get("needs", ()) if need not in names):
+                yield (
+                    f"Step {step['name']} no longer gets an output named {gone}. "
+                    "If a script or a function reads it by that name, change that too."
+                )
+    for trigger in triggers:
+        if old_steps and trigger.revision:
+            yield f"The trigger {trigger.name} is pinned to revision {trigger.revision}, so edits do not reach it."
+
+
+def with_outputs_renamed(step: Step, renamed: Mapping[str, str]) -> Step:
+    """Return the step with the variables in its command or request following the new names of other steps."""
+    variables = {variable_name(old): variable_name(new) for old, new in renamed.items()}
+    text = _OUTPUT_VARIABLE.sub(lambda found: found[1] + variables.get(found[2], found[2]), _action_text(step))
+    followed: Step = json.loads(text)
+    return step | followed
+
+
+def _action_text(step: Step) -> str:
+    return json.dumps({key: step[key] for key in _READING_VARIABLES if key in step})
+
+
+def _unset_outputs(step: Step) -> Iterator[str]:
+    for prefix, name in dict.fromkeys(_OUTPUT_VARIABLE.findall(_action_text(step))):
+        if name not in map(variable_name, step.get("needs", ())):
+            yield f"Step {step['name']} reads {prefix}{name}, but needs no step of that name, so it is not set."
+
+
+def _bare_variables(step: Step, triggers: Sequence[TriggerSpec]) -> Iterator[str]:
+    known = {*step.get("env_vars", ()), *step.get("secrets", ())}.union(*(each.env_vars for each in triggers))
+    for name in dict.fromkeys(_BARE_VARIABLE.findall(_action_text(step))):
+        if name in known or name.startswith("SCHEDAPP_"):
+            yield f"Step {step['name']} sends ${name} as it is. To send the variable's value, write ${{{name}}}."
