@@ -58,7 +58,7 @@ class Changes(BaseModel):
     warnings: list[WarningOut] = Field(description="In a dry run, the traps of new and changed schedules.")
     more_warnings: bool = Field(description=f"There are more than the {_MOST_WARNINGS} that are listed.")
     notices: list[str] = Field(
-        description="Says when a file shares its name with another, an edit is undone, a skip moves, or a job has a slip."
+        description="Says when files share a name, an edit is undone, a skip moves, or a job has a likely slip."
     )
     starts_at_once: int
 

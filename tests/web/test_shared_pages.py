@@ -1,5 +1,6 @@
+from schedapp.engine.scheduling.pause import skip_fire
 from schedapp.models import Calendar, Event, Pool, Schedule, Trigger
-from tests.support.world import utc
+from tests.support.world import ADMIN, utc
 
 SHARED = """
     pools: {db: 2}
@@ -134,6 +135,17 @@ def test_a_shared_schedule_counts_what_all_its_triggers_start_and_can_be_confirm
     assert "Yes, start 101 runs" in page.press().text
     page.fill({"confirmed": "on"}).save()
     assert Schedule.objects.named().get().definition == {"cron": "@once"}
+
+
+def test_what_becomes_of_any_triggers_skip_is_said_once_before_saving(form, world):
+    shared = {"schedules": {"s": {"cron": "0 9 * * *", "calendar": "c"}}, "calendars": {"c": {"weekends": True}}}
+    deploy_users(world, [{"schedule": "s"}] * 2, **shared)
+    for name, day in (("t1", 2), ("t2", 3)):
+        skip_fire(world.trigger(name=name), utc(f"2026-06-0{day} 09:00"), ADMIN, world.now)
+    page = form(f"/schedules/{Schedule.objects.named().get().uuid}/").fill({"time": "09:45"})
+    assert page.press("preview").text.count("moves with its fire") == 2
+    page = form(f"/schedules/calendars/{Calendar.objects.get().pk}/").fill({"own.blackouts": "2026-06-03"})
+    assert "The skip of job/t2 on Wed 3 Jun 2026 09:00 UTC is dropped" in page.press("preview").text
 
 
 def test_drawing_a_draft_again_saves_nothing(form):

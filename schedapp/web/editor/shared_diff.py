@@ -5,9 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from schedapp.engine.definitions.deploy.changes import Change
 from schedapp.engine.definitions.edit import dry_run_trigger
+from schedapp.engine.scheduling.skip_moves import skip_moves
 from schedapp.models import Schedule, Trigger
+from schedapp.models.enums import PauseCause
 from schedapp.reports.upcoming.fire_diff import FireDiff
+from schedapp.reports.upcoming.fires import Pauses
 from schedapp.web.editor.save_preview import diff_of
 
 
@@ -15,6 +19,7 @@ from schedapp.web.editor.save_preview import diff_of
 class SharedDiff:
     groups: list[tuple[FireDiff, list[Trigger]]] = field(default_factory=list)  # Triggers that change alike.
     unchanged: int = 0
+    moved_skips: list[str] = field(default_factory=list)  # A sentence for each.
 
     @property
     def changed(self) -> int:
@@ -34,14 +39,21 @@ class SharedDiff:
 
 def shared_diff(triggers: Iterable[Trigger], edited: Callable[[Schedule], Schedule], now: datetime) -> SharedDiff:
     """`edited` returns a trigger's schedule as saving would leave it."""
+
+    def dry_run(trigger: Trigger) -> tuple[Trigger, Change]:
+        return dry_run_trigger(trigger.spec(), edited(trigger.schedule), now, stored=trigger)
+
+    found, pauses = SharedDiff(), Pauses(now)
     alike: dict[object, list[Trigger]] = defaultdict(list)
     for trigger in filter(Trigger.is_readable, triggers):
         timing, waits = trigger.timing(), trigger.definition.get("wait_for_interval")
         alike[timing, trigger.anchor is None, waits, timing.spec.max_fires and trigger.fire_count].append(trigger)
-    found = SharedDiff()
+        if trigger.anchor and any(pause.cause == PauseCause.SKIPPED_BY_HAND for pause in pauses.of_trigger(trigger)):
+            after, change = dry_run(trigger)
+            moves, _ = skip_moves(after, change.before, pauses.spans_of(trigger), now)
+            found.moved_skips += [move.describe() for move in moves]
     for group in alike.values():
-        _, change = dry_run_trigger(group[0].spec(), edited(group[0].schedule), now, stored=group[0])
-        diff = diff_of(change, now)
+        diff = diff_of(dry_run(group[0])[1], now)
         if diff.changes or diff.starts_at_once:
             found.groups.append((diff, group))
         else:

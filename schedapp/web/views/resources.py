@@ -126,13 +126,15 @@ def _save_preview(form: ResourceForm, now: datetime) -> dict[str, Any]:
 
 def _schedule_preview(form: ScheduleForm, triggers: QuerySet[Trigger], now: datetime) -> dict[str, Any]:
     schedule, first = form.schedule(), triggers.first()
+    diff = shared_diff(triggers, lambda _: schedule, now)
     if first is None or not first.is_readable():
         panel = Panel(preview(ScheduleSpec.parse(schedule.definition), now, calendars=schedule.calendars))
     else:
         panel = trigger_panel(first.spec(), schedule, now, first.job, first)
-        panel.diff, panel.notes = None, [f"As the trigger {first} will follow it.", *panel.notes]
+        own_notes = [note for note in panel.notes if note not in diff.moved_skips]
+        panel.diff, panel.notes = None, [f"As the trigger {first} will follow it.", *own_notes]
     panel.form = form
-    return {"panel": panel, "shared_diff": shared_diff(triggers, lambda _: schedule, now)}
+    return {"panel": panel, "shared_diff": diff}
 
 
 def _calendar_preview(form: ResourceForm, triggers: QuerySet[Trigger], now: datetime) -> dict[str, Any]:
