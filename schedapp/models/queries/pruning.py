@@ -19,13 +19,12 @@ def attempts_with_logs(after_id: int, limit: int) -> dict[int, int]:
 
 def delete_old_chunks(attempt_ids: list[int], cutoff: int, limit: int) -> int:
     """Delete log chunks of those of these attempts whose runs are old. Return how many."""
-    statement = f"""DELETE FROM schedapp_logchunk WHERE id IN (
-        SELECT id FROM schedapp_logchunk WHERE attempt_id IN (
-            SELECT a.id FROM schedapp_attempt a CROSS JOIN schedapp_run r
-            WHERE a.id IN ? AND r.id = a.run_id AND {_IS_OLD}
-        ) LIMIT ?
-    ) RETURNING id"""
-    return len(sql.query(statement, attempt_ids, cutoff, limit))
+    statement = f"""SELECT id FROM schedapp_logchunk WHERE attempt_id IN (
+        SELECT a.id FROM schedapp_attempt a CROSS JOIN schedapp_run r WHERE a.id IN ? AND r.id = a.run_id AND {_IS_OLD}
+    ) LIMIT ?"""
+    ids = [key for (key,) in sql.query(statement, attempt_ids, cutoff, limit)]
+    sql.query("DELETE FROM schedapp_logchunk WHERE id IN ?", ids)
+    return len(ids)
 
 
 def finished_runs(after_time: int, after_id: int, cutoff: int, limit: int) -> list[tuple[int, int]]:
