@@ -19,7 +19,6 @@ class _Kind(Enum):
 _THREADS = {_Kind.HEALTH: 1, _Kind.READ: 8, _Kind.WRITE: 4}
 # Requests that wait must never take every connection, or a health check would not be accepted.
 _MOST_WAITING = 300
-CONNECTION_LIMIT = 800
 _READING_POSTS = ("/api/v1/preview", "/api/v1/backfills/plan", "/api/v1/import/crontab")
 
 

@@ -4,6 +4,7 @@ import gc
 import signal
 import socket
 import sys
+from typing import Any
 
 from django.conf import settings
 
@@ -44,7 +45,8 @@ def serve(listener: socket.socket) -> None:
     import waitress
     from django.urls import get_resolver
 
-    from schedapp.cli.server.request_threads import CONNECTION_LIMIT, RequestThreads
+    from schedapp.cli.server.connections import Connection, connection_limit
+    from schedapp.cli.server.request_threads import RequestThreads
     from schedapp.wsgi import application
 
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
@@ -52,17 +54,19 @@ def serve(listener: socket.socket) -> None:
     scheme = "https" if settings.SCHEDAPP_PUBLIC_URL.startswith("https:") else "http"
     for number in (signal.SIGTERM, FIRST_CTRL_C):  # As with Ctrl-C, so that the database is closed properly.
         signal.signal(number, lambda *_: sys.exit())
-    waitress.serve(
+    server: Any = waitress.create_server(
         application,
         sockets=[listener],
         _dispatcher=RequestThreads(),
-        connection_limit=CONNECTION_LIMIT,
+        connection_limit=connection_limit(),
         ident="schedapp",
         url_scheme=scheme,
         asyncore_use_poll=True,
         clear_untrusted_proxy_headers=False,  # Login throttling decides for itself when to believe them.
         max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
     )
+    server.channel_class = Connection
+    server.run()
 
 
 def _in_url(host: str) -> str:
