@@ -37,9 +37,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         token, profile = data.get("id_token") or {}, data.get("userinfo") or {}
         if not token.get("sub") or profile.get("sub", token["sub"]) != token["sub"]:
             self.on_authentication_error(request, None, exception="the ID token is missing, or is somebody else's")
-        claims = profile if profile.get("email") else token
-        is_verified = str(claims.get("email_verified", options["trust_email"])).lower() == "true"
-        email = str(claims.get("email") or "") if is_verified else ""
+        email = _verified_email(profile, token, options["trust_email"])
         try:
             user = user_for_identity(
                 options["issuer"], str(token["sub"]), email, options["default_role"], current_time()
@@ -50,6 +48,15 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     def on_authentication_error(self, request: HttpRequest, provider: object, **details: Any) -> NoReturn:
         raise ImmediateHttpResponse(_failed(request, details.get("exception") or "it was cancelled, or took too long"))
+
+
+def _verified_email(profile: dict[str, Any], token: dict[str, Any], is_trusted: bool) -> str:
+    """Either set of claims can give the address, and either can vouch for it, unless it names another."""
+    email = str(profile.get("email") or token.get("email") or "")
+    for claims in (profile, token):
+        if "email_verified" in claims and str(claims.get("email") or email).lower() == email.lower():
+            return email if str(claims["email_verified"]).lower() == "true" else ""
+    return email if is_trusted else ""
 
 
 def begin(request: HttpRequest) -> HttpResponse:

@@ -103,7 +103,8 @@ def test_everything_works_under_a_path_that_is_also_a_pages(installation, oidc_p
 
 
 def single_sign_on(port, provider, **claims):
-    provider.claims = {"email": "on-call@example.com", "email_verified": True, "sub": "1"} | claims
+    claims = {"email": "on-call@example.com", "email_verified": True, "sub": "1"} | claims
+    provider.claims = {name: value for name, value in claims.items() if value is not None}
     visitor = Visitor(port)
     at_provider = visitor.submit("/login/oidc/", next="/account/").headers["Location"]
     assert at_provider.startswith(provider.issuer)
@@ -138,6 +139,14 @@ def test_a_default_role_admits_anybody_whom_the_provider_knows(installation, oid
     port = serve(installation, SCHEDAPP_OIDC_DEFAULT_ROLE="Viewer", **oidc_provider.variables)
     assert single_sign_on(port, oidc_provider) == "on-call@example.com, with the viewer"
     assert single_sign_on(port, oidc_provider, sub="2") == 403
+
+
+def test_the_id_token_can_vouch_for_the_address_in_the_user_info(installation, oidc_provider):
+    port = serve(installation, SCHEDAPP_OIDC_DEFAULT_ROLE="viewer", **oidc_provider.variables)
+    for oidc_provider.spoiled in ({}, {"email_verified": False}, {"email_verified": True, "email": "b@example.com"}):
+        assert single_sign_on(port, oidc_provider, email_verified=None) == 403
+    oidc_provider.spoiled = {"email_verified": True}
+    assert single_sign_on(port, oidc_provider, email_verified=None) == "on-call@example.com, with the viewer"
 
 
 @pytest.mark.parametrize("place", ["/login/oidc/", "/login/oidc/callback/"])
