@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from functools import lru_cache
 from http.client import HTTPException, IncompleteRead
 from typing import Any, NamedTuple
@@ -21,13 +22,20 @@ class Answer(NamedTuple):
     reason: str
     location: str | None
     content: bytes  # Cut off one byte past the limit of an output.
+    charset: str
+
+    def text(self) -> str:
+        try:
+            return self.content.decode(self.charset, errors="replace")
+        except (LookupError, ValueError):  # Python does not know the charset.
+            return self.content.decode(errors="replace")
 
     def value(self) -> Any:
         """Return the body: as JSON if it is that, else as text."""
-        try:
-            return json.loads(self.content)
-        except (ValueError, RecursionError):
-            return self.content.decode(errors="replace")
+        for body in (self.content, self.text()):  # JSON is nearly always Unicode, whatever its header says.
+            with suppress(ValueError, RecursionError):
+                return json.loads(body)
+        return self.text()
 
 
 class _Redirects(HTTPRedirectHandler):
@@ -68,7 +76,8 @@ def exchange(
         content = response.read(MAX_OUTPUT_BYTES + 1)
         if len(content) <= MAX_OUTPUT_BYTES and getattr(response, "length", None):
             raise IncompleteRead(content, response.length)
-        return Answer(response.code, response.reason, response.headers.get("Location"), content)
+        charset = response.headers.get_content_charset("utf-8")
+        return Answer(response.code, response.reason, response.headers.get("Location"), content, charset)
 
 
 def send(url: str, method: str, headers: dict[str, str], body: bytes | None, expected: list[int]) -> dict[str, Any]:
@@ -81,7 +90,7 @@ def send(url: str, method: str, headers: dict[str, str], body: bytes | None, exp
     except (OSError, HTTPException, ValueError) as error:
         return {"error": f"{summary} failed: {getattr(error, 'reason', error)}"}
     print(answer.status, answer.reason)
-    print(shorten(answer.content.decode(errors="replace"), _LOGGED_CHARACTERS))
+    print(shorten(answer.text(), _LOGGED_CHARACTERS))
     if answer.status not in (expected or range(200, 300)):
         moved = f" It points to {answer.location}" if answer.location and 300 <= answer.status < 400 else ""
         return {"error": f"{summary} answered {answer.status} {answer.reason}.{moved}"}

@@ -3,11 +3,13 @@
 import logging
 import select
 import time
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from threading import Thread
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from django import db
 from django.conf import settings
@@ -62,13 +64,22 @@ def _run_logging_faults(work: Callable[[datetime], object], now: datetime) -> No
 def _ping() -> None:
     """Tell an outside monitor that the scheduler is alive, since a dead one cannot report itself."""
     from http.client import HTTPException
-    from urllib.request import urlopen
 
+    from schedapp.runner.http_step import exchange
+
+    url, headers = urlsplit(settings.SCHEDAPP_HEARTBEAT_URL), {}
+    credentials, _, host = url.netloc.rpartition("@")
+    if credentials:
+        pair = unquote_to_bytes(f"{url.username}:{url.password or ''}")
+        headers["Authorization"] = f"Basic {b64encode(pair).decode()}"
+    # The warnings leave out the address, which is usually the monitor's only credential.
     try:
-        urlopen(settings.SCHEDAPP_HEARTBEAT_URL, timeout=10).close()
+        answer = exchange(url._replace(netloc=host).geturl(), "GET", headers, None, (), 10)
     except (OSError, HTTPException, ValueError) as error:
-        # Without the address, which is usually the monitor's only credential.
         log.warning("The heartbeat ping failed: %s", getattr(error, "reason", type(error).__name__))
+    else:
+        if answer.status >= 300:
+            log.warning("The heartbeat ping was answered with %s %s.", answer.status, answer.reason)
 
 
 class Scheduler:

@@ -1,9 +1,8 @@
 import json
 import logging
-import threading
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from schedapp.engine.heartbeats import beat, new_process
@@ -13,6 +12,7 @@ from schedapp.models import Event, Setting, Trigger
 from schedapp.models.clock import current_time
 from schedapp.reports.health.status import warnings
 from schedapp.services.scheduler import Scheduler
+from tests.support.installation import eventually
 from tests.support.world import utc
 
 GPU = "pools: {db: 2}\njobs: [{name: job, shell: 'true', queue: gpu, pool: db}]"
@@ -45,22 +45,12 @@ def test_status_and_metrics_need_a_token_and_count_the_queue(world, api, client)
     assert samples["schedapp_processes", "scheduler"] == 0
 
 
-def test_a_ticking_scheduler_pings_the_heartbeat_address(world, settings):
-    paths = []
-
-    class Monitor(BaseHTTPRequestHandler):
-        def do_GET(self):
-            paths.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Monitor) as server:
-        settings.SCHEDAPP_HEARTBEAT_URL = f"http://127.0.0.1:{server.server_port}/ping/abc"
-        listener = threading.Thread(target=server.handle_request, daemon=True)
-        listener.start()
-        Scheduler().turn(world.now)
-        listener.join(30)
-    assert paths == ["/ping/abc"]
+@pytest.mark.parametrize(("credentials", "header"), [("", None), ("me:p%40ss@", "Basic bWU6cEBzcw==")])
+def test_a_ticking_scheduler_pings_the_heartbeat_address(world, settings, job_service, credentials, header):
+    settings.SCHEDAPP_HEARTBEAT_URL = job_service.url.replace("//", f"//{credentials}") + "/ping/é"
+    Scheduler().turn(world.now)
+    [request] = eventually(lambda: job_service.requests)
+    assert (request.path, request.headers["Authorization"]) == ("/ping/%C3%A9", header)
 
 
 def test_structured_logs_are_one_object_a_line():

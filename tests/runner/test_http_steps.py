@@ -90,3 +90,17 @@ def test_a_redirect_takes_headers_to_no_other_host_and_never_turns_a_post_into_a
         other.close()
     assert [request.headers["X-Key"] for request in job_service.requests[:2] + other.requests] == ["k", "k", None]
     assert "answered 302 Found. It points to /b" in refused.reason
+
+
+@pytest.mark.parametrize(
+    ("content", "charset", "value"),
+    [
+        ("Größe".encode("latin-1"), "ISO-8859-1", "Größe"),
+        ('["Größe"]'.encode("latin-1"), "ISO-8859-1", ["Größe"]),
+        ('["Größe"]'.encode(), "ISO-8859-1", ["Größe"]),
+        ("Größe".encode(), "misspelt", "Größe"),
+    ],
+)
+def test_an_answer_is_read_in_its_charset(steps, job_service, content, charset, value):
+    job_service.answers["/"] = (200, content, {"Content-Type": f"text/plain; charset={charset}"})
+    assert send(steps, url=job_service.url + "/").value == value
