@@ -1,21 +1,21 @@
-"""The only module that speaks to Apprise, which is imported late: it costs most of a second and tens of megabytes."""
+"""The only module that calls Apprise, which is imported late: it costs most of a second and tens of megabytes."""
 
 import logging
 import re
-from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
+from bisect import bisect_left
+from itertools import count
+from typing import Any, NamedTuple
 
+from schedapp.alerts.recipients import Recipients
 from schedapp.models.enums import Occasion
-from schedapp.runner.masking import Masker
-from schedapp.runner.reasons import tidy
 from schedapp.spec.problems import InvalidInput
 
-if TYPE_CHECKING:
-    from apprise import NotifyBase
-
-TIMEOUT_SECONDS = 20
-EMAIL = "E-Mail"
-_NO_MARKUP = (EMAIL, "JSON", "XML", "Form")
+REPLY_SECONDS, TIMEOUT_SECONDS = 20, 30  # For one reply, and for one try.
+# Apprise's names for the services that send email. The first hold each recipient as a pair of name and address.
+_EMAIL_WITH_NAMES = {"E-Mail", "AWS Simple Email Service (SES)", "Mailgun", "Office 365", "SMTP2Go", "SparkPost"}
+_OTHER_EMAIL = {"Brevo", "Groundmail", "MailerSend", "Postmark", "Resend", "SendGrid", "SendPulse", "Sequenzy"}
+EMAIL_SERVICES = _EMAIL_WITH_NAMES | _OTHER_EMAIL
+_NO_MARKUP = EMAIL_SERVICES | {"JSON", "XML", "Form"}
 _MENTION = re.compile(r"<(?=\s*[!@#a-z])|@(?=\w)", re.IGNORECASE)
 _NOTIFY_TYPES: dict[str, str] = {
     Occasion.FAILED: "failure",
@@ -24,8 +24,14 @@ _NOTIFY_TYPES: dict[str, str] = {
     Occasion.TEST: "info",
 }
 
-# Its complaints are shown with the alert instead, once the address is masked out of them.
+# Its complaints are shown with the alert instead, once the address is masked out of them. Some are only debug lines.
 logging.getLogger("apprise").propagate = False
+logging.getLogger("apprise").setLevel(logging.DEBUG)
+
+
+class Delivery(NamedTuple):
+    settled: dict[str, str]  # See `Alert.settled`.
+    reason_to_retry: str
 
 
 def service_of(url: str) -> str:
@@ -40,33 +46,66 @@ def service_of(url: str) -> str:
     raise InvalidInput(f"Apprise cannot use this address; write one such as {examples}", "url")
 
 
-def send(url: str, to: list[str], occasion: str, title: str, body: str) -> str:
-    """Return why the message could not be sent, or "" if it was sent."""
+def send(url: str, to: list[str], occasion: str, title: str, body: str, settled: dict[str, str]) -> Delivery:
+    """Send the message to those recipients that earlier tries have not `settled`."""
     from apprise import Apprise, OverflowMode
 
-    service: Any = _open(url)
-    if service is None:
-        return "Apprise cannot use the channel's address; set it again."
-    if to and service.service_name != EMAIL:
-        return "The job's alert names email addresses under to, and this channel does not send email."
-    if to:
-        service.targets, service.cc, service.bcc = [(False, address) for address in to], set(), set()
+    if (service := _open(url)) is None:
+        return Delivery(settled, "Apprise cannot use the channel's address; set it again.")
+    if service.service_name in EMAIL_SERVICES:
+        _address_singly(service, to)
+    elif to:
+        return Delivery(
+            settled, "The job's alert names email addresses under to, and this channel does not send email."
+        )
     if service.service_name not in _NO_MARKUP:
         # A zero-width space, so that a log line cannot ping a whole chat room or pose as a link.
         title, body = (_MENTION.sub("\\g<0>\u200b", text) for text in (title, body))
-    if service.overflow_mode == OverflowMode.UPSTREAM and len(title) + len(body) > service.body_maxlen:
-        service.overflow_mode = OverflowMode.TRUNCATE
-    result = Apprise(service).notify(
-        body, title, _NOTIFY_TYPES.get(occasion, "warning"), body_format="text", timeout=TIMEOUT_SECONDS
-    )
-    if result:
-        return ""
-    complaint = " ".join(dict.fromkeys(entry.message for entry in result.logs()))
-    pieces = [piece for part in re.split(r"[/:@?&=]", url)[1:] for piece in (part, unquote(part)) if len(piece) > 3]
-    return tidy(Masker(pieces).text(complaint)) or f"There was no answer within {TIMEOUT_SECONDS} seconds."
+    if service.overflow_mode == OverflowMode.UPSTREAM and service.service_name not in EMAIL_SERVICES:
+        body, service.overflow_mode = _shorten_to_fit(url, title, body), OverflowMode.TRUNCATE
+    for wait in ("socket_connect_timeout", "socket_read_timeout"):  # 4 seconds, unless the address has set them.
+        vars(service).setdefault(wait, REPLY_SECONDS)
+    recipients = Recipients(url, settled, TIMEOUT_SECONDS - REPLY_SECONDS)
+    service.is_delivered, service.mark_delivered = recipients.is_delivered, recipients.mark_delivered
+    apprise = Apprise(service, log_callback=recipients.note, log_level=logging.DEBUG)
+    result = apprise.notify(body, title, _NOTIFY_TYPES.get(occasion, "warning"), "text", timeout=TIMEOUT_SECONDS)
+    if result.timeout_count:
+        return Delivery(dict(recipients.settled), f"There was no answer within {TIMEOUT_SECONDS} seconds.")
+    return Delivery(recipients.settled, recipients.reason_to_retry(has_failed=not result))
 
 
-def _open(url: str) -> "NotifyBase | None":
+def _address_singly(service: Any, to: list[str]) -> None:
+    """Give each address a message of its own. Apprise would send a copy of every one of them to each `cc`."""
+    has_names = service.service_name in _EMAIL_WITH_NAMES
+    own = [target[1] if has_names else target for target in service.targets]
+    addresses = dict.fromkeys(to or [*own, *sorted(service.cc), *sorted(service.bcc)])
+    service.targets = [(False, address) if has_names else address for address in addresses]
+    service.cc, service.bcc = set(), set()
+
+
+def _shorten_to_fit(url: str, title: str, body: str) -> str:
+    """Cut the start of the log if the service needs that, keeping the cause, the link and the last lines."""
+    from apprise import Apprise, OverflowMode
+
+    # Only Apprise knows how much its escaping adds, so it is asked to split the text, and to send none of the pieces.
+    probe = _open(url)
+    probe.overflow_mode = OverflowMode.SPLIT
+
+    def fits(text: str) -> bool:
+        pieces = count()
+        probe.is_delivered = lambda _: next(pieces) >= 0
+        Apprise(probe).notify(text, title, body_format="text")
+        return next(pieces) <= 1
+
+    if fits(body):
+        return body
+    opening, _, log = body.partition("\n\n")
+    log = log[-probe.body_maxlen :]
+    start = bisect_left(range(len(log)), True, key=lambda start: fits(f"{opening}\n\n…{log[start:]}"))
+    return f"{opening}\n\n…{log[start:]}" if log[start:] else opening
+
+
+def _open(url: str) -> Any:
     from apprise import Apprise, AppriseAsset
 
     asset = AppriseAsset(app_id="schedapp", app_desc="schedapp", image_url_mask="", image_url_logo="")

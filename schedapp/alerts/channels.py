@@ -76,10 +76,8 @@ def send_test(channel: Channel, actor: Actor, now: datetime) -> Alert:
         body=f"{actor.name} sent this to check the channel {channel}. Nothing is wrong.\n{link_to(page_paths.ALERTS)}",
         path=page_paths.ALERTS,
         created_at=now,
-        tries=1,
     )
-    alert.error = try_channel(channel, alert)
-    alert.state, alert.sent_at = (AlertState.FAILED, None) if alert.error else (AlertState.SENT, now)
+    try_channel(channel, alert, now, can_retry=False)
     with write_transaction():
         alert.save()
         audit.record(actor, now, "channel.tested", channel, after={"state": alert.state})

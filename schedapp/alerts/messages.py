@@ -1,4 +1,4 @@
-"""What an alert says: the cause, then a link, then the end of the log, which is the part that a service may cut."""
+"""What an alert says: the cause, then a link, then the end of the log, which is shortened if a service needs that."""
 
 import re
 from datetime import UTC, datetime

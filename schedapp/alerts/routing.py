@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from schedapp.alerts.apprise_services import EMAIL
+from schedapp.alerts.apprise_services import EMAIL_SERVICES
 from schedapp.models import Channel
 from schedapp.models.enums import Occasion
 from schedapp.spec.alerts import AlertSpec
@@ -26,7 +26,7 @@ class Router:
         self._own_rules = {name: AlertSpec.parse({"on": channel.on}) for name, channel in self.channels.items()}
 
     def routes(self, rules: list[AlertSpec], labels: dict[str, str], occasion: Occasion) -> list[Route]:
-        routes = [Route(channel, rule) for rule in rules for channel in self._channels_of(rule, labels)]
+        routes = [route for rule in rules for route in _routes_to(self._channels_of(rule, labels), rule)]
         # Mailing a job's output, as cron does, is no reason to stop telling the team that it fails.
         if all(route.rule.on == [Occasion.OUTPUT] for route in routes):
             routes += [Route(channel, self._own_rules[channel.name]) for channel in self._by_label_or_default(labels)]
@@ -37,9 +37,15 @@ class Router:
         if named := [self.channels[name] for name in rule.channels if name in self.channels]:
             return named
         chosen = self._by_label_or_default(labels)
-        return [channel for channel in chosen if channel.service == EMAIL][:1] if rule.to else chosen
+        return [channel for channel in chosen if channel.service in EMAIL_SERVICES][:1] if rule.to else chosen
 
     def _by_label_or_default(self, labels: dict[str, str]) -> list[Channel]:
         carried = {*labels, *(f"{key}={value}" for key, value in labels.items())}
         by_label = [channel for channel in self.channels.values() if not carried.isdisjoint(channel.labels)]
         return by_label or [channel for channel in self.channels.values() if channel.default]
+
+
+def _routes_to(channels: list[Channel], rule: AlertSpec) -> list[Route]:
+    """A rule's `to` is for its email channels. If it has none, delivery fails and says so."""
+    by_email = [channel for channel in channels if channel.service in EMAIL_SERVICES] or channels
+    return [Route(channel, rule if channel in by_email else rule.model_copy(update={"to": []})) for channel in channels]

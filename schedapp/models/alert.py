@@ -37,7 +37,9 @@ class Alert(models.Model):
     state = models.TextField(choices=AlertState, default=AlertState.PENDING)
     tries = models.IntegerField(default=0)
     next_try_at = EpochMicrosField(null=True)
-    sent_at = EpochMicrosField(null=True)
+    # By a digest of each recipient that needs no further try: its permanent refusal, or "" if it got the message.
+    settled = JsonField(default=dict)
+    sent_at = EpochMicrosField(null=True)  # When the first recipient got it.
     error = models.TextField(default="")
 
     class Meta:

@@ -2,7 +2,6 @@
 
 import socket
 import ssl
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -11,15 +10,6 @@ from kombu.exceptions import OperationalError
 
 from schedapp.sdk.connectors.celery_task import _app
 from schedapp.services.celery.broker import make_app
-
-
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    path = tmp_path_factory.mktemp("tls") / "localhost.pem"
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", path]
-    name = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    subprocess.run(["openssl", "req", "-x509", *key, *name, "-out", path], check=True, capture_output=True)
-    return path
 
 
 def first_words(listener, certificate):

@@ -36,7 +36,7 @@ class AlertOut(Reply):
     error: str = Field(description="Why the last try failed. Only administrators are told the receiver's own words.")
     created_at: datetime
     next_try_at: datetime | None
-    sent_at: datetime | None
+    sent_at: datetime | None = Field(description="When the first recipient got it. Others may have refused it.")
 
 
 class AlertFilters(Paging):
@@ -79,4 +79,5 @@ def list_alerts(request: Request, filters: Query[AlertFilters]) -> Any:
 
 
 def _without_error_text(alert: Alert) -> dict[str, Any]:
-    return fill(AlertOut, alert, error="It could not be delivered." if alert.error else "")
+    summary = "It did not reach every recipient." if alert.sent_at else "It could not be delivered."
+    return fill(AlertOut, alert, error=alert.error and summary)

@@ -51,8 +51,9 @@ def list_channels(as_json: AsJson = False) -> None:
 @app.command("test")
 def test_channel(name: str) -> None:
     """Send a test to a channel now."""
-    if error := call("POST", f"channels/{segment(name)}/test")["error"]:
-        raise Failure(f"The test did not reach {name}: {error}")
+    alert = call("POST", f"channels/{segment(name)}/test")
+    if alert["error"]:
+        raise Failure(f"The test did not reach {'all of ' if alert['sent_at'] else ''}{name}: {alert['error']}")
     say(f"Sent a test to {name}.")
 
 

@@ -54,7 +54,7 @@ def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
 def test_channel(request: Request, pk: int) -> str:
     alert = send_test(get_object_or_404(Channel, pk=pk), request.actor, request.now)
     if alert.error:
-        raise InvalidInput(f"The test did not reach {alert.channel}: {alert.error}")
+        raise InvalidInput(f"The test did not reach {'all of ' if alert.sent_at else ''}{alert.channel}: {alert.error}")
     return f"Sent a test to {alert.channel}."
 
 
