@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 # The checks load Django's settings, which must not touch the developer's own installation.
 SCRATCH := SCHEDAPP_HOME=$(CURDIR)/.venv/scratch-home
 
-.PHONY: run test lint docs pins
+.PHONY: run test test-lowest lint docs pins
 
 run: .venv/.installed
 	$(BIN)/schedapp up $(ARGS)
@@ -12,6 +13,15 @@ run: .venv/.installed
 test: .venv/.tools
 	$(BIN)/python -m compileall -q schedapp
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# The oldest release that pyproject.toml allows of each dependency, in an environment of its own.
+test-lowest: .venv/.tools
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml \
+		> $(LOWEST)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirements $(LOWEST)/lowest.txt --editable . \
+		aiosmtpd hypothesis pytest pytest-django pytest-timeout
+	PYTHONDONTWRITEBYTECODE= $(LOWEST)/bin/pytest --no-skips tests/test_dependencies.py $(ARGS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -24,9 +34,9 @@ lint: .venv/.tools
 docs: .venv/.tools
 	$(BIN)/mkdocs build --quiet --site-dir site
 
-# Needs uv. The file holds names and versions only.
+# The file holds names and versions only.
 pins:
-	uv pip compile --quiet pyproject.toml --all-extras --group dev --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt
 
 .venv/.installed: pyproject.toml constraints.txt
