@@ -51,9 +51,9 @@ def random_rrule(random):
     ) + random.choice(["", "", ";COUNT=9"])
 
 
-def random_schedule(random):
-    """A schedule's keys, its calendars, and the instant of a clock change in its zone."""
-    zone, change = random_change(random)
+def random_schedule(random, around=None):
+    """A schedule's keys, its calendars, and the instant of a clock change in its zone. `around` fixes that change."""
+    zone, change = around or random_change(random)
     wall = datetime(1970, 1, 1) + timedelta(seconds=change.at + change.offset_before)
     keys = {
         "timezone": zone,

@@ -15,11 +15,13 @@ from schedapp.engine.scheduling.tick import tick
 from schedapp.engine.transactions import Lock, write_transaction
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.installation import Claimant
+from schedapp.models.timing import Timing
 from schedapp.reports.health.waiting import Waits
 from schedapp.runner.task import Outcome
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.timetable.durations import parse_duration
+from schedapp.timetable.instants import to_datetime, to_instant
 
 ADMIN = Actor("admin", Role.ADMIN, "cli")
 
@@ -91,6 +93,18 @@ class World:
     def runs(self, job="job"):
         """Runs and skips, oldest first."""
         return list(Run.objects.filter(job__name=job).order_by("scheduled_for", "id"))
+
+    def due_times_on_record(self, job="job"):
+        """Every due time on record, with its row."""
+        for run in self.runs(job):
+            dues = [run.scheduled_for]
+            if run.kind == "skip":
+                table = Timing.of(**run.settings["timing"]).table
+                dues = [
+                    *map(to_datetime, table.instants(to_instant(run.scheduled_for) - 1, to_instant(run.interval_end)))
+                ]
+            assert len(dues) == run.count
+            yield from ((due, run) for due in dues)
 
     def steps(self, run=None):
         """The state of each step's current attempt, in the job's last run unless one is given."""

@@ -14,7 +14,7 @@ from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.catalog.search import matching_triggers
 from schedapp.reports.history.why import zone_of
-from schedapp.reports.upcoming.pauses import due_time, next_due, pauses_of_cause, skipped_fire
+from schedapp.reports.upcoming.pauses import coming_skips, due_time, next_due, pauses_of_cause, skipped_fire
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import NotFound
@@ -64,7 +64,7 @@ class MaintenanceStarted(MaintenanceOut):
 @router.get("/skipped-fires", auth=VIEWER, response=Page[SkippedFire])
 def list_skipped_fires(request: Request, paging: Query[Paging]) -> Any:
     """Coming fires that somebody has asked to skip."""
-    return page_of(pauses_of_cause(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job"), paging)
+    return page_of(coming_skips(request.now), paging)
 
 
 @router.post("/skipped-fires", auth=OPERATOR, response=SkippedFire)

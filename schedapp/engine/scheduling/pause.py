@@ -66,7 +66,7 @@ def pause_triggers(
 
 def _pause_start(trigger: Trigger, now: datetime) -> datetime:
     """A due time that still waits for its jitter is shown as the next run, so the pause takes it in."""
-    if trigger.active and trigger.jitter and trigger.next_due_at and trigger.missed != "all":
+    if trigger.active and trigger.jitter and trigger.next_due_at:
         return min(now, max(trigger.next_due_at, now - timedelta(microseconds=trigger.jitter)))
     return now
 

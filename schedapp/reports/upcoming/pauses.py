@@ -16,9 +16,19 @@ def pauses_of_cause(cause: str, now: datetime) -> QuerySet[Pause]:
     return current_pauses(now).filter(cause=cause, trigger__deleted_at=None).order_by("start", "id")
 
 
+def coming_skips(now: datetime) -> QuerySet[Pause]:
+    """Leave out a skip whose fire will not come, as when a lifted pause lets `max_fires` be used up before it."""
+    skips, pauses = pauses_of_cause(PauseCause.SKIPPED_BY_HAND, now), Pauses(now)
+    triggers = Trigger.objects.filter(pk__in=skips.values("trigger")).select_related("schedule")
+    walks = {trigger.pk: trigger.walk(pauses.spans_of(trigger)) for trigger in triggers if trigger.is_readable()}
+    rows = skips.filter(trigger__id__any=list(walks)).values_list("pk", "trigger_id", "start")
+    coming = [key for key, trigger_id, due in rows if walks[trigger_id].reaches(to_instant(due))]
+    return skips.filter(pk__any=coming).select_related("trigger__job")
+
+
 def skipped_fire(trigger: Trigger, due: datetime | None, now: datetime) -> Pause:
     """Return the skip of the fire at `due`, or else the trigger's soonest skip."""
-    skipped = pauses_of_cause(PauseCause.SKIPPED_BY_HAND, now).filter(trigger=trigger)
+    skipped = coming_skips(now).filter(trigger=trigger)
     if (pause := (skipped.filter(start=due) if due else skipped).first()) is None:
         raise InvalidInput(
             f"{trigger} has no skipped fire {'at that time ' if due else ''}that is still to come", "due"

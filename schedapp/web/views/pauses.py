@@ -10,7 +10,7 @@ from schedapp.engine.access import Role
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
 from schedapp.models.enums import PauseCause
 from schedapp.reports.catalog.search import matching_triggers
-from schedapp.reports.upcoming.pauses import pauses_of_cause, skipped_fire
+from schedapp.reports.upcoming.pauses import coming_skips, pauses_of_cause, skipped_fire
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
@@ -54,9 +54,7 @@ def maintenance(request: Request) -> HttpResponse:
             return _begin_maintenance(request, **form.cleaned_data)
     context = {
         "pauses": pauses_of_cause(PauseCause.MAINTENANCE, request.now)[:_MOST_LISTED],
-        "skipped": pauses_of_cause(PauseCause.SKIPPED_BY_HAND, request.now).select_related("trigger__job")[
-            :_MOST_LISTED
-        ],
+        "skipped": coming_skips(request.now)[:_MOST_LISTED],
         "form": form,
     }
     return render(request, "schedapp/planning/maintenance.html", context, status=422 if form.errors else 200)

@@ -285,8 +285,9 @@ def test_a_first_resume_in_a_page_asks_before_it_starts_anything_and_no_earlier_
     assert world.history() == ["13:00 succeeded"]
 
 
-def test_a_pause_stops_the_fire_that_only_waits_for_its_jitter(world):
-    trigger = world.schedule(cron="0 13 * * *", jitter="20h")
+@pytest.mark.parametrize("missed", ["latest", "all"])
+def test_a_pause_stops_the_fire_that_only_waits_for_its_jitter(world, missed):
+    trigger = world.schedule(cron="0 13 * * *", jitter="20h", missed=missed)
     pause_triggers([trigger], ADMIN, world.set(trigger.next_fire_at - timedelta(microseconds=1)).now)
     assert world.work("+1m") == []
     record_paused(world.now)

@@ -10,7 +10,6 @@ import pytest
 
 from schedapp.engine.scheduling.pause import skip_fire, start_maintenance
 from schedapp.models import Job, Trigger
-from schedapp.models.timing import Timing
 from schedapp.reports.history.why import explain
 from schedapp.reports.upcoming.agenda import agenda
 from schedapp.reports.upcoming.fires import Pauses, coming_fires
@@ -84,17 +83,6 @@ def shown(trigger, now, end):
     return list(takewhile(lambda fire: fire.starts <= end, fires))
 
 
-def accounted(world):
-    """Every due time on record, with its row."""
-    for run in world.runs():
-        dues = [run.scheduled_for]
-        if run.kind == "skip":
-            table = Timing.of(**run.settings["timing"]).table
-            dues = [*map(to_datetime, table.instants(to_instant(run.scheduled_for) - 1, to_instant(run.interval_end)))]
-        assert len(dues) == run.count
-        yield from ((due, run) for due in dues)
-
-
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("kind", KINDS)
 def test_runs_and_records_equal_the_preview(world, kind, seed):
@@ -131,7 +119,7 @@ def test_runs_and_records_equal_the_preview(world, kind, seed):
             wakes = up if down <= wakes < up else wakes
         world.work(wakes)
 
-    records = list(accounted(world))
+    records = list(world.due_times_on_record())
     assert [due for due, _ in records] == [fire.due for fire in fires]
     for fire, (_, run) in zip(fires, records, strict=True):
         if fire.pause:

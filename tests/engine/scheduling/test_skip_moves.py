@@ -2,9 +2,10 @@
 
 import pytest
 
-from schedapp.engine.scheduling.pause import skip_fire
+from schedapp.engine.scheduling.pause import end_pause, skip_fire, start_maintenance
 from schedapp.engine.scheduling.tzdata_upgrade import recompute_if_data_changed
 from schedapp.models import Event, Pause, Schedule
+from schedapp.reports.upcoming.pauses import coming_skips
 from schedapp.spec.problems import InvalidInput
 from tests.support.dashboard import words
 from tests.support.world import ADMIN, utc
@@ -75,6 +76,14 @@ def test_new_zone_data_moves_a_skip_too(world):
 def test_a_time_past_max_fires_cannot_be_skipped(world):
     with pytest.raises(InvalidInput, match="not one of the coming due times"):
         skip_fire(world.schedule(cron="15 * * * *", max_fires=2), TOMORROW, ADMIN, world.now)
+
+
+def test_a_skip_is_not_listed_once_max_fires_will_be_used_up_before_it(world):
+    trigger, pause = world.schedule(cron="15 * * * *", max_fires=2), start_maintenance(ADMIN, world.now, TOMORROW)
+    skip = skip_fire(trigger, TOMORROW, ADMIN, world.now)
+    assert list(coming_skips(world.now)) == [skip]
+    end_pause(pause, ADMIN, world.now)
+    assert list(coming_skips(world.now)) == []
 
 
 def test_the_editor_says_so_before_and_after_saving(shown_world, pages, form):
