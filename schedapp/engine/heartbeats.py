@@ -14,6 +14,7 @@ from schedapp.models.enums import ProcessRole
 
 BEAT_SECONDS = 2
 _REMEMBERED = timedelta(days=7)
+_SCHEDULERS_REMEMBERED = timedelta(days=90)  # The gaps between them are the outages that the calendar shows.
 
 
 def new_process(
@@ -32,7 +33,8 @@ def beat(process: Process, now: datetime) -> None:
     if not Process.objects.filter(name=process.name).update(seen_at=now, stopped=False):
         # A worker that died holding attempts stays on record, since that is how recovery finds them.
         holders = Attempt.objects.running().values("worker")
-        Process.objects.filter(seen_at__lt=now - _REMEMBERED).exclude(name__in=holders).delete()
+        forgotten = Process.objects.filter(seen_at__lt=now - _REMEMBERED).exclude(name__in=holders)
+        forgotten.exclude(role=ProcessRole.SCHEDULER, seen_at__gte=now - _SCHEDULERS_REMEMBERED).delete()
         process.pk, process.started_at, process.seen_at = None, now, now
         process.save()
 

@@ -26,6 +26,11 @@ def start_minutes(table: Timetable, jitter: int, spans: Iterable[tuple[int, int]
     return wanted and wanted & _minutes_from(table, origin, size)
 
 
+def fires_once_a_minute_at_most(table: Timetable) -> bool:
+    """Return False if that is not certain."""
+    return table.rule.seconds >= 60 if isinstance(table.rule, Interval) else len(_seconds_of_minute(table)) == 1
+
+
 def _minutes_from(table: Timetable, origin: int, size: int) -> int:
     """As `mask_of` in minutes, for an `origin` that need not be on a whole minute."""
     rule, offset = table.rule, origin % 60

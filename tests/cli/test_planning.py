@@ -10,6 +10,7 @@ from schedapp.cli.main import make_app
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts.users import create_token
 from schedapp.spec.problems import InvalidInput
+from tests.support.planning import add_scheduler, add_worker
 
 
 @pytest.fixture
@@ -55,6 +56,26 @@ def test_forecast_agenda_and_quieter(cli):
     assert "Use: 31 6 * * *" in CliRunner().invoke(make_app(), ["quieter", "30 6 * * *"]).output
     with pytest.raises(InvalidInput, match="at most 42 days"):
         cli("forecast --to 43d")
+
+
+def test_days_interruptions_and_the_agenda_of_a_past_day(cli, world):
+    add_scheduler("2026-06-01 11:00", "2026-06-01 12:00")
+    add_scheduler("2026-06-05 11:59", "2026-06-05 12:00")
+    world.work("2026-06-05 12:00")
+    cli("maintenance start --from 2026-06-07 --until 1d --tz UTC")
+    span = "--from 2026-06-04 --to 2026-06-07 --tz UTC"
+    days = [(day["day"][-2:], day["runs"], day["missed"], day["planned"]) for day in cli(f"days {span} --json")]
+    assert days == [("04", 0, 2, 0), ("05", 2, 0, 0), ("06", 0, 0, 2), ("07", 0, 0, 0)]
+    assert cli(f"days {span}").splitlines()[1].split() == ["2026-06-04", "0", "0", "2", "0", "0"]
+    assert [row["kind"] for row in cli(f"interruptions {span} --json")] == ["outage", "maintenance"]
+    assert "No scheduler was running." in cli(f"interruptions {span}")
+    rows = cli("agenda --from 2026-06-03 --to 2026-06-03 --tz UTC --json")
+    assert [(row["state"], row["due_at"]) for row in rows] == [("missed", "2026-06-03T06:30:00Z")] * 2
+
+
+def test_the_forecast_names_a_queue_with_too_few_slots(cli, world):
+    add_worker(world.now, slots=1)
+    assert "The queue default has 1 slot and needs 2, from 2026-06-0" in cli("forecast")
 
 
 def test_clock_changes(cli):

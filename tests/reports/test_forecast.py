@@ -19,13 +19,8 @@ from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.tally import Tally
-from tests.support.planning import add_worker
+from tests.support.planning import add_worker, deploy
 from tests.support.world import ADMIN, utc
-
-
-def deploy(world, **triggers):
-    jobs = [{"name": name, "shell": "true", "triggers": [{"name": "t", **keys}]} for name, keys in triggers.items()]
-    world.deploy({"jobs": jobs})
 
 
 def at(text):
@@ -147,10 +142,58 @@ def test_jitter_moves_a_fire_into_the_minute_in_which_it_starts(world):
     assert forecast(world.now, at("13:20"), at("13:23")).starting == [5, 7, 0]
 
 
+def test_the_forecast_of_jittered_triggers_agrees_with_their_own_pages(world):
+    deploy(world.set("2026-06-01 11:20:50"), **{f"job{n}": {"every": "1d", "jitter": "40s"} for n in range(60)})
+    pauses, start = Pauses(world.now), at("11:20") + 86_400
+    starts = Counter(next(coming_fires(trigger, world.now, pauses)).starts.minute for trigger in Trigger.objects.all())
+    assert forecast(world.now, start, start + 180).starting == [starts[20], starts[21], 0] and starts[21]
+
+
+def shortages(world, *jobs, pools=None):
+    """Each of `jobs` is how many there are, and their keys. All fire at 13:00."""
+    every = [keys for count, keys in jobs for _ in range(count)]
+    trigger = {"name": "t", "cron": "0 13 * * *"}
+    written = [
+        {"name": f"job{n}", "shell": "true", **keys, "triggers": [trigger | keys.get("triggers", {})]}
+        for n, keys in enumerate(every)
+    ]
+    world.deploy({"pools": {name: {"slots": slots} for name, slots in (pools or {}).items()}, "jobs": written})
+    load = forecast(world.now, at("13:00"), at("13:02"))
+    return [(short.kind, short.name, short.slots, short.needed) for short in load.shortages], sum(load.waiting)
+
+
+def test_a_full_pool_is_over_capacity_however_many_slots_the_workers_have(world):
+    add_worker(world.now, slots=4)
+    assert shortages(world, (5, {"pool": "db"}), (2, {}), pools={"db": 2}) == ([("pool", "db", 2, 5)], 3)
+    world.tick("2026-06-01 13:00")
+    assert len(world.claim(slots=4)) == 7 - 3
+
+
+def test_a_queue_has_only_the_slots_of_the_workers_that_serve_it(world):
+    add_worker(world.now, slots=8)
+    add_worker(world.now, slots=1, queues=["gpu"])
+    jobs = (2, {"queue": "gpu"}), (1, {"triggers": {"queue": "gpu"}}), (4, {})
+    assert shortages(world, *jobs) == ([("queue", "gpu", 1, 3)], 2)
+    far = forecast(world.now, at("00:00") + 30 * 86_400, at("00:00") + 37 * 86_400)
+    assert [(short.needed, short.minutes) for short in far.shortages] == [(3, 7)]
+
+
+def test_queues_that_share_a_worker_share_its_slots_and_a_queue_may_have_none(world):
+    add_worker(world.now, slots=3, queues=["default", "mail"])
+    found = shortages(world, (2, {}), (2, {"queue": "mail"}), (1, {"queue": "gpu"}))
+    assert found == ([("queue", "gpu", 0, 1), ("queue", "default, mail", 3, 4)], 2)
+
+
+def test_an_interruptible_worker_serves_only_the_steps_that_allow_it(world):
+    add_worker(world.now, slots=1)
+    add_worker(world.now, slots=9, interruptible=True)
+    assert shortages(world, (3, {}), (3, {"interruptible": True})) == ([("queue", "default", 1, 3)], 2)
+
+
 def test_the_agenda_is_paged_in_order_of_time(world):
     deploy(world, **{f"job{minute}": {"cron": f"{minute} 13 * * *"} for minute in (5, 1, 4, 2, 3)})
     page = agenda(world.now, at("13:00"), at("14:00"), limit=2, offset=2)
-    assert ([entry.job for entry in page.coming], page.coming_total) == (["job3", "job4"], 5)
+    assert ([entry.job for entry in page.coming], page.total) == (["job3", "job4"], 5)
 
 
 def test_past_volume_counts_runs_and_failures_but_not_skips(world):

@@ -4,15 +4,16 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.test import Client
-from icalendar import Calendar
 
+from schedapp.engine.scheduling.pause import start_maintenance
 from schedapp.models import Event, Feed, Pause
 from schedapp.reports.upcoming import feed as feed_report
 from schedapp.reports.upcoming.forecast import Forecast
 from schedapp.timetable.days import to_day
 from schedapp.timetable.zones import get_zone
 from schedapp.web.charts.calendar_grid import chart_of, days_from
-from tests.support.world import utc
+from tests.support.planning import add_scheduler, events_in
+from tests.support.world import ADMIN, utc
 
 JOBS = """
 calendars: {us: {holidays: US}}
@@ -60,9 +61,60 @@ def test_tonight_runs_past_midnight_in_the_viewers_zone(shown_world, pages, now,
     assert re.findall(r">(\d\d:\d\d) EDT<", listed) == shown
 
 
-def test_the_present_hour_shows_what_is_coming_until_something_has_run_in_it(shown_world, pages):
-    text = pages("viewer").get("/calendar/").text
-    assert re.search(r'class="cell future level-\d is-now"[^>]*>1</a>', text)
+def cells(client, query):
+    """Return each cell's number and classes, by the words that describe it."""
+    pattern = r'class="(cell [^"]*)"\s+aria-label="([^"]*)"[^>]*>([^<]*)'
+    return {label: (text.strip(), classes) for classes, label, text in re.findall(pattern, client.get(query).text)}
+
+
+def test_past_and_coming_cells_count_the_same_thing(shown_world, pages):
+    shown_world.deploy({"jobs": [{"name": "j", "shell": "true", "triggers": [{"name": "t", "cron": "*/20 * * * *"}]}]})
+    for _ in range(6):
+        shown_world.work("+20m")
+    client = pages("viewer")
+    hours = [
+        "Mon 1 Jun 2026 13:00 UTC: 3 runs",
+        "Mon 1 Jun 2026 14:00 UTC: 1 run; 2 runs due, up to 1 at once",
+        "Mon 1 Jun 2026 15:00 UTC: 3 runs due, up to 1 at once",
+    ]
+    for query, numbers in (("", ["3", "3", "3"]), ("&measure=at-once", ["", "1", "1"])):
+        found = cells(client, f"/calendar/?job=j{query}")
+        assert [found[hour][0] for hour in hours] == numbers
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/?range=24h&at=2026-06-01T23:00Z",
+        *(f"/calendar/?view={view}" for view in ("week", "month", "agenda", "tonight")),
+    ],
+)
+def test_a_maintenance_pause_with_no_fire_in_it_is_in_every_view(shown_world, pages, path):
+    start, end = utc("2026-06-01 19:00"), utc("2026-06-01 23:00")
+    start_maintenance(ADMIN, shown_world.now, end, start=start, note="<b>Database</b> upgrade")
+    listed = pages("viewer").get(f"{path}&job=report").text.partition('class="interruptions"')[2].partition("</ul>")[0]
+    assert re.findall(r'datetime="([^"]+)"', listed) == [start.isoformat(), end.isoformat()]
+    assert "Maintenance pause by admin: &lt;b&gt;Database&lt;/b&gt; upgrade" in listed
+
+
+def test_the_cells_of_a_maintenance_pause_are_marked(shown_world, pages):
+    start_maintenance(ADMIN, shown_world.now, utc("2026-06-02 12:00"), start=utc("2026-06-02 08:00"))
+    week, month = (cells(pages("viewer"), f"/calendar/?view={view}") for view in ("week", "month"))
+    marked = [label for label, (_, classes) in week.items() if "hatch-maintenance" in classes]
+    assert marked == [f"Tue 2 Jun 2026 {hour:02}:00 UTC: nothing will run; maintenance pause" for hour in range(8, 12)]
+    assert [label[:9] for label in month if "maintenance" in label] == ["Tue 2 Jun"]
+
+
+def test_a_day_inside_an_outage_is_marked_and_its_agenda_says_why_nothing_ran(shown_world, pages):
+    add_scheduler("2026-06-01 11:00", "2026-06-01 12:00")
+    add_scheduler("2026-06-05 11:59", "2026-06-05 12:00")
+    shown_world.tick("2026-06-05 12:00")
+    client = pages("viewer")
+    assert "Wed 3 Jun 2026: 0 runs, 86,401 missed; outage" in cells(client, "/calendar/?view=month")
+    assert "Wed 3 Jun 2026 09:00 UTC: 0 runs, 3,601 missed; outage" in cells(client, "/calendar/?date=2026-06-03")
+    for view in ("agenda", "month"):
+        text = client.get(f"/calendar/?view={view}&date=3 June 2026").text.partition('id="agenda"')[2]
+        assert "86,400 times" in text and "No scheduler was running." in text and "Nothing ran" not in text
 
 
 def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(shown_world, pages):
@@ -120,24 +172,24 @@ def make_feed(client, **fields):
 def events_of(path):
     reply = Client().get(path)
     assert reply["Content-Type"].startswith("text/calendar")
-    return Calendar.from_ical(reply.content).events
+    return events_in(reply.content)
 
 
 def test_a_feed_lists_what_will_really_run(shown_world, pages):
     client = pages("operator")
     client.post(f"/triggers/{shown_world.trigger('report').pk}/skip/", {"due": "2026-06-03T09:00Z"})
-    starts = [event.start for event in events_of(make_feed(client, label="team"))]
+    starts = [event.dtstart.value for event in events_of(make_feed(client, label="team"))]
     assert starts[:2] == [utc("2026-06-02 09:00"), utc("2026-06-04 09:00")]
     assert len(starts) == 28 and utc("2026-06-19 09:00") not in starts
     frequent = events_of(make_feed(client, job="poll"))
-    assert (frequent[1]["summary"], frequent[1].start) == ("poll/t: 86,400 runs", date(2026, 6, 2))
-    assert len({event["uid"] for event in frequent}) == 31
+    assert (frequent[1].summary.value, frequent[1].dtstart.value) == ("poll/t: 86,400 runs", date(2026, 6, 2))
+    assert len({event.uid.value for event in frequent}) == 31
 
 
 def test_a_full_feed_says_so(shown_world, pages, monkeypatch):
     monkeypatch.setattr(feed_report, "MOST_EVENTS", 3)
     events = events_of(make_feed(pages("viewer")))
-    assert len(events) == 4 and "This feed is full" in events[-1]["summary"]
+    assert len(events) == 4 and "This feed is full" in events[-1].summary.value
 
 
 def test_a_feed_stops_when_revoked_or_its_owner_is_disabled(shown_world, pages, user_with):

@@ -5,8 +5,10 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
+from schedapp.engine.scheduling.pause import pause_triggers, start_maintenance
 from schedapp.models import Pause
-from tests.support.planning import add_worker
+from tests.support.planning import add_scheduler, add_worker
+from tests.support.world import ADMIN, utc
 
 JOBS = """
 calendars: {england: {holidays: GB-ENG}}
@@ -55,7 +57,7 @@ def test_the_spring_week_hatches_its_missing_hour_and_a_cell_opens_its_agenda(vi
     page.keyboard.press("Enter")
     expect(page.locator("#agenda")).to_contain_text("Easter Monday; moved to Tue 30 Mar")
     expect(page.locator(".week [aria-current]")).to_have_attribute(
-        "aria-label", "Mon 29 Mar 2027 09:00 BST: up to 2 at once"
+        "aria-label", "Mon 29 Mar 2027 09:00 BST: 2 runs due, up to 2 at once"
     )
     inspect("calendar-spring")
     page.get_by_role("link", name="Month").click()
@@ -74,6 +76,30 @@ def test_a_later_week_forecasts_its_load_and_its_busiest_minute_opens_an_agenda(
     expect(page.locator("#agenda li a")).to_have_text(["digest/morning", "payouts/daily", "stock-sync/office"])
 
 
+def test_going_to_a_date_shows_its_outage_its_missed_fires_and_its_pauses(visit, inspect, shown_world, live_server):
+    page, world = visit("/calendar/"), shown_world
+    add_scheduler("2027-03-24 10:20", "2027-03-26 10:20")
+    add_scheduler("2027-03-27 15:59", "2027-03-27 16:00")
+    world.work("2027-03-27 16:00")
+    add_worker(world.now, slots=1)
+    start_maintenance(ADMIN, world.now, utc("2027-03-29 11:00"), start=utc("2027-03-29 07:00"), note="Database upgrade")
+    pause_triggers([world.trigger("backup", "us")], ADMIN, world.now, until=utc("2027-03-28 20:00"))
+    page.get_by_label("Go to date").fill("2027-03-25")
+    press(page, "Show")
+    page.get_by_role("link", name="Sat 27 Mar 2027 07:00 GMT: 0 runs, 1 missed; outage").click()
+    expect(page.locator("#agenda")).to_contain_text("more than 60 seconds late")
+    expect(page.get_by_role("region", name="25 Mar – 31 Mar 2027")).to_contain_text("Database upgrade")
+    inspect("calendar-outage")
+    page.get_by_role("link", name="Month").click()
+    expect(page.locator("#agenda h2")).to_have_text("Thu 25 Mar 2027")
+    inspect("calendar-outage-month")
+    page.get_by_role("link", name="Expected at once").click()
+    expect(page.get_by_role("link", name="Tue 30 Mar 2027")).to_contain_text("3 at once")
+    page.goto(f"{live_server.url}/?range=7d")
+    expect(page.get_by_role("list", name="Pauses and outages")).to_contain_text("Database upgrade")
+    inspect("timeline-outage")
+
+
 def test_a_recurrence_rule_is_previewed_with_its_jitter(live_server, shown_world, sign_in):
     page = sign_in(live_server, "viewer")
     page.goto(f"{live_server.url}/preview/")
@@ -88,7 +114,7 @@ def test_a_recurrence_rule_is_previewed_with_its_jitter(live_server, shown_world
 def test_the_autumn_week_splits_its_repeated_hour_and_a_fire_is_skipped_from_the_agenda(visit, inspect):
     page = visit("/calendar/", until="2027-10-29 10:20")
     expect(page.get_by_role("link", name="Sun 31 Oct 2027 01:00 GMT: nothing due")).to_be_visible()
-    page.get_by_role("link", name="Sun 31 Oct 2027 01:00 BST: up to 1 at once").click()
+    page.get_by_role("link", name="Sun 31 Oct 2027 01:00 BST: 1 run due, up to 1 at once").click()
     expect(page.locator("#agenda")).to_contain_text("ledger-close")
     inspect("calendar-autumn")
     press(page, "Skip")

@@ -1,5 +1,6 @@
 """What will run, and why something did not."""
 
+from dataclasses import asdict
 from datetime import date, datetime
 from typing import Annotated, Any
 
@@ -14,13 +15,16 @@ from schedapp.reports.history.why import explain
 from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.reports.upcoming.agenda import Entry, agenda
 from schedapp.reports.upcoming.clock_changes import YEAR_OF_DAYS, coming_changes
-from schedapp.reports.upcoming.forecast import MOST_DAYS, Minute, forecast
+from schedapp.reports.upcoming.forecast import MOST_DAYS, Minute, Shortage, forecast
+from schedapp.reports.upcoming.interruptions import Interruption, interruptions
+from schedapp.reports.upcoming.periods import figures_between
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.base import ZoneName
 from schedapp.spec.moments import read_moment
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
-from schedapp.timetable.instants import DAY, to_datetime, to_instant
+from schedapp.timetable.days import day_at, day_start
+from schedapp.timetable.instants import DAY, to_date, to_datetime, to_instant
 from schedapp.timetable.zones import get_zone
 
 router = Router(tags=["planning"])
@@ -33,14 +37,18 @@ class TimeRange(BaseModel):
     job: Term = ""
     label: Term = Field("", description="`key=value` or a bare key.")
 
-    def instants(self, now: datetime, default_length: str) -> tuple[int, int]:
+    def instants(self, now: datetime, default_length: str, *, past_too: bool = True) -> tuple[int, int]:
         zone = get_zone(self.timezone)
         start = read_moment(self.start, "start", zone, after=now) if self.start else now
         end = read_moment(self.end or default_length, "end", zone, after=start, is_end=True)
-        first, last = to_instant(max(start, now)), to_instant(end)
+        first, last = to_instant(start if past_too else max(start, now)), to_instant(end)
         if not 0 < last - first <= MOST_DAYS * DAY:
-            raise InvalidInput(f"this must be in the future, and at most {MOST_DAYS} days after the start", "end")
+            soonest = "later than the start" if past_too else "in the future"
+            raise InvalidInput(f"this must be {soonest}, and at most {MOST_DAYS} days after the start", "end")
         return first, last
+
+    def scope(self) -> Scope:
+        return Scope.of(self.job, self.label)
 
 
 class AgendaQuery(PagingByOffset, TimeRange):
@@ -57,9 +65,20 @@ class ForecastOut(BaseModel):
     triggers: int
     unmeasured: int = Field(description="Triggers whose job has no recent success, counted as taking under a minute.")
     peak: int = Field(description="The most runs under way in any one minute.")
-    minutes_over_capacity: int
+    minutes_over_capacity: int = Field(description="Those in which a run will wait for a worker or a pool.")
+    shortages: list[Shortage] = Field(description="The pools and queues that will have too few slots.")
     busiest: list[Minute]
     hours: list[Hour] = Field(description="The peak of each UTC hour.")
+
+
+class DayOut(BaseModel):
+    day: date
+    runs: int = Field(description="So far.")
+    failed: int
+    missed: int = Field(description="Due times that got no run because of an outage or `max_late`.")
+    planned: int = Field(description="Runs that are still to start.")
+    peak: int = Field(description="The most runs that are expected at once.")
+    is_over_capacity: bool
 
 
 class AnswerOut(Reply):
@@ -114,8 +133,8 @@ def why(request: Request, trigger: Term, at: Term = "today") -> Any:
 @router.get("/forecast", auth=VIEWER, response=ForecastOut)
 def get_forecast(request: Request, wanted: Query[TimeRange]) -> Any:
     """Expected concurrency against worker capacity, for 7 days unless `end` says otherwise."""
-    start, end = wanted.instants(request.now, "7d")
-    load = forecast(request.now, start, end, Scope.of(wanted.job, wanted.label))
+    start, end = wanted.instants(request.now, "7d", past_too=False)
+    load = forecast(request.now, start, end, wanted.scope())
     hours = range(start // 3600 * 3600, end, 3600)
     return fill(
         ForecastOut,
@@ -129,15 +148,31 @@ def get_forecast(request: Request, wanted: Query[TimeRange]) -> Any:
 
 @router.get("/agenda", auth=VIEWER, response=Page[Entry])
 def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
-    """Coming fires, and those that will be skipped or excluded, for a day unless `end` says otherwise.
+    """Coming fires, and due times that got or will get no run, for a day unless `end` says otherwise.
 
     A trigger's fires in a row share one item, which has their `count`.
     """
     start, end = wanted.instants(request.now, "1d")
     if start == to_instant(request.now):
         start += 1  # What is due in this very second is no longer coming.
-    found = agenda(request.now, start, end + 1, Scope.of(wanted.job, wanted.label), wanted.limit, wanted.after)
-    return {"items": found.coming, "next": wanted.following(found.coming_total)}
+    found = agenda(request.now, start, end + 1, wanted.scope(), wanted.limit, wanted.after)
+    return {"items": found.passed + found.coming, "next": wanted.following(found.total)}
+
+
+@router.get("/days", auth=VIEWER, response=list[DayOut])
+def get_days(request: Request, wanted: Query[TimeRange]) -> Any:
+    """The calendar's figures for each whole day that the span touches, which is 7 days unless `end` says otherwise."""
+    (start, end), zone, scope = wanted.instants(request.now, "7d"), get_zone(wanted.timezone), wanted.scope()
+    days = range(day_at(zone, start), day_at(zone, end - 1) + 1)
+    edges = [day_start(zone, day) for day in (*days, days.stop)]
+    figures = figures_between(request.now, edges, scope, forecast(request.now, edges[0], edges[-1], scope))
+    return [{"day": to_date(day), **asdict(each)} for day, each in zip(days, figures, strict=True)]
+
+
+@router.get("/interruptions", auth=VIEWER, response=list[Interruption])
+def get_interruptions(request: Request, wanted: Query[TimeRange]) -> Any:
+    """Pauses, and outages of the scheduler, for 7 days unless `end` says otherwise."""
+    return interruptions(request.now, *wanted.instants(request.now, "7d"), wanted.scope())
 
 
 @router.get("/clock-changes", auth=VIEWER, response=list[ClockChangeOut])

@@ -1,4 +1,4 @@
-"""`schedapp why`, `forecast`, `agenda`, `clock-changes` and `quieter`."""
+"""`schedapp why`, `forecast`, `agenda`, `days`, `interruptions`, `clock-changes` and `quieter`."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -52,6 +52,10 @@ def forecast(
     say(f"At most {counted(reply['peak'], 'run')} at once, from {counted(reply['triggers'], 'trigger')}; {slots}.")
     if over := reply["minutes_over_capacity"]:
         say(f"Runs will wait for a slot in {counted(over, 'minute')}.")
+    for short in reply["shortages"]:
+        has = counted(short["slots"], "slot") if short["slots"] or short["kind"] == "pool" else "no worker"
+        needs = f"needs {short['needed']:,}, from {when(short['first_at'])}"
+        say(f"The {short['kind']} {short['name']} has {has} and {needs}.")
     if reply["unmeasured"]:
         say(f"Counted as under a minute, for want of a finished run: {counted(reply['unmeasured'], 'trigger')}.")
     peaks: dict[str, int] = {}
@@ -79,7 +83,7 @@ def agenda(
     limit: Limit = 1000,
     as_json: AsJson = False,
 ) -> None:
-    """List coming fires, with those that will be skipped or excluded."""
+    """List coming fires, and due times that got or will get no run."""
     rows = call_all("agenda", limit, start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
     columns: Columns = {
         "FIRST": "starts_at",
@@ -89,6 +93,42 @@ def agenda(
         "NOTE": _note,
     }
     show_list(rows, columns, as_json, "Nothing is due.")
+
+
+@app.command()
+def days(
+    start: Start = None,
+    end: End = "7d",
+    job: JobFilter = None,
+    label: Label = "",
+    zone: Zone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Count each day's runs: those so far, failed, missed and still to come."""
+    rows = call("GET", "days", start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    columns: Columns = {name.upper(): name for name in ("day", "runs", "failed", "missed", "planned", "peak")}
+    show_list(rows, columns, as_json)
+
+
+@app.command()
+def interruptions(
+    start: Start = None,
+    end: End = "7d",
+    job: JobFilter = None,
+    label: Label = "",
+    zone: Zone = None,
+    as_json: AsJson = False,
+) -> None:
+    """List pauses, and outages of the scheduler."""
+    rows = call("GET", "interruptions", start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    columns: Columns = {
+        "FROM": "starts_at",
+        "UNTIL": "ends_at",
+        "KIND": "kind",
+        "COVERS": lambda row: row["covers"] or "everything",
+        "NOTE": "reason",
+    }
+    show_list(rows, columns, as_json)
 
 
 @app.command("clock-changes")

@@ -58,3 +58,14 @@ def read_triggers(
     given = {condition: value for condition, value in conditions.items() if value is not None}
     rows = sql.query(" AND ".join([statement, *given]), *given.values())
     return list(map(StoredTrigger._make, rows))
+
+
+def placed_triggers() -> list[tuple[int, str, str]]:
+    """Return the id, steps and overrides of each live trigger that may have a step outside the default lane."""
+    keys = ['%"queue"%', '%"pool"%', '%"interruptible"%']
+    mentioned = " OR ".join(["r.steps || t.run_settings LIKE ?"] * len(keys))
+    statement = f"""SELECT t.id, r.steps, t.run_settings
+        FROM schedapp_trigger t JOIN schedapp_job j ON j.id = t.job_id
+            JOIN schedapp_revision r ON r.id = coalesce(t.revision_id, j.revision_id)
+        WHERE t.deleted_at IS NULL AND ({mentioned})"""
+    return sql.query(statement, *keys)

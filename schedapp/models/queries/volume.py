@@ -16,6 +16,7 @@ _QUARTER = 900 * SECOND  # Every zone's hours begin on a quarter of an hour.
 class Volume:
     runs: int = 0
     failed: int = 0
+    missed: int = 0  # Runs that did not start within `max_late`. They are not among `runs`.
 
 
 def volumes(instants: list[int], scope: Scope = EVERYTHING) -> list[Volume]:
@@ -44,6 +45,9 @@ def volumes(instants: list[int], scope: Scope = EVERYTHING) -> list[Volume]:
         volume.runs -= count
     for volume, count in by_quarter(f"state = 'failed' AND {due} AND {owned}", *owners):
         volume.failed += count
+    for volume, count in by_quarter(f"state = 'missed' AND kind <> 'skip' AND {due} AND {owned}", *owners):
+        volume.runs -= count
+        volume.missed += count
     return found
 
 

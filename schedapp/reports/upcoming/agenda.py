@@ -1,20 +1,26 @@
-"""What ran in a span of time and what is still to come in it. A trigger's fires share a line, however many they are."""
+"""What ran in a span of time, what did not, and what is to come. A trigger's fires in a row share a line."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from heapq import nsmallest
+from itertools import chain
 from typing import NamedTuple
 
 from schedapp.models import Run
-from schedapp.models.enums import RunState
+from schedapp.models.enums import RunKind, RunState
 from schedapp.models.fields import has_label
+from schedapp.models.queries.skips import StoredSkip, count_skips_begun, skips_begun, skips_under_way
 from schedapp.models.scope import EVERYTHING, Scope
+from schedapp.reports.history.skipped_times import timetable_of
+from schedapp.reports.upcoming.interruptions import Interruption, interruptions
 from schedapp.reports.upcoming.planned import Planned, planned_triggers
 from schedapp.timetable.exclusions import Excluded
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.walk import Span
+
+_PENDING_REASON = "No scheduler has got to this yet."
 
 
 @dataclass(frozen=True)
@@ -22,78 +28,116 @@ class Entry:
     trigger_id: int
     job: str
     trigger: str
-    state: str  # `planned`, `excluded` or a `PauseCause`.
+    state: str  # `planned`, `excluded`, `pending`, `missed`, or the cause of a skip.
     due_at: datetime
     starts_at: datetime  # With jitter.
     last_due_at: datetime
     count: int
     reason: str = ""
     moved_to: datetime | None = None
+    run_id: int | None = None  # Of the record of a skip.
 
     @property
     def shown_at(self) -> datetime:
         """A skipped fire never starts, so it is named by its due time, as its record is."""
         return self.starts_at if self.state == "planned" else self.due_at
 
+    @property
+    def last_shown_at(self) -> datetime:
+        return self.last_due_at + (self.shown_at - self.due_at)
+
 
 @dataclass(frozen=True)
 class Agenda:
     runs: list[Run]  # Oldest first. If not all fit, failures come before the rest.
     has_more_runs: bool
+    passed: list[Entry]  # Due times that have gone by without a run.
     coming: list[Entry]
-    coming_total: int
+    total: int  # Entries on all pages.
+    interruptions: list[Interruption]
+
+    @property
+    def past(self) -> list[Run | Entry]:
+        items: list[Run | Entry] = [*self.runs, *self.passed]
+        return sorted(items, key=lambda item: item.scheduled_for if isinstance(item, Run) else item.due_at)
 
 
 class _Line(NamedTuple):
     """Only what sorting needs: the counting is left for the lines that are shown."""
 
+    is_coming: bool
     at: int
-    trigger: Planned
+    order: tuple[str, str] | tuple[str, int]  # Skips are in the order in which the database pages them.
+    source: Planned | StoredSkip
     item: Span | Excluded
 
 
 def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit: int = 50, offset: int = 0) -> Agenda:
-    """Return the agenda from `start` up to `end`. `offset` pages through what is coming."""
+    """Return the agenda from `start` up to `end`. `offset` pages through its entries."""
     instant = to_instant(now)
     runs, has_more = _runs(start, end, scope, limit) if start <= instant and not offset else ([], False)
-    total = 0
+    skips, total = [], 0
+    if start <= instant:
+        begun = skips_begun(start, end, scope, most=offset + limit)
+        skips, total = skips_under_way(start, scope) + begun, count_skips_begun(start, end, scope) - len(begun)
 
     def lines() -> Iterator[_Line]:  # Streamed: holding them all at once would set off a full garbage collection.
         nonlocal total
-        for trigger in planned_triggers(now, scope, until=end) if end > instant else ():
-            for line in _lines(trigger, max(start, instant + 1), end - 1):
-                total += 1
-                yield line
+        triggers = planned_triggers(now, scope, until=end, since=start)
+        unrecorded = (line for trigger in triggers for line in _lines(trigger, start, end - 1, instant))
+        for line in chain(_skip_lines(skips, start, end - 1), unrecorded):
+            total += 1
+            yield line
 
-    shown = nsmallest(offset + limit, lines(), key=lambda line: (line.at, line.trigger.job, line.trigger.name))
-    return Agenda(runs, has_more, [_entry(line) for line in shown[offset:]], total)
+    shown = nsmallest(offset + limit, lines(), key=lambda line: line[:3])[offset:]
+    passed, coming = ([_entry(line) for line in shown if line.is_coming == wanted] for wanted in (False, True))
+    return Agenda(runs, has_more, passed, coming, total, interruptions(now, start, end, scope))
 
 
 def _runs(start: int, end: int, scope: Scope, limit: int) -> tuple[list[Run], bool]:
     runs = Run.objects.filter(scheduled_for__gte=to_datetime(start), scheduled_for__lt=to_datetime(end))
     runs = runs.filter(job_id=scope.job_id) if scope.job_id else runs
     runs = runs.filter(has_label(scope.label)) if scope.label else runs
-    runs = runs.select_related("job", "trigger").order_by("-scheduled_for")
+    runs = runs.exclude(kind=RunKind.SKIP).select_related("job", "trigger").order_by("-scheduled_for")
     latest = list(runs[: limit + 1])
     failed = list(runs.filter(state=RunState.FAILED)[: limit // 2]) if len(latest) > limit else []
     shown = list(dict.fromkeys(failed + latest))[:limit]
     return sorted(shown, key=lambda run: (run.scheduled_for, run.pk)), len(latest) > limit
 
 
-def _lines(trigger: Planned, first: int, last: int) -> Iterator[_Line]:
-    walk, table = trigger.walk, trigger.timing.table
-    for span in walk.spans(first - walk.jitter, last - walk.jitter):
-        due = span.first if span.first == walk.cursor else table.next_after(span.first - 1)
-        if due is not None and due <= span.last:
-            yield _Line(due if span.pause else due + walk.jitter, trigger, Span(due, span.last, span.pause))
-    if table.exclusions:
-        for excluded in table.excluded(first - 1, walk.end_by(last)):
-            yield _Line(excluded.at, trigger, excluded)
+def _skip_lines(skips: list[StoredSkip], first: int, last: int) -> Iterator[_Line]:
+    for skip in skips:
+        due = skip.first if skip.first >= first else timetable_of(skip).next_after(first - 1)
+        if due is not None and due <= (until := min(last, skip.last)):
+            yield _Line(False, due, ("", skip.trigger_id), skip, Span(due, until))
+
+
+def _lines(trigger: Planned, first: int, last: int, now: int) -> Iterator[_Line]:
+    """Yield what has no record yet. Some of that is in the past while no scheduler runs, or the trigger is paused."""
+    walk, table, order = trigger.walk, trigger.timing.table, (trigger.job, trigger.name)
+    soonest = max(first, now + 1)
+    parts = [(False, first, min(now, last))] if walk.cursor + walk.jitter <= now else []
+    for is_coming, low, high in [*parts, (True, soonest, last)]:
+        for span in walk.spans(low - walk.jitter, high - walk.jitter):
+            due = span.first if span.first == walk.cursor else table.next_after(span.first - 1)
+            if due is not None and due <= span.last:
+                at = due + walk.jitter if is_coming and not span.pause else due
+                yield _Line(is_coming, at, order, trigger, Span(due, span.last, span.pause))
+    if table.exclusions and soonest <= last:
+        for excluded in table.excluded(soonest - 1, walk.end_by(last)):
+            yield _Line(True, excluded.at, order, trigger, excluded)
 
 
 def _entry(line: _Line) -> Entry:
-    _, trigger, item = line
-    entry = partial(Entry, trigger_id=trigger.id, job=trigger.job, trigger=trigger.name)
+    source, item = line.source, line.item
+    if isinstance(source, StoredSkip):
+        table, jitter = timetable_of(source), 0
+        state, reason = "missed" if source.state == RunState.MISSED else source.cause, source.reason
+        entry = partial(Entry, source.trigger_id, source.job, source.trigger, run_id=source.id)
+    else:
+        table, jitter = source.timing.table, source.walk.jitter
+        state, reason = ("planned", "") if line.is_coming else ("pending", _PENDING_REASON)
+        entry = partial(Entry, source.id, source.job, source.name)
     if isinstance(item, Excluded):
         at, moved_to = to_datetime(item.at), to_datetime(item.moved_to) if item.moved_to else None
         return entry(
@@ -107,10 +151,10 @@ def _entry(line: _Line) -> Entry:
         )
     first, last, pause = item
     return entry(
-        state=pause.cause if pause else "planned",
+        state=pause.cause if pause else state,
         due_at=to_datetime(first),
-        starts_at=to_datetime(first + trigger.walk.jitter),
-        last_due_at=to_datetime(trigger.timing.table.last_until(last) or first),
-        count=trigger.timing.table.count(first, last),
-        reason=pause.reason if pause else "",
+        starts_at=to_datetime(first + jitter),
+        last_due_at=to_datetime(table.last_until(last) or first),
+        count=table.count(first, last),
+        reason=pause.reason if pause else reason,
     )

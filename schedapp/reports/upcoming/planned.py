@@ -14,7 +14,8 @@ from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.models.timing import Timing
 from schedapp.reports.upcoming.fires import Pauses, walk_of
-from schedapp.timetable.instants import END_OF_TIME, to_instant
+from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
+from schedapp.timetable.start_minutes import fires_once_a_minute_at_most
 from schedapp.timetable.walk import PausedSpan, Walk
 
 
@@ -26,6 +27,7 @@ class Planned(NamedTuple):
     overlap: str
     timing: Timing
     walk: Walk  # From its first fire that starts after now.
+    is_dense: bool  # It may fire twice in a minute.
 
     def __str__(self) -> str:
         return f"{self.job}/{self.name}"
@@ -36,16 +38,24 @@ def planned_triggers(
     scope: Scope = EVERYTHING,
     *,
     until: int | None = None,
+    since: int = END_OF_TIME,
     zones: list[str] | None = None,
     unactivated_too: bool = False,
 ) -> Iterator[Planned]:
     """`until` and `zones` leave triggers out early, which spares reading their schedules.
 
+    With `since`, a walk keeps the past fires from that instant on that no scheduler has got to.
     A trigger that was never activated is read as if it had been now, and paused at once.
     """
     ids = None if scope == EVERYTHING else scope.trigger_ids()
     rows = read_triggers(ids=ids, zones=zones, starting_before=until and (until + 1) * SECOND)
-    pauses, instant = Pauses(now), to_instant(now)
+    instant = to_instant(now)
+    passed = min(instant, since - 1)
+    # A pause that is over still counts for a trigger that no scheduler has brought up to date since.
+    behind = min(
+        (row.next_due_at for row in rows if row.next_due_at and row.next_fire_at), default=END_OF_TIME * SECOND
+    )
+    pauses = Pauses(to_datetime(min(passed, behind // SECOND - 1)))
     for row in rows:
         try:
             if row.next_due_at:
@@ -58,7 +68,7 @@ def planned_triggers(
                 continue
         except ValueError:
             continue  # The scheduler has set it aside too.
-        walk = trigger.walk.starting_after(instant)
+        walk = trigger.walk.starting_after(passed)
         yield trigger if walk is trigger.walk else trigger._replace(walk=walk)
 
 
@@ -68,7 +78,8 @@ def _planned(row: StoredTrigger, pauses: tuple[PausedSpan, ...]) -> Planned:
     timing = row.timing()
     # A maintenance pause applies to every trigger, but takes no fire from most, which are quicker without it.
     relevant = [pause for pause in pauses if (timing.table.next_after(pause.first - 1) or END_OF_TIME) <= pause.last]
-    return Planned(row.id, row.job_id, row.job, row.name, row.overlap, timing, walk_of(row, relevant))
+    is_dense = not fires_once_a_minute_at_most(timing.table)
+    return Planned(row.id, row.job_id, row.job, row.name, row.overlap, timing, walk_of(row, relevant), is_dense)
 
 
 def definitions_version() -> tuple[object, ...]:

@@ -29,7 +29,7 @@ class ComingMark(NamedTuple):
 
 class Paused(NamedTuple):
     start: int
-    end: int
+    end: int | None
     reason: str
     trigger: str  # Empty if the whole job is paused.
 
@@ -52,7 +52,7 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
     for job in job_ids:
         lane = found[job] = _plan(rows[job], window, pauses)
         lane.usual_seconds = usual.get(job)
-        lane.pauses = _paused(rows[job], overlapping, window)
+        lane.pauses = _paused(rows[job], overlapping)
         lane.zones = {row.timezone for row in rows[job]}
     return found
 
@@ -106,7 +106,7 @@ def _overlapping(job_ids: list[int], window: Window) -> list[Pause]:
     return list(Pause.objects.filter(owned, unended, start__lt=from_micros(window.end)).order_by("-start"))
 
 
-def _paused(rows: list[StoredTrigger], pauses: list[Pause], window: Window) -> list[Paused]:
+def _paused(rows: list[StoredTrigger], pauses: list[Pause]) -> list[Paused]:
     names, spans = {row.id: row.name for row in rows}, []
     for pause in pauses:
         if pause.trigger_id:
@@ -115,6 +115,6 @@ def _paused(rows: list[StoredTrigger], pauses: list[Pause], window: Window) -> l
             held = [row.name for row in rows if applies(pause, row)]
         if held:
             start = to_micros(pause.start)
-            end = max(to_micros(pause.end), start + SECOND) if pause.end else window.end
+            end = max(to_micros(pause.end), start + SECOND) if pause.end else None
             spans.append(Paused(start, end, pause.reason, "" if len(held) == len(rows) else ", ".join(held[:3])))
-    return spans[:_MOST_PAUSES]
+    return sorted(spans, key=lambda span: bool(span.trigger))[:_MOST_PAUSES]  # Those of the whole job come first.

@@ -3,19 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from enum import StrEnum
 from math import ceil
+from operator import sub
 from zoneinfo import ZoneInfo
 
-from schedapp.models.queries.volume import Volume
 from schedapp.reports.upcoming.forecast import Forecast
+from schedapp.reports.upcoming.interruptions import Interruption, InterruptionKind
+from schedapp.reports.upcoming.periods import Figures
 from schedapp.timetable.days import day_start
-from schedapp.timetable.instants import DAY, to_date
+from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_instant
 from schedapp.timetable.wording import counted, local_clock, local_date
 from schedapp.timetable.zones import stretch_at
 
 _LEVELS = 4
 _MOST_BARS = 336
 _MOST_HEADROOM = 3
+
+
+_INTERRUPTIONS = {
+    InterruptionKind.MAINTENANCE: "maintenance pause",
+    InterruptionKind.PAUSE: "pause",
+    InterruptionKind.OUTAGE: "outage",
+}
+
+
+class Measure(StrEnum):
+    """What the number in every cell counts."""
+
+    RUNS = "runs"
+    AT_ONCE = "at-once"
 
 
 @dataclass
@@ -27,15 +44,10 @@ class Cell:
     title: str
     is_future: bool = False
     is_now: bool = False
-    runs: int = 0
-    failed: int = 0
-    peak: int = 0
-    is_over: bool = False
+    figures: Figures = field(default_factory=Figures)
+    interruptions: list[Interruption] = field(default_factory=list)
+    amount: int = 0
     level: int = 0
-
-    @property
-    def amount(self) -> int:
-        return self.peak if self.is_future else self.runs
 
     @property
     def length(self) -> int:
@@ -43,7 +55,10 @@ class Cell:
 
     @property
     def classes(self) -> str:
-        marks = {"has-failed": self.failed, "is-over": self.is_over, "is-now": self.is_now}
+        marks = {"has-failed": self.figures.failed, "is-over": self.figures.is_over_capacity, "is-now": self.is_now}
+        if self.interruptions:
+            widest = min(self.interruptions, key=lambda each: (bool(each.covers), each.kind != InterruptionKind.OUTAGE))
+            marks |= {f"hatch-{widest.kind}": True, "is-partial": bool(widest.covers)}
         shade = f"{'future' if self.is_future else 'past'} level-{self.level}"
         return " ".join([shade, *(name for name, applies in marks.items() if applies)])
 
@@ -53,13 +68,20 @@ class Cell:
 
     @property
     def label(self) -> str:
-        past = counted(self.runs, "run") + (f", {self.failed:,} failed" if self.failed else "")
-        future = f"up to {self.peak:,} at once" if self.peak else "nothing due"
-        if self.is_over:
-            future += ", over capacity"
-        if self.is_future:
-            return f"{self.title}: {future}"
-        return f"{self.title}: {past}; {future}" if self.is_now else f"{self.title}: {past}"
+        figures, parts = self.figures, []
+        if figures.runs or figures.missed or not self.is_future:
+            troubles = {"failed": figures.failed, "missed": figures.missed}
+            parts += [
+                ", ".join([counted(figures.runs, "run"), *(f"{n:,} {word}" for word, n in troubles.items() if n)])
+            ]
+        if figures.peak:
+            over = ", over capacity" if figures.is_over_capacity else ""
+            parts += [f"{counted(figures.planned, 'run')} due, up to {figures.peak:,} at once{over}"]
+        elif self.is_future:
+            parts += ["nothing will run" if self.interruptions else "nothing due"]
+        for each in self.interruptions:
+            parts += [_INTERRUPTIONS[each.kind] + (f" of {each.covers}" if each.covers else "")]
+        return f"{self.title}: {'; '.join(dict.fromkeys(parts))}"
 
 
 @dataclass
@@ -96,25 +118,28 @@ def days_from(first: int, count: int, zone: ZoneInfo, *, by_hour: bool) -> list[
     return days
 
 
-def fill(cells: Sequence[Cell], past: Sequence[Volume], load: Forecast, now: int) -> tuple[list[str], list[str]]:
-    """Put `past` into the first cells and the forecast into all. Return the legends of past and future shades."""
-    for cell, volume in zip(cells, past, strict=False):
-        cell.runs, cell.failed = volume.runs, volume.failed
-    for cell in cells:
-        cell.is_now = cell.start <= now < cell.end
-        # Until something has run in it, the present cell would look empty however much is about to.
-        cell.is_future = cell.start > now or (cell.is_now and not cell.runs)
-        cell.peak = load.peak(cell.start, cell.end)
-        cell.is_over = 0 < load.capacity < cell.peak
-    return _shade([cell for cell in cells if not cell.is_future]), _shade([cell for cell in cells if cell.is_future])
-
-
-def _shade(cells: list[Cell]) -> list[str]:
+def fill(
+    cells: Sequence[Cell], figures: Sequence[Figures], interruptions: Sequence[Interruption], measure: Measure, now: int
+) -> list[str]:
+    """Return the legend of the shades, which are on one scale for the past and the future."""
+    spans = [(each, to_instant(each.starts_at), _until(each, now)) for each in interruptions]
+    for cell, its_figures in zip(cells, figures, strict=True):
+        cell.figures = its_figures
+        cell.is_now, cell.is_future = cell.start <= now < cell.end, cell.end > now
+        cell.amount = its_figures.runs + its_figures.planned if measure == Measure.RUNS else its_figures.peak
+        cell.interruptions = [each for each, start, end in spans if start < cell.end and end > cell.start]
     most = max((cell.amount for cell in cells), default=0)
     step = max(1, ceil(most / _LEVELS))
     for cell in cells:
         cell.level = ceil(cell.amount / step)
     return [f"{low:,}" if step == 1 else f"{low:,}–{low + step - 1:,}" for low in range(1, most + 1, step)]
+
+
+def _until(interruption: Interruption, now: int) -> int:
+    """A pause without an end goes on, but nothing says that an outage will."""
+    if interruption.ends_at:
+        return to_instant(interruption.ends_at)
+    return now if interruption.kind == InterruptionKind.OUTAGE else END_OF_TIME
 
 
 @dataclass(frozen=True)
@@ -135,7 +160,10 @@ def chart_of(load: Forecast, days: Sequence[Day]) -> Chart | None:
     if not most:
         return None
     width = next(minutes for minutes in (5, 10, 15, 30, 60, 120, 240) if size / minutes <= _MOST_BARS)
-    peaks = [max(load.running[first : first + width]) for first in range(0, size, width)]
+    with_slots = list(map(sub, load.running, load.waiting)) if load.waiting else load.running
+    peaks, served = (
+        [max(runs[at : at + width]) for at in range(0, size, width)] for runs in (load.running, with_slots)
+    )
     # Far more slots than runs would flatten every bar, so then their line is left off the chart.
     top = load.capacity if most < load.capacity <= _MOST_HEADROOM * most else most
 
@@ -143,7 +171,6 @@ def chart_of(load: Forecast, days: Sequence[Day]) -> Chart | None:
         edges = ((x, 100 - 100 * low / top, 100 - 100 * high / top) for x, low, high in bars if high > low)
         return "".join(f"M{x}.1 {foot:.1f}V{head:.1f}h.8V{foot:.1f}z" for x, foot, head in edges)
 
-    limit = load.capacity or top
     day_starts = [(100 * (day.whole.start - load.start) / 60 / len(peaks) / width, day.date) for day in days]
     named = [
         (left, f"{on:%a} {on.day}")
@@ -151,8 +178,8 @@ def chart_of(load: Forecast, days: Sequence[Day]) -> Chart | None:
         if 0 <= left < 95 and (len(days) <= 7 or not on.weekday())
     ]
     return Chart(
-        within=path([(x, 0, min(peak, limit)) for x, peak in enumerate(peaks)]),
-        over=path([(x, limit, peak) for x, peak in enumerate(peaks)]),
+        within=path([(x, 0, peak) for x, peak in enumerate(served)]),
+        over=path([(x, served[x], peak) for x, peak in enumerate(peaks)]),
         bars=len(peaks),
         minutes_a_bar=width,
         top=top,

@@ -10,7 +10,7 @@ from schedapp.models.enums import RunState
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.queries.history import RunBrief
 from schedapp.reports.history.timeline import MOST_COUNTED, Mark, Window
-from schedapp.reports.upcoming.timeline import ComingLane
+from schedapp.reports.upcoming.timeline import ComingLane, Paused
 from schedapp.web.links import dashboard_root
 from schedapp.web.presenters import times
 
@@ -71,7 +71,7 @@ class Painter:
         return SafeString(f'<svg class="recent" width="{RECENT * 7}" height="24" data-marks>{"".join(shapes)}</svg>')
 
     def lane(self, marks: list[Mark], upcoming: ComingLane, window: Window) -> SafeString:
-        shapes = [_hatch(window, p.start, p.end, p.trigger, p.reason) for p in upcoming.pauses]
+        shapes = [self._hatch(pause, window) for pause in upcoming.pauses]
         usual = f"\nUsually takes {times.duration(upcoming.usual_seconds)}" if upcoming.usual_seconds else ""
         for trigger_id, name, start, has_more in upcoming.planned:
             words = f"Planned by {escape(name)}\n{self.time(start)}{usual}"
@@ -86,6 +86,14 @@ class Painter:
         if marks or upcoming.planned:
             shapes[-1] = shapes[-1].replace('tabindex="-1"', 'tabindex="0"', 1)
         return SafeString("".join(shapes))
+
+    def _hatch(self, pause: Paused, window: Window) -> str:
+        """Hatch the whole lane, or only a strip if the pause is one trigger's."""
+        start, end, reason, trigger = pause
+        words = escape(f"{trigger}: {reason}" if trigger else reason)
+        words += f"\n{self.time(start)} {f'to {self.time(end)}' if end else 'onwards'}"
+        top, height = (24, 8) if trigger else (0, 32)
+        return f'<g class="hatched" data-tip="{words}">{_bar(window, start, end or window.end, top, height)}</g>'
 
     def _mark(self, mark: Mark, window: Window) -> str:
         run, start, end, neighbours = mark
@@ -117,10 +125,3 @@ def _bar(window: Window, start: int, end: int, top: float, height: int) -> str:
     left = window.share(start)
     width = max(window.share(end) - left, _THINNEST)
     return f'<rect x="{left:.2f}%" y="{top}" width="{width:.2f}%" height="{height}"/>'
-
-
-def _hatch(window: Window, start: int, end: int, trigger: str, reason: str) -> str:
-    """Hatch a pause: the whole lane, or only a strip if it is one trigger's."""
-    words = escape(f"{trigger}: {reason}" if trigger else reason)
-    top, height = (24, 8) if trigger else (0, 32)
-    return f'<g class="hatched" data-tip="{words}">{_bar(window, start, end, top, height)}</g>'

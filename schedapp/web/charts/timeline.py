@@ -12,6 +12,7 @@ from schedapp.models import Job, Run
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.timeline import Window, outages, past_marks
+from schedapp.reports.upcoming.interruptions import maintenance_and_outages
 from schedapp.reports.upcoming.timeline import coming_lanes
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.zones import clock_changes, get_zone, offset_at, zone_names
@@ -88,6 +89,7 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
         "lanes": [lane(job) for job in page],
         "ticks": _ticks(window, chosen.tick_seconds, zone, changes),
         "changes": changes,
+        "interruptions": maintenance_and_outages(now, window.start // SECOND, window.end // SECOND),
         "outages": [_outage(window, start, end, painter) for start, end in outages(window)],
     }
 

@@ -10,15 +10,16 @@ from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.models import Trigger
-from schedapp.models.queries.volume import volumes
 from schedapp.models.scope import Scope
 from schedapp.reports.upcoming.agenda import agenda
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.forecast import forecast
+from schedapp.reports.upcoming.interruptions import interruptions
+from schedapp.reports.upcoming.periods import figures_between
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.days import day_at, day_start, to_day
 from schedapp.timetable.instants import to_date, to_datetime, to_instant
-from schedapp.web.charts.calendar_grid import chart_of, days_from, fill
+from schedapp.web.charts.calendar_grid import Cell, Measure, chart_of, days_from, fill
 from schedapp.web.forms.planning import AgendaQuery, CalendarForm
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.middleware.display_zone import shown_zone
@@ -41,7 +42,7 @@ def calendar(request: Request) -> HttpResponse:
         chosen, scope = form.values()["date"], form.scope()
     except InvalidInput as error:
         return render(request, _PAGE, context | {"problem": str(error)}, status=422)
-    zone, instant = shown_zone(), to_instant(now)
+    zone, instant, context["chosen"] = shown_zone(), to_instant(now), chosen
     today = to_date(day_at(zone, instant))
     if request.htmx.target == "agenda":
         return render(request, "schedapp/planning/agenda.html", context | _agenda(request, scope, instant, 3600))
@@ -66,24 +67,33 @@ def calendar(request: Request) -> HttpResponse:
     days, load = days_from(first, count, zone, by_hour=view == "week"), forecast(now, start, end, scope)
     hours = sorted((cell for day in days for hour in day.hours for cell in hour), key=lambda cell: cell.start)
     cells = hours or [day.whole for day in days]
-    begun = [cell for cell in cells if cell.start <= instant]
-    past = volumes([cell.start for cell in begun] + [cell.end for cell in begun[-1:]], scope)
-    context["past_shades"], context["future_shades"] = fill(cells, past, load, instant)
+    measure = Measure.AT_ONCE if request.GET.get("measure") == Measure.AT_ONCE else Measure.RUNS
+    figures = figures_between(now, [*(cell.start for cell in cells), end], scope, load)
+    held_up = interruptions(now, start, end, scope)
     query = request.GET.copy()
     for name in ("at", "span", "skip"):
         query.pop(name, None)
     context |= {
+        "measure": measure,
+        "shades": fill(cells, figures, held_up, measure, instant),
+        "has_missed": any(each.missed for each in figures),
+        "has_failed": any(each.failed for each in figures),
+        "interruptions": held_up,
         "days": days,
         "weeks": [days[index : index + 7] for index in range(0, count, 7)],
         "load": load,
         "peak": load.peak(start, end),
         "chart": chart_of(load, days),
         "busiest": [(minute, to_instant(minute.at)) for minute in load.busiest()],
+        "shortages": [(shortage, to_instant(shortage.first_at)) for shortage in load.shortages],
         "cell_link": f"?{query.urlencode()}{'&' if query else ''}",
     }
-    present = next((cell for cell in cells if cell.is_now), None)
-    if present or request.GET.get("at"):
-        opened = present or cells[0]
+    if view == "month" and chosen:
+        wanted: Cell | None = cells[to_day(chosen) - first]
+    else:
+        wanted = next((cell for cell in cells if cell.is_now), None)
+    if wanted or request.GET.get("at"):
+        opened = wanted or cells[0]
         context |= _agenda(request, scope, opened.start, opened.length)
     return render(request, _PAGE, context)
 
@@ -112,7 +122,7 @@ def _agenda(request: Request, scope: Scope, start: int, length: int) -> dict[str
         "opened_length": length,
         "is_whole_day": length > 20 * 3600,
         "rows_before": max(0, passed - rows) if passed else None,
-        "rows_after": passed + rows if passed + rows < found.coming_total else None,
+        "rows_after": passed + rows if passed + rows < found.total else None,
     }
 
 

@@ -1,18 +1,21 @@
 """How many runs will be under way in each coming minute, from the timetables and the jobs' real durations."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 from heapq import nlargest
 from itertools import accumulate, count
 from math import ceil
-from operator import add, itemgetter
+from operator import add, itemgetter, sub
 
 from schedapp.models import Process, Run
 from schedapp.models.enums import ProcessRole, RunState
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.reports.upcoming.forecast.durations import JobDurations
+from schedapp.reports.upcoming.forecast.limits import Limit, LimitKind, limits_on
 from schedapp.reports.upcoming.forecast.weeks import load_between
-from schedapp.reports.upcoming.planned import planned_triggers
+from schedapp.reports.upcoming.planned import Planned, planned_triggers
+from schedapp.timetable.fire_counts import Fires, count_fires, sum_by_period
 from schedapp.timetable.instants import to_datetime, to_instant
 
 MOST_DAYS = 42
@@ -28,20 +31,47 @@ class Minute:
 
 
 @dataclass(frozen=True)
+class Shortage:
+    """A pool, or the workers of some queues, that will have too few slots."""
+
+    kind: LimitKind
+    name: str
+    slots: int
+    needed: int  # At its worst.
+    minutes: int
+    first_at: datetime
+
+
+@dataclass(frozen=True)
 class Forecast:
     start: int  # The instant of the first minute.
-    running: list[int]  # For each minute, the runs under way at some point in it.
+    running: list[int]  # For each minute, the runs under way at some point in it, or waiting for a slot.
     starting: list[int]
     capacity: int  # Slots of the workers that are alive now.
     triggers: int
     unmeasured: int  # Triggers whose job has no usual duration, counted as taking under a minute.
+    waiting: list[int] = field(default_factory=list)  # Those of `running` that find no slot. Empty if none ever do.
+    shortages: list[Shortage] = field(default_factory=list)
+    dense: list[Planned] = field(default_factory=list)  # Triggers that may fire twice in a minute.
+    other_starts: list[int] = field(default_factory=list)  # As `starting`, without the dense triggers.
 
     def peak(self, start: int, end: int) -> int:
-        minutes = slice(max(0, (start - self.start) // 60), max(0, ceil((end - self.start) / 60)))
-        return max(self.running[minutes], default=0)
+        return max(self.running[self._minutes(start, end)], default=0)
+
+    def is_over_capacity(self, start: int, end: int) -> bool:
+        return any(self.waiting[self._minutes(start, end)])
 
     def minutes_over_capacity(self) -> int:
-        return sum(running > self.capacity for running in self.running) if self.capacity else 0
+        return len(self.waiting) - self.waiting.count(0)
+
+    def runs_between(self, edges: list[int]) -> list[int]:
+        """Count the runs that will start between each pair of neighbouring instants, which are whole minutes."""
+        counts = sum_by_period(self.other_starts, self.start, edges)
+        fires = [
+            Fires(walk.table, walk.jitter, [span[:2] for span in walk.spans(0, edges[-1]) if not span.pause])
+            for walk in (trigger.walk for trigger in self.dense)
+        ]
+        return list(map(add, counts, count_fires(fires, edges))) if fires else counts
 
     def busiest(self) -> list[Minute]:
         """Take only minutes in which something starts, or one long run would fill the list. The earlier wins a tie."""
@@ -51,24 +81,77 @@ class Forecast:
             for running, starting, earliness in nlargest(_BUSIEST, minutes)
         ]
 
+    def _minutes(self, start: int, end: int) -> slice:
+        return slice(max(0, (start - self.start) // 60), max(0, ceil((end - self.start) / 60)))
+
 
 def forecast(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, without: int | None = None) -> Forecast:
     """Forecast from `start`, or now if that is later, up to `end`. `without` is a trigger to leave out."""
     this_minute = to_instant(now) // 60 * 60
     start = max(start // 60 * 60, this_minute)
-    capacity = sum(Process.objects.alive(now).filter(role=ProcessRole.WORKER).values_list("slots", flat=True))
+    workers = list(Process.objects.alive(now).filter(role=ProcessRole.WORKER))
+    capacity = sum(worker.slots for worker in workers)
     if start >= end:
         return Forecast(start, [], [], capacity, 0, 0)
     durations, size = _DURATIONS.at(now), ceil((end - start) / 60)
-    triggers = [(each, durations.get(each.job_id, 1)) for each in planned_triggers(now, scope) if each.id != without]
-    running, starting = load_between(triggers, this_minute, start, start + size * 60, scope)
-    jobs, ending = {trigger.id: trigger.job_id for trigger, _ in triggers}, [0] * (size + 1)
+    triggers = {each.id: each for each in planned_triggers(now, scope) if each.id != without}
+    minutes_left = _minutes_left(durations, this_minute, start)
+
+    def load_of(ids: set[int] | None = None, part: object = None) -> list[list[int]]:
+        chosen = triggers.values() if ids is None else map(triggers.__getitem__, ids)
+        timed = [(trigger, durations.get(trigger.job_id, 1)) for trigger in chosen]
+        running, *starts = load_between(timed, this_minute, start, start + size * 60, scope, part)
+        ending = [0] * (size + 1)
+        for trigger_id, minutes in minutes_left:
+            if trigger_id in (triggers if ids is None else ids):
+                ending[0] += 1
+                ending[min(minutes, size)] -= 1
+        return [list(map(add, running, accumulate(ending))) if ending[0] else running, *starts]
+
+    def demand_on(limit: Limit) -> list[int]:
+        """Where most triggers are under the limit, it is quicker to take away the rest."""
+        if len(limit.trigger_ids) * 2 <= len(triggers):
+            return load_of(limit.trigger_ids, limit[:2])[0]
+        others = triggers.keys() - limit.trigger_ids
+        return list(map(sub, running, load_of(others, limit[:2])[0])) if others else running
+
+    running, starting, other_starts = load_of()
+    peak = max(running)
+    tight = [limit for limit in limits_on(set(triggers), workers) if limit.slots < peak]
+    waiting, shortages = _shortages(tight, demand_on, start)
+    unmeasured = sum(trigger.job_id not in durations for trigger in triggers.values())
+    dense = [trigger for trigger in triggers.values() if trigger.is_dense]
+    return Forecast(
+        start, running, starting, capacity, len(triggers), unmeasured, waiting, shortages, dense, other_starts
+    )
+
+
+def _minutes_left(durations: dict[int, float], this_minute: int, start: int) -> list[tuple[int, int]]:
+    """For each run that is under way, return its trigger's id and how many minutes from `start` it should last."""
     under_way = Run.objects.filter(finished_at=None, state=RunState.RUNNING)
-    for job_id, trigger_id, started in under_way.values_list("job_id", "trigger_id", "started_at"):
-        if started and trigger_id in jobs:
-            expected_end = max(started.timestamp() + durations.get(job_id, 0), this_minute + 1)
-            ending[0] += 1
-            ending[min(max(ceil((expected_end - start) / 60), 0), size)] -= 1
-    running = list(map(add, running, accumulate(ending)))
-    unmeasured = sum(job_id not in durations for job_id in jobs.values())
-    return Forecast(start, running, starting, capacity, len(jobs), unmeasured)
+    return [
+        (trigger_id, max(ceil((max(started.timestamp() + durations.get(job_id, 0), this_minute + 1) - start) / 60), 0))
+        for job_id, trigger_id, started in under_way.values_list("job_id", "trigger_id", "started_at")
+        if started and trigger_id
+    ]
+
+
+def _shortages(
+    limits: list[Limit], demand_on: Callable[[Limit], list[int]], start: int
+) -> tuple[list[int], list[Shortage]]:
+    """Return the runs that wait in each minute, and what for."""
+    held: list[tuple[Limit, list[int]]] = []
+    waiting, shortages = list[int](), []
+    for limit in limits:
+        demand = demand_on(limit)
+        for narrower, excess in held:
+            # A run that waits for its pool, or for a queue's own workers, takes no slot from any other run.
+            if limit.kind == LimitKind.QUEUE and narrower.slots and narrower.trigger_ids <= limit.trigger_ids:
+                demand = list(map(sub, demand, excess))
+        if (needed := max(demand)) > (slots := limit.slots):
+            excess = [runs - slots if runs > slots else 0 for runs in demand]
+            held.append((limit, excess))
+            waiting = list(map(add, waiting, excess)) if waiting else excess
+            first_at = to_datetime(start + 60 * next(minute for minute, runs in enumerate(excess) if runs))
+            shortages.append(Shortage(limit.kind, limit.name, slots, needed, len(excess) - excess.count(0), first_at))
+    return waiting, shortages

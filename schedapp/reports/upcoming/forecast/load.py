@@ -26,6 +26,7 @@ class Share(NamedTuple):
     spans: tuple[tuple[int, int], ...]  # The first and last instants of due times that will run.
     minutes: int  # That a run lasts.
     at_once: int  # Runs that a minute with a fire adds; 0 if it has only one run at a time.
+    is_dense: bool
 
 
 class _Counted(NamedTuple):
@@ -43,11 +44,11 @@ class Load:
     def __init__(self, start: int, size: int) -> None:
         self.start, self.size = start, size
         self._counted: dict[int, _Counted] = {}
-        self._totals = [[0] * size, [0] * size]
+        self._totals = [[0] * size] * 3
         self._since, self._lock = start, Lock()
 
     def of(self, triggers: list[Timed], since: int) -> tuple[list[list[int]], list[Share]]:
-        """Return, for each minute, the runs under way and the triggers that fire; and each trigger's share.
+        """Return, for each minute, the totals of `_add_up`; and each trigger's share.
 
         Minutes before the instant `since` hold nothing of use.
         """
@@ -86,15 +87,15 @@ class Load:
             unfinished = table.next_after(since - walk.jitter - (minutes - 1) * 60 - 1)
             if unfinished is None or unfinished >= spans[0][0]:
                 spans[0] = max(first, table.start), spans[0][1]
-        return Share(table, walk.jitter, tuple(spans), minutes, at_once)
+        return Share(table, walk.jitter, tuple(spans), minutes, at_once, trigger.is_dense)
 
 
 def _add_up(shares: list[Share], start: int, size: int) -> list[Iterable[int]]:
-    """Return, for each minute, the runs under way and the triggers that fire."""
-    starting, busy, begun, ended = Tally(), Tally(), Tally(), Tally()
+    """Return, for each minute, the runs under way, the triggers that fire, and those of them that are not dense."""
+    dense, sparse, busy, begun, ended = (Tally() for _ in range(5))
     for share in shares:
         starts = start_minutes(share.table, share.jitter, share.spans, start, size)
-        starting.add(starts)
+        (dense if share.is_dense else sparse).add(starts)
         if share.at_once:
             begun.add(starts, share.at_once)
             ended.add(starts << share.minutes, share.at_once)
@@ -105,4 +106,5 @@ def _add_up(shares: list[Share], start: int, size: int) -> list[Iterable[int]]:
                 starts, covered = starts | starts << step, covered + step
             busy.add(starts)
     overlapping = accumulate(map(sub, begun.totals(size), ended.totals(size)))
-    return [map(add, busy.totals(size), overlapping), starting.totals(size)]
+    others = sparse.totals(size)
+    return [map(add, busy.totals(size), overlapping), map(add, others, dense.totals(size)), others]

@@ -3,6 +3,7 @@
 With 10,000 triggers, that makes a week that nobody has looked at yet take about 75 ms instead of 360.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import chain, cycle, islice
@@ -22,8 +23,11 @@ _FURTHEST = 400 * DAY  # Beyond this, looking for clock changes would cost more 
 _LEAD_IN = 2 * DAY  # The rest of today, and a day for runs that reach into the week that is repeated.
 
 
-def load_between(triggers: list[Timed], now: int, start: int, end: int, scope: Scope) -> list[list[int]]:
-    """Return, for each minute, the runs under way and the triggers that fire. The times are whole minutes."""
+def load_between(triggers: list[Timed], now: int, start: int, end: int, scope: Scope, part: object) -> list[list[int]]:
+    """Return, for each minute, the totals of a `Load`. The times are whole minutes.
+
+    `part` is a name for the triggers, if they are only some of the scope's.
+    """
     today = now // DAY * DAY
     near = today, today + _LEAD_IN + _WEEK
     # Whole days, so that the same load serves all day; and one before, for runs that reach into the span.
@@ -38,14 +42,16 @@ def load_between(triggers: list[Timed], now: int, start: int, end: int, scope: S
         skipped = first if first < len(lead_in) else len(lead_in) + (first - len(lead_in)) % len(week)
         return list(islice(chain(lead_in, cycle(week)), skipped, skipped + (end - start) // 60))
 
-    totals, shares = _load(near, scope).of(triggers, now)
+    totals, shares = _loads(near, scope)[part].of(triggers, now)
     if end <= near[1]:
         return [minutes(near, each) for each in totals]
     repeats = _repeats(today, end)
     others = [timed for timed, share in zip(triggers, shares, strict=True) if not repeats(timed[0], share)]
+    if not others:
+        return [repeated(each) for each in totals]
     if len(others) * 2 > len(triggers):
-        return [minutes(far, each) for each in _load(far, scope).of(triggers, now)[0]]
-    (wrong, _), (right, _) = (_load(days, scope, only_irregular=True).of(others, now) for days in (near, far))
+        return [minutes(far, each) for each in _loads(far, scope)[part].of(triggers, now)[0]]
+    (wrong, _), (right, _) = (_loads(days, scope, only_irregular=True)[part].of(others, now) for days in (near, far))
     return [
         list(map(add, repeated(list(map(sub, whole, theirs))), minutes(far, instead)))
         for whole, theirs, instead in zip(totals, wrong, right, strict=True)
@@ -53,9 +59,9 @@ def load_between(triggers: list[Timed], now: int, start: int, end: int, scope: S
 
 
 @lru_cache(maxsize=12)
-def _load(days: tuple[int, int], scope: Scope, only_irregular: bool = False) -> Load:
+def _loads(days: tuple[int, int], scope: Scope, only_irregular: bool = False) -> dict[object, Load]:
     """`scope` and `only_irregular` are part of the cache's key, so that each choice of triggers has its own totals."""
-    return Load(days[0], (days[1] - days[0]) // 60)
+    return defaultdict(lambda: Load(days[0], (days[1] - days[0]) // 60))
 
 
 def _repeats(today: int, end: int) -> Callable[[Planned, Share], bool]:
