@@ -193,7 +193,9 @@ class Views:
         first = self.forecast.start // 60
         assert self.forecast.starting == [minutes[first + n] for n in range(len(self.forecast.starting))], "forecast"
         for cell in self.cells:
-            assert cell.peak == max(minutes[minute] for minute in range(cell.start // 60, cell.end // 60)), "calendar"
+            assert cell.figures.peak == max(minutes[minute] for minute in range(cell.start // 60, cell.end // 60)), (
+                "calendar"
+            )
 
     def check_reasons(self, records):
         for key, code in self.why.items():
