@@ -49,8 +49,30 @@ class Operator:
 
     def act(self):
         actions = [self.edit, self.move, self.pause, self.resume, self.resume, self.skip, self.skip, self.take_back]
-        actions += [self.outage, self.wait_for_jitter] + ([] if self.catches_up else [self.maintain])
+        actions += [self.outage, self.wait] + ([] if self.catches_up else [self.maintain])
         self.random.choice(actions)(self.random.choice(JOBS))
+
+    def act_awkwardly(self):
+        """Set up one of the corners that chance alone seldom reaches."""
+        world, random, job = self.world, self.random, self.random.choice(JOBS)
+        resume_triggers([world.trigger(job)], ADMIN, world.now)
+        self._deploy(job, {"cron": f"{random.randrange(30)}/30 * * * *", "jitter": "20m"}, {})
+        trigger = world.trigger(job)
+        due = trigger.next_due_at
+        before_start = due + timedelta(microseconds=trigger.jitter // 2)
+        corner = random.choice(["limit", "skip", "pause"] + ([] if self.catches_up else ["maintenance"] * 2))
+        if corner == "limit":
+            self._deploy(job, trigger.schedule.definition | {"max_fires": 3}, {})
+            self.skip(job, soonest=3)
+        elif corner == "maintenance":
+            start_maintenance(ADMIN, world.now, before_start + timedelta(hours=1), start=before_start)
+        else:
+            run_until(world, before_start)
+            if corner == "skip":
+                self.skip(job, soonest=1)
+            else:
+                pause_triggers([trigger], ADMIN, world.now)
+                resume_triggers([trigger], ADMIN, world.now)
 
     def edit(self, job):
         while True:
@@ -85,9 +107,9 @@ class Operator:
     def resume(self, _):
         resume_triggers(Trigger.objects.filter(active=False).order_by("id")[:1], ADMIN, self.world.now)
 
-    def skip(self, job):
+    def skip(self, job, soonest=None):
         trigger = self.world.trigger(job)
-        if dues := due_times(trigger, self.world.now):
+        if dues := due_times(trigger, self.world.now)[:soonest]:
             with suppress(InvalidInput):  # It is past `max_fires`.
                 skip_fire(trigger, self.random.choice(dues), ADMIN, self.world.now)
 
@@ -103,7 +125,7 @@ class Operator:
     def outage(self, job):
         self.world.set(self._soon(job))
 
-    def wait_for_jitter(self, job):
+    def wait(self, job):
         run_until(self.world, self._soon(job))
 
     def _soon(self, job, after=None):
@@ -124,6 +146,11 @@ def run_until(world, end):
     while (wakes := world.tick()) and wakes <= end:
         world.work(wakes)
     world.set(end)
+
+
+def calendar_cells(client):
+    days = client.get(reverse("schedapp:calendar")).context["days"]
+    return [cell for day in days for hour in day.hours for cell in hour]
 
 
 def why(trigger, due, now):
@@ -149,9 +176,7 @@ class Views:
         self.skips = [(skip.trigger, skip.start) for skip in client.get("/maintenance/").context["skipped"]]
         self.window = Window(to_micros(now), to_micros(self.end), to_micros(now))
         self.lanes = coming_lanes([trigger.job_id for trigger in self.triggers.values()], self.window, now)
-        days = client.get(reverse("schedapp:calendar")).context["days"]
-        cells = [cell for day in days for hour in day.hours for cell in hour]
-        self.cells = [cell for cell in cells if first < cell.start and cell.end <= last]
+        self.cells = [cell for cell in calendar_cells(client) if first < cell.start and cell.end <= last]
         span = {"start": to_datetime(first + 1).isoformat(), "end": to_datetime(last).isoformat(), "limit": 200}
         self.agenda = api.get("/api/v1/agenda", span).json()["items"]
         self.forecast = forecast(now, first, last // 60 * 60)
@@ -193,9 +218,9 @@ class Views:
         first = self.forecast.start // 60
         assert self.forecast.starting == [minutes[first + n] for n in range(len(self.forecast.starting))], "forecast"
         for cell in self.cells:
-            assert cell.figures.peak == max(minutes[minute] for minute in range(cell.start // 60, cell.end // 60)), (
-                "calendar"
-            )
+            peak = max(minutes[minute] for minute in range(cell.start // 60, cell.end // 60))
+            runs = sum(cell.start <= to_instant(at) < cell.end for each in starts.values() for at in each)
+            assert (cell.amount, cell.figures.peak) == (runs, peak), "calendar"
 
     def check_reasons(self, records):
         for key, code in self.why.items():
@@ -215,6 +240,8 @@ def test_every_view_agrees_with_what_the_scheduler_then_does(shown_world, pages,
     for _ in range(ROUNDS):
         for _ in range(6):
             operator.act()
+        if random.random() < 0.6:
+            operator.act_awkwardly()
         world.work()
         views, earlier = Views(world.now, client, caller), list(Run.objects.values_list("pk", flat=True))
 
@@ -232,6 +259,9 @@ def test_every_view_agrees_with_what_the_scheduler_then_does(shown_world, pages,
         views.check_totals(starts)
         views.check_reasons(records)
 
+    for cell in calendar_cells(client):
+        states = Counter(run.state for (_, due), run in records.items() if cell.start <= to_instant(due) < cell.end)
+        assert (cell.figures.runs, cell.figures.missed) == (states["succeeded"], states["missed"]), "calendar's past"
     for (job, due), run in random.sample(list(records.items()), min(15, len(records))):
         code = {"": "ran", "late": "missed"}.get(run.cause, run.cause)
         assert why(world.trigger(job), due, world.now) == code, "why, afterwards"

@@ -90,7 +90,7 @@ def differences(event: Event, *, can_edit: bool) -> list[Difference]:
     ]
 
 
-def _with_shared(state: dict[str, Any]) -> dict[str, Any]:
+def _with_shared(state: Any) -> Any:
     """Add the shared schedule and the calendars that a trigger's definition only names."""
     if not (timing := state.get("timing")):
         return state

@@ -108,7 +108,7 @@ def _why_missed(skip: Run, times: Times) -> str:
     is_first = times.last <= to_instant(skip.queued_at)
     recorded_at = skip.queued_at if is_first else skip.finished_at or skip.queued_at
     moment = local_moment(to_instant(recorded_at), times.zone)
-    changes = Event.objects.filter(trigger_id=skip.trigger_id, at=recorded_at, action__in=_RECORDING_ACTIONS)
+    changes = Event.objects.filter(trigger__runs=skip, at=recorded_at, action__in=_RECORDING_ACTIONS)
     if action := changes.exclude(door=Door.SYSTEM).values_list("action", flat=True).first():
         return f"was missed: no scheduler had got to it when the trigger was {_RECORDING_ACTIONS[action]} on {moment}"
     if is_first or times.last == to_instant(skip.interval_end):
