@@ -12,6 +12,8 @@ from schedapp.admin.schedules import ScheduleAdmin
 from schedapp.admin.triggers import TriggerAdmin
 from schedapp.engine.access import Role
 from schedapp.models import Job, Run, Schedule, Trigger
+from schedapp.models.enums import Door
+from schedapp.web.middleware.access import View, needs
 
 
 class Site(AdminSite):
@@ -28,6 +30,9 @@ class Site(AdminSite):
     def has_permission(self, request: HttpRequest) -> bool:
         return actor_of(request).role >= Role.VIEWER
 
+    def admin_view(self, view: View, cacheable: bool = False) -> View:  # type: ignore[override]
+        return needs(Role.VIEWER, Door.ADMIN)(super().admin_view(view, cacheable))
+
     def get_urls(self) -> list[URLResolver | URLPattern]:
         # Signing out and changing a password belong to the dashboard, which audits them.
         kept = [
@@ -35,7 +40,8 @@ class Site(AdminSite):
             for url in super().get_urls()
             if isinstance(url, URLResolver) or url.name in ("index", "app_list", "jsi18n")
         ]
-        return [path("login/", RedirectView.as_view(pattern_name="admin:index"), name="login"), *kept]
+        to_index = self.admin_view(RedirectView.as_view(pattern_name="admin:index"))
+        return [path("login/", to_index, name="login"), *kept]
 
 
 site = Site()

@@ -28,7 +28,7 @@ Facts = dict[str, object]
 
 
 def actor_of(request: HttpRequest) -> Actor:
-    """The access middleware has set it, and has already sent anybody who is not signed in to the login page."""
+    """`Site.admin_view` has set it, and has already sent anybody who is not signed in to the login page."""
     actor: Actor = request.actor  # type: ignore[attr-defined]
     return actor
 

@@ -58,3 +58,11 @@ class Feed(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Submission(models.Model):
+    """A form that a browser has sent. See `web/submissions.py`."""
+
+    digest = models.TextField(unique=True)
+    received_at = EpochMicrosField()
+    answer = models.TextField(default="")  # Encrypted, and empty while the first request is under way.

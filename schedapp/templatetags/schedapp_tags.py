@@ -98,6 +98,19 @@ def icon(name: str) -> SafeString:
     )
 
 
+@register.simple_tag(takes_context=True)
+def refreshing(context: Context, element_id: str, seconds: int = 5, also: str = "") -> SafeString:
+    """Write the attributes that keep an element current, by loading its page again. `also` selects more of it."""
+    return format_html(
+        'id="{0}" hx-get="{1}" hx-trigger="every {2}s" hx-select="#{0}" hx-swap="outerHTML" hx-sync="this:drop"'
+        ' hx-disinherit="*"{3}',
+        element_id,
+        context["request"].get_full_path(),
+        seconds,
+        format_html(' hx-select-oob="{}"', also) if also else "",
+    )
+
+
 @register.simple_tag
 def state(name: str, text: str = "", bare: bool = False) -> SafeString:
     """A state's mark and its name. With `bare`, only screen readers and the tooltip get the name."""

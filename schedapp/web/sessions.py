@@ -7,18 +7,33 @@ from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.middleware.csrf import get_token, rotate_token
 from django.shortcuts import render
 from django.urls import reverse
 
 from schedapp.engine.accounts.passwords import note_sign_in
+from schedapp.models.account import credential_digest
 from schedapp.models.clock import current_time
 from schedapp.web.links import first_own_url
 
+_OLD_CSRF_DIGEST = "schedapp_old_csrf_digest"
+
 
 def start_session(request: HttpRequest, user: User, method: str, then: str = "") -> HttpResponse:
+    get_token(request)
+    secret = request.META["CSRF_COOKIE"]
     login(request, user, "django.contrib.auth.backends.ModelBackend")
+    # The form can be sent again until the next page arrives, and Django's new secret would have that refused.
+    request.META["CSRF_COOKIE"], request.session[_OLD_CSRF_DIGEST] = secret, credential_digest(secret)
     note_sign_in(user, method, client_address(request), current_time())
     return HttpResponseRedirect(then or reverse("schedapp:overview"))
+
+
+def finish_signing_in(request: HttpRequest) -> None:
+    """Replace the CSRF secret with the first page of a session."""
+    digest = credential_digest(request.META.get("CSRF_COOKIE", ""))
+    if request.method == "GET" and request.session.get(_OLD_CSRF_DIGEST) == digest:
+        rotate_token(request)
 
 
 def next_page(request: HttpRequest) -> str:

@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 from axes.models import AccessAttempt
 from django.contrib.auth.models import User
-from django.contrib.auth.tokens import default_token_generator
 from django.db.models import F
 from django.test import Client
 
@@ -94,7 +93,7 @@ def test_a_reset_ends_the_password_the_sessions_and_earlier_links(pages, user_wi
     for _ in range(5):
         sign_in("viewer", "forgotten")
     earlier = passwords.reset_password(user, SYSTEM, current_time())
-    link = pages("admin").post(f"/users/{user.pk}/", {"form": "reset"}).context["link"]
+    link = pages("admin").post(f"/users/{user.pk}/", {"form": "reset"}, follow=True).context["link"]
     assert not is_signed_in(session)
     assert client.get(earlier).status_code == 404
     client.post(link, {"password": NEW})
@@ -106,9 +105,19 @@ def test_a_reset_ends_the_password_the_sessions_and_earlier_links(pages, user_wi
 def test_an_invitation_ends_after_three_days(api, client, monkeypatch):
     link = api().post("/api/v1/users", {"name": "new", "role": "Editor"}, "application/json").json()["link"]
     assert client.get(link).status_code == 200
-    later = default_token_generator._now() + timedelta(days=3, minutes=1)
-    monkeypatch.setattr(default_token_generator, "_now", lambda: later)
+    later = passwords.link_tokens._now() + timedelta(days=3, minutes=1)
+    monkeypatch.setattr(passwords.link_tokens, "_now", lambda: later)
     assert client.get(link).status_code == 404
+
+
+def test_an_invitation_outlasts_a_change_of_email_address(pages, client):
+    admin = pages()
+    link = admin.post("/users/", {"name": "new", "role": "editor"}, follow=True).context["link"]
+    user = users.find_user("new")
+    admin.post(f"/users/{user.pk}/", {"form": "user", "role": "editor", "email": "new@example.com"})
+    assert users.find_user("new").email == "new@example.com"
+    client.post(link, {"password": NEW})
+    assert is_signed_in(client)
 
 
 def test_a_new_role_or_being_disabled_applies_to_open_sessions_and_tokens(pages, api, user_with):

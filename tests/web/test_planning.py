@@ -165,7 +165,7 @@ def test_a_maintenance_pause_for_a_label_ends_by_itself(shown_world, pages):
 
 
 def make_feed(client, **fields):
-    text = client.post("/feeds/", {"name": "Jobs", **fields}).text
+    text = client.post("/feeds/", {"name": "Jobs", **fields}, follow=True).text
     return urlsplit(re.search(r'data-copy="([^"]+)"', text)[1]).path
 
 

@@ -91,7 +91,8 @@ def test_everything_works_under_a_path_that_is_also_a_pages(installation, oidc_p
     for sent in ("/jobs", ""):
         assert visitor.send(sent + stylesheet).status_code == 200
         assert visitor.send(f"{sent}/healthz").text == "no scheduler is ticking\n"
-    feed = re.search(rf"{PUBLIC}/jobs/feeds/[\w-]+\.ics", visitor.submit("/jobs/feeds/", name="All").text)[0]
+    made = visitor.send(visitor.submit("/jobs/feeds/", name="All").headers["Location"])
+    feed = re.search(rf"{PUBLIC}/jobs/feeds/[\w-]+\.ics", made.text)[0]
     assert Visitor(port).send(feed).text.startswith("BEGIN:VCALENDAR")
 
     assert f"{PUBLIC}/jobs/password/?token=" in installation.cli("users", "invite", "bot", "--role", "viewer").stdout

@@ -5,7 +5,7 @@ from datetime import datetime
 from axes.utils import reset as forget_failed_sign_ins
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
-from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import PermissionDenied, ValidationError
 
 from schedapp import page_paths
@@ -17,6 +17,15 @@ from schedapp.spec.base import storable
 from schedapp.spec.problems import InvalidInput
 
 _LONGEST_PASSWORD = 1000
+
+
+class _LinkTokens(PasswordResetTokenGenerator):
+    def _make_hash_value(self, user: User, timestamp: int) -> str:  # type: ignore[override]
+        """Leave out the email address. Links are handed over and not mailed, so changing it must not end them."""
+        return super()._make_hash_value(User(pk=user.pk, password=user.password, last_login=user.last_login), timestamp)
+
+
+link_tokens = _LinkTokens()
 
 
 def set_password(user: User, password: str) -> None:
@@ -60,13 +69,13 @@ def reset_password(user: User, actor: Actor, now: datetime) -> str:
 
 def password_path(user: User) -> str:
     """Return the path of a link that sets the user's password once, within three days."""
-    return f"{page_paths.PASSWORD}?token={user.pk}.{default_token_generator.make_token(user)}"
+    return f"{page_paths.PASSWORD}?token={user.pk}.{link_tokens.make_token(user)}"
 
 
 def user_for_link(token: str) -> User | None:
     key, _, signature = token.partition(".")
     user = User.objects.filter(pk=int(key), is_active=True).first() if key.isdecimal() and len(key) < 10 else None
-    return user if default_token_generator.check_token(user, signature) else None
+    return user if link_tokens.check_token(user, signature) else None
 
 
 def use_link(token: str, password: str, now: datetime) -> User:

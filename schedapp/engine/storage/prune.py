@@ -9,8 +9,9 @@ from django.db.models import Exists, Min, OuterRef, Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
+from schedapp.engine.accounts import submissions
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Bundle, JobRevision, Pause, Reference, Run, Setting, Trigger
+from schedapp.models import Bundle, JobRevision, Pause, Reference, Run, Setting, Submission, Trigger
 from schedapp.models.fields import to_micros
 from schedapp.models.installation import RETENTION, retention
 from schedapp.models.job import ReferenceKind
@@ -41,10 +42,11 @@ def prune(now: datetime) -> Iterator[None]:
     yield from _prune_runs(to_micros(cutoff))
     yield from _prune_pauses(cutoff)
     yield from _prune_bundles(cutoff)
-    expired = Session.objects.filter(expire_date__lt=now)
-    if expired.exists():
-        with write_transaction(idle_timeout=5):
-            expired.delete()
+    sessions = Session.objects.filter(expire_date__lt=now)
+    for expired in (sessions, Submission.objects.filter(received_at__lt=now - submissions.KEPT_FOR)):
+        if expired.exists():
+            with write_transaction(idle_timeout=5):
+                expired.delete()
 
 
 def _prune_logs(cutoff: int) -> Iterator[None]:

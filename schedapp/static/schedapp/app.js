@@ -32,6 +32,7 @@
   }
   function tick() {
     if (document.hidden) return;
+    showAge();
     for (const time of document.querySelectorAll("time[data-relative], time[data-elapsed]")) {
       const ahead = (Date.parse(time.dateTime) - Date.now() - skew) / 1000;
       const length = span(Math.abs(ahead));
@@ -42,61 +43,116 @@
   }
   setInterval(tick, 1000);
 
-  // Polls: any element with hx-trigger="every ...".
-  const isPoll = ({ requestConfig }) =>
-    /\bevery\b/.test(requestConfig.elt.getAttribute("hx-trigger") ?? "") && !requestConfig.triggeringEvent;
+  // Polls: any element with hx-trigger="every ...". A poll waits while what it would replace is in use, and a page
+  // that is not current, for that or any other reason, says how old it is.
+  const POLLS = "[hx-trigger*=every]";
+  const KEY_PAUSE = 5_000, LONG_WAIT = 10_000, LONG_OPEN = 300_000;
+  const isPoll = ({ elt, triggeringEvent }) => elt.matches(POLLS) && !triggeringEvent;
+  let keyedAt = 0;
+  on("keydown", ({ key }) => (keyedAt = key === "Escape" ? 0 : Date.now()));
   function inUse(region) {
     const focused = document.activeElement;
     const selection = getSelection();
+    const isAtWork = Date.now() - keyedAt < KEY_PAUSE || focused.matches("input:not([type=checkbox]), textarea, select");
     return (
-      (focused !== document.body && region.contains(focused) && focused.matches(":focus-visible, :active, select")) ||
-      region.querySelector("[data-select]:checked, .menu[open], dialog[open], a:active, button:active") ||
+      (region !== focused && region.contains(focused) && isAtWork) ||
+      region.contains(askingForm) ||
+      region.querySelector("[data-select]:checked, .menu[open], a:active, button:active") ||
       (!selection.isCollapsed && region.contains(selection.anchorNode))
     );
   }
   on("htmx:configRequest", ({ detail }) => {
     if (detail.verb !== "get") detail.headers["X-CSRFToken"] = page.csrf;
-    if (isPoll({ requestConfig: detail })) detail.headers["X-Poll"] = "true";
+    if (isPoll(detail)) detail.headers["X-Poll"] = "true";
   });
   on("htmx:beforeRequest", (event) => {
-    if (document.hidden && isPoll(event.detail)) event.preventDefault();
+    if (document.hidden && isPoll(event.detail.requestConfig)) event.preventDefault();
   });
-  const scrolled = new Map();
+  const waitingSince = new Map();
   on("htmx:beforeSwap", ({ detail }) => {
-    const appends = /^(before|after|none)/.test(detail.requestConfig.elt.getAttribute("hx-swap") ?? "");
-    if (isPoll(detail) && !appends && inUse(detail.target)) detail.shouldSwap = false;
+    const poll = detail.requestConfig.elt;
+    if (!isPoll(detail.requestConfig) || poll.matches("[data-appends]") || !detail.shouldSwap) return;
+    const regions = [detail.target, ...document.querySelectorAll(poll.getAttribute("hx-select-oob"))];
+    detail.shouldSwap = !regions.some(inUse);
+    if (detail.shouldSwap) waitingSince.delete(poll);
+    else if (!waitingSince.has(poll)) waitingSince.set(poll, Date.now());
+  });
+
+  // A swap keeps the reader's place: how far boxes are scrolled, and which link or button has the focus.
+  const scrolled = new Map();
+  const namesakes = (control) => [...document.querySelectorAll(control.localName)].filter((other) =>
+    ["href", "form", "name", "value"].every((name) => other.getAttribute(name) === control.getAttribute(name)));
+  let focus = null;
+  let drawnAt = Date.now();
+  on("htmx:beforeSwap", ({ detail }) => {
     if (!detail.shouldSwap) return;
     for (const box of detail.target.querySelectorAll(".scroll[id]")) scrolled.set(box.id, [box.scrollLeft, box.scrollTop]);
+    const control = document.activeElement;
+    focus = isPoll(detail.requestConfig) && control !== document.body && { control, place: namesakes(control).indexOf(control) };
+    if (detail.target.closest("main")) drawnAt = Date.now();
   });
   on("htmx:afterSwap", () => {
     for (const [id, place] of scrolled) document.getElementById(id)?.scrollTo(...place);
     scrolled.clear();
+    if (focus && document.activeElement === document.body) {
+      const { control, place } = focus;
+      const twin = namesakes(control)[place];
+      // Focus must not pass from Cancel to the Retry that has taken its place.
+      if (twin?.matches("a") || twin?.textContent === control.textContent) twin.focus({ preventScroll: true });
+    }
+    focus = null;
     showSelection();
   });
 
-  const notice = document.getElementById("connection");
+  let failure = null;
   let heardAt = Date.now();
-  function complain(cause) {
+  let hasTyped = false;
+  on("input", ({ target }) => (hasTyped ||= target.form?.matches("[method=post]")));
+  function staleness() {
+    if (failure) return failure;
+    const since = Math.min(...[...waitingSince].filter(([poll]) => poll.isConnected).map(([, time]) => time));
+    if (Date.now() - since > LONG_WAIT) return { cause: "Not refreshed while you are using it.", since };
+    const isStill = page.method === "GET" && !hasTyped && !document.querySelector(`main ${POLLS}`);
+    return isStill && Date.now() - drawnAt > LONG_OPEN && { cause: "Reload for the latest.", since: drawnAt };
+  }
+  function showAge() {
+    const notice = document.getElementById("connection");
     if (!notice) return;
-    notice.querySelector("[data-cause]").textContent = cause;
-    notice.querySelector("time").dateTime = new Date(heardAt + skew).toISOString();
-    notice.hidden = false;
+    const stale = staleness();
+    notice.hidden = !stale;
+    if (!stale) return;
+    const cause = notice.querySelector("[data-cause]");
+    if (cause.textContent !== stale.cause) cause.textContent = stale.cause;
+    notice.querySelector("time").dateTime = new Date(stale.since + skew).toISOString();
+  }
+  function fail(cause, { requestConfig }) {
+    failure = { cause, since: failure?.since ?? heardAt, poll: isPoll(requestConfig) && requestConfig.elt };
     tick();
   }
-  on("htmx:sendError", () => complain("Connection lost."));
-  on("htmx:timeout", () => complain("The server does not answer."));
-  on("htmx:afterRequest", ({ detail: { xhr } }) => {
-    if (xhr.status >= 400 && xhr.status !== 422) complain(`The server answered with error ${xhr.status}.`);
-    else if (xhr.status && notice) [heardAt, notice.hidden] = [Date.now(), true];
+  on("htmx:sendError", ({ detail }) => fail("Connection lost.", detail));
+  on("htmx:timeout", ({ detail }) => fail("The server does not answer.", detail));
+  on("htmx:afterRequest", ({ detail }) => {
+    const { status } = detail.xhr;
+    if (status >= 400 && status !== 422) return fail(`The server answered with error ${status}.`, detail);
+    if (!status) return;
+    heardAt = Date.now();
+    // One poll's success says nothing of another that is failing.
+    if (!failure?.poll?.isConnected || failure.poll === detail.requestConfig.elt) failure = null;
+    tick();
   });
 
   // data-confirm on a form or on its button asks in a dialog first.
-  function ask(question, button, proceed) {
+  let askingForm = null;
+  function ask(form, question, button, proceed) {
+    askingForm = form;
     const dialog = document.getElementById("confirm");
     dialog.querySelector("p").textContent = question;
     dialog.querySelector("[value=yes]").textContent = button?.textContent.trim() || "Confirm";
     dialog.returnValue = "";
-    dialog.addEventListener("close", () => dialog.returnValue === "yes" && proceed(), { once: true });
+    dialog.addEventListener("close", () => {
+      askingForm = null;
+      if (dialog.returnValue === "yes") proceed();
+    }, { once: true });
     dialog.showModal();
   }
   let confirmed = null;
@@ -106,12 +162,18 @@
     if (!question || confirmed === form) return;
     event.preventDefault();
     event.stopPropagation();
-    ask(question, submitter, () => {
+    ask(form, question, submitter, () => {
       confirmed = form;
       form.requestSubmit(submitter?.isConnected ? submitter : null);
       confirmed = null;
     });
   }, true);
+
+  // data-include names another form, whose values are sent along as they now stand.
+  on("formdata", ({ target, formData }) => {
+    const other = target.dataset.include;
+    if (other) for (const field of new FormData(document.getElementById(other))) formData.append(...field);
+  });
 
   // Selection: data-select on each checkbox, data-select-all above them, data-selection on what acts on them.
   function showSelection() {

@@ -59,10 +59,6 @@
     const isFull = byId("log")?.childElementCount > MOST_LINES && !byId("follow").checked;
     if (isFull && event.detail.elt.matches(".log-end")) event.preventDefault();
   });
-  // Other polls wait while their target is in use. The log's must not, and nothing polls after a 286.
-  on("htmx:beforeSwap", ({ detail }) => {
-    if (detail.requestConfig.elt.matches(".log-end") && [200, 286].includes(detail.xhr.status)) detail.shouldSwap = true;
-  });
 
   let fromBottom = null;
   on("htmx:beforeSwap", ({ detail }) => {

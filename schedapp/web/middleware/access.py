@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
@@ -15,8 +16,10 @@ from django_htmx.middleware import HtmxDetails
 from schedapp.engine.access import Actor, Role
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
+from schedapp.web.sessions import finish_signing_in
+from schedapp.web.submissions import answer_once
 
-View = TypeVar("View", bound=Callable[..., Any])
+View = Callable[..., Any]
 _METHODS = ("GET", "HEAD", "POST", "OPTIONS")  # Or a DELETE would get a page, and seem to have worked.
 
 
@@ -28,30 +31,38 @@ class Request(HttpRequest):
     now: datetime  # Read once, since on PostgreSQL each reading of the clock is a query.
 
 
-def needs(role: Role) -> Callable[[View], View]:
-    """Mark a view with the role that it needs. `Role.NOBODY` makes it public."""
+def needs(role: Role, door: Door = Door.PAGE) -> Callable[[View], View]:
+    """Make a view a page for `role`, whose forms act once. `Role.NOBODY` makes it public."""
 
-    def mark(view: View) -> View:
-        view.role = role  # type: ignore[attr-defined]
-        return view
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def page(request: Request, *args: Any, **kwargs: Any) -> HttpResponse:
+            # A repeat is answered before the role is checked, since the first request may have replaced the session.
+            return answer_once(request, lambda: _admit(request, role, door) or view(request, *args, **kwargs))
 
-    return mark
+        page.role = role  # type: ignore[attr-defined]
+        return page
+
+    return decorate
+
+
+def _admit(request: Request, role: Role, door: Door) -> HttpResponse | None:
+    """Prepare the request for its view, or return the answer that turns it away."""
+    request.actor = Actor.of(request.user, door)
+    if role and not request.user.is_authenticated:
+        if request.htmx:  # Or the login form would be swapped into a corner of the page.
+            page = request.htmx.current_url_abs_path or reverse("schedapp:overview")
+            return HttpResponseClientRedirect(redirect_to_login(page).url)
+        return redirect_to_login(request.get_full_path())
+    request.actor.require(role)
+    request.now = current_time()
+    finish_signing_in(request)
+    return None if request.method in _METHODS else HttpResponseNotAllowed(_METHODS)
 
 
 class AccessMiddleware(MiddlewareMixin):
-    def process_view(self, request: Request, view: Callable[..., Any], *_: object) -> HttpResponse | None:
+    def process_view(self, request: Request, view: Callable[..., Any], *_: object) -> None:
+        # The API has tokens of its own, and the admin applies `needs` to each view as it calls it.
         namespace = request.resolver_match.namespace if request.resolver_match else ""
-        if namespace == "schedapp:api":
-            return None  # It has tokens of its own, and asks the same `Actor.require`.
-        role = Role.VIEWER if namespace == "admin" else getattr(view, "role", None)
-        if role is None:
+        if namespace not in ("schedapp:api", "admin") and not hasattr(view, "role"):
             raise PermissionDenied("This page names no role.")
-        request.actor = Actor.of(request.user, Door.ADMIN if namespace == "admin" else Door.PAGE)
-        if role and not request.user.is_authenticated:
-            if request.htmx:  # Or the login form would be swapped into a corner of the page.
-                page = request.htmx.current_url_abs_path or reverse("schedapp:overview")
-                return HttpResponseClientRedirect(redirect_to_login(page).url)
-            return redirect_to_login(request.get_full_path())
-        request.actor.require(role)
-        request.now = current_time()
-        return None if request.method in _METHODS else HttpResponseNotAllowed(_METHODS)

@@ -37,6 +37,7 @@ class LogView:
     earlier: str = ""  # The URL of the lines before these.
     later: str = ""  # The URL of the lines after these, for a button.
     poll: str = ""  # The URL of the lines after these, while they are still being printed.
+    search_again: str = ""  # The URL of this search, while more lines may yet match.
     removed: str = ""  # Says what the disk had no room for before these lines, or what could not be searched.
     is_behind: bool = False
     is_unchanged: bool = False
@@ -50,6 +51,7 @@ class LogView:
         if view.search:
             view.removed = logs.unsearched_notice(attempt)
             view.lines = logs.search_log(attempt.pk, view.search, view.stream)
+            view.search_again = "" if attempt.finished_at or view.is_full else view._url(q=search)
         elif (before := query["before"]) is not None:
             page = logs.log_before(attempt.pk, before, view.stream)
             view.lines, view.earlier = page.lines, view._earlier(page)
@@ -121,8 +123,8 @@ class LogView:
         )
         return "" if is_top else self._url(before=page.start)
 
-    def _url(self, **cursors: int) -> str:
-        return f"{reverse('schedapp:log', args=[self.attempt.pk])}?{urlencode({'stream': self.stream, **cursors})}"
+    def _url(self, **query: int | str) -> str:
+        return f"{reverse('schedapp:log', args=[self.attempt.pk])}?{urlencode({'stream': self.stream, **query})}"
 
     def _rows(self, lines: list[LogLine]) -> SafeString:
         """Build the HTML here, because a template takes ten times as long over 500 lines."""

@@ -3,7 +3,9 @@
 import hashlib
 from datetime import timedelta
 from typing import Any
+from urllib.parse import urlencode
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
@@ -24,6 +26,7 @@ from schedapp.web.views.triggers import trigger_or_404
 
 PAGE_SIZE = 50
 _HAS_CHANGED = "Things have changed since that dry run, so nothing was started. Here is what would happen now."
+_WAS_EDITED = "You changed the form after the dry run, so nothing was started. Here is the new dry run."
 
 
 @needs(Role.VIEWER)
@@ -36,6 +39,10 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
         raise Http404(f"the stored schedule of {trigger} cannot be read")
     spec, today = trigger.timing().spec, now.astimezone(trigger.timing().table.zone).date()
     asked = {"from": str(today - timedelta(7)), "to": str(today), "reprocess": "none"} | request.GET.dict()
+    typed = {name: request.POST.get(name, asked[name]) for name in ("from", "to", "reprocess")}
+    if any(value != asked[name] for name, value in typed.items()):
+        messages.warning(request, _WAS_EDITED)
+        return redirect(f"{request.path}?{urlencode(typed)}")
     form = BackfillForm(spec.timezone, data=asked if "from" in request.GET or start.is_bound else None, initial=asked)
     context: dict[str, Any] = {"trigger": trigger, "spec": spec, "form": form, "start": start}
     context["backfills"] = progress_of(trigger.backfills.order_by("-pk")[:20])

@@ -15,17 +15,18 @@ from schedapp.reports.upcoming.feed import DAYS, feed_text, scopes_in_words
 from schedapp.web.actions import action
 from schedapp.web.forms.planning import FeedForm
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.shown_once import show_once, shown_once
 
 
 @needs(Role.VIEWER)
 @never_cache
 def feeds(request: Request) -> HttpResponse:
     form = FeedForm.for_request(request, initial=request.GET.dict())
-    context: dict[str, Any] = {"form": form, "days": DAYS}
+    context: dict[str, Any] = {"form": form, "days": DAYS, **shown_once(request)}
     if form.is_valid():
         with form.showing_refusals():
             feed, address = create_feed(form.cleaned_data["name"], form.scope(), request.actor, request.now)
-            context |= {"made": feed, "address": address, "form": FeedForm()}
+            return show_once(request, made=feed.name, address=address)
     page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
     context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}
     return render(request, "schedapp/planning/feeds.html", context, status=422 if form.errors else 200)

@@ -59,7 +59,10 @@ def setup(request: Request) -> HttpResponse:
 def choose_password(request: Request) -> HttpResponse:
     token, form = request.GET.get("token", ""), ChoosePasswordForm.for_request(request)
     if not (user := user_for_link(token)):
-        message = "It has been used, or is more than three days old. Ask an administrator for a new one."
+        message = (
+            "It has been used or replaced, it is more than three days old, or its account is disabled. "
+            "Ask an administrator for a new one."
+        )
         return notice(request, "This link has ended", message, 404)
     if form.is_valid():
         with form.showing_refusals():

@@ -18,6 +18,7 @@ from schedapp.web.actions import action
 from schedapp.web.forms.accounts import ChangePasswordForm, InvitationForm, TokenForm, UserForm
 from schedapp.web.links import absolute_url, page_url
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.shown_once import show_once, shown_once
 
 
 @needs(Role.VIEWER)
@@ -33,7 +34,7 @@ def account(request: Request) -> HttpResponse:
             update_session_auth_hash(request, user)
             messages.success(request, "Your password is changed, and your other sessions are signed out.")
             return redirect("schedapp:account")
-    return render(request, "schedapp/accounts/account.html", {"form": form} | _tokens(request, user))
+    return _page_with_tokens(request, user, "schedapp/accounts/account.html", {"form": form})
 
 
 def _posted(request: Request, form_name: str) -> QueryDict | None:
@@ -41,19 +42,18 @@ def _posted(request: Request, form_name: str) -> QueryDict | None:
     return request.POST if request.POST.get("form") == form_name else None
 
 
-def _tokens(request: Request, user: User) -> dict[str, Any]:
-    """Return the context for the panel of tokens, after making one if that was asked for."""
+def _page_with_tokens(request: Request, user: User, template: str, context: dict[str, Any]) -> HttpResponse:
+    """Make a token if that was asked for, or else render a page that has the panel of tokens."""
     now, form = request.now, TokenForm(_posted(request, "token"))
-    context: dict[str, Any] = {"person": user, "token_form": form}
     if form.is_valid():
         name, lifetime = form.cleaned_data["token_name"], form.cleaned_data["expires_in"]
         try:
-            token = accounts.create_token(user, request.actor, now, name, lifetime)
-            context |= {"new_token": token, "token_form": TokenForm()}
+            return show_once(request, new_token=accounts.create_token(user, request.actor, now, name, lifetime))
         except InvalidInput as error:
             form.add_error("token_name", [problem.message for problem in error.problems])
     tokens = accounts.tokens_of(request.actor).filter(user=user, revoked_at=None).order_by("-id")
-    return context | {"tokens": [(token, token.state(now)) for token in tokens]}
+    context |= {"person": user, "token_form": form, "tokens": [(token, token.state(now)) for token in tokens]}
+    return render(request, template, context | shown_once(request))
 
 
 @action(Role.VIEWER)
@@ -70,10 +70,10 @@ def users(request: Request) -> HttpResponse:
         with form.showing_refusals():
             user = accounts.create_user(**form.cleaned_data, password=None, actor=request.actor, now=request.now)
             link = absolute_url(request, page_url(passwords.password_path(user)))
-            context |= {"form": InvitationForm(), "person": user, "link": link}
+            return show_once(request, link=link, invited=user.username)
     people = User.objects.prefetch_related("groups", "identities").order_by("-is_active", "username")
     context["people"] = [(user, given_role(user).label, accounts.account_state(user)) for user in people]
-    return render(request, "schedapp/accounts/users.html", context)
+    return render(request, "schedapp/accounts/users.html", context | shown_once(request))
 
 
 @needs(Role.ADMIN)
@@ -91,11 +91,11 @@ def one_user(request: Request, pk: int) -> HttpResponse:
     elif _posted(request, "reset"):
         try:
             path = passwords.reset_password(user, request.actor, request.now)
-            context["link"] = absolute_url(request, page_url(path))
+            return show_once(request, link=absolute_url(request, page_url(path)))
         except InvalidInput as error:
             messages.error(request, str(error))
     context["status"] = accounts.account_state(user)
-    return render(request, "schedapp/accounts/user.html", context | _tokens(request, user))
+    return _page_with_tokens(request, user, "schedapp/accounts/user.html", context)
 
 
 @action(Role.ADMIN)
