@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum, auto
+from math import ceil
 from typing import Any
 
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
@@ -135,9 +136,10 @@ def clock_set_back(now: datetime) -> list[Problem]:
     count, until = held.aggregate(Count("trigger", distinct=True), Max("end")).values()
     if not count:
         return []
-    cause = f"Due times of {counted(count, 'trigger')} have come round again. Those that ran do not run twice."
+    left = counted(ceil((until - now).total_seconds() / 60), "minute")
+    cause = f"For the next {left}, {counted(count, 'trigger')} will pass over due times that have already run."
     return [
-        Problem(ProblemKind.CLOCK_SET_BACK, "The clock was set back", cause, until, "See triggers", page_paths.TRIGGERS)
+        Problem(ProblemKind.CLOCK_SET_BACK, "The clock was set back", cause, None, "See triggers", page_paths.TRIGGERS)
     ]
 
 
