@@ -19,9 +19,11 @@ test-lowest: .venv/.tools
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml \
 		> $(LOWEST)/lowest.txt
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirements $(LOWEST)/lowest.txt --editable . \
-		aiosmtpd hypothesis pytest pytest-django pytest-timeout
-	PYTHONDONTWRITEBYTECODE= $(LOWEST)/bin/pytest --no-skips tests/test_dependencies.py $(ARGS)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirements $(LOWEST)/lowest.txt --editable . --group dev
+	PYTHONDONTWRITEBYTECODE= $(LOWEST)/bin/pytest --no-skips $(ARGS) tests/test_dependencies.py \
+		tests/timetable/test_calendars.py tests/timetable/test_public_holidays.py \
+		tests/cli/test_manual.py::test_the_published_schema_is_current \
+		'tests/web/test_every_route.py::test_each_role_gets_exactly_the_routes_that_it_may[admin]'
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -42,8 +42,8 @@ def announce(listener: socket.socket) -> None:
 
 
 def serve(listener: socket.socket) -> None:
-    import waitress
     from django.urls import get_resolver
+    from waitress.server import create_server
 
     from schedapp.cli.server.connections import Connection, connection_limit
     from schedapp.cli.server.request_threads import RequestThreads
@@ -54,7 +54,7 @@ def serve(listener: socket.socket) -> None:
     scheme = "https" if settings.SCHEDAPP_PUBLIC_URL.startswith("https:") else "http"
     for number in (signal.SIGTERM, FIRST_CTRL_C):  # As with Ctrl-C, so that the database is closed properly.
         signal.signal(number, lambda *_: sys.exit())
-    server: Any = waitress.create_server(
+    server: Any = create_server(
         application,
         sockets=[listener],
         _dispatcher=RequestThreads(),
