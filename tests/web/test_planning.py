@@ -131,6 +131,7 @@ def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(shown_worl
         ("/calendar/?date=9000-12-31&view=month", 200),
         ("/calendar/?date=1971-01-01", 200),
         ("/calendar/?job=nope", 422),
+        ("/calendar/?date=1971-01-01&view=month&measure=x&at=1&span=1", 200),
         ("/calendar/?label=%00&view=x&at=99999999999999999999&span=-1&skip=x", 200),
         ("/clock-changes/?change=x&page=x", 200),
         ("/why/?trigger=99999999999999999999", 404),
@@ -143,6 +144,12 @@ def test_the_agenda_strikes_out_a_holiday_and_offers_a_viewer_no_skip(shown_worl
 )
 def test_odd_addresses_get_an_answer(shown_world, pages, path, status):
     assert pages("viewer").get(path.format(id=shown_world.trigger("report").pk)).status_code == status
+
+
+@pytest.mark.parametrize("route", ["agenda", "days", "interruptions"])
+def test_the_api_answers_for_the_ends_of_time(shown_world, api, route):
+    for start, zone in (("1970-01-01", "Asia/Tokyo"), ("1970-01-01 00:00Z", "America/Lima"), ("9998-12-30", "UTC")):
+        assert api("viewer").get(f"/api/v1/{route}", {"start": start, "timezone": zone}).status_code in (200, 422)
 
 
 def test_a_viewer_can_make_no_one_off_change(shown_world, pages, api):

@@ -1,5 +1,6 @@
 """The times at which schedules were or will be held up: pauses, and outages of the scheduler."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -38,27 +39,35 @@ class Interruption:
 
 def interruptions(now: datetime, start: int, end: int, scope: Scope = EVERYTHING) -> list[Interruption]:
     """Return those that reach into the span from `start` up to `end`, in order of time."""
-    found = maintenance_and_outages(now, start, end, scope) + _own_pauses(start, end, scope)
+    gaps = outages(Window(start * SECOND, end * SECOND, to_micros(now)))
+    return in_order([*_maintenance(start, end, scope), *_own_pauses(start, end, scope), *of_outages(gaps, now)])
+
+
+def in_order(found: Iterable[Interruption]) -> list[Interruption]:
     return sorted(found, key=attrgetter("starts_at"))
 
 
-def maintenance_and_outages(now: datetime, start: int, end: int, scope: Scope = EVERYTHING) -> list[Interruption]:
-    return sorted(_maintenance(start, end, scope) + _outages(now, start, end), key=attrgetter("starts_at"))
+def of_maintenance(pause: Pause, covers_all: bool = False) -> Interruption:
+    covers = f"label {pause.label}" if pause.label and not covers_all else ""
+    return Interruption(InterruptionKind.MAINTENANCE, *_seconds(pause.start, pause.end), pause.reason, covers)
+
+
+def of_outages(gaps: list[tuple[int, int]], now: datetime) -> Iterator[Interruption]:
+    """A restart that was too quick for any fire to be missed is left out."""
+    for down, up in gaps:
+        if up - down > ON_TIME_SECONDS * SECOND:
+            back = None if up == to_micros(now) else to_datetime(up // SECOND)
+            reason = "No scheduler was running." if back else "No scheduler is running."
+            yield Interruption(InterruptionKind.OUTAGE, to_datetime(down // SECOND), back, reason)
 
 
 def _maintenance(start: int, end: int, scope: Scope) -> list[Interruption]:
     pauses = _overlapping(start, end).filter(cause=PauseCause.MAINTENANCE)
-    is_narrowed = scope != EVERYTHING and any(pause.label for pause in pauses)
-    triggers, found = read_triggers(ids=scope.trigger_ids()) if is_narrowed else [], []
-    for pause in pauses:
-        held = sum(applies(pause, trigger) for trigger in triggers)
-        if pause.label and is_narrowed and not held:
-            continue
-        covers = f"label {pause.label}" if pause.label and (not held or held < len(triggers)) else ""
-        found.append(
-            Interruption(InterruptionKind.MAINTENANCE, *_seconds(pause.start, pause.end), pause.reason, covers)
-        )
-    return found
+    if scope == EVERYTHING or not any(pause.label for pause in pauses):
+        return [of_maintenance(pause) for pause in pauses]
+    triggers = read_triggers(ids=scope.trigger_ids())
+    held = {pause: [applies(pause, trigger) for trigger in triggers] for pause in pauses}
+    return [of_maintenance(pause, all(each)) for pause, each in held.items() if any(each)]
 
 
 def _own_pauses(start: int, end: int, scope: Scope) -> list[Interruption]:
@@ -89,17 +98,6 @@ def _summed_up(pauses: list[Interruption]) -> list[Interruption]:
         else first
         for first, until, count in stretches
     ]
-
-
-def _outages(now: datetime, start: int, end: int) -> list[Interruption]:
-    """A restart that was too quick for any fire to be missed is left out."""
-    window, found = Window(start * SECOND, end * SECOND, to_micros(now)), []
-    for down, up in outages(window):
-        if up - down > ON_TIME_SECONDS * SECOND:
-            back = None if up == window.now else to_datetime(up // SECOND)
-            reason = "No scheduler was running." if back else "No scheduler is running."
-            found.append(Interruption(InterruptionKind.OUTAGE, to_datetime(down // SECOND), back, reason))
-    return found
 
 
 def _overlapping(start: int, end: int) -> QuerySet[Pause]:

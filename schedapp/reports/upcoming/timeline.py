@@ -10,6 +10,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from schedapp.models import Pause, Trigger
+from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.reports.history.timeline import Window
@@ -40,6 +41,7 @@ class ComingLane:
     beyond: int | None = None  # The first fire after the window, if there is none in it.
     usual_seconds: float | None = None
     pauses: list[Paused] = field(default_factory=list)
+    maintenance: set[Pause] = field(default_factory=set)  # The maintenance pauses among them.
     zones: set[str] = field(default_factory=set)
 
 
@@ -48,11 +50,12 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
     for row in read_triggers(job_ids=job_ids):
         rows[row.job_id].append(row)
     pauses, overlapping, usual = Pauses(now), _overlapping(job_ids, window), usual_durations(job_ids)
-    found = {}
+    maintenance, found = [pause for pause in overlapping if pause.cause == PauseCause.MAINTENANCE], {}
     for job in job_ids:
         lane = found[job] = _plan(rows[job], window, pauses)
         lane.usual_seconds = usual.get(job)
         lane.pauses = _paused(rows[job], overlapping)
+        lane.maintenance = {pause for pause in maintenance if any(applies(pause, row) for row in rows[job])}
         lane.zones = {row.timezone for row in rows[job]}
     return found
 

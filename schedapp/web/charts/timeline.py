@@ -12,7 +12,7 @@ from schedapp.models import Job, Run
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.timeline import Window, outages, past_marks
-from schedapp.reports.upcoming.interruptions import maintenance_and_outages
+from schedapp.reports.upcoming.interruptions import in_order, of_maintenance, of_outages
 from schedapp.reports.upcoming.timeline import coming_lanes
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.zones import clock_changes, get_zone, offset_at, zone_names
@@ -68,6 +68,7 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
     marks, coming, painter = past_marks(keys, window), coming_lanes(keys, window, now), Painter()
     zone = shown_zone()
     changes = _changes(window, {zone.key}.union(*(upcoming.zones for upcoming in coming.values())))
+    gaps, maintenance = outages(window), {pause for upcoming in coming.values() for pause in upcoming.maintenance}
 
     def lane(job: Job) -> dict[str, Any]:
         upcoming = coming[job.pk]
@@ -89,8 +90,8 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
         "lanes": [lane(job) for job in page],
         "ticks": _ticks(window, chosen.tick_seconds, zone, changes),
         "changes": changes,
-        "interruptions": maintenance_and_outages(now, window.start // SECOND, window.end // SECOND),
-        "outages": [_outage(window, start, end, painter) for start, end in outages(window)],
+        "interruptions": in_order([*map(of_maintenance, maintenance), *of_outages(gaps, now)]),
+        "outages": [_outage(window, start, end, painter) for start, end in gaps],
     }
 
 
