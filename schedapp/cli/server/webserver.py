@@ -57,7 +57,7 @@ def serve(listener: socket.socket) -> None:
     server: Any = create_server(
         application,
         sockets=[listener],
-        _dispatcher=RequestThreads(),
+        _dispatcher=RequestThreads(),  # type: ignore[arg-type]
         connection_limit=connection_limit(),
         ident="schedapp",
         url_scheme=scheme,
