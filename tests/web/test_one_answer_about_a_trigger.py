@@ -94,3 +94,14 @@ def test_a_jittered_fire_can_be_named_by_the_start_that_is_listed(shown_world, t
     Trigger.objects.update(jitter=110_000_000)
     for undo in ([], ["--undo"]):
         assert terminal.json("skip", "job/t", "--at", "2026-06-01 13:01:50", *undo)["due_at"] == "2026-06-01T13:00:00Z"
+
+
+def test_a_pause_that_passed_while_no_scheduler_ran_does_not_use_up_max_fires(pages, shown_world):
+    world = shown_world
+    trigger = world.schedule(cron="0 9 * * *", max_fires=3, missed="all")
+    start_maintenance(ADMIN, world.now, utc("2026-06-04 00:00"))
+    world.set("2026-06-04 08:00")
+    page = page_of(pages("viewer"), trigger)
+    assert page.context["row"].status == "active"
+    listed = [at.day for at, fire, _ in page.context["coming"] if not fire.pause]
+    assert listed == [day for day in range(4, 9) if world.work(f"2026-06-0{day} 09:00")] == [4, 5, 6]

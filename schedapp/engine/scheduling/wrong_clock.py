@@ -30,9 +30,7 @@ def repair_clock(now: datetime) -> None:
     if not ahead.exists():
         return
     with write_transaction():
-        # These begin when they are asked for, so one that has not been lifted is in force.
-        begun = Pause.objects.filter(cause__in=[PauseCause.PAUSED, PauseCause.SUSPENDED], start__gt=now)
-        begun.filter(Q(end=None) | Q(end=F("trigger__resume_at"))).update(start=now)
+        _bring_pauses_back(now)
         isolate(list(ahead.values_list("id", flat=True)), lambda keys: _carry_on_from(now, keys), flag_trigger)
         Attempt.objects.filter(
             state__in=[AttemptState.QUEUED, AttemptState.WAITING],
@@ -40,6 +38,14 @@ def repair_clock(now: datetime) -> None:
             queued_at__gt=limit,
         ).update(not_before=now)
         wake(ProcessRole.SCHEDULER)
+
+
+def _bring_pauses_back(now: datetime) -> None:
+    """Pauses and suspensions begin and are lifted when somebody asks, so those times cannot be in the future."""
+    pauses = Pause.objects.filter(cause__in=[PauseCause.PAUSED, PauseCause.SUSPENDED])
+    pauses.filter(start__gt=now).update(start=now)
+    lifted = Q(cause=PauseCause.SUSPENDED) | Q(trigger__resume_at=None) | Q(end__lt=F("trigger__resume_at"))
+    pauses.filter(lifted, end__gt=now).update(end=now)
 
 
 def _carry_on_from(now: datetime, trigger_ids: list[int]) -> None:

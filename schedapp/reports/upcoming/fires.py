@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache
 
-from django.db.models import F, Q
+from django.db.models import F, Q, Subquery
 
 from schedapp.models import Pause, Trigger
 from schedapp.models.enums import PauseCause
@@ -20,15 +20,17 @@ from schedapp.timetable.walk import Fire, PausedSpan, Walk
 
 
 class Pauses:
-    """Every pause that is in force or still to come, read in one query."""
+    """Every pause that bears on a due time which the scheduler has yet to record, read in one query."""
 
     def __init__(self, now: datetime) -> None:
         self._maintenance: list[Pause] = []
         self._by_trigger: dict[int, list[Pause]] = defaultdict(list)
         self._by_job: dict[int, list[Pause]] = defaultdict(list)
         self._as_span = cache(as_span)
-        # A trigger's own pause that is over can still cover a due time that is waiting out its jitter.
-        lingers = Q(trigger__jitter__gt=0, end__gt=F("trigger__next_due_at")) & ~Q(cause=PauseCause.SUSPENDED)
+        self._now = now
+        # A pause that is over can still cover a due time that is waiting out its jitter, or for a scheduler.
+        first_fire = Trigger.objects.exclude(next_fire_at=None).order_by("next_fire_at").values("next_fire_at")[:1]
+        lingers = Q(end__gt=F("trigger__next_due_at")) | Q(trigger=None, end__gt=Subquery(first_fire))
         for pause in Pause.objects.filter(Q(end=None) | Q(end__gt=now + JUST_AFTER) | lingers):
             if pause.trigger_id:
                 self._by_trigger[pause.trigger_id].append(pause)
@@ -38,6 +40,13 @@ class Pauses:
                 self._maintenance.append(pause)
 
     def of_trigger(self, trigger: Trigger | StoredTrigger) -> list[Pause]:
+        """Return those that are in force or still to come."""
+        return [pause for pause in self._bearing_on(trigger) if self._is_unended(pause)]
+
+    def _is_unended(self, pause: Pause) -> bool:
+        return pause.end is None or pause.end > self._now + JUST_AFTER
+
+    def _bearing_on(self, trigger: Trigger | StoredTrigger) -> list[Pause]:
         if not (self._maintenance or trigger.id in self._by_trigger or trigger.job_id in self._by_job):
             return []
         found = [*self._by_trigger.get(trigger.id, ()), *self._by_job.get(trigger.job_id, ())]
@@ -47,10 +56,11 @@ class Pauses:
         return found
 
     def suspension_of(self, job_id: int) -> Pause | None:
-        return next((pause for pause in self._by_job.get(job_id, ()) if pause.cause == PauseCause.SUSPENDED), None)
+        unended = filter(self._is_unended, self._by_job.get(job_id, ()))
+        return next((pause for pause in unended if pause.cause == PauseCause.SUSPENDED), None)
 
     def spans_of(self, trigger: Trigger | StoredTrigger) -> tuple[PausedSpan, ...]:
-        pauses = self.of_trigger(trigger)
+        pauses = self._bearing_on(trigger)
         return tuple(self._as_span(pause, trigger.jitter // SECOND) for pause in pauses) if pauses else ()
 
     def hold_on(self, trigger: Trigger | StoredTrigger, now: datetime) -> Pause | None:
@@ -108,7 +118,7 @@ def coming_timetable(trigger: Trigger | StoredTrigger, now: datetime, pauses: Pa
 
 def next_fire(trigger: Trigger | StoredTrigger, now: datetime, pauses: Pauses) -> datetime | None:
     """Return what "next run" shows. It is in the past while the trigger is late or catching up."""
-    if not pauses.of_trigger(trigger):
+    if not pauses.spans_of(trigger):
         stored = trigger.next_fire_at
         return from_micros(stored) if isinstance(stored, int) else stored
     return next((fire.starts for fire in coming_fires(trigger, now, pauses)), None)

@@ -51,11 +51,7 @@ def planned_triggers(
     rows = read_triggers(ids=ids, zones=zones, starting_before=until and (until + 1) * SECOND)
     instant = to_instant(now)
     passed = min(instant, since - 1)
-    # A pause that is over still counts for a trigger that no scheduler has brought up to date since.
-    behind = min(
-        (row.next_due_at for row in rows if row.next_due_at and row.next_fire_at), default=END_OF_TIME * SECOND
-    )
-    pauses = Pauses(to_datetime(min(passed, behind // SECOND - 1)))
+    pauses = Pauses(to_datetime(passed))
     for row in rows:
         try:
             if row.next_due_at:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from schedapp.engine.scheduling.pause import pause_triggers
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.engine.scheduling.tick import record_paused
 from schedapp.engine.scheduling.wrong_clock import repair_clock
 from schedapp.reports.health.problems import overview
@@ -70,3 +70,13 @@ def test_a_trigger_that_was_paused_while_the_clock_was_ahead_stays_paused(world)
     assert next_run(world) is None
     record_paused(world.set("2026-06-02 09:00").now)
     assert world.history() == ["09:00 skipped"]
+
+
+def test_a_pause_that_was_lifted_while_the_clock_was_ahead_stays_lifted(world):
+    trigger, began = world.schedule(cron="0 9 * * *"), world.now
+    pause_triggers([trigger], ADMIN, world.now)
+    resume_triggers([trigger], ADMIN, world.set("2026-06-20 12:00").now)
+    world.work("2026-06-21 09:00")
+    repair_clock(world.set(began).now)
+    assert next_run(world) == utc("2026-06-02 09:00")
+    assert world.work("2026-06-02 09:00")
