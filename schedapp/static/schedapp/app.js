@@ -56,7 +56,7 @@
     const isAtWork = Date.now() - keyedAt < KEY_PAUSE || focused.matches("input:not([type=checkbox]), textarea, select");
     return (
       (region !== focused && region.contains(focused) && isAtWork) ||
-      region.contains(askingForm) ||
+      region.contains(asker) ||
       region.querySelector("[data-select]:checked, .menu[open], a:active, button:active") ||
       (!selection.isCollapsed && region.contains(selection.anchorNode))
     );
@@ -142,15 +142,15 @@
   });
 
   // data-confirm on a form or on its button asks in a dialog first.
-  let askingForm = null;
+  let asker = null;
   function ask(form, question, button, proceed) {
-    askingForm = form;
+    asker = button ?? form;
     const dialog = document.getElementById("confirm");
     dialog.querySelector("p").textContent = question;
     dialog.querySelector("[value=yes]").textContent = button?.textContent.trim() || "Confirm";
     dialog.returnValue = "";
     dialog.addEventListener("close", () => {
-      askingForm = null;
+      asker = null;
       if (dialog.returnValue === "yes") proceed();
     }, { once: true });
     dialog.showModal();
