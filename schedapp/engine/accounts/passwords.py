@@ -20,7 +20,7 @@ _LONGEST_PASSWORD = 1000
 
 
 class _LinkTokens(PasswordResetTokenGenerator):
-    def _make_hash_value(self, user: User, timestamp: int) -> str:  # type: ignore[override]
+    def _make_hash_value(self, user: User, timestamp: int) -> str:
         """Leave out the email address. Links are handed over and not mailed, so changing it must not end them."""
         return super()._make_hash_value(User(pk=user.pk, password=user.password, last_login=user.last_login), timestamp)
 
