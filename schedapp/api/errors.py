@@ -1,12 +1,10 @@
 """Every refusal has one shape: `detail` in words, and `problems` that name their fields."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 from ninja import NinjaAPI
@@ -17,8 +15,6 @@ from pydantic import BaseModel
 from schedapp.spec.base import problems_of
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, NotFound
 from schedapp.spec.values import read_json
-
-log = logging.getLogger(__name__)
 
 _STATUS = {Conflict: 409, NeedsConfirmation: 428, PermissionDenied: 403, NotFound: 404, InvalidInput: 422}
 
@@ -58,9 +54,6 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
         return response
     if isinstance(error, HttpError):
         return refusal(error.status_code, f"{error}: {error.__cause__}" if error.__cause__ else str(error))
-    if isinstance(error, OperationalError | InterfaceError):
-        log.error("The API cannot use the database: %s", error)
-        return refusal(503, "The database is busy or cannot be reached. Try again.")
     status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
     return refusal(status, error if isinstance(error, InvalidInput) else str(error))
 
@@ -73,7 +66,7 @@ class _AsInFiles(Parser):
 class RefusingApi(NinjaAPI):
     def __init__(self, **options: Any) -> None:
         super().__init__(parser=_AsInFiles(), **options)
-        for kind in (*_STATUS, ValidationError, AuthenticationError, HttpError, OperationalError, InterfaceError):
+        for kind in (*_STATUS, ValidationError, AuthenticationError, HttpError):
             self.add_exception_handler(kind, _answer)
 
     def validation_error_from_error_contexts(

@@ -17,11 +17,22 @@ from schedapp.models.queries.runs import load_runs
 log = logging.getLogger(__name__)
 
 _Item = TypeVar("_Item")
+# Classes of SQLSTATE: not supported, too many rows, bad data, a broken constraint, and over a limit.
+_STATES_OF_BAD_DATA = ("0A", "21", "22", "23", "54")
 
 
 def is_outage(error: Exception) -> bool:
-    """Whether the database itself is at fault, so that the same work will succeed later."""
-    return isinstance(error, db.Error) and not isinstance(error, db.IntegrityError | db.DataError)
+    """Whether the database itself is at fault, so that the same work will succeed later.
+
+    The class of the exception does not tell: a value that is too large for an index is an `OperationalError`.
+    """
+    if not isinstance(error, db.Error) or isinstance(error, db.IntegrityError | db.DataError):
+        return False
+    if state := getattr(error.__cause__, "sqlstate", None):
+        return not state.startswith(_STATES_OF_BAD_DATA)
+    if name := getattr(error.__cause__, "sqlite_errorname", None):
+        return bool(name != "SQLITE_ERROR")  # Locks, the disk and damage have codes of their own.
+    return isinstance(error, db.OperationalError | db.InterfaceError | transaction.TransactionManagementError)
 
 
 def isolate(items: list[_Item], work: Callable[[list[_Item]], object], give_up: Callable[[_Item, str], object]) -> None:

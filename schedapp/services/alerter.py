@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from django import db
 
+from schedapp.engine.isolation import is_outage
 from schedapp.models import Channel
 from schedapp.models.clock import current_time
 
@@ -71,10 +72,11 @@ def _start(work: Callable[..., None], *arguments: str) -> threading.Thread:
     def run() -> None:
         try:
             work(*arguments)
-        except db.Error as error:
-            log.error("Alerts cannot use the database, and will keep trying: %s", error)
-        except Exception:
-            log.exception("Alerts met a fault, and will keep trying.")
+        except Exception as error:
+            if is_outage(error):
+                log.error("Alerts cannot use the database, and will keep trying: %s", error)
+            else:
+                log.exception("Alerts met a fault, and will keep trying.")
         finally:
             db.connection.close()
 

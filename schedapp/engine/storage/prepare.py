@@ -29,6 +29,8 @@ class CannotOpen(Exception):
 
 def prepare_database() -> None:
     """Create or migrate it, make sure that the key is the one it was made with, and hold it if it is a backup."""
+    if sql.is_postgres():
+        _require_utf8()
     if needs_migrating():
         with migration_lock():
             _migrate()
@@ -43,6 +45,16 @@ def prepare_database() -> None:
             "To go back to this file as it was then, run: schedapp restore --in-place"
         )
     hold_if_restored(current_time())
+
+
+def _require_utf8() -> None:
+    """In any other encoding, PostgreSQL refuses some of the characters that names and failing jobs bring."""
+    [(encoding,)] = sql.query("SHOW server_encoding")
+    if encoding != "UTF8":
+        raise CannotOpen(
+            f"Its encoding is {encoding}, and schedapp needs UTF8. Make another with: createdb --encoding=UTF8 "
+            "--locale=C --template=template0 NAME. If this one is in use, copy it with: pg_dump OLD | psql NAME"
+        )
 
 
 @contextmanager

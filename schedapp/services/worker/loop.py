@@ -12,7 +12,7 @@ from schedapp.engine.execution.claim import claim, open_lanes, renew_leases, sta
 from schedapp.engine.execution.finish import Result, finish, finish_in_isolation
 from schedapp.engine.execution.logs import store_logs
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat
-from schedapp.engine.isolation import is_outage
+from schedapp.engine.isolation import is_outage, isolate
 from schedapp.engine.storage.checkpoints import Checkpoints
 from schedapp.engine.transactions import Lock, write_transaction
 from schedapp.models import Attempt, Process
@@ -78,10 +78,10 @@ class Worker:
         except Exception as error:  # Jobs carry on, and their results wait in the spool.
             if is_outage(error):
                 log.error("The worker cannot use the database, and will keep trying: %s", error)
-                connection.close()
             else:
                 log.exception("The worker met an unexpected error, and will save its results one by one.")
                 self._after_fault = True
+            connection.close()
             flight.is_in_doubt = True
             self._retry_at, self._woken = time.monotonic() + _POLL_SECONDS, True
 
@@ -174,16 +174,18 @@ class Worker:
 
     def _store(self, now: datetime) -> None:
         flight, local_now = self.in_flight, time.time()
-        if flight.logs:
-            store_logs(list(flight.logs.values()), to_micros(now), local_now)
-        for (attempt_id, token), note in flight.notes.items():
-            Attempt.objects.filter(pk=attempt_id, token=token).update(reason=note)
+        logs = list(flight.logs.values())
         results = [
             Result(attempt, outcome, max(local_now - outcome.ended, 0))
             for key, outcome in flight.outcomes.items()
             if (attempt := flight.held[key].attempt)
         ]
-        if self._after_fault:
+        if self._after_fault:  # Notes are dropped: they only say what a job is waiting for, and one may be the cause.
+            isolate(logs, lambda some: store_logs(some, to_micros(now), local_now), lambda *_: None)
             finish_in_isolation(results, now)
-        else:
-            finish(results, now)
+            return
+        if logs:
+            store_logs(logs, to_micros(now), local_now)
+        for (attempt_id, token), note in flight.notes.items():
+            Attempt.objects.filter(pk=attempt_id, token=token).update(reason=note)
+        finish(results, now)

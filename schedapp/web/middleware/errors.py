@@ -2,13 +2,13 @@
 
 import logging
 
-from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.views.defaults import page_not_found
 
+from schedapp.engine.isolation import is_outage
 from schedapp.spec.problems import NotFound
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ class ErrorMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, NotFound):
             return page_not_found(request, Http404(str(error)))
-        if not isinstance(error, OperationalError | InterfaceError):
+        if not is_outage(error):
             return None
         log.error("The web server cannot use the database: %s", error)
         # The error itself can name hosts and users, and the visitor may not be signed in.
