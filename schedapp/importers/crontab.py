@@ -19,6 +19,14 @@ _VARIABLE = re.compile(r"""(["']?)([^\s="']+)\1\s*=(.*)""")
 _HEADER = re.compile(r"\bm\s+h\s+dom\b|^[\s*|]*(user-name\s+)?command to be executed|^[\s|.]*-{2,} \w.*\(\d")
 _FOR_CRON_ITSELF = ("MAILTO", "MAILFROM", "CRON_TZ", "RANDOM_DELAY", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
 _USUAL_ACCOUNTS = ("root", "www-data", "nobody", "apache", "nginx", "daemon")
+# Expressions that schedapp reads, and that Debian's cron reads otherwise.
+_ODD_ON_DEBIAN = {
+    r"#": "ignores a # and the rest of its field, so 6#3 runs on every Saturday",
+    r"(?i)(?<!ju)l\b|(?<!@)\b[a-z]{4}": "ignores a whole crontab that has an L, or a name of over three letters",
+    r"@.*[A-Z]": "ignores a whole crontab that has a preset in capitals",
+    r"(?<![^\s,])\w+/": "does not run a step from one value, such as 5/10",
+    r"(?i)(?<![^\s,])(?!0-|sun)\w+-(0|sun)\b": "does not run a range that ends in Sunday, unless that is written 7",
+}
 _USE_A_SECRET = "looks like it holds a password, which would be stored as plain text; move it to a secret"
 
 
@@ -84,8 +92,12 @@ class _Reader:
         if name == "LOGNAME":
             self.found.leave_out(place, "cron does not let a crontab set LOGNAME")
             return
+        if not re.fullmatch(r"""[^"'].*|"[^"]*"|'[^']*'""", value):
+            self.found.warn(place, "Debian's cron ignores a whole crontab that has no value or a stray quote after =")
         if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
             value = value[1:-1]
+            if value != value.rstrip():
+                self.found.warn(place, f"the space at the end of {name} is kept; Debian's cron drops it")
         elif re.search(r"\s#", value):
             self.found.warn(place, f"the # and what follows it are part of {name}'s value, as in cron")
         self._variables[name] = value
@@ -132,6 +144,9 @@ class _Reader:
         expression, rest = _split_schedule(line)
         if self._zone is None:
             raise ValueError("the CRON_TZ above it is not a time zone")
+        for pattern, oddity in _ODD_ON_DEBIAN.items():
+            if re.search(pattern, expression):
+                self.found.warn(place, f"{expression} will run as it is written, but Debian's cron {oddity}")
         user = self.options.user
         first, *after = rest.split(None, 1)
         if self.options.system:
@@ -149,7 +164,7 @@ class _Reader:
             message = "the command ends at its first bare %, and the rest is its standard input, as in cron"
             self.found.warn(place, rf"{message}; write \% for a percent sign")
         if "\\\\" in command:
-            self.found.warn(place, r"\\ is kept as it is; some crons pass it to the shell as one backslash")
+            self.found.warn(place, r"\\ is kept as it is; Debian's cron passes it to the shell as one backslash")
         if holds_password(rest):
             self.found.warn(place, f"the command {_USE_A_SECRET}")
         description = " ".join(self._comments)

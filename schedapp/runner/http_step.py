@@ -48,7 +48,9 @@ class _Redirects(HTTPRedirectHandler):
         if code in self.expected or changes_method or urlsplit(url).scheme not in ("http", "https"):
             return None
         following = super().redirect_request(request, file, code, message, headers, url)
-        if following and (following.type, following.host) == (request.type, request.host):
+        if following:
+            following.remove_header("Proxy-authorization")  # It is added again if this address needs the proxy.
+        if following and urlsplit(url)[:2] == urlsplit(request.full_url)[:2]:  # Its `host` may be the proxy's.
             following.unredirected_hdrs = {  # Other hosts get none of the step's headers.
                 name: value for name, value in request.unredirected_hdrs.items() if not name.startswith("Content-")
             }

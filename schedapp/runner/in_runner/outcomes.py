@@ -1,6 +1,7 @@
 """What a job's exit status, its reply and a stop mean for its attempt."""
 
 import json
+import re
 import signal
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,8 @@ from schedapp.runner.in_runner.job import Job
 from schedapp.runner.task import Launch, Outcome, OutcomeState
 
 _ENGINE_FAILED, _KILLED = 125, 137
+# What an engine prints after its error.
+_AFTERWORD = re.compile(r"(?m)^(?:(?:See|Run) '\S+ run --help'|Usage: +docker run |(?:time=|ERRO).*error waiting for)")
 
 
 def outcome_of(job: Job) -> Outcome:
@@ -36,7 +39,7 @@ def _own_outcome(job: Job) -> Outcome:
             return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'after')} {last_line}", code)
         return outcome
     assert code is not None
-    if failure := _failure_of_container(launch, code, job.transcript.last_line("stderr")):
+    if failure := _failure_of_container(launch, code, job.transcript.last_errors()):
         return failure
     if code < 0 or (not launch.is_shell and code not in launch.skip_exit_codes):
         return Outcome(OutcomeState.FAILED, f"{_death_reason(code, 'before')} {last_line}", code)
@@ -56,15 +59,24 @@ def _reply_from_container(launch: Launch) -> Message | None:
     return None
 
 
-def _failure_of_container(launch: Launch, code: int, last_error_line: str) -> Outcome | None:
+def _failure_of_container(launch: Launch, code: int, errors: str) -> Outcome | None:
     """Return a failure if the exit status is the container engine's rather than the step's."""
     if launch.container and code == _KILLED and launch.memory_limit:
         reason = f"Its container was killed, most likely for passing its memory limit of {launch.memory_limit[1]}."
         return Outcome(OutcomeState.FAILED, reason, code)
-    if launch.container and _ENGINE_FAILED <= code <= _ENGINE_FAILED + 2 and last_error_line.startswith("Error"):
-        reason = f"Could not start it in the image {launch.container['image']}. {last_error_line}"
+    if launch.container and _ENGINE_FAILED <= code <= _ENGINE_FAILED + 2 and (error := _engine_error(errors)):
+        reason = f"Could not start it in the image {launch.container['image']}. {error}"
         return Outcome(OutcomeState.FAILED, reason, code, never_started=True)
     return None
+
+
+def _engine_error(errors: str) -> str:
+    """Return Docker's error, which can take several lines, or Podman's. Nothing, if the step printed these."""
+    before, *afterwords = _AFTERWORD.split(errors)
+    if "\ndocker: " in f"\n{before}":
+        return f"\n{before}".rpartition("\ndocker: ")[2].strip()
+    line = before.rstrip().rpartition("\n")[2]
+    return line if afterwords or line.startswith("Error") else ""
 
 
 def _outcome_of_reply(launch: Launch, reply: Message) -> Outcome:

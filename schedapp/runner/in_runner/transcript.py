@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _AT_ONCE = 0.05
 _ENDS_IN_WARNING = re.compile(rb"(?im)^.*warn(ing)?\b.*(\n[ \t].*)*\s*\Z")  # Python's end in an indented line.
 _WARNING_BYTES = 1000
+_ERROR_BYTES = 4000
 
 
 def _masker(secrets: list[str]) -> Masker:
@@ -38,7 +39,7 @@ class Transcript:
         if data.strip():
             self._printed_at[stream] = time.monotonic()
         if stream == "stderr":
-            self._last_errors = (self._last_errors + data[-_WARNING_BYTES:])[-_WARNING_BYTES:]
+            self._last_errors = (self._last_errors + data[-_ERROR_BYTES:])[-_ERROR_BYTES:]
         if self._maskers:
             self._extend_tail(f"unmasked {stream}", data)
             data = self._maskers[stream].feed(data)
@@ -59,8 +60,13 @@ class Transcript:
             return output or error
         output_later_by = self._printed_at["stdout"] - self._printed_at["stderr"]
         if abs(output_later_by) < _AT_ONCE:
-            return output if _ENDS_IN_WARNING.search(self._last_errors) else error
+            return output if _ENDS_IN_WARNING.search(self._last_errors[-_WARNING_BYTES:]) else error
         return output if output_later_by > 0 else error
+
+    def last_errors(self) -> str:
+        """Return the last few lines of stderr. They are not masked yet, so each is whole."""
+        is_cut = len(self._last_errors) == _ERROR_BYTES
+        return (self._last_errors.partition(b"\n")[2] if is_cut else self._last_errors).decode(errors="replace")
 
     def is_last_line_cut(self, stream: str) -> bool:
         return len(self._tails.get(stream, b"").rstrip()) > MAX_OUTPUT_BYTES

@@ -5,7 +5,7 @@ import sys
 
 from schedapp.runner.frames import frame
 from schedapp.runner.prepare.container import in_container
-from schedapp.runner.prepare.context import execution_context_for, give_folder, inherited_environment
+from schedapp.runner.prepare.context import ExecutionContext, execution_context_for, give_folder, proxy_credentials
 from schedapp.runner.prepare.requests import CHILD, request_for, reuse_key
 from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
@@ -16,6 +16,7 @@ def launch_for(task: Task) -> Launch:
     """Return the process to start for a task, or raise `CannotStart`."""
     step = task.step
     kind = step.kind.key
+    task.secrets += proxy_credentials()
     launch = Launch(
         claim=task.claim,
         background=step.background,
@@ -49,7 +50,7 @@ def launch_for(task: Task) -> Launch:
 
 def plain_python() -> Launch:
     """Return how Python is started for a step with no interpreter, user or variables of its own."""
-    return Launch((0, 0), command=(sys.executable, CHILD), environment=inherited_environment())
+    return Launch((0, 0), command=(sys.executable, CHILD), environment=ExecutionContext("/", {}).environment())
 
 
 def _on_this_machine(task: Task, kind: str, launch: Launch) -> None:
@@ -64,7 +65,7 @@ def _on_this_machine(task: Task, kind: str, launch: Launch) -> None:
         launch.command, launch.scratch = tuple(shell.command), shell.scratch
         if shell.scratch and execution.account:
             give_folder(shell.scratch, execution.account.pw_uid)
-        launch.environment = SHELL_DEFAULTS | launch.environment | shell.variables
+        launch.environment = {"SHELL": "/bin/sh"} | SHELL_DEFAULTS | launch.environment | shell.variables
         return
     call = CALLS[kind](task, execution)
     request = request_for(task, call, execution)

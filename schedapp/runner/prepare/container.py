@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from schedapp.runner.frames import frame
-from schedapp.runner.prepare.context import ExecutionContext, with_env_file
+from schedapp.runner.prepare.context import ExecutionContext, with_env_file, with_proxies
 from schedapp.runner.prepare.requests import CHILD, request_for
 from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
@@ -38,7 +38,7 @@ def in_container(task: Task, kind: str, launch: Launch) -> None:
     launch.folder = launch.scratch = tempfile.mkdtemp(prefix="schedapp-container-")
     step, name = task.step, f"schedapp-{task.claim[0]}-{secrets.token_hex(4)}"
     folder = step.folder or task.own_folder
-    variables = with_env_file(task, folder, None)
+    variables = with_proxies(with_env_file(task, folder, None))
     exchange, reply_at = Path(launch.folder, "exchange"), 0
     wrapper = ["/bin/sh", "-c", Path(__file__).with_name("in_container.sh").read_text(), "sh", step.background]
     if kind in SCRIPTS:
@@ -79,8 +79,8 @@ def _options(task: Task, engine: str) -> list[str]:
     labels = context["labels"] | {"schedapp.job": context["job"], "schedapp.run": context["run_id"]}
     # Without --init the step would be process 1, which TERM does not end. The engine's log would not be masked.
     options = ["--rm", "--init", "--log-driver=none", "--stop-timeout=0"]
-    options += [f"--label={key}={value}" for key, value in labels.items()]
     options += [_annotation(engine, f"{key}={value}") for key, value in context["annotations"].items()]
+    options += [f"--label={key}={value}" for key, value in labels.items()]
     memory = step.resources and step.resources.memory_bytes
     cpus = step.resources and step.resources.cpu and min(step.resources.cpu, os.cpu_count() or 1)
     chosen = {"workdir": step.workdir, "user": step.user, "cpus": cpus, "memory": memory, "memory-swap": memory}
@@ -97,15 +97,16 @@ def _find_engine() -> str:
 
 
 def _annotation(engine: str, pair: str) -> str:
-    if set(pair) & set(',"\n') and _reads_annotations_as_csv(engine):
+    if "--annotation " not in _help(engine):  # Docker before 24.
+        return f"--label={pair}"
+    if "--annotation strings " in _help(engine) and set(pair) & set(',"\n'):  # An older Podman reads it as CSV.
         pair = '"{}"'.format(pair.replace('"', '""'))
     return f"--annotation={pair}"
 
 
 @cache
-def _reads_annotations_as_csv(engine: str) -> bool:
-    """Detect an older Podman, which would cut an annotation at its first comma."""
-    return b"--annotation strings " in subprocess.run([engine, "run", "--help"], capture_output=True).stdout
+def _help(engine: str) -> str:
+    return subprocess.run([engine, "run", "--help"], capture_output=True).stdout.decode(errors="replace")
 
 
 def _mount(mount: str, folder: str) -> str:

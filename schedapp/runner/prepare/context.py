@@ -4,16 +4,21 @@ import json
 import os
 import pwd
 import shlex
+import tempfile
+from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, unquote_to_bytes
 
 from schedapp.runner.task import CannotStart, Task
 from schedapp.spec.base import variable_name
 
-# All that a job inherits from the worker. The server's own settings and credentials are not among it.
+# With the proxies, all that a job inherits from the worker. The server's settings and credentials are not among it.
 _LOCALE = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", *_LOCALE)
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")  # In either case.
 
 
 @dataclass(slots=True)
@@ -25,10 +30,8 @@ class ExecutionContext:
     account: pwd.struct_passwd | None = None
 
     def environment(self) -> dict[str, str]:
-        if not (account := self.account):
-            return inherited_environment() | self.env_vars
-        own = {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
-        return inherited_environment() | own | self.env_vars
+        own = _variables_of(self.account) if self.account else {}
+        return inherited_environment() | own | with_proxies(self.env_vars)
 
     def account_to_become(self) -> tuple[int, int, tuple[int, ...]] | None:
         if not (account := self.account) or account.pw_uid == os.geteuid():
@@ -44,7 +47,33 @@ class ExecutionContext:
 
 @cache
 def inherited_environment() -> dict[str, str]:
-    return {name: os.environ[name] for name in INHERITED if name in os.environ}
+    inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    with suppress(KeyError):  # In a container, the worker's user may have no name.
+        return _variables_of(pwd.getpwuid(os.geteuid())) | inherited
+    return inherited
+
+
+def _variables_of(account: pwd.struct_passwd) -> dict[str, str]:
+    return {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+
+
+@cache
+def _proxies() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.lower() in _PROXIES}
+
+
+def with_proxies(variables: dict[str, str]) -> dict[str, str]:
+    """Add the worker's proxies. A step's HTTP_PROXY also replaces `http_proxy`, which most programs would prefer."""
+    own = {name.lower() for name in variables}
+    return {name: value for name, value in _proxies().items() if name.lower() not in own} | variables
+
+
+@cache
+def proxy_credentials() -> list[str]:
+    """Return each `user:password` of the worker's proxies, as written, as meant, and as `curl -v` shows it."""
+    found = {address.split("://", 1)[-1].rpartition("@")[0] for address in _proxies().values()}
+    pairs = sorted(pair for pair in found if pair.partition(":")[2])
+    return [form for pair in pairs for form in (pair, unquote(pair), b64encode(unquote_to_bytes(pair)).decode())]
 
 
 def execution_context_for(task: Task) -> ExecutionContext:
@@ -55,13 +84,29 @@ def execution_context_for(task: Task) -> ExecutionContext:
     if step.workdir:
         folder = str(Path(step.folder or task.own_folder, _expand_home(step.workdir, account)))
         if not Path(folder).is_dir():
-            raise CannotStart(f"Its workdir {folder} does not exist on this worker.")
+            if step.workdir not in ("~", task.env_vars.get("HOME")):
+                raise CannotStart(f"Its workdir {folder} does not exist on this worker.")
+            folder = _folder_for_no_home()
     elif folder is None and account and account.pw_uid != os.geteuid():
         folder = account.pw_dir if Path(account.pw_dir).is_dir() else "/"
     elif folder is None:
         folder = task.own_folder
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     return ExecutionContext(folder, with_env_file(task, folder, account), account)
+
+
+def _folder_for_no_home() -> str:
+    """As under cron, a user with no home can run a job. Not in /, where a command that tidies up would do harm."""
+    if not Path(_empty_folder()).is_dir():  # /tmp has been cleaned.
+        _empty_folder.cache_clear()
+    return _empty_folder()
+
+
+@cache
+def _empty_folder() -> str:
+    folder = tempfile.mkdtemp(prefix="schedapp-no-home-")
+    Path(folder).chmod(0o555)
+    return folder
 
 
 def with_env_file(task: Task, folder: str, account: pwd.struct_passwd | None) -> dict[str, str]:
