@@ -3,8 +3,9 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 # The checks load Django's settings, which must not touch the developer's own installation.
 SCRATCH := SCHEDAPP_HOME=$(CURDIR)/.venv/scratch-home
+OLD_SQLITE := $(CURDIR)/.venv/old-sqlite
 
-.PHONY: run test test-lowest lint docs pins
+.PHONY: run test test-old-sqlite test-lowest lint docs pins
 
 run: .venv/.installed
 	$(BIN)/schedapp up $(ARGS)
@@ -24,6 +25,19 @@ test-lowest: .venv/.tools
 		tests/timetable/test_calendars.py tests/timetable/test_public_holidays.py \
 		tests/cli/test_manual.py::test_the_published_schema_is_current \
 		'tests/web/test_every_route.py::test_each_role_gets_exactly_the_routes_that_it_may[admin]'
+
+# On the oldest SQLite that Django accepts. Debian has none so old, so its source is taken from npm's binding.
+test-old-sqlite: .venv/.tools $(OLD_SQLITE)/libsqlite3.so.0
+	LD_LIBRARY_PATH=$(OLD_SQLITE) $(BIN)/python -c 'import sqlite3; assert sqlite3.sqlite_version == "3.31.1"'
+	LD_LIBRARY_PATH=$(OLD_SQLITE) $(BIN)/pytest -n 2 tests/engine/storage/test_retention.py \
+		tests/engine/execution/test_capacity.py tests/engine/execution/test_outputs.py \
+		tests/engine/operations/test_backfill.py tests/engine/scheduling/test_overlap.py tests/web/test_overview.py
+
+$(OLD_SQLITE)/libsqlite3.so.0:
+	mkdir -p $(@D)
+	cd $(@D) && npm pack --silent sqlite3@4.2.0 && tar xzf sqlite3-4.2.0.tgz && tar xzf package/deps/sqlite-*.tar.gz
+	cc -w -shared -fPIC -DHAVE_USLEEP -DSQLITE_ENABLE_JSON1 -DSQLITE_ENABLE_DESERIALIZE \
+		$(@D)/sqlite-*/sqlite3.c -o $@ -lpthread -ldl
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

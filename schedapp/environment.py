@@ -127,6 +127,12 @@ def oidc() -> dict[str, Any] | None:
     }
 
 
+def avoid_system_proxies() -> None:
+    """On macOS, asking the system for its proxies can crash a forked process. urllib asks only if none is set."""
+    if sys.platform == "darwin" and not (os.environ.get("no_proxy") or os.environ.get("NO_PROXY")):
+        os.environ["no_proxy"] = "localhost"
+
+
 def warn_of_misspellings() -> None:
     """Warn only of near misses: jobs have SCHEDAPP_ variables of their own, and may well run this program."""
     for name in os.environ:

@@ -86,8 +86,9 @@ def _database() -> dict[str, Any]:
         options = {
             "transaction_mode": "IMMEDIATE",  # A transaction that reads first could not wait for the write lock.
             "timeout": 30,
-            # FULL, or a power cut could undo a finished run. For checkpoints see engine/storage/checkpoints.py.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
+            # FULL, or a power cut could undo a finished run; macOS needs fullfsync for that too.
+            # For checkpoints see engine/storage/checkpoints.py.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
             " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=8000000",
         }
     else:

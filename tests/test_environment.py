@@ -1,5 +1,7 @@
+import os
 import re
 from pathlib import Path
+from urllib.request import getproxies_environment
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -51,3 +53,15 @@ def test_the_command_says_so_in_one_line(installation):
 def test_the_docs_list_exactly_the_known_variables():
     listed = re.findall(r"^\| `(SCHEDAPP_\w+)`", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(environment.KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("platform", "variables", "proxies"),
+    [("darwin", {}, {"no": "localhost"}), ("darwin", {"NO_PROXY": "own"}, {"no": "own"}), ("linux", {}, {})],
+)
+def test_on_macos_urllib_finds_a_variable_and_so_never_asks_the_system(monkeypatch, platform, variables, proxies):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", platform)
+        patch.setattr(os, "environ", dict(variables))
+        environment.avoid_system_proxies()
+        assert getproxies_environment() == proxies

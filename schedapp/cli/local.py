@@ -122,6 +122,7 @@ def open_to_serve() -> None:
 
     from django.db import DatabaseError, connections
 
+    from schedapp import environment
     from schedapp.engine.storage.disk_space import adjust_ballast, enable_auto_vacuum
     from schedapp.engine.storage.prepare import CannotOpen, migration_lock, needs_migrating
     from schedapp.models import sql
@@ -130,6 +131,7 @@ def open_to_serve() -> None:
         with suppress(Failure):  # The call below meets the same fault, and reports it.
             _prepare()
 
+    environment.avoid_system_proxies()
     if not sql.is_postgres():
         adjust_ballast()  # Even opening the database needs some room.
     with suppress(CannotOpen, DatabaseError):

@@ -1,6 +1,7 @@
 """Hand-written SQL for the hot path, where the ORM costs twenty times what the database does.
 
 A statement is written once: `?` is a parameter, and `IN ?` takes a list. Times are microseconds and JSON is text.
+It must run on SQLite 3.31, which has no `RETURNING`, `UPDATE ... FROM` or `->>`.
 
 PostgreSQL's statistics say that the indexes of unfinished work are empty, as they are until a burst, so it thinks
 nothing of reading one whole. Write `ORDER BY ... LIMIT 1` for `min`, start no join from one, and do not add its

@@ -29,6 +29,7 @@ def checkpoint() -> bool:
     if sql.is_postgres():
         return True
     with write_transaction(), connection.wrap_database_errors, closing(sqlite3.connect(database_file())) as other:
+        other.execute("PRAGMA fullfsync=ON")  # As in the settings.
         _, written, moved = other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
     return bool(written == moved)
 
