@@ -53,7 +53,8 @@ def test_a_job_from_the_editor_fires_and_its_edit_is_what_runs_next(fleet, page,
     page.get_by_label("Command").fill("echo second")
     save(page)
     eventually(lambda: outputs() == ["second"])
-    fleet.installation.cli("triggers", "pause", "--all")
+    [trigger] = fleet.api("GET", "triggers?job=ticker")["items"]
+    fleet.api("POST", f"jobs/ticker/triggers/{trigger['name']}/pause", {})
 
 
 def test_a_log_grows_while_it_is_watched_and_cancel_ends_the_process(fleet, page, visit):

@@ -78,10 +78,10 @@ class Worker:
         except Exception as error:  # Jobs carry on, and their results wait in the spool.
             if is_outage(error):
                 log.error("The worker cannot use the database, and will keep trying: %s", error)
+                connection.close()
             else:
                 log.exception("The worker met an unexpected error, and will save its results one by one.")
                 self._after_fault = True
-            connection.close()
             flight.is_in_doubt = True
             self._retry_at, self._woken = time.monotonic() + _POLL_SECONDS, True
 
