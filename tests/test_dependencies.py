@@ -3,8 +3,11 @@
 import re
 
 import httpx
+import pytest
 
 from tests.support.installation import Installation, eventually
+
+pytestmark = pytest.mark.once
 
 JOBS = """
     jobs:

@@ -12,6 +12,8 @@ import pytest
 
 from tests.support.installation import Installation
 
+pytestmark = pytest.mark.once
+
 ROOT = Path(__file__).parent.parent
 
 

@@ -17,6 +17,8 @@ from tests.support.installation import eventually, part_pid
 from tests.support.servers import PgBouncer, RabbitMQ, running
 from tests.support.sites import is_gone
 
+pytestmark = pytest.mark.once
+
 FIRST_ATTEMPT_HANGS = 'test "$SCHEDAPP_ATTEMPT" = 2 || { echo $$; exec sleep 1000; }'
 WAITS = "echo ready; until [ -e go-on-$SCHEDAPP_RUN_ID ]; do sleep 0.05; done; echo done"
 

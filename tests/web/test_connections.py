@@ -10,6 +10,8 @@ from schedapp.cli.server.connections import connection_limit
 from tests.support.installation import eventually
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.once
+
 
 def ask(connection):
     connection.request("GET", "/static/none.css")

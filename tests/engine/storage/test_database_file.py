@@ -14,6 +14,8 @@ import pytest
 from tests.release.recorded import put_back
 from tests.support.installation import Installation, eventually
 
+pytestmark = pytest.mark.once
+
 MB = 1_000_000
 # Loaded by each process: the disk seems to have ROOM bytes for the database, beyond the 500 MB that are kept free.
 SMALL_DISK = """

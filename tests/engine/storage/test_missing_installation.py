@@ -39,6 +39,8 @@ OPTIONS = {
     "alerts delete": "--yes",
     "runs give-up": "--yes",
     "runs clear": "1",
+    "runs cancel": "1",
+    "runs retry": "1",
     "triggers create": "--cron @daily",
     "triggers pause": "--all",
     "triggers resume": "--all",
