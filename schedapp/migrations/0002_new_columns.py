@@ -5,6 +5,13 @@ from django.db import migrations, models
 from schedapp.models.fields import EpochMicrosField, JsonField
 
 _REFERENCE_KINDS = [("code", "Code"), ("pool", "Pool"), ("secret", "Secret"), ("job", "Job"), ("channel", "Channel")]
+_PAUSE_CAUSES = [
+    ("paused", "Paused"),
+    ("skipped_by_hand", "Skipped By Hand"),
+    ("maintenance", "Maintenance"),
+    ("suspended", "Suspended"),
+    ("already_ran", "Already Ran"),
+]
 
 
 class Migration(migrations.Migration):
@@ -14,6 +21,11 @@ class Migration(migrations.Migration):
         migrations.AddField("attempt", "adopted_by", models.TextField(null=True)),
         migrations.AddField("attempt", "give_up_at", EpochMicrosField(null=True)),
         migrations.AddField("run", "unserved_since", EpochMicrosField(null=True)),
+        migrations.AddField("run", "requeued_at", EpochMicrosField(null=True)),
+        migrations.AddField("run", "marked_at", EpochMicrosField(null=True)),
+        migrations.AddField("run", "worked", models.BigIntegerField(null=True)),
+        migrations.AddField("backfill", "former_runs", JsonField(default=dict)),
+        migrations.AddField("alert", "settled", JsonField(default=dict)),
         migrations.AddField("event", "by_hand", models.BooleanField(default=False)),
         migrations.AddIndex(
             "event", models.Index(fields=["id"], condition=models.Q(by_hand=True), name="event_by_hand")
@@ -34,6 +46,16 @@ class Migration(migrations.Migration):
             models.ForeignKey("schedapp.schedule", models.PROTECT, null=True, related_name="+", db_index=False),
         ),
         migrations.AddField("pause", "missing_source", models.TextField(default="")),
+        migrations.AlterField("pause", "cause", models.TextField(choices=_PAUSE_CAUSES)),
+        migrations.CreateModel(
+            "Submission",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.TextField(unique=True)),
+                ("received_at", EpochMicrosField()),
+                ("answer", models.TextField(default="")),
+            ],
+        ),
         migrations.CreateModel(
             "Reference",
             fields=[

@@ -128,6 +128,42 @@ def move_former_names_to_their_rows(apps: Any, schema_editor: Any) -> None:
         setting.delete()
 
 
+def _is_mark(attempt: str) -> str:
+    return f"""({attempt}.number > 1 AND {attempt}.started_at IS NULL AND {attempt}.retries_used = 0
+        AND {attempt}.state IN ('succeeded', 'failed'))"""
+
+
+# Runs are measured by the rules of models/work.py, but in SQL, since there may be millions.
+_SPANS = f"""SELECT a.id, a.started_at AS began,
+        CASE WHEN a.state = 'lost' AND a.lease_until < a.finished_at THEN a.lease_until ELSE a.finished_at END AS ended
+    FROM schedapp_attempt a WHERE a.run_id = schedapp_run.id AND a.started_at IS NOT NULL AND (a.current OR (
+        EXISTS (SELECT 1 FROM schedapp_attempt b WHERE b.run_id = a.run_id AND b.step = a.step AND b.current)
+        AND NOT EXISTS (
+            SELECT 1 FROM schedapp_attempt b WHERE b.run_id = a.run_id AND b.step = a.step AND b.number > a.number
+                AND b.retries_used = 0 AND NOT {_is_mark("b")}
+        )
+    ))"""
+_MEASURE = f"""UPDATE schedapp_run SET worked = (
+        SELECT sum(CASE WHEN covered >= ended THEN 0 WHEN covered > began THEN ended - covered ELSE ended - began END)
+        FROM (
+            SELECT began, ended,
+                max(ended) OVER (ORDER BY began, id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS covered
+            FROM ({_SPANS}) spans
+        ) ordered
+    ), marked_at = (
+        SELECT max(a.finished_at) FROM schedapp_attempt a
+        WHERE a.run_id = schedapp_run.id AND a.current AND {_is_mark("a")}
+    ) WHERE finished_at IS NOT NULL AND kind <> 'skip'"""
+# Clearing a finished run unset its start, so the attempts that a clear made are those queued before the present one.
+_CLEARED = f"""FROM schedapp_attempt a WHERE a.number > 1 AND a.retries_used = 0 AND NOT {_is_mark("a")}"""
+_REQUEUE = f"""UPDATE schedapp_run SET requeued_at = (
+        SELECT max(a.queued_at) {_CLEARED} AND a.run_id = schedapp_run.id
+            AND a.queued_at <= coalesce(schedapp_run.started_at, a.queued_at)
+    ) WHERE id IN (SELECT a.run_id {_CLEARED})"""
+_FLAG_JOBS = """UPDATE schedapp_job SET failing = true
+    WHERE deleted_at IS NULL AND id IN (SELECT job_id FROM schedapp_trigger WHERE failing)"""
+
+
 def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
     """Later migrations may share this transaction, and PostgreSQL alters no table whose checks are still pending."""
     if schema_editor.connection.vendor == "postgresql":
@@ -148,5 +184,6 @@ class Migration(migrations.Migration):
         migrations.RunPython(record_what_suspended_triggers_miss),
         migrations.RunPython(record_the_channels_of_incidents),
         migrations.RunPython(move_former_names_to_their_rows),
+        migrations.RunSQL([_MEASURE, _REQUEUE, _FLAG_JOBS]),
         migrations.RunPython(check_foreign_keys_now),
     ]
