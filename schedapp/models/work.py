@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from schedapp.models.enums import AttemptState
+MARKED = "Marked "  # How the reason of a mark begins.
 
 
 class AttemptBrief(NamedTuple):
@@ -23,9 +23,8 @@ class AttemptBrief(NamedTuple):
 
     @property
     def is_mark(self) -> bool:
-        """Only an operator ends a later attempt like this: a retry is counted, and a cleared step is never cached."""
-        is_verdict = self.state in (AttemptState.SUCCEEDED, AttemptState.FAILED)
-        return is_verdict and self.number > 1 and self.started_at is None and not self.retries_used
+        """Only the reason tells a mark from other attempts that end without starting, such as a `wait_for`."""
+        return self.started_at is None and self.reason.startswith(MARKED)
 
 
 class Work(NamedTuple):

@@ -140,3 +140,20 @@ def test_the_time_before_somebody_retries_is_not_drawn_as_queueing(world, pages)
     Run.objects.update(requeued_at=None)
     sql.query(import_module("schedapp.migrations.0003_fill_new_columns")._REQUEUE)
     assert Run.objects.get().requeued_at == retried_at
+
+
+def test_a_cleared_wait_for_another_job_is_not_taken_for_a_mark(world):
+    world.deploy("""
+    jobs:
+      - {name: up, shell: a, triggers: [{name: t, cron: "0 13 * * *"}]}
+      - name: job
+        steps: [{name: go, shell: go}, {name: wait, wait_for: up, needs: go}]
+        triggers: [{name: t, cron: "0 13 * * *"}]
+    """)
+    world.work("2026-06-01 13:00")
+    run = world.job().runs.get()
+    clear_run(run, ADMIN, world.now)
+    work_for(world, 3)
+    assert seconds(run) == 3
+    assert (run.state, run.was_ended_by_mark) == ("succeeded", False)
+    assert usual_durations([run.job_id]) == {run.job_id: 3}

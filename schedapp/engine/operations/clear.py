@@ -20,6 +20,7 @@ from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import AttemptRow, RunRow
+from schedapp.models.work import MARKED
 from schedapp.spec.problems import InvalidInput, did_you_mean
 
 
@@ -73,7 +74,7 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
         _reopen(run, {step} | (following & set(never_ran.values_list("step", flat=True))), micros)
         [row] = load_runs([run.pk])
         number = (run.attempts.filter(step=step).aggregate(last=Max("number"))["last"] or 0) + 1
-        marked = finished_as(state, f"Marked {state} by {actor.name}.", micros)
+        marked = finished_as(state, f"{MARKED}{state} by {actor.name}.", micros)
         ended = enqueue([NewAttempt(row, row.plan.steps[step], micros, number=number, transition=marked)], micros)
         ready = ready_steps(row, row.plan.steps, micros)
         if was_over and any(new.transition is None for new in ready):
