@@ -129,8 +129,7 @@ def move_former_names_to_their_rows(apps: Any, schema_editor: Any) -> None:
 
 
 def _is_mark(attempt: str) -> str:
-    return f"""({attempt}.number > 1 AND {attempt}.started_at IS NULL AND {attempt}.retries_used = 0
-        AND {attempt}.state IN ('succeeded', 'failed'))"""
+    return f"({attempt}.started_at IS NULL AND substr({attempt}.reason, 1, 7) = 'Marked ')"
 
 
 # Runs are measured by the rules of models/work.py, but in SQL, since there may be millions.
@@ -160,8 +159,14 @@ _REQUEUE = f"""UPDATE schedapp_run SET requeued_at = (
         SELECT max(a.queued_at) {_CLEARED} AND a.run_id = schedapp_run.id
             AND a.queued_at <= coalesce(schedapp_run.started_at, a.queued_at)
     ) WHERE id IN (SELECT a.run_id {_CLEARED})"""
-_FLAG_JOBS = """UPDATE schedapp_job SET failing = true
-    WHERE deleted_at IS NULL AND id IN (SELECT job_id FROM schedapp_trigger WHERE failing)"""
+# A run that failed after its trigger was deleted flagged that trigger, which would now keep its job failing for good.
+_UNFLAG_DELETED = "UPDATE schedapp_trigger SET failing = false WHERE failing AND deleted_at IS NOT NULL"
+_FLAG_JOBS = """UPDATE schedapp_job SET failing = deleted_at IS NULL AND (
+    id IN (SELECT job_id FROM schedapp_trigger WHERE failing) OR failing AND coalesce((
+        SELECT trigger_id IS NULL FROM schedapp_run WHERE job_id = schedapp_job.id AND state IN ('succeeded', 'failed')
+        ORDER BY scheduled_for DESC, id DESC LIMIT 1
+    ), true)
+)"""
 
 
 def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
@@ -184,6 +189,6 @@ class Migration(migrations.Migration):
         migrations.RunPython(record_what_suspended_triggers_miss),
         migrations.RunPython(record_the_channels_of_incidents),
         migrations.RunPython(move_former_names_to_their_rows),
-        migrations.RunSQL([_MEASURE, _REQUEUE, _FLAG_JOBS]),
+        migrations.RunSQL([_MEASURE, _REQUEUE, _UNFLAG_DELETED, _FLAG_JOBS]),
         migrations.RunPython(check_foreign_keys_now),
     ]

@@ -201,3 +201,12 @@ def test_everything_is_found_and_unfinished_work_carries_on(upgraded, webhook):
             assert log(unfinished[job]) == log(history[job]) == printed
         assert run(unfinished["stored-code"])["attempts"][0]["output"] == 42
     assert (upgraded.folder / "secret.txt").read_text() == f"{SECRET}\n"
+
+
+def test_a_run_that_failed_after_its_trigger_was_deleted_does_not_leave_its_job_failing(upgraded):
+    [(deleted, job)] = upgraded.query("SELECT id, job_id FROM schedapp_trigger WHERE name = 'paused'")
+    upgraded.query(f"UPDATE schedapp_trigger SET deleted_at = 1, failing = true WHERE id = {deleted}")
+    upgraded.query(f"UPDATE schedapp_job SET failing = true WHERE id = {job}")
+    upgraded.cli("jobs", "list")
+    assert upgraded.query(f"SELECT name FROM schedapp_trigger WHERE failing AND job_id = {job}") == []
+    assert upgraded.query(f"SELECT name FROM schedapp_job WHERE failing AND id = {job}") == []
