@@ -11,7 +11,7 @@ from schedapp.models.enums import Occasion
 from schedapp.spec.problems import InvalidInput
 
 REPLY_SECONDS, TIMEOUT_SECONDS = 20, 30  # For one reply, and for one try.
-# Apprise's names for the services that send email. The first hold each recipient as a pair of name and address.
+# Apprise's names for the services that send email. Those with names hold a recipient as (name, address).
 _EMAIL_WITH_NAMES = {"E-Mail", "AWS Simple Email Service (SES)", "Mailgun", "Office 365", "SMTP2Go", "SparkPost"}
 _OTHER_EMAIL = {"Brevo", "Groundmail", "MailerSend", "Postmark", "Resend", "SendGrid", "SendPulse", "Sequenzy"}
 EMAIL_SERVICES = _EMAIL_WITH_NAMES | _OTHER_EMAIL

@@ -28,7 +28,7 @@ class Backfill(models.Model):
     reprocess = models.TextField()
     concurrency = models.IntegerField()
     total = models.IntegerField()
-    # By state, how many of its runs had ended so when they were pruned, or a later backfill took them over.
+    # Counts, by final state, its runs that have since been pruned or taken over by a later backfill.
     former_runs = JsonField(default=dict)
     created_at = EpochMicrosField()
     created_by = models.TextField()

@@ -24,7 +24,7 @@ class RunBrief(NamedTuple):
     count_: int  # Due times that it stands for.
     due: int
     last_due: int
-    queued: int  # The last time that it was.
+    queued: int  # When it was last queued.
     started: int | None
     finished: int | None  # For a run that a mark ended, when its work did.
     worked: int | None

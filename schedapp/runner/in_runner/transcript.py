@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 # Each stream has a pipe of its own, so the order of lines that arrive within this many seconds cannot be told.
 _AT_ONCE = 0.05
-_ENDS_IN_WARNING = re.compile(rb"(?im)^.*warn(ing)?\b.*(\n[ \t].*)*\s*\Z")  # Python's end in an indented line.
+# Indented lines may follow the warning, as Python's source line does.
+_ENDS_IN_WARNING = re.compile(rb"(?im)^.*warn(ing)?\b.*(\n[ \t].*)*\s*\Z")
 _WARNING_BYTES = 1000
 _ERROR_BYTES = 4000
 
@@ -64,7 +65,7 @@ class Transcript:
         return output if output_later_by > 0 else error
 
     def last_errors(self) -> str:
-        """Return the last few lines of stderr. They are not masked yet, so each is whole."""
+        """Return the last few lines of stderr, unmasked. A cut line is left out, as half a secret would show."""
         is_cut = len(self._last_errors) == _ERROR_BYTES
         return (self._last_errors.partition(b"\n")[2] if is_cut else self._last_errors).decode(errors="replace")
 
