@@ -216,9 +216,24 @@ def test_an_old_draft_cannot_undo_a_later_edit_unasked_and_can_be_discarded(edit
     expect(page.get_by_label("Description")).to_have_value("Mine")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("changed job since you opened it")).to_be_visible()
+
+    editor("/jobs/job/edit/")  # The warning is gone from the page, so Save must give it again.
+    expect(page.get_by_label("Description")).to_have_value("Mine")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("changed job since you opened it")).to_be_visible()
+
     editor("/jobs/job/edit/").get_by_role("link", name="Discard it").click()
     expect(page.get_by_label("Command")).to_have_value("./theirs")
     assert page.evaluate("Object.keys(sessionStorage).filter((key) => key.includes('draft'))") == []
+
+
+def test_signing_out_from_the_admin_forgets_a_draft(editor):
+    page = editor("/triggers/new/")
+    page.get_by_label("Command").fill("./load --password hunter2")
+    assert "hunter2" in page.evaluate("JSON.stringify(sessionStorage)")
+    editor("/admin/").get_by_role("button", name="Sign out").click()
+    page.wait_for_url(lambda url: "/admin/" not in url)
+    assert "hunter2" not in page.evaluate("JSON.stringify(sessionStorage)")
 
 
 def test_switching_kinds_keeps_the_zone_and_hides_no_limit(editor, today):

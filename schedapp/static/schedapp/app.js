@@ -195,11 +195,10 @@
     else if (target.closest("[data-autosubmit]")) target.form.requestSubmit();
   });
 
-  // An editor's draft (drafts.js) lasts until the page after Save says that it worked, or until its author signs out.
+  // An editor's draft (drafts.js) lasts until the page after Save says that it worked.
   const submittedDraft = sessionStorage.getItem("submitted draft");
   sessionStorage.removeItem("submitted draft");
   if (document.querySelector("#messages .success")) sessionStorage.removeItem(submittedDraft);
-  on("submit", ({ target }) => target.matches("[data-sign-out]") && sessionStorage.clear());
 
   // Browsers offer the clipboard only over HTTPS or on localhost.
   for (const button of document.querySelectorAll("[data-copy]")) button.hidden = !navigator.clipboard;

@@ -1,5 +1,5 @@
 // Keeps what was typed into an editor in this tab's storage, and puts it back when the editor is opened again.
-// app.js forgets a draft once it has been saved.
+// app.js forgets a draft once it has been saved, and forms.js when its author signs out.
 "use strict";
 (() => {
   const form = document.querySelector("form[data-draft]");
@@ -10,7 +10,10 @@
   // The version is part of it, so that an old draft cannot silently undo somebody's later edit.
   function typed() {
     const names = new Set([...form.querySelectorAll("#fields [name]")].map((control) => control.name));
-    return new URLSearchParams([...new FormData(form)].filter(([name]) => names.has(name))).toString();
+    const values = new URLSearchParams([...new FormData(form)].filter(([name]) => names.has(name)));
+    // After a conflict the form has the newer version, which is safe only while the warning is on the page.
+    if (form.dataset.sentVersion) values.set("version", form.dataset.sentVersion);
+    return values.toString();
   }
   const keep = () => sessionStorage.setItem(key, typed());
 

@@ -21,6 +21,9 @@
     if (target.matches("[method=post]")) formData.set("visit", visit);
   });
 
+  // An editor's draft (drafts.js) can hold a password, so it must not stay for the tab's next user.
+  addEventListener("submit", ({ target }) => target.matches("[data-sign-out]") && sessionStorage.clear());
+
   // On a fast link, the second click of a double click lands on the page that answered the first.
   addEventListener("click", (event) => {
     if (event.detail > 1 && event.target.closest("button, input")?.type === "submit") event.preventDefault();
