@@ -66,6 +66,12 @@ def test_a_refused_form_can_be_sent_again(browser, shown_world):
     assert browser.post("/jobs/later/run/", {"visit": "1"}).url == f"/runs/{Run.objects.get().pk}/"
 
 
+def test_a_form_from_somebody_who_is_not_signed_in_is_not_stored(browser):
+    browser.logout()
+    assert browser.post(RUN, {"visit": "1"}).url == f"/login/?next={RUN}"
+    assert not Submission.objects.exists()
+
+
 def test_a_message_is_shown_once_whether_or_not_the_first_answer_arrived(browser):
     twin, form = twin_of(browser), {"visit": "1", "until": "2h"}
     browser.post("/maintenance/", form)

@@ -31,6 +31,10 @@ class Request(HttpRequest):
     now: datetime  # Read once, since on PostgreSQL each reading of the clock is a query.
 
 
+class _NotSignedIn(Exception):
+    """Raised in place of a redirect, which `answer_once` would store as the answer to a form that had acted."""
+
+
 def needs(role: Role, door: Door = Door.PAGE) -> Callable[[View], View]:
     """Make a view a page for `role`, whose forms act once. `Role.NOBODY` makes it public."""
 
@@ -38,7 +42,10 @@ def needs(role: Role, door: Door = Door.PAGE) -> Callable[[View], View]:
         @wraps(view)
         def page(request: Request, *args: Any, **kwargs: Any) -> HttpResponse:
             # A repeat is answered before the role is checked, since the first request may have replaced the session.
-            return answer_once(request, lambda: _admit(request, role, door) or view(request, *args, **kwargs))
+            try:
+                return answer_once(request, lambda: _admit(request, role, door) or view(request, *args, **kwargs))
+            except _NotSignedIn:
+                return _to_sign_in(request)
 
         page.role = role  # type: ignore[attr-defined]
         return page
@@ -50,14 +57,18 @@ def _admit(request: Request, role: Role, door: Door) -> HttpResponse | None:
     """Prepare the request for its view, or return the answer that turns it away."""
     request.actor = Actor.of(request.user, door)
     if role and not request.user.is_authenticated:
-        if request.htmx:  # Or the login form would be swapped into a corner of the page.
-            page = request.htmx.current_url_abs_path or reverse("schedapp:overview")
-            return HttpResponseClientRedirect(redirect_to_login(page).url)
-        return redirect_to_login(request.get_full_path())
+        raise _NotSignedIn
     request.actor.require(role)
     request.now = current_time()
     finish_signing_in(request)
     return None if request.method in _METHODS else HttpResponseNotAllowed(_METHODS)
+
+
+def _to_sign_in(request: Request) -> HttpResponse:
+    if request.htmx:  # Or the login form would be swapped into a corner of the page.
+        page = request.htmx.current_url_abs_path or reverse("schedapp:overview")
+        return HttpResponseClientRedirect(redirect_to_login(page).url)
+    return redirect_to_login(request.get_full_path())
 
 
 class AccessMiddleware(MiddlewareMixin):
