@@ -106,11 +106,11 @@ class RunAdmin(EngineAdmin):
 
     @admin.action(description="Clear selected runs: run every step again", permissions=["operate"])
     def clear(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
-        self.for_each(request, runs, clear_run, "Cleared, at the current revision,")
+        self.for_each(request, runs, clear_run, "Cleared")
 
     @admin.action(description="Clear selected runs: run failed steps again", permissions=["operate"])
     def clear_failed(self, request: HttpRequest, runs: QuerySet[Run]) -> None:
-        self.for_each(request, runs, partial(clear_run, failed_only=True), "Cleared, at the current revision,")
+        self.for_each(request, runs, partial(clear_run, failed_only=True), "Cleared")
 
     def facts(self, run: Run, actor: Actor) -> Facts:
         attempts = run.attempts.order_by("id").values_list("step", "number", "state", "reason")[:MOST_AT_ONCE]

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, read_from, readable
@@ -65,6 +65,14 @@ class BulkIn(RunFilter):
     runs: list[Id] = Field([], max_length=bulk.MOST_RUNS, description="Runs' ids.")
     all: bool = Field(False, description="Needed if nothing else is given.")
     dry_run: bool = Field(False, description="Only say which runs it would be.")
+
+    @field_validator("*")
+    @classmethod
+    def _refuse_empty(cls, value: Any) -> Any:
+        """A script's unset variable, or its empty list of ids, would otherwise choose more runs and not fewer."""
+        if value in ("", []):
+            raise ValueError("this is empty; give it a value, or leave it out")
+        return value
 
 
 class Refusal(BaseModel):

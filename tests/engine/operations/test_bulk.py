@@ -110,3 +110,20 @@ def test_the_command_says_how_many_and_asks(terminal, runs):
     assert f"Run {runs[2]}: It is not a run to retry." in terminal("runs", "retry", runs[2], runs[3], status=1).err
     assert terminal.json("runs", "cancel", "--state", "queued", "--yes")["runs"] == [runs[0], runs[1], runs[3]]
     assert "Cancelled 0 runs." in terminal("runs", "cancel", "--state", "queued").out
+
+
+@pytest.mark.parametrize("empty", [{"runs": []}, {"job": ""}, {"search": ""}, {"label": []}, {"since": ""}])
+def test_an_empty_filter_does_not_widen_the_choice(api, runs, empty):
+    assert post(api("operator"), "retry", {"state": "failed"} | empty).status_code == 422
+    assert states(runs[:2]) == ["failed", "failed"]
+
+
+def test_an_option_from_an_unset_variable_is_refused(terminal, runs):
+    assert "this is empty" in terminal("runs", "retry", "--job", "", "--state", "failed", "--yes", status=2).err
+    assert states(runs[:2]) == ["failed", "failed"]
+
+
+def test_a_named_run_that_the_filters_leave_out_is_reported(terminal, runs):
+    answer = terminal("runs", "retry", runs[0], runs[2], "--state", "failed", "--yes", status=1)
+    assert "Retrying 1 run." in answer.out
+    assert f"Run {runs[2]}: It is not a run to retry." in answer.err

@@ -215,11 +215,14 @@ def retry_or_cancel(
         _report(run, f"Cancelled run {run['id']}.", as_json)
         _offer_to_give_up(run)
         return
+    left_out = []
     if wanted:  # Only the runs that were counted are acted on, whatever has come to match since.
-        run_ids = call("POST", f"runs/{action}", wanted | {"runs": run_ids or [], "dry_run": True})["runs"]
+        found = call("POST", f"runs/{action}", wanted | ({"runs": run_ids} if run_ids else {}) | {"dry_run": True})
+        run_ids, left_out = found["runs"], found["refused"]
         if run_ids:
             confirm(f"{action.capitalize()} {counted(len(run_ids), 'run')}?", yes)
     result = call("POST", f"runs/{action}", {"runs": run_ids}) if run_ids else {"runs": [], "refused": []}
+    result["refused"] += left_out
     done = "Retrying" if action == "retry" else "Cancelled"
     report(result, f"{done} {counted(len(result['runs']), 'run')}.", as_json)
     for refusal in result["refused"]:
