@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from urllib.parse import unquote
 
+from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponseBase, QueryDict
 from django.urls import Resolver404, ResolverMatch
 from django.urls.resolvers import RoutePattern, URLResolver
@@ -13,6 +14,7 @@ from django.urls.resolvers import RoutePattern, URLResolver
 from schedapp.api import routes
 from schedapp.api.errors import RefusingApi
 from schedapp.api.router import ADMIN, LOCAL_ACTOR
+from schedapp.cli.failure import Failure
 from schedapp.cli.local import local_actor
 
 
@@ -26,7 +28,14 @@ def exchange(method: str, address: str, content: str) -> tuple[int, Iterator[byt
     request.method, request.path, request.GET = method, unquote(path), QueryDict(query)
     request.body, request.META[LOCAL_ACTOR] = content.encode(), local_actor()
     match = _resolve(request.path)
-    response: HttpResponseBase = match.func(request, **match.kwargs)
+    try:
+        response: HttpResponseBase = match.func(request, **match.kwargs)
+    except DatabaseError as error:
+        from schedapp.engine.isolation import is_outage
+
+        if not is_outage(error):
+            raise
+        raise Failure(f"The database cannot be used just now: {error}") from None
     return response.status_code, iter(response)
 
 
