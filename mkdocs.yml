@@ -22,6 +22,7 @@ nav:
       - how-to/write-a-python-job.md
       - how-to/use-secrets.md
       - how-to/write-a-connector.md
+      - how-to/add-to-a-django-project.md
       - how-to/move-from-cron.md
       - how-to/move-from-celery-beat.md
       - how-to/set-up-alerts.md

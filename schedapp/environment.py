@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
@@ -12,6 +13,8 @@ from django.core.exceptions import ImproperlyConfigured
 
 from schedapp.spec.problems import did_you_mean
 from schedapp.timetable.durations import parse_duration
+
+Values = Mapping[str, str]
 
 KNOWN = [
     f"SCHEDAPP_{name}"
@@ -37,8 +40,8 @@ KNOWN = [
 _PLAIN_PATH = re.compile(r"(/[\w~-][\w.~-]*)*/*", re.ASCII)  # It is spelled alike in links, cookies and requests.
 
 
-def text(name: str) -> str:
-    return os.environ.get(name, "").strip()
+def text(name: str, values: Values = os.environ) -> str:
+    return values.get(name, "").strip()
 
 
 def choice(name: str, *choices: str) -> str:
@@ -49,21 +52,21 @@ def choice(name: str, *choices: str) -> str:
     return value
 
 
-def address(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
-    if not text(name):
+def address(name: str, schemes: tuple[str, ...], example: str, values: Values = os.environ) -> SplitResult | None:
+    if not (value := text(name, values)):
         return None
     with suppress(ValueError):
-        parts = urlsplit(text(name))
-        if parts.scheme in schemes and "://" in text(name) and parts.port != 0:
+        parts = urlsplit(value)
+        if parts.scheme in schemes and "://" in value and parts.port != 0:
             return parts
     advice = ". In a password, write / # ? as %2F %23 %3F." if "@" in example else ""
     raise ImproperlyConfigured(f"{name} must be an address such as {example}{advice}")
 
 
-def public_url() -> str:
+def public_url(values: Values = os.environ) -> str:
     """Return the address with no final slash, and its host as a browser's `Origin` spells it."""
     name, example = "SCHEDAPP_PUBLIC_URL", "https://jobs.example.com"
-    if not (parts := address(name, ("http", "https"), example)):
+    if not (parts := address(name, ("http", "https"), example, values)):
         return ""
     host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
     is_plain_host = parts.hostname and host.isascii() and not set(host) & set("@*, ")
@@ -74,23 +77,23 @@ def public_url() -> str:
     return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
 
 
-def broker_url() -> str:
+def broker_url(values: Values = os.environ) -> str:
     schemes = ("redis", "rediss", "redis+socket", "amqp", "amqps", "pyamqp")
-    address("SCHEDAPP_BROKER_URL", schemes, "redis://HOST:6379/0 or amqp://USER:PASSWORD@HOST:5672//")
-    return text("SCHEDAPP_BROKER_URL")
+    address("SCHEDAPP_BROKER_URL", schemes, "redis://HOST:6379/0 or amqp://USER:PASSWORD@HOST:5672//", values)
+    return text("SCHEDAPP_BROKER_URL", values)
 
 
-def heartbeat_url() -> str:
-    address("SCHEDAPP_HEARTBEAT_URL", ("http", "https"), "https://monitor.example.com/ping/ID")
-    return text("SCHEDAPP_HEARTBEAT_URL")
+def heartbeat_url(values: Values = os.environ) -> str:
+    address("SCHEDAPP_HEARTBEAT_URL", ("http", "https"), "https://monitor.example.com/ping/ID", values)
+    return text("SCHEDAPP_HEARTBEAT_URL", values)
 
 
-def give_up_after() -> float | None:
+def give_up_after(values: Values = os.environ) -> float | None:
     name = "SCHEDAPP_GIVE_UP_AFTER"
-    if not text(name):
+    if not text(name, values):
         return None
     with suppress(ValueError):
-        if (seconds := parse_duration(text(name))) >= 20:  # Ending a job takes up to half of that.
+        if (seconds := parse_duration(text(name, values))) >= 20:  # Ending a job takes up to half of that.
             return seconds
     raise ImproperlyConfigured(f"{name} must be a duration of at least 20 seconds, such as 15m or 2h")
 

@@ -22,6 +22,32 @@ def chosen_database() -> dict[str, Any]:
     return environment.database() or {"ENGINE": SQLITE, "NAME": str(home_folder() / "schedapp.db")}
 
 
+def tuned(database: dict[str, Any]) -> dict[str, Any]:
+    """Return a database's settings with those that the scheduler, the worker and the commands rely on."""
+    given = dict(database.get("OPTIONS", {}))
+    given.pop("pool", None)  # Its connections would be shared across a fork.
+    if database.get("ENGINE") == SQLITE:
+        options: dict[str, Any] = {
+            "transaction_mode": "IMMEDIATE",  # A transaction that reads first could not wait for the write lock.
+            "timeout": 30,
+            # FULL, or a power cut could undo a finished run; macOS needs fullfsync for that too.
+            # For checkpoints see engine/storage/checkpoints.py.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
+            " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=8000000",
+        }
+        options["init_command"] = f"{given.pop('init_command', '')}; {options['init_command']}"
+    else:
+        options = {"connect_timeout": 5, "tcp_user_timeout": 20_000}
+        # Without these, a process would wait many minutes for a database whose machine has vanished.
+        options |= {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3}
+    return database | {
+        "OPTIONS": options | given,
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
+    }
+
+
 def sqlite_file() -> Path | None:
     """Return the database's file, or None on PostgreSQL."""
     database = chosen_database()

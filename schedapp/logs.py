@@ -33,12 +33,18 @@ class _RepeatFilter(logging.Filter):
         return True
 
 
-def configure(options: dict[str, str]) -> None:
+def add_handler(logger: str, log_format: str) -> None:
     formatters = {"text": logging.Formatter("%(asctime)s %(levelname)s %(message)s"), "json": JsonFormatter()}
     handler = logging.StreamHandler()
-    handler.setFormatter(formatters[options["format"]])
+    handler.setFormatter(formatters[log_format])
     handler.addFilter(_RepeatFilter())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger(logger).addHandler(handler)
+
+
+def configure(options: dict[str, str]) -> None:
+    """Set up the whole log of a standalone installation."""
+    if not logging.getLogger().handlers:
+        add_handler("", options["format"])
     logging.getLogger("schedapp").setLevel(logging.INFO)
     logging.getLogger("django.request").setLevel(logging.ERROR)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

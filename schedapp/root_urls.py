@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from schedapp.admin import site
+from schedapp.admin.site import site
 
 urlpatterns = [
     path("", include("schedapp.urls")),

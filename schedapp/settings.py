@@ -1,19 +1,15 @@
-"""Django's settings. Users set the SCHEDAPP_ variables and never edit this file."""
+"""The Django project that the `schedapp` command runs the app in. Users set the SCHEDAPP_ variables."""
 
 from datetime import timedelta
-from typing import Any
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from schedapp import environment
 from schedapp.api import MAX_REQUEST_BYTES
-from schedapp.home import SQLITE, chosen_database, home_folder, secret_key
+from schedapp.home import chosen_database, secret_key, tuned
 
 environment.warn_of_misspellings()
-SCHEDAPP_HOME = home_folder()
-SCHEDAPP_BROKER_URL = environment.broker_url()
-SCHEDAPP_PUBLIC_URL = environment.public_url()
-SCHEDAPP_HEARTBEAT_URL = environment.heartbeat_url()
-SCHEDAPP_GIVE_UP_AFTER = environment.give_up_after()
+SCHEDAPP = {"STANDALONE": True}
 SCHEDAPP_OIDC = environment.oidc()
 
 DEBUG = False
@@ -31,15 +27,15 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
-    "django_htmx",
     "axes",
 ]
 
+# What the app's own pages need is in web/middleware/stack.py. These also cover addresses that match no page.
 MIDDLEWARE = [
     "schedapp.web.middleware.path_prefix.PathPrefixMiddleware",
     "schedapp.web.middleware.health.health_check",
     "django.middleware.security.SecurityMiddleware",
-    "schedapp.web.middleware.security.ContentSecurityPolicyMiddleware",
+    "schedapp.web.middleware.security.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -48,16 +44,14 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
-    "schedapp.web.middleware.access.AccessMiddleware",
-    "schedapp.web.middleware.display_zone.display_zone",
     "axes.middleware.AxesMiddleware",
-    "schedapp.web.middleware.errors.ErrorMiddleware",
 ]
 
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # Django finds these by fixed names, under which they would replace the pages of a project that has the app.
+        "DIRS": [Path(__file__).parent / "templates/schedapp" / folder for folder in ("errors", "standalone")],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -69,7 +63,7 @@ TEMPLATES = [
     }
 ]
 
-_public = urlsplit(SCHEDAPP_PUBLIC_URL)
+_public = urlsplit(environment.public_url())
 FORCE_SCRIPT_NAME = _public.path or None
 if FORCE_SCRIPT_NAME:
     # The rest of the host belongs to other sites. The messages' cookie cannot be given a path.
@@ -80,30 +74,7 @@ STATIC_URL = f"{_public.path}/static/"
 WHITENOISE_USE_FINDERS = True
 
 
-def _database() -> dict[str, Any]:
-    database = chosen_database()
-    if database.get("ENGINE") == SQLITE:
-        options = {
-            "transaction_mode": "IMMEDIATE",  # A transaction that reads first could not wait for the write lock.
-            "timeout": 30,
-            # FULL, or a power cut could undo a finished run; macOS needs fullfsync for that too.
-            # For checkpoints see engine/storage/checkpoints.py.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
-            " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=8000000",
-        }
-    else:
-        options = {"connect_timeout": 5, "tcp_user_timeout": 20_000}
-        # Without these, a process would wait many minutes for a database whose machine has vanished.
-        options |= {"keepalives_idle": 5, "keepalives_interval": 5, "keepalives_count": 3}
-    return database | {
-        "OPTIONS": options | database.get("OPTIONS", {}),
-        "CONN_MAX_AGE": None,
-        "CONN_HEALTH_CHECKS": True,
-        "DISABLE_SERVER_SIDE_CURSORS": True,  # They do not survive PgBouncer's transaction mode.
-    }
-
-
-DATABASES = {"default": _database()}
+DATABASES = {"default": tuned(chosen_database())}
 DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 30_000  # The editor posts about 50 fields for each step.
 

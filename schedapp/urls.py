@@ -2,7 +2,11 @@
 
 from django.urls import path
 
+from schedapp.api.errors import refusals_as_json
 from schedapp.api.root import api
+from schedapp.conf import app_options
+from schedapp.web.middleware.health import health
+from schedapp.web.middleware.stack import as_api_route, as_page, as_public, wrapped
 from schedapp.web.views import (
     alerts,
     api_docs,
@@ -11,6 +15,7 @@ from schedapp.web.views import (
     calendar,
     editor,
     feeds,
+    htmx,
     importing,
     jobs,
     log,
@@ -31,7 +36,7 @@ from schedapp.web.views import (
 
 app_name = "schedapp"
 
-urlpatterns = [
+_pages = [
     # Overview
     path("", overview.home, name="overview"),
     path("problems/", overview.problems, name="problems"),
@@ -110,18 +115,11 @@ urlpatterns = [
     path("status/", status.status, name="status"),
     path("status/retention/", status.change_retention, name="retention"),
     # Accounts
-    path("login/", signin.sign_in, name="login"),
-    path("login/oidc/", signin.begin_oidc, name="oidc"),
-    path("login/oidc/callback/", signin.complete_oidc, name="oidc-callback"),
     path("logout/", signin.sign_out, name="logout"),
-    path("setup/", signin.setup, name="setup"),
-    path("password/", signin.choose_password, name="password"),
     path("account/", users.account, name="account"),
     path("tokens/<int:pk>/revoke/", users.revoke_token, name="token-revoke"),
     path("users/", users.users, name="users"),
-    path("users/<int:pk>/", users.one_user, name="user"),
-    path("users/<int:pk>/disable/", users.set_active, {"active": False}, name="user-disable"),
-    path("users/<int:pk>/enable/", users.set_active, {"active": True}, name="user-enable"),
+    path("users/<str:pk>/", users.one_user, name="user"),
     # The API and its reference
     path("api/v1/", api_docs.to_reference, name="api-root"),
     path("api/v1/docs", api_docs.reference, name="api-docs"),
@@ -129,5 +127,21 @@ urlpatterns = [
     path(
         "api/v1/docs/swagger-ui-bundle.js", api_docs.swagger_file, {"name": "swagger-ui-bundle.js"}, name="swagger-js"
     ),
-    path("api/v1/", api.urls),
+]
+if app_options().standalone:  # A project has its own sign-in, and looks after its accounts.
+    _pages += [
+        path("login/", signin.sign_in, name="login"),
+        path("login/oidc/", signin.begin_oidc, name="oidc"),
+        path("login/oidc/callback/", signin.complete_oidc, name="oidc-callback"),
+        path("setup/", signin.setup, name="setup"),
+        path("password/", signin.choose_password, name="password"),
+        path("users/<int:pk>/disable/", users.set_active, {"active": False}, name="user-disable"),
+        path("users/<int:pk>/enable/", users.set_active, {"active": True}, name="user-enable"),
+    ]
+
+urlpatterns = [
+    *wrapped(_pages, as_page),
+    *wrapped([path("api/v1/", api.urls)], lambda view: refusals_as_json(as_api_route(view))),
+    path("healthz", as_public(health), name="health"),
+    path("htmx.js", as_public(htmx.script), name="htmx"),
 ]

@@ -9,7 +9,7 @@ import shutil
 import sys
 import tempfile
 
-from schedapp.home import create_home
+from schedapp.home import create_home, home_folder
 from tests.support.servers import NotInstalled, Postgres
 
 for name in [name for name in os.environ if name.startswith("SCHEDAPP_") and not name.startswith("SCHEDAPP_TEST_")]:
@@ -28,8 +28,8 @@ if "SCHEDAPP_TEST_DATABASE_URL" in os.environ:
 create_home()
 
 from schedapp.settings import *  # noqa: E402, F403
-from schedapp.settings import DATABASES, SCHEDAPP_HOME  # noqa: E402
+from schedapp.settings import DATABASES  # noqa: E402
 
 if "sqlite" in DATABASES["default"]["ENGINE"]:
-    DATABASES["default"]["TEST"] = {"NAME": str(SCHEDAPP_HOME / "test.db")}
+    DATABASES["default"]["TEST"] = {"NAME": str(home_folder() / "test.db")}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -6,20 +6,23 @@ from typing import Any, TypeVar
 
 from django.contrib import admin, messages
 from django.db.models import Model, QuerySet
+from django.forms import Script
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from schedapp.engine.access import Actor
+from schedapp.engine.access import Actor, Role
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import Door
 from schedapp.models.fields import has_label
 from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
+from schedapp.web.middleware.stack import as_admin_page, wrapped
 
 MOST_AT_ONCE = 1000
 MOST_NAMED = 20
@@ -28,9 +31,9 @@ Facts = dict[str, object]
 
 
 def actor_of(request: HttpRequest) -> Actor:
-    """`Site.admin_view` has set it, and has already sent anybody who is not signed in to the login page."""
-    actor: Actor = request.actor  # type: ignore[attr-defined]
-    return actor
+    """Our own pages have it already. A project's admin also asks from its other pages, for the list of apps."""
+    actor: Actor | None = getattr(request, "actor", None)
+    return actor or Actor.of(request.user, Door.ADMIN)
 
 
 def shown_time(moment: datetime | None) -> str | None:
@@ -90,14 +93,18 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     dashboard_route: str  # A row's page in the dashboard.
     dashboard_key = "pk"  # The field of the row that this route takes.
 
+    class Media:
+        css = {"all": ["schedapp/admin.css"]}
+        js = [Script("schedapp/forms.js", defer=True)]
+
     def facts(self, row: Any, actor: Actor) -> Facts:
         raise NotImplementedError
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return True
+        return self.has_view_permission(request)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return True
+        return actor_of(request).role >= Role.VIEWER
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return actor_of(request).can_operate
@@ -117,7 +124,14 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_urls(self) -> list[URLPattern]:
         # Django's history is its own log, which stays empty: ours is the audit log.
-        return [url for url in super().get_urls() if url.name and not url.name.endswith("_history")]
+        urls = [url for url in super().get_urls() if url.name and not url.name.endswith("_history")]
+        return wrapped(urls, as_admin_page)
+
+    def get_actions(self, request: HttpRequest, action_location: Any = None) -> dict[str, Any]:
+        since_django_6_1 = [action_location] if action_location else []
+        # The site's own actions, such as `delete_selected`, would change rows behind the engine's back.
+        actions = super().get_actions(request, *since_django_6_1)
+        return {name: action for name, action in actions.items() if name in (self.actions or ())}
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import wraps
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -80,13 +81,14 @@ class RefusingApi(NinjaAPI):
         return found
 
 
-def refusals_as_json(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware for what fails before or outside a route, such as an unknown path, and would get a page."""
+def refusals_as_json(respond: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """For what fails outside a route and would get a page. As middleware, it also covers unknown paths."""
 
-    def middleware(request: HttpRequest) -> HttpResponse:
-        response = respond(request)
+    @wraps(respond)
+    def middleware(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        response = respond(request, **arguments)
         is_json = "json" in response.get("Content-Type", "")
-        if response.status_code < 400 or is_json or not request.path_info.startswith("/api/v1/"):
+        if response.status_code < 400 or is_json or not request.path.startswith(reverse("schedapp:api-root")):
             return response
         reasons = {
             404: f"The API has no {request.path}; {reverse('schedapp:api-docs')} lists its routes.",

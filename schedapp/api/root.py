@@ -13,6 +13,7 @@ from schedapp.api.errors import Refusal, RefusingApi, refusal
 from schedapp.api.router import ADMIN, Needs
 from schedapp.engine.access import Actor, Role
 from schedapp.models.enums import Door
+from schedapp.sign_in import sign_in_url
 
 _ABOUT = """Send a token as `Authorization: Bearer TOKEN`. A list is `{"items": [...], "next": CURSOR}`: send
 `after=CURSOR` for the next page. Times are ISO 8601 in UTC. A job, a trigger or a schedule in a body is written as in a
@@ -44,7 +45,7 @@ def _for_viewers(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespons
         if actor.role >= Role.VIEWER:
             return view(request, **arguments)
         if request.get_preferred_type(["application/json", "text/html"]) == "text/html":
-            return redirect_to_login(request.get_full_path())
+            return redirect_to_login(request.get_full_path(), sign_in_url())
         return refusal(401, "Sign in, or send a valid token as: Authorization: Bearer TOKEN")
 
     return guarded

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from schedapp.cli.failure import Failure, failing_as
 from schedapp.cli.output import warn
+from schedapp.spec.problems import InvalidInput
 
 if TYPE_CHECKING:
     from schedapp.engine.access import Actor
@@ -39,6 +40,20 @@ def _opening() -> AbstractContextManager[None]:
     return failing_as("Cannot open the database:", CannotOpen, DatabaseError, OSError)
 
 
+def in_project() -> bool:
+    """Whether this is `manage.py schedapp` in somebody's Django project."""
+    from django.apps import apps
+
+    from schedapp.conf import app_options
+
+    return apps.ready and not app_options().standalone
+
+
+def refuse_in_project(reason: str) -> None:
+    if in_project():
+        raise InvalidInput(f"This is for a standalone installation. {reason}")
+
+
 def load_django(create: bool = False) -> None:
     """Set Django up. A missing home and key are made only with `create`."""
     import django
@@ -47,6 +62,8 @@ def load_django(create: bool = False) -> None:
     from schedapp import home
 
     with _starting():
+        if in_project():
+            return
         if create:
             home.create_home()
         if apps.ready:
@@ -77,12 +94,11 @@ def open_existing() -> None:
     """Open the installation, or fail if there is none."""
     require_sqlite_file()
     load_django()
-    from django.db import connection
-
     from schedapp.engine.storage.prepare import is_empty
+    from schedapp.models.sql import connection
 
     with _opening():
-        if is_empty():
+        if not in_project() and is_empty():
             raise NoInstallation(f"in {connection.settings_dict['NAME']}, which has none of its tables")
     _prepare()
 
@@ -118,11 +134,20 @@ def _prepare() -> None:
 def open_to_serve() -> None:
     """Open or make the installation. Any migration runs in a process of its own, so its memory is given back."""
     load_django(create=True)
+    from schedapp import environment
+
+    environment.avoid_system_proxies()
+    if in_project():  # Migrating or rewriting the database is the project's business.
+        from schedapp.conf import app_options
+
+        with _starting():
+            app_options().home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _prepare()
+        return
     import multiprocessing
 
     from django.db import DatabaseError, connections
 
-    from schedapp import environment
     from schedapp.engine.storage.disk_space import adjust_ballast, enable_auto_vacuum
     from schedapp.engine.storage.prepare import CannotOpen, migration_lock, needs_migrating
     from schedapp.models import sql
@@ -131,7 +156,6 @@ def open_to_serve() -> None:
         with suppress(Failure):  # The call below meets the same fault, and reports it.
             _prepare()
 
-    environment.avoid_system_proxies()
     if not sql.is_postgres():
         adjust_ballast()  # Even opening the database needs some room.
     with suppress(CannotOpen, DatabaseError):

@@ -72,16 +72,17 @@ def _use_utf8() -> None:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None, program: str = "schedapp") -> None:
     _use_utf8()
-    command = "".join(sys.argv[1:2])
+    arguments = sys.argv[1:] if arguments is None else arguments
+    command = "".join(arguments[:1])
     module = commands.MODULE_OF.get(command, command)
     if module != "serve":
         gc.set_threshold(200_000)  # A command makes little garbage, and looking for it is a third of a large deploy.
         atexit.register(gc.freeze)  # Nor is it worth collecting on the way out.
     try:
         try:
-            make_app(module)(prog_name="schedapp")
+            make_app(module)(arguments, prog_name=program)
         finally:
             close_installation()
             sys.stdout.flush()

@@ -2,11 +2,21 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth import get_user_model
+from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
 
+from schedapp.conf import app_options
 from schedapp.models.enums import Door
+from schedapp.spec.problems import InvalidInput
+
+if TYPE_CHECKING:
+    from django.contrib.auth.models import User as User
+else:
+    # In a project, count on no more than `AbstractBaseUser` has.
+    User = get_user_model()
 
 
 class Role(IntEnum):
@@ -34,7 +44,7 @@ class Actor:
 
     @classmethod
     def of(cls, user: User | AnonymousUser, door: Door) -> "Actor":
-        return cls(user.get_username(), role_of(user), door)
+        return cls(str(user.get_username()), role_of(user), door)
 
     def require(self, role: Role) -> None:
         if self.role < role:
@@ -62,6 +72,18 @@ def role_of(user: User | AnonymousUser) -> Role:
 
 def given_role(user: User) -> Role:
     """Return the role that the user has while enabled."""
-    if user.is_superuser:
+    if is_superuser(user):
         return Role.ADMIN
-    return max((ROLES.get(group.name, Role.NOBODY) for group in user.groups.all()), default=Role.NOBODY)
+    return ROLES.get(user.schedapp_grant.role, Role.NOBODY) if hasattr(user, "schedapp_grant") else Role.NOBODY
+
+
+def is_superuser(user: User) -> bool:
+    return bool(getattr(user, "is_superuser", False))
+
+
+def require_own_accounts() -> None:
+    if not app_options().standalone:
+        raise InvalidInput(
+            "Accounts and passwords belong to the project. To give one of its users a role, use the Users page or: "
+            "manage.py schedapp users update NAME --role ROLE"
+        )

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.propagate import propagate
-from schedapp.models import Attempt, Run, Trigger
+from schedapp.models import Attempt, Run, Trigger, sql
 from schedapp.models.enums import AttemptState, RunState
 from schedapp.models.fields import from_micros
 from schedapp.models.queries.runs import load_runs
@@ -43,7 +43,7 @@ def isolate(items: list[_Item], work: Callable[[list[_Item]], object], give_up: 
     if not items:
         return
     try:
-        with transaction.atomic():
+        with transaction.atomic(sql.ALIAS):
             work(items)
     except Exception as error:
         if is_outage(error):

@@ -1,11 +1,15 @@
 """The installation's address, for links that are read away from the pages."""
 
-from django.conf import settings
+from contextlib import suppress
 
+from django.urls import NoReverseMatch, reverse
+
+from schedapp.conf import app_options
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Setting
 
 _KEY = "address"
+_LOCAL = "http://localhost:8000"
 
 
 def remember_address(address: str) -> None:
@@ -16,4 +20,11 @@ def remember_address(address: str) -> None:
 
 
 def link_to(path: str) -> str:
-    return f"{settings.SCHEDAPP_PUBLIC_URL or Setting.read(_KEY) or 'http://localhost:8000'}{path}"
+    return f"{app_options().public_url or Setting.read(_KEY) or _under_runserver()}{path}"
+
+
+def _under_runserver() -> str:
+    with suppress(NoReverseMatch):
+        if not app_options().standalone:
+            return _LOCAL + reverse("schedapp:overview").removesuffix("/")
+    return _LOCAL

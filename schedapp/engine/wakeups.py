@@ -12,11 +12,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 
+from schedapp.conf import app_options
 from schedapp.models import sql
 from schedapp.models.enums import ProcessRole
+from schedapp.models.sql import connection
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +25,11 @@ _LISTEN_SECONDS = 1
 
 
 def _folder() -> Path:
-    return Path(settings.SCHEDAPP_HOME) / "wakeups"
+    return app_options().home / "wakeups"
 
 
 def _this_home() -> str:
-    return f"{socket.gethostname()}:{settings.SCHEDAPP_HOME}"
+    return f"{socket.gethostname()}:{app_options().home}"
 
 
 class WakeupListener:
@@ -86,11 +87,11 @@ def wake(role: ProcessRole) -> None:
     """Wake every process of this role once the current transaction has committed."""
     if sql.is_postgres():
         sql.prepared("SELECT pg_notify(?, ?)", f"schedapp_{role}", _this_home())
-    transaction.on_commit(partial(_notify_all, role))
+    transaction.on_commit(partial(_notify_all, role), sql.ALIAS)
 
 
 def _notify_all(role: str) -> None:
-    with suppress(FileNotFoundError), os.scandir(_folder()) as pipes:
+    with suppress(FileNotFoundError, PermissionError), os.scandir(_folder()) as pipes:
         for pipe in pipes:
             if pipe.name.startswith(role):
                 with suppress(OSError):

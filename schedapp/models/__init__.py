@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from schedapp.models.account import Feed, Identity, Submission, Token
+from schedapp.models.account import Feed, Grant, Identity, Submission, Token
 from schedapp.models.alert import Alert, Channel, Incident, Noticed
 from schedapp.models.attempt import Attempt, LogChunk
 from schedapp.models.event import Event

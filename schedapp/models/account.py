@@ -1,4 +1,4 @@
-"""What belongs to users, beyond Django's own tables. A user's role is the Django group of that name."""
+"""What belongs to users, beyond Django's own tables."""
 
 from datetime import datetime
 from hashlib import sha256
@@ -15,10 +15,19 @@ def credential_digest(credential: str) -> str:
     return sha256(credential.encode()).hexdigest()
 
 
+class Grant(models.Model):
+    """A user's role. It is not a Django group, since a project may have its own `editor` or `admin`."""
+
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="schedapp_grant"
+    )
+    role = models.TextField()  # The label of a `Role`.
+
+
 class Token(models.Model):
     """An API token. Only its hash is kept."""
 
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="schedapp_tokens")
     name = models.TextField(default="")
     digest = models.TextField(unique=True)
     created_at = EpochMicrosField()
@@ -37,7 +46,7 @@ class Token(models.Model):
 class Identity(models.Model):
     """Who a user is at an OpenID Connect provider. Names and email addresses can change there; the subject cannot."""
 
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="schedapp_identities")
     issuer = models.TextField()
     subject = models.TextField()
 
@@ -48,7 +57,7 @@ class Identity(models.Model):
 class Feed(models.Model):
     """A calendar feed of coming fires. Its address is its only credential, so just a hash of that is kept."""
 
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="feeds")
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="schedapp_feeds")
     name = models.TextField()
     digest = models.TextField(unique=True)
     filter = JsonField(default=dict)  # The fields of a `models.scope.Scope`.

@@ -18,7 +18,7 @@ def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:
 
 def as_columns(objects: Sequence[Model], names: Collection[str] = ()) -> sql.Columns:
     """Return the values to store for the named fields, or for all; with the ids, if the objects have them."""
-    options, database = objects[0]._meta, connections["default"]
+    options, database = objects[0]._meta, connections[sql.ALIAS]
     fields = [
         field for field in options.concrete_fields if not field.primary_key and (not names or field.name in names)
     ]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from django.db import connection
+from schedapp.models.sql import connection
 
 _MOST_RESERVED = 500_000_000
 
@@ -26,5 +26,5 @@ def file_size(suffix: str = "") -> int:
 
 
 def database_disk() -> Disk:
-    usage = shutil.disk_usage(database_file())
+    usage = shutil.disk_usage(database_file().resolve().parent)
     return Disk(usage.free, min(_MOST_RESERVED, usage.total // 3))

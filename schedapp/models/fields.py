@@ -57,7 +57,9 @@ class JsonField(models.Field):
         return self.value_from_object(obj)
 
 
-@models.Field.register_lookup
+# Not on every field: in a project's JSON field, `__any` means the key of that name.
+@models.IntegerField.register_lookup
+@models.TextField.register_lookup
 class AnyOf(models.Lookup):
     """`__any` is `__in` for ids or names, sent as one parameter: SQLite limits how many a statement may have."""
 

@@ -15,9 +15,16 @@ from enum import StrEnum
 from functools import cache
 from itertools import count
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 
 from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.utils.connection import ConnectionProxy
+
+from schedapp.conf import app_options
+
+ALIAS = app_options().database
+connection = cast(BaseDatabaseWrapper, ConnectionProxy(connections, ALIAS))  # Django's own is always `default`.
 
 Row = dict[str, object]  # Values by column.
 Columns = dict[str, Sequence[object]]  # The same for one or more rows at once.
@@ -26,12 +33,12 @@ _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def is_postgres() -> bool:
-    return connections["default"].vendor == "postgresql"
+    return connections[ALIAS].vendor == "postgresql"
 
 
 def query(statement: str, *parameters: object) -> list[Any]:
     """Run one statement and return its rows, if it has any."""
-    database = connections["default"]
+    database = connections[ALIAS]
     database.close_if_health_check_failed()  # As the ORM does, so the first request after a restart succeeds.
     if database.connection is None:
         database.ensure_connection()
@@ -46,7 +53,7 @@ def query(statement: str, *parameters: object) -> list[Any]:
 
 def prepared(statement: str, *parameters: object) -> list[Any]:
     """As `query`, for a statement of every write transaction. PostgreSQL takes longer to plan one than to run it."""
-    database = connections["default"]
+    database = connections[ALIAS]
     # Only inside `write_transaction`, whose planner settings give a plan that stays good as the tables grow.
     if database.vendor == "sqlite" or not database.in_atomic_block:
         return query(statement, *parameters)
@@ -160,7 +167,7 @@ def _for_each_row(columns: Columns) -> tuple[str, list[Sequence[object]]]:
 
 
 def _execute_many(statement: str, columns: list[Sequence[object]]) -> None:
-    database = connections["default"]
+    database = connections[ALIAS]
     with database.wrap_database_errors:
         database.connection.executemany(statement, zip(*columns, strict=True))
 

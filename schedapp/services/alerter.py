@@ -6,11 +6,10 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from django import db
-
 from schedapp.engine.isolation import is_outage
 from schedapp.models import Channel
 from schedapp.models.clock import current_time
+from schedapp.models.sql import connection
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +77,7 @@ def _start(work: Callable[..., None], *arguments: str) -> threading.Thread:
             else:
                 log.exception("Alerts met a fault, and will keep trying.")
         finally:
-            db.connection.close()
+            connection.close()
 
     thread = threading.Thread(target=run, name="alerts", daemon=True)
     thread.start()

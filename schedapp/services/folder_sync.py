@@ -15,6 +15,7 @@ from schedapp.engine.definitions.deploy.origins import sources_under
 from schedapp.engine.definitions.deploy.suspensions import suspend_triggers
 from schedapp.engine.definitions.folder_sync import WATCHER, report_broken, suspend_undeclared
 from schedapp.models.clock import current_time
+from schedapp.models.sql import connection
 from schedapp.sdk.definition_files import LoadedFile, candidates, load_found
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.services.stopping import StopSignal
@@ -171,7 +172,7 @@ def run_watcher(folder: Path) -> None:
                 synced_at = 0
         except db.Error as error:
             log.error("Folder sync cannot use the database, and will keep trying: %s", error)
-            db.connection.close()
+            connection.close()
         time.sleep(_POLL_SECONDS)
     with suppress(db.Error):
         report_broken(watcher.folder, {})  # Nobody would take them back once the files are put right.

@@ -12,8 +12,8 @@ from threading import Thread
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from django import db
-from django.conf import settings
 
+from schedapp.conf import app_options
 from schedapp.engine.execution.claim import LEAD, LEASE
 from schedapp.engine.execution.recover import recover_dead, recover_expired
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat, new_process, sign_off
@@ -28,6 +28,7 @@ from schedapp.engine.wakeups import WakeupListener
 from schedapp.models.clock import current_time
 from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import SECOND
+from schedapp.models.sql import connection
 from schedapp.services.alerter import LOOK_SECONDS, Alerter
 from schedapp.services.stopping import StopSignal
 from schedapp.services.warm_up import warm_up
@@ -67,7 +68,7 @@ def _ping() -> None:
 
     from schedapp.runner.http_step import exchange
 
-    url, headers = urlsplit(settings.SCHEDAPP_HEARTBEAT_URL), {}
+    url, headers = urlsplit(app_options().heartbeat_url), {}
     credentials, _, host = url.netloc.rpartition("@")
     if credentials:
         pair = unquote_to_bytes(f"{url.username}:{url.password or ''}")
@@ -98,7 +99,7 @@ class Scheduler:
             _PeriodicTask(900, self._start_pruning),
             *more_tasks,
         ]
-        if settings.SCHEDAPP_HEARTBEAT_URL:  # On a thread, since a slow monitor must not delay a fire.
+        if app_options().heartbeat_url:  # On a thread, since a slow monitor must not delay a fire.
             self._tasks.append(_PeriodicTask(_PING_SECONDS, lambda _: Thread(target=_ping, daemon=True).start()))
         self._pruning: Iterator[None] | None = None
 
@@ -181,7 +182,7 @@ def run_scheduler() -> None:
                     log.error("The scheduler cannot use the database, and will keep trying: %s", error)
                 else:
                     log.exception("The scheduler met an unexpected error, and will keep trying.")
-                db.connection.close()
+                connection.close()
                 scheduler.lose_touch()
             if wait <= 0:
                 time.sleep(_GIVE_WAY_SECONDS)

@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 from functools import cache
 
 from django import template
+from django.contrib.messages import DEFAULT_TAGS
+from django.contrib.messages.storage.base import Message
 from django.template import Context
 from django.templatetags.static import static
 from django.utils.html import format_html
@@ -76,6 +78,12 @@ def duration(length: timedelta | float | None) -> str:
 @register.filter
 def minute(moment: datetime) -> datetime:
     return moment.replace(second=0, microsecond=0)
+
+
+@register.filter
+def level_name(message: Message) -> str:
+    """Unlike `level_tag`, this does not follow a project's MESSAGE_TAGS."""
+    return DEFAULT_TAGS.get(message.level, "info")
 
 
 @register.filter

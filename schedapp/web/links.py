@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from urllib.parse import urlencode, urljoin, urlsplit
 
-from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from schedapp.conf import app_options
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import RunKind
 
@@ -24,8 +24,8 @@ def page_url(page_path: str) -> str:
 
 def absolute_url(request: HttpRequest, url: str) -> str:
     """Add the scheme and host. The public URL's are preferred, since a proxy need not pass on the browser's."""
-    if settings.SCHEDAPP_PUBLIC_URL:
-        return urljoin(settings.SCHEDAPP_PUBLIC_URL, url)
+    if app_options().public_url:
+        return urljoin(app_options().public_url, url)
     return request.build_absolute_uri(url)
 
 

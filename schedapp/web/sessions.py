@@ -5,12 +5,13 @@ from ipaddress import ip_address
 
 from django.conf import settings
 from django.contrib.auth import login
-from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.middleware.csrf import get_token, rotate_token
 from django.shortcuts import render
 from django.urls import reverse
 
+from schedapp.conf import app_options
+from schedapp.engine.access import User
 from schedapp.engine.accounts.passwords import note_sign_in
 from schedapp.models.account import credential_digest
 from schedapp.models.clock import current_time
@@ -49,11 +50,11 @@ def notice(request: HttpRequest, title: str, message: str, status: int) -> HttpR
 def client_address(request: HttpRequest) -> str | None:
     """Return the client's address. Behind a proxy that is the last forwarded one: a client can forge the others."""
     peer: str | None = request.META.get("REMOTE_ADDR")
-    if settings.SCHEDAPP_PUBLIC_URL:
+    if app_options().public_url:
         with suppress(ValueError):
             source = ip_address(peer or "")
             # This server speaks no TLS, so an https address means that there is a proxy.
-            if source.is_loopback or (source.is_private and settings.SCHEDAPP_PUBLIC_URL.startswith("https:")):
+            if source.is_loopback or (source.is_private and app_options().public_url.startswith("https:")):
                 return str(ip_address(request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip()))
     return peer
 

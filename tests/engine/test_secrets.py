@@ -20,7 +20,7 @@ AWKWARD = 'it\'s "pässword" $5 a/b'
 @pytest.fixture
 def stored(world, settings, tmp_path):
     """A home of its own, with two things encrypted under the old key."""
-    settings.SCHEDAPP_HOME, settings.SECRET_KEY = tmp_path, OLD_KEY
+    settings.SCHEDAPP, settings.SECRET_KEY = settings.SCHEDAPP | {"HOME": tmp_path}, OLD_KEY
     keys.key_file().write_text(OLD_KEY)
     assert keys.open_with_key()
     set_secret("key", "value", SYSTEM, world.now)

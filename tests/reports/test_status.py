@@ -47,7 +47,8 @@ def test_status_and_metrics_need_a_token_and_count_the_queue(world, api, client)
 
 @pytest.mark.parametrize(("credentials", "header"), [("", None), ("me:p%40ss@", "Basic bWU6cEBzcw==")])
 def test_a_ticking_scheduler_pings_the_heartbeat_address(world, settings, job_service, credentials, header):
-    settings.SCHEDAPP_HEARTBEAT_URL = job_service.url.replace("//", f"//{credentials}") + "/ping/é"
+    url = job_service.url.replace("//", f"//{credentials}") + "/ping/é"
+    settings.SCHEDAPP = settings.SCHEDAPP | {"HEARTBEAT_URL": url}
     Scheduler().turn(world.now)
     [request] = eventually(lambda: job_service.requests)
     assert (request.path, request.headers["Authorization"]) == ("/ping/%C3%A9", header)

@@ -33,7 +33,8 @@ def test_a_broker_must_prove_who_it_is(certificate, settings, monkeypatch, clien
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     listener = socket.create_server(("127.0.0.1", 0))
     listener.settimeout(30)
-    settings.SCHEDAPP_BROKER_URL = url = f"{scheme}://user:password@{host}:{listener.getsockname()[1]}"
+    url = f"{scheme}://user:password@{host}:{listener.getsockname()[1]}"
+    settings.SCHEDAPP = settings.SCHEDAPP | {"BROKER_URL": url}
     app = make_app() if client == "worker" else _app(url, None)
     with ThreadPoolExecutor(1) as thread, app.connection_for_write() as broker:
         heard = thread.submit(first_words, listener, certificate)

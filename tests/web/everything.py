@@ -70,7 +70,7 @@ def filled(pattern, site):
         if found[2].startswith("uuid:"):
             return f"{found[1]}/{(Job if found[1] == 'jobs' else Schedule).objects.exclude(name=None).get().uuid}"
         name, key = site.get(found[1].removesuffix("s"), ("1", 1))
-        by_key = "int:" in found[2] or found[2].endswith("id") or not name
+        by_key = "int:" in found[2] or found[2].endswith(("id", ":pk")) or not name
         return f"{found[1]}/{key if by_key else name}"
 
     pattern = pattern.replace("^(?P<app_label>schedapp)/$", "schedapp/")

@@ -69,7 +69,7 @@ def test_guessing_locks_one_name_at_one_address_for_a_while(user_with):
 
 
 def test_behind_a_proxy_the_guesser_is_locked_out_and_the_owner_is_not(user_with, settings):
-    settings.SCHEDAPP_PUBLIC_URL = "https://jobs.example.com"
+    settings.SCHEDAPP = settings.SCHEDAPP | {"PUBLIC_URL": "https://jobs.example.com"}
     user_with("admin")
     for guess in range(5):
         last = sign_in("admin", "guess", headers={"X-Forwarded-For": f"198.51.100.{guess}, 192.0.2.1"})

@@ -28,7 +28,7 @@ NOT_SENT = {"schedapp/accounts/login.html#2"}
 
 def labelled(source, name):
     """Give each form that posts an attribute that says where it is written."""
-    numbers = iter(range(1, 100))
+    name, numbers = str(name).removeprefix("schedapp/standalone/"), iter(range(1, 100))  # That folder is in DIRS.
     return POSTS.sub(lambda found: f'{found[0]} data-written-in="{name}#{next(numbers)}"', source)
 
 

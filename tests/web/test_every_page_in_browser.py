@@ -15,7 +15,7 @@ pytestmark = pytest.mark.once
 # Any other route must give a whole page or refuse GET, so none can be passed over by a redirect or a 404.
 # The API's reference has a test of its own.
 NOT_WALKED = re.compile(
-    r"/(api/v1/.*|healthz|frame/|audit/recent/|attempts/.*|feeds/.*\.ics|login/oidc/callback/"
+    r"/(api/v1/.*|healthz|htmx.js|frame/|audit/recent/|attempts/.*|feeds/.*\.ics|login/oidc/callback/"
     r"|admin/(login|jsi18n)/|admin/schedapp/run/(add|.*/delete)/)"
 )
 

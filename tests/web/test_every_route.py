@@ -19,15 +19,16 @@ from ninja.constants import NOT_SET
 from schedapp.api import routes as api_routes
 from schedapp.engine.access import ROLES, Role
 from schedapp.models import sql
+from schedapp.web.middleware.stack import as_page
 from tests.web.everything import MARKUP, filled, one_of_everything, patterns
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-PUBLIC = re.compile(r"/(healthz|logout/|setup/|password/|login/.*|feeds/.*\.ics)")
+PUBLIC = re.compile(r"/(logout/|setup/|password/|login/.*|feeds/.*\.ics)")
 FOR_ADMINISTRATORS = re.compile(r"(/api/v1)?/(users|secrets|alerts/channels)\b.*")
 # Not GET, and yet they change nothing but what is the viewer's own.
 VIEWERS_MAY_SEND = re.compile(r"/api/v1/(tokens/.*|feeds.*|.*/plan|preview.*)")
 
-urlpatterns = [path("unruled/", lambda request: HttpResponse()), path("", include("schedapp.urls"))]
+urlpatterns = [path("unruled/", as_page(lambda request: HttpResponse())), path("", include("schedapp.urls"))]
 
 
 class Route(NamedTuple):
@@ -56,7 +57,11 @@ def routes():
             yield Route(pattern, "GET", Role.VIEWER)
         elif pattern.startswith("/admin/"):
             yield from (Route(pattern, method, admin_rule(pattern, method)) for method in ("GET", "POST"))
-        elif pattern != "/api/v1/":  # Ninja's root, which is always a 404.
+        elif pattern not in (
+            "/api/v1/",
+            "/healthz",
+            "/htmx.js",
+        ):  # Ninja's root, a 404, and two that read no user.
             yield from (Route(pattern, method, getattr(view, "role", None)) for method in METHODS)
 
 

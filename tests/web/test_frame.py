@@ -5,7 +5,7 @@ import pytest
 from django.db import OperationalError
 
 from schedapp.timetable.zones import get_zone
-from schedapp.web.middleware.errors import ErrorMiddleware
+from schedapp.web.middleware.errors import error_page
 from schedapp.web.presenters import times as wording
 from tests.support.world import utc
 
@@ -76,7 +76,7 @@ def test_durations_are_short(seconds, text):
 
 
 def test_a_database_that_is_away_gets_a_page_that_asks_nothing_of_it(rf):
-    reply = ErrorMiddleware(print).process_exception(rf.get("/"), OperationalError("database or disk is full"))
+    reply = error_page(rf.get("/"), OperationalError("database or disk is full"))
     assert reply.status_code == 503
     assert re.search(r"<h1>\s*Not available\s*</h1>", reply.text)
     assert "Free some space" in reply.text

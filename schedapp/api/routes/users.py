@@ -3,13 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from django.contrib.auth.models import User
 from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
 from schedapp.api.schemas import Id, Page, Paging, Reply, Term, fill, page_of, read_from
-from schedapp.engine.access import given_role
+from schedapp.engine.access import User, given_role
 from schedapp.engine.accounts import passwords, users
 from schedapp.engine.public_address import link_to
 from schedapp.models import Token
@@ -19,11 +18,11 @@ router = Router(tags=["users"])
 
 
 class UserOut(Reply):
-    name: str = read_from("username")
+    name: str
     role: str
     email: str
     state: Literal["active", "invited", "disabled"]
-    last_sign_in_at: datetime | None = read_from("last_login")
+    last_sign_in_at: datetime | None
 
 
 class UserWithLink(UserOut):
@@ -38,7 +37,7 @@ class NewUser(Spec):
 
 
 class UserChange(Spec):
-    role: Term | None = None
+    role: Term | None = Field(None, description="viewer, operator, editor or admin; nobody takes the role away")
     active: bool | None = None
     email: Term | None = None
     password: str | None = None
@@ -76,8 +75,8 @@ def show_me(request: Request) -> Any:
 
 @router.get("/users", auth=ADMIN, response=Page[UserOut])
 def list_users(request: Request, paging: Query[Paging]) -> Any:
-    """Every user, by name."""
-    return page_of(User.objects.prefetch_related("groups", "identities"), paging, "username", _user)
+    """Every user, by name. In a Django project, those who have a role."""
+    return page_of(users.listed_users(), paging, User.USERNAME_FIELD, _user)
 
 
 @router.post("/users", auth=ADMIN, response=UserWithLink)
@@ -124,8 +123,14 @@ def revoke_token(request: Request, token_id: Id) -> Any:
 
 
 def _user(user: User) -> dict[str, Any]:
-    return fill(UserOut, user, role=given_role(user).label, state=users.account_state(user))
+    return {
+        "name": str(user.get_username()),
+        "role": given_role(user).label,
+        "email": users.email_of(user),
+        "state": users.account_state(user),
+        "last_sign_in_at": user.last_login,
+    }
 
 
 def _token(token: Token, now: datetime) -> dict[str, Any]:
-    return fill(TokenOut, token, user=token.user.username, state=token.state(now))
+    return fill(TokenOut, token, user=str(token.user.get_username()), state=token.state(now))

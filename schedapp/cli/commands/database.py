@@ -9,7 +9,15 @@ import typer
 
 from schedapp.cli.client import is_remote
 from schedapp.cli.failure import Failure, failing_as
-from schedapp.cli.local import load_django, local_actor, open_existing, open_installation, require_sqlite_file
+from schedapp.cli.local import (
+    in_project,
+    load_django,
+    local_actor,
+    open_existing,
+    open_installation,
+    refuse_in_project,
+    require_sqlite_file,
+)
 from schedapp.cli.output import Yes, confirm, say
 from schedapp.spec.problems import InvalidInput
 
@@ -23,18 +31,16 @@ def backup(
     """Copy the SQLite database, even while it is in use."""
     with _on_this_machine(must_exist=True):
         open_existing()
-        from django.conf import settings
-
+        from schedapp.conf import app_options
         from schedapp.engine.storage.backup import back_up, back_up_in_home
         from schedapp.models.clock import current_time
 
         if file:
             back_up(file, current_time())
         say(f"Backed up to {file or back_up_in_home('backup', current_time())}")
-        say(
-            "The secret key is needed to restore it and is not included. Keep a copy of "
-            f"{settings.SCHEDAPP_HOME}/secret.key, or of SCHEDAPP_SECRET_KEY if you set that."
-        )
+        own_key = f"{app_options().home}/secret.key, or of SCHEDAPP_SECRET_KEY if you set that"
+        key = "SECRET_KEY" if in_project() else own_key
+        say(f"The secret key is needed to restore it and is not included. Keep a copy of {key}.")
 
 
 @app.command()
@@ -46,6 +52,8 @@ def restore(
     """Replace the database with a backup. It then starts in a maintenance pause."""
     if in_place == bool(file):
         raise InvalidInput("Give the backup's file, or --in-place if you have put it back by other means.")
+    if file:
+        refuse_in_project("It would replace the project's own tables. Put the file back yourself, then use --in-place.")
     with _on_this_machine(must_exist=in_place):
         from schedapp.engine.storage import restore as restoring
         from schedapp.models.clock import current_time
@@ -65,16 +73,16 @@ def copy_from_sqlite(
     file: Annotated[Path | None, typer.Argument(help="The SQLite database; by default the one in the home.")] = None,
 ) -> None:
     """Copy everything into the empty PostgreSQL database that SCHEDAPP_DATABASE_URL names."""
+    refuse_in_project("It would replace the project's own tables.")
     with _on_this_machine():
-        from django.conf import settings
-
+        from schedapp.conf import app_options
         from schedapp.engine.storage import sqlite_to_postgres
         from schedapp.models import sql
         from schedapp.models.clock import current_time
 
         if not sql.is_postgres():
             raise InvalidInput("Set SCHEDAPP_DATABASE_URL to the PostgreSQL database to copy into.")
-        path = file or Path(settings.SCHEDAPP_HOME) / "schedapp.db"
+        path = file or app_options().home / "schedapp.db"
         if not path.is_file():
             raise InvalidInput(f"There is no SQLite database at {path}. Give its path, or set SCHEDAPP_HOME.")
         open_installation()

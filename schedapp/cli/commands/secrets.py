@@ -7,7 +7,7 @@ import typer
 from schedapp.cli.client import call, call_all, create_if_missing, is_remote, segment
 from schedapp.cli.failure import failing_as
 from schedapp.cli.input.private import read_private
-from schedapp.cli.local import local_actor, open_existing
+from schedapp.cli.local import local_actor, open_existing, refuse_in_project
 from schedapp.cli.output import AsJson, Yes, confirming, say, show_list
 from schedapp.spec.problems import InvalidInput
 
@@ -43,6 +43,7 @@ def rotate_key(
     """Encrypt every secret and channel address with a new key. Run it on the server."""
     if is_remote():
         raise InvalidInput("The key never travels over the API. Run this on the server, without SCHEDAPP_URL.")
+    refuse_in_project("Change the project's SECRET_KEY, and put the old one in SECRET_KEY_FALLBACKS.")
     new_key = read_private("key") if key_stdin else None
     open_existing()
     from schedapp.engine.secrets import keys, rotation

@@ -1,6 +1,7 @@
 """The commands that keep running: `up`, and its parts one by one."""
 
 import logging
+import socket
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.local import local_actor, open_to_serve
+from schedapp.cli.local import in_project, local_actor, open_to_serve, refuse_in_project
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -24,13 +25,14 @@ Watch = Annotated[
     Path | None,
     typer.Option(exists=True, file_okay=False, resolve_path=True, help="Deploy this folder whenever it changes."),
 ]
-DEFAULT_SLOTS = 32
+DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SLOTS = "127.0.0.1", 8000, 32
+_PROJECT_SERVES = "A project serves schedapp's pages with its own, so there is no --host, --port or `web`."
 
 
 @app.command()
 def up(
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
     slots: Slots = DEFAULT_SLOTS,
     grace: Grace = None,
     demo: Annotated[bool, typer.Option("--demo", help="Load a few example jobs, which really run.")] = False,
@@ -39,7 +41,12 @@ def up(
         list[str] | None, typer.Option(help="A queue to serve besides default; '*' is any without a worker of its own.")
     ] = None,
 ) -> None:
-    """Migrate, then run the web server, the scheduler and a worker."""
+    """Migrate, then run the web server, the scheduler and a worker.
+
+    In a Django project, which migrates and serves the pages itself, it runs the last two.
+    """
+    if (host, port) != (DEFAULT_HOST, DEFAULT_PORT):
+        refuse_in_project(_PROJECT_SERVES)
     queues = _queue_names(["default", *(queue or ())])
     open_to_serve()
     from schedapp.cli.server.services import run_scheduler, run_worker
@@ -48,34 +55,32 @@ def up(
     from schedapp.services.warm_up import warm_up
     from schedapp.services.worker.lifecycle import WorkerOptions
 
-    listener = listen(host, port)
+    listener = None if in_project() else listen(host, port)
     if demo:
         from schedapp.engine.definitions.demo import load_demo
         from schedapp.models.clock import current_time
 
         load_demo(local_actor(), current_time())
-    announce(listener)
-    others: dict[str, Callable[[], None]] = {
+    parts: dict[str, Callable[[], None]] = {
         "scheduler": run_scheduler,
         "worker": partial(run_worker, WorkerOptions(queues, slots, grace=grace)),
     }
     if watch:
         from schedapp.services.folder_sync import run_watcher
 
-        others["watcher"] = partial(run_watcher, watch)
-
-    def without_listener(part: Callable[[], None]) -> None:
-        listener.close()  # Or a worker that is still draining would keep the next start from listening.
-        part()
-
-    parts = {name: partial(without_listener, part) for name, part in others.items()}
+        parts["watcher"] = partial(run_watcher, watch)
+    if listener:
+        announce(listener)
+        others = {name: partial(_without_listener, listener, part) for name, part in parts.items()}
+        parts = {"web server": partial(serve, listener), **others}
     warm_up()  # Before the fork, so that the parts share what it builds.
-    supervise({"web server": partial(serve, listener), **parts}, stop_timeout=(grace or 0) + 60)
+    supervise(parts, stop_timeout=(grace or 0) + 60)
 
 
 @app.command()
-def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def web(host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT) -> None:
     """Serve the dashboard and the API."""
+    refuse_in_project(_PROJECT_SERVES)
     open_to_serve()
     from schedapp.cli.server.webserver import announce, listen, serve
 
@@ -109,6 +114,11 @@ def worker(
 
     log.info("The worker is starting, with %d slots for: %s.", slots, ", ".join(queues))
     run_worker(WorkerOptions(queues, slots, interruptible, grace))
+
+
+def _without_listener(listener: socket.socket, part: Callable[[], None]) -> None:
+    listener.close()  # Or a worker that is still draining would keep the next start from listening.
+    part()
 
 
 def _queue_names(options: list[str]) -> list[str]:

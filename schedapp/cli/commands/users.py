@@ -50,7 +50,7 @@ def invite_user(name: str, role: Annotated[str, _ROLE], email: Annotated[str, _E
 @users.command("update")
 def update_user(
     name: str,
-    role: Annotated[str | None, _ROLE] = None,
+    role: Annotated[str | None, typer.Option(help="viewer, operator, editor or admin; nobody takes it away.")] = None,
     email: Annotated[str | None, _EMAIL] = None,
     password_stdin: PasswordStdin = False,
 ) -> None:

@@ -1,13 +1,12 @@
 """The scheduler and the worker, on whichever executor the settings choose."""
 
-from django.conf import settings
-
+from schedapp.conf import app_options
 from schedapp.services import scheduler
 from schedapp.services.worker.lifecycle import WorkerOptions, run_without_broker
 
 
 def run_scheduler() -> None:
-    if not settings.SCHEDAPP_BROKER_URL:
+    if not app_options().broker_url:
         scheduler.run_scheduler()
         return
     from schedapp.services.celery.dispatch import dispatching
@@ -17,7 +16,7 @@ def run_scheduler() -> None:
 
 
 def run_worker(options: WorkerOptions) -> None:
-    if not settings.SCHEDAPP_BROKER_URL:
+    if not app_options().broker_url:
         run_without_broker(options)
         return
     from schedapp.services.celery import consume

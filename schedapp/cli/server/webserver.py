@@ -9,6 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from schedapp.cli.failure import Failure
+from schedapp.conf import app_options
 from schedapp.engine.accounts.first_admin import setup_path
 from schedapp.engine.public_address import remember_address
 from schedapp.services.stopping import FIRST_CTRL_C
@@ -25,7 +26,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise Failure(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
     if host not in _EVERY_ADDRESS:
         settings.ALLOWED_HOSTS.append(_in_url(host))
-    elif not settings.SCHEDAPP_PUBLIC_URL:
+    elif not app_options().public_url:
         settings.ALLOWED_HOSTS.append("*")
     return listener
 
@@ -34,7 +35,7 @@ def announce(listener: socket.socket) -> None:
     """Print the dashboard's address, and store it for the links that other processes write."""
     host, port = listener.getsockname()[:2]
     own_address = f"http://{'localhost' if host in _EVERY_ADDRESS else _in_url(host)}:{port}"
-    remember_address(address := settings.SCHEDAPP_PUBLIC_URL or own_address)
+    remember_address(address := app_options().public_url or own_address)
     lines = [f"schedapp is at {address}/"]
     if path := setup_path():
         lines.append(f"Create the first administrator with this link, which works once: {address}{path}")
@@ -51,7 +52,7 @@ def serve(listener: socket.socket) -> None:
 
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
     gc.set_threshold(50_000)  # With a large fleet's schedules in memory, a full collection takes 90 ms.
-    scheme = "https" if settings.SCHEDAPP_PUBLIC_URL.startswith("https:") else "http"
+    scheme = "https" if app_options().public_url.startswith("https:") else "http"
     for number in (signal.SIGTERM, FIRST_CTRL_C):  # As with Ctrl-C, so that the database is closed properly.
         signal.signal(number, lambda *_: sys.exit())
     server: Any = create_server(

@@ -4,13 +4,13 @@ import secrets
 from datetime import datetime
 from typing import Annotated
 
-from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from pydantic import Field
 
 from schedapp import page_paths
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role, role_of
+from schedapp.engine.accounts.users import named
 from schedapp.engine.public_address import link_to
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Feed
@@ -34,8 +34,9 @@ def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[F
     with write_transaction():
         if Feed.objects.filter(created_by=actor.name, revoked_at=None).count() >= MOST_FEEDS_EACH:
             raise InvalidInput(f"you have {MOST_FEEDS_EACH} feeds already; revoke one first")
+        owner = named(actor.name).first()
         feed = Feed.objects.create(
-            owner=User.objects.filter(username=actor.name, is_active=True).first(),  # None for the local CLI.
+            owner=owner if owner and role_of(owner) else None,  # None for the local CLI.
             name=asked.name,
             digest=credential_digest(secret),
             filter=scope._asdict(),
@@ -49,7 +50,7 @@ def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[F
 def feeds_of(actor: Actor) -> QuerySet[Feed]:
     """Return the feeds that this actor may see and revoke: an administrator has everybody's."""
     feeds = Feed.objects.filter(revoked_at=None).select_related("owner").order_by("id")
-    return feeds if actor.is_admin else feeds.filter(owner__username=actor.name)
+    return feeds if actor.is_admin else feeds.filter(owner__in=named(actor.name))
 
 
 def revoke_feed(feed_id: int, actor: Actor, now: datetime) -> Feed:

@@ -3,12 +3,11 @@
 import secrets
 from datetime import datetime
 
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from schedapp import page_paths
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import Actor, Role, User
 from schedapp.engine.accounts.users import SETUP_NONCE, add_user, administrators, new_user
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Setting

@@ -2,11 +2,10 @@
 
 from datetime import datetime
 
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 
 from schedapp.engine import audit
-from schedapp.engine.access import ROLES, SYSTEM
+from schedapp.engine.access import ROLES, SYSTEM, User
 from schedapp.engine.accounts.users import create_user
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Identity
@@ -18,7 +17,7 @@ _NO_ACCESS = "This account has no access here. Ask an administrator to invite it
 def user_for_identity(issuer: str, subject: str, verified_email: str, default_role: str, now: datetime) -> User:
     """The email address counts only the first time, so one that passes to somebody else carries no access with it."""
     with write_transaction():
-        user = User.objects.filter(identities__issuer=issuer, identities__subject=subject).first()
+        user = User.objects.filter(schedapp_identities__issuer=issuer, schedapp_identities__subject=subject).first()
         if user is None:
             user = _invited_or_new_user(issuer, verified_email, default_role, now)
             Identity.objects.create(user=user, issuer=issuer, subject=subject)
@@ -31,7 +30,7 @@ def user_for_identity(issuer: str, subject: str, verified_email: str, default_ro
 def _invited_or_new_user(issuer: str, email: str, default_role: str, now: datetime) -> User:
     if not email:
         raise PermissionDenied("The provider did not confirm an email address for this account, so it has no access.")
-    if invited := User.objects.filter(email__iexact=email).exclude(identities__issuer=issuer).first():
+    if invited := User.objects.filter(email__iexact=email).exclude(schedapp_identities__issuer=issuer).first():
         return invited
     if default_role not in ROLES:
         raise PermissionDenied(_NO_ACCESS)

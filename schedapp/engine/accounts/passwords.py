@@ -2,15 +2,13 @@
 
 from datetime import datetime
 
-from axes.utils import reset as forget_failed_sign_ins
-from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import PermissionDenied, ValidationError
 
 from schedapp import page_paths
 from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import Actor, Role, User, require_own_accounts
 from schedapp.engine.transactions import write_transaction
 from schedapp.models.enums import Door
 from schedapp.spec.base import storable
@@ -30,6 +28,7 @@ link_tokens = _LinkTokens()
 
 def set_password(user: User, password: str) -> None:
     """Set it on the object without saving. Hashing is slow on purpose, so call this before `write_transaction`."""
+    require_own_accounts()
     if len(password) > _LONGEST_PASSWORD or "\n" in password or "\r" in password:
         raise InvalidInput(f"use one line of at most {_LONGEST_PASSWORD:,} characters", "password")
     try:
@@ -49,6 +48,8 @@ def change_password(user: User, password: str, actor: Actor, now: datetime) -> N
 
 def save_password(user: User, actor: Actor, now: datetime) -> None:
     """Save the password that `set_password` gave this object. Call inside `write_transaction`."""
+    from axes.utils import reset as forget_failed_sign_ins  # A project need not list that app.
+
     user.save(update_fields=["password"])
     forget_failed_sign_ins(username=user.username)
     audit.record(actor, now, "user.password_changed", user)
@@ -57,6 +58,7 @@ def save_password(user: User, actor: Actor, now: datetime) -> None:
 def reset_password(user: User, actor: Actor, now: datetime) -> str:
     """End the old password, the user's sessions and any earlier link. Return the new link's path."""
     actor.require(Role.ADMIN)
+    require_own_accounts()
     with write_transaction():
         user.refresh_from_db()
         if not user.is_active:

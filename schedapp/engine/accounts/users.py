@@ -5,15 +5,15 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 
+from schedapp.conf import app_options
 from schedapp.engine import audit
-from schedapp.engine.access import ROLES, Actor, Role, given_role, role_of
+from schedapp.engine.access import ROLES, Actor, Role, User, given_role, is_superuser, require_own_accounts, role_of
 from schedapp.engine.accounts.passwords import save_password, set_password
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Setting, Token
+from schedapp.models import Grant, Setting, Token
 from schedapp.models.account import credential_digest
 from schedapp.spec.base import Name, PositiveDuration, Spec
 from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
@@ -27,12 +27,34 @@ class _TokenRequest(Spec):
 
 
 def administrators() -> QuerySet[User]:
-    return User.objects.filter(Q(is_superuser=True) | Q(groups__name=Role.ADMIN.label), is_active=True)
+    return User.objects.filter(Q(is_superuser=True) | Q(schedapp_grant__role=Role.ADMIN.label), is_active=True)
+
+
+def listed_users() -> QuerySet[User]:
+    """Of a project's users, who may be all its customers, return only those who have a role."""
+    users = User._default_manager.select_related("schedapp_grant").prefetch_related("schedapp_identities")
+    if app_options().standalone:
+        return users
+    has_role = Q(schedapp_grant__role__in=ROLES)
+    if any(field.name == "is_superuser" for field in User._meta.fields):
+        has_role |= Q(is_superuser=True)
+    return users.filter(has_role)
+
+
+def named(name: str, lookup: str = "exact") -> QuerySet[User]:
+    try:
+        return User._default_manager.filter(**{f"{User.USERNAME_FIELD}__{lookup}": name})
+    except (ValueError, ValidationError):  # The project's users go by numbers, for example.
+        return User._default_manager.none()
+
+
+def email_of(user: User) -> str:
+    return str(getattr(user, user.get_email_field_name(), None) or "")
 
 
 def find_user(name: str) -> User:
-    """Letter case is ignored."""
-    if not name.isprintable() or not (user := User.objects.filter(username__iexact=name.strip()).first()):
+    """Letter case is ignored, unless it tells two of a project's users apart."""
+    if not name.isprintable() or not (user := named(name.strip()).first() or named(name.strip(), "iexact").first()):
         raise NotFound(f"there is no user {name!r}")
     return user
 
@@ -41,7 +63,8 @@ def account_state(user: User) -> Literal["active", "disabled", "invited"]:
     """A password reset makes a user `invited` until its link is used."""
     if not user.is_active:
         return "disabled"
-    return "active" if user.has_usable_password() or user.identities.all() else "invited"
+    can_sign_in = not app_options().standalone or user.has_usable_password() or user.schedapp_identities.all()
+    return "active" if can_sign_in else "invited"
 
 
 def create_user(name: str, role: str, password: str | None, actor: Actor, now: datetime, email: str = "") -> User:
@@ -53,6 +76,7 @@ def create_user(name: str, role: str, password: str | None, actor: Actor, now: d
 
 def new_user(name: str, password: str | None, now: datetime, email: str = "") -> User:
     """Return an unsaved user. This hashes the password, so call it before `write_transaction`."""
+    require_own_accounts()
     user = User(username=User.normalize_username(name.strip()), email=email.strip(), is_staff=True, date_joined=now)
     if password is None:
         user.set_unusable_password()
@@ -84,6 +108,8 @@ def update_user(
 ) -> None:
     """What is left out stays as it is. It applies to the user's very next request, by page or by token."""
     actor.require(Role.ADMIN)
+    if active is not None or email is not None:
+        require_own_accounts()
     if password is not None:
         set_password(user, password)
     hashed = user.password
@@ -93,16 +119,19 @@ def update_user(
         if email is not None:
             user.email = email.strip()
             _check_names(user)
-        user.is_active = user.is_active if active is None else active
-        user.save()
+            user.save(update_fields=["email"])
+        if active is not None:
+            user.is_active = active
+            user.save(update_fields=["is_active"])
         if role is not None:
-            _give_role(user, _role_named(role))
+            _give_role(user, _role_named(role, Role.NOBODY.label))
         if password is not None:
             user.password = hashed
             save_password(user, actor, now)
         # One who has only been invited may never turn up.
-        can_sign_in = ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX) | Q(identities__isnull=False)
-        if was_admin and role_of(user) != Role.ADMIN and not administrators().filter(can_sign_in).exists():
+        can_sign_in = ~Q(password__startswith=UNUSABLE_PASSWORD_PREFIX) | Q(schedapp_identities__isnull=False)
+        has_stepped_down = app_options().standalone and was_admin and role_of(user) != Role.ADMIN
+        if has_stepped_down and not administrators().filter(can_sign_in).exists():
             raise InvalidInput(f"{user} is the last administrator who can sign in; make another one first.")
         if (after := _state(user)) != before:
             action = "updated"
@@ -113,7 +142,7 @@ def update_user(
 
 def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_in: str | float | None = None) -> str:
     """Return the token, which cannot be shown again."""
-    actor.require(Role.VIEWER if actor.name == user.username else Role.ADMIN)
+    actor.require(Role.VIEWER if actor.name == str(user.get_username()) else Role.ADMIN)
     request = _TokenRequest.parse(
         {"name": name.strip() or None, "expires_in": None if expires_in == "" else expires_in}
     )
@@ -133,7 +162,7 @@ def create_token(user: User, actor: Actor, now: datetime, name: str = "", expire
 def tokens_of(actor: Actor) -> QuerySet[Token]:
     """Return the actor's own tokens, or everybody's for an administrator."""
     tokens = Token.objects.select_related("user")
-    return tokens if actor.is_admin else tokens.filter(user__username=actor.name)
+    return tokens if actor.is_admin else tokens.filter(user__in=named(actor.name))
 
 
 def revoke_token(token_id: int, actor: Actor, now: datetime) -> Token:
@@ -149,22 +178,27 @@ def revoke_token(token_id: int, actor: Actor, now: datetime) -> Token:
 
 
 def user_for_token(token: str, now: datetime) -> User | None:
-    valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None, user__is_active=True)
-    found = valid.select_related("user").filter(digest=credential_digest(token)).first()
-    return found.user if found else None
+    valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None)
+    found = valid.select_related("user__schedapp_grant").filter(digest=credential_digest(token)).first()
+    return found.user if found and found.user.is_active else None
 
 
-def _role_named(text: str) -> str:
-    if (role := text.strip().lower()) not in ROLES:
-        raise InvalidInput(f"use one of {', '.join(ROLES)}{did_you_mean(role, list(ROLES))}", "role")
+def _role_named(text: str, *others: str) -> str:
+    known = [*ROLES, *others]
+    if (role := text.strip().lower()) not in known:
+        raise InvalidInput(f"use one of {', '.join(known)}{did_you_mean(role, known)}", "role")
     return role
 
 
 def _give_role(user: User, role: str) -> None:
-    user.is_superuser = role == Role.ADMIN.label
-    user.save(update_fields=["is_superuser"])
-    user.groups.set([Group.objects.get_or_create(name=role)[0]])
-    if user.is_superuser:
+    is_admin = role == Role.ADMIN.label
+    if app_options().standalone:
+        user.is_superuser = is_admin
+        user.save(update_fields=["is_superuser"])
+    elif is_superuser(user) and not is_admin:
+        raise InvalidInput(f"{user} is a superuser of the project, and so always an administrator", "role")
+    Grant(user=user, role=role).save()
+    if is_admin:
         Setting.objects.filter(key=SETUP_NONCE).delete()
 
 
@@ -185,4 +219,5 @@ def _check_names(user: User) -> None:
 
 
 def _state(user: User) -> dict[str, Any]:
-    return {"role": given_role(user).label, "active": user.is_active, **({"email": user.email} if user.email else {})}
+    email = email_of(user)
+    return {"role": given_role(user).label, "active": user.is_active, **({"email": email} if email else {})}

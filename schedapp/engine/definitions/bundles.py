@@ -10,8 +10,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from django.conf import settings
-
+from schedapp.conf import app_options
 from schedapp.models import Bundle
 from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
@@ -43,7 +42,7 @@ def check_bundle(digest: str, archive: bytes) -> None:
 
 def unpacked(digest: str) -> Path:
     """Return the bundle as a folder on this machine."""
-    folder = Path(settings.SCHEDAPP_HOME) / "code" / digest
+    folder = app_options().home / "code" / digest
     try:
         if folder.stat().st_mtime < time.time() - DAY:
             os.utime(folder)  # Marks it as in use.

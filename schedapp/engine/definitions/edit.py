@@ -17,7 +17,7 @@ from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
+from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_named, find_scheduled_job
@@ -165,7 +165,7 @@ def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment
         deployment.queue_events()
         deployment.writes.flush()
         check_still_awaited(deployment)
-        transaction.set_rollback(dry_run)
+        transaction.set_rollback(dry_run, sql.ALIAS)
 
 
 def _name_in(data: dict[str, Any], key: str = "name") -> str:

@@ -4,9 +4,9 @@ import socket
 from datetime import datetime
 from pathlib import Path
 
-from django.conf import settings
 from django.db.models import Q
 
+from schedapp.conf import app_options
 from schedapp.engine.execution.finish import Result, finish_in_isolation
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import has_died, remove_wakeup_pipe
@@ -18,7 +18,7 @@ from schedapp.runner.task import Outcome, OutcomeState
 
 def spool_folder(worker: str) -> Path:
     """The folder exists from before the worker's first claim until the last of its results has been stored."""
-    return Path(settings.SCHEDAPP_HOME) / "spool" / worker
+    return app_options().home / "spool" / worker
 
 
 def recover_expired(now: datetime) -> None:

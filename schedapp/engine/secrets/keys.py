@@ -5,7 +5,9 @@ from pathlib import Path
 
 from django.conf import settings
 from django.utils.crypto import salted_hmac
+from django.utils.encoding import force_str
 
+from schedapp.conf import app_options
 from schedapp.engine.transactions import write_transaction
 from schedapp.home import read_key
 from schedapp.models import Setting
@@ -22,7 +24,7 @@ def key_check(key: str) -> str:
 
 
 def key_file() -> Path:
-    return Path(settings.SCHEDAPP_HOME) / "secret.key"
+    return app_options().home / "secret.key"
 
 
 def next_key_file() -> Path:
@@ -35,11 +37,16 @@ def key_is_in_environment() -> bool:
 
 
 def current_key() -> str:
-    """Return the key that this process started with or, if it has been rotated since, the one now in the home."""
+    """Return the key that this process started with or, around a rotation, the other one that is at hand."""
     check = Setting.read(KEY_CHECK)
-    started_with: str = settings.SECRET_KEY
+    started_with = force_str(settings.SECRET_KEY)
     if check in (None, key_check(started_with)):
         return started_with
+    if not app_options().standalone:
+        for key in map(force_str, settings.SECRET_KEY_FALLBACKS):
+            if key_check(key) == check:
+                return key
+        raise WrongKey("SECRET_KEY has changed. Put the old key in SECRET_KEY_FALLBACKS, and restart schedapp.")
     # In this order, since a rotation may be renaming the one to the other.
     for path in () if key_is_in_environment() else (next_key_file(), key_file()):
         if key_check(key := read_key(path)) == check:
@@ -47,9 +54,13 @@ def current_key() -> str:
     raise WrongKey("The secret key has been rotated. Give this process the new key and restart it.")
 
 
+def record_first_key() -> None:
+    Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": key_check(settings.SECRET_KEY)})
+
+
 def open_with_key() -> bool:
     """Return whether the database's key is at hand, and complete a rotation that was interrupted."""
-    Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": key_check(settings.SECRET_KEY)})
+    record_first_key()
     try:
         key = current_key()
     except WrongKey:

@@ -3,14 +3,17 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.db.models import QuerySet
+from django.utils.encoding import force_str
 
 from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import SYSTEM, Actor, Role
 from schedapp.engine.secrets import keys
 from schedapp.engine.secrets.store import cipher
 from schedapp.engine.transactions import write_transaction
@@ -40,21 +43,44 @@ def rotate_key(actor: Actor, now: datetime, new_key: str | None = None) -> Path 
             kept = keys.key_file().with_suffix(f".key.until-{now:%Y%m%d-%H%M%S-%f}")
             _write_durably(kept, old_key)
             _write_durably(keys.next_key_file(), new_key)
-        count = _encrypt_again(Secret.objects.all(), "encrypted", old_key, new_key)
-        count += _encrypt_again(Channel.objects.all(), "encrypted", old_key, new_key)
-        _encrypt_again(Attempt.objects.all(), "sealed_output", old_key, new_key)
-        _encrypt_again(Attempt.objects.filter(finished_at=None), "handle", old_key, new_key)
-        Setting.write(keys.KEY_CHECK, keys.key_check(new_key))
-        audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": count})
+        _change_key(old_key, new_key, actor, now)
     keys.install_key(new_key)
     return kept
 
 
+def follow_projects_key(now: datetime) -> bool:
+    """Move everything to the project's present SECRET_KEY. Return False if that takes a key which is not at hand."""
+    new_key = force_str(settings.SECRET_KEY)
+    if Setting.read(keys.KEY_CHECK) == keys.key_check(new_key):
+        return True
+    with write_transaction():
+        try:
+            if (old_key := keys.current_key()) != new_key:
+                _change_key(old_key, new_key, SYSTEM, now)
+        except keys.WrongKey:
+            if Secret.objects.exists() or Channel.objects.exists():
+                return False
+        Setting.write(keys.KEY_CHECK, keys.key_check(new_key))
+    return True
+
+
+def _change_key(old_key: str, new_key: str, actor: Actor, now: datetime) -> None:
+    count = _encrypt_again(Secret.objects.all(), "encrypted", old_key, new_key)
+    count += _encrypt_again(Channel.objects.all(), "encrypted", old_key, new_key)
+    _encrypt_again(Attempt.objects.all(), "sealed_output", old_key, new_key)
+    _encrypt_again(Attempt.objects.filter(finished_at=None), "handle", old_key, new_key)
+    Setting.write(keys.KEY_CHECK, keys.key_check(new_key))
+    audit.record(actor, now, "key.rotated", "secret key", after={"encrypted_again": count})
+
+
 def _encrypt_again(rows: QuerySet[Any], field: str, old_key: str, new_key: str) -> int:
+    from cryptography.fernet import InvalidToken
+
     old, new = cipher(old_key), cipher(new_key)
     values = list(rows.exclude(**{field: None}).values_list("pk", field))
     for key, encrypted in values:
-        rows.filter(pk=key).update(**{field: new.encrypt(old.decrypt(encrypted)).decode()})
+        with suppress(InvalidToken):  # Sealed with a project's earlier key, which was lost.
+            rows.filter(pk=key).update(**{field: new.encrypt(old.decrypt(encrypted)).decode()})
     return len(values)
 
 

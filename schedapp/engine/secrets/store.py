@@ -11,7 +11,7 @@ from django.conf import settings
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.secrets.keys import WrongKey, current_key
+from schedapp.engine.secrets.keys import WrongKey, current_key, record_first_key
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Secret
 from schedapp.models.lookup import find_named
@@ -38,6 +38,7 @@ def cipher(key: str) -> "Fernet":
 
 def encrypt(text: str) -> str:
     """Call inside `write_transaction`, so that the key cannot be rotated before the result is stored."""
+    record_first_key()  # A project's pages may be used before any command has run.
     try:
         return cipher(current_key()).encrypt(text.encode()).decode()
     except WrongKey as error:

@@ -8,11 +8,10 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from django.conf import settings
-from django.db import connection
-
+from schedapp.conf import app_options
 from schedapp.engine.storage.restore_guard import BACKUP_MARK
 from schedapp.models import sql
+from schedapp.models.sql import connection
 from schedapp.spec.problems import InvalidInput
 
 
@@ -36,8 +35,9 @@ def back_up(target: Path, now: datetime) -> None:
 
 
 def back_up_in_home(occasion: str, now: datetime) -> Path:
-    folder = Path(settings.SCHEDAPP_HOME) / "backups"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    folder = app_options().home / "backups"
+    for private in (folder.parent, folder):  # A project has no home until it needs one.
+        private.mkdir(mode=0o700, parents=True, exist_ok=True)
     target = folder / f"{occasion}-{now:%Y%m%d-%H%M%S}-{os.getpid()}.db"
     back_up(target, now)
     return target

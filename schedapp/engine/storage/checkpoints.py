@@ -9,12 +9,13 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 
 from schedapp.engine.storage.disk_space import adjust_ballast, remove_oldest_logs, used_bytes
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import LogChunk, sql
 from schedapp.models.disk import database_disk, database_file, file_size
+from schedapp.models.sql import connection
 
 log = logging.getLogger(__name__)
 

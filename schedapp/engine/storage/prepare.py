@@ -5,20 +5,22 @@ import logging
 import pkgutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 
 from django.apps import apps
-from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import connections
 from django.db.migrations.recorder import MigrationRecorder
 
+from schedapp.conf import app_options
 from schedapp.engine.secrets.keys import open_with_key
+from schedapp.engine.secrets.rotation import follow_projects_key
 from schedapp.engine.storage.backup import back_up_in_home
 from schedapp.engine.storage.restore_guard import MOVED_MARK, hold_if_restored
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Setting, sql
 from schedapp.models.clock import current_time
+from schedapp.models.sql import connection
+from schedapp.routing import users_alias
 
 log = logging.getLogger(__name__)
 
@@ -28,23 +30,42 @@ class CannotOpen(Exception):
 
 
 def prepare_database() -> None:
-    """Create or migrate it, make sure that the key is the one it was made with, and hold it if it is a backup."""
+    """Make sure that it is migrated and that its key is at hand, and hold it if it is a backup."""
     if sql.is_postgres():
         _require_utf8()
+    if app_options().standalone:
+        _prepare_own()
+    else:
+        _prepare_projects()
+    hold_if_restored(current_time())
+
+
+def _prepare_projects() -> None:
+    for alias in dict.fromkeys([users_alias(), sql.ALIAS]):
+        if needs_migrating(alias):
+            option = "" if alias == "default" else f" schedapp --database {alias}"
+            raise CannotOpen(f"It lacks some of schedapp's migrations. Run: manage.py migrate{option}")
+    if not follow_projects_key(current_time()):
+        raise CannotOpen(
+            "Its secrets were encrypted with another SECRET_KEY. Put that key in SECRET_KEY_FALLBACKS or, if it is "
+            "lost, delete the secrets and the alert channels in the dashboard."
+        )
+
+
+def _prepare_own() -> None:
     if needs_migrating():
         with migration_lock():
             _migrate()
     if not open_with_key():
         raise CannotOpen(
             "This database was made with another secret key. Set SCHEDAPP_SECRET_KEY to that key, "
-            f"or put its secret.key back in {settings.SCHEDAPP_HOME}."
+            f"or put its secret.key back in {app_options().home}."
         )
     if Setting.objects.filter(key=MOVED_MARK).exists():
         raise CannotOpen(
             "It has moved to PostgreSQL: set SCHEDAPP_DATABASE_URL. "
             "To go back to this file as it was then, run: schedapp restore --in-place"
         )
-    hold_if_restored(current_time())
 
 
 def _require_utf8() -> None:
@@ -60,8 +81,8 @@ def _require_utf8() -> None:
 @contextmanager
 def migration_lock() -> Iterator[None]:
     """Processes that start together take turns to migrate."""
-    Path(settings.SCHEDAPP_HOME).mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (Path(settings.SCHEDAPP_HOME) / "migrate.lock").open("w") as lock:
+    app_options().home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (app_options().home / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
@@ -75,10 +96,11 @@ def refuse_newer(applied: Iterable[str]) -> None:
         raise CannotOpen("It was last used by a newer schedapp. Upgrade, or restore a backup that this version made.")
 
 
-def needs_migrating() -> bool:
-    applied = MigrationRecorder(connection).applied_migrations().keys()
+def needs_migrating(alias: str = sql.ALIAS) -> bool:
+    applied = MigrationRecorder(connections[alias]).applied_migrations().keys()
     refuse_newer(name for app, name in applied if app == "schedapp")
-    return not applied >= {(app.label, name) for app in apps.get_app_configs() for name in _migrations_of(app.label)}
+    labels = [app.label for app in apps.get_app_configs()] if app_options().standalone else ["schedapp"]
+    return not applied >= {(label, name) for label in labels for name in _migrations_of(label)}
 
 
 def _migrations_of(label: str) -> set[str]:

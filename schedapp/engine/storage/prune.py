@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.contrib.sessions.models import Session
-from django.db.models import Exists, Min, OuterRef, Q
+from django.apps import apps
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
+from schedapp.conf import app_options
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.accounts import submissions
@@ -42,11 +43,15 @@ def prune(now: datetime) -> Iterator[None]:
     yield from _prune_runs(to_micros(cutoff))
     yield from _prune_pauses(cutoff)
     yield from _prune_bundles(cutoff)
-    sessions = Session.objects.filter(expire_date__lt=now)
-    for expired in (sessions, Submission.objects.filter(received_at__lt=now - submissions.KEPT_FOR)):
-        if expired.exists():
-            with write_transaction(idle_timeout=5):
-                expired.delete()
+    _delete(Submission.objects.filter(received_at__lt=now - submissions.KEPT_FOR))
+    if app_options().standalone:  # A project's sessions are its own.
+        _delete(apps.get_model("sessions.Session").objects.filter(expire_date__lt=now))
+
+
+def _delete(expired: QuerySet[Any]) -> None:
+    if expired.exists():
+        with write_transaction(idle_timeout=5):
+            expired.delete()
 
 
 def _prune_logs(cutoff: int) -> Iterator[None]:

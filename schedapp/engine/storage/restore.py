@@ -7,8 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 
+from schedapp.conf import app_options
 from schedapp.engine.secrets.keys import KEY_CHECK, key_check
 from schedapp.engine.storage.backup import back_up_in_home
 from schedapp.engine.storage.prepare import is_empty, prepare_database, refuse_newer
@@ -18,6 +19,7 @@ from schedapp.engine.wakeups import has_died
 from schedapp.home import create_home
 from schedapp.models import Process, Setting, sql
 from schedapp.models.disk import database_file
+from schedapp.models.sql import connection
 from schedapp.spec.problems import InvalidInput
 
 
@@ -75,7 +77,7 @@ def _check(source: sqlite3.Connection, backup: Path) -> None:
     if json.loads(stored[KEY_CHECK]) != key_check(settings.SECRET_KEY):
         raise InvalidInput(
             f"{backup} was made with another secret key. Set SCHEDAPP_SECRET_KEY to that key, or put its "
-            f"secret.key in {settings.SCHEDAPP_HOME}. Nothing was changed."
+            f"secret.key in {app_options().home}. Nothing was changed."
         )
 
 

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
 from schedapp.engine import audit
@@ -18,6 +17,7 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.models import Process, Setting, sql
 from schedapp.models.fields import to_micros
 from schedapp.models.installation import STALE_AFTER
+from schedapp.models.sql import connection
 
 # Starting schedapp on an empty database fills these, so their rows are nobody's work.
 _MADE_BY_STARTING = {"django_content_type", "auth_permission", "auth_group", "schedapp_setting", "schedapp_process"}

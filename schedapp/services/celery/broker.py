@@ -4,8 +4,8 @@ import hashlib
 import os
 
 from celery import Celery
-from django.conf import settings
 
+from schedapp.conf import app_options
 from schedapp.models.installation import ANY_QUEUE, Claimant
 from schedapp.sdk.broker_safety import time_limits, verified_tls
 
@@ -19,10 +19,10 @@ def make_app() -> Celery:
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
     # Celery's Django fix-up would close the database connection around each task.
-    app = Celery("schedapp", broker=settings.SCHEDAPP_BROKER_URL, fixups=[])
+    app = Celery("schedapp", broker=app_options().broker_url, fixups=[])
     app.conf.update(
         broker_transport_options=time_limits(_TIMEOUT_SECONDS) | {"socket_keepalive": True},
-        broker_use_ssl=verified_tls(settings.SCHEDAPP_BROKER_URL),
+        broker_use_ssl=verified_tls(app_options().broker_url),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,

@@ -18,6 +18,7 @@ from schedapp.engine.wakeups import WakeupListener, remove_dead_wakeup_pipes
 from schedapp.models.attempt import split_lane
 from schedapp.models.clock import current_time
 from schedapp.models.installation import Claimant
+from schedapp.models.sql import connection
 from schedapp.reports.health.status import Fleet
 from schedapp.services.celery.broker import TASK, broker_queue, make_app
 
@@ -77,7 +78,7 @@ def _dispatch(app: Celery, wakeups: WakeupListener, stop: threading.Event) -> No
                 publish(app, broker, wanted)
                 in_touch = True
         except db.Error:  # The scheduler reports it.
-            db.connection.close()
+            connection.close()
         except Exception as error:  # Each transport has errors of its own.
             if in_touch:
                 log.error("The broker cannot be reached, so workers will find their work by polling: %s", error)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from django import db
-from django.conf import settings
 
+from schedapp.conf import app_options
 from schedapp.engine.heartbeats import new_process, sign_off
 from schedapp.engine.wakeups import WakeupListener
 from schedapp.models import sql
@@ -47,7 +47,7 @@ class WorkerOptions:
     def give_up_after(self) -> float | None:
         """On SQLite there is no other machine to run a job again, and so no need to end it here."""
         default = _INTERRUPTIBLE_GIVE_UP_SECONDS if self.interruptible else _GIVE_UP_SECONDS
-        return settings.SCHEDAPP_GIVE_UP_AFTER or (default if sql.is_postgres() else None)
+        return app_options().give_up_after or (default if sql.is_postgres() else None)
 
 
 def _container_ends_with_us() -> bool:

@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from django.db import connection
-
 from schedapp.engine.execution.claim import claim, open_lanes, renew_leases, start_time
 from schedapp.engine.execution.finish import Result, finish, finish_in_isolation
 from schedapp.engine.execution.logs import store_logs
@@ -19,6 +17,7 @@ from schedapp.models import Attempt, Process
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
 from schedapp.models.queries.queue import live_claims
+from schedapp.models.sql import connection
 from schedapp.runner.control import deadline_clock
 from schedapp.runner.descendants import KILL_AFTER_SECONDS
 from schedapp.runner.task import OutcomeState

@@ -4,8 +4,7 @@ import json
 from datetime import datetime
 from functools import lru_cache
 
-from django.conf import settings
-
+from schedapp.conf import app_options
 from schedapp.engine.definitions.bundles import unpacked
 from schedapp.engine.execution.outputs import open_handle, upstream_outputs
 from schedapp.engine.isolation import is_outage
@@ -40,7 +39,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     task = Task(
         claim=attempt.claim,
         step=step,
-        own_folder=f"{settings.SCHEDAPP_HOME}/jobs/{attempt.job_uuid.replace('-', '')}",
+        own_folder=f"{app_options().home}/jobs/{attempt.job_uuid.replace('-', '')}",
         env_vars=step.env_vars | overrides.get("env_vars", {}),
         variables={
             "SCHEDAPP_SCHEDULED_FOR": due,

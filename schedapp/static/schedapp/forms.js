@@ -1,6 +1,9 @@
 // Lets the server tell a form that is sent again from one that is meant again. See web/submissions.py.
 "use strict";
 (() => {
+  // Our admin pages load this, and so does the frame of the standalone admin around them.
+  if (window.hasSchedappForms) return;
+  window.hasSchedappForms = true;
   const UNANSWERED = "unanswered form";
   const newVisit = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
   let visit;

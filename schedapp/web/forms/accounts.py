@@ -56,11 +56,24 @@ class TokenForm(Form):
     )
 
 
+def _role(roles: dict[str, str]) -> forms.CharField:
+    choices = [(name, explained(name.capitalize(), hint)) for name, hint in roles.items()]
+    return forms.CharField(initial="viewer", widget=forms.RadioSelect(choices=choices))
+
+
+class RoleForm(Form):
+    """All that can be changed about one of a project's users."""
+
+    role = _role({"nobody": "Has no access to schedapp."} | _ROLES)
+
+
+class GrantForm(Form):
+    name = forms.CharField(label="User", help_text="The name with which they sign in.", widget=text_input())
+    role = _role(_ROLES)
+
+
 class UserForm(Form):
-    role = forms.CharField(
-        initial="viewer",
-        widget=forms.RadioSelect(choices=[(name, explained(name.capitalize(), hint)) for name, hint in _ROLES.items()]),
-    )
+    role = _role(_ROLES)
     email = forms.CharField(
         label="Email address",
         required=False,

@@ -1,1 +1,1 @@
-"""What every request passes through."""
+"""What requests pass through. `stack.py` puts it around each view; a standalone installation lists a little more."""

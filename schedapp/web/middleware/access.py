@@ -6,16 +6,15 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.urls import reverse
-from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from schedapp.engine.access import Actor, Role
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
+from schedapp.sign_in import sign_in_url
 from schedapp.web.sessions import finish_signing_in
 from schedapp.web.submissions import answer_once
 
@@ -55,7 +54,7 @@ def needs(role: Role, door: Door = Door.PAGE) -> Callable[[View], View]:
 
 def _admit(request: Request, role: Role, door: Door) -> HttpResponse | None:
     """Prepare the request for its view, or return the answer that turns it away."""
-    request.actor = Actor.of(request.user, door)
+    request.htmx, request.actor = HtmxDetails(request), Actor.of(request.user, door)
     if role and not request.user.is_authenticated:
         raise _NotSignedIn
     request.actor.require(role)
@@ -67,13 +66,5 @@ def _admit(request: Request, role: Role, door: Door) -> HttpResponse | None:
 def _to_sign_in(request: Request) -> HttpResponse:
     if request.htmx:  # Or the login form would be swapped into a corner of the page.
         page = request.htmx.current_url_abs_path or reverse("schedapp:overview")
-        return HttpResponseClientRedirect(redirect_to_login(page).url)
-    return redirect_to_login(request.get_full_path())
-
-
-class AccessMiddleware(MiddlewareMixin):
-    def process_view(self, request: Request, view: Callable[..., Any], *_: object) -> None:
-        # The API has tokens of its own, and the admin applies `needs` to each view as it calls it.
-        namespace = request.resolver_match.namespace if request.resolver_match else ""
-        if namespace not in ("schedapp:api", "admin") and not hasattr(view, "role"):
-            raise PermissionDenied("This page names no role.")
+        return HttpResponseClientRedirect(redirect_to_login(page, sign_in_url()).url)
+    return redirect_to_login(request.get_full_path(), sign_in_url())

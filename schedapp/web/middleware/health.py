@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Callable
 
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
 
 from schedapp.models.clock import current_time
+from schedapp.models.sql import connection
 from schedapp.reports.health.status import Fleet
 
 HEALTH_PATH = "/healthz"
@@ -32,18 +33,19 @@ class _Probe(threading.Thread):
             connection.close()
 
 
+_probe: _Probe | None = None
+
+
+def health(request: HttpRequest) -> HttpResponse:
+    global _probe
+    if _probe is None or not _probe.is_alive():
+        _probe = _Probe()
+    probe = _probe
+    probe.join(max(probe.deadline - time.monotonic(), 0))
+    problem = probe.problem
+    return HttpResponse(f"{problem or 'ok'}\n", status=503 if problem else 200, content_type="text/plain")
+
+
 def health_check(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     """An early middleware, so that it answers under any host name and scheme, and before a session is looked up."""
-    probe: _Probe | None = None
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        nonlocal probe
-        if request.path_info != HEALTH_PATH:
-            return get_response(request)
-        if probe is None or not probe.is_alive():
-            probe = _Probe()
-        probe.join(max(probe.deadline - time.monotonic(), 0))
-        problem = probe.problem
-        return HttpResponse(f"{problem or 'ok'}\n", status=503 if problem else 200, content_type="text/plain")
-
-    return middleware
+    return lambda request: health(request) if request.path_info == HEALTH_PATH else get_response(request)

@@ -1,12 +1,23 @@
 """The content security policy."""
 
-from django.http import HttpRequest, HttpResponse
-from django.utils.deprecation import MiddlewareMixin
+from collections.abc import Callable
+from urllib.parse import urlsplit
 
-POLICY = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.templatetags.static import static
+
+_POLICY = "default-src {own}; img-src {own} data:; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 
 
-class ContentSecurityPolicyMiddleware(MiddlewareMixin):
-    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        response.headers.setdefault("Content-Security-Policy", POLICY)
+def add_policy(response: HttpResponseBase) -> None:
+    if "Content-Security-Policy" not in response:
+        static_host = urlsplit(static("schedapp/app.js")).netloc  # A project may serve its static files from a CDN.
+        response["Content-Security-Policy"] = _POLICY.format(own=f"'self' {static_host}".strip())
+
+
+def content_security_policy(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        add_policy(response := respond(request))
         return response
+
+    return middleware

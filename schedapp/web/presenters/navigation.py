@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
-from django.urls import reverse
+from django.urls import get_resolver, get_urlconf, reverse
 from django.utils import timezone
 
 from schedapp.engine.access import Role
@@ -20,6 +20,11 @@ class Link(NamedTuple):
     @property
     def url(self) -> str:
         return reverse(self.route)
+
+    @property
+    def exists(self) -> bool:
+        """A project need not have an admin site."""
+        return self.route.partition(":")[0] in get_resolver(get_urlconf()).namespace_dict
 
 
 _SECTIONS = [
@@ -60,7 +65,7 @@ class Menus(NamedTuple):
 
 
 def menus_for(path: str, role: Role) -> Menus:
-    more = [[link for link in group if role >= link.role] for group in _MORE]
+    more = [[link for link in group if role >= link.role and link.exists] for group in _MORE]
     overview, *others = chain(_SECTIONS, *more)
     # Every path begins with the overview's, so that one must match exactly.
     current = overview if path == overview.url else next((link for link in others if path.startswith(link.url)), None)

@@ -3,12 +3,15 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from schedapp.conf import app_options
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import demo
+from schedapp.engine.public_address import remember_address
 from schedapp.models import Job
 from schedapp.reports.health.problems import overview
 from schedapp.web.actions import action
 from schedapp.web.charts.timeline import timeline
+from schedapp.web.links import dashboard_root
 from schedapp.web.middleware.access import Request, needs
 
 _FEW, _MANY = 5, 200
@@ -16,6 +19,8 @@ _FEW, _MANY = 5, 200
 
 @needs(Role.VIEWER)
 def home(request: Request) -> HttpResponse:
+    if request.actor.is_admin and not app_options().standalone:  # No web server of ours has said where it listens.
+        remember_address(request.build_absolute_uri(dashboard_root() + "/").removesuffix("/"))
     context = {
         "overview": overview(request.now, _FEW),
         "timeline": timeline(request.GET, request.now) if Job.objects.live().exists() else None,

@@ -4,14 +4,13 @@ from contextlib import suppress
 
 from django.conf import settings
 from django.contrib.auth import authenticate
-from django.contrib.auth.models import User
 from django.contrib.auth.views import LogoutView
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
-from schedapp.engine.access import Role
+from schedapp.engine.access import Role, User
 from schedapp.engine.accounts.first_admin import create_first_admin, is_setup_token
 from schedapp.engine.accounts.passwords import use_link, user_for_link
 from schedapp.engine.accounts.users import administrators, find_user
@@ -20,7 +19,7 @@ from schedapp.web.forms.accounts import ChoosePasswordForm, FirstAdminForm, Sign
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.sessions import next_page, notice, start_session
 
-sign_out = needs(Role.NOBODY)(LogoutView.as_view())
+sign_out = needs(Role.NOBODY)(LogoutView.as_view(next_page=settings.LOGOUT_REDIRECT_URL or "schedapp:overview"))
 
 
 @needs(Role.NOBODY)

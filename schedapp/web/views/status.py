@@ -1,12 +1,12 @@
 """Schedulers, workers, queues and pools; and how long history is kept."""
 
-from django.db import connection
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from schedapp.engine.access import Role
 from schedapp.engine.storage.prune import set_retention
 from schedapp.models.installation import retention
+from schedapp.models.sql import connection
 from schedapp.reports.health.status import Fleet
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS
 from schedapp.timetable.wording import counted

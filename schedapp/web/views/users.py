@@ -5,17 +5,18 @@ from typing import Any
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import authenticate, update_session_auth_hash
-from django.contrib.auth.models import User
-from django.http import HttpResponse, QueryDict
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
-from schedapp.engine.access import Role, given_role
+from schedapp.conf import app_options
+from schedapp.engine.access import Role, User, given_role, require_own_accounts
 from schedapp.engine.accounts import passwords
 from schedapp.engine.accounts import users as accounts
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
-from schedapp.web.forms.accounts import ChangePasswordForm, InvitationForm, TokenForm, UserForm
+from schedapp.web.forms.accounts import ChangePasswordForm, GrantForm, InvitationForm, RoleForm, TokenForm, UserForm
 from schedapp.web.links import absolute_url, page_url
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.shown_once import show_once, shown_once
@@ -27,6 +28,7 @@ def account(request: Request) -> HttpResponse:
     user, form = accounts.find_user(request.actor.name), ChangePasswordForm(_posted(request, "password"))
     if form.is_valid():
         with form.showing_refusals():
+            require_own_accounts()
             # Through `authenticate`, so that guessing here is throttled too.
             if not authenticate(request, username=user.username, password=form.cleaned_data["current_password"]):
                 raise InvalidInput("this is not your current password", "current_password")
@@ -34,7 +36,8 @@ def account(request: Request) -> HttpResponse:
             update_session_auth_hash(request, user)
             messages.success(request, "Your password is changed, and your other sessions are signed out.")
             return redirect("schedapp:account")
-    return _page_with_tokens(request, user, "schedapp/accounts/account.html", {"form": form})
+    context = {"form": form, "standalone": app_options().standalone}
+    return _page_with_tokens(request, user, "schedapp/accounts/account.html", context)
 
 
 def _posted(request: Request, form_name: str) -> QueryDict | None:
@@ -64,29 +67,50 @@ def revoke_token(request: Request, pk: int) -> str:
 @needs(Role.ADMIN)
 @never_cache
 def users(request: Request) -> HttpResponse:
-    form = InvitationForm.for_request(request)
-    context: dict[str, Any] = {"form": form, "has_oidc": bool(settings.SCHEDAPP_OIDC)}
+    standalone = app_options().standalone
+    form = (InvitationForm if standalone else GrantForm).for_request(request)
     if form.is_valid():
         with form.showing_refusals():
-            user = accounts.create_user(**form.cleaned_data, password=None, actor=request.actor, now=request.now)
-            link = absolute_url(request, page_url(passwords.password_path(user)))
-            return show_once(request, link=link, invited=user.username)
-    people = User.objects.prefetch_related("groups", "identities").order_by("-is_active", "username")
-    context["people"] = [(user, given_role(user).label, accounts.account_state(user)) for user in people]
+            return (_invite if standalone else _grant)(request, **form.cleaned_data)
+    people = sorted(accounts.listed_users().order_by(User.USERNAME_FIELD), key=lambda user: not user.is_active)
+    context = {
+        "form": form,
+        "standalone": standalone,
+        "has_oidc": standalone and bool(settings.SCHEDAPP_OIDC),
+        "people": [(user, given_role(user).label, accounts.account_state(user)) for user in people],
+    }
     return render(request, "schedapp/accounts/users.html", context | shown_once(request))
+
+
+def _invite(request: Request, name: str, role: str, email: str) -> HttpResponse:
+    user = accounts.create_user(name, role, None, request.actor, request.now, email)
+    link = absolute_url(request, page_url(passwords.password_path(user)))
+    return show_once(request, link=link, invited=user.username)
+
+
+def _grant(request: Request, name: str, role: str) -> HttpResponse:
+    user = accounts.find_user(name)
+    accounts.update_user(user, request.actor, request.now, role=role)
+    messages.success(request, f"{user} has the {role} role.")
+    return redirect("schedapp:users")
 
 
 @needs(Role.ADMIN)
 @never_cache
-def one_user(request: Request, pk: int) -> HttpResponse:
-    user = get_object_or_404(User, pk=pk)
-    form = UserForm(_posted(request, "user"), initial={"role": given_role(user).label, "email": user.email})
-    context: dict[str, Any] = {"form": form}
+def one_user(request: Request, pk: str) -> HttpResponse:
+    try:
+        user = get_object_or_404(User, pk=pk)
+    except (ValueError, ValidationError):  # A project's keys need not be numbers, so the route takes any text.
+        raise Http404 from None
+    initial = {"role": given_role(user).label, "email": accounts.email_of(user)}
+    form = (UserForm if app_options().standalone else RoleForm)(_posted(request, "user"), initial=initial)
+    context: dict[str, Any] = {"form": form, "standalone": app_options().standalone}
     if form.is_valid():
         with form.showing_refusals():
             accounts.update_user(user, request.actor, request.now, **form.cleaned_data)
             messages.success(request, f"Saved {user}.")
-            return redirect("schedapp:account" if user == request.user and not user.is_superuser else "schedapp:users")
+            has_stepped_down = user == request.user and given_role(user) < Role.ADMIN
+            return redirect("schedapp:account" if has_stepped_down else "schedapp:users")
         user.refresh_from_db()  # It still holds the refused change.
     elif _posted(request, "reset"):
         try:

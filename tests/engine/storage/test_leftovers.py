@@ -39,7 +39,7 @@ def test_stored_code_stays_while_it_is_current_pinned_in_use_or_recently_replace
 
 
 def test_unpacking_new_code_clears_away_what_has_long_been_unused(db, settings, tmp_path):
-    settings.SCHEDAPP_HOME = tmp_path
+    settings.SCHEDAPP = settings.SCHEDAPP | {"HOME": tmp_path}
     unused, used, new = map(stored, range(3))
     for folder in [bundles.unpacked(unused), bundles.unpacked(used)]:
         os.utime(folder, (0, 0))

@@ -54,7 +54,7 @@ def test_everything_is_carried_over_and_work_goes_on(old, postgres):
     after["schedapp_event"].remove(added)
     after["schedapp_setting"] = [row for row in after["schedapp_setting"] if "table_id" not in row]
     assert after == before
-    assert all(before[table] for table in ("schedapp_logchunk", "schedapp_secret", "auth_user_groups"))
+    assert all(before[table] for table in ("schedapp_logchunk", "schedapp_secret", "schedapp_grant"))
     assert before["schedapp_reference"] and before["schedapp_joblabel"]
 
     assert "Name an empty database" in new.cli("copy-from-sqlite", status=1).stderr

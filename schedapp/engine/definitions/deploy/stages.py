@@ -26,7 +26,7 @@ from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled
 from schedapp.engine.scheduling.cursor import confirm_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
-from schedapp.models import Event
+from schedapp.models import Event, sql
 from schedapp.models.enums import ProcessRole
 from schedapp.models.event import DEFINITION_KINDS, edit_actions
 from schedapp.sdk.file_origin import FileOrigin
@@ -100,7 +100,7 @@ def deploy(
         store(code)
         _apply(deployment)
         if dry_run:
-            transaction.set_rollback(True)
+            transaction.set_rollback(True, sql.ALIAS)
         else:
             confirm_runs(deployment.result.starts_at_once, confirmed)
             wake(ProcessRole.SCHEDULER)
