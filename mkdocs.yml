@@ -42,6 +42,7 @@ nav:
       - reference/steps.md
       - reference/workflows.md
       - reference/sdk.md
+      - reference/client.md
       - reference/connectors.md
       - reference/deploying.md
       - reference/importing.md

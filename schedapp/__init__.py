@@ -6,6 +6,8 @@ The public names load on first use, and bring neither Django nor Celery with the
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from schedapp import connectors
+    from schedapp.client.interface import Client as Client
+    from schedapp.client.replies import CallFailed as CallFailed
     from schedapp.sdk.automation import Cron as Cron
     from schedapp.sdk.automation import FixedRate as FixedRate
     from schedapp.sdk.context import Context as Context
@@ -20,15 +22,20 @@ if TYPE_CHECKING:
     from schedapp.sdk.task import TaskTemplate as TaskTemplate
     from schedapp.sdk.trigger import Trigger as Trigger
     from schedapp.sdk.trigger import TriggerTime as TriggerTime
+    from schedapp.spec.problems import InvalidInput as InvalidInput
+    from schedapp.spec.problems import NotFound as NotFound
 else:
     _NAMES_IN = {
-        "automation": ["Cron", "FixedRate"],
-        "context": ["Context", "ctx"],
-        "environment": ["TaskEnvironment"],
-        "local": ["run", "with_runcontext"],
-        "options": ["Cache", "Resources", "Secret"],
-        "task": ["NativeInterface", "TaskTemplate"],
-        "trigger": ["Trigger", "TriggerTime"],
+        "client.interface": ["Client"],
+        "client.replies": ["CallFailed"],
+        "spec.problems": ["InvalidInput", "NotFound"],
+        "sdk.automation": ["Cron", "FixedRate"],
+        "sdk.context": ["Context", "ctx"],
+        "sdk.environment": ["TaskEnvironment"],
+        "sdk.local": ["run", "with_runcontext"],
+        "sdk.options": ["Cache", "Resources", "Secret"],
+        "sdk.task": ["NativeInterface", "TaskTemplate"],
+        "sdk.trigger": ["Trigger", "TriggerTime"],
     }
     _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
     __all__ = ["connectors", *_MODULE_OF]
@@ -38,7 +45,7 @@ else:
             return __import__("schedapp.connectors", fromlist=["*"])
         if name not in _MODULE_OF:
             raise AttributeError(f"schedapp has no {name!r}; it has {', '.join(sorted(__all__))}")
-        value = globals()[name] = getattr(__import__(f"schedapp.sdk.{_MODULE_OF[name]}", fromlist=[name]), name)
+        value = globals()[name] = getattr(__import__(f"schedapp.{_MODULE_OF[name]}", fromlist=[name]), name)
         return value
 
     def __dir__():

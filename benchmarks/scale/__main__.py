@@ -1,10 +1,11 @@
-"""python -m benchmarks.scale {pages,work,sdk,soak} [--size N] [--runs N] [--minutes N] [--postgres]"""
+"""python -m benchmarks.scale {pages,work,sdk,customers,soak} [--size N] [--runs N] [--minutes N] [--postgres]"""
 
 import argparse
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from benchmarks.scale.customers import customers
 from benchmarks.scale.pages import pages
 from benchmarks.scale.sdk import sdk
 from benchmarks.scale.soak import soak
@@ -12,7 +13,7 @@ from benchmarks.scale.work import work
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
 
-PARTS = {"pages": pages, "work": work, "sdk": sdk, "soak": soak}
+PARTS = {"pages": pages, "work": work, "sdk": sdk, "customers": customers, "soak": soak}
 
 
 def main():

@@ -16,6 +16,7 @@ from schedapp.cli import commands
 from schedapp.cli.failure import Failure
 from schedapp.cli.local import close_installation
 from schedapp.cli.output import warn
+from schedapp.client.replies import CallFailed
 from schedapp.spec.problems import InvalidInput
 
 
@@ -86,7 +87,7 @@ def main(arguments: list[str] | None = None, program: str = "schedapp") -> None:
         finally:
             close_installation()
             sys.stdout.flush()
-    except (InvalidInput, Failure) as error:
+    except (InvalidInput, Failure, CallFailed) as error:
         warn(error)
         sys.exit(2 if isinstance(error, InvalidInput) else 1)
     except BrokenPipeError:

@@ -1,13 +1,13 @@
 """Write transactions. They run one at a time on both databases, so every limit and every check holds exactly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import Enum
 
-from django.db import transaction
+from django.db import router, transaction
 
-from schedapp.models import sql
+from schedapp.models import Run, sql
 
 
 class Lock(Enum):
@@ -17,6 +17,8 @@ class Lock(Enum):
     # Only creates runs that depend on no other run. It is always taken last, so nest nothing in it.
     FIRE = "pg_advisory_xact_lock(378094)"
     BOTH = f"{WORK}, {FIRE}"
+    # Only inserts rows that a scheduler takes up later. It may be part of a caller's transaction, of any length.
+    NONE = ""
 
 
 # The queue's tables swing between empty and huge faster than statistics follow, so the planner is told to use indexes.
@@ -34,7 +36,17 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
     It yields the time at which it got the lock, which spares the worker a query.
     """
     with transaction.atomic(sql.ALIAS):
-        if sql.is_postgres():
+        if sql.is_postgres() and lock != Lock.NONE:
             yield sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
         else:
             yield datetime.now(UTC)
+
+
+def locks_would_outlast_call() -> bool:
+    """Whether a transaction is open on PostgreSQL, so that any lock taken now would be held until it ends."""
+    return sql.is_postgres() and transaction.get_connection(router.db_for_write(Run)).in_atomic_block
+
+
+def after_commit(work: Callable[[], object]) -> None:
+    """A fault in the work is only logged, since what was committed stands."""
+    transaction.on_commit(work, router.db_for_write(Run), robust=True)

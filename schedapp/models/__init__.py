@@ -11,4 +11,4 @@ from schedapp.models.installation import Process, Secret, Setting
 from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Reference
 from schedapp.models.pauses import Pause
 from schedapp.models.run import Backfill, Run
-from schedapp.models.trigger import Calendar, Schedule, Trigger
+from schedapp.models.trigger import Calendar, PendingEdit, Schedule, Trigger

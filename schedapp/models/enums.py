@@ -53,6 +53,7 @@ class HeldBy(StrEnum):
 
     OVERLAP = "overlap"
     LIMIT = "limit"  # The job's `max_active_runs`.
+    TIME = "time"  # It is delayed. This sorts last, so queries leave such runs out with the range `held < 'time'`.
 
 
 class PauseCause(TextChoices):
@@ -110,5 +111,6 @@ class Door(StrEnum):
     ADMIN = "admin"
     API = "api"
     CLI = "cli"
+    CODE = "code"  # A `schedapp.Client` in a Django project.
     FOLDER = "folder"
     SYSTEM = "system"

@@ -155,7 +155,10 @@ class JobLabel(models.Model):
     value = models.TextField()
 
     class Meta:
-        indexes = [models.Index(fields=["key"], name="job_label_by_key")]
+        indexes = [
+            models.Index(fields=["key"], name="job_label_by_key"),
+            models.Index(fields=["job", "value"], name="job_label_by_value"),
+        ]
 
 
 class Bundle(models.Model):

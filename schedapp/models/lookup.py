@@ -28,14 +28,18 @@ def find_trigger(reference: str) -> Trigger:
     """Find a trigger by `JOB/NAME`, or by its job alone if it has just one."""
     job_reference, _, name = composed(reference).partition("/")
     job = find_job(job_reference)
-    triggers = {trigger.name: trigger for trigger in job.triggers.filter(deleted_at=None).select_related("schedule")}
-    if not name and len(triggers) == 1:
-        return next(iter(triggers.values()))
-    if name not in triggers:
-        choices = ", ".join(f"{job}/{known}" for known in list(triggers)[:10])
-        advice = f"use one of {choices}" if choices else f"{job} has none"
-        raise NotFound(f"there is no trigger {reference!r}; {advice}")
-    return triggers[name]
+    if trigger := trigger_named(job, name):
+        return trigger
+    some = job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name")[:10]
+    if not name and len(some) == 1:
+        return some[0]
+    choices = ", ".join(map(str, some))
+    advice = f"use one of {choices}" if choices else f"{job} has none"
+    raise NotFound(f"there is no trigger {reference!r}; {advice}")
+
+
+def trigger_named(job: Job, name: str) -> Trigger | None:
+    return job.triggers.filter(deleted_at=None, name=stored_name(name)).select_related("schedule").first()
 
 
 def find_run(run_id: int) -> Run:

@@ -1,11 +1,12 @@
 """What ran, and what did not."""
 
 from datetime import datetime, timedelta
+from typing import Self
 
 from django.db import models
 from django.db.models import F, Q
 
-from schedapp.models.enums import BackfillState, RunKind, RunState
+from schedapp.models.enums import BackfillState, HeldBy, RunKind, RunState
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
@@ -36,6 +37,16 @@ class Backfill(models.Model):
 
     def __str__(self) -> str:
         return f"backfill {self.pk}"
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def delayed(self) -> Self:
+        """Those that were asked for at a time, and that no scheduler has released yet."""
+        return self.filter(held=HeldBy.TIME)
+
+    def history(self) -> Self:
+        """Leave out delayed runs, which would pass for the latest."""
+        return self.exclude(held=HeldBy.TIME)
 
 
 class Run(models.Model):
@@ -76,15 +87,20 @@ class Run(models.Model):
     held = models.TextField(db_default="")
     cancelling = models.BooleanField(db_default=False)
     created_by = models.TextField(db_default="")
+    key = models.TextField(null=True)  # Asking for a run of its job with this key again gives this one back.
     labels = JsonField(default=dict)
     # Inputs and the trigger's overrides: `inputs`, `time_input`, `timezone`, `env_vars`, `queue`, `interruptible`,
-    # `overwrite_cache`, `annotations`, `custom_context`, and `given` (inputs typed for a manual run); each only if set.
+    # `overwrite_cache`, `annotations`, `custom_context`, `given` (inputs typed for a manual run) and `delayed`
+    # (it was asked for ahead of its time); each only if set.
     settings = JsonField(default=dict)
 
     clock_start: datetime | None = None  # Not stored: see reports/history/work_so_far.py.
 
+    objects = RunQuerySet.as_manager()
+
     class Meta:
         constraints = [
+            models.UniqueConstraint(fields=["job", "key"], condition=Q(key__isnull=False), name="run_key"),
             models.UniqueConstraint(fields=["trigger", "scheduled_for", "on_schedule"], name="run_once"),
             models.CheckConstraint(
                 condition=Q(kind="manual", on_schedule=None)
@@ -123,6 +139,7 @@ class Run(models.Model):
                 name="run_unusual",
             ),
             models.Index(fields=["job", "held", "id"], condition=Q(held__gt=""), name="run_held"),
+            models.Index(fields=["scheduled_for"], condition=Q(held="time"), name="run_delayed"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),
             models.Index(fields=["backfill", "state"], condition=Q(backfill__isnull=False), name="run_by_backfill"),
         ]

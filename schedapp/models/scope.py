@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from schedapp.models import Trigger
+from django.db.models import QuerySet
+
+from schedapp.models import Run, Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job
 
@@ -16,6 +18,10 @@ class Scope(NamedTuple):
     @classmethod
     def of(cls, job: str = "", label: str = "") -> "Scope":
         return cls(find_job(job.strip()).pk if job.strip() else None, label.strip())
+
+    def runs(self) -> QuerySet[Run]:
+        runs = Run.objects.filter(has_label(self.label)) if self.label else Run.objects.all()
+        return runs.filter(job_id=self.job_id) if self.job_id else runs
 
     def trigger_ids(self) -> list[int]:
         """Deleted ones too, since their runs are still history."""

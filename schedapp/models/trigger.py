@@ -29,7 +29,7 @@ class Calendar(Shared):
 
 class ScheduleQuerySet(models.QuerySet["Schedule"]):
     def named(self) -> "ScheduleQuerySet":
-        return self.exclude(name=None)
+        return self.filter(name__gt="")  # Unlike IS NOT NULL, this keeps SQLite from reading the private ones.
 
 
 class Schedule(Shared):
@@ -142,3 +142,16 @@ class Trigger(Renamable):
 
     def spec(self) -> TriggerSpec:
         return TriggerSpec.parse(self.written())
+
+
+class PendingEdit(models.Model):
+    """A change to a trigger that has been asked for, and not yet made: see engine/definitions/pending.py."""
+
+    job = models.ForeignKey(Job, models.PROTECT, related_name="+", db_index=False)
+    name = models.TextField()
+    definition = JsonField(null=True)  # Null deletes the trigger.
+    actor = models.TextField()
+    asked_at = EpochMicrosField(db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["job", "name"], name="pending_edit_by_trigger")]

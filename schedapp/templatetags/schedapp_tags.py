@@ -24,6 +24,7 @@ register.simple_tag(top_bar)
 
 NOTHING = "\N{EN DASH}"
 _STATE_ICONS = {
+    "delayed": "planned",
     "timed_out": "failed",
     "lost": "failed",
     "upstream_failed": "skipped",

@@ -153,7 +153,7 @@ def test_an_export_deploys_whatever_its_size(terminal, monkeypatch, settings, na
     exported = terminal("export", *options).out
     assert terminal.deploy(exported, name=name).out == "Nothing changed.\n"
     assert "at most" in terminal.deploy(exported.replace("x-schedapp", "x-other"), name=name, status=2).err
-    monkeypatch.setattr("schedapp.cli.client.remote.MAX_REQUEST_BYTES", 1000)
+    monkeypatch.setattr("schedapp.client.http.MAX_REQUEST_BYTES", 1000)
     monkeypatch.setenv("SCHEDAPP_URL", "http://schedapp.invalid")
     assert "Run it on the server" in terminal.deploy(exported, name=name, status=2).err
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from schedapp.cli.client import remote
 from schedapp.cli.main import make_app
+from schedapp.client import http
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts.users import create_token
 from schedapp.spec.problems import InvalidInput
@@ -34,8 +34,8 @@ def cli(live_server, shown_world, user_with, monkeypatch):
 
     yield run
     # A connection that is kept alive would keep the server's thread, and its hold on the database.
-    remote._client().close()
-    remote._client.cache_clear()
+    http._client().close()
+    http._client.cache_clear()
 
 
 def test_why(cli):

@@ -1,6 +1,6 @@
 """A file's values mean the same however it is deployed."""
 
-from schedapp.cli.client import remote
+from schedapp.client import http
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts.users import create_token
 from schedapp.models import Job, Run
@@ -48,8 +48,8 @@ def test_deployed_over_http(terminal, live_server, user_with, world, monkeypatch
     monkeypatch.setenv("SCHEDAPP_URL", live_server.url)
     monkeypatch.setenv("SCHEDAPP_TOKEN", create_token(user_with("editor"), SYSTEM, world.now))
     terminal.deploy(FILE)
-    remote._client().close()  # A connection that is kept alive would keep the server's hold on the database.
-    remote._client.cache_clear()
+    http._client().close()  # A connection that is kept alive would keep the server's hold on the database.
+    http._client.cache_clear()
     assert stored() == MEANT
 
 

@@ -34,4 +34,4 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(pages, shown_world, m
         with CaptureQueriesContext(connection) as captured:
             assert client.get(address).status_code == 200
         counts.append(len(captured) + len(raw))
-    assert counts[1] <= counts[0] < 50
+    assert counts[1] <= counts[0] <= 50

@@ -121,7 +121,7 @@ def test_run_now_does_not_ask_for_the_input_that_triggers_bind_to_the_due_time(w
     parameters = [{"name": "at", "type": "datetime", "required": True}]
     world.schedule({"parameters": parameters}, cron="0 0 * * *", trigger_time_input_key="at")
     text = words(pages("operator").get("/jobs/job/run/"))
-    assert "Left empty, it is the time of this request." in text
+    assert "Left empty, it is the time at which the run is due." in text
     assert "Required." not in text
 
 

@@ -1,9 +1,10 @@
 """Runs: starting, reading and correcting them."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
-from ninja import Query
+from ninja import Header, Query
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
@@ -103,6 +104,7 @@ class RunOut(Reply):
     revision: int = read_from("revision.number")
     backfill: int | None = read_from("backfill_id")
     created_by: str
+    key: str | None = Field(description="The `Idempotency-Key` that it was asked for with.")
     labels: dict[str, str]
 
 
@@ -137,6 +139,8 @@ class StartIn(Spec):
     trigger: Term | None = Field(None, description="Use this trigger's inputs and overrides.")
     inputs: dict[str, Any] = {}
     overwrite_cache: bool = False
+    at: Term | None = Field(None, description="A time, or a duration from now. If it has passed, the run starts now.")
+    timezone: ZoneName = Field("UTC", description="For an `at` without an offset.")
 
 
 class ClearIn(Spec):
@@ -201,7 +205,9 @@ def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dic
     wanted = body.read(request.now)
     if wanted == history.RunFilter() and not (body.runs or body.all):
         raise InvalidInput("choose the runs by id or by a filter, or ask for all")
-    runs = wanted.runs().filter(pk__any=body.runs) if body.runs else wanted.runs()
+    runs = wanted.runs()
+    if body.runs:
+        runs = (Run.objects if wanted == history.RunFilter() else runs).filter(pk__any=body.runs)
     ids = bulk.choose_runs(action, runs, cancelled_too=bool(body.runs or wanted.state))
     result = bulk.BulkResult(done=ids) if body.dry_run else bulk.act_on_runs(action, ids, request.auth, request.now)
     refused = result.refused | dict.fromkeys(sorted(set(body.runs) - set(ids)), f"It is not a run to {action}.")
@@ -212,10 +218,19 @@ def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dic
 
 
 @router.post("/jobs/{job}/runs", auth=OPERATOR, response=RunDetail)
-def run_job(request: Request, job: str, body: StartIn = StartIn()) -> Any:  # noqa: B008
-    """Start a run now."""
+def run_job(
+    request: Request,
+    job: str,
+    body: StartIn = StartIn(),  # noqa: B008
+    key: Annotated[str | None, Header(alias="Idempotency-Key", description="Percent-encoded UTF-8.")] = None,
+) -> Any:
+    """Start a run, now or `at` a time. If the job has a run with this key, that is returned and nothing starts."""
     target = find_trigger(f"{job}/{body.trigger}") if body.trigger else find_job(job)
-    run = start_run(target, request.auth, request.now, body.inputs, overwrite_cache=body.overwrite_cache)
+    at = None if body.at is None else read_moment(body.at, "at", get_zone(body.timezone), after=request.now)
+    key = key and unquote(key, errors="surrogateescape")
+    run = start_run(
+        target, request.auth, request.now, body.inputs, overwrite_cache=body.overwrite_cache, at=at, key=key
+    )
     return _detail(run, request)
 
 

@@ -99,9 +99,8 @@ def get_trigger(request: Request, job: str, name: str) -> Any:
 def replace_trigger(
     request: Request, job: str, name: str, definition: Body[dict[str, Any]], options: Query[Editing]
 ) -> Any:
-    """Replace a trigger. A new schedule applies from now on. Another `name` renames it."""
-    trigger, now = find_trigger(f"{job}/{name}"), request.now
-    result = edit.save_trigger(trigger.job, definition, request.auth, now, trigger=trigger, **options.model_dump())
+    """Create or replace a trigger. A new schedule applies from now on. Another `name` renames it."""
+    result = edit.put_trigger(find_job(job), name, definition, request.auth, request.now, **options.model_dump())
     return show_changes(result, options.dry_run)
 
 

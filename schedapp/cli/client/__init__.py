@@ -4,13 +4,13 @@ import json
 import os
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
-from schedapp.cli.failure import Failure
 from schedapp.cli.local import open_existing, open_for_dry_run, open_installation
-from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, Problem
+from schedapp.client.replies import accepted, key_header, read_json
+from schedapp.client.replies import segment as segment
+from schedapp.spec.problems import InvalidInput, NotFound
 
-_BAD_INPUT = {400: InvalidInput, 404: InvalidInput, 409: Conflict, 422: InvalidInput, 428: NeedsConfirmation}
 _PAGE = 1000
 
 
@@ -29,8 +29,11 @@ def create_if_missing(dry_run: bool = False) -> None:
 
 
 def call(method: str, path: str, body: Any = None, **query: Any) -> Any:
-    """Return the reply's JSON. `path` is under /api/v1/, and query values of None are left out."""
-    return _read_json(send(method, path, body, **query))
+    """Return the reply's JSON. `path` is under /api/v1/, and query values of None are left out.
+
+    `key` is no query value, but the request's `Idempotency-Key`.
+    """
+    return read_json(send(method, path, body, **query))
 
 
 def call_all(path: str, limit: int | None = None, **query: Any) -> list[Any]:
@@ -49,38 +52,22 @@ def call_pages(method: str, path: str, body: Any, limit: int | None, **query: An
             return page | {"items": items}
 
 
-def segment(name: object) -> str:
-    """Quote a user's text as one part of a path."""
-    text = str(name)
-    if "/" in text or not text.strip(".") or not text.isprintable():
-        raise InvalidInput(f"{text!r} is not a name")
-    return quote(text, safe="")
-
-
-def send(method: str, path: str, body: Any = None, **query: Any) -> Iterator[bytes]:
+def send(method: str, path: str, body: Any = None, key: str | None = None, **query: Any) -> Iterator[bytes]:
     """Return the reply's content as it arrives, or raise its refusal."""
     if is_remote():
-        from schedapp.cli.client.remote import exchange
+        from schedapp.client.http import Server
+
+        names = "SCHEDAPP_URL", "SCHEDAPP_TOKEN"
+        exchange = Server(os.environ[names[0]], os.environ.get(names[1], ""), "schedapp-cli", names).exchange
     else:
         open_existing()
-        from schedapp.cli.client.in_process import exchange
+        from schedapp.cli.client import in_process
 
-    wanted = urlencode({key: value for key, value in query.items() if value is not None}, True, errors="replace")
-    status, content = exchange(method, f"{path}?{wanted}".removesuffix("?"), "" if body is None else json.dumps(body))
-    if status < 300:
-        return content
-    if status == 401:
-        raise Failure("The server refused the token. Set SCHEDAPP_TOKEN to one from: schedapp tokens create USER")
-    reply = _read_json(content)
-    if not isinstance(reply, dict) or "problems" not in reply:
-        raise Failure(f"The server answered {status}: {reply}")
-    if status not in _BAD_INPUT:
-        raise Failure(reply["detail"])
-    raise _BAD_INPUT[status]([Problem(p["message"], tuple(p["path"]), p["file"], p["line"]) for p in reply["problems"]])
+        exchange = in_process.exchange
 
-
-def _read_json(content: Iterator[bytes]) -> Any:
+    wanted = urlencode({name: value for name, value in query.items() if value is not None}, True, errors="replace")
+    content = "" if body is None else json.dumps(body)
     try:
-        return json.loads(b"".join(content) or "null")
-    except ValueError:
-        raise Failure("The reply is not JSON. Is SCHEDAPP_URL the address of schedapp?") from None
+        return accepted(*exchange(method, f"{path}?{wanted}".removesuffix("?"), content, key_header(key)))
+    except NotFound as error:
+        raise InvalidInput(str(error)) from None

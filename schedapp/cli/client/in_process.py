@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponseBase, QueryDict
+from django.http.request import HttpHeaders
 from django.urls import Resolver404, ResolverMatch
 from django.urls.resolvers import RoutePattern, URLResolver
 
@@ -22,11 +23,12 @@ class _LocalRequest(HttpRequest):
     body = b""  # In place of Django's, whose limit on size guards a server and would stop a large export deploying.
 
 
-def exchange(method: str, address: str, content: str) -> tuple[int, Iterator[bytes]]:
+def exchange(method: str, address: str, content: str, headers: dict[str, str]) -> tuple[int, Iterator[bytes]]:
     path, _, query = address.partition("?")
     request = _LocalRequest()
     request.method, request.path, request.GET = method, unquote(path), QueryDict(query)
     request.body, request.META[LOCAL_ACTOR] = content.encode(), local_actor()
+    request.META |= HttpHeaders.to_wsgi_names(headers)
     match = _resolve(request.path)
     try:
         response: HttpResponseBase = match.func(request, **match.kwargs)

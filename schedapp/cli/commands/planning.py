@@ -87,7 +87,9 @@ def agenda(
     rows = call_all("agenda", limit, start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
     columns: Columns = {
         "FIRST": "starts_at",
-        "TRIGGER": lambda row: f"{row['job']}/{row['trigger']}",
+        "TRIGGER": lambda row: (
+            f"{row['job']}/{row['trigger']}" if row["trigger"] else f"{row['job']} (run {row['run_id']})"
+        ),
         "FIRES": "count",
         "STATE": "state",
         "NOTE": _note,

@@ -15,12 +15,13 @@ from schedapp.engine.definitions.deploy.changes import Change, DeployResult, tri
 from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
+from schedapp.engine.definitions.deploy.stages import check_edit
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER
-from schedapp.models.lookup import find_named, find_scheduled_job
+from schedapp.models.lookup import find_named, find_scheduled_job, find_trigger, trigger_named
 from schedapp.models.references import RESOURCE_MODELS
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.names import stored_name
@@ -59,23 +60,50 @@ def save_trigger(
     *,
     trigger: Trigger | None = None,
     version: int | None = None,
-    **options: bool,
+    **options: Any,
 ) -> DeployResult:
     """Add a trigger to a job, or replace `trigger`. As `save_job`, with paths from the trigger down."""
     with write_transaction():
         _refresh(job, version)
-        written = job.written()
-        others = [other for other in written.get("triggers", []) if trigger is None or other["name"] != trigger.name]
         if trigger:
             if not Trigger.objects.live().filter(pk=trigger.pk).exists():
                 raise Conflict(f"{trigger} has been deleted since you opened it.")
             data = data | {"renamed_from": trigger.name}
-        if any(other["name"] == _name_in(data) for other in others):
+        if trigger_named(job, _name_in(data)) not in (None, trigger):
             raise InvalidInput(f"{job} already has a trigger of this name; choose another", "name")
-        try:
-            return save_job(written | {"triggers": [*others, data]}, actor, now, job=job, **options)
-        except InvalidInput as error:
-            raise _relative_to(error, "triggers", len(others)) from None
+        if not trigger and trigger_named(job, old := _name_in(data, "renamed_from")):
+            raise InvalidInput(f"{old!r} is still declared; remove it, or this key", "renamed_from")
+        with _as_file(job, data) as file:
+            return deploy([file], actor, now, partial=True, only_triggers=_names_in(data), **options)
+
+
+def put_trigger(job: Job, name: str, data: dict[str, Any], actor: Actor, now: datetime, **options: Any) -> DeployResult:
+    """Create or replace the trigger of this name. Another `name` in `data` renames it, and then it must exist."""
+    data = {"name": name} | data
+    with write_transaction():
+        is_renamed = _name_in(data) != stored_name(name)
+        trigger = find_trigger(f"{job}/{name}") if is_renamed else trigger_named(job, name)
+        return save_trigger(job, data, actor, now, trigger=trigger, **options)
+
+
+def check_trigger(job: Job, data: dict[str, Any], actor: Actor, now: datetime, *, confirmed: bool) -> None:
+    """Raise what `put_trigger` would, without writing or locking anything."""
+    with _as_file(job, data) as file:
+        check_edit(file, _names_in(data), actor, now, confirmed=confirmed)
+
+
+@contextmanager
+def _as_file(job: Job, trigger: dict[str, Any]) -> Iterator[DefinitionFile]:
+    """Yield a file of the job with this one trigger, and give any problems paths from the trigger down."""
+    try:
+        written = job.written([]) | {"triggers": [trigger]}
+        yield DefinitionFile(source=job.source, definitions=Definitions.parse({"jobs": [written]}))
+    except InvalidInput as error:
+        raise _relative_to(_relative_to(error, "jobs", 0), "triggers", 0) from None
+
+
+def _names_in(trigger: dict[str, Any]) -> list[str]:
+    return [_name_in(trigger), _name_in(trigger, "renamed_from")]
 
 
 def dry_run_trigger(

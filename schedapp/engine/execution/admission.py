@@ -19,11 +19,16 @@ def admit_held_runs(job_ids: list[int], now: int) -> list[FinishedStep]:
     """Enqueue the first steps of every held run that may now start. Return the steps that ended at once."""
     ended = []
     while admitted := [run_id for runs in _unfinished_by_job(job_ids) for run_id in _admissible(runs)]:
-        queries.mark_admitted(admitted)
         runs = load_runs(admitted)
-        ended += enqueue([step for run in runs for step in ready_steps(run, run.plan.steps, now)], now)
+        ended += admit(runs, now)
         job_ids = [run.job_id for run in runs if any(step.depends_on_past for step in run.plan.roots)]
     return ended
+
+
+def admit(runs: list[RunRow], now: int) -> list[FinishedStep]:
+    """Enqueue the first steps of these held runs. Return the steps that ended at once."""
+    queries.mark_admitted([run.id for run in runs])
+    return enqueue([step for run in runs for step in ready_steps(run, run.plan.steps, now)], now)
 
 
 def has_active_slot(run: RunRow) -> bool:

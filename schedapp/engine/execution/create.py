@@ -14,7 +14,7 @@ from schedapp.models.rows import RunRow
 _ON_SCHEDULE: dict[str, bool | None] = {RunKind.SCHEDULED: True, RunKind.BACKFILL: True, RunKind.MANUAL: None}
 _COPIED_COLUMNS = (
     "id", "job_id", "trigger_id", "revision_id", "backfill_id", "kind",
-    "scheduled_for", "interval_start", "expires_at", "held", "created_by", "labels",
+    "scheduled_for", "interval_start", "expires_at", "held", "created_by", "labels", "key",
 )  # fmt: skip
 
 
@@ -26,7 +26,8 @@ class NewRun(RunRow):
     not_before: int  # For a scheduled run, its due time plus jitter.
     labels: str  # JSON.
     max_late: int | None = None
-    held: str = ""  # `HeldBy.OVERLAP` if its trigger's earlier runs must end first.
+    held: str = ""  # `HeldBy.OVERLAP` if its trigger's earlier runs must end first, or `HeldBy.TIME`.
+    key: str | None = None
     created_by: str = ""
     id: int = 0
     backfill_id: int | None = None
@@ -55,7 +56,8 @@ def create_runs(runs: list[NewRun], now: int) -> None:
     }
     sql.insert_columns("schedapp_run", columns)
     first_steps = [NewAttempt(run, step, run.not_before) for run in runs if not run.held for step in run.plan.roots]
-    propagate(enqueue(first_steps, now) + admit_held_runs([run.job_id for run in runs if run.held], now), now)
+    in_line = [run.job_id for run in runs if run.held and run.held != HeldBy.TIME]
+    propagate(enqueue(first_steps, now) + admit_held_runs(in_line, now), now)
 
 
 def _earliest_start(run: RunRow, not_before: int) -> int:

@@ -41,6 +41,6 @@ def _holds(pause: Pause, attempt: AttemptRow) -> bool:
     # A connector's poll starts nothing, and a cancelled run must be able to clean up.
     if attempt.handle or run.cancelling:
         return False
-    if run.kind == RunKind.MANUAL and run.scheduled_for >= to_micros(pause.start):  # It may be the maintenance itself.
-        return False
+    if run.kind == RunKind.MANUAL and run.scheduled_for >= to_micros(pause.start) and not run.settings.get("delayed"):
+        return False  # It may be the maintenance itself.
     return pause.applies_to(run.trigger_id or 0, run.job_id, json.loads(attempt.labels))

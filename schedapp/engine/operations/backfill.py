@@ -11,7 +11,8 @@ from schedapp.engine.execution.create import NewRun, create_runs
 from schedapp.engine.isolation import isolate
 from schedapp.engine.operations.backfill_plan import Action, BackfillEntry, BackfillPlan, plan_due_times
 from schedapp.engine.operations.cancel import stop_runs
-from schedapp.engine.operations.clear import follow_trigger, run_again
+from schedapp.engine.operations.clear import run_again
+from schedapp.engine.operations.run_settings import follow_trigger
 from schedapp.engine.scheduling.skips import supersede_skips
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake

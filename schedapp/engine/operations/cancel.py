@@ -12,8 +12,8 @@ from schedapp.engine.execution.recover import lose_attempts
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run
-from schedapp.models.enums import AttemptState, ProcessRole, RunState, WaitsFor
-from schedapp.models.fields import to_micros
+from schedapp.models.enums import AttemptState, ProcessRole, RunKind, RunState, WaitsFor
+from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import AttemptRow
@@ -49,6 +49,11 @@ def stop_runs(run_ids: list[int], reason: str, now: int, cause: str = "") -> Non
     runs = Run.objects.filter(pk__any=run_ids)
     held = load_runs(list(runs.exclude(held="").values_list("id", flat=True)))
     attempts = load_matching(Attempt.objects.filter(run__id__any=run_ids, finished_at=None))
+    if early := [run.id for run in held if run.scheduled_for > now]:
+        # History is in order of due time, where a delayed run would otherwise stay ahead of all that really ran.
+        moment = from_micros(now)
+        delayed = Run.objects.filter(pk__any=early, kind=RunKind.MANUAL)
+        delayed.update(scheduled_for=moment, interval_start=moment, interval_end=moment)
     unfinished = runs.filter(state__in=[RunState.QUEUED, RunState.RUNNING])
     unfinished.update(cancelling=True, held="", reason=reason, cause=cause, expires_at=None)
     stopping, transitions = [], []

@@ -11,7 +11,7 @@ from schedapp.engine.execution.enqueue import NewAttempt, change_states, enqueue
 from schedapp.engine.execution.next_steps import ready_steps
 from schedapp.engine.execution.preconditions import check_preconditions, finished_as
 from schedapp.engine.execution.propagate import propagate
-from schedapp.engine.operations.run_now import new_settings
+from schedapp.engine.operations.run_settings import follow_trigger
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
@@ -106,17 +106,6 @@ def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
     return names
 
 
-def follow_trigger(run: Run) -> None:
-    """Bring the run to the revision and settings that a new one would get. Inputs that somebody typed are kept."""
-    trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
-    run.revision = trigger.revision if trigger else run.job.current
-    if trigger or not run.trigger:
-        stored = run.settings.get("inputs", {})
-        given = {name: stored[name] for name in run.settings.get("given", ()) if name in stored}
-        kept = {key: run.settings[key] for key in ("given", "overwrite_cache") if key in run.settings}
-        run.settings = new_settings(run.job, trigger, given) | kept
-
-
 def run_again(run: Run, names: set[str], now: int) -> None:
     """Set these steps' attempts aside, save the run reopened, and start whatever is ready."""
     was_over = run.finished_at is not None
@@ -164,6 +153,8 @@ def _refresh_changeable(run: Run) -> None:
         raise InvalidInput("These due times never had a run; backfill them instead.")
     if run.job.deleted_at:
         raise InvalidInput(f"The job {run.job} has been deleted.")
+    if run.held == HeldBy.TIME:
+        raise InvalidInput(f"Run {run.pk} is waiting for its time; cancel it if it should not start then.")
     if run.cancelling and not run.finished_at:
         raise InvalidInput(f"Run {run.pk} is being cancelled; try again when it has ended.")
     if not run.finished_at and not run.held:

@@ -1,21 +1,29 @@
-"""Starts a run now, on request."""
+"""Starts a run on request, now or at a given time."""
 
 from datetime import datetime
-from typing import Any
+from math import ceil
+from typing import Annotated, Any
+
+from django.db import IntegrityError
+from pydantic import Field
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.execution.create import NewRun, create_runs
-from schedapp.engine.transactions import write_transaction
+from schedapp.engine.operations.delayed import release_now
+from schedapp.engine.operations.run_settings import new_settings
+from schedapp.engine.transactions import Lock, after_commit, write_transaction
+from schedapp.engine.wakeups import wake
 from schedapp.models import Job, Run, Trigger
-from schedapp.models.enums import RunKind
-from schedapp.models.fields import to_json, to_micros
-from schedapp.spec.base import Inputs, Spec
+from schedapp.models.enums import HeldBy, ProcessRole, RunKind
+from schedapp.models.fields import SECOND, from_micros, to_json, to_micros
+from schedapp.spec.base import Inputs, Spec, Text
 from schedapp.spec.problems import InvalidInput
 
 
 class _Request(Spec):
     inputs: Inputs
+    key: Annotated[Text, Field(min_length=1, max_length=255)] | None = None
 
 
 def start_run(
@@ -25,44 +33,79 @@ def start_run(
     inputs: dict[str, Any] | None = None,
     *,
     overwrite_cache: bool = False,
+    at: datetime | None = None,
+    key: str | None = None,
+    lock_free: bool = False,
 ) -> Run:
     """Start a manual run. If the target is a trigger, the run has that trigger's inputs and overrides.
 
-    A run of the job itself is recorded under a failing trigger that would have run the same, so that it can recover.
+    - A run of the job itself is recorded under a failing trigger that would have run the same, so that it can recover.
+    - `at` delays it, unless that time has passed.
+    - If the job has a run with this `key`, that is returned and nothing is started.
+    - `lock_free` takes no write lock until the caller's transaction has committed.
     """
     actor.require(Role.OPERATOR)
-    given = _Request.parse({"inputs": inputs or {}}).inputs
-    with write_transaction():
-        target.refresh_from_db()
-        if target.deleted_at:
-            raise InvalidInput(f"{target} has been deleted.")
-        job, trigger = (target.job, target) if isinstance(target, Trigger) else (target, None)
-        revision = trigger.revision if trigger else job.current
-        settings = new_settings(job, trigger, given)
-        settings["inputs"] = _Request.parse({"inputs": settings["inputs"]}).inputs
-        trigger = trigger or _failing_trigger_with(settings, job)
-        if given:
-            settings["given"] = list(given)
-        if overwrite_cache:
-            settings["overwrite_cache"] = True
-        micros = to_micros(now)
-        new = NewRun(
-            kind=RunKind.MANUAL,
-            job_id=job.pk,
-            trigger_id=trigger.pk if trigger else None,
-            revision_id=revision.pk,
-            plan_digest=revision.plan_digest,
-            max_active_runs=job.max_active_runs,
-            scheduled_for=micros,
-            interval_start=micros,
-            not_before=micros,
-            labels=to_json((trigger or job).labels),
-            settings_text=to_json(settings),
-            created_by=actor.name,
-        )
-        create_runs([new], micros)
-        run = Run.objects.get(pk=new.id)
-        audit.record(actor, now, "run.started", run, after={"inputs": given})
+    request = _Request.parse({"inputs": inputs or {}, "key": key})
+    due = from_micros(ceil(at.timestamp()) * SECOND) if at and at > now else now
+    # The key may be in somebody's open transaction, and whoever waits for that must hold no lock.
+    is_held = lock_free or key is not None or due > now
+    with_key = Run.objects.filter(job_id=target.job_id if isinstance(target, Trigger) else target.pk, key=request.key)
+    if key is not None and (first := with_key.first()):
+        return first
+    try:
+        with write_transaction(lock=Lock.NONE if is_held else Lock.BOTH):
+            run = _create(target, actor, now, request, due, overwrite_cache=overwrite_cache, is_held=is_held)
+    except IntegrityError:
+        if key is None or not (first := with_key.first()):
+            raise
+        return first
+    if due > now:
+        after_commit(lambda: wake(ProcessRole.SCHEDULER))
+    elif is_held:  # If this process dies first, a scheduler releases it.
+        after_commit(lambda: release_now(run))
+    return run
+
+
+def _create(
+    target: Job | Trigger,
+    actor: Actor,
+    now: datetime,
+    request: _Request,
+    due: datetime,
+    *,
+    overwrite_cache: bool,
+    is_held: bool,
+) -> Run:
+    target.refresh_from_db()
+    if target.deleted_at:
+        raise InvalidInput(f"{target} has been deleted.")
+    job, trigger = (target.job, target) if isinstance(target, Trigger) else (target, None)
+    revision = trigger.revision if trigger else job.current
+    settings = new_settings(job, trigger, request.inputs)
+    settings["inputs"] = _Request.parse({"inputs": settings["inputs"]}).inputs
+    if not trigger and job.failing and due == now:
+        trigger = _failing_trigger_with(settings, job)
+    own = {"given": list(request.inputs), "overwrite_cache": overwrite_cache, "delayed": due > now}
+    new = NewRun(
+        kind=RunKind.MANUAL,
+        job_id=job.pk,
+        trigger_id=trigger.pk if trigger else None,
+        revision_id=revision.pk,
+        plan_digest=revision.plan_digest,
+        max_active_runs=job.max_active_runs,
+        scheduled_for=to_micros(due),
+        interval_start=to_micros(due),
+        not_before=to_micros(due),
+        held=HeldBy.TIME if is_held else "",
+        key=request.key,
+        labels=to_json((trigger or job).labels),
+        settings_text=to_json(settings | {name: value for name, value in own.items() if value}),
+        created_by=actor.name,
+    )
+    create_runs([new], to_micros(now))
+    run = Run.objects.get(pk=new.id)
+    when = {"at": due.isoformat()} if due > now else {}
+    audit.record(actor, now, "run.started", run, after={"inputs": request.inputs} | when)
     return run
 
 
@@ -73,23 +116,3 @@ def _failing_trigger_with(settings: dict[str, Any], job: Job) -> Trigger | None:
         if {key: its_own[key] for key in its_own.keys() - {"timezone", "annotations"}} == settings:
             return trigger
     return None
-
-
-def new_settings(job: Job, trigger: Trigger | None, given: dict[str, Any]) -> dict[str, Any]:
-    """Return the settings that a new run gets, with the inputs that somebody has typed laid over them."""
-    settings = dict(trigger.run_settings) if trigger else settings_without_trigger(job)
-    if settings.get("time_input") in given:
-        del settings["time_input"]
-    spec = (trigger.revision if trigger else job.current).spec()
-    return settings | {"inputs": spec.fit(settings.get("inputs", {}) | given, settings.get("time_input"))}
-
-
-def settings_without_trigger(job: Job) -> dict[str, Any]:
-    """A required parameter that the job's triggers bind to the due time gets the time of the request."""
-    spec = job.current.spec()
-    unfilled = {parameter.name for parameter in spec.parameters or () if parameter.required} - spec.inputs.keys()
-    of_triggers = job.triggers.filter(deleted_at=None).order_by("id").values_list("run_settings", flat=True)
-    for settings in of_triggers if unfilled else ():
-        if settings.get("time_input") in unfilled:
-            return {"time_input": settings["time_input"]}
-    return {}

@@ -29,7 +29,11 @@ _NO_OVERLAP = Verdict()
 
 def backlogs(triggers: list[DueTrigger]) -> dict[int, Backlog]:
     """Return the backlog of each trigger that has unfinished runs, by its id."""
-    runs = unfinished_runs([trigger.job_id for trigger in triggers]) if triggers else []
+    runs = (
+        unfinished_runs([trigger.job_id for trigger in triggers], [trigger.id for trigger in triggers])
+        if triggers
+        else []
+    )
     backfilling = {run.job_id for run in runs if run.backfill_id}
     found: dict[int, Backlog] = {}
     for run in runs:

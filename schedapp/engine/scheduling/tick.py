@@ -6,6 +6,7 @@ from functools import partial
 from schedapp.engine.execution.timers import expire_late_runs, release_waiting
 from schedapp.engine.isolation import flag_trigger, is_outage, isolate
 from schedapp.engine.operations.backfill import feed_backfills
+from schedapp.engine.operations.delayed import release_delayed
 from schedapp.engine.scheduling.fire import BATCH, bring_up_to_date, fire_due
 from schedapp.engine.scheduling.pause import resume_expired
 from schedapp.engine.transactions import write_transaction
@@ -20,8 +21,10 @@ def tick(now: datetime) -> datetime | None:
     """Return when there is next something to do, which is `now` if there may be more already."""
     times = next_times()
     tasks = {
+        _apply_pending_edits: times.edit,
         resume_expired: times.resume,
         _fire: times.fire,
+        release_delayed: times.delayed,
         release_waiting: times.release,
         expire_late_runs: times.expire,
     }
@@ -32,6 +35,12 @@ def tick(now: datetime) -> datetime | None:
         return now
     coming = [time for time in times if time is not None]
     return from_micros(min(coming)) if coming else None
+
+
+def _apply_pending_edits(now: datetime) -> None:
+    from schedapp.engine.definitions.pending import apply_left_over  # Most schedulers never need to load deploys.
+
+    apply_left_over(now)
 
 
 def _fire(now: datetime) -> None:

@@ -8,7 +8,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, Backfill, Pause, Process, Run, Setting, Trigger, sql
-from schedapp.models.enums import AttemptState, BackfillState, PauseCause, RunState
+from schedapp.models.enums import AttemptState, BackfillState, HeldBy, PauseCause, RunState
 
 # Written into a SQLite backup, so that it is known for one however it is put back.
 BACKUP_MARK = "backup_taken_at"
@@ -49,7 +49,7 @@ def _hold(now: datetime) -> None:
     start = Trigger.objects.aggregate(first=Min("next_due_at"))["first"] or now
     Pause.objects.get_or_create({"start": min(start, now)}, cause=PauseCause.MAINTENANCE, reason=reason, end=None)
     Attempt.objects.end(AttemptState.LOST, reason, now)
-    Run.objects.filter(finished_at=None).update(
+    Run.objects.filter(finished_at=None).exclude(held=HeldBy.TIME, scheduled_for__gt=now).update(
         state=RunState.FAILED, reason=reason, finished_at=now, held="", expires_at=None
     )
     Backfill.objects.filter(finished_at=None).update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)

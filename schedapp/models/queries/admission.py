@@ -38,12 +38,13 @@ def jobs_with_held_runs(job_ids: list[int]) -> dict[int, int | None]:
             SELECT id FROM schedapp_run WHERE job_id = j.id AND finished_at IS NULL AND held = 'limit'
             ORDER BY id LIMIT 1 OFFSET {_FIRST_HELD - 1}
         ) FROM schedapp_job j
-        WHERE j.id IN ? AND (SELECT 1 FROM schedapp_run WHERE job_id = j.id AND held > '' LIMIT 1) IS NOT NULL"""
+        WHERE j.id IN ? AND (SELECT 1 FROM schedapp_run WHERE job_id = j.id AND held > '' AND held < 'time' LIMIT 1)
+            IS NOT NULL"""
     return dict(sql.prepared(statement, job_ids)) if job_ids else {}
 
 
 def unfinished_runs(job_ids: list[int]) -> list[UnfinishedRun]:
-    return _load(f"{_SELECT} AND r.job_id IN ?", job_ids) if job_ids else []
+    return _load(f"{_SELECT} AND r.job_id IN ? AND r.held < 'time'", job_ids) if job_ids else []
 
 
 def unfinished_runs_up_to(job_id: int, last_run_id: int) -> list[UnfinishedRun]:

@@ -31,8 +31,10 @@ class DueTrigger(NamedTuple):
 class NextTimes(NamedTuple):
     """The earliest time at which the scheduler has something of each kind to do."""
 
+    edit: int | None  # For its first five seconds, a pending edit is left to the process that asked for it.
     resume: int | None
     fire: int | None
+    delayed: int | None
     release: int | None
     expire: int | None
 
@@ -68,9 +70,11 @@ _TRIGGERS = """SELECT t.id, t.job_id, t.revision_id,
 
 def next_times() -> NextTimes:
     statement = """SELECT
+        (SELECT asked_at FROM schedapp_pendingedit ORDER BY 1 LIMIT 1) + 5000000,
         (SELECT resume_at FROM schedapp_trigger WHERE resume_at IS NOT NULL ORDER BY 1 LIMIT 1),
         (SELECT next_fire_at FROM schedapp_trigger
             WHERE next_fire_at IS NOT NULL AND NOT catching_up ORDER BY 1 LIMIT 1),
+        (SELECT scheduled_for FROM schedapp_run WHERE held = 'time' ORDER BY 1 LIMIT 1),
         (SELECT not_before FROM schedapp_attempt WHERE not_before IS NOT NULL AND state = 'waiting' ORDER BY 1 LIMIT 1),
         (SELECT expires_at FROM schedapp_run WHERE expires_at IS NOT NULL ORDER BY 1 LIMIT 1) + 1"""
     return NextTimes._make(sql.query(statement)[0])
@@ -94,18 +98,21 @@ def _triggers(condition: str, *parameters: object) -> list[DueTrigger]:
 
 
 def jobs_with_unfinished_runs(job_ids: list[int]) -> set[int]:
-    statement = "SELECT job_id FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL"
+    statement = """SELECT j.id FROM schedapp_job j WHERE j.id IN ? AND (
+        SELECT 1 FROM schedapp_run WHERE job_id = j.id AND finished_at IS NULL AND held < 'time' LIMIT 1
+    ) IS NOT NULL"""
     return {job_id for (job_id,) in sql.prepared(statement, job_ids)}
 
 
-def unfinished_runs(job_ids: list[int]) -> list[UnfinishedRun]:
-    """Return the jobs' scheduled and backfill runs that have not finished, oldest first."""
+def unfinished_runs(job_ids: list[int], trigger_ids: list[int]) -> list[UnfinishedRun]:
+    """Return the triggers' scheduled runs and the jobs' backfill runs that have not finished, oldest first."""
     statement = """SELECT r.id, r.trigger_id, r.job_id, r.backfill_id, r.held, r.cancelling, r.started_at IS NOT NULL,
             r.started_at IS NULL AND r.held = '' AND NOT EXISTS (
                 SELECT 1 FROM schedapp_attempt a WHERE a.run_id = r.id AND (a.state <> 'queued' OR a.number > 1)
             )
-        FROM schedapp_run r WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.kind <> 'manual'"""
-    return sorted(map(UnfinishedRun._make, sql.query(statement, job_ids)))
+        FROM schedapp_run r WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.held < 'time' AND r.kind <> 'manual'
+            AND (r.trigger_id + 0 IN ? OR r.backfill_id IS NOT NULL)"""
+    return sorted(map(UnfinishedRun._make, sql.query(statement, job_ids, trigger_ids)))
 
 
 def ids_of_pauses(trigger_ids: list[int], job_ids: list[int], ending_after: int) -> list[int]:

@@ -50,14 +50,14 @@ _BRIEF = """SELECT id, job_id, trigger_id, state, count, scheduled_for, interval
 
 
 def run_briefs(run_ids: list[int]) -> list[RunBrief]:
-    return list(map(RunBrief._make, sql.query(f"{_BRIEF} WHERE id IN ?", run_ids)))
+    return list(map(RunBrief._make, sql.query(f"{_BRIEF} WHERE id IN ? AND held <> 'time'", run_ids)))
 
 
 def recent_runs(owner: Owner, keys: Sequence[int], most: int) -> dict[int, list[RunBrief]]:
     """Return the latest runs, oldest first, of up to a page of jobs or triggers."""
     found: dict[int, list[RunBrief]] = {key: [] for key in keys}
     # SQLite has no LATERAL, so each owner gets a SELECT of its own.
-    one = f"SELECT * FROM ({_BRIEF} WHERE {owner} = ? ORDER BY scheduled_for DESC LIMIT {most}) latest"
+    one = f"SELECT * FROM ({_BRIEF} WHERE {owner} = ? AND held <> 'time' ORDER BY scheduled_for DESC LIMIT {most}) r"
     rows = sql.query(" UNION ALL ".join([one] * len(keys)), *keys) if keys else []
     for run in sorted(map(RunBrief._make, rows), key=lambda run: (run.due, run.id)):
         found[getattr(run, owner)].append(run)
@@ -73,7 +73,7 @@ def recent_success_durations(job_ids: list[int], *, most: int, among: int) -> di
     statement = f"""SELECT j.id, (
         SELECT CAST({"json_agg" if sql.is_postgres() else "json_group_array"}(took) AS text) FROM (
             SELECT took FROM (
-                SELECT state, marked_at, worked AS took FROM schedapp_run WHERE job_id = j.id
+                SELECT state, marked_at, worked AS took FROM schedapp_run WHERE job_id = j.id AND held <> 'time'
                 ORDER BY scheduled_for DESC, id DESC LIMIT {among}
             ) latest WHERE state = 'succeeded' AND took IS NOT NULL AND marked_at IS NULL LIMIT {most}
         ) successes
@@ -114,7 +114,7 @@ def runs_due_outside_buckets(job_ids: list[int], *, first: int, last: int, earli
             ORDER BY finished_at LIMIT 1)
     FROM schedapp_job j WHERE j.id IN ?"""
     unfinished = """SELECT min(id), max(id) FROM schedapp_run WHERE job_id IN ? AND finished_at IS NULL
-        GROUP BY job_id, state"""
+        AND held < 'time' GROUP BY job_id, state"""
     # Backfills, catch-ups and reruns are drawn when they ran, which is far from when they were due.
     latest_to_finish = """SELECT id FROM (
         SELECT id, job_id FROM schedapp_run WHERE finished_at BETWEEN ? AND ? ORDER BY finished_at DESC LIMIT 1000

@@ -7,6 +7,7 @@ from schedapp.spec.retention import ALWAYS_KEPT_RUNS
 # Over a run `r`: it finished before the cut-off, and its job has enough newer runs.
 _IS_OLD = f"""r.finished_at < ? AND r.scheduled_for < (
     SELECT scheduled_for FROM schedapp_run WHERE job_id = r.job_id AND (kind <> 'skip' OR r.kind = 'skip')
+        AND held <> 'time'
     ORDER BY scheduled_for DESC LIMIT 1 OFFSET {ALWAYS_KEPT_RUNS - 1})"""
 
 

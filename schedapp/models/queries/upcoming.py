@@ -1,8 +1,13 @@
 """Triggers as plain rows, for reports on all of them: 10,000 model instances take ten times as long to read."""
 
+from datetime import datetime
 from typing import NamedTuple
 
-from schedapp.models import sql
+from django.db.models import QuerySet
+
+from schedapp.models import Run, sql
+from schedapp.models.enums import HeldBy
+from schedapp.models.fields import to_json, to_micros
 from schedapp.models.timing import Timing, stored_timing
 
 
@@ -24,6 +29,7 @@ class StoredTrigger(NamedTuple):
     schedule: str
     calendars: str
     timezone: str
+    run_id: int | None = None  # Set if this stands for a delayed run: see `read_delayed_runs`.
 
     def timing(self, now: int = 0) -> Timing:
         """As `Trigger.timing`."""
@@ -46,7 +52,7 @@ def read_triggers(
 ) -> list[StoredTrigger]:
     """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
     statement = """SELECT t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
-            t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone
+            t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone, NULL
         FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
         WHERE t.deleted_at IS NULL"""
     conditions = {
@@ -69,3 +75,29 @@ def placed_triggers() -> list[tuple[int, str, str]]:
             JOIN schedapp_revision r ON r.id = coalesce(t.revision_id, j.revision_id)
         WHERE t.deleted_at IS NULL AND ({mentioned})"""
     return sql.query(statement, *keys)
+
+
+def read_delayed_runs(runs: "QuerySet[Run]", after: datetime) -> list[StoredTrigger]:
+    """Return each of these that is still to come as a trigger that fires once. Its id is the run's, made negative."""
+    rows = runs.filter(held=HeldBy.TIME, scheduled_for__gt=after).values_list("id", "job", "job__name", "scheduled_for")
+    return [
+        StoredTrigger(
+            id=-run_id,
+            job_id=job_id,
+            job=job,
+            name=f"run {run_id}",
+            labels="{}",
+            active=True,
+            overlap="allow",
+            jitter=0,
+            anchor=0,
+            next_due_at=to_micros(due),
+            next_fire_at=to_micros(due),
+            fire_count=0,
+            schedule=to_json({"at": due.isoformat()}),
+            calendars="{}",
+            timezone="UTC",
+            run_id=run_id,
+        )
+        for run_id, job_id, job, due in rows
+    ]

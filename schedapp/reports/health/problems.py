@@ -77,7 +77,7 @@ def overview(now: datetime, most: int) -> Overview:
     for trigger in triggers.filter(pk__in=unfired[:most]):
         problems.append(describe.unfired_trigger(trigger, is_ticking=waits.fleet.is_ticking))
 
-    unfinished = dict(Run.objects.filter(finished_at=None).values_list("state").annotate(total=Count("*")))
+    unfinished = dict(Run.objects.history().filter(finished_at=None).values_list("state").annotate(total=Count("*")))
     counts = Counts(
         triggers=tally["total"],
         failing=tally["failed"],

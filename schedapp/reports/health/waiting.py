@@ -112,8 +112,10 @@ class Waits:
         several = len(attempt.revision.plan.steps) > 1
         return f"Step {attempt.step}: {self.of_attempt(attempt)}" if several else self.of_attempt(attempt)
 
-    @staticmethod
-    def _held(run: Run) -> str:
+    def _held(self, run: Run) -> str:
+        if run.held == HeldBy.TIME:
+            is_due = run.scheduled_for <= self.now
+            return "A scheduler has yet to start it." if is_due else f"It starts at {self._time(run.scheduled_for)}."
         if run.held == HeldBy.LIMIT:
             return f"Waiting its turn: the job's max_active_runs is {run.job.max_active_runs}."
         return "Waiting its turn: the trigger's previous run is unfinished."

@@ -34,7 +34,7 @@ class JobStatistics:
 
 
 def job_statistics(job: Job) -> JobStatistics:
-    records = job.runs.order_by("-scheduled_for", "-pk").only("job", "state", "worked", "marked_at")[:SAMPLE]
+    records = job.runs.history().order_by("-scheduled_for", "-pk").only("job", "state", "worked", "marked_at")[:SAMPLE]
     successes = [run for run in records if run.state == RunState.SUCCEEDED]
     seconds = [run.duration.total_seconds() for run in successes if run.duration is not None and not run.marked_at]
     return JobStatistics(

@@ -12,6 +12,7 @@ from schedapp.models.references import jobs_ever_labelled
 from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput
 
+DELAYED = "delayed"  # As a filter's `state`. There may be thousands, so no other filter finds them.
 _SAMPLED = 3000  # A label is rare if under one in a hundred of this many latest runs has it.
 _MOST_JOBS = 500
 
@@ -30,20 +31,21 @@ class RunFilter:
     until: datetime | None = None
 
     def runs(self) -> QuerySet[Run]:
-        for name, value, known in (("state", self.state, RunState.values), ("kind", self.kind, RunKind.values)):
+        states = [*RunState.values, DELAYED]
+        for name, value, known in (("state", self.state, states), ("kind", self.kind, RunKind.values)):
             if value and value not in known:
                 raise InvalidInput(f"use one of {', '.join(known)}", name)
         wanted = {
             "job": None if self.trigger else self.job,
             "trigger": self.trigger,
             "backfill_id": self.backfill_id,
-            "state": self.state,
+            "state": RunState.QUEUED if self.state == DELAYED else self.state,
             "kind": self.kind,
             "scheduled_for__gte": max(filter(None, [self.since, self.recent_since]), default=None),
             # The whole of that second, since a manual run's time has fractions of one.
             "scheduled_for__lte": self.until and self.until.replace(microsecond=999_999),
         }
-        runs = Run.objects.filter(
+        runs: QuerySet[Run] = (Run.objects.delayed() if self.state == DELAYED else Run.objects.history()).filter(
             *map(has_label, self.labels), **{key: value for key, value in wanted.items() if value}
         )
         if self.trigger and self.job and self.trigger.job_id != self.job.pk:

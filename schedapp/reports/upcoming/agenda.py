@@ -9,8 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from schedapp.models import Run
-from schedapp.models.enums import RunKind, RunState
-from schedapp.models.fields import has_label
+from schedapp.models.enums import HeldBy, RunKind, RunState
 from schedapp.models.queries.skips import StoredSkip, count_skips_begun, skips_begun, skips_under_way
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.reports.history.skipped_times import timetable_of
@@ -25,9 +24,9 @@ _PENDING_REASON = "No scheduler has got to this yet."
 
 @dataclass(frozen=True)
 class Entry:
-    trigger_id: int
+    trigger_id: int | None
     job: str
-    trigger: str
+    trigger: str | None
     state: str  # `planned`, `excluded`, `pending`, `missed`, or the cause of a skip.
     due_at: datetime
     starts_at: datetime  # With jitter.
@@ -35,7 +34,7 @@ class Entry:
     count: int
     reason: str = ""
     moved_to: datetime | None = None
-    run_id: int | None = None  # Of the record of a skip.
+    run_id: int | None = None  # Of the record of a skip; or of a delayed run, which has no trigger.
 
     @property
     def shown_at(self) -> datetime:
@@ -75,7 +74,7 @@ class _Line(NamedTuple):
 def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit: int = 50, offset: int = 0) -> Agenda:
     """Return the agenda from `start` up to `end`. `offset` pages through its entries."""
     instant = to_instant(now)
-    runs, has_more = _runs(start, end, scope, limit) if start <= instant and not offset else ([], False)
+    runs, has_more = _runs(now, start, end, scope, limit) if start <= instant and not offset else ([], False)
     skips, total = [], 0
     if start <= instant:
         begun = skips_begun(start, end, scope, most=offset + limit)
@@ -94,10 +93,9 @@ def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit
     return Agenda(runs, has_more, passed, coming, total, interruptions(now, start, end, scope))
 
 
-def _runs(start: int, end: int, scope: Scope, limit: int) -> tuple[list[Run], bool]:
-    runs = Run.objects.filter(scheduled_for__gte=to_datetime(start), scheduled_for__lt=to_datetime(end))
-    runs = runs.filter(job_id=scope.job_id) if scope.job_id else runs
-    runs = runs.filter(has_label(scope.label)) if scope.label else runs
+def _runs(now: datetime, start: int, end: int, scope: Scope, limit: int) -> tuple[list[Run], bool]:
+    runs = scope.runs().filter(scheduled_for__gte=to_datetime(start), scheduled_for__lt=to_datetime(end))
+    runs = runs.exclude(held=HeldBy.TIME, scheduled_for__gt=now)
     runs = runs.exclude(kind=RunKind.SKIP).select_related("job", "trigger").order_by("-scheduled_for")
     latest = list(runs[: limit + 1])
     failed = list(runs.filter(state=RunState.FAILED)[: limit // 2]) if len(latest) > limit else []
@@ -137,7 +135,8 @@ def _entry(line: _Line) -> Entry:
     else:
         table, jitter = source.timing.table, source.walk.jitter
         state, reason = ("planned", "") if line.is_coming else ("pending", _PENDING_REASON)
-        entry = partial(Entry, source.id, source.job, source.name)
+        key, name = (None, None) if source.run_id else (source.id, source.name)
+        entry = partial(Entry, key, source.job, name, run_id=source.run_id)
     if isinstance(item, Excluded):
         at, moved_to = to_datetime(item.at), to_datetime(item.moved_to) if item.moved_to else None
         return entry(

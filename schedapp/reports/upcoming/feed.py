@@ -64,7 +64,8 @@ def feed_text(feed: Feed, now: datetime, address: str) -> bytes:
             day = to_date(day_at(trigger.timing.table.zone, item.due))
             key, summary = str(day), f"{trigger}: {item.fires:,} runs"
             times = [f"DTSTART;VALUE=DATE:{day:%Y%m%d}", f"DTEND;VALUE=DATE:{day + timedelta(1):%Y%m%d}"]
-        spec, link = trigger.timing.spec, address + page_paths.trigger(trigger.id)
+        path = page_paths.run(trigger.run_id) if trigger.run_id else page_paths.trigger(trigger.id)
+        spec, link = trigger.timing.spec, address + path
         description = f"{spec.describe()} ({spec.timezone})\n{link}"
         lines += [
             "BEGIN:VEVENT",

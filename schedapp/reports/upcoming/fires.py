@@ -49,6 +49,8 @@ class Pauses:
     def _bearing_on(self, trigger: Trigger | StoredTrigger) -> list[Pause]:
         if not (self._maintenance or trigger.id in self._by_trigger or trigger.job_id in self._by_job):
             return []
+        if trigger.id < 0:  # A pause makes a delayed run wait, and never skips it.
+            return []
         found = [*self._by_trigger.get(trigger.id, ()), *self._by_job.get(trigger.job_id, ())]
         for pause in self._maintenance:
             if not pause.label or applies(pause, trigger):

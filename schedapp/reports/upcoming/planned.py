@@ -10,7 +10,7 @@ from django.db.models import Subquery
 from schedapp.models import Event, Schedule
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND
-from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
+from schedapp.models.queries.upcoming import StoredTrigger, read_delayed_runs, read_triggers
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.models.timing import Timing
 from schedapp.reports.upcoming.fires import Pauses, walk_of
@@ -28,6 +28,7 @@ class Planned(NamedTuple):
     timing: Timing
     walk: Walk  # From its first fire that starts after now.
     is_dense: bool  # It may fire twice in a minute.
+    run_id: int | None = None  # Set if it is no trigger, but a delayed run.
 
     def __str__(self) -> str:
         return f"{self.job}/{self.name}"
@@ -44,11 +45,15 @@ def planned_triggers(
 ) -> Iterator[Planned]:
     """`until` and `zones` leave triggers out early, which spares reading their schedules.
 
+    Delayed runs are included, unless `zones` is given.
     With `since`, a walk keeps the past fires from that instant on that no scheduler has got to.
     A trigger that was never activated is read as if it had been now, and paused at once.
     """
     ids = None if scope == EVERYTHING else scope.trigger_ids()
     rows = read_triggers(ids=ids, zones=zones, starting_before=until and (until + 1) * SECOND)
+    if zones is None:
+        runs = scope.runs().filter(scheduled_for__lte=to_datetime(until)) if until else scope.runs()
+        rows += read_delayed_runs(runs, now)
     instant = to_instant(now)
     passed = min(instant, since - 1)
     pauses = Pauses(to_datetime(passed))
@@ -75,7 +80,9 @@ def _planned(row: StoredTrigger, pauses: tuple[PausedSpan, ...]) -> Planned:
     # A maintenance pause applies to every trigger, but takes no fire from most, which are quicker without it.
     relevant = [pause for pause in pauses if (timing.table.next_after(pause.first - 1) or END_OF_TIME) <= pause.last]
     is_dense = not fires_once_a_minute_at_most(timing.table)
-    return Planned(row.id, row.job_id, row.job, row.name, row.overlap, timing, walk_of(row, relevant), is_dense)
+    return Planned(
+        row.id, row.job_id, row.job, row.name, row.overlap, timing, walk_of(row, relevant), is_dense, row.run_id
+    )
 
 
 def definitions_version() -> tuple[object, ...]:

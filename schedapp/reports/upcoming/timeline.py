@@ -7,12 +7,12 @@ from datetime import datetime
 from random import Random
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from schedapp.models import Pause, Trigger
+from schedapp.models import Job, Pause, Run, Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND, from_micros, to_micros
-from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
+from schedapp.models.queries.upcoming import StoredTrigger, read_delayed_runs, read_triggers
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.history.usual_times import usual_durations
 from schedapp.reports.upcoming.fires import Pauses, applies, coming_fires
@@ -26,6 +26,7 @@ class ComingMark(NamedTuple):
     trigger: str
     start: int
     has_more: bool  # Other fires share its bucket.
+    run_id: int | None = None  # Set if it is a delayed run.
 
 
 class Paused(NamedTuple):
@@ -49,15 +50,26 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
     rows = defaultdict(list)
     for row in read_triggers(job_ids=job_ids):
         rows[row.job_id].append(row)
+    delayed = defaultdict(list)
+    for row in read_delayed_runs(_delayed_to_draw(job_ids, window), now):
+        delayed[row.job_id].append(row)
     pauses, overlapping, usual = Pauses(now), _overlapping(job_ids, window), usual_durations(job_ids)
     maintenance, found = [pause for pause in overlapping if pause.cause == PauseCause.MAINTENANCE], {}
     for job in job_ids:
-        lane = found[job] = _plan(rows[job], window, pauses)
+        lane = found[job] = _plan(rows[job] + delayed[job], window, pauses)
         lane.usual_seconds = usual.get(job)
         lane.pauses = _paused(rows[job], overlapping)
         lane.maintenance = {pause for pause in maintenance if any(applies(pause, row) for row in rows[job])}
         lane.zones = {row.timezone for row in rows[job]}
     return found
+
+
+def _delayed_to_draw(job_ids: list[int], window: Window) -> QuerySet[Run]:
+    """Return the jobs' delayed runs in the window, and each job's first after it."""
+    start, end = from_micros(window.start), from_micros(window.end)
+    later = Run.objects.delayed().filter(job=OuterRef("pk"), scheduled_for__gt=end).order_by("scheduled_for")
+    beyond = Job.objects.filter(pk__in=job_ids).values_list(Subquery(later.values("pk")[:1]))
+    return Run.objects.filter(Q(job__in=job_ids, scheduled_for__range=(start, end)) | Q(pk__in=beyond))
 
 
 def _plan(rows: list[StoredTrigger], window: Window, pauses: Pauses) -> ComingLane:
@@ -94,7 +106,7 @@ def _plan(rows: list[StoredTrigger], window: Window, pauses: Pauses) -> ComingLa
             if at > window.end:
                 lane.beyond = at
             else:
-                lane.planned.append(ComingMark(row.id, row.name, at, len(found) > 1))
+                lane.planned.append(ComingMark(row.id, row.name, at, len(found) > 1, row.run_id))
     for low in sorted(filed):
         if lane.planned or (lane.beyond and lane.beyond < low):
             break

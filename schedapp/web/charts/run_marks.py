@@ -73,11 +73,12 @@ class Painter:
     def lane(self, marks: list[Mark], upcoming: ComingLane, window: Window) -> SafeString:
         shapes = [self._hatch(pause, window) for pause in upcoming.pauses]
         usual = f"\nUsually takes {times.duration(upcoming.usual_seconds)}" if upcoming.usual_seconds else ""
-        for trigger_id, name, start, has_more in upcoming.planned:
-            words = f"Planned by {escape(name)}\n{self.time(start)}{usual}"
+        for trigger_id, name, start, has_more, run_id in upcoming.planned:
+            words = f"{'Delayed' if run_id else 'Planned by'} {escape(name)}\n{self.time(start)}{usual}"
             words += "\nMore follow closely" if has_more else ""
             bar = _bar(window, start, start + int((upcoming.usual_seconds or 0) * SECOND), 10.5, 11)
-            shapes.append(_link(self._root + page_paths.trigger(trigger_id), "planned", words, bar))
+            path = page_paths.run(run_id) if run_id else page_paths.trigger(trigger_id)
+            shapes.append(_link(self._root + path, "planned", words, bar))
         # SVG paints in order, so failures go last, where no neighbour covers them.
         shapes += [
             self._mark(mark, window) for mark in sorted(marks, key=lambda mark: mark.run.state == RunState.FAILED)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Q
 from django.http import QueryDict
 
 from schedapp.engine.access import Actor
@@ -83,6 +84,7 @@ class Draft:
 
 
 def _free_name(job: Job | None) -> str:
-    taken = set(job.triggers.values_list("name", flat=True)) if job else set()
+    like_ours = Q(name="default") | Q(name__startswith="trigger-")
+    taken = set(job.triggers.filter(like_ours).values_list("name", flat=True)) if job else set()
     names = ("default", *(f"trigger-{number}" for number in range(2, len(taken) + 3)))
     return next(name for name in names if name not in taken)

@@ -1,16 +1,19 @@
 """The form for starting a run: a field for each of the job's parameters, or else for each of its inputs."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.utils.text import capfirst
 
-from schedapp.engine.operations.run_now import settings_without_trigger
+from schedapp.engine.operations.run_settings import settings_without_trigger
 from schedapp.models import Job, Trigger
 from schedapp.spec.parameters import Parameter, TypeName, ValueType, as_text
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.values import read_value
 from schedapp.web.forms.base import Form
+from schedapp.web.forms.fields import MomentField
+from schedapp.web.middleware.display_zone import shown_zone
 
 _TYPES: dict[type, TypeName] = {bool: "bool", float: "float", list: "list", dict: "dict"}
 
@@ -22,8 +25,16 @@ class RunForm(Form):
         help_text="Cached steps run again, and their new outputs replace the stored ones.",
     )
 
-    def __init__(self, target: Job | Trigger, **options: Any) -> None:
+    def __init__(self, target: Job | Trigger, now: datetime, **options: Any) -> None:
         super().__init__(**options)
+        self._now = now
+        self.fields["at"] = MomentField(
+            after=now,
+            required=False,
+            label="Start at",
+            help_text=f"A time in {shown_zone().key}, such as {now.year + 1}-01-31 09:00, or a delay such as 2h."
+            " Left empty, it starts now.",
+        )
         settings = target.run_settings if isinstance(target, Trigger) else settings_without_trigger(target)
         self.revision = target.revision if isinstance(target, Trigger) else target.current
         definition = self.revision.definition
@@ -44,6 +55,12 @@ class RunForm(Form):
             overwrite.initial = overwrite.disabled = True
             overwrite.help_text += " This trigger always does so."
 
+    def clean_at(self) -> datetime | None:
+        at: datetime | None = self.cleaned_data["at"]
+        if at and at < self._now:
+            raise forms.ValidationError("This time has passed. Choose a later one, or leave it empty to start now.")
+        return at
+
     def input_fields(self) -> list[forms.BoundField]:
         return [self[key] for key in self._parameters]
 
@@ -62,7 +79,7 @@ class RunForm(Form):
         elif parameter.type in ("list", "dict") or "\n" in text:
             widget = forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"})
         if is_time:
-            hint += " Left empty, it is the time of this request."
+            hint += " Left empty, it is the time at which the run is due."
         elif parameter.required and not text:
             hint += " Required."
         return forms.CharField(

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from schedapp.engine.access import Role
-from schedapp.models import Trigger
+from schedapp.models import Run, Trigger
 from schedapp.models.scope import Scope
 from schedapp.reports.upcoming.agenda import agenda
 from schedapp.reports.upcoming.clock_changes import coming_changes
@@ -46,7 +46,7 @@ def calendar(request: Request) -> HttpResponse:
     today = to_date(day_at(zone, instant))
     if request.htmx.target == "agenda":
         return render(request, "schedapp/planning/agenda.html", context | _agenda(request, scope, instant, 3600))
-    context["is_empty"] = not Trigger.objects.exists()
+    context["is_empty"] = not (Trigger.objects.exists() or Run.objects.delayed().exists())
     if view == "tonight":
         start, end = _tonight(now.astimezone(zone))
         return render(request, _PAGE, context | _agenda(request, scope, start, end - start))

@@ -28,6 +28,7 @@ from schedapp.web.editor.schedule_form import from_link
 from schedapp.web.middleware.access import Request, needs
 
 _MOST_PREVIEWED_TRIGGERS = 3
+_MOST_READ_TRIGGERS = 200  # A job with more has them from code, and they are much alike.
 
 
 @needs(Role.EDITOR)
@@ -101,7 +102,9 @@ def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
             # A new job is still being typed, so its empty fields are not worth a mention.
             context |= {"problems": [item for item in found if job or not item.is_unfilled], "is_stale": bool(job)}
     if job and steps is not None:
-        triggers = list(job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name"))
+        triggers = list(
+            job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name")[:_MOST_READ_TRIGGERS]
+        )
         specs = {item: item.spec() for item in triggers if item.is_readable()}
         following = [item for item in specs if not specs[item].revision]
         context["cautions"] = list(job_cautions(steps, list(specs.values()), job.current.steps))

@@ -1,6 +1,5 @@
 """The list of jobs, one job's page, and its revisions."""
 
-from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
@@ -18,13 +17,13 @@ from schedapp.models.enums import RunKind
 from schedapp.models.fields import has_label
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_revision
-from schedapp.models.trigger_status import RESUMABLE
 from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.reports.history.logs import log_before
 from schedapp.reports.upcoming.fires import Pauses, next_fire
+from schedapp.reports.upcoming.outlook import outlooks
 from schedapp.web.actions import action
 from schedapp.web.charts.run_grid import RunGrid
 from schedapp.web.charts.step_graph import StepGraph
@@ -38,6 +37,7 @@ from schedapp.web.presenters.terminal import Terminal
 
 _PAGE_SIZE = 50
 _MOST_TRIGGERS = 50
+_MOST_DELAYED = 5
 _LAST_LINES = 8
 _STEPS_WRITTEN_OUT = 30
 
@@ -52,20 +52,17 @@ def job_list(request: Request) -> HttpResponse:
         jobs = jobs.filter(failing=True)
     page = Paginator(jobs.order_by("name").values_list("pk", flat=True), _PAGE_SIZE).get_page(request.GET.get("page"))
 
-    latest = Run.objects.filter(job=OuterRef("pk")).order_by("-scheduled_for", "-id").values("pk")[:1]
+    latest = Run.objects.history().filter(job=OuterRef("pk")).order_by("-scheduled_for", "-id").values("pk")[:1]
     shown = list(Job.objects.filter(pk__in=list(page)).annotate(last_run_id=Subquery(latest)).order_by("name"))
     last_runs = Run.objects.defer("settings").in_bulk([job.last_run_id for job in shown if job.last_run_id])
-    triggers, pauses = defaultdict(list), Pauses(now)
-    for trigger in Trigger.objects.live().filter(job__in=shown).select_related("schedule").order_by("pk"):
-        triggers[trigger.job_id].append(trigger)
+    pauses = Pauses(now)
+    coming = outlooks([job.pk for job in shown], now, pauses)
     rows = [
         {
             "job": job,
             "last_run": last_runs.get(job.last_run_id),
-            "triggers": triggers[job.pk],
-            "is_paused": triggers[job.pk] and all(pauses.status(t, now) in RESUMABLE for t in triggers[job.pk]),
             "is_suspended": pauses.suspension_of(job.pk) is not None,
-            "next_fire": min(filter(None, (next_fire(t, now, pauses) for t in triggers[job.pk])), default=None),
+            **coming[job.pk]._asdict(),
         }
         for job in shown
     ]
@@ -88,7 +85,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
     if request.htmx.target == "run-grid":
         return render(request, "schedapp/jobs/grid.html", context)
     runs = job.runs.select_related("trigger", "revision")
-    if run := runs.filter(pk=query["run"] or 0).first() or runs.order_by("-scheduled_for", "-id").first():
+    if run := runs.filter(pk=query["run"] or 0).first() or runs.history().order_by("-scheduled_for", "-id").first():
         context |= _selected(run, query["step"], now)
     if request.htmx.target == "selected-run":
         return render(request, "schedapp/jobs/selected.html", context)
@@ -98,6 +95,8 @@ def job_page(request: Request, name: str) -> HttpResponse:
     context |= {
         "triggers": [(trigger, next_fire(trigger, now, pauses), pauses.status(trigger, now)) for trigger in listed],
         "trigger_count": triggers.count(),
+        "delayed": job.runs.delayed().select_related("trigger").order_by("scheduled_for", "id")[:_MOST_DELAYED],
+        "delayed_count": job.runs.delayed().count(),
         "suspension": pauses.suspension_of(job.pk),
         "graph": len(plan.steps) > 1 and StepGraph(plan),
         "definition": len(plan.steps) <= _STEPS_WRITTEN_OUT and as_yaml(job.current.definition, request.actor.can_edit),
@@ -131,11 +130,11 @@ def run_now(request: Request, name: str) -> HttpResponse:
         trigger = triggers.filter(failing=True).first()
     if request.GET.get("trigger") and not trigger:
         raise Http404(f"{job} has no such trigger")
-    form = RunForm.for_request(request, target=trigger or job)
+    form = RunForm.for_request(request, target=trigger or job, now=request.now)
     if form.is_valid():
         with form.showing_refusals():
-            overwrite = form.cleaned_data["overwrite_cache"]
-            run = start_run(trigger or job, request.actor, request.now, form.inputs(), overwrite_cache=overwrite)
+            options = {name: form.cleaned_data[name] for name in ("overwrite_cache", "at")}
+            run = start_run(trigger or job, request.actor, request.now, form.inputs(), **options)
             return redirect("schedapp:run", run.pk)
     listed = triggers.order_by("-failing", "name")[:_MOST_TRIGGERS]
     context = {"job": job, "trigger": trigger, "triggers": listed, "form": form}

@@ -14,7 +14,7 @@ from schedapp.engine.operations.bulk import BulkAction, act_on_runs, choose_runs
 from schedapp.models import Run
 from schedapp.models.enums import RunKind, RunState
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.history.runs import RunFilter, list_runs
+from schedapp.reports.history.runs import DELAYED, RunFilter, list_runs
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
@@ -27,6 +27,7 @@ PAGE_SIZE = 50
 _STATES = (
     RunState.RUNNING,
     RunState.QUEUED,
+    DELAYED,
     RunState.FAILED,
     RunState.SUCCEEDED,
     RunState.MISSED,
@@ -52,7 +53,7 @@ def run_list(request: Request) -> HttpResponse:
     query, form = request.GET, RunFilterForm(request.GET)
     last = query.get("last", "")
     context: dict[str, Any] = {
-        "states": _STATES,
+        "states": [state for state in _STATES if state != DELAYED or Run.objects.delayed().exists()],
         "kinds": RunKind.choices,
         "ranges": {"": "Any time", **_RANGES} | ({last: f"Last {last}"} if last and last not in _RANGES else {}),
         "is_filtered": any(query.get(name) for name in form.fields if name != "timezone"),

@@ -15,7 +15,7 @@ from schedapp.engine.access import Role
 from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
 from schedapp.models import Attempt, Event, Run
-from schedapp.models.enums import AttemptState, RunKind
+from schedapp.models.enums import AttemptState, HeldBy, RunKind
 from schedapp.models.lookup import find_run
 from schedapp.reports.catalog.redact import hidden
 from schedapp.spec.alerts import GIVE_UP_RISK
@@ -97,6 +97,8 @@ def _stages(view: RunView) -> list[dict[str, Any]]:
         "Started": run.started_at,
         "Marked" if run.was_ended_by_mark else "Finished": ended,
     }
+    if run.held == HeldBy.TIME:
+        times["Queued"] = None
     stages: list[dict[str, Any]] = []
     previous: datetime | None = None
     for name, moment in times.items():

@@ -11,7 +11,7 @@ import typer
 from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.commands.runs import filters
 from schedapp.cli.commands.runs.logs import LogReader, follow, print_logs
-from schedapp.cli.input.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range
+from schedapp.cli.input.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range, typed_zone
 from schedapp.cli.output import (
     AsJson,
     Columns,
@@ -78,6 +78,7 @@ _FIELDS: Columns = {
     "Started": "started_at",
     "Took": _took,
     "By": "created_by",
+    "Key": lambda run: run.get("key"),
     "Inputs": "inputs",
     "Labels": "labels",
     "Annotations": lambda run: run["settings"].get("annotations"),
@@ -133,17 +134,25 @@ def start(
     inputs: Annotated[list[str] | None, typer.Option("--input", "-i", metavar="KEY=VALUE", help="Repeatable.")] = None,
     wait: Wait = False,
     overwrite_cache: Annotated[bool, typer.Option("--overwrite-cache", help="Recompute cached steps.")] = False,
+    at: Annotated[str | None, typer.Option(help="Start it at this time, or after a duration such as 2h.")] = None,
+    zone: Zone = None,
+    key: Annotated[str | None, typer.Option(help="If the job has a run with this key, start nothing.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start a run now. With JOB/TRIGGER it has that trigger's inputs and overrides."""
+    """Start a run, now or later. With JOB/TRIGGER it has that trigger's inputs and overrides."""
     name, _, trigger = job.partition("/")
     # A job that declares parameters reads text as their types.
     is_typed = bool(inputs) and "parameters" in call("GET", f"jobs/{segment(name)}")["definition"]
     given = pairs(inputs, "--input", as_text=is_typed)
     body = {"trigger": trigger or None, "inputs": given, "overwrite_cache": overwrite_cache}
-    run = call("POST", f"jobs/{segment(name)}/runs", body)
+    timing = {} if at is None else {"at": at, "timezone": typed_zone(zone)}
+    run = call("POST", f"jobs/{segment(name)}/runs", body | timing, key=key)
     owner = f"{run['job']}/{run['trigger']}" if run["trigger"] else run["job"]
-    _report(run, f"Started run {run['id']} of {owner}.", as_json, wait)
+    if key is None:
+        done = f"{'Started' if at is None else 'Made'} run {run['id']} of {owner}."
+    else:
+        done = f"The run of {owner} with this key is {run['id']}."
+    _report(run, done, as_json, wait)
     for other in call_all("triggers", job=run["job"]) if wait and not trigger else ():
         if other["failing"]:
             full_name = f"{run['job']}/{other['name']}"

@@ -5,6 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import F, Q
+
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.models import Job, Pause, Trigger
 from schedapp.models.fields import to_json
@@ -34,7 +36,7 @@ def declared_jobs(deployment: Deployment) -> list[DeclaredJob]:
     return jobs
 
 
-def maybe_changed(jobs: list[DeclaredJob]) -> list[DeclaredJob]:
+def maybe_changed(deployment: Deployment, jobs: list[DeclaredJob]) -> list[DeclaredJob]:
     """Leave out the jobs that are plainly stored just as they are declared, which makes a redeploy thrice as quick.
 
     The later stages would find no change in those. Any job that is in doubt is left to them.
@@ -45,7 +47,10 @@ def maybe_changed(jobs: list[DeclaredJob]) -> list[DeclaredJob]:
     stored = {row[0]: row[1:] for row in rows.values_list("name", "source", "revision__definition")}
     stored_triggers = defaultdict[str, dict[str, object]](dict)
     columns = ("job__name", "name", "source", "definition", "schedule__name", "schedule__definition")
-    for job_name, name, *values in Trigger.objects.live().filter(job__name__any=names).values_list(*columns):
+    # A deploy of files keeps the triggers that have another source, and there may be very many.
+    concerned = deployment.concerned_triggers if deployment.partial else Q(source=F("job__source"))
+    triggers = Trigger.objects.live().filter(concerned, job__name__any=names)
+    for job_name, name, *values in triggers.values_list(*columns):
         stored_triggers[job_name][name] = values
     renamed = {name for job in jobs if job.spec.renamed_from for name in (job.spec.name, job.spec.renamed_from)}
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, ParamSpec
 
-from django.db.models import Model
+from django.db.models import Model, Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
@@ -86,6 +86,7 @@ class Deployment:
     prune: bool = False
     take_over: bool = False
     may_take: Collection[str] = ()  # Other sources whose things it may take.
+    only_triggers: list[str] | None = None  # If set, the job's other triggers stay as they are, and are not read.
     sources: set[str] = field(default_factory=set)  # Those whose every file is here. Things move freely among them.
 
     result: DeployResult = field(default_factory=DeployResult)
@@ -110,6 +111,11 @@ class Deployment:
                     raise location.error(f"{item.name!r} is also declared in {seen[item.name]}; keep one", "name")
                 seen[item.name] = file.name or file.source
                 yield item, location
+
+    @property
+    def concerned_triggers(self) -> Q:
+        """The filter for those of a declared job's stored triggers that the files speak for."""
+        return Q() if self.only_triggers is None else Q(name__in=self.only_triggers)
 
     def may_move(self, source: str, location: SourceLocation) -> bool:
         return self.take_over or source == location.file.source or source in self.sources or source in self.may_take

@@ -14,7 +14,10 @@ def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, st
     new = {(job_id, key, value) for job_id, labels in labelled for key, value in labels.items()}
     if not new:
         return
-    stored = JobLabel.objects.filter(job__id__any={job_id for job_id, _, _ in new})
+    job_ids, _, values = map(set, zip(*new, strict=True))
+    stored = JobLabel.objects.filter(job__id__any=job_ids)
+    if len(job_ids) == 1:  # Each of a job's many triggers may have a label of its own.
+        stored = stored.filter(value__any=values)
     new -= set(stored.values_list("job", "key", "value"))
     deployment.writes.insert([JobLabel(job_id=job_id, key=key, value=value) for job_id, key, value in sorted(new)])
 

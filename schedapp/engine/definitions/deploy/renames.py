@@ -90,7 +90,7 @@ def pending_renames(deployment: Deployment) -> Iterator[Rename]:
     their_jobs = set(renamed.values_list("job__name", flat=True))
     for job, location in deployment.declared("jobs"):
         if their_jobs & {job.name, job.renamed_from} or any(trigger.renamed_from for trigger in job.triggers):
-            yield from _trigger_renames(job, location, by_hand=deployment.partial)
+            yield from _trigger_renames(deployment, job, location)
     scheduled = [file.loc.source for file in deployment.files if isinstance(file.loc, ScheduledJob)]
     for trigger in renamed.filter(source__in=scheduled):
         name = trigger.former_names[0]
@@ -99,10 +99,10 @@ def pending_renames(deployment: Deployment) -> Iterator[Rename]:
             yield partial(_rename_trigger, trigger, name, holder, by_hand=False)
 
 
-def _trigger_renames(spec: JobSpec, location: SourceLocation, *, by_hand: bool) -> Iterator[Rename]:
-    jobs = Job.objects.live()
+def _trigger_renames(deployment: Deployment, spec: JobSpec, location: SourceLocation) -> Iterator[Rename]:
+    jobs, by_hand = Job.objects.live(), deployment.partial
     job = jobs.filter(name=spec.name).first() or jobs.filter(name=spec.renamed_from or "").first()
-    stored = {trigger.name: trigger for trigger in job.triggers.all()} if job else {}
+    stored = {trigger.name: trigger for trigger in job.triggers.filter(deployment.concerned_triggers)} if job else {}
     names = [declared.name for declared in spec.triggers]
     now_called = {} if by_hand else {old: name for name in stored.keys() - names for old in stored[name].former_names}
     for index, declared in enumerate(spec.triggers):

@@ -50,6 +50,7 @@ def deploy(
     origins: Sequence[FileOrigin | None] = (),
     folders: Collection[FileOrigin] = (),
     may_take: Collection[str] = (),
+    only_triggers: list[str] | None = None,
 ) -> DeployResult:
     """Deploy all or nothing; repeating it changes nothing. A problem's `file` is the `name` of the file at fault.
 
@@ -58,6 +59,7 @@ def deploy(
     - `origins` has one for each file whose source is only its name.
     - `folders` are those whose every file is here, so that what a deleted file declared is left over too.
     - `may_take` is `take_over` for some sources only.
+    - `only_triggers` confines an edit by hand to these of the job's triggers, so that the rest cost nothing.
     """
     actor.require(Role.EDITOR)
     code = dict(bundles or {})
@@ -71,7 +73,7 @@ def deploy(
         sources = choose_sources(files, origins)
         owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
         deployment = Deployment(owned, actor, now, partial=partial, prune=prune, take_over=take_over, may_take=may_take)
-        deployment.result.sources = sources
+        deployment.result.sources, deployment.only_triggers = sources, only_triggers
         if not partial:
             deployment.files = with_names_back(owned)
             deployment.sources = {name for source in sources for name in (source.name, source.former) if name}
@@ -108,9 +110,15 @@ def deploy(
     return deployment.result
 
 
+def check_edit(file: DefinitionFile, only_triggers: list[str], actor: Actor, now: datetime, *, confirmed: bool) -> None:
+    """Raise what deploying this edit of some triggers would raise now. This writes and locks nothing."""
+    _plan(deployment := Deployment([file], actor, now, partial=True, only_triggers=only_triggers))
+    confirm_runs(deployment.result.starts_at_once, confirmed)
+
+
 def _plan(deployment: Deployment) -> None:
     """Do all the work that grows with the number of jobs. This only reads, and queues its writes."""
-    declared = maybe_changed(declared_jobs(deployment))
+    declared = maybe_changed(deployment, declared_jobs(deployment))
     deploy_resources(deployment)
     deploy_triggers(deployment, deploy_jobs(deployment, declared))
     if not deployment.partial:

@@ -20,7 +20,11 @@ from schedapp.spec.trigger import TriggerSpec
 
 def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
     """Deploy these jobs' triggers, and update any other trigger whose job or schedule changes."""
-    affected = Q(job__id__any=[entry.job.pk for entry in jobs]) | Q(schedule__id__any=list(deployment.retimed))
+    affected = Q(job__id__any=[entry.job.pk for entry in jobs])
+    if not deployment.new_revisions:
+        affected &= deployment.concerned_triggers
+    if deployment.retimed:
+        affected |= Q(schedule__id__any=list(deployment.retimed))
     stored: dict[int, dict[str, Trigger]] = defaultdict(dict)
     for trigger in Trigger.objects.filter(affected).select_related("schedule").order_by("id"):
         stored[trigger.job_id][trigger.name] = trigger
@@ -38,7 +42,8 @@ def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
                 continue
             trigger.job = job
             # One with a source of its own, as from the pages or a scheduled job, is not this file's to delete.
-            if deployment.partial or (trigger.source == entry.previous_source and job.source == location.file.source):
+            is_this_files = trigger.source == entry.previous_source and job.source == location.file.source
+            if deployment.only_triggers is None and (deployment.partial or is_this_files):
                 dropped.append(trigger)
             else:
                 edits.append(_indirect_edit(deployment, trigger, spec, location))

@@ -1,0 +1,1 @@
+"""`schedapp.Client`, and the calls over HTTP that it shares with the CLI."""

@@ -1,0 +1,36 @@
+"""The revision and the settings that a run gets from its job or its trigger."""
+
+from typing import Any
+
+from schedapp.models import Job, Run, Trigger
+
+
+def follow_trigger(run: Run) -> None:
+    """Bring the run to the revision and settings that a new one would get. Inputs that somebody typed are kept."""
+    trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
+    run.revision = trigger.revision if trigger else run.job.current
+    if trigger or not run.trigger:
+        stored = run.settings.get("inputs", {})
+        given = {name: stored[name] for name in run.settings.get("given", ()) if name in stored}
+        kept = {key: run.settings[key] for key in ("given", "overwrite_cache", "delayed") if key in run.settings}
+        run.settings = new_settings(run.job, trigger, given) | kept
+
+
+def new_settings(job: Job, trigger: Trigger | None, given: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that a new run gets, with the inputs that somebody has typed laid over them."""
+    settings = dict(trigger.run_settings) if trigger else settings_without_trigger(job)
+    if settings.get("time_input") in given:
+        del settings["time_input"]
+    spec = (trigger.revision if trigger else job.current).spec()
+    return settings | {"inputs": spec.fit(settings.get("inputs", {}) | given, settings.get("time_input"))}
+
+
+def settings_without_trigger(job: Job) -> dict[str, Any]:
+    """A required parameter that the job's triggers bind to the due time gets the time of the request."""
+    spec = job.current.spec()
+    unfilled = {parameter.name for parameter in spec.parameters or () if parameter.required} - spec.inputs.keys()
+    of_triggers = job.triggers.filter(deleted_at=None).order_by("id").values_list("run_settings", flat=True)
+    for settings in of_triggers if unfilled else ():
+        if settings.get("time_input") in unfilled:
+            return {"time_input": settings["time_input"]}
+    return {}
