@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import Enum
 
-from django.db import router, transaction
+from django.db import transaction
 
-from schedapp.models import Run, sql
+from schedapp.models import sql
 
 
 class Lock(Enum):
@@ -44,9 +44,9 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
 
 def locks_would_outlast_call() -> bool:
     """Whether a transaction is open on PostgreSQL, so that any lock taken now would be held until it ends."""
-    return sql.is_postgres() and transaction.get_connection(router.db_for_write(Run)).in_atomic_block
+    return sql.is_postgres() and transaction.get_connection(sql.ALIAS).in_atomic_block
 
 
 def after_commit(work: Callable[[], object]) -> None:
     """A fault in the work is only logged, since what was committed stands."""
-    transaction.on_commit(work, router.db_for_write(Run), robust=True)
+    transaction.on_commit(work, sql.ALIAS, robust=True)
