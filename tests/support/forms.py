@@ -53,9 +53,9 @@ class Form:
         self.values |= {name: text if isinstance(text, list) else [text] for name, text in texts.items()}
         return self
 
-    def press(self, task="save"):
+    def press(self, task="save", headers=None):
         """The form is then the one that came back."""
-        self._read(self.client.post(self.url, self.values | {"do": task}))
+        self._read(self.client.post(self.url, self.values | {"do": task}, headers=headers))
         return self
 
     def save(self):

@@ -22,7 +22,7 @@ def fixes(form):
 def test_the_preview_shows_the_diff_and_writes_nothing(form, world):
     page = form(edit_url(world.schedule(cron="0 9 * * *"))).fill({"cron": "0 13 * * *"})
     with CaptureQueriesContext(connection) as queries:
-        page.press("preview")
+        page.press("preview", {"HX-Request": "true"})
     assert "Added Mon 1 Jun 2026 13:00 UTC Moved Tue 2 Jun 2026 09:00 UTC to Tue 2 Jun 2026 13:00 UTC" in page.text
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
 
