@@ -32,8 +32,8 @@ Facts = dict[str, object]
 
 def actor_of(request: HttpRequest) -> Actor:
     """Our own pages have it already. A project's admin also asks from its other pages, for the list of apps."""
-    actor: Actor | None = getattr(request, "actor", None)
-    return actor or Actor.of(request.user, Door.ADMIN)
+    actor = getattr(request, "actor", None)  # A project may use this name for something else.
+    return actor if isinstance(actor, Actor) else Actor.of(request.user, Door.ADMIN)
 
 
 def shown_time(moment: datetime | None) -> str | None:

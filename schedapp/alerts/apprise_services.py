@@ -24,10 +24,6 @@ _NOTIFY_TYPES: dict[str, str] = {
     Occasion.TEST: "info",
 }
 
-# Its complaints are shown with the alert instead, once the address is masked out of them. Some are only debug lines.
-logging.getLogger("apprise").propagate = False
-logging.getLogger("apprise").setLevel(logging.DEBUG)
-
 
 class Delivery(NamedTuple):
     settled: dict[str, str]  # See `Alert.settled`.
@@ -108,5 +104,9 @@ def _shorten_to_fit(url: str, title: str, body: str) -> str:
 def _open(url: str) -> Any:
     from apprise import Apprise, AppriseAsset
 
+    # Its complaints are shown with the alert instead, once the address is masked out of them. Some are only debug
+    # lines. This is not done on import, since a project may use Apprise itself.
+    logging.getLogger("apprise").propagate = False
+    logging.getLogger("apprise").setLevel(logging.DEBUG)
     asset = AppriseAsset(app_id="schedapp", app_desc="schedapp", image_url_mask="", image_url_logo="")
     return Apprise.instantiate(url, asset=asset)

@@ -178,17 +178,18 @@ def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("schedapp", "0002_new_columns")]
 
+    # Each can be reversed, or a project could undo neither our migrations nor the one that made its users.
     operations = [
-        migrations.RunPython(give_deadlines_to_running_attempts),
-        migrations.RunPython(name_the_shell_of_scripts),
-        migrations.RunPython(mark_what_was_done_in_the_pages),
-        migrations.RunPython(forget_guessed_origins),
-        migrations.RunPython(record_what_revisions_refer_to),
-        migrations.RunPython(record_the_labels_that_jobs_have_had),
-        migrations.RunPython(copy_zones_and_values_out_of_schedules),
-        migrations.RunPython(record_what_suspended_triggers_miss),
-        migrations.RunPython(record_the_channels_of_incidents),
-        migrations.RunPython(move_former_names_to_their_rows),
-        migrations.RunSQL([_MEASURE, _REQUEUE, _UNFLAG_DELETED, _FLAG_JOBS]),
-        migrations.RunPython(check_foreign_keys_now),
+        migrations.RunPython(give_deadlines_to_running_attempts, migrations.RunPython.noop),
+        migrations.RunPython(name_the_shell_of_scripts, migrations.RunPython.noop),
+        migrations.RunPython(mark_what_was_done_in_the_pages, migrations.RunPython.noop),
+        migrations.RunPython(forget_guessed_origins, migrations.RunPython.noop),
+        migrations.RunPython(record_what_revisions_refer_to, migrations.RunPython.noop),
+        migrations.RunPython(record_the_labels_that_jobs_have_had, migrations.RunPython.noop),
+        migrations.RunPython(copy_zones_and_values_out_of_schedules, migrations.RunPython.noop),
+        migrations.RunPython(record_what_suspended_triggers_miss, migrations.RunPython.noop),
+        migrations.RunPython(record_the_channels_of_incidents, migrations.RunPython.noop),
+        migrations.RunPython(move_former_names_to_their_rows, migrations.RunPython.noop),
+        migrations.RunSQL([_MEASURE, _REQUEUE, _UNFLAG_DELETED, _FLAG_JOBS], migrations.RunSQL.noop),
+        migrations.RunPython(check_foreign_keys_now, migrations.RunPython.noop),
     ]

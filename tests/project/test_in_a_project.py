@@ -209,6 +209,47 @@ def test_pages_and_the_api_under_asgi_with_collected_static_files(project):
     project.shell(code, settings=settings)
 
 
+def test_the_projects_logging_celery_and_cache_are_left_alone(project):
+    settings = (
+        "import celery; app = celery.Celery('shop', broker='memory://'); app.set_default()\n"
+        "os.environ['CELERY_RESULT_BACKEND'], ALLOWED_HOSTS = 'cache+memory://', ['testserver']\n"
+        "LOGGING = {'version': 1, 'disable_existing_loggers': False, 'root': {'level': 'ERROR'}}\n"
+        "MIDDLEWARE.insert(0, 'django.middleware.cache.UpdateCacheMiddleware')\n"
+        "MIDDLEWARE.append('django.middleware.cache.FetchFromCacheMiddleware')"
+    )
+    code = """
+        import logging, os, celery
+        from django.test import Client
+        from people.models import Customer
+
+        client = Client()
+        client.force_login(Customer.objects.get(is_superuser=True))
+        for place in ("jobs/", "alerts/", "status/"):
+            assert client.get(f"/schedules/{place}").status_code == 200
+        assert celery.current_app.main == "shop" and celery.current_app.conf.broker_url == "memory://"
+        assert os.environ["CELERY_RESULT_BACKEND"] == "cache+memory://"
+        assert (logging.root.level, logging.root.handlers) == (logging.ERROR, [])
+        assert len(logging.getLogger("django").handlers) == 2
+        for name in ("schedapp", "django.request", "apprise"):
+            logger = logging.getLogger(name)
+            assert (logger.level, logger.propagate, logger.handlers) == (logging.NOTSET, True, []), name
+        assert "no-store" in client.get("/schedules/healthz")["Cache-Control"]
+    """
+    project.shell(code, settings=settings)
+
+
+def test_the_project_can_undo_its_migrations_and_so_ours(project):
+    code = """
+        from django.core.management import call_command
+        from django.db import connection
+        call_command("migrate", verbosity=0)
+        call_command("migrate", "people", "zero", verbosity=0)
+        print([name for name in connection.introspection.table_names() if name.startswith(("schedapp", "people"))])
+    """
+    settings = "DATABASES['default'] = {'ENGINE': 'django.db.backends.sqlite3', 'NAME': ':memory:'}"
+    assert project.shell(code, settings=settings) == "[]\n"
+
+
 def test_secrets_follow_the_projects_key(tmp_path):
     """On an alias of their own, too."""
     alias = (

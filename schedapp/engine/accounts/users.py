@@ -142,7 +142,8 @@ def update_user(
 
 def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_in: str | float | None = None) -> str:
     """Return the token, which cannot be shown again."""
-    actor.require(Role.VIEWER if actor.name == str(user.get_username()) else Role.ADMIN)
+    # Two of a project's users may share a name, so a token never gives more than the role of whoever asks for it.
+    actor.require(max(given_role(user), Role.VIEWER) if actor.name == str(user.get_username()) else Role.ADMIN)
     request = _TokenRequest.parse(
         {"name": name.strip() or None, "expires_in": None if expires_in == "" else expires_in}
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
+from django.views.decorators.cache import never_cache
 
 from schedapp.models.clock import current_time
 from schedapp.models.sql import connection
@@ -36,6 +37,7 @@ class _Probe(threading.Thread):
 _probe: _Probe | None = None
 
 
+@never_cache
 def health(request: HttpRequest) -> HttpResponse:
     global _probe
     if _probe is None or not _probe.is_alive():

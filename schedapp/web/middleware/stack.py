@@ -13,6 +13,7 @@ from django.urls import URLPattern, URLResolver
 from django.utils import timezone, translation
 from django.utils.cache import patch_vary_headers
 from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
 from schedapp.engine.access import Role
 from schedapp.models.enums import Door
@@ -71,6 +72,9 @@ def _without_a_role(request: Request, **_: object) -> None:
 
 
 def _served(view: View) -> View:
+    # Forms and definitions hold secrets, and Django mails a report of each error to a project's ADMINS.
+    @sensitive_post_parameters()
+    @sensitive_variables()
     @wraps(view)
     def serve(request: Request, **arguments: Any) -> Any:
         with timezone.override(chosen_zone(request)):
