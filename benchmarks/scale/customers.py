@@ -1,5 +1,7 @@
 """One job with a trigger for each of ten times `--size` customers, and another with `--size` delayed runs."""
 
+from datetime import UTC, datetime, timedelta
+
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
 from benchmarks.scale.pages import Address
 from tests.support.forms import Form
@@ -57,6 +59,7 @@ def customers(site, options):
 
 def _addresses(client, trigger):
     typed = Form(client, f"/triggers/{trigger}/edit/").values | {"do": ["preview"]}
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
     return [
         Address("/", "digest"),
         Address("/jobs/", "digest"),
@@ -71,7 +74,7 @@ def _addresses(client, trigger):
         Address(f"/triggers/{trigger}/edit/", "London", "the editor's live preview", is_live=True, form=typed),
         Address("/search/?q=customer-77", "customer-77"),
         Address("/runs/?state=delayed", "remind"),
-        Address("/calendar/?view=agenda", "coming"),
+        Address(f"/calendar/?view=agenda&date={tomorrow:%F}", "/customer-", "tomorrow's agenda"),
         Address("/calendar/", "Busiest minutes"),
         Address("/clock-changes/", "clocks go"),
         Address("/api/v1/triggers?job=digest", "customer-0"),
