@@ -66,6 +66,9 @@ def awaited_run(run: RunRow, wait_for: WaitForSpec) -> Dependency:
         if latest := earlier.values_list("scheduled_for", flat=True).first():
             due = to_micros(latest)
     records = list(Run.objects.filter(job_id=job_id, scheduled_for=from_micros(due)))
+    if run.kind != RunKind.MANUAL:
+        # A delayed run can have the same time by chance, but it does other work.
+        records = [record for record in records if not record.settings.get("delayed")]
     done = next((record for record in records if _has_succeeded(record, wait_for.step)), None)
     return Dependency(job_id, due, done is not None, done or next(iter(records), None))
 

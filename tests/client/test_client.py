@@ -85,6 +85,11 @@ def test_a_repeated_key_gives_the_first_run_back(client, world):
     assert triggers() == {}
 
 
+def test_a_delay_that_has_passed_starts_the_run_now(client):
+    runs = [client.run("job", at=at).id for at in (timedelta(0), timedelta(hours=-1), LATER.replace(year=2020))]
+    assert [attempt.run_id for attempt in Attempt.objects.order_by("id")] == runs
+
+
 def test_mistakes_are_named_and_save_nothing(client):
     for error, words, call in [
         (schedapp.NotFound, "did you mean 'job'", lambda: client.set_trigger("jobb", "a", every="1h")),

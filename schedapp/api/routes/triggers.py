@@ -26,6 +26,7 @@ class TriggerFilter(Paging):
     job: Term = ""
     label: Labels = []
     active: bool | None = None
+    failing: bool | None = None
 
 
 class TriggerOut(Reply):
@@ -72,6 +73,8 @@ def list_triggers(request: Request, wanted: Query[TriggerFilter]) -> Any:
         triggers = triggers.filter(job=find_job(wanted.job))
     if wanted.active is not None:
         triggers = triggers.filter(active=wanted.active)
+    if wanted.failing is not None:
+        triggers = triggers.filter(failing=wanted.failing)
     pauses = Pauses(request.now)
     return page_of(triggers, wanted, show=lambda trigger: show_trigger(trigger, request.now, pauses))
 

@@ -51,8 +51,8 @@ def _release(run_ids: list[int], now: datetime) -> None:
         except InvalidInput as error:
             fail_run(run.pk, f"a change to its job, which its inputs no longer fit ({error})", micros)
             continue
-        run.held, run.queued_at = HeldBy.LIMIT, now
+        run.labels, run.held, run.queued_at = (run.trigger or run.job).labels, HeldBy.LIMIT, now
         runs.append(run)
-    save_fields(runs, ("revision", "settings", "held", "queued_at"))
+    save_fields(runs, ("revision", "settings", "labels", "held", "queued_at"))
     ended = admit(load_runs([run.pk for run in runs if not run.job.max_active_runs]), micros)
     propagate(ended + admit_held_runs([run.job_id for run in runs if run.job.max_active_runs], micros), micros)

@@ -3,13 +3,18 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from icalendar import Calendar
 
 from schedapp.engine.operations.cancel import cancel_run
-from schedapp.engine.scheduling.pause import start_maintenance
-from schedapp.models import Run
+from schedapp.engine.scheduling.pause import end_pause, start_maintenance
+from schedapp.engine.storage.restore_guard import BACKUP_MARK, hold_if_restored
+from schedapp.models import Feed, Pause, Run, Setting
 from schedapp.models.clock import current_time
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.upcoming.agenda import agenda
+from schedapp.reports.upcoming.feed import feed_text
 from schedapp.reports.upcoming.forecast import forecast
 from schedapp.reports.upcoming.timeline import coming_lanes
 from schedapp.timetable.instants import to_instant
@@ -63,6 +68,50 @@ def test_maintenance_holds_it(world, delayed):
     assert (len(world.work("+1h")), len(world.work("+1h"))) == (0, 1)
 
 
+def test_maintenance_holds_it_by_the_labels_that_its_job_has_then(world, delayed):
+    deploy(world, labels={"db": "orders"})
+    start_maintenance(ADMIN, world.now, world.now + 2 * HOUR, label="db=orders")
+    assert (len(world.work("+1h")), len(world.work("+1h"))) == (0, 1)
+
+
+def test_it_does_not_stand_in_for_a_scheduled_run_that_is_due_at_the_same_time(world):
+    hourly = {"shell": "true", "triggers": [{"name": "t", "cron": "0 * * * *"}]}
+    after = {"name": "after", "steps": [{"name": "s", "wait_for": {"job": "job"}}]}
+    world.deploy({"jobs": [{"name": "job", **hourly}, after | {"triggers": hourly["triggers"]}]})
+    delayed = world.set("+30m").start(at=world.now + HOUR / 2)
+    world.tick("+30m")
+    scheduled, manual = sorted(world.claim(), key=lambda attempt: attempt.run.id == delayed.pk)
+    world.finish(manual)
+    assert world.history("after") != ["13:00 succeeded"]
+    world.finish(scheduled)
+    assert world.history("after") == ["13:00 succeeded"]
+
+
+def test_a_restore_fails_one_that_may_have_run_and_keeps_one_that_is_still_to_come(world, delayed):
+    world.start(at=world.now + 3 * HOUR)
+    Setting.write(BACKUP_MARK, world.now.isoformat())
+    hold_if_restored(world.set("+2h").now)
+    assert (world.work("+2h"), world.history()) == ([], ["13:00 failed", "15:00 queued"])
+    end_pause(Pause.objects.get(), ADMIN, world.now)
+    assert (len(world.work("+1s")), world.history()) == (1, ["13:00 failed", "15:00 succeeded"])
+
+
+def test_the_forecast_counts_it_against_its_own_pool(world):
+    world.deploy({"pools": [{"name": "db", "slots": 1}], "jobs": [{"name": "job", "shell": "true", "pool": "db"}]})
+    for _ in range(2):
+        world.start(at=world.now + HOUR)
+    now = to_instant(world.now)
+    assert [(each.name, each.needed) for each in forecast(world.now, now, now + 7200).shortages] == [("db", 2)]
+
+
+def test_a_feed_has_it_until_it_is_cancelled(world, delayed):
+    feed = Feed(name="All", filter={}, digest="digest")
+    [event] = Calendar.from_ical(feed_text(feed, world.now, "http://localhost")).events
+    assert (event.start, event["URL"]) == (world.now + HOUR, f"http://localhost/runs/{delayed.pk}/")
+    cancel_run(delayed, ADMIN, world.now)
+    assert Calendar.from_ical(feed_text(feed, world.now, "http://localhost")).events == []
+
+
 def test_it_is_among_the_coming_fires(world, delayed):
     now, job = to_instant(world.now), world.job().pk
     found = agenda(world.now, now, now + 7200)
@@ -99,3 +148,11 @@ def test_the_cli_delays_lists_and_cancels_one(world, terminal):
     assert [each["id"] for each in terminal.json("runs", "list", "--state", "delayed")] == [run["id"]]
     terminal("runs", "cancel", run["id"])
     assert Run.objects.get().state == "cancelled"
+
+
+def test_the_cli_starts_a_run_without_reading_the_jobs_triggers(world, terminal):
+    deploy(world)
+    deploy(world, parameters=[{"name": "code", "type": "str", "default": ""}], triggers=[{"name": "t", "every": "1h"}])
+    with CaptureQueriesContext(connection) as queries:
+        assert terminal.json("run", "job", "--input", "code=7")["inputs"] == {"code": "7"}
+    assert not [query for query in queries if 'FROM "schedapp_trigger"' in query["sql"]]

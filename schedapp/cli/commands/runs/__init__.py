@@ -128,6 +128,13 @@ def _report(run: dict[str, Any], done: str, as_json: bool, wait: bool = False) -
     _finish(_tell(run, done, as_json, wait), as_json, wait)
 
 
+def _has_parameters(job: str) -> bool:
+    """Such a job reads text as their types. This asks for a revision, since the job comes with all its triggers."""
+    path = f"jobs/{segment(job)}/revisions"
+    [latest] = call_all(path, limit=1)
+    return "parameters" in call("GET", f"{path}/{latest['number']}")["definition"]
+
+
 @app.command("run")
 def start(
     job: JobName,
@@ -141,9 +148,7 @@ def start(
 ) -> None:
     """Start a run, now or later. With JOB/TRIGGER it has that trigger's inputs and overrides."""
     name, _, trigger = job.partition("/")
-    # A job that declares parameters reads text as their types.
-    is_typed = bool(inputs) and "parameters" in call("GET", f"jobs/{segment(name)}")["definition"]
-    given = pairs(inputs, "--input", as_text=is_typed)
+    given = pairs(inputs, "--input", as_text=bool(inputs) and _has_parameters(name))
     body = {"trigger": trigger or None, "inputs": given, "overwrite_cache": overwrite_cache}
     timing = {} if at is None else {"at": at, "timezone": typed_zone(zone)}
     run = call("POST", f"jobs/{segment(name)}/runs", body | timing, key=key)
@@ -153,10 +158,9 @@ def start(
     else:
         done = f"The run of {owner} with this key is {run['id']}."
     _report(run, done, as_json, wait)
-    for other in call_all("triggers", job=run["job"]) if wait and not trigger else ():
-        if other["failing"]:
-            full_name = f"{run['job']}/{other['name']}"
-            warn(f"{full_name} is still failing. To run it: schedapp run {shlex.quote(full_name)}")
+    for other in call_all("triggers", job=run["job"], failing=True) if wait and not trigger else ():
+        full_name = f"{run['job']}/{other['name']}"
+        warn(f"{full_name} is still failing. To run it: schedapp run {shlex.quote(full_name)}")
 
 
 @runs.command("list")
