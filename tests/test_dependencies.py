@@ -36,7 +36,7 @@ def test_a_job_runs_its_failure_is_mailed_and_a_user_signs_in_to_see_it(tmp_path
             form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"], "next": "/runs/"}
             page = browser.post("/login/oidc/", data=form).raise_for_status().text
             assert "status 3" in page
-            assets = re.findall(r'"(/static/[^"]+)"', page)
+            assets = re.findall(r'"(/[^"]+\.(?:js|css))"', page)
             assert any("htmx" in asset for asset in assets)
             for path in (*assets, "/", "/calendar/", "/jobs/report/edit/", "/api/v1/openapi.json"):
                 browser.get(path).raise_for_status()

@@ -17,7 +17,8 @@ def _follows_the_option(item):
     on_celery = (
         hasattr(item, "callspec") and "celery" in item.callspec.id.split("-") and "open_site" in item.fixturenames
     )
-    if on_celery or item.get_closest_marker("once"):
+    # What a browser adds is the same on any database, and test_fleet_in_browser.py covers PostgreSQL.
+    if on_celery or "chromium" in item.fixturenames or item.get_closest_marker("once"):
         return False
     uses_fixture = item.get_closest_marker("django_db") or not _DATABASE_FIXTURES.isdisjoint(item.fixturenames)
     return bool(uses_fixture or hasattr(item.module, "Installation"))

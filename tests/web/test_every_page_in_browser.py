@@ -10,8 +10,6 @@ from schedapp.engine.accounts.passwords import password_path
 from tests.support.planning import add_worker
 from tests.web.everything import filled, one_of_everything, patterns
 
-pytestmark = pytest.mark.once
-
 # Any other route must give a whole page or refuse GET, so none can be passed over by a redirect or a 404.
 # The API's reference has a test of its own.
 NOT_WALKED = re.compile(

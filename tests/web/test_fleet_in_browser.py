@@ -9,8 +9,6 @@ from tests.support.installation import eventually
 from tests.support.people import PASSWORD
 from tests.support.sites import is_gone
 
-pytestmark = pytest.mark.once
-
 
 @pytest.fixture(scope="module")
 def fleet(open_site):

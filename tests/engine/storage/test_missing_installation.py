@@ -11,6 +11,8 @@ import typer
 from schedapp.cli.main import make_app
 from tests.support.installation import Installation
 
+pytestmark = pytest.mark.once
+
 SERVERS = {"up", "web", "scheduler", "worker"}
 CREATING = {
     "deploy": "-f jobs.yaml",
