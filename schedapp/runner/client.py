@@ -20,6 +20,7 @@ from schedapp.runner.descendants import KILL_AFTER_SECONDS, ProcessTable, Termin
 from schedapp.runner.frames import frame
 from schedapp.runner.marks import mark_for
 from schedapp.runner.prepare import plain_python
+from schedapp.runner.reasons import RUNNER_KILLED
 from schedapp.runner.spool import Record, SpoolReader
 from schedapp.runner.task import Claim, Cleanup, Launch, Outcome, OutcomeState
 
@@ -108,8 +109,7 @@ class RunnerClient:
                 self.unfinished.pop(claim, None)
         if self.state != RunnerState.ALIVE and not self.spool.has_more:
             for claim in [claim for claim in self.unfinished if self._kill_survivors(claim)]:
-                reason = "The process that ran it was killed, or its machine went down."
-                records.append((claim, Outcome(OutcomeState.LOST, reason, ended=time.time())))
+                records.append((claim, Outcome(OutcomeState.LOST, RUNNER_KILLED, ended=time.time())))
                 del self.unfinished[claim]
         return records
 

@@ -9,6 +9,7 @@ from schedapp.models import Attempt
 from schedapp.models.enums import AttemptState, ProcessRole
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.rows import AttemptRow
+from schedapp.runner.reasons import RUNNER_KILLED
 from schedapp.runner.task import Claim, Outcome, OutcomeState
 
 
@@ -34,7 +35,7 @@ def release_unlaunched(worker: str, launched: Collection[Claim], may_have_starte
     """
     claimed = load_matching(Attempt.objects.running().filter(worker=worker))
     unlaunched = [attempt for attempt in claimed if attempt.claim not in launched]
-    lost = Outcome(OutcomeState.LOST, "Its worker died.")
+    lost = Outcome(OutcomeState.LOST, RUNNER_KILLED if may_have_started else "Its worker died.")
     finish([Result(attempt, lost) for attempt in unlaunched if may_have_started or attempt.stop], now)
     again = Attempt.objects.running().filter(pk__any=[attempt.id for attempt in unlaunched])
     again.filter(checks=0).update(started_at=None)

@@ -9,6 +9,7 @@ from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt
 from schedapp.models.installation import Claimant
+from schedapp.runner.reasons import RUNNER_KILLED
 from tests.support.world import ADMIN
 
 
@@ -83,5 +84,6 @@ def test_a_claim_that_never_reached_the_runner_is_queued_again_without_a_retry(w
     with write_transaction():
         assert list(adopt("worker", [launched.claim, (cancelled.id, 5)], "next")) == [launched.claim]
         release_unlaunched("worker", [launched.claim], may_have_started, world.now)
+    assert Attempt.objects.filter(state="lost", reason=RUNNER_KILLED).exists() == may_have_started
     assert states() == ["running", state, "cancelled"]
     assert list(Attempt.objects.filter(adopted_by="next").values_list("id", flat=True)) == [launched.id]
