@@ -100,9 +100,20 @@ class CeleryConfig(Spec):
     routing_key: Text | None = None
     priority: Annotated[int, Field(ge=0, le=255), FromText] | None = None
     headers: dict[str, Any] = {}
+    countdown: Duration | None = None
     expires: PositiveDuration | None = None
-    follow: bool = False
+    time_limit: PositiveDuration | None = None
+    soft_time_limit: PositiveDuration | None = None
+    follow: bool | None = None  # Unset, it is followed if it goes through a project's own app.
     terminate: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.soft_time_limit and self.time_limit and self.soft_time_limit > self.time_limit:
+            raise InvalidInput("this cannot be longer than time_limit", "soft_time_limit")
+        if self.countdown and self.expires and self.expires <= self.countdown:
+            raise InvalidInput("the task would expire before its countdown ends", "expires")
+        return self
 
 
 # The connectors that ship with schedapp: what their `config` holds, and the secrets that they take.
@@ -130,11 +141,17 @@ class ConnectorSpec(Spec):
         self.config.update(checked)
         for keyword in self.secrets.keys() - keywords:
             raise InvalidInput(f"the {self.type} connector takes only {' and '.join(keywords)}", "secrets", keyword)
-        if config is CeleryConfig:
-            for key in ["broker", "backend"] if checked.get("follow") else ["broker"]:
-                if key not in checked and key not in self.secrets:
-                    raise InvalidInput(f"give the {key}'s address here or under secrets", "config", key)
+        if checked.get("follow") and self.has_address("broker") and not self.has_address("backend"):
+            raise InvalidInput("give the backend's address here or under secrets", "config", "backend")
         return self
+
+    def has_address(self, key: Literal["broker", "backend"]) -> bool:
+        return key in self.config or key in self.secrets
+
+    @property
+    def uses_project_app(self) -> bool:
+        """Whether this is a Celery task that is sent through a Django project's own Celery app."""
+        return (self.type, self.version) == ("celery", 0) and not self.has_address("broker")
 
 
 class WaitForSpec(Spec):

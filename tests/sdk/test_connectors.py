@@ -203,7 +203,9 @@ def test_cancelling_a_task_deletes_the_work_of_the_connector_that_it_called(step
     [
         ({"type": "http_job", "config": {"ulr": "x"}}, "config.ulr: unknown key; did you mean 'url'"),
         ({"type": "http_job", "config": {"url": "http://localhost"}, "secrets": {"key": "K"}}, "takes only token"),
-        ({"type": "celery", "config": {"task": "t"}}, "config.broker"),
+        ({"type": "celery", "config": {"task": "t", "time_limt": 5}}, "unknown key; did you mean 'time_limit'"),
+        ({"type": "celery", "config": {"task": "t", "time_limit": 5, "soft_time_limit": "1m"}}, "cannot be longer"),
+        ({"type": "celery", "config": {"task": "t", "countdown": "1m", "expires": 60}}, "before its countdown"),
         ({"type": "celery", "config": {"task": "t", "broker": "redis://:pw@localhost"}}, "holds a password"),
         ({"type": "celery", "config": {"task": "t", "follow": True}, "secrets": {"broker": "B"}}, "config.backend"),
     ],

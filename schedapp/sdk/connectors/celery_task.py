@@ -14,6 +14,7 @@ from schedapp.timetable.durations import parse_duration
 
 _SOCKET_SECONDS = 20
 _SENT_WITH = ("queue", "exchange", "routing_key", "priority", "headers")
+_DURATIONS = ("countdown", "expires", "time_limit", "soft_time_limit")
 
 
 @dataclass
@@ -35,8 +36,7 @@ class CeleryConnector(AsyncConnector):
             raise ConnectorFailed("To follow a task's result, give its result backend in config or in secrets.")
         values, named = config.pop("args", []), {**config.pop("kwargs", {}), **(inputs or {})}
         options = {key: config.pop(key) for key in _SENT_WITH if key in config}
-        if config.get("expires") is not None:
-            options["expires"] = parse_duration(config["expires"])
+        options |= {key: parse_duration(config[key]) for key in _DURATIONS if config.get(key) is not None}
         # Sent without the backend, which would subscribe this process to a result that it may not be there to read.
         app = _app(_broker(config, kwargs), None)
         sent = await asyncio.to_thread(_send, app, config["task"], values, named, options)
