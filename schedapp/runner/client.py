@@ -41,7 +41,8 @@ class RunnerClient:
         self._terminations: dict[Claim, Termination] = {}
         self._process: subprocess.Popen[bytes] | None = None
         # The attempts with no outcome yet, and what each would leave behind.
-        self.unfinished: dict[Claim, Cleanup | None] = dict.fromkeys(self.spool.segments())
+        self.unfinished: dict[Claim, Cleanup | None] = {}
+        self.has_filed_all_launches = False
 
     @classmethod
     def start(cls, folder: Path, slots: int) -> Self:
@@ -53,10 +54,12 @@ class RunnerClient:
             os.mkfifo(draft / "control", 0o600)
         (draft / "machine").write_text("\n".join(_machine_names()))
         control = os.open(draft / "control", os.O_RDWR | os.O_NONBLOCK)
+        receiving = os.open(draft / "receiving", os.O_RDONLY | os.O_CREAT, 0o600)
+        fcntl.flock(receiving, fcntl.LOCK_SH)  # The runner holds this until it has read all that its worker sent.
         draft.rename(folder)
         client = cls(folder, lock)
         client.socket, theirs = socket.socketpair()
-        passed = [theirs.fileno(), control, lock]
+        passed = [theirs.fileno(), control, receiving]
         # It holds neither the terminal nor the server's settings, and starts outside the project's folders.
         with theirs, (folder / "errors").open("wb") as errors:
             client._process = subprocess.Popen(
@@ -70,6 +73,7 @@ class RunnerClient:
                 start_new_session=True,
             )
         os.close(control)
+        os.close(receiving)
         client._send([plain_python()], start_at=None)
         return client
 
@@ -79,7 +83,15 @@ class RunnerClient:
         for folder in sorted(spools.glob("[!.]*")):
             with suppress(BlockingIOError, FileNotFoundError, NotADirectoryError):
                 if not may_be_shared or _machine_names() & set((folder / "machine").read_text().split()):
-                    yield cls(folder, _lock(folder))
+                    orphan = cls(folder, _lock(folder))
+                    orphan.list_attempts()
+                    yield orphan
+
+    def list_attempts(self) -> None:
+        """Find an orphan's attempts. There may be more until its runner has noticed that its worker has gone."""
+        self.has_filed_all_launches = not _is_locked(Path(self._folder, "receiving"))
+        self.check()
+        self.unfinished = dict.fromkeys(self.spool.segments())
 
     def launch(self, launches: list[Launch], start_at: float) -> None:
         """Have the runner start these at `start_at`, by the monotonic clock."""
@@ -167,3 +179,12 @@ def _lock(folder: Path) -> int:
         os.close(lock)
         raise
     return lock
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with suppress(FileNotFoundError), path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False

@@ -66,6 +66,26 @@ def test_running_jobs_carry_on_through_every_kind_of_stop(open_site, executor):
         eventually(lambda: len(spools(site)) == 1)
 
 
+def test_a_runner_that_is_slow_to_notice_its_workers_death_still_fills_its_slots(open_site):
+    with open_site("local") as site:
+        up = site.up("--slots", 1)
+        running = site.start(shell=f"echo $PPID; {GO_ON}")
+        runner = psutil.Process(int(site.printed(running)[0]))
+        waiting = site.start(shell="true")
+        runner.suspend()
+        try:
+            os.kill(worker := part_pid(up, "worker"), signal.SIGKILL)
+            eventually(lambda: part_pid(up, "worker") != worker)
+            # A worker's first heartbeat and its first claims are one transaction.
+            beat = f"SELECT 1 FROM schedapp_process WHERE pid = {part_pid(up, 'worker')}"
+            eventually(lambda: site.installation.query(beat))
+            assert site.show(waiting)["state"] == "queued"
+        finally:
+            runner.resume()
+        (site.folder / "go-on").touch()
+        assert [site.ended(run)["states"] for run in (running, waiting)] == [["succeeded"]] * 2
+
+
 def test_with_no_worker_a_job_keeps_its_time_limit_and_its_result_and_then_nothing_is_left_running(open_site):
     with open_site("local") as site:
         up = site.up()

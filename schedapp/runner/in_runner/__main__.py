@@ -20,8 +20,8 @@ _OUT_OF_TOUCH = "It was ended because its machine had been out of touch for too 
 
 
 class Server:
-    def __init__(self, folder: str, slots: int, worker: int, control: int, lock: int) -> None:
-        self._folder, self._control, self._lock = folder, control, lock
+    def __init__(self, folder: str, slots: int, worker: int, control: int, receiving: int) -> None:
+        self._folder, self._control, self._receiving = folder, control, receiving
         self._worker: socket.socket | None = socket.socket(fileno=worker)
         self._launches, self._orders = bytearray(), b""
         self._deadline: float | None = None
@@ -68,8 +68,8 @@ class Server:
             self._runner.events.forget(self._worker.fileno())
             self._worker.close()
             self._worker = None
+            os.close(self._receiving)  # Every attempt that it was sent has a file, so another worker may adopt them.
             self._runner.keep_nothing_idle()
-            os.close(self._lock)  # Every attempt that it was sent now has a file, so another worker may adopt them.
 
     def _read_orders(self) -> None:
         with suppress(BlockingIOError):
@@ -90,12 +90,12 @@ def _allow_open_files(wanted: int) -> None:
 
 
 def main(folder: str, *numbers: str) -> None:
-    slots, worker, control, lock = map(int, numbers)
+    slots, worker, control, receiving = map(int, numbers)
     # It stays to record how its jobs end. A handler, unlike SIG_IGN, is not passed on to them.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)
     _allow_open_files(256 + slots * _DESCRIPTORS_FOR_A_SLOT)
-    Server(folder, slots, worker, control, lock).run()
+    Server(folder, slots, worker, control, receiving).run()
 
 
 main(*sys.argv[1:])

@@ -66,7 +66,8 @@ class InFlight:
         is_ending_revoked = any(held.revoked_at and held.revoked_at > recently for held in running)
         if is_ending_revoked or self._own.state != RunnerState.ALIVE:
             return 0
-        return max(self._process.slots - len(running), 0)
+        to_be_adopted = sum(len(runner.unfinished) for runner in self._orphans)
+        return max(self._process.slots - len(running) - to_be_adopted, 0)
 
     def descriptors(self) -> list[int]:
         return [self._own.socket.fileno()] if self._own.socket and self._own.state == RunnerState.ALIVE else []
@@ -146,6 +147,8 @@ class InFlight:
             if runner is not self._own and runner.state != RunnerState.ALIVE and runner not in in_use:
                 self._adopted.remove(runner)
                 runner.remove()
+        for runner in self._orphans:
+            runner.list_attempts()
         if not may_adopt:
             return
         if self._own.state != RunnerState.ALIVE and self._own not in in_use:
@@ -172,14 +175,14 @@ class InFlight:
         return waited > _SECONDS_FOR_A_RESTART or not set(predecessor.queues).isdisjoint(self._process.queues)
 
     def needs_reconciling(self) -> bool:
-        return self.is_in_doubt or bool(self._orphans)
+        return self.is_in_doubt or bool(self._adoptable())
 
     def reconcile(self, now: datetime) -> dict[Claim, HeldAttempt]:
         """Make the database agree with the spools. Call it in a write transaction, and `add_adopted` afterwards."""
         if self.is_in_doubt:
             release_unlaunched(self._worker, self.held, False, now)
         adopted = {}
-        for runner in self._orphans:
+        for runner in self._adoptable():
             attempts = adopt(runner.name, runner.unfinished, self._worker)
             release_unlaunched(runner.name, runner.unfinished, runner.state == RunnerState.KILLED, now)
             for claim in runner.unfinished:
@@ -192,8 +195,9 @@ class InFlight:
         if adopted:
             log.info("Adopted from an earlier worker: %s.", describe(list(adopted.values())))
         self.held |= adopted
-        self._adopted += self._orphans
-        self._orphans, self.is_in_doubt = [], False
+        self._adopted += self._adoptable()
+        self._orphans = [runner for runner in self._orphans if runner not in self._adopted]
+        self.is_in_doubt = False
 
     def close(self) -> None:
         """Let go of the runners. Whatever is still running carries on."""
@@ -208,6 +212,9 @@ class InFlight:
 
     def _runners(self) -> list[RunnerClient]:
         return [self._own, *self._adopted]
+
+    def _adoptable(self) -> list[RunnerClient]:
+        return [runner for runner in self._orphans if runner.has_filed_all_launches]
 
 
 def describe(jobs: list[HeldAttempt]) -> str:
