@@ -7,7 +7,7 @@ from django.core.exceptions import NON_FIELD_ERRORS
 
 from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.files.documents import Document
-from schedapp.spec.problems import Conflict, InvalidInput, Problem
+from schedapp.spec.problems import InvalidInput, Problem
 
 _WHEN = {
     "cron": "Such as 30 2 * * *",
@@ -58,13 +58,6 @@ class DefinitionForm(forms.Form):
         if twice := own.keys() & rest.keys():
             raise InvalidInput("this is under Other settings too; keep one", twice.pop())
         return own | rest
-
-    def opened_version(self) -> int:
-        """Return the version that the job or the schedule had when the form was opened."""
-        try:
-            return int(self.cleaned_data["version"])
-        except ValueError:
-            raise Conflict("This form does not say which version it changes. Open it again.") from None
 
     def refuse(self, error: InvalidInput) -> None:
         """Show each problem at its field, or at its line of the YAML."""

@@ -14,6 +14,7 @@ from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job
 from schedapp.spec.problems import InvalidInput
+from schedapp.web.editor.definition_form import opened_version
 
 _HEALTH = {"failing": "Failing", "healthy": "Healthy"}
 
@@ -65,4 +66,4 @@ class JobAdmin(DefinitionAdmin):
             raise InvalidInput("add and change this job's triggers under Triggers", "triggers")
         with write_transaction():
             data["triggers"] = job.written().get("triggers")
-            return edit.save_job(data, actor, now, job=job, version=form.opened_version(), confirmed=confirmed)
+            return edit.save_job(data, actor, now, job=job, version=opened_version(form.data), confirmed=confirmed)

@@ -15,6 +15,7 @@ from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.models import Schedule, Trigger
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
+from schedapp.web.editor.definition_form import opened_version
 
 _KINDS = {"shared": "Shared", "private": "Private"}
 
@@ -89,6 +90,6 @@ class ScheduleAdmin(DefinitionAdmin):
     def save(
         self, schedule: Schedule | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool
     ) -> DeployResult:
-        old_name, version = (schedule.name, form.opened_version()) if schedule else (None, None)
+        old_name, version = (schedule.name, opened_version(form.data)) if schedule else (None, None)
         data = form.written()
         return edit.save_shared("schedules", data, actor, now, old_name=old_name, version=version, confirmed=confirmed)

@@ -19,6 +19,7 @@ from schedapp.models.lookup import find_job
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, statuses
 from schedapp.spec.problems import InvalidInput, NotFound
+from schedapp.web.editor.definition_form import opened_version
 
 _STATUSES = {status.value: status.label for status in TriggerStatus if status != TriggerStatus.DELETED}
 _HEALTH = {"failing": Q(failing=True), "flagged": Q(problem__gt="")}
@@ -100,5 +101,5 @@ class TriggerAdmin(DefinitionAdmin):
             job = trigger.job if trigger else find_job(form.cleaned_data["job"])
         except NotFound as error:
             raise InvalidInput(str(error), "job") from None
-        version = form.opened_version() if trigger else None
+        version = opened_version(form.data) if trigger else None
         return edit.save_trigger(job, form.written(), actor, now, trigger=trigger, version=version, confirmed=confirmed)

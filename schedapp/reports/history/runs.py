@@ -60,9 +60,13 @@ class RunFilter:
         return runs
 
 
+def jobs_containing(text: str) -> QuerySet[Job]:
+    """Return the jobs whose names contain the text, in any letter case."""
+    return Job.objects.filter(name__icontains=composed(text))
+
+
 def of_jobs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
-    """Keep the runs of jobs whose names contain the text, in any letter case."""
-    jobs = Job.objects.filter(name__icontains=composed(text))
+    jobs = jobs_containing(text)
     if len(keys := list(jobs.values_list("pk", flat=True)[:_MOST_JOBS])) < _MOST_JOBS:
         return runs.filter(job__in=keys)
     # With this many jobs, walking back through time meets enough of their runs sooner than sorting them all.

@@ -167,7 +167,7 @@ class DefinitionForm(forms.Form):
         return max(above, key=lambda field: len(field.path), default=None) or next(below, None)
 
 
-def opened_version(posted: QueryDict) -> int:
+def opened_version(posted: Mapping[str, Any]) -> int:
     """Return the version that a form was opened at. One that is missing or spoiled matches nothing."""
     text = posted.get("version", "")
     return int(text) if text.isdecimal() and len(text) < 20 else -1

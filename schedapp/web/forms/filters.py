@@ -8,13 +8,11 @@ from django import forms
 from django.http import QueryDict
 
 from schedapp.engine.operations.bulk import BulkAction
-from schedapp.models import Job
 from schedapp.models.enums import Door
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.reports.history import audit
-from schedapp.reports.history.runs import RunFilter
+from schedapp.reports.history.runs import RunFilter, jobs_containing
 from schedapp.spec.moments import read_last, read_moment
-from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.web.forms.base import Form
 from schedapp.web.forms.fields import (
@@ -98,7 +96,7 @@ def _with_job(wanted: RunFilter, text: str) -> RunFilter:
             return replace(wanted, trigger=find_trigger(text))
         return replace(wanted, job=find_job(text, deleted_too=True))
     except NotFound as error:
-        if not Job.objects.filter(name__icontains=composed(text)).exists():
+        if not jobs_containing(text).exists():
             raise InvalidInput(str(error), "job") from None
     return replace(wanted, search=text)
 
