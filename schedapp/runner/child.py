@@ -1,6 +1,7 @@
 """Starts Python for a step. It is run by path, and is short because Python compiles such a script at every start.
 
-Its argument is the descriptor of a step's channel. With none it is a fork server, whose children each get one.
+Its argument is the descriptor of a step's channel. With none it is a fork server, whose children each get one. With
+`--django` it is a fork server that first sets up the project which the other arguments describe.
 """
 
 import os
@@ -13,4 +14,9 @@ if __name__ == "__main__":
     from schedapp.runner.in_step.fork_server import serve_forks
     from schedapp.runner.in_step.process import StepProcess
 
-    StepProcess().serve(int(sys.argv.pop()) if sys.argv[1:] else serve_forks())
+    process = StepProcess()
+    if sys.argv[1:2] == ["--django"]:
+        process.set_up_for_forks(sys.argv[2:])
+        process.serve(serve_forks())
+    else:
+        process.serve(int(sys.argv.pop()) if sys.argv[1:] else serve_forks())

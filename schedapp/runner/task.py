@@ -20,6 +20,18 @@ class CannotStart(Exception):
     """The message is the attempt's reason."""
 
 
+@dataclass(frozen=True, slots=True)
+class Project:
+    """The Django project that a worker belongs to. Its paths keep their links."""
+
+    settings: str
+    folder: str
+    paths: list[str]  # What it adds to Python's import path.
+    interpreter: str
+    variables: dict[str, str]
+    secrets: list[str]  # Values among its variables and settings, to mask.
+
+
 @dataclass(slots=True)
 class Task:
     """One attempt, with everything that is needed to run it."""
@@ -34,6 +46,7 @@ class Task:
     context: Message
     secrets: list[str] = field(default_factory=list)  # Values to mask.
     code: Path | None = None  # The unpacked `step.code`.
+    project: Project | None = None  # The worker's, whether or not this step runs in it.
     timeout: float | None = None
     timeout_reason: str = ""
     log_start: tuple[int, int] = (0, 1)  # The byte and the line at which a connector's earlier polls left off.
@@ -50,7 +63,7 @@ class Launch:
     timeout_reason: str = ""
     skip_exit_codes: list[int] = field(default_factory=list)
     log_start: tuple[int, int] = (0, 1)
-    is_shell: bool = False
+    is_shell: bool = False  # It is judged by its exit status and its last line, as a management command is too.
     command: tuple[str, ...] = ()
     folder: str = "/"
     environment: dict[str, str] = field(default_factory=dict)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from schedapp.runner.task import Project
 from schedapp.sdk.deploy.loading import Bundles, attach_code, declares_jobs, read_python
 from schedapp.spec.definitions import DefinitionFile, holds_definitions
 from schedapp.spec.files.documents import Document
@@ -70,38 +71,38 @@ def candidates(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names)
 
 
-def load_named(path: Path) -> LoadedFile:
+def load_named(path: Path, project: Project | None = None) -> LoadedFile:
     """Load a file that the user named, which must therefore hold definitions."""
     if path.suffix == ".py":
-        loaded = _load_python(path, with_imported=True)
+        loaded = _load_python(path, project, with_imported=True)
         advice = "this declares no job; decorate a function with @env.task"
     else:
-        loaded = _load_document(path, is_wanted=lambda data: isinstance(data, dict))
+        loaded = _load_document(path, project, is_wanted=lambda data: isinstance(data, dict))
         advice = "expected a key such as jobs at the top of this file; `schedapp init job` writes an example"
     if loaded is None:
         raise InvalidInput([Problem(advice, file=str(path))])
     return loaded
 
 
-def load_found(path: Path) -> LoadedFile | None:
+def load_found(path: Path, project: Project | None = None) -> LoadedFile | None:
     """Load a file that was found in a folder, or return None if it holds no definitions."""
     if path.suffix == ".py":
-        return _load_python(path, with_imported=False) if declares_jobs(path) else None
-    return _load_document(path, is_wanted=holds_definitions)
+        return _load_python(path, project, with_imported=False) if declares_jobs(path) else None
+    return _load_document(path, project, is_wanted=holds_definitions)
 
 
-def _load_python(path: Path, with_imported: bool) -> LoadedFile | None:
-    definitions, bundles = read_python(path, with_imported)
+def _load_python(path: Path, project: Project | None, with_imported: bool) -> LoadedFile | None:
+    definitions, bundles = read_python(path, with_imported, project)
     return LoadedFile(path, definitions.written(), None, bundles) if definitions.jobs else None
 
 
-def _load_document(path: Path, is_wanted: Callable[[Any], object]) -> LoadedFile | None:
+def _load_document(path: Path, project: Project | None, is_wanted: Callable[[Any], object]) -> LoadedFile | None:
     document = Document.open(path)
     if not is_wanted(data := document.data()):
         return None
     loaded = LoadedFile(path, data, document, names_code=_names_code(data))
     if loaded.names_code:
-        definitions, loaded.bundles = attach_code(loaded.parse().definitions, loaded.folder)
+        definitions, loaded.bundles = attach_code(loaded.parse().definitions, loaded.folder, project)
         if loaded.bundles:
             loaded.data = definitions.written()
     return loaded

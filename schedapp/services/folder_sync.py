@@ -16,6 +16,7 @@ from schedapp.engine.definitions.deploy.suspensions import suspend_triggers
 from schedapp.engine.definitions.folder_sync import WATCHER, report_broken, suspend_undeclared
 from schedapp.models.clock import current_time
 from schedapp.models.sql import connection
+from schedapp.project import own_project
 from schedapp.sdk.definition_files import LoadedFile, candidates, load_found
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.services.stopping import StopSignal
@@ -95,7 +96,7 @@ class Watcher:
         self._errors.pop(path, None)
         loaded = None
         try:
-            if exists and (loaded := load_found(path)):
+            if exists and (loaded := load_found(path, own_project())):
                 parsed = DefinitionFile.read(loaded.data, self._name(path), str(path), loaded.folder)
                 self._files[path] = _File(loaded, parsed)
         except InvalidInput as error:

@@ -1,6 +1,7 @@
-"""The values of the keys `http`, `connector` and `wait_for`, which each choose a kind of step."""
+"""The values of the keys `manage`, `http`, `connector` and `wait_for`, which each choose a kind of step."""
 
 import re
+import shlex
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -24,8 +25,33 @@ Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 Function = Annotated[
     Text, matching(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*", "write module:function, such as reports.daily:run")
 ]
+SettingsModule = Annotated[Text, matching(r"\w+(\.\w+)*(?<!\.py)", "name a module, such as shop.settings")]
 HeaderName = Annotated[str, matching(r"(?a)[\w!#$%&'*+.^`|~-]+", "a header's name has no spaces or colons")]
 HeaderValue = Annotated[Text, matching(r"[^\r\n]*", "a header's value is one line")]
+
+
+def command_words(command: str) -> list[str]:
+    try:
+        return shlex.split(command.replace("\\\n", ""))
+    except ValueError:
+        raise ValueError("a quote is not closed, or this ends with a backslash") from None
+
+
+def _management_command(command: str) -> str:
+    name, *arguments = command_words(command) or [""]
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", command, flags=re.DOTALL)
+    if not re.fullmatch(r"\w[\w-]*", name) or name in ("python", "python3", "django-admin"):
+        raise ValueError("start with the command's name, without manage.py, as in clearsessions --verbosity 2")
+    if found := re.search(r"[|&;<>`]|\$\(", unquoted):
+        raise ValueError(f"no shell reads this, so {found[0]} would do nothing; quote it, or use a shell step")
+    if found := re.search(r"\$(SCHEDAPP_\w+)", command) or re.search(r"\$([A-Za-z_]\w*)", unquoted):
+        raise ValueError(f"write the variable as ${{{found[1]}}}")
+    if any(word.partition("=")[0] in ("--settings", "--pythonpath") for word in arguments):
+        raise ValueError("Django is set up before the command starts; choose its settings with django_settings")
+    return command.strip()
+
+
+ManagementCommand = Annotated[Text, Field(max_length=100_000), AfterValidator(_management_command)]
 
 
 def _web_address(url: str) -> str:

@@ -60,6 +60,11 @@ class JobSpec(JobSettings):
             path = ("steps", index) if self.steps else ()
             if self.steps and self.steps[index].when != "all_success" and not step.get("needs"):
                 raise InvalidInput(_WHEN_WITHOUT_NEEDS, *path, "when")
+            if step.get("code") and step.get("django_settings"):
+                message = (
+                    "a Django project runs in place, and this step has stored code; set this in its file, and deploy"
+                )
+                raise InvalidInput(message, *path, "django_settings")
             if step.get("mounts") and not step.get("image"):
                 raise InvalidInput("mounts need an image; name one", *path, "mounts")
             if step.get("image") and step.get("background") == "leave":

@@ -1,10 +1,11 @@
 """One step of a job: what it does, where, and when it may start."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, model_validator
 
-from schedapp.spec.actions import Function
+from schedapp.spec.actions import Function, SettingsModule
 from schedapp.spec.base import (
     AnyCase,
     Duration,
@@ -36,6 +37,7 @@ class StepSettings(StepKindKeys):
 
     workdir: Filled | None = None
     interpreter: Filled | None = None
+    django_settings: SettingsModule | None = None
     user: Filled | None = None
     stdin: Text | None = None
     env_vars: dict[VariableName, Text] = {}
@@ -88,9 +90,20 @@ class StepSpec(StepSettings):
         assert kind
         return kind
 
+    @property
+    def runs_in_own_project(self) -> bool:
+        """Whether it runs in its worker's Django project, where the worker has one."""
+        return runs_in_own_project(vars(self))
+
     def delay_before_retry(self, retries_used: int) -> float:
         grown: float = self.retry_delay * self.backoff ** min(retries_used, 100)
         return min(grown, max(LONGEST_BACKOFF, self.retry_delay))
+
+
+def runs_in_own_project(step: Mapping[str, Any]) -> bool:
+    kind = kind_of(step)
+    is_elsewhere = step.get("code") or step.get("image") or (step.get("django_settings") and step.get("workdir"))
+    return bool(kind and kind.accepts("django_settings") and not is_elsewhere)
 
 
 def has_several_lines(script: str) -> bool:

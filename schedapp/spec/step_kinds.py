@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from schedapp.spec.actions import ConnectorSpec, Function, HttpSpec, WaitForSpec
+from schedapp.spec.actions import ConnectorSpec, Function, HttpSpec, ManagementCommand, WaitForSpec
 from schedapp.spec.base import Spec, Text, matching, shorthand
 
 Filled = Annotated[Text, matching(r"(?s)\s*\S.*", "it is empty")]
@@ -19,6 +19,7 @@ class StepKindKeys(Spec):
 
     shell: Filled | None = None
     python: Function | None = None
+    manage: ManagementCommand | None = None
     http: Annotated[HttpSpec, shorthand("url", HttpSpec)] | None = None
     connector: ConnectorSpec | None = None
     wait_for: Annotated[WaitForSpec, shorthand("job", WaitForSpec)] | None = None
@@ -43,17 +44,19 @@ class StepKind:
 _ENVIRONMENT = frozenset({"folder", "workdir", "user", "env_vars", "env_file", "secrets", "resources"})
 _PROCESS = _ENVIRONMENT | {"queue", "pool", "priority", "interruptible", "window", "cache"}
 _PROGRAM = _PROCESS | {"interpreter", "stdin", "skip_exit_codes", "background", "image", "mounts", "sensor"}
+_CODE = {"code", "setup", "django_settings"}
 
 STEP_KINDS = {
     kind.key: kind
     for kind in (
         StepKind("shell", "Shell", _PROGRAM, reads_variables=True),
-        StepKind("python", "Python", _PROGRAM | {"code", "setup", "reuse"}, takes_arguments=True, stored_function=str),
+        StepKind("python", "Python", _PROGRAM | _CODE | {"reuse"}, takes_arguments=True, stored_function=str),
+        StepKind("manage", "Django command", _PROGRAM | {"django_settings"}, reads_variables=True),
         StepKind("http", "HTTP", _PROCESS | {"sensor"}, reads_variables=True),
         StepKind(
             "connector",
             "Connector",
-            _PROCESS | {"code", "setup", "interpreter"},
+            _PROCESS | _CODE | {"interpreter"},
             is_polled=True,
             stored_function=lambda connector: connector.get("task"),
         ),

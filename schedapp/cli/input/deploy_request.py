@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from schedapp.cli.client import is_remote
+from schedapp.cli.local import in_project
 from schedapp.cli.output import warn
+from schedapp.runner.task import Project
 from schedapp.sdk.definition_files import LoadedFile, candidates, load_found, load_named
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.problems import InvalidInput, Problem
@@ -20,18 +22,18 @@ class DeployRequest:
         self._loaded: dict[str, LoadedFile] = {}
         self._files: list[dict[str, Any]] = []
         self._folders: list[dict[str, Any]] = []
-        self._source = source
+        self._source, self._project = source, _own_project()
         host = socket.gethostname() if is_remote() else ""
         for path in paths:
             if os.path.isdir(path):  # noqa: PTH112 (it never raises)
                 self._add_folder(path, FileOrigin.of(path, host))
             else:
-                self._add(load_named(path), path.name, FileOrigin.of(path, host))
+                self._add(load_named(path, self._project), path.name, FileOrigin.of(path, host))
 
     def _add_folder(self, folder: Path, origin: FileOrigin) -> None:
         count = len(self._files)
         for path in candidates(folder):
-            if loaded := load_found(path):
+            if loaded := load_found(path, self._project):
                 name = path.relative_to(folder).as_posix()
                 self._add(loaded, name, origin / name)
             elif path.suffix != ".py":
@@ -72,6 +74,14 @@ class DeployRequest:
             if scripts:
                 advice = "Put them on the workers, and set workdir or use full paths"
                 warn(f"{name}: shell scripts are not uploaded: {', '.join(scripts[:5])}. {advice}.")
+
+
+def _own_project() -> Project | None:
+    if not in_project():  # Django may not be set up.
+        return None
+    from schedapp.project import own_project
+
+    return own_project()
 
 
 def _commands(data: object) -> list[str]:

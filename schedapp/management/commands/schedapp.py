@@ -11,6 +11,7 @@ from schedapp import checks, environment, logs
 from schedapp.cli.main import main
 from schedapp.home import tuned
 from schedapp.models.sql import connection
+from schedapp.project import own_project
 
 
 class Command(BaseCommand):
@@ -22,6 +23,7 @@ class Command(BaseCommand):
             self.check(tags=[checks.TAG])
         except SystemCheckError as error:
             sys.exit(str(error))
+        own_project()  # While a link such as `current` still leads to this release.
         # This process serves none of the project's requests, so its connection and its log are ours to set.
         connection.close()
         if connection.vendor == "postgresql":

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from weakref import WeakSet
 
 from schedapp.runner.descendants import send
 from schedapp.runner.frames import take_frames
@@ -27,6 +28,7 @@ class _ForkServer:
         self._events, self._on_exit = events, on_exit
         self._asked: deque[Process] = deque()
         self._children: dict[int, Process] = {}
+        self._forked: WeakSet[Process] = WeakSet()
         self._received, self._has_forked = bytearray(), False
         self._socket, theirs = socket.socketpair()
         with theirs:
@@ -38,9 +40,13 @@ class _ForkServer:
     def is_awaited(self) -> bool:
         return self.is_open and bool(self._asked)
 
+    def is_parent_of(self, process: Process) -> bool:
+        return process in self._forked
+
     def fork(self, process: Process, descriptors: list[int]) -> None:
         self.used_at, process.has_worked = time.monotonic(), self._has_forked
         self._asked.append(process)
+        self._forked.add(process)
         with suppress(ConnectionError):  # It has died, which its exit will report.
             socket.send_fds(self._socket, [b"."], descriptors)
 
@@ -114,9 +120,10 @@ class ForkServers:
         if server := self._servers.get(_key_of(launch)):
             server.kill_if_never_started()
 
-    def retire(self, launch: Launch) -> None:
-        if server := self._servers.pop(_key_of(launch), None):
-            server.retire()
+    def retire(self, launch: Launch, process: Process) -> None:
+        """Retire the server of a stale process, unless another stale one has had it replaced already."""
+        if (server := self._servers.get(_key_of(launch))) and server.is_parent_of(process):
+            self._servers.pop(_key_of(launch)).retire()
 
     def retire_surplus(self, most: int, now: float) -> None:
         for key, server in list(self._servers.items()):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from schedapp.runner.in_runner.job import Job
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Process:
     """It leads a session and a process group, which have its pid as their id."""
 

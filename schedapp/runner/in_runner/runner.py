@@ -182,7 +182,7 @@ class Runner:
         if reply is None or (job := process.job) is None:
             return
         if reply.get("stale"):  # Its code or packages have changed on disk since they were imported.
-            self.processes.fork_servers.retire(job.launch)
+            self.processes.fork_servers.retire(job.launch, process)
             self._start_elsewhere(job)
             return
         job.reply, now = reply, time.monotonic()

@@ -24,6 +24,13 @@ def load(name: str) -> "Any":
     return found
 
 
+def exists(name: str) -> bool:
+    """Return whether the top package of `module:attribute` can be imported."""
+    from importlib.util import find_spec
+
+    return find_spec(name.partition(":")[0].partition(".")[0]) is not None
+
+
 def is_editable(path: str, stored: "str | None" = None) -> bool:
     """Return whether this is the user's source: not Python's, ours, an installed package's or `stored` code."""
     return "-packages" not in path and not f"{path}/".startswith((*_FIXED, stored) if stored else _FIXED)
@@ -35,9 +42,21 @@ class Sources:
     def __init__(self) -> None:
         # Python read their `.pth` files as it started, which for a fork server may have been long ago.
         self._stamps = {path: _modified(path) for path in sys.path if path.endswith("-packages")}
+        self._links: dict[str, str] = {}
         self._modules_seen = 0
 
+    def resolve(self, path: str) -> str:
+        """Return where the path leads now. If a link in it is later pointed elsewhere, the sources have changed."""
+        if path not in self._links and (real := os.path.realpath(path)) != path:
+            self._links[path] = real
+        return self._links.get(path, path)
+
+    def watch(self, path: str) -> None:
+        self._stamps[path] = _modified(path)
+
     def have_changed(self) -> bool:
+        if any(os.path.realpath(path) != real for path, real in self._links.items()):
+            return True
         return any(_modified(path) != stamp for path, stamp in self._stamps.items())
 
     def note_new(self, stored: "str | None") -> None:

@@ -4,7 +4,7 @@ import _signal  # type: ignore[import-not-found]  # `signal` is slow to import.
 import os
 import resource
 import sys
-from time import monotonic  # By name, so that a job which fakes the clock does not reach it.
+from time import CLOCK_MONOTONIC, clock_gettime, monotonic  # By name, as a job may fake the clock.
 
 from schedapp.runner.frames import Message, frame, read_frame
 from schedapp.runner.in_step import importing
@@ -26,6 +26,10 @@ class StepFailed(Exception):
     """A failure whose message says it all, with no traceback."""
 
 
+class SetUpFailed(Exception):
+    """Its cause is the project's error."""
+
+
 class StepProcess:
     """It is made in the fork server, so that its children need not each do this."""
 
@@ -42,6 +46,38 @@ class StepProcess:
         self.environment: dict[bytes, bytes] | None = None  # As the attempt found it; None if it never began.
         self.sources = importing.Sources()
         self.baseline_memory = self.baseline_children = 0
+        self.baseline_threads = 1
+        self.began = clock_gettime(CLOCK_MONOTONIC)
+        self.project: Any = None  # The module `django_project`, once Django is set up.
+        self.set_up_error: BaseException | None = None
+
+    def set_up_for_forks(self, project: "list[str]") -> None:
+        """Set Django up once for all attempts. If forks could not share the result, start again without it."""
+        from schedapp.runner.in_step.django_project import unforkable
+
+        command = getattr(sys, "orig_argv", [sys.executable, *sys.argv])[: -len(project) - 1]
+        folder, environment, before = os.getcwd(), dict(os.environ), unforkable()  # noqa: PTH109
+        try:
+            self._set_up(project)
+        except BaseException as error:
+            self.set_up_error = error
+        _flush()
+        if not self.set_up_error and unforkable() - before:
+            os.chdir(folder)
+            os.execve(sys.executable, command, environment)
+
+    def _set_up(self, project: "list[str]") -> None:
+        if self.set_up_error:
+            raise self.set_up_error
+        import threading
+
+        from schedapp.runner.in_step import django_project
+
+        try:
+            django_project.set_up(self.sources, *project)
+        except (Exception, SystemExit) as error:
+            raise SetUpFailed(f"Could not set Django up with {project[0]} in {project[1]}") from error
+        self.project, self.baseline_threads = django_project, threading.active_count()
 
     def serve(self, channel: int) -> None:
         """When this returns, Python exits as usual: it waits for threads, calls `atexit` and closes files."""
@@ -54,7 +90,8 @@ class StepProcess:
                     break
 
     def attempt(self, request: Message) -> Message:
-        if self.sources.have_changed():
+        # A Python that is newer than the request is as fresh as any that could replace it.
+        if request["made_at"] > self.began and (self.set_up_error or self.sources.have_changed()):
             return {"stale": True, "retire": True}
         if request["mark"]:
             set_mark(request["mark"])
@@ -68,11 +105,18 @@ class StepProcess:
                 reply = {"exit_code": 1, "error": str(stop.code)}
         except StepFailed as error:
             reply = {"error": str(error)}
+        except SetUpFailed as error:
+            reply = {"error": f"{error}: {_report(error.__cause__ or error, None)}"}
         except BaseException as error:
             reply = {"error": _report(error, request["code"])}
+            if request["is_command"]:  # The traceback has said it.
+                reply = {"exit_code": 1}
         _signal.alarm(0)  # One that the job left set would kill this process during another's attempt.
         is_flushed = _flush()
-        if os.getpid() != pid:  # The job forked, and this is the copy.
+        if request["is_command"]:  # It is judged as a shell step is, by its exit status and its last line.
+            _threads_to_wait_for(request["background"])
+            _write(2, f"{reply['error']}\n".encode(errors="replace") if "error" in reply else b"")
+        if request["is_command"] or os.getpid() != pid:  # Or the job forked, and this is the copy.
             sys.exit(int(reply.get("exit_code", "error" in reply)))
         reply["retire"] = not (request["reuse"] and is_flushed and self._restore(request))
         if reply["retire"]:
@@ -88,7 +132,9 @@ class StepProcess:
             os.environ[name] = value
         self.variables = variables
         target = self.targets.get(request["target"]) or self._prepare(request)
-        _enter(request["folder"])
+        _enter(self.sources.resolve(request["folder"]) if request["import_from"] else request["folder"])
+        if self.project:
+            self.project.close_dead_connections()
         self.environment = _ENVIRONMENT.copy() if request["reuse"] else None
         if request["stdin"] is not None:
             _feed(request["stdin"])
@@ -99,12 +145,12 @@ class StepProcess:
         return {"output": None if value is None else _encode(value), "ready": not request["is_sensor"] or bool(value)}
 
     def _prepare(self, request: Message) -> "Any":
+        if request["django"] and not self.project:
+            self._set_up(request["django"])
         _enter(request["folder"])
         if not self.targets:
-            sys.path[1:1] = request["import_from"]
-            if request["import_from"]:
-                importing.distrust_old_bytecode(request["folder"], request["code"])
-            if request["arguments"] is None:
+            self._extend_path(request)
+            if request["arguments"] is None and not self.project:
                 log_from_info()
             if request["setup"]:
                 _finish(importing.load(request["setup"])())
@@ -116,9 +162,21 @@ class StepProcess:
             self.baseline_memory, self.baseline_children = _memory(), _children_work()
         return target
 
+    def _extend_path(self, request: Message) -> None:
+        if not request["import_from"]:
+            return
+        folder = request["code"] or self.sources.resolve(os.path.abspath(request["import_from"]))  # noqa: PTH100
+        if not self.project:
+            sys.path.insert(1, folder)
+            importing.distrust_old_bytecode(folder, request["code"])
+        elif not all(map(importing.exists, filter(None, [request["target"], request["needs"], request["setup"]]))):
+            sys.path.append(folder)  # Only if need be, as it may belong to another copy of the project.
+
     def _restore(self, request: Message) -> bool:
         """Undo what the attempt changed. Returns whether this process is fit for another."""
         if self.environment is None or request["stdin"] is not None:
+            return False
+        if self.project and not self.project.close_old_connections():
             return False
         if self.environment != _ENVIRONMENT:
             os.environb.clear()
@@ -128,7 +186,7 @@ class StepProcess:
         return (
             # Putting the streams back could close their descriptors, as the job's own are dropped.
             (sys.stdout, sys.stderr) == self.streams
-            and not (threading and threading.active_count() > 1)
+            and not (threading and threading.active_count() > self.baseline_threads)
             # Whatever it spawned may have left something behind, which the runner looks for once this has exited.
             and _children_work() == self.baseline_children
             and not _has_children()

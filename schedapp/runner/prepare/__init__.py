@@ -25,7 +25,7 @@ def launch_for(task: Task) -> Launch:
         timeout_reason=task.timeout_reason,
         skip_exit_codes=step.skip_exit_codes,
         log_start=task.log_start,
-        is_shell=kind in SCRIPTS,
+        is_shell=kind in SCRIPTS or step.manage is not None,
         stdin=step.stdin if kind in SCRIPTS else None,
     )
     if limits := step.resources:
@@ -69,8 +69,11 @@ def _on_this_machine(task: Task, kind: str, launch: Launch) -> None:
         return
     call = CALLS[kind](task, execution)
     request = request_for(task, call, execution)
-    launch.command = (*(execution.command(step.interpreter) if step.interpreter else [sys.executable]), CHILD)
+    python = execution.project.interpreter if execution.project else sys.executable
+    launch.command = (*(execution.command(step.interpreter) if step.interpreter else [python]), CHILD)
     launch.request, launch.code_copy = frame(request), request["code_copy"]
     launch.reuse_key = reuse_key(task, call, execution) if request["reuse"] else None
-    if not (step.interpreter or execution.env_vars):
+    if request["django"]:
+        launch.command, launch.folder = (*launch.command, "--django", *request["django"]), request["django"][1]
+    elif not (step.interpreter or execution.env_vars):
         launch.folder = "/"  # Nothing in Python's start then depends on the folder, so such steps share a fork server.

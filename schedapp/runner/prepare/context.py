@@ -12,10 +12,10 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
-from schedapp.runner.task import CannotStart, Task
+from schedapp.runner.task import CannotStart, Project, Task
 from schedapp.spec.base import variable_name
 
-# With the proxies, all that a job inherits from the worker. The server's settings and credentials are not among it.
+# With the proxies, all that a job inherits from the worker, unless it runs in the worker's own project.
 _LOCALE = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", *_LOCALE)
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")  # In either case.
@@ -28,10 +28,16 @@ class ExecutionContext:
     folder: str
     env_vars: dict[str, str]
     account: pwd.struct_passwd | None = None
+    project: Project | None = None  # The worker's, if the step runs in it.
 
     def environment(self) -> dict[str, str]:
         own = _variables_of(self.account) if self.account else {}
-        return inherited_environment() | own | with_proxies(self.env_vars)
+        return (
+            inherited_environment()
+            | (self.project.variables if self.project else {})
+            | own
+            | with_proxies(self.env_vars)
+        )
 
     def account_to_become(self) -> tuple[int, int, tuple[int, ...]] | None:
         if not (account := self.account) or account.pw_uid == os.geteuid():
@@ -81,18 +87,23 @@ def execution_context_for(task: Task) -> ExecutionContext:
     account = _account(step.user) if step.user else None
     # The deployed file's folder is only a default: a worker on another machine need not have it.
     folder = step.folder if step.folder and os.path.isdir(step.folder) else None  # noqa: PTH112
+    if project := task.project if step.runs_in_own_project else None:
+        task.secrets += project.secrets
     if step.workdir:
-        folder = str(Path(step.folder or task.own_folder, _expand_home(step.workdir, account)))
+        start = step.folder or (project.folder if project else task.own_folder)
+        folder = str(Path(start, _expand_home(step.workdir, account)))
         if not Path(folder).is_dir():
             if step.workdir not in ("~", task.env_vars.get("HOME")):
                 raise CannotStart(f"Its workdir {folder} does not exist on this worker.")
             folder = _folder_for_no_home()
+    elif project:
+        folder = project.folder
     elif folder is None and account and account.pw_uid != os.geteuid():
         folder = account.pw_dir if Path(account.pw_dir).is_dir() else "/"
     elif folder is None:
         folder = task.own_folder
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-    return ExecutionContext(folder, with_env_file(task, folder, account), account)
+    return ExecutionContext(folder, with_env_file(task, folder, account), account, project)
 
 
 def _folder_for_no_home() -> str:

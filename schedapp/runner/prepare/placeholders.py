@@ -1,4 +1,4 @@
-"""Fills `${NAME}` in an HTTP step with the quoting that its place needs, so that a value stays a value."""
+"""Fills `${NAME}` in a request or a command with the quoting that its place needs, so that a value stays a value."""
 
 import html
 import json
@@ -23,17 +23,19 @@ def _in_json(value: str) -> str:
 _BY_CONTENT_TYPE: dict[str, Callable[[str], str]] = {"json": _in_json, "urlencoded": _in_address, "xml": html.escape}
 
 
+def filled(variables: dict[str, str], text: str, escape: Callable[[str], str] = str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[0][1:]
+        if found[2] not in variables:
+            raise CannotStart(f"Nothing sets the variable in {found[0]}. To send it as it is, write ${found[0]}.")
+        return escape(variables[found[2]])
+
+    return _PLACEHOLDER.sub(value, text)
+
+
 def http_arguments(http: HttpSpec, variables: dict[str, str]) -> dict[str, Any]:
-    def fill(text: str, escape: Callable[[str], str] = str) -> str:
-        def value(found: re.Match[str]) -> str:
-            if found[1]:
-                return found[0][1:]
-            if found[2] not in variables:
-                raise CannotStart(f"Nothing sets the variable in {found[0]}. To send it as it is, write ${found[0]}.")
-            return escape(variables[found[2]])
-
-        return _PLACEHOLDER.sub(value, text)
-
+    fill = partial(filled, variables)
     url = fill(http.url, _in_address)
     if _dot_segments(url) != _dot_segments(http.url):
         raise CannotStart("A variable in its url is . or .., which would lead to another path.")

@@ -3,13 +3,14 @@
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 from schedapp.runner.marks import mark_for
 from schedapp.runner.prepare.context import ExecutionContext, give_folder
 from schedapp.runner.prepare.step_kinds import Call
-from schedapp.runner.task import Task
+from schedapp.runner.task import CannotStart, Task
 
 CHILD = str(Path(__file__).parents[1] / "child.py")
 _copies: dict[tuple[str, int], str] = {}
@@ -21,7 +22,8 @@ def request_for(task: Task, call: Call, execution: ExecutionContext) -> dict[str
     if code and execution.account and execution.account.pw_uid != os.geteuid():
         code_copy = _copy_for(code, execution.account.pw_uid)
         code = f"{code_copy}/code"
-    import_from = [code, execution.folder] if code else [execution.folder]
+    # Stored code or the step's folder, and never both. A project's own steps fall back on their deployed file's.
+    import_from = code or (execution.project and not step.workdir and step.folder) or execution.folder
     return {
         "target": call.function,
         "arguments": call.arguments,
@@ -30,8 +32,11 @@ def request_for(task: Task, call: Call, execution: ExecutionContext) -> dict[str
         "folder": execution.folder,
         "code": code,
         "code_copy": code_copy,
-        "import_from": import_from if call.job_code else [],
-        "variables": task.variables,
+        "import_from": import_from if call.job_code else None,
+        "django": _django_for(task, execution),
+        "is_command": step.manage is not None,
+        "made_at": time.clock_gettime(time.CLOCK_MONOTONIC),
+        "variables": task.variables | call.variables,
         "stdin": step.stdin,
         "is_sensor": step.sensor is not None,
         "context": task.context,
@@ -39,6 +44,18 @@ def request_for(task: Task, call: Call, execution: ExecutionContext) -> dict[str
         "background": step.background,
         "reuse": call.reuse and not step.image,
     }
+
+
+def _django_for(task: Task, execution: ExecutionContext) -> list[str] | None:
+    """Return the settings, the folder and the import path with which to set Django up, if the step needs that."""
+    step = task.step
+    if project := execution.project:
+        return [step.django_settings or project.settings, project.folder, *project.paths]
+    if step.django_settings:
+        return [step.django_settings, execution.folder, execution.folder]
+    if step.manage:
+        raise CannotStart("It needs django_settings, to say whose command this is.")
+    return None
 
 
 def _copy_for(code: str, user_id: int) -> str:
@@ -59,6 +76,6 @@ def _files_in(folder: str) -> set[Path]:
 def reuse_key(task: Task, call: Call, execution: ExecutionContext) -> tuple[object, ...]:
     """Return everything on which two tasks must agree to share a process."""
     step = task.step
-    code = call.job_code and (call.job_code, step.code, step.setup, execution.folder)
+    code = call.job_code and (call.job_code, step.code, step.setup, step.django_settings, step.folder, execution.folder)
     limits = step.resources and (step.resources.cpu, step.resources.memory)
     return code, step.interpreter, step.user, limits, tuple(execution.env_vars.items()), tuple(task.secrets)

@@ -39,7 +39,7 @@ def shell_call(task: Task, text: str, split: Callable[[str], list[str]], inside:
     else:
         program = ["/bin/sh", "-e"] if has_several_lines(text) else ["/bin/sh"]
     is_posix_shell = bool(_POSIX_SHELL.search(" ".join(program)))
-    unfit = _unfit_for_environment(values) if values else set()
+    unfit = unfit_for_environment(values) if values else set()
     if not unfit and not shebang and "SCHEDAPP_FILE_" not in text:
         return ShellCall([*program, "-c", text], task.variables | values, is_posix_shell)
 
@@ -69,7 +69,7 @@ def _as_file(name: str) -> str:
     return name.replace("SCHEDAPP_", "SCHEDAPP_FILE_", 1)
 
 
-def _unfit_for_environment(values: dict[str, str]) -> set[str]:
+def unfit_for_environment(values: dict[str, str]) -> set[str]:
     """Return the names of the variables that the environment cannot hold. The smallest get what room there is."""
     unfit, room = set(), _ALL_VARIABLES_BYTES
     for size, name in sorted((len(f"{name}={value}".encode()), name) for name, value in values.items()):

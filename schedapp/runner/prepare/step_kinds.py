@@ -1,12 +1,14 @@
 """How each kind of step that takes a slot is started: as a shell script, or as a call in a Python process."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from schedapp.runner.prepare.context import ExecutionContext, input_variables
-from schedapp.runner.prepare.placeholders import http_arguments
+from schedapp.runner.prepare.placeholders import filled, http_arguments
+from schedapp.runner.prepare.shell import unfit_for_environment
 from schedapp.runner.task import Task
+from schedapp.spec.actions import command_words
 from schedapp.spec.step import StepSpec
 
 
@@ -19,12 +21,27 @@ class Call:
     # Names the job code that the process runs. Only calls with the same name, or with none, share a process.
     job_code: object = None
     reuse: bool = True  # Whether the process may be kept for later attempts.
+    variables: dict[str, str] = field(default_factory=dict)  # Besides those that every attempt has.
 
 
 def _python(task: Task, execution: ExecutionContext) -> Call:
     step = task.step
     assert step.python
     return Call(step.python, job_code=step.python, reuse=step.reuse)
+
+
+def _manage(task: Task, execution: ExecutionContext) -> Call:
+    assert task.step.manage
+    values = input_variables(task)
+    variables = execution.env_vars | task.variables | values
+    unfit = unfit_for_environment(values)
+    return Call(
+        "schedapp.runner.in_step.django_project:manage",
+        {"words": [filled(variables, word) for word in command_words(task.step.manage)]},
+        job_code=task.step.manage,
+        reuse=False,
+        variables={name: value for name, value in values.items() if name not in unfit},
+    )
 
 
 def _http(task: Task, execution: ExecutionContext) -> Call:
@@ -48,4 +65,9 @@ def _connector(task: Task, execution: ExecutionContext) -> Call:
 SCRIPTS: dict[str, Callable[[StepSpec], str]] = {
     "shell": lambda step: step.shell or "",
 }
-CALLS: dict[str, Callable[[Task, ExecutionContext], Call]] = {"python": _python, "http": _http, "connector": _connector}
+CALLS: dict[str, Callable[[Task, ExecutionContext], Call]] = {
+    "python": _python,
+    "manage": _manage,
+    "http": _http,
+    "connector": _connector,
+}

@@ -7,16 +7,24 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from schedapp.runner.in_step.importing import distrust_old_bytecode, is_editable
+from schedapp.runner.in_step.importing import Sources, distrust_old_bytecode, is_editable
 from schedapp.sdk.deploy.declarations import Refused, Writer, jobs_of
 from schedapp.sdk.environment import Job
 
 
-def evaluate(root: str, module: str, with_imported: bool, not_for_connectors: list[str]) -> dict[str, Any]:
+def evaluate(
+    root: str, module: str, django: list[str], with_imported: bool, not_for_connectors: list[str]
+) -> dict[str, Any]:
     installed = [entry for entry in sys.path if entry not in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    sys.path.insert(1, root)
     if module.partition(".")[0] in sys.modules:
         return {"error": "Python has a module of this name already; rename the file"}
+    if django:
+        from schedapp.runner.in_step.django_project import set_up
+
+        root = os.path.realpath(root)
+        set_up(Sources(), *django)
+    if not (django and root in sys.path):
+        sys.path.insert(1, root)
     __import__(module)
     # The file may have added folders to the path. Their modules are stored as if they lay beside it.
     added = (os.path.abspath(entry) for entry in sys.path if entry not in installed)  # noqa: PTH100

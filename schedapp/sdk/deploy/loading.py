@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -15,11 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from schedapp.runner import bridged
+from schedapp.runner.task import Project
 from schedapp.sdk.deploy.bundling import LocalCode, pack, syntax_of
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.step import runs_in_own_project
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of, stored_functions
 
 Bundles = dict[str, bytes]
@@ -43,29 +46,51 @@ def declares_jobs(path: Path) -> bool:
     return code.imports_schedapp
 
 
-def read_python(path: Path, with_imported: bool = True) -> tuple[Definitions, Bundles]:
+def read_python(path: Path, with_imported: bool = True, project: Project | None = None) -> tuple[Definitions, Bundles]:
     """Evaluate a file of tasks. `with_imported` also takes the tasks of the local modules that it imports."""
     Document.open(path)
-    root, module = _importable(path)
+    settings, workdir = (next(iter(_literals(path, key)), None) for key in ("django_settings", "workdir"))
+    own = None if settings and workdir else project
+    home = os.path.abspath(path.parent / os.path.expanduser(workdir)) if settings and workdir else None  # noqa: PTH100, PTH111
+    root, module = _importable(path, own.paths if own else [home] if home else [])
+    if own:
+        django = [settings or own.settings, own.folder, *own.paths]
+    else:
+        django = [settings, str(root), str(root)] if settings else []
     top = module.partition(".")[0]
     if not re.fullmatch(r"[\w-]+", path.stem) or top in sys.stdlib_module_names or top == "schedapp":
         message = "Python cannot import a file of this name, or has a module called that already; rename it"
         raise InvalidInput([Problem(message, file=str(path))])
-    found = _evaluate(
-        path, root=str(root), module=module, with_imported=with_imported, not_for_connectors=_NOT_FOR_CONNECTORS
-    )
+    request = {"root": str(root), "module": module, "django": django, "with_imported": with_imported}
+    found = _evaluate(path, own, request | {"not_for_connectors": _NOT_FOR_CONNECTORS})
     if not found["jobs"]:
         return Definitions(), {}
-    files = LocalCode([Path(folder) for folder in found["roots"]]).files_for([module, *found["modules"]])
-    digest, archive = pack(files | {name: Path(file) for name, file in found["included"].items()})
+    bundles: Bundles = {}
+    steps = [step for job in found["jobs"] for step in job.get("steps", [job])]
+    if stored := [step for step in steps if not _runs_in_place(step, project)]:
+        files = LocalCode([Path(folder) for folder in found["roots"]]).files_for([module, *found["modules"]])
+        digest, archive = pack(files | {name: Path(file) for name, file in found["included"].items()})
+        bundles[digest] = archive
+        for each in found["jobs"] if len(stored) == len(steps) else stored:
+            each["code"] = digest
+    if not (own and str(root) in own.paths) and (above := os.path.relpath(root, path.parent)) != ".":
+        for step in steps:  # A package is imported from the folder that holds it.
+            if _runs_in_place(step, project) and not step.get("image"):
+                step.setdefault("workdir", above)
     try:
-        return Definitions.parse({"jobs": [job | {"code": digest} for job in found["jobs"]]}), {digest: archive}
+        return Definitions.parse({"jobs": found["jobs"]}), bundles
     except InvalidInput as error:
         raise InvalidInput([_located(problem, found, path) for problem in error.problems]) from None
 
 
-def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitions, Bundles]:
-    """Give `code` to each step whose `python` or `setup` is a module in its folder. Installed modules get none."""
+def _runs_in_place(step: dict[str, Any], project: Project | None) -> bool:
+    return bool(step.get("django_settings") or (project and runs_in_own_project(step)))
+
+
+def attach_code(
+    definitions: Definitions, folder: Path | str, project: Project | None = None
+) -> tuple[Definitions, Bundles]:
+    """Give `code` to each step whose `python` or `setup` is a module in its folder, unless it is a Django project's."""
     bundles: Bundles = {}
     readers: dict[Path, LocalCode] = {}
 
@@ -79,7 +104,7 @@ def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitio
 
     def code_for(step: dict[str, Any]) -> dict[str, str]:
         modules = tuple(function.partition(":")[0] for function in stored_functions(step))
-        if not modules or step.get("code"):
+        if not modules or step.get("code") or _runs_in_place(step, project):
             return {}
         workdir = "" if step.get("image") else step.get("workdir", "")  # An image's is a folder within it.
         return store(Path(step.get("folder") or folder, os.path.expanduser(workdir)), modules)  # noqa: PTH111
@@ -97,8 +122,12 @@ def attach_code(definitions: Definitions, folder: Path | str) -> tuple[Definitio
     return definitions.model_copy(update={"jobs": [with_code(job) for job in definitions.jobs]}), bundles
 
 
-def _importable(path: Path) -> tuple[Path, str]:
-    """Return the folder to import a file from, and its name there."""
+def _importable(path: Path, roots: Iterable[str] = ()) -> tuple[Path, str]:
+    """Return the folder to import a file from, and its name there. The nearest of `roots` that holds it comes first."""
+    for known in sorted(map(Path, roots), key=lambda known: -len(known.resolve().parts)):
+        *packages, name = Path(os.path.relpath(path.parent.resolve() / path.stem, known.resolve())).parts
+        if all(map(str.isidentifier, packages)):
+            return known, ".".join([*packages, name]).removesuffix(".__init__")
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link is imported under its own name)
     root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
     while (root / "__init__.py").is_file() and root.name.isidentifier():
@@ -106,22 +135,30 @@ def _importable(path: Path) -> tuple[Path, str]:
     return root, ".".join(parts)
 
 
-def _interpreters(path: Path) -> list[str]:
-    """Return the Pythons to try. One that the file names comes first, since only that may have its packages."""
-    named = [
-        path.absolute().parent / os.path.expanduser(node.value.value)  # noqa: PTH111
-        for node in (ast.walk(syntax_of(path)) if b"interpreter" in path.read_bytes() else ())
-        if isinstance(node, ast.keyword) and node.arg == "interpreter"
+def _literals(path: Path, keyword: str) -> list[str]:
+    """Return the texts that the file gives as this keyword argument, for what must be known before it can run."""
+    return [
+        node.value.value
+        for node in (ast.walk(syntax_of(path)) if keyword.encode() in path.read_bytes() else ())
+        if isinstance(node, ast.keyword) and node.arg == keyword
         if isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
     ]
+
+
+def _interpreters(path: Path) -> list[str]:
+    """Return the Pythons to try. One that the file names comes first, since only that may have its packages."""
+    folders = [path.absolute().parent / os.path.expanduser(name) for name in (*_literals(path, "workdir"), ".")]  # noqa: PTH111
+    named = [folder / os.path.expanduser(name) for name in _literals(path, "interpreter") for folder in folders]  # noqa: PTH111
     active = [Path(os.environ["VIRTUAL_ENV"], "bin/python")] if os.environ.get("VIRTUAL_ENV") else []
     programs = dict.fromkeys(map(str, [*named, sys.executable, *active]))
     return [program for program in programs if os.access(program, os.X_OK)]
 
 
-def _evaluate(path: Path, **request: Any) -> dict[str, Any]:
+def _evaluate(path: Path, project: Project | None, request: dict[str, Any]) -> dict[str, Any]:
+    # Under `--watch` this is the server's environment, whose credentials are only for its own project's code.
+    outside = {name: value for name, value in os.environ.items() if not name.startswith(("SCHEDAPP_", "DJANGO_"))}
     for interpreter in _interpreters(path):
-        found = _ask(interpreter, path, request)
+        found = _ask(interpreter, path, project.variables if project else outside, request)
         if "error" not in found:
             return found
         if not found.get("lacks_package"):
@@ -131,9 +168,7 @@ def _evaluate(path: Path, **request: Any) -> dict[str, Any]:
     raise InvalidInput([Problem(found["error"], (), _shown(found.get("file"), path), found.get("line"))])
 
 
-def _ask(interpreter: str, path: Path, request: dict[str, Any]) -> dict[str, Any]:
-    # Under `--watch` this is the server's environment, whose credentials are not for job code.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SCHEDAPP_", "DJANGO_"))}
+def _ask(interpreter: str, path: Path, environment: dict[str, str], request: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryFile() as reply:
         try:
             process = subprocess.Popen(

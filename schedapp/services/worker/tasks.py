@@ -12,6 +12,7 @@ from schedapp.engine.secrets.store import reveal
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.log_chunks import delete_chunks, end_of_log
 from schedapp.models.rows import AttemptRow
+from schedapp.project import own_project
 from schedapp.runner.task import Task
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.zones import get_zone
@@ -69,6 +70,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         },
         secrets=their_secrets,
         code=unpacked(step.code) if step.code else None,
+        project=own_project(),
     )
     if step.secrets:
         values = reveal(step.secrets.values())

@@ -1,0 +1,92 @@
+"""Sets a Django project up for the steps that run in it, and runs its management commands."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+import threading
+from contextlib import suppress
+
+from schedapp.runner.in_step import importing
+from schedapp.runner.in_step.project_logging import log_beside_project
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def set_up(sources: importing.Sources, settings: str, folder: str, *paths: str) -> None:
+    # With every link resolved now, no attempt takes modules from two releases.
+    sys.path[1:] = dict.fromkeys(map(sources.resolve, [*paths, *sys.path[1:]]))
+    sys.path_importer_cache.clear()
+    importing.distrust_old_bytecode("/")
+    os.chdir(sources.resolve(folder))
+    sources.watch(os.path.abspath(".env"))  # noqa: PTH100
+    os.environ["DJANGO_SETTINGS_MODULE"] = settings
+    sys.argv[:] = ["manage.py", "schedapp"]  # Settings often look at the name of the command.
+    with log_beside_project():
+        import django
+
+        django.setup()
+    from django.db import connections
+
+    for connection in connections.all():
+        connection.close()
+        if connection.settings_dict["OPTIONS"].get("pool"):  # It would open several connections for each attempt.
+            connection.close_pool()  # type: ignore[attr-defined]
+            del connection.settings_dict["OPTIONS"]["pool"]
+    sources.note_new(None)
+
+
+def unforkable() -> set[object]:
+    """Return this process's threads, which a fork would lose, and its sockets and pipes, which forks would share."""
+    found: set[object] = set(threading.enumerate())
+    for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
+        with suppress(OSError):
+            if stat.S_IFMT(os.fstat(descriptor).st_mode) in (stat.S_IFSOCK, stat.S_IFIFO):
+                found.add(descriptor)
+    return found
+
+
+def close_dead_connections() -> None:
+    """Before an attempt. The database may have ended a connection that CONN_MAX_AGE would keep."""
+    for connection in _open_connections():
+        connection.close_if_unusable_or_obsolete()
+        if connection.connection is not None and not connection.is_usable():
+            connection.close()
+
+
+def close_old_connections() -> bool:
+    """After an attempt, as after a request. Returns whether it left no transaction open."""
+    is_clean = True
+    for connection in _open_connections():
+        is_clean &= not connection.in_atomic_block
+        connection.queries_log.clear()
+        connection.close_if_unusable_or_obsolete()
+    return is_clean
+
+
+def _open_connections() -> list[Any]:
+    from django.db import connections
+
+    return [connection for connection in connections.all() if connection.connection is not None]
+
+
+def manage(words: list[str]) -> None:
+    """Run a command as `manage.py` does, but without the system checks, which load every view."""
+    from django.core.management import ManagementUtility, get_commands
+
+    get_commands.cache_clear()  # The command may be newer than the fork server.
+    name, *arguments = words
+    if name not in get_commands():
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, get_commands(), n=1)
+        sys.exit(f"The project has no command {name!r}{f'; did you mean {close[0]!r}?' if close else '.'}")
+    sys.argv[1:] = words
+    command = ManagementUtility().fetch_command(name)
+    command.run_from_argv(
+        ["manage.py", name, *(["--skip-checks"] if command.requires_system_checks else []), *arguments]
+    )
+    sys.exit()
