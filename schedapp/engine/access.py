@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import AnonymousUser
@@ -41,10 +41,12 @@ class Actor:
     name: str
     role: Role
     door: Door
+    # What a user owns is found by this key, since a project's names can change hands or be shared.
+    user_id: Any = None
 
     @classmethod
     def of(cls, user: User | AnonymousUser, door: Door) -> "Actor":
-        return cls(str(user.get_username()), role_of(user), door)
+        return cls(str(user.get_username()), role_of(user), door, user.pk)
 
     def require(self, role: Role) -> None:
         if self.role < role:

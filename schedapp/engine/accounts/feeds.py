@@ -2,15 +2,15 @@
 
 import secrets
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.db.models import QuerySet
 from pydantic import Field
 
 from schedapp import page_paths
+from schedapp.conf import app_options
 from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role, role_of
-from schedapp.engine.accounts.users import named
+from schedapp.engine.access import Actor, Role, User, role_of
 from schedapp.engine.public_address import link_to
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Feed
@@ -32,11 +32,11 @@ def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[F
     actor.require(Role.VIEWER)
     asked, secret = _Request.parse({"name": name.strip(), "label": scope.label}), secrets.token_urlsafe(32)
     with write_transaction():
-        if Feed.objects.filter(created_by=actor.name, revoked_at=None).count() >= MOST_FEEDS_EACH:
+        owner_id = _owner_id(actor)
+        if Feed.objects.filter(owner=owner_id, revoked_at=None).count() >= MOST_FEEDS_EACH:
             raise InvalidInput(f"you have {MOST_FEEDS_EACH} feeds already; revoke one first")
-        owner = named(actor.name).first()
         feed = Feed.objects.create(
-            owner=owner if owner and role_of(owner) else None,  # None for the local CLI.
+            owner_id=owner_id,
             name=asked.name,
             digest=credential_digest(secret),
             filter=scope._asdict(),
@@ -47,10 +47,18 @@ def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[F
     return feed, link_to(page_paths.feed_file(secret))
 
 
+def _owner_id(actor: Actor) -> Any:
+    """The local CLI has only an operating-system account's name, which in a project could be any customer's too."""
+    if actor.user_id is None and app_options().standalone:
+        namesake = User.objects.filter(username=actor.name).first()
+        return namesake.pk if namesake and role_of(namesake) else None
+    return actor.user_id
+
+
 def feeds_of(actor: Actor) -> QuerySet[Feed]:
     """Return the feeds that this actor may see and revoke: an administrator has everybody's."""
     feeds = Feed.objects.filter(revoked_at=None).select_related("owner").order_by("id")
-    return feeds if actor.is_admin else feeds.filter(owner__in=named(actor.name))
+    return feeds if actor.is_admin else feeds.filter(owner__in=[actor.user_id])
 
 
 def revoke_feed(feed_id: int, actor: Actor, now: datetime) -> Feed:

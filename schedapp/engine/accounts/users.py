@@ -41,7 +41,7 @@ def listed_users() -> QuerySet[User]:
     return users.filter(has_role)
 
 
-def named(name: str, lookup: str = "exact") -> QuerySet[User]:
+def _named(name: str, lookup: str = "exact") -> QuerySet[User]:
     try:
         return User._default_manager.filter(**{f"{User.USERNAME_FIELD}__{lookup}": name})
     except (ValueError, ValidationError):  # The project's users go by numbers, for example.
@@ -54,9 +54,11 @@ def email_of(user: User) -> str:
 
 def find_user(name: str) -> User:
     """Letter case is ignored, unless it tells two of a project's users apart."""
-    if not name.isprintable() or not (user := named(name.strip()).first() or named(name.strip(), "iexact").first()):
+    if not name.isprintable() or not (found := _named(name.strip())[:2] or _named(name.strip(), "iexact")[:2]):
         raise NotFound(f"there is no user {name!r}")
-    return user
+    if len(found) > 1:
+        raise InvalidInput(f"more than one of the project's users is called {name!r}", "name")
+    return found[0]
 
 
 def account_state(user: User) -> Literal["active", "disabled", "invited"]:
@@ -142,8 +144,7 @@ def update_user(
 
 def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_in: str | float | None = None) -> str:
     """Return the token, which cannot be shown again."""
-    # Two of a project's users may share a name, so a token never gives more than the role of whoever asks for it.
-    actor.require(max(given_role(user), Role.VIEWER) if actor.name == str(user.get_username()) else Role.ADMIN)
+    actor.require(Role.VIEWER if actor.user_id == user.pk else Role.ADMIN)
     request = _TokenRequest.parse(
         {"name": name.strip() or None, "expires_in": None if expires_in == "" else expires_in}
     )
@@ -163,7 +164,7 @@ def create_token(user: User, actor: Actor, now: datetime, name: str = "", expire
 def tokens_of(actor: Actor) -> QuerySet[Token]:
     """Return the actor's own tokens, or everybody's for an administrator."""
     tokens = Token.objects.select_related("user")
-    return tokens if actor.is_admin else tokens.filter(user__in=named(actor.name))
+    return tokens if actor.is_admin else tokens.filter(user=actor.user_id)
 
 
 def revoke_token(token_id: int, actor: Actor, now: datetime) -> Token:

@@ -25,7 +25,7 @@ from schedapp.web.shown_once import show_once, shown_once
 @needs(Role.VIEWER)
 @never_cache
 def account(request: Request) -> HttpResponse:
-    user, form = accounts.find_user(request.actor.name), ChangePasswordForm(_posted(request, "password"))
+    user, form = get_object_or_404(User, pk=request.actor.user_id), ChangePasswordForm(_posted(request, "password"))
     if form.is_valid():
         with form.showing_refusals():
             require_own_accounts()
