@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from schedapp import environment
 from schedapp.api import MAX_REQUEST_BYTES
 from schedapp.home import chosen_database, secret_key, tuned
+from schedapp.web import MAX_FORM_FIELDS
 
 environment.warn_of_misspellings()
 SCHEDAPP = {"STANDALONE": True}
@@ -76,7 +77,7 @@ WHITENOISE_USE_FINDERS = True
 
 DATABASES = {"default": tuned(chosen_database())}
 DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 30_000  # The editor posts about 50 fields for each step.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = MAX_FORM_FIELDS
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if _host := _public.hostname:

@@ -59,6 +59,11 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
     return refusal(status, error if isinstance(error, InvalidInput) else str(error))
 
 
+def _pass_on(request: HttpRequest, error: Any) -> HttpResponse:
+    """With a project's DEBUG on, Ninja would answer 500 itself, even to the errors that `error_page` explains."""
+    raise error
+
+
 class _AsInFiles(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         return read_json(request.body)
@@ -69,6 +74,7 @@ class RefusingApi(NinjaAPI):
         super().__init__(parser=_AsInFiles(), **options)
         for kind in (*_STATUS, ValidationError, AuthenticationError, HttpError):
             self.add_exception_handler(kind, _answer)
+        self.add_exception_handler(Exception, _pass_on)
 
     def validation_error_from_error_contexts(
         self, error_contexts: list[ValidationErrorContext[Any]]

@@ -1,8 +1,9 @@
-"""The pages for what is not found or not allowed, and for a database that is away or whose disk is full."""
+"""The pages for what is not found, not allowed or too large, and for a database that is away or whose disk is full."""
 
 import logging
 
-from django.core.exceptions import PermissionDenied
+from django.conf import settings
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -21,14 +22,20 @@ def error_page(request: HttpRequest, error: Exception) -> HttpResponse | None:
         return page_not_found(request, missing, "schedapp/errors/404.html")
     if isinstance(error, PermissionDenied):
         return permission_denied(request, error, "schedapp/errors/403.html")
+    if isinstance(error, RequestDataTooBig):
+        limit = f"{settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes that the server takes (DATA_UPLOAD_MAX_MEMORY_SIZE)"
+        return _refusal(request, 413, "Too large", f"This is over the {limit}. Nothing was saved.")
     if not is_outage(error):
         return None
     log.error("The web server cannot use the database: %s", error)
     # The error itself can name hosts and users, and the visitor may not be signed in.
     is_full = any(words in str(error).lower() for words in ("disk is full", "no space left"))
     cause = "The database's disk is full. Free some space" if is_full else "The database does not answer. Wait a little"
-    message = f"{cause}, then try again."
+    return _refusal(request, 503, "Not available", f"{cause}, then try again.")
+
+
+def _refusal(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
     if request.path.startswith(reverse("schedapp:api-root")):
-        return JsonResponse({"detail": message, "problems": []}, status=503)
+        return JsonResponse({"detail": message, "problems": []}, status=status)
     # Rendered without the request, whose user and messages are in the database.
-    return HttpResponse(render_to_string("schedapp/503.html", {"message": message}), status=503)
+    return HttpResponse(render_to_string("schedapp/refusal.html", {"title": title, "message": message}), status=status)

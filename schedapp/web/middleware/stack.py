@@ -12,7 +12,7 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver
 from django.utils import timezone, translation
 from django.utils.cache import patch_vary_headers
-from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
 from schedapp.engine.access import Role
@@ -20,6 +20,7 @@ from schedapp.models.enums import Door
 from schedapp.web.middleware.access import Request, View, needs
 from schedapp.web.middleware.display_zone import chosen_zone
 from schedapp.web.middleware.errors import error_page
+from schedapp.web.middleware.long_forms import reading_long_forms
 from schedapp.web.middleware.security import add_policy
 
 Pattern = TypeVar("Pattern", bound=URLPattern | URLResolver)
@@ -35,8 +36,9 @@ def wrapped(patterns: list[Pattern], wrap: Callable[[View], View]) -> list[Patte
 
 
 def as_page(view: View) -> View:
-    serve = _served(csrf_protect(view if hasattr(view, "role") else _without_a_role))
+    serve = _served(reading_long_forms(csrf_protect(view if hasattr(view, "role") else _without_a_role)))
 
+    @csrf_exempt  # The check is made above. The project's middleware would read the form first, under its own limit.
     @wraps(serve)
     def page(request: Request, **arguments: Any) -> Any:
         with translation.override(None):  # A locale's decimal comma would end up in charts and links.
