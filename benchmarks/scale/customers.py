@@ -42,7 +42,7 @@ def customers(site, options):
         for n in range(10 * options.size)
     ]
     deploy(site, "jobs", [jobs[0] | {"triggers": triggers}, jobs[1]])
-    site.query("UPDATE schedapp_trigger SET source = 'browser'")  # As if each had been set from code.
+    site.query("UPDATE schedapp_trigger SET source = 'from code'")  # As if each had been set from code.
     calls = CALLS.replace("new-", "newer-") + DELAYED.format(options.size)
     print(f"With {len(triggers):,} triggers:", site.python(calls), sep="\n", flush=True)
     print(f"deploying the unchanged jobs: {timed(deploy, site, 'jobs', jobs):.1f} s")

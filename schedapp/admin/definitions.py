@@ -19,7 +19,7 @@ from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
-from schedapp.models.job import BROWSER
+from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.queries.upcoming import read_triggers
 from schedapp.reports.upcoming.fires import Pauses, next_fire
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -96,7 +96,7 @@ class DefinitionAdmin(EngineAdmin):
             else:
                 messages.success(request, _saved(form.cleaned_data["name"], result))
                 return redirect(f"admin:schedapp_{self.opts.model_name}_changelist")
-        return self.record_page(request, row, form=form, from_file=row and row.source != BROWSER)
+        return self.record_page(request, row, form=form, from_file=row and row.source not in WITHOUT_FILE)
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         actor_of(request).require(Role.EDITOR)

@@ -11,7 +11,6 @@ from schedapp.admin.forms import DefinitionForm, JobForm
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
-from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.editor.definition_form import opened_version
@@ -64,6 +63,5 @@ class JobAdmin(DefinitionAdmin):
             return edit.save_job(data, actor, now, confirmed=confirmed)
         if "triggers" in data:
             raise InvalidInput("add and change this job's triggers under Triggers", "triggers")
-        with write_transaction():
-            data["triggers"] = job.written().get("triggers")
-            return edit.save_job(data, actor, now, job=job, version=opened_version(form.data), confirmed=confirmed)
+        version = opened_version(form.data)
+        return edit.save_job(data, actor, now, job=job, version=version, keep_triggers=True, confirmed=confirmed)

@@ -90,7 +90,7 @@ class TriggerAdmin(DefinitionAdmin):
     def form_for(self, trigger: Trigger | None, data: Any) -> DefinitionForm:
         if trigger is None:
             return TriggerForm(data, {})
-        form = TriggerForm(data, trigger.written(), trigger.job.version)
+        form = TriggerForm(data, trigger.written(), trigger.version)
         del form.fields["job"]
         return form
 

@@ -1,13 +1,19 @@
 """Write transactions. They run one at a time on both databases, so every limit and every check holds exactly."""
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import Enum
+from typing import TypeVar
 
 from django.db import transaction
 
 from schedapp.models import sql
+
+BATCH = 500  # Triggers that one transaction changes, where there may be very many.
+_GIVE_WAY_SECONDS = 0.025  # SQLite keeps no queue of writers. One that has not waited long tries again this often.
+_Item = TypeVar("_Item")
 
 
 class Lock(Enum):
@@ -40,6 +46,15 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
             yield sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
         else:
             yield datetime.now(UTC)
+
+
+def in_batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
+    """Yield batches to write in a transaction each, and let fires through between them."""
+    for start in range(0, len(items), BATCH):
+        began = time.monotonic()
+        yield items[start : start + BATCH]
+        if start + BATCH < len(items) and not (sql.is_postgres() or sql.connection.in_atomic_block):
+            time.sleep(min(time.monotonic() - began, _GIVE_WAY_SECONDS))
 
 
 def locks_would_outlast_call() -> bool:

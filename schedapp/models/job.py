@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from schedapp.models.trigger import Trigger
 
 BROWSER = "browser"  # The source of whatever is made in the pages or the admin.
+FROM_CODE = "from code"  # The source of triggers that a program sets. They are no part of their job's definition.
+WITHOUT_FILE = (BROWSER, FROM_CODE)  # The sources that no file stands behind.
 _Row = TypeVar("_Row", bound=models.Model)
 
 
@@ -24,6 +26,11 @@ class ReferenceKind(models.TextChoices):
     SECRET = "secret"
     JOB = "job"  # One that a step waits for.
     CHANNEL = "channel"
+
+
+def checksum(written: dict[str, Any]) -> int:
+    """Return a version, by which an edit finds that somebody else has changed a definition since it was read."""
+    return zlib.crc32(to_json(written).encode())
 
 
 class Renamable(models.Model):
@@ -45,8 +52,7 @@ class Shared(Renamable):
 
     @property
     def version(self) -> int:
-        """A checksum, by which an edit finds that somebody else has changed it since it was read."""
-        return zlib.crc32(to_json(self.written()).encode())
+        return checksum(self.written())
 
 
 class SoftDeleteQuerySet(models.QuerySet[_Row]):
@@ -66,7 +72,7 @@ class Job(Renamable):
     labels = JsonField(default=dict)
     max_active_runs = models.IntegerField(null=True)
     failing = models.BooleanField(default=False)  # See `update_failing_jobs`.
-    version = models.IntegerField(default=1)  # Grows with each edit to the job or its triggers.
+    version = models.IntegerField(default=1)  # Grows with each edit to what `written` returns.
     created_at = EpochMicrosField()
     deleted_at = EpochMicrosField(null=True)
 
@@ -84,9 +90,10 @@ class Job(Renamable):
         return self.revision
 
     def written(self, triggers: "list[Trigger] | None" = None) -> dict[str, Any]:
-        """Return the job as it would stand in a file. Its triggers are read from the database unless they are given."""
+        """Return the job as it would stand in a file. Unless its triggers are given, it has all but those from code."""
         if triggers is None:
-            triggers = list(self.triggers.filter(deleted_at=None).select_related("schedule").order_by("id"))
+            stored = self.triggers.filter(deleted_at=None).exclude(source=FROM_CODE)
+            triggers = list(stored.select_related("schedule").order_by("id"))
         written = [trigger.written() for trigger in triggers]
         return {"name": self.name, **self.current.definition, **({"triggers": written} if written else {})}
 

@@ -30,7 +30,7 @@ def find_trigger(reference: str) -> Trigger:
     job = find_job(job_reference)
     if trigger := trigger_named(job, name):
         return trigger
-    some = job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name")[:10]
+    some = first_triggers(job, 10)
     if not name and len(some) == 1:
         return some[0]
     choices = ", ".join(map(str, some))
@@ -40,6 +40,11 @@ def find_trigger(reference: str) -> Trigger:
 
 def trigger_named(job: Job, name: str) -> Trigger | None:
     return job.triggers.filter(deleted_at=None, name=stored_name(name)).select_related("schedule").first()
+
+
+def first_triggers(job: Job, count: int = 200) -> list[Trigger]:
+    """Return the first by name. A job with more has them from code, and they are much alike."""
+    return list(job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name")[:count])
 
 
 def find_run(run_id: int) -> Run:

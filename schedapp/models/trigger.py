@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models import Q
 
 from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
-from schedapp.models.job import Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet
+from schedapp.models.job import FROM_CODE, Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet, checksum
 from schedapp.models.timing import Timing
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
@@ -74,6 +74,7 @@ class Trigger(Renamable):
 
     # Worked out from the definitions whenever either changes, so that firing parses nothing.
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
+    pinned = models.BooleanField(default=False, db_default=False)  # Otherwise `revision` follows the job's.
     missed = models.TextField()
     overlap = models.TextField()  # A policy, or `wait`: the default under `missed: all`.
     max_late = models.BigIntegerField(null=True)  # Microseconds.
@@ -140,6 +141,11 @@ class Trigger(Renamable):
         schedule = {"schedule": self.schedule.name} if self.schedule.name else self.schedule.definition
         return {"name": self.name, **schedule, **self.definition}
 
+    @property
+    def version(self) -> int:
+        """One from code has its own, so that setting it spoils no edit of its job or of another trigger."""
+        return checksum(self.written()) if self.source == FROM_CODE else self.job.version
+
     def spec(self) -> TriggerSpec:
         return TriggerSpec.parse(self.written())
 
@@ -148,7 +154,7 @@ class PendingEdit(models.Model):
     """A change to a trigger that has been asked for, and not yet made: see engine/definitions/pending.py."""
 
     job = models.ForeignKey(Job, models.PROTECT, related_name="+", db_index=False)
-    name = models.TextField()
+    name = models.TextField()  # Empty if the job's triggers have yet to follow it to a new revision.
     definition = JsonField(null=True)  # Null deletes the trigger.
     actor = models.TextField()
     asked_at = EpochMicrosField(db_index=True)

@@ -49,6 +49,7 @@ class PinnedRevision(Spec):
 class Exported(Spec):
     # What an export carries besides definitions, so that it deploys on an empty installation.
     inactive: list[Text] = []  # `JOB/TRIGGER`: paused, or with no fire left. A new trigger of this name starts paused.
+    from_code: list[Text] = []  # `JOB/TRIGGER`: set by a program, so that no file's deploy deletes it.
     revisions: list[PinnedRevision] = []
     code: dict[str, Base64Bytes] = {}  # Zip archives by digest.
 

@@ -17,6 +17,8 @@ from schedapp.engine.accounts.users import create_token
 from schedapp.engine.definitions import edit
 from schedapp.models import Attempt, Event, PendingEdit, Run, Trigger, sql
 from schedapp.models.clock import current_time
+from schedapp.reports.catalog.export import export_definitions
+from tests.support.forms import Form
 from tests.support.world import ADMIN, World
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -73,6 +75,41 @@ def test_a_trigger_is_created_replaced_kept_by_deploys_and_deleted(client, world
     for _ in range(2):
         client.delete_trigger("job", "Zoë 1")
     assert [trigger.name for trigger in Trigger.objects.live()] == ["t"]
+
+
+def test_a_trigger_from_code_outlives_whatever_replaces_its_job(client, world, api):
+    edit.save_job({"name": "made", "shell": "true", "triggers": [{"name": "t", "every": "1h"}]}, ADMIN, world.now)
+    client.set_trigger("made", "customer", every="1h")
+    editor = api("admin")
+    shown = editor.get("/api/v1/jobs/made").json()
+    assert ([each["name"] for each in shown["definition"]["triggers"]], shown["triggers_from_code"]) == (["t"], 1)
+    assert editor.put("/api/v1/jobs/made", shown["definition"] | {"shell": "a"}, "application/json").json()["changes"]
+    for source in ("first", "second"):
+        world.deploy({"jobs": [{"name": "made", "shell": source}]}, source=source, take_over=True, prune=True)
+    [kept] = world.job("made").triggers.filter(deleted_at=None)
+    assert (kept.name, kept.source, kept.revision.definition["shell"]) == ("customer", "from code", "second")
+
+
+def test_an_export_remembers_which_triggers_are_from_code(world):
+    schedapp.Client().set_trigger("job", "customer", every="1h")
+    export = export_definitions()
+    edit.delete(world.job(), ADMIN, world.now)
+    for _ in range(2):
+        world.deploy(export, source="export", take_over=True)
+    world.deploy(JOBS, take_over=True)
+    assert list(triggers()) == ["customer"]
+
+
+def test_a_call_spoils_only_an_edit_of_the_trigger_that_it_changes(client, world, pages):
+    client.set_trigger("job", "a", every="1h")
+    browser, triggers_at = pages("admin"), [f"/triggers/{world.trigger(name=name).pk}/edit/" for name in "ta"]
+    for address in ("/jobs/job/edit/", "/triggers/new/?job=job", *triggers_at):
+        form = Form(browser, address)
+        client.set_trigger("job", "b", every="1h")
+        client.delete_trigger("job", "b")
+        assert browser.post(address, form.values).status_code == 302
+    client.set_trigger("job", "a", every="2h")
+    assert "changed job/a since you opened it" in browser.post(address, form.values | {"trigger.missed": "skip"}).text
 
 
 def test_a_repeated_key_gives_the_first_run_back(client, world):
@@ -174,6 +211,21 @@ if sql.is_postgres():  # SQLite has one writer, so there an open transaction doe
         assert same_key.result(10).id == Run.objects.get(key="once").pk
         assert world.trigger().written() == {"name": "t", "every": "3h"}
 
+    @pytest.mark.parametrize("later", ["put", "delete", "put the job", "deploy"])
+    def test_a_dead_callers_edit_does_not_undo_a_later_one(world, api, later):
+        with transaction.atomic():
+            schedapp.Client().set_trigger("job", name := "new" if later == "delete" else "t", every="9h")
+            connection.run_on_commit.clear()
+        editor, url, job = api("editor"), f"/api/v1/jobs/job/triggers/{name}", JOBS["jobs"][0]
+        {
+            "put": lambda: editor.put(url, {"every": "1m"}, "application/json"),
+            "delete": lambda: editor.delete(url),
+            "put the job": lambda: editor.put("/api/v1/jobs/job", job, "application/json"),
+            "deploy": lambda: world.deploy(JOBS),
+        }[later]()
+        world.work("+30s")
+        assert [trigger.written() for trigger in Trigger.objects.live()] == job["triggers"]
+
     def test_a_job_deleted_before_the_commit_gets_nothing_and_a_record_says_why(world):
         with transaction.atomic():
             schedapp.Client().set_trigger("job", "new", every="1h")
@@ -199,4 +251,6 @@ if not sql.is_postgres():  # SQLite can count the steps that its statements take
         first = min(steps("a"), steps("b"))
         many = [{"name": f"c{n}", "every": "1h", "labels": {"customer": f"c{n}"}} for n in range(1000)]
         world.deploy({"jobs": [JOBS["jobs"][0] | {"triggers": many}]})
+        for _ in range(300):
+            schedapp.Client().run("job", at=LATER)
         assert steps("last") < first * 1.2

@@ -13,6 +13,7 @@ from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, pa
 from schedapp.engine.definitions import edit
 from schedapp.models import JobRevision
 from schedapp.models.fields import has_label
+from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.reports.catalog.revisions import revision_before, revision_diff
 from schedapp.reports.catalog.search import matching_jobs
@@ -32,7 +33,7 @@ class JobOut(Reply):
     id: UUID = read_from("uuid")
     name: str
     revision: int = read_from("current.number")
-    version: int = Field(description="Grows with each edit to the job or its triggers.")
+    version: int = Field(description="Grows with each edit to its `definition`.")
     source: str
     description: str
     labels: dict[str, str]
@@ -49,7 +50,8 @@ class Statistics(Reply):
 
 
 class JobDetail(JobOut):
-    definition: dict[str, Any] = Field(description="As in a file, with its triggers. `PUT` takes it back.")
+    definition: dict[str, Any] = Field(description="As in a file, without triggers from code. `PUT` takes it back.")
+    triggers_from_code: int = Field(description="How many it has. `/triggers?job=` lists them.")
     statistics: Statistics
 
 
@@ -91,12 +93,13 @@ def get_job(request: Request, job: str) -> Any:
     """A job, by name or id."""
     found = find_job(job)
     definition = readable(found.written(), request.auth)
-    return fill(JobDetail, found, definition=definition, statistics=job_statistics(found))
+    from_code = found.triggers.filter(deleted_at=None, source=FROM_CODE).count()
+    return fill(JobDetail, found, definition=definition, triggers_from_code=from_code, statistics=job_statistics(found))
 
 
 @router.put("/jobs/{job}", auth=EDITOR, response=Changes)
 def replace_job(request: Request, job: str, definition: Body[dict[str, Any]], options: Query[Editing]) -> Any:
-    """Replace a job and its triggers. Another `name` renames it."""
+    """Replace a job and its triggers, but keep those from code. Another `name` renames it."""
     result = edit.save_job(definition, request.auth, request.now, job=find_job(job), **options.model_dump())
     return show_changes(result, options.dry_run)
 

@@ -11,12 +11,14 @@ from schedapp.api.changes import Changes, Editing, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
 from schedapp.api.schemas import Labels, Page, Paging, Reply, Term, fill, page_of, read_from, readable
 from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.stages import apply_earlier_edits
 from schedapp.models import Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.models.trigger_status import RESUMABLE, TriggerStatus
 from schedapp.reports.history.why import zone_of
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, next_fire
+from schedapp.spec.names import stored_name
 
 router = Router(tags=["triggers"])
 _FIRES_SHOWN = 5
@@ -48,7 +50,7 @@ class TriggerOut(Reply):
 
 class TriggerDetail(TriggerOut):
     revision: int
-    version: int = Field(description="Its job's `version`.")
+    version: int = Field(description="Its job's `version`, unless it is from code and so has its own.")
     definition: dict[str, Any] = Field(description="As in a file. `PUT` takes it back.")
     next_fires: list[datetime]
 
@@ -92,7 +94,7 @@ def get_trigger(request: Request, job: str, name: str) -> Any:
     trigger, pauses = find_trigger(f"{job}/{name}"), Pauses(now := request.now)
     return show_trigger(trigger, now, pauses) | {
         "revision": trigger.revision.number,
-        "version": trigger.job.version,
+        "version": trigger.version,
         "definition": readable(trigger.written(), request.auth),
         "next_fires": [fire.starts for fire in islice(coming_fires(trigger, now, pauses), _FIRES_SHOWN)],
     }
@@ -110,5 +112,6 @@ def replace_trigger(
 @router.delete("/jobs/{job}/triggers/{name}", auth=EDITOR, response=Changes)
 def delete_trigger(request: Request, job: str, name: str, dry_run: bool = False) -> Any:
     """Delete a trigger. Run history stays."""
+    apply_earlier_edits([find_job(job)], request.auth, request.now, [stored_name(name)])
     result = edit.delete(find_trigger(f"{job}/{name}"), request.auth, request.now, dry_run=dry_run)
     return show_changes(result, dry_run)

@@ -53,6 +53,7 @@ def show(
     else:
         found = call("GET", f"jobs/{segment(job)}")
         fields = {"Id": "id", "Revision": "revision", "Version": "version", "Source": "source", "Recent runs": _record}
+        fields["Triggers from code"] = lambda job: job["triggers_from_code"] or None
     show_definition(found, fields, as_json)
 
 

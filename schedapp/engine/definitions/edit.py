@@ -15,12 +15,12 @@ from schedapp.engine.definitions.deploy.changes import Change, DeployResult, tri
 from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
-from schedapp.engine.definitions.deploy.stages import check_edit
+from schedapp.engine.definitions.deploy.stages import apply_earlier_edits, check_edit
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
 from schedapp.models.event import edit_actions
-from schedapp.models.job import BROWSER
+from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.models.lookup import find_named, find_scheduled_job, find_trigger, trigger_named
 from schedapp.models.references import RESOURCE_MODELS
 from schedapp.spec.definitions import DefinitionFile, Definitions
@@ -36,15 +36,18 @@ def save_job(
     *,
     job: Job | None = None,
     version: int | None = None,
-    **options: bool,
+    keep_triggers: bool = False,
+    **options: Any,
 ) -> DeployResult:
-    """Create a job from its written form, or replace `job` with it, triggers included. The job keeps its source.
+    """Create a job from its written form, or replace `job` with it. The job keeps its source.
 
-    `version` is the job's when the editor read it. `options` are `dry_run` and `confirmed`. Problems have paths
-    from the job down.
+    Triggers that `data` leaves out are deleted, except those from code, or unless `keep_triggers` is set. `version` is
+    the job's when the editor read it. `options` are `dry_run` and `confirmed`. Problems have paths from the job down.
     """
+    options["only_triggers"] = [] if keep_triggers else None
     with write_transaction():
         if job is not None:
+            apply_earlier_edits([job], actor, now, options["only_triggers"])
             _refresh(job, version)
             data = data | {"renamed_from": job.name}
         if _name_in(data) != (job and job.name) and Job.objects.live().filter(name=_name_in(data)).exists():
@@ -64,10 +67,9 @@ def save_trigger(
 ) -> DeployResult:
     """Add a trigger to a job, or replace `trigger`. As `save_job`, with paths from the trigger down."""
     with write_transaction():
-        _refresh(job, version)
+        apply_earlier_edits([job], actor, now, [*_names_in(data), *([trigger.name] if trigger else [])])
+        _refresh(job, version, trigger)
         if trigger:
-            if not Trigger.objects.live().filter(pk=trigger.pk).exists():
-                raise Conflict(f"{trigger} has been deleted since you opened it.")
             data = data | {"renamed_from": trigger.name}
         if trigger_named(job, _name_in(data)) not in (None, trigger):
             raise InvalidInput(f"{job} already has a trigger of this name; choose another", "name")
@@ -78,12 +80,16 @@ def save_trigger(
 
 
 def put_trigger(job: Job, name: str, data: dict[str, Any], actor: Actor, now: datetime, **options: Any) -> DeployResult:
-    """Create or replace the trigger of this name. Another `name` in `data` renames it, and then it must exist."""
+    """Create or replace the trigger of this name. Another `name` in `data` renames it, and then it must exist.
+
+    One that this creates is from code.
+    """
     data = {"name": name} | data
     with write_transaction():
+        apply_earlier_edits([job], actor, now, [stored_name(name)])
         is_renamed = _name_in(data) != stored_name(name)
         trigger = find_trigger(f"{job}/{name}") if is_renamed else trigger_named(job, name)
-        return save_trigger(job, data, actor, now, trigger=trigger, **options)
+        return save_trigger(job, data, actor, now, trigger=trigger, new_source=FROM_CODE, **options)
 
 
 def check_trigger(job: Job, data: dict[str, Any], actor: Actor, now: datetime, *, confirmed: bool) -> None:
@@ -158,8 +164,7 @@ def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int 
     with write_transaction():
         _refresh(job, version)
         definition = chosen_revision(job, number).definition
-        data = {"name": job.name, **definition, "triggers": job.written().get("triggers")}
-        return save_job(data, actor, now, job=job)
+        return save_job({"name": job.name, **definition}, actor, now, job=job, keep_triggers=True)
 
 
 def delete(
@@ -167,6 +172,10 @@ def delete(
 ) -> DeployResult:
     """A job or a schedule takes its triggers with it. Run history stays."""
     with _removing(actor, now, dry_run) as deployment:
+        if isinstance(thing, Trigger):
+            apply_earlier_edits([thing.job], actor, now, [thing.name])
+        elif isinstance(thing, Job):
+            apply_earlier_edits([thing], actor, now)
         if not type(thing).objects.filter(pk=thing.pk).exists():
             return deployment.result
         thing.refresh_from_db()
@@ -201,14 +210,23 @@ def _name_in(data: dict[str, Any], key: str = "name") -> str:
     return stored_name(str(data.get(key, "")))
 
 
-def _refresh(job: Job, version: int | None) -> None:
+def _refresh(job: Job, version: int | None, trigger: Trigger | None = None) -> None:
+    """Refuse to edit the job, or this trigger of it, if that has gone or is no longer at `version`."""
     job.refresh_from_db()
-    if job.deleted_at:
-        raise Conflict(f"{job} has been deleted since you opened it.")
-    if version is not None and version != job.version:
-        last = job.events.filter(action__in=edit_actions("job", "trigger")).order_by("-id").first()
+    edited: Job | Trigger = job
+    if trigger and not job.deleted_at:
+        trigger.refresh_from_db()
+        trigger.job, edited = job, trigger
+    if edited.deleted_at:
+        raise Conflict(f"{edited} has been deleted since you opened it.")
+    if version is not None and version != edited.version:
+        if edited.source == FROM_CODE:
+            events = edited.events.all()
+        else:
+            edited, events = job, job.events.exclude(trigger__source=FROM_CODE)
+        last = events.filter(action__in=edit_actions("job", "trigger")).order_by("-id").first()
         raise Conflict(
-            f"{last.actor if last else 'Somebody'} changed {job} since you opened it. Look at it again first."
+            f"{last.actor if last else 'Somebody'} changed {edited} since you opened it. Look at it again first."
         )
 
 

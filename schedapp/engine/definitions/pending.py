@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy.following import follow_one_batch
 from schedapp.engine.isolation import isolate
 from schedapp.engine.transactions import Lock, after_commit, locks_would_outlast_call, write_transaction
 from schedapp.models import Job, PendingEdit
@@ -52,7 +53,28 @@ def change_trigger(
 def apply_left_over(now: datetime) -> None:
     """Make one batch of the changes that their callers have not made, as when one died just after its commit."""
     with write_transaction(idle_timeout=5):
-        for job_id, name in PendingEdit.objects.order_by("asked_at").values_list("job", "name")[:_BATCH]:
+        for pending in PendingEdit.objects.order_by("asked_at")[:_BATCH]:
+            if not pending.name:
+                _follow_job(pending, now)
+                break
+            _apply_all(PendingEdit.objects.filter(job=pending.job_id, name=pending.name), now)
+
+
+def _follow_job(pending: PendingEdit, now: datetime) -> None:
+    def follow(job_ids: list[int]) -> None:
+        if follow_one_batch(job_ids):
+            pending.delete()
+
+    def give_up(_: int, fault: str) -> None:
+        _drop(pending, fault, now)
+        pending.delete()
+
+    isolate([pending.job_id], follow, give_up)
+
+
+def apply_pending(edits: QuerySet[PendingEdit], now: datetime) -> None:
+    for job_id, name in edits.values_list("job", "name").distinct():
+        with write_transaction():
             _apply_all(PendingEdit.objects.filter(job=job_id, name=name), now)
 
 

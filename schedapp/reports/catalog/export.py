@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from schedapp.models import Bundle, Calendar, Job, JobRevision, Pool, Schedule, Trigger
+from schedapp.models.job import FROM_CODE
 
 
 def export_definitions() -> dict[str, Any]:
@@ -27,9 +28,9 @@ def export_definitions() -> dict[str, Any]:
 
 
 def _state(jobs: list[Job], triggers: dict[int, list[Trigger]]) -> dict[str, Any]:
-    """Return what goes under the key `exported`: inactive triggers, pinned revisions and stored code."""
+    """Return what goes under the key `exported`: facts about triggers, pinned revisions and stored code."""
     live = [(job, trigger) for job in jobs for trigger in triggers[job.pk]]
-    keys = [trigger.revision_id for _, trigger in live if "revision" in trigger.definition]
+    keys = [trigger.revision_id for _, trigger in live if trigger.pinned]
     pinned = sorted(
         JobRevision.objects.select_related("job").in_bulk(keys).values(), key=lambda r: (r.job.name, r.number)
     )
@@ -38,6 +39,7 @@ def _state(jobs: list[Job], triggers: dict[int, list[Trigger]]) -> dict[str, Any
     bundles = Bundle.objects.in_bulk(digests)
     state = {
         "inactive": [f"{job}/{trigger.name}" for job, trigger in live if not (trigger.active and trigger.next_due_at)],
+        "from_code": [f"{job}/{trigger.name}" for job, trigger in live if trigger.source == FROM_CODE],
         "revisions": [{"job": r.job.name, "number": r.number, "definition": r.definition} for r in pinned],
         "code": {digest: b64encode(bundles[digest].archive).decode() for digest in digests},
     }

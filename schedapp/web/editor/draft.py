@@ -67,11 +67,10 @@ class Draft:
                 return self.job.name, edit.save_trigger(
                     self.job, trigger, actor, now, trigger=self.trigger, version=version, confirmed=confirmed
                 )
-            if self.job:
-                job["triggers"] = self.job.written().get("triggers")
-            else:
-                job["triggers"] = [trigger] if form else []
-            result = edit.save_job(job, actor, now, job=self.job, version=version, confirmed=confirmed)
+            job["triggers"] = [trigger] if form else []
+            result = edit.save_job(
+                job, actor, now, job=self.job, version=version, keep_triggers=bool(self.job), confirmed=confirmed
+            )
             return job["name"], result
 
     def field_at(self, path: Location) -> BoundField | None:

@@ -10,8 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from schedapp.engine.access import Role
 from schedapp.models import Job, Trigger
-from schedapp.models.job import BROWSER
-from schedapp.models.lookup import find_job
+from schedapp.models.job import WITHOUT_FILE
+from schedapp.models.lookup import find_job, first_triggers
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
@@ -28,7 +28,6 @@ from schedapp.web.editor.schedule_form import from_link
 from schedapp.web.middleware.access import Request, needs
 
 _MOST_PREVIEWED_TRIGGERS = 3
-_MOST_READ_TRIGGERS = 200  # A job with more has them from code, and they are much alike.
 
 
 @needs(Role.EDITOR)
@@ -55,7 +54,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
         del linked[key]
     posted = request.POST if is_post else from_link(linked)
     draft, task = Draft(job, trigger, posted, of_job=of_job), request.POST.get("do", "save")
-    version = request.POST.get("version", str(job.version) if job else "")
+    version = request.POST.get("version", str((trigger or job).version) if job else "")
     context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "version": version}
     context |= {"is_new": trigger is None, "suggests_minute": True}
     if task == "quieter":
@@ -68,13 +67,13 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
         except NeedsConfirmation:
             context["needs_yes"] = True
         except Conflict as error:
-            context |= {"conflict": str(error), "version": job and job.version}
+            context |= {"conflict": str(error), "version": job and (trigger or job).version}
         except InvalidInput as error:
             context["refused"] = add_errors(error, draft.field_at)
     # The preview gets a draft of its own, so that its errors are not shown as reasons why saving failed.
     context |= _save_preview(Draft(job, trigger, posted, of_job=of_job), now)
     edited = job if of_job else trigger
-    context["managed_by"] = edited.source if edited and edited.source != BROWSER else ""
+    context["managed_by"] = edited.source if edited and edited.source not in WITHOUT_FILE else ""
     return render(request, "schedapp/editor/edit.html", context, status=422 if is_post and task == "save" else 200)
 
 
@@ -102,9 +101,7 @@ def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
             # A new job is still being typed, so its empty fields are not worth a mention.
             context |= {"problems": [item for item in found if job or not item.is_unfilled], "is_stale": bool(job)}
     if job and steps is not None:
-        triggers = list(
-            job.triggers.filter(deleted_at=None).select_related("schedule").order_by("name")[:_MOST_READ_TRIGGERS]
-        )
+        triggers = first_triggers(job)
         specs = {item: item.spec() for item in triggers if item.is_readable()}
         following = [item for item in specs if not specs[item].revision]
         context["cautions"] = list(job_cautions(steps, list(specs.values()), job.current.steps))

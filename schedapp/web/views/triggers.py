@@ -20,6 +20,7 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.enums import PauseCause
+from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.catalog.search import select_triggers
@@ -177,6 +178,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "row": trigger_rows([pk], now, pauses)[0],
         "is_operable": request.actor.can_operate and not trigger.deleted_at,
         "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == PauseCause.PAUSED), None),
+        "is_from_file": trigger.source not in WITHOUT_FILE,
         "span": span,
         "span_backfill": span and backfill_url(pk, span.first, span.last),
         "backfills": progress_of(trigger.backfills.order_by("-pk")[:_BACKFILLS]),

@@ -5,8 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, Q
-
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.models import Job, Pause, Trigger
 from schedapp.models.fields import to_json
@@ -47,8 +45,7 @@ def maybe_changed(deployment: Deployment, jobs: list[DeclaredJob]) -> list[Decla
     stored = {row[0]: row[1:] for row in rows.values_list("name", "source", "revision__definition")}
     stored_triggers = defaultdict[str, dict[str, object]](dict)
     columns = ("job__name", "name", "source", "definition", "schedule__name", "schedule__definition")
-    # A deploy of files keeps the triggers that have another source, and there may be very many.
-    concerned = deployment.concerned_triggers if deployment.partial else Q(source=F("job__source"))
+    concerned = deployment.concerned_triggers(job.spec for job in jobs)
     triggers = Trigger.objects.live().filter(concerned, job__name__any=names)
     for job_name, name, *values in triggers.values_list(*columns):
         stored_triggers[job_name][name] = values

@@ -1,13 +1,13 @@
 """The state of one deploy, which every stage reads and adds to."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any, ParamSpec
 
-from django.db.models import Model, Q
+from django.db.models import F, Model, Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
@@ -15,7 +15,9 @@ from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
 from schedapp.models import Event, JobRevision, Schedule, sql
 from schedapp.models.bulk import as_columns
-from schedapp.spec.definitions import DefinitionFile
+from schedapp.models.job import BROWSER, FROM_CODE
+from schedapp.spec.definitions import DefinitionFile, Exported
+from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Location, Problem, did_you_mean
 
 _P = ParamSpec("_P")
@@ -87,6 +89,9 @@ class Deployment:
     take_over: bool = False
     may_take: Collection[str] = ()  # Other sources whose things it may take.
     only_triggers: list[str] | None = None  # If set, the job's other triggers stay as they are, and are not read.
+    new_source: str = BROWSER  # Of a trigger that an edit by hand creates.
+    checked_jobs: set[int] = field(default_factory=set)  # Those whose triggers, as of `last_event`, fit the files.
+    last_event: int = 0
     sources: set[str] = field(default_factory=set)  # Those whose every file is here. Things move freely among them.
 
     result: DeployResult = field(default_factory=DeployResult)
@@ -113,9 +118,15 @@ class Deployment:
                 yield item, location
 
     @property
-    def concerned_triggers(self) -> Q:
-        """The filter for those of a declared job's stored triggers that the files speak for."""
-        return Q() if self.only_triggers is None else Q(name__in=self.only_triggers)
+    def exports(self) -> list[Exported]:
+        return [file.definitions.exported for file in self.files if file.definitions.exported]
+
+    def concerned_triggers(self, jobs: Iterable[JobSpec]) -> Q:
+        """Return the filter for those of these jobs' stored triggers that the files speak for. Others are not read."""
+        if self.only_triggers is not None:
+            return Q(name__any=self.only_triggers)
+        names = {name for job in jobs for each in job.triggers for name in (each.name, each.renamed_from) if name}
+        return Q(name__any=names) | (~Q(source=FROM_CODE) if self.partial else Q(source=F("job__source")))
 
     def may_move(self, source: str, location: SourceLocation) -> bool:
         return self.take_over or source == location.file.source or source in self.sources or source in self.may_take

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
+from django.db.models import Q
+
 from schedapp.models import Event
 from schedapp.models.event import edit_actions
 
@@ -22,8 +24,9 @@ def undone_edits(changes: list[Event]) -> Iterator[str]:
     """Yield a sentence for each of these unsaved changes that overwrites what somebody last did by hand."""
     if not changes:
         return
-    by_hand = Event.objects.filter(by_hand=True).values_list("action", "subject", "job_id", "trigger_id").distinct()
-    edited = {_identity(*row) for row in by_hand}
+    relevant = Q(trigger=None) | Q(trigger__id__any=[change.trigger_id for change in changes if change.trigger_id])
+    by_hand = Event.objects.filter(relevant, by_hand=True).values_list("action", "subject", "job_id", "trigger_id")
+    edited = {_identity(*row) for row in by_hand.distinct()}
     for change in changes:
         # A rename is recorded under the new name.
         name = (change.before or {}).get("name", change.subject)

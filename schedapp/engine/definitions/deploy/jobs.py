@@ -5,6 +5,7 @@ from typing import Any
 
 from schedapp.engine.definitions.deploy.declared import DeclaredJob, digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.following import differ_in
 from schedapp.engine.definitions.deploy.references import check_references, record_labels
 from schedapp.engine.definitions.deploy.renames import check_undeclared, rename, retired_name
 from schedapp.engine.execution.admission import admit_held_runs
@@ -12,6 +13,7 @@ from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.scheduling.pause import lift_suspensions
 from schedapp.models import Job, JobRevision, Reference
 from schedapp.models.fields import to_micros
+from schedapp.models.lookup import first_triggers
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
 from schedapp.spec.problems import InvalidInput
@@ -38,6 +40,13 @@ class DeployedJob:
     @property
     def previous_source(self) -> str:
         return str(self.before["source"]) if self.before else self.job.source
+
+    @property
+    def changes_parameters(self) -> bool:
+        """Whether inputs that fitted the job may no longer do so."""
+        if self.before is None or self.declared.spec.parameters is None:
+            return False
+        return differ_in(("inputs", "parameters"), self.before["definition"], self.declared.definition)
 
 
 def deploy_jobs(deployment: Deployment, declared: list[DeclaredJob]) -> list[DeployedJob]:
@@ -107,7 +116,10 @@ def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:
         if old is None or old.definition != entry.declared.definition:
             _revise(deployment, job, old.number + 1 if old else 1, entry.declared.resolved, entry.declared.definition)
             old_steps = old.steps if old and entry.before else []
-            cautions = job_cautions(job.current.steps, entry.declared.spec.triggers, old_steps)
+            triggers = entry.declared.spec.triggers
+            if deployment.only_triggers is not None:
+                triggers = [trigger.spec() for trigger in first_triggers(job) if trigger.is_readable()]
+            cautions = job_cautions(job.current.steps, triggers, old_steps)
             deployment.result.notices += [f"{job.name}: {caution}" for caution in cautions]
             if old_steps:
                 gone = {step["name"] for step in old_steps} - {step["name"] for step in job.current.steps}

@@ -16,10 +16,12 @@ from schedapp.engine.scheduling.pause import end_trigger_pauses, lift_suspension
 from schedapp.models import Backfill, Calendar, Job, Pause, Pool, Run, Schedule, Trigger
 from schedapp.models.enums import BackfillState, PauseCause, RunState
 from schedapp.models.fields import has_key, to_micros
-from schedapp.models.job import ReferenceKind
+from schedapp.models.job import FROM_CODE, ReferenceKind
 from schedapp.models.queries.failing import update_failing_jobs
 from schedapp.models.references import RESOURCE_MODELS, revisions_naming, triggers_using
 from schedapp.spec.problems import InvalidInput
+
+_SHORT_HISTORY = 2000  # Runs. A daily trigger takes five years to have so many.
 
 
 def handle_leftover_jobs(deployment: Deployment) -> None:
@@ -58,7 +60,7 @@ def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
 
 
 def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
-    ids, job_ids = [trigger.pk for trigger in triggers], [trigger.job_id for trigger in triggers]
+    ids, job_ids = [trigger.pk for trigger in triggers], list({trigger.job_id for trigger in triggers})
     bring_up_to_date(ids, to_micros(now), closing=True)
     end_trigger_pauses(triggers, now)
     Pause.objects.filter(trigger__id__any=ids, cause=PauseCause.SUSPENDED, end=None).update(end=now)
@@ -72,14 +74,22 @@ def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
         resume_at=None,
         problem="",
     )
-    Job.objects.filter(pk__any=job_ids).update(version=F("version") + 1)
+    edited_jobs = {trigger.job_id for trigger in triggers if trigger.source != FROM_CODE}
+    Job.objects.filter(pk__any=edited_jobs).update(version=F("version") + 1)
     update_failing_jobs(list(Job.objects.filter(pk__any=job_ids, failing=True).values_list("id", flat=True)))
     backfills = Backfill.objects.filter(trigger__id__any=ids, finished_at=None)
     backfills.update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)
-    # Picked out here, or the database might read each trigger's whole history.
-    deleted = set(ids)
-    runs = [run_id for run_id, trigger_id in _unstarted_runs(job_ids).items() if trigger_id in deleted]
-    stop_runs(runs, "Its trigger was deleted.", to_micros(now))
+    stop_runs(_unstarted_runs_of(ids, job_ids), "Its trigger was deleted.", to_micros(now))
+
+
+def _unstarted_runs_of(trigger_ids: list[int], job_ids: list[int]) -> list[int]:
+    """No index has just these, so read the triggers' history if that is short, and otherwise their jobs' queue."""
+    most = _SHORT_HISTORY * len(trigger_ids)
+    history = Run.objects.filter(trigger__id__any=trigger_ids)
+    if not history[most:].exists():
+        return [key for key, state in history.values_list("id", "state") if state == RunState.QUEUED]
+    deleted = set(trigger_ids)  # Picked out here, or the database might read the whole history after all.
+    return [run_id for run_id, trigger_id in _unstarted_runs(job_ids).items() if trigger_id in deleted]
 
 
 def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:

@@ -17,7 +17,7 @@ from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Reference
 from schedapp.models.attempt import UNFINISHED, lane, split_lane
 from schedapp.models.bulk import save_fields
 from schedapp.models.fields import has_key
-from schedapp.models.job import BROWSER, ReferenceKind
+from schedapp.models.job import WITHOUT_FILE, ReferenceKind
 from schedapp.models.references import RESOURCE_MODELS, revisions_naming
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.files.loc import ScheduledJob
@@ -28,7 +28,7 @@ Rename = Callable[[], None]
 
 def rename(row: Job | Trigger | Schedule | Calendar | Pool, name: str, *, by_hand: bool) -> None:
     """Rename the object without saving it."""
-    row.former_names = [*row.former_names, row.name] if by_hand and row.source != BROWSER else []
+    row.former_names = [*row.former_names, row.name] if by_hand and row.source not in WITHOUT_FILE else []
     row.name = name
 
 
@@ -102,7 +102,8 @@ def pending_renames(deployment: Deployment) -> Iterator[Rename]:
 def _trigger_renames(deployment: Deployment, spec: JobSpec, location: SourceLocation) -> Iterator[Rename]:
     jobs, by_hand = Job.objects.live(), deployment.partial
     job = jobs.filter(name=spec.name).first() or jobs.filter(name=spec.renamed_from or "").first()
-    stored = {trigger.name: trigger for trigger in job.triggers.filter(deployment.concerned_triggers)} if job else {}
+    concerned = deployment.concerned_triggers([spec])
+    stored = {trigger.name: trigger for trigger in job.triggers.filter(concerned)} if job else {}
     names = [declared.name for declared in spec.triggers]
     now_called = {} if by_hand else {old: name for name in stored.keys() - names for old in stored[name].former_names}
     for index, declared in enumerate(spec.triggers):

@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Max, Q
+from django.db.models import Max, Q, QuerySet
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.bundles import check_bundle, store
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.definitions.deploy.declared import declared_jobs, maybe_changed
-from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
 from schedapp.engine.definitions.deploy.jobs import deploy_jobs
 from schedapp.engine.definitions.deploy.origins import choose_sources, remember_origins, sources_of_deleted_files
 from schedapp.engine.definitions.deploy.references import check_still_awaited
@@ -26,9 +26,10 @@ from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled
 from schedapp.engine.scheduling.cursor import confirm_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
-from schedapp.models import Event, sql
-from schedapp.models.enums import ProcessRole
+from schedapp.models import Event, Job, PendingEdit, sql
+from schedapp.models.enums import Door, ProcessRole
 from schedapp.models.event import DEFINITION_KINDS, edit_actions
+from schedapp.models.job import BROWSER
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.definitions import DefinitionFile
 
@@ -51,6 +52,7 @@ def deploy(
     folders: Collection[FileOrigin] = (),
     may_take: Collection[str] = (),
     only_triggers: list[str] | None = None,
+    new_source: str = BROWSER,
 ) -> DeployResult:
     """Deploy all or nothing; repeating it changes nothing. A problem's `file` is the `name` of the file at fault.
 
@@ -60,6 +62,7 @@ def deploy(
     - `folders` are those whose every file is here, so that what a deleted file declared is left over too.
     - `may_take` is `take_over` for some sources only.
     - `only_triggers` confines an edit by hand to these of the job's triggers, so that the rest cost nothing.
+    - `new_source` owns the triggers that an edit by hand creates.
     """
     actor.require(Role.EDITOR)
     code = dict(bundles or {})
@@ -69,17 +72,22 @@ def deploy(
     for digest, archive in code.items():
         check_bundle(digest, archive)
 
+    if not partial and PendingEdit.objects.exists():
+        apply_earlier_edits(Job.objects.filter(name__any=declared_names(files, "jobs")), actor, now)
+
     def begin() -> Deployment:
         sources = choose_sources(files, origins)
         owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
         deployment = Deployment(owned, actor, now, partial=partial, prune=prune, take_over=take_over, may_take=may_take)
-        deployment.result.sources, deployment.only_triggers = sources, only_triggers
+        deployment.result.sources, deployment.only_triggers, deployment.new_source = sources, only_triggers, new_source
+        deployment.checked_jobs, deployment.last_event = checked_jobs, last_event
         if not partial:
             deployment.files = with_names_back(owned)
             deployment.sources = {name for source in sources for name in (source.name, source.former) if name}
             deployment.sources |= sources_of_deleted_files(folders, sources)
         return deployment
 
+    checked_jobs = set[int]()
     with write_transaction():  # Under the lock, no change to a definition is still to be committed with a lower id.
         last_event = Event.objects.aggregate(last=Max("id", default=0))["last"]
     changes_meanwhile = Event.objects.filter(_SPOILS_A_PLAN, id__gt=last_event)
@@ -108,6 +116,17 @@ def deploy(
             wake(ProcessRole.SCHEDULER)
             wake(ProcessRole.WORKER)  # A pool may have grown.
     return deployment.result
+
+
+def apply_earlier_edits(
+    jobs: list[Job] | QuerySet[Job], actor: Actor, now: datetime, names: list[str] | None = None
+) -> None:
+    """Make the changes to these triggers that were committed and are still pending, so that none undoes a later one."""
+    from schedapp.engine.definitions.pending import apply_pending  # Each of those is a deploy too.
+
+    if sql.is_postgres() and actor.door != Door.CODE:  # `change_trigger` sees to this itself.
+        pending = PendingEdit.objects.filter(job__in=jobs).exclude(name="")
+        apply_pending(pending if names is None else pending.filter(name__any=names), now)
 
 
 def check_edit(file: DefinitionFile, only_triggers: list[str], actor: Actor, now: datetime, *, confirmed: bool) -> None:

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from django.db.models import Q
 
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.following import follow_jobs, run_settings
 from schedapp.engine.definitions.deploy.jobs import DeployedJob
 from schedapp.engine.definitions.deploy.removal import remove_triggers
 from schedapp.engine.definitions.deploy.resources import calendars_of, refuse_past
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, apply_edits
-from schedapp.models import Job, Schedule, Trigger
-from schedapp.models.job import BROWSER
+from schedapp.models import Event, Job, Schedule, Trigger
+from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.models.lookup import find_job, find_schedule
 from schedapp.spec.files.loc import ScheduledJob
 from schedapp.spec.job import JobSpec
@@ -20,22 +21,26 @@ from schedapp.spec.trigger import TriggerSpec
 
 def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
     """Deploy these jobs' triggers, and update any other trigger whose job or schedule changes."""
-    affected = Q(job__id__any=[entry.job.pk for entry in jobs])
-    if not deployment.new_revisions:
-        affected &= deployment.concerned_triggers
+    concerned = deployment.concerned_triggers(entry.declared.spec for entry in jobs)
+    affected = Q(concerned, job__id__any=[entry.job.pk for entry in jobs])
     if deployment.retimed:
         affected |= Q(schedule__id__any=list(deployment.retimed))
     stored: dict[int, dict[str, Trigger]] = defaultdict(dict)
     for trigger in Trigger.objects.filter(affected).select_related("schedule").order_by("id"):
         stored[trigger.job_id][trigger.name] = trigger
     edits, dropped = [], []
+    from_code = {name for export in deployment.exports for name in export.from_code}
     for entry in jobs:
         job, spec, location = entry.job, entry.declared.spec, entry.declared.location
         undeclared = stored.pop(job.pk, {})
         for index, declared in enumerate(spec.triggers):
             here = location.at("triggers", index)
             edit = _declared_edit(deployment, job, spec, declared, here, undeclared.pop(declared.name, None))
-            edit.trigger.source = _choose_source(deployment, edit, entry, here)
+            is_exported_from_code = bool(from_code) and str(edit.trigger) in from_code
+            if is_exported_from_code and (edit.before is None or edit.trigger.source == FROM_CODE):
+                edit.trigger.source = FROM_CODE
+            else:
+                edit.trigger.source = _choose_source(deployment, edit, entry, here)
             edits.append(edit)
         for trigger in undeclared.values():
             if trigger.deleted_at:
@@ -43,10 +48,13 @@ def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
             trigger.job = job
             # One with a source of its own, as from the pages or a scheduled job, is not this file's to delete.
             is_this_files = trigger.source == entry.previous_source and job.source == location.file.source
-            if deployment.only_triggers is None and (deployment.partial or is_this_files):
+            is_replaced = trigger.source != FROM_CODE if deployment.partial else is_this_files
+            if deployment.only_triggers is None and is_replaced:
                 dropped.append(trigger)
             else:
                 edits.append(_indirect_edit(deployment, trigger, spec, location))
+        if entry.changes_parameters:
+            _check_others_fit(deployment, entry, concerned)
     elsewhere = [trigger for triggers in stored.values() for trigger in triggers.values() if not trigger.deleted_at]
     their_jobs = Job.objects.select_related("revision").in_bulk({trigger.job_id for trigger in elsewhere})
     for trigger in elsewhere:
@@ -54,6 +62,27 @@ def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
         edits.append(_indirect_edit(deployment, trigger, None, SourceLocation(deployment.files[0])))
     remove_triggers(deployment, dropped)
     apply_edits(deployment, edits, list(deployment.retimed.values()))
+    revised = [entry.job.pk for entry in jobs if entry.before and entry.before["revision"] != entry.job.current.number]
+    deployment.writes.call(follow_jobs, revised, deployment.actor, deployment.now)
+
+
+def _check_others_fit(deployment: Deployment, entry: DeployedJob, concerned: Q) -> None:
+    """Refuse parameters that undeclared triggers do not fit. A second plan, under the lock, checks only new edits."""
+    job, spec = entry.job, entry.declared.spec
+    others = job.triggers.filter(deleted_at=None, pinned=False).exclude(concerned)
+    if job.pk in deployment.checked_jobs:
+        others = others.filter(pk__in=Event.objects.filter(id__gt=deployment.last_event).values("trigger"))
+    for name, source, definition in others.values_list("name", "source", "definition").iterator():
+        try:
+            run_settings(spec, definition, "UTC")
+        except InvalidInput as error:
+            raise _misfit(f"{job}/{name}", source, error, entry.declared.location) from None
+    deployment.checked_jobs.add(job.pk)
+
+
+def _misfit(trigger: str, source: str, error: InvalidInput, location: SourceLocation) -> InvalidInput:
+    whence = source if source == FROM_CODE else f"from {source!r}"
+    return location.error(f"the trigger {trigger}, {whence}, would no longer fit: {error}")
 
 
 def deploy_scheduled_jobs(deployment: Deployment) -> None:
@@ -141,7 +170,7 @@ def _indirect_edit(
     try:
         edit.fit_to_job(job_spec, deployment.new_revisions)
     except InvalidInput as error:
-        raise location.error(f"the trigger {trigger}, from {trigger.source!r}, would no longer fit: {error}") from None
+        raise _misfit(str(trigger), trigger.source, error, location) from None
     return edit
 
 
@@ -153,7 +182,7 @@ def _choose_source(deployment: Deployment, edit: TriggerEdit, entry: DeployedJob
     # One that was tried out in the pages, and then written into its job's file just as it is, joins that file.
     joins_file = trigger.source == BROWSER and job.source == location.file.source and not is_changed
     if deployment.partial:
-        source = trigger.source if edit.before else BROWSER
+        source = trigger.source if edit.before else deployment.new_source
     else:
         source = trigger.source if has_own_source and not joins_file else job.source
     if is_changed and source == job.source:

@@ -10,6 +10,7 @@ from django.db.models import F
 
 from schedapp.engine.definitions.deploy.changes import Change, trigger_state
 from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.following import run_settings
 from schedapp.engine.definitions.deploy.references import record_labels
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
 from schedapp.engine.scheduling.fire import bring_up_to_date
@@ -18,6 +19,7 @@ from schedapp.engine.scheduling.wrong_clock import pause_what_has_run
 from schedapp.models import Job, JobRevision, Schedule, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.fields import SECOND, to_micros
+from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_revision
 from schedapp.models.pauses import spans_by_trigger
 from schedapp.spec.job import JobSpec
@@ -26,9 +28,8 @@ from schedapp.spec.schedule import KINDS
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
 
-_SETTINGS = ("source", "definition", "missed", "overlap", "max_late", "jitter", "labels", "run_settings")
+_SETTINGS = ("source", "definition", "pinned", "missed", "overlap", "max_late", "jitter", "labels", "run_settings")
 _FIELDS = ("schedule", "revision", "deleted_at", *_SETTINGS, *CURSOR_FIELDS)
-_OVERRIDES = ("env_vars", "queue", "interruptible", "overwrite_cache", "annotations", "custom_context")
 _settings_of = attrgetter("schedule_id", "revision_id", *_SETTINGS)
 _cursor_of = attrgetter(*CURSOR_FIELDS)
 
@@ -49,7 +50,7 @@ class TriggerEdit:
         self.change: Change | None = None
 
         trigger.schedule, trigger.definition, trigger.deleted_at = schedule, definition, None
-        trigger.missed = spec.missed
+        trigger.missed, trigger.pinned = spec.missed, spec.revision is not None
         trigger.overlap = spec.overlap or ("wait" if spec.missed == "all" else "skip")
         trigger.max_late = round(spec.max_late * SECOND) if spec.max_late else None
 
@@ -67,13 +68,7 @@ class TriggerEdit:
         if not self.old_schedule or self.old_schedule.get("jitter") != self.schedule.definition.get("jitter"):
             trigger.jitter = zlib.crc32(f"{job.uuid}/{trigger.name}".encode()) % (int(schedule.jitter) + 1) * SECOND
         trigger.labels = job_spec.labels | spec.labels
-        settings = {key: trigger.definition[key] for key in _OVERRIDES if key in trigger.definition}
-        own = {
-            "inputs": job_spec.fit(spec.inputs, spec.trigger_time_input_key),
-            "time_input": spec.trigger_time_input_key,
-            "timezone": schedule.timezone != "UTC" and schedule.timezone,
-        }
-        trigger.run_settings = settings | {key: value for key, value in own.items() if value}
+        trigger.run_settings = run_settings(job_spec, trigger.definition, schedule.timezone)
 
     def place_cursor(self, now: datetime) -> None:
         trigger, old = self.trigger, self.old_schedule
@@ -106,8 +101,7 @@ def chosen_revision(job: Job, number: int) -> JobRevision:
 
 def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[Schedule]) -> None:
     writes, now = deployment.writes, deployment.now
-    exports = [file.definitions.exported for file in deployment.files if file.definitions.exported]
-    inactive = {name for export in exports for name in export.inactive}
+    inactive = {name for export in deployment.exports for name in export.inactive}
     edits = [edit for edit in edits if edit.is_retimed or edit.old_settings != _settings_of(edit.trigger)]
     private = [edit for edit in edits if edit.schedule.name is None]
     rewritten = [edit.schedule for edit in private if edit.schedule.pk and edit.is_retimed]
@@ -133,7 +127,7 @@ def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[
     writes.insert(new)
     writes.call(_follow_pauses, deployment, edits)
     record_labels(deployment, [(edit.trigger.job_id, edit.spec.labels) for edit in edits])
-    if edited_jobs := {edit.trigger.job_id for edit in edits if edit.change}:
+    if edited_jobs := {edit.trigger.job_id for edit in edits if edit.change and edit.trigger.source != FROM_CODE}:
         writes.call(Job.objects.filter(pk__any=edited_jobs).update, version=F("version") + 1)
 
 

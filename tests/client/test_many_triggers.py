@@ -1,0 +1,75 @@
+"""A job with more triggers than one transaction changes."""
+
+import pytest
+from django.db import connection, transaction
+
+import schedapp
+from schedapp.engine import transactions
+from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.deploy import following, stages
+from schedapp.models import PendingEdit, Trigger
+from schedapp.models.clock import current_time
+from schedapp.spec.problems import InvalidInput
+from tests.support.world import ADMIN, World
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+JOB = {"name": "job", "shell": "true"}
+NAMES = [f"c{n}" for n in range(7)]
+
+
+@pytest.fixture
+def world(monkeypatch):
+    for module in (transactions, following):
+        monkeypatch.setattr(module, "BATCH", 2)
+    world = World().set(current_time())
+    world.deploy({"jobs": [JOB]})
+    for name in NAMES:
+        keys = {"inputs": {"n": name}, "labels": {"own": name}, "queue": "mail", "timezone": "Asia/Tokyo"}
+        schedapp.Client().set_trigger("job", name, cron="0 8 1 1 *", revision=1 if name == "c0" else None, **keys)
+    return world
+
+
+def stored():
+    return {each.name: (each.revision.number, each.labels, each.run_settings) for each in Trigger.objects.live()}
+
+
+@pytest.mark.parametrize("caller", ["deploys", "saves", "dies"])
+@pytest.mark.parametrize("change", [{"shell": "date"}, {"labels": {"team": "a"}, "inputs": {"n": 0, "size": 1}}])
+def test_every_trigger_follows_its_job_as_if_it_were_set_again(world, caller, change):
+    if caller == "saves":
+        edit.save_job(JOB | change, ADMIN, world.now, job=world.job(), keep_triggers=True)
+    else:
+        with transaction.atomic():
+            world.deploy({"jobs": [JOB | change]})
+            assert Trigger.objects.filter(revision__number=2).count() == 2
+            if caller == "dies":
+                connection.run_on_commit.clear()
+        if caller == "dies":
+            world.work("+30s")
+    followed = stored()
+    assert [followed[name][0] for name in NAMES] == [1, 2, 2, 2, 2, 2, 2]
+    assert not PendingEdit.objects.exists()
+    for written in [trigger.written() for trigger in Trigger.objects.all()]:
+        schedapp.Client().delete_trigger("job", name := written.pop("name"))
+        schedapp.Client().set_trigger("job", name, **written)
+    assert stored() == followed
+
+
+def test_parameters_that_a_trigger_does_not_fit_are_refused_though_it_came_during_the_deploy(world, monkeypatch):
+    def deploy(kind):
+        world.deploy({"jobs": [JOB | {"parameters": [{"name": "n", "type": kind}]}]})
+
+    with pytest.raises(InvalidInput, match=r"job/c\d, from code, would no longer fit"):
+        deploy("int")
+    plan = stages._plan
+
+    def plan_then_sign_up(deployment):
+        monkeypatch.setattr(stages, "_plan", plan)
+        plan(deployment)
+        schedapp.Client().set_trigger("job", "late", every="1h", inputs={"other": 1})
+
+    monkeypatch.setattr(stages, "_plan", plan_then_sign_up)
+    with pytest.raises(InvalidInput, match="job/late, from code, would no longer fit"):
+        deploy("str")
+    assert world.job().current.number == 1
