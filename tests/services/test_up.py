@@ -64,15 +64,15 @@ def test_dead_parts_are_restarted(open_site, executor):
 )
 def test_stopping_lets_jobs_end_within_the_grace_and_leaves_nothing_running(open_site, executor, send, number):
     with open_site(executor) as site:
-        up = site.up("--grace", 2, "--slots", 2)
-        for shell in ("echo ready; until [ -e go-on ]; do sleep 0.05; done", "echo ready; sleep 1000"):
+        up = site.up("--grace", 4, "--slots", 2)
+        until_told = f"until grep -q 'Waiting up to' {up.log}; do sleep 0.05; done"
+        for shell in (f"echo ready; {until_told}", "echo ready; sleep 1000"):
             site.printed(site.start(shell=shell))
         site.start(shell="true")
         family = [child.pid for child in psutil.Process(up.pid).children(recursive=True)]
         send(up.pid, number)
-        eventually(lambda: "Waiting up to 2 seconds for 2 running jobs" in up.log.read_text())
-        (site.folder / "go-on").touch()
         assert up.wait(60) == 0
+        assert "Waiting up to 4 seconds for 2 running jobs" in up.log.read_text()
         states = site.installation.query("SELECT state FROM schedapp_attempt ORDER BY id")
         assert states == [("succeeded",), ("lost",), ("queued",)]
         assert site.installation.query("SELECT name FROM schedapp_process WHERE NOT stopped") == []
@@ -105,3 +105,14 @@ def test_killing_all_of_up_loses_no_record_and_doubles_no_run(open_site):
         ran = list(map(datetime.fromisoformat, evidence.read_text().split()))
         assert [(later - earlier).seconds for earlier, later in pairwise(sorted(due))] == [1] * 4
         assert (sorted(ran), list(due.values())) == (sorted(due), [["succeeded"]] * 5)
+
+
+@pytest.mark.once
+def test_a_stop_reaches_a_part_that_has_only_just_been_forked(installation):
+    code = """
+        import os, signal, time
+        from schedapp.cli.server.supervisor import supervise
+        os.register_at_fork(after_in_parent=lambda: signal.raise_signal(15), after_in_child=lambda: time.sleep(0.3))
+        supervise({"part": lambda: (time.sleep(20), print("It missed the stop."))}, stop_timeout=60)
+    """
+    assert installation.python(code) == ""

@@ -19,6 +19,7 @@ from schedapp.services.stopping import FIRST_CTRL_C, SECOND_CTRL_C, StopSignal
 log = logging.getLogger(__name__)
 
 _LEAST_SECONDS_BETWEEN_STARTS = 1
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 def supervise(parts: dict[str, Callable[[], None]], stop_timeout: float) -> None:
@@ -37,7 +38,10 @@ def supervise(parts: dict[str, Callable[[], None]], stop_timeout: float) -> None
                 log.warning("The %s ended with status %s; starting it again.", name, running.pop(name).exitcode)
             if name not in running and time.monotonic() - started[name] >= _LEAST_SECONDS_BETWEEN_STARTS:
                 running[name] = multiprocessing.get_context("fork").Process(target=_run_part, args=(part, parent_pipe))
+                # Until the part has set its own handlers, the ones that it inherits would swallow a stop.
+                signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
                 running[name].start()
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
                 started[name] = time.monotonic()
                 log.info("Started the %s (pid %s).", name, running[name].pid)
         timeout = None if len(running) == len(parts) else 0.1
@@ -68,6 +72,7 @@ def _run_part(part: Callable[[], None], parent_pipe: tuple[int, int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # If it means a stop, the supervisor says so.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     os.close(parent_pipe[1])
 
     def stop_when_orphaned() -> None:
