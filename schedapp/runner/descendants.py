@@ -82,15 +82,15 @@ def _pids() -> set[int]:
     return set(psutil.pids())
 
 
-def _living(pids: Iterable[int]) -> list[psutil.Process]:
-    """Return the processes that exist and are not zombies, which in a container may never be reaped."""
+def _living(pids: Iterable[int]) -> list[tuple[psutil.Process, str]]:
+    """Return each process and its status, but no zombies, which in a container may never be reaped."""
     found = []
     for pid in sorted(pids):
         import psutil
 
         with suppress(psutil.Error):
-            if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
-                found.append(process)
+            if (status := (process := psutil.Process(pid)).status()) != psutil.STATUS_ZOMBIE:
+                found.append((process, status))
     return found
 
 
@@ -99,11 +99,14 @@ class Survivors:
 
     def __init__(self) -> None:
         self.living: list[psutil.Process] = []
+        self.is_busy = False  # Whether any of them is using or waiting for a processor or the disk.
         self._dead: set[int] = set()
 
     def any_among(self, pids: set[int]) -> bool:
         """Return whether any may still be running. One that has just died may have forked since it was listed."""
-        was_all_dead, self.living = pids <= self._dead, _living(pids)
+        was_all_dead, found = pids <= self._dead, _living(pids)
+        self.living = [process for process, _ in found]
+        self.is_busy = any(status in ("running", "disk-sleep") for _, status in found)
         self._dead = pids - {process.pid for process in self.living}
         return not was_all_dead
 

@@ -59,7 +59,7 @@ def test_the_wait_is_named_and_keeps_the_commands_own_status_and_all_of_the_log(
 
 
 def test_the_wait_ends_at_the_time_out_and_is_no_success(steps):
-    done = steps.run(shell="sleep 1000 & echo $!", timeout=0.5)
+    done = steps.run(shell="sleep 1000 & echo $!", timeout=2)
     assert (done.state, done.may_have_finished, is_gone(int(done.log))) == ("timed_out", False, True)
     assert "waiting for what it left in the background: sleep" in done.reason
 
@@ -79,6 +79,13 @@ def test_a_daemon_or_what_is_left_can_still_print_after_the_runner_has_gone(step
     eventually(lambda: not (steps.spool / "control").exists())
     (steps.folder / "go-on").touch()
     eventually((steps.folder / "done").exists)
+
+
+def test_stop_spares_a_daemon_that_is_slow_to_start_its_session_but_not_what_is_always_busy(steps):
+    steps.write("slow.py", "import os, time\nwhile time.process_time() < 0.12: pass\nos.setsid(); open('done', 'w')")
+    assert steps.run(shell=f"{sys.executable} -S slow.py &", background="stop").log == ""
+    eventually((steps.folder / "done").exists)
+    assert "Ended what it left" in steps.run(shell="while :; do :; done &", background="stop").log
 
 
 def test_a_stop_and_a_time_out_end_every_descendant_and_nothing_else(steps):
@@ -138,9 +145,10 @@ def test_limits_reach_a_process_with_its_own_session(steps):
 
 
 def test_jobs_die_with_a_killed_runner_before_any_worker_looks(steps):
-    steps.write("jobs.py", "import os, time\ndef run(): print(os.getpid()); time.sleep(1000)")
+    steps.write("jobs.py", "import os, time\ndef run(): print(os.getpid()); time.sleep(1000)\ndef quick(): pass")
     shell, python = steps.start(shell="echo $PPID $$; sleep 1000 & echo $!; wait"), steps.start(python="jobs:run")
     runner, *pids = map(int, [*steps.printed(shell, 2), *steps.printed(python)])
+    steps.run(python="jobs:quick")  # The fork server reports in order, so the runner now knows the first one's pid.
     os.kill(runner, signal.SIGKILL)
     eventually(lambda: all(map(is_gone, pids)))
     assert [steps.wait(number).state for number in (shell, python)] == ["lost", "lost"]

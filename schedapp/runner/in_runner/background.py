@@ -6,7 +6,8 @@ from schedapp.runner.reasons import tidy
 from schedapp.runner.task import Note
 
 _QUIET_SECONDS = 1  # A shorter wait is not worth a note.
-_DETACH_SECONDS = 0.1  # For a daemon to start its own session, before `stop` takes it for a leftover.
+# For a daemon to start its own session, before `stop` takes it for a leftover. One that is still at work gets longer.
+_DETACH_SECONDS, _BUSY_DETACH_SECONDS = 0.1, 2
 _LEAST_SECONDS, _MOST_SECONDS = 0.005, 0.5
 
 
@@ -51,7 +52,7 @@ def _is_background_over(job: Job, table: ProcessTable, now: float, waited: float
     if not job.background.living:
         return False
     job.waiting_for = f"what it left in the background: {describe(job.background.living)}"
-    if background == "stop" and waited >= _DETACH_SECONDS:
+    if background == "stop" and waited >= (_BUSY_DETACH_SECONDS if job.background.is_busy else _DETACH_SECONDS):
         job.spool.log("stderr", job.transcript.masked(f"Ended {job.waiting_for}.\n").encode(errors="replace"))
         job.termination = Termination(session, None, now + KILL_AFTER_SECONDS)
         job.termination.advance(table, now)
