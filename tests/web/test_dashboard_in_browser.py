@@ -90,6 +90,17 @@ def test_a_poll_never_replaces_what_is_in_use_and_rests_in_a_hidden_tab(live_ser
     assert not page.evaluate(sent)
 
 
+def test_a_poll_that_comes_in_the_middle_of_a_click_does_not_lose_it(live_server, demo, sign_in):
+    page = sign_in(live_server)
+    page.goto(f"{live_server.url}/triggers/")
+    box = page.get_by_label("Select all on this page")
+    box.hover()
+    page.mouse.down()
+    page.locator("[hx-trigger*=every]", has=box).evaluate(POLL)
+    page.mouse.up()
+    assert box.is_checked()
+
+
 def test_a_lost_connection_is_announced_until_it_is_back(live_server, demo, sign_in):
     page = sign_in(live_server)
     page.context.set_offline(True)

@@ -57,7 +57,7 @@
     return (
       (region !== focused && region.contains(focused) && isAtWork) ||
       region.contains(asker) ||
-      region.querySelector("[data-select]:checked, .menu[open], a:active, button:active") ||
+      region.querySelector("[data-select]:checked, .menu[open], :active") ||
       (!selection.isCollapsed && region.contains(selection.anchorNode))
     );
   }
