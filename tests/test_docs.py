@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from schedapp.spec.job import JobSpec
 from schedapp.spec.step import StepSpec
 from schedapp.spec.trigger import TriggerSpec
 from tests.support.installation import eventually
+from tests.support.servers import free_port
 
 ROOT = Path(__file__).parent.parent
 TOP_PAGES = sorted(ROOT.glob("*.md"))
@@ -86,9 +86,7 @@ def test_the_tutorial_prints_what_it_shows(installation):
     jobs = installation.folder / "jobs.yaml"
     assert f"```yaml\n{jobs.read_text()}```" in tutorial
     jobs.write_text(jobs.read_text().replace("every: 15s", "every: 2s"))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    transcript = "".join(re.findall(r"^```console\n(.*?)^```", tutorial, re.M | re.S)).replace("9000", str(port))
+    transcript = "".join(re.findall(r"^```console\n(.*?)^```", tutorial, re.M | re.S)).replace("9000", str(free_port()))
     steps = [step.splitlines() for step in re.split(r"^\$ ", transcript, flags=re.M)[1:]]
     assert steps
 

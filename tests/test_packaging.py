@@ -55,11 +55,11 @@ def test_up_works_from_an_installed_package(package, tmp_path):
     installation.command = [environment / "bin/schedapp"]
     try:
         installation.up("--demo")
-        for page in ("/login/", "/api/v1/docs"):
-            text = httpx.get(installation.url + page, follow_redirects=True).text
-            assets = re.findall(r'"(/static/[^"]+)"', text)
-            assert any(".css" in asset for asset in assets)
-            assert {httpx.get(installation.url + asset).status_code for asset in assets} == {200}
+        with httpx.Client(base_url=installation.url, trust_env=False, timeout=60) as client:
+            for page in ("/login/", "/api/v1/docs"):
+                assets = re.findall(r'"(/static/[^"]+)"', client.get(page, follow_redirects=True).text)
+                assert any(".css" in asset for asset in assets)
+                assert {client.get(asset).status_code for asset in assets} == {200}
         installation.deploy("jobs: [{name: job, python: 'platform:python_version'}]")
         installation.cli("run", "job", "--wait")
     finally:

@@ -24,7 +24,7 @@ def test_the_examples_deploy_and_run(installation):
     assert (log[0], *log[-2:]) == ("[total] Adding up 2 orders", "[tidy] Tidied", "Result of total: 215")
     eventually(lambda: installation.json("triggers", "show", "pong")["state"] == "ended")
     assert sum(run["count"] for run in installation.json("runs", "list", "--job", "pong")) == 3
-    assert installation.json("runs", "list", "--job", "ping", "--state", "succeeded")
+    eventually(lambda: installation.json("runs", "list", "--job", "ping", "--state", "succeeded"))
 
 
 def test_against_a_server(installation):

@@ -162,6 +162,7 @@ def test_a_dead_fork_server_takes_its_jobs_and_is_replaced(steps):
     steps.write("jobs.py", "import os, time\ndef run(nap=0): print(os.getpid(), os.getppid()); time.sleep(nap)")
     number = steps.start(python="jobs:run", context={"inputs": {"nap": 1000}})
     job, server = map(int, steps.printed(number))
+    steps.run(python="jobs:run")  # The fork server reports in order, so the runner now knows the first one's pid.
     os.kill(server, signal.SIGKILL)
     assert (steps.wait(number).state, is_gone(job)) == ("lost", True)
     os.kill(int(steps.run(python="jobs:run").log.split()[1]), signal.SIGKILL)

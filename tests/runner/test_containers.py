@@ -189,7 +189,8 @@ def test_a_container_outlives_its_worker_but_not_its_runner(site, podman):
 
 def test_a_container_waits_for_its_background_or_says_what_it_ended(site):
     waited = site.start(image=IMAGE, shell="(sleep 0.5; echo finished) & exit 0")
-    stopped = site.start(image=IMAGE, shell="sleep 1000 & sleep 0.2; exit 4", background="stop")
+    once_started = 'until [ "$(cat /proc/$!/comm)" = sleep ]; do :; done'
+    stopped = site.start(image=IMAGE, shell=f"sleep 1000 & {once_started}; exit 4", background="stop")
     script = site.start(image=IMAGE, shell="#!/bin/busybox sh\nfalse\ncat", stdin="given")
     assert (site.ended(waited)["output"], site.ended(script)["output"]) == ("finished", "given")
     run = site.ended(stopped)

@@ -7,6 +7,7 @@ import random
 import shlex
 import time
 from itertools import pairwise
+from timeit import timeit
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -232,12 +233,15 @@ def test_an_ordinary_line_is_not_held_back(secret):
         assert masker.feed(line) == line
 
 
+def cpu_seconds_of(work):
+    """Of this thread alone, and with no garbage collection, which in a full test run takes longer than the work."""
+    return timeit(work, timer=time.thread_time, number=1)
+
+
 def cpu_seconds(secret, writes):
     def once():
-        masker, began = Masker([secret]), time.process_time()
-        for data in writes:
-            masker.feed(data)
-        return time.process_time() - began
+        masker = Masker([secret])
+        return cpu_seconds_of(lambda: list(map(masker.feed, writes)))
 
     return min(once() for _ in range(3))
 
@@ -255,9 +259,6 @@ def test_a_64_kb_secret_costs_about_what_a_small_one_does(line_end, resembles, w
 
 
 def test_what_is_built_for_some_secrets_is_used_again():
-    secret, began = pem(47_001), time.process_time()
-    Masker([secret])
-    first = time.process_time() - began
-    for _ in range(20):
-        Masker([secret])
-    assert time.process_time() - began < 2 * first
+    secret = pem(47_001)
+    first, *later = (cpu_seconds_of(lambda: Masker([secret])) for _ in range(4))
+    assert min(later) < first / 20

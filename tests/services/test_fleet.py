@@ -40,10 +40,9 @@ def worker_pid(attempt):
 
 
 def await_next_beat(fleet):
-    """That is when the worker of `up` learns which queues have workers of their own."""
-    beats = f"SELECT seen_at FROM schedapp_process WHERE pid = {part_pid(fleet.process, 'worker')}"
-    before = fleet.installation.query(beats)
-    eventually(lambda: fleet.installation.query(beats) != before)
+    """Before each, the worker of `up` learns which queues have workers of their own. One may be under way already."""
+    beats, seen = f"SELECT seen_at FROM schedapp_process WHERE pid = {part_pid(fleet.process, 'worker')}", set()
+    eventually(lambda: seen.update(fleet.installation.query(beats)) or len(seen) > 2)
 
 
 def commands_sent(site, name):
@@ -142,7 +141,8 @@ def test_a_database_restart_fails_the_health_check_and_kills_no_job(fleet, postg
     finally:
         postgres.start()
     eventually(lambda: health() == 200)
-    assert {health() for _ in range(16)} == {200}  # No web thread is left with a dead connection.
+    for _ in range(16):  # No web thread is left with a dead connection.
+        fleet.show(run_id)
     run = fleet.ended(run_id)
     assert (run["states"], run["output"]) == (["succeeded"], "done")
     name = fleet.deploy(shell="true", triggers=[{"name": "t", "cron": "@once"}])

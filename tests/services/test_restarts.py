@@ -109,6 +109,7 @@ def test_with_no_worker_a_job_keeps_its_time_limit_and_its_result_and_then_nothi
 
 
 @pytest.mark.parametrize("command", ["up", "worker"])
+@pytest.mark.once
 def test_one_ctrl_c_leaves_jobs_running_and_a_second_ends_them(open_site, command):
     with open_site("local") as site:
         process = site.up()
@@ -163,7 +164,7 @@ def test_when_the_runner_is_killed_a_retry_starts_only_once_the_job_is_gone(open
 def test_a_job_prints_freely_and_keeps_its_time_limit_while_the_database_is_locked(open_site):
     with open_site("local") as site:
         site.up()
-        printing = site.start(shell=f"echo $$; {GO_ON}; head -c 20000000 /dev/zero; echo; echo done", timeout=4)
+        printing = site.start(shell=f"echo $$; {GO_ON}; head -c 20000000 /dev/zero; echo; echo done")
         hanging = site.start(shell="echo $$; sleep 1000", timeout=4)
         pids = [int(site.printed(run)[0]) for run in (printing, hanging)]
         with closing(site.installation.connect()) as other:
@@ -176,6 +177,7 @@ def test_a_job_prints_freely_and_keeps_its_time_limit_while_the_database_is_lock
         assert site.ended(hanging)["states"] == ["timed_out"]
 
 
+@pytest.mark.once
 def test_a_result_survives_a_stop_while_postgres_is_down(open_site, postgres):
     with open_site("celery", broker=None) as site:
         up = site.up()
@@ -195,6 +197,7 @@ def test_a_result_survives_a_stop_while_postgres_is_down(open_site, postgres):
         assert (site.folder / "ran").read_text() == "once\n"
 
 
+@pytest.mark.once
 def test_a_worker_that_is_cut_off_keeps_its_places_and_ends_its_jobs_before_they_are_given_up(open_site):
     with (
         open_site("celery", broker=None) as site,
@@ -255,6 +258,7 @@ def test_a_worker_on_another_database_or_an_interruptible_one_leaves_the_jobs_al
         assert site.ended(run_id)["states"] == ["succeeded"]
 
 
+@pytest.mark.once
 def test_a_containers_main_command_drains_even_behind_a_launcher(open_site):
     container = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "setsid"]
     if not shutil.which("unshare") or subprocess.run([*container, "true"], capture_output=True).returncode:

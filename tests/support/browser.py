@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 
 import pytest
 
@@ -36,10 +37,14 @@ def page(chromium):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=30_000)
+    earlier = set(threading.enumerate())
     context = chromium.new_context(viewport={"width": 1440, "height": 900}, timezone_id="Europe/London")
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(str(error)))
     tab.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
     yield tab
     context.close()
+    for thread in set(threading.enumerate()) - earlier:
+        if "process_request_thread" in thread.name:  # A last poll must not meet the database being emptied.
+            thread.join(30)
     assert not faults

@@ -1,7 +1,6 @@
 """Real servers on loopback for alerts to arrive at."""
 
 import json
-import socket
 import ssl
 import subprocess
 import threading
@@ -10,6 +9,8 @@ from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from tests.support.servers import free_port
 
 
 class Webhook(ThreadingHTTPServer):
@@ -85,10 +86,8 @@ class Mailbox:
 def _mail_server(**options):
     from aiosmtpd.controller import Controller
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    box = Mailbox(port)
-    server = Controller(box, hostname="127.0.0.1", port=port, ready_timeout=30, **options)
+    box = Mailbox(free_port())
+    server = Controller(box, hostname="127.0.0.1", port=box.port, ready_timeout=30, **options)
     server.start()
     yield box
     server.stop()

@@ -25,7 +25,8 @@ def signed_in(installation):
     token = installation.cli("tokens", "create", "admin").stdout.strip()
     installation.up()
     headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=installation.url, headers=headers, trust_env=False, timeout=10) as client:
+    # It gives up sooner than a request that waits for SQLite's write lock would.
+    with httpx.Client(base_url=installation.url, headers=headers, trust_env=False, timeout=25) as client:
         form = {"username": "admin", "password": PASSWORD}
         client.post("/login/", data=form | {"csrfmiddlewaretoken": client.get("/login/").cookies["csrftoken"]})
         yield client
@@ -38,7 +39,7 @@ def unanswered(client, request_line, count):
     address = urlsplit(str(client.base_url))
     with ExitStack() as stack:
         for _ in range(count):
-            last = stack.enter_context(socket.create_connection((address.hostname, address.port), timeout=10))
+            last = stack.enter_context(socket.create_connection((address.hostname, address.port), timeout=25))
             last.sendall(f"{request}Content-Length: 2\r\n\r\n{{}}".encode())
         yield last
 
@@ -60,6 +61,7 @@ def test_health_and_reading_do_not_wait_behind_writers(installation):
             eventually(lambda: client.get("/healthz").status_code == 200)
 
 
+@pytest.mark.once
 def test_health_says_so_when_the_database_is_frozen(tmp_path, postgres):
     with (
         closing(Installation(tmp_path, SCHEDAPP_DATABASE_URL=postgres.new_database())) as installation,

@@ -27,8 +27,7 @@ def editor(live_server, sign_in):
         page.goto(live_server.url + path)
         return page
 
-    yield visit
-    page.goto("about:blank")  # Its polls must not meet the database being emptied.
+    return visit
 
 
 @pytest.fixture

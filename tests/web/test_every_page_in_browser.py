@@ -44,7 +44,6 @@ def test_every_page_is_accessible_and_fits_a_phone(
     assert {"/", "/calendar/", "/admin/"} < set(by_templates.values())
     for path in by_templates.values():
         faults += visit(path)
-    page.goto("about:blank")  # Its polls must not meet the database being emptied.
     assert not faults, "\n".join(faults)
 
 

@@ -1,7 +1,6 @@
 """A real server as a TLS proxy reaches it, with and without OpenID Connect."""
 
 import re
-import socket
 import subprocess
 import sys
 from http.cookies import SimpleCookie
@@ -12,6 +11,7 @@ import pytest
 
 from tests.support.installation import eventually
 from tests.support.people import PASSWORD
+from tests.support.servers import free_port
 
 PUBLIC = "https://jobs.example.com"
 
@@ -39,10 +39,8 @@ class Visitor:
 
 
 def serve(installation, prefix="", **env):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     installation.env |= {"SCHEDAPP_PUBLIC_URL": f"HTTPS://Jobs.Example.com:443{prefix}/", **env}
-    process = installation.start("web", "--port", port)
+    process = installation.start("web", "--port", port := free_port())
     eventually(lambda: process.poll() is not None or f"schedapp is at {PUBLIC}{prefix}/" in process.log.read_text())
     assert process.poll() is None, process.log.read_text()
     return port

@@ -10,6 +10,8 @@ import pytest
 from tests.support.installation import Installation, eventually
 from tests.support.servers import find_program
 
+pytestmark = pytest.mark.once
+
 JOBS = """
 jobs:
   - {name: often, shell: echo $SCHEDAPP_SCHEDULED_FOR >> ran.txt, triggers: [{name: t, every: 1, missed: all}]}
@@ -34,6 +36,10 @@ def lines(path):
     return path.read_text().splitlines() if path.exists() else []
 
 
+def has_no_repeats(items):
+    return len(set(items)) == len(items)
+
+
 def execute(installation, statement):
     with closing(sqlite3.connect(installation.home / "schedapp.db", timeout=30)) as database, database:
         return database.execute(statement).fetchall()
@@ -48,9 +54,9 @@ def test_a_backup_taken_while_running_restores_into_a_pause_and_repeats_nothing(
     assert "stop it first" in sqlite.cli("restore", "copy.db", status=2).stderr
     up.terminate()
     up.wait()
-    ran, started = lines(tmp_path / "ran.txt"), lines(tmp_path / "slow.txt")
 
     assert "is kept as" in sqlite.cli("restore", "copy.db").stdout
+    ran, started = lines(tmp_path / "ran.txt"), lines(tmp_path / "slow.txt")  # Only now, as jobs outlive their worker.
     assert execute(sqlite, "SELECT name, value FROM schedapp_reference, schedapp_joblabel") == [("pager", "ops")]
     sqlite.up()
     eventually(lambda: execute(sqlite, "SELECT 1 FROM schedapp_run WHERE cause = 'maintenance' AND count > 1"))
@@ -60,7 +66,7 @@ def test_a_backup_taken_while_running_restores_into_a_pause_and_repeats_nothing(
 
     execute(sqlite, """UPDATE schedapp_pause SET "end" = (strftime('%s') + 1) * 1000000""")
     eventually(lambda: len(lines(tmp_path / "ran.txt")) > len(ran))
-    assert len(set(lines(tmp_path / "ran.txt"))) == len(lines(tmp_path / "ran.txt"))
+    assert has_no_repeats(lines(tmp_path / "ran.txt"))
 
 
 def test_a_postgres_dump_is_held_once_however_it_is_first_opened(open_site, postgres):
@@ -141,10 +147,10 @@ def test_a_full_disk_stops_work_with_a_clear_message_and_corrupts_nothing(small_
             shutil.copyfileobj(zeros, file)
 
     eventually(lambda: fill() or "disk is full" in up.log.read_text())
-    assert "disk is full" in eventually(lambda: fill() or sqlite.cli("run", "job", status=None).stderr)
+    eventually(lambda: fill() or "disk is full" in sqlite.cli("run", "job", status=None).stderr)
     before = len(lines(tmp_path / "ran.txt"))
     filler.unlink()
     eventually(lambda: len(lines(tmp_path / "ran.txt")) > before + 1)
-    assert httpx.get(f"{sqlite.url}/healthz").status_code == 200
+    eventually(lambda: httpx.get(f"{sqlite.url}/healthz", trust_env=False, timeout=60).status_code == 200)
     assert execute(sqlite, "PRAGMA integrity_check") == [("ok",)]
-    assert len(set(lines(tmp_path / "ran.txt"))) == len(lines(tmp_path / "ran.txt"))
+    assert has_no_repeats(lines(tmp_path / "ran.txt"))

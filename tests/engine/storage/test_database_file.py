@@ -154,7 +154,8 @@ def test_the_oldest_logs_make_room_even_for_a_running_job_and_every_reader_is_to
 
     def log(run_id, suffix=""):
         attempt = sqlite.json("runs", "show", run_id)["attempts"][0]["id"]
-        return httpx.get(f"{sqlite.url}/api/v1/attempts/{attempt}/log{suffix}", headers=headers, trust_env=False)
+        url = f"{sqlite.url}/api/v1/attempts/{attempt}/log{suffix}"
+        return httpx.get(url, headers=headers, trust_env=False, timeout=60)
 
     def finished(job):
         run_id = sqlite.json("run", job)["id"]
@@ -173,8 +174,8 @@ def test_the_oldest_logs_make_room_even_for_a_running_job_and_every_reader_is_to
     fast = sqlite.json("run", "fast")["id"]
     eventually(lambda: "last line" in sqlite.cli("runs", "logs", fast, "--search", "last").stdout)
     eventually(lambda: size(sqlite) < 18 * MB)
-    assert log(recent).json()["removed"] == gone
-    assert re.match(r"\[The first [\d,]{10} bytes of this log were removed", log(fast, "/raw").text)
+    eventually(lambda: log(recent).json()["removed"] == gone)
+    eventually(lambda: re.match(r"\[The first [\d,]{10} bytes of this log were removed", log(fast, "/raw").text))
     assert log(finished("later"), "/raw").text == "whole\n"
     assert "oldest logs are being removed" in up.log.read_text()
     sqlite.cli("runs", "cancel", fast)

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.installation import Installation, eventually
 
+pytestmark = pytest.mark.once
+
 JOBS = """
 jobs:
   - name: report

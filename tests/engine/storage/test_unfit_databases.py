@@ -11,6 +11,7 @@ from schedapp.models import sql
 from tests.support.installation import Installation
 
 
+@pytest.mark.once
 def test_a_database_that_is_not_in_utf8_is_refused_with_the_fix_and_left_empty(postgres, tmp_path):
     with closing(Installation(tmp_path, SCHEDAPP_DATABASE_URL=postgres.url).connect()) as server:
         name = f"odd_{secrets.token_hex(4)}"
@@ -46,6 +47,7 @@ def test_a_database_that_has_become_read_only_is_an_outage(db):
             sql.query("PRAGMA query_only=OFF")
 
 
+@pytest.mark.once
 def test_a_worker_goes_on_after_the_database_refuses_what_a_job_printed(open_site):
     with open_site("celery", broker=None) as site:
         site.installation.query("""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
