@@ -43,6 +43,7 @@ nav:
       - reference/workflows.md
       - reference/sdk.md
       - reference/client.md
+      - reference/django-tasks.md
       - reference/connectors.md
       - reference/deploying.md
       - reference/importing.md

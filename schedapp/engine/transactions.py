@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import Enum
 from typing import TypeVar
 
-from django.db import transaction
+from django.db import connections, transaction
 
 from schedapp.models import sql
 
@@ -32,6 +33,8 @@ _BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), {
     set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
     set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
     set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), clock_timestamp()"""
+_HOLDS_A_LOCK = """SELECT 1 FROM pg_locks
+    WHERE pid = pg_backend_pid() AND locktype = 'advisory' AND objid IN (378093, 378094)"""
 
 
 @contextmanager
@@ -60,6 +63,21 @@ def in_batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
 def locks_would_outlast_call() -> bool:
     """Whether a transaction is open on PostgreSQL, so that any lock taken now would be held until it ends."""
     return sql.is_postgres() and transaction.get_connection(sql.ALIAS).in_atomic_block
+
+
+def apart_from_caller(work: Callable[[], object]) -> None:
+    """Do work that takes the write locks, without leaving them to the caller's open transaction.
+
+    On PostgreSQL it then has a connection of its own, and stands even if the caller rolls back.
+    """
+    # A caller that has the locks already, as a `TestCase` may, would wait for itself.
+    if not locks_would_outlast_call() or sql.query(_HOLDS_A_LOCK):
+        work()
+        return
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(work)
+        thread.submit(connections.close_all)
+    done.result()
 
 
 def after_commit(work: Callable[[], object]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from schedapp.models import Attempt, Event, Job, Run
-from schedapp.models.enums import AttemptState, RunKind, RunState
+from schedapp.models.enums import ON_REQUEST, AttemptState, RunKind, RunState
 from schedapp.models.event import edit_actions
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.rows import RunRow
@@ -50,7 +50,7 @@ def record_at(trigger_id: int, due: int) -> Run | None:
 
 def previous_run(run: RunRow, step: str) -> Dependency:
     """Check `depends_on_past`. A manual run is exempt, and so is one whose previous due time has no record."""
-    has_past = run.kind != RunKind.MANUAL and run.interval_start < run.scheduled_for
+    has_past = run.kind not in ON_REQUEST and run.interval_start < run.scheduled_for
     record = record_at(run.trigger_id, run.interval_start) if run.trigger_id and has_past else None
     is_new_step = record is not None and record.kind != RunKind.SKIP and step not in record.revision.plan.steps
     met = record is None or is_new_step or _has_succeeded(record, step)
@@ -60,15 +60,15 @@ def previous_run(run: RunRow, step: str) -> Dependency:
 def awaited_run(run: RunRow, wait_for: WaitForSpec) -> Dependency:
     due = run.scheduled_for - round(wait_for.offset * SECOND)
     job_id = _job_called(wait_for.job)
-    if run.kind == RunKind.MANUAL:
+    if run.kind in ON_REQUEST:
         # No other run shares the time of its request, so it follows the last one before that.
         earlier = Run.objects.filter(job_id=job_id, scheduled_for__lte=from_micros(due)).order_by("-scheduled_for")
         if latest := earlier.values_list("scheduled_for", flat=True).first():
             due = to_micros(latest)
     records = list(Run.objects.filter(job_id=job_id, scheduled_for=from_micros(due)))
-    if run.kind != RunKind.MANUAL:
+    if run.kind not in ON_REQUEST:
         # A delayed run can have the same time by chance, but it does other work.
-        records = [record for record in records if not record.settings.get("delayed")]
+        records = [record for record in records if not record.settings.keys() & {"delayed", "call"}]
     done = next((record for record in records if _has_succeeded(record, wait_for.step)), None)
     return Dependency(job_id, due, done is not None, done or next(iter(records), None))
 

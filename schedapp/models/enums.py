@@ -10,6 +10,10 @@ class RunKind(TextChoices):
     MANUAL = "manual"
     BACKFILL = "backfill"
     SKIP = "skip"
+    TASK = "task"  # A call of a Django task.
+
+
+ON_REQUEST = (RunKind.MANUAL, RunKind.TASK)  # The kinds of run that are for no trigger's due time.
 
 
 class RunState(TextChoices):

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 BROWSER = "browser"  # The source of whatever is made in the pages or the admin.
 FROM_CODE = "from code"  # The source of triggers that a program sets. They are no part of their job's definition.
-WITHOUT_FILE = (BROWSER, FROM_CODE)  # The sources that no file stands behind.
+DJANGO_TASKS = "django tasks"  # The source of the jobs that calls of tasks have made. Any file may take one over.
+WITHOUT_FILE = (BROWSER, FROM_CODE, DJANGO_TASKS)  # The sources that no file stands behind.
 _Row = TypeVar("_Row", bound=models.Model)
 
 

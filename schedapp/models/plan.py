@@ -31,6 +31,9 @@ class Plan:
         )
         return cls({step.name: step for step in steps}, followers, roots, has_preconditions)
 
+    def step_calling(self, function: str) -> str | None:
+        return next((name for name, step in self.steps.items() if step.python == function), None)
+
     def in_order(self) -> list[StepSpec]:
         """Return the steps, each after those that it needs."""
         sorter = TopologicalSorter({name: step.needs for name, step in self.steps.items()})

@@ -72,6 +72,7 @@ class AttemptRow:
     job_name: str
     job_uuid: str
     labels: str
+    worker: str = ""  # Set by its claim.
 
     @property
     def claim(self) -> Claim:

@@ -61,7 +61,7 @@ class Run(models.Model):
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
     backfill = models.ForeignKey(Backfill, models.PROTECT, null=True, related_name="runs", db_index=False)
     kind = models.TextField(choices=RunKind)
-    on_schedule = models.BooleanField(null=True)  # True, or null for a manual run, which exempts it from `run_once`.
+    on_schedule = models.BooleanField(null=True)  # True; or null for one on request, which `run_once` then exempts.
     state = models.TextField(choices=RunState)
     reason = models.TextField(db_default="")
     # Why it did not run, for programs: a `PauseCause` or a `SkipCause`.
@@ -89,9 +89,9 @@ class Run(models.Model):
     created_by = models.TextField(db_default="")
     key = models.TextField(null=True)  # Asking for a run of its job with this key again gives this one back.
     labels = JsonField(default=dict)
-    # Inputs and the trigger's overrides: `inputs`, `time_input`, `timezone`, `env_vars`, `queue`, `interruptible`,
-    # `overwrite_cache`, `annotations`, `custom_context`, `given` (inputs typed for a manual run) and `delayed`
-    # (it was asked for ahead of its time); each only if set.
+    # Inputs and the trigger's overrides: `inputs`, `time_input`, `timezone`, `env_vars`, `queue`, `priority`,
+    # `interruptible`, `overwrite_cache`, `annotations`, `custom_context`, `given` (inputs typed for a manual run),
+    # `delayed` (it was asked for ahead of its time) and `call` (see spec/task_call.py); each only if set.
     settings = JsonField(default=dict)
 
     clock_start: datetime | None = None  # Not stored: see reports/history/work_so_far.py.
@@ -103,7 +103,7 @@ class Run(models.Model):
             models.UniqueConstraint(fields=["job", "key"], condition=Q(key__isnull=False), name="run_key"),
             models.UniqueConstraint(fields=["trigger", "scheduled_for", "on_schedule"], name="run_once"),
             models.CheckConstraint(
-                condition=Q(kind="manual", on_schedule=None)
+                condition=(_any_of(kind=("manual", "task")) & Q(on_schedule=None))
                 | (~Q(kind="manual") & Q(on_schedule__isnull=False, on_schedule=True, trigger__isnull=False)),
                 name="run_is_manual_or_on_schedule",
             ),
@@ -138,6 +138,7 @@ class Run(models.Model):
                 condition=_any_of(state=("missed", "skipped", "cancelled"), kind=("manual", "backfill", "skip")),
                 name="run_unusual",
             ),
+            models.Index(fields=["scheduled_for"], condition=Q(kind="task"), name="run_task_calls"),
             models.Index(fields=["job", "held", "id"], condition=Q(held__gt=""), name="run_held"),
             models.Index(fields=["scheduled_for"], condition=Q(held="time"), name="run_delayed"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),

@@ -123,7 +123,7 @@ def test_a_sealed_output_is_still_handed_on_after_a_rotation(world, stored, sett
     world.finish(world.claim(), output="a ***", unmasked=('"a value"', ["value"]))
     rotation.rotate_key(SYSTEM, world.now)
     assert is_readable_after_restart(settings)
-    assert upstream_outputs(run.pk, world.claim()[0].step) == ({"a": "a value"}, ["value"])
+    assert upstream_outputs(run.pk, world.claim()[0].step.needs) == ({"a": "a value"}, ["value"])
 
 
 def test_a_connector_keeps_its_handle_through_a_rotation_and_a_poll_that_cannot_start(world, stored, settings):

@@ -47,7 +47,7 @@ def up(
     """
     if (host, port) != (DEFAULT_HOST, DEFAULT_PORT):
         refuse_in_project(_PROJECT_SERVES)
-    queues = _queue_names(["default", *(queue or ())])
+    queues = _queue_names(["default", *(queue or _task_queues())])
     open_to_serve()
     from schedapp.cli.server.services import run_scheduler, run_worker
     from schedapp.cli.server.supervisor import supervise
@@ -107,7 +107,7 @@ def worker(
     grace: Grace = None,
 ) -> None:
     """Run steps. With SCHEDAPP_BROKER_URL set, this is a Celery worker."""
-    queues = _queue_names(queue or ["default"])
+    queues = _queue_names(queue or ["default", *_task_queues()])
     open_to_serve()
     from schedapp.cli.server.services import run_worker
     from schedapp.services.worker.lifecycle import WorkerOptions
@@ -119,6 +119,21 @@ def worker(
 def _without_listener(listener: socket.socket, part: Callable[[], None]) -> None:
     listener.close()  # Or a worker that is still draining would keep the next start from listening.
     part()
+
+
+def _task_queues() -> list[str]:
+    """Return the queues of the project's Django tasks. A backend whose QUEUES is empty allows any."""
+    if not in_project():
+        return []
+    from django.conf import settings
+    from django.utils.module_loading import import_string
+
+    ours = [
+        backend
+        for backend in getattr(settings, "TASKS", {}).values()
+        if getattr(import_string(backend["BACKEND"]), "is_schedapp", False)
+    ]
+    return [name for backend in ours for name in backend.get("QUEUES", ["default"]) or ["*"]]
 
 
 def _queue_names(options: list[str]) -> list[str]:

@@ -136,7 +136,7 @@ def _start(attempts: list[AttemptRow], worker: Claimant, now: int) -> None:
     if starting := [attempt.run.id for attempt in attempts if attempt.run.started_at is None]:
         mark_runs_started(starting, now)
     for attempt in attempts:
-        attempt.token, attempt.started_at = token, attempt.started_at or now
+        attempt.token, attempt.worker, attempt.started_at = token, worker.name, attempt.started_at or now
         attempt.run.started_at = attempt.run.started_at or now
 
 

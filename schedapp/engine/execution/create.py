@@ -1,4 +1,4 @@
-"""Creates runs. Scheduled, manual and backfill runs all start here."""
+"""Creates runs. Every kind of run starts here."""
 
 from dataclasses import dataclass
 from operator import attrgetter
@@ -8,10 +8,9 @@ from schedapp.engine.execution.enqueue import NewAttempt, enqueue
 from schedapp.engine.execution.preconditions import check_timing
 from schedapp.engine.execution.propagate import propagate
 from schedapp.models import sql
-from schedapp.models.enums import HeldBy, RunKind, RunState
+from schedapp.models.enums import ON_REQUEST, HeldBy, RunState
 from schedapp.models.rows import RunRow
 
-_ON_SCHEDULE: dict[str, bool | None] = {RunKind.SCHEDULED: True, RunKind.BACKFILL: True, RunKind.MANUAL: None}
 _COPIED_COLUMNS = (
     "id", "job_id", "trigger_id", "revision_id", "backfill_id", "kind",
     "scheduled_for", "interval_start", "expires_at", "held", "created_by", "labels", "key",
@@ -48,7 +47,7 @@ def create_runs(runs: list[NewRun], now: int) -> None:
             run.expires_at = _earliest_start(run, run.not_before) + run.max_late
     columns: sql.Columns = {name: list(map(attrgetter(name), runs)) for name in _COPIED_COLUMNS}
     columns |= {
-        "on_schedule": [_ON_SCHEDULE[run.kind] for run in runs],
+        "on_schedule": [None if run.kind in ON_REQUEST else True for run in runs],
         "state": [RunState.QUEUED] * len(runs),
         "interval_end": columns["scheduled_for"],
         "queued_at": [now] * len(runs),

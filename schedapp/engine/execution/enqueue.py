@@ -52,7 +52,7 @@ def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
         "number": [new.number for new in attempts],
         "retries_used": [new.retries_used for new in attempts],
         "lane": [_lane_of(new.step, new.run.settings) for new in attempts],
-        "rank": [(BACKFILL_RANK if new.run.backfill_id else 0) - 2 * new.step.priority for new in attempts],
+        "rank": [_rank_of(new.step, new.run) for new in attempts],
         "queued_at": [now] * len(attempts),
         **dict(zip(Transition._fields, zip(*transitions, strict=True), strict=True)),
     }
@@ -71,6 +71,11 @@ def _first_transition(new: NewAttempt, now: int) -> Transition:
         ignore_cache=new.number > 1,  # A cleared step is run again for real.
     )
     return _keep_failure(transition) if new.retries_used else transition
+
+
+def _rank_of(step: StepSpec, run: RunRow) -> int:
+    priority: int = run.settings.get("priority", step.priority)
+    return (BACKFILL_RANK if run.backfill_id else 0) - 2 * priority
 
 
 def _lane_of(step: StepSpec, overrides: dict[str, Any]) -> str:

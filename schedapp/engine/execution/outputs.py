@@ -10,17 +10,16 @@ from typing import Any
 
 from schedapp.engine.secrets.store import decrypt
 from schedapp.models.queries.attempts import step_outputs
-from schedapp.spec.step import StepSpec
 
 
 def open_handle(stored: str) -> str:
     return decrypt(json.loads(stored))
 
 
-def upstream_outputs(run_id: int, step: StepSpec) -> tuple[dict[str, Any], list[str]]:
-    """Return the unmasked output of each step that this one needs, or None; and the secrets that they hold."""
+def upstream_outputs(run_id: int, steps: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """Return the unmasked output of each of these steps, or None; and the secrets that they hold."""
     outputs, secrets = {}, []
-    for name, (output, sealed) in step_outputs(run_id, step.needs).items():
+    for name, (output, sealed) in step_outputs(run_id, steps).items():
         if sealed:
             output, its_secrets = json.loads(decrypt(sealed))
             secrets += its_secrets

@@ -12,7 +12,7 @@ from schedapp.engine.execution.recover import lose_attempts
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run
-from schedapp.models.enums import AttemptState, ProcessRole, RunKind, RunState, WaitsFor
+from schedapp.models.enums import AttemptState, ProcessRole, RunState, WaitsFor
 from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.queries.runs import load_runs
@@ -52,7 +52,7 @@ def stop_runs(run_ids: list[int], reason: str, now: int, cause: str = "") -> Non
     if early := [run.id for run in held if run.scheduled_for > now]:
         # History is in order of due time, where a delayed run would otherwise stay ahead of all that really ran.
         moment = from_micros(now)
-        delayed = Run.objects.filter(pk__any=early, kind=RunKind.MANUAL)
+        delayed = Run.objects.filter(pk__any=early, on_schedule=None)
         delayed.update(scheduled_for=moment, interval_start=moment, interval_end=moment)
     unfinished = runs.filter(state__in=[RunState.QUEUED, RunState.RUNNING])
     unfinished.update(cancelling=True, held="", reason=reason, cause=cause, expires_at=None)

@@ -1,4 +1,4 @@
-"""Releases manual runs that are held until their time, or until the transaction that asked for them commits."""
+"""Releases runs that are held until their time, or until the transaction that asked for them commits."""
 
 from datetime import datetime
 
@@ -18,10 +18,9 @@ from schedapp.spec.problems import InvalidInput
 _BATCH = 100
 
 
-def release_now(run: Run) -> None:
+def release_now(run_id: int, now: datetime) -> None:
     with write_transaction():
-        _release([run.pk], run.scheduled_for)
-    run.refresh_from_db()
+        _release([run_id], now)
 
 
 def release_delayed(now: datetime) -> None:

@@ -62,7 +62,8 @@ def start_run(
     if due > now:
         after_commit(lambda: wake(ProcessRole.SCHEDULER))
     elif is_held:  # If this process dies first, a scheduler releases it.
-        after_commit(lambda: release_now(run))
+        after_commit(lambda: release_now(run.pk, due))
+        after_commit(run.refresh_from_db)
     return run
 
 

@@ -3,13 +3,17 @@
 from typing import Any
 
 from schedapp.models import Job, Run, Trigger
+from schedapp.models.enums import RunKind
 
 
 def follow_trigger(run: Run) -> None:
-    """Bring the run to the revision and settings that a new one would get. Inputs that somebody typed are kept."""
+    """Bring the run to the revision and settings that a new one would get. Inputs that somebody typed are kept.
+
+    A call of a task keeps all of its own settings.
+    """
     trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
     run.revision = trigger.revision if trigger else run.job.current
-    if trigger or not run.trigger:
+    if run.kind != RunKind.TASK and (trigger or not run.trigger):
         stored = run.settings.get("inputs", {})
         given = {name: stored[name] for name in run.settings.get("given", ()) if name in stored}
         kept = {key: run.settings[key] for key in ("given", "overwrite_cache", "delayed") if key in run.settings}

@@ -56,6 +56,13 @@ def step_history(run_id: int, steps: list[str]) -> list[tuple[str, int, bool, st
     return sql.query(statement, run_id, steps)
 
 
+def attempts_so_far(run_id: int, step: str) -> list[list[Any]]:
+    """Return the fields of `runner.in_step.django_task.Try` for each attempt at a step, in order."""
+    statement = """SELECT worker, started_at, state, reason, CASE WHEN state = 'failed' THEN output END
+        FROM schedapp_attempt WHERE run_id = ? AND step = ? ORDER BY number"""
+    return [list(row) for row in sql.query(statement, run_id, step)]
+
+
 def has_unfinished_attempts(run_id: int) -> bool:
     return bool(sql.query("SELECT 1 FROM schedapp_attempt WHERE run_id = ? AND finished_at IS NULL LIMIT 1", run_id))
 
@@ -72,8 +79,9 @@ def attempt_briefs(run_ids: list[int]) -> dict[int, list[AttemptBrief]]:
 
 
 def step_outputs(run_id: int, steps: list[str]) -> dict[str, tuple[str | None, str | None]]:
-    """Return each step's output as JSON text, and its sealed output."""
-    statement = "SELECT step, output, sealed_output FROM schedapp_attempt WHERE run_id = ? AND step IN ? AND current"
+    """Return each step's output as JSON text, and its sealed output. What a failed task left there is its error."""
+    statement = """SELECT step, output, sealed_output FROM schedapp_attempt
+        WHERE run_id = ? AND step IN ? AND current AND state <> 'failed'"""
     rows = sql.query(statement, run_id, steps) if steps else []
     return dict.fromkeys(steps, (None, None)) | {step: (output, sealed) for step, output, sealed in rows}
 

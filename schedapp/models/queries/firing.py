@@ -110,7 +110,7 @@ def unfinished_runs(job_ids: list[int], trigger_ids: list[int]) -> list[Unfinish
             r.started_at IS NULL AND r.held = '' AND NOT EXISTS (
                 SELECT 1 FROM schedapp_attempt a WHERE a.run_id = r.id AND (a.state <> 'queued' OR a.number > 1)
             )
-        FROM schedapp_run r WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.held < 'time' AND r.kind <> 'manual'
+        FROM schedapp_run r WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.held < 'time' AND r.on_schedule
             AND (r.trigger_id + 0 IN ? OR r.backfill_id IS NOT NULL)"""
     return sorted(map(UnfinishedRun._make, sql.query(statement, job_ids, trigger_ids)))
 

@@ -85,7 +85,7 @@ def _outcome_of_reply(launch: Launch, reply: Message) -> Outcome:
     if "exit_code" in reply:
         return _outcome_of_status(launch, reply["exit_code"], reply.get("error", ""))
     if "error" in reply:
-        return Outcome(OutcomeState.FAILED, reply["error"])
+        return Outcome(OutcomeState.FAILED, reply["error"], output=reply.get("output"))
     if not reply.get("ready", True):
         return Outcome(OutcomeState.FAILED, "The function returned a false value.")
     return Outcome(OutcomeState.SUCCEEDED, output=reply["output"])

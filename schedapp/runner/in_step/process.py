@@ -141,6 +141,10 @@ class StepProcess:
         context = self.shared.context = request["context"]
         if request["arguments"] is not None:  # One of our own functions, which returns a reply.
             return dict(_finish(target(**request["arguments"])))
+        if hasattr(type(target), "aenqueue"):
+            from schedapp.runner.in_step.django_task import run_task
+
+            return run_task(target, _arguments_for(target.func, context), request)
         value = _finish(_call(target, context))
         return {"output": None if value is None else _encode(value), "ready": not request["is_sensor"] or bool(value)}
 
@@ -205,18 +209,22 @@ def inputs_of(context: Message) -> Message:
 
 
 def _call(target: "Any", context: Message) -> "Any":
-    arguments = inputs_of(context)
     if hasattr(type(target), "call_as_step"):  # A task of the SDK, which knows its parameters and their types.
-        return target.call_as_step(arguments, context["outputs"], context["shares_inputs"])
+        return target.call_as_step(inputs_of(context), context["outputs"], context["shares_inputs"])
+    return target(**_arguments_for(target, context))
+
+
+def _arguments_for(function: "Any", context: Message) -> Message:
+    arguments = inputs_of(context)
     if context["shares_inputs"]:
         # One step of several takes those of the job's inputs, and of its needs' outputs, that it has parameters for.
         import inspect
 
-        parameters = inspect.signature(target).parameters
+        parameters = inspect.signature(function).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             arguments = {name: value for name, value in arguments.items() if name in parameters}
         arguments.update((name, value) for name, value in context["outputs"].items() if name in parameters)
-    return target(**arguments)
+    return arguments
 
 
 def _finish(value: "Any") -> "Any":

@@ -10,6 +10,7 @@ from schedapp.engine.execution.outputs import open_handle, upstream_outputs
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.secrets.store import reveal
 from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.models.queries.attempts import attempts_so_far
 from schedapp.models.queries.log_chunks import delete_chunks, end_of_log
 from schedapp.models.rows import AttemptRow
 from schedapp.project import own_project
@@ -36,7 +37,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     overrides = run.settings
     due, due_date = _as_text(run.scheduled_for, run.timezone)
     start, start_date = _as_text(run.interval_start, run.timezone)
-    outputs, their_secrets = upstream_outputs(run.id, step)
+    outputs, their_secrets = upstream_outputs(run.id, step.needs)
     task = Task(
         claim=attempt.claim,
         step=step,
@@ -72,6 +73,8 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         code=unpacked(step.code) if step.code else None,
         project=own_project(),
     )
+    if step.python:
+        task.context |= _for_django_task(attempt)
     if step.secrets:
         values = reveal(step.secrets.values())
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
@@ -88,6 +91,17 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         if task.timeout is None or left < task.timeout:
             task.timeout, task.timeout_reason = left, f"Its window closed at {step.window.closes}."
     return task
+
+
+def _for_django_task(attempt: AttemptRow) -> dict[str, object]:
+    """Return what its `TaskResult` is made from. Only the step's own process can tell whether it calls a task."""
+    call, step = attempt.run.settings.get("call"), attempt.step
+    only = [[attempt.worker, attempt.started_at, "running"]]
+    return {
+        "call": call if call and call["function"] == step.python else None,
+        "attempts": attempts_so_far(attempt.run.id, step.name) if attempt.number > 1 else only,
+        "has_retries_left": attempt.retries_used < step.retries,
+    }
 
 
 @lru_cache(maxsize=256)

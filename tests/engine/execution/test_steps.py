@@ -32,7 +32,7 @@ def test_ready_steps_run_in_parallel_and_read_the_outputs_of_their_needs(world):
     assert world.claim() == []
     world.finish(c)
     [d] = world.claim()
-    assert upstream_outputs(run.pk, d.step) == ({"b": {"rows": 3}, "c": None}, [])
+    assert upstream_outputs(run.pk, d.step.needs) == ({"b": {"rows": 3}, "c": None}, [])
     world.finish(d)
     assert world.history() == ["12:00 succeeded"]
 

@@ -15,7 +15,7 @@ from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
 from schedapp.models import Event, JobRevision, Schedule, sql
 from schedapp.models.bulk import as_columns
-from schedapp.models.job import BROWSER, FROM_CODE
+from schedapp.models.job import BROWSER, DJANGO_TASKS, FROM_CODE
 from schedapp.spec.definitions import DefinitionFile, Exported
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Location, Problem, did_you_mean
@@ -129,7 +129,12 @@ class Deployment:
         return Q(name__any=names) | (~Q(source=FROM_CODE) if self.partial else Q(source=F("job__source")))
 
     def may_move(self, source: str, location: SourceLocation) -> bool:
-        return self.take_over or source == location.file.source or source in self.sources or source in self.may_take
+        return (
+            self.take_over
+            or source in (location.file.source, DJANGO_TASKS)
+            or source in self.sources
+            or source in self.may_take
+        )
 
     def check_owner(self, name: str, source: str, location: SourceLocation) -> None:
         """Call only if something would change: declaring another source's thing just as it is does no harm."""

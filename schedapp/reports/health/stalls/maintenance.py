@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from schedapp.models import Pause, Run
-from schedapp.models.enums import PauseCause
+from schedapp.models.enums import PauseCause, RunKind
 from schedapp.reports.health.stalls.stall import Stall
 
 
@@ -21,7 +21,7 @@ class MaintenanceClock:
         self._runs: dict[int, Any] = {}
         if self._pauses:
             runs = Run.objects.filter(id__any=[stall.run_id for stall in stalls])
-            rows = runs.values_list("id", "job_id", "labels", "on_schedule", "scheduled_for", "settings", named=True)
+            rows = runs.values_list("id", "job_id", "labels", "kind", "scheduled_for", "settings", named=True)
             self._runs = {run.id: run for run in rows}
 
     def seconds_since(self, start: datetime, run_id: int) -> float:
@@ -29,7 +29,10 @@ class MaintenanceClock:
         for pause in self._pauses:
             # A manual run is not held by a pause that was already in force when somebody asked for it.
             is_exempt = (
-                run and not run.on_schedule and run.scheduled_for >= pause.start and "delayed" not in run.settings
+                run
+                and run.kind == RunKind.MANUAL
+                and run.scheduled_for >= pause.start
+                and "delayed" not in run.settings
             )
             if run and not is_exempt and pause.applies_to(0, run.job_id, run.labels):
                 elapsed += max(pause.start, start) - start

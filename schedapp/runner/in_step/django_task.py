@@ -1,0 +1,123 @@
+"""Calls a Django task as a step, and describes a call as Django does. Times are in microseconds.
+
+Django's classes come from the package of the task itself, which is `django.tasks` or its backport.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import sys
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib import import_module
+from traceback import clear_frames
+from typing import Any, NamedTuple
+
+from schedapp.runner.in_step.tracebacks import describe
+from schedapp.runner.values import encode, plain
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LONGEST_TRACEBACK = 100_000
+_SECONDS_TO_JOIN = 0.5
+_WITHOUT_ERROR = ("waiting", "queued", "running", "succeeded")
+# For an attempt that ended without an exception of its own, by its state.
+_STAND_INS = {"timed_out": "builtins.TimeoutError", "cancelled": "concurrent.futures.CancelledError"}
+
+
+class Try(NamedTuple):
+    """One attempt at a call."""
+
+    worker: str
+    started_at: int | None
+    state: str
+    reason: str = ""
+    error: str | None = None  # The fields of a `TaskError`, as JSON.
+
+
+def run_task(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+    """Return the reply for the runner."""
+    before = threading.enumerate()
+    reply = _call_with_signals(task, inputs, request["context"], request["is_sensor"])
+    for thread in threading.enumerate():
+        # The thread that ran an async function is about to end, and this process could not be reused before then.
+        if thread not in before and thread.name.startswith("ThreadPoolExecutor"):
+            thread.join(_SECONDS_TO_JOIN)
+    return reply
+
+
+def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any], is_sensor: bool) -> dict[str, Any]:
+    call = context["call"] or {"args": [], "enqueued_at": Try(*context["attempts"][0]).started_at}
+    result = result_of(task, context["run_id"], call, plain(inputs), context["attempts"], "RUNNING")
+    base, signals, sender = _module(type(task), "base"), _module(type(task), "signals"), type(task.get_backend())
+    if not signals.logger.level:  # Its two lines for each call say nothing that the run does not.
+        signals.logger.setLevel("WARNING")
+    signals.task_started.send_robust(sender, task_result=result)
+    try:
+        first = [base.TaskContext(task_result=result)] if task.takes_context else []
+        value = base.normalize_json(task.call(*first, *result.args, **result.kwargs))
+        if (output := encode(value)) is None:
+            raise ValueError("Its return value is over the limit of 1 MB; return a path or an address instead.")
+    except BaseException as error:
+        (text, line), kind = describe(error), type(error)
+        path = f"{kind.__module__}.{kind.__qualname__}"
+        fields = {"exception_class_path": path, "traceback": text[-_LONGEST_TRACEBACK:]}
+        if context["has_retries_left"] or not signals.logger.isEnabledFor(logging.ERROR):
+            sys.stderr.write(text)  # Otherwise Django logs it, on the signal below.
+        if not context["has_retries_left"]:  # A task that is to be run again has not finished.
+            result.errors.append(base.TaskError(**fields))
+            signals.task_finished.send_robust(sender, task_result=finished(result, "FAILED", datetime.now(UTC)))
+        clear_frames(error.__traceback__)  # They would keep the thread of an async function alive.
+        return {"error": line, "output": encode(fields)}
+    signals.task_finished.send_robust(sender, task_result=finished(result, "SUCCESSFUL", datetime.now(UTC), value))
+    return {"output": None if value is None else output, "ready": not is_sensor or bool(value)}
+
+
+def result_of(
+    task: Any, run_id: int, call: dict[str, Any], kwargs: dict[str, Any], attempts: list[Any], status: str
+) -> Any:
+    """Return the `TaskResult` of a call. One that a schedule made has only `args` and `enqueued_at`."""
+    base, tries = _module(type(task), "base"), [Try(*each) for each in attempts]
+    started = [each for each in tries if each.started_at]
+    own = {key: call[key] for key in ("backend", "queue_name", "priority") if key in call}
+    own["run_after"] = _moment(call.get("run_after"))
+    if any(getattr(task, key) != value for key, value in own.items()):
+        task = replace(task, **own)
+    return base.TaskResult(
+        task=task,
+        id=f"{run_id}-{call['token']}" if "token" in call else str(run_id),
+        status=base.TaskResultStatus[status],
+        enqueued_at=_moment(call["enqueued_at"]),
+        started_at=_moment(started[0].started_at) if started else None,
+        last_attempted_at=_moment(started[-1].started_at) if started else None,
+        finished_at=None,
+        args=call["args"],
+        kwargs=kwargs,
+        backend=task.backend,
+        errors=[base.TaskError(**_error_of(each)) for each in tries if each.state not in _WITHOUT_ERROR],
+        worker_ids=[each.worker for each in started],
+    )
+
+
+def finished(result: Any, status: str, at: datetime, value: Any = None) -> Any:
+    """Fill in the end of a result, which is frozen, as Django's own backends do."""
+    for name, each in {"status": type(result.status)[status], "finished_at": at, "_return_value": value}.items():
+        object.__setattr__(result, name, each)
+    return result
+
+
+def _error_of(attempt: Try) -> dict[str, str]:
+    if attempt.error:
+        return dict(json.loads(attempt.error))
+    return {"exception_class_path": _STAND_INS.get(attempt.state, "builtins.RuntimeError"), "traceback": attempt.reason}
+
+
+def _moment(micros: int | None) -> datetime | None:
+    return None if micros is None else _EPOCH + timedelta(microseconds=micros)
+
+
+@cache
+def _module(task_class: type, name: str) -> Any:
+    return import_module(f"{task_class.using.__module__.removesuffix('.base')}.{name}")  # type: ignore[attr-defined]
