@@ -9,14 +9,17 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from django.conf import ENVIRONMENT_VARIABLE, settings
+from django.utils.functional import LazyObject
 
 from schedapp.conf import app_options
 from schedapp.runner.in_step.importing import is_editable
 from schedapp.runner.task import Project
 
-_SECRET_NAME = re.compile(r"SECRET|PASSW|(PASS|PASSPHRASE|PWD|TOKEN|KEY|CREDENTIAL|DSN|SIGNATURE)S?$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(?i)(SECRET|PASS(WORD|WD|PHRASE)?|PWD|TOKEN|KEY|CREDENTIAL|DSN)S?(_FALLBACKS|_?\d+)?$")
+_NAME_OF_A_THING = re.compile(r"[a-z_.]+")  # As in ROUTING_KEY = "task.default".
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/]*:(\S+)@|\bpassword=([^\s&;]+)", re.IGNORECASE)
-_SHORTEST_SECRET = 8  # A shorter one may be an ordinary word, which masking would garble and so give away.
+# To mask an ordinary word would garble logs, and give it away.
+_SHORTEST_SECRET, _ORDINARY_WORDS = 8, {"postgres", "password"}
 
 
 def own_project() -> Project | None:
@@ -42,13 +45,15 @@ def _describe(module: str) -> Project:
     variables = dict(os.environ)
     if "PYTHONPATH" in variables:
         variables["PYTHONPATH"] = os.pathsep.join(map(through_link, variables["PYTHONPATH"].split(os.pathsep)))
-    values = {name: getattr(settings, name) for name in dir(settings) if settings.is_overridden(name)}
-    values["SECRET_KEY_FALLBACKS"] = settings.SECRET_KEY_FALLBACKS
-    found = {*_secrets_in(variables), *_secrets_in({name: value for name, value in values.items() if name.isupper()})}
+    values = {
+        name: getattr(settings, name) for name in dir(settings) if name.isupper() and settings.is_overridden(name)
+    }
+    folder = str(script.parent) if script.name == "manage.py" else next(holders, str(_as_typed(".")))
+    found = set(_secrets_in([variables, values])) - _ORDINARY_WORDS
     return Project(
         settings=module,
-        folder=str(script.parent) if script.name == "manage.py" else next(holders, str(_as_typed("."))),
-        paths=paths,
+        folder=folder,
+        paths=paths if folder in paths else [*paths, folder],
         interpreter=through_link(sys.executable),
         variables=variables,
         secrets=sorted(secret for secret in found if len(secret) >= _SHORTEST_SECRET),
@@ -63,6 +68,8 @@ def _as_typed(path: str) -> Path:
 
 def _secrets_in(value: object, name: str = "") -> Iterator[str]:
     """Yield the values that have a secret's name, and the passwords in addresses."""
+    if issubclass(type(value), LazyObject):  # Even `isinstance` would evaluate it.
+        return
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _secrets_in(item, str(key))
@@ -72,5 +79,7 @@ def _secrets_in(value: object, name: str = "") -> Iterator[str]:
     elif isinstance(value, str):
         for password in map("".join, _PASSWORD_IN_ADDRESS.findall(value)):
             yield from (password, unquote(password))
-        if _SECRET_NAME.search(name) and not (value.startswith("/") and os.path.exists(value)):  # noqa: PTH110
+        is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110
+        is_name = name.upper().endswith("KEY") and "SECRET" not in name.upper() and _NAME_OF_A_THING.fullmatch(value)
+        if _SECRET_NAME.search(name) and not (is_path or is_name):
             yield value

@@ -44,6 +44,8 @@ def _management_command(command: str) -> str:
         raise ValueError("start with the command's name, without manage.py, as in clearsessions --verbosity 2")
     if found := re.search(r"[|&;<>`]|\$\(", unquoted):
         raise ValueError(f"no shell reads this, so {found[0]} would do nothing; quote it, or use a shell step")
+    if re.search(r"\n\s*[^\s-]", unquoted):
+        raise ValueError("a step runs one command; end a line with a backslash to continue it, or add a step")
     if found := re.search(r"\$(SCHEDAPP_\w+)", command) or re.search(r"\$([A-Za-z_]\w*)", unquoted):
         raise ValueError(f"write the variable as ${{{found[1]}}}")
     if any(word.partition("=")[0] in ("--settings", "--pythonpath") for word in arguments):

@@ -3,6 +3,8 @@
 import pytest
 
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
+from schedapp.spec.job import JobSpec
+from schedapp.spec.problems import InvalidInput
 from schedapp.spec.step import StepSettings
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, StepKindKeys, stored_functions
 from schedapp.web.editor.step_fields import KIND_FIELDS
@@ -33,3 +35,29 @@ def test_only_the_functions_of_job_code_are_stored():
     assert stored_functions({"connector": {"type": "mine", "task": "c:task"}}) == ["c:task"]
     assert stored_functions({"connector": {"type": "celery"}}) == []
     assert stored_functions({"shell": "true"}) == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        ({"manage": " "}, "start with the command's name"),
+        ({"manage": "./manage.py migrate"}, "without manage.py"),
+        ({"manage": "python manage.py migrate"}, "without manage.py"),
+        ({"manage": "dumpdata > all.json"}, "no shell reads this"),
+        ({"manage": "migrate\nclearsessions"}, "one command"),
+        ({"manage": "greet 'Ann"}, "a quote is not closed"),
+        ({"manage": 'report "$SCHEDAPP_DATE"'}, "write the variable as ${SCHEDAPP_DATE}"),
+        ({"manage": "migrate --settings=shop.other"}, "django_settings"),
+        ({"manage": "migrate", "django_settings": "settings.py"}, "such as shop.settings"),
+        ({"python": "a:b", "django_settings": "shop.settings", "code": "0" * 64}, "runs in place"),
+    ],
+)
+def test_a_django_step_that_would_not_do_what_it_says_is_refused(keys, advice):
+    with pytest.raises(InvalidInput) as refusal:
+        JobSpec.parse({"name": "job", **keys})
+    assert advice in str(refusal.value)
+
+
+def test_a_command_may_have_quoted_symbols_and_several_lines():
+    for command in ("""shell -c 'a; b > $c' "x | y" ${WHO}""", "report \\\n  --all\n", "report\n  --all"):
+        assert JobSpec.parse({"name": "job", "manage": command}).manage == command.strip()

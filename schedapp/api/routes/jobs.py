@@ -15,6 +15,7 @@ from schedapp.models import JobRevision
 from schedapp.models.fields import has_label
 from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_job, find_revision
+from schedapp.reports.catalog.code_place import CodeKind, code_kind
 from schedapp.reports.catalog.revisions import revision_before, revision_diff
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.job_statistics import job_statistics
@@ -52,6 +53,7 @@ class Statistics(Reply):
 class JobDetail(JobOut):
     definition: dict[str, Any] = Field(description="As in a file, without triggers from code. `PUT` takes it back.")
     triggers_from_code: int = Field(description="How many it has. `/triggers?job=` lists them.")
+    code: dict[str, CodeKind] = Field(description="For each step that has Python code: stored, or run in place.")
     statistics: Statistics
 
 
@@ -94,7 +96,9 @@ def get_job(request: Request, job: str) -> Any:
     found = find_job(job)
     definition = readable(found.written(), request.auth)
     from_code = found.triggers.filter(deleted_at=None, source=FROM_CODE).count()
-    return fill(JobDetail, found, definition=definition, triggers_from_code=from_code, statistics=job_statistics(found))
+    code = {name: kind for name, step in found.current.plan.steps.items() if (kind := code_kind(step))}
+    details = {"definition": definition, "triggers_from_code": from_code, "code": code}
+    return fill(JobDetail, found, **details, statistics=job_statistics(found))
 
 
 @router.put("/jobs/{job}", auth=EDITOR, response=Changes)

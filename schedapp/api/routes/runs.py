@@ -14,6 +14,7 @@ from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState
 from schedapp.models.lookup import find_job, find_run, find_trigger
+from schedapp.reports.catalog.code_place import CodeKind, code_kind
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import runs as history
 from schedapp.spec.base import Spec, ZoneName
@@ -112,6 +113,7 @@ class AttemptOut(BaseModel):
     id: int
     step: str
     kind: str = Field(description="The step's kind, such as `shell` or `python`.")
+    code: CodeKind | None = Field(description="Whether its Python code is stored with the revision, or runs in place.")
     number: int
     current: bool = Field(description="False once it has been retried or cleared.")
     state: AttemptState
@@ -162,8 +164,9 @@ def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
 def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
     reason, out_of_touch = waits.of_attempt(attempt) or attempt.reason, attempt.is_out_of_touch(waits.now)
     give_up_at = attempt.give_up_at if out_of_touch else None
-    kind = attempt.revision.plan.steps[attempt.step].kind.key
-    return fill(AttemptOut, attempt, kind=kind, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
+    step = attempt.revision.plan.steps[attempt.step]
+    of_step = {"kind": step.kind.key, "code": code_kind(step)}
+    return fill(AttemptOut, attempt, **of_step, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
 
 
 def _detail(run: Run, request: Request) -> dict[str, Any]:

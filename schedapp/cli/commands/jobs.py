@@ -8,7 +8,7 @@ from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobName, Labels
 from schedapp.cli.input.edits import Settings, Unset, Version
-from schedapp.cli.output import AsJson, Columns, Yes, report, show_definition, show_list
+from schedapp.cli.output import AsJson, Columns, Yes, code_places, report, show_definition, show_list
 from schedapp.cli.output.changes import print_changes
 from schedapp.timetable.durations import format_duration
 
@@ -54,6 +54,7 @@ def show(
         found = call("GET", f"jobs/{segment(job)}")
         fields = {"Id": "id", "Revision": "revision", "Version": "version", "Source": "source", "Recent runs": _record}
         fields["Triggers from code"] = lambda job: job["triggers_from_code"] or None
+        fields["Code"] = lambda job: code_places(job.get("code", {}))
     show_definition(found, fields, as_json)
 
 

@@ -95,6 +95,14 @@ def show_definition(item: Any, fields: Columns, as_json: bool = False) -> None:
         say("\n" + to_yaml(item["definition"]).rstrip())
 
 
+def code_places(by_step: dict[str, str | None]) -> str:
+    """Say whether the steps run stored code or code in place. They are named only where they differ."""
+    places = {step: place.replace("_", " ") for step, place in by_step.items() if place}
+    if len(set(places.values())) > 1:
+        return ", ".join(f"{step} {place}" for step, place in places.items())
+    return next(iter(places.values()), "")
+
+
 def confirm(question: str, yes: bool) -> None:
     """Return only on a yes. With nobody to ask, a missing `--yes` is bad input."""
     if yes:

@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_forgotten: list[Any] = []
+
 
 def set_up(sources: importing.Sources, settings: str, folder: str, *paths: str) -> None:
     # With every link resolved now, no attempt takes modules from two releases.
@@ -36,7 +38,17 @@ def set_up(sources: importing.Sources, settings: str, folder: str, *paths: str) 
         if connection.settings_dict["OPTIONS"].get("pool"):  # It would open several connections for each attempt.
             connection.close_pool()  # type: ignore[attr-defined]
             del connection.settings_dict["OPTIONS"]["pool"]
+    os.register_at_fork(after_in_child=_forget_connections)
     sources.note_new(None)
+
+
+def _forget_connections() -> None:
+    """Have a process that the job forks open its own. To close these here would end them for the job too."""
+    from django.db import connections
+
+    for connection in _open_connections():
+        _forgotten.append(connection)
+        del connections[connection.alias]
 
 
 def unforkable() -> set[object]:
@@ -63,14 +75,15 @@ def close_old_connections() -> bool:
     for connection in _open_connections():
         is_clean &= not connection.in_atomic_block
         connection.queries_log.clear()
-        connection.close_if_unusable_or_obsolete()
+        with suppress(Exception):  # The attempt's work is done, and keeps its result.
+            connection.close_if_unusable_or_obsolete()
     return is_clean
 
 
 def _open_connections() -> list[Any]:
     from django.db import connections
 
-    return [connection for connection in connections.all() if connection.connection is not None]
+    return [connection for connection in connections.all(initialized_only=True) if connection.connection is not None]
 
 
 def manage(words: list[str]) -> None:
@@ -86,7 +99,7 @@ def manage(words: list[str]) -> None:
         sys.exit(f"The project has no command {name!r}{f'; did you mean {close[0]!r}?' if close else '.'}")
     sys.argv[1:] = words
     command = ManagementUtility().fetch_command(name)
-    command.run_from_argv(
-        ["manage.py", name, *(["--skip-checks"] if command.requires_system_checks else []), *arguments]
-    )
+    if "--skip-checks" not in arguments:  # A command that has no checks does not know that option.
+        command.requires_system_checks = []
+    command.run_from_argv(["manage.py", *words])
     sys.exit()

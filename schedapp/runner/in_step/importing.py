@@ -8,6 +8,7 @@ from importlib import machinery
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _PACKAGE = __file__.rsplit("/", 3)[0]
@@ -86,16 +87,48 @@ class _FreshLoader(machinery.SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
-def distrust_old_bytecode(folder: str, stored: "str | None" = None) -> None:
+def distrust_old_bytecode(folder: str) -> None:
     """Recompile edited modules. Python's own check, by size and whole seconds, misses a quick edit."""
 
     def finder(path: str) -> "Any":
-        if not (path.startswith(folder) and is_editable(path, stored) and os.path.isdir(path)):
+        if not (path.startswith(folder) and is_editable(path) and os.path.isdir(path)):
             raise ImportError
         compiled = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES)
         return machinery.FileFinder(path, compiled, (_FreshLoader, machinery.SOURCE_SUFFIXES))
 
     sys.path_hooks.insert(0, finder)
+
+
+class AfterImport:
+    """A finder that calls `action` with the module which `name` gives, once that has been imported."""
+
+    def __init__(self, name: "Callable[[], str | None]", action: "Callable[[Any], None]") -> None:
+        self._name, self._action = name, action
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        spec: Any = machinery.PathFinder.find_spec(name, path) if name == self._name() else None
+        if spec is None or spec.loader is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_act(module: "Any") -> None:
+            execute(module)
+            self._action(module)
+
+        spec.loader.exec_module = execute_and_act
+        return spec
+
+
+def refuse_data_in(stored: str) -> None:
+    """A stored copy of Django settings has its BASE_DIR in the copy, and would open an empty database there."""
+
+    def check(settings: "Any") -> None:
+        for name in ("DATABASES", "MEDIA_ROOT"):
+            if os.path.realpath(stored) in (value := repr(getattr(settings, name, ""))) or stored in value:
+                advice = f"To run the project in place, deploy the step with django_settings: {settings.__name__}"
+                raise RuntimeError(f"{name} points into the stored copy of the code. {advice}")
+
+    sys.meta_path.insert(0, AfterImport(lambda: os.environ.get("DJANGO_SETTINGS_MODULE"), check))
 
 
 def _modified(path: str) -> int:

@@ -4,7 +4,8 @@ No handler is added, so `basicConfig` still works and a job's own handlers print
 """
 
 import sys
-from importlib.machinery import PathFinder
+
+from schedapp.runner.in_step.importing import AfterImport
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ def log_from_info() -> None:
     if "logging" in sys.modules:
         _configure(sys.modules["logging"])
     else:
-        sys.meta_path.insert(0, _ConfigureOnImport())
+        sys.meta_path.insert(0, AfterImport(lambda: "logging", _configure))
 
 
 def _configure(logging: "Any") -> None:
@@ -23,18 +24,3 @@ def _configure(logging: "Any") -> None:
         logging.root.setLevel(logging.INFO)
         logging.lastResort.setLevel(logging.INFO)
         logging.lastResort.setFormatter(logging.Formatter(logging.BASIC_FORMAT))
-
-
-class _ConfigureOnImport:
-    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        spec: Any = PathFinder.find_spec(name) if name == "logging" else None
-        if spec is None:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_and_configure(module: "Any") -> None:
-            execute(module)
-            _configure(module)
-
-        spec.loader.exec_module = execute_and_configure
-        return spec

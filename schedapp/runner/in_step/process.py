@@ -63,6 +63,7 @@ class StepProcess:
             self.set_up_error = error
         _flush()
         if not self.set_up_error and unforkable() - before:
+            _write(2, b"Each attempt sets Django up anew, because that leaves a thread or a connection open.\n")
             os.chdir(folder)
             os.execve(sys.executable, command, environment)
 
@@ -118,7 +119,8 @@ class StepProcess:
             _write(2, f"{reply['error']}\n".encode(errors="replace") if "error" in reply else b"")
         if request["is_command"] or os.getpid() != pid:  # Or the job forked, and this is the copy.
             sys.exit(int(reply.get("exit_code", "error" in reply)))
-        reply["retire"] = not (request["reuse"] and is_flushed and self._restore(request))
+        is_fit = not self.project or self.project.close_old_connections()
+        reply["retire"] = not (request["reuse"] and is_fit and is_flushed and self._restore(request))
         if reply["retire"]:
             reply["threads"] = _threads_to_wait_for(request["background"])
         reply["took"] = monotonic() - began
@@ -132,7 +134,7 @@ class StepProcess:
             os.environ[name] = value
         self.variables = variables
         target = self.targets.get(request["target"]) or self._prepare(request)
-        _enter(self.sources.resolve(request["folder"]) if request["import_from"] else request["folder"])
+        self._enter(request)
         if self.project:
             self.project.close_dead_connections()
         self.environment = _ENVIRONMENT.copy() if request["reuse"] else None
@@ -151,7 +153,7 @@ class StepProcess:
     def _prepare(self, request: Message) -> "Any":
         if request["django"] and not self.project:
             self._set_up(request["django"])
-        _enter(request["folder"])
+        self._enter(request)
         if not self.targets:
             self._extend_path(request)
             if request["arguments"] is None and not self.project:
@@ -166,21 +168,29 @@ class StepProcess:
             self.baseline_memory, self.baseline_children = _memory(), _children_work()
         return target
 
+    def _enter(self, request: Message) -> None:
+        folder = request["folder"]
+        try:
+            os.chdir(self.sources.resolve(folder) if request["import_from"] else folder)
+        except OSError as error:
+            raise StepFailed(f"Could not enter the folder {folder}: {error.strerror}.") from None
+
     def _extend_path(self, request: Message) -> None:
         if not request["import_from"]:
             return
         folder = request["code"] or self.sources.resolve(os.path.abspath(request["import_from"]))  # noqa: PTH100
-        if not self.project:
+        if request["code"]:
             sys.path.insert(1, folder)
-            importing.distrust_old_bytecode(folder, request["code"])
+            importing.refuse_data_in(folder)
+        elif not self.project:
+            sys.path.insert(1, folder)
+            importing.distrust_old_bytecode(folder)
         elif not all(map(importing.exists, filter(None, [request["target"], request["needs"], request["setup"]]))):
             sys.path.append(folder)  # Only if need be, as it may belong to another copy of the project.
 
     def _restore(self, request: Message) -> bool:
         """Undo what the attempt changed. Returns whether this process is fit for another."""
         if self.environment is None or request["stdin"] is not None:
-            return False
-        if self.project and not self.project.close_old_connections():
             return False
         if self.environment != _ENVIRONMENT:
             os.environb.clear()
@@ -251,7 +261,11 @@ def _report(error: BaseException, stored: "str | None") -> str:
     from schedapp.runner.in_step.tracebacks import describe
 
     text, line = describe(error)
+    if line.startswith("django.") and ("settings are not configured" in line or "AppRegistryNotReady" in line):
+        line = f"{line.partition('. ')[0].rstrip('.')}. To have Django set up, give the step django_settings."
     if stored:
+        if isinstance(error, ModuleNotFoundError):
+            line += ". It is neither installed nor stored with the job, as the modules that import statements name are."
         if isinstance(error, FileNotFoundError) and stored in line:
             line += ". Only code is stored with a job; open other files by a path from its workdir."
         text, line = text.replace(f"{stored}/", ""), line.replace(f"{stored}/", "")
@@ -278,13 +292,6 @@ def _threads_to_wait_for(background: str) -> "list[str]":
         threading._shutdown = lambda: None  # What Python calls at exit to join them. The rest of the exit still runs.
         return []
     return names
-
-
-def _enter(folder: str) -> None:
-    try:
-        os.chdir(folder)
-    except OSError as error:
-        raise StepFailed(f"Could not enter the folder {folder}: {error.strerror}.") from None
 
 
 def _flush() -> bool:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 @contextmanager
 def log_beside_project() -> Iterator[None]:
     """Wrap Django's set-up. The project's files, mails and other handlers get just what they would have got."""
-    root_level = logging.NOTSET
+    root_level, of_project = logging.NOTSET, set[logging.Handler]()
     step_log = logging.StreamHandler()
     step_log.setFormatter(logging.Formatter(logging.BASIC_FORMAT))
 
@@ -24,7 +24,7 @@ def log_beside_project() -> Iterator[None]:
                 continue
             if _prints(handler):
                 is_printed = is_printed or bool(handler.handle(record))
-            elif is_for_project:
+            elif is_for_project or handler not in of_project:
                 handler.handle(record)
         if not is_printed and record.levelno >= logging.INFO:
             step_log.handle(record)
@@ -34,6 +34,8 @@ def log_beside_project() -> Iterator[None]:
     yield
     if logging.root.level > logging.INFO:
         root_level = logging.root.level
+        for each in (logging.root, *logging.root.manager.loggerDict.values()):
+            of_project.update(getattr(each, "handlers", ()))
         logging.root.setLevel(logging.INFO)
 
 

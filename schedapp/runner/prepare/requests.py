@@ -50,7 +50,8 @@ def _django_for(task: Task, execution: ExecutionContext) -> list[str] | None:
     """Return the settings, the folder and the import path with which to set Django up, if the step needs that."""
     step = task.step
     if project := execution.project:
-        return [step.django_settings or project.settings, project.folder, *project.paths]
+        settings = step.django_settings or execution.env_vars.get("DJANGO_SETTINGS_MODULE") or project.settings
+        return [settings, project.folder, *project.paths]
     if step.django_settings:
         return [step.django_settings, execution.folder, execution.folder]
     if step.manage:

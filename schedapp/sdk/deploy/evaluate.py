@@ -25,6 +25,7 @@ def evaluate(
         set_up(Sources(), *django)
     if not (django and root in sys.path):
         sys.path.insert(1, root)
+    set_up_with = set(sys.modules) - {module}  # An app that imports its own tasks does not make them this file's.
     __import__(module)
     # The file may have added folders to the path. Their modules are stored as if they lay beside it.
     added = (os.path.abspath(entry) for entry in sys.path if entry not in installed)  # noqa: PTH100
@@ -33,8 +34,9 @@ def evaluate(
     files = {name: str(getattr(each, "__dict__", {}).get("__file__")) for name, each in list(sys.modules.items())}
     local = [name for name, file in files.items() if os.path.normpath(file).startswith(inside) and is_editable(file)]
     local = [module, *(name for name in local if name not in (module, "__main__"))]
+    deployed = [name for name in local if name not in set_up_with] if with_imported else [module]
     try:
-        jobs, writer = jobs_of(local if with_imported else [module]), Writer(local, not_for_connectors)
+        jobs, writer = jobs_of(deployed), Writer(local, not_for_connectors)
         written = [writer.job(job) for job in jobs]
         tasks = [task for job in jobs if isinstance(job, Job) for task in job.flow.needs]
         included = {}

@@ -56,7 +56,7 @@ def read_python(path: Path, with_imported: bool = True, project: Project | None 
     if own:
         django = [settings or own.settings, own.folder, *own.paths]
     else:
-        django = [settings, str(root), str(root)] if settings else []
+        django = [settings, home or str(root), home or str(root)] if settings else []
     top = module.partition(".")[0]
     if not re.fullmatch(r"[\w-]+", path.stem) or top in sys.stdlib_module_names or top == "schedapp":
         message = "Python cannot import a file of this name, or has a module called that already; rename it"

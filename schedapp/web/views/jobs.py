@@ -17,6 +17,7 @@ from schedapp.models.enums import RunKind
 from schedapp.models.fields import has_label
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_revision
+from schedapp.reports.catalog.code_place import steps_by_place
 from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.backfill_progress import progress_of
@@ -98,6 +99,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
         "delayed": job.runs.delayed().select_related("trigger").order_by("scheduled_for", "id")[:_MOST_DELAYED],
         "delayed_count": job.runs.delayed().count(),
         "suspension": pauses.suspension_of(job.pk),
+        "code_places": steps_by_place(plan.steps),
         "graph": len(plan.steps) > 1 and StepGraph(plan),
         "definition": len(plan.steps) <= _STEPS_WRITTEN_OUT and as_yaml(job.current.definition, request.actor.can_edit),
         "revisions": job.revisions.defer("definition", "steps").order_by("-number")[:5],

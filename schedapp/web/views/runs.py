@@ -17,6 +17,7 @@ from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
 from schedapp.models import Attempt, Event, Run
 from schedapp.models.enums import AttemptState, HeldBy, RunKind
 from schedapp.models.lookup import find_run
+from schedapp.reports.catalog.code_place import code_place
 from schedapp.reports.catalog.redact import hidden
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
@@ -53,6 +54,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "view": view,
         "step": step,
         "attempt": attempt,
+        "code_place": code_place((attempt.revision.plan if attempt else view.plan).steps[step]),
         "trigger": trigger,
         "next_revision": next_revision,
         "new_steps": [name for name in next_revision.plan.steps if name not in view.plan.steps],

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from schedapp.engine.definitions.deploy.code_in_place import CodeCheck
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool
 from schedapp.models.job import ReferenceKind
@@ -26,6 +27,7 @@ def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> Non
     pools = list(Pool.objects.values_list("name", flat=True))
     bundles = set(Bundle.objects.values_list("pk", flat=True))
     known = {revision.job.name: revision.job for revision, _ in revisions}
+    code_check = CodeCheck()
     for revision, job_location in revisions:
         for index, step in enumerate(revision.steps):
             location = job_location.at("steps", index) if revision.definition.get("steps") else job_location
@@ -33,6 +35,7 @@ def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> Non
                 location.require("pool", pool, pools)
             if (code := step.get("code")) and code not in bundles:
                 raise location.error("this server does not hold that code; deploy the job from its own file", "code")
+            code_check.check(step, location)
             if wait_for := step.get("wait_for"):
                 _check_awaited(revision.job, wait_for, known, location.at("wait_for"))
 
