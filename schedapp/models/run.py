@@ -44,6 +44,12 @@ class RunQuerySet(models.QuerySet["Run"]):
         """Those that were asked for at a time, and that no scheduler has released yet."""
         return self.filter(held=HeldBy.TIME)
 
+    def with_owners(self, *more: str) -> Self:
+        """Load as much of each run's job and trigger as a list of runs needs, and `more` fields of other tables."""
+        related = ["job__name", "job__max_active_runs", "trigger__name", "trigger__deleted_at", *more]
+        own = [field.name for field in self.model._meta.concrete_fields]
+        return self.select_related(*{name.partition("__")[0] for name in related}).only(*own, *related)
+
     def history(self) -> Self:
         """Leave out delayed runs, which would pass for the latest."""
         return self.exclude(held=HeldBy.TIME)

@@ -1,14 +1,15 @@
 """The dashboard's tags and filters: `{% load schedapp_tags %}`."""
 
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 
 from django import template
 from django.contrib.messages import DEFAULT_TAGS
 from django.contrib.messages.storage.base import Message
 from django.template import Context
 from django.templatetags.static import static
-from django.utils.html import format_html
+from django.urls import reverse
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
 from schedapp.models import Run
@@ -36,13 +37,23 @@ _STATE_ICONS = {
 }
 
 
+@register.simple_tag(takes_context=True)
+def row_url(context: Context, route: str, key: int) -> SafeString:
+    """As `url`, for a route whose one argument is an id. It is reversed once for all the rows of a page."""
+    page = context.render_context.dicts[0]  # Unlike the rest, this is shared with included templates.
+    if route not in page:
+        page[route] = escape(reverse(route, args=[0])).rpartition("/0/")
+    before, _, after = page[route]
+    return SafeString(f"{before}/{key:d}/{after}")
+
+
 @register.simple_tag
 def when(moment: datetime | None, style: str = "", zone: str = "") -> str:
     """An absolute time with its zone. For the styles see `times.absolute`."""
     if not moment:
         return NOTHING
     text = times.absolute(moment, style, get_zone(zone) if zone else None)
-    return format_html('<time datetime="{}">{}</time>', moment.isoformat(timespec="seconds"), text)
+    return _time(moment.isoformat(timespec="seconds"), text)
 
 
 @register.simple_tag(takes_context=True)
@@ -50,19 +61,20 @@ def relative(context: Context, moment: datetime | None) -> str:
     """`in 5m` or `2h ago`, kept current by the browser."""
     if not moment:
         return NOTHING
-    return format_html(
-        '<time datetime="{}" title="{}" data-relative>{}</time>',
-        moment.isoformat(timespec="milliseconds"),
-        times.absolute(moment, "full"),
-        times.relative(moment, context["request"].now),
-    )
+    text, title = times.relative(moment, context["request"].now), times.absolute(moment, "full")
+    return _time(moment.isoformat(timespec="milliseconds"), text, f' title="{title}" data-relative')
 
 
 @register.simple_tag(takes_context=True)
 def elapsed(context: Context, since: datetime) -> str:
     """A duration that is still growing."""
     text = times.span(max(0, (context["request"].now - since).total_seconds()))
-    return format_html('<time datetime="{}" data-elapsed>{}</time>', since.isoformat(timespec="milliseconds"), text)
+    return _time(since.isoformat(timespec="milliseconds"), text, " data-elapsed")
+
+
+def _time(moment: str, text: str, attributes: str = "") -> SafeString:
+    """No part of a time is a user's text, and a list has too many times to escape each."""
+    return SafeString(f'<time datetime="{moment}"{attributes}>{text}</time>')
 
 
 @register.simple_tag(takes_context=True)
@@ -121,6 +133,7 @@ def refreshing(context: Context, element_id: str, seconds: int = 5, also: str = 
 
 
 @register.simple_tag
+@lru_cache(maxsize=256)
 def state(name: str, text: str = "", bare: bool = False) -> SafeString:
     """A state's mark and its name. With `bare`, only screen readers and the tooltip get the name."""
     words = text or name.replace("_", " ").capitalize()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from schedapp.timetable.clock_effects import unfiltered_rule
 from schedapp.timetable.cron.pattern import CronPattern
-from schedapp.timetable.instants import END_OF_TIME
+from schedapp.timetable.instants import DAY, END_OF_TIME
 from schedapp.timetable.masks import mask_by_search, mask_of, ones
 from schedapp.timetable.rrule.pattern import Recurrence
 from schedapp.timetable.rules import Interval, WallClock
@@ -29,6 +29,14 @@ def start_minutes(table: Timetable, jitter: int, spans: Iterable[tuple[int, int]
 def fires_once_a_minute_at_most(table: Timetable) -> bool:
     """Return False if that is not certain."""
     return table.rule.seconds >= 60 if isinstance(table.rule, Interval) else len(_seconds_of_minute(table)) == 1
+
+
+def repeats_weekly(table: Timetable) -> bool:
+    """Return whether each week is certain to be like the last, within its bounds and while no clocks change."""
+    if type(rule := table.rule) is WallClock and type(rule.pattern) is CronPattern:
+        dates = rule.pattern.dates
+        return len(dates.days) == 31 and len(dates.months) == 12 and not dates.special_weekdays and dates.years is None
+    return type(rule) is Interval and 7 * DAY % rule.seconds == 0
 
 
 def _minutes_from(table: Timetable, origin: int, size: int) -> int:

@@ -21,6 +21,7 @@ class Tally:
     def totals(self, size: int) -> list[int]:
         packed = 0
         for index, plane in enumerate(self._planes):
-            # Each bit is spread to 32, which leaves room for the other planes beside it.
-            packed |= int.from_bytes(f"{plane & (1 << size) - 1:b}".translate(_DIGITS).encode("utf-32-be")) << index
+            if plane := plane & (1 << size) - 1:
+                # Each bit is spread to 32, which leaves room for the other planes beside it.
+                packed |= int.from_bytes(f"{plane:b}".translate(_DIGITS).encode("utf-32-be")) << index
         return list(struct.unpack(f"<{size}I", packed.to_bytes(size * 4, "little")))

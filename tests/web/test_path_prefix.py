@@ -24,9 +24,11 @@ def prefixed(settings):
     settings.FORCE_SCRIPT_NAME, settings.STATIC_URL = PREFIX, f"{PREFIX}/static/"
     set_script_prefix(PREFIX)  # The test client leaves out this step of a real request.
     schedapp_tags.icon.cache_clear()
+    schedapp_tags.state.cache_clear()
     yield
     set_script_prefix("/")
     schedapp_tags.icon.cache_clear()
+    schedapp_tags.state.cache_clear()
 
 
 def test_no_link_form_or_redirect_leaves_the_prefix(prefixed, world, user_with, webhook, pages):

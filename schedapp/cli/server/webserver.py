@@ -4,7 +4,9 @@ import gc
 import signal
 import socket
 import sys
+from collections.abc import Iterable
 from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 
@@ -56,7 +58,7 @@ def serve(listener: socket.socket) -> None:
     for number in (signal.SIGTERM, FIRST_CTRL_C):  # As with Ctrl-C, so that the database is closed properly.
         signal.signal(number, lambda *_: sys.exit())
     server: Any = create_server(
-        application,
+        _with_stack_room(application),
         sockets=[listener],
         _dispatcher=RequestThreads(),  # type: ignore[arg-type]
         connection_limit=connection_limit(),
@@ -68,6 +70,20 @@ def serve(listener: socket.socket) -> None:
     )
     server.channel_class = Connection
     server.run()
+
+
+def _with_stack_room(application: WSGIApplication) -> WSGIApplication:
+    """Python keeps frames in blocks of 16 kB, and maps and unmaps one each time that a call crosses a block's end.
+
+    Templates nest deeply enough for that to take a fifth of a page's time. One large frame gets a block of 512 kB, and
+    the frames of the request then fit in the rest of it.
+    """
+
+    def call(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        return application(environ, start_response)
+
+    call.__code__ = call.__code__.replace(co_stacksize=2**15)
+    return call
 
 
 def _in_url(host: str) -> str:

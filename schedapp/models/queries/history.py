@@ -99,6 +99,7 @@ def timeline_buckets(job_ids: list[int], *, first: int, last: int, width: int, m
     return [
         Bucket(job_id, start, records, list(filter(None, run_ids)))
         for job_id, start, records, *run_ids in sql.query(statement, first, first + width, last, job_ids)
+        if records or any(run_ids)
     ]
 
 

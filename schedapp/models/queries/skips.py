@@ -26,16 +26,21 @@ class StoredSkip(NamedTuple):
 _SKIPS = f"""SELECT r.id, t.id, j.name, t.name, r.state, r.cause, r.reason,
         r.scheduled_for / {SECOND}, r.interval_end / {SECOND}, r.settings
     FROM schedapp_run r JOIN schedapp_trigger t ON t.id = r.trigger_id JOIN schedapp_job j ON j.id = t.job_id"""
+# Steps through the index of skips, from one trigger that has any to the next.
+_OWNERS = """WITH RECURSIVE owner (id) AS (
+    SELECT CAST(0 AS bigint) UNION ALL
+    SELECT (SELECT trigger_id FROM schedapp_run WHERE kind = 'skip' AND trigger_id > owner.id ORDER BY 1 LIMIT 1)
+    FROM owner WHERE id IS NOT NULL)"""
 _BEGUN = "r.kind = 'skip' AND r.scheduled_for >= ? AND r.scheduled_for < ?"
 
 
 def skips_under_way(instant: int, scope: Scope, only_missed: bool = False) -> list[StoredSkip]:
     """Return those that began before `instant` and had not ended by it. Only a trigger's latest can be one."""
-    statement = f"""{_SKIPS} WHERE r.id IN (
+    statement = f"""{_OWNERS} {_SKIPS} WHERE r.id IN (
         SELECT (
             SELECT id FROM schedapp_run WHERE trigger_id = owner.id AND kind = 'skip' AND scheduled_for < ?
             ORDER BY scheduled_for DESC LIMIT 1
-        ) FROM schedapp_trigger owner
+        ) FROM owner
     ) AND r.interval_end >= ?"""
     condition, values = _narrowed(scope, only_missed)
     return list(map(StoredSkip._make, sql.query(statement + condition, instant * SECOND, instant * SECOND, *values)))

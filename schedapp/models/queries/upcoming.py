@@ -1,14 +1,18 @@
 """Triggers as plain rows, for reports on all of them: 10,000 model instances take ten times as long to read."""
 
+import json
+from collections.abc import Sequence
 from datetime import datetime
+from sys import intern
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from schedapp.models import Run, sql
 from schedapp.models.enums import HeldBy
-from schedapp.models.fields import to_json, to_micros
+from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.timing import Timing, stored_timing
+from schedapp.timetable.walk import PausedSpan, Walk
 
 
 class StoredTrigger(NamedTuple):
@@ -35,12 +39,21 @@ class StoredTrigger(NamedTuple):
         """As `Trigger.timing`."""
         return stored_timing(self.schedule, self.calendars, now if self.anchor is None else self.anchor)
 
+    def walk(self, pauses: Sequence[PausedSpan] = ()) -> Walk:
+        """As `Trigger.walk`."""
+        cursor = self.next_due_at and self.next_due_at // SECOND
+        return self.timing().walk(cursor, self.fire_count, self.jitter // SECOND, pauses)
+
     def is_readable(self) -> bool:
         try:
             self.timing()
         except ValueError:
             return False
         return True
+
+
+_WITH_CALENDARS = "SELECT id FROM schedapp_schedule WHERE calendars <> '{}'"
+_last_read: dict[int, tuple[str, StoredTrigger]] = {}  # Each trigger's row, as text and parsed.
 
 
 def read_triggers(
@@ -50,20 +63,34 @@ def read_triggers(
     starting_before: int | None = None,
     zones: list[str] | None = None,
 ) -> list[StoredTrigger]:
-    """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
-    statement = """SELECT t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
-            t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone, NULL
+    """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away.
+
+    A row comes as one text, which is parsed only if it has changed. That takes half as long as reading its columns.
+    """
+    statement = f"""SELECT t.id, CAST({"json_build_array" if sql.is_postgres() else "json_array"}(
+            t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
+            t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone
+        ) AS text)
         FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
         WHERE t.deleted_at IS NULL"""
     conditions = {
         "t.id IN ?": ids,
         "t.job_id IN ?": job_ids,
         "s.timezone IN ?": zones,
-        "(t.next_due_at + t.jitter < ? OR s.calendars <> '{}')": starting_before,
+        f"(t.next_due_at + t.jitter < ? OR t.schedule_id IN ({_WITH_CALENDARS}))": starting_before,
     }
     given = {condition: value for condition, value in conditions.items() if value is not None}
-    rows = sql.query(" AND ".join([statement, *given]), *given.values())
-    return list(map(StoredTrigger._make, rows))
+    rows = []
+    for key, text in sql.query(" AND ".join([statement, *given]), *given.values()):
+        last = _last_read.get(key)
+        if last is None or last[0] != text:
+            # Most triggers share most of their texts.
+            values = [intern(value) if type(value) is str else value for value in json.loads(text)]
+            last = _last_read[key] = text, StoredTrigger(*values)
+        rows.append(last[1])
+    if not given and len(_last_read) > 2 * len(rows):  # Most of what it holds has been deleted.
+        _last_read.clear()
+    return rows
 
 
 def placed_triggers() -> list[tuple[int, str, str]]:

@@ -112,7 +112,7 @@ def undeployable_files() -> list[Problem]:
 
 
 def suspensions() -> list[Problem]:
-    pauses = Pause.objects.filter(cause=PauseCause.SUSPENDED, end=None).select_related("job", "trigger__job")
+    pauses = Pause.objects.filter(cause=PauseCause.SUSPENDED, end=None).prefetch_related("job", "trigger__job")
     kind, problems = ProblemKind.SUSPENDED, []
     for pause in pauses.order_by("job__name", "trigger_id"):
         if pause.job:

@@ -46,7 +46,6 @@ def overview(now: datetime, most: int) -> Overview:
     waits, rules = Waits(now), rules_with_limits()
     late, unfired = late_work(waits.fleet, rules)
     long = breaches(overruns(now, rules), Occasion.LONG, rules)
-    out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late()
     triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")
     has_failing_trigger = Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True))
     failed_by_hand = Job.objects.live().filter(~has_failing_trigger, failing=True)
@@ -55,7 +54,9 @@ def overview(now: datetime, most: int) -> Overview:
         failed=Count("pk", filter=Q(failing=True)),
         flagged=Count("pk", filter=_FLAGGED),
         skipping=Count("pk", filter=_SKIPPING),
+        limited=Count("max_late"),
     )
+    out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late() if tally["limited"] else []
     failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
 
     # The kinds that are always few are described in full, and counted by that.
@@ -74,7 +75,7 @@ def overview(now: datetime, most: int) -> Overview:
     stalled = {ProblemKind.OUT_OF_TOUCH: out_of_touch, ProblemKind.LATE: late, ProblemKind.LONG: long}
     problems += describe.stalled_runs({kind: found[:most] for kind, found in stalled.items()}, waits)
     problems += describe.missed_runs(missed[:most])
-    for trigger in triggers.filter(pk__in=unfired[:most]):
+    for trigger in triggers.filter(pk__in=unfired[:most]) if unfired else ():
         problems.append(describe.unfired_trigger(trigger, is_ticking=waits.fleet.is_ticking))
 
     unfinished = dict(Run.objects.history().filter(finished_at=None).values_list("state").annotate(total=Count("*")))

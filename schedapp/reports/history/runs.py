@@ -101,7 +101,6 @@ def list_runs(wanted: RunFilter, limit: int, cursor: str | None = None) -> RunPa
         runs = runs.filter(Q(scheduled_for__lt=due) | Q(pk__lt=key), scheduled_for__lte=due)
     # Keys first: sorting whole joined rows would cost more than the page itself.
     keys = list(runs.order_by("-scheduled_for", "-pk").values_list("pk", flat=True)[: limit + 1])
-    rows = Run.objects.select_related("job", "trigger", "revision").defer("revision__definition", "revision__steps")
-    found = rows.in_bulk(keys[:limit])
+    found = Run.objects.with_owners("revision__number").in_bulk(keys[:limit])
     page = [found[key] for key in keys if key in found]
     return RunPage(page, f"{to_micros(page[-1].scheduled_for)}_{page[-1].pk}" if page and len(keys) > limit else None)

@@ -1,12 +1,11 @@
 """What ran in a span of time, what did not, and what is to come. A trigger's fires in a row share a line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from heapq import nsmallest
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, count
 
 from schedapp.models import Run
 from schedapp.models.enums import HeldBy, RunKind, RunState
@@ -55,20 +54,15 @@ class Agenda:
     total: int  # Entries on all pages.
     interruptions: list[Interruption]
 
-    @property
+    @cached_property
     def past(self) -> list[Run | Entry]:
         items: list[Run | Entry] = [*self.runs, *self.passed]
         return sorted(items, key=lambda item: item.scheduled_for if isinstance(item, Run) else item.due_at)
 
 
-class _Line(NamedTuple):
-    """Only what sorting needs: the counting is left for the lines that are shown."""
-
-    is_coming: bool
-    at: int
-    order: tuple[str, str] | tuple[str, int]  # Skips are in the order in which the database pages them.
-    source: Planned | StoredSkip
-    item: Span | Excluded
+# Whether it is still to come, its time, the two parts of its name, and then what its `Entry` is made from if it is
+# shown. A plain tuple, since there is one for each trigger.
+_Line = tuple[bool, int, str, str | int, Planned | StoredSkip, Span | Excluded]
 
 
 def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit: int = 50, offset: int = 0) -> Agenda:
@@ -80,23 +74,19 @@ def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit
         begun = skips_begun(start, end, scope, most=offset + limit)
         skips, total = skips_under_way(start, scope) + begun, count_skips_begun(start, end, scope) - len(begun)
 
-    def lines() -> Iterator[_Line]:  # Streamed: holding them all at once would set off a full garbage collection.
-        nonlocal total
-        triggers = planned_triggers(now, scope, until=end, since=start)
-        unrecorded = (line for trigger in triggers for line in _lines(trigger, start, end - 1, instant))
-        for line in chain(_skip_lines(skips, start, end - 1), unrecorded):
-            total += 1
-            yield line
-
-    shown = nsmallest(offset + limit, lines(), key=lambda line: line[:3])[offset:]
-    passed, coming = ([_entry(line) for line in shown if line.is_coming == wanted] for wanted in (False, True))
-    return Agenda(runs, has_more, passed, coming, total, interruptions(now, start, end, scope))
+    triggers = planned_triggers(now, scope, until=end, since=start)
+    lines = chain(_skip_lines(skips, start, end - 1), _unrecorded_lines(triggers, start, end - 1, instant))
+    # Counted as they pass: holding them all at once would set off a full garbage collection.
+    counter = count(total)
+    shown = nsmallest(offset + limit, lines, key=lambda line: (line[:4], next(counter)))[offset:]
+    passed, coming = ([_entry(line) for line in shown if line[0] == is_coming] for is_coming in (False, True))
+    return Agenda(runs, has_more, passed, coming, next(counter), interruptions(now, start, end, scope))
 
 
 def _runs(now: datetime, start: int, end: int, scope: Scope, limit: int) -> tuple[list[Run], bool]:
     runs = scope.runs().filter(scheduled_for__gte=to_datetime(start), scheduled_for__lt=to_datetime(end))
     runs = runs.exclude(held=HeldBy.TIME, scheduled_for__gt=now)
-    runs = runs.exclude(kind=RunKind.SKIP).select_related("job", "trigger").order_by("-scheduled_for")
+    runs = runs.exclude(kind=RunKind.SKIP).with_owners().order_by("-scheduled_for")
     latest = list(runs[: limit + 1])
     failed = list(runs.filter(state=RunState.FAILED)[: limit // 2]) if len(latest) > limit else []
     shown = list(dict.fromkeys(failed + latest))[:limit]
@@ -107,34 +97,37 @@ def _skip_lines(skips: list[StoredSkip], first: int, last: int) -> Iterator[_Lin
     for skip in skips:
         due = skip.first if skip.first >= first else timetable_of(skip).next_after(first - 1)
         if due is not None and due <= (until := min(last, skip.last)):
-            yield _Line(False, due, ("", skip.trigger_id), skip, Span(due, until))
+            yield False, due, "", skip.trigger_id, skip, Span(due, until)  # The order in which the database pages them.
 
 
-def _lines(trigger: Planned, first: int, last: int, now: int) -> Iterator[_Line]:
+def _unrecorded_lines(triggers: Iterable[Planned], first: int, last: int, now: int) -> Iterator[_Line]:
     """Yield what has no record yet. Some of that is in the past while no scheduler runs, or the trigger is paused."""
-    walk, table, order = trigger.walk, trigger.timing.table, (trigger.job, trigger.name)
     soonest = max(first, now + 1)
-    parts = [(False, first, min(now, last))] if walk.cursor + walk.jitter <= now else []
-    for is_coming, low, high in [*parts, (True, soonest, last)]:
-        for span in walk.spans(low - walk.jitter, high - walk.jitter):
-            due = span.first if span.first == walk.cursor else table.next_after(span.first - 1)
-            if due is not None and due <= span.last:
-                at = due + walk.jitter if is_coming and not span.pause else due
-                yield _Line(is_coming, at, order, trigger, Span(due, span.last, span.pause))
-    if table.exclusions and soonest <= last:
-        for excluded in table.excluded(soonest - 1, walk.end_by(last)):
-            yield _Line(True, excluded.at, order, trigger, excluded)
+    passed, coming = [(False, first, min(now, last))], [(True, soonest, last)]
+    for trigger in triggers:
+        walk, table = trigger.walk, trigger.timing.table
+        cursor, jitter = walk.cursor, walk.jitter
+        for is_coming, low, high in coming if cursor + jitter > now else passed + coming:
+            for span in walk.spans(low - jitter, high - jitter):
+                due = cursor if span.first == cursor else table.next_after(span.first - 1)
+                if due is not None and due <= span.last:
+                    at = due + jitter if is_coming and not span.pause else due
+                    found = span if due == span.first else Span(due, span.last, span.pause)
+                    yield is_coming, at, trigger.job, trigger.name, trigger, found
+        if table.exclusions and soonest <= last:
+            for excluded in table.excluded(soonest - 1, walk.end_by(last)):
+                yield True, excluded.at, trigger.job, trigger.name, trigger, excluded
 
 
 def _entry(line: _Line) -> Entry:
-    source, item = line.source, line.item
+    is_coming, _, _, _, source, item = line
     if isinstance(source, StoredSkip):
         table, jitter = timetable_of(source), 0
         state, reason = "missed" if source.state == RunState.MISSED else source.cause, source.reason
         entry = partial(Entry, source.trigger_id, source.job, source.trigger, run_id=source.id)
     else:
         table, jitter = source.timing.table, source.walk.jitter
-        state, reason = ("planned", "") if line.is_coming else ("pending", _PENDING_REASON)
+        state, reason = ("planned", "") if is_coming else ("pending", _PENDING_REASON)
         key, name = (None, None) if source.run_id else (source.id, source.name)
         entry = partial(Entry, key, source.job, name, run_id=source.run_id)
     if isinstance(item, Excluded):

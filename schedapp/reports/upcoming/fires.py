@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
 
@@ -16,7 +16,7 @@ from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.models.trigger_status import RESUMABLE, TriggerStatus, status_of
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.walk import Fire, PausedSpan, Walk
+from schedapp.timetable.walk import Fire, PausedSpan
 
 
 class Pauses:
@@ -47,8 +47,6 @@ class Pauses:
         return pause.end is None or pause.end > self._now + JUST_AFTER
 
     def _bearing_on(self, trigger: Trigger | StoredTrigger) -> list[Pause]:
-        if not (self._maintenance or trigger.id in self._by_trigger or trigger.job_id in self._by_job):
-            return []
         if trigger.id < 0:  # A pause makes a delayed run wait, and never skips it.
             return []
         found = [*self._by_trigger.get(trigger.id, ()), *self._by_job.get(trigger.job_id, ())]
@@ -62,8 +60,9 @@ class Pauses:
         return next((pause for pause in unended if pause.cause == PauseCause.SUSPENDED), None)
 
     def spans_of(self, trigger: Trigger | StoredTrigger) -> tuple[PausedSpan, ...]:
-        pauses = self._bearing_on(trigger)
-        return tuple(self._as_span(pause, trigger.jitter // SECOND) for pause in pauses) if pauses else ()
+        if not (self._maintenance or trigger.id in self._by_trigger or trigger.job_id in self._by_job):
+            return ()
+        return tuple(self._as_span(pause, trigger.jitter // SECOND) for pause in self._bearing_on(trigger))
 
     def hold_on(self, trigger: Trigger | StoredTrigger, now: datetime) -> Pause | None:
         """Return the suspension, or else the maintenance pause, that is in force."""
@@ -92,20 +91,12 @@ def applies(pause: Pause, trigger: Trigger | StoredTrigger) -> bool:
     return pause.applies_to(trigger.id, trigger.job_id, json.loads(labels) if isinstance(labels, str) else labels)
 
 
-def walk_of(trigger: Trigger | StoredTrigger, pauses: Sequence[PausedSpan]) -> Walk:
-    """Return the walk from where the scheduler stands. Raises `ValueError` if the schedule cannot be read."""
-    if isinstance(trigger, Trigger):
-        return trigger.walk(pauses)
-    cursor = trigger.next_due_at and trigger.next_due_at // SECOND
-    return trigger.timing().walk(cursor, trigger.fire_count, trigger.jitter // SECOND, pauses)
-
-
 def coming_fires(
     trigger: Trigger | StoredTrigger, now: datetime, pauses: Pauses, *, skipped_too: bool = False
 ) -> Iterator[Fire]:
     """Yield the fires that start after `now`. With `skipped_too`, also those that a pause with an end will skip."""
     if trigger.next_due_at and trigger.is_readable():
-        walk = walk_of(trigger, pauses.spans_of(trigger))
+        walk = trigger.walk(pauses.spans_of(trigger))
         yield from walk.starting_after(to_instant(now)).fires(skipped_too=skipped_too)
 
 
@@ -115,7 +106,7 @@ def coming_timetable(trigger: Trigger | StoredTrigger, now: datetime, pauses: Pa
     if trigger.anchor is None:
         timing = trigger.timing(instant)
         return timing.walk(timing.table.next_after(instant)).timetable(instant)
-    return walk_of(trigger, pauses.spans_of(trigger)).timetable(instant)
+    return trigger.walk(pauses.spans_of(trigger)).timetable(instant)
 
 
 def next_fire(trigger: Trigger | StoredTrigger, now: datetime, pauses: Pauses) -> datetime | None:

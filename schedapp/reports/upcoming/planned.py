@@ -1,8 +1,7 @@
 """Every trigger that has fires to come, with its walk, kept light enough for ten thousand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
 
 from django.db.models import Subquery
@@ -13,9 +12,9 @@ from schedapp.models.fields import SECOND
 from schedapp.models.queries.upcoming import StoredTrigger, read_delayed_runs, read_triggers
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.models.timing import Timing
-from schedapp.reports.upcoming.fires import Pauses, walk_of
+from schedapp.reports.upcoming.fires import Pauses
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
-from schedapp.timetable.start_minutes import fires_once_a_minute_at_most
+from schedapp.timetable.start_minutes import fires_once_a_minute_at_most, repeats_weekly
 from schedapp.timetable.walk import PausedSpan, Walk
 
 
@@ -28,10 +27,14 @@ class Planned(NamedTuple):
     timing: Timing
     walk: Walk  # From its first fire that starts after now.
     is_dense: bool  # It may fire twice in a minute.
+    is_weekly: bool  # Its timetable repeats every week, while its zone's clocks do not change.
     run_id: int | None = None  # Set if it is no trigger, but a delayed run.
 
     def __str__(self) -> str:
         return f"{self.job}/{self.name}"
+
+
+_last_planned: dict[int, tuple[StoredTrigger, tuple[PausedSpan, ...], Planned]] = {}
 
 
 def planned_triggers(
@@ -56,33 +59,41 @@ def planned_triggers(
         rows += read_delayed_runs(runs, now)
     instant = to_instant(now)
     passed = min(instant, since - 1)
-    pauses = Pauses(to_datetime(passed))
+    if ids is None and zones is None and until is None and len(_last_planned) > 2 * len(rows):
+        _last_planned.clear()  # Most of what it holds has been deleted, or has run.
+    for trigger in plan_each(rows, Pauses(to_datetime(passed)), instant, unactivated_too):
+        walk = trigger.walk
+        yield trigger if walk.cursor + walk.jitter > passed else trigger._replace(walk=walk.starting_after(passed))
+
+
+def plan_each(
+    rows: Iterable[StoredTrigger], pauses: Pauses, now: int, unactivated_too: bool = False
+) -> Iterator[Planned]:
+    """Yield those with fires to come, each from its cursor. Few change between requests, so the rest are kept."""
     for row in rows:
         try:
             if row.next_due_at:
-                trigger = _planned(row, pauses.spans_of(row))
+                spans, last = pauses.spans_of(row), _last_planned.get(row.id)
+                if spans:  # Leave out those that are over and accounted for, which only some callers read.
+                    spans = tuple(span for span in spans if span.last >= min(row.next_due_at // SECOND, now))
+                if last is None or last[0] != row or last[1] != spans:
+                    last = _last_planned[row.id] = row, spans, _planned(row, spans)
+                yield last[2]
             elif unactivated_too and row.anchor is None:
-                first = row.timing(instant).table.next_after(instant) or END_OF_TIME
-                paused = PausedSpan(instant, END_OF_TIME, PauseCause.PAUSED, "", began=instant)
-                trigger = _planned(row._replace(anchor=instant, next_due_at=first * SECOND), (paused,))
-            else:
-                continue
+                first = row.timing(now).table.next_after(now) or END_OF_TIME
+                paused = PausedSpan(now, END_OF_TIME, PauseCause.PAUSED, "", began=now)
+                yield _planned(row._replace(anchor=now, next_due_at=first * SECOND), (paused,))
         except ValueError:
             continue  # The scheduler has set it aside too.
-        walk = trigger.walk.starting_after(passed)
-        yield trigger if walk is trigger.walk else trigger._replace(walk=walk)
 
 
-@lru_cache(maxsize=16_384)
 def _planned(row: StoredTrigger, pauses: tuple[PausedSpan, ...]) -> Planned:
-    """Few rows change between two requests, and with 10,000 triggers this cache saves a calendar about 130 ms."""
     timing = row.timing()
+    table = timing.table
     # A maintenance pause applies to every trigger, but takes no fire from most, which are quicker without it.
-    relevant = [pause for pause in pauses if (timing.table.next_after(pause.first - 1) or END_OF_TIME) <= pause.last]
-    is_dense = not fires_once_a_minute_at_most(timing.table)
-    return Planned(
-        row.id, row.job_id, row.job, row.name, row.overlap, timing, walk_of(row, relevant), is_dense, row.run_id
-    )
+    walk = row.walk(tuple(each for each in pauses if (table.next_after(each.first - 1) or END_OF_TIME) <= each.last))
+    is_dense, is_weekly = not fires_once_a_minute_at_most(table), repeats_weekly(table)
+    return Planned(row.id, row.job_id, row.job, row.name, row.overlap, timing, walk, is_dense, is_weekly, row.run_id)
 
 
 def definitions_version() -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """What the timeline's lanes will run, and when they are paused."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
@@ -15,7 +15,8 @@ from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.upcoming import StoredTrigger, read_delayed_runs, read_triggers
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.history.usual_times import usual_durations
-from schedapp.reports.upcoming.fires import Pauses, applies, coming_fires
+from schedapp.reports.upcoming.fires import Pauses, applies
+from schedapp.reports.upcoming.planned import Planned, plan_each
 
 _FEW_TRIGGERS = 4  # Up to this many, a bucket shows its earliest fire; beyond, whichever is found first.
 _MOST_PAUSES = 20  # Drawn in one lane.
@@ -51,12 +52,15 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
     for row in read_triggers(job_ids=job_ids):
         rows[row.job_id].append(row)
     delayed = defaultdict(list)
-    for row in read_delayed_runs(_delayed_to_draw(job_ids, window), now):
-        delayed[row.job_id].append(row)
+    if Run.objects.delayed().exists():  # Building the query takes longer than running it.
+        for row in read_delayed_runs(_delayed_to_draw(job_ids, window), now):
+            delayed[row.job_id].append(row)
     pauses, overlapping, usual = Pauses(now), _overlapping(job_ids, window), usual_durations(job_ids)
     maintenance, found = [pause for pause in overlapping if pause.cause == PauseCause.MAINTENANCE], {}
     for job in job_ids:
-        lane = found[job] = _plan(rows[job] + delayed[job], window, pauses)
+        lane = found[job] = _plan(
+            _two_of_each(plan_each(rows[job] + delayed[job], pauses, window.now // SECOND)), window
+        )
         lane.usual_seconds = usual.get(job)
         lane.pauses = _paused(rows[job], overlapping)
         lane.maintenance = {pause for pause in maintenance if any(applies(pause, row) for row in rows[job])}
@@ -72,26 +76,33 @@ def _delayed_to_draw(job_ids: list[int], window: Window) -> QuerySet[Run]:
     return Run.objects.filter(Q(job__in=job_ids, scheduled_for__range=(start, end)) | Q(pk__in=beyond))
 
 
-def _plan(rows: list[StoredTrigger], window: Window, pauses: Pauses) -> ComingLane:
+def _two_of_each(triggers: Iterable[Planned]) -> list[Planned]:
+    """Of triggers that fire together, one is enough for a mark, and a second shows that there are more."""
+    alike = defaultdict(list)
+    for trigger in triggers:
+        alike[trigger.timing, trigger.walk[1:]].append(trigger)
+    return [trigger for group in alike.values() for trigger in group[:2]]
+
+
+def _plan(rows: list[Planned], window: Window) -> ComingLane:
     """Ask only as many triggers as it takes to fill each bucket, so that a job with thousands costs little more."""
     lane, first = ComingLane(), max(window.now + 1, window.start)
     if first > window.end:
         return lane
 
-    def fires(row: StoredTrigger, start: int) -> Iterator[int]:
-        return (to_micros(fire.starts) for fire in coming_fires(row, from_micros(start - 1), pauses))
+    def fires(row: Planned, start: int) -> Iterator[int]:
+        return (to_micros(fire.starts) for fire in row.walk.starting_after((start - 1) // SECOND).fires())
 
     # Each trigger is filed under the first bucket in which it may fire. `behind` holds those that were passed over.
-    filed: dict[int, list[StoredTrigger]] = defaultdict(list)
+    filed: dict[int, list[Planned]] = defaultdict(list)
     for row in rows:
-        if row.next_due_at:
-            filed[window.floor(max(row.next_due_at + row.jitter, first))].append(row)
-    behind: list[StoredTrigger] = []
+        filed[window.floor(max((row.walk.cursor + row.walk.jitter) * SECOND, first))].append(row)
+    behind: list[Planned] = []
     # Neighbours in a list tend to fire together, so a seeded draw finds a fire sooner than a walk would.
     draw, enough = Random(0).randrange, 2 * len(rows) if len(rows) <= _FEW_TRIGGERS else 2
     for low in range(window.floor(first), window.end + 1, window.bucket):
         likely = filed.pop(low, [])
-        found: list[tuple[int, StoredTrigger]] = []
+        found: list[tuple[int, Planned]] = []
         while (likely or behind) and len(found) < enough:
             row = likely.pop() if likely else behind.pop(draw(len(behind)))
             for number, at in enumerate(fires(row, max(low, first))):

@@ -8,12 +8,14 @@ from math import ceil
 from operator import sub
 from zoneinfo import ZoneInfo
 
+from django.utils.safestring import SafeString
+
 from schedapp.reports.upcoming.forecast import Forecast
 from schedapp.reports.upcoming.interruptions import Interruption, InterruptionKind
 from schedapp.reports.upcoming.periods import Figures
 from schedapp.timetable.days import day_start
 from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_instant
-from schedapp.timetable.wording import counted, local_clock, local_date
+from schedapp.timetable.wording import counted, local_clock
 from schedapp.timetable.zones import stretch_at
 
 _LEVELS = 4
@@ -52,6 +54,11 @@ class Cell:
     @property
     def length(self) -> int:
         return self.end - self.start
+
+    @property
+    def query(self) -> SafeString:
+        """What the calendar's address ends with, to list this cell's runs."""
+        return SafeString(f"at={self.start}&amp;span={self.length}")
 
     @property
     def classes(self) -> str:
@@ -112,7 +119,7 @@ def days_from(first: int, count: int, zone: ZoneInfo, *, by_hour: bool) -> list[
             if cells and stretch_at(zone, cells[-1].start).offset == stretch.offset:
                 cells[-1].end = stop
             else:
-                cells.append(Cell(start, stop, f"{local_date(start, zone)} {local_clock(start, zone)}"))
+                cells.append(Cell(start, stop, f"{day.whole.title} {local_clock(start, zone)}"))
             start = stop
         days.append(day)
     return days

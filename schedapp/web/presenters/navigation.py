@@ -1,14 +1,16 @@
 """What surrounds every page: the menus, and whether the installation is healthy."""
 
 from datetime import datetime
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from django.urls import get_resolver, get_urlconf, reverse
+from django.urls import URLResolver, get_resolver, get_urlconf, reverse
 from django.utils import timezone
 
 from schedapp.engine.access import Role
 from schedapp.reports.health.status import NO_SCHEDULER, warnings
+from schedapp.web.links import dashboard_root
 
 
 class Link(NamedTuple):
@@ -16,15 +18,7 @@ class Link(NamedTuple):
     route: str
     icon: str
     role: Role = Role.VIEWER
-
-    @property
-    def url(self) -> str:
-        return reverse(self.route)
-
-    @property
-    def exists(self) -> bool:
-        """A project need not have an admin site."""
-        return self.route.partition(":")[0] in get_resolver(get_urlconf()).namespace_dict
+    url: str = ""  # Set by `menus_for`.
 
 
 _SECTIONS = [
@@ -65,11 +59,24 @@ class Menus(NamedTuple):
 
 
 def menus_for(path: str, role: Role) -> Menus:
-    more = [[link for link in group if role >= link.role and link.exists] for group in _MORE]
-    overview, *others = chain(_SECTIONS, *more)
+    sections, *more = _links(get_resolver(get_urlconf()), dashboard_root(), role)
+    overview, *others = chain(sections, *more)
     # Every path begins with the overview's, so that one must match exactly.
     current = overview if path == overview.url else next((link for link in others if path.startswith(link.url)), None)
-    return Menus(_SECTIONS, more, current)
+    return Menus(sections, more, current)
+
+
+@lru_cache(maxsize=16)
+def _links(resolver: URLResolver, root: str, role: Role) -> list[list[Link]]:
+    """`root` is part of the cache's key. A project need not have an admin site, so that link may be left out."""
+    return [
+        [
+            link._replace(url=reverse(link.route))
+            for link in group
+            if role >= link.role and link.route.partition(":")[0] in resolver.namespace_dict
+        ]
+        for group in (_SECTIONS, *_MORE)
+    ]
 
 
 def top_bar(now: datetime) -> dict[str, Any]:

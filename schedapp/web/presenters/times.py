@@ -1,6 +1,7 @@
 """Times and lengths of time, as pages write them."""
 
-from datetime import datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from django.utils import timezone
 
@@ -19,12 +20,17 @@ def absolute(moment: datetime, style: str = "", zone: tzinfo | None = None) -> s
     The style `full` always has the year and the seconds; `time` has no date; `date` has no time.
     """
     local = moment.astimezone(zone or timezone.get_current_timezone())
+    clock = local.time().isoformat("seconds" if local.second or style == "full" else "minutes")
+    if style == "time":
+        return f"{clock} {zone_label(local)}"
     has_year = style in ("full", "date") or local.year != timezone.now().year
-    day = f"{local:%a} {local.day} {local:%b}{f' {local.year}' if has_year else ''}"
-    clock = f"{local:%H:%M:%S}" if local.second or style == "full" else f"{local:%H:%M}"
-    if style == "date":
-        return day
-    return f"{clock} {zone_label(local)}" if style == "time" else f"{day} {clock} {zone_label(local)}"
+    day = _day(local.date(), has_year)
+    return day if style == "date" else f"{day} {clock} {zone_label(local)}"
+
+
+@lru_cache(maxsize=64)
+def _day(day: date, has_year: bool) -> str:
+    return f"{day:%a} {day.day} {day:%b}{f' {day.year}' if has_year else ''}"
 
 
 def span(seconds: float) -> str:

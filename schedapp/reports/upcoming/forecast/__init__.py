@@ -119,10 +119,10 @@ def forecast(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, wit
     peak = max(running)
     tight = [limit for limit in limits_on(set(triggers), workers) if limit.slots < peak]
     waiting, shortages = _shortages(tight, demand_on, start)
-    real = [trigger for trigger in triggers.values() if not trigger.run_id]
-    unmeasured = sum(trigger.job_id not in durations for trigger in real)
+    job_ids = [trigger.job_id for trigger in triggers.values() if not trigger.run_id]
+    real, unmeasured = len(job_ids), len(job_ids) - sum(map(durations.__contains__, job_ids))
     dense = [trigger for trigger in triggers.values() if trigger.is_dense]
-    return Forecast(start, running, starting, capacity, len(real), unmeasured, waiting, shortages, dense, other_starts)
+    return Forecast(start, running, starting, capacity, real, unmeasured, waiting, shortages, dense, other_starts)
 
 
 def _minutes_left(durations: dict[int, float], this_minute: int, start: int) -> list[tuple[int, int]]:

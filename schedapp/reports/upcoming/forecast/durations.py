@@ -24,9 +24,10 @@ class JobDurations:
             finished = Run.objects.filter(finished_at__gte=self._read_at - _COMMIT_LAG).order_by("finished_at")
             job_ids = finished.values_list("job_id", flat=True)[:_MOST_FINISHES]
             if first_job == self._first_job and len(job_ids) < _MOST_FINISHES:
-                changed = set(job_ids)
-                kept = {job_id: seconds for job_id, seconds in self._seconds.items() if job_id not in changed}
-                self._seconds = kept | usual_durations(list(changed))
+                changed, kept = list(set(job_ids)), self._seconds.copy()  # Other threads may be reading it.
+                for job_id in changed:
+                    kept.pop(job_id, None)
+                self._seconds = kept | usual_durations(changed)
             else:
                 self._seconds = usual_durations(list(Job.objects.values_list("id", flat=True)))
             self._read_at, self._first_job = now, first_job

@@ -32,7 +32,8 @@ def limits_on(trigger_ids: set[int], workers: list[Process]) -> list[Limit]:
     """Return the pools and then the queues that these triggers use. With no worker at all, queues are left out."""
     by_lane = {name: ids & trigger_ids for name, ids in _triggers_by_lane(definitions_version()).items()}
     unplaced = trigger_ids.difference(*by_lane.values())
-    by_lane[_DEFAULT_LANE] = unplaced | by_lane.get(_DEFAULT_LANE, set())
+    unplaced |= by_lane.get(_DEFAULT_LANE, set())
+    by_lane[_DEFAULT_LANE] = unplaced
     by_lane = {name: ids for name, ids in by_lane.items() if ids}
     return _pools(by_lane) + (_queues(by_lane, workers) if workers else [])
 
@@ -42,7 +43,7 @@ def _pools(by_lane: dict[str, set[int]]) -> list[Limit]:
     for name, ids in by_lane.items():
         if pool := split_lane(name).pool:
             by_pool[pool] |= ids
-    pools = Pool.objects.filter(name__in=by_pool).order_by("name")
+    pools = Pool.objects.filter(name__in=by_pool).order_by("name") if by_pool else ()
     return [Limit(LimitKind.POOL, pool.name, pool.slots, by_pool[pool.name]) for pool in pools]
 
 

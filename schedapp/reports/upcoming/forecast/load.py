@@ -3,6 +3,7 @@
 A trigger's fires are one mask with a bit for each minute, so one that fires every second costs no more than any other.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate
 from math import ceil
@@ -10,9 +11,9 @@ from operator import add, sub
 from threading import Lock
 from typing import NamedTuple
 
+from schedapp.models.timing import Timing
 from schedapp.reports.upcoming.planned import Planned
 from schedapp.timetable.start_minutes import start_minutes
-from schedapp.timetable.table import Timetable
 from schedapp.timetable.tally import Tally
 
 Timed = tuple[Planned, float]  # With the seconds that its run lasts.
@@ -21,7 +22,7 @@ Timed = tuple[Planned, float]  # With the seconds that its run lasts.
 class Share(NamedTuple):
     """Everything that one trigger's part of the load depends on."""
 
-    table: Timetable
+    timing: Timing
     jitter: int
     spans: tuple[tuple[int, int], ...]  # The first and last instants of due times that will run.
     minutes: int  # That a run lasts.
@@ -87,24 +88,24 @@ class Load:
             unfinished = table.next_after(since - walk.jitter - (minutes - 1) * 60 - 1)
             if unfinished is None or unfinished >= spans[0][0]:
                 spans[0] = max(first, table.start), spans[0][1]
-        return Share(table, walk.jitter, tuple(spans), minutes, at_once, trigger.is_dense)
+        return Share(trigger.timing, walk.jitter, tuple(spans), minutes, at_once, trigger.is_dense)
 
 
 def _add_up(shares: list[Share], start: int, size: int) -> list[Iterable[int]]:
     """Return, for each minute, the runs under way, the triggers that fire, and those of them that are not dense."""
     dense, sparse, busy, begun, ended = (Tally() for _ in range(5))
-    for share in shares:
-        starts = start_minutes(share.table, share.jitter, share.spans, start, size)
-        (dense if share.is_dense else sparse).add(starts)
+    for share, triggers in Counter(shares).items():
+        starts = start_minutes(share.timing.table, share.jitter, share.spans, start, size)
+        (dense if share.is_dense else sparse).add(starts, triggers)
         if share.at_once:
-            begun.add(starts, share.at_once)
-            ended.add(starts << share.minutes, share.at_once)
+            begun.add(starts, share.at_once * triggers)
+            ended.add(starts << share.minutes, share.at_once * triggers)
         else:
             covered = 1
             while covered < share.minutes:
                 step = min(covered, share.minutes - covered)
                 starts, covered = starts | starts << step, covered + step
-            busy.add(starts)
+            busy.add(starts, triggers)
     overlapping = accumulate(map(sub, begun.totals(size), ended.totals(size)))
     others = sparse.totals(size)
     return [map(add, busy.totals(size), overlapping), map(add, others, dense.totals(size)), others]

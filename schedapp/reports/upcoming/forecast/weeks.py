@@ -13,9 +13,8 @@ from zoneinfo import ZoneInfo
 from schedapp.models.scope import Scope
 from schedapp.reports.upcoming.forecast.load import Load, Share, Timed
 from schedapp.reports.upcoming.planned import Planned
-from schedapp.timetable.cron.pattern import CronPattern
 from schedapp.timetable.instants import DAY
-from schedapp.timetable.rules import Interval, WallClock
+from schedapp.timetable.rules import Interval
 from schedapp.timetable.zones import stretch_at
 
 _WEEK = 7 * DAY
@@ -75,22 +74,11 @@ def _repeats(today: int, end: int) -> Callable[[Planned, Share], bool]:
         return stretch.offset == first.offset and stretch.end > end + DAY
 
     def repeats(trigger: Planned, share: Share) -> bool:
-        if trigger.walk.pauses or trigger.walk.fires_left is not None or share.table.end < end or not share.spans:
+        table, _, jitter, fires_left, pauses = trigger.walk
+        if not trigger.is_weekly or pauses or fires_left is not None or table.end < end or not share.spans:
             return False
-        if share.spans[0][0] + share.jitter + share.minutes * 60 > today + _LEAD_IN:
+        if share.spans[0][0] + jitter + share.minutes * 60 > today + _LEAD_IN:
             return False
-        if type(rule := share.table.rule) is WallClock:
-            return (
-                type(rule.pattern) is CronPattern
-                and _is_weekly(rule.pattern)
-                and is_steady(rule.zone)
-                and share.jitter < DAY
-            )
-        return type(rule) is Interval and _WEEK % rule.seconds == 0
+        return (is_steady(table.zone) and jitter < DAY) or type(table.rule) is Interval
 
     return repeats
-
-
-def _is_weekly(pattern: CronPattern) -> bool:
-    dates = pattern.dates
-    return len(dates.days) == 31 and len(dates.months) == 12 and not dates.special_weekdays and dates.years is None
