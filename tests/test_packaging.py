@@ -3,7 +3,6 @@
 import re
 import shutil
 import site
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,43 +10,31 @@ import httpx
 import pytest
 
 from tests.support.installation import Installation
+from tests.support.wheel import ROOT, copy_source, run
 
 pytestmark = pytest.mark.once
 
-ROOT = Path(__file__).parent.parent
 
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def wheel_through_sdist(source, folder):
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder / "dist", source)
-    return next(folder.glob("dist/*.whl"))
-
-
-def git_url(source, folder):
+@pytest.fixture
+def git_url(tmp_path):
     if not shutil.which("git"):
         pytest.skip("git is not installed")
+    source = copy_source(ROOT, tmp_path / "source")
     identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.com"]
     for arguments in (["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Everything"]):
         run("git", *arguments, cwd=source)
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel_through_sdist, git_url])
-def test_up_works_from_an_installed_package(package, tmp_path):
-    source, environment = tmp_path / "source", tmp_path / "environment"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__"))
+@pytest.mark.parametrize("package", ["wheel", "git_url"])
+def test_up_works_from_an_installed_package(package, request, tmp_path):
+    environment = tmp_path / "environment"
     run(sys.executable, "-m", "venv", "--without-pip", environment)
     # Dependencies are borrowed. A plain path does not bring the checkout's own editable install along.
     libraries = next(environment.glob("lib/*/site-packages"))
     (libraries / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     install = ["install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
-    run(environment / "bin/python", "-m", "pip", *install, package(source, tmp_path), cwd=environment)
-    shutil.rmtree(source)
+    run(environment / "bin/python", "-m", "pip", *install, request.getfixturevalue(package), cwd=environment)
 
     installation = Installation(tmp_path, SCHEDAPP_DATABASE_URL="")
     found = run(environment / "bin/python", "-c", "import schedapp; print(schedapp.__file__)", cwd=tmp_path)

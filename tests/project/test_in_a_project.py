@@ -1,17 +1,14 @@
 """The app in a fresh `startproject`, whose users, language, zone and middleware are all unlike our own."""
 
 import re
-import socket
-import subprocess
-import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from textwrap import dedent
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.installation import POSTGRES_URL, Installation, eventually
+from tests.project.django_project import DjangoProject
+from tests.support.installation import POSTGRES_URL
 from tests.support.people import PASSWORD
 from tests.support.servers import new_database
 
@@ -67,25 +64,18 @@ jobs:
 """
 
 
-class Project(Installation):
-    """`cli` and `start` run `manage.py schedapp`. `settings` is code that is added to the project's own."""
+class Project(DjangoProject):
+    """`settings` is code that is added to the project's own."""
 
     def __init__(self, folder, settings=""):
         database = new_database(POSTGRES_URL) if POSTGRES_URL else ""
-        super().__init__(folder, SCHEDAPP_DATABASE_URL="", SHOP_DATABASE=database, SHOP_SETTINGS=settings)
-        self.command = [sys.executable, "manage.py", "schedapp"]
-        subprocess.run([sys.executable, "-m", "django", "startproject", "shop", folder], env=self.env, check=True)
+        super().__init__(folder, "shop", SHOP_DATABASE=database, SHOP_SETTINGS=settings)
         self.write("people/models.py", MODELS)
-        for name, addition in {"settings": SETTINGS, "urls": URLS}.items():
-            with (folder / f"shop/{name}.py").open("a") as file:
-                file.write(addition)
+        self.append("shop/settings.py", SETTINGS)
+        self.append("shop/urls.py", URLS)
 
     def manage(self, *arguments, status=0, settings=None):
-        env = self.env | ({} if settings is None else {"SHOP_SETTINGS": settings})
-        command = [*self.command[:-1], *arguments]
-        done = subprocess.run(command, env=env, cwd=self.folder, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
+        return super().manage(*arguments, status=status, env={} if settings is None else {"SHOP_SETTINGS": settings})
 
     def shell(self, *code, **options):
         self.write("script.py", "\n".join(map(dedent, code)))
@@ -100,19 +90,6 @@ class Project(Installation):
             *[f"call_command('migrate', 'schedapp', database={alias!r}, verbosity=0)" for alias in aliases],
             PEOPLE,
         )
-
-    def runserver(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            address = f"127.0.0.1:{probe.getsockname()[1]}"
-        self.command, ours = self.command[:-1], self.command
-        server, self.command, self.url = self.start("runserver", "--noreload", address), ours, f"http://{address}"
-
-        def is_healthy():
-            assert server.poll() is None, server.log.read_text()
-            with suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/schedules/healthz", trust_env=False).status_code == 200
-
-        eventually(is_healthy, 90)
 
 
 @pytest.fixture(scope="module")

@@ -21,4 +21,4 @@ def _follows_the_option(item):
     if on_celery or "chromium" in item.fixturenames or item.get_closest_marker("once"):
         return False
     uses_fixture = item.get_closest_marker("django_db") or not _DATABASE_FIXTURES.isdisjoint(item.fixturenames)
-    return bool(uses_fixture or hasattr(item.module, "Installation"))
+    return bool(uses_fixture or {"Installation", "DjangoProject"} & vars(item.module).keys())
