@@ -30,6 +30,7 @@ def blocks(language):
     ]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_each_yaml_example_deploys(installation, text):
     assert "would create" in installation.deploy(text, "--dry-run").stdout.lower()
@@ -79,6 +80,7 @@ def without_numbers(text):
     return re.sub(r"\d+", "0", text)
 
 
+@pytest.mark.once
 def test_the_tutorial_prints_what_it_shows(installation):
     """Types its commands into one shell beside a running `up`. Numbers can differ, and `...` stands for any lines."""
     tutorial = (ROOT / "docs/tutorial.md").read_text()

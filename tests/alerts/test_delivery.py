@@ -172,6 +172,7 @@ def recover(world):
     detect(world.now)
 
 
+@pytest.mark.once
 def test_a_receiver_that_takes_five_seconds_gets_the_alert_once(world, webhook):
     open_channel(world, webhook.url)
     fail(world)

@@ -67,6 +67,7 @@ def test_against_a_server(installation):
     assert "answered 404" in installation.cli("jobs", "list", env=elsewhere, status=1).stderr
 
 
+@pytest.mark.once
 def test_against_a_server_whose_address_has_a_path(installation):
     installation.cli("users", "create", "editor", "--role", "editor", "--password-stdin", input="plum-orbit-4-window")
     token, port = installation.cli("tokens", "create", "editor").stdout.strip(), free_port()
@@ -82,6 +83,7 @@ def test_against_a_server_whose_address_has_a_path(installation):
         assert installation.cli("runs", "logs", 1, "--raw", env=remote | {"SCHEDAPP_URL": spelling}).stdout == "hello\n"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("command", ["schema", "--version"])
 def test_a_closed_pipe_is_no_fault_worth_a_word(installation, command):
     process = subprocess.Popen(

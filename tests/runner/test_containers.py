@@ -14,6 +14,8 @@ import pytest
 
 from tests.support.installation import eventually, part_pid
 
+pytestmark = pytest.mark.once
+
 IMAGE = "localhost/schedapp-test"
 # Few systems that run tests allow a container a network, or as many files and processes as Podman asks for.
 CONTAINERS_CONF = """

@@ -4,7 +4,11 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.runner.test_containers import IMAGE, podman, site  # noqa: F401
+
+pytestmark = pytest.mark.once
 
 TASKS = """
     import os

@@ -11,6 +11,8 @@ import pytest
 from tests.support.installation import eventually
 from tests.support.sites import is_gone
 
+pytestmark = pytest.mark.once  # The Celery executor is on PostgreSQL already.
+
 # Prints the pid of a grandchild that ignores TERM, and of one that has also left the process group.
 STUBBORN = f"""
 sh -c 'trap "" TERM; echo $$; while :; do sleep 1; done' &

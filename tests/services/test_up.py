@@ -31,6 +31,7 @@ def test_a_first_start_prints_the_setup_link_and_runs_the_demo_and_the_watched_f
         installation.close()
 
 
+@pytest.mark.once
 def test_what_cannot_start_says_why(installation):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Choose another" in installation.cli("up", "--port", taken.getsockname()[1], status=1).stderr
@@ -40,6 +41,7 @@ def test_what_cannot_start_says_why(installation):
     assert "queue" in installation.cli("worker", "--queue", "a/b", status=2).stderr
 
 
+@pytest.mark.once
 def test_celery_is_loaded_only_with_a_broker(installation):
     up = installation.up(env={"PYTHONPROFILEIMPORTTIME": "1"})
     eventually(lambda: installation.query("SELECT 1 FROM schedapp_process WHERE role = 'worker'"))
@@ -80,6 +82,7 @@ def test_stopping_lets_jobs_end_within_the_grace_and_leaves_nothing_running(open
         assert "Traceback" not in up.log.read_text()
 
 
+@pytest.mark.once
 def test_the_parts_stop_when_up_alone_is_killed(installation):
     up = installation.up()
     parts = [part_pid(up, part) for part in ("web server", "scheduler", "worker")]

@@ -93,6 +93,11 @@ def undone():
         transaction.set_rollback(True)
 
 
+def roles(*names):
+    """Only the administrator's turn is repeated on PostgreSQL, since it reaches every route."""
+    return [pytest.param(name, marks=() if name == "admin" else pytest.mark.once) for name in names]
+
+
 def test_every_route_names_its_role():
     found = list(routes())
     assert len(found) > 200
@@ -108,7 +113,7 @@ def test_a_page_without_a_rule_is_refused_even_to_an_administrator(pages, settin
     assert pages("admin").get("/unruled/").status_code == 403
 
 
-@pytest.mark.parametrize("role", ["nobody", *ROLES])
+@pytest.mark.parametrize("role", roles("nobody", *ROLES))
 def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
     browser, program = (Client(), Client()) if role == "nobody" else (pages(role), api(role))
     browser.raise_request_exception = program.raise_request_exception = False
@@ -157,21 +162,23 @@ def test_a_number_too_large_for_the_database_is_no_crash(site, pages):
     assert [url for method, url in urls if browser.generic(method, url).status_code >= 500] == []
 
 
-@pytest.mark.parametrize("role", ["viewer", "operator", "admin"])
+@pytest.mark.parametrize("role", roles("viewer", "operator", "admin"))
 def test_nothing_that_a_role_can_reach_shows_what_it_may_not_read(role, site, pages, api):
     """From every route, then along every link and fragment, a few times for each shape of address."""
     browser, program = pages(role), api(role)
     waiting = [filled(route.pattern, site) for route in routes() if route.method == "GET"]
     seen, shapes, leaks, shown_to_editors = set(), Counter(), [], 0
     for url in waiting:
+        if url in seen:
+            continue
+        seen.add(url)
         parts = urlsplit(url)
         try:
             shape = (resolve(parts.path).route, *sorted(parse_qs(parts.query)))
         except Resolver404:
             continue
-        if url in seen or parts.netloc or shapes[shape] >= 3:
+        if parts.netloc or shapes[shape] >= 3:
             continue
-        seen.add(url)
         shapes[shape] += 1
         response = (program if Route(parts.path, "GET", None).is_api else browser).get(url)
         text = content(response)

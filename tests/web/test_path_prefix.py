@@ -13,6 +13,8 @@ from schedapp.templatetags import schedapp_tags
 from tests.support.people import PASSWORD
 from tests.web.everything import filled, one_of_everything, patterns
 
+pytestmark = pytest.mark.once
+
 PREFIX = "/tools/cron"
 ADDRESSES = re.compile(r'\b(?:href|src|action|formaction|hx-(?:get|post))="([^"#]+)|name="next" value="([^"]+)')
 ANY_PATH = re.compile(r'(?<!value)="(/[^"]*)"')

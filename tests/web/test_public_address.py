@@ -69,6 +69,7 @@ def test_one_setting_makes_hosts_forms_and_cookies_right(installation):
     )
 
 
+@pytest.mark.once
 def test_everything_works_under_a_path_that_is_also_a_pages(installation, oidc_provider):
     port = serve(installation, "/jobs", SCHEDAPP_OIDC_DEFAULT_ROLE="viewer", **oidc_provider.variables)
     visitor = Visitor(port, prefix="/jobs")
@@ -134,12 +135,14 @@ def test_openid_connect_admits_only_those_who_were_invited(installation, oidc_pr
     assert "did not confirm" in Visitor(port).submit("/login/oidc/").text
 
 
+@pytest.mark.once
 def test_a_default_role_admits_anybody_whom_the_provider_knows(installation, oidc_provider):
     port = serve(installation, SCHEDAPP_OIDC_DEFAULT_ROLE="Viewer", **oidc_provider.variables)
     assert single_sign_on(port, oidc_provider) == "on-call@example.com, with the viewer"
     assert single_sign_on(port, oidc_provider, sub="2") == 403
 
 
+@pytest.mark.once
 def test_the_id_token_can_vouch_for_the_address_in_the_user_info(installation, oidc_provider):
     port = serve(installation, SCHEDAPP_OIDC_DEFAULT_ROLE="viewer", **oidc_provider.variables)
     for oidc_provider.spoiled in ({}, {"email_verified": False}, {"email_verified": True, "email": "b@example.com"}):
