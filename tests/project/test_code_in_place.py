@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -126,6 +127,16 @@ def test_a_decorated_task_may_import_models(project):
 
 
 @pytest.mark.once
+def test_a_connector_of_the_projects_has_its_models(project):
+    example = (Path(__file__).parents[2] / "examples/connectors/countdown.py").read_text()
+    code = "from people.models import Customer\n" + example.replace(
+        '"lift-off"', "str(await Customer.objects.acount())"
+    )
+    project.deploy(code.replace("(float, 1)", "(float, 0)"), name="people/countdown.py")
+    assert output(project, "launch.countdown") == "3"
+
+
+@pytest.mark.once
 def test_a_mistyped_name_is_refused_when_it_is_saved(project):
     said = project.shell("""
         from schedapp.engine.definitions.edit import save_job
@@ -137,6 +148,7 @@ def test_a_mistyped_name_is_refused_when_it_is_saved(project):
             {"python": "poeple.work:count"},
             {"python": "people.wrok:count"},
             {"python": "people.work:cuont"},
+            {"python": "people.work:count", "cache": True},
             {"python": "os.path:exists"},
             {"python": "only_on_gpus:train", "queue": "gpu"},
         ):
@@ -151,9 +163,28 @@ def test_a_mistyped_name_is_refused_when_it_is_saved(project):
         "the project has no module 'poeple'",
         "the project has no module 'people.wrok'; did you mean 'people.work'?",
         "people.work has no function 'cuont'; did you mean 'count'?",
+        "the cache cannot tell when code in place changes; give it a version",
         "accepted",
         "accepted",
     ]
+
+
+@pytest.mark.once
+def test_a_copy_of_the_projects_code_that_the_plain_command_sends_is_refused(project):
+    said = project.shell("""
+        from schedapp import InvalidInput
+        from schedapp.cli.local import local_actor
+        from schedapp.engine.definitions.deploy import deploy
+        from schedapp.models.clock import current_time
+        from schedapp.sdk.definition_files import Path, load_named
+        Path("sent.yaml").write_text("jobs: [{name: sent, python: 'people.work:count'}]")
+        loaded = load_named(Path("sent.yaml"))
+        try:
+            deploy([loaded.parse()], local_actor(), current_time(), bundles=loaded.bundles)
+        except InvalidInput as error:
+            print(error)
+    """)
+    assert "deploy with manage.py schedapp deploy, or add django_settings: shop.settings" in said
 
 
 @pytest.mark.once

@@ -9,9 +9,11 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import django
 import psutil
 import pytest
 
+from tests.runner.test_django_steps import Shop
 from tests.support.installation import eventually, part_pid
 
 pytestmark = pytest.mark.once
@@ -158,6 +160,18 @@ def test_a_python_step_runs_in_its_image_with_stored_code(site):
     site.installation.cli("deploy", "-f", site.installation.write("stored/tasks.py", code))
     [name] = [job["name"] for job in site.api("GET", "jobs")["items"] if "parent" in job["name"]]
     assert site.ended(site.start_job(name))["output"] == 1
+
+
+def test_a_django_project_runs_in_place_in_its_image(site):
+    Shop(site.installation, site.installation.folder / "site")
+    packages = Path(django.__file__).parents[1]
+    lent = sorted({sys.base_prefix, "/usr", "/lib", "/lib64", str(packages)})
+    job = {"image": IMAGE, "interpreter": os.path.realpath(sys.executable), "env_vars": {"PYTHONPATH": str(packages)}}
+    job["mounts"] = [*(f"{path}:{path}:ro" for path in lent if Path(path).exists()), "site:/app"]
+    job |= {"workdir": "/app", "django_settings": "shop.settings"}
+    good, failing = site.start(python="shop.jobs:places", **job), site.start(manage="do 1/0", **job)
+    assert site.ended(good)["output"] == ["/app"] * 3
+    assert site.ended(failing)["reason"] == "Exited with status 1: ZeroDivisionError: division by zero"
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,12 @@ def test_django_is_set_up_once_and_each_attempt_still_starts_clean(shop):
     assert (shop.run("count").value, shop.run(manage="do pass").state, shop.set_ups) == (1, "succeeded", 1)
 
 
+def test_a_celery_app_and_a_log_file_do_not_cost_a_set_up_for_each_attempt(shop):
+    shop.add("import celery; app = celery.Celery('shop'); app.autodiscover_tasks()", to="__init__")
+    shop.add("import logging; handler = logging.FileHandler('shop.log')")
+    assert (shop.run("count").log, shop.run("count").value, shop.set_ups) == ("", 1, 1)
+
+
 def test_the_projects_python_needs_only_django(shop, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     step = {"interpreter": "../venv/bin/python", "env_vars": {"COLOUR": "blue"}}
@@ -182,7 +188,8 @@ def test_broken_settings_fail_the_attempt_and_no_later_one(shop, tmp_path):
     "left",
     [
         "import socket; held = socket.socketpair()",
-        "held = open('/dev/stdout', 'w')",
+        "held = open('/dev/stdout', 'a')",
+        "held = open(__file__)",
         "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",
     ],
 )
@@ -225,6 +232,7 @@ def test_the_log_has_each_message_once_and_the_projects_file_no_more_than_before
         "file": {"class": "logging.FileHandler", "filename": "shop.log"},
     }
     shop.add(f"LOGGING = {config | {'version': 1, 'handlers': handlers}}")
+    shop.add("import django; django.setup()", to="jobs")
     log = shop.run("log").log
     assert [log.count(f"said at {level}") for level in ("debug", "info", "error")] == [0, 1, 1]
     assert (shop.folder / "shop.log").read_text() == ("said at error\n" if "file" in str(config) else "")

@@ -1,6 +1,6 @@
 """`--postgres` leaves out the tests that it cannot affect, which would only repeat their run on SQLite."""
 
-_DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "template_installation"}
+_DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "template_installation", "project"}
 
 
 def pytest_configure(config):

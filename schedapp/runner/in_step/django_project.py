@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import stat
 import sys
@@ -31,6 +32,8 @@ def set_up(sources: importing.Sources, settings: str, folder: str, *paths: str) 
         import django
 
         django.setup()
+    # A script often calls it again, which would apply LOGGING anew and so hide the step's messages.
+    django.setup = lambda set_prefix=True: None
     from django.db import connections
 
     for connection in connections.all():
@@ -52,11 +55,13 @@ def _forget_connections() -> None:
 
 
 def unforkable() -> set[object]:
-    """Return this process's threads, which a fork would lose, and its sockets and pipes, which forks would share."""
+    """Return this process's threads, which a fork would lose, and the sockets and files that forks would share."""
     found: set[object] = set(threading.enumerate())
     for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
         with suppress(OSError):
-            if stat.S_IFMT(os.fstat(descriptor).st_mode) in (stat.S_IFSOCK, stat.S_IFIFO):
+            mode, flags = os.fstat(descriptor).st_mode, fcntl.fcntl(descriptor, fcntl.F_GETFL)
+            is_log = stat.S_ISREG(mode) and flags & os.O_APPEND  # It has no position to share.
+            if not (is_log or stat.S_ISCHR(mode)):
                 found.add(descriptor)
     return found
 

@@ -63,7 +63,7 @@ class StepProcess:
             self.set_up_error = error
         _flush()
         if not self.set_up_error and unforkable() - before:
-            _write(2, b"Each attempt sets Django up anew, because that leaves a thread or a connection open.\n")
+            _write(2, b"Each attempt sets Django up anew, because that leaves a thread, socket or file open.\n")
             os.chdir(folder)
             os.execve(sys.executable, command, environment)
 

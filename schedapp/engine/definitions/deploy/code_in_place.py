@@ -33,14 +33,17 @@ class CodeCheck:
 
     def check(self, step: dict[str, Any], location: SourceLocation) -> None:
         project = self._project if runs_in_own_project(step) else None
-        if step.get("manage") and not (project or step.get("django_settings")):
+        is_django = project or step.get("django_settings")
+        if step.get("manage") and not is_django:
             raise location.error("name the project that has this command, with workdir and django_settings", "manage")
+        if is_django and isinstance(step.get("cache"), dict) and not step["cache"].get("version"):
+            raise location.error("the cache cannot tell when code in place changes; give it a version", "cache")
         if step.get("image"):
             return
         if step.get("code"):
             self._check_stored(step, location)
             return
-        if not (project or step.get("django_settings")):
+        if not is_django:
             return
         folder = Path(step.get("folder") or "", step.get("workdir") or "")
         roots = (*(project.paths if project else ()), *([str(folder)] if folder.is_absolute() else ()))
