@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -45,9 +46,7 @@ def _describe(module: str) -> Project:
     variables = dict(os.environ)
     if "PYTHONPATH" in variables:
         variables["PYTHONPATH"] = os.pathsep.join(map(through_link, variables["PYTHONPATH"].split(os.pathsep)))
-    values = {
-        name: getattr(settings, name) for name in dir(settings) if name.isupper() and settings.is_overridden(name)
-    }
+    values = {name: value for name, value in vars(import_module(module)).items() if name.isupper()}
     folder = str(script.parent) if script.name == "manage.py" else next(holders, str(_as_typed(".")))
     found = set(_secrets_in([variables, values])) - _ORDINARY_WORDS
     return Project(

@@ -95,7 +95,8 @@ def manage(words: list[str]) -> None:
     """Run a command as `manage.py` does, but without the system checks, which load every view."""
     from django.core.management import ManagementUtility, get_commands
 
-    get_commands.cache_clear()  # The command may be newer than the fork server.
+    # The command may be newer than the fork server.
+    get_commands.cache_clear()  # type: ignore[attr-defined]
     name, *arguments = words
     if name not in get_commands():
         from difflib import get_close_matches

@@ -1,6 +1,7 @@
 """Refuses a mistyped command, function or settings module of a Django project. It reads source, and runs none."""
 
 import ast
+import inspect
 import pkgutil
 import sys
 from functools import cache
@@ -28,7 +29,7 @@ class CodeCheck:
 
     def __init__(self) -> None:
         self._project = own_project()
-        self._commands = cache(get_commands.__wrapped__)
+        self._commands = cache(inspect.unwrap(get_commands))  # Django's own cache would lack a new command.
         self._fault = cache(_fault_in)
 
     def check(self, step: dict[str, Any], location: SourceLocation) -> None:
