@@ -17,6 +17,7 @@ from schedapp.web.views import (
     feeds,
     htmx,
     importing,
+    beat_import,
     jobs,
     log,
     overview,
@@ -128,7 +129,12 @@ _pages = [
         "api/v1/docs/swagger-ui-bundle.js", api_docs.swagger_file, {"name": "swagger-ui-bundle.js"}, name="swagger-js"
     ),
 ]
-if app_options().standalone:  # A project has its own sign-in, and looks after its accounts.
+if not app_options().standalone:
+    _pages += [
+        path("import/celery-beat/", beat_import.beat_import, name="import-beat"),
+        path("step-choices/", editor.choices, name="step-choices"),
+    ]
+else:  # A project has its own sign-in, and looks after its accounts.
     _pages += [
         path("login/", signin.sign_in, name="login"),
         path("login/oidc/", signin.begin_oidc, name="oidc"),

@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from unicodedata import normalize
 
@@ -12,17 +12,21 @@ from schedapp.importers.result import SECRET_WORD, Imported, filled
 from schedapp.spec.actions import has_password
 from schedapp.spec.base import Spec, Text
 from schedapp.spec.names import is_mark
+from schedapp.spec.schedule import ONCE
 from schedapp.timetable.cron import fields
 from schedapp.timetable.durations import format_duration
 
-BROKER_SECRET = "celery-broker"
 CRONTAB_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 _OUR_FIELDS = (fields.MINUTE, fields.HOUR, fields.DAY_OF_MONTH, fields.MONTH, fields.UNIX_WEEKDAY)
-_SENT_WITH = ("queue", "exchange", "routing_key", "priority", "headers", "expires")
+_SENT_WITH = (
+    "queue", "exchange", "routing_key", "priority", "headers", "expires", "countdown", "time_limit", "soft_time_limit",
+)  # fmt: skip
+_FOLLOW_SECONDS = 86_400
 
 
 class BeatOptions(Spec):
     broker: Text | None = None  # Unset, or with a password: jobs take it from a secret.
+    backend: Text | None = None  # Where the jobs can follow results.
     default_queue: Text | None = None
     paused: bool = False
 
@@ -43,69 +47,106 @@ class Entry:
     start: str | None = None
     end: str | None = None
     last_run: str | None = None
+    has_result: bool = False  # The task is known to store one.
 
 
 def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now: datetime) -> Imported:
-    is_secret = not options.broker or has_password(options.broker)
-    if is_secret and entries:
-        advice = f"schedapp secrets set {BROKER_SECRET}"
-        found.warn("broker", f"the jobs read its address from a secret; store that with: {advice}")
+    """Make a job of each entry, for an installation that is outside the app's project."""
+    addresses = {"broker": options.broker, "backend": options.backend}
+    in_secrets = ["broker"] if not options.broker or has_password(options.broker) else []
+    if has_password(options.backend or "") and any(entry.has_result for entry in entries):
+        in_secrets.append("backend")
+    for key in in_secrets if entries else ():
+        found.warn(key, f"the jobs read its address from a secret; store that with: schedapp secrets set celery-{key}")
     # Resuming everything after a paused import would start what beat had disabled.
-    is_mixed = options.paused and not all(entry.enabled for entry in entries)
-    if is_mixed:
+    if options.paused and not all(entry.enabled for entry in entries):
         found.warn(
             "paused", "some were disabled; resume the others with: schedapp triggers resume --label beat=enabled"
         )
     for entry in entries:
-        try:
-            trigger = {"name": "beat", **_timing(found, entry, now), "overlap": "allow"}
-        except (ValueError, TypeError, LookupError, OverflowError) as error:
-            found.leave_out(entry.name, str(error))
+        if not (timing := timing_of(found, entry, now)):
             continue
-        if options.paused or not entry.enabled:
-            trigger["auto_activate"] = False
-        if is_mixed:
-            trigger["labels"] = {"beat": "enabled" if entry.enabled else "disabled"}
-        sent_with = filled({"queue": options.default_queue}) | filled(entry.options)
-        if others := sorted(sent_with.keys() - _SENT_WITH):
-            found.warn(entry.name, f"the Celery connector has no option {', '.join(others)}, so it is sent without")
-        config = {"task": entry.task, "args": entry.args or None, "kwargs": entry.kwargs}
-        config |= {key: sent_with[key] for key in _SENT_WITH if key in sent_with}
-        if re.search(SECRET_WORD, json.dumps([entry.kwargs, config.get("headers")]), re.IGNORECASE):
-            found.warn(entry.name, "its arguments look like they hold a password, which would be stored as plain text")
-        connector = {"type": "celery", "config": filled(config | {"broker": None if is_secret else options.broker})}
+        config = config_of(found, entry)
+        config.setdefault("queue", options.default_queue)
+        follows = bool(options.backend) and entry.has_result
+        needed = ["broker", "backend"] if follows else ["broker"]
+        config |= {key: addresses[key] for key in needed if key not in in_secrets} | {"follow": follows or None}
+        variables = {key: f"{key.upper()}_URL" for key in needed if key in in_secrets}
         job = {
-            "name": _job_name(entry.name),
+            "name": name_of(entry.name),
             "description": entry.description,
-            "connector": connector | ({"secrets": {"broker": "BROKER_URL"}} if is_secret else {}),
-            "secrets": {"BROKER_URL": BROKER_SECRET} if is_secret else None,
-            "triggers": [trigger],
+            "connector": filled({"type": "celery", "config": filled(config), "secrets": variables}),
+            "secrets": {variable: f"celery-{key}" for key, variable in variables.items()},
+            "timeout": _follow_limit(config) if follows else None,
+            "triggers": [{"name": "beat", **timing, **policies_of(entry, options.paused)}],
         }
         found.add(entry.name, job)
     return found
 
 
-def _timing(found: Imported, entry: Entry, now: datetime) -> dict[str, Any]:
-    schedule, start, end = entry.schedule, _moment(entry.start), _moment(entry.end)
+def _follow_limit(config: dict[str, Any]) -> str:
+    """A backend shows a lost task as pending for ever."""
+    own = (config.get(key) for key in ("countdown", "time_limit"))
+    return format_duration(_FOLLOW_SECONDS + sum(seconds for seconds in own if isinstance(seconds, int | float)))
+
+
+def policies_of(entry: Entry, paused: bool) -> dict[str, Any]:
+    keys: dict[str, Any] = {"overlap": "allow"}
+    if paused or not entry.enabled:
+        keys["auto_activate"] = False
+    if paused:
+        keys["labels"] = {"beat": "enabled" if entry.enabled else "disabled"}
+    return keys
+
+
+def config_of(found: Imported, entry: Entry) -> dict[str, Any]:
+    """Return the connector's `config`, without any addresses."""
+    sent_with = filled(entry.options)
+    if others := sorted(sent_with.keys() - _SENT_WITH):
+        found.warn(entry.name, f"the Celery connector has no option {', '.join(others)}, so it is sent without")
+    if re.search(SECRET_WORD, json.dumps([entry.kwargs, sent_with.get("headers")]), re.IGNORECASE):
+        found.warn(entry.name, "its arguments look like they hold a password, which would be stored as plain text")
+    config = {"task": entry.task, "args": entry.args or None, "kwargs": entry.kwargs}
+    return filled(config | {key: sent_with.get(key) for key in _SENT_WITH})
+
+
+def timing_of(found: Imported, entry: Entry, now: datetime, *, catching_up: bool = False) -> dict[str, Any] | None:
+    """Return the keys of the entry's schedule, or leave it out. `catching_up` keeps one time that beat still owes."""
+    try:
+        return _timing(found, entry, now, catching_up)
+    except (ValueError, TypeError, LookupError, OverflowError) as error:
+        found.leave_out(entry.name, str(error))
+        return None
+
+
+def _timing(found: Imported, entry: Entry, now: datetime, catching_up: bool) -> dict[str, Any]:
+    schedule, start, end, last_run = entry.schedule, *map(moment_of, (entry.start, entry.end, entry.last_run))
     if "unknown" in schedule:
         raise ValueError(schedule["unknown"])
     if end and end <= now:
         raise ValueError(f"it expired at {end.isoformat()}")
-    if at := _moment(schedule.get("at")):
-        if at <= now:
-            raise ValueError(f"its one time, {at.isoformat()}, has passed")
-        return {"at": at.isoformat()}
+    if at := moment_of(schedule.get("at")):
+        at = max(at, start or at)
+        if end and end <= at:
+            raise ValueError(f"it expires at {end.isoformat()}, before its one time")
+        if at > now:
+            return {"at": at.isoformat()}
+        if catching_up and entry.enabled:
+            return {"cron": ONCE}
+        raise ValueError(f"its one time, {at.isoformat()}, has passed")
     if "seconds" in schedule:
         keys = {"every": format_duration(schedule["seconds"])}
         # A start in the past only fixes the grid, so the next run comes when beat's would have.
-        start = max(filter(None, [start, _moment(entry.last_run)]), default=None)
+        if last_run and not (start and start > last_run + timedelta(seconds=schedule["seconds"])):
+            start = last_run
         if start is None:
             found.warn(entry.name, "its last run is not known, so the first comes one interval after activation")
         if schedule.get("relative"):
             found.warn(entry.name, "relative=True rounded its times; here they are exactly one interval apart")
     else:
         keys = _calendar_keys(found, entry) | {"timezone": schedule["timezone"]}
-    bounds = {"start": start and start.isoformat(), "end": end and end.isoformat()}
+    # Beat sends nothing at the moment of expiry, and `end` is included.
+    bounds = {"start": start and start.isoformat(), "end": end and (end - timedelta(seconds=1)).isoformat()}
     return filled(keys | bounds | {"max_fires": 1 if entry.one_off else None})
 
 
@@ -140,11 +181,11 @@ def _field(text: str, values: list[int], ours: fields.Field) -> str:
     return ",".join(map(str, values))
 
 
-def _moment(text: str | None) -> datetime | None:
+def moment_of(text: str | None) -> datetime | None:
     moment = datetime.fromisoformat(str(text)).replace(microsecond=0) if text else None
     return moment and moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
-def _job_name(entry_name: str) -> str:
+def name_of(entry_name: str) -> str:
     kept = (sign if is_mark(sign) or re.match(r"[\w.:@+-]", sign) else " " for sign in normalize("NFC", entry_name))
     return re.sub(r"^\W+", "", "-".join("".join(kept).split()))[:190].rstrip(".:@+-") or "task"

@@ -13,13 +13,14 @@ from schedapp.importers.beat import CRONTAB_FIELDS, BeatOptions, Entry, add_entr
 from schedapp.importers.result import Imported
 from schedapp.spec.problems import InvalidInput
 
-_KINDS = ("interval", "crontab", "clocked", "solar")
+Tables = dict[tuple[str, str], dict[str, Any]]  # The fields of each row, by its model and key.
+KINDS = ("interval", "crontab", "clocked", "solar")
 _HOW_TO_DUMP = "make the file with: manage.py dumpdata django_celery_beat"
 _IMPORT_SECONDS = 120
 
 
 def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
-    tables: dict[tuple[str, str], dict[str, Any]] = {}
+    tables: Tables = {}
     for index, row in enumerate(rows if isinstance(rows, list) else ()):
         if not (isinstance(row, dict) and isinstance(row.get("fields"), dict)):
             raise InvalidInput(f"expected model, pk and fields here; {_HOW_TO_DUMP}", index)
@@ -28,7 +29,18 @@ def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
     tasks = [fields for (model, _), fields in tables.items() if model == "periodictask"]
     if not tasks:
         raise InvalidInput(f"this holds no periodic tasks; {_HOW_TO_DUMP}")
-    found, entries = Imported(), []
+    found = Imported()
+    entries = entries_of_rows(found, tasks, tables)
+    for entry in entries:  # Result backends and monitors know a periodic task by this header.
+        entry.options["headers"]["periodic_task_name"] = entry.name
+    if not options.default_queue and any(not entry.options["queue"] for entry in entries):
+        advice = "if the app has task_routes or another default, give --default-queue or add each job's queue"
+        found.warn("queue", f"tasks that name none are sent to the queue celery; {advice}")
+    return add_entries(found, entries, options, now)
+
+
+def entries_of_rows(found: Imported, tasks: list[dict[str, Any]], tables: Tables) -> list[Entry]:
+    entries = []
     for task in tasks:
         try:
             entries.append(_entry(task, tables))
@@ -36,14 +48,11 @@ def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
             found.leave_out(str(task.get("name")), f"the field {error} is missing; {_HOW_TO_DUMP}")
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             found.leave_out(str(task.get("name")), str(error))
-    if not options.default_queue and any(not entry.options["queue"] for entry in entries):
-        advice = "if the app has task_routes or another default, give --default-queue or add each job's queue"
-        found.warn("queue", f"tasks that name none are sent to the queue celery; {advice}")
-    return add_entries(found, entries, options, now)
+    return entries
 
 
-def _entry(task: dict[str, Any], tables: dict[tuple[str, str], dict[str, Any]]) -> Entry:
-    kind = next((kind for kind in _KINDS if task.get(kind) is not None), None)
+def _entry(task: dict[str, Any], tables: Tables) -> Entry:
+    kind = next((kind for kind in KINDS if task.get(kind) is not None), None)
     if kind is None or (fields := tables.get((f"{kind}schedule", str(task[kind])))) is None:
         raise ValueError(f"its schedule is not in the file; {_HOW_TO_DUMP}")
     schedule: dict[str, Any] = {"unknown": "a solar schedule has no counterpart here"}
@@ -51,12 +60,11 @@ def _entry(task: dict[str, Any], tables: dict[tuple[str, str], dict[str, Any]]) 
         schedule = {"seconds": timedelta(**{str(fields["period"]).lower(): int(fields["every"])}).total_seconds()}
     elif kind == "crontab":
         schedule = {name: fields.get(name, "*") for name in CRONTAB_FIELDS}
-        schedule["timezone"] = fields.get("timezone") or "UTC"
+        schedule["timezone"] = str(fields.get("timezone") or "UTC")
     elif kind == "clocked":
         schedule = {"at": fields["clocked_time"]}
     options = {key: task.get(key) for key in ("queue", "exchange", "routing_key", "priority")}
-    # Result backends and monitors know a periodic task by this header.
-    options["headers"] = {**(_stored_json(task, "headers") or {}), "periodic_task_name": task["name"]}
+    options["headers"] = {**(_stored_json(task, "headers") or {})}
     options["expires"] = task.get("expire_seconds") or None
     is_spent = task.get("one_off") and task.get("total_run_count")
     return Entry(
@@ -87,14 +95,7 @@ def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) 
     """Read an app, named as for `celery -A` or as a file, with the Python that has its packages."""
     active = Path(os.environ.get("VIRTUAL_ENV", sys.prefix), "bin/python")
     python = python or (str(active) if active.exists() else sys.executable)
-    with tempfile.TemporaryDirectory() as scratch:
-        reply = Path(scratch, "reply.json")
-        command = [python, str(Path(__file__).with_name("beat_probe.py")), app, str(reply)]
-        try:
-            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, timeout=_IMPORT_SECONDS, check=False)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise InvalidInput(f"cannot import {app} with {python}: {error}") from None
-        answer = json.loads(reply.read_text() if reply.exists() else '{"error": "Python ended without an answer"}')
+    answer = run_probe([python, str(Path(__file__).with_name("beat_probe.py")), app])
     if "error" in answer:
         advice = "give a dumpdata file, or an app as for celery -A, from its project's folder and environment"
         raise InvalidInput(f"cannot read {app}: {answer['error']}; {advice}")
@@ -105,3 +106,16 @@ def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) 
         found.warn(app, message)
     options = options.model_copy(update={"broker": options.broker or answer["broker"]})
     return add_entries(found, [Entry(**entry) for entry in answer["entries"]], options, now)
+
+
+def run_probe(command: list[str], env: dict[str, str] | None = None) -> dict[str, Any]:
+    """Return what a program that ends in `beat_probe.reply` found, or else its `error`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        reply = Path(scratch, "reply.json")
+        try:
+            subprocess.run([*command, reply], env=env, stdin=subprocess.DEVNULL, stdout=2, timeout=_IMPORT_SECONDS)
+        except OSError as error:
+            return {"error": f"cannot start {command[0]}: {error.strerror}"}
+        except subprocess.TimeoutExpired:
+            return {"error": f"importing it took more than {_IMPORT_SECONDS} seconds"}
+        return json.loads(reply.read_text()) if reply.exists() else {"error": "Python ended without an answer"}

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain, count
 from typing import Any
 from unicodedata import normalize
 
@@ -64,6 +65,13 @@ class Imported:
 
 def filled(keys: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value not in (None, "", [], {})}
+
+
+def free_name(wanted: str, taken: set[str]) -> str:
+    """Return the name, with a number after it if it is taken, and take that."""
+    numbered = (f"{wanted[:190]}-{number}" for number in count(2))
+    taken.add(name := next(name for name in chain([wanted], numbered) if name not in taken))
+    return name
 
 
 def slug(text: str) -> str:

@@ -1,4 +1,4 @@
-"""`schedapp import`. It needs no server or database, and saves nothing."""
+"""`schedapp import`. Only the options for a project's own celery beat save anything."""
 
 import getpass
 import sys
@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from schedapp.cli.client import call, is_remote
 from schedapp.cli.input.arguments import typed_zone
-from schedapp.cli.output import warn
+from schedapp.cli.local import in_project
+from schedapp.cli.output import Yes, confirming, say, warn
 from schedapp.spec.problems import InvalidInput, Problem
 
 if TYPE_CHECKING:
@@ -51,13 +53,33 @@ def crontab(
 
 @app.command("celery-beat")
 def celery_beat(
-    source: Annotated[str, typer.Argument(help="dumpdata's output, - for standard input, or an app as for celery -A.")],
+    source: Annotated[
+        str | None,
+        typer.Argument(help="dumpdata's output, - for standard input, or an app as for celery -A. Default: the project."),
+    ] = None,
     broker: Annotated[str | None, typer.Option(help="The broker's address. Default: the app's, or a secret.")] = None,
     default_queue: Annotated[str | None, typer.Option(help="The Celery queue for tasks that name none.")] = None,
     python: Annotated[str | None, typer.Option(help="The Python that can import the app.")] = None,
     paused: Paused = False,
+    save: Annotated[bool, typer.Option("--save", help="Save the project's entries, paused, beside beat.")] = False,
+    switch_over: Annotated[
+        bool, typer.Option("--switch-over", help="Save them, and carry on from where beat stopped.")
+    ] = False,
+    yes: Yes = False,
 ) -> None:
-    """Print celery beat's entries as YAML on the Celery connector. Warnings go to standard error."""
+    """Print celery beat's entries as YAML, or save those of this project. Warnings go to standard error."""
+    if source is None:
+        if broker or default_queue or python:
+            raise InvalidInput("The project's own app is used, so leave out --broker, --default-queue and --python.")
+        if paused and switch_over:
+            raise InvalidInput("--switch-over activates the triggers. To save them paused, use --save.")
+        if save or switch_over:
+            _save_project(switch_over, yes)
+        else:
+            _print_project(paused)
+        return
+    if save or switch_over:
+        raise InvalidInput(f"--save and --switch-over are for the project's own beat; leave out {source}.")
     from schedapp.importers.beat import BeatOptions
     from schedapp.importers.beat_sources import read_app, read_dump
 
@@ -73,6 +95,31 @@ def celery_beat(
     except InvalidInput as error:
         raise document.locate(error) from None
     _print(found, "")
+
+
+def _require_project() -> None:
+    if not in_project():
+        raise InvalidInput("Name a dump or an app, or in a Django project run: ./manage.py schedapp import celery-beat")
+
+
+def _print_project(paused: bool) -> None:
+    _require_project()
+    from schedapp.discovery import read_celery_app
+    from schedapp.importers.beat_project import read_project
+
+    _print(read_project(read_celery_app(), datetime.now(UTC), paused=paused), "")
+
+
+def _save_project(switch_over: bool, yes: bool) -> None:
+    from schedapp.importers.result import Notice
+
+    if not is_remote():
+        _require_project()
+    body = {"switch_over": switch_over}
+    reply = confirming(lambda agreed: call("POST", "import/celery-beat", body | {"confirmed": agreed}), yes)
+    for notice in reply["notices"]:
+        warn(Notice(**notice))
+    say(reply["summary"])
 
 
 def _open(file: Path) -> "Document":

@@ -2,14 +2,13 @@
 
 import json
 from datetime import datetime
-from itertools import count
 from typing import Any
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.transactions import write_transaction
 from schedapp.importers.crontab import CrontabOptions, read_crontab
-from schedapp.importers.result import Imported
+from schedapp.importers.result import Imported, free_name
 from schedapp.models import Job, Trigger
 from schedapp.models.job import BROWSER
 from schedapp.spec.definitions import DefinitionFile
@@ -37,16 +36,14 @@ def _only_new(found: Imported) -> Imported:
         )
     }
     taken = set(Job.objects.values_list("name", flat=True))  # A deleted job's too, whose history is not this one's.
-    wanted = {job["name"] for job in found.jobs}
+    wanted = taken | {job["name"] for job in found.jobs}
     new = Imported(notices=found.notices)
     for place, job in zip(found.places, found.jobs, strict=True):
         if existing := running.get(_identity(job, job["triggers"][0])):
             new.leave_out(place, f"it is here already, as the job {existing}")
             continue
         if job["name"] in taken:
-            names = (f"{job['name']}-{number}" for number in count(2))
-            job["name"] = next(name for name in names if name not in taken and name not in wanted)
-            wanted.add(job["name"])
+            job["name"] = free_name(job["name"], wanted)
         new.jobs.append(job)
         new.places.append(place)
     new.notices.sort(key=lambda notice: int(notice.place.split()[1]))

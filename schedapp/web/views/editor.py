@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from schedapp.discovery import step_choices
 from schedapp.engine.access import Role
 from schedapp.models import Job, Trigger
 from schedapp.models.job import WITHOUT_FILE
@@ -44,6 +45,12 @@ def edit_trigger(request: Request, pk: int) -> HttpResponse:
 @needs(Role.EDITOR)
 def edit_job(request: Request, name: str) -> HttpResponse:
     return _edit(request, find_job(name), None, of_job=True)
+
+
+@needs(Role.EDITOR)
+def choices(request: Request) -> HttpResponse:
+    """What the project has to run, for picker.js."""
+    return JsonResponse(step_choices())
 
 
 def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job: bool = False) -> HttpResponse:
