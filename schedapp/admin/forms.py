@@ -1,5 +1,6 @@
 """Forms that turn into a definition as it would stand in a file. `spec` does the checking."""
 
+from copy import deepcopy
 from typing import Any
 
 from django import forms
@@ -8,6 +9,7 @@ from django.core.exceptions import NON_FIELD_ERRORS
 from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.web.editor.step_fields import CELERY, CELERY_FIELDS, is_celery_step
 
 _WHEN = {
     "cron": "Such as 30 2 * * *",
@@ -77,6 +79,54 @@ class DefinitionForm(forms.Form):
 class JobForm(DefinitionForm):
     plain = {"description": "", "shell": "The command of a one-step job.", "python": "Or its function: module:function"}
     settings_help = "steps, http, inputs, retries, timeout, labels and so on."
+
+
+class ProjectJobForm(JobForm):
+    """Also has fields for a command and for a Celery task, each with a list of the project's own."""
+
+    plain = JobForm.plain | {
+        "python": "Or its function or Django task: module:function",
+        "manage": "Or its management command, with any arguments.",
+    }
+    _CELERY = {
+        "task": ("Celery task", "Or the task that it sends to your Celery workers."),
+        "kwargs": ("Its arguments", "One a line, such as customer=7"),
+        "queue": ("Its Celery queue", "If left empty, the app routes it."),
+    }
+
+    def __init__(self, data: Any, written: dict[str, Any], version: object = "") -> None:
+        written, own = deepcopy(written), {}
+        if is_celery_step(written):
+            config = written["connector"]["config"]
+            own = {key: config.pop(key) for key in self._CELERY if key in config}
+            if written["connector"] == {"type": CELERY, "config": {}}:
+                del written["connector"]
+        super().__init__(data, written, version)
+        for key, (label, help_text) in self._CELERY.items():
+            self.fields[key] = _text(help_text)
+            self.fields[key].label = label
+            if key in own:
+                self.initial[key] = CELERY_FIELDS[f"celery.{key}"].to_text(own[key])
+        self.fields["kwargs"].widget = forms.Textarea({"class": "vLargeTextField", "rows": 3})
+        self.fields["settings"] = self.fields.pop("settings")
+        for name, kind in {"python": "python", "manage": "manage", "task": CELERY}.items():
+            self.fields[name].widget.attrs["data-picks"] = kind
+
+    def clean_kwargs(self) -> Any:
+        return CELERY_FIELDS["celery.kwargs"].from_text(self.cleaned_data["kwargs"])
+
+    def written(self) -> dict[str, Any]:
+        written = super().written()
+        if not (own := {key: self.cleaned_data[key] for key in self._CELERY if self.cleaned_data[key]}):
+            return written
+        if "task" not in own:
+            raise InvalidInput("choose the task, or clear its arguments and its queue", "task")
+        connector = written.setdefault("connector", {"type": CELERY})
+        config = connector.setdefault("config", {}) if isinstance(connector, dict) and is_celery_step(written) else None
+        if not isinstance(config, dict) or own.keys() & config.keys():
+            raise InvalidInput("this does not fit the connector under Other settings; keep one", "task")
+        config |= own
+        return written
 
 
 class ScheduleForm(DefinitionForm):

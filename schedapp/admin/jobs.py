@@ -7,7 +7,8 @@ from django.http import HttpRequest
 
 from schedapp.admin.base import Facts, choice_filter, link_to, shown_labels, shown_lines, shown_time, shown_yaml
 from schedapp.admin.definitions import DefinitionAdmin
-from schedapp.admin.forms import DefinitionForm, JobForm
+from schedapp.admin.forms import DefinitionForm, JobForm, ProjectJobForm
+from schedapp.conf import app_options
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
@@ -55,7 +56,8 @@ class JobAdmin(DefinitionAdmin):
         return facts
 
     def form_for(self, job: Job | None, data: Any) -> DefinitionForm:
-        return JobForm(data, job.written(triggers=[]), job.version) if job else JobForm(data, {})
+        form = JobForm if app_options().standalone else ProjectJobForm
+        return form(data, job.written(triggers=[]), job.version) if job else form(data, {})
 
     def save(self, job: Job | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool) -> DeployResult:
         data = form.written()

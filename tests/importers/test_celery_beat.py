@@ -5,6 +5,7 @@ import sys
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 from celery import Celery
@@ -73,6 +74,7 @@ def test_a_crontab_fires_when_celery_says_it_does(fields):
     [
         ({"clocked_time": "2020-01-01T00:00:00Z"}, {}, "has passed"),
         ({"every": 1, "period": "days"}, {"expires": "2020-01-01T00:00:00Z"}, "expired"),
+        ({"clocked_time": "2099-01-01T00:00:00Z"}, {"expires": "2098-01-01T00:00:00Z"}, "before its one time"),
         ({"every": 1, "period": "days"}, {"args": "[1,"}, "args field is not JSON"),
         ({"every": 1, "period": "days"}, {"interval": 2}, "not in the file"),
         ({"every": 1_500_000, "period": "microseconds"}, {}, "whole seconds"),
@@ -116,6 +118,50 @@ app.conf.beat_schedule = {name: {"task": name, "schedule": 60} for name in "ab"}
         {"task": "a", "queue": "slow", "priority": 9, "broker": "memory://"},
         {"task": "b", "exchange": "news", "routing_key": "news.eu", "broker": "memory://"},
     ]
+
+
+def app_with(tmp_path, code):
+    (tmp_path / "own.py").write_text(f"from celery import Celery\napp = Celery(broker='memory://')\n{dedent(code)}")
+    found = read_app(str(tmp_path / "own.py"), sys.executable, BeatOptions(), NOW)
+    return {job["name"]: job for job in found.jobs}
+
+
+def test_delays_and_time_limits_are_kept_and_results_followed(tmp_path):
+    jobs = app_with(
+        tmp_path,
+        """
+        app.conf.result_backend = "redis://:hunter2@127.0.0.1:1/0"
+        app.task(name="a", time_limit=90, soft_time_limit=80)(lambda: None)
+        app.task(name="quiet", ignore_result=True)(lambda: None)
+        app.conf.beat_schedule = {
+            "a": {"task": "a", "schedule": 60, "options": {"countdown": 5, "soft_time_limit": 70}},
+            "quiet": {"task": "quiet", "schedule": 60},
+        }
+        """,
+    )
+    limits = {"countdown": 5, "time_limit": 90, "soft_time_limit": 70}
+    assert jobs["a"]["connector"]["config"].items() >= (limits | {"follow": True}).items()
+    assert jobs["a"]["secrets"] == {"BACKEND_URL": "celery-backend"}
+    assert "hunter2" not in str(jobs)
+    assert "follow" not in jobs["quiet"]["connector"]["config"]
+    assert "celery.backend_cleanup" not in jobs
+
+
+def test_a_backend_that_keeps_old_results_is_cleaned_as_beat_would(tmp_path):
+    jobs = app_with(tmp_path, f"app.conf.result_backend = 'file://{tmp_path}'")
+    assert jobs["celery.backend_cleanup"]["triggers"][0]["cron"] == "0 4 * * *"
+
+
+def test_a_backend_that_only_the_sender_can_read_is_not_followed(tmp_path):
+    code = "app.conf.result_backend = 'rpc://'; app.add_periodic_task(60, app.task(name='a')(lambda: 1).s(), name='a')"
+    assert app_with(tmp_path, code)["a"]["connector"]["config"].keys() == {"task", "queue", "broker"}
+
+
+def test_a_clocked_task_waits_for_its_start_and_nothing_is_due_at_the_expiry():
+    [job] = dump({"clocked_time": "2099-01-01T00:00:00Z"}, start_time="2099-02-01T00:00:00Z").jobs
+    assert job["triggers"][0]["at"] == "2099-02-01T00:00:00+00:00"
+    [job] = dump({"minute": "0"}, expires="2099-01-01T00:00:00Z").jobs
+    assert job["triggers"][0]["end"] == "2098-12-31T23:59:59+00:00"
 
 
 @pytest.mark.parametrize(

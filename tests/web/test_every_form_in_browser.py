@@ -24,6 +24,7 @@ TEMPLATES = Path(schedapp.__file__).parent / "templates"
 POSTS = re.compile(r"""(?<!-)method=["']?post["']?""", re.IGNORECASE)
 # This one exists only when single sign-on is set up, and does nothing but leave for the provider.
 NOT_SENT = {"schedapp/accounts/login.html#2"}
+NOT_SENT |= {"schedapp/importing/beat.html#1"}  # Only a project has it. tests/project/test_beat.py repeats it.
 
 
 def labelled(source, name):

@@ -55,7 +55,7 @@ def crontab(
 def celery_beat(
     source: Annotated[
         str | None,
-        typer.Argument(help="dumpdata's output, - for standard input, or an app as for celery -A. Default: the project."),
+        typer.Argument(help="A dump, - for standard input, or an app as for celery -A. Default: this project."),
     ] = None,
     broker: Annotated[str | None, typer.Option(help="The broker's address. Default: the app's, or a secret.")] = None,
     default_queue: Annotated[str | None, typer.Option(help="The Celery queue for tasks that name none.")] = None,

@@ -68,6 +68,7 @@ class BoundField(forms.BoundField):
             "aria-describedby": f"n-{self.html_name}",
             "placeholder": field.placeholder or False,
             "list": field.datalist or False,
+            "data-picks": field.picks or False,
             "class": field.mono and "mono",
         }
         return super().as_widget(field.widget_for(self.data), attrs)

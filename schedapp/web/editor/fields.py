@@ -24,6 +24,7 @@ class TextField(forms.Field):
         initial: str = "",
         placeholder: str = "",
         datalist: str = "",
+        picks: str = "",
         wide: bool | None = None,
         mono: bool = False,
         key: str = "",
@@ -33,9 +34,11 @@ class TextField(forms.Field):
         """`key` is a dotted path into the definition, where that is not the field's name.
 
         A field that is not `stored` has no key, and is read by the code that made the form.
+        `picks` names the list that picker.js shows beneath it, in a project.
         """
         super().__init__(label=label, initial=initial, required=False, **kwargs)
         self.placeholder, self.datalist, self.key, self.stored = placeholder, datalist, key, stored
+        self.picks = picks
         self.wide = self.wide if wide is None else wide
         self.mono = self.mono or mono
 
@@ -117,8 +120,8 @@ class JSONField(CodeField):
 class PairsField(CodeField):
     """A `name=value` a line. Text that would not read back as itself is shown in JSON's quotes."""
 
-    def __init__(self, label: str, example: str, help_text: str = "", *, typed: bool = False) -> None:
-        super().__init__(label, placeholder=example, help_text=f"One a line. {help_text}".strip())
+    def __init__(self, label: str, example: str, help_text: str = "", *, typed: bool = False, key: str = "") -> None:
+        super().__init__(label, placeholder=example, help_text=f"One a line. {help_text}".strip(), key=key)
         self.typed = typed
 
     def to_text(self, value: Any) -> str:

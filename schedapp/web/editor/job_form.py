@@ -16,10 +16,19 @@ from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
 from schedapp.web.editor.fields import Fields, ListField, MultipleChoiceField, PairsField, TextField, choices_of
-from schedapp.web.editor.step_fields import GRAPH_FIELDS, KIND_FIELDS, RETRY_FIELDS, setting_fieldsets
+from schedapp.web.editor.step_fields import (
+    CELERY,
+    CELERY_FIELDS,
+    GRAPH_FIELDS,
+    RETRY_FIELDS,
+    is_celery_step,
+    kind_fields,
+    setting_fieldsets,
+)
 
 _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
 _MOST_OPEN_STEPS = 6
+_ACTIONS = STEP_KINDS | {CELERY: STEP_KINDS["connector"]}
 _NAME = {"name": TextField("Job name", placeholder="nightly-report"), "description": TextField("Description")}
 _ABOUT = {
     "inputs": PairsField("Inputs", "region=eu", "Numbers, lists and true or false are read as JSON.", typed=True),
@@ -49,12 +58,21 @@ class StepForm(DefinitionForm):
     ) -> None:
         kind = kind_of(stored)
         super().__init__(fieldsets, stored, posted, prefix, {"action": kind.key if kind else "shell"})
+        if "celery.task" in self.fields and is_celery_step(stored):
+            self.initial["action"] = CELERY
 
     def conditions(self, name: str) -> Conditions:
         key, _, below = name.partition(".")
         conditions: Conditions = {key: ["yes"]} if below and key in self.fields else {}
-        if "action" in self.fields and (key in STEP_KINDS or key in KIND_SPECIFIC_SETTINGS):
-            conditions["action"] = [kind.key for kind in STEP_KINDS.values() if key == kind.key or key in kind.settings]
+        if key == "project":
+            conditions["action"] = ["manage"]
+        elif "action" in self.fields and (key in _ACTIONS or key in KIND_SPECIFIC_SETTINGS):
+            conditions["action"] = [
+                action
+                for action, kind in _ACTIONS.items()
+                if (key == action or key in kind.settings)
+                and not (action == "manage" and f"project.{key}" in self.fields)
+            ]
         return conditions
 
     def value(self) -> dict[str, Any]:
@@ -62,8 +80,11 @@ class StepForm(DefinitionForm):
         step = super().value()
         if "action" not in self.changed_data:
             return step
-        if not (kind := STEP_KINDS.get(self["action"].data)):
+        if not (kind := _ACTIONS.get(self["action"].data)):
             raise InvalidInput("choose a kind of step")
+        if self["action"].data == CELERY and not is_celery_step(self.stored):
+            edited = {self[name].path[-1]: value for name, value in self.cleaned_data.items() if name in CELERY_FIELDS}
+            step["connector"] = {"type": CELERY, "config": edited}
         others = STEP_KINDS.keys() - {kind.key}
         return {key: value for key, value in step.items() if key not in others and kind.accepts(key)}
 
@@ -107,7 +128,7 @@ class JobForm:
             for number, origin in self._tags("alerts", list(stored_alerts))
         ]
         fieldsets: list[tuple[str, Fields]] = [
-            ("", _NAME if tags else _NAME | KIND_FIELDS),
+            ("", _NAME if tags else _NAME | kind_fields()),
             ("", RETRY_FIELDS),
             ("Inputs, labels and limits", _ABOUT),
             *self._settings,
@@ -162,7 +183,7 @@ class JobForm:
 
     def _split_into_steps(self, posted: QueryDict) -> list[tuple[int, str]]:
         """Make what a one-step job runs its first step. Its other settings stay, as defaults for every step."""
-        for name in KIND_FIELDS:
+        for name in kind_fields():
             if f"job.{name}" in posted:
                 posted.setlist(f"step0.{name}", posted.getlist(f"job.{name}"))
         return [(0, _FROM_JOB), (1, "")]
@@ -173,7 +194,7 @@ class JobForm:
         if not (must_open or f"step{number}.name" in posted or posted.get("do") == f"open steps {number}"):
             return Row(number, origin, DefinitionForm([], stored, None), is_open=False)
         fieldsets: list[tuple[str, Fields]] = [
-            ("", GRAPH_FIELDS | KIND_FIELDS),
+            ("", GRAPH_FIELDS | kind_fields()),
             ("Retries and time limit", RETRY_FIELDS),
             *self._settings,
         ]

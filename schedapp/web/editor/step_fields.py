@@ -1,8 +1,9 @@
 """The fields of a step. A job has the same ones, for its only step or as defaults for all of them."""
 
-from collections.abc import Iterable
-from typing import get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
 
+from schedapp.conf import app_options
 from schedapp.spec.actions import Method
 from schedapp.spec.step_kinds import STEP_KINDS
 from schedapp.timetable.wording import WEEKDAY_KEYS
@@ -25,10 +26,16 @@ from schedapp.web.editor.fields import (
 DAYS = {day: day.title() for day in WEEKDAY_KEYS}
 
 KIND_FIELDS = {
-    "action": ChoiceField("It runs", {key: kind.label for key, kind in STEP_KINDS.items()}, widget=Chips, stored=False),
     "shell": CodeField("Command", placeholder="./report.sh"),
-    "python": TextField("Function", placeholder="reports.daily:run", wide=True, mono=True),
-    "manage": TextField("Command and arguments", placeholder="clearsessions --verbosity 2", wide=True, mono=True),
+    "python": TextField("Function", placeholder="reports.daily:run", wide=True, mono=True, picks="python"),
+    "manage": TextField(
+        "Command and arguments",
+        placeholder="clearsessions --verbosity 2",
+        help_text="What you would type after manage.py.",
+        wide=True,
+        mono=True,
+        picks="manage",
+    ),
     "http.url": TextField("Address", placeholder="https://example.com/hook", wide=True, mono=True),
     "http.method": ChoiceField("Method", choices_of(get_args(Method), "GET, or POST with a body")),
     "http.expect_status": ListField("Expected status", placeholder="Any 2xx"),
@@ -45,6 +52,41 @@ KIND_FIELDS = {
     "wait_for.step": TextField("Its step", placeholder="The whole run"),
     "wait_for.offset": TextField("Due earlier by", placeholder="0s"),
 }
+# A project offers a Celery task as a kind of its own, though it is stored as a connector step.
+CELERY = "celery"
+CELERY_FIELDS = {
+    "celery.task": TextField(
+        "Task", placeholder="shop.tasks.send_digest", key="connector.config.task", wide=True, mono=True, picks=CELERY
+    ),
+    "celery.kwargs": PairsField(
+        "Arguments", "customer=7", "The run's inputs are added to them.", typed=True, key="connector.config.kwargs"
+    ),
+    "celery.queue": TextField("Celery queue", placeholder="As the app routes it", key="connector.config.queue"),
+    "celery.args": JSONField("Positional arguments", placeholder='[7, "eu"]', key="connector.config.args", wide=False),
+}
+# A standalone installation cannot run a command without these, so for that kind they are not folded away.
+PROJECT_FIELDS = {
+    "project.workdir": TextField("Project's folder", placeholder="/srv/shop", key="workdir", wide=True, mono=True),
+    "project.django_settings": TextField("Its settings", placeholder="shop.settings", key="django_settings", mono=True),
+    "project.interpreter": TextField("Its Python", placeholder=".venv/bin/python", key="interpreter", mono=True),
+}
+
+
+def kind_fields() -> dict[str, TextField]:
+    """Return the choice of a kind, and the fields of every kind."""
+    labels = {key: kind.label for key, kind in STEP_KINDS.items()}
+    if app_options().standalone:
+        own: Fields = PROJECT_FIELDS
+    else:
+        first = {key: labels[key] for key in ("shell", "python", "manage")} | {"python": "Python or Django task"}
+        labels, own = first | {CELERY: "Celery task"} | labels | first, CELERY_FIELDS
+    return {"action": ChoiceField("It runs", labels, widget=Chips, stored=False), **KIND_FIELDS, **own}
+
+
+def is_celery_step(step: Mapping[str, Any]) -> bool:
+    connector = step.get("connector") or {}
+    return connector.get("type") == CELERY and not connector.get("task")
+
 
 _WHEN = {
     "": "Default: all it needs succeeded",
@@ -77,7 +119,9 @@ _ENVIRONMENT = {
     "workdir": TextField("Working folder", mono=True),
     "env_file": TextField("Environment file", mono=True),
     "interpreter": TextField("Interpreter", help_text="The shell, or the Python.", mono=True),
-    "django_settings": TextField("Django settings", help_text="A module, such as shop.settings.", mono=True),
+    "django_settings": TextField(
+        "Django settings", help_text="Runs it in the project at the working folder, such as shop.settings.", mono=True
+    ),
     "user": TextField("Run as user"),
     "setup": TextField("Set-up function", help_text="Called once in each process.", mono=True),
     "reuse": YesNoField("Reuse its process", help_text="Faster, but keeps what earlier runs left."),
