@@ -67,12 +67,9 @@ class StepForm(DefinitionForm):
         if key == "project":
             conditions["action"] = ["manage"]
         elif "action" in self.fields and (key in _ACTIONS or key in KIND_SPECIFIC_SETTINGS):
-            conditions["action"] = [
-                action
-                for action, kind in _ACTIONS.items()
-                if (key == action or key in kind.settings)
-                and not (action == "manage" and f"project.{key}" in self.fields)
-            ]
+            actions = (action for action, kind in _ACTIONS.items() if key == action or key in kind.settings)
+            has_twin = f"project.{key}" in self.fields
+            conditions["action"] = [action for action in actions if not (has_twin and action == "manage")]
         return conditions
 
     def value(self) -> dict[str, Any]:
