@@ -148,12 +148,14 @@ def test_each_task_is_a_job_and_each_entry_a_trigger(shop):
 
 @pytest.mark.once
 def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(shop, page):
+    up = shop.start("up", "--grace", 0)
     shop.write("broken/tasks.py", "import absent_library")
     shop.write("broken/__init__.py", "")
     settings = shop.env["SHOP_SETTINGS"]
     shop.env["SHOP_SETTINGS"] += "INSTALLED_APPS += ['broken']"
     shop.runserver()
     shop.env["SHOP_SETTINGS"] = settings
+    up.terminate()
     sign_in(page, shop, "boss")
     page.goto(f"{shop.url}/schedules/import/")
     page.get_by_role("link", name="This project's Celery beat").click()
@@ -197,6 +199,7 @@ def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(shop, page):
     page.get_by_role("button", name="Import paused").dblclick()
     expect(page.get_by_text("Imported 9 triggers of 4 jobs, paused")).to_be_visible()
     shop.processes[-1].terminate()
+    up.wait()
 
 
 def test_switching_over_neither_loses_nor_repeats_a_fire(shop):
