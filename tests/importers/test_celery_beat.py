@@ -22,6 +22,13 @@ from tests.support.installation import eventually
 from tests.support.world import utc
 
 EXAMPLES = Path(__file__).parents[2] / "examples/importing"
+APP = """
+from celery import Celery
+app = Celery(broker="memory://")
+
+def work():
+    pass
+"""
 NOW = utc("2026-06-01 12:00")
 
 
@@ -121,7 +128,7 @@ app.conf.beat_schedule = {name: {"task": name, "schedule": 60} for name in "ab"}
 
 
 def app_with(tmp_path, code):
-    (tmp_path / "own.py").write_text(f"from celery import Celery\napp = Celery(broker='memory://')\n{dedent(code)}")
+    (tmp_path / "own.py").write_text(APP + dedent(code))
     found = read_app(str(tmp_path / "own.py"), sys.executable, BeatOptions(), NOW)
     return {job["name"]: job for job in found.jobs}
 
@@ -131,8 +138,8 @@ def test_delays_and_time_limits_are_kept_and_results_followed(tmp_path):
         tmp_path,
         """
         app.conf.result_backend = "redis://:hunter2@127.0.0.1:1/0"
-        app.task(name="a", time_limit=90, soft_time_limit=80)(lambda: None)
-        app.task(name="quiet", ignore_result=True)(lambda: None)
+        app.task(name="a", time_limit=90, soft_time_limit=80)(work)
+        app.task(name="quiet", ignore_result=True)(work)
         app.conf.beat_schedule = {
             "a": {"task": "a", "schedule": 60, "options": {"countdown": 5, "soft_time_limit": 70}},
             "quiet": {"task": "quiet", "schedule": 60},
@@ -153,7 +160,7 @@ def test_a_backend_that_keeps_old_results_is_cleaned_as_beat_would(tmp_path):
 
 
 def test_a_backend_that_only_the_sender_can_read_is_not_followed(tmp_path):
-    code = "app.conf.result_backend = 'rpc://'; app.add_periodic_task(60, app.task(name='a')(lambda: 1).s(), name='a')"
+    code = "app.conf.result_backend = 'rpc://'; app.add_periodic_task(60, app.task(name='a')(work).s(), name='a')"
     assert app_with(tmp_path, code)["a"]["connector"]["config"].keys() == {"task", "queue", "broker"}
 
 
