@@ -24,13 +24,13 @@ from schedapp.models import Event, Job, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.clock import current_time
 from schedapp.models.enums import ProcessRole
-from schedapp.models.job import BROWSER
+from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import Conflict
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.wording import counted
 
-_BATCH = 5000  # A deploy names its triggers in one query.
+_BATCH = 5000  # Triggers that are named in one query.
 
 
 @dataclass
@@ -159,7 +159,9 @@ def _save(job: TaskJob, calls: list[Call], actor: Actor, now: datetime) -> Job:
     stored, triggers = same_name.first(), [call.trigger for call in calls]
     written = (stored.written([]) if stored else job.written()) | {"triggers": triggers}
     file = DefinitionFile.read({"jobs": [written]}, stored.source if stored else BROWSER, "celery beat")
-    deploy([file], actor, now, partial=True, only_triggers=[trigger["name"] for trigger in triggers])
+    # The code that wrote beat's rows will look after these, so a file that takes the job over must keep them.
+    names = [trigger["name"] for trigger in triggers]
+    deploy([file], actor, now, partial=True, only_triggers=names, new_source=FROM_CODE)
     return same_name.get()
 
 
