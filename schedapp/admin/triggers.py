@@ -56,8 +56,7 @@ class TriggerAdmin(DefinitionAdmin):
     def when(self, trigger: Trigger) -> str:
         if not trigger.is_readable():
             return "Its stored schedule cannot be read."
-        spec = trigger.timing().spec
-        return f"{spec.describe()} ({spec.timezone})"
+        return f"{trigger.describe()} ({trigger.schedule.timezone})" if trigger.has_clock else trigger.describe()
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         changes, now = super().get_changelist_instance(request), current_time()

@@ -35,6 +35,7 @@ class ChangeOut(BaseModel):
     fields: list[str] = Field(description="The keys that an update changed.")
     starts_at_once: int
     next_fire_at: datetime | None
+    when: str = Field(description="What starts a trigger that has no schedule, in words.")
     fires: list[str] = Field(description="In a dry run, how a trigger's coming fires would differ.")
 
 
@@ -101,7 +102,7 @@ def _retimed(changes: list[Change]) -> Iterator[Retimed]:
         elif change.kind == "schedule" and written and written != before.get("definition"):
             named = {name: calendars[name] for name in written.get("calendar", ())}
             yield Retimed(subject, {"schedule": written, "calendars": named, "anchor": 0})
-        elif change.kind == "trigger" and after.get("timing") and after["timing"] != before.get("timing"):
+        elif not change.when and after.get("timing") and after["timing"] != before.get("timing"):
             used = fires_kept(change.before, change.fires_used)
             yield Retimed(subject, after["timing"], change.starts_at_once > 0, used)
 

@@ -11,9 +11,11 @@ class RunKind(TextChoices):
     BACKFILL = "backfill"
     SKIP = "skip"
     TASK = "task"  # A call of a Django task.
+    EVENT = "event"  # Of a trigger without a clock.
 
 
-ON_REQUEST = (RunKind.MANUAL, RunKind.TASK)  # The kinds of run that are for no trigger's due time.
+# The kinds of run that are for no due time of their trigger's own.
+ON_REQUEST = (RunKind.MANUAL, RunKind.TASK, RunKind.EVENT)
 
 
 class RunState(TextChoices):
@@ -75,6 +77,9 @@ class SkipCause(StrEnum):
     OVERLAP = "overlap"
     SUPERSEDED = "superseded"
     REPLACED = "replaced"
+    # These two are for events only.
+    ENDED = "ended"  # `max_fires` was used up.
+    UNFIT = "unfit"  # Its inputs did not fit the job's parameters.
 
 
 class BackfillState(TextChoices):

@@ -98,6 +98,7 @@ class Run(models.Model):
     # Inputs and the trigger's overrides: `inputs`, `time_input`, `timezone`, `env_vars`, `queue`, `priority`,
     # `interruptible`, `overwrite_cache`, `annotations`, `custom_context`, `given` (inputs typed for a manual run),
     # `delayed` (it was asked for ahead of its time) and `call` (see spec/task_call.py); each only if set.
+    # An event's inputs count as `given`, and `inherited` says that its due time is another run's.
     settings = JsonField(default=dict)
 
     clock_start: datetime | None = None  # Not stored: see reports/history/work_so_far.py.
@@ -109,7 +110,7 @@ class Run(models.Model):
             models.UniqueConstraint(fields=["job", "key"], condition=Q(key__isnull=False), name="run_key"),
             models.UniqueConstraint(fields=["trigger", "scheduled_for", "on_schedule"], name="run_once"),
             models.CheckConstraint(
-                condition=(_any_of(kind=("manual", "task")) & Q(on_schedule=None))
+                condition=(_any_of(kind=("manual", "task", "event")) & Q(on_schedule=None))
                 | (~Q(kind="manual") & Q(on_schedule__isnull=False, on_schedule=True, trigger__isnull=False)),
                 name="run_is_manual_or_on_schedule",
             ),
@@ -158,6 +159,11 @@ class Run(models.Model):
     def owner_name(self) -> str:
         """`JOB/TRIGGER`, or the job's name for a run without a trigger."""
         return f"{self.job.name}/{self.trigger.name}" if self.trigger else self.job.name
+
+    @property
+    def could_start_at(self) -> datetime:
+        """Lateness counts from here. An event's due time may be that of an earlier run, which it follows."""
+        return self.queued_at if self.kind == RunKind.EVENT else self.scheduled_for
 
     @property
     def duration(self) -> timedelta | None:

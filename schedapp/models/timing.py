@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from schedapp.models.fields import to_json
-from schedapp.spec.schedule import ScheduleSpec
+from schedapp.spec.schedule import ScheduleSpec, read_schedule
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import PausedSpan, Walk
 
@@ -57,7 +57,7 @@ def stored_timing(schedule: str, calendars: str, anchor: int) -> Timing:
 
 @lru_cache(maxsize=16_384)
 def _unanchored(schedule: str, calendars: str) -> Timing:
-    spec, named = ScheduleSpec.parse(json.loads(schedule)), json.loads(calendars)
+    spec, named = read_schedule(json.loads(schedule)), json.loads(calendars)
     return Timing(spec, named, 0, spec.timetable(0, named))
 
 

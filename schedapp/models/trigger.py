@@ -10,9 +10,11 @@ from django.db.models import Q
 from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
 from schedapp.models.job import FROM_CODE, Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet, checksum
 from schedapp.models.timing import Timing
+from schedapp.spec.events import BY_SCHEDULE, describe_automation
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.walk import PausedSpan, Walk
+from schedapp.timetable.wording import counted
 
 
 class Calendar(Shared):
@@ -63,7 +65,10 @@ class Schedule(Shared):
 
 
 class Trigger(Renamable):
-    """A schedule bound to a job. Every due time before `next_due_at` has a run or a skip."""
+    """What starts a job. Every due time before `next_due_at` has a run or a skip.
+
+    One without a clock has a `NoSchedule`, and so no cursor: see engine/scheduling/events.py.
+    """
 
     job = models.ForeignKey(Job, models.PROTECT, related_name="triggers", db_index=False)
     name = models.TextField()
@@ -75,8 +80,9 @@ class Trigger(Renamable):
     # Worked out from the definitions whenever either changes, so that firing parses nothing.
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
     pinned = models.BooleanField(default=False, db_default=False)  # Otherwise `revision` follows the job's.
+    automation = models.TextField(default=BY_SCHEDULE, db_default=BY_SCHEDULE)  # See spec/events.py.
     missed = models.TextField()
-    overlap = models.TextField()  # A policy, or `wait`: the default under `missed: all`.
+    overlap = models.TextField()  # A policy, or `wait`: the default under `missed: all`, and for events.
     max_late = models.BigIntegerField(null=True)  # Microseconds.
     jitter = models.BigIntegerField(default=0)  # Microseconds by which this trigger starts late.
     labels = JsonField(default=dict)
@@ -128,13 +134,24 @@ class Trigger(Renamable):
         last_due = to_instant(self.previous_due_at) if self.previous_due_at else 0
         return self.timing().walk(cursor, self.fire_count, self.jitter // SECOND, pauses, last_due)
 
+    @property
+    def has_clock(self) -> bool:
+        return self.automation == BY_SCHEDULE
+
+    def describe(self) -> str:
+        """Say in a sentence what starts it. Raises `ValueError` if the schedule cannot be read."""
+        spec = self.timing().spec
+        if self.has_clock:
+            return spec.describe()
+        limit = f", {counted(spec.max_fires, 'time')} in all" if spec.max_fires else ""
+        return describe_automation(self.automation, self.definition) + limit
+
     def is_readable(self) -> bool:
         """Return False if something other than the engine has spoiled its stored schedule."""
         try:
-            self.timing()
+            return self.timing().spec.has_clock == self.has_clock
         except ValueError:
             return False
-        return True
 
     def written(self) -> dict[str, Any]:
         """Return the trigger as it would stand in a file."""

@@ -30,11 +30,19 @@ def status_of(trigger: Trigger | StoredTrigger, hold: Pause | None) -> TriggerSt
         return TriggerStatus.BROKEN
     if trigger.anchor is None:
         return TriggerStatus.NOT_ACTIVATED
-    if trigger.next_due_at is None:
+    if has_ended(trigger):
         return TriggerStatus.ENDED
     if not trigger.active:
         return TriggerStatus.PAUSED
     return TriggerStatus(hold.cause) if hold else TriggerStatus.ACTIVE
+
+
+def has_ended(trigger: Trigger | StoredTrigger) -> bool:
+    """Return whether a trigger that has been activated has no fire left."""
+    if trigger.next_due_at or not trigger.is_readable():
+        return trigger.next_due_at is None
+    spec = trigger.timing().spec
+    return spec.has_clock or (spec.max_fires is not None and trigger.fire_count >= spec.max_fires)
 
 
 def is_set_aside(trigger: Trigger | StoredTrigger) -> bool:

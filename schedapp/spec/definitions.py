@@ -8,6 +8,7 @@ from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Count, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.events import EVENT_OVERLAPS
 from schedapp.spec.files.limits import DEFINITION_KEYS, check_counts
 from schedapp.spec.files.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
 from schedapp.spec.job import JobSettings, JobSpec
@@ -15,7 +16,7 @@ from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, NamedSchedule, reads_the_clock
 from schedapp.spec.step import is_of_use, laid_over
 from schedapp.spec.step_kinds import kind_of
-from schedapp.spec.trigger import Missed, Overlap
+from schedapp.spec.trigger import Missed, Overlap, automation_of, idle_keys
 from schedapp.timetable.rules import OnGap, OnRepeat
 
 _SCHEDULE_DEFAULTS = ("timezone", *CLOCK_CHANGE_KEYS)
@@ -105,6 +106,11 @@ class Definitions(Spec):
             return laid_over({key: value for key, value in timing.items() if key not in idle}, schedule)
 
         def fill_trigger(trigger: dict[str, Any]) -> dict[str, Any]:
+            if idle := idle_keys(automation_of(trigger)):
+                if policies.get("overlap") not in EVENT_OVERLAPS:
+                    idle |= {"overlap"}
+                useful = {key: value for key, value in (timing | policies).items() if key not in idle}
+                return laid_over(useful, trigger)
             return laid_over(policies, trigger if trigger.get("schedule") else fill_schedule(trigger))
 
         def fill_job(job: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Count, Duration, Moment, Name, OneOrMany, PositiveDuration, Spec, Text, ZoneName
 from schedapp.spec.calendar import closures_of
+from schedapp.spec.events import KEYS_OF_EVENTS
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.recurrence import check_fires, lift_start, recurrence, start_wall
 from schedapp.timetable.calendars import business_days, open_days
@@ -126,6 +127,10 @@ class ScheduleSpec(ScheduleKeys):
         return self
 
     @property
+    def has_clock(self) -> bool:
+        return True
+
+    @property
     def kind(self) -> str:
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
 
@@ -224,6 +229,36 @@ class ScheduleSpec(ScheduleKeys):
         if names and self.on_excluded != "skip":
             return f"{rule}, moved to the {self.on_excluded} open day from days excluded by {names}"
         return f"{rule}, except on days excluded by {names}" if names else rule
+
+
+class NoSchedule(ScheduleSpec):
+    """What a trigger without a clock has for a schedule: a zone and `max_fires`, and no due times."""
+
+    def check_schedule(self) -> None:
+        pass
+
+    @property
+    def has_clock(self) -> bool:
+        return False
+
+    @property
+    def kind(self) -> str:
+        return ""
+
+    @property
+    def expression(self) -> str:
+        return ""
+
+    def timetable(self, anchor: int, calendars: dict[str, Any] | None = None) -> Timetable:
+        return Timetable(Once(-1), get_zone(self.timezone))
+
+    def describe(self) -> str:
+        return "No schedule"
+
+
+def read_schedule(stored: Any) -> ScheduleSpec:
+    is_clockless = isinstance(stored, dict) and stored.keys() <= KEYS_OF_EVENTS
+    return (NoSchedule if is_clockless else ScheduleSpec).parse(stored)
 
 
 def _in_words(text: object) -> str:

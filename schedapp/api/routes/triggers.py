@@ -39,7 +39,8 @@ class TriggerOut(Reply):
     state: Literal["active", "paused", "suspended", "maintenance", "ended", "broken"]
     next_fire_at: datetime | None
     resume_at: datetime | None
-    when: str = Field(description="Its schedule in words.")
+    automation: str = Field(description="What starts it: `schedule`, the key of an event such as `after`, or `none`.")
+    when: str = Field(description="Its schedule or its event, in words.")
     timezone: str
     schedule: str | None = read_from("schedule.name", "The named schedule that it uses.")
     source: str
@@ -62,7 +63,7 @@ def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, A
         trigger,
         state=TriggerStatus.PAUSED.value if status in RESUMABLE else status.value,
         next_fire_at=next_fire(trigger, now, pauses),
-        when=trigger.timing().spec.describe() if trigger.is_readable() else "",
+        when=trigger.describe() if trigger.is_readable() else "",
         timezone=zone_of(trigger).key,
     )
 

@@ -49,6 +49,8 @@ def _line(change: dict[str, Any], dry_run: bool) -> str:
         line += f" ({', '.join(change['fields'])})"
     if change["starts_at_once"]:
         line += f": {counted(change['starts_at_once'], 'run')} will start at once"
+    elif starts := change.get("when"):
+        line += f": runs {starts[0].lower()}{starts[1:]}"
     elif change["kind"] == "trigger" and change["action"] != "deleted":
         line += f": next run {when(change['next_fire_at'])}" if change["next_fire_at"] else ": no next run"
     return line

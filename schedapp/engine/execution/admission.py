@@ -70,6 +70,6 @@ def _admissible(runs: list[UnfinishedRun]) -> list[int]:
             if run.max_active_runs is None or counted < run.max_active_runs:
                 admitted.append(run.id)
                 active += 1
-        if run.kind == RunKind.SCHEDULED and not run.in_backfill:
+        if run.kind in (RunKind.SCHEDULED, RunKind.EVENT) and not run.in_backfill:
             triggers_with_earlier_run.add(run.trigger_id)
     return admitted

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from schedapp.engine.execution.admission import admit_held_runs
-from schedapp.engine.execution.enqueue import NewAttempt, enqueue
+from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
 from schedapp.engine.execution.preconditions import check_timing
 from schedapp.engine.execution.propagate import propagate
 from schedapp.models import sql
@@ -37,8 +37,13 @@ class NewRun(RunRow):
 
 def create_runs(runs: list[NewRun], now: int) -> None:
     """Give the runs their ids, insert them, and enqueue the first steps of those that nothing holds back."""
+    propagate(insert_runs(runs, now), now)
+
+
+def insert_runs(runs: list[NewRun], now: int) -> list[FinishedStep]:
+    """As `create_runs`, but return the steps that ended at once, for the caller to propagate."""
     if not runs:
-        return
+        return []
     for run, run_id in zip(runs, sql.reserve_ids("schedapp_run", len(runs)), strict=True):
         run.id = run_id
         if run.max_active_runs and not run.held:  # So that `admit_held_runs` alone counts against the limit.
@@ -56,7 +61,7 @@ def create_runs(runs: list[NewRun], now: int) -> None:
     sql.insert_columns("schedapp_run", columns)
     first_steps = [NewAttempt(run, step, run.not_before) for run in runs if not run.held for step in run.plan.roots]
     in_line = [run.job_id for run in runs if run.held and run.held != HeldBy.TIME]
-    propagate(enqueue(first_steps, now) + admit_held_runs(in_line, now), now)
+    return enqueue(first_steps, now) + admit_held_runs(in_line, now)
 
 
 def _earliest_start(run: RunRow, not_before: int) -> int:

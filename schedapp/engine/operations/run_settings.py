@@ -5,6 +5,8 @@ from typing import Any
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind
 
+_KEPT = ("given", "overwrite_cache", "delayed", "inherited")
+
 
 def follow_trigger(run: Run) -> None:
     """Bring the run to the revision and settings that a new one would get. Inputs that somebody typed are kept.
@@ -16,7 +18,7 @@ def follow_trigger(run: Run) -> None:
     if run.kind != RunKind.TASK and (trigger or not run.trigger):
         stored = run.settings.get("inputs", {})
         given = {name: stored[name] for name in run.settings.get("given", ()) if name in stored}
-        kept = {key: run.settings[key] for key in ("given", "overwrite_cache", "delayed") if key in run.settings}
+        kept = {key: run.settings[key] for key in _KEPT if key in run.settings}
         run.settings = new_settings(run.job, trigger, given) | kept
 
 

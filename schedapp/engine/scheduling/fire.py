@@ -96,6 +96,8 @@ class _Batch:
 
     def _fire_one(self, trigger: DueTrigger, backlog: Backlog | None, pauses: list[PausedSpan]) -> None:
         timing = stored_timing(trigger.schedule, trigger.calendars, trigger.anchor)
+        if not timing.spec.has_clock:
+            raise ValueError("it does not say when")
         walk = timing.walk(trigger.next_due_at // SECOND, trigger.fire_count, trigger.jitter // SECOND, pauses)
         decision = self._decide(trigger, walk, backlog)
         dues, next_due, fires_used = decision or Decision([], walk.next_due, 0)

@@ -46,7 +46,7 @@ def queued_without_progress(before: datetime, now: datetime) -> Waiting:
 
 def held_runs(before: datetime) -> Waiting:
     """Leave out held runs that have attempts: those were cleared, long after their due time and on purpose."""
-    since = """coalesce(r.unserved_since, r.scheduled_for + coalesce(
+    since = """coalesce(r.unserved_since, CASE WHEN r.kind = 'event' THEN r.queued_at END, r.scheduled_for + coalesce(
         (SELECT jitter FROM schedapp_trigger WHERE id = r.trigger_id AND r.on_schedule), 0
     ))"""
     condition = """r.held > '' AND r.backfill_id IS NULL

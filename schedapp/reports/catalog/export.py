@@ -6,6 +6,7 @@ from typing import Any
 
 from schedapp.models import Bundle, Calendar, Job, JobRevision, Pool, Schedule, Trigger
 from schedapp.models.job import FROM_CODE
+from schedapp.models.trigger_status import has_ended
 
 
 def export_definitions() -> dict[str, Any]:
@@ -38,7 +39,7 @@ def _state(jobs: list[Job], triggers: dict[int, list[Trigger]]) -> dict[str, Any
     digests = sorted({step["code"] for revision in revisions for step in revision.steps if "code" in step})
     bundles = Bundle.objects.in_bulk(digests)
     state = {
-        "inactive": [f"{job}/{trigger.name}" for job, trigger in live if not (trigger.active and trigger.next_due_at)],
+        "inactive": [f"{job}/{trigger.name}" for job, trigger in live if not trigger.active or has_ended(trigger)],
         "from_code": [f"{job}/{trigger.name}" for job, trigger in live if trigger.source == FROM_CODE],
         "revisions": [{"job": r.job.name, "number": r.number, "definition": r.definition} for r in pinned],
         "code": {digest: b64encode(bundles[digest].archive).decode() for digest in digests},

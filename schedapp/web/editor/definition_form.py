@@ -48,7 +48,7 @@ class BoundField(forms.BoundField):
 
     @cached_property
     def applies(self) -> bool:
-        return all(self.form[name].data in texts for name, texts in self.form.conditions(self.name).items())
+        return all(self.form.deciding(name).data in texts for name, texts in self.form.conditions(self.name).items())
 
     @property
     def is_set(self) -> bool:
@@ -57,7 +57,7 @@ class BoundField(forms.BoundField):
     def as_field_group(self) -> SafeString:
         # As editor.js reads them: `name=a|b&other=c`.
         needs = self.form.conditions(self.name).items()
-        conditions = "&".join(f"{self.form.add_prefix(name)}={'|'.join(texts)}" for name, texts in needs)
+        conditions = "&".join(f"{self.form.deciding(name).html_name}={'|'.join(texts)}" for name, texts in needs)
         if len(self.data) > _LONGEST_CACHED_TEXT or self.name in self.form.errors:
             return self.render(context={"field": self, "conditions": conditions, "applies": self.applies})
         return _render_cached(self.field, self.name, self.form.prefix, self.data, conditions, self.applies)
@@ -130,6 +130,10 @@ class DefinitionForm(forms.Form):
     def conditions(self, name: str) -> Conditions:
         """Return the texts that other fields must hold for this one to be shown and read."""
         return {}
+
+    def deciding(self, name: str) -> BoundField:
+        """Return the field that a condition names."""
+        return self[name]
 
     @cached_property
     def fieldsets(self) -> list[Fieldset]:

@@ -11,11 +11,23 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Trigger
+from schedapp.spec.events import EVENT_KEYS
 from schedapp.spec.problems import Location
+from schedapp.spec.trigger import automation_of, idle_keys
 from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
 from schedapp.web.editor.job_form import JobForm
-from schedapp.web.editor.schedule_form import ON_DEMAND, SHARED, ScheduleForm
+from schedapp.web.editor.schedule_form import CLOCK_KINDS, EVENTS, MANUAL, ON_DEMAND, SHARED, ScheduleForm
 from schedapp.web.editor.trigger_fields import trigger_fieldsets
+
+_OVERLAP_FIELDS = ("overlap", "overlap_in_catch_up", "overlap_of_events")
+_CONDITIONS: dict[str, Conditions] = {
+    "missed": {"kind": CLOCK_KINDS},
+    "overlap": {"kind": CLOCK_KINDS, "missed": ["latest", "skip"]},
+    "overlap_in_catch_up": {"kind": CLOCK_KINDS, "missed": ["all"]},
+    "overlap_of_events": {"kind": EVENT_KEYS},
+    "max_late": {"kind": (*CLOCK_KINDS, *EVENT_KEYS)},
+    "wait_for_interval": {"kind": CLOCK_KINDS},
+}
 
 
 class TriggerForm(DefinitionForm):
@@ -24,12 +36,17 @@ class TriggerForm(DefinitionForm):
         if trigger and trigger.schedule.name:  # If it leaves the shared schedule, it starts from that one's keys.
             timing = trigger.schedule.definition | {SHARED: trigger.schedule.name}
         own = {"name": trigger.name, **trigger.definition} if trigger else {"name": _free_name(job)}
-        self.schedule = ScheduleForm(timing, posted, [SHARED] if job else [SHARED, ON_DEMAND])
-        super().__init__(trigger_fieldsets(job, trigger is None), own, posted, "trigger")
+        if timing is not None:
+            timing = timing | {key: own.pop(key) for key in EVENT_KEYS if key in own}
+        self.schedule = ScheduleForm(timing, posted, [SHARED, EVENTS, MANUAL if job else ON_DEMAND])
+        initial = {"overlap_of_events": "allow" if own.get("overlap") == "allow" else ""}
+        super().__init__(trigger_fieldsets(job, trigger is None), own, posted, "trigger", initial)
 
     def conditions(self, name: str) -> Conditions:
-        missed = {"overlap": ["latest", "skip"], "overlap_in_catch_up": ["all"]}.get(name)
-        return {"missed": missed} if missed else {}
+        return _CONDITIONS.get(name, {})
+
+    def deciding(self, name: str) -> BoundField:
+        return self.schedule[name] if name == "kind" else self[name]
 
     @property
     def is_wanted(self) -> bool:
@@ -37,10 +54,14 @@ class TriggerForm(DefinitionForm):
 
     def value(self) -> dict[str, Any]:
         own = super().value()
-        if "missed" in self.changed_data:  # Each policy for missed times has its own list of overlap policies.
-            shown = self["overlap_in_catch_up" if self["missed"].data == "all" else "overlap"]
+        when = self.schedule.value()
+        # Events, and each policy for missed times, have their own list of overlap policies.
+        shown = next((self[name] for name in _OVERLAP_FIELDS if self[name].applies), None)
+        was_event = self.schedule["kind"].initial in EVENT_KEYS
+        if shown and ("missed" in self.changed_data or was_event != (self.schedule.kind in EVENT_KEYS)):
             own["overlap"] = shown.data if shown.is_set else None
-        return own | self.schedule.value()
+        idle = idle_keys(automation_of(when))
+        return {key: value for key, value in own.items() if key not in idle} | when
 
     def field_at(self, path: Location) -> BoundField | None:
         return super().field_at(path) or self.schedule.field_at(path)

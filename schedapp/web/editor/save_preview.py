@@ -62,6 +62,14 @@ def trigger_panel(
     )
 
 
+def event_preview(
+    spec: TriggerSpec, schedule: Schedule, now: datetime, job: Job | None, stored: Trigger | None
+) -> dict[str, Any]:
+    """Return what stands in for the panel of a trigger that has no schedule."""
+    trigger, change = dry_run_trigger(spec, schedule, now, job, stored)
+    return {"clockless": trigger, "diff": diff_of(change, now) if stored and stored.has_clock else None}
+
+
 def diff_of(change: Change, now: datetime) -> FireDiff:
     return fire_diff(
         change.before,

@@ -13,13 +13,15 @@ from schedapp.engine.access import Actor
 from schedapp.engine.definitions import edit
 from schedapp.models import Calendar, Schedule
 from schedapp.spec.calendar import CalendarSpec
+from schedapp.spec.events import EVENT_KEYS
 from schedapp.spec.preview.fires import calendar_for, picked_name
 from schedapp.spec.problems import InvalidInput, Location
-from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, KINDS, ScheduleSpec, reads_the_clock
+from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, KINDS, read_schedule, reads_the_clock
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor import presets
 from schedapp.web.editor.countries import countries
 from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
+from schedapp.web.editor.event_fields import event_kinds
 from schedapp.web.editor.fields import (
     Cards,
     CheckboxField,
@@ -34,7 +36,9 @@ from schedapp.web.editor.fields import (
 from schedapp.web.forms.fields import explained
 
 SHARED = "schedule"
-ON_DEMAND = "none"
+ON_DEMAND = "none"  # A new job gets no trigger.
+EVENTS = "events"
+MANUAL = "hand"  # A trigger with no automation.
 _OWN_KINDS = {
     "daily": "Daily",
     "weekly": "Weekly",
@@ -44,6 +48,7 @@ _OWN_KINDS = {
     "cron": "Cron",
     "rrule": "RRULE",
 }
+CLOCK_KINDS = (*_OWN_KINDS, SHARED)
 # The kinds of schedule that each field is for. Any other field is for all of `_OWN_KINDS`.
 _KINDS_OF_FIELD: dict[str, Sequence[str]] = {
     **{kind: [kind] for kind in (*KINDS, SHARED)},
@@ -51,6 +56,8 @@ _KINDS_OF_FIELD: dict[str, Sequence[str]] = {
     "weekdays": ["weekly"],
     "time": presets.KINDS,
     "business_day": ["cron", "rrule"],
+    "timezone": [*_OWN_KINDS, *EVENT_KEYS, MANUAL],
+    "max_fires": [*_OWN_KINDS, *EVENT_KEYS],
 }
 
 
@@ -119,9 +126,9 @@ def from_link(query: QueryDict) -> QueryDict:
 
 class ScheduleForm(DefinitionForm):
     def __init__(self, original: dict[str, Any] | None, posted: QueryDict | None, extra: Sequence[str] = ()) -> None:
-        """`original` is a stored schedule's keys, with `schedule: NAME` if it is shared.
+        """`original` is a stored schedule's keys, with `schedule: NAME` if it is shared, or with its event's key.
 
-        `extra` may hold `SHARED` and `ON_DEMAND`.
+        `extra` may hold `SHARED`, `EVENTS`, `MANUAL` and `ON_DEMAND`.
         """
         kind = "cron" if original is None else _kind(original)
         if original is None:
@@ -134,6 +141,10 @@ class ScheduleForm(DefinitionForm):
         self._kinds = dict(_OWN_KINDS)
         if shared:
             self._kinds[SHARED] = "Shared"
+        self._events = event_kinds() if EVENTS in extra else {}
+        self._kinds |= {key: event.label for key, event in self._events.items()}
+        if MANUAL in extra:
+            self._kinds[MANUAL] = "By hand"
         if ON_DEMAND in extra:
             self._kinds[ON_DEMAND] = "On demand"
         self._calendar_order = original.get("calendar", [])
@@ -147,6 +158,8 @@ class ScheduleForm(DefinitionForm):
     def conditions(self, name: str) -> Conditions:
         if name in CLOCK_CHANGE_KEYS and not ("every" in self.stored and reads_the_clock(self.stored)):
             return {"kind": [kind for kind in _OWN_KINDS if kind != "every"]}
+        if events := [key for key, event in self._events.items() if name in event.fields]:
+            return {"kind": events}
         return {} if name == "kind" else {"kind": _KINDS_OF_FIELD.get(name, list(_OWN_KINDS))}
 
     def value(self) -> dict[str, Any]:
@@ -154,6 +167,9 @@ class ScheduleForm(DefinitionForm):
         keys = super().value()
         if self.kind not in self._kinds:
             raise InvalidInput("choose one of these", "kind")
+        if self.kind not in CLOCK_KINDS:
+            return self._keys_without_clock(keys)
+        keys = _without(keys, *EVENT_KEYS)
         if self.kind in presets.KINDS:
             if any(name == "kind" or name in presets.FIELDS for name in self.changed_data):
                 keys = _without(keys, *KINDS, "business_day", SHARED) | presets.schedule_keys(self.texts)
@@ -172,6 +188,14 @@ class ScheduleForm(DefinitionForm):
         calendars = [name for name in dict.fromkeys([*self._calendar_order, *names]) if name in names]
         return keys | {"calendar": calendars} if calendars else keys
 
+    def _keys_without_clock(self, keys: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: keys[key] for key in ("timezone", "max_fires") if key in keys and self[key].applies}
+        if event := self._events.get(self.kind):
+            kept[self.kind] = keys.get(self.kind) or event.untouched
+            if kept[self.kind] is None:
+                raise InvalidInput("this is required", self.kind)
+        return kept
+
     def schedule(self) -> Schedule:
         """Return the named schedule that was chosen, or an unsaved one."""
         keys = self.value()
@@ -180,7 +204,7 @@ class ScheduleForm(DefinitionForm):
             if named is None:
                 raise InvalidInput("this schedule no longer exists; choose another", "schedule")
             return named
-        spec, picked = ScheduleSpec.parse(keys), self.picked_calendar()
+        spec, picked = read_schedule(_without(keys, *EVENT_KEYS)), self.picked_calendar()
         calendars = ({picked.name: picked.written()} if picked else {}) | self._stored_calendars
         named_calendars = {name: calendars[name] for name in spec.calendar if name in calendars}
         return Schedule(definition=spec.own_schedule(), calendars=named_calendars)
@@ -237,6 +261,7 @@ class ScheduleForm(DefinitionForm):
             **presets.FIELDS,
             **_EXPRESSIONS,
             "schedule": ChoiceField("Shared schedule", choices_of(shared, "Choose one")),
+            **{name: field for event in self._events.values() for name, field in event.fields.items()},
             "timezone": TextField("Time zone", initial="UTC", datalist="zones", placeholder="UTC"),
         }
         days = {
@@ -261,7 +286,7 @@ class ScheduleForm(DefinitionForm):
 
 def _kind(schedule: dict[str, Any]) -> str:
     """A cron opens in the lists if they can say it."""
-    kind = next((kind for kind in (SHARED, *KINDS) if kind in schedule), "cron")
+    kind = next((kind for kind in (SHARED, *KINDS, *EVENT_KEYS) if kind in schedule), MANUAL)
     return presets.field_texts(schedule).get("kind", kind) if kind == "cron" else kind
 
 

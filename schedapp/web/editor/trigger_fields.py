@@ -22,6 +22,7 @@ _POLICIES = {
     "missed": ChoiceField("If due times were missed", _MISSED, widget=Cards, initial="latest"),
     "overlap": ChoiceField(_STILL_GOING, _OVERLAP, widget=Cards, initial="skip"),
     "overlap_in_catch_up": ChoiceField(_STILL_GOING, _WAIT | _OVERLAP, widget=Cards, key="overlap"),
+    "overlap_of_events": ChoiceField(_STILL_GOING, _WAIT | {"allow": _OVERLAP["allow"]}, widget=Cards, key="overlap"),
     "max_late": TextField("Give up on a run that has not started within", placeholder="No limit", wide=True),
 }
 _OVERRIDES = {

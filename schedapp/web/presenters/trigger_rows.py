@@ -32,7 +32,7 @@ def trigger_rows(ids: list[int], now: datetime, pauses: Pauses | None = None) ->
         rows.append(
             TriggerRow(
                 trigger=trigger,
-                sentence=spec.describe() if spec else "Its stored schedule cannot be read",
+                sentence=trigger.describe() if spec else "Its stored schedule cannot be read",
                 expression=spec.expression if spec else "",
                 zone=spec.timezone if spec else "",
                 status=pauses.status(trigger, now),

@@ -14,6 +14,7 @@ from schedapp.models import Job, Trigger
 from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.lookup import find_job, first_triggers
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
+from schedapp.spec.events import BY_SCHEDULE
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
@@ -24,7 +25,7 @@ from schedapp.web.editor.definition_form import opened_version
 from schedapp.web.editor.draft import Draft
 from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.preview_panel import Panel
-from schedapp.web.editor.save_preview import setting_changes, trigger_panel
+from schedapp.web.editor.save_preview import event_preview, setting_changes, trigger_panel
 from schedapp.web.editor.schedule_form import from_link
 from schedapp.web.middleware.access import Request, needs
 
@@ -110,7 +111,7 @@ def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
     if job and steps is not None:
         triggers = first_triggers(job)
         specs = {item: item.spec() for item in triggers if item.is_readable()}
-        following = [item for item in specs if not specs[item].revision]
+        following = [item for item in specs if item.has_clock and not specs[item].revision]
         context["cautions"] = list(job_cautions(steps, list(specs.values()), job.current.steps))
         context["changes"], context["more_changes"] = setting_changes(job, spec)
         context["triggers"] = triggers
@@ -125,8 +126,10 @@ def _save_preview(draft: Draft, now: datetime) -> dict[str, Any]:
         ]
     if form and form.is_wanted:
         try:
-            schedule = form.schedule.schedule()
-            panel = trigger_panel(TriggerSpec.parse(form.value()), schedule, now, job, draft.trigger, steps)
+            schedule, declared = form.schedule.schedule(), TriggerSpec.parse(form.value())
+            if declared.automation != BY_SCHEDULE:
+                return context | event_preview(declared, schedule, now, job, draft.trigger)
+            panel = trigger_panel(declared, schedule, now, job, draft.trigger, steps)
             panel.form, panel.job_form = None if schedule.name else form.schedule, draft.job_form
             context |= {"panel": panel, "shared": schedule if schedule.name else None}
         except InvalidInput as error:

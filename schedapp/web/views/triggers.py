@@ -21,7 +21,7 @@ from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.enums import PauseCause
 from schedapp.models.job import WITHOUT_FILE
-from schedapp.models.trigger_status import TriggerStatus
+from schedapp.models.trigger_status import TriggerStatus, has_ended
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.catalog.search import select_triggers
 from schedapp.reports.health.waiting import Waits
@@ -31,6 +31,7 @@ from schedapp.reports.history.runs import RunFilter, list_runs
 from schedapp.reports.history.usual_times import usual_duration
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
+from schedapp.spec.events import BY_HAND, EVENT_KEYS
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -66,6 +67,7 @@ _OVERLAP = {
     "wait": "The new run waits its turn",
 }
 _NOT_OVERRIDES = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
+_NOT_SHOWN = (*_NOT_OVERRIDES, *EVENT_KEYS)
 
 
 def trigger_or_404(pk: int | None, *, deleted_too: bool = False) -> Trigger:
@@ -177,6 +179,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "trigger": trigger,
         "row": trigger_rows([pk], now, pauses)[0],
         "is_operable": request.actor.can_operate and not trigger.deleted_at,
+        "can_fire": trigger.anchor is not None and trigger.automation != BY_HAND and not has_ended(trigger),
         "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == PauseCause.PAUSED), None),
         "is_from_file": trigger.source not in WITHOUT_FILE,
         "span": span,
@@ -185,9 +188,9 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "runs": [(run, reasons[run.pk]) for run in runs],
         "missed": _MISSED[trigger.missed],
         "overlap": _OVERLAP[trigger.overlap],
-        "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_OVERRIDES],
+        "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_SHOWN],
     }
-    if trigger.is_readable() and not trigger.deleted_at:
+    if trigger.has_clock and trigger.is_readable() and not trigger.deleted_at:
         timing, usual = trigger.timing(to_instant(now)), usual_duration(trigger.job)
         findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)
         context["coming"] = _coming(fires, timing.table, now)

@@ -20,6 +20,7 @@ class Change:
     after: Any
     starts_at_once: int = 0
     next_fire_at: datetime | None = None  # Whether or not a pause covers it.
+    when: str = ""  # What starts a trigger that has no schedule, in words.
     next_run_at: datetime | None = None
     fires_used: int = 0  # Towards `max_fires`, before the change.
 

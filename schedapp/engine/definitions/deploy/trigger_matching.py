@@ -165,7 +165,9 @@ def _indirect_edit(
     deployment: Deployment, trigger: Trigger, job_spec: JobSpec | None, location: SourceLocation
 ) -> TriggerEdit:
     """Return the edit of a trigger that is not declared here, but whose job or schedule is."""
-    spec = TriggerSpec.parse({"name": trigger.name, "schedule": "kept", **trigger.definition})
+    spec = TriggerSpec.parse(
+        {"name": trigger.name, **trigger.definition} | ({"schedule": "kept"} if trigger.has_clock else {})
+    )
     edit = TriggerEdit(trigger, spec, trigger.definition, deployment.retimed.get(trigger.schedule_id, trigger.schedule))
     try:
         edit.fit_to_job(job_spec, deployment.new_revisions)

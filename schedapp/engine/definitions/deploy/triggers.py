@@ -28,7 +28,9 @@ from schedapp.spec.schedule import KINDS
 from schedapp.spec.trigger import TriggerSpec
 from schedapp.timetable.instants import to_instant
 
-_SETTINGS = ("source", "definition", "pinned", "missed", "overlap", "max_late", "jitter", "labels", "run_settings")
+_SETTINGS = (
+    "source", "definition", "pinned", "automation", "missed", "overlap", "max_late", "jitter", "labels", "run_settings",
+)  # fmt: skip
 _FIELDS = ("schedule", "revision", "deleted_at", *_SETTINGS, *CURSOR_FIELDS)
 _settings_of = attrgetter("schedule_id", "revision_id", *_SETTINGS)
 _cursor_of = attrgetter(*CURSOR_FIELDS)
@@ -51,7 +53,11 @@ class TriggerEdit:
 
         trigger.schedule, trigger.definition, trigger.deleted_at = schedule, definition, None
         trigger.missed, trigger.pinned = spec.missed, spec.revision is not None
-        trigger.overlap = spec.overlap or ("wait" if spec.missed == "all" else "skip")
+        trigger.automation = spec.automation
+        if trigger.has_clock:
+            trigger.overlap = spec.overlap or ("wait" if spec.missed == "all" else "skip")
+        else:
+            trigger.overlap = "allow" if spec.overlap == "allow" else "wait"
         trigger.max_late = round(spec.max_late * SECOND) if spec.max_late else None
 
     def fit_to_job(self, job_spec: JobSpec | None = None, unsaved: Mapping[tuple[int, int], JobRevision] = {}) -> None:
@@ -89,6 +95,7 @@ class TriggerEdit:
     def describe_effects(self, change: Change, now: datetime) -> None:
         change.starts_at_once = runs_due_at_once(self.trigger, now) if self.is_retimed or not self.before else 0
         change.next_fire_at, change.fires_used = self.trigger.next_fire_at, self.fires_used
+        change.when = "" if self.trigger.has_clock else self.trigger.describe()
 
 
 def chosen_revision(job: Job, number: int) -> JobRevision:

@@ -85,7 +85,7 @@ def delays_before_start(run: Run, rules: list[AlertSpec]) -> list[Delay]:
     if started is None or run.kind == RunKind.BACKFILL:
         return []
     jitter = timedelta(microseconds=run.trigger.jitter if run.trigger and run.on_schedule else 0)
-    due = run.unserved_since or run.scheduled_for + jitter
+    due = run.unserved_since or run.could_start_at + jitter
     if all((started - due).total_seconds() <= rule.late_after for rule in rules):
         return []
     attempts = list(run.attempts.only("run", "number", "retries_used", "started_at", "not_before"))

@@ -1,0 +1,103 @@
+"""Turns an event into one run of its trigger, or into a record of why it got none."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import F, Q
+
+from schedapp.engine.execution.create import NewRun, insert_runs
+from schedapp.engine.execution.enqueue import FinishedStep
+from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.operations.run_settings import new_settings
+from schedapp.models import Pause, Run, Trigger
+from schedapp.models.enums import HeldBy, PauseCause, RunKind, RunState, SkipCause
+from schedapp.models.fields import to_json, to_micros
+from schedapp.models.pauses import JUST_AFTER
+from schedapp.models.trigger_status import has_ended
+from schedapp.spec.problems import InvalidInput, NotFound
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """An event, as its trigger gets it. `Event` is the audit log's entry."""
+
+    started_by: str  # To follow the words "Started by".
+    inputs: dict[str, Any] = field(default_factory=dict)  # JSON values, which are laid over the trigger's.
+    key: str | None = None  # While the trigger has a run with this key, the event is a repeat.
+    due: datetime | None = None  # Unset, it is now.
+    interval_start: datetime | None = None  # Unset, it is the due time.
+
+
+class Fired(NamedTuple):
+    run: Run  # If it has a `cause`, it is the record of why there is no run, and its `reason` says so in words.
+    is_repeat: bool = False
+
+
+def fire_event(trigger_id: int, event: Occurrence, now: datetime, ended: list[FinishedStep] | None = None) -> Fired:
+    """Call this inside `write_transaction`. Raises `NotFound` if the trigger has been deleted.
+
+    A maintenance pause makes the run wait: unlike a due time, an event will not come round again.
+    A caller that is itself propagating passes `ended`, which gains the steps that ended at once.
+    """
+    trigger = Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk=trigger_id).first()
+    if trigger is None:
+        raise NotFound("The trigger has been deleted.")
+    key = None if event.key is None else f"event:{trigger.pk}:{event.key}"
+    if key and (first := Run.objects.filter(job=trigger.job, key=key).first()):
+        return Fired(first, is_repeat=True)
+    refusal = _refusal(trigger, now)
+    settings = trigger.run_settings | {"inputs": trigger.run_settings.get("inputs", {}) | event.inputs}
+    try:
+        settings = new_settings(trigger.job, trigger, event.inputs) if event.inputs else settings
+    except InvalidInput as error:
+        refusal = refusal or (SkipCause.UNFIT, f"Its inputs do not fit the job: {error}")
+    own = {"given": list(event.inputs), "inherited": event.due is not None}
+    settings |= {name: value for name, value in own.items() if value}
+    due = event.due or now
+    common: dict[str, Any] = {
+        "kind": RunKind.EVENT,
+        "job_id": trigger.job_id,
+        "trigger_id": trigger.pk,
+        "revision_id": trigger.revision_id,
+        "created_by": event.started_by,
+        "key": key,
+    }
+    if refusal:
+        times = {"scheduled_for": due, "interval_start": event.interval_start or due, "interval_end": due}
+        ending = {"state": RunState.SKIPPED, "cause": refusal[0], "reason": refusal[1], "finished_at": now}
+        record = Run.objects.create(
+            **common, **times, **ending, queued_at=now, labels=trigger.labels, settings=settings
+        )
+        return Fired(Run.objects.get(pk=record.pk))
+    new = NewRun(
+        **common,
+        plan_digest=trigger.revision.plan_digest,
+        max_active_runs=trigger.job.max_active_runs,
+        scheduled_for=to_micros(due),
+        interval_start=to_micros(event.interval_start or due),
+        not_before=to_micros(now),
+        max_late=trigger.max_late,
+        held="" if trigger.overlap == "allow" else HeldBy.OVERLAP,  # Admitted at once, if it is first in line.
+        labels=to_json(trigger.labels),
+        settings_text=to_json(settings),
+    )
+    Trigger.objects.filter(pk=trigger.pk).update(fire_count=F("fire_count") + 1)
+    steps = insert_runs([new], to_micros(now))
+    if ended is None:
+        propagate(steps, to_micros(now))
+    else:
+        ended += steps
+    return Fired(Run.objects.get(pk=new.id))
+
+
+def _refusal(trigger: Trigger, now: datetime) -> tuple[str, str] | None:
+    """Return the cause and the reason, if the trigger takes no event now."""
+    if trigger.anchor is None:
+        return PauseCause.PAUSED, "The trigger had not been activated."
+    pauses = Pause.objects.filter(Q(trigger=trigger) | Q(job=trigger.job), Q(end=None) | Q(end__gt=now + JUST_AFTER))
+    if pause := pauses.filter(cause__in=[PauseCause.PAUSED, PauseCause.SUSPENDED]).order_by("start").first():
+        return pause.cause, pause.reason
+    if has_ended(trigger):
+        return SkipCause.ENDED, "The trigger had used up its max_fires."
+    return None
