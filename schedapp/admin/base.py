@@ -57,6 +57,13 @@ def link_to(row: Model) -> str:
     return format_html('<a href="{}">{}</a>', url, row)
 
 
+def links_to_some(triggers: QuerySet[Trigger]) -> str:
+    links = [link_to(trigger) for trigger in triggers.select_related("job")[:MOST_NAMED]]
+    if more := triggers.count() - len(links):
+        links.append(f"and {more:,} more")
+    return shown_lines(links)
+
+
 def triggers_called(term: str) -> QuerySet[Trigger]:
     """Search for `JOB/NAME`, as the lists write a trigger. Either part may be incomplete."""
     job, _, name = composed(term).partition("/")

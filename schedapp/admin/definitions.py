@@ -20,8 +20,8 @@ from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.job import WITHOUT_FILE
-from schedapp.models.queries.upcoming import read_triggers
-from schedapp.reports.upcoming.fires import Pauses, next_fire
+from schedapp.reports.upcoming.fires import Pauses
+from schedapp.reports.upcoming.soonest import soonest_fires
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.wording import counted
 
@@ -63,14 +63,8 @@ class DefinitionAdmin(EngineAdmin):
 
     def next_fires(self, rows: list[int]) -> dict[int, datetime]:
         """Return each row's soonest fire that no pause will skip, by the row's key."""
-        now, soonest = current_time(), dict[int, datetime]()
-        pauses = Pauses(now)
-        owners = dict(self.triggers_of(rows).values_list("pk", self.trigger_key))
-        for trigger in read_triggers(ids=list(owners)):
-            if fire := next_fire(trigger, now, pauses):
-                key = owners[trigger.id]
-                soonest[key] = min(fire, soonest.get(key, fire))
-        return soonest
+        now = current_time()
+        return soonest_fires(self.triggers_of(rows), self.trigger_key, now, Pauses(now))
 
     @admin.display(ordering="pk")
     def next_fire(self, row: Any) -> str | None:
@@ -108,13 +102,13 @@ class DefinitionAdmin(EngineAdmin):
         if "confirmed" in request.POST:
             self.for_each(request, rows, edit.delete, "Deleted")
             return None
-        triggers = list(self.triggers_of(rows).select_related("job").order_by("job__name", "name"))
+        triggers = self.triggers_of(rows).order_by("job__name", "name")
         count = rows.count()
         subject = rows.get() if count == 1 else f"{count:,} {self.opts.verbose_name_plural}"
         warning = "Run history stays."
-        if triggers:
+        if names := [f"{job}/{name}" for job, name in triggers.values_list("job__name", "name")]:
             warning += " These triggers are deleted, and their unstarted runs cancelled:"
-        return self.ask_first(request, f"Delete {subject}?", warning, triggers)
+        return self.ask_first(request, f"Delete {subject}?", warning, names)
 
     @admin.action(description="Run selected %(verbose_name_plural)s now", permissions=["operate"])
     def run_now(self, request: HttpRequest, rows: QuerySet[Any]) -> None:

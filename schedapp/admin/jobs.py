@@ -5,7 +5,14 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from schedapp.admin.base import Facts, choice_filter, link_to, shown_labels, shown_lines, shown_time, shown_yaml
+from schedapp.admin.base import (
+    Facts,
+    choice_filter,
+    links_to_some,
+    shown_labels,
+    shown_time,
+    shown_yaml,
+)
 from schedapp.admin.definitions import DefinitionAdmin
 from schedapp.admin.forms import DefinitionForm, JobForm, ProjectJobForm
 from schedapp.conf import app_options
@@ -49,7 +56,7 @@ class JobAdmin(DefinitionAdmin):
             "Source": job.source,
             "Revision": job.current.number,
             "Next fire": shown_time(self.next_fires([job.pk]).get(job.pk)),
-            "Triggers": shown_lines(map(link_to, triggers)),
+            "Triggers": links_to_some(triggers),
         }
         if not actor.can_edit:
             facts["Definition"] = shown_yaml(job.current.definition, actor)

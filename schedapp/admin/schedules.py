@@ -6,7 +6,7 @@ from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from schedapp.admin.base import MOST_NAMED, Facts, choice_filter, link_to, shown_lines, shown_time
+from schedapp.admin.base import Facts, choice_filter, links_to_some, shown_time
 from schedapp.admin.definitions import DefinitionAdmin
 from schedapp.admin.forms import DefinitionForm, ScheduleForm
 from schedapp.engine.access import Actor
@@ -70,16 +70,12 @@ class ScheduleAdmin(DefinitionAdmin):
         return super().changeform_view(request, object_id)
 
     def facts(self, schedule: Schedule, actor: Actor) -> Facts:
-        triggers = schedule.triggers.filter(deleted_at=None).select_related("job")[:MOST_NAMED]
-        links = [link_to(trigger) for trigger in triggers]
-        if more := self.trigger_count(schedule) - len(links):
-            links.append(f"and {more:,} more")
         return {
             "Id": schedule.uuid,
             "Source": schedule.source,
             "When": self.when(schedule),
             "Next fire": shown_time(self.next_fires([schedule.pk]).get(schedule.pk)),
-            "Triggers": shown_lines(links),
+            "Triggers": links_to_some(schedule.triggers.filter(deleted_at=None)),
         }
 
     def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:

@@ -1,9 +1,12 @@
 """What a trigger's status can be, and the one rule that decides it."""
 
-from django.db.models import TextChoices
+from django.db.models import Q, QuerySet, TextChoices, TextField
+from django.db.models.functions import Cast
+from django.db.models.lookups import Exact
 
 from schedapp.models import Pause, Trigger
 from schedapp.models.queries.upcoming import StoredTrigger
+from schedapp.models.timing import stored_timing
 
 
 class TriggerStatus(TextChoices):
@@ -35,6 +38,18 @@ def status_of(trigger: Trigger | StoredTrigger, hold: Pause | None) -> TriggerSt
     if not trigger.active:
         return TriggerStatus.PAUSED
     return TriggerStatus(hold.cause) if hold else TriggerStatus.ACTIVE
+
+
+def resumable(triggers: QuerySet[Trigger]) -> QuerySet[Trigger]:
+    """Keep those whose status is in `RESUMABLE`, without reading each one."""
+    off = triggers.filter(Q(anchor=None) | Q(next_due_at__isnull=False), active=False, deleted_at=None)
+    schedule, calendars = Cast("schedule__definition", TextField()), Cast("schedule__calendars", TextField())
+    for texts in off.order_by().values_list(schedule, calendars).distinct():
+        try:
+            stored_timing(*texts, 0)
+        except ValueError:
+            off = off.exclude(Exact(schedule, texts[0]), Exact(calendars, texts[1]))
+    return off
 
 
 def is_set_aside(trigger: Trigger | StoredTrigger) -> bool:

@@ -81,7 +81,7 @@ def test_lateness_counts_from_the_oldest_unserved_due_time(world, policy, job, w
     assert watch(world, 8, worker=worker) == {"late": "12:07"}
     assert cause(world, "late").startswith("It has not started after 7m.")
     assert Alert.objects.get().body.startswith("It has not started after 6m.")
-    assert select_triggers(world.now)["late"] == [trigger.pk]
+    assert list(select_triggers(world.now)["late"]) == [trigger]
     world.work()
     assert overview(world.now, 5).problems == []
 

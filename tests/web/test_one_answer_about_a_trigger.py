@@ -38,7 +38,7 @@ def test_a_trigger_has_one_status(pages, api, shown_world):
         in_admin = client.get(reverse("admin:schedapp_trigger_changelist"), {"status": status})
         assert list(in_admin.context["cl"].result_list) == [row.trigger]
         assert f'"field-status">{row.status.label}<' in in_admin.text
-    assert select_triggers(world.now)["paused"] == [world.trigger(name).pk for name in ("not_activated", "paused")]
+    assert list(select_triggers(world.now)["paused"]) == [world.trigger(name) for name in ("not_activated", "paused")]
 
 
 def test_the_list_is_sorted_by_the_next_run_that_it_shows(pages, shown_world):

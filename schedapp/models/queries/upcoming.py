@@ -6,7 +6,8 @@ from datetime import datetime
 from sys import intern
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Coalesce
 
 from schedapp.models import Run, sql
 from schedapp.models.enums import HeldBy
@@ -112,14 +113,16 @@ def placed_triggers() -> list[tuple[int, str, str]]:
 
 def read_delayed_runs(runs: "QuerySet[Run]", after: datetime) -> list[StoredTrigger]:
     """Return each of these that is still to come as a trigger that fires once. Its id is the run's, made negative."""
-    rows = runs.filter(held=HeldBy.TIME, scheduled_for__gt=after).values_list("id", "job", "job__name", "scheduled_for")
+    coming = runs.filter(held=HeldBy.TIME, scheduled_for__gt=after)
+    labels_then = Coalesce("trigger__labels", "job__labels", output_field=TextField())
+    rows = coming.values_list("id", "job", "job__name", "scheduled_for", labels_then)
     return [
         StoredTrigger(
             id=-run_id,
             job_id=job_id,
             job=job,
             name=f"run {run_id}",
-            labels="{}",
+            labels=labels,
             active=True,
             overlap="allow",
             jitter=0,
@@ -132,5 +135,5 @@ def read_delayed_runs(runs: "QuerySet[Run]", after: datetime) -> list[StoredTrig
             timezone="UTC",
             run_id=run_id,
         )
-        for run_id, job_id, job, due in rows
+        for run_id, job_id, job, due, labels in rows
     ]

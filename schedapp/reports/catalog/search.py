@@ -1,20 +1,20 @@
 """Finds jobs and triggers by a few words, and triggers also by label and condition."""
 
 from datetime import datetime
+from itertools import islice
 
 from django.db.models import Q, QuerySet
 
 from schedapp.models import Job, Trigger
 from schedapp.models.fields import has_label
-from schedapp.models.queries.upcoming import read_triggers
+from schedapp.models.trigger_status import resumable
 from schedapp.reports.health.stalls.late import late_trigger_ids
-from schedapp.reports.upcoming.clock_changes import coming_changes
-from schedapp.reports.upcoming.fires import Pauses, next_fire, paused_trigger_ids
+from schedapp.reports.upcoming.clock_changes import affected_trigger_ids
+from schedapp.reports.upcoming.fires import Pauses
+from schedapp.reports.upcoming.soonest import soonest_first
 from schedapp.spec.names import composed
-from schedapp.timetable.instants import END_OF_TIME, to_datetime
 
 _MOST_WORDS = 8
-_NEVER = to_datetime(END_OF_TIME)
 
 
 def words_of(search: str) -> list[str]:
@@ -59,22 +59,21 @@ def _in_schedule(text: str) -> Q:
     return Q(schedule__search_text__icontains=text) | Q(schedule__name__icontains=text)
 
 
-def select_triggers(
-    now: datetime, search: str = "", label: str = "", *, soonest_first: bool = False
-) -> dict[str, list[int]]:
-    """Return the ids that match, in the list's order, for each choice of the list's `show` parameter."""
-    failing = dict(matching_triggers(search, label).order_by("job__name", "name").values_list("pk", "failing"))
-    ids = list(failing)
-    if soonest_first:
-        pauses = Pauses(now)
-        next_at = {row.id: next_fire(row, now, pauses) for row in read_triggers()}
-        ids.sort(key=lambda key: next_at.get(key) or _NEVER)
-    late, paused = late_trigger_ids(now), paused_trigger_ids(now)
-    affected = {item.trigger.id for change in coming_changes(now) for item in change.effects}
+def select_triggers(now: datetime, search: str = "", label: str = "") -> dict[str, QuerySet[Trigger]]:
+    """Return the triggers that match, in order of name, for each choice of the list's `show` parameter."""
+    found = matching_triggers(search, label).order_by("job__name", "name")
     return {
-        "all": ids,
-        "failing": [key for key in ids if failing[key]],
-        "late": [key for key in ids if key in late],
-        "paused": [key for key in ids if key in paused],
-        "dst": [key for key in ids if key in affected],
+        "all": found,
+        "failing": found.filter(failing=True),
+        "late": found.filter(pk__any=late_trigger_ids(now)),
+        "paused": found.filter(pk__in=resumable(Trigger.objects.all()).values("pk")),
+        "dst": found.filter(pk__any=affected_trigger_ids(now)),
     }
+
+
+def by_next_fire(triggers: QuerySet[Trigger], count: int, now: datetime) -> list[int]:
+    """Return the ids of the first `count`. Those without a next fire come last, in the order that they had."""
+    ids = [key for _, key in islice(soonest_first(triggers, now, Pauses(now)), count)]
+    if len(ids) < count:
+        ids += triggers.exclude(pk__any=ids).values_list("pk", flat=True)[: count - len(ids)]
+    return ids

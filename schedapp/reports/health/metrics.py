@@ -11,9 +11,9 @@ from prometheus_client.registry import Collector
 
 from schedapp.models import Job, Process, Run, Trigger
 from schedapp.models.enums import ProcessRole, RunKind, RunState
+from schedapp.models.trigger_status import resumable
 from schedapp.reports.health.stalls.late import overdue_triggers
 from schedapp.reports.health.status import Fleet, PoolStatus, QueueStatus
-from schedapp.reports.upcoming.fires import paused_trigger_ids
 
 _RECENT = timedelta(minutes=5)
 _MOST_NAMED_JOBS = 1000
@@ -49,7 +49,9 @@ class _State(Collector):
                 yield _gauge(f"{label}_{figure}", f"{meaning}, by {label}.", label, values)
 
         active = Trigger.objects.live().filter(active=True).count()
-        yield _gauge("triggers", "Triggers.", "state", {"active": active, "paused": len(paused_trigger_ids(now))})
+        yield _gauge(
+            "triggers", "Triggers.", "state", {"active": active, "paused": resumable(Trigger.objects.all()).count()}
+        )
         failing = Job.objects.live().filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
         yield _gauge("job_failing", "1 for each job that is failing.", "name", dict.fromkeys(failing, 1))
         recent = Run.objects.filter(finished_at__gt=now - _RECENT).exclude(kind=RunKind.SKIP)

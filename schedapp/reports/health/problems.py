@@ -8,13 +8,13 @@ from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
+from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
 from schedapp.reports.health.stalls.long import overruns
 from schedapp.reports.health.stalls.stall import breaches, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.upcoming.fires import paused_trigger_ids
 from schedapp.spec.alerts import SKIPS_IN_A_ROW
 
 _FLAGGED = ~Q(problem="")
@@ -86,7 +86,7 @@ def overview(now: datetime, most: int) -> Overview:
         late=late_count,
         long=len(long),
         out_of_touch=len(out_of_touch),
-        paused=len(paused_trigger_ids(now)),
+        paused=resumable(Trigger.objects.all()).count(),
         running=unfinished.get(RunState.RUNNING, 0),
         queued=unfinished.get(RunState.QUEUED, 0),
         problems=total,

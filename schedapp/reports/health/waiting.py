@@ -18,6 +18,7 @@ from schedapp.models.fields import from_micros
 from schedapp.models.queries.runs import load_runs
 from schedapp.reports.health.stalls.stall import runs_out_of_touch
 from schedapp.reports.health.status import Fleet
+from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.conditions import SensorSpec
 from schedapp.spec.step import StepSpec
 from schedapp.timetable.wording import counted
@@ -112,10 +113,21 @@ class Waits:
         several = len(attempt.revision.plan.steps) > 1
         return f"Step {attempt.step}: {self.of_attempt(attempt)}" if several else self.of_attempt(attempt)
 
+    @cached_property
+    def _pauses(self) -> Pauses:
+        return Pauses(self.now)
+
+    def _delayed(self, run: Run) -> str:
+        if run.scheduled_for <= self.now:
+            return "A scheduler has yet to start it."
+        due, start = self._time(run.scheduled_for), self._pauses.start_of(run)
+        if start == run.scheduled_for:
+            return f"It starts at {due}."
+        return f"It is due at {due}, and maintenance holds it until {self._time(start) if start else 'that is ended'}."
+
     def _held(self, run: Run) -> str:
         if run.held == HeldBy.TIME:
-            is_due = run.scheduled_for <= self.now
-            return "A scheduler has yet to start it." if is_due else f"It starts at {self._time(run.scheduled_for)}."
+            return self._delayed(run)
         if run.held == HeldBy.LIMIT:
             return f"Waiting its turn: the job's max_active_runs is {run.job.max_active_runs}."
         return "Waiting its turn: the trigger's previous run is unfinished."

@@ -1,16 +1,22 @@
 """Coming clock changes in the zones that triggers use, and what each trigger will do about them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from schedapp.models import Schedule
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
+from schedapp.models import Schedule, Trigger
 from schedapp.models.enums import PauseCause
-from schedapp.models.timing import Timing
-from schedapp.reports.upcoming.planned import Planned, definitions_version, planned_triggers
+from schedapp.models.queries.upcoming import read_triggers
+from schedapp.models.timing import Timing, stored_timing
+from schedapp.reports.upcoming.fires import Pauses
+from schedapp.reports.upcoming.planned import Planned, definitions_version, plan_each, planned_triggers
 from schedapp.timetable import clock_effects
 from schedapp.timetable.clock_effects import ClockEffect, effect_of
 from schedapp.timetable.durations import duration_in_words
@@ -77,6 +83,27 @@ def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool 
     return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, paused_too, definitions_version())
 
 
+def affected_trigger_ids(now: datetime) -> frozenset[int]:
+    """Return the triggers that `coming_changes` names. Only those whose schedule a change can affect are read."""
+    return _affected(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, definitions_version())
+
+
+@lru_cache(maxsize=2)
+def _affected(after: int, version: object) -> frozenset[int]:
+    changes, exposed = _changes_by_zone(after, YEAR_OF_DAYS), []
+    texts = Schedule.objects.filter(timezone__any=list(changes)).annotate(text=Cast("definition", TextField()))
+    for text, calendars, zone in texts.values_list("text", Cast("calendars", TextField()), "timezone").distinct():
+        with suppress(ValueError):
+            timing = stored_timing(text, calendars, after)
+            if timing.spec.needs_anchor or any(_effect_of(timing, change) for change in changes[zone]):
+                exposed.append(text)
+    triggers = Trigger.objects.live().filter(schedule__in=texts.filter(text__any=exposed).values("pk"))
+    rows = read_triggers(ids=list(triggers.values_list("pk", flat=True)))
+    planned = plan_each(rows, Pauses(to_datetime(after)), after, unactivated_too=True)
+    coming = (trigger._replace(walk=trigger.walk.starting_after(after)) for trigger in planned)
+    return frozenset(item.trigger.id for change in _grouped(coming, changes, after, True) for item in change.effects)
+
+
 def _changes_by_zone(after: int, days: int) -> dict[str, list[ClockChange]]:
     """Return the coming changes of each zone that a schedule uses, leaving out zones that have none."""
     found = {}
@@ -90,8 +117,15 @@ def _changes_by_zone(after: int, days: int) -> dict[str, list[ClockChange]]:
 @lru_cache(maxsize=4)
 def _changes(after: int, days: int, paused_too: bool, version: object) -> list[Change]:
     changes = _changes_by_zone(after, days)
+    triggers = planned_triggers(to_datetime(after), zones=list(changes), unactivated_too=paused_too)
+    return _grouped(triggers, changes, after, paused_too)
+
+
+def _grouped(
+    planned: Iterable[Planned], changes: dict[str, list[ClockChange]], after: int, paused_too: bool
+) -> list[Change]:
     by_zone: dict[str, list[Planned]] = defaultdict(list)
-    for trigger in planned_triggers(to_datetime(after), zones=list(changes), unactivated_too=paused_too):
+    for trigger in planned:
         by_zone[trigger.timing.table.zone.key].append(trigger)
     found: dict[tuple[date, int], Change] = {}
     for zone, triggers in by_zone.items():

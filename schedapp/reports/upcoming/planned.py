@@ -9,10 +9,10 @@ from django.db.models import Subquery
 from schedapp.models import Event, Schedule
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND
-from schedapp.models.queries.upcoming import StoredTrigger, read_delayed_runs, read_triggers
+from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.models.timing import Timing
-from schedapp.reports.upcoming.fires import Pauses
+from schedapp.reports.upcoming.fires import Pauses, coming_delayed_runs
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.start_minutes import fires_once_a_minute_at_most, repeats_weekly
 from schedapp.timetable.walk import PausedSpan, Walk
@@ -54,14 +54,15 @@ def planned_triggers(
     """
     ids = None if scope == EVERYTHING else scope.trigger_ids()
     rows = read_triggers(ids=ids, zones=zones, starting_before=until and (until + 1) * SECOND)
-    if zones is None:
-        runs = scope.runs().filter(scheduled_for__lte=to_datetime(until)) if until else scope.runs()
-        rows += read_delayed_runs(runs, now)
     instant = to_instant(now)
     passed = min(instant, since - 1)
+    pauses = Pauses(to_datetime(passed))
+    if zones is None:
+        runs = scope.runs().filter(scheduled_for__lte=to_datetime(until)) if until else scope.runs()
+        rows += coming_delayed_runs(runs, now, pauses)
     if ids is None and zones is None and until is None and len(_last_planned) > 2 * len(rows):
         _last_planned.clear()  # Most of what it holds has been deleted, or has run.
-    for trigger in plan_each(rows, Pauses(to_datetime(passed)), instant, unactivated_too):
+    for trigger in plan_each(rows, pauses, instant, unactivated_too):
         walk = trigger.walk
         yield trigger if walk.cursor + walk.jitter > passed else trigger._replace(walk=walk.starting_after(passed))
 

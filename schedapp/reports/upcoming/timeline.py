@@ -12,10 +12,10 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from schedapp.models import Job, Pause, Run, Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND, from_micros, to_micros
-from schedapp.models.queries.upcoming import StoredTrigger, read_delayed_runs, read_triggers
+from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.history.usual_times import usual_durations
-from schedapp.reports.upcoming.fires import Pauses, applies
+from schedapp.reports.upcoming.fires import Pauses, applies, coming_delayed_runs
 from schedapp.reports.upcoming.planned import Planned, plan_each
 
 _FEW_TRIGGERS = 4  # Up to this many, a bucket shows its earliest fire; beyond, whichever is found first.
@@ -51,11 +51,11 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
     rows = defaultdict(list)
     for row in read_triggers(job_ids=job_ids):
         rows[row.job_id].append(row)
+    pauses, overlapping, usual = Pauses(now), _overlapping(job_ids, window), usual_durations(job_ids)
     delayed = defaultdict(list)
     if Run.objects.delayed().exists():  # Building the query takes longer than running it.
-        for row in read_delayed_runs(_delayed_to_draw(job_ids, window), now):
+        for row in coming_delayed_runs(_delayed_to_draw(job_ids, window, overlapping), now, pauses):
             delayed[row.job_id].append(row)
-    pauses, overlapping, usual = Pauses(now), _overlapping(job_ids, window), usual_durations(job_ids)
     maintenance, found = [pause for pause in overlapping if pause.cause == PauseCause.MAINTENANCE], {}
     for job in job_ids:
         lane = found[job] = _plan(
@@ -68,9 +68,9 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
     return found
 
 
-def _delayed_to_draw(job_ids: list[int], window: Window) -> QuerySet[Run]:
-    """Return the jobs' delayed runs in the window, and each job's first after it."""
-    start, end = from_micros(window.start), from_micros(window.end)
+def _delayed_to_draw(job_ids: list[int], window: Window, pauses: list[Pause]) -> QuerySet[Run]:
+    """Return the jobs' delayed runs that are in the window or may be held until it, and each job's first after it."""
+    start, end = min([from_micros(window.start), *(pause.start for pause in pauses)]), from_micros(window.end)
     later = Run.objects.delayed().filter(job=OuterRef("pk"), scheduled_for__gt=end).order_by("scheduled_for")
     beyond = Job.objects.filter(pk__in=job_ids).values_list(Subquery(later.values("pk")[:1]))
     return Run.objects.filter(Q(job__in=job_ids, scheduled_for__range=(start, end)) | Q(pk__in=beyond))

@@ -16,7 +16,7 @@ from schedapp.models import Backfill, Job, Run, Trigger
 from schedapp.models.enums import RunKind
 from schedapp.models.fields import has_label
 from schedapp.models.job import BROWSER
-from schedapp.models.lookup import find_job, find_revision
+from schedapp.models.lookup import find_job, find_revision, first_triggers
 from schedapp.reports.catalog.code_place import steps_by_place
 from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
 from schedapp.reports.catalog.search import matching_jobs
@@ -92,11 +92,12 @@ def job_page(request: Request, name: str) -> HttpResponse:
         return render(request, "schedapp/jobs/selected.html", context)
 
     pauses, triggers, plan = Pauses(now), job.triggers.filter(deleted_at=None), job.current.plan
-    listed = triggers.select_related("schedule").order_by("name")[:_MOST_TRIGGERS]
+    listed = first_triggers(job, _MOST_TRIGGERS)
+    delayed = job.runs.delayed().select_related("trigger").order_by("scheduled_for", "id")[:_MOST_DELAYED]
     context |= {
         "triggers": [(trigger, next_fire(trigger, now, pauses), pauses.status(trigger, now)) for trigger in listed],
         "trigger_count": triggers.count(),
-        "delayed": job.runs.delayed().select_related("trigger").order_by("scheduled_for", "id")[:_MOST_DELAYED],
+        "delayed": [(run, pauses.start_of(run)) for run in delayed],
         "delayed_count": job.runs.delayed().count(),
         "suspension": pauses.suspension_of(job.pk),
         "code_places": steps_by_place(plan.steps),

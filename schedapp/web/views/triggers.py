@@ -6,6 +6,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -23,13 +24,14 @@ from schedapp.models.enums import PauseCause
 from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.redact import hidden
-from schedapp.reports.catalog.search import select_triggers
+from schedapp.reports.catalog.search import by_next_fire, select_triggers
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.paused_span import paused_span
 from schedapp.reports.history.runs import RunFilter, list_runs
 from schedapp.reports.history.usual_times import usual_duration
 from schedapp.reports.history.work_so_far import add_work_so_far
+from schedapp.reports.upcoming.clock_changes import affected_trigger_ids
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -75,25 +77,31 @@ def trigger_or_404(pk: int | None, *, deleted_too: bool = False) -> Trigger:
     return trigger
 
 
-def _filtered(request: Request) -> tuple[dict[str, list[int]], list[int]]:
-    """Return what the search finds, and the ids among those that the chosen chip shows."""
+def _filtered(request: Request) -> tuple[dict[str, QuerySet[Trigger]], str]:
+    """Return what the search finds for each chip, and which chip is chosen."""
     query = TriggerFilter.lenient(request.GET)
-    selection = select_triggers(request.now, query["q"], query["label"], soonest_first=query["sort"] == "next")
-    return selection, selection.get(query["show"], selection["all"])
+    selection = select_triggers(request.now, query["q"], query["label"])
+    return selection, query["show"] if query["show"] in selection else "all"
 
 
 @needs(Role.VIEWER)
 def trigger_list(request: Request) -> HttpResponse:
-    selection, shown = _filtered(request)
-    page = Paginator(shown, PAGE_SIZE).get_page(request.GET.get("page"))
+    selection, chosen = _filtered(request)
+    counts = {key: triggers.count() for key, triggers in selection.items()}
+    page = Paginator(range(counts[chosen]), PAGE_SIZE).get_page(request.GET.get("page"))
+    start, end = (page.number - 1) * PAGE_SIZE, page.number * PAGE_SIZE
+    if TriggerFilter.lenient(request.GET)["sort"] == "next":
+        ids = by_next_fire(selection[chosen], end, request.now)[start:]
+    else:
+        ids = list(selection[chosen].values_list("pk", flat=True)[start:end])
     context = {
         "page": page,
-        "rows": trigger_rows(list(page), request.now),
-        "total": len(selection["all"]),
-        "chips": [(*chip, len(selection[chip[0]])) for chip in _CHIPS],
-        "late": set(selection["late"]),
-        "dst": set(selection["dst"]),
-        "has_any": bool(selection["all"]) or Trigger.objects.live().exists(),
+        "rows": trigger_rows(ids, request.now),
+        "total": counts["all"],
+        "chips": [(*chip, counts[chip[0]]) for chip in _CHIPS],
+        "late": set(selection["late"].filter(pk__any=ids).values_list("pk", flat=True)) if counts["late"] else (),
+        "dst": affected_trigger_ids(request.now),
+        "has_any": bool(counts["all"]) or Trigger.objects.live().exists(),
     }
     return render(request, "schedapp/triggers/list.html", context)
 
@@ -104,7 +112,8 @@ def act(request: Request) -> HttpResponse | str:
     values = TriggerActionForm(request.POST).values()
     verb, ids = values["do"], values["trigger"]
     if values["matching"] and verb != "run":
-        _, ids = _filtered(request)
+        selection, chosen = _filtered(request)
+        ids = list(selection[chosen].values_list("pk", flat=True))
     triggers = list(Trigger.objects.live().select_related("job").in_bulk(ids).values())
     if not triggers:
         raise InvalidInput("Choose a trigger first. If you did, it has been deleted since.")

@@ -12,10 +12,14 @@ from schedapp.engine.scheduling.pause import end_pause, start_maintenance
 from schedapp.engine.storage.restore_guard import BACKUP_MARK, hold_if_restored
 from schedapp.models import Feed, Pause, Run, Setting
 from schedapp.models.clock import current_time
+from schedapp.models.fields import from_micros
+from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.upcoming.agenda import agenda
 from schedapp.reports.upcoming.feed import feed_text
+from schedapp.reports.upcoming.fires import Pauses
 from schedapp.reports.upcoming.forecast import forecast
+from schedapp.reports.upcoming.outlook import outlooks
 from schedapp.reports.upcoming.timeline import coming_lanes
 from schedapp.timetable.instants import to_instant
 from tests.support.dashboard import words
@@ -72,6 +76,21 @@ def test_maintenance_holds_it_by_the_labels_that_its_job_has_then(world, delayed
     deploy(world, labels={"db": "orders"})
     start_maintenance(ADMIN, world.now, world.now + 2 * HOUR, label="db=orders")
     assert (len(world.work("+1h")), len(world.work("+1h"))) == (0, 1)
+
+
+@pytest.mark.parametrize(("label", "hours", "start"), [("db", 3, 3), ("other", 3, 1), ("", None, None)])
+def test_every_view_shows_when_maintenance_lets_it_start(world, delayed, label, hours, start):
+    deploy(world, labels={"db": "orders"})
+    now, job, instant = world.now, world.job().pk, to_instant(world.now)
+    start_maintenance(ADMIN, now, hours and now + hours * HOUR, start=now + 1.5 * HOUR, label=label)
+    start_maintenance(ADMIN, now, now + 2 * HOUR, label=label)
+    starts = [now + start * HOUR] if start else []
+    assert [entry.starts_at for entry in agenda(now, instant, instant + 86_400).coming] == starts
+    assert outlooks([job], now, Pauses(now))[job].next_fire == next(iter(starts), None)
+    lane = coming_lanes([job], Window.around(now, 24 * HOUR, now), now)[job]
+    assert [from_micros(mark.start) for mark in lane.planned] == starts
+    assert ("maintenance holds it" in Waits(now).reasons([delayed])[delayed.pk]) == (start != 1)
+    assert [hour for hour in (1, 2, 3, 4) if world.work("+1h")] == ([start] if start else [])
 
 
 def test_it_does_not_stand_in_for_a_scheduled_run_that_is_due_at_the_same_time(world):
