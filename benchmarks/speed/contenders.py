@@ -58,7 +58,7 @@ class Contender:
 
     def __exit__(self, *_):
         self.stop(signal.SIGKILL)
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)  # A runner may be removing its own files.
 
     def command(self, *arguments):
         return [sys.executable, *map(str, arguments)]
