@@ -45,8 +45,14 @@ class Timing:
 
     def interval_start(self, due: int) -> int:
         """Return the due time before this one, or this one if there is none."""
-        previous = self.unbounded().last_until(due - 1)
-        return due if previous is None else previous
+        return _interval_start(self, due)
+
+
+@lru_cache(maxsize=256)
+def _interval_start(timing: Timing, due: int) -> int:
+    """Searching backwards costs more than all the rest of a fire, and triggers that fire together are often alike."""
+    previous = timing.unbounded().last_until(due - 1)
+    return due if previous is None else previous
 
 
 def stored_timing(schedule: str, calendars: str, anchor: int) -> Timing:

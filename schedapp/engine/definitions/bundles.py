@@ -8,6 +8,7 @@ import time
 import zipfile
 import zlib
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from schedapp.conf import app_options
@@ -42,13 +43,19 @@ def check_bundle(digest: str, archive: bytes) -> None:
 
 def unpacked(digest: str) -> Path:
     """Return the bundle as a folder on this machine."""
-    folder = app_options().home / "code" / digest
+    folder = _folder_of(app_options().home, digest)
     try:
         if folder.stat().st_mtime < time.time() - DAY:
             os.utime(folder)  # Marks it as in use.
     except FileNotFoundError:
         _unpack(digest, folder)
     return folder
+
+
+@lru_cache(maxsize=256)
+def _folder_of(home: Path, digest: str) -> Path:
+    """Every claim asks, and joining a path takes longer than looking at the disk."""
+    return home / "code" / digest
 
 
 def _unpack(digest: str, folder: Path) -> None:

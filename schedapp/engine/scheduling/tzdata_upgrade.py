@@ -7,6 +7,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.isolation import flag_trigger, isolate
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, move_cursor_after
+from schedapp.engine.scheduling.fire import BATCH
 from schedapp.engine.scheduling.skip_moves import skip_moves
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Event, Setting, Trigger
@@ -23,9 +24,11 @@ def recompute_if_data_changed(now: datetime) -> None:
     versions = {package: version(package) for package in ("tzdata", "holidays")} | {"rules": _RULES}
     if Setting.objects.filter(key=DATA_VERSIONS, value=versions).exists():
         return
+    coming = list(Trigger.objects.exclude(next_due_at=None).values_list("id", flat=True))
+    for start in range(0, len(coming), BATCH):  # All at once, they would fill memory and keep other writers waiting.
+        with write_transaction():
+            isolate(coming[start : start + BATCH], lambda keys: _recompute_all(keys, now), flag_trigger)
     with write_transaction():
-        coming = list(Trigger.objects.exclude(next_due_at=None).values_list("id", flat=True))
-        isolate(coming, lambda keys: _recompute_all(keys, now), flag_trigger)
         Setting.write(DATA_VERSIONS, versions)
 
 

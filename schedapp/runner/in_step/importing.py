@@ -44,12 +44,15 @@ class Sources:
         # Python read their `.pth` files as it started, which for a fork server may have been long ago.
         self._stamps = {path: _modified(path) for path in sys.path if path.endswith("-packages")}
         self._links: dict[str, str] = {}
+        self._resolved: set[str] = set()
         self._modules_seen = 0
 
     def resolve(self, path: str) -> str:
         """Return where the path leads now. If a link in it is later pointed elsewhere, the sources have changed."""
-        if path not in self._links and (real := os.path.realpath(path)) != path:
-            self._links[path] = real
+        if path not in self._resolved:
+            self._resolved.add(path)
+            if (real := os.path.realpath(path)) != path:
+                self._links[path] = real
         return self._links.get(path, path)
 
     def watch(self, path: str) -> None:
