@@ -129,6 +129,12 @@ class Run(models.Model):
             models.Index(fields=["job", "scheduled_for"], name="run_by_job"),
             models.Index(fields=["scheduled_for"], name="run_by_time"),
             models.Index(fields=["job", "held", "id"], condition=Q(finished_at=None), name="run_unfinished"),
+            # For `overlap`, as a job may have 100,000 triggers. A test of `finished_at` would draw other queries to it.
+            models.Index(
+                fields=["trigger"],
+                condition=Q(kind="scheduled", state__in=["queued", "running"]),
+                name="run_overlapping",
+            ),
             models.Index(fields=["finished_at"], condition=Q(finished_at__isnull=False), name="run_finished"),
             models.Index(fields=["scheduled_for"], condition=Q(state="failed"), name="run_failed"),
             models.Index(fields=["trigger", "scheduled_for"], condition=Q(kind="skip"), name="run_skips"),

@@ -17,7 +17,7 @@ from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
-from schedapp.models import Attempt, Run, sql
+from schedapp.models import Attempt, Run, Trigger, sql
 from schedapp.models.enums import RunKind
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant
@@ -163,3 +163,17 @@ def test_a_claim_and_its_result_read_only_the_start_of_a_long_backlog(world):
         with reading(costs):
             assert world.finish(world.claim(1, Claimant("worker", frozenset({name}))))
     assert max(costs) < RUNS_EACH / 3
+
+
+def test_a_fire_reads_only_its_own_trigger_among_the_many_of_its_job(world):
+    others = [{"name": f"customer-{n}", "cron": "@once"} for n in range(RUNS_EACH // 3)]
+    job = {"name": "digest", "shell": "a", "triggers": [{"name": "t", "cron": "* * * * *"}, *others]}
+    pause_triggers(list(Trigger.objects.all()), ADMIN, world.now)
+    world.deploy({"jobs": [job]}, source="digest", confirmed=True)
+    world.tick("+1m")
+    costs = []
+    with reading(costs):
+        world.tick("+1m")
+    assert Run.objects.filter(job__name="digest", finished_at=None).count() == len(others) + 1
+    assert Run.objects.filter(job__name="digest", cause="superseded").exists()
+    assert costs[0] < len(others) / 2

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from schedapp.engine.scheduling.decide import Due
 from schedapp.models.enums import SkipCause
-from schedapp.models.queries.firing import DueTrigger, UnfinishedRun, unfinished_runs
+from schedapp.models.queries.firing import DueTrigger, UnfinishedRun, backfilling_jobs, unfinished_runs
 
 MOST_QUEUED = 10
 SUPERSEDED_REASON = "A newer fire took its place before any worker had started it."
@@ -29,16 +29,11 @@ _NO_OVERLAP = Verdict()
 
 def backlogs(triggers: list[DueTrigger]) -> dict[int, Backlog]:
     """Return the backlog of each trigger that has unfinished runs, by its id."""
-    runs = (
-        unfinished_runs([trigger.job_id for trigger in triggers], [trigger.id for trigger in triggers])
-        if triggers
-        else []
-    )
-    backfilling = {run.job_id for run in runs if run.backfill_id}
+    runs = unfinished_runs([trigger.id for trigger in triggers]) if triggers else []
+    backfilling = backfilling_jobs([run.job_id for run in runs]) if runs else ()
     found: dict[int, Backlog] = {}
     for run in runs:
-        if not run.backfill_id:
-            found.setdefault(run.trigger_id, Backlog([], run.job_id in backfilling)).runs.append(run)
+        found.setdefault(run.trigger_id, Backlog([], run.job_id in backfilling)).runs.append(run)
     return found
 
 

@@ -43,7 +43,6 @@ class UnfinishedRun(NamedTuple):
     id: int
     trigger_id: int
     job_id: int
-    backfill_id: int | None
     held: str
     cancelling: bool
     has_started: bool
@@ -59,6 +58,7 @@ class LatestSkip(NamedTuple):
     settings: str
 
 
+_UNFINISHED = "r.state IN ('queued', 'running')"  # As the index `run_overlapping` has it.
 _IS_DUE = "NOT t.catching_up AND t.next_fire_at <= ?"
 _TRIGGERS = """SELECT t.id, t.job_id, t.revision_id,
         (SELECT plan_digest FROM schedapp_revision WHERE id = t.revision_id),
@@ -104,15 +104,22 @@ def jobs_with_unfinished_runs(job_ids: list[int]) -> set[int]:
     return {job_id for (job_id,) in sql.prepared(statement, job_ids)}
 
 
-def unfinished_runs(job_ids: list[int], trigger_ids: list[int]) -> list[UnfinishedRun]:
-    """Return the triggers' scheduled runs and the jobs' backfill runs that have not finished, oldest first."""
-    statement = """SELECT r.id, r.trigger_id, r.job_id, r.backfill_id, r.held, r.cancelling, r.started_at IS NOT NULL,
+def unfinished_runs(trigger_ids: list[int]) -> list[UnfinishedRun]:
+    """Return the triggers' scheduled runs that have not finished, oldest first."""
+    statement = f"""SELECT r.id, r.trigger_id, r.job_id, r.held, r.cancelling, r.started_at IS NOT NULL,
             r.started_at IS NULL AND r.held = '' AND NOT EXISTS (
                 SELECT 1 FROM schedapp_attempt a WHERE a.run_id = r.id AND (a.state <> 'queued' OR a.number > 1)
             )
-        FROM schedapp_run r WHERE r.job_id IN ? AND r.finished_at IS NULL AND r.held < 'time' AND r.on_schedule
-            AND (r.trigger_id + 0 IN ? OR r.backfill_id IS NOT NULL)"""
-    return sorted(map(UnfinishedRun._make, sql.query(statement, job_ids, trigger_ids)))
+        FROM schedapp_run r WHERE r.trigger_id IN ? AND {_UNFINISHED} AND r.kind = 'scheduled'"""
+    return sorted(map(UnfinishedRun._make, sql.query(statement, trigger_ids)))
+
+
+def backfilling_jobs(job_ids: list[int]) -> set[int]:
+    """Return those of these jobs that have an unfinished backfill run."""
+    statement = f"""SELECT t.job_id FROM schedapp_backfill b CROSS JOIN schedapp_trigger t
+        WHERE t.id = b.trigger_id AND t.job_id + 0 IN ?
+            AND (SELECT 1 FROM schedapp_run r WHERE r.backfill_id = b.id AND {_UNFINISHED} LIMIT 1) IS NOT NULL"""
+    return {job_id for (job_id,) in sql.query(statement, job_ids)}
 
 
 def ids_of_pauses(trigger_ids: list[int], job_ids: list[int], ending_after: int) -> list[int]:
@@ -155,11 +162,10 @@ def pass_on_unserved_since(since_by_trigger: dict[int, int]) -> None:
     """
     if not since_by_trigger:
         return
-    # Each `+ 0` rules out an index that would lead through finished runs.
-    statement = """SELECT t.id, (
+    # The `+ 0` rules out an index that would lead through finished runs.
+    statement = f"""SELECT t.id, (
             SELECT min(r.id + 0) FROM schedapp_run r
-            WHERE r.job_id = t.job_id AND r.finished_at IS NULL AND r.trigger_id + 0 = t.id AND r.kind = 'scheduled'
-                AND r.started_at IS NULL
+            WHERE r.trigger_id = t.id AND {_UNFINISHED} AND r.kind = 'scheduled' AND r.started_at IS NULL
                 AND coalesce((SELECT max(waits_for) FROM schedapp_attempt WHERE run_id = r.id), '') = ''
         ) FROM schedapp_trigger t WHERE t.id IN ?"""
     next_runs = sql.query(statement, list(since_by_trigger))
