@@ -1,3 +1,5 @@
+import sys
+
 from django.apps import AppConfig
 from django.db import connections, router
 
@@ -12,6 +14,8 @@ class SchedappConfig(AppConfig):
     def ready(self) -> None:
         from schedapp import checks  # noqa: F401
 
+        if "celery" in sys.modules and not app_options().standalone:  # A Celery worker has imported it by now.
+            from schedapp.services.celery_reports import signals  # noqa: F401
         router.routers.insert(0, Router())
         database = connections[app_options().database]
         if database.vendor == "sqlite":

@@ -80,7 +80,7 @@ class RunAdmin(EngineAdmin):
 
     @admin.display(description="State", ordering="state")
     def shown_state(self, run: Run) -> str:
-        return f"{run.state} ×{run.count:,}" if run.count > 1 else run.state
+        return f"{run.state} ×{run.count:,}" if run.count > 1 else run.outcome
 
     @admin.display(ordering="scheduled_for")
     def due(self, run: Run) -> str | None:

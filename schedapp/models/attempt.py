@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db import models
 from django.db.models import Q
 
-from schedapp.models.enums import AttemptState
+from schedapp.models.enums import AttemptState, outcome_of
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import JobRevision
 from schedapp.models.run import Run
@@ -114,6 +114,10 @@ class Attempt(models.Model):
                 fields=["cache_key", "finished_at"], condition=Q(cache_key__isnull=False), name="attempt_cache"
             ),
         ]
+
+    @property
+    def outcome(self) -> str:
+        return outcome_of(self.state, self.reason)
 
     def is_out_of_touch(self, now: datetime) -> bool:
         """Whether its worker has not renewed its lease. The job may well be running still."""

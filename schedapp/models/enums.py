@@ -4,6 +4,10 @@ from enum import StrEnum
 
 from django.db.models import TextChoices
 
+from schedapp.runner.reasons import ONLY_SENT
+
+SENT = "sent"
+
 
 class RunKind(TextChoices):
     SCHEDULED = "scheduled"
@@ -37,6 +41,11 @@ class AttemptState(TextChoices):
     UPSTREAM_FAILED = "upstream_failed"
     CANCELLED = "cancelled"
     SKIPPED = "skipped"
+
+
+def outcome_of(state: str, reason: str) -> str:
+    """Return the state as people are told it. Sending a Celery task lets a run go on, but is no proof of success."""
+    return SENT if reason.startswith(ONLY_SENT) and state == RunState.SUCCEEDED else state
 
 
 class WaitsFor(StrEnum):

@@ -6,7 +6,7 @@ from typing import Self
 from django.db import models
 from django.db.models import F, Q
 
-from schedapp.models.enums import BackfillState, HeldBy, RunKind, RunState
+from schedapp.models.enums import BackfillState, HeldBy, RunKind, RunState, outcome_of
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
@@ -164,6 +164,10 @@ class Run(models.Model):
     def owner_name(self) -> str:
         """`JOB/TRIGGER`, or the job's name for a run without a trigger."""
         return f"{self.job.name}/{self.trigger.name}" if self.trigger else self.job.name
+
+    @property
+    def outcome(self) -> str:
+        return outcome_of(self.state, self.reason)
 
     @property
     def duration(self) -> timedelta | None:

@@ -4,6 +4,8 @@ import re
 
 # Masking hides the start of a secret that stands right before this, so a cut leaves no part of one to read.
 CUT_MARK = "…[cut]"
+# How the reason starts when a step has succeeded by sending a task, whose own outcome is not known.
+ONLY_SENT = "The Celery task was sent."
 RUNNER_KILLED = "The process that ran it was killed, or its machine went down."
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 

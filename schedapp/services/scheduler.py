@@ -14,6 +14,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from django import db
 
 from schedapp.conf import app_options
+from schedapp.engine.execution.celery_reports import poll_reported, tidy_reports
 from schedapp.engine.execution.claim import LEAD, LEASE
 from schedapp.engine.execution.recover import recover_dead, recover_expired
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat, new_process, sign_off
@@ -101,6 +102,8 @@ class Scheduler:
         ]
         if app_options().heartbeat_url:  # On a thread, since a slow monitor must not delay a fire.
             self._tasks.append(_PeriodicTask(_PING_SECONDS, lambda _: Thread(target=_ping, daemon=True).start()))
+        if not app_options().standalone:
+            self._tasks += [_PeriodicTask(0, poll_reported), _PeriodicTask(15, self._tidy_reports)]
         self._pruning: Iterator[None] | None = None
 
     def turn(self, now: datetime) -> datetime | None:
@@ -162,6 +165,10 @@ class Scheduler:
         recover_dead(now)
         if self.can_trust_leases(now):
             recover_expired(now)
+
+    def _tidy_reports(self, now: datetime) -> None:
+        if self.can_trust_leases(now):
+            tidy_reports(now)
 
 
 def run_scheduler() -> None:

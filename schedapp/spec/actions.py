@@ -19,6 +19,7 @@ from schedapp.spec.base import (
     VariableName,
     matching,
 )
+from schedapp.spec.celery_tasks import why_unfollowable
 from schedapp.spec.problems import InvalidInput
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -134,6 +135,9 @@ class CeleryConfig(Spec):
     soft_time_limit: PositiveDuration | None = None
     follow: bool | None = None  # Unset, it is followed if it goes through a project's own app.
     terminate: bool = False
+    outputs: Annotated[
+        list[Name], OneOrMany
+    ] = []  # The needs whose outputs are passed, if that is not left to the rule.
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -141,6 +145,8 @@ class CeleryConfig(Spec):
             raise InvalidInput("this cannot be longer than time_limit", "soft_time_limit")
         if self.countdown and self.expires and self.expires <= self.countdown:
             raise InvalidInput("the task would expire before its countdown ends", "expires")
+        if self.follow and self.backend and (problem := why_unfollowable(self.backend)):
+            raise InvalidInput(problem, "backend")
         return self
 
 
@@ -177,9 +183,13 @@ class ConnectorSpec(Spec):
         return key in self.config or key in self.secrets
 
     @property
+    def is_celery(self) -> bool:
+        return (self.type, self.version) == ("celery", 0)
+
+    @property
     def uses_project_app(self) -> bool:
         """Whether this is a Celery task that is sent through a Django project's own Celery app."""
-        return (self.type, self.version) == ("celery", 0) and not self.has_address("broker")
+        return self.is_celery and not self.has_address("broker")
 
 
 class WaitForSpec(Spec):

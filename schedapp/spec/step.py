@@ -82,6 +82,9 @@ class StepSpec(StepSettings):
             raise InvalidInput(f"a step needs exactly one of {', '.join(STEP_KINDS)}", *keys[1:2])
         for setting in (self.model_fields_set & KIND_SPECIFIC_SETTINGS) - self.kind.settings:
             raise InvalidInput(f"this has no effect on a {keys[0]} step; remove it", setting)
+        if self.connector and self.connector.is_celery:
+            for name in set(self.connector.config.get("outputs", ())) - set(self.needs):
+                raise InvalidInput(f"{name!r} is not among this step's needs", "connector", "config", "outputs")
         return self
 
     @property

@@ -26,6 +26,7 @@ register.simple_tag(top_bar)
 NOTHING = "\N{EN DASH}"
 _STATE_ICONS = {
     "delayed": "planned",
+    "sent": "arrow",
     "timed_out": "failed",
     "lost": "failed",
     "upstream_failed": "skipped",

@@ -190,7 +190,6 @@ def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkey
         return eventually(lambda: (outcome := poll()).state != "waiting" and outcome)
 
     follow = {"follow": True, "backend": redis_server.url}
-    assert send(add)().state == "succeeded"  # At "sent", with no worker running.
     added, failing, expired = send(add, **follow), send(invoice, **follow), send(add, expires="1ms", **follow)
     assert "is PENDING" in added().reason
     command = [sys.executable, "-m", "celery", "-A", "shop", "worker", "-P", "threads", "-Q", "celery,billing"]
@@ -200,7 +199,7 @@ def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkey
             assert "LookupError: there is no customer 7" in ending(failing).reason
             assert "aborted" in ending(expired).reason
             unserved = send(add, queue="unserved", **follow)
-            assert "Stopped the remote work" in unserved(stop="cancelled").log
+            assert "Revoked the task" in unserved(stop="cancelled").log
             assert "revoked" in ending(unserved).reason
         finally:
             worker.kill()

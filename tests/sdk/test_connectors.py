@@ -223,6 +223,6 @@ def test_a_celery_task_reaches_a_rabbitmq_queue_that_has_its_own_settings(rabbit
         connector = {"type": "celery", "config": config, "secrets": {"broker": "BROKER"}}
         variables = {"BROKER": rabbitmq.url, "CELERY_BROKER_URL": "memory://"}
         sent = steps.run(connector=connector, env_vars=variables, context={"inputs": {"b": 2}})
-        assert sent.state == "waiting", sent.log
+        assert sent.state == "succeeded", sent.log
         message = queue.get(accept=["json"])
         assert (message.payload[:2], message.properties["priority"]) == ([[1], {"b": 2}], 5)

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 from kombu.exceptions import OperationalError
 
-from schedapp.sdk.connectors.celery_task import _app
+from schedapp.sdk.connectors.celery_task.apps import separate_app
 from schedapp.services.celery.broker import make_app
 
 
@@ -35,7 +35,7 @@ def test_a_broker_must_prove_who_it_is(certificate, settings, monkeypatch, clien
     listener.settimeout(30)
     url = f"{scheme}://user:password@{host}:{listener.getsockname()[1]}"
     settings.SCHEDAPP = settings.SCHEDAPP | {"BROKER_URL": url}
-    app = make_app() if client == "worker" else _app(url, None)
+    app = make_app() if client == "worker" else separate_app(url, None)
     with ThreadPoolExecutor(1) as thread, app.connection_for_write() as broker:
         heard = thread.submit(first_words, listener, certificate)
         with pytest.raises(OperationalError):

@@ -93,6 +93,7 @@ class RunOut(Reply):
     trigger: str | None
     kind: RunKind
     state: RunState
+    outcome: str = Field(description="As `state`, but `sent` if a Celery task was sent and its end is not known.")
     reason: str = Field(description="Why it ended as it did, or what it waits for.")
     out_of_touch: bool = Field(description="Whether the worker of a running step has stopped reporting.")
     count: int = Field(description="How many due times a skipped or missed record stands for.")
@@ -117,6 +118,7 @@ class AttemptOut(BaseModel):
     number: int
     current: bool = Field(description="False once it has been retried or cleared.")
     state: AttemptState
+    outcome: str = Field(description="As `state`, but `sent` if a Celery task was sent and its end is not known.")
     reason: str
     worker: str
     adopted_by: str | None = Field(description="The worker that looks after it, if that is no longer `worker`.")

@@ -14,6 +14,7 @@ from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState
 from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.queries.attempts import load_attempts
+from schedapp.models.queries.celery_reports import delete_handed_over
 from schedapp.models.queries.queue import live_claims
 from schedapp.models.rows import AttemptRow
 from schedapp.models.work import Work
@@ -135,6 +136,8 @@ def _store_attachments(results: list[Result]) -> None:
             sealed.append({"id": attempt.id, "sealed_output": encrypt(to_json(outcome.unmasked))})
     for rows in (handles, links, sealed):
         sql.update_rows("schedapp_attempt", rows)
+    # A poll that has read reports always changes its handle. After one that failed, they are handed over again.
+    delete_handed_over([attempt.id for attempt, outcome, _ in results if attempt.handle and outcome.handle])
 
 
 def _interrupted(results: list[Result]) -> set[int]:

@@ -9,10 +9,11 @@ from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.models import Run
 from schedapp.models.attempt import FAILURES, UNFINISHED
-from schedapp.models.enums import AttemptState, RunState
+from schedapp.models.enums import SENT, AttemptState, RunState, outcome_of
 from schedapp.models.queries.attempts import attempt_briefs, has_unfinished_attempts, step_history
 from schedapp.models.rows import RunRow
 from schedapp.models.work import AttemptBrief, Work, measure_work
+from schedapp.runner.reasons import ONLY_SENT
 from schedapp.spec.step import StepSpec
 
 # For these values of `when`, one need in one of these states is enough.
@@ -148,6 +149,8 @@ def _state_after(results: list[AttemptBrief]) -> tuple[RunState, str]:
         return RunState.FAILED, "Some steps never ran, because one that they need had failed."
     if AttemptState.CANCELLED in states:
         return RunState.CANCELLED, "Some steps were cancelled."
+    if sent := [result.step for result in results if outcome_of(result.state, result.reason) == SENT]:
+        return RunState.SUCCEEDED, f"{ONLY_SENT} What became of it is not known, in step {', '.join(sent[:5])}."
     if AttemptState.SUCCEEDED in states:
         return RunState.SUCCEEDED, ""
     return RunState.SKIPPED, results[0].reason

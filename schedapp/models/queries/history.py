@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from schedapp.models import sql
+from schedapp.models.enums import outcome_of
 from schedapp.models.fields import SECOND
 
 Owner = Literal["job_id", "trigger_id"]
@@ -29,6 +30,10 @@ class RunBrief(NamedTuple):
     finished: int | None  # For a run that a mark ended, when its work did.
     worked: int | None
     reason: str
+
+    @property
+    def outcome(self) -> str:
+        return outcome_of(self.state, self.reason)
 
     @property
     def seconds(self) -> float | None:

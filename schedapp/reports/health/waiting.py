@@ -96,6 +96,8 @@ class Waits:
             deadline = self._sensor_deadline(attempt, step.sensor)
             return f"The sensor checks {_what_is_checked(step)}. {progress} {deadline} Last check: {attempt.reason}"
         if attempt.waits_for == WaitsFor.CONNECTOR:
+            if step.connector and step.connector.is_celery:
+                return attempt.reason
             return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()
         if attempt.waits_for == WaitsFor.MAINTENANCE:
             return f"Held until {when if attempt.not_before else 'the pause is ended'}. {attempt.reason}"

@@ -94,9 +94,10 @@ def _outcome_of_reply(launch: Launch, reply: Message) -> Outcome:
 def _outcome_of_call(reply: Message, poll_every: float, is_created: bool, is_stopping: bool) -> Outcome:
     news: Message = {"handle": reply.get("handle"), "links": reply.get("links")}
     if "waits" in reply:
-        return Outcome(OutcomeState.WAITING, reply["waits"], again_in=poll_every if is_created else 0, **news)
+        again_in = reply.get("again_in", poll_every if is_created else 0)
+        return Outcome(OutcomeState.WAITING, reply["waits"], again_in=again_in, **news)
     if "output" in reply:
-        return Outcome(OutcomeState.SUCCEEDED, output=reply["output"], **news)
+        return Outcome(OutcomeState.SUCCEEDED, reply.get("note", ""), output=reply["output"], **news)
     reason = reply.get("ended") or reply.get("error") or f"The connector exited with status {reply.get('exit_code')}."
     if is_created and "ended" not in reply and not is_stopping:
         # This worker could not even ask, which says nothing about the work.

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from schedapp.runner.in_step.tracebacks import describe
+from schedapp.runner.values import encode
 from schedapp.sdk.annotations import native
 from schedapp.sdk.connectors.base import Phase, Resource, ResourceMeta
 from schedapp.sdk.connectors.registry import ConnectorRegistry
@@ -28,15 +29,15 @@ class Calls:
         self.template.custom = step.get("config", {})
         self.links: list[dict[str, str]] = []
         self.poll_error: Exception | None = None
-        self._secrets = {}
+        self.secrets = {}
         for keyword, variable in step.get("secrets", {}).items():
             if variable not in os.environ:
                 raise ValueError(f"Secret {variable} not found in environment")
-            self._secrets[keyword] = os.environ[variable]
+            self.secrets[keyword] = os.environ[variable]
 
     async def create(self, output_prefix: str, inputs: dict[str, Any]) -> ResourceMeta:
         meta = await self.connector.create(
-            task_template=self.template, output_prefix=output_prefix, inputs=inputs, **self._secrets
+            task_template=self.template, output_prefix=output_prefix, inputs=inputs, **self.secrets
         )
         if not isinstance(meta, ResourceMeta):
             raise TypeError(f"{type(self.connector).__name__}.create must return a ResourceMeta, not {meta!r}")
@@ -45,10 +46,10 @@ class Calls:
     async def poll(self, meta: ResourceMeta) -> Resource:
         """Ask about the work, and print new links. If the poll fails, the work counts as still running."""
         try:
-            resource = await asyncio.wait_for(self.connector.get(resource_meta=meta, **self._secrets), _CALL_SECONDS)
+            resource = await asyncio.wait_for(self.connector.get(resource_meta=meta, **self.secrets), _CALL_SECONDS)
         except Exception as error:
             self.poll_error = error
-            return Resource(Phase.RUNNING, f"The last poll failed, and will be retried: {describe(error)[1]}")
+            return failed_poll(error)
         self.poll_error = None
         if not isinstance(getattr(resource, "phase", None), Phase):
             raise TypeError(f"{type(self.connector).__name__}.get must return a Resource with a Phase: {resource!r}")
@@ -61,7 +62,7 @@ class Calls:
     async def delete(self, meta: ResourceMeta) -> None:
         for tries_left in reversed(range(_DELETE_TRIES)):
             try:
-                await asyncio.wait_for(self.connector.delete(resource_meta=meta, **self._secrets), _CALL_SECONDS)
+                await asyncio.wait_for(self.connector.delete(resource_meta=meta, **self.secrets), _CALL_SECONDS)
             except Exception as error:
                 if tries_left:
                     await asyncio.sleep(1)
@@ -71,15 +72,30 @@ class Calls:
                 print("Stopped the remote work.")
                 return
 
-    def result(self, resource: Resource) -> Any:
+    def result(self, resource: Resource, typed: bool = True) -> Any:
         """Return the one declared output, a tuple of several, or else the outputs as the connector gave them."""
         declared, given = self.template.interface.outputs, resource.outputs
         if not declared or given is None:
             return given
         for name in declared.keys() - given.keys():
             raise ValueError(f"{self.template.name} declares the output {name!r}, and its connector gave {list(given)}")
-        values = tuple(native(given[name], kind) for name, kind in declared.items())
+        values = tuple(native(given[name], kind) if typed else given[name] for name, kind in declared.items())
         return values if len(values) > 1 else values[0]
+
+
+def failed_poll(error: Exception) -> Resource:
+    return Resource(Phase.RUNNING, f"The last poll failed, and will be retried: {describe(error)[1]}")
+
+
+def reply_for(resource: Resource, value: Any) -> dict[str, Any]:
+    """Return what a step tells the runner about the work."""
+    if not resource.phase.is_terminal:
+        return {"waits": str(resource.message or f"The remote work is {resource.phase.value}.")}
+    if resource.phase is not Phase.SUCCEEDED:
+        return {"ended": failure_of(resource)}
+    if value is not None and (output := encode(value)) is None:
+        return {"ended": "The remote work succeeded, but its output is over the limit of 1 MB."}
+    return {"output": None if value is None else output}
 
 
 def failure_of(resource: Resource) -> str:

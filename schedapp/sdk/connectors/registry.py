@@ -10,7 +10,7 @@ from schedapp.sdk.connectors.base import AsyncConnector
 ENTRY_POINTS = "schedapp.connectors"
 _SHIPPED = {  # Each is imported only when it is asked for, so that other steps start sooner.
     ("http_job", 0): "schedapp.sdk.connectors.http_job:HttpJobConnector",
-    ("celery", 0): "schedapp.sdk.connectors.celery_task:CeleryConnector",
+    ("celery", 0): "schedapp.sdk.connectors.celery_task.connector:CeleryConnector",
 }
 
 

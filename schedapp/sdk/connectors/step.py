@@ -7,26 +7,29 @@ from typing import Any
 from schedapp.runner.in_step.importing import load
 from schedapp.runner.in_step.process import inputs_of
 from schedapp.runner.in_step.tracebacks import describe
-from schedapp.runner.values import encode
 from schedapp.sdk.connectors.base import Phase
-from schedapp.sdk.connectors.calls import Calls, failure_of
+from schedapp.sdk.connectors.calls import Calls, reply_for
 from schedapp.sdk.task import TaskTemplate
 
 
-async def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: str) -> dict[str, Any]:
-    """Create, poll or delete, whichever is due. Return the reply for the runner."""
+def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: str) -> Any:
+    """Create, poll or delete, whichever is due. Return the reply for the runner, or a coroutine that does."""
+    if context["stop"] and not context["handle"]:
+        return {"ended": "It was stopped before it began."}
     if step["task"]:
         task = load(step["task"])
     else:
         task = TaskTemplate(f"{context['job']}.{context['step']}", None, step["type"], step["version"])
-    calls = Calls(task, step)
+    calls, inputs = Calls(task, step), inputs_of(context)
+    if step["task"] and not context["handle"]:
+        inputs = task.bind((), task.arguments(inputs, context["outputs"], context["shares_inputs"]))
+    if hasattr(calls.connector, "advance_step"):  # Celery's, which has more to go on than its three calls.
+        return calls.connector.advance_step(calls, step, context, inputs)
+    return _advance(calls, context, output_prefix, inputs if step["task"] else inputs | context["outputs"])
+
+
+async def _advance(calls: Calls, context: dict[str, Any], output_prefix: str, inputs: dict[str, Any]) -> dict[str, Any]:
     if not context["handle"]:
-        if context["stop"]:
-            return {"ended": "It was stopped before it began."}
-        if step["task"]:
-            inputs = task.bind((), task.arguments(inputs_of(context), context["outputs"], context["shares_inputs"]))
-        else:
-            inputs = inputs_of(context) | context["outputs"]
         meta = await calls.create(output_prefix, inputs)
         return {"waits": "The remote work has been created.", "handle": json.dumps({"meta": meta.encode().decode()})}
     handle = json.loads(context["handle"])
@@ -47,10 +50,4 @@ async def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: 
     if news != handle:
         web_links = [link for link in calls.links if link["url"].lower().startswith(("http://", "https://"))]
         reply.update(handle=json.dumps(news), links=json.dumps(web_links) if web_links else None)
-    if not resource.phase.is_terminal:
-        return {**reply, "waits": str(resource.message or f"The remote work is {resource.phase.value}.")}
-    if resource.phase is not Phase.SUCCEEDED:
-        return {**reply, "ended": failure_of(resource)}
-    if value is not None and (output := encode(value)) is None:
-        return {**reply, "ended": "The remote work succeeded, but its output is over the limit of 1 MB."}
-    return {**reply, "output": None if value is None else output}
+    return reply | reply_for(resource, value)

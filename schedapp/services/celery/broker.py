@@ -1,13 +1,12 @@
 """The Celery app, and the names of its queues."""
 
 import hashlib
-import os
 
 from celery import Celery
 
 from schedapp.conf import app_options
 from schedapp.models.installation import ANY_QUEUE, Claimant
-from schedapp.sdk.broker_safety import time_limits, verified_tls
+from schedapp.sdk.broker_safety import SeparateApp
 
 TASK = "schedapp.work"
 _TIMEOUT_SECONDS = 5
@@ -15,14 +14,8 @@ _LONGEST_NAME_BYTES = 200  # AMQP allows 255.
 
 
 def make_app() -> Celery:
-    # These belong to some other project, and Celery would put them above its configuration.
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]
-    # Celery's Django fix-up would close the database connection around each task.
-    app = Celery("schedapp", broker=app_options().broker_url, fixups=[])
+    app = SeparateApp(app_options().broker_url, None, _TIMEOUT_SECONDS, socket_keepalive=True)
     app.conf.update(
-        broker_transport_options=time_limits(_TIMEOUT_SECONDS) | {"socket_keepalive": True},
-        broker_use_ssl=verified_tls(app_options().broker_url),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
@@ -32,7 +25,6 @@ def make_app() -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_prefetch_multiplier=0,  # A message never waits for a slot, so there is nothing to ration.
     )
-    app.set_default()
     return app
 
 

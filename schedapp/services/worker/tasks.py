@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from schedapp.conf import app_options
 from schedapp.engine.definitions.bundles import unpacked
+from schedapp.engine.execution.celery_reports import celery_context
 from schedapp.engine.execution.outputs import open_handle, upstream_outputs
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.secrets.store import reveal
@@ -79,6 +80,8 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         values = reveal(step.secrets.values())
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
         task.secrets += values.values()
+    if step.connector and step.connector.is_celery:
+        task.context["celery"] = celery_context(attempt, now)
     if step.kind.is_polled:  # The step's own limits span many calls, and the engine keeps those.
         task.log_start = end_of_log(attempt.id)
         task.timeout, task.timeout_reason = 300, "The connector did not answer within 5 minutes."

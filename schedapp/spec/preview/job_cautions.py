@@ -30,6 +30,12 @@ def job_cautions(steps: Sequence[Step], triggers: Sequence[TriggerSpec], old_ste
                     f"Step {step['name']} no longer gets an output named {gone}. "
                     "If a script or a function reads it by that name, change that too."
                 )
+        if step.get("connector", {}).get("type") == "celery" and "queue" not in step["connector"].get("config", {}):
+            for queue in sorted({step.get("queue"), *(trigger.queue for trigger in triggers)} - {None, "default"}):
+                yield (
+                    f"The queue {queue} chooses the schedapp worker that sends step {step['name']}'s task. "
+                    "To choose the Celery queue that it is sent to, set queue in the connector's config."
+                )
     for trigger in triggers:
         if old_steps and trigger.revision:
             yield f"The trigger {trigger.name} is pinned to revision {trigger.revision}, so edits do not reach it."

@@ -8,7 +8,7 @@ from django.core.paginator import Paginator
 from django.utils.safestring import SafeString
 
 from schedapp.models import Attempt, Job, Run
-from schedapp.models.enums import RunState
+from schedapp.models.enums import RunState, outcome_of
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.web.presenters import times
 from schedapp.web.presenters.run import state_name
@@ -32,14 +32,16 @@ class RunGrid:
         return SafeString("".join(map(self._bar, self.runs)))
 
     def marks(self) -> SafeString:
-        return SafeString("".join(_cell(run, "", run.state) for run in self.runs))
+        return SafeString("".join(_cell(run, "", run.outcome) for run in self.runs))
 
     def rows(self) -> SafeString:
         """Build the HTML here, because a template is too slow over a thousand cells."""
         attempts = Attempt.objects.filter(run__in=self.runs, step__in=list(self.page), current=True)
         states = {
-            (run_id, step): state_name(state, waits_for)
-            for run_id, step, state, waits_for in attempts.values_list("run_id", "step", "state", "waits_for")
+            (run_id, step): state_name(outcome_of(state, reason), waits_for)
+            for run_id, step, state, reason, waits_for in attempts.values_list(
+                "run_id", "step", "state", "reason", "waits_for"
+            )
         }
         rows = []
         for name in self.page:
@@ -51,12 +53,12 @@ class RunGrid:
     def _bar(self, run: Run) -> str:
         seconds, least = _seconds(run), _SHORTEST_FAILURE if run.state == RunState.FAILED else _SHORTEST_BAR
         height = max(least, round(BAR_HEIGHT * seconds / self.longest) if self.longest > 0 else 0)
-        label = f"{run.count:,} due times {run.state}, from" if run.count > 1 else f"Run {run.pk} {run.state},"
+        label = f"{run.count:,} due times {run.state}, from" if run.count > 1 else f"Run {run.pk} {run.outcome},"
         label += f" {times.absolute(run.scheduled_for)}"
         if run.duration is not None:
             label += f", {times.duration(seconds)}"
         return (
-            f'<a class="grid-bar is-{run.state}" href="?run={run.pk}" data-run="{run.pk}"'
+            f'<a class="grid-bar is-{run.outcome}" href="?run={run.pk}" data-run="{run.pk}"'
             f' aria-label="{label}" data-tip><svg aria-hidden="true">'
             f'<rect x="3" y="{BAR_HEIGHT - height}" width="14" height="{height}" rx="2"/></svg></a>'
         )

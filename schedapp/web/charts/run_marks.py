@@ -43,7 +43,7 @@ class Painter:
         return self._times[second]
 
     def describe(self, run: RunBrief) -> str:
-        words = run.state.capitalize()
+        words = run.outcome.capitalize()
         if run.count_ > 1:
             words += f" {run.count_:,} times"
         elif run.seconds is not None:
@@ -63,7 +63,7 @@ class Painter:
             # Without colour, a failure would pass for a slow success.
             cross = f'<path class="cross" d="M{slot * 7} 1l5 5m0-5-5 5"/>' if run.state == RunState.FAILED else ""
             shapes.append(
-                f'<a href="{self._root}{page_paths.run(run.id)}" class="is-{run.state}"'
+                f'<a href="{self._root}{page_paths.run(run.id)}" class="is-{run.outcome}"'
                 f' aria-label="{self.describe(run)}" data-tip'
                 f' tabindex="{0 if slot == RECENT - 1 else -1}"><path class="reach" d="M{slot * 7} 0h7v24h-7z"/>'
                 f'<rect x="{slot * 7}" y="{24 - height}" width="5" height="{height}" rx="1"/>{cross}</a>'
@@ -115,7 +115,7 @@ class Painter:
             shapes += f'<use href="#{glyph}" x="{middle:.2f}%" y="16"/>'
         elif run.state == RunState.RUNNING:
             shapes += f'<use href="#open-end" x="{window.share(end):.2f}%" y="16"/>'
-        return _link(self._root + page_paths.run(run.id), run.state, words, shapes)
+        return _link(self._root + page_paths.run(run.id), run.outcome, words, shapes)
 
 
 def _link(path: str, state: str, words: str, shapes: str) -> str:

@@ -26,7 +26,7 @@ class PageState(StrEnum):
 
 
 def shown_state(attempt: Attempt) -> str:
-    return state_name(attempt.state, attempt.waits_for)
+    return state_name(attempt.outcome, attempt.waits_for)
 
 
 def state_name(state: str, waits_for: str) -> str:

@@ -61,7 +61,7 @@ def _output(attempt: dict[str, Any]) -> str | None:
 def _state(run: dict[str, Any]) -> str:
     if run.get("out_of_touch"):
         return "out of touch"
-    return f"{run['state']} x{run['count']:,}" if run.get("count", 1) > 1 else str(run["state"])
+    return f"{run['state']} x{run['count']:,}" if run.get("count", 1) > 1 else str(run.get("outcome", run["state"]))
 
 
 _COLUMNS: Columns = {"ID": "id", "JOB": "job", "TRIGGER": "trigger", "STATE": _state, "DUE": "scheduled_for"}
@@ -103,7 +103,7 @@ def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str
         run = follow(run, reader, sys.stderr if as_json else sys.stdout)
         if not as_json:
             _print_results(run)
-        warn(f"Run {run['id']} {run['state']}. {run['reason']}".strip())
+        warn(f"Run {run['id']} {run.get('outcome', run['state'])}. {run['reason']}".strip())
     elif not as_json:
         say(f"{done} It is {run['state']}. {run['reason']}".strip())
     return run

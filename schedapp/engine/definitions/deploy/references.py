@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from schedapp.conf import app_options
 from schedapp.engine.definitions.deploy.code_in_place import CodeCheck
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool
 from schedapp.models.job import ReferenceKind
 from schedapp.models.lookup import find_named
+from schedapp.spec.actions import ConnectorSpec
 from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
 
 
@@ -36,6 +38,10 @@ def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> Non
             if (code := step.get("code")) and code not in bundles:
                 raise location.error("this server does not hold that code; deploy the job from its own file", "code")
             code_check.check(step, location)
+            needs_broker = "connector" in step and app_options().standalone and "django_settings" not in step
+            if needs_broker and ConnectorSpec.parse(step["connector"]).uses_project_app:
+                advice = "give the broker's address here or under secrets, or give the step django_settings"
+                raise location.error(advice, "connector", "config", "broker")
             if wait_for := step.get("wait_for"):
                 _check_awaited(revision.job, wait_for, known, location.at("wait_for"))
 

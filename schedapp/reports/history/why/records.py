@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from django.db.models import Max, Min, QuerySet, Sum
 
 from schedapp.models import Event, Run, Trigger
-from schedapp.models.enums import Door, PauseCause, RunKind, RunState, SkipCause
+from schedapp.models.enums import SENT, Door, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.timing import Timing
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.why.answer import PAUSE_TALLIES, Answer, AnswerCode, Times, clause
@@ -74,9 +74,10 @@ def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
         outcomes: dict[str, str] = {
             RunState.RUNNING: f"{start} and is still running",
             RunState.SUCCEEDED: f"{start} and succeeded in {took}",
+            SENT: f"{start} and sent its Celery task",
             RunState.FAILED: f"{start}, but failed after {took}{why}",
         }
-        rest = outcomes.get(run.state, f"{start}, but {rest}")
+        rest = outcomes.get(run.outcome, f"{start}, but {rest}")
         if run.was_ended_by_mark:
             rest = f"{start}, and was later marked {run.state}"
     elif run.state == RunState.QUEUED:
