@@ -5,7 +5,7 @@ import schedapp.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("schedapp", "0007_task_calls"),
+        ("schedapp", "0008_overlap_index"),
     ]
 
     operations = [
