@@ -1,4 +1,4 @@
-"""python -m benchmarks.scale {pages,work,sdk,customers,soak} [--size N] [--runs N] [--minutes N] [--postgres]"""
+"""python -m benchmarks.scale {pages,work,sdk,customers,tasks,soak} [--size N] [--runs N] [--minutes N] [--postgres]"""
 
 import argparse
 import tempfile
@@ -9,11 +9,12 @@ from benchmarks.scale.customers import customers
 from benchmarks.scale.pages import pages
 from benchmarks.scale.sdk import sdk
 from benchmarks.scale.soak import soak
+from benchmarks.scale.tasks import tasks
 from benchmarks.scale.work import work
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
 
-PARTS = {"pages": pages, "work": work, "sdk": sdk, "customers": customers, "soak": soak}
+PARTS = {"pages": pages, "work": work, "sdk": sdk, "customers": customers, "tasks": tasks, "soak": soak}
 
 
 def main():

@@ -8,7 +8,7 @@ from schedapp import page_paths
 from schedapp.engine.public_address import link_to
 from schedapp.models import Alert, Incident, Run
 from schedapp.models.attempt import FAILURES
-from schedapp.models.enums import Occasion, RunState
+from schedapp.models.enums import Occasion, RunKind, RunState
 from schedapp.models.fields import SECOND
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
@@ -59,7 +59,8 @@ def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: I
     if occasion == Occasion.SKIPPED and run.other_run_id:  # The cause of a skip is the run that was still going.
         linked = Run.objects.filter(pk=run.other_run_id).first() or run
     path = page_paths.run(linked.pk)
-    lines += [f"{'Due' if run.on_schedule else 'Started by hand'} {_time(run, run.scheduled_for)}.", link_to(path)]
+    origin = "Started by hand" if run.kind == RunKind.MANUAL else "Due"
+    lines += [f"{origin} {_time(run, run.scheduled_for)}.", link_to(path)]
     body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
     title = f"{run.owner_name} {_headline(run, occasion, incident)}"
     return Alert(job_id=run.job_id, title=title, body=body, path=path)

@@ -36,7 +36,6 @@ class TaskBackend(BaseTaskBackend):
         self.validate_task(task)
         _require_app()
         from schedapp.engine.operations.task_calls import enqueue_call
-        from schedapp.models.clock import current_time
         from schedapp.spec.task_call import TaskCall
 
         request = {
@@ -47,7 +46,7 @@ class TaskBackend(BaseTaskBackend):
             "args": normalize_json(args),
             "kwargs": normalize_json(kwargs),
         }
-        run_id, settings = enqueue_call(TaskCall.parse(request), task.run_after, self.options, current_time())
+        run_id, settings = enqueue_call(TaskCall.parse(request), task.run_after, self.options)
         result: TaskResult[Any] = result_of(task, run_id, settings["call"], settings["inputs"], [], "READY")
         task_enqueued.send(type(self), task_result=result)
         return result

@@ -50,6 +50,9 @@ class RunQuerySet(models.QuerySet["Run"]):
         own = [field.name for field in self.model._meta.concrete_fields]
         return self.select_related(*{name.partition("__")[0] for name in related}).only(*own, *related)
 
+    def task_calls(self) -> Self:
+        return self.filter(kind=RunKind.TASK)
+
     def history(self) -> Self:
         """Leave out delayed runs, which would pass for the latest."""
         return self.exclude(held=HeldBy.TIME)

@@ -8,14 +8,20 @@ import django
 import pytest
 from django.db import connections, transaction
 
+from schedapp.alerts.channels import set_channel
+from schedapp.alerts.detect import detect
 from schedapp.backends import InvalidTask, TaskResultDoesNotExist
 from schedapp.engine.definitions import edit
 from schedapp.engine.operations import task_calls
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
+from schedapp.engine.scheduling.pause import start_maintenance
+from schedapp.engine.storage.prune import prune
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Event, Job, Run, sql
+from schedapp.models import Alert, Event, Job, Run, sql
 from schedapp.models.installation import Claimant
+from schedapp.reports.health.problems import overview
+from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN, World
 
@@ -40,7 +46,7 @@ def use_backend(settings, **options):
 def world(transactional_db, settings, monkeypatch):
     use_backend(settings)
     made = World()
-    monkeypatch.setattr("schedapp.models.clock.current_time", lambda: made.now)
+    monkeypatch.setattr(task_calls, "current_time", lambda: made.now)
     monkeypatch.setattr(task_calls, "_applied", set())
     return made
 
@@ -110,6 +116,16 @@ def test_a_job_follows_the_options_until_it_is_edited_and_comes_back_when_delete
     assert retries_with(retries=3) == 3
 
 
+def test_new_options_survive_the_rollback_of_the_first_call_under_them(world, settings):
+    greet.enqueue()
+    use_backend(settings, retries=4)
+    with transaction.atomic():
+        greet.enqueue(), greet.enqueue()
+        transaction.set_rollback(True)
+    greet.enqueue()
+    assert [attempt.step.retries for attempt in world.claim()] == [0, 4]
+
+
 def test_calls_leave_the_audit_log_alone():
     for _ in range(3):
         greet.enqueue()
@@ -175,3 +191,44 @@ def test_what_could_not_run_is_refused_and_leaves_nothing(world):
 def test_the_system_check_names_a_wrong_option(settings, options, said):
     use_backend(settings, **options)
     assert [said in error.msg for error in task_backends["default"].check()] == ([True] if said else [])
+
+
+def test_many_calls_do_not_bury_other_runs_and_the_successful_ones_go_after_a_week(world, pages):
+    world.schedule(cron="0 8 * * *")
+    manual = world.start()
+    world.set("+1m")
+    failed, oldest, *_ = [greet.enqueue(number) for number in range(60)]
+    claimed = world.claim()
+    world.finish(claimed.pop(1), "failed", "It broke.")
+    world.finish(claimed)
+
+    def listed(address):
+        return [run for run, *_ in pages().get(address).context["rows"]]
+
+    assert listed("/runs/") == [*world.runs(JOB)[:-11:-1], manual]
+    assert len(listed("/runs/?kind=task")) == 50
+    for _ in range(20):
+        world.set("+1s")
+        greet.enqueue()
+    list(prune(world.now + timedelta(days=6)))
+    assert fresh(oldest).status == "SUCCESSFUL"
+    list(prune(world.now + timedelta(days=8)))
+    assert (fresh(failed).status, len(world.runs(JOB)), world.runs()) == ("FAILED", 21, [manual])
+
+
+def test_a_task_that_keeps_failing_among_successes_is_one_problem_and_no_flood_of_alerts(world):
+    set_channel(ChannelSpec.parse({"name": "ops", "url": "json://127.0.0.1/", "default": True}), ADMIN, world.now)
+    for state in ["failed", "failed", "succeeded"] * 10 + ["failed"]:
+        world.set("+1s")
+        greet.enqueue()
+        world.finish(world.claim(), state)
+        detect(world.now)
+    assert list(Alert.objects.order_by("id").values_list("occasion", flat=True)) == ["failed", "recovered", "failed"]
+    counts = overview(world.now, 5).counts
+    assert (counts.problems, counts.failing_tasks, counts.failed_by_hand) == (1, 1, 0)
+
+
+def test_maintenance_holds_calls(world):
+    start_maintenance(ADMIN, world.now, world.now + timedelta(hours=1))
+    greet.enqueue()
+    assert (len(world.work("+59m")), len(world.work("+1m"))) == (0, 1)

@@ -7,6 +7,7 @@ import django
 import pytest
 
 from tests.project.test_in_a_project import Project
+from tests.support.installation import Installation  # noqa: F401 (so that --postgres repeats these)
 
 PACKAGE = "django.tasks" if django.VERSION >= (6,) else "django_tasks"
 SETTINGS = """

@@ -42,6 +42,7 @@ class StatusOut(BaseModel):
 class RetentionIn(Spec):
     log_days: int | None = None
     run_days: int | None = None
+    task_days: int | None = None
 
 
 @router.get("/status", auth=VIEWER, response=StatusOut)

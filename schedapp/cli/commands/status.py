@@ -59,12 +59,14 @@ def problems(
 def retention(
     log_days: Annotated[int | None, typer.Option(help="Keep logs this many days.")] = None,
     run_days: Annotated[int | None, typer.Option(help="Keep runs this many days.")] = None,
+    task_days: Annotated[int | None, typer.Option(help="Keep Django tasks' successful calls this many days.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show or set how long history is kept."""
-    if log_days is run_days is None:
+    if log_days is run_days is task_days is None:
         kept = call("GET", "retention")
     else:
         create_if_missing()
-        kept = call("PATCH", "retention", {"log_days": log_days, "run_days": run_days})
-    show_one(kept, {"Days that logs are kept": "log_days", "Days that runs are kept": "run_days"}, as_json)
+        kept = call("PATCH", "retention", {"log_days": log_days, "run_days": run_days, "task_days": task_days})
+    what = {"logs": "log_days", "runs": "run_days", "successful task calls": "task_days"}
+    show_one(kept, {f"Days that {name} are kept": key for name, key in what.items()}, as_json)

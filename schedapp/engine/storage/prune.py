@@ -1,6 +1,6 @@
 """Removes old history in small batches. Anything unfinished stays, and so do each job's last runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -38,9 +38,10 @@ def set_retention(changes: dict[str, Any], actor: Actor, now: datetime) -> Reten
 def prune(now: datetime) -> Iterator[None]:
     """Make one pass over history. It yields after each batch, so that the scheduler can fire in between."""
     kept = retention()
+    yield from _prune_runs(to_micros(now - timedelta(days=kept.task_days)), pruning.successful_calls)
     yield from _prune_logs(to_micros(now - timedelta(days=kept.log_days)))
     cutoff = now - timedelta(days=kept.run_days)
-    yield from _prune_runs(to_micros(cutoff))
+    yield from _prune_runs(to_micros(cutoff), pruning.finished_runs)
     yield from _prune_pauses(cutoff)
     yield from _prune_bundles(cutoff)
     _delete(Submission.objects.filter(received_at__lt=now - submissions.KEPT_FOR))
@@ -67,9 +68,9 @@ def _prune_logs(cutoff: int) -> Iterator[None]:
         after = max(queued_at)
 
 
-def _prune_runs(cutoff: int) -> Iterator[None]:
+def _prune_runs(cutoff: int, find: Callable[[int, int, int, int], list[tuple[int, int]]]) -> Iterator[None]:
     last_time, last_id = -1, 0
-    while batch := pruning.finished_runs(last_time, last_id, cutoff, _RUNS_AT_ONCE):
+    while batch := find(last_time, last_id, cutoff, _RUNS_AT_ONCE):
         with write_transaction(idle_timeout=5):
             pruning.delete_old_runs([key for _, key in batch], cutoff)
         yield

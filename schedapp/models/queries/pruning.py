@@ -4,11 +4,12 @@ from schedapp.models import sql
 from schedapp.models.queries.backfills import remember_results
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS
 
-# Over a run `r`: it finished before the cut-off, and its job has enough newer runs.
-_IS_OLD = f"""r.finished_at < ? AND r.scheduled_for < (
-    SELECT scheduled_for FROM schedapp_run WHERE job_id = r.job_id AND (kind <> 'skip' OR r.kind = 'skip')
-        AND held <> 'time'
-    ORDER BY scheduled_for DESC LIMIT 1 OFFSET {ALWAYS_KEPT_RUNS - 1})"""
+# Over a run `r`: it finished before the cut-off, and its job has enough newer runs. Those are counted forwards, since
+# thousands of delayed ones may lie at the other end.
+_IS_OLD = f"""r.finished_at < ? AND (
+    SELECT 1 FROM schedapp_run WHERE job_id = r.job_id AND scheduled_for > r.scheduled_for
+        AND (kind <> 'skip' OR r.kind = 'skip') AND held <> 'time'
+    ORDER BY scheduled_for LIMIT 1 OFFSET {ALWAYS_KEPT_RUNS - 1}) IS NOT NULL"""
 
 
 def attempts_with_logs(after_id: int, limit: int) -> dict[int, int]:
@@ -32,6 +33,14 @@ def finished_runs(after_time: int, after_id: int, cutoff: int, limit: int) -> li
     """Return the finishing time and the id of the next runs in that order."""
     statement = """SELECT finished_at, id FROM schedapp_run
         WHERE finished_at >= ? AND finished_at < ? AND (finished_at > ? OR id > ?) ORDER BY finished_at, id LIMIT ?"""
+    return sql.query(statement, after_time, cutoff, after_time, after_id, limit)
+
+
+def successful_calls(after_time: int, after_id: int, cutoff: int, limit: int) -> list[tuple[int, int]]:
+    """As `finished_runs`, for calls of Django tasks, and by due time."""
+    statement = """SELECT scheduled_for, id FROM schedapp_run WHERE kind = 'task' AND state = 'succeeded'
+        AND scheduled_for >= ? AND scheduled_for < ? AND (scheduled_for > ? OR id > ?)
+        ORDER BY scheduled_for, id LIMIT ?"""
     return sql.query(statement, after_time, cutoff, after_time, after_id, limit)
 
 

@@ -26,6 +26,7 @@ class Counts:
     triggers: int
     failing: int
     failed_by_hand: int  # Jobs whose last run, a manual one, failed, and that have no failing trigger.
+    failing_tasks: int  # Likewise, where that run was a call of a Django task.
     late: int
     long: int
     out_of_touch: int
@@ -58,6 +59,9 @@ def overview(now: datetime, most: int) -> Overview:
     )
     out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late() if tally["limited"] else []
     failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
+    last_failure = Run.objects.filter(job=OuterRef("pk"), state=RunState.FAILED).order_by("-finished_at")
+    of_tasks = failed_by_hand.alias(kind=Subquery(last_failure.values("kind")[:1])).filter(kind=RunKind.TASK)
+    failing_tasks = failed_jobs and of_tasks.count()
 
     # The kinds that are always few are described in full, and counted by that.
     problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
@@ -82,7 +86,8 @@ def overview(now: datetime, most: int) -> Overview:
     counts = Counts(
         triggers=tally["total"],
         failing=tally["failed"],
-        failed_by_hand=failed_jobs,
+        failed_by_hand=failed_jobs - failing_tasks,
+        failing_tasks=failing_tasks,
         late=late_count,
         long=len(long),
         out_of_touch=len(out_of_touch),

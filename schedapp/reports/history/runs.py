@@ -15,6 +15,7 @@ from schedapp.spec.problems import InvalidInput
 DELAYED = "delayed"  # As a filter's `state`. There may be thousands, so no other filter finds them.
 _SAMPLED = 3000  # A label is rare if under one in a hundred of this many latest runs has it.
 _MOST_JOBS = 500
+LATEST_CALLS = 10
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class RunFilter:
     recent_since: datetime | None = None  # The start of a range such as the last 7 days.
     since: datetime | None = None  # By due time, both ends included.
     until: datetime | None = None
+    calls_after: Run | None = None  # Leaves out the calls of Django tasks up to this one.
 
     def runs(self) -> QuerySet[Run]:
         states = [*RunState.values, DELAYED]
@@ -50,6 +52,9 @@ class RunFilter:
         )
         if self.trigger and self.job and self.trigger.job_id != self.job.pk:
             return runs.none()
+        if last := self.calls_after:
+            due = last.scheduled_for
+            runs = runs.filter(~Q(kind=RunKind.TASK) | Q(scheduled_for__gt=due) | Q(scheduled_for=due, pk__gt=last.pk))
         if self.search:
             runs = of_jobs_containing(runs, self.search)
         if self.labels and not (self.job or self.trigger or self.backfill_id):
@@ -63,6 +68,12 @@ class RunFilter:
 def jobs_containing(text: str) -> QuerySet[Job]:
     """Return the jobs whose names contain the text, in any letter case."""
     return Job.objects.filter(name__icontains=composed(text))
+
+
+def without_older_calls() -> RunFilter:
+    """Return the filter for all runs but the older calls of Django tasks, which could bury every other run."""
+    calls = Run.objects.task_calls().history().order_by("-scheduled_for", "-pk").only("scheduled_for")
+    return RunFilter(calls_after=calls[LATEST_CALLS:].first())
 
 
 def of_jobs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:

@@ -86,6 +86,7 @@ class RetentionForm(Form):
 
     log_days = forms.IntegerField(label="Days to keep logs", widget=_days)
     run_days = forms.IntegerField(label="Days to keep runs", widget=_days)
+    task_days = forms.IntegerField(label="Days to keep successful task calls", widget=_days, required=False)
 
 
 class CrontabForm(Form):

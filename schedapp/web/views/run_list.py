@@ -14,7 +14,7 @@ from schedapp.engine.operations.bulk import BulkAction, act_on_runs, choose_runs
 from schedapp.models import Run
 from schedapp.models.enums import RunKind, RunState
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.history.runs import DELAYED, RunFilter, list_runs
+from schedapp.reports.history.runs import DELAYED, LATEST_CALLS, RunFilter, list_runs, without_older_calls
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
@@ -54,7 +54,8 @@ def run_list(request: Request) -> HttpResponse:
     last = query.get("last", "")
     context: dict[str, Any] = {
         "states": [state for state in _STATES if state != DELAYED or Run.objects.delayed().exists()],
-        "kinds": RunKind.choices,
+        "kinds": [kind for kind in RunKind.choices if kind[0] != RunKind.TASK or Run.objects.task_calls().exists()],
+        "latest_calls": LATEST_CALLS,
         "ranges": {"": "Any time", **_RANGES} | ({last: f"Last {last}"} if last and last not in _RANGES else {}),
         "is_filtered": any(query.get(name) for name in form.fields if name != "timezone"),
         "labels": query.getlist("label") or [""],
@@ -62,7 +63,7 @@ def run_list(request: Request) -> HttpResponse:
     }
     wanted = RunFilter()
     try:
-        wanted = form.run_filter(request.now)
+        wanted = form.run_filter(request.now) if context["is_filtered"] else without_older_calls()
         context |= run_rows(wanted, query.get("cursor"), request.now)
     except InvalidInput as error:
         context["error"] = str(error)

@@ -124,7 +124,12 @@ def _sections(run: Run, reveal: bool) -> list[tuple[str, list[tuple[str, str]]]]
     inputs = dict(settings.get("inputs", {}))
     if name := settings.get("time_input"):
         inputs[name] = run.scheduled_for.isoformat()
-    sections = {"Inputs": inputs, **{title: settings.get(key) for key, title in _SECTIONS.items()}}
+    arguments = {str(place): value for place, value in enumerate(settings.get("call", {}).get("args", ()), 1)}
+    sections = {
+        "Arguments": arguments,
+        "Inputs": inputs,
+        **{title: settings.get(key) for key, title in _SECTIONS.items()},
+    }
     return [
         (title, [(key, Truncator(as_text(value)).chars(_LONGEST_VALUE)) for key, value in values.items()])
         for title, values in sections.items()

@@ -68,7 +68,7 @@ def test_the_scheduler_prunes_but_not_until_it_trusts_its_clock(world, history):
 def test_it_is_stated_and_settable_in_the_page_and_the_api(pages, api):
     assert "Logs are kept for 30 days and runs for 400" in words(pages("viewer").get("/status/"))
     pages().post("/status/retention/", {"log_days": "7", "run_days": "90"})
-    assert api("viewer").get("/api/v1/retention").json() == {"log_days": 7, "run_days": 90}
+    assert api("viewer").get("/api/v1/retention").json() == {"log_days": 7, "run_days": 90, "task_days": 7}
     refused = api().patch("/api/v1/retention", {"log_days": 91}, content_type="application/json")
     assert (refused.status_code, refused.json()["problems"][0]["path"]) == (422, ["log_days"])
     assert api("editor").patch("/api/v1/retention", {"log_days": 1}, content_type="application/json").status_code == 403

@@ -9,7 +9,7 @@ from schedapp.cli.input.arguments import typed_range
 Search = Annotated[str | None, typer.Option(metavar="TEXT", help="Only of jobs whose names contain this.")]
 Trigger = Annotated[str | None, typer.Option(metavar="JOB/NAME", help="Only this trigger's.")]
 State = Annotated[str | None, typer.Option(help="Such as failed, running, missed or delayed.")]
-Kind = Annotated[str | None, typer.Option(help="scheduled, manual, backfill or skip.")]
+Kind = Annotated[str | None, typer.Option(help="scheduled, manual, task, backfill or skip.")]
 Backfill = Annotated[int | None, typer.Option(help="Only this backfill's.")]
 Last = Annotated[str | None, typer.Option(metavar="DURATION", help="Due within this long before now, such as 7d.")]
 Since = Annotated[str | None, typer.Option(help="Due at or after this.")]
