@@ -14,7 +14,7 @@ from schedapp.backends import InvalidTask, TaskResultDoesNotExist
 from schedapp.engine.definitions import edit
 from schedapp.engine.operations import task_calls
 from schedapp.engine.operations.cancel import cancel_run
-from schedapp.engine.operations.clear import clear_run
+from schedapp.engine.operations.clear import clear_run, mark_step
 from schedapp.engine.scheduling.pause import start_maintenance
 from schedapp.engine.storage.prune import prune
 from schedapp.engine.transactions import write_transaction
@@ -232,3 +232,19 @@ def test_maintenance_holds_calls(world):
     start_maintenance(ADMIN, world.now, world.now + timedelta(hours=1))
     greet.enqueue()
     assert (len(world.work("+59m")), len(world.work("+1m"))) == (0, 1)
+
+
+def test_a_failure_that_is_marked_succeeded_has_no_return_value(world):
+    result = greet.enqueue()
+    world.finish(world.claim(), "failed", output={"exception_class_path": "builtins.OSError", "traceback": "..."})
+    assert fresh(result).errors[0].exception_class is OSError
+    mark_step(world.runs(JOB)[0], "main", "succeeded", ADMIN, world.now)
+    assert fresh(result).return_value is None
+
+
+def test_a_cache_tells_calls_apart_by_their_positional_arguments(world):
+    world.deploy({"jobs": [{"name": JOB, "python": FUNCTION, "cache": True}]})
+    greet.enqueue("a")
+    world.finish(world.claim(), output="for a")
+    same, other = greet.enqueue("a"), greet.enqueue("b")
+    assert (fresh(same).return_value, fresh(other).status) == ("for a", "READY")

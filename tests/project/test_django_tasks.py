@@ -163,6 +163,14 @@ def test_calls_run_side_by_side_after_their_commit_and_not_before_their_time(pro
     )
 
 
+def test_a_task_can_enqueue_another(project):
+    code = """
+        first = ended(misbehave.enqueue("misbehave.using(backend='patient').enqueue('6 * 7').id"))
+        print(ended(misbehave.get_result(first.return_value)).return_value)
+    """
+    assert printed(project, code) == 42
+
+
 def test_a_task_runs_on_a_schedule(project):
     job = {"name": "nightly", "python": "people.tasks:charge", "retries": 1, "retry_delay": 0}
     trigger = {"name": "soon", "every": "1s", "max_fires": 1, "inputs": {"succeed_at": 2}}
@@ -172,7 +180,8 @@ def test_a_task_runs_on_a_schedule(project):
         project,
         """
         attempts = Attempt.objects.filter(run__job__name="nightly", number=2).exclude(finished_at=None)
-        while not attempts.exists():
+        until = time.monotonic() + 90
+        while not attempts.exists() and time.monotonic() < until:
             time.sleep(0.05)
         print(json.dumps(attempts.get().output))
         """,

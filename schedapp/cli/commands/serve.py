@@ -128,11 +128,9 @@ def _task_queues() -> list[str]:
     from django.conf import settings
     from django.utils.module_loading import import_string
 
-    ours = [
-        backend
-        for backend in getattr(settings, "TASKS", {}).values()
-        if getattr(import_string(backend["BACKEND"]), "is_schedapp", False)
-    ]
+    tasks = getattr(settings, "TASKS", None)  # Before Django 6, a project may use that name for anything.
+    backends = [each for each in tasks.values() if isinstance(each, dict)] if isinstance(tasks, dict) else []
+    ours = [each for each in backends if "BACKEND" in each and hasattr(import_string(each["BACKEND"]), "is_schedapp")]
     return [name for backend in ours for name in backend.get("QUEUES", ["default"]) or ["*"]]
 
 

@@ -30,6 +30,7 @@ def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec) -> str:
         settings.get("custom_context"),
         step_outputs(run.id, step.needs),
         (run.scheduled_for, run.interval_start, settings.get("timezone")) if sees_due_time else None,
+        *settings.get("call", {}).get("args", ()),
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 

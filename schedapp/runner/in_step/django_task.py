@@ -10,7 +10,7 @@ import logging
 import sys
 import threading
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache
 from importlib import import_module
 from traceback import clear_frames
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from schedapp.runner.in_step.tracebacks import describe
 from schedapp.runner.values import encode, plain
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime.fromisoformat("1970-01-01T00:00+00:00")  # The step's Python may be too old for `datetime.UTC`.
 _LONGEST_TRACEBACK = 100_000
 _SECONDS_TO_JOIN = 0.5
 _WITHOUT_ERROR = ("waiting", "queued", "running", "succeeded")
@@ -61,6 +61,7 @@ def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any
         if (output := encode(value)) is None:
             raise ValueError("Its return value is over the limit of 1 MB; return a path or an address instead.")
     except BaseException as error:
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # Without this frame.
         (text, line), kind = describe(error), type(error)
         path = f"{kind.__module__}.{kind.__qualname__}"
         fields = {"exception_class_path": path, "traceback": text[-_LONGEST_TRACEBACK:]}
@@ -68,10 +69,10 @@ def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any
             sys.stderr.write(text)  # Otherwise Django logs it, on the signal below.
         if not context["has_retries_left"]:  # A task that is to be run again has not finished.
             result.errors.append(base.TaskError(**fields))
-            signals.task_finished.send_robust(sender, task_result=finished(result, "FAILED", datetime.now(UTC)))
+            signals.task_finished.send_robust(sender, task_result=finished(result, "FAILED"))
         clear_frames(error.__traceback__)  # They would keep the thread of an async function alive.
         return {"error": line, "output": encode(fields)}
-    signals.task_finished.send_robust(sender, task_result=finished(result, "SUCCESSFUL", datetime.now(UTC), value))
+    signals.task_finished.send_robust(sender, task_result=finished(result, "SUCCESSFUL", value=value))
     return {"output": None if value is None else output, "ready": not is_sensor or bool(value)}
 
 
@@ -101,8 +102,9 @@ def result_of(
     )
 
 
-def finished(result: Any, status: str, at: datetime, value: Any = None) -> Any:
+def finished(result: Any, status: str, at: datetime | None = None, value: Any = None) -> Any:
     """Fill in the end of a result, which is frozen, as Django's own backends do."""
+    at = at or datetime.now(_EPOCH.tzinfo)
     for name, each in {"status": type(result.status)[status], "finished_at": at, "_return_value": value}.items():
         object.__setattr__(result, name, each)
     return result
