@@ -55,7 +55,8 @@ class TaskBackend(BaseTaskBackend):
         _require_app()
         from schedapp.backends.results import read_result
 
-        if (result := read_result(str(result_id))) is None:
+        result: TaskResult[Any] | None = read_result(str(result_id))
+        if result is None:
             raise TaskResultDoesNotExist(result_id)
         return result
 
@@ -77,10 +78,11 @@ def _require_app() -> None:
 @cache
 def _function_of(path: str, function: Any) -> str:
     """Return it as a `python` step names it, if a worker would find the task by that name."""
+    name = f"{function.__module__}:{function.__qualname__}"
     try:
         found = function.__module__ != "__main__" and getattr(import_string(path), "func", None)
     except ImportError:
         found = None
     if found is not function:
         raise InvalidTask(f"A worker could not import this task as {path}. Declare it with @task in a module.")
-    return f"{function.__module__}:{function.__qualname__}"
+    return name

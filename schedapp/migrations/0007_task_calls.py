@@ -1,10 +1,12 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
 class RemoveBeforeAdding(migrations.RemoveConstraint):
     """SQLite copies the whole table for each change to a constraint, and adding the new one drops the old."""
 
-    def database_forwards(self, app_label, schema_editor, from_state, to_state):
+    def database_forwards(self, app_label: str, schema_editor: Any, from_state: Any, to_state: Any) -> None:
         if schema_editor.connection.vendor != "sqlite":
             super().database_forwards(app_label, schema_editor, from_state, to_state)
 

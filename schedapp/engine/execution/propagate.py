@@ -9,10 +9,15 @@ from schedapp.engine.execution.preconditions import check_preconditions
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run, Trigger, sql
 from schedapp.models.dependencies import awaited_key
-from schedapp.models.enums import AttemptState, ProcessRole, RunState, WaitsFor
+from schedapp.models.enums import AttemptState, ProcessRole, RunKind, RunState, WaitsFor
 from schedapp.models.fields import from_micros
 from schedapp.models.queries.attempts import attempt_briefs, load_awaiting, load_waiting_for_past
-from schedapp.models.queries.failing import contradicted_flags, update_failing_jobs, update_failing_triggers
+from schedapp.models.queries.failing import (
+    contradicted_flags,
+    flag_jobs_of_calls,
+    update_failing_jobs,
+    update_failing_triggers,
+)
 from schedapp.models.queries.runs import find_dependents, load_runs
 from schedapp.models.rows import RunRow
 from schedapp.models.work import measure_work
@@ -67,7 +72,10 @@ def _update_dependents(steps: list[FinishedStep], finished: list[FinishedRun], n
         update_failing_triggers(
             contradicted_flags("trigger", {(run.trigger_id, has_failed) for run, has_failed in results})
         )
-        update_failing_jobs(contradicted_flags("job", {(run.job_id, has_failed) for run, has_failed in results}))
+        calls = {(run.job_id, has_failed) for run, has_failed in results if run.kind == RunKind.TASK}
+        flag_jobs_of_calls(calls)
+        others = {(run.job_id, has_failed) for run, has_failed in results if run.kind != RunKind.TASK}
+        update_failing_jobs(contradicted_flags("job", others))
     progressed = [step.run for step in steps] + [end.run for end in finished]
     if dependents.awaiting_attempts:
         ended += _release_awaiting(progressed, now)

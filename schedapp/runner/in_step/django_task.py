@@ -11,7 +11,6 @@ import sys
 import threading
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cache
 from importlib import import_module
 from traceback import clear_frames
 from typing import Any, NamedTuple
@@ -51,7 +50,7 @@ def run_task(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict
 def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any], is_sensor: bool) -> dict[str, Any]:
     call = context["call"] or {"args": [], "enqueued_at": Try(*context["attempts"][0]).started_at}
     result = result_of(task, context["run_id"], call, plain(inputs), context["attempts"], "RUNNING")
-    base, signals, sender = _module(type(task), "base"), _module(type(task), "signals"), type(task.get_backend())
+    base, signals, sender = _module(task, "base"), _module(task, "signals"), type(task.get_backend())
     if not signals.logger.level:  # Its two lines for each call say nothing that the run does not.
         signals.logger.setLevel("WARNING")
     signals.task_started.send_robust(sender, task_result=result)
@@ -80,9 +79,9 @@ def result_of(
     task: Any, run_id: int, call: dict[str, Any], kwargs: dict[str, Any], attempts: list[Any], status: str
 ) -> Any:
     """Return the `TaskResult` of a call. One that a schedule made has only `args` and `enqueued_at`."""
-    base, tries = _module(type(task), "base"), [Try(*each) for each in attempts]
+    base, tries = _module(task, "base"), [Try(*each) for each in attempts]
     started = [each for each in tries if each.started_at]
-    own = {key: call[key] for key in ("backend", "queue_name", "priority") if key in call}
+    own: dict[str, Any] = {key: call[key] for key in ("backend", "queue_name", "priority") if key in call}
     own["run_after"] = _moment(call.get("run_after"))
     if any(getattr(task, key) != value for key, value in own.items()):
         task = replace(task, **own)
@@ -120,6 +119,5 @@ def _moment(micros: int | None) -> datetime | None:
     return None if micros is None else _EPOCH + timedelta(microseconds=micros)
 
 
-@cache
-def _module(task_class: type, name: str) -> Any:
-    return import_module(f"{task_class.using.__module__.removesuffix('.base')}.{name}")  # type: ignore[attr-defined]
+def _module(task: Any, name: str) -> Any:
+    return import_module(f"{task.using.__module__.removesuffix('.base')}.{name}")

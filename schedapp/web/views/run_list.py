@@ -63,7 +63,9 @@ def run_list(request: Request) -> HttpResponse:
     }
     wanted = RunFilter()
     try:
-        wanted = form.run_filter(request.now) if context["is_filtered"] else without_older_calls()
+        wanted = form.run_filter(request.now)
+        if wanted == RunFilter():
+            wanted = without_older_calls()
         context |= run_rows(wanted, query.get("cursor"), request.now)
     except InvalidInput as error:
         context["error"] = str(error)
