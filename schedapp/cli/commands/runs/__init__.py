@@ -81,6 +81,7 @@ _FIELDS: Columns = {
     "Took": _took,
     "By": "created_by",
     "Key": lambda run: run.get("key"),
+    "Arguments": lambda run: run["settings"].get("call", {}).get("args"),
     "Inputs": "inputs",
     "Labels": "labels",
     "Annotations": lambda run: run["settings"].get("annotations"),
