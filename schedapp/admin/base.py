@@ -71,7 +71,7 @@ def triggers_called(term: str) -> QuerySet[Trigger]:
 
 
 def choice_filter(
-    name: str, labels: Mapping[str, Any], narrow: Callable[[QuerySet[Any], str], QuerySet[Any]], heading: str = ""
+    name: str, labels: Mapping[Any, Any], narrow: Callable[[QuerySet[Any], str], QuerySet[Any]], heading: str = ""
 ) -> type[admin.SimpleListFilter]:
     """Make a filter that offers the keys of `labels`. `narrow` keeps the rows that match the chosen key."""
 

@@ -15,6 +15,7 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
+from schedapp.models.enums import MISSED_LABELS
 from schedapp.models.lookup import find_job
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, statuses
@@ -23,7 +24,6 @@ from schedapp.web.editor.definition_form import opened_version
 
 _STATUSES = {status.value: status.label for status in TriggerStatus if status != TriggerStatus.DELETED}
 _HEALTH = {"failing": Q(failing=True), "flagged": Q(problem__gt="")}
-_MISSED = {"latest": "Run the latest", "skip": "Run none", "all": "Run every one"}
 
 
 def _with_status(triggers: QuerySet[Trigger], wanted: str) -> QuerySet[Trigger]:
@@ -37,7 +37,7 @@ class TriggerAdmin(DefinitionAdmin):
     list_filter = [
         choice_filter("status", _STATUSES, _with_status),
         choice_filter("health", {key: key.title() for key in _HEALTH}, lambda rows, key: rows.filter(_HEALTH[key])),
-        choice_filter("missed", _MISSED, lambda triggers, policy: triggers.filter(missed=policy)),
+        choice_filter("missed", MISSED_LABELS, lambda triggers, policy: triggers.filter(missed=policy)),
     ]
     search_fields = ["name", "job__name", "schedule__name", "schedule__search_text"]
     search_help_text = (

@@ -1,12 +1,16 @@
 """The states, kinds and causes that rows hold. Their values are stored, and the API shows them."""
 
 from enum import StrEnum
+from typing import Literal
 
 from django.db.models import TextChoices
 
 from schedapp.runner.reasons import ONLY_SENT
+from schedapp.spec.trigger import Missed
 
 SENT = "sent"
+MISSED_LABELS: dict[Missed, str] = {"latest": "Run the latest", "skip": "Run none", "all": "Run every one"}
+Reprocess = Literal["none", "failed", "all"]  # Which of the due times that have a run a backfill runs again.
 
 
 class RunKind(TextChoices):

@@ -6,7 +6,7 @@ from typing import Self
 from django.db import models
 from django.db.models import F, Q
 
-from schedapp.models.enums import BackfillState, HeldBy, RunKind, RunState, outcome_of
+from schedapp.models.enums import BackfillState, HeldBy, Reprocess, RunKind, RunState, outcome_of
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
@@ -26,7 +26,7 @@ class Backfill(models.Model):
     first_due_at = EpochMicrosField()
     last_due_at = EpochMicrosField()
     next_due_at = EpochMicrosField(null=True)
-    reprocess = models.TextField()
+    reprocess: "models.TextField[Reprocess, Reprocess]" = models.TextField()
     concurrency = models.IntegerField()
     total = models.IntegerField()
     # Counts, by final state, its runs that have since been pruned or taken over by a later backfill.

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-from django.db.models import QuerySet
-
 from schedapp.models import Run, Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job
+from schedapp.models.run import RunQuerySet
 
 
 class Scope(NamedTuple):
@@ -19,7 +18,7 @@ class Scope(NamedTuple):
     def of(cls, job: str = "", label: str = "") -> "Scope":
         return cls(find_job(job.strip()).pk if job.strip() else None, label.strip())
 
-    def runs(self) -> QuerySet[Run]:
+    def runs(self) -> RunQuerySet:
         runs = Run.objects.filter(has_label(self.label)) if self.label else Run.objects.all()
         return runs.filter(job_id=self.job_id) if self.job_id else runs
 

@@ -10,7 +10,7 @@ from django.db.models import Q
 from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
 from schedapp.models.job import FROM_CODE, Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet, checksum
 from schedapp.models.timing import Timing
-from schedapp.spec.trigger import TriggerSpec
+from schedapp.spec.trigger import Missed, OverlapInForce, TriggerSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.walk import PausedSpan, Walk
 
@@ -75,8 +75,8 @@ class Trigger(Renamable):
     # Worked out from the definitions whenever either changes, so that firing parses nothing.
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
     pinned = models.BooleanField(default=False, db_default=False)  # Otherwise `revision` follows the job's.
-    missed = models.TextField()
-    overlap = models.TextField()  # A policy, or `wait`: the default under `missed: all`.
+    missed: "models.TextField[Missed, Missed]" = models.TextField()
+    overlap: "models.TextField[OverlapInForce, OverlapInForce]" = models.TextField()
     max_late = models.BigIntegerField(null=True)  # Microseconds.
     jitter = models.BigIntegerField(default=0)  # Microseconds by which this trigger starts late.
     labels = JsonField(default=dict)

@@ -21,6 +21,7 @@ from schedapp.spec.schedule import ScheduleKeys
 
 Missed = Literal["latest", "skip", "all"]
 Overlap = Literal["skip", "queue", "replace", "allow"]
+OverlapInForce = Overlap | Literal["wait"]  # The last is the default under `missed: all`.
 
 
 def _pinned(value: object) -> object:

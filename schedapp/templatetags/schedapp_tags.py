@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
+from typing import Any
 
 from django import template
 from django.contrib.messages import DEFAULT_TAGS
@@ -41,7 +42,7 @@ _STATE_ICONS = {
 @register.simple_tag(takes_context=True)
 def row_url(context: Context, route: str, key: int) -> SafeString:
     """As `url`, for a route whose one argument is an id. It is reversed once for all the rows of a page."""
-    page = context.render_context.dicts[0]  # Unlike the rest, this is shared with included templates.
+    page: Any = context.render_context.dicts[0]  # Unlike the rest, this is shared with included templates.
     if route not in page:
         page[route] = escape(reverse(route, args=[0])).rpartition("/0/")
     before, _, after = page[route]

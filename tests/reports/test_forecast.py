@@ -59,6 +59,16 @@ def test_runs_pile_up_only_where_overlap_is_allowed(world):
     assert forecast(world.now, at("13:00"), at("13:02"), Scope.of("many")).running == [5, 5]
 
 
+@pytest.mark.parametrize("overlap", ["skip", "allow"])
+def test_triggers_that_are_alike_each_count(world, overlap):
+    deploy(world, **{name: {"cron": "10 * * * *", "overlap": overlap} for name in "abc"})
+    run_for(world, "12:10", "90s")
+    load = forecast(world.now, at("13:09"), at("13:13"))
+    assert (load.running, load.starting) == ([0, 3, 3, 0], [0, 3, 0, 0])
+    pause_triggers([world.trigger("a"), world.trigger("b")], ADMIN, world.now)
+    assert forecast(world.now, at("13:09"), at("13:13")).running == [0, 1, 1, 0]
+
+
 def test_a_run_under_way_counts_until_it_should_end(world):
     deploy(world, job={"cron": "10 * * * *"})
     run_for(world, "12:10", "3m")

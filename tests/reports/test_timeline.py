@@ -133,3 +133,14 @@ def test_a_job_with_many_triggers_has_a_mark_in_just_the_buckets_where_one_fires
     starts = [plan.start for plan in coming(world, *view).planned]
     assert set(starts) <= fires
     assert [window.floor(start) for start in starts] == sorted({window.floor(fire) for fire in fires})
+
+
+def test_triggers_that_fire_together_share_a_mark_and_a_skip_sets_one_apart(world):
+    triggers = [{"name": f"t{number}", "cron": "30 12 * * *"} for number in range(5)]
+    world.deploy({"jobs": [{"name": "job", "shell": "true", "triggers": triggers}]})
+    marks = []
+    for number in range(5):
+        marks += [(mark.trigger, mark.has_more) for mark in coming(world, HOUR, HOUR / 2).planned]
+        skip_fire(world.trigger(name=f"t{number}"), utc("2026-06-01 12:30"), ADMIN, world.now)
+    assert marks == [("t0", True), ("t1", True), ("t2", True), ("t3", True), ("t4", False)]
+    assert not coming(world, HOUR, HOUR / 2).planned

@@ -9,9 +9,9 @@ from pydantic import Field
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import Page, Paging, PagingByOffset, Reply, Term, fill, page_of, read_from
 from schedapp.engine.operations import backfill as engine
-from schedapp.engine.operations.backfill_plan import Reprocess, plan_backfill
+from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.models import Backfill
-from schedapp.models.enums import BackfillState, RunState
+from schedapp.models.enums import BackfillState, Reprocess, RunState
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_backfill, find_job, find_trigger
 from schedapp.reports.history.backfill_progress import progress_of

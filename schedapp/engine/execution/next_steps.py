@@ -1,7 +1,7 @@
 """Follows a job's graph: which steps can start now that others are over, and how the run ends."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,10 +14,12 @@ from schedapp.models.queries.attempts import attempt_briefs, has_unfinished_atte
 from schedapp.models.rows import RunRow
 from schedapp.models.work import AttemptBrief, Work, measure_work
 from schedapp.runner.reasons import ONLY_SENT
-from schedapp.spec.step import StepSpec
+from schedapp.spec.step import StepSpec, When
 
 # For these values of `when`, one need in one of these states is enough.
-_EAGER = {"one_success": frozenset({AttemptState.SUCCEEDED}), "one_failed": FAILURES}
+_EAGER: dict[When, Set[str]] = {"one_success": {AttemptState.SUCCEEDED}, "one_failed": FAILURES}
+_AFTER_ANY_END: set[When] = {"all_done", "always"}
+_AFTER_FAILURE: set[When] = {"all_failed", "one_failed"}
 _STRIDES = (64, 8)  # Every 64th need, then every 8th; from the last, which tends to finish last.
 
 
@@ -115,14 +117,14 @@ def _may_start(run: RunRow, step: StepSpec, needs: dict[str, str]) -> bool:
         return FAILURES.issuperset(needs.values())
     if step.when == "none_failed":
         return FAILURES.isdisjoint(needs.values())
-    return step.when in ("all_done", "always") or all(state == AttemptState.SUCCEEDED for state in needs.values())
+    return step.when in _AFTER_ANY_END or all(state == AttemptState.SUCCEEDED for state in needs.values())
 
 
 def _end_unstarted(run: RunRow, step: StepSpec, needs: dict[str, str], now: int) -> Transition:
     """Return how a step ends when its needs have all ended and it may not start."""
     if _is_cancelled(run, step):
         return finished_as(AttemptState.CANCELLED, "The run was cancelled.", now)
-    if step.when in ("all_failed", "one_failed"):
+    if step.when in _AFTER_FAILURE:
         which = "every" if step.when == "all_failed" else "a"
         return finished_as(AttemptState.SKIPPED, f"It runs only when {which} step that it needs fails.", now)
     if failed := next((name for name, state in needs.items() if state in FAILURES), None):

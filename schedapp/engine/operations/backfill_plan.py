@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from itertools import repeat
-from typing import Literal, get_args
+from typing import get_args
 
 from schedapp.models import Trigger
+from schedapp.models.enums import Reprocess
 from schedapp.models.queries.backfills import due_times_with_runs, runs_by_due_time
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
@@ -16,7 +17,6 @@ from schedapp.timetable.listing import due_times
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment
 
 MAX_RUNS = 100_000
-Reprocess = Literal["none", "failed", "all"]
 
 
 class Action(StrEnum):
@@ -38,7 +38,7 @@ class BackfillEntry:
 class BackfillPlan:
     trigger: Trigger
     timing: Timing
-    reprocess: str
+    reprocess: Reprocess
     dues: list[int]  # Consecutive due times.
     actions: list[Action]  # One for each due time.
 
@@ -82,7 +82,7 @@ def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Repro
     return plan_due_times(trigger, timing, due_times(table, first, last), reprocess)
 
 
-def plan_due_times(trigger: Trigger, timing: Timing, dues: list[int], reprocess: str) -> BackfillPlan:
+def plan_due_times(trigger: Trigger, timing: Timing, dues: list[int], reprocess: Reprocess) -> BackfillPlan:
     cleared, kept = due_times_with_runs(trigger.pk, dues[0], dues[-1], reprocess) if dues else ([], [])
     if reprocess != "all":
         pruned = _pruned(trigger, dues)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from schedapp.models.enums import PauseCause, SkipCause
+from schedapp.spec.trigger import Missed
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import ON_TIME_SECONDS, Walk
 
@@ -29,7 +30,7 @@ class Decision(NamedTuple):
     fires_used: int  # How many of the due times count towards `max_fires`.
 
 
-def decide(walk: Walk, until: int, on_time_from: int, missed: str) -> Decision:
+def decide(walk: Walk, until: int, on_time_from: int, missed: Missed) -> Decision:
     """Account for the walk's due times up to `until`, in time that does not grow with how many were missed."""
     dues: list[Due] = []
     table, used = walk.table, 0

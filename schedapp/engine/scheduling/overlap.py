@@ -6,10 +6,12 @@ from typing import NamedTuple
 from schedapp.engine.scheduling.decide import Due
 from schedapp.models.enums import SkipCause
 from schedapp.models.queries.firing import DueTrigger, UnfinishedRun, backfilling_jobs, unfinished_runs
+from schedapp.spec.trigger import OverlapInForce
 
 MOST_QUEUED = 10
 SUPERSEDED_REASON = "A newer fire took its place before any worker had started it."
 REPLACED_REASON = "A newer fire replaced it."
+_WAITING: set[OverlapInForce] = {"queue", "wait"}
 
 
 class Backlog(NamedTuple):
@@ -37,7 +39,7 @@ def backlogs(triggers: list[DueTrigger]) -> dict[int, Backlog]:
     return found
 
 
-def resolve_overlap(policy: str, fires: list[Due], backlog: Backlog | None) -> Verdict:
+def resolve_overlap(policy: OverlapInForce, fires: list[Due], backlog: Backlog | None) -> Verdict:
     """Give a cause to each of `fires` that gets no run, and say what becomes of the other runs."""
     if not fires or (len(fires) == 1 and not backlog):
         return _NO_OVERLAP
@@ -52,7 +54,7 @@ def resolve_overlap(policy: str, fires: list[Due], backlog: Backlog | None) -> V
             # Runs that `max_active_runs` holds behind idle ones count too, but only to stop the backlog growing.
             surplus = max(surplus, min(len(fires), len(unfinished) + len(fires) - MOST_QUEUED))
         return Verdict(supersede=idle[: max(0, surplus)])
-    if policy in ("queue", "wait"):
+    if policy in _WAITING:
         # With nothing unfinished, the first fire starts at once and takes no room in the queue.
         room = MOST_QUEUED - sum(bool(run.held) for run in unfinished) if unfinished else MOST_QUEUED + 1
         oldest = unfinished[0].id if unfinished else None

@@ -4,11 +4,12 @@ import json
 from collections import Counter
 
 from schedapp.models import sql
+from schedapp.models.enums import Reprocess
 from schedapp.models.fields import SECOND, to_json
 
 _NEVER_RAN = "started_at IS NULL AND state IN ('skipped', 'missed', 'cancelled')"
 _CUT_SHORT = "backfill_id IS NOT NULL AND cancelling"  # It may not have stopped yet.
-_RUNS_AGAIN = {
+_RUNS_AGAIN: dict[Reprocess, str] = {
     "none": f"{_NEVER_RAN} OR {_CUT_SHORT}",
     "failed": f"{_NEVER_RAN} OR {_CUT_SHORT} OR state = 'failed'",
     "all": f"finished_at IS NOT NULL OR {_CUT_SHORT}",
@@ -42,7 +43,7 @@ def runs_by_due_time(trigger_id: int, first: int, last: int) -> dict[int, tuple[
     return {due: (run_id, state) for due, run_id, state in rows}
 
 
-def due_times_with_runs(trigger_id: int, first: int, last: int, reprocess: str) -> tuple[list[int], list[int]]:
+def due_times_with_runs(trigger_id: int, first: int, last: int, reprocess: Reprocess) -> tuple[list[int], list[int]]:
     """Return the due times whose runs `reprocess` runs again, and those whose runs it keeps."""
     # As two texts: a row for each run would take three times as long to fetch.
     joined = f"{'string_agg' if sql.is_postgres() else 'group_concat'}(CAST(scheduled_for / {SECOND} AS text), ',')"

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from schedapp.models import sql
+from schedapp.spec.trigger import Missed, OverlapInForce
 
 
 class DueTrigger(NamedTuple):
@@ -15,8 +16,8 @@ class DueTrigger(NamedTuple):
     calendars: str
     anchor: int
     active: bool
-    missed: str
-    overlap: str
+    missed: Missed
+    overlap: OverlapInForce
     max_late: int | None
     jitter: int
     labels: str

@@ -13,6 +13,7 @@ from schedapp.models import Run, sql
 from schedapp.models.enums import HeldBy
 from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.timing import Timing, stored_timing
+from schedapp.spec.trigger import OverlapInForce
 from schedapp.timetable.walk import PausedSpan, Walk
 
 
@@ -25,7 +26,7 @@ class StoredTrigger(NamedTuple):
     name: str
     labels: str
     active: bool
-    overlap: str
+    overlap: OverlapInForce
     jitter: int
     anchor: int | None
     next_due_at: int | None
@@ -86,8 +87,8 @@ def read_triggers(
         last = _last_read.get(key)
         if last is None or last[0] != text:
             # Most triggers share most of their texts.
-            values = [intern(value) if type(value) is str else value for value in json.loads(text)]
-            last = _last_read[key] = text, StoredTrigger(*values)
+            values = (intern(value) if type(value) is str else value for value in json.loads(text))
+            last = _last_read[key] = text, StoredTrigger._make([*values, None])
         rows.append(last[1])
     if not given and len(_last_read) > 2 * len(rows):  # Most of what it holds has been deleted.
         _last_read.clear()

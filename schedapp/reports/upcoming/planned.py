@@ -13,6 +13,7 @@ from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.models.timing import Timing
 from schedapp.reports.upcoming.fires import Pauses, coming_delayed_runs
+from schedapp.spec.trigger import OverlapInForce
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.start_minutes import fires_once_a_minute_at_most, repeats_weekly
 from schedapp.timetable.walk import PausedSpan, Walk
@@ -23,7 +24,7 @@ class Planned(NamedTuple):
     job_id: int
     job: str
     name: str
-    overlap: str
+    overlap: OverlapInForce
     timing: Timing
     walk: Walk  # From its first fire that starts after now.
     is_dense: bool  # It may fire twice in a minute.

@@ -1,14 +1,15 @@
 """A trigger's fields, apart from its schedule."""
 
 from schedapp.models import Job
+from schedapp.models.enums import MISSED_LABELS
 from schedapp.web.editor.fields import Cards, CheckboxField, ChoiceField, Fields, PairsField, TextField, YesNoField
 from schedapp.web.forms.fields import explained
 
 _MOST_REVISIONS = 50
 _MISSED = {
-    "latest": explained("Run the latest", "One run makes up for the outage; the rest are recorded as missed."),
-    "skip": explained("Run none", "All are recorded as missed, and it waits for the next due time."),
-    "all": explained("Run every one", "Oldest first, one at a time. A start in the past is caught up too."),
+    "latest": explained(MISSED_LABELS["latest"], "One run makes up for the outage; the rest are recorded as missed."),
+    "skip": explained(MISSED_LABELS["skip"], "All are recorded as missed, and it waits for the next due time."),
+    "all": explained(MISSED_LABELS["all"], "Oldest first, one at a time. A start in the past is caught up too."),
 }
 _OVERLAP = {
     "skip": explained("Skip the new run", "It is recorded, naming the run that was in the way."),

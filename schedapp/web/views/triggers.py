@@ -20,7 +20,7 @@ from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
-from schedapp.models.enums import PauseCause
+from schedapp.models.enums import MISSED_LABELS, PauseCause
 from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.trigger_status import TriggerStatus
 from schedapp.reports.catalog.redact import hidden
@@ -55,11 +55,6 @@ _CHIPS = [
     ("dst", "DST-affected", "warning", "globe"),
 ]
 _FIRES, _RUNS, _BACKFILLS = 8, 10, 5
-_MISSED = {
-    "latest": "Run the latest",
-    "skip": "Run none",
-    "all": "Run every one, oldest first",
-}
 _OVERLAP = {
     "skip": "Skip the new run",
     "queue": "Queue the new run, up to 10",
@@ -192,7 +187,7 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "span_backfill": span and backfill_url(pk, span.first, span.last),
         "backfills": progress_of(trigger.backfills.order_by("-pk")[:_BACKFILLS]),
         "runs": [(run, reasons[run.pk]) for run in runs],
-        "missed": _MISSED[trigger.missed],
+        "missed": MISSED_LABELS[trigger.missed],
         "overlap": _OVERLAP[trigger.overlap],
         "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_OVERRIDES],
     }
