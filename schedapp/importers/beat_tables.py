@@ -61,8 +61,7 @@ def disable_rows(names: Collection[str]) -> int:
     tasks = _model("periodictask").objects.using(beat_database())
     keys = [key for key, name in tasks.filter(enabled=True).values_list("pk", "name") if name in names]
     for first in range(0, len(keys), _BATCH):
-        # As in beat's own admin, so that a row that is enabled again does not make up for the time between.
-        tasks.filter(pk__in=keys[first : first + _BATCH]).update(enabled=False, last_run_at=None)
+        tasks.filter(pk__in=keys[first : first + _BATCH]).update(enabled=False)
     _model("periodictasks").update_changed()
     return len(keys)
 

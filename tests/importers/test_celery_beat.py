@@ -133,6 +133,27 @@ def app_with(tmp_path, code):
     return {job["name"]: job for job in found.jobs}
 
 
+def test_delays_and_time_limits_are_kept_and_results_followed(tmp_path):
+    jobs = app_with(
+        tmp_path,
+        """
+        app.conf.result_backend = "redis://:hunter2@127.0.0.1:1/0"
+        app.task(name="a", time_limit=90, soft_time_limit=80)(work)
+        app.task(name="quiet", ignore_result=True)(work)
+        app.conf.beat_schedule = {
+            "a": {"task": "a", "schedule": 60, "options": {"countdown": 5, "soft_time_limit": 70}},
+            "quiet": {"task": "quiet", "schedule": 60},
+        }
+        """,
+    )
+    limits = {"countdown": 5, "time_limit": 90, "soft_time_limit": 70}
+    assert jobs["a"]["connector"]["config"].items() >= (limits | {"follow": True}).items()
+    assert jobs["a"]["secrets"] == {"BACKEND_URL": "celery-backend"}
+    assert "hunter2" not in str(jobs)
+    assert "follow" not in jobs["quiet"]["connector"]["config"]
+    assert "celery.backend_cleanup" not in jobs
+
+
 def test_a_backend_that_keeps_old_results_is_cleaned_as_beat_would(tmp_path):
     jobs = app_with(tmp_path, f"app.conf.result_backend = 'file://{tmp_path}'")
     assert jobs["celery.backend_cleanup"]["triggers"][0]["cron"] == "0 4 * * *"

@@ -1,13 +1,16 @@
 """A project that runs django-celery-beat: importing it, switching over, and picking its tasks in the editor."""
 
+import json
 import sys
 from contextlib import closing
+from datetime import datetime
 
 import pytest
 import yaml
 from playwright.sync_api import expect
 
 from tests.project.test_in_a_project import Project, sign_in
+from tests.support.installation import eventually
 from tests.support.servers import Redis, running
 
 SETTINGS = """
@@ -197,3 +200,51 @@ def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(shop, page):
     expect(page.get_by_text("Imported 9 triggers of 4 jobs, paused")).to_be_visible()
     shop.processes[-1].terminate()
     up.wait()
+
+
+def test_switching_over_neither_loses_nor_repeats_a_fire(shop):
+    shop.cli("import", "celery-beat", "--save")
+    assert "nothing new" in shop.cli("import", "celery-beat", "--save").stdout
+    assert shop.json("triggers", "list", "--active") == []
+
+    shop.shell(
+        ROWS,
+        "PeriodicTask.objects.filter(name__in=['dusk', 'garbled']).delete()",
+        "row('sent by beat', interval=daily, args='[10]', last_run_at=now - day - hour)",
+        "second = IntervalSchedule.objects.create(every=1, period='seconds')",
+        "row('pulse', task='people.tasks.stock', interval=second, queue='unserved')",
+    )
+    beat = celery(shop, "beat", "--loglevel", "info")
+    celery(shop, "worker", "-P", "solo", "--without-mingle", "--without-gossip")
+    eventually(lambda: all(f"due task {name}" in beat.log.read_text() for name in ("pulse", "sent by beat")))
+    assert "Beat is still running" in shop.cli("import", "celery-beat", "--switch-over", status=2).stderr
+    beat.terminate()
+    beat.wait()
+
+    # These fall due while neither is running. The script prints when beat would next send each of the others.
+    script = """
+        import json
+        from django_celery_beat.schedulers import ModelEntry
+        PeriodicTask.objects.filter(name="pulse").delete()
+        row("in the gap", **clocked(now), args="[11]")
+        PeriodicTask.objects.filter(name="rhythm").update(last_run_at=now - 2 * day - hour, args="[12]")
+        waits = {task.name: ModelEntry(task).is_due() for task in PeriodicTask.objects.enabled()}
+        start = timezone.now().timestamp()
+        print(json.dumps({name: start + wait for name, (is_due, wait) in waits.items() if not is_due}))
+    """
+    beats = json.loads(shop.shell(ROWS, script).splitlines()[-1])
+    said = shop.cli("import", "celery-beat", "--switch-over").stdout
+    assert "Starting 2 runs" in said
+    ours = {trigger["name"]: trigger["next_fire_at"] for trigger in shop.json("triggers", "list", "--active")}
+    assert "off" not in ours
+    for name in ("customer-1", "later", "reminder", "urgent", "stock", "shelves", "sent by beat"):
+        assert datetime.fromisoformat(ours[name]).timestamp() == pytest.approx(beats[name], abs=5), name
+    assert "nothing new" in shop.cli("import", "celery-beat", "--switch-over").stdout
+
+    shop.start("up")
+    sent = shop.folder / "sent.txt"
+    eventually(lambda: sent.exists() and len(sent.read_text().splitlines()) >= 3, 90)
+    assert sorted(sent.read_text().splitlines()) == ["10 short", "11 short", "12 short"]
+    assert len([run for run in shop.json("runs", "list") if run["state"] not in ("missed", "skipped")]) == 2
+    enabled = shop.shell(ROWS, "print(*PeriodicTask.objects.enabled().values_list('name', flat=True))")
+    assert sorted(enabled.split()) == ["celery.backend_cleanup", "lapsed"]
