@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from schedapp.importers.beat import Entry, config_of, moment_of, name_of, policies_of, timing_of
@@ -26,12 +27,15 @@ class Call:
     schedule: ScheduleSpec
     since: datetime  # Beat has sent everything that was due until then.
 
-    @property
+    @cached_property
     def next_due(self) -> datetime | None:
         """The first time that beat has not sent, which may have passed."""
         after = to_instant(self.since)
         due = self.schedule.timetable(after).next_after(after - self.schedule.fires_once)
         return None if due is None else to_datetime(due)
+
+    def is_owed(self, now: datetime) -> bool:
+        return self.entry.enabled and self.next_due is not None and self.next_due <= now
 
 
 @dataclass
@@ -67,7 +71,7 @@ def task_jobs(found: Imported, app: dict[str, Any], now: datetime, *, catching_u
             inputs = _take_inputs(config, app["parameters"].get(entry.task, []))
             name = free_name(_kept_name(entry.name), trigger_names[entry.task])
             trigger = filled({"name": name, "description": entry.description, **timing, "inputs": inputs})
-            TriggerSpec.parse(trigger)
+            _check_keys(description=entry.description)
         except InvalidInput as error:
             found.leave_out(entry.name, "; ".join(problem.message for problem in error.problems))
             continue
@@ -88,12 +92,16 @@ def _take_inputs(config: dict[str, Any], parameters: list[str]) -> dict[str, Any
     if len(inputs) < len(args) + len(kwargs):
         return {}
     try:
-        TriggerSpec.parse({"name": "any", "schedule": "any", "inputs": inputs})
+        _check_keys(inputs=inputs)
     except InvalidInput:
         return {}
     for key in ("args", "kwargs"):
         config.pop(key, None)
     return inputs
+
+
+def _check_keys(**keys: Any) -> None:
+    TriggerSpec.parse({"name": "any", "schedule": "any", **keys})
 
 
 def _sent_until(entry: Entry, now: datetime) -> datetime:

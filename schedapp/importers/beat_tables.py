@@ -47,11 +47,11 @@ def is_beat_running(wake_seconds: float) -> bool:
     """
     if not _has_tables():
         return False
-    counts = _model("periodictask").objects.using(beat_database()).order_by("pk").values_list("pk", "total_run_count")
-    before = list(counts)
+    counts = _model("periodictask").objects.using(beat_database()).values_list("pk", "total_run_count")
+    before = dict(counts)
     _model("periodictasks").update_changed()
     time.sleep(wake_seconds + 1)
-    return list(counts.all()) != before
+    return any(count != before.get(key, count) for key, count in counts.all())
 
 
 def disable_rows(names: Collection[str]) -> int:

@@ -133,6 +133,16 @@ def test_changing_what_a_job_runs_drops_what_no_longer_applies(form, world):
     assert world.job().current.definition == {"http": {"url": "https://example.com"}, "retries": 1}
 
 
+def test_a_standalone_installation_asks_where_a_commands_project_is_and_lists_nothing(form, world, pages):
+    page = form(NEW)
+    assert ("job.celery.task" in page.values, "picker.js" in page.html) == (False, False)
+    assert pages("editor").get("/step-choices/").status_code == 404
+    place = {"workdir": "/srv/shop", "django_settings": "shop.settings", "interpreter": ".venv/bin/python"}
+    typed = {f"job.project.{key}": text for key, text in place.items()}
+    page.fill({"job.name": "job", "job.action": "manage", "job.manage": "clearsessions"} | typed).save()
+    assert world.job().current.definition == {"manage": "clearsessions"} | place
+
+
 def test_a_long_job_opens_only_the_steps_that_are_asked_for_or_at_fault(form, world):
     steps = [{"name": f"s{n}", "shell": "true", "needs": [f"s{n - 1}"] if n else []} for n in range(500)]
     world.deploy({"jobs": [{"name": "job", "steps": steps}]})

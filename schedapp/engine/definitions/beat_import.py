@@ -64,18 +64,19 @@ class BeatImport:
 
 
 def import_beat(actor: Actor, *, switch_over: bool, dry_run: bool = False, confirmed: bool = False) -> BeatImport:
-    """This reads the clock itself, because reading the app and listening for beat take seconds."""
+    """This reads the clock itself, because reading the app takes seconds."""
     actor.require(Role.EDITOR)
-    app = read_celery_app()
+    app, found, now = read_celery_app(), Imported(), current_time()
+    wanted = task_jobs(found, app, now, catching_up=switch_over)
     if dry_run:
-        return _plan(app, current_time(), switch_over)
-    if switch_over and (overdue := _plan(app, current_time(), switch_over).starts_at_once):
-        confirm_runs(overdue, confirmed)
-        # Either beat has stopped, or it has sent these and not yet said so.
-        if is_beat_running(app["wake_seconds"]):
-            raise Conflict("Beat is still running, so nothing was changed. Stop it, and then switch over.")
+        return _plan(wanted, found, now, switch_over)
+    # If anything is overdue, either beat has stopped, or it has sent that and not yet said so.
+    is_overdue = switch_over and any(call.is_owed(now) for job in wanted for call in job.calls)
+    if is_overdue and is_beat_running(app["wake_seconds"]):
+        raise Conflict("Beat is still running, so nothing was changed. Stop it, and then switch over.")
     with transaction.atomic(beat_database()), write_transaction():
-        plan = _plan(app, now := current_time(), switch_over)
+        plan = _plan(wanted, found, now, switch_over)
+        confirm_runs(plan.starts_at_once, confirmed)
         for job in plan.jobs:
             for first in range(0, len(job.calls), _BATCH):
                 calls = job.calls[first : first + _BATCH]
@@ -87,10 +88,9 @@ def import_beat(actor: Actor, *, switch_over: bool, dry_run: bool = False, confi
     return plan
 
 
-def _plan(app: dict[str, Any], now: datetime, switch_over: bool) -> BeatImport:
-    found = Imported()
+def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bool) -> BeatImport:
+    """Match what beat sends with what is stored."""
     plan = BeatImport(found.notices)
-    wanted = task_jobs(found, app, now, catching_up=switch_over)
     jobs = list(Job.objects.select_related("revision").order_by("id"))
     senders = {job: config for job in jobs if (config := _celery_config(job))}
     earlier = {
@@ -116,8 +116,7 @@ def _plan(app: dict[str, Any], now: datetime, switch_over: bool) -> BeatImport:
                 found.warn(name, "this job does not send the task just as beat does; it is kept as it is")
             plan.jobs.append(TaskJob(name, live.get(name, group.config), calls))
     if switch_over:
-        dues = (call.next_due for call in plan.calls if call.entry.enabled)
-        plan.starts_at_once = sum(due is not None and due <= now for due in dues)
+        plan.starts_at_once = sum(call.is_owed(now) for call in plan.calls)
     return plan
 
 

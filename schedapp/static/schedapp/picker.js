@@ -20,7 +20,7 @@
     const kind = input.dataset.picks;
     const list = made("div", { id: `${input.id}-choices`, role: "listbox", ariaLabel: `The project's ${NOUNS[kind]}s`, tabIndex: -1, hidden: true });
     const status = made("p", { role: "status" }, "Reading the project…");
-    (input.closest(".flex-container") ?? input).after(made("div", { className: "picker" }, list, status));
+    input.closest(".control, .form-row").append(made("div", { className: "picker" }, list, status));
     Object.assign(input, { role: "combobox", ariaExpanded: "false", autocomplete: "off" });
     input.setAttribute("aria-controls", list.id);
     const answer = await ask();

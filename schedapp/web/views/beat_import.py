@@ -61,15 +61,15 @@ def _shown_job(job: TaskJob, now: datetime) -> dict[str, Any]:
 
 
 def _shown_call(call: Call, now: datetime) -> dict[str, Any]:
-    due = call.next_due
     return {
         "name": call.trigger["name"],
         "inputs": _pairs(call.trigger.get("inputs", {})),
         "description": preview(call.schedule, now, 1).description,
         "zone": call.schedule.timezone,
+        "has_zone": "timezone" in call.trigger,
         "enabled": call.entry.enabled,
-        "due": due,
-        "is_overdue": due is not None and due <= now,
+        "due": call.next_due,
+        "is_overdue": call.is_owed(now),
     }
 
 
