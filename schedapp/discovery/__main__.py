@@ -10,23 +10,23 @@ from typing import Any
 
 import django
 from django.apps import apps
-from django.conf import settings
 from django.core.management import get_commands, load_command_class
 from django.utils.module_loading import module_has_submodule
 
-from schedapp.importers.beat_probe import entries_of, find_app, reply
+from schedapp.importers.beat_probe import entries_of, reply
+from schedapp.sdk.connectors.base import ConnectorFailed
+from schedapp.sdk.connectors.celery_task.apps import Apps, project_app
 
 _BEATS_LONGEST_SLEEP = 5
 # The rest of Django's own commands are for development, or wait for somebody to answer.
 _DJANGOS_COMMANDS = ("check", "clearsessions", "dumpdata", "remove_stale_contenttypes")
 
 
-def _celery_app() -> Any:
-    return find_app(settings.SETTINGS_MODULE.partition(".")[0])
-
-
 def for_beat() -> dict[str, Any]:
-    app = _celery_app()
+    try:
+        app = Apps({}, {}).sender  # The one that the imported jobs will use.
+    except ConnectorFailed as error:
+        return {"error": str(error)}
     entries = entries_of(app, routed=False)
     return {
         "entries": entries,
@@ -69,9 +69,7 @@ class Choices:
             self.problems.setdefault(cause, f"Cannot read {what}: {cause}")
 
     def _celery_tasks(self) -> Iterator[dict[str, Any]]:
-        try:
-            app = _celery_app()
-        except LookupError:
+        if (app := project_app()) is None:
             return
         with self._reading("Celery's tasks"):
             app.loader.import_default_modules()
@@ -98,7 +96,7 @@ class Choices:
                 parser = ArgumentParser("", add_help=False)
                 command.add_arguments(parser)  # type: ignore[arg-type]
                 usage = " ".join(parser.format_usage().split()[1:])
-                yield {"value": name, "takes": f" {usage}", "about": _first_sentence(str(command.help))}
+                yield {"value": name, "takes": f" {usage}", "about": _first_paragraph(str(command.help))}
 
 
 def _function_choice(value: str, function: Callable[..., Any], skipped: int = 0) -> dict[str, Any]:
@@ -108,12 +106,12 @@ def _function_choice(value: str, function: Callable[..., Any], skipped: int = 0)
     return {
         "value": value,
         "takes": f"({', '.join(map(str, parameters))})",
-        "about": _first_sentence(function.__doc__ or ""),
+        "about": _first_paragraph(function.__doc__ or ""),
         "arguments": "\n".join(f"{each.name}=…" for each in named),
     }
 
 
-def _first_sentence(text: str) -> str:
+def _first_paragraph(text: str) -> str:
     return " ".join(text.strip().partition("\n\n")[0].split())[:200]
 
 

@@ -135,7 +135,7 @@ def probe(name: str) -> dict[str, Any]:
     if app.conf.result_serializer != "json" or app.conf.result_backend_transport_options:
         backend = None
     addresses = {key: url if isinstance(url, str) else None for key, url in (("broker", broker), ("backend", backend))}
-    return {"entries": entries, "warnings": warnings, **addresses}
+    return {"entries": entries, "warnings": warnings, "prefix": sys.prefix, **addresses}
 
 
 def reply(find: Callable[[], dict[str, Any]]) -> None:

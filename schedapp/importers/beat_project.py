@@ -88,7 +88,7 @@ def task_jobs(found: Imported, app: dict[str, Any], now: datetime, *, catching_u
 def _take_inputs(config: dict[str, Any], parameters: list[str]) -> dict[str, Any]:
     """Move the arguments out of `config` if they can all be inputs, which are passed by name."""
     args, kwargs = config.get("args", []), config.get("kwargs", {})
-    inputs = dict(zip(parameters, args, strict=False)) | kwargs
+    inputs: dict[str, Any] = dict(zip(parameters, args, strict=False)) | kwargs
     if len(inputs) < len(args) + len(kwargs):
         return {}
     try:

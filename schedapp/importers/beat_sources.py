@@ -11,6 +11,7 @@ from typing import Any
 
 from schedapp.importers.beat import CRONTAB_FIELDS, BeatOptions, Entry, add_entries
 from schedapp.importers.result import Imported
+from schedapp.spec.celery_tasks import why_unfollowable
 from schedapp.spec.problems import InvalidInput
 
 Tables = dict[tuple[str, str], dict[str, Any]]  # The fields of each row, by its model and key.
@@ -104,8 +105,21 @@ def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) 
     found = Imported()
     for message in answer["warnings"]:
         found.warn(app, message)
-    options = options.model_copy(update={"broker": options.broker or answer["broker"]})
+    if (backend := answer["backend"]) and (reason := _why_not_followed(backend, answer["prefix"])):
+        found.warn(app, f"the jobs only send their tasks, and do not follow the results: {reason}")
+        backend = None
+    options = options.model_copy(update={"broker": options.broker or answer["broker"], "backend": backend})
     return add_entries(found, [Entry(**entry) for entry in answer["entries"]], options, now)
+
+
+def _why_not_followed(backend: str, apps_environment: str) -> str | None:
+    if reason := why_unfollowable(backend):
+        return reason
+    if "://" not in backend:
+        return "the backend is not named by an address"
+    if apps_environment != sys.prefix and not backend.startswith(("redis://", "rediss://")):
+        return "schedapp's environment may lack the backend's driver; install that, and add follow and backend"
+    return None
 
 
 def run_probe(command: list[str], env: dict[str, str] | None = None) -> dict[str, Any]:

@@ -210,8 +210,7 @@ def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkey
     def ending(poll):
         return eventually(lambda: (outcome := poll()).state != "waiting" and outcome)
 
-    follow = {"follow": True, "backend": redis_server.url}
-    added, failing, expired = send(add, **follow), send(invoice, **follow), send(add, expires="1ms", **follow)
+    added, failing, expired = send(add), send(invoice), send(add, expires="1ms")
     assert "is PENDING" in added().reason
     command = [sys.executable, "-m", "celery", "-A", "shop", "worker", "-P", "threads", "-Q", "celery,billing"]
     with subprocess.Popen([*command, "--without-mingle", "--without-gossip"], cwd=EXAMPLES) as worker:
@@ -219,7 +218,7 @@ def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkey
             assert ending(added).value == {"result": 5}
             assert "LookupError: there is no customer 7" in ending(failing).reason
             assert "aborted" in ending(expired).reason
-            unserved = send(add, queue="unserved", **follow)
+            unserved = send(add, queue="unserved")
             assert "Revoked the task" in unserved(stop="cancelled").log
             assert "revoked" in ending(unserved).reason
         finally:
