@@ -191,6 +191,7 @@ def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(shop, page):
     expect(page.get_by_text("Saved picked")).to_be_visible()
     config = shop.json("jobs", "show", "picked")["definition"]["connector"]["config"]
     assert config == {"task": "people.tasks.stock", "kwargs": {"customer": 7}, "queue": "mail"}
+    shop.cli("jobs", "delete", "picked", "--yes")
 
     shop.write("broken/tasks.py", "")
     page.goto(f"{shop.url}/schedules/import/celery-beat/")
@@ -216,7 +217,7 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(shop):
     )
     beat = celery(shop, "beat", "--loglevel", "info")
     celery(shop, "worker", "-P", "solo", "--without-mingle", "--without-gossip")
-    eventually(lambda: all(f"due task {name}" in beat.log.read_text() for name in ("pulse", "sent by beat")))
+    eventually(lambda: "due task sent by beat" in (log := beat.log.read_text()) and log.count("due task pulse") > 2)
     assert "Beat is still running" in shop.cli("import", "celery-beat", "--switch-over", status=2).stderr
     beat.terminate()
     beat.wait()
@@ -239,6 +240,7 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(shop):
     assert "off" not in ours
     for name in ("customer-1", "later", "reminder", "urgent", "stock", "shelves", "sent by beat"):
         assert datetime.fromisoformat(ours[name]).timestamp() == pytest.approx(beats[name], abs=5), name
+    shop.shell(f"import schedapp; schedapp.Client().delete_trigger({DIGEST!r}, 'customer-1')")
     assert "nothing new" in shop.cli("import", "celery-beat", "--switch-over").stdout
 
     shop.start("up")
