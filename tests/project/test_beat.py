@@ -235,7 +235,7 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(shop):
     """
     beats = json.loads(shop.shell(ROWS, script).splitlines()[-1])
     said = shop.cli("import", "celery-beat", "--switch-over").stdout
-    assert "Starting 2 runs" in said
+    assert "Catching up on 2 triggers" in said
     ours = {trigger["name"]: trigger["next_fire_at"] for trigger in shop.json("triggers", "list", "--active")}
     assert "off" not in ours
     for name in ("customer-1", "later", "reminder", "urgent", "stock", "shelves", "sent by beat"):

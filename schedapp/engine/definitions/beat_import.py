@@ -57,7 +57,7 @@ class BeatImport:
         else:
             words = [f"Imported {saved}, paused. Beat sends them until you switch over."]
         if self.starts_at_once:
-            words.append(f"Starting {counted(self.starts_at_once, 'run')} that beat had not sent.")
+            words.append(f"Catching up on {counted(self.starts_at_once, 'trigger')} that beat had not sent.")
         if self.disabled:
             words.append(f"Disabled {counted(self.disabled, 'periodic task')} in beat's table.")
         return " ".join(words)
