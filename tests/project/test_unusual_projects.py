@@ -11,11 +11,12 @@ from django.views.debug import ExceptionReporter
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.accounts.feeds import create_feed, feeds_of
-from schedapp.engine.accounts.users import create_token, tokens_of
+from schedapp.engine.accounts.users import create_token, find_user, tokens_of
 from schedapp.models import Job
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
 from schedapp.models.scope import Scope
+from schedapp.spec.problems import NotFound
 from schedapp.web import MAX_FORM_FIELDS
 
 
@@ -95,3 +96,10 @@ def test_a_request_over_the_projects_size_limit_names_it(api, pages, settings):
         assert response.status_code == 413
         assert "1,000 bytes" in response.text and "DATA_UPLOAD_MAX_MEMORY_SIZE" in response.text
     assert by_api.json()["problems"] == []
+
+
+def test_a_name_that_fits_two_users_picks_neither(django_user_model):
+    lower, _ = (django_user_model.objects.create(username=name) for name in ("clerk", "Clerk"))
+    assert find_user("clerk") == lower
+    with pytest.raises(NotFound, match="more than one"):
+        find_user("CLERK")

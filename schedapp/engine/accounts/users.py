@@ -57,7 +57,7 @@ def find_user(name: str) -> User:
     if not name.isprintable() or not (found := _named(name.strip())[:2] or _named(name.strip(), "iexact")[:2]):
         raise NotFound(f"there is no user {name!r}")
     if len(found) > 1:
-        raise InvalidInput(f"more than one of the project's users is called {name!r}", "name")
+        raise NotFound(f"more than one user is called {name!r}")
     return found[0]
 
 
