@@ -4,6 +4,7 @@ jobs:
   - name: remind
     description: Asks for payment of one order. Placing the order delays a run of this by a day.
     python: shop.jobs:remind
+    parameters: [{name: order, type: int, required: true}]
     retries: 2
   - name: tidy
     description: Cancels old unpaid orders, and forgets expired sessions.
