@@ -1,5 +1,7 @@
 """A job with more triggers than one transaction changes."""
 
+from datetime import timedelta
+
 import pytest
 from django.db import connection, transaction
 
@@ -7,8 +9,11 @@ import schedapp
 from schedapp.engine import transactions
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy import following, stages
-from schedapp.models import PendingEdit, Trigger
+from schedapp.engine.scheduling import pause
+from schedapp.models import Event, PendingEdit, Trigger
 from schedapp.models.clock import current_time
+from schedapp.reports.catalog.search import by_next_fire
+from schedapp.reports.upcoming import fires, outlook, soonest
 from schedapp.spec.problems import InvalidInput
 from tests.support.world import ADMIN, World
 
@@ -20,7 +25,7 @@ NAMES = [f"c{n}" for n in range(7)]
 
 @pytest.fixture
 def world(monkeypatch):
-    for module in (transactions, following):
+    for module in (transactions, following, edit, pause):
         monkeypatch.setattr(module, "BATCH", 2)
     world = World().set(current_time())
     world.deploy({"jobs": [JOB]})
@@ -73,3 +78,32 @@ def test_parameters_that_a_trigger_does_not_fit_are_refused_though_it_came_durin
     with pytest.raises(InvalidInput, match="job/late, from code, would no longer fit"):
         deploy("str")
     assert world.job().current.number == 1
+
+
+def test_a_job_is_deleted_with_them_all_or_refused_with_none_gone(world):
+    world.deploy({"jobs": [JOB, {"name": "after", "wait_for": {"job": "job"}}]})
+    with pytest.raises(InvalidInput, match="after waits for job"):
+        edit.delete(world.job(), ADMIN, world.now)
+    edit.delete(world.job("after"), ADMIN, world.now)
+    for dry_run in (True, False):
+        assert list(stored()) == NAMES
+        result = edit.delete(world.job(), ADMIN, world.now, dry_run=dry_run)
+        assert [change.name for change in result.changes] == [*(f"job/{name}" for name in NAMES), "job"]
+    assert (stored(), Event.objects.filter(action="trigger.deleted").count()) == ({}, len(NAMES))
+
+
+def test_they_are_all_paused_shown_as_paused_and_resumed_in_time(world, monkeypatch):
+    for module, name in [(fires, "_MOST_READ_AHEAD"), (fires, "_MOST_LOOKUPS"), (soonest, "MANY"), (outlook, "MANY")]:
+        monkeypatch.setattr(module, name, 2)
+    now, job, triggers = world.now, world.job().pk, Trigger.objects.order_by("name")
+    due, ids = triggers[0].next_fire_at, [trigger.pk for trigger in triggers]
+    assert pause.pause_triggers(triggers, ADMIN, now, until=now + timedelta(seconds=1)) == len(NAMES)
+    pause.pause_triggers([triggers[0]], ADMIN, now)
+    pause.pause_triggers([triggers[1]], ADMIN, now, until=due + timedelta(1))
+    pauses = fires.Pauses(now)
+    assert [len(pauses.of_trigger(trigger)) for trigger in triggers] == [1] * len(NAMES)
+    assert outlook.outlooks([job], now, fires.Pauses(now))[job][1:] == (len(NAMES), True, due)
+    assert by_next_fire(triggers, 10, now) == [*ids[2:], ids[1], ids[0]]
+    world.work("+2s")
+    assert list(triggers.filter(active=True).values_list("pk", flat=True)) == ids[2:]
+    assert pause.resume_triggers(triggers, ADMIN, world.now) == 2

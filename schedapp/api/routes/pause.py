@@ -10,7 +10,6 @@ from schedapp.api.router import OPERATOR, Request, Router
 from schedapp.api.routes.triggers import TriggerDetail, TriggerOut, get_trigger, show_trigger
 from schedapp.api.schemas import Labels, Term
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
-from schedapp.engine.transactions import write_transaction
 from schedapp.models import Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
@@ -95,10 +94,10 @@ def _pause(triggers: list[Trigger], until: str | None, request: Request, *, shor
     by_zone = defaultdict(list)
     for trigger in triggers:
         by_zone[zone_of(trigger)].append(trigger)
-    with write_transaction():
-        for zone, group in by_zone.items():
-            end = None if until is None else read_moment(until, "until", zone, after=request.now)
-            pause_triggers(group, request.auth, request.now, end, shorten=shorten)
+    # The earliest end goes first, so that nothing is paused if it has passed.
+    ends = {zone: None if until is None else read_moment(until, "until", zone, after=request.now) for zone in by_zone}
+    for zone in sorted(by_zone, key=lambda zone: ends[zone] or request.now):
+        pause_triggers(by_zone[zone], request.auth, request.now, ends[zone], shorten=shorten)
 
 
 def _show_reloaded(triggers: list[Trigger], now: datetime) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ Settings = Annotated[
 ]
 Unset = Annotated[list[str] | None, typer.Option("--unset", metavar="KEY", help="Remove this key; repeatable.")]
 Version = Annotated[int | None, typer.Option(help="Refuse if the version that `show` gave has changed since.")]
+_MOST_NAMED = 50
 
 
 def save(method: str, path: str, definition: Any, yes: bool, as_json: bool, **query: Any) -> None:
@@ -26,6 +27,8 @@ def delete(path: str, yes: bool, as_json: bool) -> None:
     """Delete something, after naming all that will go with it and asking."""
     if not yes:
         doomed = [f"{change['kind']} {change['name']}" for change in call("DELETE", path, dry_run=True)["changes"]]
+        if len(doomed) > _MOST_NAMED:  # The thing itself comes last.
+            doomed[_MOST_NAMED - 2 : -1] = [f"... and {len(doomed) - _MOST_NAMED + 1:,} more triggers"]
         confirm("This deletes:\n  " + "\n  ".join(doomed) + "\nRun history stays. Delete?", yes)
     print_changes(call("DELETE", path), as_json)
 

@@ -17,7 +17,7 @@ from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
 from schedapp.engine.definitions.deploy.stages import apply_earlier_edits, check_edit
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
-from schedapp.engine.transactions import write_transaction
+from schedapp.engine.transactions import BATCH, in_batches, write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER, FROM_CODE
@@ -171,21 +171,43 @@ def delete(
     thing: Job | Trigger | Schedule | Calendar | Pool, actor: Actor, now: datetime, *, dry_run: bool = False
 ) -> DeployResult:
     """A job or a schedule takes its triggers with it. Run history stays."""
+    actor.require(Role.EDITOR)
+    if isinstance(thing, Trigger):
+        apply_earlier_edits([thing.job], actor, now, [thing.name])
+    elif isinstance(thing, Job):
+        apply_earlier_edits([thing], actor, now)
+    earlier = _delete_many_triggers(thing, actor, now, dry_run) if isinstance(thing, Job | Schedule) else []
     with _removing(actor, now, dry_run) as deployment:
-        if isinstance(thing, Trigger):
-            apply_earlier_edits([thing.job], actor, now, [thing.name])
-        elif isinstance(thing, Job):
-            apply_earlier_edits([thing], actor, now)
+        deployment.result.changes += earlier
         if not type(thing).objects.filter(pk=thing.pk).exists():
             return deployment.result
         thing.refresh_from_db()
+        with_triggers = not (dry_run and earlier)
         if isinstance(thing, Job):
-            remove_jobs(deployment, [] if thing.deleted_at else [thing])
+            remove_jobs(deployment, [] if thing.deleted_at else [thing], with_triggers=with_triggers)
         elif isinstance(thing, Trigger):
             remove_triggers(deployment, [] if thing.deleted_at else [thing])
         else:
-            remove_resource(deployment, thing)
+            remove_resource(deployment, thing, with_triggers=with_triggers)
     return deployment.result
+
+
+def _delete_many_triggers(owner: Job | Schedule, actor: Actor, now: datetime, dry_run: bool) -> list[Change]:
+    """If there are too many for one transaction, delete them in batches ahead of their job or schedule."""
+    triggers = owner.triggers.filter(deleted_at=None).order_by("id")
+    if len(ids := list(triggers.values_list("pk", flat=True))) <= BATCH:
+        return []
+    if isinstance(owner, Job):
+        with _removing(actor, now, dry_run=True) as deployment:  # A refusal must come before anything is deleted.
+            remove_jobs(deployment, [owner], with_triggers=False)
+    changes = []
+    for batch in in_batches(ids):
+        with _removing(actor, now, dry_run) as deployment:
+            remove_triggers(
+                deployment, list(Trigger.objects.live().filter(pk__any=batch).select_related("job", "schedule"))
+            )
+        changes += deployment.result.changes
+    return changes
 
 
 def delete_scheduled_job(name: str, actor: Actor, now: datetime, *, dry_run: bool = False) -> DeployResult:

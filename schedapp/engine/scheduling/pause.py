@@ -1,9 +1,9 @@
 """Pauses. Their due times are recorded as paused and never replayed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
@@ -18,7 +18,7 @@ from schedapp.engine.scheduling.cursor import (
     set_next_fire,
 )
 from schedapp.engine.scheduling.fire import bring_up_to_date
-from schedapp.engine.transactions import write_transaction
+from schedapp.engine.transactions import BATCH, in_batches, write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, Pause, Trigger
 from schedapp.models.bulk import save_fields
@@ -43,8 +43,12 @@ def pause_triggers(
     """Return how many changed. A paused trigger gets the new end, or none. Without `shorten`, never an earlier one."""
     actor.require(Role.OPERATOR)
     _require_future(until, now)
+    return sum(_pause(batch, actor, now, until, shorten) for batch in in_batches([each.pk for each in triggers]))
+
+
+def _pause(ids: Sequence[int], actor: Actor, now: datetime, until: datetime | None, shorten: bool) -> int:
     with write_transaction():
-        changing = [trigger for trigger in _reload(triggers) if trigger.active or trigger.resume_at != until]
+        changing = [trigger for trigger in _reload(ids) if trigger.active or trigger.resume_at != until]
         if until and not shorten:
             changing = [t for t in changing if t.active or (t.resume_at and t.resume_at < until)]
         # What `missed: all` still owes from before the pause waits for it to end.
@@ -74,22 +78,31 @@ def _pause_start(trigger: Trigger, now: datetime) -> datetime:
 def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *, confirmed: bool = False) -> int:
     """Return how many changed. One that has never been active is activated, which may start a catch-up."""
     actor.require(Role.OPERATOR)
+    ids = [trigger.pk for trigger in triggers]
+    if not confirmed:
+        at_once = 0
+        for trigger in _reload(ids).filter(active=False, anchor=None):
+            activate(trigger, now)  # On a copy that is not saved.
+            at_once += runs_due_at_once(trigger, now)
+        # A page can always ask, and has shown nothing of these runs. A script is held to the same rule as a deploy.
+        confirm_runs(at_once, confirmed, 0 if actor.door in (Door.PAGE, Door.ADMIN) else MOST_UNCONFIRMED_RUNS)
+    return sum(_resume(batch, actor, now) for batch in in_batches(ids))
+
+
+def _resume(ids: Sequence[int], actor: Actor, now: datetime) -> int:
     with write_transaction():
-        changing = [trigger for trigger in _reload(triggers) if not trigger.active]
-        at_once, events = 0, []
+        changing = [trigger for trigger in _reload(ids) if not trigger.active]
+        events = []
         for trigger in changing:
             after = None
             if trigger.anchor is None:
                 # Its pauses covered no due time, and one of them would swallow an `@once`.
                 trigger.pauses.filter(cause=PauseCause.PAUSED).delete()
                 activate(trigger, now)
-                at_once += runs_due_at_once(trigger, now)
                 after = {"timing": trigger.timing().snapshot()}
             trigger.active, trigger.resume_at = True, None
             set_next_fire(trigger)
             events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
-        # A page can always ask, and has shown nothing of these runs. A script is held to the same rule as a deploy.
-        confirm_runs(at_once, confirmed, 0 if actor.door in (Door.PAGE, Door.ADMIN) else MOST_UNCONFIRMED_RUNS)
         end_trigger_pauses(changing, now + JUST_AFTER)
         save_fields(changing, CURSOR_FIELDS)
         Event.objects.bulk_create(events)
@@ -99,10 +112,10 @@ def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *,
 
 
 def resume_expired(now: datetime) -> None:
-    """Resume the triggers whose pauses have run out. One that cannot be resumed is flagged and left paused."""
+    """Resume a batch of triggers whose pauses have run out. One that cannot be resumed is flagged and left paused."""
     with write_transaction():
         isolate(
-            list(Trigger.objects.filter(resume_at__lte=now).only("id")),
+            list(Trigger.objects.filter(resume_at__lte=now).only("id")[:BATCH]),
             lambda triggers: resume_triggers(triggers, SYSTEM, now, confirmed=True),
             lambda trigger, fault: flag_trigger(trigger.pk, fault, resume_at=None),
         )
@@ -186,9 +199,8 @@ def lift_suspensions(jobs: Iterable[Job], actor: Actor, now: datetime) -> None:
             audit.record(actor, now, "job.reinstated", pause.job)
 
 
-def _reload(triggers: Iterable[Trigger]) -> list[Trigger]:
-    fresh = Trigger.objects.live().select_related("job", "schedule")
-    return list(fresh.in_bulk([trigger.pk for trigger in triggers]).values())
+def _reload(ids: Sequence[int]) -> QuerySet[Trigger]:
+    return Trigger.objects.live().filter(pk__any=ids).select_related("job", "schedule").order_by("id")
 
 
 def end_trigger_pauses(triggers: list[Trigger], end: datetime) -> None:

@@ -92,11 +92,12 @@ def _unstarted_runs_of(trigger_ids: list[int], job_ids: list[int]) -> list[int]:
     return [run_id for run_id, trigger_id in _unstarted_runs(job_ids).items() if trigger_id in deleted]
 
 
-def remove_jobs(deployment: Deployment, jobs: list[Job]) -> None:
+def remove_jobs(deployment: Deployment, jobs: list[Job], *, with_triggers: bool = True) -> None:
     if not jobs:
         return
     triggers = Trigger.objects.live().filter(job__id__any=[job.pk for job in jobs])
-    remove_triggers(deployment, list(triggers.select_related("job", "schedule").order_by("id")))
+    if with_triggers:
+        remove_triggers(deployment, list(triggers.select_related("job", "schedule").order_by("id")))
     deployment.writes.call(lift_suspensions, jobs, deployment.actor, deployment.now)
     deployment.writes.call(_delete_jobs, [job.pk for job in jobs], deployment.now)
     for job in jobs:
@@ -115,13 +116,14 @@ def _unstarted_runs(job_ids: list[int]) -> dict[int, int | None]:
     return dict(runs.values_list("id", "trigger_id"))
 
 
-def remove_resource(deployment: Deployment, row: Schedule | Calendar | Pool) -> None:
+def remove_resource(deployment: Deployment, row: Schedule | Calendar | Pool, *, with_triggers: bool = True) -> None:
     """A schedule takes its triggers with it. A calendar or a pool that is in use is refused. Needs the write lock."""
     if user := first_user(row):
         raise InvalidInput(f"{row} is still used by {user}; change that first")
     before = {"slots": row.slots} if isinstance(row, Pool) else {"definition": row.definition}
     if isinstance(row, Schedule):
-        remove_triggers(deployment, list(triggers_using(row).select_related("job", "schedule")))
+        if with_triggers:
+            remove_triggers(deployment, list(triggers_using(row).select_related("job", "schedule")))
         deployment.writes.flush()
         Schedule.objects.filter(pk=row.pk).update(name=None, source="")  # Deleted triggers still point at the row.
     else:
