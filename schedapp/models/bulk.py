@@ -16,6 +16,12 @@ def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:
         sql.update_columns(objects[0]._meta.db_table, as_columns(objects, names))
 
 
+def insert_all(objects: Sequence[Model]) -> None:
+    """Like `bulk_create`, but quicker, and without setting their ids."""
+    if objects:
+        sql.insert_columns(objects[0]._meta.db_table, as_columns(objects))
+
+
 def as_columns(objects: Sequence[Model], names: Collection[str] = ()) -> sql.Columns:
     """Return the values to store for the named fields, or for all; with the ids, if the objects have them."""
     options, database = objects[0]._meta, connections[sql.ALIAS]

@@ -6,6 +6,7 @@ from unicodedata import category, normalize
 LONGEST_NAME = 200
 # A slash would split JOB/NAME and addresses. The other signs that are left out mean something in searches or shells.
 _NOT_IN_NAMES = re.compile(r"[^\w .,:@+&'()\x80-\U0010ffff-]")
+_PLAIN_NAME = re.compile(rf"\w[\w.-]{{0,{LONGEST_NAME - 1}}}", re.ASCII)
 
 
 def is_mark(letter: str) -> bool:
@@ -25,6 +26,8 @@ def stored_name(typed: str) -> str:
 
 def check_name(typed: str) -> str:
     """Return the name as it is stored, or raise `ValueError`."""
+    if _PLAIN_NAME.fullmatch(typed):  # Most are, and a large deploy checks very many.
+        return typed
     name = composed(typed[: 4 * LONGEST_NAME + 1])
     if not 0 < len(name) <= LONGEST_NAME:
         advice = f"use 1 to {LONGEST_NAME} characters"

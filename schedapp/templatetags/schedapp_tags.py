@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import quote
 
 from django import template
 from django.contrib.messages import DEFAULT_TAGS
@@ -11,6 +12,7 @@ from django.template import Context
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils.html import escape, format_html
+from django.utils.http import RFC3986_SUBDELIMS
 from django.utils.safestring import SafeString
 
 from schedapp.models import Run
@@ -40,13 +42,14 @@ _STATE_ICONS = {
 
 
 @register.simple_tag(takes_context=True)
-def row_url(context: Context, route: str, key: int) -> SafeString:
-    """As `url`, for a route whose one argument is an id. It is reversed once for all the rows of a page."""
+def row_url(context: Context, route: str, key: int | str) -> SafeString:
+    """As `url`, for a route whose one argument is an id or a name. It is reversed once for all the rows of a page."""
     page: Any = context.render_context.dicts[0]  # Unlike the rest, this is shared with included templates.
     if route not in page:
         page[route] = escape(reverse(route, args=[0])).rpartition("/0/")
     before, _, after = page[route]
-    return SafeString(f"{before}/{key:d}/{after}")
+    segment = key if isinstance(key, int) else escape(quote(key, safe=RFC3986_SUBDELIMS + "~:@"))
+    return SafeString(f"{before}/{segment}/{after}")
 
 
 @register.simple_tag

@@ -21,7 +21,7 @@ from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.transactions import BATCH, in_batches, write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, Pause, Trigger
-from schedapp.models.bulk import save_fields
+from schedapp.models.bulk import insert_all, save_fields
 from schedapp.models.enums import Door, PauseCause, ProcessRole
 from schedapp.models.fields import to_micros
 from schedapp.models.pauses import JUST_AFTER, current_pauses, spans_by_trigger
@@ -55,16 +55,18 @@ def _pause(ids: Sequence[int], actor: Actor, now: datetime, until: datetime | No
         closing = [trigger.pk for trigger in changing if trigger.active and trigger.missed != "all"]
         end_trigger_pauses(changing, now)
         reason = f"Paused by {actor.name}."
-        Pause.objects.bulk_create(
-            Pause(trigger=t, cause=PauseCause.PAUSED, reason=reason, start=_pause_start(t, now), end=until)
-            for t in changing
+        insert_all(
+            [
+                Pause(trigger=t, cause=PauseCause.PAUSED, reason=reason, start=_pause_start(t, now), end=until)
+                for t in changing
+            ]
         )
         bring_up_to_date(closing, to_micros(now), closing=True)
         for trigger in changing:
             trigger.active, trigger.next_fire_at, trigger.resume_at = False, None, until
         save_fields(changing, ("active", "next_fire_at", "resume_at"))
         after = {"until": until.isoformat()} if until else None
-        Event.objects.bulk_create(audit.event(actor, now, "trigger.paused", t, after=after) for t in changing)
+        insert_all([audit.event(actor, now, "trigger.paused", t, after=after) for t in changing])
     return len(changing)
 
 
@@ -105,7 +107,7 @@ def _resume(ids: Sequence[int], actor: Actor, now: datetime) -> int:
             events.append(audit.event(actor, now, "trigger.resumed", trigger, after=after))
         end_trigger_pauses(changing, now + JUST_AFTER)
         save_fields(changing, CURSOR_FIELDS)
-        Event.objects.bulk_create(events)
+        insert_all(events)
         bring_up_to_date([trigger.pk for trigger in changing], to_micros(now))
         wake(ProcessRole.SCHEDULER)
     return len(changing)

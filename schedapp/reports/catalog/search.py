@@ -15,6 +15,7 @@ from schedapp.reports.upcoming.soonest import soonest_first
 from schedapp.spec.names import composed
 
 _MOST_WORDS = 8
+_FEW = 5000
 
 
 def words_of(search: str) -> list[str]:
@@ -61,7 +62,10 @@ def _in_schedule(text: str) -> Q:
 
 def select_triggers(now: datetime, search: str = "", label: str = "") -> dict[str, QuerySet[Trigger]]:
     """Return the triggers that match, in order of name, for each choice of the list's `show` parameter."""
-    found = matching_triggers(search, label).order_by("job__name", "name")
+    found = matching_triggers(search, label)
+    if (search or label) and len(ids := list(found.values_list("pk", flat=True)[:_FEW])) < _FEW:
+        found = Trigger.objects.filter(pk__any=ids)  # So that the search is made once, and not for each choice.
+    found = found.order_by("job__name", "name")
     return {
         "all": found,
         "failing": found.filter(failing=True),

@@ -109,7 +109,8 @@ def act(request: Request) -> HttpResponse | str:
     if values["matching"] and verb != "run":
         selection, chosen = _filtered(request)
         ids = list(selection[chosen].values_list("pk", flat=True))
-    triggers = list(Trigger.objects.live().select_related("job").in_bulk(ids).values())
+    rows = Trigger.objects.live().filter(pk__any=ids).order_by("id")
+    triggers = list(rows.only("pk") if len(ids) > PAGE_SIZE else rows.select_related("job"))
     if not triggers:
         raise InvalidInput("Choose a trigger first. If you did, it has been deleted since.")
     if verb == "pause":
