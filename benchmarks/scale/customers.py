@@ -46,6 +46,8 @@ def customers(site, options):
     calls = CALLS.replace("new-", "newer-") + DELAYED.format(options.size)
     print(f"With {len(triggers):,} triggers:", site.python(calls), sep="\n", flush=True)
     print(f"deploying the unchanged jobs: {timed(deploy, site, 'jobs', jobs):.1f} s")
+    jobs[0]["shell"] = "date"
+    print(f"deploying a change to the job: {timed(deploy, site, 'jobs', jobs):.1f} s")
     site.up()
     client = signed_in(site)
     [(trigger,)] = site.query("SELECT id FROM schedapp_trigger WHERE name = 'customer-7'")
@@ -68,6 +70,7 @@ def _addresses(client, trigger):
         Address("/jobs/digest/edit/", "customer-0"),
         Address("/jobs/remind/", "Delayed runs"),
         Address("/triggers/", "customer-0"),
+        Address("/triggers/?sort=next", "customer-"),
         Address("/triggers/?q=customer-77", "customer-77"),
         Address("/triggers/new/?job=digest", 'name="cron"'),
         Address(f"/triggers/{trigger}/", "customer-7"),
@@ -77,5 +80,7 @@ def _addresses(client, trigger):
         Address(f"/calendar/?view=agenda&date={tomorrow:%F}", "/customer-", "tomorrow's agenda"),
         Address("/calendar/", "Busiest minutes"),
         Address("/clock-changes/", "clocks go"),
+        Address("/admin/schedapp/job/", "digest"),
+        Address("/api/v1/jobs/digest", "triggers_from_code"),
         Address("/api/v1/triggers?job=digest", "customer-0"),
     ]
