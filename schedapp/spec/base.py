@@ -29,7 +29,10 @@ MAX_VALUE_BYTES = 1_000_000
 
 
 class Spec(BaseModel):
-    """Immutable. An unknown key is refused, and a key left blank is the same as one left out."""
+    """Immutable. An unknown key is refused, and a key left blank is the same as one left out.
+
+    The common ones give empty lists and dicts by `default_factory`: pydantic would deep-copy a plain default.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, serialize_by_alias=True)
 

@@ -21,10 +21,12 @@ _WHEN_WITHOUT_NEEDS = "a step that needs no other starts at once, whatever this 
 
 
 class JobSettings(StepSettings):
-    labels: Labels = {}
-    inputs: Inputs = {}
+    labels: Labels = Field(default_factory=dict)
+    inputs: Inputs = Field(default_factory=dict)
     max_active_runs: Count | None = None
-    alerts: Annotated[list[Annotated[AlertSpec, shorthand("channels", AlertSpec)]], OneOrMany] = []
+    alerts: Annotated[list[Annotated[AlertSpec, shorthand("channels", AlertSpec)]], OneOrMany] = Field(
+        default_factory=list
+    )
 
 
 class JobSpec(JobSettings):
@@ -32,8 +34,8 @@ class JobSpec(JobSettings):
     renamed_from: Name | None = None
     description: Text = ""
     parameters: list[Parameter] | None = None
-    steps: list[StepSpec] = Field([], max_length=MAX_STEPS)
-    triggers: Annotated[list[TriggerSpec], OneOrMany] = []
+    steps: list[StepSpec] = Field(default_factory=list, max_length=MAX_STEPS)
+    triggers: Annotated[list[TriggerSpec], OneOrMany] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

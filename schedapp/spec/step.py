@@ -40,9 +40,9 @@ class StepSettings(StepKindKeys):
     django_settings: SettingsModule | None = None
     user: Filled | None = None
     stdin: Text | None = None
-    env_vars: dict[VariableName, Text] = {}
+    env_vars: dict[VariableName, Text] = Field(default_factory=dict)
     env_file: Filled | None = None
-    secrets: dict[VariableName, Name] = {}
+    secrets: dict[VariableName, Name] = Field(default_factory=dict)
     setup: Function | None = None
     reuse: bool = False
     background: Annotated[Literal["wait", "stop", "leave"], AnyCase] = "wait"
@@ -50,7 +50,7 @@ class StepSettings(StepKindKeys):
     interruptible: bool = False
     resources: ResourcesSpec | None = None
     image: Image | None = None
-    mounts: Annotated[list[Mount], OneOrMany] = []
+    mounts: Annotated[list[Mount], OneOrMany] = Field(default_factory=list)
 
     when: Annotated[When, AnyCase] = "all_success"
     depends_on_past: bool = False
@@ -63,7 +63,9 @@ class StepSettings(StepKindKeys):
     retries: Annotated[int, Field(ge=0, le=10_000), FromText] = 0
     retry_delay: Duration = 30
     backoff: float = Field(2, ge=1, le=100)
-    skip_exit_codes: Annotated[list[Annotated[int, Field(ge=1, le=255), FromText]], OneOrMany] = []
+    skip_exit_codes: Annotated[list[Annotated[int, Field(ge=1, le=255), FromText]], OneOrMany] = Field(
+        default_factory=list
+    )
 
     @field_serializer("cache", mode="wrap")
     def _write_cache(self, cache: object, write: Any) -> Any:
@@ -73,7 +75,7 @@ class StepSettings(StepKindKeys):
 
 class StepSpec(StepSettings):
     name: ListedName
-    needs: Annotated[list[Name], OneOrMany] = []
+    needs: Annotated[list[Name], OneOrMany] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import (
     AnyCase,
@@ -40,15 +40,15 @@ class TriggerSpec(ScheduleKeys):
     wait_for_interval: bool = False
     auto_activate: bool = True
     revision: Annotated[Count | None, BeforeValidator(_pinned, json_schema_input_type=int | Literal["latest"])] = None
-    inputs: Inputs = {}
+    inputs: Inputs = Field(default_factory=dict)
     trigger_time_input_key: InputName | None = None
-    env_vars: dict[VariableName, Text] = {}
+    env_vars: dict[VariableName, Text] = Field(default_factory=dict)
     queue: ListedName | None = None
     interruptible: bool | None = None
     overwrite_cache: bool = False
-    labels: Labels = {}
-    annotations: Labels = {}
-    custom_context: Labels = {}
+    labels: Labels = Field(default_factory=dict)
+    annotations: Labels = Field(default_factory=dict)
+    custom_context: Labels = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
