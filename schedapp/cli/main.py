@@ -79,7 +79,7 @@ def main(arguments: list[str] | None = None, program: str = "schedapp") -> None:
     command = "".join(arguments[:1])
     module = commands.MODULE_OF.get(command, command)
     if module != "serve":
-        gc.set_threshold(200_000)  # A command makes little garbage, and looking for it is a third of a large deploy.
+        gc.set_threshold(2_000_000)  # A command makes little garbage, and looking for it is a third of a large deploy.
         atexit.register(gc.freeze)  # Nor is it worth collecting on the way out.
     try:
         try:

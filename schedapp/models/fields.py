@@ -21,7 +21,13 @@ def from_micros(micros: int) -> datetime:
     return EPOCH + timedelta(0, 0, micros)
 
 
-to_json = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def to_json(value: object) -> str:
+    if not value and type(value) in (dict, list):  # Half of all values, and the encoder is slow to start.
+        return repr(value)
+    return _encode(value)
 
 
 class EpochMicrosField(models.DateTimeField):

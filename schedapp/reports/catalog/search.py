@@ -63,7 +63,7 @@ def _in_schedule(text: str) -> Q:
 def select_triggers(now: datetime, search: str = "", label: str = "") -> dict[str, QuerySet[Trigger]]:
     """Return the triggers that match, in order of name, for each choice of the list's `show` parameter."""
     found = matching_triggers(search, label)
-    if (search or label) and len(ids := list(found.values_list("pk", flat=True)[:_FEW])) < _FEW:
+    if (search or label) and len(ids := set(found.values_list("pk", flat=True)[:_FEW])) < _FEW:
         found = Trigger.objects.filter(pk__any=ids)  # So that the search is made once, and not for each choice.
     found = found.order_by("job__name", "name")
     return {

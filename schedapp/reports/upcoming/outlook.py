@@ -48,7 +48,7 @@ def _first_delayed_starts(job_ids: list[int], pauses: Pauses) -> dict[int, list[
     """Maintenance keeps the order of runs with the same labels, so the first of each such group is enough."""
     starts = defaultdict(list)
     if Run.objects.delayed().exists():  # Building the query takes longer than running it.
-        runs = Run.objects.delayed().filter(job__id__any=job_ids)
+        runs = Run.objects.delayed().filter(job__id__any=job_ids, finished_at=None)  # So as not to read history.
         groups = runs.annotate(then=Coalesce("trigger__labels", "job__labels")).values_list("job", "then")
         for job_id, labels, due in groups.annotate(Min("scheduled_for")):
             starts[job_id].append(pauses.start_of_delayed(due, labels))

@@ -1,6 +1,7 @@
 """A cron pattern in English, written from its parsed values so that the sentence is true."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from schedapp.timetable.cron.days import CronDays
 from schedapp.timetable.cron.fields import WEEKDAY_NAMES, MonthDay
@@ -12,6 +13,7 @@ _ALTERNATE_DAYS = {tuple(range(1, 32, 2)): "the odd-numbered days", tuple(range(
 _IF_ANY = " that has one"
 
 
+@lru_cache(maxsize=1024)  # Lists show the same rows every few seconds.
 def describe_cron(pattern: CronPattern) -> str:
     times, dates = _times(pattern), _dates(pattern.dates)
     if not dates and times[:3] == "at " and times[3].isdigit():

@@ -31,7 +31,11 @@ class Change:
 
 
 def trigger_state(trigger: Trigger) -> dict[str, Any]:
-    return {"definition": trigger.written(), "timing": trigger.timing().snapshot() if trigger.is_readable() else None}
+    try:
+        timing = trigger.timing().snapshot()
+    except ValueError:
+        timing = None
+    return {"definition": trigger.written(), "timing": timing}
 
 
 @dataclass
