@@ -17,7 +17,7 @@ pytestmark = pytest.mark.once
 
 PREFIX = "/tools/cron"
 ADDRESSES = re.compile(r'\b(?:href|src|action|formaction|hx-(?:get|post))="([^"#]+)|name="next" value="([^"]+)')
-ANY_PATH = re.compile(r'(?<!value)="(/[^"]*)"')
+ANY_PATH = re.compile(r'(?<!value)(?<!placeholder)="(/[^"]*)"')
 
 
 @pytest.fixture
