@@ -9,6 +9,7 @@ from schedapp.timetable.rules import Interval, Rule, WallClock
 from schedapp.timetable.zones import stretch_at
 
 
+@lru_cache(maxsize=8)
 def ones(size: int) -> int:
     return (1 << size) - 1 if size > 0 else 0
 

@@ -65,16 +65,11 @@ def read_triggers(
     starting_before: int | None = None,
     zones: list[str] | None = None,
 ) -> list[StoredTrigger]:
-    """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away.
-
-    A row comes as one text, which is parsed only if it has changed. That takes half as long as reading its columns.
-    """
-    statement = f"""SELECT t.id, CAST({"json_build_array" if sql.is_postgres() else "json_array"}(
-            t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
-            t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone
-        ) AS text)
-        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
-        WHERE t.deleted_at IS NULL"""
+    """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
+    columns = """t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
+        t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone, NULL"""
+    source = """schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id
+        JOIN schedapp_job j ON j.id = t.job_id WHERE t.deleted_at IS NULL"""
     conditions = {
         "t.id IN ?": ids,
         "t.job_id IN ?": job_ids,
@@ -82,13 +77,17 @@ def read_triggers(
         f"(t.next_due_at + t.jitter < ? OR t.schedule_id IN ({_WITH_CALENDARS}))": starting_before,
     }
     given = {condition: value for condition, value in conditions.items() if value is not None}
+    source = " AND ".join([source, *given])
+    if sql.is_postgres():
+        return list(map(StoredTrigger._make, sql.query(f"SELECT {columns} FROM {source}", *given.values())))
+    # SQLite's driver is slow to convert columns. So a row comes as one text, which is parsed only if it has changed.
     rows = []
-    for key, text in sql.query(" AND ".join([statement, *given]), *given.values()):
+    for key, text in sql.query(f"SELECT t.id, json_array({columns}) FROM {source}", *given.values()):
         last = _last_read.get(key)
         if last is None or last[0] != text:
             # Most triggers share most of their texts.
             values = (intern(value) if type(value) is str else value for value in json.loads(text))
-            last = _last_read[key] = text, StoredTrigger._make([*values, None])
+            last = _last_read[key] = text, StoredTrigger._make(values)
         rows.append(last[1])
     if not given and len(_last_read) > 2 * len(rows):  # Most of what it holds has been deleted.
         _last_read.clear()

@@ -65,8 +65,19 @@ class Agenda:
 _Line = tuple[bool, int, str, str | int, Planned | StoredSkip, Span | Excluded]
 
 
-def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit: int = 50, offset: int = 0) -> Agenda:
-    """Return the agenda from `start` up to `end`. `offset` pages through its entries."""
+def agenda(
+    now: datetime,
+    start: int,
+    end: int,
+    scope: Scope = EVERYTHING,
+    limit: int = 50,
+    offset: int = 0,
+    planned: list[Planned] | None = None,
+) -> Agenda:
+    """Return the agenda from `start` up to `end`. `offset` pages through its entries.
+
+    `planned` is the scope's `planned_triggers` since `start` or earlier, if the caller has read them.
+    """
     instant = to_instant(now)
     runs, has_more = _runs(now, start, end, scope, limit) if start <= instant and not offset else ([], False)
     skips, total = [], 0
@@ -74,7 +85,7 @@ def agenda(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, limit
         begun = skips_begun(start, end, scope, most=offset + limit)
         skips, total = skips_under_way(start, scope) + begun, count_skips_begun(start, end, scope) - len(begun)
 
-    triggers = planned_triggers(now, scope, until=end, since=start)
+    triggers = planned_triggers(now, scope, until=end, since=start) if planned is None else planned
     lines = chain(_skip_lines(skips, start, end - 1), _unrecorded_lines(triggers, start, end - 1, instant))
     # Counted as they pass: holding them all at once would set off a full garbage collection.
     counter = count(total)
@@ -107,6 +118,8 @@ def _unrecorded_lines(triggers: Iterable[Planned], first: int, last: int, now: i
     for trigger in triggers:
         walk, table = trigger.walk, trigger.timing.table
         cursor, jitter = walk.cursor, walk.jitter
+        if cursor + jitter > last and not table.exclusions:
+            continue
         for is_coming, low, high in coming if cursor + jitter > now else passed + coming:
             for span in walk.spans(low - jitter, high - jitter):
                 due = cursor if span.first == cursor else table.next_after(span.first - 1)

@@ -63,9 +63,14 @@ def planned_triggers(
         rows += coming_delayed_runs(runs, now, pauses)
     if ids is None and zones is None and until is None and len(_last_planned) > 2 * len(rows):
         _last_planned.clear()  # Most of what it holds has been deleted, or has run.
-    for trigger in plan_each(rows, pauses, instant, unactivated_too):
+    return starting_after(passed, plan_each(rows, pauses, instant, unactivated_too))
+
+
+def starting_after(instant: int, triggers: Iterable[Planned]) -> Iterator[Planned]:
+    """Move each one's walk past the fires that start by `instant`."""
+    for trigger in triggers:
         walk = trigger.walk
-        yield trigger if walk.cursor + walk.jitter > passed else trigger._replace(walk=walk.starting_after(passed))
+        yield trigger if walk.cursor + walk.jitter > instant else trigger._replace(walk=walk.starting_after(instant))
 
 
 def plan_each(

@@ -16,6 +16,7 @@ from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.forecast import forecast
 from schedapp.reports.upcoming.interruptions import interruptions
 from schedapp.reports.upcoming.periods import figures_between
+from schedapp.reports.upcoming.planned import Planned, planned_triggers
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.days import day_at, day_start, to_day
 from schedapp.timetable.instants import to_date, to_datetime, to_instant
@@ -64,7 +65,10 @@ def calendar(request: Request) -> HttpResponse:
     if view == "agenda":
         return render(request, _PAGE, context | _agenda(request, scope, start, end - start))
 
-    days, load = days_from(first, count, zone, by_hour=view == "week"), forecast(now, start, end, scope)
+    # Where the calendar holds the present, its forecast and its agenda share one reading of the triggers.
+    planned = list(planned_triggers(now, scope, since=start)) if start <= instant < end else None
+    days = days_from(first, count, zone, by_hour=view == "week")
+    load = forecast(now, start, end, scope, planned=planned)
     hours = sorted((cell for day in days for hour in day.hours for cell in hour), key=lambda cell: cell.start)
     cells = hours or [day.whole for day in days]
     measure = Measure.AT_ONCE if request.GET.get("measure") == Measure.AT_ONCE else Measure.RUNS
@@ -94,7 +98,7 @@ def calendar(request: Request) -> HttpResponse:
         wanted = next((cell for cell in cells if cell.is_now), None)
     if wanted or request.GET.get("at"):
         opened = wanted or cells[0]
-        context |= _agenda(request, scope, opened.start, opened.length)
+        context |= _agenda(request, scope, opened.start, opened.length, planned)
     return render(request, _PAGE, context)
 
 
@@ -106,14 +110,16 @@ def _tonight(now: datetime) -> tuple[int, int]:
     return max(to_instant(evening), to_instant(now)), to_instant(morning)
 
 
-def _agenda(request: Request, scope: Scope, start: int, length: int) -> dict[str, Any]:
+def _agenda(
+    request: Request, scope: Scope, start: int, length: int, planned: list[Planned] | None = None
+) -> dict[str, Any]:
     """List the span that the address names, or else the one given."""
     query = AgendaQuery.lenient(request.GET)
     if query["at"]:
-        start, length = query["at"], query["span"] or 3600
+        start, length, planned = query["at"], query["span"] or 3600, None
     passed = query["skip"] or 0
     rows = _ROWS if request.GET.get("view") in ("agenda", "tonight") else _ROWS_BESIDE_GRID
-    found = agenda(request.now, start, start + length, scope, rows, passed)
+    found = agenda(request.now, start, start + length, scope, rows, passed, planned)
     return {
         "agenda": found,
         "opened": start,

@@ -14,7 +14,7 @@ from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.reports.upcoming.forecast.durations import JobDurations
 from schedapp.reports.upcoming.forecast.limits import Limit, LimitKind, limits_on
 from schedapp.reports.upcoming.forecast.weeks import load_between
-from schedapp.reports.upcoming.planned import Planned, planned_triggers
+from schedapp.reports.upcoming.planned import Planned, planned_triggers, starting_after
 from schedapp.timetable.fire_counts import Fires, count_fires, sum_by_period
 from schedapp.timetable.instants import to_datetime, to_instant
 
@@ -85,8 +85,18 @@ class Forecast:
         return slice(max(0, (start - self.start) // 60), max(0, ceil((end - self.start) / 60)))
 
 
-def forecast(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, without: int | None = None) -> Forecast:
-    """Forecast from `start`, or now if that is later, up to `end`. `without` is a trigger to leave out."""
+def forecast(
+    now: datetime,
+    start: int,
+    end: int,
+    scope: Scope = EVERYTHING,
+    without: int | None = None,
+    planned: list[Planned] | None = None,
+) -> Forecast:
+    """Forecast from `start`, or now if that is later, up to `end`. `without` is a trigger to leave out.
+
+    `planned` is the scope's `planned_triggers`, if the caller has read them.
+    """
     this_minute = to_instant(now) // 60 * 60
     start = max(start // 60 * 60, this_minute)
     workers = list(Process.objects.alive(now).filter(role=ProcessRole.WORKER))
@@ -94,7 +104,8 @@ def forecast(now: datetime, start: int, end: int, scope: Scope = EVERYTHING, wit
     if start >= end:
         return Forecast(start, [], [], capacity, 0, 0)
     durations, size = _DURATIONS.at(now), ceil((end - start) / 60)
-    triggers = {each.id: each for each in planned_triggers(now, scope) if each.id != without}
+    coming = planned_triggers(now, scope) if planned is None else starting_after(to_instant(now), planned)
+    triggers = {each.id: each for each in coming if each.id != without}
     minutes_left = _minutes_left(durations, this_minute, start)
 
     def load_of(ids: set[int] | None = None, part: object = None) -> list[list[int]]:
