@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def mark_pinned(apps, schema_editor):
+def mark_pinned(apps: Any, schema_editor: Any) -> None:
     triggers = apps.get_model("schedapp", "Trigger").objects.using(schema_editor.connection.alias)
     for key, definition in list(triggers.values_list("pk", "definition")):
         if "revision" in definition:

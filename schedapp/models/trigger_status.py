@@ -44,11 +44,11 @@ def resumable(triggers: QuerySet[Trigger]) -> QuerySet[Trigger]:
     """Keep those whose status is in `RESUMABLE`, without reading each one."""
     off = triggers.filter(Q(anchor=None) | Q(next_due_at__isnull=False), active=False, deleted_at=None)
     schedule, calendars = Cast("schedule__definition", TextField()), Cast("schedule__calendars", TextField())
-    for texts in off.order_by().values_list(schedule, calendars).distinct():
+    for own, named in off.order_by().values_list(schedule, calendars).distinct():
         try:
-            stored_timing(*texts, 0)
+            stored_timing(own, named, 0)
         except ValueError:
-            off = off.exclude(Exact(schedule, texts[0]), Exact(calendars, texts[1]))
+            off = off.exclude(Exact(schedule, own), Exact(calendars, named))
     return off
 
 

@@ -55,11 +55,9 @@ def _pause(ids: Sequence[int], actor: Actor, now: datetime, until: datetime | No
         closing = [trigger.pk for trigger in changing if trigger.active and trigger.missed != "all"]
         end_trigger_pauses(changing, now)
         reason = f"Paused by {actor.name}."
-        insert_all(
-            [
-                Pause(trigger=t, cause=PauseCause.PAUSED, reason=reason, start=_pause_start(t, now), end=until)
-                for t in changing
-            ]
+        Pause.objects.bulk_create(
+            Pause(trigger=t, cause=PauseCause.PAUSED, reason=reason, start=_pause_start(t, now), end=until)
+            for t in changing
         )
         bring_up_to_date(closing, to_micros(now), closing=True)
         for trigger in changing:
