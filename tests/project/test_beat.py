@@ -107,7 +107,7 @@ DIGEST = "people.tasks.digest"
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
+def project(tmp_path_factory):
     with running(Redis()) as broker, closing(Project(tmp_path_factory.mktemp("beat"), SETTINGS)) as made:
         made.env |= {"DJANGO_SETTINGS_MODULE": "shop.settings", "SHOP_BROKER": broker.url}
         made.write("shop/celery.py", APP)
@@ -119,15 +119,15 @@ def shop(tmp_path_factory):
         yield made
 
 
-def celery(shop, *arguments):
-    ours, shop.command = shop.command, [sys.executable, "-m", "celery", "-A", "shop"]
-    process, shop.command = shop.start(*arguments), ours
+def celery(project, *arguments):
+    ours, project.command = project.command, [sys.executable, "-m", "celery", "-A", "shop"]
+    process, project.command = project.start(*arguments), ours
     return process
 
 
 @pytest.mark.once
-def test_each_task_is_a_job_and_each_entry_a_trigger(shop):
-    printed = shop.cli("import", "celery-beat")
+def test_each_task_is_a_job_and_each_entry_a_trigger(project):
+    printed = project.cli("import", "celery-beat")
     jobs = {job["name"]: job for job in yaml.safe_load(printed.stdout)["jobs"]}
     assert {name: job["connector"]["config"] for name, job in jobs.items()} == {
         DIGEST: {"task": DIGEST},
@@ -143,25 +143,25 @@ def test_each_task_is_a_job_and_each_entry_a_trigger(shop):
     assert jobs["people.tasks.stock"]["triggers"][0]["timezone"] == "Europe/London"
     for left_out in ("lapsed", "dusk", "garbled", "celery.backend_cleanup"):
         assert f"{left_out}: not imported" in printed.stderr
-    shop.deploy(printed.stdout, "--dry-run")
+    project.deploy(printed.stdout, "--dry-run")
 
 
 @pytest.mark.once
-def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(shop, page):
-    up = shop.start("up", "--grace", 0)
-    shop.write("broken/tasks.py", "import absent_library")
-    shop.write("broken/__init__.py", "")
-    settings = shop.env["SHOP_SETTINGS"]
-    shop.env["SHOP_SETTINGS"] += "INSTALLED_APPS += ['broken']"
-    shop.runserver()
-    shop.env["SHOP_SETTINGS"] = settings
+def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(project, page):
+    up = project.start("up", "--grace", 0)
+    project.write("broken/tasks.py", "import absent_library")
+    project.write("broken/__init__.py", "")
+    settings = project.env["SHOP_SETTINGS"]
+    project.env["SHOP_SETTINGS"] += "INSTALLED_APPS += ['broken']"
+    project.runserver()
+    project.env["SHOP_SETTINGS"] = settings
     up.terminate()
-    sign_in(page, shop, "boss")
-    page.goto(f"{shop.url}/schedules/import/")
+    sign_in(page, project, "boss")
+    page.goto(f"{project.url}/schedules/import/")
     page.get_by_role("link", name="This project's Celery beat").click()
     expect(page.get_by_role("alert")).to_contain_text("No module named 'absent_library'")
 
-    page.goto(f"{shop.url}/schedules/triggers/new/")
+    page.goto(f"{project.url}/schedules/triggers/new/")
     page.get_by_label("Job name").fill("picked")
     options = page.get_by_role("listbox").get_by_role("option")
     page.get_by_label("Python or Django task").check()
@@ -179,46 +179,46 @@ def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(shop, page):
     page.get_by_label("Celery queue").fill("mail")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Saved picked")).to_be_visible()
-    page.goto(f"{shop.url}/schedules/jobs/picked/edit/")
+    page.goto(f"{project.url}/schedules/jobs/picked/edit/")
     expect(page.get_by_label("Task", exact=True)).to_have_value(DIGEST)
 
-    page.goto(f"{shop.url}/admin/schedapp/job/")
+    page.goto(f"{project.url}/admin/schedapp/job/")
     page.get_by_role("link", name="picked").click()
     expect(page.get_by_label("Its arguments")).to_have_value("customer=7")
     page.get_by_label("Celery task:").fill("")
     options.filter(has_text="people.tasks.stock").click()
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Saved picked")).to_be_visible()
-    config = shop.json("jobs", "show", "picked")["definition"]["connector"]["config"]
+    config = project.json("jobs", "show", "picked")["definition"]["connector"]["config"]
     assert config == {"task": "people.tasks.stock", "kwargs": {"customer": 7}, "queue": "mail"}
-    shop.cli("jobs", "delete", "picked", "--yes")
+    project.cli("jobs", "delete", "picked", "--yes")
 
-    shop.write("broken/tasks.py", "")
-    page.goto(f"{shop.url}/schedules/import/celery-beat/")
+    project.write("broken/tasks.py", "")
+    page.goto(f"{project.url}/schedules/import/celery-beat/")
     expect(page.get_by_role("heading", name="9 triggers of 4 jobs")).to_be_visible()
     expect(page.get_by_text("A solar schedule has no counterpart")).to_be_visible()
     page.get_by_role("button", name="Import paused").dblclick()
     expect(page.get_by_text("Imported 9 triggers of 4 jobs, paused")).to_be_visible()
-    shop.processes[-1].terminate()
+    project.processes[-1].terminate()
     up.wait()
 
 
-def test_switching_over_neither_loses_nor_repeats_a_fire(shop):
-    shop.cli("import", "celery-beat", "--save")
-    assert "nothing new" in shop.cli("import", "celery-beat", "--save").stdout
-    assert shop.json("triggers", "list", "--active") == []
+def test_switching_over_neither_loses_nor_repeats_a_fire(project):
+    project.cli("import", "celery-beat", "--save")
+    assert "nothing new" in project.cli("import", "celery-beat", "--save").stdout
+    assert project.json("triggers", "list", "--active") == []
 
-    shop.shell(
+    project.shell(
         ROWS,
         "PeriodicTask.objects.filter(name__in=['dusk', 'garbled']).delete()",
         "row('sent by beat', interval=daily, args='[10]', last_run_at=now - day - hour)",
         "second = IntervalSchedule.objects.create(every=1, period='seconds')",
         "row('pulse', task='people.tasks.stock', interval=second, queue='unserved')",
     )
-    beat = celery(shop, "beat", "--loglevel", "info")
-    celery(shop, "worker", "-P", "solo", "--without-mingle", "--without-gossip")
+    beat = celery(project, "beat", "--loglevel", "info")
+    celery(project, "worker", "-P", "solo", "--without-mingle", "--without-gossip")
     eventually(lambda: "due task sent by beat" in (log := beat.log.read_text()) and log.count("due task pulse") > 2)
-    assert "Beat is still running" in shop.cli("import", "celery-beat", "--switch-over", status=2).stderr
+    assert "Beat is still running" in project.cli("import", "celery-beat", "--switch-over", status=2).stderr
     beat.terminate()
     beat.wait()
 
@@ -233,20 +233,20 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(shop):
         start = timezone.now().timestamp()
         print(json.dumps({name: start + wait for name, (is_due, wait) in waits.items() if not is_due}))
     """
-    beats = json.loads(shop.shell(ROWS, script).splitlines()[-1])
-    said = shop.cli("import", "celery-beat", "--switch-over").stdout
+    beats = json.loads(project.shell(ROWS, script).splitlines()[-1])
+    said = project.cli("import", "celery-beat", "--switch-over").stdout
     assert "Catching up on 2 triggers" in said
-    ours = {trigger["name"]: trigger["next_fire_at"] for trigger in shop.json("triggers", "list", "--active")}
+    ours = {trigger["name"]: trigger["next_fire_at"] for trigger in project.json("triggers", "list", "--active")}
     assert "off" not in ours
     for name in ("customer-1", "later", "reminder", "urgent", "stock", "shelves", "sent by beat"):
         assert datetime.fromisoformat(ours[name]).timestamp() == pytest.approx(beats[name], abs=5), name
-    shop.shell(f"import schedapp; schedapp.Client().delete_trigger({DIGEST!r}, 'customer-1')")
-    assert "nothing new" in shop.cli("import", "celery-beat", "--switch-over").stdout
+    project.shell(f"import schedapp; schedapp.Client().delete_trigger({DIGEST!r}, 'customer-1')")
+    assert "nothing new" in project.cli("import", "celery-beat", "--switch-over").stdout
 
-    shop.start("up")
-    sent = shop.folder / "sent.txt"
+    project.start("up")
+    sent = project.folder / "sent.txt"
     eventually(lambda: sent.exists() and len(sent.read_text().splitlines()) >= 3, 90)
     assert sorted(sent.read_text().splitlines()) == ["10 short", "11 short", "12 short"]
-    assert len([run for run in shop.json("runs", "list") if run["state"] not in ("missed", "skipped")]) == 2
-    enabled = shop.shell(ROWS, "print(*PeriodicTask.objects.enabled().values_list('name', flat=True))")
+    assert len([run for run in project.json("runs", "list") if run["state"] not in ("missed", "skipped")]) == 2
+    enabled = project.shell(ROWS, "print(*PeriodicTask.objects.enabled().values_list('name', flat=True))")
     assert sorted(enabled.split()) == ["celery.backend_cleanup", "lapsed"]
