@@ -26,12 +26,20 @@ if os.environ.get("WITHOUT_SCHEDAPP"):
 """
 APP = """
 import os
-from celery import Celery
+from celery import Celery, signals
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.settings")
 app = Celery("shop")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
+
+def note(signal, sender=None, **_):
+    if "SHOP_SIGNALS" in os.environ:
+        with open(os.environ["SHOP_SIGNALS"], "a") as file:
+            print(signal.name, sender, file=file)
+
+for name in "import_modules worker_init worker_process_init task_prerun before_task_publish heartbeat_sent".split():
+    getattr(signals, name).connect(note)
 """
 TASKS = """
 import logging, os, time
@@ -75,6 +83,9 @@ def hold(gate):
 @shared_task
 def double(first):
     return 2 * first["result"]
+
+def broker_variable():
+    return os.environ["CELERY_BROKER_URL"]
 
 @shared_task
 def routed(): ...
@@ -307,3 +318,21 @@ def test_a_task_that_ends_while_schedapp_is_stopped_is_neither_lost_nor_sent_aga
     done = shop.ended("restart")
     assert (done.state, done.log.splitlines()[2:]) == ("succeeded", ["holding", "released", "Succeeded."])
     assert len(shop.starts("restart")) == 1
+
+
+@pytest.mark.once
+def test_our_own_celery_fleet_leaves_the_projects_signals_and_variables_alone(shop):
+    os.killpg(shop.service.pid, signal.SIGKILL)
+    shop.write("shop/__init__.py", "from shop.celery import app")
+    shop.deploy("jobs: [{name: variable, python: 'people.tasks:broker_variable'}]", name="variable.yaml")
+    with running(Redis()) as ours, ours.client() as client:
+        theirs = {"CELERY_BROKER_URL": shop.redis.url, "SHOP_SIGNALS": str(shop.write("signals", ""))}
+        service = shop.start("up", env=theirs | {"SCHEDAPP_BROKER_URL": ours.url})
+        eventually(lambda: client.info("commandstats").get("cmdstat_brpop"))
+        shop.run("variable")
+        assert json.loads(shop.ended("variable").output) == shop.redis.url
+        # A worker that polls can find a run before it is announced.
+        eventually(lambda: client.info("commandstats").get("cmdstat_lpush") or shop.run("variable"))
+        os.killpg(service.pid, signal.SIGKILL)
+    assert (shop.folder / "signals").read_text() == ""
+    shop.service = shop.start("up", "--slots", 2)

@@ -7,11 +7,13 @@ import socket
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import psutil
 import pytest
+from celery import Celery
 
 from tests.support.installation import eventually, part_pid
 from tests.support.servers import PgBouncer, RabbitMQ, running
@@ -181,6 +183,33 @@ def test_what_stays_unclaimed_is_published_again_without_piling_up(fleet):
         client.flushall()
         assert eventually(lambda: client.llen("schedapp/unheard")) == 1
     fleet.installation.query("DELETE FROM schedapp_process WHERE name = 'deaf'")
+
+
+def test_celerys_monitors_see_each_run_by_its_jobs_name(fleet):
+    app = Celery(broker=fleet.broker.url, set_as_current=False)
+    seen = app.events.State()
+    with app.connection() as connection:
+        receiver = app.events.Receiver(connection, handlers={"*": seen.event})
+        with receiver.consumer_context(wakeup=False) as (listening, _, _):
+
+            def states():
+                with suppress(TimeoutError):
+                    while True:
+                        listening.drain_events(timeout=0.1)
+                return {task.name: task.state for task in seen.tasks.values()}
+
+            eventually(lambda: states() is not None and list(seen.alive_workers()))
+            fleet.run(name="good", shell="true")
+            fleet.run(name="bad", shell="exit 3")
+            patient = fleet.start(name="patient", shell="false", sensor={"every": "100ms"})
+            stopped = fleet.start(name="stopped", shell=WAITS)
+            fleet.printed(stopped)
+            fleet.cancel(stopped)
+            wanted = {"good": "SUCCESS", "bad": "FAILURE", "patient": "STARTED", "stopped": "REVOKED"}
+            eventually(lambda: states().items() >= wanted.items())
+            fleet.cancel(patient)
+    assert "schedapp.work" not in {task.name for task in seen.tasks.values()}
+    assert [task.exception for task in seen.tasks.values() if task.name == "bad"] == ["Exited with status 3."]
 
 
 def test_notify_rings_the_doorbells_of_other_machines(fleet):

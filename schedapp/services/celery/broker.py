@@ -19,9 +19,7 @@ def make_app() -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
-        task_default_delivery_mode="transient",
         task_ignore_result=True,
-        task_publish_retry=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_prefetch_multiplier=0,  # A message never waits for a slot, so there is nothing to ration.
     )

@@ -4,10 +4,12 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from celery import bootsteps
+from celery import bootsteps, signals
 from celery.exceptions import WorkerShutdown
+from celery.utils.dispatch import Signal
 
 from schedapp.services.celery.broker import TASK, broker_queue, make_app
+from schedapp.services.celery.events import TaskEvents
 from schedapp.services.worker.lifecycle import WorkerOptions, running_worker
 from schedapp.services.worker.loop import Worker
 
@@ -38,6 +40,16 @@ def run_worker(options: WorkerOptions) -> None:
     consumer.join(_DISCONNECT_SECONDS)
 
 
+def _keep_project_out(app: Any) -> None:
+    """Celery's signals and shared tasks belong to the process, where a project's are meant for its own workers."""
+    for signal in vars(signals).values():
+        if isinstance(signal, Signal):
+            signal.receivers.clear()
+    app.set_default()
+    for name in [name for name in app.tasks if not name.startswith("celery.")]:
+        app.tasks.unregister(name)
+
+
 def _start_consumer(
     worker: Worker, on_message: Callable[[], None], should_stop: Callable[[], bool]
 ) -> threading.Thread:
@@ -53,8 +65,11 @@ def _start_consumer(
         def start(self, controller: Any) -> None:
             controller.timer.call_repeatedly(_STOP_CHECK_SECONDS, check_for_stop)
 
-    app = make_app()
-    app.task(on_message, name=TASK, shared=False)
+    app, events = make_app(), TaskEvents()
+    _keep_project_out(app)
+    app.task(on_message, name=TASK, shared=False, send_events=False)
+    worker.on_commit = events.note
+    app.steps["consumer"].add(events.consumer_step())
     app.steps["worker"].add(StopCheck)
     controller = app.WorkController(
         hostname=f"schedapp-{worker.process.pid}@{worker.process.host}",
@@ -62,7 +77,7 @@ def _start_consumer(
         queues=list({broker_queue(worker.claimant, queue) for queue in worker.claimant.queues}),
         without_gossip=True,
         without_mingle=True,
-        without_heartbeat=True,
+        task_events=True,
     )
     thread = threading.Thread(target=controller.start, daemon=True)
     thread.start()

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
+from uuid import uuid4
 
 from celery import Celery
 from django import db
@@ -66,7 +67,9 @@ def publish(app: Celery, broker: Any, wanted: Counter[str]) -> None:
         queue = app.amqp.queues[name].bind(producer.channel)
         queue.declare()  # Each time, since the broker may have been emptied.
         for _ in range(count - queue.queue_declare().message_count):
-            app.send_task(TASK, queue=name, producer=producer, ignore_result=True)
+            # Not `send_task`, which would call a project's handlers of `before_task_publish`.
+            message = app.amqp.as_task_v2(str(uuid4()), TASK, ignore_result=True)
+            producer.publish(message.body, routing_key=name, headers=message.headers, delivery_mode="transient")
 
 
 def _dispatch(app: Celery, wakeups: WakeupListener, stop: threading.Event) -> None:

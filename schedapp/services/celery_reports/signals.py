@@ -148,7 +148,7 @@ def _on_unknown(sender: Any, name: str, id: str, **_: Any) -> None:
 @signals.task_rejected.connect
 def _on_rejected(sender: Any, message: Any, exc: Exception, **_: Any) -> None:
     if attempt_of(task_id := (message.headers or {}).get("id")):
-        _outbox().add(task_id, "failed", message=f"{sender.hostname} rejected the message: {exc}")
+        _outbox().add(task_id, "failed", message=f"{sender.hostname} rejected the message: {exc or 'it is not a task'}")
 
 
 @cache

@@ -17,6 +17,7 @@ from schedapp.models import Attempt, Process
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
 from schedapp.models.queries.queue import live_claims
+from schedapp.models.rows import AttemptRow
 from schedapp.models.sql import connection
 from schedapp.runner.control import deadline_clock
 from schedapp.runner.descendants import KILL_AFTER_SECONDS
@@ -45,6 +46,8 @@ class Worker:
         self.claimant = Claimant.of(process, give_up_after=give_up_after)
         self.draining = False  # It claims nothing more.
         self.ending = False  # It ends its jobs.
+        # Told, after each commit, of the attempts that were claimed and of those whose results were stored.
+        self.on_commit: Callable[[list[AttemptRow], list[AttemptRow]], None] | None = None
         self._checkpoints = Checkpoints()
         self._watched: dict[int, Callable[[], object]] = {}
         self._woken, self._is_busy, self._after_fault = True, False, False
@@ -168,8 +171,11 @@ class Worker:
         self._woken |= self._after_fault
         self._is_busy, self._after_fault = bool(claimed) or not free, False
         early = (start_time(claimed, to_micros(now)) - to_micros(now)) / SECOND
+        returned = [attempt for key in flight.outcomes if (attempt := flight.held[key].attempt)]
         with flight.forgetting_stored():  # The runner can then work while the files are deleted.
             flight.launch(claimed, tasks, moment + early)
+        if self.on_commit:
+            self.on_commit(claimed, returned)
 
     def _store(self, now: datetime) -> None:
         flight, local_now = self.in_flight, time.time()
