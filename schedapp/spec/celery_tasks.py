@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from hashlib import sha256
 
 _ID_START = "5c4eda99-"
+_ID = re.compile(_ID_START + r"\w{4}-8\w{3}-8\w{3}-([0-9a-f]{12})")
 
 
 def task_id_for(attempt_id: int, salt: str) -> str:
@@ -15,7 +17,8 @@ def task_id_for(attempt_id: int, salt: str) -> str:
 
 def attempt_of(task_id: object) -> int | None:
     """Return the attempt that sent a task, or None for any other task."""
-    return int(task_id[-12:], 16) if isinstance(task_id, str) and task_id.startswith(_ID_START) else None
+    found = _ID.fullmatch(str(task_id))
+    return int(found[1], 16) if found else None
 
 
 def why_unfollowable(backend: str) -> str | None:

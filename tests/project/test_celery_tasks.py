@@ -85,7 +85,7 @@ def double(first):
     return 2 * first["result"]
 
 def broker_variable():
-    return os.environ["CELERY_BROKER_URL"]
+    return {"result": os.environ["CELERY_BROKER_URL"]}
 
 @shared_task
 def routed(): ...
@@ -330,7 +330,7 @@ def test_our_own_celery_fleet_leaves_the_projects_signals_and_variables_alone(sh
         service = shop.start("up", env=theirs | {"SCHEDAPP_BROKER_URL": ours.url})
         eventually(lambda: client.info("commandstats").get("cmdstat_brpop"))
         shop.run("variable")
-        assert json.loads(shop.ended("variable").output) == shop.redis.url
+        assert shop.ended("variable").result == shop.redis.url
         # A worker that polls can find a run before it is announced.
         eventually(lambda: client.info("commandstats").get("cmdstat_lpush") or shop.run("variable"))
         os.killpg(service.pid, signal.SIGKILL)

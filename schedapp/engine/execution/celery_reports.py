@@ -76,11 +76,12 @@ def tidy_reports(now: datetime) -> None:
     silent = CeleryWorker.objects.filter(alive=True, seen_at__lt=now - _SILENCE)
     is_awaited = Exists(Attempt.objects.filter(pk=OuterRef("attempt_id"), finished_at=None))
     unread = CeleryReport.objects.filter(~is_awaited).exclude(event=CANCELLED, at__gt=now - _REMEMBERED_FOR)
-    if silent.exists() or unread.exists():
+    forgotten = CeleryWorker.objects.filter(seen_at__lt=now - _REMEMBERED_FOR)
+    if silent.exists() or unread.exists() or forgotten.exists():
         with write_transaction(idle_timeout=5):
             silent.update(alive=False)
             unread.delete()
-            CeleryWorker.objects.filter(seen_at__lt=now - _REMEMBERED_FOR).delete()
+            forgotten.delete()
 
 
 def celery_context(attempt: AttemptRow, now: datetime) -> dict[str, Any]:
