@@ -1,10 +1,11 @@
-"""python -m benchmarks.scale {pages,work,sdk,customers,tasks,soak} [--size N] [--runs N] [--minutes N] [--postgres]"""
+"""python -m benchmarks.scale PART [--size N] [--runs N] [--minutes N] [--postgres]"""
 
 import argparse
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from benchmarks.scale.celery_sends import celery_sends
 from benchmarks.scale.customers import customers
 from benchmarks.scale.pages import pages
 from benchmarks.scale.sdk import sdk
@@ -14,7 +15,15 @@ from benchmarks.scale.work import work
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
 
-PARTS = {"pages": pages, "work": work, "sdk": sdk, "customers": customers, "tasks": tasks, "soak": soak}
+PARTS = {
+    "pages": pages,
+    "work": work,
+    "sdk": sdk,
+    "customers": customers,
+    "tasks": tasks,
+    "celery": celery_sends,
+    "soak": soak,
+}
 
 
 def main():

@@ -71,6 +71,7 @@ class Launch:
     stdin: str | None = None
     request: bytes | None = None  # If set, `command` starts a fork server, and one of its children is sent this.
     reuse_key: tuple[object, ...] | None = None  # Launches with the same key may share a warm process.
+    start_cost: float = 0.01  # The seconds for which waiting for a warm process beats starting another.
     cpu_limit: float | None = None
     memory_limit: tuple[int, str] | None = None  # In bytes, and as written.
     connector: Message | None = None  # `poll_every`, `is_created` and `is_stopping`.

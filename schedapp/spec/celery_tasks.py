@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from hashlib import sha256
 
+NOT_CELERYS_QUEUE = "That is a queue of schedapp's workers. To choose Celery's, set queue in the connector's config."
 _ID_START = "5c4eda99-"
 _ID = re.compile(_ID_START + r"\w{4}-8\w{3}-8\w{3}-([0-9a-f]{12})")
 

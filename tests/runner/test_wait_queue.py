@@ -3,9 +3,10 @@
 import pytest
 
 from schedapp.runner.in_runner.job import Job
-from schedapp.runner.in_runner.wait_queue import GROW_AFTER_SECONDS, WaitQueues
+from schedapp.runner.in_runner.wait_queue import WaitQueues
 from schedapp.runner.task import Launch
 
+GROW_AFTER_SECONDS = Launch((0, 0)).start_cost
 MEET = """
     import os, time
     def meet(others):
@@ -34,7 +35,7 @@ def test_a_job_that_leaves_its_queue_is_not_served():
 def test_a_queue_gets_more_children_only_if_its_own_steps_make_it_slow(seconds_each, grows):
     queues, key = WaitQueues(), ("kind",)
     for _ in range(30):
-        queues.join(key, None, 0)
+        queues.join(key, Job(Launch((0, 0)), None, None), 0)
     queues.note_pace(key, seconds_each, 5 * GROW_AFTER_SECONDS)
     assert bool(queues.due_to_grow(5 * GROW_AFTER_SECONDS)) == grows
     assert queues.due_to_grow(7 * GROW_AFTER_SECONDS) == [key]

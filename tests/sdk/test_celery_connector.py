@@ -144,7 +144,11 @@ def test_a_deploy_says_that_a_triggers_queue_is_not_celerys(world):
     job = {"name": "job", "connector": celery(broker="memory://"), "triggers": [{"name": "t", "cron": "@daily"}]}
     assert "queue" not in str(world.deploy({"jobs": [job]}).notices)
     job["triggers"][0]["queue"] = "billing"
-    assert "The queue billing chooses the schedapp worker" in str(world.deploy({"jobs": [job]}).notices)
+    assert "job/t has the queue billing. That is a queue of schedapp" in str(world.deploy({"jobs": [job]}).notices)
+    world.tick("+1d")
+    assert "No worker serves the queue billing. That is a queue of schedapp" in world.reason()
+    job["queue"] = "reports"
+    assert "main has the queue reports. That is a queue of schedapp" in str(world.deploy({"jobs": [job]}).notices)
 
 
 @pytest.mark.parametrize("names", [["only"], ["first", "second"]])

@@ -8,7 +8,7 @@ from schedapp.engine.execution.checks import judge_check, schedule_next_checks, 
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import fail_run, isolate
-from schedapp.engine.secrets.store import encrypt
+from schedapp.engine.secrets.store import encryptor
 from schedapp.models import Attempt, Process, sql
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState
@@ -124,6 +124,9 @@ def _take_late_result(attempt: AttemptRow, outcome: Outcome) -> bool:
 
 def _store_attachments(results: list[Result]) -> None:
     """Store the handles, links and sealed outputs that only some results have."""
+    if not any(outcome.handle or outcome.links or outcome.unmasked for _, outcome, _ in results):
+        return
+    encrypt = encryptor()  # Once, since it looks the key up in the database.
     handles: list[sql.Row] = []
     links: list[sql.Row] = []
     sealed: list[sql.Row] = []

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -37,12 +37,17 @@ def cipher(key: str) -> "Fernet":
 
 
 def encrypt(text: str) -> str:
-    """Call inside `write_transaction`, so that the key cannot be rotated before the result is stored."""
+    return encryptor()(text)
+
+
+def encryptor() -> Callable[[str], str]:
+    """Use it inside one `write_transaction`, so that the key cannot be rotated before the results are stored."""
     record_first_key()  # A project's pages may be used before any command has run.
     try:
-        return cipher(current_key()).encrypt(text.encode()).decode()
+        key = cipher(current_key())
     except WrongKey as error:
         raise Conflict(str(error)) from None
+    return lambda text: key.encrypt(text.encode()).decode()
 
 
 def decrypt(encrypted: str) -> str:

@@ -19,6 +19,7 @@ from schedapp.models.queries.runs import load_runs
 from schedapp.reports.health.stalls.stall import runs_out_of_touch
 from schedapp.reports.health.status import Fleet
 from schedapp.reports.upcoming.fires import Pauses
+from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
 from schedapp.spec.conditions import SensorSpec
 from schedapp.spec.step import StepSpec
 from schedapp.timetable.wording import counted
@@ -155,7 +156,9 @@ class Waits:
         if not workers:
             if not interruptible and any(claimant.takes_queue(queue) for _, claimant in self.fleet.workers):
                 return f"Only interruptible workers serve the queue {queue}, and this step is not interruptible."
-            return f"No worker serves the queue {queue}."
+            connector = attempt.revision.plan.steps[attempt.step].connector
+            is_mistakable = connector and connector.is_celery and queue != "default"
+            return f"No worker serves the queue {queue}.{f' {NOT_CELERYS_QUEUE}' if is_mistakable else ''}"
         size = self.fleet.pool_sizes.get(pool) if pool else None
         if size is not None and (used := self.fleet.running.by_pool[pool]) >= size:
             return f"Pool {pool} is full: {used} of {size}."

@@ -79,6 +79,8 @@ class Runner:
             del self._time_outs[job]
             self.stop(job.launch.claim, OutcomeState.TIMED_OUT, job.launch.timeout_reason)
         for key in self._queues.due_to_grow(now):
+            if any(job.launch.reuse_key == key and job.process and not job.process.pid for job in self._jobs.values()):
+                continue  # Their fork server is still starting, so more processes would only wait for it too.
             for _ in range(1 + self._busy_with(key) // 4):
                 self._serve_queue(key)
         self._limiter.check(now)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from schedapp.runner.in_runner.job import Job
 
-GROW_AFTER_SECONDS = 0.01
 STARTED_AT_ONCE = 2
 
 Key = tuple[object, ...]
@@ -14,6 +13,7 @@ Key = tuple[object, ...]
 @dataclass(slots=True)
 class _Queue:
     grow_at: float
+    patience: float
     jobs: deque[Job] = field(default_factory=deque)
 
 
@@ -25,7 +25,8 @@ class WaitQueues:
         return key in self._queues
 
     def join(self, key: Key, job: Job, now: float) -> None:
-        self._queues.setdefault(key, _Queue(now + GROW_AFTER_SECONDS)).jobs.append(job)
+        patience = job.launch.start_cost
+        self._queues.setdefault(key, _Queue(now + patience, patience)).jobs.append(job)
 
     def take(self, key: Key) -> Job | None:
         if (queue := self._queues.get(key)) is None:
@@ -43,8 +44,8 @@ class WaitQueues:
 
     def note_pace(self, key: Key, seconds_each: float, now: float) -> None:
         """Put off growing a queue that will be empty before another process could start."""
-        if (queue := self._queues.get(key)) and seconds_each * len(queue.jobs) < GROW_AFTER_SECONDS:
-            queue.grow_at = now + GROW_AFTER_SECONDS
+        if (queue := self._queues.get(key)) and seconds_each * len(queue.jobs) < queue.patience:
+            queue.grow_at = now + queue.patience
 
     def growth_times(self) -> list[float]:
         return [queue.grow_at for queue in self._queues.values()]
@@ -53,5 +54,5 @@ class WaitQueues:
         """Return the keys whose queues should get more processes now, and restart their timers."""
         keys = [key for key, queue in self._queues.items() if queue.grow_at <= now]
         for key in keys:
-            self._queues[key].grow_at = now + GROW_AFTER_SECONDS
+            self._queues[key].grow_at = now + self._queues[key].patience
         return keys

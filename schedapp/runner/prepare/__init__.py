@@ -34,6 +34,8 @@ def launch_for(task: Task) -> Launch:
     if step.connector:
         progress = {"is_created": bool(task.context["handle"]), "is_stopping": bool(task.context["stop"])}
         launch.connector = {"poll_every": step.connector.poll_every, **progress}
+        if step.connector.is_celery:  # A process loads Celery and the tasks for as long as it takes to send hundreds.
+            launch.start_cost = 0.5
     try:
         if step.image:
             in_container(task, kind, launch)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from schedapp.spec.base import variable_name
+from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
 from schedapp.spec.step_kinds import STEP_KINDS
 from schedapp.spec.trigger import TriggerSpec
 
@@ -30,15 +31,17 @@ def job_cautions(steps: Sequence[Step], triggers: Sequence[TriggerSpec], old_ste
                     f"Step {step['name']} no longer gets an output named {gone}. "
                     "If a script or a function reads it by that name, change that too."
                 )
-        if step.get("connector", {}).get("type") == "celery" and "queue" not in step["connector"].get("config", {}):
-            for queue in sorted({step.get("queue"), *(trigger.queue for trigger in triggers)} - {None, "default"}):
-                yield (
-                    f"The queue {queue} chooses the schedapp worker that sends step {step['name']}'s task. "
-                    "To choose the Celery queue that it is sent to, set queue in the connector's config."
-                )
+        if step.get("queue", "default") != "default" and leaves_celery_queue_unset([step]):
+            yield f"Step {step['name']} has the queue {step['queue']}. {NOT_CELERYS_QUEUE}"
     for trigger in triggers:
         if old_steps and trigger.revision:
             yield f"The trigger {trigger.name} is pinned to revision {trigger.revision}, so edits do not reach it."
+
+
+def leaves_celery_queue_unset(steps: Sequence[Step]) -> bool:
+    """If so, a `queue` elsewhere in the job was probably meant for Celery."""
+    connectors = [step.get("connector", {}) for step in steps]
+    return any(each.get("type") == "celery" and "queue" not in each.get("config", {}) for each in connectors)
 
 
 def with_outputs_renamed(step: Step, renamed: Mapping[str, str]) -> Step:

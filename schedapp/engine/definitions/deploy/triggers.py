@@ -22,7 +22,9 @@ from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_revision
 from schedapp.models.pauses import spans_by_trigger
+from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
 from schedapp.spec.job import JobSpec
+from schedapp.spec.preview.job_cautions import leaves_celery_queue_unset
 from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.spec.schedule import KINDS
 from schedapp.spec.trigger import TriggerSpec
@@ -117,6 +119,10 @@ def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[
         if (after := trigger_state(edit.trigger)) != edit.before:
             edit.change = deployment.record(edit.trigger, edit.before, after)
             edit.describe_effects(edit.change, now)
+
+    for (job, queue), edit in {(each.trigger.job, each.spec.queue): each for each in edits if each.spec.queue}.items():
+        if queue != "default" and leaves_celery_queue_unset(job.current.steps):
+            deployment.result.notices.append(f"{edit.trigger} has the queue {queue}. {NOT_CELERYS_QUEUE}")
 
     moved: list[Trigger] = []
     writes.call(_follow_scheduler, stored, moved, now)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from time import monotonic
 from typing import Any, NamedTuple
 
 from schedapp.runner.reasons import ONLY_SENT
@@ -13,6 +14,7 @@ from schedapp.sdk.connectors.celery_task.sending import CeleryCall
 _SECONDS_FOR_A_REPORT = 5
 _SECONDS_FOR_A_LIKELY_REPORT = 30
 _SECONDS_FOR_A_LAST_REPORT = 90
+_lengths: dict[str, tuple[int, float]] = {}
 _ENDINGS = {"failed": Phase.FAILED, "revoked": Phase.ABORTED}
 
 
@@ -127,11 +129,16 @@ def _unseen_for(call: CeleryCall, news: News, is_unseen: bool) -> float:
 def _queue_length(apps: Apps, queue: str) -> int:
     if not queue:
         return 0
+    length, counted_at = _lengths.get(queue, (0, 0))
+    if length and monotonic() - counted_at < 1:  # A long queue is asked about by each of the steps that filled it.
+        return length
     with apps.sender.connection_for_write() as broker:
         broker.ensure_connection(max_retries=1)
         # On Redis, a passive declaration fails for an empty queue, and for any under a `global_keyprefix`.
         passive = broker.transport.driver_type == "amqp"
-        return int(broker.default_channel.queue_declare(queue, passive=passive).message_count)
+        length = int(broker.default_channel.queue_declare(queue, passive=passive).message_count)
+    _lengths[queue] = length, monotonic()
+    return length
 
 
 def _ask_backend(apps: Apps, call: CeleryCall) -> Resource | None:
