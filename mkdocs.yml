@@ -45,6 +45,7 @@ nav:
       - reference/client.md
       - reference/django-tasks.md
       - reference/connectors.md
+      - reference/celery.md
       - reference/deploying.md
       - reference/importing.md
       - reference/dashboard.md

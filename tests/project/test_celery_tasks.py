@@ -222,7 +222,7 @@ def test_a_task_gives_its_result_and_its_own_log_with_secrets_masked(shop, pool)
 @pytest.mark.parametrize("pool", POOLS)
 def test_a_failure_has_its_traceback_and_its_reports_outlive_the_rollback(shop, pool):
     done = shop.ended(f"fail-{pool}")
-    assert (done.state, done.reason) == ("failed", "The remote work failed: LookupError: no account for ***")
+    assert (done.state, done.reason) == ("failed", "The task failed: LookupError: no account for ***")
     assert "deleted them" in done.log
     assert 'people/tasks.py", line' in done.log
     assert "token-of-the-shop" not in done.log + str(shop.query("SELECT * FROM schedapp_celeryreport"))

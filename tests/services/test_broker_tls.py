@@ -28,12 +28,17 @@ def first_words(listener, certificate):
     ("host", "is_trusted", "is_told"),
     [("localhost", True, True), ("localhost", False, False), ("127.0.0.1", True, False)],
 )
-def test_a_broker_must_prove_who_it_is(certificate, settings, monkeypatch, client, scheme, host, is_trusted, is_told):
-    if is_trusted:
+@pytest.mark.parametrize("named_in", ["variable", "address"])
+def test_a_broker_must_prove_who_it_is(
+    certificate, settings, monkeypatch, client, scheme, host, is_trusted, is_told, named_in
+):
+    if is_trusted and named_in == "variable":
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     listener = socket.create_server(("127.0.0.1", 0))
     listener.settimeout(30)
     url = f"{scheme}://user:password@{host}:{listener.getsockname()[1]}"
+    if named_in == "address":
+        url += f"?ssl_ca_certs={certificate}" if is_trusted else "?ssl_check_hostname=true"
     settings.SCHEDAPP = settings.SCHEDAPP | {"BROKER_URL": url}
     app = make_app() if client == "worker" else separate_app(url, None)
     with ThreadPoolExecutor(1) as thread, app.connection_for_write() as broker:

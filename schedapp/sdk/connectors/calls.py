@@ -87,20 +87,20 @@ def failed_poll(error: Exception) -> Resource:
     return Resource(Phase.RUNNING, f"The last poll failed, and will be retried: {describe(error)[1]}")
 
 
-def reply_for(resource: Resource, value: Any) -> dict[str, Any]:
+def reply_for(resource: Resource, value: Any, work: str = "The remote work") -> dict[str, Any]:
     """Return what a step tells the runner about the work."""
     if not resource.phase.is_terminal:
         return {"waits": str(resource.message or f"The remote work is {resource.phase.value}.")}
     if resource.phase is not Phase.SUCCEEDED:
-        return {"ended": failure_of(resource)}
+        return {"ended": failure_of(resource, work)}
     if value is not None and (output := encode(value)) is None:
-        return {"ended": "The remote work succeeded, but its output is over the limit of 1 MB."}
+        return {"ended": f"{work} succeeded, but its output is over the limit of 1 MB."}
     return {"output": None if value is None else output}
 
 
-def failure_of(resource: Resource) -> str:
+def failure_of(resource: Resource, work: str = "The remote work") -> str:
     ending = "was aborted" if resource.phase is Phase.ABORTED else "failed"
-    return f"The remote work {ending}{f': {resource.message}' if resource.message else '.'}"
+    return f"{work} {ending}{f': {resource.message}' if resource.message else '.'}"
 
 
 def _link(link: Any) -> dict[str, str]:

@@ -105,11 +105,11 @@ def _handle(call: CeleryCall, is_failing: bool) -> str:
 
 def _reply(calls: Calls, resource: Resource) -> dict[str, Any]:
     if _with_traceback(resource).phase is not Phase.SUCCEEDED:
-        return reply_for(resource, None)
+        return reply_for(resource, None, "The task")
     if resource.message:  # It was only sent, so its id stands in for a result of whatever type.
         return reply_for(resource, calls.result(resource, typed=False)) | {"note": resource.message}
     try:
-        return reply_for(resource, calls.result(resource))
+        return reply_for(resource, calls.result(resource), "The task")
     except (TypeError, ValueError) as error:
         return {"ended": describe(error)[1]}
 
