@@ -11,9 +11,10 @@ run: .venv/.installed
 	$(BIN)/schedapp up $(ARGS)
 
 # Compiled first, because the tests start hundreds of processes, and some shells forbid those to cache bytecode.
+# Handed out a file at a time, or one process would be left with hundreds of slow tests while the other had none.
 test: .venv/.tools
 	$(BIN)/python -m compileall -q schedapp
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The oldest release that pyproject.toml allows of each dependency, in an environment of its own.
 test-lowest: .venv/.tools
