@@ -9,7 +9,7 @@ from schedapp.engine.operations.backfill import feed_backfills
 from schedapp.engine.operations.delayed import release_delayed
 from schedapp.engine.scheduling.fire import BATCH, bring_up_to_date, fire_due
 from schedapp.engine.scheduling.pause import resume_expired
-from schedapp.engine.transactions import write_transaction
+from schedapp.engine.transactions import in_batches, write_transaction
 from schedapp.models import Trigger
 from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.firing import due_triggers, next_times
@@ -61,6 +61,6 @@ def _fire(now: datetime) -> None:
 def record_paused(now: datetime) -> None:
     """Keep paused triggers' records current. Resuming does the same, so this need not be prompt."""
     paused = list(Trigger.objects.filter(active=False, next_due_at__lte=now).values_list("id", flat=True))
-    for start in range(0, len(paused), BATCH):
+    for batch in in_batches(paused):
         with write_transaction(idle_timeout=5):
-            isolate(paused[start : start + BATCH], partial(bring_up_to_date, now=to_micros(now)), flag_trigger)
+            isolate(list(batch), partial(bring_up_to_date, now=to_micros(now)), flag_trigger)

@@ -7,9 +7,8 @@ from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.isolation import flag_trigger, isolate
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, move_cursor_after
-from schedapp.engine.scheduling.fire import BATCH
 from schedapp.engine.scheduling.skip_moves import skip_moves
-from schedapp.engine.transactions import write_transaction
+from schedapp.engine.transactions import in_batches, write_transaction
 from schedapp.models import Event, Setting, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.pauses import spans_by_trigger
@@ -25,9 +24,9 @@ def recompute_if_data_changed(now: datetime) -> None:
     if Setting.objects.filter(key=DATA_VERSIONS, value=versions).exists():
         return
     coming = list(Trigger.objects.exclude(next_due_at=None).values_list("id", flat=True))
-    for start in range(0, len(coming), BATCH):  # All at once, they would fill memory and keep other writers waiting.
+    for batch in in_batches(coming):  # All at once, they would fill memory and keep other writers waiting.
         with write_transaction():
-            isolate(coming[start : start + BATCH], lambda keys: _recompute_all(keys, now), flag_trigger)
+            isolate(list(batch), lambda keys: _recompute_all(keys, now), flag_trigger)
     with write_transaction():
         Setting.write(DATA_VERSIONS, versions)
 
