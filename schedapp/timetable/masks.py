@@ -83,8 +83,14 @@ def _cron_days(at_midnight: str, day: int, end: int) -> list[int]:
     return list(parse_cron(at_midnight).dates.between(day, end))
 
 
-@lru_cache(maxsize=256)
 def _cron_times(hours: tuple[int, ...], minutes: tuple[int, ...], seconds: tuple[int, ...], unit: int) -> int:
+    in_hour, mask = _times_in_hour(minutes, seconds, unit), 0
+    for hour in hours:
+        mask |= in_hour << hour * 3600 // unit
+    return mask
+
+
+@lru_cache(maxsize=256)
+def _times_in_hour(minutes: tuple[int, ...], seconds: tuple[int, ...], unit: int) -> int:
     in_minute = sum(1 << second for second in seconds)
-    in_hour = sum(in_minute << minute * 60 // unit for minute in minutes)
-    return sum(in_hour << hour * 3600 // unit for hour in hours)
+    return sum(in_minute << minute * 60 // unit for minute in minutes)

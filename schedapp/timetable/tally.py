@@ -12,11 +12,13 @@ class Tally:
         self._planes = [0] * 32
 
     def add(self, mask: int, times: int = 1) -> None:
-        for lowest in range(times.bit_length()):
-            carry, plane = mask if times >> lowest & 1 else 0, lowest
+        planes, lowest = self._planes, 0
+        while times:
+            carry, plane = mask if times & 1 else 0, lowest
             while carry:
-                self._planes[plane], carry = self._planes[plane] ^ carry, self._planes[plane] & carry
+                planes[plane], carry = planes[plane] ^ carry, planes[plane] & carry
                 plane += 1
+            times, lowest = times >> 1, lowest + 1
 
     def totals(self, size: int) -> list[int]:
         packed = 0
