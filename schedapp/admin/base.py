@@ -57,6 +57,13 @@ def link_to(row: Model) -> str:
     return format_html('<a href="{}">{}</a>', url, row)
 
 
+def links_to_some(triggers: QuerySet[Trigger]) -> str:
+    links = [link_to(trigger) for trigger in triggers.select_related("job")[:MOST_NAMED]]
+    if more := triggers.count() - len(links):
+        links.append(f"and {more:,} more")
+    return shown_lines(links)
+
+
 def triggers_called(term: str) -> QuerySet[Trigger]:
     """Search for `JOB/NAME`, as the lists write a trigger. Either part may be incomplete."""
     job, _, name = composed(term).partition("/")
@@ -64,7 +71,7 @@ def triggers_called(term: str) -> QuerySet[Trigger]:
 
 
 def choice_filter(
-    name: str, labels: Mapping[str, Any], narrow: Callable[[QuerySet[Any], str], QuerySet[Any]], heading: str = ""
+    name: str, labels: Mapping[Any, Any], narrow: Callable[[QuerySet[Any], str], QuerySet[Any]], heading: str = ""
 ) -> type[admin.SimpleListFilter]:
     """Make a filter that offers the keys of `labels`. `narrow` keeps the rows that match the chosen key."""
 

@@ -47,11 +47,11 @@ def is_beat_running(wake_seconds: float) -> bool:
     """
     if not _has_tables():
         return False
-    counts = _model("periodictask").objects.using(beat_database()).order_by("pk").values_list("pk", "total_run_count")
-    before = list(counts)
+    counts = _model("periodictask").objects.using(beat_database()).values_list("pk", "total_run_count")
+    before = dict(counts)
     _model("periodictasks").update_changed()
     time.sleep(wake_seconds + 1)
-    return list(counts.all()) != before
+    return any(count != before.get(key, count) for key, count in counts.all())
 
 
 def disable_rows(names: Collection[str]) -> int:
@@ -61,8 +61,7 @@ def disable_rows(names: Collection[str]) -> int:
     tasks = _model("periodictask").objects.using(beat_database())
     keys = [key for key, name in tasks.filter(enabled=True).values_list("pk", "name") if name in names]
     for first in range(0, len(keys), _BATCH):
-        # As in beat's own admin, so that a row that is enabled again does not make up for the time between.
-        tasks.filter(pk__in=keys[first : first + _BATCH]).update(enabled=False, last_run_at=None)
+        tasks.filter(pk__in=keys[first : first + _BATCH]).update(enabled=False)
     _model("periodictasks").update_changed()
     return len(keys)
 

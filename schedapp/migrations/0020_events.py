@@ -2,12 +2,12 @@ from importlib import import_module
 
 from django.db import migrations, models
 
-RemoveBeforeAdding = import_module("schedapp.migrations.0007_task_calls").RemoveBeforeAdding
+RemoveBeforeAdding = import_module("schedapp.migrations.0009_celery_reports").RemoveBeforeAdding
 
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("schedapp", "0007_task_calls"),
+        ("schedapp", "0009_celery_reports"),
     ]
 
     operations = [

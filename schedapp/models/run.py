@@ -6,7 +6,7 @@ from typing import Self
 from django.db import models
 from django.db.models import F, Q
 
-from schedapp.models.enums import BackfillState, HeldBy, RunKind, RunState
+from schedapp.models.enums import BackfillState, HeldBy, Reprocess, RunKind, RunState, outcome_of
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
@@ -26,7 +26,7 @@ class Backfill(models.Model):
     first_due_at = EpochMicrosField()
     last_due_at = EpochMicrosField()
     next_due_at = EpochMicrosField(null=True)
-    reprocess = models.TextField()
+    reprocess: "models.TextField[Reprocess, Reprocess]" = models.TextField()
     concurrency = models.IntegerField()
     total = models.IntegerField()
     # Counts, by final state, its runs that have since been pruned or taken over by a later backfill.
@@ -49,6 +49,9 @@ class RunQuerySet(models.QuerySet["Run"]):
         related = ["job__name", "job__max_active_runs", "trigger__name", "trigger__deleted_at", *more]
         own = [field.name for field in self.model._meta.concrete_fields]
         return self.select_related(*{name.partition("__")[0] for name in related}).only(*own, *related)
+
+    def task_calls(self) -> Self:
+        return self.filter(kind=RunKind.TASK)
 
     def history(self) -> Self:
         """Leave out delayed runs, which would pass for the latest."""
@@ -130,6 +133,12 @@ class Run(models.Model):
             models.Index(fields=["job", "scheduled_for"], name="run_by_job"),
             models.Index(fields=["scheduled_for"], name="run_by_time"),
             models.Index(fields=["job", "held", "id"], condition=Q(finished_at=None), name="run_unfinished"),
+            # For `overlap`, as a job may have 100,000 triggers. A test of `finished_at` would draw other queries to it.
+            models.Index(
+                fields=["trigger"],
+                condition=Q(kind="scheduled", state__in=["queued", "running"]),
+                name="run_overlapping",
+            ),
             models.Index(fields=["finished_at"], condition=Q(finished_at__isnull=False), name="run_finished"),
             models.Index(fields=["scheduled_for"], condition=Q(state="failed"), name="run_failed"),
             models.Index(fields=["trigger", "scheduled_for"], condition=Q(kind="skip"), name="run_skips"),
@@ -164,6 +173,10 @@ class Run(models.Model):
     def could_start_at(self) -> datetime:
         """Lateness counts from here. An event's due time may be that of an earlier run, which it follows."""
         return self.queued_at if self.kind == RunKind.EVENT else self.scheduled_for
+
+    @property
+    def outcome(self) -> str:
+        return outcome_of(self.state, self.reason)
 
     @property
     def duration(self) -> timedelta | None:

@@ -11,7 +11,7 @@ from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
 from schedapp.models.job import FROM_CODE, Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet, checksum
 from schedapp.models.timing import Timing
 from schedapp.spec.events import BY_SCHEDULE, describe_automation
-from schedapp.spec.trigger import TriggerSpec
+from schedapp.spec.trigger import Missed, OverlapInForce, TriggerSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.walk import PausedSpan, Walk
 from schedapp.timetable.wording import counted
@@ -81,8 +81,8 @@ class Trigger(Renamable):
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
     pinned = models.BooleanField(default=False, db_default=False)  # Otherwise `revision` follows the job's.
     automation = models.TextField(default=BY_SCHEDULE, db_default=BY_SCHEDULE)  # See spec/events.py.
-    missed = models.TextField()
-    overlap = models.TextField()  # A policy, or `wait`: the default under `missed: all`, and for events.
+    missed: "models.TextField[Missed, Missed]" = models.TextField()
+    overlap: "models.TextField[OverlapInForce, OverlapInForce]" = models.TextField()
     max_late = models.BigIntegerField(null=True)  # Microseconds.
     jitter = models.BigIntegerField(default=0)  # Microseconds by which this trigger starts late.
     labels = JsonField(default=dict)

@@ -1,9 +1,13 @@
 """What a trigger's status can be, and the one rule that decides it."""
 
-from django.db.models import TextChoices
+from django.db.models import Q, QuerySet, TextChoices, TextField
+from django.db.models.functions import Cast
+from django.db.models.lookups import Exact
 
 from schedapp.models import Pause, Trigger
 from schedapp.models.queries.upcoming import StoredTrigger
+from schedapp.models.timing import stored_timing
+from schedapp.spec.events import BY_SCHEDULE
 
 
 class TriggerStatus(TextChoices):
@@ -43,6 +47,19 @@ def has_ended(trigger: Trigger | StoredTrigger) -> bool:
         return trigger.next_due_at is None
     spec = trigger.timing().spec
     return spec.has_clock or (spec.max_fires is not None and trigger.fire_count >= spec.max_fires)
+
+
+def resumable(triggers: QuerySet[Trigger]) -> QuerySet[Trigger]:
+    """Keep those whose status is in `RESUMABLE`, without reading each one."""
+    has_fires = Q(anchor=None) | Q(next_due_at__isnull=False) | ~Q(automation=BY_SCHEDULE)
+    off = triggers.filter(has_fires, active=False, deleted_at=None)
+    schedule, calendars = Cast("schedule__definition", TextField()), Cast("schedule__calendars", TextField())
+    for own, named in off.order_by().values_list(schedule, calendars).distinct():
+        try:
+            stored_timing(own, named, 0)
+        except ValueError:
+            off = off.exclude(Exact(schedule, own), Exact(calendars, named))
+    return off
 
 
 def is_set_aside(trigger: Trigger | StoredTrigger) -> bool:

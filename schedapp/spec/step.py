@@ -40,9 +40,9 @@ class StepSettings(StepKindKeys):
     django_settings: SettingsModule | None = None
     user: Filled | None = None
     stdin: Text | None = None
-    env_vars: dict[VariableName, Text] = {}
+    env_vars: dict[VariableName, Text] = Field(default_factory=dict)
     env_file: Filled | None = None
-    secrets: dict[VariableName, Name] = {}
+    secrets: dict[VariableName, Name] = Field(default_factory=dict)
     setup: Function | None = None
     reuse: bool = False
     background: Annotated[Literal["wait", "stop", "leave"], AnyCase] = "wait"
@@ -50,7 +50,7 @@ class StepSettings(StepKindKeys):
     interruptible: bool = False
     resources: ResourcesSpec | None = None
     image: Image | None = None
-    mounts: Annotated[list[Mount], OneOrMany] = []
+    mounts: Annotated[list[Mount], OneOrMany] = Field(default_factory=list)
 
     when: Annotated[When, AnyCase] = "all_success"
     depends_on_past: bool = False
@@ -63,7 +63,9 @@ class StepSettings(StepKindKeys):
     retries: Annotated[int, Field(ge=0, le=10_000), FromText] = 0
     retry_delay: Duration = 30
     backoff: float = Field(2, ge=1, le=100)
-    skip_exit_codes: Annotated[list[Annotated[int, Field(ge=1, le=255), FromText]], OneOrMany] = []
+    skip_exit_codes: Annotated[list[Annotated[int, Field(ge=1, le=255), FromText]], OneOrMany] = Field(
+        default_factory=list
+    )
 
     @field_serializer("cache", mode="wrap")
     def _write_cache(self, cache: object, write: Any) -> Any:
@@ -73,7 +75,7 @@ class StepSettings(StepKindKeys):
 
 class StepSpec(StepSettings):
     name: ListedName
-    needs: Annotated[list[Name], OneOrMany] = []
+    needs: Annotated[list[Name], OneOrMany] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -82,6 +84,9 @@ class StepSpec(StepSettings):
             raise InvalidInput(f"a step needs exactly one of {', '.join(STEP_KINDS)}", *keys[1:2])
         for setting in (self.model_fields_set & KIND_SPECIFIC_SETTINGS) - self.kind.settings:
             raise InvalidInput(f"this has no effect on a {keys[0]} step; remove it", setting)
+        if self.connector and self.connector.is_celery:
+            for name in set(self.connector.config.get("outputs", ())) - set(self.needs):
+                raise InvalidInput(f"{name!r} is not among this step's needs", "connector", "config", "outputs")
         return self
 
     @property

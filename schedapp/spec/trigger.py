@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import (
     AnyCase,
@@ -22,6 +22,7 @@ from schedapp.spec.schedule import KINDS, ScheduleKeys
 
 Missed = Literal["latest", "skip", "all"]
 Overlap = Literal["skip", "queue", "replace", "allow"]
+OverlapInForce = Overlap | Literal["wait"]  # The last is the default under `missed: all`, and for events.
 _CLOCK_KEYS = (*KINDS, "schedule")
 _TIMING_KEYS = frozenset({*ScheduleKeys.model_fields, "schedule", "missed", "overlap", "max_late", "wait_for_interval"})
 
@@ -56,15 +57,15 @@ class TriggerSpec(ScheduleKeys):
     wait_for_interval: bool = False
     auto_activate: bool = True
     revision: Annotated[Count | None, BeforeValidator(_pinned, json_schema_input_type=int | Literal["latest"])] = None
-    inputs: Inputs = {}
+    inputs: Inputs = Field(default_factory=dict)
     trigger_time_input_key: InputName | None = None
-    env_vars: dict[VariableName, Text] = {}
+    env_vars: dict[VariableName, Text] = Field(default_factory=dict)
     queue: ListedName | None = None
     interruptible: bool | None = None
     overwrite_cache: bool = False
-    labels: Labels = {}
-    annotations: Labels = {}
-    custom_context: Labels = {}
+    labels: Labels = Field(default_factory=dict)
+    annotations: Labels = Field(default_factory=dict)
+    custom_context: Labels = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod

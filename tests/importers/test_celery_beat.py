@@ -133,6 +133,27 @@ def app_with(tmp_path, code):
     return {job["name"]: job for job in found.jobs}
 
 
+def test_delays_and_time_limits_are_kept_and_results_followed(tmp_path):
+    jobs = app_with(
+        tmp_path,
+        """
+        app.conf.result_backend = "redis://:hunter2@127.0.0.1:1/0"
+        app.task(name="a", time_limit=90, soft_time_limit=80)(work)
+        app.task(name="quiet", ignore_result=True)(work)
+        app.conf.beat_schedule = {
+            "a": {"task": "a", "schedule": 60, "options": {"countdown": 5, "soft_time_limit": 70}},
+            "quiet": {"task": "quiet", "schedule": 60},
+        }
+        """,
+    )
+    limits = {"countdown": 5, "time_limit": 90, "soft_time_limit": 70}
+    assert jobs["a"]["connector"]["config"].items() >= (limits | {"follow": True}).items()
+    assert jobs["a"]["secrets"] == {"BACKEND_URL": "celery-backend"}
+    assert "hunter2" not in str(jobs)
+    assert "follow" not in jobs["quiet"]["connector"]["config"]
+    assert "celery.backend_cleanup" not in jobs
+
+
 def test_a_backend_that_keeps_old_results_is_cleaned_as_beat_would(tmp_path):
     jobs = app_with(tmp_path, f"app.conf.result_backend = 'file://{tmp_path}'")
     assert jobs["celery.backend_cleanup"]["triggers"][0]["cron"] == "0 4 * * *"
@@ -189,9 +210,7 @@ def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkey
     def ending(poll):
         return eventually(lambda: (outcome := poll()).state != "waiting" and outcome)
 
-    follow = {"follow": True, "backend": redis_server.url}
-    assert send(add)().state == "succeeded"  # At "sent", with no worker running.
-    added, failing, expired = send(add, **follow), send(invoice, **follow), send(add, expires="1ms", **follow)
+    added, failing, expired = send(add), send(invoice), send(add, expires="1ms")
     assert "is PENDING" in added().reason
     command = [sys.executable, "-m", "celery", "-A", "shop", "worker", "-P", "threads", "-Q", "celery,billing"]
     with subprocess.Popen([*command, "--without-mingle", "--without-gossip"], cwd=EXAMPLES) as worker:
@@ -199,8 +218,8 @@ def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkey
             assert ending(added).value == {"result": 5}
             assert "LookupError: there is no customer 7" in ending(failing).reason
             assert "aborted" in ending(expired).reason
-            unserved = send(add, queue="unserved", **follow)
-            assert "Stopped the remote work" in unserved(stop="cancelled").log
+            unserved = send(add, queue="unserved")
+            assert "Revoked the task" in unserved(stop="cancelled").log
             assert "revoked" in ending(unserved).reason
         finally:
             worker.kill()

@@ -8,12 +8,13 @@ from schedapp.engine.execution.checks import judge_check, schedule_next_checks, 
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import fail_run, isolate
-from schedapp.engine.secrets.store import encrypt
+from schedapp.engine.secrets.store import encryptor
 from schedapp.models import Attempt, Process, sql
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState
 from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.queries.attempts import load_attempts
+from schedapp.models.queries.celery_reports import delete_handed_over
 from schedapp.models.queries.queue import live_claims
 from schedapp.models.rows import AttemptRow
 from schedapp.models.work import Work
@@ -123,6 +124,9 @@ def _take_late_result(attempt: AttemptRow, outcome: Outcome) -> bool:
 
 def _store_attachments(results: list[Result]) -> None:
     """Store the handles, links and sealed outputs that only some results have."""
+    if not any(outcome.handle or outcome.links or outcome.unmasked for _, outcome, _ in results):
+        return
+    encrypt = encryptor()  # Once, since it looks the key up in the database.
     handles: list[sql.Row] = []
     links: list[sql.Row] = []
     sealed: list[sql.Row] = []
@@ -135,6 +139,8 @@ def _store_attachments(results: list[Result]) -> None:
             sealed.append({"id": attempt.id, "sealed_output": encrypt(to_json(outcome.unmasked))})
     for rows in (handles, links, sealed):
         sql.update_rows("schedapp_attempt", rows)
+    # A poll that has read reports always changes its handle. After one that failed, they are handed over again.
+    delete_handed_over([attempt.id for attempt, outcome, _ in results if attempt.handle and outcome.handle])
 
 
 def _interrupted(results: list[Result]) -> set[int]:

@@ -6,12 +6,14 @@ from datetime import datetime
 from sys import intern
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Coalesce
 
 from schedapp.models import Run, sql
 from schedapp.models.enums import HeldBy
 from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.timing import Timing, stored_timing
+from schedapp.spec.trigger import OverlapInForce
 from schedapp.timetable.walk import PausedSpan, Walk
 
 
@@ -24,7 +26,7 @@ class StoredTrigger(NamedTuple):
     name: str
     labels: str
     active: bool
-    overlap: str
+    overlap: OverlapInForce
     jitter: int
     anchor: int | None
     next_due_at: int | None
@@ -63,16 +65,11 @@ def read_triggers(
     starting_before: int | None = None,
     zones: list[str] | None = None,
 ) -> list[StoredTrigger]:
-    """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away.
-
-    A row comes as one text, which is parsed only if it has changed. That takes half as long as reading its columns.
-    """
-    statement = f"""SELECT t.id, CAST({"json_build_array" if sql.is_postgres() else "json_array"}(
-            t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
-            t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone
-        ) AS text)
-        FROM schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id JOIN schedapp_job j ON j.id = t.job_id
-        WHERE t.deleted_at IS NULL"""
+    """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
+    columns = """t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
+        t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone, NULL"""
+    source = """schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id
+        JOIN schedapp_job j ON j.id = t.job_id WHERE t.deleted_at IS NULL"""
     conditions = {
         "t.id IN ?": ids,
         "t.job_id IN ?": job_ids,
@@ -80,13 +77,17 @@ def read_triggers(
         f"(t.next_due_at + t.jitter < ? OR t.schedule_id IN ({_WITH_CALENDARS}))": starting_before,
     }
     given = {condition: value for condition, value in conditions.items() if value is not None}
+    source = " AND ".join([source, *given])
+    if sql.is_postgres():
+        return list(map(StoredTrigger._make, sql.query(f"SELECT {columns} FROM {source}", *given.values())))
+    # SQLite's driver is slow to convert columns. So a row comes as one text, which is parsed only if it has changed.
     rows = []
-    for key, text in sql.query(" AND ".join([statement, *given]), *given.values()):
+    for key, text in sql.query(f"SELECT t.id, json_array({columns}) FROM {source}", *given.values()):
         last = _last_read.get(key)
         if last is None or last[0] != text:
             # Most triggers share most of their texts.
-            values = [intern(value) if type(value) is str else value for value in json.loads(text)]
-            last = _last_read[key] = text, StoredTrigger(*values)
+            values = (intern(value) if type(value) is str else value for value in json.loads(text))
+            last = _last_read[key] = text, StoredTrigger._make(values)
         rows.append(last[1])
     if not given and len(_last_read) > 2 * len(rows):  # Most of what it holds has been deleted.
         _last_read.clear()
@@ -112,14 +113,16 @@ def placed_triggers() -> list[tuple[int, str, str]]:
 
 def read_delayed_runs(runs: "QuerySet[Run]", after: datetime) -> list[StoredTrigger]:
     """Return each of these that is still to come as a trigger that fires once. Its id is the run's, made negative."""
-    rows = runs.filter(held=HeldBy.TIME, scheduled_for__gt=after).values_list("id", "job", "job__name", "scheduled_for")
+    coming = runs.filter(held=HeldBy.TIME, scheduled_for__gt=after)
+    labels_then = Coalesce("trigger__labels", "job__labels", output_field=TextField())
+    rows = coming.values_list("id", "job", "job__name", "scheduled_for", labels_then)
     return [
         StoredTrigger(
             id=-run_id,
             job_id=job_id,
             job=job,
             name=f"run {run_id}",
-            labels="{}",
+            labels=labels,
             active=True,
             overlap="allow",
             jitter=0,
@@ -132,5 +135,5 @@ def read_delayed_runs(runs: "QuerySet[Run]", after: datetime) -> list[StoredTrig
             timezone="UTC",
             run_id=run_id,
         )
-        for run_id, job_id, job, due in rows
+        for run_id, job_id, job, due, labels in rows
     ]

@@ -8,13 +8,13 @@ from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
+from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
 from schedapp.reports.health.stalls.long import overruns
 from schedapp.reports.health.stalls.stall import breaches, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.upcoming.fires import paused_trigger_ids
 from schedapp.spec.alerts import SKIPS_IN_A_ROW
 
 _FLAGGED = ~Q(problem="")
@@ -26,6 +26,7 @@ class Counts:
     triggers: int
     failing: int
     failed_by_hand: int  # Jobs whose last run, a manual one, failed, and that have no failing trigger.
+    failing_tasks: int  # Likewise, where that run was a call of a Django task.
     late: int
     long: int
     out_of_touch: int
@@ -58,6 +59,9 @@ def overview(now: datetime, most: int) -> Overview:
     )
     out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late() if tally["limited"] else []
     failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
+    last_failure = Run.objects.filter(job=OuterRef("pk"), state=RunState.FAILED).order_by("-finished_at")
+    of_tasks = failed_by_hand.alias(kind=Subquery(last_failure.values("kind")[:1])).filter(kind=RunKind.TASK)
+    failing_tasks = failed_jobs and of_tasks.count()
 
     # The kinds that are always few are described in full, and counted by that.
     problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
@@ -82,11 +86,12 @@ def overview(now: datetime, most: int) -> Overview:
     counts = Counts(
         triggers=tally["total"],
         failing=tally["failed"],
-        failed_by_hand=failed_jobs,
+        failed_by_hand=failed_jobs - failing_tasks,
+        failing_tasks=failing_tasks,
         late=late_count,
         long=len(long),
         out_of_touch=len(out_of_touch),
-        paused=len(paused_trigger_ids(now)),
+        paused=resumable(Trigger.objects.all()).count(),
         running=unfinished.get(RunState.RUNNING, 0),
         queued=unfinished.get(RunState.QUEUED, 0),
         problems=total,

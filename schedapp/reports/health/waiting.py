@@ -18,6 +18,8 @@ from schedapp.models.fields import from_micros
 from schedapp.models.queries.runs import load_runs
 from schedapp.reports.health.stalls.stall import runs_out_of_touch
 from schedapp.reports.health.status import Fleet
+from schedapp.reports.upcoming.fires import Pauses
+from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
 from schedapp.spec.conditions import SensorSpec
 from schedapp.spec.step import StepSpec
 from schedapp.timetable.wording import counted
@@ -95,6 +97,8 @@ class Waits:
             deadline = self._sensor_deadline(attempt, step.sensor)
             return f"The sensor checks {_what_is_checked(step)}. {progress} {deadline} Last check: {attempt.reason}"
         if attempt.waits_for == WaitsFor.CONNECTOR:
+            if step.connector and step.connector.is_celery:
+                return attempt.reason
             return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()
         if attempt.waits_for == WaitsFor.MAINTENANCE:
             return f"Held until {when if attempt.not_before else 'the pause is ended'}. {attempt.reason}"
@@ -112,10 +116,21 @@ class Waits:
         several = len(attempt.revision.plan.steps) > 1
         return f"Step {attempt.step}: {self.of_attempt(attempt)}" if several else self.of_attempt(attempt)
 
+    @cached_property
+    def _pauses(self) -> Pauses:
+        return Pauses(self.now)
+
+    def _delayed(self, run: Run) -> str:
+        if run.scheduled_for <= self.now:
+            return "A scheduler has yet to start it."
+        due, start = self._time(run.scheduled_for), self._pauses.start_of(run)
+        if start == run.scheduled_for:
+            return f"It starts at {due}."
+        return f"It is due at {due}, and maintenance holds it until {self._time(start) if start else 'that is ended'}."
+
     def _held(self, run: Run) -> str:
         if run.held == HeldBy.TIME:
-            is_due = run.scheduled_for <= self.now
-            return "A scheduler has yet to start it." if is_due else f"It starts at {self._time(run.scheduled_for)}."
+            return self._delayed(run)
         if run.held == HeldBy.LIMIT:
             return f"Waiting its turn: the job's max_active_runs is {run.job.max_active_runs}."
         return "Waiting its turn: the trigger's previous run is unfinished."
@@ -141,7 +156,9 @@ class Waits:
         if not workers:
             if not interruptible and any(claimant.takes_queue(queue) for _, claimant in self.fleet.workers):
                 return f"Only interruptible workers serve the queue {queue}, and this step is not interruptible."
-            return f"No worker serves the queue {queue}."
+            connector = attempt.revision.plan.steps[attempt.step].connector
+            is_mistakable = connector and connector.is_celery and queue != "default"
+            return f"No worker serves the queue {queue}.{f' {NOT_CELERYS_QUEUE}' if is_mistakable else ''}"
         size = self.fleet.pool_sizes.get(pool) if pool else None
         if size is not None and (used := self.fleet.running.by_pool[pool]) >= size:
             return f"Pool {pool} is full: {used} of {size}."

@@ -10,8 +10,7 @@ import logging
 import sys
 import threading
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from functools import cache
+from datetime import datetime, timedelta
 from importlib import import_module
 from traceback import clear_frames
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from typing import Any, NamedTuple
 from schedapp.runner.in_step.tracebacks import describe
 from schedapp.runner.values import encode, plain
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime.fromisoformat("1970-01-01T00:00+00:00")  # The step's Python may be too old for `datetime.UTC`.
 _LONGEST_TRACEBACK = 100_000
 _SECONDS_TO_JOIN = 0.5
 _WITHOUT_ERROR = ("waiting", "queued", "running", "succeeded")
@@ -51,7 +50,7 @@ def run_task(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict
 def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any], is_sensor: bool) -> dict[str, Any]:
     call = context["call"] or {"args": [], "enqueued_at": Try(*context["attempts"][0]).started_at}
     result = result_of(task, context["run_id"], call, plain(inputs), context["attempts"], "RUNNING")
-    base, signals, sender = _module(type(task), "base"), _module(type(task), "signals"), type(task.get_backend())
+    base, signals, sender = _module(task, "base"), _module(task, "signals"), type(task.get_backend())
     if not signals.logger.level:  # Its two lines for each call say nothing that the run does not.
         signals.logger.setLevel("WARNING")
     signals.task_started.send_robust(sender, task_result=result)
@@ -61,6 +60,7 @@ def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any
         if (output := encode(value)) is None:
             raise ValueError("Its return value is over the limit of 1 MB; return a path or an address instead.")
     except BaseException as error:
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # Without this frame.
         (text, line), kind = describe(error), type(error)
         path = f"{kind.__module__}.{kind.__qualname__}"
         fields = {"exception_class_path": path, "traceback": text[-_LONGEST_TRACEBACK:]}
@@ -68,10 +68,10 @@ def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any
             sys.stderr.write(text)  # Otherwise Django logs it, on the signal below.
         if not context["has_retries_left"]:  # A task that is to be run again has not finished.
             result.errors.append(base.TaskError(**fields))
-            signals.task_finished.send_robust(sender, task_result=finished(result, "FAILED", datetime.now(UTC)))
+            signals.task_finished.send_robust(sender, task_result=finished(result, "FAILED"))
         clear_frames(error.__traceback__)  # They would keep the thread of an async function alive.
         return {"error": line, "output": encode(fields)}
-    signals.task_finished.send_robust(sender, task_result=finished(result, "SUCCESSFUL", datetime.now(UTC), value))
+    signals.task_finished.send_robust(sender, task_result=finished(result, "SUCCESSFUL", value=value))
     return {"output": None if value is None else output, "ready": not is_sensor or bool(value)}
 
 
@@ -79,9 +79,9 @@ def result_of(
     task: Any, run_id: int, call: dict[str, Any], kwargs: dict[str, Any], attempts: list[Any], status: str
 ) -> Any:
     """Return the `TaskResult` of a call. One that a schedule made has only `args` and `enqueued_at`."""
-    base, tries = _module(type(task), "base"), [Try(*each) for each in attempts]
+    base, tries = _module(task, "base"), [Try(*each) for each in attempts]
     started = [each for each in tries if each.started_at]
-    own = {key: call[key] for key in ("backend", "queue_name", "priority") if key in call}
+    own: dict[str, Any] = {key: call[key] for key in ("backend", "queue_name", "priority") if key in call}
     own["run_after"] = _moment(call.get("run_after"))
     if any(getattr(task, key) != value for key, value in own.items()):
         task = replace(task, **own)
@@ -101,8 +101,9 @@ def result_of(
     )
 
 
-def finished(result: Any, status: str, at: datetime, value: Any = None) -> Any:
+def finished(result: Any, status: str, at: datetime | None = None, value: Any = None) -> Any:
     """Fill in the end of a result, which is frozen, as Django's own backends do."""
+    at = at or datetime.now(_EPOCH.tzinfo)
     for name, each in {"status": type(result.status)[status], "finished_at": at, "_return_value": value}.items():
         object.__setattr__(result, name, each)
     return result
@@ -118,6 +119,5 @@ def _moment(micros: int | None) -> datetime | None:
     return None if micros is None else _EPOCH + timedelta(microseconds=micros)
 
 
-@cache
-def _module(task_class: type, name: str) -> Any:
-    return import_module(f"{task_class.using.__module__.removesuffix('.base')}.{name}")  # type: ignore[attr-defined]
+def _module(task: Any, name: str) -> Any:
+    return import_module(f"{task.using.__module__.removesuffix('.base')}.{name}")

@@ -53,6 +53,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "run": run,
         "view": view,
         "step": step,
+        "is_celery": step in view.plan.steps and (connector := view.plan.steps[step].connector) and connector.is_celery,
         "attempt": attempt,
         "code_place": code_place((attempt.revision.plan if attempt else view.plan).steps[step]),
         "trigger": trigger,
@@ -124,7 +125,12 @@ def _sections(run: Run, reveal: bool) -> list[tuple[str, list[tuple[str, str]]]]
     inputs = dict(settings.get("inputs", {}))
     if name := settings.get("time_input"):
         inputs[name] = run.scheduled_for.isoformat()
-    sections = {"Inputs": inputs, **{title: settings.get(key) for key, title in _SECTIONS.items()}}
+    arguments = {str(place): value for place, value in enumerate(settings.get("call", {}).get("args", ()), 1)}
+    sections = {
+        "Arguments": arguments,
+        "Inputs": inputs,
+        **{title: settings.get(key) for key, title in _SECTIONS.items()},
+    }
     return [
         (title, [(key, Truncator(as_text(value)).chars(_LONGEST_VALUE)) for key, value in values.items()])
         for title, values in sections.items()
