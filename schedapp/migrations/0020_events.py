@@ -2,7 +2,7 @@ from importlib import import_module
 
 from django.db import migrations, models
 
-RemoveBeforeAdding = import_module("schedapp.migrations.0009_celery_reports").RemoveBeforeAdding
+RemoveBeforeAdding = import_module("schedapp.migrations.0007_task_calls").RemoveBeforeAdding
 
 
 class Migration(migrations.Migration):
