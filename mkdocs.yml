@@ -39,6 +39,7 @@ nav:
   - Reference:
       - reference/definitions.md
       - reference/schedules.md
+      - reference/events.md
       - reference/steps.md
       - reference/workflows.md
       - reference/sdk.md

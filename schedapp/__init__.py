@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from schedapp import connectors
     from schedapp.client.interface import Client as Client
     from schedapp.client.replies import CallFailed as CallFailed
+    from schedapp.sdk.automation import After as After
     from schedapp.sdk.automation import Cron as Cron
     from schedapp.sdk.automation import FixedRate as FixedRate
     from schedapp.sdk.context import Context as Context
@@ -29,7 +30,7 @@ else:
         "client.interface": ["Client"],
         "client.replies": ["CallFailed"],
         "spec.problems": ["InvalidInput", "NotFound"],
-        "sdk.automation": ["Cron", "FixedRate"],
+        "sdk.automation": ["After", "Cron", "FixedRate"],
         "sdk.context": ["Context", "ctx"],
         "sdk.environment": ["TaskEnvironment"],
         "sdk.local": ["run", "with_runcontext"],

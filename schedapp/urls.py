@@ -85,6 +85,7 @@ _pages = [
     path("runs/<int:run_id>/cancel/", runs.cancel, name="run-cancel"),
     path("runs/<int:run_id>/give-up/", runs.give_up, name="run-give-up"),
     path("runs/<int:run_id>/clear/", runs.clear, name="run-clear"),
+    path("runs/<int:run_id>/downstream/", runs.downstream, name="run-downstream"),
     path("runs/<int:run_id>/mark/", runs.mark, name="run-mark"),
     path("runs/<int:run_id>/waive/", runs.waive, name="run-waive"),
     path("attempts/<int:attempt_id>/log/", log.log, name="log"),

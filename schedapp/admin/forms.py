@@ -136,6 +136,6 @@ class ScheduleForm(DefinitionForm):
 
 class TriggerForm(DefinitionForm):
     plain = {"description": "", **_WHEN, "schedule": "Instead of the above: the name of a shared schedule."}
-    settings_help = "missed, overlap, inputs, start, end, labels and so on."
+    settings_help = "after, missed, overlap, inputs, start, end, labels and so on."
 
     job = _text("The name of the job that it starts.", required=True)

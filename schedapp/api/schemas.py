@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field
 
 from schedapp.engine.access import Actor
 from schedapp.reports.catalog.redact import hidden
+from schedapp.reports.history.lineage import would_follow
 from schedapp.spec.base import storable
 from schedapp.spec.problems import InvalidInput
 
@@ -30,6 +31,16 @@ class Reply(BaseModel):
 def read_from(path: str, description: str | None = None) -> Any:
     """Declare a `Reply` field that is read from another attribute than its own name, such as `job.name`."""
     return Field(validation_alias=AliasPath(*path.split(".")), description=description)
+
+
+class FollowerOut(BaseModel):
+    trigger: str = Field(description="`JOB/NAME`")
+    when: str = Field(description="What it waits for, in words.")
+    active: bool = Field(description="If it is paused, it only records what reaches it.")
+
+
+def show_followers(job_id: int) -> list[FollowerOut]:
+    return [FollowerOut(trigger=str(t), when=t.describe(), active=t.active) for t in would_follow(job_id)]
 
 
 def fill(schema: type[BaseModel], source: object, /, **given: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from schedapp.models.account import Feed, Grant, Identity, Submission, Token
 from schedapp.models.alert import Alert, Channel, Incident, Noticed
 from schedapp.models.attempt import Attempt, LogChunk
 from schedapp.models.celery_report import CeleryReport, CeleryWorker
+from schedapp.models.chains import Follow, Handover
 from schedapp.models.event import Event
 from schedapp.models.installation import Process, Secret, Setting
 from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Reference

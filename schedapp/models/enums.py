@@ -75,6 +75,14 @@ class HeldBy(StrEnum):
     TIME = "time"  # It is delayed. This sorts last, so queries leave such runs out with the range `held < 'time'`.
 
 
+class Downstream(StrEnum):
+    """Whether a run's end counts for the triggers that follow its job. Unset, it does unless it is a backfill's."""
+
+    ASKED = "asked"
+    WITHHELD = "withheld"  # It ended before, and was cleared or marked.
+    TOLD = "told"  # This end has counted, and never does again.
+
+
 class PauseCause(TextChoices):
     PAUSED = "paused"
     SKIPPED_BY_HAND = "skipped_by_hand"

@@ -28,6 +28,7 @@ class Backfill(models.Model):
     next_due_at = EpochMicrosField(null=True)
     reprocess: "models.TextField[Reprocess, Reprocess]" = models.TextField()
     concurrency = models.IntegerField()
+    downstream = models.BooleanField(default=False, db_default=False)  # Its runs count for `after` triggers.
     total = models.IntegerField()
     # Counts, by final state, its runs that have since been pruned or taken over by a later backfill.
     former_runs = JsonField(default=dict)
@@ -95,6 +96,7 @@ class Run(models.Model):
     # A `HeldBy`, while it is not yet admitted: see engine/execution/admission.py.
     held = models.TextField(db_default="")
     cancelling = models.BooleanField(db_default=False)
+    downstream = models.TextField(null=True)  # A `Downstream`.
     created_by = models.TextField(db_default="")
     key = models.TextField(null=True)  # Asking for a run of its job with this key again gives this one back.
     labels = JsonField(default=dict)
@@ -102,6 +104,7 @@ class Run(models.Model):
     # `interruptible`, `overwrite_cache`, `annotations`, `custom_context`, `given` (inputs typed for a manual run),
     # `delayed` (it was asked for ahead of its time) and `call` (see spec/task_call.py); each only if set.
     # An event's inputs count as `given`, and `inherited` says that its due time is another run's.
+    # `upstream` names the attempts whose outputs it gets: see `Occurrence`.
     settings = JsonField(default=dict)
 
     clock_start: datetime | None = None  # Not stored: see reports/history/work_so_far.py.

@@ -44,7 +44,31 @@ def _timetable_maker() -> Callable[[Cron], Timetable]:
     return make
 
 
-class Cron(Value):
+class Automation(Value):
+    """What starts a trigger."""
+
+    def written(self) -> dict[str, Any]:
+        """Return its keys, as a trigger in YAML has them."""
+        raise NotImplementedError
+
+
+class After(Automation):
+    """Once each of these jobs has ended in `state`: `succeeded`, `failed` or `any`. Give tasks, jobs or their names."""
+
+    def __init__(self, *jobs: Any, state: str = "succeeded") -> None:
+        given = [job for each in jobs for job in (each if isinstance(each, (list, tuple)) else [each])]
+        names = [job if isinstance(job, str) else getattr(job, "name", None) for job in given]
+        if not names or not all(isinstance(name, str) and name for name in names):
+            raise ValueError("give the tasks or jobs to follow, or their names, such as After(extract)")
+        if state not in ("succeeded", "failed", "any"):
+            raise ValueError(f"state is 'succeeded', 'failed' or 'any', not {state!r}")
+        self.jobs, self.state = names, state
+
+    def written(self) -> dict[str, Any]:
+        return {"after": {"jobs": self.jobs, "state": self.state}}
+
+
+class Cron(Automation):
     """A Unix or Quartz cron expression on a zone's clock. A bad expression, zone or policy raises `ValueError`."""
 
     def __init__(self, expression: str, timezone: str = "UTC", on_gap: str = "shift", on_repeat: str = "first") -> None:
@@ -63,7 +87,7 @@ class Cron(Value):
         return {"cron": self.expression, "timezone": self.timezone, "on_gap": self.on_gap, "on_repeat": self.on_repeat}
 
 
-class FixedRate(Value):
+class FixedRate(Automation):
     """Elapsed time on a fixed grid. A `start_time` without a zone is in UTC."""
 
     def __init__(self, interval_minutes: float, start_time: datetime | None = None) -> None:

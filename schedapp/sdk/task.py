@@ -129,7 +129,8 @@ class TaskTemplate(Joinable):
         from schedapp.sdk.annotations import native
 
         kinds = {name: kind for name, (kind, _) in self.interface.inputs.items()}
-        given = {name: value for name, value in {**inputs, **outputs}.items() if name in kinds or not shares_inputs}
+        given = {name: value for name, value in inputs.items() if name in kinds or not shares_inputs}
+        given.update((name, value) for name, value in outputs.items() if name in kinds)
         return {name: native(value, kinds.get(name)) for name, value in given.items()}
 
     def call_as_step(self, inputs: dict[str, Any], outputs: dict[str, Any], shares_inputs: bool) -> Any:

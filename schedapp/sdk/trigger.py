@@ -1,8 +1,8 @@
-"""A schedule for a task, with the inputs and overrides of the runs that it starts."""
+"""What starts a task, with the inputs and overrides of its runs."""
 
 from __future__ import annotations
 
-from schedapp.sdk.automation import Cron, FixedRate
+from schedapp.sdk.automation import Automation, Cron
 from schedapp.sdk.options import Origin, Value
 
 TYPE_CHECKING = False
@@ -50,12 +50,15 @@ def _preset(default_name: str, expression: str) -> Any:
 
 
 class Trigger(Value):
-    """`policies` are those of a trigger in YAML: `missed`, `overlap`, `start`, `calendar` and the rest."""
+    """`policies` are those of a trigger in YAML: `missed`, `overlap`, `start`, `calendar` and the rest.
+
+    With no `automation`, it is a named set of inputs to run by hand.
+    """
 
     def __init__(
         self,
         name: str,
-        automation: Cron | FixedRate | None = None,
+        automation: Automation | None = None,
         description: str = "",
         auto_activate: bool = True,
         inputs: Mapping[str, Any] | None = None,
@@ -70,13 +73,11 @@ class Trigger(Value):
     ) -> None:
         if not name or not str(name).strip():
             raise ValueError("Trigger name cannot be empty")
-        if automation is None:
-            raise ValueError("Automation cannot be None; give a Cron or a FixedRate")
-        if not isinstance(automation, (Cron, FixedRate)):
-            raise ValueError(f"Automation must be a Cron or a FixedRate, not {automation!r}")
+        if automation is not None and not isinstance(automation, Automation):
+            raise ValueError(f"Automation must be one such as Cron, FixedRate or After, or None, not {automation!r}")
         for key in policies.keys() - POLICIES:
             raise TypeError(f"Trigger has no option {key!r}; its policies are {', '.join(POLICIES)}")
-        if "start" in policies and "start" in automation.written():
+        if "start" in policies and automation and "start" in automation.written():
             raise ValueError("give start_time on the FixedRate or start on the trigger, not both")
         self.name, self.automation, self.description, self.auto_activate = name, automation, description, auto_activate
         self.inputs, self.env_vars, self.interruptible = inputs, env_vars, interruptible
@@ -99,7 +100,8 @@ class Trigger(Value):
 
     def written(self) -> dict[str, Any]:
         keys = self._public()
-        keys.update(keys.pop("automation").written())
+        if automation := keys.pop("automation"):
+            keys.update(automation.written())
         keys["inputs"] = {name: value for name, value in (self.inputs or {}).items() if value is not TriggerTime}
         keys["trigger_time_input_key"] = next(iter(self.time_inputs), None)
         return {key: value for key, value in keys.items() if value is not None}

@@ -1,5 +1,6 @@
 """A job: a graph of steps, and the triggers that start it."""
 
+from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
 
@@ -7,6 +8,7 @@ from pydantic import Field, model_validator
 
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats, shorthand, variable_name
+from schedapp.spec.events import BY_SCHEDULE, supplied_parameters
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.spec.step import StepSettings, StepSpec, is_of_use, laid_over
@@ -48,7 +50,8 @@ class JobSpec(JobSettings):
         refuse_repeats((trigger.name for trigger in self.triggers), "triggers")
         for index, trigger in enumerate(self.triggers):
             if trigger.revision is None:
-                self.fit(trigger.inputs, trigger.trigger_time_input_key, "triggers", index)
+                supplied = () if trigger.automation == BY_SCHEDULE else supplied_parameters(trigger.without_schedule())
+                self.fit(trigger.inputs, trigger.trigger_time_input_key, "triggers", index, supplied=supplied)
         return self
 
     def _check_settings(self, steps: list[dict[str, Any]]) -> None:
@@ -105,10 +108,18 @@ class JobSpec(JobSettings):
                     message = f"{other!r} and {need!r} would share SCHEDAPP_OUTPUT_{variables[need]}; rename one"
                     raise InvalidInput(message, "steps", index, "needs")
 
-    def fit(self, inputs: dict[str, Any], time_input: str | None, *path: str | int) -> dict[str, Any]:
-        """Return the job's inputs with `inputs` laid over them, checked against any parameters that it declares."""
+    def fit(
+        self, inputs: dict[str, Any], time_input: str | None, *path: str | int, supplied: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Return the job's inputs with `inputs` laid over them, checked against any parameters that it declares.
+
+        Parameters in `supplied` get their values from an event, and so are not required here.
+        """
         merged = self.inputs | inputs
-        return merged if self.parameters is None else fit_inputs(self.parameters, merged, time_input, *path, "inputs")
+        if self.parameters is None:
+            return merged
+        parameters = [p.model_copy(update={"required": False}) if p.name in supplied else p for p in self.parameters]
+        return fit_inputs(parameters, merged, time_input, *path, "inputs")
 
     def resolved_steps(self) -> list[dict[str, Any]]:
         """Return each step as written, with the job's defaults filled in."""

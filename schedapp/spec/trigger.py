@@ -16,7 +16,7 @@ from schedapp.spec.base import (
     Text,
     VariableName,
 )
-from schedapp.spec.events import BY_HAND, BY_SCHEDULE, EVENT_KEYS, EVENT_OVERLAPS, KEYS_BY_HAND, KEYS_OF_EVENTS
+from schedapp.spec.events import BY_HAND, BY_SCHEDULE, EVENT_KEYS, EVENT_OVERLAPS, KEYS_BY_HAND, KEYS_OF_EVENTS, After
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import KINDS, ScheduleKeys
 
@@ -50,6 +50,7 @@ class TriggerSpec(ScheduleKeys):
     renamed_from: Name | None = None
     description: Text = ""
     schedule: Name | None = None
+    after: After | None = None
     missed: Annotated[Missed, AnyCase] = "latest"
     max_late: PositiveDuration | None = None
     # Unset is `skip`, except that under `missed: all`, which drops nothing, the fire waits its turn.

@@ -54,7 +54,7 @@ def test_presets(name, fire):
         lambda: FixedRate("5"),
         lambda: FixedRate(float("nan")),
         lambda: Trigger("", Cron("@daily")),
-        lambda: Trigger("t", None),
+        lambda: Trigger("t", "0 9 * * *"),
         lambda: Trigger("t", "@daily"),
         lambda: Trigger("t", Cron("@daily"), inputs={"a": TriggerTime, "b": TriggerTime}),
         lambda: Trigger.daily("when", inputs={"when": 1}),

@@ -7,7 +7,18 @@ from ninja import Query
 from pydantic import Field
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
-from schedapp.api.schemas import Page, Paging, PagingByOffset, Reply, Term, fill, page_of, read_from
+from schedapp.api.schemas import (
+    FollowerOut,
+    Page,
+    Paging,
+    PagingByOffset,
+    Reply,
+    Term,
+    fill,
+    page_of,
+    read_from,
+    show_followers,
+)
 from schedapp.engine.operations import backfill as engine
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.models import Backfill
@@ -29,6 +40,7 @@ class RangeIn(Spec):
 
 class BackfillIn(RangeIn):
     concurrency: int = Field(1, ge=1, le=engine.MAX_CONCURRENCY)
+    downstream: bool = Field(False, description="Let its runs start the triggers that follow the job.")
 
 
 class BackfillFilter(Paging):
@@ -49,6 +61,7 @@ class PlanOut(Page[EntryOut]):
     revision: int
     due_times: int = Field(description="In the whole range.")
     total: int = Field(description="How many of them would run.")
+    would_follow: list[FollowerOut] = Field(description="What each run could lead to, with `downstream`.")
 
 
 class BackfillOut(Reply):
@@ -61,6 +74,7 @@ class BackfillOut(Reply):
     last_due_at: datetime
     reprocess: Reprocess
     concurrency: int
+    downstream: bool
     total: int
     done: int = Field(description="Due times that it has finished with, not counting those that were cancelled.")
     failed: int
@@ -87,6 +101,7 @@ def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -
         "revision": plan.trigger.revision.number,
         "due_times": len(plan.dues),
         "total": plan.total,
+        "would_follow": show_followers(plan.trigger.job_id),
     }
 
 
@@ -94,7 +109,9 @@ def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -
 def start_backfill(request: Request, body: BackfillIn) -> Any:
     """Run a past range of a trigger's due times."""
     plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, request.now)
-    return _show([engine.start_backfill(plan, request.auth, request.now, body.concurrency)])[0]
+    return _show(
+        [engine.start_backfill(plan, request.auth, request.now, body.concurrency, downstream=body.downstream)]
+    )[0]
 
 
 @router.get("/backfills", auth=VIEWER, response=Page[BackfillOut])

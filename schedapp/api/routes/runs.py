@@ -8,14 +8,28 @@ from ninja import Header, Query
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
-from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, read_from, readable
+from schedapp.api.schemas import (
+    FollowerOut,
+    Id,
+    Labels,
+    Page,
+    Paging,
+    Reply,
+    Term,
+    fill,
+    read_from,
+    readable,
+    show_followers,
+)
 from schedapp.engine.operations import bulk, cancel, clear
 from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.after import start_downstream
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState
 from schedapp.models.lookup import find_job, find_run, find_trigger
 from schedapp.reports.catalog.code_place import CodeKind, code_kind
 from schedapp.reports.health.waiting import Waits
+from schedapp.reports.history import lineage
 from schedapp.reports.history import runs as history
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_last, read_moment
@@ -67,6 +81,7 @@ class BulkIn(RunFilter):
     runs: list[Id] = Field([], max_length=bulk.MOST_RUNS, description="Runs' ids.")
     all: bool = Field(False, description="Needed if nothing else is given.")
     dry_run: bool = Field(False, description="Only say which runs it would be.")
+    downstream: bool = Field(False, description="Let retried runs start the triggers that follow their jobs.")
 
     @field_validator("*")
     @classmethod
@@ -106,7 +121,7 @@ class RunOut(Reply):
     revision: int = read_from("revision.number")
     backfill: int | None = read_from("backfill_id")
     created_by: str
-    key: str | None = Field(description="The `Idempotency-Key` that it was asked for with.")
+    key: str | None = Field(description="The `Idempotency-Key` that it was asked for with, or its event's key.")
     labels: dict[str, str]
 
 
@@ -132,11 +147,23 @@ class AttemptOut(BaseModel):
     output: Any
 
 
+class StartedOut(BaseModel):
+    trigger: str = Field(description="`JOB/NAME`")
+    run: int | None = Field(description="Null while the trigger waits for its other jobs.")
+
+
 class RunDetail(RunOut):
+    upstream: list[int] = Field(description="The runs whose ends started it.")
+    downstream: list[StartedOut] = Field(description="What its end led to.")
     inputs: dict[str, Any]
     settings: dict[str, Any] = Field(description="The trigger's overrides, annotations and custom context.")
     steps: list[str]
     attempts: list[AttemptOut]
+
+
+class ClearOut(RunDetail):
+    cleared: list[str] = Field(description="The steps that run again, or in a dry run would.")
+    would_follow: list[FollowerOut] = Field(description="What it could lead to, with `downstream`.")
 
 
 class StartIn(Spec):
@@ -150,6 +177,8 @@ class StartIn(Spec):
 class ClearIn(Spec):
     failed: bool = Field(False, description="Only the failed steps, and what follows them.")
     step: Term | None = Field(None, description="Only this step, and what follows it.")
+    downstream: bool = Field(False, description="Let its new end start the triggers that follow the job.")
+    dry_run: bool = Field(False, description="Only say what would run.")
 
 
 class MarkIn(Spec):
@@ -178,6 +207,8 @@ def _detail(run: Run, request: Request) -> dict[str, Any]:
         inputs = inputs | {key: run.scheduled_for}
     attempts = run.attempts.prefetch_related("revision").order_by("id")
     return _show(run, waits.reasons([run])[run.pk], waits) | {
+        "upstream": [other.pk for other in lineage.upstream_runs(run)],
+        "downstream": [{"trigger": str(t), "run": other and other.pk} for t, other in lineage.started_by(run)],
         "inputs": inputs,
         "settings": readable(settings, request.auth),
         "steps": list(run.revision.plan.steps),
@@ -208,13 +239,17 @@ def cancel_runs(request: Request, body: BulkIn) -> Any:
 
 def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dict[str, Any]:
     wanted = body.read(request.now)
+    if body.downstream and action == bulk.BulkAction.CANCEL:
+        raise InvalidInput("this is only for a retry", "downstream")
     if wanted == history.RunFilter() and not (body.runs or body.all):
         raise InvalidInput("choose the runs by id or by a filter, or ask for all")
     runs = wanted.runs()
     if body.runs:
         runs = (Run.objects if wanted == history.RunFilter() else runs).filter(pk__any=body.runs)
     ids = bulk.choose_runs(action, runs, cancelled_too=bool(body.runs or wanted.state))
-    result = bulk.BulkResult(done=ids) if body.dry_run else bulk.act_on_runs(action, ids, request.auth, request.now)
+    result = bulk.BulkResult(done=ids)
+    if not body.dry_run:
+        result = bulk.act_on_runs(action, ids, request.auth, request.now, downstream=body.downstream)
     refused = result.refused | dict.fromkeys(sorted(set(body.runs) - set(ids)), f"It is not a run to {action}.")
     return {
         "runs": [run_id for run_id in ids if run_id not in refused],
@@ -259,12 +294,20 @@ def give_up(request: Request, run_id: int) -> Any:
     return _detail(run, request)
 
 
-@router.post("/runs/{run_id}/clear", auth=OPERATOR, response=RunDetail)
+@router.post("/runs/{run_id}/clear", auth=OPERATOR, response=ClearOut)
 def clear_run(request: Request, run_id: int, body: ClearIn = ClearIn()) -> Any:  # noqa: B008
     """Run steps again, at the revision that the trigger resolves to now. Earlier attempts and logs stay."""
     if body.failed and body.step is not None:
         raise InvalidInput("clear either the failed steps or one step, not both", "step")
-    clear.clear_run(run := find_run(run_id), request.auth, request.now, failed_only=body.failed, step=body.step)
+    run, options = find_run(run_id), body.model_dump(exclude={"failed"})
+    cleared = clear.clear_run(run, request.auth, request.now, failed_only=body.failed, **options)
+    return _detail(run, request) | {"cleared": cleared, "would_follow": show_followers(run.job_id)}
+
+
+@router.post("/runs/{run_id}/downstream", auth=OPERATOR, response=RunDetail)
+def start_what_follows(request: Request, run_id: int) -> Any:
+    """Let the end of a backfilled, cleared or marked run count for the triggers that follow its job, once."""
+    start_downstream(run := find_run(run_id), request.auth, request.now)
     return _detail(run, request)
 
 

@@ -8,8 +8,9 @@ import typer
 
 from schedapp.cli.client import call, call_all, call_pages
 from schedapp.cli.failure import Failure
-from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, Limit, TriggerName
+from schedapp.cli.input.arguments import Downstream, DryRun, JobFilter, Labels, Limit, TriggerName
 from schedapp.cli.output import AsJson, Columns, print_json, report, say, show_list, show_one, warn
+from schedapp.cli.output.followers import print_followers
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()
@@ -39,6 +40,7 @@ _FIELDS: Columns = {
     "Cancelled": "cancelled",
     "Reprocess": "reprocess",
     "Concurrency": "concurrency",
+    "Downstream": "downstream",
     "By": "created_by",
 }
 
@@ -50,6 +52,7 @@ def backfill(
     end: Annotated[str, typer.Option("--to", help="The last. A date includes that day.")],
     reprocess: Annotated[str, typer.Option(help="Due times that ran and run again: none, failed or all.")] = "none",
     concurrency: Annotated[int, typer.Option(min=1, help="How many of its runs go at once.")] = 1,
+    downstream: Downstream = False,
     dry_run: DryRun = False,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many due times a dry run lists.")] = 1000,
     wait: Wait = False,
@@ -64,8 +67,9 @@ def backfill(
             warn(f"These are the first {limit:,} of {plan['due_times']:,} due times. Raise --limit for more.")
         if not as_json:
             say(f"A backfill would make {counted(plan['total'], 'run')} at revision {plan['revision']}.")
+            print_followers(plan, downstream)
         return
-    made = call("POST", "backfills", asked | {"concurrency": concurrency})
+    made = call("POST", "backfills", asked | {"concurrency": concurrency, "downstream": downstream})
     tell = warn if as_json else say
     if made["total"]:
         tell(f"Started backfill {made['id']}: {counted(made['total'], 'run')} at revision {made['revision']}.")

@@ -11,6 +11,7 @@ from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
 from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import AsJson, Columns, Yes, confirming, report, show_definition, show_list, when
+from schedapp.spec.events import EVENT_KEYS
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer(name="triggers", help="When jobs run.", no_args_is_help=True)
@@ -20,9 +21,10 @@ Every = Annotated[str | None, typer.Option(help="An interval, such as 10m.")]
 At = Annotated[str | None, typer.Option(help="One time.")]
 Zone = Annotated[str | None, typer.Option("--tz", help="The schedule's zone.")]
 Named = Annotated[str | None, typer.Option(help="A named schedule.")]
+After = Annotated[list[str] | None, typer.Option(metavar="JOB", help="Follow this job; repeatable.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every trigger.")]
 
-_KINDS = ("cron", "every", "at", "rrule", "schedule")
+_KINDS = ("cron", "every", "at", "rrule", "schedule", *EVENT_KEYS)
 _COLUMNS: Columns = {
     "TRIGGER": lambda row: f"{row['job']}/{row['name']}",
     "STATE": "state",
@@ -62,9 +64,11 @@ def show(trigger: TriggerName, as_json: AsJson = False) -> None:
     show_definition(call("GET", trigger_path(trigger)), _FIELDS, as_json)
 
 
-def _rescheduled(definition: dict[str, Any], **keys: str | None) -> dict[str, Any]:
+def _rescheduled(definition: dict[str, Any], after: list[str] | None, **keys: str | None) -> dict[str, Any]:
     """Apply the schedule options that were given. A new kind of schedule replaces the old one."""
-    given = {key: value for key, value in keys.items() if value is not None}
+    given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
+    if after:
+        given["after"] = definition.get("after", {}) | {"jobs": after}
     replaced = _KINDS if given.keys() & _KINDS else ()
     return {key: value for key, value in definition.items() if key not in replaced} | given
 
@@ -77,6 +81,7 @@ def create(
     at: At = None,
     zone: Zone = None,
     schedule: Named = None,
+    after: After = None,
     settings: Settings = None,
     dry_run: DryRun = False,
     yes: Yes = False,
@@ -86,7 +91,7 @@ def create(
     job, _, name = trigger.partition("/")
     if not name:
         raise InvalidInput(f"name the new trigger too, as in {job}/nightly")
-    definition = _rescheduled({"name": name}, cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
+    definition = _rescheduled({"name": name}, after, cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
     definition = edits.edited(definition, settings)
     edits.save("POST", f"jobs/{segment(job)}/triggers", definition, yes, as_json, dry_run=dry_run)
 
@@ -99,6 +104,7 @@ def update(
     at: At = None,
     zone: Zone = None,
     schedule: Named = None,
+    after: After = None,
     settings: Settings = None,
     unset: Unset = None,
     version: Version = None,
@@ -108,7 +114,9 @@ def update(
 ) -> None:
     """Change some of a trigger's keys. A new schedule applies from now on."""
     found = call("GET", path := trigger_path(trigger))
-    definition = _rescheduled(found["definition"], cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
+    definition = _rescheduled(
+        found["definition"], after, cron=cron, every=every, at=at, timezone=zone, schedule=schedule
+    )
     version = found["version"] if version is None else version
     definition = edits.edited(definition, settings, unset)
     edits.save("PUT", path, definition, yes, as_json, dry_run=dry_run, version=version)
@@ -168,6 +176,8 @@ def _paused(trigger: dict[str, Any]) -> str:
 
 def _resumed(trigger: dict[str, Any]) -> str:
     coming = f"Its next run is at {when(at)}." if (at := trigger["next_fire_at"]) else "It has no next run."
+    if trigger.get("automation", "schedule") != "schedule" and trigger["state"] != "ended":
+        coming = f"It runs {trigger['when'][0].lower()}{trigger['when'][1:]}."
     if at and datetime.fromisoformat(at) <= datetime.now(UTC):
         coming = f"It starts at once, with what has been due since {when(at)}."
     return f"Resumed {trigger['job']}/{trigger['name']}. {coming}"

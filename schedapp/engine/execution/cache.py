@@ -6,6 +6,7 @@ import json
 from schedapp.models import Secret
 from schedapp.models.fields import to_micros
 from schedapp.models.queries.attempts import step_outputs
+from schedapp.models.queries.chains import outputs_of
 from schedapp.models.rows import RunRow
 from schedapp.spec.conditions import CacheSpec
 from schedapp.spec.step import StepSpec
@@ -32,6 +33,10 @@ def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec) -> str:
         (run.scheduled_for, run.interval_start, settings.get("timezone")) if sees_due_time else None,
         *settings.get("call", {}).get("args", ()),
     ]
+    for job, each in settings.get("upstream", {}).items():  # What they gave counts, and not which runs gave it.
+        attempts = each if isinstance(each, dict) else {"": each}
+        stored = outputs_of(list(attempts.values()))
+        facts.append([job, {name: stored.get(key) for name, key in attempts.items()}])
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 

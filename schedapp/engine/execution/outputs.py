@@ -1,4 +1,4 @@
-"""Hands a step's output to the steps that need it.
+"""Hands a step's output to the steps that need it, and a run's to the runs that follow it.
 
 Masking must not change what they are given. So an output that held a secret is stored twice: masked, for people, and
 sealed with the installation's key, for those steps, which then mask the same secrets. A connector's handle, which it
@@ -10,6 +10,7 @@ from typing import Any
 
 from schedapp.engine.secrets.store import decrypt
 from schedapp.models.queries.attempts import step_outputs
+from schedapp.models.queries.chains import outputs_of
 
 
 def open_handle(stored: str) -> str:
@@ -18,8 +19,23 @@ def open_handle(stored: str) -> str:
 
 def upstream_outputs(run_id: int, steps: list[str]) -> tuple[dict[str, Any], list[str]]:
     """Return the unmasked output of each of these steps, or None; and the secrets that they hold."""
+    return _opened(step_outputs(run_id, steps))
+
+
+def followed_outputs(upstream: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The same for the jobs in a run's `upstream`. The output of a job of several steps is theirs, by name."""
+    ids = [key for each in upstream.values() for key in (each.values() if isinstance(each, dict) else [each])]
+    opened, secrets = _opened(outputs_of(ids))
+    outputs = {
+        job: {step: opened.get(key) for step, key in each.items()} if isinstance(each, dict) else opened.get(each)
+        for job, each in upstream.items()
+    }
+    return outputs, secrets
+
+
+def _opened(stored: dict[Any, tuple[str | None, str | None]]) -> tuple[dict[Any, Any], list[str]]:
     outputs, secrets = {}, []
-    for name, (output, sealed) in step_outputs(run_id, steps).items():
+    for name, (output, sealed) in stored.items():
         if sealed:
             output, its_secrets = json.loads(decrypt(sealed))
             secrets += its_secrets

@@ -81,6 +81,10 @@ def _update_dependents(steps: list[FinishedStep], finished: list[FinishedRun], n
         ended += _release_awaiting(progressed, now)
     if dependents.held_runs:
         ended += admit_held_runs([run.job_id for run in progressed], now)
+    if finished and dependents.followers:
+        from schedapp.engine.scheduling.after import start_followers  # It creates runs, which propagates in turn.
+
+        ended += start_followers([end.run for end in finished], now)
     if finished and dependents.catching_up_triggers:
         trigger_ids = [end.run.trigger_id for end in finished if end.run.trigger_id]
         Trigger.objects.filter(pk__any=trigger_ids, catching_up=True).update(catching_up=False)

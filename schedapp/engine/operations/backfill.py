@@ -28,7 +28,10 @@ MAX_CONCURRENCY = 1000
 _LOOK_AHEAD = 17  # Due times beyond the free slots, so that those with nothing to do are passed over in strides.
 
 
-def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency: int = 1) -> Backfill:
+def start_backfill(
+    plan: BackfillPlan, actor: Actor, now: datetime, concurrency: int = 1, *, downstream: bool = False
+) -> Backfill:
+    """Its runs count for `after` triggers only with `downstream`."""
     actor.require(Role.OPERATOR)
     if not 1 <= concurrency <= MAX_CONCURRENCY:
         raise InvalidInput(f"use a number from 1 to {MAX_CONCURRENCY:,}", "concurrency")
@@ -46,6 +49,7 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
             next_due_at=first if dues else None,
             reprocess=plan.reprocess,
             concurrency=concurrency,
+            downstream=downstream,
             total=len(dues),
             created_at=now,
             created_by=actor.name,
@@ -53,6 +57,7 @@ def start_backfill(plan: BackfillPlan, actor: Actor, now: datetime, concurrency:
         )
         asked: dict[str, object] = {"from": first.isoformat(), "to": last.isoformat()}
         asked |= {"backfill": backfill.pk, "runs": len(dues), "reprocess": plan.reprocess}
+        asked |= {"downstream": True} if downstream else {}
         audit.record(actor, now, "backfill.started", plan.trigger, after=asked)
         wake(ProcessRole.SCHEDULER)
     return backfill
@@ -120,7 +125,7 @@ def _feed(backfill: Backfill, unfinished: int, now: datetime) -> bool:
     for run in again:
         run.backfill, run.trigger = backfill, trigger
         follow_trigger(run)
-        run_again(run, set(run.revision.plan.steps), to_micros(now))
+        run_again(run, set(run.revision.plan.steps), to_micros(now), downstream=backfill.downstream)
     return True
 
 

@@ -44,7 +44,9 @@ def choose_runs(action: BulkAction, runs: QuerySet[Run], *, cancelled_too: bool)
     return ids
 
 
-def act_on_runs(action: BulkAction, run_ids: list[int], actor: Actor, now: datetime) -> BulkResult:
+def act_on_runs(
+    action: BulkAction, run_ids: list[int], actor: Actor, now: datetime, *, downstream: bool = False
+) -> BulkResult:
     """Each run has a transaction of its own, so that no fire is held up and one refusal does not stop the rest."""
     actor.require(Role.OPERATOR)
     result, runs = BulkResult(), Run.objects.in_bulk(run_ids)
@@ -53,17 +55,20 @@ def act_on_runs(action: BulkAction, run_ids: list[int], actor: Actor, now: datet
         try:
             if run_id not in runs:
                 raise InvalidInput(f"There is no run {run_id}.")
-            (cancel_run if action == BulkAction.CANCEL else _retry_run)(runs[run_id], actor, now)
+            if action == BulkAction.CANCEL:
+                cancel_run(runs[run_id], actor, now)
+            else:
+                _retry_run(runs[run_id], actor, now, downstream)
             result.done.append(run_id)
         except InvalidInput as error:
             result.refused[run_id] = str(error)
     return result
 
 
-def _retry_run(run: Run, actor: Actor, now: datetime) -> None:
+def _retry_run(run: Run, actor: Actor, now: datetime, downstream: bool) -> None:
     with write_transaction():
         run.refresh_from_db(fields=["state"])
         if run.state not in (RunState.FAILED, RunState.CANCELLED):
             raise InvalidInput(f"Run {run.pk} has not failed: it is {run.state}.")
         # A run that was cancelled while it was held has no step to continue from.
-        clear_run(run, actor, now, failed_only=run.attempts.filter(current=True).exists())
+        clear_run(run, actor, now, failed_only=run.attempts.filter(current=True).exists(), downstream=downstream)

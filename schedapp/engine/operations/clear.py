@@ -15,7 +15,7 @@ from schedapp.engine.operations.run_settings import follow_trigger
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
-from schedapp.models.enums import AttemptState, HeldBy, RunKind, RunState, WaitsFor
+from schedapp.models.enums import AttemptState, Downstream, HeldBy, RunKind, RunState, WaitsFor
 from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.queries.runs import load_runs
@@ -25,12 +25,20 @@ from schedapp.spec.problems import InvalidInput, did_you_mean
 
 
 def clear_run(
-    run: Run, actor: Actor, now: datetime, *, failed_only: bool = False, step: str | None = None
+    run: Run,
+    actor: Actor,
+    now: datetime,
+    *,
+    failed_only: bool = False,
+    step: str | None = None,
+    downstream: bool = False,
+    dry_run: bool = False,
 ) -> list[str]:
     """Run again every step, the failed ones, or one; and whatever follows them. Return their names.
 
     They run at the revision that the trigger resolves to now, which `run.revision` is afterwards. Steps that are
-    new in that revision run too, which includes any that were renamed.
+    new in that revision run too, which includes any that were renamed. If the run had ended, its new end counts for
+    `after` triggers only with `downstream`.
     """
     actor.require(Role.OPERATOR)
     with write_transaction():
@@ -48,9 +56,13 @@ def clear_run(
         names = plan.downstream(names) | (plan.steps.keys() - before.plan.steps.keys())
         if not names:
             raise InvalidInput(f"The steps that failed are not in {run.revision}; clear the whole run instead.")
-        run_again(run, names, to_micros(now))
         cleared = [name for name in plan.steps if name in names]
-        after = {"revision": run.revision.number, "steps": cleared}
+        if dry_run:
+            _unfinished_attempts(run, names)
+            run.refresh_from_db()
+            return cleared
+        run_again(run, names, to_micros(now), downstream=downstream)
+        after = {"revision": run.revision.number, "steps": cleared} | ({"downstream": True} if downstream else {})
         audit.record(actor, now, "run.cleared", run, {"revision": before.number}, after)
     run.refresh_from_db()
     return cleared
@@ -106,14 +118,14 @@ def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
     return names
 
 
-def run_again(run: Run, names: set[str], now: int) -> None:
+def run_again(run: Run, names: set[str], now: int, *, downstream: bool) -> None:
     """Set these steps' attempts aside, save the run reopened, and start whatever is ready."""
     was_over = run.finished_at is not None
     if was_over:
         run.started_at, run.requeued_at = None, from_micros(now)
         run.held = HeldBy.LIMIT if run.job.max_active_runs else ""
     gone = set(run.attempts.filter(current=True).values_list("step", flat=True)) - run.revision.plan.steps.keys()
-    _reopen(run, names | gone, now)
+    _reopen(run, names | gone, now, downstream=downstream)
     if run.held:
         propagate(admit_held_runs([run.job_id], now), now)
         return
@@ -137,7 +149,9 @@ def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
     return unfinished
 
 
-def _reopen(run: Run, names: set[str], now: int) -> None:
+def _reopen(run: Run, names: set[str], now: int, *, downstream: bool = False) -> None:
+    if downstream or run.finished_at:
+        run.downstream = Downstream.ASKED if downstream else Downstream.WITHHELD
     set_aside = finished_as(AttemptState.CANCELLED, "It was set aside before it ended.", now)
     change_states([(attempt, set_aside) for attempt in _unfinished_attempts(run, names)])
     run.attempts.filter(step__in=names).update(current=False)

@@ -1,11 +1,13 @@
 """The revision and the settings that a run gets from its job or its trigger."""
 
+from collections.abc import Collection
 from typing import Any
 
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind
+from schedapp.spec.events import output_parameters
 
-_KEPT = ("given", "overwrite_cache", "delayed", "inherited")
+_KEPT = ("given", "overwrite_cache", "delayed", "inherited", "upstream")
 
 
 def follow_trigger(run: Run) -> None:
@@ -19,16 +21,21 @@ def follow_trigger(run: Run) -> None:
         stored = run.settings.get("inputs", {})
         given = {name: stored[name] for name in run.settings.get("given", ()) if name in stored}
         kept = {key: run.settings[key] for key in _KEPT if key in run.settings}
-        run.settings = new_settings(run.job, trigger, given) | kept
+        supplied = output_parameters(kept.get("upstream", ())).values()
+        run.settings = new_settings(run.job, trigger, given, supplied) | kept
 
 
-def new_settings(job: Job, trigger: Trigger | None, given: dict[str, Any]) -> dict[str, Any]:
+def new_settings(
+    job: Job, trigger: Trigger | None, given: dict[str, Any], supplied: Collection[str] = ()
+) -> dict[str, Any]:
     """Return the settings that a new run gets, with the inputs that somebody has typed laid over them."""
     settings = dict(trigger.run_settings) if trigger else settings_without_trigger(job)
     if settings.get("time_input") in given:
         del settings["time_input"]
     spec = (trigger.revision if trigger else job.current).spec()
-    return settings | {"inputs": spec.fit(settings.get("inputs", {}) | given, settings.get("time_input"))}
+    return settings | {
+        "inputs": spec.fit(settings.get("inputs", {}) | given, settings.get("time_input"), supplied=supplied)
+    }
 
 
 def settings_without_trigger(job: Job) -> dict[str, Any]:

@@ -27,6 +27,8 @@ class Occurrence:
     key: str | None = None  # While the trigger has a run with this key, the event is a repeat.
     due: datetime | None = None  # Unset, it is now.
     interval_start: datetime | None = None  # Unset, it is the due time.
+    # By job name, the id of the attempt whose output its steps get; or, for a job of several steps, one for each.
+    upstream: dict[str, Any] = field(default_factory=dict)
 
 
 class Fired(NamedTuple):
@@ -52,7 +54,7 @@ def fire_event(trigger_id: int, event: Occurrence, now: datetime, ended: list[Fi
         settings = new_settings(trigger.job, trigger, event.inputs) if event.inputs else settings
     except InvalidInput as error:
         refusal = refusal or (SkipCause.UNFIT, f"Its inputs do not fit the job: {error}")
-    own = {"given": list(event.inputs), "inherited": event.due is not None}
+    own = {"given": list(event.inputs), "inherited": event.due is not None, "upstream": event.upstream}
     settings |= {name: value for name, value in own.items() if value}
     due = event.due or now
     common: dict[str, Any] = {

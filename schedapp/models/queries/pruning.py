@@ -45,8 +45,14 @@ def successful_calls(after_time: int, after_id: int, cutoff: int, limit: int) ->
 
 
 def delete_old_runs(candidates: list[int], cutoff: int) -> None:
-    """Each trigger remembers the span that was pruned, so that no backfill takes it for one that never ran."""
-    old = sql.query(f"SELECT id FROM schedapp_run r WHERE id IN ? AND {_IS_OLD}", candidates, cutoff)
+    """Each trigger remembers the span that was pruned, so that no backfill takes it for one that never ran.
+
+    A run stays for as long as one that follows it may read its outputs.
+    """
+    is_needed = "EXISTS (SELECT 1 FROM schedapp_handover WHERE upstream_id = r.id AND attempts IS NOT NULL)"
+    old = sql.query(
+        f"SELECT id FROM schedapp_run r WHERE id IN ? AND {_IS_OLD} AND NOT {is_needed}", candidates, cutoff
+    )
     ids = [key for (key,) in old]
     spans = sql.query(
         """SELECT t.id, min(r.scheduled_for), max(r.interval_end), min(t.pruned_from), max(t.pruned_until)
@@ -63,4 +69,5 @@ def delete_old_runs(candidates: list[int], cutoff: int) -> None:
     attempts = "SELECT id FROM schedapp_attempt WHERE run_id IN ?"
     sql.query(f"DELETE FROM schedapp_logchunk WHERE attempt_id IN ({attempts})", ids)
     sql.query("DELETE FROM schedapp_attempt WHERE run_id IN ?", ids)
+    sql.query("DELETE FROM schedapp_handover WHERE upstream_id IN ? OR run_id IN ?", ids, ids)
     sql.query("DELETE FROM schedapp_run WHERE id IN ?", ids)

@@ -18,6 +18,7 @@ class Dependents(NamedTuple):
     held_runs: bool
     catching_up_triggers: bool
     failing_flags: bool
+    followers: bool
 
 
 def load_runs(run_ids: list[int]) -> list[RunRow]:
@@ -35,6 +36,7 @@ def find_dependents() -> Dependents:
         """SELECT EXISTS (SELECT 1 FROM schedapp_attempt WHERE awaits IS NOT NULL),
         EXISTS (SELECT 1 FROM schedapp_run WHERE held > ''),
         EXISTS (SELECT 1 FROM schedapp_trigger WHERE catching_up),
-        EXISTS (SELECT 1 FROM schedapp_job WHERE failing) OR EXISTS (SELECT 1 FROM schedapp_trigger WHERE failing)"""
+        EXISTS (SELECT 1 FROM schedapp_job WHERE failing) OR EXISTS (SELECT 1 FROM schedapp_trigger WHERE failing),
+        EXISTS (SELECT 1 FROM schedapp_follow)"""
     )
     return Dependents(*found)

@@ -109,8 +109,10 @@ def _some_of_each_kind(problems: list[Problem], most: int) -> list[Problem]:
 
 def _runs_ended_by_max_late() -> list[int]:
     """Return the id of each trigger's last run that is no longer queued, if `max_late` ended it."""
-    runs = Run.objects.filter(trigger=OuterRef("pk"), on_schedule=True).exclude(state=RunState.QUEUED)
-    id_if_missed = Case(When(state=RunState.MISSED, kind=RunKind.SCHEDULED, then="pk"))
+    runs = Run.objects.filter(Q(on_schedule=True) | Q(kind=RunKind.EVENT), trigger=OuterRef("pk")).exclude(
+        state=RunState.QUEUED
+    )
+    id_if_missed = Case(When(state=RunState.MISSED, kind__in=[RunKind.SCHEDULED, RunKind.EVENT], then="pk"))
     last = Subquery(runs.order_by("-scheduled_for").values(missed_id=id_if_missed)[:1])
     run_ids = Trigger.objects.filter(max_late__isnull=False, active=True).values_list(last, flat=True)
     return sorted(filter(None, run_ids))

@@ -226,12 +226,13 @@ def _call(target: "Any", context: Message) -> "Any":
 
 def _arguments_for(function: "Any", context: Message) -> Message:
     arguments = inputs_of(context)
-    if context["shares_inputs"]:
-        # One step of several takes those of the job's inputs, and of its needs' outputs, that it has parameters for.
+    if context["shares_inputs"] or context["outputs"]:
+        # A step takes the outputs that it has parameters for. One of several does the same with the job's inputs.
         import inspect
 
         parameters = inspect.signature(function).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        if context["shares_inputs"] and not takes_any:
             arguments = {name: value for name, value in arguments.items() if name in parameters}
         arguments.update((name, value) for name, value in context["outputs"].items() if name in parameters)
     return arguments

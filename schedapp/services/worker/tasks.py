@@ -7,7 +7,7 @@ from functools import lru_cache
 from schedapp.conf import app_options
 from schedapp.engine.definitions.bundles import unpacked
 from schedapp.engine.execution.celery_reports import celery_context
-from schedapp.engine.execution.outputs import open_handle, upstream_outputs
+from schedapp.engine.execution.outputs import followed_outputs, open_handle, upstream_outputs
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.secrets.store import reveal
 from schedapp.models.fields import SECOND, from_micros, to_micros
@@ -16,6 +16,7 @@ from schedapp.models.queries.log_chunks import delete_chunks, end_of_log
 from schedapp.models.rows import AttemptRow
 from schedapp.project import own_project
 from schedapp.runner.task import Task
+from schedapp.spec.events import output_parameters
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.zones import get_zone
 
@@ -39,6 +40,11 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     due, due_date = _as_text(run.scheduled_for, run.timezone)
     start, start_date = _as_text(run.interval_start, run.timezone)
     outputs, their_secrets = upstream_outputs(run.id, step.needs)
+    if upstream := overrides.get("upstream"):
+        followed, more_secrets = followed_outputs(upstream)
+        if step.python or (step.connector and step.connector.task):  # A job's name need not be a parameter's.
+            followed |= {name: followed[job] for job, name in output_parameters(followed).items()}
+        outputs, their_secrets = followed | outputs, their_secrets + more_secrets
     task = Task(
         claim=attempt.claim,
         step=step,

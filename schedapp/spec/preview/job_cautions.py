@@ -20,8 +20,9 @@ _READING_VARIABLES = [kind.key for kind in STEP_KINDS.values() if kind.reads_var
 def job_cautions(steps: Sequence[Step], triggers: Sequence[TriggerSpec], old_steps: Sequence[Step]) -> Iterator[str]:
     """Yield a sentence for each. `old_steps` are those of the revision that this replaces, if there is one."""
     old_by_name, names = {step["name"]: step for step in old_steps}, {step["name"] for step in steps}
+    followed = [job for trigger in triggers if trigger.after for job in trigger.after.jobs]
     for index, step in enumerate(steps):
-        yield from _unset_outputs(step)
+        yield from _unset_outputs(step, followed)
         if "http" in step:
             yield from _bare_variables(step, triggers)
         elif "wait_for" not in step:
@@ -56,9 +57,9 @@ def _action_text(step: Step) -> str:
     return json.dumps({key: step[key] for key in _READING_VARIABLES if key in step})
 
 
-def _unset_outputs(step: Step) -> Iterator[str]:
+def _unset_outputs(step: Step, followed: list[str]) -> Iterator[str]:
     for prefix, name in dict.fromkeys(_OUTPUT_VARIABLE.findall(_action_text(step))):
-        if name not in map(variable_name, step.get("needs", ())):
+        if name not in map(variable_name, [*step.get("needs", ()), *followed]):
             yield f"Step {step['name']} reads {prefix}{name}, but needs no step of that name, so it is not set."
 
 

@@ -1,8 +1,23 @@
 """The fields of each kind of event. `ScheduleForm` offers them beside the kinds of schedule."""
 
+import csv
 from typing import Any, NamedTuple
 
-from schedapp.web.editor.fields import Fields
+from schedapp.spec.events import AFTER
+from schedapp.web.editor.fields import Cards, ChoiceField, Fields, ListField
+from schedapp.web.forms.fields import explained
+
+
+class NamesField(ListField):
+    """A name that holds a comma stands in quotes."""
+
+    def to_text(self, value: Any) -> str:
+        return ", ".join('"' + name.replace('"', '""') + '"' if {*name} & {*',"'} else name for name in value)
+
+    def from_text(self, text: str) -> Any:
+        return [
+            name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name.strip()
+        ]
 
 
 class EventKind(NamedTuple):
@@ -11,6 +26,23 @@ class EventKind(NamedTuple):
     untouched: Any = None  # What the key is if no field is filled in. None means that one must be.
 
 
+_ENDINGS = {
+    "succeeded": explained("Succeeded", "It gets their due time, interval and outputs."),
+    "failed": explained("Failed", "Once their retries are used up."),
+    "any": explained("Ended in any way", "Including runs that were cancelled or skipped after they began."),
+}
+_AFTER: Fields = {
+    "after_jobs": NamesField(
+        "Jobs to follow",
+        help_text="Separate several with commas. It fires once each has ended since it last fired.",
+        placeholder="extract",
+        wide=True,
+        key="after.jobs",
+    ),
+    "after_state": ChoiceField("Once they have", _ENDINGS, widget=Cards, initial="succeeded", key="after.state"),
+}
+
+
 def event_kinds() -> dict[str, EventKind]:
     """Return one for each of `EVENT_KEYS`."""
-    return {}
+    return {AFTER: EventKind("After a job", _AFTER)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from schedapp.engine.definitions.deploy.chains import check_chains
 from schedapp.engine.definitions.deploy.changes import Change
 from schedapp.engine.definitions.edit import dry_run_trigger
 from schedapp.engine.scheduling.skip_moves import SkipMove, skip_moves
@@ -67,6 +68,8 @@ def event_preview(
 ) -> dict[str, Any]:
     """Return what stands in for the panel of a trigger that has no schedule."""
     trigger, change = dry_run_trigger(spec, schedule, now, job, stored)
+    if spec.after:
+        check_chains([(trigger, None)], [], set(), set())
     return {"clockless": trigger, "diff": diff_of(change, now) if stored and stored.has_clock else None}
 
 

@@ -67,4 +67,5 @@ class BackfillForm(Form):
 
 class StartBackfillForm(Form):
     fingerprint = forms.CharField(required=False)
+    downstream = forms.BooleanField(required=False)
     concurrency = forms.IntegerField(initial=1, widget=forms.NumberInput({"min": 1, "max": MAX_CONCURRENCY}))

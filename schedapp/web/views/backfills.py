@@ -15,6 +15,7 @@ from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
 from schedapp.engine.operations.backfill_plan import Action, BackfillPlan, plan_backfill
 from schedapp.models.lookup import find_backfill
 from schedapp.reports.history.backfill_progress import progress_of
+from schedapp.reports.history.lineage import would_follow
 from schedapp.reports.history.runs import RunFilter
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.problems import Conflict
@@ -59,7 +60,13 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
             with start.showing_refusals():
                 if start.cleaned_data["fingerprint"] != context["fingerprint"]:
                     raise Conflict(_HAS_CHANGED)
-                backfill = start_backfill(plan, request.actor, now, start.cleaned_data["concurrency"])
+                backfill = start_backfill(
+                    plan,
+                    request.actor,
+                    now,
+                    start.cleaned_data["concurrency"],
+                    downstream=start.cleaned_data["downstream"],
+                )
                 return redirect("schedapp:backfill", backfill.pk)
     context["problems"] = [*form.non_field_errors(), *start.non_field_errors()]
     return render(request, "schedapp/backfills/new.html", context, status=400 if form.errors or start.errors else 200)
@@ -74,6 +81,7 @@ def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
         # Every key, or a template would take a missing `clear` for the method, and call it.
         "actions": {action: plan.actions.count(action) for action in Action},
         "total": plan.total,
+        "followers": would_follow(plan.trigger.job_id),
         "fingerprint": _fingerprint(plan),
     }
 

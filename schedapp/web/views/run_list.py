@@ -14,6 +14,7 @@ from schedapp.engine.operations.bulk import BulkAction, act_on_runs, choose_runs
 from schedapp.models import Run
 from schedapp.models.enums import RunKind, RunState
 from schedapp.reports.health.waiting import Waits
+from schedapp.reports.history.lineage import would_follow
 from schedapp.reports.history.runs import DELAYED, LATEST_CALLS, RunFilter, list_runs, without_older_calls
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.spec.problems import InvalidInput
@@ -111,6 +112,7 @@ def act(request: Request) -> HttpResponse | None:
         "amount": counted(len(ids), "run"),
         "shown": " ".join(map(str, ids)),
         "left_out": 0 if values["matching"] else len(values["run"]) - len(ids),
+        "followers": verb == BulkAction.RETRY and would_follow(*jobs.values_list("job", flat=True).distinct()),
         "jobs": jobs[:_MOST_JOBS_NAMED],
         "more_jobs": max(jobs.count() - _MOST_JOBS_NAMED, 0),
     }
@@ -118,7 +120,7 @@ def act(request: Request) -> HttpResponse | None:
 
 
 def _act_and_report(request: Request, verb: BulkAction, ids: list[int]) -> None:
-    result = act_on_runs(verb, ids, request.actor, request.now)
+    result = act_on_runs(verb, ids, request.actor, request.now, downstream="downstream" in request.POST)
     if result.done:
         done = "Retrying" if verb == BulkAction.RETRY else "Cancelled"
         messages.success(request, f"{done} {counted(len(result.done), 'run')}.")

@@ -14,11 +14,13 @@ from django.utils.timezone import localtime
 from schedapp.engine.access import Role
 from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
+from schedapp.engine.scheduling.after import start_downstream
 from schedapp.models import Attempt, Event, Run
 from schedapp.models.enums import AttemptState, HeldBy, RunKind
 from schedapp.models.lookup import find_run
 from schedapp.reports.catalog.code_place import code_place
 from schedapp.reports.catalog.redact import hidden
+from schedapp.reports.history import lineage
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
 from schedapp.web.actions import action
@@ -71,9 +73,13 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "give_up_risk": GIVE_UP_RISK,
         "verdicts": (AttemptState.SUCCEEDED, AttemptState.FAILED),
         "events": Event.objects.filter(run_id=run.pk).order_by("-id")[:20],
+        "upstream": lineage.upstream_runs(run),
+        "started": lineage.started_by(run),
         "is_poll": is_poll,
         "has_new_log": not is_poll or attempt != shown,
     }
+    if context["can_change"] and (run.finished_at or not is_poll) and (followers := lineage.would_follow(run.job_id)):
+        context["followers"], context["untold"] = followers, lineage.untold_followers(run)
     if attempt and context["has_new_log"]:
         context["log"] = LogView.of(attempt, request.GET)
     return render(request, "schedapp/runs/poll.html" if is_poll else "schedapp/runs/run.html", context)
@@ -152,10 +158,17 @@ def give_up(request: Request, run_id: int) -> str:
 @action(Role.OPERATOR)
 def clear(request: Request, run_id: int) -> HttpResponse:
     run, step = find_run(run_id), request.POST.get("step")
-    names = clear_run(run, request.actor, request.now, failed_only="failed" in request.POST, step=step)
+    failed_only, goes_on = "failed" in request.POST, "downstream" in request.POST
+    names = clear_run(run, request.actor, request.now, failed_only=failed_only, step=step, downstream=goes_on)
     steps = f"{names[0]} runs" if len(names) == 1 else f"{len(names)} steps run"
     messages.success(request, f"{steps if len(run.revision.plan.steps) > 1 else 'It runs'} again, at {run.revision}.")
     return redirect("schedapp:run", run.pk)  # Not back: that may be an attempt which has just been set aside.
+
+
+@action(Role.OPERATOR)
+def downstream(request: Request, run_id: int) -> str:
+    start_downstream(find_run(run_id), request.actor, request.now)
+    return f"The end of run {run_id} has been passed on to the triggers that follow its job."
 
 
 @action(Role.OPERATOR)

@@ -27,13 +27,14 @@ from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.catalog.search import by_next_fire, select_triggers
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.backfill_progress import progress_of
+from schedapp.reports.history.lineage import followed_jobs
 from schedapp.reports.history.paused_span import paused_span
 from schedapp.reports.history.runs import RunFilter, list_runs
 from schedapp.reports.history.usual_times import usual_duration
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.reports.upcoming.clock_changes import affected_trigger_ids
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
-from schedapp.spec.events import BY_HAND, EVENT_KEYS
+from schedapp.spec.events import AFTER, BY_HAND, EVENT_KEYS
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -195,6 +196,8 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         "overlap": _OVERLAP[trigger.overlap],
         "overrides": [(key, _lines(value)) for key, value in definition.items() if key not in _NOT_SHOWN],
     }
+    if trigger.automation == AFTER and not trigger.deleted_at:
+        context["followed"] = followed_jobs(trigger)
     if trigger.has_clock and trigger.is_readable() and not trigger.deleted_at:
         timing, usual = trigger.timing(to_instant(now)), usual_duration(trigger.job)
         findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)

@@ -46,7 +46,9 @@ def why(request: Request) -> HttpResponse:
         context["problem"] = error.problems[0].message
         return render(request, "schedapp/planning/why.html", context, status=422)
     not_run = [answer for answer in explanation.answers if answer.code in _NOT_RUN and answer.at < now]
-    context["can_backfill"] = bool(not_run) and request.actor.can_operate and not trigger.deleted_at
+    context["can_backfill"] = (
+        bool(not_run) and request.actor.can_operate and trigger.has_clock and not trigger.deleted_at
+    )
     return render(request, "schedapp/planning/why.html", context)
 
 

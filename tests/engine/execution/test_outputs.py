@@ -89,3 +89,15 @@ def test_a_connectors_secret_is_stored_in_neither_its_handle_nor_its_links(run_a
     assert run.attempts.get().links == [{"name": "Log", "url": "https://example.com/?key=***"}]
     stored = [*Attempt.objects.values(), *map(bytes, LogChunk.objects.values_list("data", flat=True))]
     assert "warehouse" not in str(stored)
+
+
+def test_a_job_that_follows_gets_the_output_whole_in_a_variable_or_a_parameter(run_all, world, steps):
+    steps.write("jobs.py", "def load(job): return job == '/data/ware' + 'house/rows.csv'\ndef plain(): return True")
+    actions = [{"shell": CHECK.replace("_A", "_JOB")}, {"python": "jobs:load"}, {"python": "jobs:plain"}]
+    followers = [{"name": f"f{n}", **each, "triggers": {"name": "t", "after": "job"}} for n, each in enumerate(actions)]
+    first = {"name": "a", "secrets": {"WHO": "user"}, "shell": "echo /data/$WHO/rows.csv"}
+    run_all(first, times=0)
+    world.deploy({"jobs": followers}, "followers.yaml", folder=str(steps.folder))
+    run_all(first)
+    ended = Attempt.objects.filter(step="main").order_by("run__job__name").values_list("state", "output")
+    assert list(ended) == [("succeeded", "/data/***/rows.csv"), ("succeeded", True), ("succeeded", True)]

@@ -11,7 +11,19 @@ import typer
 from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.commands.runs import filters
 from schedapp.cli.commands.runs.logs import LogReader, follow, print_logs
-from schedapp.cli.input.arguments import JobFilter, JobName, Labels, Limit, RunId, Zone, pairs, typed_range, typed_zone
+from schedapp.cli.input.arguments import (
+    Downstream,
+    DryRun,
+    JobFilter,
+    JobName,
+    Labels,
+    Limit,
+    RunId,
+    Zone,
+    pairs,
+    typed_range,
+    typed_zone,
+)
 from schedapp.cli.output import (
     AsJson,
     Columns,
@@ -26,6 +38,7 @@ from schedapp.cli.output import (
     show_one,
     warn,
 )
+from schedapp.cli.output.followers import print_followers
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import format_duration
@@ -58,6 +71,11 @@ def _output(attempt: dict[str, Any]) -> str | None:
     return None if attempt["output"] is None else shortened(repr(attempt["output"]))
 
 
+def _led_to(started: dict[str, Any]) -> str:
+    trigger = started["trigger"]
+    return f"run {started['run']} of {trigger}" if started["run"] else f"{trigger}, which waits for its other jobs"
+
+
 def _state(run: dict[str, Any]) -> str:
     if run.get("out_of_touch"):
         return "out of touch"
@@ -80,6 +98,7 @@ _FIELDS: Columns = {
     "Started": "started_at",
     "Took": _took,
     "By": "created_by",
+    "Led to": lambda run: [_led_to(each) for each in run.get("downstream", ())],
     "Key": lambda run: run.get("key"),
     "Arguments": lambda run: run["settings"].get("call", {}).get("args"),
     "Inputs": "inputs",
@@ -220,12 +239,15 @@ def retry_or_cancel(
     since: filters.Since = None,
     until: filters.Until = None,
     zone: Zone = None,
+    downstream: Downstream = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     action, wanted = str(context.command.name), filters.given_filters(context)
     if not (run_ids or wanted):
         raise InvalidInput("give RUN, or a filter such as --job or --state")
+    if action == "cancel" and downstream:
+        raise InvalidInput("this is only for a retry", "--downstream")
     if action == "cancel" and run_ids and len(run_ids) == 1 and not wanted:
         run = call("POST", f"runs/{run_ids[0]}/cancel")
         _report(run, f"Cancelled run {run['id']}.", as_json)
@@ -237,7 +259,8 @@ def retry_or_cancel(
         run_ids, left_out = found["runs"], found["refused"]
         if run_ids:
             confirm(f"{action.capitalize()} {counted(len(run_ids), 'run')}?", yes)
-    result = call("POST", f"runs/{action}", {"runs": run_ids}) if run_ids else {"runs": [], "refused": []}
+    body = {"runs": run_ids, "downstream": downstream}
+    result = call("POST", f"runs/{action}", body) if run_ids else {"runs": [], "refused": []}
     result["refused"] += left_out
     done = "Retrying" if action == "retry" else "Cancelled"
     report(result, f"{done} {counted(len(result['runs']), 'run')}.", as_json)
@@ -263,6 +286,8 @@ def clear(
     since: filters.Since = None,
     until: filters.Until = None,
     zone: Zone = None,
+    downstream: Downstream = False,
+    dry_run: DryRun = False,
     wait: Wait = False,
     yes: Yes = False,
     as_json: AsJson = False,
@@ -272,17 +297,32 @@ def clear(
         raise InvalidInput("give either RUN, or --job with any of --since, --until and --tz")
     if job:
         found = call_all("runs", job=job, state="failed", **typed_range(since, until, zone))[::-1]
-        if found:
+        if found and not dry_run:
             confirm(f"This runs {counted(len(found), 'failed run')} of {job} again. Clear them?", yes)
-        else:
+        elif not found:
             warn(f"{job} has no such failed runs.")
-    body = {"failed": failed or bool(job and not step), "step": step}
+    body = {"failed": failed or bool(job and not step), "step": step, "downstream": downstream, "dry_run": dry_run}
     cleared = [call("POST", f"runs/{key}/clear", body) for key in ([run["id"] for run in found] if job else [run_id])]
+    if dry_run:
+        lines = [f"Would clear run {run['id']}: {', '.join(run['cleared'])}." for run in cleared]
+        report(cleared if job else cleared[0], "\n".join(lines), as_json)
+        if cleared and not as_json:
+            print_followers(cleared[0], downstream)
+        return
+    if cleared and cleared[0]["would_follow"] and not downstream:
+        warn("A run that had ended starts nothing downstream again. Once it ends, `schedapp runs downstream RUN` does.")
     ended = [
         _tell(run, f"Cleared run {run['id']}, which now uses revision {run['revision']}.", as_json, wait)
         for run in cleared
     ]
     _finish(ended if job else ended[0], as_json, wait)
+
+
+@runs.command("downstream")
+def start_downstream(run_id: RunId, as_json: AsJson = False) -> None:
+    """Start what follows a run that was backfilled, cleared or marked."""
+    run = call("POST", f"runs/{run_id}/downstream")
+    report(run, f"Run {run_id} led to {'; '.join(map(_led_to, run['downstream']))}.", as_json)
 
 
 @runs.command()

@@ -13,7 +13,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
-from schedapp.models import Event, JobRevision, Schedule, sql
+from schedapp.models import Event, JobRevision, Schedule, Trigger, sql
 from schedapp.models.bulk import as_columns
 from schedapp.models.job import BROWSER, DJANGO_TASKS, FROM_CODE
 from schedapp.spec.definitions import DefinitionFile, Exported
@@ -104,6 +104,9 @@ class Deployment:
     retimed: dict[int, Schedule] = field(default_factory=dict)
     new_revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # By job id and number.
     gone_jobs: set[str] = field(default_factory=set)  # The names of those that it deletes or renames.
+    gone_triggers: set[int] = field(default_factory=set)
+    # The declared triggers that have an `after`, or had one.
+    chained: list[tuple[Trigger, SourceLocation | None]] = field(default_factory=list)
     gone_steps: set[tuple[str, str]] = field(default_factory=set)  # Each with its job's name first.
 
     def declared(self, key: str) -> Iterator[tuple[Any, SourceLocation]]:

@@ -15,6 +15,7 @@ from schedapp.engine.access import Actor
 from schedapp.engine.transactions import BATCH, after_commit, in_batches, write_transaction
 from schedapp.models import JobRevision, PendingEdit, Trigger, sql
 from schedapp.models.fields import to_json
+from schedapp.spec.events import supplied_parameters
 from schedapp.spec.job import JobSpec
 
 _OVERRIDES = ("env_vars", "queue", "interruptible", "overwrite_cache", "annotations", "custom_context")
@@ -24,7 +25,7 @@ def run_settings(job: JobSpec, trigger: dict[str, Any], timezone: str) -> dict[s
     """Return what a trigger with this stored definition gives its runs, or raise if its inputs do not fit the job."""
     time_input = trigger.get("trigger_time_input_key")
     own = {
-        "inputs": job.fit(trigger.get("inputs", {}), time_input),
+        "inputs": job.fit(trigger.get("inputs", {}), time_input, supplied=supplied_parameters(trigger)),
         "time_input": time_input,
         "timezone": timezone != "UTC" and timezone,
     }

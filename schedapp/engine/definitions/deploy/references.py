@@ -3,6 +3,7 @@
 from typing import Any
 
 from schedapp.conf import app_options
+from schedapp.engine.definitions.deploy.chains import check_still_followed
 from schedapp.engine.definitions.deploy.code_in_place import CodeCheck
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool
@@ -60,9 +61,10 @@ def _check_awaited(job: Job, wait_for: dict[str, Any], known: dict[str, Job], lo
 
 
 def check_still_awaited(deployment: Deployment) -> None:
-    """A step that waits for a job or a step that has gone would wait for ever."""
+    """A step or a trigger that waits for a job or a step that has gone would wait for ever."""
     if not (deployment.gone_jobs or deployment.gone_steps):
         return
+    check_still_followed(deployment)
     waiting = Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct()
     for job in waiting.select_related("revision"):
         for wait_for in filter(None, (step.get("wait_for") for step in job.current.steps)):

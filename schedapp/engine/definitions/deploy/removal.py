@@ -7,6 +7,7 @@ from datetime import datetime
 
 from django.db.models import F
 
+from schedapp.engine.definitions.deploy.chains import forget_links
 from schedapp.engine.definitions.deploy.changes import trigger_state
 from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
 from schedapp.engine.definitions.deploy.origins import undeclared_triggers
@@ -19,6 +20,7 @@ from schedapp.models.fields import has_key, to_micros
 from schedapp.models.job import FROM_CODE, ReferenceKind
 from schedapp.models.queries.failing import update_failing_jobs
 from schedapp.models.references import RESOURCE_MODELS, revisions_naming, triggers_using
+from schedapp.spec.events import AFTER
 from schedapp.spec.problems import InvalidInput
 
 _SHORT_HISTORY = 2000  # Runs. A daily trigger takes five years to have so many.
@@ -56,6 +58,7 @@ def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
     if triggers:
         deployment.writes.call(_delete_triggers, triggers, deployment.now)
     for trigger in triggers:
+        deployment.gone_triggers.add(trigger.pk)
         deployment.record(trigger, trigger_state(trigger), None)
 
 
@@ -63,6 +66,8 @@ def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
     ids, job_ids = [trigger.pk for trigger in triggers], list({trigger.job_id for trigger in triggers})
     bring_up_to_date(ids, to_micros(now), closing=True)
     end_trigger_pauses(triggers, now)
+    if followers := [trigger.pk for trigger in triggers if trigger.automation == AFTER]:
+        forget_links(followers)
     Pause.objects.filter(trigger__id__any=ids, cause=PauseCause.SUSPENDED, end=None).update(end=now)
     Trigger.objects.filter(pk__any=ids).update(
         deleted_at=now,

@@ -12,6 +12,7 @@ from django.db.models import Max, Q, QuerySet
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.bundles import check_bundle, store
+from schedapp.engine.definitions.deploy.chains import deploy_chains
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.definitions.deploy.declared import declared_jobs, maybe_changed
 from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
@@ -23,6 +24,7 @@ from schedapp.engine.definitions.deploy.renames import forget_former_names, pend
 from schedapp.engine.definitions.deploy.resources import deploy_resources
 from schedapp.engine.definitions.deploy.suspensions import reinstate_triggers
 from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled_jobs, deploy_triggers
+from schedapp.engine.definitions.deploy.waits import check_waits_can_match
 from schedapp.engine.scheduling.cursor import confirm_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
@@ -139,9 +141,10 @@ def _plan(deployment: Deployment) -> None:
     """Do all the work that grows with the number of jobs. This only reads, and queues its writes."""
     declared = maybe_changed(deployment, declared_jobs(deployment))
     deploy_resources(deployment)
-    deploy_triggers(deployment, deploy_jobs(deployment, declared))
+    deploy_triggers(deployment, jobs := deploy_jobs(deployment, declared))
     if not deployment.partial:
         handle_leftover_jobs(deployment)
+    deploy_chains(deployment, [entry.job for entry in jobs])
     deployment.queue_events()
 
 
@@ -155,5 +158,6 @@ def _apply(deployment: Deployment) -> None:
         forget_former_names(deployment.files)
     reinstate_triggers(deployment)
     check_still_awaited(deployment)
+    check_waits_can_match(deployment)
     deployment.queue_events()
     deployment.writes.flush()

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from django.db.models import Q
 
+from schedapp.engine.definitions.deploy.chains import deploy_chains
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.engine.definitions.deploy.following import follow_jobs, run_settings
 from schedapp.engine.definitions.deploy.jobs import DeployedJob
@@ -13,6 +14,7 @@ from schedapp.engine.definitions.deploy.triggers import TriggerEdit, apply_edits
 from schedapp.models import Event, Job, Schedule, Trigger
 from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.models.lookup import find_job, find_schedule
+from schedapp.spec.events import AFTER
 from schedapp.spec.files.loc import ScheduledJob
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, NotFound
@@ -99,6 +101,7 @@ def deploy_scheduled_jobs(deployment: Deployment) -> None:
             kept = {edit.trigger.pk for edit in edits}
             remove_triggers(deployment, [trigger for trigger in owned if trigger.pk not in kept])
             apply_edits(deployment, edits, [])
+            deploy_chains(deployment, [])  # It may have taken over a trigger that had an `after`.
             deployment.writes.flush()
 
 
@@ -152,7 +155,10 @@ def _declared_edit(
             schedule.set_definition(definition)
     if old is None or old.definition != schedule.definition:
         refuse_past(deployment, schedule.definition, schedule.calendars, location)
+    is_chained = AFTER in (spec.automation, trigger and trigger.automation)
     edit = TriggerEdit(trigger or Trigger(name=spec.name), spec, spec.without_schedule(), schedule)
+    if is_chained:
+        deployment.chained.append((edit.trigger, location))
     edit.trigger.job = job
     try:
         edit.fit_to_job(job_spec, deployment.new_revisions)

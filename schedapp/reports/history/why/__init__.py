@@ -13,8 +13,9 @@ from schedapp.models.pauses import spans_by_trigger
 from schedapp.models.timing import Timing
 from schedapp.reports.history.why.answer import Answer, AnswerCode, clause
 from schedapp.reports.history.why.eras import Era, eras_of
+from schedapp.reports.history.why.events import no_event
 from schedapp.reports.history.why.question import Question, read_question
-from schedapp.reports.history.why.records import recorded
+from schedapp.reports.history.why.records import recorded, recorded_events
 from schedapp.reports.history.why.unrecorded import forgotten, left_out, without_record
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.walk import PausedSpan
@@ -54,11 +55,15 @@ def explain(trigger: Trigger, at: str, now: datetime) -> Explanation:
         sentence = f"The clocks went forward past {skipped} on {wall_date(question.missing_wall)}, so it never came."
         answers.insert(0, Answer(AnswerCode.DST_GAP, to_datetime(first - 1), sentence, state="warning"))
     if answers:
-        lead, answers = _in_order_of_weight(answers, question)
+        lead, answers = _in_order_of_weight(answers, question, "scheduled times" if trigger.has_clock else "events")
+    elif (timing := touched[-1].timing) and not (timing.spec.has_clock or trigger.has_clock):
+        answers = no_event(trigger, question, zone, now)
+        lead = answers[0]
     else:
         lead = _never_due(touched, question, zone, now)
         answers = [lead, *inquiry.nearest(touched[-1], question)]
-    schedule = _schedules(touched, zone, lambda timing: clause(timing.spec.describe()))
+    clocked = [era for era in touched if not era.timing or era.timing.spec.has_clock]
+    schedule = _schedules(clocked, zone, lambda timing: clause(timing.spec.describe()))
     schedule = schedule[:1].upper() + schedule[1:]
     words = question.words.split(" ", 1)[1]
     return Explanation(lead.code, lead.sentence, lead.state, words, question.day, str(zone.key), schedule, answers)
@@ -75,6 +80,8 @@ class _Inquiry:
         pauses = spans_by_trigger([self.trigger], to_datetime(first))[self.trigger.pk]
         records = list(recorded(self.trigger, first, last, self.zone, pauses, self.now))
         others = [answer for era in self.eras for answer in self._unrecorded(era, first, last, records, pauses)]
+        if any(era.timing and not era.timing.spec.has_clock for era in self.eras) or not self.trigger.has_clock:
+            others += recorded_events(self.trigger, first, last, self.zone, self.now)
         return sorted([*records, *others], key=lambda answer: answer.at)
 
     def nearest(self, era: Era, question: Question) -> list[Answer]:
@@ -113,13 +120,13 @@ class _Inquiry:
         yield from forgotten(trigger, timing, first, min(passed, oldest - 1), zone, pauses)
 
 
-def _in_order_of_weight(answers: list[Answer], question: Question) -> tuple[Answer, list[Answer]]:
+def _in_order_of_weight(answers: list[Answer], question: Question, noun: str) -> tuple[Answer, list[Answer]]:
     """Return the answer to lead with, and the list. A clock change that only moved a fire gives way to any mishap."""
     dues = [answer for answer in answers if answer.count]
     if not answers[0].count and all(answer.state in _AS_PLANNED for answer in dues):
         return answers[0], answers
     remarks = [answer for answer in answers if not answer.count]
-    return dues[0] if len(dues) == 1 else _summary(dues, question), dues + remarks
+    return dues[0] if len(dues) == 1 else _summary(dues, question, noun), dues + remarks
 
 
 def _schedules(eras: list[Era], zone: ZoneInfo, words: Callable[[Timing], str]) -> str:
@@ -157,13 +164,13 @@ def _out_of_service(era: Era, zone: ZoneInfo) -> str:
     }[era.code]
 
 
-def _summary(answers: list[Answer], question: Question) -> Answer:
+def _summary(answers: list[Answer], question: Question, noun: str) -> Answer:
     tallies: Counter[str] = Counter()
     for answer in answers:
         tallies[answer.tally] += answer.count
     tallies, codes, states = +tallies, {answer.code for answer in answers}, [answer.state for answer in answers]
     outcomes = [f"{count:,} {tally}" for tally, count in tallies.most_common()]
     words = f"all {next(iter(tallies))}" if len(tallies) == 1 else join_words(outcomes)
-    sentence = f"Of {tallies.total():,} scheduled times {question.words}: {words}."
+    sentence = f"Of {tallies.total():,} {noun} {question.words}: {words}."
     worst = next((state for state in ("failed", "missed", "late", "paused", "skipped") if state in states), states[0])
     return Answer(codes.pop() if len(codes) == 1 else AnswerCode.MIXED, answers[0].at, sentence, state=worst)

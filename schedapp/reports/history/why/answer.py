@@ -32,6 +32,8 @@ class AnswerCode(StrEnum):
     EXCLUDED = auto()
     DST_GAP = auto()
     NOT_DUE = auto()
+    NO_EVENT = auto()
+    UNFIT = auto()
     ENDED = auto()
     NOT_CREATED = auto()
     NOT_ACTIVATED = auto()

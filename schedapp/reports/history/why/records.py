@@ -1,11 +1,12 @@
 """Answers from what the scheduler wrote down: runs, and skips with their reasons."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import Max, Min, QuerySet, Sum
+from django.db.models import Max, Min, Q, QuerySet, Sum
 
 from schedapp.models import Event, Run, Trigger
 from schedapp.models.enums import SENT, Door, PauseCause, RunKind, RunState, SkipCause
@@ -24,6 +25,8 @@ _TALLIES: dict[str, str] = {
     SkipCause.OVERLAP: "skipped for overlap",
     SkipCause.SUPERSEDED: "skipped for a newer fire",
     SkipCause.REPLACED: "replaced by a newer fire",
+    SkipCause.ENDED: "past its limit",
+    SkipCause.UNFIT: "skipped for unfit inputs",
     **PAUSE_TALLIES,
 }
 _CODES: dict[str, AnswerCode] = {
@@ -59,6 +62,21 @@ def recorded(
             yield _ran(run, reasons[run.pk], zone)
         elif answer := _skipped(run, first, last, zone, pauses):
             yield answer
+
+
+def recorded_events(trigger: Trigger, first: int, last: int, zone: ZoneInfo, now: datetime) -> Iterator[Answer]:
+    """Explain the events that came from `first` to `last`, or that inherited a due time in that span."""
+    start, end = to_datetime(first), to_datetime(last + 1)
+    rows = Run.objects.filter(trigger=trigger, kind=RunKind.EVENT, scheduled_for__lt=end)
+    rows = rows.filter(Q(scheduled_for__gte=start) | Q(queued_at__gte=start, queued_at__lt=end))
+    listed = list(rows.select_related("job", "trigger").order_by("scheduled_for", "id")[: _MOST_LISTED + 1])
+    if len(listed) > _MOST_LISTED:
+        yield from _summed(rows, zone)
+        return
+    reasons = Waits(now, zone).reasons(listed)
+    for run in listed:
+        answer = _ran(run, reasons[run.pk], zone)
+        yield replace(answer, sentence=f"{answer.sentence} It came from {run.created_by}.")
 
 
 def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:

@@ -1,0 +1,81 @@
+"""Starts the triggers that follow a job, in the transaction that ends its run. So no end is lost or counted twice."""
+
+from datetime import datetime
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.execution.enqueue import FinishedStep
+from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.isolation import flag_trigger, isolate
+from schedapp.engine.scheduling.events import Occurrence, fire_event
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Handover, Run, sql
+from schedapp.models.chains import counts_as
+from schedapp.models.enums import Downstream, RunKind
+from schedapp.models.fields import from_micros, to_json, to_micros
+from schedapp.models.queries import chains as queries
+from schedapp.models.queries.runs import load_runs
+from schedapp.models.rows import RunRow
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.wording import join_words
+
+_MOST_NAMED = 3
+
+
+def start_followers(finished: list[RunRow], now: int) -> list[FinishedStep]:
+    """Hand the ends of these runs to the triggers that follow their jobs. Return the steps that ended at once."""
+    by_id, steps = {run.id: run for run in finished}, list[FinishedStep]()
+    ends = [
+        end for end in queries.ends_with_followers(list(by_id)) if counts_as(end.wanted, end.state, end.has_started)
+    ]
+    if not ends:
+        return []
+    sql.update_rows("schedapp_run", [{"id": key, "downstream": Downstream.TOLD} for key in {e.run_id for e in ends}])
+    attempts = queries.current_attempts([end.run_id for end in ends])
+    for end in ends:
+        run, own = by_id[end.run_id], attempts.get(end.run_id, {})
+        by_step = {name: own.get(name, 0) for name in run.plan.steps}
+        outputs = by_step if len(by_step) > 1 else next(iter(by_step.values()))
+        queries.add_handover(end.trigger_id, run.id, run.job_id, to_json(outputs))
+        # A fault downstream must not fail the run that has ended. Its handover stays, and goes with the next.
+        isolate([end], lambda batch: steps.extend(_fire_if_complete(batch[0], now)), _flag)
+    return steps
+
+
+def _flag(end: queries.End, fault: str) -> None:
+    flag_trigger(end.trigger_id, fault)
+
+
+def _fire_if_complete(end: queries.End, now: int) -> list[FinishedStep]:
+    latest = queries.waiting_handovers(end.trigger_id)
+    if len(latest) < end.jobs_followed:
+        return []
+    newest = max(latest, key=lambda each: (each.due, each.run_id))
+    names = [f"run {each.run_id} of {each.job}" for each in latest]
+    event = Occurrence(
+        join_words(names) if len(names) <= _MOST_NAMED else f"runs of {len(names)} jobs",
+        due=from_micros(newest.due),
+        interval_start=from_micros(newest.interval_start),
+        upstream={each.job: each.attempts for each in latest},
+    )
+    steps: list[FinishedStep] = []
+    queries.close_handovers(end.trigger_id, fire_event(end.trigger_id, event, from_micros(now), steps).run.pk)
+    return steps
+
+
+def start_downstream(run: Run, actor: Actor, now: datetime) -> None:
+    """Let the end of a run count after all, as for one that was backfilled, cleared or marked."""
+    actor.require(Role.OPERATOR)
+    with write_transaction():
+        run.refresh_from_db()
+        if run.kind == RunKind.SKIP or not run.finished_at:
+            raise InvalidInput(f"Run {run.pk} has not ended." if not run.finished_at else "This never had a run.")
+        if run.downstream == Downstream.TOLD:
+            raise InvalidInput(f"Run {run.pk} has already counted for the triggers that follow {run.job}.")
+        before = Handover.objects.filter(upstream=run).count()
+        Run.objects.filter(pk=run.pk).update(downstream=Downstream.ASKED)
+        propagate(start_followers(load_runs([run.pk]), to_micros(now)), to_micros(now))
+        if Handover.objects.filter(upstream=run).count() == before:
+            raise InvalidInput(f"No trigger follows a run of {run.job} that is {run.state}.")
+        audit.record(actor, now, "run.handed_on", run)
+    run.refresh_from_db()

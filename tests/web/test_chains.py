@@ -1,0 +1,86 @@
+"""Triggers without a clock, through the pages, the editor and the command line."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from schedapp.models import Backfill, Trigger
+
+JOBS = """
+    jobs:
+      - {name: extract, shell: "true", triggers: [{name: t, cron: "0 2 * * *"}]}
+      - {name: "rates, daily", shell: "true"}
+      - {name: job, shell: "true", triggers: [{name: t, after: extract}, {name: eu, inputs: {region: eu}}]}
+      - {name: report, shell: "true", triggers: [{name: t, after: {jobs: [job, "rates, daily"], state: any}}]}
+"""
+
+
+@pytest.fixture(autouse=True)
+def deployed(world):
+    world.set(datetime.now(UTC)).deploy(JOBS)
+
+
+def test_the_editor_keeps_them_and_changes_their_kind(world, form):
+    for trigger in Trigger.objects.all():
+        form(f"/triggers/{trigger.pk}/edit/").save()
+        assert Trigger.objects.get(pk=trigger.pk).written() == trigger.written()
+    world.deploy(JOBS.replace('"0 2 * * *"', '"0 2 * * *", overlap: replace, missed: skip, jitter: 5'))
+    editor = form(f"/triggers/{world.trigger('extract').pk}/edit/").fill({"kind": "after", "after_jobs": "report"})
+    assert "would start each other" in editor.press("preview").text
+    assert "would start each other" in editor.press().errors["after_jobs"]
+    editor.fill({"after_jobs": '"rates, daily"', "after_state": "failed"})
+    assert "After rates, daily has failed" in editor.press("preview").text
+    editor.save()
+    assert world.trigger("extract").written() == {"name": "t", "after": {"jobs": ["rates, daily"], "state": "failed"}}
+    form(editor.url).fill({"kind": "hand"}).save()
+    assert world.trigger("extract").written() == {"name": "t"}
+    form(editor.url).fill({"cron": "0 3 * * *"}).save()
+    assert world.trigger("extract").written() == {"name": "t", "cron": "0 3 * * *"}
+
+
+def test_runs_link_to_each_other_and_a_clear_goes_on_when_asked(world, pages):
+    client = pages("admin")
+    first = world.start("extract")
+    world.work()
+    [second] = world.runs()
+    assert f'href="/runs/{second.pk}/"' in client.get(f"/runs/{first.pk}/").text
+    page = client.get(f"/runs/{second.pk}/").text
+    assert (f'href="/runs/{first.pk}/"' in page, "waits for its other jobs" in page) == (True, True)
+    client.post(f"/runs/{first.pk}/clear/")
+    world.work("+1m")
+    assert "has not been passed on to job/t" in client.get(f"/runs/{first.pk}/").text
+    client.post(f"/runs/{first.pk}/downstream/")
+    client.post(f"/runs/{first.pk}/clear/", {"downstream": ""})
+    world.work("+1m")
+    assert len(world.runs()) == 3
+
+
+def test_every_page_copes(world, pages):
+    client = pages("admin")
+    world.start("extract")
+    world.work()
+    paths = ["/", "/triggers/?sort=next", "/jobs/", "/jobs/job/", "/jobs/job/edit/", "/runs/?kind=event", "/calendar/"]
+    paths += ["/audit/", "/admin/schedapp/trigger/", "/search/?q=job", "/preview/", "/why/"]
+    for trigger in Trigger.objects.all():
+        key = trigger.pk
+        paths += [f"/triggers/{key}/", f"/why/?trigger={key}&at=today", f"/admin/schedapp/trigger/{key}/change/"]
+    assert {path: code for path in paths if (code := client.get(path).status_code) != 200} == {}
+
+
+def test_the_command_line(world, terminal):
+    assert "runs after extract has succeeded" in terminal("triggers", "create", "report/x", "--after", "extract").out
+    assert "Only when started by hand" in terminal("triggers", "list").out
+    backfill = ("backfill", "extract/t", "--from", "2026-01-01", "--to", "2026-01-01")
+    assert "report/t: After job and rates, daily have each ended" in terminal(*backfill, "--dry-run").out
+    terminal(*backfill, "--downstream")
+    world.work("+1m")
+    [run] = Backfill.objects.get().runs.all()
+    assert f"run {world.runs()[0].pk} of job/t" in terminal("runs", "show", str(run.pk)).out
+    assert "With --downstream" in terminal("runs", "clear", str(run.pk), "--dry-run").out
+    assert run.attempts.count() == 1
+    terminal("runs", "clear", str(run.pk))
+    world.work()
+    assert "led to" in terminal("runs", "downstream", str(run.pk)).out
+    assert len(world.runs()) == 2
+    terminal("triggers", "update", "report/x", "--cron", "@daily")
+    assert world.trigger("report", "x").has_clock
