@@ -227,6 +227,13 @@ def runs(user, world):
     world.tick("2026-06-01 14:00")
     user.open(f"/runs/{world.runs('chain')[-1].pk}/")
     user.press_twice("[form=waive]")
+    world.schedule({"name": "first"})
+    world.schedule({"name": "second"}, after={"jobs": "first", "state": "any"})
+    user.open(f"/runs/{world.start('first').pk}/")
+    for failing, form in (([], "clear-downstream"), (["main"], "retry-downstream"), ([], "clear"), ([], "downstream")):
+        world.work(fail=failing)
+        user.page.reload()
+        user.press_twice(f"[form={form}]")
 
 
 def management(user, webhook):
