@@ -1,6 +1,6 @@
-"""Whatever happens, in whatever order: every due time is accounted for once, and no limit is ever passed."""
+"""Whatever happens, in whatever order: every due time and event is accounted for once, and no limit is passed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import timedelta
 
@@ -15,9 +15,11 @@ from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
+from schedapp.engine.scheduling.events import Occurrence, fire_event
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, resume_triggers, start_maintenance
 from schedapp.engine.scheduling.tick import record_paused
-from schedapp.models import Attempt, Backfill, Run
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Attempt, Backfill, Handover, Run
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_instant
@@ -39,6 +41,7 @@ POLICIES = st.fixed_dictionaries(
     }
 )
 DEFINITION = {"cron": st.sampled_from(list(PERIODS)), "steps": st.sampled_from(GRAPHS), "policies": POLICIES}
+FOLLOWERS = {"next": {"after": {"jobs": "job", "state": "any"}}, "both": {"after": ["job", "next"]}, "sent": {}}
 TINY = timedelta(microseconds=1)
 WHICH = st.integers(0, 50)
 
@@ -54,6 +57,12 @@ class Scheduling(RuleBasedStateMachine):
         self.claims, self.ever_claimed, self.is_paused = [], set(), False
         self.maintenance = None
         self.deploy(**definition)
+        followers = [
+            {"name": name, "shell": "true", "triggers": [{"name": "t", **keys}]} for name, keys in FOLLOWERS.items()
+        ]
+        self.world.deploy({"jobs": followers}, "followers.yaml")
+        self.backfill_of, self.counts, self.keys = {}, {}, set()
+        self.ends = Counter()
 
     def teardown(self):
         if hasattr(self, "savepoint"):
@@ -96,7 +105,9 @@ class Scheduling(RuleBasedStateMachine):
         if self.claims:
             attempt = self.claims.pop(which % len(self.claims))
             is_ours = Attempt.objects.filter(pk=attempt.id, token=attempt.token).exists()
-            assert bool(self.world.finish(attempt, state)) == is_ours
+            retry = Attempt.objects.filter(run=attempt.run.id, step=attempt.step_name, number=attempt.number + 1)
+            may_stand_late = state == "succeeded" and retry.filter(started_at=None, finished_at=None).exists()
+            assert bool(self.world.finish(attempt, state)) in {is_ours, is_ours or may_stand_late}
             assert self.world.finish(attempt, state) == []
 
     @rule()
@@ -118,13 +129,18 @@ class Scheduling(RuleBasedStateMachine):
             self.maintenance = start_maintenance(ADMIN, self.world.now, None, start=self.world.now + TINY)
             self.world.set(self.world.now + TINY)
 
-    @rule(which=WHICH, action=st.sampled_from(["cancel", "clear", "clear failed", "mark", "waive", "start"]))
-    def operate(self, which, action):
+    @rule(
+        which=WHICH,
+        action=st.sampled_from(["cancel", "clear", "clear failed", "mark", "waive", "start"]),
+        downstream=st.booleans(),
+    )
+    def operate(self, which, action, downstream):
         runs, now = self.world.runs(), self.world.now
         if not runs or action == "start":
             self.world.start()
             return
         run = runs[-1 - which % len(runs)]
+        had_ended = run.finished_at is not None
         with suppress(InvalidInput):
             if action == "cancel":
                 cancel_run(run, ADMIN, now)
@@ -133,7 +149,10 @@ class Scheduling(RuleBasedStateMachine):
             elif action == "waive":
                 waive_past(run, ADMIN, now)
             else:
-                clear_run(run, ADMIN, now, failed_only=action == "clear failed")
+                clear_run(run, ADMIN, now, failed_only=action == "clear failed", downstream=downstream)
+            is_asked = downstream and action.startswith("clear")
+            if is_asked or (had_ended and action != "waive"):
+                self.counts[run.pk] = is_asked
 
     @rule(
         minutes=st.integers(1, 8), reprocess=st.sampled_from(["none", "failed", "all"]), concurrency=st.integers(1, 2)
@@ -152,7 +171,7 @@ class Scheduling(RuleBasedStateMachine):
     @invariant()
     def every_due_time_is_accounted_for_once(self):
         accounted = Counter()
-        for run in Run.objects.exclude(kind="manual"):
+        for run in Run.objects.exclude(kind__in=["manual", "event"]):
             first = to_instant(run.scheduled_for)
             covered = [first]
             if run.kind == "skip":
@@ -167,10 +186,45 @@ class Scheduling(RuleBasedStateMachine):
         cursor = to_instant(self.world.trigger().next_due_at)
         assert {instant for instant in self.due if instant < cursor} <= accounted.keys() <= self.due | self.backfilled
 
+    @rule(key=st.integers(0, 4))
+    def send_event(self, key):
+        with write_transaction():
+            fired = fire_event(self.world.trigger("sent").pk, Occurrence("a test", key=str(key)), self.world.now)
+        assert fired.is_repeat == (key in self.keys)
+        self.keys.add(key)
+
+    @rule(name=st.sampled_from(list(FOLLOWERS)))
+    def switch_follower(self, name):
+        trigger = self.world.trigger(name)
+        (pause_triggers if trigger.active else resume_triggers)([trigger], ADMIN, self.world.now)
+
+    @invariant()
+    def every_event_is_accounted_for_once(self):
+        """A run's first end counts unless it is a backfill's, and a later one only if somebody asked for that."""
+        for run in Run.objects.filter(job__name="job").exclude(kind="skip"):
+            if run.backfill_id != self.backfill_of.get(run.pk):  # A backfill made it, or has taken it over.
+                self.backfill_of[run.pk], self.counts[run.pk] = run.backfill_id, False
+            has_run = run.started_at or run.state in ("succeeded", "failed")
+            if run.finished_at and self.counts.get(run.pk, True):
+                self.ends.update([run.pk] if has_run else [])
+                self.counts[run.pk] = False
+        rows = list(Handover.objects.values_list("trigger__job__name", "upstream", "upstream__job__name", "run"))
+        assert Counter(upstream for name, upstream, _, run in rows if name == "next" and run) == self.ends
+        made = Counter(Run.objects.filter(kind="event").values_list("job__name", flat=True))
+        assert (made["next"], made["sent"]) == (self.ends.total(), len(self.keys))
+        jobs_by_run = defaultdict(set)
+        for name, _, job, run in rows:
+            if name == "both":
+                jobs_by_run[run].add(job)
+        assert len(jobs_by_run.pop(None, ())) < 2, "it has all that it waits for"
+        assert list(jobs_by_run.values()) == [{"job", "next"}] * made["both"]
+        admitted = Run.objects.filter(kind="event", finished_at=None, held="").values_list("job", flat=True)
+        assert set(Counter(admitted).values()) <= {1}
+
     @invariant()
     def limits_hold_and_no_run_is_stranded(self):
         assert Attempt.objects.filter(state="running", lane__contains="/db/").count() <= 1
-        running = Attempt.objects.filter(state="running").values("run").distinct().count()
+        running = Attempt.objects.filter(state="running", run__job__name="job").values("run").distinct().count()
         assert self.limit is None or running <= self.limit
         with_work = set(Attempt.objects.filter(finished_at=None).values_list("run", flat=True))
         assert with_work == set(Run.objects.filter(finished_at=None, held="").values_list("pk", flat=True))
