@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from django.db import models
@@ -10,6 +11,7 @@ from django.db.models import Q
 from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
 from schedapp.models.job import FROM_CODE, Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet, checksum
 from schedapp.models.timing import Timing
+from schedapp.spec.deadline import deadline_after, describe_deadline
 from schedapp.spec.events import BY_SCHEDULE, describe_automation
 from schedapp.spec.trigger import Missed, OverlapInForce, TriggerSpec
 from schedapp.timetable.instants import to_instant
@@ -145,6 +147,21 @@ class Trigger(Renamable):
             return spec.describe()
         limit = f", {counted(spec.max_fires, 'time')} in all" if spec.max_fires else ""
         return describe_automation(self.automation, self.definition) + limit
+
+    @property
+    def deadline(self) -> str | None:
+        return self.definition.get("deadline")  # type: ignore[no-any-return]
+
+    @property
+    def timezone(self) -> str:
+        return str(self.run_settings.get("timezone", "UTC"))
+
+    def deadline_for(self, due: datetime) -> datetime | None:
+        """Return when the run of this due time should have succeeded, or None if the trigger has no deadline."""
+        return deadline_after(self.deadline, self.timezone, due) if self.deadline else None
+
+    def describe_deadline(self) -> str:
+        return describe_deadline(self.deadline, self.timezone) if self.deadline else ""
 
     def is_readable(self) -> bool:
         """Return False if something other than the engine has spoiled its stored schedule."""

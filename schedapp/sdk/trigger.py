@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-_RUN_POLICIES = ("missed", "max_late", "overlap", "wait_for_interval", "revision", "renamed_from")
+_RUN_POLICIES = ("missed", "max_late", "deadline", "overlap", "wait_for_interval", "revision", "renamed_from")
 _SCHEDULE_POLICIES = ("start", "end", "max_fires", "calendar", "on_excluded", "jitter")
 POLICIES = _RUN_POLICIES + _SCHEDULE_POLICIES
 

@@ -14,7 +14,7 @@ from schedapp.timetable.wording import WEEKDAY_KEYS, wall_of
 from schedapp.timetable.zones import first_reached, get_zone
 
 
-def _time_of_day(value: object) -> str:
+def time_of_day(value: object) -> str:
     match = re.fullmatch(r"([01]?\d|2[0-3]|24(?=:00$)):([0-5]\d)(:[0-5]\d)?", str(value).strip(), re.ASCII)
     if not match:
         raise ValueError(f"{str(value)[:60]!r} is not a time of day; write it on the 24-hour clock, such as 14:30")
@@ -31,7 +31,7 @@ def _weekdays(value: object) -> list[str]:
     return [WEEKDAY_KEYS[number] for number in sorted(numbers)]
 
 
-TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
+TimeOfDay = Annotated[str, BeforeValidator(time_of_day)]
 Weekdays = Annotated[list[str], BeforeValidator(_weekdays, json_schema_input_type=str | list[str])]
 
 

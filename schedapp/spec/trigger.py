@@ -16,6 +16,7 @@ from schedapp.spec.base import (
     Text,
     VariableName,
 )
+from schedapp.spec.deadline import Deadline
 from schedapp.spec.events import BY_HAND, BY_SCHEDULE, EVENT_KEYS, EVENT_OVERLAPS, KEYS_BY_HAND, KEYS_OF_EVENTS, After
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import KINDS, ScheduleKeys
@@ -53,6 +54,7 @@ class TriggerSpec(ScheduleKeys):
     after: After | None = None
     missed: Annotated[Missed, AnyCase] = "latest"
     max_late: PositiveDuration | None = None
+    deadline: Deadline | None = None
     # Unset is `skip`, except that under `missed: all`, which drops nothing, the fire waits its turn.
     overlap: Annotated[Overlap, AnyCase] | None = None
     wait_for_interval: bool = False

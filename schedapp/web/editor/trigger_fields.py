@@ -25,6 +25,12 @@ _POLICIES = {
     "overlap_in_catch_up": ChoiceField(_STILL_GOING, _WAIT | _OVERLAP, widget=Cards, key="overlap"),
     "overlap_of_events": ChoiceField(_STILL_GOING, _WAIT | {"allow": _OVERLAP["allow"]}, widget=Cards, key="overlap"),
     "max_late": TextField("Give up on a run that has not started within", placeholder="No limit", wide=True),
+    "deadline": TextField(
+        "Deadline",
+        placeholder="None",
+        wide=True,
+        help_text="Alert if a run has not succeeded by a time of day, such as 06:00, or so long after it is due: 2h.",
+    ),
 }
 _OVERRIDES = {
     "inputs": PairsField("Inputs for this trigger", "region=us", "They are laid over the job's.", typed=True),

@@ -65,7 +65,7 @@ _OVERLAP = {
     "wait": "The new run waits its turn",
 }
 _NOT_OVERRIDES = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
-_NOT_SHOWN = (*_NOT_OVERRIDES, *EVENT_KEYS)
+_NOT_SHOWN = (*_NOT_OVERRIDES, "deadline", *EVENT_KEYS)
 
 
 def trigger_or_404(pk: int | None, *, deleted_too: bool = False) -> Trigger:
