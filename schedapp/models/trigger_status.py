@@ -5,6 +5,7 @@ from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
 
 from schedapp.models import Pause, Trigger
+from schedapp.models.fields import has_key
 from schedapp.models.queries.upcoming import StoredTrigger
 from schedapp.models.timing import stored_timing
 from schedapp.spec.events import BY_SCHEDULE
@@ -59,7 +60,10 @@ def resumable(triggers: QuerySet[Trigger]) -> QuerySet[Trigger]:
             stored_timing(own, named, 0)
         except ValueError:
             off = off.exclude(Exact(schedule, own), Exact(calendars, named))
-    return off
+    limited = off.exclude(automation=BY_SCHEDULE).filter(has_key("schedule__definition", "max_fires"))
+    return off.exclude(
+        pk__any=[each.pk for each in limited.exclude(anchor=None).select_related("schedule") if has_ended(each)]
+    )
 
 
 def is_set_aside(trigger: Trigger | StoredTrigger) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import F, Q
+from django.db.models import F
 
 from schedapp.engine.execution.create import NewRun, insert_runs
 from schedapp.engine.execution.enqueue import FinishedStep
@@ -14,6 +14,7 @@ from schedapp.models import Pause, Run, Trigger
 from schedapp.models.enums import HeldBy, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import to_json, to_micros
 from schedapp.models.pauses import JUST_AFTER
+from schedapp.models.queries.firing import ids_of_pauses
 from schedapp.models.trigger_status import has_ended
 from schedapp.spec.problems import InvalidInput, NotFound
 
@@ -97,9 +98,10 @@ def _refusal(trigger: Trigger, now: datetime) -> tuple[str, str] | None:
     """Return the cause and the reason, if the trigger takes no event now."""
     if trigger.anchor is None:
         return PauseCause.PAUSED, "The trigger had not been activated."
-    pauses = Pause.objects.filter(Q(trigger=trigger) | Q(job=trigger.job), Q(end=None) | Q(end__gt=now + JUST_AFTER))
-    if pause := pauses.filter(cause__in=[PauseCause.PAUSED, PauseCause.SUSPENDED]).order_by("start").first():
-        return pause.cause, pause.reason
+    if ids := ids_of_pauses([trigger.pk], [trigger.job_id], to_micros(now + JUST_AFTER)):
+        pauses = Pause.objects.filter(pk__any=ids, cause__in=[PauseCause.PAUSED, PauseCause.SUSPENDED])
+        if pause := pauses.order_by("start").first():
+            return pause.cause, pause.reason
     if has_ended(trigger):
         return SkipCause.ENDED, "The trigger had used up its max_fires."
     return None

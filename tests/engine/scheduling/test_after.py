@@ -10,7 +10,8 @@ from schedapp.engine.operations.clear import clear_run, mark_step
 from schedapp.engine.scheduling import after as engine
 from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.engine.storage.prune import prune
-from schedapp.models import Follow, Handover, Run
+from schedapp.models import Follow, Handover, Run, Trigger
+from schedapp.models.trigger_status import resumable
 from schedapp.reports.catalog.export import export_definitions
 from schedapp.reports.health.stalls.late import delays_before_start, late_trigger_ids
 from schedapp.reports.history.why import explain
@@ -100,6 +101,8 @@ def test_ends_in_one_batch_with_one_due_time_each_get_a_run_until_max_fires(worl
     world.work()
     assert [(run.state, run.cause) for run in world.runs()] == [("succeeded", "")] * 2 + [("skipped", "ended")]
     assert export_definitions()["exported"] == {"inactive": ["job/t"]}
+    pause_triggers(Trigger.objects.all(), ADMIN, world.now)
+    assert list(resumable(Trigger.objects.all())) == [world.trigger("a")]
 
 
 def test_a_long_chain_that_ends_at_once_needs_no_deep_stack(world):
