@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from schedapp.models import Backfill, Trigger
+from schedapp.services.worker.tasks import prepare_task
 
 JOBS = """
     jobs:
@@ -84,3 +85,23 @@ def test_the_command_line(world, terminal):
     assert len(world.runs()) == 2
     terminal("triggers", "update", "report/x", "--cron", "@daily")
     assert world.trigger("report", "x").has_clock
+
+
+def test_a_task_follows_another_and_can_be_given_that_input_by_hand(world, terminal):
+    code = """
+        from schedapp import After, TaskEnvironment, Trigger
+        env = TaskEnvironment("etl")
+        @env.task(triggers=Trigger("few", inputs={"count": 2}))
+        def extract(count: int = 9) -> int: return count
+        @env.task(triggers=Trigger("t", After(extract)))
+        def load(extract: int) -> int: return extract
+    """
+    terminal.deploy(code, name="etl.py")
+    terminal("run", "etl.extract/few")
+    world.set("+1m").finish(world.claim(), output=2)
+    [attempt] = world.claim()
+    assert prepare_task(attempt, world.now).context["outputs"] == {"etl.extract": 2, "extract": 2}
+    world.finish(attempt, "failed")
+    terminal("runs", "retry", attempt.run.id)
+    assert "required" in terminal("run", "etl.load/t", status=2).err
+    terminal("run", "etl.load", "--input", "extract=5")

@@ -18,6 +18,7 @@ from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import HeldBy, ProcessRole, RunKind
 from schedapp.models.fields import SECOND, from_micros, to_json, to_micros
 from schedapp.spec.base import Inputs, Spec, Text
+from schedapp.spec.events import supplied_parameters
 from schedapp.spec.problems import InvalidInput
 
 
@@ -113,7 +114,7 @@ def _create(
 def _failing_trigger_with(settings: dict[str, Any], job: Job) -> Trigger | None:
     """Return a failing trigger that runs the job's current revision with these settings, if there is one."""
     for trigger in job.triggers.filter(failing=True, revision=job.current).order_by("name"):
-        its_own = new_settings(job, trigger, {})
+        its_own = new_settings(job, trigger, {}, supplied_parameters(trigger.definition))
         if {key: its_own[key] for key in its_own.keys() - {"timezone", "annotations"}} == settings:
             return trigger
     return None
