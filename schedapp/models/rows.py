@@ -44,6 +44,11 @@ class RunRow:
     def timezone(self) -> str:
         return str(self.settings.get("timezone", "UTC"))
 
+    @property
+    def date_zone(self) -> str:
+        """A due time that is inherited keeps the date that it had upstream."""
+        return str(self.settings.get("inherited") or self.timezone)
+
     def window_span(self, window: WindowSpec, moment: int) -> tuple[int, int]:
         """Return when the window opens and closes, for the span that holds this moment or else the next one."""
         opens, closes = window.next_span(moment // SECOND, self.timezone)

@@ -103,7 +103,7 @@ class Run(models.Model):
     # Inputs and the trigger's overrides: `inputs`, `time_input`, `timezone`, `env_vars`, `queue`, `priority`,
     # `interruptible`, `overwrite_cache`, `annotations`, `custom_context`, `given` (inputs typed for a manual run),
     # `delayed` (it was asked for ahead of its time) and `call` (see spec/task_call.py); each only if set.
-    # An event's inputs count as `given`, and `inherited` says that its due time is another run's.
+    # An event's inputs count as `given`, and `inherited` is the zone of a due time that is another run's.
     # `upstream` names the attempts whose outputs it gets: see `Occurrence`.
     settings = JsonField(default=dict)
 

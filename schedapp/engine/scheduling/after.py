@@ -55,6 +55,7 @@ def _fire_if_complete(end: queries.End, now: int) -> list[FinishedStep]:
     event = Occurrence(
         join_words(names) if len(names) <= _MOST_NAMED else f"runs of {len(names)} jobs",
         due=from_micros(newest.due),
+        due_zone=load_runs([newest.run_id])[0].date_zone,
         interval_start=from_micros(newest.interval_start),
         upstream={each.job: each.attempts for each in latest},
     )

@@ -27,6 +27,7 @@ class Occurrence:
     inputs: dict[str, Any] = field(default_factory=dict)  # JSON values, which are laid over the trigger's.
     key: str | None = None  # While the trigger has a run with this key, the event is a repeat.
     due: datetime | None = None  # Unset, it is now.
+    due_zone: str = "UTC"  # The zone in which a given due time has its date.
     interval_start: datetime | None = None  # Unset, it is the due time.
     # By job name, the id of the attempt whose output its steps get; or, for a job of several steps, one for each.
     upstream: dict[str, Any] = field(default_factory=dict)
@@ -55,7 +56,7 @@ def fire_event(trigger_id: int, event: Occurrence, now: datetime, ended: list[Fi
         settings = new_settings(trigger.job, trigger, event.inputs) if event.inputs else settings
     except InvalidInput as error:
         refusal = refusal or (SkipCause.UNFIT, f"Its inputs do not fit the job: {error}")
-    own = {"given": list(event.inputs), "inherited": event.due is not None, "upstream": event.upstream}
+    own = {"given": list(event.inputs), "inherited": event.due and event.due_zone, "upstream": event.upstream}
     settings |= {name: value for name, value in own.items() if value}
     due = event.due or now
     common: dict[str, Any] = {

@@ -37,8 +37,8 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     """Raises `LookupError` if a secret is not set."""
     run, step = attempt.run, attempt.step
     overrides = run.settings
-    due, due_date = _as_text(run.scheduled_for, run.timezone)
-    start, start_date = _as_text(run.interval_start, run.timezone)
+    due, due_date = _as_text(run.scheduled_for, run.date_zone)
+    start, start_date = _as_text(run.interval_start, run.date_zone)
     outputs, their_secrets = upstream_outputs(run.id, step.needs)
     if upstream := overrides.get("upstream"):
         followed, more_secrets = followed_outputs(upstream)

@@ -58,6 +58,13 @@ def test_it_inherits_the_due_time_interval_and_output_and_is_not_late(world):
     assert delays_before_start(world.runs()[0], [AlertSpec.parse({})]) == []
 
 
+def test_the_date_is_the_same_all_down_a_chain(world):
+    first = job("a", {"cron": "0 2 * * *", "timezone": "Asia/Tokyo"})
+    world.deploy({"jobs": [first, job("b", {"after": "a"}), job("c", {"after": "b", "timezone": "Europe/London"})]})
+    dates = [prepare_task(attempt, world.now).variables["SCHEDAPP_DATE"] for attempt in world.work("+5h")]
+    assert dates == ["2026-06-02"] * 3
+
+
 def test_the_output_of_several_steps_is_by_name_and_outlives_a_clear(world):
     chain(world, upstream={"steps": [{"name": "x", "shell": "true"}, {"name": "y", "shell": "true"}]})
     first = end(world, "a", output=1)
