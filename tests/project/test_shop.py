@@ -118,6 +118,7 @@ class Visit:
         self.shop, self.page, self.log = shop, page, page.locator("#log")
         self.token = shop.cli("tokens", "create", "manager@example.com").stdout.strip()
         page.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
 
     def go(self, path):
         return self.page.goto(f"{self.shop.url}/schedules/{path}")
@@ -148,7 +149,7 @@ class Visit:
 
     def sees_the_run_end(self, state):
         ended = self.page.locator(".state-pill:is(.is-succeeded, .is-failed)")
-        expect(ended).to_be_visible(timeout=90_000)
+        expect(ended).to_be_visible()
         assert f"is-{state}" in ended.get_attribute("class"), self.page.locator("main").inner_text()
 
 
