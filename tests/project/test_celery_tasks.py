@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 from contextlib import closing
@@ -137,7 +138,7 @@ JOBS = {
 }
 LATER = {
     "terminated": hold("terminated", terminate=True),
-    "restart": hold("restart"),
+    "restart": hold("restart", queue="threads"),
     "killed": hold("killed", queue="late"),
 }
 
@@ -224,7 +225,7 @@ def test_a_failure_has_its_traceback_and_its_reports_outlive_the_rollback(shop, 
     done = shop.ended(f"fail-{pool}")
     assert (done.state, done.reason) == ("failed", "The task failed: LookupError: no account for ***")
     assert "deleted them" in done.log
-    assert 'people/tasks.py", line' in done.log
+    assert re.search(r'Traceback.*\n.*people/tasks.py", line', done.log)
     assert "token-of-the-shop" not in done.log + str(shop.query("SELECT * FROM schedapp_celeryreport"))
 
 
@@ -309,7 +310,12 @@ def test_a_task_that_ends_while_schedapp_is_stopped_is_neither_lost_nor_sent_aga
     shop.run("restart")
     shop.says("restart", "holding")
     os.killpg(shop.service.pid, signal.SIGKILL)
+    # For a while, its reports cannot be stored either.
+    shop.query("ALTER TABLE schedapp_celeryreport RENAME TO elsewhere")
     shop.write("restart", "")
+    eventually(lambda: re.search(r"tasks.hold\S+ succeeded", shop.workers["threads"].log.read_text()))
+    eventually(lambda: "Reports to schedapp cannot be stored" in shop.workers["threads"].log.read_text())
+    shop.query("ALTER TABLE elsewhere RENAME TO schedapp_celeryreport")
     reported = (
         f"SELECT 1 FROM schedapp_celeryreport WHERE event = 'succeeded' AND attempt_id = {shop.attempt('restart').id}"
     )

@@ -9,6 +9,7 @@ _PACKAGE = __file__.rsplit("/", 3)[0]
 _OURS = (_PACKAGE + "/", "<frozen importlib")
 _STANDARD = os.path.dirname(os.__file__)  # noqa: PTH120
 _PLUMBING = (f"{_STANDARD}/asyncio/", f"{_STANDARD}/importlib/")
+_CELERY_TRACER = "/celery/app/trace.py"
 
 
 def describe(error: BaseException) -> tuple[str, str]:
@@ -18,7 +19,7 @@ def describe(error: BaseException) -> tuple[str, str]:
     while waiting:
         each = waiting.pop()
         frames = [frame for frame in each.stack if not frame.filename.startswith(_OURS)]
-        while frames and frames[0].filename.startswith(_PLUMBING):
+        while frames and (frames[0].filename.startswith(_PLUMBING) or frames[0].filename.endswith(_CELERY_TRACER)):
             del frames[0]
         each.stack[:] = frames
         waiting += filter(None, [each.__cause__, each.__context__, *(getattr(each, "exceptions", None) or ())])

@@ -79,6 +79,10 @@ class RunView:
             attempt.state in FAILURES or attempt.state == AttemptState.CANCELLED for attempt in self.current.values()
         )
 
+    def is_celery(self, step: str) -> bool:
+        connector = self.plan.steps[step].connector if step in self.plan.steps else None
+        return bool(connector and connector.is_celery)
+
     def choose(self, step: str, number: int | None) -> tuple[str, Attempt | None]:
         """Return the step and attempt asked for, or else the most telling one: failed, running, or last."""
         if step not in self.steps:
@@ -125,6 +129,8 @@ class RunView:
             return Explanation("warning", text, attempt.step, _last_line(tries[-2]), attempt.not_before)
         if (dependency := dependency_of(attempt)) is None:
             next_at = attempt.not_before if attempt.state == AttemptState.WAITING else None
+            if attempt.waits_for == WaitsFor.CONNECTOR and self.is_celery(attempt.step):
+                next_at = None  # Its text does not speak of the next poll.
             return Explanation("info", text, attempt.step, next_at=next_at)
         is_past, record, run = attempt.waits_for == WaitsFor.PAST, dependency.record, self.run
         can_backfill = is_past and dependency.is_gap and run.trigger and not run.trigger.deleted_at

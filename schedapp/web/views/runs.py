@@ -53,7 +53,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "run": run,
         "view": view,
         "step": step,
-        "is_celery": step in view.plan.steps and (connector := view.plan.steps[step].connector) and connector.is_celery,
+        "is_celery": view.is_celery(step),
         "attempt": attempt,
         "code_place": code_place((attempt.revision.plan if attempt else view.plan).steps[step]),
         "trigger": trigger,
