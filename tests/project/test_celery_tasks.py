@@ -16,6 +16,8 @@ from tests.project.test_in_a_project import Project
 from tests.support.installation import eventually
 from tests.support.servers import Redis, running
 
+pytestmark = pytest.mark.django_db  # So that --postgres repeats them.
+
 SETTINGS = """
 CELERY_BROKER_URL = os.environ["SHOP_BROKER"]
 CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "shop:"}

@@ -62,6 +62,14 @@ def test_what_a_poll_concludes(after, seconds, keys, answer):
     assert after(seconds, **keys).startswith(answer)
 
 
+def test_silence_is_counted_from_the_last_report_and_only_once_all_are_read():
+    call, idle = CeleryCall("task", {}, expects_reports=True), [WORKER | {"running": []}]
+    for now, retries in [(1000, 0), (2000, 1)]:  # The worker has yet to list it as running, both times.
+        read_reports(call, [STARTED | {"order": [0, retries, now]}])
+        assert look(None, call, News(now, idle, True)).phase is Phase.RUNNING
+    assert look(None, call, News(9999, [], True, has_more=True)).phase is Phase.RUNNING
+
+
 def test_the_pieces_of_one_print_are_joined(capsys):
     read_reports(CeleryCall("task", {}), [{"event": "log", "text": text} for text in ("rows\n \n", "3\n")])
     assert capsys.readouterr().out == "rows 3\n"

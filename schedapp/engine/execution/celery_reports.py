@@ -107,7 +107,12 @@ def celery_context(attempt: AttemptRow, now: datetime) -> dict[str, Any]:
     workers = [{"id": key, **json.loads(status)} for key, status in queries.live_workers()]
     return context | {
         "reports": [{"event": event, **_opened(sealed)} for its_id, event, sealed in rows if its_id == task_id],
-        "news": {"now": now.timestamp(), "workers": workers, "has_had_workers": queries.has_had_workers()},
+        "news": {
+            "now": now.timestamp(),
+            "workers": workers,
+            "has_had_workers": queries.has_had_workers(),
+            "has_more": len(rows) == _REPORTS_IN_A_POLL,
+        },
         "age": (to_micros(now) - (attempt.started_at or 0)) / SECOND,
     }
 

@@ -1,5 +1,7 @@
 """Hears what becomes of the tasks that steps have sent. Celery logs a handler's error, and carries on with the task."""
 
+# mypy: allow-untyped-decorators
+
 import copy
 import json
 import logging
@@ -147,7 +149,7 @@ def _on_unknown(sender: Any, name: str, id: str, **_: Any) -> None:
 
 @signals.task_rejected.connect
 def _on_rejected(sender: Any, message: Any, exc: Exception, **_: Any) -> None:
-    if attempt_of(task_id := (message.headers or {}).get("id")):
+    if attempt_of(task_id := (message.headers or {}).get("id", "")):
         _outbox().add(task_id, "failed", message=f"{sender.hostname} rejected the message: {exc or 'it is not a task'}")
 
 

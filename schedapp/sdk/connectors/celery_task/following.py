@@ -24,6 +24,7 @@ class News(NamedTuple):
     now: float
     workers: list[dict[str, Any]]  # Those that report, and are alive.
     has_had_workers: bool
+    has_more: bool = False  # This poll was not given all of the reports.
 
 
 def read_reports(call: CeleryCall, reports: list[dict[str, Any]]) -> Resource | None:
@@ -32,7 +33,7 @@ def read_reports(call: CeleryCall, reports: list[dict[str, Any]]) -> Resource | 
     print("".join(report.get("text", "") for report in reports).replace("\n \n", " "), end="")
     ending = None
     for report in reports:
-        call.reports_read += 1
+        call.reports_read, call.unseen_since = call.reports_read + 1, 0
         event = report["event"]
         if event == "succeeded":
             ending = Resource(Phase.SUCCEEDED, outputs={"result": report.get("result")})
@@ -59,6 +60,8 @@ def known_at_once(call: CeleryCall) -> Resource | None:
 def look(apps: Apps, call: CeleryCall, news: News | None = None) -> Resource:
     if known := known_at_once(call):
         return known
+    if news and news.has_more:
+        return Resource(Phase.RUNNING, "The task's log is being read.")
     if news and call.latest:
         return _look_after_report(apps, call, news)
     result = _ask_backend(apps, call)

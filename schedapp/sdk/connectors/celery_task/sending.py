@@ -92,11 +92,11 @@ def _can_ask_backend(apps: Apps, call: CeleryCall, task: Any) -> bool:
     return not problem
 
 
-@before_task_publish.connect
+@before_task_publish.connect  # type: ignore[untyped-decorator]
 def _note_destination(headers: Any, body: Any, declare: Any, routing_key: str, **_: Any) -> None:
     """Only the message itself says what the routes and the task's own options came to."""
     fields = body if isinstance(body, dict) else headers  # The first is Celery's old protocol.
-    if call := _publishing.get(fields.get("id")):
+    if call := _publishing.get(fields.get("id", "")):
         call.queue = next((queue.name for queue in declare or () if routing_key in (queue.name, queue.routing_key)), "")
         call.due_at, call.expires_at = (
             datetime.fromisoformat(fields[key]).timestamp() if fields.get(key) else 0 for key in ("eta", "expires")
