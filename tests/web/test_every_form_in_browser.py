@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 import schedapp
 from schedapp.engine.accounts.first_admin import setup_path
 from schedapp.engine.accounts.users import find_user
-from schedapp.models import Channel, Pool, Submission, Trigger
+from schedapp.models import Channel, Grant, Pool, Submission, Trigger
 from schedapp.models.installation import Claimant
 from tests.support.people import PASSWORD
 
@@ -153,6 +153,11 @@ def accounts(user):
     user.press_twice("[name=preset]:not([data-own-zone])", stores=False)
     expect(user.page.get_by_label("Display zone: UTC")).to_be_visible()
     user.open("/admin/")
+    user.press_twice("Sign out", stores=False)
+    Grant.objects.filter(user__username="sam").delete()
+    user.open("/login/", username="sam", password=f"new {PASSWORD}")
+    user.page.click("[type=submit]")
+    expect(user.page.get_by_text("You are signed in as sam")).to_be_visible()
     user.press_twice("Sign out", stores=False)
     user.open("/login/", username="admin", password=PASSWORD)
     user.press_twice("[type=submit]")
