@@ -84,7 +84,7 @@ def _pids() -> set[int]:
 
 def _living(pids: Iterable[int]) -> list[tuple[psutil.Process, str]]:
     """Return each process and its status, but no zombies, which in a container may never be reaped."""
-    found = []
+    found: list[tuple[psutil.Process, str]] = []
     for pid in sorted(pids):
         import psutil
 
