@@ -42,6 +42,7 @@ nav:
       - reference/events.md
       - reference/steps.md
       - reference/workflows.md
+      - reference/fan-out.md
       - reference/sdk.md
       - reference/client.md
       - reference/django-tasks.md

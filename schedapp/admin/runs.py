@@ -113,7 +113,9 @@ class RunAdmin(EngineAdmin):
         self.for_each(request, runs, partial(clear_run, failed_only=True), "Cleared")
 
     def facts(self, run: Run, actor: Actor) -> Facts:
-        attempts = run.attempts.order_by("id").values_list("step", "number", "state", "reason")[:MOST_AT_ONCE]
+        attempts = (
+            run.attempts.of_steps().order_by("id").values_list("step", "number", "state", "reason")[:MOST_AT_ONCE]
+        )
         return {
             "Job": run.job,
             "Trigger": run.trigger and run.trigger.name,

@@ -1,11 +1,13 @@
 """One try of one step, which is also its entry in the queue, and what it printed."""
 
+import json
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 from django.db import models
 from django.db.models import Q
+from django.utils.text import Truncator
 
 from schedapp.models.enums import AttemptState, outcome_of
 from schedapp.models.fields import EpochMicrosField, JsonField
@@ -36,6 +38,14 @@ def split_lane(name: str) -> Lane:
 
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def of_steps(self) -> "AttemptQuerySet":
+        """Leave out the items of fan-outs, of which one run may have very many."""
+        return self.filter(item=0)
+
+    def items_of(self, run_id: int, step: str) -> "AttemptQuerySet":
+        """The current attempt of each of a step's items."""
+        return self.filter(run_id=run_id, step=step, item__gt=0, current=True)
+
     def running(self) -> "AttemptQuerySet":
         return self.filter(state=AttemptState.RUNNING)
 
@@ -54,6 +64,8 @@ class Attempt(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
     revision = models.ForeignKey(JobRevision, models.PROTECT, related_name="+", db_index=False)
     step = models.TextField()
+    item = models.IntegerField(db_default=0)  # Its place in the step's `for_each`, from 1. The step's own have 0.
+    item_value = JsonField(null=True)  # Masked.
     number = models.IntegerField()
     current = models.BooleanField(db_default=True)  # False once retried or cleared.
     retries_used = models.IntegerField(db_default=0)
@@ -91,7 +103,7 @@ class Attempt(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["run", "step", "number"], name="attempt_number"),
+            models.UniqueConstraint(fields=["run", "item", "step", "number"], name="attempt_number"),
             models.CheckConstraint(
                 condition=Q(state="running", token__isnull=False, lease_until__isnull=False, finished_at=None)
                 | (Q(token=None, finished_at=None, current=True) & (Q(state="queued") | Q(state="waiting")))
@@ -109,6 +121,9 @@ class Attempt(models.Model):
             models.Index(fields=["lane", "rank", "closes_at", "id"], condition=Q(state="queued"), name="attempt_queue"),
             models.Index(fields=["not_before"], condition=Q(state="waiting"), name="attempt_waiting"),
             models.Index(fields=["lane"], condition=Q(state="running"), name="attempt_running"),
+            models.Index(
+                fields=["run", "step", "state", "item"], condition=Q(item__gt=0, current=True), name="attempt_items"
+            ),
             models.Index(fields=["awaits"], condition=Q(awaits__isnull=False), name="attempt_awaits"),
             models.Index(
                 fields=["cache_key", "finished_at"], condition=Q(cache_key__isnull=False), name="attempt_cache"
@@ -118,6 +133,13 @@ class Attempt(models.Model):
     @property
     def outcome(self) -> str:
         return outcome_of(self.state, self.reason)
+
+    @property
+    def item_label(self) -> str:
+        """The start of its item, on one line."""
+        value = self.item_value
+        text = value if isinstance(value, str) and value.isprintable() else json.dumps(value, ensure_ascii=False)
+        return Truncator(text[:200].encode(errors="replace").decode()).chars(80)
 
     def is_out_of_touch(self, now: datetime) -> bool:
         """Whether its worker has not renewed its lease. The job may well be running still."""

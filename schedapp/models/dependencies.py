@@ -84,4 +84,4 @@ def _job_called(name: str) -> int:
 def _has_succeeded(run: Run, step: str | None) -> bool:
     if step is None:
         return run.state == RunState.SUCCEEDED
-    return Attempt.objects.filter(run=run, step=step, current=True, state=AttemptState.SUCCEEDED).exists()
+    return Attempt.objects.of_steps().filter(run=run, step=step, current=True, state=AttemptState.SUCCEEDED).exists()

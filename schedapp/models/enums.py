@@ -65,6 +65,7 @@ class WaitsFor(StrEnum):
     MAINTENANCE = "maintenance"
     RUN = "run"  # Another job's run, for `wait_for`.
     PAST = "past"  # Its trigger's previous run, for `depends_on_past`.
+    ITEMS = "items"  # Those of its `for_each`. At `not_before`, a scheduler starts the first or the next of them.
 
 
 class HeldBy(StrEnum):

@@ -27,7 +27,8 @@ class Plan:
                 followers[need].append(step.name)
         roots = [step for step in steps if not step.needs]
         has_preconditions = any(
-            step.depends_on_past or not step.kind.takes_slot or step.cache or step.window for step in roots
+            step.depends_on_past or not step.kind.takes_slot or step.cache or step.window or step.for_each is not None
+            for step in roots
         )
         return cls({step.name: step for step in steps}, followers, roots, has_preconditions)
 

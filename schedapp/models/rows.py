@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from schedapp.models.fields import SECOND
 from schedapp.models.plan import Plan, plan_for
@@ -55,6 +55,14 @@ class RunRow:
         return opens * SECOND, closes * SECOND
 
 
+class Item(NamedTuple):
+    place: int = 0  # From 1.
+    value: str | None = None  # JSON, masked.
+
+
+NO_ITEM = Item()
+
+
 @dataclass(slots=True)
 class AttemptRow:
     run: RunRow
@@ -77,6 +85,8 @@ class AttemptRow:
     job_name: str
     job_uuid: str
     labels: str
+    item: int
+    item_value: str | None
     worker: str = ""  # Set by its claim.
 
     @property

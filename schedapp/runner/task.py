@@ -42,7 +42,8 @@ class Task:
     env_vars: dict[str, str]  # The step's, with the trigger's and the secrets laid over them.
     variables: dict[str, str]  # The SCHEDAPP_ variables that describe this attempt.
     # For job code: `job`, `step`, `run_id`, `attempt`, `scheduled_for`, `interval_start`, `inputs`, `time_input`,
-    # `outputs`, `shares_inputs`, `labels`, `annotations`, `custom_context`, `handle` and `stop`. Only JSON values.
+    # `outputs`, `shares_inputs`, `labels`, `annotations`, `custom_context`, `handle` and `stop`; in a fan-out, `item`.
+    # Only JSON values.
     context: Message
     secrets: list[str] = field(default_factory=list)  # Values to mask.
     code: Path | None = None  # The unpacked `step.code`.

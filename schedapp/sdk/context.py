@@ -24,9 +24,8 @@ class Context(Value):
         self.scheduled_for = self.interval_end = datetime.fromisoformat(facts["scheduled_for"])
         self.interval_start = datetime.fromisoformat(facts["interval_start"])
         self.inputs: dict[str, Any] = facts["inputs"]
-        self.outputs: dict[str, Any] = facts[
-            "outputs"
-        ]  # Of the steps that this one needs, and the jobs that it follows.
+        self.outputs: dict[str, Any] = facts["outputs"]  # Of the steps that it needs, and the jobs that it follows.
+        self.item: Any = facts.get("item")  # In a fan-out.
         self.labels: dict[str, str] = facts["labels"]
         self.annotations: dict[str, str] = facts["annotations"]
         self.custom_context: dict[str, str] = facts["custom_context"]

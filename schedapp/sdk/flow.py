@@ -28,6 +28,9 @@ class Flow(Joinable):
     def __init__(self, needs: Needs, ends: list[Task]) -> None:
         self.needs, self.ends, self.origin = needs, ends, Origin()
 
+    def __iter__(self) -> Any:
+        raise TypeError(">> and .map declare the steps of a job, and run nothing; inside a task, use a loop")
+
     @classmethod
     def of(cls, parts: Any) -> Flow:
         """Make one flow of a task, a flow, or a list of them side by side."""
@@ -51,6 +54,30 @@ def _join(earlier: Any, later: Any) -> Flow:
     loose_flows.pop(first, None)
     loose_flows[joined] = None
     return joined
+
+
+def fan_out(task: Task, source: Any) -> Flow:
+    """Return a flow that ends with the task, whose `for_each` is the list, the input or the step that is given."""
+    if isinstance(source, Joinable):
+        flow = Flow.of(source)
+        if len(flow.ends) != 1:
+            raise ValueError(f"{task.name}.map goes over the output of one task, and was given {len(flow.ends)}")
+        task.options["for_each"] = flow.ends[0].step_name
+        return _join(flow, task)
+    if source is not None:
+        task.options["for_each"] = {"input": source} if isinstance(source, str) else list(source)
+    flow = Flow.of(task)
+    loose_flows[flow] = None
+    return flow
+
+
+def source_of(task: Task, needs: list[Task], options: dict[str, Any]) -> Any:
+    """Return a step's `for_each`, or None. After `.map()` with no list or input, that is the step before it."""
+    if task.unmapped is task or "for_each" in options:
+        return options.get("for_each")
+    if len(needs) != 1:
+        raise ValueError(f"{task.name}.map() needs one list: give it a task, a list or an input's name")
+    return needs[0].step_name
 
 
 def _add(needs: Needs, more: Needs) -> None:

@@ -15,8 +15,8 @@ from typing import Any
 from schedapp.runner.values import plain
 from schedapp.sdk.context import Context, local_context, local_runs
 from schedapp.sdk.environment import Job, TaskEnvironment
-from schedapp.sdk.flow import Flow
-from schedapp.sdk.task import TaskTemplate, is_in_async_code
+from schedapp.sdk.flow import Flow, source_of
+from schedapp.sdk.task import TaskTemplate, is_in_async_code, step_task
 
 _UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.9)
 
@@ -65,42 +65,85 @@ class with_runcontext:
         inputs = {**options.get("inputs", {}), **bound, **given, **inputs}
         if isinstance(task, Job):
             return self._run_job(task, inputs)
-        with self._attempt(task.name, "main", options, inputs, {}):
+        if options.get("for_each") is not None:
+            return self._run_items(task.name, "main", task, options, inputs, {})
+        with self._attempt(task.name, "main", task, options, inputs, {}):
             return _result(task, inputs)
 
     def _run_job(self, job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
         waiting = dict(job.flow.needs)
         outputs: dict[str, Any] = {}
-        for name in inputs.keys() - {name for task in waiting for name in task.interface.inputs}:
+        lists = {_input_name(job.options_of(task).get("for_each")) for task in waiting}
+        for name in inputs.keys() - {name for task in waiting for name in task.interface.inputs} - lists:
             raise TypeError(f"no step of {job.name} has a parameter {name!r}")
         while waiting:
             task = next((task for task, needs in waiting.items() if waiting.keys().isdisjoint(needs)), None)
             if task is None:
                 raise ValueError(f"these steps form a cycle: {', '.join(task.step_name for task in waiting)}")
             # As on a server, outputs pass between steps as JSON.
-            earlier = {need.step_name: plain(outputs[need.step_name], str) for need in waiting.pop(task)}
-            with self._attempt(job.name, task.step_name, job.options_of(task), inputs, earlier):
+            needs, options = waiting.pop(task), job.options_of(task)
+            earlier = {need.step_name: plain(outputs[need.step_name], str) for need in needs}
+            if (source := source_of(task, needs, options)) is not None:
+                options["for_each"] = source
+                outputs[task.step_name] = self._run_items(job.name, task.step_name, task, options, inputs, earlier)
+                continue
+            with self._attempt(job.name, task.step_name, task, options, inputs, earlier):
                 outputs[task.step_name] = _result(task, task.arguments(inputs, earlier, True))
         return outputs
 
+    def _run_items(
+        self,
+        job: str,
+        step: str,
+        task: TaskTemplate,
+        options: dict[str, Any],
+        inputs: dict[str, Any],
+        outputs: dict[str, Any],
+    ) -> list[Any]:
+        items, inputs, outputs = options["for_each"], dict(inputs), dict(outputs)
+        if name := _input_name(items):
+            items = outputs.pop(name) if items == name and name in outputs else inputs.pop(name, None)
+        if not isinstance(items := plain(items, str), list):
+            raise TypeError(f"{task.name} runs for each item of {name}, which is not a list")
+        results = []
+        for item in items:
+            with self._attempt(job, step, task, options, inputs, outputs, item):
+                results.append(_result(task, task.arguments({**inputs, "item": item}, outputs, True)))
+        return results
+
     @contextmanager
     def _attempt(
-        self, job: str, step: str, options: dict[str, Any], inputs: dict[str, Any], outputs: dict[str, Any]
+        self,
+        job: str,
+        step: str,
+        task: TaskTemplate,
+        options: dict[str, Any],
+        inputs: dict[str, Any],
+        outputs: dict[str, Any],
+        item: Any = None,
     ) -> Iterator[None]:
-        context = Context({**self._facts, "job": job, "step": step, "inputs": inputs, "outputs": outputs}, "local")
+        facts = {"job": job, "step": step, "inputs": inputs, "outputs": outputs, "item": item}
+        context = Context({**self._facts, **facts}, "local")
         variables = {name: str(value) for name, value in {**options.get("env_vars", {}), **self._env_vars}.items()}
         before = {name: os.environ[name] for name in variables if name in os.environ}
         os.environ.update(variables)
         token = local_context.set(context)
         local_runs.append(context)
+        caller, step_task[0] = step_task[0], task.unmapped
         try:
             yield
         finally:
+            step_task[0] = caller
             local_runs.remove(context)
             local_context.reset(token)
             os.environ.update(before)
             for name in variables.keys() - before.keys():
                 os.environ.pop(name, None)
+
+
+def _input_name(source: Any) -> str | None:
+    """Return the step or the input that a `for_each` names."""
+    return source.get("input") if isinstance(source, dict) else source if isinstance(source, str) else None
 
 
 def _result(task: TaskTemplate, inputs: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from schedapp.sdk.flow import Joinable
+from schedapp.sdk.flow import Flow, Joinable, fan_out
 from schedapp.sdk.options import NO_DEFAULT, Origin, Value, laid_over, one_or_many
 
 TYPE_CHECKING = False
@@ -10,7 +10,12 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
+    from schedapp.sdk.calls import Call
     from schedapp.sdk.trigger import Trigger
+
+_CALL_OPTIONS = frozenset({"retries", "timeout", "env_vars"})
+# The task that the running step runs. A global, since threads that it starts inherit no context variables.
+step_task: list[TaskTemplate | None] = [None]
 
 
 def is_in_async_code() -> bool:
@@ -62,6 +67,7 @@ class TaskTemplate(Joinable):
     ) -> None:
         self.name, self.task_type, self.task_type_version = name, task_type, task_type_version
         self.step_name = name
+        self.unmapped = self  # In the copy that `map` makes, the task itself.
         self.interface = interface
         self.secrets, self.poll_every = dict(secrets or {}), poll_every
         self.triggers: tuple[Trigger, ...] = one_or_many(triggers)
@@ -98,7 +104,27 @@ class TaskTemplate(Joinable):
 
     async def aio(self, *values: Any, **inputs: Any) -> Any:
         """Call it from async code."""
-        return await self.execute(**self.bind(values, inputs))
+        bound, call = self.bind(values, inputs), self._as_called()
+        return await (call.run_async(lambda: self.execute(**bound)) if call else self.execute(**bound))
+
+    def map(self, source: Any = None, *, max_parallel: int | None = None) -> Flow:
+        """Make it a step that runs once for each `item` of a task's output, a list, or the input of that name.
+
+        Without a source it goes over the output of the step before it, as in `list_files >> load.map()`.
+        """
+        if self.interface.inputs and "item" not in self.interface.inputs:
+            raise TypeError(f"{self.name} needs a parameter called item, to be given each item in")
+        mapped = object.__new__(type(self))
+        vars(mapped).update(vars(self), options=laid_over(self.options, {"max_parallel": max_parallel}))
+        return fan_out(mapped, source)
+
+    def _as_called(self) -> Call | None:
+        """Return what applies its options, if it has any to apply as a task that another task calls."""
+        if step_task[0] is self.unmapped or _CALL_OPTIONS.isdisjoint(self.all_options):
+            return None
+        from schedapp.sdk.calls import Call
+
+        return Call.of(self.unmapped, step_task[0])
 
     def __call__(self, *values: Any, **inputs: Any) -> Any:
         """Return the result or, inside async code, something to await."""
@@ -134,6 +160,7 @@ class TaskTemplate(Joinable):
         return {name: native(value, kinds.get(name)) for name, value in given.items()}
 
     def call_as_step(self, inputs: dict[str, Any], outputs: dict[str, Any], shares_inputs: bool) -> Any:
+        step_task[0] = self.unmapped
         return self(**self.arguments(inputs, outputs, shares_inputs))
 
     def __repr__(self) -> str:
@@ -158,15 +185,20 @@ class FunctionTask(TaskTemplate):
         return found
 
     def __call__(self, *values: Any, **inputs: Any) -> Any:
-        return self.func(*values, **inputs)
+        if not (call := self._as_called()):
+            return self.func(*values, **inputs)
+        import inspect
+
+        run = call.run_async if inspect.iscoroutinefunction(self.func) else call.run
+        return run(lambda: self.func(*values, **inputs))
 
     async def aio(self, *values: Any, **inputs: Any) -> Any:
         import asyncio
         import inspect
 
         if inspect.iscoroutinefunction(self.func):
-            return await self.func(*values, **inputs)
-        return await asyncio.to_thread(self.func, *values, **inputs)
+            return await self(*values, **inputs)
+        return await asyncio.to_thread(self, *values, **inputs)
 
     def __reduce__(self) -> str:
         return str(vars(self)["__qualname__"])  # Pickled by name, as a function is, for `multiprocessing`.

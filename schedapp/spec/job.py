@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats, shorthand, variable_name
 from schedapp.spec.events import BY_SCHEDULE, supplied_parameters
+from schedapp.spec.fan_out import InputSource
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.spec.step import StepSettings, StepSpec, is_of_use, laid_over
@@ -41,9 +42,10 @@ class JobSpec(JobSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        self._check_fan_outs()
         steps = self.resolved_steps()
         if self.steps:
-            self._check_graph()
+            self._check_graph(steps)
         else:
             StepSpec.parse(steps[0])
         self._check_settings(steps)
@@ -53,6 +55,25 @@ class JobSpec(JobSettings):
                 supplied = () if trigger.automation == BY_SCHEDULE else supplied_parameters(trigger.without_schedule())
                 self.fit(trigger.inputs, trigger.trigger_time_input_key, "triggers", index, supplied=supplied)
         return self
+
+    def _check_fan_outs(self) -> None:
+        if self.steps and self.for_each is not None:
+            raise InvalidInput("this belongs to one step; move it there", "for_each")
+        declared = [parameter.name for parameter in self.parameters or ()]
+        inputs = [*declared, *self.inputs, *(name for trigger in self.triggers for name in trigger.inputs)]
+        names = [*(step.name for step in self.steps), *inputs]
+        for index, step in enumerate(self.steps or [self]):
+            path, source = ("steps", index) if self.steps else (), step.for_each
+            if source is None and "max_parallel" in step.model_fields_set:
+                raise InvalidInput(
+                    "this limits the items of a for_each; add one, or remove this", *path, "max_parallel"
+                )
+            if isinstance(source, str) and source not in names:
+                advice = did_you_mean(source, names) or f"; for an input that only runs give, write {{input: {source}}}"
+                raise InvalidInput(f"there is no step or input {source!r}{advice}", *path, "for_each")
+            if isinstance(source, InputSource) and self.parameters is not None and source.input not in declared:
+                message = f"there is no parameter {source.input!r}{did_you_mean(source.input, declared)}"
+                raise InvalidInput(message, *path, "for_each")
 
     def _check_settings(self, steps: list[dict[str, Any]]) -> None:
         """Find the faults that show only once the job's keys are laid beneath its steps'."""
@@ -78,11 +99,11 @@ class JobSpec(JobSettings):
                 advice = "move its values to env_vars or secrets, or give the cache a version to change with it"
                 raise InvalidInput(f"the cache cannot tell when an env_file changes; {advice}", *path, "cache")
 
-    def _check_graph(self) -> None:
+    def _check_graph(self, steps: list[dict[str, Any]]) -> None:
         if kind := kind_of(vars(self)):
             raise InvalidInput(f"a job has either steps or {kind.key}; move this into a step", kind.key)
         refuse_repeats((step.name for step in self.steps), "steps")
-        needs = {step.name: step.needs for step in self.steps}
+        needs = {step["name"]: step.get("needs", []) for step in steps}
         for index, step in enumerate(self.steps):
             for need in step.needs:
                 if need not in needs:
@@ -125,8 +146,16 @@ class JobSpec(JobSettings):
         """Return each step as written, with the job's defaults filled in."""
         defaults = self.model_dump(mode="json", include=self.model_fields_set & _STEP_KEYS, exclude_unset=True)
         if not self.steps:
-            return [{"name": ONLY_STEP, **defaults}]
-        return [laid_over(defaults, step.written()) for step in self.steps]
+            return [self._with_source({"name": ONLY_STEP, **defaults})]
+        return [self._with_source(laid_over(defaults, step.written())) for step in self.steps]
+
+    def _with_source(self, step: dict[str, Any]) -> dict[str, Any]:
+        """A name under `for_each` is another step, which this one then needs; or else an input."""
+        if not isinstance(source := step.get("for_each"), str):
+            return step
+        if any(other.name == source for other in self.steps):
+            return step | {"needs": list(dict.fromkeys([*step.get("needs", ()), source]))}
+        return step | {"for_each": {"input": source}}
 
     def definition(self) -> dict[str, Any]:
         """Return what a revision holds: everything but the job's name and its triggers."""

@@ -19,6 +19,7 @@ from schedapp.spec.base import (
     matching,
 )
 from schedapp.spec.conditions import Cache, SensorSpec, WindowSpec
+from schedapp.spec.fan_out import DEFAULT_PARALLEL, MAX_ITEMS, ForEach
 from schedapp.spec.placement import Image, Mount, ResourcesSpec
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, Filled, StepKind, StepKindKeys, kind_of
@@ -53,6 +54,8 @@ class StepSettings(StepKindKeys):
     mounts: Annotated[list[Mount], OneOrMany] = Field(default_factory=list)
 
     when: Annotated[When, AnyCase] = "all_success"
+    for_each: ForEach | None = None
+    max_parallel: Annotated[int, Field(ge=1, le=MAX_ITEMS), FromText] = DEFAULT_PARALLEL
     depends_on_past: bool = False
     sensor: SensorSpec | None = None
     window: WindowSpec | None = None
@@ -96,6 +99,16 @@ class StepSpec(StepSettings):
         return kind
 
     @property
+    def source_step(self) -> str | None:
+        """In a resolved step, the step whose output it goes over."""
+        return self.for_each if isinstance(self.for_each, str) else None
+
+    @property
+    def outputs_needed(self) -> list[str]:
+        """The steps whose outputs it is given. An item is not given the whole list as well."""
+        return self.needs if self.for_each is None else [need for need in self.needs if need != self.for_each]
+
+    @property
     def runs_in_own_project(self) -> bool:
         """Whether it runs in its worker's Django project, where the worker has one."""
         return runs_in_own_project(vars(self))
@@ -126,6 +139,8 @@ def is_of_use(key: str, steps: list[dict[str, Any]]) -> bool:
     """Return whether the key means anything to one of these steps, as written."""
     if key == "when":
         return any(step.get("needs") for step in steps)
+    if key == "max_parallel":
+        return any(step.get("for_each") is not None for step in steps)
     return key not in KIND_SPECIFIC_SETTINGS or any(kind and kind.accepts(key) for kind in map(kind_of, steps))
 
 

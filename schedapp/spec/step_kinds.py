@@ -42,7 +42,7 @@ class StepKind:
 
 
 _ENVIRONMENT = frozenset({"folder", "workdir", "user", "env_vars", "env_file", "secrets", "resources"})
-_PROCESS = _ENVIRONMENT | {"queue", "pool", "priority", "interruptible", "window", "cache"}
+_PROCESS = _ENVIRONMENT | {"queue", "pool", "priority", "interruptible", "window", "cache", "for_each", "max_parallel"}
 _PROGRAM = _PROCESS | {"interpreter", "stdin", "skip_exit_codes", "background", "image", "mounts", "sensor"}
 _CODE = {"code", "setup", "django_settings"}
 

@@ -39,7 +39,9 @@ def first_own_url(urls: Iterable[str], host: str | None = None) -> str:
 
 
 def attempt_url(attempt: Attempt) -> str:
-    query = urlencode({"step": attempt.step, "attempt": attempt.number})
+    query = urlencode(
+        {"step": attempt.step, **({"item": attempt.item} if attempt.item else {}), "attempt": attempt.number}
+    )
     return f"{reverse('schedapp:run', args=[attempt.run_id])}?{query}"
 
 

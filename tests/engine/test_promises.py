@@ -19,7 +19,7 @@ from schedapp.engine.scheduling.events import Occurrence, fire_event
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, resume_triggers, start_maintenance
 from schedapp.engine.scheduling.tick import record_paused
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Attempt, Backfill, Handover, Run
+from schedapp.models import Attempt, Backfill, FanOut, Handover, Run
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_instant
@@ -32,6 +32,12 @@ GRAPHS = [
     [{"name": "a", "depends_on_past": True}],
     [{"name": "a"}, {"name": "b", "pool": "db"}, {"name": "c", "needs": ["a", "b"], "when": "one_success"}],
     [{"name": "a", "sensor": {"every": 30, "timeout": 70}}, {"name": "b", "needs": ["a"], "when": "always"}],
+    [{"name": "a", "for_each": [1, 2, 3], "max_parallel": 2, "pool": "db", "retries": 1, "retry_delay": 20}],
+    [
+        {"name": "a"},
+        {"name": "b", "for_each": "a", "max_parallel": 2},
+        {"name": "c", "for_each": "b", "when": "always"},
+    ],
 ]
 POLICIES = st.fixed_dictionaries(
     {
@@ -106,8 +112,10 @@ class Scheduling(RuleBasedStateMachine):
             attempt = self.claims.pop(which % len(self.claims))
             is_ours = Attempt.objects.filter(pk=attempt.id, token=attempt.token).exists()
             retry = Attempt.objects.filter(run=attempt.run.id, step=attempt.step_name, number=attempt.number + 1)
+            retry = retry.filter(item=attempt.item)
             may_stand_late = state == "succeeded" and retry.filter(started_at=None, finished_at=None).exists()
-            assert bool(self.world.finish(attempt, state)) in {is_ours, is_ours or may_stand_late}
+            output = attempt.item or list(range(which % 4))
+            assert bool(self.world.finish(attempt, state, output=output)) in {is_ours, is_ours or may_stand_late}
             assert self.world.finish(attempt, state) == []
 
     @rule()
@@ -220,6 +228,25 @@ class Scheduling(RuleBasedStateMachine):
         assert list(jobs_by_run.values()) == [{"job", "next"}] * made["both"]
         admitted = Run.objects.filter(kind="event", finished_at=None, held="").values_list("job", flat=True)
         assert set(Counter(admitted).values()) <= {1}
+
+    @invariant()
+    def no_item_is_lost_or_doubled(self):
+        for fan_out in FanOut.objects.all():
+            step = Attempt.objects.get(pk=fan_out.attempt_id)
+            items = list(Attempt.objects.items_of(fan_out.run_id, fan_out.step).order_by("item"))
+            places = [each.item for each in items]
+            assert len(set(places)) == len(places)
+            assert set(places) <= set(range(1, fan_out.total + 1))
+            under_way = sum(each.finished_at is None for each in items)
+            if step.finished_at is None:
+                assert under_way == fan_out.under_way <= step.revision.plan.steps[step.step].max_parallel
+                assert under_way or step.not_before, "nothing would carry it on"
+                assert places[: fan_out.reached] == list(range(1, fan_out.reached + 1))
+            else:
+                assert not under_way
+            if step.current and step.state in ("succeeded", "failed"):
+                assert step.output == [each.output if each.state == "succeeded" else None for each in items]
+                assert len(items) == fan_out.total
 
     @invariant()
     def limits_hold_and_no_run_is_stranded(self):

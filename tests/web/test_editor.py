@@ -33,6 +33,9 @@ EVERYTHING = r"""
             when: all_done
             http: {url: "https://example.com", json: {a: 1}, headers: {X-A: b}}
             window: {from: "14:30:15", to: "24:00", weekdays: [sat, mon]}
+          - {name: each, shell: a, for_each: fetch, max_parallel: 3}
+          - {name: listed, shell: a, for_each: [1, "2", {a: null}]}
+          - {name: given, shell: a, for_each: {input: nested}}
           - {name: wait, wait_for: {job: job, offset: 1d}, depends_on_past: false}
         triggers:
           - {name: t, cron: 30 2 * * *, timezone: America/New_York, start: "2026-01-01T00:00+02:00", overlap: skip}
@@ -80,7 +83,7 @@ def test_an_edit_changes_only_what_was_touched(form, world):
     page.fill(more | {"step0.name": "download", "step1.window.from": "15:00"}).save()
     wanted["env_vars"]["MORE"], wanted["inputs"]["MORE"] = "1", 1
     wanted["steps"][0]["name"], wanted["steps"][1]["needs"] = "download", ["download"]
-    wanted["steps"][1]["window"]["from"] = "15:00"
+    wanted["steps"][1]["window"]["from"], wanted["steps"][2]["for_each"] = "15:00", "download"
     assert world.job().written() == wanted
     assert world.job().source == "jobs.yaml"
 

@@ -1,5 +1,6 @@
 """Runs: starting, reading and correcting them."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
@@ -14,6 +15,7 @@ from schedapp.api.schemas import (
     Labels,
     Page,
     Paging,
+    PagingByOffset,
     Reply,
     Term,
     fill,
@@ -25,13 +27,15 @@ from schedapp.engine.operations import bulk, cancel, clear
 from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.scheduling.after import start_downstream
 from schedapp.models import Attempt, Run
-from schedapp.models.enums import AttemptState, RunKind, RunState
+from schedapp.models.enums import AttemptState, RunKind, RunState, WaitsFor
 from schedapp.models.lookup import find_job, find_run, find_trigger
 from schedapp.reports.catalog.code_place import CodeKind, code_kind
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import lineage
 from schedapp.reports.history import runs as history
+from schedapp.reports.history.items import Items, fan_out_step, items_by_step
 from schedapp.spec.base import Spec, ZoneName
+from schedapp.spec.fan_out import MAX_ITEMS
 from schedapp.spec.moments import read_last, read_moment
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.zones import get_zone
@@ -125,9 +129,17 @@ class RunOut(Reply):
     labels: dict[str, str]
 
 
+class ItemCounts(BaseModel):
+    total: int
+    states: dict[str, int] = Field(description="How many items are in each state. The rest have not been started.")
+
+
 class AttemptOut(BaseModel):
     id: int
     step: str
+    item: int | None = Field(description="In a fan-out, the item's place in the list, from 1.")
+    item_value: Any
+    items: ItemCounts | None = Field(description="For a fan-out step's current attempt, once its list is known.")
     kind: str = Field(description="The step's kind, such as `shell` or `python`.")
     code: CodeKind | None = Field(description="Whether its Python code is stored with the revision, or runs in place.")
     number: int
@@ -166,6 +178,12 @@ class ClearOut(RunDetail):
     would_follow: list[FollowerOut] = Field(description="What it could lead to, with `downstream`.")
 
 
+class ItemQuery(PagingByOffset):
+    step: Term = Field("", description="Needed if the run has several fan-outs.")
+    state: AttemptState | None = None
+    item: int | None = Field(None, ge=1, le=MAX_ITEMS, description="Instead, every attempt at this item.")
+
+
 class StartIn(Spec):
     trigger: Term | None = Field(None, description="Use this trigger's inputs and overrides.")
     inputs: dict[str, Any] = {}
@@ -192,11 +210,14 @@ def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
     return fill(RunOut, run, trigger=trigger, reason=reason, out_of_touch=out_of_touch, duration=duration)
 
 
-def _show_attempt(attempt: Attempt, waits: Waits) -> dict[str, Any]:
+def _show_attempt(attempt: Attempt, waits: Waits, items: Items | None = None) -> dict[str, Any]:
     reason, out_of_touch = waits.of_attempt(attempt) or attempt.reason, attempt.is_out_of_touch(waits.now)
     give_up_at = attempt.give_up_at if out_of_touch else None
     step = attempt.revision.plan.steps[attempt.step]
-    of_step = {"kind": step.kind.key, "code": code_kind(step)}
+    of_step: dict[str, Any] = {"kind": step.kind.key, "code": code_kind(step), "item": attempt.item or None}
+    of_step["items"] = {"total": items.total, "states": items.counts} if items is not None and attempt.current else None
+    if attempt.waits_for == WaitsFor.ITEMS and attempt.started_at:
+        of_step["state"] = AttemptState.RUNNING
     return fill(AttemptOut, attempt, **of_step, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
 
 
@@ -205,14 +226,14 @@ def _detail(run: Run, request: Request) -> dict[str, Any]:
     inputs = settings.pop("inputs", {})
     if key := settings.pop("time_input", None):
         inputs = inputs | {key: run.scheduled_for}
-    attempts = run.attempts.prefetch_related("revision").order_by("id")
+    attempts, items = run.attempts.of_steps().prefetch_related("revision").order_by("id"), items_by_step(run)
     return _show(run, waits.reasons([run])[run.pk], waits) | {
         "upstream": [other.pk for other in lineage.upstream_runs(run)],
         "downstream": [{"trigger": str(t), "run": other and other.pk} for t, other in lineage.started_by(run)],
         "inputs": inputs,
         "settings": readable(settings, request.auth),
         "steps": list(run.revision.plan.steps),
-        "attempts": [_show_attempt(attempt, waits) for attempt in attempts],
+        "attempts": [_show_attempt(attempt, waits, items.get(attempt.step)) for attempt in attempts],
     }
 
 
@@ -278,6 +299,21 @@ def run_job(
 def get_run(request: Request, run_id: int) -> Any:
     """A run, with every attempt of its steps."""
     return _detail(find_run(run_id), request)
+
+
+@router.get("/runs/{run_id}/items", auth=VIEWER, response=Page[AttemptOut])
+def list_items(request: Request, run_id: int, wanted: Query[ItemQuery]) -> Any:
+    """The current attempt of each item of a fan-out, those that failed first."""
+    run, waits = find_run(run_id), Waits(request.now)
+    step = fan_out_step(run, wanted.step)
+    found: Items | list[Attempt] = []
+    if wanted.item:
+        tries = run.attempts.filter(item=wanted.item, step=step).prefetch_related("revision").order_by("number")
+        found = [attempt for attempt in tries if wanted.state in (None, attempt.state)]
+    elif (items := items_by_step(run).get(step)) is not None:
+        found = replace(items, state=wanted.state or "")
+    page = found[wanted.after : wanted.after + wanted.limit]
+    return {"items": [_show_attempt(attempt, waits) for attempt in page], "next": wanted.following(len(found))}
 
 
 @router.post("/runs/{run_id}/cancel", auth=OPERATOR, response=RunDetail)

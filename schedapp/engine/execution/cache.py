@@ -7,7 +7,7 @@ from schedapp.models import Secret
 from schedapp.models.fields import to_micros
 from schedapp.models.queries.attempts import step_outputs
 from schedapp.models.queries.chains import outputs_of
-from schedapp.models.rows import RunRow
+from schedapp.models.rows import Item, RunRow
 from schedapp.spec.conditions import CacheSpec
 from schedapp.spec.step import StepSpec
 from schedapp.spec.step_kinds import STEP_KINDS
@@ -16,7 +16,7 @@ _SETTINGS = {"code", "setup", "stdin", "interpreter", "image", "mounts", "user",
 _CODE = _SETTINGS | {"django_settings"} | STEP_KINDS.keys()  # What `cache.version` stands in for.
 
 
-def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec) -> str:
+def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec, item: Item) -> str:
     settings = run.settings
     time_input = settings.get("time_input")
     sees_due_time = not step.kind.takes_arguments or (time_input and time_input not in cache.ignored_inputs)
@@ -29,7 +29,7 @@ def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec) -> str:
         step.secrets,
         _secret_versions(step),
         settings.get("custom_context"),
-        step_outputs(run.id, step.needs),
+        step_outputs(run.id, step.outputs_needed),
         (run.scheduled_for, run.interval_start, settings.get("timezone")) if sees_due_time else None,
         *settings.get("call", {}).get("args", ()),
     ]
@@ -37,6 +37,8 @@ def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec) -> str:
         attempts = each if isinstance(each, dict) else {"": each}
         stored = outputs_of(list(attempts.values()))
         facts.append([job, {name: stored.get(key) for name, key in attempts.items()}])
+    if item.place:  # Items that differ only in a secret look alike, so those are never reused.
+        facts.append([run.id, item.place] if settings.get("sealed_items") else item.value)
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 

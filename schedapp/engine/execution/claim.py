@@ -13,6 +13,7 @@ from schedapp.models.enums import RunState, SkipCause
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant
 from schedapp.models.queries.attempts import load_queued
+from schedapp.models.queries.fan_outs import mark_steps_started
 from schedapp.models.queries.queue import extend_claims, mark_claimed, pool_slots, queued_lanes, running_by_lane
 from schedapp.models.queries.runs import mark_runs_started
 from schedapp.models.rows import AttemptRow
@@ -135,6 +136,7 @@ def _start(attempts: list[AttemptRow], worker: Claimant, now: int) -> None:
     )
     if starting := [attempt.run.id for attempt in attempts if attempt.run.started_at is None]:
         mark_runs_started(starting, now)
+    mark_steps_started({(attempt.run.id, attempt.step_name) for attempt in attempts if attempt.item}, now)
     for attempt in attempts:
         attempt.token, attempt.worker, attempt.started_at = token, worker.name, attempt.started_at or now
         attempt.run.started_at = attempt.run.started_at or now

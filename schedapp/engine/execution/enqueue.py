@@ -8,11 +8,11 @@ from schedapp.engine.wakeups import wake
 from schedapp.models import sql
 from schedapp.models.attempt import lane
 from schedapp.models.enums import AttemptState, ProcessRole, WaitsFor
-from schedapp.models.rows import AttemptRow, RunRow
+from schedapp.models.rows import NO_ITEM, AttemptRow, Item, RunRow
 from schedapp.models.work import Work
 from schedapp.spec.step import StepSpec
 
-# Ranks, lowest first: live before backfill, then by priority, then fresh work before a sensor's next check.
+# Ranks, lowest first: live before backfill, then by priority, then other work before a sensor's next check or an item.
 BACKFILL_RANK = 10_000_000
 RECHECK_RANK = 1
 
@@ -20,13 +20,14 @@ _CACHE_COLUMNS = ("cache_key", "cached_from_run_id", "output", "sealed_output")
 
 
 class FinishedStep(NamedTuple):
-    """A step that has ended, with no retry to come."""
+    """A step, or one of its items, that has ended, with no retry to come."""
 
     run: RunRow
     step: str
     state: str
     reason: str
     work: Work | None = None  # The step's, if that is known without reading its attempts.
+    item: int = 0
 
 
 @dataclass(slots=True)
@@ -38,6 +39,7 @@ class NewAttempt:
     transition: Transition | None = None  # If this is set, the preconditions are not checked.
     retry_of: AttemptRow | None = None
     retries_used: int = 0
+    item: Item = NO_ITEM
 
 
 def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
@@ -56,8 +58,13 @@ def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
         "queued_at": [now] * len(attempts),
         **dict(zip(Transition._fields, zip(*transitions, strict=True), strict=True)),
     }
+    if any(new.item.place for new in attempts):
+        columns["item"], columns["item_value"] = zip(*(new.item for new in attempts), strict=True)
+        # Or a long list would keep every other job waiting.
+        columns["rank"] = [_rank_of(new.step, new.run) | RECHECK_RANK * bool(new.item.place) for new in attempts]
     sql.insert_columns("schedapp_attempt", columns)
-    return _wake_and_collect_finished([(a.run, a.step.name, new) for a, new in zip(attempts, transitions, strict=True)])
+    changes = [(a.run, a.step.name, a.item.place, new) for a, new in zip(attempts, transitions, strict=True)]
+    return _wake_and_collect_finished(changes)
 
 
 def _first_transition(new: NewAttempt, now: int) -> Transition:
@@ -67,8 +74,9 @@ def _first_transition(new: NewAttempt, now: int) -> Transition:
         new.earliest,
         now,
         waits_for=WaitsFor.RETRY if new.retry_of else WaitsFor.START,
-        ignore_past=new.retry_of is not None,
+        ignore_past=new.retry_of is not None or new.item.place > 0,
         ignore_cache=new.number > 1,  # A cleared step is run again for real.
+        item=new.item,
     )
     return _keep_failure(transition) if new.retries_used else transition
 
@@ -93,7 +101,7 @@ def change_states(transitions: list[tuple[AttemptRow, Transition]]) -> list[Fini
         if any(cached.values()):  # Otherwise the attempt keeps the key that it has.
             cache_rows.append({"id": attempt.id, **cached})
         rows.append(row)
-        changes.append((attempt.run, attempt.step_name, transition))
+        changes.append((attempt.run, attempt.step_name, attempt.item, transition))
     sql.update_rows("schedapp_attempt", rows)
     sql.update_rows("schedapp_attempt", cache_rows)
     return _wake_and_collect_finished(changes)
@@ -106,10 +114,14 @@ def _keep_failure(retry: Transition) -> Transition:
     return retry._replace(state=AttemptState.FAILED, reason=f"It failed, and could not be tried again. {retry.reason}")
 
 
-def _wake_and_collect_finished(changes: list[tuple[RunRow, str, Transition]]) -> list[FinishedStep]:
-    states = {transition.state for _, _, transition in changes}
+def _wake_and_collect_finished(changes: list[tuple[RunRow, str, int, Transition]]) -> list[FinishedStep]:
+    states = {transition.state for _, _, _, transition in changes}
     if AttemptState.QUEUED in states:
         wake(ProcessRole.WORKER)
     if AttemptState.WAITING in states:
         wake(ProcessRole.SCHEDULER)
-    return [FinishedStep(run, step, new.state, new.reason) for run, step, new in changes if new.finished_at is not None]
+    return [
+        FinishedStep(run, step, new.state, new.reason, item=item)
+        for run, step, item, new in changes
+        if new.finished_at is not None
+    ]

@@ -16,7 +16,7 @@ from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.queries.attempts import load_attempts
 from schedapp.models.queries.celery_reports import delete_handed_over
 from schedapp.models.queries.queue import live_claims
-from schedapp.models.rows import AttemptRow
+from schedapp.models.rows import AttemptRow, Item
 from schedapp.models.work import Work
 from schedapp.runner.task import Outcome, OutcomeState
 
@@ -75,7 +75,9 @@ def record_results(results: list[Result], now: int) -> None:
             retries.append(retry)
         else:
             work = _work_of_only_attempt(attempt, outcome, finished_at)
-            ended.append(FinishedStep(attempt.run, attempt.step_name, outcome.state, outcome.reason, work))
+            ended.append(
+                FinishedStep(attempt.run, attempt.step_name, outcome.state, outcome.reason, work, attempt.item)
+            )
         rows.append(
             {
                 "id": attempt.id,
@@ -111,7 +113,9 @@ def _take_late_result(attempt: AttemptRow, outcome: Outcome) -> bool:
     if given_up is None or given_up.finished_at is None:
         return False
     if outcome.state == OutcomeState.SUCCEEDED or outcome.may_have_finished:
-        retry = Attempt.objects.filter(run_id=given_up.run_id, step=given_up.step, number=given_up.number + 1)
+        retry = Attempt.objects.filter(
+            run_id=given_up.run_id, item=given_up.item, step=given_up.step, number=given_up.number + 1
+        )
         # A retry is queued in the transaction that ends its attempt. One that an operator asked for is queued later.
         if retry.filter(queued_at=given_up.finished_at, started_at=None, finished_at=None).delete()[0]:
             return True
@@ -177,4 +181,5 @@ def _retry(attempt: AttemptRow, outcome: Outcome, was_interrupted: bool, now: in
             return None
         earliest += round(step.delay_before_retry(used) * SECOND)
         used += 1
-    return NewAttempt(attempt.run, step, earliest, number=attempt.number + 1, retry_of=attempt, retries_used=used)
+    item = Item(attempt.item, attempt.item_value)
+    return NewAttempt(attempt.run, step, earliest, attempt.number + 1, retry_of=attempt, retries_used=used, item=item)

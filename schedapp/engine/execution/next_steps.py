@@ -11,6 +11,7 @@ from schedapp.models import Run
 from schedapp.models.attempt import FAILURES, UNFINISHED
 from schedapp.models.enums import SENT, AttemptState, RunState, outcome_of
 from schedapp.models.queries.attempts import attempt_briefs, has_unfinished_attempts, step_history
+from schedapp.models.queries.fan_outs import item_endings
 from schedapp.models.rows import RunRow
 from schedapp.models.work import AttemptBrief, Work, measure_work
 from schedapp.runner.reasons import ONLY_SENT
@@ -93,12 +94,22 @@ def ready_steps(run: RunRow, candidates: Iterable[str], now: int) -> list[NewAtt
     for step in steps:
         if step.name in states or not (step.when in _EAGER or all(map(states.get, step.needs))):
             continue
-        needs = {need: states.get(need, "") for need in step.needs}
+        if step.source_step and not states.get(step.source_step):
+            continue
+        needs = _with_items(run, {need: states.get(need, "") for need in step.needs})
         may_start = _may_start(run, step, needs)
         if may_start or all(needs.values()):
             ending = None if may_start else _end_unstarted(run, step, needs, now)
             attempts.append(NewAttempt(run, step, now, number=numbers.get(step.name, 0) + 1, transition=ending))
     return attempts
+
+
+def _with_items(run: RunRow, needs: dict[str, str]) -> dict[str, str]:
+    """`when` takes each item of a fan-out that has ended for a need. One item stands for all in its state."""
+    ended = [name for name, state in needs.items() if state and run.plan.steps[name].for_each is not None]
+    for name, endings in item_endings(run.id, ended).items():
+        needs |= {f"item {item} of {name}": state for state, item in endings.items()}
+    return needs
 
 
 def _is_cancelled(run: RunRow, step: StepSpec) -> bool:

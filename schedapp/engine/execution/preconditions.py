@@ -9,7 +9,7 @@ from schedapp.models.dependencies import awaited_run, previous_run
 from schedapp.models.enums import AttemptState, WaitsFor
 from schedapp.models.fields import SECOND
 from schedapp.models.queries.attempts import cached_output
-from schedapp.models.rows import RunRow
+from schedapp.models.rows import NO_ITEM, Item, RunRow
 from schedapp.spec.step import StepSpec
 
 
@@ -42,6 +42,7 @@ def check_preconditions(
     waits_for: WaitsFor = WaitsFor.START,
     ignore_past: bool = False,
     ignore_cache: bool = False,
+    item: Item = NO_ITEM,
 ) -> Transition:
     """Check `depends_on_past`, `wait_for`, the cache and the timing, in that order."""
     if step.depends_on_past and not ignore_past and not (past := previous_run(run, step.name)).met:
@@ -52,9 +53,12 @@ def check_preconditions(
             return finished_as(AttemptState.SUCCEEDED, f"Run {other.record.pk} of {step.wait_for.job} got there.", now)
         deadline = max(earliest, now) + round(step.timeout * SECOND) if step.timeout else None
         return Transition(AttemptState.WAITING, not_before=deadline, waits_for=WaitsFor.RUN, awaits=other.key)
+    if step.for_each is not None and not item.place:
+        timing = check_timing(run, step, earliest, now)
+        return timing if timing.finished_at else timing._replace(state=AttemptState.WAITING, waits_for=WaitsFor.ITEMS)
     if not step.cache:
         return check_timing(run, step, earliest, now, waits_for)
-    key = cache_key(run, step, step.cache)
+    key = cache_key(run, step, step.cache, item)
     oldest = now - round(step.cache.max_age * SECOND) if step.cache.max_age else 0
     if not ignore_cache and not run.settings.get("overwrite_cache") and (hit := cached_output(key, oldest)):
         run_id, output, sealed_output = hit

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from schedapp.engine.execution.admission import admit_held_runs, has_active_slot
 from schedapp.engine.execution.enqueue import FinishedStep, change_states
+from schedapp.engine.execution.fan_out import count_items
 from schedapp.engine.execution.next_steps import FinishedRun, enqueue_next_steps
 from schedapp.engine.execution.preconditions import check_preconditions
 from schedapp.engine.wakeups import wake
@@ -26,7 +27,7 @@ from schedapp.models.work import measure_work
 def propagate(steps: list[FinishedStep], now: int, runs: Iterable[FinishedRun] = ()) -> None:
     """Start what follows these steps, end `runs` and any with no step left, and release what waited for either."""
     finished = list(runs)
-    while steps or finished:
+    while (steps := count_items(steps, now)) or finished:
         next_steps, completed = enqueue_next_steps(steps, now)
         finished += completed
         _store_ends(finished, now)

@@ -1,20 +1,24 @@
 """Acts on times that runs and attempts wait for."""
 
+import time
 from datetime import datetime
 
 from schedapp.engine.execution.claim import miss_runs
+from schedapp.engine.execution.fan_out import carry_on
 from schedapp.engine.execution.finish import Result, record_results
+from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import fail_run, isolate
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Run
-from schedapp.models.enums import AttemptState, ProcessRole
+from schedapp.models.enums import AttemptState, ProcessRole, WaitsFor
 from schedapp.models.fields import to_micros
 from schedapp.models.queries.attempts import load_attempts
 from schedapp.models.queries.queue import mark_queued, waits_ending_by
 from schedapp.runner.task import Outcome, OutcomeState
 
 _BATCH = 500
+_FAN_OUT_SECONDS = 0.02  # After this, other fan-outs wait for the next transaction, so that fires get through.
 
 
 def release_waiting(now: datetime) -> None:
@@ -22,15 +26,31 @@ def release_waiting(now: datetime) -> None:
     micros = to_micros(now)
     with write_transaction(idle_timeout=5):
         waits = waits_ending_by(micros, _BATCH)
-        if ready := [attempt_id for attempt_id, _, awaits_run in waits if not awaits_run]:
+        if ready := [attempt_id for attempt_id, _, what in waits if what not in (WaitsFor.RUN, WaitsFor.ITEMS)]:
             mark_queued(ready)
             wake(ProcessRole.WORKER)
-        timed_out = {attempt_id: run_id for attempt_id, run_id, awaits_run in waits if awaits_run}
+        timed_out = {attempt_id: run_id for attempt_id, run_id, what in waits if what == WaitsFor.RUN}
         isolate(
             list(timed_out),
             lambda attempt_ids: _time_out(attempt_ids, micros),
             lambda attempt_id, fault: fail_run(timed_out[attempt_id], fault, micros),
         )
+        fan_outs = {attempt_id: run_id for attempt_id, run_id, what in waits if what == WaitsFor.ITEMS}
+        isolate(
+            list(fan_outs),
+            lambda attempt_ids: _fan_out(attempt_ids, micros),
+            lambda attempt_id, fault: fail_run(fan_outs[attempt_id], fault, micros),
+        )
+
+
+def _fan_out(attempt_ids: list[int], now: int) -> None:
+    until = time.monotonic() + _FAN_OUT_SECONDS
+    for attempt_id in attempt_ids:
+        [attempt] = load_attempts([attempt_id])
+        if attempt.state == AttemptState.WAITING:
+            propagate(carry_on(attempt, now), now)
+        if time.monotonic() > until:
+            return
 
 
 def _time_out(attempt_ids: list[int], now: int) -> None:

@@ -5,6 +5,7 @@ from datetime import datetime
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.execution.enqueue import change_states
+from schedapp.engine.execution.fan_out import carry_on
 from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.engine.execution.propagate import propagate
@@ -56,9 +57,10 @@ def stop_runs(run_ids: list[int], reason: str, now: int, cause: str = "") -> Non
         delayed.update(scheduled_for=moment, interval_start=moment, interval_end=moment)
     unfinished = runs.filter(state__in=[RunState.QUEUED, RunState.RUNNING])
     unfinished.update(cancelling=True, held="", reason=reason, cause=cause, expires_at=None)
-    stopping, transitions = [], []
+    spared = {(attempt.run.id, attempt.step_name) for attempt in attempts if not attempt.item and _is_spared(attempt)}
+    stopping, transitions, fan_outs = [], [], []
     for attempt in attempts:
-        if _is_spared(attempt):
+        if (attempt.run.id, attempt.step_name) in spared:
             if attempt.waits_for == WaitsFor.MAINTENANCE:  # A pause does not hold a cancelled run's clean-up.
                 queued = Transition(AttemptState.QUEUED, not_before=now, closes_at=attempt.closes_at)
                 transitions.append((attempt, queued))
@@ -66,6 +68,10 @@ def stop_runs(run_ids: list[int], reason: str, now: int, cause: str = "") -> Non
         attempt.run.cancelling = True
         if attempt.state == AttemptState.RUNNING:
             stopping.append(attempt.id)
+        elif attempt.waits_for == WaitsFor.ITEMS:  # It ends with the last of its items that are under way.
+            stopping.append(attempt.id)
+            attempt.stop = AttemptState.CANCELLED
+            fan_outs.append(attempt)
         elif attempt.handle:  # A connector's work lives in another system, and it takes a worker to delete it there.
             stopping.append(attempt.id)
             transitions.append((attempt, Transition(AttemptState.QUEUED, not_before=now)))
@@ -74,7 +80,8 @@ def stop_runs(run_ids: list[int], reason: str, now: int, cause: str = "") -> Non
     if stopping:
         Attempt.objects.filter(pk__any=stopping).update(stop=AttemptState.CANCELLED)
         wake(ProcessRole.WORKER)
-    propagate(change_states(transitions), now, [FinishedRun(run, RunState.CANCELLED, reason) for run in held])
+    ended = change_states(transitions) + [step for attempt in fan_outs for step in carry_on(attempt, now)]
+    propagate(ended, now, [FinishedRun(run, RunState.CANCELLED, reason) for run in held])
 
 
 def _is_spared(attempt: AttemptRow) -> bool:

@@ -1,5 +1,6 @@
 """An operator's corrections to a run: run steps again, mark one, or waive its wait. Earlier attempts stay."""
 
+from collections.abc import Set
 from datetime import datetime
 
 from django.db.models import Max
@@ -17,7 +18,7 @@ from schedapp.models import JobRevision, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState, Downstream, HeldBy, RunKind, RunState, WaitsFor
 from schedapp.models.fields import from_micros, to_micros
-from schedapp.models.queries.attempts import load_matching
+from schedapp.models.queries.attempts import load_matching, step_outputs
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import AttemptRow, RunRow
 from schedapp.models.work import MARKED
@@ -48,20 +49,25 @@ def clear_run(
             _unfinished_attempts(run, set(run.revision.plan.steps))
         follow_trigger(run)
         plan = run.revision.plan
-        names = set(plan.steps)
+        names, resumed = set(plan.steps), set()
         if step is not None:
             names = {_known_step(step, run.revision)}
         elif failed_only:
-            names &= before.plan.downstream(_failed_steps(run))
+            failed = _failed_steps(run)
+            names &= before.plan.downstream(failed)
+            resumed = failed & names
         names = plan.downstream(names) | (plan.steps.keys() - before.plan.steps.keys())
         if not names:
             raise InvalidInput(f"The steps that failed are not in {run.revision}; clear the whole run instead.")
+        # A fan-out keeps the items that succeeded, unless something that it needs runs again.
+        steps = [plan.steps[name] for name in resumed]
+        resumed = {each.name for each in steps if each.for_each is not None and names.isdisjoint(each.needs)}
         cleared = [name for name in plan.steps if name in names]
         if dry_run:
             _unfinished_attempts(run, names)
             run.refresh_from_db()
             return cleared
-        run_again(run, names, to_micros(now), downstream=downstream)
+        run_again(run, names, to_micros(now), downstream=downstream, resumed=resumed)
         after = {"revision": run.revision.number, "steps": cleared} | ({"downstream": True} if downstream else {})
         audit.record(actor, now, "run.cleared", run, {"revision": before.number}, after)
     run.refresh_from_db()
@@ -80,13 +86,18 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
             raise InvalidInput(f"Run {run.pk} never began, so it has no step to mark; clear or cancel it instead.")
         was_over = run.finished_at is not None
         following = run.revision.plan.downstream({_known_step(step, run.revision)})
-        never_ran = run.attempts.filter(
+        never_ran = run.attempts.of_steps().filter(
             current=True, started_at=None, state__in=[AttemptState.UPSTREAM_FAILED, AttemptState.SKIPPED]
         )
-        _reopen(run, {step} | (following & set(never_ran.values_list("step", flat=True))), micros)
+        output, sealed_output = None, None
+        if is_fan_out := run.revision.plan.steps[step].for_each is not None:  # The mark keeps what its items gave.
+            output, sealed_output = step_outputs(run.pk, [step])[step]
+        names = {step} | (following & set(never_ran.values_list("step", flat=True)))
+        _reopen(run, names, micros, keep_items={step} if is_fan_out else set())
         [row] = load_runs([run.pk])
-        number = (run.attempts.filter(step=step).aggregate(last=Max("number"))["last"] or 0) + 1
+        number = (run.attempts.of_steps().filter(step=step).aggregate(last=Max("number"))["last"] or 0) + 1
         marked = finished_as(state, f"{MARKED}{state} by {actor.name}.", micros)
+        marked = marked._replace(output=output, sealed_output=sealed_output)
         ended = enqueue([NewAttempt(row, row.plan.steps[step], micros, number=number, transition=marked)], micros)
         ready = ready_steps(row, row.plan.steps, micros)
         if was_over and any(new.transition is None for new in ready):
@@ -118,14 +129,22 @@ def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
     return names
 
 
-def run_again(run: Run, names: set[str], now: int, *, downstream: bool) -> None:
-    """Set these steps' attempts aside, save the run reopened, and start whatever is ready."""
+def run_again(run: Run, names: set[str], now: int, *, downstream: bool, resumed: Set[str] = frozenset()) -> None:
+    """Set these steps' attempts aside, save the run reopened, and start whatever is ready.
+
+    Of the fan-outs in `resumed`, only the items that failed, were cancelled or never started run again.
+    """
     was_over = run.finished_at is not None
     if was_over:
         run.started_at, run.requeued_at = None, from_micros(now)
         run.held = HeldBy.LIMIT if run.job.max_active_runs else ""
-    gone = set(run.attempts.filter(current=True).values_list("step", flat=True)) - run.revision.plan.steps.keys()
-    _reopen(run, names | gone, now, downstream=downstream)
+    gone = (
+        set(run.attempts.of_steps().filter(current=True).values_list("step", flat=True))
+        - run.revision.plan.steps.keys()
+    )
+    _reopen(run, names | gone, now, downstream=downstream, keep_items=resumed)
+    for name in resumed:
+        run.attempts.items_of(run.pk, name).filter(state__in=[*FAILURES, AttemptState.CANCELLED]).update(current=False)
     if run.held:
         propagate(admit_held_runs([run.job_id], now), now)
         return
@@ -134,7 +153,7 @@ def run_again(run: Run, names: set[str], now: int, *, downstream: bool) -> None:
 
 
 def _failed_steps(run: Run) -> set[str]:
-    failures = run.attempts.filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED])
+    failures = run.attempts.of_steps().filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED])
     if not (failed := set(failures.values_list("step", flat=True))):
         raise InvalidInput(f"Run {run.pk} has no failed step; clear the whole run instead.")
     return failed
@@ -149,12 +168,15 @@ def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
     return unfinished
 
 
-def _reopen(run: Run, names: set[str], now: int, *, downstream: bool = False) -> None:
+def _reopen(run: Run, names: set[str], now: int, *, keep_items: Set[str], downstream: bool = False) -> None:
     if downstream or run.finished_at:
         run.downstream = Downstream.ASKED if downstream else Downstream.WITHHELD
     set_aside = finished_as(AttemptState.CANCELLED, "It was set aside before it ended.", now)
     change_states([(attempt, set_aside) for attempt in _unfinished_attempts(run, names)])
-    run.attempts.filter(step__in=names).update(current=False)
+    run.attempts.of_steps().filter(step__in=names).update(current=False)
+    for fan_out in run.fan_outs.filter(step__in=names - keep_items):
+        run.attempts.items_of(run.pk, fan_out.step).update(current=False)
+        fan_out.delete()
     run.state = RunState.RUNNING if run.started_at else RunState.QUEUED
     run.finished_at = run.expires_at = run.worked = run.marked_at = None
     run.reason, run.cause, run.cancelling = "", "", False

@@ -34,7 +34,7 @@ def repair_clock(now: datetime) -> None:
         isolate(list(ahead.values_list("id", flat=True)), lambda keys: _carry_on_from(now, keys), flag_trigger)
         Attempt.objects.filter(
             state__in=[AttemptState.QUEUED, AttemptState.WAITING],
-            waits_for__in=["", WaitsFor.START, WaitsFor.RETRY, WaitsFor.SENSOR, WaitsFor.CONNECTOR],
+            waits_for__in=["", WaitsFor.START, WaitsFor.RETRY, WaitsFor.SENSOR, WaitsFor.CONNECTOR, WaitsFor.ITEMS],
             queued_at__gt=limit,
         ).update(not_before=now)
         wake(ProcessRole.SCHEDULER)

@@ -20,6 +20,7 @@ from schedapp.models.queries import pruning
 from schedapp.spec.retention import Retention
 
 _RUNS_AT_ONCE = 100
+_ITEMS_AT_ONCE = 1000
 _CHUNKS_AT_ONCE = 64
 _PAUSES_AT_ONCE = 1000
 _BUNDLES_AT_ONCE = 10
@@ -72,9 +73,11 @@ def _prune_runs(cutoff: int, find: Callable[[int, int, int, int], list[tuple[int
     last_time, last_id = -1, 0
     while batch := find(last_time, last_id, cutoff, _RUNS_AT_ONCE):
         with write_transaction(idle_timeout=5):
-            pruning.delete_old_runs([key for _, key in batch], cutoff)
+            ids = [key for _, key in batch]
+            if pruning.delete_old_items(ids, cutoff, _ITEMS_AT_ONCE) < _ITEMS_AT_ONCE:
+                pruning.delete_old_runs(ids, cutoff)
+                last_time, last_id = batch[-1]
         yield
-        last_time, last_id = batch[-1]
 
 
 def _prune_pauses(cutoff: datetime) -> Iterator[None]:

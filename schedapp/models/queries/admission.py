@@ -9,7 +9,7 @@ _FIRST_HELD = 32  # How many of a long backlog are read at first.
 _COLUMNS = """SELECT r.backfill_id IS NOT NULL, r.id, r.job_id, r.kind, r.trigger_id, r.scheduled_for, r.held,
         (SELECT max_active_runs FROM schedapp_job WHERE id = r.job_id), r.held = '' AND coalesce((
             SELECT min(CASE WHEN waits_for = 'past' THEN 1 ELSE 0 END) FROM schedapp_attempt
-            WHERE run_id = r.id AND finished_at IS NULL
+            WHERE run_id = r.id AND item = 0 AND finished_at IS NULL
         ), 0) = 1
     FROM schedapp_run r"""
 _SELECT = f"{_COLUMNS} WHERE r.finished_at IS NULL"

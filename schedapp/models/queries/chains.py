@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from schedapp.models import sql
+from schedapp.models.queries.attempts import HAS_OUTPUT
 
 
 class End(NamedTuple):
@@ -41,7 +42,7 @@ def ends_with_followers(run_ids: list[int]) -> list[End]:
 def current_attempts(run_ids: list[int]) -> dict[int, dict[str, int]]:
     """Return, by run, the id of each step's current attempt."""
     found: dict[int, dict[str, int]] = defaultdict(dict)
-    statement = "SELECT run_id, step, id FROM schedapp_attempt WHERE run_id IN ? AND current"
+    statement = "SELECT run_id, step, id FROM schedapp_attempt WHERE run_id IN ? AND item = 0 AND current"
     for run_id, step, key in sql.prepared(statement, run_ids):
         found[run_id][step] = key
     return found
@@ -70,5 +71,5 @@ def close_handovers(trigger_id: int, run_id: int) -> None:
 
 def outputs_of(attempt_ids: list[int]) -> dict[int, tuple[str | None, str | None]]:
     """As `step_outputs`, by the attempt's id."""
-    statement = "SELECT id, output, sealed_output FROM schedapp_attempt WHERE id IN ? AND state <> 'failed'"
+    statement = f"SELECT id, output, sealed_output FROM schedapp_attempt a WHERE id IN ? AND {HAS_OUTPUT}"
     return {key: (output, sealed) for key, output, sealed in sql.query(statement, attempt_ids)}

@@ -44,6 +44,17 @@ def successful_calls(after_time: int, after_id: int, cutoff: int, limit: int) ->
     return sql.query(statement, after_time, cutoff, after_time, after_id, limit)
 
 
+def delete_old_items(candidates: list[int], cutoff: int, limit: int) -> int:
+    """Delete some items' attempts of those of these runs that are old. Return how many."""
+    statement = f"""SELECT a.id FROM schedapp_run r CROSS JOIN schedapp_attempt a
+        WHERE r.id IN ? AND {_IS_OLD} AND a.run_id = r.id AND a.item > 0 LIMIT ?"""
+    ids = [key for (key,) in sql.query(statement, candidates, cutoff, limit)]
+    if ids:
+        sql.query("DELETE FROM schedapp_logchunk WHERE attempt_id IN ?", ids)
+        sql.query("DELETE FROM schedapp_attempt WHERE id IN ?", ids)
+    return len(ids)
+
+
 def delete_old_runs(candidates: list[int], cutoff: int) -> None:
     """Each trigger remembers the span that was pruned, so that no backfill takes it for one that never ran.
 
@@ -70,4 +81,7 @@ def delete_old_runs(candidates: list[int], cutoff: int) -> None:
     sql.query(f"DELETE FROM schedapp_logchunk WHERE attempt_id IN ({attempts})", ids)
     sql.query("DELETE FROM schedapp_attempt WHERE run_id IN ?", ids)
     sql.query("DELETE FROM schedapp_handover WHERE upstream_id IN ? OR run_id IN ?", ids, ids)
+    fan_outs = "SELECT id FROM schedapp_fanout WHERE run_id IN ?"
+    sql.query(f"DELETE FROM schedapp_itembatch WHERE fan_out_id IN ({fan_outs})", ids)
+    sql.query("DELETE FROM schedapp_fanout WHERE run_id IN ?", ids)
     sql.query("DELETE FROM schedapp_run WHERE id IN ?", ids)

@@ -35,9 +35,9 @@ def maintenance_pause_ids(now: int) -> list[int]:
     return [pause_id for (pause_id,) in sql.prepared(statement, now, now)]
 
 
-def waits_ending_by(now: int, limit: int) -> list[tuple[int, int, bool]]:
-    """Return each waiting attempt whose time has come: its id, its run's, and whether it awaits another run."""
-    statement = """SELECT id, run_id, awaits IS NOT NULL FROM schedapp_attempt
+def waits_ending_by(now: int, limit: int) -> list[tuple[int, int, str]]:
+    """Return each waiting attempt whose time has come: its id, its run's, and what it waits for."""
+    statement = """SELECT id, run_id, waits_for FROM schedapp_attempt
         WHERE state = 'waiting' AND not_before <= ? ORDER BY not_before LIMIT ?"""
     return sql.query(statement, now, limit)
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 
-from django.db.models import Case, Q, When, Window
+from django.db.models import Case, Min, Q, When, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from schedapp.models import Attempt, Process, Run
+from schedapp.models import Attempt, FanOut, Process, Run
 from schedapp.models.attempt import split_lane
 from schedapp.models.dependencies import Dependency, awaited_run, previous_run
 from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, WaitsFor
@@ -57,6 +57,9 @@ class Waits:
         is_silent = Q(state=AttemptState.RUNNING, lease_until__lt=self.now)
         unfinished = Attempt.objects.filter(run__id__any=[run.pk for run in runs], finished_at=None)
         position = Window(RowNumber(), partition_by="run", order_by=[Case(When(is_silent, then=0), default=1), "id"])
+        # Of a fan-out's items, only the first that waits is named: the rest would say the same.
+        first_items = unfinished.filter(token=None, item__gt=0).values("run", "step").annotate(first=Min("id"))
+        unfinished = unfinished.filter(Q(item=0) | is_silent | Q(pk__in=first_items.values("first")))
         ranked = unfinished.filter(Q(token=None) | ~Q(reason="") | is_silent).alias(position=position)
         attempts = Attempt.objects.select_related("revision", "run").defer("revision__definition", "revision__steps")
         by_run = defaultdict(list)
@@ -102,9 +105,20 @@ class Waits:
             return f"It is running in the other system; the next poll is at {when}. {attempt.reason}".strip()
         if attempt.waits_for == WaitsFor.MAINTENANCE:
             return f"Held until {when if attempt.not_before else 'the pause is ended'}. {attempt.reason}"
+        if attempt.waits_for == WaitsFor.ITEMS:
+            return self._items(attempt, step, when)
         if attempt.waits_for == WaitsFor.RETRY:
             return f"Retry {attempt.retries_used} of {step.retries} starts at {when}."
         return f"It starts at {when}."
+
+    def _items(self, attempt: Attempt, step: StepSpec, when: str) -> str:
+        fan_outs = FanOut.objects.filter(run=attempt.run_id, attempt_id=attempt.pk)
+        for total, reached, under_way in fan_outs.values_list("total", "reached", "under_way"):
+            is_full = under_way >= step.max_parallel and reached < total
+            limit = f" Its max_parallel is {step.max_parallel:,}." if is_full else ""
+            return f"{reached - under_way:,} of {counted(total, 'item')} done.{limit}"
+        is_due = (attempt.not_before or self.now) <= self.now
+        return "A scheduler has yet to start its items." if is_due else f"Its items start at {when}."
 
     def _sensor_deadline(self, attempt: Attempt, sensor: SensorSpec) -> str:
         if not sensor.timeout:
@@ -113,6 +127,8 @@ class Waits:
         return f"It gives up at {self._time(deadline)}, and {'is skipped' if sensor.on_timeout == 'skip' else 'fails'}."
 
     def _named(self, attempt: Attempt) -> str:
+        if attempt.item:
+            return f"Item {attempt.item}: {self.of_attempt(attempt)}"
         several = len(attempt.revision.plan.steps) > 1
         return f"Step {attempt.step}: {self.of_attempt(attempt)}" if several else self.of_attempt(attempt)
 

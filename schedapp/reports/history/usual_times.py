@@ -35,7 +35,7 @@ def usual_step_durations(job: Job | None) -> dict[str, float]:
     if job is None:
         return {}
     run_ids = list(job.runs.history().order_by("-scheduled_for").values_list("id", flat=True)[:SAMPLE])
-    attempts = Attempt.objects.filter(run__in=run_ids, state=AttemptState.SUCCEEDED).order_by("-run")
+    attempts = Attempt.objects.of_steps().filter(run__in=run_ids, state=AttemptState.SUCCEEDED).order_by("-run")
     durations = defaultdict(list)
     for step, started, finished in attempts.values_list("step", "started_at", "finished_at")[:_MOST_ATTEMPTS]:
         if started and finished:

@@ -209,12 +209,14 @@ class StepProcess:
 
 
 def inputs_of(context: Message) -> Message:
-    """Return the run's inputs, with the due time in the one that is bound to it."""
+    """Return the run's inputs, with the due time in the one that is bound to it, and a fan-out's `item`."""
     inputs = dict(context["inputs"])
     if context["time_input"]:
         from datetime import datetime
 
         inputs[context["time_input"]] = datetime.fromisoformat(context["scheduled_for"])
+    if "item" in context:
+        inputs["item"] = context["item"]
     return inputs
 
 

@@ -169,10 +169,11 @@ def _read_env_file(path: Path) -> dict[str, str]:
 
 
 def input_variables(task: Task) -> dict[str, str]:
-    """Return inputs and upstream outputs as variables, for steps that have no arguments to take them in."""
+    """Return inputs, upstream outputs and any item as variables, for steps that have no arguments to take them in."""
     context = task.context
     inputs = context["inputs"] | ({context["time_input"]: context["scheduled_for"]} if context["time_input"] else {})
-    return {
+    item = {"SCHEDAPP_ITEM": _as_text(context["item"])} if "item" in context else {}
+    return item | {
         f"SCHEDAPP_{kind}_{variable_name(name)}": _as_text(value)
         for kind, values in (("INPUT", inputs), ("OUTPUT", context["outputs"]), ("CONTEXT", context["custom_context"]))
         for name, value in values.items()

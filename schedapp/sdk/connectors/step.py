@@ -9,7 +9,7 @@ from schedapp.runner.in_step.process import inputs_of
 from schedapp.runner.in_step.tracebacks import describe
 from schedapp.sdk.connectors.base import Phase
 from schedapp.sdk.connectors.calls import Calls, reply_for
-from schedapp.sdk.task import TaskTemplate
+from schedapp.sdk.task import TaskTemplate, step_task
 
 
 def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: str) -> Any:
@@ -20,6 +20,7 @@ def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: str) -
         task = load(step["task"])
     else:
         task = TaskTemplate(f"{context['job']}.{context['step']}", None, step["type"], step["version"])
+    step_task[0] = task
     calls, inputs = Calls(task, step), inputs_of(context)
     if step["task"] and not context["handle"]:
         inputs = task.bind((), task.arguments(inputs, context["outputs"], context["shares_inputs"]))

@@ -13,7 +13,7 @@ from schedapp.runner.values import plain
 from schedapp.sdk.annotations import describe
 from schedapp.sdk.deploy.syntax import statements
 from schedapp.sdk.environment import Job, attribute_for, declared
-from schedapp.sdk.flow import Flow, loose_flows
+from schedapp.sdk.flow import Flow, loose_flows, source_of
 from schedapp.sdk.options import NO_DEFAULT, Origin, laid_over
 from schedapp.sdk.task import FunctionTask, TaskTemplate
 from schedapp.sdk.trigger import Trigger
@@ -31,8 +31,8 @@ def jobs_of(modules: list[str]) -> list[TaskTemplate | Job]:
     """Return what these modules declared. A task that is a step is a job of its own too only if it has triggers."""
     named = [each for each in declared if isinstance(each, Job) and each.origin.module in modules]
     loose = [_unnamed_job(flow) for flow in _connected([flow for flow in loose_flows if flow.origin.module in modules])]
-    steps = {task for job in named for task in job.flow.needs if not task.triggers}
-    steps.update(task for job in loose for task in job.flow.needs)
+    steps = {task.unmapped for job in named for task in job.flow.needs if not task.triggers}
+    steps.update(task.unmapped for job in loose for task in job.flow.needs)
     tasks = [each for each in declared if isinstance(each, TaskTemplate) and each.origin.module in modules]
     return [*(task for task in tasks if task not in steps), *named, *loose]
 
@@ -92,27 +92,33 @@ class Writer:
             written = self._step(job, job.all_options)
             if summary and "description" not in job.options:
                 written["description"] = summary
-            written["parameters"] = _parameters({job: []})
+            written["parameters"] = _parameters({job: []}, {job: written.get("for_each")})
         try:
             return plain({**written, "name": job.name, "triggers": [each.written() for each in job.triggers]}), origins
         except TypeError as error:
             raise Refused(f"{job.name}: {error}", job.origin) from None
 
     def _several_steps(self, job: Job) -> dict[str, Any]:
-        shared, steps = dict(job.environment.options), []
+        shared, steps, sources = dict(job.environment.options), [], {}
         for task, needs in job.flow.needs.items():
             shared = laid_over(shared, {key: value for key, value in task.options.items() if key in _JOB_KEYS})
             step = {key: value for key, value in self._step(task, job.options_of(task)).items() if key not in _JOB_KEYS}
+            try:
+                sources[task] = source_of(task, needs, step)
+            except ValueError as error:
+                raise Refused(str(error), job.origin) from None
+            if sources[task] is not None:
+                step["for_each"] = sources[task]
             steps.append({**step, "name": task.step_name, "needs": [need.step_name for need in needs]})
         shared = {key: value for key, value in laid_over(shared, job.options).items() if key in _JOB_KEYS}
-        return {**shared, "steps": steps, "parameters": _parameters(job.flow.needs)}
+        return {**shared, "steps": steps, "parameters": _parameters(job.flow.needs, sources)}
 
     def _step(self, task: TaskTemplate, options: dict[str, Any]) -> dict[str, Any]:
         if not hasattr(task, "connector_step"):
-            return {**options, "python": self._address(task)}
+            return {**options, "python": self._address(task.unmapped)}
         unsuited = self._not_for_connectors - task.options.keys()  # Its own are kept, for the deploy to refuse.
         kept = {key: value for key, value in options.items() if key not in unsuited}
-        return {**kept, "connector": {**task.connector_step(), "task": self._address(task)}}
+        return {**kept, "connector": {**task.connector_step(), "task": self._address(task.unmapped)}}
 
     def _address(self, task: TaskTemplate) -> str:
         """Return the `module:name` at which a worker finds the task."""
@@ -124,13 +130,20 @@ class Writer:
         raise Refused(f"a worker could not find {task.name}; assign it to a variable of its module", task.origin)
 
 
-def _parameters(steps: dict[TaskTemplate, list[TaskTemplate]]) -> list[dict[str, Any]]:
-    """Return the parameters of every step, apart from those that take the output of a step that it needs."""
+def _parameters(
+    steps: dict[TaskTemplate, list[TaskTemplate]], sources: dict[TaskTemplate, Any]
+) -> list[dict[str, Any]]:
+    """Return the parameters of every step, apart from those that take an item or the output of a step that it needs.
+
+    `sources` has each step's `for_each`. An input that one names is a parameter too.
+    """
     found: dict[str, dict[str, Any]] = {}
     for task, needs in steps.items():
         literals = _literal_defaults(task)
         for name, (kind, default) in task.interface.inputs.items():
-            if any(need.step_name == name for need in needs):
+            if sources[task] in (name, {"input": name}):
+                raise Refused(f"{task.name}: an item is not given the whole list, so remove {name}", task.origin)
+            if any(need.step_name == name for need in needs) or (name == "item" and sources[task] is not None):
                 continue
             own = {"name": name, **describe(kind), **({"nullable": True} if default is None else {})}
             if default is NO_DEFAULT:
@@ -138,6 +151,10 @@ def _parameters(steps: dict[TaskTemplate, list[TaskTemplate]]) -> list[dict[str,
             elif name in literals:
                 own["default"] = default
             found[name] = _agreed(found[name], own, task) if name in found else own
+    for source in sources.values():
+        name = source.get("input") if isinstance(source, dict) else source
+        if isinstance(name, str) and (name != source or all(task.step_name != name for task in steps)):
+            found.setdefault(name, {"name": name, **describe(list), "required": True})
     return list(found.values())
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from schedapp.conf import app_options
 from schedapp.engine.definitions.bundles import unpacked
 from schedapp.engine.execution.celery_reports import celery_context
+from schedapp.engine.execution.item_lists import open_item
 from schedapp.engine.execution.outputs import followed_outputs, open_handle, upstream_outputs
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.secrets.store import reveal
@@ -39,7 +40,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     overrides = run.settings
     due, due_date = _as_text(run.scheduled_for, run.date_zone)
     start, start_date = _as_text(run.interval_start, run.date_zone)
-    outputs, their_secrets = upstream_outputs(run.id, step.needs)
+    outputs, their_secrets = upstream_outputs(run.id, step.outputs_needed)
     if upstream := overrides.get("upstream"):
         followed, more_secrets = followed_outputs(upstream)
         if step.python or (step.connector and step.connector.task):  # A job's name need not be a parameter's.
@@ -69,7 +70,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
             "inputs": overrides.get("inputs", {}),
             "time_input": overrides.get("time_input"),
             "outputs": outputs,
-            "shares_inputs": len(run.plan.steps) > 1,
+            "shares_inputs": len(run.plan.steps) > 1 or attempt.item > 0,
             "labels": {} if attempt.labels == "{}" else json.loads(attempt.labels),
             "annotations": overrides.get("annotations", {}),
             "custom_context": overrides.get("custom_context", {}),
@@ -80,6 +81,9 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         code=unpacked(step.code) if step.code else None,
         project=own_project(),
     )
+    if attempt.item:
+        task.context["item"], its_secrets = open_item(attempt)
+        task.secrets += its_secrets
     if step.python:
         task.context |= _for_django_task(attempt)
     if step.secrets:
@@ -108,7 +112,7 @@ def _for_django_task(attempt: AttemptRow) -> dict[str, object]:
     only = [[attempt.worker, attempt.started_at, "running"]]
     return {
         "call": call if call and call["function"] == step.python else None,
-        "attempts": attempts_so_far(attempt.run.id, step.name) if attempt.number > 1 else only,
+        "attempts": attempts_so_far(attempt.run.id, step.name, attempt.item) if attempt.number > 1 else only,
         "has_retries_left": attempt.retries_used < step.retries,
     }
 

@@ -61,6 +61,8 @@ def _unset_outputs(step: Step, followed: list[str]) -> Iterator[str]:
     for prefix, name in dict.fromkeys(_OUTPUT_VARIABLE.findall(_action_text(step))):
         if name not in map(variable_name, [*step.get("needs", ()), *followed]):
             yield f"Step {step['name']} reads {prefix}{name}, but needs no step of that name, so it is not set."
+        elif isinstance(source := step.get("for_each"), str) and name == variable_name(source):
+            yield f"Step {step['name']} reads {prefix}{name}, which its items are not given. Read SCHEDAPP_ITEM."
 
 
 def _bare_variables(step: Step, triggers: Sequence[TriggerSpec]) -> Iterator[str]:

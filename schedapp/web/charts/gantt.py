@@ -60,10 +60,11 @@ class Gantt:
         elif current and current.cached_from_run_id:
             took = "cached"
         bars = "".join(self._bar(attempt) for attempt in attempts if attempt.pk in self._drawn)
+        count = f' <span class="count">×{self.view.items[name].total:,}</span>' if name in self.view.items else ""
         chosen = ' aria-current="true"' if name == self.selected else ""
         return (
             f'<a class="gantt-row" href="?step={quote(name)}"{chosen}>{mark}'
-            f'<span class="truncate">{escape(name)}</span>'
+            f'<span class="truncate">{escape(name)}{count}</span>'
             f'<svg aria-hidden="true">{lines}{bars}</svg><span class="muted right">{took}</span></a>'
         )
 

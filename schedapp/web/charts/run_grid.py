@@ -5,6 +5,7 @@ from html import escape
 from urllib.parse import quote
 
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.utils.safestring import SafeString
 
 from schedapp.models import Attempt, Job, Run
@@ -36,11 +37,11 @@ class RunGrid:
 
     def rows(self) -> SafeString:
         """Build the HTML here, because a template is too slow over a thousand cells."""
-        attempts = Attempt.objects.filter(run__in=self.runs, step__in=list(self.page), current=True)
+        attempts = Attempt.objects.of_steps().filter(run__in=self.runs, step__in=list(self.page), current=True)
         states = {
-            (run_id, step): state_name(outcome_of(state, reason), waits_for)
-            for run_id, step, state, reason, waits_for in attempts.values_list(
-                "run_id", "step", "state", "reason", "waits_for"
+            (run_id, step): state_name(outcome_of(state, reason), waits_for, has_started)
+            for run_id, step, state, reason, waits_for, has_started in attempts.values_list(
+                "run_id", "step", "state", "reason", "waits_for", Q(started_at__isnull=False)
             )
         }
         rows = []

@@ -40,7 +40,8 @@ class Node:
     @property
     def note(self) -> str:
         step = self.step
-        marks = {"sensor": step.sensor, "window": step.window, "past": step.depends_on_past, "cache": step.cache}
+        marks: dict[str, object] = {"for each": step.for_each is not None}
+        marks |= {"sensor": step.sensor, "window": step.window, "past": step.depends_on_past, "cache": step.cache}
         condition = step.when if step.when != "all_success" else next(filter(marks.get, marks), "")
         return " · ".join(filter(None, [step.kind.key, condition]))
 

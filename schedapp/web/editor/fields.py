@@ -117,6 +117,16 @@ class JSONField(CodeField):
             raise forms.ValidationError(f"this is not valid JSON: {error}") from None
 
 
+class NameOrJSONField(JSONField):
+    widget: Any = forms.TextInput
+
+    def to_text(self, value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    def from_text(self, text: str) -> Any:
+        return super().from_text(text) if text.lstrip()[0] in "[{" else text.strip()
+
+
 class PairsField(CodeField):
     """A `name=value` a line. Text that would not read back as itself is shown in JSON's quotes."""
 

@@ -27,6 +27,7 @@ from schedapp.web.editor.step_fields import (
 )
 
 _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
+_OF_ONE_STEP = (*STEP_KINDS, "for_each")  # Keys that a job with steps cannot have.
 _MOST_OPEN_STEPS = 6
 _ACTIONS = STEP_KINDS | {CELERY: STEP_KINDS["connector"]}
 _NAME = {"name": TextField("Job name", placeholder="nightly-report"), "description": TextField("Description")}
@@ -106,7 +107,7 @@ class JobForm:
         stored_steps = {step["name"]: step for step in original.get("steps", [])}
         stored_alerts = {str(index): rule for index, rule in enumerate(original.get("alerts", []))}
         tags = self._tags("steps", list(stored_steps))
-        stored_steps[_FROM_JOB] = {"name": ONLY_STEP} | {key: original[key] for key in STEP_KINDS if key in original}
+        stored_steps[_FROM_JOB] = {"name": ONLY_STEP} | {key: original[key] for key in _OF_ONE_STEP if key in original}
 
         def stored(number: int, origin: str) -> dict[str, Any]:
             step: dict[str, Any] = stored_steps.get(origin) or {"name": _new_step_name(number, stored_steps)}
@@ -130,6 +131,8 @@ class JobForm:
             ("Inputs, labels and limits", _ABOUT),
             *self._settings,
         ]
+        if tags:  # A fan-out is one step's.
+            fieldsets = [(title, fields) for title, fields in fieldsets if "for_each" not in fields]
         self.form = StepForm(fieldsets, original, posted, "job")
 
     def value(self) -> dict[str, Any]:
@@ -144,7 +147,7 @@ class JobForm:
             if items or job.get(key):
                 job[key] = items or None
         if self.steps:
-            job = {key: value for key, value in job.items() if key not in STEP_KINDS}
+            job = {key: value for key, value in job.items() if key not in _OF_ONE_STEP}
             self._follow_renames(job["steps"])
         return {key: value for key, value in job.items() if value is not None}
 
@@ -180,7 +183,7 @@ class JobForm:
 
     def _split_into_steps(self, posted: QueryDict) -> list[tuple[int, str]]:
         """Make what a one-step job runs its first step. Its other settings stay, as defaults for every step."""
-        for name in kind_fields():
+        for name in (*kind_fields(), "for_each"):
             if f"job.{name}" in posted:
                 posted.setlist(f"step0.{name}", posted.getlist(f"job.{name}"))
         return [(0, _FROM_JOB), (1, "")]
@@ -210,6 +213,8 @@ class JobForm:
             if (old := row.form.stored.get("name")) and old not in names and step.get("name")
         }
         for step in steps:
+            if isinstance(source := step.get("for_each"), str):
+                step["for_each"] = renamed.get(source, source)
             if renamed and step.get("needs"):
                 step |= with_outputs_renamed(step, renamed)
                 step["needs"] = [renamed.get(need, need) for need in step["needs"]]

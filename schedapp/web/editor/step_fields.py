@@ -17,6 +17,7 @@ from schedapp.web.editor.fields import (
     LinesField,
     ListField,
     MultipleChoiceField,
+    NameOrJSONField,
     PairsField,
     TextField,
     YesNoField,
@@ -155,6 +156,14 @@ _CONDITIONS = {
     "sensor.on_timeout": ChoiceField("On giving up", {"fail": "Fail", "skip": "Skip"}, initial="fail"),
     "depends_on_past": YesNoField("Wait for the previous due time to succeed", wide=True),
 }
+_FAN_OUT = {
+    "for_each": NameOrJSONField(
+        "Run once for each item of",
+        placeholder='list-files, or ["eu", "us"]',
+        help_text="A step whose output is a list, an input, or a list in JSON. The item is SCHEDAPP_ITEM, or item.",
+    ),
+    "max_parallel": TextField("Most items at a time", placeholder="1000"),
+}
 _CAPACITY = {
     "priority": TextField("Priority", placeholder="0; higher goes first"),
     "queue": TextField("Queue", placeholder="default"),
@@ -181,6 +190,7 @@ def setting_fieldsets(pools: Iterable[str]) -> list[tuple[str, Fields]]:
     return [
         ("Environment and secrets", _ENVIRONMENT),
         ("Window, sensor and past runs", _CONDITIONS),
+        ("Fan-out", _FAN_OUT),
         ("Pool, priority and resources", {"pool": pool} | _CAPACITY),
         ("Cache", _CACHE),
     ]

@@ -23,6 +23,9 @@ class JobQuery(Form):
 
 class RunQuery(Form):
     step = LineField(required=False)
+    item = NumberField()
+    state = LineField(required=False)  # Of the items to list.
+    page = NumberField()
     attempt = NumberField()  # Its number within the step.
     shown = NumberField()  # In a poll: the id of the attempt whose log the page holds.
     follow = forms.BooleanField(required=False)

@@ -10,6 +10,7 @@ from schedapp.models import Attempt, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState, RunState, WaitsFor
 from schedapp.reports.health.waiting import Waits, dependency_of
+from schedapp.reports.history.items import items_by_step
 from schedapp.reports.history.logs import log_before
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.web.links import backfill_url
@@ -26,10 +27,12 @@ class PageState(StrEnum):
 
 
 def shown_state(attempt: Attempt) -> str:
-    return state_name(attempt.outcome, attempt.waits_for)
+    return state_name(attempt.outcome, attempt.waits_for, attempt.started_at is not None)
 
 
-def state_name(state: str, waits_for: str) -> str:
+def state_name(state: str, waits_for: str, has_started: bool) -> str:
+    if waits_for == WaitsFor.ITEMS:
+        return AttemptState.RUNNING if has_started else state
     return PageState.RETRYING if state == AttemptState.WAITING and waits_for == WaitsFor.RETRY else state
 
 
@@ -53,10 +56,11 @@ class RunView:
         self._rows = run.attempts.select_related("revision").defer(
             "output", "handle", "revision__definition", "revision__steps"
         )
-        earlier = self._rows.filter(current=False).order_by("-id")[:_MOST_EARLIER_ATTEMPTS]
+        self.items = items_by_step(run)
+        earlier = self._rows.of_steps().filter(current=False).order_by("-id")[:_MOST_EARLIER_ATTEMPTS]
         # Steps that a later revision dropped keep their attempts, after the others.
         self.steps: dict[str, list[Attempt]] = defaultdict(list, {name: [] for name in self.plan.steps})
-        self.current = {attempt.step: attempt for attempt in self._rows.filter(current=True).order_by("id")}
+        self.current = {attempt.step: attempt for attempt in self._rows.of_steps().filter(current=True).order_by("id")}
         for attempt in [*reversed(earlier), *self.current.values()]:
             self.steps[attempt.step].append(attempt)
         self.steps = dict(self.steps)
@@ -71,7 +75,11 @@ class RunView:
 
     @cached_property
     def out_of_touch(self) -> list[Attempt]:
-        return [attempt for attempt in self.current.values() if attempt.is_out_of_touch(self.now)]
+        silent = [attempt for attempt in self.current.values() if attempt.is_out_of_touch(self.now)]
+        if self.items and not self.run.finished_at:
+            for step in self.items:
+                silent += self._rows.items_of(self.run.pk, step).out_of_touch(self.now)[:1]
+        return silent
 
     @property
     def can_clear_failed(self) -> bool:
@@ -83,20 +91,31 @@ class RunView:
         connector = self.plan.steps[step].connector if step in self.plan.steps else None
         return bool(connector and connector.is_celery)
 
-    def choose(self, step: str, number: int | None) -> tuple[str, Attempt | None]:
-        """Return the step and attempt asked for, or else the most telling one: failed, running, or last."""
+    def attempts_at(self, step: str, item: int) -> list[Attempt]:
+        return list(self._rows.filter(item=item, step=step).order_by("number")) if item else self.steps[step]
+
+    def telling_step(self, step: str) -> str:
+        """Return the step asked for, or else the most telling one: failed, running, or last."""
         if step not in self.steps:
             current = list(self.current.values())
             ranked = [
                 *self.failures,
-                *(attempt for attempt in current if attempt.state == AttemptState.RUNNING),
+                *(attempt for attempt in current if shown_state(attempt) == AttemptState.RUNNING),
                 *(attempt for attempt in current if not attempt.finished_at),
                 *(attempt for attempt in reversed(current) if attempt.started_at),
             ]
             step = ranked[0].step if ranked else next(iter(self.steps))
-        if number is not None and (asked := self._rows.filter(step=step, number=number).first()):
+        return step
+
+    def choose(self, step: str, number: int | None, item: int | None = None) -> tuple[str, Attempt | None]:
+        """Return the step and attempt asked for, or else the most telling. In a fan-out that is an item's."""
+        step = self.telling_step(step)
+        if not item or not self._rows.filter(item=item, step=step).exists():
+            first = self.items[step][:1] if step in self.items else []
+            item, number = (first[0].item, None) if first else (0, number)
+        if number is not None and (asked := self._rows.filter(item=item, step=step, number=number).first()):
             return step, asked
-        attempts = self.steps[step]
+        attempts = self.attempts_at(step, item)
         # While a retry waits it has no log, and the one that failed has.
         if len(attempts) > 1 and not attempts[-1].started_at and shown_state(attempts[-1]) == PageState.RETRYING:
             return step, attempts[-2]
@@ -124,6 +143,9 @@ class RunView:
 
     def _wait(self, attempt: Attempt, waits: Waits) -> Explanation:
         text, tries = waits.of_attempt(attempt), self.steps[attempt.step]
+        if (items := self.items.get(attempt.step)) is not None and AttemptState.RUNNING not in items.counts:
+            waiting = self._rows.items_of(self.run.pk, attempt.step).filter(state__in=["queued", "waiting"])
+            text += "".join(f" Item {each.item}: {waits.of_attempt(each)}" for each in waiting.order_by("item")[:1])
         if shown_state(attempt) == PageState.RETRYING and len(tries) > 1:
             text = f"{tries[-2].reason.removesuffix('.')}. {text}"
             return Explanation("warning", text, attempt.step, _last_line(tries[-2]), attempt.not_before)

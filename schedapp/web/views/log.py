@@ -41,5 +41,6 @@ def output(request: Request, attempt_id: int) -> HttpResponse:
 
 
 def _download_headers(attempt: Attempt, extension: str) -> dict[str, str]:
-    name = slugify(f"run {attempt.run_id} {attempt.step} attempt {attempt.number}")
+    item = f"item {attempt.item}" if attempt.item else ""
+    name = slugify(f"run {attempt.run_id} {attempt.step} {item} attempt {attempt.number}")
     return {"Content-Disposition": content_disposition_header(True, f"{name}.{extension}") or ""}

@@ -2,10 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.text import Truncator
@@ -20,6 +22,7 @@ from schedapp.models.enums import AttemptState, HeldBy, RunKind
 from schedapp.models.lookup import find_run
 from schedapp.reports.catalog.code_place import code_place
 from schedapp.reports.catalog.redact import hidden
+from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import lineage
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
@@ -33,6 +36,7 @@ from schedapp.web.presenters.run import RunView, shown_state
 from schedapp.web.presenters.times import zone_label
 
 _MOST_TABS = 12
+_ITEMS_A_PAGE = 8
 _WEB_ADDRESS = re.compile("https?://", re.IGNORECASE)
 _LONGEST_VALUE = 2000
 _SECTIONS = {"annotations": "Annotations", "custom_context": "Context", "env_vars": "Environment"}
@@ -44,14 +48,20 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     if run.kind == RunKind.SKIP:
         return render(request, "schedapp/runs/skip.html", {"run": run, "backfill": backfill_offer(run)})
     view = RunView(run, now)
-    step, attempt = view.choose(query["step"], query["attempt"])
+    step = view.telling_step(query["step"])
+    listed = _items(view, step, query)
+    item = query["item"] or next((row[0].item for row in listed.get("item_rows", ())), None)
+    step, attempt = view.choose(step, query["attempt"] if query["item"] or not item else None, item)
     is_poll, shown = query["shown"] is not None, run.attempts.filter(pk=query["shown"]).first()
     # The log moves on to the next attempt only for a reader who follows it, and only once this one has ended.
     if shown and not (shown.finished_at and query["follow"] and not query["q"]):
-        step, attempt = view.choose(shown.step, shown.number)
+        listed = listed if shown.step == step else _items(view, shown.step, query)
+        step, attempt = view.choose(shown.step, shown.number, shown.item)
+    tries = view.attempts_at(step, attempt.item if attempt else 0)
     trigger = run.trigger if run.trigger and not run.trigger.deleted_at else None
     next_revision = trigger.revision if trigger else run.job.current
     context: dict[str, Any] = {
+        **listed,
         "run": run,
         "view": view,
         "step": step,
@@ -63,12 +73,17 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "new_steps": [name for name in next_revision.plan.steps if name not in view.plan.steps],
         "can_change": request.actor.can_operate and not run.job.deleted_at,
         "can_change_step": step in view.plan.steps and not run.held,
-        "tabs": _tabs(view.steps[step], attempt),
+        "tabs": _tabs(tries, attempt),
         "gantt": view.has_steps and Gantt(view, step),
         "stages": _stages(view),
         "sections": _sections(run, request.actor.can_edit),
         "output": attempt and attempt.output is not None and json.dumps(attempt.output, indent=2, ensure_ascii=False),
         "links": [link for link in (attempt and attempt.links) or [] if _WEB_ADDRESS.match(link.get("url", ""))],
+        "item_value": attempt
+        and attempt.item
+        and Truncator(json.dumps(attempt.item_value, ensure_ascii=False).encode(errors="replace").decode()).chars(
+            _LONGEST_VALUE
+        ),
         "last_attempt": view.steps[step][-1] if view.steps[step] else None,
         "give_up_risk": GIVE_UP_RISK,
         "verdicts": (AttemptState.SUCCEEDED, AttemptState.FAILED),
@@ -83,6 +98,21 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     if attempt and context["has_new_log"]:
         context["log"] = LogView.of(attempt, request.GET)
     return render(request, "schedapp/runs/poll.html" if is_poll else "schedapp/runs/run.html", context)
+
+
+def _items(view: RunView, step: str, query: dict[str, Any]) -> dict[str, Any]:
+    """Return the context for a fan-out's summary and one page of its items, or nothing for another step."""
+    if (items := view.items.get(step)) is None:
+        return {}
+    if query["state"] in items.counts:
+        items = replace(items, state=query["state"])
+    page, waits, rows = Paginator(items, _ITEMS_A_PAGE).get_page(query["page"]), Waits(view.now), []  # type: ignore[arg-type,var-annotated]
+    for each in page:
+        text = waits.of_attempt(each) or each.reason or ("" if each.output is None else as_text(each.output))
+        rows.append(
+            (each, shown_state(each), text, each.started_at and (each.finished_at or view.now) - each.started_at)
+        )
+    return {"items": items, "page": page, "item_rows": rows, "whole": view.current.get(step)}
 
 
 def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt, str, str]]:

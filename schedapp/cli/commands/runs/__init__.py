@@ -112,6 +112,16 @@ _ATTEMPTS: Columns = {
     "STARTED": "started_at",
     "TOOK": _attempt_took,
 }
+_ITEMS: Columns = {
+    "ITEM": "item",
+    "VALUE": lambda attempt: shortened(repr(attempt["item_value"])),
+    "ATTEMPT": "number",
+    "STATE": _state,
+    "TOOK": _attempt_took,
+    "OUTPUT": _output,
+    "REASON": "reason",
+}
+_MOST_FAILED_ITEMS = 10
 
 
 def _tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str, Any]:
@@ -215,7 +225,31 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
     if run["attempts"] and not as_json:
         say()
         show_list(run["attempts"], {**_ATTEMPTS, "OUTPUT": _output, "REASON": "reason"})
+        for attempt in run["attempts"]:
+            if attempt.get("items"):
+                _sum_up_items(run_id, attempt["step"], **attempt["items"])
     _offer_to_give_up(run)
+
+
+def _sum_up_items(run_id: int, step: str, total: int, states: dict[str, int]) -> None:
+    counts = states | {"not started": total - sum(states.values())}
+    parts = [f"{count:,} {state.replace('_', ' ')}" for state, count in counts.items() if count]
+    say(f"\n{step} has {counted(total, 'item')}{': ' if parts else ''}{', '.join(parts)}.")
+    if failed := sum(states.get(state, 0) for state in ("failed", "timed_out", "lost")):
+        show_list(call_all(f"runs/{run_id}/items", min(failed, _MOST_FAILED_ITEMS), step=step), _ITEMS)
+
+
+@runs.command("items")
+def list_items(
+    run_id: RunId,
+    step: Annotated[str | None, typer.Option(help="Needed if the run has several fan-outs.")] = None,
+    state: Annotated[str | None, typer.Option(help="Only items in this state, such as failed.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List the items of a fan-out, those that failed first."""
+    found = call_all(f"runs/{run_id}/items", limit, step=step, state=state)
+    show_list(found, _ITEMS, as_json, "There are no such items.")
 
 
 def _offer_to_give_up(run: dict[str, Any]) -> None:

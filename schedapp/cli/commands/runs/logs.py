@@ -8,7 +8,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from schedapp.cli.client import call, send
+from schedapp.cli.client import call, call_all, send
 from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import RunId
 from schedapp.cli.output import AsJson, plain, print_json, warn
@@ -23,6 +23,7 @@ def print_logs(
     run_id: RunId,
     following: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
     step: Annotated[str | None, typer.Option(help="Only this step.")] = None,
+    item: Annotated[int | None, typer.Option(min=1, help="This item of a fan-out, from 1.")] = None,
     attempt: Annotated[int | None, typer.Option(min=1, help="Only this attempt.")] = None,
     stream: Annotated[str | None, typer.Option(help="Only stdout or stderr.")] = None,
     search: Annotated[str | None, typer.Option(help="Only the first 500 lines that show this text.")] = None,
@@ -34,12 +35,17 @@ def print_logs(
         raise InvalidInput(
             "--follow cannot go with --search, --raw or --json, nor --raw with --search, --stream or --json"
         )
-    run, reader = call("GET", f"runs/{run_id}"), LogReader(step, attempt, stream=stream, search=search)
+    run, reader = call("GET", f"runs/{run_id}"), LogReader(step, attempt, item, stream=stream, search=search)
     steps = [*run["steps"], *(earlier["step"] for earlier in run["attempts"])]
     if step is not None and step not in steps:
         raise InvalidInput(f"run {run_id} has no step {step!r}{did_you_mean(step, steps)}", "--step")
+    for each in reader.attempts(run) if not item else ():
+        if (items := each.get("items")) and items["total"]:
+            warn(f"Each item of {each['step']} has its own log: give --item, from 1 to {items['total']}.")
     if following:
         follow(run, reader, sys.stdout)
+    elif item and not attempt and not reader.attempts(run):
+        raise InvalidInput(f"run {run_id} has not started an item {item}", "--item")
     elif attempt and not reader.attempts(run):
         raise InvalidInput(f"run {run_id} has no attempt {attempt}", "--attempt")
     elif as_json:
@@ -50,7 +56,7 @@ def print_logs(
     elif not any(chosen["started_at"] for chosen in reader.attempts(run)):
         warn(f"There is no log: run {run_id} is {run['state']}. {run['reason']}".strip())
     else:
-        printer = LogPrinter(sys.stdout, len(run["steps"]) > 1 and not step)
+        printer = LogPrinter(sys.stdout, len(run["steps"]) > 1 and not step and not item)
         for line in reader.new_lines(run):
             printer.write(line)
         printer.end_line()
@@ -59,14 +65,17 @@ def print_logs(
 class LogReader:
     """Reads a run's logs, remembering how far it has got in each attempt. `query` is as for the log route."""
 
-    def __init__(self, step: str | None = None, number: int | None = None, **query: str | None) -> None:
-        self.step, self.number, self.query = step, number, query
+    def __init__(
+        self, step: str | None = None, number: int | None = None, item: int | None = None, **query: str | None
+    ) -> None:
+        self.step, self.number, self.item, self.query = step, number, item, query
         self._cursors: dict[int, int] = {}
         self._done: set[int] = set()
         self._told_of_removal: set[int] = set()
 
     def attempts(self, run: dict[str, Any]) -> list[dict[str, Any]]:
-        return [a for a in run["attempts"] if self.step in (None, a["step"]) and self.number in (None, a["number"])]
+        found = call_all(f"runs/{run['id']}/items", step=self.step, item=self.item) if self.item else run["attempts"]
+        return [a for a in found if self.step in (None, a["step"]) and self.number in (None, a["number"])]
 
     def skip_earlier_attempts(self, run: dict[str, Any]) -> None:
         self._done.update(attempt["id"] for attempt in run["attempts"] if not attempt["current"])
@@ -74,7 +83,7 @@ class LogReader:
     def new_lines(self, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
         for attempt in self.attempts(run):
             key, more = attempt["id"], True
-            if key in self._done or not attempt["started_at"]:
+            if key in self._done or not attempt["started_at"] or attempt.get("items"):
                 continue
             while more:
                 page = call("GET", f"attempts/{key}/log", after=self._cursors.get(key, 0), **self.query)

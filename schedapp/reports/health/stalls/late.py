@@ -88,7 +88,7 @@ def delays_before_start(run: Run, rules: list[AlertSpec]) -> list[Delay]:
     due = run.unserved_since or run.could_start_at + jitter
     if all((started - due).total_seconds() <= rule.late_after for rule in rules):
         return []
-    attempts = list(run.attempts.only("run", "number", "retries_used", "started_at", "not_before"))
+    attempts = list(run.attempts.filter(item__lte=1).only("run", "number", "retries_used", "started_at", "not_before"))
     ready = min((a.not_before for a in attempts if a.not_before and a.started_at == started), default=started)
     was_cleared = any(attempt.number > 1 and not attempt.retries_used for attempt in attempts)
     is_ready_when_due = run.unserved_since or not run.revision.plan.has_preconditions

@@ -52,7 +52,7 @@ def overruns(now: datetime, rules: RulesByJob) -> list[Overrun]:
     for overrun in found.values():
         overrun.seconds = clock.seconds_since(overrun.since, overrun.run_id)
     # A sensor or a connector is under way between its checks too, but not while a window or a pause holds it.
-    attempts = Attempt.objects.filter(run__id__any=found, finished_at=None, started_at__isnull=False)
+    attempts = Attempt.objects.of_steps().filter(run__id__any=found, finished_at=None, started_at__isnull=False)
     attempts = attempts.exclude(waits_for__in=[WaitsFor.WINDOW, WaitsFor.MAINTENANCE])
     slow_steps = []
     for run_id, name, start, checks, digest, revision_id in attempts.values_list(
@@ -79,9 +79,9 @@ def overruns_before_end(run: Run, rules: list[AlertSpec]) -> list[Overrun]:
     if started is None or run.finished_at is None or not any(rule.long_after for rule in rules):
         return []
     # After an outage, the run's own end is when its result could be stored.
-    ended = run.attempts.aggregate(last=Max("finished_at"))["last"] or run.finished_at
+    ended = run.attempts.of_steps().aggregate(last=Max("finished_at"))["last"] or run.finished_at
     overrun = Overrun(run.pk, run.job_id, run.trigger_id, started, ended=ended)
-    last_steps = run.attempts.filter(checks=0, finished_at__gte=ended).values_list("started_at", flat=True)
+    last_steps = run.attempts.of_steps().filter(checks=0, finished_at__gte=ended).values_list("started_at", flat=True)
     lengths = [(ended - start).total_seconds() for start in last_steps if start]
     overrun.seconds = max([MaintenanceClock([overrun], ended).seconds_since(started, run.pk), *lengths])
     return [overrun]

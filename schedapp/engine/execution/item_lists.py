@@ -1,0 +1,99 @@
+"""Reads and stores the list that a fan-out goes over, and gathers its items' outputs into another."""
+
+import hashlib
+import json
+from typing import Any
+
+from schedapp.engine.secrets.store import decrypt, encrypt, encryptor
+from schedapp.models import Attempt, FanOut, sql
+from schedapp.models.fan_out import ITEMS_IN_BATCH
+from schedapp.models.fields import to_json
+from schedapp.models.queries import fan_outs as queries
+from schedapp.models.queries.attempts import step_outputs
+from schedapp.models.rows import AttemptRow
+from schedapp.spec.fan_out import InputSource, read_items
+
+MAX_GATHERED_SIZE = 32_000_000  # Characters of JSON.
+
+
+class UnfitList(Exception):
+    """The message is the step's reason."""
+
+
+def store_list(attempt: AttemptRow) -> None:
+    """Make the `FanOut` for a step's own attempt. Items that a retry kept are set aside if the list is another."""
+    run, source = attempt.run, attempt.step.for_each
+    settings, sealed = dict(run.settings), None
+    if isinstance(source, InputSource):
+        settings["inputs"] = dict(settings.get("inputs", {}))
+        what, value = f"the input {source.input}", settings["inputs"].pop(source.input, None)
+    elif isinstance(source, str):
+        output, sealed = step_outputs(run.id, [source])[source]
+        what, value = f"the output of {source}", json.loads(output or "null")
+    else:
+        what, value = "its list", source
+    unmasked, secrets = json.loads(decrypt(sealed)) if sealed else (None, [])
+    try:
+        items = read_items(json.loads(unmasked) if sealed else value)
+    except ValueError as error:
+        raise UnfitList(f"It runs for each item of {what}, which {error}.") from None
+    shown = _masked(value, len(items)) if sealed else items
+    starts = range(0, len(items), ITEMS_IN_BATCH)
+    batches = [to_json(shown[start : start + ITEMS_IN_BATCH]) for start in starts]
+    digest = hashlib.sha256("".join(batches).encode()).hexdigest()
+    if earlier := FanOut.objects.filter(run_id=run.id, step=attempt.step_name).first():
+        if earlier.digest != digest:
+            Attempt.objects.items_of(run.id, attempt.step_name).update(current=False)
+        earlier.delete()
+    fan_out = FanOut.objects.create(
+        run_id=run.id,
+        step=attempt.step_name,
+        attempt_id=attempt.id,
+        total=len(items),
+        digest=digest,
+        settings=settings | ({"sealed_items": True} if sealed else {}),
+    )
+    seal = encryptor() if sealed else None
+    rows: list[sql.Row] = [
+        {
+            "fan_out_id": fan_out.pk,
+            "number": start // ITEMS_IN_BATCH,
+            "items": batch,
+            "sealed_items": seal and seal(to_json([items[start : start + ITEMS_IN_BATCH], secrets])),
+        }
+        for start, batch in zip(starts, batches, strict=True)
+    ]
+    sql.insert_rows("schedapp_itembatch", rows)
+
+
+def _masked(output: object, length: int) -> list[Any]:
+    """Masking a shell step's line may have broken the JSON in it."""
+    try:
+        items = read_items(output)
+    except ValueError:
+        items = []
+    return items if len(items) == length else ["***"] * length
+
+
+def open_item(attempt: AttemptRow) -> tuple[Any, list[str]]:
+    """Return the unmasked item that an attempt is for, and the secrets that its list holds."""
+    if not attempt.run.settings.get("sealed_items"):
+        return json.loads(attempt.item_value or "null"), []
+    number, position = divmod(attempt.item - 1, ITEMS_IN_BATCH)
+    items, secrets = json.loads(decrypt(queries.sealed_batch(attempt.run.id, attempt.step_name, number)))
+    return items[position], secrets
+
+
+def gather_outputs(run_id: int, step: str, total: int) -> tuple[str, str | None]:
+    """Return the step's output and its sealed output. An item that did not succeed is null."""
+    if queries.size_of_outputs(run_id, step) > MAX_GATHERED_SIZE:
+        limit = f"{MAX_GATHERED_SIZE // 1_000_000} MB"
+        raise UnfitList(f"Its items' outputs are over the limit of {limit} in all; return paths or addresses instead.")
+    shown, unmasked, secrets = ["null"] * total, ["null"] * total, set()
+    for item, output, sealed in queries.item_outputs(run_id, step):
+        shown[item - 1] = unmasked[item - 1] = output or "null"
+        if sealed:
+            unmasked[item - 1], its_secrets = json.loads(decrypt(sealed))
+            secrets.update(its_secrets)
+    sealed_list = None if shown == unmasked else encrypt(to_json([f"[{','.join(unmasked)}]", sorted(secrets)]))
+    return f"[{','.join(shown)}]", sealed_list
