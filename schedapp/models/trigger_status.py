@@ -5,7 +5,6 @@ from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
 
 from schedapp.models import Pause, Trigger
-from schedapp.models.fields import has_key
 from schedapp.models.queries.upcoming import StoredTrigger
 from schedapp.models.timing import stored_timing
 from schedapp.spec.events import BY_SCHEDULE
@@ -57,13 +56,13 @@ def resumable(triggers: QuerySet[Trigger]) -> QuerySet[Trigger]:
     schedule, calendars = Cast("schedule__definition", TextField()), Cast("schedule__calendars", TextField())
     for own, named in off.order_by().values_list(schedule, calendars).distinct():
         try:
-            stored_timing(own, named, 0)
+            spec = stored_timing(own, named, 0).spec
         except ValueError:
             off = off.exclude(Exact(schedule, own), Exact(calendars, named))
-    limited = off.exclude(automation=BY_SCHEDULE).filter(has_key("schedule__definition", "max_fires"))
-    return off.exclude(
-        pk__any=[each.pk for each in limited.exclude(anchor=None).select_related("schedule") if has_ended(each)]
-    )
+            continue
+        if spec.max_fires and not spec.has_clock:
+            off = off.exclude(Exact(schedule, own), anchor__isnull=False, fire_count__gte=spec.max_fires)
+    return off
 
 
 def is_set_aside(trigger: Trigger | StoredTrigger) -> bool:

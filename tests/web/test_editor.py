@@ -6,9 +6,11 @@ from schedapp.models import Calendar, Event, Job, Trigger
 from schedapp.runner.prepare.placeholders import http_arguments
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.base import keys_of
+from schedapp.spec.events import EVENT_KEYS
 from schedapp.spec.job import JobSpec
 from schedapp.spec.step import StepSpec
 from schedapp.spec.trigger import TriggerSpec
+from schedapp.web.editor.event_fields import event_kinds
 from tests.support.world import utc
 
 NEW = "/triggers/new/"
@@ -366,4 +368,5 @@ def test_every_key_that_users_write_has_a_control(form, world):
         "parameters",
     }
     assert missing(AlertSpec, job, "alert0.") == set()
-    assert missing(TriggerSpec, trigger, "trigger.") - trigger.keys() == {"renamed_from"}
+    assert missing(TriggerSpec, trigger, "trigger.") - trigger.keys() - set(EVENT_KEYS) == {"renamed_from"}
+    assert [key for key in EVENT_KEYS if not event_kinds()[key].fields.keys() <= trigger.keys()] == []

@@ -189,7 +189,9 @@ class ScheduleForm(DefinitionForm):
         return keys | {"calendar": calendars} if calendars else keys
 
     def _keys_without_clock(self, keys: dict[str, Any]) -> dict[str, Any]:
-        kept = {key: keys[key] for key in ("timezone", "max_fires") if key in keys and self[key].applies}
+        kept: dict[str, Any] = {
+            key: keys[key] for key in ("timezone", "max_fires") if key in keys and self[key].applies
+        }
         if event := self._events.get(self.kind):
             kept[self.kind] = keys.get(self.kind) or event.untouched
             if kept[self.kind] is None:

@@ -243,3 +243,12 @@ def test_retention_keeps_a_run_while_its_output_may_be_read(world, monkeypatch):
         list(prune(world.set("+4000d").now))
     assert not Run.objects.exists()
     assert not Handover.objects.exists()
+
+
+def test_the_output_of_a_fan_out_is_its_list(world):
+    chain(world, upstream={"for_each": ["x", "y"]})
+    world.start("a")
+    world.tick()
+    world.finish(world.claim(), output=1)
+    world.tick()
+    assert outputs(world) == [{"a": [1, 1]}]
