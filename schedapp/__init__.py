@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from schedapp import connectors
     from schedapp.client.interface import Client as Client
     from schedapp.client.replies import CallFailed as CallFailed
+    from schedapp.sdk.approval import Approval as Approval
     from schedapp.sdk.automation import After as After
     from schedapp.sdk.automation import Cron as Cron
     from schedapp.sdk.automation import FixedRate as FixedRate
@@ -30,6 +31,7 @@ else:
         "client.interface": ["Client"],
         "client.replies": ["CallFailed"],
         "spec.problems": ["InvalidInput", "NotFound"],
+        "sdk.approval": ["Approval"],
         "sdk.automation": ["After", "Cron", "FixedRate"],
         "sdk.context": ["Context", "ctx"],
         "sdk.environment": ["TaskEnvironment"],

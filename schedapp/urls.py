@@ -87,6 +87,7 @@ _pages = [
     path("runs/<int:run_id>/clear/", runs.clear, name="run-clear"),
     path("runs/<int:run_id>/downstream/", runs.downstream, name="run-downstream"),
     path("runs/<int:run_id>/mark/", runs.mark, name="run-mark"),
+    path("runs/<int:run_id>/answer/", runs.answer, name="run-answer"),
     path("runs/<int:run_id>/waive/", runs.waive, name="run-waive"),
     path("attempts/<int:attempt_id>/log/", log.log, name="log"),
     path("attempts/<int:attempt_id>/log/download/", log.download, name="log-download"),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from schedapp.alerts.messages import message_about, summary_of
+from schedapp.alerts.messages import Words, message_about, message_of, summary_of
 from schedapp.alerts.routing import Route
 from schedapp.models import Alert, Incident, Run
 from schedapp.models.bulk import save_fields
@@ -13,6 +13,8 @@ from schedapp.models.fields import SECOND
 from schedapp.reports.health.stalls.stall import Stall
 
 MOST_SENT_SINGLY = 10
+_DEADLINES_IN_A_ROW = 3  # Any more that a trigger misses are only reminders.
+_ALWAYS_NEWS = (Occasion.OUTPUT, Occasion.RECOVERED, Occasion.SUCCEEDED, Occasion.APPROVAL)
 _Key = tuple[int, int, str, str]  # What makes an incident unique: job, trigger, occasion and audience.
 
 
@@ -23,6 +25,7 @@ class Finding:
     route: Route
     stall: Stall | None = None
     incident: Incident | None = None  # What the channel was told before.
+    words: Words | None = None  # If these are given, `run` need only name the job and the trigger.
 
     @property
     def key(self) -> _Key:
@@ -41,7 +44,7 @@ def announce(findings: list[Finding], now: datetime) -> None:
     groups: dict[tuple[str, Occasion], list[Finding]] = defaultdict(list)
     for found in findings:
         is_news = True
-        if found.occasion not in (Occasion.OUTPUT, Occasion.RECOVERED):
+        if found.occasion not in _ALWAYS_NEWS:
             is_news = _is_news(found, incidents.get(found.key), now)
             incidents[found.key] = changed[found.key] = _update_incident(found, incidents.get(found.key), is_news, now)
         if is_news:
@@ -54,6 +57,8 @@ def announce(findings: list[Finding], now: datetime) -> None:
 
 def _is_news(found: Finding, incident: Incident | None, now: datetime) -> bool:
     if incident is None or incident.recovered_at:
+        return True
+    if found.occasion == Occasion.DEADLINE and incident.count < _DEADLINES_IN_A_ROW:
         return True
     if found.occasion in (Occasion.LATE, Occasion.LONG) and found.run.finished_at and incident.run_id == found.run.pk:
         return False  # It was told while it was still going on.
@@ -99,9 +104,14 @@ def _incidents_of(findings: list[Finding]) -> dict[_Key, Incident]:
 def _alerts_for(group: list[Finding], now: datetime) -> list[Alert]:
     route, occasion = group[0].route, group[0].occasion
     if len(group) > MOST_SENT_SINGLY and occasion != Occasion.OUTPUT:
-        alerts = [summary_of([found.run for found in group], occasion, now)]
+        alerts = [summary_of([(found.run, found.words) for found in group], occasion, now)]
     else:
-        alerts = [message_about(found.run, occasion, found.stall, found.incident, now) for found in group]
+        alerts = [
+            message_of(found.run, found.words)
+            if found.words
+            else message_about(found.run, occasion, found.stall, found.incident, now)
+            for found in group
+        ]
     for alert in alerts:
         alert.channel, alert.to, alert.occasion = route.channel.name, route.rule.to, occasion
         alert.created_at = alert.next_try_at = now

@@ -12,6 +12,8 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Max, OuterRef, Q
 
 from schedapp.alerts.announce import Finding, announce, only_news
+from schedapp.alerts.approvals import forget_answered, tell_of_approvals
+from schedapp.alerts.deadlines import tell_of_deadlines
 from schedapp.alerts.routing import Route, Router
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Incident, LogChunk, Noticed, Run, Setting
@@ -22,7 +24,7 @@ from schedapp.reports.health.stalls.late import delays, delays_before_start
 from schedapp.reports.health.stalls.long import overruns, overruns_before_end
 from schedapp.reports.health.stalls.stall import MAY_HAVE_STALLED, Stall, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.status import Fleet
-from schedapp.spec.alerts import SKIPS_IN_A_ROW, AlertSpec
+from schedapp.spec.alerts import SKIPS_IN_A_ROW
 
 CURSOR = "alerts_cursor"
 CURSOR_LAG = timedelta(minutes=5)
@@ -42,10 +44,13 @@ def detect(now: datetime, since: datetime | None = None, *, trust_leases: bool =
     _tell_of_ends(router, since, now)
     _tell_of_recoveries(router, since, now)
     _tell_of_unfinished(router, now, is_quick=since is not None, trust_leases=trust_leases)
+    tell_of_approvals(router, now)
+    tell_of_deadlines(router, now)
     if since is None:
         with write_transaction():
             move_cursor(max(min(_cursor(now), now), now - CURSOR_LAG))
             _forget_old(now)
+            forget_answered()
 
 
 def move_cursor(to: datetime) -> None:
@@ -79,8 +84,12 @@ def _notable_ends(router: Router, start: datetime) -> list[int]:
     printed = Q(Exists(LogChunk.objects.filter(attempt__run=OuterRef("pk"))))
     if not any(Occasion.OUTPUT in channel.on for channel in router.channels.values()):
         printed &= Q(job__revision__alerts_on_output=True)
+    succeeded = Q(state=RunState.SUCCEEDED)
+    if not any(Occasion.SUCCEEDED in channel.on for channel in router.channels.values()):
+        succeeded &= Q(job__revision__alerts_on_success=True)
     is_noticed = Exists(Noticed.objects.filter(finished_at=OuterRef("finished_at"), run_id=OuterRef("pk")))
-    runs = Run.objects.filter(failed_or_skipped | MAY_HAVE_STALLED | printed, ~is_noticed, finished_at__gte=start)
+    is_notable = failed_or_skipped | MAY_HAVE_STALLED | printed | succeeded
+    runs = Run.objects.filter(is_notable, ~is_noticed, finished_at__gte=start)
     return list(runs.order_by("finished_at").values_list("pk", flat=True)[:_BATCH])
 
 
@@ -96,7 +105,7 @@ def _findings_of_end(router: Router, run: Run) -> Iterator[Finding]:
     if not (ended := run.finished_at):
         return  # It has just been cleared.
     for occasion in _possible_occasions(run):
-        routes = [route for route in _routes(router, run, occasion) if ended >= route.channel.created_at]
+        routes = [route for route in router.of_run(run, occasion) if ended >= route.channel.created_at]
         if not routes:
             continue
         rules = [route.rule for route in routes]
@@ -109,7 +118,7 @@ def _findings_of_end(router: Router, run: Run) -> Iterator[Finding]:
 
 
 def _possible_occasions(run: Run) -> Iterator[Occasion]:
-    if run.state in (RunState.FAILED, RunState.MISSED):
+    if run.state in (RunState.FAILED, RunState.MISSED, RunState.SUCCEEDED):
         yield Occasion(run.state)
     overlapped = run.cause == SkipCause.OVERLAP or (run.state == RunState.CANCELLED and run.cause == SkipCause.REPLACED)
     if overlapped and run.trigger and max(run.count, run.trigger.skips_in_a_row) >= SKIPS_IN_A_ROW:
@@ -122,7 +131,7 @@ def _tell_of_recoveries(router: Router, since: datetime | None, now: datetime) -
     failing = Incident.objects.filter(occasion=Occasion.FAILED, recovered_at=None)
     while failing.exists() and (run_ids := recovering_runs(_start(since, now), _BATCH)):
         successes = {run.pk: run for run in _load(run_ids.values())}
-        routes = {run_id: _routes(router, run, Occasion.RECOVERED) for run_id, run in successes.items()}
+        routes = {run_id: router.of_run(run, Occasion.RECOVERED) for run_id, run in successes.items()}
         with write_transaction():
             incidents, findings = failing.in_bulk(run_ids), []
             # An incident ends whether or not anybody wants to hear of that.
@@ -166,7 +175,7 @@ def _tell_of_unfinished(router: Router, now: datetime, *, is_quick: bool, trust_
             findings: list[Finding] = []
             for run in _load(run_ids[start : start + _BATCH]):
                 if run.finished_at is None:
-                    findings += _judge(run, occasion, _routes(router, run, occasion), by_run[run.pk])
+                    findings += _judge(run, occasion, router.of_run(run, occasion), by_run[run.pk])
             if news := only_news(findings, now):
                 with write_transaction():
                     announce(news, now)
@@ -175,16 +184,6 @@ def _tell_of_unfinished(router: Router, now: datetime, *, is_quick: bool, trust_
 def _last_told(occasion: Occasion) -> dict[tuple[int, int], datetime]:
     rows = Incident.objects.filter(occasion=occasion).values_list("job_id", "trigger_id").annotate(Max("told_at"))
     return {(job_id, trigger_id): at for job_id, trigger_id, at in rows}
-
-
-def _routes(router: Router, run: Run, occasion: Occasion) -> list[Route]:
-    """Route by the job's current revision, so that a change to its alerts applies even to pinned triggers."""
-    if run.job.deleted_at:
-        return []
-    rules = [AlertSpec.parse(rule) for rule in run.job.current.definition.get("alerts", [])]
-    # An attempt that is out of touch may be a failure in the making, so it goes to whoever hears of failures.
-    heard_as = Occasion.FAILED if occasion == Occasion.OUT_OF_TOUCH else occasion
-    return router.routes(rules, run.job.labels | run.labels, heard_as)
 
 
 def _load(run_ids: Iterable[int]) -> list[Run]:

@@ -24,6 +24,12 @@ _MOST_STEPS = 5
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+class Words(NamedTuple):
+    headline: str  # To follow the name of the job or the trigger.
+    body: str  # Its first line is the cause.
+    path: str
+
+
 class _Wording(NamedTuple):
     of_one: str
     of_many: str = ""  # For a summary, which links to `list_path`.
@@ -38,6 +44,9 @@ _WORDING = {
     Occasion.OUT_OF_TOUCH: _Wording("is out of touch", "are out of touch", page_paths.PROBLEMS),
     Occasion.MISSED: _Wording("missed a run", "missed a run", f"{page_paths.RUNS}?state=missed"),
     Occasion.SKIPPED: _Wording("keeps being skipped", "keep being skipped", f"{page_paths.RUNS}?state=skipped"),
+    Occasion.DEADLINE: _Wording("missed its deadline", "missed a deadline", page_paths.PROBLEMS),
+    Occasion.APPROVAL: _Wording("needs approval", "need approval", page_paths.PROBLEMS),
+    Occasion.SUCCEEDED: _Wording("succeeded", "succeeded", f"{page_paths.RUNS}?state=succeeded"),
     Occasion.OUTPUT: _Wording("printed something"),
 }
 _ONCE_FINISHED = {Occasion.LATE: "started late", Occasion.LONG: "ran too long"}
@@ -49,9 +58,9 @@ def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: I
     if stall and not run.finished_at:
         lines[0] = f"{lines[0]} {Waits(now, UTC).reasons([run])[run.pk]}".strip()
     if occasion == Occasion.LATE and run.unserved_since:
-        lines.append(f"It took the place of runs that had waited since {_time(run, run.unserved_since)}.")
+        lines.append(f"It took the place of runs that had waited since {local_time(run, run.unserved_since)}.")
     if incident and occasion in (Occasion.FAILED, Occasion.RECOVERED):
-        lines.append(f"{counted(incident.count, 'run')} failed since {_time(run, incident.opened_at)}.")
+        lines.append(f"{counted(incident.count, 'run')} failed since {local_time(run, incident.opened_at)}.")
         if occasion == Occasion.FAILED and incident.probation:
             probation = format_duration(incident.probation / SECOND)
             lines.append(f"It counts as recovered after {probation} without a failure.")
@@ -60,16 +69,22 @@ def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: I
         linked = Run.objects.filter(pk=run.other_run_id).first() or run
     path = page_paths.run(linked.pk)
     origins = {RunKind.EVENT: f"Started by {run.created_by},", RunKind.MANUAL: "Started by hand"}
-    lines += [f"{origins.get(RunKind(run.kind), 'Due')} {_time(run, run.could_start_at)}.", link_to(path)]
+    lines += [f"{origins.get(RunKind(run.kind), 'Due')} {local_time(run, run.could_start_at)}.", link_to(path)]
     body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
     title = f"{run.owner_name} {_headline(run, occasion, incident)}"
     return Alert(job_id=run.job_id, title=title, body=body, path=path)
 
 
-def summary_of(runs: list[Run], occasion: Occasion, now: datetime) -> Alert:
+def message_of(run: Run, words: Words) -> Alert:
+    title, body = f"{run.owner_name} {words.headline}", f"{words.body}\n{link_to(words.path)}"
+    return Alert(job_id=run.job_id, title=title, body=body.strip(), path=words.path)
+
+
+def summary_of(runs: list[tuple[Run, Words | None]], occasion: Occasion, now: datetime) -> Alert:
     headline, path = _WORDING[occasion].of_many, _WORDING[occasion].list_path
-    reasons = Waits(now, UTC).reasons(runs[:_MOST_LISTED])
-    listed = [": ".join(filter(None, [run.owner_name, reasons[run.pk][:200]])) for run in runs[:_MOST_LISTED]]
+    reasons = Waits(now, UTC).reasons([run for run, words in runs[:_MOST_LISTED] if not words])
+    causes = [(run, words.body.partition("\n")[0] if words else reasons[run.pk]) for run, words in runs[:_MOST_LISTED]]
+    listed = [": ".join(filter(None, [run.owner_name, cause[:200]])) for run, cause in causes]
     rest = [f"and {len(runs) - _MOST_LISTED:,} more"] if len(runs) > _MOST_LISTED else []
     body = "\n".join([link_to(path), "", *listed, *rest])
     return Alert(title=f"{len(runs):,} jobs or triggers {headline}", body=body, path=path)
@@ -97,8 +112,8 @@ def _cause(run: Run, occasion: Occasion) -> str:
     return run.reason or f"The run {run.state}."
 
 
-def _time(run: Run, moment: datetime) -> str:
-    zone = get_zone(run.trigger.run_settings.get("timezone", "UTC") if run.trigger else "UTC")
+def local_time(run: Run, moment: datetime) -> str:
+    zone = get_zone(run.trigger.timezone if run.trigger else "UTC")
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from schedapp.alerts.apprise_services import EMAIL_SERVICES
-from schedapp.models import Channel
+from schedapp.models import Channel, Run
 from schedapp.models.enums import Occasion
-from schedapp.spec.alerts import AlertSpec
+from schedapp.spec.alerts import ROUTINE, AlertSpec
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,19 @@ class Router:
         self.channels = {channel.name: channel for channel in Channel.objects.order_by("name")}
         self._own_rules = {name: AlertSpec.parse({"on": channel.on}) for name, channel in self.channels.items()}
 
+    def of_run(self, run: Run, occasion: Occasion) -> list[Route]:
+        """Route by the job's current revision, so that a change to its alerts applies even to pinned triggers."""
+        if run.job.deleted_at:
+            return []
+        rules = [AlertSpec.parse(rule) for rule in run.job.current.definition.get("alerts", [])]
+        # An attempt that is out of touch may be a failure in the making, so it goes to whoever hears of failures.
+        heard_as = Occasion.FAILED if occasion == Occasion.OUT_OF_TOUCH else occasion
+        return self.routes(rules, run.job.labels | run.labels, heard_as)
+
     def routes(self, rules: list[AlertSpec], labels: dict[str, str], occasion: Occasion) -> list[Route]:
         routes = [route for rule in rules for route in _routes_to(self._channels_of(rule, labels), rule)]
-        # Mailing a job's output, as cron does, is no reason to stop telling the team that it fails.
-        if all(route.rule.on == [Occasion.OUTPUT] for route in routes):
+        # Mailing a job's output or its successes is no reason to stop telling the team that it fails.
+        if all(route.rule.on and ROUTINE.issuperset(route.rule.on) for route in routes):
             routes += [Route(channel, self._own_rules[channel.name]) for channel in self._by_label_or_default(labels)]
         return list({route.audience: route for route in reversed(routes) if occasion in route.rule.on}.values())
 

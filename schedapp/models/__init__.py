@@ -4,7 +4,7 @@
 # mypy: implicit-reexport
 
 from schedapp.models.account import Feed, Grant, Identity, Submission, Token
-from schedapp.models.alert import Alert, Channel, Incident, Noticed
+from schedapp.models.alert import Alert, AskedApproval, Channel, DeadlineWatch, Incident, Noticed
 from schedapp.models.attempt import Attempt, LogChunk
 from schedapp.models.celery_report import CeleryReport, CeleryWorker
 from schedapp.models.chains import Follow, Handover

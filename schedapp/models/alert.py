@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from schedapp.models.enums import AlertState
 from schedapp.models.fields import EpochMicrosField, JsonField
+from schedapp.models.trigger import Trigger
 
 
 class Channel(models.Model):
@@ -67,6 +68,21 @@ class Incident(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["job_id", "occasion", "trigger_id", "audience"], name="incident_once")
         ]
+
+
+class DeadlineWatch(models.Model):
+    """A trigger that has a deadline. Deploy makes it anew whenever that changes."""
+
+    trigger = models.OneToOneField(Trigger, models.CASCADE, related_name="deadline_watch")
+    since = EpochMicrosField()  # Deadlines up to this were never in force.
+    judged_until = EpochMicrosField()  # Alerts have dealt with the deadlines up to this.
+    next_at = EpochMicrosField(db_index=True)  # No other passes before this.
+
+
+class AskedApproval(models.Model):
+    """An attempt whose wait for approval alerts have dealt with."""
+
+    attempt_id = models.BigIntegerField(unique=True)
 
 
 class Noticed(models.Model):

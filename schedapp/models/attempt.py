@@ -9,7 +9,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils.text import Truncator
 
-from schedapp.models.enums import AttemptState, outcome_of
+from schedapp.models.enums import AttemptState, WaitsFor, outcome_of
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import JobRevision
 from schedapp.models.run import Run
@@ -48,6 +48,9 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
 
     def running(self) -> "AttemptQuerySet":
         return self.filter(state=AttemptState.RUNNING)
+
+    def awaiting_approval(self) -> "AttemptQuerySet":
+        return self.filter(state=AttemptState.WAITING, waits_for=WaitsFor.APPROVAL)
 
     def out_of_touch(self, now: datetime) -> "AttemptQuerySet":
         return self.running().filter(lease_until__lt=now)
@@ -140,6 +143,10 @@ class Attempt(models.Model):
         value = self.item_value
         text = value if isinstance(value, str) and value.isprintable() else json.dumps(value, ensure_ascii=False)
         return Truncator(text[:200].encode(errors="replace").decode()).chars(80)
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.state == AttemptState.WAITING and self.waits_for == WaitsFor.APPROVAL
 
     def is_out_of_touch(self, now: datetime) -> bool:
         """Whether its worker has not renewed its lease. The job may well be running still."""

@@ -66,6 +66,7 @@ class WaitsFor(StrEnum):
     RUN = "run"  # Another job's run, for `wait_for`.
     PAST = "past"  # Its trigger's previous run, for `depends_on_past`.
     ITEMS = "items"  # Those of its `for_each`. At `not_before`, a scheduler starts the first or the next of them.
+    APPROVAL = "approval"
 
 
 class HeldBy(StrEnum):
@@ -99,6 +100,7 @@ class SkipCause(StrEnum):
     OVERLAP = "overlap"
     SUPERSEDED = "superseded"
     REPLACED = "replaced"
+    TIMED_OUT = "timed_out"  # By `run_timeout`.
     # These two are for events only.
     ENDED = "ended"  # `max_fires` was used up.
     UNFIT = "unfit"  # Its inputs did not fit the job's parameters.
@@ -119,6 +121,9 @@ class Occasion(StrEnum):
     LONG = "long"
     MISSED = "missed"
     SKIPPED = "skipped"
+    DEADLINE = "deadline"
+    APPROVAL = "approval"
+    SUCCEEDED = "succeeded"
     OUTPUT = "output"
     OUT_OF_TOUCH = "out_of_touch"
     TEST = "test"

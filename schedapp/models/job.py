@@ -104,14 +104,16 @@ class JobRevision(models.Model):
 
     job = models.ForeignKey(Job, models.PROTECT, related_name="revisions", db_index=False)
     number = models.IntegerField()
-    plan_digest = models.TextField()  # Of `steps`: revisions with the same steps share one parsed plan.
+    plan_digest = models.TextField()  # Of `steps` and `run_timeout`: revisions with the same share one parsed plan.
     created_at = EpochMicrosField()
     created_by = models.TextField()
     definition = JsonField()  # As written, without the name and the triggers.
     steps = JsonField()  # With the job's defaults filled in.
-    # These two say what its alert rules ask for, so that the alerter need not load other jobs' runs.
+    run_timeout = models.FloatField(null=True)  # Seconds.
+    # These three say what its alert rules ask for, so that the alerter need not load other jobs' runs.
     has_alert_limits = models.BooleanField(default=False)  # A rule sets `late_after` or `long_after`.
     alerts_on_output = models.BooleanField(default=False)
+    alerts_on_success = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         db_table = "schedapp_revision"

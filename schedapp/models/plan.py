@@ -18,9 +18,10 @@ class Plan:
     followers: dict[str, list[str]]  # The steps that need each one.
     roots: list[StepSpec]
     has_preconditions: bool  # Whether a first step may do anything but go straight into the queue.
+    run_timeout: float | None = None
 
     @classmethod
-    def of(cls, steps: list[StepSpec]) -> "Plan":
+    def of(cls, steps: list[StepSpec], run_timeout: float | None = None) -> "Plan":
         followers: dict[str, list[str]] = {step.name: [] for step in steps}
         for step in steps:
             for need in step.needs:
@@ -30,7 +31,7 @@ class Plan:
             step.depends_on_past or not step.kind.takes_slot or step.cache or step.window or step.for_each is not None
             for step in roots
         )
-        return cls({step.name: step for step in steps}, followers, roots, has_preconditions)
+        return cls({step.name: step for step in steps}, followers, roots, has_preconditions, run_timeout)
 
     def step_calling(self, function: str) -> str | None:
         return next((name for name, step in self.steps.items() if step.python == function), None)
@@ -64,8 +65,8 @@ def plan_for(digest: str, revision_id: int) -> Plan:
     if _plans.steps > _MOST_CACHED_STEPS:
         _plans.clear()
         _plans.steps = 0
-    [(text,)] = sql.query("SELECT steps FROM schedapp_revision WHERE id = ?", revision_id)
-    plan = _plans[digest] = Plan.of([_read_step(step) for step in json.loads(text)])
+    [(text, run_timeout)] = sql.query("SELECT steps, run_timeout FROM schedapp_revision WHERE id = ?", revision_id)
+    plan = _plans[digest] = Plan.of([_read_step(step) for step in json.loads(text)], run_timeout)
     _plans.steps += len(plan.steps)
     return plan
 

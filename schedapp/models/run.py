@@ -10,6 +10,7 @@ from schedapp.models.enums import BackfillState, HeldBy, Reprocess, RunKind, Run
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.job import Job, JobRevision
 from schedapp.models.trigger import Trigger
+from schedapp.spec.events import BY_HAND
 
 
 def _any_of(**values_by_field: tuple[str, ...]) -> Q:
@@ -87,6 +88,7 @@ class Run(models.Model):
     # Set if it superseded runs that no worker had started: when the first of them could have started.
     unserved_since = EpochMicrosField(null=True)
     expires_at = EpochMicrosField(null=True)  # From `max_late`; unset once started.
+    times_out_at = EpochMicrosField(null=True)  # From `run_timeout`; set while it is admitted and unfinished.
     started_at = EpochMicrosField(null=True)
     finished_at = EpochMicrosField(null=True)
     # These two are stored as it finishes: see models/work.py.
@@ -161,6 +163,7 @@ class Run(models.Model):
             models.Index(fields=["job", "held", "id"], condition=Q(held__gt=""), name="run_held"),
             models.Index(fields=["scheduled_for"], condition=Q(held="time"), name="run_delayed"),
             models.Index(fields=["expires_at"], condition=Q(expires_at__isnull=False), name="run_expires"),
+            models.Index(fields=["times_out_at"], condition=Q(times_out_at__isnull=False), name="run_times_out"),
             models.Index(fields=["backfill", "state"], condition=Q(backfill__isnull=False), name="run_by_backfill"),
         ]
 
@@ -176,6 +179,14 @@ class Run(models.Model):
     def could_start_at(self) -> datetime:
         """Lateness counts from here. An event's due time may be that of an earlier run, which it follows."""
         return self.queued_at if self.kind == RunKind.EVENT else self.scheduled_for
+
+    @property
+    def deadline(self) -> datetime | None:
+        """By its trigger's present `deadline`, which does not apply to a run that was no fire of the trigger."""
+        if self.trigger is None or not self.trigger.deadline or self.kind == RunKind.BACKFILL:
+            return None
+        is_fire = self.kind != RunKind.MANUAL or self.trigger.automation == BY_HAND
+        return self.trigger.deadline_for(self.scheduled_for) if is_fire else None
 
     @property
     def outcome(self) -> str:

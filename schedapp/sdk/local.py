@@ -13,6 +13,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from schedapp.runner.values import plain
+from schedapp.sdk.approval import Approval
 from schedapp.sdk.context import Context, local_context, local_runs
 from schedapp.sdk.environment import Job, TaskEnvironment
 from schedapp.sdk.flow import Flow, source_of
@@ -38,7 +39,9 @@ class with_runcontext:
         env_vars: Mapping[str, str] | None = None,
         labels: Mapping[str, str] | None = None,
         annotations: Mapping[str, str] | None = None,
+        approve: bool = False,
     ) -> None:
+        self._approves = approve
         self._due = _in_utc(scheduled_for or datetime.now(_UTC))
         self._env_vars = dict(env_vars or {})
         self._facts = {
@@ -83,6 +86,9 @@ class with_runcontext:
             # As on a server, outputs pass between steps as JSON.
             needs, options = waiting.pop(task), job.options_of(task)
             earlier = {need.step_name: plain(outputs[need.step_name], str) for need in needs}
+            if self._approves and isinstance(task, Approval):
+                outputs[task.step_name] = {"approved": True, "by": "local", "note": ""}
+                continue
             if (source := source_of(task, needs, options)) is not None:
                 options["for_each"] = source
                 outputs[task.step_name] = self._run_items(job.name, task.step_name, task, options, inputs, earlier)

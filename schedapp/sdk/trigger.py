@@ -103,5 +103,7 @@ class Trigger(Value):
         if automation := keys.pop("automation"):
             keys.update(automation.written())
         keys["inputs"] = {name: value for name, value in (self.inputs or {}).items() if value is not TriggerTime}
+        if hasattr(keys.get("deadline"), "total_seconds"):  # As a bare number, it would be refused.
+            keys["deadline"] = f"{keys['deadline'].total_seconds()}s"
         keys["trigger_time_input_key"] = next(iter(self.time_inputs), None)
         return {key: value for key, value in keys.items() if value is not None}

@@ -1,4 +1,4 @@
-"""The values of the keys `manage`, `http`, `connector` and `wait_for`, which each choose a kind of step."""
+"""The values of the keys `manage`, `http`, `connector`, `wait_for` and `approval`, which each choose a kind of step."""
 
 import re
 import shlex
@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import (
+    AnyCase,
     Duration,
     FromText,
     IsJson,
@@ -190,6 +191,35 @@ class ConnectorSpec(Spec):
     def uses_project_app(self) -> bool:
         """Whether this is a Celery task that is sent through a Django project's own Celery app."""
         return self.is_celery and not self.has_address("broker")
+
+
+class ApprovalSpec(Spec):
+    role: Annotated[Literal["operator", "editor", "admin"], AnyCase] = "operator"
+    message: Annotated[Text, Field(max_length=500)] = ""
+
+
+def _approval(value: object) -> object:
+    if str(value).lower() == "true":
+        return {}
+    if isinstance(value, dict | ApprovalSpec):
+        return value
+    return {"role": value}
+
+
+Approval = Annotated[
+    ApprovalSpec,
+    BeforeValidator(_approval, json_schema_input_type=ApprovalSpec | Literal[True, "operator", "editor", "admin"]),
+]
+
+
+class Answer(Spec):
+    """What somebody says to an approval."""
+
+    note: Annotated[Text, Field(max_length=500)] = ""
+    step: Name | None = Field(None, description="Needed if several steps wait.")
+    attempt: int | None = Field(
+        None, ge=0, lt=2**63, description="Answer only if the attempt with this id still waits."
+    )
 
 
 class WaitForSpec(Spec):

@@ -7,9 +7,12 @@ from pydantic import Field, model_validator
 from schedapp.spec.base import AnyCase, ListedName, Name, OneOrMany, PositiveDuration, Spec, Text, matching
 from schedapp.spec.problems import InvalidInput
 
-Occasion = Literal["failed", "recovered", "late", "long", "missed", "skipped", "output"]
+Occasion = Literal[
+    "failed", "recovered", "late", "long", "missed", "skipped", "deadline", "approval", "succeeded", "output"
+]
 OCCASIONS: tuple[Occasion, ...] = get_args(Occasion)
-TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion != "output"]
+ROUTINE = frozenset({"succeeded", "output"})  # These are no trouble, and are sent only if they are asked for.
+TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion not in ROUTINE]
 LATE_AFTER = 300
 SKIPS_IN_A_ROW = 3  # From so many on, a trigger is in trouble: for alerts, and on the overview.
 GIVE_UP_RISK = "If the job is still running on its machine, a retry would run it twice at once."

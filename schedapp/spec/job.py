@@ -7,7 +7,18 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from schedapp.spec.alerts import AlertSpec
-from schedapp.spec.base import Count, Inputs, Labels, Name, OneOrMany, Text, refuse_repeats, shorthand, variable_name
+from schedapp.spec.base import (
+    Count,
+    Inputs,
+    Labels,
+    Name,
+    OneOrMany,
+    PositiveDuration,
+    Text,
+    refuse_repeats,
+    shorthand,
+    variable_name,
+)
 from schedapp.spec.events import BY_SCHEDULE, supplied_parameters
 from schedapp.spec.fan_out import InputSource
 from schedapp.spec.parameters import Parameter, fit_inputs
@@ -27,6 +38,7 @@ class JobSettings(StepSettings):
     labels: Labels = Field(default_factory=dict)
     inputs: Inputs = Field(default_factory=dict)
     max_active_runs: Count | None = None
+    run_timeout: PositiveDuration | None = None
     alerts: Annotated[list[Annotated[AlertSpec, shorthand("channels", AlertSpec)]], OneOrMany] = Field(
         default_factory=list
     )

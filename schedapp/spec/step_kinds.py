@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from schedapp.spec.actions import ConnectorSpec, Function, HttpSpec, ManagementCommand, WaitForSpec
+from schedapp.spec.actions import Approval, ConnectorSpec, Function, HttpSpec, ManagementCommand, WaitForSpec
 from schedapp.spec.base import Spec, Text, matching, shorthand
 
 Filled = Annotated[Text, matching(r"(?s)\s*\S.*", "it is empty")]
@@ -23,6 +23,7 @@ class StepKindKeys(Spec):
     http: Annotated[HttpSpec, shorthand("url", HttpSpec)] | None = None
     connector: ConnectorSpec | None = None
     wait_for: Annotated[WaitForSpec, shorthand("job", WaitForSpec)] | None = None
+    approval: Approval | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,7 @@ STEP_KINDS = {
             stored_function=lambda connector: connector.get("task"),
         ),
         StepKind("wait_for", "Wait for a job", takes_slot=False),
+        StepKind("approval", "Approval", takes_slot=False),
     )
 }
 KIND_SPECIFIC_SETTINGS = frozenset(setting for kind in STEP_KINDS.values() for setting in kind.settings)

@@ -1,5 +1,6 @@
 """Commands that act on jobs, triggers, runs and backfills."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -82,6 +83,18 @@ def test_clear_and_mark(terminal, world):
     assert "name one of a, b, c" in terminal("runs", "mark", key, "failed", status=2).err
     assert terminal.json("runs", "mark", key, "failed", "--step", "c")["state"] == "failed"
     assert "Marked failed" in terminal("runs", "show", key).out
+
+
+@pytest.mark.parametrize(
+    ("verb", "state", "said"), [("approve", "succeeded", "Approved"), ("reject", "failed", "Rejected")]
+)
+def test_approve_and_reject(terminal, world, verb, state, said):
+    world.schedule({"steps": [{"name": "gate", "approval": "editor"}]})
+    key = world.start().pk
+    assert terminal.json("runs", "show", key)["awaiting_approval"] == ["gate"]
+    run = terminal.json("runs", verb, key, "--note", "I looked")
+    assert (run["state"], run["awaiting_approval"]) == (state, [])
+    assert re.fullmatch(f"{said} by .+: I looked", run["attempts"][0]["reason"])
 
 
 def test_waive(terminal, world):

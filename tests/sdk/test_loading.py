@@ -31,6 +31,21 @@ def names_in(bundles):
     return zipfile.ZipFile(io.BytesIO(archive)).namelist()
 
 
+def test_an_approval_a_time_limit_and_a_deadline_reach_the_definition(write):
+    text = """
+env = flyte.TaskEnvironment("e", env_vars={"A": "1"}, timeout=60, retries=2)
+@env.task
+def ship(): pass
+gate = flyte.Approval("gate", role="editor", message="Ship it?", timeout=timedelta(hours=4))
+nightly = flyte.Trigger.daily(deadline=time(6)), flyte.Trigger.hourly(deadline=timedelta(minutes=30))
+env.job("release", gate >> ship, triggers=nightly, run_timeout=timedelta(hours=5))
+"""
+    [job] = read_python(write("release.py", HEAD + text))[0].jobs
+    gate = {"name": "gate", "needs": [], "approval": {"role": "editor", "message": "Ship it?"}, "timeout": "4h"}
+    assert job.resolved_steps()[0].items() >= gate.items()
+    assert (job.run_timeout, [trigger.deadline for trigger in job.triggers]) == (5 * 3600, ["06:00", "30m"])
+
+
 def test_every_option_reaches_the_definition(write):
     path = write(
         "reports.py",

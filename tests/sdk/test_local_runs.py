@@ -97,3 +97,14 @@ def test_a_file_can_be_tried_in_an_environment_that_lacks_schedapp(foreign_pytho
     example = Path(__file__).parents[2] / "examples/python/reports.py"
     command = [sys.executable, "-m", "schedapp", "exec", foreign_python, "-B", example]
     assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("Report 2 for everybody")
+
+
+def test_a_local_run_passes_an_approval_only_if_asked_to():
+    @env.task
+    def publish(gate: dict):
+        return gate["by"]
+
+    flow = schedapp.Approval("gate") >> publish
+    with pytest.raises(RuntimeError, match="approve=True"):
+        schedapp.run(flow)
+    assert schedapp.with_runcontext(approve=True).run(flow)["publish"] == "local"

@@ -39,11 +39,14 @@ EVERYTHING = r"""
           - {name: listed, shell: a, for_each: [1, "2", {a: null}]}
           - {name: given, shell: a, for_each: {input: nested}}
           - {name: wait, wait_for: {job: job, offset: 1d}, depends_on_past: false}
+          - {name: gate, approval: true}
+          - {name: strict, approval: {role: admin, message: 'Sure?'}, timeout: 1h}
+        run_timeout: 2h
         triggers:
           - {name: t, cron: 30 2 * * *, timezone: America/New_York, start: "2026-01-01T00:00+02:00", overlap: skip}
           - {name: shared, schedule: nightly, revision: 1, missed: all, interruptible: false, auto_activate: false}
           - {name: month-end, cron: 00 09 * * *, business_day: last, calendar: uk, jitter: 5m}
-          - {name: once, at: "2030-01-01 09:00:30", inputs: {count: 4}}
+          - {name: once, at: "2030-01-01 09:00:30", inputs: {count: 4}, deadline: "10:00"}
           - {name: rule, rrule: FREQ=WEEKLY;INTERVAL=2;BYDAY=MO, max_fires: 5}
 """
 
@@ -59,6 +62,16 @@ def test_one_form_makes_a_job_and_its_trigger(form, world):
     inputs = {"n": 3, "region": "eu"}
     job = {"name": "job", "shell": "true", "retries": 2, "inputs": inputs, "triggers": [trigger]}
     assert world.job().written() == job
+
+
+def test_the_form_makes_an_approval_a_time_limit_and_a_deadline(form, world):
+    typed = {"job.action": "approval", "job.run_timeout": "2h", "cron": "0 2 * * *", "trigger.deadline": "6:00"}
+    form(NEW).fill({"job.name": "job"} | typed).save()
+    job = world.job().written()
+    assert (job["approval"], job["run_timeout"], job["triggers"][0]["deadline"]) == ({}, "2h", "06:00")
+    form("/jobs/job/edit/").fill({"job.approval.role": "editor"}).save()
+    form("/jobs/job/edit/").fill({"job.approval.role": ""}).save()
+    assert world.job().written()["approval"] == {}
 
 
 def test_a_job_can_be_made_without_a_trigger(form):

@@ -16,6 +16,27 @@ def numbered(first, last):
     return "".join(f"line {n}\n" for n in range(first, last + 1))
 
 
+def test_an_approval_is_answered_on_a_phone_with_a_note_that_outlives_polls(world, live_server, sign_in, inspect):
+    gate = {"name": "sign-off", "needs": "build", "approval": {"message": "Are the totals right?"}, "timeout": "8h"}
+    steps = [{"name": "build", "shell": "x"}, gate, {"name": "ship", "shell": "x", "needs": "sign-off"}]
+    world.schedule({"steps": steps, "run_timeout": "9h"}, every="1h", deadline="1s")
+    world.work("+1h")
+    world.set("+1m")
+    page = sign_in(live_server, "operator")
+    expect(page.get_by_text("job/t missed its deadline")).to_be_visible()
+    inspect("overview-approval")
+    page.get_by_role("link", name="Answer").click()
+    inspect("run-approval")
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.get_by_label("Note").fill("They add up")
+    page.get_by_label("Note").blur()
+    page.locator("#run-summary").element_handle().wait_for_element_state("hidden")
+    expect(page.get_by_role("button", name="Approve")).to_be_in_viewport()
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator("q")).to_have_text("They add up")
+    assert world.steps()["ship"] == "queued"
+
+
 def test_the_log_grows_and_follows_until_the_reader_scrolls_up(world, live_server, sign_in):
     run, page = started(world, PIPELINE), sign_in(live_server, "viewer")
     [attempt] = world.claim()

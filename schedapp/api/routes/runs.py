@@ -24,6 +24,7 @@ from schedapp.api.schemas import (
     show_followers,
 )
 from schedapp.engine.operations import bulk, cancel, clear
+from schedapp.engine.operations.approve import answer_approval
 from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.scheduling.after import start_downstream
 from schedapp.models import Attempt, Run
@@ -34,6 +35,7 @@ from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import lineage
 from schedapp.reports.history import runs as history
 from schedapp.reports.history.items import Items, fan_out_step, items_by_step
+from schedapp.spec.actions import Answer
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.fan_out import MAX_ITEMS
 from schedapp.spec.moments import read_last, read_moment
@@ -121,6 +123,7 @@ class RunOut(Reply):
     interval_end: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    times_out_at: datetime | None = Field(description="While it is unfinished: when its `run_timeout` stops it.")
     duration: float | None = Field(description="Once it has finished, the seconds for which its steps were under way.")
     revision: int = read_from("revision.number")
     backfill: int | None = read_from("backfill_id")
@@ -165,6 +168,8 @@ class StartedOut(BaseModel):
 
 
 class RunDetail(RunOut):
+    deadline: datetime | None = Field(description="When it should have succeeded, by its trigger's `deadline`.")
+    awaiting_approval: list[str] = Field(description="The steps that wait for it now.")
     upstream: list[int] = Field(description="The runs whose ends started it.")
     downstream: list[StartedOut] = Field(description="What its end led to.")
     inputs: dict[str, Any]
@@ -228,6 +233,8 @@ def _detail(run: Run, request: Request) -> dict[str, Any]:
         inputs = inputs | {key: run.scheduled_for}
     attempts, items = run.attempts.of_steps().prefetch_related("revision").order_by("id"), items_by_step(run)
     return _show(run, waits.reasons([run])[run.pk], waits) | {
+        "deadline": run.deadline,
+        "awaiting_approval": [attempt.step for attempt in attempts if attempt.awaits_approval],
         "upstream": [other.pk for other in lineage.upstream_runs(run)],
         "downstream": [{"trigger": str(t), "run": other and other.pk} for t, other in lineage.started_by(run)],
         "inputs": inputs,
@@ -351,6 +358,20 @@ def start_what_follows(request: Request, run_id: int) -> Any:
 def mark_step(request: Request, run_id: int, body: MarkIn) -> Any:
     """Declare that a step succeeded or failed."""
     clear.mark_step(run := find_run(run_id), body.step, body.state, request.auth, request.now)
+    return _detail(run, request)
+
+
+@router.post("/runs/{run_id}/approve", auth=OPERATOR, response=RunDetail)
+def approve(request: Request, run_id: int, body: Answer = Answer()) -> Any:  # noqa: B008
+    """Approve the step that waits for it. This needs the role that the step names."""
+    answer_approval(run := find_run(run_id), body, request.auth, request.now, approved=True)
+    return _detail(run, request)
+
+
+@router.post("/runs/{run_id}/reject", auth=OPERATOR, response=RunDetail)
+def reject(request: Request, run_id: int, body: Answer = Answer()) -> Any:  # noqa: B008
+    """Reject the step that waits for approval, which fails it. This needs the role that the step names."""
+    answer_approval(run := find_run(run_id), body, request.auth, request.now, approved=False)
     return _detail(run, request)
 
 

@@ -26,7 +26,10 @@ def set_channel(
         list[str] | None, typer.Option(help="It hears of jobs with this key=value; repeat for several, '' for none.")
     ] = None,
     on: Annotated[
-        list[str] | None, typer.Option(help="Any of failed, recovered, late, long, missed, skipped and output.")
+        list[str] | None,
+        typer.Option(
+            help="Any of failed, recovered, late, long, missed, skipped, deadline, approval, succeeded and output."
+        ),
     ] = None,
 ) -> None:
     """Create a channel, or change the settings that are given."""

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from schedapp.engine.execution.enqueue import RECHECK_RANK, FinishedStep, change_states
 from schedapp.engine.execution.preconditions import Transition, check_timing
-from schedapp.models import sql
+from schedapp.models import Run, sql
 from schedapp.models.attempt import FAILURES, NEVER
-from schedapp.models.enums import AttemptState, WaitsFor
+from schedapp.models.enums import AttemptState, SkipCause, WaitsFor
 from schedapp.models.fields import SECOND
-from schedapp.models.rows import AttemptRow
+from schedapp.models.rows import AttemptRow, RunRow
 from schedapp.runner.task import Outcome, OutcomeState
 from schedapp.spec.actions import ConnectorSpec
 from schedapp.spec.conditions import SensorSpec
@@ -50,10 +50,16 @@ def schedule_next_checks(checks: list[tuple[AttemptRow, Outcome]], now: int) -> 
     return change_states(transitions)
 
 
+def cancel_reason(run: RunRow) -> str:
+    """Say why a step of a run that is being stopped ends."""
+    timed_out = Run.objects.filter(pk=run.id, cause=SkipCause.TIMED_OUT).values_list("reason", flat=True)
+    return (run.plan.run_timeout and timed_out.first()) or "The run was cancelled."
+
+
 def stop_reason(attempt: AttemptRow) -> str:
     """Say why the attempt was asked to stop."""
     if attempt.stop != AttemptState.TIMED_OUT:
-        return "The run was cancelled."
+        return cancel_reason(attempt.run)
     if attempt.step.timeout and _deadline(attempt) == _timeout_at(attempt):
         return f"It ran past its time-out of {format_duration(attempt.step.timeout)}."
     return "Its window closed."

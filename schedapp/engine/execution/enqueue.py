@@ -8,6 +8,7 @@ from schedapp.engine.wakeups import wake
 from schedapp.models import sql
 from schedapp.models.attempt import lane
 from schedapp.models.enums import AttemptState, ProcessRole, WaitsFor
+from schedapp.models.fields import SECOND
 from schedapp.models.rows import NO_ITEM, AttemptRow, Item, RunRow
 from schedapp.models.work import Work
 from schedapp.spec.step import StepSpec
@@ -63,8 +64,21 @@ def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
         # Or a long list would keep every other job waiting.
         columns["rank"] = [_rank_of(new.step, new.run) | RECHECK_RANK * bool(new.item.place) for new in attempts]
     sql.insert_columns("schedapp_attempt", columns)
+    _start_run_timeouts(attempts, now)
     changes = [(a.run, a.step.name, a.item.place, new) for a, new in zip(attempts, transitions, strict=True)]
     return _wake_and_collect_finished(changes)
+
+
+def _start_run_timeouts(attempts: list[NewAttempt], now: int) -> None:
+    """A `run_timeout` counts from the run's first attempt, or the first since it last ended."""
+    limits = {
+        new.run.id: max(new.earliest, now) + round(seconds * SECOND)
+        for new in attempts
+        if (seconds := new.run.plan.run_timeout) and new.transition is None
+    }
+    if limits:
+        unset = sql.query("SELECT id FROM schedapp_run WHERE id IN ? AND times_out_at IS NULL", list(limits))
+        sql.update_rows("schedapp_run", [{"id": key, "times_out_at": limits[key]} for (key,) in unset])
 
 
 def _first_transition(new: NewAttempt, now: int) -> Transition:

@@ -8,6 +8,7 @@ are under way, so the cost of finishing one does not depend on the length of the
 from collections import Counter
 from dataclasses import replace
 
+from schedapp.engine.execution.checks import cancel_reason
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, change_states, enqueue
 from schedapp.engine.execution.item_lists import UnfitList, gather_outputs, store_list
 from schedapp.engine.execution.preconditions import Transition, finished_as
@@ -47,7 +48,7 @@ def count_items(ended: list[FinishedStep], now: int) -> list[FinishedStep]:
 def _begin(attempt: AttemptRow, now: int) -> Transition | None:
     """Store the list, or else return how the step ends."""
     if attempt.stop:
-        return finished_as(AttemptState.CANCELLED, "The run was cancelled.", now)
+        return finished_as(AttemptState.CANCELLED, cancel_reason(attempt.run), now)
     try:
         store_list(attempt)
     except UnfitList as error:
@@ -109,7 +110,7 @@ def _end(progress: Progress, attempt: AttemptRow, now: int) -> Transition:
     ItemBatch.objects.filter(fan_out_id=progress.id).delete()
     state, reason = AttemptState.SUCCEEDED, "" if total else "Its list is empty."
     if AttemptState.CANCELLED in states or progress.reached < total:
-        state, reason = AttemptState.CANCELLED, "The run was cancelled."
+        state, reason = AttemptState.CANCELLED, cancel_reason(attempt.run)
     elif failures := [states[each] for each in FAILURES & states.keys()]:
         first = Attempt.objects.only("item", "item_value", "reason").get(
             run_id=run_id, item=min(item for _, item in failures), step=name, current=True

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Set
 from itertools import chain
 from typing import NamedTuple
 
+from schedapp.engine.execution.checks import cancel_reason
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.models import Run
 from schedapp.models.attempt import FAILURES, UNFINISHED
-from schedapp.models.enums import SENT, AttemptState, RunState, outcome_of
+from schedapp.models.enums import SENT, AttemptState, RunState, SkipCause, outcome_of
 from schedapp.models.queries.attempts import attempt_briefs, has_unfinished_attempts, step_history
 from schedapp.models.queries.fan_outs import item_endings
 from schedapp.models.rows import RunRow
@@ -134,7 +135,7 @@ def _may_start(run: RunRow, step: StepSpec, needs: dict[str, str]) -> bool:
 def _end_unstarted(run: RunRow, step: StepSpec, needs: dict[str, str], now: int) -> Transition:
     """Return how a step ends when its needs have all ended and it may not start."""
     if _is_cancelled(run, step):
-        return finished_as(AttemptState.CANCELLED, "The run was cancelled.", now)
+        return finished_as(AttemptState.CANCELLED, cancel_reason(run), now)
     if step.when in _AFTER_FAILURE:
         which = "every" if step.when == "all_failed" else "a"
         return finished_as(AttemptState.SKIPPED, f"It runs only when {which} step that it needs fails.", now)
@@ -146,7 +147,8 @@ def _end_unstarted(run: RunRow, step: StepSpec, needs: dict[str, str], now: int)
 
 def _result_of(run: RunRow, now: int) -> FinishedRun:
     if run.cancelling:
-        return FinishedRun(run, RunState.CANCELLED, Run.objects.values_list("reason", flat=True).get(pk=run.id))
+        cause, reason = Run.objects.values_list("cause", "reason").get(pk=run.id)
+        return FinishedRun(run, RunState.FAILED if cause == SkipCause.TIMED_OUT else RunState.CANCELLED, reason)
     attempts = attempt_briefs([run.id])[run.id]
     state, reason = _state_after([attempt for attempt in attempts if attempt.current])
     return FinishedRun(run, state, reason, measure_work(attempts, now))

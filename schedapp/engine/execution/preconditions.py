@@ -44,15 +44,16 @@ def check_preconditions(
     ignore_cache: bool = False,
     item: Item = NO_ITEM,
 ) -> Transition:
-    """Check `depends_on_past`, `wait_for`, the cache and the timing, in that order."""
+    """Check `depends_on_past`, `wait_for` or `approval`, the cache and the timing, in that order."""
     if step.depends_on_past and not ignore_past and not (past := previous_run(run, step.name)).met:
         return Transition(AttemptState.WAITING, waits_for=WaitsFor.PAST, awaits=past.key)
     if step.wait_for:
         other = awaited_run(run, step.wait_for)
         if other.met and other.record:
             return finished_as(AttemptState.SUCCEEDED, f"Run {other.record.pk} of {step.wait_for.job} got there.", now)
-        deadline = max(earliest, now) + round(step.timeout * SECOND) if step.timeout else None
-        return Transition(AttemptState.WAITING, not_before=deadline, waits_for=WaitsFor.RUN, awaits=other.key)
+        return _waiting(step, max(earliest, now), WaitsFor.RUN)._replace(awaits=other.key)
+    if step.approval:
+        return _waiting(step, max(earliest, now), WaitsFor.APPROVAL)
     if step.for_each is not None and not item.place:
         timing = check_timing(run, step, earliest, now)
         return timing if timing.finished_at else timing._replace(state=AttemptState.WAITING, waits_for=WaitsFor.ITEMS)
@@ -65,6 +66,12 @@ def check_preconditions(
         reused = finished_as(AttemptState.SUCCEEDED, f"Reused the output of run {run_id}.", now)
         return reused._replace(cached_from_run_id=run_id, output=output, sealed_output=sealed_output)
     return check_timing(run, step, earliest, now, waits_for)._replace(cache_key=key)
+
+
+def _waiting(step: StepSpec, since: int, waits_for: WaitsFor) -> Transition:
+    """Wait without a worker, until the step's time-out if it has one."""
+    times_out_at = since + round(step.timeout * SECOND) if step.timeout else None
+    return Transition(AttemptState.WAITING, not_before=times_out_at, waits_for=waits_for)
 
 
 def check_timing(

@@ -54,6 +54,7 @@ def _store_ends(finished: list[FinishedRun], now: int) -> None:
                 "reason": reason,
                 "finished_at": now,
                 "expires_at": None,
+                "times_out_at": None,
                 "worked": worked,
                 "marked_at": marked_at,
             }

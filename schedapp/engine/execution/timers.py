@@ -16,20 +16,23 @@ from schedapp.models.fields import to_micros
 from schedapp.models.queries.attempts import load_attempts
 from schedapp.models.queries.queue import mark_queued, waits_ending_by
 from schedapp.runner.task import Outcome, OutcomeState
+from schedapp.spec.step import StepSpec
+from schedapp.timetable.durations import format_duration
 
 _BATCH = 500
+_TIME_OUTS = (WaitsFor.RUN, WaitsFor.APPROVAL)
 _FAN_OUT_SECONDS = 0.02  # After this, other fan-outs wait for the next transaction, so that fires get through.
 
 
 def release_waiting(now: datetime) -> None:
-    """Queue one batch of attempts whose time has come. For a `wait_for` step that time is its time-out."""
+    """Queue one batch of attempts whose time has come. For a `wait_for` or an `approval` that time is its time-out."""
     micros = to_micros(now)
     with write_transaction(idle_timeout=5):
         waits = waits_ending_by(micros, _BATCH)
-        if ready := [attempt_id for attempt_id, _, what in waits if what not in (WaitsFor.RUN, WaitsFor.ITEMS)]:
+        if ready := [attempt_id for attempt_id, _, what in waits if what not in (*_TIME_OUTS, WaitsFor.ITEMS)]:
             mark_queued(ready)
             wake(ProcessRole.WORKER)
-        timed_out = {attempt_id: run_id for attempt_id, run_id, what in waits if what == WaitsFor.RUN}
+        timed_out = {attempt_id: run_id for attempt_id, run_id, what in waits if what in _TIME_OUTS}
         isolate(
             list(timed_out),
             lambda attempt_ids: _time_out(attempt_ids, micros),
@@ -54,9 +57,14 @@ def _fan_out(attempt_ids: list[int], now: int) -> None:
 
 
 def _time_out(attempt_ids: list[int], now: int) -> None:
-    outcome = Outcome(OutcomeState.TIMED_OUT, "The run that it waits for did not succeed within its time-out.")
     waiting = [attempt for attempt in load_attempts(attempt_ids) if attempt.state == AttemptState.WAITING]
-    record_results([Result(attempt, outcome) for attempt in waiting], now)
+    record_results([Result(each, Outcome(OutcomeState.TIMED_OUT, _why_timed_out(each.step))) for each in waiting], now)
+
+
+def _why_timed_out(step: StepSpec) -> str:
+    if step.approval:
+        return f"Nobody approved it within its time-out of {format_duration(step.timeout or 0)}."
+    return "The run that it waits for did not succeed within its time-out."
 
 
 def expire_late_runs(now: datetime) -> None:

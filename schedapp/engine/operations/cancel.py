@@ -1,4 +1,4 @@
-"""Cancels runs, or gives up on them. A cancelled attempt is ended by its worker, which sees it in the database."""
+"""Cancels runs, times them out, or gives up on them. A running attempt is ended by its worker, which sees its row."""
 
 from datetime import datetime
 
@@ -10,15 +10,20 @@ from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.execution.recover import lose_attempts
+from schedapp.engine.isolation import fail_run, isolate
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run
-from schedapp.models.enums import AttemptState, ProcessRole, RunState, WaitsFor
-from schedapp.models.fields import from_micros, to_micros
+from schedapp.models.enums import AttemptState, ProcessRole, RunState, SkipCause, WaitsFor
+from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import AttemptRow
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.durations import format_duration
+
+_BATCH = 100
+_LEAST_FOR_CLEAN_UP = 60  # Seconds.
 
 
 def cancel_run(run: Run, actor: Actor, now: datetime) -> None:
@@ -42,6 +47,28 @@ def give_up_run(run: Run, actor: Actor, now: datetime) -> None:
         lose_attempts(attempts, f"Given up by {actor.name} while its worker was out of touch.", now)
         audit.record(actor, now, "run.given_up", run, after={"steps": [attempt.step_name for attempt in attempts]})
     run.refresh_from_db()
+
+
+def time_out_runs(now: datetime) -> None:
+    """Stop one batch of runs that have reached their `run_timeout`. They fail once their steps have ended."""
+    micros = to_micros(now)
+    with write_transaction(idle_timeout=5):
+        isolate(
+            list(Run.objects.filter(times_out_at__lte=now).values_list("id", flat=True)[:_BATCH]),
+            lambda run_ids: _time_out(run_ids, micros),
+            lambda run_id, fault: fail_run(run_id, fault, micros),
+        )
+
+
+def _time_out(run_ids: list[int], now: int) -> None:
+    for run in Run.objects.filter(pk__any=run_ids).select_related("revision").defer("revision__steps"):
+        limit = run.revision.run_timeout
+        # The `always` steps that a first stop spares get as long again, and then a second stop ends them too.
+        again = from_micros(now + round(max(limit, _LEAST_FOR_CLEAN_UP) * SECOND)) if limit else None
+        if Run.objects.filter(pk=run.pk, finished_at=None).update(times_out_at=again) and limit:
+            reason, cause = f"The run reached its run_timeout of {format_duration(limit)}.", str(SkipCause.TIMED_OUT)
+            stop_runs([run.pk], run.reason if run.cancelling else reason, now, run.cause if run.cancelling else cause)
+    Run.objects.filter(pk__any=run_ids, finished_at__isnull=False).update(times_out_at=None)
 
 
 def stop_runs(run_ids: list[int], reason: str, now: int, cause: str = "") -> None:

@@ -12,6 +12,7 @@ from schedapp.engine.execution.enqueue import NewAttempt, change_states, enqueue
 from schedapp.engine.execution.next_steps import ready_steps
 from schedapp.engine.execution.preconditions import check_preconditions, finished_as
 from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.operations.approve import require_approvers_role
 from schedapp.engine.operations.run_settings import follow_trigger
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import JobRevision, Run
@@ -86,6 +87,7 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
             raise InvalidInput(f"Run {run.pk} never began, so it has no step to mark; clear or cancel it instead.")
         was_over = run.finished_at is not None
         following = run.revision.plan.downstream({_known_step(step, run.revision)})
+        require_approvers_role(run, step, actor)
         never_ran = run.attempts.of_steps().filter(
             current=True, started_at=None, state__in=[AttemptState.UPSTREAM_FAILED, AttemptState.SKIPPED]
         )

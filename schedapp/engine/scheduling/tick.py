@@ -6,6 +6,7 @@ from functools import partial
 from schedapp.engine.execution.timers import expire_late_runs, release_waiting
 from schedapp.engine.isolation import flag_trigger, is_outage, isolate
 from schedapp.engine.operations.backfill import feed_backfills
+from schedapp.engine.operations.cancel import time_out_runs
 from schedapp.engine.operations.delayed import release_delayed
 from schedapp.engine.scheduling.fire import BATCH, bring_up_to_date, fire_due
 from schedapp.engine.scheduling.pause import resume_expired
@@ -27,6 +28,7 @@ def tick(now: datetime) -> datetime | None:
         release_delayed: times.delayed,
         release_waiting: times.release,
         expire_late_runs: times.expire,
+        time_out_runs: times.time_out,
     }
     due = [task for task, time in tasks.items() if time is not None and time <= to_micros(now)]
     for task in due:

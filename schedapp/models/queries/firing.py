@@ -38,6 +38,7 @@ class NextTimes(NamedTuple):
     delayed: int | None
     release: int | None
     expire: int | None
+    time_out: int | None
 
 
 class UnfinishedRun(NamedTuple):
@@ -77,7 +78,8 @@ def next_times() -> NextTimes:
             WHERE next_fire_at IS NOT NULL AND NOT catching_up ORDER BY 1 LIMIT 1),
         (SELECT scheduled_for FROM schedapp_run WHERE held = 'time' ORDER BY 1 LIMIT 1),
         (SELECT not_before FROM schedapp_attempt WHERE not_before IS NOT NULL AND state = 'waiting' ORDER BY 1 LIMIT 1),
-        (SELECT expires_at FROM schedapp_run WHERE expires_at IS NOT NULL ORDER BY 1 LIMIT 1) + 1"""
+        (SELECT expires_at FROM schedapp_run WHERE expires_at IS NOT NULL ORDER BY 1 LIMIT 1) + 1,
+        (SELECT times_out_at FROM schedapp_run WHERE times_out_at IS NOT NULL ORDER BY 1 LIMIT 1)"""
     return NextTimes._make(sql.query(statement)[0])
 
 

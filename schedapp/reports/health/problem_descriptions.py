@@ -14,6 +14,7 @@ from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.installation import broken_files
 from schedapp.models.pauses import SMALL_SETBACK
+from schedapp.reports.health.deadlines import Miss, explain
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.clock_changes import coming_changes
@@ -26,10 +27,12 @@ _CLOCK_CHANGE_NOTICE_DAYS = 14
 class ProblemKind(StrEnum):
     """The worst comes first."""
 
+    DEADLINE = auto()
     FAILING = auto()
     OUT_OF_TOUCH = auto()
     FLAGGED = auto()
     CLOCK_SET_BACK = auto()
+    APPROVAL = auto()
     LATE = auto()
     LONG = auto()
     MISSED = auto()
@@ -83,6 +86,24 @@ def stalled_runs(by_kind: dict[ProblemKind, list[Stall]], waits: Waits) -> list[
             if run := runs.get(stall.run_id):
                 cause = f"{stall.describe(run, waits.now)} {reasons[run.pk]}".strip()
                 problems.append(_about_run(kind, run, cause, stall.since))
+    return problems
+
+
+def missed_deadlines(misses: list[Miss], waits: Waits) -> list[Problem]:
+    kind, problems = ProblemKind.DEADLINE, []
+    for miss, cause in zip(misses, explain(misses, waits), strict=True):
+        action = "Open the run" if miss.origin.record else "Open the trigger"
+        problems.append(Problem(kind, f"{miss.trigger} missed its deadline", cause, miss.deadline, action, miss.path))
+    return problems
+
+
+def approvals(attempt_ids: list[int], waits: Waits) -> list[Problem]:
+    kind, problems = ProblemKind.APPROVAL, []
+    for attempt in (
+        Attempt.objects.filter(pk__in=attempt_ids).select_related("revision", "run__job", "run__trigger").order_by("id")
+    ):
+        title, path = f"{attempt.run.owner_name} needs approval", page_paths.run(attempt.run_id)
+        problems.append(Problem(kind, title, waits.of_step(attempt), attempt.queued_at, "Answer", path))
     return problems
 
 

@@ -6,10 +6,11 @@ from itertools import chain, zip_longest
 
 from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
-from schedapp.models import Job, Run, Trigger
+from schedapp.models import Attempt, Job, Run, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
+from schedapp.reports.health.deadlines import standing_misses
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
 from schedapp.reports.health.stalls.long import overruns
@@ -30,6 +31,8 @@ class Counts:
     late: int
     long: int
     out_of_touch: int
+    missed_deadlines: int
+    approvals: int
     paused: int
     running: int
     queued: int
@@ -56,8 +59,11 @@ def overview(now: datetime, most: int) -> Overview:
         flagged=Count("pk", filter=_FLAGGED),
         skipping=Count("pk", filter=_SKIPPING),
         limited=Count("max_late"),
+        deadlines=Count("deadline_watch"),
     )
     out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late() if tally["limited"] else []
+    unfinished, approvals = _unfinished()
+    misses = standing_misses(now) if tally["deadlines"] else []
     failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
     last_failure = Run.objects.filter(job=OuterRef("pk"), state=RunState.FAILED).order_by("-finished_at")
     of_tasks = failed_by_hand.alias(kind=Subquery(last_failure.values("kind")[:1])).filter(kind=RunKind.TASK)
@@ -67,7 +73,8 @@ def overview(now: datetime, most: int) -> Overview:
     problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs
-    total += tally["failed"] + tally["flagged"] + tally["skipping"]
+    total += tally["failed"] + tally["flagged"] + tally["skipping"] + len(misses) + len(approvals)
+    problems += describe.missed_deadlines(misses[:most], waits) + describe.approvals(approvals[:most], waits)
     if tally["failed"]:
         problems += describe.failing_triggers(triggers.filter(failing=True), most)
     if failed_jobs:
@@ -82,7 +89,6 @@ def overview(now: datetime, most: int) -> Overview:
     for trigger in triggers.filter(pk__in=unfired[:most]) if unfired else ():
         problems.append(describe.unfired_trigger(trigger, is_ticking=waits.fleet.is_ticking))
 
-    unfinished = dict(Run.objects.history().filter(finished_at=None).values_list("state").annotate(total=Count("*")))
     counts = Counts(
         triggers=tally["total"],
         failing=tally["failed"],
@@ -91,12 +97,23 @@ def overview(now: datetime, most: int) -> Overview:
         late=late_count,
         long=len(long),
         out_of_touch=len(out_of_touch),
+        missed_deadlines=len(misses),
+        approvals=len(approvals),
         paused=resumable(Trigger.objects.all()).count(),
         running=unfinished.get(RunState.RUNNING, 0),
         queued=unfinished.get(RunState.QUEUED, 0),
         problems=total,
     )
     return Overview(counts, _some_of_each_kind(problems, most))
+
+
+def _unfinished() -> tuple[dict[str, int], list[int]]:
+    """Count the runs by state, and list the attempts that await approval. That takes a second query only if any do."""
+    asking = Attempt.objects.awaiting_approval()
+    by_state = Run.objects.history().filter(finished_at=None).values_list("state")
+    rows = list(by_state.annotate(total=Count("*"), asks=Count("pk", filter=Q(Exists(asking)))))
+    approvals = sorted(asking.values_list("pk", flat=True)) if any(asks for _, _, asks in rows) else []
+    return {state: total for state, total, _ in rows}, approvals
 
 
 def _some_of_each_kind(problems: list[Problem], most: int) -> list[Problem]:

@@ -45,11 +45,11 @@ class Waits:
             own = waiting.get(run.pk, [])
             silent = [attempt for attempt in own if attempt.is_out_of_touch(self.now)]
             if run.cancelling:
-                reasons[run.pk] = " ".join([self.of_cancelled(run, bool(silent)), *map(self._named, silent)])
+                reasons[run.pk] = " ".join([self.of_cancelled(run, bool(silent)), *map(self.of_step, silent)])
             elif run.held:
                 reasons[run.pk] = self._held(run)
             else:
-                reasons[run.pk] = " ".join(map(self._named, dict.fromkeys([*silent, *own])))
+                reasons[run.pk] = " ".join(map(self.of_step, dict.fromkeys([*silent, *own])))
         return reasons
 
     def _first_waiting_attempts(self, runs: list[Run]) -> dict[int, list[Attempt]]:
@@ -91,6 +91,9 @@ class Waits:
         if dependency := dependency_of(attempt):
             return self._dependency(attempt, dependency)
         step, when = attempt.revision.plan.steps[attempt.step], self._time(attempt.not_before or self.now)
+        if attempt.waits_for == WaitsFor.APPROVAL and step.approval:
+            limit = f", until {when}" if attempt.not_before else ""
+            return f"Waiting for an {step.approval.role} to approve it{limit}. {step.approval.message}".strip()
         if attempt.waits_for == WaitsFor.WINDOW and step.window:
             hours = step.window.hours(attempt.run.settings.get("timezone", "UTC"))
             return f"Waiting for its window ({hours}), which opens at {when}."
@@ -126,7 +129,7 @@ class Waits:
         deadline = (attempt.started_at or self.now) + timedelta(seconds=sensor.timeout)
         return f"It gives up at {self._time(deadline)}, and {'is skipped' if sensor.on_timeout == 'skip' else 'fails'}."
 
-    def _named(self, attempt: Attempt) -> str:
+    def of_step(self, attempt: Attempt) -> str:
         if attempt.item:
             return f"Item {attempt.item}: {self.of_attempt(attempt)}"
         several = len(attempt.revision.plan.steps) > 1

@@ -11,6 +11,7 @@ from typing import Any
 
 from schedapp.runner.values import plain
 from schedapp.sdk.annotations import describe
+from schedapp.sdk.approval import Approval
 from schedapp.sdk.deploy.syntax import statements
 from schedapp.sdk.environment import Job, attribute_for, declared
 from schedapp.sdk.flow import Flow, loose_flows, source_of
@@ -18,7 +19,7 @@ from schedapp.sdk.options import NO_DEFAULT, Origin, laid_over
 from schedapp.sdk.task import FunctionTask, TaskTemplate
 from schedapp.sdk.trigger import Trigger
 
-_JOB_KEYS = ("description", "renamed_from", "labels", "inputs", "max_active_runs", "alerts")
+_JOB_KEYS = ("description", "renamed_from", "labels", "inputs", "max_active_runs", "run_timeout", "alerts")
 
 
 class Refused(Exception):
@@ -114,6 +115,8 @@ class Writer:
         return {**shared, "steps": steps, "parameters": _parameters(job.flow.needs, sources)}
 
     def _step(self, task: TaskTemplate, options: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(task, Approval):
+            return {**{key: value for key, value in options.items() if key in _JOB_KEYS}, **task.written()}
         if not hasattr(task, "connector_step"):
             return {**options, "python": self._address(task.unmapped)}
         unsuited = self._not_for_connectors - task.options.keys()  # Its own are kept, for the deploy to refuse.

@@ -7,7 +7,7 @@ from typing import Any
 
 from schedapp.spec.base import variable_name
 from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
-from schedapp.spec.step_kinds import STEP_KINDS
+from schedapp.spec.step_kinds import STEP_KINDS, kind_of
 from schedapp.spec.trigger import TriggerSpec
 
 Step = dict[str, Any]
@@ -25,7 +25,7 @@ def job_cautions(steps: Sequence[Step], triggers: Sequence[TriggerSpec], old_ste
         yield from _unset_outputs(step, followed)
         if "http" in step:
             yield from _bare_variables(step, triggers)
-        elif "wait_for" not in step:
+        elif (kind := kind_of(step)) and kind.takes_slot:
             old = old_by_name.get(step["name"]) or (old_steps[index] if index < len(old_steps) else {})
             for gone in (need for need in old.get("needs", ()) if need not in names):
                 yield (

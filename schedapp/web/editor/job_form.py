@@ -35,6 +35,7 @@ _ABOUT = {
     "inputs": PairsField("Inputs", "region=eu", "Numbers, lists and true or false are read as JSON.", typed=True),
     "labels": PairsField("Labels", "team=data"),
     "max_active_runs": TextField("Most runs at a time", placeholder="No limit"),
+    "run_timeout": TextField("Time limit for a whole run", placeholder="None, or 2h", help_text="Waits count too."),
 }
 _OCCASIONS = {
     "failed": "Failed",
@@ -43,6 +44,9 @@ _OCCASIONS = {
     "long": "Running long",
     "missed": "Missed",
     "skipped": "Skipped",
+    "deadline": "Past its deadline",
+    "approval": "Awaiting approval",
+    "succeeded": "Succeeded",
     "output": "Any output",
 }
 _ALERT_DETAILS = {
@@ -80,6 +84,8 @@ class StepForm(DefinitionForm):
             return step
         if not (kind := _ACTIONS.get(self["action"].data)):
             raise InvalidInput("choose a kind of step")
+        if kind.key == "approval":  # It needs none of its fields.
+            step.setdefault("approval", {})
         if self["action"].data == CELERY and not is_celery_step(self.stored):
             edited = {self[name].path[-1]: value for name, value in self.cleaned_data.items() if name in CELERY_FIELDS}
             step["connector"] = {"type": CELERY, "config": edited}

@@ -26,6 +26,12 @@ from schedapp.web.editor.fields import (
 
 DAYS = {day: day.title() for day in WEEKDAY_KEYS}
 
+_APPROVERS = {
+    "": "Default: operators and above",
+    "operator": "Operators and above",
+    "editor": "Editors and admins",
+    "admin": "Admins",
+}
 KIND_FIELDS = {
     "shell": CodeField("Command", placeholder="./report.sh"),
     "python": TextField("Function", placeholder="reports.daily:run", wide=True, mono=True, picks="python"),
@@ -52,6 +58,8 @@ KIND_FIELDS = {
     "wait_for.job": TextField("Job to wait for", help_text="Its run with the same due time.", wide=True),
     "wait_for.step": TextField("Its step", placeholder="The whole run"),
     "wait_for.offset": TextField("Due earlier by", placeholder="0s"),
+    "approval.role": ChoiceField("Who may answer", _APPROVERS),
+    "approval.message": TextField("What to ask", placeholder="Are the totals right?", wide=True),
 }
 # A project offers a Celery task as a kind of its own, though it is stored as a connector step.
 CELERY = "celery"

@@ -18,6 +18,9 @@ _OCCASIONS = {
     "long": "A run has taken three times as long as usual, or an hour if the job is new.",
     "missed": "A due time passed without a run.",
     "skipped": "Three fires in a row found the last run still going.",
+    "deadline": "A run had not succeeded by its trigger's deadline.",
+    "approval": "A step waits for somebody to approve it.",
+    "succeeded": "A run succeeded. Every such run sends one.",
     "output": "A run printed anything, as with cron's MAILTO. Every such run sends one.",
 }
 _CRONTAB_EXAMPLE = "# Nightly database dump\n30 2 * * * pg_dump shop > /var/backups/shop.sql"

@@ -47,6 +47,12 @@ class MarkForm(Form):
     state = forms.CharField()
 
 
+class AnswerForm(Form):
+    do = forms.ChoiceField(choices={"approve": "approve", "reject": "reject"})
+    attempt = NumberField()  # So that a page left open cannot answer a later asking.
+    note = forms.CharField(required=False)
+
+
 class RevertForm(Form):
     version = NumberField()
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum, auto
 from functools import cached_property
 
+from schedapp.engine.access import ROLES, Role
 from schedapp.models import Attempt, Run
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import AttemptState, RunState, WaitsFor
@@ -47,6 +48,8 @@ class Explanation:
     can_give_up: bool = False
     backfill: str = ""
     other_run_id: int | None = None
+    approval: int | None = None  # The id of the attempt that waits for one.
+    approver: Role = Role.ADMIN
 
 
 class RunView:
@@ -101,7 +104,7 @@ class RunView:
             ranked = [
                 *self.failures,
                 *(attempt for attempt in current if shown_state(attempt) == AttemptState.RUNNING),
-                *(attempt for attempt in current if not attempt.finished_at),
+                *(attempt for attempt in current if not attempt.finished_at and not attempt.awaits_approval),
                 *(attempt for attempt in reversed(current) if attempt.started_at),
             ]
             step = ranked[0].step if ranked else next(iter(self.steps))
@@ -125,7 +128,7 @@ class RunView:
         run, waits = self.run, Waits(self.now)
         found = [Explanation("danger", a.reason, a.step, _last_line(a)) for a in self.failures[:_MOST_EXPLAINED]]
         if run.finished_at:
-            if run.reason and not (found and run.state == RunState.FAILED):
+            if run.reason and (run.cause or not (found and run.state == RunState.FAILED)):
                 tone = _TONES.get(run.state, "info")
                 found.insert(0, Explanation(tone, run.reason, other_run_id=run.other_run_id))
         elif run.cancelling:
@@ -135,8 +138,10 @@ class RunView:
         else:
             unfinished = [a for a in self.current.values() if not a.finished_at and not a.is_out_of_touch(self.now)]
             waiting = [attempt for attempt in unfinished if attempt.state != AttemptState.RUNNING or attempt.reason]
+            waiting = [attempt for attempt in waiting if not attempt.awaits_approval]
             waiting.sort(key=lambda attempt: attempt.waits_for not in (WaitsFor.PAST, WaitsFor.RETRY))
             found += [self._wait(attempt, waits) for attempt in waiting[:_MOST_EXPLAINED]]
+        found[:0] = [_approval(attempt, waits) for attempt in self.current.values() if attempt.awaits_approval]
         silent = self.out_of_touch[:_MOST_EXPLAINED]
         found += [Explanation("warning", waits.of_attempt(a), a.step, can_give_up=a == silent[-1]) for a in silent]
         return found
@@ -164,6 +169,14 @@ class RunView:
             backfill=backfill_url(run.trigger_id or 0, run.interval_start, run.interval_start) if can_backfill else "",
             other_run_id=record.pk if record else None,
         )
+
+
+def _approval(attempt: Attempt, waits: Waits) -> Explanation:
+    asked = attempt.revision.plan.steps[attempt.step].approval
+    assert asked
+    return Explanation(
+        "warning", waits.of_attempt(attempt), attempt.step, approval=attempt.pk, approver=ROLES[asked.role]
+    )
 
 
 def _last_line(attempt: Attempt) -> str:

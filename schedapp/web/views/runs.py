@@ -14,6 +14,7 @@ from django.utils.text import Truncator
 from django.utils.timezone import localtime
 
 from schedapp.engine.access import Role
+from schedapp.engine.operations.approve import answer_approval
 from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
 from schedapp.engine.scheduling.after import start_downstream
@@ -24,11 +25,12 @@ from schedapp.reports.catalog.code_place import code_place
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import lineage
+from schedapp.spec.actions import Answer
 from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
 from schedapp.web.actions import action
 from schedapp.web.charts.gantt import Gantt
-from schedapp.web.forms.runs import MarkForm, RunQuery
+from schedapp.web.forms.runs import AnswerForm, MarkForm, RunQuery
 from schedapp.web.links import attempt_url, backfill_offer
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.log import LogView
@@ -66,6 +68,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "view": view,
         "step": step,
         "is_celery": view.is_celery(step),
+        "is_approval": step in view.plan.steps and view.plan.steps[step].approval,
         "attempt": attempt,
         "code_place": code_place((attempt.revision.plan if attempt else view.plan).steps[step]),
         "trigger": trigger,
@@ -95,7 +98,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     }
     if context["can_change"] and (run.finished_at or not is_poll) and (followers := lineage.would_follow(run.job_id)):
         context["followers"], context["untold"] = followers, lineage.untold_followers(run)
-    if attempt and context["has_new_log"]:
+    if attempt and context["has_new_log"] and not context["is_approval"]:
         context["log"] = LogView.of(attempt, request.GET)
     return render(request, "schedapp/runs/poll.html" if is_poll else "schedapp/runs/run.html", context)
 
@@ -207,6 +210,17 @@ def mark(request: Request, run_id: int) -> HttpResponse:
     mark_step(run, values["step"], values["state"], request.actor, request.now)
     messages.success(request, f"Marked {values['step']} {values['state']}.")
     return redirect("schedapp:run", run_id)
+
+
+@action(Role.OPERATOR)
+def answer(request: Request, run_id: int) -> str:
+    run, values = find_run(run_id), AnswerForm(request.POST).values()
+    approved, given = (
+        values.pop("do") == "approve",
+        Answer.parse(values | {"note": values["note"].replace("\r\n", "\n")}),
+    )
+    step = answer_approval(run, given, request.actor, request.now, approved=approved)
+    return f"{'Approved' if approved else 'Rejected'} {step if len(run.revision.plan.steps) > 1 else 'it'}."
 
 
 @action(Role.OPERATOR)

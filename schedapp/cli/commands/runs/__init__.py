@@ -93,6 +93,8 @@ _FIELDS: Columns = {
     "State": _state,
     "Reason": "reason",
     "Due": "scheduled_for",
+    "Deadline": lambda run: run.get("deadline"),
+    "Times out": lambda run: run.get("times_out_at"),
     "Interval from": "interval_start",
     "Interval to": "interval_end",
     "Started": "started_at",
@@ -372,6 +374,21 @@ def mark(
         raise InvalidInput(f"name one of {', '.join(steps)}", "--step")
     run = call("POST", f"runs/{run_id}/mark", {"step": steps[0], "state": state.lower()})
     _report(run, f"Marked step {steps[0]} {state.lower()} in run {run_id}.", as_json)
+
+
+@runs.command("reject", help="Reject the step that waits for approval, which fails it.")
+@runs.command("approve", help="Approve the step that waits for it.")
+def approve_or_reject(
+    context: typer.Context,
+    run_id: RunId,
+    note: Annotated[str, typer.Option(help="Kept with the answer, in the run and the audit log.")] = "",
+    step: Annotated[str | None, typer.Option(help="The step, if several wait.")] = None,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    action = context.command.name
+    run = call("POST", f"runs/{run_id}/{action}", {"note": note, "step": step})
+    _report(run, f"{'Approved' if action == 'approve' else 'Rejected'} run {run_id} of {run['job']}.", as_json, wait)
 
 
 @runs.command()

@@ -150,9 +150,11 @@ def _revise(deployment: Deployment, job: Job, number: int, spec: JobSpec, defini
         number=number,
         definition=definition,
         steps=steps,
-        plan_digest=digest_of(steps),
+        plan_digest=digest_of(steps, spec.run_timeout),
+        run_timeout=spec.run_timeout,
         has_alert_limits=any("late_after" in rule or "long_after" in rule for rule in rules),
         alerts_on_output=any("output" in rule.get("on", ()) for rule in rules),
+        alerts_on_success=any("succeeded" in rule.get("on", ()) for rule in rules),
         created_at=deployment.now,
         created_by=deployment.actor.name,
     )

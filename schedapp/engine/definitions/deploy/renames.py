@@ -161,7 +161,7 @@ def _follow_pool(old: str, new: str) -> None:
         for settings in (revision.definition, *revision.definition.get("steps", ()), *revision.steps):
             if settings.get("pool") == old:
                 settings["pool"] = new
-        revision.plan_digest = digest_of(revision.steps)
+        revision.plan_digest = digest_of(revision.steps, revision.run_timeout)
     save_fields(revisions, ("definition", "steps", "plan_digest"))
     Reference.objects.filter(kind=ReferenceKind.POOL, name=old).update(name=new)
     for state in UNFINISHED:  # Each has an index of its own.

@@ -16,7 +16,7 @@ from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, retime, r
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.scheduling.skip_moves import skip_moves
 from schedapp.engine.scheduling.wrong_clock import pause_what_has_run
-from schedapp.models import Job, JobRevision, Schedule, Trigger
+from schedapp.models import DeadlineWatch, Job, JobRevision, Schedule, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.job import FROM_CODE
@@ -38,6 +38,11 @@ _settings_of = attrgetter("schedule_id", "revision_id", *_SETTINGS)
 _cursor_of = attrgetter(*CURSOR_FIELDS)
 
 
+def _deadline_of(trigger: Trigger) -> tuple[object, ...] | None:
+    """Return all that decides which deadlines the trigger has, apart from its due times."""
+    return (trigger.deadline, trigger.timezone, trigger.definition.get("after")) if trigger.deadline else None
+
+
 class TriggerEdit:
     """Changes a trigger object to match a declaration, and remembers how it was stored. It saves nothing."""
 
@@ -52,6 +57,7 @@ class TriggerEdit:
         self.is_retimed = self.before is not None and not is_same_timing
         self.starts_paused = not spec.auto_activate
         self.change: Change | None = None
+        self.old_deadline = _deadline_of(trigger) if self.before else None
 
         trigger.schedule, trigger.definition, trigger.deleted_at = schedule, definition, None
         trigger.missed, trigger.pinned = spec.missed, spec.revision is not None
@@ -138,10 +144,19 @@ def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[
     writes.update([edit.trigger for edit in stored], _FIELDS)
     writes.call(save_fields, moved, CURSOR_FIELDS)
     writes.insert(new)
+    if watched := [edit.trigger for edit in edits if edit.old_deadline != _deadline_of(edit.trigger)]:
+        writes.call(_watch_deadlines, watched, now)
     writes.call(_follow_pauses, deployment, edits)
     record_labels(deployment, [(edit.trigger.job_id, edit.spec.labels) for edit in edits])
     if edited_jobs := {edit.trigger.job_id for edit in edits if edit.change and edit.trigger.source != FROM_CODE}:
         writes.call(Job.objects.filter(pk__any=edited_jobs).update, version=F("version") + 1)
+
+
+def _watch_deadlines(triggers: list[Trigger], now: datetime) -> None:
+    """A new deadline applies from now on."""
+    DeadlineWatch.objects.filter(trigger__id__any=[trigger.pk for trigger in triggers]).delete()
+    times = {"since": now, "judged_until": now, "next_at": now}
+    DeadlineWatch.objects.bulk_create(DeadlineWatch(trigger_id=each.pk, **times) for each in triggers if each.deadline)
 
 
 def _follow_scheduler(edits: list[TriggerEdit], moved: list[Trigger], now: datetime) -> None:

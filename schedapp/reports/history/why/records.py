@@ -151,6 +151,6 @@ def _code(state: str, cause: str) -> AnswerCode:
 
 
 def _tally(state: str, cause: str) -> str:
-    if state == RunState.RUNNING and cause:
+    if state == RunState.RUNNING and cause == SkipCause.REPLACED:
         return "being replaced"
     return _TALLIES.get(cause if state in (RunState.SKIPPED, RunState.CANCELLED) else state, state)

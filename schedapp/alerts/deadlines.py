@@ -1,0 +1,53 @@
+"""Tells of missed deadlines. Each trigger's watch says up to when they have been judged, so none is told twice."""
+
+from datetime import UTC, datetime
+
+from schedapp.alerts.announce import Finding, announce
+from schedapp.alerts.messages import Words, local_time
+from schedapp.alerts.routing import Router
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import DeadlineWatch, Incident, Run
+from schedapp.models.bulk import save_fields
+from schedapp.models.enums import Occasion
+from schedapp.reports.health.deadlines import Deadlines, Miss, explain, watches
+from schedapp.reports.health.waiting import Waits
+from schedapp.timetable.wording import counted
+
+_BATCH = 500
+_MOST_DUE_TIMES = 2000
+
+
+def tell_of_deadlines(router: Router, now: datetime) -> None:
+    while due := list(watches().filter(next_at__lte=now).order_by("next_at")[:_BATCH]):
+        deadlines = Deadlines([watch.trigger for watch in due], now, _MOST_DUE_TIMES)
+        read = {watch.pk: watch.judged_until for watch in due}
+        missed, met = [], set()
+        for watch in due:
+            misses, was_met = deadlines.judge(watch.trigger, watch.judged_until)
+            missed += [misses] if misses else []
+            met |= {watch.trigger_id} if was_met else set()
+            watch.judged_until, watch.next_at = now, deadlines.next_deadline(watch.trigger)
+        findings = _findings(router, missed, now)
+        with write_transaction():
+            # Another scheduler may have been quicker, or a deploy may have changed the deadline.
+            stored = DeadlineWatch.objects.filter(pk__any=list(read)).values_list("pk", "trigger", "judged_until")
+            ours = {trigger_id for key, trigger_id, until in stored if until == read[key]}
+            save_fields([watch for watch in due if watch.trigger_id in ours], ("judged_until", "next_at"))
+            incidents = Incident.objects.filter(occasion=Occasion.DEADLINE, recovered_at=None)
+            incidents.filter(trigger_id__any=list(met & ours)).update(recovered_at=now, count=0)
+            announce([found for found in findings if found.run.trigger_id in ours], now)
+
+
+def _findings(router: Router, missed: list[list[Miss]], now: datetime) -> list[Finding]:
+    """Deadlines of one trigger that are found together, as after an outage, make one alert about the latest."""
+    findings = []
+    for misses, cause in zip(missed, explain([misses[-1] for misses in missed], Waits(now, UTC)), strict=True):
+        miss, trigger = misses[-1], misses[-1].trigger
+        run = Run(id=0, job=trigger.job, trigger=trigger, labels=trigger.labels)  # It may have had none.
+        times = f"Due {local_time(run, miss.due.at)}, to succeed by {local_time(run, miss.deadline)}."
+        if len(misses) > 1:
+            times += f" {counted(len(misses) - 1, 'earlier due time')} also missed the deadline."
+        words = Words("missed its deadline", f"{cause}\n{times}", miss.path)
+        routes = [route for route in router.of_run(run, Occasion.DEADLINE) if miss.deadline >= route.channel.created_at]
+        findings += [Finding(run, Occasion.DEADLINE, route, words=words) for route in routes]
+    return findings
