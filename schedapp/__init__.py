@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from schedapp.sdk.approval import Approval as Approval
     from schedapp.sdk.automation import After as After
     from schedapp.sdk.automation import Cron as Cron
+    from schedapp.sdk.automation import Files as Files
     from schedapp.sdk.automation import FixedRate as FixedRate
+    from schedapp.sdk.automation import Webhook as Webhook
     from schedapp.sdk.context import Context as Context
     from schedapp.sdk.context import ctx as ctx
     from schedapp.sdk.environment import TaskEnvironment as TaskEnvironment
@@ -32,7 +34,7 @@ else:
         "client.replies": ["CallFailed"],
         "spec.problems": ["InvalidInput", "NotFound"],
         "sdk.approval": ["Approval"],
-        "sdk.automation": ["After", "Cron", "FixedRate"],
+        "sdk.automation": ["After", "Cron", "Files", "FixedRate", "Webhook"],
         "sdk.context": ["Context", "ctx"],
         "sdk.environment": ["TaskEnvironment"],
         "sdk.local": ["run", "with_runcontext"],

@@ -32,3 +32,7 @@ def run(run_id: int) -> str:
 
 def feed_file(secret: str) -> str:
     return f"/feeds/{secret}.ics"
+
+
+def webhook(secret: str) -> str:
+    return f"/hooks/{secret}"

@@ -32,6 +32,7 @@ from schedapp.web.views import (
     top_bar,
     triggers,
     users,
+    webhooks,
     why,
 )
 
@@ -63,6 +64,8 @@ _pages = [
     path("triggers/<int:pk>/edit/", editor.edit_trigger, name="trigger-edit"),
     path("triggers/<int:pk>/delete/", triggers.delete, name="trigger-delete"),
     path("triggers/<int:pk>/dismiss-flag/", triggers.dismiss, name="trigger-dismiss-flag"),
+    path("triggers/<int:pk>/address/", triggers.make_address, name="trigger-address"),
+    path("triggers/<int:pk>/files/", triggers.decide_on_files, name="trigger-files"),
     path("triggers/<int:pk>/skip/", pauses.skip, name="trigger-skip"),
     path("triggers/<int:pk>/pause-until/", pauses.pause_until, name="trigger-pause-until"),
     # Named schedules, calendars and pools
@@ -150,6 +153,7 @@ else:  # A project has its own sign-in, and looks after its accounts.
 urlpatterns = [
     *wrapped(_pages, as_page),
     *wrapped([path("api/v1/", api.urls)], lambda view: refusals_as_json(as_api_route(view))),
+    path("hooks/<slug:secret>", as_public(webhooks.receive), name="webhook"),
     path("healthz", as_public(health), name="health"),
     path("htmx.js", as_public(htmx.script), name="htmx"),
 ]

@@ -51,12 +51,13 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
             yield datetime.now(UTC)
 
 
-def in_batches(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
+def in_batches(items: Sequence[_Item], size: int | None = None) -> Iterator[Sequence[_Item]]:
     """Yield batches to write in a transaction each, and let fires through between them."""
-    for start in range(0, len(items), BATCH):
+    size = size or BATCH
+    for start in range(0, len(items), size):
         began = time.monotonic()
-        yield items[start : start + BATCH]
-        if start + BATCH < len(items) and not (sql.is_postgres() or sql.connection.in_atomic_block):
+        yield items[start : start + size]
+        if start + size < len(items) and not (sql.is_postgres() or sql.connection.in_atomic_block):
             time.sleep(min(time.monotonic() - began, _GIVE_WAY_SECONDS))
 
 

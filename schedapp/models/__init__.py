@@ -15,3 +15,5 @@ from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Refere
 from schedapp.models.pauses import Pause
 from schedapp.models.run import Backfill, Run
 from schedapp.models.trigger import Calendar, PendingEdit, Schedule, Trigger
+from schedapp.models.watch import SeenFile, Watch
+from schedapp.models.webhook import Webhook

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from schedapp.models import Calendar, Job, JobLabel, Pool, Reference, Schedule, Trigger
 from schedapp.models.fields import has_key
 from schedapp.models.job import ReferenceKind
+from schedapp.spec.events import WEBHOOK, WebhookSpec
 
 # What jobs share, by its key in a file. Schedules come before the calendars that they name.
 RESOURCE_MODELS: dict[str, Any] = {"schedules": Schedule, "calendars": Calendar, "pools": Pool}
@@ -27,10 +28,12 @@ def triggers_using(resource: Schedule | Calendar | Pool) -> QuerySet[Trigger]:
 
 
 def jobs_by_secret() -> dict[str, list[str]]:
-    """Return the jobs that name each secret, in their current revision or one that a trigger is pinned to."""
+    """Return the jobs that name each secret: in a current or pinned revision, or for a webhook."""
     current = Q(revision__in=Job.objects.live().values("revision"))
     pinned = Q(revision__in=Trigger.objects.live().values("revision"))
-    return _jobs_by_name(Reference.objects.filter(current | pinned, kind=ReferenceKind.SECRET))
+    webhooks = Trigger.objects.live().filter(automation=WEBHOOK).values_list("definition", "job__name")
+    signed = [(secret, job) for definition, job in webhooks if (secret := WebhookSpec.of(definition).secret)]
+    return _jobs_by_name(Reference.objects.filter(current | pinned, kind=ReferenceKind.SECRET), *signed)
 
 
 def jobs_by_channel() -> dict[str, list[str]]:
@@ -39,9 +42,9 @@ def jobs_by_channel() -> dict[str, list[str]]:
     return _jobs_by_name(Reference.objects.filter(current, kind=ReferenceKind.CHANNEL))
 
 
-def _jobs_by_name(references: QuerySet[Reference]) -> dict[str, list[str]]:
+def _jobs_by_name(references: QuerySet[Reference], *more: tuple[str, str]) -> dict[str, list[str]]:
     jobs = defaultdict(set)
-    for name, job in references.values_list("name", "revision__job__name"):
+    for name, job in (*references.values_list("name", "revision__job__name"), *more):
         jobs[name].add(job)
     return {name: sorted(jobs[name]) for name in sorted(jobs)}
 

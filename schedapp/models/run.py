@@ -107,6 +107,7 @@ class Run(models.Model):
     # `delayed` (it was asked for ahead of its time) and `call` (see spec/task_call.py); each only if set.
     # An event's inputs count as `given`, and `inherited` is the zone of a due time that is another run's.
     # `upstream` names the attempts whose outputs it gets: see `Occurrence`.
+    # With `has_event`, one input is a webhook's or a file's, and a function gets only those that it declares.
     settings = JsonField(default=dict)
 
     clock_start: datetime | None = None  # Not stored: see reports/history/work_so_far.py.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import cache
+from os import fspath
 
 from schedapp.sdk.options import Value
 
@@ -66,6 +67,28 @@ class After(Automation):
 
     def written(self) -> dict[str, Any]:
         return {"after": {"jobs": self.jobs, "state": self.state}}
+
+
+class Webhook(Automation):
+    """On a request to its secret address, whose body is the input `event`. `secret` names a stored secret."""
+
+    def __init__(self, signature: str | None = None, secret: Any = None, per_minute: int | None = None) -> None:
+        if signature not in (None, "github", "standard") or (signature is None) != (secret is None):
+            raise ValueError("give signature, which is 'github' or 'standard', and secret together, or give neither")
+        self.signature, self.secret, self.per_minute = signature, getattr(secret, "key", secret), per_minute
+
+    def written(self) -> dict[str, Any]:
+        return {"webhook": {key: value for key, value in self._public().items() if value is not None} or True}
+
+
+class Files(Automation):
+    """For each new or changed file, whose path is the input `file`, once it has not changed for `stable_for`."""
+
+    def __init__(self, pattern: Any, stable_for: Any = None) -> None:
+        self.pattern, self.stable_for = fspath(pattern), stable_for
+
+    def written(self) -> dict[str, Any]:
+        return {"files": {key: value for key, value in self._public().items() if value is not None}}
 
 
 class Cron(Automation):

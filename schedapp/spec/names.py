@@ -38,3 +38,8 @@ def check_name(typed: str) -> str:
     else:
         return name
     raise ValueError(f"{typed[:60]!r} will not do: {advice}")
+
+
+def printable(text: str) -> str:
+    """Write out, as escapes, the characters of a file's name that would break a line or cannot be stored."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

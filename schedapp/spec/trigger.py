@@ -17,7 +17,17 @@ from schedapp.spec.base import (
     VariableName,
 )
 from schedapp.spec.deadline import Deadline
-from schedapp.spec.events import BY_HAND, BY_SCHEDULE, EVENT_KEYS, EVENT_OVERLAPS, KEYS_BY_HAND, KEYS_OF_EVENTS, After
+from schedapp.spec.events import (
+    BY_HAND,
+    BY_SCHEDULE,
+    EVENT_KEYS,
+    EVENT_OVERLAPS,
+    KEYS_BY_HAND,
+    KEYS_OF_EVENTS,
+    After,
+    Files,
+    Webhook,
+)
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import KINDS, ScheduleKeys
 
@@ -52,6 +62,8 @@ class TriggerSpec(ScheduleKeys):
     description: Text = ""
     schedule: Name | None = None
     after: After | None = None
+    webhook: Webhook = False
+    files: Files | None = None
     missed: Annotated[Missed, AnyCase] = "latest"
     max_late: PositiveDuration | None = None
     deadline: Deadline | None = None

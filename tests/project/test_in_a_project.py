@@ -3,12 +3,14 @@
 import re
 from contextlib import closing
 from textwrap import dedent
+from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.project.django_project import DjangoProject
-from tests.support.installation import POSTGRES_URL
+from tests.support.installation import POSTGRES_URL, eventually
 from tests.support.people import PASSWORD
 from tests.support.servers import new_database
 
@@ -60,7 +62,7 @@ JOBS = """
 jobs:
   - name: greet
     shell: echo "hello from $((6 * 7))"
-    triggers: [{name: nightly, cron: "0 3 * * *"}]
+    triggers: [{name: nightly, cron: "0 3 * * *"}, {name: called, webhook: true}]
 """
 
 
@@ -134,6 +136,13 @@ def test_a_superuser_gives_a_role_and_its_holder_runs_a_job(project, page):
     expect(page.locator("#log")).to_contain_text("hello from 42")
     assert page.evaluate("typeof htmx") == "object"
     assert not (project.home / "secret.key").exists()
+
+    # A webhook's sender has no account and no CSRF token.
+    path = urlsplit(project.cli("url", "greet/called").stdout.strip()).path
+    assert httpx.post(project.url + path, data={"a": "1"}, trust_env=False).json()["run"] == 2
+    log = project.processes[-1].log
+    eventually(lambda: "POST /schedules/hooks/(hidden) " in log.read_text())
+    assert path not in log.read_text()
 
 
 def test_pages_and_the_api_under_asgi_with_collected_static_files(project):

@@ -16,7 +16,8 @@ from playwright.sync_api import expect
 import schedapp
 from schedapp.engine.accounts.first_admin import setup_path
 from schedapp.engine.accounts.users import find_user
-from schedapp.models import Channel, Grant, Pool, Submission, Trigger
+from schedapp.engine.scheduling.files import Seen, record_files
+from schedapp.models import Channel, Grant, Pool, Submission, Trigger, Watch
 from schedapp.models.installation import Claimant
 from tests.support.people import PASSWORD
 
@@ -202,6 +203,13 @@ def triggers(user, world):
     user.open(f"/triggers/{trigger.pk}/backfill/?from=2026-05-01&to=2026-05-01")
     user.press_twice("Start 24 runs")
     user.press_twice("[form=cancel]")
+    user.open(f"/triggers/{world.schedule({'name': 'called'}, webhook=True).pk}/")
+    user.press_twice("Create the address")
+    user.press_twice("Rotate the address")
+    watching = world.schedule({"name": "watching"}, files="*.csv")
+    record_files(Watch.objects.get(), {"old.csv": Seen(1, 1, 1, "existing")}, world.now)
+    user.open(f"/triggers/{watching.pk}/")
+    user.press_twice("Run it")
     behind = world.schedule({"name": "behind"}, cron="0 9 * * *", start="2026-01-01", missed="all", auto_activate=False)
     user.open(f"/triggers/{behind.pk}/")
     user.press_for_question("Activate")

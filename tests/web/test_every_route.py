@@ -61,7 +61,8 @@ def routes():
             "/api/v1/",
             "/healthz",
             "/htmx.js",
-        ):  # Ninja's root, a 404, and two that read no user.
+            "/hooks/<slug:secret>",
+        ):  # Ninja's root, a 404, and three that read no user.
             yield from (Route(pattern, method, getattr(view, "role", None)) for method in METHODS)
 
 

@@ -12,6 +12,7 @@ from schedapp.api.router import EDITOR, VIEWER, Request, Router
 from schedapp.api.schemas import Labels, Page, Paging, Reply, Term, fill, page_of, read_from, readable
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.stages import apply_earlier_edits
+from schedapp.engine.webhooks.addresses import address_for
 from schedapp.models import Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
@@ -54,6 +55,10 @@ class TriggerDetail(TriggerOut):
     version: int = Field(description="Its job's `version`, unless it is from code and so has its own.")
     definition: dict[str, Any] = Field(description="As in a file. `PUT` takes it back.")
     next_fires: list[datetime]
+
+
+class WebhookAddress(Reply):
+    url: str = Field(description="Whoever has it can start the trigger.")
 
 
 def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, Any]:
@@ -116,3 +121,9 @@ def delete_trigger(request: Request, job: str, name: str, dry_run: bool = False)
     apply_earlier_edits([find_job(job)], request.auth, request.now, [stored_name(name)])
     result = edit.delete(find_trigger(f"{job}/{name}"), request.auth, request.now, dry_run=dry_run)
     return show_changes(result, dry_run)
+
+
+@router.post("/jobs/{job}/triggers/{name}/url", auth=EDITOR, response=WebhookAddress)
+def webhook_address(request: Request, job: str, name: str, rotate: bool = False) -> Any:
+    """A webhook's secret address, which the first call makes. `rotate` replaces it."""
+    return {"url": address_for(find_trigger(f"{job}/{name}"), request.auth, request.now, rotate=rotate)}

@@ -4,7 +4,7 @@
 BY_PURPOSE = {
     "Start schedapp": ["up", "web", "scheduler", "worker"],
     "Work with files": ["init", "deploy", "import", "export", "schema", "exec"],
-    "Manage definitions": ["jobs", "triggers", "schedules", "calendars", "pools", "scheduled-jobs"],
+    "Manage definitions": ["jobs", "triggers", "url", "schedules", "calendars", "pools", "scheduled-jobs"],
     "Run and look back": ["run", "runs", "backfill", "backfills", "problems", "why"],
     "Look ahead": ["preview", "agenda", "days", "forecast", "clock-changes", "quieter", "feeds"],
     "Hold fires back": ["skip", "skipped", "maintenance", "interruptions"],

@@ -12,7 +12,9 @@ from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TriggerName,
 from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import AsJson, Columns, Yes, confirming, report, show_definition, show_list, when
 from schedapp.spec.events import EVENT_KEYS
+from schedapp.spec.names import printable
 from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.wording import counted
 
 app = typer.Typer(name="triggers", help="When jobs run.", no_args_is_help=True)
 
@@ -22,6 +24,8 @@ At = Annotated[str | None, typer.Option(help="One time.")]
 Zone = Annotated[str | None, typer.Option("--tz", help="The schedule's zone.")]
 Named = Annotated[str | None, typer.Option(help="A named schedule.")]
 After = Annotated[list[str] | None, typer.Option(metavar="JOB", help="Follow this job; repeatable.")]
+Webhook = Annotated[bool, typer.Option("--webhook", help="Start on a request; see `schedapp url`.")]
+Files = Annotated[str | None, typer.Option(metavar="PATTERN", help="Start for each new or changed file.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every trigger.")]
 
 _KINDS = ("cron", "every", "at", "rrule", "schedule", *EVENT_KEYS)
@@ -64,11 +68,17 @@ def show(trigger: TriggerName, as_json: AsJson = False) -> None:
     show_definition(call("GET", trigger_path(trigger)), _FIELDS, as_json)
 
 
-def _rescheduled(definition: dict[str, Any], after: list[str] | None, **keys: str | None) -> dict[str, Any]:
+def _rescheduled(
+    definition: dict[str, Any], after: list[str] | None, webhook: bool, files: str | None, **keys: str | None
+) -> dict[str, Any]:
     """Apply the schedule options that were given. A new kind of schedule replaces the old one."""
     given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
     if after:
         given["after"] = definition.get("after", {}) | {"jobs": after}
+    if webhook:
+        given["webhook"] = definition.get("webhook", True)
+    if files is not None:
+        given["files"] = definition.get("files", {}) | {"pattern": files}
     replaced = _KINDS if given.keys() & _KINDS else ()
     return {key: value for key, value in definition.items() if key not in replaced} | given
 
@@ -82,6 +92,8 @@ def create(
     zone: Zone = None,
     schedule: Named = None,
     after: After = None,
+    webhook: Webhook = False,
+    files: Files = None,
     settings: Settings = None,
     dry_run: DryRun = False,
     yes: Yes = False,
@@ -91,7 +103,9 @@ def create(
     job, _, name = trigger.partition("/")
     if not name:
         raise InvalidInput(f"name the new trigger too, as in {job}/nightly")
-    definition = _rescheduled({"name": name}, after, cron=cron, every=every, at=at, timezone=zone, schedule=schedule)
+    definition = _rescheduled(
+        {"name": name}, after, webhook, files, cron=cron, every=every, at=at, timezone=zone, schedule=schedule
+    )
     definition = edits.edited(definition, settings)
     edits.save("POST", f"jobs/{segment(job)}/triggers", definition, yes, as_json, dry_run=dry_run)
 
@@ -105,6 +119,8 @@ def update(
     zone: Zone = None,
     schedule: Named = None,
     after: After = None,
+    webhook: Webhook = False,
+    files: Files = None,
     settings: Settings = None,
     unset: Unset = None,
     version: Version = None,
@@ -115,7 +131,7 @@ def update(
     """Change some of a trigger's keys. A new schedule applies from now on."""
     found = call("GET", path := trigger_path(trigger))
     definition = _rescheduled(
-        found["definition"], after, cron=cron, every=every, at=at, timezone=zone, schedule=schedule
+        found["definition"], after, webhook, files, cron=cron, every=every, at=at, timezone=zone, schedule=schedule
     )
     version = found["version"] if version is None else version
     definition = edits.edited(definition, settings, unset)
@@ -155,6 +171,26 @@ def resume(
     path, chosen = _chosen(names or [], job, label or [], everything)
     reply = confirming(lambda agreed: call("POST", f"{path}/resume", chosen | {"confirmed": agreed}), yes)
     _report(reply, _resumed, "They are all active already.", as_json)
+
+
+@app.command("files")
+def existing_files(
+    trigger: TriggerName,
+    run: Annotated[bool | None, typer.Option("--run/--ignore", help="Decide on the files that it lists.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many files to list.")] = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """Show who watches a trigger's files, and which were there before it."""
+    path = f"{trigger_path(trigger)}/files"
+    if run is not None:
+        reply = call("POST", path, {"existing": "run" if run else "ignore"})
+        report(reply, f"{counted(reply['files'], 'file')} will {'run' if run else 'be ignored'}.", as_json)
+        return
+    watch = call("GET", path, limit=limit)
+    lines = [watch["problem"] or (f"Watched by {watch['worker']}." if watch["worker"] else "No worker has looked yet.")]
+    if watch["existing"]:
+        lines += [f"It found {counted(watch['existing'], 'file')} already there. Decide with --run or --ignore."]
+    report(watch, "\n".join([*lines, *map(printable, watch["files"])]), as_json)
 
 
 def _chosen(names: list[str], job: str | None, labels: list[str], everything: bool) -> tuple[str, dict[str, Any]]:

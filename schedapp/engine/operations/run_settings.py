@@ -5,7 +5,7 @@ from typing import Any
 
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind
-from schedapp.spec.events import output_parameters
+from schedapp.spec.events import EVENT_INPUTS, output_parameters
 
 _KEPT = ("given", "overwrite_cache", "delayed", "inherited", "upstream")
 
@@ -33,9 +33,12 @@ def new_settings(
     if settings.get("time_input") in given:
         del settings["time_input"]
     spec = (trigger.revision if trigger else job.current).spec()
-    return settings | {
-        "inputs": spec.fit(settings.get("inputs", {}) | given, settings.get("time_input"), supplied=supplied)
-    }
+    inputs, undeclared = settings.get("inputs", {}) | given, {}
+    if trigger and (name := EVENT_INPUTS.get(trigger.automation, "")) in inputs:
+        settings["has_event"] = True  # A job or a function that has no use for it need not declare it.
+        if all(parameter.name != name for parameter in spec.parameters or ()):
+            undeclared[name] = inputs.pop(name)
+    return settings | {"inputs": spec.fit(inputs, settings.get("time_input"), supplied=supplied) | undeclared}
 
 
 def settings_without_trigger(job: Job) -> dict[str, Any]:

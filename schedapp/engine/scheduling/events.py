@@ -1,5 +1,6 @@
 """Turns an event into one run of its trigger, or into a record of why it got none."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from schedapp.models.pauses import JUST_AFTER
 from schedapp.models.queries.firing import ids_of_pauses
 from schedapp.models.trigger_status import has_ended
 from schedapp.spec.problems import InvalidInput, NotFound
+
+MOST_UNFINISHED = 1000  # A job's runs from events, past which webhooks and files must wait.
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,18 @@ class Fired(NamedTuple):
     is_repeat: bool = False
 
 
-def fire_event(trigger_id: int, event: Occurrence, now: datetime, ended: list[FinishedStep] | None = None) -> Fired:
+def fire_event(
+    trigger_id: int,
+    event: Occurrence,
+    now: datetime,
+    ended: list[FinishedStep] | None = None,
+    admit: Callable[[Trigger], None] | None = None,
+) -> Fired:
     """Call this inside `write_transaction`. Raises `NotFound` if the trigger has been deleted.
 
     A maintenance pause makes the run wait: unlike a due time, an event will not come round again.
     A caller that is itself propagating passes `ended`, which gains the steps that ended at once.
+    `admit` may raise to turn away an event that is not a repeat.
     """
     trigger = Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk=trigger_id).first()
     if trigger is None:
@@ -50,7 +60,9 @@ def fire_event(trigger_id: int, event: Occurrence, now: datetime, ended: list[Fi
     key = None if event.key is None else f"event:{trigger.pk}:{event.key}"
     if key and (first := Run.objects.filter(job=trigger.job, key=key).first()):
         return Fired(first, is_repeat=True)
-    refusal = _refusal(trigger, now)
+    if admit:
+        admit(trigger)
+    refusal = refusal_of(trigger, now)
     settings = trigger.run_settings | {"inputs": trigger.run_settings.get("inputs", {}) | event.inputs}
     try:
         settings = new_settings(trigger.job, trigger, event.inputs) if event.inputs else settings
@@ -95,7 +107,14 @@ def fire_event(trigger_id: int, event: Occurrence, now: datetime, ended: list[Fi
     return Fired(Run.objects.get(pk=new.id))
 
 
-def _refusal(trigger: Trigger, now: datetime) -> tuple[str, str] | None:
+def room_for_events(trigger: Trigger) -> int:
+    """Return how many more its job may queue. Admitting each run reads them all, under the write lock."""
+    return max(
+        MOST_UNFINISHED - Run.objects.filter(job=trigger.job_id, finished_at=None, kind=RunKind.EVENT).count(), 0
+    )
+
+
+def refusal_of(trigger: Trigger, now: datetime) -> tuple[str, str] | None:
     """Return the cause and the reason, if the trigger takes no event now."""
     if trigger.anchor is None:
         return PauseCause.PAUSED, "The trigger had not been activated."

@@ -17,6 +17,7 @@ from schedapp.models.pauses import SMALL_SETBACK
 from schedapp.reports.health.deadlines import Miss, explain
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
+from schedapp.reports.health.watches import watch_statuses
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.pauses import pauses_of_cause
 from schedapp.timetable.wording import counted
@@ -31,6 +32,7 @@ class ProblemKind(StrEnum):
     FAILING = auto()
     OUT_OF_TOUCH = auto()
     FLAGGED = auto()
+    UNWATCHED = auto()
     CLOCK_SET_BACK = auto()
     APPROVAL = auto()
     LATE = auto()
@@ -39,6 +41,7 @@ class ProblemKind(StrEnum):
     SKIPPING = auto()
     BROKEN_FILE = auto()
     SUSPENDED = auto()
+    EXISTING_FILES = auto()
     MAINTENANCE = auto()
     CLOCK_CHANGE = auto()
 
@@ -129,6 +132,19 @@ def undeployable_files() -> list[Problem]:
     for path, reasons in broken_files().items():
         cause = f"{reasons[0].rstrip('.')}. Its last good version keeps running; save a fix to deploy it."
         problems.append(Problem(kind, f"{path} does not deploy", cause, None, "See its jobs", page_paths.JOBS))
+    return problems
+
+
+def watched_files(now: datetime) -> list[Problem]:
+    problems = []
+    for status in watch_statuses(now, trigger__active=True):
+        if status.problem:
+            problems.append(
+                _about_trigger(ProblemKind.UNWATCHED, status.trigger, "cannot see its files", status.problem)
+            )
+        if status.existing:
+            headline, cause = f"found {counted(status.existing, 'file')} already there", "Choose to run or ignore them."
+            problems.append(_about_trigger(ProblemKind.EXISTING_FILES, status.trigger, headline, cause))
     return problems
 
 

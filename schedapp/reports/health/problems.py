@@ -17,6 +17,7 @@ from schedapp.reports.health.stalls.long import overruns
 from schedapp.reports.health.stalls.stall import breaches, rules_with_limits, runs_out_of_touch
 from schedapp.reports.health.waiting import Waits
 from schedapp.spec.alerts import SKIPS_IN_A_ROW
+from schedapp.spec.events import FILES
 
 _FLAGGED = ~Q(problem="")
 _SKIPPING = Q(active=True, skips_in_a_row__gte=SKIPS_IN_A_ROW)
@@ -60,6 +61,7 @@ def overview(now: datetime, most: int) -> Overview:
         skipping=Count("pk", filter=_SKIPPING),
         limited=Count("max_late"),
         deadlines=Count("deadline_watch"),
+        watching=Count("pk", filter=Q(automation=FILES)),
     )
     out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late() if tally["limited"] else []
     unfinished, approvals = _unfinished()
@@ -72,6 +74,7 @@ def overview(now: datetime, most: int) -> Overview:
     # The kinds that are always few are described in full, and counted by that.
     problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
+    problems += describe.watched_files(now) if tally["watching"] else []
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs
     total += tally["failed"] + tally["flagged"] + tally["skipping"] + len(misses) + len(approvals)
     problems += describe.missed_deadlines(misses[:most], waits) + describe.approvals(approvals[:most], waits)

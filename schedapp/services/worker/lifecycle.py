@@ -89,6 +89,7 @@ def running_worker(options: WorkerOptions) -> Iterator[tuple[Worker, WakeupListe
 
 def _stop_worker(worker: Worker, stop: StopSignal, grace: float | None) -> None:
     flight, worker.draining = worker.in_flight, True
+    worker.stop_watching_files()
 
     def is_told_to_end() -> bool:
         return stop.ctrl_c_count > 1

@@ -2,6 +2,7 @@
 
 import logging
 import select
+import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -13,7 +14,7 @@ from schedapp.engine.heartbeats import BEAT_SECONDS, beat
 from schedapp.engine.isolation import is_outage, isolate
 from schedapp.engine.storage.checkpoints import Checkpoints
 from schedapp.engine.transactions import Lock, write_transaction
-from schedapp.models import Attempt, Process
+from schedapp.models import Attempt, Process, Watch
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
 from schedapp.models.queries.queue import live_claims
@@ -22,6 +23,7 @@ from schedapp.models.sql import connection
 from schedapp.runner.control import deadline_clock
 from schedapp.runner.descendants import KILL_AFTER_SECONDS
 from schedapp.runner.task import OutcomeState
+from schedapp.services.files.watcher import FileWatcher
 from schedapp.services.warm_up import warm_up
 from schedapp.services.worker.in_flight import InFlight
 from schedapp.services.worker.tasks import prepare_task
@@ -49,6 +51,8 @@ class Worker:
         # Told, after each commit, of the attempts that were claimed and of those whose results were stored.
         self.on_commit: Callable[[list[AttemptRow], list[AttemptRow]], None] | None = None
         self._checkpoints = Checkpoints()
+        self._file_watcher: threading.Thread | None = None
+        self._stop_watching = threading.Event()
         self._watched: dict[int, Callable[[], object]] = {}
         self._woken, self._is_busy, self._after_fault = True, False, False
         self._poll_at = self._logs_at = self._beat_at = self._retry_at = 0.0
@@ -86,6 +90,18 @@ class Worker:
                 self._after_fault = True
             flight.is_in_doubt = True
             self._retry_at, self._woken = time.monotonic() + _POLL_SECONDS, True
+
+    def stop_watching_files(self) -> None:
+        self._stop_watching.set()
+        if self._file_watcher:
+            self._file_watcher.join(_POLL_SECONDS)
+
+    def _watch_files(self) -> None:
+        """The thread, and its connection, exist only while some trigger has `files`."""
+        if not (self._file_watcher and self._file_watcher.is_alive()) and Watch.objects.exists():
+            watcher = FileWatcher(self.process)
+            self._file_watcher = threading.Thread(target=watcher.run, args=[self._stop_watching], daemon=True)
+            self._file_watcher.start()
 
     def lift_deadlines(self) -> None:
         """Let the jobs carry on without a worker for as long as they take."""
@@ -136,6 +152,8 @@ class Worker:
         if beating or has_news or (free and (woken or (polling and open_lanes(self.claimant)[0]))):
             self._store_and_claim(free, beating, self.give_up_after)
             self._checkpoints.run_if_needed()
+        if beating and not self.draining:
+            self._watch_files()
 
     def _obey_stops(self) -> None:
         running = self.in_flight.running()

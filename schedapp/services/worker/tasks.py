@@ -34,6 +34,10 @@ def prepare_task(attempt: AttemptRow, now: datetime) -> Task | str:
         return str(error)
 
 
+def own_folder(job_uuid: str) -> str:
+    return f"{app_options().home}/jobs/{job_uuid.replace('-', '')}"
+
+
 def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     """Raises `LookupError` if a secret is not set."""
     run, step = attempt.run, attempt.step
@@ -49,7 +53,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     task = Task(
         claim=attempt.claim,
         step=step,
-        own_folder=f"{app_options().home}/jobs/{attempt.job_uuid.replace('-', '')}",
+        own_folder=own_folder(attempt.job_uuid),
         env_vars=step.env_vars | overrides.get("env_vars", {}),
         variables={
             "SCHEDAPP_SCHEDULED_FOR": due,
@@ -70,7 +74,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
             "inputs": overrides.get("inputs", {}),
             "time_input": overrides.get("time_input"),
             "outputs": outputs,
-            "shares_inputs": len(run.plan.steps) > 1 or attempt.item > 0,
+            "shares_inputs": len(run.plan.steps) > 1 or attempt.item > 0 or "has_event" in overrides,
             "labels": {} if attempt.labels == "{}" else json.loads(attempt.labels),
             "annotations": overrides.get("annotations", {}),
             "custom_context": overrides.get("custom_context", {}),

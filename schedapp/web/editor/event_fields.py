@@ -3,8 +3,8 @@
 import csv
 from typing import Any, NamedTuple
 
-from schedapp.spec.events import AFTER
-from schedapp.web.editor.fields import Cards, ChoiceField, Fields, ListField
+from schedapp.spec.events import AFTER, FILES, WEBHOOK
+from schedapp.web.editor.fields import Cards, ChoiceField, Fields, ListField, TextField
 from schedapp.web.forms.fields import explained
 
 
@@ -41,8 +41,31 @@ _AFTER: Fields = {
     ),
     "after_state": ChoiceField("Once they have", _ENDINGS, widget=Cards, initial="succeeded", key="after.state"),
 }
+_SIGNATURES = {"": "None: the address is enough", "github": "GitHub", "standard": "Standard Webhooks"}
+_WEBHOOK: Fields = {
+    "webhook_signature": ChoiceField("Signature to check", _SIGNATURES, key="webhook.signature"),
+    "webhook_secret": TextField(
+        "Signed with the secret", help_text="The name of a stored secret, not its value.", key="webhook.secret"
+    ),
+    "webhook_per_minute": TextField("Most events a minute", placeholder="600", key="webhook.per_minute"),
+}
+_FILES: Fields = {
+    "files_pattern": TextField(
+        "Files to watch",
+        help_text="A path on the worker, from the folder that the job runs in. ** stands for any folders.",
+        placeholder="incoming/*.csv",
+        wide=True,
+        mono=True,
+        key="files.pattern",
+    ),
+    "files_stable_for": TextField("Once unchanged for", placeholder="5s", key="files.stable_for"),
+}
 
 
 def event_kinds() -> dict[str, EventKind]:
     """Return one for each of `EVENT_KEYS`."""
-    return {AFTER: EventKind("After a job", _AFTER)}
+    return {
+        AFTER: EventKind("After a job", _AFTER),
+        WEBHOOK: EventKind("Webhook", _WEBHOOK, untouched=True),
+        FILES: EventKind("New files", _FILES),
+    }

@@ -15,9 +15,11 @@ from django.utils.html import format_html
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
 from schedapp.engine.operations.run_now import start_run
+from schedapp.engine.scheduling.files import decide_on_existing
 from schedapp.engine.scheduling.flags import dismiss_flag
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.engine.transactions import write_transaction
+from schedapp.engine.webhooks.addresses import address_for
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.enums import MISSED_LABELS, PauseCause
@@ -26,6 +28,7 @@ from schedapp.models.trigger_status import TriggerStatus, has_ended
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.catalog.search import by_next_fire, select_triggers
 from schedapp.reports.health.waiting import Waits
+from schedapp.reports.health.watches import watch_of
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.lineage import followed_jobs
 from schedapp.reports.history.paused_span import paused_span
@@ -34,7 +37,7 @@ from schedapp.reports.history.usual_times import usual_duration
 from schedapp.reports.history.work_so_far import add_work_so_far
 from schedapp.reports.upcoming.clock_changes import affected_trigger_ids
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
-from schedapp.spec.events import AFTER, BY_HAND, EVENT_KEYS
+from schedapp.spec.events import AFTER, BY_HAND, EVENT_KEYS, FILES, WEBHOOK
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -47,6 +50,7 @@ from schedapp.web.forms.filters import TriggerActionForm, TriggerFilter
 from schedapp.web.links import backfill_url
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.trigger_rows import trigger_rows
+from schedapp.web.presenters.webhook import webhook_panel
 
 PAGE_SIZE = 50
 # The value of `show`, then the chip's name, colour and icon.
@@ -57,6 +61,7 @@ _CHIPS = [
     ("dst", "DST-affected", "warning", "globe"),
 ]
 _FIRES, _RUNS, _BACKFILLS = 8, 10, 5
+_EXISTING_FILES = 10
 _OVERLAP = {
     "skip": "Skip the new run",
     "queue": "Queue the new run, up to 10",
@@ -203,6 +208,10 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)
         context["coming"] = _coming(fires, timing.table, now)
         context["findings"] = [] if context["row"].status == TriggerStatus.ENDED else findings
+    if trigger.automation == WEBHOOK and not trigger.deleted_at:
+        context["webhook"] = webhook_panel(trigger, request.actor)
+    if trigger.automation == FILES and not trigger.deleted_at:
+        context["watch"], context["existing_files"] = watch_of(trigger, now, _EXISTING_FILES)
     return render(request, "schedapp/triggers/trigger.html", context)
 
 
@@ -217,3 +226,18 @@ def delete(request: Request, pk: int) -> HttpResponse:
 @action(Role.OPERATOR)
 def dismiss(request: Request, pk: int) -> None:
     dismiss_flag(trigger_or_404(pk, deleted_too=True), request.actor, request.now)
+
+
+@action(Role.EDITOR)
+def make_address(request: Request, pk: int) -> str:
+    rotate = "rotate" in request.POST
+    address_for(trigger_or_404(pk), request.actor, request.now, rotate=rotate)
+    return "The old address no longer works. Give senders the new one." if rotate else "The webhook has its address."
+
+
+@action(Role.OPERATOR)
+def decide_on_files(request: Request, pk: int) -> str:
+    if (run := "run" in request.POST) == ("ignore" in request.POST):
+        raise InvalidInput("Choose whether to run them or to ignore them.")
+    files = counted(decide_on_existing(trigger_or_404(pk), request.actor, request.now, run=run), "file")
+    return f"{files} will run, oldest first." if run else f"Ignored {files}. One that changes will still run."

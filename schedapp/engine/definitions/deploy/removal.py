@@ -10,6 +10,7 @@ from django.db.models import F
 from schedapp.engine.definitions.deploy.chains import forget_links
 from schedapp.engine.definitions.deploy.changes import trigger_state
 from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
+from schedapp.engine.definitions.deploy.event_state import forget_events
 from schedapp.engine.definitions.deploy.origins import undeclared_triggers
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.scheduling.fire import bring_up_to_date
@@ -68,6 +69,7 @@ def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
     end_trigger_pauses(triggers, now)
     if followers := [trigger.pk for trigger in triggers if trigger.automation == AFTER]:
         forget_links(followers)
+    forget_events([(trigger.pk, trigger.automation) for trigger in triggers])
     Pause.objects.filter(trigger__id__any=ids, cause=PauseCause.SUSPENDED, end=None).update(end=now)
     Trigger.objects.filter(pk__any=ids).update(
         deleted_at=now,

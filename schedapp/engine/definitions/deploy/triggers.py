@@ -10,6 +10,7 @@ from django.db.models import F
 
 from schedapp.engine.definitions.deploy.changes import Change, trigger_state
 from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.event_state import forget_events, start_watching
 from schedapp.engine.definitions.deploy.following import run_settings
 from schedapp.engine.definitions.deploy.references import record_labels
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
@@ -23,6 +24,7 @@ from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_revision
 from schedapp.models.pauses import spans_by_trigger
 from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
+from schedapp.spec.events import FILES
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import leaves_celery_queue_unset
 from schedapp.spec.problems import InvalidInput, NotFound
@@ -55,6 +57,7 @@ class TriggerEdit:
         old = self.before and self.before["timing"]
         is_same_timing = old and (old["schedule"], old["calendars"]) == (schedule.definition, schedule.calendars)
         self.is_retimed = self.before is not None and not is_same_timing
+        self.old_automation = trigger.automation
         self.starts_paused = not spec.auto_activate
         self.change: Change | None = None
         self.old_deadline = _deadline_of(trigger) if self.before else None
@@ -99,6 +102,11 @@ class TriggerEdit:
             if "max_fires" not in old:
                 trigger.fire_count = 0
             retime(trigger, now)
+
+    def has_new_pattern(self) -> bool:
+        if self.spec.files is None:
+            return False
+        return not self.before or self.before["definition"].get(FILES, {}).get("pattern") != self.spec.files.pattern
 
     def describe_effects(self, change: Change, now: datetime) -> None:
         change.starts_at_once = runs_due_at_once(self.trigger, now) if self.is_retimed or not self.before else 0
@@ -147,6 +155,9 @@ def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[
     if watched := [edit.trigger for edit in edits if edit.old_deadline != _deadline_of(edit.trigger)]:
         writes.call(_watch_deadlines, watched, now)
     writes.call(_follow_pauses, deployment, edits)
+    former = [(e.trigger.pk, e.old_automation) for e in stored if e.old_automation != e.trigger.automation]
+    writes.call(forget_events, former)
+    writes.call(start_watching, [edit.trigger.pk for edit in edits if edit.has_new_pattern()], now)
     record_labels(deployment, [(edit.trigger.job_id, edit.spec.labels) for edit in edits])
     if edited_jobs := {edit.trigger.job_id for edit in edits if edit.change and edit.trigger.source != FROM_CODE}:
         writes.call(Job.objects.filter(pk__any=edited_jobs).update, version=F("version") + 1)

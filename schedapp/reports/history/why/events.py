@@ -9,12 +9,13 @@ from django.db.models import Q
 from schedapp.models import Handover, Run, Trigger
 from schedapp.models.chains import Follow, counts_as, jobs_followed_by
 from schedapp.models.enums import Downstream, RunKind
+from schedapp.reports.health.watches import watch_of
 from schedapp.reports.history.lineage import followed_jobs
 from schedapp.reports.history.why.answer import Answer, AnswerCode
 from schedapp.reports.history.why.question import Question
-from schedapp.spec.events import BY_HAND, ENDINGS
+from schedapp.spec.events import BY_HAND, ENDINGS, FILES
 from schedapp.timetable.instants import to_datetime, to_instant
-from schedapp.timetable.wording import join_words, local_moment
+from schedapp.timetable.wording import counted, join_words, local_moment
 
 _MOST_RUNS = 3  # Of each job.
 
@@ -28,6 +29,10 @@ def no_event(trigger: Trigger, question: Question, zone: ZoneInfo, now: datetime
     causes = [answer for link in links for answer in _upstream(trigger, link, at, last, zone)] if at <= now else []
     verb, rule = "has come" if last > now else "came", trigger.describe()
     sentence = f"No event {verb} {question.words}: it runs {rule[0].lower()}{rule[1:]}."
+    if trigger.automation == FILES and not trigger.deleted_at:
+        watch, _ = watch_of(trigger, now, 0)
+        existing = watch.existing and f"It found {counted(watch.existing, 'file')} already there, to run or ignore."
+        sentence = " ".join(filter(None, [sentence, watch.problem, existing or ""]))
     if len(causes) == 1:
         return [Answer(causes[0].code, at, f"{sentence} {causes[0].sentence}", state="info", run_id=causes[0].run_id)]
     return [Answer(AnswerCode.NO_EVENT, at, sentence, state="info"), *causes]

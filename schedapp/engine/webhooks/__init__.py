@@ -1,0 +1,1 @@
+"""Triggers that an HTTP request starts."""

@@ -1,0 +1,63 @@
+"""What the workers know of the files that triggers watch."""
+
+from datetime import datetime
+from secrets import token_hex
+from typing import Any
+
+from django.db import models
+
+from schedapp.models.enums import ProcessRole
+from schedapp.models.fields import EpochMicrosField
+from schedapp.models.installation import Claimant, Process, named_queues
+from schedapp.models.trigger import Trigger
+
+
+def new_version() -> str:
+    return token_hex(8)
+
+
+class Watch(models.Model):
+    """Deploy keeps one for each live trigger that has `files`. One worker at a time holds it."""
+
+    trigger = models.OneToOneField(Trigger, models.PROTECT, primary_key=True, related_name="+")
+    since = EpochMicrosField()  # When it got its pattern.
+    worker = models.TextField(default="")
+    can_read = models.BooleanField(default=False)  # Until its worker can, any other may try.
+    problem = models.TextField(default="")
+    # Changes with its files. A worker keeps a copy of those, and may write only while that is current.
+    version = models.TextField(default=new_version)
+
+    @property
+    def first_step(self) -> dict[str, Any]:
+        return next(step for step in self.trigger.revision.steps if not step.get("needs"))
+
+    @property
+    def queue(self) -> str:
+        return str(self.trigger.run_settings.get("queue") or self.first_step.get("queue") or "default")
+
+
+class FileState(models.TextChoices):
+    EXISTING = "existing"  # It was there before the trigger, and waits for somebody to decide.
+    ACCEPTED = "accepted"  # Somebody has asked for its run.
+    HANDLED = "handled"  # It has had its event, or is to be ignored.
+
+
+class SeenFile(models.Model):
+    key = models.TextField(primary_key=True)  # A digest of the trigger and the path, which may be too long to index.
+    watch = models.ForeignKey(Watch, models.CASCADE, related_name="files")
+    path = models.TextField()  # As the pattern gives it, so relative if that is.
+    size = models.BigIntegerField()
+    mtime = models.FloatField()
+    ctime = models.FloatField()
+    state = models.TextField(choices=FileState)
+    # It is remembered for a time, since a folder that is not mounted looks just like one that was emptied.
+    gone_at = EpochMicrosField(null=True)
+
+
+def existing_files(trigger_id: int) -> models.QuerySet[SeenFile]:
+    return SeenFile.objects.filter(watch=trigger_id, state=FileState.EXISTING, gone_at=None)
+
+
+def live_workers(now: datetime) -> dict[str, Claimant]:
+    leaves, workers = named_queues(), Process.objects.alive(now).filter(role=ProcessRole.WORKER)
+    return {process.name: Claimant.of(process, leaves) for process in workers}

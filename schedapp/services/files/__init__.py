@@ -1,0 +1,1 @@
+"""The part of a worker that watches files for triggers."""

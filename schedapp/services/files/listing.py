@@ -1,0 +1,87 @@
+"""Finds the files that match a pattern. Unlike `glob`, it says what it could not read."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import translate
+from pathlib import Path
+
+from schedapp.spec.names import printable
+
+MOST_FILES = 100_000
+_WILDCARD = re.compile(r"[*?\[]")
+
+Stat = tuple[int, float, float]  # Size, mtime and ctime.
+
+
+@dataclass
+class Listing:
+    folder: str = ""  # What relative paths start from.
+    files: dict[str, Stat] = field(default_factory=dict)
+    problem: str = ""
+    can_read: bool = True  # With a problem too, some files may be missing.
+
+
+def list_files(folder: str, pattern: str) -> Listing:
+    parts = list(Path(pattern).expanduser().parts)
+    if parts[-1] == "**":
+        parts.append("*")
+    fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts) - 1)
+    start, faults, listing = str(Path(*parts[:fixed])) if fixed else "", set[str](), Listing(folder)
+    try:
+        os.scandir(Path(folder, start)).close()
+    except OSError as error:
+        return Listing(problem=_cannot_read(error), can_read=False)
+    for path in _matches(folder, start, parts[fixed:], faults):
+        try:
+            own = os.lstat(full := os.path.join(folder, path))  # noqa: PTH118  Path would take most of the time.
+            found = os.stat(full) if stat.S_ISLNK(own.st_mode) else own  # noqa: PTH116
+            if stat.S_ISREG(found.st_mode):
+                path.encode()
+                listing.files[path] = found.st_size, found.st_mtime, max(found.st_ctime, own.st_ctime)
+            elif stat.S_ISDIR(found.st_mode) and not _WILDCARD.search(pattern):
+                faults.add(f"{pattern} is a folder. To watch the files in it, write {pattern}/*.")
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            faults.add(_cannot_read(error))
+        except UnicodeError:
+            faults.add(f"The name {printable(path)} is not UTF-8, so no job can be given it. Rename the file.")
+        if len(listing.files) > MOST_FILES:
+            problem = f"More than {MOST_FILES:,} files match. Move the old ones away, or narrow the pattern."
+            return Listing(problem=problem, can_read=False)
+    listing.problem = min(faults, default="")
+    return listing
+
+
+def _matches(folder: str, start: str, parts: list[str], faults: set[str]) -> Iterator[str]:
+    """As in a shell, a wildcard leaves out hidden names, and `**` follows no link."""
+    waiting = [(start, 0)]
+    while waiting:
+        path, index = waiting.pop()
+        if index == len(parts):
+            yield path
+            continue
+        part, prefix = parts[index], path and path.removesuffix("/") + "/"
+        if not _WILDCARD.search(part):
+            waiting.append((prefix + part, index + 1))
+            continue
+        is_match = re.compile(("" if part.startswith(".") else r"(?!\.)") + translate(part)).match
+        try:
+            with os.scandir(Path(folder, path)) as entries:
+                found = (entry for entry in entries if is_match(entry.name))
+                if part == "**":
+                    waiting.append((path, index + 1))
+                    waiting += ((prefix + each.name, index) for each in found if each.is_dir(follow_symlinks=False))
+                else:
+                    waiting += ((prefix + each.name, index + 1) for each in found)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            faults.add(_cannot_read(error))
+
+
+def _cannot_read(error: OSError) -> str:
+    return f"It cannot read {printable(str(error.filename))}: {error.strerror}."

@@ -1,0 +1,21 @@
+"""What a trigger's page says of its webhook."""
+
+from typing import Any
+
+from schedapp.engine.access import Actor
+from schedapp.engine.webhooks.addresses import read_address
+from schedapp.models import Secret, Trigger, Webhook
+from schedapp.spec.events import WebhookSpec
+from schedapp.spec.problems import Conflict
+
+
+def webhook_panel(trigger: Trigger, actor: Actor) -> dict[str, Any]:
+    stored, spec = Webhook.objects.filter(trigger=trigger).first(), WebhookSpec.of(trigger.definition)
+    address, instead = "", "Only editors can see its address." if stored else "It has no address yet."
+    if stored and actor.can_edit:
+        try:
+            address = read_address(stored, actor)
+        except Conflict as error:
+            instead = str(error)
+    lacks_secret = spec.secret and not Secret.objects.filter(name=spec.secret).exists()
+    return {"stored": stored, "spec": spec, "address": address, "instead": instead, "lacks_secret": lacks_secret}
