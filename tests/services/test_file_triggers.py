@@ -207,6 +207,11 @@ def test_what_cannot_be_read_is_named(scene, monkeypatch):
     ]
     scene.write("missing/good"), scene.write(os.fsdecode(b"missing/caf\xe9"))
     assert (scene.look(), "is not UTF-8" in scene.problems()[0]) == (["missing/good"], True)
+    scene.folder /= "on another machine"
+    scene.deploy("*")
+    scene.look()
+    assert "on another machine: No such" in scene.problems()[0]
+    scene.folder = scene.folder.parent
     assert "is a folder" in list_files(str(scene.folder), "in").problem
     monkeypatch.setattr("schedapp.services.files.listing.MOST_FILES", 0)
     assert "More than 0 files" in list_files(str(scene.folder), "*/*").problem

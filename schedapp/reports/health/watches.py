@@ -23,7 +23,7 @@ class WatchStatus:
 def watch_statuses(now: datetime, **wanted: object) -> list[WatchStatus]:
     watches = list(Watch.objects.filter(**wanted).select_related("trigger__job", "trigger__revision").order_by("pk"))
     files = SeenFile.objects.filter(watch__trigger__id__any=[watch.pk for watch in watches], gone_at=None)
-    counts = dict(files.filter(state=FileState.EXISTING).values_list("watch").annotate(Count("*")))
+    counts = dict(files.filter(state=FileState.EXISTING).values_list("watch").annotate(total=Count("*")))
     workers, statuses = live_workers(now), []
     for watch in watches:
         able = [name for name, worker in workers.items() if worker.takes_queue(watch.queue)]

@@ -23,6 +23,7 @@ class KnownFiles:
     def update(self, watch: Watch, listing: Listing, stable_for: float, began: datetime, now: datetime) -> None:
         """`listing` was made between `began` and `now`."""
         if self.version != watch.version:
+            self._new = {}
             self._seen = {path: Seen(*rest) for path, *rest in watch.files.values_list("path", *Seen._fields)}
         self.version = ""  # If a write fails, it is not known whether it was committed.
         changes, new, cutoff = self._departures(listing, now), {}, _existing_until(watch)

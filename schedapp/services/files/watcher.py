@@ -48,6 +48,8 @@ class _Look(threading.Thread):
         try:
             is_relative = not self.spec.pattern.startswith(("/", "~"))
             folder = execution_context_for(self._task).folder if is_relative else "/"
+            if folder == self._task.own_folder:  # Where a step falls back to. Another worker may have the real one.
+                folder = self._task.step.folder or folder
             self.listing = list_files(folder, self.spec.pattern)
         except (CannotStart, OSError, RuntimeError) as error:  # The last is for `~` with no such user.
             self.listing.problem = str(error)
@@ -91,6 +93,8 @@ class FileWatcher:
         self._known = {watch.pk: self._known.get(watch.pk) or KnownFiles() for watch in mine}
         self._looks = {key: look for key, look in self._looks.items() if key in self._known or look.is_alive()}
         for watch in mine:
+            if watch.pk in self._looks and self._looks[watch.pk].subject != _subject(watch):
+                del self._looks[watch.pk]
             if watch.pk not in self._looks and now >= self._next_look.get(watch.pk, now):
                 self._looks[watch.pk] = _Look(watch, now)
                 self._looks[watch.pk].start()
@@ -117,7 +121,7 @@ class FileWatcher:
         del self._looks[watch.pk]
         listing, known = look.listing, self._known[watch.pk]
         self._next_look[watch.pk] = look.began + timedelta(seconds=look.seconds * _REST_FACTOR)
-        if look.subject != _subject(watch) or (is_held and not listing.can_read):
+        if is_held and not listing.can_read:
             return
         hold_watch(watch, self._process.name, can_read=listing.can_read, problem=listing.problem)
         if listing.can_read:
