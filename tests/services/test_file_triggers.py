@@ -15,6 +15,7 @@ from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import SeenFile, Watch
 from schedapp.models.clock import current_time
 from schedapp.reports.health.problems import overview
+from schedapp.reports.history.why import explain
 from schedapp.services.files import watcher as watcher_module
 from schedapp.services.files.listing import list_files
 from schedapp.services.files.watcher import FileWatcher
@@ -167,7 +168,9 @@ def test_files_that_were_already_there_are_shown_first(scene, pages, terminal):
     assert (scene.look(), "found 2 files already there" in scene.problems()[0]) == ([], True)
     assert '">\\n$(id)' in terminal("triggers", "files", "job/t").out
     assert "&lt;i id=" in pages("viewer").get(f"/triggers/{trigger.pk}/").text
-    assert "2 files already there" in terminal("why", "job/t", "2026-01-01 09:00").out
+    assert "2 files already there" in str(
+        explain(scene.world.trigger(), f"{scene.world.now:%F %H:%M}", scene.world.now)
+    )
     for _ in range(2):
         pages("operator").post(f"/triggers/{trigger.pk}/files/", {"run": "yes"})
     assert (sorted(scene.look(3)), scene.problems()) == ([odd, "in/b.csv"], [])
