@@ -37,6 +37,11 @@ class Call:
     def is_owed(self, now: datetime) -> bool:
         return self.entry.enabled and self.next_due is not None and self.next_due <= now
 
+    def first_fire(self, now: datetime) -> datetime | None:
+        """Beat sends an overdue entry once, however many times it fell due. So only the last of those times runs."""
+        last = self.is_owed(now) and self.schedule.timetable(to_instant(self.since)).last_until(to_instant(now))
+        return to_datetime(last) if last else self.next_due
+
 
 @dataclass
 class TaskJob:

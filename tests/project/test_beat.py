@@ -3,7 +3,7 @@
 import json
 import sys
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 import yaml
@@ -191,6 +191,16 @@ def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(project, page):
     expect(page.get_by_text("Saved picked")).to_be_visible()
     config = project.json("jobs", "show", "picked")["definition"]["connector"]["config"]
     assert config == {"task": "people.tasks.stock", "kwargs": {"customer": 7}, "queue": "mail"}
+    page.goto(f"{project.url}/schedules/jobs/picked/edit/")
+    page.get_by_label("Django command").check()
+    page.get_by_label("Command and arguments").fill("sweeep --days 3")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("did you mean").first).to_contain_text("sweep")
+    page.get_by_label("Command and arguments").fill("sweep --days 3")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved picked")).to_be_visible()
+    saved = project.json("jobs", "show", "picked")["definition"]
+    assert (saved.keys(), saved["manage"]) == ({"name", "manage", "triggers"}, "sweep --days 3")
     project.cli("jobs", "delete", "picked", "--yes")
 
     project.write("broken/tasks.py", "")
@@ -226,7 +236,7 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(project):
     script = """
         import json
         from django_celery_beat.schedulers import ModelEntry
-        PeriodicTask.objects.filter(name="pulse").delete()
+        PeriodicTask.objects.filter(name="pulse").update(last_run_at=now - timedelta(seconds=30))
         row("in the gap", **clocked(now), args="[11]")
         PeriodicTask.objects.filter(name="rhythm").update(last_run_at=now - 2 * day - hour, args="[12]")
         waits = {task.name: ModelEntry(task).is_due() for task in PeriodicTask.objects.enabled()}
@@ -234,8 +244,16 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(project):
         print(json.dumps({name: start + wait for name, (is_due, wait) in waits.items() if not is_due}))
     """
     beats = json.loads(project.shell(ROWS, script).splitlines()[-1])
-    said = project.cli("import", "celery-beat", "--switch-over").stdout
-    assert "Catching up on 2 triggers" in said
+    asked = project.cli("import", "celery-beat", "--switch-over", status=2).stderr
+    assert "start 3 runs at once" in asked and "If beat was killed" in asked
+    began = datetime.now(UTC)
+    assert "Catching up on 3 triggers" in project.cli("import", "celery-beat", "--switch-over", "--yes").stdout
+    project.shell(
+        "import schedapp; from schedapp.models import Trigger",
+        "pulse = Trigger.objects.get(name='pulse')",
+        f"assert pulse.next_due_at.timestamp() > {began.timestamp()}, 'only the last time that it missed is to run'",
+        "schedapp.Client().delete_trigger(pulse.job.name, 'pulse')",
+    )
     ours = {trigger["name"]: trigger["next_fire_at"] for trigger in project.json("triggers", "list", "--active")}
     assert "off" not in ours
     for name in ("customer-1", "later", "reminder", "urgent", "stock", "shelves", "sent by beat"):
@@ -247,6 +265,7 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(project):
     sent = project.folder / "sent.txt"
     eventually(lambda: sent.exists() and len(sent.read_text().splitlines()) >= 3, 90)
     assert sorted(sent.read_text().splitlines()) == ["10 short", "11 short", "12 short"]
-    assert len([run for run in project.json("runs", "list") if run["state"] not in ("missed", "skipped")]) == 2
+    runs = project.json("runs", "list", "--job", DIGEST)
+    assert len([run for run in runs if run["state"] not in ("missed", "skipped")]) == 2
     enabled = project.shell(ROWS, "print(*PeriodicTask.objects.enabled().values_list('name', flat=True))")
     assert sorted(enabled.split()) == ["celery.backend_cleanup", "lapsed"]

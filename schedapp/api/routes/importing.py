@@ -29,7 +29,7 @@ class CrontabIn(Spec):
 class BeatIn(Spec):
     switch_over: bool = Field(False, description="Activate the triggers, and disable beat's rows. Stop beat first.")
     dry_run: bool = Field(False, description="Say what would be done, and save nothing.")
-    confirmed: bool = Field(False, description="Allow more than 100 runs to start at once.")
+    confirmed: bool = Field(False, description="Allow the runs that beat owes to start at once.")
 
 
 class CrontabOut(BaseModel):

@@ -13,7 +13,7 @@ from schedapp.discovery import read_celery_app
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
-from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, confirm_runs
+from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, MOST_UNCONFIRMED_RUNS, activate, move_cursor_after
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.importers.beat import policies_of
@@ -23,14 +23,16 @@ from schedapp.importers.result import Imported, Notice, filled, free_name
 from schedapp.models import Event, Job, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.clock import current_time
-from schedapp.models.enums import ProcessRole
+from schedapp.models.enums import Door, ProcessRole
 from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.spec.definitions import DefinitionFile
-from schedapp.spec.problems import Conflict
+from schedapp.spec.problems import Conflict, NeedsConfirmation
 from schedapp.spec.trigger import TriggerSpec
+from schedapp.timetable.instants import to_instant
 from schedapp.timetable.wording import counted
 
 _BATCH = 5000  # Triggers that are named in one query.
+IF_KILLED = "If beat was killed, not stopped with TERM or Ctrl-C, it may have sent some in its last three minutes."
 
 
 @dataclass
@@ -75,8 +77,14 @@ def import_beat(actor: Actor, *, switch_over: bool, dry_run: bool = False, confi
     if is_overdue and is_beat_running(app["wake_seconds"]):
         raise Conflict("Beat is still running, so nothing was changed. Stop it, and then switch over.")
     with transaction.atomic(beat_database()), write_transaction():
+        now = current_time()  # Listening for beat takes seconds too.
         plan = _plan(wanted, found, now, switch_over)
-        confirm_runs(plan.starts_at_once, confirmed)
+        # The page has shown what was overdue, and a beat that has stopped cannot have sent what fell due after that.
+        if not confirmed and plan.starts_at_once > (MOST_UNCONFIRMED_RUNS if actor.door == Door.PAGE else 0):
+            runs = counted(plan.starts_at_once, "run")
+            raise NeedsConfirmation(
+                f"This would start {runs} at once, which beat has not recorded as sent. {IF_KILLED}"
+            )
         for job in plan.jobs:
             for first in range(0, len(job.calls), _BATCH):
                 calls = job.calls[first : first + _BATCH]
@@ -166,10 +174,13 @@ def _save(job: TaskJob, calls: list[Call], actor: Actor, now: datetime) -> Job:
 
 def _activate(job: Job, calls: list[Call], actor: Actor, now: datetime) -> None:
     """Each trigger carries on from beat's last run, so the scheduler finds what has fallen due since."""
-    since = {call.trigger["name"]: call.since for call in calls}
-    triggers = list(job.triggers.filter(name__in=since).select_related("schedule"))
+    by_name = {call.trigger["name"]: call for call in calls}
+    triggers = list(job.triggers.filter(name__in=by_name).select_related("schedule"))
     for trigger in triggers:
-        activate(trigger, since[trigger.name])
+        call = by_name[trigger.name]
+        activate(trigger, call.since)
+        if trigger.next_due_at and (first := call.first_fire(now)) and first > trigger.next_due_at:
+            move_cursor_after(trigger, to_instant(first) - 1)
     save_fields(triggers, CURSOR_FIELDS)
     Event.objects.bulk_create(
         audit.event(actor, now, "trigger.resumed", trigger, after={"timing": trigger.timing().snapshot()})

@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
-from schedapp.engine.definitions.beat_import import import_beat
+from schedapp.engine.definitions.beat_import import IF_KILLED, import_beat
 from schedapp.importers.beat_project import Call, TaskJob
 from schedapp.spec.preview.fires import preview
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -43,6 +43,7 @@ def beat_import(request: Request) -> HttpResponse:
     else:
         context |= {
             "plan": plan,
+            "if_killed": IF_KILLED,
             "jobs": [_shown_job(job, request.now) for job in plan.jobs[:_MOST_JOBS]],
             "unshown": len(plan.jobs[_MOST_JOBS:]),
             "notices": plan.notices[:_MOST_NOTICES],
