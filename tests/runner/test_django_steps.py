@@ -238,6 +238,14 @@ def test_the_log_has_each_message_once_and_the_projects_file_no_more_than_before
     assert (shop.folder / "shop.log").read_text() == ("said at error\n" if "file" in str(config) else "")
 
 
+def test_a_logger_that_is_older_than_the_projects_logging_reaches_only_the_steps_log(shop):
+    handlers = {"file": {"class": "logging.FileHandler", "filename": "shop.log"}}
+    shop.add("import logging; logging.getLogger('shop.jobs')")
+    shop.add(f"LOGGING = { {'version': 1, 'handlers': handlers, 'root': {'handlers': ['file'], 'level': 'DEBUG'}} }")
+    assert shop.run("log").log == "INFO:shop.jobs:said at info\nERROR:shop.jobs:said at error\n"
+    assert "said" not in (shop.folder / "shop.log").read_text()
+
+
 @pytest.mark.parametrize(
     ("command", "state", "code", "reason"),
     [

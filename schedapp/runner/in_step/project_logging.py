@@ -14,6 +14,7 @@ def log_beside_project() -> Iterator[None]:
     root_level, of_project = logging.NOTSET, set[logging.Handler]()
     step_log = logging.StreamHandler()
     step_log.setFormatter(logging.Formatter(logging.BASIC_FORMAT))
+    step_log.addFilter(lambda record: record.levelno >= logging.INFO)
 
     def call_handlers(logger: logging.Logger, record: logging.LogRecord) -> None:
         loggers = list(_ancestry(logger))
@@ -26,12 +27,16 @@ def log_beside_project() -> Iterator[None]:
                 is_printed = is_printed or bool(handler.handle(record))
             elif is_for_project or handler not in of_project:
                 handler.handle(record)
-        if not is_printed and record.levelno >= logging.INFO:
+        if not is_printed:
             step_log.handle(record)
 
     # Before the settings load, so that an error tracker which wraps this method wraps ours.
     logging.Logger.callHandlers = call_handlers  # type: ignore[method-assign, assignment]
     yield
+    for logger in list(logging.root.manager.loggerDict.values()):
+        # LOGGING disables those that were made before it, which then reach the step's log and nothing else.
+        if isinstance(logger, logging.Logger) and logger.disabled:
+            vars(logger).update(disabled=False, handle=step_log.handle)
     if logging.root.level > logging.INFO:
         root_level = logging.root.level
         for each in (logging.root, *logging.root.manager.loggerDict.values()):
