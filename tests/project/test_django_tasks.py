@@ -5,9 +5,11 @@ from contextlib import closing
 
 import django
 import pytest
+import redis
 
 from tests.project.test_in_a_project import Project
-from tests.support.installation import Installation  # noqa: F401 (so that --postgres repeats these)
+from tests.support.installation import Installation, eventually  # noqa: F401 (so that --postgres repeats these)
+from tests.support.servers import Redis, running
 
 PACKAGE = "django.tasks" if django.VERSION >= (6,) else "django_tasks"
 SETTINGS = """
@@ -145,6 +147,31 @@ def test_every_way_of_failing_has_an_error(project):
         """,
     )
     assert found == [["TypeError"], ["ValueError"], ["SystemExit"], ["RuntimeError"], ["TimeoutError"]]
+
+
+@pytest.mark.once
+def test_a_time_out_sends_task_finished(project):
+    code = """
+        for _ in range(20):  # On a busy machine, its time may be up before it has begun.
+            result = ended(misbehave.using(backend="hasty").enqueue("time.sleep(60)"))
+            if "RUNNING" in signals(result):
+                break
+        print(json.dumps([signals(result), result.errors[0].exception_class.__name__]))
+    """
+    assert printed(project, code) == [["READY", "RUNNING", "FAILED"], "TimeoutError"]
+
+
+@pytest.mark.once
+def test_calls_run_on_a_celery_fleet(tmp_path):
+    with running(Redis()) as broker:
+        settings = f"{SETTINGS}SCHEDAPP = {{'BROKER_URL': {broker.url!r}}}"
+        with closing(Project(tmp_path, settings)) as fleet:
+            fleet.write("people/tasks.py", TASKS)
+            fleet.migrate()
+            fleet.start("up")
+            code = "print(json.dumps([ended(each).status for each in (count.enqueue(1), charge.enqueue(2))]))"
+            assert printed(fleet, code) == ["SUCCESSFUL", "SUCCESSFUL"]
+            eventually(lambda: redis.Redis.from_url(broker.url).keys("_kombu.binding.*"))
 
 
 def test_calls_run_side_by_side_after_their_commit_and_not_before_their_time(project):

@@ -7,11 +7,16 @@ from __future__ import annotations
 
 import json
 import logging
+import os
+import signal
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from importlib import import_module
+from time import CLOCK_MONOTONIC, clock_gettime
 from traceback import clear_frames
 from typing import Any, NamedTuple
 
@@ -39,7 +44,7 @@ class Try(NamedTuple):
 def run_task(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """Return the reply for the runner."""
     before = threading.enumerate()
-    reply = _call_with_signals(task, inputs, request["context"], request["is_sensor"])
+    reply = _call_with_signals(task, inputs, request)
     for thread in threading.enumerate():
         # The thread that ran an async function is about to end, and this process could not be reused before then.
         if thread not in before and thread.name.startswith("ThreadPoolExecutor"):
@@ -47,16 +52,29 @@ def run_task(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict
     return reply
 
 
-def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any], is_sensor: bool) -> dict[str, Any]:
+def _call_with_signals(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+    context = request["context"]
     call = context["call"] or {"args": [], "enqueued_at": Try(*context["attempts"][0]).started_at}
     result = result_of(task, context["run_id"], call, plain(inputs), context["attempts"], "RUNNING")
     base, signals, sender = _module(task, "base"), _module(task, "signals"), type(task.get_backend())
     if not signals.logger.level:  # Its two lines for each call say nothing that the run does not.
         signals.logger.setLevel("WARNING")
+
+    def send_failure(error: dict[str, str]) -> None:
+        result.errors.append(base.TaskError(**error))
+        signals.task_finished.send_robust(sender, task_result=finished(result, "FAILED"))
+
+    def send_time_out() -> None:
+        try:
+            raise TimeoutError("It was stopped at its time-out.")
+        except TimeoutError as error:  # Receivers look for it in `sys.exc_info`.
+            send_failure(_error_of(Try("", None, "timed_out", str(error))))
+
     signals.task_started.send_robust(sender, task_result=result)
     try:
         first = [base.TaskContext(task_result=result)] if task.takes_context else []
-        value = base.normalize_json(task.call(*first, *result.args, **result.kwargs))
+        with _at_last_time_out(request, send_time_out):
+            value = base.normalize_json(task.call(*first, *result.args, **result.kwargs))
         if (output := encode(value)) is None:
             raise ValueError("Its return value is over the limit of 1 MB; return a path or an address instead.")
     except BaseException as error:
@@ -67,12 +85,33 @@ def _call_with_signals(task: Any, inputs: dict[str, Any], context: dict[str, Any
         if context["has_retries_left"] or not signals.logger.isEnabledFor(logging.ERROR):
             sys.stderr.write(text)  # Otherwise Django logs it, on the signal below.
         if not context["has_retries_left"]:  # A task that is to be run again has not finished.
-            result.errors.append(base.TaskError(**fields))
-            signals.task_finished.send_robust(sender, task_result=finished(result, "FAILED"))
+            send_failure(fields)
         clear_frames(error.__traceback__)  # They would keep the thread of an async function alive.
         return {"error": line, "output": encode(fields)}
     signals.task_finished.send_robust(sender, task_result=finished(result, "SUCCESSFUL", value=value))
-    return {"output": None if value is None else output, "ready": not is_sensor or bool(value)}
+    return {"output": None if value is None else output, "ready": not request["is_sensor"] or bool(value)}
+
+
+@contextmanager
+def _at_last_time_out(request: dict[str, Any], action: Callable[[], None]) -> Iterator[None]:
+    """Call `action` before a time-out ends this process, if no retry is left and the project does not handle TERM."""
+    pid = os.getpid()
+
+    def act_and_end(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        if os.getpid() == pid and clock_gettime(CLOCK_MONOTONIC) >= request["made_at"] + request["timeout"]:
+            thread = threading.Thread(target=action)  # With its own connections, outside the task's transaction.
+            thread.start()
+            thread.join()
+        os.kill(os.getpid(), number)
+
+    if request["timeout"] and not request["context"]["has_retries_left"] and not signal.getsignal(signal.SIGTERM):
+        signal.signal(signal.SIGTERM, act_and_end)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGTERM) is act_and_end:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def result_of(

@@ -36,6 +36,7 @@ def request_for(task: Task, call: Call, execution: ExecutionContext) -> dict[str
         "django": _django_for(task, execution),
         "is_command": step.manage is not None,
         "made_at": time.clock_gettime(time.CLOCK_MONOTONIC),
+        "timeout": task.timeout,
         "variables": task.variables | call.variables,
         "stdin": step.stdin,
         "is_sensor": step.sensor is not None,
