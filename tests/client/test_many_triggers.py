@@ -14,7 +14,7 @@ from schedapp.models import Event, PendingEdit, Trigger
 from schedapp.models.clock import current_time
 from schedapp.reports.catalog.search import by_next_fire
 from schedapp.reports.upcoming import fires, outlook, soonest
-from schedapp.spec.problems import InvalidInput
+from schedapp.spec.problems import Conflict, InvalidInput
 from tests.support.world import ADMIN, World
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -78,6 +78,21 @@ def test_parameters_that_a_trigger_does_not_fit_are_refused_though_it_came_durin
     with pytest.raises(InvalidInput, match="job/late, from code, would no longer fit"):
         deploy("str")
     assert world.job().current.number == 1
+
+
+def test_a_saved_jobs_triggers_are_fitted_without_the_lock_and_an_edit_meanwhile_is_not_lost(world, monkeypatch):
+    plan, job = stages._plan, JOB | {"parameters": [{"name": "n", "type": "str"}]}
+
+    def plan_then_edit(deployment):
+        monkeypatch.setattr(stages, "_plan", plan)
+        assert not connection.in_atomic_block
+        plan(deployment)
+        edit.save_job(JOB | {"shell": "date"}, ADMIN, world.now, job=world.job(), keep_triggers=True)
+
+    monkeypatch.setattr(stages, "_plan", plan_then_edit)
+    with pytest.raises(Conflict, match="changed job since you opened it"):
+        edit.save_job(job, ADMIN, world.now, job=world.job(), version=world.job().version, keep_triggers=True)
+    assert world.job().current.definition == {"shell": "date"}
 
 
 def test_a_job_is_deleted_with_them_all_or_refused_with_none_gone(world):

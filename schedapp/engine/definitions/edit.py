@@ -45,14 +45,23 @@ def save_job(
     the job's when the editor read it. `options` are `dry_run` and `confirmed`. Problems have paths from the job down.
     """
     options["only_triggers"] = [] if keep_triggers else None
-    with write_transaction():
+    if job is not None:
+        apply_earlier_edits([job], actor, now, options["only_triggers"])
+        _refresh(job, version)
+        data = data | {"renamed_from": job.name}
+    source = job.source if job else BROWSER
+
+    def check() -> None:
         if job is not None:
-            apply_earlier_edits([job], actor, now, options["only_triggers"])
             _refresh(job, version)
-            data = data | {"renamed_from": job.name}
+            if (job.name, job.source) != (data["renamed_from"], source):
+                raise Conflict(f"{job} has just been renamed or taken over. Look at it again first.")
         if _name_in(data) != (job and job.name) and Job.objects.live().filter(name=_name_in(data)).exists():
             raise InvalidInput("a job with this name already exists; choose another", "name")
-        return _save("jobs", data, job.source if job else BROWSER, actor, now, options)
+
+    check()
+    # Not in a transaction: the deploy then checks very many triggers against new parameters without holding the lock.
+    return _save("jobs", data, source, actor, now, options | {"precondition": check})
 
 
 def save_trigger(
@@ -161,10 +170,9 @@ def save_shared(
 
 def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int | None = None) -> DeployResult:
     """Make a new revision that is the same as an earlier one. Triggers stay as they are."""
-    with write_transaction():
-        _refresh(job, version)
-        definition = chosen_revision(job, number).definition
-        return save_job({"name": job.name, **definition}, actor, now, job=job, keep_triggers=True)
+    _refresh(job, version)
+    data = {"name": job.name, **chosen_revision(job, number).definition}
+    return save_job(data, actor, now, job=job, version=job.version, keep_triggers=True)
 
 
 def delete(

@@ -60,17 +60,20 @@ class Draft:
             form = None  # A new job that runs on demand only.
         job = self.job_form.value() if self.job_form else {}
         trigger = form.value() if form else {}
+        if self.job and not form:
+            result = edit.save_job(
+                job, actor, now, job=self.job, version=version, keep_triggers=True, confirmed=confirmed
+            )
+            return job["name"], result
         with write_transaction():
             if form:
                 form.schedule.save_new_calendars(actor, now)
-            if self.job and form:
+            if self.job:
                 return self.job.name, edit.save_trigger(
                     self.job, trigger, actor, now, trigger=self.trigger, version=version, confirmed=confirmed
                 )
             job["triggers"] = [trigger] if form else []
-            result = edit.save_job(
-                job, actor, now, job=self.job, version=version, keep_triggers=bool(self.job), confirmed=confirmed
-            )
+            result = edit.save_job(job, actor, now, confirmed=confirmed)
             return job["name"], result
 
     def field_at(self, path: Location) -> BoundField | None:

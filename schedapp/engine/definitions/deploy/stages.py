@@ -4,7 +4,7 @@ A deploy is planned first, while triggers keep firing, and only its writes hold 
 makes fires wait half a second rather than three.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -53,6 +53,7 @@ def deploy(
     may_take: Collection[str] = (),
     only_triggers: list[str] | None = None,
     new_source: str = BROWSER,
+    precondition: Callable[[], None] = lambda: None,
 ) -> DeployResult:
     """Deploy all or nothing; repeating it changes nothing. A problem's `file` is the `name` of the file at fault.
 
@@ -63,6 +64,7 @@ def deploy(
     - `may_take` is `take_over` for some sources only.
     - `only_triggers` confines an edit by hand to these of the job's triggers, so that the rest cost nothing.
     - `new_source` owns the triggers that an edit by hand creates.
+    - `precondition` is called under the write lock, and may refuse the deploy by raising.
     """
     actor.require(Role.EDITOR)
     code = dict(bundles or {})
@@ -102,6 +104,7 @@ def deploy(
         if not changes_meanwhile.exists():
             raise
     with write_transaction():
+        precondition()
         if not is_planned or changes_meanwhile.exists():
             deployment = begin()
             for rename in pending_renames(deployment):
