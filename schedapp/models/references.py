@@ -19,11 +19,12 @@ def revisions_naming(kind: ReferenceKind, name: str) -> "QuerySet[Reference, int
 
 
 def triggers_using(resource: Schedule | Calendar | Pool) -> QuerySet[Trigger]:
+    triggers = Trigger.objects.live().filter(job__deleted_at=None)  # A dry run leaves a very large job's in place.
     if isinstance(resource, Schedule):
-        return Trigger.objects.live().filter(schedule=resource)
+        return triggers.filter(schedule=resource)
     if isinstance(resource, Calendar):
-        return Trigger.objects.live().filter(has_key("schedule__calendars", resource.name))
-    return Trigger.objects.live().filter(revision__in=revisions_naming(ReferenceKind.POOL, resource.name))
+        return triggers.filter(has_key("schedule__calendars", resource.name))
+    return triggers.filter(revision__in=revisions_naming(ReferenceKind.POOL, resource.name))
 
 
 def jobs_by_secret() -> dict[str, list[str]]:

@@ -8,7 +8,7 @@ from django.db import connection, transaction
 import schedapp
 from schedapp.engine import transactions
 from schedapp.engine.definitions import edit
-from schedapp.engine.definitions.deploy import following, stages
+from schedapp.engine.definitions.deploy import following, removal, stages
 from schedapp.engine.scheduling import pause
 from schedapp.models import Event, PendingEdit, Trigger
 from schedapp.models.clock import current_time
@@ -25,7 +25,7 @@ NAMES = [f"c{n}" for n in range(7)]
 
 @pytest.fixture
 def world(monkeypatch):
-    for module in (transactions, following, edit, pause):
+    for module in (transactions, following, removal, pause):
         monkeypatch.setattr(module, "BATCH", 2)
     world = World().set(current_time())
     world.deploy({"jobs": [JOB]})
@@ -105,6 +105,22 @@ def test_a_job_is_deleted_with_them_all_or_refused_with_none_gone(world):
         result = edit.delete(world.job(), ADMIN, world.now, dry_run=dry_run)
         assert [change.name for change in result.changes] == [*(f"job/{name}" for name in NAMES), "job"]
     assert (stored(), Event.objects.filter(action="trigger.deleted").count()) == ({}, len(NAMES))
+
+
+def test_a_job_is_pruned_with_them_in_batches_or_refused_with_none_gone(world, monkeypatch):
+    world.deploy({"jobs": [JOB], "schedules": [{"name": "hourly", "every": "1h"}]})
+    schedapp.Client().set_trigger("job", "c1", schedule="hourly")
+    edit.save_job({"name": "after", "wait_for": {"job": "job"}}, ADMIN, world.now)
+    other, sizes, delete = {"jobs": [JOB | {"name": "other"}]}, [], removal._delete_triggers
+    with pytest.raises(InvalidInput, match="after waits for job"):
+        world.deploy(other, prune=True)
+    edit.delete(world.job("after"), ADMIN, world.now)
+    monkeypatch.setattr(removal, "_delete_triggers", lambda some, now: (sizes.append(len(some)), delete(some, now)))
+    for dry_run in (True, False):
+        assert sorted(stored()) == NAMES
+        result = world.deploy(other, prune=True, dry_run=dry_run)
+        assert [change.name for change in result.changes] == [*(f"job/{n}" for n in NAMES), "other", "job", "hourly"]
+    assert (stored(), max(sizes), world.job("other").current.number) == ({}, 2, 1)
 
 
 def test_they_are_all_paused_shown_as_paused_and_resumed_in_time(world, monkeypatch):

@@ -7,18 +7,21 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
-
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult, trigger_state
-from schedapp.engine.definitions.deploy.deployment import Deployment
-from schedapp.engine.definitions.deploy.references import check_still_awaited
-from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
+from schedapp.engine.definitions.deploy.removal import (
+    delete_triggers_in_batches,
+    has_many_triggers,
+    remove_jobs,
+    remove_resource,
+    remove_triggers,
+    removing,
+)
 from schedapp.engine.definitions.deploy.stages import apply_earlier_edits, check_edit
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
-from schedapp.engine.transactions import BATCH, in_batches, write_transaction
-from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.models.lookup import find_named, find_scheduled_job, find_trigger, trigger_named
@@ -184,8 +187,13 @@ def delete(
         apply_earlier_edits([thing.job], actor, now, [thing.name])
     elif isinstance(thing, Job):
         apply_earlier_edits([thing], actor, now)
-    earlier = _delete_many_triggers(thing, actor, now, dry_run) if isinstance(thing, Job | Schedule) else []
-    with _removing(actor, now, dry_run) as deployment:
+    earlier = []
+    if isinstance(thing, Job | Schedule) and has_many_triggers(thing):
+        if isinstance(thing, Job):
+            with removing(actor, now, dry_run=True) as deployment:  # A refusal must come before anything is deleted.
+                remove_jobs(deployment, [thing], with_triggers=False)
+        earlier = delete_triggers_in_batches(thing, actor, now, dry_run)
+    with removing(actor, now, dry_run) as deployment:
         deployment.result.changes += earlier
         if not type(thing).objects.filter(pk=thing.pk).exists():
             return deployment.result
@@ -200,39 +208,10 @@ def delete(
     return deployment.result
 
 
-def _delete_many_triggers(owner: Job | Schedule, actor: Actor, now: datetime, dry_run: bool) -> list[Change]:
-    """If there are too many for one transaction, delete them in batches ahead of their job or schedule."""
-    triggers = owner.triggers.filter(deleted_at=None).order_by("id")
-    if len(ids := list(triggers.values_list("pk", flat=True))) <= BATCH:
-        return []
-    if isinstance(owner, Job):
-        with _removing(actor, now, dry_run=True) as deployment:  # A refusal must come before anything is deleted.
-            remove_jobs(deployment, [owner], with_triggers=False)
-    changes = []
-    for batch in in_batches(ids):
-        with _removing(actor, now, dry_run) as deployment:
-            remove_triggers(
-                deployment, list(Trigger.objects.live().filter(pk__any=batch).select_related("job", "schedule"))
-            )
-        changes += deployment.result.changes
-    return changes
-
-
 def delete_scheduled_job(name: str, actor: Actor, now: datetime, *, dry_run: bool = False) -> DeployResult:
-    with _removing(actor, now, dry_run) as deployment:
+    with removing(actor, now, dry_run) as deployment:
         remove_triggers(deployment, find_scheduled_job(name))
     return deployment.result
-
-
-@contextmanager
-def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
-    actor.require(Role.EDITOR)
-    with write_transaction():
-        yield (deployment := Deployment([], actor, now, partial=True))
-        deployment.queue_events()
-        deployment.writes.flush()
-        check_still_awaited(deployment)
-        transaction.set_rollback(dry_run, sql.ALIAS)
 
 
 def _name_in(data: dict[str, Any], key: str = "name") -> str:

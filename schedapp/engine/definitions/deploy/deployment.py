@@ -13,7 +13,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
-from schedapp.models import Event, JobRevision, Schedule, sql
+from schedapp.models import Event, Job, JobRevision, Schedule, sql
 from schedapp.models.bulk import as_columns
 from schedapp.models.job import BROWSER, DJANGO_TASKS, FROM_CODE
 from schedapp.spec.definitions import DefinitionFile, Exported
@@ -103,6 +103,7 @@ class Deployment:
     # Stored schedules with new due times, by id. They are saved only once their triggers are done with the old ones.
     retimed: dict[int, Schedule] = field(default_factory=dict)
     new_revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # By job id and number.
+    crowded_jobs: list[Job] = field(default_factory=list)  # To prune, with too many triggers for one transaction.
     gone_jobs: set[str] = field(default_factory=set)  # The names of those that it deletes or renames.
     gone_steps: set[tuple[str, str]] = field(default_factory=set)  # Each with its job's name first.
 

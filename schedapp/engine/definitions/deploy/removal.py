@@ -3,17 +3,23 @@
 Run history stays, and runs that have started carry on.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
-from django.db.models import F
+from django.db import transaction
+from django.db.models import Count, F
 
-from schedapp.engine.definitions.deploy.changes import trigger_state
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.definitions.deploy.changes import Change, trigger_state
 from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
 from schedapp.engine.definitions.deploy.origins import undeclared_triggers
+from schedapp.engine.definitions.deploy.references import check_still_awaited
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.scheduling.pause import end_trigger_pauses, lift_suspensions
-from schedapp.models import Backfill, Calendar, Job, Pause, Pool, Run, Schedule, Trigger
+from schedapp.engine.transactions import BATCH, in_batches, write_transaction
+from schedapp.models import Backfill, Calendar, Job, Pause, Pool, Run, Schedule, Trigger, sql
 from schedapp.models.enums import BackfillState, PauseCause, RunState
 from schedapp.models.fields import has_key, to_micros
 from schedapp.models.job import FROM_CODE, ReferenceKind
@@ -29,7 +35,14 @@ def handle_leftover_jobs(deployment: Deployment) -> None:
     owned = Job.objects.live().filter(source__any=deployment.sources)
     names = set(owned.values_list("name", flat=True)) - declared_names(deployment.files, "jobs") - deployment.gone_jobs
     if deployment.prune:
-        remove_jobs(deployment, list(owned.filter(name__any=names).select_related("revision").order_by("name")))
+        jobs = list(owned.filter(name__any=names).select_related("revision").order_by("name"))
+        sizes = (
+            Trigger.objects.live().filter(job__id__any=[job.pk for job in jobs]).values("job").annotate(size=Count("*"))
+        )
+        crowded = set(sizes.filter(size__gt=BATCH).values_list("job", flat=True))
+        deployment.crowded_jobs = [job for job in jobs if job.pk in crowded]
+        remove_jobs(deployment, [job for job in jobs if job.pk not in crowded])
+        remove_jobs(deployment, deployment.crowded_jobs, with_triggers=False)
     else:
         deployment.result.leftovers += [("job", name) for name in sorted(names)]
 
@@ -50,6 +63,32 @@ def handle_other_leftovers(deployment: Deployment) -> None:
                 remove_resource(deployment, row)
             else:
                 deployment.result.leftovers.append((model._meta.model_name, str(row)))
+
+
+@contextmanager
+def removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
+    actor.require(Role.EDITOR)
+    with write_transaction():
+        yield (deployment := Deployment([], actor, now, partial=True))
+        deployment.queue_events()
+        deployment.writes.flush()
+        check_still_awaited(deployment)
+        transaction.set_rollback(dry_run, sql.ALIAS)
+
+
+def has_many_triggers(owner: Job | Schedule) -> bool:
+    """Whether there are too many to delete in one transaction."""
+    return owner.triggers.filter(deleted_at=None)[BATCH:].exists()
+
+
+def delete_triggers_in_batches(owner: Job | Schedule, actor: Actor, now: datetime, dry_run: bool) -> list[Change]:
+    changes = []
+    for batch in in_batches(list(owner.triggers.filter(deleted_at=None).order_by("id").values_list("pk", flat=True))):
+        with removing(actor, now, dry_run) as deployment:
+            triggers = Trigger.objects.live().filter(pk__any=batch).select_related("job", "schedule")
+            remove_triggers(deployment, list(triggers))
+        changes += deployment.result.changes
+    return changes
 
 
 def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:

@@ -6,6 +6,7 @@ makes fires wait half a second rather than three.
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, Q, QuerySet
@@ -18,7 +19,11 @@ from schedapp.engine.definitions.deploy.deployment import Deployment, declared_n
 from schedapp.engine.definitions.deploy.jobs import deploy_jobs
 from schedapp.engine.definitions.deploy.origins import choose_sources, remember_origins, sources_of_deleted_files
 from schedapp.engine.definitions.deploy.references import check_still_awaited
-from schedapp.engine.definitions.deploy.removal import handle_leftover_jobs, handle_other_leftovers
+from schedapp.engine.definitions.deploy.removal import (
+    delete_triggers_in_batches,
+    handle_leftover_jobs,
+    handle_other_leftovers,
+)
 from schedapp.engine.definitions.deploy.renames import forget_former_names, pending_renames, with_names_back
 from schedapp.engine.definitions.deploy.resources import deploy_resources
 from schedapp.engine.definitions.deploy.suspensions import reinstate_triggers
@@ -112,13 +117,20 @@ def deploy(
             _plan(deployment)
         store(code)
         _apply(deployment)
-        if dry_run:
+        confirm_runs(deployment.result.starts_at_once, confirmed or dry_run)
+        if dry_run or deployment.crowded_jobs:
             transaction.set_rollback(True, sql.ALIAS)
         else:
-            confirm_runs(deployment.result.starts_at_once, confirmed)
             wake(ProcessRole.SCHEDULER)
             wake(ProcessRole.WORKER)  # A pool may have grown.
-    return deployment.result
+    # With such jobs, that only showed that nothing is refused. Their triggers go first, and then it is done again.
+    deleted = [each for job in deployment.crowded_jobs for each in delete_triggers_in_batches(job, actor, now, dry_run)]
+    result = deployment.result
+    if deployment.crowded_jobs and not dry_run:
+        owners: dict[str, Any] = {"take_over": take_over, "origins": origins, "folders": folders, "may_take": may_take}
+        result = deploy(files, actor, now, prune=True, confirmed=confirmed, bundles=bundles, **owners)
+    result.changes[:0] = deleted
+    return result
 
 
 def apply_earlier_edits(
