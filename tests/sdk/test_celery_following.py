@@ -3,14 +3,18 @@
 from datetime import timedelta
 
 import pytest
+from celery import Celery, Task
+from celery.exceptions import Ignore, Reject
+from celery.result import EagerResult
 
 from schedapp.engine.execution.celery_reports import Report, store_reports, tidy_reports
 from schedapp.models import CeleryReport, CeleryWorker
 from schedapp.models.clock import current_time
 from schedapp.sdk.connectors.base import Phase, Resource
-from schedapp.sdk.connectors.celery_task import following
+from schedapp.sdk.connectors.celery_task import apps, following
 from schedapp.sdk.connectors.celery_task.following import News, look, read_reports
 from schedapp.sdk.connectors.celery_task.sending import CeleryCall
+from schedapp.sdk.connectors.step import advance
 from schedapp.spec.celery_tasks import attempt_of, task_id_for
 
 WORKER = {"id": "w", "queues": ["celery"], "running": ["task"], "is_blocked": False}
@@ -96,3 +100,37 @@ def test_silent_workers_and_reports_that_nothing_will_read_are_tidied(world):
     assert left_after(seconds=0) == ([(awaited, "log"), (0, "cancelled")], [True])
     assert left_after(seconds=61) == ([(awaited, "log"), (0, "cancelled")], [False])
     assert left_after(days=8) == ([(awaited, "log")], [])
+
+
+class Once(Task):
+    """As celery-once answers for a task that is queued already."""
+
+    def apply_async(self, *args, **options):
+        return EagerResult(None, None, "REJECTED")
+
+
+@pytest.mark.parametrize(
+    ("error", "base", "said"),
+    [
+        (None, Task, '{"result":7}'),
+        (LookupError, Task, "The task failed: LookupError"),
+        (Ignore, Task, "It raised Ignore"),
+        (Reject, Task, "It ended as REJECTED"),
+        (None, Once, "It ended as REJECTED"),
+    ],
+)
+def test_a_task_that_ends_without_being_sent_is_not_called_again(monkeypatch, error, base, said):
+    app = Celery(broker="memory://", set_as_current=False, fixups=[], config_source={"task_always_eager": True})
+    monkeypatch.setattr(apps, "_ready_project_app", lambda: app)
+
+    @app.task(name="work", base=base, shared=False)
+    def work():
+        if error:
+            raise error
+        return 7
+
+    step = {"type": "celery", "version": 0, "task": None, "config": {"task": "work"}, "poll_every": 3}
+    context = dict.fromkeys(["stop", "handle", "shares_inputs", "time_input"]) | {"inputs": {}, "outputs": {}}
+    reply = advance(step, context | {"job": "job", "step": "main"}, "")
+    assert "waits" not in reply
+    assert said in str(reply)

@@ -16,6 +16,7 @@ _SECONDS_FOR_A_LIKELY_REPORT = 30
 _SECONDS_FOR_A_LAST_REPORT = 90
 _lengths: dict[str, tuple[int, float]] = {}
 _ENDINGS = {"failed": Phase.FAILED, "revoked": Phase.ABORTED}
+_IGNORED = "It raised Ignore, so it has no outcome."
 
 
 class News(NamedTuple):
@@ -38,7 +39,7 @@ def read_reports(call: CeleryCall, reports: list[dict[str, Any]]) -> Resource | 
         if event == "succeeded":
             ending = Resource(Phase.SUCCEEDED, outputs={"result": report.get("result")})
         elif event == "ignored":
-            ending = only_sent(call, "It raised Ignore, so it has no outcome.")
+            ending = only_sent(call, _IGNORED)
         elif event in _ENDINGS:
             ending = ending or Resource(_ENDINGS[event], report.get("message"))
         elif "order" in report and report["order"] >= call.latest.get("order", []):  # Several processes report.
@@ -52,8 +53,10 @@ def only_sent(call: CeleryCall, why: str = "Its outcome is not followed.") -> Re
 
 
 def known_at_once(call: CeleryCall) -> Resource | None:
-    if "status" in call.latest:  # It ran eagerly.
-        return _of_result(call.latest)
+    if state := call.latest.get("status"):  # It was never sent, so whatever state it is in is its last.
+        if (result := _of_result(call.latest)).phase.is_terminal:
+            return result
+        return only_sent(call, _IGNORED) if state == "IGNORED" else Resource(Phase.ABORTED, f"It ended as {state}.")
     return None if call.config.get("follow") or call.expects_reports else only_sent(call)
 
 

@@ -68,7 +68,8 @@ def send(apps: Apps, config: dict[str, Any], inputs: dict[str, Any], reporting_i
     finally:
         del _publishing[call.id]
     if isinstance(sent, EagerResult):
-        print(f"Ran {name} here, because the project has task_always_eager.")
+        cause = "the project has task_always_eager" if app.conf.task_always_eager else "its own apply_async answered"
+        print(f"{name} went to no worker, because {cause}.")
         call.latest = {"status": sent.state, "result": sent.result, "traceback": sent.traceback}
     else:
         call.id = getattr(sent, "id", call.id)
