@@ -92,6 +92,21 @@ def test_a_warning_is_fixed_in_one_click_and_bad_input_dims_the_last_good_previe
     expect(page.locator(".sentence")).to_contain_text("Every 1 hour 30 minutes")
 
 
+@pytest.mark.once
+def test_a_management_command_is_saved_with_its_project(editor):
+    page = editor("/triggers/new/")
+    page.get_by_label("Job name").fill("sessions")
+    page.get_by_label("Django command").check()
+    page.get_by_label("Command and arguments").fill("clearsessions")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("the project that has this command").first).to_be_visible()
+    page.get_by_label("Project's folder").fill("/srv/shop")
+    page.get_by_label("Its settings").fill("shop.settings")
+    save(page)
+    saved = {"manage": "clearsessions", "workdir": "/srv/shop", "django_settings": "shop.settings"}
+    assert Job.objects.get().current.definition == saved
+
+
 def test_the_last_business_day_is_picked_on_a_phone_without_an_expression(editor, page, inspect):
     page.set_viewport_size(PHONE)
     editor("/triggers/new/")
