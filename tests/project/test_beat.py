@@ -259,6 +259,7 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(project):
     for name in ("customer-1", "later", "reminder", "urgent", "stock", "shelves", "sent by beat"):
         assert datetime.fromisoformat(ours[name]).timestamp() == pytest.approx(beats[name], abs=5), name
     project.shell(f"import schedapp; schedapp.Client().delete_trigger({DIGEST!r}, 'customer-1')")
+    project.cli("jobs", "update", "people.tasks.stock", "--unset", "connector", "--shell", "true")
     assert "nothing new" in project.cli("import", "celery-beat", "--switch-over").stdout
 
     project.start("up")

@@ -20,7 +20,7 @@ from schedapp.importers.beat import policies_of
 from schedapp.importers.beat_project import Call, TaskJob, task_jobs
 from schedapp.importers.beat_tables import beat_database, disable_rows, is_beat_running
 from schedapp.importers.result import Imported, Notice, filled, free_name
-from schedapp.models import Event, Job, Trigger
+from schedapp.models import Event, Job, JobRevision, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door, ProcessRole
@@ -100,12 +100,16 @@ def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bo
     """Match what beat sends with what is stored."""
     plan = BeatImport(found.notices)
     jobs = list(Job.objects.select_related("revision").order_by("id"))
-    senders = {job: config for job in jobs if (config := _celery_config(job))}
+    # A job that began by sending a task still stands for it once it has been given other steps.
+    began_as = dict(JobRevision.objects.filter(number=1).values_list("job", "definition"))
+    configs = {job: map(_celery_config, [began_as.get(job.pk, {}), job.current.definition]) for job in jobs}
+    senders = {job: tasks for job in jobs if (tasks := {config["task"] for config in configs[job] if config})}
     earlier = {
-        (senders[trigger.job]["task"], trigger.name): trigger  # A live one comes last, and stays.
+        (task, trigger.name): trigger  # A live one comes last, and stays.
         for trigger in sorted(_triggers_of(list(senders)), key=lambda trigger: not trigger.deleted_at)
+        for task in senders[trigger.job]
     }
-    live = {job.name: config for job, config in senders.items() if not job.deleted_at}
+    live = {job.name: _celery_config(job.current.definition) for job in senders if not job.deleted_at}
     taken = {job.name for job in jobs if job not in senders or not job.deleted_at}
     for group in wanted:
         task, homes = group.config["task"], dict[str, list[Call]]()
@@ -122,7 +126,7 @@ def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bo
         for name, calls in homes.items():
             if live.get(name, group.config) != group.config:
                 found.warn(name, "this job does not send the task just as beat does; it is kept as it is")
-            plan.jobs.append(TaskJob(name, live.get(name, group.config), calls))
+            plan.jobs.append(TaskJob(name, live.get(name) or group.config, calls))
     if switch_over:
         plan.starts_at_once = sum(call.is_owed(now) for call in plan.calls)
     return plan
@@ -148,8 +152,8 @@ def _is_wanted(plan: BeatImport, found: Imported, call: Call, stored: Trigger | 
     return (switch_over and entry.enabled) or TriggerSpec.parse(call.trigger) != stored.spec()
 
 
-def _celery_config(job: Job) -> dict[str, Any] | None:
-    connector = job.current.definition.get("connector") or {}
+def _celery_config(definition: dict[str, Any]) -> dict[str, Any] | None:
+    connector = definition.get("connector") or {}
     return connector["config"] if connector.get("type") == "celery" else None
 
 
