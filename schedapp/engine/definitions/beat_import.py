@@ -13,24 +13,26 @@ from schedapp.discovery import read_celery_app
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
-from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, confirm_runs
+from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, MOST_UNCONFIRMED_RUNS, activate, move_cursor_after
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.importers.beat import policies_of
 from schedapp.importers.beat_project import Call, TaskJob, task_jobs
 from schedapp.importers.beat_tables import beat_database, disable_rows, is_beat_running
 from schedapp.importers.result import Imported, Notice, filled, free_name
-from schedapp.models import Event, Job, Trigger
+from schedapp.models import Event, Job, JobRevision, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.clock import current_time
-from schedapp.models.enums import ProcessRole
+from schedapp.models.enums import Door, ProcessRole
 from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.spec.definitions import DefinitionFile
-from schedapp.spec.problems import Conflict
+from schedapp.spec.problems import Conflict, NeedsConfirmation
 from schedapp.spec.trigger import TriggerSpec
+from schedapp.timetable.instants import to_instant
 from schedapp.timetable.wording import counted
 
 _BATCH = 5000  # Triggers that are named in one query.
+IF_KILLED = "If beat was killed, not stopped with TERM or Ctrl-C, it may have sent some in its last three minutes."
 
 
 @dataclass
@@ -75,8 +77,14 @@ def import_beat(actor: Actor, *, switch_over: bool, dry_run: bool = False, confi
     if is_overdue and is_beat_running(app["wake_seconds"]):
         raise Conflict("Beat is still running, so nothing was changed. Stop it, and then switch over.")
     with transaction.atomic(beat_database()), write_transaction():
+        now = current_time()  # Listening for beat takes seconds too.
         plan = _plan(wanted, found, now, switch_over)
-        confirm_runs(plan.starts_at_once, confirmed)
+        # The page has shown what was overdue, and a beat that has stopped cannot have sent what fell due after that.
+        if not confirmed and plan.starts_at_once > (MOST_UNCONFIRMED_RUNS if actor.door == Door.PAGE else 0):
+            runs = counted(plan.starts_at_once, "run")
+            raise NeedsConfirmation(
+                f"This would start {runs} at once, which beat has not recorded as sent. {IF_KILLED}"
+            )
         for job in plan.jobs:
             for first in range(0, len(job.calls), _BATCH):
                 calls = job.calls[first : first + _BATCH]
@@ -92,12 +100,16 @@ def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bo
     """Match what beat sends with what is stored."""
     plan = BeatImport(found.notices)
     jobs = list(Job.objects.select_related("revision").order_by("id"))
-    senders = {job: config for job in jobs if (config := _celery_config(job))}
+    # A job that began by sending a task still stands for it once it has been given other steps.
+    began_as = dict(JobRevision.objects.filter(number=1).values_list("job", "definition"))
+    configs = {job: map(_celery_config, [began_as.get(job.pk, {}), job.current.definition]) for job in jobs}
+    senders = {job: tasks for job in jobs if (tasks := {config["task"] for config in configs[job] if config})}
     earlier = {
-        (senders[trigger.job]["task"], trigger.name): trigger  # A live one comes last, and stays.
+        (task, trigger.name): trigger  # A live one comes last, and stays.
         for trigger in sorted(_triggers_of(list(senders)), key=lambda trigger: not trigger.deleted_at)
+        for task in senders[trigger.job]
     }
-    live = {job.name: config for job, config in senders.items() if not job.deleted_at}
+    live = {job.name: _celery_config(job.current.definition) for job in senders if not job.deleted_at}
     taken = {job.name for job in jobs if job not in senders or not job.deleted_at}
     for group in wanted:
         task, homes = group.config["task"], dict[str, list[Call]]()
@@ -114,7 +126,7 @@ def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bo
         for name, calls in homes.items():
             if live.get(name, group.config) != group.config:
                 found.warn(name, "this job does not send the task just as beat does; it is kept as it is")
-            plan.jobs.append(TaskJob(name, live.get(name, group.config), calls))
+            plan.jobs.append(TaskJob(name, live.get(name) or group.config, calls))
     if switch_over:
         plan.starts_at_once = sum(call.is_owed(now) for call in plan.calls)
     return plan
@@ -140,8 +152,8 @@ def _is_wanted(plan: BeatImport, found: Imported, call: Call, stored: Trigger | 
     return (switch_over and entry.enabled) or TriggerSpec.parse(call.trigger) != stored.spec()
 
 
-def _celery_config(job: Job) -> dict[str, Any] | None:
-    connector = job.current.definition.get("connector") or {}
+def _celery_config(definition: dict[str, Any]) -> dict[str, Any] | None:
+    connector = definition.get("connector") or {}
     return connector["config"] if connector.get("type") == "celery" else None
 
 
@@ -166,10 +178,13 @@ def _save(job: TaskJob, calls: list[Call], actor: Actor, now: datetime) -> Job:
 
 def _activate(job: Job, calls: list[Call], actor: Actor, now: datetime) -> None:
     """Each trigger carries on from beat's last run, so the scheduler finds what has fallen due since."""
-    since = {call.trigger["name"]: call.since for call in calls}
-    triggers = list(job.triggers.filter(name__in=since).select_related("schedule"))
+    by_name = {call.trigger["name"]: call for call in calls}
+    triggers = list(job.triggers.filter(name__in=by_name).select_related("schedule"))
     for trigger in triggers:
-        activate(trigger, since[trigger.name])
+        call = by_name[trigger.name]
+        activate(trigger, call.since)
+        if trigger.next_due_at and (first := call.first_fire(now)) and first > trigger.next_due_at:
+            move_cursor_after(trigger, to_instant(first) - 1)
     save_fields(triggers, CURSOR_FIELDS)
     Event.objects.bulk_create(
         audit.event(actor, now, "trigger.resumed", trigger, after={"timing": trigger.timing().snapshot()})

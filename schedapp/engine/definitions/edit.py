@@ -7,18 +7,21 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from django.db import transaction
-
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult, trigger_state
-from schedapp.engine.definitions.deploy.deployment import Deployment
-from schedapp.engine.definitions.deploy.references import check_still_awaited
-from schedapp.engine.definitions.deploy.removal import remove_jobs, remove_resource, remove_triggers
+from schedapp.engine.definitions.deploy.removal import (
+    delete_triggers_in_batches,
+    has_many_triggers,
+    remove_jobs,
+    remove_resource,
+    remove_triggers,
+    removing,
+)
 from schedapp.engine.definitions.deploy.stages import apply_earlier_edits, check_edit
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
-from schedapp.engine.transactions import BATCH, in_batches, write_transaction
-from schedapp.models import Calendar, Job, Pool, Schedule, Trigger, sql
+from schedapp.engine.transactions import write_transaction
+from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER, FROM_CODE
 from schedapp.models.lookup import find_named, find_scheduled_job, find_trigger, trigger_named
@@ -45,14 +48,23 @@ def save_job(
     the job's when the editor read it. `options` are `dry_run` and `confirmed`. Problems have paths from the job down.
     """
     options["only_triggers"] = [] if keep_triggers else None
-    with write_transaction():
+    if job is not None:
+        apply_earlier_edits([job], actor, now, options["only_triggers"])
+        _refresh(job, version)
+        data = data | {"renamed_from": job.name}
+    source = job.source if job else BROWSER
+
+    def check() -> None:
         if job is not None:
-            apply_earlier_edits([job], actor, now, options["only_triggers"])
             _refresh(job, version)
-            data = data | {"renamed_from": job.name}
+            if (job.name, job.source) != (data["renamed_from"], source):
+                raise Conflict(f"{job} has just been renamed or taken over. Look at it again first.")
         if _name_in(data) != (job and job.name) and Job.objects.live().filter(name=_name_in(data)).exists():
             raise InvalidInput("a job with this name already exists; choose another", "name")
-        return _save("jobs", data, job.source if job else BROWSER, actor, now, options)
+
+    check()
+    # Not in a transaction: the deploy then checks very many triggers against new parameters without holding the lock.
+    return _save("jobs", data, source, actor, now, options | {"precondition": check})
 
 
 def save_trigger(
@@ -161,10 +173,9 @@ def save_shared(
 
 def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int | None = None) -> DeployResult:
     """Make a new revision that is the same as an earlier one. Triggers stay as they are."""
-    with write_transaction():
-        _refresh(job, version)
-        definition = chosen_revision(job, number).definition
-        return save_job({"name": job.name, **definition}, actor, now, job=job, keep_triggers=True)
+    _refresh(job, version)
+    data = {"name": job.name, **chosen_revision(job, number).definition}
+    return save_job(data, actor, now, job=job, version=job.version, keep_triggers=True)
 
 
 def delete(
@@ -176,8 +187,13 @@ def delete(
         apply_earlier_edits([thing.job], actor, now, [thing.name])
     elif isinstance(thing, Job):
         apply_earlier_edits([thing], actor, now)
-    earlier = _delete_many_triggers(thing, actor, now, dry_run) if isinstance(thing, Job | Schedule) else []
-    with _removing(actor, now, dry_run) as deployment:
+    earlier = []
+    if isinstance(thing, Job | Schedule) and has_many_triggers(thing):
+        if isinstance(thing, Job):
+            with removing(actor, now, dry_run=True) as deployment:  # A refusal must come before anything is deleted.
+                remove_jobs(deployment, [thing], with_triggers=False)
+        earlier = delete_triggers_in_batches(thing, actor, now, dry_run)
+    with removing(actor, now, dry_run) as deployment:
         deployment.result.changes += earlier
         if not type(thing).objects.filter(pk=thing.pk).exists():
             return deployment.result
@@ -192,39 +208,10 @@ def delete(
     return deployment.result
 
 
-def _delete_many_triggers(owner: Job | Schedule, actor: Actor, now: datetime, dry_run: bool) -> list[Change]:
-    """If there are too many for one transaction, delete them in batches ahead of their job or schedule."""
-    triggers = owner.triggers.filter(deleted_at=None).order_by("id")
-    if len(ids := list(triggers.values_list("pk", flat=True))) <= BATCH:
-        return []
-    if isinstance(owner, Job):
-        with _removing(actor, now, dry_run=True) as deployment:  # A refusal must come before anything is deleted.
-            remove_jobs(deployment, [owner], with_triggers=False)
-    changes = []
-    for batch in in_batches(ids):
-        with _removing(actor, now, dry_run) as deployment:
-            remove_triggers(
-                deployment, list(Trigger.objects.live().filter(pk__any=batch).select_related("job", "schedule"))
-            )
-        changes += deployment.result.changes
-    return changes
-
-
 def delete_scheduled_job(name: str, actor: Actor, now: datetime, *, dry_run: bool = False) -> DeployResult:
-    with _removing(actor, now, dry_run) as deployment:
+    with removing(actor, now, dry_run) as deployment:
         remove_triggers(deployment, find_scheduled_job(name))
     return deployment.result
-
-
-@contextmanager
-def _removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
-    actor.require(Role.EDITOR)
-    with write_transaction():
-        yield (deployment := Deployment([], actor, now, partial=True))
-        deployment.queue_events()
-        deployment.writes.flush()
-        check_still_awaited(deployment)
-        transaction.set_rollback(dry_run, sql.ALIAS)
 
 
 def _name_in(data: dict[str, Any], key: str = "name") -> str:
