@@ -60,14 +60,13 @@ def previous_run(run: RunRow, step: str) -> Dependency:
 def awaited_run(run: RunRow, wait_for: WaitForSpec) -> Dependency:
     due = run.scheduled_for - round(wait_for.offset * SECOND)
     job_id = _job_called(wait_for.job)
-    has_due_time = run.kind not in ON_REQUEST or run.settings.get("inherited")
-    if not has_due_time:
+    if not run.is_from_schedule:
         # No other run shares the time of its request, so it follows the last one before that.
         earlier = Run.objects.filter(job_id=job_id, scheduled_for__lte=from_micros(due)).order_by("-scheduled_for")
         if latest := earlier.values_list("scheduled_for", flat=True).first():
             due = to_micros(latest)
     records = list(Run.objects.filter(job_id=job_id, scheduled_for=from_micros(due)))
-    if has_due_time:
+    if run.is_from_schedule:
         # A delayed run can have the same time by chance, but it does other work.
         records = [record for record in records if not record.settings.keys() & {"delayed", "call"}]
     done = next((record for record in records if _has_succeeded(record, wait_for.step)), None)

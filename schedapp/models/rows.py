@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from schedapp.models.enums import ON_REQUEST
 from schedapp.models.fields import SECOND
 from schedapp.models.plan import Plan, plan_for
 from schedapp.runner.task import Claim
@@ -48,6 +49,11 @@ class RunRow:
     def date_zone(self) -> str:
         """A due time that is inherited keeps the date that it had upstream."""
         return str(self.settings.get("inherited") or self.timezone)
+
+    @property
+    def is_from_schedule(self) -> bool:
+        """Whether a schedule gave it its due time, either directly or through the runs that it follows."""
+        return self.kind not in ON_REQUEST or "from_schedule" in self.settings
 
     def window_span(self, window: WindowSpec, moment: int) -> tuple[int, int]:
         """Return when the window opens and closes, for the span that holds this moment or else the next one."""

@@ -106,6 +106,7 @@ class Run(models.Model):
     # `interruptible`, `overwrite_cache`, `annotations`, `custom_context`, `given` (inputs typed for a manual run),
     # `delayed` (it was asked for ahead of its time) and `call` (see spec/task_call.py); each only if set.
     # An event's inputs count as `given`, and `inherited` is the zone of a due time that is another run's.
+    # `from_schedule` says that a schedule gave that time, and not a person or an event at the head of the chain.
     # `upstream` names the attempts whose outputs it gets: see `Occurrence`.
     # With `has_event`, one input is a webhook's or a file's, and a function gets only those that it declares.
     settings = JsonField(default=dict)

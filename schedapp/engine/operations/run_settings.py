@@ -7,7 +7,7 @@ from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind
 from schedapp.spec.events import EVENT_INPUTS, output_parameters
 
-_KEPT = ("given", "overwrite_cache", "delayed", "inherited", "upstream")
+_KEPT = ("given", "overwrite_cache", "delayed", "inherited", "from_schedule", "upstream")
 
 
 def follow_trigger(run: Run) -> None:

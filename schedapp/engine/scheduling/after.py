@@ -1,5 +1,6 @@
 """Starts the triggers that follow a job, in the transaction that ends its run. So no end is lost or counted twice."""
 
+from collections import Counter, defaultdict
 from datetime import datetime
 
 from schedapp.engine import audit
@@ -7,7 +8,7 @@ from schedapp.engine.access import Actor, Role
 from schedapp.engine.execution.enqueue import FinishedStep
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import flag_trigger, isolate
-from schedapp.engine.scheduling.events import Occurrence, fire_event
+from schedapp.engine.scheduling.events import Occurrence, event_triggers, insert_events
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Handover, Run, sql
 from schedapp.models.chains import counts_as
@@ -32,36 +33,49 @@ def start_followers(finished: list[RunRow], now: int) -> list[FinishedStep]:
         return []
     sql.update_rows("schedapp_run", [{"id": key, "downstream": Downstream.TOLD} for key in {e.run_id for e in ends}])
     attempts = queries.current_attempts([end.run_id for end in ends])
-    for end in ends:
-        run, own = by_id[end.run_id], attempts.get(end.run_id, {})
-        by_step = {name: own.get(name, 0) for name in run.plan.steps}
-        outputs = by_step if len(by_step) > 1 else next(iter(by_step.values()))
-        queries.add_handover(end.trigger_id, run.id, run.job_id, to_json(outputs))
+    for batch in _one_for_each_trigger(ends):
+        for end in batch:
+            run, own = by_id[end.run_id], attempts.get(end.run_id, {})
+            by_step = {name: own.get(name, 0) for name in run.plan.steps}
+            outputs = by_step if len(by_step) > 1 else next(iter(by_step.values()))
+            queries.add_handover(end.trigger_id, run.id, run.job_id, to_json(outputs))
         # A fault downstream must not fail the run that has ended. Its handover stays, and goes with the next.
-        isolate([end], lambda batch: steps.extend(_fire_if_complete(batch[0], now)), _flag)
+        isolate(batch, lambda some: steps.extend(_fire_complete(some, now)), _flag)
     return steps
+
+
+def _one_for_each_trigger(ends: list[queries.End]) -> list[list[queries.End]]:
+    """Split these into batches, in order, since what an end does depends on the trigger's earlier ones."""
+    batches, counts = defaultdict(list), Counter[int]()
+    for end in ends:
+        batches[counts[end.trigger_id]].append(end)
+        counts[end.trigger_id] += 1
+    return list(batches.values())
 
 
 def _flag(end: queries.End, fault: str) -> None:
     flag_trigger(end.trigger_id, fault)
 
 
-def _fire_if_complete(end: queries.End, now: int) -> list[FinishedStep]:
-    latest = queries.waiting_handovers(end.trigger_id)
-    if len(latest) < end.jobs_followed:
+def _fire_complete(ends: list[queries.End], now: int) -> list[FinishedStep]:
+    """Fire those of their triggers that now hold an end of every job that they follow."""
+    waiting = queries.waiting_handovers([end.trigger_id for end in ends])
+    complete = [end.trigger_id for end in ends if len(waiting[end.trigger_id]) >= end.jobs_followed]
+    if not complete:
         return []
-    newest = max(latest, key=lambda each: (each.due, each.run_id))
+    newest = {key: max(waiting[key], key=lambda each: (each.due, each.run_id)).run_id for key in complete}
+    runs, triggers = {run.id: run for run in load_runs(list({*newest.values()}))}, event_triggers(complete)
+    events = {triggers[key]: _event(waiting[key], runs[newest[key]]) for key in complete}
+    run_ids, ended = insert_events(events, from_micros(now))
+    for trigger_id, run_id in run_ids.items():
+        queries.close_handovers(trigger_id, run_id)
+    return ended
+
+
+def _event(latest: list[queries.Waiting], newest: RunRow) -> Occurrence:
     names = [f"run {each.run_id} of {each.job}" for each in latest]
-    event = Occurrence(
-        join_words(names) if len(names) <= _MOST_NAMED else f"runs of {len(names)} jobs",
-        due=from_micros(newest.due),
-        due_zone=load_runs([newest.run_id])[0].date_zone,
-        interval_start=from_micros(newest.interval_start),
-        upstream={each.job: each.attempts for each in latest},
-    )
-    steps: list[FinishedStep] = []
-    queries.close_handovers(end.trigger_id, fire_event(end.trigger_id, event, from_micros(now), steps).run.pk)
-    return steps
+    started_by = join_words(names) if len(names) <= _MOST_NAMED else f"runs of {len(names)} jobs"
+    return Occurrence(started_by, follows=newest, upstream={each.job: each.attempts for each in latest})
 
 
 def start_downstream(run: Run, actor: Actor, now: datetime) -> None:

@@ -13,9 +13,10 @@ from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.operations.run_settings import new_settings
 from schedapp.models import Pause, Run, Trigger
 from schedapp.models.enums import HeldBy, PauseCause, RunKind, RunState, SkipCause
-from schedapp.models.fields import to_json, to_micros
+from schedapp.models.fields import from_micros, to_json, to_micros
 from schedapp.models.pauses import JUST_AFTER
 from schedapp.models.queries.firing import ids_of_pauses
+from schedapp.models.rows import RunRow
 from schedapp.models.trigger_status import has_ended
 from schedapp.spec.problems import InvalidInput, NotFound
 
@@ -29,9 +30,7 @@ class Occurrence:
     started_by: str  # To follow the words "Started by".
     inputs: dict[str, Any] = field(default_factory=dict)  # JSON values, which are laid over the trigger's.
     key: str | None = None  # While the trigger has a run with this key, the event is a repeat.
-    due: datetime | None = None  # Unset, it is now.
-    due_zone: str = "UTC"  # The zone in which a given due time has its date.
-    interval_start: datetime | None = None  # Unset, it is the due time.
+    follows: RunRow | None = None  # The run whose due time and interval it takes. Unset, both are now.
     # By job name, the id of the attempt whose output its steps get; or, for a job of several steps, one for each.
     upstream: dict[str, Any] = field(default_factory=dict)
 
@@ -42,69 +41,86 @@ class Fired(NamedTuple):
 
 
 def fire_event(
-    trigger_id: int,
-    event: Occurrence,
-    now: datetime,
-    ended: list[FinishedStep] | None = None,
-    admit: Callable[[Trigger], None] | None = None,
+    trigger_id: int, event: Occurrence, now: datetime, admit: Callable[[Trigger], None] | None = None
 ) -> Fired:
     """Call this inside `write_transaction`. Raises `NotFound` if the trigger has been deleted.
 
-    A maintenance pause makes the run wait: unlike a due time, an event will not come round again.
-    A caller that is itself propagating passes `ended`, which gains the steps that ended at once.
     `admit` may raise to turn away an event that is not a repeat.
     """
-    trigger = Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk=trigger_id).first()
-    if trigger is None:
+    if (trigger := event_triggers([trigger_id]).get(trigger_id)) is None:
         raise NotFound("The trigger has been deleted.")
-    key = None if event.key is None else f"event:{trigger.pk}:{event.key}"
-    if key and (first := Run.objects.filter(job=trigger.job, key=key).first()):
+    if (key := _key(trigger, event)) and (first := Run.objects.filter(job=trigger.job, key=key).first()):
         return Fired(first, is_repeat=True)
     if admit:
         admit(trigger)
+    run_ids, ended = insert_events({trigger: event}, now)
+    propagate(ended, to_micros(now))
+    return Fired(Run.objects.get(pk=run_ids[trigger_id]))
+
+
+def event_triggers(trigger_ids: list[int]) -> dict[int, Trigger]:
+    triggers = Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk__any=trigger_ids)
+    return {trigger.pk: trigger for trigger in triggers}
+
+
+def insert_events(events: dict[Trigger, Occurrence], now: datetime) -> tuple[dict[int, int], list[FinishedStep]]:
+    """Return the id of each trigger's run or record, and the steps that ended at once, for the caller to propagate.
+
+    A maintenance pause makes the run wait: unlike a due time, an event will not come round again.
+    """
+    made = {trigger.pk: _run_or_record(trigger, event, now) for trigger, event in events.items()}
+    runs = [each for each in made.values() if isinstance(each, NewRun)]
+    Trigger.objects.filter(pk__any=[run.trigger_id for run in runs]).update(fire_count=F("fire_count") + 1)
+    ended = insert_runs(runs, to_micros(now))
+    return {trigger_id: each.id for trigger_id, each in made.items()}, ended
+
+
+def _key(trigger: Trigger, event: Occurrence) -> str | None:
+    return None if event.key is None else f"event:{trigger.pk}:{event.key}"
+
+
+def _run_or_record(trigger: Trigger, event: Occurrence, now: datetime) -> NewRun | Run:
+    """Return a run to insert, or else a record, which is saved already."""
     refusal = refusal_of(trigger, now)
     settings = trigger.run_settings | {"inputs": trigger.run_settings.get("inputs", {}) | event.inputs}
     try:
         settings = new_settings(trigger.job, trigger, event.inputs) if event.inputs else settings
     except InvalidInput as error:
         refusal = refusal or (SkipCause.UNFIT, f"Its inputs do not fit the job: {error}")
-    own = {"given": list(event.inputs), "inherited": event.due and event.due_zone, "upstream": event.upstream}
+    own: dict[str, Any] = {"given": list(event.inputs), "upstream": event.upstream}
+    due = start = to_micros(now)
+    if earlier := event.follows:
+        due, start = earlier.scheduled_for, earlier.interval_start
+        own |= {"inherited": earlier.date_zone, "from_schedule": earlier.is_from_schedule}
     settings |= {name: value for name, value in own.items() if value}
-    due = event.due or now
     common: dict[str, Any] = {
         "kind": RunKind.EVENT,
         "job_id": trigger.job_id,
         "trigger_id": trigger.pk,
         "revision_id": trigger.revision_id,
         "created_by": event.started_by,
-        "key": key,
+        "key": _key(trigger, event),
     }
     if refusal:
-        times = {"scheduled_for": due, "interval_start": event.interval_start or due, "interval_end": due}
+        times = {
+            "scheduled_for": from_micros(due),
+            "interval_start": from_micros(start),
+            "interval_end": from_micros(due),
+        }
         ending = {"state": RunState.SKIPPED, "cause": refusal[0], "reason": refusal[1], "finished_at": now}
-        record = Run.objects.create(
-            **common, **times, **ending, queued_at=now, labels=trigger.labels, settings=settings
-        )
-        return Fired(Run.objects.get(pk=record.pk))
-    new = NewRun(
+        return Run.objects.create(**common, **times, **ending, queued_at=now, labels=trigger.labels, settings=settings)
+    return NewRun(
         **common,
         plan_digest=trigger.revision.plan_digest,
         max_active_runs=trigger.job.max_active_runs,
-        scheduled_for=to_micros(due),
-        interval_start=to_micros(event.interval_start or due),
+        scheduled_for=due,
+        interval_start=start,
         not_before=to_micros(now),
         max_late=trigger.max_late,
         held="" if trigger.overlap == "allow" else HeldBy.OVERLAP,  # Admitted at once, if it is first in line.
         labels=to_json(trigger.labels),
         settings_text=to_json(settings),
     )
-    Trigger.objects.filter(pk=trigger.pk).update(fire_count=F("fire_count") + 1)
-    steps = insert_runs([new], to_micros(now))
-    if ended is None:
-        propagate(steps, to_micros(now))
-    else:
-        ended += steps
-    return Fired(Run.objects.get(pk=new.id))
 
 
 def room_for_events(trigger: Trigger) -> int:

@@ -25,7 +25,6 @@ class Waiting(NamedTuple):
     job: str
     run_id: int
     due: int
-    interval_start: int
     attempts: Any
 
 
@@ -57,12 +56,15 @@ def add_handover(trigger_id: int, run_id: int, job_id: int, attempts: str) -> No
     sql.query(statement, trigger_id, run_id, attempts)
 
 
-def waiting_handovers(trigger_id: int) -> list[Waiting]:
-    statement = """SELECT (SELECT name FROM schedapp_job WHERE id = r.job_id), r.id, r.scheduled_for, r.interval_start,
-            h.attempts
+def waiting_handovers(trigger_ids: list[int]) -> dict[int, list[Waiting]]:
+    statement = """SELECT (SELECT name FROM schedapp_job WHERE id = r.job_id), r.id, r.scheduled_for, h.attempts,
+            h.trigger_id
         FROM schedapp_handover h CROSS JOIN schedapp_run r
-        WHERE h.trigger_id = ? AND h.run_id IS NULL AND h.attempts IS NOT NULL AND r.id = h.upstream_id ORDER BY 1"""
-    return [Waiting._make((*row[:-1], json.loads(row[-1]))) for row in sql.query(statement, trigger_id)]
+        WHERE h.trigger_id IN ? AND h.run_id IS NULL AND h.attempts IS NOT NULL AND r.id = h.upstream_id ORDER BY 1"""
+    found: dict[int, list[Waiting]] = defaultdict(list)
+    for job, run_id, due, attempts, trigger_id in sql.query(statement, trigger_ids):
+        found[trigger_id].append(Waiting(job, run_id, due, json.loads(attempts)))
+    return found
 
 
 def close_handovers(trigger_id: int, run_id: int) -> None:

@@ -8,6 +8,7 @@ from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run, mark_step
 from schedapp.engine.scheduling import after as engine
+from schedapp.engine.scheduling import events
 from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.engine.storage.prune import prune
 from schedapp.models import Follow, Handover, Run, Trigger
@@ -119,13 +120,6 @@ def test_a_long_chain_that_ends_at_once_needs_no_deep_stack(world):
     world.deploy({"jobs": [job("j0"), *jobs, job("job", {"after": "j129"}, window=closed)]})
     end(world, "j0")
     assert world.history() == ["12:00 skipped"]
-
-
-def test_a_fault_downstream_flags_the_trigger_and_spares_the_run(world, monkeypatch):
-    chain(world)
-    monkeypatch.setattr(engine, "fire_event", lambda *_: 1 / 0)
-    assert end(world, "a").state == "succeeded"
-    assert "ZeroDivisionError" in world.trigger().problem
 
 
 @pytest.mark.parametrize("asked", [False, True])
@@ -252,3 +246,24 @@ def test_the_output_of_a_fan_out_is_its_list(world):
     world.finish(world.claim(), output=1)
     world.tick()
     assert outputs(world) == [{"a": [1, 1]}]
+
+
+def test_after_a_run_by_hand_a_wait_takes_the_last_due_time_and_blocks_no_later_run(world):
+    waits = {"steps": [{"name": "w", "wait_for": {"job": "rates"}}]}
+    hourly = [job(name, {"cron": "0 * * * *"}) for name in ("a", "rates")]
+    world.deploy({"jobs": [*hourly, job("b", {"after": "a"}), job("job", {"after": "b"}, **waits)]})
+    world.work("+1h")
+    world.set("+10m").start("a")
+    world.work()
+    assert world.history() == ["13:00 succeeded", "13:10 succeeded"]
+    clear_run(world.runs()[1], ADMIN, world.now)
+    world.work("+50m")
+    assert world.history() == ["13:00 succeeded", "13:10 succeeded", "14:00 succeeded"]
+
+
+def test_a_fault_downstream_flags_the_trigger_and_spares_the_rest(world, monkeypatch):
+    world.deploy({"jobs": [job("a"), *(job(name, {"after": "a"}) for name in ("b", "job", "c"))]})
+    monkeypatch.setattr(events, "refusal_of", lambda trigger, _: 1 / 0 if trigger.job.name == "job" else None)
+    assert end(world, "a").state == "succeeded"
+    assert [len(world.runs(name)) for name in ("b", "job", "c")] == [1, 0, 1]
+    assert "ZeroDivisionError" in world.trigger().problem
