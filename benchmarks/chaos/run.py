@@ -51,7 +51,7 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
         with suppress(AssertionError):  # The verdict names what is left.
             eventually(lambda: system.revive() or _is_decided(installation, evidence), _SETTLING_SECONDS)
         records = [verdict.Record(*row) for row in installation.query(verdict.RUNS)]
-        attempts = {(run, number): state for run, number, state in installation.query(verdict.ATTEMPTS)}
+        attempts = {tuple(key): state for *key, state in installation.query(verdict.ATTEMPTS)}
         marks, killed = verdict.read_marks(evidence.read_text()), set(installation.query(verdict.WITH_A_KILLED_RUNNER))
         faults = verdict.find_faults(workload, records, attempts, marks, killed)
         faults["no sound job failed"] = [

@@ -7,9 +7,11 @@ from typing import NamedTuple
 UNFINISHED = "SELECT id, state FROM schedapp_run WHERE finished_at IS NULL"
 RUNS = """SELECT r.id, j.name, r.kind, r.state, r.scheduled_for / 1000000, r.interval_end / 1000000, r.count
     FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id"""
-FAILURES = "SELECT run_id, number, worker, reason FROM schedapp_attempt WHERE state IN ('failed', 'timed_out')"
-WITH_A_KILLED_RUNNER = "SELECT run_id, number FROM schedapp_attempt WHERE reason LIKE 'The process that ran it was%'"
-ATTEMPTS = "SELECT run_id, number, state FROM schedapp_attempt"
+# A fan-out's own attempt runs nothing.
+_OF_WORK = "FROM schedapp_attempt WHERE id NOT IN (SELECT attempt_id FROM schedapp_fanout)"
+FAILURES = f"SELECT run_id, number, worker, reason {_OF_WORK} AND state IN ('failed', 'timed_out')"
+WITH_A_KILLED_RUNNER = f"SELECT run_id, item, number {_OF_WORK} AND reason LIKE 'The process that ran it was%'"
+ATTEMPTS = f"SELECT run_id, item, number, state {_OF_WORK}"
 
 
 class Record(NamedTuple):
@@ -26,26 +28,27 @@ class Mark(NamedTuple):
     """A line that a job wrote."""
 
     edge: str
-    attempt: tuple[int, int]
+    attempt: tuple[int, int, int]  # Its run, its item or 0, and its number.
     job: str
     due: int
 
 
 def read_marks(text):
     return [
-        Mark(edge, (int(run), int(number)), job, int(datetime.fromisoformat(due).timestamp()))
-        for edge, run, number, job, due in map(str.split, text.splitlines())
+        Mark(edge, (int(run), int(item), int(number)), job, int(datetime.fromisoformat(due).timestamp()))
+        for edge, run, item, number, job, due in map(str.split, text.splitlines())
     ]
 
 
 def find_faults(workload, records, attempts, marks, killed=()):
     """Sentences, by the promise that they break.
 
-    `attempts` holds the state of each (run, number), and `killed` those whose runner was killed under them.
+    `attempts` holds the state of each (run, item, number), and `killed` those whose runner was killed under them.
     """
     return {
         "every due time has exactly one run or record": list(_unaccounted(workload, records)),
         "no attempt ran twice": list(_repeated(marks, attempts)),
+        "no item was left out": list(_left_out(workload, records, marks)),
         "no finished work was repeated": list(_redone(marks, killed)),
         "only a killed runner lost an attempt": [
             f"attempt {key} is lost" for key, state in attempts.items() if state == "lost" and key not in killed
@@ -81,16 +84,25 @@ def _unaccounted(workload, records):
 def _repeated(marks, attempts):
     starts = Counter(mark.attempt for mark in marks if mark.edge == "start")
     yield from (f"attempt {attempt} started {count} times" for attempt, count in starts.items() if count > 1)
-    for run, number in starts:
-        if number > 1 and attempts.get((run, number - 1)) not in ("lost", "failed"):
+    for run, item, number in starts:
+        if number > 1 and attempts.get((run, item, number - 1)) not in ("lost", "failed"):
             yield f"run {run} was tried again although no attempt of it was lost or failed"
+
+
+def _left_out(workload, records, marks):
+    items = {job.name: job.keys.get("for_each", ()) for job in workload.jobs}
+    ended = {mark.attempt[:2] for mark in marks if mark.edge == "end"}
+    for record in records:
+        for item in items[record.job] if record.state == "succeeded" else ():
+            if (record.id, item) not in ended:
+                yield f"run {record.id} succeeded without its item {item}"
 
 
 def _redone(marks, killed):
     """Nothing can record a job that writes its last line in the instant before it is killed with its runner."""
     started = {mark.attempt for mark in marks}
-    for run, number in {mark.attempt for mark in marks if mark.edge == "end"}.difference(killed):
-        if (run, number + 1) in started:
+    for run, item, number in {mark.attempt for mark in marks if mark.edge == "end"}.difference(killed):
+        if (run, item, number + 1) in started:
             yield f"run {run} was tried again after attempt {number} had reached its end"
 
 

@@ -8,14 +8,15 @@ from itertools import takewhile
 import schedapp
 
 POOL_SLOTS = 2
+ITEMS = [1, 2, 3, 4, 5]
 EVIDENCE = "evidence"
 _TICK_SECONDS = 0.2
-_FACTS = "$SCHEDAPP_RUN_ID $SCHEDAPP_ATTEMPT $SCHEDAPP_INPUT_NAME $SCHEDAPP_SCHEDULED_FOR"
+_FACTS = "$SCHEDAPP_RUN_ID ${SCHEDAPP_ITEM:-0} $SCHEDAPP_ATTEMPT $SCHEDAPP_INPUT_NAME $SCHEDAPP_SCHEDULED_FOR"
 MODULE = f'''
 import os, time
 
 def run(name, ticks=0):
-    facts = os.path.expandvars("{_FACTS}".replace("$SCHEDAPP_INPUT_NAME", name))
+    facts = os.path.expandvars("{_FACTS.replace("${SCHEDAPP_ITEM:-0}", "0")}".replace("$SCHEDAPP_INPUT_NAME", name))
     for edge in ("start", *["tick"] * ticks, "end"):
         time.sleep({_TICK_SECONDS} if edge == "tick" else 0)
         with open("{EVIDENCE}", "a") as file:
@@ -55,6 +56,7 @@ class Workload:
                 Job(overlap, each_second, _shell(1.2), overlap, limit=(overlap, 1))
                 for overlap in ("skip", "queue", "replace")
             ),
+            Job("fan-out", each_second, _shell(0.1) | {"for_each": ITEMS, "max_parallel": 2}, "skip", ("fan-out", 2)),
             Job("slow", "*/3 * * * * ?", _shell(4)),
         ]
         quick = [_shell(), {"python": "witness:run"}, _shell(), {"python": "witness:run", "reuse": True}]

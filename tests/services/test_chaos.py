@@ -28,11 +28,11 @@ def test_a_broken_claim_is_caught(tmp_path):
 
 RUNS = [Record(1, "job", "scheduled", "succeeded", 1, 1, 1), Record(2, "job", "scheduled", "succeeded", 2, 2, 1)]
 SKIP = Record(3, "job", "skip", "missed", 3, 4, 2)
-START_1, END_1, START_2, END_2 = (Mark(edge, (n, 1), "job", n) for n in (1, 2) for edge in ("start", "end"))
+START_1, END_1, START_2, END_2 = (Mark(edge, (n, 0, 1), "job", n) for n in (1, 2) for edge in ("start", "end"))
 SOUND = {"records": [*RUNS, SKIP], "marks": [START_1, END_1, START_2, END_2]}
-SOUND["attempts"] = {(1, 1): "succeeded", (2, 1): "succeeded"}
-TICK, RETRY = Mark("tick", (2, 1), "job", 2), Mark("start", (2, 2), "job", 2)
-RETRIED = SOUND["attempts"] | {(2, 1): "lost", (2, 2): "cancelled"}
+SOUND["attempts"] = {(1, 0, 1): "succeeded", (2, 0, 1): "succeeded"}
+TICK, RETRY = Mark("tick", (2, 0, 1), "job", 2), Mark("start", (2, 0, 2), "job", 2)
+RETRIED = SOUND["attempts"] | {(2, 0, 1): "lost", (2, 0, 2): "cancelled"}
 
 
 @pytest.mark.parametrize(
@@ -47,9 +47,9 @@ RETRIED = SOUND["attempts"] | {(2, 1): "lost", (2, 2): "cancelled"}
             {"marks": [*SOUND["marks"], RETRY], "attempts": RETRIED},
             ["no finished work was repeated", "only a killed runner lost an attempt"],
         ),
-        ({"attempts": SOUND["attempts"] | {(2, 1): "lost"}}, "only a killed runner lost an attempt"),
+        ({"attempts": SOUND["attempts"] | {(2, 0, 1): "lost"}}, "only a killed runner lost an attempt"),
         (
-            {"marks": [START_1, END_1, START_2, RETRY, TICK], "attempts": RETRIED, "killed": [(2, 1)]},
+            {"marks": [START_1, END_1, START_2, RETRY, TICK], "attempts": RETRIED, "killed": [(2, 0, 1)]},
             "no limit was exceeded",
         ),
         ({"marks": [START_1, END_1]}, "the records agree with the jobs"),
@@ -61,3 +61,8 @@ def test_each_check_can_fail(change, broken):
     workload = SimpleNamespace(jobs=[Job("job", "", {}, limit=("job", 1))], due_times=lambda job: [1, 2, 3, 4])
     faults = find_faults(workload, **SOUND | change)
     assert [promise for promise, found in faults.items() if found] == ([broken] if isinstance(broken, str) else broken)
+
+
+def test_an_item_that_is_left_out_is_caught():
+    workload = SimpleNamespace(jobs=[Job("job", "", {"for_each": [1]})], due_times=lambda job: [1, 2, 3, 4])
+    assert find_faults(workload, **SOUND)["no item was left out"]
