@@ -20,7 +20,13 @@ options = parser.parse_args()
 
 folder = Path(tempfile.mkdtemp(prefix="schedapp-chaos-"))
 report = run_chaos(folder, options.target, options.fires, options.seconds, options.seed, options.break_claim)
-for title, counts in ("Faults", report.inflicted), ("Due times", report.outcomes), ("Attempts", report.attempts):
+totals = {
+    "Faults": report.inflicted,
+    "Due times": report.outcomes,
+    "Events": report.events,
+    "Attempts": report.attempts,
+}
+for title, counts in totals.items():
     print(f"{title}: {counts.total():,} ({', '.join(f'{name} {count:,}' for name, count in counts.most_common())})")
 for promise, faults in report.faults.items():
     print(f"FAILED  {promise}: {len(faults):,}, such as: {faults[0]}" if faults else f"ok      {promise}")

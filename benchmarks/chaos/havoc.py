@@ -1,6 +1,7 @@
 """What is broken, and how. A fault is a context manager: leaving it repairs the damage."""
 
 import os
+import re
 import signal
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -40,6 +41,12 @@ def _stopped(server):
     server.start()
 
 
+def _address_of(server):
+    """None unless it is listening, since its port may since have become another program's."""
+    found = re.search(r"schedapp is at (\S+)/", server.log.read_text())
+    return found[1] if found and server.returncode is None else None
+
+
 def _kill_runners_of(worker):
     with suppress(psutil.NoSuchProcess):
         for runner in psutil.Process(worker.pid).children():
@@ -47,12 +54,13 @@ def _kill_runners_of(worker):
 
 
 class Fleet:
-    """Three schedulers and three Celery workers. With `apart`, each has its own home, as on its own machine."""
+    """Three schedulers, three Celery workers and a web server. With `apart`, each has its own home."""
 
     def __init__(self, installation, postgres, redis, apart):
         self._installation, self._redis, self._apart = installation, redis, apart
         self._links = [Link(installation.env["SCHEDAPP_DATABASE_URL"]) for _ in range(3)]
         self._processes = {(role, n): self._start(role, n) for role in ("scheduler", "worker") for n in range(3)}
+        self._processes["web", 0] = self._start("web", 0)
         eventually(lambda: installation.query("SELECT count(*) FROM schedapp_process") == [(6,)], 180)
         # By name: the victims, each with its fault. A victim suffers one fault at a time.
         self.faults = {
@@ -63,6 +71,7 @@ class Fleet:
             "restart a worker": {("worker", n): partial(self._killed, "worker", n, signal.SIGTERM) for n in range(3)},
             "partition a worker": {("worker", n): self._links[n].cut for n in range(3)},
             "kill a runner": {("worker", n): partial(self._runner_killed, n) for n in range(3)},
+            "kill the web server": {("web", 0): partial(self._killed, "web", 0)},
             "flush the broker": {"broker": self._flushed},
             "freeze the broker": {"broker": redis.frozen},
             "restart the broker": {"broker": partial(_stopped, redis)},
@@ -72,6 +81,9 @@ class Fleet:
     def close(self):
         for link in self._links:
             link.close()
+
+    def address(self):
+        return _address_of(self._processes["web", 0])
 
     def strays(self):
         """Processes that ended without being killed."""
@@ -86,6 +98,8 @@ class Fleet:
 
     def _start(self, role, n):
         home = {"SCHEDAPP_HOME": str(self._installation.folder / f"{role}-{n}")} if self._apart else {}
+        if role == "web":
+            return self._installation.start(role, "--port", 0, env=home)
         if role == "scheduler":
             return self._installation.start(role, env=home)
         return self._installation.start(
@@ -127,6 +141,7 @@ class OneMachine:
             for part in ("scheduler", "worker")
             for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
         } | {
+            "kill the web server": {"up": partial(self._killed, "web server")},
             "restart up": {"up": partial(self._stopped, signal.SIGTERM)},
             "hang up": {"up": partial(self._stopped, signal.SIGHUP)},
             "kill all of up": {"up": partial(self._stopped, signal.SIGKILL)},
@@ -139,6 +154,9 @@ class OneMachine:
 
     def revive(self):
         """`up` restarts its own parts."""
+
+    def address(self):
+        return _address_of(self._up)
 
     def strays(self):
         return [self._up] if self._up.poll() is not None else []

@@ -6,10 +6,12 @@ import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from benchmarks.chaos import verdict
 from benchmarks.chaos.havoc import Fleet, OneMachine, break_claim
-from benchmarks.chaos.workload import EVIDENCE, MODULE, Workload
+from benchmarks.chaos.sender import Sender
+from benchmarks.chaos.workload import EVIDENCE, INCOMING, MODULE, Workload
 from tests.support.installation import eventually, migrated
 from tests.support.servers import Postgres, Redis
 
@@ -22,6 +24,7 @@ _SETTLING_SECONDS = 180
 class Report:
     due: int
     outcomes: Counter  # Due times, by the state of their run or record.
+    events: Counter  # Their runs, by job.
     attempts: Counter
     inflicted: Counter
     faults: dict[str, list[str]]
@@ -45,11 +48,15 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
         system = Fleet(installation, postgres, redis, is_long) if target == "fleet" else OneMachine(installation)
         stack.callback(system.close)
         installation.write("witness.py", MODULE)
-        evidence, workload = installation.write(EVIDENCE, ""), _deploy(installation, fires, seconds)
+        (folder / INCOMING).mkdir()
+        evidence, workload = installation.write(EVIDENCE, ""), Workload(fires, seconds)
+        sender = stack.enter_context(closing(Sender(workload, folder, _deploy(installation, workload), system.address)))
         time.sleep(max(workload.start.timestamp() - time.time(), 0))
         inflicted = _inflict(system, workload.end.timestamp(), random.Random(seed), is_long)
         with suppress(AssertionError):  # The verdict names what is left.
-            eventually(lambda: system.revive() or _is_decided(installation, evidence), _SETTLING_SECONDS)
+            eventually(
+                lambda: system.revive() or _is_decided(installation, evidence, workload, sender), _SETTLING_SECONDS
+            )
         records = [verdict.Record(*row) for row in installation.query(verdict.RUNS)]
         attempts = {tuple(key): state for *key, state in installation.query(verdict.ATTEMPTS)}
         marks, killed = verdict.read_marks(evidence.read_text()), set(installation.query(verdict.WITH_A_KILLED_RUNNER))
@@ -60,36 +67,43 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False):
         faults["no process crashed"] = [f"see {process.log}" for process in system.strays()] + [
             f"see {p.log}" for p in installation.processes if "ended with status 1" in p.log.read_text()
         ]
-    outcomes = Counter()
+    outcomes, events = Counter(), Counter()
     for record in records:
-        outcomes[record.state] += record.count
+        if record.kind == "event":
+            events[record.job] += 1
+        else:
+            outcomes[record.state] += record.count
     due = sum(len(workload.due_times(job)) for job in workload.jobs)
-    return Report(due, outcomes, Counter(attempts.values()), inflicted, faults)
+    return Report(due, outcomes, events, Counter(attempts.values()), inflicted, faults)
 
 
-def _is_decided(installation, evidence):
+def _is_decided(installation, evidence, workload, sender):
     """All is over, or else an attempt has already run twice."""
     pending = "SELECT 1 FROM schedapp_trigger WHERE next_due_at IS NOT NULL"
-    if not installation.query(pending) and not installation.query(verdict.UNFINISHED):
+    have_arrived = sender.is_done() and len(installation.query(verdict.FILE_RUNS)) >= len(workload.sent)
+    if have_arrived and not installation.query(pending) and not installation.query(verdict.UNFINISHED):
         return True
     lines = [line for line in evidence.read_text().splitlines() if line.startswith("start")]
     return len(set(lines)) < len(lines)
 
 
-def _deploy(installation, fires, seconds):
-    """Deployed as of a moment before its start, so that no fire is lost to a slow deploy."""
-    workload = Workload(fires, seconds)
+def _deploy(installation, workload):
+    """Deployed as of a moment before its start, so that no fire is lost to a slow deploy. Gives the webhook's path."""
     installation.write("jobs.json", json.dumps(workload.definitions()))
-    installation.python(f"""
+    address = installation.python(f"""
         import datetime, json, pathlib
         from schedapp.engine.access import SYSTEM
         from schedapp.engine.definitions.deploy import deploy
+        from schedapp.engine.webhooks.addresses import address_for
+        from schedapp.models import Trigger
         from schedapp.spec.definitions import DefinitionFile
         folder = {str(installation.folder)!r}
         file = DefinitionFile.read(json.loads(pathlib.Path(folder, "jobs.json").read_text()), "chaos", "", folder)
-        deploy([file], SYSTEM, {workload.start!r} - datetime.timedelta(seconds=2))
+        now = {workload.start!r} - datetime.timedelta(seconds=2)
+        deploy([file], SYSTEM, now)
+        print(address_for(Trigger.objects.get(automation="webhook"), SYSTEM, now))
     """)
-    return workload
+    return urlsplit(address.strip()).path
 
 
 def _inflict(system, until, chance, is_long):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 UNFINISHED = "SELECT id, state FROM schedapp_run WHERE finished_at IS NULL"
 RUNS = """SELECT r.id, j.name, r.kind, r.state, r.scheduled_for / 1000000, r.interval_end / 1000000, r.count
     FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id"""
+FILE_RUNS = "SELECT r.id FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id WHERE j.name = 'on-file'"
 # A fan-out's own attempt runs nothing.
 _OF_WORK = "FROM schedapp_attempt WHERE id NOT IN (SELECT attempt_id FROM schedapp_fanout)"
 FAILURES = f"SELECT run_id, number, worker, reason {_OF_WORK} AND state IN ('failed', 'timed_out')"
@@ -31,12 +32,13 @@ class Mark(NamedTuple):
     attempt: tuple[int, int, int]  # Its run, its item or 0, and its number.
     job: str
     due: int
+    cause: str = ""  # What its event gave it.
 
 
 def read_marks(text):
     return [
-        Mark(edge, (int(run), int(item), int(number)), job, int(datetime.fromisoformat(due).timestamp()))
-        for edge, run, item, number, job, due in map(str.split, text.splitlines())
+        Mark(edge, (int(run), int(item), int(number)), job, int(datetime.fromisoformat(due).timestamp()), *cause)
+        for edge, run, item, number, job, due, *cause in map(str.split, text.splitlines())
     ]
 
 
@@ -47,6 +49,7 @@ def find_faults(workload, records, attempts, marks, killed=()):
     """
     return {
         "every due time has exactly one run or record": list(_unaccounted(workload, records)),
+        "every event has exactly one run": list(_lost_or_doubled(workload, records, marks)),
         "no attempt ran twice": list(_repeated(marks, attempts)),
         "no item was left out": list(_left_out(workload, records, marks)),
         "no finished work was repeated": list(_redone(marks, killed)),
@@ -69,7 +72,8 @@ def find_faults(workload, records, attempts, marks, killed=()):
 def _unaccounted(workload, records):
     by_job = defaultdict(list)
     for record in records:
-        by_job[record.job].append(record)
+        if record.kind != "event":
+            by_job[record.job].append(record)
     for job in workload.jobs:
         due, covered = workload.due_times(job), Counter()
         for record in by_job[job.name]:
@@ -79,6 +83,21 @@ def _unaccounted(workload, records):
             if len(times) != record.count:
                 yield f"record {record.id} counts {record.count} due times and covers {len(times)}"
         yield from (f"{job.name} has {covered[time]} records for {time}" for time in due if covered[time] != 1)
+
+
+def _lost_or_doubled(workload, records, marks):
+    """A run that follows a scheduled job is known by the due time that it inherits."""
+    for job in (job for job in workload.jobs if job.event):
+        ended = {record.first for record in records if record.job == job.follows and record.state == "succeeded"}
+        events, runs = ended if job.follows else set(workload.sent), defaultdict(set)
+        for mark in marks:
+            if mark.job == job.name and mark.edge == "end":
+                runs[mark.due if job.follows else mark.cause].add(mark.attempt[0])
+        for event in sorted(events | runs.keys()):
+            if event not in events:
+                yield f"{job.name} ran for {event!r}, which never came"
+            elif len(runs[event]) != 1:
+                yield f"{job.name} had {len(runs[event])} runs for {event}"
 
 
 def _repeated(marks, attempts):

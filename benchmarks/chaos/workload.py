@@ -9,7 +9,7 @@ import schedapp
 
 POOL_SLOTS = 2
 ITEMS = [1, 2, 3, 4, 5]
-EVIDENCE = "evidence"
+EVIDENCE, INCOMING = "evidence", "incoming"
 _TICK_SECONDS = 0.2
 _FACTS = "$SCHEDAPP_RUN_ID ${SCHEDAPP_ITEM:-0} $SCHEDAPP_ATTEMPT $SCHEDAPP_INPUT_NAME $SCHEDAPP_SCHEDULED_FOR"
 MODULE = f'''
@@ -27,15 +27,24 @@ def run(name, ticks=0):
 @dataclass
 class Job:
     name: str
-    cron: str
+    cron: str | None
     keys: dict
     overlap: str = "allow"
     limit: tuple[str, int] | None = None  # What it shares, and how many may run in that at once.
+    event: dict | None = None  # Its trigger's keys, if it has no cron.
+    follows: str | None = None  # The scheduled job that it comes after. Any other event's job gets all that is sent.
 
 
 def _shell(seconds=0):
     pause = f"sleep {seconds}; " if seconds else ""
     return {"shell": f'echo "start {_FACTS}" >> {EVIDENCE}; {pause}echo "end {_FACTS}" >> {EVIDENCE}'}
+
+
+def _on_event(name, event, cause="", follows=None):
+    """Its lines end with what its event gave it, which is also its output. Several kills in a row do not fail it."""
+    lines = [f'echo "{edge} {_FACTS} {cause}" >> {EVIDENCE}' for edge in ("start", "end")]
+    keys = {"shell": "; ".join([*lines, f'echo "{cause}"']), "retries": 5}
+    return Job(name, None, keys, "queue", (name, 1), event, follows)
 
 
 def _long_shell(ticks):
@@ -74,18 +83,30 @@ class Workload:
                 Job(f"long-own-{n}", "*/2 * * * * ?", _long_shell(ticks), "skip", (f"long-own-{n}", 1))
                 for n in range(4)
             ),
+            _on_event("after-quick", {"after": "quick-0"}, follows="quick-0"),
+            _on_event("after-fan-out", {"after": "fan-out"}, follows="fan-out"),
+            _on_event(
+                "on-file", {"files": {"pattern": f"{INCOMING}/*", "stable_for": 1}}, "$(cat $SCHEDAPP_INPUT_FILE)"
+            ),
+            _on_event("on-webhook", {"webhook": True}, "$SCHEDAPP_INPUT_EVENT"),
+            _on_event("second", {"after": "on-webhook"}, "$SCHEDAPP_OUTPUT_ON_WEBHOOK"),
+            _on_event("third", {"after": "second"}, "$SCHEDAPP_OUTPUT_SECOND"),
         ]
+        # By name, when each is both delivered to the webhook and written as a file.
+        self.sent = {f"event-{n}": self.start.timestamp() + n for n in range(seconds)}
 
     def definitions(self):
-        span = {"name": "t", "start": self.start.isoformat(), "end": self.end.isoformat()}
+        span = {"start": self.start.isoformat(), "end": self.end.isoformat()}
         jobs = [
             {"name": job.name, "inputs": {"name": job.name}, "retries": 1, "retry_delay": 0, **job.keys}
-            | {"triggers": [span | {"cron": job.cron, "overlap": job.overlap}]}
+            | {"triggers": [{"name": "t", "overlap": job.overlap} | (job.event or span | {"cron": job.cron})]}
             for job in self.jobs
         ]
         return {"pools": {"narrow": POOL_SLOTS, "one": 1}, "jobs": jobs}
 
     def due_times(self, job):
         """As the preview gives them, in whole seconds."""
+        if job.event:
+            return []
         fires = schedapp.Cron(job.cron).fires(self.start - timedelta(seconds=1))
         return [int(fire.timestamp()) for fire in takewhile(lambda fire: fire <= self.end, fires)]

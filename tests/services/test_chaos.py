@@ -19,6 +19,7 @@ def test_every_promise_holds_while_things_are_killed_and_frozen(tmp_path, target
     assert report.passed, report.faults
     assert report.outcomes.total() == report.due >= 120
     assert report.outcomes["succeeded"] > 20
+    assert [report.events[job] for job in ("on-file", "on-webhook", "third")] == [6, 6, 6]
 
 
 def test_a_broken_claim_is_caught(tmp_path):
@@ -66,3 +67,15 @@ def test_each_check_can_fail(change, broken):
 def test_an_item_that_is_left_out_is_caught():
     workload = SimpleNamespace(jobs=[Job("job", "", {"for_each": [1]})], due_times=lambda job: [1, 2, 3, 4])
     assert find_faults(workload, **SOUND)["no item was left out"]
+
+
+@pytest.mark.parametrize("follows", [None, "job"])
+@pytest.mark.parametrize(
+    ("events", "fault"), [([1, 2], ""), ([1], "0 runs for 2"), ([1, 2, 2], "2 runs for 2"), ([1, 2, 3], "never came")]
+)
+def test_an_event_that_is_lost_doubled_or_made_up_is_caught(follows, events, fault):
+    jobs = [Job("job", "", {}), Job("next", None, {}, event={"after": "job"}, follows=follows)]
+    workload = SimpleNamespace(jobs=jobs, sent=["1", "2"], due_times=lambda job: [])
+    marks = [Mark("end", (run, 0, 1), "next", event, str(event)) for run, event in enumerate(events, 10)]
+    found = find_faults(workload, **SOUND | {"marks": marks})["every event has exactly one run"]
+    assert [fault in sentence for sentence in found] == [True] * bool(fault)
