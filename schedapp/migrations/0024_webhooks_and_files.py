@@ -75,4 +75,10 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.AddIndex(
+            model_name="seenfile",
+            index=models.Index(
+                condition=models.Q(("state", "existing")), fields=["watch", "gone_at"], name="file_existing"
+            ),
+        ),
     ]

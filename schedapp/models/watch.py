@@ -29,7 +29,7 @@ class Watch(models.Model):
 
     @property
     def first_step(self) -> dict[str, Any]:
-        return next(step for step in self.trigger.revision.steps if not step.get("needs"))
+        return dict(next(step for step in self.trigger.revision.steps if not step.get("needs")))
 
     @property
     def queue(self) -> str:
@@ -52,6 +52,11 @@ class SeenFile(models.Model):
     state = models.TextField(choices=FileState)
     # It is remembered for a time, since a folder that is not mounted looks just like one that was emptied.
     gone_at = EpochMicrosField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["watch", "gone_at"], condition=models.Q(state="existing"), name="file_existing")
+        ]
 
 
 def existing_files(trigger_id: int) -> models.QuerySet[SeenFile]:

@@ -42,7 +42,9 @@ def hold_watch(watch: Watch, worker: str, *, can_read: bool, problem: str) -> No
 def record_files(watch: Watch, files: Mapping[str, Seen | None], now: datetime, arrived_in: str | None = None) -> None:
     """Store these, and forget those that are None. Given their folder, each gets its event in the same transaction."""
     keys = {path: sha256(f"{watch.pk}:{path}".encode()).hexdigest()[:32] for path in files}
-    rows = [SeenFile(keys[path], watch.pk, path, *seen) for path, seen in files.items() if seen]
+    rows = [
+        SeenFile(key=keys[path], watch_id=watch.pk, path=path, **seen._asdict()) for path, seen in files.items() if seen
+    ]
     with write_transaction(idle_timeout=5):
         _advance(watch)
         SeenFile.objects.filter(key__any=list(keys.values())).delete()

@@ -43,7 +43,7 @@ _AFTER: Fields = {
 }
 _SIGNATURES = {"": "None: the address is enough", "github": "GitHub", "standard": "Standard Webhooks"}
 _WEBHOOK: Fields = {
-    "webhook_signature": ChoiceField("Signature to check", _SIGNATURES, key="webhook.signature"),
+    "webhook_signature": ChoiceField("Signature to check", _SIGNATURES, wide=True, key="webhook.signature"),
     "webhook_secret": TextField(
         "Signed with the secret", help_text="The name of a stored secret, not its value.", key="webhook.secret"
     ),
