@@ -9,6 +9,7 @@ from schedapp.engine.transactions import write_transaction
 from schedapp.models import DeadlineWatch, Incident, Run
 from schedapp.models.bulk import save_fields
 from schedapp.models.enums import Occasion
+from schedapp.models.pauses import SMALL_SETBACK
 from schedapp.reports.health.deadlines import Deadlines, Miss, explain, watches
 from schedapp.reports.health.waiting import Waits
 from schedapp.timetable.wording import counted
@@ -36,6 +37,13 @@ def tell_of_deadlines(router: Router, now: datetime) -> None:
             incidents = Incident.objects.filter(occasion=Occasion.DEADLINE, recovered_at=None)
             incidents.filter(trigger_id__any=list(met & ours)).update(recovered_at=now, count=0)
             announce([found for found in findings if found.run.trigger_id in ours], now)
+
+
+def follow_clock_back(now: datetime) -> None:
+    """A clock that was far ahead must not silence every deadline until that time comes again."""
+    ahead = DeadlineWatch.objects.filter(judged_until__gt=now + SMALL_SETBACK)
+    ahead.filter(since__gt=now).update(since=now)
+    ahead.update(judged_until=now, next_at=now)
 
 
 def _findings(router: Router, missed: list[list[Miss]], now: datetime) -> list[Finding]:

@@ -13,7 +13,7 @@ from django.db.models import Exists, Max, OuterRef, Q
 
 from schedapp.alerts.announce import Finding, announce, only_news
 from schedapp.alerts.approvals import forget_answered, tell_of_approvals
-from schedapp.alerts.deadlines import tell_of_deadlines
+from schedapp.alerts.deadlines import follow_clock_back, tell_of_deadlines
 from schedapp.alerts.routing import Route, Router
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Incident, LogChunk, Noticed, Run, Setting
@@ -51,6 +51,7 @@ def detect(now: datetime, since: datetime | None = None, *, trust_leases: bool =
             move_cursor(max(min(_cursor(now), now), now - CURSOR_LAG))
             _forget_old(now)
             forget_answered()
+            follow_clock_back(now)
 
 
 def move_cursor(to: datetime) -> None:

@@ -8,7 +8,7 @@ from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.operations.run_now import start_run
-from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, start_maintenance
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, skip_fire, start_maintenance
 from schedapp.models import Alert
 from schedapp.reports.health.problems import overview
 from schedapp.spec.alerts import ChannelSpec
@@ -71,6 +71,14 @@ def test_running_it_again_later_does_not_undo_a_success_in_time(world):
     world.work(DUE)
     clear_run(world.runs()[0], ADMIN, world.set("+8h").now)
     assert (shown(world), told(world)) == ([], [])
+
+
+def test_a_clock_that_was_a_year_ahead_silences_nothing(world):
+    world.schedule(deadline="4h")
+    told(world.set("+365d"))
+    told(world.set(DUE))
+    start_run(world.trigger(), ADMIN, world.now)
+    missed_at(world)
 
 
 def test_no_worker(world):
@@ -145,6 +153,13 @@ def test_pausing_the_trigger_itself_waives_it(world, paused, resumed, follows):
         if act:
             act([world.trigger()], ADMIN, world.now)
     assert (shown(world.set("2026-06-02 08:00")), told(world)) == ([], [])
+
+
+def test_skipping_a_fire_by_hand_waives_only_its_own(world):
+    trigger = world.schedule(cron="0 2,6 * * *", deadline="4h")
+    skip_fire(trigger, utc(DEADLINE), ADMIN, world.now)
+    missed_at(world)
+    assert len(told(world.set("+5h"))) == 1
 
 
 def test_maintenance_does_not_waive_it(world):

@@ -1,5 +1,6 @@
 """Which deadlines have been missed, and why. The overview and alerts both ask here, so they agree."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -56,6 +57,9 @@ class Deadlines:
 
     def __init__(self, triggers: Sequence[Trigger], now: datetime, most: int) -> None:
         self.now, self._times = now, DueTimes(triggers, most)
+        self._pauses: dict[int | None, list[Pause]] = defaultdict(list)
+        for pause in Pause.objects.filter(trigger__id__any=[each.pk for each in triggers], cause__in=_WAIVED_BY):
+            self._pauses[pause.trigger_id].append(pause)
 
     def judge(
         self, trigger: Trigger, passed_after: datetime, due_after: datetime | None = None
@@ -67,9 +71,19 @@ class Deadlines:
             if (deadline := trigger.deadline_for(due.at)) and passed_after < deadline <= self.now:
                 if _is_met(trigger, due, deadline):
                     was_met = True
-                elif not (due.record and due.record.cause in _WAIVED_BY):
+                elif not self._is_waived(trigger, due, deadline):
                     misses.append(Miss(trigger, due, deadline))
-        return _not_paused(misses), was_met
+        return misses, was_met
+
+    def _is_waived(self, trigger: Trigger, due: Due, deadline: datetime) -> bool:
+        if due.record and due.record.cause in _WAIVED_BY:
+            return True
+        return any(
+            pause.start <= at and (pause.end is None or at < pause.end)
+            for pause in self._pauses[trigger.pk]
+            # Skipping one fire says nothing of an earlier fire, whose deadline may fall at that time.
+            for at in ((due.at, deadline) if pause.cause == PauseCause.PAUSED else (due.at,))
+        )
 
     def next_deadline(self, trigger: Trigger) -> datetime:
         """Return a time before which no further deadline of the trigger can pass."""
@@ -99,22 +113,6 @@ def _had_succeeded(run_id: int, deadline: datetime) -> bool:
     last = {step: (state, end) for step, state, end in attempts.values_list("step", "state", "finished_at")}
     states = {state if end and end <= deadline else None for state, end in last.values()}
     return states - {AttemptState.SKIPPED} == {AttemptState.SUCCEEDED}
-
-
-def _not_paused(misses: list[Miss]) -> list[Miss]:
-    """Leave out those of one trigger that somebody had paused at the due time or at the deadline."""
-    if not misses:
-        return []
-    own = Pause.objects.filter(trigger=misses[0].trigger, cause__in=_WAIVED_BY)
-    for start, end, cause in own.exclude(end__lte=misses[0].due.at).values_list("start", "end", "cause"):
-        # Skipping one fire says nothing of an earlier fire, whose deadline may fall at that time.
-        moments = 2 if cause == PauseCause.PAUSED else 1
-        misses = [
-            miss
-            for miss in misses
-            if not any(start <= at and (end is None or at < end) for at in (miss.due.at, miss.deadline)[:moments])
-        ]
-    return misses
 
 
 def standing_misses(now: datetime) -> list[Miss]:
