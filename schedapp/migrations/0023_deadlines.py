@@ -1,10 +1,12 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
 
 import schedapp.models.fields
 
 
-def tell_channels(apps, schema_editor):
+def tell_channels(apps: Any, schema_editor: Any) -> None:
     """Whoever hears of failures hears of missed deadlines and of approvals too, as a new channel would."""
     for channel in apps.get_model("schedapp", "Channel").objects.using(schema_editor.connection.alias):
         if "failed" in channel.on:
