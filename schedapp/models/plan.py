@@ -18,6 +18,7 @@ class Plan:
     followers: dict[str, list[str]]  # The steps that need each one.
     roots: list[StepSpec]
     has_preconditions: bool  # Whether a first step may do anything but go straight into the queue.
+    sources: set[str]  # The steps whose outputs fan-outs go over.
     run_timeout: float | None = None
 
     @classmethod
@@ -31,7 +32,8 @@ class Plan:
             step.depends_on_past or not step.kind.takes_slot or step.cache or step.window or step.for_each is not None
             for step in roots
         )
-        return cls({step.name: step for step in steps}, followers, roots, has_preconditions, run_timeout)
+        sources = {step.source_step for step in steps if step.source_step}
+        return cls({step.name: step for step in steps}, followers, roots, has_preconditions, sources, run_timeout)
 
     def step_calling(self, function: str) -> str | None:
         return next((name for name, step in self.steps.items() if step.python == function), None)

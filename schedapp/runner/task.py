@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from schedapp.runner.values import MAX_OUTPUT_BYTES
+
 TYPE_CHECKING = False  # The runner stays small by importing neither `typing` nor the specs.
 if TYPE_CHECKING:
     from pathlib import Path
@@ -51,6 +53,7 @@ class Task:
     timeout: float | None = None
     timeout_reason: str = ""
     log_start: tuple[int, int] = (0, 1)  # The byte and the line at which a connector's earlier polls left off.
+    output_limit: int = MAX_OUTPUT_BYTES
 
 
 @dataclass(slots=True)
@@ -64,6 +67,7 @@ class Launch:
     timeout_reason: str = ""
     skip_exit_codes: list[int] = field(default_factory=list)
     log_start: tuple[int, int] = (0, 1)
+    output_limit: int = MAX_OUTPUT_BYTES
     is_shell: bool = False  # It is judged by its exit status and its last line, as a management command is too.
     command: tuple[str, ...] = ()
     folder: str = "/"

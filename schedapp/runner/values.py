@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_OUTPUT_BYTES = 1_000_000
+MAX_LIST_BYTES = 10_000_000  # For the output that a fan-out goes over, which may name 100,000 files.
 
 
-def encode(value: Any) -> str | None:
+def encode(value: Any, limit: int = MAX_OUTPUT_BYTES) -> str | None:
     """Return the value as JSON text, or None if that is over the limit."""
     try:
         text = _dumps(value)
@@ -23,7 +24,11 @@ def encode(value: Any) -> str | None:
         except RecursionError:
             text = _dumps(repr(value))
     data = text.encode(errors="replace")
-    return data.decode() if len(data) <= MAX_OUTPUT_BYTES else None
+    return data.decode() if len(data) <= limit else None
+
+
+def megabytes(limit: int) -> str:
+    return f"{limit // 1_000_000} MB"
 
 
 def _dumps(value: Any) -> str:

@@ -11,6 +11,7 @@ from schedapp.models.fields import to_json
 from schedapp.models.queries import fan_outs as queries
 from schedapp.models.queries.attempts import step_outputs
 from schedapp.models.rows import AttemptRow
+from schedapp.runner.values import megabytes
 from schedapp.spec.fan_out import InputSource, read_items
 
 MAX_GATHERED_SIZE = 32_000_000  # Characters of JSON.
@@ -87,7 +88,7 @@ def open_item(attempt: AttemptRow) -> tuple[Any, list[str]]:
 def gather_outputs(run_id: int, step: str, total: int) -> tuple[str, str | None]:
     """Return the step's output and its sealed output. An item that did not succeed is null."""
     if queries.size_of_outputs(run_id, step) > MAX_GATHERED_SIZE:
-        limit = f"{MAX_GATHERED_SIZE // 1_000_000} MB"
+        limit = megabytes(MAX_GATHERED_SIZE)
         raise UnfitList(f"Its items' outputs are over the limit of {limit} in all; return paths or addresses instead.")
     shown, unmasked, secrets = ["null"] * total, ["null"] * total, set()
     for item, output, sealed in queries.item_outputs(run_id, step):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from schedapp.runner.frames import Message, read_frame
 from schedapp.runner.in_runner.job import Job
 from schedapp.runner.task import Launch, Outcome, OutcomeState
+from schedapp.runner.values import megabytes
 
 _ENGINE_FAILED, _KILLED = 125, 137
 # What an engine prints after its error.
@@ -47,7 +48,7 @@ def _own_outcome(job: Job) -> Outcome:
     if code == 0 and (line := job.transcript.last_line("stdout")):
         outcome.output = json.dumps(line)
     elif code == 0 and job.transcript.is_last_line_cut("stdout"):
-        outcome.reason = "Its last line is over 1 MB, so it is not kept as its output."
+        outcome.reason = f"Its last line is over {megabytes(launch.output_limit)}, so it is not kept as its output."
     return outcome
 
 

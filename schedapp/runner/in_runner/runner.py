@@ -40,7 +40,7 @@ class Runner:
         jobs = []
         for launch in launches:
             spool = SpoolWriter(self._folder, launch.claim, launch.log_start)
-            job = self._jobs[launch.claim] = Job(launch, spool, Transcript(spool, []))
+            job = self._jobs[launch.claim] = Job(launch, spool, Transcript(spool, [], launch.output_limit))
             if refusal:
                 self._finish(job, Outcome(OutcomeState.LOST, refusal))
             elif self._try(self._make_ready, job):
@@ -129,7 +129,7 @@ class Runner:
         launch = job.launch
         job.spool.open()
         if launch.secrets:
-            job.transcript = Transcript(job.spool, launch.secrets)
+            job.transcript = Transcript(job.spool, launch.secrets, launch.output_limit)
         if launch.scratch:
             job.spool.write(Cleanup(launch.scratch, launch.container["removal"] if launch.container else None))
         if launch.code_copy:

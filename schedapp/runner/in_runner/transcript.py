@@ -8,7 +8,6 @@ import time
 
 from schedapp.runner.spool import SpoolWriter
 from schedapp.runner.task import Outcome, OutcomeState
-from schedapp.runner.values import MAX_OUTPUT_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,8 +28,8 @@ def _masker(secrets: list[str]) -> Masker:
 
 
 class Transcript:
-    def __init__(self, spool: SpoolWriter, secrets: list[str]) -> None:
-        self._spool, self._secrets = spool, secrets
+    def __init__(self, spool: SpoolWriter, secrets: list[str], output_limit: int) -> None:
+        self._spool, self._secrets, self._limit = spool, secrets, output_limit
         self._maskers = {stream: _masker(secrets) for stream in ("stdout", "stderr")} if secrets else {}
         self._tails: dict[str, bytes] = {}
         self._printed_at: dict[str, float] = {}
@@ -70,7 +69,7 @@ class Transcript:
         return (self._last_errors.partition(b"\n")[2] if is_cut else self._last_errors).decode(errors="replace")
 
     def is_last_line_cut(self, stream: str) -> bool:
-        return len(self._tails.get(stream, b"").rstrip()) > MAX_OUTPUT_BYTES
+        return len(self._tails.get(stream, b"").rstrip()) > self._limit
 
     def masked(self, text: str) -> str:
         return self._maskers["stdout"].text(text) if self._maskers else text
@@ -101,8 +100,8 @@ class Transcript:
     def _extend_tail(self, name: str, data: bytes) -> None:
         """Keep the last line that is not blank. Of one that is too long, just enough to show that."""
         tail = self._tails.get(name, b"")
-        if len(tail) <= MAX_OUTPUT_BYTES or tail[-1:].isspace() or b"\n" in data:
+        if len(tail) <= self._limit or tail[-1:].isspace() or b"\n" in data:
             text = tail + data
             end = len(text.rstrip())
-            start = max(text.rfind(b"\n", 0, end) + 1, end - MAX_OUTPUT_BYTES - 1)
-            self._tails[name] = text[start:end] + (b"\n" if b"\n" in text[end:] else text[end:][:MAX_OUTPUT_BYTES])
+            start = max(text.rfind(b"\n", 0, end) + 1, end - self._limit - 1)
+            self._tails[name] = text[start:end] + (b"\n" if b"\n" in text[end:] else text[end:][: self._limit])

@@ -21,7 +21,7 @@ from traceback import clear_frames
 from typing import Any, NamedTuple
 
 from schedapp.runner.in_step.tracebacks import describe
-from schedapp.runner.values import encode, plain
+from schedapp.runner.values import encode, megabytes, plain
 
 _EPOCH = datetime.fromisoformat("1970-01-01T00:00+00:00")  # The step's Python may be too old for `datetime.UTC`.
 _LONGEST_TRACEBACK = 100_000
@@ -53,7 +53,7 @@ def run_task(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict
 
 
 def _call_with_signals(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
-    context = request["context"]
+    context, limit = request["context"], request["output_limit"]
     call = context["call"] or {"args": [], "enqueued_at": Try(*context["attempts"][0]).started_at}
     result = result_of(task, context["run_id"], call, plain(inputs), context["attempts"], "RUNNING")
     base, signals, sender = _module(task, "base"), _module(task, "signals"), type(task.get_backend())
@@ -75,8 +75,10 @@ def _call_with_signals(task: Any, inputs: dict[str, Any], request: dict[str, Any
         first = [base.TaskContext(task_result=result)] if task.takes_context else []
         with _at_last_time_out(request, send_time_out):
             value = base.normalize_json(task.call(*first, *result.args, **result.kwargs))
-        if (output := encode(value)) is None:
-            raise ValueError("Its return value is over the limit of 1 MB; return a path or an address instead.")
+        if (output := encode(value, limit)) is None:
+            raise ValueError(
+                f"Its return value is over the limit of {megabytes(limit)}; return a path or an address instead."
+            )
     except BaseException as error:
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # Without this frame.
         (text, line), kind = describe(error), type(error)

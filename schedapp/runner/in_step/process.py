@@ -10,7 +10,7 @@ from schedapp.runner.frames import Message, frame, read_frame
 from schedapp.runner.in_step import importing
 from schedapp.runner.in_step.logging_setup import log_from_info
 from schedapp.runner.marks import set_mark
-from schedapp.runner.values import encode
+from schedapp.runner.values import encode, megabytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -148,7 +148,8 @@ class StepProcess:
 
             return run_task(target, _arguments_for(target.func, context), request)
         value = _finish(_call(target, context))
-        return {"output": None if value is None else _encode(value), "ready": not request["is_sensor"] or bool(value)}
+        output = None if value is None else _encode(value, request["output_limit"])
+        return {"output": output, "ready": not request["is_sensor"] or bool(value)}
 
     def _prepare(self, request: Message) -> "Any":
         if request["django"] and not self.project:
@@ -251,11 +252,11 @@ def _finish(value: "Any") -> "Any":
     return asyncio.run(wait())
 
 
-def _encode(value: "Any") -> str:
+def _encode(value: "Any", limit: int) -> str:
     if type(value).__name__ in ("generator", "async_generator"):
         raise StepFailed("It returned a generator, whose code has not run. Use return instead of yield.")
-    if (text := encode(value)) is None:
-        raise StepFailed("Its output is over the limit of 1 MB; return a path or an address instead.")
+    if (text := encode(value, limit)) is None:
+        raise StepFailed(f"Its output is over the limit of {megabytes(limit)}; return a path or an address instead.")
     return text
 
 

@@ -25,6 +25,7 @@ def launch_for(task: Task) -> Launch:
         timeout_reason=task.timeout_reason,
         skip_exit_codes=step.skip_exit_codes,
         log_start=task.log_start,
+        output_limit=task.output_limit,
         is_shell=kind in SCRIPTS or step.manage is not None,
         stdin=step.stdin if kind in SCRIPTS else None,
     )

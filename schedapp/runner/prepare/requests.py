@@ -40,6 +40,7 @@ def request_for(task: Task, call: Call, execution: ExecutionContext) -> dict[str
         "variables": task.variables | call.variables,
         "stdin": step.stdin,
         "is_sensor": step.sensor is not None,
+        "output_limit": task.output_limit,
         "context": task.context,
         "mark": None if step.image else mark_for(task.claim),
         "background": step.background,

@@ -17,6 +17,7 @@ from schedapp.models.queries.log_chunks import delete_chunks, end_of_log
 from schedapp.models.rows import AttemptRow
 from schedapp.project import own_project
 from schedapp.runner.task import Task
+from schedapp.runner.values import MAX_LIST_BYTES
 from schedapp.spec.events import output_parameters
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.zones import get_zone
@@ -85,6 +86,8 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         code=unpacked(step.code) if step.code else None,
         project=own_project(),
     )
+    if step.name in run.plan.sources and not attempt.item:
+        task.output_limit = MAX_LIST_BYTES
     if attempt.item:
         task.context["item"], its_secrets = open_item(attempt)
         task.secrets += its_secrets

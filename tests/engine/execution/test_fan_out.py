@@ -181,6 +181,22 @@ def test_limits_hold_and_a_cancelled_one_resumes(world, limit):
     assert (items(work(world)), own(run).output) == ([2, 4, 5], [2, 4, 6, 8, 10])
 
 
+def test_it_waits_for_the_past_as_a_whole_and_each_item_keeps_to_the_window(world):
+    job = {"for_each": [1, 2], "max_parallel": 1, "depends_on_past": True, "window": {"from": "12:00", "to": "12:03"}}
+    world.schedule(job, cron="1,2 12 * * *", overlap="allow", max_fires=2)
+    world.tick("+1m")
+    world.tick("+1m")
+    for _ in range(2):
+        [attempt] = world.claim()
+        world.finish(attempt)
+    world.tick()
+    [attempt] = world.claim()
+    world.set("+1m").finish(attempt)
+    assert "1 of 2 items done. Item 2: Waiting for its window" in world.reason()
+    world.work("2026-06-02 12:00")
+    assert world.history() == ["12:01 succeeded", "12:02 succeeded"]
+
+
 def test_a_clean_up_fans_out_after_a_cancel(world):
     deploy(
         world, {"name": "a"}, {"name": "each", "for_each": [1, 2, 3], "needs": "a", "when": "always", "max_parallel": 1}
