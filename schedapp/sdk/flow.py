@@ -80,6 +80,11 @@ def source_of(task: Task, needs: list[Task], options: dict[str, Any]) -> Any:
     return needs[0].step_name
 
 
+def name_in(source: Any) -> str | None:
+    """Return the step or the input that a `for_each` names."""
+    return source.get("input") if isinstance(source, dict) else source if isinstance(source, str) else None
+
+
 def _add(needs: Needs, more: Needs) -> None:
     for task, earlier in more.items():
         needs[task] = list(dict.fromkeys([*needs.get(task, ()), *earlier]))

@@ -16,7 +16,7 @@ from schedapp.runner.values import plain
 from schedapp.sdk.approval import Approval
 from schedapp.sdk.context import Context, local_context, local_runs
 from schedapp.sdk.environment import Job, TaskEnvironment
-from schedapp.sdk.flow import Flow, source_of
+from schedapp.sdk.flow import Flow, name_in, source_of
 from schedapp.sdk.task import TaskTemplate, is_in_async_code, step_task
 
 _UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.9)
@@ -76,7 +76,7 @@ class with_runcontext:
     def _run_job(self, job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
         waiting = dict(job.flow.needs)
         outputs: dict[str, Any] = {}
-        lists = {_input_name(job.options_of(task).get("for_each")) for task in waiting}
+        lists = {name_in(job.options_of(task).get("for_each")) for task in waiting}
         for name in inputs.keys() - {name for task in waiting for name in task.interface.inputs} - lists:
             raise TypeError(f"no step of {job.name} has a parameter {name!r}")
         while waiting:
@@ -107,7 +107,7 @@ class with_runcontext:
         outputs: dict[str, Any],
     ) -> list[Any]:
         items, inputs, outputs = options["for_each"], dict(inputs), dict(outputs)
-        if name := _input_name(items):
+        if name := name_in(items):
             items = outputs.pop(name) if items == name and name in outputs else inputs.pop(name, None)
         if not isinstance(items := plain(items, str), list):
             raise TypeError(f"{task.name} runs for each item of {name}, which is not a list")
@@ -145,11 +145,6 @@ class with_runcontext:
             os.environ.update(before)
             for name in variables.keys() - before.keys():
                 os.environ.pop(name, None)
-
-
-def _input_name(source: Any) -> str | None:
-    """Return the step or the input that a `for_each` names."""
-    return source.get("input") if isinstance(source, dict) else source if isinstance(source, str) else None
 
 
 def _result(task: TaskTemplate, inputs: dict[str, Any]) -> Any:

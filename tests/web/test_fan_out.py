@@ -62,9 +62,13 @@ def test_the_command_line_lists_items_and_prints_the_log_of_one(world, terminal)
     assert [each["item"] for each in terminal.json("runs", "items", run.pk, "--limit", 4)] == [150, 160, 201, 202]
     assert len(terminal.json("runs", "items", run.pk, "--state", "succeeded", "--limit", 999)) == 198
     assert terminal("runs", "logs", run.pk, "--item", 160).out == "reading 160\n"
-    assert "give --item, from 1 to 300" in terminal("runs", "logs", run.pk).err
+    assert "--step load --item N" in terminal("runs", "logs", run.pk).err
     assert "has not started an item 999" in terminal("runs", "logs", run.pk, "--item", 999, status=2).err
     assert "'load'" in terminal("runs", "items", run.pk, "--step", "lod", status=2).err
+
+
+def test_the_logs_of_a_short_one_are_printed_together(world, terminal):
+    assert terminal("runs", "logs", loading(world, 50, 50).pk).out == "[load, item 1] reading 1\n"
 
 
 def test_the_editor_makes_one_and_follows_a_renamed_source(world, form):

@@ -33,7 +33,7 @@ def store_list(attempt: AttemptRow) -> None:
         what, value = f"the output of {source}", json.loads(output or "null")
     else:
         what, value = "its list", source
-    unmasked, secrets = json.loads(decrypt(sealed)) if sealed else (None, [])
+    unmasked, secrets = json.loads(decrypt(sealed)) if sealed else ("", [])
     try:
         items = read_items(json.loads(unmasked) if sealed else value)
     except ValueError as error:

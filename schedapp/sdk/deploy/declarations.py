@@ -14,7 +14,7 @@ from schedapp.sdk.annotations import describe
 from schedapp.sdk.approval import Approval
 from schedapp.sdk.deploy.syntax import statements
 from schedapp.sdk.environment import Job, attribute_for, declared
-from schedapp.sdk.flow import Flow, loose_flows, source_of
+from schedapp.sdk.flow import Flow, loose_flows, name_in, source_of
 from schedapp.sdk.options import NO_DEFAULT, Origin, laid_over
 from schedapp.sdk.task import FunctionTask, TaskTemplate
 from schedapp.sdk.trigger import Trigger
@@ -155,9 +155,8 @@ def _parameters(
                 own["default"] = default
             found[name] = _agreed(found[name], own, task) if name in found else own
     for source in sources.values():
-        name = source.get("input") if isinstance(source, dict) else source
-        if isinstance(name, str) and (name != source or all(task.step_name != name for task in steps)):
-            found.setdefault(name, {"name": name, **describe(list), "required": True})
+        if (named := name_in(source)) and all(task.step_name != source for task in steps):
+            found.setdefault(named, {"name": named, **describe(list), "required": True})
     return list(found.values())
 
 

@@ -5,7 +5,8 @@ from html import escape
 from urllib.parse import quote
 
 from django.core.paginator import Paginator
-from django.db.models import Q
+from django.db.models import F
+from django.db.models.lookups import IsNull
 from django.utils.safestring import SafeString
 
 from schedapp.models import Attempt, Job, Run
@@ -41,7 +42,7 @@ class RunGrid:
         states = {
             (run_id, step): state_name(outcome_of(state, reason), waits_for, has_started)
             for run_id, step, state, reason, waits_for, has_started in attempts.values_list(
-                "run_id", "step", "state", "reason", "waits_for", Q(started_at__isnull=False)
+                "run_id", "step", "state", "reason", "waits_for", IsNull(F("started_at"), False)
             )
         }
         rows = []

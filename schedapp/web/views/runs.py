@@ -109,7 +109,7 @@ def _items(view: RunView, step: str, query: dict[str, Any]) -> dict[str, Any]:
         return {}
     if query["state"] in items.counts:
         items = replace(items, state=query["state"])
-    page, waits, rows = Paginator(items, _ITEMS_A_PAGE).get_page(query["page"]), Waits(view.now), []  # type: ignore[arg-type,var-annotated]
+    page, waits, rows = Paginator(items, _ITEMS_A_PAGE).get_page(query["page"]), Waits(view.now), []
     for each in page:
         text = waits.of_attempt(each) or each.reason or ("" if each.output is None else as_text(each.output))
         rows.append(

@@ -1,9 +1,11 @@
 """`schedapp runs logs`: prints a run's logs, and follows them until it ends."""
 
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Annotated, Any, TextIO
 
 import typer
@@ -17,6 +19,7 @@ from schedapp.spec.problems import InvalidInput, did_you_mean
 _COLOUR_OR_RETURN = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
 _QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.5
 _QUIET_WAIT_SECONDS = 1
+_MOST_ITEMS = 100  # The logs of a longer fan-out are read one at a time.
 
 
 def print_logs(
@@ -39,9 +42,6 @@ def print_logs(
     steps = [*run["steps"], *(earlier["step"] for earlier in run["attempts"])]
     if step is not None and step not in steps:
         raise InvalidInput(f"run {run_id} has no step {step!r}{did_you_mean(step, steps)}", "--step")
-    for each in reader.attempts(run) if not item else ():
-        if (items := each.get("items")) and items["total"]:
-            warn(f"Each item of {each['step']} has its own log: give --item, from 1 to {items['total']}.")
     if following:
         follow(run, reader, sys.stdout)
     elif item and not attempt and not reader.attempts(run):
@@ -72,13 +72,32 @@ class LogReader:
         self._cursors: dict[int, int] = {}
         self._done: set[int] = set()
         self._told_of_removal: set[int] = set()
+        self._told_of_items: set[int] = set()
 
     def attempts(self, run: dict[str, Any]) -> list[dict[str, Any]]:
-        found = call_all(f"runs/{run['id']}/items", step=self.step, item=self.item) if self.item else run["attempts"]
-        return [a for a in found if self.step in (None, a["step"]) and self.number in (None, a["number"])]
+        if self.item:
+            found = call_all(f"runs/{run['id']}/items", step=self.step, item=self.item)
+        else:
+            of_steps = (attempt for attempt in run["attempts"] if self.step in (None, attempt["step"]))
+            found = [each for attempt in of_steps for each in self._with_items(run["id"], attempt)]
+        return [attempt for attempt in found if self.number in (None, attempt["number"])]
+
+    def _with_items(self, run_id: int, attempt: dict[str, Any]) -> list[dict[str, Any]]:
+        """Return the current attempts of a fan-out's items in place of its own, which has no log."""
+        if not (items := attempt.get("items")):
+            return [attempt]
+        if items["total"] <= _MOST_ITEMS:
+            return sorted(call_all(f"runs/{run_id}/items", step=attempt["step"]), key=itemgetter("item"))
+        if attempt["id"] not in self._told_of_items:
+            self._told_of_items.add(attempt["id"])
+            command = f"schedapp runs logs {run_id} --step {shlex.quote(attempt['step'])} --item N"
+            warn(f"{attempt['step']} has {items['total']:,} items. For the log of one: {command}")
+        return [attempt]
 
     def skip_earlier_attempts(self, run: dict[str, Any]) -> None:
         self._done.update(attempt["id"] for attempt in run["attempts"] if not attempt["current"])
+        for attempt in run["attempts"]:  # Items that a retry kept are older than their step's attempt.
+            self._done.update(each["id"] for each in self._with_items(run["id"], attempt) if each["id"] < attempt["id"])
 
     def new_lines(self, run: dict[str, Any]) -> Iterator[dict[str, Any]]:
         for attempt in self.attempts(run):
@@ -91,7 +110,9 @@ class LogReader:
                 if page.get("removed") and key not in self._told_of_removal:  # An older server sends no such field.
                     self._told_of_removal.add(key)
                     warn(f"Step {attempt['step']}, attempt {attempt['number']}: {page['removed']}")
-                yield from ({"step": attempt["step"], "attempt": attempt["number"]} | line for line in page["items"])
+                whose = {"step": attempt["step"], "attempt": attempt["number"]}
+                whose |= {"item": attempt["item"]} if attempt.get("item") and not self.item else {}
+                yield from (whose | line for line in page["items"])
             if attempt["finished_at"]:
                 self._done.add(key)
 
@@ -104,10 +125,12 @@ class LogPrinter:
         self._open_line: tuple[object, ...] | None = None
 
     def write(self, line: dict[str, Any]) -> None:
-        identity = line["step"], line["attempt"], line["number"]
+        identity = line["step"], line.get("item"), line["attempt"], line["number"]
         if identity != self._open_line:
             self.end_line()
             names = [line["step"]] if self._name_steps else []
+            if "item" in line:
+                names.append(f"item {line['item']}")
             if line["attempt"] > 1:
                 names.append(f"attempt {line['attempt']}")
             self._output.write(f"[{', '.join(names)}] " if names else "")
