@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
 from tests.support.dashboard import Printer, words
 from tests.support.world import ADMIN
@@ -91,3 +92,9 @@ def test_the_page_follows_it_in_a_browser(world, live_server, sign_in, inspect):
     world.finish(running)
     expect(page.locator("#items")).to_contain_text("203 of 10,000 items done")
     expect(page.locator("#log")).to_contain_text("reading 160")
+    page.get_by_label("Go to item").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#log code")).to_have_text("reading 1")
+    cancel_run(run, ADMIN, world.now)
+    expect(page.locator("#items")).to_contain_text("Download the outputs")
+    inspect("fan-out-ended")
