@@ -50,6 +50,8 @@ def test_migrating_keeps_every_value_of_every_row(upgraded):
     before = {table: read_rows(upgraded, table) for table in tables}
     assert len(before) > 15 and all(before.values())
     upgraded.cli("jobs", "list")
+    for channel in before["schedapp_channel"]:  # It hears of failures, and so gains the new kinds of trouble.
+        channel["on"] = channel["on"].replace("]", ',"deadline","approval"]')
     for table, rows in before.items():
         after = [{column: row[column] for column in rows[0]} for row in read_rows(upgraded, table)]
         assert [row for row in rows if row not in after] == [], table
