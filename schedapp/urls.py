@@ -14,6 +14,7 @@ from schedapp.web.views import (
     backfills,
     beat_import,
     calendar,
+    chains,
     editor,
     feeds,
     htmx,
@@ -55,6 +56,7 @@ _pages = [
     path("jobs/<str:name>/delete/", jobs.delete, name="job-delete"),
     path("jobs/<str:name>/revisions/<int:number>/", jobs.revision_page, name="revision"),
     path("jobs/<str:name>/revisions/<int:number>/revert/", jobs.revert, name="revision-revert"),
+    path("map/", chains.map_page, name="map"),
     path("import/", importing.importing, name="import"),
     # Triggers
     path("triggers/", triggers.trigger_list, name="triggers"),
@@ -66,6 +68,7 @@ _pages = [
     path("triggers/<int:pk>/dismiss-flag/", triggers.dismiss, name="trigger-dismiss-flag"),
     path("triggers/<int:pk>/address/", triggers.make_address, name="trigger-address"),
     path("triggers/<int:pk>/files/", triggers.decide_on_files, name="trigger-files"),
+    path("triggers/<int:pk>/estimate/", chains.estimate_panel, name="trigger-estimate"),
     path("triggers/<int:pk>/skip/", pauses.skip, name="trigger-skip"),
     path("triggers/<int:pk>/pause-until/", pauses.pause_until, name="trigger-pause-until"),
     # Named schedules, calendars and pools

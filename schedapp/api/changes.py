@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from schedapp.api.schemas import fill
-from schedapp.engine.definitions.deploy.changes import Action, Change, DeployResult
+from schedapp.engine.definitions.deploy.changes import Action, Change, DeployResult, retimed_triggers
 from schedapp.engine.definitions.deploy.hand_edits import changed_keys
 from schedapp.models import Calendar
 from schedapp.models.clock import current_time
+from schedapp.reports.upcoming.chains.impact import Hit, impact_of_edits
 from schedapp.reports.upcoming.change_warnings import Retimed, change_warnings
 from schedapp.reports.upcoming.fire_diff import fire_diff, fires_kept
 
@@ -52,8 +53,14 @@ class WarningOut(BaseModel):
     subjects: list[str] = Field(description="What has this schedule: each `trigger JOB/NAME` or `schedule NAME`.")
 
 
+class DryRun(BaseModel):
+    dry_run: Literal[True]
+    downstream: list[Hit] = Field(description="The triggers and deadlines that it would hit, the worst first.")
+
+
 class Changes(BaseModel):
     dry_run: bool
+    downstream: list[Hit] = Field(description="In a dry run, the triggers and deadlines that new times would hit.")
     changes: list[ChangeOut]
     leftovers: list[Leftover] = Field(description="What the source no longer declares, but is kept.")
     warnings: list[WarningOut] = Field(description="In a dry run, the traps of new and changed schedules.")
@@ -80,6 +87,7 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
     warnings = list(islice(change_warnings(_retimed(result.changes), now), _MOST_WARNINGS + 1)) if dry_run else []
     return {
         "dry_run": dry_run,
+        "downstream": impact_of_edits(retimed_triggers(result.changes), now) if dry_run else [],
         "changes": shown,
         "leftovers": [{"kind": kind, "name": name} for kind, name in result.leftovers],
         "warnings": [

@@ -29,6 +29,7 @@ register.simple_tag(top_bar)
 NOTHING = "\N{EN DASH}"
 _STATE_ICONS = {
     "delayed": "planned",
+    "expected": "planned",
     "sent": "arrow",
     "timed_out": "failed",
     "lost": "failed",

@@ -6,6 +6,7 @@ from typing import Any
 from ninja import Query
 from pydantic import Field
 
+from schedapp.api.changes import DryRun
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import Id, Page, Paging, Reply, Term, fill, page_of, read_from
 from schedapp.engine.scheduling.pause import end_pause, skip_fire, start_maintenance
@@ -14,6 +15,7 @@ from schedapp.models.enums import PauseCause
 from schedapp.models.lookup import find_trigger
 from schedapp.reports.catalog.search import matching_triggers
 from schedapp.reports.history.why import zone_of
+from schedapp.reports.upcoming.chains.impact import impact_of_maintenance
 from schedapp.reports.upcoming.pauses import coming_skips, due_time, next_due, pauses_of_cause, skipped_fire
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.moments import read_moment
@@ -47,6 +49,7 @@ class MaintenanceIn(Spec):
     label: Term = Field("", description="`key=value` or a bare key. Without one, it pauses everything.")
     note: Term = ""
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
+    dry_run: bool = Field(False, description="Only say what it would hit downstream.")
 
 
 class MaintenanceOut(Reply):
@@ -88,13 +91,17 @@ def list_maintenance(request: Request, paging: Query[Paging]) -> Any:
     return page_of(pauses_of_cause(PauseCause.MAINTENANCE, request.now), paging)
 
 
-@router.post("/maintenance", auth=OPERATOR, response=MaintenanceStarted)
+@router.post("/maintenance", auth=OPERATOR, response=MaintenanceStarted | DryRun)
 def begin_maintenance(request: Request, body: MaintenanceIn) -> Any:
     """Pause everything, or the triggers with a label. Their due times are recorded and never replayed."""
     now, zone = request.now, get_zone(body.timezone)
     start = read_moment(body.start, "start", zone, after=now) if body.start else now
     until = read_moment(body.until, "until", zone, after=start)
-    pause = start_maintenance(request.auth, now, until, start=start, label=body.label, note=body.note)
+    pause = start_maintenance(
+        request.auth, now, until, start=start, label=body.label, note=body.note, dry_run=body.dry_run
+    )
+    if body.dry_run:
+        return DryRun(dry_run=True, downstream=impact_of_maintenance(pause, now))
     return fill(MaintenanceStarted, pause, triggers=matching_triggers(label=pause.label).count())
 
 

@@ -6,14 +6,16 @@ from typing import Any
 
 from pydantic import Field
 
+from schedapp.api.changes import DryRun
 from schedapp.api.router import OPERATOR, Request, Router
 from schedapp.api.routes.triggers import TriggerDetail, TriggerOut, get_trigger, show_trigger
 from schedapp.api.schemas import Labels, Term
-from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
+from schedapp.engine.scheduling.pause import pause_triggers, require_future, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.reports.history.why import zone_of
+from schedapp.reports.upcoming.chains.impact import impact_of_pausing
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.base import Spec
 from schedapp.spec.moments import read_moment
@@ -24,6 +26,7 @@ router = Router(tags=["triggers"])
 
 class PauseIn(Spec):
     until: Term | None = Field(None, description="A duration, or a time; one without an offset is in its zone.")
+    dry_run: bool = Field(False, description="Only say what it would hit downstream.")
 
 
 class ResumeIn(Spec):
@@ -59,10 +62,13 @@ class ResumeManyIn(Chosen, ResumeIn):
     pass
 
 
-@router.post("/jobs/{job}/triggers/{name}/pause", auth=OPERATOR, response=TriggerDetail)
+@router.post("/jobs/{job}/triggers/{name}/pause", auth=OPERATOR, response=TriggerDetail | DryRun)
 def pause_trigger(request: Request, job: str, name: str, body: PauseIn = PauseIn()) -> Any:  # noqa: B008
     """Pause a trigger. Its due times are recorded as paused and never replayed."""
-    _pause([find_trigger(f"{job}/{name}")], body.until, request)
+    triggers = [find_trigger(f"{job}/{name}")]
+    if body.dry_run:
+        return _dry_run(triggers, body.until, request.now)
+    _pause(triggers, body.until, request)
     return get_trigger(request, job, name)
 
 
@@ -73,10 +79,12 @@ def resume_trigger(request: Request, job: str, name: str, body: ResumeIn = Resum
     return get_trigger(request, job, name)
 
 
-@router.post("/triggers/pause", auth=OPERATOR, response=list[TriggerOut])
+@router.post("/triggers/pause", auth=OPERATOR, response=list[TriggerOut] | DryRun)
 def pause_many(request: Request, body: PauseManyIn) -> Any:
     """Pause some triggers, and list those that changed. A pause that already lasts longer stays as it is."""
     triggers = body.find()
+    if body.dry_run:
+        return _dry_run(triggers, body.until, request.now)
     _pause(triggers, body.until, request, shorten=False)
     shown = zip(triggers, _show_reloaded(triggers, request.now), strict=True)
     return [after for before, after in shown if before.active or before.resume_at != after["resume_at"]]
@@ -90,14 +98,26 @@ def resume_many(request: Request, body: ResumeManyIn) -> Any:
     return _show_reloaded(paused, request.now)
 
 
-def _pause(triggers: list[Trigger], until: str | None, request: Request, *, shorten: bool = True) -> None:
-    by_zone = defaultdict(list)
+def _by_end(triggers: list[Trigger], until: str | None, now: datetime) -> dict[datetime | None, list[Trigger]]:
+    """Read `until` in each trigger's zone. It is refused if it has passed in any."""
+    by_zone, by_end = defaultdict(list), defaultdict(list)
     for trigger in triggers:
         by_zone[zone_of(trigger)].append(trigger)
-    # The earliest end goes first, so that nothing is paused if it has passed.
-    ends = {zone: None if until is None else read_moment(until, "until", zone, after=request.now) for zone in by_zone}
-    for zone in sorted(by_zone, key=lambda zone: ends[zone] or request.now):
-        pause_triggers(by_zone[zone], request.auth, request.now, ends[zone], shorten=shorten)
+    for zone, theirs in by_zone.items():
+        end = None if until is None else read_moment(until, "until", zone, after=now)
+        require_future(end, now)
+        by_end[end] += theirs
+    return by_end
+
+
+def _pause(triggers: list[Trigger], until: str | None, request: Request, *, shorten: bool = True) -> None:
+    for end, theirs in _by_end(triggers, until, request.now).items():
+        pause_triggers(theirs, request.auth, request.now, end, shorten=shorten)
+
+
+def _dry_run(triggers: list[Trigger], until: str | None, now: datetime) -> DryRun:
+    ends = {trigger.pk: end for end, theirs in _by_end(triggers, until, now).items() for trigger in theirs}
+    return DryRun(dry_run=True, downstream=impact_of_pausing(ends, now))
 
 
 def _show_reloaded(triggers: list[Trigger], now: datetime) -> list[dict[str, Any]]:

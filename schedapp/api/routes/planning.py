@@ -64,6 +64,8 @@ class ForecastOut(BaseModel):
     capacity: int = Field(description="Slots of the workers that are alive now.")
     triggers: int
     unmeasured: int = Field(description="Triggers whose job has no recent success, counted as taking under a minute.")
+    expected: int = Field(description="Runs that will follow from `after`. They are counted with the rest.")
+    expected_until: datetime | None = Field(description="Set if later ones are left out, for being too many.")
     peak: int = Field(description="The most runs under way in any one minute.")
     minutes_over_capacity: int = Field(description="Those in which a run will wait for a worker or a pool.")
     shortages: list[Shortage] = Field(description="The pools and queues that will have too few slots.")

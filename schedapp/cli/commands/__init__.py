@@ -6,7 +6,7 @@ BY_PURPOSE = {
     "Work with files": ["init", "deploy", "import", "export", "schema", "exec"],
     "Manage definitions": ["jobs", "triggers", "url", "schedules", "calendars", "pools", "scheduled-jobs"],
     "Run and look back": ["run", "runs", "backfill", "backfills", "problems", "why"],
-    "Look ahead": ["preview", "agenda", "days", "forecast", "clock-changes", "quieter", "feeds"],
+    "Look ahead": ["preview", "agenda", "days", "forecast", "estimate", "map", "clock-changes", "quieter", "feeds"],
     "Hold fires back": ["skip", "skipped", "maintenance", "interruptions"],
     "Share with a team": ["users", "tokens", "secrets", "alerts", "audit"],
     "Look after the installation": ["status", "retention", "backup", "restore", "copy-from-sqlite"],
@@ -17,6 +17,7 @@ MODULE_OF = {
     command: module
     for module, commands in {
         "backfills": ["backfill"],
+        "chains": ["estimate", "map"],
         "database": ["backup", "restore", "copy-from-sqlite"],
         "files": ["deploy", "export", "schema", "init", "exec"],
         "importing": ["import"],

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing
-from schedapp.cli.input.arguments import Label, TriggerName, Zone, typed_zone
+from schedapp.cli.input.arguments import DryRun, Label, TriggerName, Zone, typed_zone
 from schedapp.cli.output import AsJson, Columns, report, say, show_list, warn, when
+from schedapp.cli.output.hits import print_dry_run
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()
@@ -46,10 +47,14 @@ def start_maintenance(
     label: Label = "",
     note: Annotated[str, typer.Option(help="Why; it is kept with each skipped fire.")] = "",
     zone: Zone = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Begin or plan a maintenance pause. Due times within it are recorded and never replayed."""
     body = {"until": until, "start": start, "label": label, "note": note, "timezone": typed_zone(zone)}
+    if dry_run:
+        print_dry_run(call("POST", "maintenance", body | {"dry_run": True}), as_json)
+        return
     create_if_missing()
     pause = call("POST", "maintenance", body)
     if label and not pause["triggers"]:

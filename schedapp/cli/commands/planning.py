@@ -58,6 +58,8 @@ def forecast(
         say(f"The {short['kind']} {short['name']} has {has} and {needs}.")
     if reply["unmeasured"]:
         say(f"Counted as under a minute, for want of a finished run: {counted(reply['unmeasured'], 'trigger')}.")
+    if until := reply.get("expected_until"):
+        say(f"Runs that follow very frequent jobs are counted only until {when(until)}.")
     peaks: dict[str, int] = {}
     for hour in reply["hours"]:
         day = f"{datetime.fromisoformat(hour['at']).astimezone():%a %Y-%m-%d}"

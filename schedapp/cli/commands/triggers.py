@@ -11,6 +11,7 @@ from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
 from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import AsJson, Columns, Yes, confirming, report, show_definition, show_list, when
+from schedapp.cli.output.hits import print_dry_run
 from schedapp.spec.events import EVENT_KEYS
 from schedapp.spec.names import printable
 from schedapp.spec.problems import InvalidInput
@@ -151,10 +152,14 @@ def pause(
     label: Labels = None,
     everything: Everything = False,
     until: Annotated[str | None, typer.Option(help="Resume by itself: a time in its zone, or such as 2h.")] = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Pause triggers. Their due times are recorded as paused, and never replayed."""
     path, chosen = _chosen(names or [], job, label or [], everything)
+    if dry_run:
+        print_dry_run(call("POST", f"{path}/pause", chosen | {"until": until, "dry_run": True}), as_json)
+        return
     _report(call("POST", f"{path}/pause", chosen | {"until": until}), _paused, "They are all paused already.", as_json)
 
 

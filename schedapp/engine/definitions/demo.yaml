@@ -24,6 +24,20 @@ jobs:
     triggers:
       - {name: regular, cron: "*/3 * * * *", timezone: Europe/Berlin}
 
+  - name: orders-warehouse
+    description: Starts as soon as orders-pipeline has succeeded, with the same due time.
+    labels: {team: data}
+    shell: echo "Rebuilding the tables for $SCHEDAPP_INTERVAL_END"; sleep 20
+    triggers:
+      - {name: loaded, after: orders-pipeline}
+
+  - name: orders-report
+    description: The end of the chain, with a deadline. Try pausing orders-pipeline.
+    labels: {team: data}
+    shell: echo "Writing the report"; sleep 10
+    triggers:
+      - {name: rebuilt, after: orders-warehouse, deadline: 2m}
+
   - name: partner-feed-import
     description: Fails on purpose, after one retry, because its file never arrives.
     labels: {team: data}

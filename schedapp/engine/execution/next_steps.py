@@ -1,7 +1,7 @@
 """Follows a job's graph: which steps can start now that others are over, and how the run ends."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,13 +14,11 @@ from schedapp.models.enums import SENT, AttemptState, RunState, SkipCause, outco
 from schedapp.models.queries.attempts import attempt_briefs, has_unfinished_attempts, step_history
 from schedapp.models.queries.fan_outs import item_endings
 from schedapp.models.rows import RunRow
+from schedapp.models.step_rules import EAGER, allows_start
 from schedapp.models.work import AttemptBrief, Work, measure_work
 from schedapp.runner.reasons import ONLY_SENT
 from schedapp.spec.step import StepSpec, When
 
-# For these values of `when`, one need in one of these states is enough.
-_EAGER: dict[When, Set[str]] = {"one_success": {AttemptState.SUCCEEDED}, "one_failed": FAILURES}
-_AFTER_ANY_END: set[When] = {"all_done", "always"}
 _AFTER_FAILURE: set[When] = {"all_failed", "one_failed"}
 _STRIDES = (64, 8)  # Every 64th need, then every 8th; from the last, which tends to finish last.
 
@@ -68,7 +66,7 @@ def _worth_judging(run: RunRow, ended: list[FinishedStep]) -> list[str]:
             step
             for step in steps
             if step.name not in states
-            and (all(map(states.get, samples.get(step.name, ()))) or states_reached & _EAGER.get(step.when, set()))
+            and (all(map(states.get, samples.get(step.name, ()))) or states_reached & EAGER.get(step.when, set()))
         ]
     return [step.name for step in steps]
 
@@ -93,7 +91,7 @@ def ready_steps(run: RunRow, candidates: Iterable[str], now: int) -> list[NewAtt
     states, numbers = _attempts_of(run, names)
     attempts = []
     for step in steps:
-        if step.name in states or not (step.when in _EAGER or all(map(states.get, step.needs))):
+        if step.name in states or not (step.when in EAGER or all(map(states.get, step.needs))):
             continue
         if step.source_step and not states.get(step.source_step):
             continue
@@ -118,18 +116,7 @@ def _is_cancelled(run: RunRow, step: StepSpec) -> bool:
 
 
 def _may_start(run: RunRow, step: StepSpec, needs: dict[str, str]) -> bool:
-    """Apply the step's `when` to the states of its needs."""
-    if _is_cancelled(run, step):
-        return False
-    if needs and step.when in _EAGER:
-        return not _EAGER[step.when].isdisjoint(needs.values())
-    if not all(needs.values()):
-        return False
-    if step.when == "all_failed":
-        return FAILURES.issuperset(needs.values())
-    if step.when == "none_failed":
-        return FAILURES.isdisjoint(needs.values())
-    return step.when in _AFTER_ANY_END or all(state == AttemptState.SUCCEEDED for state in needs.values())
+    return not _is_cancelled(run, step) and allows_start(step.when, needs.values())
 
 
 def _end_unstarted(run: RunRow, step: StepSpec, needs: dict[str, str], now: int) -> Transition:

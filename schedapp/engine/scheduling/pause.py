@@ -42,7 +42,7 @@ def pause_triggers(
 ) -> int:
     """Return how many changed. A paused trigger gets the new end, or none. Without `shorten`, never an earlier one."""
     actor.require(Role.OPERATOR)
-    _require_future(until, now)
+    require_future(until, now)
     return sum(_pause(batch, actor, now, until, shorten) for batch in in_batches([each.pk for each in triggers]))
 
 
@@ -143,18 +143,20 @@ def start_maintenance(
     start: datetime | None = None,
     label: str = "",
     note: str = "",
+    dry_run: bool = False,
 ) -> Pause:
     """Pause every trigger, or those with a label. Running steps carry on, and all other work waits."""
     actor.require(Role.OPERATOR)
     if start and start < now - _TIME_TO_TYPE:
         raise InvalidInput("this has already gone by; give a later time, or leave it out to begin now", "start")
     words, start = _MaintenanceText.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
-    _require_future(until, start)
+    require_future(until, start)
     reason = f"Maintenance pause by {actor.name}" + (f": {words.note}" if words.note else ".")
+    pause = Pause(cause=PauseCause.MAINTENANCE, label=words.label, reason=reason, start=start, end=until)
+    if dry_run:
+        return pause
     with write_transaction():
-        pause = Pause.objects.create(
-            cause=PauseCause.MAINTENANCE, label=words.label, reason=reason, start=start, end=until
-        )
+        pause.save()
         asked = {"start": start.isoformat(), "until": until and until.isoformat(), "note": words.note}
         audit.record(actor, now, "maintenance.started", words.label or "everything", after=asked)
     return pause
@@ -208,6 +210,6 @@ def end_trigger_pauses(triggers: list[Trigger], end: datetime) -> None:
     theirs.filter(Q(end=None) | Q(end__gt=end)).update(end=end)
 
 
-def _require_future(until: datetime | None, now: datetime) -> None:
+def require_future(until: datetime | None, now: datetime) -> None:
     if until is not None and until <= now:
         raise InvalidInput("this must be after the pause begins", "until")

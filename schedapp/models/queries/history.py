@@ -70,21 +70,28 @@ def recent_runs(owner: Owner, keys: Sequence[int], most: int) -> dict[int, list[
 
 
 def recent_success_durations(job_ids: list[int], *, most: int, among: int) -> dict[int, list[float]]:
-    """Return the seconds that each job's latest successes took, newest first: up to `most` in its last `among` records.
+    found = recent_successes("worked", job_ids, most=most, among=among)
+    return {job_id: [micros / SECOND for micros in took] for job_id, took in found.items()}
+
+
+def recent_successes(
+    column: Literal["id", "worked"], job_ids: list[int], *, most: int, among: int
+) -> dict[int, list[int]]:
+    """Return a column of each job's latest successes, newest first: up to `most` in its last `among` records.
 
     A success that rests on a mark says nothing of how long the work takes. A job without any other is left out.
     """
     # The middle SELECT keeps the inner one's order. An ORDER BY of its own would make SQLite read all `among` rows.
     statement = f"""SELECT j.id, (
-        SELECT CAST({"json_agg" if sql.is_postgres() else "json_group_array"}(took) AS text) FROM (
-            SELECT took FROM (
-                SELECT state, marked_at, worked AS took FROM schedapp_run WHERE job_id = j.id AND held <> 'time'
+        SELECT CAST({"json_agg" if sql.is_postgres() else "json_group_array"}({column}) AS text) FROM (
+            SELECT {column} FROM (
+                SELECT id, state, marked_at, worked FROM schedapp_run WHERE job_id = j.id AND held <> 'time'
                 ORDER BY scheduled_for DESC, id DESC LIMIT {among}
-            ) latest WHERE state = 'succeeded' AND took IS NOT NULL AND marked_at IS NULL LIMIT {most}
+            ) latest WHERE state = 'succeeded' AND worked IS NOT NULL AND marked_at IS NULL LIMIT {most}
         ) successes
     ) FROM schedapp_job j WHERE j.id IN ?"""
     found = {job_id: json.loads(text or "[]") for job_id, text in (sql.query(statement, job_ids) if job_ids else [])}
-    return {job_id: [micros / SECOND for micros in took] for job_id, took in found.items() if took}
+    return {job_id: values for job_id, values in found.items() if values}
 
 
 def timeline_buckets(job_ids: list[int], *, first: int, last: int, width: int, most_counted: int) -> list[Bucket]:

@@ -12,18 +12,18 @@ from schedapp.models.enums import AttemptState
 from schedapp.models.queries.history import recent_success_durations
 from schedapp.reports.history.job_statistics import SAMPLE
 
-_SUCCESSES = 5
+SUCCESSES = 5
 _MOST_ATTEMPTS = 1000
 
 
 def usual_of(durations: list[float]) -> float:
     """Return the usual one among the durations of successes, which come newest first."""
-    return median(durations[:_SUCCESSES])
+    return median(durations[:SUCCESSES])
 
 
 def usual_durations(job_ids: list[int]) -> dict[int, float]:
     """Return the seconds for each of the jobs that has a success among its last `SAMPLE` records."""
-    found = recent_success_durations(job_ids, most=_SUCCESSES, among=SAMPLE)
+    found = recent_success_durations(job_ids, most=SUCCESSES, among=SAMPLE)
     return {job_id: usual_of(durations) for job_id, durations in found.items()}
 
 

@@ -9,9 +9,11 @@ from itertools import chain, count
 
 from schedapp.models import Run
 from schedapp.models.enums import HeldBy, RunKind, RunState
+from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.queries.skips import StoredSkip, count_skips_begun, skips_begun, skips_under_way
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.reports.history.skipped_times import timetable_of
+from schedapp.reports.upcoming.chains.following import Following, following
 from schedapp.reports.upcoming.interruptions import Interruption, interruptions
 from schedapp.reports.upcoming.planned import Planned, planned_triggers
 from schedapp.timetable.exclusions import Excluded
@@ -26,9 +28,9 @@ class Entry:
     trigger_id: int | None
     job: str
     trigger: str | None
-    state: str  # `planned`, `excluded`, `pending`, `missed`, or the cause of a skip.
+    state: str  # `planned`, `expected`, `excluded`, `pending`, `missed`, or the cause of a skip.
     due_at: datetime
-    starts_at: datetime  # With jitter.
+    starts_at: datetime  # With jitter; or, for a run that follows others, when it is expected to start.
     last_due_at: datetime
     count: int
     reason: str = ""
@@ -38,7 +40,7 @@ class Entry:
     @property
     def shown_at(self) -> datetime:
         """A skipped fire never starts, so it is named by its due time, as its record is."""
-        return self.starts_at if self.state == "planned" else self.due_at
+        return self.starts_at if self.state in ("planned", "expected") else self.due_at
 
     @property
     def last_shown_at(self) -> datetime:
@@ -62,7 +64,7 @@ class Agenda:
 
 # Whether it is still to come, its time, the two parts of its name, and then what its `Entry` is made from if it is
 # shown. A plain tuple, since there is one for each trigger.
-_Line = tuple[bool, int, str, str | int, Planned | StoredSkip, Span | Excluded]
+_Line = tuple[bool, int, str, str | int, Planned | StoredSkip | Entry, Span | Excluded]
 
 
 def agenda(
@@ -86,7 +88,11 @@ def agenda(
         skips, total = skips_under_way(start, scope) + begun, count_skips_begun(start, end, scope) - len(begun)
 
     triggers = planned_triggers(now, scope, until=end, since=start) if planned is None else planned
-    lines = chain(_skip_lines(skips, start, end - 1), _unrecorded_lines(triggers, start, end - 1, instant))
+    lines = chain(
+        _skip_lines(skips, start, end - 1),
+        _unrecorded_lines(triggers, start, end - 1, instant),
+        _expected_lines(following(now, start, end, scope)),
+    )
     # Counted as they pass: holding them all at once would set off a full garbage collection.
     counter = count(total)
     shown = nsmallest(offset + limit, lines, key=lambda line: (line[:4], next(counter)))[offset:]
@@ -132,8 +138,19 @@ def _unrecorded_lines(triggers: Iterable[Planned], first: int, last: int, now: i
                 yield True, excluded.at, trigger.job, trigger.name, trigger, excluded
 
 
+def _expected_lines(found: Following) -> Iterator[_Line]:
+    for trigger, runs in found.runs.items():
+        job, start = trigger.job.name, runs[0].start // SECOND
+        times = from_micros(runs[0].due), to_datetime(start), from_micros(runs[-1].due)
+        reason = trigger.describe() + (". Later runs may be left out." if found.known_until else "")
+        entry = Entry(trigger.pk, job, trigger.name, "expected", *times, len(runs), reason)
+        yield True, start, job, trigger.name, entry, Span(start, start)
+
+
 def _entry(line: _Line) -> Entry:
     is_coming, _, _, _, source, item = line
+    if isinstance(source, Entry):
+        return source
     if isinstance(source, StoredSkip):
         table, jitter = timetable_of(source), 0
         state, reason = "missed" if source.state == RunState.MISSED else source.cause, source.reason

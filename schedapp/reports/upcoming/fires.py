@@ -43,6 +43,12 @@ class Pauses:
         self._looked_up: set[int] | None = set() if len(first) > _MOST_READ_AHEAD else None
         self._add(first if self._looked_up is None else self._rows.filter(trigger=None))
 
+    def including(self, planned: Iterable[Pause]) -> "Pauses":
+        """Return the pauses as they would be if these were saved. Each needs an id of its own."""
+        pauses = Pauses(self._now)
+        pauses._add(planned)
+        return pauses
+
     def _look_up(self, trigger_id: int) -> None:
         if self._looked_up is None or trigger_id in self._looked_up:
             return

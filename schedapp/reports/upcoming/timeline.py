@@ -15,6 +15,7 @@ from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.history.usual_times import usual_durations
+from schedapp.reports.upcoming.chains.following import Expected, following
 from schedapp.reports.upcoming.fires import Pauses, applies, coming_delayed_runs
 from schedapp.reports.upcoming.planned import Planned, plan_each
 
@@ -40,6 +41,7 @@ class Paused(NamedTuple):
 @dataclass
 class ComingLane:
     planned: list[ComingMark] = field(default_factory=list)
+    expected: list[tuple[Trigger, Expected]] = field(default_factory=list)  # Runs that follow others; one a bucket.
     beyond: int | None = None  # The first fire after the window, if there is none in it.
     usual_seconds: float | None = None
     pauses: list[Paused] = field(default_factory=list)
@@ -65,6 +67,10 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
         lane.pauses = _paused(rows[job], overlapping)
         lane.maintenance = {pause for pause in maintenance if any(applies(pause, row) for row in rows[job])}
         lane.zones = {row.timezone for row in rows[job]}
+    clockless = {job for job, own in rows.items() if any(row.anchor and not row.next_due_at for row in own)}
+    for trigger, runs in following(now, window.start // SECOND, window.end // SECOND, job_ids=clockless).runs.items():
+        firsts = {window.floor(run.start): run for run in reversed(runs)}
+        found[trigger.job_id].expected += [(trigger, run) for run in reversed(firsts.values())]
     return found
 
 

@@ -79,12 +79,16 @@ class Painter:
             bar = _bar(window, start, start + int((upcoming.usual_seconds or 0) * SECOND), 10.5, 11)
             path = page_paths.run(run_id) if run_id else page_paths.trigger(trigger_id)
             shapes.append(_link(self._root + path, "planned", words, bar))
+        for trigger, run in upcoming.expected:
+            words = f"Expected: {escape(trigger.describe())}\nAbout {self.time(run.start)}{usual}"
+            bar = _bar(window, run.start, run.end, 10.5, 11)
+            shapes.append(_link(self._root + page_paths.trigger(trigger.pk), "expected", words, bar))
         # SVG paints in order, so failures go last, where no neighbour covers them.
         shapes += [
             self._mark(mark, window) for mark in sorted(marks, key=lambda mark: mark.run.state == RunState.FAILED)
         ]
         # One stop for the Tab key; marks.js moves along the lane with the arrow keys.
-        if marks or upcoming.planned:
+        if marks or upcoming.planned or upcoming.expected:
             shapes[-1] = shapes[-1].replace('tabindex="-1"', 'tabindex="0"', 1)
         return SafeString("".join(shapes))
 

@@ -4,6 +4,7 @@ Steps that need the same steps and are needed by the same steps share one box, s
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from html import escape
 from itertools import pairwise
@@ -56,7 +57,7 @@ class Node:
             f'<g transform="translate({self.x} {self.y})" data-key="{self.key}"'
             f' role="img" aria-label="{escape(label)}" data-tip>'
             f'<rect width="{self.width}" height="{STEP_HEIGHT}" rx="6"/>'
-            f'<text x="12" y="19">{escape(self.label)}</text><text x="12" y="34">{self.note}</text></g>'
+            f'<text x="12" y="19">{escape(self.label)}</text><text x="12" y="34">{escape(self.note)}</text></g>'
         )
 
 
@@ -84,13 +85,18 @@ class Box:
 
 
 class StepGraph:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, node: type[Node] = Node, dashed: Collection[tuple[str, str]] = ()) -> None:
+        """`dashed` holds links, each as the names of a step and of one that needs it."""
         boxes = _boxes(plan)
+        for box in boxes:
+            _measure(box, node)
+        keys = {step.name: box.key for box in boxes for step in box.steps}
+        self._dashed = {(keys[need], keys[name]) for need, name in dashed}
         self.is_simplified = sum(len(box.needs) for box in boxes) > _MOST_LINKS and _drop_implied_links(boxes)
         columns = _columns(boxes)
         self.groups = [box for box in boxes if len(box.steps) > 1]
         self.width, self.height = _arrange(columns)
-        self.nodes = [node for box in boxes for node in _nodes(box)]
+        self.nodes = [each for box in boxes for each in _nodes(box, node)]
         self.links = [(need, box) for column in columns for box in column for need in box.needs]
 
     def svg(self) -> SafeString:
@@ -98,7 +104,8 @@ class StepGraph:
         lanes, arrivals = defaultdict[int, str](str), []
         for need, box in self.links:
             if box.steps:
-                arrivals.append(f'<path data-from="{need.key}" data-to="{box.key}" d="{_link(need, box)}"/>')
+                dashes = ' stroke-dasharray="4 3"' if (need.key, box.key) in self._dashed else ""
+                arrivals.append(f'<path data-from="{need.key}" data-to="{box.key}" d="{_link(need, box)}"{dashes}/>')
             else:
                 lanes[box.key] += f"{_link(need, box)}h{box.width}"
         passing = (f'<path data-from="{key}" d="{path}"/>' for key, path in lanes.items())
@@ -152,8 +159,6 @@ def _arrange(columns: list[list[Box]]) -> tuple[int, int]:
     """Put each box as near as possible to the middle of those that it needs. Return the size of the whole."""
     left = _PADDING
     for column in columns:
-        for box in column:
-            _measure(box)
         width = max(box.width for box in column)
         wanted = {box: fmean(need.middle for need in box.needs) if box.needs else 0 for box in column}
         column.sort(key=wanted.__getitem__)
@@ -174,10 +179,8 @@ def _across(box: Box) -> int:
     return min(4, ceil(sqrt(len(box.steps) / 6)))
 
 
-def _measure(box: Box) -> None:
-    if not box.steps:
-        return
-    nodes = [Node(step, 0, 0, 0) for step in box.steps]
+def _measure(box: Box, kind: type[Node]) -> None:
+    nodes = [kind(step, 0, 0, 0) for step in box.steps]
     box.width = max(88, *(24 + max(8 * len(node.label), 7 * len(node.note)) for node in nodes))
     box.height = STEP_HEIGHT
     if len(nodes) > 1:
@@ -185,14 +188,14 @@ def _measure(box: Box) -> None:
         box.height = ceil(len(nodes) / _across(box)) * (STEP_HEIGHT + _GAP) + _GAP
 
 
-def _nodes(box: Box) -> list[Node]:
+def _nodes(box: Box, kind: type[Node]) -> list[Node]:
     if len(box.steps) == 1:
-        return [Node(box.steps[0], box.x, box.y, box.width, box.key)]
+        return [kind(box.steps[0], box.x, box.y, box.width, box.key)]
     across = _across(box)
     pitch = (box.width - _GAP) // across
     corners = ((index % across * pitch, index // across * (STEP_HEIGHT + _GAP)) for index in range(len(box.steps)))
     return [
-        Node(step, box.x + _GAP + x, box.y + _GAP + y, pitch - _GAP, box.key)
+        kind(step, box.x + _GAP + x, box.y + _GAP + y, pitch - _GAP, box.key)
         for step, (x, y) in zip(box.steps, corners, strict=True)
     ]
 

@@ -72,7 +72,9 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
 
     def lane(job: Job) -> dict[str, Any]:
         upcoming = coming[job.pk]
-        beyond = from_micros(upcoming.beyond) if upcoming.beyond and not upcoming.planned else None
+        beyond = (
+            from_micros(upcoming.beyond) if upcoming.beyond and not (upcoming.planned or upcoming.expected) else None
+        )
         return {"job": job, "shapes": painter.lane(marks.get(job.pk, []), upcoming, window), "beyond": beyond}
 
     return {
@@ -88,6 +90,7 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
         "now_at": f"{window.share(window.now):.2f}",
         "page": page,
         "lanes": [lane(job) for job in page],
+        "has_expected": any(upcoming.expected for upcoming in coming.values()),
         "ticks": _ticks(window, chosen.tick_seconds, zone, changes),
         "changes": changes,
         "interruptions": in_order([*map(of_maintenance, maintenance), *of_outages(gaps, now)]),

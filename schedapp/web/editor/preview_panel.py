@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from schedapp.reports.upcoming.chains.impact import Hit
 from schedapp.reports.upcoming.fire_diff import FireDiff
 from schedapp.spec.preview.fires import Preview
 from schedapp.spec.preview.step_starts import StepStart, UsualSteps
@@ -27,6 +28,7 @@ class Panel:
     steps: UsualSteps = field(default_factory=UsualSteps)
     job_form: JobForm | None = None  # Unset where the steps cannot be changed from this page.
     notes: list[str] = field(default_factory=list)
+    hits: list[Hit] = field(default_factory=list)
 
     @property
     def zones(self) -> list[ZoneInfo]:

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from schedapp.engine.definitions.deploy.chains import check_chains
-from schedapp.engine.definitions.deploy.changes import Change
+from schedapp.engine.definitions.deploy.changes import Change, retimed_triggers
 from schedapp.engine.definitions.edit import dry_run_trigger
 from schedapp.engine.scheduling.skip_moves import SkipMove, skip_moves
 from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.reports.history.usual_times import usual_duration, usual_step_durations
+from schedapp.reports.upcoming.chains.impact import Hit, impact_of_edits
 from schedapp.reports.upcoming.fire_diff import FireDiff, fire_diff
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.job import JobSpec
@@ -60,6 +62,7 @@ def trigger_panel(
         diff=diff if stored or diff.starts_at_once else None,
         steps=UsualSteps(steps, step_durations, delay),
         notes=notes,
+        hits=hits_of([(stored, change)], now) if stored else [],
     )
 
 
@@ -70,7 +73,14 @@ def event_preview(
     trigger, change = dry_run_trigger(spec, schedule, now, job, stored)
     if spec.after:
         check_chains([(trigger, None)], [], set(), set())
-    return {"clockless": trigger, "diff": diff_of(change, now) if stored and stored.has_clock else None}
+    if stored and stored.has_clock:
+        return {"clockless": trigger, "diff": diff_of(change, now), "hits": hits_of([(stored, change)], now)}
+    return {"clockless": trigger}
+
+
+def hits_of(edits: list[tuple[Trigger, Change]], now: datetime) -> list[Hit]:
+    """A draft's change has only the trigger's own name, which may be a new one."""
+    return impact_of_edits(retimed_triggers([replace(change, name=str(stored)) for stored, change in edits]), now)
 
 
 def diff_of(change: Change, now: datetime) -> FireDiff:

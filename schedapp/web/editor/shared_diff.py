@@ -10,9 +10,11 @@ from schedapp.engine.definitions.edit import dry_run_trigger
 from schedapp.engine.scheduling.skip_moves import skip_moves
 from schedapp.models import Schedule, Trigger
 from schedapp.models.enums import PauseCause
+from schedapp.reports.upcoming.chains.impact import Hit
+from schedapp.reports.upcoming.chains.links import Links
 from schedapp.reports.upcoming.fire_diff import FireDiff
 from schedapp.reports.upcoming.fires import Pauses
-from schedapp.web.editor.save_preview import diff_of
+from schedapp.web.editor.save_preview import diff_of, hits_of
 
 
 @dataclass
@@ -20,6 +22,7 @@ class SharedDiff:
     groups: list[tuple[FireDiff, list[Trigger]]] = field(default_factory=list)  # Triggers that change alike.
     unchanged: int = 0
     moved_skips: list[str] = field(default_factory=list)  # A sentence for each.
+    hits: list[Hit] = field(default_factory=list)
 
     @property
     def changed(self) -> int:
@@ -58,4 +61,7 @@ def shared_diff(triggers: Iterable[Trigger], edited: Callable[[Schedule], Schedu
             found.groups.append((diff, group))
         else:
             found.unchanged += len(group)
+    linked = Links().job_ids
+    changed = (each for _, group in found.groups for each in group if each.job_id in linked or each.deadline)
+    found.hits = hits_of([(trigger, dry_run(trigger)[1]) for trigger in changed], now)
     return found

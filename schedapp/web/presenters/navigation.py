@@ -32,6 +32,7 @@ _SECTIONS = [
 _MORE = [
     [
         Link("Schedules and pools", "schedapp:resources", "calendar"),
+        Link("Map of jobs", "schedapp:map", "arrow"),
         Link("Clock changes", "schedapp:clock-changes", "globe"),
         Link("Why did it not run?", "schedapp:why", "question"),
         Link("Maintenance", "schedapp:maintenance", "pause"),

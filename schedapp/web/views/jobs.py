@@ -17,6 +17,7 @@ from schedapp.models.enums import RunKind
 from schedapp.models.fields import has_label
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_revision, first_triggers
+from schedapp.models.queries.estimates import read_links
 from schedapp.reports.catalog.code_place import steps_by_place
 from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
 from schedapp.reports.catalog.search import matching_jobs
@@ -72,6 +73,7 @@ def job_list(request: Request) -> HttpResponse:
         "page": page,
         "labels": query["label"] or [""],
         "is_filtered": any(query.values()),
+        "has_map": bool(read_links()),
     }
     template = "schedapp/jobs/results.html" if request.htmx.target == "jobs" else "schedapp/jobs/list.html"
     return render(request, template, context)

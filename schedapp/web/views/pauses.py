@@ -1,15 +1,17 @@
 """Skip one fire, pause until a date, and pause for maintenance."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from schedapp.engine.access import Role
-from schedapp.engine.scheduling.pause import end_pause, pause_triggers, skip_fire, start_maintenance
+from schedapp.engine.scheduling.pause import end_pause, pause_triggers, require_future, skip_fire, start_maintenance
 from schedapp.models.enums import PauseCause
 from schedapp.reports.catalog.search import matching_triggers
+from schedapp.reports.upcoming.chains.impact import impact_of_maintenance, impact_of_pausing
 from schedapp.reports.upcoming.pauses import coming_skips, pauses_of_cause, skipped_fire
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
@@ -17,6 +19,7 @@ from schedapp.web.actions import action
 from schedapp.web.forms.planning import MaintenanceForm, PauseUntilForm, SkipForm
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.times import absolute
+from schedapp.web.views.chains import ask_about
 from schedapp.web.views.triggers import trigger_or_404
 
 _MOST_LISTED = 100
@@ -37,9 +40,12 @@ def skip(request: Request, pk: int) -> str:
 
 
 @action(Role.OPERATOR)
-def pause_until(request: Request, pk: int) -> str:
+def pause_until(request: Request, pk: int) -> HttpResponse | str:
     trigger, now = trigger_or_404(pk), request.now
     until = PauseUntilForm(now, data=request.POST).values()["until"]
+    require_future(until, now)
+    if not request.POST.get("confirmed") and (hits := impact_of_pausing({pk: until}, now)):
+        return ask_about(request, hits, f"Pause {trigger} until {absolute(until)}?", "Pause anyway")
     pause_triggers([trigger], request.actor, now, until)
     return f"{trigger} is paused until {absolute(until)}."
 
@@ -61,11 +67,14 @@ def maintenance(request: Request) -> HttpResponse:
 
 
 def _begin_maintenance(request: Request, *, start: datetime, until: datetime, label: str, note: str) -> HttpResponse:
-    start_maintenance(request.actor, request.now, until, start=start, label=label, note=note)
-    covered = matching_triggers(label=label).count()
+    begin = partial(start_maintenance, request.actor, request.now, until, start=start, label=label, note=note)
     span = f"until {absolute(until.replace(microsecond=0))}"
     if start > request.now:
         span = f"from {absolute(start)} {span}"
+    if not request.POST.get("confirmed") and (hits := impact_of_maintenance(begin(dry_run=True), request.now)):
+        return ask_about(request, hits, f"Pause {label or 'everything'} {span}?", "Pause anyway")
+    begin()
+    covered = matching_triggers(label=label).count()
     report = messages.success if covered else messages.warning
     report(request, f"The maintenance pause covers {counted(covered, 'trigger')} {span}.")
     return redirect("schedapp:maintenance")

@@ -35,9 +35,13 @@ from schedapp.reports.history.paused_span import paused_span
 from schedapp.reports.history.runs import RunFilter, list_runs
 from schedapp.reports.history.usual_times import usual_duration
 from schedapp.reports.history.work_so_far import add_work_so_far
+from schedapp.reports.upcoming.chains.estimate import estimate
+from schedapp.reports.upcoming.chains.impact import impact_of_pausing
+from schedapp.reports.upcoming.chains.links import Links
 from schedapp.reports.upcoming.clock_changes import affected_trigger_ids
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
 from schedapp.spec.events import AFTER, BY_HAND, EVENT_KEYS, FILES, WEBHOOK
+from schedapp.spec.events import AFTER, BY_HAND, BY_SCHEDULE, EVENT_KEYS
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -49,8 +53,10 @@ from schedapp.web.actions import action
 from schedapp.web.forms.filters import TriggerActionForm, TriggerFilter
 from schedapp.web.links import backfill_url
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.middleware.display_zone import shown_zone
 from schedapp.web.presenters.trigger_rows import trigger_rows
 from schedapp.web.presenters.webhook import webhook_panel
+from schedapp.web.views.chains import ask_about
 
 PAGE_SIZE = 50
 # The value of `show`, then the chip's name, colour and icon.
@@ -62,6 +68,7 @@ _CHIPS = [
 ]
 _FIRES, _RUNS, _BACKFILLS = 8, 10, 5
 _EXISTING_FILES = 10
+_WORTH_AN_ESTIMATE = 60  # Seconds that a job takes, if it has no chain and no deadline.
 _OVERLAP = {
     "skip": "Skip the new run",
     "queue": "Queue the new run, up to 10",
@@ -122,6 +129,9 @@ def act(request: Request) -> HttpResponse | str:
     if not triggers:
         raise InvalidInput("Choose a trigger first. If you did, it has been deleted since.")
     if verb == "pause":
+        if not values["confirmed"] and (hits := impact_of_pausing(dict.fromkeys(ids), request.now)):
+            subject = triggers[0] if len(triggers) == 1 else counted(len(triggers), "trigger")
+            return ask_about(request, hits, f"Pause {subject}?", "Pause anyway")
         changed = pause_triggers(triggers, request.actor, request.now)
         return f"Paused {triggers[0] if len(triggers) == 1 else counted(changed, 'trigger')}."
     if verb == "resume":
@@ -207,11 +217,17 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         timing, usual = trigger.timing(to_instant(now)), usual_duration(trigger.job)
         findings = lint(coming_timetable(trigger, now, pauses), timing.spec.own_schedule(), to_instant(now), usual)
         context["coming"] = _coming(fires, timing.table, now)
+        context["is_long"] = trigger.active and (usual or 0) >= _WORTH_AN_ESTIMATE
         context["findings"] = [] if context["row"].status == TriggerStatus.ENDED else findings
     if trigger.automation == WEBHOOK and not trigger.deleted_at:
         context["webhook"] = webhook_panel(trigger, request.actor)
     if trigger.automation == FILES and not trigger.deleted_at:
         context["watch"], context["existing_files"] = watch_of(trigger, now, _EXISTING_FILES)
+    if context["can_fire"] and trigger.automation in (BY_SCHEDULE, AFTER) and not trigger.deleted_at:
+        links = Links()
+        context["is_linked"] = trigger.job_id in links.job_ids
+        if context["is_linked"] or trigger.deadline:
+            context["estimate"] = estimate(trigger, now, shown_zone(), links)
     return render(request, "schedapp/triggers/trigger.html", context)
 
 

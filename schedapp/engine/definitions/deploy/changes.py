@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from schedapp.engine.definitions.deploy.origins import Source
 from schedapp.models import Trigger
+from schedapp.spec.events import EVENT_KEYS
 
 Action = Literal["created", "updated", "deleted"]
 
@@ -37,6 +38,25 @@ def trigger_state(trigger: Trigger) -> dict[str, Any]:
     except ValueError:
         timing = None
     return {"definition": trigger.written(), "timing": timing}
+
+
+def retimed_triggers(changes: list[Change]) -> dict[str, Any]:
+    """Return, by name, the `after` of each stored trigger whose times or deadline these change.
+
+    One that is given an event is left out, as its new times are not its own to tell.
+    """
+
+    def times(state: Any) -> object:
+        return state and (state["timing"], state["definition"].get("deadline"))
+
+    return {
+        change.name: change.after
+        for change in changes
+        if change.kind == "trigger"
+        and change.before
+        and times(change.before) != times(change.after)
+        and not (change.after and change.after["definition"].keys() & EVENT_KEYS)
+    }
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """How many runs will be under way in each coming minute, from the timetables and the jobs' real durations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from heapq import nlargest
 from itertools import accumulate, count
@@ -10,7 +10,9 @@ from operator import add, itemgetter, sub
 
 from schedapp.models import Process, Run
 from schedapp.models.enums import ProcessRole, RunState
+from schedapp.models.fields import SECOND
 from schedapp.models.scope import EVERYTHING, Scope
+from schedapp.reports.upcoming.chains.following import following
 from schedapp.reports.upcoming.forecast.durations import JobDurations
 from schedapp.reports.upcoming.forecast.limits import Limit, LimitKind, limits_on
 from schedapp.reports.upcoming.forecast.weeks import load_between
@@ -54,6 +56,8 @@ class Forecast:
     shortages: list[Shortage] = field(default_factory=list)
     dense: list[Planned] = field(default_factory=list)  # Triggers that may fire twice in a minute.
     other_starts: list[int] = field(default_factory=list)  # As `starting`, without the dense triggers.
+    expected: int = 0  # Runs that will follow from `after`. They are counted in all of the above.
+    expected_until: datetime | None = None  # Set if some later ones are left out, for being too many.
 
     def peak(self, start: int, end: int) -> int:
         return max(self.running[self._minutes(start, end)], default=0)
@@ -107,33 +111,46 @@ def forecast(
     coming = planned_triggers(now, scope) if planned is None else starting_after(to_instant(now), planned)
     triggers = {each.id: each for each in coming if each.id != without}
     minutes_left = _minutes_left(durations, this_minute, start)
+    followers = following(now, start, start + size * 60, scope)
+    expected = {trigger.pk: runs for trigger, runs in followers.runs.items()}
+    trigger_ids = triggers.keys() | expected.keys()
 
     def load_of(ids: set[int] | None = None, part: object = None) -> list[list[int]]:
-        chosen = triggers.values() if ids is None else map(triggers.__getitem__, ids)
+        chosen = triggers.values() if ids is None else map(triggers.__getitem__, ids - expected.keys())
         timed = [(trigger, durations.get(trigger.job_id, 1)) for trigger in chosen]
         running, *starts = load_between(timed, this_minute, start, start + size * 60, scope, part)
         ending = [0] * (size + 1)
         for trigger_id, minutes in minutes_left:
-            if trigger_id in (triggers if ids is None else ids):
+            if trigger_id in (trigger_ids if ids is None else ids):
                 ending[0] += 1
                 ending[min(minutes, size)] -= 1
-        return [list(map(add, running, accumulate(ending))) if ending[0] else running, *starts]
+        if expected:
+            starts = [list(each) for each in starts]  # The totals are kept between requests.
+        for run in (run for key, runs in expected.items() if ids is None or key in ids for run in runs):
+            first = (run.start // SECOND - start) // 60
+            ending[first] += 1
+            ending[min(max(ceil((run.end / SECOND - start) / 60), first + 1), size)] -= 1
+            for each in starts:
+                each[first] += 1
+        return [list(map(add, running, accumulate(ending))) if ending[0] or expected else running, *starts]
 
     def demand_on(limit: Limit) -> list[int]:
         """Where most triggers are under the limit, it is quicker to take away the rest."""
         if len(limit.trigger_ids) * 2 <= len(triggers):
             return load_of(limit.trigger_ids, limit[:2])[0]
-        others = triggers.keys() - limit.trigger_ids
+        others = trigger_ids - limit.trigger_ids
         return list(map(sub, running, load_of(others, limit[:2])[0])) if others else running
 
     running, starting, other_starts = load_of()
     peak = max(running)
-    tight = [limit for limit in limits_on(set(triggers), workers) if limit.slots < peak]
+    tight = [limit for limit in limits_on(trigger_ids, workers) if limit.slots < peak]
     waiting, shortages = _shortages(tight, demand_on, start)
     job_ids = [trigger.job_id for trigger in triggers.values() if not trigger.run_id]
+    job_ids += [trigger.job_id for trigger in followers.runs]
     real, unmeasured = len(job_ids), len(job_ids) - sum(map(durations.__contains__, job_ids))
     dense = [trigger for trigger in triggers.values() if trigger.is_dense]
-    return Forecast(start, running, starting, capacity, real, unmeasured, waiting, shortages, dense, other_starts)
+    load = Forecast(start, running, starting, capacity, real, unmeasured, waiting, shortages, dense, other_starts)
+    return replace(load, expected=sum(map(len, expected.values())), expected_until=followers.known_until)
 
 
 def _minutes_left(durations: dict[int, float], this_minute: int, start: int) -> list[tuple[int, int]]:
