@@ -54,6 +54,7 @@ nav:
       - reference/runs.md
       - reference/previews.md
       - reference/planning.md
+      - reference/chains.md
       - reference/alerts.md
       - reference/access.md
       - reference/secrets.md

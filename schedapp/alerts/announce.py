@@ -14,6 +14,7 @@ from schedapp.reports.health.stalls.stall import Stall
 
 MOST_SENT_SINGLY = 10
 _DEADLINES_IN_A_ROW = 3  # Any more that a trigger misses are only reminders.
+OF_DEADLINES = (Occasion.DEADLINE, Occasion.DEADLINE_AT_RISK)
 _ALWAYS_NEWS = (Occasion.OUTPUT, Occasion.RECOVERED, Occasion.SUCCEEDED, Occasion.APPROVAL)
 _Key = tuple[int, int, str, str]  # What makes an incident unique: job, trigger, occasion and audience.
 
@@ -26,6 +27,7 @@ class Finding:
     stall: Stall | None = None
     incident: Incident | None = None  # What the channel was told before.
     words: Words | None = None  # If these are given, `run` need only name the job and the trigger.
+    once_since: datetime | None = None  # If the channel has been told since then, it was about this.
 
     @property
     def key(self) -> _Key:
@@ -56,9 +58,11 @@ def announce(findings: list[Finding], now: datetime) -> None:
 
 
 def _is_news(found: Finding, incident: Incident | None, now: datetime) -> bool:
+    if incident and found.once_since and incident.told_at >= found.once_since:
+        return False
     if incident is None or incident.recovered_at:
         return True
-    if found.occasion == Occasion.DEADLINE and incident.count < _DEADLINES_IN_A_ROW:
+    if found.occasion in OF_DEADLINES and incident.count < _DEADLINES_IN_A_ROW:
         return True
     if found.occasion in (Occasion.LATE, Occasion.LONG) and found.run.finished_at and incident.run_id == found.run.pk:
         return False  # It was told while it was still going on.

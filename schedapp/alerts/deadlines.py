@@ -1,8 +1,8 @@
-"""Tells of missed deadlines. Each trigger's watch says up to when they have been judged, so none is told twice."""
+"""Tells of missed and unlikely deadlines. A watch says up to when they have been judged, so none is told twice."""
 
 from datetime import UTC, datetime
 
-from schedapp.alerts.announce import Finding, announce
+from schedapp.alerts.announce import OF_DEADLINES, Finding, announce, only_news
 from schedapp.alerts.messages import Words, local_time
 from schedapp.alerts.routing import Router
 from schedapp.engine.transactions import write_transaction
@@ -10,6 +10,7 @@ from schedapp.models import DeadlineWatch, Incident, Run
 from schedapp.models.bulk import save_fields
 from schedapp.models.enums import Occasion
 from schedapp.models.pauses import SMALL_SETBACK
+from schedapp.reports.health.deadline_risks import deadline_risks, explain_risks
 from schedapp.reports.health.deadlines import Deadlines, Miss, explain, watches
 from schedapp.reports.health.waiting import Waits
 from schedapp.timetable.wording import counted
@@ -34,7 +35,7 @@ def tell_of_deadlines(router: Router, now: datetime) -> None:
             stored = DeadlineWatch.objects.filter(pk__any=list(read)).values_list("pk", "trigger", "judged_until")
             ours = {trigger_id for key, trigger_id, until in stored if until == read[key]}
             save_fields([watch for watch in due if watch.trigger_id in ours], ("judged_until", "next_at"))
-            incidents = Incident.objects.filter(occasion=Occasion.DEADLINE, recovered_at=None)
+            incidents = Incident.objects.filter(occasion__in=OF_DEADLINES, recovered_at=None)
             incidents.filter(trigger_id__any=list(met & ours)).update(recovered_at=now, count=0)
             announce([found for found in findings if found.run.trigger_id in ours], now)
 
@@ -46,13 +47,41 @@ def follow_clock_back(now: datetime) -> None:
     ahead.update(judged_until=now, next_at=now)
 
 
+def warn_of_deadlines(router: Router, now: datetime) -> None:
+    """Tell once of each deadline that has become unlikely."""
+    if DeadlineWatch.objects.exists() and (news := {found.key for found in only_news(_warnings(router, now), now)}):
+        # A run that ends between two queries can seem to have vanished, so a warning must be found twice.
+        confirmed = [found for found in _warnings(router, now) if found.key in news]
+        with write_transaction():
+            announce(only_news(confirmed, now), now)
+
+
+def _warnings(router: Router, now: datetime) -> list[Finding]:
+    findings = []
+    if risks := deadline_risks(now):
+        for risk, (cause, path) in zip(risks, explain_risks(risks, Waits(now, UTC), now), strict=True):
+            run, occasion = _stand_in(risk.miss), Occasion.DEADLINE_AT_RISK
+            words = Words("is unlikely to meet its deadline", f"{cause}\n{_times(run, risk.miss)}", path)
+            for route in router.of_run(run, occasion):
+                findings.append(Finding(run, occasion, route, words=words, once_since=risk.miss.due.at))
+    return findings
+
+
+def _stand_in(miss: Miss) -> Run:
+    """The due time may have no run."""
+    return Run(id=0, job=miss.trigger.job, trigger=miss.trigger, labels=miss.trigger.labels)
+
+
+def _times(run: Run, miss: Miss) -> str:
+    return f"Due {local_time(run, miss.due.at)}, to succeed by {local_time(run, miss.deadline)}."
+
+
 def _findings(router: Router, missed: list[list[Miss]], now: datetime) -> list[Finding]:
     """Deadlines of one trigger that are found together, as after an outage, make one alert about the latest."""
     findings = []
     for misses, cause in zip(missed, explain([misses[-1] for misses in missed], Waits(now, UTC)), strict=True):
-        miss, trigger = misses[-1], misses[-1].trigger
-        run = Run(id=0, job=trigger.job, trigger=trigger, labels=trigger.labels)  # It may have had none.
-        times = f"Due {local_time(run, miss.due.at)}, to succeed by {local_time(run, miss.deadline)}."
+        miss, run = misses[-1], _stand_in(misses[-1])
+        times = _times(run, miss)
         if len(misses) > 1:
             times += f" {counted(len(misses) - 1, 'earlier due time')} also missed the deadline."
         words = Words("missed its deadline", f"{cause}\n{times}", miss.path)

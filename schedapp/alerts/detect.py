@@ -13,7 +13,7 @@ from django.db.models import Exists, Max, OuterRef, Q
 
 from schedapp.alerts.announce import Finding, announce, only_news
 from schedapp.alerts.approvals import forget_answered, tell_of_approvals
-from schedapp.alerts.deadlines import follow_clock_back, tell_of_deadlines
+from schedapp.alerts.deadlines import follow_clock_back, tell_of_deadlines, warn_of_deadlines
 from schedapp.alerts.routing import Route, Router
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Incident, LogChunk, Noticed, Run, Setting
@@ -46,6 +46,7 @@ def detect(now: datetime, since: datetime | None = None, *, trust_leases: bool =
     _tell_of_unfinished(router, now, is_quick=since is not None, trust_leases=trust_leases)
     tell_of_approvals(router, now)
     tell_of_deadlines(router, now)
+    warn_of_deadlines(router, now)
     if since is None:
         with write_transaction():
             move_cursor(max(min(_cursor(now), now), now - CURSOR_LAG))

@@ -45,6 +45,7 @@ _WORDING = {
     Occasion.MISSED: _Wording("missed a run", "missed a run", f"{page_paths.RUNS}?state=missed"),
     Occasion.SKIPPED: _Wording("keeps being skipped", "keep being skipped", f"{page_paths.RUNS}?state=skipped"),
     Occasion.DEADLINE: _Wording("missed its deadline", "missed a deadline", page_paths.PROBLEMS),
+    Occasion.DEADLINE_AT_RISK: _Wording("is unlikely to meet its deadline", "may miss a deadline", page_paths.PROBLEMS),
     Occasion.APPROVAL: _Wording("needs approval", "need approval", page_paths.PROBLEMS),
     Occasion.SUCCEEDED: _Wording("succeeded", "succeeded", f"{page_paths.RUNS}?state=succeeded"),
     Occasion.OUTPUT: _Wording("printed something"),

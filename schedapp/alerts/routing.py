@@ -7,6 +7,9 @@ from schedapp.models import Channel, Run
 from schedapp.models.enums import Occasion
 from schedapp.spec.alerts import ROUTINE, AlertSpec
 
+# A warning goes to whoever hears of what it warns of.
+_WARNS_OF = {Occasion.OUT_OF_TOUCH: Occasion.FAILED, Occasion.DEADLINE_AT_RISK: Occasion.DEADLINE}
+
 
 @dataclass(frozen=True)
 class Route:
@@ -30,9 +33,7 @@ class Router:
         if run.job.deleted_at:
             return []
         rules = [AlertSpec.parse(rule) for rule in run.job.current.definition.get("alerts", [])]
-        # An attempt that is out of touch may be a failure in the making, so it goes to whoever hears of failures.
-        heard_as = Occasion.FAILED if occasion == Occasion.OUT_OF_TOUCH else occasion
-        return self.routes(rules, run.job.labels | run.labels, heard_as)
+        return self.routes(rules, run.job.labels | run.labels, _WARNS_OF.get(occasion, occasion))
 
     def routes(self, rules: list[AlertSpec], labels: dict[str, str], occasion: Occasion) -> list[Route]:
         routes = [route for rule in rules for route in _routes_to(self._channels_of(rule, labels), rule)]

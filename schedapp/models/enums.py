@@ -113,7 +113,7 @@ class BackfillState(TextChoices):
 
 
 class Occasion(StrEnum):
-    """Why an alert is sent. Rules can list all but the last two under `on`."""
+    """Why an alert is sent. Rules can list all but the last three under `on`."""
 
     FAILED = "failed"
     RECOVERED = "recovered"
@@ -125,6 +125,7 @@ class Occasion(StrEnum):
     APPROVAL = "approval"
     SUCCEEDED = "succeeded"
     OUTPUT = "output"
+    DEADLINE_AT_RISK = "deadline_at_risk"
     OUT_OF_TOUCH = "out_of_touch"
     TEST = "test"
 

@@ -24,7 +24,7 @@ _SECOND = timedelta(seconds=1)
 _MOST_FOR_OVERVIEW = 20
 _WAIVED_BY = (PauseCause.PAUSED, PauseCause.SKIPPED_BY_HAND)
 # By a trigger's automation, the kinds of later run that make up for a due time.
-_STAND_INS: dict[str, list[str]] = {BY_SCHEDULE: [RunKind.MANUAL], AFTER: [RunKind.MANUAL, RunKind.EVENT]}
+STAND_INS: dict[str, list[str]] = {BY_SCHEDULE: [RunKind.MANUAL], AFTER: [RunKind.MANUAL, RunKind.EVENT]}
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,13 @@ class Deadlines:
             for at in ((due.at, deadline) if pause.cause == PauseCause.PAUSED else (due.at,))
         )
 
+    def pending(self, trigger: Trigger) -> list[Miss]:
+        """Return the deadlines still to pass whose due time has come, and whose run has not ended."""
+        dues = self._times.of_trigger(trigger, _last_due(trigger, self.now) - _SECOND, self.now)
+        unended = [due for due in dues if not (due.record and due.record.finished_at)]
+        coming = [Miss(trigger, due, at) for due in unended if (at := trigger.deadline_for(due.at)) and at > self.now]
+        return _not_paused([miss for miss in coming if not _is_met(trigger, miss.due, miss.deadline)])
+
     def next_deadline(self, trigger: Trigger) -> datetime:
         """Return a time before which no further deadline of the trigger can pass."""
         soonest = trigger.deadline_for(self.now) or self.now
@@ -103,7 +110,7 @@ def _is_met(trigger: Trigger, due: Due, deadline: datetime) -> bool:
         return True
     if due.record and from_micros(due.record.requeued_at or 0) > deadline and _had_succeeded(due.record.id, deadline):
         return True
-    kinds = _STAND_INS.get(trigger.automation)
+    kinds = STAND_INS.get(trigger.automation)
     return kinds is not None and has_succeeded(trigger.pk, kinds, due.at, deadline)
 
 

@@ -14,6 +14,7 @@ from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.installation import broken_files
 from schedapp.models.pauses import SMALL_SETBACK
+from schedapp.reports.health.deadline_risks import Risk, explain_risks
 from schedapp.reports.health.deadlines import Miss, explain
 from schedapp.reports.health.stalls.stall import Stall
 from schedapp.reports.health.waiting import Waits
@@ -29,6 +30,7 @@ class ProblemKind(StrEnum):
     """The worst comes first."""
 
     DEADLINE = auto()
+    DEADLINE_AT_RISK = auto()
     FAILING = auto()
     OUT_OF_TOUCH = auto()
     FLAGGED = auto()
@@ -97,6 +99,15 @@ def missed_deadlines(misses: list[Miss], waits: Waits) -> list[Problem]:
     for miss, cause in zip(misses, explain(misses, waits), strict=True):
         action = "Open the run" if miss.origin.record else "Open the trigger"
         problems.append(Problem(kind, f"{miss.trigger} missed its deadline", cause, miss.deadline, action, miss.path))
+    return problems
+
+
+def deadlines_at_risk(risks: list[Risk], waits: Waits, now: datetime) -> list[Problem]:
+    kind, problems = ProblemKind.DEADLINE_AT_RISK, []
+    for risk, (cause, path) in zip(risks, explain_risks(risks, waits, now), strict=True):
+        title = f"{risk.miss.trigger} is unlikely to meet its deadline"
+        action = "Open the run" if path.startswith(page_paths.RUNS) else "Open the trigger"
+        problems.append(Problem(kind, title, cause, risk.miss.deadline, action, path))
     return problems
 
 

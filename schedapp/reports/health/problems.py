@@ -10,6 +10,7 @@ from schedapp.models import Attempt, Job, Run, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
+from schedapp.reports.health.deadline_risks import deadline_risks
 from schedapp.reports.health.deadlines import standing_misses
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
@@ -33,6 +34,7 @@ class Counts:
     long: int
     out_of_touch: int
     missed_deadlines: int
+    deadlines_at_risk: int
     approvals: int
     paused: int
     running: int
@@ -65,7 +67,7 @@ def overview(now: datetime, most: int) -> Overview:
     )
     out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late() if tally["limited"] else []
     unfinished, approvals = _unfinished()
-    misses = standing_misses(now) if tally["deadlines"] else []
+    misses, risks = (standing_misses(now), deadline_risks(now)) if tally["deadlines"] else ([], [])
     failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
     last_failure = Run.objects.filter(job=OuterRef("pk"), state=RunState.FAILED).order_by("-finished_at")
     of_tasks = failed_by_hand.alias(kind=Subquery(last_failure.values("kind")[:1])).filter(kind=RunKind.TASK)
@@ -76,7 +78,8 @@ def overview(now: datetime, most: int) -> Overview:
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
     problems += describe.watched_files(now) if tally["watching"] else []
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs
-    total += tally["failed"] + tally["flagged"] + tally["skipping"] + len(misses) + len(approvals)
+    total += tally["failed"] + tally["flagged"] + tally["skipping"] + len(misses) + len(risks) + len(approvals)
+    problems += describe.deadlines_at_risk(risks[:most], waits, now) if risks else []
     problems += describe.missed_deadlines(misses[:most], waits) + describe.approvals(approvals[:most], waits)
     if tally["failed"]:
         problems += describe.failing_triggers(triggers.filter(failing=True), most)
@@ -101,6 +104,7 @@ def overview(now: datetime, most: int) -> Overview:
         long=len(long),
         out_of_touch=len(out_of_touch),
         missed_deadlines=len(misses),
+        deadlines_at_risk=len(risks),
         approvals=len(approvals),
         paused=resumable(Trigger.objects.all()).count(),
         running=unfinished.get(RunState.RUNNING, 0),

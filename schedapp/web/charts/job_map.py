@@ -39,7 +39,7 @@ def job_map(dependencies: list[Dependency]) -> StepGraph | None:
         def svg(self) -> str:
             return f'<a href="{escape(reverse("schedapp:job", args=[self.step.name]))}">{super().svg()}</a>'
 
-    steps = [StepSpec.model_construct(name=name, needs=own) for name, own in needs.items()]
+    steps = [StepSpec.model_construct(name=name, needs=own, shell="") for name, own in needs.items()]
     return StepGraph(Plan.of(steps), JobNode, dashed=waits)
 
 

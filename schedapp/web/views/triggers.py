@@ -40,8 +40,7 @@ from schedapp.reports.upcoming.chains.impact import impact_of_pausing
 from schedapp.reports.upcoming.chains.links import Links
 from schedapp.reports.upcoming.clock_changes import affected_trigger_ids
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, coming_timetable
-from schedapp.spec.events import AFTER, BY_HAND, EVENT_KEYS, FILES, WEBHOOK
-from schedapp.spec.events import AFTER, BY_HAND, BY_SCHEDULE, EVENT_KEYS
+from schedapp.spec.events import AFTER, BY_HAND, BY_SCHEDULE, EVENT_KEYS, FILES, WEBHOOK
 from schedapp.spec.parameters import as_text
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
 from schedapp.timetable.instants import to_datetime, to_instant

@@ -7,21 +7,19 @@ from zoneinfo import ZoneInfo
 
 from schedapp.models import Trigger
 from schedapp.models.attempt import NEVER
-from schedapp.models.enums import RunKind
 from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.reports.upcoming.chains.chain import MOST_TRIGGERS, Chain
 from schedapp.reports.upcoming.chains.links import Links
 from schedapp.reports.upcoming.chains.runs import ExpectedRun, ExpectedStep
 from schedapp.reports.upcoming.chains.simulation import Simulation
+from schedapp.reports.upcoming.chains.wording import clock, obstacle, what_it_does
 from schedapp.reports.upcoming.fires import coming_fires
-from schedapp.timetable.durations import format_duration
 from schedapp.timetable.instants import DAY
-from schedapp.timetable.wording import counted, local_clock, local_moment
+from schedapp.timetable.wording import counted
 
 FEWEST_FOR_USUAL, FEWEST_FOR_SPREAD = 3, 20  # Successes of each job on the way.
 _MOST_REPLAYS = 40
 _MOST_TRIES = 6
-_MINUTE = 60 * SECOND
 
 
 @dataclass(frozen=True)
@@ -69,18 +67,17 @@ def estimate(trigger: Trigger, now: datetime, zone: ZoneInfo, links: Links | Non
         detail = f"{so_far}, and an estimate needs {FEWEST_FOR_USUAL} successes."
         return replace(known, sentence="There is too little history to say when it will be done.", detail=detail)
 
-    unit = _MINUTE if run.done - run.due >= 10 * _MINUTE else SECOND
-    usual, slow = _round_up(run.done, unit), None
+    usual, slow = run.rounded(run.done), None
     lead = "Usually done by" if run.due > to_micros(now) else "Expected to be done by"
-    sentence, decider = f"{lead} {_clock(usual, run.due, zone)}", deciding_step(run)
-    detail = _describe(decider, zone)
+    sentence, decider = f"{lead} {clock(usual, run.due, zone)}", deciding_step(run)
+    detail = f"It is decided by {decider}, which {what_it_does(decider, zone)}."
     if successes < FEWEST_FOR_SPREAD:
         detail += f" There is too little history to say how late it can be: {so_far}, of {FEWEST_FOR_SPREAD} needed."
     elif (end := _nineteen_in_twenty(chain, run, since, until, successes)) == NEVER:
         detail += " More than 1 run in 20 would not succeed at all."
     else:
-        slow = _round_up(max(end, run.done), unit)
-        sentence += f"; 19 {_noun(chain, run, zone)} in 20 by {_clock(slow, run.due, zone)}"
+        slow = run.rounded(max(end, run.done))
+        sentence += f"; 19 {_noun(chain, run, zone)} in 20 by {clock(slow, run.due, zone)}"
     return replace(
         known,
         sentence=f"{sentence}.",
@@ -94,7 +91,7 @@ def estimate(trigger: Trigger, now: datetime, zone: ZoneInfo, links: Links | Non
             PathStep(
                 step.run.job.name,
                 step.name_in_job,
-                from_micros(step.start // unit * unit),
+                from_micros(step.start // run.precision * run.precision),
                 step.took / SECOND,
                 step is decider,
             )
@@ -122,8 +119,7 @@ def _next_run(chain: Chain, trigger: Trigger) -> tuple[ExpectedRun, int, int] | 
 
 def _first_of(played: Simulation, trigger_id: int, due: int | None = None) -> ExpectedRun | None:
     own = (run for run in played.runs if run.trigger and run.trigger.pk == trigger_id and due in (None, run.due))
-    automatic = (run for run in own if not run.stored or run.stored.kind in (RunKind.SCHEDULED, RunKind.EVENT))
-    return next(automatic, None)
+    return next((run for run in own if run.is_automatic), None)
 
 
 def _jobs_on_the_way(chain: Chain, trigger: Trigger, run: ExpectedRun) -> set[int]:
@@ -144,48 +140,6 @@ def deciding_step(run: ExpectedRun) -> ExpectedStep:
     path = run.critical_path()
     timed = (step for step in path if step.hold in ("window", "maintenance"))
     return next(timed, None) or max(path, key=lambda step: step.took + step.waited)
-
-
-def _describe(step: ExpectedStep, zone: ZoneInfo) -> str:
-    return f"It is decided by {step}, which {what_it_does(step, zone)}."
-
-
-def what_it_does(step: ExpectedStep, zone: ZoneInfo) -> str:
-    takes = f"takes about {rough(step.took)}"
-    if step.hold == "pool":
-        return f"waits about {rough(step.waited)} for the pool {step.spec.pool}, and then {takes}"
-    if step.hold:
-        cause = {"window": "for its window", "maintenance": "for maintenance", "retry": "for a retry"}[step.hold]
-        return f"waits {cause} until {_clock(step.start or 0, step.ready, zone)}, and then {takes}"
-    if step.waited > step.took + _MINUTE:
-        return f"waits about {rough(step.waited)} to start, and then {takes}"
-    return takes
-
-
-def obstacle(run: ExpectedRun) -> str:
-    """Say why a run is not expected to succeed."""
-    for step in run.steps.values():
-        if step.spec.wait_for and step.state != "succeeded":
-            return f"It waits for a run of {step.spec.wait_for.job} that is not expected to come in time."
-        if step.hold == "maintenance" and not step.state:
-            return "It waits for a maintenance pause that has no end."
-    if not run.state:
-        return "It waits for an earlier run that is not expected to end."
-    return "One of its steps has failed." if run.state == "failed" else f"It would be {run.state}."
-
-
-def rough(micros: int) -> str:
-    unit = _MINUTE if micros >= 2 * _MINUTE else SECOND
-    return format_duration(max(round(micros / unit), 1) * unit // SECOND)
-
-
-def _round_up(micros: int, unit: int) -> int:
-    return -(-micros // unit) * unit
-
-
-def _clock(moment: int, since: int, zone: ZoneInfo) -> str:
-    """The day is left out where it goes without saying."""
-    return (local_clock if moment - since < DAY * SECOND else local_moment)(moment // SECOND, zone)
 
 
 def _noun(chain: Chain, run: ExpectedRun, zone: ZoneInfo) -> str:

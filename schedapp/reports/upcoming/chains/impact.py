@@ -9,12 +9,12 @@ from typing import Any
 
 from schedapp.models import Pause, Schedule, Trigger
 from schedapp.models.enums import PauseCause
-from schedapp.models.fields import SECOND, from_micros, to_micros
+from schedapp.models.fields import from_micros, to_micros
 from schedapp.reports.upcoming.chains.chain import Chain
-from schedapp.reports.upcoming.chains.estimate import obstacle, rough
 from schedapp.reports.upcoming.chains.links import Links
-from schedapp.reports.upcoming.chains.runs import ExpectedRun
+from schedapp.reports.upcoming.chains.runs import MINUTE, ExpectedRun
 from schedapp.reports.upcoming.chains.simulation import Simulation
+from schedapp.reports.upcoming.chains.wording import obstacle, rough
 from schedapp.reports.upcoming.fires import coming_fires
 from schedapp.spec.events import AFTER, BY_HAND
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -22,7 +22,6 @@ from schedapp.timetable.wording import local_moment
 from schedapp.timetable.zones import get_zone
 
 _WEEK = timedelta(days=7)
-_MINUTE = 60 * SECOND
 
 
 @dataclass(frozen=True)
@@ -159,10 +158,10 @@ def _hit(trigger: Trigger, old: dict[int, ExpectedRun], new: dict[int, ExpectedR
         which = f"{len(lost):,} runs, from the one" if len(lost) > 1 else "the run"
         sentences.append(f"It would lose {which} due {at(lost[0].due)}.")
     shifts = [(run, run.done - was.done) for was, run in pairs if was.done and run.done]
-    if shifts := [(run, shift) for run, shift in shifts if abs(shift) >= _MINUTE]:
+    if shifts := [(run, shift) for run, shift in shifts if abs(shift) >= MINUTE]:
         run, shift = next((each for each in shifts if late and each[0] is late[0]), shifts[0])
         way = "later" if shift > 0 else "earlier"
-        done = -(-(run.done or 0) // _MINUTE) * _MINUTE
+        done = run.rounded(run.done or 0)
         sentences.append(f"It would be done by {at(done)}, {rough(abs(shift))} {way}.")
     if first_missed:
         more = f", and {len(late) - 1:,} more" if len(late) > 1 else ""

@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Literal
 
 from schedapp.models import Job, Run, Trigger
-from schedapp.models.enums import RunState
-from schedapp.models.fields import from_micros
+from schedapp.models.enums import RunKind, RunState
+from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.plan import Plan
 from schedapp.spec.step import StepSpec
 
+MINUTE = 60 * SECOND
 Hold = Literal["", "window", "pool", "maintenance", "retry"]
 
 
@@ -32,6 +33,24 @@ class ExpectedRun:
     def done(self) -> int | None:
         """When it will have succeeded."""
         return self.end if self.state == RunState.SUCCEEDED else None
+
+    @property
+    def kind(self) -> str:
+        if self.stored:
+            return self.stored.kind
+        return RunKind.SCHEDULED if self.trigger and self.trigger.has_clock else RunKind.EVENT
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.stored is None or self.stored.kind in (RunKind.SCHEDULED, RunKind.EVENT)
+
+    @property
+    def precision(self) -> int:
+        """Seconds are worth saying only of a short chain."""
+        return MINUTE if (self.end or self.due) - self.due >= 10 * MINUTE else SECOND
+
+    def rounded(self, end: int) -> int:
+        return -(-end // self.precision) * self.precision
 
     @property
     def deadline(self) -> datetime | None:

@@ -295,7 +295,7 @@ class Simulation:
 
 
 def _overlaps(run: ExpectedRun, trigger: Trigger | None) -> bool:
-    return run.trigger is trigger and (run.stored is None or run.stored.kind in (RunKind.SCHEDULED, RunKind.EVENT))
+    return run.trigger is trigger and run.is_automatic
 
 
 def _goes_downstream(stored: Run) -> bool:
