@@ -67,11 +67,15 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
         lane.pauses = _paused(rows[job], overlapping)
         lane.maintenance = {pause for pause in maintenance if any(applies(pause, row) for row in rows[job])}
         lane.zones = {row.timezone for row in rows[job]}
-    clockless = {job for job, own in rows.items() if any(row.anchor and not row.next_due_at for row in own)}
+    clockless = {job for job, own in rows.items() if any(map(_is_clockless, own))}
     for trigger, runs in following(now, window.start // SECOND, window.end // SECOND, job_ids=clockless).runs.items():
         firsts = {window.floor(run.start): run for run in reversed(runs)}
         found[trigger.job_id].expected += [(trigger, run) for run in reversed(firsts.values())]
     return found
+
+
+def _is_clockless(row: StoredTrigger) -> bool:
+    return not row.next_due_at and row.is_readable() and not row.timing().spec.has_clock
 
 
 def _delayed_to_draw(job_ids: list[int], window: Window, pauses: list[Pause]) -> QuerySet[Run]:
