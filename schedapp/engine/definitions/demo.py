@@ -25,6 +25,9 @@ def load_demo(actor: Actor, now: datetime) -> DeployResult:
         # Deleted jobs count too, since deploying such a name would add the demo's runs to their history.
         taken = Job.objects.filter(name__in=[job["name"] for job in written["jobs"]]).exclude(source=SOURCE)
         names = set(taken.values_list("name", flat=True))
+        for job in written["jobs"]:  # Nor does the demo follow such a job.
+            if any(trigger.get("after") in names for trigger in job["triggers"]):
+                names.add(job["name"])
         is_new = not is_demo_loaded()
         result = _deploy(written | {"jobs": [job for job in written["jobs"] if job["name"] not in names]}, actor, now)
         if is_new:

@@ -90,7 +90,8 @@ class Deadlines:
         dues = self._times.of_trigger(trigger, _last_due(trigger, self.now) - _SECOND, self.now)
         unended = [due for due in dues if not (due.record and due.record.finished_at)]
         coming = [Miss(trigger, due, at) for due in unended if (at := trigger.deadline_for(due.at)) and at > self.now]
-        return _not_paused([miss for miss in coming if not _is_met(trigger, miss.due, miss.deadline)])
+        settled = (_is_met, self._is_waived)
+        return [miss for miss in coming if not any(test(trigger, miss.due, miss.deadline) for test in settled)]
 
     def next_deadline(self, trigger: Trigger) -> datetime:
         """Return a time before which no further deadline of the trigger can pass."""

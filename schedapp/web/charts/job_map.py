@@ -12,10 +12,12 @@ from django.utils.text import Truncator
 from schedapp.models import Job, Trigger
 from schedapp.models.plan import Plan
 from schedapp.reports.catalog.dependencies import Dependency
+from schedapp.spec.events import AFTER
 from schedapp.spec.step import StepSpec
 from schedapp.web.charts.step_graph import Node, StepGraph
 
 MOST_JOBS = 500
+_AFTER = {"succeeded": "On success", "failed": "On failure", "any": "On any end"}
 
 
 def job_map(dependencies: list[Dependency]) -> StepGraph | None:
@@ -57,11 +59,13 @@ def _break_cycles(needs: dict[str, list[str]], waits: set[tuple[str, str]]) -> N
 
 def _notes(names: list[str]) -> dict[str, str]:
     """Say in a few words when each job runs, by its first trigger that has a deadline or else its first."""
-    notes = dict.fromkeys(names, "on demand")
+    notes = dict.fromkeys(names, "On demand")
     first = Trigger.objects.live().filter(job=OuterRef("pk")).order_by(F("deadline_watch").asc(nulls_last=True), "pk")
     chosen = Job.objects.filter(name__any=names).values_list(Subquery(first.values("pk")[:1]))
     for trigger in Trigger.objects.filter(pk__in=chosen).select_related("job", "schedule"):
         when = Truncator(trigger.describe() if trigger.is_readable() else "").chars(36)
+        if after := trigger.definition.get(AFTER):  # The lines say which jobs.
+            when = _AFTER[after.get("state", "succeeded")]
         marks = [trigger.deadline and f"deadline {trigger.deadline}", not trigger.active and "paused"]
         notes[trigger.job.name] = " · ".join(map(str, filter(None, [when, *marks])))
     return notes

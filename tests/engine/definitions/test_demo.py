@@ -37,3 +37,16 @@ def test_it_comes_and_goes_without_touching_a_users_job_of_the_same_name(world):
 def test_an_operator_may_not_load_it(world):
     with pytest.raises(PermissionDenied):
         load_demo(Actor("operator", Role.OPERATOR, "page"), world.now)
+
+
+def test_its_chain_meets_its_deadline(world):
+    load_demo(ADMIN, world.now)
+    world.work()
+    [run] = world.runs("orders-report")
+    assert (run.state, run.finished_at < run.deadline) == ("succeeded", True)
+
+
+def test_it_follows_no_job_of_the_users(world):
+    world.schedule({"name": "orders-pipeline"}, cron="0 0 * * *")
+    load_demo(ADMIN, world.now)
+    assert Job.objects.filter(name__startswith="orders").count() == 1

@@ -22,6 +22,7 @@ from schedapp.timetable.walk import ON_TIME_SECONDS, Fire
 MOST_FIRES, _FEWEST_FIRES = 1500, 50  # Of one trigger: it gets its share of `_FIRES_IN_ALL`, within these.
 _FIRES_IN_ALL = 10_000
 _LEAD_IN = 40  # Fires of each trigger that are played before the span, for the runs that reach into it.
+_BACKLOG_READ = 10
 _Awaited = tuple[int, int, str | None]  # A job, a due time, and a step or else the whole run.
 
 
@@ -91,10 +92,11 @@ class Simulation:
                 self._cut[trigger.job_id] = min(due, self._cut.get(trigger.job_id, due))
 
     def _fire(self, trigger: Trigger, due: int, after: ExpectedStep | None = None) -> None:
-        earlier = [run for run in self._active[trigger.job_id] if _overlaps(run, trigger)]
+        active = self._active[trigger.job_id] if trigger.overlap in ("skip", "replace") else ()
+        earlier = [run for run in active if _overlaps(run, trigger)]
         if earlier and trigger.overlap == "skip":
             return
-        for old in earlier if trigger.overlap == "replace" else ():
+        for old in earlier:
             self._end_run(old, RunState.CANCELLED)
         run = ExpectedRun(trigger.job, trigger, trigger.revision.plan, due, self._clock, after=after)
         self.runs.append(run)
@@ -166,7 +168,8 @@ class Simulation:
     def _admit(self, job_id: int, after: ExpectedStep | None = None) -> None:
         """Apply `overlap` and `max_active_runs`."""
         held, active, limit = self._held[job_id], self._active[job_id], self.chain.jobs[job_id].max_active_runs
-        for run in held[:_FEWEST_FIRES] + held[_FEWEST_FIRES:][-1:]:  # A long backlog is not read through each time.
+        # A long backlog is not read through each time.
+        for run in held[:_BACKLOG_READ] + held[max(_BACKLOG_READ, len(held) - 1) :]:
             trigger = run.trigger
             takes_turns = trigger and trigger.overlap != "allow" and _overlaps(run, trigger)
             if (limit and len(active) >= limit) or (takes_turns and any(_overlaps(each, trigger) for each in active)):
