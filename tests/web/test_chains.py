@@ -1,6 +1,8 @@
 """Triggers without a clock, through the pages, the editor and the command line."""
 
+import re
 from datetime import UTC, datetime
+from html import unescape
 
 import pytest
 
@@ -37,6 +39,16 @@ def test_the_editor_keeps_them_and_changes_their_kind(world, form):
     assert world.trigger("extract").written() == {"name": "t"}
     form(editor.url).fill({"cron": "0 3 * * *"}).save()
     assert world.trigger("extract").written() == {"name": "t", "cron": "0 3 * * *"}
+
+
+def test_the_editor_suggests_the_other_jobs_to_follow(world, form):
+    def suggested(typed):
+        editor = form(f"/triggers/{world.trigger().pk}/edit/").fill({"after_jobs": typed})
+        return [unescape(value) for value in re.findall(r'<option value="(.*?)">', editor.press("preview").html)]
+
+    assert suggested("") == ["extract", '"rates, daily"', "report"]
+    assert suggested("extract, R") == ['extract, "rates, daily"', "extract, report"]
+    assert suggested("\0") == []
 
 
 def test_runs_link_to_each_other_and_a_clear_goes_on_when_asked(world, pages):

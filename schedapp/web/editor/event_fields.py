@@ -3,9 +3,14 @@
 import csv
 from typing import Any, NamedTuple
 
-from schedapp.spec.events import AFTER, FILES, WEBHOOK
+from django.db.models import QuerySet
+
+from schedapp.models import Job
+from schedapp.spec.events import AFTER, FILES, MOST_FOLLOWED, WEBHOOK
 from schedapp.web.editor.fields import Cards, ChoiceField, Fields, ListField, TextField
 from schedapp.web.forms.fields import explained
+
+_MOST_SUGGESTED = 50
 
 
 class NamesField(ListField):
@@ -18,6 +23,16 @@ class NamesField(ListField):
         return [
             name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name.strip()
         ]
+
+    def completions(self, text: str, jobs: QuerySet[Job]) -> list[str]:
+        """Return the ways to finish the last name. A browser's suggestion replaces the whole text."""
+        before, comma, last = text.rpartition(",")
+        start = before + comma + last[: len(last) - len(last.lstrip())]
+        if not text.isprintable():
+            return []
+        found = jobs.filter(name__icontains=last.strip()).exclude(name__in=self.from_text(before)[:MOST_FOLLOWED])
+        names = found.order_by("name").values_list("name", flat=True)[:_MOST_SUGGESTED]
+        return [start + self.to_text([name]) for name in names]
 
 
 class EventKind(NamedTuple):
@@ -36,6 +51,7 @@ _AFTER: Fields = {
         "Jobs to follow",
         help_text="Separate several with commas. It fires once each has ended since it last fired.",
         placeholder="extract",
+        datalist="job-names",
         wide=True,
         key="after.jobs",
     ),

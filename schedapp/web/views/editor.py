@@ -14,7 +14,7 @@ from schedapp.models import Job, Trigger
 from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.lookup import find_job, first_triggers
 from schedapp.reports.upcoming.quiet_minute import quieter_minute
-from schedapp.spec.events import BY_SCHEDULE
+from schedapp.spec.events import AFTER, BY_SCHEDULE
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
@@ -68,6 +68,9 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     if task == "quieter":
         return render(request, "schedapp/editor/quieter.html", _quieter(draft, now))
     if task == "preview":
+        if draft.trigger_form and draft.trigger_form.schedule.kind == AFTER:
+            field, others = draft.trigger_form.schedule["after_jobs"], Job.objects.live().exclude(pk=job and job.pk)
+            context["job_names"] = field.field.completions(field.data, others)
         return render(request, "schedapp/editor/live.html", context | _save_preview(draft, now))
     if is_post and task == "save":
         try:
