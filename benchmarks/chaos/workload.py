@@ -86,7 +86,7 @@ class Workload:
             _on_event("after-quick", {"after": "quick-0"}, follows="quick-0"),
             _on_event("after-fan-out", {"after": "fan-out"}, follows="fan-out"),
             _on_event(
-                "on-file", {"files": {"pattern": f"{INCOMING}/*", "stable_for": 1}}, "$(cat $SCHEDAPP_INPUT_FILE)"
+                "on-file", {"files": {"pattern": f"{INCOMING}/*", "stable_for": 1}}, "${SCHEDAPP_INPUT_FILE##*/}"
             ),
             _on_event("on-webhook", {"webhook": True}, "$SCHEDAPP_INPUT_EVENT"),
             _on_event("second", {"after": "on-webhook"}, "$SCHEDAPP_OUTPUT_ON_WEBHOOK"),

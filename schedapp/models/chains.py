@@ -39,7 +39,7 @@ class Handover(models.Model):
     # The run or the record that it led to. Unset while the trigger waits for its other jobs.
     run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="causes")
     # The ids of the attempts that it ended with: one, or one for each step by name. Null once a later end of the same
-    # job has taken its place. Until then, the upstream run is not pruned.
+    # job has taken its place, or after a restore. Until then, the upstream run is not pruned.
     attempts = JsonField(null=True)
 
     class Meta:

@@ -12,7 +12,8 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.heartbeats import beat, new_process, sign_off
 from schedapp.engine.scheduling.files import OutOfDate, Seen, decide_on_existing, record_files
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
-from schedapp.models import SeenFile, Watch
+from schedapp.engine.storage.restore_guard import BACKUP_MARK, hold_if_restored
+from schedapp.models import SeenFile, Setting, Watch
 from schedapp.models.clock import current_time
 from schedapp.reports.health.problems import overview
 from schedapp.reports.history.why import explain
@@ -90,6 +91,21 @@ def test_each_new_or_changed_file_gets_one_run_from_two_workers_once_it_is_stabl
     scene.write("in/a.csv", "changed")
     assert scene.look(3) == ["in/a.csv"] * 2
     assert scene.problems() == []
+
+
+def test_after_a_restore_files_that_may_have_run_wait_for_a_decision(scene):
+    asked_for = scene.write("in/asked-for.csv")
+    scene.world.set(current_time())
+    trigger = scene.deploy()
+    scene.worker(), scene.look(1)
+    assert decide_on_existing(trigger, ADMIN, scene.world.now, run=True) == 1
+    scene.write("in/since-the-backup.csv")
+    Setting.write(BACKUP_MARK, "a time")
+    hold_if_restored(current_time())
+    assert scene.look(3) == []
+    assert "found 2 files already there" in scene.problems()[0]
+    scene.write(asked_for, "changed")
+    assert scene.look(3) == ["in/asked-for.csv"]
 
 
 def test_stable_for_is_kept(scene):

@@ -7,8 +7,9 @@ from django.db.models import Min
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Attempt, Backfill, Pause, Process, Run, Setting, Trigger, sql
+from schedapp.models import Attempt, Backfill, Handover, Pause, Process, Run, SeenFile, Setting, Trigger, Watch, sql
 from schedapp.models.enums import AttemptState, BackfillState, HeldBy, PauseCause, RunState
+from schedapp.models.watch import FileState, new_version
 
 # Written into a SQLite backup, so that it is known for one however it is put back.
 BACKUP_MARK = "backup_taken_at"
@@ -54,5 +55,13 @@ def _hold(now: datetime) -> None:
     )
     Backfill.objects.filter(finished_at=None).update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)
     Trigger.objects.filter(catching_up=True).update(catching_up=False)
+    _hold_events(now)
     Process.objects.update(stopped=True)
     audit.record(SYSTEM, now, "database.restored", "database")
+
+
+def _hold_events(now: datetime) -> None:
+    """Files that have come since wait for a decision, and ends that an `after` was holding no longer count."""
+    Watch.objects.update(since=now, version=new_version())
+    SeenFile.objects.filter(state=FileState.ACCEPTED).update(state=FileState.EXISTING)
+    Handover.objects.filter(run=None).update(attempts=None)

@@ -9,9 +9,10 @@ from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run, mark_step
 from schedapp.engine.scheduling import after as engine
 from schedapp.engine.scheduling import events
-from schedapp.engine.scheduling.pause import pause_triggers
+from schedapp.engine.scheduling.pause import end_pause, pause_triggers
 from schedapp.engine.storage.prune import prune
-from schedapp.models import Follow, Handover, Run, Trigger
+from schedapp.engine.storage.restore_guard import BACKUP_MARK, hold_if_restored
+from schedapp.models import Follow, Handover, Pause, Run, Setting, Trigger
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.catalog.export import export_definitions
 from schedapp.reports.health.stalls.late import delays_before_start, late_trigger_ids
@@ -267,3 +268,22 @@ def test_a_fault_downstream_flags_the_trigger_and_spares_the_rest(world, monkeyp
     assert end(world, "a").state == "succeeded"
     assert [len(world.runs(name)) for name in ("b", "job", "c")] == [1, 0, 1]
     assert "ZeroDivisionError" in world.trigger().problem
+
+
+def test_after_a_restore_an_end_that_may_have_been_used_does_not_count_again(world):
+    chain(world, ["a", "b"])
+    end(world, "a")
+    Setting.write(BACKUP_MARK, "a time")
+    hold_if_restored(world.now)
+    end_pause(Pause.objects.get(), ADMIN, world.set("+1m").now)
+    end(world.set("+1m"), "b")
+    assert world.runs() == []
+    end(world, "a")
+    assert len(world.runs()) == 1
+
+
+def test_a_run_that_reaches_its_run_timeout_counts_as_failed(world):
+    chain(world, {"jobs": "a", "state": "failed"}, {"run_timeout": "1m"})
+    world.start("a")
+    world.tick("+2m")
+    assert world.history() == ["12:00 queued"]
