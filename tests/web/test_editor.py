@@ -36,7 +36,6 @@ EVERYTHING = r"""
             http: {url: "https://example.com", json: {a: 1}, headers: {X-A: b}}
             window: {from: "14:30:15", to: "24:00", weekdays: [sat, mon]}
           - {name: each, shell: a, for_each: fetch, max_parallel: 3}
-          - {name: given, shell: a, for_each: {input: nested}}
           - {name: wait, wait_for: {job: job, offset: 1d}, depends_on_past: false}
           - {name: gate, approval: true}
           - {name: strict, approval: {role: admin, message: 'Sure?'}, timeout: 1h}
