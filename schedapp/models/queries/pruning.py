@@ -10,6 +10,8 @@ _IS_OLD = f"""r.finished_at < ? AND (
     SELECT 1 FROM schedapp_run WHERE job_id = r.job_id AND scheduled_for > r.scheduled_for
         AND (kind <> 'skip' OR r.kind = 'skip') AND held <> 'time'
     ORDER BY scheduled_for LIMIT 1 OFFSET {ALWAYS_KEPT_RUNS - 1}) IS NOT NULL"""
+# A run stays, with its items, for as long as one that follows it may read its outputs.
+_IS_NEEDED = "EXISTS (SELECT 1 FROM schedapp_handover WHERE upstream_id = r.id AND attempts IS NOT NULL)"
 
 
 def attempts_with_logs(after_id: int, limit: int) -> dict[int, int]:
@@ -47,7 +49,7 @@ def successful_calls(after_time: int, after_id: int, cutoff: int, limit: int) ->
 def delete_old_items(candidates: list[int], cutoff: int, limit: int) -> int:
     """Delete some items' attempts of those of these runs that are old. Return how many."""
     statement = f"""SELECT a.id FROM schedapp_run r CROSS JOIN schedapp_attempt a
-        WHERE r.id IN ? AND {_IS_OLD} AND a.run_id = r.id AND a.item > 0 LIMIT ?"""
+        WHERE r.id IN ? AND {_IS_OLD} AND NOT {_IS_NEEDED} AND a.run_id = r.id AND a.item > 0 LIMIT ?"""
     ids = [key for (key,) in sql.query(statement, candidates, cutoff, limit)]
     if ids:
         sql.query("DELETE FROM schedapp_logchunk WHERE attempt_id IN ?", ids)
@@ -56,13 +58,9 @@ def delete_old_items(candidates: list[int], cutoff: int, limit: int) -> int:
 
 
 def delete_old_runs(candidates: list[int], cutoff: int) -> None:
-    """Each trigger remembers the span that was pruned, so that no backfill takes it for one that never ran.
-
-    A run stays for as long as one that follows it may read its outputs.
-    """
-    is_needed = "EXISTS (SELECT 1 FROM schedapp_handover WHERE upstream_id = r.id AND attempts IS NOT NULL)"
+    """Each trigger remembers the span that was pruned, so that no backfill takes it for one that never ran."""
     old = sql.query(
-        f"SELECT id FROM schedapp_run r WHERE id IN ? AND {_IS_OLD} AND NOT {is_needed}", candidates, cutoff
+        f"SELECT id FROM schedapp_run r WHERE id IN ? AND {_IS_OLD} AND NOT {_IS_NEEDED}", candidates, cutoff
     )
     ids = [key for (key,) in old]
     spans = sql.query(

@@ -240,6 +240,16 @@ def test_retention_keeps_a_run_while_its_output_may_be_read(world, monkeypatch):
     assert not Handover.objects.exists()
 
 
+def test_a_run_that_retention_keeps_for_a_follower_keeps_its_items(world, monkeypatch):
+    monkeypatch.setattr("schedapp.models.queries.pruning._IS_OLD", "r.finished_at < ?")
+    chain(world, upstream={"for_each": ["x", "y"]})
+    run = world.start("a")
+    world.tick()
+    world.finish(world.claim())
+    list(prune(world.set("+4000d").now))
+    assert run.attempts.filter(item__gt=0).count() == 2
+
+
 def test_the_output_of_a_fan_out_is_its_list(world):
     chain(world, upstream={"for_each": ["x", "y"]})
     world.start("a")
