@@ -103,6 +103,13 @@ def test_a_repeat_makes_no_second_run_even_in_a_flood(world, hook):
     assert (send().status_code, len(world.runs())) == (202, 4)
 
 
+def test_a_repeat_of_a_run_that_timed_out_is_not_called_skipped(world, hook):
+    send = hook({"run_timeout": "1m"})
+    run = send(Idempotency_Key="a").json()["run"]
+    world.tick("+1m")
+    assert send(Idempotency_Key="a").json() == {"run": run, "repeat": True, "skipped": None}
+
+
 def test_a_long_queue_refuses_more_until_it_moves(world, hook, monkeypatch):
     monkeypatch.setattr("schedapp.engine.scheduling.events.MOST_UNFINISHED", 2)
     send = hook()

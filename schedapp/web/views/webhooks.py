@@ -11,7 +11,7 @@ from django.views.decorators.debug import sensitive_post_parameters, sensitive_v
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.webhooks.deliveries import Refused, deliver
 from schedapp.models.clock import current_time
-from schedapp.models.enums import SkipCause
+from schedapp.models.enums import RunState, SkipCause
 from schedapp.spec.problems import NotFound
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,8 @@ def receive(request: HttpRequest, secret: str) -> HttpResponse:
     if fired is None:
         return JsonResponse({"detail": "The webhook works. A ping starts no run."})
     run = fired.run
-    reply = {"run": run.pk, "repeat": fired.is_repeat, "skipped": run.cause or None}
+    skipped = (run.state == RunState.SKIPPED and run.cause) or None  # A run that timed out has a cause too.
+    reply = {"run": run.pk, "repeat": fired.is_repeat, "skipped": skipped}
     if run.cause == SkipCause.UNFIT:
         return JsonResponse(reply | {"detail": run.reason}, status=HTTPStatus.UNPROCESSABLE_ENTITY)
     return JsonResponse(reply, status=HTTPStatus.OK if fired.is_repeat else HTTPStatus.ACCEPTED)
