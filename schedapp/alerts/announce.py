@@ -6,7 +6,7 @@ from datetime import datetime
 
 from schedapp.alerts.messages import Words, message_about, message_of, summary_of
 from schedapp.alerts.routing import Route
-from schedapp.models import Alert, Incident, Run
+from schedapp.models import Alert, Incident, Run, Trigger
 from schedapp.models.bulk import save_fields
 from schedapp.models.enums import Occasion
 from schedapp.models.fields import SECOND
@@ -32,6 +32,11 @@ class Finding:
     @property
     def key(self) -> _Key:
         return self.run.job_id, self.run.trigger_id or 0, self.occasion, self.route.audience
+
+
+def stand_in(trigger: Trigger) -> Run:
+    """Return what takes a run's place in a finding that may have none."""
+    return Run(id=0, job=trigger.job, trigger=trigger, labels=trigger.labels)
 
 
 def only_news(findings: list[Finding], now: datetime) -> list[Finding]:

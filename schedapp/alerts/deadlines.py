@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from schedapp.alerts.announce import OF_DEADLINES, Finding, announce, only_news
+from schedapp.alerts.announce import OF_DEADLINES, Finding, announce, only_news, stand_in
 from schedapp.alerts.messages import Words, local_time
 from schedapp.alerts.routing import Router
 from schedapp.engine.transactions import write_transaction
@@ -60,16 +60,11 @@ def _warnings(router: Router, now: datetime) -> list[Finding]:
     findings = []
     if risks := deadline_risks(now):
         for risk, (cause, path) in zip(risks, explain_risks(risks, Waits(now, UTC), now), strict=True):
-            run, occasion = _stand_in(risk.miss), Occasion.DEADLINE_AT_RISK
+            run, occasion = stand_in(risk.miss.trigger), Occasion.DEADLINE_AT_RISK
             words = Words("is unlikely to meet its deadline", f"{cause}\n{_times(run, risk.miss)}", path)
             for route in router.of_run(run, occasion):
                 findings.append(Finding(run, occasion, route, words=words, once_since=risk.miss.due.at))
     return findings
-
-
-def _stand_in(miss: Miss) -> Run:
-    """The due time may have no run."""
-    return Run(id=0, job=miss.trigger.job, trigger=miss.trigger, labels=miss.trigger.labels)
 
 
 def _times(run: Run, miss: Miss) -> str:
@@ -80,7 +75,7 @@ def _findings(router: Router, missed: list[list[Miss]], now: datetime) -> list[F
     """Deadlines of one trigger that are found together, as after an outage, make one alert about the latest."""
     findings = []
     for misses, cause in zip(missed, explain([misses[-1] for misses in missed], Waits(now, UTC)), strict=True):
-        miss, run = misses[-1], _stand_in(misses[-1])
+        miss, run = misses[-1], stand_in(misses[-1].trigger)
         times = _times(run, miss)
         if len(misses) > 1:
             times += f" {counted(len(misses) - 1, 'earlier due time')} also missed the deadline."

@@ -15,6 +15,7 @@ from schedapp.alerts.announce import Finding, announce, only_news
 from schedapp.alerts.approvals import forget_answered, tell_of_approvals
 from schedapp.alerts.deadlines import follow_clock_back, tell_of_deadlines, warn_of_deadlines
 from schedapp.alerts.routing import Route, Router
+from schedapp.alerts.watches import tell_of_unwatched_files
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Incident, LogChunk, Noticed, Run, Setting
 from schedapp.models.enums import AlertState, Occasion, RunState, SkipCause
@@ -53,6 +54,7 @@ def detect(now: datetime, since: datetime | None = None, *, trust_leases: bool =
             _forget_old(now)
             forget_answered()
             follow_clock_back(now)
+        tell_of_unwatched_files(router, now)
 
 
 def move_cursor(to: datetime) -> None:

@@ -42,6 +42,7 @@ _WORDING = {
     Occasion.LATE: _Wording("is late to start", "are late to start", page_paths.STATUS),
     Occasion.LONG: _Wording("is running too long", "are running too long", f"{page_paths.RUNS}?state=running"),
     Occasion.OUT_OF_TOUCH: _Wording("is out of touch", "are out of touch", page_paths.PROBLEMS),
+    Occasion.UNWATCHED: _Wording("cannot see its files", "cannot see their files", page_paths.PROBLEMS),
     Occasion.MISSED: _Wording("missed a run", "missed a run", f"{page_paths.RUNS}?state=missed"),
     Occasion.SKIPPED: _Wording("keeps being skipped", "keep being skipped", f"{page_paths.RUNS}?state=skipped"),
     Occasion.DEADLINE: _Wording("missed its deadline", "missed a deadline", page_paths.PROBLEMS),

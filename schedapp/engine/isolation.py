@@ -50,12 +50,16 @@ def isolate(items: list[_Item], work: Callable[[list[_Item]], object], give_up: 
             raise
         if len(items) == 1:
             log.exception("One piece of work was set aside, and the rest carries on.")
-            # Only the kind of error, since its text may hold values that a viewer must not see.
-            give_up(items[0], f"an unexpected {type(error).__name__}, which the server's log describes")
+            give_up(items[0], describe_fault(error))
         else:
             half = len(items) // 2
             isolate(items[:half], work, give_up)
             isolate(items[half:], work, give_up)
+
+
+def describe_fault(error: Exception) -> str:
+    """Only the kind of error, since its text may hold values that a viewer must not see."""
+    return f"an unexpected {type(error).__name__}, which the server's log describes"
 
 
 def flag_trigger(trigger_id: int, fault: str, **other_fields: object) -> None:

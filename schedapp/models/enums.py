@@ -113,7 +113,7 @@ class BackfillState(TextChoices):
 
 
 class Occasion(StrEnum):
-    """Why an alert is sent. Rules can list all but the last three under `on`."""
+    """Why an alert is sent. Rules can list those up to `output` under `on`."""
 
     FAILED = "failed"
     RECOVERED = "recovered"
@@ -127,6 +127,7 @@ class Occasion(StrEnum):
     OUTPUT = "output"
     DEADLINE_AT_RISK = "deadline_at_risk"
     OUT_OF_TOUCH = "out_of_touch"
+    UNWATCHED = "unwatched"
     TEST = "test"
 
 

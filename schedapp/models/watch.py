@@ -10,6 +10,7 @@ from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import EpochMicrosField
 from schedapp.models.installation import Claimant, Process, named_queues
 from schedapp.models.trigger import Trigger
+from schedapp.spec.step_kinds import kind_of
 
 
 def new_version() -> str:
@@ -20,16 +21,19 @@ class Watch(models.Model):
     """Deploy keeps one for each live trigger that has `files`. One worker at a time holds it."""
 
     trigger = models.OneToOneField(Trigger, models.PROTECT, primary_key=True, related_name="+")
-    since = EpochMicrosField()  # When it got its pattern.
+    since = EpochMicrosField()  # When it got its pattern, or the database was restored.
     worker = models.TextField(default="")
     can_read = models.BooleanField(default=False)  # Until its worker can, any other may try.
     problem = models.TextField(default="")
+    failing_since = EpochMicrosField(null=True)  # Since when alerts have found it with a problem, or with no worker.
     # Changes with its files. A worker keeps a copy of those, and may write only while that is current.
     version = models.TextField(default=new_version)
 
     @property
     def first_step(self) -> dict[str, Any]:
-        return dict(next(step for step in self.trigger.revision.steps if not step.get("needs")))
+        """An approval or a `wait_for` has no folder and no queue, so the first step that a worker runs counts."""
+        steps = sorted(self.trigger.revision.steps, key=lambda step: bool(step.get("needs")))
+        return dict(next((step for step in steps if (kind := kind_of(step)) and kind.takes_slot), steps[0]))
 
     @property
     def queue(self) -> str:

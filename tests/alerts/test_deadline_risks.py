@@ -1,7 +1,6 @@
 """A deadline that has become unlikely is on the overview and is alerted once, before it passes."""
 
 import pytest
-from tests.support.chains import NIGHTLY, Nights
 
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
@@ -10,6 +9,7 @@ from schedapp.engine.scheduling.pause import pause_triggers, start_maintenance
 from schedapp.models import Alert
 from schedapp.reports.health.problems import overview
 from schedapp.spec.alerts import ChannelSpec
+from tests.support.chains import NIGHTLY, Nights
 from tests.support.world import ADMIN, utc
 
 

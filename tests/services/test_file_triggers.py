@@ -1,25 +1,30 @@
 """Triggers that watch files. The folders are real, and the watchers' rounds are made by the test."""
 
+import errno
 import os
 import threading
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import schedapp
+from schedapp.alerts.channels import set_channel
+from schedapp.alerts.detect import detect
 from schedapp.engine.definitions import edit
 from schedapp.engine.heartbeats import beat, new_process, sign_off
 from schedapp.engine.scheduling.files import OutOfDate, Seen, decide_on_existing, record_files
-from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
+from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, start_maintenance
 from schedapp.engine.storage.restore_guard import BACKUP_MARK, hold_if_restored
-from schedapp.models import SeenFile, Setting, Watch
+from schedapp.models import Alert, SeenFile, Setting, Watch
 from schedapp.models.clock import current_time
 from schedapp.reports.health.problems import overview
 from schedapp.reports.history.why import explain
 from schedapp.services.files import watcher as watcher_module
 from schedapp.services.files.listing import list_files
 from schedapp.services.files.watcher import FileWatcher
+from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import InvalidInput
 from tests.support.installation import eventually
 from tests.support.world import ADMIN
@@ -33,8 +38,8 @@ class Scene:
         (folder / "in").mkdir()
         world.set(current_time() - timedelta(minutes=1))
 
-    def deploy(self, files="in/*.csv", name="job", **keys):
-        job = {"name": name, "shell": "true", "triggers": [{"name": "t", "files": files, **keys}]}
+    def deploy(self, files="in/*.csv", name="job", job=None, **keys):
+        job = {"name": name, **(job or {"shell": "true"}), "triggers": [{"name": "t", "files": files, **keys}]}
         self.world.deploy({"jobs": [job]}, folder=str(self.folder))
         return self.world.trigger(name)
 
@@ -123,13 +128,13 @@ def test_a_worker_that_is_out_of_date_writes_nothing(scene):
     assert len(scene.world.runs()) == 1
 
 
-def test_a_fault_halfway_loses_and_doubles_nothing(scene, monkeypatch):
+def test_a_fault_halfway_is_shown_and_loses_and_doubles_nothing(scene):
     scene.deploy()
     scene.worker(), scene.write("in/a.csv")
-    with monkeypatch.context() as patch:
-        patch.setattr("schedapp.engine.scheduling.events.propagate", lambda *_: 1 / 0)
-        assert scene.look() == []
-    assert scene.look(3) == ["in/a.csv"]
+    with patch("schedapp.engine.scheduling.events.propagate", lambda *_: 1 / 0):
+        for _ in range(2):
+            assert (scene.look(3), "ZeroDivisionError" in str(scene.problems())) == ([], True)
+    assert (scene.look(3), scene.problems()) == (["in/a.csv"], [])
 
 
 def test_a_file_that_is_moved_away_and_comes_again_runs_again_but_a_remounted_one_does_not(scene):
@@ -234,6 +239,83 @@ def test_what_cannot_be_read_is_named(scene, monkeypatch):
     assert "is a folder" in list_files(str(scene.folder), "in").problem
     monkeypatch.setattr("schedapp.services.files.listing.MOST_FILES", 0)
     assert "More than 0 files" in list_files(str(scene.folder), "*/*").problem
+
+
+def test_a_trigger_that_cannot_see_its_files_is_alerted_as_late(scene):
+    def told(when):
+        detect(scene.world.set(when).now)
+        return [f"{alert.title}: {alert.body}" for alert in Alert.objects.order_by("id")]
+
+    channel = ChannelSpec.parse({"name": "ops", "url": "json://127.0.0.1/", "default": True})
+    set_channel(channel, ADMIN, scene.world.now)
+    trigger = scene.deploy()
+    assert (told("+0s"), told("+299s")) == ([], [])
+    [alert] = told("+2s")
+    assert alert.startswith("job/t cannot see its files: No worker of the queue default is running.")
+    assert (len(told("+5h")), len(told("+1h"))) == (1, 2)
+    scene.worker(), scene.look()
+    assert len(told("+0s")) == 2
+    (scene.folder / "in").rmdir()
+    for expected in (2, 2, 3):
+        scene.look(3)
+        assert len(alerts := told("+0s")) == expected
+    assert "It cannot read" in alerts[-1]
+    pause_triggers([trigger], ADMIN, scene.world.now)
+    assert (len(told("+0s")), len(told("+7h"))) == (3, 3)
+    resume_triggers([trigger], ADMIN, scene.world.now)
+    start_maintenance(ADMIN, scene.world.now, until=None)
+    assert (len(told("+0s")), len(told("+7h"))) == (3, 3)
+
+
+def test_a_worker_that_is_draining_hands_its_folders_over(scene):
+    scene.deploy()
+    draining, stop = scene.worker(), threading.Event()
+    scene.look()
+    watcher = scene.workers[draining.name][1]
+    watcher.look = lambda _: None  # It goes on beating.
+    stop.set()
+    with patch.object(watcher_module, "connections"):
+        watcher.run(stop)
+    assert "shutting down" in scene.problems()[0]
+    scene.worker(), scene.write("in/a.csv")
+    assert (scene.look(), scene.problems()) == (["in/a.csv"], [])
+
+
+@pytest.mark.parametrize(("call", "denied"), [("scandir", "in/x"), ("lstat", "in/x/a.csv"), ("scandir", "in")])
+def test_files_do_not_run_again_when_permission_is_given_back(scene, call, denied):
+    """The refusal is played, because root can read anything."""
+    allowed = getattr(os, call)
+
+    def refusing(path, *rest, **options):
+        if str(path) == str(scene.folder / denied):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return allowed(path, *rest, **options)
+
+    scene.deploy("in/**")
+    scene.worker()
+    path = scene.write("in/x/a.csv")
+    scene.look()
+    with patch.object(os, call, refusing):
+        scene.look()
+    assert f"{denied}: Permission denied" in scene.problems()[0]
+    touch_until_ctime_changes(path, lambda: path.chmod(0o644))
+    assert (scene.look(3), scene.problems()) == (["in/x/a.csv"], [])
+
+
+def test_a_job_that_begins_with_an_approval_is_watched_where_its_work_runs(scene):
+    steps = [{"name": "ask", "approval": True}, {"name": "load", "needs": "ask", "shell": "true", "queue": "files"}]
+    scene.deploy(job={"steps": steps})
+    scene.worker("files"), scene.write("in/a.csv")
+    assert (scene.look(), scene.problems()) == (["in/a.csv"], [])
+
+
+def test_the_cache_does_not_take_a_changed_file_for_the_same_input(scene):
+    scene.write("steps.py", "def load(file): pass")
+    scene.deploy(job={"python": "steps:load", "cache": True})
+    scene.worker()
+    for text in ("a", "changed"):
+        scene.write("in/a.csv", text), scene.look()
+        assert len(scene.world.work()) == 1
 
 
 def test_a_folder_that_hangs_holds_up_no_other(scene, monkeypatch):

@@ -9,6 +9,7 @@ from schedapp.models.queries.attempts import step_outputs
 from schedapp.models.queries.chains import outputs_of
 from schedapp.models.rows import Item, RunRow
 from schedapp.spec.conditions import CacheSpec
+from schedapp.spec.events import EVENT_INPUTS, FILES
 from schedapp.spec.step import StepSpec
 from schedapp.spec.step_kinds import STEP_KINDS
 
@@ -37,6 +38,8 @@ def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec, item: Item) -> str:
         attempts = each if isinstance(each, dict) else {"": each}
         stored = outputs_of(list(attempts.values()))
         facts.append([job, {name: stored.get(key) for name, key in attempts.items()}])
+    if settings.get("has_event") and EVENT_INPUTS[FILES] in set(settings.get("given", ())) - set(cache.ignored_inputs):
+        facts.append(run.id)  # A file that has changed has the same path as before.
     if item.place:  # Items that differ only in a secret look alike, so those are never reused.
         facts.append([run.id, item.place] if settings.get("sealed_items") else item.value)
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

@@ -20,6 +20,11 @@ class KnownFiles:
         self._seen: dict[str, Seen] = {}
         self._new: dict[str, tuple[Stat, datetime]] = {}  # Each with the time by which it was so.
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it has seen files that have yet to get their events."""
+        return bool(self._new)
+
     def update(self, watch: Watch, listing: Listing, stable_for: float, began: datetime, now: datetime) -> None:
         """`listing` was made between `began` and `now`."""
         if self.version != watch.version:
@@ -52,7 +57,7 @@ class KnownFiles:
 
     def _departures(self, listing: Listing, now: datetime) -> dict[str, Seen | None]:
         changes: dict[str, Seen | None] = {}
-        for path in self._seen.keys() - listing.files.keys():
+        for path in filter(listing.covers, self._seen.keys() - listing.files.keys()):
             if (seen := self._seen[path]).gone_at is None:
                 changes[path] = seen._replace(gone_at=now)
             elif now - seen.gone_at > REMEMBERED:

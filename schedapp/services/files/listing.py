@@ -21,7 +21,12 @@ class Listing:
     folder: str = ""  # What relative paths start from.
     files: dict[str, Stat] = field(default_factory=dict)
     problem: str = ""
-    can_read: bool = True  # With a problem too, some files may be missing.
+    can_read: bool = True
+    unread: set[str] = field(default_factory=set)  # Folders and files, which may be there although they are not listed.
+
+    def covers(self, path: str) -> bool:
+        """Whether the file would have been listed, had it been there."""
+        return not self.unread or self.unread.isdisjoint(map(str, (full := Path(self.folder, path), *full.parents)))
 
 
 def list_files(folder: str, pattern: str) -> Listing:
@@ -30,11 +35,12 @@ def list_files(folder: str, pattern: str) -> Listing:
         parts.append("*")
     fixed = next((index for index, part in enumerate(parts) if _WILDCARD.search(part)), len(parts) - 1)
     start, faults, listing = str(Path(*parts[:fixed])) if fixed else "", set[str](), Listing(folder)
+    errors = list[OSError]()
     try:
         os.scandir(Path(folder, start)).close()
     except OSError as error:
         return Listing(problem=_cannot_read(error), can_read=False)
-    for path in _matches(folder, start, parts[fixed:], faults):
+    for path in _matches(folder, start, parts[fixed:], errors):
         try:
             own = os.lstat(full := os.path.join(folder, path))  # noqa: PTH118  Path would take most of the time.
             found = os.stat(full) if stat.S_ISLNK(own.st_mode) else own  # noqa: PTH116
@@ -46,17 +52,18 @@ def list_files(folder: str, pattern: str) -> Listing:
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
-            faults.add(_cannot_read(error))
+            errors.append(error)
         except UnicodeError:
             faults.add(f"The name {printable(path)} is not UTF-8, so no job can be given it. Rename the file.")
         if len(listing.files) > MOST_FILES:
             problem = f"More than {MOST_FILES:,} files match. Move the old ones away, or narrow the pattern."
             return Listing(problem=problem, can_read=False)
-    listing.problem = min(faults, default="")
+    listing.problem = min([*faults, *map(_cannot_read, errors)], default="")
+    listing.unread = {str(error.filename) for error in errors if error.filename}
     return listing
 
 
-def _matches(folder: str, start: str, parts: list[str], faults: set[str]) -> Iterator[str]:
+def _matches(folder: str, start: str, parts: list[str], errors: list[OSError]) -> Iterator[str]:
     """As in a shell, a wildcard leaves out hidden names, and `**` follows no link."""
     waiting = [(start, 0)]
     while waiting:
@@ -80,7 +87,7 @@ def _matches(folder: str, start: str, parts: list[str], faults: set[str]) -> Ite
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
-            faults.add(_cannot_read(error))
+            errors.append(error)
 
 
 def _cannot_read(error: OSError) -> str:

@@ -9,9 +9,10 @@ import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from django import db
 from django.db import connections
 
-from schedapp.engine.isolation import is_outage
+from schedapp.engine.isolation import describe_fault, is_outage
 from schedapp.engine.scheduling.files import OutOfDate, hold_watch
 from schedapp.models import Process, Watch
 from schedapp.models.clock import current_time
@@ -66,6 +67,7 @@ class FileWatcher:
         self._looks: dict[int, _Look] = {}
         self._known: dict[int, KnownFiles] = {}
         self._next_look: dict[int, datetime] = {}
+        self._faults: dict[int, str] = {}  # Each stands until the files that were found have been recorded.
 
     def run(self, stop: threading.Event) -> None:
         """Return once told to, or when no trigger watches files."""
@@ -78,7 +80,17 @@ class FileWatcher:
                 log.error("The worker cannot watch files, and will try again: %s", error, exc_info=not is_outage(error))
                 connections.close_all()
             stop.wait(max(_ROUND_SECONDS, time.thread_time() - began))
+        try:
+            self._hand_over()
+        except db.Error as error:
+            log.error("The worker cannot hand over the files that it watches: %s", error)
         connections.close_all()
+
+    def _hand_over(self) -> None:
+        """A worker that drains is alive for as long as its jobs take, so the others would leave its folders alone."""
+        for watch in Watch.objects.filter(worker=self._process.name):
+            with suppress(OutOfDate):
+                hold_watch(watch, watch.worker, can_read=False, problem="The worker that watched it is shutting down.")
 
     def look(self, now: datetime) -> bool:
         """Do one round. Return whether any trigger watches files."""
@@ -109,6 +121,7 @@ class FileWatcher:
                     if is_outage(error):
                         raise
                     log.exception("The worker could not record the files of %s.", watch.trigger)
+                    self._faults[watch.pk] = f"Its worker was held up by {describe_fault(error)}."
         return bool(watches)
 
     def _take(self, watch: Watch, look: _Look, now: datetime, is_held: bool) -> None:
@@ -123,6 +136,9 @@ class FileWatcher:
         self._next_look[watch.pk] = look.began + timedelta(seconds=look.seconds * _REST_FACTOR)
         if is_held and not listing.can_read:
             return
-        hold_watch(watch, self._process.name, can_read=listing.can_read, problem=listing.problem)
+        problem = listing.problem or self._faults.get(watch.pk, "")
+        hold_watch(watch, self._process.name, can_read=listing.can_read, problem=problem)
         if listing.can_read:
             known.update(watch, listing, look.spec.stable_for, look.began, now)
+            if not known.is_waiting:
+                self._faults.pop(watch.pk, None)
