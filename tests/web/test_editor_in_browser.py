@@ -54,7 +54,7 @@ def test_from_the_first_start_to_a_growing_log(page, tmp_path):
         page.get_by_label("Job name").fill("ticker")
         # It goes on only when the test lets it, so the second line cannot be there from the start.
         command = f"echo first; until [ -e '{tmp_path}/go' ]; do sleep 0.1; done; echo second"
-        page.get_by_label("Command").fill(command)
+        page.get_by_label("Command", exact=True).fill(command)
         page.get_by_label("Interval", exact=True).check()
         page.get_by_label("Every", exact=True).fill("2s")
         expect(page.locator(".sentence")).to_have_text("Every 2 seconds")
@@ -111,7 +111,7 @@ def test_the_last_business_day_is_picked_on_a_phone_without_an_expression(editor
     page.set_viewport_size(PHONE)
     editor("/triggers/new/")
     page.get_by_label("Job name").fill("month-end")
-    page.get_by_label("Command").fill("true")
+    page.get_by_label("Command", exact=True).fill("true")
     page.get_by_label("Monthly").check()
     page.get_by_label("On the", exact=True).select_option(label="last")
     page.get_by_label("Kind of day").select_option(label="business day")
@@ -130,7 +130,7 @@ def test_a_second_step_with_a_window_is_added_and_previewed(editor, today, inspe
     page.get_by_role("button", name="Add a step").click()
     step = page.get_by_role("group", name="Step 2")
     step.get_by_label("Step name").fill("load")
-    step.get_by_label("Command").fill("./load")
+    step.get_by_label("Command", exact=True).fill("./load")
     step.get_by_text("Retries, environment, window").click()
     step.get_by_text("Window, sensor and past runs").click()
     step.get_by_label("Time window").select_option("yes")
@@ -199,9 +199,12 @@ def test_an_edit_made_offline_dims_the_preview_until_it_is_refreshed(editor):
 
 def test_a_draft_outlasts_a_link_and_the_end_of_the_session_until_it_is_saved(editor, inspect):
     page = editor("/triggers/new/")
-    name, second = page.get_by_label("Job name"), page.get_by_role("group", name="Step 2").get_by_label("Command")
+    name, second = (
+        page.get_by_label("Job name"),
+        page.get_by_role("group", name="Step 2").get_by_label("Command", exact=True),
+    )
     name.fill("typed")
-    page.get_by_label("Command").fill("./first")
+    page.get_by_label("Command", exact=True).fill("./first")
     page.get_by_role("button", name="Add a step").click()
     second.fill("./second")
     page.get_by_role("link", name="Jobs", exact=True).click()
@@ -237,13 +240,13 @@ def test_an_old_draft_cannot_undo_a_later_edit_unasked_and_can_be_discarded(edit
     expect(page.get_by_text("changed job since you opened it")).to_be_visible()
 
     editor("/jobs/job/edit/").get_by_role("link", name="Discard it").click()
-    expect(page.get_by_label("Command")).to_have_value("./theirs")
+    expect(page.get_by_label("Command", exact=True)).to_have_value("./theirs")
     assert page.evaluate("Object.keys(sessionStorage).filter((key) => key.includes('draft'))") == []
 
 
 def test_signing_out_from_the_admin_forgets_a_draft(editor):
     page = editor("/triggers/new/")
-    page.get_by_label("Command").fill("./load --password hunter2")
+    page.get_by_label("Command", exact=True).fill("./load --password hunter2")
     assert "hunter2" in page.evaluate("JSON.stringify(sessionStorage)")
     editor("/admin/").get_by_role("button", name="Sign out").click()
     page.wait_for_url(lambda url: "/admin/" not in url)

@@ -42,7 +42,7 @@ def test_a_job_from_the_editor_fires_and_its_edit_is_what_runs_next(fleet, page,
 
     visit("/triggers/new/")
     page.get_by_label("Job name").fill("ticker")
-    page.get_by_label("Command").fill("echo \u2018first\u2019")
+    page.get_by_label("Command", exact=True).fill("echo \u2018first\u2019")
     page.get_by_label("Interval", exact=True).check()
     page.get_by_label("Every", exact=True).fill("1s")
     expect(page.locator(".sentence")).to_have_text("Every second")
@@ -50,7 +50,7 @@ def test_a_job_from_the_editor_fires_and_its_edit_is_what_runs_next(fleet, page,
     eventually(lambda: outputs() == ["\u2018first\u2019"])
 
     visit("/jobs/ticker/edit/")
-    page.get_by_label("Command").fill("echo second")
+    page.get_by_label("Command", exact=True).fill("echo second")
     save(page)
     eventually(lambda: outputs() == ["second"])
     [trigger] = fleet.api("GET", "triggers?job=ticker")["items"]

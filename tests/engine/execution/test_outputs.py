@@ -52,7 +52,7 @@ def test_an_output_too_deep_to_mask_fails_its_step_and_not_the_worker(run_all, s
 
 
 def test_the_worker_carries_on_past_a_result_that_cannot_be_saved(run_all, monkeypatch):
-    monkeypatch.setattr(finish, "encrypt", lambda _: 1 / 0)
+    monkeypatch.setattr(finish, "encryptor", lambda: lambda _: 1 / 0)
     shell = "if mkdir first 2>/dev/null; then echo $WHO; fi"
     runs = run_all({"name": "a", "shell": shell, "secrets": {"WHO": "user"}}, times=3)
     assert sorted(run.state for run in runs) == ["failed", "succeeded", "succeeded"]
