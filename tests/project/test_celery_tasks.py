@@ -28,7 +28,7 @@ if os.environ.get("WITHOUT_SCHEDAPP"):
     INSTALLED_APPS.remove("schedapp")
 """
 APP = """
-import os
+import os, sys
 from celery import Celery, signals
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.settings")
@@ -37,7 +37,7 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 
 def note(signal, sender=None, **_):
-    if "SHOP_SIGNALS" in os.environ:
+    if "SHOP_SIGNALS" in os.environ and "up" in sys.argv:  # In a step that sends a task, they are meant to fire.
         with open(os.environ["SHOP_SIGNALS"], "a") as file:
             print(signal.name, sender, file=file)
 
