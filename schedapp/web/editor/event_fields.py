@@ -3,8 +3,6 @@
 import csv
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
-
 from schedapp.models import Job
 from schedapp.spec.events import AFTER, FILES, MOST_FOLLOWED, WEBHOOK
 from schedapp.web.editor.fields import Cards, ChoiceField, Fields, ListField, TextField
@@ -23,16 +21,6 @@ class NamesField(ListField):
         return [
             name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name.strip()
         ]
-
-    def completions(self, text: str, jobs: QuerySet[Job]) -> list[str]:
-        """Return the ways to finish the last name. A browser's suggestion replaces the whole text."""
-        before, comma, last = text.rpartition(",")
-        start = before + comma + last[: len(last) - len(last.lstrip())]
-        if not text.isprintable():
-            return []
-        found = jobs.filter(name__icontains=last.strip()).exclude(name__in=self.from_text(before)[:MOST_FOLLOWED])
-        names = found.order_by("name").values_list("name", flat=True)[:_MOST_SUGGESTED]
-        return [start + self.to_text([name]) for name in names]
 
 
 class EventKind(NamedTuple):
@@ -85,3 +73,14 @@ def event_kinds() -> dict[str, EventKind]:
         WEBHOOK: EventKind("Webhook", _WEBHOOK, untouched=True),
         FILES: EventKind("New files", _FILES),
     }
+
+
+def complete_job_names(text: str, follower: Job | None) -> list[str]:
+    """Return the ways to finish the last of the jobs to follow. A browser's suggestion replaces the whole text."""
+    if not text.isprintable():
+        return []
+    field, (before, comma, last) = _AFTER["after_jobs"], text.rpartition(",")
+    start = before + comma + last[: len(last) - len(last.lstrip())]
+    taken = field.from_text(before)[:MOST_FOLLOWED] + ([follower.name] if follower else [])
+    found = Job.objects.live().filter(name__icontains=last.strip()).exclude(name__in=taken).order_by("name")
+    return [start + field.to_text([name]) for name in found.values_list("name", flat=True)[:_MOST_SUGGESTED]]

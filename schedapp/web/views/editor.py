@@ -24,6 +24,7 @@ from schedapp.timetable.wording import counted
 from schedapp.web.editor.definition_form import opened_version
 from schedapp.web.editor.draft import Draft
 from schedapp.web.editor.errors import add_errors
+from schedapp.web.editor.event_fields import complete_job_names
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.save_preview import event_preview, setting_changes, trigger_panel
 from schedapp.web.editor.schedule_form import from_link
@@ -69,8 +70,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
         return render(request, "schedapp/editor/quieter.html", _quieter(draft, now))
     if task == "preview":
         if draft.trigger_form and draft.trigger_form.schedule.kind == AFTER:
-            field, others = draft.trigger_form.schedule["after_jobs"], Job.objects.live().exclude(pk=job and job.pk)
-            context["job_names"] = field.field.completions(field.data, others)
+            context["job_names"] = complete_job_names(draft.trigger_form.schedule["after_jobs"].data, job)
         return render(request, "schedapp/editor/live.html", context | _save_preview(draft, now))
     if is_post and task == "save":
         try:
