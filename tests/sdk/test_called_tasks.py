@@ -52,7 +52,7 @@ def test_its_retries_apply_and_those_that_it_shares_do_not_multiply(env, options
 def test_its_time_out_stops_it_even_if_it_catches_errors(env):
     tries = []
 
-    @env.task(timeout="20ms", retries=1, retry_delay=0)
+    @env.task(timeout="500ms", retries=1, retry_delay=0)
     def slow():
         tries.append(1)
         try:
@@ -67,7 +67,7 @@ def test_its_time_out_stops_it_even_if_it_catches_errors(env):
     async def caller():
         await slow_async()
 
-    with pytest.raises(TimeoutError, match=r"env\.slow ran past its time-out of 0\.02s"):
+    with pytest.raises(TimeoutError, match=r"env\.slow ran past its time-out of 0\.5s"):
         as_step(env, lambda: slow())
     with pytest.raises(TimeoutError, match="slow_async ran past"):
         as_step(env, caller)
