@@ -126,13 +126,17 @@ def _logs(run: Run, occasion: Occasion) -> list[str]:
     if occasion == Occasion.OUTPUT:
         most_lines, most_characters = OUTPUT_LINES, OUTPUT_CHARACTERS
     elif occasion == Occasion.FAILED:
-        attempts = attempts.filter(current=True, state__in=FAILURES)
+        attempts = attempts.filter(current=True, state__in=FAILURES).order_by(
+            "item", "-id"
+        )  # The cause names the first.
     lines = []
-    for key, step in reversed(attempts.values_list("id", "step")[: _MOST_STEPS if occasion == Occasion.OUTPUT else 1]):
+    shown = attempts.values_list("id", "step", "item")[: _MOST_STEPS if occasion == Occasion.OUTPUT else 1]
+    for key, step, item in reversed(shown):
         page = log_before(key)
         text = _UNPRINTABLE.sub("", "\n".join(line.text for line in page.lines[-most_lines:]))
         is_cut = page.start > 0 or len(page.lines) > most_lines or len(text) > most_characters
         heading = "The log's last lines" if is_cut else "The log"
-        named = f" ({step})" if len(run.revision.plan.steps) > 1 else ""
+        whose = ", ".join(filter(None, [len(run.revision.plan.steps) > 1 and step, item and f"item {item}"]))
+        named = f" ({whose})" if whose else ""
         lines += ["", f"{heading}{named}:", text[-most_characters:]]
     return lines

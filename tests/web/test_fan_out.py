@@ -3,8 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from schedapp.alerts.messages import message_about
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
+from schedapp.models.enums import Occasion
 from tests.support.dashboard import Printer, words
 from tests.support.world import ADMIN
 
@@ -98,3 +100,11 @@ def test_the_page_follows_it_in_a_browser(world, live_server, sign_in, inspect):
     cancel_run(run, ADMIN, world.now)
     expect(page.locator("#items")).to_contain_text("Download the outputs")
     inspect("fan-out-ended")
+
+
+def test_an_alert_quotes_the_log_of_the_item_that_it_names(world):
+    run = loading(world)
+    world.work()
+    run.refresh_from_db()
+    body = message_about(run, Occasion.FAILED, None, None, world.now).body
+    assert ("Item 150" in body, body.endswith("(load, item 150):\nreading 150")) == (True, True)
