@@ -51,7 +51,7 @@ def _hold(now: datetime) -> None:
     Pause.objects.get_or_create({"start": min(start, now)}, cause=PauseCause.MAINTENANCE, reason=reason, end=None)
     Attempt.objects.end(AttemptState.LOST, reason, now)
     Run.objects.filter(finished_at=None).exclude(held=HeldBy.TIME, scheduled_for__gt=now).update(
-        state=RunState.FAILED, reason=reason, finished_at=now, held="", expires_at=None
+        state=RunState.FAILED, reason=reason, finished_at=now, held="", expires_at=None, times_out_at=None
     )
     Backfill.objects.filter(finished_at=None).update(state=BackfillState.CANCELLED, finished_at=now, next_due_at=None)
     Trigger.objects.filter(catching_up=True).update(catching_up=False)

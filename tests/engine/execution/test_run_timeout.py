@@ -4,6 +4,8 @@ import pytest
 
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
+from schedapp.engine.storage.restore_guard import BACKUP_MARK, hold_if_restored
+from schedapp.models import Setting
 from tests.support.world import ADMIN
 
 REACHED = "The run reached its run_timeout of 10m."
@@ -85,3 +87,11 @@ def test_a_fan_out_starts_no_more_items(world):
 def test_jobs_with_the_same_steps_keep_their_own_limits(world):
     world.deploy({"jobs": [{"name": "job", "shell": "x", "run_timeout": "1m"}, {"name": "free", "shell": "x"}]})
     assert [bool(world.start(name).times_out_at) for name in ("job", "free")] == [True, False]
+
+
+def test_a_run_that_a_restore_ended_has_its_whole_time_when_it_is_cleared(world):
+    run = started(world)
+    Setting.write(BACKUP_MARK, "a time")
+    hold_if_restored(world.set("+9m").now)
+    clear_run(run, ADMIN, world.now)
+    assert (run.times_out_at - world.now).total_seconds() == 600
