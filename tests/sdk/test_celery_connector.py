@@ -121,7 +121,7 @@ def test_countdown_and_time_limits_are_sent(redis, steps):
     ("config", "passed"), [({}, ["query"]), ({"outputs": "task"}, ["task"]), ({"outputs": []}, [])]
 )
 def test_another_tasks_output_is_passed_only_if_asked_for(redis, steps, config, passed):
-    context = {"outputs": {"task": {"result": "id"}, "query": 7}, "celery": {"needed_tasks": ["task"]}}
+    context = {"outputs": {"task": {"result": "id"}, "query": 7}, "celery": {"only_if_asked": ["task"]}}
     connector = celery(broker=redis.url, queue="needs", **config)
     steps.run(connector=connector, needs=["task", "query"], context=context | {"shares_inputs": True})
     assert list(message_in(redis, "needs")[1]) == passed

@@ -25,6 +25,7 @@ from schedapp.models.queries.celery_reports import CANCELLED
 from schedapp.models.queries.queue import mark_queued
 from schedapp.models.rows import AttemptRow
 from schedapp.spec.celery_tasks import attempt_of, task_id_for
+from schedapp.spec.events import output_parameters
 
 _SILENCE = timedelta(seconds=60)  # A worker says that it is alive every ten seconds.
 _REMEMBERED_FOR = timedelta(days=7)
@@ -89,9 +90,11 @@ def celery_context(attempt: AttemptRow, now: datetime) -> dict[str, Any]:
     step, run, connector = attempt.step, attempt.run, attempt.step.connector
     assert connector
     needs = [run.plan.steps[name] for name in step.needs if name in run.plan.steps]
-    context: dict[str, Any] = {
-        "needed_tasks": [need.name for need in needs if need.connector and need.connector.is_celery]
-    }
+    # A task whose parameters are not known would most likely fail if it were sent these outputs.
+    unexpected = [need.name for need in needs if need.approval or (need.connector and need.connector.is_celery)]
+    followed = output_parameters(run.settings.get("upstream", ()))
+    unexpected += sorted({*followed, *followed.values()} - set(step.needs))
+    context: dict[str, Any] = {"only_if_asked": unexpected}
     if connector.uses_project_app and run.trigger_id and not attempt.handle:
         context["trigger"] = queries.trigger_name(run.trigger_id)
     is_in_this_project = connector.uses_project_app and step.runs_in_own_project and not app_options().standalone

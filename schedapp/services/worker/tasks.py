@@ -48,7 +48,8 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     outputs, their_secrets = upstream_outputs(run.id, step.outputs_needed)
     if upstream := overrides.get("upstream"):
         followed, more_secrets = followed_outputs(upstream)
-        if step.python or (step.connector and step.connector.task):  # A job's name need not be a parameter's.
+        # A job's name need not be a parameter's.
+        if step.python or (step.connector and (step.connector.task or step.connector.is_celery)):
             followed |= {name: followed[job] for job, name in output_parameters(followed).items()}
         outputs, their_secrets = followed | outputs, their_secrets + more_secrets
     task = Task(

@@ -15,6 +15,7 @@ from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run, mark_step
 from schedapp.models import Alert, Event, Run
 from schedapp.reports.health.problems import overview
+from schedapp.services.worker.tasks import prepare_task
 from schedapp.spec.actions import Answer
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.problems import InvalidInput
@@ -131,3 +132,10 @@ def test_two_people_at_once_give_one_answer(transactional_db):
     with ThreadPoolExecutor(2) as pool:
         assert sorted(pool.map(give, (True, False))) == ["gate", "too late"]
     assert Event.objects.filter(action__in=["run.approved", "run.rejected"]).count() == 1
+
+
+def test_an_answer_is_not_sent_to_a_celery_task_whose_parameters_are_unknown(world):
+    task = {"type": "celery", "config": {"task": "publish", "broker": "memory://"}}
+    world.schedule({"steps": [{"name": "gate", "approval": True}, {"name": "b", "needs": "gate", "connector": task}]})
+    answer(world, world.start())
+    assert prepare_task(world.claim()[0], world.now).context["celery"]["only_if_asked"] == ["gate"]

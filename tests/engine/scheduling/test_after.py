@@ -17,6 +17,7 @@ from schedapp.models.trigger_status import resumable
 from schedapp.reports.catalog.export import export_definitions
 from schedapp.reports.health.stalls.late import delays_before_start, late_trigger_ids
 from schedapp.reports.history.why import explain
+from schedapp.sdk.connectors.celery_task import connector as celery_connector
 from schedapp.services.worker.tasks import prepare_task
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.problems import InvalidInput
@@ -248,6 +249,17 @@ def test_a_run_that_retention_keeps_for_a_follower_keeps_its_items(world, monkey
     world.finish(world.claim())
     list(prune(world.set("+4000d").now))
     assert run.attempts.filter(item__gt=0).count() == 2
+
+
+@pytest.mark.parametrize(("parameters", "sent"), [([], {}), (["extract", "other"], {"extract": 7}), (None, {})])
+def test_a_celery_task_is_sent_an_upstream_output_only_if_it_has_the_parameter(world, monkeypatch, parameters, sent):
+    monkeypatch.setattr(celery_connector, "keywords_of", lambda *_: parameters)
+    connector = {"type": "celery", "config": {"task": "load", "broker": "memory://"}}
+    follower = {"name": "job", "connector": connector, "triggers": [{"name": "t", "after": "etl.extract"}]}
+    world.deploy({"jobs": [job("etl.extract"), follower]})
+    end(world, "etl.extract", output=7)
+    [attempt] = world.claim()
+    assert celery_connector._keywords(None, connector["config"], prepare_task(attempt, world.now).context, {}) == sent
 
 
 def test_the_output_of_a_fan_out_is_its_list(world):

@@ -60,15 +60,15 @@ class CeleryConnector(AsyncConnector):
 def _keywords(apps: Apps, config: dict[str, Any], context: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
     """As for a Python step, one step of several gets the inputs and the outputs that it has parameters for."""
     outputs = context["outputs"]
-    accepted = keywords_of(apps, config["task"]) if context["shares_inputs"] else None
-    if accepted is not None and "**" not in accepted:
+    accepted = keywords_of(apps, config["task"]) if context["shares_inputs"] or outputs else None
+    if context["shares_inputs"] and accepted is not None and "**" not in accepted:
         inputs = {name: value for name, value in inputs.items() if name in accepted}
     if "outputs" in config:
         wanted = config["outputs"]
     elif accepted is not None:
         wanted = accepted
     else:
-        wanted = outputs.keys() - set(context.get("celery", {}).get("needed_tasks", ()))
+        wanted = outputs.keys() - set(context.get("celery", {}).get("only_if_asked", ()))
     return inputs | {name: value for name, value in outputs.items() if name in wanted}
 
 
