@@ -127,3 +127,12 @@ def test_what_a_pause_or_maintenance_would_hit(world):
     assert maintenance("04:55", "05:10") == {"report/t": "It would be done by Wed 3 Jun 2026 05:30 UTC, 10m later."}
     assert "miss its deadline of Wed 3 Jun 2026 06:00 UTC" in maintenance("02:15", "04:00")["report/t"]
     assert maintenance("01:00", "03:00")["load/t"] == "It would lose the run due Wed 3 Jun 2026 02:00 UTC."
+
+
+def test_a_wait_below_a_manual_run_is_not_taken_to_be_stuck(world):
+    rates = '      - {name: rates, shell: "true", triggers: [{name: t, cron: "0 2 * * *"}]}\n'
+    world.deploy(NIGHTLY.replace("steps: [", "steps: [{name: wait, wait_for: {job: rates}}, ") + rates)
+    nights = Nights(world, MINUTES | {"rates": 5})
+    nights.play("2026-06-04 12:00")
+    world.start("extract")
+    assert sentence(world).startswith("Expected to be done by 15:20 UTC.")

@@ -16,7 +16,6 @@ from schedapp.models.rows import RunRow
 from schedapp.reports.history.usual_times import SUCCESSES
 from schedapp.reports.upcoming.chains.history import History
 from schedapp.reports.upcoming.chains.links import Links
-from schedapp.reports.upcoming.chains.runs import ExpectedRun
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.actions import WaitForSpec
 
@@ -66,13 +65,15 @@ class Chain:
         self.unfinished = list(unfinished.order_by("held", "pk")[:_MOST_UNFINISHED])
         self.steps = step_records([run.pk for run in self.unfinished if not run.held])
         self.job_ids = {job.name: key for key, job in self.jobs.items()}
-        self._got_there: dict[object, bool] = {}
+        self.from_schedule = {row.id for row in load_runs([run.pk for run in self.unfinished]) if row.is_from_schedule}
+        self._got_there: dict[tuple[str, str | None, int], bool] = {}
 
-    def has_got_there(self, run: ExpectedRun, wait: WaitForSpec) -> bool:
-        """Return whether history already holds what one of the run's steps will wait for."""
-        if run.due - wait.offset * SECOND > to_micros(self.now):
+    def has_got_there(self, wait: WaitForSpec, due: int) -> bool:
+        """Return whether history already holds what a `wait_for` wants of the other job's run for this due time."""
+        if due > to_micros(self.now):
             return False
-        if (key := (run.stored, run.due, wait.job, wait.step, wait.offset)) not in self._got_there:
-            unfired = RunRow(0, run.job.pk, None, None, RunKind.SCHEDULED, run.due, 0, None, None, False, "{}", 0, "")
-            self._got_there[key] = awaited_run(load_runs([run.stored.pk])[0] if run.stored else unfired, wait).met
+        if (key := (wait.job, wait.step, due)) not in self._got_there:
+            own_due = due + round(wait.offset * SECOND)
+            waiting = RunRow(0, 0, None, None, RunKind.SCHEDULED, own_due, 0, None, None, False, "{}", 0, "")
+            self._got_there[key] = awaited_run(waiting, wait).met
         return self._got_there[key]

@@ -151,11 +151,15 @@ def _hit(trigger: Trigger, old: dict[int, ExpectedRun], new: dict[int, ExpectedR
     late += [run for run in lost if run.deadline and not run.misses_deadline and not is_move]
     first_missed = min((run.deadline for run in late if run.deadline), default=None)
 
+    def at_least(runs: list[ExpectedRun]) -> str:
+        """If it goes on to the end of what was looked at, there may be more."""
+        return "at least " if runs[-1].due >= max(old) else ""
+
     sentences = []
     if stuck:
         sentences.append(f"The run due {at(stuck[0].due)} would not succeed. {obstacle(stuck[0])}")
     if lost:
-        which = f"{len(lost):,} runs, from the one" if len(lost) > 1 else "the run"
+        which = f"{at_least(lost)}{len(lost):,} runs, from the one" if len(lost) > 1 else "the run"
         sentences.append(f"It would lose {which} due {at(lost[0].due)}.")
     shifts = [(run, run.done - was.done) for was, run in pairs if was.done and run.done]
     if shifts := [(run, shift) for run, shift in shifts if abs(shift) >= MINUTE]:
@@ -164,7 +168,7 @@ def _hit(trigger: Trigger, old: dict[int, ExpectedRun], new: dict[int, ExpectedR
         done = run.rounded(run.done or 0)
         sentences.append(f"It would be done by {at(done)}, {rough(abs(shift))} {way}.")
     if first_missed:
-        more = f", and {len(late) - 1:,} more" if len(late) > 1 else ""
+        more = f", and {at_least(late)}{len(late) - 1:,} more" if len(late) > 1 else ""
         sentences.append(f"It would miss its deadline of {at(to_micros(first_missed))}{more}.")
     effect = " ".join(sentences)
     return Hit(trigger.pk, str(trigger), effect, len(lost) + len(stuck), len(late), first_missed) if effect else None

@@ -23,6 +23,7 @@ class ExpectedRun:
     fired: int
     stored: Run | None = None  # Set if it exists already.
     after: "ExpectedStep | None" = None  # The step whose end let it begin, and then its own last step.
+    is_from_schedule: bool = True  # See `RunRow`.
     start: int | None = None
     end: int | None = None  # Unset if nothing that is known will let it end.
     state: str = ""

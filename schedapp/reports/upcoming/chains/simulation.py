@@ -99,6 +99,7 @@ class Simulation:
         for old in earlier:
             self._end_run(old, RunState.CANCELLED)
         run = ExpectedRun(trigger.job, trigger, trigger.revision.plan, due, self._clock, after=after)
+        run.is_from_schedule = after is None or after.run.is_from_schedule
         self.runs.append(run)
         self._hold(run)
 
@@ -129,6 +130,7 @@ class Simulation:
         job, trigger = self.chain.jobs[stored.job_id], self.chain.triggers.get(stored.trigger_id or 0)
         due, queued = to_micros(stored.scheduled_for), to_micros(stored.queued_at)
         run = ExpectedRun(job, trigger, stored.revision.plan, due, queued, stored)
+        run.is_from_schedule = stored.pk in self.chain.from_schedule
         run.start = to_micros(stored.started_at) if stored.started_at else None
         self.runs.append(run)
         if stored.held:
@@ -199,9 +201,13 @@ class Simulation:
             self._queue(step)
             return
         other = self.chain.job_ids.get(wait.job, 0)
-        awaited = other, step.run.due - round(wait.offset * SECOND), wait.step
-        is_assumed = self.now < awaited[1] < self._played_from.get(other, 0)
-        if awaited in self._reached or is_assumed or self.chain.has_got_there(step.run, wait):
+        due = step.run.due - round(wait.offset * SECOND)
+        is_assumed = self.now < due < self._played_from.get(other, 0)
+        if not step.run.is_from_schedule:  # It waits for the last run before its time.
+            due = max((run.due for run in self.runs if run.job.pk == other and run.due <= due), default=0)
+            is_assumed = not due
+        awaited = other, due, wait.step
+        if awaited in self._reached or is_assumed or self.chain.has_got_there(wait, due):
             self._at(self._clock, self._end_step, step, AttemptState.SUCCEEDED)
         else:
             self._await(step, awaited, step.spec.timeout and self._clock + step.spec.timeout * SECOND)
