@@ -100,7 +100,7 @@ def resume_many(request: Request, body: ResumeManyIn) -> Any:
 
 def _by_end(triggers: list[Trigger], until: str | None, now: datetime) -> dict[datetime | None, list[Trigger]]:
     """Read `until` in each trigger's zone. It is refused if it has passed in any."""
-    by_zone, by_end = defaultdict(list), defaultdict(list)
+    by_zone, by_end = defaultdict(list), defaultdict[datetime | None, list[Trigger]](list)
     for trigger in triggers:
         by_zone[zone_of(trigger)].append(trigger)
     for zone, theirs in by_zone.items():

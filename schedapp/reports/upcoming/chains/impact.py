@@ -52,7 +52,7 @@ def impact_of_pausing(ends: Mapping[int, datetime | None], now: datetime) -> lis
     for source in paused:  # Nobody knows when its events will come.
         if source.active and not source.has_clock and source.automation != BY_HAND and not _is_timed(source, chain):
             below = links.with_downstream([source.job_id]) - {source.job_id}
-            for key in {link.trigger_id for link in links.follows if link.job_id in below} & chain.triggers.keys():
+            for key in chain.triggers.keys() & {link.trigger_id for link in links.follows if link.job_id in below}:
                 effect = f"Nothing from {source} would reach it meanwhile."
                 hits.setdefault(key, Hit(key, str(chain.triggers[key]), effect))
     return _worst_first(hits.values())
