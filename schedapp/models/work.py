@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 MARKED = "Marked "  # How the reason of a mark begins.
+REACHED_RUN_TIMEOUT = "The run reached its run_timeout"  # Likewise, for the attempts that this cancels.
 
 
 class AttemptBrief(NamedTuple):

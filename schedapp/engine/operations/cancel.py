@@ -19,6 +19,7 @@ from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.attempts import load_matching
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import AttemptRow
+from schedapp.models.work import REACHED_RUN_TIMEOUT
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.durations import format_duration
 
@@ -66,7 +67,7 @@ def _time_out(run_ids: list[int], now: int) -> None:
         # The `always` steps that a first stop spares get as long again, and then a second stop ends them too.
         again = from_micros(now + round(max(limit, _LEAST_FOR_CLEAN_UP) * SECOND)) if limit else None
         if Run.objects.filter(pk=run.pk, finished_at=None).update(times_out_at=again) and limit:
-            reason, cause = f"The run reached its run_timeout of {format_duration(limit)}.", str(SkipCause.TIMED_OUT)
+            reason, cause = f"{REACHED_RUN_TIMEOUT} of {format_duration(limit)}.", str(SkipCause.TIMED_OUT)
             stop_runs([run.pk], run.reason if run.cancelling else reason, now, run.cause if run.cancelling else cause)
     Run.objects.filter(pk__any=run_ids, finished_at__isnull=False).update(times_out_at=None)
 

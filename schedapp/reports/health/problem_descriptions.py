@@ -14,6 +14,7 @@ from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.installation import broken_files
 from schedapp.models.pauses import SMALL_SETBACK
+from schedapp.models.work import REACHED_RUN_TIMEOUT
 from schedapp.reports.health.deadline_risks import Risk, explain_risks
 from schedapp.reports.health.deadlines import Miss, explain
 from schedapp.reports.health.stalls.stall import Stall
@@ -202,7 +203,8 @@ def clock_changes(now: datetime) -> list[Problem]:
 
 def _failures(**owner: OuterRef) -> QuerySet[Run]:
     """Return the runs that failed and have not succeeded since, latest due time first. Some are being retried."""
-    has_failed_before = Exists(Attempt.objects.filter(run=OuterRef("pk"), state__in=FAILURES))
+    is_failure = Q(state__in=FAILURES) | Q(reason__startswith=REACHED_RUN_TIMEOUT)
+    has_failed_before = Exists(Attempt.objects.filter(is_failure, run=OuterRef("pk")))
     retried = Q(has_failed_before, ~Q(state=RunState.SUCCEEDED), requeued_at__isnull=False)
     return Run.objects.filter(Q(state=RunState.FAILED) | retried, **owner).order_by("-scheduled_for")
 

@@ -6,6 +6,7 @@ from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.storage.restore_guard import BACKUP_MARK, hold_if_restored
 from schedapp.models import Setting
+from schedapp.reports.health.problems import overview
 from tests.support.world import ADMIN
 
 REACHED = "The run reached its run_timeout of 10m."
@@ -51,6 +52,7 @@ def test_a_later_step_does_not_restart_it_but_clearing_an_ended_run_does(world):
     world.tick("+1m")
     assert ended(world) == ("failed", REACHED)
     clear_run(run, ADMIN, world.set("+1h").now, failed_only=True)
+    assert [problem.cause for problem in overview(world.now, 9).problems] == ["The failed run is being retried."]
     assert [attempt.step_name for attempt in world.work("+9m")] == ["b"]
     assert ended(world) == ("succeeded", "")
 
