@@ -72,8 +72,8 @@ class JobSpec(JobSettings):
         if self.steps and self.for_each is not None:
             raise InvalidInput("this belongs to one step; move it there", "for_each")
         declared = [parameter.name for parameter in self.parameters or ()]
-        inputs = [*declared, *self.inputs, *(name for trigger in self.triggers for name in trigger.inputs)]
-        names = [*(step.name for step in self.steps), *inputs]
+        # Not its triggers' inputs: a revision is stored without its triggers, and must pass this check again.
+        names = [*(step.name for step in self.steps), *declared, *self.inputs]
         for index, step in enumerate(self.steps or [self]):
             path, source = ("steps", index) if self.steps else (), step.for_each
             if source is None and "max_parallel" in step.model_fields_set:
@@ -81,7 +81,7 @@ class JobSpec(JobSettings):
                     "this limits the items of a for_each; add one, or remove this", *path, "max_parallel"
                 )
             if isinstance(source, str) and source not in names:
-                advice = did_you_mean(source, names) or f"; for an input that only runs give, write {{input: {source}}}"
+                advice = did_you_mean(source, names) or f"; if a trigger or a run gives it, write {{input: {source}}}"
                 raise InvalidInput(f"there is no step or input {source!r}{advice}", *path, "for_each")
             if isinstance(source, InputSource) and self.parameters is not None and source.input not in declared:
                 message = f"there is no parameter {source.input!r}{did_you_mean(source.input, declared)}"

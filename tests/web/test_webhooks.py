@@ -110,6 +110,11 @@ def test_a_repeat_of_a_run_that_timed_out_is_not_called_skipped(world, hook):
     assert send(Idempotency_Key="a").json() == {"run": run, "repeat": True, "skipped": None}
 
 
+def test_a_job_fans_out_over_the_body(world, hook):
+    assert hook({"for_each": {"input": "event"}})('["a", "b"]').status_code == 202
+    assert [attempt.item_value for attempt in world.work()] == ['"a"', '"b"']
+
+
 def test_a_long_queue_refuses_more_until_it_moves(world, hook, monkeypatch):
     monkeypatch.setattr("schedapp.engine.scheduling.events.MOST_UNFINISHED", 2)
     send = hook()

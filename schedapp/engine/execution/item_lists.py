@@ -10,8 +10,10 @@ from schedapp.models.fan_out import ITEMS_IN_BATCH
 from schedapp.models.fields import to_json
 from schedapp.models.queries import fan_outs as queries
 from schedapp.models.queries.attempts import step_outputs
+from schedapp.models.queries.chains import outputs_of
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.values import megabytes
+from schedapp.spec.events import output_parameters
 from schedapp.spec.fan_out import InputSource, read_items
 
 MAX_GATHERED_SIZE = 32_000_000  # Characters of JSON.
@@ -28,6 +30,13 @@ def store_list(attempt: AttemptRow) -> None:
     if isinstance(source, InputSource):
         settings["inputs"] = dict(settings.get("inputs", {}))
         what, value = f"the input {source.input}", settings["inputs"].pop(source.input, None)
+        followed = settings["upstream"] = dict(settings.get("upstream", {}))
+        if job := {name: job for job, name in output_parameters(followed).items()}.get(source.input):
+            key = followed.pop(job)
+            if isinstance(key, dict):
+                raise UnfitList(f"It runs for each item of the output of {job}, which is a map of its steps' outputs.")
+            output, sealed = outputs_of([key]).get(key, (None, None))
+            what, value = f"the output of {job}", json.loads(output or "null")
     elif isinstance(source, str):
         output, sealed = step_outputs(run.id, [source])[source]
         what, value = f"the output of {source}", json.loads(output or "null")

@@ -304,6 +304,7 @@ def test_pruning_takes_the_items_too(world):
         ({"steps": [{"name": "a", "shell": "a"}], "max_parallel": 2}, "no effect"),
         ({"shell": "a", "max_parallel": 2}, "limits the items"),
         ({"shell": "a", "for_each": "files"}, r"write \{input: files\}"),
+        ({"shell": "a", "for_each": "xs", "triggers": [{"name": "t", "inputs": {"xs": []}}]}, r"write \{input: xs"),
         ({"shell": "a", "for_each": {"inpt": "a"}}, "for_each.inpt: unknown key"),
         ({"shell": "a", "for_each": {"input": "a"}, "parameters": []}, "no parameter 'a'"),
         ({"shell": "a", "for_each": [0] * 100_001}, "for_each: this has 100,001 items"),

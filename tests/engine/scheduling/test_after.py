@@ -262,6 +262,15 @@ def test_a_celery_task_is_sent_an_upstream_output_only_if_it_has_the_parameter(w
     assert celery_connector._keywords(None, connector["config"], prepare_task(attempt, world.now).context, {}) == sent
 
 
+def test_a_follower_fans_out_over_the_upstream_output(world):
+    follower = job("job", {"after": "etl.list-all"}, for_each={"input": "list_all"})
+    world.deploy({"jobs": [job("etl.list-all"), follower]})
+    end(world, "etl.list-all", output=["x", "y"])
+    world.tick()
+    contexts = [prepare_task(attempt, world.now).context for attempt in world.claim()]
+    assert [(each["item"], each["outputs"]) for each in contexts] == [("x", {}), ("y", {})]
+
+
 def test_the_output_of_a_fan_out_is_its_list(world):
     chain(world, upstream={"for_each": ["x", "y"]})
     world.start("a")
