@@ -136,7 +136,7 @@ def _logs(run: Run, occasion: Occasion) -> list[str]:
         text = _UNPRINTABLE.sub("", "\n".join(line.text for line in page.lines[-most_lines:]))
         is_cut = page.start > 0 or len(page.lines) > most_lines or len(text) > most_characters
         heading = "The log's last lines" if is_cut else "The log"
-        whose = ", ".join(filter(None, [len(run.revision.plan.steps) > 1 and step, item and f"item {item}"]))
-        named = f" ({whose})" if whose else ""
+        whose = ([step] if len(run.revision.plan.steps) > 1 else []) + ([f"item {item}"] if item else [])
+        named = f" ({', '.join(whose)})" if whose else ""
         lines += ["", f"{heading}{named}:", text[-most_characters:]]
     return lines
