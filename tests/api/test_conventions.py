@@ -35,6 +35,8 @@ def test_pages_hold_everything_once(world, api, path):
         ("skipped-fires", {"trigger": "job/t", "at": "2099-01-01"}, 422, ["at"]),
         ("jobs?dryrun=true", {"name": "new", "shell": "x"}, 422, ["dryrun"]),
         ("deploy?dry_run=true", {"files": [{"source": "ci", "definitions": {}}]}, 422, ["dry_run"]),
+        ("jobs/job/triggers/t/pause?dry_run=true", {}, 422, ["dry_run"]),
+        ("maintenance?dry_run=true", {"until": "1h"}, 422, ["dry_run"]),
         ("jobs/job/runs", "{not json", 400, []),
         ("jobs/nobody/runs", {}, 404, []),
         ("nothing/here", {}, 404, []),

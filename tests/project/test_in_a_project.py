@@ -236,6 +236,24 @@ def test_the_project_can_undo_its_migrations_and_so_ours(project):
     assert project.shell(code, settings=settings) == "[]\n"
 
 
+@pytest.mark.once
+def test_the_app_can_be_removed_after_a_fan_out_and_an_event(tmp_path):
+    with closing(DjangoProject(tmp_path, "shop")) as project:
+        project.append("shop/settings.py", 'INSTALLED_APPS += ["schedapp"]')
+        project.manage("migrate")
+        project.deploy("""
+            jobs:
+              - {name: each, shell: "true", for_each: [a, b]}
+              - {name: then, shell: "true", triggers: [{name: next, after: each}]}
+        """)
+        up = project.start("up")
+        project.cli("run", "each", "--wait")
+        up.terminate()
+        up.wait(60)
+        assert len(project.json("runs", "list")) == 2
+        assert "Unapplying schedapp.0001_initial... OK" in project.manage("migrate", "schedapp", "zero")
+
+
 def test_secrets_follow_the_projects_key(tmp_path):
     """On an alias of their own, too."""
     alias = (

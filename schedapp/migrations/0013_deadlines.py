@@ -16,7 +16,7 @@ def tell_channels(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("schedapp", "0022_fan_out"),
+        ("schedapp", "0012_fan_out"),
     ]
 
     operations = [

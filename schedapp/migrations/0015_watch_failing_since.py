@@ -5,7 +5,7 @@ import schedapp.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("schedapp", "0024_webhooks_and_files"),
+        ("schedapp", "0014_webhooks_and_files"),
     ]
 
     operations = [

@@ -9,7 +9,7 @@ import schedapp.models.watch
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("schedapp", "0023_deadlines"),
+        ("schedapp", "0013_deadlines"),
     ]
 
     operations = [

@@ -10,7 +10,7 @@ RemoveBeforeAdding = import_module("schedapp.migrations.0007_task_calls").Remove
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("schedapp", "0021_after"),
+        ("schedapp", "0011_after"),
     ]
 
     operations = [
@@ -63,6 +63,8 @@ class Migration(migrations.Migration):
             model_name="attempt",
             constraint=models.UniqueConstraint(fields=("run", "item", "step", "number"), name="attempt_number"),
         ),
+        # On the way back, the items of a step must fit the constraint that had no `item`.
+        migrations.RunSQL(migrations.RunSQL.noop, "UPDATE schedapp_attempt SET number = -id WHERE item > 0"),
         migrations.AddField(
             model_name="fanout",
             name="run",

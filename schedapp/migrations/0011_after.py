@@ -6,7 +6,7 @@ import schedapp.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("schedapp", "0020_events"),
+        ("schedapp", "0010_events"),
     ]
 
     operations = [
