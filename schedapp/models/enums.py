@@ -101,9 +101,10 @@ class SkipCause(StrEnum):
     SUPERSEDED = "superseded"
     REPLACED = "replaced"
     TIMED_OUT = "timed_out"  # By `run_timeout`.
-    # These two are for events only.
+    # These three are for events only.
     ENDED = "ended"  # `max_fires` was used up.
     UNFIT = "unfit"  # Its inputs did not fit the job's parameters.
+    FAULT = "fault"  # An unexpected error kept its run from being made.
 
 
 class BackfillState(TextChoices):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from datetime import datetime
+from functools import partial
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
@@ -39,8 +40,8 @@ def start_followers(finished: list[RunRow], now: int) -> list[FinishedStep]:
             by_step = {name: own.get(name, 0) for name in run.plan.steps}
             outputs = by_step if len(by_step) > 1 else next(iter(by_step.values()))
             queries.add_handover(end.trigger_id, run.id, run.job_id, to_json(outputs))
-        # A fault downstream must not fail the run that has ended. Its handover stays, and goes with the next.
-        isolate(batch, lambda some: steps.extend(_fire_complete(some, now)), _flag)
+        # A fault downstream must not fail the run that has ended.
+        isolate(batch, lambda some: steps.extend(_fire_complete(some, now)), partial(_give_up, now=now))
     return steps
 
 
@@ -53,11 +54,13 @@ def _one_for_each_trigger(ends: list[queries.End]) -> list[list[queries.End]]:
     return list(batches.values())
 
 
-def _flag(end: queries.End, fault: str) -> None:
+def _give_up(end: queries.End, fault: str, now: int) -> None:
+    """Flag the trigger and record its event. If even that fails, the handover stays for the trigger's next fire."""
     flag_trigger(end.trigger_id, fault)
+    isolate([end], lambda ends: _fire_complete(ends, now, fault), lambda *_: None)
 
 
-def _fire_complete(ends: list[queries.End], now: int) -> list[FinishedStep]:
+def _fire_complete(ends: list[queries.End], now: int, fault: str = "") -> list[FinishedStep]:
     """Fire those of their triggers that now hold an end of every job that they follow."""
     waiting = queries.waiting_handovers([end.trigger_id for end in ends])
     complete = [end.trigger_id for end in ends if len(waiting[end.trigger_id]) >= end.jobs_followed]
@@ -66,7 +69,7 @@ def _fire_complete(ends: list[queries.End], now: int) -> list[FinishedStep]:
     newest = {key: max(waiting[key], key=lambda each: (each.due, each.run_id)).run_id for key in complete}
     runs, triggers = {run.id: run for run in load_runs(list({*newest.values()}))}, event_triggers(complete)
     events = {triggers[key]: _event(waiting[key], runs[newest[key]]) for key in complete}
-    run_ids, ended = insert_events(events, from_micros(now))
+    run_ids, ended = insert_events(events, from_micros(now), fault)
     for trigger_id, run_id in run_ids.items():
         queries.close_handovers(trigger_id, run_id)
     return ended

@@ -63,12 +63,15 @@ def event_triggers(trigger_ids: list[int]) -> dict[int, Trigger]:
     return {trigger.pk: trigger for trigger in triggers}
 
 
-def insert_events(events: dict[Trigger, Occurrence], now: datetime) -> tuple[dict[int, int], list[FinishedStep]]:
+def insert_events(
+    events: dict[Trigger, Occurrence], now: datetime, fault: str = ""
+) -> tuple[dict[int, int], list[FinishedStep]]:
     """Return the id of each trigger's run or record, and the steps that ended at once, for the caller to propagate.
 
-    A maintenance pause makes the run wait: unlike a due time, an event will not come round again.
+    A maintenance pause makes the run wait: unlike a due time, an event will not come round again. Given the
+    `fault` that stopped an earlier try, it makes only records.
     """
-    made = {trigger.pk: _run_or_record(trigger, event, now) for trigger, event in events.items()}
+    made = {trigger.pk: _run_or_record(trigger, event, now, fault) for trigger, event in events.items()}
     runs = [each for each in made.values() if isinstance(each, NewRun)]
     Trigger.objects.filter(pk__any=[run.trigger_id for run in runs]).update(fire_count=F("fire_count") + 1)
     ended = insert_runs(runs, to_micros(now))
@@ -79,9 +82,9 @@ def _key(trigger: Trigger, event: Occurrence) -> str | None:
     return None if event.key is None else f"event:{trigger.pk}:{event.key}"
 
 
-def _run_or_record(trigger: Trigger, event: Occurrence, now: datetime) -> NewRun | Run:
+def _run_or_record(trigger: Trigger, event: Occurrence, now: datetime, fault: str) -> NewRun | Run:
     """Return a run to insert, or else a record, which is saved already."""
-    refusal = refusal_of(trigger, now)
+    refusal = (SkipCause.FAULT, f"No run could be made, because of {fault}.") if fault else refusal_of(trigger, now)
     settings = trigger.run_settings | {"inputs": trigger.run_settings.get("inputs", {}) | event.inputs}
     try:
         settings = new_settings(trigger.job, trigger, event.inputs) if event.inputs else settings

@@ -293,12 +293,23 @@ def test_after_a_run_by_hand_a_wait_takes_the_last_due_time_and_blocks_no_later_
     assert world.history() == ["13:00 succeeded", "13:10 succeeded", "14:00 succeeded"]
 
 
-def test_a_fault_downstream_flags_the_trigger_and_spares_the_rest(world, monkeypatch):
+def test_a_fault_downstream_is_recorded_and_spares_the_rest(world, monkeypatch):
     world.deploy({"jobs": [job("a"), *(job(name, {"after": "a"}) for name in ("b", "job", "c"))]})
     monkeypatch.setattr(events, "refusal_of", lambda trigger, _: 1 / 0 if trigger.job.name == "job" else None)
-    assert end(world, "a").state == "succeeded"
-    assert [len(world.runs(name)) for name in ("b", "job", "c")] == [1, 0, 1]
+    assert end(world, "a", output=7).state == "succeeded"
+    assert [world.history(name) for name in ("b", "job", "c")] == [
+        ["12:00 queued"],
+        ["12:00 skipped"],
+        ["12:00 queued"],
+    ]
+    [record] = world.runs()
     assert "ZeroDivisionError" in world.trigger().problem
+    assert "ZeroDivisionError" in record.reason
+    assert "ZeroDivisionError" in explain(world.trigger(), "12:00", world.now).sentence
+    world.work()
+    clear_run(record, ADMIN, world.now)
+    world.tick()
+    assert outputs(world) == [{"a": 7}]
 
 
 def test_after_a_restore_an_end_that_may_have_been_used_does_not_count_again(world):

@@ -34,6 +34,7 @@ class AnswerCode(StrEnum):
     NOT_DUE = auto()
     NO_EVENT = auto()
     UNFIT = auto()
+    FAULT = auto()
     ENDED = auto()
     NOT_CREATED = auto()
     NOT_ACTIVATED = auto()

@@ -27,6 +27,7 @@ _TALLIES: dict[str, str] = {
     SkipCause.REPLACED: "replaced by a newer fire",
     SkipCause.ENDED: "past its limit",
     SkipCause.UNFIT: "skipped for unfit inputs",
+    SkipCause.FAULT: "skipped for an unexpected error",
     **PAUSE_TALLIES,
 }
 _CODES: dict[str, AnswerCode] = {
