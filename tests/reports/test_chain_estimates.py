@@ -1,13 +1,16 @@
 """What is expected of a chain, checked against what the engine then does."""
 
-from datetime import timedelta
+from datetime import UTC, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from schedapp.engine.operations.approve import answer_approval
 from schedapp.engine.scheduling.pause import pause_triggers, start_maintenance
 from schedapp.models import Run
 from schedapp.models.fields import from_micros, to_micros
+from schedapp.reports.health.deadline_risks import deadline_risks, explain_risks
+from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.agenda import agenda
 from schedapp.reports.upcoming.chains.chain import Chain
 from schedapp.reports.upcoming.chains.estimate import estimate
@@ -15,6 +18,7 @@ from schedapp.reports.upcoming.chains.impact import impact_of_maintenance, impac
 from schedapp.reports.upcoming.chains.links import Links
 from schedapp.reports.upcoming.chains.simulation import Simulation
 from schedapp.reports.upcoming.forecast import forecast
+from schedapp.spec.actions import Answer
 from schedapp.timetable.instants import DAY, to_instant
 from tests.support.chains import MINUTES, NIGHTLY, Nights
 from tests.support.world import ADMIN, utc
@@ -80,6 +84,30 @@ def test_the_estimate_says_more_as_history_grows(world):
     )
     pause_triggers([world.trigger("extract")], ADMIN, world.now)
     assert "No run is expected" in sentence(world)
+
+
+def test_a_fan_out_waits_for_its_window_only_once(world):
+    keys = 'for_each: [1, 2, 3, 4], max_parallel: 2, window: {from: "04:00", to: "09:00"},'
+    world.deploy(NIGHTLY.replace("name: copy,", f"name: copy, {keys}"))
+    nights = Nights(world, MINUTES | {"copy": 30})
+    for now in ("2026-06-04 12:00", "2026-06-05 02:45"):
+        nights.play(now)
+        assert "by 05:50 UTC. It is decided by step copy of load, which waits for its window until 04:00" in sentence(
+            world
+        )
+    assert world.runs("report")[-1].finished_at == utc("2026-06-04 05:50")
+
+
+def test_a_deadline_at_risk_names_the_approval_that_it_waits_for(world):
+    world.deploy(NIGHTLY.replace('name: copy, shell: "true"', "name: copy, approval: true"))
+    nights = Nights(world)
+    nights.play("2026-06-02 03:30")
+    answer_approval(world.runs("load")[0], Answer.parse({}), ADMIN, world.now, approved=True)
+    nights.play("2026-06-03 05:20")
+    [(cause, _)] = explain_risks(deadline_risks(world.now), Waits(world.now, UTC), world.now)
+    assert cause.endswith(
+        "06:10 UTC, not 06:00 UTC, as step copy of load has been waiting for approval since 02:30 UTC."
+    )
 
 
 def test_the_calendar_counts_what_follows_unless_it_is_paused(world):

@@ -48,6 +48,15 @@ def test_a_job_with_no_chain_has_its_estimate_fetched_apart(world, pages, histor
     assert "Usually done by" in client.get(f"{path}estimate/").text
 
 
+def test_a_chain_with_a_pool_has_its_estimate_fetched_apart(world, pages, history):
+    world.deploy("    pools: {db: 1}" + history.replace("name: extract,", "name: extract, pool: db,"))
+    client, path = pages(), f"/triggers/{world.trigger('report').pk}/"
+    assert f'hx-get="{path}estimate/"' in client.get(path).text
+    panel = client.get(f"{path}estimate/").text
+    assert "Usually done by" in panel
+    assert "See the map" in panel
+
+
 def test_pages_ask_before_a_pause_that_reaches_downstream(world, pages):
     client, key = pages("admin"), world.trigger("extract").pk
     forms = {

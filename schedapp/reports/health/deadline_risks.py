@@ -75,7 +75,8 @@ def _explain_delay(miss: Miss, run: ExpectedRun, now: int) -> tuple[str, str]:
     current = next((step for step in reversed(path) if (step.end or 0) >= now), path[0])
     step = next((each for each in path if each.hold and (each.start or 0) > now), current)
     if step.start and step.start < now:
-        cause = f"has been running since {clock(step.start // SECOND * SECOND, now, zone)}"
+        doing = "waiting for approval" if step.spec.approval else "running"
+        cause = f"has been {doing} since {clock(step.start // SECOND * SECOND, now, zone)}"
     elif step.hold:
         cause = what_it_does(step, zone)
     else:

@@ -8,6 +8,7 @@ from schedapp.models import Trigger
 from schedapp.reports.catalog.dependencies import dependencies
 from schedapp.reports.upcoming.chains.estimate import estimate
 from schedapp.reports.upcoming.chains.impact import Hit
+from schedapp.reports.upcoming.chains.links import Links
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.charts.job_map import job_map
 from schedapp.web.forms.planning import ScopeForm
@@ -33,7 +34,9 @@ def map_page(request: Request) -> HttpResponse:
 def estimate_panel(request: Request, pk: int) -> HttpResponse:
     if (trigger := Trigger.objects.live().select_related("job", "schedule").filter(pk=pk).first()) is None:
         raise Http404("There is no such trigger.")
-    context = {"trigger": trigger, "estimate": estimate(trigger, request.now, shown_zone())}
+    links = Links()
+    found = estimate(trigger, request.now, shown_zone(), links)
+    context = {"trigger": trigger, "estimate": found, "is_linked": trigger.job_id in links.job_ids}
     return render(request, "schedapp/triggers/estimate.html", context)
 
 

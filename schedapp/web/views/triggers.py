@@ -24,6 +24,7 @@ from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.enums import MISSED_LABELS, PauseCause
 from schedapp.models.job import WITHOUT_FILE
+from schedapp.models.queries.estimates import pool_users
 from schedapp.models.trigger_status import TriggerStatus, has_ended
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.catalog.search import by_next_fire, select_triggers
@@ -226,7 +227,11 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
         links = Links()
         context["is_linked"] = trigger.job_id in links.job_ids
         if context["is_linked"] or trigger.deadline:
-            context["estimate"] = estimate(trigger, now, shown_zone(), links)
+            upstream = links.with_upstream([trigger.job_id])
+            if any(users & upstream for users in pool_users().values()):
+                context["is_long"] = True  # Playing the other jobs of a busy pool can take a second.
+            else:
+                context["estimate"] = estimate(trigger, now, shown_zone(), links)
     return render(request, "schedapp/triggers/trigger.html", context)
 
 
