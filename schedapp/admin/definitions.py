@@ -20,6 +20,7 @@ from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.job import WITHOUT_FILE
+from schedapp.reports.upcoming.chains.impact import impact_of_pausing
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.reports.upcoming.soonest import soonest_fires
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -115,9 +116,14 @@ class DefinitionAdmin(EngineAdmin):
         self.for_each(request, rows, start_run, "Started")
 
     @admin.action(description="Pause selected %(verbose_name_plural)s", permissions=["operate"])
-    def pause(self, request: HttpRequest, rows: QuerySet[Any]) -> None:
-        count = pause_triggers(self.triggers_of(rows).only("pk"), actor_of(request), current_time())
-        messages.success(request, f"Paused {counted(count, 'trigger')}.")
+    def pause(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
+        triggers, now = self.triggers_of(rows).only("pk"), current_time()
+        ids = triggers.values_list("pk", flat=True)
+        if "confirmed" not in request.POST and (hits := impact_of_pausing(dict.fromkeys(ids), now)):
+            effects = [f"{hit.trigger}: {hit.effect}" for hit in hits]
+            return self.ask_first(request, "Pause anyway?", "This would hit:", effects)
+        messages.success(request, f"Paused {counted(pause_triggers(triggers, actor_of(request), now), 'trigger')}.")
+        return None
 
     @admin.action(description="Resume selected %(verbose_name_plural)s", permissions=["operate"])
     def resume(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:

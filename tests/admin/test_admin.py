@@ -40,6 +40,14 @@ def test_signing_in_is_the_dashboards_and_no_other_table_is_offered(client, page
         assert pages("admin").get(f"/admin/{url}").status_code == 404
 
 
+def test_a_pause_first_shows_what_it_would_hit_downstream(world, pages):
+    trigger, client = world.schedule(cron="0 * * * *"), pages("operator")
+    world.deploy("jobs: [{name: report, shell: x, triggers: [{name: next, after: job}]}]", source="report.yaml")
+    question = act(client, "pause", trigger)
+    assert "report/next" in words(question) and world.trigger("job").active
+    assert "Paused 1 trigger." in words(confirm(client, question))
+
+
 def test_pausing_across_a_due_time_runs_nothing_until_the_next(world, pages):
     trigger, client = world.schedule(cron="0 * * * *"), pages("operator")
     assert "Mon 2026-06-01 13:00:00 UTC" in words(client.get(f"{ROOT}/trigger/"))
