@@ -3,6 +3,7 @@
 import errno
 import os
 import threading
+import time
 from datetime import timedelta
 from pathlib import Path
 from unittest.mock import patch
@@ -62,7 +63,10 @@ class Scene:
             for process, _ in self.workers.values():
                 beat(process, self.world.now)
             for _, watcher in self.workers.values():
+                began = time.monotonic()
                 watcher.look(self.world.now)
+                # A watcher dates its runs from the end of its look, and no run is claimed before its time.
+                self.world.set(self.world.now + timedelta(seconds=time.monotonic() - began))
         return [os.path.relpath(run.settings["inputs"]["file"], self.folder) for run in self.world.runs()]
 
     def problems(self):
