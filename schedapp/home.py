@@ -2,7 +2,9 @@
 
 import os
 import secrets
+import sqlite3
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,22 @@ import platformdirs
 from schedapp import environment
 
 SQLITE = "django.db.backends.sqlite3"
+
+
+class _WalConnection(sqlite3.Connection):
+    """Puts the file in WAL mode. SQLite does not wait for another writer to do that, whatever the time-out."""
+
+    def __init__(self, *args: Any, timeout: float, **options: Any) -> None:
+        super().__init__(*args, timeout=timeout, **options)
+        until = time.monotonic() + timeout
+        while True:
+            try:
+                self.execute("PRAGMA journal_mode=WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > until:
+                    raise
+            time.sleep(0.01)
 
 
 def home_folder() -> Path:
@@ -30,9 +48,10 @@ def tuned(database: dict[str, Any]) -> dict[str, Any]:
         options: dict[str, Any] = {
             "transaction_mode": "IMMEDIATE",  # A transaction that reads first could not wait for the write lock.
             "timeout": 30,
+            "factory": _WalConnection,
             # FULL, or a power cut could undo a finished run; macOS needs fullfsync for that too.
             # For checkpoints see engine/storage/checkpoints.py.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
+            "init_command": "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
             " PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit=8000000",
         }
         options["init_command"] = f"{given.pop('init_command', '')}; {options['init_command']}"
