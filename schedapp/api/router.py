@@ -35,7 +35,7 @@ class Needs(HttpBearer):
         cast(Request, request).now = current_time()
         actor: Actor | None = request.META.get(LOCAL_ACTOR) or super().__call__(request)
         if actor:
-            actor.require(self.role)
+            actor.require_anywhere(self.role)
         return actor
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from schedapp.engine.access import Actor
-from schedapp.models import Event, Job, Run, Trigger
+from schedapp.models import Event, Job, Run, Team, Trigger
 
 
 def event(actor: Actor, now: datetime, action: str, subject: object, before: Any = None, after: Any = None) -> Event:
@@ -18,6 +18,8 @@ def event(actor: Actor, now: datetime, action: str, subject: object, before: Any
         made.job_id, made.trigger_id = subject.job_id, subject.pk
     elif isinstance(subject, Run):
         made.job_id, made.trigger_id, made.run_id = subject.job_id, subject.trigger_id, subject.pk
+    else:
+        made.team_id = subject.pk if isinstance(subject, Team) else getattr(subject, "team_id", None)
     return made
 
 

@@ -14,6 +14,7 @@ from schedapp.models.installation import Process, Secret, Setting
 from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Reference
 from schedapp.models.pauses import Pause
 from schedapp.models.run import Backfill, Run
+from schedapp.models.team import Membership, Team
 from schedapp.models.trigger import Calendar, PendingEdit, Schedule, Trigger
 from schedapp.models.watch import SeenFile, Watch
 from schedapp.models.webhook import Webhook

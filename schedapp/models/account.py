@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import models
 
 from schedapp.models.fields import EpochMicrosField, JsonField
+from schedapp.models.team import Team
 
 
 def credential_digest(credential: str) -> str:
@@ -28,6 +29,7 @@ class Token(models.Model):
     """An API token. Only its hash is kept."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="schedapp_tokens")
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="tokens")  # The only one that it acts in.
     name = models.TextField(default="")
     digest = models.TextField(unique=True)
     created_at = EpochMicrosField()

@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from schedapp.models.enums import AlertState
 from schedapp.models.fields import EpochMicrosField, JsonField
+from schedapp.models.team import Team
 from schedapp.models.trigger import Trigger
 
 
@@ -12,6 +13,7 @@ class Channel(models.Model):
     """Where alerts go. Its address is encrypted like a secret but is not one, so that no step can ask for it."""
 
     name = models.TextField(unique=True)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="channels")
     encrypted = models.TextField()
     service = models.TextField()  # Such as `Slack`: all that anybody is shown of the address.
     labels = JsonField(default=list)
@@ -31,6 +33,7 @@ class Alert(models.Model):
     to = JsonField(default=list)
     occasion = models.TextField()
     job_id = models.BigIntegerField(null=True)  # Unset for a summary of many jobs.
+    team_id = models.BigIntegerField(null=True)  # Whose private text it holds.
     title = models.TextField()
     body = models.TextField()
     path = models.TextField()  # The page that shows the cause.

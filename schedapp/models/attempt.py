@@ -25,16 +25,17 @@ class Lane(NamedTuple):
     queue: str
     pool: str
     interruptible: bool
+    team_id: int | None
 
 
-def lane(queue: str, pool: str | None, interruptible: bool) -> str:
-    return f"{queue}/{pool or ''}/{int(interruptible)}"
+def lane(queue: str, pool: str | None, interruptible: bool, team_id: int | None = None) -> str:
+    return f"{queue}/{pool or ''}/{int(interruptible)}{f'/{team_id}' if team_id else ''}"
 
 
 @lru_cache(maxsize=1024)
 def split_lane(name: str) -> Lane:
-    queue, pool, interruptible = name.split("/")
-    return Lane(queue, pool, interruptible == "1")
+    queue, pool, interruptible, *team = name.split("/")
+    return Lane(queue, pool, interruptible == "1", int(team[0]) if team else None)
 
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):

@@ -24,6 +24,7 @@ class Event(models.Model):
     subject = models.TextField()  # The thing's name at the time.
     job = models.ForeignKey(Job, models.PROTECT, null=True, related_name="events")
     trigger = models.ForeignKey(Trigger, models.PROTECT, null=True, related_name="events")
+    team_id = models.BigIntegerField(null=True)  # Of a subject that is no job's, such as a secret.
     run_id = models.BigIntegerField(null=True, db_index=True)  # Not a key: the event outlives a pruned run.
     before = JsonField(null=True)
     after = JsonField(null=True)

@@ -6,9 +6,11 @@ from typing import Any
 
 from django.db import models
 
+from schedapp.models import sql
 from schedapp.models.attempt import split_lane
 from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import EpochMicrosField, JsonField
+from schedapp.models.team import Team
 from schedapp.spec.retention import Retention
 
 STALE_AFTER = timedelta(seconds=10)
@@ -18,6 +20,8 @@ ANY_QUEUE = "*"  # Among a worker's queues: every queue that no worker names.
 RETENTION = "retention"
 BROKEN_FILES = "broken_files"
 REMOVED_UNTIL = "logs_removed_until"  # Logs of attempts that started by then may have been removed to free space.
+
+_USES_SHARED_WORKERS = "SELECT 1 FROM schedapp_team WHERE id = ? AND uses_shared_workers"
 
 
 class ProcessQuerySet(models.QuerySet["Process"]):
@@ -38,6 +42,7 @@ class Process(models.Model):
     slots = models.IntegerField(default=0)
     queues = JsonField(default=list)
     interruptible = models.BooleanField(default=False)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+", db_index=False)
 
     objects = ProcessQuerySet.as_manager()
 
@@ -51,25 +56,41 @@ class Claimant:
     leaves: frozenset[str] = frozenset()  # The queues that `ANY_QUEUE` does not stand for.
     interruptible: bool = False  # It may vanish at any time, so it takes only steps that allow that.
     give_up_after: float | None = None  # Out of touch for this long, its machine has ended its jobs.
+    team_id: int | None = None  # Unset for a shared worker.
 
     @classmethod
     def of(
         cls, process: Process, leaves: frozenset[str] = frozenset(), give_up_after: float | None = None
     ) -> "Claimant":
-        return cls(process.name, frozenset(process.queues), leaves, process.interruptible, give_up_after)
+        return cls(
+            process.name, frozenset(process.queues), leaves, process.interruptible, give_up_after, process.team_id
+        )
 
     def takes_queue(self, queue: str) -> bool:
-        return queue in self.queues or (ANY_QUEUE in self.queues and queue not in self.leaves)
+        return queue in self.queues or (ANY_QUEUE in self.queues and _own_queue(queue, self.team_id) not in self.leaves)
 
     def serves(self, lane: str) -> bool:
-        queue, _, interruptible = split_lane(lane)
-        return self.takes_queue(queue) and (interruptible or not self.interruptible)
+        queue, _, interruptible, team_id = split_lane(lane)
+        return self.takes_queue(queue) and (interruptible or not self.interruptible) and self.works_for(team_id)
+
+    def works_for(self, team_id: int | None) -> bool:
+        """A team's worker runs that team's jobs alone. A shared one runs them only if an administrator allows it."""
+        if team_id == self.team_id:
+            return True
+        return self.team_id is None and bool(sql.query(_USES_SHARED_WORKERS, team_id))
+
+
+def _own_queue(queue: str, team_id: int | None) -> str:
+    """A team's worker takes a queue away only from that team's other workers."""
+    return queue if team_id is None else f"{queue}/{team_id}"
 
 
 def named_queues() -> frozenset[str]:
     """Return the queues that have workers of their own, even if those are down. `default` is never among them."""
-    named = Process.objects.filter(role=ProcessRole.WORKER).values_list("queues", flat=True)
-    return frozenset(queue for queues in named for queue in queues) - {"default", ANY_QUEUE}
+    named = Process.objects.filter(role=ProcessRole.WORKER).values_list("queues", "team")
+    return frozenset(
+        _own_queue(queue, team) for queues, team in named for queue in set(queues) - {"default", ANY_QUEUE}
+    )
 
 
 class Setting(models.Model):
@@ -98,6 +119,7 @@ def broken_files() -> dict[str, list[str]]:
 
 class Secret(models.Model):
     name = models.TextField(unique=True)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="secrets")
     encrypted = models.TextField()
     updated_at = EpochMicrosField()
     updated_by = models.TextField()

@@ -9,6 +9,7 @@ from django.db import models
 
 from schedapp.models.fields import EpochMicrosField, JsonField, to_json
 from schedapp.models.plan import Plan, plan_for
+from schedapp.models.team import Team
 from schedapp.spec.job import JobSpec
 
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ class Job(Renamable):
     name = models.TextField(unique=True)
     source = models.TextField(db_index=True)
     revision = models.ForeignKey("JobRevision", models.PROTECT, null=True, related_name="+")
-    # These three repeat the current revision, for queries.
+    # These four repeat the current revision, for queries.
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="jobs")
     description = models.TextField(default="")
     labels = JsonField(default=dict)
     max_active_runs = models.IntegerField(null=True)
@@ -100,11 +102,12 @@ class Job(Renamable):
 
 
 class JobRevision(models.Model):
-    """A version of a job. It never changes, except to follow a pool that is renamed."""
+    """A version of a job. It never changes, except to follow a pool that is renamed, or its job to another team."""
 
     job = models.ForeignKey(Job, models.PROTECT, related_name="revisions", db_index=False)
     number = models.IntegerField()
-    plan_digest = models.TextField()  # Of `steps` and `run_timeout`: revisions with the same share one parsed plan.
+    team_id = models.BigIntegerField(null=True)  # Its job's present team, whatever `definition` says.
+    plan_digest = models.TextField()  # Of `steps`, `run_timeout` and the team: those with the same share one plan.
     created_at = EpochMicrosField()
     created_by = models.TextField()
     definition = JsonField()  # As written, without the name and the triggers.

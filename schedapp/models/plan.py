@@ -20,9 +20,10 @@ class Plan:
     has_preconditions: bool  # Whether a first step may do anything but go straight into the queue.
     sources: set[str]  # The steps whose outputs fan-outs go over.
     run_timeout: float | None = None
+    team_id: int | None = None
 
     @classmethod
-    def of(cls, steps: list[StepSpec], run_timeout: float | None = None) -> "Plan":
+    def of(cls, steps: list[StepSpec], run_timeout: float | None = None, team_id: int | None = None) -> "Plan":
         followers: dict[str, list[str]] = {step.name: [] for step in steps}
         for step in steps:
             for need in step.needs:
@@ -33,7 +34,9 @@ class Plan:
             for step in roots
         )
         sources = {step.source_step for step in steps if step.source_step}
-        return cls({step.name: step for step in steps}, followers, roots, has_preconditions, sources, run_timeout)
+        return cls(
+            {step.name: step for step in steps}, followers, roots, has_preconditions, sources, run_timeout, team_id
+        )
 
     def step_calling(self, function: str) -> str | None:
         return next((name for name, step in self.steps.items() if step.python == function), None)
@@ -67,8 +70,8 @@ def plan_for(digest: str, revision_id: int) -> Plan:
     if _plans.steps > _MOST_CACHED_STEPS:
         _plans.clear()
         _plans.steps = 0
-    [(text, run_timeout)] = sql.query("SELECT steps, run_timeout FROM schedapp_revision WHERE id = ?", revision_id)
-    plan = _plans[digest] = Plan.of([_read_step(step) for step in json.loads(text)], run_timeout)
+    [(text, *rest)] = sql.query("SELECT steps, run_timeout, team_id FROM schedapp_revision WHERE id = ?", revision_id)
+    plan = _plans[digest] = Plan.of([_read_step(step) for step in json.loads(text)], *rest)
     _plans.steps += len(plan.steps)
     return plan
 

@@ -35,6 +35,7 @@ _WHEN_WITHOUT_NEEDS = "a step that needs no other starts at once, whatever this 
 
 
 class JobSettings(StepSettings):
+    team: Name | None = None
     labels: Labels = Field(default_factory=dict)
     inputs: Inputs = Field(default_factory=dict)
     max_active_runs: Count | None = None

@@ -133,9 +133,7 @@ class Installation:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        for log in sorted(
-            self.folder.glob("process-*.log")
-        ):  # Shown only if the test fails.
+        for log in sorted(self.folder.glob("process-*.log")):  # Shown only if the test fails.
             print(log.name, log.read_text(errors="replace")[-3000:], sep="\n")
         for spool in self.folder.glob("*/spool/*"):  # Runners outlive their workers.
             send_order(str(spool), deadline=0)

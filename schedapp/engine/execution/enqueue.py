@@ -1,7 +1,7 @@
 """Gives a step its attempt, and changes the states of attempts that are not running."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from schedapp.engine.execution.preconditions import Transition, check_preconditions
 from schedapp.engine.wakeups import wake
@@ -54,7 +54,7 @@ def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
         "step": [new.step.name for new in attempts],
         "number": [new.number for new in attempts],
         "retries_used": [new.retries_used for new in attempts],
-        "lane": [_lane_of(new.step, new.run.settings) for new in attempts],
+        "lane": [_lane_of(new.step, new.run) for new in attempts],
         "rank": [_rank_of(new.step, new.run) for new in attempts],
         "queued_at": [now] * len(attempts),
         **dict(zip(Transition._fields, zip(*transitions, strict=True), strict=True)),
@@ -100,8 +100,10 @@ def _rank_of(step: StepSpec, run: RunRow) -> int:
     return (BACKFILL_RANK if run.backfill_id else 0) - 2 * priority
 
 
-def _lane_of(step: StepSpec, overrides: dict[str, Any]) -> str:
-    return lane(overrides.get("queue", step.queue), step.pool, bool(overrides.get("interruptible", step.interruptible)))
+def _lane_of(step: StepSpec, run: RunRow) -> str:
+    overrides = run.settings
+    interruptible = bool(overrides.get("interruptible", step.interruptible))
+    return lane(overrides.get("queue", step.queue), step.pool, interruptible, run.plan.team_id)
 
 
 def change_states(transitions: list[tuple[AttemptRow, Transition]]) -> list[FinishedStep]:

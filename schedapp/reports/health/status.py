@@ -105,7 +105,7 @@ class Fleet:
 def _count(state: AttemptState) -> AttemptCounts:
     counts = AttemptCounts(Counter(), Counter())
     for lane, count in Attempt.objects.filter(state=state).values_list("lane").annotate(total=Count("*")):
-        queue, pool, _ = split_lane(lane)
+        queue, pool, *_ = split_lane(lane)
         counts.by_queue[queue] += count
         counts.by_pool[pool] += count
     return counts

@@ -170,7 +170,7 @@ class Waits:
         return f"{silence} {what_next}"
 
     def _queued(self, attempt: Attempt) -> str:
-        queue, pool, interruptible = split_lane(attempt.lane)
+        queue, pool, interruptible, _ = split_lane(attempt.lane)
         workers = self.fleet.serving(attempt.lane)
         if not workers:
             if not interruptible and any(claimant.takes_queue(queue) for _, claimant in self.fleet.workers):

@@ -57,7 +57,7 @@ def _admit(request: Request, role: Role, door: Door) -> HttpResponse | None:
     request.htmx, request.actor = HtmxDetails(request), Actor.of(request.user, door)
     if role and not request.user.is_authenticated:
         raise _NotSignedIn
-    request.actor.require(role)
+    request.actor.require_anywhere(role)
     request.now = current_time()
     finish_signing_in(request)
     return None if request.method in _METHODS else HttpResponseNotAllowed(_METHODS)

@@ -20,8 +20,9 @@ class DeclaredJob:
     definition: dict[str, Any]  # Of `resolved`.
 
 
-def digest_of(steps: list[dict[str, Any]], run_timeout: float | None) -> str:
-    return hashlib.sha256(to_json([steps, run_timeout] if run_timeout else steps).encode()).hexdigest()[:32]
+def digest_of(steps: list[dict[str, Any]], run_timeout: float | None, team_id: int | None = None) -> str:
+    plan = [steps, run_timeout, team_id] if team_id else [steps, run_timeout] if run_timeout else steps
+    return hashlib.sha256(to_json(plan).encode()).hexdigest()[:32]
 
 
 def declared_jobs(deployment: Deployment) -> list[DeclaredJob]:

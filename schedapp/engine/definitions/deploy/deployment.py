@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ParamSpec
 
 from django.db.models import F, Model, Q
@@ -13,7 +13,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import Actor
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
-from schedapp.models import Event, Job, JobRevision, Schedule, Trigger, sql
+from schedapp.models import Event, Job, JobRevision, Schedule, Team, Trigger, sql
 from schedapp.models.bulk import as_columns
 from schedapp.models.job import BROWSER, DJANGO_TASKS, FROM_CODE
 from schedapp.spec.definitions import DefinitionFile, Exported
@@ -120,6 +120,10 @@ class Deployment:
                     raise location.error(f"{item.name!r} is also declared in {seen[item.name]}; keep one", "name")
                 seen[item.name] = file.name or file.source
                 yield item, location
+
+    @cached_property
+    def teams(self) -> dict[str, int]:
+        return dict(Team.objects.values_list("name", "id"))
 
     @property
     def exports(self) -> list[Exported]:

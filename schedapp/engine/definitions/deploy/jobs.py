@@ -16,13 +16,14 @@ from schedapp.models.fields import to_micros
 from schedapp.models.lookup import first_triggers
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
-from schedapp.spec.problems import InvalidInput
+from schedapp.spec.problems import InvalidInput, did_you_mean
 
 _FIELDS = (
     "name",
     "former_names",
     "source",
     "revision",
+    "team",
     "description",
     "labels",
     "max_active_runs",
@@ -100,8 +101,16 @@ def _change(deployment: Deployment, entry: DeployedJob) -> bool:
         deployment.check_owner(job.name, job.source, location)
     job.name, job.source, job.deleted_at = spec.name, location.file.source, None
     job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
+    job.team_id = _team_id(deployment, spec, location)
     job.version += 1
     return True
+
+
+def _team_id(deployment: Deployment, spec: JobSpec, location: SourceLocation) -> int | None:
+    if spec.team is not None and spec.team not in deployment.teams:
+        advice = did_you_mean(spec.team, list(deployment.teams)) or "; an administrator can create it"
+        raise location.error(f"there is no team {spec.team!r}{advice}", "team")
+    return deployment.teams[spec.team] if spec.team else None
 
 
 def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:
@@ -150,7 +159,8 @@ def _revise(deployment: Deployment, job: Job, number: int, spec: JobSpec, defini
         number=number,
         definition=definition,
         steps=steps,
-        plan_digest=digest_of(steps, spec.run_timeout),
+        team_id=job.team_id,
+        plan_digest=digest_of(steps, spec.run_timeout, job.team_id),
         run_timeout=spec.run_timeout,
         has_alert_limits=any("late_after" in rule or "long_after" in rule for rule in rules),
         alerts_on_output=any("output" in rule.get("on", ()) for rule in rules),

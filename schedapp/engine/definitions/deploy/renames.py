@@ -161,12 +161,12 @@ def _follow_pool(old: str, new: str) -> None:
         for settings in (revision.definition, *revision.definition.get("steps", ()), *revision.steps):
             if settings.get("pool") == old:
                 settings["pool"] = new
-        revision.plan_digest = digest_of(revision.steps, revision.run_timeout)
+        revision.plan_digest = digest_of(revision.steps, revision.run_timeout, revision.team_id)
     save_fields(revisions, ("definition", "steps", "plan_digest"))
     Reference.objects.filter(kind=ReferenceKind.POOL, name=old).update(name=new)
     for state in UNFINISHED:  # Each has an index of its own.
         attempts = Attempt.objects.filter(state=state)
         for name in set(attempts.values_list("lane", flat=True)):
-            queue, pool, interruptible = split_lane(name)
+            queue, pool, interruptible, team_id = split_lane(name)
             if pool == old:
-                attempts.filter(lane=name).update(lane=lane(queue, new, interruptible))
+                attempts.filter(lane=name).update(lane=lane(queue, new, interruptible, team_id))

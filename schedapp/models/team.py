@@ -1,0 +1,25 @@
+"""Teams, and who is in them."""
+
+from django.conf import settings
+from django.db import models
+
+from schedapp.models.fields import JsonField
+
+
+class Team(models.Model):
+    name = models.TextField(unique=True)
+    uses_shared_workers = models.BooleanField(default=False)  # Its jobs may also run on workers of no team.
+    groups = JsonField(default=dict)  # The role that each of the sign-on provider's groups has in it.
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Membership(models.Model):
+    team = models.ForeignKey(Team, models.CASCADE, related_name="memberships", db_index=False)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="schedapp_memberships")
+    role = models.TextField()  # The label of a `Role`: viewer, operator or editor.
+    from_provider = models.BooleanField(default=False)  # A group gave it, so leaving the group ends it.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "user"], name="membership_once")]
