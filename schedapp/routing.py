@@ -6,7 +6,8 @@ from django.db.models import Model
 
 from schedapp.conf import app_options
 
-_WITH_THE_USERS = {"token", "identity", "feed", "grant"}  # A foreign key cannot reach into another database.
+# A foreign key cannot reach into another database.
+_WITH_THE_USERS = {"token", "identity", "feed", "grant", "membership"}
 
 
 class Router:

@@ -52,9 +52,7 @@ class Actor:
     @classmethod
     def of(cls, user: User | AnonymousUser, door: Door) -> "Actor":
         role = role_of(user)
-        teams = (
-            Membership.objects.filter(user=user.pk) if Role.NOBODY < role < Role.ADMIN else Membership.objects.none()
-        )
+        held = Membership.objects.filter(user=user.pk).values_list("team", "role")
         roles = {team_id: ROLES[label] for team_id, label in held} if Role.NOBODY < role < Role.ADMIN else {}
         return cls(str(user.get_username()), role, door, user.pk, roles)
 

@@ -29,7 +29,8 @@ class Token(models.Model):
     """An API token. Only its hash is kept."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="schedapp_tokens")
-    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="tokens")  # The only one that it acts in.
+    # The only one that it acts in. It may be in another database: see `Membership`.
+    team = models.ForeignKey(Team, models.DO_NOTHING, null=True, related_name="tokens", db_constraint=False)
     name = models.TextField(default="")
     digest = models.TextField(unique=True)
     created_at = EpochMicrosField()

@@ -16,7 +16,9 @@ class Team(models.Model):
 
 
 class Membership(models.Model):
-    team = models.ForeignKey(Team, models.CASCADE, related_name="memberships", db_index=False)
+    """It is stored with the users, who may be in another database than the teams. So no query may join the two."""
+
+    team = models.ForeignKey(Team, models.DO_NOTHING, related_name="memberships", db_index=False, db_constraint=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="schedapp_memberships")
     role = models.TextField()  # The label of a `Role`: viewer, operator or editor.
     from_provider = models.BooleanField(default=False)  # A group gave it, so leaving the group ends it.
