@@ -13,6 +13,7 @@ from schedapp.models.fan_out import FanOut, ItemBatch
 from schedapp.models.installation import Process, Secret, Setting
 from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Reference
 from schedapp.models.pauses import Pause
+from schedapp.models.ping import PingAddress
 from schedapp.models.run import Backfill, Run
 from schedapp.models.team import Membership, Team
 from schedapp.models.trigger import Calendar, PendingEdit, Schedule, Trigger

@@ -67,6 +67,7 @@ class WaitsFor(StrEnum):
     PAST = "past"  # Its trigger's previous run, for `depends_on_past`.
     ITEMS = "items"  # Those of its `for_each`. At `not_before`, a scheduler starts the first or the next of them.
     APPROVAL = "approval"
+    REPORT = "report"  # Of an external job's start or end. At `not_before` it is given up.
 
 
 class HeldBy(StrEnum):
@@ -101,6 +102,9 @@ class SkipCause(StrEnum):
     SUPERSEDED = "superseded"
     REPLACED = "replaced"
     TIMED_OUT = "timed_out"  # By `run_timeout`.
+    # These two are for external jobs only.
+    NOT_CONNECTED = "not_connected"  # It had never reported.
+    UNKNOWN = "unknown"  # schedapp was down. An unfinished run has this cause if its report may have been lost.
     # These three are for events only.
     ENDED = "ended"  # `max_fires` was used up.
     UNFIT = "unfit"  # Its inputs did not fit the job's parameters.

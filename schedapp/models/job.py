@@ -69,8 +69,9 @@ class Job(Renamable):
     name = models.TextField(unique=True)
     source = models.TextField(db_index=True)
     revision = models.ForeignKey("JobRevision", models.PROTECT, null=True, related_name="+")
-    # These four repeat the current revision, for queries.
+    # These five repeat the current revision, for queries.
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="jobs")
+    external = models.BooleanField(default=False, db_default=False)
     description = models.TextField(default="")
     labels = JsonField(default=dict)
     max_active_runs = models.IntegerField(null=True)
@@ -128,6 +129,10 @@ class JobRevision(models.Model):
     @property
     def plan(self) -> Plan:
         return plan_for(self.plan_digest, self.pk)
+
+    @property
+    def is_external(self) -> bool:
+        return bool(self.definition.get("external"))
 
     def spec(self) -> JobSpec:
         return JobSpec.parse({"name": self.job.name, **self.definition})

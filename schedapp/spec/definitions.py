@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
@@ -9,9 +10,10 @@ from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
 from schedapp.spec.base import AnyCase, Count, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.events import EVENT_OVERLAPS
+from schedapp.spec.external import IDLE_TRIGGER_KEYS, is_external
 from schedapp.spec.files.limits import DEFINITION_KEYS, check_counts
 from schedapp.spec.files.loc import SCHEDULE_KEYS, SCHEDULED_JOB_KEYS, LocSchedule, ScheduledJob
-from schedapp.spec.job import JobSettings, JobSpec
+from schedapp.spec.job import IDLE_WHEN_EXTERNAL, JobSettings, JobSpec
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, NamedSchedule, reads_the_clock
 from schedapp.spec.step import is_of_use, laid_over
@@ -105,7 +107,7 @@ class Definitions(Spec):
             idle = () if reads_the_clock(schedule) else CLOCK_CHANGE_KEYS
             return laid_over({key: value for key, value in timing.items() if key not in idle}, schedule)
 
-        def fill_trigger(trigger: dict[str, Any]) -> dict[str, Any]:
+        def fill_trigger(trigger: dict[str, Any], policies: dict[str, Any]) -> dict[str, Any]:
             if idle := idle_keys(automation_of(trigger)):
                 if policies.get("overlap") not in EVENT_OVERLAPS:
                     idle |= {"overlap"}
@@ -115,10 +117,14 @@ class Definitions(Spec):
 
         def fill_job(job: dict[str, Any]) -> dict[str, Any]:
             triggers = job.get("triggers")
-            triggers = _each([triggers] if isinstance(triggers, dict) else triggers, fill_trigger)
+            idle = IDLE_WHEN_EXTERNAL | IDLE_TRIGGER_KEYS if is_external(job) else frozenset()
+            fill = partial(fill_trigger, policies={key: value for key, value in policies.items() if key not in idle})
+            triggers = _each([triggers] if isinstance(triggers, dict) else triggers, fill)
             listed = job.get("steps")
             steps = [step for step in listed if isinstance(step, dict)] if isinstance(listed, list) else []
-            useful = {key: value for key, value in defaults.items() if is_of_use(key, steps or [job])}
+            useful = {
+                key: value for key, value in defaults.items() if key not in idle and is_of_use(key, steps or [job])
+            }
             return laid_over(useful, job | {"triggers": triggers})
 
         return data | {

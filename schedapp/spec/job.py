@@ -20,17 +20,19 @@ from schedapp.spec.base import (
     variable_name,
 )
 from schedapp.spec.events import BY_SCHEDULE, supplied_parameters
+from schedapp.spec.external import EXTERNAL, HAS_NO_EFFECT, IDLE_TRIGGER_KEYS
 from schedapp.spec.fan_out import InputSource
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
 from schedapp.spec.step import StepSettings, StepSpec, is_of_use, laid_over
-from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, kind_of
+from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of
 from schedapp.spec.trigger import TriggerSpec
 
 MAX_STEPS = 500
 ONLY_STEP = "main"
 _STEP_KEYS = frozenset(StepSettings.model_fields)
 _SET_BY_DEPLOY = {"folder", "code"}
+IDLE_WHEN_EXTERNAL = _STEP_KEYS - {EXTERNAL, "timeout"} | {"inputs", "parameters", "max_active_runs", "run_timeout"}
 _WHEN_WITHOUT_NEEDS = "a step that needs no other starts at once, whatever this says; add needs, or remove it"
 
 
@@ -55,6 +57,7 @@ class JobSpec(JobSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        self._check_external()
         self._check_fan_outs()
         steps = self.resolved_steps()
         if self.steps:
@@ -68,6 +71,19 @@ class JobSpec(JobSettings):
                 supplied = () if trigger.automation == BY_SCHEDULE else supplied_parameters(trigger.without_schedule())
                 self.fit(trigger.inputs, trigger.trigger_time_input_key, "triggers", index, supplied=supplied)
         return self
+
+    def _check_external(self) -> None:
+        for index in (index for index, step in enumerate(self.steps) if step.external):
+            raise InvalidInput("only a whole job can be external; make this a job of its own", "steps", index, EXTERNAL)
+        if not self.external:
+            return
+        if own := "steps" if self.steps else next((k for k in STEP_KINDS if k != EXTERNAL and getattr(self, k)), ""):
+            raise InvalidInput(f"an external job runs elsewhere, so it has no {own}; remove one of the two", own)
+        for key in sorted(self.model_fields_set & IDLE_WHEN_EXTERNAL):
+            raise InvalidInput(HAS_NO_EFFECT, key)
+        for index, trigger in enumerate(self.triggers):
+            for key in sorted(trigger.without_schedule().keys() & IDLE_TRIGGER_KEYS):
+                raise InvalidInput(HAS_NO_EFFECT, "triggers", index, key)
 
     def _check_fan_outs(self) -> None:
         if self.steps and self.for_each is not None:

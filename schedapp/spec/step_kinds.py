@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from schedapp.spec.actions import Approval, ConnectorSpec, Function, HttpSpec, ManagementCommand, WaitForSpec
 from schedapp.spec.base import Spec, Text, matching, shorthand
+from schedapp.spec.external import EXTERNAL, External
 
 Filled = Annotated[Text, matching(r"(?s)\s*\S.*", "it is empty")]
 
@@ -24,6 +25,7 @@ class StepKindKeys(Spec):
     connector: ConnectorSpec | None = None
     wait_for: Annotated[WaitForSpec, shorthand("job", WaitForSpec)] | None = None
     approval: Approval | None = None
+    external: External = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,7 @@ STEP_KINDS = {
         ),
         StepKind("wait_for", "Wait for a job", takes_slot=False),
         StepKind("approval", "Approval", takes_slot=False),
+        StepKind(EXTERNAL, "Elsewhere", takes_slot=False),  # Only ever a job's one step.
     )
 }
 KIND_SPECIFIC_SETTINGS = frozenset(setting for kind in STEP_KINDS.values() for setting in kind.settings)

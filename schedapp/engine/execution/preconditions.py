@@ -10,6 +10,7 @@ from schedapp.models.enums import AttemptState, WaitsFor
 from schedapp.models.fields import SECOND
 from schedapp.models.queries.attempts import cached_output
 from schedapp.models.rows import NO_ITEM, Item, RunRow
+from schedapp.spec.external import grace_of
 from schedapp.spec.step import StepSpec
 
 
@@ -54,6 +55,9 @@ def check_preconditions(
         return _waiting(step, max(earliest, now), WaitsFor.RUN)._replace(awaits=other.key)
     if step.approval:
         return _waiting(step, max(earliest, now), WaitsFor.APPROVAL)
+    if step.external:
+        until = earliest + round(grace_of(step.external) * SECOND)
+        return Transition(AttemptState.WAITING, not_before=until, waits_for=WaitsFor.REPORT)
     if step.for_each is not None and not item.place:
         timing = check_timing(run, step, earliest, now)
         return timing if timing.finished_at else timing._replace(state=AttemptState.WAITING, waits_for=WaitsFor.ITEMS)

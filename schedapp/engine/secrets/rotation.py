@@ -17,7 +17,7 @@ from schedapp.engine.access import SYSTEM, Actor, Role
 from schedapp.engine.secrets import keys
 from schedapp.engine.secrets.store import cipher
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Attempt, Channel, ItemBatch, Secret, Setting, Webhook
+from schedapp.models import Attempt, Channel, ItemBatch, PingAddress, Secret, Setting, Webhook
 from schedapp.spec.problems import InvalidInput
 
 SHORTEST_KEY = 50
@@ -68,6 +68,7 @@ def _change_key(old_key: str, new_key: str, actor: Actor, now: datetime) -> None
     count = _encrypt_again(Secret.objects.all(), "encrypted", old_key, new_key)
     count += _encrypt_again(Channel.objects.all(), "encrypted", old_key, new_key)
     count += _encrypt_again(Webhook.objects.all(), "encrypted", old_key, new_key)
+    count += _encrypt_again(PingAddress.objects.all(), "encrypted", old_key, new_key)
     _encrypt_again(Attempt.objects.all(), "sealed_output", old_key, new_key)
     _encrypt_again(ItemBatch.objects.all(), "sealed_items", old_key, new_key)
     _encrypt_again(Attempt.objects.filter(finished_at=None), "handle", old_key, new_key)

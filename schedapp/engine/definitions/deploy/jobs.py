@@ -26,6 +26,7 @@ _FIELDS = (
     "team",
     "description",
     "labels",
+    "external",
     "max_active_runs",
     "version",
     "deleted_at",
@@ -102,6 +103,7 @@ def _change(deployment: Deployment, entry: DeployedJob) -> bool:
     job.name, job.source, job.deleted_at = spec.name, location.file.source, None
     job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
     job.team_id = _team_id(deployment, spec, location)
+    job.external = bool(spec.external)
     job.version += 1
     return True
 

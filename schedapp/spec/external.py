@@ -1,0 +1,44 @@
+"""A job that runs elsewhere, and only reports here."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from schedapp.spec.base import PositiveDuration, Spec
+
+EXTERNAL = "external"
+DEFAULT_GRACE = 600
+DEFAULT_TIMEOUT = 24 * 3600  # For a run that reports its start, and then no end.
+# A trigger's keys that say how schedapp starts a run, which for such a job it never does.
+IDLE_TRIGGER_KEYS = frozenset({
+    "after", "webhook", "files", "missed", "overlap", "max_late", "wait_for_interval", "revision", "inputs",
+    "trigger_time_input_key", "env_vars", "queue", "interruptible", "overwrite_cache", "custom_context",
+})  # fmt: skip
+HAS_NO_EFFECT = "this has no effect on an external job, which schedapp does not start; remove it"
+
+
+class ExternalSpec(Spec):
+    grace: PositiveDuration = DEFAULT_GRACE
+
+
+def _external(value: Any) -> Any:
+    """Decide between the two forms here, since a union would report the faults of both."""
+    if isinstance(value, dict):
+        return ExternalSpec.parse(value) if any(each is not None for each in value.values()) else True
+    if isinstance(value, ExternalSpec):
+        return value
+    if (switch := str(value).strip().lower()) not in ("true", "yes", "false", "no"):
+        raise ValueError("give true, or how long to wait for a report, as in {grace: 10m}")
+    return switch in ("true", "yes") or None
+
+
+External = Annotated[bool | ExternalSpec | None, BeforeValidator(_external)]
+
+
+def is_external(job: dict[str, Any]) -> bool:
+    """Take a job as it was written, before it is validated."""
+    return str(job.get(EXTERNAL)).strip().lower() not in ("none", "false", "no")
+
+
+def grace_of(external: bool | ExternalSpec | None) -> float:
+    return external.grace if isinstance(external, ExternalSpec) else DEFAULT_GRACE
