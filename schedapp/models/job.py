@@ -11,6 +11,7 @@ from schedapp.models.fields import EpochMicrosField, JsonField, to_json
 from schedapp.models.plan import Plan, plan_for
 from schedapp.models.team import Team
 from schedapp.spec.job import JobSpec
+from schedapp.spec.step import bundles_of
 
 if TYPE_CHECKING:
     from schedapp.models.trigger import Trigger
@@ -111,6 +112,7 @@ class JobRevision(models.Model):
     plan_digest = models.TextField()  # Of `steps`, `run_timeout` and the team: those with the same share one plan.
     created_at = EpochMicrosField()
     created_by = models.TextField()
+    commit = models.TextField(default="", db_default="")  # Its file's in git: see sdk/git.py.
     definition = JsonField()  # As written, without the name and the triggers.
     steps = JsonField()  # With the job's defaults filled in.
     run_timeout = models.FloatField(null=True)  # Seconds.
@@ -143,8 +145,8 @@ class JobRevision(models.Model):
             if pool := settings.get("pool"):
                 yield ReferenceKind.POOL, pool
         for step in self.steps:
-            if code := step.get("code"):
-                yield ReferenceKind.CODE, code
+            for digest in bundles_of(step):
+                yield ReferenceKind.CODE, digest
             if wait_for := step.get("wait_for"):
                 yield ReferenceKind.JOB, wait_for["job"]
             for secret in step.get("secrets", {}).values():
@@ -180,7 +182,7 @@ class JobLabel(models.Model):
 
 
 class Bundle(models.Model):
-    """Python code stored by a deploy, as a zip archive. A step names it in `code`."""
+    """Files stored by a deploy, as a zip archive. A step names it in `code` or `stored_files`."""
 
     digest = models.TextField(primary_key=True)
     archive = models.BinaryField()

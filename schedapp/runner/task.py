@@ -49,6 +49,7 @@ class Task:
     context: Message
     secrets: list[str] = field(default_factory=list)  # Values to mask.
     code: Path | None = None  # The unpacked `step.code`.
+    stored_files: Path | None = None  # The unpacked `step.stored_files`.
     project: Project | None = None  # The worker's, whether or not this step runs in it.
     timeout: float | None = None
     timeout_reason: str = ""

@@ -24,14 +24,14 @@ from schedapp.spec.external import EXTERNAL, HAS_NO_EFFECT, IDLE_TRIGGER_KEYS
 from schedapp.spec.fan_out import InputSource
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
-from schedapp.spec.step import StepSettings, StepSpec, is_of_use, laid_over
+from schedapp.spec.step import BUNDLE_KEYS, StepSettings, StepSpec, is_of_use, laid_over
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of
 from schedapp.spec.trigger import TriggerSpec
 
 MAX_STEPS = 500
 ONLY_STEP = "main"
 _STEP_KEYS = frozenset(StepSettings.model_fields)
-_SET_BY_DEPLOY = {"folder", "code"}
+_SET_BY_DEPLOY = {"folder", *BUNDLE_KEYS}
 IDLE_WHEN_EXTERNAL = _STEP_KEYS - {EXTERNAL, "timeout"} | {"inputs", "parameters", "max_active_runs", "run_timeout"}
 _WHEN_WITHOUT_NEEDS = "a step that needs no other starts at once, whatever this says; add needs, or remove it"
 

@@ -27,15 +27,20 @@ from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, Filled,
 LONGEST_BACKOFF = 3600
 
 When = Literal["all_success", "all_done", "all_failed", "one_success", "one_failed", "none_failed", "always"]
+Digest = Annotated[str, matching(r"[0-9a-f]{64}", "this is the digest of stored code, set by deploy")]
+BUNDLE_KEYS = ("code", "stored_files")
 
 
 class StepSettings(StepKindKeys):
     """The keys of a step. On a job they are defaults for its steps, or else its one step."""
 
-    # Deploy sets these two: the file's folder, which `workdir` starts from, and the Python code stored with it.
+    # Deploy sets these three: the file's folder, which `workdir` starts from, and the Python code and the other files
+    # that are stored with it.
     folder: Filled | None = None
-    code: Annotated[str, matching(r"[0-9a-f]{64}", "this is the digest of stored code, set by deploy")] | None = None
+    code: Digest | None = None
+    stored_files: Digest | None = None
 
+    include: Annotated[list[Filled], OneOrMany] = Field(default_factory=list)
     workdir: Filled | None = None
     interpreter: Filled | None = None
     django_settings: SettingsModule | None = None
@@ -99,6 +104,10 @@ class StepSpec(StepSettings):
         return kind
 
     @property
+    def bundles(self) -> list[str]:
+        return bundles_of(vars(self))
+
+    @property
     def source_step(self) -> str | None:
         """In a resolved step, the step whose output it goes over."""
         return self.for_each if isinstance(self.for_each, str) else None
@@ -122,6 +131,11 @@ def runs_in_own_project(step: Mapping[str, Any]) -> bool:
     kind = kind_of(step)
     is_elsewhere = step.get("code") or step.get("image") or (step.get("django_settings") and step.get("workdir"))
     return bool(kind and kind.accepts("django_settings") and not is_elsewhere)
+
+
+def bundles_of(step: Mapping[str, Any]) -> list[str]:
+    """Return the digests of the archives that are stored for a step, as written."""
+    return [step[key] for key in BUNDLE_KEYS if step.get(key)]
 
 
 def has_several_lines(script: str) -> bool:

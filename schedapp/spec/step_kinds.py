@@ -47,12 +47,13 @@ class StepKind:
 _ENVIRONMENT = frozenset({"folder", "workdir", "user", "env_vars", "env_file", "secrets", "resources"})
 _PROCESS = _ENVIRONMENT | {"queue", "pool", "priority", "interruptible", "window", "cache", "for_each", "max_parallel"}
 _PROGRAM = _PROCESS | {"interpreter", "stdin", "skip_exit_codes", "background", "image", "mounts", "sensor"}
-_CODE = {"code", "setup", "django_settings"}
+_FILES = {"include", "stored_files"}
+_CODE = _FILES | {"code", "setup", "django_settings"}
 
 STEP_KINDS = {
     kind.key: kind
     for kind in (
-        StepKind("shell", "Shell", _PROGRAM, reads_variables=True),
+        StepKind("shell", "Shell", _PROGRAM | _FILES, reads_variables=True),
         StepKind("python", "Python", _PROGRAM | _CODE | {"reuse"}, takes_arguments=True, stored_function=str),
         StepKind("manage", "Django command", _PROGRAM | {"django_settings"}, reads_variables=True),
         StepKind("http", "HTTP", _PROCESS | {"sensor"}, reads_variables=True),

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import stat
 import tempfile
 import time
 import zipfile
@@ -69,6 +70,10 @@ def _unpack(digest: str, folder: Path) -> None:
                 if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
                     other.rename(Path(scratch, other.name))
         draft = Path(scratch) / "code"
-        zipfile.ZipFile(io.BytesIO(bundle.archive)).extractall(draft)
+        opened = zipfile.ZipFile(io.BytesIO(bundle.archive))
+        for entry in opened.infolist():
+            path = Path(opened.extract(entry, draft))
+            if entry.external_attr >> 16 & stat.S_IXUSR:
+                path.chmod(0o755)
         with suppress(OSError):  # Another worker got there first.
             draft.rename(folder)

@@ -7,6 +7,7 @@ from typing import Any
 from schedapp.models import Bundle, Calendar, Job, JobRevision, Pool, Schedule, Trigger
 from schedapp.models.job import FROM_CODE
 from schedapp.models.trigger_status import has_ended
+from schedapp.spec.step import bundles_of
 
 
 def export_definitions() -> dict[str, Any]:
@@ -36,7 +37,7 @@ def _state(jobs: list[Job], triggers: dict[int, list[Trigger]]) -> dict[str, Any
         JobRevision.objects.select_related("job").in_bulk(keys).values(), key=lambda r: (r.job.name, r.number)
     )
     revisions = [*pinned, *(job.current for job in jobs)]
-    digests = sorted({step["code"] for revision in revisions for step in revision.steps if "code" in step})
+    digests = sorted({digest for revision in revisions for step in revision.steps for digest in bundles_of(step)})
     bundles = Bundle.objects.in_bulk(digests)
     state = {
         "inactive": [f"{job}/{trigger.name}" for job, trigger in live if not trigger.active or has_ended(trigger)],

@@ -85,6 +85,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         },
         secrets=their_secrets,
         code=unpacked(step.code) if step.code else None,
+        stored_files=unpacked(step.stored_files) if step.stored_files else None,
         project=own_project(),
     )
     if step.name in run.plan.sources and not attempt.item:
