@@ -15,6 +15,7 @@ from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Refere
 from schedapp.models.pauses import Pause
 from schedapp.models.ping import PingAddress
 from schedapp.models.run import Backfill, Run
+from schedapp.models.summary import DailySummary, Trend
 from schedapp.models.team import Membership, Team
 from schedapp.models.trigger import Calendar, PendingEdit, Schedule, Trigger
 from schedapp.models.watch import SeenFile, Watch

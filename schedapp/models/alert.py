@@ -19,6 +19,8 @@ class Channel(models.Model):
     labels = JsonField(default=list)
     default = models.BooleanField(default=False)
     on = JsonField(default=list)
+    digest = models.TextField(default="", db_default="")  # When it gets the weekly digest: see spec/digest.py.
+    digest_due_at = EpochMicrosField(null=True)
     created_at = EpochMicrosField()
     busy_until = EpochMicrosField(null=True)  # A sender's lease, or a rest after a failure.
 

@@ -95,6 +95,7 @@ class Attempt(models.Model):
     started_at = EpochMicrosField(null=True)
     finished_at = EpochMicrosField(null=True)
     exit_code = models.IntegerField(null=True)
+    peak_memory = models.BigIntegerField(null=True)  # Bytes that its largest process held, if that was measured.
     checks = models.IntegerField(db_default=0)  # A sensor's checks or a connector's polls so far.
     cache_key = models.TextField(null=True)
     cached_from_run_id = models.BigIntegerField(null=True)

@@ -133,6 +133,7 @@ class Occasion(StrEnum):
     DEADLINE_AT_RISK = "deadline_at_risk"
     OUT_OF_TOUCH = "out_of_touch"
     UNWATCHED = "unwatched"
+    DIGEST = "digest"
     TEST = "test"
 
 

@@ -113,6 +113,7 @@ class Outcome:
     never_started: bool = False  # Trying again later will not help, so a sensor does not.
     may_have_finished: bool = False  # It was told to stop, and then ended as a success does.
     ended: float = 0  # By this machine's clock.
+    peak_memory: int | None = None  # Bytes: see runner/peak_memory.py.
 
 
 @dataclass(slots=True)

@@ -84,6 +84,7 @@ def record_results(results: list[Result], now: int) -> None:
                 "state": outcome.state,
                 "reason": outcome.reason,
                 "exit_code": outcome.exit_code,
+                "peak_memory": outcome.peak_memory,
                 "output": outcome.output,
                 "finished_at": finished_at,
                 "current": not retry,
