@@ -40,7 +40,15 @@ def _timetable_maker() -> Callable[[Cron], Timetable]:
 
     def make(cron: Any) -> Timetable:
         zone = get_zone(cron.timezone)
-        return Timetable(WallClock(parse_cron(cron.expression), zone, cron.on_gap, cron.on_repeat), zone)
+        try:
+            pattern = parse_cron(cron.expression)
+        except ValueError:
+            from schedapp.timetable.foreign.readings import readings, refusal
+
+            if found := readings(cron.expression):
+                raise ValueError(refusal(found)) from None
+            raise
+        return Timetable(WallClock(pattern, zone, cron.on_gap, cron.on_repeat), zone)
 
     return make
 

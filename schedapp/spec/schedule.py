@@ -3,31 +3,35 @@
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Count, Duration, Moment, Name, OneOrMany, PositiveDuration, Spec, Text, ZoneName
 from schedapp.spec.calendar import closures_of
 from schedapp.spec.events import KEYS_OF_EVENTS
+from schedapp.spec.pasted import ONCE as ONCE
+from schedapp.spec.pasted import refuse_pasted
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.recurrence import check_fires, lift_start, recurrence, start_wall
 from schedapp.timetable.calendars import business_days, open_days
 from schedapp.timetable.cron.describe import describe_cron
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.durations import duration_in_words
+from schedapp.timetable.except_at import Except
 from schedapp.timetable.exclusions import Exclusions, OnDays, OnExcluded
 from schedapp.timetable.moments import first_instant, last_instant, parse_moment, wall_time
 from schedapp.timetable.rrule.describe import describe_rrule
 from schedapp.timetable.rrule.parts import parse_rrule, tidy_rrule
-from schedapp.timetable.rules import Interval, Once, OnGap, OnRepeat, Rule, WallClock
+from schedapp.timetable.rules import Interval, Once, OnGap, OnRepeat, Rule, WallClock, WallPattern
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, join_words, position_words
 from schedapp.timetable.zones import get_zone
 
-ONCE = "@once"
 KINDS = ("cron", "every", "at", "rrule")
 CLOCK_CHANGE_KEYS = ("on_gap", "on_repeat")
 MOST_BUSINESS_DAYS = 27
+MOST_EXCEPTIONS = 1000
 
 
 def _expression(text: str) -> str:
@@ -75,6 +79,7 @@ class ScheduleKeys(Spec):
     on_repeat: Annotated[OnRepeat, AnyCase] = "first"
     start: Moment | None = None
     end: Moment | None = None
+    except_at: Annotated[list[Moment], OneOrMany] = Field(default_factory=list, max_length=MOST_EXCEPTIONS)
     max_fires: Count | None = None
     calendar: Annotated[list[Name], OneOrMany] = Field(default_factory=list)
     on_excluded: Annotated[OnExcluded, AnyCase] = "skip"
@@ -85,8 +90,17 @@ class ScheduleKeys(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _lift_start(cls, data: Any) -> Any:
-        return lift_start(data) if isinstance(data, dict) and isinstance(data.get("rrule"), str) else data
+    def _read_pasted(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = cls.with_own_spelling(data)
+        return lift_start(data) if isinstance(data.get("rrule"), str) else data
+
+    @classmethod
+    def with_own_spelling(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """A definition that is kept in another tool's spelling would be a second dialect, so it is refused."""
+        refuse_pasted(data)
+        return data
 
     @property
     def fires_once(self) -> bool:
@@ -104,6 +118,8 @@ class ScheduleKeys(Spec):
             check_fires(self.rrule, self.start, self.timezone)
         if self.business_day and (self.every or self.fires_once):
             raise InvalidInput('this needs a cron or an rrule for the time of day, such as "0 9 * * *"', "business_day")
+        if self.except_at and (self.every or self.fires_once):
+            raise InvalidInput("this needs a cron or an rrule; to leave out days, name a calendar", "except_at")
         if self.on_excluded != "skip" and self.business_day:
             raise InvalidInput("a business day is never excluded, so nothing can move; remove this", "on_excluded")
         if self.on_excluded != "skip" and not self.calendar:
@@ -139,6 +155,8 @@ class ScheduleSpec(ScheduleKeys):
         """The rule as written, with the keys that choose its days: a cron expression alone would read as all of it."""
         written = self.own_schedule()
         parts = [f"{self.kind} {written[self.kind]}" if self.kind in ("every", "at") else written[self.kind]]
+        if self.except_at:
+            parts.append(f"except_at: {', '.join(_first_few(self.except_at))}")
         if self.business_day:
             parts.append(f"business_day: {', '.join('last' if day == -1 else str(day) for day in self.business_day)}")
         if self.calendar:
@@ -166,13 +184,13 @@ class ScheduleSpec(ScheduleKeys):
         elif self.cron == ONCE:
             rule = Once(max(start, anchor))
         elif self.cron:
-            rule = WallClock(parse_cron(self.cron), zone, self.on_gap, self.on_repeat)
+            rule = self._on_clock(parse_cron(self.cron), zone)
         elif self.rrule:
-            rule = WallClock(recurrence(self.rrule, self.start, zone, anchor), zone, self.on_gap, self.on_repeat)
+            rule = self._on_clock(recurrence(self.rrule, self.start, zone, anchor), zone)
         elif isinstance(at := parse_moment(self.at), datetime) and at.tzinfo:
             rule = Once(first_instant(at, zone))
         else:
-            rule = WallClock(Once(wall_time(at)), zone, self.on_gap, self.on_repeat)
+            rule = self._on_clock(Once(wall_time(at)), zone)
         table = Timetable(rule, zone, start)
         if self.end:
             table.end = last_instant(parse_moment(self.end), zone)
@@ -183,6 +201,11 @@ class ScheduleSpec(ScheduleKeys):
         if self.calendar or self.business_day:
             self._keep_to_open_days(table, calendars or {})
         return table
+
+    def _on_clock(self, pattern: WallPattern, zone: ZoneInfo) -> WallClock:
+        if self.except_at:
+            pattern = Except(pattern, map(parse_moment, self.except_at), zone)
+        return WallClock(pattern, zone, self.on_gap, self.on_repeat)
 
     def _keep_to_open_days(self, table: Timetable, calendars: dict[str, Any]) -> None:
         closures, plain = closures_of(self.calendar, calendars), table.rule
@@ -205,6 +228,8 @@ class ScheduleSpec(ScheduleKeys):
             sentence += f", until {_in_words(parts.until)}" if parts.until else ""
             sentence += f", for {counted(parts.count, 'occurrence')}" if parts.count else ""
         sentence += f", until {_in_words(self.end)}" if self.end else ""
+        if self.except_at:
+            sentence += f", but not on {join_words(_first_few(list(map(_in_words, self.except_at))), 'or')}"
         sentence += f", {counted(self.max_fires, 'time')} in all" if self.max_fires else ""
         return sentence + (f", starting up to {duration_in_words(self.jitter)} later" if self.jitter else "")
 
@@ -259,6 +284,10 @@ class NoSchedule(ScheduleSpec):
 def read_schedule(stored: Any) -> ScheduleSpec:
     is_clockless = isinstance(stored, dict) and stored.keys() <= KEYS_OF_EVENTS
     return (NoSchedule if is_clockless else ScheduleSpec).parse(stored)
+
+
+def _first_few(texts: list[str]) -> list[str]:
+    return texts if len(texts) <= 3 else [*texts[:2], f"{len(texts) - 2:,} more"]
 
 
 def _in_words(text: object) -> str:

@@ -4,6 +4,8 @@ import re
 from datetime import datetime
 from difflib import get_close_matches
 
+from tzlocal.windows_tz import win_tz
+
 from schedapp.timetable.wording import join_words
 from schedapp.timetable.zones import TZDATA, get_zone, zone_names
 
@@ -33,11 +35,19 @@ def suggest_zone(wanted: str) -> str:
     found = [name for name, seasons in clocks.items() if any(clock.tzname() == abbreviation for clock in seasons)]
     place = words.rpartition("/")[2]
     found = found or _of_country(place)
+    if not found and (same := windows_zone(wanted)):
+        found = [same]
     if not found:
         cities = {key.rpartition("/")[2]: name for key, name in zone_names().items() if not re.search(r"\d", key)}
         cities = {city: name for city, name in cities.items() if len(city) > 3}  # One letter off is another zone.
         found = [cities[city] for city in get_close_matches(place, cities, n=1, cutoff=0.8)]
     return f"did you mean {join_words(found[:4], 'or')}?" if found else _USUAL_ADVICE
+
+
+def windows_zone(name: str) -> str | None:
+    """Return the IANA name for one of Windows's, such as `W. Europe Standard Time`."""
+    wanted = name.strip().lower().replace("_", " ")
+    return next((zone for windows, zone in win_tz.items() if windows.lower() == wanted), None)
 
 
 def _for_offset(sign: str, hours: int, minutes: int, clocks: dict[str, list[datetime]]) -> str:

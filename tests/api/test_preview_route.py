@@ -35,3 +35,9 @@ def test_bad_input_is_refused_in_words(api, question, words):
     refusal = ask(api, **question)
     assert refusal.status_code == 422
     assert words in refusal.json()["detail"]
+
+
+def test_another_tools_schedule_is_translated(api):
+    found = ask(api, cron="cron(0 12 ? * 2 *)", after="2027-01-01", count=1).json()
+    assert found["fires"] == ["2027-01-04T12:00:00Z"]
+    assert [(each["tool"], each["keys"]) for each in found["readings"]] == [("AWS's cron", {"cron": "0 12 * * MON"})]

@@ -40,3 +40,13 @@ def test_it_can_use_a_stored_calendar(installation):
     installation.deploy("calendars: {freeze: {blackouts: [2027-01-18]}}")
     found = installation.json("preview", "0 9 * * *", "--calendar", "freeze", "--after", "2027-01-18", "-n", 1)
     assert found["fires"] == ["2027-01-19T09:00:00Z"]
+
+
+def test_it_says_which_tools_schedule_it_was_given(tmp_path):
+    shown = Installation(tmp_path).cli("preview", "TZ=Asia/Tokyo 0 6 * * * /usr/bin/backup").stdout
+    assert shown.splitlines()[:4] == [
+        'Read as a crontab line with a zone: {cron: "0 6 * * *", timezone: "Asia/Tokyo"}',
+        "  The rest is the command: /usr/bin/backup",
+        "",
+        "At 06:00 every day (Asia/Tokyo)",
+    ]

@@ -135,7 +135,7 @@ def test_the_distance_from_the_start_costs_nothing(monkeypatch):
         ({"rrule": "FREQ=WEEKLY;BYDAY=MON"}, "use MO"),
         ({"rrule": "FREQ=WEEKLY;BYDAY=1MO"}, "needs FREQ=MONTHLY"),
         ({"rrule": "FREQ=DAILY;COUNT=2;UNTIL=20300101"}, "not both"),
-        ({"rrule": "FREQ=DAILY\nEXDATE:20270101"}, "blackouts"),
+        ({"rrule": "FREQ=DAILY\nEXRULE:FREQ=WEEKLY"}, "blackouts"),
         ({"rrule": ""}, "FREQ must be"),
         ({"rrule": "DTSTART:20270101T000000Z FREQ=DAILY", "timezone": "Asia/Tokyo"}, "DTSTART is in UTC"),
         ({"rrule": "DTSTART:20270101 FREQ=DAILY", "start": "2027-01-02"}, "keep one"),

@@ -28,7 +28,8 @@ def test_the_zone_suggested_for_an_offset_has_that_offset(typed, hours):
             ("BST", "Europe/London"),
             ("IST", "Asia/Kolkata, Asia/Jerusalem or Europe/Dublin"),
         ],
-        *[("Pacific Standard Time", "US/Pacific"), ("Ireland", "Europe/Dublin"), ("Iraq", "Asia/Baghdad")],
+        *[("Pacific Standard Time", "America/Los_Angeles"), ("Romance Standard Time", "Europe/Paris")],
+        *[("Ireland", "Europe/Dublin"), ("Iraq", "Asia/Baghdad")],
         *[("India Standard Time", "Asia/Kolkata"), ("new york", "America/New_York"), ("Europ/Pariss", "Europe/Paris")],
     ],
 )

@@ -25,7 +25,7 @@ def _option(help_text: str, metavar: str, *names: str) -> Any:
 
 @app.command()
 def preview(
-    cron: Annotated[str | None, typer.Argument(metavar="EXPR", help="A cron expression, in quotes.")] = None,
+    cron: Annotated[str | None, typer.Argument(metavar="EXPR", help="Cron, or another tool's schedule.")] = None,
     timezone: Annotated[str | None, _option("The schedule's time zone (default UTC).", "ZONE", "--tz")] = None,
     after: Annotated[str | None, _option("Look from this time instead of now.", "TIME")] = None,
     count: Annotated[int, typer.Option("-n", "--count", help="How many fires to show.")] = 8,
@@ -36,6 +36,7 @@ def preview(
     rrule: Annotated[str | None, _option("An RFC 5545 rule, instead of EXPR.", "RULE")] = None,
     start: Annotated[str | None, _option("The schedule's start.", "TIME")] = None,
     end: Annotated[str | None, _option("The schedule's end.", "TIME")] = None,
+    except_at: Annotated[list[str] | None, _option("Leave out this day or time.", "TIME")] = None,
     max_fires: Annotated[int | None, _option("Stop after so many fires.", "N")] = None,
     jitter: Annotated[str | None, _option("Start up to this much later.", "DURATION")] = None,
     business_day: Annotated[str | None, _option("Only on this business day of the month.", "N|last")] = None,
@@ -79,6 +80,7 @@ def _option_name(key: str) -> str:
 
 
 def _show(found: "PreviewAnswer") -> None:
+    from schedapp.timetable.foreign.reading import Reading
     from schedapp.timetable.instants import to_instant
     from schedapp.timetable.wording import local_moment
     from schedapp.timetable.zones import get_zone
@@ -96,6 +98,13 @@ def _show(found: "PreviewAnswer") -> None:
     zones = [found["timezone"], *found["zones"]]
     rows = [{zone: local(at, zone) for zone in zones} | {"NOTE": "; ".join(notes[at])} for at in sorted(notes)]
     columns = [*zones, "NOTE"] if any(notes.values()) else zones
+    for number, reading in enumerate(Reading(**each) for each in found.get("readings", [])):
+        say(f"{'Or read' if number else 'Read'} as {reading.tool}: {reading.written}")
+        if reading.command:
+            say(f"  The rest is the command: {reading.command}")
+        for note in reading.notes:
+            say(f"  {note}")
+        say("")
     say(f"{found['description']} ({found['timezone']})\n")
     show_list(rows, {name: name for name in columns}, empty="It has no more fires.")
     for warning in found["warnings"]:

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 from typing_extensions import TypedDict
 
 from schedapp.spec.base import Name, OneOrMany, Text, ZoneName
 from schedapp.spec.conditions import WindowSpec
 from schedapp.spec.job import ONLY_STEP
+from schedapp.spec.pasted import find_pasted, shown_readings, translated
 from schedapp.spec.preview.fires import PreviewRequest, calendar_for, preview
 from schedapp.spec.preview.step_starts import StepStart, UsualSteps
 from schedapp.spec.preview.window_warnings import window_warnings
+from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.exclusions import Excluded
+from schedapp.timetable.foreign.reading import Reading
 from schedapp.timetable.instants import to_datetime
 from schedapp.timetable.lint.findings import Finding
 from schedapp.timetable.zones import get_zone
@@ -30,6 +33,28 @@ class PreviewQuestion(ScheduleSpec, PreviewRequest):
     weekends: bool = False
     window: WindowSpec | None = None
     job: Name | None = None  # A stored job, whose windows and usual times are used.
+
+    _readings: list[Reading] = PrivateAttr(default_factory=list)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_readings(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        question = validate(data)
+        if isinstance(data, dict):
+            question._readings = shown_readings(data)
+        return question
+
+    @classmethod
+    def with_own_spelling(cls, data: dict[str, Any]) -> dict[str, Any]:
+        keys = translated(data)
+        for key in data.keys() & keys.keys() - set(find_pasted(data)[:1]):
+            if data[key] is not None and str(data[key]).lower() != str(keys[key]).lower():
+                raise InvalidInput(f"the pasted schedule gives {keys[key]} for this; keep one of them", key)
+        return keys
+
+    @property
+    def readings(self) -> list[Reading]:
+        return self._readings
 
     def check_schedule(self) -> None:
         self.schedule({})
@@ -70,6 +95,13 @@ class StartAnswer(TypedDict):
     closes: str
 
 
+class ReadingAnswer(TypedDict):
+    tool: str
+    keys: dict[str, Any]
+    notes: list[str]
+    command: str | None
+
+
 class PreviewAnswer(TypedDict):
     description: str
     timezone: str
@@ -78,6 +110,7 @@ class PreviewAnswer(TypedDict):
     excluded: list[ExcludedAnswer]
     zones: dict[str, list[str]]
     starts: list[StartAnswer]
+    readings: list[ReadingAnswer]  # Empty unless it was another tool's spelling. The answer is about the first.
 
 
 def _iso(moment: datetime) -> str:
@@ -125,4 +158,8 @@ def answer(
             name: [fire.astimezone(get_zone(name)).isoformat() for fire in shown.fires] for name in question.zones
         },
         "starts": [_start(start) for due in shown.fires for start in usual.starts(due, spec.timezone)],
+        "readings": [
+            ReadingAnswer(tool=each.tool, keys=each.keys, notes=list(each.notes), command=each.command)
+            for each in question.readings
+        ],
     }

@@ -81,6 +81,10 @@
       // The button goes when the preview is redrawn.
       if (setter.closest("#preview")) document.getElementById("preview").focus({ preventScroll: true });
       changed();
+      if (setter.closest("#readings")) {
+        named(new FormData(form).get("kind"))[0].focus();
+        for (const name of ["start", "except_at"]) if (named(name)[0].value) named(name)[0].closest("details").open = true;
+      }
     }
     const control = document.getElementById(`f-${target.dataset.field}`);
     for (const fieldset of form.querySelectorAll("details")) fieldset.open ||= fieldset.contains(control);

@@ -80,9 +80,6 @@ def split_start(text: str) -> tuple[str, str | None, str | None]:
 def tidy_rrule(text: str) -> str:
     if len(text) > MAX_EXPRESSION_LENGTH:
         raise ValueError(f"a rule can be at most {MAX_EXPRESSION_LENGTH:,} characters")
-    if other := re.search(r"\b(EXDATE|EXRULE|RDATE)\b", text.upper()):
-        advice = "add a trigger with `at`" if other[1] == "RDATE" else "name a calendar with blackouts"
-        raise ValueError(f"{other[1]} is not supported; {advice} instead")
     return "".join(text.upper().split()).removeprefix("RRULE:").strip(";")
 
 

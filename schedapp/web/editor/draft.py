@@ -39,6 +39,9 @@ class TriggerForm(DefinitionForm):
         if timing is not None:
             timing = timing | {key: own.pop(key) for key in EVENT_KEYS if key in own}
         self.schedule = ScheduleForm(timing, posted, [SHARED, EVENTS, MANUAL if job else ON_DEMAND])
+        typed = posted or QueryDict()
+        self.schedule.job_name = job.name if job else typed.get("job.name", "").strip()
+        self.schedule.takes_command = not job and not typed.get("job.shell") and not any(typed.getlist("steps"))
         initial = {"overlap_of_events": "allow" if own.get("overlap") == "allow" else ""}
         super().__init__(trigger_fieldsets(job, trigger is None), own, posted, "trigger", initial)
 

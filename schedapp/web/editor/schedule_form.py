@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.forms import TextInput, Widget
@@ -14,6 +15,7 @@ from schedapp.engine.definitions import edit
 from schedapp.models import Calendar, Schedule
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.events import EVENT_KEYS
+from schedapp.spec.pasted import translated
 from schedapp.spec.preview.fires import calendar_for, picked_name
 from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.schedule import CLOCK_CHANGE_KEYS, KINDS, read_schedule, reads_the_clock
@@ -33,6 +35,7 @@ from schedapp.web.editor.fields import (
     TextField,
     choices_of,
 )
+from schedapp.web.editor.pasted import ReadingCard, reading_cards, reading_texts
 from schedapp.web.forms.fields import explained
 
 SHARED = "schedule"
@@ -56,6 +59,7 @@ _KINDS_OF_FIELD: dict[str, Sequence[str]] = {
     "weekdays": ["weekly"],
     "time": presets.KINDS,
     "business_day": ["cron", "rrule"],
+    "except_at": [*presets.KINDS, "cron", "rrule"],
     "timezone": [*_OWN_KINDS, *EVENT_KEYS, MANUAL],
     "max_fires": [*_OWN_KINDS, *EVENT_KEYS],
 }
@@ -77,6 +81,13 @@ class MomentField(TextField):
         return str(value[:16] if value[16:] == ":00" else value)
 
 
+class DatesField(ListField):
+    separator = "; "  # A date can hold a comma.
+
+    def from_text(self, text: str) -> Any:
+        return super().from_text(re.sub(r",(?= *[0-9]{4}-)", ";", text))
+
+
 class MomentPickerField(MomentField):
     def widget_for(self, text: str) -> Widget:
         """The browser's picker holds neither seconds nor an offset."""
@@ -85,7 +96,7 @@ class MomentPickerField(MomentField):
 
 
 _EXPRESSIONS = {
-    "cron": CronField("Cron expression", placeholder="30 2 * * *"),
+    "cron": CronField("Cron expression", placeholder="30 2 * * *, or paste another tool's schedule"),
     "every": TextField("Every", help_text="Elapsed time, such as 15 minutes or 1h30m.", placeholder="15 minutes"),
     "at": MomentPickerField("Date and time"),
     "rrule": TextField("Recurrence rule", placeholder="FREQ=WEEKLY;INTERVAL=2;BYDAY=MO;BYHOUR=9", wide=True, mono=True),
@@ -111,6 +122,7 @@ _CLOCKS = {
 _BOUNDS = {
     "start": MomentField("Start", placeholder="Now, or 2027-03-14 09:30"),
     "end": MomentField("End", placeholder="Never, or 2027-12-31"),
+    "except_at": DatesField("Except on these days or times", placeholder="2027-12-24; 2027-12-31 17:00", wide=True),
     "max_fires": TextField("Stop after this many fires", placeholder="No limit"),
     "jitter": TextField("Start up to this much later", help_text="A fixed delay for each trigger.", placeholder="0s"),
 }
@@ -125,6 +137,9 @@ def from_link(query: QueryDict) -> QueryDict:
 
 
 class ScheduleForm(DefinitionForm):
+    job_name = ""  # Varies the value that is chosen for Jenkins's H.
+    takes_command = False  # Whether the page has an empty field for the command of a pasted crontab line.
+
     def __init__(self, original: dict[str, Any] | None, posted: QueryDict | None, extra: Sequence[str] = ()) -> None:
         """`original` is a stored schedule's keys, with `schedule: NAME` if it is shared, or with its event's key.
 
@@ -179,7 +194,8 @@ class ScheduleForm(DefinitionForm):
             return {"schedule": keys["schedule"]}
         else:
             keys = _without(keys, *{*KINDS, SHARED} - {self.kind})
-            keys = keys if self["business_day"].applies else _without(keys, "business_day")
+            keys = _without(keys, *(key for key in ("business_day", "except_at") if not self[key].applies))
+            keys = translated(keys, self.job_name)
         if not self["on_gap"].applies:
             keys = _without(keys, *CLOCK_CHANGE_KEYS)
         picked = self.picked_calendar()
@@ -187,6 +203,13 @@ class ScheduleForm(DefinitionForm):
         # In their stored order, so that an untouched form changes nothing.
         calendars = [name for name in dict.fromkeys([*self._calendar_order, *names]) if name in names]
         return keys | {"calendar": calendars} if calendars else keys
+
+    @cached_property
+    def readings(self) -> list[ReadingCard]:
+        return reading_cards(self, self.job_name, self.takes_command)
+
+    def _translated_texts(self) -> dict[str, str]:
+        return reading_texts(self, self.readings[0].reading) if len(self.readings) == 1 else {}
 
     def _keys_without_clock(self, keys: dict[str, Any]) -> dict[str, Any]:
         kept: dict[str, Any] = {
@@ -239,7 +262,12 @@ class ScheduleForm(DefinitionForm):
         keys = {key: value for key, value in (self.value() | fix.changes).items() if value is not None}
         texts = {key: "" if value is None else self[key].field.to_text(value) for key, value in fix.changes.items()}
         picks = presets.field_texts(keys) if self.kind in presets.KINDS else {}
-        return self.raw_texts() | texts | (picks or {"kind": next(kind for kind in KINDS if kind in keys)})
+        return (
+            self.raw_texts()
+            | self._translated_texts()
+            | texts
+            | (picks or {"kind": next(kind for kind in KINDS if kind in keys)})
+        )
 
     def raw_texts(self) -> dict[str, str]:
         """Return the cron that the lists stand for, so that somebody who turns to the expression finds it there."""

@@ -69,6 +69,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     if task == "quieter":
         return render(request, "schedapp/editor/quieter.html", _quieter(draft, now))
     if task == "preview":
+        context["schedule_form"] = draft.trigger_form and draft.trigger_form.schedule
         if draft.trigger_form and draft.trigger_form.schedule.kind == AFTER:
             context["job_names"] = complete_job_names(draft.trigger_form.schedule["after_jobs"].data, job)
         return render(request, "schedapp/editor/live.html", context | _save_preview(draft, now))

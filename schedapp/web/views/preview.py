@@ -50,6 +50,7 @@ def preview_page(request: Request) -> HttpResponse:
     address = f"{request.path}?{query.urlencode('/*,:')}"
     context["link"] = request.build_absolute_uri(address)
     if request.htmx:
+        context["schedule_form"] = form
         return replace_url(render(request, "schedapp/editor/live.html", context), address)
     return render(request, "schedapp/editor/preview.html", context)
 

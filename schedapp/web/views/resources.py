@@ -53,6 +53,7 @@ def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
     form, version = ResourceForm(key, row, posted), request.POST.get("version", row.version if row else "")
     context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "version": version}
     if task == "preview":
+        context["schedule_form"] = form.schedule
         return render(request, "schedapp/editor/live.html", context | _save_preview(form, now))
     is_saving = posted is not None and task == "save"
     if is_saving:
