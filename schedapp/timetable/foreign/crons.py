@@ -41,8 +41,8 @@ def from_aws(text: str) -> list[Reading]:
     quartz = " ".join(["0", *parts] if year == "*" else ["0", *parts, year])
     dates = (pattern := parse_cron(quartz)).dates
     keys = {"cron": quartz} if dates.special_days or dates.special_weekdays else _plainest(pattern)
-    note = "AWS has no seconds, puts the year last and counts Sunday as 1. It uses UTC unless a zone is set."
-    return [Reading("AWS's cron", keys, (note,))]
+    notes = ["AWS has no seconds, puts the year last and counts Sunday as 1.", "Its usual zone is UTC, so check yours."]
+    return [Reading("AWS's cron", keys, notes)]
 
 
 def _plainest(pattern: CronPattern) -> dict[str, Any]:

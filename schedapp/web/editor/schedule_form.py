@@ -195,6 +195,8 @@ class ScheduleForm(DefinitionForm):
         else:
             keys = _without(keys, *{*KINDS, SHARED} - {self.kind})
             keys = _without(keys, *(key for key in ("business_day", "except_at") if not self[key].applies))
+            if len(self.readings) > 1 and all(card.texts for card in self.readings):
+                raise InvalidInput("this has two readings; choose one of them", self.kind)
             keys = translated(keys, self.job_name)
         if not self["on_gap"].applies:
             keys = _without(keys, *CLOCK_CHANGE_KEYS)
