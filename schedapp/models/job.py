@@ -10,6 +10,7 @@ from django.db import models
 from schedapp.models.fields import EpochMicrosField, JsonField, to_json
 from schedapp.models.plan import Plan, plan_for
 from schedapp.models.team import Team
+from schedapp.spec.definitions import UNCOMMITTED
 from schedapp.spec.job import JobSpec
 from schedapp.spec.step import bundles_of
 
@@ -127,6 +128,14 @@ class JobRevision(models.Model):
 
     def __str__(self) -> str:
         return f"revision {self.number}"
+
+    @property
+    def short_commit(self) -> str:
+        return self.commit.removesuffix(UNCOMMITTED)[:10]
+
+    @property
+    def has_uncommitted_changes(self) -> bool:
+        return self.commit.endswith(UNCOMMITTED)
 
     @property
     def plan(self) -> Plan:

@@ -1,13 +1,18 @@
-"""Finds and reads the files that a deploy is given, with the Python code that they name."""
+"""Finds and reads the files that a deploy is given, with the code and the scripts that they name."""
 
+import io
 import os
+import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from schedapp.runner.task import Project
-from schedapp.sdk.deploy.loading import Bundles, attach_code, declares_jobs, read_python
+from schedapp.sdk.deploy.bundling import Bundles
+from schedapp.sdk.deploy.includes import is_entered
+from schedapp.sdk.deploy.loading import attach_code, declares_jobs, read_python
+from schedapp.sdk.deploy.scripts import FolderFiles
 from schedapp.spec.definitions import DefinitionFile, holds_definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.files.limits import EXPORT_MARK
@@ -17,7 +22,6 @@ from schedapp.spec.values import resolve_spellings
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".py")
 _KEYS_WITH_CODE = {kind.key for kind in STEP_KINDS.values() if kind.stored_function}
-_NOT_ENTERED = ("__pycache__", "node_modules")
 
 
 @dataclass
@@ -27,10 +31,24 @@ class LoadedFile:
     document: Document | None = None  # Unset for Python.
     bundles: Bundles = field(default_factory=dict)
     names_code: bool = True  # Whether a change to a Python file could change it.
+    beside: FolderFiles | None = None
 
     @property
     def folder(self) -> str:
-        return os.path.abspath(self.path.parent)  # noqa: PTH100 (a link such as releases/current must stay one)
+        return folder_of(self.path)
+
+    def stored_names(self) -> set[str]:
+        return {name for archive in self.bundles.values() for name in zipfile.ZipFile(io.BytesIO(archive)).namelist()}
+
+    def notices(self, is_remote: bool) -> Iterator[str]:
+        """Name what is not stored, although the file's author may expect it to be."""
+        if not self.beside:
+            return
+        if names := sorted(self.beside.withheld - self.stored_names()):
+            yield f"{self.path}: left out, as possible secrets: {_some(names)}. To store one, include it by its name."
+        if is_remote and (names := sorted(self.beside.not_stored)):
+            advice = "List them under include, or put them on the workers and use full paths"
+            yield f"{self.path}: commands name files that are not uploaded: {_some(names)}. {advice}."
 
     def parse(self) -> DefinitionFile:
         try:
@@ -58,6 +76,14 @@ class LoadedFile:
         return problem
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def folder_of(path: Path) -> str:
+    return os.path.abspath(path.parent)  # noqa: PTH100 (a link such as releases/current must stay one)
+
+
 def candidates(folder: Path) -> Iterator[Path]:
     """Yield every YAML, JSON and Python file below the folder, but for hidden ones and virtual environments."""
 
@@ -65,8 +91,7 @@ def candidates(folder: Path) -> Iterator[Path]:
         raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=error.filename)])
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
-        entered = (name for name in folders if not name.startswith(".") and name not in _NOT_ENTERED)
-        folders[:] = sorted(name for name in entered if not os.path.exists(Path(parent, name, "pyvenv.cfg")))  # noqa: PTH110
+        folders[:] = sorted(name for name in folders if is_entered(Path(parent, name)))
         names = (name for name in sorted(files) if name.lower().endswith(_SUFFIXES) and not name.startswith("."))
         yield from (Path(parent, name) for name in names)
 
@@ -84,11 +109,11 @@ def load_named(path: Path, project: Project | None = None) -> LoadedFile:
     return loaded
 
 
-def load_found(path: Path, project: Project | None = None) -> LoadedFile | None:
+def load_found(path: Path, project: Project | None = None, beside: FolderFiles | None = None) -> LoadedFile | None:
     """Load a file that was found in a folder, or return None if it holds no definitions."""
     if path.suffix == ".py":
         return _load_python(path, project, with_imported=False) if declares_jobs(path) else None
-    return _load_document(path, project, is_wanted=holds_definitions)
+    return _load_document(path, project, is_wanted=holds_definitions, beside=beside)
 
 
 def _load_python(path: Path, project: Project | None, with_imported: bool) -> LoadedFile | None:
@@ -96,13 +121,23 @@ def _load_python(path: Path, project: Project | None, with_imported: bool) -> Lo
     return LoadedFile(path, definitions.written(), None, bundles) if definitions.jobs else None
 
 
-def _load_document(path: Path, project: Project | None, is_wanted: Callable[[Any], object]) -> LoadedFile | None:
+def _load_document(
+    path: Path, project: Project | None, is_wanted: Callable[[Any], object], beside: FolderFiles | None = None
+) -> LoadedFile | None:
     document = Document.open(path)
     if not is_wanted(data := document.data()):
         return None
-    loaded = LoadedFile(path, data, document, names_code=_names_code(data))
-    if loaded.names_code:
-        definitions, loaded.bundles = attach_code(loaded.parse().definitions, loaded.folder, project)
+    beside = beside or FolderFiles(Path(folder_of(path)))
+    loaded = LoadedFile(path, data, document, names_code=_names_code(data), beside=beside)
+    names_files = EXPORT_MARK not in data and beside.may_be_needed(data)  # An export brings its own.
+    if loaded.names_code or names_files:
+        definitions = loaded.parse().definitions
+        try:
+            definitions = beside.attach(definitions) if names_files else definitions
+        except InvalidInput as error:
+            raise loaded.locate(error) from None
+        definitions, code = attach_code(definitions, loaded.folder, project, beside)
+        loaded.bundles = beside.bundles | code
         if loaded.bundles:
             loaded.data = definitions.written()
     return loaded

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from schedapp.sdk.git import checkout_of, git_folders
 from schedapp.spec.base import Spec, Text
 
 _Part = Annotated[Text, Field(max_length=5000)]
@@ -24,8 +25,7 @@ class FileOrigin(Spec):
     def of(cls, path: Path, host: str = "") -> Self:
         path = Path(os.path.abspath(path))  # noqa: PTH100 (a link such as releases/current must stay one)
         location = f"{host}:{path}" if host else str(path)
-        root = next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)  # noqa: PTH110
-        if root and (remotes := _remotes(root / ".git")):
+        if (root := checkout_of(path)) and (remotes := _remotes(root)):
             return cls.parse({"location": location, "remotes": remotes, "path": path.relative_to(root).as_posix()})
         return cls.parse({"location": location})
 
@@ -42,14 +42,9 @@ class FileOrigin(Spec):
         return str(self) == str(other) or (self.location == other.location and not is_other_repository)
 
 
-def _remotes(git: Path) -> list[str]:
-    """Read the remotes without git, which a CI image often lacks, and which refuses another user's checkout."""
+def _remotes(checkout: Path) -> list[str]:
     try:
-        if git.is_file():  # A submodule or a worktree.
-            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-        if (git / "commondir").is_file():
-            git /= (git / "commondir").read_text().strip()
-        addresses = dict(_REMOTE.findall((git / "config").read_text(errors="replace")))
+        addresses = dict(_REMOTE.findall((git_folders(checkout)[1] / "config").read_text(errors="replace")))
     except (OSError, ValueError):
         return []
     ordered = sorted(addresses, key=lambda remote: remote != "origin")

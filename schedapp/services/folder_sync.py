@@ -17,8 +17,10 @@ from schedapp.engine.definitions.folder_sync import WATCHER, report_broken, susp
 from schedapp.models.clock import current_time
 from schedapp.models.sql import connection
 from schedapp.project import own_project
-from schedapp.sdk.definition_files import LoadedFile, candidates, load_found
+from schedapp.sdk.definition_files import LoadedFile, candidates, folder_of, load_found
+from schedapp.sdk.deploy.scripts import FolderFiles
 from schedapp.sdk.file_origin import FileOrigin
+from schedapp.sdk.git import Commits
 from schedapp.services.stopping import StopSignal
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation, Problem
@@ -30,7 +32,14 @@ _SETTLE_SECONDS = 0.1  # A file that is still being written gets this long to be
 _RETRY_SECONDS = 30  # What the server refused may have been put right there.
 _KINDS = ("jobs", "schedules", "calendars", "pools")
 
-Stamps = dict[Path, tuple[int, ...]]
+Stamps = dict[Path, object]
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    with suppress(OSError, ValueError):
+        found = path.stat()
+        return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+    return None
 
 
 @dataclass
@@ -52,13 +61,13 @@ class Watcher:
         self._origin = FileOrigin.of(folder)
         self._files: dict[Path, _File] = {}  # Those that could be read.
         self._errors: dict[Path, InvalidInput] = {}
+        self._beside: dict[Path, set[Path]] = {}  # For each file, the scripts and folders that reading it looked at.
 
     def look(self) -> Stamps:
         stamps: Stamps = {}
         for path in candidates(self.folder) if self.folder.exists() else ():
-            with suppress(OSError):
-                found = path.stat()
-                stamps[path] = (found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino)
+            if stamp := _stamp(path):
+                stamps[path] = (stamp, frozenset((each, _stamp(each)) for each in self._beside.get(path, ())))
         return stamps
 
     @property
@@ -71,8 +80,9 @@ class Watcher:
         if any(path.suffix == ".py" for path in changed):
             changed |= {path for path in stamps if path.suffix == ".py"} | self._errors.keys()
             changed |= {path for path, file in self._files.items() if file.loaded.names_code}
+        commits = Commits()
         for path in sorted(changed):
-            self._read(path, path in stamps)
+            self._read(path, path in stamps, commits)
 
         self._origin = FileOrigin.of(self.folder)  # Each time, as the folder may have been put under git.
         ours = {source: self.folder / name for source, name in sources_under(self._origin).items()}
@@ -91,13 +101,15 @@ class Watcher:
     def _name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
 
-    def _read(self, path: Path, exists: bool) -> None:
+    def _read(self, path: Path, exists: bool, commits: Commits) -> None:
         self._files.pop(path, None)
         self._errors.pop(path, None)
-        loaded = None
+        loaded, beside = None, FolderFiles(Path(folder_of(path)))
+        self._beside[path] = beside.looked_at
         try:
-            if exists and (loaded := load_found(path, own_project())):
-                parsed = DefinitionFile.read(loaded.data, self._name(path), str(path), loaded.folder)
+            if exists and (loaded := load_found(path, own_project(), beside)):
+                commit = commits.of(path, loaded.stored_names())
+                parsed = DefinitionFile.read(loaded.data, self._name(path), str(path), loaded.folder, commit)
                 self._files[path] = _File(loaded, parsed)
         except InvalidInput as error:
             self._refuse(path, loaded.locate(error) if loaded else error)
@@ -139,7 +151,8 @@ class Watcher:
             self._errors.pop(path, None)
         if result.changes:
             log.info("Deployed %s: %d changes.", ", ".join(map(self._name, batch)), len(result.changes))
-        for sentence in result.notices:
+        left_out = (each for file in batch.values() for each in file.loaded.notices(is_remote=False))
+        for sentence in (*result.notices, *(left_out if result.changes else ())):
             log.warning("%s", sentence)
 
     def _refuse(self, path: Path, error: InvalidInput) -> None:

@@ -7,7 +7,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
 
-from schedapp.spec.base import AnyCase, Count, FromText, Name, PositiveDuration, Spec, Text, ZoneName, refuse_repeats
+from schedapp.spec.base import (
+    AnyCase,
+    Count,
+    FromText,
+    Name,
+    PositiveDuration,
+    Spec,
+    Text,
+    ZoneName,
+    matching,
+    refuse_repeats,
+)
 from schedapp.spec.calendar import CalendarSpec
 from schedapp.spec.events import EVENT_OVERLAPS
 from schedapp.spec.external import IDLE_TRIGGER_KEYS, is_external
@@ -23,6 +34,8 @@ from schedapp.timetable.rules import OnGap, OnRepeat
 
 _SCHEDULE_DEFAULTS = ("timezone", *CLOCK_CHANGE_KEYS)
 _POLICY_DEFAULTS = ("missed", "overlap", "max_late")
+COMMIT, UNCOMMITTED = r"[0-9a-f]{7,64}", "-dirty"  # The mark is the one that `git describe` uses.
+Commit = Annotated[str, matching(rf"({COMMIT}({UNCOMMITTED})?)?", "give a git commit's hash, in lower case")]
 
 
 class Defaults(JobSettings):
@@ -151,10 +164,11 @@ class DefinitionFile(Spec):
     definitions: Definitions
     name: Text = ""  # The file, as problems name it. Several files can share a source.
     folder: Text | None = None  # The default `workdir`, when the file is on the server's machine.
+    commit: Commit = ""
     loc: LocSchedule | ScheduledJob | None = None  # Set if that was its format.
 
     @classmethod
-    def read(cls, data: object, source: str, name: str = "", folder: str | None = None) -> Self:
+    def read(cls, data: object, source: str, name: str = "", folder: str | None = None, commit: str = "") -> Self:
         """Parse a file's plain data, in our format or LOC's. Problems name the file."""
         keys = data.keys() if isinstance(data, dict) else set[str]()
         loc: LocSchedule | ScheduledJob | None = None
@@ -168,7 +182,7 @@ class DefinitionFile(Spec):
                 definitions = Definitions.parse(data)
         except InvalidInput as error:
             raise InvalidInput([replace(problem, file=name) for problem in error.problems]) from None
-        origin = {"source": source, "name": name, "folder": folder}
+        origin = {"source": source, "name": name, "folder": folder, "commit": commit}
         return cls.parse(origin | {"definitions": definitions, "loc": loc})
 
 

@@ -12,7 +12,7 @@ from schedapp.models.clock import current_time
 from schedapp.reports.catalog.export import export_definitions
 from schedapp.sdk.file_origin import FileOrigin
 from schedapp.spec.base import Spec
-from schedapp.spec.definitions import DefinitionFile
+from schedapp.spec.definitions import Commit, DefinitionFile
 from schedapp.spec.files.limits import EXPORT_MARK
 from schedapp.spec.files.schema import file_schema
 
@@ -24,6 +24,7 @@ class FileIn(Spec):
     definitions: dict[str, Any] = Field(description="The file's content: see `/schema`.")
     name: Term = Field("", description="What problems call this file.")
     folder: Term | None = Field(None, description="The default `workdir`, on the workers' machines.")
+    commit: Commit = Field("", description="Its git commit, for the revisions that it makes. It makes none itself.")
     origin: FileOrigin | None = Field(
         None, description="Give it if `source` is only the file's name. A `source` key in the file then wins."
     )
@@ -33,7 +34,7 @@ class DeployIn(Saving, Spec):
     files: list[FileIn] = Field(min_length=1)
     prune: bool = Field(False, description="Delete what these sources own but no longer declare.")
     take_over: bool = Field(False, description="Move what other sources own to these.")
-    bundles: dict[Term, Base64Bytes] = Field({}, description="Zip archives of Python code, by their SHA-256.")
+    bundles: dict[Term, Base64Bytes] = Field({}, description="Zip archives of code and scripts, by their SHA-256.")
     folders: list[FileOrigin] = Field(
         [], description="Folders whose every file is here. A source last read from FOLDER/SOURCE is then left over."
     )
@@ -42,7 +43,7 @@ class DeployIn(Saving, Spec):
 @router.post("/deploy", auth=EDITOR, response=Changes)
 def deploy_files(request: Request, body: DeployIn) -> Any:
     """Make the stored definitions match the files: all or nothing, and repeating it changes nothing."""
-    files = [DefinitionFile.read(file.definitions, file.source, file.name, file.folder) for file in body.files]
+    files = [DefinitionFile.read(f.definitions, f.source, f.name, f.folder, f.commit) for f in body.files]
     options = body.model_dump(include={"dry_run", "confirmed", "prune", "take_over"})
     options |= {"bundles": body.bundles, "origins": [file.origin for file in body.files], "folders": body.folders}
     result = deploy(files, request.auth, current_time(), **options)

@@ -16,7 +16,7 @@ from schedapp.models.fields import has_label
 from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.reports.catalog.code_place import CodeKind, code_kind
-from schedapp.reports.catalog.revisions import revision_before, revision_diff
+from schedapp.reports.catalog.revisions import revision_before, revision_diff, stored_files
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.spec.base import Spec
@@ -52,8 +52,11 @@ class Statistics(Reply):
 
 class JobDetail(JobOut):
     definition: dict[str, Any] = Field(description="As in a file, without triggers from code. `PUT` takes it back.")
+    commit: str = read_from("current.commit")
     triggers_from_code: int = Field(description="How many it has. `/triggers?job=` lists them.")
-    code: dict[str, CodeKind] = Field(description="For each step that has Python code: stored, or run in place.")
+    code: dict[str, CodeKind] = Field(
+        description="For each step that has Python code or scripts: stored, or run in place."
+    )
     statistics: Statistics
 
 
@@ -61,10 +64,12 @@ class RevisionOut(Reply):
     number: int
     created_at: datetime
     created_by: str
+    commit: str = Field(description="Its file's git commit, or empty. `-dirty` follows if there were changes since.")
 
 
 class RevisionDetail(RevisionOut):
     definition: dict[str, Any]
+    files: list[str] = Field(description="The code, scripts and other files that are stored with it, for editors.")
     diff: list[str] = Field(description="A unified diff from the revision before it.")
 
 
@@ -126,7 +131,10 @@ def get_revision(request: Request, job: str, number: int) -> Any:
     revision = find_revision(find_job(job), number)
     before = revision_before(revision) or JobRevision(definition={})
     diff = revision_diff(before, revision, request.auth.can_edit)
-    return fill(RevisionDetail, revision, definition=readable(revision.definition, request.auth), diff=diff)
+    files = list(stored_files(revision) or ()) if request.auth.can_edit else []
+    return fill(
+        RevisionDetail, revision, definition=readable(revision.definition, request.auth), diff=diff, files=files
+    )
 
 
 @router.post("/jobs/{job}/revert", auth=EDITOR, response=Changes)

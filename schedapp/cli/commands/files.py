@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from schedapp.cli.client import call, create_if_missing, is_remote
+from schedapp.cli.client import call, create_if_missing
 from schedapp.cli.input.arguments import DryRun
 from schedapp.cli.output import AsJson, Yes, confirming, print_json, say
 from schedapp.cli.output.changes import print_changes
@@ -40,8 +40,7 @@ def deploy(
     except InvalidInput as error:
         raise request.locate(error) from None
     print_changes(reply, as_json)
-    if is_remote():
-        request.warn_of_scripts()
+    request.warn_of_files()
 
 
 @app.command()

@@ -49,11 +49,13 @@ def show(
     fields: Columns
     if revision:
         found = call("GET", f"jobs/{segment(job)}/revisions/{revision}")
-        fields = {"Revision": "number", "Made": "created_at", "By": "created_by"}
+        fields = {"Revision": "number", "Made": "created_at", "By": "created_by", "Commit": "commit"}
+        fields["Files"] = lambda revision: ", ".join(revision["files"])
     else:
         found = call("GET", f"jobs/{segment(job)}")
         fields = {"Id": "id", "Revision": "revision", "Version": "version", "Source": "source", "Recent runs": _record}
         fields["Triggers from code"] = lambda job: job["triggers_from_code"] or None
+        fields["Commit"] = "commit"
         fields["Code"] = lambda job: code_places(job.get("code", {}))
     show_definition(found, fields, as_json)
 
@@ -100,7 +102,7 @@ def delete(job: JobName, yes: Yes = False, as_json: AsJson = False) -> None:
 @app.command()
 def revisions(job: JobName, as_json: AsJson = False) -> None:
     """List a job's revisions, newest first."""
-    columns = {"REVISION": "number", "MADE": "created_at", "BY": "created_by"}
+    columns = {"REVISION": "number", "MADE": "created_at", "BY": "created_by", "COMMIT": "commit"}
     show_list(call_all(f"jobs/{segment(job)}/revisions"), columns, as_json)
 
 

@@ -12,6 +12,7 @@ from schedapp.cli.output import warn
 from schedapp.runner.task import Project
 from schedapp.sdk.definition_files import LoadedFile, candidates, load_found, load_named
 from schedapp.sdk.file_origin import FileOrigin
+from schedapp.sdk.git import Commits
 from schedapp.spec.problems import InvalidInput, Problem
 
 
@@ -22,7 +23,7 @@ class DeployRequest:
         self._loaded: dict[str, LoadedFile] = {}
         self._files: list[dict[str, Any]] = []
         self._folders: list[dict[str, Any]] = []
-        self._source, self._project = source, _own_project()
+        self._source, self._project, self._commits = source, _own_project(), Commits()
         host = socket.gethostname() if is_remote() else ""
         for path in paths:
             if os.path.isdir(path):  # noqa: PTH112 (it never raises)
@@ -53,6 +54,7 @@ class DeployRequest:
                 "source": own_source if self._source is None else self._source,
                 "folder": None if is_remote() else loaded.folder,
                 "origin": origin.written() if self._source is None else None,
+                "commit": self._commits.of(loaded.path, loaded.stored_names()),
             }
         )
 
@@ -65,15 +67,10 @@ class DeployRequest:
         loaded = self._loaded.get(error.problems[0].file)
         return loaded.locate(error) if loaded else error
 
-    def warn_of_scripts(self) -> None:
-        """Name the files here that shell commands mention, which a remote worker will not have."""
-        for name, loaded in self._loaded.items():
-            words = {word.strip("\"';()") for command in _commands(loaded.data) for word in command.split()}
-            relative = (word for word in words if not word.startswith("/"))
-            scripts = sorted(w for w in relative if w.startswith("./") or os.path.isfile(Path(loaded.folder, w)))  # noqa: PTH113
-            if scripts:
-                advice = "Put them on the workers, and set workdir or use full paths"
-                warn(f"{name}: shell scripts are not uploaded: {', '.join(scripts[:5])}. {advice}.")
+    def warn_of_files(self) -> None:
+        for loaded in self._loaded.values():
+            for notice in loaded.notices(is_remote()):
+                warn(notice)
 
 
 def _own_project() -> Project | None:
@@ -82,10 +79,3 @@ def _own_project() -> Project | None:
     from schedapp.project import own_project
 
     return own_project()
-
-
-def _commands(data: object) -> list[str]:
-    if isinstance(data, dict):
-        own = [data["shell"]] if isinstance(data.get("shell"), str) else []
-        return own + _commands(list(data.values()))
-    return [command for item in data for command in _commands(item)] if isinstance(data, list) else []

@@ -20,7 +20,7 @@ class CodePlace:
 
 
 def code_place(step: StepSpec) -> CodePlace | None:
-    """Return None for a step that runs no Python of the user's."""
+    """Return None for a step that runs neither Python nor a stored script of the user's."""
     django = f", with {step.django_settings}" if step.django_settings else ""
     if step.code:
         return CodePlace("stored", "As it was deployed")
@@ -28,6 +28,11 @@ def code_place(step: StepSpec) -> CodePlace | None:
         return CodePlace("in_place", f"In this Django project{django}")
     if step.python or step.setup or step.django_settings:
         return CodePlace("in_place", f"{'In its image' if step.image else 'On the worker'}{django}")
+    if step.stored_files and step.shell:
+        if step.include or not (step.folder or step.image):
+            return CodePlace("stored", "As it was deployed")
+        where = "its image" if step.image else "its file's folder"
+        return CodePlace("in_place", f"In {where}, or as it was deployed if its scripts are not there")
     return None
 
 

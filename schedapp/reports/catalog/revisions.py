@@ -1,15 +1,25 @@
 """Definitions as YAML, and what changed between two revisions."""
 
 import io
+import stat
 import zipfile
 from difflib import unified_diff
-from typing import Any
+from typing import Any, NamedTuple
 
 from schedapp.models import Bundle, JobRevision
 from schedapp.reports.catalog.redact import hidden
 from schedapp.spec.files.writing import to_yaml
+from schedapp.spec.step import bundles_of
 
 _LARGEST_COMPARED_BYTES = 200_000
+
+
+class StoredFile(NamedTuple):
+    content: bytes
+    can_run: bool
+
+
+_NO_FILE = StoredFile(b"", False)
 
 
 def as_yaml(data: dict[str, Any], reveal: bool = True) -> str:
@@ -35,15 +45,20 @@ def revision_diff(before: JobRevision, after: JobRevision, reveal: bool) -> list
 
 def code_diff(before: JobRevision, after: JobRevision) -> list[str]:
     """Return the lines of a unified diff. Code can hold secrets, so this is for editors."""
-    old, new = _files(before), _files(after)
+    old, new = stored_files(before), stored_files(after)
     if old is None or new is None:
         return [] if _digests(before) == _digests(after) else [" The code changed, but is no longer kept for both."]
     lines = []
     for name in sorted(old.keys() | new.keys()):
-        sides = old.get(name, b""), new.get(name, b"")
+        if old.get(name) == new.get(name):
+            continue
+        was, now = old.get(name, _NO_FILE), new.get(name, _NO_FILE)
+        sides = was.content, now.content
+        lines.append(f"@@ {name} @@")
+        if name in old and name in new and was.can_run != now.can_run:
+            lines.append(f" It is {'now' if now.can_run else 'no longer'} executable.")
         if sides[0] == sides[1]:
             continue
-        lines.append(f"@@ {name} @@")
         if all(len(side) <= _LARGEST_COMPARED_BYTES and b"\0" not in side for side in sides):
             earlier, later = (side.decode(errors="replace").splitlines() for side in sides)
             lines += list(unified_diff(earlier, later, lineterm=""))[2:]
@@ -53,13 +68,19 @@ def code_diff(before: JobRevision, after: JobRevision) -> list[str]:
 
 
 def _digests(revision: JobRevision) -> set[str]:
-    return {step["code"] for step in revision.steps if step.get("code")}
+    return {digest for step in revision.steps for digest in bundles_of(step)}
 
 
-def _files(revision: JobRevision) -> dict[str, bytes] | None:
+def stored_files(revision: JobRevision) -> dict[str, StoredFile] | None:
     """Return the stored files by name, or None if the code has been pruned."""
     bundles = Bundle.objects.filter(pk__in=_digests(revision))
     if len(bundles) < len(_digests(revision)):
         return None
     archives = (zipfile.ZipFile(io.BytesIO(bundle.archive)) for bundle in bundles)
-    return {name: archive.read(name) for archive in archives for name in archive.namelist()}
+    entries = sorted(
+        ((each, archive) for archive in archives for each in archive.infolist()), key=lambda e: e[0].filename
+    )
+    return {
+        entry.filename: StoredFile(archive.read(entry), bool(entry.external_attr >> 16 & stat.S_IXUSR))
+        for entry, archive in entries
+    }

@@ -9,6 +9,7 @@ from schedapp.runner.prepare.context import ExecutionContext, execution_context_
 from schedapp.runner.prepare.requests import CHILD, request_for, reuse_key
 from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
+from schedapp.runner.prepare.stored_files import place_stored_files
 from schedapp.runner.task import CannotStart, Launch, Task
 
 
@@ -60,16 +61,21 @@ def _on_this_machine(task: Task, kind: str, launch: Launch) -> None:
     step = task.step
     if step.mounts:
         raise CannotStart("It has mounts but no image to mount them in.")
-    execution = execution_context_for(task)
+    execution = execution_context_for(task, place_stored_files(task, launch))
     launch.folder, launch.environment = execution.folder, execution.environment()
     launch.account = execution.account_to_become()
     if kind in SCRIPTS:
-        shell = shell_call(task, SCRIPTS[kind](step), execution.command)
-        launch.command, launch.scratch = tuple(shell.command), shell.scratch
-        if shell.scratch and execution.account:
-            give_folder(shell.scratch, execution.account.pw_uid)
+        shell = shell_call(task, SCRIPTS[kind](step), execution.command, launch.scratch)
+        launch.command, launch.scratch = tuple(shell.command), launch.scratch or shell.scratch
         launch.environment = {"SHELL": "/bin/sh"} | SHELL_DEFAULTS | launch.environment | shell.variables
-        return
+    else:
+        _as_call(task, kind, launch, execution)
+    if launch.scratch and execution.account:
+        give_folder(launch.scratch, execution.account.pw_uid)
+
+
+def _as_call(task: Task, kind: str, launch: Launch, execution: ExecutionContext) -> None:
+    step = task.step
     call = CALLS[kind](task, execution)
     request = request_for(task, call, execution)
     python = execution.project.interpreter if execution.project else sys.executable

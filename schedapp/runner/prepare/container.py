@@ -1,12 +1,13 @@
 """The command that runs a step in its `image`, through Podman or Docker.
 
-The container sees nothing of the worker but its `mounts` and, for a Python step, schedapp and the stored code.
+The container sees nothing of the worker but its `mounts`, its stored files and, for a Python step, schedapp and the stored code.
 """
 
 import os
 import secrets
 import shlex
 import shutil
+import stat
 import subprocess
 import tempfile
 from functools import cache
@@ -17,6 +18,7 @@ from schedapp.runner.prepare.context import ExecutionContext, with_env_file, wit
 from schedapp.runner.prepare.requests import CHILD, request_for
 from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
+from schedapp.runner.prepare.stored_files import VARIABLE, names_in, private_copy
 from schedapp.runner.task import CannotStart, Launch, Task
 from schedapp.spec.placement import split_mount
 
@@ -30,6 +32,9 @@ os.set_inheritable(channel, True)
 wrapper = sys.argv[1:6] if os.path.exists(sys.argv[1]) else []
 command = [*wrapper, sys.executable, *sys.argv[6:], str(channel)]
 os.execv(command[0], command)"""
+_STORED_FILES = "/run/schedapp-files"
+# An image that was built from the same folder has the scripts already, and all that they need.
+_ENTER_IF_MISSING = f'for each in {{}}; do [ -e "$each" ] && exec "$@"; done; cd {_STORED_FILES} && exec "$@"'
 
 
 def in_container(task: Task, kind: str, launch: Launch) -> None:
@@ -37,12 +42,19 @@ def in_container(task: Task, kind: str, launch: Launch) -> None:
     engine = _find_engine()
     launch.folder = launch.scratch = tempfile.mkdtemp(prefix="schedapp-container-")
     step, name = task.step, f"schedapp-{task.claim[0]}-{secrets.token_hex(4)}"
-    folder = step.folder or task.own_folder
-    variables = with_proxies(with_env_file(task, folder, None))
+    scripts = [each for each in names_in(task.stored_files) if each in (step.shell or "")] if task.stored_files else []
+    stored = _share_stored_files(task, launch.folder) if step.include or scripts or step.mounts else None
+    usual = step.folder or task.own_folder
+    # Without `include`, a mount is of the original wherever the worker has that.
+    start, other = (stored, usual) if stored and step.include else (usual, stored)
+    on_worker = ExecutionContext(start, {}, original=other)
+    variables = with_proxies(with_env_file(task, on_worker))
     exchange, reply_at = Path(launch.folder, "exchange"), 0
     wrapper = ["/bin/sh", "-c", Path(__file__).with_name("in_container.sh").read_text(), "sh", step.background]
     if kind in SCRIPTS:
         call = shell_call(task, SCRIPTS[kind](step), shlex.split, launch.folder)
+        if stored and scripts and not (step.include or step.workdir):
+            wrapper = ["/bin/sh", "-c", _ENTER_IF_MISSING.format(shlex.join(scripts)), "sh", *wrapper]
         variables = SHELL_DEFAULTS | variables | call.variables
         # An image that is not asked for a shell may have none.
         program, *arguments = [*wrapper, *call.command] if call.is_posix_shell else call.command
@@ -54,7 +66,9 @@ def in_container(task: Task, kind: str, launch: Launch) -> None:
         reply_at = exchange.write_bytes(frame(request_for(task, CALLS[kind](task, execution), execution)))
         exchange.chmod(0o666)  # For whichever user the image has. Its folder keeps this machine's users out.
         mounts = [f"{exchange}:{_EXCHANGE}:z", *(f"{path}:{path}:ro" for path in (_PACKAGE, task.code) if path)]
-    mounts += [_mount(mount, folder) for mount in step.mounts]
+    mounts += [_mount(mount, on_worker) for mount in step.mounts]
+    if stored:
+        mounts.append(f"{stored}:{_STORED_FILES}:z")
     # Values never go on the command line, which every user of the machine can read.
     by_name = {name: value for name, value in variables.items() if not _fits_a_line(value)}
     options = [f"--name={name}", *_options(task, engine)]
@@ -83,7 +97,8 @@ def _options(task: Task, engine: str) -> list[str]:
     options += [f"--label={key}={value}" for key, value in labels.items()]
     memory = step.resources and step.resources.memory_bytes
     cpus = step.resources and step.resources.cpu and min(step.resources.cpu, os.cpu_count() or 1)
-    chosen = {"workdir": step.workdir, "user": step.user, "cpus": cpus, "memory": memory, "memory-swap": memory}
+    workdir = step.workdir or (step.include and _STORED_FILES)
+    chosen = {"workdir": workdir, "user": step.user, "cpus": cpus, "memory": memory, "memory-swap": memory}
     return options + [f"--{name}={value}" for name, value in chosen.items() if value]
 
 
@@ -109,9 +124,20 @@ def _help(engine: str) -> str:
     return subprocess.run([engine, "run", "--help"], capture_output=True).stdout.decode(errors="replace")
 
 
-def _mount(mount: str, folder: str) -> str:
+def _share_stored_files(task: Task, scratch: str) -> str | None:
+    """Return a copy that any user in the image can write in. Its parent keeps this machine's users out."""
+    if not task.stored_files:
+        return None
+    copy = private_copy(task.stored_files, scratch)
+    for path in (copy, *copy.rglob("*")):
+        path.chmod(0o777 if path.stat().st_mode & stat.S_IXUSR else 0o666)
+    task.variables[VARIABLE] = _STORED_FILES
+    return str(copy)
+
+
+def _mount(mount: str, on_worker: ExecutionContext) -> str:
     source, target, options = split_mount(mount)
-    path = Path(folder, Path(source).expanduser())
+    path = on_worker.find(source)
     if not path.exists():  # Docker would make an empty folder in its place.
         raise CannotStart(f"Its mount {path} does not exist on this worker.")
     return ":".join(filter(None, (str(path.resolve()), target, options)))

@@ -14,6 +14,7 @@ from urllib.parse import unquote, unquote_to_bytes
 
 from schedapp.runner.task import CannotStart, Project, Task
 from schedapp.spec.base import variable_name
+from schedapp.spec.step import StepSpec
 
 # With the proxies, all that a job inherits from the worker, unless it runs in the worker's own project.
 _LOCALE = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
@@ -29,6 +30,7 @@ class ExecutionContext:
     env_vars: dict[str, str]
     account: pwd.struct_passwd | None = None
     project: Project | None = None  # The worker's, if the step runs in it.
+    original: str | None = None  # If `folder` holds stored files: the folder that it stands in for.
 
     def environment(self) -> dict[str, str]:
         own = _variables_of(self.account) if self.account else {}
@@ -46,9 +48,14 @@ class ExecutionContext:
 
     def command(self, interpreter: str) -> list[str]:
         """Split a program from its options, as in `bash -eu`. A bare name is looked for on PATH."""
-        whole = Path(self.folder, _expand_home(interpreter, self.account))
-        program, *options = [interpreter] if os.path.isfile(whole) else shlex.split(interpreter)  # noqa: PTH113
-        return [str(Path(self.folder, _expand_home(program, self.account))) if "/" in program else program, *options]
+        is_one_path = os.path.isfile(self.find(interpreter))  # noqa: PTH113
+        program, *options = [interpreter] if is_one_path else shlex.split(interpreter)
+        return [str(self.find(program)) if "/" in program else program, *options]
+
+    def find(self, name: str) -> Path:
+        """Return the path that a key of the step names. What was not stored, such as .env, may be in the original."""
+        paths = [Path(start, _expand_home(name, self.account)) for start in (self.folder, self.original) if start]
+        return next(filter(os.path.exists, paths), paths[0])
 
 
 @cache
@@ -82,14 +89,21 @@ def proxy_credentials() -> list[str]:
     return [form for pair in pairs for form in (pair, unquote(pair), b64encode(unquote_to_bytes(pair)).decode())]
 
 
-def execution_context_for(task: Task) -> ExecutionContext:
+def execution_context_for(task: Task, stored: str | None = None) -> ExecutionContext:
+    """`stored` holds the step's stored files, and stands in for its file's folder. A Django project stays in place."""
     step = task.step
     account = _account(step.user) if step.user else None
     # The deployed file's folder is only a default: a worker on another machine need not have it.
     folder = step.folder if step.folder and os.path.isdir(step.folder) else None  # noqa: PTH112
     if project := task.project if step.runs_in_own_project else None:
         task.secrets += project.secrets
-    if step.workdir:
+    original = None
+    if stored and not (project or step.django_settings) and not (step.workdir or "").startswith(("/", "~")):
+        original = step.folder and str(Path(step.folder, step.workdir or ""))
+        folder = str(ExecutionContext(stored, {}, original=step.folder).find(step.workdir or ""))
+        if not Path(folder).is_dir():
+            raise CannotStart(f"Its workdir {step.workdir} is neither among its stored files nor on this worker.")
+    elif step.workdir:
         start = step.folder or (project.folder if project else task.own_folder)
         folder = str(Path(start, _expand_home(step.workdir, account)))
         if not Path(folder).is_dir():
@@ -103,7 +117,15 @@ def execution_context_for(task: Task) -> ExecutionContext:
     elif folder is None:
         folder = task.own_folder
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-    return ExecutionContext(folder, with_env_file(task, folder, account), account, project)
+    execution = ExecutionContext(folder, {}, account, project, original)
+    execution.env_vars = with_env_file(task, execution)
+    return execution
+
+
+def other_account(step: StepSpec) -> pwd.struct_passwd | None:
+    """Return the account that the step runs as, unless that is the worker's."""
+    account = _account(step.user) if step.user else None
+    return account if account and account.pw_uid != os.geteuid() else None
 
 
 def _folder_for_no_home() -> str:
@@ -120,11 +142,11 @@ def _empty_folder() -> str:
     return folder
 
 
-def with_env_file(task: Task, folder: str, account: pwd.struct_passwd | None) -> dict[str, str]:
+def with_env_file(task: Task, execution: ExecutionContext) -> dict[str, str]:
     """Return the task's variables laid over its `env_file`'s, and mask those that a connector takes as secrets."""
     step, variables = task.step, task.env_vars
     if step.env_file:
-        variables = _read_env_file(Path(folder, _expand_home(step.env_file, account))) | variables
+        variables = _read_env_file(execution.find(step.env_file)) | variables
     if step.connector:
         task.secrets += [variables[name] for name in step.connector.secrets.values() if variables.get(name)]
     return variables

@@ -1,4 +1,5 @@
 """Reads definition files and the Python code that they name, for a deploy.
 
-`evaluate`, `declarations` and `syntax` run under the file's own interpreter, so they use only the standard library.
+`evaluate`, `declarations`, `includes` and `syntax` run under the file's own interpreter, so they use only the standard
+library.
 """

@@ -1,16 +1,19 @@
-"""Packs local Python modules into an archive that is the same, byte for byte, until one of them changes."""
+"""Packs local Python modules and other files into an archive that is the same, byte for byte, until one of them changes."""
 
 import ast
 import hashlib
 import io
 import os
+import stat
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from schedapp.sdk.deploy.syntax import statements
 from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput, Problem
+
+Bundles = dict[str, bytes]  # Archives by their digests.
 
 # A package is stored whole, since it may import its parts by computed names. Other data may be secret, or output.
 _PACKAGE_SUFFIXES = (".py", ".so", ".sql", ".html", ".j2", ".jinja", ".jinja2")
@@ -79,14 +82,19 @@ def _package_files(package: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if name.endswith(_PACKAGE_SUFFIXES) and name[0] != ".")
 
 
-def pack(files: dict[str, Path]) -> tuple[str, bytes]:
+def pack(files: dict[str, Path], with_run_bits: Container[str] = ()) -> tuple[str, bytes]:
     """Return the digest and the archive. It is not compressed, as compressors differ between machines."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, path in sorted(files.items()):
             try:
                 with path.open("rb") as file:
-                    archive.writestr(zipfile.ZipInfo(name), file.read(MAX_FILE_BYTES + 1))
+                    entry = zipfile.ZipInfo(name)
+                    if name in with_run_bits and os.fstat(file.fileno()).st_mode & stat.S_IXUSR:
+                        entry.external_attr = (stat.S_IFREG | 0o755) << 16
+                    archive.writestr(entry, file.read(MAX_FILE_BYTES + 1))
+            except UnicodeError:
+                raise InvalidInput([Problem("its name is not UTF-8; rename it", file=ascii(str(path)))]) from None
             except OSError as error:
                 raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=str(path))]) from None
             if buffer.tell() > MAX_FILE_BYTES:

@@ -9,6 +9,7 @@ from typing import Any
 
 from schedapp.runner.in_step.importing import Sources, distrust_old_bytecode, is_editable
 from schedapp.sdk.deploy.declarations import Refused, Writer, jobs_of
+from schedapp.sdk.deploy.includes import included_files
 from schedapp.sdk.environment import Job
 
 
@@ -43,10 +44,10 @@ def evaluate(
         for environment in {each.environment for each in (*jobs, *tasks) if each.environment}:
             folder = Path(environment.origin.file).parent
             for pattern in environment.include:
-                is_inside = not (pattern.startswith("/") or ".." in pattern.split("/"))
-                found = [path for path in (folder.glob(pattern) if is_inside else ()) if path.is_file()]
-                if not found:
-                    raise Refused(f"include: {pattern!r} matches no file in this one's folder", environment.origin)
+                try:
+                    found = [folder / name for name in included_files(folder, pattern)[0]]
+                except ValueError as error:
+                    raise Refused(f"include: {error}", environment.origin) from None
                 base = next((base for base in inside if f"{folder}/".startswith(base)), folder)
                 included.update({path.relative_to(base).as_posix(): str(path) for path in found})
     except Refused as error:

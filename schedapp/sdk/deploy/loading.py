@@ -17,15 +17,14 @@ from typing import Any
 
 from schedapp.runner import bridged
 from schedapp.runner.task import Project
-from schedapp.sdk.deploy.bundling import LocalCode, pack, syntax_of
+from schedapp.sdk.deploy.bundling import Bundles, LocalCode, pack, syntax_of
+from schedapp.sdk.deploy.scripts import FolderFiles
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.step import runs_in_own_project
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of, stored_functions
-
-Bundles = dict[str, bytes]
 
 EVALUATION_SECONDS = 60
 _EVALUATE = "from schedapp.sdk.deploy.evaluate import main; main()"
@@ -69,7 +68,8 @@ def read_python(path: Path, with_imported: bool = True, project: Project | None 
     steps = [step for job in found["jobs"] for step in job.get("steps", [job])]
     if stored := [step for step in steps if not _runs_in_place(step, project)]:
         files = LocalCode([Path(folder) for folder in found["roots"]]).files_for([module, *found["modules"]])
-        digest, archive = pack(files | {name: Path(file) for name, file in found["included"].items()})
+        included = {name: Path(file) for name, file in found["included"].items()}
+        digest, archive = pack(files | included, with_run_bits=included)
         bundles[digest] = archive
         for each in found["jobs"] if len(stored) == len(steps) else stored:
             each["code"] = digest
@@ -88,17 +88,20 @@ def _runs_in_place(step: dict[str, Any], project: Project | None) -> bool:
 
 
 def attach_code(
-    definitions: Definitions, folder: Path | str, project: Project | None = None
+    definitions: Definitions, folder: Path | str, project: Project | None = None, beside: FolderFiles | None = None
 ) -> tuple[Definitions, Bundles]:
     """Give `code` to each step whose `python` or `setup` is a module in its folder, unless it is a Django project's."""
     bundles: Bundles = {}
     readers: dict[Path, LocalCode] = {}
 
     @cache
-    def store(root: Path, modules: tuple[str, ...]) -> dict[str, str]:
+    def store(root: Path, modules: tuple[str, ...], patterns: tuple[str, ...]) -> dict[str, str]:
         if not (files := readers.setdefault(root, LocalCode([root])).files_for(modules)):
             return {}
-        digest, archive = pack(files)
+        # As in a Python file, what is included can be reached from `__file__`.
+        paths = beside.included(list(patterns)).values() if beside else ()
+        included = {path.relative_to(root).as_posix(): path for path in paths if path.is_relative_to(root)}
+        digest, archive = pack(files | included, with_run_bits=included)
         bundles[digest] = archive
         return {"code": digest}
 
@@ -107,7 +110,9 @@ def attach_code(
         if not modules or step.get("code") or _runs_in_place(step, project):
             return {}
         workdir = "" if step.get("image") else step.get("workdir", "")  # An image's is a folder within it.
-        return store(Path(step.get("folder") or folder, os.path.expanduser(workdir)), modules)  # noqa: PTH111
+        root = Path(step.get("folder") or folder, os.path.expanduser(workdir))  # noqa: PTH111
+        is_read_here = beside and step.get("stored_files") in beside.bundles
+        return store(root, modules, tuple(step.get("include", ())) if is_read_here else ())
 
     def with_code(job: JobSpec) -> JobSpec:
         kinds = (kind_of(vars(step)) for step in (job, *job.steps))

@@ -19,7 +19,7 @@ from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_revision, first_triggers
 from schedapp.models.queries.estimates import read_links
 from schedapp.reports.catalog.code_place import steps_by_place
-from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff
+from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff, stored_files
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.job_statistics import job_statistics
@@ -168,6 +168,7 @@ def revision_page(request: Request, name: str, number: int) -> HttpResponse:
         "is_different": revision.definition != job.current.definition,
         "undoing": revision != job.current and revision_diff(job.current, revision, reveal),
         "definition": as_yaml(revision.definition, reveal),
+        "files": list((stored_files(revision) or {}).items()) if reveal else [],
         "page": others.get_page(request.GET.get("page") or (job.current.number - number) // others.per_page + 1),
         "is_from_file": job.source != BROWSER,
     }

@@ -6,7 +6,7 @@ from typing import Any
 from schedapp.engine.definitions.deploy.declared import DeclaredJob, digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.engine.definitions.deploy.following import differ_in
-from schedapp.engine.definitions.deploy.references import check_references, record_labels
+from schedapp.engine.definitions.deploy.references import check_includes_kept, check_references, record_labels
 from schedapp.engine.definitions.deploy.renames import check_undeclared, rename, retired_name
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate
@@ -126,6 +126,9 @@ def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:
         job, old = entry.job, entry.job.revision
         if old is None or old.definition != entry.declared.definition:
             _revise(deployment, job, old.number + 1 if old else 1, entry.declared.resolved, entry.declared.definition)
+            job.current.commit = entry.declared.location.file.commit
+            if old and deployment.partial:
+                check_includes_kept(old, job.current, entry.declared.location)
             old_steps = old.steps if old and entry.before else []
             triggers = entry.declared.spec.triggers
             if deployment.only_triggers is not None:

@@ -11,6 +11,9 @@ from schedapp.models.job import ReferenceKind
 from schedapp.models.lookup import find_named
 from schedapp.spec.actions import ConnectorSpec
 from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
+from schedapp.spec.step import BUNDLE_KEYS
+
+_INCLUDE_NEEDS_A_FILE = "only a deploy can store files; set this in the job's file, or on its TaskEnvironment"
 
 
 def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, str]]]) -> None:
@@ -36,8 +39,11 @@ def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> Non
             location = job_location.at("steps", index) if revision.definition.get("steps") else job_location
             if pool := step.get("pool"):
                 location.require("pool", pool, pools)
-            if (code := step.get("code")) and code not in bundles:
-                raise location.error("this server does not hold that code; deploy the job from its own file", "code")
+            for key in BUNDLE_KEYS:
+                if step.get(key) and step[key] not in bundles:
+                    raise location.error("this server does not hold that code; deploy the job from its own file", key)
+            if step.get("include") and not step.get("stored_files"):
+                raise location.error(_INCLUDE_NEEDS_A_FILE, "include")
             code_check.check(step, location)
             needs_broker = "connector" in step and app_options().standalone and "django_settings" not in step
             if needs_broker and ConnectorSpec.parse(step["connector"]).uses_project_app:
@@ -45,6 +51,15 @@ def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> Non
                 raise location.error(advice, "connector", "config", "broker")
             if wait_for := step.get("wait_for"):
                 _check_awaited(revision.job, wait_for, known, location.at("wait_for"))
+
+
+def check_includes_kept(old: JobRevision, edited: JobRevision, location: SourceLocation) -> None:
+    """An edit by hand reads no file, so a new pattern would have no effect."""
+    before, after = (
+        {each for step in revision.steps for each in step.get("include", ())} for revision in (old, edited)
+    )
+    if after - before and edited.definition.get("stored_files") == old.definition.get("stored_files"):
+        raise location.error(_INCLUDE_NEEDS_A_FILE, "include")
 
 
 def _check_awaited(job: Job, wait_for: dict[str, Any], known: dict[str, Job], location: SourceLocation) -> None:
