@@ -38,17 +38,20 @@ def test_against_a_server(installation):
         return installation.cli(*arguments, env=remote, **options)
 
     installation.write("work.py", "def run(n): print('twice', n * 2)")
+    installation.write("go.sh", "#!/bin/sh\necho travelled").chmod(0o755)
     text = r"""
         jobs:
           - {name: née 1, python: work:run, triggers: {name: t, cron: "@yearly"}}
-          - {name: script, shell: ./go.sh}
+          - {name: script, shell: ./go.sh ./data.csv}
           - name: noisy
             shell: printf '\033[31mred\033[0m \033]0;title\007'; sleep 0.3; seq 1200; exit 3
     """
-    assert "not uploaded: ./go.sh" in cli("deploy", "-f", installation.write("jobs.yaml", text)).stderr
+    assert "not uploaded: data.csv." in cli("deploy", "-f", installation.write("jobs.yaml", text)).stderr
     faulty = installation.write("faulty.yaml", "jobs:\n- name: x\n  shell: x\n  pool: none")
     assert "faulty.yaml, line 4: jobs[0].pool" in cli("deploy", "-f", faulty, status=2).stderr
     (installation.folder / "work.py").unlink()
+    (installation.folder / "go.sh").unlink()
+    assert cli("run", "script", "--wait").stdout == "travelled\n"
     assert cli("run", "née 1", "--input", "n=21", "--wait").stdout == "twice 42\n"
 
     followed = cli("run", "noisy", "--wait", status=1)

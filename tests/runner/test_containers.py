@@ -85,6 +85,17 @@ def test_a_shell_step_runs_in_its_image_with_its_inputs_user_and_mounts(site):
     assert (run["state"], run["output"]) == ("succeeded", 'mounted typed 1234 7 file| "a" #=é ||')
 
 
+def test_stored_files_reach_a_container_unless_its_image_has_the_script(site):
+    site.installation.write("box/go.sh", '#!/bin/sh\ntouch new && echo "$PWD $(cat box/*.txt)"').chmod(0o755)
+    site.installation.write("box/in.txt", "included")
+    site.installation.write("bin/id", "#!/bin/sh\necho stored").chmod(0o755)
+    assert (
+        site.run(image=IMAGE, shell="box/go.sh", include="box", user="1234")["output"] == "/run/schedapp-files included"
+    )
+    assert site.run(image=IMAGE, shell="./box/go.sh")["output"].strip() == "/run/schedapp-files"
+    assert site.run(image=IMAGE, shell="./bin/id -u", user="1234")["output"] == "1234"
+
+
 def test_a_large_input_reaches_a_container(site):
     shell = 'echo ${#SCHEDAPP_INPUT_A} $(tail -c 3 "$SCHEDAPP_FILE_INPUT_A")'
     assert site.run(image=IMAGE, shell=shell, user="1234", inputs={"a": "x" * 200_000})["output"] == "200000 xxx"

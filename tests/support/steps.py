@@ -37,7 +37,7 @@ class Steps:
         path.write_text(dedent(text))
         return path
 
-    def start(self, context=None, stored=None, masked=(), **keys):
+    def start(self, context=None, stored=None, masked=(), files=None, **keys):
         step, number = StepSpec.parse({"name": "main", "folder": str(self.folder), **keys}), next(self._ids)
         facts = {
             "job": "job",
@@ -61,6 +61,7 @@ class Steps:
             context=facts | (context or {}),
             secrets=list(masked),
             code=stored,
+            stored_files=files,
             timeout=step.timeout,
             timeout_reason="It timed out.",
         )

@@ -54,9 +54,7 @@ class JobDetail(JobOut):
     definition: dict[str, Any] = Field(description="As in a file, without triggers from code. `PUT` takes it back.")
     commit: str = read_from("current.commit")
     triggers_from_code: int = Field(description="How many it has. `/triggers?job=` lists them.")
-    code: dict[str, CodeKind] = Field(
-        description="For each step that has Python code or scripts: stored, or run in place."
-    )
+    code: dict[str, CodeKind] = Field(description="For each step with code or scripts: stored, or run in place.")
     statistics: Statistics
 
 

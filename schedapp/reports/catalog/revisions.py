@@ -82,5 +82,6 @@ def stored_files(revision: JobRevision) -> dict[str, StoredFile] | None:
     )
     return {
         entry.filename: StoredFile(archive.read(entry), bool(entry.external_attr >> 16 & stat.S_IXUSR))
-        for entry, archive in entries
+        for archive in archives
+        for entry in archive.infolist()
     }

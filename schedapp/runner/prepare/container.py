@@ -1,6 +1,7 @@
 """The command that runs a step in its `image`, through Podman or Docker.
 
-The container sees nothing of the worker but its `mounts`, its stored files and, for a Python step, schedapp and the stored code.
+The container sees nothing of the worker but its `mounts`, its stored files and, for a Python step, schedapp and the
+stored code.
 """
 
 import os

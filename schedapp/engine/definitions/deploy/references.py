@@ -55,9 +55,7 @@ def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> Non
 
 def check_includes_kept(old: JobRevision, edited: JobRevision, location: SourceLocation) -> None:
     """An edit by hand reads no file, so a new pattern would have no effect."""
-    before, after = (
-        {each for step in revision.steps for each in step.get("include", ())} for revision in (old, edited)
-    )
+    before, after = ({each for step in side.steps for each in step.get("include", ())} for side in (old, edited))
     if after - before and edited.definition.get("stored_files") == old.definition.get("stored_files"):
         raise location.error(_INCLUDE_NEEDS_A_FILE, "include")
 
