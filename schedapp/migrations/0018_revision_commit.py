@@ -10,6 +10,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="jobrevision",
             name="commit",
-            field=models.TextField(db_default="", default=""),
+            field=models.TextField(db_column="git_commit", db_default="", default=""),
         ),
     ]

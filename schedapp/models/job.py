@@ -113,7 +113,7 @@ class JobRevision(models.Model):
     plan_digest = models.TextField()  # Of `steps`, `run_timeout` and the team: those with the same share one plan.
     created_at = EpochMicrosField()
     created_by = models.TextField()
-    commit = models.TextField(default="", db_default="")  # Its file's in git: see sdk/git.py.
+    commit = models.TextField(default="", db_default="", db_column="git_commit")  # See sdk/git.py.
     definition = JsonField()  # As written, without the name and the triggers.
     steps = JsonField()  # With the job's defaults filled in.
     run_timeout = models.FloatField(null=True)  # Seconds.

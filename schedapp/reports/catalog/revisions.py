@@ -77,9 +77,6 @@ def stored_files(revision: JobRevision) -> dict[str, StoredFile] | None:
     if len(bundles) < len(_digests(revision)):
         return None
     archives = (zipfile.ZipFile(io.BytesIO(bundle.archive)) for bundle in bundles)
-    entries = sorted(
-        ((each, archive) for archive in archives for each in archive.infolist()), key=lambda e: e[0].filename
-    )
     return {
         entry.filename: StoredFile(archive.read(entry), bool(entry.external_attr >> 16 & stat.S_IXUSR))
         for archive in archives

@@ -1,4 +1,4 @@
-"""Packs local Python modules and other files into an archive that is the same, byte for byte, until one of them changes."""
+"""Packs modules and other files into an archive that is the same, byte for byte, until one of them changes."""
 
 import ast
 import hashlib
