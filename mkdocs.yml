@@ -41,6 +41,7 @@ nav:
       - reference/schedules.md
       - reference/events.md
       - reference/steps.md
+      - reference/stored-files.md
       - reference/workflows.md
       - reference/fan-out.md
       - reference/sdk.md
