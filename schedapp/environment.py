@@ -37,6 +37,7 @@ KNOWN = [
         "OIDC_TRUST_EMAIL",
     )
 ]
+WORKER_TOKEN_PREFIX = "sched_worker_"
 _PLAIN_PATH = re.compile(r"(/[\w~-][\w.~-]*)*/*", re.ASCII)  # It is spelled alike in links, cookies and requests.
 
 

@@ -2,6 +2,7 @@
 
 from django.urls import path
 
+from schedapp.api import worker_calls
 from schedapp.api.errors import refusals_as_json
 from schedapp.api.root import api
 from schedapp.conf import app_options
@@ -35,6 +36,7 @@ from schedapp.web.views import (
     users,
     webhooks,
     why,
+    workers,
 )
 
 app_name = "schedapp"
@@ -122,6 +124,8 @@ _pages = [
     path("audit/", audit.log, name="audit"),
     path("audit/recent/", audit.recent, name="audit-recent"),
     path("status/", status.status, name="status"),
+    path("status/workers/", workers.workers, name="workers"),
+    path("status/workers/<str:name>/revoke/", workers.revoke, name="worker-revoke"),
     path("status/retention/", status.change_retention, name="retention"),
     # Accounts
     path("logout/", signin.sign_out, name="logout"),
@@ -155,6 +159,7 @@ else:  # A project has its own sign-in, and looks after its accounts.
 
 urlpatterns = [
     *wrapped(_pages, as_page),
+    path("api/v1/worker/<slug:call>", as_public(worker_calls.answer), name="worker-call"),
     *wrapped([path("api/v1/", api.urls)], lambda view: refusals_as_json(as_api_route(view))),
     path("hooks/<slug:secret>", as_public(webhooks.receive), name="webhook"),
     path("healthz", as_public(health), name="health"),

@@ -17,6 +17,7 @@ from schedapp.cli.failure import Failure
 from schedapp.cli.local import close_installation
 from schedapp.cli.output import warn
 from schedapp.client.replies import CallFailed
+from schedapp.release import release
 from schedapp.spec.problems import InvalidInput
 
 
@@ -31,9 +32,7 @@ class _ByPurpose(TyperGroup):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"schedapp {version('schedapp')}")
+        print(f"schedapp {release()}")
         raise typer.Exit
 
 

@@ -7,10 +7,12 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django import db
+from django.db.models import Q
 
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, Process
 from schedapp.models.enums import ProcessRole
+from schedapp.release import release
 
 BEAT_SECONDS = 2
 _REMEMBERED = timedelta(days=7)
@@ -24,7 +26,14 @@ def new_process(
     host, pid = socket.gethostname(), os.getpid()
     name = f"{role}-{host}-{pid}-{secrets.token_hex(2)}"
     return Process(
-        name=name, role=role, host=host, pid=pid, slots=slots, queues=queues or [], interruptible=interruptible
+        name=name,
+        role=role,
+        host=host,
+        pid=pid,
+        slots=slots,
+        queues=queues or [],
+        interruptible=interruptible,
+        version=release(),
     )
 
 
@@ -34,6 +43,8 @@ def beat(process: Process, now: datetime) -> None:
         # A worker that died holding attempts stays on record, since that is how recovery finds them.
         holders = Attempt.objects.running().values("worker")
         forgotten = Process.objects.filter(seen_at__lt=now - _REMEMBERED).exclude(name__in=holders)
+        # A token worker's last process says how long it has been silent, so only its next one removes that.
+        forgotten = forgotten.filter(Q(token_worker=None) | Q(token_worker=process.token_worker_id))
         forgotten.exclude(role=ProcessRole.SCHEDULER, seen_at__gte=now - _SCHEDULERS_REMEMBERED).delete()
         process.pk, process.started_at, process.seen_at = None, now, now
         process.save()

@@ -10,7 +10,7 @@ from schedapp.models.celery_report import CeleryReport, CeleryWorker
 from schedapp.models.chains import Follow, Handover
 from schedapp.models.event import Event
 from schedapp.models.fan_out import FanOut, ItemBatch
-from schedapp.models.installation import Process, Secret, Setting
+from schedapp.models.installation import Process, Secret, Setting, TokenWorker
 from schedapp.models.job import Bundle, Job, JobLabel, JobRevision, Pool, Reference
 from schedapp.models.pauses import Pause
 from schedapp.models.ping import PingAddress

@@ -14,6 +14,7 @@ from schedapp.models.team import Team
 from schedapp.spec.retention import Retention
 
 STALE_AFTER = timedelta(seconds=10)
+TOKEN_WORKER_STALE_AFTER = timedelta(seconds=45)  # An idle one is heard from only every 30 seconds.
 ANY_QUEUE = "*"  # Among a worker's queues: every queue that no worker names.
 
 # The keys of the settings that both the engine and the reports read.
@@ -26,7 +27,28 @@ _USES_SHARED_WORKERS = "SELECT 1 FROM schedapp_team WHERE id = ? AND uses_shared
 
 class ProcessQuerySet(models.QuerySet["Process"]):
     def alive(self, now: datetime) -> "ProcessQuerySet":
-        return self.filter(seen_at__gt=now - STALE_AFTER, stopped=False)
+        is_recent = models.Q(seen_at__gt=now - STALE_AFTER) | models.Q(token_worker__isnull=False)
+        return self.filter(is_recent, seen_at__gt=now - TOKEN_WORKER_STALE_AFTER, stopped=False)
+
+    def direct(self) -> "ProcessQuerySet":
+        """Those that use the database themselves."""
+        return self.filter(token_worker=None)
+
+
+class TokenWorker(models.Model):
+    """A worker that reaches the server over HTTP. Each start of it is a `Process`. Only its token's hash is kept."""
+
+    name = models.TextField(primary_key=True)
+    digest = models.TextField(unique=True)
+    queues = JsonField(default=list)
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="workers")
+    created_at = EpochMicrosField()
+    revoked_at = EpochMicrosField(null=True)
+    refusal = models.TextField(default="")  # Why the server has turned it away, until one of its processes gets in.
+    alerted_at = EpochMicrosField(null=True)  # When channels were last told of its present silence.
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Process(models.Model):
@@ -44,7 +66,17 @@ class Process(models.Model):
     interruptible = models.BooleanField(default=False)
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+", db_index=False)
 
+    version = models.TextField(db_default="")
+    token_worker = models.ForeignKey(TokenWorker, models.CASCADE, null=True, related_name="processes")
+    # The number of a token worker's latest request. An earlier one that arrives late is refused.
+    last_request = models.BigIntegerField(db_default=0)
+
     objects = ProcessQuerySet.as_manager()
+
+    @property
+    def steady_name(self) -> str:
+        """What a worker is known by across restarts."""
+        return self.token_worker_id or self.host
 
 
 @dataclass(frozen=True)
@@ -57,13 +89,20 @@ class Claimant:
     interruptible: bool = False  # It may vanish at any time, so it takes only steps that allow that.
     give_up_after: float | None = None  # Out of touch for this long, its machine has ended its jobs.
     team_id: int | None = None  # Unset for a shared worker.
+    steady_name: str = ""
 
     @classmethod
     def of(
         cls, process: Process, leaves: frozenset[str] = frozenset(), give_up_after: float | None = None
     ) -> "Claimant":
         return cls(
-            process.name, frozenset(process.queues), leaves, process.interruptible, give_up_after, process.team_id
+            process.name,
+            frozenset(process.queues),
+            leaves,
+            process.interruptible,
+            give_up_after,
+            process.team_id,
+            process.steady_name,
         )
 
     def takes_queue(self, queue: str) -> bool:
@@ -87,7 +126,8 @@ def _own_queue(queue: str, team_id: int | None) -> str:
 
 def named_queues() -> frozenset[str]:
     """Return the queues that have workers of their own, even if those are down. `default` is never among them."""
-    named = Process.objects.filter(role=ProcessRole.WORKER).values_list("queues", "team")
+    named = Process.objects.direct().filter(role=ProcessRole.WORKER).values_list("queues", "team")
+    named = named.union(TokenWorker.objects.filter(revoked_at=None).values_list("queues", "team"))
     return frozenset(
         _own_queue(queue, team) for queues, team in named for queue in set(queues) - {"default", ANY_QUEUE}
     )

@@ -68,5 +68,6 @@ def existing_files(trigger_id: int) -> models.QuerySet[SeenFile]:
 
 
 def live_workers(now: datetime) -> dict[str, Claimant]:
-    leaves, workers = named_queues(), Process.objects.alive(now).filter(role=ProcessRole.WORKER)
+    """Return the workers that can watch files, which takes the database."""
+    leaves, workers = named_queues(), Process.objects.direct().alive(now).filter(role=ProcessRole.WORKER)
     return {process.name: Claimant.of(process, leaves) for process in workers}

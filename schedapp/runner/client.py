@@ -106,6 +106,10 @@ class RunnerClient:
         """Have the runner end all its jobs at this time by `deadline_clock`, unless it gets a later one first."""
         send_order(self._folder, deadline=deadline)
 
+    def ensure_deadline(self, deadline: float) -> None:
+        """As `set_deadline`, but only if the runner has none."""
+        send_order(self._folder, first_deadline=deadline)
+
     def check(self) -> None:
         """Find out whether the runner is still there."""
         if self.state == RunnerState.ALIVE:

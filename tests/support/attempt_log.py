@@ -1,6 +1,7 @@
 """Logs, stored as a runner and a worker would store them."""
 
-from schedapp.engine.execution.logs import LogWriter, store_logs
+from schedapp.engine.execution.logs import store_logs
+from schedapp.runner.log_writer import LogWriter
 from schedapp.runner.spool import LogCursor
 
 

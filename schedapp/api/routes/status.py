@@ -22,6 +22,7 @@ class ProcessStatus(BaseModel):
     role: ProcessRole
     host: str
     pid: int
+    version: str
     started_at: datetime
     seen_at: datetime
     queues: list[str]

@@ -9,7 +9,7 @@ BY_PURPOSE = {
     "Look ahead": ["preview", "agenda", "days", "forecast", "estimate", "map", "clock-changes", "quieter", "feeds"],
     "Hold fires back": ["skip", "skipped", "maintenance", "interruptions"],
     "Share with a team": ["users", "tokens", "secrets", "alerts", "audit"],
-    "Look after the installation": ["status", "retention", "backup", "restore", "copy-from-sqlite"],
+    "Look after the installation": ["status", "workers", "retention", "backup", "restore", "copy-from-sqlite"],
 }
 
 # So that a command starts without loading the others. One that is not here has a module of its own name.

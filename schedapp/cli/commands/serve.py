@@ -106,7 +106,16 @@ def worker(
     interruptible: Annotated[bool, typer.Option("--interruptible", help="Take only interruptible steps.")] = False,
     grace: Grace = None,
 ) -> None:
-    """Run steps. With SCHEDAPP_BROKER_URL set, this is a Celery worker."""
+    """Run steps.
+
+    With SCHEDAPP_URL, and a SCHEDAPP_TOKEN from `schedapp workers add`, it needs no database. Otherwise, with
+    SCHEDAPP_BROKER_URL set, it is a Celery worker.
+    """
+    from schedapp.cli.server import token_worker
+
+    if token_worker.is_token_worker():
+        token_worker.run(_queue_names(queue or []), slots, interruptible, grace)
+        return
     queues = _queue_names(queue or ["default", *_task_queues()])
     open_to_serve()
     from schedapp.cli.server.services import run_worker

@@ -18,7 +18,7 @@ def status(as_json: AsJson = False) -> None:
         print_json(reply)
         return
     for key, columns in (
-        ("processes", ("role", "host", "pid", "running", "slots", "queues", "seen_at")),
+        ("processes", ("role", "host", "pid", "version", "running", "slots", "queues", "seen_at")),
         ("queues", ("name", "queued", "running", "workers", "slots")),
         ("pools", ("name", "queued", "running", "slots")),
     ):

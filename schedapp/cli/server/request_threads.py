@@ -1,4 +1,4 @@
-"""Gives health checks, reading requests and writing requests their own threads, so that no kind waits for another."""
+"""Gives health checks, reading, writing and token workers their own threads, so that no kind waits for another."""
 
 from enum import Enum, auto
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
+from schedapp.cli.server.waiting_room import WaitingRoom
+from schedapp.services.worker.remote.protocol import PATH as WORKER_PATH
 from schedapp.web.middleware.health import HEALTH_PATH
 from schedapp.web.middleware.path_prefix import without_prefix
 
@@ -14,9 +16,11 @@ class _Kind(Enum):
     HEALTH = auto()
     READ = auto()
     WRITE = auto()
+    WORKER = auto()
+    NEWS = auto()  # A worker's request that is held first.
 
 
-_THREADS = {_Kind.HEALTH: 1, _Kind.READ: 8, _Kind.WRITE: 4}
+_THREADS = {_Kind.HEALTH: 1, _Kind.READ: 8, _Kind.WRITE: 4, _Kind.WORKER: 3}
 # Requests that wait must never take every connection, or a health check would not be accepted.
 _MOST_WAITING = 300
 _READING_POSTS = ("/api/v1/preview", "/api/v1/backfills/plan", "/api/v1/import/crontab")
@@ -34,6 +38,8 @@ def _kind_of(request: Any) -> _Kind:
     path = without_prefix(request.path, proxy_removed_it="X_FORWARDED_PREFIX" in headers)
     if path == HEALTH_PATH:
         return _Kind.HEALTH
+    if path.startswith(f"/{WORKER_PATH}"):
+        return _Kind.NEWS if path == f"/{WORKER_PATH}news" else _Kind.WORKER
     if path.startswith("/login/oidc/"):  # Its GET requests store a session.
         return _Kind.WRITE
     # Pages save with forms, plain or boosted. Whatever else htmx posts only redraws the editor.
@@ -49,15 +55,20 @@ class RequestThreads:
         self._pools = {kind: ThreadedTaskDispatcher() for kind in _THREADS}
         for kind, pool in self._pools.items():
             pool.set_thread_count(_THREADS[kind])
+        self._waiting_room = WaitingRoom(self._pools[_Kind.WORKER].add_task)
 
     def add_task(self, channel: Any) -> None:
         request = channel.requests[0]
         kind = _kind_of(request)
+        if kind is _Kind.NEWS:
+            self._waiting_room.add(channel)
+            return
         if kind is not _Kind.HEALTH and len(self._pools[kind].queue) >= _MOST_WAITING:
             kind, request.error = _Kind.HEALTH, _Overloaded("Too many requests are waiting. Try again soon.")
         self._pools[kind].add_task(channel)
 
     def shutdown(self) -> None:
         """Stop the threads, giving current requests a moment to finish."""
+        self._waiting_room.close()
         for pool in self._pools.values():
             pool.shutdown(timeout=1)

@@ -2,7 +2,8 @@
 
 from schedapp.conf import app_options
 from schedapp.services import scheduler
-from schedapp.services.worker.lifecycle import WorkerOptions, run_without_broker
+from schedapp.services.worker.direct import run_without_broker
+from schedapp.services.worker.lifecycle import WorkerOptions
 
 
 def run_scheduler() -> None:

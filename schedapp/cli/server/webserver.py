@@ -48,6 +48,7 @@ def serve(listener: socket.socket) -> None:
     from django.urls import get_resolver
     from waitress.server import create_server
 
+    from schedapp.api.worker_calls import HOLDING_SERVER
     from schedapp.cli.server.connections import Connection, connection_limit
     from schedapp.cli.server.request_threads import RequestThreads
     from schedapp.wsgi import application
@@ -62,7 +63,7 @@ def serve(listener: socket.socket) -> None:
         sockets=[listener],
         _dispatcher=RequestThreads(),  # type: ignore[arg-type]
         connection_limit=connection_limit(),
-        ident="schedapp",
+        ident=HOLDING_SERVER,
         url_scheme=scheme,
         asyncore_use_poll=True,
         clear_untrusted_proxy_headers=False,  # Login throttling decides for itself when to believe them.

@@ -1,6 +1,6 @@
 """Hands running attempts from a worker that has gone to the next one on its machine."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from schedapp.engine.execution.finish import Result, finish
@@ -13,16 +13,24 @@ from schedapp.runner.reasons import RUNNER_KILLED
 from schedapp.runner.task import Claim, Outcome, OutcomeState
 
 
-def adopt(predecessor: str, spooled: Collection[Claim], adopter: str) -> dict[Claim, AttemptRow]:
-    """Take over and return the attempt that each spooled claim is for. Call inside `write_transaction`.
+def attempts_by_claim(workers: Iterable[object], claims: Collection[Claim]) -> dict[Claim, AttemptRow]:
+    """Return the attempt that each claim is for, if one of these workers started it.
 
     One that has been given up is included, so that its log is kept. Any other claim is a leftover, and is left out.
     """
-    rows = load_matching(Attempt.objects.filter(pk__any=[attempt_id for attempt_id, _ in spooled], worker=predecessor))
-    by_id, adopted = {row.id: row for row in rows}, {}
-    for attempt_id, token in spooled:
+    if not claims:
+        return {}
+    started = Attempt.objects.filter(pk__any=[attempt_id for attempt_id, _ in claims], worker__in=workers)
+    by_id, found = {row.id: row for row in load_matching(started)}, {}
+    for attempt_id, token in claims:
         if (row := by_id.get(attempt_id)) and (row.token == token or row.state == AttemptState.LOST):
-            row.token, adopted[attempt_id, token] = token, row
+            row.token, found[attempt_id, token] = token, row
+    return found
+
+
+def adopt(predecessor: str, spooled: Collection[Claim], adopter: str) -> dict[Claim, AttemptRow]:
+    """Take over and return the attempt that each spooled claim is for. Call inside `write_transaction`."""
+    adopted = attempts_by_claim([predecessor], spooled)
     Attempt.objects.filter(pk__any=[row.id for row in adopted.values()]).running().update(adopted_by=adopter)
     return adopted
 

@@ -54,7 +54,7 @@ def restore_in_place(now: datetime) -> None:
 
 def refuse_while_running(now: datetime) -> None:
     try:
-        running = [process for process in Process.objects.alive(now) if not has_died(process.name)]
+        running = [process for process in Process.objects.direct().alive(now) if not has_died(process.name)]
     except DatabaseError:  # Empty or damaged, so nothing can be using it.
         return
     if running:

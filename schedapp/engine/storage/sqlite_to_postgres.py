@@ -81,7 +81,7 @@ def _check_source(source: sqlite3.Connection, tables: list[str]) -> None:
 
 
 def _check_target(tables: list[str], now: datetime) -> None:
-    if Process.objects.alive(now).exists():
+    if Process.objects.direct().alive(now).exists():
         raise CannotCopy("schedapp is already running on the PostgreSQL database. Stop it first.")
     for table in tables:
         if table not in _MADE_BY_STARTING and sql.query(f"SELECT 1 FROM {_quoted(table)} LIMIT 1"):

@@ -66,3 +66,21 @@ def live_claims(attempt_ids: list[int]) -> dict[Claim, str]:
     """Return the claim on each attempt that is still running, with any state that it was asked to end in."""
     rows = sql.prepared("SELECT id, token, stop FROM schedapp_attempt WHERE id IN ? AND token IS NOT NULL", attempt_ids)
     return {(attempt_id, token): stop for attempt_id, token, stop in rows}
+
+
+def count_queued(lane: str, most: int) -> int:
+    statement = "SELECT count(*) FROM (SELECT 1 FROM schedapp_attempt WHERE state = 'queued' AND lane = ? LIMIT ?) AS a"
+    return int(sql.query(statement, lane, most)[0][0])
+
+
+def running_by_worker() -> dict[str, int]:
+    """Count the running attempts by the worker that now looks after them."""
+    statement = "SELECT coalesce(adopted_by, worker), count(*) FROM schedapp_attempt WHERE state = 'running' GROUP BY 1"
+    return dict(sql.query(statement))
+
+
+def stops_asked() -> list[tuple[str, int, int, str]]:
+    """Return the worker, the claim and the state of each running attempt that has been asked to end."""
+    statement = """SELECT coalesce(adopted_by, worker), id, token, stop FROM schedapp_attempt
+        WHERE state = 'running' AND stop <> ''"""
+    return sql.query(statement)

@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import Count
-from django.db.models.functions import Coalesce
 
 from schedapp.models import Attempt, Pool, Process, sql
 from schedapp.models.attempt import split_lane
 from schedapp.models.disk import database_disk
 from schedapp.models.enums import AttemptState, ProcessRole
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
-from schedapp.models.queries.queue import queued_lanes
+from schedapp.models.queries.queue import queued_lanes, running_by_worker
 
 NO_SCHEDULER = "No scheduler is running, so nothing fires."
 _NEAR_RESERVE = 1.2  # Removing logs keeps the free space just above the reserve.
@@ -67,7 +66,7 @@ class Fleet:
 
     @cached_property
     def running_by_worker(self) -> dict[str, int]:
-        return dict(Attempt.objects.running().values_list(Coalesce("adopted_by", "worker")).annotate(total=Count("*")))
+        return running_by_worker()
 
     @cached_property
     def pool_sizes(self) -> dict[str, int]:
@@ -84,6 +83,10 @@ class Fleet:
     def process_loads(self) -> list[tuple[Process, int]]:
         """Return each process with the number of attempts that it is running."""
         return [(process, self.running_by_worker.get(process.name, 0)) for process in self.processes]
+
+    def direct_loads(self) -> list[tuple[Process, int]]:
+        """The same without token workers."""
+        return [(process, running) for process, running in self.process_loads() if not process.token_worker_id]
 
     def queues(self) -> list[QueueStatus]:
         queued, running = self.queued.by_queue, self.running.by_queue

@@ -81,6 +81,8 @@ class Server:
                 self._runner.stop((attempt_id, token), OutcomeState(order["state"]), order["reason"])
             if "deadline" in order:
                 self._deadline = order["deadline"]
+            if self._deadline is None:
+                self._deadline = order.get("first_deadline")
 
 
 def _allow_open_files(wanted: int) -> None:

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from importlib import import_module
-from time import CLOCK_MONOTONIC, clock_gettime
+from time import CLOCK_MONOTONIC, clock_gettime, time_ns
 from traceback import clear_frames
 from typing import Any, NamedTuple
 
@@ -44,6 +44,9 @@ class Try(NamedTuple):
 def run_task(task: Any, inputs: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """Return the reply for the runner."""
     before = threading.enumerate()
+    if "attempts" not in request["context"]:  # Stored code has set Django up by itself, so its worker could not know.
+        this_try = Try(os.uname().nodename, time_ns() // 1000, "running")
+        request["context"].update(call=None, attempts=[this_try], has_retries_left=False)
     reply = _call_with_signals(task, inputs, request)
     for thread in threading.enumerate():
         # The thread that ran an async function is about to end, and this process could not be reused before then.

@@ -10,8 +10,8 @@ from celery.utils.dispatch import Signal
 
 from schedapp.services.celery.broker import TASK, broker_queue, make_app
 from schedapp.services.celery.events import TaskEvents
+from schedapp.services.worker.direct import DirectTransport, own_machine, own_process
 from schedapp.services.worker.lifecycle import WorkerOptions, running_worker
-from schedapp.services.worker.loop import Worker
 
 _STOP_CHECK_SECONDS = 0.5
 _DISCONNECT_SECONDS = 2
@@ -20,7 +20,10 @@ _DISCONNECT_SECONDS = 2
 def run_worker(options: WorkerOptions) -> None:
     """Work until told to stop, by a signal or by `celery control shutdown`."""
     has_message = threading.Event()
-    with running_worker(options) as (worker, wakeups, stop):
+    with (
+        own_process(options) as (transport, wakeups),
+        running_worker(transport, own_machine(), wakeups, options) as (worker, stop),
+    ):
 
         def on_message() -> None:
             has_message.set()
@@ -34,7 +37,7 @@ def run_worker(options: WorkerOptions) -> None:
                 worker.wake()
 
         worker.watch(wakeups.fileno(), on_wakeup)
-        consumer = _start_consumer(worker, on_message, should_stop=lambda: stop.is_set)
+        consumer = _start_consumer(transport, on_message, should_stop=lambda: stop.is_set)
         while not stop.is_set and consumer.is_alive():
             worker.turn()  # It also polls, so a broken broker only delays work.
     consumer.join(_DISCONNECT_SECONDS)
@@ -51,7 +54,7 @@ def _keep_project_out(app: Any) -> None:
 
 
 def _start_consumer(
-    worker: Worker, on_message: Callable[[], None], should_stop: Callable[[], bool]
+    transport: DirectTransport, on_message: Callable[[], None], should_stop: Callable[[], bool]
 ) -> threading.Thread:
     def check_for_stop() -> None:
         if should_stop():
@@ -68,13 +71,13 @@ def _start_consumer(
     app, events = make_app(), TaskEvents()
     _keep_project_out(app)
     app.task(on_message, name=TASK, shared=False, send_events=False)
-    worker.on_commit = events.note
+    transport.on_commit = events.note
     app.steps["consumer"].add(events.consumer_step())
     app.steps["worker"].add(StopCheck)
     controller = app.WorkController(
-        hostname=f"schedapp-{worker.process.pid}@{worker.process.host}",
+        hostname=f"schedapp-{transport.process.pid}@{transport.process.host}",
         pool="solo",
-        queues=list({broker_queue(worker.claimant, queue) for queue in worker.claimant.queues}),
+        queues=list({broker_queue(transport.claimant, queue) for queue in transport.claimant.queues}),
         without_gossip=True,
         without_mingle=True,
         task_events=True,

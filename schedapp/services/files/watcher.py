@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from django import db
 from django.db import connections
 
+from schedapp.conf import app_options
 from schedapp.engine.isolation import describe_fault, is_outage
 from schedapp.engine.scheduling.files import OutOfDate, hold_watch
 from schedapp.models import Process, Watch
@@ -23,7 +24,7 @@ from schedapp.runner.prepare.context import execution_context_for
 from schedapp.runner.task import CannotStart, Task
 from schedapp.services.files.changes import KnownFiles
 from schedapp.services.files.listing import Listing, list_files
-from schedapp.services.worker.tasks import own_folder
+from schedapp.services.worker.machine import own_folder
 from schedapp.spec.events import FILES, FilesSpec
 from schedapp.spec.step import StepSpec
 
@@ -41,7 +42,7 @@ class _Look(threading.Thread):
         self.began, self.seconds, self.subject = now, 0.0, _subject(watch)
         self.spec, self.listing = FilesSpec.parse(watch.trigger.definition[FILES]), Listing(can_read=False)
         step = StepSpec.parse(watch.first_step).model_copy(update={"env_file": None})
-        folder = own_folder(str(watch.trigger.job.uuid))
+        folder = own_folder(app_options().home, str(watch.trigger.job.uuid))
         self._task = Task((0, 0), step, folder, step.env_vars, {}, {}, project=own_project())
 
     def run(self) -> None:

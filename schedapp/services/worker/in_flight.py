@@ -6,19 +6,15 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 
-from schedapp.engine.execution.adoption import adopt, release_unlaunched
-from schedapp.engine.execution.logs import LogWriter
-from schedapp.engine.execution.recover import spool_folder
-from schedapp.models import Process, sql
-from schedapp.models.queries.log_chunks import end_of_log
-from schedapp.models.rows import AttemptRow
 from schedapp.runner.client import RunnerClient
 from schedapp.runner.control import RunnerState
+from schedapp.runner.log_writer import LogWriter
 from schedapp.runner.prepare import launch_for
 from schedapp.runner.reasons import tidy
-from schedapp.runner.task import CannotStart, Claim, Note, Outcome, OutcomeState, Output, Task
+from schedapp.runner.task import CannotStart, Claim, Note, Outcome, OutcomeState, Output
+from schedapp.services.worker.machine import Machine
+from schedapp.services.worker.transport import Assignment, Orphan, Transport
 
 log = logging.getLogger(__name__)
 
@@ -30,24 +26,25 @@ _SECONDS_FOR_A_RESTART = 10
 @dataclass(slots=True)
 class HeldAttempt:
     runner: RunnerClient
-    attempt: AttemptRow | None  # Unset for an adopted job that the database has no more use for.
+    attempt: Assignment | None  # Unset for an adopted job that the database has no more use for.
     log: LogWriter
     revoked_at: float | None = None  # When the worker found that its claim had been given up.
 
 
 class InFlight:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, transport: Transport, machine: Machine) -> None:
         self.held: dict[Claim, HeldAttempt] = {}
         self.outcomes: dict[Claim, Outcome] = {}
         self.logs: dict[Claim, LogWriter] = {}
         self.notes: dict[Claim, str] = {}
-        self._process, self._worker, self._unstored_bytes = process, process.name, 0
-        self._own = RunnerClient.start(spool_folder(process.name), process.slots)
+        self._transport, self._machine, self._profile, self._unstored_bytes = transport, machine, transport.profile, 0
+        self._spool = machine.spools / self._profile.name
+        self._own = RunnerClient.start(self._spool, self._profile.slots)
         self._deadline: float | None = None
         self._orphaned_since: dict[str, float] = {}
         self._adopted: list[RunnerClient] = []
         self._orphans: list[RunnerClient] = []  # Locked, and not yet compared with the database.
-        self.is_in_doubt = False  # A transaction failed here, but its claims may have been committed all the same.
+        self.is_in_doubt = False  # An exchange failed here, but its claims may have been committed all the same.
 
     @property
     def has_more(self) -> bool:
@@ -67,7 +64,7 @@ class InFlight:
         if is_ending_revoked or self._own.state != RunnerState.ALIVE:
             return 0
         to_be_adopted = sum(len(runner.unfinished) for runner in self._orphans)
-        return max(self._process.slots - len(running) - to_be_adopted, 0)
+        return max(self._profile.slots - len(running) - to_be_adopted, 0)
 
     def descriptors(self) -> list[int]:
         return [self._own.socket.fileno()] if self._own.socket and self._own.state == RunnerState.ALIVE else []
@@ -100,11 +97,11 @@ class InFlight:
                     self.logs[claim] = held.log
                     self._unstored_bytes += len(record.data)
 
-    def launch(self, attempts: list[AttemptRow], tasks: list[Task | str], start_at: float) -> None:
-        """Start the attempts. Each comes with its task, or with the reason why it has none."""
+    def launch(self, attempts: list[Assignment], start_at: float) -> None:
         launches = []
-        for attempt, task in zip(attempts, tasks, strict=True):
-            self.held[attempt.claim] = HeldAttempt(self._own, attempt, LogWriter(attempt.id))
+        for attempt in attempts:
+            task, attempt.task = attempt.task, ""  # Its secrets and inputs are not kept for as long as it runs.
+            self.held[attempt.claim] = HeldAttempt(self._own, attempt, LogWriter(attempt.claim[0]))
             try:
                 if isinstance(task, str):
                     raise CannotStart(task)
@@ -153,9 +150,9 @@ class InFlight:
             return
         if self._own.state != RunnerState.ALIVE and self._own not in in_use:
             self._own.remove()
-            self._own = RunnerClient.start(spool_folder(self._worker), self._process.slots)
+            self._own = RunnerClient.start(self._spool, self._profile.slots)
             self._own.set_deadline(self._deadline)
-        for runner in RunnerClient.orphans(spool_folder(self._worker).parent, may_be_shared=sql.is_postgres()):
+        for runner in RunnerClient.orphans(self._machine.spools, self._transport.may_share_home):
             with ExitStack() as unless_wanted:
                 unless_wanted.callback(runner.close)
                 if self._should_adopt(runner):
@@ -163,35 +160,30 @@ class InFlight:
                     unless_wanted.pop_all()
 
     def _should_adopt(self, runner: RunnerClient) -> bool:
-        predecessor = Process.objects.filter(name=runner.name).first()
+        predecessor = self._transport.predecessor(runner.name)
         if predecessor is None:  # Its attempts, if it has any, are in another database.
             return runner.state != RunnerState.ALIVE and not runner.unfinished
         if runner.state != RunnerState.ALIVE:
             return True
         # Adopted jobs come under this worker's slots, grace and deadline, so a worker like their own goes first.
-        if self._process.interruptible and not predecessor.interruptible:
+        if self._profile.interruptible and not predecessor.interruptible:
             return False
         waited = time.monotonic() - self._orphaned_since.setdefault(runner.name, time.monotonic())
-        return waited > _SECONDS_FOR_A_RESTART or not set(predecessor.queues).isdisjoint(self._process.queues)
+        return waited > _SECONDS_FOR_A_RESTART or not set(predecessor.queues).isdisjoint(self._profile.queues)
 
     def needs_reconciling(self) -> bool:
         return self.is_in_doubt or bool(self._adoptable())
 
-    def reconcile(self, now: datetime) -> dict[Claim, HeldAttempt]:
-        """Make the database agree with the spools. Call it in a write transaction, and `add_adopted` afterwards."""
-        if self.is_in_doubt:
-            release_unlaunched(self._worker, self.held, False, now)
-        adopted = {}
+    def reconcile(self, deadline: float | None) -> None:
+        """Make the database agree with the spools. `deadline` is for adopted runners that have none."""
+        orphans = [Orphan(it.name, list(it.unfinished), it.state == RunnerState.KILLED) for it in self._adoptable()]
+        wanted, adopted = self._transport.reconcile(list(self.held) if self.is_in_doubt else None, orphans), {}
         for runner in self._adoptable():
-            attempts = adopt(runner.name, runner.unfinished, self._worker)
-            release_unlaunched(runner.name, runner.unfinished, runner.state == RunnerState.KILLED, now)
+            if deadline:  # The next renewal gives their attempts one, even if its reply is lost.
+                runner.ensure_deadline(deadline)
             for claim in runner.unfinished:
-                attempt_id, _ = claim
-                stored_bytes, _ = end_of_log(attempt_id)
-                adopted[claim] = HeldAttempt(runner, attempts.get(claim), LogWriter(attempt_id, stored_bytes))
-        return adopted
-
-    def add_adopted(self, adopted: dict[Claim, HeldAttempt]) -> None:
+                attempt, stored_bytes = wanted.get(claim, (None, 0))
+                adopted[claim] = HeldAttempt(runner, attempt, LogWriter(claim[0], stored_bytes))
         if adopted:
             log.info("Adopted from an earlier worker: %s.", describe(list(adopted.values())))
         self.held |= adopted
@@ -218,5 +210,5 @@ class InFlight:
 
 
 def describe(jobs: list[HeldAttempt]) -> str:
-    names = [f"{held.attempt.job_name} (run {held.attempt.run.id})" for held in jobs if held.attempt]
+    names = [f"{held.attempt.job_name} (run {held.attempt.run_id})" for held in jobs if held.attempt]
     return ", ".join(dict.fromkeys(names)) or "nothing that is still wanted"

@@ -1,4 +1,4 @@
-"""A worker's life from start to sign-off, whichever executor drives its turns."""
+"""A worker's life from start to sign-off, whichever transport it has and whichever executor drives its turns."""
 
 import logging
 import os
@@ -8,17 +8,12 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from django import db
-
-from schedapp.conf import app_options
-from schedapp.engine.heartbeats import new_process, sign_off
-from schedapp.engine.wakeups import WakeupListener
-from schedapp.models import sql
-from schedapp.models.enums import ProcessRole
 from schedapp.runner.descendants import KILL_AFTER_SECONDS
 from schedapp.services.stopping import StopSignal
 from schedapp.services.worker.in_flight import describe
 from schedapp.services.worker.loop import Worker
+from schedapp.services.worker.machine import Machine
+from schedapp.services.worker.transport import Dismissed, Transport, Unreachable, Wakeups
 from schedapp.timetable.wording import counted
 
 log = logging.getLogger(__name__)
@@ -44,10 +39,9 @@ class WorkerOptions:
         return self.grace
 
     @property
-    def give_up_after(self) -> float | None:
-        """On SQLite there is no other machine to run a job again, and so no need to end it here."""
-        default = _INTERRUPTIBLE_GIVE_UP_SECONDS if self.interruptible else _GIVE_UP_SECONDS
-        return app_options().give_up_after or (default if sql.is_postgres() else None)
+    def give_up_after(self) -> float:
+        """The default for a worker that can be cut off from the database."""
+        return _INTERRUPTIBLE_GIVE_UP_SECONDS if self.interruptible else _GIVE_UP_SECONDS
 
 
 def _container_ends_with_us() -> bool:
@@ -61,35 +55,45 @@ def _container_ends_with_us() -> bool:
     return False
 
 
-def run_without_broker(options: WorkerOptions) -> None:
-    """Work until told to stop, waiting on the wake-up pipe and polling the database."""
-    with running_worker(options) as (worker, wakeups, stop):
+def work_until_stopped(transport: Transport, machine: Machine, wakeups: Wakeups, options: WorkerOptions) -> None:
+    """Raises `Dismissed` if that is what stopped it."""
+    with running_worker(transport, machine, wakeups, options) as (worker, stop):
 
         def on_wakeup() -> None:
             wakeups.clear()
             worker.wake()
 
         worker.watch(wakeups.fileno(), on_wakeup)
-        while not stop.is_set:
+        while not (stop.is_set or worker.dismissal):
             worker.turn()
 
 
 @contextmanager
-def running_worker(options: WorkerOptions) -> Iterator[tuple[Worker, WakeupListener, StopSignal]]:
+def running_worker(
+    transport: Transport, machine: Machine, wakeups: Wakeups, options: WorkerOptions
+) -> Iterator[tuple[Worker, StopSignal]]:
     """When the block ends, the worker stops as `options` and the signals ask."""
-    process = new_process(ProcessRole.WORKER, options.slots, options.queues, options.interruptible)
-    with closing(WakeupListener(process.name)) as wakeups:
-        stop = StopSignal(wakeups.notify)
-        worker = Worker(process, options.give_up_after)
-        with closing(worker.in_flight):
-            yield worker, wakeups, stop
-            _stop_worker(worker, stop, options.drain_seconds)
-        sign_off(process)
+    stop = StopSignal(wakeups.notify)
+    worker = Worker(transport, machine)
+    with closing(worker.in_flight):
+        yield worker, stop
+        if worker.dismissal:
+            _end_jobs_unreported(worker)
+            raise worker.dismissal
+        _stop_worker(worker, stop, options.drain_seconds)
+    transport.sign_off()
+
+
+def _end_jobs_unreported(worker: Worker) -> None:
+    """A deadline that has passed has the runners end their jobs by themselves."""
+    if running := list(worker.in_flight.running().values()):
+        log.warning("Ending %s.", describe(running))
+    worker.in_flight.set_deadline(0)
 
 
 def _stop_worker(worker: Worker, stop: StopSignal, grace: float | None) -> None:
     flight, worker.draining = worker.in_flight, True
-    worker.stop_watching_files()
+    worker.transport.stop_claiming()
 
     def is_told_to_end() -> bool:
         return stop.ctrl_c_count > 1
@@ -117,9 +121,9 @@ def _leave_jobs(worker: Worker, may_carry_on: bool) -> None:
     try:
         if may_carry_on:
             worker.lift_deadlines()
-    except db.Error:
-        if flight.running() and worker.give_up_after:
-            log.warning("The database is away, so they are ended unless a worker reaches it by their deadline.")
+    except (Unreachable, Dismissed):
+        if flight.running() and worker.transport.give_up_after:
+            log.warning("The worker is out of touch, so its jobs are ended unless one is in touch by their deadline.")
     if running := list(flight.running().values()):
         log.info("Carrying on, for the next worker on this machine to adopt: %s.", describe(running))
     if ended := [flight.held[claim] for claim in flight.outcomes]:

@@ -9,6 +9,7 @@ from schedapp.models import Run
 from schedapp.models.installation import retention
 from schedapp.models.sql import connection
 from schedapp.reports.health.status import Fleet
+from schedapp.reports.health.token_workers import worker_statuses
 from schedapp.spec.retention import ALWAYS_KEPT_RUNS
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
@@ -24,6 +25,7 @@ def status(request: Request) -> HttpResponse:
         del form.fields["task_days"]
     context = {
         "fleet": Fleet(request.now),
+        "workers": list(worker_statuses(request.now, revoked_at=None).values()),
         "database": connection.display_name,
         "retention": kept,
         "always_kept": ALWAYS_KEPT_RUNS,

@@ -8,6 +8,7 @@ from schedapp.engine.scheduling.tick import tick
 from schedapp.engine.secrets.store import set_secret
 from schedapp.models import Attempt, LogChunk, Run
 from schedapp.models.clock import current_time
+from schedapp.services.worker.direct import DirectTransport, own_machine
 from schedapp.services.worker.loop import Worker
 from tests.support.world import ADMIN
 
@@ -17,8 +18,8 @@ CHECK = 'echo "$SCHEDAPP_OUTPUT_A"; test "$SCHEDAPP_OUTPUT_A" = /data/ware""hous
 @pytest.fixture
 def run_all(world, steps):
     """Deploys a job, and has a worker in this process run it so many times."""
-    worker = Worker(new_process("worker", 2, ["default"]), give_up_after=None)
-    worker._checkpoints.run_if_needed = lambda: None
+    worker = Worker(DirectTransport(new_process("worker", 2, ["default"]), give_up_after=None), own_machine())
+    worker.transport._checkpoints.run_if_needed = lambda: None
 
     def run(*job_steps, times=1):
         world.set(current_time()).deploy({"jobs": [{"name": "job", "steps": job_steps}]}, folder=str(steps.folder))

@@ -5,6 +5,7 @@ import io
 import os
 import zipfile
 from datetime import timedelta
+from functools import partial
 
 from django.contrib.sessions.models import Session
 
@@ -12,6 +13,7 @@ from schedapp.engine.definitions import bundles
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
 from schedapp.engine.storage.prune import prune
 from schedapp.models import Bundle, Pause
+from schedapp.runner import stored_code
 from tests.support.world import ADMIN
 
 
@@ -38,15 +40,15 @@ def test_stored_code_stays_while_it_is_current_pinned_in_use_or_recently_replace
     assert set(Bundle.objects.values_list("pk", flat=True)) == {digests[0], *digests[3:]}
 
 
-def test_unpacking_new_code_clears_away_what_has_long_been_unused(db, settings, tmp_path):
-    settings.SCHEDAPP = settings.SCHEDAPP | {"HOME": tmp_path}
+def test_unpacking_new_code_clears_away_what_has_long_been_unused(db, tmp_path):
     unused, used, new = map(stored, range(3))
-    for folder in [bundles.unpacked(unused), bundles.unpacked(used)]:
+    unpacked = partial(stored_code.unpacked, tmp_path, read_archive=bundles.read_archive)
+    for folder in [unpacked(unused), unpacked(used)]:
         os.utime(folder, (0, 0))
-    bundles.unpacked(used)
-    bundles.unpacked(new)
+    unpacked(used)
+    unpacked(new)
     assert {folder.name for folder in (tmp_path / "code").iterdir()} == {used, new}
-    assert (bundles.unpacked(unused) / "m.py").read_text() == "VERSION = 0"
+    assert (unpacked(unused) / "m.py").read_text() == "VERSION = 0"
 
 
 def test_expired_sessions_and_old_pauses_go(world):

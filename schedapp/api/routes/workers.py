@@ -1,0 +1,46 @@
+"""Workers that reach the server with a token. What they themselves call is in api/worker_calls.py."""
+
+from typing import Any
+
+from ninja import Query
+from pydantic import BaseModel
+
+from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.schemas import Page, Paging, Term, page_by_name
+from schedapp.engine import token_workers
+from schedapp.engine.token_workers import NewWorker
+from schedapp.reports.health.token_workers import WorkerStatus, worker_statuses
+
+router = Router(tags=["workers"])
+
+
+class AddedWorker(BaseModel):
+    name: str
+    queues: list[str]
+    token: str
+
+
+class RevokedWorker(BaseModel):
+    name: str
+    running: int
+    detail: str
+
+
+@router.get("/workers", auth=VIEWER, response=Page[WorkerStatus])
+def list_workers(request: Request, paging: Query[Paging]) -> Any:
+    """Token workers, including those that are away or revoked."""
+    return page_by_name(list(worker_statuses(request.now).values()), paging)
+
+
+@router.post("/workers", auth=EDITOR, response={201: AddedWorker})
+def add_worker(request: Request, body: NewWorker) -> Any:
+    """Add a worker. Its token cannot be shown again. One without a team needs an administrator."""
+    worker, token = token_workers.add_worker(body, request.auth, request.now)
+    return 201, {"name": worker.name, "queues": worker.queues, "token": token}
+
+
+@router.delete("/workers/{name}", auth=EDITOR, response=RevokedWorker)
+def revoke_worker(request: Request, name: Term) -> Any:
+    """Revoke a worker's token. The worker ends the steps that it is running, and exits."""
+    running = token_workers.revoke_worker(name, request.auth, request.now)
+    return {"name": name, "running": running, "detail": token_workers.describe_revocation(name, running)}

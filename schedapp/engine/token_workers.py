@@ -1,0 +1,102 @@
+"""Adds and revokes the workers that reach the server with a token."""
+
+import secrets
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.transactions import write_transaction
+from schedapp.engine.wakeups import wake
+from schedapp.environment import WORKER_TOKEN_PREFIX
+from schedapp.models import Attempt, Team, TokenWorker
+from schedapp.models.account import credential_digest
+from schedapp.models.enums import ProcessRole
+from schedapp.models.installation import ANY_QUEUE
+from schedapp.spec.base import ListedName, Name, OneOrMany, Spec, Text, matching
+from schedapp.spec.problems import Conflict, NotFound, did_you_mean
+from schedapp.timetable.wording import counted
+
+# It names a folder on the worker's machine.
+_WorkerName = Annotated[Text, matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", "use up to 100 letters, digits and . _ -")]
+
+
+class NewWorker(Spec):
+    name: _WorkerName
+    queues: Annotated[list[Text], OneOrMany, Field(max_length=100)] = Field(default_factory=list)
+    team: Name | None = None
+
+
+class _Queue(Spec):
+    queues: ListedName
+
+
+def add_worker(wanted: NewWorker, actor: Actor, now: datetime) -> tuple[TokenWorker, str]:
+    """Return the worker and its token. Under the name of a revoked worker, it can adopt that one's jobs."""
+    names = dict.fromkeys(name.strip() for names in wanted.queues for name in names.split(",")) or ["default"]
+    queues = [name if name == ANY_QUEUE else _Queue.parse({"queues": name}).queues for name in names]
+    token = f"{WORKER_TOKEN_PREFIX}{secrets.token_urlsafe(32)}"
+    with write_transaction():
+        team = _team_named(wanted.team) if wanted.team else None
+        _require_manager(actor, team and team.pk)
+        earlier = TokenWorker.objects.filter(name__iexact=wanted.name).first()
+        if earlier and not earlier.revoked_at:
+            raise Conflict(f"there is already a worker {earlier}; to replace its token, revoke it first", "name")
+        if earlier and not may_manage(actor, earlier.team_id):
+            raise Conflict(f"{earlier} was the name of somebody else's worker; choose another", "name")
+        name = earlier.name if earlier else wanted.name
+        worker = TokenWorker(name, credential_digest(token), queues, team=team, created_at=now)
+        worker.save()
+        audit.record(actor, now, "worker.added", worker, after={"queues": queues, "team": team and team.name})
+    return worker, token
+
+
+def revoke_worker(name: str, actor: Actor, now: datetime) -> int:
+    """Return how many attempts it was running. They keep their places, since nothing shows that they have ended."""
+    with write_transaction():
+        if not (worker := TokenWorker.objects.filter(name__iexact=name).first()):
+            names = list(TokenWorker.objects.filter(revoked_at=None).values_list("name", flat=True))
+            raise NotFound(f"there is no worker {name!r}{did_you_mean(name, names)}")
+        _require_manager(actor, worker.team_id)
+        if worker.revoked_at is None:
+            worker.revoked_at = now
+            worker.save(update_fields=["revoked_at"])
+            worker.processes.update(stopped=True)
+            audit.record(actor, now, "worker.revoked", worker, before={"queues": worker.queues})
+            wake(ProcessRole.WORKER)
+        return Attempt.objects.running().filter(worker__in=worker.processes.values("name")).update(lease_until=now)
+
+
+def describe_revocation(name: str, running: int) -> str:
+    if not running:
+        return f"Revoked {name}."
+    return (
+        f"Revoked {name}. Its {counted(running, 'running step')} will be out of touch until given up, "
+        "which you can do on each run's page once you know that the step has ended."
+    )
+
+
+def worker_for_token(token: str) -> TokenWorker | None:
+    """Return its worker, even if that has been revoked."""
+    return TokenWorker.objects.filter(digest=credential_digest(token)).first()
+
+
+def may_manage(actor: Actor, team_id: int | None) -> bool:
+    return actor.role_in(team_id) >= _manager_of(team_id)
+
+
+def _require_manager(actor: Actor, team_id: int | None) -> None:
+    actor.require(_manager_of(team_id), team_id)
+
+
+def _manager_of(team_id: int | None) -> Role:
+    """A worker is given the secrets of what it claims, so it takes the role that manages those."""
+    return Role.ADMIN if team_id is None else Role.EDITOR
+
+
+def _team_named(name: str) -> Team:
+    if not (team := Team.objects.filter(name=name).first()):
+        raise NotFound(f"there is no team {name!r}{did_you_mean(name, [team.name for team in Team.objects.all()])}")
+    return team

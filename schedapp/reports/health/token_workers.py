@@ -1,0 +1,76 @@
+"""How each token worker is doing, whether or not it is running."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from schedapp.models import Process, TokenWorker
+from schedapp.models.queries.queue import running_by_worker
+from schedapp.release import release
+
+SILENT_AFTER = timedelta(minutes=2)  # Time enough for a restart.
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    """Its host, version and last contact are those of its latest process. `running` and `slots` count them all."""
+
+    name: str
+    team: str | None
+    queues: list[str]
+    state: Literal["new", "running", "stopped", "silent", "refused", "revoked"]
+    host: str | None
+    version: str | None
+    running: int
+    slots: int
+    seen_at: datetime | None
+    problem: str  # Why it needs attention, if it does.
+
+    @property
+    def has_other_version(self) -> bool:
+        return self.version not in (None, release())
+
+
+def worker_statuses(now: datetime, **wanted: object) -> dict[TokenWorker, WorkerStatus]:
+    if not (workers := list(TokenWorker.objects.filter(**wanted).select_related("team").order_by("name"))):
+        return {}
+    processes, running = defaultdict(list), running_by_worker()
+    for process in Process.objects.filter(token_worker__isnull=False).order_by("seen_at"):
+        processes[process.token_worker_id].append(process)
+    alive = set(Process.objects.alive(now).values_list("name", flat=True))
+    return {worker: _status(worker, processes[worker.name], alive, running, now) for worker in workers}
+
+
+def _status(
+    worker: TokenWorker, processes: list[Process], alive: set[str], running: dict[str, int], now: datetime
+) -> WorkerStatus:
+    latest = processes[-1] if processes and processes[-1].seen_at >= worker.created_at else None
+    slots = sum(process.slots for process in processes if process.name in alive)
+    state, problem = "running", ""
+    if worker.revoked_at:
+        state = "revoked"
+    elif slots:
+        pass
+    elif worker.refusal:
+        state, problem = "refused", worker.refusal
+    elif latest is None:
+        state = "new"
+    else:
+        state = "stopped" if latest.stopped else "silent"
+        if now - latest.seen_at > SILENT_AFTER and not latest.interruptible:  # Such a one may vanish at any time.
+            what = "was stopped" if latest.stopped else "has not been heard from"
+            problem = f"The worker on {latest.host} {what}. It serves: {', '.join(worker.queues)}."
+            problem += " Start it, or revoke it if it is not coming back."
+    return WorkerStatus(
+        name=worker.name,
+        team=worker.team.name if worker.team else None,
+        queues=worker.queues,
+        state=state,  # type: ignore[arg-type]
+        host=latest.host if latest else None,
+        version=latest.version if latest else None,
+        running=sum(running.get(process.name, 0) for process in processes),
+        slots=slots,
+        seen_at=latest.seen_at if latest else None,
+        problem=problem,
+    )

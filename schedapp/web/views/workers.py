@@ -1,0 +1,45 @@
+"""Adds and revokes token workers."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+
+from schedapp.engine.access import Role
+from schedapp.engine.public_address import link_to
+from schedapp.engine.token_workers import NewWorker, add_worker, describe_revocation, may_manage, revoke_worker
+from schedapp.models import Team
+from schedapp.reports.health.token_workers import worker_statuses
+from schedapp.web.actions import action
+from schedapp.web.forms.management import WorkerForm
+from schedapp.web.middleware.access import Request, needs
+from schedapp.web.shown_once import show_once, shown_once
+
+
+@needs(Role.VIEWER)
+@never_cache
+def workers(request: Request) -> HttpResponse:
+    actor = request.actor
+    teams = [team.name for team in Team.objects.order_by("name") if may_manage(actor, team.pk)]
+    form = WorkerForm.for_request(request, teams=teams, may_be_shared=may_manage(actor, None))
+    if request.method == "POST":
+        actor.require_anywhere(Role.EDITOR)
+    if form.is_valid():
+        with form.showing_refusals():
+            worker, token = add_worker(NewWorker.parse(form.cleaned_data), actor, request.now)
+            address = link_to("") or request.build_absolute_uri("../..").rstrip("/")
+            command = f"SCHEDAPP_URL={address} SCHEDAPP_TOKEN={token} schedapp worker"
+            return show_once(request, made=worker.name, command=command)
+    statuses = worker_statuses(request.now, revoked_at=None)
+    context = {
+        "form": form if teams or may_manage(actor, None) else None,
+        "workers": list(statuses.values()),
+        "revocable": {worker.name for worker in statuses if may_manage(actor, worker.team_id)},
+    }
+    return render(
+        request, "schedapp/workers/list.html", context | shown_once(request), status=422 if form.errors else 200
+    )
+
+
+@action(Role.EDITOR)
+def revoke(request: Request, name: str) -> str:
+    return describe_revocation(name, revoke_worker(name, request.actor, request.now))
