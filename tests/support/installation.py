@@ -135,10 +135,8 @@ class Installation:
             process.wait()
         for log in sorted(self.folder.glob("process-*.log")):  # Shown only if the test fails.
             print(log.name, log.read_text(errors="replace")[-3000:], sep="\n")
-        for spool in (
-            *self.folder.glob("*/spool/*"),
-            *self.folder.glob("*/workers/*/spool/*"),
-        ):  # Runners outlive their workers.
+        # Runners outlive their workers.
+        for spool in (*self.folder.glob("*/spool/*"), *self.folder.glob("*/workers/*/spool/*")):
             send_order(str(spool), deadline=0)
 
 

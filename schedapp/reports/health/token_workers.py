@@ -33,7 +33,7 @@ class WorkerStatus:
 
 
 def worker_statuses(now: datetime, **wanted: object) -> dict[TokenWorker, WorkerStatus]:
-    if not (workers := list(TokenWorker.objects.filter(**wanted).select_related("team").order_by("name"))):
+    if not (workers := sorted(TokenWorker.objects.filter(**wanted).select_related("team"), key=str)):
         return {}
     processes, running = defaultdict(list), running_by_worker()
     for process in Process.objects.filter(token_worker__isnull=False).order_by("seen_at"):

@@ -5,12 +5,12 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
-from schedapp.engine.public_address import link_to
 from schedapp.engine.token_workers import NewWorker, add_worker, describe_revocation, may_manage, revoke_worker
 from schedapp.models import Team
 from schedapp.reports.health.token_workers import worker_statuses
 from schedapp.web.actions import action
 from schedapp.web.forms.management import WorkerForm
+from schedapp.web.links import dashboard_root
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.shown_once import show_once, shown_once
 
@@ -26,7 +26,7 @@ def workers(request: Request) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             worker, token = add_worker(NewWorker.parse(form.cleaned_data), actor, request.now)
-            address = link_to("") or request.build_absolute_uri("../..").rstrip("/")
+            address = request.build_absolute_uri(dashboard_root()).rstrip("/")
             command = f"SCHEDAPP_URL={address} SCHEDAPP_TOKEN={token} schedapp worker"
             return show_once(request, made=worker.name, command=command)
     statuses = worker_statuses(request.now, revoked_at=None)
@@ -34,10 +34,9 @@ def workers(request: Request) -> HttpResponse:
         "form": form if teams or may_manage(actor, None) else None,
         "workers": list(statuses.values()),
         "revocable": {worker.name for worker in statuses if may_manage(actor, worker.team_id)},
+        **shown_once(request),
     }
-    return render(
-        request, "schedapp/workers/list.html", context | shown_once(request), status=422 if form.errors else 200
-    )
+    return render(request, "schedapp/workers/list.html", context, status=422 if form.errors else 200)
 
 
 @action(Role.EDITOR)
