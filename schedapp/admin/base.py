@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.forms import Script
 from django.http import Http404, HttpRequest, HttpResponse
@@ -13,7 +14,7 @@ from django.urls import URLPattern, reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import Actor, Owned, Role
 from schedapp.models import Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
@@ -48,8 +49,8 @@ def shown_lines(lines: Iterable[object]) -> str:
     return format_html_join("", "<div>{}</div>", ([line] for line in lines))
 
 
-def shown_yaml(data: dict[str, Any], actor: Actor) -> str:
-    return format_html("<pre>{}</pre>", as_yaml(data, reveal=actor.can_edit))
+def shown_yaml(data: dict[str, Any], actor: Actor, owner: Owned) -> str:
+    return format_html("<pre>{}</pre>", as_yaml(data, reveal=actor.edits(owner)))
 
 
 def link_to(row: Model) -> str:
@@ -111,10 +112,10 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return self.has_view_permission(request)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return actor_of(request).role >= Role.VIEWER
+        return actor_of(request).role >= Role.NONE
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
-        return actor_of(request).can_operate
+        return actor_of(request).can_operate_some
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
@@ -195,7 +196,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         for row in rows:
             try:
                 change(row, actor_of(request), current_time())
-            except InvalidInput as error:
+            except (InvalidInput, PermissionDenied) as error:
                 refusals.append(f"{row}: {error}")
         if done := len(rows) - len(refusals):
             messages.success(request, f"{verb} {counted(done, str(self.opts.verbose_name))}.")

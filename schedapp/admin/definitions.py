@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.views.main import ChangeList
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -17,7 +18,7 @@ from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
-from schedapp.models import Trigger
+from schedapp.models import Job, Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.job import WITHOUT_FILE
 from schedapp.reports.upcoming.chains.impact import impact_of_pausing
@@ -37,7 +38,8 @@ class DefinitionAdmin(EngineAdmin):
         raise NotImplementedError
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return actor_of(request).can_edit
+        actor = actor_of(request)
+        return actor.edits(obj) if isinstance(obj, Job | Trigger) else actor.can_edit if obj else actor.can_edit_some
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         page = super().get_changelist_instance(request)
@@ -76,9 +78,11 @@ class DefinitionAdmin(EngineAdmin):
     ) -> HttpResponse:
         actor, is_post = actor_of(request), request.method == "POST"
         if is_post or object_id is None:
-            actor.require(Role.EDITOR)
+            actor.require_anywhere(Role.EDITOR)
         row = self.find(request, object_id) if object_id else None
-        if not actor.can_edit:
+        if not self.has_change_permission(request, row):
+            if is_post:
+                raise PermissionDenied(f"This needs the editor role over {row}. Ask an administrator for it.")
             return self.record_page(request, row)
         form = self.form_for(row, request.POST if is_post else None)
         if form.is_valid():
@@ -94,7 +98,7 @@ class DefinitionAdmin(EngineAdmin):
         return self.record_page(request, row, form=form, from_file=row and row.source not in WITHOUT_FILE)
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        actor_of(request).require(Role.EDITOR)
+        actor_of(request).require_anywhere(Role.EDITOR)
         rows = self.model.objects.filter(pk=self.find(request, object_id).pk)
         return self.delete(request, rows) or redirect(f"admin:schedapp_{self.opts.model_name}_changelist")
 

@@ -58,8 +58,8 @@ class JobAdmin(DefinitionAdmin):
             "Next fire": shown_time(self.next_fires([job.pk]).get(job.pk)),
             "Triggers": links_to_some(triggers),
         }
-        if not actor.can_edit:
-            facts["Definition"] = shown_yaml(job.current.definition, actor)
+        if not actor.edits(job):
+            facts["Definition"] = shown_yaml(job.current.definition, actor, job)
         return facts
 
     def form_for(self, job: Job | None, data: Any) -> DefinitionForm:

@@ -128,6 +128,6 @@ class RunAdmin(EngineAdmin):
             "Started": shown_time(run.started_at),
             "Finished": shown_time(run.finished_at),
             "Labels": shown_labels(run.labels),
-            "Settings": run.settings and shown_yaml(run.settings, actor),
+            "Settings": run.settings and shown_yaml(run.settings, actor, run),
             "Attempts": format_html_join("", "<div>{}, attempt {}: {}. {}</div>", attempts),
         }

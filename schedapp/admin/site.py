@@ -19,7 +19,7 @@ class Site(AdminSite):
     index_template = "schedapp/admin/home.html"
 
     def has_permission(self, request: HttpRequest) -> bool:
-        return actor_of(request).role >= Role.VIEWER
+        return actor_of(request).role >= Role.NONE
 
     def get_urls(self) -> list[URLResolver | URLPattern]:
         urls = super().get_urls()

@@ -82,8 +82,8 @@ class TriggerAdmin(DefinitionAdmin):
             "Status": f"{status}. {trigger.problem}" if trigger.problem else status,
             "Next fires": shown_lines(shown_time(fire.starts) for fire in fires),
         }
-        if not actor.can_edit:
-            facts["Definition"] = shown_yaml(trigger.written(), actor)
+        if not actor.edits(trigger):
+            facts["Definition"] = shown_yaml(trigger.written(), actor, trigger)
         return facts
 
     def form_for(self, trigger: Trigger | None, data: Any) -> DefinitionForm:

@@ -42,7 +42,7 @@ def _for_viewers(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespons
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
         actor = Needs(Role.NOBODY)(request) or Actor.of(request.user, Door.PAGE)
-        if actor.role >= Role.VIEWER:
+        if actor.role:
             return view(request, **arguments)
         if request.get_preferred_type(["application/json", "text/html"]) == "text/html":
             return redirect_to_login(request.get_full_path(), sign_in_url())

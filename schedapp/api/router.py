@@ -36,6 +36,7 @@ class Needs(HttpBearer):
         actor: Actor | None = request.META.get(LOCAL_ACTOR) or super().__call__(request)
         if actor:
             actor.require_anywhere(self.role)
+            actor.start_reading()
         return actor
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:

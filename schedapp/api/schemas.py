@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field
 
-from schedapp.engine.access import Actor
+from schedapp.engine.access import Actor, Owned
 from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.history.lineage import would_follow
 from schedapp.spec.base import storable
@@ -52,9 +52,9 @@ def fill(schema: type[BaseModel], source: object, /, **given: Any) -> dict[str, 
     return given
 
 
-def readable(data: Any, actor: Actor) -> Any:
+def readable(data: Any, actor: Actor, owner: Owned) -> Any:
     """Hide the values that roles below editor may not read."""
-    return data if actor.can_edit else hidden(data)
+    return data if actor.edits(owner) else hidden(data)
 
 
 class Paging(BaseModel):

@@ -3,15 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
 
 from schedapp.conf import app_options
-from schedapp.models import Membership, Team
+from schedapp.models import Attempt, Backfill, Event, Job, Membership, Run, Team, Trigger, sql
 from schedapp.models.enums import Door
+from schedapp.models.lookup import find_attempt
+from schedapp.models.privacy.reader import Reader, read_as
+from schedapp.models.privacy.tables import NO_TEAM
 from schedapp.spec.problems import InvalidInput
 
 if TYPE_CHECKING:
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
 else:
     # In a project, count on no more than `AbstractBaseUser` has.
     User = get_user_model()
+
+Owned = Job | Trigger | Run | Attempt | Backfill | Event | str  # Each has its job's team. Text is a job's name.
 
 
 class Role(IntEnum):
@@ -48,19 +55,29 @@ class Actor:
     # What a user owns is found by this key, since a project's names can change hands or be shared.
     user_id: Any = None
     teams: Mapping[int, Role] = field(default_factory=dict, hash=False)  # Its role in each that it belongs to, by id.
+    meets_teams: bool = True  # False if the installation is known to have none, which spares it every check of them.
 
     @classmethod
     def of(cls, user: User | AnonymousUser, door: Door) -> "Actor":
         role = role_of(user)
+        meets_teams = role == Role.ADMIN or bool(sql.query("SELECT 1 FROM schedapp_team LIMIT 1"))
         held = Membership.objects.filter(user=user.pk).values_list("team", "role")
-        roles = {team_id: ROLES[label] for team_id, label in held} if Role.NOBODY < role < Role.ADMIN else {}
-        return cls(str(user.get_username()), role, door, user.pk, roles)
+        teams = {key: ROLES[label] for key, label in held} if meets_teams and Role.NOBODY < role < Role.ADMIN else {}
+        return cls(str(user.get_username()), role, door, user.pk, teams, meets_teams)
+
+    @property
+    def is_held_to_teams(self) -> bool:
+        """A project's code and the server's own folder are not: whoever writes those has the database anyway."""
+        return self.meets_teams and not self.is_admin and self.door not in (Door.CODE, Door.FOLDER)
 
     def role_in(self, team_id: int | None) -> Role:
-        """Return its role over what belongs to this team, or to none. Only administrators need not be members."""
-        if team_id is None or self.is_admin:
+        """Return its role over what belongs to this team, or to none."""
+        if team_id is None or not self.is_held_to_teams:
             return self.role
         return self.teams.get(team_id, min(self.role, Role.NONE))
+
+    def role_over(self, thing: Owned) -> Role:
+        return self.role_in(self._team_of(thing))
 
     def require(self, role: Role, team_id: int | None = None) -> None:
         if self.role_in(team_id) < role:
@@ -68,13 +85,55 @@ class Actor:
             where = f" in the team {team}" if team else ""
             raise PermissionDenied(f"This needs the {role.label} role{where}. Ask an administrator for it.")
 
+    def require_over(self, role: Role, thing: Owned) -> None:
+        self.require(role, self._team_of(thing))
+
+    def require_over_jobs(self, role: Role, jobs: QuerySet[Job]) -> None:
+        for team_id in jobs.order_by().values_list("team", flat=True).distinct() if self.is_held_to_teams else ():
+            self.require(role, team_id)
+
     def require_anywhere(self, role: Role) -> None:
         """The check of a route, before it is known whose thing is asked for. Everybody signed in may read something."""
-        if all(held < role for held in self.teams.values()):
+        if self.highest_role < role:
             self.require(Role.NONE if role == Role.VIEWER and self.role else role)
+
+    def _team_of(self, thing: Owned) -> int | None:
+        if not self.is_held_to_teams:  # Or finding its job might take a query.
+            return None
+        match thing:
+            case str():
+                return self._teams_by_job.get(thing)
+            case Job():
+                return thing.team_id
+            case Attempt():
+                return thing.revision.team_id
+            case Backfill():
+                return thing.trigger.job.team_id
+        return thing.job.team_id if thing.job else getattr(thing, "team_id", None)
+
+    @cached_property
+    def _teams_by_job(self) -> dict[str, int | None]:
+        return dict(Job.objects.exclude(team=None).values_list("name", "team"))
+
+    def jobs_with(self, role: Role, path: str = "") -> Q:
+        """Return the filter for the jobs over which it has this role. `path` leads to a job, as `job__` does."""
+        if not self.is_held_to_teams:
+            return Q() if self.role >= role else Q(pk__in=[])
+        own = Q(**{f"{path}team__in": [key for key, held in self.teams.items() if held >= role]})
+        return own | Q(**{f"{path}team": None}) if self.role >= role else own
+
+    def start_reading(self) -> None:
+        """Withhold what it may not see from every query, for the rest of the request: see models/privacy/."""
+        is_restricted = self.is_held_to_teams or self.role == Role.NONE
+        read_as(Reader(frozenset([*self.teams, *[NO_TEAM] * (self.role >= Role.VIEWER)])) if is_restricted else None)
+
+    @property
+    def highest_role(self) -> Role:
+        return max([self.role, *self.teams.values()])
 
     @property
     def can_operate(self) -> bool:
+        """This and `can_edit` are about what belongs to no team. For one job, ask `operates` or `edits`."""
         return self.role >= Role.OPERATOR
 
     @property
@@ -82,11 +141,35 @@ class Actor:
         return self.role >= Role.EDITOR
 
     @property
+    def can_operate_some(self) -> bool:
+        return self.highest_role >= Role.OPERATOR
+
+    @property
+    def can_edit_some(self) -> bool:
+        return self.highest_role >= Role.EDITOR
+
+    def sees(self, thing: Owned) -> bool:
+        return self.role_over(thing) >= Role.VIEWER
+
+    def operates(self, thing: Owned) -> bool:
+        return self.role_over(thing) >= Role.OPERATOR
+
+    def edits(self, thing: Owned) -> bool:
+        return self.role_over(thing) >= Role.EDITOR
+
+    @property
     def is_admin(self) -> bool:
         return self.role >= Role.ADMIN
 
 
 SYSTEM = Actor("schedapp", Role.ADMIN, Door.SYSTEM)
+
+
+def attempt_for(actor: Actor, attempt_id: int) -> Attempt:
+    """Find an attempt for its log or its output. An outsider would find those empty, and is told why instead."""
+    attempt = find_attempt(attempt_id)
+    actor.require_over(Role.VIEWER, attempt)
+    return attempt
 
 
 def role_of(user: User | AnonymousUser) -> Role:

@@ -43,8 +43,9 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
 
     PostgreSQL drops a holder that falls silent for `idle_timeout` seconds, so a frozen process cannot stop the rest.
     It yields the time at which it got the lock, which spares the worker a query.
+    Nothing is withheld inside it, since one team's change can start another's work.
     """
-    with transaction.atomic(sql.ALIAS):
+    with sql.reading(), transaction.atomic(sql.ALIAS):
         if sql.is_postgres() and lock != Lock.NONE:
             yield sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
         else:

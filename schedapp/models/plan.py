@@ -70,7 +70,9 @@ def plan_for(digest: str, revision_id: int) -> Plan:
     if _plans.steps > _MOST_CACHED_STEPS:
         _plans.clear()
         _plans.steps = 0
-    [(text, *rest)] = sql.query("SELECT steps, run_timeout, team_id FROM schedapp_revision WHERE id = ?", revision_id)
+    # An outsider reads an outline, with a digest of its own. So it is cached under the digest that comes with it.
+    statement = "SELECT plan_digest, steps, run_timeout, team_id FROM schedapp_revision WHERE id = ?"
+    [(digest, text, *rest)] = sql.query(statement, revision_id)
     plan = _plans[digest] = Plan.of([_read_step(step) for step in json.loads(text)], *rest)
     _plans.steps += len(plan.steps)
     return plan

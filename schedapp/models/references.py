@@ -28,6 +28,13 @@ def triggers_using(resource: Schedule | Calendar | Pool) -> QuerySet[Trigger]:
     return triggers.filter(revision__in=revisions_naming(ReferenceKind.POOL, resource.name))
 
 
+def jobs_using(resource: Schedule | Calendar | Pool) -> QuerySet[Job]:
+    uses = Q(pk__in=triggers_using(resource).values("job"))
+    if isinstance(resource, Pool):  # A job needs no trigger to run.
+        uses |= Q(revision__in=revisions_naming(ReferenceKind.POOL, resource.name))
+    return Job.objects.live().filter(uses)
+
+
 def jobs_by_secret() -> dict[str, list[str]]:
     """Return the jobs that name each secret: in a current or pinned revision, or for a webhook."""
     current = Q(revision__in=Job.objects.live().values("revision"))

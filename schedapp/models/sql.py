@@ -10,18 +10,23 @@ condition to a lookup by id. tests/engine/test_cost_of_history.py counts the row
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from operator import itemgetter
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils.connection import ConnectionProxy
 
 from schedapp.conf import app_options
+
+if TYPE_CHECKING:
+    from schedapp.models.privacy.reader import Reader
 
 ALIAS = app_options().database
 connection = cast(BaseDatabaseWrapper, ConnectionProxy(connections, ALIAS))  # Django's own is always `default`.
@@ -30,6 +35,17 @@ Row = dict[str, object]  # Values by column.
 Columns = dict[str, Sequence[object]]  # The same for one or more rows at once.
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+reader: "ContextVar[Reader | None]" = ContextVar("reader", default=None)  # Unset, nothing is withheld.
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Withhold nothing, until `read_as` is called; and go back to the present reader afterwards."""
+    token = reader.set(None)
+    try:
+        yield
+    finally:
+        reader.reset(token)
 
 
 def is_postgres() -> bool:
@@ -43,11 +59,14 @@ def query(statement: str, *parameters: object) -> list[Any]:
     if database.connection is None:
         database.ensure_connection()
     with database.wrap_database_errors:
+        cursor = database.connection.cursor()
+        if restricted := reader.get():
+            statement = restricted.restrict(statement, cursor)
         if database.vendor == "sqlite":
             values = [_to_json(value) if type(value) is list else value for value in parameters]
-            rows: list[Any] = database.connection.execute(_for_sqlite(statement), values).fetchall()
+            rows: list[Any] = cursor.execute(_for_sqlite(statement), values).fetchall()
             return rows
-        cursor = database.connection.execute(_for_postgres(statement), parameters)
+        cursor.execute(_for_postgres(statement), parameters)
         return list(cursor.fetchall()) if cursor.description else []
 
 
@@ -55,7 +74,7 @@ def prepared(statement: str, *parameters: object) -> list[Any]:
     """As `query`, for a statement of every write transaction. PostgreSQL takes longer to plan one than to run it."""
     database = connections[ALIAS]
     # Only inside `write_transaction`, whose planner settings give a plan that stays good as the tables grow.
-    if database.vendor == "sqlite" or not database.in_atomic_block:
+    if database.vendor == "sqlite" or not database.in_atomic_block or reader.get():
         return query(statement, *parameters)
     with database.wrap_database_errors:
         values = [_as_array(value) if type(value) is list else value for value in parameters]
@@ -88,13 +107,13 @@ def _numbered(statement: str) -> str:
     return re.sub(r"\?", lambda _: f"${next(numbers)}", statement.replace("IN ?", "= ANY(?)"))
 
 
-@cache
+@lru_cache(maxsize=2048)
 def _for_sqlite(statement: str) -> str:
     # One parameter for the whole list keeps the statement cacheable and under the limit on variables.
     return statement.replace("IN ?", "IN (SELECT value FROM json_each(?))")
 
 
-@cache
+@lru_cache(maxsize=2048)
 def _for_postgres(statement: str) -> str:
     return statement.replace("%", "%%").replace("IN ?", "= ANY(?)").replace("?", "%s")
 

@@ -39,6 +39,9 @@ class Watch(models.Model):
     def queue(self) -> str:
         return str(self.trigger.run_settings.get("queue") or self.first_step.get("queue") or "default")
 
+    def can_be_held_by(self, worker: Claimant) -> bool:
+        return worker.takes_queue(self.queue) and worker.works_for(self.trigger.revision.team_id)
+
 
 class FileState(models.TextChoices):
     EXISTING = "existing"  # It was there before the trigger, and waits for somebody to decide.

@@ -15,6 +15,7 @@ from django.utils.html import escape, format_html
 from django.utils.http import RFC3986_SUBDELIMS
 from django.utils.safestring import SafeString
 
+from schedapp.engine.access import Actor
 from schedapp.models import Run
 from schedapp.timetable.zones import get_zone
 from schedapp.web.links import page_url
@@ -23,6 +24,8 @@ from schedapp.web.presenters.navigation import menus_for, top_bar
 
 register = template.Library()
 register.filter(page_url)
+for _question in (Actor.sees, Actor.operates, Actor.edits, Actor.role_over):  # As in `request.actor|edits:job`.
+    register.filter(_question)
 register.simple_tag(menus_for)
 register.simple_tag(top_bar)
 

@@ -50,11 +50,15 @@ def list_audit_events(request: Request, filters: Query[EventFilters]) -> Any:
     events = audit.find_events(query, filters.timezone, is_admin=request.auth.is_admin)
     if filters.trigger:
         events = events.filter(trigger=find_trigger(filters.trigger))
-    return page_of(events, filters, "-id", lambda event: _event(event, request.auth))
+    return page_of(events.select_related("job"), filters, "-id", lambda event: _event(event, request.auth))
 
 
 def _event(event: Event, actor: Actor) -> dict[str, Any]:
-    changes = audit.differences(event, can_edit=actor.can_edit)
+    changes = audit.differences(event, can_edit=actor.edits(event))
     return fill(
-        AuditEvent, event, before=readable(event.before, actor), after=readable(event.after, actor), changes=changes
+        AuditEvent,
+        event,
+        before=readable(event.before, actor, event),
+        after=readable(event.after, actor, event),
+        changes=changes,
     )

@@ -7,6 +7,7 @@ from pydantic import Base64Bytes, Field
 from schedapp.api.changes import Changes, Saving, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
 from schedapp.api.schemas import Term
+from schedapp.engine.access import Role
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.models.clock import current_time
 from schedapp.reports.catalog.export import export_definitions
@@ -52,8 +53,8 @@ def deploy_files(request: Request, body: DeployIn) -> Any:
 
 @router.get("/export", auth=EDITOR, response=dict[str, Any])
 def export(request: Request) -> Any:
-    """Every definition, as the content of one file. Deploying it changes nothing."""
-    return {EXPORT_MARK: True} | export_definitions()
+    """Every definition that the caller may edit, as the content of one file. Deploying it changes nothing."""
+    return {EXPORT_MARK: True} | export_definitions(request.auth.jobs_with(Role.EDITOR))
 
 
 @router.get("/schema", auth=VIEWER, response=dict[str, Any])

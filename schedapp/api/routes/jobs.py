@@ -97,7 +97,7 @@ def create_job(request: Request, definition: Body[dict[str, Any]], options: Quer
 def get_job(request: Request, job: str) -> Any:
     """A job, by name or id."""
     found = find_job(job)
-    definition = readable(found.written(), request.auth)
+    definition = readable(found.written(), request.auth, found)
     from_code = found.triggers.filter(deleted_at=None, source=FROM_CODE).count()
     code = {name: kind for name, step in found.current.plan.steps.items() if (kind := code_kind(step))}
     details = {"definition": definition, "triggers_from_code": from_code, "code": code}
@@ -128,11 +128,10 @@ def get_revision(request: Request, job: str, number: int) -> Any:
     """One revision's definition."""
     revision = find_revision(find_job(job), number)
     before = revision_before(revision) or JobRevision(definition={})
-    diff = revision_diff(before, revision, request.auth.can_edit)
-    files = list(stored_files(revision) or ()) if request.auth.can_edit else []
-    return fill(
-        RevisionDetail, revision, definition=readable(revision.definition, request.auth), diff=diff, files=files
-    )
+    reveal, definition = request.auth.edits(revision.job), readable(revision.definition, request.auth, revision.job)
+    files = list(stored_files(revision) or ()) if reveal else []
+    diff = revision_diff(before, revision, reveal)
+    return fill(RevisionDetail, revision, definition=definition, diff=diff, files=files)
 
 
 @router.post("/jobs/{job}/revert", auth=EDITOR, response=Changes)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from schedapp.api.router import VIEWER, Request, Router
 from schedapp.api.schemas import Id, Term, fill
-from schedapp.models.lookup import find_attempt
+from schedapp.engine.access import attempt_for
 from schedapp.reports.history.logs import (
     LogLine,
     cut_notice,
@@ -52,7 +52,7 @@ def _show(line: LogLine) -> dict[str, Any]:
 @router.get("/attempts/{attempt_id}/log", auth=VIEWER, response=LogOut)
 def read_log(request: Request, attempt_id: int, wanted: Query[LogQuery]) -> Any:
     """Up to 500 lines of an attempt's log."""
-    attempt = find_attempt(attempt_id)
+    attempt = attempt_for(request.auth, attempt_id)
     removed = unsearched_notice(attempt) if wanted.search else removal_notice(attempt, wanted.after)
     if wanted.search:
         found = search_log(attempt_id, wanted.search, wanted.stream)
@@ -73,4 +73,6 @@ _BYTES = {"responses": {200: {"description": "The log", "content": {"application
 @router.get("/attempts/{attempt_id}/log/raw", auth=VIEWER, openapi_extra=_BYTES)
 def read_raw_log(request: Request, attempt_id: int) -> StreamingHttpResponse:
     """The whole log, byte for byte."""
-    return StreamingHttpResponse(download_log(find_attempt(attempt_id)), content_type="application/octet-stream")
+    return StreamingHttpResponse(
+        download_log(attempt_for(request.auth, attempt_id)), content_type="application/octet-stream"
+    )

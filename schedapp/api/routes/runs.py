@@ -238,7 +238,7 @@ def _detail(run: Run, request: Request) -> dict[str, Any]:
         "upstream": [other.pk for other in lineage.upstream_runs(run)],
         "downstream": [{"trigger": str(t), "run": other and other.pk} for t, other in lineage.started_by(run)],
         "inputs": inputs,
-        "settings": readable(settings, request.auth),
+        "settings": readable(settings, request.auth, run),
         "steps": list(run.revision.plan.steps),
         "attempts": [_show_attempt(attempt, waits, items.get(attempt.step)) for attempt in attempts],
     }

@@ -101,7 +101,7 @@ def get_trigger(request: Request, job: str, name: str) -> Any:
     return show_trigger(trigger, now, pauses) | {
         "revision": trigger.revision.number,
         "version": trigger.version,
-        "definition": readable(trigger.written(), request.auth),
+        "definition": readable(trigger.written(), request.auth, trigger),
         "next_fires": [fire.starts for fire in islice(coming_fires(trigger, now, pauses), _FIRES_SHOWN)],
     }
 

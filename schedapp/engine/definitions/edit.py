@@ -10,6 +10,7 @@ from typing import Any
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult, trigger_state
+from schedapp.engine.definitions.deploy.deployment import require_editor_of_shared
 from schedapp.engine.definitions.deploy.removal import (
     delete_triggers_in_batches,
     has_many_triggers,
@@ -49,6 +50,7 @@ def save_job(
     """
     options["only_triggers"] = [] if keep_triggers else None
     if job is not None:
+        actor.require_over(Role.EDITOR, job)
         apply_earlier_edits([job], actor, now, options["only_triggers"])
         _refresh(job, version)
         data = data | {"renamed_from": job.name}
@@ -78,6 +80,7 @@ def save_trigger(
     **options: Any,
 ) -> DeployResult:
     """Add a trigger to a job, or replace `trigger`. As `save_job`, with paths from the trigger down."""
+    actor.require_over(Role.EDITOR, job)
     with write_transaction():
         apply_earlier_edits([job], actor, now, [*_names_in(data), *([trigger.name] if trigger else [])])
         _refresh(job, version, trigger)
@@ -172,9 +175,11 @@ def save_shared(
 
 
 def revert_job(job: Job, number: int, actor: Actor, now: datetime, version: int | None = None) -> DeployResult:
-    """Make a new revision that is the same as an earlier one. Triggers stay as they are."""
+    """Make a new revision that is the same as an earlier one. Its triggers and its team stay as they are."""
+    actor.require_over(Role.EDITOR, job)
     _refresh(job, version)
-    data = {"name": job.name, **chosen_revision(job, number).definition}
+    earlier = {key: value for key, value in chosen_revision(job, number).definition.items() if key != "team"}
+    data = {"name": job.name, **earlier, **({"team": job.team.name} if job.team else {})}
     return save_job(data, actor, now, job=job, version=job.version, keep_triggers=True)
 
 
@@ -182,7 +187,10 @@ def delete(
     thing: Job | Trigger | Schedule | Calendar | Pool, actor: Actor, now: datetime, *, dry_run: bool = False
 ) -> DeployResult:
     """A job or a schedule takes its triggers with it. Run history stays."""
-    actor.require(Role.EDITOR)
+    if isinstance(thing, Job | Trigger):
+        actor.require_over(Role.EDITOR, thing)
+    else:
+        require_editor_of_shared(actor, thing)
     if isinstance(thing, Trigger):
         apply_earlier_edits([thing.job], actor, now, [thing.name])
     elif isinstance(thing, Job):

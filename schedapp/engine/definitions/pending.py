@@ -31,7 +31,7 @@ def change_trigger(
     job: Job, name: str, definition: dict[str, Any] | None, actor: Actor, now: datetime, *, confirmed: bool = False
 ) -> None:
     """Create or replace a trigger, or without a `definition` delete it if it exists."""
-    actor.require(Role.EDITOR)
+    actor.require_over(Role.EDITOR, job)
     earlier = PendingEdit.objects.filter(job=job, name=name)
     if not locks_would_outlast_call():
         with write_transaction():

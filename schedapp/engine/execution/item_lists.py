@@ -33,6 +33,8 @@ def store_list(attempt: AttemptRow) -> None:
         followed = settings["upstream"] = dict(settings.get("upstream", {}))
         if job := {name: job for job, name in output_parameters(followed).items()}.get(source.input):
             key = followed.pop(job)
+            if not key:
+                raise UnfitList(f"It runs for each item of the output of {job}, which is not given to other teams.")
             if isinstance(key, dict):
                 raise UnfitList(f"It runs for each item of the output of {job}, which is a map of its steps' outputs.")
             output, sealed = outputs_of([key]).get(key, (None, None))

@@ -18,13 +18,13 @@ from schedapp.spec.problems import InvalidInput
 
 def answer_approval(run: Run, answer: Answer, actor: Actor, now: datetime, *, approved: bool) -> str:
     """Approve or reject the step that waits for it, and return its name. A rejection is never retried."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, run)
     micros, verdict, note = to_micros(now), "approved" if approved else "rejected", answer.note.strip()
     with write_transaction():
         asked = _asked(run, answer, now)
         [attempt] = load_attempts([asked.pk])
         assert attempt.step.approval
-        actor.require(ROLES[attempt.step.approval.role])
+        actor.require_over(ROLES[attempt.step.approval.role], run)
         reason = f"{verdict.capitalize()} by {actor.name}{f': {note}' if note else '.'}"
         ending = finished_as(AttemptState.SUCCEEDED if approved else AttemptState.FAILED, reason, micros)
         output = to_json({"approved": approved, "by": actor.name, "note": note})
@@ -63,4 +63,4 @@ def require_approvers_role(run: Run, step: str, actor: Actor) -> None:
     for name, approval in ((name, each.approval) for name, each in plan.steps.items() if each.approval):
         is_given = run.attempts.filter(step=name, current=True, state=AttemptState.SUCCEEDED).exists()
         if name == step or (not is_given and step in plan.downstream({name})):
-            actor.require(ROLES[approval.role])
+            actor.require_over(ROLES[approval.role], run)

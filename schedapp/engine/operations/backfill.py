@@ -32,7 +32,7 @@ def start_backfill(
     plan: BackfillPlan, actor: Actor, now: datetime, concurrency: int = 1, *, downstream: bool = False
 ) -> Backfill:
     """Its runs count for `after` triggers only with `downstream`."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, plan.trigger)
     if not 1 <= concurrency <= MAX_CONCURRENCY:
         raise InvalidInput(f"use a number from 1 to {MAX_CONCURRENCY:,}", "concurrency")
     dues = [due for due, action in zip(plan.dues, plan.actions, strict=True) if action != Action.KEEP]
@@ -64,7 +64,7 @@ def start_backfill(
 
 
 def cancel_backfill(backfill: Backfill, actor: Actor, now: datetime) -> None:
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, backfill)
     with write_transaction():
         backfill.refresh_from_db()
         if backfill.finished_at:

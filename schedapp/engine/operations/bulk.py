@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 
 from schedapp.engine.access import Actor, Role
@@ -48,7 +49,7 @@ def act_on_runs(
     action: BulkAction, run_ids: list[int], actor: Actor, now: datetime, *, downstream: bool = False
 ) -> BulkResult:
     """Each run has a transaction of its own, so that no fire is held up and one refusal does not stop the rest."""
-    actor.require(Role.OPERATOR)
+    actor.require_anywhere(Role.OPERATOR)
     result, runs = BulkResult(), Run.objects.in_bulk(run_ids)
     # A cancelled run makes room for those held behind it, which must be cancelled before they can start.
     for run_id in reversed(run_ids) if action == BulkAction.CANCEL else run_ids:
@@ -60,7 +61,7 @@ def act_on_runs(
             else:
                 _retry_run(runs[run_id], actor, now, downstream)
             result.done.append(run_id)
-        except InvalidInput as error:
+        except (InvalidInput, PermissionDenied) as error:
             result.refused[run_id] = str(error)
     return result
 

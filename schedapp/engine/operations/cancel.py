@@ -28,7 +28,7 @@ _LEAST_FOR_CLEAN_UP = 60  # Seconds.
 
 
 def cancel_run(run: Run, actor: Actor, now: datetime) -> None:
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, run)
     with write_transaction():
         run.refresh_from_db()
         if run.finished_at:
@@ -40,7 +40,7 @@ def cancel_run(run: Run, actor: Actor, now: datetime) -> None:
 
 def give_up_run(run: Run, actor: Actor, now: datetime) -> None:
     """End the run's attempts that are out of touch as lost, which frees their slots and lets retries start."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, run)
     with write_transaction():
         attempts = load_matching(run.attempts.out_of_touch(now))
         if not attempts:

@@ -42,7 +42,7 @@ def clear_run(
     new in that revision run too, which includes any that were renamed. If the run had ended, its new end counts for
     `after` triggers only with `downstream`.
     """
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, run)
     with write_transaction():
         _refresh_changeable(run)
         before = run.revision
@@ -77,7 +77,7 @@ def clear_run(
 
 def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> None:
     """Declare that a step succeeded or failed. Steps that its earlier result kept from running are judged again."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, run)
     if state not in (AttemptState.SUCCEEDED, AttemptState.FAILED):
         raise InvalidInput("use succeeded or failed", "state")
     micros = to_micros(now)
@@ -116,7 +116,7 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
 
 def waive_past(run: Run, actor: Actor, now: datetime) -> list[str]:
     """Let the run's steps that wait on `depends_on_past` go ahead. Return their names."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, run)
     micros = to_micros(now)
     with write_transaction():
         waiting = load_matching(run.attempts.filter(state=AttemptState.WAITING, waits_for=WaitsFor.PAST))

@@ -45,7 +45,7 @@ def start_run(
     - If the job has a run with this `key`, that is returned and nothing is started.
     - `lock_free` takes no write lock until the caller's transaction has committed.
     """
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, target)
     request = _Request.parse({"inputs": inputs or {}, "key": key})
     due = from_micros(ceil(at.timestamp()) * SECOND) if at and at > now else now
     # The key may be in somebody's open transaction, and whoever waits for that must hold no lock.

@@ -83,7 +83,7 @@ def _event(latest: list[queries.Waiting], newest: RunRow) -> Occurrence:
 
 def start_downstream(run: Run, actor: Actor, now: datetime) -> None:
     """Let the end of a run count after all, as for one that was backfilled, cleared or marked."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, run)
     with write_transaction():
         run.refresh_from_db()
         if run.kind == RunKind.SKIP or not run.finished_at:

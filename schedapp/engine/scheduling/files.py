@@ -63,7 +63,7 @@ def _advance(watch: Watch, **changes: object) -> None:
 
 def decide_on_existing(trigger: Trigger, actor: Actor, now: datetime, *, run: bool) -> int:
     """Run or ignore the files that were there before the trigger. Return how many there were."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, trigger)
     with write_transaction():
         trigger.refresh_from_db()
         if run and (refusal := refusal_of(trigger, now)):

@@ -11,7 +11,7 @@ from schedapp.spec.problems import InvalidInput
 
 
 def dismiss_flag(trigger: Trigger, actor: Actor, now: datetime) -> None:
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, trigger)
     with write_transaction():
         trigger.refresh_from_db()
         if not trigger.problem:

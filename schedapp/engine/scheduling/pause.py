@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
 from schedapp.engine import audit
@@ -23,7 +24,7 @@ from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, Pause, Trigger
 from schedapp.models.bulk import insert_all, save_fields
 from schedapp.models.enums import Door, PauseCause, ProcessRole
-from schedapp.models.fields import to_micros
+from schedapp.models.fields import has_label, to_micros
 from schedapp.models.pauses import JUST_AFTER, current_pauses, spans_by_trigger
 from schedapp.spec.base import Spec, Text
 from schedapp.spec.problems import InvalidInput
@@ -41,9 +42,17 @@ def pause_triggers(
     triggers: Iterable[Trigger], actor: Actor, now: datetime, until: datetime | None = None, *, shorten: bool = True
 ) -> int:
     """Return how many changed. A paused trigger gets the new end, or none. Without `shorten`, never an earlier one."""
-    actor.require(Role.OPERATOR)
+    ids = _operable(triggers, actor)
     require_future(until, now)
-    return sum(_pause(batch, actor, now, until, shorten) for batch in in_batches([each.pk for each in triggers]))
+    return sum(_pause(batch, actor, now, until, shorten) for batch in in_batches(ids))
+
+
+def _operable(triggers: Iterable[Trigger], actor: Actor) -> list[int]:
+    """Return their ids. They are changed in batches, so a refusal must come before the first."""
+    actor.require_anywhere(Role.OPERATOR)
+    ids = [trigger.pk for trigger in triggers]
+    actor.require_over_jobs(Role.OPERATOR, Job.objects.filter(triggers__id__any=ids))
+    return ids
 
 
 def _pause(ids: Sequence[int], actor: Actor, now: datetime, until: datetime | None, shorten: bool) -> int:
@@ -77,8 +86,7 @@ def _pause_start(trigger: Trigger, now: datetime) -> datetime:
 
 def resume_triggers(triggers: Iterable[Trigger], actor: Actor, now: datetime, *, confirmed: bool = False) -> int:
     """Return how many changed. One that has never been active is activated, which may start a catch-up."""
-    actor.require(Role.OPERATOR)
-    ids = [trigger.pk for trigger in triggers]
+    ids = _operable(triggers, actor)
     if not confirmed:
         at_once = 0
         for trigger in _reload(ids).filter(active=False, anchor=None):
@@ -123,7 +131,7 @@ def resume_expired(now: datetime) -> None:
 
 def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> Pause:
     """Skip one coming due time. `end_pause` takes it back."""
-    actor.require(Role.OPERATOR)
+    actor.require_over(Role.OPERATOR, trigger)
     with write_transaction():
         trigger.refresh_from_db()
         if due.microsecond or not trigger.walk(spans_by_trigger([trigger], now)[trigger.pk]).reaches(to_instant(due)):
@@ -151,6 +159,7 @@ def start_maintenance(
         raise InvalidInput("this has already gone by; give a later time, or leave it out to begin now", "start")
     words, start = _MaintenanceText.parse({"label": label.strip(), "note": note.strip()}), max(start or now, now)
     require_future(until, start)
+    _require_over_label(actor, words.label)
     reason = f"Maintenance pause by {actor.name}" + (f": {words.note}" if words.note else ".")
     pause = Pause(cause=PauseCause.MAINTENANCE, label=words.label, reason=reason, start=start, end=until)
     if dry_run:
@@ -162,9 +171,24 @@ def start_maintenance(
     return pause
 
 
+def _require_over_label(actor: Actor, label: str) -> None:
+    """A maintenance pause stops every job that it covers, whichever team's that is."""
+    actor.require(Role.OPERATOR)
+    jobs = Job.objects.live()
+    if label:
+        jobs = jobs.filter(has_label(label) | Q(pk__in=Trigger.objects.live().filter(has_label(label)).values("job")))
+    try:
+        actor.require_over_jobs(Role.OPERATOR, jobs)
+    except PermissionDenied as error:
+        raise PermissionDenied(f"The pause covers jobs of a team; a label can narrow it. {error}") from None
+
+
 def end_pause(pause: Pause, actor: Actor, now: datetime) -> None:
     """End a maintenance pause early, or take back one that is still to come, or a skipped fire."""
-    actor.require(Role.OPERATOR)
+    if pause.trigger:
+        actor.require_over(Role.OPERATOR, pause.trigger)
+    else:
+        _require_over_label(actor, pause.label)
     with write_transaction():
         rows = current_pauses(now).filter(pk=pause.pk, cause__in=[PauseCause.MAINTENANCE, PauseCause.SKIPPED_BY_HAND])
         if not rows.exists():

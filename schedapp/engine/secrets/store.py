@@ -84,10 +84,12 @@ def delete_secret(name: str, actor: Actor, now: datetime, *, confirmed: bool = F
         audit.record(actor, now, "secret.deleted", secret.name)
 
 
-def reveal(names: Iterable[str]) -> dict[str, str]:
-    """Return the values, for the worker to hand to the steps that name them. A `LookupError` says what is wrong."""
+def reveal(names: Iterable[str], team_id: int | None = None) -> dict[str, str]:
+    """Return the values, for a job of this team or of none. A `LookupError` says what is wrong."""
     names = list(names)
-    stored = dict(Secret.objects.filter(name__in=names).values_list("name", "encrypted"))
+    stored = dict(Secret.objects.filter(name__in=names, team=team_id).values_list("name", "encrypted"))
     if missing := next((name for name in names if name not in stored), None):
+        if Secret.objects.filter(name=missing).exists():
+            raise LookupError(f"The secret {missing} and this job are not of the same team, so it cannot use it.")
         raise LookupError(f"The secret {missing} is not set; set it with: schedapp secrets set {shlex.quote(missing)}")
     return {name: decrypt(encrypted) for name, encrypted in stored.items()}

@@ -18,7 +18,7 @@ from schedapp.spec.problems import Conflict, InvalidInput
 
 def address_for(trigger: Trigger, actor: Actor, now: datetime, *, rotate: bool = False) -> str:
     """Return the address, which is made if there is none yet. With `rotate`, the old one stops working."""
-    actor.require(Role.EDITOR)
+    actor.require_over(Role.EDITOR, trigger)
     with write_transaction():
         if not Trigger.objects.live().filter(pk=trigger.pk, automation=WEBHOOK).exists():
             raise InvalidInput(f"{trigger} is not a webhook, so it has no address; give it `webhook: true`")
@@ -32,7 +32,7 @@ def address_for(trigger: Trigger, actor: Actor, now: datetime, *, rotate: bool =
 
 
 def read_address(webhook: Webhook, actor: Actor) -> str:
-    actor.require(Role.EDITOR)
+    actor.require_over(Role.EDITOR, webhook.trigger)
     try:
         return link_to(page_paths.webhook(decrypt(webhook.encrypted)))
     except WrongKey:

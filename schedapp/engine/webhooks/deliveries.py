@@ -33,13 +33,13 @@ class Refused(Exception):
 
 def deliver(secret: str, headers: Mapping[str, str], read: Callable[[int], bytes], now: datetime) -> Fired | None:
     """Return once the event is committed. GitHub's test of a new webhook is no event, and gives None."""
-    webhook = Webhook.objects.filter(digest=credential_digest(secret)).select_related("trigger").first()
+    webhook = Webhook.objects.filter(digest=credential_digest(secret)).select_related("trigger__job").first()
     if webhook is None:
         raise NotFound(_NO_SUCH)
     spec = WebhookSpec.of(webhook.trigger.definition)
     try:
         body = _body(headers, read)
-        _check_signature(spec, headers, body, now)
+        _check_signature(spec, webhook.trigger.job.team_id, headers, body, now)
         if headers.get("X-GitHub-Event") == "ping":
             return None
         event = _occurrence(headers, body)
@@ -67,11 +67,13 @@ def _body(headers: Mapping[str, str], read: Callable[[int], bytes]) -> bytes:
     return body
 
 
-def _check_signature(spec: WebhookSpec, headers: Mapping[str, str], body: bytes, now: datetime) -> None:
+def _check_signature(
+    spec: WebhookSpec, team_id: int | None, headers: Mapping[str, str], body: bytes, now: datetime
+) -> None:
     if not (spec.signature and spec.secret):
         return
     try:
-        secret = reveal([spec.secret])[spec.secret]
+        secret = reveal([spec.secret], team_id)[spec.secret]
     except LookupError:
         reason = "The secret for checking its signature is not set, or cannot be decrypted."
         raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, reason) from None

@@ -57,8 +57,12 @@ def add_handover(trigger_id: int, run_id: int, job_id: int, attempts: str) -> No
 
 
 def waiting_handovers(trigger_ids: list[int]) -> dict[int, list[Waiting]]:
-    statement = """SELECT (SELECT name FROM schedapp_job WHERE id = r.job_id), r.id, r.scheduled_for, h.attempts,
-            h.trigger_id
+    """The end of another team's run names no attempt, so no output reaches a step, a cache key or a `for_each`."""
+    statement = """SELECT (SELECT name FROM schedapp_job WHERE id = r.job_id), r.id, r.scheduled_for,
+            CASE WHEN (SELECT coalesce(team_id, 0) FROM schedapp_job WHERE id = r.job_id) = (
+                SELECT coalesce(team_id, 0) FROM schedapp_job
+                WHERE id = (SELECT job_id FROM schedapp_trigger WHERE id = h.trigger_id)
+            ) THEN h.attempts ELSE '0' END, h.trigger_id
         FROM schedapp_handover h CROSS JOIN schedapp_run r
         WHERE h.trigger_id IN ? AND h.run_id IS NULL AND h.attempts IS NOT NULL AND r.id = h.upstream_id ORDER BY 1"""
     found: dict[int, list[Waiting]] = defaultdict(list)

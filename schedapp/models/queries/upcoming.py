@@ -94,20 +94,20 @@ def read_triggers(
     return rows
 
 
-def placed_triggers() -> list[tuple[int, str, str]]:
-    """Return the id, steps and overrides of each live trigger that may have a step outside the default lane.
+def placed_triggers() -> list[tuple[int, str, str, int | None]]:
+    """Return the id, steps, overrides and team of each live trigger that may have a step outside the default lane.
 
     Delayed runs are included, with the ids that `read_delayed_runs` gives them.
     """
     keys = ['%"queue"%', '%"pool"%', '%"interruptible"%']
     mentioned = " OR ".join(["r.steps || t.run_settings LIKE ?"] * len(keys))
-    statement = f"""SELECT t.id, r.steps, t.run_settings FROM (
+    statement = f"""SELECT t.id, r.steps, t.run_settings, j.team_id FROM (
             SELECT id, job_id, revision_id, run_settings FROM schedapp_trigger WHERE deleted_at IS NULL
             UNION ALL SELECT -d.id, d.job_id, its.revision_id, coalesce(its.run_settings, '{{}}')
             FROM schedapp_run d LEFT JOIN schedapp_trigger its ON its.id = d.trigger_id WHERE d.held = 'time'
         ) t JOIN schedapp_job j ON j.id = t.job_id
             JOIN schedapp_revision r ON r.id = coalesce(t.revision_id, j.revision_id)
-        WHERE {mentioned}"""
+        WHERE j.team_id IS NOT NULL OR {mentioned}"""
     return sql.query(statement, *keys)
 
 

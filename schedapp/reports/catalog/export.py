@@ -4,15 +4,17 @@ from base64 import b64encode
 from collections import defaultdict
 from typing import Any
 
+from django.db.models import Q
+
 from schedapp.models import Bundle, Calendar, Job, JobRevision, Pool, Schedule, Trigger
 from schedapp.models.job import FROM_CODE
 from schedapp.models.trigger_status import has_ended
 from schedapp.spec.step import bundles_of
 
 
-def export_definitions() -> dict[str, Any]:
+def export_definitions(of_jobs: Q | None = None) -> dict[str, Any]:
     """Return the content of an export, in an order that is the same on every installation."""
-    jobs = sorted(Job.objects.live().select_related("revision"), key=str)
+    jobs = sorted(Job.objects.live().filter(of_jobs or Q()).select_related("revision"), key=str)
     triggers: dict[int, list[Trigger]] = defaultdict(list)
     for trigger in Trigger.objects.live().select_related("schedule").order_by("id"):
         triggers[trigger.job_id].append(trigger)

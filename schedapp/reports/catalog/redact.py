@@ -2,7 +2,8 @@
 
 from typing import Any
 
-HIDDEN = "(hidden)"
+from schedapp.models.privacy.outlines import HIDDEN
+
 _PRIVATE_MAPS = ("env_vars", "headers")
 
 

@@ -150,16 +150,17 @@ def standing_misses(now: datetime) -> list[Miss]:
 
 
 def explain(misses: Sequence[Miss], waits: Waits) -> list[str]:
-    """Say, for each miss, what has become of its run."""
+    """Say, for each miss, what has become of its run. It is told to the trigger's team, so no other's reason is."""
     runs = Run.objects.select_related("job").in_bulk([miss.origin.record.id for miss in misses if miss.origin.record])
     reasons, causes = waits.reasons(list(runs.values())), []
     for miss in misses:
         origin = miss.origin
         subject = "The run" if origin is miss.due else f"It waits for {origin.job}, whose run"
         if origin.record and (run := runs.get(origin.record.id)):
-            causes.append(f"{subject} {_fate(run, miss.deadline)}. {reasons[run.pk]}".strip())
+            reason = reasons[run.pk] if run.job.team_id == miss.trigger.job.team_id else ""
+            causes.append(f"{subject} {_fate(run, miss.deadline)}. {reason}".strip())
         else:
-            causes.append(f"{subject} has not started. {_why_unfired(origin, waits)}".strip())
+            causes.append(f"{subject} has not started. {_why_unfired(origin, waits, miss.trigger.job.team_id)}".strip())
     return causes
 
 
@@ -171,11 +172,12 @@ def _fate(run: Run, deadline: datetime) -> str:
     return "failed" if run.state == RunState.FAILED else f"was {run.state}"
 
 
-def _why_unfired(due: Due, waits: Waits) -> str:
+def _why_unfired(due: Due, waits: Waits, team_id: int | None) -> str:
     if (trigger := due.trigger) is None or not trigger.has_clock:
         return ""
     if pause := trigger.walk(spans_by_trigger([trigger], due.at).get(trigger.pk, [])).pause_at(to_instant(due.at)):
         return pause.reason
     if trigger.catching_up:
         return "An earlier run of the trigger is unfinished."
-    return trigger.problem or ("" if waits.fleet.is_ticking else "No scheduler is running.")
+    problem = trigger.problem if trigger.job.team_id == team_id else ""
+    return problem or ("" if waits.fleet.is_ticking else "No scheduler is running.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Count
 
-from schedapp.models import Attempt, Pool, Process, sql
+from schedapp.models import Attempt, Pool, Process, Team, sql
 from schedapp.models.attempt import split_lane
 from schedapp.models.disk import database_disk
 from schedapp.models.enums import AttemptState, ProcessRole
@@ -114,12 +114,25 @@ def _count(state: AttemptState) -> AttemptCounts:
     return counts
 
 
+def no_worker_of_team(queue: str, team_id: int) -> str:
+    team = Team.objects.get(pk=team_id)
+    if team.uses_shared_workers:
+        return f"Neither a worker of the team {team} nor a shared one serves the queue {queue}."
+    return (
+        f"No worker of the team {team} serves the queue {queue}. Its jobs run only on its own workers, "
+        "unless an administrator lets it use the shared ones."
+    )
+
+
 def warnings(now: datetime) -> list[str]:
     """Return the sentences for the banner on every page."""
     fleet = Fleet(now)
     found = [] if fleet.is_ticking else [NO_SCHEDULER]
-    unserved = sorted({split_lane(lane).queue for lane in queued_lanes() if not fleet.serving(lane)})
-    found += [f"No worker serves the queue {queue}, and runs are waiting in it." for queue in unserved[:3]]
+    lanes = [split_lane(lane) for lane in queued_lanes() if not fleet.serving(lane)]
+    unserved = sorted({(lane.team_id or 0, lane.queue) for lane in lanes})
+    for team_id, queue in unserved[:3]:
+        whose = f" of the team {Team.objects.get(pk=team_id)}" if team_id else ""
+        found.append(f"No worker{whose} serves the queue {queue}, and runs are waiting in it.")
     if not unserved and not fleet.workers:
         found.append("No worker is running, so nothing will start.")
     if not sql.is_postgres() and (disk := database_disk()).free < disk.reserve * _NEAR_RESERVE:

@@ -11,13 +11,13 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from schedapp.models import Attempt, FanOut, Process, Run
-from schedapp.models.attempt import split_lane
+from schedapp.models.attempt import lane, split_lane
 from schedapp.models.dependencies import Dependency, awaited_run, previous_run
 from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, WaitsFor
 from schedapp.models.fields import from_micros
 from schedapp.models.queries.runs import load_runs
 from schedapp.reports.health.stalls.stall import runs_out_of_touch
-from schedapp.reports.health.status import Fleet
+from schedapp.reports.health.status import Fleet, no_worker_of_team
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
 from schedapp.spec.conditions import SensorSpec
@@ -170,10 +170,12 @@ class Waits:
         return f"{silence} {what_next}"
 
     def _queued(self, attempt: Attempt) -> str:
-        queue, pool, interruptible, _ = split_lane(attempt.lane)
+        queue, pool, interruptible, team_id = split_lane(attempt.lane)
         workers = self.fleet.serving(attempt.lane)
         if not workers:
-            if not interruptible and any(claimant.takes_queue(queue) for _, claimant in self.fleet.workers):
+            if team_id and not self.fleet.serving(lane(queue, pool, True, team_id)):
+                return no_worker_of_team(queue, team_id)
+            if not interruptible and self.fleet.serving(lane(queue, pool, True, team_id)):
                 return f"Only interruptible workers serve the queue {queue}, and this step is not interruptible."
             connector = attempt.revision.plan.steps[attempt.step].connector
             is_mistakable = connector and connector.is_celery and queue != "default"

@@ -26,7 +26,7 @@ def watch_statuses(now: datetime, **wanted: object) -> list[WatchStatus]:
     counts = dict(files.filter(state=FileState.EXISTING).values_list("watch").annotate(total=Count("*")))
     workers, statuses = live_workers(now), []
     for watch in watches:
-        able = [name for name, worker in workers.items() if worker.takes_queue(watch.queue)]
+        able = [name for name, worker in workers.items() if watch.can_be_held_by(worker)]
         worker = watch.worker if watch.worker in able else None
         problem = watch.problem if worker else ""
         if not able:

@@ -100,9 +100,9 @@ class FileWatcher:
         others.pop(me.name, None)
 
         def is_held(watch: Watch) -> bool:
-            return watch.worker in others and others[watch.worker].takes_queue(watch.queue)
+            return watch.worker in others and watch.can_be_held_by(others[watch.worker])
 
-        mine = [watch for watch in watches if me.takes_queue(watch.queue) and not (watch.can_read and is_held(watch))]
+        mine = [watch for watch in watches if watch.can_be_held_by(me) and not (watch.can_read and is_held(watch))]
         self._known = {watch.pk: self._known.get(watch.pk) or KnownFiles() for watch in mine}
         self._looks = {key: look for key, look in self._looks.items() if key in self._known or look.is_alive()}
         for watch in mine:

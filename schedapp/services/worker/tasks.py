@@ -80,7 +80,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         task.context["item"], its_secrets = open_item(attempt)
         task.secrets += its_secrets
     if step.secrets:
-        values = reveal(step.secrets.values())
+        values = reveal(step.secrets.values(), run.plan.team_id)
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
         task.secrets += values.values()
     if step.timeout or step.window:

@@ -55,6 +55,7 @@ def needs(role: Role, door: Door = Door.PAGE) -> Callable[[View], View]:
 def _admit(request: Request, role: Role, door: Door) -> HttpResponse | None:
     """Prepare the request for its view, or return the answer that turns it away."""
     request.htmx, request.actor = HtmxDetails(request), Actor.of(request.user, door)
+    request.actor.start_reading()
     if role and not request.user.is_authenticated:
         raise _NotSignedIn
     request.actor.require_anywhere(role)

@@ -16,7 +16,9 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
 from schedapp.engine.access import Role
+from schedapp.models import sql
 from schedapp.models.enums import Door
+from schedapp.models.privacy.reader import ANYBODY, read_as, read_later
 from schedapp.web.middleware.access import Request, View, needs
 from schedapp.web.middleware.display_zone import chosen_zone
 from schedapp.web.middleware.errors import error_page
@@ -79,7 +81,8 @@ def _served(view: View) -> View:
     @sensitive_variables()
     @wraps(view)
     def serve(request: Request, **arguments: Any) -> Any:
-        with timezone.override(chosen_zone(request)):
+        with timezone.override(chosen_zone(request)), sql.reading():
+            read_as(ANYBODY)  # Until the view's role check has found who is asking.
             try:
                 response = view(request, **arguments)
                 if isinstance(response, TemplateResponse):
@@ -87,6 +90,8 @@ def _served(view: View) -> View:
             except Exception as error:
                 if (response := error_page(request, error)) is None:
                     raise
+            if response.streaming and sql.reader.get():
+                response.streaming_content = read_later(response.streaming_content)
         patch_vary_headers(response, ["HX-Request"])
         response.headers.setdefault("Cache-Control", "private")  # A project may cache its whole site.
         if response.streaming and isinstance(request, ASGIRequest):

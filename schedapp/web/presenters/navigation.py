@@ -60,7 +60,7 @@ class Menus(NamedTuple):
 
 
 def menus_for(path: str, role: Role) -> Menus:
-    sections, *more = _links(get_resolver(get_urlconf()), dashboard_root(), role)
+    sections, *more = _links(get_resolver(get_urlconf()), dashboard_root(), max(role, Role.VIEWER))
     overview, *others = chain(sections, *more)
     # Every path begins with the overview's, so that one must match exactly.
     current = overview if path == overview.url else next((link for link in others if path.startswith(link.url)), None)

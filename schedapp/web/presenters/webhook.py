@@ -11,11 +11,14 @@ from schedapp.spec.problems import Conflict
 
 def webhook_panel(trigger: Trigger, actor: Actor) -> dict[str, Any]:
     stored, spec = Webhook.objects.filter(trigger=trigger).first(), WebhookSpec.of(trigger.definition)
-    address, instead = "", "Only editors can see its address." if stored else "It has no address yet."
-    if stored and actor.can_edit:
+    address, instead = (
+        "",
+        "Only editors can see its address." if stored or not actor.sees(trigger) else "It has no address yet.",
+    )
+    if stored and actor.edits(trigger):
         try:
             address = read_address(stored, actor)
         except Conflict as error:
             instead = str(error)
-    lacks_secret = spec.secret and not Secret.objects.filter(name=spec.secret).exists()
+    lacks_secret = spec.secret and not Secret.objects.filter(name=spec.secret, team=trigger.job.team_id).exists()
     return {"stored": stored, "spec": spec, "address": address, "instead": instead, "lacks_secret": lacks_secret}

@@ -49,7 +49,7 @@ def _rows(request: Request, form: AuditFilter, most: int) -> dict[str, Any]:
         events = events.filter(pk__lt=before)
     found = list(events.select_related("job")[: most + 1])
     return {
-        "rows": [_row(event, request.actor.can_edit) for event in found[:most]],
+        "rows": [_row(event, request.actor.edits(event)) for event in found[:most]],
         "older": found[most - 1].pk if len(found) > most else None,
     }
 

@@ -34,9 +34,10 @@ _WAS_EDITED = "You changed the form after the dry run, so nothing was started. H
 def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
     """Anybody may see the dry run. Posting its fingerprint starts just what was shown."""
     now, start = request.now, StartBackfillForm.for_request(request)
+    trigger = trigger_or_404(trigger_id)
     if start.is_bound:
-        request.actor.require(Role.OPERATOR)
-    if not (trigger := trigger_or_404(trigger_id)).is_readable():
+        request.actor.require_over(Role.OPERATOR, trigger)
+    if not trigger.is_readable():
         raise Http404(f"the stored schedule of {trigger} cannot be read")
     if not trigger.has_clock:
         raise Http404(f"{trigger} has no schedule, and so no due times to backfill")

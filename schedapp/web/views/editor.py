@@ -56,6 +56,8 @@ def choices(request: Request) -> HttpResponse:
 
 
 def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job: bool = False) -> HttpResponse:
+    if job:
+        request.actor.require_over(Role.EDITOR, job)
     now, is_post = request.now, request.method == "POST"
     # A link can fill in a new trigger's schedule, and nothing else: it must not choose what a job runs.
     linked = request.GET.copy()

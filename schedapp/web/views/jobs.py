@@ -104,7 +104,8 @@ def job_page(request: Request, name: str) -> HttpResponse:
         "suspension": pauses.suspension_of(job.pk),
         "code_places": steps_by_place(plan.steps),
         "graph": len(plan.steps) > 1 and StepGraph(plan),
-        "definition": len(plan.steps) <= _STEPS_WRITTEN_OUT and as_yaml(job.current.definition, request.actor.can_edit),
+        "definition": len(plan.steps) <= _STEPS_WRITTEN_OUT
+        and as_yaml(job.current.definition, request.actor.edits(job)),
         "revisions": job.revisions.defer("definition", "steps").order_by("-number")[:5],
         "backfills": progress_of(Backfill.objects.filter(trigger__job=job).order_by("-pk")[:5]),
         "is_from_file": job.source != BROWSER,
@@ -128,6 +129,7 @@ def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
 @needs(Role.OPERATOR)
 def run_now(request: Request, name: str) -> HttpResponse:
     job = find_job(name)
+    request.actor.require_over(Role.OPERATOR, job)
     triggers = Trigger.objects.live().filter(job=job).order_by("name")
     if "trigger" in request.GET:  # If it is empty, the job itself was chosen.
         trigger = triggers.filter(pk=JobQuery.lenient(request.GET)["trigger"]).first()
@@ -156,8 +158,9 @@ def delete(request: Request, name: str) -> HttpResponse:
 
 @needs(Role.VIEWER)
 def revision_page(request: Request, name: str, number: int) -> HttpResponse:
-    job, reveal = find_job(name, deleted_too=True), request.actor.can_edit
-    revision = find_revision(job, number)
+    job = find_job(name, deleted_too=True)
+    request.actor.require_over(Role.VIEWER, job)
+    revision, reveal = find_revision(job, number), request.actor.edits(job)
     previous = revision_before(revision)
     others = Paginator(job.revisions.defer("definition", "steps").order_by("-number"), 20)
     context = {

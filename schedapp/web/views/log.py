@@ -6,9 +6,8 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django_htmx.http import HTMX_STOP_POLLING, reswap, retarget
 
-from schedapp.engine.access import Role
+from schedapp.engine.access import Role, attempt_for
 from schedapp.models import Attempt
-from schedapp.models.lookup import find_attempt
 from schedapp.reports.history.logs import download_log
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.log import LogView
@@ -17,7 +16,7 @@ from schedapp.web.presenters.log import LogView
 @needs(Role.VIEWER)
 def log(request: Request, attempt_id: int) -> HttpResponse:
     """Answer a poll with 204 while there is nothing new, and with 286, which ends it, along with the last lines."""
-    view = LogView.of(find_attempt(attempt_id), request.GET)
+    view = LogView.of(attempt_for(request.actor, attempt_id), request.GET)
     if view.is_unchanged:
         return HttpResponse(status=204)
     is_last = "seen" in request.GET and not view.poll
@@ -28,7 +27,7 @@ def log(request: Request, attempt_id: int) -> HttpResponse:
 
 @needs(Role.VIEWER)
 def download(request: Request, attempt_id: int) -> StreamingHttpResponse:
-    attempt = find_attempt(attempt_id)
+    attempt = attempt_for(request.actor, attempt_id)
     return StreamingHttpResponse(
         download_log(attempt), "text/plain; charset=utf-8", headers=_download_headers(attempt, "log")
     )
@@ -36,7 +35,7 @@ def download(request: Request, attempt_id: int) -> StreamingHttpResponse:
 
 @needs(Role.VIEWER)
 def output(request: Request, attempt_id: int) -> HttpResponse:
-    attempt = find_attempt(attempt_id)
+    attempt = attempt_for(request.actor, attempt_id)
     return JsonResponse(attempt.output, safe=False, headers=_download_headers(attempt, "json"))
 
 

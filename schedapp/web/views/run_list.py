@@ -60,7 +60,7 @@ def run_list(request: Request) -> HttpResponse:
         "ranges": {"": "Any time", **_RANGES} | ({last: f"Last {last}"} if last and last not in _RANGES else {}),
         "is_filtered": any(query.get(name) for name in form.fields if name != "timezone"),
         "labels": query.getlist("label") or [""],
-        "can_tick": request.actor.can_operate,
+        "can_tick": request.actor.can_operate_some,
     }
     wanted = RunFilter()
     try:

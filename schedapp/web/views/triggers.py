@@ -195,11 +195,11 @@ def trigger_page(request: Request, pk: int) -> HttpResponse:
     fires = list(islice(coming_fires(trigger, now, pauses, skipped_too=True), _FIRES))
     add_work_so_far(runs, now)
     reasons, span = Waits(now).reasons(runs), paused_span(trigger, now) if trigger.active else None
-    definition = trigger.definition if request.actor.can_edit else hidden(trigger.definition)
+    definition = trigger.definition if request.actor.edits(trigger) else hidden(trigger.definition)
     context: dict[str, Any] = {
         "trigger": trigger,
         "row": trigger_rows([pk], now, pauses)[0],
-        "is_operable": request.actor.can_operate and not trigger.deleted_at,
+        "is_operable": request.actor.operates(trigger) and not trigger.deleted_at,
         "can_fire": trigger.anchor is not None and trigger.automation != BY_HAND and not has_ended(trigger),
         "own_pause": next((pause for pause in pauses.of_trigger(trigger) if pause.cause == PauseCause.PAUSED), None),
         "is_from_file": trigger.source not in WITHOUT_FILE,

@@ -7,15 +7,17 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import Any, ParamSpec
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import F, Model, Q
 
 from schedapp.engine import audit
-from schedapp.engine.access import Actor
+from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
-from schedapp.models import Event, Job, JobRevision, Schedule, Team, Trigger, sql
+from schedapp.models import Calendar, Event, Job, JobRevision, Pool, Schedule, Team, Trigger, sql
 from schedapp.models.bulk import as_columns
 from schedapp.models.job import BROWSER, DJANGO_TASKS, FROM_CODE
+from schedapp.models.references import jobs_using
 from schedapp.spec.definitions import DefinitionFile, Exported
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput, Location, Problem, did_you_mean
@@ -152,6 +154,8 @@ class Deployment:
 
     def record(self, subject: object, before: Any, after: Any) -> Change:
         """Add a change to the result and to the audit log."""
+        if isinstance(subject, Schedule | Calendar | Pool):
+            require_editor_of_shared(self.actor, subject)
         change = Change(type(subject).__name__.lower(), str(subject), before, after)
         event = audit.event(self.actor, self.now, f"{change.kind}.{change.action}", subject, before, after)
         event.by_hand = self.partial
@@ -164,6 +168,19 @@ class Deployment:
             self.result.notices += undone_edits(self.events)
         self.writes.insert(self.events)
         self.events = []
+
+
+def require_editor_of_shared(actor: Actor, resource: Schedule | Calendar | Pool) -> None:
+    """It belongs to no team, but changing it changes the jobs of every team that uses it."""
+    if not actor.can_edit:
+        raise PermissionDenied(
+            f"{resource} is shared by all teams, so this needs the editor role across the installation."
+        )
+    if resource.pk and actor.is_held_to_teams:
+        try:
+            actor.require_over_jobs(Role.EDITOR, jobs_using(resource))
+        except PermissionDenied as error:
+            raise PermissionDenied(f"Jobs of a team use {resource}. {error}") from None
 
 
 def declared_names(files: list[DefinitionFile], key: str) -> set[str]:

@@ -8,6 +8,7 @@ from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLoca
 from schedapp.engine.definitions.deploy.following import differ_in
 from schedapp.engine.definitions.deploy.references import check_includes_kept, check_references, record_labels
 from schedapp.engine.definitions.deploy.renames import check_undeclared, rename, retired_name
+from schedapp.engine.definitions.deploy.teams import move_history, team_named
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.scheduling.pause import lift_suspensions
@@ -16,7 +17,7 @@ from schedapp.models.fields import to_micros
 from schedapp.models.lookup import first_triggers
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
-from schedapp.spec.problems import InvalidInput, did_you_mean
+from schedapp.spec.problems import InvalidInput
 
 _FIELDS = (
     "name",
@@ -102,17 +103,15 @@ def _change(deployment: Deployment, entry: DeployedJob) -> bool:
         deployment.check_owner(job.name, job.source, location)
     job.name, job.source, job.deleted_at = spec.name, location.file.source, None
     job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
-    job.team_id = _team_id(deployment, spec, location)
+    team_id = team_named(deployment, spec, location)
+    if job.pk and job.team_id != team_id:
+        deployment.writes.call(move_history, job.pk, team_id)
+        readers = f"the team {spec.team}" if spec.team else "every viewer of the installation"
+        deployment.result.notices.append(f"{spec.name} changes team, so {readers} can read its history and logs.")
+    job.team_id = team_id
     job.external = bool(spec.external)
     job.version += 1
     return True
-
-
-def _team_id(deployment: Deployment, spec: JobSpec, location: SourceLocation) -> int | None:
-    if spec.team is not None and spec.team not in deployment.teams:
-        advice = did_you_mean(spec.team, list(deployment.teams)) or "; an administrator can create it"
-        raise location.error(f"there is no team {spec.team!r}{advice}", "team")
-    return deployment.teams[spec.team] if spec.team else None
 
 
 def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:

@@ -6,6 +6,7 @@ from schedapp.conf import app_options
 from schedapp.engine.definitions.deploy.chains import check_still_followed
 from schedapp.engine.definitions.deploy.code_in_place import CodeCheck
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.teams import check_own_resources
 from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool
 from schedapp.models.job import ReferenceKind
 from schedapp.models.lookup import find_named
@@ -30,6 +31,7 @@ def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, st
 
 
 def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> None:
+    check_own_resources(revisions)
     pools = list(Pool.objects.values_list("name", flat=True))
     bundles = set(Bundle.objects.values_list("pk", flat=True))
     known = {revision.job.name: revision.job for revision, _ in revisions}

@@ -35,7 +35,8 @@ _SHORT_HISTORY = 2000  # Runs. A daily trigger takes five years to have so many.
 
 def handle_leftover_jobs(deployment: Deployment) -> None:
     """List the leftover jobs in the result, or delete them if the deploy prunes."""
-    owned = Job.objects.live().filter(source__any=deployment.sources)
+    # Two teams may give their files the same source, and neither's jobs are the other's to prune.
+    owned = Job.objects.live().filter(deployment.actor.jobs_with(Role.EDITOR), source__any=deployment.sources)
     names = set(owned.values_list("name", flat=True)) - declared_names(deployment.files, "jobs") - deployment.gone_jobs
     if deployment.prune:
         jobs = list(owned.filter(name__any=names).select_related("revision").order_by("name"))
@@ -53,6 +54,7 @@ def handle_leftover_jobs(deployment: Deployment) -> None:
 def handle_other_leftovers(deployment: Deployment) -> None:
     """List or prune leftover triggers and resources, once the jobs are saved. A resource that is in use is kept."""
     undeclared = undeclared_triggers(deployment.sources, deployment.files)
+    undeclared = undeclared.filter(deployment.actor.jobs_with(Role.EDITOR, "job__"))
     if deployment.prune:
         remove_triggers(deployment, list(undeclared))
         deployment.writes.flush()
@@ -62,7 +64,7 @@ def handle_other_leftovers(deployment: Deployment) -> None:
         declared = declared_names(deployment.files, key)
         for row in model.objects.filter(source__any=deployment.sources).exclude(name__any=declared):
             is_used = triggers_using(row).exists() if isinstance(row, Schedule) else first_user(row)
-            if deployment.prune and not is_used:
+            if deployment.prune and not is_used and deployment.actor.can_edit:
                 remove_resource(deployment, row)
             else:
                 deployment.result.leftovers.append((model._meta.model_name, str(row)))
@@ -70,7 +72,7 @@ def handle_other_leftovers(deployment: Deployment) -> None:
 
 @contextmanager
 def removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
-    actor.require(Role.EDITOR)
+    actor.require_anywhere(Role.EDITOR)
     with write_transaction():
         yield (deployment := Deployment([], actor, now, partial=True))
         deployment.queue_events()

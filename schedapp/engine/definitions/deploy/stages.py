@@ -28,6 +28,7 @@ from schedapp.engine.definitions.deploy.removal import (
 from schedapp.engine.definitions.deploy.renames import forget_former_names, pending_renames, with_names_back
 from schedapp.engine.definitions.deploy.resources import deploy_resources
 from schedapp.engine.definitions.deploy.suspensions import reinstate_triggers
+from schedapp.engine.definitions.deploy.teams import require_editor_of_declared
 from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled_jobs, deploy_triggers
 from schedapp.engine.definitions.deploy.waits import check_waits_can_match
 from schedapp.engine.scheduling.cursor import confirm_runs
@@ -44,6 +45,7 @@ from schedapp.spec.definitions import DefinitionFile
 _SPOILS_A_PLAN = Q(action__in=edit_actions(*DEFINITION_KINDS)) | Q(job__isnull=False, run_id=None)
 
 
+@sql.reading()  # Its plan is made outside the write transaction, from every team's definitions.
 def deploy(
     files: list[DefinitionFile],
     actor: Actor,
@@ -73,7 +75,7 @@ def deploy(
     - `new_source` owns the triggers that an edit by hand creates.
     - `precondition` is called under the write lock, and may refuse the deploy by raising.
     """
-    actor.require(Role.EDITOR)
+    actor.require_anywhere(Role.EDITOR)
     code = dict(bundles or {})
     for file in files:
         if file.definitions.exported:
@@ -94,6 +96,7 @@ def deploy(
             deployment.files = with_names_back(owned)
             deployment.sources = {name for source in sources for name in (source.name, source.former) if name}
             deployment.sources |= sources_of_deleted_files(folders, sources)
+        require_editor_of_declared(deployment)
         return deployment
 
     checked_jobs = set[int]()
@@ -148,6 +151,7 @@ def apply_earlier_edits(
 
 def check_edit(file: DefinitionFile, only_triggers: list[str], actor: Actor, now: datetime, *, confirmed: bool) -> None:
     """Raise what deploying this edit of some triggers would raise now. This writes and locks nothing."""
+    actor.require_over_jobs(Role.EDITOR, Job.objects.filter(name__any=declared_names([file], "jobs")))
     _plan(deployment := Deployment([file], actor, now, partial=True, only_triggers=only_triggers))
     confirm_runs(deployment.result.starts_at_once, confirmed)
 

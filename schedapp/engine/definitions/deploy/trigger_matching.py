@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from django.db.models import Q
 
+from schedapp.engine.access import Role
 from schedapp.engine.definitions.deploy.chains import deploy_chains
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.engine.definitions.deploy.following import follow_jobs, run_settings
@@ -117,6 +118,7 @@ def _scheduled_job_edits(
         here = location.at("dataProcessPids", index)
         try:
             job = find_job(process.pid)
+            deployment.actor.require_over(Role.EDITOR, job)
             uses[job.pk] += 1  # One job can be listed at several revisions.
             name = scheduled.name if uses[job.pk] == 1 else f"{scheduled.name}-{uses[job.pk]}"
             written = {"name": name, "description": scheduled.description, "schedule": schedule.name}

@@ -67,15 +67,18 @@ def _queues(by_lane: dict[str, set[int]], workers: list[Process]) -> list[Limit]
 def _triggers_by_lane(version: object) -> dict[str, set[int]]:
     """A trigger that is not here has all its steps in the default lane."""
     found = defaultdict(set)
-    for trigger_id, steps, overrides in placed_triggers():
-        for name in _lanes(steps, overrides):
+    for trigger_id, steps, overrides, team_id in placed_triggers():
+        for name in _lanes(steps, overrides, team_id):
             found[name].add(trigger_id)
     return found
 
 
 @lru_cache(maxsize=16_384)
-def _lanes(steps: str, overrides: str) -> set[str]:
+def _lanes(steps: str, overrides: str, team_id: int | None) -> set[str]:
     """This reads the stored steps as they are, since validating those of 10,000 jobs would take seconds."""
     claimed = (step for step in json.loads(steps) if (kind := kind_of(step)) and kind.takes_slot)
     placed = (step | json.loads(overrides) for step in claimed)
-    return {lane(step.get("queue", "default"), step.get("pool"), bool(step.get("interruptible"))) for step in placed}
+    return {
+        lane(step.get("queue", "default"), step.get("pool"), bool(step.get("interruptible")), team_id)
+        for step in placed
+    }
