@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schedapp import page_paths
 from schedapp.engine.public_address import link_to
 from schedapp.models import Alert, Incident, Run
-from schedapp.models.attempt import FAILURES
+from schedapp.models.attempt import FAILURES, split_lane
 from schedapp.models.enums import Occasion, RunKind, RunState
 from schedapp.models.fields import SECOND
 from schedapp.reports.health.stalls.stall import Stall
@@ -130,13 +130,14 @@ def _logs(run: Run, occasion: Occasion) -> list[str]:
             "item", "-id"
         )  # The cause names the first.
     lines = []
-    shown = attempts.values_list("id", "step", "item")[: _MOST_STEPS if occasion == Occasion.OUTPUT else 1]
-    for key, step, item in reversed(shown):
+    shown = attempts.values_list("id", "step", "item", "lane")[: _MOST_STEPS if occasion == Occasion.OUTPUT else 1]
+    for key, step, item, lane in reversed(shown):
         page = log_before(key)
         text = _UNPRINTABLE.sub("", "\n".join(line.text for line in page.lines[-most_lines:]))
         is_cut = page.start > 0 or len(page.lines) > most_lines or len(text) > most_characters
         heading = "The log's last lines" if is_cut else "The log"
-        whose = ([step] if len(run.revision.plan.steps) > 1 else []) + ([f"item {item}"] if item else [])
+        whose = [step] if len(run.revision.plan.steps) > 1 else []
+        whose += [split_lane(lane).worker or f"item {item}"] if item else []
         named = f" ({', '.join(whose)})" if whose else ""
         lines += ["", f"{heading}{named}:", text[-most_characters:]]
     return lines

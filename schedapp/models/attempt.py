@@ -26,16 +26,20 @@ class Lane(NamedTuple):
     pool: str
     interruptible: bool
     team_id: int | None
+    worker: str = ""  # The steady name of the only worker that may take them, under `on_each_worker`.
+
+    def for_any_worker(self) -> str:
+        return lane(self.queue, self.pool, self.interruptible, self.team_id)
 
 
-def lane(queue: str, pool: str | None, interruptible: bool, team_id: int | None = None) -> str:
-    return f"{queue}/{pool or ''}/{int(interruptible)}{f'/{team_id}' if team_id else ''}"
+def lane(queue: str, pool: str | None, interruptible: bool, team_id: int | None = None, worker: str = "") -> str:
+    return f"{queue}/{pool or ''}/{int(interruptible)}/{team_id or ''}/{worker}".rstrip("/")
 
 
 @lru_cache(maxsize=1024)
 def split_lane(name: str) -> Lane:
-    queue, pool, interruptible, *team = name.split("/")
-    return Lane(queue, pool, interruptible == "1", int(team[0]) if team else None)
+    queue, pool, interruptible, team, worker, *_ = *name.split("/", 4), "", ""
+    return Lane(queue, pool, interruptible == "1", int(team) if team else None, worker)
 
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
@@ -138,6 +142,15 @@ class Attempt(models.Model):
     @property
     def outcome(self) -> str:
         return outcome_of(self.state, self.reason)
+
+    @property
+    def for_worker(self) -> str:
+        """The worker that an item of `on_each_worker` is for."""
+        return split_lane(self.lane).worker if self.item else ""
+
+    @property
+    def item_title(self) -> str:
+        return f"Worker {self.for_worker}" if self.for_worker else f"Item {self.item}"
 
     @property
     def item_label(self) -> str:

@@ -30,7 +30,7 @@ class Plan:
                 followers[need].append(step.name)
         roots = [step for step in steps if not step.needs]
         has_preconditions = any(
-            step.depends_on_past or not step.kind.takes_slot or step.cache or step.window or step.for_each is not None
+            step.depends_on_past or not step.kind.takes_slot or step.cache or step.window or step.is_fan_out
             for step in roots
         )
         sources = {step.source_step for step in steps if step.source_step}

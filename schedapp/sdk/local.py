@@ -68,7 +68,7 @@ class with_runcontext:
         inputs = {**options.get("inputs", {}), **bound, **given, **inputs}
         if isinstance(task, Job):
             return self._run_job(task, inputs)
-        if options.get("for_each") is not None:
+        if options.get("for_each") is not None or options.get("on_each_worker"):
             return self._run_items(task.name, "main", task, options, inputs, {})
         with self._attempt(task.name, "main", task, options, inputs, {}):
             return _result(task, inputs)
@@ -89,7 +89,7 @@ class with_runcontext:
             if self._approves and isinstance(task, Approval):
                 outputs[task.step_name] = {"approved": True, "by": "local", "note": ""}
                 continue
-            if (source := source_of(task, needs, options)) is not None:
+            if (source := source_of(task, needs, options)) is not None or options.get("on_each_worker"):
                 options["for_each"] = source
                 outputs[task.step_name] = self._run_items(job.name, task.step_name, task, options, inputs, earlier)
                 continue
@@ -105,8 +105,10 @@ class with_runcontext:
         options: dict[str, Any],
         inputs: dict[str, Any],
         outputs: dict[str, Any],
-    ) -> list[Any]:
-        items, inputs, outputs = options["for_each"], dict(inputs), dict(outputs)
+    ) -> list[Any] | dict[str, Any]:
+        """Under `on_each_worker`, this machine is the only worker."""
+        on_each_worker, inputs, outputs = options.get("on_each_worker"), dict(inputs), dict(outputs)
+        items = [os.uname().nodename] if on_each_worker else options["for_each"]
         if name := name_in(items):
             items = outputs.pop(name) if items == name and name in outputs else inputs.pop(name, None)
         if not isinstance(items := plain(items, str), list):
@@ -115,7 +117,7 @@ class with_runcontext:
         for item in items:
             with self._attempt(job, step, task, options, inputs, outputs, item):
                 results.append(_result(task, task.arguments({**inputs, "item": item}, outputs, True)))
-        return results
+        return {items[0]: results[0]} if on_each_worker else results
 
     @contextmanager
     def _attempt(

@@ -16,6 +16,7 @@ from django import db
 from schedapp.conf import app_options
 from schedapp.engine.execution.celery_reports import poll_reported, tidy_reports
 from schedapp.engine.execution.claim import LEAD, LEASE
+from schedapp.engine.execution.each_worker import end_items_of_away_workers
 from schedapp.engine.execution.recover import recover_dead, recover_expired
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat, new_process, sign_off
 from schedapp.engine.isolation import is_outage
@@ -165,6 +166,7 @@ class Scheduler:
         recover_dead(now)
         if self.can_trust_leases(now):
             recover_expired(now)
+            end_items_of_away_workers(now)
 
     def _tidy_reports(self, now: datetime) -> None:
         if self.can_trust_leases(now):

@@ -93,7 +93,10 @@ class JobSpec(JobSettings):
         names = [*(step.name for step in self.steps), *declared, *self.inputs]
         for index, step in enumerate(self.steps or [self]):
             path, source = ("steps", index) if self.steps else (), step.for_each
-            if source is None and "max_parallel" in step.model_fields_set:
+            on_each_worker = (step if "on_each_worker" in step.model_fields_set else self).on_each_worker
+            if source is not None and on_each_worker:
+                raise InvalidInput("a step has either for_each or on_each_worker; remove one", *path, "for_each")
+            if source is None and not on_each_worker and "max_parallel" in step.model_fields_set:
                 raise InvalidInput(
                     "this limits the items of a for_each; add one, or remove this", *path, "max_parallel"
                 )

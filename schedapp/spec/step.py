@@ -60,6 +60,7 @@ class StepSettings(StepKindKeys):
 
     when: Annotated[When, AnyCase] = "all_success"
     for_each: ForEach | None = None
+    on_each_worker: bool = False
     max_parallel: Annotated[int, Field(ge=1, le=MAX_ITEMS), FromText] = DEFAULT_PARALLEL
     depends_on_past: bool = False
     sensor: SensorSpec | None = None
@@ -102,6 +103,14 @@ class StepSpec(StepSettings):
         kind = kind_of(vars(self))
         assert kind
         return kind
+
+    @property
+    def is_fan_out(self) -> bool:
+        return self.for_each is not None or self.on_each_worker
+
+    @property
+    def item_noun(self) -> str:
+        return "worker" if self.on_each_worker else "item"
 
     @property
     def bundles(self) -> list[str]:
@@ -154,7 +163,7 @@ def is_of_use(key: str, steps: list[dict[str, Any]]) -> bool:
     if key == "when":
         return any(step.get("needs") for step in steps)
     if key == "max_parallel":
-        return any(step.get("for_each") is not None for step in steps)
+        return any(step.get("for_each") is not None or step.get("on_each_worker") for step in steps)
     return key not in KIND_SPECIFIC_SETTINGS or any(kind and kind.accepts(key) for kind in map(kind_of, steps))
 
 

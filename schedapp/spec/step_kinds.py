@@ -45,7 +45,8 @@ class StepKind:
 
 
 _ENVIRONMENT = frozenset({"folder", "workdir", "user", "env_vars", "env_file", "secrets", "resources"})
-_PROCESS = _ENVIRONMENT | {"queue", "pool", "priority", "interruptible", "window", "cache", "for_each", "max_parallel"}
+_FAN_OUT = {"for_each", "on_each_worker", "max_parallel"}
+_PROCESS = _ENVIRONMENT | _FAN_OUT | {"queue", "pool", "priority", "interruptible", "window", "cache"}
 _PROGRAM = _PROCESS | {"interpreter", "stdin", "skip_exit_codes", "background", "image", "mounts", "sensor"}
 _FILES = {"include", "stored_files"}
 _CODE = _FILES | {"code", "setup", "django_settings"}

@@ -89,11 +89,16 @@ def test_stored_files_reach_a_container_unless_its_image_has_the_script(site):
     site.installation.write("box/go.sh", '#!/bin/sh\ntouch new && echo "$PWD $(cat box/*.txt)"').chmod(0o755)
     site.installation.write("box/in.txt", "included")
     site.installation.write("bin/id", "#!/bin/sh\necho stored").chmod(0o755)
-    assert (
-        site.run(image=IMAGE, shell="box/go.sh", include="box", user="1234")["output"] == "/run/schedapp-files included"
-    )
-    assert site.run(image=IMAGE, shell="./box/go.sh")["output"].strip() == "/run/schedapp-files"
-    assert site.run(image=IMAGE, shell="./bin/id -u", user="1234")["output"] == "1234"
+    site.installation.deploy(f"""
+        defaults: {{image: {IMAGE}, user: "1234"}}
+        jobs:
+          - {{name: included, shell: box/go.sh, include: box}}
+          - {{name: named, shell: ./box/go.sh}}
+          - {{name: in-image, shell: ./bin/id -u}}
+    """)
+    runs = [site.start_job(name) for name in ("included", "named", "in-image")]
+    outputs = [site.ended(run)["output"].strip() for run in runs]
+    assert outputs == ["/run/schedapp-files included", "/run/schedapp-files", "1234"]
 
 
 def test_a_large_input_reaches_a_container(site):

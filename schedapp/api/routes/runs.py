@@ -142,6 +142,7 @@ class AttemptOut(BaseModel):
     step: str
     item: int | None = Field(description="In a fan-out, the item's place in the list, from 1.")
     item_value: Any
+    for_worker: str = Field(description="Under `on_each_worker`, the worker that this item is for.")
     items: ItemCounts | None = Field(description="For a fan-out step's current attempt, once its list is known.")
     kind: str = Field(description="The step's kind, such as `shell` or `python`.")
     code: CodeKind | None = Field(description="Whether its Python code is stored with the revision, or runs in place.")

@@ -1,5 +1,6 @@
 """Gives a step its attempt, and changes the states of attempts that are not running."""
 
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ def enqueue(attempts: list[NewAttempt], now: int) -> list[FinishedStep]:
         "step": [new.step.name for new in attempts],
         "number": [new.number for new in attempts],
         "retries_used": [new.retries_used for new in attempts],
-        "lane": [_lane_of(new.step, new.run) for new in attempts],
+        "lane": [lane_of(new.step, new.run, new.item) for new in attempts],
         "rank": [_rank_of(new.step, new.run) for new in attempts],
         "queued_at": [now] * len(attempts),
         **dict(zip(Transition._fields, zip(*transitions, strict=True), strict=True)),
@@ -100,10 +101,11 @@ def _rank_of(step: StepSpec, run: RunRow) -> int:
     return (BACKFILL_RANK if run.backfill_id else 0) - 2 * priority
 
 
-def _lane_of(step: StepSpec, run: RunRow) -> str:
+def lane_of(step: StepSpec, run: RunRow, item: Item = NO_ITEM) -> str:
     overrides = run.settings
     interruptible = bool(overrides.get("interruptible", step.interruptible))
-    return lane(overrides.get("queue", step.queue), step.pool, interruptible, run.plan.team_id)
+    worker = json.loads(item.value) if step.on_each_worker and item.value else ""
+    return lane(overrides.get("queue", step.queue), step.pool, interruptible, run.plan.team_id, worker)
 
 
 def change_states(transitions: list[tuple[AttemptRow, Transition]]) -> list[FinishedStep]:

@@ -5,12 +5,13 @@ attempt with an `item` number. Items get their attempts only as `max_parallel` l
 are under way, so the cost of finishing one does not depend on the length of the list.
 """
 
+import json
 from collections import Counter
 from dataclasses import replace
 
 from schedapp.engine.execution.checks import cancel_reason
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, change_states, enqueue
-from schedapp.engine.execution.item_lists import UnfitList, gather_outputs, store_list
+from schedapp.engine.execution.item_lists import WORKERS, UnfitList, gather_outputs, store_list
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, FanOut, ItemBatch, sql
@@ -50,7 +51,7 @@ def _begin(attempt: AttemptRow, now: int) -> Transition | None:
     if attempt.stop:
         return finished_as(AttemptState.CANCELLED, cancel_reason(attempt.run), now)
     try:
-        store_list(attempt)
+        store_list(attempt, now)
     except UnfitList as error:
         source = attempt.step.source_step
         history = step_history(attempt.run.id, [source]) if source else []
@@ -106,24 +107,26 @@ def _start_items(progress: Progress, run: RunRow, step: StepSpec, now: int) -> N
 def _end(progress: Progress, attempt: AttemptRow, now: int) -> Transition:
     run_id, name, total = attempt.run.id, attempt.step_name, progress.total
     states = queries.item_states(run_id, name)
+    workers = json.loads(progress.settings_text)[WORKERS] if attempt.step.on_each_worker else None
     FanOut.objects.filter(pk=progress.id).update(endings={state: first for state, (_, first) in states.items()})
     ItemBatch.objects.filter(fan_out_id=progress.id).delete()
     state, reason = AttemptState.SUCCEEDED, "" if total else "Its list is empty."
     if AttemptState.CANCELLED in states or progress.reached < total:
         state, reason = AttemptState.CANCELLED, cancel_reason(attempt.run)
     elif failures := [states[each] for each in FAILURES & states.keys()]:
-        first = Attempt.objects.only("item", "item_value", "reason").get(
+        first = Attempt.objects.only("item", "item_value", "lane", "reason").get(
             run_id=run_id, item=min(item for _, item in failures), step=name, current=True
         )
-        summary = f"{sum(count for count, _ in failures):,} of {counted(total, 'item')} failed."
-        state, reason = AttemptState.FAILED, f"{summary} Item {first.item} ({first.item_label}): {first.reason}"
+        summary = f"{sum(count for count, _ in failures):,} of {counted(total, attempt.step.item_noun)} failed."
+        which = first.for_worker or f"Item {first.item} ({first.item_label})"
+        state, reason = AttemptState.FAILED, f"{summary} {which}: {first.reason}"
     elif states.keys() == {AttemptState.SKIPPED}:
-        state, reason = AttemptState.SKIPPED, "Every item was skipped."
+        state, reason = AttemptState.SKIPPED, f"Every {attempt.step.item_noun} was skipped."
     elif AttemptState.SUCCEEDED in states:
         first = Attempt.objects.get(run_id=run_id, item=states[AttemptState.SUCCEEDED][1], step=name, current=True)
         reason = first.reason if first.outcome == SENT else ""
     try:
-        output, sealed_output = gather_outputs(run_id, name, total)
+        output, sealed_output = gather_outputs(run_id, name, total, workers)
     except UnfitList as error:
         FanOut.objects.filter(pk=progress.id).update(endings={})  # No step may take it for a success.
         return finished_as(AttemptState.FAILED, f"{error} {reason}".strip(), now)

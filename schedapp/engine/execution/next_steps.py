@@ -105,7 +105,7 @@ def ready_steps(run: RunRow, candidates: Iterable[str], now: int) -> list[NewAtt
 
 def _with_items(run: RunRow, needs: dict[str, str]) -> dict[str, str]:
     """`when` takes each item of a fan-out that has ended for a need. One item stands for all in its state."""
-    ended = [name for name, state in needs.items() if state and run.plan.steps[name].for_each is not None]
+    ended = [name for name, state in needs.items() if state and run.plan.steps[name].is_fan_out]
     for name, endings in item_endings(run.id, ended).items():
         needs |= {f"item {item} of {name}": state for state, item in endings.items()}
     return needs

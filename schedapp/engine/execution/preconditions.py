@@ -58,7 +58,7 @@ def check_preconditions(
     if step.external:
         until = earliest + round(grace_of(step.external) * SECOND)
         return Transition(AttemptState.WAITING, not_before=until, waits_for=WaitsFor.REPORT)
-    if step.for_each is not None and not item.place:
+    if step.is_fan_out and not item.place:
         timing = check_timing(run, step, earliest, now)
         return timing if timing.finished_at else timing._replace(state=AttemptState.WAITING, waits_for=WaitsFor.ITEMS)
     if not step.cache:

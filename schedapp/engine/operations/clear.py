@@ -62,7 +62,7 @@ def clear_run(
             raise InvalidInput(f"The steps that failed are not in {run.revision}; clear the whole run instead.")
         # A fan-out keeps the items that succeeded, unless something that it needs runs again.
         steps = [plan.steps[name] for name in resumed]
-        resumed = {each.name for each in steps if each.for_each is not None and names.isdisjoint(each.needs)}
+        resumed = {each.name for each in steps if each.is_fan_out and names.isdisjoint(each.needs)}
         cleared = [name for name in plan.steps if name in names]
         if dry_run:
             _unfinished_attempts(run, names)
@@ -92,7 +92,7 @@ def mark_step(run: Run, step: str, state: str, actor: Actor, now: datetime) -> N
             current=True, started_at=None, state__in=[AttemptState.UPSTREAM_FAILED, AttemptState.SKIPPED]
         )
         output, sealed_output = None, None
-        if is_fan_out := run.revision.plan.steps[step].for_each is not None:  # The mark keeps what its items gave.
+        if is_fan_out := run.revision.plan.steps[step].is_fan_out:  # The mark keeps what its items gave.
             output, sealed_output = step_outputs(run.pk, [step])[step]
         names = {step} | (following & set(never_ran.values_list("step", flat=True)))
         _reopen(run, names, micros, keep_items={step} if is_fan_out else set())

@@ -14,7 +14,7 @@ Outline = Callable[[Written], Written]
 
 _PLACEMENT = {"queue", "priority", "interruptible"}
 _STEP = _PLACEMENT | {"name", "needs", "when", "pool", "window", "sensor", "depends_on_past", "wait_for"}
-_STEP |= {"max_parallel", "timeout", "retries", "retry_delay", "backoff"}
+_STEP |= {"on_each_worker", "max_parallel", "timeout", "retries", "retry_delay", "backoff"}
 _JOB = {"team", "description", "labels", "max_active_runs", "run_timeout", "external"}
 _TRIGGER = _PLACEMENT | {"name", "description", "labels", "revision", "auto_activate", "after", "deadline"}
 _TRIGGER |= {"missed", "max_late", "overlap", "wait_for_interval"}

@@ -129,7 +129,7 @@ def warnings(now: datetime) -> list[str]:
     fleet = Fleet(now)
     found = [] if fleet.is_ticking else [NO_SCHEDULER]
     lanes = [split_lane(lane) for lane in queued_lanes() if not fleet.serving(lane)]
-    unserved = sorted({(lane.team_id or 0, lane.queue) for lane in lanes})
+    unserved = sorted({(lane.team_id or 0, lane.queue) for lane in lanes if not lane.worker})  # Runs say who is away.
     for team_id, queue in unserved[:3]:
         whose = f" of the team {Team.objects.get(pk=team_id)}" if team_id else ""
         found.append(f"No worker{whose} serves the queue {queue}, and runs are waiting in it.")

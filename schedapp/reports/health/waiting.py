@@ -119,7 +119,7 @@ class Waits:
         for total, reached, under_way in fan_outs.values_list("total", "reached", "under_way"):
             is_full = under_way >= step.max_parallel and reached < total
             limit = f" Its max_parallel is {step.max_parallel:,}." if is_full else ""
-            return f"{reached - under_way:,} of {counted(total, 'item')} done.{limit}"
+            return f"{reached - under_way:,} of {counted(total, step.item_noun)} done.{limit}"
         is_due = (attempt.not_before or self.now) <= self.now
         return "A scheduler has yet to start its items." if is_due else f"Its items start at {when}."
 
@@ -131,7 +131,7 @@ class Waits:
 
     def of_step(self, attempt: Attempt) -> str:
         if attempt.item:
-            return f"Item {attempt.item}: {self.of_attempt(attempt)}"
+            return f"{attempt.item_title}: {self.of_attempt(attempt)}"
         several = len(attempt.revision.plan.steps) > 1
         return f"Step {attempt.step}: {self.of_attempt(attempt)}" if several else self.of_attempt(attempt)
 
@@ -170,8 +170,10 @@ class Waits:
         return f"{silence} {what_next}"
 
     def _queued(self, attempt: Attempt) -> str:
-        queue, pool, interruptible, team_id = split_lane(attempt.lane)
+        queue, pool, interruptible, team_id, _ = split_lane(attempt.lane)
         workers = self.fleet.serving(attempt.lane)
+        if not workers and attempt.for_worker:
+            return f"{attempt.for_worker} is away. This fails unless it is back within two minutes of its last contact."
         if not workers:
             if team_id and not self.fleet.serving(lane(queue, pool, True, team_id)):
                 return no_worker_of_team(queue, team_id)

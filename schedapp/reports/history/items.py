@@ -30,6 +30,7 @@ class Items:
     step: str
     total: int
     state: str = ""
+    noun: str = "item"
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -60,20 +61,24 @@ class Items:
         return [found[key] for key in ids if key in found]
 
     def progress(self) -> str:
-        return f"{self.done:,} of {counted(self.total, 'item')} done."
+        return f"{self.done:,} of {counted(self.total, self.noun)} done."
 
 
 def items_by_step(run: Run) -> dict[str, Items]:
-    if all(step.for_each is None for step in run.revision.plan.steps.values()):
+    if not any(step.is_fan_out for step in run.revision.plan.steps.values()):
         return {}
-    return {step: Items(run.pk, step, total) for step, total in run.fan_outs.values_list("step", "total")}
+    steps = run.revision.plan.steps
+    return {
+        name: Items(run.pk, name, total, noun=steps[name].item_noun if name in steps else "item")
+        for name, total in run.fan_outs.values_list("step", "total")
+    }
 
 
 def fan_out_step(run: Run, name: str) -> str:
     """Check that the step is a fan-out. Without a name, return the run's only one."""
-    names = [step.name for step in run.revision.plan.steps.values() if step.for_each is not None]
+    names = [step.name for step in run.revision.plan.steps.values() if step.is_fan_out]
     if not names:
-        raise InvalidInput(f"Run {run.pk} has no step with for_each, so it has no items.")
+        raise InvalidInput(f"Run {run.pk} has no step with for_each or on_each_worker, so it has no items.")
     if not name and len(names) > 1:
         raise InvalidInput(f"choose one of {', '.join(names)}", "step")
     if name and name not in names:

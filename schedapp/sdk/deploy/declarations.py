@@ -93,7 +93,7 @@ class Writer:
             written = self._step(job, job.all_options)
             if summary and "description" not in job.options:
                 written["description"] = summary
-            written["parameters"] = _parameters({job: []}, {job: written.get("for_each")})
+            written["parameters"] = _parameters({job: []}, {job: _list_of(written)})
         try:
             return plain({**written, "name": job.name, "triggers": [each.written() for each in job.triggers]}), origins
         except TypeError as error:
@@ -110,6 +110,7 @@ class Writer:
                 raise Refused(str(error), job.origin) from None
             if sources[task] is not None:
                 step["for_each"] = sources[task]
+            sources[task] = _list_of(step)
             steps.append({**step, "name": task.step_name, "needs": [need.step_name for need in needs]})
         shared = {key: value for key, value in laid_over(shared, job.options).items() if key in _JOB_KEYS}
         return {**shared, "steps": steps, "parameters": _parameters(job.flow.needs, sources)}
@@ -158,6 +159,11 @@ def _parameters(
         if (named := name_in(source)) and all(task.step_name != source for task in steps):
             found.setdefault(named, {"name": named, **describe(list), "required": True})
     return list(found.values())
+
+
+def _list_of(step: dict[str, Any]) -> Any:
+    """Return what gives the step its `item`, if anything does. Only a server can list the workers."""
+    return step.get("for_each", [] if step.get("on_each_worker") else None)
 
 
 def _agreed(earlier: dict[str, Any], own: dict[str, Any], task: TaskTemplate) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Node:
     @property
     def note(self) -> str:
         step = self.step
-        marks: dict[str, object] = {"for each": step.for_each is not None}
+        marks: dict[str, object] = {"for each": step.for_each is not None, "each worker": step.on_each_worker}
         marks |= {"sensor": step.sensor, "window": step.window, "past": step.depends_on_past, "cache": step.cache}
         condition = step.when if step.when != "all_success" else next(filter(marks.get, marks), "")
         return " · ".join(filter(None, [step.kind.key, condition]))

@@ -175,6 +175,7 @@ _FAN_OUT = {
 _CAPACITY = {
     "priority": TextField("Priority", placeholder="0; higher goes first"),
     "queue": TextField("Queue", placeholder="default"),
+    "on_each_worker": YesNoField("Run on every worker of the queue", help_text="Once on each, with a result for each."),
     "interruptible": YesNoField("May use interruptible workers"),
     "resources.cpu": TextField("CPUs", placeholder="No limit"),
     "resources.memory": TextField("Memory", placeholder="No limit, or such as 512Mi"),

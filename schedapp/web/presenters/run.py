@@ -150,7 +150,7 @@ class RunView:
         text, tries = waits.of_attempt(attempt), self.steps[attempt.step]
         if (items := self.items.get(attempt.step)) is not None and AttemptState.RUNNING not in items.counts:
             waiting = self._rows.items_of(self.run.pk, attempt.step).filter(state__in=["queued", "waiting"])
-            text += "".join(f" Item {each.item}: {waits.of_attempt(each)}" for each in waiting.order_by("item")[:1])
+            text += "".join(f" {waits.of_step(each)}" for each in waiting.order_by("item")[:1])
         if shown_state(attempt) == PageState.RETRYING and len(tries) > 1:
             text = f"{tries[-2].reason.removesuffix('.')}. {text}"
             return Explanation("warning", text, attempt.step, _last_line(tries[-2]), attempt.not_before)

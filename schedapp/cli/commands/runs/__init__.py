@@ -116,7 +116,7 @@ _ATTEMPTS: Columns = {
 }
 _ITEMS: Columns = {
     "ITEM": "item",
-    "VALUE": lambda attempt: shortened(repr(attempt["item_value"])),
+    "VALUE": lambda attempt: attempt.get("for_worker") or shortened(repr(attempt["item_value"])),
     "ATTEMPT": "number",
     "STATE": _state,
     "TOOK": _attempt_took,

@@ -112,6 +112,7 @@ class LogReader:
                     warn(f"Step {attempt['step']}, attempt {attempt['number']}: {page['removed']}")
                 whose = {"step": attempt["step"], "attempt": attempt["number"]}
                 whose |= {"item": attempt["item"]} if attempt.get("item") and not self.item else {}
+                whose |= {"worker": attempt["for_worker"]} if "item" in whose and attempt.get("for_worker") else {}
                 yield from (whose | line for line in page["items"])
             if attempt["finished_at"]:
                 self._done.add(key)
@@ -130,7 +131,7 @@ class LogPrinter:
             self.end_line()
             names = [line["step"]] if self._name_steps else []
             if "item" in line:
-                names.append(f"item {line['item']}")
+                names.append(line.get("worker") or f"item {line['item']}")
             if line["attempt"] > 1:
                 names.append(f"attempt {line['attempt']}")
             self._output.write(f"[{', '.join(names)}] " if names else "")

@@ -48,7 +48,7 @@ class Chain:
         for trigger in self.triggers.values():
             trigger.job = self.jobs[trigger.job_id]
             for step in trigger.revision.plan.steps.values() if self.slots else ():
-                if step.for_each is not None:  # Its items come and go, so past waits say more than a count of slots.
+                if step.is_fan_out:  # Its items come and go, so past waits say more than a count of slots.
                     self.slots.pop(step.pool or "", None)
 
         self.followers: dict[int, list[Link]] = defaultdict(list)  # By the job that they follow.

@@ -196,7 +196,7 @@ class Simulation:
     def _took(self, step: ExpectedStep) -> Took:
         took = self.chain.history.took(step.run.job.pk, step.spec.name, self._replay)
         # A fan-out's past wait includes its items' wait for the window, which is played here and must not count twice.
-        return took._replace(queued=0) if step.spec.window and step.spec.for_each is not None else took
+        return took._replace(queued=0) if step.spec.window and step.spec.is_fan_out else took
 
     def _begin(self, step: ExpectedStep) -> None:
         if not (wait := step.spec.wait_for):
