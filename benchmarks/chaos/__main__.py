@@ -1,4 +1,4 @@
-"""python -m benchmarks.chaos [fleet|up] [--fires N] [--seconds N] [--seed N] [--break-claim]"""
+"""python -m benchmarks.chaos [fleet|up|tokens] [--fires N] [--seconds N] [--seed N] [--light] [--upgrade] [--break-claim]"""
 
 import argparse
 import shutil
@@ -10,16 +10,31 @@ from benchmarks.chaos.run import run_chaos
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos")
 parser.add_argument(
-    "target", nargs="?", choices=["fleet", "up"], default="fleet", help="PostgreSQL and Redis, or SQLite"
+    "target",
+    nargs="?",
+    choices=["fleet", "up", "tokens"],
+    default="fleet",
+    help="PostgreSQL and Redis, SQLite, or token workers",
 )
 parser.add_argument("--fires", type=int, default=20_000, help="the least number of due times")
 parser.add_argument("--seconds", type=int, default=240, help="how long they are spread over")
 parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--light", action="store_true", help="use mostly jobs that keep their process, for many fires")
+parser.add_argument("--upgrade", action="store_true", help="run the first half under the released version")
 parser.add_argument("--break-claim", action="store_true", help="make the database forget some claims; it must fail")
 options = parser.parse_args()
 
 folder = Path(tempfile.mkdtemp(prefix="schedapp-chaos-"))
-report = run_chaos(folder, options.target, options.fires, options.seconds, options.seed, options.break_claim)
+report = run_chaos(
+    folder,
+    options.target,
+    options.fires,
+    options.seconds,
+    options.seed,
+    options.break_claim,
+    options.light,
+    options.upgrade,
+)
 totals = {
     "Faults": report.inflicted,
     "Due times": report.outcomes,

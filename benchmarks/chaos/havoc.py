@@ -53,34 +53,23 @@ def _kill_runners_of(worker):
             runner.kill()
 
 
-class Fleet:
-    """Three schedulers, three Celery workers and a web server. With `apart`, each has its own home."""
+@contextmanager
+def locked(installation):
+    with closing(installation.connect()) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
 
-    def __init__(self, installation, postgres, redis, apart):
-        self._installation, self._redis, self._apart = installation, redis, apart
-        self._links = [Link(installation.env["SCHEDAPP_DATABASE_URL"]) for _ in range(3)]
-        self._processes = {(role, n): self._start(role, n) for role in ("scheduler", "worker") for n in range(3)}
-        self._processes["web", 0] = self._start("web", 0)
-        eventually(lambda: installation.query("SELECT count(*) FROM schedapp_process") == [(6,)], 180)
-        # By name: the victims, each with its fault. A victim suffers one fault at a time.
-        self.faults = {
-            f"{verb} a {role}": {(role, n): partial(fault, role, n) for n in range(3)}
-            for role in ("scheduler", "worker")
-            for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
-        } | {
-            "restart a worker": {("worker", n): partial(self._killed, "worker", n, signal.SIGTERM) for n in range(3)},
-            "partition a worker": {("worker", n): self._links[n].cut for n in range(3)},
-            "kill a runner": {("worker", n): partial(self._runner_killed, n) for n in range(3)},
-            "kill the web server": {("web", 0): partial(self._killed, "web", 0)},
-            "flush the broker": {"broker": self._flushed},
-            "freeze the broker": {"broker": redis.frozen},
-            "restart the broker": {"broker": partial(_stopped, redis)},
-            "restart PostgreSQL": {"database": partial(_stopped, postgres)},
-        }
 
-    def close(self):
-        for link in self._links:
-            link.close()
+class Parts:
+    """Processes that are started one by one, by a subclass's `_start`. Each is known by its role and a number."""
+
+    def __init__(self, installation, places):
+        self._installation = installation
+        self._processes = {place: self._start(*place) for place in places}
+
+    def wait_for_heartbeats(self):
+        pids = {(process.pid,) for (role, _), process in self._processes.items() if role != "web"}
+        eventually(lambda: pids <= set(self._installation.query("SELECT pid FROM schedapp_process")), 180)
 
     def address(self):
         return _address_of(self._processes["web", 0])
@@ -96,19 +85,9 @@ class Fleet:
             if process.poll() == 1 and process.log.read_text().startswith("Cannot open the database"):
                 self._processes[place] = self._start(*place)
 
-    def _start(self, role, n):
-        home = {"SCHEDAPP_HOME": str(self._installation.folder / f"{role}-{n}")} if self._apart else {}
-        if role == "web":
-            return self._installation.start(role, "--port", 0, env=home)
-        if role == "scheduler":
-            return self._installation.start(role, env=home)
-        return self._installation.start(
-            role, "--slots", SLOTS, env=home | {"SCHEDAPP_DATABASE_URL": self._links[n].url}
-        )
-
     @contextmanager
-    def _runner_killed(self, n):
-        _kill_runners_of(self._processes["worker", n])
+    def _runner_killed(self, role, n):
+        _kill_runners_of(self._processes[role, n])
         yield
 
     @contextmanager
@@ -124,6 +103,46 @@ class Fleet:
 
     def _frozen(self, role, n):
         return _frozen(self._processes[role, n])
+
+
+class Fleet(Parts):
+    """Three schedulers, three Celery workers and a web server. With `apart`, each has its own home."""
+
+    def __init__(self, installation, postgres, redis, apart):
+        self._redis, self._apart = redis, apart
+        self._links = [Link(installation.env["SCHEDAPP_DATABASE_URL"]) for _ in range(3)]
+        places = [(role, n) for role in ("scheduler", "worker") for n in range(3)]
+        super().__init__(installation, [*places, ("web", 0)])
+        self.wait_for_heartbeats()
+        # By name: the victims, each with its fault. A victim suffers one fault at a time.
+        self.faults = {
+            f"{verb} a {role}": {(role, n): partial(fault, role, n) for n in range(3)}
+            for role in ("scheduler", "worker")
+            for verb, fault in (("kill", self._killed), ("freeze", self._frozen))
+        } | {
+            "restart a worker": {("worker", n): partial(self._killed, "worker", n, signal.SIGTERM) for n in range(3)},
+            "partition a worker": {("worker", n): self._links[n].cut for n in range(3)},
+            "kill a runner": {("worker", n): partial(self._runner_killed, "worker", n) for n in range(3)},
+            "kill the web server": {("web", 0): partial(self._killed, "web", 0)},
+            "flush the broker": {"broker": self._flushed},
+            "freeze the broker": {"broker": redis.frozen},
+            "restart the broker": {"broker": partial(_stopped, redis)},
+            "restart PostgreSQL": {"database": partial(_stopped, postgres)},
+        }
+
+    def close(self):
+        for link in self._links:
+            link.close()
+
+    def _start(self, role, n):
+        home = {"SCHEDAPP_HOME": str(self._installation.folder / f"{role}-{n}")} if self._apart else {}
+        if role == "web":
+            return self._installation.start(role, "--port", 0, env=home)
+        if role == "scheduler":
+            return self._installation.start(role, env=home)
+        return self._installation.start(
+            role, "--slots", SLOTS, env=home | {"SCHEDAPP_DATABASE_URL": self._links[n].url}
+        )
 
     @contextmanager
     def _flushed(self):
@@ -146,7 +165,7 @@ class OneMachine:
             "hang up": {"up": partial(self._stopped, signal.SIGHUP)},
             "kill all of up": {"up": partial(self._stopped, signal.SIGKILL)},
             "kill the runner too": {"up": partial(self._stopped, signal.SIGKILL, runner_too=True)},
-            "lock the database": {"up": self._locked},
+            "lock the database": {"up": partial(locked, installation)},
         }
 
     def close(self):
@@ -186,9 +205,3 @@ class OneMachine:
         self._up.wait()
         yield
         self._up = self._installation.start("up", "--port", 0)
-
-    @contextmanager
-    def _locked(self):
-        with closing(self._installation.connect()) as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            yield

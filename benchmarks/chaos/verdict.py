@@ -1,10 +1,11 @@
 """Holds the database's records against the preview and against what the jobs wrote."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-UNFINISHED = "SELECT id, state FROM schedapp_run WHERE finished_at IS NULL"
+UNFINISHED = "SELECT count(*) FROM schedapp_run WHERE finished_at IS NULL"
 RUNS = """SELECT r.id, j.name, r.kind, r.state, r.scheduled_for / 1000000, r.interval_end / 1000000, r.count
     FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id"""
 FILE_RUNS = "SELECT r.id FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id WHERE j.name = 'on-file'"
@@ -12,6 +13,7 @@ FILE_RUNS = "SELECT r.id FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job
 _OF_WORK = "FROM schedapp_attempt WHERE id NOT IN (SELECT attempt_id FROM schedapp_fanout)"
 FAILURES = f"SELECT run_id, number, worker, reason {_OF_WORK} AND state IN ('failed', 'timed_out')"
 WITH_A_KILLED_RUNNER = f"SELECT run_id, item, number {_OF_WORK} AND reason LIKE 'The process that ran it was%'"
+ENDED_BY_THE_RELEASE = f"SELECT run_id, item, number {_OF_WORK} AND reason LIKE 'Its worker was shut down%'"
 ATTEMPTS = f"SELECT run_id, item, number, state {_OF_WORK}"
 
 
@@ -69,16 +71,20 @@ def find_faults(workload, records, attempts, marks, killed=()):
     }
 
 
-def _unaccounted(workload, records):
+def _by_job(rows):
     by_job = defaultdict(list)
-    for record in records:
-        if record.kind != "event":
-            by_job[record.job].append(record)
+    for row in rows:
+        by_job[row.job].append(row)
+    return by_job
+
+
+def _unaccounted(workload, records):
+    by_job = _by_job(record for record in records if record.kind != "event")
     for job in workload.jobs:
         due, covered = workload.due_times(job), Counter()
         for record in by_job[job.name]:
             last = record.last if record.kind == "skip" else record.first
-            times = [time for time in due if record.first <= time <= last]
+            times = due[bisect_left(due, record.first) : bisect_right(due, last)]
             covered.update(times)
             if len(times) != record.count:
                 yield f"record {record.id} counts {record.count} due times and covers {len(times)}"
@@ -87,11 +93,12 @@ def _unaccounted(workload, records):
 
 def _lost_or_doubled(workload, records, marks):
     """A run that follows a scheduled job is known by the due time that it inherits."""
+    records, marks = _by_job(records), _by_job(marks)
     for job in (job for job in workload.jobs if job.event):
-        ended = {record.first for record in records if record.job == job.follows and record.state == "succeeded"}
+        ended = {record.first for record in records[job.follows] if record.state == "succeeded"}
         events, runs = ended if job.follows else set(workload.sent), defaultdict(set)
-        for mark in marks:
-            if mark.job == job.name and mark.edge == "end":
+        for mark in marks[job.name]:
+            if mark.edge == "end":
                 runs[mark.due if job.follows else mark.cause].add(mark.attempt[0])
         for event in sorted(events | runs.keys()):
             if event not in events:
@@ -109,7 +116,7 @@ def _repeated(marks, attempts):
 
 
 def _left_out(workload, records, marks):
-    items = {job.name: job.keys.get("for_each", ()) for job in workload.jobs}
+    items = {job.name: job.items for job in workload.jobs}
     ended = {mark.attempt[:2] for mark in marks if mark.edge == "end"}
     for record in records:
         for item in items[record.job] if record.state == "succeeded" else ():

@@ -10,7 +10,7 @@ from benchmarks.chaos.workload import Job
 from tests.support.servers import NotInstalled
 
 
-@pytest.mark.parametrize("target", ["fleet", "up"])
+@pytest.mark.parametrize("target", ["fleet", "up", pytest.param("tokens", marks=pytest.mark.once)])
 def test_every_promise_holds_while_things_are_killed_and_frozen(tmp_path, target):
     try:
         report = run_chaos(tmp_path, target, fires=120, seconds=6, seed=1)
@@ -65,7 +65,7 @@ def test_each_check_can_fail(change, broken):
 
 
 def test_an_item_that_is_left_out_is_caught():
-    workload = SimpleNamespace(jobs=[Job("job", "", {"for_each": [1]})], due_times=lambda job: [1, 2, 3, 4])
+    workload = SimpleNamespace(jobs=[Job("job", "", {}, items=[1])], due_times=lambda job: [1, 2, 3, 4])
     assert find_faults(workload, **SOUND)["no item was left out"]
 
 

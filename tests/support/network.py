@@ -13,6 +13,7 @@ class Link:
         self.url = url.replace(f":{self._port}/", f":{self._listener.getsockname()[1]}/")
         self._is_whole = threading.Event()
         self._is_whole.set()
+        self._loses_replies = False
         threading.Thread(target=self._accept, daemon=True).start()
 
     @contextmanager
@@ -22,6 +23,15 @@ class Link:
             yield
         finally:
             self._is_whole.set()
+
+    @contextmanager
+    def losing_replies(self):
+        """Requests arrive, and each connection breaks before its answer does."""
+        self._loses_replies = True
+        try:
+            yield
+        finally:
+            self._loses_replies = False
 
     def close(self):
         self._listener.shutdown(socket.SHUT_RDWR)
@@ -40,4 +50,6 @@ class Link:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := (end := select.select(other, [], [])[0][0]).recv(262_144):
                 self._is_whole.wait()
+                if self._loses_replies and end is server:
+                    return
                 other[end].sendall(data)
