@@ -1,4 +1,4 @@
-"""python -m benchmarks.chaos [fleet|up|tokens] [--fires N] [--seconds N] [--seed N] [--light] [--upgrade] [--break-claim]"""
+"""python -m benchmarks.chaos [fleet|up|tokens] [OPTIONS]; see --help."""
 
 import argparse
 import shutil

@@ -109,7 +109,9 @@ class Claimant:
         return queue in self.queues or (ANY_QUEUE in self.queues and _own_queue(queue, self.team_id) not in self.leaves)
 
     def serves(self, lane: str) -> bool:
-        queue, _, interruptible, team_id = split_lane(lane)
+        queue, _, interruptible, team_id, only_for = split_lane(lane)
+        if only_for and only_for != self.steady_name:
+            return False
         return self.takes_queue(queue) and (interruptible or not self.interruptible) and self.works_for(team_id)
 
     def works_for(self, team_id: int | None) -> bool:

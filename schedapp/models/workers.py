@@ -6,20 +6,23 @@ from schedapp.models.enums import ProcessRole
 from schedapp.models.installation import Claimant, Process, TokenWorker, named_queues
 
 
-def known_workers(queue: str, team_id: int | None, now: datetime) -> list[tuple[str, bool]]:
-    """Return the steady name of each worker that may run this team's steps in this queue, and whether it is present.
+def known_workers(lane: str, now: datetime) -> dict[str, datetime | None]:
+    """Return the steady name of each worker that serves the lane, with when it was last heard from, if ever.
 
-    A token worker is known until it is revoked, and any other for a week after it was last seen.
+    A token worker is known until it is revoked, and any other for as long as its heartbeat is kept. One that is
+    interruptible is expected to vanish, and so is known only while it runs.
     """
     leaves, workers = named_queues(), Process.objects.filter(role=ProcessRole.WORKER)
-    known = [Claimant.of(process, leaves) for process in workers.direct()] + [
-        Claimant(each.name, frozenset(each.queues), leaves, team_id=each.team_id, steady_name=each.name)
-        for each in TokenWorker.objects.filter(revoked_at=None)
-    ]
-    present = [Claimant.of(process, leaves) for process in workers.alive(now)]
-
-    def names(claimants: list[Claimant]) -> set[str]:
-        return {each.steady_name for each in claimants if each.takes_queue(queue) and each.works_for(team_id)}
-
-    here = names(present)
-    return [(name, name in here) for name in sorted(names(known))]
+    tokens = {each.name: each for each in TokenWorker.objects.filter(revoked_at=None)}
+    alive = set(workers.alive(now).values_list("pk", flat=True))
+    known, has_run = dict[str, datetime | None](), set[str | None]()
+    for process in workers.order_by("seen_at"):
+        has_run.add(process.token_worker_id)
+        is_gone = process.interruptible and process.pk not in alive
+        is_revoked = process.token_worker_id and process.token_worker_id not in tokens
+        if not (is_gone or is_revoked) and Claimant.of(process, leaves).serves(lane):
+            known[process.steady_name] = process.seen_at
+    for name, each in tokens.items():
+        if name not in has_run and Claimant(name, frozenset(each.queues), leaves, team_id=each.team_id).serves(lane):
+            known.setdefault(name, None)
+    return known
