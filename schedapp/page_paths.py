@@ -36,3 +36,7 @@ def feed_file(secret: str) -> str:
 
 def webhook(secret: str) -> str:
     return f"/hooks/{secret}"
+
+
+def ping(secret: str) -> str:
+    return f"/ping/{secret}"

@@ -9,6 +9,10 @@ from schedapp.runner.reasons import ONLY_SENT
 from schedapp.spec.trigger import Missed
 
 SENT = "sent"
+# The reasons of an external job's due times of which nothing is known.
+WAS_DOWN = "schedapp was down, so it cannot tell whether a report was sent."
+NEVER_REPORTED = "The job had not yet sent its first report."
+_NOT_KNOWN = {WAS_DOWN: "unknown", NEVER_REPORTED: "not_connected"}
 MISSED_LABELS: dict[Missed, str] = {"latest": "Run the latest", "skip": "Run none", "all": "Run every one"}
 Reprocess = Literal["none", "failed", "all"]  # Which of the due times that have a run a backfill runs again.
 
@@ -51,6 +55,8 @@ class AttemptState(TextChoices):
 
 def outcome_of(state: str, reason: str) -> str:
     """Return the state as people are told it. Sending a Celery task lets a run go on, but is no proof of success."""
+    if state == RunState.SKIPPED:
+        return _NOT_KNOWN.get(reason, state)
     return SENT if reason.startswith(ONLY_SENT) and state == RunState.SUCCEEDED else state
 
 

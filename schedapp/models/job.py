@@ -12,6 +12,7 @@ from schedapp.models.plan import Plan, plan_for
 from schedapp.models.team import Team
 from schedapp.spec.definitions import UNCOMMITTED
 from schedapp.spec.job import JobSpec
+from schedapp.spec.problems import InvalidInput
 from schedapp.spec.step import bundles_of
 
 if TYPE_CHECKING:
@@ -95,6 +96,11 @@ class Job(Renamable):
         assert self.revision, "a job lacks a revision only while it is being created"
         return self.revision
 
+    def require_steps(self) -> None:
+        """Refuse to start a run of an external job."""
+        if self.external:
+            raise InvalidInput(f"{self} runs elsewhere, so schedapp cannot start it. Run it there, and it will report.")
+
     def written(self, triggers: "list[Trigger] | None" = None) -> dict[str, Any]:
         """Return the job as it would stand in a file. Unless its triggers are given, it has all but those from code."""
         if triggers is None:
@@ -140,10 +146,6 @@ class JobRevision(models.Model):
     @property
     def plan(self) -> Plan:
         return plan_for(self.plan_digest, self.pk)
-
-    @property
-    def is_external(self) -> bool:
-        return bool(self.definition.get("external"))
 
     def spec(self) -> JobSpec:
         return JobSpec.parse({"name": self.job.name, **self.definition})

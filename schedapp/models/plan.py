@@ -38,6 +38,10 @@ class Plan:
             {step.name: step for step in steps}, followers, roots, has_preconditions, sources, run_timeout, team_id
         )
 
+    @property
+    def is_external(self) -> bool:
+        return bool(self.roots[0].external)
+
     def step_calling(self, function: str) -> str | None:
         return next((name for name, step in self.steps.items() if step.python == function), None)
 

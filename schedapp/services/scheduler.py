@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from threading import Thread
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -18,6 +19,7 @@ from schedapp.engine.execution.celery_reports import poll_reported, tidy_reports
 from schedapp.engine.execution.claim import LEAD, LEASE
 from schedapp.engine.execution.each_worker import end_items_of_away_workers
 from schedapp.engine.execution.recover import recover_dead, recover_expired
+from schedapp.engine.external.silence import note_outage
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat, new_process, sign_off
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.scheduling.tick import record_paused, tick
@@ -113,6 +115,7 @@ class Scheduler:
             self._in_touch_since, self._pruning = now, None
             _run_logging_faults(repair_clock, now)
             _run_logging_faults(recompute_if_data_changed, now)
+            _run_logging_faults(partial(note_outage, self.process.name), now)
         next_at = tick(now)
         if next_at and now < next_at <= now + LEAD:
             tick(next_at)

@@ -5,10 +5,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from schedapp.spec.base import PositiveDuration, Spec
+from schedapp.spec.problems import InvalidInput
 
 EXTERNAL = "external"
 DEFAULT_GRACE = 600
 DEFAULT_TIMEOUT = 24 * 3600  # For a run that reports its start, and then no end.
+FURTHEST_MATCH = 15 * 3600  # A report that is further from every due time is no mistake about zones.
 # A trigger's keys that say how schedapp starts a run, which for such a job it never does.
 IDLE_TRIGGER_KEYS = frozenset({
     "after", "webhook", "files", "missed", "overlap", "max_late", "wait_for_interval", "revision", "inputs",
@@ -42,3 +44,9 @@ def is_external(job: dict[str, Any]) -> bool:
 
 def grace_of(external: bool | ExternalSpec | None) -> float:
     return external.grace if isinstance(external, ExternalSpec) else DEFAULT_GRACE
+
+
+def refuse_idle_keys(trigger: dict[str, Any], *path: str | int) -> None:
+    """Take a trigger of an external job, without its defaults."""
+    if idle := sorted(trigger.keys() & IDLE_TRIGGER_KEYS):
+        raise InvalidInput(HAS_NO_EFFECT, *path, idle[0])

@@ -20,7 +20,7 @@ from schedapp.spec.base import (
     variable_name,
 )
 from schedapp.spec.events import BY_SCHEDULE, supplied_parameters
-from schedapp.spec.external import EXTERNAL, HAS_NO_EFFECT, IDLE_TRIGGER_KEYS
+from schedapp.spec.external import EXTERNAL, HAS_NO_EFFECT, refuse_idle_keys
 from schedapp.spec.fan_out import InputSource
 from schedapp.spec.parameters import Parameter, fit_inputs
 from schedapp.spec.problems import InvalidInput, did_you_mean
@@ -82,8 +82,7 @@ class JobSpec(JobSettings):
         for key in sorted(self.model_fields_set & IDLE_WHEN_EXTERNAL):
             raise InvalidInput(HAS_NO_EFFECT, key)
         for index, trigger in enumerate(self.triggers):
-            for key in sorted(trigger.without_schedule().keys() & IDLE_TRIGGER_KEYS):
-                raise InvalidInput(HAS_NO_EFFECT, "triggers", index, key)
+            refuse_idle_keys(trigger.without_schedule(), "triggers", index)
 
     def _check_fan_outs(self) -> None:
         if self.steps and self.for_each is not None:

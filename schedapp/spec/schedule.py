@@ -171,7 +171,12 @@ class ScheduleSpec(ScheduleKeys):
         if self.rrule and not self.start:
             parts = parse_rrule(self.rrule)
             return parts.interval > 1 or parts.count is not None or parts.takes_day_from_start
-        return self.cron == ONCE or (self.every is not None and not self.start)
+        return self.cron == ONCE or self.counts_from_activation
+
+    @property
+    def counts_from_activation(self) -> bool:
+        """Such a schedule of an external job counts anew from each report."""
+        return self.every is not None and not self.start
 
     def timetable(self, anchor: int, calendars: dict[str, Any] | None = None) -> Timetable:
         """Return the due times. `anchor` is the first activation; `calendars` holds those named, as written."""

@@ -34,6 +34,8 @@ _STATE_ICONS = {
     "delayed": "planned",
     "expected": "planned",
     "sent": "arrow",
+    "unknown": "question",
+    "not_connected": "question",
     "timed_out": "failed",
     "lost": "failed",
     "upstream_failed": "skipped",

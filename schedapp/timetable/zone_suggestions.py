@@ -10,7 +10,7 @@ from schedapp.timetable.wording import join_words
 from schedapp.timetable.zones import TZDATA, get_zone, zone_names
 
 # The zones that an abbreviation, an offset or a large country most likely stands for.
-_BEST_KNOWN = (
+BEST_KNOWN = (
     *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles", "America/Anchorage"),
     *("America/Toronto", "America/Vancouver", "America/Halifax", "America/St_Johns", "America/Mexico_City"),
     *("America/Sao_Paulo", "America/Argentina/Buenos_Aires", "Pacific/Honolulu", "Pacific/Auckland"),
@@ -27,7 +27,7 @@ _USUAL_ADVICE = "use an IANA name such as Europe/London"
 
 def suggest_zone(wanted: str) -> str:
     """`wanted` is in lower case, with `_` for spaces."""
-    clocks = {name: [moment.replace(tzinfo=get_zone(name)) for moment in _SEASONS] for name in _BEST_KNOWN}
+    clocks = {name: [moment.replace(tzinfo=get_zone(name)) for moment in _SEASONS] for name in BEST_KNOWN}
     if offset := _OFFSET.fullmatch(wanted.replace("−", "-")):
         return _for_offset(offset[1], int(offset[2]), int(offset[3] or 0), clocks)
     words = re.sub(r"(_standard|_daylight|_summer)?_time$", "", wanted)
@@ -64,7 +64,7 @@ def _for_offset(sign: str, hours: int, minutes: int, clocks: dict[str, list[date
 def _of_country(place: str) -> list[str]:
     countries = {name.lower().replace(" ", "_"): code for code, name in _rows("iso3166.tab")}
     zones = [zone for code, _, zone, *_ in _rows("zone.tab") if code == countries.get(place)]
-    return [zone for zone in zones if zone in _BEST_KNOWN] or zones
+    return [zone for zone in zones if zone in BEST_KNOWN] or zones
 
 
 def _rows(table: str) -> list[list[str]]:

@@ -52,7 +52,7 @@ def backfill_url(trigger_id: int, first: datetime, last: datetime) -> str:
 
 
 def backfill_offer(run: Run) -> str:
-    """Return the link that makes up for a skip, or nothing for another run or a deleted trigger's."""
-    if run.kind != RunKind.SKIP or run.trigger is None or run.trigger.deleted_at:
+    """Return the link that makes up for a skip, or nothing if that cannot be done."""
+    if run.kind != RunKind.SKIP or run.trigger is None or run.trigger.deleted_at or run.job.external:
         return ""
     return backfill_url(run.trigger.pk, run.scheduled_for, run.interval_end)

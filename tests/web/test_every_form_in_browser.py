@@ -19,6 +19,7 @@ from schedapp.engine.accounts.users import find_user
 from schedapp.engine.scheduling.files import Seen, record_files
 from schedapp.models import Channel, Grant, Pool, Submission, Trigger, Watch
 from schedapp.models.installation import Claimant
+from tests.support.external import Reporter
 from tests.support.people import PASSWORD
 
 TEMPLATES = Path(schedapp.__file__).parent / "templates"
@@ -129,6 +130,7 @@ def test_every_form_acts_once_when_sent_twice_and_reloaded(user, shown_world, we
     triggers(user, shown_world)
     runs(user, shown_world)
     management(user, webhook)
+    external_jobs(user, shown_world)
     admin(user, shown_world)
     assert every_form() - user.sent == NOT_SENT
 
@@ -271,6 +273,13 @@ def management(user, webhook):
     user.press_twice("[action$='/test/'] button")
     user.open(f"/alerts/channels/{Channel.objects.get().pk}/")
     user.press_twice("Delete")
+
+
+def external_jobs(user, world):
+    Reporter(world, {"name": "elsewhere"}, cron="0 2 * * *", timezone="America/New_York").daily_at("02:00")
+    user.open("/jobs/elsewhere/")
+    user.press_twice("Use UTC")
+    user.press_twice("Rotate the address")
 
 
 def admin(user, world):

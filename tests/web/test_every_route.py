@@ -62,7 +62,8 @@ def routes():
             "/healthz",
             "/htmx.js",
             "/hooks/<slug:secret>",
-        ):  # Ninja's root, a 404, and three that read no user.
+            "/ping/<path:address>",
+        ):  # Ninja's root, a 404, and those that read no user.
             yield from (Route(pattern, method, getattr(view, "role", None)) for method in METHODS)
 
 

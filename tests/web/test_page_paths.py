@@ -10,6 +10,7 @@ from schedapp import page_paths
 
 def test_each_path_is_that_of_the_route_with_its_name():
     arguments = {"job": "nightly.report-2", "trigger": 7, "run": 7, "feed_file": "secret", "webhook": "secret"}
+    arguments["ping"] = "secret"
     names = [name for name in vars(page_paths) if not name.startswith("_") and name != "quote"]
     assert set(arguments) < set(names)
     for name in names:

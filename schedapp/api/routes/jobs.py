@@ -11,13 +11,16 @@ from schedapp.api.changes import Changes, Editing, Saving, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
 from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, page_of, read_from, readable
 from schedapp.engine.definitions import edit
-from schedapp.models import JobRevision
+from schedapp.engine.webhooks.addresses import ping_address_for
+from schedapp.models import Job, JobRevision, PingAddress, Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_job, find_revision
 from schedapp.reports.catalog.code_place import CodeKind, code_kind
+from schedapp.reports.catalog.report_lines import report_lines
 from schedapp.reports.catalog.revisions import revision_before, revision_diff, stored_files
 from schedapp.reports.catalog.search import matching_jobs
+from schedapp.reports.health.report_offsets import steady_offsets
 from schedapp.reports.history.job_statistics import job_statistics
 from schedapp.spec.base import Spec
 
@@ -39,6 +42,7 @@ class JobOut(Reply):
     description: str
     labels: dict[str, str]
     failing: bool
+    external: bool = Field(description="It runs elsewhere, and reports here.")
 
 
 class Statistics(Reply):
@@ -50,7 +54,26 @@ class Statistics(Reply):
     p95_duration: float | None
 
 
+class OffsetOut(Reply):
+    trigger: str = read_from("trigger.name")
+    seconds: int = Field(description="Negative if the reports are early.")
+    sentence: str
+    timezone: str | None = Field(description="A zone in which they would be on time.")
+    grace: str | None = Field(description="A grace within which they would be on time.")
+
+
+class ReportsOut(Reply):
+    last_at: datetime | None = Field(description="Null while the job is not yet connected.")
+    offsets: list[OffsetOut] = Field(description="The triggers whose reports are steadily off.")
+
+
+class PingAddressOut(Reply):
+    url: str = Field(description="Whoever has it can report for the job.")
+    lines: dict[str, str] = Field(description="What to paste into a `crontab`, `unit`, `manifest` or `workflow`.")
+
+
 class JobDetail(JobOut):
+    reports: ReportsOut | None = Field(description="Null unless it is external.")
     definition: dict[str, Any] = Field(description="As in a file, without triggers from code. `PUT` takes it back.")
     commit: str = read_from("current.commit")
     triggers_from_code: int = Field(description="How many it has. `/triggers?job=` lists them.")
@@ -101,7 +124,22 @@ def get_job(request: Request, job: str) -> Any:
     from_code = found.triggers.filter(deleted_at=None, source=FROM_CODE).count()
     code = {name: kind for name, step in found.current.plan.steps.items() if (kind := code_kind(step))}
     details = {"definition": definition, "triggers_from_code": from_code, "code": code}
-    return fill(JobDetail, found, **details, statistics=job_statistics(found))
+    return fill(JobDetail, found, **details, statistics=job_statistics(found), reports=_reports(found))
+
+
+def _reports(job: Job) -> dict[str, Any] | None:
+    if not job.external:
+        return None
+    last_at = PingAddress.objects.filter(job=job).values_list("reported_at", flat=True).first()
+    return {"last_at": last_at, "offsets": steady_offsets(Trigger.objects.live().filter(job=job))}
+
+
+@router.post("/jobs/{job}/url", auth=EDITOR, response=PingAddressOut)
+def ping_address(request: Request, job: str, rotate: bool = False) -> Any:
+    """The secret address that an external job reports to, which the first call makes. `rotate` replaces it."""
+    found = find_job(job)
+    url = ping_address_for(found, request.auth, request.now, rotate=rotate)
+    return {"url": url, "lines": {lines.key: lines.text for lines in report_lines(found, url)}}
 
 
 @router.put("/jobs/{job}", auth=EDITOR, response=Changes)

@@ -63,6 +63,7 @@ class Hour(BaseModel):
 class ForecastOut(BaseModel):
     capacity: int = Field(description="Slots of the workers that are alive now.")
     triggers: int
+    external: int = Field(description="Those of the triggers whose jobs run elsewhere, and need no slot.")
     unmeasured: int = Field(description="Triggers whose job has no recent success, counted as taking under a minute.")
     expected: int = Field(description="Runs that will follow from `after`. They are counted with the rest.")
     expected_until: datetime | None = Field(description="Set if later ones are left out, for being too many.")
@@ -109,6 +110,7 @@ class AffectedOut(Reply):
     code: str = read_from("effect.code")
     message: str = read_from("effect.message")
     paused: bool
+    external: bool = read_from("trigger.external")
 
 
 class ClockChangeOut(Reply):

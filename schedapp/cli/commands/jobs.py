@@ -8,7 +8,7 @@ from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobName, Labels
 from schedapp.cli.input.edits import Settings, Unset, Version
-from schedapp.cli.output import AsJson, Columns, Yes, code_places, report, show_definition, show_list
+from schedapp.cli.output import AsJson, Columns, Yes, code_places, report, show_definition, show_list, when
 from schedapp.cli.output.changes import print_changes
 from schedapp.timetable.durations import format_duration
 
@@ -39,6 +39,11 @@ def list_jobs(
     show_list(call_all("jobs", label=label, source=source, search=search), columns, as_json, "There are no such jobs.")
 
 
+def _reports(reports: dict[str, Any]) -> str:
+    offsets = [f"{offset['trigger']}: {offset['sentence']}" for offset in reports["offsets"]]
+    return " ".join([f"Last at {when(reports['last_at'])}.", *offsets]) if reports["last_at"] else "Not yet connected"
+
+
 @app.command()
 def show(
     job: JobName,
@@ -56,6 +61,7 @@ def show(
         fields = {"Id": "id", "Revision": "revision", "Version": "version", "Source": "source", "Recent runs": _record}
         fields["Triggers from code"] = lambda job: job["triggers_from_code"] or None
         fields["Commit"] = "commit"
+        fields["Reports"] = lambda job: _reports(job["reports"]) if job.get("reports") else None
         fields["Code"] = lambda job: code_places(job.get("code", {}))
     show_definition(found, fields, as_json)
 

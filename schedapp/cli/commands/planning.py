@@ -56,6 +56,8 @@ def forecast(
         has = counted(short["slots"], "slot") if short["slots"] or short["kind"] == "pool" else "no worker"
         needs = f"needs {short['needed']:,}, from {when(short['first_at'])}"
         say(f"The {short['kind']} {short['name']} has {has} and {needs}.")
+    if external := reply.get("external"):
+        say(f"External, and so counted without needing a slot: {counted(external, 'trigger')}.")
     if reply["unmeasured"]:
         say(f"Counted as under a minute, for want of a finished run: {counted(reply['unmeasured'], 'trigger')}.")
     if until := reply.get("expected_until"):
@@ -72,7 +74,8 @@ def forecast(
 
 
 def _note(row: dict[str, Any]) -> str:
-    return str(row["reason"]) + (f"; moved to {when(row['moved_to'])}" if row["moved_to"] else "")
+    note = f"External. {row['reason']}".strip() if row.get("external") else str(row["reason"])
+    return note + (f"; moved to {when(row['moved_to'])}" if row["moved_to"] else "")
 
 
 @app.command()
@@ -145,7 +148,7 @@ def clock_changes(
     for change in changes:
         lines.append(change["summary"])
         for row in change["affected"]:
-            detail = f"{row['timezone']}, paused" if row["paused"] else row["timezone"]
+            detail = ", ".join([row["timezone"], *(mark for mark in ("paused", "external") if row.get(mark))])
             lines.append(f"  {row['job']}/{row['trigger']} ({detail}): {row['message']}")
     nothing = f"No zone in use changes its clocks in the next {counted(days, 'day')}."
     report(changes, "\n".join(lines) or nothing, as_json)

@@ -40,7 +40,7 @@ def _kind_of(request: Any) -> _Kind:
         return _Kind.HEALTH
     if path.startswith(f"/{WORKER_PATH}"):
         return _Kind.NEWS if path == f"/{WORKER_PATH}news" else _Kind.WORKER
-    if path.startswith("/login/oidc/"):  # Its GET requests store a session.
+    if path.startswith(("/login/oidc/", "/ping/")):  # Their GET requests store a session or a report.
         return _Kind.WRITE
     # Pages save with forms, plain or boosted. Whatever else htmx posts only redraws the editor.
     is_redraw = "HX_REQUEST" in headers and "HX_BOOSTED" not in headers

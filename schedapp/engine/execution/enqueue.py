@@ -133,7 +133,8 @@ def _keep_failure(retry: Transition) -> Transition:
 
 
 def _wake_and_collect_finished(changes: list[tuple[RunRow, str, int, Transition]]) -> list[FinishedStep]:
-    states = {transition.state for _, _, _, transition in changes}
+    # A scheduler's next poll is soon enough for a report's time-out, and there may be very many reports.
+    states = {transition.state for _, _, _, transition in changes if transition.waits_for != WaitsFor.REPORT}
     if AttemptState.QUEUED in states:
         wake(ProcessRole.WORKER)
     if AttemptState.WAITING in states:

@@ -7,6 +7,7 @@ from schedapp.engine.execution.claim import miss_runs
 from schedapp.engine.execution.fan_out import carry_on
 from schedapp.engine.execution.finish import Result, record_results
 from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.external.silence import give_up_on_reports
 from schedapp.engine.isolation import fail_run, isolate
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
@@ -20,12 +21,12 @@ from schedapp.spec.step import StepSpec
 from schedapp.timetable.durations import format_duration
 
 _BATCH = 500
-_TIME_OUTS = (WaitsFor.RUN, WaitsFor.APPROVAL)
+_TIME_OUTS = (WaitsFor.RUN, WaitsFor.APPROVAL, WaitsFor.REPORT)
 _FAN_OUT_SECONDS = 0.02  # After this, other fan-outs wait for the next transaction, so that fires get through.
 
 
 def release_waiting(now: datetime) -> None:
-    """Queue one batch of attempts whose time has come. For a `wait_for` or an `approval` that time is its time-out."""
+    """Queue one batch of attempts whose time has come. For a step that no worker runs, that is its time-out."""
     micros = to_micros(now)
     with write_transaction(idle_timeout=5):
         waits = waits_ending_by(micros, _BATCH)
@@ -58,7 +59,9 @@ def _fan_out(attempt_ids: list[int], now: int) -> None:
 
 def _time_out(attempt_ids: list[int], now: int) -> None:
     waiting = [attempt for attempt in load_attempts(attempt_ids) if attempt.state == AttemptState.WAITING]
-    record_results([Result(each, Outcome(OutcomeState.TIMED_OUT, _why_timed_out(each.step))) for each in waiting], now)
+    give_up_on_reports([each for each in waiting if each.waits_for == WaitsFor.REPORT], now)
+    others = [each for each in waiting if each.waits_for != WaitsFor.REPORT]
+    record_results([Result(each, Outcome(OutcomeState.TIMED_OUT, _why_timed_out(each.step))) for each in others], now)
 
 
 def _why_timed_out(step: StepSpec) -> str:

@@ -65,6 +65,7 @@ def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Repro
     """`start` and `end` are inclusive, as typed, in the schedule's zone. The future is left out."""
     if reprocess not in get_args(Reprocess):
         raise InvalidInput("use none, failed or all", "reprocess")
+    trigger.job.require_steps()
     if not trigger.has_clock:
         raise InvalidInput(f"{trigger} has no schedule, and so no due times to backfill; clear its runs instead.")
     timing = trigger.timing(to_instant(now))

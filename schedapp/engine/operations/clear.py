@@ -45,6 +45,7 @@ def clear_run(
     actor.require_over(Role.OPERATOR, run)
     with write_transaction():
         _refresh_changeable(run)
+        run.job.require_steps()
         before = run.revision
         if len(run.revision.plan.steps) == 1:  # Finishing trusts such a run not to change while it runs.
             _unfinished_attempts(run, set(run.revision.plan.steps))

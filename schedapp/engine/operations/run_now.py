@@ -82,6 +82,7 @@ def _create(
     if target.deleted_at:
         raise InvalidInput(f"{target} has been deleted.")
     job, trigger = (target.job, target) if isinstance(target, Trigger) else (target, None)
+    job.require_steps()
     revision = trigger.revision if trigger else job.current
     settings = new_settings(job, trigger, request.inputs)
     settings["inputs"] = _Request.parse({"inputs": settings["inputs"]}).inputs

@@ -14,12 +14,13 @@ from schedapp.engine.scheduling.overlap import REPLACED_REASON, SUPERSEDED_REASO
 from schedapp.engine.scheduling.skips import Skip, record_skips, without
 from schedapp.engine.transactions import Lock, write_transaction
 from schedapp.models import Pause, Trigger, sql
-from schedapp.models.enums import HeldBy, RunKind, RunState, SkipCause
+from schedapp.models.enums import NEVER_REPORTED, WAS_DOWN, HeldBy, RunKind, RunState, SkipCause
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.pauses import as_span
 from schedapp.models.plan import plan_for
 from schedapp.models.queries import firing
 from schedapp.models.queries.firing import DueTrigger
+from schedapp.models.queries.pings import connected_jobs
 from schedapp.models.timing import Timing, stored_timing
 from schedapp.timetable.walk import ON_TIME_SECONDS, PausedSpan, Walk
 
@@ -74,11 +75,13 @@ class _Batch:
     cursors: list[sql.Row] = field(default_factory=list)
     superseded: list[int] = field(default_factory=list)
     replaced: list[int] = field(default_factory=list)
+    connected: set[int] = field(default_factory=set)  # The external jobs that have ever reported.
 
     def fire(self, triggers: list[DueTrigger], backlog_by_trigger: dict[int, Backlog]) -> None:
         if not triggers:
             return
         pauses = _pauses_of(triggers)
+        self.connected = connected_jobs([trigger.job_id for trigger in triggers if _is_external(trigger)])
         for trigger in triggers:
             try:
                 self._fire_one(trigger, backlog_by_trigger.get(trigger.id), pauses.get(trigger.id, []))
@@ -98,11 +101,17 @@ class _Batch:
         timing = stored_timing(trigger.schedule, trigger.calendars, trigger.anchor)
         if not timing.spec.has_clock:
             raise ValueError("it does not say when")
+        if is_external := _is_external(trigger):
+            trigger, backlog = trigger._replace(missed="skip", max_late=None), None
         walk = timing.walk(trigger.next_due_at // SECOND, trigger.fire_count, trigger.jitter // SECOND, pauses)
         decision = self._decide(trigger, walk, backlog)
         dues, next_due, fires_used = decision or Decision([], walk.next_due, 0)
+        if is_external:
+            _excuse_silence(dues, is_connected=trigger.job_id in self.connected)
         previous_due_at = _set_intervals(trigger, timing, dues)
-        skips_in_a_row = self._add_runs_and_skips(trigger, timing, _unrecorded(trigger, timing, dues), backlog)
+        skips_in_a_row = self._add_runs_and_skips(
+            trigger, timing, _unrecorded(trigger, timing, dues), backlog, is_external
+        )
 
         next_due_at = None if next_due is None else next_due * SECOND
         next_fire_at = next_due_at + trigger.jitter if next_due_at is not None and trigger.active else None
@@ -131,9 +140,15 @@ class _Batch:
             return None
         return decide(walk, due_by // SECOND, on_time_from, trigger.missed)
 
-    def _add_runs_and_skips(self, trigger: DueTrigger, timing: Timing, dues: list[Due], backlog: Backlog | None) -> int:
+    def _add_runs_and_skips(
+        self, trigger: DueTrigger, timing: Timing, dues: list[Due], backlog: Backlog | None, is_external: bool
+    ) -> int:
         """Apply the overlap policy, and return the trigger's new `skips_in_a_row`."""
-        verdict = resolve_overlap(trigger.overlap, [due for due in dues if not due.cause], backlog)
+        # The other system has its own rule for overlaps, and may start a run anywhere within the jitter.
+        overlap, delay = (
+            ("allow", round(timing.spec.jitter * SECOND)) if is_external else (trigger.overlap, trigger.jitter)
+        )
+        verdict = resolve_overlap(overlap, [due for due in dues if not due.cause], backlog)
         self.superseded += verdict.supersede
         self.replaced += verdict.cancel
         started, skips_in_a_row = 0, trigger.skips_in_a_row
@@ -144,13 +159,26 @@ class _Batch:
                     skips_in_a_row += 1
             else:
                 waits = verdict.wait_from is not None and started >= verdict.wait_from
-                self.runs.append(_run_for(trigger, due, waits_for_overlap=waits))
+                self.runs.append(_run_for(trigger, due, delay, waits_for_overlap=waits))
                 started += 1
                 skips_in_a_row = skips_in_a_row + 1 if verdict.replaces else 0
         return skips_in_a_row
 
 
-def _run_for(trigger: DueTrigger, due: Due, *, waits_for_overlap: bool) -> NewRun:
+def _is_external(trigger: DueTrigger) -> bool:
+    return plan_for(trigger.plan_digest, trigger.revision_id).is_external
+
+
+def _excuse_silence(dues: list[Due], *, is_connected: bool) -> None:
+    """No report is expected before an external job's first, nor of a due time that passed while schedapp was down."""
+    for due in dues:
+        if not is_connected and due.cause in ("", SkipCause.LATE):
+            due.cause, due.reason = SkipCause.NOT_CONNECTED, NEVER_REPORTED
+        elif due.cause == SkipCause.LATE:
+            due.cause, due.reason = SkipCause.UNKNOWN, WAS_DOWN
+
+
+def _run_for(trigger: DueTrigger, due: Due, delay: int, *, waits_for_overlap: bool) -> NewRun:
     return NewRun(
         kind=RunKind.SCHEDULED,
         job_id=trigger.job_id,
@@ -160,7 +188,7 @@ def _run_for(trigger: DueTrigger, due: Due, *, waits_for_overlap: bool) -> NewRu
         max_active_runs=trigger.max_active_runs,
         scheduled_for=due.first * SECOND,
         interval_start=due.interval_start * SECOND,
-        not_before=due.first * SECOND + trigger.jitter,
+        not_before=due.first * SECOND + delay,
         max_late=trigger.max_late,
         held=HeldBy.OVERLAP if waits_for_overlap else "",
         labels=trigger.labels,

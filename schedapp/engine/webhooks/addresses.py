@@ -1,6 +1,7 @@
-"""A webhook's secret address, which only editors may read."""
+"""The secret addresses of webhooks and of external jobs, which only editors may read."""
 
 import secrets
+import uuid
 from datetime import datetime
 
 from schedapp import page_paths
@@ -10,7 +11,7 @@ from schedapp.engine.public_address import link_to
 from schedapp.engine.secrets.keys import WrongKey
 from schedapp.engine.secrets.store import decrypt, encrypt
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Trigger, Webhook
+from schedapp.models import Job, PingAddress, Trigger, Webhook
 from schedapp.models.account import credential_digest
 from schedapp.spec.events import WEBHOOK
 from schedapp.spec.problems import Conflict, InvalidInput
@@ -31,9 +32,25 @@ def address_for(trigger: Trigger, actor: Actor, now: datetime, *, rotate: bool =
     return read_address(webhook, actor)
 
 
-def read_address(webhook: Webhook, actor: Actor) -> str:
-    actor.require_over(Role.EDITOR, webhook.trigger)
+def ping_address_for(job: Job, actor: Actor, now: datetime, *, rotate: bool = False) -> str:
+    """As `address_for`, for an external job. Its secret is a UUID, as Healthchecks' clients expect."""
+    actor.require_over(Role.EDITOR, job)
+    with write_transaction():
+        if not Job.objects.live().filter(pk=job.pk, external=True).exists():
+            raise InvalidInput(f"{job} is not external, so it has no address to report to; give it `external: true`")
+        stored = PingAddress.objects.filter(job=job).first()
+        if rotate or not stored:
+            audit.record(actor, now, "job.address_rotated" if stored else "job.address_created", job)
+            secret, stored = str(uuid.uuid4()), stored or PingAddress(job=job)
+            stored.digest, stored.encrypted = credential_digest(secret), encrypt(secret)
+            stored.save()
+    return read_address(stored, actor)
+
+
+def read_address(stored: Webhook | PingAddress, actor: Actor) -> str:
+    owner, path = (stored.trigger, page_paths.webhook) if isinstance(stored, Webhook) else (stored.job, page_paths.ping)
+    actor.require_over(Role.EDITOR, owner)
     try:
-        return link_to(page_paths.webhook(decrypt(webhook.encrypted)))
+        return link_to(path(decrypt(stored.encrypted)))
     except WrongKey:
         raise Conflict("The address still works, but this secret key cannot read it. Rotate it to see one.") from None

@@ -36,6 +36,7 @@ def _reason(column: str, unless: str = "false") -> str:
 
 
 _BY_SCHEDULE = [*PauseCause, SkipCause.LATE, SkipCause.OVERLAP, SkipCause.SUPERSEDED, SkipCause.ENDED]
+_BY_SCHEDULE += [SkipCause.NOT_CONNECTED, SkipCause.UNKNOWN]
 _DID_NOT_RUN = f"state IN ('skipped', 'missed') AND cause IN ({_any_of(_BY_SCHEDULE)})"
 
 # These hold names, schedules and states, or belong to users and not to teams.

@@ -58,6 +58,30 @@ def load_waiting_for_past(job_ids: list[int]) -> list[AttemptRow]:
     return _load(condition, [job_id for (job_id,) in limited]) if limited else []
 
 
+def load_awaiting_report(job_id: int) -> list[AttemptRow]:
+    """Return an external job's unfinished attempts, the latest to start or to be due last."""
+    condition = """a.waits_for = 'report' AND a.run_id IN (
+        SELECT id FROM schedapp_run WHERE job_id = ? AND finished_at IS NULL AND held = '')"""
+    return sorted(_load(condition, job_id), key=lambda each: (each.started_at or each.run.scheduled_for, each.id))
+
+
+def load_latest_started(job_id: int) -> list[AttemptRow]:
+    condition = """a.current AND a.item = 0 AND a.run_id = (SELECT id FROM schedapp_run
+        WHERE job_id = ? AND started_at IS NOT NULL ORDER BY scheduled_for DESC LIMIT 1)"""
+    return _load(condition, job_id)
+
+
+def load_of_due_time(trigger_id: int, due: int) -> AttemptRow | None:
+    condition = """a.current AND a.item = 0 AND a.run_id = (
+        SELECT id FROM schedapp_run WHERE trigger_id = ? AND scheduled_for = ? AND on_schedule)"""
+    return next(iter(_load(condition, trigger_id, due)), None)
+
+
+def load_of_run(run_id: int) -> AttemptRow:
+    """For a run that has only one."""
+    return _load("a.run_id = ?", run_id)[0]
+
+
 def step_history(run_id: int, steps: list[str]) -> list[tuple[str, int, bool, str]]:
     """Return the step, number, `current` flag and state of every attempt at these steps."""
     statement = "SELECT step, number, current, state FROM schedapp_attempt WHERE run_id = ? AND item = 0 AND step IN ?"

@@ -96,6 +96,13 @@ def with_unrecorded_due_times(trigger_ids: list[int], now: int) -> list[DueTrigg
     return _triggers("t.id IN ? AND t.next_due_at <= ?", trigger_ids, now)
 
 
+def clocked_triggers(job_id: int) -> list[DueTrigger]:
+    """Return the job's triggers that have a schedule and have been activated, whether or not they are paused."""
+    return _triggers(
+        "t.job_id = ? AND t.deleted_at IS NULL AND t.anchor IS NOT NULL AND t.automation = 'schedule'", job_id
+    )
+
+
 def _triggers(condition: str, *parameters: object) -> list[DueTrigger]:
     return list(map(DueTrigger._make, sql.prepared(_TRIGGERS + condition, *parameters)))
 

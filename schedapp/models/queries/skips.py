@@ -21,10 +21,11 @@ class StoredSkip(NamedTuple):
     first: int
     last: int
     settings: str
+    external: bool
 
 
 _SKIPS = f"""SELECT r.id, t.id, j.name, t.name, r.state, r.cause, r.reason,
-        r.scheduled_for / {SECOND}, r.interval_end / {SECOND}, r.settings
+        r.scheduled_for / {SECOND}, r.interval_end / {SECOND}, r.settings, j.external
     FROM schedapp_run r JOIN schedapp_trigger t ON t.id = r.trigger_id JOIN schedapp_job j ON j.id = t.job_id"""
 # Steps through the index of skips, from one trigger that has any to the next.
 _OWNERS = """WITH RECURSIVE owner (id) AS (

@@ -36,6 +36,7 @@ class StoredTrigger(NamedTuple):
     calendars: str
     timezone: str
     run_id: int | None = None  # Set if this stands for a delayed run: see `read_delayed_runs`.
+    external: bool = False
 
     def timing(self, now: int = 0) -> Timing:
         """As `Trigger.timing`."""
@@ -67,7 +68,7 @@ def read_triggers(
 ) -> list[StoredTrigger]:
     """`starting_before` leaves out triggers with no fire by then, unless a calendar may have taken one away."""
     columns = """t.id, t.job_id, j.name, t.name, t.labels, t.active, t.overlap, t.jitter, t.anchor,
-        t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone, NULL"""
+        t.next_due_at, t.next_fire_at, t.fire_count, s.definition, s.calendars, s.timezone, NULL, j.external"""
     source = """schedapp_trigger t JOIN schedapp_schedule s ON s.id = t.schedule_id
         JOIN schedapp_job j ON j.id = t.job_id WHERE t.deleted_at IS NULL"""
     conditions = {

@@ -9,7 +9,7 @@ from django.db.models import Min, OuterRef, QuerySet, Subquery
 
 from schedapp import page_paths
 from schedapp.models import Attempt, DeadlineWatch, Pause, Run, Trigger
-from schedapp.models.enums import AttemptState, PauseCause, RunKind, RunState
+from schedapp.models.enums import AttemptState, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import from_micros
 from schedapp.models.pauses import spans_by_trigger
 from schedapp.models.queries.deadlines import has_succeeded
@@ -76,7 +76,7 @@ class Deadlines:
         return misses, was_met
 
     def _is_waived(self, trigger: Trigger, due: Due, deadline: datetime) -> bool:
-        if due.record and due.record.cause in _WAIVED_BY:
+        if due.record and due.record.cause in (*_WAIVED_BY, SkipCause.NOT_CONNECTED, SkipCause.UNKNOWN):
             return True
         return any(
             pause.start <= at and (pause.end is None or at < pause.end)

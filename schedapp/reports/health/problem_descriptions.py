@@ -41,6 +41,8 @@ class ProblemKind(StrEnum):
     LATE = auto()
     LONG = auto()
     MISSED = auto()
+    OFF_SCHEDULE = auto()
+    RUNS_TWICE = auto()
     SKIPPING = auto()
     BROKEN_FILE = auto()
     SUSPENDED = auto()

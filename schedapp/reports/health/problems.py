@@ -6,12 +6,13 @@ from itertools import chain, zip_longest
 
 from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
 
-from schedapp.models import Attempt, Job, Run, Trigger
+from schedapp.models import Attempt, Job, PingAddress, Run, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
 from schedapp.reports.health.deadline_risks import deadline_risks
 from schedapp.reports.health.deadlines import standing_misses
+from schedapp.reports.health.external_problems import external_problems
 from schedapp.reports.health.problem_descriptions import Problem, ProblemKind
 from schedapp.reports.health.stalls.late import late_work
 from schedapp.reports.health.stalls.long import overruns
@@ -63,9 +64,10 @@ def overview(now: datetime, most: int) -> Overview:
         skipping=Count("pk", filter=_SKIPPING),
         limited=Count("max_late"),
         deadlines=Count("deadline_watch"),
+        pinged=Count("pk", filter=Q(Exists(PingAddress.objects.all()))),
         watching=Count("pk", filter=Q(automation=FILES)),
     )
-    out_of_touch, missed = runs_out_of_touch(now), _runs_ended_by_max_late() if tally["limited"] else []
+    out_of_touch, missed = runs_out_of_touch(now), _missed_runs() if tally["limited"] or tally["pinged"] else []
     unfinished, approvals = _unfinished()
     misses, risks = (standing_misses(now), deadline_risks(now)) if tally["deadlines"] else ([], [])
     failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
@@ -77,6 +79,7 @@ def overview(now: datetime, most: int) -> Overview:
     problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
     problems += describe.watched_files(now) if tally["watching"] else []
+    problems += external_problems() if tally["pinged"] else []
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs
     total += tally["failed"] + tally["flagged"] + tally["skipping"] + len(misses) + len(risks) + len(approvals)
     problems += describe.deadlines_at_risk(risks[:most], waits, now) if risks else []
@@ -131,12 +134,14 @@ def _some_of_each_kind(problems: list[Problem], most: int) -> list[Problem]:
     return sorted(interleaved[:most], key=lambda problem: kinds.index(problem.kind))
 
 
-def _runs_ended_by_max_late() -> list[int]:
-    """Return the id of each trigger's last run that is no longer queued, if `max_late` ended it."""
+def _missed_runs() -> list[int]:
+    """Return the id of each trigger's last run that is no longer queued, if `max_late` or a grace ended it."""
     runs = Run.objects.filter(Q(on_schedule=True) | Q(kind=RunKind.EVENT), trigger=OuterRef("pk")).exclude(
         state=RunState.QUEUED
     )
     id_if_missed = Case(When(state=RunState.MISSED, kind__in=[RunKind.SCHEDULED, RunKind.EVENT], then="pk"))
     last = Subquery(runs.order_by("-scheduled_for").values(missed_id=id_if_missed)[:1])
-    run_ids = Trigger.objects.filter(max_late__isnull=False, active=True).values_list(last, flat=True)
+    run_ids = Trigger.objects.filter(Q(max_late__isnull=False) | Q(job__external=True), active=True).values_list(
+        last, flat=True
+    )
     return sorted(filter(None, run_ids))

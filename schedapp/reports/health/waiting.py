@@ -13,7 +13,7 @@ from django.utils.text import Truncator
 from schedapp.models import Attempt, FanOut, Process, Run
 from schedapp.models.attempt import lane, split_lane
 from schedapp.models.dependencies import Dependency, awaited_run, previous_run
-from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, WaitsFor
+from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, SkipCause, WaitsFor
 from schedapp.models.fields import from_micros
 from schedapp.models.queries.runs import load_runs
 from schedapp.reports.health.stalls.stall import runs_out_of_touch
@@ -94,6 +94,12 @@ class Waits:
         if attempt.waits_for == WaitsFor.APPROVAL and step.approval:
             limit = f", until {when}" if attempt.not_before else ""
             return f"Waiting for an {step.approval.role} to approve it{limit}. {step.approval.message}".strip()
+        if attempt.waits_for == WaitsFor.REPORT:
+            if attempt.run.cause == SkipCause.UNKNOWN:
+                return f"Waiting for a report until {when}. One may have been lost while schedapp was down."
+            if attempt.started_at:
+                return f"It is running elsewhere, and fails unless it reports its end by {when}."
+            return f"It runs elsewhere, and is missed unless it reports by {when}."
         if attempt.waits_for == WaitsFor.WINDOW and step.window:
             hours = step.window.hours(attempt.run.settings.get("timezone", "UTC"))
             return f"Waiting for its window ({hours}), which opens at {when}."

@@ -36,6 +36,7 @@ class Entry:
     reason: str = ""
     moved_to: datetime | None = None
     run_id: int | None = None  # Of the record of a skip; or of a delayed run, which has no trigger.
+    external: bool = False  # Its job runs elsewhere.
 
     @property
     def shown_at(self) -> datetime:
@@ -154,12 +155,14 @@ def _entry(line: _Line) -> Entry:
     if isinstance(source, StoredSkip):
         table, jitter = timetable_of(source), 0
         state, reason = "missed" if source.state == RunState.MISSED else source.cause, source.reason
-        entry = partial(Entry, source.trigger_id, source.job, source.trigger, run_id=source.id)
+        entry = partial(
+            Entry, source.trigger_id, source.job, source.trigger, run_id=source.id, external=bool(source.external)
+        )
     else:
         table, jitter = source.timing.table, source.walk.jitter
         state, reason = ("planned", "") if is_coming else ("pending", _PENDING_REASON)
         key, name = (None, None) if source.run_id else (source.id, source.name)
-        entry = partial(Entry, key, source.job, name, run_id=source.run_id)
+        entry = partial(Entry, key, source.job, name, run_id=source.run_id, external=source.external)
     if isinstance(item, Excluded):
         at, moved_to = to_datetime(item.at), to_datetime(item.moved_to) if item.moved_to else None
         return entry(

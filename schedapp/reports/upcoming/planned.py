@@ -30,6 +30,7 @@ class Planned(NamedTuple):
     is_dense: bool  # It may fire twice in a minute.
     is_weekly: bool  # Its timetable repeats every week, while its zone's clocks do not change.
     run_id: int | None = None  # Set if it is no trigger, but a delayed run.
+    external: bool = False
 
     def __str__(self) -> str:
         return f"{self.job}/{self.name}"
@@ -100,7 +101,9 @@ def _planned(row: StoredTrigger, pauses: tuple[PausedSpan, ...]) -> Planned:
     # A maintenance pause applies to every trigger, but takes no fire from most, which are quicker without it.
     walk = row.walk(tuple(each for each in pauses if (table.next_after(each.first - 1) or END_OF_TIME) <= each.last))
     is_dense, is_weekly = not fires_once_a_minute_at_most(table), repeats_weekly(table)
-    return Planned(row.id, row.job_id, row.job, row.name, row.overlap, timing, walk, is_dense, is_weekly, row.run_id)
+    overlap = "allow" if row.external else row.overlap
+    names = row.id, row.job_id, row.job, row.name
+    return Planned(*names, overlap, timing, walk, is_dense, is_weekly, row.run_id, bool(row.external))
 
 
 def definitions_version() -> tuple[object, ...]:

@@ -43,7 +43,7 @@ class Painter:
         return self._times[second]
 
     def describe(self, run: RunBrief) -> str:
-        words = run.outcome.capitalize()
+        words = run.outcome.replace("_", " ").capitalize()
         if run.count_ > 1:
             words += f" {run.count_:,} times"
         elif run.seconds is not None:

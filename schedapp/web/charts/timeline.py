@@ -60,7 +60,7 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
     if not moment or moment.year <= 1970 or moment >= now + _FURTHEST:
         moment = now
     window = Window.around(moment, chosen.length, now)
-    jobs = matching_jobs(query["q"]).order_by("name").only("name", "failing")
+    jobs = matching_jobs(query["q"]).order_by("name").only("name", "failing", "external")
     if query["show"] == "failing":
         jobs = jobs.filter(failing=True)
     page = Paginator(jobs, LANES).get_page(parameters.get("page"))

@@ -12,10 +12,12 @@ from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Job, Trigger
 from schedapp.spec.events import EVENT_KEYS
+from schedapp.spec.external import IDLE_TRIGGER_KEYS
 from schedapp.spec.problems import Location
 from schedapp.spec.trigger import automation_of, idle_keys
 from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
-from schedapp.web.editor.job_form import JobForm
+from schedapp.web.editor.fields import Fields
+from schedapp.web.editor.job_form import STARTED_HERE, JobForm
 from schedapp.web.editor.schedule_form import CLOCK_KINDS, EVENTS, MANUAL, ON_DEMAND, SHARED, ScheduleForm
 from schedapp.web.editor.trigger_fields import trigger_fieldsets
 
@@ -31,7 +33,11 @@ _CONDITIONS: dict[str, Conditions] = {
 
 
 class TriggerForm(DefinitionForm):
-    def __init__(self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None) -> None:
+    def __init__(
+        self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None, action: BoundField | None = None
+    ) -> None:
+        """`action` is the choice of what a new job runs."""
+        self._action = action
         timing = trigger.schedule.definition if trigger else None
         if trigger and trigger.schedule.name:  # If it leaves the shared schedule, it starts from that one's keys.
             timing = trigger.schedule.definition | {SHARED: trigger.schedule.name}
@@ -43,12 +49,20 @@ class TriggerForm(DefinitionForm):
         self.schedule.job_name = job.name if job else typed.get("job.name", "").strip()
         self.schedule.takes_command = not job and not typed.get("job.shell") and not any(typed.getlist("steps"))
         initial = {"overlap_of_events": "allow" if own.get("overlap") == "allow" else ""}
-        super().__init__(trigger_fieldsets(job, trigger is None), own, posted, "trigger", initial)
+        fieldsets = trigger_fieldsets(job, trigger is None)
+        if job and job.external:
+            fieldsets = [(title, _without_idle(fields)) for title, fields in fieldsets]
+        super().__init__(fieldsets, own, posted, "trigger", initial)
 
     def conditions(self, name: str) -> Conditions:
-        return _CONDITIONS.get(name, {})
+        conditions = _CONDITIONS.get(name, {})
+        if self._action is not None and (self.fields[name].key or name) in IDLE_TRIGGER_KEYS:  # type: ignore[attr-defined]
+            return conditions | {"action": STARTED_HERE}
+        return conditions
 
     def deciding(self, name: str) -> BoundField:
+        if name == "action" and self._action is not None:
+            return self._action
         return self.schedule[name] if name == "kind" else self[name]
 
     @property
@@ -59,7 +73,7 @@ class TriggerForm(DefinitionForm):
         own = super().value()
         when = self.schedule.value()
         # Events, and each policy for missed times, have their own list of overlap policies.
-        shown = next((self[name] for name in _OVERLAP_FIELDS if self[name].applies), None)
+        shown = next((self[name] for name in _OVERLAP_FIELDS if name in self.fields and self[name].applies), None)
         was_event = self.schedule["kind"].initial in EVENT_KEYS
         if shown and ("missed" in self.changed_data or was_event != (self.schedule.kind in EVENT_KEYS)):
             own["overlap"] = shown.data if shown.is_set else None
@@ -75,7 +89,8 @@ class Draft:
         """With `of_job`, the stored job itself is edited, and its triggers stay as they are."""
         self.job, self.trigger = job, trigger
         self.job_form = JobForm(job, posted) if of_job or job is None else None
-        self.trigger_form = None if of_job else TriggerForm(job, trigger, posted)
+        action = self.job_form.form["action"] if self.job_form and not self.job_form.steps else None
+        self.trigger_form = None if of_job else TriggerForm(job, trigger, posted, action)
 
     def save(self, actor: Actor, now: datetime, version: int | None, confirmed: bool) -> tuple[str, DeployResult]:
         """Save what was edited, and return the job's name and what changed."""
@@ -107,6 +122,10 @@ class Draft:
         if self.job_form and (path or not self.job_form.steps) and (found := self.job_form.field_at(path)):
             return found
         return self.trigger_form.field_at(path) if self.trigger_form else None
+
+
+def _without_idle(fields: Fields) -> Fields:
+    return {name: field for name, field in fields.items() if (field.key or name) not in IDLE_TRIGGER_KEYS}
 
 
 def _free_name(job: Job | None) -> str:

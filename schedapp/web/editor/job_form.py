@@ -9,7 +9,8 @@ from django.http import QueryDict
 
 from schedapp.models import Channel, Job, Pool
 from schedapp.spec.alerts import TROUBLE
-from schedapp.spec.job import MAX_STEPS, ONLY_STEP
+from schedapp.spec.external import EXTERNAL
+from schedapp.spec.job import IDLE_WHEN_EXTERNAL, MAX_STEPS, ONLY_STEP
 from schedapp.spec.preview.job_cautions import with_outputs_renamed
 from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of
@@ -30,6 +31,7 @@ _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves int
 _OF_ONE_STEP = (*STEP_KINDS, "for_each")  # Keys that a job with steps cannot have.
 _MOST_OPEN_STEPS = 6
 _ACTIONS = STEP_KINDS | {CELERY: STEP_KINDS["connector"]}
+STARTED_HERE = [action for action in _ACTIONS if action != EXTERNAL]
 _NAME = {"name": TextField("Job name", placeholder="nightly-report"), "description": TextField("Description")}
 _ABOUT = {
     "inputs": PairsField("Inputs", "region=eu", "Numbers, lists and true or false are read as JSON.", typed=True),
@@ -75,11 +77,16 @@ class StepForm(DefinitionForm):
             actions = (action for action, kind in _ACTIONS.items() if key == action or key in kind.settings)
             has_twin = f"project.{key}" in self.fields
             conditions["action"] = [action for action in actions if not (has_twin and action == "manage")]
+        elif "action" in self.fields and key in IDLE_WHEN_EXTERNAL:
+            conditions["action"] = STARTED_HERE
         return conditions
 
     def value(self) -> dict[str, Any]:
         """If the kind of step was changed, drop what the new kind has no use for."""
         step = super().value()
+        if "action" in self.fields and self["action"].data == EXTERNAL:
+            step = {key: value for key, value in step.items() if key not in IDLE_WHEN_EXTERNAL}
+            step[EXTERNAL] = step.get(EXTERNAL) or True
         if "action" not in self.changed_data:
             return step
         if not (kind := _ACTIONS.get(self["action"].data)):
@@ -132,7 +139,7 @@ class JobForm:
             for number, origin in self._tags("alerts", list(stored_alerts))
         ]
         fieldsets: list[tuple[str, Fields]] = [
-            ("", _NAME if tags else _NAME | kind_fields()),
+            ("", _NAME if tags else _NAME | kind_fields(of_job=True)),
             ("", RETRY_FIELDS),
             ("Inputs, labels and limits", _ABOUT),
             *self._settings,

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from schedapp.conf import app_options
 from schedapp.spec.actions import Method
+from schedapp.spec.external import EXTERNAL
 from schedapp.spec.step_kinds import STEP_KINDS
 from schedapp.timetable.wording import WEEKDAY_KEYS
 from schedapp.web.editor.fields import (
@@ -60,6 +61,12 @@ KIND_FIELDS = {
     "wait_for.offset": TextField("Due earlier by", placeholder="0s"),
     "approval.role": ChoiceField("Who may answer", _APPROVERS),
     "approval.message": TextField("What to ask", placeholder="Are the totals right?", wide=True),
+    "external.grace": TextField(
+        "Wait for its report",
+        placeholder="10m",
+        help_text="Something else runs it. Its page has the address to report to.",
+        wide=True,
+    ),
 }
 # A project offers a Celery task as a kind of its own, though it is stored as a connector step.
 CELERY = "celery"
@@ -81,9 +88,9 @@ PROJECT_FIELDS = {
 }
 
 
-def kind_fields() -> dict[str, TextField]:
+def kind_fields(*, of_job: bool = False) -> dict[str, TextField]:
     """Return the choice of a kind, and the fields of every kind."""
-    labels = {key: kind.label for key, kind in STEP_KINDS.items()}
+    labels = {key: kind.label for key, kind in STEP_KINDS.items() if of_job or key != EXTERNAL}
     if app_options().standalone:
         own: Fields = PROJECT_FIELDS
     else:

@@ -32,7 +32,7 @@ def shown_state(attempt: Attempt) -> str:
 
 
 def state_name(state: str, waits_for: str, has_started: bool) -> str:
-    if waits_for == WaitsFor.ITEMS:
+    if waits_for in (WaitsFor.ITEMS, WaitsFor.REPORT):
         return AttemptState.RUNNING if has_started else state
     return PageState.RETRYING if state == AttemptState.WAITING and waits_for == WaitsFor.RETRY else state
 

@@ -34,6 +34,7 @@ from schedapp.web.forms.run_now import RunForm
 from schedapp.web.forms.runs import JobQuery, RevertForm
 from schedapp.web.links import attempt_url, backfill_offer
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.external import reports_panel
 from schedapp.web.presenters.run import RunView, shown_state
 from schedapp.web.presenters.terminal import Terminal
 
@@ -99,6 +100,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
     context |= {
         "triggers": [(trigger, next_fire(trigger, now, pauses), pauses.status(trigger, now)) for trigger in listed],
         "trigger_count": triggers.count(),
+        "reports": reports_panel(job, request.actor),
         "delayed": [(run, pauses.start_of(run)) for run in delayed],
         "delayed_count": job.runs.delayed().count(),
         "suspension": pauses.suspension_of(job.pk),

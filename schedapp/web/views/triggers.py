@@ -151,7 +151,7 @@ def _resume(request: Request, triggers: list[Trigger], confirmed: bool) -> HttpR
         return response
     if len(triggers) > 1:
         return f"Resumed {counted(changed, 'trigger')}. What was due while they were paused will not run."
-    if changed and (span := paused_span(triggers[0], current_time())):
+    if changed and not triggers[0].job.external and (span := paused_span(triggers[0], current_time())):
         offer = 'Resumed {}. It skipped {} while paused. <a href="{}">Backfill</a>'
         link = backfill_url(triggers[0].pk, span.first, span.last)
         return format_html(offer, triggers[0], counted(span.count, "fire"), link)

@@ -16,7 +16,7 @@ from schedapp.spec.problems import NotFound
 
 log = logging.getLogger(__name__)
 
-_SECRET_IN_PATH = re.compile(r"(?<=/hooks/)[0-9a-f]{32,}")
+_SECRET_IN_PATH = re.compile(r"(?<=/hooks/)[0-9a-f]{32,}|(?<=/ping/)[0-9a-fA-F-]{32,}")
 
 
 def _masked(text: str) -> str:
@@ -34,14 +34,18 @@ for _name in ("django.request", "django.server", "waitress", "uvicorn.access"):
     logging.getLogger(_name).addFilter(_mask_record)
 
 
-@csrf_exempt
-@sensitive_post_parameters()
-@sensitive_variables()
-def receive(request: HttpRequest, secret: str) -> HttpResponse:
+def hide_secret(request: HttpRequest) -> None:
     # Django's error mails and gunicorn's access log read these afterwards.
     request.path, request.path_info = _masked(request.path), _masked(request.path_info)
     for key in request.META.keys() & {"PATH_INFO", "REQUEST_URI", "RAW_URI"}:
         request.META[key] = _masked(request.META[key])
+
+
+@csrf_exempt
+@sensitive_post_parameters()
+@sensitive_variables()
+def receive(request: HttpRequest, secret: str) -> HttpResponse:
+    hide_secret(request)
     if request.method != "POST":  # A chat program fetches any address that is pasted into it.
         return _refusal(HTTPStatus.METHOD_NOT_ALLOWED, "Send a POST.", {"Allow": "POST"})
     try:

@@ -4,6 +4,7 @@ One batch is part of the deploy's transaction. Any more follow its commit, so th
 fire. Until its turn, a trigger fires as it did before the deploy.
 """
 
+import zlib
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cache
@@ -12,11 +13,15 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 
 from schedapp.engine.access import Actor
+from schedapp.engine.scheduling.cursor import set_next_fire
 from schedapp.engine.transactions import BATCH, after_commit, in_batches, write_transaction
 from schedapp.models import JobRevision, PendingEdit, Trigger, sql
-from schedapp.models.fields import to_json
+from schedapp.models.bulk import save_fields
+from schedapp.models.fields import SECOND, to_json
 from schedapp.spec.events import supplied_parameters
+from schedapp.spec.external import IDLE_TRIGGER_KEYS
 from schedapp.spec.job import JobSpec
+from schedapp.spec.problems import InvalidInput
 
 _OVERRIDES = ("env_vars", "queue", "interruptible", "overwrite_cache", "annotations", "custom_context")
 
@@ -32,6 +37,13 @@ def run_settings(job: JobSpec, trigger: dict[str, Any], timezone: str) -> dict[s
     return {key: trigger[key] for key in _OVERRIDES if key in trigger} | {key: own[key] for key in own if own[key]}
 
 
+def drawn_jitter(trigger: Trigger, most: float) -> int:
+    """Return the microseconds by which the trigger starts late. The system that runs an external job draws its own."""
+    if trigger.job.external:
+        return 0
+    return zlib.crc32(f"{trigger.job.uuid}/{trigger.name}".encode()) % (int(most) + 1) * SECOND
+
+
 def differ_in(keys: Collection[str], old: dict[str, Any], new: dict[str, Any]) -> bool:
     """Compare two definitions as JSON, in which `1` is not `true`."""
     return to_json([old.get(key) for key in keys]) != to_json([new.get(key) for key in keys])
@@ -39,6 +51,7 @@ def differ_in(keys: Collection[str], old: dict[str, Any], new: dict[str, Any]) -
 
 def follow_jobs(job_ids: list[int], actor: Actor, now: datetime) -> None:
     """Call this in the transaction that gives these jobs their new revisions."""
+    _refuse_idle_keys(job_ids)
     if not job_ids or follow_one_batch(job_ids):
         return
     unfinished = list(_behind().filter(job__id__any=job_ids).values_list("job", flat=True).distinct())
@@ -53,6 +66,14 @@ def follow_jobs(job_ids: list[int], actor: Actor, now: datetime) -> None:
             PendingEdit.objects.filter(pk__any=[each.pk for each in pending]).delete()
 
     after_commit(follow_the_rest)
+
+
+def _refuse_idle_keys(job_ids: list[int]) -> None:
+    """A job that becomes external may have triggers that this deploy does not declare."""
+    stored = Trigger.objects.live().filter(~Q(revision=F("job__revision")), job__id__any=job_ids, job__external=True)
+    for job, name, definition in stored.values_list("job__name", "name", "definition") if job_ids else ():
+        if idle := sorted(definition.keys() & IDLE_TRIGGER_KEYS):
+            raise InvalidInput(f"{job}/{name} has {idle[0]}, which has no effect on an external job; remove that first")
 
 
 def follow_one_batch(job_ids: list[int]) -> bool:
@@ -78,6 +99,10 @@ def _follow(trigger_ids: Sequence[int]) -> None:
         return differ_in(("labels", "inputs", "parameters"), revisions[old].definition, revisions[new].definition)
 
     sql.update_rows(Trigger._meta.db_table, [{"id": key, "revision_id": new} for key, _, new in rows])
+    if moved := [
+        key for key, old, new in rows if differ_in(["external"], revisions[old].definition, revisions[new].definition)
+    ]:
+        _draw_jitter_again(moved)
     specs = {key: spec_of(new) for key, old, new in rows if changes_settings(old, new)}
     stored = Trigger.objects.filter(pk__any=list(specs)).values_list("pk", "definition", "schedule__timezone")
     changed: list[sql.Row] = [
@@ -89,3 +114,11 @@ def _follow(trigger_ids: Sequence[int]) -> None:
         for key, definition, timezone in stored
     ]
     sql.update_rows(Trigger._meta.db_table, changed)
+
+
+def _draw_jitter_again(trigger_ids: list[int]) -> None:
+    triggers = list(Trigger.objects.filter(pk__any=trigger_ids).select_related("job", "schedule"))
+    for trigger in filter(Trigger.is_readable, triggers):
+        trigger.jitter = drawn_jitter(trigger, trigger.timing().spec.jitter)
+        set_next_fire(trigger)
+    save_fields(triggers, ["jitter", "next_fire_at"])

@@ -11,10 +11,12 @@ from schedapp.engine.definitions.deploy.renames import check_undeclared, rename,
 from schedapp.engine.definitions.deploy.teams import move_history, team_named
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.external.silence import stop_expecting
 from schedapp.engine.scheduling.pause import lift_suspensions
 from schedapp.models import Job, JobRevision, Reference
 from schedapp.models.fields import to_micros
 from schedapp.models.lookup import first_triggers
+from schedapp.spec.external import is_external
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
 from schedapp.spec.problems import InvalidInput
@@ -66,6 +68,8 @@ def deploy_jobs(deployment: Deployment, declared: list[DeclaredJob]) -> list[Dep
         owned = [entry.job for entry in deployed if entry.job.source == entry.declared.location.file.source]
         deployment.writes.call(lift_suspensions, owned, deployment.actor, deployment.now)
     deployment.writes.call(_admit_runs, [entry.job.pk for entry in changed if entry.before], to_micros(deployment.now))
+    if moved := [e.job.pk for e in changed if e.before and is_external(e.before["definition"]) and not e.job.external]:
+        deployment.writes.call(stop_expecting, moved, to_micros(deployment.now))
     return deployed
 
 

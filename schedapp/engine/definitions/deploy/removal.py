@@ -21,7 +21,7 @@ from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.scheduling.pause import end_trigger_pauses, lift_suspensions
 from schedapp.engine.transactions import BATCH, in_batches, write_transaction
-from schedapp.models import Backfill, Calendar, Job, Pause, Pool, Run, Schedule, Trigger, sql
+from schedapp.models import Backfill, Calendar, Job, Pause, PingAddress, Pool, Run, Schedule, Trigger, sql
 from schedapp.models.enums import BackfillState, PauseCause, RunState
 from schedapp.models.fields import has_key, to_micros
 from schedapp.models.job import FROM_CODE, ReferenceKind
@@ -155,6 +155,7 @@ def remove_jobs(deployment: Deployment, jobs: list[Job], *, with_triggers: bool 
 
 def _delete_jobs(ids: list[int], now: datetime) -> None:
     Job.objects.filter(pk__any=ids).update(deleted_at=now, failing=False)
+    PingAddress.objects.filter(job__id__any=ids).delete()
     stop_runs(list(_unstarted_runs(ids)), "Its job was deleted.", to_micros(now))
 
 

@@ -1,6 +1,5 @@
 """Saves triggers. A schedule edit applies from now on; any other edit leaves the next fire where it was."""
 
-import zlib
 from collections.abc import Mapping
 from datetime import datetime
 from operator import attrgetter
@@ -11,7 +10,7 @@ from django.db.models import F
 from schedapp.engine.definitions.deploy.changes import Change, trigger_state
 from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.event_state import forget_events, start_watching
-from schedapp.engine.definitions.deploy.following import run_settings
+from schedapp.engine.definitions.deploy.following import drawn_jitter, run_settings
 from schedapp.engine.definitions.deploy.references import record_labels
 from schedapp.engine.scheduling.cursor import CURSOR_FIELDS, activate, retime, runs_due_at_once, set_next_fire
 from schedapp.engine.scheduling.fire import bring_up_to_date
@@ -25,6 +24,7 @@ from schedapp.models.lookup import find_revision
 from schedapp.models.pauses import spans_by_trigger
 from schedapp.spec.celery_tasks import NOT_CELERYS_QUEUE
 from schedapp.spec.events import FILES
+from schedapp.spec.external import refuse_idle_keys
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import leaves_celery_queue_unset
 from schedapp.spec.problems import InvalidInput, NotFound
@@ -74,18 +74,29 @@ class TriggerEdit:
     def fit_to_job(self, job_spec: JobSpec | None = None, unsaved: Mapping[tuple[int, int], JobRevision] = {}) -> None:
         """Fill the columns that depend on the trigger's job. `job_spec` is given if the job is being deployed too."""
         trigger, spec, job = self.trigger, self.spec, self.trigger.job
+        if job.external:
+            refuse_idle_keys(spec.without_schedule())
         if spec.revision is None:
             trigger.revision = job.current
         else:
             trigger.revision = unsaved.get((job.pk, spec.revision)) or chosen_revision(job, spec.revision)
             job_spec = None
         job_spec = job_spec or trigger.revision.spec()
+        if job_spec.external and spec.revision:
+            raise InvalidInput("in that revision the job ran elsewhere, so it has no steps; pin another", "revision")
         schedule = trigger.timing().spec
         # Drawn again only when the jitter changes, so that no rename moves it.
-        if not self.old_schedule or self.old_schedule.get("jitter") != self.schedule.definition.get("jitter"):
-            trigger.jitter = zlib.crc32(f"{job.uuid}/{trigger.name}".encode()) % (int(schedule.jitter) + 1) * SECOND
+        is_same = self.old_schedule and self.old_schedule.get("jitter") == self.schedule.definition.get("jitter")
+        if not is_same or (schedule.jitter and job.external != self._was_external()):
+            trigger.jitter = drawn_jitter(trigger, schedule.jitter)
         trigger.labels = job_spec.labels | spec.labels
         trigger.run_settings = run_settings(job_spec, trigger.definition, schedule.timezone)
+
+    def _was_external(self) -> bool:
+        revision_id = self.old_settings and self.old_settings[1]
+        if revision_id == self.trigger.job.current.pk:
+            return self.trigger.job.external
+        return JobRevision.objects.get(pk=revision_id).plan.is_external
 
     def place_cursor(self, now: datetime) -> None:
         trigger, old = self.trigger, self.old_schedule
@@ -193,7 +204,8 @@ def _follow_pauses(deployment: Deployment, edits: list[TriggerEdit]) -> None:
     if not changed:
         return
     for edit, _ in changed:
-        if (edit.trigger.recorded_until or now) > max(now, edit.trigger.previous_due_at or now):
+        is_ahead = (edit.trigger.recorded_until or now) > max(now, edit.trigger.previous_due_at or now)
+        if is_ahead and not edit.trigger.job.external:  # A report may come early, with nothing wrong with the clock.
             pause_what_has_run(edit.trigger, now)
     spans = spans_by_trigger([edit.trigger for edit, _ in changed], now)
     for edit, change in changed:

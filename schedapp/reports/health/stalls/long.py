@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max
 
 from schedapp.models import Attempt, Run
-from schedapp.models.enums import WaitsFor
+from schedapp.models.enums import SkipCause, WaitsFor
 from schedapp.models.plan import plan_for
 from schedapp.models.queries.history import recent_success_durations
 from schedapp.reports.health.stalls.maintenance import MaintenanceClock
@@ -44,7 +44,7 @@ def overruns(now: datetime, rules: RulesByJob) -> list[Overrun]:
     """Return the unfinished runs that have been going for long enough for some rule to object."""
     shortest = min([_LEAST_LONG, *(rule.long_after for own in rules.values() for rule in own if rule.long_after)])
     started = Run.objects.filter(finished_at=None, started_at__lt=now - timedelta(seconds=shortest))
-    rows = started.values_list("id", "job", "trigger", "started_at")
+    rows = started.exclude(cause=SkipCause.UNKNOWN).values_list("id", "job", "trigger", "started_at")
     found = {run_id: Overrun(run_id, job_id, trigger_id, start or now) for run_id, job_id, trigger_id, start in rows}
     if not found:
         return []

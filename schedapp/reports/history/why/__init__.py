@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from schedapp.models import Trigger
+from schedapp.models import PingAddress, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.models.pauses import spans_by_trigger
 from schedapp.models.timing import Timing
@@ -76,11 +77,17 @@ class _Inquiry:
     zone: ZoneInfo
     now: datetime
 
+    @cached_property
+    def has_reported(self) -> bool:
+        """Whether its job is or was external, and so may have runs that are for no due time."""
+        return PingAddress.objects.filter(job=self.trigger.job_id, reported_at__isnull=False).exists()
+
     def about(self, first: int, last: int) -> list[Answer]:
         pauses = spans_by_trigger([self.trigger], to_datetime(first))[self.trigger.pk]
         records = list(recorded(self.trigger, first, last, self.zone, pauses, self.now))
         others = [answer for era in self.eras for answer in self._unrecorded(era, first, last, records, pauses)]
-        if any(era.timing and not era.timing.spec.has_clock for era in self.eras) or not self.trigger.has_clock:
+        had_no_clock = any(era.timing and not era.timing.spec.has_clock for era in self.eras)
+        if had_no_clock or not self.trigger.has_clock or self.has_reported:
             others += recorded_events(self.trigger, first, last, self.zone, self.now)
         return sorted([*records, *others], key=lambda answer: answer.at)
 
@@ -115,6 +122,8 @@ class _Inquiry:
             # A backfill can be ahead of the cursor.
             newest = max((to_instant(record.at) for record in records if record.at <= self.now), default=0)
             yield from without_record(trigger, max(first, passed + 1, newest + 1), last, zone, pauses, self.now)
+        if timing.spec.counts_from_activation and self.has_reported:
+            return  # Each report moved its due times, so only the records tell what they were.
         # Pruning takes the oldest first, so what is missing lies before the first record.
         oldest = min((to_instant(record.at) for record in records), default=END_OF_TIME)
         yield from forgotten(trigger, timing, first, min(passed, oldest - 1), zone, pauses)

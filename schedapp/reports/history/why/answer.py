@@ -27,6 +27,8 @@ class AnswerCode(StrEnum):
     OVERLAP = auto()
     SUPERSEDED = auto()
     MISSED = auto()
+    NOT_CONNECTED = auto()
+    UNKNOWN = auto()
     PENDING = auto()
     PLANNED = auto()
     EXCLUDED = auto()

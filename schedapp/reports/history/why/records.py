@@ -25,6 +25,8 @@ _TALLIES: dict[str, str] = {
     SkipCause.OVERLAP: "skipped for overlap",
     SkipCause.SUPERSEDED: "skipped for a newer fire",
     SkipCause.REPLACED: "replaced by a newer fire",
+    SkipCause.NOT_CONNECTED: "before its first report",
+    SkipCause.UNKNOWN: "unknown",
     SkipCause.ENDED: "past its limit",
     SkipCause.UNFIT: "skipped for unfit inputs",
     SkipCause.FAULT: "skipped for an unexpected error",
@@ -83,18 +85,22 @@ def recorded_events(trigger: Trigger, first: int, last: int, zone: ZoneInfo, now
 def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
     due, why = to_instant(run.scheduled_for), f": {clause(reason)}" if reason else ""
     code, rest = AnswerCode.RAN if run.started_at else _code(run.state, run.cause), f"was {run.state}{why}"
-    if run.started_at:
+    if run.cause == SkipCause.UNKNOWN and run.finished_at:
+        code, rest = AnswerCode.UNKNOWN, f"is unknown{why}"
+    elif run.started_at:
         started = to_instant(run.started_at)
         at = local_clock if local_date(started, zone) == local_date(due, zone) else local_moment
-        start = "did start" if started - due < ON_TIME_SECONDS else f"started at {at(started, zone)}"
+        start = "did start" if abs(started - due) < ON_TIME_SECONDS else f"started at {at(started, zone)}"
         start += " as a backfill" if run.backfill_id else ""
         seconds = run.duration.total_seconds() if run.duration else 0
         took = duration_in_words(round(seconds, 1 if seconds < 60 else 0))
+        # An external job that reports only its end has no duration.
+        within, after = (f" in {took}", f" after {took}") if run.worked is not None else ("", "")
         outcomes: dict[str, str] = {
             RunState.RUNNING: f"{start} and is still running",
-            RunState.SUCCEEDED: f"{start} and succeeded in {took}",
+            RunState.SUCCEEDED: f"{start} and succeeded{within}",
             SENT: f"{start} and sent its Celery task",
-            RunState.FAILED: f"{start}, but failed after {took}{why}",
+            RunState.FAILED: f"{start}, but failed{after}{why}",
         }
         rest = outcomes.get(run.outcome, f"{start}, but {rest}")
         if run.was_ended_by_mark:
@@ -119,7 +125,8 @@ def _skipped(skip: Run, first: int, last: int, zone: ZoneInfo, pauses: Sequence[
     if skip.cause == SkipCause.LATE:
         return times.answer(AnswerCode.MISSED, _why_missed(skip, times), "missed", skip.state, run_id=skip.pk)
     code, tally = _code(skip.state, skip.cause), _tally(skip.state, skip.cause)
-    rest = f"was skipped because {clause(skip.reason)}"
+    is_unknown = skip.cause in (SkipCause.NOT_CONNECTED, SkipCause.UNKNOWN)
+    rest = f"{'is unknown' if is_unknown else 'was skipped'} because {clause(skip.reason)}"
     return times.answer(code, rest, tally, run_id=skip.pk, other_run_id=skip.other_run_id)
 
 

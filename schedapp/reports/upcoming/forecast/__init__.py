@@ -58,6 +58,7 @@ class Forecast:
     other_starts: list[int] = field(default_factory=list)  # As `starting`, without the dense triggers.
     expected: int = 0  # Runs that will follow from `after`. They are counted in all of the above.
     expected_until: datetime | None = None  # Set if some later ones are left out, for being too many.
+    external: int = 0  # Triggers whose runs are counted, but take place elsewhere and so need no slot.
 
     def peak(self, start: int, end: int) -> int:
         return max(self.running[self._minutes(start, end)], default=0)
@@ -143,14 +144,17 @@ def forecast(
 
     running, starting, other_starts = load_of()
     peak = max(running)
-    tight = [limit for limit in limits_on(trigger_ids, workers) if limit.slots < peak]
+    external = {key for key, trigger in triggers.items() if trigger.external}
+    tight = [limit for limit in limits_on(trigger_ids - external, workers) if limit.slots < peak]
     waiting, shortages = _shortages(tight, demand_on, start)
     job_ids = [trigger.job_id for trigger in triggers.values() if not trigger.run_id]
     job_ids += [trigger.job_id for trigger in followers.runs]
     real, unmeasured = len(job_ids), len(job_ids) - sum(map(durations.__contains__, job_ids))
     dense = [trigger for trigger in triggers.values() if trigger.is_dense]
     load = Forecast(start, running, starting, capacity, real, unmeasured, waiting, shortages, dense, other_starts)
-    return replace(load, expected=sum(map(len, expected.values())), expected_until=followers.known_until)
+    return replace(
+        load, expected=sum(map(len, expected.values())), expected_until=followers.known_until, external=len(external)
+    )
 
 
 def _minutes_left(durations: dict[int, float], this_minute: int, start: int) -> list[tuple[int, int]]:
