@@ -23,6 +23,7 @@ nav:
       - how-to/use-secrets.md
       - how-to/write-a-connector.md
       - how-to/add-to-a-django-project.md
+      - how-to/watch-then-move.md
       - how-to/move-from-cron.md
       - how-to/move-from-celery-beat.md
       - how-to/set-up-alerts.md
@@ -40,6 +41,7 @@ nav:
       - reference/definitions.md
       - reference/schedules.md
       - reference/events.md
+      - reference/external-jobs.md
       - reference/steps.md
       - reference/stored-files.md
       - reference/workflows.md

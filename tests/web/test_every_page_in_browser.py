@@ -7,13 +7,14 @@ from playwright.sync_api import expect
 
 from schedapp.engine.accounts.first_admin import setup_path
 from schedapp.engine.accounts.passwords import password_path
+from tests.support.external import Reporter
 from tests.support.planning import add_worker
 from tests.web.everything import filled, one_of_everything, patterns
 
 # Any other route must give a whole page or refuse GET, so none can be passed over by a redirect or a 404.
 # The API's reference has a test of its own.
 NOT_WALKED = re.compile(
-    r"/(api/v1/.*|healthz|htmx.js|frame/|audit/recent/|attempts/.*|feeds/.*\.ics|login/oidc/callback/"
+    r"/(api/v1/.*|healthz|ping/.*|htmx.js|frame/|audit/recent/|attempts/.*|feeds/.*\.ics|login/oidc/callback/"
     r"|triggers/[^/]*/estimate/|admin/(login|jsi18n)/|admin/schedapp/run/(add|.*/delete)/)"
 )
 
@@ -33,6 +34,8 @@ def test_every_page_is_accessible_and_fits_a_phone(
     add_worker(world.now, slots=4)
     sign_in(live_server)
     paths = {pattern: filled(pattern, site) for pattern, _ in patterns() if not NOT_WALKED.fullmatch(pattern)}
+    Reporter(world, {"name": "elsewhere"}, connected=False, cron="0 2 * * *")
+    paths["/jobs/elsewhere/"] = "/jobs/elsewhere/"
     paths["/password/"] = password_path(user_with("viewer"))
     del paths["/setup/"]
     client, by_templates = pages(), {}
