@@ -48,7 +48,15 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def with_owners(self, *more: str) -> Self:
         """Load as much of each run's job and trigger as a list of runs needs, and `more` fields of other tables."""
-        related = ["job__name", "job__team", "job__external", "job__max_active_runs", "trigger__name", "trigger__deleted_at", *more]
+        related = [
+            "job__name",
+            "job__team",
+            "job__external",
+            "job__max_active_runs",
+            "trigger__name",
+            "trigger__deleted_at",
+            *more,
+        ]
         own = [field.name for field in self.model._meta.concrete_fields]
         return self.select_related(*{name.partition("__")[0] for name in related}).only(*own, *related)
 

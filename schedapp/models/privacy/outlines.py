@@ -14,8 +14,8 @@ Outline = Callable[[Written], Written]
 
 _PLACEMENT = {"queue", "priority", "interruptible"}
 _STEP = _PLACEMENT | {"name", "needs", "when", "pool", "window", "sensor", "depends_on_past", "wait_for"}
-_STEP |= {"on_each_worker", "max_parallel", "timeout", "retries", "retry_delay", "backoff"}
-_JOB = {"team", "description", "labels", "max_active_runs", "run_timeout", "external"}
+_STEP |= {"on_each_worker", "max_parallel", "timeout", "retries", "retry_delay", "backoff", "external"}
+_JOB = {"team", "description", "labels", "max_active_runs", "run_timeout"}
 _TRIGGER = _PLACEMENT | {"name", "description", "labels", "revision", "auto_activate", "after", "deadline"}
 _TRIGGER |= {"missed", "max_late", "overlap", "wait_for_interval"}
 _RUN = _PLACEMENT | {"timezone", "timing", "delayed", "inherited", "from_schedule", "upstream"}
@@ -30,7 +30,7 @@ def _step(written: Written) -> Written:
     outline, kind = _only(_STEP, written), kind_of(written)
     if kind and kind.key == "approval":
         outline["approval"] = _only({"role"}, written["approval"])
-    elif kind and kind.key != "wait_for":
+    elif kind and kind.key not in ("wait_for", "external"):
         outline["shell"] = HIDDEN
     if (source := written.get("for_each")) is not None:
         outline["for_each"] = source if source in written.get("needs", ()) else [HIDDEN]

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import Actor
 from schedapp.engine.webhooks.addresses import read_address
 from schedapp.models import Job, PingAddress, Trigger
 from schedapp.reports.catalog.report_lines import report_lines

@@ -47,7 +47,10 @@ def why(request: Request) -> HttpResponse:
         return render(request, "schedapp/planning/why.html", context, status=422)
     not_run = [answer for answer in explanation.answers if answer.code in _NOT_RUN and answer.at < now]
     context["can_backfill"] = (
-        bool(not_run) and request.actor.operates(trigger) and trigger.has_clock and not (trigger.deleted_at or trigger.job.external)
+        bool(not_run)
+        and request.actor.operates(trigger)
+        and trigger.has_clock
+        and not (trigger.deleted_at or trigger.job.external)
     )
     return render(request, "schedapp/planning/why.html", context)
 
