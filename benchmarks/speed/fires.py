@@ -70,13 +70,13 @@ LIBRARIES = {"schedapp": with_schedapp, "cronsim": with_cronsim, "Celery's cront
 def measure(library, seed):
     fires, inputs = LIBRARIES[library](), cases(seed)
     next(fires("0 0 * * *", "UTC", inputs[0][2]))
-    began = time.perf_counter()
+    began = time.process_time()
     iterators = [fires(*case) for case in inputs]
     for iterator in iterators:
         next(iterator)
-    middle = time.perf_counter()
+    middle = time.process_time()
     count = sum(len(list(islice(iterator, FIRES_EACH))) for iterator in iterators[::10])
-    return len(inputs) / (middle - began), count / (time.perf_counter() - middle)
+    return len(inputs) / (middle - began), count / (time.process_time() - middle)
 
 
 if __name__ == "__main__":

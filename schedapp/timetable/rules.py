@@ -67,12 +67,14 @@ class WallClock:
     on_repeat: OnRepeat = "first"
 
     def next_from(self, instant: int) -> int | None:
+        searched, wall = END_OF_TIME, None  # The pattern has no match from `searched` up to `wall`.
         while instant < END_OF_TIME:
             stretch = stretch_at(self.zone, instant)
             start, end, offset, showing, gap = stretch
             if gap and instant == start and self.shifts_into(stretch):
                 return instant
-            wall = self.pattern.next_from(instant + offset)
+            if wall is None or not searched <= instant + offset <= wall:
+                wall = self.pattern.next_from(searched := instant + offset)
             if showing != "once":
                 if wall is not None and wall - offset < end and self.fires_in(stretch):
                     return wall - offset

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import tzdata
 
-from schedapp.timetable.instants import DAY
+from schedapp.timetable.instants import DAY, to_datetime
 
 # The packaged data, not the system's, so that every machine of a fleet gives the same answer.
 TZDATA = Path(tzdata.__file__).parent
@@ -57,8 +57,8 @@ def _load(name: str) -> ZoneInfo:
 
 
 def offset_at(zone: ZoneInfo, instant: int) -> int:
-    offset = datetime.fromtimestamp(instant, zone).utcoffset()
-    return int(offset.total_seconds()) if offset else 0
+    offset = zone.utcoffset(datetime.fromtimestamp(instant, zone))
+    return offset.days * DAY + offset.seconds if offset else 0
 
 
 def clock_changes(zone: ZoneInfo, start: int, end: int) -> Iterator[ClockChange]:
@@ -97,6 +97,8 @@ def _stretches(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
     # The margins catch a repeat that straddles the block's edge.
     start, end = first - 2 * DAY, last + 2 * DAY
     stretches, offset, gap = [], offset_at(zone, start), 0
+    if len(set(map(zone.utcoffset, _walls_around(block)))) == 1:
+        return (Stretch(start, last, offset, "once", 0),)
     for at, before, offset in clock_changes(zone, start, end):
         repeated = max(before - offset, 0)
         stretches += [
@@ -111,3 +113,10 @@ def _stretches(zone: ZoneInfo, block: int) -> tuple[Stretch, ...]:
         for stretch in stretches
         if max(stretch.start, first) < min(stretch.end, last)
     )
+
+
+@lru_cache(maxsize=256)
+def _walls_around(block: int) -> list[datetime]:
+    """Wall times that reveal any change in or near a block. A zone reads these several times faster than instants."""
+    walls = range(block * _BLOCK - _PROBE, (block + 1) * _BLOCK + _PROBE + 1, _PROBE)
+    return [to_datetime(wall) for wall in walls]

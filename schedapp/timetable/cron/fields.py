@@ -1,7 +1,6 @@
 """One field of a cron expression, read into the values it stands for."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from schedapp.timetable.wording import MONTH_NAMES, WEEKDAYS
@@ -13,21 +12,20 @@ class CronError(ValueError):
     """A refused expression."""
 
 
-@dataclass(frozen=True, eq=False)
 class Field:
-    name: str
-    low: int
-    high: int
-    words: tuple[str, ...] = ()
+    def __init__(self, name: str, low: int, high: int, words: tuple[str, ...] = ()) -> None:
+        self.name, self.low, self.high, self.words = name, low, high, words
+        self.spellings = {str(number): number for number in range(low, high + 1)}
+        for number, word in enumerate(words, low):
+            self.spellings[word.upper()] = self.spellings[word[:3].upper()] = number
 
     def value(self, text: str) -> int:
+        if text in self.spellings:
+            return self.spellings[text]
         if text.isdigit():
             if not self.low <= int(text) <= self.high:
                 raise CronError(f"{self.name} {text} is outside {self.low}-{self.high}")
             return int(text)
-        for number, word in enumerate(self.words, self.low):
-            if text in (word.upper(), word[:3].upper()):
-                return number
         if not text:
             raise CronError(f"a value is missing in the {self.name} field")
         if text == "?":
@@ -62,12 +60,20 @@ class NthWeekday(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def parse_values(text: str, field: Field, quartz: bool) -> tuple[int, ...]:
+    spellings = field.spellings
     if "," not in text:
-        return tuple(sorted(_item(text, field, quartz)))
-    return tuple(sorted({value for item in text.split(",") for value in parse_values(item, field, quartz)}))
+        return (spellings[text],) if text in spellings else tuple(_item(text, field, quartz))
+    values = set()
+    for item in text.split(","):
+        if item in spellings:
+            values.add(spellings[item])
+        else:
+            values.update(_item(item, field, quartz))
+    return tuple(sorted(values))
 
 
 def _item(item: str, field: Field, quartz: bool) -> range | list[int]:
+    """Return its values, in order."""
     span, slash, step_text = item.partition("/")
     step = _step(step_text, field, quartz) if slash else 1
     if span == "*" or (quartz and slash and not span):
@@ -82,19 +88,20 @@ def _item(item: str, field: Field, quartz: bool) -> range | list[int]:
     if not quartz or field is YEAR:
         fix = f"{last}-{first}" if field is YEAR else f"{first}-{field.high},{field.low}-{last}"
         raise CronError(f"the {field.name} range {span} runs backwards; write {fix}")
-    return [*range(first, field.high + 1), *range(field.low, last + 1)][::step]
+    return sorted([*range(first, field.high + 1), *range(field.low, last + 1)][::step])
 
 
 def _step(text: str, field: Field, quartz: bool) -> int:
-    if not text.isdigit() or int(text) == 0:
+    if not text.isdigit() or (step := int(text)) == 0:
         raise CronError(f"the {field.name} step must be a whole number of 1 or more")
-    if quartz and int(text) > field.high:
+    if quartz and step > field.high:
         raise CronError(f"the {field.name} step {text} is above {field.high}; use `every` for a longer interval")
-    return int(text)
+    return step
 
 
-@lru_cache(maxsize=2048)
 def parse_days(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[MonthDay, ...]]:
+    if "L" not in text and "W" not in text:
+        return parse_values(text, DAY_OF_MONTH, quartz), ()
     plain, special = [], set()
     for item in text.split(","):
         nearest = quartz and item.endswith("W")
@@ -116,8 +123,9 @@ def parse_days(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[MonthDay
 def parse_weekdays(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[NthWeekday, ...]]:
     """Weekdays counted from Sunday as 0, whichever dialect numbered them."""
     field = QUARTZ_WEEKDAY if quartz else UNIX_WEEKDAY
-    plain: set[int] = set()
-    special = set()
+    if "L" not in text and "#" not in text:
+        return _from_sunday(parse_values(text, field, quartz), field), ()
+    plain, special = [], set()
     for item in ("7" if quartz and text == "L" else text).split(","):
         day, mark, nth = item.partition("#")
         if mark:
@@ -129,5 +137,10 @@ def parse_weekdays(text: str, quartz: bool) -> tuple[tuple[int, ...], tuple[NthW
         elif item.endswith("L"):
             special.add(NthWeekday((field.value(item[:-1]) - field.low) % 7, 0))
         else:
-            plain.update((value - field.low) % 7 for value in parse_values(item, field, quartz))
-    return tuple(sorted(plain)), tuple(sorted(special))
+            plain.append(item)
+    return _from_sunday(parse_values(",".join(plain), field, quartz), field) if plain else (), tuple(sorted(special))
+
+
+@cache
+def _from_sunday(values: tuple[int, ...], field: Field) -> tuple[int, ...]:
+    return tuple(sorted({(value - field.low) % 7 for value in values}))

@@ -31,18 +31,17 @@ class CronPattern:
     frequent: bool  # Follows the clock through its changes, whatever the DST policies say.
 
     def next_from(self, wall: int) -> int | None:
-        today, time = divmod(wall, DAY)
-        index = self._times_before(time)
-        if index == len(self.hours) * len(self.minutes) * len(self.seconds):
-            today, index = today + 1, 0
+        today = wall // DAY
         day = self.dates.next_from(today)
-        if day is None:
-            return None
-        if day != today:
-            index = 0
-        index, second = divmod(index, len(self.seconds))
-        hour, minute = divmod(index, len(self.minutes))
-        return day * DAY + self.hours[hour] * 3600 + self.minutes[minute] * 60 + self.seconds[second]
+        if day == today:
+            hours, minutes, seconds = self.hours, self.minutes, self.seconds
+            index, each_minute = self._times_before(wall % DAY), len(seconds)
+            each_hour = each_minute * len(minutes)
+            if index < each_hour * len(hours):
+                hour, minute = hours[index // each_hour], minutes[index % each_hour // each_minute]
+                return day * DAY + hour * 3600 + minute * 60 + seconds[index % each_minute]
+            day = self.dates.next_from(today + 1)
+        return None if day is None else day * DAY + self.hours[0] * 3600 + self.minutes[0] * 60 + self.seconds[0]
 
     def count(self, start: int, end: int) -> int:
         (first_day, first_time), (last_day, last_time) = divmod(start, DAY), divmod(end, DAY)
@@ -67,23 +66,32 @@ class CronPattern:
 def parse_cron(expression: str) -> CronPattern:
     parts = _split(expression)
     quartz = len(parts) > 5
-    minute, hour, day, month, weekday = parts[1:6] if quartz else parts
-    seconds = parse_values(parts[0], fields.SECOND, True) if quartz else (0,)
+    if quartz:
+        seconds, minute, hour = parse_values(parts[0], fields.SECOND, True), parts[1], parts[2]
+    else:
+        seconds, minute, hour = (0,), parts[0], parts[1]
     minutes, hours = parse_values(minute, fields.MINUTE, quartz), parse_values(hour, fields.HOUR, quartz)
+    dates = _parse_dates(True, *parts[3:]) if quartz else _parse_dates(False, parts[2], parts[3], parts[4])
+    frequent = minute[0] == "*" or hour[0] == "*"
+    if quartz:
+        from_zero = minute.startswith(("0/", "/")) or hour.startswith(("0/", "/"))
+        frequent = frequent or from_zero or len(minutes) == 60 or len(hours) == 24
+    return CronPattern(parts, seconds, minutes, hours, dates, frequent)
+
+
+@lru_cache(maxsize=4096)  # Many expressions differ only in their time of day.
+def _parse_dates(quartz: bool, day: str, month: str, weekday: str, year: str = "") -> CronDays:
     months = parse_values(month, fields.MONTH, quartz)
     days, special_days = parse_days("*" if day == "?" else day, quartz)
     weekdays, special_weekdays = parse_weekdays("*" if weekday == "?" else weekday, quartz)
     either = not quartz and day[0] not in "*?" and weekday[0] not in "*?"
-    years = parse_values(parts[6], fields.YEAR, True) if len(parts) == 7 else None
+    years = parse_values(year, fields.YEAR, True) if year else None
     dates = CronDays(days, special_days, weekdays, special_weekdays, either, months, years)
-    frequent = minute[0] == "*" or hour[0] == "*"
     if quartz:
         _check_quartz_days(day, weekday)
-        from_zero = minute.startswith(("0/", "/")) or hour.startswith(("0/", "/"))
-        frequent = frequent or from_zero or len(minutes) == 60 or len(hours) == 24
     if not dates.can_match():
         raise CronError("this can never fire: no date fits its day, month and year; L means a month's last day")
-    return CronPattern(parts, seconds, minutes, hours, dates, frequent)
+    return dates
 
 
 def _split(expression: str) -> list[str]:
