@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.values import read_number
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.durations import parse_duration
 from schedapp.timetable.rrule.parts import parse_rrule, split_start
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 ONCE = "@once"
 _OWN_READERS: dict[str, Callable[[str], object]] = {
     "cron": lambda text: text.strip().lower() == ONCE or parse_cron(text),
-    "every": parse_duration,
+    # As an interval, 1:30 is a mistyped length, and not systemd's time of day.
+    "every": lambda text: text.strip().replace(":", "").isdigit() or parse_duration(read_number(text)),
     "rrule": lambda text: parse_rrule(split_start(text)[0]),
 }
 

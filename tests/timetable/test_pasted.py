@@ -119,6 +119,11 @@ def test_a_fault_is_named_in_the_terms_of_the_tool(text, cause):
         preview(cron=text)
 
 
+def test_a_mistyped_interval_is_not_taken_for_a_time_of_day():
+    with pytest.raises(InvalidInput, match="is not a duration"):
+        preview(every="1:30")
+
+
 def test_two_readings_are_both_given_and_neither_is_guessed():
     with pytest.raises(InvalidInput, match=r'two readings.*"0 0 9 \? \* MON"} for Spring.*SUN"} for Quartz'):
         preview(cron="0 0 9 * * 1")

@@ -104,7 +104,7 @@ def _show(found: "PreviewAnswer") -> None:
             say(f"  The rest is the command: {reading.command}")
         for note in reading.notes:
             say(f"  {note}")
-        say("")
+        say("What follows is for the first reading.\n" if number else "")
     say(f"{found['description']} ({found['timezone']})\n")
     show_list(rows, {name: name for name in columns}, empty="It has no more fires.")
     for warning in found["warnings"]:

@@ -23,6 +23,13 @@ def test_a_due_time_runs_once_and_carries_its_interval(world):
     assert (run.state, run.interval_start, run.interval_end) == ("succeeded", utc("2026-06-01 12:00"), world.now)
 
 
+def test_a_time_in_except_at_is_not_due(world):
+    world.schedule(cron=MINUTELY, except_at="2026-06-01 12:02")
+    for _ in range(3):
+        world.work("+1m")
+    assert sorted(run.scheduled_for for run in world.runs()) == [utc("2026-06-01 12:01"), utc("2026-06-01 12:03")]
+
+
 def test_a_start_in_the_past_only_anchors_the_grid(world):
     world.set("2026-06-01 14:00")
     assert world.schedule(cron="0 15 * * *", start="2026-06-01 13:58").next_fire_at == utc("2026-06-01 15:00")
