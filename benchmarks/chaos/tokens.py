@@ -16,6 +16,8 @@ class TokenWorkers(Parts):
         self._port = free_port()
         self._links = {n: Link(f"http://127.0.0.1:{self._port}/") for n in WORKERS}
         self._tokens = {n: installation.json("workers", "add", n, "--queue", "default")["token"] for n in WORKERS}
+        for (host,) in installation.query("SELECT DISTINCT host FROM schedapp_process WHERE role = 'worker'"):
+            installation.cli("workers", "revoke", host)  # The release's workers, which these replace.
         super().__init__(installation, [("web", 0), ("scheduler", 0), ("worker", 0), *(("worker", n) for n in WORKERS)])
         self.wait_for_heartbeats()
 

@@ -66,7 +66,7 @@ class Workload:
         self.start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=2)
         self.end = self.start + timedelta(seconds=seconds - 1)
         self.new_from = self.start + timedelta(seconds=seconds // 2 if upgrade else 0)
-        self._missed = {"missed": "all"} if light else {}
+        self._runs_all = {"missed": "all", "overlap": None} if light else {}  # Each fire then waits for the last.
         each_second, pooled = "* * * * * ?", _shell(0.2) | {"pool": "narrow"}
         fan_out = _shell(0.1) | {"for_each": ITEMS, "max_parallel": 2}
         self.jobs = [
@@ -135,7 +135,7 @@ class Workload:
 
     def _schedule(self, job):
         span = {"cron": job.cron, "start": self._start_of(job).isoformat(), "end": self.end.isoformat()}
-        return span | (self._missed if job.name.startswith(("quick", "leader")) else {})
+        return span | (self._runs_all if job.name.startswith(("quick", "leader")) else {})
 
     def _walk(self, cron, start):
         fires = schedapp.Cron(cron).fires(start - timedelta(seconds=1))

@@ -9,6 +9,8 @@ from datetime import datetime, timedelta
 from django import db
 from django.db.models import Q
 
+from schedapp.engine import audit
+from schedapp.engine.access import Actor, Role
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, Process
 from schedapp.models.enums import ProcessRole
@@ -48,6 +50,18 @@ def beat(process: Process, now: datetime) -> None:
         forgotten.exclude(role=ProcessRole.SCHEDULER, seen_at__gte=now - _SCHEDULERS_REMEMBERED).delete()
         process.pk, process.started_at, process.seen_at = None, now, now
         process.save()
+
+
+def forget_host(host: str, actor: Actor, now: datetime) -> bool:
+    """Forget a host's workers that have stopped, and return whether there were any. Call inside `write_transaction`."""
+    workers = Process.objects.direct().filter(role=ProcessRole.WORKER, host=host)
+    holders = Attempt.objects.running().values("worker")
+    if not (gone := workers.exclude(pk__in=workers.alive(now)).exclude(name__in=holders)).exists():
+        return False
+    actor.require(Role.ADMIN)
+    gone.delete()
+    audit.record(actor, now, "worker.forgotten", host)
+    return True
 
 
 def sign_off(process: Process) -> None:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
+from schedapp.engine.heartbeats import forget_host
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.environment import WORKER_TOKEN_PREFIX
@@ -57,6 +58,8 @@ def revoke_worker(name: str, actor: Actor, now: datetime) -> int:
     """Return how many attempts it was running. They keep their places, since nothing shows that they have ended."""
     with write_transaction():
         if not (worker := TokenWorker.objects.filter(name__iexact=name).first()):
+            if forget_host(name, actor, now):
+                return 0
             names = list(TokenWorker.objects.filter(revoked_at=None).values_list("name", flat=True))
             raise NotFound(f"there is no worker {name!r}{did_you_mean(name, names)}")
         _require_manager(actor, worker.team_id)

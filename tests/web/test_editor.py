@@ -370,7 +370,7 @@ def test_every_key_that_users_write_has_a_control(form, world):
     def missing(spec, names, prefix):
         return keys_of(spec) - {name.removeprefix(prefix).split(".")[0] for name in names if name.startswith(prefix)}
 
-    assert missing(StepSpec, job, "step0.") == {"folder", "code"}  # Deploy sets these.
+    assert missing(StepSpec, job, "step0.") == {"folder", "code", "stored_files", "include"}  # These need a deploy.
     assert missing(JobSpec, job, "job.") - keys_of(StepSpec) == {
         "steps",
         "triggers",

@@ -40,6 +40,9 @@ def list_workers(as_json: AsJson = False) -> None:
 
 @workers.command("revoke")
 def revoke_worker(name: str, as_json: AsJson = False) -> None:
-    """Revoke a worker's token. The worker ends the steps that it is running, and exits."""
+    """Revoke a worker's token. The worker ends the steps that it is running, and exits.
+
+    Given the name of a host instead, forget its stopped workers, which `on_each_worker` would report as away.
+    """
     revoked = call("DELETE", f"workers/{segment(name)}")
     report(revoked, revoked["detail"], as_json)

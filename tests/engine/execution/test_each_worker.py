@@ -2,9 +2,11 @@
 
 import pytest
 
+from schedapp.engine.access import Actor, PermissionDenied, Role
 from schedapp.engine.execution.each_worker import end_items_of_away_workers
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
+from schedapp.engine.token_workers import revoke_worker
 from schedapp.models import Attempt, Process, Team, TokenWorker
 from schedapp.models.installation import Claimant
 from schedapp.reports.health.status import warnings
@@ -61,10 +63,11 @@ def test_a_worker_that_is_away_fails_its_item_and_a_retry_runs_only_there(world,
     run = start(world, **keys)
     assert work(world, here) == ["here"]
     end_items_of_away_workers(world.now)
-    assert Waits(world.now).of_attempt(Attempt.objects.get(state="queued")).startswith("away is away.")
+    assert Waits(world.now).of_attempt(Attempt.objects.get(state="queued")).startswith("It is away.")
     assert not any("serves" in line for line in warnings(world.now))
     end_items_of_away_workers(world.set("+21s").now)
-    reason = "1 of 2 workers failed. away: The worker away is away: it was last heard from at 2026-06-01 12:00 UTC."
+    reason = "1 of 2 workers failed. away: It is away, and was last heard from at 2026-06-01 12:00 UTC. "
+    reason += "If it has gone for good, run: schedapp workers revoke away"
     assert ending(run) == ("failed", reason, {"away": None, "here": "on here"})
 
     workers = [add(world, "away"), add(world, "a-new-one"), here]
@@ -93,6 +96,20 @@ def test_a_revoked_worker_is_skipped_and_max_parallel_goes_one_by_one(world):
     end_items_of_away_workers(world.now)
     assert work(world, workers[2]) == ["c"]
     assert ending(run) == ("succeeded", "", {"a": "on a", "b": None, "c": "on c"})
+
+
+def test_a_host_that_has_left_the_queue_counts_until_it_is_revoked(world):
+    add(world, "host", token=False)
+    world.set("+1h")
+    workers = [add(world, "host", "other", token=False), add(world, "a")]
+    with pytest.raises(PermissionDenied):
+        revoke_worker("host", Actor("editor", Role.EDITOR, ADMIN.door), world.now)
+    run = start(world)
+    revoke_worker("host", ADMIN, world.now)
+    work(world, *workers)
+    end_items_of_away_workers(world.now)
+    assert ending(run) == ("succeeded", "", {"a": "on a", "host": None})
+    assert Process.objects.filter(host="host").count() == 1
 
 
 def test_a_queue_without_workers_fails_the_step(world):
