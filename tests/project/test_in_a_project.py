@@ -144,6 +144,12 @@ def test_a_superuser_gives_a_role_and_its_holder_runs_a_job(project, page):
     eventually(lambda: "POST /schedules/hooks/(hidden) " in log.read_text())
     assert path not in log.read_text()
 
+    # Nor has a job that runs elsewhere.
+    project.cli("jobs", "create", "elsewhere", "--set", "external=true")
+    path = urlsplit(project.cli("url", "elsewhere").stdout.strip()).path
+    assert httpx.post(f"{project.url}{path}/fail", content="log", trust_env=False).text == "OK"
+    eventually(lambda: "POST /schedules/ping/(hidden)/fail " in log.read_text())
+
 
 def test_pages_and_the_api_under_asgi_with_collected_static_files(project):
     settings = (

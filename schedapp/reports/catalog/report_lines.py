@@ -23,8 +23,8 @@ def report_lines(job: Job, address: str) -> list[Lines]:
     cron = next((each["cron"] for each in schedules[:1] if len(each.get("cron", "").split()) == 5), "SCHEDULE")
     in_crontab, in_unit = address.replace("%", r"\%"), address.replace("%", "%%")
     crontab = (
-        f"{cron} u={in_crontab}; c='{_CURL}'; $c $u/start; "
-        """o=$( (COMMAND) 2>&1 ); s=$?; printf '\\%s' "$o" | $c --data-binary @- $u/$s"""
+        f'{cron} u={in_crontab}; r() {{ {_CURL} "$@"; }}; r $u/start; '
+        """o=$( (COMMAND) 2>&1 ); s=$?; printf '\\%s' "$o" | r --data-binary @- $u/$s"""
     )
     result = '[ "$$SERVICE_RESULT" = success ] && s=0 || s=fail'
     unit = f"""\
@@ -50,9 +50,7 @@ def report_lines(job: Job, address: str) -> list[Lines]:
             if: always()
             continue-on-error: true"""
     return [
-        Lines(
-            "crontab", "Crontab", "Replace its line, with its command for COMMAND. Its output becomes the log.", crontab
-        ),
+        Lines("crontab", "Crontab", "Put the job's command in place of COMMAND. Its output becomes the log.", crontab),
         Lines("unit", "systemd unit", "Add this with systemctl edit NAME.service.", dedent(unit)),
         Lines(
             "manifest", "Kubernetes manifest", "For the CronJob's container, whose image needs curl.", dedent(manifest)

@@ -64,7 +64,7 @@ KIND_FIELDS = {
     "external.grace": TextField(
         "Wait for its report",
         placeholder="10m",
-        help_text="Something else runs it. Its page has the address to report to.",
+        help_text="Its page has the address to report to. Without a time limit, a run that has started may take 24h.",
         wide=True,
     ),
 }
