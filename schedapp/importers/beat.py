@@ -8,13 +8,15 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from unicodedata import normalize
 
-from schedapp.importers.result import SECRET_WORD, Imported, filled
+from schedapp.importers.options import ImportOptions
+from schedapp.importers.result import SECRET_WORD, Imported, external_job, filled
 from schedapp.spec.actions import has_password
-from schedapp.spec.base import Spec, Text
 from schedapp.spec.names import is_mark
-from schedapp.spec.schedule import ONCE
+from schedapp.spec.schedule import ONCE, ScheduleSpec
+from schedapp.timetable.clock_effects import EffectKind, coming_changes, coming_effects
 from schedapp.timetable.cron import fields
 from schedapp.timetable.durations import format_duration
+from schedapp.timetable.instants import to_instant
 
 CRONTAB_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 _OUR_FIELDS = (fields.MINUTE, fields.HOUR, fields.DAY_OF_MONTH, fields.MONTH, fields.UNIX_WEEKDAY)
@@ -22,13 +24,6 @@ _SENT_WITH = (
     "queue", "exchange", "routing_key", "priority", "headers", "expires", "countdown", "time_limit", "soft_time_limit",
 )  # fmt: skip
 _FOLLOW_SECONDS = 86_400
-
-
-class BeatOptions(Spec):
-    broker: Text | None = None  # Unset, or with a password: jobs take it from a secret.
-    backend: Text | None = None  # Where the jobs can follow results.
-    default_queue: Text | None = None
-    paused: bool = False
 
 
 @dataclass
@@ -50,8 +45,15 @@ class Entry:
     has_result: bool = False  # The task is known to store one.
 
 
-def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now: datetime) -> Imported:
+def add_entries(found: Imported, entries: list[Entry], options: ImportOptions, now: datetime) -> Imported:
     """Make a job of each entry, for an installation that is outside the app's project."""
+    if options.external:
+        for entry in entries:
+            if timing := timing_of(found, entry, now):
+                trigger = {"name": "beat", **as_beat_sends(found, entry, timing, now)}
+                job = {"name": name_of(entry.name), "description": entry.description}
+                found.add(entry.name, external_job(job | {"triggers": [trigger | policies_of(entry, options.paused)]}))
+        return found
     addresses = {"broker": options.broker, "backend": options.backend}
     in_secrets = ["broker"] if not options.broker or has_password(options.broker) else []
     if has_password(options.backend or "") and any(entry.has_result for entry in entries):
@@ -82,6 +84,23 @@ def add_entries(found: Imported, entries: list[Entry], options: BeatOptions, now
         }
         found.add(entry.name, job)
     return found
+
+
+def as_beat_sends(found: Imported, entry: Entry, timing: dict[str, Any], now: datetime) -> dict[str, Any]:
+    """Return the keys with beat's own rule for clock changes. It never repeats an hour, as a frequent cron would."""
+    if "cron" not in timing:
+        return timing
+    minute, hour, days = timing["cron"].split(" ", 2)
+    table = ScheduleSpec.parse({key: timing[key] for key in ("cron", "timezone")}).timetable(0)
+    if not coming_changes(table.zone, to_instant(now)):
+        return timing
+    fixed = {"cron": " ".join([minute.replace("*", "0-59"), hour.replace("*", "0-23"), days])}
+    if hour == "*":  # The skipped hour's times come an hour late, together with the next hour's own.
+        return timing | fixed | {"on_gap": "skip"}
+    for effect in coming_effects(table, to_instant(now)):
+        if effect.code == EffectKind.GAP and minute != "0":
+            found.warn(entry.name, f"{effect.cause[:-1]}; beat sends it an hour late, but it is due as the gap ends")
+    return timing | fixed
 
 
 def _follow_limit(config: dict[str, Any]) -> str:

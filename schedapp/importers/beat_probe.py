@@ -113,7 +113,8 @@ def entries_of(app: Any, routed: bool) -> list[dict[str, Any]]:
     if needs_cleanup(app):
         declared.setdefault(CLEANUP, {"task": CLEANUP, "schedule": crontab("0", "4"), "options": {"expires": 43_200}})
     entries, known = [], last_runs(app)
-    for key, entry in declared.items():
+    for given, entry in declared.items():
+        key = str(entry.get("task") if given is None else given)
         try:
             entries.append({**entry_of(app, key, entry, routed), "last_run": known.get(key)})
         except (TypeError, ValueError, KeyError) as error:

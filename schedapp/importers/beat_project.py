@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from schedapp.importers.beat import Entry, config_of, moment_of, name_of, policies_of, timing_of
+from schedapp.importers.beat import Entry, as_beat_sends, config_of, moment_of, name_of, policies_of, timing_of
 from schedapp.importers.beat_tables import project_entries
-from schedapp.importers.result import Imported, filled, free_name
+from schedapp.importers.result import Imported, external_job, filled, free_name
 from schedapp.spec.actions import CeleryConfig
 from schedapp.spec.names import check_name
 from schedapp.spec.problems import InvalidInput
@@ -55,11 +55,15 @@ class TaskJob:
         return {"name": self.name, "connector": {"type": "celery", "config": self.config}}
 
 
-def read_project(app: dict[str, Any], now: datetime, *, paused: bool) -> Imported:
+def read_project(app: dict[str, Any], now: datetime, *, paused: bool, external: bool = False) -> Imported:
     found = Imported()
     for job in task_jobs(found, app, now):
         triggers = [call.trigger | policies_of(call.entry, paused) for call in job.calls]
-        found.add(job.name, job.written() | {"triggers": triggers})
+        if external:
+            sent = [as_beat_sends(found, call.entry, each, now) for call, each in zip(job.calls, triggers, strict=True)]
+            found.add(job.name, external_job({"name": job.name, "triggers": sent}))
+        else:
+            found.add(job.name, job.written() | {"triggers": triggers})
     return found
 
 

@@ -9,7 +9,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from schedapp.importers.beat import CRONTAB_FIELDS, BeatOptions, Entry, add_entries
+from schedapp.importers.beat import CRONTAB_FIELDS, Entry, add_entries
+from schedapp.importers.files import InputFile
+from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported
 from schedapp.spec.celery_tasks import why_unfollowable
 from schedapp.spec.problems import InvalidInput
@@ -20,7 +22,15 @@ _HOW_TO_DUMP = "make the file with: manage.py dumpdata django_celery_beat"
 _IMPORT_SECONDS = 120
 
 
-def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
+def read_dumps(found: Imported, files: list[InputFile], options: ImportOptions, now: datetime) -> None:
+    for file in files:
+        try:
+            read_dump(file.data(), options, now, found)
+        except InvalidInput as error:
+            raise file.locate(error) from None
+
+
+def read_dump(rows: Any, options: ImportOptions, now: datetime, found: Imported | None = None) -> Imported:
     tables: Tables = {}
     for index, row in enumerate(rows if isinstance(rows, list) else ()):
         if not (isinstance(row, dict) and isinstance(row.get("fields"), dict)):
@@ -30,11 +40,11 @@ def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
     tasks = [fields for (model, _), fields in tables.items() if model == "periodictask"]
     if not tasks:
         raise InvalidInput(f"this holds no periodic tasks; {_HOW_TO_DUMP}")
-    found = Imported()
+    found = found or Imported()
     entries = entries_of_rows(found, tasks, tables)
     for entry in entries:  # Result backends and monitors know a periodic task by this header.
         entry.options["headers"]["periodic_task_name"] = entry.name
-    if not options.default_queue and any(not entry.options["queue"] for entry in entries):
+    if not (options.default_queue or options.external) and any(not entry.options["queue"] for entry in entries):
         advice = "if the app has task_routes or another default, give --default-queue or add each job's queue"
         found.warn("queue", f"tasks that name none are sent to the queue celery; {advice}")
     return add_entries(found, entries, options, now)
@@ -43,16 +53,18 @@ def read_dump(rows: Any, options: BeatOptions, now: datetime) -> Imported:
 def entries_of_rows(found: Imported, tasks: list[dict[str, Any]], tables: Tables) -> list[Entry]:
     entries = []
     for task in tasks:
+        # An entry with no name is called after its task.
+        name = str(next((task[key] for key in ("name", "task") if task.get(key) not in (None, "")), "an entry"))
         try:
-            entries.append(_entry(task, tables))
+            entries.append(_entry(name, task, tables))
         except KeyError as error:
-            found.leave_out(str(task.get("name")), f"the field {error} is missing; {_HOW_TO_DUMP}")
+            found.leave_out(name, f"the field {error} is missing; {_HOW_TO_DUMP}")
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            found.leave_out(str(task.get("name")), str(error))
+            found.leave_out(name, str(error))
     return entries
 
 
-def _entry(task: dict[str, Any], tables: Tables) -> Entry:
+def _entry(name: str, task: dict[str, Any], tables: Tables) -> Entry:
     kind = next((kind for kind in KINDS if task.get(kind) is not None), None)
     if kind is None or (fields := tables.get((f"{kind}schedule", str(task[kind])))) is None:
         raise ValueError(f"its schedule is not in the file; {_HOW_TO_DUMP}")
@@ -60,7 +72,7 @@ def _entry(task: dict[str, Any], tables: Tables) -> Entry:
     if kind == "interval":
         schedule = {"seconds": timedelta(**{str(fields["period"]).lower(): int(fields["every"])}).total_seconds()}
     elif kind == "crontab":
-        schedule = {name: fields.get(name, "*") for name in CRONTAB_FIELDS}
+        schedule = {key: fields.get(key, "*") for key in CRONTAB_FIELDS}
         schedule["timezone"] = str(fields.get("timezone") or "UTC")
     elif kind == "clocked":
         schedule = {"at": fields["clocked_time"]}
@@ -69,7 +81,7 @@ def _entry(task: dict[str, Any], tables: Tables) -> Entry:
     options["expires"] = task.get("expire_seconds") or None
     is_spent = task.get("one_off") and task.get("total_run_count")
     return Entry(
-        name=str(task["name"]),
+        name=name,
         task=task["task"],
         schedule=schedule,
         args=_stored_json(task, "args"),
@@ -92,7 +104,7 @@ def _stored_json(task: dict[str, Any], key: str) -> Any:
         raise ValueError(f"its {key} field is not JSON") from None
 
 
-def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) -> Imported:
+def read_app(app: str, python: str | None, options: ImportOptions, now: datetime) -> Imported:
     """Read an app, named as for `celery -A` or as a file, with the Python that has its packages."""
     active = Path(os.environ.get("VIRTUAL_ENV", sys.prefix), "bin/python")
     python = python or (str(active) if active.exists() else sys.executable)
@@ -103,13 +115,16 @@ def read_app(app: str, python: str | None, options: BeatOptions, now: datetime) 
     if not answer["entries"]:
         raise InvalidInput(f"{app} has no beat_schedule; if its entries are in a database, {_HOW_TO_DUMP}")
     found = Imported()
+    entries = [Entry(**entry) for entry in answer["entries"]]
+    if options.external:
+        return add_entries(found, entries, options, now)
     for message in answer["warnings"]:
         found.warn(app, message)
     if (backend := answer["backend"]) and (reason := _why_not_followed(backend, answer["prefix"])):
         found.warn(app, f"the jobs only send their tasks, and do not follow the results: {reason}")
         backend = None
     options = options.model_copy(update={"broker": options.broker or answer["broker"], "backend": backend})
-    return add_entries(found, [Entry(**entry) for entry in answer["entries"]], options, now)
+    return add_entries(found, entries, options, now)
 
 
 def _why_not_followed(backend: str, apps_environment: str) -> str | None:

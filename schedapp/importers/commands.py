@@ -1,9 +1,10 @@
-"""What can be told from a crontab's command: its standard input, a name for it, and whether it holds a password."""
+"""What can be told from a command: its standard input, a name for it, and whether it holds a password."""
 
 import re
 
 from schedapp.importers.result import SECRET_WORD, slug
 
+USE_A_SECRET = "looks like it holds a password, which would be stored as plain text; move it to a secret"
 _BEFORE_THE_WORK = frozenset(
     ["cd", "test", "[", "[[", "sleep", ".", "source", "export", "umask", "command", "set", "if"]
 )
@@ -39,6 +40,12 @@ def split_input(text: str) -> tuple[str, str | None]:
 
 def holds_password(text: str) -> bool:
     return bool(_PASSWORD.search(text))
+
+
+def is_password(name: str, value: str) -> bool:
+    """Judge a variable by its name and its value."""
+    is_named_so = re.search(SECRET_WORD, name, re.IGNORECASE) and value and not value.startswith("/")
+    return bool(is_named_so) or holds_password(value)
 
 
 def name_for(command: str) -> str:

@@ -1,12 +1,15 @@
 """Reads a crontab into jobs that behave as they did under cron."""
 
 import re
+from datetime import datetime
+from pathlib import PurePath
 from typing import Any
 
-from schedapp.importers.commands import holds_password, name_for, split_input
-from schedapp.importers.result import SECRET_WORD, Imported, filled, slug
+from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password, name_for, split_input
+from schedapp.importers.files import InputFile
+from schedapp.importers.options import ImportOptions
+from schedapp.importers.result import Imported, external_job, filled, is_variable_name, place_of, slug
 from schedapp.spec.alerts import AlertSpec
-from schedapp.spec.base import ListedName, Spec, Text, ZoneName
 from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.cron.pattern import parse_cron
@@ -27,31 +30,29 @@ _ODD_ON_DEBIAN = {
     r"(?<![^\s,])\w+/": "does not run a step from one value, such as 5/10",
     r"(?i)(?<![^\s,])(?!0-|sun)\w+-(0|sun)\b": "does not run a range that ends in Sunday, unless that is written 7",
 }
-_USE_A_SECRET = "looks like it holds a password, which would be stored as plain text; move it to a secret"
 
 
-class CrontabOptions(Spec):
-    timezone: ZoneName
-    system: bool = False  # Each line names its user, as in /etc/crontab.
-    user: Text | None = None  # The owner of a user's crontab. Unset, its jobs run as the worker's user.
-    paused: bool = False
-    queue: ListedName | None = None
+def read_crontabs(found: Imported, files: list[InputFile], options: ImportOptions, now: datetime) -> None:
+    for file in files:
+        path = file.path or PurePath()
+        system = options.system or path == PurePath("/etc/crontab") or path.parent.name == "cron.d"
+        user = options.user
+        if system and user:
+            raise InvalidInput("a system crontab names the user on each line; leave this out", "user")
+        if user is None:
+            user = path.name if path.is_relative_to("/var/spool/cron") else options.own_user
+        reader = _Reader(found, options.model_copy(update={"system": system, "user": user}))
+        for number, line in enumerate(re.split(r"\r\n?|\n", file.text()), 1):
+            reader.read(place_of(file.name, number), line.strip())
 
 
-def read_crontab(text: str, options: CrontabOptions) -> Imported:
-    if options.system and options.user:
-        raise InvalidInput("a system crontab names the user on each line; leave this out", "user")
-    if len(text) > MAX_FILE_BYTES:
-        raise InvalidInput("a file can be at most 20 MB; split it")
-    reader = _Reader(options)
-    for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
-        reader.read(f"line {number}", line.strip())
-    return reader.found
+class _NoFixedTime(ValueError):
+    """The line is sound, but no schedule can say when it runs."""
 
 
 class _Reader:
-    def __init__(self, options: CrontabOptions) -> None:
-        self.options, self.found = options, Imported()
+    def __init__(self, found: Imported, options: ImportOptions) -> None:
+        self.options, self.found = options, found
         self._variables: dict[str, str] = {}
         self._comments: list[str] = []
         self._is_heading = False
@@ -70,8 +71,10 @@ class _Reader:
                 self._job(place, line)
             except InvalidInput:
                 raise
-            except ValueError as error:
+            except _NoFixedTime as error:
                 self.found.leave_out(place, str(error))
+            except ValueError as error:
+                self.found.refuse(place, str(error))
         self._comments = []
 
     def _comment(self, place: str, text: str) -> None:
@@ -86,29 +89,29 @@ class _Reader:
             self._is_heading = bool(re.search(r"[#=*-]{3}$", text))
 
     def _variable(self, place: str, name: str, value: str) -> None:
-        if not (name.isidentifier() and name.isascii()):
-            self.found.leave_out(place, f"{name[:60]!r} is not a variable's name; use letters, digits and _")
+        if not is_variable_name(name):
+            self.found.refuse(place, f"{name[:60]!r} is not a variable's name; use letters, digits and _")
             return
         if name == "LOGNAME":
-            self.found.leave_out(place, "cron does not let a crontab set LOGNAME")
+            self.found.refuse(place, "cron does not let a crontab set LOGNAME")
             return
         if not re.fullmatch(r"""[^"'].*|"[^"]*"|'[^']*'""", value):
-            self.found.warn(place, "Debian's cron ignores a whole crontab that has no value or a stray quote after =")
+            self.found.trap(place, "Debian's cron ignores a whole crontab that has no value or a stray quote after =")
         if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
             value = value[1:-1]
             if value != value.rstrip():
                 self.found.warn(place, f"the space at the end of {name} is kept; Debian's cron drops it")
         elif re.search(r"\s#", value):
-            self.found.warn(place, f"the # and what follows it are part of {name}'s value, as in cron")
+            self.found.trap(place, f"the # and what follows it are part of {name}'s value, as in cron")
         self._variables[name] = value
         if re.search(r"\$[\w{(]|(^|:)~|`", value):
-            self.found.warn(
+            self.found.trap(
                 place, f"{name} is kept literally, as in cron, which expands no $ or ~; write it out in full"
             )
-        is_named_so = re.search(SECRET_WORD, name, re.IGNORECASE) and value and not value.startswith("/")
-        if is_named_so or holds_password(value):
-            self.found.warn(place, f"{name} {_USE_A_SECRET}")
-        if name == "MAILTO":
+        runs_here = not self.options.external
+        if runs_here and is_password(name, value):
+            self.found.warn(place, f"{name} {USE_A_SECRET}")
+        if name == "MAILTO" and runs_here:
             self._mail_to(place, value)
         elif name == "CRON_TZ":
             self._cron_zone(place, value)
@@ -116,7 +119,7 @@ class _Reader:
             self.found.warn(place, f"TZ reaches the commands, but as in most crons the times stay in {self._zone}")
         elif name == "RANDOM_DELAY" and value.isdecimal():
             self.found.warn(place, "RANDOM_DELAY becomes jitter, a fixed delay for each job; only cronie honours it")
-        elif name in _FOR_CRON_ITSELF:
+        elif name in _FOR_CRON_ITSELF and runs_here:
             self.found.leave_out(place, f"{name} has no counterpart; an alert's sender and format are its channel's")
 
     def _mail_to(self, place: str, value: str) -> None:
@@ -135,7 +138,7 @@ class _Reader:
             self._zone = get_zone(value).key if value else self.options.timezone
         except ValueError as error:
             self._zone = None
-            self.found.leave_out(place, f"CRON_TZ: {error}")
+            self.found.refuse(place, f"CRON_TZ: {error}")
         else:
             advice = f"Debian's and Ubuntu's cron ignore it, and ran them in {self.options.timezone}"
             self.found.warn(place, f"CRON_TZ puts the jobs below in {self._zone}, as cronie does; {advice}")
@@ -146,7 +149,7 @@ class _Reader:
             raise ValueError("the CRON_TZ above it is not a time zone")
         for pattern, oddity in _ODD_ON_DEBIAN.items():
             if re.search(pattern, expression):
-                self.found.warn(place, f"{expression} will run as it is written, but Debian's cron {oddity}")
+                self.found.trap(place, f"{expression} will run as it is written, but Debian's cron {oddity}")
         user = self.options.user
         first, *after = rest.split(None, 1)
         if self.options.system:
@@ -162,11 +165,11 @@ class _Reader:
         command, stdin = split_input(rest[flags.end() :])
         if stdin is not None:
             message = "the command ends at its first bare %, and the rest is its standard input, as in cron"
-            self.found.warn(place, rf"{message}; write \% for a percent sign")
-        if "\\\\" in command:
+            self.found.trap(place, rf"{message}; write \% for a percent sign")
+        if "\\\\" in command and not self.options.external:
             self.found.warn(place, r"\\ is kept as it is; Debian's cron passes it to the shell as one backslash")
-        if holds_password(rest):
-            self.found.warn(place, f"the command {_USE_A_SECRET}")
+        if holds_password(rest) and not self.options.external:
+            self.found.warn(place, f"the command {USE_A_SECRET}")
         description = " ".join(self._comments)
         job = {
             "name": (len(description.split()) <= 5 and slug(description)) or name_for(command),
@@ -182,7 +185,7 @@ class _Reader:
             "alerts": self._mail and [self._mail | ({"on": ["failed"]} if "n" in flags[0] else {})],
             "triggers": [self._trigger(expression)],
         }
-        self.found.add(place, job)
+        self.found.add(place, external_job(job) if self.options.external else job)
 
     def _environment(self, command: str) -> dict[str, str]:
         self._size += sum(len(name) + len(value) + 10 for name, value in self._variables.items())
@@ -207,13 +210,13 @@ def _split_schedule(line: str) -> tuple[str, str]:
     parts = line.split(None, count)
     expression = " ".join(parts[:count])
     if expression.lower() == "@reboot":
-        raise ValueError("@reboot is not a time; keep it in cron, or make it a service")
+        raise _NoFixedTime("@reboot is not a time; keep it in cron, or make it a service")
     if re.match(r"export\s", line):
         raise ValueError("cron does not understand export; write NAME=value")
     if not re.match(r"[\d*@~]", line) or len(parts) <= count:
         raise ValueError("expected NAME=value, or five time fields and a command, all on one line")
     if "~" in expression:
-        raise ValueError("a random range (~) has no fixed time; choose one, and add jitter to spread the load")
+        raise _NoFixedTime("a random range (~) has no fixed time; choose one, and add jitter to spread the load")
     parse_cron(expression)
     return expression, parts[count]
 

@@ -7,10 +7,14 @@ from itertools import chain, count
 from typing import Any
 from unicodedata import normalize
 
+from schedapp.spec.base import keys_of
+from schedapp.spec.external import IDLE_TRIGGER_KEYS
 from schedapp.spec.files.limits import MAX_OF_A_KIND, too_many
 from schedapp.spec.files.writing import to_yaml
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.schedule import ScheduleSpec
+from schedapp.timetable.durations import format_duration
 
 SECRET_WORD = r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw)(?![a-z])|secret|token|api.?key|access.?key|credential"
 
@@ -20,6 +24,7 @@ class Notice:
     place: str  # Such as "line 7", or an entry's name.
     message: str
     is_left_out: bool = False
+    is_mistake: bool = False  # It is wrong, or misleading, where it runs now.
 
     def __str__(self) -> str:
         return f"{self.place}: not imported: {self.message}" if self.is_left_out else f"{self.place}: {self.message}"
@@ -38,6 +43,23 @@ class Imported:
 
     def leave_out(self, place: str, message: str) -> None:
         self.notices.append(Notice(place, message, is_left_out=True))
+
+    def trap(self, place: str, message: str) -> None:
+        """Warn of something that does not do, in its own system, what it seems to."""
+        self.notices.append(Notice(place, message, is_mistake=True))
+
+    def refuse(self, place: str, message: str) -> None:
+        """Leave out something that its own system would refuse too."""
+        self.notices.append(Notice(place, message, is_left_out=True, is_mistake=True))
+
+    def name_by_line(self, file: str, keys: list[tuple[str, int | None]], lead: str = "not carried over:") -> None:
+        """Name, in one notice, keys that have no counterpart. Their values are never shown, as some are secret."""
+        if keys := sorted(set(keys), key=lambda key: (key[1] or 0, key[0])):
+            named = (f"{key} (line {line})" if line else key for key, line in keys)
+            self.warn(place_of(file, keys[0][1]), f"{lead} {', '.join(named)}")
+
+    def sort_notices(self) -> None:
+        self.notices = sorted(dict.fromkeys(self.notices), key=lambda notice: file_and_line(notice.place))
 
     def add(self, place: str, job: dict[str, Any]) -> None:
         """Add the job under a unique name, or leave it out if it would not deploy."""
@@ -61,6 +83,46 @@ class Imported:
         """Return the file to deploy, with a comment at the top for each thing that was left out."""
         lines = ("".join(filter(str.isprintable, f"# {notice}")) for notice in self.notices if notice.is_left_out)
         return "".join(f"{line}\n" for line in lines) + to_yaml({"jobs": self.jobs})
+
+
+def place_of(file: str, line: int | None) -> str:
+    return ", ".join(filter(None, [file, line and f"line {line}"])) or "the text"
+
+
+def file_and_line(place: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:(.*), )?line (\d{1,9})", place)
+    return (found[1] or "", int(found[2])) if found else (place, 0)
+
+
+def named_triggers(name: str, schedules: list[dict[str, Any]], *, paused: bool) -> list[dict[str, Any]]:
+    state = {"auto_activate": False} if paused else {}
+    return [{"name": f"{name}-{n}" if n > 1 else name, **keys, **state} for n, keys in enumerate(schedules, 1)]
+
+
+def schedule_of(trigger: dict[str, Any]) -> ScheduleSpec:
+    return ScheduleSpec.parse({key: value for key, value in trigger.items() if key in keys_of(ScheduleSpec)})
+
+
+def external_job(job: dict[str, Any], grace: float | None = None) -> dict[str, Any]:
+    """Return the job as one that is only watched. It keeps its names, so that it can later be given its steps."""
+    return {
+        **{key: job.get(key) for key in ("name", "description", "labels")},
+        "external": {"grace": format_duration(grace)} if grace else True,
+        "triggers": [{k: v for k, v in each.items() if k not in IDLE_TRIGGER_KEYS} for each in job["triggers"]],
+    }
+
+
+def steps_or_one(steps: list[dict[str, Any]]) -> dict[str, Any]:
+    """A job with one step holds that step's keys itself."""
+    return {"steps": steps} if len(steps) != 1 else {key: value for key, value in steps[0].items() if key != "name"}
+
+
+def duration(seconds: float | None) -> str | None:
+    return format_duration(seconds) if seconds else None
+
+
+def is_variable_name(name: str) -> bool:
+    return name.isidentifier() and name.isascii()
 
 
 def filled(keys: dict[str, Any]) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from schedapp.alerts.channels import delete_channel, send_test, set_channel
 from schedapp.alerts.deliver import channels_with_work, deliver_next
 from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.definitions.crontab_import import import_crontab
-from schedapp.importers.crontab import CrontabOptions
+from schedapp.engine.definitions.text_import import import_text
+from schedapp.importers.options import ImportOptions
 from schedapp.models import Alert, Channel, Event
 from schedapp.spec.alerts import ChannelSpec
 from tests.support.dashboard import Printer
@@ -144,7 +144,7 @@ def test_a_change_keeps_what_it_does_not_mention(api, webhook):
 
 def import_and_run(world, line, *outcome):
     crontab = f"MAILTO=owner@example.com\n0 * * * * {line}"
-    import_crontab(crontab, CrontabOptions.parse({"timezone": "UTC"}), SYSTEM, world.now, dry_run=False)
+    import_text(crontab, ImportOptions.parse({"timezone": "UTC"}), SYSTEM, world.now, dry_run=False)
     world.tick("+1h")
     [attempt] = world.claim()
     Printer(world, attempt)("3 files removed\n")

@@ -10,10 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from schedapp.importers.crontab import CrontabOptions, read_crontab
 from schedapp.spec.job import JobSpec
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.instants import to_instant
+from tests.importers.support import read_as
 from tests.support.installation import eventually
 from tests.support.sites import is_gone
 
@@ -51,7 +51,7 @@ MOMENTS = ["2027-01-01", "2027-01-09", "2027-01-16", "2027-01-30", "2027-01-31",
 
 
 def imported(text):
-    return read_crontab(text, CrontabOptions.parse({"timezone": "UTC", "system": True}))
+    return read_as("crontab", text, timezone="UTC", system=True)
 
 
 class Cron:

@@ -12,8 +12,9 @@ from celery import Celery
 from celery.beat import ScheduleEntry
 from celery.schedules import crontab
 
-from schedapp.importers.beat import CRONTAB_FIELDS, BeatOptions
+from schedapp.importers.beat import CRONTAB_FIELDS
 from schedapp.importers.beat_sources import read_app, read_dump
+from schedapp.importers.options import ImportOptions
 from schedapp.spec.actions import CeleryConfig
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.problems import InvalidInput
@@ -38,11 +39,11 @@ def dump(schedule, **task):
         {"model": f"django_celery_beat.{kind}schedule", "pk": 1, "fields": schedule},
         {"model": "django_celery_beat.periodictask", "pk": 1, "fields": {"name": "n", "task": "t", kind: 1, **task}},
     ]
-    return read_dump(rows, BeatOptions(broker="memory://", default_queue="q"), NOW)
+    return read_dump(rows, ImportOptions(broker="memory://", default_queue="q"), NOW)
 
 
 def test_a_dump_keeps_phase_pauses_and_arguments(world):
-    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), BeatOptions(), NOW)
+    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), ImportOptions(), NOW)
     assert world.deploy(found.as_yaml()).starts_at_once == 0
     assert world.trigger("Add-up", "beat").next_fire_at == utc("2026-06-01 16:17:05")
     assert world.trigger("invoice", "beat").next_fire_at is None
@@ -97,7 +98,7 @@ def test_an_entry_that_cannot_be_carried_over_is_named(schedule, task, reason):
 @pytest.mark.parametrize("rows", [None, {}, [], [1], [{"model": "auth.user", "fields": {}}]])
 def test_another_file_is_refused_with_the_command_that_makes_one(rows):
     with pytest.raises(InvalidInput, match="dumpdata django_celery_beat"):
-        read_dump(rows, BeatOptions(), NOW)
+        read_dump(rows, ImportOptions(), NOW)
 
 
 def test_an_apps_phase_comes_from_beats_own_file_and_its_password_stays_out(tmp_path, monkeypatch):
@@ -105,11 +106,11 @@ def test_an_apps_phase_comes_from_beats_own_file_and_its_password_stays_out(tmp_
     monkeypatch.setenv("SHOP_BROKER", "memory://:hunter2@localhost/")
     with shelve.open("celerybeat-schedule") as state:
         state["entries"] = {"Add up": ScheduleEntry("Add up", "shop.add", NOW - timedelta(seconds=7), schedule=300)}
-    found = read_app(str(EXAMPLES / "shop.py"), sys.executable, BeatOptions(), NOW)
+    found = read_app(str(EXAMPLES / "shop.py"), sys.executable, ImportOptions(), NOW)
     assert found.jobs[0]["triggers"][0]["start"] == "2026-06-01T11:59:53+00:00"
     assert "hunter2" not in found.as_yaml()
     with pytest.raises(InvalidInput, match="No module named 'absent'"):
-        read_app("absent", sys.executable, BeatOptions(), NOW)
+        read_app("absent", sys.executable, ImportOptions(), NOW)
 
 
 def test_an_apps_routes_give_more_than_the_queue(tmp_path):
@@ -120,7 +121,7 @@ app.conf.task_routes = {"a": {"queue": "slow", "priority": 9}, "b": {"exchange":
 app.conf.beat_schedule = {name: {"task": name, "schedule": 60} for name in "ab"}
 """
     )
-    found = read_app(str(tmp_path / "routed.py"), sys.executable, BeatOptions(), NOW)
+    found = read_app(str(tmp_path / "routed.py"), sys.executable, ImportOptions(), NOW)
     assert [job["connector"]["config"] for job in found.jobs] == [
         {"task": "a", "queue": "slow", "priority": 9, "broker": "memory://"},
         {"task": "b", "exchange": "news", "routing_key": "news.eu", "broker": "memory://"},
@@ -129,7 +130,7 @@ app.conf.beat_schedule = {name: {"task": name, "schedule": 60} for name in "ab"}
 
 def app_with(tmp_path, code):
     (tmp_path / "own.py").write_text(APP + dedent(code))
-    found = read_app(str(tmp_path / "own.py"), sys.executable, BeatOptions(), NOW)
+    found = read_app(str(tmp_path / "own.py"), sys.executable, ImportOptions(), NOW)
     return {job["name"]: job for job in found.jobs}
 
 
@@ -181,7 +182,7 @@ def test_a_clocked_task_waits_for_its_start_and_nothing_is_due_at_the_expiry():
     ],
 )
 def test_a_brokers_password_stays_out_wherever_in_its_address_it_is(broker):
-    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), BeatOptions(broker=broker), NOW)
+    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), ImportOptions(broker=broker), NOW)
     assert found.jobs
     assert "hunter2" not in found.as_yaml()
     with pytest.raises(InvalidInput, match="holds a password"):
@@ -189,7 +190,7 @@ def test_a_brokers_password_stays_out_wherever_in_its_address_it_is(broker):
 
 
 def test_what_was_disabled_can_be_told_from_what_the_import_paused():
-    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), BeatOptions(paused=True), NOW)
+    found = read_dump(json.loads((EXAMPLES / "beat.json").read_text()), ImportOptions(paused=True), NOW)
     labels = {job["name"]: job["triggers"][0]["labels"]["beat"] for job in found.jobs}
     assert (labels["Add-up"], labels["invoice"]) == ("enabled", "disabled")
     assert "resume --label beat=enabled" in str(found.notices)
@@ -198,7 +199,7 @@ def test_what_was_disabled_can_be_told_from_what_the_import_paused():
 def test_imported_entries_reach_the_teams_own_worker(redis_server, steps, monkeypatch):
     monkeypatch.setenv("SHOP_BROKER", redis_server.url)
     monkeypatch.setenv("SHOP_BACKEND", redis_server.url)
-    found = read_app(str(EXAMPLES / "shop.py"), sys.executable, BeatOptions(), NOW)
+    found = read_app(str(EXAMPLES / "shop.py"), sys.executable, ImportOptions(), NOW)
     add, invoice = (job["connector"] for job in found.jobs)
     assert (invoice["config"]["queue"], found.jobs[1]["triggers"][0]["timezone"]) == ("billing", "Europe/London")
 

@@ -7,23 +7,16 @@ from pathlib import Path
 import pytest
 
 from schedapp.importers.commands import holds_password, name_for
-from schedapp.importers.crontab import CrontabOptions, read_crontab
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput
+from tests.importers.support import notices, read_as
 
 EXAMPLE = Path(__file__).parents[2] / "examples/importing/crontab"
 
 
 def read(text, **options):
-    found = read_crontab(text, CrontabOptions.parse({"timezone": "Europe/London", **options}))
-    assert Document("out.yaml", found.as_yaml().encode()).data() == {"jobs": found.jobs}
-    Definitions.parse({"jobs": found.jobs})
-    return found
-
-
-def notices(found):
-    return "\n".join(map(str, found.notices))
+    return read_as("crontab", text, **{"timezone": "Europe/London", **options})
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Crontabs and the project's celery beat, as the Import page takes them."""
+"""Other schedulers' files and the project's celery beat, as the Import page takes them."""
 
 from typing import Any
 
@@ -7,20 +7,23 @@ from pydantic import BaseModel, Field
 from schedapp.api.router import EDITOR, Request, Router
 from schedapp.api.schemas import fill
 from schedapp.engine.definitions.beat_import import import_beat
-from schedapp.engine.definitions.crontab_import import import_crontab
-from schedapp.importers.crontab import CrontabOptions
+from schedapp.engine.definitions.text_import import import_text
+from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Notice
+from schedapp.importers.sources import SOURCES, Source
 from schedapp.spec.base import Spec
-from schedapp.spec.moments import machine_zone
 
 router = Router(tags=["import"])
 
 
-class CrontabIn(Spec):
+class TextIn(Spec):
     text: str
-    timezone: str | None = Field(None, description="The zone of the machine that ran it. Default: the server's.")
+    external: bool = Field(False, description="Only watch the jobs, which go on running where they are.")
+    timezone: str | None = Field(
+        None, description="The zone of the machine that runs it. Default: the server's; UTC for Kubernetes."
+    )
     system: bool = Field(False, description="Each line names a user, as in /etc/crontab.")
-    user: str | None = Field(None, description="Whose crontab it is. Default: the jobs run as the worker's user.")
+    user: str | None = Field(None, description="Whose crontab or user timer it is.")
     paused: bool = False
     queue: str | None = None
     dry_run: bool = Field(False, description="Say what would be added, and save nothing.")
@@ -32,24 +35,45 @@ class BeatIn(Spec):
     confirmed: bool = Field(False, description="Allow the runs that beat owes to start at once.")
 
 
-class CrontabOut(BaseModel):
+class ImportOut(BaseModel):
     dry_run: bool
     jobs: list[dict[str, Any]] = Field(description="The definitions that were, or would be, added.")
     notices: list[Notice]
 
 
-class BeatOut(CrontabOut):
+class TextOut(ImportOut):
+    kind: str = Field(description="What the text was read as.")
+
+
+class BeatOut(ImportOut):
     summary: str
     unchanged: int = Field(description="How many entries are here already.")
     starts_at_once: int = Field(description="How many entries beat owed a run.")
 
 
-@router.post("/import/crontab", auth=EDITOR, response=CrontabOut)
-def crontab(request: Request, body: CrontabIn) -> Any:
-    """Add a crontab's jobs. No job is replaced, and a line that is here already is left out."""
-    keys = body.model_dump(exclude={"text", "dry_run"}) | {"timezone": body.timezone or machine_zone()}
-    found = import_crontab(body.text, CrontabOptions.parse(keys), request.auth, request.now, dry_run=body.dry_run)
-    return fill(CrontabOut, found, dry_run=body.dry_run)
+def _import(request: Request, body: TextIn, kind: str | None) -> Any:
+    options = ImportOptions.parse(body.model_dump(exclude={"text", "dry_run"}))
+    source, found = import_text(body.text, options, request.auth, request.now, dry_run=body.dry_run, kind=kind)
+    return fill(TextOut, found, dry_run=body.dry_run, kind=source.key)
+
+
+@router.post("/import", auth=EDITOR, response=TextOut)
+def recognised(request: Request, body: TextIn) -> Any:
+    """Add the jobs of any file that can be imported. No job is replaced, and one that is here already is left out."""
+    return _import(request, body, None)
+
+
+def _add_route(source: Source) -> None:
+    def route(request: Request, body: TextIn) -> Any:
+        return _import(request, body, source.key)
+
+    route.__name__, route.__doc__ = source.key.replace("-", "_"), f"Add the jobs of {source.noun}, and of nothing else."
+    router.post(f"/import/{source.key}", auth=EDITOR, response=TextOut)(route)
+
+
+for _source in SOURCES.values():
+    if _source.key != "celery-beat":  # That address is for the project's own.
+        _add_route(_source)
 
 
 @router.post("/import/celery-beat", auth=EDITOR, response=BeatOut)

@@ -3,7 +3,7 @@
 # As `--help` lists them.
 BY_PURPOSE = {
     "Start schedapp": ["up", "web", "scheduler", "worker"],
-    "Work with files": ["init", "deploy", "import", "export", "schema", "exec"],
+    "Work with files": ["init", "deploy", "import", "check", "export", "schema", "exec"],
     "Manage definitions": ["jobs", "triggers", "url", "schedules", "calendars", "pools", "scheduled-jobs"],
     "Run and look back": ["run", "runs", "backfill", "backfills", "problems", "why"],
     "Look ahead": ["preview", "agenda", "days", "forecast", "estimate", "map", "clock-changes", "quieter", "feeds"],

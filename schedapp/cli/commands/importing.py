@@ -1,54 +1,56 @@
 """`schedapp import`. Only the options for a project's own celery beat save anything."""
 
 import getpass
-import sys
+import inspect
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from schedapp.cli.client import call, is_remote
-from schedapp.cli.input.arguments import typed_zone
 from schedapp.cli.local import in_project
 from schedapp.cli.output import Yes, confirming, say, warn
-from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.importers.sources import SOURCES, Source
+from schedapp.spec.problems import InvalidInput
 
 if TYPE_CHECKING:
+    from schedapp.importers.options import ImportOptions
     from schedapp.importers.result import Imported
-    from schedapp.spec.files.documents import Document
 
 app = typer.Typer(name="import", help="Print another scheduler's jobs as YAML to deploy.", no_args_is_help=True)
 
 Paused = Annotated[bool, typer.Option("--paused", help="Start every trigger paused, so that nothing runs twice.")]
+External = Annotated[bool, typer.Option("--external", help="Only watch the jobs, which go on running where they are.")]
+_BEAT = SOURCES["celery-beat"]
 
 
-@app.command()
-def crontab(
-    file: Annotated[Path, typer.Argument(help="A crontab, or - for standard input.")],
-    tz: Annotated[str | None, typer.Option(help="The zone of the machine that ran it. Default: this one's.")] = None,
-    system: Annotated[bool, typer.Option("--system", help="Each line names a user, as in /etc/crontab.")] = False,
-    user: Annotated[
-        str | None, typer.Option(help="Whose crontab it is. Default: yours. '' is the worker's user.")
-    ] = None,
-    paused: Paused = False,
-    queue: Annotated[str | None, typer.Option(help="Run the jobs on the workers of this queue.")] = None,
-) -> None:
-    """Print a crontab as YAML. Warnings go to standard error."""
-    from schedapp.importers.crontab import CrontabOptions, read_crontab
+def _add_command(source: Source) -> None:
+    def command(
+        paths: Annotated[
+            list[Path], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
+        ],
+        external: External = False,
+        timezone: Annotated[str | None, typer.Option("--tz", help=source.zone_help)] = None,
+        system: Annotated[bool, typer.Option("--system", help="Each line names a user, as in /etc/crontab.")] = False,
+        user: Annotated[str | None, typer.Option(help=f"{source.user_help} '' is the worker's user.")] = None,
+        paused: Paused = False,
+        queue: Annotated[str | None, typer.Option(help="Run the jobs on the workers of this queue.")] = None,
+    ) -> None:
+        given = {"external": external, "timezone": timezone, "system": system, "user": user, "paused": paused}
+        _print_files(source, paths, _options(source, **given, queue=queue, own_user=getpass.getuser()))
 
-    document, path = _open(file), file.absolute()
-    try:
-        text = document.content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = document.content.count(b"\n", 0, error.start) + 1
-        raise InvalidInput([Problem("this is not text in UTF-8; save it as UTF-8", (), document.name, line)]) from None
-    zone = typed_zone(tz)
-    system = system or path == Path("/etc/crontab") or path.parent == Path("/etc/cron.d")
-    if user is None and not system:
-        user = path.name if path.is_relative_to("/var/spool/cron") else getpass.getuser()
-    options = CrontabOptions.parse({"timezone": zone, "system": system, "user": user, "paused": paused, "queue": queue})
-    _print(read_crontab(text, options), document.name)
+    # Typer offers the options that the signature has.
+    signature = inspect.signature(command)
+    kept = [each for name, each in signature.parameters.items() if name in ("paths", *source.options)]
+    vars(command)["__signature__"] = signature.replace(parameters=kept)
+    app.command(source.key, help=f"Print {source.noun} as YAML. Warnings go to standard error.")(command)
+
+
+for _source in SOURCES.values():
+    if _source is not _BEAT:  # It can also be read from an app, or from the project.
+        _add_command(_source)
 
 
 @app.command("celery-beat")
@@ -60,6 +62,7 @@ def celery_beat(
     broker: Annotated[str | None, typer.Option(help="The broker's address. Default: the app's, or a secret.")] = None,
     default_queue: Annotated[str | None, typer.Option(help="The Celery queue for tasks that name none.")] = None,
     python: Annotated[str | None, typer.Option(help="The Python that can import the app.")] = None,
+    external: External = False,
     paused: Paused = False,
     save: Annotated[bool, typer.Option("--save", help="Save the project's entries, paused, beside beat.")] = False,
     switch_over: Annotated[
@@ -73,28 +76,26 @@ def celery_beat(
             raise InvalidInput("The project's own app is used, so leave out --broker, --default-queue and --python.")
         if paused and switch_over:
             raise InvalidInput("--switch-over activates the triggers. To save them paused, use --save.")
+        if external and (save or switch_over):
+            raise InvalidInput(
+                "--save and --switch-over take the entries over. With --external, deploy what is printed."
+            )
         if save or switch_over:
             _save_project(switch_over, yes)
         else:
-            _print_project(paused)
+            _print_project(paused, external)
         return
     if save or switch_over:
         raise InvalidInput(f"--save and --switch-over are for the project's own beat; leave out {source}.")
-    from schedapp.importers.beat import BeatOptions
-    from schedapp.importers.beat_sources import read_app, read_dump
+    from schedapp.importers.beat_sources import read_app
 
-    options = BeatOptions.parse({"broker": broker, "default_queue": default_queue, "paused": paused})
+    options = _options(_BEAT, broker=broker, default_queue=default_queue, paused=paused, external=external)
     path = Path(source)
-    is_file = source == "-" or "/" in source or path.suffix in (".json", ".yaml", ".yml") or path.is_file()
+    is_file = source in ("-", ".") or "/" in source or path.suffix in _BEAT.suffixes or path.is_file()
     if path.suffix == ".py" or not is_file:
-        _print(read_app(source, python, options, datetime.now(UTC)), "")
-        return
-    document = _open(path)
-    try:
-        found = read_dump(document.data(), options, datetime.now(UTC))
-    except InvalidInput as error:
-        raise document.locate(error) from None
-    _print(found, "")
+        _print(read_app(source, python, options, datetime.now(UTC)))
+    else:
+        _print_files(_BEAT, [path], options)
 
 
 def _require_project() -> None:
@@ -102,12 +103,12 @@ def _require_project() -> None:
         raise InvalidInput("Name a dump or an app, or in a Django project run: ./manage.py schedapp import celery-beat")
 
 
-def _print_project(paused: bool) -> None:
+def _print_project(paused: bool, external: bool) -> None:
     _require_project()
     from schedapp.discovery import read_celery_app
     from schedapp.importers.beat_project import read_project
 
-    _print(read_project(read_celery_app(), datetime.now(UTC), paused=paused), "")
+    _print(read_project(read_celery_app(), datetime.now(UTC), paused=paused, external=external))
 
 
 def _save_project(switch_over: bool, yes: bool) -> None:
@@ -122,20 +123,27 @@ def _save_project(switch_over: bool, yes: bool) -> None:
     say(reply["summary"])
 
 
-def _open(file: Path) -> "Document":
-    from schedapp.spec.files.documents import Document
-    from schedapp.spec.files.limits import MAX_FILE_BYTES
+def _options(source: Source, **given: Any) -> "ImportOptions":
+    from schedapp.importers.files import settled
+    from schedapp.importers.options import ImportOptions
 
-    if str(file) != "-":
-        return Document.open(file)
-    document = Document("standard input", sys.stdin.buffer.read(MAX_FILE_BYTES + 1))
-    document.check_size(len(document.content))
-    return document
+    try:
+        settled(source, options := ImportOptions.parse(given))
+    except InvalidInput as error:
+        names = {key: "--tz" if key == "timezone" else f"--{key.replace('_', '-')}" for key in given}
+        raise InvalidInput([replace(p, path=(names.get(p.field, p.field),)) for p in error.problems]) from None
+    return options
 
 
-def _print(found: "Imported", file: str) -> None:
+def _print_files(source: Source, paths: list[Path], options: "ImportOptions") -> None:
+    from schedapp.importers.files import files_of, read_files
+
+    _print(read_files(source, files_of(source, paths), options, datetime.now(UTC)))
+
+
+def _print(found: "Imported") -> None:
     for notice in found.notices:
-        warn(f"{file}, {notice}" if file else notice)
+        warn(notice)
     if not found.jobs:
         raise InvalidInput("There is no job to import.")
     print(found.as_yaml(), end="")

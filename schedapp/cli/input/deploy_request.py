@@ -25,11 +25,14 @@ class DeployRequest:
         self._folders: list[dict[str, Any]] = []
         self._source, self._project, self._commits = source, _own_project(), Commits()
         host = socket.gethostname() if is_remote() else ""
-        for path in paths:
-            if os.path.isdir(path):  # noqa: PTH112 (it never raises)
-                self._add_folder(path, FileOrigin.of(path, host))
-            else:
-                self._add(load_named(path, self._project), path.name, FileOrigin.of(path, host))
+        try:
+            for path in paths:
+                if os.path.isdir(path):  # noqa: PTH112 (it never raises)
+                    self._add_folder(path, FileOrigin.of(path, host))
+                else:
+                    self._add(load_named(path, self._project), path.name, FileOrigin.of(path, host))
+        except InvalidInput as error:
+            raise _as_import_advice(error) or error from None
 
     def _add_folder(self, folder: Path, origin: FileOrigin) -> None:
         count = len(self._files)
@@ -38,7 +41,7 @@ class DeployRequest:
                 name = path.relative_to(folder).as_posix()
                 self._add(loaded, name, origin / name)
             elif path.suffix != ".py":
-                warn(f"Passed over {path}: it has no jobs, schedules, calendars or pools.")
+                warn(f"Passed over {path}: {_import_advice(path) or 'it has no jobs, schedules, calendars or pools.'}")
         if len(self._files) == count:
             raise InvalidInput([Problem("no YAML, JSON or Python file here declares anything", file=str(folder))])
         if self._source is None:
@@ -65,12 +68,24 @@ class DeployRequest:
 
     def locate(self, error: InvalidInput) -> InvalidInput:
         loaded = self._loaded.get(error.problems[0].file)
-        return loaded.locate(error) if loaded else error
+        return _as_import_advice(error) or (loaded.locate(error) if loaded else error)
 
     def warn_of_files(self) -> None:
         for loaded in self._loaded.values():
             for notice in loaded.notices(is_remote()):
                 warn(notice)
+
+
+def _import_advice(path: Path) -> str | None:
+    from schedapp.importers.files import import_advice
+
+    return import_advice(path)
+
+
+def _as_import_advice(error: InvalidInput) -> InvalidInput | None:
+    """Another scheduler's file is only looked for once a deploy has failed, so a sound one pays nothing."""
+    file = error.problems[0].file
+    return InvalidInput([Problem(advice, file=file)]) if (advice := _import_advice(Path(file))) else None
 
 
 def _own_project() -> Project | None:

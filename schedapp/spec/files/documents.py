@@ -43,12 +43,20 @@ class Document:
             raise self._refuse(TOO_LARGE)
 
     def data(self) -> Any:
+        return self._read(several=False)
+
+    def documents(self) -> list[Any]:
+        """Return each document of a file that may hold several."""
+        return list(self._read(several=True))
+
+    def _read(self, several: bool) -> Any:
         self.check_size(len(self.content))
         try:
             if self.name.lower().endswith(".json"):
                 check_counts(data := read_json(self.content))
-                return data
-            return YamlReader(self.content, self.is_export).document()
+                return [data] if several else data
+            reader = YamlReader(self.content, self.is_export)
+            return reader.documents() if several else reader.document()
         except InvalidInput as error:
             raise self._refuse(error.problems[0].message, error.problems[0].line) from None
         except json.JSONDecodeError as error:
@@ -61,18 +69,18 @@ class Document:
 
     def locate(self, error: InvalidInput) -> InvalidInput:
         """Return the same problems, with this file's name and lines."""
-        return type(error)([replace(p, file=self.name, line=p.line or self._line(p.path)) for p in error.problems])
+        return type(error)([replace(p, file=self.name, line=p.line or self.line(p.path)) for p in error.problems])
 
     @cached_property
-    def _root(self) -> Any:
-        """The tree of nodes, which know their lines. It is read only when there is a problem to locate."""
-        return next(iter(yaml.compose_all(self.content, yaml.CBaseLoader)), None)
-
-    def _line(self, path: Location) -> int | None:
+    def _roots(self) -> list[Any]:
+        """Each document's tree of nodes, which know their lines. It is read only when there is something to locate."""
         try:
-            node = self._root
+            return list(yaml.compose_all(self.content, yaml.CBaseLoader))
         except (YAMLError, RecursionError):  # Some JSON is not YAML.
-            return None
+            return []
+
+    def line(self, path: Location, document: int = 0) -> int | None:
+        node = self._roots[document] if document < len(self._roots) else None
         line = None
         for part in path:
             if isinstance(node, nodes.SequenceNode) and isinstance(part, int) and part < len(node.value):

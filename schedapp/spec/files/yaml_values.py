@@ -53,6 +53,9 @@ class YamlReader:
                 found = value
         return found
 
+    def documents(self) -> list[Any]:
+        return [self._node(event, 0) for event in self._events if isinstance(event, events.NodeEvent)]
+
     def _node(self, event: Any, depth: int) -> Any:
         if type(event) is events.AliasEvent:
             return self._alias(event, depth)

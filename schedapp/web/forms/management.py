@@ -4,10 +4,8 @@ from typing import Any
 
 from django import forms
 
-from schedapp.importers.crontab import CrontabOptions
 from schedapp.models import Channel
 from schedapp.spec.alerts import TROUBLE, ChannelSpec
-from schedapp.spec.moments import machine_zone
 from schedapp.web.forms.base import Form
 from schedapp.web.forms.fields import ListField, code_input, explained, text_input
 
@@ -23,7 +21,6 @@ _OCCASIONS = {
     "succeeded": "A run succeeded. Every such run sends one.",
     "output": "A run printed anything, as with cron's MAILTO. Every such run sends one.",
 }
-_CRONTAB_EXAMPLE = "# Nightly database dump\n30 2 * * * pg_dump shop > /var/backups/shop.sql"
 
 
 class ChannelForm(Form):
@@ -108,29 +105,3 @@ class RetentionForm(Form):
     log_days = forms.IntegerField(label="Days to keep logs", widget=_days)
     run_days = forms.IntegerField(label="Days to keep runs", widget=_days)
     task_days = forms.IntegerField(label="Days to keep successful task calls", widget=_days, required=False)
-
-
-class CrontabForm(Form):
-    text = forms.CharField(
-        label="Crontab", strip=False, widget=code_input(rows=14, wrap="off", placeholder=_CRONTAB_EXAMPLE)
-    )
-    timezone = forms.CharField(label="Time zone of its machine", initial=machine_zone, widget=text_input(list="zones"))
-    user = forms.CharField(
-        label="Run as",
-        required=False,
-        empty_value=None,
-        help_text="The crontab's owner.",
-        widget=text_input(placeholder="The worker's user"),
-    )
-    queue = forms.CharField(
-        required=False,
-        empty_value=None,
-        help_text="To keep it on one machine.",
-        widget=text_input(placeholder="default"),
-    )
-    system = forms.BooleanField(label="Each line names a user, as in /etc/crontab", required=False)
-    paused = forms.BooleanField(label="Start paused, so that nothing runs twice", required=False, initial=True)
-    save = forms.CharField(required=False)  # The digest of the preview whose button was pressed.
-
-    def options(self) -> CrontabOptions:
-        return CrontabOptions.parse({name: self.cleaned_data[name] for name in CrontabOptions.model_fields})

@@ -1,4 +1,4 @@
-"""Paste a crontab, see what it becomes, then save it."""
+"""Paste another scheduler's file, see what it becomes, then save it."""
 
 import hashlib
 import json
@@ -11,12 +11,13 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
-from schedapp.engine.definitions.crontab_import import import_crontab
-from schedapp.importers.result import Imported
+from schedapp.engine.definitions.text_import import import_text
+from schedapp.importers.options import ImportOptions
+from schedapp.importers.result import Imported, schedule_of
+from schedapp.importers.sources import Source
 from schedapp.spec.preview.fires import preview
-from schedapp.spec.schedule import ScheduleSpec
 from schedapp.timetable.wording import counted
-from schedapp.web.forms.management import CrontabForm
+from schedapp.web.forms.importing import ImportForm
 from schedapp.web.middleware.access import Request, needs
 
 _MOST_SHOWN = 300
@@ -25,38 +26,47 @@ _MOST_SHOWN = 300
 @needs(Role.EDITOR)
 @never_cache
 def importing(request: Request) -> HttpResponse:
-    now, form = request.now, CrontabForm.for_request(request)
+    now, form = request.now, ImportForm.for_request(request)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         with form.showing_refusals():
             text, options, approved = form.cleaned_data["text"], form.options(), form.cleaned_data["save"]
-            found = import_crontab(text, options, request.actor, now, dry_run=True)
+            source, found = import_text(text, options, request.actor, now, dry_run=True)
             seen = hashlib.sha256(json.dumps(found.jobs).encode()).hexdigest()
             # Only what has been shown is saved. After an edit, the same button shows the new preview.
             if found.jobs and approved == seen:
-                total = len(import_crontab(text, options, request.actor, now, dry_run=False).jobs)
-                advice = "Resume the triggers once cron has stopped" if options.paused else "Stop cron"
-                messages.success(request, f"Imported {counted(total, 'job')}. {advice} running these lines.")
+                total = len(import_text(text, options, request.actor, now, dry_run=False)[1].jobs)
+                messages.success(request, f"Imported {counted(total, 'job')}. {_next_step(source, options)}")
                 return redirect("schedapp:triggers")
+            context |= {"source": source, "options": options}
             context |= {"found": found, "seen": seen, "has_changed": bool(approved), **_shown(found, now)}
-    return render(request, "schedapp/importing/crontab.html", context)
+    return render(request, "schedapp/importing/paste.html", context)
+
+
+def _next_step(source: Source, options: ImportOptions) -> str:
+    if options.external:
+        return "Each job's page has the lines that make it report here."
+    if options.paused:
+        return f"Resume the triggers once {source.runs_in} has stopped running them."
+    return f"Stop {source.runs_in} running them."
 
 
 def _shown(found: Imported, now: datetime) -> dict[str, Any]:
-    rows: dict[str, dict[str, Any]] = {}
+    rows, by_place = [], {}
     for place, job in zip(found.places[:_MOST_SHOWN], found.jobs, strict=False):
-        schedule = ScheduleSpec.parse({key: job["triggers"][0][key] for key in ("cron", "timezone")})
-        coming = preview(schedule, now, 1)
-        rows[place] = {"place": place, "job": job, "coming": coming, "notes": [w.message for w in coming.warnings]}
+        coming = [preview(schedule_of(trigger), now, 1) for trigger in job["triggers"][:_MOST_SHOWN]]
+        notes = [warning.message for each in coming for warning in each.warnings]
+        rows.append({"place": place, "job": job, "steps": job.get("steps", [job]), "coming": coming, "notes": notes})
+        by_place[place] = notes
     others = []
     for notice in found.notices:
-        if notice.place in rows:
-            rows[notice.place]["notes"].append(f"{notice.message}.")
+        if notice.place in by_place and not notice.is_left_out:
+            by_place[notice.place].append(f"{notice.message}.")
         else:
             others.append(notice)
     is_whole = len(found.jobs) <= _MOST_SHOWN
     return {
-        "rows": list(rows.values()),
+        "rows": rows,
         "unshown": len(found.jobs) - len(rows),
         "notices": others[:_MOST_SHOWN],
         "unshown_notices": len(others[_MOST_SHOWN:]),

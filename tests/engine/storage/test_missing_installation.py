@@ -34,6 +34,10 @@ WITHOUT_DATABASE = {
     "exec": "true",
     "import crontab": "crontab",
     "import celery-beat": "beat.json",
+    "import kubernetes": "cronjobs.yaml",
+    "import systemd": "backup.timer --external",
+    "import github-actions": "workflow.yml",
+    "check": "workflow.yml",
 }
 # What the other commands need beyond a value for each required parameter.
 OPTIONS = {
@@ -99,7 +103,8 @@ def test_every_other_command_refuses_a_mistyped_home_and_leaves_nothing(nowhere,
 
 def test_commands_that_need_no_database_and_dry_runs_work_and_leave_nothing(nowhere):
     nowhere.write("crontab", "0 9 * * * true\n")
-    shutil.copy(Path(__file__).parents[3] / "examples/importing/beat.json", nowhere.folder)
+    for sample in ("beat.json", "cronjobs.yaml", "backup.timer", "workflow.yml"):
+        shutil.copy(Path(__file__).parents[3] / "examples/importing" / sample, nowhere.folder)
     for name, arguments in WITHOUT_DATABASE.items():
         nowhere.cli(*name.split(), *arguments.split())
     for name in ("deploy", "jobs create", "pools save"):

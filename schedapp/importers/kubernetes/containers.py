@@ -1,0 +1,147 @@
+"""A pod's containers as steps. Only the names of a Secret's keys are read, and never its values."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password
+from schedapp.importers.result import Imported, filled, is_variable_name, steps_or_one
+from schedapp.importers.shell_words import shell_word
+from schedapp.importers.yaml_lines import Misshapen, Node
+
+Objects = dict[tuple[str, str, str], Node]  # ConfigMaps and Secrets, by kind, namespace and name.
+_MARKS = re.compile(r"(\$\$|\$\([\w.-]{1,200}\))")
+_SHELL = re.compile(r"(/usr)?(/bin/)?(ba|da|a)?sh")
+
+
+@dataclass
+class _Variables:
+    plain: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+    exports: list[str] = field(default_factory=list)  # Commands that set those which are made from others.
+    names: set[str] = field(default_factory=set)
+
+    def word(self, text: str) -> str:
+        """Kubernetes replaces `$(NAME)` if there is such a variable, and otherwise leaves it."""
+        return shell_word(text, _MARKS, lambda mark: mark[2:-1] if mark[2:-1] in self.names else None)
+
+    def are_in(self, text: str) -> bool:
+        return any(mark[2:-1] in self.names for mark in _MARKS.findall(text))
+
+
+@dataclass
+class Containers:
+    found: Imported
+    objects: Objects
+    namespace: str
+    parts: list[Node] = field(default_factory=list)  # What has been read from, to be searched for what has not.
+
+    def steps_of(self, pod: Node) -> dict[str, Any] | None:
+        """Return the job's keys. Init containers run in turn, and then the others side by side."""
+        first, main = list(pod["initContainers"]), list(pod["containers"])
+        if not main:
+            raise Misshapen(pod["containers"], "a list of at least one container")
+        for container in first + main:
+            if reason := _why_not_runnable(container):
+                self.found.leave_out(container.place, f"{reason}, or import it as external")
+                return None
+        steps = [self._step(container, pod) for container in first + main]
+        for index, step in enumerate(steps[1:] if first else (), 1):
+            step["needs"] = [steps[min(index, len(first)) - 1]["name"]]
+        if len(steps) > 1:
+            self.found.warn(pod["containers"].place, "each container becomes a step; they share no files or network")
+        return steps_or_one(steps)
+
+    def _step(self, container: Node, pod: Node) -> dict[str, Any]:
+        variables = self._variables(container)
+        words = [word.text() for key in ("command", "args") for word in container[key]]
+        place = (container["command"] or container["args"]).place
+        if not container["command"]:
+            self.found.warn(place, "it has no command, so its args run in place of the image's entry point")
+        if holds_password(" ".join(words)):
+            self.found.warn(place, f"the command {USE_A_SECRET}")
+        is_script = len(words) == 3 and _SHELL.fullmatch(words[0]) and words[1] == "-c"
+        if is_script and not variables.exports and not variables.are_in(words[2]):
+            command = {"interpreter": words[0], "shell": words[2].replace("$$", "$")}
+        else:
+            command = {"shell": "; ".join([*variables.exports, " ".join(["exec", *map(variables.word, words)])])}
+        own, limits = container["securityContext"], container["resources"]["limits"]
+        user, group = (
+            [each[key].text() for each in (own, pod["securityContext"])] for key in ("runAsUser", "runAsGroup")
+        )
+        account = [user[0] or user[1], group[0] or group[1]]
+        self.parts += [container, own, container["resources"], limits]
+        return filled(
+            {
+                "name": container["name"].text() or "main",
+                "image": container["image"].text(),
+                **command,
+                "background": "stop",  # A container ends with its command.
+                "workdir": container["workingDir"].text(),
+                "user": ":".join(account).rstrip(":") if account[0] else None,
+                "env_vars": variables.plain,
+                "secrets": variables.secrets,
+                "resources": filled({key: limits[key].text() for key in ("cpu", "memory")}),
+            }
+        )
+
+    def _variables(self, container: Node) -> _Variables:
+        variables = _Variables()
+        for entry in container["envFrom"]:
+            kind, reference = (
+                ("Secret", entry["secretRef"]) if entry["secretRef"] else ("ConfigMap", entry["configMapRef"])
+            )
+            name = reference["name"].text()
+            if (holder := self.objects.get((kind, self.namespace, name))) is None:
+                self.found.warn(
+                    entry.place, f"the {kind} {name[:60]} is not in the input, so its variables are not set"
+                )
+                continue
+            for key in holder["data"].mapping() | holder["stringData"].mapping():
+                self._set_from(variables, entry, entry["prefix"].text() + key, kind, name, key)
+        for entry in container["env"]:
+            name, origin, value = entry["name"].text(), entry["valueFrom"], entry["value"].text()
+            if reference := origin["secretKeyRef"] or origin["configMapKeyRef"]:
+                kind = "Secret" if origin["secretKeyRef"] else "ConfigMap"
+                self._set_from(variables, entry, name, kind, reference["name"].text(), reference["key"].text())
+            elif origin:
+                self.found.warn(entry.place, f"{name[:60]} is not set, as only Kubernetes knows its value")
+            elif variables.are_in(value) and is_variable_name(name):
+                variables.exports.append(f"export {shlex.quote(name)}={variables.word(value)}")
+                variables.names.add(name)
+            else:
+                self._set(variables, entry, name, value.replace("$$", "$"))
+        if variables.secrets:
+            commands = ", ".join(dict.fromkeys(variables.secrets.values()))
+            message = f"no value is copied from a Secret; store each of these with schedapp secrets set: {commands}"
+            self.found.warn((container["env"] or container["envFrom"]).place, message)
+        return variables
+
+    def _set_from(self, variables: _Variables, entry: Node, name: str, kind: str, holder: str, key: str) -> None:
+        if kind == "Secret":
+            prefix = "" if self.namespace == "default" else f"{self.namespace}."
+            self._set(variables, entry, name, f"{prefix}{holder}.{key}", is_secret=True)
+        elif (config := self.objects.get((kind, self.namespace, holder))) and key in config["data"].mapping():
+            self._set(variables, entry, name, config["data"][key].text())
+        else:
+            self.found.warn(entry.place, f"{name[:60]} is not set, as the input has no ConfigMap {holder[:60]} with it")
+
+    def _set(self, variables: _Variables, entry: Node, name: str, value: str, is_secret: bool = False) -> None:
+        if not is_variable_name(name):
+            self.found.warn(entry.place, "a variable is not set, as its name holds more than letters, digits and _")
+            return
+        if not is_secret and is_password(name, value):
+            self.found.warn(entry.place, f"{name} {USE_A_SECRET}")
+        (variables.plain if is_secret else variables.secrets).pop(name, None)
+        (variables.secrets if is_secret else variables.plain)[name] = value
+        variables.names.add(name)
+
+
+def _why_not_runnable(container: Node) -> str | None:
+    if container["restartPolicy"].text() == "Always":
+        return "a sidecar cannot run beside a step; remove it"
+    program = next((word.text() for word in container["args"]), "")
+    if not container["command"] and not (program.startswith("/") or _SHELL.fullmatch(program)):
+        return "it runs its image's entry point, which the manifest does not name; add that as its command"
+    return None
