@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from schedapp.engine.execution.enqueue import FinishedStep
-from schedapp.engine.execution.logs import LogWriter, store_logs
+from schedapp.engine.execution.logs import store_logs
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.external.matching import REPEAT_SECONDS, Matcher, current_triggers
 from schedapp.engine.transactions import write_transaction
@@ -22,6 +22,7 @@ from schedapp.models.queries.log_chunks import end_of_log
 from schedapp.models.queries.pings import ReportingJob
 from schedapp.models.rows import AttemptRow
 from schedapp.models.work import Work
+from schedapp.runner.log_writer import LogWriter
 from schedapp.runner.spool import CHUNK_BYTES
 from schedapp.runner.task import Output
 from schedapp.spec.external import DEFAULT_TIMEOUT

@@ -38,7 +38,7 @@ def choose_runs(action: BulkAction, runs: QuerySet[Run], *, cancelled_too: bool)
         runs = runs.filter(finished_at=None)
     else:
         runs = runs.filter(state__in=[RunState.FAILED, RunState.CANCELLED] if cancelled_too else [RunState.FAILED])
-        runs = runs.filter(job__deleted_at=None)
+        runs = runs.filter(job__deleted_at=None, job__external=False)
     ids = list(runs.order_by("scheduled_for", "pk").values_list("pk", flat=True)[: MOST_RUNS + 1])
     if len(ids) > MOST_RUNS:
         raise InvalidInput(f"More than {MOST_RUNS:,} runs match. Narrow the filters, for example to a range of dates.")

@@ -102,16 +102,14 @@ class _Batch:
         if not timing.spec.has_clock:
             raise ValueError("it does not say when")
         if is_external := _is_external(trigger):
-            trigger, backlog = trigger._replace(missed="skip", max_late=None), None
+            trigger, backlog = trigger._replace(missed="skip", overlap="allow", max_late=None), None
         walk = timing.walk(trigger.next_due_at // SECOND, trigger.fire_count, trigger.jitter // SECOND, pauses)
         decision = self._decide(trigger, walk, backlog)
         dues, next_due, fires_used = decision or Decision([], walk.next_due, 0)
         if is_external:
             _excuse_silence(dues, is_connected=trigger.job_id in self.connected)
         previous_due_at = _set_intervals(trigger, timing, dues)
-        skips_in_a_row = self._add_runs_and_skips(
-            trigger, timing, _unrecorded(trigger, timing, dues), backlog, is_external
-        )
+        skips_in_a_row = self._add_runs_and_skips(trigger, timing, _unrecorded(trigger, timing, dues), backlog)
 
         next_due_at = None if next_due is None else next_due * SECOND
         next_fire_at = next_due_at + trigger.jitter if next_due_at is not None and trigger.active else None
@@ -140,15 +138,9 @@ class _Batch:
             return None
         return decide(walk, due_by // SECOND, on_time_from, trigger.missed)
 
-    def _add_runs_and_skips(
-        self, trigger: DueTrigger, timing: Timing, dues: list[Due], backlog: Backlog | None, is_external: bool
-    ) -> int:
+    def _add_runs_and_skips(self, trigger: DueTrigger, timing: Timing, dues: list[Due], backlog: Backlog | None) -> int:
         """Apply the overlap policy, and return the trigger's new `skips_in_a_row`."""
-        # The other system has its own rule for overlaps, and may start a run anywhere within the jitter.
-        overlap, delay = (
-            ("allow", round(timing.spec.jitter * SECOND)) if is_external else (trigger.overlap, trigger.jitter)
-        )
-        verdict = resolve_overlap(overlap, [due for due in dues if not due.cause], backlog)
+        verdict = resolve_overlap(trigger.overlap, [due for due in dues if not due.cause], backlog)
         self.superseded += verdict.supersede
         self.replaced += verdict.cancel
         started, skips_in_a_row = 0, trigger.skips_in_a_row
@@ -159,7 +151,7 @@ class _Batch:
                     skips_in_a_row += 1
             else:
                 waits = verdict.wait_from is not None and started >= verdict.wait_from
-                self.runs.append(_run_for(trigger, due, delay, waits_for_overlap=waits))
+                self.runs.append(_run_for(trigger, timing, due, waits_for_overlap=waits))
                 started += 1
                 skips_in_a_row = skips_in_a_row + 1 if verdict.replaces else 0
         return skips_in_a_row
@@ -178,7 +170,9 @@ def _excuse_silence(dues: list[Due], *, is_connected: bool) -> None:
             due.cause, due.reason = SkipCause.UNKNOWN, WAS_DOWN
 
 
-def _run_for(trigger: DueTrigger, due: Due, delay: int, *, waits_for_overlap: bool) -> NewRun:
+def _run_for(trigger: DueTrigger, timing: Timing, due: Due, *, waits_for_overlap: bool) -> NewRun:
+    # The system that runs an external job may start it anywhere within the jitter, so its grace begins after that.
+    delay = round(timing.spec.jitter * SECOND) if timing.spec.jitter and _is_external(trigger) else trigger.jitter
     return NewRun(
         kind=RunKind.SCHEDULED,
         job_id=trigger.job_id,

@@ -87,16 +87,15 @@ class TriggerEdit:
         schedule = trigger.timing().spec
         # Drawn again only when the jitter changes, so that no rename moves it.
         is_same = self.old_schedule and self.old_schedule.get("jitter") == self.schedule.definition.get("jitter")
-        if not is_same or (schedule.jitter and job.external != self._was_external()):
+        if not is_same or job.external or (schedule.jitter and not trigger.jitter and self._was_external()):
             trigger.jitter = drawn_jitter(trigger, schedule.jitter)
         trigger.labels = job_spec.labels | spec.labels
         trigger.run_settings = run_settings(job_spec, trigger.definition, schedule.timezone)
 
     def _was_external(self) -> bool:
-        revision_id = self.old_settings and self.old_settings[1]
-        if revision_id == self.trigger.job.current.pk:
-            return self.trigger.job.external
-        return JobRevision.objects.get(pk=revision_id).plan.is_external
+        """Whether it followed an external revision before this edit."""
+        followed = self.old_settings and JobRevision.objects.get(pk=self.old_settings[1])
+        return bool(followed and followed.plan.is_external)
 
     def place_cursor(self, now: datetime) -> None:
         trigger, old = self.trigger, self.old_schedule
