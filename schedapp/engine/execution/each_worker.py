@@ -42,11 +42,11 @@ def _endings(now: datetime) -> dict[str, tuple[str, str]]:
     for lane, parts in lanes.items():
         name, workers = parts.worker, known[parts.for_any_worker()]
         if name not in workers:
-            endings[lane] = OutcomeState.SKIPPED, f"It is no longer a worker of the queue {parts.queue}."
+            endings[lane] = OutcomeState.SKIPPED, f"The worker no longer serves the queue {parts.queue}."
         elif (seen_at := workers[name]) is None:
-            endings[lane] = OutcomeState.FAILED, "It is away, and has yet to connect."
+            endings[lane] = OutcomeState.FAILED, "The worker is away, and has yet to connect."
         elif seen_at < now - AWAY_AFTER:
             since = f"{seen_at:%Y-%m-%d %H:%M} UTC"
             advice = f"If it has gone for good, run: schedapp workers revoke {name}"
-            endings[lane] = OutcomeState.FAILED, f"It is away, and was last heard from at {since}. {advice}"
+            endings[lane] = OutcomeState.FAILED, f"The worker is away, and was last heard from at {since}. {advice}"
     return endings

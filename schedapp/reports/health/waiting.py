@@ -179,7 +179,7 @@ class Waits:
         queue, pool, interruptible, team_id, _ = split_lane(attempt.lane)
         workers = self.fleet.serving(attempt.lane)
         if not workers and attempt.for_worker:
-            return "It is away. This fails unless it is back within two minutes of its last contact."
+            return "The worker is away. This fails unless it is back within two minutes of its last contact."
         if not workers:
             if team_id and not self.fleet.serving(lane(queue, pool, True, team_id)):
                 return no_worker_of_team(queue, team_id)

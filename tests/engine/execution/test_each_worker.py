@@ -1,8 +1,9 @@
 """A step with `on_each_worker`, through the engine, with the workers played by the test."""
 
 import pytest
+from django.core.exceptions import PermissionDenied
 
-from schedapp.engine.access import Actor, PermissionDenied, Role
+from schedapp.engine.access import Actor, Role
 from schedapp.engine.execution.each_worker import end_items_of_away_workers
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
@@ -63,10 +64,10 @@ def test_a_worker_that_is_away_fails_its_item_and_a_retry_runs_only_there(world,
     run = start(world, **keys)
     assert work(world, here) == ["here"]
     end_items_of_away_workers(world.now)
-    assert Waits(world.now).of_attempt(Attempt.objects.get(state="queued")).startswith("It is away.")
+    assert Waits(world.now).of_attempt(Attempt.objects.get(state="queued")).startswith("The worker is away.")
     assert not any("serves" in line for line in warnings(world.now))
     end_items_of_away_workers(world.set("+21s").now)
-    reason = "1 of 2 workers failed. away: It is away, and was last heard from at 2026-06-01 12:00 UTC. "
+    reason = "1 of 2 workers failed. away: The worker is away, and was last heard from at 2026-06-01 12:00 UTC. "
     reason += "If it has gone for good, run: schedapp workers revoke away"
     assert ending(run) == ("failed", reason, {"away": None, "here": "on here"})
 
