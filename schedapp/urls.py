@@ -55,6 +55,7 @@ _pages = [
     # Jobs
     path("jobs/", jobs.job_list, name="jobs"),
     path("jobs/<str:name>/", jobs.job_page, name="job"),
+    path("jobs/<str:name>/trends/", jobs.trends, name="job-trends"),
     path("jobs/<str:name>/edit/", editor.edit_job, name="job-edit"),
     path("jobs/<str:name>/run/", jobs.run_now, name="job-run"),
     path("jobs/<str:name>/delete/", jobs.delete, name="job-delete"),

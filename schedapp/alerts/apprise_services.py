@@ -21,6 +21,7 @@ _NOTIFY_TYPES: dict[str, str] = {
     Occasion.FAILED: "failure",
     Occasion.RECOVERED: "success",
     Occasion.OUTPUT: "info",
+    Occasion.DIGEST: "info",
     Occasion.TEST: "info",
 }
 

@@ -17,6 +17,7 @@ from schedapp.models.enums import AlertState, Occasion
 from schedapp.models.lookup import find_named
 from schedapp.models.references import jobs_by_channel
 from schedapp.spec.alerts import ChannelSpec
+from schedapp.spec.digest import next_digest
 from schedapp.spec.problems import InvalidInput
 
 
@@ -48,6 +49,8 @@ def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
             channel.encrypted, channel.service = encrypt(url), service
         for key in spec.model_fields_set & {"labels", "default", "on"}:
             setattr(channel, key, getattr(spec, key))
+        if "digest" in spec.model_fields_set and spec.digest != channel.digest:
+            channel.digest, channel.digest_due_at = spec.digest, next_digest(spec.digest, now)
         channel.save()
         Alert.objects.filter(channel=channel.name, state=AlertState.PENDING).update(next_try_at=now)
         after = _state(channel) | ({"url": "(replaced)"} if url and before else {})

@@ -14,6 +14,7 @@ from django.db.models import Exists, Max, OuterRef, Q
 from schedapp.alerts.announce import Finding, announce, only_news
 from schedapp.alerts.approvals import forget_answered, tell_of_approvals
 from schedapp.alerts.deadlines import follow_clock_back, tell_of_deadlines, warn_of_deadlines
+from schedapp.alerts.digest import send_digests
 from schedapp.alerts.routing import Route, Router
 from schedapp.alerts.watches import tell_of_unwatched_files
 from schedapp.engine.transactions import write_transaction
@@ -55,6 +56,7 @@ def detect(now: datetime, since: datetime | None = None, *, trust_leases: bool =
             forget_answered()
             follow_clock_back(now)
         tell_of_unwatched_files(router, now)
+        send_digests(router.channels.values(), now)
 
 
 def move_cursor(to: datetime) -> None:

@@ -31,6 +31,10 @@ def megabytes(limit: int) -> str:
     return f"{limit // 1_000_000} MB"
 
 
+def size_in_words(size: float) -> str:
+    return f"{round(size / 1e9, 1):g} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
 def _dumps(value: Any) -> str:
     return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
 

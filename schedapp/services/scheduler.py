@@ -27,6 +27,7 @@ from schedapp.engine.scheduling.tzdata_upgrade import recompute_if_data_changed
 from schedapp.engine.scheduling.wrong_clock import repair_clock
 from schedapp.engine.storage.checkpoints import Checkpoints, checkpoint
 from schedapp.engine.storage.prune import prune
+from schedapp.engine.storage.summarise import summarise
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import WakeupListener
 from schedapp.models.clock import current_time
@@ -45,7 +46,7 @@ _LAPSE_SECONDS = 10  # A longer gap between turns means an outage, a sleep or a 
 _GIVE_WAY_SECONDS = 0.0005  # Between batches, so that the workers just woken can take the write lock.
 _MOST_POSTPONED_SECONDS = 1
 _SOON = timedelta(milliseconds=150)
-_BETWEEN_PRUNES = timedelta(milliseconds=50)
+_BETWEEN_BATCHES = timedelta(milliseconds=50)
 _TRUSTED_AFTER = timedelta(minutes=10)
 
 
@@ -101,18 +102,19 @@ class Scheduler:
             _PeriodicTask(1, lambda _: self._checkpoints.run_if_needed()),
             _PeriodicTask(60, record_paused),
             _PeriodicTask(900, self._start_pruning),
+            _PeriodicTask(60, self._start_summarising),
             *more_tasks,
         ]
         if app_options().heartbeat_url:  # On a thread, since a slow monitor must not delay a fire.
             self._tasks.append(_PeriodicTask(_PING_SECONDS, lambda _: Thread(target=_ping, daemon=True).start()))
         if not app_options().standalone:
             self._tasks += [_PeriodicTask(0, poll_reported), _PeriodicTask(15, self._tidy_reports)]
-        self._pruning: Iterator[None] | None = None
+        self._chores: dict[str, Iterator[None]] = {}  # Long work under way, which yields between batches.
 
     def turn(self, now: datetime) -> datetime | None:
         """Do what is due, and return when something is next due."""
         if self._last_turn is None or abs((now - self._last_turn).total_seconds()) > _LAPSE_SECONDS:
-            self._in_touch_since, self._pruning = now, None
+            self._in_touch_since, self._chores = now, {}
             _run_logging_faults(repair_clock, now)
             _run_logging_faults(recompute_if_data_changed, now)
             _run_logging_faults(partial(note_outage, self.process.name), now)
@@ -122,7 +124,7 @@ class Scheduler:
             next_at += LEAD  # The caller wakes a lead early, so it looks again at the due time itself.
         self._run_periodic_tasks(now, is_busy=next_at is not None and next_at <= now + _SOON)
         self._last_turn = now
-        return self._prune_a_little(now, next_at)
+        return self._do_a_little(now, next_at)
 
     def _run_periodic_tasks(self, now: datetime, is_busy: bool) -> None:
         # Workers have just been woken, or soon will be, so tasks that can wait leave them the write lock.
@@ -132,21 +134,25 @@ class Scheduler:
                 _run_logging_faults(task.work, now)
                 task.done_at = now
 
-    def _prune_a_little(self, now: datetime, next_at: datetime | None) -> datetime | None:
-        """Prune only in quiet moments, with rests that let workers write. Return when the next turn is due."""
-        after_rest = now + _BETWEEN_PRUNES
-        if self._pruning and (next_at is None or next_at > after_rest):
-            if next(self._pruning, "done") is None:
+    def _do_a_little(self, now: datetime, next_at: datetime | None) -> datetime | None:
+        """Do chores only in quiet moments, with rests that let workers write. Return when the next turn is due."""
+        after_rest = now + _BETWEEN_BATCHES
+        for name, chore in list(self._chores.items()) if next_at is None or next_at > after_rest else ():
+            if next(chore, "done") is None:
                 self._checkpoints.run_if_needed()
                 return after_rest
-            self._pruning = None
-            checkpoint()  # The file shrinks only now.
+            del self._chores[name]
+            if name == "prune":
+                checkpoint()  # The file shrinks only now.
         return next_at
 
     def _start_pruning(self, now: datetime) -> None:
         # Not straight after a start or a jump of the clock: one that is years ahead would cost all history.
         if self._in_touch_since and now - self._in_touch_since >= _TRUSTED_AFTER:
-            self._pruning = self._pruning or prune(now)
+            self._chores.setdefault("prune", prune(now))
+
+    def _start_summarising(self, now: datetime) -> None:
+        self._chores.setdefault("summarise", summarise(now))
 
     def lose_touch(self) -> None:
         self._last_turn = None

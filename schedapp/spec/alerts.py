@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from schedapp.spec.base import AnyCase, ListedName, Name, OneOrMany, PositiveDuration, Spec, Text, matching
+from schedapp.spec.digest import DigestTime
 from schedapp.spec.problems import InvalidInput
 
 Occasion = Literal[
@@ -45,6 +46,7 @@ class ChannelSettings(Spec):
 
     url: Annotated[Text, Field(max_length=4000, repr=False)] = ""  # In Apprise's form. Empty keeps the stored one.
     labels: Annotated[list[Label], OneOrMany] = Field([], max_length=100)
+    digest: DigestTime = Field("", description="When it gets a weekly digest, as `Monday 09:00 UTC`; or `off`.")
     default: bool = False
     on: Occasions = TROUBLE
 

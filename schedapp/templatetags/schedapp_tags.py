@@ -17,6 +17,7 @@ from django.utils.safestring import SafeString
 
 from schedapp.engine.access import Actor
 from schedapp.models import Run
+from schedapp.runner.values import size_in_words
 from schedapp.timetable.zones import get_zone
 from schedapp.web.links import page_url
 from schedapp.web.presenters import times
@@ -26,6 +27,7 @@ register = template.Library()
 register.filter(page_url)
 for _question in (Actor.sees, Actor.operates, Actor.edits, Actor.role_over):  # As in `request.actor|edits:job`.
     register.filter(_question)
+register.filter("size", size_in_words)
 register.simple_tag(menus_for)
 register.simple_tag(top_bar)
 

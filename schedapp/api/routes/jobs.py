@@ -22,6 +22,7 @@ from schedapp.reports.catalog.revisions import revision_before, revision_diff, s
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.health.report_offsets import steady_offsets
 from schedapp.reports.history.job_statistics import job_statistics
+from schedapp.reports.history.job_trends import JobTrends, job_trends
 from schedapp.spec.base import Spec
 
 router = Router(tags=["jobs"])
@@ -153,6 +154,12 @@ def replace_job(request: Request, job: str, definition: Body[dict[str, Any]], op
 def delete_job(request: Request, job: str, dry_run: bool = False) -> Any:
     """Delete a job and its triggers. Run history stays."""
     return show_changes(edit.delete(find_job(job), request.auth, request.now, dry_run=dry_run), dry_run)
+
+
+@router.get("/jobs/{job}/trends", auth=VIEWER, response=JobTrends)
+def get_trends(request: Request, job: str) -> JobTrends:
+    """A job's duration, lateness, success and peak memory on each of the last 90 days, and any trend in them."""
+    return job_trends(find_job(job), request.now)
 
 
 @router.get("/jobs/{job}/revisions", auth=VIEWER, response=Page[RevisionOut])

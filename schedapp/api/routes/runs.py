@@ -158,6 +158,7 @@ class AttemptOut(BaseModel):
     started_at: datetime | None
     finished_at: datetime | None
     exit_code: int | None
+    peak_memory: int | None = Field(description="Bytes that its largest process held, if that was measured.")
     cached_from_run_id: int | None
     links: list[dict[str, Any]] | None
     output: Any

@@ -4,10 +4,11 @@ from datetime import datetime
 from typing import Any
 
 from django.http import HttpResponse
+from ninja import Query
 from pydantic import BaseModel
 
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
-from schedapp.api.schemas import fill
+from schedapp.api.schemas import Labels, fill
 from schedapp.engine.storage.prune import set_retention
 from schedapp.models.enums import ProcessRole
 from schedapp.models.installation import retention
@@ -40,6 +41,10 @@ class StatusOut(BaseModel):
     pools: list[PoolStatus]
 
 
+class MetricsFilter(BaseModel):
+    label: Labels = []
+
+
 class RetentionIn(Spec):
     log_days: int | None = None
     run_days: int | None = None
@@ -65,11 +70,11 @@ def show_status(request: Request) -> Any:
     auth=VIEWER,
     openapi_extra={"responses": {200: {"description": "OK", "content": {"text/plain": {}}}}},
 )
-def show_metrics(request: Request) -> HttpResponse:
-    """Metrics for Prometheus."""
+def show_metrics(request: Request, wanted: Query[MetricsFilter]) -> HttpResponse:
+    """Metrics for Prometheus. `label` chooses the jobs that have series of their own, 1,000 at most."""
     from schedapp.reports.health.metrics import metrics
 
-    return HttpResponse(metrics(request.now), content_type="text/plain; version=0.0.4; charset=utf-8")
+    return HttpResponse(metrics(request.now, wanted.label), content_type="text/plain; version=0.0.4; charset=utf-8")
 
 
 @router.get("/retention", auth=VIEWER, response=Retention)

@@ -1,5 +1,6 @@
 """`schedapp jobs`."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +9,19 @@ from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobName, Labels
 from schedapp.cli.input.edits import Settings, Unset, Version
-from schedapp.cli.output import AsJson, Columns, Yes, code_places, report, show_definition, show_list, when
+from schedapp.cli.output import (
+    AsJson,
+    Columns,
+    Yes,
+    code_places,
+    print_json,
+    report,
+    say,
+    show_definition,
+    show_list,
+    warn,
+    when,
+)
 from schedapp.cli.output.changes import print_changes
 from schedapp.timetable.durations import format_duration
 
@@ -103,6 +116,37 @@ def update(
 def delete(job: JobName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a job and its triggers. Run history stays."""
     edits.delete(f"jobs/{segment(job)}", yes, as_json)
+
+
+@app.command()
+def trends(job: JobName, as_json: AsJson = False) -> None:
+    """Show a job's duration, lateness, success and peak memory on each of the last 90 days."""
+    from schedapp.runner.values import size_in_words
+
+    found = call("GET", f"jobs/{segment(job)}/trends")
+    if as_json:
+        print_json(found)
+        return
+    columns: Columns = {
+        "DAY (UTC)": "day",
+        "SUCCEEDED": "succeeded",
+        "FAILED": "failed",
+        "MISSED": lambda day: "some" if day["missed"] else None,
+        "MEDIAN": _seconds("median_duration"),
+        "P95": _seconds("p95_duration"),
+        "LATE BY": _seconds("median_lateness"),
+        "MEMORY": lambda day: day["peak_memory"] and size_in_words(day["peak_memory"]),
+        "NEW REVISIONS": lambda day: [str(made["number"]) for made in found["revisions"] if made["day"] == day["day"]],
+    }
+    show_list(found["days"], columns, empty="No run of it has ended in the last 90 days.")
+    for problem in found["problems"]:
+        say(f"\n{problem['title']}. {problem['cause']}")
+    if not found["complete"]:
+        warn("A scheduler has yet to count some runs, so some days may be missing.")
+
+
+def _seconds(key: str) -> Callable[[dict[str, Any]], str | None]:
+    return lambda day: None if day[key] is None else format_duration(round(day[key], 2 if day[key] < 10 else 0))
 
 
 @app.command()

@@ -1,9 +1,10 @@
-"""A few jobs that really run, so that a newcomer has something to look at. No history is made up."""
+"""A few jobs that really run, so that a newcomer has something to look at. No run is made up."""
 
 from datetime import datetime
 from pathlib import Path
 
 from schedapp.engine.access import Actor
+from schedapp.engine.definitions.demo_figures import GROWING, SLOWED, add_sample_figures, remove_figures
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.operations.cancel import stop_runs
@@ -29,8 +30,14 @@ def load_demo(actor: Actor, now: datetime) -> DeployResult:
             if any(trigger.get("after") in names for trigger in job["triggers"]):
                 names.add(job["name"])
         is_new = not is_demo_loaded()
-        result = _deploy(written | {"jobs": [job for job in written["jobs"] if job["name"] not in names]}, actor, now)
+        jobs = [job for job in written["jobs"] if job["name"] not in names]
+        quicker = [job | {"shell": "sleep 7"} for job in jobs if job["name"] == SLOWED]
+        if is_new:  # So that there is a revision for the charts to mark.
+            _deploy(written | {"jobs": quicker}, actor, now)
+        result = _deploy(written | {"jobs": jobs}, actor, now)
         if is_new:
+            remove_figures(_charted())
+            add_sample_figures(_charted(), now)
             for trigger in Trigger.objects.live().filter(job__source=SOURCE, job__name__in=_STARTED_AT_ONCE):
                 start_run(trigger, actor, now)
     return result
@@ -38,6 +45,7 @@ def load_demo(actor: Actor, now: datetime) -> DeployResult:
 
 def remove_demo(actor: Actor, now: datetime) -> DeployResult:
     with write_transaction():
+        remove_figures(_charted())
         result = _deploy({"jobs": []}, actor, now)
         unfinished = Run.objects.filter(finished_at=None, job__source=SOURCE).values_list("pk", flat=True)
         stop_runs(list(unfinished), "The demo was removed.", to_micros(now))
@@ -46,6 +54,10 @@ def remove_demo(actor: Actor, now: datetime) -> DeployResult:
 
 def is_demo_loaded() -> bool:
     return Job.objects.live().filter(source=SOURCE).exists()
+
+
+def _charted() -> dict[str, Job]:
+    return Job.objects.live().filter(source=SOURCE).in_bulk([SLOWED, GROWING], field_name="name")
 
 
 def _deploy(written: dict[str, object], actor: Actor, now: datetime) -> DeployResult:

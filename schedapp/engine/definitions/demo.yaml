@@ -51,13 +51,13 @@ jobs:
       - {name: regular, cron: "*/5 * * * *", timezone: America/Chicago}
 
   - name: search-reindex
-    description: Slow on purpose. Open a run to watch its log grow.
+    description: Slow on purpose. Open a run to watch its log grow. Its charts start with sample figures.
     labels: {team: platform}
     shell: |
       shard=1
       while [ "$shard" -le 48 ]; do echo "Indexing shard $shard of 48"; sleep 2; shard=$((shard + 1)); done
     triggers:
-      - {name: regular, every: 6m}
+      - {name: regular, every: 2m}
 
   - name: exchange-rates
     description: One job with a trigger for each market's zone and inputs.
@@ -69,7 +69,9 @@ jobs:
       - {name: tokyo-open, cron: "0 9 * * MON-FRI", timezone: Asia/Tokyo, inputs: {currency: JPY}}
 
   - name: ledger-close
-    description: Due at 02:30 in New York, a time that does not exist on the night that the clocks go forward.
+    description: >-
+      Due at 02:30 in New York, a time that does not exist on the night that the clocks go forward. Its
+      charts start with sample figures.
     labels: {team: finance}
     shell: echo "Closing the ledger for $SCHEDAPP_INTERVAL_DATE"; sleep 20
     triggers:

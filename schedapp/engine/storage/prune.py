@@ -11,18 +11,21 @@ from schedapp.conf import app_options
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.accounts import submissions
+from schedapp.engine.storage.summarise import summarise
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Bundle, JobRevision, Pause, Reference, Run, Setting, Submission, Trigger
+from schedapp.models import Bundle, DailySummary, JobRevision, Pause, Reference, Run, Setting, Submission, Trigger
 from schedapp.models.fields import to_micros
 from schedapp.models.installation import RETENTION, retention
 from schedapp.models.job import ReferenceKind
 from schedapp.models.queries import pruning
+from schedapp.models.summary import SUMMARY_DAYS, day_of
 from schedapp.spec.retention import Retention
 
 _RUNS_AT_ONCE = 100
 _ITEMS_AT_ONCE = 1000
 _CHUNKS_AT_ONCE = 64
 _PAUSES_AT_ONCE = 1000
+_SUMMARIES_AT_ONCE = 1000
 _BUNDLES_AT_ONCE = 10
 
 
@@ -39,6 +42,8 @@ def set_retention(changes: dict[str, Any], actor: Actor, now: datetime) -> Reten
 def prune(now: datetime) -> Iterator[None]:
     """Make one pass over history. It yields after each batch, so that the scheduler can fire in between."""
     kept = retention()
+    yield from summarise(now)  # However soon runs are removed, they count in the charts.
+    yield from _prune_summaries(now)
     yield from _prune_runs(to_micros(now - timedelta(days=kept.task_days)), pruning.successful_calls)
     yield from _prune_logs(to_micros(now - timedelta(days=kept.log_days)))
     cutoff = now - timedelta(days=kept.run_days)
@@ -54,6 +59,13 @@ def _delete(expired: QuerySet[Any]) -> None:
     if expired.exists():
         with write_transaction(idle_timeout=5):
             expired.delete()
+
+
+def _prune_summaries(now: datetime) -> Iterator[None]:
+    old = DailySummary.objects.filter(day__lt=day_of(to_micros(now)) - SUMMARY_DAYS)
+    while old.exists():
+        _delete(DailySummary.objects.filter(pk__in=old.values("pk")[:_SUMMARIES_AT_ONCE]))
+        yield
 
 
 def _prune_logs(cutoff: int) -> Iterator[None]:

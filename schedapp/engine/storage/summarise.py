@@ -26,9 +26,7 @@ def summarise(now: datetime) -> Iterator[None]:
         with write_transaction(idle_timeout=5):
             Setting.write(SUMMARISED_UNTIL, (latest, 0))
     to_judge: set[int] = set()
-    while runs := summaries.runs_ended(
-        max(after := summaries.summarised_until(), (earliest, 0)), latest, _RUNS_AT_ONCE
-    ):
+    while runs := summaries.runs_ended(after := summaries.summarised_until(), latest, _RUNS_AT_ONCE, since=earliest):
         new = summaries.summaries_of(runs)
         added = {key: summary.succeeded for key, summary in new.items()}
         with write_transaction(idle_timeout=5):

@@ -39,7 +39,9 @@ def summarised_until() -> Position:
     return finished_at, run_id
 
 
-def runs_ended(after: Position, before: int, limit: int) -> list[EndedRun]:
+def runs_ended(after: Position, before: int, limit: int, *, since: int) -> list[EndedRun]:
+    """Return the next runs in order of position, of those that ended from `since` up to `before`."""
+    after = max(after, (since, 0))
     statement = f"""{_ENDED} FROM schedapp_run r WHERE {_IS_AFTER} AND r.finished_at < ?
         ORDER BY r.finished_at, r.id LIMIT ?"""
     return list(map(EndedRun._make, sql.query(statement, after[0], *after, before, limit)))
@@ -101,3 +103,20 @@ def add_summaries(new: dict[tuple[int, int, int], Summary]) -> None:
             summary.id = stored.id
     sql.update_rows(_TABLE, [summary.row() | {"id": summary.id} for summary in new.values() if summary.id])
     sql.insert_rows(_TABLE, [summary.row() for summary in new.values() if not summary.id])
+
+
+def last_successes(job_ids: list[int], among: int) -> list[tuple[int, int | None, int | None]]:
+    """Return each job's id, when it last succeeded and how long that took, in microseconds.
+
+    Past its last `among` records the summaries answer, and they do not say how long it took.
+    """
+    statement = f"""SELECT j.id, coalesce(r.finished_at, (
+            SELECT max(last_success_at) FROM {_TABLE} WHERE job_id = j.id
+        )), CASE WHEN r.marked_at IS NULL THEN r.worked END
+    FROM schedapp_job j LEFT JOIN schedapp_run r ON r.id = (
+        SELECT id FROM (
+            SELECT id, state FROM schedapp_run WHERE job_id = j.id AND held <> 'time'
+            ORDER BY scheduled_for DESC, id DESC LIMIT {among}
+        ) latest WHERE state = 'succeeded' LIMIT 1
+    ) WHERE j.id IN ? ORDER BY j.id"""
+    return sql.query(statement, job_ids) if job_ids else []

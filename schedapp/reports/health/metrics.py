@@ -11,22 +11,26 @@ from prometheus_client.registry import Collector
 
 from schedapp.models import Job, Process, Run, Trigger
 from schedapp.models.enums import ProcessRole, RunKind, RunState
+from schedapp.models.fields import SECOND, has_label
+from schedapp.models.queries.summaries import last_successes
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health.stalls.late import overdue_triggers
 from schedapp.reports.health.status import Fleet, PoolStatus, QueueStatus
+from schedapp.reports.history.job_statistics import SAMPLE
 
 _RECENT = timedelta(minutes=5)
 _MOST_NAMED_JOBS = 1000
 _LOAD_FIGURES = {"queued": "Attempts ready to start", "running": "Attempts running", "slots": "Slots"}
 
 
-def metrics(now: datetime) -> bytes:
-    return generate_latest(_State(now))
+def metrics(now: datetime, labels: Sequence[str] = ()) -> bytes:
+    """`labels` choose the jobs that have series of their own."""
+    return generate_latest(_State(now, labels))
 
 
 class _State(Collector):
-    def __init__(self, now: datetime) -> None:
-        self.fleet = Fleet(now)
+    def __init__(self, now: datetime, labels: Sequence[str]) -> None:
+        self.fleet, self.jobs = Fleet(now), Job.objects.live().filter(*map(has_label, labels))
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = self.fleet.now
@@ -52,12 +56,24 @@ class _State(Collector):
         yield _gauge(
             "triggers", "Triggers.", "state", {"active": active, "paused": resumable(Trigger.objects.all()).count()}
         )
-        failing = Job.objects.live().filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
+        failing = self.jobs.filter(failing=True).values_list("name", flat=True)[:_MOST_NAMED_JOBS]
         yield _gauge("job_failing", "1 for each job that is failing.", "name", dict.fromkeys(failing, 1))
         recent = Run.objects.filter(finished_at__gt=now - _RECENT).exclude(kind=RunKind.SKIP)
         counts = dict(recent.values_list("state").annotate(Sum("count")))
         ended = {state: counts.get(state, 0) for state in RunState if state not in (RunState.QUEUED, RunState.RUNNING)}
         yield _gauge("runs_ended_5m", "Runs that ended in the last five minutes.", "state", ended)
+        yield from self._last_successes()
+
+    def _last_successes(self) -> Iterator[GaugeMetricFamily]:
+        # The oldest jobs, so that making one never takes away another's series.
+        names = dict(self.jobs.order_by("pk").values_list("pk", "name")[:_MOST_NAMED_JOBS])
+        found = last_successes(list(names), among=SAMPLE)
+        times = {names[job_id]: (at or 0) / SECOND for job_id, at, _ in found}
+        yield _gauge("job_last_success_timestamp_seconds", "When each job last succeeded, or 0.", "name", times)
+        took = {names[job_id]: worked / SECOND for job_id, _, worked in found if worked is not None}
+        yield _gauge("job_last_duration_seconds", "How long each job's last success took.", "name", took)
+        meaning = f"Jobs with no last success or duration here, because only {_MOST_NAMED_JOBS} are named."
+        yield GaugeMetricFamily("schedapp_jobs_left_out", meaning, max(self.jobs.count() - _MOST_NAMED_JOBS, 0))
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[Any, float]) -> GaugeMetricFamily:

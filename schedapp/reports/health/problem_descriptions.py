@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
 
 from schedapp import page_paths
-from schedapp.models import Attempt, Job, Pause, Run, Trigger
+from schedapp.models import Attempt, Job, Pause, Run, Trend, Trigger
 from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.installation import broken_files
@@ -46,6 +46,8 @@ class ProblemKind(StrEnum):
     SKIPPING = auto()
     BROKEN_FILE = auto()
     SUSPENDED = auto()
+    OUTGROWING = auto()
+    SLOWER = auto()
     EXISTING_FILES = auto()
     MAINTENANCE = auto()
     CLOCK_CHANGE = auto()
@@ -139,6 +141,14 @@ def unfired_trigger(trigger: Trigger, *, is_ticking: bool) -> Problem:
 def skipping_triggers(triggers: QuerySet[Trigger], most: int) -> list[Problem]:
     skips = Run.objects.filter(trigger=OuterRef("pk"), kind=RunKind.SKIP).order_by("-scheduled_for")
     return [_skipping(trigger, skip) for trigger, skip in _with_first_run(triggers, skips, most)]
+
+
+def trends(found: QuerySet[Trend], most: int) -> list[Problem]:
+    problems = []
+    for trend in found.select_related("job").order_by("kind", "job__name")[:most]:
+        title, path = f"{trend.job} {trend.headline}", f"{page_paths.job(trend.job.name)}#trends"
+        problems.append(Problem(ProblemKind(trend.kind), title, trend.cause, None, "See the charts", path))
+    return problems
 
 
 def undeployable_files() -> list[Problem]:

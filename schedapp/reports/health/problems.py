@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, zip_longest
+from typing import Any
 
-from django.db.models import Case, Count, Exists, OuterRef, Q, Subquery, When
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
 
-from schedapp.models import Attempt, Job, PingAddress, Run, Trigger
+from schedapp.models import Attempt, Job, PingAddress, Run, Trend, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
@@ -70,7 +71,8 @@ def overview(now: datetime, most: int) -> Overview:
     out_of_touch, missed = runs_out_of_touch(now), _missed_runs() if tally["limited"] or tally["pinged"] else []
     unfinished, approvals = _unfinished()
     misses, risks = (standing_misses(now), deadline_risks(now)) if tally["deadlines"] else ([], [])
-    failed_jobs, late_count = failed_by_hand.count(), len(late) + len(unfired)
+    trends = Trend.objects.filter(job__deleted_at=None)
+    (failed_jobs, trend_count), late_count = _count_both(failed_by_hand, trends), len(late) + len(unfired)
     last_failure = Run.objects.filter(job=OuterRef("pk"), state=RunState.FAILED).order_by("-finished_at")
     of_tasks = failed_by_hand.alias(kind=Subquery(last_failure.values("kind")[:1])).filter(kind=RunKind.TASK)
     failing_tasks = failed_jobs and of_tasks.count()
@@ -80,7 +82,7 @@ def overview(now: datetime, most: int) -> Overview:
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
     problems += describe.watched_files(now) if tally["watching"] else []
     problems += external_problems() if tally["pinged"] else []
-    total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs
+    total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs + trend_count
     total += tally["failed"] + tally["flagged"] + tally["skipping"] + len(misses) + len(risks) + len(approvals)
     problems += describe.deadlines_at_risk(risks[:most], waits, now) if risks else []
     problems += describe.missed_deadlines(misses[:most], waits) + describe.approvals(approvals[:most], waits)
@@ -88,6 +90,8 @@ def overview(now: datetime, most: int) -> Overview:
         problems += describe.failing_triggers(triggers.filter(failing=True), most)
     if failed_jobs:
         problems += describe.failing_jobs(failed_by_hand, most)
+    if trend_count:
+        problems += describe.trends(trends, most)
     if tally["flagged"]:
         problems += describe.flagged_triggers(triggers.filter(_FLAGGED), most)
     if tally["skipping"]:
@@ -115,6 +119,13 @@ def overview(now: datetime, most: int) -> Overview:
         problems=total,
     )
     return Overview(counts, _some_of_each_kind(problems, most))
+
+
+def _count_both(first: QuerySet[Any], second: QuerySet[Any]) -> tuple[int, int]:
+    """Count two small sets in one query."""
+    rows = first.values_list(Value(0)).union(second.values_list(Value(1)), all=True)
+    of_second = sum(which for (which,) in rows)
+    return len(rows) - of_second, of_second
 
 
 def _unfinished() -> tuple[dict[str, int], list[int]]:

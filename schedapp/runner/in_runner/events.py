@@ -5,13 +5,16 @@ import selectors
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from resource import struct_rusage
 from subprocess import Popen
+
+_OnExit = Callable[[int, struct_rusage], object]
 
 
 class Events:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
-        self._children: dict[int, tuple[Popen[bytes], Callable[[int], object]]] = {}
+        self._children: dict[int, tuple[Popen[bytes], _OnExit]] = {}
         self._signalled, signal_end = os.pipe()
         os.set_blocking(signal_end, False)
         signal.set_wakeup_fd(signal_end, warn_on_full_buffer=False)
@@ -25,7 +28,7 @@ class Events:
         with suppress(KeyError):
             self._selector.unregister(descriptor)
 
-    def watch_child(self, child: Popen[bytes], on_exit: Callable[[int], object]) -> None:
+    def watch_child(self, child: Popen[bytes], on_exit: _OnExit) -> None:
         self._children[child.pid] = child, on_exit
 
     def wait(self, timeout: float) -> None:
@@ -37,8 +40,8 @@ class Events:
     def _reap(self) -> None:
         os.read(self._signalled, 4096)
         with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
                 if ended[0] in self._children:
                     child, on_exit = self._children.pop(ended[0])
                     child.returncode = os.waitstatus_to_exitcode(ended[1])
-                    on_exit(child.returncode)
+                    on_exit(child.returncode, ended[2])

@@ -76,13 +76,16 @@ class _ForkServer:
         for pid, code in take_frames(self._received):
             if pid < 0:
                 self._on_exit(self._asked.popleft(), 1, f"Could not start a process for it: {os.strerror(-pid)}.")
+            elif pid == 0:
+                if process := self._children.get(code[0]):
+                    process.peak_memory = code[1]
             elif code is None:
                 self._has_forked, self._children[pid] = True, self._asked.popleft()
                 self._children[pid].started_as(pid)
             elif pid in self._children:
                 self._on_exit(self._children.pop(pid), code, "")
 
-    def _on_death(self, code: int) -> None:
+    def _on_death(self, code: int, _usage: object) -> None:
         self.is_open = False
         self._read_reports()
         self._events.forget(self._socket.fileno())

@@ -29,6 +29,13 @@ def outcome_of(job: Job) -> Outcome:
     return stop
 
 
+def peak_memory_of(job: Job) -> int | None:
+    """The process of a container or a connector only waits for work that is done elsewhere."""
+    if job.process is None or job.launch.container or job.launch.connector:
+        return None
+    return job.process.peak_memory or (job.reply or {}).get("peak_memory")
+
+
 def _own_outcome(job: Job) -> Outcome:
     assert job.process
     launch, code, last_line = job.launch, job.process.exit_code, job.transcript.last_printed()

@@ -22,6 +22,7 @@ class Process:
     channel: socket.socket | None = None  # For a Python step's request and reply.
     pid: int = 0  # A fork server takes a moment to say.
     exit_code: int | None = None
+    peak_memory: int | None = None  # Set as it exits.
     job: Job | None = None
     reuse_key: tuple[object, ...] | None = None
     has_worked: bool = False  # It or its fork server has worked before, so an early death is no fault of the job's.

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from resource import struct_rusage
 
 from schedapp.runner.descendants import send
 from schedapp.runner.in_runner.events import Events
@@ -14,6 +15,7 @@ from schedapp.runner.in_runner.fork_servers import ForkServers, OnExit
 from schedapp.runner.in_runner.job import Job
 from schedapp.runner.in_runner.process import Process
 from schedapp.runner.in_runner.spawning import ContainerGuard, discard_output, spawn_command
+from schedapp.runner.peak_memory import CommandPeaks
 from schedapp.runner.task import Launch
 
 _READS_TO_EMPTY_A_PIPE = 20  # It holds 1 MB at most. More would be the output of something left running.
@@ -25,6 +27,7 @@ class ProcessManager:
         self.fork_servers = ForkServers(events, on_exit)
         self.dismissed: dict[Process, float] = {}  # Each with the time at which it is killed.
         self._events, self._on_reply, self._on_exit = events, on_reply, on_exit
+        self._peaks = CommandPeaks()
 
     def start_command(self, job: Job) -> Process:
         with self._new_process() as (process, outputs):
@@ -32,8 +35,12 @@ class ProcessManager:
                 job.guard = ContainerGuard(job.launch, self._events)
             child = spawn_command(job.launch, outputs, job.mark)
         process.started_as(child.pid)
-        self._events.watch_child(child, lambda code: self._on_exit(process, code, ""))
+        self._events.watch_child(child, partial(self._on_command_exit, process))
         return process
+
+    def _on_command_exit(self, process: Process, code: int, usage: struct_rusage) -> None:
+        process.peak_memory = self._peaks.of(usage)
+        self._on_exit(process, code, "")
 
     def start_python(self, launch: Launch) -> Process:
         """Start a Python process, which then waits for a request."""

@@ -11,7 +11,7 @@ from schedapp.runner.in_runner.events import Events
 from schedapp.runner.in_runner.idle_processes import IdleProcesses
 from schedapp.runner.in_runner.job import Job
 from schedapp.runner.in_runner.limits import Limiter
-from schedapp.runner.in_runner.outcomes import outcome_of
+from schedapp.runner.in_runner.outcomes import outcome_of, peak_memory_of
 from schedapp.runner.in_runner.process import Process
 from schedapp.runner.in_runner.process_manager import ProcessManager
 from schedapp.runner.in_runner.transcript import Transcript
@@ -258,6 +258,7 @@ class Runner:
             job.transcript.flush()
             process.job = None
         outcome = outcome or outcome_of(job)
+        outcome.peak_memory = peak_memory_of(job)
         job.transcript.mask(outcome, job.launch.is_shell)
         outcome.reason, outcome.ended = outcome.reason and tidy(outcome.reason), time.time()
         if job.guard:  # It is still held only if the engine could not start, or the runner met a fault.

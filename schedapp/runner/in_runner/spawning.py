@@ -67,7 +67,7 @@ def discard_output(pipe: int, events: Events) -> None:
 def _spawn_helper(command: list[str], stdin: int, env: dict[str, str], events: Events) -> subprocess.Popen[bytes]:
     nowhere = subprocess.DEVNULL
     helper = subprocess.Popen(command, env=env, stdin=stdin, stdout=nowhere, stderr=nowhere, start_new_session=True)
-    events.watch_child(helper, lambda _: None)
+    events.watch_child(helper, lambda *_: None)
     return helper
 
 

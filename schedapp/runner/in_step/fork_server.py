@@ -2,6 +2,7 @@
 
 Its standard input is a socket. Each byte on that asks for a child, and brings the child's channel, stdout and stderr.
 It reports a child's pid with None when it forks, and with the exit code later. A negative pid is a fork's errno.
+Before an exit, a pid of 0 comes with the child's pid and peak memory. A runner from before an upgrade ignores that.
 """
 
 import _signal  # type: ignore[import-not-found]  # `signal` and `socket` are slow to import.
@@ -13,6 +14,7 @@ import struct
 import sys
 
 from schedapp.runner.frames import frame
+from schedapp.runner.peak_memory import peak_of
 
 _DESCRIPTORS = struct.Struct("iii")
 # It stays to report how its children end, even when the whole service is told to stop.
@@ -69,9 +71,10 @@ def _become_step(stdout: int, stderr: int) -> None:
 
 
 def _report_exits(runner: _socket.socket, children: "set[int]") -> None:
-    while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+    while children and (ended := os.wait4(-1, os.WNOHANG))[0]:
         children.discard(ended[0])
-        runner.sendall(frame((ended[0], os.waitstatus_to_exitcode(ended[1]))))
+        pid, status, usage = ended
+        runner.sendall(frame((0, (pid, peak_of(usage)))) + frame((pid, os.waitstatus_to_exitcode(status))))
 
 
 def _close(*descriptors: int) -> None:

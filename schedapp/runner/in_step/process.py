@@ -10,6 +10,7 @@ from schedapp.runner.frames import Message, frame, read_frame
 from schedapp.runner.in_step import importing
 from schedapp.runner.in_step.logging_setup import log_from_info
 from schedapp.runner.marks import set_mark
+from schedapp.runner.peak_memory import AttemptPeaks
 from schedapp.runner.values import encode, megabytes
 
 TYPE_CHECKING = False
@@ -47,6 +48,7 @@ class StepProcess:
         self.sources = importing.Sources()
         self.baseline_memory = self.baseline_children = 0
         self.baseline_threads = 1
+        self.peaks = AttemptPeaks()
         self.began = clock_gettime(CLOCK_MONOTONIC)
         self.project: Any = None  # The module `django_project`, once Django is set up.
         self.set_up_error: BaseException | None = None
@@ -123,6 +125,8 @@ class StepProcess:
         reply["retire"] = not (request["reuse"] and is_fit and is_flushed and self._restore(request))
         if reply["retire"]:
             reply["threads"] = _threads_to_wait_for(request["background"])
+        else:  # Otherwise its exit gives the peak, with that of any process that it started.
+            reply["peak_memory"] = self.peaks.take()
         reply["took"] = monotonic() - began
         return reply
 

@@ -8,6 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
@@ -23,12 +24,14 @@ from schedapp.reports.catalog.revisions import as_yaml, revision_before, revisio
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.reports.history.job_statistics import job_statistics
+from schedapp.reports.history.job_trends import job_trends
 from schedapp.reports.history.logs import log_before
 from schedapp.reports.upcoming.fires import Pauses, next_fire
 from schedapp.reports.upcoming.outlook import outlooks
 from schedapp.web.actions import action
 from schedapp.web.charts.run_grid import RunGrid
 from schedapp.web.charts.step_graph import StepGraph
+from schedapp.web.charts.trends import TrendCharts
 from schedapp.web.forms.filters import JobFilter
 from schedapp.web.forms.run_now import RunForm
 from schedapp.web.forms.runs import JobQuery, RevertForm
@@ -113,6 +116,16 @@ def job_page(request: Request, name: str) -> HttpResponse:
         "is_from_file": job.source != BROWSER,
     }
     return render(request, "schedapp/jobs/job.html", context)
+
+
+@needs(Role.VIEWER)
+def trends(request: Request, name: str) -> HttpResponse:
+    """This part is loaded once, apart from the page, which is drawn again every few seconds."""
+    job = find_job(name, deleted_too=True)
+    if not request.htmx:
+        return redirect(f"{reverse('schedapp:job', args=[job.name])}#trends")
+    found = job_trends(job, request.now)
+    return render(request, "schedapp/jobs/trends.html", {"job": job, "trends": found, "drawing": TrendCharts(found)})
 
 
 def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
