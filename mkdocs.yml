@@ -53,6 +53,7 @@ nav:
       - reference/celery.md
       - reference/deploying.md
       - reference/importing.md
+      - reference/checking.md
       - reference/dashboard.md
       - reference/runs.md
       - reference/previews.md

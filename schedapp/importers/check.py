@@ -113,8 +113,8 @@ def _files_by_source(paths: list[Path]) -> dict[Source | None, list[InputFile]]:
     files = defaultdict[Source | None, dict[Path | None, InputFile]](dict)
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 (it never raises)
-            for file in files_below(path):
-                if (source := file.source) or _is_ours(file):
+            for file in files_below(path, SOURCES.values()):
+                if source.looks_at(file.path or path) if (source := file.source) else _is_ours(file):
                     files[source][file.path] = file
         elif (source := (file := InputFile.at(path)).source) or _OUR_TOP.search(file.text()):
             files[source][file.path] = file

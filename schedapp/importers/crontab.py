@@ -41,6 +41,8 @@ def read_crontabs(found: Imported, files: list[InputFile], options: ImportOption
             raise InvalidInput("a system crontab names the user on each line; leave this out", "user")
         if user is None:
             user = path.name if path.is_relative_to("/var/spool/cron") else options.own_user
+        if path.parent == PurePath("/etc/cron.d") and "." in path.name:
+            found.trap(file.name, "Debian's cron ignores a file in cron.d that has a dot in its name")
         reader = _Reader(found, options.model_copy(update={"system": system, "user": user}))
         for number, line in enumerate(re.split(r"\r\n?|\n", file.text()), 1):
             reader.read(place_of(file.name, number), line.strip())

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +20,6 @@ from schedapp.spec.moments import machine_zone
 from schedapp.spec.problems import InvalidInput, Problem
 
 _NOT_ENTERED = ("__pycache__", "node_modules")
-_WORTH_OPENING = {suffix for source in SOURCES.values() for suffix in source.suffixes}
 
 
 @dataclass
@@ -53,8 +52,8 @@ class InputFile(Document):
             raise InvalidInput([Problem("this is not text in UTF-8; save it as UTF-8", (), self.name, line)]) from None
 
 
-def files_below(folder: Path) -> Iterator[InputFile]:
-    """Yield the files that could hold schedules. Hidden ones are passed over, except for those in `.github`."""
+def files_below(folder: Path, sources: Collection[Source]) -> Iterator[InputFile]:
+    """Yield the files that these sources look at. Hidden ones are passed over, except for those in `.github`."""
 
     def refuse(error: OSError) -> None:
         raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=error.filename)])
@@ -63,7 +62,8 @@ def files_below(folder: Path) -> Iterator[InputFile]:
         entered = (name for name in folders if name == ".github" or not (name[0] == "." or name in _NOT_ENTERED))
         folders[:] = sorted(name for name in entered if not os.path.exists(Path(parent, name, "pyvenv.cfg")))  # noqa: PTH110
         for path in (Path(parent, name) for name in sorted(names) if name[0] != "." and name[-1] != "~"):
-            if path.suffix.lower() in _WORTH_OPENING and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+            is_wanted = any(source.looks_at(path.absolute()) for source in sources)
+            if is_wanted and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
                 yield InputFile.at(path)
 
 
@@ -72,17 +72,17 @@ def files_of(source: Source, paths: list[Path]) -> list[InputFile]:
     files: list[InputFile] = []
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 (it never raises)
-            files += [file for file in files_below(path) if is_needed_by(source, file)]
+            files += [file for file in files_below(path, [source]) if _is_needed_by(source, file)]
         else:
             files.append(named := InputFile.at(path))
             refuse_other_kind(source, named)
     return list({file.path: file for file in files}.values())
 
 
-def is_needed_by(source: Source, file: InputFile) -> bool:
+def _is_needed_by(source: Source, file: InputFile) -> bool:
     """A CronJob's variables can come from a ConfigMap or a Secret in another file."""
-    is_beside = source.key == "kubernetes" and (b"kind: ConfigMap" in file.content or b"kind: Secret" in file.content)
-    return is_beside or file.source is source
+    is_beside = source.key == "kubernetes" and re.search(rb'kind"?: *"?(ConfigMap|Secret)\b', file.content)
+    return bool(is_beside) or file.source is source
 
 
 def refuse_other_kind(source: Source, file: InputFile) -> None:
@@ -104,7 +104,7 @@ def read_files(source: Source, files: list[InputFile], options: ImportOptions, n
     found = Imported()
     resolve_name(f"{__package__}.{source.reader}")(found, files, settled(source, options), now)
     found.sort_notices()
-    return found
+    return found.for_team(options.team)
 
 
 def read_text(text: str, kind: str | None, options: ImportOptions, now: datetime) -> tuple[Source, Imported]:
@@ -131,7 +131,7 @@ def _without_schedule(text: str) -> str | None:
 def settled(source: Source, options: ImportOptions) -> ImportOptions:
     """Refuse the options that would have no effect, and fill in the source's defaults."""
     external = options.external or source.is_always_external
-    for key in options.model_dump(exclude_defaults=True, exclude={"own_user"}):
+    for key in options.model_dump(exclude_defaults=True, exclude={"own_user", "team"}):
         if key not in source.options:
             raise InvalidInput(f"this has no effect on {source.noun}; leave it out", key)
         if external and key in FOR_RUNNING:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any
 from unicodedata import normalize
@@ -60,6 +60,9 @@ class Imported:
 
     def sort_notices(self) -> None:
         self.notices = sorted(dict.fromkeys(self.notices), key=lambda notice: file_and_line(notice.place))
+
+    def for_team(self, team: str | None) -> "Imported":
+        return replace(self, jobs=[{"name": job["name"], "team": team} | job for job in self.jobs]) if team else self
 
     def add(self, place: str, job: dict[str, Any]) -> None:
         """Add the job under a unique name, or leave it out if it would not deploy."""

@@ -13,7 +13,7 @@ _MACHINE_ZONE = "The zone of the machine that runs it. Default: this one's."
 # The start of a job's line, after any comments and variables.
 _FIRST_CRON_LINE = re.compile(
     r"(?:[ \t]*+(?:#.*+|\w++[ \t]*+=.*+)?+\n)*+"
-    r"[ \t]*+-?(?:@[a-zA-Z]{5,8}|[\d*~][\d*~,/-]*+(?:[ \t]++[\w*~,/#?-]++){4})[ \t]++\S"
+    r"[ \t]*+-?(?:@[a-zA-Z]{5,8}|(?=.*\*)[\d*~][\d*~,/-]*+(?:[ \t]++[\w*~,/#?-]++){4})[ \t]++\S"
 )
 
 
@@ -31,10 +31,18 @@ class Source:
     default_zone: str | None = "UTC"  # None is this machine's.
     is_always_external: bool = False
 
+    def looks_at(self, path: PurePath) -> bool:
+        """Whether a file that is found in a folder could be one of its own."""
+        return path.suffix.lower() in self.suffixes or (self.key == "crontab" and is_in_cron_folder(path))
+
+
+def is_in_cron_folder(path: PurePath) -> bool:
+    return path.parent.name in ("cron.d", "crontabs") and not path.suffix.startswith((".dpkg-", ".rpm", ".bak", ".md"))
+
 
 def _is_crontab(path: PurePath, text: str) -> object:
     is_named_so = path.name == "crontab" or path.suffix in (".cron", ".crontab")
-    return is_named_so or path.parent.name in ("cron.d", "crontabs") or _FIRST_CRON_LINE.match(text)
+    return is_named_so or is_in_cron_folder(path) or _FIRST_CRON_LINE.match(text)
 
 
 def _is_manifest(path: PurePath, text: str) -> object:
@@ -48,7 +56,7 @@ def _is_timer(path: PurePath, text: str) -> object:
 
 
 def _is_workflow(path: PurePath, text: str) -> object:
-    return re.search(r"""^["']?on["']?:""", text, re.MULTILINE) and re.search(r"\bschedule\b", text)
+    return re.search(r"""^["']?on["']?:""", text, re.MULTILINE) and re.search(r"""\bschedule["']?:""", text)
 
 
 def _is_dump(path: PurePath, text: str) -> object:

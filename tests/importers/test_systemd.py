@@ -45,6 +45,11 @@ def test_it_passes_over_a_skipped_time_and_never_repeats_an_hour():
     assert fires(job, "2027-03-27 12:00", 1) == ["03-29 00:30"]
 
 
+def test_a_misspelled_setting_and_times_that_coincide_are_pointed_out():
+    told = notices(read(f"{DAILY}OnCalendar=weekly\nPersistant=true", external=True))
+    assert "line 2: two of its times can coincide" in told and "line 4: systemd ignores Persistant" in told
+
+
 def test_drop_ins_overrides_instances_and_masks_apply_as_on_the_machine(tmp_path, monkeypatch):
     monkeypatch.setattr(units, "_SYSTEM_FOLDERS", (tmp_path / "etc", tmp_path / "lib"))
     write(

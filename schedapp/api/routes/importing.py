@@ -26,6 +26,7 @@ class TextIn(Spec):
     user: str | None = Field(None, description="Whose crontab or user timer it is.")
     paused: bool = False
     queue: str | None = None
+    team: str | None = None
     dry_run: bool = Field(False, description="Say what would be added, and save nothing.")
 
 

@@ -23,6 +23,7 @@ app = typer.Typer(name="import", help="Print another scheduler's jobs as YAML to
 
 Paused = Annotated[bool, typer.Option("--paused", help="Start every trigger paused, so that nothing runs twice.")]
 External = Annotated[bool, typer.Option("--external", help="Only watch the jobs, which go on running where they are.")]
+Team = Annotated[str | None, typer.Option(help="The team that the jobs belong to.")]
 _BEAT = SOURCES["celery-beat"]
 
 
@@ -37,13 +38,14 @@ def _add_command(source: Source) -> None:
         user: Annotated[str | None, typer.Option(help=f"{source.user_help} '' is the worker's user.")] = None,
         paused: Paused = False,
         queue: Annotated[str | None, typer.Option(help="Run the jobs on the workers of this queue.")] = None,
+        team: Team = None,
     ) -> None:
         given = {"external": external, "timezone": timezone, "system": system, "user": user, "paused": paused}
-        _print_files(source, paths, _options(source, **given, queue=queue, own_user=getpass.getuser()))
+        _print_files(source, paths, _options(source, **given, queue=queue, team=team, own_user=getpass.getuser()))
 
     # Typer offers the options that the signature has.
     signature = inspect.signature(command)
-    kept = [each for name, each in signature.parameters.items() if name in ("paths", *source.options)]
+    kept = [each for name, each in signature.parameters.items() if name in ("paths", "team", *source.options)]
     vars(command)["__signature__"] = signature.replace(parameters=kept)
     app.command(source.key, help=f"Print {source.noun} as YAML. Warnings go to standard error.")(command)
 
@@ -64,6 +66,7 @@ def celery_beat(
     python: Annotated[str | None, typer.Option(help="The Python that can import the app.")] = None,
     external: External = False,
     paused: Paused = False,
+    team: Team = None,
     save: Annotated[bool, typer.Option("--save", help="Save the project's entries, paused, beside beat.")] = False,
     switch_over: Annotated[
         bool, typer.Option("--switch-over", help="Save them, and carry on from where beat stopped.")
@@ -72,8 +75,10 @@ def celery_beat(
 ) -> None:
     """Print celery beat's entries as YAML, or save those of this project. Warnings go to standard error."""
     if source is None:
-        if broker or default_queue or python:
-            raise InvalidInput("The project's own app is used, so leave out --broker, --default-queue and --python.")
+        if broker or default_queue or python or team:
+            raise InvalidInput(
+                "This reads the project itself, so leave out --broker, --default-queue, --python and --team."
+            )
         if paused and switch_over:
             raise InvalidInput("--switch-over activates the triggers. To save them paused, use --save.")
         if external and (save or switch_over):
@@ -89,11 +94,11 @@ def celery_beat(
         raise InvalidInput(f"--save and --switch-over are for the project's own beat; leave out {source}.")
     from schedapp.importers.beat_sources import read_app
 
-    options = _options(_BEAT, broker=broker, default_queue=default_queue, paused=paused, external=external)
+    options = _options(_BEAT, broker=broker, default_queue=default_queue, paused=paused, external=external, team=team)
     path = Path(source)
     is_file = source in ("-", ".") or "/" in source or path.suffix in _BEAT.suffixes or path.is_file()
     if path.suffix == ".py" or not is_file:
-        _print(read_app(source, python, options, datetime.now(UTC)))
+        _print(read_app(source, python, options, datetime.now(UTC)).for_team(options.team))
     else:
         _print_files(_BEAT, [path], options)
 

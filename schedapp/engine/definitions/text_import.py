@@ -25,7 +25,7 @@ _WHAT_RUNS = ("shell", "stdin", "user", "queue", "env_vars", "image", "steps", "
 def import_text(
     text: str, options: ImportOptions, actor: Actor, now: datetime, *, dry_run: bool, kind: str | None = None
 ) -> tuple[Source, Imported]:
-    actor.require(Role.EDITOR)
+    actor.require_anywhere(Role.EDITOR)  # The deploy asks for the role in the jobs' own team.
     source, found = read_text(text, kind, options, now)
     if dry_run:
         return source, _only_new(found, actor)

@@ -1,7 +1,6 @@
 """A pod's containers as steps. Only the names of a Secret's keys are read, and never its values."""
 
 import re
-import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +18,7 @@ _SHELL = re.compile(r"(/usr)?(/bin/)?(ba|da|a)?sh")
 class _Variables:
     plain: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
-    exports: list[str] = field(default_factory=list)  # Commands that set those which are made from others.
+    exports: dict[str, str] = field(default_factory=dict)  # Commands that set those which are made from others.
     names: set[str] = field(default_factory=set)
 
     def word(self, text: str) -> str:
@@ -65,7 +64,9 @@ class Containers:
         if is_script and not variables.exports and not variables.are_in(words[2]):
             command = {"interpreter": words[0], "shell": words[2].replace("$$", "$")}
         else:
-            command = {"shell": "; ".join([*variables.exports, " ".join(["exec", *map(variables.word, words)])])}
+            command = {
+                "shell": "; ".join([*variables.exports.values(), " ".join(["exec", *map(variables.word, words)])])
+            }
         own, limits = container["securityContext"], container["resources"]["limits"]
         user, group = (
             [each[key].text() for each in (own, pod["securityContext"])] for key in ("runAsUser", "runAsGroup")
@@ -108,7 +109,7 @@ class Containers:
             elif origin:
                 self.found.warn(entry.place, f"{name[:60]} is not set, as only Kubernetes knows its value")
             elif variables.are_in(value) and is_variable_name(name):
-                variables.exports.append(f"export {shlex.quote(name)}={variables.word(value)}")
+                variables.exports[name] = f"export {name}={variables.word(value)}"
                 variables.names.add(name)
             else:
                 self._set(variables, entry, name, value.replace("$$", "$"))
@@ -133,6 +134,7 @@ class Containers:
             return
         if not is_secret and is_password(name, value):
             self.found.warn(entry.place, f"{name} {USE_A_SECRET}")
+        variables.exports.pop(name, None)
         (variables.plain if is_secret else variables.secrets).pop(name, None)
         (variables.secrets if is_secret else variables.plain)[name] = value
         variables.names.add(name)

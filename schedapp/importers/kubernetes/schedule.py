@@ -36,11 +36,11 @@ def schedule_keys(text: str, zone: str) -> dict[str, Any]:
 def _as_vixie(parts: list[str]) -> str:
     """Both day fields must match if either is a star. To Vixie `*/2` is a star too, and `1,*` is not."""
     values = [fields.parse_values(part.upper(), field, False) for part, field in zip(parts, _FIELDS, strict=True)]
-    if re.search(r"(?:^|,)\w+/", parts[4]):  # Ours would run on to 7, which is Sunday again.
-        parts[4] = ",".join(map(str, values[4]))
     for index in (2, 4):
         if any(item in ("*", "*/1") for item in parts[index].split(",")):
             parts[index] = "*"
+    if re.search(r"(?:^|,)\w+/", parts[4]):  # Ours would run on to 7, which is Sunday again.
+        parts[4] = ",".join(map(str, values[4]))
     if "*" not in (parts[2], parts[4]):
         for index in (2, 4):
             parts[index] = parts[index].replace("*", f"{_FIELDS[index].low}-{_FIELDS[index].high}")

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from schedapp.importers.commands import name_for
 from schedapp.importers.files import InputFile
 from schedapp.importers.options import ImportOptions
-from schedapp.importers.result import Imported, duration, external_job, filled, named_triggers, slug
+from schedapp.importers.result import Imported, duration, external_job, filled, named_triggers, schedule_of, slug
 from schedapp.importers.systemd.commands import Specifiers
 from schedapp.importers.systemd.service import BadSetting, Service, reading, seconds_in
 from schedapp.importers.systemd.units import UNNAMED, Setting, Unit, Units
@@ -22,6 +23,7 @@ from schedapp.timetable.foreign.on_calendar import from_on_calendar
 
 _INTERVALS = ("OnUnitActiveSec", "OnUnitInactiveSec")
 _ONCE = ("OnBootSec", "OnStartupSec", "OnActiveSec")
+_OTHER_TIMER_KEYS = ("OnClockChange", "OnTimezoneChange", "WakeSystem", "DeferReactivation")
 # What changes nothing about a run.
 _HARMLESS = re.compile(r"Description|Documentation|FixedRandomDelay|RemainAfterElapse|Syslog\w+|X-.*")
 
@@ -29,7 +31,7 @@ _HARMLESS = re.compile(r"Description|Documentation|FixedRandomDelay|RemainAfterE
 def read_timers(found: Imported, files: list[InputFile], options: ImportOptions, now: datetime) -> None:
     for units, name, file in _timers_in(files):
         try:
-            _read_timer(found, units, name, file, options)
+            _read_timer(found, units, name, file, options, now)
         except BadSetting as error:
             found.refuse(error.place, str(error))
         except InvalidInput as error:
@@ -51,7 +53,9 @@ def _timers_in(files: list[InputFile]) -> Iterator[tuple[Units, str, InputFile]]
             yield units, name, file
 
 
-def _read_timer(found: Imported, units: Units, name: str, file: InputFile, options: ImportOptions) -> None:
+def _read_timer(
+    found: Imported, units: Units, name: str, file: InputFile, options: ImportOptions, now: datetime
+) -> None:
     timer = units.load(name)
     if timer is None or not timer.settings:
         found.leave_out(file.name or name, f"{name} is empty or masked" if timer else f"there is no {name} beside it")
@@ -68,6 +72,8 @@ def _read_timer(found: Imported, units: Units, name: str, file: InputFile, optio
     place = next(setting.place for setting in times if setting.key not in _ONCE)
     service_name = _service_name(timer)
     service = units.load(service_name)
+    if _share_a_time(schedules, now):
+        found.warn(place, "two of its times can coincide; systemd then runs it once, but here each trigger is due")
     if is_disabled := units.is_disabled(name):
         found.warn(place, f"{name} is not enabled on this machine, so its trigger starts paused")
     job = {
@@ -92,7 +98,8 @@ def _read_timer(found: Imported, units: Units, name: str, file: InputFile, optio
 
 
 def _schedules(found: Imported, times: list[Setting], timer: Unit, options: ImportOptions) -> Iterator[dict[str, Any]]:
-    jitter = duration(math.ceil(seconds_in(timer.last("Timer", "RandomizedDelaySec"))))
+    delays = (seconds_in(timer.last("Timer", key)) for key in ("RandomizedDelaySec", "RandomizedOffsetSec"))
+    jitter = duration(math.ceil(sum(delays)))
     is_persistent = timer.flag("Timer", "Persistent")
     for setting in {(each.key, each.value): each for each in times}.values():
         shared = filled({"timezone": options.timezone, "jitter": jitter})
@@ -111,6 +118,12 @@ def _schedules(found: Imported, times: list[Setting], timer: Unit, options: Impo
             yield {"every": duration(seconds)} | shared
         else:
             found.leave_out(setting.place, f"{setting.key} counts from a start-up, which is not a time")
+
+
+def _share_a_time(schedules: list[dict[str, Any]], now: datetime) -> bool:
+    tables = [schedule_of(keys).timetable(0) for keys in schedules[:50] if len(schedules) > 1 and "every" not in keys]
+    dues = [due for table in tables for due in islice(table.fires(now), 100)]
+    return len(set(dues)) < len(dues)
 
 
 def _service_name(timer: Unit) -> str:
@@ -142,7 +155,11 @@ def _name_unread(found: Imported, settings: list[Setting]) -> None:
     for setting in settings:
         if not setting.key:
             found.trap(setting.place, "systemd ignores this line, which is not Name=value")
-        elif setting.section != "Install" and not _HARMLESS.fullmatch(setting.key):
+        elif setting.section == "Install" or _HARMLESS.fullmatch(setting.key):
+            continue
+        elif setting.section == "Timer" and setting.key not in _OTHER_TIMER_KEYS:
+            found.trap(setting.place, f"systemd ignores {setting.key}, which is not a setting of a timer")
+        else:
             by_file[setting.file].append((setting.key, setting.line))
     for file, named in by_file.items():
         found.name_by_line(file, named)
