@@ -16,6 +16,7 @@ RUNS = "/runs/"
 SETUP = "/setup/"
 STATUS = "/status/"
 TRIGGERS = "/triggers/"
+WORKERS = "/status/workers/"
 
 
 def job(name: str) -> str:

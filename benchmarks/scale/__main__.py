@@ -11,6 +11,7 @@ from benchmarks.scale.pages import pages
 from benchmarks.scale.sdk import sdk
 from benchmarks.scale.soak import soak
 from benchmarks.scale.tasks import tasks
+from benchmarks.scale.token_workers import token_workers
 from benchmarks.scale.work import work
 from tests.support.installation import Installation
 from tests.support.servers import Postgres
@@ -22,6 +23,7 @@ PARTS = {
     "customers": customers,
     "tasks": tasks,
     "celery": celery_sends,
+    "token-workers": token_workers,
     "soak": soak,
 }
 

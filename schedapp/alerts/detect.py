@@ -17,6 +17,7 @@ from schedapp.alerts.deadlines import follow_clock_back, tell_of_deadlines, warn
 from schedapp.alerts.digest import send_digests
 from schedapp.alerts.routing import Route, Router
 from schedapp.alerts.watches import tell_of_unwatched_files
+from schedapp.alerts.workers import tell_of_silent_workers
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Incident, LogChunk, Noticed, Run, Setting
 from schedapp.models.enums import AlertState, Occasion, RunState, SkipCause
@@ -57,6 +58,8 @@ def detect(now: datetime, since: datetime | None = None, *, trust_leases: bool =
             follow_clock_back(now)
         tell_of_unwatched_files(router, now)
         send_digests(router.channels.values(), now)
+        if trust_leases:
+            tell_of_silent_workers(router, now)
 
 
 def move_cursor(to: datetime) -> None:

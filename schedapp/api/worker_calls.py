@@ -19,6 +19,7 @@ from schedapp.engine.isolation import describe_fault, is_outage
 from schedapp.engine.token_workers import worker_for_token
 from schedapp.models import Process, TokenWorker
 from schedapp.models.clock import current_time
+from schedapp.models.sql import connection
 from schedapp.release import release
 from schedapp.runner.reasons import tidy
 from schedapp.services.worker.direct import profile_of
@@ -56,6 +57,7 @@ def answer(request: HttpRequest, call: str) -> HttpResponse:
         response = _refusal(next(status for kind, status in _STATUS.items() if isinstance(error, kind)), str(error))
     except Exception as error:  # Not left to Django, whose report could show a job's secrets.
         if isinstance(error, Unreachable) or is_outage(error):
+            connection.close()
             response = _refusal(503, "It cannot use its database.")
         else:
             log.exception("A worker's request could not be answered.")

@@ -139,6 +139,7 @@ class Occasion(StrEnum):
     DEADLINE_AT_RISK = "deadline_at_risk"
     OUT_OF_TOUCH = "out_of_touch"
     UNWATCHED = "unwatched"
+    SILENT_WORKER = "silent_worker"
     DIGEST = "digest"
     TEST = "test"
 

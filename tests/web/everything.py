@@ -11,6 +11,7 @@ from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.secrets.store import set_secret
+from schedapp.engine.token_workers import NewWorker, add_worker
 from schedapp.models import Attempt, Backfill, Calendar, Channel, Job, Pool, Run, Schedule
 from schedapp.models.clock import current_time
 from schedapp.spec.alerts import ChannelSpec
@@ -32,6 +33,7 @@ def one_of_everything(world, viewer, webhook):
     world.deploy(definitions("new"))
     set_secret("key", "private-value", SYSTEM, world.now)
     set_channel(ChannelSpec.parse({"name": "ops", "url": webhook.url, "default": True}), SYSTEM, world.now)
+    add_worker(NewWorker.parse({"name": "db-1", "queues": "db"}), SYSTEM, world.now)
     world.work("+1h", fail=["call"])
     start_run(world.trigger(), SYSTEM, world.now, {"note": MARKUP})
     start_backfill(plan_backfill(world.trigger(), "2026-01-01", "2026-01-02", "none", world.now), SYSTEM, world.now)
@@ -47,6 +49,7 @@ def one_of_everything(world, viewer, webhook):
         "channel": ("ops", Channel.objects.get().pk),
         "calendar": ("office", Calendar.objects.get().pk),
         "pool": ("db", Pool.objects.get().pk),
+        "worker": ("db-1", 0),
         "secret": ("key", 0),
         "user": ("viewer", viewer.pk),
     }

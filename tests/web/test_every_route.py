@@ -61,6 +61,7 @@ def routes():
             "/api/v1/",
             "/healthz",
             "/htmx.js",
+            "/api/v1/worker/<slug:call>",
             "/hooks/<slug:secret>",
             "/ping/<path:address>",
         ):  # Ninja's root, a 404, and those that read no user.

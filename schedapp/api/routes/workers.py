@@ -32,11 +32,11 @@ def list_workers(request: Request, paging: Query[Paging]) -> Any:
     return page_by_name(list(worker_statuses(request.now).values()), paging)
 
 
-@router.post("/workers", auth=EDITOR, response={201: AddedWorker})
+@router.post("/workers", auth=EDITOR, response=AddedWorker)
 def add_worker(request: Request, body: NewWorker) -> Any:
     """Add a worker. Its token cannot be shown again. One without a team needs an administrator."""
     worker, token = token_workers.add_worker(body, request.auth, request.now)
-    return 201, {"name": worker.name, "queues": worker.queues, "token": token}
+    return {"name": worker.name, "queues": worker.queues, "token": token}
 
 
 @router.delete("/workers/{name}", auth=EDITOR, response=RevokedWorker)

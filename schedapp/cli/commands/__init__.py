@@ -2,7 +2,7 @@
 
 # As `--help` lists them.
 BY_PURPOSE = {
-    "Start schedapp": ["up", "web", "scheduler", "worker"],
+    "Start schedapp": ["up", "web", "scheduler", "worker", "gateway"],
     "Work with files": ["init", "deploy", "import", "check", "export", "schema", "exec"],
     "Manage definitions": ["jobs", "triggers", "url", "schedules", "calendars", "pools", "scheduled-jobs"],
     "Run and look back": ["run", "runs", "backfill", "backfills", "problems", "why"],
@@ -24,7 +24,7 @@ MODULE_OF = {
         "maintenance": ["skip", "skipped"],
         "planning": ["why", "forecast", "agenda", "days", "interruptions", "clock-changes", "quieter"],
         "runs": ["run"],
-        "serve": ["up", "web", "scheduler", "worker"],
+        "serve": ["up", "web", "scheduler", "worker", "gateway"],
         "resources": ["schedules", "calendars", "pools", "scheduled-jobs"],
         "status": ["problems", "retention"],
         "users": ["tokens"],

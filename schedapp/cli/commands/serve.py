@@ -90,6 +90,18 @@ def web(host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT) -> None:
 
 
 @app.command()
+def gateway(host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT + 1) -> None:
+    """Serve token workers alone. In a Django project, this spares them polling its web server."""
+    open_to_serve()
+    from schedapp.cli.server.gateway import application
+    from schedapp.cli.server.webserver import listen, serve_application
+
+    listener = listen(host, port)
+    log.info("The gateway for token workers is listening on %s, port %d.", *listener.getsockname()[:2])
+    serve_application(listener, application)
+
+
+@app.command()
 def scheduler() -> None:
     """Turn due times into runs. Several can run at once."""
     open_to_serve()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from schedapp.cli.client import call, call_all, segment
+from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.output import AsJson, report, show_list, warn
 
 app, workers = typer.Typer(), typer.Typer(no_args_is_help=True)
@@ -19,6 +19,7 @@ def add_worker(
     as_json: AsJson = False,
 ) -> None:
     """Print a new worker's token. It cannot be shown again."""
+    create_if_missing()
     added = call("POST", "workers", {"name": name, "queues": queue, "team": team})
     if not as_json:
         warn(f"{added['name']} serves: {', '.join(added['queues'])}. On its machine, run this with the token below:")

@@ -7,7 +7,7 @@ from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
 from schedapp.cli.server.waiting_room import WaitingRoom
-from schedapp.services.worker.remote.protocol import PATH as WORKER_PATH
+from schedapp.services.worker.remote.protocol import call_in
 from schedapp.web.middleware.health import HEALTH_PATH
 from schedapp.web.middleware.path_prefix import without_prefix
 
@@ -38,8 +38,8 @@ def _kind_of(request: Any) -> _Kind:
     path = without_prefix(request.path, proxy_removed_it="X_FORWARDED_PREFIX" in headers)
     if path == HEALTH_PATH:
         return _Kind.HEALTH
-    if path.startswith(f"/{WORKER_PATH}"):
-        return _Kind.NEWS if path == f"/{WORKER_PATH}news" else _Kind.WORKER
+    if call := call_in(path):
+        return _Kind.NEWS if call == "news" else _Kind.WORKER
     if path.startswith(("/login/oidc/", "/ping/")):  # Their GET requests store a session or a report.
         return _Kind.WRITE
     # Pages save with forms, plain or boosted. Whatever else htmx posts only redraws the editor.

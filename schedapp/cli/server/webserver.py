@@ -10,6 +10,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 
+from schedapp.api import MAX_REQUEST_BYTES
 from schedapp.cli.failure import Failure
 from schedapp.conf import app_options
 from schedapp.engine.accounts.first_admin import setup_path
@@ -26,6 +27,8 @@ def listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         raise Failure(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
+    if not app_options().standalone:  # A project's hosts are its own business.
+        return listener
     if host not in _EVERY_ADDRESS:
         settings.ALLOWED_HOSTS.append(_in_url(host))
     elif not app_options().public_url:
@@ -46,14 +49,20 @@ def announce(listener: socket.socket) -> None:
 
 def serve(listener: socket.socket) -> None:
     from django.urls import get_resolver
+
+    from schedapp.wsgi import application
+
+    get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
+    serve_application(listener, application)
+
+
+def serve_application(listener: socket.socket, application: WSGIApplication) -> None:
     from waitress.server import create_server
 
     from schedapp.api.worker_calls import HOLDING_SERVER
     from schedapp.cli.server.connections import Connection, connection_limit
     from schedapp.cli.server.request_threads import RequestThreads
-    from schedapp.wsgi import application
 
-    get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
     gc.set_threshold(50_000)  # With a large fleet's schedules in memory, a full collection takes 90 ms.
     scheme = "https" if app_options().public_url.startswith("https:") else "http"
     for number in (signal.SIGTERM, FIRST_CTRL_C):  # As with Ctrl-C, so that the database is closed properly.
@@ -67,7 +76,7 @@ def serve(listener: socket.socket) -> None:
         url_scheme=scheme,
         asyncore_use_poll=True,
         clear_untrusted_proxy_headers=False,  # Login throttling decides for itself when to believe them.
-        max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+        max_request_body_size=MAX_REQUEST_BYTES,
     )
     server.channel_class = Connection
     server.run()

@@ -84,3 +84,11 @@ def stops_asked() -> list[tuple[str, int, int, str]]:
     statement = """SELECT coalesce(adopted_by, worker), id, token, stop FROM schedapp_attempt
         WHERE state = 'running' AND stop <> ''"""
     return sql.query(statement)
+
+
+def absent_token_workers(since: int) -> list[str]:
+    """Return the names of those that have been in touch or been refused, but have had no process running since then."""
+    statement = """SELECT w.name FROM schedapp_tokenworker w LEFT JOIN schedapp_process p ON p.token_worker_id = w.name
+        WHERE w.revoked_at IS NULL AND (p.id IS NOT NULL OR w.refusal <> '')
+        GROUP BY w.name HAVING count(CASE WHEN NOT p.stopped AND p.seen_at > ? THEN 1 END) = 0"""
+    return [name for (name,) in sql.query(statement, since)]

@@ -18,6 +18,7 @@ from schedapp.models.work import REACHED_RUN_TIMEOUT
 from schedapp.reports.health.deadline_risks import Risk, explain_risks
 from schedapp.reports.health.deadlines import Miss, explain
 from schedapp.reports.health.stalls.stall import Stall
+from schedapp.reports.health.token_workers import statuses_of_absent
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.health.watches import watch_statuses
 from schedapp.reports.upcoming.clock_changes import coming_changes
@@ -34,6 +35,7 @@ class ProblemKind(StrEnum):
     DEADLINE_AT_RISK = auto()
     FAILING = auto()
     OUT_OF_TOUCH = auto()
+    SILENT_WORKER = auto()
     FLAGGED = auto()
     UNWATCHED = auto()
     CLOCK_SET_BACK = auto()
@@ -157,6 +159,15 @@ def undeployable_files() -> list[Problem]:
         cause = f"{reasons[0].rstrip('.')}. Its last good version keeps running; save a fix to deploy it."
         problems.append(Problem(kind, f"{path} does not deploy", cause, None, "See its jobs", page_paths.JOBS))
     return problems
+
+
+def silent_workers(now: datetime) -> list[Problem]:
+    kind, path = ProblemKind.SILENT_WORKER, page_paths.WORKERS
+    return [
+        Problem(kind, f"Worker {status.name} is silent", status.problem, status.seen_at, "See the workers", path)
+        for status in statuses_of_absent(now)
+        if status.problem
+    ]
 
 
 def watched_files(now: datetime) -> list[Problem]:

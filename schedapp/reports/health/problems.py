@@ -79,7 +79,7 @@ def overview(now: datetime, most: int) -> Overview:
 
     # The kinds that are always few are described in full, and counted by that.
     problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
-    problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
+    problems += describe.maintenance_pauses(now) + describe.clock_changes(now) + describe.silent_workers(now)
     problems += describe.watched_files(now) if tally["watching"] else []
     problems += external_problems() if tally["pinged"] else []
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs + trend_count

@@ -51,9 +51,16 @@ class Fleet:
     def processes(self) -> list[Process]:
         return list(Process.objects.alive(self.now).order_by("role", "name"))
 
+    @cached_property
+    def roles(self) -> set[str]:
+        """Every page asks which are running, and must not load a large fleet's processes to find out."""
+        if "processes" in vars(self):
+            return {process.role for process in self.processes}
+        return set(Process.objects.alive(self.now).values_list("role", flat=True).distinct())
+
     @property
     def is_ticking(self) -> bool:
-        return any(process.role == ProcessRole.SCHEDULER for process in self.processes)
+        return ProcessRole.SCHEDULER in self.roles
 
     @cached_property
     def workers(self) -> list[tuple[Process, Claimant]]:
@@ -127,13 +134,13 @@ def no_worker_of_team(queue: str, team_id: int) -> str:
 def warnings(now: datetime) -> list[str]:
     """Return the sentences for the banner on every page."""
     fleet = Fleet(now)
-    found = [] if fleet.is_ticking else [NO_SCHEDULER]
     lanes = [split_lane(lane) for lane in queued_lanes() if not fleet.serving(lane)]
     unserved = sorted({(lane.team_id or 0, lane.queue) for lane in lanes if not lane.worker})  # Runs say who is away.
+    found = [] if fleet.is_ticking else [NO_SCHEDULER]
     for team_id, queue in unserved[:3]:
         whose = f" of the team {Team.objects.get(pk=team_id)}" if team_id else ""
         found.append(f"No worker{whose} serves the queue {queue}, and runs are waiting in it.")
-    if not unserved and not fleet.workers:
+    if not unserved and ProcessRole.WORKER not in fleet.roles:
         found.append("No worker is running, so nothing will start.")
     if not sql.is_postgres() and (disk := database_disk()).free < disk.reserve * _NEAR_RESERVE:
         found.append(

@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from schedapp.models import Process, TokenWorker
-from schedapp.models.queries.queue import running_by_worker
+from schedapp.models.fields import to_micros
+from schedapp.models.installation import TOKEN_WORKER_STALE_AFTER
+from schedapp.models.queries.queue import absent_token_workers, running_by_worker
 from schedapp.release import release
 
 SILENT_AFTER = timedelta(minutes=2)  # Time enough for a restart.
@@ -36,10 +38,16 @@ def worker_statuses(now: datetime, **wanted: object) -> dict[TokenWorker, Worker
     if not (workers := sorted(TokenWorker.objects.filter(**wanted).select_related("team"), key=str)):
         return {}
     processes, running = defaultdict(list), running_by_worker()
-    for process in Process.objects.filter(token_worker__isnull=False).order_by("seen_at"):
+    for process in Process.objects.filter(token_worker__in=TokenWorker.objects.filter(**wanted)).order_by("seen_at"):
         processes[process.token_worker_id].append(process)
     alive = set(Process.objects.alive(now).values_list("name", flat=True))
     return {worker: _status(worker, processes[worker.name], alive, running, now) for worker in workers}
+
+
+def statuses_of_absent(now: datetime) -> list[WorkerStatus]:
+    """While all is well this is one small query, however many workers there are."""
+    names = absent_token_workers(to_micros(now - TOKEN_WORKER_STALE_AFTER))
+    return list(worker_statuses(now, pk__in=names).values()) if names else []
 
 
 def _status(

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Count
 
-from schedapp.models import SeenFile, Trigger, Watch
+from schedapp.models import SeenFile, TokenWorker, Trigger, Watch
 from schedapp.models.watch import FileState, existing_files, live_workers
 from schedapp.spec.events import FILES
 from schedapp.spec.problems import InvalidInput
@@ -31,6 +31,8 @@ def watch_statuses(now: datetime, **wanted: object) -> list[WatchStatus]:
         problem = watch.problem if worker else ""
         if not able:
             problem = f"No worker of the queue {watch.queue} is running. Files that arrive are found once one starts."
+            if any(watch.queue in queues for queues in TokenWorker.objects.values_list("queues", flat=True)):
+                problem += " A token worker cannot watch files: use a sensor, or a worker that has the database."
         statuses.append(WatchStatus(watch.trigger, watch.queue, worker, problem, counts.get(watch.pk, 0)))
     return statuses
 

@@ -13,7 +13,7 @@ from tests.support.installation import Installation
 
 pytestmark = pytest.mark.once
 
-SERVERS = {"up", "web", "scheduler", "worker"}
+SERVERS = {"up", "web", "scheduler", "worker", "gateway"}
 CREATING = {
     "deploy": "-f jobs.yaml",
     "jobs create": "job --shell true",
@@ -25,6 +25,7 @@ CREATING = {
     "secrets set": "key",
     "alerts set": "ops --url-stdin",
     "feeds create": "all",
+    "workers add": "db-1",
     "maintenance start": "--until 1h",
 }
 WITHOUT_DATABASE = {

@@ -24,6 +24,12 @@ _ProcessName = Annotated[str, Field(pattern=r"^[^\x00-\x1f/]{1,200}$")]
 Seconds = Annotated[float, Field(ge=-1e10, le=1e10)]
 
 
+def call_in(path: str) -> str:
+    """Return the name of the worker's call that this path is for, whatever it is mounted under; or else nothing."""
+    _, found, call = path.rpartition(f"/{PATH}")
+    return call if found else ""
+
+
 class Caller(BaseModel):
     """The process that is calling. Its name is its worker's, then `@`."""
 
