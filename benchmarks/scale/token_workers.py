@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 import psutil
 
+from benchmarks.scale.celery_sends import cpu_seconds
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
 from schedapp.services.worker.remote.client import HttpTransport
 from schedapp.services.worker.remote.connection import Connection
@@ -53,10 +54,12 @@ def measure(site, client, web, when):
     for queue, worker in (("default", "the server's own worker"), ("far", "a token worker")):
         show_times(f"From a due time to its command on {worker}, {when}", start_delays(site, queue))
     for path in ("/", "/jobs/", "/runs/", "/status/"):
-        show_times(f"{path} {when}", [timed(client.get, path) for _ in range(SAMPLES)])
-    before = sum(web.cpu_times()[:2])
+        client.get(path)
+        before, times = cpu_seconds(web), [timed(client.get, path) for _ in range(SAMPLES)]
+        show_times(f"{path} {when} ({(cpu_seconds(web) - before) / SAMPLES * 1000:.0f} ms of CPU)", times)
+    before = cpu_seconds(web)
     time.sleep(IDLE_BEAT_SECONDS)
-    share = (sum(web.cpu_times()[:2]) - before) / IDLE_BEAT_SECONDS
+    share = (cpu_seconds(web) - before) / IDLE_BEAT_SECONDS
     print(f"The web server at rest, {when}: {share:.1%} of a core, {web.num_threads()} threads")
 
 
