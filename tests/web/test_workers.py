@@ -18,7 +18,6 @@ def test_the_page_shows_the_command_once_and_status_shows_how_the_worker_is_doin
     browser = pages()
     browser.get("/status/workers/")
     shown = browser.post("/status/workers/", {"name": "web-1", "queues": "web, mail"}, follow=True).text
-    print(shown[shown.find("<main"):][:2500])
     token = re.search(r"SCHEDAPP_URL=http://testserver SCHEDAPP_TOKEN=(\S+) schedapp worker", shown)[1]
     assert worker_for_token(token).queues == ["web", "mail"]
     assert token not in browser.get("/status/workers/").text + str(

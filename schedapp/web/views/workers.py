@@ -4,13 +4,14 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
+from schedapp.conf import app_options
 from schedapp.engine.access import Role
 from schedapp.engine.token_workers import NewWorker, add_worker, describe_revocation, may_manage, revoke_worker
 from schedapp.models import Team
 from schedapp.reports.health.token_workers import worker_statuses
 from schedapp.web.actions import action
 from schedapp.web.forms.management import WorkerForm
-from schedapp.web.links import dashboard_root
+from schedapp.web.links import page_url
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.shown_once import show_once, shown_once
 
@@ -26,7 +27,7 @@ def workers(request: Request) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             worker, token = add_worker(NewWorker.parse(form.cleaned_data), actor, request.now)
-            address = request.build_absolute_uri(dashboard_root()).rstrip("/")
+            address = app_options().public_url or request.build_absolute_uri(page_url("/")).removesuffix("/")
             command = f"SCHEDAPP_URL={address} SCHEDAPP_TOKEN={token} schedapp worker"
             return show_once(request, made=worker.name, command=command)
     statuses = worker_statuses(request.now, revoked_at=None)
