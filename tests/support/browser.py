@@ -17,7 +17,9 @@ _QUIET = [
 
 @pytest.fixture(scope="module")
 def chromium():
-    names = [os.environ.get("SCHEDAPP_TEST_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    # The headless shell is the same engine without the browser's own windows, and takes a third of the CPU time.
+    preferred = os.environ.get("SCHEDAPP_TEST_CHROMIUM", "chromium-headless-shell")
+    names = [preferred, "chromium", "chromium-browser", "google-chrome"]
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
         pytest.skip("Chromium is not installed")
