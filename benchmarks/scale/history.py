@@ -1,5 +1,6 @@
 """A fleet of all-different schedules, and a history for it that is written straight to the database."""
 
+import json
 import random
 import time
 from contextlib import closing
@@ -56,3 +57,9 @@ def write_history(site, size, runs):
         database.execute(_ATTEMPTS)
         # As autovacuum and the scheduler's checkpoints would have done while such a history grew.
         database.execute("VACUUM ANALYZE" if is_postgres else "PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def wait_for_summaries(site):
+    """A running scheduler would have summarised such a history as it grew."""
+    while not json.loads(site.cli("jobs", "trends", "job-1", "--json").stdout)["complete"]:
+        time.sleep(5)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
-from benchmarks.scale.history import fleet, write_history
+from benchmarks.scale.history import fleet, wait_for_summaries, write_history
 from tests.support.forms import Form
 
 REQUESTS = 20
@@ -59,6 +59,7 @@ def addresses(site, client, runs):
         Address(f"/triggers/{dense}/", "Every second"),
         Address("/jobs/", "job-0"),
         Address("/jobs/job-0/", "/runs/"),
+        Address("/jobs/job-1/trends/", "Duration by day", "a job's charts", is_live=True),
         Address("/runs/", "job-"),
         Address("/runs/?state=failed", "job-"),
         Address("/runs/?label=team=t3", "3/"),
@@ -90,6 +91,7 @@ def pages(site, options):
     print(f"deploying {options.size:,} jobs: {timed(deploy, site, 'fleet', fleet(options.size)):.1f} s")
     print(f"writing {options.runs:,} runs: {timed(write_history, site, options.size, options.runs):.1f} s")
     site.up()
+    print(f"summarising them: {timed(wait_for_summaries, site):.1f} s")
     client, unmeasured = signed_in(site), 0
     for address in addresses(site, client, options.runs):
         try:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
-from benchmarks.scale.history import fleet, write_history
+from benchmarks.scale.history import fleet, wait_for_summaries, write_history
 
 BACKFILL_SECONDS = 300  # It is then left unfinished, and the line says how far it got.
 _UNFINISHED = """SELECT 1 FROM schedapp_run WHERE finished_at IS NULL
@@ -18,6 +18,7 @@ def work(site, options):
     deploy(site, "fleet", idle)
     write_history(site, options.size, options.runs)
     site.up()
+    wait_for_summaries(site)
     client = signed_in(site)
     for part in (_burst, _limited_burst, _chain, _chatty_log, _backfill):
         part(site, client, options.size)

@@ -88,4 +88,4 @@ def send_test(channel: Channel, actor: Actor, now: datetime) -> Alert:
 
 
 def _state(channel: Channel) -> dict[str, Any]:
-    return {"service": channel.service, "labels": channel.labels, "default": channel.default, "on": channel.on}
+    return {key: getattr(channel, key) for key in ("service", "labels", "default", "on", "digest")}

@@ -7,6 +7,7 @@ from ninja import Query
 from pydantic import Field
 
 from schedapp.alerts import channels
+from schedapp.alerts.digest import digest_for
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
 from schedapp.api.schemas import Page, Paging, Reply, Term, fill, page_of
 from schedapp.models import Alert, Channel
@@ -22,6 +23,13 @@ class ChannelOut(Reply):
     labels: list[str]
     default: bool
     on: list[str]
+    digest: str = Field(description="When it gets the weekly digest. Empty if it gets none.")
+    digest_due_at: datetime | None
+
+
+class DigestOut(Reply):
+    title: str
+    body: str
 
 
 class AlertOut(Reply):
@@ -69,6 +77,12 @@ def delete_channel(request: Request, name: Term) -> Any:
 def test_channel(request: Request, name: Term) -> Any:
     """Send a test now. The reply's `state` and `error` say how it went."""
     return channels.send_test(channels.find_channel(name), request.auth, request.now)
+
+
+@router.get("/channels/{name}/digest", auth=VIEWER, response=DigestOut)
+def preview_digest(request: Request, name: Term) -> Any:
+    """The channel's weekly digest as it would be now. Nothing is sent."""
+    return digest_for(channels.find_channel(name), request.now)
 
 
 @router.get("/alerts", auth=VIEWER, response=Page[AlertOut])

@@ -8,7 +8,7 @@ from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import Limit
 from schedapp.cli.input.private import read_private
-from schedapp.cli.output import AsJson, Yes, confirm, say, show_list
+from schedapp.cli.output import AsJson, Yes, confirm, report, say, show_list, when
 
 app = typer.Typer(name="alerts", help="Where alerts go, and what has been sent.", no_args_is_help=True)
 
@@ -31,23 +31,36 @@ def set_channel(
             help="Any of failed, recovered, late, long, missed, skipped, deadline, approval, succeeded and output."
         ),
     ] = None,
+    digest: Annotated[
+        str | None, typer.Option(help="When it gets a weekly digest, such as 'Monday 09:00 Europe/Berlin'; or off.")
+    ] = None,
 ) -> None:
     """Create a channel, or change the settings that are given."""
     settings = {
         "url": read_private("url") if url_stdin else None,
         "default": default,
+        "digest": digest,
         "labels": list(filter(None, label)) if label else None,
         "on": " ".join(on).replace(",", " ").split() if on else None,
     }
     create_if_missing()
     channel = call("PUT", f"channels/{segment(name)}", settings)
     say(f"Saved {name} ({channel['service']}).")
+    if digest and channel["digest"]:
+        say(f"Its next digest is due {when(channel['digest_due_at'])}.")
 
 
 @app.command("channels")
 def list_channels(as_json: AsJson = False) -> None:
     """List the channels."""
-    columns = {"NAME": "name", "SERVICE": "service", "DEFAULT": "default", "LABELS": "labels", "ON": "on"}
+    columns = {
+        "NAME": "name",
+        "SERVICE": "service",
+        "DEFAULT": "default",
+        "LABELS": "labels",
+        "ON": "on",
+        "DIGEST": "digest",
+    }
     show_list(call_all("channels"), columns, as_json, empty="There are no channels, so nobody is alerted.")
 
 
@@ -58,6 +71,13 @@ def test_channel(name: str) -> None:
     if alert["error"]:
         raise Failure(f"The test did not reach {'all of ' if alert['sent_at'] else ''}{name}: {alert['error']}")
     say(f"Sent a test to {name}.")
+
+
+@app.command("digest")
+def preview_digest(name: str, as_json: AsJson = False) -> None:
+    """Print a channel's weekly digest as it would be now, without sending it."""
+    digest = call("GET", f"channels/{segment(name)}/digest")
+    report(digest, f"{digest['title']}\n\n{digest['body']}", as_json)
 
 
 @app.command("delete")

@@ -61,7 +61,8 @@ class BackfillProgress:
 
 
 def progress_of(backfills: Iterable[Backfill]) -> list[BackfillProgress]:
-    backfills = list(backfills)
+    if not (backfills := list(backfills)):
+        return []
     counts: dict[int, Counter[str]] = defaultdict(Counter)
     runs = Run.objects.filter(backfill__isnull=False, backfill__in=backfills)
     for backfill_id, state, count in runs.values_list("backfill", "state").annotate(Count("id")):

@@ -5,6 +5,7 @@ from math import ceil
 
 from schedapp.models import Job
 from schedapp.models.enums import RunState
+from schedapp.models.fields import SECOND
 
 SAMPLE = 100
 
@@ -34,12 +35,12 @@ class JobStatistics:
 
 
 def job_statistics(job: Job) -> JobStatistics:
-    records = job.runs.history().order_by("-scheduled_for", "-pk").only("job", "state", "worked", "marked_at")[:SAMPLE]
-    successes = [run for run in records if run.state == RunState.SUCCEEDED]
-    seconds = [run.duration.total_seconds() for run in successes if run.duration is not None and not run.marked_at]
+    records = job.runs.history().order_by("-scheduled_for", "-pk").values_list("state", "worked", "marked_at")[:SAMPLE]
+    successes = [(worked, marked_at) for state, worked, marked_at in records if state == RunState.SUCCEEDED]
+    seconds = [worked / SECOND for worked, marked_at in successes if worked is not None and not marked_at]
     return JobStatistics(
         succeeded=len(successes),
-        failed=sum(run.state == RunState.FAILED for run in records),
+        failed=sum(state == RunState.FAILED for state, _, _ in records),
         median_duration=percentile(seconds, 50),
         p95_duration=percentile(seconds, 95),
     )

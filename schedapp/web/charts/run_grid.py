@@ -23,7 +23,8 @@ _SHORTEST_BAR, _SHORTEST_FAILURE = 3, 12
 
 class RunGrid:
     def __init__(self, job: Job, now: datetime, page: str | None) -> None:
-        self.runs = list(job.runs.history().defer("settings", "labels").order_by("-scheduled_for", "-id")[:RUNS])[::-1]
+        runs = job.runs.history().only("job", "state", "reason", "count", "scheduled_for", "worked")
+        self.runs = list(runs.order_by("-scheduled_for", "-id")[:RUNS])[::-1]
         add_work_so_far(self.runs, now)
         names = list(job.current.plan.steps)
         self.has_steps = len(names) > 1

@@ -45,12 +45,19 @@ class ChannelForm(Form):
             choices=[(name, explained(name.capitalize(), hint)) for name, hint in _OCCASIONS.items()]
         ),
     )
+    digest = forms.CharField(
+        label="Weekly digest",
+        required=False,
+        help_text="When to send the week's failures and trends: a day, a time and a zone. Leave it empty for none.",
+        widget=text_input(placeholder="Monday 09:00 Europe/Berlin"),
+    )
 
     def __init__(self, channel: Channel | None, **options: Any) -> None:
         super().__init__(**options)
         if channel:
             labels = "\n".join(channel.labels)
             self.initial = {"name": channel.name, "default": channel.default, "labels": labels, "on": channel.on}
+            self.initial["digest"] = channel.digest
             self.fields["name"].disabled = True
             url = self.fields["url"]
             url.label, url.required = "New address", False

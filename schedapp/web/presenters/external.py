@@ -14,9 +14,9 @@ from schedapp.spec.problems import Conflict
 
 
 def reports_panel(job: Job, actor: Actor) -> dict[str, Any]:
-    if not job.external:
-        return {"stray": next(iter(stray_addresses(job=job)), None), "runs_twice": RUNS_TWICE}
     stored, may_edit = PingAddress.objects.filter(job=job).first(), actor.edits(job)
+    if not job.external:
+        return {"stray": stored and next(iter(stray_addresses(job=job)), None), "runs_twice": RUNS_TWICE}
     address, instead = "", "Only editors can see its address." if stored else "It has no address to report to yet."
     if stored and may_edit:
         try:

@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
 from schedapp.alerts.channels import delete_channel, missing_channels, send_test, set_channel
+from schedapp.alerts.digest import digest_for
 from schedapp.engine.access import Role
 from schedapp.models import Alert, Channel
 from schedapp.models.enums import AlertState
@@ -47,7 +48,8 @@ def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
             set_channel(spec, request.actor, request.now)
             messages.success(request, f"Saved {spec.name}. Send it a test to be sure that it arrives.")
             return redirect("schedapp:alerts")
-    return render(request, "schedapp/alerts/channel.html", {"channel": channel, "form": form})
+    digest = channel and channel.digest and digest_for(channel, request.now)
+    return render(request, "schedapp/alerts/channel.html", {"channel": channel, "digest": digest, "form": form})
 
 
 @action(Role.ADMIN)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -92,20 +92,22 @@ def job_page(request: Request, name: str) -> HttpResponse:
     if request.htmx.target == "run-grid":
         return render(request, "schedapp/jobs/grid.html", context)
     runs = job.runs.select_related("trigger", "revision")
-    if run := runs.filter(pk=query["run"] or 0).first() or runs.history().order_by("-scheduled_for", "-id").first():
+    chosen = query["run"] and runs.filter(pk=query["run"]).first()
+    if run := chosen or runs.history().order_by("-scheduled_for", "-id").first():
         context |= _selected(run, query["step"], now)
     if request.htmx.target == "selected-run":
         return render(request, "schedapp/jobs/selected.html", context)
 
     pauses, triggers, plan = Pauses(now), job.triggers.filter(deleted_at=None), job.current.plan
     listed = first_triggers(job, _MOST_TRIGGERS)
-    delayed = job.runs.delayed().select_related("trigger").order_by("scheduled_for", "id")[:_MOST_DELAYED]
+    delayed = job.runs.delayed().filter(finished_at=None)  # So as not to read history.
+    delayed_count = delayed.count()
     context |= {
         "triggers": [(trigger, next_fire(trigger, now, pauses), pauses.status(trigger, now)) for trigger in listed],
-        "trigger_count": triggers.count(),
+        "trigger_count": len(listed) if len(listed) < _MOST_TRIGGERS else triggers.count(),
         "reports": reports_panel(job, request.actor),
-        "delayed": [(run, pauses.start_of(run)) for run in delayed],
-        "delayed_count": job.runs.delayed().count(),
+        "delayed": [(run, pauses.start_of(run)) for run in _soonest(delayed)] if delayed_count else [],
+        "delayed_count": delayed_count,
         "suspension": pauses.suspension_of(job.pk),
         "code_places": steps_by_place(plan.steps),
         "graph": len(plan.steps) > 1 and StepGraph(plan),
@@ -126,6 +128,12 @@ def trends(request: Request, name: str) -> HttpResponse:
         return redirect(f"{reverse('schedapp:job', args=[job.name])}#trends")
     found = job_trends(job, request.now)
     return render(request, "schedapp/jobs/trends.html", {"job": job, "trends": found, "drawing": TrendCharts(found)})
+
+
+def _soonest(delayed: QuerySet[Run]) -> QuerySet[Run]:
+    # By id, or the database would find them in order by reading the job's whole history.
+    runs = Run.objects.filter(pk__in=delayed.values("pk"))
+    return runs.select_related("trigger").order_by("scheduled_for", "id")[:_MOST_DELAYED]
 
 
 def _selected(run: Run, step: str, now: datetime) -> dict[str, Any]:
