@@ -57,6 +57,7 @@ nav:
       - reference/dashboard.md
       - reference/runs.md
       - reference/previews.md
+      - reference/trends.md
       - reference/planning.md
       - reference/chains.md
       - reference/alerts.md

@@ -177,3 +177,13 @@ def test_a_fire_reads_only_its_own_trigger_among_the_many_of_its_job(world):
     assert Run.objects.filter(job__name="digest", finished_at=None).count() == len(others) + 1
     assert Run.objects.filter(job__name="digest", cause="superseded").exists()
     assert costs[0] < len(others) / 2
+
+
+@pytest.mark.parametrize("delayed", [0, 2])
+def test_a_jobs_page_reads_only_its_latest_runs(world, pages, delayed):
+    for days in range(delayed):
+        world.start("plain", at=world.now + timedelta(days=days + 1))
+    client, costs = pages(), []
+    with reading(costs):
+        assert client.get("/jobs/plain/").status_code == 200
+    assert costs[0] < RUNS_EACH / 3

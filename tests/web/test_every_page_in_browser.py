@@ -15,7 +15,7 @@ from tests.web.everything import filled, one_of_everything, patterns
 # The API's reference has a test of its own.
 NOT_WALKED = re.compile(
     r"/(api/v1/.*|healthz|ping/.*|htmx.js|frame/|audit/recent/|attempts/.*|feeds/.*\.ics|login/oidc/callback/"
-    r"|triggers/[^/]*/estimate/|admin/(login|jsi18n)/|admin/schedapp/run/(add|.*/delete)/)"
+    r"|triggers/[^/]*/estimate/|jobs/[^/]*/trends/|admin/(login|jsi18n)/|admin/schedapp/run/(add|.*/delete)/)"
 )
 
 
