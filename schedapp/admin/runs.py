@@ -44,7 +44,7 @@ class _Newest(ChangeList):
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Run]:
         matches = super().get_queryset(request, exclude_parameters)
         keys = list(matches.order_by(*_NEWEST_FIRST).values_list("pk", flat=True)[:MOST_AT_ONCE])
-        newest = Run.objects.filter(pk__in=keys).prefetch_related("job", "trigger")
+        newest = Run.objects.filter(pk__any=keys).prefetch_related("job", "trigger")
         return newest.order_by(*matches.query.order_by)
 
 
@@ -75,7 +75,9 @@ class RunAdmin(EngineAdmin):
         if term.isdecimal() and len(term) < 19 and (run := queryset.filter(pk=int(term))).exists():
             return run, False
         if "/" in term:
-            return queryset.filter(trigger__in=list(triggers_called(term)[:MOST_AT_ONCE])), False
+            return queryset.filter(
+                trigger__id__any=list(triggers_called(term).values_list("pk", flat=True)[:MOST_AT_ONCE])
+            ), False
         return of_jobs_containing(queryset, term), False
 
     @admin.display(description="State", ordering="state")
