@@ -81,7 +81,7 @@ class Actor:
 
     def require(self, role: Role, team_id: int | None = None) -> None:
         if self.role_in(team_id) < role:
-            team = Team.objects.filter(pk=team_id).first() if role < Role.ADMIN else None
+            team = Team.objects.filter(pk=team_id).first() if team_id and role < Role.ADMIN else None
             where = f" in the team {team}" if team else ""
             raise PermissionDenied(f"This needs the {role.label} role{where}. Ask an administrator for it.")
 

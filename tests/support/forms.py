@@ -7,17 +7,17 @@ from html.parser import HTMLParser
 import pytest
 
 
-class _Controls(HTMLParser):
-    def __init__(self):
+class Controls(HTMLParser):
+    def __init__(self, any_form=False):
         super().__init__()
-        self.values, self.inside, self.open = {}, False, None
+        self.values, self.inside, self.open, self.any_form = {}, False, None, any_form
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
-        self.inside |= tag == "form" and "editor" in attrs.get("class", "")
-        if not self.inside:
+        self.inside |= tag == "form" and (self.any_form or "editor" in attrs.get("class", ""))
+        if not self.inside or (tag != "option" and "name" not in attrs):
             return
-        if tag == "input" and (attrs["type"] not in ("radio", "checkbox") or "checked" in attrs):
+        if tag == "input" and (attrs.get("type") not in ("radio", "checkbox") or "checked" in attrs):
             value = attrs.get("value", "on" if "checked" in attrs else "")
             self.values.setdefault(attrs["name"], []).append(value.replace("\n", ""))
         elif tag in ("select", "textarea"):
@@ -41,7 +41,7 @@ class Form:
         assert self.response.status_code == 200
 
     def _read(self, response):
-        controls = _Controls()
+        controls = Controls()
         self.response, self.html = response, response.content.decode()
         controls.feed(self.html)
         self.values = controls.values or self.values

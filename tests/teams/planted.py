@@ -14,13 +14,16 @@ from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts.users import create_token
+from schedapp.engine.external.pings import Report, Signal, record_report
 from schedapp.engine.operations.approve import answer_approval
 from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
+from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.scheduling.files import Seen, record_files
 from schedapp.engine.scheduling.pause import pause_triggers, skip_fire, start_maintenance
 from schedapp.engine.secrets.store import set_secret
-from schedapp.engine.webhooks.addresses import address_for
+from schedapp.engine.token_workers import NewWorker, add_worker
+from schedapp.engine.webhooks.addresses import address_for, ping_address_for
 from schedapp.engine.webhooks.deliveries import deliver
 from schedapp.models import Channel, Grant, LogChunk, Membership, Secret, Team, Trigger, Watch
 from schedapp.models.clock import current_time
@@ -29,7 +32,7 @@ from schedapp.spec.actions import Answer
 from schedapp.spec.alerts import ChannelSpec
 
 MARK = re.compile(r"zq[a-z]+", re.IGNORECASE)
-OURS = ("payroll", "inbox", "gated")  # The jobs whose text is marked.
+OURS = ("payroll", "inbox", "gated", "remote")  # The jobs whose text is marked.
 
 
 class Person(NamedTuple):
@@ -82,9 +85,10 @@ def definitions(team, code, age="new"):
     inbox = {"name": "inbox", "shell": "zqinbox", "triggers": events}
     asking = [{"name": "ask", "approval": {"message": "zqquestion"}}, {"name": "do", "shell": "zqdo", "needs": "ask"}]
     gated = {"name": "gated", "steps": asking}
+    remote = {"name": "remote", "external": True, "triggers": [{"name": "t", "cron": "0 * * * *"}]}
     return {
         "defaults": {"team": team} if team else {},
-        "jobs": [payroll, inbox, gated],
+        "jobs": [payroll, inbox, gated, remote],
         "schedules": [{"name": "hourly", "cron": "0 * * * *"}],
         "calendars": [{"name": "office", "weekends": ["sun"]}],
         "pools": [{"name": "db", "slots": 2}],
@@ -103,7 +107,7 @@ def followers():
 def plant(world, team, webhook):
     """`team` is `data`, or None to mark jobs of no team. Return the secret addresses, which are private too."""
     teams = {name: Team.objects.create(name=name, uses_shared_workers=True) for name in ("data", "ops")}
-    world.set(current_time().replace(microsecond=0) - timedelta(hours=2))
+    world.set(current_time().replace(minute=10, second=0, microsecond=0) - timedelta(hours=2))
     set_secret("zqsecretname", "a value", SYSTEM, world.now)
     Secret.objects.update(team=teams.get(team))
     for name, owner in {"marked": team, "others": "ops", **({"shared": None} if team else {})}.items():
@@ -121,10 +125,15 @@ def plant(world, team, webhook):
     record_files(watch, {"zqarrived.csv": Seen(1, 1, 1, "handled")}, world.now, "/in")
     record_files(watch, {"zqexisting.csv": Seen(1, 1, 1, "existing")}, world.now)
     answer_approval(world.start("gated"), Answer(note="zqnote"), SYSTEM, world.now, approved=False)
+    ping = ping_address_for(world.job("remote"), SYSTEM, world.now).rpartition("/")[2]
+    record_report(ping, Report(Signal.FAIL, 1, body=b"zqreported"), world.now)
+    add_worker(NewWorker(name="host", team=team), SYSTEM, world.now)
+    _work(world)
+    clear_run(world.runs("payroll")[-1], SYSTEM, world.now)
     _work(world)
     detect(world.set("+5m").now)
     _leave_unfinished(world)
-    return [address]
+    return [address, ping]
 
 
 def _work(world):

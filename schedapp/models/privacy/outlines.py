@@ -51,8 +51,10 @@ def job(written: Written) -> Written:
 
 
 def trigger(written: Written) -> Written:
-    stand_ins = {"webhook": True, "files": {"pattern": HIDDEN}}
-    return _only(_TRIGGER, written) | {key: value for key, value in stand_ins.items() if written.get(key)}
+    outline = _only(_TRIGGER, written) | ({"webhook": True} if written.get("webhook") else {})
+    if files := written.get("files"):
+        outline["files"] = _only({"stable_for"}, files) | {"pattern": HIDDEN}
+    return outline
 
 
 def run_settings(written: Written) -> Written:

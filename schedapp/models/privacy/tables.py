@@ -43,6 +43,7 @@ _DID_NOT_RUN = f"state IN ('skipped', 'missed') AND cause IN ({_any_of(_BY_SCHED
 PUBLIC = {
     *("job", "joblabel", "schedule", "calendar", "pool", "pause", "backfill", "follow", "handover"),
     *("dailysummary", "trend", "incident", "deadlinewatch", "askedapproval", "noticed", "process", "celeryworker"),
+    "tokenworker",
     *("team", "membership", "grant", "token", "identity", "feed", "submission"),
 }
 # By model: its public text columns, and what stands in for some of the others. The rest are blank.
