@@ -14,6 +14,7 @@ from schedapp.importers.files import InputFile, files_below, read_files
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import file_and_line, place_of, schedule_of
 from schedapp.importers.sources import SOURCES, YAML_SUFFIXES, Source
+from schedapp.spec.base import keys_of
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.events import BY_SCHEDULE
 from schedapp.spec.files.limits import DEFINITION_KEYS
@@ -33,10 +34,7 @@ CODES = ("invalid", "trap", "pile_up", *EffectKind, *FindingKind)
 _PILE_UP_MINUTES = 32 * DAY // 60  # Long enough to hold every day of a month.
 _MOST_NAMED = 8
 _MOST_PILE_UPS = 20
-_OUR_KEYS = "|".join(DEFINITION_KEYS)
-# Other tools' files have `jobs` too, so in a folder a file of ours is also known by its triggers.
-_OUR_TOP = re.compile(rf'^(?:\ufeff)?(?:{_OUR_KEYS}):|\A\W{{0,3}}\{{[\s\S]*"(?:{_OUR_KEYS})"\s*:', re.MULTILINE)
-_OUR_SCHEDULE = re.compile(r'^(?:schedules|calendars):|\btriggers"?:', re.MULTILINE)
+_OUR_KEY = re.compile(rf'(?:^\ufeff?|")(?:{"|".join(DEFINITION_KEYS)})"?\s*:', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -116,7 +114,7 @@ def _files_by_source(paths: list[Path]) -> dict[Source | None, list[InputFile]]:
             for file in files_below(path, SOURCES.values()):
                 if source.looks_at(file.path or path) if (source := file.source) else _is_ours(file):
                     files[source][file.path] = file
-        elif (source := (file := InputFile.at(path)).source) or _OUR_TOP.search(file.text()):
+        elif (source := (file := InputFile.at(path)).source) or _OUR_KEY.search(file.text()):
             files[source][file.path] = file
         else:
             kinds = ", ".join(each.noun for each in SOURCES.values())
@@ -125,8 +123,17 @@ def _files_by_source(paths: list[Path]) -> dict[Source | None, list[InputFile]]:
 
 
 def _is_ours(file: InputFile) -> bool:
+    """Other tools' files have `jobs` or `schedules` too, so one of ours must have triggers, or only our keys."""
     text = file.content.decode(errors="replace")
-    return file.name.lower().endswith(YAML_SUFFIXES) and bool(_OUR_TOP.search(text) and _OUR_SCHEDULE.search(text))
+    if not (file.name.lower().endswith(YAML_SUFFIXES) and _OUR_KEY.search(text)):
+        return False
+    has_triggers = bool(re.search(r'\btriggers"?\s*:', text))
+    try:
+        data = file.data()
+    except InvalidInput:
+        return has_triggers
+    keys = {key for key in data if not key.startswith(("x-", "$"))} if isinstance(data, dict) else set()
+    return has_triggers if "jobs" in keys else bool(keys) and keys <= keys_of(Definitions)
 
 
 def _own_schedules(report: Report, files: list[InputFile]) -> tuple[list[_Schedule], dict[str, Any]]:

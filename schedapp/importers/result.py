@@ -55,7 +55,7 @@ class Imported:
     def name_by_line(self, file: str, keys: list[tuple[str, int | None]], lead: str = "not carried over:") -> None:
         """Name, in one notice, keys that have no counterpart. Their values are never shown, as some are secret."""
         if keys := sorted(set(keys), key=lambda key: (key[1] or 0, key[0])):
-            named = (f"{key} (line {line})" if line else key for key, line in keys)
+            named = (f"{key} (line {line})" if line and len(keys) > 1 else key for key, line in keys)
             self.warn(place_of(file, keys[0][1]), f"{lead} {', '.join(named)}")
 
     def sort_notices(self) -> None:

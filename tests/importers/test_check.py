@@ -26,6 +26,9 @@ def test_one_time_gets_each_systems_own_outcome(tmp_path):
         "e.yaml": "jobs:\n- name: e\n  shell: work\n  triggers:\n  - {name: t, schedule: late}",
         "f.yaml": "schedules:\n  late: {cron: 30 2 * * *, timezone: Europe/Berlin, on_repeat: second}",
         "other-ci.yml": "jobs:\n  build: {docker: []}",
+        "azure-pipelines.yml": "trigger: none\nschedules:\n- cron: 0 0 * * *",
+        "schema.json": '{"properties": {"jobs": {"triggers": {}}}}',
+        "notes.txt": "1 2 3 4 5 6\n[Timer]",
         "node_modules/crontab": "broken",
     }
     outcomes = {}

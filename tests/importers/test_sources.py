@@ -3,13 +3,18 @@
 import json
 
 import pytest
+from django.core.exceptions import PermissionDenied
 
 from schedapp.cli.input.deploy_request import DeployRequest
+from schedapp.engine.access import Actor, Role
+from schedapp.engine.definitions.text_import import import_text
 from schedapp.importers.files import InputFile
+from schedapp.importers.options import ImportOptions
 from schedapp.importers.sources import SOURCES
-from schedapp.models import Job
+from schedapp.models import Job, Team
 from schedapp.spec.problems import InvalidInput, Problem
 from tests.importers.support import EXAMPLES, fires, notices, read_as
+from tests.support.world import ADMIN
 
 SAMPLES = {
     "github-actions": "workflow.yml",
@@ -96,7 +101,7 @@ def test_a_workflow_is_always_external_and_keeps_its_zones():
         ("17 4 * * 1-5", "UTC"),
         ("17 9 * * 6", "America/New_York"),
     ]
-    assert "workflow_dispatch (line 7)" in notices(found)
+    assert notices(found) == "line 7: only its schedule is watched, and not its runs on workflow_dispatch"
 
 
 def test_a_workflow_gets_no_fire_that_github_would_not_give():
@@ -123,3 +128,19 @@ def test_an_external_beat_entry_does_not_repeat_an_hour():
 @pytest.mark.parametrize("name", [None, ""])
 def test_a_beat_entry_with_no_name_is_called_after_its_task(name):
     assert [job["name"] for job in read_as("celery-beat", beat_dump(name)).jobs] == ["shop.tidy"]
+
+
+def test_a_teams_editor_imports_only_into_that_team_and_learns_no_other_teams_command(world):
+    own, other = (Team.objects.create(name=name) for name in ("own", "other"))
+    actor = Actor("editor", Role.NONE, ADMIN.door, teams={own.pk: Role.EDITOR})
+
+    def add(team, actor):
+        options = ImportOptions(team=team, timezone="UTC")
+        return import_text("@daily work", options, actor, world.now, dry_run=False)[1]
+
+    add("other", ADMIN)
+    for team in (None, "other"):
+        with pytest.raises(PermissionDenied):
+            add(team, actor)
+    assert add("own", actor).notices == []
+    assert dict(Job.objects.values_list("name", "team")) == {"work": other.pk, "work-2": own.pk}

@@ -34,7 +34,7 @@ def test_a_timer_is_read_with_the_service_beside_it():
             "triggers": [{"name": "timer", **clock, "missed": "latest"}],
         }
     ]
-    assert notices(found).endswith("backup.service, line 13: not carried over: Nice (line 13)")
+    assert notices(found).endswith("backup.service, line 13: not carried over: Nice")
 
 
 def test_it_passes_over_a_skipped_time_and_never_repeats_an_hour():

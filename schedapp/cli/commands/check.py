@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def check(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.")],
     tz: Annotated[
         str | None, typer.Option(help="The zone where a file names none. Default: this machine's; UTC for Kubernetes.")
     ] = None,
@@ -25,14 +25,17 @@ def check(
 ) -> None:
     """Look for clock-change trouble, traps and pile-ups in any scheduler's files. Exit 1 on a finding."""
     from schedapp.importers.check import CODES, check
-    from schedapp.importers.options import ImportOptions
     from schedapp.timetable.wording import counted
+    from schedapp.timetable.zones import get_zone
 
     ignored = {code.strip() for codes in ignore or () for code in codes.split(",")}
     for code in ignored.difference(CODES):
         advice = did_you_mean(code, list(map(str, CODES))) or f"; use {', '.join(CODES)}"
         raise InvalidInput(f"no finding has the code {code!r}{advice}", "--ignore")
-    zone = ImportOptions.parse({"timezone": tz}).timezone
+    try:
+        zone = get_zone(tz).key if tz else None
+    except ValueError as error:
+        raise InvalidInput(str(error), "--tz") from None
     report = check(paths, datetime.now(UTC), timezone=zone, pile_up=pile_up)
     for line in report.unchecked:
         warn(line)

@@ -29,9 +29,7 @@ _BEAT = SOURCES["celery-beat"]
 
 def _add_command(source: Source) -> None:
     def command(
-        paths: Annotated[
-            list[Path], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
-        ],
+        paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.")],
         external: External = False,
         timezone: Annotated[str | None, typer.Option("--tz", help=source.zone_help)] = None,
         system: Annotated[bool, typer.Option("--system", help="Each line names a user, as in /etc/crontab.")] = False,

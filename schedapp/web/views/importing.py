@@ -15,6 +15,7 @@ from schedapp.engine.definitions.text_import import import_text
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported, schedule_of
 from schedapp.importers.sources import Source
+from schedapp.models import Team
 from schedapp.spec.preview.fires import preview
 from schedapp.timetable.wording import counted
 from schedapp.web.forms.importing import ImportForm
@@ -26,16 +27,18 @@ _MOST_SHOWN = 300
 @needs(Role.EDITOR)
 @never_cache
 def importing(request: Request) -> HttpResponse:
-    now, form = request.now, ImportForm.for_request(request)
+    now, actor = request.now, request.actor
+    teams = [team.name for team in Team.objects.order_by("name") if actor.role_in(team.pk) >= Role.EDITOR]
+    form = ImportForm.for_request(request, teams=teams, may_have_none=actor.can_edit)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         with form.showing_refusals():
             text, options, approved = form.cleaned_data["text"], form.options(), form.cleaned_data["save"]
-            source, found = import_text(text, options, request.actor, now, dry_run=True)
+            source, found = import_text(text, options, actor, now, dry_run=True)
             seen = hashlib.sha256(json.dumps(found.jobs).encode()).hexdigest()
             # Only what has been shown is saved. After an edit, the same button shows the new preview.
             if found.jobs and approved == seen:
-                total = len(import_text(text, options, request.actor, now, dry_run=False)[1].jobs)
+                total = len(import_text(text, options, actor, now, dry_run=False)[1].jobs)
                 messages.success(request, f"Imported {counted(total, 'job')}. {_next_step(source, options)}")
                 return redirect("schedapp:triggers")
             context |= {"source": source, "options": options}
