@@ -8,7 +8,16 @@ from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, Backfill, Handover, Pause, Process, Run, SeenFile, Setting, Trigger, Watch, sql
-from schedapp.models.enums import AttemptState, BackfillState, HeldBy, PauseCause, RunState
+from schedapp.models.enums import (
+    WAS_DOWN,
+    AttemptState,
+    BackfillState,
+    HeldBy,
+    PauseCause,
+    RunState,
+    SkipCause,
+    WaitsFor,
+)
 from schedapp.models.watch import FileState, new_version
 
 # Written into a SQLite backup, so that it is known for one however it is put back.
@@ -49,6 +58,11 @@ def _hold(now: datetime) -> None:
     # From the earliest cursor, which also covers whatever a catch-up still owed.
     start = Trigger.objects.aggregate(first=Min("next_due_at"))["first"] or now
     Pause.objects.get_or_create({"start": min(start, now)}, cause=PauseCause.MAINTENANCE, reason=reason, end=None)
+    awaited = Attempt.objects.filter(state=AttemptState.WAITING, waits_for=WaitsFor.REPORT)
+    Run.objects.filter(pk__in=awaited.values("run")).update(
+        state=RunState.SKIPPED, cause=SkipCause.UNKNOWN, reason=WAS_DOWN, finished_at=now
+    )
+    awaited.end(AttemptState.SKIPPED, WAS_DOWN, now)
     Attempt.objects.end(AttemptState.LOST, reason, now)
     Run.objects.filter(finished_at=None).exclude(held=HeldBy.TIME, scheduled_for__gt=now).update(
         state=RunState.FAILED, reason=reason, finished_at=now, held="", expires_at=None, times_out_at=None

@@ -13,6 +13,7 @@ from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run, mark_step
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers
+from schedapp.engine.storage import restore_guard
 from schedapp.models import Alert, LogChunk
 from schedapp.reports.health.problems import overview
 from schedapp.reports.history.why import explain
@@ -109,6 +110,12 @@ def test_time_when_schedapp_was_down_is_unknown(world):
     world.tick("2026-06-01 17:00")
     world.tick("+10m")
     assert outcomes(world)[-2:] == ["16:00 succeeded", "17:00 missed"]
+
+
+def test_a_report_that_was_awaited_in_a_restored_backup_is_unknown(world):
+    Reporter(world, cron=HOURLY)("2026-06-01 13:00", "/start")
+    restore_guard._hold(world.set("+1d").now)
+    assert (outcomes(world), told(world)) == (["13:00 unknown"], [])
 
 
 def test_a_second_scheduler_that_starts_is_no_outage(world):
