@@ -35,6 +35,8 @@ KNOWN = [
         "OIDC_CLIENT_SECRET",
         "OIDC_DEFAULT_ROLE",
         "OIDC_TRUST_EMAIL",
+        "OIDC_GROUPS_CLAIM",
+        "OIDC_EXTRA_SCOPES",
     )
 ]
 WORKER_TOKEN_PREFIX = "sched_worker_"
@@ -128,6 +130,8 @@ def oidc() -> dict[str, Any] | None:
         "issuer": text(names["issuer"]).rstrip("/"),
         "default_role": choice("SCHEDAPP_OIDC_DEFAULT_ROLE", "none", "viewer", "operator", "editor"),
         "trust_email": choice("SCHEDAPP_OIDC_TRUST_EMAIL", "false", "true") == "true",
+        "groups_claim": text("SCHEDAPP_OIDC_GROUPS_CLAIM") or "groups",
+        "scopes": ["openid", "profile", "email", *text("SCHEDAPP_OIDC_EXTRA_SCOPES").replace(",", " ").split()],
     }
 
 

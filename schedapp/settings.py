@@ -129,7 +129,7 @@ if SCHEDAPP_OIDC:
                 "provider_id": "oidc",
                 "client_id": SCHEDAPP_OIDC["client_id"],
                 "secret": SCHEDAPP_OIDC["client_secret"],
-                "settings": {"server_url": SCHEDAPP_OIDC["issuer"]},
+                "settings": {"server_url": SCHEDAPP_OIDC["issuer"], "scope": SCHEDAPP_OIDC["scopes"]},
             },
         }
     }

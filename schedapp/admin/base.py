@@ -15,15 +15,17 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from schedapp.engine.access import Actor, Owned, Role
-from schedapp.models import Trigger
+from schedapp.models import Job, Trigger
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
 from schedapp.models.fields import has_label
+from schedapp.models.scope import of_teams
 from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 from schedapp.web.middleware.stack import as_admin_page, wrapped
+from schedapp.web.presenters.teams import filter_choices, narrowed_to
 
 MOST_AT_ONCE = 1000
 MOST_NAMED = 20
@@ -88,6 +90,18 @@ def choice_filter(
             return narrow(queryset, choice) if choice in labels else queryset.none()
 
     return Filter
+
+
+class TeamFilter(admin.SimpleListFilter):
+    """Django leaves out a filter that has no choices."""
+
+    title = parameter_name = "team"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [choice for choice in filter_choices(request).items() if choice[0]]
+
+    def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(of_teams(narrowed_to(request), "team" if queryset.model is Job else "job__team"))
 
 
 class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]

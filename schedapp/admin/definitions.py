@@ -31,7 +31,7 @@ from schedapp.timetable.wording import counted
 class DefinitionAdmin(EngineAdmin):
     trigger_key = ""  # The field of a trigger that points at one of these.
 
-    def form_for(self, row: Any, data: Any) -> DefinitionForm:
+    def form_for(self, row: Any, data: Any, actor: Actor) -> DefinitionForm:
         raise NotImplementedError
 
     def save(self, row: Any, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool) -> DeployResult:
@@ -84,7 +84,7 @@ class DefinitionAdmin(EngineAdmin):
             if is_post:
                 raise PermissionDenied(f"This needs the editor role over {row}. Ask an administrator for it.")
             return self.record_page(request, row)
-        form = self.form_for(row, request.POST if is_post else None)
+        form = self.form_for(row, request.POST if is_post else None, actor)
         if form.is_valid():
             try:
                 result = self.save(row, form, actor, current_time(), "confirmed" in request.POST)

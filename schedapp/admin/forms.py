@@ -10,6 +10,7 @@ from schedapp.reports.catalog.revisions import as_yaml
 from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.web.editor.step_fields import CELERY, CELERY_FIELDS, is_celery_step
+from schedapp.web.presenters.teams import TEAM_HELP
 
 _WHEN = {
     "cron": "Such as 30 2 * * *",
@@ -80,6 +81,13 @@ class JobForm(DefinitionForm):
     plain = {"description": "", "shell": "The command of a one-step job.", "python": "Or its function: module:function"}
     settings_help = "steps, http, inputs, retries, timeout, labels and so on."
 
+    def __init__(self, data: Any, written: dict[str, Any], version: object, teams: dict[str, str]) -> None:
+        if teams:
+            self.plain = {"team": TEAM_HELP} | self.plain
+        super().__init__(data, written, version)
+        if teams:
+            self.fields["team"].widget = forms.Select(choices=teams.items())
+
 
 class ProjectJobForm(JobForm):
     """Also has fields for a command and for a Celery task, each with a list of the project's own."""
@@ -94,14 +102,14 @@ class ProjectJobForm(JobForm):
         "queue": ("Its Celery queue", "If left empty, the app routes it."),
     }
 
-    def __init__(self, data: Any, written: dict[str, Any], version: object = "") -> None:
+    def __init__(self, data: Any, written: dict[str, Any], version: object, teams: dict[str, str]) -> None:
         written, own = deepcopy(written), {}
         if is_celery_step(written):
             config = written["connector"]["config"]
             own = {key: config.pop(key) for key in self._CELERY if key in config}
             if written["connector"] == {"type": CELERY, "config": {}}:
                 del written["connector"]
-        super().__init__(data, written, version)
+        super().__init__(data, written, version, teams)
         for key, (label, help_text) in self._CELERY.items():
             self.fields[key] = _text(help_text)
             self.fields[key].label = label

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from schedapp.admin.base import (
     Facts,
+    TeamFilter,
     choice_filter,
     links_to_some,
     shown_labels,
@@ -22,6 +23,7 @@ from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.models import Job
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.editor.definition_form import opened_version
+from schedapp.web.presenters.teams import has_teams, team_choices
 
 _HEALTH = {"failing": "Failing", "healthy": "Healthy"}
 
@@ -30,7 +32,10 @@ class JobAdmin(DefinitionAdmin):
     trigger_key = "job_id"
     dashboard_route, dashboard_key = "schedapp:job", "name"
     list_display = ["name", "shown_labels", "source", "healthy", "next_fire"]
-    list_filter = [choice_filter("health", _HEALTH, lambda jobs, health: jobs.filter(failing=health == "failing"))]
+    list_filter = [
+        TeamFilter,
+        choice_filter("health", _HEALTH, lambda jobs, health: jobs.filter(failing=health == "failing")),
+    ]
     trigger_field = "job"
     search_fields = ["name", "description", "source"]
     search_help_text = "A name, a description, a source, or a label as key=value."
@@ -38,8 +43,16 @@ class JobAdmin(DefinitionAdmin):
     actions = ["run_now", "pause", "resume", "delete"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
-        jobs: QuerySet[Job] = Job.objects.live()
+        jobs: QuerySet[Job] = Job.objects.live().prefetch_related("team")
         return jobs
+
+    def get_list_display(self, request: Any) -> list[str]:
+        name, *others = map(str, self.list_display)
+        return [name, "shown_team", *others] if has_teams(request) else [name, *others]
+
+    @admin.display(description="Team", ordering="team__name")
+    def shown_team(self, job: Job) -> str | None:
+        return job.team and job.team.name
 
     @admin.display(description="Labels")
     def shown_labels(self, job: Job) -> str:
@@ -53,6 +66,7 @@ class JobAdmin(DefinitionAdmin):
         triggers = job.triggers.filter(deleted_at=None).order_by("name")
         facts: Facts = {
             "Id": job.uuid,
+            **({"Team": job.team.name} if job.team else {}),
             "Source": job.source,
             "Revision": job.current.number,
             "Next fire": shown_time(self.next_fires([job.pk]).get(job.pk)),
@@ -62,9 +76,9 @@ class JobAdmin(DefinitionAdmin):
             facts["Definition"] = shown_yaml(job.current.definition, actor, job)
         return facts
 
-    def form_for(self, job: Job | None, data: Any) -> DefinitionForm:
+    def form_for(self, job: Job | None, data: Any, actor: Actor) -> DefinitionForm:
         form = JobForm if app_options().standalone else ProjectJobForm
-        return form(data, job.written(triggers=[]), job.version) if job else form(data, {})
+        return form(data, job.written(triggers=[]) if job else {}, job.version if job else "", team_choices(actor))
 
     def save(self, job: Job | None, form: DefinitionForm, actor: Actor, now: datetime, confirmed: bool) -> DeployResult:
         data = form.written()

@@ -13,6 +13,7 @@ from schedapp.admin.base import (
     MOST_AT_ONCE,
     EngineAdmin,
     Facts,
+    TeamFilter,
     choice_filter,
     shown_labels,
     shown_time,
@@ -52,6 +53,7 @@ class RunAdmin(EngineAdmin):
     dashboard_route = "schedapp:run"
     list_display = ["id", "job__name", "trigger__name", "shown_state", "kind", "due", "took", "why"]
     list_filter = [
+        TeamFilter,
         choice_filter("state", dict(RunState.choices), lambda runs, state: runs & RunFilter(state=state).runs()),
         choice_filter("kind", dict(RunKind.choices), lambda runs, kind: runs.filter(kind=kind)),
         choice_filter("older", {age: f"Over {age} ago" for age in _AGES}, _older_than, "due time"),

@@ -78,7 +78,7 @@ class ScheduleAdmin(DefinitionAdmin):
             "Triggers": links_to_some(schedule.triggers.filter(deleted_at=None)),
         }
 
-    def form_for(self, schedule: Schedule | None, data: Any) -> DefinitionForm:
+    def form_for(self, schedule: Schedule | None, data: Any, actor: Actor) -> DefinitionForm:
         if schedule is None:
             return ScheduleForm(data, {})
         return ScheduleForm(data, schedule.written(), schedule.version)

@@ -7,7 +7,7 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from schedapp.admin.base import Facts, choice_filter, link_to, shown_lines, shown_time, shown_yaml
+from schedapp.admin.base import Facts, TeamFilter, choice_filter, link_to, shown_lines, shown_time, shown_yaml
 from schedapp.admin.definitions import DefinitionAdmin
 from schedapp.admin.forms import DefinitionForm, TriggerForm
 from schedapp.engine.access import Actor
@@ -35,6 +35,7 @@ class TriggerAdmin(DefinitionAdmin):
     dashboard_route = "schedapp:trigger"
     list_display = ["full_name", "when", "status", "healthy", "next_fire"]
     list_filter = [
+        TeamFilter,
         choice_filter("status", _STATUSES, _with_status),
         choice_filter("health", {key: key.title() for key in _HEALTH}, lambda rows, key: rows.filter(_HEALTH[key])),
         choice_filter("missed", MISSED_LABELS, lambda triggers, policy: triggers.filter(missed=policy)),
@@ -86,7 +87,7 @@ class TriggerAdmin(DefinitionAdmin):
             facts["Definition"] = shown_yaml(trigger.written(), actor, trigger)
         return facts
 
-    def form_for(self, trigger: Trigger | None, data: Any) -> DefinitionForm:
+    def form_for(self, trigger: Trigger | None, data: Any, actor: Actor) -> DefinitionForm:
         if trigger is None:
             return TriggerForm(data, {})
         form = TriggerForm(data, trigger.written(), trigger.version)

@@ -1,10 +1,10 @@
 """Turns findings into messages in the outbox: one for each new trouble, a reminder now and then, a summary for many."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from schedapp.alerts.messages import Words, message_about, message_of, summary_of
+from schedapp.alerts.messages import Words, message_about, message_of, summary_of, without_cause
 from schedapp.alerts.routing import Route
 from schedapp.models import Alert, Incident, Run, Trigger
 from schedapp.models.bulk import save_fields
@@ -110,10 +110,19 @@ def _incidents_of(findings: list[Finding]) -> dict[_Key, Incident]:
     return {(i.job_id, i.trigger_id, i.occasion, i.audience): i for i in incidents}
 
 
+def _for_its_channel(found: Finding) -> Finding:
+    """A channel outside a job's team is told what happened, and nothing of why."""
+    if found.run.job.team_id in (None, found.route.channel.team_id):
+        return found
+    return replace(found, words=without_cause(found.run, found.occasion, found.incident, found.words))
+
+
 def _alerts_for(group: list[Finding], now: datetime) -> list[Alert]:
     route, occasion = group[0].route, group[0].occasion
+    group = list(map(_for_its_channel, group))
     if len(group) > MOST_SENT_SINGLY and occasion != Occasion.OUTPUT:
         alerts = [summary_of([(found.run, found.words) for found in group], occasion, now)]
+        alerts[0].team_id = route.channel.team_id
     else:
         alerts = [
             message_of(found.run, found.words)

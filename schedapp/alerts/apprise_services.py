@@ -16,6 +16,10 @@ _EMAIL_WITH_NAMES = {"E-Mail", "AWS Simple Email Service (SES)", "Mailgun", "Off
 _OTHER_EMAIL = {"Brevo", "Groundmail", "MailerSend", "Postmark", "Resend", "SendGrid", "SendPulse", "Sequenzy"}
 EMAIL_SERVICES = _EMAIL_WITH_NAMES | _OTHER_EMAIL
 _NO_MARKUP = EMAIL_SERVICES | {"JSON", "XML", "Form"}
+_FILE_OPTIONS = {"keyfile", "subfile", "pgpkey", "pgppub", "pgpprv"}
+_ON_THIS_MACHINE = {
+    f"Notify{name}" for name in ("Blink1", "DBus", "GLib", "Gnome", "MacOSX", "SwiftDialog", "Syslog", "Windows")
+}
 _MENTION = re.compile(r"<(?=\s*[!@#a-z])|@(?=\w)", re.IGNORECASE)
 _NOTIFY_TYPES: dict[str, str] = {
     Occasion.FAILED: "failure",
@@ -31,9 +35,13 @@ class Delivery(NamedTuple):
     reason_to_retry: str
 
 
-def service_of(url: str) -> str:
+def service_of(url: str, *, may_use_machine: bool = True) -> str:
     """Return the name of the service that the address is for. A refusal never repeats the address."""
     if service := _open(url):
+        if not may_use_machine and _uses_machine(service, url):
+            raise InvalidInput(
+                "only an administrator can set an address that uses the server's files or desktop", "url"
+            )
         return str(service.service_name)
     if url.startswith(("http://", "https://")):
         raise InvalidInput(
@@ -41,6 +49,16 @@ def service_of(url: str) -> str:
         )
     examples = "mailtos://USER:PASSWORD@example.com?to=ops@example.com, slack://A/B/C or jsons://HOST/PATH"
     raise InvalidInput(f"Apprise cannot use this address; write one such as {examples}", "url")
+
+
+def _uses_machine(service: Any, url: str) -> bool:
+    """Such an address would let a team's editor send out a file of the scheduler's, as a message's template."""
+    from apprise import AppriseAttachment
+    from apprise.utils.parse import parse_qsd
+
+    has_file = any(isinstance(value, AppriseAttachment) and len(value) for value in vars(service).values())
+    options = parse_qsd(url.partition("?")[2])["qsd"]
+    return has_file or not _FILE_OPTIONS.isdisjoint(options) or type(service).__name__ in _ON_THIS_MACHINE
 
 
 def send(url: str, to: list[str], occasion: str, title: str, body: str, settled: dict[str, str]) -> Delivery:

@@ -8,17 +8,18 @@ from schedapp.alerts.apprise_services import service_of
 from schedapp.alerts.deliver import try_channel
 from schedapp.alerts.detect import move_cursor
 from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import Actor
+from schedapp.engine.accounts.teams import owning_team
 from schedapp.engine.public_address import link_to
 from schedapp.engine.secrets.store import encrypt
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Alert, Channel, Incident
+from schedapp.models import Alert, Channel, Incident, Job, sql
 from schedapp.models.enums import AlertState, Occasion
 from schedapp.models.lookup import find_named
 from schedapp.models.references import jobs_by_channel
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.digest import next_digest
-from schedapp.spec.problems import InvalidInput
+from schedapp.spec.problems import Conflict, InvalidInput
 
 
 def find_channel(name: str) -> Channel:
@@ -26,25 +27,38 @@ def find_channel(name: str) -> Channel:
 
 
 def missing_channels() -> dict[str, list[str]]:
-    """Return the channels that jobs name and nobody has made, each with those jobs."""
-    known = set(Channel.objects.values_list("name", flat=True))
-    return {name: jobs for name, jobs in jobs_by_channel().items() if name not in known}
+    """Return the channels that jobs name and that nobody has made or another team owns, each with those jobs."""
+    if not (named := jobs_by_channel()):
+        return {}
+    with sql.reading():  # Any job may name a channel of no team, even if its members cannot see that channel.
+        owners = dict(Channel.objects.values_list("name", "team"))
+    teams = dict(Job.objects.live().values_list("name", "team"))
+    missing = {
+        name: [job for job in jobs if name not in owners or owners[name] not in (None, teams.get(job))]
+        for name, jobs in named.items()
+    }
+    return {name: jobs for name, jobs in missing.items() if name and jobs}  # Other teams' jobs name only "".
 
 
 def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
     """Create a channel, or change the keys that were given. Alerts that are waiting for it are tried again at once."""
-    actor.require(Role.ADMIN)
-    url = spec.url.strip()
-    service = url and service_of(url)
+    actor.require_manager_anywhere()
+    url, team = spec.url.strip(), owning_team(spec.team)
+    service = url and service_of(url, may_use_machine=actor.is_admin)
     with write_transaction():
         channel = Channel.objects.filter(name=spec.name).first()
+        if channel and team and channel.team != team:
+            owner = f"the team {channel.team}" if channel.team else "no team"
+            raise Conflict(f"there is already a channel with this name, which belongs to {owner}", "name")
+        actor.require_manager(channel.team_id if channel else team and team.pk)
         before = channel and _state(channel)
         if channel is None:
             if not url:
                 raise InvalidInput("a new channel needs an address", "url")
             if not Channel.objects.exists():
                 move_cursor(now)  # It stood still while there was nobody to tell.
-            channel = Channel(name=spec.name, on=spec.on, created_at=now)
+            is_first = bool(team and not team.channels.exists())
+            channel = Channel(name=spec.name, team=team, default=is_first, on=spec.on, created_at=now)
         if url:
             channel.encrypted, channel.service = encrypt(url), service
         for key in spec.model_fields_set & {"labels", "default", "on"}:
@@ -60,7 +74,7 @@ def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
 
 
 def delete_channel(channel: Channel, actor: Actor, now: datetime) -> None:
-    actor.require(Role.ADMIN)
+    actor.require_manager(channel.team_id)
     with write_transaction():
         waiting = Alert.objects.filter(channel=channel.name, state=AlertState.PENDING)
         waiting.update(state=AlertState.FAILED, next_try_at=None, error="The channel was deleted.")
@@ -71,9 +85,10 @@ def delete_channel(channel: Channel, actor: Actor, now: datetime) -> None:
 
 def send_test(channel: Channel, actor: Actor, now: datetime) -> Alert:
     """Send a test at once and without retries, so that whoever asked sees how it went."""
-    actor.require(Role.ADMIN)
+    actor.require_manager(channel.team_id)
     alert = Alert(
         channel=channel.name,
+        team_id=channel.team_id,
         occasion=Occasion.TEST,
         title="A test from schedapp",
         body=f"{actor.name} sent this to check the channel {channel}. Nothing is wrong.\n{link_to(page_paths.ALERTS)}",

@@ -74,12 +74,19 @@ def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: I
     lines += [f"{origins.get(RunKind(run.kind), 'Due')} {local_time(run, run.could_start_at)}.", link_to(path)]
     body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
     title = f"{run.owner_name} {_headline(run, occasion, incident)}"
-    return Alert(job_id=run.job_id, title=title, body=body, path=path)
+    return Alert(job_id=run.job_id, team_id=run.job.team_id, title=title, body=body, path=path)
 
 
 def message_of(run: Run, words: Words) -> Alert:
     title, body = f"{run.owner_name} {words.headline}", f"{words.body}\n{link_to(words.path)}"
-    return Alert(job_id=run.job_id, title=title, body=body.strip(), path=words.path)
+    return Alert(job_id=run.job_id, team_id=run.job.team_id, title=title, body=body.strip(), path=words.path)
+
+
+def without_cause(run: Run, occasion: Occasion, incident: Incident | None, words: Words | None) -> Words:
+    body = f"Only the team {run.job.team} can see the details."
+    if words:
+        return words._replace(body=body)
+    return Words(_headline(run, occasion, incident), body, page_paths.run(run.pk))
 
 
 def summary_of(runs: list[tuple[Run, Words | None]], occasion: Occasion, now: datetime) -> Alert:

@@ -1,4 +1,4 @@
-"""Who hears of what. The most specific choice wins: the job's own channels, then its labels', then the defaults."""
+"""Who hears of what. The most specific choice wins: the job's own channels, its labels', its team's, the defaults."""
 
 from dataclasses import dataclass
 
@@ -33,26 +33,33 @@ class Router:
         if run.job.deleted_at:
             return []
         rules = [AlertSpec.parse(rule) for rule in run.job.current.definition.get("alerts", [])]
-        return self.routes(rules, run.job.labels | run.labels, _WARNS_OF.get(occasion, occasion))
+        return self.routes(rules, run.job.labels | run.labels, _WARNS_OF.get(occasion, occasion), run.job.team_id)
 
-    def routes(self, rules: list[AlertSpec], labels: dict[str, str], occasion: Occasion) -> list[Route]:
-        routes = [route for rule in rules for route in _routes_to(self._channels_of(rule, labels), rule)]
+    def routes(
+        self, rules: list[AlertSpec], labels: dict[str, str], occasion: Occasion, team_id: int | None = None
+    ) -> list[Route]:
+        # A team's channel hears of that team's jobs alone.
+        usable = {name: channel for name, channel in self.channels.items() if channel.team_id in (None, team_id)}
+        unnamed = _by_label_or_default(list(usable.values()), labels)
+        routes = [route for rule in rules for route in _routes_to(_channels_of(rule, usable, unnamed), rule)]
         # Mailing a job's output or its successes is no reason to stop telling the team that it fails.
         if all(route.rule.on and ROUTINE.issuperset(route.rule.on) for route in routes):
-            routes += [Route(channel, self._own_rules[channel.name]) for channel in self._by_label_or_default(labels)]
+            routes += [Route(channel, self._own_rules[channel.name]) for channel in unnamed]
         return list({route.audience: route for route in reversed(routes) if occasion in route.rule.on}.values())
 
-    def _channels_of(self, rule: AlertSpec, labels: dict[str, str]) -> list[Channel]:
-        """A misspelt, deleted or never made channel must not mean that nobody hears."""
-        if named := [self.channels[name] for name in rule.channels if name in self.channels]:
-            return named
-        chosen = self._by_label_or_default(labels)
-        return [channel for channel in chosen if channel.service in EMAIL_SERVICES][:1] if rule.to else chosen
 
-    def _by_label_or_default(self, labels: dict[str, str]) -> list[Channel]:
-        carried = {*labels, *(f"{key}={value}" for key, value in labels.items())}
-        by_label = [channel for channel in self.channels.values() if not carried.isdisjoint(channel.labels)]
-        return by_label or [channel for channel in self.channels.values() if channel.default]
+def _channels_of(rule: AlertSpec, usable: dict[str, Channel], unnamed: list[Channel]) -> list[Channel]:
+    """A misspelt, deleted or never made channel must not mean that nobody hears."""
+    if named := [usable[name] for name in rule.channels if name in usable]:
+        return named
+    return [channel for channel in unnamed if channel.service in EMAIL_SERVICES][:1] if rule.to else unnamed
+
+
+def _by_label_or_default(channels: list[Channel], labels: dict[str, str]) -> list[Channel]:
+    carried = {*labels, *(f"{key}={value}" for key, value in labels.items())}
+    by_label = [channel for channel in channels if not carried.isdisjoint(channel.labels)]
+    defaults = [channel for channel in channels if channel.default]
+    return by_label or [channel for channel in defaults if channel.team_id] or defaults
 
 
 def _routes_to(channels: list[Channel], rule: AlertSpec) -> list[Route]:

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.accounts.users import user_for_token
+from schedapp.engine.accounts.users import actor_for_token
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
 from schedapp.spec.problems import InvalidInput, did_you_mean
@@ -40,9 +40,8 @@ class Needs(HttpBearer):
         return actor
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
-        user = user_for_token(token, cast(Request, request).now)
         door = Door.CLI if request.headers.get("User-Agent", "").startswith("schedapp-cli") else Door.API
-        return Actor.of(user, door) if user else None
+        return actor_for_token(token, door, cast(Request, request).now)
 
 
 VIEWER, OPERATOR, EDITOR, ADMIN = Needs(Role.VIEWER), Needs(Role.OPERATOR), Needs(Role.EDITOR), Needs(Role.ADMIN)

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
-from pydantic import AfterValidator, AliasPath, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
 
 from schedapp.engine.access import Actor, Owned
 from schedapp.reports.catalog.redact import hidden
@@ -20,6 +20,8 @@ Row = TypeVar("Row", bound=Model)
 Term = Annotated[str, Field(max_length=1000), AfterValidator(storable)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 Labels = Annotated[list[Term], Field(max_length=20, description="`key=value` or a bare key. All must match.")]
+TeamChoice = Annotated[Term, Field(description="Only this team's. `mine` stands for all of the caller's teams.")]
+TeamName = Annotated[str | None, BeforeValidator(lambda team: team and str(team))]  # Read from a row's `team`.
 
 
 class Reply(BaseModel):
@@ -62,6 +64,10 @@ class Paging(BaseModel):
 
     limit: int = Field(100, ge=1, le=1000)
     after: Term = Field("", description="The `next` of the page before.")
+
+
+class PagingByTeam(Paging):
+    team: TeamChoice = ""
 
 
 class PagingByOffset(BaseModel):

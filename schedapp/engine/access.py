@@ -131,6 +131,28 @@ class Actor:
     def highest_role(self) -> Role:
         return max([self.role, *self.teams.values()])
 
+    def manages(self, team_id: int | None) -> bool:
+        """A team's editors look after its secrets, channels and workers. Those of no team are for administrators."""
+        return self.role_in(team_id) >= (Role.EDITOR if team_id else Role.ADMIN)
+
+    def require_manager(self, team_id: int | None) -> None:
+        if team_id is None and self.managed_teams:
+            raise PermissionDenied("Without a team, this needs the admin role. Name one of the teams that you edit.")
+        self.require(Role.EDITOR if team_id else Role.ADMIN, team_id)
+
+    def require_manager_anywhere(self) -> None:
+        if not self.is_manager:
+            raise PermissionDenied("This needs the admin role, or the editor role in a team. Ask an administrator.")
+
+    @property
+    def managed_teams(self) -> tuple[int, ...] | None:
+        """None stands for all of them, and for what belongs to no team."""
+        return None if self.is_admin else tuple(key for key in self.teams if self.manages(key))
+
+    @property
+    def is_manager(self) -> bool:
+        return self.managed_teams != ()
+
     @property
     def can_operate(self) -> bool:
         """This and `can_edit` are about what belongs to no team. For one job, ask `operates` or `edits`."""

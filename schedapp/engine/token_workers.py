@@ -7,12 +7,13 @@ from typing import Annotated
 from pydantic import Field
 
 from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import Actor
+from schedapp.engine.accounts.teams import owning_team
 from schedapp.engine.heartbeats import forget_host
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.environment import WORKER_TOKEN_PREFIX
-from schedapp.models import Attempt, Team, TokenWorker
+from schedapp.models import Attempt, TokenWorker
 from schedapp.models.account import credential_digest
 from schedapp.models.enums import ProcessRole
 from schedapp.models.installation import ANY_QUEUE
@@ -40,12 +41,12 @@ def add_worker(wanted: NewWorker, actor: Actor, now: datetime) -> tuple[TokenWor
     queues = [name if name == ANY_QUEUE else _Queue.parse({"queues": name}).queues for name in names]
     token = f"{WORKER_TOKEN_PREFIX}{secrets.token_urlsafe(32)}"
     with write_transaction():
-        team = _team_named(wanted.team) if wanted.team else None
-        _require_manager(actor, team and team.pk)
+        team = owning_team(wanted.team)
+        actor.require_manager(team and team.pk)
         earlier = TokenWorker.objects.filter(name__iexact=wanted.name).first()
         if earlier and not earlier.revoked_at:
             raise Conflict(f"there is already a worker {earlier}; to replace its token, revoke it first", "name")
-        if earlier and not may_manage(actor, earlier.team_id):
+        if earlier and not actor.manages(earlier.team_id):
             raise Conflict(f"{earlier} was the name of somebody else's worker; choose another", "name")
         name = earlier.name if earlier else wanted.name
         worker = TokenWorker(name, credential_digest(token), queues, team=team, created_at=now)
@@ -62,7 +63,7 @@ def revoke_worker(name: str, actor: Actor, now: datetime) -> int:
                 return 0
             names = list(TokenWorker.objects.filter(revoked_at=None).values_list("name", flat=True))
             raise NotFound(f"there is no worker {name!r}{did_you_mean(name, names)}")
-        _require_manager(actor, worker.team_id)
+        actor.require_manager(worker.team_id)
         if worker.revoked_at is None:
             worker.revoked_at = now
             worker.save(update_fields=["revoked_at"])
@@ -84,22 +85,3 @@ def describe_revocation(name: str, running: int) -> str:
 def worker_for_token(token: str) -> TokenWorker | None:
     """Return its worker, even if that has been revoked."""
     return TokenWorker.objects.filter(digest=credential_digest(token)).first()
-
-
-def may_manage(actor: Actor, team_id: int | None) -> bool:
-    return actor.role_in(team_id) >= _manager_of(team_id)
-
-
-def _require_manager(actor: Actor, team_id: int | None) -> None:
-    actor.require(_manager_of(team_id), team_id)
-
-
-def _manager_of(team_id: int | None) -> Role:
-    """A worker is given the secrets of what it claims, so it takes the role that manages those."""
-    return Role.ADMIN if team_id is None else Role.EDITOR
-
-
-def _team_named(name: str) -> Team:
-    if not (team := Team.objects.filter(name=name).first()):
-        raise NotFound(f"there is no team {name!r}{did_you_mean(name, [team.name for team in Team.objects.all()])}")
-    return team

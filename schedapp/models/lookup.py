@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Model, QuerySet
 
-from schedapp.models import Attempt, Backfill, Job, JobRevision, Run, Schedule, Trigger
+from schedapp.models import Attempt, Backfill, Job, JobRevision, Run, Schedule, Team, Trigger
 from schedapp.spec.files.loc import SOURCE_PREFIX
 from schedapp.spec.names import composed, stored_name
 from schedapp.spec.problems import NotFound, did_you_mean
@@ -78,6 +78,10 @@ def find_named(rows: QuerySet[_Row], name: str) -> _Row:
         known = [str(name) for name in rows.values_list("name", flat=True)[:_MOST_COMPARED]]
         raise NotFound(f"there is no {rows.model.__name__.lower()} {name!r}{did_you_mean(name, known)}")
     return row
+
+
+def find_team(name: str) -> Team:
+    return find_named(Team.objects.live(), name)
 
 
 def find_schedule(reference: str) -> Schedule:

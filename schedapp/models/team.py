@@ -3,13 +3,21 @@
 from django.conf import settings
 from django.db import models
 
-from schedapp.models.fields import JsonField
+from schedapp.models.fields import EpochMicrosField, JsonField
+
+
+class TeamQuerySet(models.QuerySet["Team"]):
+    def live(self) -> "TeamQuerySet":
+        return self.filter(deleted_at=None)
 
 
 class Team(models.Model):
     name = models.TextField(unique=True)
     uses_shared_workers = models.BooleanField(default=False)  # Its jobs may also run on workers of no team.
     groups = JsonField(default=dict)  # The role that each of the sign-on provider's groups has in it.
+    deleted_at = EpochMicrosField(null=True)
+
+    objects = TeamQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name

@@ -47,7 +47,8 @@ class ChannelSettings(Spec):
     url: Annotated[Text, Field(max_length=4000, repr=False)] = ""  # In Apprise's form. Empty keeps the stored one.
     labels: Annotated[list[Label], OneOrMany] = Field([], max_length=100)
     digest: DigestTime = Field("", description="When it gets a weekly digest, as `Monday 09:00 UTC`; or `off`.")
-    default: bool = False
+    default: bool = False  # A team's first channel is one, unless this says otherwise.
+    team: Name | None = None  # It then hears only of that team's jobs. A channel cannot change its team.
     on: Occasions = TROUBLE
 
 

@@ -22,6 +22,7 @@ from schedapp.timetable.zones import get_zone
 from schedapp.web.links import page_url
 from schedapp.web.presenters import times
 from schedapp.web.presenters.navigation import menus_for, top_bar
+from schedapp.web.presenters.teams import has_teams, team_filter
 
 register = template.Library()
 register.filter(page_url)
@@ -30,6 +31,8 @@ for _question in (Actor.sees, Actor.operates, Actor.edits, Actor.role_over):  # 
 register.filter("size", size_in_words)
 register.simple_tag(menus_for)
 register.simple_tag(top_bar)
+register.filter(has_teams)
+register.inclusion_tag("schedapp/teams/filter.html", takes_context=True)(team_filter)
 
 NOTHING = "\N{EN DASH}"
 _STATE_ICONS = {

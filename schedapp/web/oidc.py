@@ -38,9 +38,10 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         if not token.get("sub") or profile.get("sub", token["sub"]) != token["sub"]:
             self.on_authentication_error(request, None, exception="the ID token is missing, or is somebody else's")
         email = _verified_email(profile, token, options["trust_email"])
+        groups = _groups(profile, token, options["groups_claim"])
         try:
             user = user_for_identity(
-                options["issuer"], str(token["sub"]), email, options["default_role"], current_time()
+                options["issuer"], str(token["sub"]), email, groups, options["default_role"], current_time()
             )
         except PermissionDenied as error:
             raise ImmediateHttpResponse(notice(request, "No access", str(error), 403)) from None
@@ -57,6 +58,12 @@ def _verified_email(profile: dict[str, Any], token: dict[str, Any], is_trusted: 
         if "email_verified" in claims and str(claims.get("email") or email).lower() == email.lower():
             return email if str(claims["email_verified"]).lower() == "true" else ""
     return email if is_trusted else ""
+
+
+def _groups(profile: dict[str, Any], token: dict[str, Any], claim: str) -> set[str]:
+    """Providers leave the claim out for somebody in no group, and some send a single group without a list."""
+    found = (claims.get(claim) or [] for claims in (profile, token))
+    return {str(group) for groups in found for group in (groups if isinstance(groups, list) else [groups])}
 
 
 def begin(request: HttpRequest) -> HttpResponse:

@@ -7,6 +7,7 @@ from django.urls import get_resolver
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
+from schedapp.engine.accounts.teams import create_team
 from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.run_now import start_run
@@ -51,6 +52,7 @@ def one_of_everything(world, viewer, webhook):
         "pool": ("db", Pool.objects.get().pk),
         "worker": ("db-1", 0),
         "secret": ("key", 0),
+        "team": ("data", create_team("data", SYSTEM, world.now).pk),
         "user": ("viewer", viewer.pk),
     }
 

@@ -162,8 +162,8 @@ def test_a_token_is_stored_hashed_and_expires(user_with):
     user, now = user_with("viewer"), current_time()
     token = users.create_token(user, SYSTEM, now, "ci", "1h")
     assert token not in str([*Token.objects.values(), *Event.objects.values()])
-    assert users.user_for_token(token, now + timedelta(minutes=59)) == user
-    assert users.user_for_token(token, now + timedelta(hours=1)) is None
+    assert users.actor_for_token(token, "api", now + timedelta(minutes=59)).user_id == user.pk
+    assert users.actor_for_token(token, "api", now + timedelta(hours=1)) is None
 
 
 def test_only_its_owner_or_an_administrator_sees_or_revokes_a_token(api):

@@ -131,6 +131,7 @@ def test_every_form_acts_once_when_sent_twice_and_reloaded(user, shown_world, we
     runs(user, shown_world)
     management(user, webhook)
     external_jobs(user, shown_world)
+    teams(user)
     admin(user, shown_world)
     assert every_form() - user.sent == NOT_SENT
 
@@ -283,6 +284,16 @@ def external_jobs(user, world):
     user.open("/jobs/elsewhere/")
     user.press_twice("Use UTC")
     user.press_twice("Rotate the address")
+
+
+def teams(user):
+    user.open("/teams/", name="data")
+    user.press_twice("Create team")
+    user.page.fill("[name=user]", "sam")
+    user.press_twice("Give the role")
+    user.press_twice("Allow the shared workers")
+    user.press_twice("Remove")
+    user.press_twice("Delete")
 
 
 def admin(user, world):

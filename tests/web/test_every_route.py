@@ -24,7 +24,9 @@ from tests.web.everything import MARKUP, filled, one_of_everything, patterns
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 PUBLIC = re.compile(r"/(logout/|setup/|password/|login/.*|feeds/.*\.ics)")
-FOR_ADMINISTRATORS = re.compile(r"(/api/v1)?/(users|secrets|alerts/channels)\b.*")
+FOR_ADMINISTRATORS = re.compile(r"(/api/v1)?/users\b.*")
+# A team's editors may use these for that team, and its members may see its page. No role but admin does without one.
+FOR_TEAMS = re.compile(r"(/api/v1)?/(secrets|alerts/channels|channels/|teams/<int:pk>/$).*")
 # Not GET, and yet they change nothing but what is the viewer's own.
 VIEWERS_MAY_SEND = re.compile(r"/api/v1/(tokens/.*|feeds.*|.*/plan|preview.*)")
 
@@ -124,6 +126,7 @@ def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
     before = row_counts()
     for route in routes():
         url = filled(route.pattern, site)
+        needed = Role.ADMIN if FOR_TEAMS.fullmatch(route.pattern) else route.role
         with undone():
             browser.cookies.load(cookies)  # It may have been signed out.
             response = (program if route.is_api else browser).generic(route.method, url, "{}", "application/json")
@@ -136,7 +139,7 @@ def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
             refused = status == 403
         # A page that shows something to a role may still refuse that role its form.
         may_refuse = not route.is_api and route.method != "GET" and role not in ("nobody", "admin")
-        if status == 500 or (has < route.role and not refused) or (has >= route.role and refused and not may_refuse):
+        if status == 500 or (has < needed and not refused) or (has >= needed and refused and not may_refuse):
             faults.append(f"{route.method} {url}: {status}")
         if is_leak:
             faults.append(f"{route.method} {url} shows a hidden value")

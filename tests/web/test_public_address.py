@@ -1,10 +1,12 @@
 """A real server as a TLS proxy reaches it, with and without OpenID Connect."""
 
+import json
 import re
 import subprocess
 import sys
 from http.cookies import SimpleCookie
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import httpx
 import pytest
@@ -114,7 +116,7 @@ def single_sign_on(port, provider, **claims):
     reply = visitor.send(back)
     account = visitor.send("/account/")
     assert (reply.headers.get("Location") == "/account/") == (account.status_code == 200)
-    return re.search(r"Signed in as (\S+, with the \w+)", account.text)[1] if reply.is_redirect else reply.status_code
+    return re.search(r"Signed in as (\S+, with \w+ \w+)", account.text)[1] if reply.is_redirect else reply.status_code
 
 
 def test_openid_connect_admits_only_those_who_were_invited(installation, oidc_provider):
@@ -140,6 +142,23 @@ def test_a_default_role_admits_anybody_whom_the_provider_knows(installation, oid
     port = serve(installation, SCHEDAPP_OIDC_DEFAULT_ROLE="Viewer", **oidc_provider.variables)
     assert single_sign_on(port, oidc_provider) == "on-call@example.com, with the viewer"
     assert single_sign_on(port, oidc_provider, sub="2") == 403
+
+
+@pytest.mark.once
+def test_memberships_follow_the_providers_groups(installation, oidc_provider):
+    def members():
+        return json.loads(installation.cli("teams", "list", "--json").stdout)[0]["members"]
+
+    claim = {"SCHEDAPP_OIDC_GROUPS_CLAIM": "roles", "SCHEDAPP_OIDC_EXTRA_SCOPES": "roles"}
+    port = serve(installation, **claim, **oidc_provider.variables)
+    assert "roles" in dict(parse_qsl(Visitor(port).submit("/login/oidc/").headers["Location"]))["scope"].split()
+    installation.cli("teams", "create", "data")
+    installation.cli("teams", "grant", "data", "--group", "analysts", "--role", "operator")
+    assert single_sign_on(port, oidc_provider, roles=["sales"], groups=["analysts"]) == 403
+    assert single_sign_on(port, oidc_provider, roles="analysts") == "on-call@example.com, with no role"
+    assert members() == [{"user": "on-call@example.com", "role": "operator", "from_provider": True}]
+    assert single_sign_on(port, oidc_provider) == "on-call@example.com, with no role"
+    assert members() == []
 
 
 @pytest.mark.once

@@ -8,10 +8,12 @@ from pydantic import Field
 
 from schedapp.alerts import channels
 from schedapp.alerts.digest import digest_for
-from schedapp.api.router import ADMIN, VIEWER, Request, Router
-from schedapp.api.schemas import Page, Paging, Reply, Term, fill, page_of
+from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.schemas import Page, PagingByTeam, Reply, TeamName, Term, fill, page_of
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models import Alert, Channel
 from schedapp.models.enums import AlertState, Occasion
+from schedapp.models.scope import of_teams
 from schedapp.spec.alerts import ChannelSettings, ChannelSpec
 
 router = Router(tags=["alerts"])
@@ -19,6 +21,7 @@ router = Router(tags=["alerts"])
 
 class ChannelOut(Reply):
     name: str
+    team: TeamName
     service: str
     labels: list[str]
     default: bool
@@ -41,31 +44,34 @@ class AlertOut(Reply):
     path: str = Field(description="The page that shows the cause, relative to the dashboard's address.")
     state: AlertState
     tries: int
-    error: str = Field(description="Why the last try failed. Only administrators are told the receiver's own words.")
+    error: str = Field(
+        description="Why the last try failed. Only those who manage the channel are told the receiver's own words."
+    )
     created_at: datetime
     next_try_at: datetime | None
     sent_at: datetime | None = Field(description="When the first recipient got it. Others may have refused it.")
 
 
-class AlertFilters(Paging):
+class AlertFilters(PagingByTeam):
     channel: Term | None = None
     state: AlertState | None = None
 
 
 @router.get("/channels", auth=VIEWER, response=Page[ChannelOut])
-def list_channels(request: Request, paging: Query[Paging]) -> Any:
-    """Every alert channel, by name."""
-    return page_of(Channel.objects.all(), paging, "name")
+def list_channels(request: Request, wanted: Query[PagingByTeam]) -> Any:
+    """Alert channels by name, without those of other teams."""
+    found = Channel.objects.filter(of_teams(chosen_teams(wanted.team, request.auth))).select_related("team")
+    return page_of(found, wanted, "name")
 
 
-@router.put("/channels/{name}", auth=ADMIN, response=ChannelOut)
+@router.put("/channels/{name}", auth=EDITOR, response=ChannelOut)
 def set_channel(request: Request, name: Term, body: ChannelSettings) -> Any:
     """Create a channel, or change the keys that are given."""
     spec = ChannelSpec.parse({"name": name, **body.written()})
     return channels.set_channel(spec, request.auth, request.now)
 
 
-@router.delete("/channels/{name}", auth=ADMIN, response=ChannelOut)
+@router.delete("/channels/{name}", auth=EDITOR, response=ChannelOut)
 def delete_channel(request: Request, name: Term) -> Any:
     """Delete a channel, and give up on the alerts that wait for it."""
     channel = channels.find_channel(name)
@@ -73,7 +79,7 @@ def delete_channel(request: Request, name: Term) -> Any:
     return channel
 
 
-@router.post("/channels/{name}/test", auth=ADMIN, response=AlertOut)
+@router.post("/channels/{name}/test", auth=EDITOR, response=AlertOut)
 def test_channel(request: Request, name: Term) -> Any:
     """Send a test now. The reply's `state` and `error` say how it went."""
     return channels.send_test(channels.find_channel(name), request.auth, request.now)
@@ -88,8 +94,12 @@ def preview_digest(request: Request, name: Term) -> Any:
 @router.get("/alerts", auth=VIEWER, response=Page[AlertOut])
 def list_alerts(request: Request, filters: Query[AlertFilters]) -> Any:
     """Alerts of the last 30 days, newest first."""
-    alerts = Alert.objects.filter(**filters.model_dump(include={"channel", "state"}, exclude_none=True))
-    return page_of(alerts, filters, "-id", None if request.auth.is_admin else _without_error_text)
+    alerts = Alert.objects.filter(of_teams(chosen_teams(filters.team, request.auth), "team_id"))
+    alerts = alerts.filter(**filters.model_dump(include={"channel", "state"}, exclude_none=True))
+    if request.auth.is_admin:
+        return page_of(alerts, filters, "-id")
+    own = set(Channel.objects.filter(of_teams(request.auth.managed_teams)).values_list("name", flat=True))
+    return page_of(alerts, filters, "-id", lambda alert: alert if alert.channel in own else _without_error_text(alert))
 
 
 def _without_error_text(alert: Alert) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Id, Page, Paging, Term, fill, page_of, readable
+from schedapp.api.schemas import Id, Page, PagingByTeam, Term, fill, page_of, readable
 from schedapp.engine.access import Actor
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models import Event
 from schedapp.models.enums import Door
 from schedapp.models.lookup import find_trigger
@@ -18,7 +19,7 @@ from schedapp.spec.base import ZoneName
 router = Router(tags=["audit"])
 
 
-class EventFilters(Paging):
+class EventFilters(PagingByTeam):
     job: Term | None = Field(None, description="With its triggers and its runs.")
     trigger: Term | None = Field(None, description="JOB/NAME")
     run: Id | None = None
@@ -45,9 +46,10 @@ class AuditEvent(BaseModel):
 
 @router.get("/audit", auth=VIEWER, response=Page[AuditEvent])
 def list_audit_events(request: Request, filters: Query[EventFilters]) -> Any:
-    """The audit log, newest first. Only administrators see what concerns users, tokens and secrets."""
+    """The audit log, newest first. Only administrators see what concerns users, or others' tokens and secrets."""
     query = audit.AuditQuery.parse(filters.model_dump(include=set(audit.AuditQuery.model_fields)))
-    events = audit.find_events(query, filters.timezone, is_admin=request.auth.is_admin)
+    events = audit.find_events(query, filters.timezone, request.auth.managed_teams)
+    events = audit.about_teams(events, chosen_teams(filters.team, request.auth))
     if filters.trigger:
         events = events.filter(trigger=find_trigger(filters.trigger))
     return page_of(events.select_related("job"), filters, "-id", lambda event: _event(event, request.auth))

@@ -10,8 +10,8 @@ from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import (
     FollowerOut,
     Page,
-    Paging,
     PagingByOffset,
+    PagingByTeam,
     Reply,
     Term,
     fill,
@@ -19,12 +19,14 @@ from schedapp.api.schemas import (
     read_from,
     show_followers,
 )
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.operations import backfill as engine
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.models import Backfill
 from schedapp.models.enums import BackfillState, Reprocess, RunState
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_backfill, find_job, find_trigger
+from schedapp.models.scope import of_teams
 from schedapp.reports.history.backfill_progress import progress_of
 from schedapp.spec.base import Spec
 
@@ -43,7 +45,7 @@ class BackfillIn(RangeIn):
     downstream: bool = Field(False, description="Let its runs start the triggers that follow the job.")
 
 
-class BackfillFilter(Paging):
+class BackfillFilter(PagingByTeam):
     job: Term = ""
     label: list[Term] = Field([], max_length=20, description="The trigger's: `key=value` or a bare key.")
 
@@ -119,6 +121,7 @@ def list_backfills(request: Request, wanted: Query[BackfillFilter]) -> Any:
     """Backfills, newest first."""
     backfills = Backfill.objects.select_related("trigger__job", "trigger__revision")
     backfills = backfills.filter(*(has_label(label, "trigger__labels") for label in wanted.label))
+    backfills = backfills.filter(of_teams(chosen_teams(wanted.team, request.auth), "trigger__job__team"))
     if wanted.job:
         backfills = backfills.filter(trigger__job=find_job(wanted.job, deleted_too=True))
     page = page_of(backfills, wanted, "-id")

@@ -7,8 +7,9 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Id, Page, Paging, Term, fill, page_of
+from schedapp.api.schemas import Id, Page, Paging, TeamChoice, Term, fill, page_of
 from schedapp.engine.accounts import feeds
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models import Feed
 from schedapp.models.scope import Scope
 from schedapp.reports.upcoming.feed import scopes_in_words
@@ -21,6 +22,7 @@ class FeedIn(Spec):
     name: Term
     job: Term = ""
     label: Term = Field("", description="`key=value` or a bare key.")
+    team: TeamChoice = ""
 
 
 class FeedOut(BaseModel):
@@ -49,7 +51,8 @@ def list_feeds(request: Request, paging: Query[Paging]) -> Any:
 @router.post("/feeds", auth=VIEWER, response=NewFeed)
 def create_feed(request: Request, body: FeedIn) -> Any:
     """Make an iCalendar feed."""
-    feed, url = feeds.create_feed(body.name, Scope.of(body.job, body.label), request.auth, request.now)
+    scope = Scope.of(body.job, body.label, chosen_teams(body.team, request.auth))
+    feed, url = feeds.create_feed(body.name, scope, request.auth, request.now)
     return _show([feed])[0] | {"url": url}
 
 

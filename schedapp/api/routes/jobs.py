@@ -9,13 +9,28 @@ from pydantic import Field
 
 from schedapp.api.changes import Changes, Editing, Saving, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Id, Labels, Page, Paging, Reply, Term, fill, page_of, read_from, readable
+from schedapp.api.schemas import (
+    Id,
+    Labels,
+    Page,
+    Paging,
+    PagingByTeam,
+    Reply,
+    TeamName,
+    Term,
+    fill,
+    page_of,
+    read_from,
+    readable,
+)
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.definitions import edit
 from schedapp.engine.webhooks.addresses import ping_address_for
 from schedapp.models import Job, JobRevision, PingAddress, Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.job import FROM_CODE
 from schedapp.models.lookup import find_job, find_revision
+from schedapp.models.scope import of_teams
 from schedapp.reports.catalog.code_place import CodeKind, code_kind
 from schedapp.reports.catalog.report_lines import report_lines
 from schedapp.reports.catalog.revisions import revision_before, revision_diff, stored_files
@@ -28,7 +43,7 @@ from schedapp.spec.base import Spec
 router = Router(tags=["jobs"])
 
 
-class JobFilter(Paging):
+class JobFilter(PagingByTeam):
     label: Labels = []
     source: Term = ""
     search: Term = Field("", description="Words of the name or the description, or labels as `key=value`.")
@@ -37,6 +52,7 @@ class JobFilter(Paging):
 class JobOut(Reply):
     id: UUID = read_from("uuid")
     name: str
+    team: TeamName
     revision: int = read_from("current.number")
     version: int = Field(description="Grows with each edit to its `definition`.")
     source: str
@@ -104,7 +120,8 @@ class RevertIn(Spec):
 def list_jobs(request: Request, wanted: Query[JobFilter]) -> Any:
     """Jobs, by name."""
     jobs = matching_jobs(wanted.search).filter(*map(has_label, wanted.label))
-    jobs = jobs.select_related("revision").defer("revision__definition", "revision__steps")
+    jobs = jobs.filter(of_teams(chosen_teams(wanted.team, request.auth)))
+    jobs = jobs.select_related("revision", "team").defer("revision__definition", "revision__steps")
     if wanted.source:
         jobs = jobs.filter(source=wanted.source)
     return page_of(jobs, wanted, "name")

@@ -8,7 +8,9 @@ from ninja import Query
 from pydantic import BaseModel, BeforeValidator, Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Page, PagingByOffset, Reply, Term, fill, read_from
+from schedapp.api.schemas import Page, PagingByOffset, Reply, TeamChoice, Term, fill, read_from
+from schedapp.engine.access import Actor
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models.lookup import find_trigger
 from schedapp.models.scope import Scope
 from schedapp.reports.history.why import explain
@@ -36,6 +38,7 @@ class TimeRange(BaseModel):
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
     job: Term = ""
     label: Term = Field("", description="`key=value` or a bare key.")
+    team: TeamChoice = ""
 
     def instants(self, now: datetime, default_length: str, *, past_too: bool = True) -> tuple[int, int]:
         zone = get_zone(self.timezone)
@@ -47,8 +50,8 @@ class TimeRange(BaseModel):
             raise InvalidInput(f"this must be {soonest}, and at most {MOST_DAYS} days after the start", "end")
         return first, last
 
-    def scope(self) -> Scope:
-        return Scope.of(self.job, self.label)
+    def scope(self, actor: Actor) -> Scope:
+        return Scope.of(self.job, self.label, chosen_teams(self.team, actor))
 
 
 class AgendaQuery(PagingByOffset, TimeRange):
@@ -138,7 +141,7 @@ def why(request: Request, trigger: Term, at: Term = "today") -> Any:
 def get_forecast(request: Request, wanted: Query[TimeRange]) -> Any:
     """Expected concurrency against worker capacity, for 7 days unless `end` says otherwise."""
     start, end = wanted.instants(request.now, "7d", past_too=False)
-    load = forecast(request.now, start, end, wanted.scope())
+    load = forecast(request.now, start, end, wanted.scope(request.auth))
     hours = range(start // 3600 * 3600, end, 3600)
     return fill(
         ForecastOut,
@@ -159,14 +162,18 @@ def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
     start, end = wanted.instants(request.now, "1d")
     if start == to_instant(request.now):
         start += 1  # What is due in this very second is no longer coming.
-    found = agenda(request.now, start, end + 1, wanted.scope(), wanted.limit, wanted.after)
+    found = agenda(request.now, start, end + 1, wanted.scope(request.auth), wanted.limit, wanted.after)
     return {"items": found.passed + found.coming, "next": wanted.following(found.total)}
 
 
 @router.get("/days", auth=VIEWER, response=list[DayOut])
 def get_days(request: Request, wanted: Query[TimeRange]) -> Any:
     """The calendar's figures for each whole day that the span touches, which is 7 days unless `end` says otherwise."""
-    (start, end), zone, scope = wanted.instants(request.now, "7d"), get_zone(wanted.timezone), wanted.scope()
+    (start, end), zone, scope = (
+        wanted.instants(request.now, "7d"),
+        get_zone(wanted.timezone),
+        wanted.scope(request.auth),
+    )
     days = range(day_at(zone, start), day_at(zone, end - 1) + 1)
     edges = [day_start(zone, day) for day in (*days, days.stop)]
     figures = figures_between(request.now, edges, scope, forecast(request.now, edges[0], edges[-1], scope))
@@ -176,7 +183,7 @@ def get_days(request: Request, wanted: Query[TimeRange]) -> Any:
 @router.get("/interruptions", auth=VIEWER, response=list[Interruption])
 def get_interruptions(request: Request, wanted: Query[TimeRange]) -> Any:
     """Pauses, and outages of the scheduler, for 7 days unless `end` says otherwise."""
-    return interruptions(request.now, *wanted.instants(request.now, "7d"), wanted.scope())
+    return interruptions(request.now, *wanted.instants(request.now, "7d"), wanted.scope(request.auth))
 
 
 @router.get("/clock-changes", auth=VIEWER, response=list[ClockChangeOut])

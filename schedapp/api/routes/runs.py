@@ -17,12 +17,14 @@ from schedapp.api.schemas import (
     Paging,
     PagingByOffset,
     Reply,
+    TeamChoice,
     Term,
     fill,
     read_from,
     readable,
     show_followers,
 )
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.operations import bulk, cancel, clear
 from schedapp.engine.operations.approve import answer_approval
 from schedapp.engine.operations.run_now import start_run
@@ -53,12 +55,13 @@ class RunFilter(BaseModel):
     kind: Term = ""
     backfill: Id | None = None
     label: Labels = []
+    team: TeamChoice = ""
     last: Term = Field("", description="A duration such as `7d`: only runs that were due that recently.")
     since: Term = Field("", description="By due time, inclusive.")
     until: Term = ""
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
 
-    def read(self, now: datetime) -> history.RunFilter:
+    def read(self, request: Request) -> history.RunFilter:
         job, zone = find_job(self.job, deleted_too=True) if self.job else None, get_zone(self.timezone)
         trigger = f"{job}/{self.trigger}" if job and self.trigger and "/" not in self.trigger else self.trigger
         return history.RunFilter(
@@ -69,7 +72,8 @@ class RunFilter(BaseModel):
             state=self.state.lower(),
             kind=self.kind.lower(),
             labels=tuple(self.label),
-            recent_since=read_last(self.last, "last", now) if self.last else None,
+            team_ids=chosen_teams(self.team, request.auth),
+            recent_since=read_last(self.last, "last", request.now) if self.last else None,
             since=read_moment(self.since, "since", zone) if self.since else None,
             until=read_moment(self.until, "until", zone, is_end=True) if self.until else None,
         )
@@ -249,7 +253,7 @@ def _detail(run: Run, request: Request) -> dict[str, Any]:
 @router.get("/runs", auth=VIEWER, response=Page[RunOut])
 def list_runs(request: Request, wanted: Query[RunQuery]) -> Any:
     """Runs, and records of due times that got none, latest due time first."""
-    page = history.list_runs(wanted.read(request.now), wanted.limit, wanted.after)
+    page = history.list_runs(wanted.read(request), wanted.limit, wanted.after)
     waits = Waits(request.now)
     reasons = waits.reasons(page.runs)
     return {"items": [_show(run, reasons[run.pk], waits) for run in page.runs], "next": page.older}
@@ -268,7 +272,7 @@ def cancel_runs(request: Request, body: BulkIn) -> Any:
 
 
 def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dict[str, Any]:
-    wanted = body.read(request.now)
+    wanted = body.read(request)
     if body.downstream and action == bulk.BulkAction.CANCEL:
         raise InvalidInput("this is only for a retry", "downstream")
     if wanted == history.RunFilter() and not (body.runs or body.all):

@@ -9,13 +9,25 @@ from pydantic import Field
 
 from schedapp.api.changes import Changes, Editing, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Labels, Page, Paging, Reply, Term, fill, page_of, read_from, readable
+from schedapp.api.schemas import (
+    Labels,
+    Page,
+    PagingByTeam,
+    Reply,
+    Term,
+    fill,
+    page_of,
+    read_from,
+    readable,
+)
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.definitions import edit
 from schedapp.engine.definitions.deploy.stages import apply_earlier_edits
 from schedapp.engine.webhooks.addresses import address_for
 from schedapp.models import Trigger
 from schedapp.models.fields import has_label
 from schedapp.models.lookup import find_job, find_trigger
+from schedapp.models.scope import of_teams
 from schedapp.models.trigger_status import RESUMABLE, TriggerStatus
 from schedapp.reports.history.why import zone_of
 from schedapp.reports.upcoming.fires import Pauses, coming_fires, next_fire
@@ -25,7 +37,7 @@ router = Router(tags=["triggers"])
 _FIRES_SHOWN = 5
 
 
-class TriggerFilter(Paging):
+class TriggerFilter(PagingByTeam):
     job: Term = ""
     label: Labels = []
     active: bool | None = None
@@ -77,6 +89,7 @@ def show_trigger(trigger: Trigger, now: datetime, pauses: Pauses) -> dict[str, A
 def list_triggers(request: Request, wanted: Query[TriggerFilter]) -> Any:
     """Triggers, oldest first."""
     triggers = Trigger.objects.live().filter(*map(has_label, wanted.label)).select_related("job", "schedule")
+    triggers = triggers.filter(of_teams(chosen_teams(wanted.team, request.auth), "job__team"))
     if wanted.job:
         triggers = triggers.filter(job=find_job(wanted.job))
     if wanted.active is not None:

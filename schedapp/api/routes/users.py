@@ -7,11 +7,24 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
-from schedapp.api.schemas import Id, Page, Paging, Reply, Term, fill, page_of, read_from
-from schedapp.engine.access import User, given_role
+from schedapp.api.schemas import (
+    Id,
+    Page,
+    Paging,
+    PagingByTeam,
+    Reply,
+    TeamName,
+    Term,
+    fill,
+    page_of,
+    read_from,
+)
+from schedapp.engine.access import Role, User, given_role
 from schedapp.engine.accounts import passwords, users
+from schedapp.engine.accounts.teams import chosen_teams, owning_team, teams_with_role
 from schedapp.engine.public_address import link_to
 from schedapp.models import Token
+from schedapp.models.scope import of_teams
 from schedapp.spec.base import Spec
 
 router = Router(tags=["users"])
@@ -31,13 +44,13 @@ class UserWithLink(UserOut):
 
 class NewUser(Spec):
     name: Term
-    role: Term = Field(description="viewer, operator, editor or admin")
+    role: Term = Field(description="viewer, operator, editor or admin; none for somebody who works only in teams")
     password: str | None = Field(None, description="Left out, the reply has a link with which the user chooses one.")
     email: Term = ""
 
 
 class UserChange(Spec):
-    role: Term | None = Field(None, description="viewer, operator, editor or admin; nobody takes the role away")
+    role: Term | None = Field(None, description="none, viewer, operator, editor or admin; nobody takes all access away")
     active: bool | None = None
     email: Term | None = None
     password: str | None = None
@@ -46,6 +59,7 @@ class UserChange(Spec):
 class TokenOut(BaseModel):
     id: int
     user: str
+    team: TeamName
     name: str
     state: Literal["active", "expired", "revoked"]
     created_at: datetime
@@ -56,6 +70,7 @@ class NewToken(Spec):
     user: Term
     name: Term = ""
     expires_in: Term | float | None = Field(None, description="Seconds, or text such as 90d. Left out: never.")
+    team: Term = Field("", description="The token then has the user's role in this team, and no other.")
 
 
 class TokenValue(BaseModel):
@@ -65,12 +80,15 @@ class TokenValue(BaseModel):
 class Me(Reply):
     name: str
     role: str = read_from("role.label")
+    teams: dict[str, str] = Field(description="The role in each team.")
 
 
 @router.get("/me", auth=VIEWER, response=Me)
 def show_me(request: Request) -> Any:
     """Whom the token acts as."""
-    return request.auth
+    actor = request.auth
+    teams = {team.name: actor.role_in(team.pk).label for team in teams_with_role(actor, Role.VIEWER)}
+    return fill(Me, actor, teams=teams)
 
 
 @router.get("/users", auth=ADMIN, response=Page[UserOut])
@@ -103,22 +121,23 @@ def reset_user_password(request: Request, name: Term) -> Any:
 
 
 @router.get("/tokens", auth=VIEWER, response=Page[TokenOut])
-def list_tokens(request: Request, paging: Query[Paging]) -> Any:
-    """One's own tokens; everybody's for an administrator."""
-    return page_of(users.tokens_of(request.auth), paging, show=lambda token: _token(token, request.now))
+def list_tokens(request: Request, wanted: Query[PagingByTeam]) -> Any:
+    """One's own tokens, and those of the teams that one edits; everybody's for an administrator."""
+    tokens = users.tokens_of(request.auth).filter(of_teams(chosen_teams(wanted.team, request.auth)))
+    return page_of(tokens, wanted, show=lambda token: _token(token, request.now))
 
 
 # Others make theirs in the browser. If a token could make its successor, neither expiry nor revoking would end it.
 @router.post("/tokens", auth=ADMIN, response=TokenValue)
 def create_token(request: Request, body: NewToken) -> Any:
     """Make a token that acts as a user. It is shown only in this reply."""
-    user = users.find_user(body.user)
-    return {"token": users.create_token(user, request.auth, request.now, body.name, body.expires_in)}
+    user, team = users.find_user(body.user), owning_team(body.team)
+    return {"token": users.create_token(user, request.auth, request.now, body.name, body.expires_in, team)}
 
 
 @router.delete("/tokens/{token_id}", auth=VIEWER, response=TokenOut)
 def revoke_token(request: Request, token_id: Id) -> Any:
-    """Revoke one's own token; anybody's for an administrator."""
+    """Revoke any token that one can list."""
     return _token(users.revoke_token(token_id, request.auth, request.now), request.now)
 
 

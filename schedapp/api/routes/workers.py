@@ -6,8 +6,9 @@ from ninja import Query
 from pydantic import BaseModel
 
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Page, Paging, Term, page_by_name
+from schedapp.api.schemas import Page, PagingByTeam, Term, page_by_name
 from schedapp.engine import token_workers
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.token_workers import NewWorker
 from schedapp.reports.health.token_workers import WorkerStatus, worker_statuses
 
@@ -27,9 +28,10 @@ class RevokedWorker(BaseModel):
 
 
 @router.get("/workers", auth=VIEWER, response=Page[WorkerStatus])
-def list_workers(request: Request, paging: Query[Paging]) -> Any:
+def list_workers(request: Request, wanted: Query[PagingByTeam]) -> Any:
     """Token workers, including those that are away or revoked."""
-    return page_by_name(list(worker_statuses(request.now).values()), paging)
+    statuses = worker_statuses(request.now, chosen_teams(wanted.team, request.auth))
+    return page_by_name(list(statuses.values()), wanted)
 
 
 @router.post("/workers", auth=EDITOR, response=AddedWorker)

@@ -8,7 +8,7 @@ BY_PURPOSE = {
     "Run and look back": ["run", "runs", "backfill", "backfills", "problems", "why"],
     "Look ahead": ["preview", "agenda", "days", "forecast", "estimate", "map", "clock-changes", "quieter", "feeds"],
     "Hold fires back": ["skip", "skipped", "maintenance", "interruptions"],
-    "Share with a team": ["users", "tokens", "secrets", "alerts", "audit"],
+    "Share with a team": ["users", "teams", "tokens", "secrets", "alerts", "audit"],
     "Look after the installation": ["status", "workers", "retention", "backup", "restore", "copy-from-sqlite"],
 }
 

@@ -6,7 +6,7 @@ import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.failure import Failure
-from schedapp.cli.input.arguments import Limit
+from schedapp.cli.input.arguments import Limit, TeamFilter
 from schedapp.cli.input.private import read_private
 from schedapp.cli.output import AsJson, Yes, confirm, report, say, show_list, when
 
@@ -34,12 +34,14 @@ def set_channel(
     digest: Annotated[
         str | None, typer.Option(help="When it gets a weekly digest, such as 'Monday 09:00 Europe/Berlin'; or off.")
     ] = None,
+    team: Annotated[str | None, typer.Option(help="The team whose jobs alone it hears of.")] = None,
 ) -> None:
     """Create a channel, or change the settings that are given."""
     settings = {
         "url": read_private("url") if url_stdin else None,
         "default": default,
         "digest": digest,
+        "team": team,
         "labels": list(filter(None, label)) if label else None,
         "on": " ".join(on).replace(",", " ").split() if on else None,
     }
@@ -51,17 +53,18 @@ def set_channel(
 
 
 @app.command("channels")
-def list_channels(as_json: AsJson = False) -> None:
+def list_channels(team: TeamFilter = None, as_json: AsJson = False) -> None:
     """List the channels."""
     columns = {
         "NAME": "name",
+        "TEAM": "team",
         "SERVICE": "service",
         "DEFAULT": "default",
         "LABELS": "labels",
         "ON": "on",
         "DIGEST": "digest",
     }
-    show_list(call_all("channels"), columns, as_json, empty="There are no channels, so nobody is alerted.")
+    show_list(call_all("channels", team=team), columns, as_json, empty="There are no channels, so nobody is alerted.")
 
 
 @app.command("test")
@@ -92,9 +95,15 @@ def delete_channel(name: str, yes: Yes = False) -> None:
 def list_alerts(
     channel: Annotated[str | None, typer.Option(help="Only this channel's.")] = None,
     state: Annotated[str | None, typer.Option(help="pending, sent or failed.")] = None,
+    team: TeamFilter = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List alerts, newest first, with how their delivery went."""
     columns = {"WHEN": "created_at", "CHANNEL": "channel", "STATE": "state", "ALERT": "title", "ERROR": "error"}
-    show_list(call_all("alerts", limit, channel=channel, state=state), columns, as_json, empty="There are no alerts.")
+    show_list(
+        call_all("alerts", limit, channel=channel, state=state, team=team),
+        columns,
+        as_json,
+        empty="There are no alerts.",
+    )

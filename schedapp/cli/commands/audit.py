@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call_all
-from schedapp.cli.input.arguments import Limit, Zone, typed_range
+from schedapp.cli.input.arguments import Limit, TeamFilter, Zone, typed_range
 from schedapp.cli.output import AsJson, shortened, show_list
 
 app = typer.Typer()
@@ -19,6 +19,7 @@ def audit(
     job: Annotated[str | None, typer.Option(help="This job, with its triggers and runs.")] = None,
     trigger: Annotated[str | None, typer.Option(help="This trigger, as JOB/NAME.")] = None,
     run: Annotated[int | None, typer.Option(help="This run.")] = None,
+    team: TeamFilter = None,
     actor: Annotated[str | None, typer.Option(help="Who did it.")] = None,
     door: Annotated[str | None, typer.Option(help="page, admin, api, cli, folder or system.")] = None,
     action: Annotated[str | None, typer.Option(help="Such as trigger.paused, or just trigger.")] = None,
@@ -30,7 +31,7 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show who changed or did what, newest first. The JSON has all of before and after."""
-    about = {"job": job, "trigger": trigger, "run": run, "subject": subject, "action": action}
+    about = {"job": job, "trigger": trigger, "run": run, "team": team, "subject": subject, "action": action}
     events = call_all("audit", limit, **about, actor=actor, door=door, **typed_range(since, until, zone))
     show_list(events, {**_COLUMNS, "CHANGES": _changes}, as_json, empty="Nothing matches.")
 

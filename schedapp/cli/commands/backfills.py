@@ -8,7 +8,7 @@ import typer
 
 from schedapp.cli.client import call, call_all, call_pages
 from schedapp.cli.failure import Failure
-from schedapp.cli.input.arguments import Downstream, DryRun, JobFilter, Labels, Limit, TriggerName
+from schedapp.cli.input.arguments import Downstream, DryRun, JobFilter, Labels, Limit, TeamFilter, TriggerName
 from schedapp.cli.output import AsJson, Columns, print_json, report, say, show_list, show_one, warn
 from schedapp.cli.output.followers import print_followers
 from schedapp.timetable.wording import counted
@@ -105,12 +105,15 @@ def _wait_for(found: dict[str, Any], as_json: bool) -> None:
 def list_backfills(
     job: JobFilter = None,
     label: Labels = None,
+    team: TeamFilter = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List backfills, newest first."""
     columns = {heading.upper(): field for heading, field in _FIELDS.items()}
-    show_list(call_all("backfills", limit, job=job, label=label), columns, as_json, "There are no backfills.")
+    show_list(
+        call_all("backfills", limit, job=job, label=label, team=team), columns, as_json, "There are no backfills."
+    )
 
 
 @backfills.command()

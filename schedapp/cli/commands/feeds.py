@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing
-from schedapp.cli.input.arguments import JobFilter, Label
+from schedapp.cli.input.arguments import JobFilter, Label, TeamFilter
 from schedapp.cli.output import AsJson, Columns, report, say, show_list
 
 app = typer.Typer(name="feeds", help="Follow coming fires in a calendar program.", no_args_is_help=True)
@@ -16,11 +16,12 @@ def create(
     name: Annotated[str, typer.Argument(help="What calendar programs call it.")],
     job: JobFilter = None,
     label: Label = "",
+    team: TeamFilter = None,
     as_json: AsJson = False,
 ) -> None:
     """Make an iCalendar feed, and print its secret address. That cannot be shown again."""
     create_if_missing()
-    feed = call("POST", "feeds", {"name": name, "job": job or "", "label": label})
+    feed = call("POST", "feeds", {"name": name, "job": job or "", "label": label, "team": team or ""})
     report(feed, feed["url"], as_json)
 
 

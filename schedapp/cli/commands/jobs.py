@@ -7,7 +7,7 @@ import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input import edits
-from schedapp.cli.input.arguments import DryRun, JobName, Labels
+from schedapp.cli.input.arguments import DryRun, JobName, Labels, TeamFilter
 from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import (
     AsJson,
@@ -43,13 +43,19 @@ def _record(job: dict[str, Any]) -> str | None:
 @app.command("list")
 def list_jobs(
     label: Labels = None,
+    team: TeamFilter = None,
     source: Annotated[str | None, typer.Option(help="Only those of this source.")] = None,
     search: Annotated[str | None, typer.Option(help="Words of the name or the description.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List jobs."""
-    columns = {name.upper(): name for name in ("id", "name", "revision", "source", "labels", "description")}
-    show_list(call_all("jobs", label=label, source=source, search=search), columns, as_json, "There are no such jobs.")
+    columns = {name.upper(): name for name in ("id", "name", "team", "revision", "source", "labels", "description")}
+    show_list(
+        call_all("jobs", label=label, team=team, source=source, search=search),
+        columns,
+        as_json,
+        "There are no such jobs.",
+    )
 
 
 def _reports(reports: dict[str, Any]) -> str:
@@ -71,7 +77,14 @@ def show(
         fields["Files"] = lambda revision: ", ".join(revision["files"])
     else:
         found = call("GET", f"jobs/{segment(job)}")
-        fields = {"Id": "id", "Revision": "revision", "Version": "version", "Source": "source", "Recent runs": _record}
+        fields = {
+            "Id": "id",
+            "Team": "team",
+            "Revision": "revision",
+            "Version": "version",
+            "Source": "source",
+            "Recent runs": _record,
+        }
         fields["Triggers from code"] = lambda job: job["triggers_from_code"] or None
         fields["Commit"] = "commit"
         fields["Reports"] = lambda job: _reports(job["reports"]) if job.get("reports") else None

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all
-from schedapp.cli.input.arguments import JobFilter, Label, Limit, TriggerName, Zone, typed_zone
+from schedapp.cli.input.arguments import JobFilter, Label, Limit, TeamFilter, TriggerName, Zone, typed_zone
 from schedapp.cli.output import AsJson, Columns, print_json, report, say, show_list, when
 from schedapp.timetable.wording import counted
 
@@ -40,11 +40,12 @@ def forecast(
     end: End = "7d",
     job: JobFilter = None,
     label: Label = "",
+    team: TeamFilter = None,
     zone: Zone = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how many runs will be under way at once, against the workers' slots."""
-    reply = call("GET", "forecast", start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    reply = call("GET", "forecast", start=start, end=end, job=job, label=label, team=team, timezone=typed_zone(zone))
     if as_json:
         print_json(reply)
         return
@@ -84,12 +85,13 @@ def agenda(
     end: End = "1d",
     job: JobFilter = None,
     label: Label = "",
+    team: TeamFilter = None,
     zone: Zone = None,
     limit: Limit = 1000,
     as_json: AsJson = False,
 ) -> None:
     """List coming fires, and due times that got or will get no run."""
-    rows = call_all("agenda", limit, start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    rows = call_all("agenda", limit, start=start, end=end, job=job, label=label, team=team, timezone=typed_zone(zone))
     columns: Columns = {
         "FIRST": "starts_at",
         "TRIGGER": lambda row: (
@@ -108,11 +110,12 @@ def days(
     end: End = "7d",
     job: JobFilter = None,
     label: Label = "",
+    team: TeamFilter = None,
     zone: Zone = None,
     as_json: AsJson = False,
 ) -> None:
     """Count each day's runs: those so far, failed, missed and still to come."""
-    rows = call("GET", "days", start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    rows = call("GET", "days", start=start, end=end, job=job, label=label, team=team, timezone=typed_zone(zone))
     columns: Columns = {name.upper(): name for name in ("day", "runs", "failed", "missed", "planned", "peak")}
     show_list(rows, columns, as_json)
 
@@ -123,11 +126,14 @@ def interruptions(
     end: End = "7d",
     job: JobFilter = None,
     label: Label = "",
+    team: TeamFilter = None,
     zone: Zone = None,
     as_json: AsJson = False,
 ) -> None:
     """List pauses, and outages of the scheduler."""
-    rows = call("GET", "interruptions", start=start, end=end, job=job, label=label, timezone=typed_zone(zone))
+    rows = call(
+        "GET", "interruptions", start=start, end=end, job=job, label=label, team=team, timezone=typed_zone(zone)
+    )
     columns: Columns = {
         "FROM": "starts_at",
         "UNTIL": "ends_at",

@@ -6,6 +6,7 @@ import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, is_remote, segment
 from schedapp.cli.failure import failing_as
+from schedapp.cli.input.arguments import TeamFilter
 from schedapp.cli.input.private import read_private
 from schedapp.cli.local import local_actor, open_existing, refuse_in_project
 from schedapp.cli.output import AsJson, Yes, confirming, say, show_list
@@ -15,18 +16,27 @@ app = typer.Typer(name="secrets", help="Values that steps get and nobody can rea
 
 
 @app.command("set")
-def set_secret(name: str) -> None:
+def set_secret(
+    name: str, team: Annotated[str | None, typer.Option(help="The team whose jobs alone can use it.")] = None
+) -> None:
     """Set a secret to what comes on standard input."""
     create_if_missing()
-    call("PUT", f"secrets/{segment(name)}", {"value": read_private("value")})
+    call("PUT", f"secrets/{segment(name)}", {"value": read_private("value"), "team": team})
     say(f"Saved {name}.")
 
 
 @app.command("list")
-def list_secrets(as_json: AsJson = False) -> None:
+def list_secrets(team: TeamFilter = None, as_json: AsJson = False) -> None:
     """List the secrets' names, with those that jobs name and nobody has set."""
-    columns = {"NAME": "name", "SET": "is_set", "CHANGED": "updated_at", "BY": "updated_by", "JOBS": "jobs"}
-    show_list(call_all("secrets"), columns, as_json, empty="There are no secrets.")
+    columns = {
+        "NAME": "name",
+        "TEAM": "team",
+        "SET": "is_set",
+        "CHANGED": "updated_at",
+        "BY": "updated_by",
+        "JOBS": "jobs",
+    }
+    show_list(call_all("secrets", team=team), columns, as_json, empty="There are no secrets.")
 
 
 @app.command("delete")

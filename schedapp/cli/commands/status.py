@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.client import call, create_if_missing
+from schedapp.cli.input.arguments import TeamFilter
 from schedapp.cli.output import AsJson, print_json, say, show_list, show_one, warn
 
 app = typer.Typer()
@@ -33,6 +34,7 @@ def status(as_json: AsJson = False) -> None:
 @app.command()
 def problems(
     limit: Annotated[int, typer.Option(help="List at most this many, up to 1,000.")] = 100,
+    team: TeamFilter = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with status 1 if there is any problem.")] = False,
     dismiss: Annotated[
         str | None, typer.Option(metavar="JOB/NAME", help="First take the flag off this trigger.")
@@ -42,7 +44,7 @@ def problems(
     """List what is failing, stalled, skipping, flagged or held, and clock changes in the next 14 days."""
     if dismiss:
         call("DELETE", "overview/flag", trigger=dismiss)
-    overview = call("GET", "overview", limit=limit)
+    overview = call("GET", "overview", limit=limit, team=team)
     counts, found = overview["counts"], overview["problems"]
     if as_json:
         print_json(found)

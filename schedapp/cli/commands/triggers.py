@@ -8,7 +8,7 @@ import typer
 
 from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.input import edits
-from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TriggerName, TriggerNames, trigger_path
+from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TeamFilter, TriggerName, TriggerNames, trigger_path
 from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import AsJson, Columns, Yes, confirming, report, show_definition, show_list, when
 from schedapp.cli.output.hits import print_dry_run
@@ -55,11 +55,14 @@ _FIELDS: Columns = {
 def list_triggers(
     job: JobFilter = None,
     label: Labels = None,
+    team: TeamFilter = None,
     active: Annotated[bool | None, typer.Option("--active/--paused", help="Only those that are so.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List triggers and their next runs."""
-    found = sorted(call_all("triggers", job=job, label=label, active=active), key=lambda t: (t["job"], t["name"]))
+    found = sorted(
+        call_all("triggers", job=job, label=label, team=team, active=active), key=lambda t: (t["job"], t["name"])
+    )
     show_list(found, _COLUMNS, as_json, "There are no such triggers.")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
+from schedapp.cli.input.arguments import TeamFilter
 from schedapp.cli.input.private import read_private
 from schedapp.cli.output import AsJson, say, show_list, warn
 from schedapp.spec.problems import InvalidInput
@@ -16,7 +17,7 @@ tokens = typer.Typer(help="Tokens for the API and for this command on other mach
 app.add_typer(users, name="users")
 app.add_typer(tokens, name="tokens")
 
-_ROLE = typer.Option(help="viewer, operator, editor or admin.")
+_ROLE = typer.Option(help="viewer, operator, editor or admin; none for somebody who works only in teams.")
 _EMAIL = typer.Option(help="The address by which OpenID Connect first recognises them.")
 PasswordStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
 
@@ -50,7 +51,9 @@ def invite_user(name: str, role: Annotated[str, _ROLE], email: Annotated[str, _E
 @users.command("update")
 def update_user(
     name: str,
-    role: Annotated[str | None, typer.Option(help="viewer, operator, editor or admin; nobody takes it away.")] = None,
+    role: Annotated[
+        str | None, typer.Option(help="none, viewer, operator, editor or admin; nobody takes all access away.")
+    ] = None,
     email: Annotated[str | None, _EMAIL] = None,
     password_stdin: PasswordStdin = False,
 ) -> None:
@@ -83,16 +86,17 @@ def create_token(
     user: str,
     name: Annotated[str, typer.Option(help="What it is for.")] = "",
     expires_in: Annotated[str | None, typer.Option(help="Such as 90d. Without it, the token does not expire.")] = None,
+    team: Annotated[str | None, typer.Option(help="It has the user's role in this team, and no other.")] = None,
 ) -> None:
     """Print a new token that acts as the user. It cannot be shown again."""
-    say(call("POST", "tokens", {"user": user, "name": name, "expires_in": expires_in})["token"])
+    say(call("POST", "tokens", {"user": user, "name": name, "expires_in": expires_in, "team": team})["token"])
 
 
 @tokens.command("list")
-def list_tokens(as_json: AsJson = False) -> None:
-    """List your tokens; an administrator sees everybody's."""
-    columns = {"ID": "id", "USER": "user", "NAME": "name", "STATE": "state", "EXPIRES": "expires_at"}
-    show_list(call_all("tokens"), columns, as_json, empty="There are no tokens.")
+def list_tokens(team: TeamFilter = None, as_json: AsJson = False) -> None:
+    """List your tokens and those of teams that you edit; an administrator sees everybody's."""
+    columns = {"ID": "id", "USER": "user", "TEAM": "team", "NAME": "name", "STATE": "state", "EXPIRES": "expires_at"}
+    show_list(call_all("tokens", team=team), columns, as_json, empty="There are no tokens.")
 
 
 @tokens.command("revoke")

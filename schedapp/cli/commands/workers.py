@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
+from schedapp.cli.input.arguments import TeamFilter
 from schedapp.cli.output import AsJson, report, show_list, warn
 
 app, workers = typer.Typer(), typer.Typer(no_args_is_help=True)
@@ -28,11 +29,11 @@ def add_worker(
 
 
 @workers.command("list")
-def list_workers(as_json: AsJson = False) -> None:
+def list_workers(team: TeamFilter = None, as_json: AsJson = False) -> None:
     """List token workers, including those that are away or revoked."""
-    found = call_all("workers")
+    found = call_all("workers", team=team)
     keys = ["name", "team", "queues", "state", "host", "version", "running", "slots"]
-    columns = {key.upper(): key for key in keys if key != "team" or any(worker["team"] for worker in found)}
+    columns = {key.upper(): key for key in keys}
     show_list(found, columns | {"SEEN": "seen_at"}, as_json, empty="There are none. Add one with: schedapp workers add")
     for worker in found:
         if worker["problem"] and not as_json:

@@ -35,6 +35,9 @@ Labels = Annotated[
     list[str] | None, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label; repeatable.")
 ]
 Label = Annotated[str, typer.Option("--label", "-l", metavar="KEY[=VALUE]", help="Only with this label.")]
+TeamFilter = Annotated[
+    str | None, typer.Option("--team", metavar="NAME|mine", help="Only this team's, or your teams'.")
+]
 Downstream = Annotated[bool, typer.Option("--downstream", help="Also start the triggers that follow the job.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")]

@@ -74,6 +74,8 @@ def show_list(rows: list[Any], columns: Columns, as_json: bool = False, empty: s
     elif not rows:
         warn(empty)
     else:
+        if columns.get("TEAM") and not any(row["team"] for row in rows):
+            columns = {heading: column for heading, column in columns.items() if heading != "TEAM"}
         _print_aligned([list(columns), *([_cell(row, column) for column in columns.values()] for row in rows)])
 
 

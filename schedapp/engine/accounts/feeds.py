@@ -4,6 +4,7 @@ import secrets
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from pydantic import Field
 
@@ -28,8 +29,10 @@ class _Request(Spec):
 
 
 def create_feed(name: str, scope: Scope, actor: Actor, now: datetime) -> tuple[Feed, str]:
-    """Return the feed and its address, which cannot be had again. A feed shows no more than a viewer sees."""
-    actor.require(Role.VIEWER)
+    """Return the feed and its address, which cannot be had again. A feed shows only names and schedules."""
+    actor.require(Role.NONE)
+    if actor.user_id is None and not actor.is_admin:
+        raise PermissionDenied("A feed belongs to a user, so a team's token cannot make one.")
     asked, secret = _Request.parse({"name": name.strip(), "label": scope.label}), secrets.token_urlsafe(32)
     with write_transaction():
         owner_id = _owner_id(actor)
@@ -62,7 +65,7 @@ def feeds_of(actor: Actor) -> QuerySet[Feed]:
 
 
 def revoke_feed(feed_id: int, actor: Actor, now: datetime) -> Feed:
-    actor.require(Role.VIEWER)
+    actor.require(Role.NONE)
     with write_transaction():
         if (feed := feeds_of(actor).filter(pk=feed_id).first()) is None:
             raise InvalidInput(f"you have no feed {feed_id}")
@@ -75,4 +78,4 @@ def revoke_feed(feed_id: int, actor: Actor, now: datetime) -> Feed:
 def feed_for(secret: str) -> Feed | None:
     """Return None once it is revoked, or while its owner may not sign in."""
     feed = Feed.objects.filter(digest=credential_digest(secret), revoked_at=None).select_related("owner").first()
-    return feed if feed and (feed.owner is None or role_of(feed.owner) >= Role.VIEWER) else None
+    return feed if feed and (feed.owner is None or role_of(feed.owner)) else None

@@ -40,7 +40,7 @@ def set_password(user: User, password: str) -> None:
 
 def change_password(user: User, password: str, actor: Actor, now: datetime) -> None:
     """End the user's sessions and links. A page that lets users change their own asks for the old one first."""
-    actor.require(Role.VIEWER if actor.user_id == user.pk else Role.ADMIN)
+    actor.require(Role.NONE if actor.user_id == user.pk else Role.ADMIN)
     set_password(user, password)
     with write_transaction():
         save_password(user, actor, now)

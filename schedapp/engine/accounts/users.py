@@ -10,11 +10,12 @@ from django.db.models import Q, QuerySet
 
 from schedapp.conf import app_options
 from schedapp.engine import audit
-from schedapp.engine.access import ROLES, Actor, Role, User, given_role, is_superuser, require_own_accounts, role_of
+from schedapp.engine.access import GRANTS, Actor, Role, User, given_role, is_superuser, require_own_accounts, role_of
 from schedapp.engine.accounts.passwords import save_password, set_password
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Grant, Setting, Token
+from schedapp.models import Grant, Setting, Team, Token
 from schedapp.models.account import credential_digest
+from schedapp.models.enums import Door
 from schedapp.spec.base import Name, PositiveDuration, Spec
 from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
 
@@ -35,7 +36,7 @@ def listed_users() -> QuerySet[User]:
     users = User._default_manager.select_related("schedapp_grant").prefetch_related("schedapp_identities")
     if app_options().standalone:
         return users
-    has_role = Q(schedapp_grant__role__in=ROLES)
+    has_role = Q(schedapp_grant__role__in=GRANTS)
     if any(field.name == "is_superuser" for field in User._meta.fields):
         has_role |= Q(is_superuser=True)
     return users.filter(has_role)
@@ -72,7 +73,7 @@ def account_state(user: User) -> Literal["active", "disabled", "invited"]:
 def create_user(name: str, role: str, password: str | None, actor: Actor, now: datetime, email: str = "") -> User:
     """Without a password the user is invited, and comes in by `password_path` or through OpenID Connect."""
     actor.require(Role.ADMIN)
-    role = _role_named(role)
+    role = role_named(role, [*GRANTS])
     return add_user(new_user(name, password, now, email), role, actor, now)
 
 
@@ -126,7 +127,7 @@ def update_user(
             user.is_active = active
             user.save(update_fields=["is_active"])
         if role is not None:
-            _give_role(user, _role_named(role, Role.NOBODY.label))
+            _give_role(user, role_named(role, [*GRANTS, Role.NOBODY.label]))
         if password is not None:
             user.password = hashed
             save_password(user, actor, now)
@@ -142,9 +143,18 @@ def update_user(
             audit.record(actor, now, f"user.{action}", user, before, after)
 
 
-def create_token(user: User, actor: Actor, now: datetime, name: str = "", expires_in: str | float | None = None) -> str:
+def create_token(
+    user: User,
+    actor: Actor,
+    now: datetime,
+    name: str = "",
+    expires_in: str | float | None = None,
+    team: Team | None = None,
+) -> str:
     """Return the token, which cannot be shown again."""
-    actor.require(Role.VIEWER if actor.user_id == user.pk else Role.ADMIN)
+    actor.require(Role.NONE if actor.user_id == user.pk else Role.ADMIN)
+    if team and Actor.of(user, actor.door).role_in(team.pk) < Role.VIEWER:
+        raise InvalidInput(f"{user} is not in {team}", "team")
     request = _TokenRequest.parse(
         {"name": name.strip() or None, "expires_in": None if expires_in == "" else expires_in}
     )
@@ -154,39 +164,56 @@ def create_token(user: User, actor: Actor, now: datetime, name: str = "", expire
     expires_at = now + timedelta(seconds=request.expires_in) if request.expires_in else None
     with write_transaction():
         row = Token.objects.create(
-            user=user, name=request.name or "", digest=credential_digest(token), created_at=now, expires_at=expires_at
+            user=user,
+            team_id=team and team.pk,
+            name=request.name or "",
+            digest=credential_digest(token),
+            created_at=now,
+            expires_at=expires_at,
         )
         after = {"id": row.pk, "name": row.name, "expires_at": expires_at and expires_at.isoformat()}
-        audit.record(actor, now, "token.created", user, after=after)
+        _record_token(row, actor, now, "token.created", after=after)
     return token
 
 
 def tokens_of(actor: Actor) -> QuerySet[Token]:
-    """Return the actor's own tokens, or everybody's for an administrator."""
-    tokens = Token.objects.select_related("user")
-    return tokens if actor.is_admin else tokens.filter(user=actor.user_id)
+    """Return the actor's own tokens and those of the teams that they edit, or everybody's for an administrator."""
+    tokens = Token.objects.select_related("user").prefetch_related("team")  # Teams may be in another database.
+    return tokens if actor.is_admin else tokens.filter(Q(user__in=[actor.user_id]) | Q(team__in=actor.managed_teams))
 
 
 def revoke_token(token_id: int, actor: Actor, now: datetime) -> Token:
-    actor.require(Role.VIEWER)
+    actor.require(Role.NONE)
     with write_transaction():
         if not (token := tokens_of(actor).filter(pk=token_id).first()):
             raise NotFound(f"there is no token {token_id}")
         if token.revoked_at is None:
             token.revoked_at = now
             token.save(update_fields=["revoked_at"])
-            audit.record(actor, now, "token.revoked", token.user, before={"id": token.pk, "name": token.name})
+            _record_token(token, actor, now, "token.revoked", before={"id": token.pk, "name": token.name})
     return token
 
 
-def user_for_token(token: str, now: datetime) -> User | None:
+def _record_token(token: Token, actor: Actor, now: datetime, action: str, **sides: Any) -> None:
+    event = audit.event(actor, now, action, token.user, **sides)
+    event.team_id = token.team_id
+    event.save()
+
+
+def actor_for_token(token: str, door: Door, now: datetime) -> Actor | None:
+    """A team's token has its user's role in that team, up to editor, and nothing else of the user's."""
     valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None)
     found = valid.select_related("user__schedapp_grant").filter(digest=credential_digest(token)).first()
-    return found.user if found and found.user.is_active else None
+    if not (found and found.user.is_active):
+        return None
+    actor = Actor.of(found.user, door)
+    if found.team_id is None:
+        return actor
+    role = min(actor.role_in(found.team_id), Role.EDITOR)
+    return Actor(actor.name, Role.NONE, door, teams={found.team_id: role}) if role >= Role.VIEWER else None
 
 
-def _role_named(text: str, *others: str) -> str:
-    known = [*ROLES, *others]
+def role_named(text: str, known: list[str]) -> str:
     if (role := text.strip().lower()) not in known:
         raise InvalidInput(f"use one of {', '.join(known)}{did_you_mean(role, known)}", "role")
     return role

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role
+from schedapp.engine.access import Actor
 from schedapp.engine.secrets.keys import WrongKey, current_key, record_first_key
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Secret
+from schedapp.models import Secret, Team
 from schedapp.models.lookup import find_named
 from schedapp.models.references import jobs_by_secret
+from schedapp.models.scope import of_teams
 from schedapp.spec.base import Name, Spec, Text
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation
 
@@ -60,28 +61,31 @@ def decrypt(encrypted: str) -> str:
         raise WrongKey("A stored secret cannot be decrypted with this key; set it again.") from None
 
 
-def set_secret(name: str, value: str, actor: Actor, now: datetime) -> Secret:
-    actor.require(Role.ADMIN)
+def set_secret(name: str, value: str, actor: Actor, now: datetime, team: Team | None = None) -> Secret:
+    actor.require_manager(team and team.pk)
     request = _Request.parse({"name": name, "value": value})
     if not request.value.strip():
         raise InvalidInput("this is empty; give the secret's value", "value")
     if len(request.value.encode()) > MAX_SECRET_BYTES:
         raise InvalidInput("this is over the limit of 64 kB", "value")
     with write_transaction():
-        values = {"encrypted": encrypt(request.value), "updated_at": now, "updated_by": actor.name}
+        if (stored := Secret.objects.filter(name=request.name).first()) and stored.team != team:
+            owner = f"the team {stored.team}" if stored.team else "no team"
+            raise Conflict(f"there is already a secret with this name, which belongs to {owner}", "name")
+        values = {"team": team, "encrypted": encrypt(request.value), "updated_at": now, "updated_by": actor.name}
         secret, created = Secret.objects.update_or_create(name=request.name, defaults=values)
         audit.record(actor, now, "secret.created" if created else "secret.updated", secret)
     return secret
 
 
 def delete_secret(name: str, actor: Actor, now: datetime, *, confirmed: bool = False) -> None:
-    actor.require(Role.ADMIN)
+    actor.require_manager_anywhere()
     with write_transaction():
-        secret = find_named(Secret.objects.all(), name)
+        secret = find_named(Secret.objects.filter(of_teams(actor.managed_teams)), name)
         if not confirmed and (jobs := jobs_by_secret().get(secret.name)):
             raise NeedsConfirmation(f"Jobs will fail without {name}: {', '.join(jobs[:10])}.")
+        audit.record(actor, now, "secret.deleted", secret)
         secret.delete()
-        audit.record(actor, now, "secret.deleted", secret.name)
 
 
 def reveal(names: Iterable[str], team_id: int | None = None) -> dict[str, str]:

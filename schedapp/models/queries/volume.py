@@ -36,7 +36,7 @@ def volumes(instants: list[int], scope: Scope = EVERYTHING) -> list[Volume]:
     if scope == EVERYTHING:
         records, owned, owners = list(zip(found, _count_between(edges), strict=True)), "true", []
     else:
-        owner, keys = ("trigger_id", scope.trigger_ids()) if scope.label else ("job_id", [scope.job_id or 0])
+        owner, keys = ("trigger_id", scope.trigger_ids()) if scope.label else ("job_id", scope.job_ids())
         records, owned, owners = list(by_quarter(f"{due} AND {owner} IN ?", keys)), f"{owner} + 0 IN ?", [keys]
     for volume, count in records:
         volume.runs += count

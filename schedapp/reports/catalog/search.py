@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 
 from schedapp.models import Job, Trigger
 from schedapp.models.fields import has_label
+from schedapp.models.scope import TeamIds, of_teams
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health.stalls.late import late_trigger_ids
 from schedapp.reports.upcoming.clock_changes import affected_trigger_ids
@@ -60,9 +61,11 @@ def _in_schedule(text: str) -> Q:
     return Q(schedule__search_text__icontains=text) | Q(schedule__name__icontains=text)
 
 
-def select_triggers(now: datetime, search: str = "", label: str = "") -> dict[str, QuerySet[Trigger]]:
+def select_triggers(
+    now: datetime, search: str = "", label: str = "", team_ids: TeamIds = None
+) -> dict[str, QuerySet[Trigger]]:
     """Return the triggers that match, in order of name, for each choice of the list's `show` parameter."""
-    found = matching_triggers(search, label)
+    found = matching_triggers(search, label).filter(of_teams(team_ids, "job__team"))
     if (search or label) and len(ids := set(found.values_list("pk", flat=True)[:_FEW])) < _FEW:
         found = Trigger.objects.filter(pk__any=ids)  # So that the search is made once, and not for each choice.
     found = found.order_by("job__name", "name")

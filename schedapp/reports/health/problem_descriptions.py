@@ -14,6 +14,7 @@ from schedapp.models.attempt import FAILURES
 from schedapp.models.enums import PauseCause, RunKind, RunState
 from schedapp.models.installation import broken_files
 from schedapp.models.pauses import SMALL_SETBACK
+from schedapp.models.scope import TeamIds, of_teams
 from schedapp.models.work import REACHED_RUN_TIMEOUT
 from schedapp.reports.health.deadline_risks import Risk, explain_risks
 from schedapp.reports.health.deadlines import Miss, explain
@@ -170,9 +171,11 @@ def silent_workers(now: datetime) -> list[Problem]:
     ]
 
 
-def watched_files(now: datetime) -> list[Problem]:
+def watched_files(now: datetime, team_ids: TeamIds) -> list[Problem]:
     problems = []
     for status in watch_statuses(now, trigger__active=True):
+        if team_ids is not None and status.trigger.job.team_id not in team_ids:
+            continue
         if status.problem:
             problems.append(
                 _about_trigger(ProblemKind.UNWATCHED, status.trigger, "cannot see its files", status.problem)
@@ -183,8 +186,9 @@ def watched_files(now: datetime) -> list[Problem]:
     return problems
 
 
-def suspensions() -> list[Problem]:
+def suspensions(team_ids: TeamIds) -> list[Problem]:
     pauses = Pause.objects.filter(cause=PauseCause.SUSPENDED, end=None).prefetch_related("job", "trigger__job")
+    pauses = pauses.filter(of_teams(team_ids, "job__team") | of_teams(team_ids, "trigger__job__team"))
     kind, problems = ProblemKind.SUSPENDED, []
     for pause in pauses.order_by("job__name", "trigger_id"):
         if pause.job:

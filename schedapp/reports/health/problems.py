@@ -9,6 +9,7 @@ from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquer
 
 from schedapp.models import Attempt, Job, PingAddress, Run, Trend, Trigger
 from schedapp.models.enums import Occasion, RunKind, RunState
+from schedapp.models.scope import Scope, TeamIds, of_teams
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
 from schedapp.reports.health.deadline_risks import deadline_risks
@@ -50,14 +51,15 @@ class Overview:
     problems: list[Problem]
 
 
-def overview(now: datetime, most: int) -> Overview:
-    """Return the counts and up to `most` problems, worst kind first."""
+def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
+    """Return the counts and up to `most` problems, worst kind first. Those of the installation concern every team."""
+    of_jobs = of_teams(team_ids, "job__team")
     waits, rules = Waits(now), rules_with_limits()
     late, unfired = late_work(waits.fleet, rules)
     long = breaches(overruns(now, rules), Occasion.LONG, rules)
-    triggers = Trigger.objects.live().select_related("job").order_by("job__name", "name")
+    triggers = Trigger.objects.live().filter(of_jobs).select_related("job").order_by("job__name", "name")
     has_failing_trigger = Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True))
-    failed_by_hand = Job.objects.live().filter(~has_failing_trigger, failing=True)
+    failed_by_hand = Job.objects.live().filter(of_teams(team_ids), ~has_failing_trigger, failing=True)
     tally = triggers.aggregate(
         total=Count("*"),
         failed=Count("pk", filter=Q(failing=True)),
@@ -69,19 +71,28 @@ def overview(now: datetime, most: int) -> Overview:
         watching=Count("pk", filter=Q(automation=FILES)),
     )
     out_of_touch, missed = runs_out_of_touch(now), _missed_runs() if tally["limited"] or tally["pinged"] else []
-    unfinished, approvals = _unfinished()
+    unfinished, approvals = _unfinished(team_ids)
     misses, risks = (standing_misses(now), deadline_risks(now)) if tally["deadlines"] else ([], [])
-    trends = Trend.objects.filter(job__deleted_at=None)
+    if team_ids is not None:
+        jobs = set(Scope(team_ids=team_ids).job_ids())
+        late = [stall for stall in late if stall.job_id in jobs]
+        long = [stall for stall in long if stall.job_id in jobs]
+        out_of_touch = [stall for stall in out_of_touch if stall.job_id in jobs]
+        misses = [miss for miss in misses if miss.trigger.job_id in jobs]
+        risks = [risk for risk in risks if risk.miss.trigger.job_id in jobs]
+        unfired = list(triggers.filter(pk__any=unfired).values_list("pk", flat=True))
+        missed = sorted(Run.objects.filter(of_jobs, pk__any=missed).values_list("pk", flat=True))
+    trends = Trend.objects.filter(of_jobs, job__deleted_at=None)
     (failed_jobs, trend_count), late_count = _count_both(failed_by_hand, trends), len(late) + len(unfired)
     last_failure = Run.objects.filter(job=OuterRef("pk"), state=RunState.FAILED).order_by("-finished_at")
     of_tasks = failed_by_hand.alias(kind=Subquery(last_failure.values("kind")[:1])).filter(kind=RunKind.TASK)
     failing_tasks = failed_jobs and of_tasks.count()
 
     # The kinds that are always few are described in full, and counted by that.
-    problems = describe.undeployable_files() + describe.suspensions() + describe.clock_set_back(now)
+    problems = describe.undeployable_files() + describe.suspensions(team_ids) + describe.clock_set_back(now)
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now) + describe.silent_workers(now)
-    problems += describe.watched_files(now) if tally["watching"] else []
-    problems += external_problems() if tally["pinged"] else []
+    problems += describe.watched_files(now, team_ids) if tally["watching"] else []
+    problems += external_problems(team_ids) if tally["pinged"] else []
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs + trend_count
     total += tally["failed"] + tally["flagged"] + tally["skipping"] + len(misses) + len(risks) + len(approvals)
     problems += describe.deadlines_at_risk(risks[:most], waits, now) if risks else []
@@ -113,7 +124,7 @@ def overview(now: datetime, most: int) -> Overview:
         missed_deadlines=len(misses),
         deadlines_at_risk=len(risks),
         approvals=len(approvals),
-        paused=resumable(Trigger.objects.all()).count(),
+        paused=resumable(Trigger.objects.filter(of_jobs)).count(),
         running=unfinished.get(RunState.RUNNING, 0),
         queued=unfinished.get(RunState.QUEUED, 0),
         problems=total,
@@ -128,10 +139,10 @@ def _count_both(first: QuerySet[Any], second: QuerySet[Any]) -> tuple[int, int]:
     return len(rows) - of_second, of_second
 
 
-def _unfinished() -> tuple[dict[str, int], list[int]]:
+def _unfinished(team_ids: TeamIds) -> tuple[dict[str, int], list[int]]:
     """Count the runs by state, and list the attempts that await approval. That takes a second query only if any do."""
-    asking = Attempt.objects.awaiting_approval()
-    by_state = Run.objects.history().filter(finished_at=None).values_list("state")
+    asking = Attempt.objects.awaiting_approval().filter(of_teams(team_ids, "run__job__team"))
+    by_state = Run.objects.history().filter(of_teams(team_ids, "job__team"), finished_at=None).values_list("state")
     rows = list(by_state.annotate(total=Count("*"), asks=Count("pk", filter=Q(Exists(asking)))))
     approvals = sorted(asking.values_list("pk", flat=True)) if any(asks for _, _, asks in rows) else []
     return {state: total for state, total, _ in rows}, approvals

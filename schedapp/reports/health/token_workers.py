@@ -9,6 +9,7 @@ from schedapp.models import Process, TokenWorker
 from schedapp.models.fields import to_micros
 from schedapp.models.installation import TOKEN_WORKER_STALE_AFTER
 from schedapp.models.queries.queue import absent_token_workers, running_by_worker
+from schedapp.models.scope import TeamIds, of_teams
 from schedapp.release import release
 
 SILENT_AFTER = timedelta(minutes=2)  # Time enough for a restart.
@@ -34,8 +35,10 @@ class WorkerStatus:
         return self.version not in (None, release())
 
 
-def worker_statuses(now: datetime, **wanted: object) -> dict[TokenWorker, WorkerStatus]:
-    if not (workers := sorted(TokenWorker.objects.filter(**wanted).select_related("team"), key=str)):
+def worker_statuses(now: datetime, team_ids: TeamIds = None, **wanted: object) -> dict[TokenWorker, WorkerStatus]:
+    if not (
+        workers := sorted(TokenWorker.objects.filter(of_teams(team_ids), **wanted).select_related("team"), key=str)
+    ):
         return {}
     processes, running = defaultdict(list), running_by_worker()
     for process in Process.objects.filter(token_worker__in=TokenWorker.objects.filter(**wanted)).order_by("seen_at"):

@@ -12,6 +12,7 @@ from pydantic import Field
 from schedapp.models import Event
 from schedapp.models.enums import Door
 from schedapp.models.lookup import find_job
+from schedapp.models.scope import TeamIds, of_teams
 from schedapp.reports.catalog.redact import hidden
 from schedapp.spec.base import AnyCase, Moment, Spec, Text
 from schedapp.spec.moments import read_moment
@@ -58,8 +59,11 @@ class Difference:
     after: str | None
 
 
-def find_events(wanted: AuditQuery, zone: str, *, is_admin: bool) -> QuerySet[Event]:
-    """Return events, newest first. Times without an offset are in `zone`. Only administrators see `ADMIN_KINDS`."""
+def find_events(wanted: AuditQuery, zone: str, managed_teams: TeamIds) -> QuerySet[Event]:
+    """Return events, newest first. Times without an offset are in `zone`.
+
+    Anybody but an administrator, whose `managed_teams` is None, sees `ADMIN_KINDS` only of those teams.
+    """
     lookups = {
         "job_id": wanted.job and find_job(wanted.job, deleted_too=True).pk,
         "run_id": wanted.run,
@@ -72,10 +76,14 @@ def find_events(wanted: AuditQuery, zone: str, *, is_admin: bool) -> QuerySet[Ev
     events = Event.objects.filter(**{lookup: value for lookup, value in lookups.items() if value not in (None, "")})
     if wanted.action:
         events = events.filter(Q(action=wanted.action) | Q(action__startswith=f"{wanted.action}."))
-    if not is_admin:
+    if managed_teams is not None:
         for kind in ADMIN_KINDS:
-            events = events.exclude(action__startswith=f"{kind}.")
+            events = events.filter(~Q(action__startswith=f"{kind}.") | Q(team_id__in=managed_teams))
     return events.order_by("-id")
+
+
+def about_teams(events: QuerySet[Event], team_ids: TeamIds) -> QuerySet[Event]:
+    return events.filter(of_teams(team_ids, "team_id") | of_teams(team_ids, "job__team"))
 
 
 def differences(event: Event, *, can_edit: bool) -> list[Difference]:

@@ -9,6 +9,7 @@ from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind, RunState
 from schedapp.models.fields import from_micros, has_label, to_micros
 from schedapp.models.references import jobs_ever_labelled
+from schedapp.models.scope import TeamIds
 from schedapp.spec.names import composed
 from schedapp.spec.problems import InvalidInput
 
@@ -27,6 +28,7 @@ class RunFilter:
     state: str = ""
     kind: str = ""
     labels: tuple[str, ...] = ()  # Each `key=value`, or a bare key. All must match.
+    team_ids: TeamIds = None
     recent_since: datetime | None = None  # The start of a range such as the last 7 days.
     since: datetime | None = None  # By due time, both ends included.
     until: datetime | None = None
@@ -55,6 +57,8 @@ class RunFilter:
         if last := self.calls_after:
             due = last.scheduled_for
             runs = runs.filter(~Q(kind=RunKind.TASK) | Q(scheduled_for__gt=due) | Q(scheduled_for=due, pk__gt=last.pk))
+        if self.team_ids is not None:
+            runs = _of_jobs(runs, Job.objects.filter(team__in=self.team_ids))
         if self.search:
             runs = of_jobs_containing(runs, self.search)
         if self.labels and not (self.job or self.trigger or self.backfill_id):
@@ -77,7 +81,10 @@ def without_older_calls() -> RunFilter:
 
 
 def of_jobs_containing(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
-    jobs = jobs_containing(text)
+    return _of_jobs(runs, jobs_containing(text))
+
+
+def _of_jobs(runs: QuerySet[Run], jobs: QuerySet[Job]) -> QuerySet[Run]:
     if len(keys := list(jobs.values_list("pk", flat=True)[:_MOST_JOBS])) < _MOST_JOBS:
         return runs.filter(job__in=keys)
     # With this many jobs, walking back through time meets enough of their runs sooner than sorting them all.

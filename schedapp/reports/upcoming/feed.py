@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from schedapp import page_paths
-from schedapp.models import Feed, Job
+from schedapp.models import Feed, Job, Team
 from schedapp.models.scope import Scope
 from schedapp.reports.history.usual_times import usual_durations
 from schedapp.reports.upcoming.planned import Planned, planned_triggers
@@ -31,8 +31,11 @@ def scopes_in_words(feeds: Iterable[Feed]) -> list[str]:
     scopes = [Scope(**feed.filter) for feed in feeds]
     jobs = dict(Job.objects.filter(pk__in=[scope.job_id or 0 for scope in scopes]).values_list("id", "name"))
     words = []
-    for job_id, label in scopes:
+    teams = Team.objects.in_bulk([key for scope in scopes for key in scope.team_ids or ()])
+    for job_id, label, team_ids in scopes:
         parts = [f"job {jobs[job_id]}" if job_id else "", f"label {label}" if label else ""]
+        if team_ids is not None:
+            parts += [f"team {teams[key]}" for key in team_ids] or ["no team"]
         words.append(", ".join(filter(None, parts)) or "every trigger")
     return words
 

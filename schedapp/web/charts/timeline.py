@@ -10,6 +10,7 @@ from django.http import QueryDict
 
 from schedapp.models import Job, Run
 from schedapp.models.fields import SECOND, from_micros
+from schedapp.models.scope import TeamIds, of_teams
 from schedapp.reports.catalog.search import matching_jobs
 from schedapp.reports.history.timeline import Window, outages, past_marks
 from schedapp.reports.upcoming.interruptions import in_order, of_maintenance, of_outages
@@ -52,7 +53,7 @@ class AxisMark:
     is_day: bool = False
 
 
-def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
+def timeline(parameters: QueryDict, now: datetime, team_ids: TeamIds = None) -> dict[str, Any]:
     """Return the context for overview/timeline.html."""
     query = TimelineQuery.lenient(parameters)
     name = query["range"] if query["range"] in RANGES else _fitting_range(now)
@@ -60,7 +61,7 @@ def timeline(parameters: QueryDict, now: datetime) -> dict[str, Any]:
     if not moment or moment.year <= 1970 or moment >= now + _FURTHEST:
         moment = now
     window = Window.around(moment, chosen.length, now)
-    jobs = matching_jobs(query["q"]).order_by("name").only("name", "failing", "external")
+    jobs = matching_jobs(query["q"]).filter(of_teams(team_ids)).order_by("name").only("name", "failing", "external")
     if query["show"] == "failing":
         jobs = jobs.filter(failing=True)
     page = Paginator(jobs, LANES).get_page(parameters.get("page"))

@@ -85,10 +85,12 @@ class TriggerForm(DefinitionForm):
 
 
 class Draft:
-    def __init__(self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None, *, of_job: bool) -> None:
+    def __init__(
+        self, job: Job | None, trigger: Trigger | None, posted: QueryDict | None, actor: Actor, *, of_job: bool
+    ) -> None:
         """With `of_job`, the stored job itself is edited, and its triggers stay as they are."""
         self.job, self.trigger = job, trigger
-        self.job_form = JobForm(job, posted) if of_job or job is None else None
+        self.job_form = JobForm(job, posted, actor) if of_job or job is None else None
         action = self.job_form.form["action"] if self.job_form and not self.job_form.steps else None
         self.trigger_form = None if of_job else TriggerForm(job, trigger, posted, action)
 

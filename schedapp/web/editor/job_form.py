@@ -7,6 +7,7 @@ from typing import Any
 
 from django.http import QueryDict
 
+from schedapp.engine.access import Actor
 from schedapp.models import Channel, Job, Pool
 from schedapp.spec.alerts import TROUBLE
 from schedapp.spec.external import EXTERNAL
@@ -16,7 +17,15 @@ from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.step_kinds import KIND_SPECIFIC_SETTINGS, STEP_KINDS, kind_of
 from schedapp.timetable.lint.findings import Fix
 from schedapp.web.editor.definition_form import BoundField, Conditions, DefinitionForm
-from schedapp.web.editor.fields import Fields, ListField, MultipleChoiceField, PairsField, TextField, choices_of
+from schedapp.web.editor.fields import (
+    ChoiceField,
+    Fields,
+    ListField,
+    MultipleChoiceField,
+    PairsField,
+    TextField,
+    choices_of,
+)
 from schedapp.web.editor.step_fields import (
     CELERY,
     CELERY_FIELDS,
@@ -26,6 +35,7 @@ from schedapp.web.editor.step_fields import (
     kind_fields,
     setting_fieldsets,
 )
+from schedapp.web.presenters.teams import TEAM_HELP, team_choices
 
 _FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
 _OF_ONE_STEP = (*STEP_KINDS, "for_each")  # Keys that a job with steps cannot have.
@@ -111,7 +121,7 @@ class Row:
 
 
 class JobForm:
-    def __init__(self, job: Job | None, posted: QueryDict | None) -> None:
+    def __init__(self, job: Job | None, posted: QueryDict | None, actor: Actor) -> None:
         """The posted `do` adds, opens, moves or removes a row."""
         original = job.written(triggers=[]) if job else {}
         posted = posted.copy() if posted is not None else None
@@ -138,8 +148,11 @@ class JobForm:
             Row(number, origin, _alert_form(number, stored_alerts.get(origin, {}), posted))
             for number, origin in self._tags("alerts", list(stored_alerts))
         ]
+        naming: dict[str, TextField] = dict(_NAME)
+        if teams := team_choices(actor):
+            naming["team"] = ChoiceField("Team", teams, help_text=TEAM_HELP)
         fieldsets: list[tuple[str, Fields]] = [
-            ("", _NAME if tags else _NAME | kind_fields(of_job=True)),
+            ("", naming if tags else naming | kind_fields(of_job=True)),
             ("", RETRY_FIELDS),
             ("Inputs, labels and limits", _ABOUT),
             *self._settings,
@@ -243,7 +256,7 @@ def _new_step_name(number: int, taken: Collection[str]) -> str:
 
 def _alert_form(number: int, stored: dict[str, Any], posted: QueryDict | None) -> DefinitionForm:
     channels = choices_of(Channel.objects.order_by("name").values_list("name", flat=True))
-    hint = "With none ticked, the default channels." if channels else "An administrator adds channels under Alerts."
+    hint = "With none ticked, the default channels." if channels else "Channels are added under Alerts."
     main = {
         "channels": MultipleChoiceField("Tell", channels, help_text=hint),
         "on": MultipleChoiceField("When a run is", _OCCASIONS, initial=", ".join(TROUBLE)),

@@ -8,7 +8,8 @@ from schedapp.web.forms.base import Form
 from schedapp.web.forms.fields import explained, text_input
 
 _ROLES = {
-    "viewer": "Reads everything, and previews schedules.",
+    "none": "Sees every job's name, schedule and state. Anything more comes from their teams.",
+    "viewer": "Reads jobs, runs and logs, and previews schedules.",
     "operator": "Also runs, pauses, cancels, clears and backfills.",
     "editor": "Also changes jobs, and so can run any code as the worker's account.",
     "admin": "Also manages users, secrets, alert channels and settings.",
@@ -61,18 +62,26 @@ def _role(roles: dict[str, str]) -> forms.CharField:
     return forms.CharField(initial="viewer", widget=forms.RadioSelect(choices=choices))
 
 
-class RoleForm(Form):
+class WithRole(Form):
+    def __init__(self, *arguments: Any, has_teams: bool, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        if not has_teams and self.initial.get("role") != "none":
+            widget = self.fields["role"].widget
+            widget.choices = [choice for choice in widget.choices if choice[0] != "none"]
+
+
+class RoleForm(WithRole):
     """All that can be changed about one of a project's users."""
 
     role = _role({"nobody": "Has no access to schedapp."} | _ROLES)
 
 
-class GrantForm(Form):
+class GrantForm(WithRole):
     name = forms.CharField(label="User", help_text="The name with which they sign in.", widget=text_input())
     role = _role(_ROLES)
 
 
-class UserForm(Form):
+class UserForm(WithRole):
     role = _role(_ROLES)
     email = forms.CharField(
         label="Email address",

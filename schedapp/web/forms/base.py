@@ -1,6 +1,6 @@
 """What the dashboard's forms share: how they are drawn, and how they show the engine's refusals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -32,6 +32,12 @@ class Form(forms.Form):
         form = cls(query)
         form.full_clean()
         return {name: form.cleaned_data.get(name) for name in form.fields}
+
+    def offer_teams(self, teams: Iterable[object], help_text: str, *, none: str = "") -> None:
+        """Add the field `team`, unless there is none to choose. `none` is the label of the choice of no team."""
+        if names := [(str(team), str(team)) for team in teams]:
+            widget = forms.Select(choices=[("", none), *names] if none else names)
+            self.fields["team"] = forms.CharField(required=False, empty_value=None, help_text=help_text, widget=widget)
 
     def values(self) -> dict[str, Any]:
         """Return the cleaned values or raise `InvalidInput`, for a page that shows errors as one message."""

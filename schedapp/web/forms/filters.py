@@ -10,6 +10,7 @@ from django.http import QueryDict
 from schedapp.engine.operations.bulk import BulkAction
 from schedapp.models.enums import Door
 from schedapp.models.lookup import find_job, find_trigger
+from schedapp.models.scope import TeamIds
 from schedapp.reports.history import audit
 from schedapp.reports.history.runs import RunFilter, jobs_containing
 from schedapp.spec.moments import read_last, read_moment
@@ -31,6 +32,7 @@ from schedapp.web.middleware.display_zone import shown_zone
 class SearchFilter(Form):
     q = LineField(required=False)
     show = LineField(required=False)
+    team = LineField(required=False)
 
 
 class TimelineQuery(SearchFilter):
@@ -64,6 +66,7 @@ class RunFilterForm(Form):
     state = LineField(required=False)
     kind = LineField(required=False)
     label = ListField(required=False)
+    team = LineField(required=False)
     last = LineField(required=False)
     to = LineField(required=False)
     timezone = ZoneField(required=False)
@@ -72,7 +75,7 @@ class RunFilterForm(Form):
         super().__init__(*arguments)
         self.fields["from"] = LineField(required=False)
 
-    def run_filter(self, now: datetime) -> RunFilter:
+    def run_filter(self, now: datetime, team_ids: TeamIds) -> RunFilter:
         values = self.values()
         zone = values["timezone"]
         wanted = RunFilter(
@@ -82,6 +85,7 @@ class RunFilterForm(Form):
             state=values["state"].lower(),
             kind=values["kind"].lower(),
             labels=tuple(values["label"]),
+            team_ids=team_ids,
             recent_since=read_last(values["last"], "last", now) if values["last"] else None,
             since=read_moment(values["from"], "from", zone) if values["from"] else None,
             until=read_moment(values["to"], "to", zone, is_end=True) if values["to"] else None,
@@ -127,7 +131,7 @@ class AuditFilter(Form):
     before = NumberField(widget=forms.HiddenInput)
     timezone = ZoneField(required=False, widget=forms.HiddenInput)
 
-    def __init__(self, query: QueryDict, *, is_admin: bool) -> None:
+    def __init__(self, query: QueryDict, *, is_admin: bool, has_teams: bool = False) -> None:
         query = query.copy()
         # Dates keep the zone that they were chosen in, so that an address lists the same entries for everybody.
         if not (query.get("since") or query.get("until")):
@@ -135,6 +139,7 @@ class AuditFilter(Form):
         super().__init__(query)
         self.fields["since"].label = f"From ({query.get('timezone') or 'UTC'})"
         kinds = audit.KINDS + audit.ADMIN_KINDS if is_admin else audit.KINDS
+        kinds += ("team", "secret", "token") if has_teams else ()
         choices = {"": "Any", **{kind: kind.capitalize() for kind in kinds}}
         asked = self.data.get("action", "")  # A link may name one action, such as `trigger.paused`.
         choices.setdefault(asked, asked)

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from django import forms
 
-from schedapp.models.scope import Scope
+from schedapp.models.scope import Scope, TeamIds
 from schedapp.timetable.instants import DAY, END_OF_TIME
 from schedapp.web.forms.base import Form
 from schedapp.web.forms.fields import DayField, JobField, LineField, MomentField, NumberField, text_input
@@ -18,9 +18,9 @@ class ScopeForm(Form):
         required=False, help_text="Only triggers with this label.", widget=text_input(placeholder="team=data")
     )
 
-    def scope(self) -> Scope:
+    def scope(self, team_ids: TeamIds) -> Scope:
         job = self.cleaned_data["job"]
-        return Scope(job_id=job.pk if job else None, label=self.cleaned_data["label"])
+        return Scope(job_id=job.pk if job else None, label=self.cleaned_data["label"], team_ids=team_ids)
 
 
 class FeedForm(ScopeForm):

@@ -11,13 +11,15 @@ from django.utils import timezone
 from schedapp.engine.access import Role
 from schedapp.reports.health.status import NO_SCHEDULER, warnings
 from schedapp.web.links import dashboard_root
+from schedapp.web.middleware.access import Request
+from schedapp.web.presenters.teams import has_teams
 
 
 class Link(NamedTuple):
     title: str
     route: str
     icon: str
-    role: Role = Role.VIEWER
+    role: Role = Role.NONE  # In any team, or across the installation.
     url: str = ""  # Set by `menus_for`.
 
 
@@ -41,8 +43,9 @@ _MORE = [
     ],
     [
         Link("Alerts", "schedapp:alerts", "bell"),
-        Link("Secrets", "schedapp:secrets", "lock", Role.ADMIN),
+        Link("Secrets", "schedapp:secrets", "lock"),
         Link("Users", "schedapp:users", "user", Role.ADMIN),
+        Link("Teams", "schedapp:teams", "team"),
         Link("Audit log", "schedapp:audit", "history"),
     ],
     [
@@ -59,22 +62,27 @@ class Menus(NamedTuple):
     current: Link | None
 
 
-def menus_for(path: str, role: Role) -> Menus:
-    sections, *more = _links(get_resolver(get_urlconf()), dashboard_root(), max(role, Role.VIEWER))
+def menus_for(request: Request) -> Menus:
+    path, actor = request.path, request.actor
+    is_shown = {"schedapp:secrets": actor.is_manager, "schedapp:teams": has_teams(request)}
+    hidden = frozenset(route for route in is_shown if not is_shown[route])
+    sections, *more = _links(get_resolver(get_urlconf()), dashboard_root(), actor.highest_role, hidden)
     overview, *others = chain(sections, *more)
     # Every path begins with the overview's, so that one must match exactly.
     current = overview if path == overview.url else next((link for link in others if path.startswith(link.url)), None)
     return Menus(sections, more, current)
 
 
-@lru_cache(maxsize=16)
-def _links(resolver: URLResolver, root: str, role: Role) -> list[list[Link]]:
+@lru_cache(maxsize=32)
+def _links(resolver: URLResolver, root: str, role: Role, hidden: frozenset[str]) -> list[list[Link]]:
     """`root` is part of the cache's key. A project need not have an admin site, so that link may be left out."""
     return [
         [
             link._replace(url=reverse(link.route))
             for link in group
-            if role >= link.role and link.route.partition(":")[0] in resolver.namespace_dict
+            if role >= link.role
+            and link.route not in hidden
+            and link.route.partition(":")[0] in resolver.namespace_dict
         ]
         for group in (_SECTIONS, *_MORE)
     ]

@@ -24,7 +24,7 @@ class TriggerRow:
 
 def trigger_rows(ids: list[int], now: datetime, pauses: Pauses | None = None) -> list[TriggerRow]:
     """Return rows in the order given, with the same few queries however many there are."""
-    triggers = Trigger.objects.select_related("job", "schedule").in_bulk(ids)
+    triggers = Trigger.objects.select_related("job", "schedule").prefetch_related("job__team").in_bulk(ids)
     pauses, recent, painter = pauses or Pauses(now), recent_runs("trigger_id", ids, RECENT), Painter()
     rows = []
     for trigger in (triggers[key] for key in ids):

@@ -10,23 +10,29 @@ from django.views.decorators.cache import never_cache
 from schedapp.alerts.channels import delete_channel, missing_channels, send_test, set_channel
 from schedapp.alerts.digest import digest_for
 from schedapp.engine.access import Role
+from schedapp.engine.accounts.teams import teams_with_role
 from schedapp.models import Alert, Channel
 from schedapp.models.enums import AlertState
+from schedapp.models.scope import of_teams
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
 from schedapp.web.forms.management import ChannelForm
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.teams import narrowed_to
 
 
 @needs(Role.VIEWER)
 def alerts(request: Request) -> HttpResponse:
     waiting = dict(Alert.objects.filter(state=AlertState.PENDING).values_list("channel").annotate(Count("id")))
     state = request.GET.get("state", "")
-    shown = Alert.objects.filter(state=state) if state in AlertState.values else Alert.objects.all()
-    channels = Channel.objects.order_by("name")
+    actor, team_ids = request.actor, narrowed_to(request)
+    shown = Alert.objects.filter(of_teams(team_ids, "team_id"))
+    shown = shown.filter(state=state) if state in AlertState.values else shown
+    channels = Channel.objects.filter(of_teams(team_ids)).select_related("team").order_by("name")
     context = {
         "channels": [(channel, waiting.get(channel.name, 0)) for channel in channels],
-        "has_default": any(channel.default for channel in channels),
+        "has_default": any(channel.default and not (channel.team_id and actor.is_admin) for channel in channels),
+        "managed": {channel.name for channel in channels if actor.manages(channel.team_id)},
         "missing": sorted(missing_channels().items())[:10],
         "state": state,
         "page": Paginator(shown.order_by("-id"), 50).get_page(request.GET.get("page")),
@@ -34,12 +40,20 @@ def alerts(request: Request) -> HttpResponse:
     return render(request, "schedapp/alerts/list.html", context)
 
 
-@needs(Role.ADMIN)
+@needs(Role.EDITOR)
 @never_cache
 def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
     channel = None if pk is None else get_object_or_404(Channel, pk=pk)
-    initial = {"name": request.GET.get("name"), "default": not Channel.objects.exists()}
+    actor = request.actor
+    has_default = Channel.objects.filter(of_teams(narrowed_to(request) or actor.managed_teams), default=True).exists()
+    initial = {"name": request.GET.get("name"), "team": request.GET.get("team"), "default": not has_default}
     form = ChannelForm.for_request(request, channel=channel, initial=initial)
+    if channel:
+        actor.require_manager(channel.team_id)
+    else:
+        actor.require_manager_anywhere()
+        hint = "A team's channel hears of that team's jobs alone, and only it is told their causes and logs."
+        form.offer_teams(teams_with_role(actor, Role.EDITOR), hint, none="No team" if actor.is_admin else "")
     if form.is_valid():
         with form.showing_refusals():
             spec = form.spec()
@@ -52,7 +66,7 @@ def edit_channel(request: Request, pk: int | None = None) -> HttpResponse:
     return render(request, "schedapp/alerts/channel.html", {"channel": channel, "digest": digest, "form": form})
 
 
-@action(Role.ADMIN)
+@action(Role.EDITOR)
 def test_channel(request: Request, pk: int) -> str:
     alert = send_test(get_object_or_404(Channel, pk=pk), request.actor, request.now)
     if alert.error:
@@ -60,7 +74,7 @@ def test_channel(request: Request, pk: int) -> str:
     return f"Sent a test to {alert.channel}."
 
 
-@action(Role.ADMIN)
+@action(Role.EDITOR)
 def delete(request: Request, pk: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=pk)
     delete_channel(channel, request.actor, request.now)

@@ -12,6 +12,7 @@ from schedapp.reports.history import audit
 from schedapp.spec.problems import InvalidInput, NotFound
 from schedapp.web.forms.filters import AuditFilter
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.teams import has_teams, narrowed_to
 
 PAGE, RECENT = 50, 8
 _SHOWN_AT_ONCE, _MOST_SHOWN = 4, 200
@@ -19,7 +20,7 @@ _SHOWN_AT_ONCE, _MOST_SHOWN = 4, 200
 
 @needs(Role.VIEWER)
 def log(request: Request) -> HttpResponse:
-    form = AuditFilter(request.GET, is_admin=request.actor.is_admin)
+    form = AuditFilter(request.GET, is_admin=request.actor.is_admin, has_teams=has_teams(request))
     context: dict[str, Any] = {
         "form": form,
         "is_filtered": any(request.GET[name] for name in request.GET if name != "timezone"),
@@ -42,7 +43,8 @@ def recent(request: Request) -> HttpResponse:
 
 
 def _rows(request: Request, form: AuditFilter, most: int) -> dict[str, Any]:
-    events = audit.find_events(form.query(), form.cleaned_data["timezone"].key, is_admin=request.actor.is_admin)
+    events = audit.find_events(form.query(), form.cleaned_data["timezone"].key, request.actor.managed_teams)
+    events = audit.about_teams(events, narrowed_to(request))
     if (trigger_id := form.cleaned_data["trigger"]) is not None:
         events = events.filter(trigger_id=trigger_id)
     if (before := form.cleaned_data["before"]) is not None:

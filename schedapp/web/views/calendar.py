@@ -24,6 +24,7 @@ from schedapp.web.charts.calendar_grid import Cell, Measure, chart_of, days_from
 from schedapp.web.forms.planning import AgendaQuery, CalendarForm
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.middleware.display_zone import shown_zone
+from schedapp.web.presenters.teams import narrowed_to
 
 _PAGE = "schedapp/planning/calendar.html"
 VIEWS = ("week", "month", "agenda", "tonight")
@@ -40,7 +41,7 @@ def calendar(request: Request) -> HttpResponse:
     context: dict[str, Any] = {"view": view, "views": VIEWS, "zone": shown_zone().key}
     form = CalendarForm(request.GET)
     try:
-        chosen, scope = form.values()["date"], form.scope()
+        chosen, scope = form.values()["date"], form.scope(narrowed_to(request))
     except InvalidInput as error:
         return render(request, _PAGE, context | {"problem": str(error)}, status=422)
     zone, instant, context["chosen"] = shown_zone(), to_instant(now), chosen

@@ -64,7 +64,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     for key in [key for key in linked if "." in key or key in ("steps", "alerts", "do", "job") or trigger]:
         del linked[key]
     posted = request.POST if is_post else from_link(linked)
-    draft, task = Draft(job, trigger, posted, of_job=of_job), request.POST.get("do", "save")
+    draft, task = Draft(job, trigger, posted, request.actor, of_job=of_job), request.POST.get("do", "save")
     version = request.POST.get("version", str((trigger or job).version) if job else "")
     context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "version": version}
     context |= {"is_new": trigger is None, "suggests_minute": True}
@@ -85,7 +85,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
         except InvalidInput as error:
             context["refused"] = add_errors(error, draft.field_at)
     # The preview gets a draft of its own, so that its errors are not shown as reasons why saving failed.
-    context |= _save_preview(Draft(job, trigger, posted, of_job=of_job), now)
+    context |= _save_preview(Draft(job, trigger, posted, request.actor, of_job=of_job), now)
     edited = job if of_job else trigger
     context["managed_by"] = edited.source if edited and edited.source not in WITHOUT_FILE else ""
     return render(request, "schedapp/editor/edit.html", context, status=422 if is_post and task == "save" else 200)

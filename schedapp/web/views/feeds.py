@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseNotFound
 from django.shortcuts import render
@@ -10,11 +11,13 @@ from django.views.decorators.http import require_safe
 
 from schedapp.engine.access import Role
 from schedapp.engine.accounts.feeds import create_feed, feed_for, feeds_of, revoke_feed
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.public_address import link_to
 from schedapp.reports.upcoming.feed import DAYS, feed_text, scopes_in_words
 from schedapp.web.actions import action
 from schedapp.web.forms.planning import FeedForm
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.teams import filter_choices
 from schedapp.web.shown_once import show_once, shown_once
 
 
@@ -22,10 +25,13 @@ from schedapp.web.shown_once import show_once, shown_once
 @never_cache
 def feeds(request: Request) -> HttpResponse:
     form = FeedForm.for_request(request, initial=request.GET.dict())
+    if choices := filter_choices(request):
+        form.fields["team"] = forms.ChoiceField(required=False, choices=choices)
     context: dict[str, Any] = {"form": form, "days": DAYS, **shown_once(request)}
     if form.is_valid():
         with form.showing_refusals():
-            feed, address = create_feed(form.cleaned_data["name"], form.scope(), request.actor, request.now)
+            scope = form.scope(chosen_teams(form.cleaned_data.get("team"), request.actor))
+            feed, address = create_feed(form.cleaned_data["name"], scope, request.actor, request.now)
             return show_once(request, made=feed.name, address=address)
     page = Paginator(feeds_of(request.actor), 100).get_page(request.GET.get("page"))
     context |= {"page": page, "feeds": list(zip(page, scopes_in_words(page), strict=True))}

@@ -19,6 +19,7 @@ from schedapp.models.fields import has_label
 from schedapp.models.job import BROWSER
 from schedapp.models.lookup import find_job, find_revision, first_triggers
 from schedapp.models.queries.estimates import read_links
+from schedapp.models.scope import of_teams
 from schedapp.reports.catalog.code_place import steps_by_place
 from schedapp.reports.catalog.revisions import as_yaml, revision_before, revision_diff, stored_files
 from schedapp.reports.catalog.search import matching_jobs
@@ -39,6 +40,7 @@ from schedapp.web.links import attempt_url, backfill_offer
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.external import reports_panel
 from schedapp.web.presenters.run import RunView, shown_state
+from schedapp.web.presenters.teams import narrowed_to
 from schedapp.web.presenters.terminal import Terminal
 
 _PAGE_SIZE = 50
@@ -51,7 +53,7 @@ _STEPS_WRITTEN_OUT = 30
 @needs(Role.VIEWER)
 def job_list(request: Request) -> HttpResponse:
     query, now = JobFilter.lenient(request.GET), request.now
-    jobs = matching_jobs(query["q"], sources_too=True)
+    jobs = matching_jobs(query["q"], sources_too=True).filter(of_teams(narrowed_to(request)))
     for label in query["label"]:
         jobs = jobs.filter(has_label(label))
     if query["show"] == "failing":
@@ -59,7 +61,12 @@ def job_list(request: Request) -> HttpResponse:
     page = Paginator(jobs.order_by("name").values_list("pk", flat=True), _PAGE_SIZE).get_page(request.GET.get("page"))
 
     latest = Run.objects.history().filter(job=OuterRef("pk")).order_by("-scheduled_for", "-id").values("pk")[:1]
-    shown = list(Job.objects.filter(pk__in=list(page)).annotate(last_run_id=Subquery(latest)).order_by("name"))
+    shown = list(
+        Job.objects.filter(pk__in=list(page))
+        .annotate(last_run_id=Subquery(latest))
+        .prefetch_related("team")
+        .order_by("name")
+    )
     last_runs = Run.objects.defer("settings").in_bulk([job.last_run_id for job in shown if job.last_run_id])
     pauses = Pauses(now)
     coming = outlooks([job.pk for job in shown], now, pauses)

@@ -13,6 +13,7 @@ from schedapp.web.actions import action
 from schedapp.web.charts.timeline import timeline
 from schedapp.web.links import dashboard_root
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.teams import narrowed_to
 
 _FEW, _MANY = 5, 200
 
@@ -21,9 +22,12 @@ _FEW, _MANY = 5, 200
 def home(request: Request) -> HttpResponse:
     if request.actor.is_admin and not app_options().standalone:  # No web server of ours has said where it listens.
         remember_address(request.build_absolute_uri(dashboard_root() + "/").removesuffix("/"))
+    team_ids = narrowed_to(request)
+    found = overview(request.now, _FEW, team_ids)
+    has_jobs = found.counts.triggers or Job.objects.live().exists()
     context = {
-        "overview": overview(request.now, _FEW),
-        "timeline": timeline(request.GET, request.now) if Job.objects.live().exists() else None,
+        "overview": found,
+        "timeline": timeline(request.GET, request.now, team_ids) if has_jobs else None,
         "has_demo": demo.is_demo_loaded(),
     }
     return render(request, "schedapp/overview/home.html", context)
@@ -31,7 +35,9 @@ def home(request: Request) -> HttpResponse:
 
 @needs(Role.VIEWER)
 def problems(request: Request) -> HttpResponse:
-    return render(request, "schedapp/overview/problems.html", {"overview": overview(request.now, _MANY)})
+    return render(
+        request, "schedapp/overview/problems.html", {"overview": overview(request.now, _MANY, narrowed_to(request))}
+    )
 
 
 @action(Role.EDITOR)

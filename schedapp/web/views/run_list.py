@@ -23,6 +23,7 @@ from schedapp.web.actions import action
 from schedapp.web.forms.filters import BulkForm, RunFilterForm
 from schedapp.web.links import backfill_offer
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.teams import narrowed_to
 
 PAGE_SIZE = 50
 _STATES = (
@@ -64,7 +65,7 @@ def run_list(request: Request) -> HttpResponse:
     }
     wanted = RunFilter()
     try:
-        wanted = form.run_filter(request.now)
+        wanted = form.run_filter(request.now, narrowed_to(request))
         if wanted == RunFilter():
             wanted = without_older_calls()
         context |= run_rows(wanted, query.get("cursor"), request.now)
@@ -99,7 +100,7 @@ def act(request: Request) -> HttpResponse | None:
         _act_and_report(request, verb, values["shown"])
         return None
     if values["matching"]:
-        wanted = RunFilterForm(request.GET).run_filter(request.now)
+        wanted = RunFilterForm(request.GET).run_filter(request.now, narrowed_to(request))
         ids = choose_runs(verb, wanted.runs(), cancelled_too=bool(wanted.state))
     else:
         ids = choose_runs(verb, Run.objects.filter(pk__any=values["run"]), cancelled_too=True)

@@ -54,6 +54,7 @@ from schedapp.web.forms.filters import TriggerActionForm, TriggerFilter
 from schedapp.web.links import backfill_url
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.middleware.display_zone import shown_zone
+from schedapp.web.presenters.teams import narrowed_to
 from schedapp.web.presenters.trigger_rows import trigger_rows
 from schedapp.web.presenters.webhook import webhook_panel
 from schedapp.web.views.chains import ask_about
@@ -90,7 +91,7 @@ def trigger_or_404(pk: int | None, *, deleted_too: bool = False) -> Trigger:
 def _filtered(request: Request) -> tuple[dict[str, QuerySet[Trigger]], str]:
     """Return what the search finds for each chip, and which chip is chosen."""
     query = TriggerFilter.lenient(request.GET)
-    selection = select_triggers(request.now, query["q"], query["label"])
+    selection = select_triggers(request.now, query["q"], query["label"], narrowed_to(request))
     return selection, query["show"] if query["show"] in selection else "all"
 
 

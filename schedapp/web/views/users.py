@@ -11,21 +11,24 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
 from schedapp.conf import app_options
-from schedapp.engine.access import Role, User, given_role, require_own_accounts
+from schedapp.engine.access import Actor, Role, User, given_role, require_own_accounts
 from schedapp.engine.accounts import passwords
 from schedapp.engine.accounts import users as accounts
+from schedapp.engine.accounts.teams import memberships_by_user, owning_team, teams_with_role
+from schedapp.models import Team
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
 from schedapp.web.forms.accounts import ChangePasswordForm, GrantForm, InvitationForm, RoleForm, TokenForm, UserForm
 from schedapp.web.links import absolute_url, page_url
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.teams import has_teams
 from schedapp.web.shown_once import show_once, shown_once
 
 
 @needs(Role.VIEWER)
 @never_cache
 def account(request: Request) -> HttpResponse:
-    user, form = get_object_or_404(User, pk=request.actor.user_id), ChangePasswordForm(_posted(request, "password"))
+    user, form = get_object_or_404(User, pk=request.actor.user_id), ChangePasswordForm(posted_to(request, "password"))
     if form.is_valid():
         with form.showing_refusals():
             require_own_accounts()
@@ -37,24 +40,31 @@ def account(request: Request) -> HttpResponse:
             messages.success(request, "Your password is changed, and your other sessions are signed out.")
             return redirect("schedapp:account")
     context = {"form": form, "standalone": app_options().standalone}
-    return _page_with_tokens(request, user, "schedapp/accounts/account.html", context)
+    return page_with_tokens(request, user, "schedapp/accounts/account.html", context)
 
 
-def _posted(request: Request, form_name: str) -> QueryDict | None:
+def posted_to(request: Request, form_name: str) -> QueryDict | None:
     """These pages have several forms, each of which sends its name."""
     return request.POST if request.POST.get("form") == form_name else None
 
 
-def _page_with_tokens(request: Request, user: User, template: str, context: dict[str, Any]) -> HttpResponse:
-    """Make a token if that was asked for, or else render a page that has the panel of tokens."""
-    now, form = request.now, TokenForm(_posted(request, "token"))
+def page_with_tokens(
+    request: Request, user: User, template: str, context: dict[str, Any], team: Team | None = None
+) -> HttpResponse:
+    """Make a token if that was asked for, or else render a page that lists the user's or the team's tokens."""
+    now, form = request.now, TokenForm(posted_to(request, "token"))
+    if not team and has_teams(request):
+        holder = request.actor if user.pk == request.actor.user_id else Actor.of(user, request.actor.door)
+        form.offer_teams(teams_with_role(holder, Role.VIEWER), "", none="Not limited to one")
     if form.is_valid():
         name, lifetime = form.cleaned_data["token_name"], form.cleaned_data["expires_in"]
         try:
-            return show_once(request, new_token=accounts.create_token(user, request.actor, now, name, lifetime))
+            chosen = team or owning_team(form.cleaned_data.get("team"))
+            return show_once(request, new_token=accounts.create_token(user, request.actor, now, name, lifetime, chosen))
         except InvalidInput as error:
             form.add_error("token_name", [problem.message for problem in error.problems])
-    tokens = accounts.tokens_of(request.actor).filter(user=user, revoked_at=None).order_by("-id")
+    whose = {"team": team.pk} if team else {"user": user}
+    tokens = accounts.tokens_of(request.actor).filter(**whose, revoked_at=None).order_by("-id")
     context |= {"person": user, "token_form": form, "tokens": [(token, token.state(now)) for token in tokens]}
     return render(request, template, context | shown_once(request))
 
@@ -68,16 +78,17 @@ def revoke_token(request: Request, pk: int) -> str:
 @never_cache
 def users(request: Request) -> HttpResponse:
     standalone = app_options().standalone
-    form = (InvitationForm if standalone else GrantForm).for_request(request)
+    form = (InvitationForm if standalone else GrantForm).for_request(request, has_teams=has_teams(request))
     if form.is_valid():
         with form.showing_refusals():
             return (_invite if standalone else _grant)(request, **form.cleaned_data)
     people = sorted(accounts.listed_users().order_by(User.USERNAME_FIELD), key=lambda user: not user.is_active)
+    teams = memberships_by_user()
     context = {
         "form": form,
         "standalone": standalone,
         "has_oidc": standalone and bool(settings.SCHEDAPP_OIDC),
-        "people": [(user, given_role(user).label, accounts.account_state(user)) for user in people],
+        "people": [(user, given_role(user).label, accounts.account_state(user), teams[user.pk]) for user in people],
     }
     return render(request, "schedapp/accounts/users.html", context | shown_once(request))
 
@@ -103,7 +114,9 @@ def one_user(request: Request, pk: str) -> HttpResponse:
     except (ValueError, ValidationError):  # A project's keys need not be numbers, so the route takes any text.
         raise Http404 from None
     initial = {"role": given_role(user).label, "email": accounts.email_of(user)}
-    form = (UserForm if app_options().standalone else RoleForm)(_posted(request, "user"), initial=initial)
+    form = (UserForm if app_options().standalone else RoleForm)(
+        posted_to(request, "user"), initial=initial, has_teams=has_teams(request)
+    )
     context: dict[str, Any] = {"form": form, "standalone": app_options().standalone}
     if form.is_valid():
         with form.showing_refusals():
@@ -112,14 +125,14 @@ def one_user(request: Request, pk: str) -> HttpResponse:
             has_stepped_down = user == request.user and given_role(user) < Role.ADMIN
             return redirect("schedapp:account" if has_stepped_down else "schedapp:users")
         user.refresh_from_db()  # It still holds the refused change.
-    elif _posted(request, "reset"):
+    elif posted_to(request, "reset"):
         try:
             path = passwords.reset_password(user, request.actor, request.now)
             return show_once(request, link=absolute_url(request, page_url(path)))
         except InvalidInput as error:
             messages.error(request, str(error))
     context["status"] = accounts.account_state(user)
-    return _page_with_tokens(request, user, "schedapp/accounts/user.html", context)
+    return page_with_tokens(request, user, "schedapp/accounts/user.html", context)
 
 
 @action(Role.ADMIN)

@@ -6,13 +6,14 @@ from django.views.decorators.cache import never_cache
 
 from schedapp.conf import app_options
 from schedapp.engine.access import Role
-from schedapp.engine.token_workers import NewWorker, add_worker, describe_revocation, may_manage, revoke_worker
-from schedapp.models import Team
+from schedapp.engine.accounts.teams import teams_with_role
+from schedapp.engine.token_workers import NewWorker, add_worker, describe_revocation, revoke_worker
 from schedapp.reports.health.token_workers import worker_statuses
 from schedapp.web.actions import action
 from schedapp.web.forms.management import WorkerForm
 from schedapp.web.links import page_url
 from schedapp.web.middleware.access import Request, needs
+from schedapp.web.presenters.teams import narrowed_to
 from schedapp.web.shown_once import show_once, shown_once
 
 
@@ -20,8 +21,8 @@ from schedapp.web.shown_once import show_once, shown_once
 @never_cache
 def workers(request: Request) -> HttpResponse:
     actor = request.actor
-    teams = [team.name for team in Team.objects.order_by("name") if may_manage(actor, team.pk)]
-    form = WorkerForm.for_request(request, teams=teams, may_be_shared=may_manage(actor, None))
+    teams = [team.name for team in teams_with_role(actor, Role.EDITOR)]
+    form = WorkerForm.for_request(request, teams=teams, may_be_shared=actor.is_admin, initial=request.GET.dict())
     if request.method == "POST":
         actor.require_anywhere(Role.EDITOR)
     if form.is_valid():
@@ -30,11 +31,11 @@ def workers(request: Request) -> HttpResponse:
             address = app_options().public_url or request.build_absolute_uri(page_url("/")).removesuffix("/")
             command = f"SCHEDAPP_URL={address} SCHEDAPP_TOKEN={token} schedapp worker"
             return show_once(request, made=worker.name, command=command)
-    statuses = worker_statuses(request.now, revoked_at=None)
+    statuses = worker_statuses(request.now, narrowed_to(request), revoked_at=None)
     context = {
-        "form": form if teams or may_manage(actor, None) else None,
+        "form": form if actor.is_manager else None,
         "workers": list(statuses.values()),
-        "revocable": {worker.name for worker in statuses if may_manage(actor, worker.team_id)},
+        "revocable": {worker.name for worker in statuses if actor.manages(worker.team_id)},
         **shown_once(request),
     }
     return render(request, "schedapp/workers/list.html", context, status=422 if form.errors else 200)

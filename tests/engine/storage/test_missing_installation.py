@@ -22,6 +22,7 @@ CREATING = {
     "pools save": "db --set slots=2",
     "users create": "admin --role admin --password-stdin",
     "users invite": "admin --role admin",
+    "teams create": "data",
     "secrets set": "key",
     "alerts set": "ops --url-stdin",
     "feeds create": "all",
@@ -51,6 +52,8 @@ OPTIONS = {
     "triggers create": "--cron @daily",
     "triggers pause": "--all",
     "triggers resume": "--all",
+    "teams update": "--own-workers",
+    "teams delete": "--yes",
     "users update": "--role viewer",
 }
 

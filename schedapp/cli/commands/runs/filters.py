@@ -15,7 +15,7 @@ Last = Annotated[str | None, typer.Option(metavar="DURATION", help="Due within t
 Since = Annotated[str | None, typer.Option(help="Due at or after this.")]
 Until = Annotated[str | None, typer.Option(help="Due at or before this.")]
 
-_AS_IN_API = ("job", "search", "trigger", "state", "kind", "backfill", "label", "last")
+_AS_IN_API = ("job", "search", "trigger", "state", "kind", "backfill", "label", "team", "last")
 
 
 def given_filters(context: typer.Context) -> dict[str, Any]:

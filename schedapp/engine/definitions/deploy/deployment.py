@@ -125,7 +125,7 @@ class Deployment:
 
     @cached_property
     def teams(self) -> dict[str, int]:
-        return dict(Team.objects.values_list("name", "id"))
+        return dict(Team.objects.live().values_list("name", "id"))
 
     @property
     def exports(self) -> list[Exported]:

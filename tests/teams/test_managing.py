@@ -1,0 +1,192 @@
+"""Teams and their members, and the secrets, channels and tokens that they own."""
+
+import io
+
+import pytest
+from django.core.exceptions import PermissionDenied
+from django.test import Client
+
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.accounts import teams
+from schedapp.engine.accounts.identities import user_for_identity
+from schedapp.engine.accounts.users import create_token, find_user
+from schedapp.engine.definitions import edit
+from schedapp.engine.secrets.store import reveal, set_secret
+from schedapp.models import Channel, Event, Membership, Secret
+from schedapp.models.lookup import find_team
+from tests.teams.planted import person
+
+JSON = "application/json"
+
+
+@pytest.fixture
+def data(world):
+    teams.create_team("ops", SYSTEM, world.now)
+    return teams.create_team("data", SYSTEM, world.now)
+
+
+@pytest.fixture
+def editor(data, django_user_model):
+    return person(django_user_model, "member", "none", data="editor", ops="viewer")
+
+
+def actions(kind):
+    return list(Event.objects.filter(action__startswith=kind).order_by("id").values_list("action", flat=True))
+
+
+def test_the_life_of_a_team_at_the_command_line(terminal, monkeypatch):
+    terminal("users", "invite", "member", "--role", "none")
+    assert "only on its own workers" in terminal("teams", "create", "data").out
+    assert "already a team 'data'" in terminal("teams", "create", "Data", status=2).err
+    assert "choose another name" in terminal("teams", "create", "mine", status=2).err
+    assert "did you mean 'data'" in terminal("teams", "grant", "dta", "member", "--role", "editor", status=2).err
+    assert "viewer, operator, editor" in terminal("teams", "grant", "data", "member", "--role", "admin", status=2).err
+    assert "either a user or a group" in terminal("teams", "grant", "data", "--role", "viewer", status=2).err
+    for _ in range(2):
+        terminal("teams", "grant", "data", "Member", "--role", "Editor")
+    assert "member (editor)" in terminal("teams", "list").out
+
+    assert "run any code" in terminal("teams", "update", "data", "--shared-workers", status=2).err
+    assert "run any code" in terminal("teams", "create", "web", "--shared-workers", status=2).err
+    assert [(team["name"], team["uses_shared_workers"]) for team in terminal.json("teams", "list")] == [("data", False)]
+    terminal("teams", "update", "data", "--shared-workers", "--yes")
+    assert find_team("data").uses_shared_workers
+
+    assert "TEAM" not in terminal("tokens", "list").out
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"value\n")))
+    terminal("secrets", "set", "key", "--team", "data")
+    assert terminal("secrets", "list", "--team", "data").out.split()[1] == "TEAM"
+    assert "secrets (key)" in terminal("teams", "delete", "data", "--yes", status=2).err
+    terminal("secrets", "delete", "key")
+    terminal("teams", "revoke", "data", "member")
+    assert "is not in data" in terminal("teams", "revoke", "data", "member", status=2).err
+    terminal("teams", "delete", "data", "--yes")
+    assert actions("team.") == ["team.created", "team.granted", "team.updated", "team.revoked", "team.deleted"]
+
+
+def test_a_deleted_teams_history_is_not_handed_to_a_new_team_of_its_name(world, data, django_user_model):
+    world.schedule({"team": "data", "shell": "echo private-text"})
+    run = world.start()
+    edit.delete(world.job(), SYSTEM, world.now)
+    teams.delete_team(data, SYSTEM, world.now)
+    teams.create_team("data", SYSTEM, world.now)
+    newcomer = person(django_user_model, "newcomer", "editor", data="editor")
+    assert "private-text" not in newcomer.browser.get(f"/runs/{run.pk}/").text
+    assert "private-text" not in newcomer.browser.get("/audit/").text
+    assert [team["name"] for team in newcomer.program.get("/api/v1/teams").json()["items"]] == ["data", "ops"]
+
+
+def test_editors_manage_their_teams_secrets_and_no_others(world, data, editor):
+    def put(name, team):
+        return editor.program.put(f"/api/v1/secrets/{name}", {"value": "new", "team": team}, JSON).status_code
+
+    set_secret("shared", "old", SYSTEM, world.now)
+    set_secret("theirs", "old", SYSTEM, world.now, find_team("ops"))
+    assert [put("own", "data"), put("own", "data"), put("new", "ops"), put("new", "")] == [200, 200, 403, 403]
+    assert [put(name, team) for name in ("shared", "theirs") for team in ("data", "")] == [409, 403, 409, 403]
+    assert (
+        "belongs to the team ops"
+        in editor.browser.post("/secrets/", {"name": "theirs", "value": "x", "team": "data"}).text
+    )
+    assert [editor.program.delete(f"/api/v1/secrets/{name}").status_code for name in ("shared", "theirs")] == [404, 404]
+    assert reveal(["theirs"], find_team("ops").pk) | reveal(["shared"], None) == {"theirs": "old", "shared": "old"}
+
+    world.schedule({"team": "data", "secrets": {"A": "own", "B": "unset"}})
+    listed = editor.program.get("/api/v1/secrets").json()["items"]
+    assert [(each["name"], each["team"], each["is_set"]) for each in listed] == [
+        ("own", "data", True),
+        ("unset", "data", False),
+    ]
+    editor.browser.post("/secrets/delete/", {"name": "own"})
+    assert Secret.objects.count() == 2
+    entries = editor.program.get("/api/v1/audit?action=secret").json()["items"]
+    assert [(each["action"], each["subject"]) for each in entries] == [
+        (f"secret.{verb}", "own") for verb in ("deleted", "updated", "created")
+    ]
+
+
+def test_editors_manage_their_teams_channels_and_no_others(api, editor, webhook):
+    def put(client, name, **body):
+        return client.put(f"/api/v1/channels/{name}", {"url": webhook.url} | body, JSON).status_code
+
+    assert [put(api(), "shared"), put(api(), "theirs", team="ops"), put(editor.program, "own", team="data")] == [
+        200
+    ] * 3
+    for name in ("shared", "theirs"):
+        assert [put(editor.program, name), put(editor.program, name, team="data")] == [403, 409]
+        assert editor.program.delete(f"/api/v1/channels/{name}").status_code in (403, 404)
+        assert editor.program.post(f"/api/v1/channels/{name}/test").status_code in (403, 404)
+    assert [put(editor.program, "new"), put(editor.program, "own", labels=["a"])] == [403, 200]
+    assert editor.program.post("/api/v1/channels/own/test").json()["state"] == "sent"
+    assert len(webhook.received) == 1
+    stored = Channel.objects.values_list("name", "team__name", "default")
+    assert set(stored) == {("shared", None, False), ("theirs", "ops", True), ("own", "data", True)}
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["workflow://127.0.0.1/flow/signature?Template={}", "mailto://127.0.0.1?from=a@example.com&pgpkey={}", "syslog://"],
+)
+def test_only_an_administrator_can_point_a_channel_at_the_server_itself(api, editor, tmp_path, url):
+    (file := tmp_path / "card.json").write_text("{}")
+    body = {"url": url.format(file), "team": "data"}
+    assert "only an administrator" in editor.program.put("/api/v1/channels/own", body, JSON).json()["detail"]
+    assert api().put("/api/v1/channels/own", body, JSON).status_code == 200
+
+
+def test_a_teams_token_acts_for_that_team_only_and_ends_with_the_membership(world, data, editor, user_with):
+    world.deploy({"jobs": [{"name": str(team), "team": team, "shell": "true"} for team in ("data", "ops", None)]})
+    admin = user_with("admin")
+    token = Client(headers={"Authorization": f"Bearer {create_token(admin, SYSTEM, world.now, 'ci', team=data)}"})
+    assert token.get("/api/v1/me").json() == {"name": "admin", "role": "none", "teams": {"data": "editor"}}
+    started = [token.post(f"/api/v1/jobs/{job}/runs", {}, JSON).status_code for job in ("data", "ops", "None")]
+    assert started == [200, 403, 403]
+    assert token.post("/api/v1/feeds", {"name": "all"}, JSON).status_code == 403
+    assert token.post("/api/v1/tokens", {"user": "admin", "team": "data"}, JSON).status_code == 403
+    [listed] = editor.program.get("/api/v1/tokens?team=data").json()["items"]
+    editor.program.delete(f"/api/v1/tokens/{listed['id']}")
+    assert token.get("/api/v1/me").status_code == 401
+
+    made = editor.browser.post(f"/teams/{data.pk}/", {"form": "token", "expires_in": "30d"}, follow=True)
+    token = Client(headers={"Authorization": f"Bearer {made.context['new_token']}"})
+    teams.grant(data, "viewer", SYSTEM, world.now, user="member")
+    assert token.get("/api/v1/me").json()["teams"] == {"data": "viewer"}
+    teams.revoke(data, SYSTEM, world.now, user="member")
+    assert "is not in data" in editor.browser.post("/account/", {"form": "token", "team": "data"}).text
+    teams.grant(data, "editor", SYSTEM, world.now, user="member")
+    assert token.get("/api/v1/me").status_code == 401
+
+
+def test_memberships_follow_groups_unless_an_administrator_gave_them(world, data):
+    def sign_in(*groups):
+        user = user_for_identity("https://example.com", "1", "a@example.com", groups, "none", world.now)
+        return {each.team.name: each.role for each in Membership.objects.filter(user=user)}
+
+    teams.grant(data, "viewer", SYSTEM, world.now, group="staff")
+    teams.grant(data, "editor", SYSTEM, world.now, group="engineers")
+    with pytest.raises(PermissionDenied):
+        sign_in("sales")
+    assert sign_in("staff", "engineers") == {"data": "editor"}
+    assert find_user("a@example.com").schedapp_grant.role == "none"
+    assert sign_in("staff") == {"data": "viewer"}
+    teams.grant(find_team("ops"), "operator", SYSTEM, world.now, user="a@example.com")
+    assert sign_in() == {"ops": "operator"}
+    sign_in("staff", "engineers")
+    teams.revoke(data, SYSTEM, world.now, group="engineers")
+    assert not Membership.objects.filter(team=data.pk).exists()
+    assert sign_in("staff", "engineers") == {"data": "viewer", "ops": "operator"}
+
+
+def test_a_members_job_gets_the_team_that_the_editor_and_the_admin_offer(world, editor, django_user_model):
+    for path in ("/triggers/new/", "/admin/schedapp/job/add/"):
+        page = editor.browser.get(path).text
+        assert '<option value="data"' in page
+        assert '<option value="ops"' not in page
+        assert "No team" not in page
+    typed = {"job.name": "job", "job.shell": "true", "job.team": "data", "cron": "0 9 * * *"}
+    assert editor.browser.post("/triggers/new/", typed).status_code == 302
+    assert world.job().team.name == "data"
+    both = person(django_user_model, "both", "editor", data="editor")
+    moved = {"name": "job", "shell": "true", "team": "", "version": world.job().version}
+    assert both.browser.post(f"/admin/schedapp/job/{world.job().pk}/change/", moved).status_code == 302
+    assert world.job().team is None
