@@ -7,8 +7,8 @@ from typing import Any
 
 from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
 
-from schedapp.models import Attempt, Job, PingAddress, Run, Trend, Trigger
-from schedapp.models.enums import Occasion, RunKind, RunState
+from schedapp.models import Attempt, Job, Pause, PingAddress, Run, Trend, Trigger
+from schedapp.models.enums import Occasion, PauseCause, RunKind, RunState
 from schedapp.models.scope import Scope, TeamIds, of_teams
 from schedapp.models.trigger_status import resumable
 from schedapp.reports.health import problem_descriptions as describe
@@ -68,6 +68,7 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
         limited=Count("max_late"),
         deadlines=Count("deadline_watch"),
         pinged=Count("pk", filter=Q(Exists(PingAddress.objects.all()))),
+        set_back=Count("pk", filter=Q(Exists(Pause.objects.filter(cause=PauseCause.ALREADY_RAN, end__gt=now)))),
         watching=Count("pk", filter=Q(automation=FILES)),
     )
     out_of_touch, missed = runs_out_of_touch(now), _missed_runs() if tally["limited"] or tally["pinged"] else []
@@ -89,7 +90,8 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
     failing_tasks = failed_jobs and of_tasks.count()
 
     # The kinds that are always few are described in full, and counted by that.
-    problems = describe.undeployable_files() + describe.suspensions(team_ids) + describe.clock_set_back(now)
+    problems = describe.undeployable_files() + describe.suspensions(team_ids)
+    problems += describe.clock_set_back(now) if tally["set_back"] else []
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now) + describe.silent_workers(now)
     problems += describe.watched_files(now, team_ids) if tally["watching"] else []
     problems += external_problems(team_ids) if tally["pinged"] else []
