@@ -51,8 +51,10 @@ def add_entries(found: Imported, entries: list[Entry], options: ImportOptions, n
         for entry in entries:
             if timing := timing_of(found, entry, now):
                 trigger = {"name": "beat", **as_beat_sends(found, entry, timing, now)}
-                job = {"name": name_of(entry.name), "description": entry.description}
-                found.add(entry.name, external_job(job | {"triggers": [trigger | policies_of(entry, options.paused)]}))
+                names = {"name": name_of(entry.name), "description": entry.description}
+                found.add(
+                    entry.name, external_job(names | {"triggers": [trigger | policies_of(entry, options.paused)]})
+                )
         return found
     addresses = {"broker": options.broker, "backend": options.backend}
     in_secrets = ["broker"] if not options.broker or has_password(options.broker) else []

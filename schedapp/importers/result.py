@@ -89,7 +89,7 @@ class Imported:
 
 
 def place_of(file: str, line: int | None) -> str:
-    return ", ".join(filter(None, [file, line and f"line {line}"])) or "the text"
+    return ", ".join(filter(None, [file, f"line {line}" if line else ""])) or "the text"
 
 
 def file_and_line(place: str) -> tuple[str, int]:
