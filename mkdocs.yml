@@ -30,6 +30,7 @@ nav:
       - how-to/repair-runs.md
       - how-to/pause-and-skip.md
       - how-to/add-users.md
+      - how-to/set-up-teams.md
       - how-to/serve-over-https.md
       - how-to/single-sign-on.md
       - how-to/run-as-a-service.md
@@ -62,6 +63,7 @@ nav:
       - reference/chains.md
       - reference/alerts.md
       - reference/access.md
+      - reference/teams.md
       - reference/secrets.md
       - reference/workers.md
       - reference/storage.md

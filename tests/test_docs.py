@@ -33,6 +33,8 @@ def blocks(language):
 @pytest.mark.once
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_each_yaml_example_deploys(installation, text):
+    for team in set(re.findall(r"^ +team: (\w+)", text, re.M)):
+        installation.cli("teams", "create", team)
     assert "would create" in installation.deploy(text, "--dry-run").stdout.lower()
 
 
