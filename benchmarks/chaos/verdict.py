@@ -11,7 +11,9 @@ RUNS = """SELECT r.id, j.name, r.kind, r.state, r.scheduled_for / 1000000, r.int
 FILE_RUNS = "SELECT r.id FROM schedapp_run r JOIN schedapp_job j ON j.id = r.job_id WHERE j.name = 'on-file'"
 # A fan-out's own attempt runs nothing.
 _OF_WORK = "FROM schedapp_attempt WHERE id NOT IN (SELECT attempt_id FROM schedapp_fanout)"
-FAILURES = f"SELECT run_id, number, worker, reason {_OF_WORK} AND state IN ('failed', 'timed_out')"
+# Long faults in a row can keep a worker away for so long that its item has to be tried again.
+FAILURES = f"""SELECT run_id, number, worker, reason {_OF_WORK} AND state IN ('failed', 'timed_out')
+    AND (current OR reason NOT LIKE 'The worker is away%')"""
 WITH_A_KILLED_RUNNER = f"SELECT run_id, item, number {_OF_WORK} AND reason LIKE 'The process that ran it was%'"
 ENDED_BY_THE_RELEASE = f"SELECT run_id, item, number {_OF_WORK} AND reason LIKE 'Its worker was shut down%'"
 ATTEMPTS = f"SELECT run_id, item, number, state {_OF_WORK}"

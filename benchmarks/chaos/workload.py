@@ -89,7 +89,7 @@ class Workload:
                 _on_event(f"after-leader-{n}", {"after": f"leader-{n}"}, follows=f"leader-{n}"),
             ]
         if tokens:
-            each = _shell() | {"on_each_worker": True}
+            each = _shell() | {"on_each_worker": True, "retries": 3, "retry_delay": 30}
             self.jobs.append(Job("each-worker", "*/2 * * * * ?", each, "skip", is_new=True, items=WORKERS))
         ticks = round(seconds / 8 / _TICK_SECONDS) + 5
         alone = {"python": "witness:run", "inputs": {"name": "long-alone", "ticks": ticks}, "max_active_runs": 1}

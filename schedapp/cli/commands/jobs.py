@@ -63,6 +63,10 @@ def _reports(reports: dict[str, Any]) -> str:
     return " ".join([f"Last at {when(reports['last_at'])}.", *offsets]) if reports["last_at"] else "Not yet connected"
 
 
+def _files(revision: dict[str, Any]) -> str:
+    return ", ".join(revision["files"])
+
+
 @app.command()
 def show(
     job: JobName,
@@ -73,8 +77,7 @@ def show(
     fields: Columns
     if revision:
         found = call("GET", f"jobs/{segment(job)}/revisions/{revision}")
-        fields = {"Revision": "number", "Made": "created_at", "By": "created_by", "Commit": "commit"}
-        fields["Files"] = lambda revision: ", ".join(revision["files"])
+        fields = {"Revision": "number", "Made": "created_at", "By": "created_by", "Commit": "commit", "Files": _files}
     else:
         found = call("GET", f"jobs/{segment(job)}")
         fields = {

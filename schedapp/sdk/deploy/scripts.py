@@ -80,8 +80,8 @@ class FolderFiles:
 
     def _with_files(self, job: JobSpec) -> JobSpec:
         names, others = set[str](), set[str]()
-        owners = {(): job, **{("steps", index): step for index, step in enumerate(job.steps)}}
-        for path, owner in owners.items():
+        for index, owner in enumerate([job, *job.steps]):
+            path = ("steps", index - 1) if index else ()
             try:
                 names |= self.included(owner.include).keys()
             except ValueError as error:

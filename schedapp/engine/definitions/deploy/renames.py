@@ -167,6 +167,6 @@ def _follow_pool(old: str, new: str) -> None:
     for state in UNFINISHED:  # Each has an index of its own.
         attempts = Attempt.objects.filter(state=state)
         for name in set(attempts.values_list("lane", flat=True)):
-            queue, pool, *rest = split_lane(name)
+            queue, pool, interruptible, team_id, worker = split_lane(name)
             if pool == old:
-                attempts.filter(lane=name).update(lane=lane(queue, new, *rest))
+                attempts.filter(lane=name).update(lane=lane(queue, new, interruptible, team_id, worker))
