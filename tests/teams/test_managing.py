@@ -12,6 +12,7 @@ from schedapp.engine.accounts.identities import user_for_identity
 from schedapp.engine.accounts.users import create_token, find_user
 from schedapp.engine.definitions import edit
 from schedapp.engine.secrets.store import reveal, set_secret
+from schedapp.engine.token_workers import NewWorker, add_worker
 from schedapp.models import Channel, Event, Membership, Secret
 from schedapp.models.lookup import find_team
 from tests.teams.planted import person
@@ -62,6 +63,16 @@ def test_the_life_of_a_team_at_the_command_line(terminal, monkeypatch):
     assert "is not in data" in terminal("teams", "revoke", "data", "member", status=2).err
     terminal("teams", "delete", "data", "--yes")
     assert actions("team.") == ["team.created", "team.granted", "team.updated", "team.revoked", "team.deleted"]
+
+
+def test_a_deploy_says_once_that_a_team_has_no_worker(world, data):
+    add_worker(NewWorker.parse({"name": "host", "team": "ops"}), SYSTEM, world.now)
+    jobs = [
+        {"name": f"{team}-{number}", "team": team, "shell": "true"} for team in ("data", "ops") for number in (1, 2)
+    ]
+    assert world.deploy({"jobs": jobs}).notices == [
+        "The team data has no worker, so its jobs will wait until it gets one."
+    ]
 
 
 def test_a_deleted_teams_history_is_not_handed_to_a_new_team_of_its_name(world, data, django_user_model):

@@ -45,7 +45,7 @@ STARTED_HERE = [action for action in _ACTIONS if action != EXTERNAL]
 _NAME = {"name": TextField("Job name", placeholder="nightly-report"), "description": TextField("Description")}
 _ABOUT = {
     "inputs": PairsField("Inputs", "region=eu", "Numbers, lists and true or false are read as JSON.", typed=True),
-    "labels": PairsField("Labels", "team=data"),
+    "labels": PairsField("Labels", "env=prod"),
     "max_active_runs": TextField("Most runs at a time", placeholder="No limit"),
     "run_timeout": TextField("Time limit for a whole run", placeholder="None, or 2h", help_text="Waits count too."),
 }

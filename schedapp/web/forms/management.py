@@ -35,7 +35,7 @@ class ChannelForm(Form):
         label="Jobs with any of these labels",
         required=False,
         help_text="One on each line: key=value, or a bare key for any value.",
-        widget=code_input(rows=2, placeholder="team=data"),
+        widget=code_input(rows=2, placeholder="env=prod"),
     )
     on = ListField(
         label="Tell it when",

@@ -15,7 +15,7 @@ from schedapp.web.middleware.display_zone import shown_zone
 class ScopeForm(Form):
     job = JobField(help_text="Leave it empty for every job.")
     label = LineField(
-        required=False, help_text="Only triggers with this label.", widget=text_input(placeholder="team=data")
+        required=False, help_text="Only triggers with this label.", widget=text_input(placeholder="env=prod")
     )
 
     def scope(self, team_ids: TeamIds) -> Scope:
@@ -58,7 +58,7 @@ class PauseUntilForm(Form):
 
 class MaintenanceForm(Form):
     label = LineField(
-        required=False, help_text="Leave it empty to pause everything.", widget=text_input(placeholder="team=data")
+        required=False, help_text="Leave it empty to pause everything.", widget=text_input(placeholder="env=prod")
     )
     start = MomentField(label="From", required=False, widget=text_input(placeholder="Now"))
     until = MomentField(help_text="A time, or how long it lasts.", widget=text_input(placeholder="2h"))

@@ -59,7 +59,7 @@ def page_with_tokens(
     if form.is_valid():
         name, lifetime = form.cleaned_data["token_name"], form.cleaned_data["expires_in"]
         try:
-            chosen = team or owning_team(form.cleaned_data.get("team"))
+            chosen = team or owning_team(request.POST.get("team"))  # Even if it is no longer offered.
             return show_once(request, new_token=accounts.create_token(user, request.actor, now, name, lifetime, chosen))
         except InvalidInput as error:
             form.add_error("token_name", [problem.message for problem in error.problems])

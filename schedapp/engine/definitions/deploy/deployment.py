@@ -14,7 +14,7 @@ from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
-from schedapp.models import Calendar, Event, Job, JobRevision, Pool, Schedule, Team, Trigger, sql
+from schedapp.models import Calendar, Event, Job, JobRevision, Pool, Schedule, Team, TokenWorker, Trigger, sql
 from schedapp.models.bulk import as_columns
 from schedapp.models.job import BROWSER, DJANGO_TASKS, FROM_CODE
 from schedapp.models.references import jobs_using
@@ -126,6 +126,11 @@ class Deployment:
     @cached_property
     def teams(self) -> dict[str, int]:
         return dict(Team.objects.live().values_list("name", "id"))
+
+    @cached_property
+    def teams_without_workers(self) -> set[int]:
+        served = TokenWorker.objects.filter(revoked_at=None, team__isnull=False).values("team")
+        return set(Team.objects.filter(uses_shared_workers=False).exclude(pk__in=served).values_list("id", flat=True))
 
     @property
     def exports(self) -> list[Exported]:

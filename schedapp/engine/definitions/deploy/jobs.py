@@ -112,6 +112,11 @@ def _change(deployment: Deployment, entry: DeployedJob) -> bool:
         deployment.writes.call(move_history, job.pk, team_id)
         readers = f"the team {spec.team}" if spec.team else "every viewer of the installation"
         deployment.result.notices.append(f"{spec.name} changes team, so {readers} can read its history and logs.")
+    if team_id and team_id != job.team_id and not spec.external and team_id in deployment.teams_without_workers:
+        deployment.teams_without_workers.remove(team_id)  # Once is enough.
+        deployment.result.notices.append(
+            f"The team {spec.team} has no worker, so its jobs will wait until it gets one."
+        )
     job.team_id = team_id
     job.external = bool(spec.external)
     job.version += 1
