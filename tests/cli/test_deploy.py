@@ -139,7 +139,7 @@ def test_an_export_changes_nothing_here_and_deploys_on_an_empty_installation(ter
     active = {f"{t['job']}/{t['name']}": t["active"] for t in installation.json("triggers", "list")}
     assert active == {"007/t": False, "007/old": True, "once/t": False}
     assert installation.cli("deploy", "-f", "export.yaml").stdout == "Nothing changed.\n"
-    installation.start("worker")
+    installation.serve("worker")
     assert installation.cli("run", "007/old", "--wait").stdout == "second\n"
 
 

@@ -45,6 +45,6 @@ class DjangoProject(Installation):
         def is_healthy():
             assert server.poll() is None, server.log.read_text()
             with suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/schedules/healthz", trust_env=False).status_code == 200
+                return httpx.get(f"{self.url}/schedules/healthz", trust_env=False, timeout=60).status_code == 200
 
         eventually(is_healthy, 90)

@@ -148,7 +148,7 @@ def test_each_task_is_a_job_and_each_entry_a_trigger(project):
 
 @pytest.mark.once
 def test_the_page_shows_what_beat_sends_and_the_editor_offers_it(project, page):
-    up = project.start("up", "--grace", 0)
+    up = project.serve("up", "--grace", 0)
     project.write("broken/tasks.py", "import absent_library")
     project.write("broken/__init__.py", "")
     settings = project.env["SHOP_SETTINGS"]
@@ -262,7 +262,7 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(project):
     project.cli("jobs", "update", "people.tasks.stock", "--unset", "connector", "--shell", "true")
     assert "nothing new" in project.cli("import", "celery-beat", "--switch-over").stdout
 
-    project.start("up")
+    project.serve("up")
     sent = project.folder / "sent.txt"
     eventually(lambda: sent.exists() and len(sent.read_text().splitlines()) >= 3, 90)
     assert sorted(sent.read_text().splitlines()) == ["10 short", "11 short", "12 short"]

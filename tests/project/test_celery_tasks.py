@@ -202,7 +202,7 @@ def shop(tmp_path_factory):
                 "plain", "-P", "solo", env={"WITHOUT_SCHEDAPP": "1", "CELERY_SKIP_CHECKS": "1"}
             ),
         }
-        made.service = made.start("up", "--slots", 2)
+        made.service = made.serve("up", "--slots", 2)
         made.run(*JOBS)
         yield made
 
@@ -322,7 +322,7 @@ def test_a_task_that_ends_while_schedapp_is_stopped_is_neither_lost_nor_sent_aga
         f"SELECT 1 FROM schedapp_celeryreport WHERE event = 'succeeded' AND attempt_id = {shop.attempt('restart').id}"
     )
     eventually(lambda: shop.query(reported))
-    shop.service = shop.start("up", "--slots", 2)
+    shop.service = shop.serve("up", "--slots", 2)
     done = shop.ended("restart")
     assert (done.state, done.log.splitlines()[2:]) == ("succeeded", ["holding", "released", "Succeeded."])
     assert len(shop.starts("restart")) == 1
@@ -335,7 +335,7 @@ def test_our_own_celery_fleet_leaves_the_projects_signals_and_variables_alone(sh
     shop.deploy("jobs: [{name: variable, python: 'people.tasks:broker_variable'}]", name="variable.yaml")
     with running(Redis()) as ours, ours.client() as client:
         theirs = {"CELERY_BROKER_URL": shop.redis.url, "SHOP_SIGNALS": str(shop.write("signals", ""))}
-        service = shop.start("up", env=theirs | {"SCHEDAPP_BROKER_URL": ours.url})
+        service = shop.serve("up", env=theirs | {"SCHEDAPP_BROKER_URL": ours.url})
         eventually(lambda: client.info("commandstats").get("cmdstat_brpop"))
         shop.run("variable")
         assert shop.ended("variable").result == shop.redis.url
@@ -343,4 +343,4 @@ def test_our_own_celery_fleet_leaves_the_projects_signals_and_variables_alone(sh
         eventually(lambda: client.info("commandstats").get("cmdstat_lpush") or shop.run("variable"))
         os.killpg(service.pid, signal.SIGKILL)
     assert (shop.folder / "signals").read_text() == ""
-    shop.service = shop.start("up", "--slots", 2)
+    shop.service = shop.serve("up", "--slots", 2)

@@ -68,7 +68,7 @@ def project(tmp_path_factory):
         made.write("ops/helper.py", "from people.work import count\ndef run(): return count()[0]")
         made.migrate()
         made.deploy(JOBS, name="ops/jobs.yaml")
-        made.start("up")
+        made.serve("up")
         yield made
 
 
@@ -207,7 +207,7 @@ def test_a_standalone_installation_runs_a_project_in_place(installation):
               - {name: b, needs: a, python: "shop.jobs:count", workdir: site, django_settings: shop.settings}
     """
     installation.deploy(jobs)
-    installation.start("worker")
+    installation.serve("worker")
     assert (output(installation, "shop.orders"), output(installation, "both")) == (1, 1)
     assert "a stored, b in place" in installation.cli("jobs", "show", "both").stdout
     for mistake, advice in {

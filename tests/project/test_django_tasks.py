@@ -89,7 +89,7 @@ def project(tmp_path_factory):
     with closing(Project(tmp_path_factory.mktemp("shop"), SETTINGS)) as made:
         made.write("people/tasks.py", TASKS)
         made.migrate()
-        made.start("up")
+        made.serve("up")
         yield made
 
 
@@ -168,7 +168,7 @@ def test_calls_run_on_a_celery_fleet(tmp_path):
         with closing(Project(tmp_path, settings)) as fleet:
             fleet.write("people/tasks.py", TASKS)
             fleet.migrate()
-            fleet.start("up")
+            fleet.serve("up")
             code = "print(json.dumps([ended(each).status for each in (count.enqueue(1), charge.enqueue(2))]))"
             assert printed(fleet, code) == ["SUCCESSFUL", "SUCCESSFUL"]
             eventually(lambda: redis.Redis.from_url(broker.url).keys("_kombu.binding.*"))

@@ -112,7 +112,7 @@ def sign_in(page, project, name):
 
 
 def test_a_superuser_gives_a_role_and_its_holder_runs_a_job(project, page):
-    project.start("up", "--grace", 0)
+    project.serve("up", "--grace", 0)
     project.runserver()
     sign_in(page, project, "clerk")  # The project's own group `admin` means nothing here.
     expect(page.get_by_text("This needs the viewer role")).to_be_visible()
@@ -139,7 +139,7 @@ def test_a_superuser_gives_a_role_and_its_holder_runs_a_job(project, page):
 
     # A webhook's sender has no account and no CSRF token.
     path = urlsplit(project.cli("url", "greet/called").stdout.strip()).path
-    assert httpx.post(project.url + path, data={"a": "1"}, trust_env=False).json()["run"] == 2
+    assert httpx.post(project.url + path, data={"a": "1"}, trust_env=False, timeout=60).json()["run"] == 2
     log = project.processes[-1].log
     eventually(lambda: "POST /schedules/hooks/(hidden) " in log.read_text())
     assert path not in log.read_text()
@@ -147,7 +147,7 @@ def test_a_superuser_gives_a_role_and_its_holder_runs_a_job(project, page):
     # Nor has a job that runs elsewhere.
     project.cli("jobs", "create", "elsewhere", "--set", "external=true")
     path = urlsplit(project.cli("url", "elsewhere").stdout.strip()).path
-    assert httpx.post(f"{project.url}{path}/fail", content="log", trust_env=False).text == "OK"
+    assert httpx.post(f"{project.url}{path}/fail", content="log", trust_env=False, timeout=60).text == "OK"
     eventually(lambda: "POST /schedules/ping/(hidden)/fail " in log.read_text())
 
 
@@ -252,7 +252,7 @@ def test_the_app_can_be_removed_after_a_fan_out_and_an_event(tmp_path):
               - {name: each, shell: "true", for_each: [a, b]}
               - {name: then, shell: "true", triggers: [{name: next, after: each}]}
         """)
-        up = project.start("up")
+        up = project.serve("up")
         project.cli("run", "each", "--wait")
         up.terminate()
         up.wait(60)

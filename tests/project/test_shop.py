@@ -62,7 +62,7 @@ class Shop(DjangoProject):
         assert "WARNING" not in self.manage("migrate")
         self.password = self.manage("seed").split()[-1]
         self.cli("deploy", "-f", "jobs.yaml")
-        self.start("up", "--grace", 0)
+        self.serve("up", "--grace", 0)
         self.start_python("-m", "celery", "-A", "config", "worker", "--concurrency", 1, "--loglevel", "INFO")
 
 

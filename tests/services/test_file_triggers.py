@@ -387,7 +387,7 @@ def test_a_real_worker_runs_a_task_that_moves_its_file_away(installation):
             Path(file).rename(Path(file).parent.parent / Path(file).read_text())
     """
     installation.deploy(tasks, name="tasks.py")
-    installation.start("worker")
+    installation.serve("worker")
     for text in ("first", "second"):
         installation.write("draft", text).rename(installation.folder / "in/-a $b 'c'.csv")
         eventually((installation.folder / text).exists)

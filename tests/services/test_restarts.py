@@ -245,7 +245,7 @@ def test_a_worker_on_another_database_or_an_interruptible_one_leaves_the_jobs_al
         up.terminate()
         up.wait(60)
         other = {"SCHEDAPP_DATABASE_URL": f"sqlite:///{site.folder}/other.db"}
-        mistaken, spot = site.up(env=other), site.installation.start("worker", "--interruptible", "--grace", 0)
+        mistaken, spot = site.up(env=other), site.installation.serve("worker", "--interruptible", "--grace", 0)
         site.await_beat(spot)
         site.installation.cli("jobs", "create", "probe", "--shell", "true", env=other)
         site.installation.cli("run", "probe", "--wait", env=other)

@@ -38,9 +38,10 @@ def page(chromium):
     """A tab in London. The test fails if a script throws or the content security policy blocks anything."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     earlier = set(threading.enumerate())
     context = chromium.new_context(viewport={"width": 1440, "height": 900}, timezone_id="Europe/London")
+    context.set_default_timeout(60_000)
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(str(error)))
     tab.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))

@@ -25,6 +25,13 @@ if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
 POSTGRES_URL = os.environ.get("SCHEDAPP_TEST_DATABASE_URL")
+# What each server prints once it has started. The worker is the last part that `up` starts.
+_READY = {
+    "up": "Started the worker",
+    "web": "schedapp is at",
+    "scheduler": "The scheduler is starting",
+    "worker": "The worker is starting",
+}
 
 
 def eventually(check, seconds=45):
@@ -113,6 +120,13 @@ class Installation:
         self.processes.append(process)
         return process
 
+    def serve(self, command, *options, env=None):
+        """Start a server, and wait until it says that it has started."""
+        process = self.start(command, *options, env=env)
+        eventually(lambda: process.poll() is not None or _READY[command] in process.log.read_text(), 90)
+        assert process.poll() is None, process.log.read_text()
+        return process
+
     def up(self, *options, env=None):
         """Start `up` on a free port, and wait until it is healthy. Its address is then in `url`."""
         process = self.start("up", "--port", 0, *options, env=env)
@@ -128,16 +142,19 @@ class Installation:
         return process
 
     def close(self):
-        for process in self.processes:
-            if process.returncode is None:  # Once it has been waited for, its pid may be another's.
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        """End whatever still runs. It is a fault if a process has failed, and the test never waited for it."""
+        # Once a process has been waited for, its pid may be another's.
+        remaining = [process for process in self.processes if process.returncode is None]
+        for process in remaining:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+        failed = [process.args for process in remaining if process.wait() > 0]
         for log in sorted(self.folder.glob("process-*.log")):  # Shown only if the test fails.
             print(log.name, log.read_text(errors="replace")[-3000:], sep="\n")
         # Runners outlive their workers.
         for spool in (*self.folder.glob("*/spool/*"), *self.folder.glob("*/workers/*/spool/*")):
             send_order(str(spool), deadline=0)
+        assert not failed, f"These failed unnoticed: {failed}"
 
 
 def migrated(folder, **env):
@@ -151,7 +168,7 @@ def copy_of(template, folder, **env):
     url = template.env.get("SCHEDAPP_DATABASE_URL", "")
     url = url and new_database(url, copy=True)
     made = Installation(folder, SCHEDAPP_DATABASE_URL=url, **env)
-    shutil.copytree(template.home, made.home)
+    shutil.copytree(template.home, made.home, dirs_exist_ok=True)
     try:
         yield made
     finally:
@@ -161,8 +178,22 @@ def copy_of(template, folder, **env):
 
 
 @pytest.fixture(scope="session")
-def template_installation(tmp_path_factory):
-    return migrated(tmp_path_factory.mktemp("migrated"))
+def sqlite_template(tmp_path_factory):
+    return migrated(tmp_path_factory.mktemp("migrated"), SCHEDAPP_DATABASE_URL="")
+
+
+@pytest.fixture(scope="session")
+def template_installation(request, tmp_path_factory):
+    if POSTGRES_URL:
+        return migrated(tmp_path_factory.mktemp("migrated"))
+    return request.getfixturevalue("sqlite_template")
+
+
+@pytest.fixture
+def sqlite(tmp_path, sqlite_template):
+    """Like `installation`, but on SQLite whatever the other tests use."""
+    with copy_of(sqlite_template, tmp_path) as made:
+        yield made
 
 
 @pytest.fixture

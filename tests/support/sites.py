@@ -40,7 +40,7 @@ class Site:
         """Start a command as on another machine, which shares only the database, the broker and the key."""
         key = (self.installation.home / "secret.key").read_text().strip()
         own = {"SCHEDAPP_HOME": str(self.folder / f"home-{next(_numbers)}"), "SCHEDAPP_SECRET_KEY": key}
-        return self.installation.start(*arguments, env=own | (env or {}))
+        return self.installation.serve(*arguments, env=own | (env or {}))
 
     def await_beat(self, *processes):
         for process in processes:

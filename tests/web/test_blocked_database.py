@@ -63,13 +63,11 @@ def test_health_and_reading_do_not_wait_behind_writers(installation):
 
 @pytest.mark.once
 def test_health_says_so_when_the_database_is_frozen(tmp_path, postgres):
-    with (
-        closing(Installation(tmp_path, SCHEDAPP_DATABASE_URL=postgres.new_database())) as installation,
-        signed_in(installation) as client,
-    ):
+    url = f"{postgres.new_database()}?connect_timeout=600"  # So an answer cannot come from giving up on connecting.
+    with closing(Installation(tmp_path, SCHEDAPP_DATABASE_URL=url)) as installation, signed_in(installation) as client:
         with postgres.frozen(), unanswered(client, "GET /api/v1/runs", 20):
             for _ in range(3):
-                reply = client.get("/healthz", timeout=4.5)  # Less than the limit on connecting.
+                reply = client.get("/healthz", timeout=15)  # Less than the limits on a silent connection.
                 assert (reply.status_code, reply.text) == (503, "the database does not answer\n")
         eventually(lambda: client.get("/healthz").status_code == 200)
 

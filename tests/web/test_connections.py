@@ -7,7 +7,6 @@ from http.client import HTTPConnection
 import pytest
 
 from schedapp.cli.server.connections import connection_limit
-from tests.support.installation import eventually
 from tests.support.servers import free_port
 
 pytestmark = pytest.mark.once
@@ -25,8 +24,7 @@ def test_idle_clients_keep_nobody_out(installation, open_files, clients, are_all
     connection_limit()
     assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > clients + 100
     installation.command = ["sh", "-c", f'ulimit {open_files} && exec "$@"', "sh", *installation.command]
-    server = installation.start("web", "--port", port := free_port())
-    eventually(lambda: "schedapp is at" in server.log.read_text())
+    installation.serve("web", "--port", port := free_port())
     with ExitStack() as stack:
         first, *others, last = (
             stack.enter_context(closing(HTTPConnection("127.0.0.1", port, timeout=30))) for _ in range(clients)

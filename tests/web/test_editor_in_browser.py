@@ -61,7 +61,7 @@ def test_from_the_first_start_to_a_growing_log(page, tmp_path):
         save(page)
 
         def run_ids(state):
-            return [run["id"] for run in site.json("runs", "list") if run["state"] == state]
+            return [key for (key,) in site.query(f"SELECT id FROM schedapp_run WHERE state = '{state}'")]
 
         page.goto(f"{site.url}/runs/{eventually(lambda: run_ids('running'))[0]}/")
         expect(page.locator("#log")).to_contain_text("first")

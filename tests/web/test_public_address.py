@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl
 import httpx
 import pytest
 
-from tests.support.installation import eventually
 from tests.support.people import PASSWORD
 from tests.support.servers import free_port
 
@@ -42,9 +41,8 @@ class Visitor:
 
 def serve(installation, prefix="", **env):
     installation.env |= {"SCHEDAPP_PUBLIC_URL": f"HTTPS://Jobs.Example.com:443{prefix}/", **env}
-    process = installation.start("web", "--port", port := free_port())
-    eventually(lambda: process.poll() is not None or f"schedapp is at {PUBLIC}{prefix}/" in process.log.read_text())
-    assert process.poll() is None, process.log.read_text()
+    process = installation.serve("web", "--port", port := free_port())
+    assert f"schedapp is at {PUBLIC}{prefix}/" in process.log.read_text()
     return port
 
 
@@ -78,7 +76,8 @@ def test_everything_works_under_a_path_that_is_also_a_pages(installation, oidc_p
     assert visitor.send("/jobs").headers["Location"] == "/jobs/"
     assert visitor.send("/jobs/runs/", **{"X-Forwarded-Proto": "http"}).headers["Location"] == f"{PUBLIC}/jobs/runs/"
     oidc_provider.claims = {"email": "on-call@example.com", "email_verified": True, "sub": "1"}
-    back = httpx.get(visitor.submit("/jobs/login/oidc/").headers["Location"], trust_env=False).headers["Location"]
+    at_provider = visitor.submit("/jobs/login/oidc/").headers["Location"]
+    back = httpx.get(at_provider, trust_env=False, timeout=60).headers["Location"]
     assert back.startswith(f"{PUBLIC}/jobs/login/oidc/callback/?")
     assert visitor.send(back).headers["Location"] == "/jobs/"
     assert {cookie["path"] for cookie in visitor.cookies.values()} == {"/jobs"}
@@ -110,7 +109,7 @@ def single_sign_on(port, provider, **claims):
     visitor = Visitor(port)
     at_provider = visitor.submit("/login/oidc/", next="/account/").headers["Location"]
     assert at_provider.startswith(provider.issuer)
-    back = httpx.get(at_provider, trust_env=False).headers["Location"]
+    back = httpx.get(at_provider, trust_env=False, timeout=60).headers["Location"]
     assert back.startswith(f"{PUBLIC}/login/oidc/callback/?")
     assert Visitor(port).send(back).status_code == 400  # It is good only in the browser that began it.
     reply = visitor.send(back)

@@ -286,7 +286,8 @@ def test_a_whole_megabyte_reaches_real_steps_under_a_path_prefix(installation):
     """)
     for url in printed.split():
         assert "/ops/hooks/" in url
-        assert httpx.post(url, content=body, headers={"Content-Type": JSON}, trust_env=False).status_code == 202
+        reply = httpx.post(url, content=body, headers={"Content-Type": JSON}, trust_env=False, timeout=60)
+        assert reply.status_code == 202
     ended = "SELECT output FROM schedapp_attempt WHERE finished_at IS NOT NULL"
     eventually(lambda: len(installation.query(ended)) == 3)
     assert {json.loads(output) for (output,) in installation.query(ended)} == {"1000000", 999_991, "fine"}

@@ -25,13 +25,6 @@ jobs:
 """
 
 
-@pytest.fixture
-def sqlite(tmp_path):
-    made = Installation(tmp_path, SCHEDAPP_DATABASE_URL="")
-    yield made
-    made.close()
-
-
 def lines(path):
     return path.read_text().splitlines() if path.exists() else []
 
@@ -112,7 +105,6 @@ def test_restoring_checks_the_file_and_the_key_and_replaces_a_damaged_database(s
 
 
 def test_migrating_takes_a_backup_first_and_older_code_refuses_a_newer_database(sqlite):
-    sqlite.python("")
     assert not (sqlite.home / "backups").exists()
     execute(sqlite, "DROP TABLE django_session")
     execute(sqlite, "DELETE FROM django_migrations WHERE app = 'sessions'")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -12,7 +13,7 @@ import httpx
 import pytest
 
 from tests.release.recorded import put_back
-from tests.support.installation import Installation, eventually
+from tests.support.installation import eventually
 
 pytestmark = pytest.mark.once
 
@@ -32,14 +33,13 @@ SMALL_DISK = """
 """
 
 
-@pytest.fixture
-def sqlite(tmp_path):
-    with closing(Installation(tmp_path, SCHEDAPP_DATABASE_URL="")) as made:
-        yield made
-
-
 def size(installation):
     return (installation.home / "schedapp.db").stat().st_size
+
+
+def await_end(installation, run_id, state="succeeded"):
+    ended = f"SELECT state FROM schedapp_run WHERE id = {run_id} AND finished_at IS NOT NULL"
+    assert eventually(lambda: installation.query(ended)) == [(state,)]
 
 
 def runs_in_the_file_alone(installation):
@@ -79,11 +79,11 @@ def test_after_each_clean_stop_the_file_alone_holds_everything(sqlite):
         stop(up, signal.SIGINT)
         assert runs_in_the_file_alone(sqlite) == ["succeeded"]
 
-        start_run(web := sqlite.start("web", "--port", 0))
+        start_run(web := sqlite.serve("web", "--port", 0))
         stop(web)
         assert runs_in_the_file_alone(sqlite) == ["succeeded", "queued"]
 
-        worker = sqlite.start("worker")
+        worker = sqlite.serve("worker")
         eventually(lambda: states() == ["succeeded"] * 2)
         stop(worker)
         assert runs_in_the_file_alone(sqlite) == ["succeeded"] * 2
@@ -92,7 +92,7 @@ def test_after_each_clean_stop_the_file_alone_holds_everything(sqlite):
         assert runs_in_the_file_alone(sqlite) == ["succeeded", "succeeded", "queued"]
 
         sqlite.deploy("jobs: [{name: once, shell: 'true', triggers: [{name: t, cron: '@once'}]}]", name="once.yaml")
-        scheduler = sqlite.start("scheduler")
+        scheduler = sqlite.serve("scheduler")
         eventually(lambda: len(states()) == 4)
         stop(scheduler)
         assert len(runs_in_the_file_alone(sqlite)) == 4
@@ -103,11 +103,12 @@ def test_after_each_clean_stop_the_file_alone_holds_everything(sqlite):
 @pytest.mark.parametrize("made_by", ["this version", "79bc7b4"])
 def test_pruning_shrinks_the_file(sqlite, made_by):
     if made_by == "79bc7b4":
+        shutil.rmtree(sqlite.home)
         put_back(Path(__file__).parents[2] / "release" / made_by, sqlite)
     sqlite.deploy("jobs: [{name: loud, shell: yes | head -c 20000000}]", name="loud.yaml")
-    worker = sqlite.start("worker")
+    worker = sqlite.serve("worker")
     run_id = sqlite.json("run", "loud")["id"]
-    eventually(lambda: sqlite.json("runs", "show", run_id)["state"] == "succeeded")
+    await_end(sqlite, run_id)
     stop(worker)
     assert size(sqlite) > 20 * MB
     shrunk = sqlite.python("""
@@ -153,13 +154,13 @@ def test_the_oldest_logs_make_room_even_for_a_running_job_and_every_reader_is_to
     up = sqlite.up()
 
     def log(run_id, suffix=""):
-        attempt = sqlite.json("runs", "show", run_id)["attempts"][0]["id"]
+        [(attempt,)] = sqlite.query(f"SELECT id FROM schedapp_attempt WHERE run_id = {run_id}")
         url = f"{sqlite.url}/api/v1/attempts/{attempt}/log{suffix}"
         return httpx.get(url, headers=headers, trust_env=False, timeout=60)
 
     def finished(job):
         run_id = sqlite.json("run", job)["id"]
-        eventually(lambda: sqlite.json("runs", "show", run_id)["state"] == "succeeded")
+        await_end(sqlite, run_id)
         return run_id
 
     old, recent = finished("old"), finished("recent")
@@ -179,7 +180,7 @@ def test_the_oldest_logs_make_room_even_for_a_running_job_and_every_reader_is_to
     assert log(finished("later"), "/raw").text == "whole\n"
     assert "oldest logs are being removed" in up.log.read_text()
     sqlite.cli("runs", "cancel", fast)
-    eventually(lambda: sqlite.json("runs", "show", fast)["finished_at"])
+    await_end(sqlite, fast, "cancelled")
 
 
 def test_logs_stay_while_a_reader_keeps_their_room_from_being_freed(sqlite, give_room):
@@ -197,7 +198,7 @@ def test_logs_stay_while_a_reader_keeps_their_room_from_being_freed(sqlite, give
 
 def test_a_large_database_keeps_ballast_to_drop_when_the_disk_is_suddenly_full(sqlite, give_room):
     sqlite.deploy("jobs: [{name: loud, shell: yes $(seq -s. 99) | head -c 35000000}]")
-    sqlite.start("worker")
+    sqlite.serve("worker")
     for _ in range(2):
         sqlite.cli("run", "loud")
     ballast = sqlite.home / "schedapp.db-ballast"

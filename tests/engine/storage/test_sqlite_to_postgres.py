@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.installation import Installation, eventually
+from tests.support.installation import Installation, copy_of, eventually
 
 pytestmark = pytest.mark.once
 
@@ -29,13 +29,12 @@ DUMP = """
 
 
 @pytest.fixture(scope="module")
-def old(tmp_path_factory):
-    made = Installation(tmp_path_factory.mktemp("old"), SCHEDAPP_DATABASE_URL="")
-    made.cli("secrets", "set", "token", input="twelve-chars")
-    made.cli("users", "create", "admin", "--role", "admin", "--password-stdin", input="plum-orbit-4-window")
-    made.deploy(JOBS)
-    yield made
-    made.close()
+def old(tmp_path_factory, sqlite_template):
+    with copy_of(sqlite_template, tmp_path_factory.mktemp("old")) as made:
+        made.cli("secrets", "set", "token", input="twelve-chars")
+        made.cli("users", "create", "admin", "--role", "admin", "--password-stdin", input="plum-orbit-4-window")
+        made.deploy(JOBS)
+        yield made
 
 
 def test_everything_is_carried_over_and_work_goes_on(old, postgres):
@@ -61,7 +60,7 @@ def test_everything_is_carried_over_and_work_goes_on(old, postgres):
 
     assert "Name an empty database" in new.cli("copy-from-sqlite", status=1).stderr
     try:
-        new.start("worker")
+        new.serve("worker")
         new.cli("run", "report")
         eventually(lambda: new.query("SELECT output FROM schedapp_attempt WHERE run_id = 41") == [('"12"',)])
     finally:
