@@ -1,5 +1,7 @@
+import gc
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
@@ -13,3 +15,16 @@ settings.load_profile("seeded")
 # Hypothesis also draws the constants of whichever of our modules are loaded, so any edit, and any other test in the
 # same process, would change a test's examples. It has no setting for that.
 providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_collection_finish():
+    """Looking for garbage at Python's usual pace takes a tenth of the tests' time."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files with a browser hold the longest tests, so they go first, and no process ends long after the others."""
+    with_browser = {item.path for item in items if "chromium" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in with_browser)

@@ -67,7 +67,7 @@ class Cron:
         for number, text in enumerate([*crontabs, "* * * * * root touch /run/out/began"]):
             (folder / f"crontabs/{number}").touch(0o600)
             (folder / f"crontabs/{number}").write_text(f'MAILTO=""\n{text}\n')
-        start = f"{moment - timedelta(seconds=4):%F %T}"
+        start = f"{moment - timedelta(seconds=10):%F %T}"  # A cron that starts after the minute would miss it.
         command = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", IN_A_NAMESPACE, "sh", start]
         self.process = psutil.Popen([*command, CRON], cwd=folder, stdin=subprocess.PIPE)
 

@@ -62,7 +62,7 @@ JOBS = """
 jobs:
   - name: greet
     shell: echo "hello from $((6 * 7))"
-    triggers: [{name: nightly, cron: "0 3 * * *"}, {name: called, webhook: true}]
+    triggers: [{name: leap-day, cron: "0 3 29 2 *"}, {name: called, webhook: true}]
 """
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.installation import eventually
 from tests.support.network import Link
+from tests.support.servers import free_port
 from tests.support.sites import is_gone
 
 pytestmark = pytest.mark.once
@@ -22,7 +23,7 @@ jobs:
 
 
 def test_a_job_outlives_its_worker_its_server_and_a_cut_and_revoking_ends_the_next(installation, tmp_path):
-    up = installation.up()
+    up = installation.up("--port", port := free_port())
     url, user = (
         installation.url,
         installation.python(
@@ -59,7 +60,7 @@ def test_a_job_outlives_its_worker_its_server_and_a_cut_and_revoking_ends_the_ne
         up.send_signal(signal.SIGTERM)
         up.wait(60)
         second = installation.start("worker", env=far | {"SCHEDAPP_DATABASE_URL": ""})
-        installation.up("--port", url.rpartition(":")[2])
+        installation.up("--port", port)
         eventually(lambda: "Adopted from an earlier worker: long" in second.log.read_text())
         with link.cut():
             (tmp_path / "go-on").touch()

@@ -14,7 +14,7 @@ jobs:
     shell: printf 'a\\000\\377 é\\n'; echo ${#TOKEN}
     secrets: {TOKEN: token}
     labels: {team: données}
-    triggers: [{name: first, cron: "@once"}, {name: nightly, cron: "30 2 * * *", timezone: Europe/London}]
+    triggers: [{name: first, cron: "@once"}, {name: leap-day, cron: "30 2 29 2 *", timezone: Europe/London}]
 """
 # Every row of every model, as Django reads it.
 DUMP = """
