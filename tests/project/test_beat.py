@@ -144,6 +144,8 @@ def test_each_task_is_a_job_and_each_entry_a_trigger(project):
     for left_out in ("lapsed", "dusk", "garbled", "celery.backend_cleanup"):
         assert f"{left_out}: not imported" in printed.stderr
     project.deploy(printed.stdout, "--dry-run")
+    watched = yaml.safe_load(project.cli("import", "celery-beat", "--external").stdout)["jobs"]
+    assert {job["name"]: job["external"] for job in watched} == dict.fromkeys(jobs, True)
 
 
 @pytest.mark.once
