@@ -80,7 +80,8 @@ def _led_to(started: dict[str, Any]) -> str:
 def _state(run: dict[str, Any]) -> str:
     if run.get("out_of_touch"):
         return "out of touch"
-    return f"{run['state']} x{run['count']:,}" if run.get("count", 1) > 1 else str(run.get("outcome", run["state"]))
+    outcome = str(run.get("outcome", run["state"]))
+    return f"{outcome} x{run['count']:,}" if run.get("count", 1) > 1 else outcome
 
 
 _COLUMNS: Columns = {"ID": "id", "JOB": "job", "TRIGGER": "trigger", "STATE": _state, "DUE": "scheduled_for"}
