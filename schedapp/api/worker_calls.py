@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 HOLDING_SERVER = "schedapp"  # The name of our own web server, which holds requests for news until there is some.
 _LEAST_POLL_SECONDS = 0.5
 _MOST_POLLS_A_SECOND = 40  # From all workers together, under any other web server.
-_STATUS = {PermissionDenied: 403, NotFound: 404, Conflict: 409, InvalidInput: 422}
+_STATUS: dict[type[Exception], int] = {PermissionDenied: 403, NotFound: 404, Conflict: 409, InvalidInput: 422}
 
 
 @csrf_exempt
@@ -62,8 +62,7 @@ def answer(request: HttpRequest, call: str) -> HttpResponse:
         else:
             log.exception("A worker's request could not be answered.")
             response = _refusal(500, f"The server met {describe_fault(error)}.")
-    for name, value in {PROTOCOL_HEADER: PROTOCOL, VERSION_HEADER: release(), "Cache-Control": "no-store"}.items():
-        response[name] = value
+    response[PROTOCOL_HEADER], response[VERSION_HEADER], response["Cache-Control"] = PROTOCOL, release(), "no-store"
     return response
 
 

@@ -42,7 +42,7 @@ def add_worker(wanted: NewWorker, actor: Actor, now: datetime) -> tuple[TokenWor
     token = f"{WORKER_TOKEN_PREFIX}{secrets.token_urlsafe(32)}"
     with write_transaction():
         team = owning_team(wanted.team)
-        actor.require_manager(team and team.pk)
+        actor.require_manager(team.pk if team else None)
         earlier = TokenWorker.objects.filter(name__iexact=wanted.name).first()
         if earlier and not earlier.revoked_at:
             raise Conflict(f"there is already a worker {earlier}; to replace its token, revoke it first", "name")

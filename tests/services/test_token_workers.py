@@ -4,12 +4,16 @@ import json
 import time
 from datetime import timedelta
 from types import SimpleNamespace
+from urllib.parse import urlencode
 
+import httpx
 import pytest
 from django.test import Client
 
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
+from schedapp.cli.server import gateway
+from schedapp.cli.server.waiting_room import WaitingRoom
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.execution.recover import recover_expired
 from schedapp.engine.operations.cancel import cancel_run
@@ -281,6 +285,37 @@ def test_news_goes_to_only_as_many_as_the_work_needs_and_a_cancel_to_its_own_wor
     assert list(told()) == ["w3"]
     cancel_run(Run.objects.get(attempts=claim[0]), SYSTEM, current_time())
     assert (told()["w4"].stops, "w4" in told(stopping=str(claim[0]))) == ({claim: "cancelled"}, False)
+
+
+def test_only_a_running_workers_request_is_held_and_only_until_there_is_news(world, remote):
+    worker, other, let_through = remote(), remote("other", queues="other"), []
+    room = WaitingRoom(let_through.append)
+
+    def ask(name, token):
+        request = SimpleNamespace(query=urlencode({"name": name}), headers={"AUTHORIZATION": f"Bearer {token}"})
+        room._arrivals.append(channel := SimpleNamespace(requests=[request]))
+        return channel
+
+    def after_a_round():
+        room._check_at = 0
+        room._round()
+        return let_through
+
+    worker.claim(), other.claim()
+    own, others = ask(worker.profile.name, worker.token), ask(other.profile.name, other.token)
+    strangers = [ask(worker.profile.name, other.token), ask(worker.profile.name, "")]
+    assert after_a_round() == strangers
+    queued(world)
+    assert after_a_round() == [*strangers, own]
+    revoke_worker("other", SYSTEM, current_time())
+    assert after_a_round() == [*strangers, own, others]
+
+
+def test_a_gateway_answers_workers_under_any_prefix_and_nobody_else(remote):
+    headers = {"Authorization": f"Bearer {remote().token}", "Schedapp-Protocol": "1"}
+    with httpx.Client(transport=httpx.WSGITransport(gateway.application), headers=headers) as caller:
+        assert caller.get("http://testserver/jobs/api/v1/worker/self").json()["name"] == "db-1"
+        assert [caller.get(f"http://testserver{path}").status_code for path in ("/", "/api/v1/jobs")] == [404, 404]
 
 
 def test_under_a_projects_web_server_a_request_for_news_is_not_held(world, remote):

@@ -36,7 +36,7 @@ def test_the_page_shows_the_command_once_and_status_shows_how_the_worker_is_doin
         ({"name": "DB-1"}, 409, "already a worker db-1"),
         ({"name": "../up"}, 422, "letters, digits"),
         ({"name": "new", "queues": ["a/b"]}, 422, "cannot hold '/'"),
-        ({"name": "new", "team": "dta"}, 404, "did you mean"),
+        ({"name": "new", "team": "dta"}, 422, "did you mean"),
     ],
 )
 def test_a_mistake_is_named(api, body, status, advice):

@@ -162,11 +162,11 @@ def undeployable_files() -> list[Problem]:
     return problems
 
 
-def silent_workers(now: datetime) -> list[Problem]:
+def silent_workers(now: datetime, team_ids: TeamIds) -> list[Problem]:
     kind, path = ProblemKind.SILENT_WORKER, page_paths.WORKERS
     return [
         Problem(kind, f"Worker {status.name} is silent", status.problem, status.seen_at, "See the workers", path)
-        for status in statuses_of_absent(now)
+        for status in statuses_of_absent(now, team_ids)
         if status.problem
     ]
 

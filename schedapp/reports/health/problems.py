@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
 
-from schedapp.models import Attempt, Job, Pause, PingAddress, Run, Trend, Trigger
+from schedapp.models import Attempt, Job, Pause, PingAddress, Run, TokenWorker, Trend, Trigger
 from schedapp.models.enums import Occasion, PauseCause, RunKind, RunState
 from schedapp.models.scope import Scope, TeamIds, of_teams
 from schedapp.models.trigger_status import resumable
@@ -69,6 +69,7 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
         deadlines=Count("deadline_watch"),
         pinged=Count("pk", filter=Q(Exists(PingAddress.objects.all()))),
         set_back=Count("pk", filter=Q(Exists(Pause.objects.filter(cause=PauseCause.ALREADY_RAN, end__gt=now)))),
+        token_workers=Count("pk", filter=Q(Exists(TokenWorker.objects.all()))),
         watching=Count("pk", filter=Q(automation=FILES)),
     )
     out_of_touch, missed = runs_out_of_touch(now), _missed_runs() if tally["limited"] or tally["pinged"] else []
@@ -92,7 +93,8 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
     # The kinds that are always few are described in full, and counted by that.
     problems = describe.undeployable_files() + describe.suspensions(team_ids)
     problems += describe.clock_set_back(now) if tally["set_back"] else []
-    problems += describe.maintenance_pauses(now) + describe.clock_changes(now) + describe.silent_workers(now)
+    problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
+    problems += describe.silent_workers(now, team_ids) if tally["token_workers"] or not tally["total"] else []
     problems += describe.watched_files(now, team_ids) if tally["watching"] else []
     problems += external_problems(team_ids) if tally["pinged"] else []
     total = len(problems) + len(long) + len(out_of_touch) + len(missed) + late_count + failed_jobs + trend_count

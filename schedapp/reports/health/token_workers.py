@@ -47,10 +47,10 @@ def worker_statuses(now: datetime, team_ids: TeamIds = None, **wanted: object) -
     return {worker: _status(worker, processes[worker.name], alive, running, now) for worker in workers}
 
 
-def statuses_of_absent(now: datetime) -> list[WorkerStatus]:
+def statuses_of_absent(now: datetime, team_ids: TeamIds) -> list[WorkerStatus]:
     """While all is well this is one small query, however many workers there are."""
     names = absent_token_workers(to_micros(now - TOKEN_WORKER_STALE_AFTER))
-    return list(worker_statuses(now, pk__in=names).values()) if names else []
+    return list(worker_statuses(now, team_ids, pk__in=names).values()) if names else []
 
 
 def _status(

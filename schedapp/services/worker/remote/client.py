@@ -30,6 +30,7 @@ from schedapp.spec.step import StepSpec
 log = logging.getLogger(__name__)
 
 _BUSY_BEAT_SECONDS = 5
+_TIMEOUT_WHILE_STOPPING = 3  # Seconds. A worker that is cut off must still stop before it is killed.
 _PIECE_BYTES = 700_000  # nginx takes 1 MB unless it is told otherwise.
 _Message = TypeVar("_Message", Assignment, Task, Profile)
 
@@ -90,7 +91,7 @@ class HttpTransport:
             raise LookupError(str(error)) from None
 
     def stop_claiming(self) -> None:
-        self._waiter.is_draining = True
+        self._waiter.is_draining, self._server.timeout = True, _TIMEOUT_WHILE_STOPPING
 
     def sign_off(self) -> None:
         try:

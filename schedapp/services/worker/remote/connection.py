@@ -25,7 +25,7 @@ class NotThere(Exception):
 
 class Connection:
     def __init__(self, url: str, token: str) -> None:
-        self.url, self.server_version = url, "unknown"
+        self.url, self.server_version, self.timeout = url, "unknown", _TIMEOUT_SECONDS
         headers = {
             "Authorization": f"Bearer {token}",
             "Content-Type": "application/json",
@@ -45,7 +45,7 @@ class Connection:
     ) -> httpx.Response:
         if time.monotonic() < self._rest_until:
             raise Refused(self._refusal)
-        timeout = httpx.Timeout(_TIMEOUT_SECONDS + held_for, connect=5)
+        timeout = httpx.Timeout(self.timeout + held_for, connect=min(self.timeout, 5))
         try:
             content = None if body is None else json.dumps(body)
             response = self._client.request(method, path, params=query, content=content, timeout=timeout)
