@@ -31,8 +31,13 @@ from schedapp.models.installation import Claimant
 from schedapp.spec.actions import Answer
 from schedapp.spec.alerts import ChannelSpec
 
-MARK = re.compile(r"zq[a-z]+", re.IGNORECASE)
+MARK = re.compile(r"zq[a-z]+")
 OURS = ("payroll", "inbox", "gated", "remote")  # The jobs whose text is marked.
+
+
+def marks_in(text, secrets=()):
+    """Random text, such as a form's token, may look like a mark by chance."""
+    return {*MARK.findall(re.sub(r"[\w=-]{32,}", "", text)), *filter(text.__contains__, secrets)}
 
 
 class Person(NamedTuple):

@@ -6,7 +6,6 @@ and a route where none then changes anything fails the test until it is given on
 
 import json
 import re
-from itertools import islice
 
 import pytest
 from django.apps import apps
@@ -16,7 +15,7 @@ from schedapp.models import Pause, Team, sql
 from schedapp.models.privacy.tables import belongs_to
 from tests.support.forms import Controls
 from tests.teams.addresses import addresses, things
-from tests.teams.planted import MARK, person, plant
+from tests.teams.planted import marks_in, person, plant
 from tests.web.test_every_route import content, routes, undone
 
 CHANGES_NOTHING = re.compile(
@@ -29,6 +28,7 @@ CHANGES_NOTHING = re.compile(
     """,
     re.VERBOSE,
 )
+FOR_READING = (Role.NOBODY, Role.VIEWER)
 # These need a role across the installation, which the member lacks.
 NOT_FOR_MEMBERS = re.compile(r"/(schedules?|calendars|pools|maintenance|teams|tokens)\b")
 
@@ -131,29 +131,40 @@ def test_an_outsider_can_change_nothing_that_an_administrator_can(world, webhook
 
     def changes(who, route, address, body):
         with undone():
-            text = content(send(who, route, address, body))
-            return state_of(team) != before, text
+            response = send(who, route, address, body)
+            return state_of(team) != before, response
+
+    def as_outsider(route, address, body):
+        has_changed, response = changes(outsider, route, address, body)
+        leaked = marks_in(content(response), secrets) - marks_in(f"{address} {body}", secrets)
+        if has_changed or leaked:
+            faults.append(f"{route.method} {address} {body}: {leaked or 'it worked'}")
+        return response.status_code
+
+    def first_that_works(route):
+        """Try the route on one thing after another, until it suits one."""
+        for place, address in enumerate(addresses(route.pattern, known)):
+            sound = None
+            for query, body in requests_to(route, address, world, known, admin.browser):
+                request = route, address + query, body
+                if not place and as_outsider(*request) == 200 and route.role in FOR_READING:
+                    return None  # It only shows something, whatever it is sent.
+                if not sound and changes(admin, *request)[0]:
+                    sound = request
+                if place and sound:
+                    as_outsider(*request)
+            if sound:
+                return sound
+        return None
 
     for route in routes():
         if route.method == "GET" or not (route.is_api or route.method == "POST") or "logout" in route.pattern:
             continue
-        sound, is_for_viewers = None, route.role in (Role.NOBODY, Role.VIEWER)
-        for address in islice(addresses(route.pattern, known), 1 if is_for_viewers else None):
-            if sound:
-                break
-            for query, body in requests_to(route, address, world, known, admin.browser):
-                has_changed, text = changes(outsider, route, address + query, body)
-                leaked = {
-                    mark for mark in MARK.findall(re.sub(r"[\w-]{32,}", "", text)) if mark not in f"{address}{body}"
-                }
-                if has_changed or leaked or any(secret in text for secret in secrets):
-                    faults.append(f"{route.method} {address} {body}: {leaked or 'it worked'}")
-                if not sound and changes(admin, route, address + query, body)[0]:
-                    sound = address + query, body
-        if sound and not changes(member, route, *sound)[0]:
-            not_for_members.append(f"{route.method} {route.pattern}")
-        if not (sound or is_for_viewers or CHANGES_NOTHING.fullmatch(f"{route.method} {route.pattern}")):
-            unproven.append(f"{route.method} {route.pattern}")
+        name = f"{route.method} {route.pattern}"
+        if sound := first_that_works(route):
+            not_for_members += [] if changes(member, *sound)[0] or NOT_FOR_MEMBERS.search(name) else [name]
+        elif route.role not in FOR_READING and not CHANGES_NOTHING.fullmatch(name):
+            unproven.append(name)
     assert faults == []
     assert unproven == []
-    assert [route for route in not_for_members if not NOT_FOR_MEMBERS.search(route)] == []
+    assert not_for_members == []

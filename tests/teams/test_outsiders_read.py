@@ -19,7 +19,7 @@ from schedapp.models import Alert, Channel
 from schedapp.models.scope import EVERYTHING
 from tests.teams import planted
 from tests.teams.addresses import addresses, things
-from tests.teams.planted import MARK, OURS, person, plant
+from tests.teams.planted import MARK, OURS, marks_in, person, plant
 from tests.web.test_every_route import content, routes
 
 PLANTED = set(MARK.findall(inspect.getsource(planted)))
@@ -43,9 +43,9 @@ def walk(who, secrets, thorough=True, until=None):
         response = client.get(address)
         text = content(response)
         read[address] = text if response.status_code == 200 else ""
-        for mark in {*MARK.findall(re.sub(r"[\w-]{32,}", "", text)), *filter(text.__contains__, secrets)}:
+        for mark in marks_in(text, secrets):
             if mark not in address:
-                found[mark.lower()].append(address)
+                found[mark].append(address)
         if until and until <= found.keys():
             break
         for link in LINK.findall(text) if thorough else ():
@@ -94,7 +94,7 @@ def test_an_outsider_finds_none_of_the_text_that_a_member_finds(world, webhook, 
 
     feed = content(Client().get(urlsplit(create_feed("all", EVERYTHING, SYSTEM, world.now)[1]).path))
     assert "payroll" in feed
-    assert not MARK.search(feed)
+    assert not marks_in(feed)
 
     told = defaultdict(str, {each.name: digest_for(each, world.now).body for each in Channel.objects.all()})
     for alert in Alert.objects.all():
