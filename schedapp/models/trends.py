@@ -157,4 +157,6 @@ def _in_words(number: int) -> str:
 
 
 def _rounded(seconds: float) -> str:
-    return format_duration(round(seconds / 60) * 60 if seconds >= 600 else round(seconds, 0 if seconds >= 10 else 2))
+    if seconds >= 600:
+        return format_duration(round(seconds / 60) * 60)
+    return format_duration(round(seconds) if seconds >= 10 else float(f"{seconds:.2g}"))

@@ -16,7 +16,7 @@ from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.files.documents import Document
 
 SOURCE = "schedapp demo"
-_STARTED_AT_ONCE = ("orders-pipeline", "partner-feed-import", "search-reindex")  # Or the first minutes would be dull.
+_STARTED_AT_ONCE = ("orders-pipeline", "partner-feed-import", SLOWED, GROWING)  # Or the first minutes would be dull.
 
 
 def load_demo(actor: Actor, now: datetime) -> DeployResult:

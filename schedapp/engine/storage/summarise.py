@@ -15,7 +15,7 @@ from schedapp.models.trends import find_trends
 # A transaction takes its time before it waits for the write lock, so ends can be committed out of order.
 LAG = timedelta(minutes=5)
 _RUNS_AT_ONCE = 250
-_JOBS_AT_ONCE = 20
+_JOBS_AT_ONCE = 10
 _TREND_LASTS = timedelta(hours=1)
 
 

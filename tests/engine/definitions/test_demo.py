@@ -9,9 +9,9 @@ from schedapp.timetable.instants import to_instant
 from tests.support.world import ADMIN
 
 
-def test_the_demo_invents_no_history_and_starts_work_at_once(world):
+def test_the_demo_invents_no_runs_and_starts_work_at_once(world):
     load_demo(ADMIN, world.now)
-    assert list(Run.objects.values_list("state", "scheduled_for")) == [("queued", world.now)] * 3
+    assert list(Run.objects.values_list("state", "scheduled_for")) == [("queued", world.now)] * 4
     tables = [trigger.timing().table for trigger in Trigger.objects.all()]
     assert len({table.zone for table in tables}) >= 5
     assert any(any(coming_effects(table, to_instant(world.now))) for table in tables)
@@ -20,7 +20,7 @@ def test_the_demo_invents_no_history_and_starts_work_at_once(world):
 def test_loading_it_again_changes_nothing(world):
     load_demo(ADMIN, world.now)
     assert not load_demo(ADMIN, world.set("+1h").now).changes
-    assert Run.objects.count() == 3
+    assert Run.objects.count() == 4
 
 
 def test_it_comes_and_goes_without_touching_a_users_job_of_the_same_name(world):
