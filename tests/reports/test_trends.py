@@ -8,7 +8,7 @@ import pytest
 from schedapp.engine.definitions.demo import load_demo, remove_demo
 from schedapp.engine.storage.prune import prune, set_retention
 from schedapp.engine.storage.summarise import summarise
-from schedapp.models import DailySummary, Run
+from schedapp.models import DailySummary, Job, Run, Team
 from schedapp.models.clock import current_time
 from schedapp.models.fields import SECOND
 from schedapp.models.summary import Histogram, Summary
@@ -203,3 +203,12 @@ def test_jobs_past_the_cap_are_counted_and_can_be_chosen_by_label(world, api, mo
     everything, chosen = (api("viewer").get(f"/api/v1/metrics{query}").text for query in ("", "?label=tier=c"))
     assert ('name="c"' in everything, "schedapp_jobs_left_out 1.0" in everything) == (False, True)
     assert ('success_timestamp_seconds{name="c"} 0.0' in chosen, "schedapp_jobs_left_out 0.0" in chosen) == (True, True)
+
+
+def test_somebody_outside_the_jobs_team_gets_the_same_figures(world, api):
+    world.set(current_time() - timedelta(hours=3)).schedule(cron="0 * * * *")
+    run(world, 7)
+    catch_up(world)
+    Job.objects.update(team=Team.objects.create(name="data"))
+    theirs, admins = (api(role).get("/api/v1/jobs/job/trends").json() for role in ("viewer", "admin"))
+    assert (theirs, theirs["total"]["succeeded"]) == (admins, 1)
