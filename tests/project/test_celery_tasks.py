@@ -122,8 +122,9 @@ JOBS = {
     **{f"fail-{pool}": task("fail", queue=pool) for pool in POOLS},
     **{f"flaky-{pool}": task("flaky", queue=pool) for pool in POOLS},
     **{name: task(name) for name in ("unregistered", "crash", "ignore", "hand_on", "routed")},
-    "limit": hold("never", time_limit=2),
-    "soft-limit": hold("never", soft_time_limit=1),
+    # Long enough that a slow worker has reached the task's own code.
+    "limit": hold("never", time_limit=5),
+    "soft-limit": hold("never", soft_time_limit=5),
     "mistyped": task("count", kwargs={"tog": 1}),
     "unfollowed": task("count", follow=False),
     "unreported": task("count", queue="plain"),
@@ -243,7 +244,7 @@ def test_a_retry_is_shown_and_followed(shop, pool):
     ("job", "words"),
     [
         ("unregistered", "celery@shop has no task named people.tasks.unregistered"),
-        ("limit", "killed at its time limit of 2 s"),
+        ("limit", "killed at its time limit of 5 s"),
         ("soft-limit", "SoftTimeLimitExceeded"),
         ("crash", "WorkerLostError"),
         ("mistyped", "unexpected keyword argument 'tog'"),
