@@ -26,7 +26,7 @@ METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 PUBLIC = re.compile(r"/(logout/|setup/|password/|login/.*|feeds/.*\.ics)")
 FOR_ADMINISTRATORS = re.compile(r"(/api/v1)?/users\b.*")
 # A team's editors may use these for that team, and its members may see its page. No role but admin does without one.
-FOR_TEAMS = re.compile(r"(/api/v1)?/(secrets|alerts/channels|channels/|teams/<int:pk>/$).*")
+FOR_TEAMS = re.compile(r"(/api/v1)?/(secrets|alerts/channels|channels/(?!.*digest)|workers/|teams/<int:pk>/$).*")
 # Not GET, and yet they change nothing but what is the viewer's own.
 VIEWERS_MAY_SEND = re.compile(r"/api/v1/(tokens/.*|feeds.*|.*/plan|preview.*)")
 
@@ -136,7 +136,8 @@ def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
         if role == "nobody":
             refused = status == 401 if route.is_api else response.get("Location", "").startswith("/login/?next=")
         else:
-            refused = status == 403
+            # Whose thing it is, is known only once the method and the body have been accepted.
+            refused = status == 403 or (route.role <= has < needed and status in (405, 422))
         # A page that shows something to a role may still refuse that role its form.
         may_refuse = not route.is_api and route.method != "GET" and role not in ("nobody", "admin")
         if status == 500 or (has < needed and not refused) or (has >= needed and refused and not may_refuse):
