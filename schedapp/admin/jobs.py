@@ -46,13 +46,13 @@ class JobAdmin(DefinitionAdmin):
         jobs: QuerySet[Job] = Job.objects.live().prefetch_related("team")
         return jobs
 
-    def get_list_display(self, request: Any) -> list[str]:
+    def get_list_display(self, request: Any) -> list[Any]:
         name, *others = map(str, self.list_display)
         return [name, "shown_team", *others] if has_teams(request) else [name, *others]
 
     @admin.display(description="Team", ordering="team__name")
     def shown_team(self, job: Job) -> str | None:
-        return job.team and job.team.name
+        return job.team.name if job.team else None
 
     @admin.display(description="Labels")
     def shown_labels(self, job: Job) -> str:

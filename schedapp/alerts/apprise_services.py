@@ -57,7 +57,7 @@ def _uses_machine(service: Any, url: str) -> bool:
     from apprise.utils.parse import parse_qsd
 
     has_file = any(isinstance(value, AppriseAttachment) and len(value) for value in vars(service).values())
-    options = parse_qsd(url.partition("?")[2])["qsd"]
+    options = parse_qsd(url.partition("?")[2])["qsd"]  # type: ignore[no-untyped-call]
     return has_file or not _FILE_OPTIONS.isdisjoint(options) or type(service).__name__ in _ON_THIS_MACHINE
 
 

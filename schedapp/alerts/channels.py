@@ -12,6 +12,7 @@ from schedapp.engine.access import Actor
 from schedapp.engine.accounts.teams import owning_team
 from schedapp.engine.public_address import link_to
 from schedapp.engine.secrets.store import encrypt
+from schedapp.engine.team_names import refuse_name_in_use, refuse_other_owner
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Alert, Channel, Incident, Job, sql
 from schedapp.models.enums import AlertState, Occasion
@@ -19,7 +20,7 @@ from schedapp.models.lookup import find_named
 from schedapp.models.references import jobs_by_channel
 from schedapp.spec.alerts import ChannelSpec
 from schedapp.spec.digest import next_digest
-from schedapp.spec.problems import Conflict, InvalidInput
+from schedapp.spec.problems import InvalidInput
 
 
 def find_channel(name: str) -> Channel:
@@ -47,14 +48,16 @@ def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
     service = url and service_of(url, may_use_machine=actor.is_admin)
     with write_transaction():
         channel = Channel.objects.filter(name=spec.name).first()
-        if channel and team and channel.team != team:
-            owner = f"the team {channel.team}" if channel.team else "no team"
-            raise Conflict(f"there is already a channel with this name, which belongs to {owner}", "name")
-        actor.require_manager(channel.team_id if channel else team and team.pk)
+        if channel and team:
+            refuse_other_owner(channel, team)
+        owner = channel.team if channel else team
+        actor.require_manager(owner.pk if owner else None)
         before = channel and _state(channel)
         if channel is None:
             if not url:
                 raise InvalidInput("a new channel needs an address", "url")
+            if team:
+                refuse_name_in_use(jobs_by_channel().get(spec.name, []), team, actor)
             if not Channel.objects.exists():
                 move_cursor(now)  # It stood still while there was nobody to tell.
             is_first = bool(team and not team.channels.exists())

@@ -116,6 +116,15 @@ def test_editors_manage_their_teams_secrets_and_no_others(world, data, editor):
     ]
 
 
+def test_an_editor_cannot_take_a_name_that_another_teams_job_is_waiting_for(world, editor, api):
+    world.schedule({"team": "ops", "secrets": {"A": "wanted"}, "alerts": "wanted"})
+    for path, body in (("secrets", {"value": "x"}), ("channels", {"url": "json://127.0.0.1/"})):
+        put = [
+            client.put(f"/api/v1/{path}/wanted", body | {"team": "data"}, JSON) for client in (editor.program, api())
+        ]
+        assert [reply.status_code for reply in put] == [409, 200]
+
+
 def test_editors_manage_their_teams_channels_and_no_others(api, editor, webhook):
     def put(client, name, **body):
         return client.put(f"/api/v1/channels/{name}", {"url": webhook.url} | body, JSON).status_code

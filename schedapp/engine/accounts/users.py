@@ -165,7 +165,7 @@ def create_token(
     with write_transaction():
         row = Token.objects.create(
             user=user,
-            team_id=team and team.pk,
+            team_id=team.pk if team else None,
             name=request.name or "",
             digest=credential_digest(token),
             created_at=now,

@@ -12,6 +12,7 @@ from django.conf import settings
 from schedapp.engine import audit
 from schedapp.engine.access import Actor
 from schedapp.engine.secrets.keys import WrongKey, current_key, record_first_key
+from schedapp.engine.team_names import refuse_name_in_use, refuse_other_owner
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Secret, Team
 from schedapp.models.lookup import find_named
@@ -62,16 +63,17 @@ def decrypt(encrypted: str) -> str:
 
 
 def set_secret(name: str, value: str, actor: Actor, now: datetime, team: Team | None = None) -> Secret:
-    actor.require_manager(team and team.pk)
+    actor.require_manager(team.pk if team else None)
     request = _Request.parse({"name": name, "value": value})
     if not request.value.strip():
         raise InvalidInput("this is empty; give the secret's value", "value")
     if len(request.value.encode()) > MAX_SECRET_BYTES:
         raise InvalidInput("this is over the limit of 64 kB", "value")
     with write_transaction():
-        if (stored := Secret.objects.filter(name=request.name).first()) and stored.team != team:
-            owner = f"the team {stored.team}" if stored.team else "no team"
-            raise Conflict(f"there is already a secret with this name, which belongs to {owner}", "name")
+        if stored := Secret.objects.filter(name=request.name).first():
+            refuse_other_owner(stored, team)
+        elif team:
+            refuse_name_in_use(jobs_by_secret().get(request.name, []), team, actor)
         values = {"team": team, "encrypted": encrypt(request.value), "updated_at": now, "updated_by": actor.name}
         secret, created = Secret.objects.update_or_create(name=request.name, defaults=values)
         audit.record(actor, now, "secret.created" if created else "secret.updated", secret)

@@ -138,7 +138,7 @@ class AuditFilter(Form):
             query["timezone"] = shown_zone().key
         super().__init__(query)
         self.fields["since"].label = f"From ({query.get('timezone') or 'UTC'})"
-        kinds = audit.KINDS + audit.ADMIN_KINDS if is_admin else audit.KINDS
+        kinds: tuple[str, ...] = audit.KINDS + audit.ADMIN_KINDS if is_admin else audit.KINDS
         kinds += ("team", "secret", "token") if has_teams else ()
         choices = {"": "Any", **{kind: kind.capitalize() for kind in kinds}}
         asked = self.data.get("action", "")  # A link may name one action, such as `trigger.paused`.
