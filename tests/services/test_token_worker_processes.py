@@ -12,6 +12,14 @@ from tests.support.servers import free_port
 from tests.support.sites import is_gone
 
 pytestmark = pytest.mark.once
+SET_UP = """
+from schedapp.engine.access import SYSTEM, User
+from schedapp.engine.accounts.users import create_token
+from schedapp.engine.secrets.store import set_secret
+from schedapp.models.clock import current_time
+set_secret("password", "hunter2-hunter2", SYSTEM, current_time())
+print(create_token(User.objects.create(username="admin", is_superuser=True), SYSTEM, current_time()))
+"""
 JOBS = """
 jobs:
   - name: long
@@ -24,24 +32,8 @@ jobs:
 
 def test_a_job_outlives_its_worker_its_server_and_a_cut_and_revoking_ends_the_next(installation, tmp_path):
     up = installation.up("--port", port := free_port())
-    url, user = (
-        installation.url,
-        installation.python(
-            """
-        from schedapp.cli.local import local_actor
-        from schedapp.engine.secrets.store import set_secret
-        from schedapp.models import Token
-        from schedapp.engine.access import User
-        from schedapp.models.account import credential_digest
-        from schedapp.models.clock import current_time
-        set_secret("password", "hunter2-hunter2", local_actor(), current_time())
-        user = User.objects.create(username="admin", is_superuser=True)
-        Token.objects.create(user=user, digest=credential_digest("sched_test"), created_at=current_time())
-        print("sched_test")
-        """
-        ),
-    )
-    api = httpx.Client(base_url=f"{url}/api/v1/", headers={"Authorization": f"Bearer {user.strip()}"}, timeout=60)
+    url, user = installation.url, installation.python(SET_UP).strip()
+    api = httpx.Client(base_url=f"{url}/api/v1/", headers={"Authorization": f"Bearer {user}"}, timeout=60)
     installation.deploy(JOBS)
     token = installation.cli("workers", "add", "db-1", "--queue", "db").stdout.strip()
 

@@ -27,8 +27,8 @@ from schedapp.reports.health.token_workers import worker_statuses
 from schedapp.reports.health.watches import watch_statuses
 from schedapp.runner.log_writer import LogWriter
 from schedapp.runner.spool import LogCursor
-from schedapp.runner.task import Outcome
-from schedapp.services.worker.remote import client, connection
+from schedapp.runner.task import Outcome, Project
+from schedapp.services.worker.remote import client, connection, start
 from schedapp.services.worker.remote.connection import Refused
 from schedapp.services.worker.remote.news import Listener, news_for
 from schedapp.services.worker.transport import Dismissed, Orphan, Unreachable
@@ -254,6 +254,12 @@ def test_a_step_that_the_worker_cannot_run_fails_with_the_reason(world, remote, 
     monkeypatch.setattr(client.StepSpec, "written", lambda step: {"name": "main", "shell": "true", "newer": 1})
     world.start("shell")
     assert worker.claim()[0].task.endswith("Upgrade the worker.")
+
+
+def test_a_projects_steps_are_not_given_the_workers_token(monkeypatch):
+    project = Project("shop.settings", "/", [], "python", {"SCHEDAPP_TOKEN": "token", "SHOP": "open"}, ["token"])
+    monkeypatch.setattr(start, "own_project", lambda: project)
+    assert start._project_without_token().variables == {"SHOP": "open"}
 
 
 def test_a_trigger_says_that_a_token_worker_cannot_watch_its_files(world, remote):

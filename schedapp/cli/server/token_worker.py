@@ -1,7 +1,5 @@
 """Decides whether `schedapp worker` is a token worker, and starts one."""
 
-import os
-
 from django.core.exceptions import ImproperlyConfigured
 
 from schedapp import environment, home, logs
@@ -31,7 +29,7 @@ def run(queues: list[str], slots: int, interruptible: bool, grace: float | None)
     from schedapp.services.worker.remote.start import run_token_worker
     from schedapp.services.worker.transport import Dismissed
 
-    token = os.environ.pop("SCHEDAPP_TOKEN").strip()  # A project's steps inherit the worker's variables.
+    token = environment.text("SCHEDAPP_TOKEN")
     if not (token.isascii() and token.isprintable()):
         raise InvalidInput(f"this is not a token. {_ADVICE}", "SCHEDAPP_TOKEN")
     try:

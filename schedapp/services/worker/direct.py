@@ -185,5 +185,5 @@ class DirectTransport:
 
 
 def _assignment(attempt: AttemptRow, task: Task | str = "") -> Assignment:
-    is_polled = attempt.step.connector is not None
+    is_polled = (task if isinstance(task, Task) else attempt).step.connector is not None
     return Assignment(attempt.claim, attempt.job_name, attempt.job_uuid, attempt.run.id, is_polled, task)

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from schedapp import environment
 from schedapp.project import own_project
 from schedapp.release import release
+from schedapp.runner.task import Project
 from schedapp.services.worker.lifecycle import WorkerOptions, work_until_stopped
 from schedapp.services.worker.machine import Machine
 from schedapp.services.worker.remote.client import HttpTransport
@@ -20,6 +22,8 @@ from schedapp.services.worker.transport import Profile, Unreachable
 from schedapp.spec.problems import InvalidInput
 
 log = logging.getLogger(__name__)
+
+_OWN_VARIABLES = ("SCHEDAPP_URL", "SCHEDAPP_TOKEN")
 
 
 def run_token_worker(url: str, token: str, home: Path, options: WorkerOptions) -> None:
@@ -32,7 +36,7 @@ def run_token_worker(url: str, token: str, home: Path, options: WorkerOptions) -
     name = f"{own['name']}@{os.getpid()}-{secrets.token_hex(4)}"
     profile = Profile(name, options.queues or own["queues"], options.slots, options.interruptible)
     # A home of its own, so that it shares no spool and no job's folder with another worker on this machine.
-    machine = Machine(home / "workers" / own["name"], own_project())
+    machine = Machine(home / "workers" / own["name"], _project_without_token())
     for folder in (home, machine.home):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     log.info("The worker %s is starting, with %d slots for: %s.", own["name"], profile.slots, ", ".join(profile.queues))
@@ -42,6 +46,14 @@ def run_token_worker(url: str, token: str, home: Path, options: WorkerOptions) -
     transport.lacks_project = own["is_in_project"] and not machine.project
     waiter.start()
     work_until_stopped(transport, machine, waiter, options)
+
+
+def _project_without_token() -> Project | None:
+    """A project's steps inherit its variables, and with the token one could claim other jobs' secrets."""
+    if not (project := own_project()):
+        return None
+    variables = {name: value for name, value in project.variables.items() if name not in _OWN_VARIABLES}
+    return replace(project, variables=variables)
 
 
 def _introduce(server: Connection) -> Any:
