@@ -130,3 +130,11 @@ def test_a_busy_overview_a_search_and_an_error_are_accessible(live_server, demo,
     for name, path in {"overview": "/", "search": "/search/?q=e", "not-found": "/nowhere/"}.items():
         page.goto(live_server.url + path)
         inspect(name)
+
+
+def test_a_jobs_charts_and_their_table_are_accessible(live_server, demo, sign_in, inspect):
+    page = sign_in(live_server)
+    page.goto(f"{live_server.url}/jobs/ledger-close/")
+    page.get_by_text("The figures for each day").click()
+    expect(page.get_by_role("img", name="by day")).to_have_count(4)
+    inspect("job-charts")
