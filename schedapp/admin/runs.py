@@ -28,7 +28,7 @@ from schedapp.models.clock import current_time
 from schedapp.models.enums import RunKind, RunState
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history.runs import RunFilter, of_jobs_containing
-from schedapp.spec.alerts import GIVE_UP_RISK
+from schedapp.spec.problems import GIVE_UP_RISK
 from schedapp.timetable.durations import format_duration
 
 _NEWEST_FIRST = ("-scheduled_for", "-pk")

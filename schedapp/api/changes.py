@@ -5,9 +5,9 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from schedapp.api.schemas import fill
+from schedapp.api.schemas import Shape, fill
 from schedapp.engine.definitions.deploy.changes import Action, Change, DeployResult, retimed_triggers
 from schedapp.engine.definitions.deploy.hand_edits import changed_keys
 from schedapp.models import Calendar
@@ -20,7 +20,7 @@ _MOST_DIFFED = 200
 _MOST_WARNINGS = 100
 
 
-class Saving(BaseModel):
+class Saving(Shape):
     dry_run: bool = Field(False, description="Say what would change, and save nothing.")
     confirmed: bool = Field(False, description="Agree to start more than 100 runs at once.")
 
@@ -29,7 +29,7 @@ class Editing(Saving):
     version: int | None = Field(None, description="The `version` that you read. If it has changed since: 409.")
 
 
-class ChangeOut(BaseModel):
+class ChangeOut(Shape):
     kind: str
     name: str
     action: Action
@@ -40,12 +40,12 @@ class ChangeOut(BaseModel):
     fires: list[str] = Field(description="In a dry run, how a trigger's coming fires would differ.")
 
 
-class Leftover(BaseModel):
+class Leftover(Shape):
     kind: str
     name: str
 
 
-class WarningOut(BaseModel):
+class WarningOut(Shape):
     code: str
     message: str
     at: datetime
@@ -53,12 +53,12 @@ class WarningOut(BaseModel):
     subjects: list[str] = Field(description="What has this schedule: each `trigger JOB/NAME` or `schedule NAME`.")
 
 
-class DryRun(BaseModel):
+class DryRun(Shape):
     dry_run: Literal[True]
     downstream: list[Hit] = Field(description="The triggers and deadlines that it would hit, the worst first.")
 
 
-class Changes(BaseModel):
+class Changes(Shape):
     dry_run: bool
     downstream: list[Hit] = Field(description="In a dry run, the triggers and deadlines that new times would hit.")
     changes: list[ChangeOut]

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 
 from schedapp.api import routes
 from schedapp.api.errors import Refusal, RefusingApi, refusal
-from schedapp.api.router import ADMIN, Needs
+from schedapp.api.router import ADMIN, Needs, router_of
 from schedapp.engine.access import Actor, Role
 from schedapp.models.enums import Door
 from schedapp.sign_in import sign_in_url
@@ -61,4 +61,4 @@ api = _Api(
     docs_decorator=_for_viewers,
 )
 for module in iter_modules(routes.__path__):
-    api.add_router("", f"{routes.__name__}.{module.name}.router")
+    api.add_router("", router_of(module.name).build())

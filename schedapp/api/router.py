@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import wraps
-from typing import Any, cast
+from importlib import import_module
+from typing import Any, NamedTuple, cast
 
 import ninja
 from django.http import HttpRequest
@@ -47,22 +48,46 @@ class Needs(HttpBearer):
 VIEWER, OPERATOR, EDITOR, ADMIN = Needs(Role.VIEWER), Needs(Role.OPERATOR), Needs(Role.EDITOR), Needs(Role.ADMIN)
 
 
+class Route(NamedTuple):
+    path: str
+    methods: list[str]
+    view: Callable[..., Any]
+    options: dict[str, Any]
+
+
 class Router(ninja.Router):
-    """Refuses an unknown query parameter. Ninja would ignore it, and a misspelt `dry_run` would then delete."""
+    """Only notes its routes: building one takes milliseconds, and a command calls few of them."""
+
+    def __init__(self, tags: list[str]) -> None:
+        super().__init__(tags=tags)
+        self.routes: list[Route] = []
 
     def add_api_operation(self, path: str, methods: list[str], view_func: Callable[..., Any], **options: Any) -> None:
-        super().add_api_operation(path, methods, view_func, **options)
-        operation = self.path_operations[path].operations[-1]
-        models: list[Any] = operation.models
-        known = [
-            name for each in models if each.__ninja_param_source__ == "query" for name in each.__ninja_flatten_map__
-        ]
+        self.routes.append(Route(path, methods, view_func, options))
 
-        @wraps(view_func)
-        def view(request: HttpRequest, **arguments: Any) -> Any:
-            if unknown := next((name for name in request.GET if name not in known), None):
-                advice = did_you_mean(unknown, known) or "; if it is a key of the body, send it there"
-                raise InvalidInput(f"this route has no such query parameter{advice}", unknown[:100])
-            return view_func(request, **arguments)
+    def build(self, *only: Route) -> ninja.Router:
+        built = ninja.Router(tags=self.tags)
+        for route in only or self.routes:
+            built.add_api_operation(route.path, route.methods, route.view, **route.options)
+            _refuse_unknown_parameters(built.path_operations[route.path].operations[-1])
+        return built
 
-        operation.view_func = view
+
+def _refuse_unknown_parameters(operation: Any) -> None:
+    """Ninja would ignore an unknown query parameter, and a misspelt `dry_run` would then delete."""
+    queries = [each for each in operation.models if each.__ninja_param_source__ == "query"]
+    view_func = operation.view_func
+    known = [name for each in queries for name in each.__ninja_flatten_map__]
+
+    @wraps(view_func)
+    def view(request: HttpRequest, **arguments: Any) -> Any:
+        if unknown := next((name for name in request.GET if name not in known), None):
+            advice = did_you_mean(unknown, known) or "; if it is a key of the body, send it there"
+            raise InvalidInput(f"this route has no such query parameter{advice}", unknown[:100])
+        return view_func(request, **arguments)
+
+    operation.view_func = view
+
+
+def router_of(module: str) -> Router:
+    return cast(Router, import_module(f"schedapp.api.routes.{module}").router)

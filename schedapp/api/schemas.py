@@ -24,7 +24,13 @@ TeamChoice = Annotated[Term, Field(description="Only this team's. `mine` stands 
 TeamName = Annotated[str | None, BeforeValidator(lambda team: team and str(team))]  # Read from a row's `team`.
 
 
-class Reply(BaseModel):
+class Shape(BaseModel):
+    """The keys of a query, a body or a reply. Its validator is built on first use, since a command uses few."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class Reply(Shape):
     """Reads its fields from the attributes of whatever a route returns."""
 
     model_config = ConfigDict(from_attributes=True, validate_by_name=True)  # `fill` gives fields by name.
@@ -35,7 +41,7 @@ def read_from(path: str, description: str | None = None) -> Any:
     return Field(validation_alias=AliasPath(*path.split(".")), description=description)
 
 
-class FollowerOut(BaseModel):
+class FollowerOut(Shape):
     trigger: str = Field(description="`JOB/NAME`")
     when: str = Field(description="What it waits for, in words.")
     active: bool = Field(description="If it is paused, it only records what reaches it.")
@@ -59,7 +65,7 @@ def readable(data: Any, actor: Actor, owner: Owned) -> Any:
     return data if actor.edits(owner) else hidden(data)
 
 
-class Paging(BaseModel):
+class Paging(Shape):
     """A route takes `paging: Query[Paging]`, or a subclass that adds its filters."""
 
     limit: int = Field(100, ge=1, le=1000)
@@ -70,7 +76,7 @@ class PagingByTeam(Paging):
     team: TeamChoice = ""
 
 
-class PagingByOffset(BaseModel):
+class PagingByOffset(Shape):
     """For a list that is worked out rather than stored, whose items have no key."""
 
     limit: int = Field(100, ge=1, le=1000)
@@ -80,7 +86,7 @@ class PagingByOffset(BaseModel):
         return str(self.after + self.limit) if self.after + self.limit < total else None
 
 
-class Page(BaseModel, Generic[Item]):
+class Page(Shape, Generic[Item]):
     items: list[Item]
     next: str | None
 

@@ -5,6 +5,8 @@ import gc
 import os
 import pkgutil
 import sys
+from collections.abc import Sequence
+from copy import copy
 from importlib import import_module
 from io import TextIOWrapper
 from typing import Annotated, Any
@@ -44,8 +46,11 @@ def _options(
     pass
 
 
-def make_app(module: str | None = None) -> typer.Typer:
-    """Build the program with one module's commands or, if there is no such module, with all."""
+def make_app(module: str | None = None, words: Sequence[str] = ()) -> typer.Typer:
+    """Build the program with one module's commands or, if there is no such module, with all.
+
+    If `words` begin with a command's name, it has only that one, since Typer builds a validator for every option.
+    """
     app = typer.Typer(
         cls=_ByPurpose,
         callback=_options,
@@ -59,7 +64,24 @@ def make_app(module: str | None = None) -> typer.Typer:
     names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
     for name in [module] if module in names else names:
         app.add_typer(import_module(f"{commands.__name__}.{name}").app)
-    return app
+    return _narrowed(app, words) or app
+
+
+def _narrowed(group: typer.Typer, words: Sequence[str]) -> typer.Typer | None:
+    """Return a copy of the group with only the command that the words name, if it has that."""
+    if not words:
+        return None
+    narrow = copy(group)
+    narrow.registered_groups = []
+    narrow.registered_commands = [
+        each for each in group.registered_commands if words[0] == (each.name or getattr(each.callback, "__name__", ""))
+    ]
+    for inner in map(copy, group.registered_groups):
+        is_merged = not isinstance(inner.name, str)  # Its commands are the group's own.
+        if inner.typer_instance and (is_merged or inner.name == words[0]):
+            inner.typer_instance = _narrowed(inner.typer_instance, words if is_merged else words[1:])
+            narrow.registered_groups += [inner] if inner.typer_instance else []
+    return narrow if narrow.registered_commands or narrow.registered_groups else None
 
 
 def _use_utf8() -> None:
@@ -82,7 +104,7 @@ def main(arguments: list[str] | None = None, program: str = "schedapp") -> None:
         atexit.register(gc.freeze)  # Nor is it worth collecting on the way out.
     try:
         try:
-            make_app(module)(arguments, prog_name=program)
+            make_app(module, arguments)(arguments, prog_name=program)
         finally:
             close_installation()
             sys.stdout.flush()

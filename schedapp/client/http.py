@@ -1,6 +1,7 @@
 """Calls the API of a server."""
 
 import os
+import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -34,8 +35,9 @@ class Server:
             )
         with self._reaching():
             url = f"{self._url}/api/v1/{address}"
-            request = _client().build_request(method, url, content=content, headers=self._headers | headers)
-            response = _client().send(request, stream=True)
+            client = _tls_client() if url.lower().startswith("https:") else _client()
+            request = client.build_request(method, url, content=content, headers=self._headers | headers)
+            response = client.send(request, stream=True)
         status, kind = response.status_code, response.headers.get("Content-Type", "")
         if status != 204 and "json" not in kind and (not response.is_success or "html" in kind):
             response.close()
@@ -61,8 +63,15 @@ class Server:
 
 
 @cache
-def _client() -> httpx.Client:
+def _tls_client() -> httpx.Client:
     return httpx.Client(timeout=_TIMEOUT)
 
 
-os.register_at_fork(after_in_child=_client.cache_clear)  # Or a web server's workers would share connections.
+@cache
+def _client() -> httpx.Client:
+    """For plain HTTP. It trusts no certificate, since loading them is a tenth of a command's time."""
+    return httpx.Client(timeout=_TIMEOUT, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+
+
+for _cached in (_tls_client, _client):
+    os.register_at_fork(after_in_child=_cached.cache_clear)  # Or a web server's workers would share connections.

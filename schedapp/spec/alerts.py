@@ -16,7 +16,6 @@ ROUTINE = frozenset({"succeeded", "output"})  # These are no trouble, and are se
 TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion not in ROUTINE]
 LATE_AFTER = 300
 SKIPS_IN_A_ROW = 3  # From so many on, a trigger is in trouble: for alerts, and on the overview.
-GIVE_UP_RISK = "If the job is still running on its machine, a retry would run it twice at once."
 
 Occasions = Annotated[list[Annotated[Occasion, AnyCase]], OneOrMany]
 Label = Annotated[Text, matching(r"\w[\w./-]{0,199}(=.{0,1000})?", "write a label as key=value, or a bare key")]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+GIVE_UP_RISK = "If the job is still running on its machine, a retry would run it twice at once."
+
 Location = tuple[str | int, ...]
 _MOST_SHOWN = 20
 

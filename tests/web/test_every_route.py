@@ -47,7 +47,7 @@ def routes():
     declared = {}
     for found in iter_modules(api_routes.__path__):
         module = import_module(f"{api_routes.__name__}.{found.name}")
-        for place, view in module.router.path_operations.items():
+        for place, view in module.router.build().path_operations.items():
             for operation in view.operations:
                 role = None if operation.auth_param is NOT_SET else getattr(operation.auth_param, "role", None)
                 key = "/api/v1/" + place.lstrip("/").replace("{", "<").replace("}", ">")

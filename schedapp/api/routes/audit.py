@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Id, Page, PagingByTeam, Term, fill, page_of, readable
+from schedapp.api.schemas import Id, Page, PagingByTeam, Shape, Term, fill, page_of, readable
 from schedapp.engine.access import Actor
 from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models import Event
@@ -32,7 +32,7 @@ class EventFilters(PagingByTeam):
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
 
 
-class AuditEvent(BaseModel):
+class AuditEvent(Shape):
     id: int
     at: datetime
     actor: str

@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Id, Page, Paging, TeamChoice, Term, fill, page_of
+from schedapp.api.schemas import Id, Page, Paging, Shape, TeamChoice, Term, fill, page_of
 from schedapp.engine.accounts import feeds
 from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models import Feed
@@ -25,7 +25,7 @@ class FeedIn(Spec):
     team: TeamChoice = ""
 
 
-class FeedOut(BaseModel):
+class FeedOut(Shape):
     id: int
     name: str
     covers: str

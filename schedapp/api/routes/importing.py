@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import EDITOR, Request, Router
-from schedapp.api.schemas import fill
+from schedapp.api.schemas import Shape, fill
 from schedapp.engine.definitions.beat_import import import_beat
 from schedapp.engine.definitions.text_import import import_text
 from schedapp.importers.options import ImportOptions
@@ -36,7 +36,7 @@ class BeatIn(Spec):
     confirmed: bool = Field(False, description="Allow the runs that beat owes to start at once.")
 
 
-class ImportOut(BaseModel):
+class ImportOut(Shape):
     dry_run: bool
     jobs: list[dict[str, Any]] = Field(description="The definitions that were, or would be, added.")
     notices: list[Notice]

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from django.http import StreamingHttpResponse
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Id, Term, fill
+from schedapp.api.schemas import Id, Shape, Term, fill
 from schedapp.engine.access import attempt_for
 from schedapp.reports.history.logs import (
     LogLine,
@@ -24,20 +24,20 @@ from schedapp.reports.history.logs import (
 router = Router(tags=["runs"])
 
 
-class LogQuery(BaseModel):
+class LogQuery(Shape):
     after: Id = Field(0, description="The `next` of the last reply.")
     stream: Literal["", "stdout", "stderr"] = ""
     search: Term = Field("", description="Instead, the first 500 lines that show this text, ignoring colours.")
 
 
-class LineOut(BaseModel):
+class LineOut(Shape):
     number: int = Field(description="Pieces with the same number are parts of one line.")
     at: datetime
     stream: str
     text: str = Field(description="With its line break, if that has been written.")
 
 
-class LogOut(BaseModel):
+class LogOut(Shape):
     items: list[LineOut]
     next: int
     more: bool = Field(description="More is stored already. Otherwise, poll until the attempt has finished.")

@@ -5,10 +5,10 @@ from datetime import date, datetime
 from typing import Annotated, Any
 
 from ninja import Query
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Page, PagingByOffset, Reply, TeamChoice, Term, fill, read_from
+from schedapp.api.schemas import Page, PagingByOffset, Reply, Shape, TeamChoice, Term, fill, read_from
 from schedapp.engine.access import Actor
 from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models.lookup import find_trigger
@@ -32,7 +32,7 @@ from schedapp.timetable.zones import get_zone
 router = Router(tags=["planning"])
 
 
-class TimeRange(BaseModel):
+class TimeRange(Shape):
     start: Term = Field("", description="A time, or a duration from now. Now, if left out.")
     end: Term = Field("", description="A time, a date (which is included), or a duration from the start.")
     timezone: ZoneName = Field("UTC", description="For times without an offset.")
@@ -58,12 +58,12 @@ class AgendaQuery(PagingByOffset, TimeRange):
     pass
 
 
-class Hour(BaseModel):
+class Hour(Shape):
     at: datetime
     running: int
 
 
-class ForecastOut(BaseModel):
+class ForecastOut(Shape):
     capacity: int = Field(description="Slots of the workers that are alive now.")
     triggers: int
     external: int = Field(description="Those of the triggers whose jobs run elsewhere, and need no slot.")
@@ -77,7 +77,7 @@ class ForecastOut(BaseModel):
     hours: list[Hour] = Field(description="The peak of each UTC hour.")
 
 
-class DayOut(BaseModel):
+class DayOut(Shape):
     day: date
     runs: int = Field(description="So far.")
     failed: int
@@ -126,7 +126,7 @@ class ClockChangeOut(Reply):
     unaffected: int
 
 
-class QuieterOut(BaseModel):
+class QuieterOut(Shape):
     cron: str | None = Field(description="Null if no other minute is much quieter.")
     message: str
 

@@ -4,11 +4,11 @@ from typing import Any
 from uuid import UUID
 
 from ninja import Body, Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.changes import Changes, Editing, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Page, Paging, fill, page_of
+from schedapp.api.schemas import Page, Paging, Shape, fill, page_of
 from schedapp.engine.definitions import edit
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.lookup import find_named, find_schedule
@@ -20,7 +20,7 @@ from schedapp.spec.schedule import ScheduleSpec
 router = Router(tags=["schedules, calendars and pools"])
 
 
-class ResourceOut(BaseModel):
+class ResourceOut(Shape):
     name: str
     version: int = Field(description="Changes with its definition.")
     source: str

@@ -1,34 +1,30 @@
-"""Runs: starting, reading and correcting them."""
+"""Starting runs, and reading them."""
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import unquote
 
 from ninja import Header, Query
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field
 
 from schedapp.api.router import OPERATOR, VIEWER, Request, Router
 from schedapp.api.schemas import (
-    FollowerOut,
     Id,
     Labels,
     Page,
     Paging,
     PagingByOffset,
     Reply,
+    Shape,
     TeamChoice,
     Term,
     fill,
     read_from,
     readable,
-    show_followers,
 )
 from schedapp.engine.accounts.teams import chosen_teams
-from schedapp.engine.operations import bulk, cancel, clear
-from schedapp.engine.operations.approve import answer_approval
 from schedapp.engine.operations.run_now import start_run
-from schedapp.engine.scheduling.after import start_downstream
 from schedapp.models import Attempt, Run
 from schedapp.models.enums import AttemptState, RunKind, RunState, WaitsFor
 from schedapp.models.lookup import find_job, find_run, find_trigger
@@ -37,17 +33,15 @@ from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import lineage
 from schedapp.reports.history import runs as history
 from schedapp.reports.history.items import Items, fan_out_step, items_by_step
-from schedapp.spec.actions import Answer
 from schedapp.spec.base import Spec, ZoneName
 from schedapp.spec.fan_out import MAX_ITEMS
 from schedapp.spec.moments import read_last, read_moment
-from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.zones import get_zone
 
 router = Router(tags=["runs"])
 
 
-class RunFilter(BaseModel):
+class RunFilter(Shape):
     job: Term = Field("", description="A deleted job's runs can be listed too.")
     search: Term = Field("", description="Part of a job's name.")
     trigger: Term = Field("", description="`JOB/NAME`, or the name alone with `job`.")
@@ -83,35 +77,6 @@ class RunQuery(RunFilter, Paging):
     pass
 
 
-class BulkIn(RunFilter):
-    """The runs that fit all that is given."""
-
-    model_config = ConfigDict(extra="forbid")  # A mistyped filter must not widen the choice.
-
-    runs: list[Id] = Field([], max_length=bulk.MOST_RUNS, description="Runs' ids.")
-    all: bool = Field(False, description="Needed if nothing else is given.")
-    dry_run: bool = Field(False, description="Only say which runs it would be.")
-    downstream: bool = Field(False, description="Let retried runs start the triggers that follow their jobs.")
-
-    @field_validator("*")
-    @classmethod
-    def _refuse_empty(cls, value: Any) -> Any:
-        """A script's unset variable, or its empty list of ids, would otherwise choose more runs and not fewer."""
-        if value in ("", []):
-            raise ValueError("this is empty; give it a value, or leave it out")
-        return value
-
-
-class Refusal(BaseModel):
-    run: int
-    reason: str
-
-
-class BulkOut(BaseModel):
-    runs: list[int] = Field(description="Those that were acted on, or in a dry run would be; oldest first.")
-    refused: list[Refusal] = []
-
-
 class RunOut(Reply):
     id: int
     job: str = read_from("job.name")
@@ -136,12 +101,12 @@ class RunOut(Reply):
     labels: dict[str, str]
 
 
-class ItemCounts(BaseModel):
+class ItemCounts(Shape):
     total: int
     states: dict[str, int] = Field(description="How many items are in each state. The rest have not been started.")
 
 
-class AttemptOut(BaseModel):
+class AttemptOut(Shape):
     id: int
     step: str
     item: int | None = Field(description="In a fan-out, the item's place in the list, from 1.")
@@ -168,7 +133,7 @@ class AttemptOut(BaseModel):
     output: Any
 
 
-class StartedOut(BaseModel):
+class StartedOut(Shape):
     trigger: str = Field(description="`JOB/NAME`")
     run: int | None = Field(description="Null while the trigger waits for its other jobs.")
 
@@ -184,11 +149,6 @@ class RunDetail(RunOut):
     attempts: list[AttemptOut]
 
 
-class ClearOut(RunDetail):
-    cleared: list[str] = Field(description="The steps that run again, or in a dry run would.")
-    would_follow: list[FollowerOut] = Field(description="What it could lead to, with `downstream`.")
-
-
 class ItemQuery(PagingByOffset):
     step: Term = Field("", description="Needed if the run has several fan-outs.")
     state: AttemptState | None = None
@@ -201,18 +161,6 @@ class StartIn(Spec):
     overwrite_cache: bool = False
     at: Term | None = Field(None, description="A time, or a duration from now. If it has passed, the run starts now.")
     timezone: ZoneName = Field("UTC", description="For an `at` without an offset.")
-
-
-class ClearIn(Spec):
-    failed: bool = Field(False, description="Only the failed steps, and what follows them.")
-    step: Term | None = Field(None, description="Only this step, and what follows it.")
-    downstream: bool = Field(False, description="Let its new end start the triggers that follow the job.")
-    dry_run: bool = Field(False, description="Only say what would run.")
-
-
-class MarkIn(Spec):
-    step: Term
-    state: Literal["succeeded", "failed"]
 
 
 def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
@@ -232,7 +180,7 @@ def _show_attempt(attempt: Attempt, waits: Waits, items: Items | None = None) ->
     return fill(AttemptOut, attempt, **of_step, reason=reason, out_of_touch=out_of_touch, give_up_at=give_up_at)
 
 
-def _detail(run: Run, request: Request) -> dict[str, Any]:
+def run_detail(run: Run, request: Request) -> dict[str, Any]:
     waits, settings = Waits(request.now), dict(run.settings)
     inputs = settings.pop("inputs", {})
     if key := settings.pop("time_input", None):
@@ -259,38 +207,6 @@ def list_runs(request: Request, wanted: Query[RunQuery]) -> Any:
     return {"items": [_show(run, reasons[run.pk], waits) for run in page.runs], "next": page.older}
 
 
-@router.post("/runs/retry", auth=OPERATOR, response=BulkOut)
-def retry_runs(request: Request, body: BulkIn) -> Any:
-    """Continue failed runs from their failed steps. Cancelled runs too, if they are chosen by id or by `state`."""
-    return _act_on_many(bulk.BulkAction.RETRY, body, request)
-
-
-@router.post("/runs/cancel", auth=OPERATOR, response=BulkOut)
-def cancel_runs(request: Request, body: BulkIn) -> Any:
-    """Cancel those of the chosen runs that have not ended."""
-    return _act_on_many(bulk.BulkAction.CANCEL, body, request)
-
-
-def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dict[str, Any]:
-    wanted = body.read(request)
-    if body.downstream and action == bulk.BulkAction.CANCEL:
-        raise InvalidInput("this is only for a retry", "downstream")
-    if wanted == history.RunFilter() and not (body.runs or body.all):
-        raise InvalidInput("choose the runs by id or by a filter, or ask for all")
-    runs = wanted.runs()
-    if body.runs:
-        runs = (Run.objects if wanted == history.RunFilter() else runs).filter(pk__any=body.runs)
-    ids = bulk.choose_runs(action, runs, cancelled_too=bool(body.runs or wanted.state))
-    result = bulk.BulkResult(done=ids)
-    if not body.dry_run:
-        result = bulk.act_on_runs(action, ids, request.auth, request.now, downstream=body.downstream)
-    refused = result.refused | dict.fromkeys(sorted(set(body.runs) - set(ids)), f"It is not a run to {action}.")
-    return {
-        "runs": [run_id for run_id in ids if run_id not in refused],
-        "refused": [{"run": run_id, "reason": reason} for run_id, reason in refused.items()],
-    }
-
-
 @router.post("/jobs/{job}/runs", auth=OPERATOR, response=RunDetail)
 def run_job(
     request: Request,
@@ -305,13 +221,13 @@ def run_job(
     run = start_run(
         target, request.auth, request.now, body.inputs, overwrite_cache=body.overwrite_cache, at=at, key=key
     )
-    return _detail(run, request)
+    return run_detail(run, request)
 
 
 @router.get("/runs/{run_id}", auth=VIEWER, response=RunDetail)
 def get_run(request: Request, run_id: int) -> Any:
     """A run, with every attempt of its steps."""
-    return _detail(find_run(run_id), request)
+    return run_detail(find_run(run_id), request)
 
 
 @router.get("/runs/{run_id}/items", auth=VIEWER, response=Page[AttemptOut])
@@ -327,62 +243,3 @@ def list_items(request: Request, run_id: int, wanted: Query[ItemQuery]) -> Any:
         found = replace(items, state=wanted.state or "")
     page = found[wanted.after : wanted.after + wanted.limit]
     return {"items": [_show_attempt(attempt, waits) for attempt in page], "next": wanted.following(len(found))}
-
-
-@router.post("/runs/{run_id}/cancel", auth=OPERATOR, response=RunDetail)
-def cancel_run(request: Request, run_id: int) -> Any:
-    """Cancel a run. Its processes get TERM, then KILL."""
-    cancel.cancel_run(run := find_run(run_id), request.auth, request.now)
-    return _detail(run, request)
-
-
-@router.post("/runs/{run_id}/give-up", auth=OPERATOR, response=RunDetail)
-def give_up(request: Request, run_id: int) -> Any:
-    """End the attempts that are out of touch as lost. If the job is still running there, a retry would double it."""
-    cancel.give_up_run(run := find_run(run_id), request.auth, request.now)
-    return _detail(run, request)
-
-
-@router.post("/runs/{run_id}/clear", auth=OPERATOR, response=ClearOut)
-def clear_run(request: Request, run_id: int, body: ClearIn = ClearIn()) -> Any:  # noqa: B008
-    """Run steps again, at the revision that the trigger resolves to now. Earlier attempts and logs stay."""
-    if body.failed and body.step is not None:
-        raise InvalidInput("clear either the failed steps or one step, not both", "step")
-    run, options = find_run(run_id), body.model_dump(exclude={"failed"})
-    cleared = clear.clear_run(run, request.auth, request.now, failed_only=body.failed, **options)
-    return _detail(run, request) | {"cleared": cleared, "would_follow": show_followers(run.job_id)}
-
-
-@router.post("/runs/{run_id}/downstream", auth=OPERATOR, response=RunDetail)
-def start_what_follows(request: Request, run_id: int) -> Any:
-    """Let the end of a backfilled, cleared or marked run count for the triggers that follow its job, once."""
-    start_downstream(run := find_run(run_id), request.auth, request.now)
-    return _detail(run, request)
-
-
-@router.post("/runs/{run_id}/mark", auth=OPERATOR, response=RunDetail)
-def mark_step(request: Request, run_id: int, body: MarkIn) -> Any:
-    """Declare that a step succeeded or failed."""
-    clear.mark_step(run := find_run(run_id), body.step, body.state, request.auth, request.now)
-    return _detail(run, request)
-
-
-@router.post("/runs/{run_id}/approve", auth=OPERATOR, response=RunDetail)
-def approve(request: Request, run_id: int, body: Answer = Answer()) -> Any:  # noqa: B008
-    """Approve the step that waits for it. This needs the role that the step names."""
-    answer_approval(run := find_run(run_id), body, request.auth, request.now, approved=True)
-    return _detail(run, request)
-
-
-@router.post("/runs/{run_id}/reject", auth=OPERATOR, response=RunDetail)
-def reject(request: Request, run_id: int, body: Answer = Answer()) -> Any:  # noqa: B008
-    """Reject the step that waits for approval, which fails it. This needs the role that the step names."""
-    answer_approval(run := find_run(run_id), body, request.auth, request.now, approved=False)
-    return _detail(run, request)
-
-
-@router.post("/runs/{run_id}/waive", auth=OPERATOR, response=RunDetail)
-def waive_past(request: Request, run_id: int) -> Any:
-    """Let steps that wait on `depends_on_past` go ahead."""
-    clear.waive_past(run := find_run(run_id), request.auth, request.now)
-    return _detail(run, request)

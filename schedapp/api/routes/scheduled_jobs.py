@@ -4,11 +4,10 @@ from typing import Any
 from uuid import UUID
 
 from ninja import Query
-from pydantic import BaseModel
 
 from schedapp.api.changes import Changes, show_changes
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Page, Paging, page_by_name
+from schedapp.api.schemas import Page, Paging, Shape, page_by_name
 from schedapp.engine.definitions import edit
 from schedapp.models import Trigger
 from schedapp.models.lookup import find_scheduled_job, scheduled_jobs
@@ -16,14 +15,14 @@ from schedapp.models.lookup import find_scheduled_job, scheduled_jobs
 router = Router(tags=["scheduled jobs"])
 
 
-class ProcessOut(BaseModel):
+class ProcessOut(Shape):
     pid: UUID
     job: str
     trigger: str
     revision: int | str
 
 
-class ScheduledJobOut(BaseModel):
+class ScheduledJobOut(Shape):
     name: str
     description: str
     schedule: str | None

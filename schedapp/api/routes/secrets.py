@@ -3,10 +3,10 @@
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import EDITOR, Request, Router
-from schedapp.api.schemas import Page, PagingByTeam, Term, page_by_name
+from schedapp.api.schemas import Page, PagingByTeam, Shape, Term, page_by_name
 from schedapp.engine.accounts.teams import chosen_teams, owning_team
 from schedapp.engine.secrets import store as secrets
 from schedapp.reports.catalog import secrets as reports
@@ -15,7 +15,7 @@ from schedapp.spec.base import Spec
 router = Router(tags=["secrets"])
 
 
-class SecretName(BaseModel):
+class SecretName(Shape):
     name: str
 
 

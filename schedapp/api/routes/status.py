@@ -5,10 +5,9 @@ from typing import Any
 
 from django.http import HttpResponse
 from ninja import Query
-from pydantic import BaseModel
 
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
-from schedapp.api.schemas import Labels, fill
+from schedapp.api.schemas import Labels, Shape, fill
 from schedapp.engine.storage.prune import set_retention
 from schedapp.models.enums import ProcessRole
 from schedapp.models.installation import retention
@@ -19,7 +18,7 @@ from schedapp.spec.retention import Retention
 router = Router(tags=["status"])
 
 
-class ProcessStatus(BaseModel):
+class ProcessStatus(Shape):
     role: ProcessRole
     host: str
     pid: int
@@ -32,7 +31,7 @@ class ProcessStatus(BaseModel):
     running: int
 
 
-class StatusOut(BaseModel):
+class StatusOut(Shape):
     now: datetime
     ticking: bool
     warnings: list[str]
@@ -41,7 +40,7 @@ class StatusOut(BaseModel):
     pools: list[PoolStatus]
 
 
-class MetricsFilter(BaseModel):
+class MetricsFilter(Shape):
     label: Labels = []
 
 

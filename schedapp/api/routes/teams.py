@@ -3,10 +3,10 @@
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
-from schedapp.api.schemas import Page, Paging, Term, fill, page_of
+from schedapp.api.schemas import Page, Paging, Shape, Term, fill, page_of
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.accounts import teams
 from schedapp.models import Team
@@ -16,13 +16,13 @@ from schedapp.spec.base import Spec
 router = Router(tags=["teams"])
 
 
-class MemberOut(BaseModel):
+class MemberOut(Shape):
     user: str
     role: str
     from_provider: bool = Field(description="Whether a group gave it, so that it follows the provider.")
 
 
-class TeamOut(BaseModel):
+class TeamOut(Shape):
     name: str
     uses_shared_workers: bool
     members: list[MemberOut] | None = Field(description="Only for its members and administrators, as are `groups`.")

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from schedapp.api.router import ADMIN, VIEWER, Request, Router
 from schedapp.api.schemas import (
@@ -13,6 +13,7 @@ from schedapp.api.schemas import (
     Paging,
     PagingByTeam,
     Reply,
+    Shape,
     TeamName,
     Term,
     fill,
@@ -56,7 +57,7 @@ class UserChange(Spec):
     password: str | None = None
 
 
-class TokenOut(BaseModel):
+class TokenOut(Shape):
     id: int
     user: str
     team: TeamName
@@ -73,7 +74,7 @@ class NewToken(Spec):
     team: Term = Field("", description="The token then has the user's role in this team, and no other.")
 
 
-class TokenValue(BaseModel):
+class TokenValue(Shape):
     token: str
 
 

@@ -3,10 +3,9 @@
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel
 
 from schedapp.api.router import EDITOR, VIEWER, Request, Router
-from schedapp.api.schemas import Page, PagingByTeam, Term, page_by_name
+from schedapp.api.schemas import Page, PagingByTeam, Shape, Term, page_by_name
 from schedapp.engine import token_workers
 from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.token_workers import NewWorker
@@ -15,13 +14,13 @@ from schedapp.reports.health.token_workers import WorkerStatus, worker_statuses
 router = Router(tags=["workers"])
 
 
-class AddedWorker(BaseModel):
+class AddedWorker(Shape):
     name: str
     queues: list[str]
     token: str
 
 
-class RevokedWorker(BaseModel):
+class RevokedWorker(Shape):
     name: str
     running: int
     detail: str

@@ -2,7 +2,10 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 from urllib.parse import urlencode
 
@@ -55,12 +58,14 @@ def call_pages(method: str, path: str, body: Any, limit: int | None, **query: An
 def send(method: str, path: str, body: Any = None, key: str | None = None, **query: Any) -> Iterator[bytes]:
     """Return the reply's content as it arrives, or raise its refusal."""
     if is_remote():
+        _import_without("httpx", "httpx._main")  # Its own command line, with click, rich and pygments.
         from schedapp.client.http import Server
 
         names = "SCHEDAPP_URL", "SCHEDAPP_TOKEN"
         exchange = Server(os.environ[names[0]], os.environ.get(names[1], ""), "schedapp-cli", names).exchange
     else:
         open_existing()
+        _import_without("ninja", "django.test.signals", "django.core.signals")  # All of Django's test tools.
         from schedapp.cli.client import in_process
 
         exchange = in_process.exchange
@@ -71,3 +76,12 @@ def send(method: str, path: str, body: Any = None, key: str | None = None, **que
         return accepted(*exchange(method, f"{path}?{wanted}".removesuffix("?"), content, key_header(key)))
     except NotFound as error:
         raise InvalidInput(str(error)) from None
+
+
+def _import_without(library: str, unused: str, stand_in: str | None = None) -> None:
+    """Import a library, but not a large module that it would bring. If it does need that, its next import gets it."""
+    if library not in sys.modules and unused not in sys.modules:
+        sys.modules[unused] = stand_in and import_module(stand_in)  # type: ignore[assignment]
+        with suppress(ImportError):
+            import_module(library)
+        del sys.modules[unused]

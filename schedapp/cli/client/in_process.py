@@ -3,18 +3,18 @@
 import pkgutil
 from collections.abc import Iterator
 from functools import cache
-from importlib import import_module
 from urllib.parse import unquote
 
 from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponseBase, QueryDict
 from django.http.request import HttpHeaders
-from django.urls import Resolver404, ResolverMatch
+from django.urls import ResolverMatch
 from django.urls.resolvers import RoutePattern, URLResolver
+from ninja.utils import replace_path_param_notation
 
 from schedapp.api import routes
 from schedapp.api.errors import RefusingApi
-from schedapp.api.router import ADMIN, LOCAL_ACTOR
+from schedapp.api.router import ADMIN, LOCAL_ACTOR, router_of
 from schedapp.cli.failure import Failure
 from schedapp.cli.local import local_actor
 
@@ -29,7 +29,7 @@ def exchange(method: str, address: str, content: str, headers: dict[str, str]) -
     request.method, request.path, request.GET = method, unquote(path), QueryDict(query)
     request.body, request.META[LOCAL_ACTOR] = content.encode(), local_actor()
     request.META |= HttpHeaders.to_wsgi_names(headers)
-    match = _resolve(request.path)
+    match = _resolve(method, request.path)
     try:
         response: HttpResponseBase = match.func(request, **match.kwargs)
     except DatabaseError as error:
@@ -41,20 +41,21 @@ def exchange(method: str, address: str, content: str, headers: dict[str, str]) -
     return response.status_code, iter(response)
 
 
-def _resolve(path: str) -> ResolverMatch:
+def _resolve(method: str, path: str) -> ResolverMatch:
     """Try the modules that the path names first, so that usually only one is imported."""
     modules = [found.name for found in pkgutil.iter_modules(routes.__path__)]
-    named = [part for part in reversed(path.split("/")) if part in modules]
+    words = reversed(path.split("/"))
+    named = [name for word in words for name in modules if word in (name, *routes.PATH_WORDS.get(name, ()))]
     for module in named + modules:
-        try:
-            return _resolver(module).resolve(path)
-        except Resolver404:
-            continue
+        for index, route in enumerate(router_of(module).routes):
+            pattern = RoutePattern(replace_path_param_notation(route.path), is_endpoint=True)
+            if method in route.methods and pattern.match(f"/{path}"):
+                return _resolver(module, index).resolve(path)
     raise LookupError(f"the API has no {path}")
 
 
 @cache
-def _resolver(module: str) -> URLResolver:
-    api = RefusingApi(urls_namespace=f"local-{module}", auth=ADMIN, openapi_url=None)
-    api.add_router("", import_module(f"{routes.__name__}.{module}").router)
+def _resolver(module: str, index: int) -> URLResolver:
+    api, router = RefusingApi(urls_namespace=f"local-{module}-{index}", auth=ADMIN, openapi_url=None), router_of(module)
+    api.add_router("", router.build(router.routes[index]))
     return URLResolver(RoutePattern(""), api.urls[0])

@@ -26,8 +26,8 @@ from schedapp.reports.catalog.redact import hidden
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.history import lineage
 from schedapp.spec.actions import Answer
-from schedapp.spec.alerts import GIVE_UP_RISK
 from schedapp.spec.parameters import as_text
+from schedapp.spec.problems import GIVE_UP_RISK
 from schedapp.web.actions import action
 from schedapp.web.charts.gantt import Gantt
 from schedapp.web.forms.runs import AnswerForm, MarkForm, RunQuery

@@ -17,7 +17,7 @@ from schedapp.cli.output import AsJson, plain, print_json, warn
 from schedapp.spec.problems import InvalidInput, did_you_mean
 
 _COLOUR_OR_RETURN = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)")
-_QUICKEST_POLL, _SLOWEST_POLL = 0.05, 0.5
+_QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.5
 _QUIET_WAIT_SECONDS = 1
 _MOST_ITEMS = 100  # The logs of a longer fan-out are read one at a time.
 
