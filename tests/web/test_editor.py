@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from schedapp.engine.access import SYSTEM
+from schedapp.engine.accounts.teams import create_team, grant
 from schedapp.models import Calendar, Event, Job, Trigger
 from schedapp.runner.prepare.placeholders import http_arguments
 from schedapp.spec.alerts import AlertSpec
@@ -363,7 +365,8 @@ def test_only_editors_get_the_forms(pages, world, url):
     assert pages("operator").get(url).status_code == pages("operator").post(url).status_code == 403
 
 
-def test_every_key_that_users_write_has_a_control(form, world):
+def test_every_key_that_users_write_has_a_control(form, world, user_with):
+    grant(create_team("data", SYSTEM, world.now), "editor", SYSTEM, world.now, user=user_with("editor").username)
     world.deploy(EVERYTHING)
     job, trigger = form("/jobs/job/edit/").values, form(f"{NEW}?job=job").values
 
