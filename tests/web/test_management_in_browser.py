@@ -63,7 +63,7 @@ def test_the_first_administrator_invites_somebody_who_then_makes_a_token(live_se
     press(page, "Create token")
     bearer = {"Authorization": f"Bearer {page.inner_text('#shown-once')}"}
     inspect("account")
-    assert client.get("/api/v1/me", headers=bearer).json() == {"name": "on-call", "role": "editor"}
+    assert client.get("/api/v1/me", headers=bearer).json() == {"name": "on-call", "role": "editor", "teams": {}}
     press(page, "Revoke deploys from CI")
     page.click("#confirm [value=yes]")
     expect(page.get_by_text("No tokens")).to_be_visible()
