@@ -167,6 +167,23 @@ def test_a_job_runs_once_with_its_whole_log_whichever_requests_fail(world, remot
     assert (states(), stored_log(), (tmp_path / "ran").read_text()) == (["succeeded"], b"done\n", "once\n")
 
 
+def test_a_connector_keeps_its_handle_links_and_log_from_poll_to_poll(world, remote, with_runner, job_service):
+    config = {"url": f"{job_service.url}/jobs", "output_field": "result"}
+    queued(world, steps=[{"name": "train", "connector": {"type": "http_job", "config": config, "poll_every": 1}}])
+    worker = with_runner(remote())
+
+    def turn():
+        Attempt.objects.filter(state="waiting").update(state="queued", not_before=world.now)
+        worker.wake()
+        worker.turn()
+        return Run.objects.get().finished_at
+
+    eventually(turn)
+    attempt = Attempt.objects.get()
+    assert (attempt.state, attempt.output, job_service.count("POST")) == ("succeeded", {"result": {"rows": 3}}, 1)
+    assert attempt.links[0]["url"] == f"{job_service.url}/logs/1" and b"/logs/1" in stored_log()
+
+
 def test_a_request_that_arrives_late_neither_claims_nor_gives_back_anything(world, remote):
     queued(world, times=2)
     worker = remote()
