@@ -19,9 +19,9 @@ SQLITE = "django.db.backends.sqlite3"
 class _WalConnection(sqlite3.Connection):
     """Puts the file in WAL mode. SQLite does not wait for another writer to do that, whatever the time-out."""
 
-    def __init__(self, *args: Any, timeout: float, **options: Any) -> None:
-        super().__init__(*args, timeout=timeout, **options)
-        until = time.monotonic() + timeout
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        until = time.monotonic() + options["timeout"]
         while True:
             try:
                 self.execute("PRAGMA journal_mode=WAL")
