@@ -12,11 +12,15 @@ if __name__ == "__main__":
     # This folder's modules would hide the job's. The bridge offers schedapp alone, to any interpreter.
     sys.path[:] = [f"{here}/bridge", *(entry for entry in sys.path if entry != here)]
     from schedapp.runner.in_step.fork_server import serve_forks
-    from schedapp.runner.in_step.process import StepProcess
+    from schedapp.runner.in_step.process import StepProcess, flush_streams
+    from schedapp.runner.in_step.quick_exit import QuickExit
 
     process = StepProcess()
     if sys.argv[1:2] == ["--django"]:
         process.set_up_for_forks(sys.argv[2:])
         process.serve(serve_forks())
+    elif sys.argv[1:]:
+        process.serve(int(sys.argv.pop()))
     else:
-        process.serve(int(sys.argv.pop()) if sys.argv[1:] else serve_forks())
+        quick_exit, channel = QuickExit(flush_streams), serve_forks()
+        quick_exit.after(lambda: process.serve(channel))

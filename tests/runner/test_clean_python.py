@@ -47,8 +47,14 @@ def test_each_process_has_its_own_random_numbers_and_no_descriptor_of_anothers(s
         "def run(): subprocess.Popen('sleep 0.2; printf saved > result', shell=True)",
         "FILE = open('result', 'w')\ndef run(): os.wait() if os.fork() else (FILE.write('saved'), sys.exit())",
         "def run(): sys.stdout = open('result', 'w'); threading.Timer(0.1, print, ['saved'], {'end': ''}).start()",
+        "class Saver:\n def __del__(self, file=open): file('result', 'w').write('saved')\nIT = Saver()\ndef run(): 0",
+        "def run(): os.kept = open('result', 'w'); os.kept.write('saved')",
+        "def run(): os.kept = open('result', 'w'); os.kept.write('saved'); __import__('gc').freeze()",
+        "def run(): atexit.register(lambda: setattr(os, 'kept', open('result', 'w')) or os.kept.write('saved'))",
+        "from ctypes import *\nC = CDLL(None)\nC.fopen.restype = c_void_p\n"
+        "def run(): C.fputs(b'saved', c_void_p(C.fopen(b'result', b'w')))",
     ],
-    ids=["thread", "atexit", "open file", "child", "fork", "own stdout"],
+    ids=["thread", "atexit", "open file", "child", "fork", "own stdout", "del", "elsewhere", "frozen", "late", "C"],
 )
 def test_work_that_outlasts_the_function_is_finished_before_the_verdict(steps, code):
     save = "def save(): pathlib.Path('result').write_text('saved')"

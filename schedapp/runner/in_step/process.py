@@ -63,7 +63,7 @@ class StepProcess:
             self._set_up(project)
         except BaseException as error:
             self.set_up_error = error
-        _flush()
+        flush_streams()
         if not self.set_up_error and unforkable() - before:
             _write(2, b"Each attempt sets Django up anew, because that leaves a thread, socket or file open.\n")
             os.chdir(folder)
@@ -115,7 +115,7 @@ class StepProcess:
             if request["is_command"]:  # The traceback has said it.
                 reply = {"exit_code": 1}
         _signal.alarm(0)  # One that the job left set would kill this process during another's attempt.
-        is_flushed = _flush()
+        is_flushed = flush_streams()
         if request["is_command"]:  # It is judged as a shell step is, by its exit status and its last line.
             _threads_to_wait_for(request["background"])
             _write(2, f"{reply['error']}\n".encode(errors="replace") if "error" in reply else b"")
@@ -277,7 +277,7 @@ def _report(error: BaseException, stored: "str | None") -> str:
         if isinstance(error, FileNotFoundError) and stored in line:
             line += ". Only code is stored with a job; open other files by a path from its workdir."
         text, line = text.replace(f"{stored}/", ""), line.replace(f"{stored}/", "")
-    _flush()
+    flush_streams()
     _write(2, text.encode(errors="backslashreplace"))
     return line
 
@@ -302,7 +302,7 @@ def _threads_to_wait_for(background: str) -> "list[str]":
     return names
 
 
-def _flush() -> bool:
+def flush_streams() -> bool:
     """Return whether the standard streams still work."""
     streams: set[Any] = {sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__}
     works = True
