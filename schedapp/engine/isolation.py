@@ -2,16 +2,19 @@
 
 import logging
 from collections.abc import Callable
+from datetime import datetime
 from typing import TypeVar
 
 from django import db
 from django.db import transaction
+from django.db.models import QuerySet
 
 from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.propagate import propagate
+from schedapp.engine.transactions import write_transaction
 from schedapp.models import Attempt, Run, Trigger, sql
 from schedapp.models.enums import AttemptState, RunState
-from schedapp.models.fields import from_micros
+from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.queries.runs import load_runs
 
 log = logging.getLogger(__name__)
@@ -55,6 +58,17 @@ def isolate(items: list[_Item], work: Callable[[list[_Item]], object], give_up: 
             half = len(items) // 2
             isolate(items[:half], work, give_up)
             isolate(items[half:], work, give_up)
+
+
+def act_on_runs(runs: QuerySet[Run], action: Callable[[list[int], int], None], now: datetime) -> None:
+    """Give `action` these runs' ids and the time. A fault with one run fails only that run."""
+    micros = to_micros(now)
+    with write_transaction(idle_timeout=5):
+        isolate(
+            list(runs.values_list("id", flat=True)),
+            lambda run_ids: action(run_ids, micros),
+            lambda run_id, fault: fail_run(run_id, fault, micros),
+        )
 
 
 def describe_fault(error: Exception) -> str:

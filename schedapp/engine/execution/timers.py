@@ -8,7 +8,7 @@ from schedapp.engine.execution.fan_out import carry_on
 from schedapp.engine.execution.finish import Result, record_results
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.external.silence import give_up_on_reports
-from schedapp.engine.isolation import fail_run, isolate
+from schedapp.engine.isolation import act_on_runs, fail_run, isolate
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Run
@@ -72,10 +72,4 @@ def _why_timed_out(step: StepSpec) -> str:
 
 def expire_late_runs(now: datetime) -> None:
     """End as missed one batch of runs that did not start within their `max_late`."""
-    micros = to_micros(now)
-    with write_transaction(idle_timeout=5):
-        isolate(
-            list(Run.objects.filter(expires_at__lt=now).values_list("id", flat=True)[:_BATCH]),
-            lambda run_ids: miss_runs(run_ids, micros),
-            lambda run_id, fault: fail_run(run_id, fault, micros),
-        )
+    act_on_runs(Run.objects.filter(expires_at__lt=now)[:_BATCH], miss_runs, now)

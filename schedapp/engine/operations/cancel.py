@@ -10,7 +10,7 @@ from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.execution.recover import lose_attempts
-from schedapp.engine.isolation import fail_run, isolate
+from schedapp.engine.isolation import act_on_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run
@@ -52,13 +52,7 @@ def give_up_run(run: Run, actor: Actor, now: datetime) -> None:
 
 def time_out_runs(now: datetime) -> None:
     """Stop one batch of runs that have reached their `run_timeout`. They fail once their steps have ended."""
-    micros = to_micros(now)
-    with write_transaction(idle_timeout=5):
-        isolate(
-            list(Run.objects.filter(times_out_at__lte=now).values_list("id", flat=True)[:_BATCH]),
-            lambda run_ids: _time_out(run_ids, micros),
-            lambda run_id, fault: fail_run(run_id, fault, micros),
-        )
+    act_on_runs(Run.objects.filter(times_out_at__lte=now)[:_BATCH], _time_out, now)
 
 
 def _time_out(run_ids: list[int], now: int) -> None:
