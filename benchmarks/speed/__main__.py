@@ -11,6 +11,7 @@ from functools import partial
 from benchmarks.speed import fires, measures
 from benchmarks.speed.contenders import APScheduler, Beat, Dbos, Schedapp, SchedappByDefault
 from benchmarks.speed.platforms import Airflow, Prefect
+from benchmarks.speed.processes import Chord, NewPython, Rq, SchedappFanOut, SchedappShell, Xargs
 from tests.support.servers import Postgres, Redis
 
 
@@ -26,18 +27,22 @@ def works(postgres, redis):
     def entries(measure, *contenders):
         return {kind.name: lambda kind=kind, on=on: measure(kind(**on)) for kind, on in contenders}
 
-    on_postgres, on_both = {"postgres": postgres}, {"postgres": postgres, "redis": redis}
+    on_postgres, on_redis = {"postgres": postgres}, {"redis": redis}
+    on_both = on_postgres | on_redis
     ours, apscheduler, beat = (Schedapp, {}), (APScheduler, {}), (Beat, on_both)
     platforms = [(kind, {}) for kind in (Prefect, Airflow) if kind.is_installed()]
     table = {}
     for count in (1000, 10_000):
         burst = partial(measures.burst, count=count)
-        table[f"burst-{count}-sqlite"] = entries(burst, ours, (SchedappByDefault, {}), apscheduler)
+        table[f"burst-{count}-sqlite"] = entries(burst, ours, apscheduler)
+        table[f"process-{count}-python"] = entries(burst, (SchedappByDefault, {}), (Rq, on_redis), (NewPython, {}))
+        table[f"process-{count}-shell"] = entries(burst, (SchedappShell, {}), (Xargs, {}))
         table[f"burst-{count}-postgres"] = entries(
             burst, *((kind, on_postgres) for kind in (Schedapp, APScheduler, Dbos))
         )
     return table | {
         "burst-1000-celery": entries(partial(measures.burst, count=1000), (Schedapp, on_both), beat),
+        "fan-out": entries(measures.fan_out, (SchedappFanOut, {}), (Chord, on_redis)),
         "lateness": entries(measures.lateness, ours, (SchedappByDefault, {}), apscheduler, beat),
         "lateness-beside-waiting": entries(measures.lateness_beside_waiting, ours),
         "failover": entries(measures.failover, (Schedapp, on_both)),
@@ -56,11 +61,11 @@ def report(work, medians):
         shown = [
             f"{name} {'did not finish' if math.isinf(value) else f'{value:,.3f}'}" for name, value in values.items()
         ]
-        values.pop(SchedappByDefault.name, None)
-        ours, peers = values.pop("schedapp", None), values.values()
-        if ours and peers:
-            ratio = ours / max(peers) if figure.endswith("a second") else min(peers) / ours
-            shown.append(f"{ratio:.1f} times as good as the best peer")
+        by_default = values.pop(SchedappByDefault.name, None)
+        if ours := values.pop("schedapp", by_default):
+            for peer, theirs in values.items():
+                ratio = ours / theirs if figure.endswith("a second") and theirs else theirs / ours
+                shown.append(f"{ratio:.2f} times as good as {peer}")
         print(f"{work}, {figure}: {'; '.join(shown)}", flush=True)
 
 

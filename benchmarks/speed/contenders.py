@@ -111,15 +111,16 @@ class Schedapp(Contender):
         jobs = [
             {
                 "name": name,
-                "python": "bench_job:record",
-                "reuse": self.reuse,
-                "inputs": {"name": name, "path": str(self.evidence)},
+                **self.work(name),
                 "triggers": [{"name": "daily", "cron": f"{due % 60} {due // 60 % 60} {due // 3600 % 24} * * ?"}],
             }
             for name, due in triggers.items()
         ]
         (self.folder / "jobs.json").write_text(json.dumps({"jobs": [*jobs, *more_jobs]}))
         self.run("-m", "schedapp", "deploy", "-f", "jobs.json", "--yes")
+
+    def work(self, name):
+        return {"python": "bench_job:record", "reuse": self.reuse, "inputs": {"name": name, "path": str(self.evidence)}}
 
     def up(self):
         self.url = f"http://127.0.0.1:{self.port}"

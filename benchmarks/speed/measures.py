@@ -46,6 +46,12 @@ def burst(contender, count):
         return figures
 
 
+def fan_out(contender):
+    """From the due time until the sum of the items' results has been checked."""
+    with started(contender, 1, lambda due: {"sum": due}) as due:
+        return {"s": wait_until(contender.starts, _GIVE_UP_SECONDS, 0.5).get("sum", math.inf) - due}
+
+
 def _commits(contender, count):
     """Each transaction stamps its rows with one time of its own. Also checks that every run was recorded."""
     with closing(sqlite3.connect(contender.folder / "home" / "schedapp.db")) as database:
