@@ -36,7 +36,7 @@ class _Queue(Spec):
 
 
 def add_worker(wanted: NewWorker, actor: Actor, now: datetime) -> tuple[TokenWorker, str]:
-    """Return the worker and its token. Under the name of a revoked worker, it can adopt that one's jobs."""
+    """Return the worker and its token. Named after a revoked worker of its team, it can adopt that one's jobs."""
     names = dict.fromkeys(name.strip() for names in wanted.queues for name in names.split(",")) or ["default"]
     queues = [name if name == ANY_QUEUE else _Queue.parse({"queues": name}).queues for name in names]
     token = f"{WORKER_TOKEN_PREFIX}{secrets.token_urlsafe(32)}"
@@ -48,11 +48,20 @@ def add_worker(wanted: NewWorker, actor: Actor, now: datetime) -> tuple[TokenWor
             raise Conflict(f"there is already a worker {earlier}; to replace its token, revoke it first", "name")
         if earlier and not actor.manages(earlier.team_id):
             raise Conflict(f"{earlier} was the name of somebody else's worker; choose another", "name")
+        if earlier and earlier.team != team:
+            _forget_processes(earlier)
         name = earlier.name if earlier else wanted.name
         worker = TokenWorker(name, credential_digest(token), queues, team=team, created_at=now)
         worker.save()
         audit.record(actor, now, "worker.added", worker, after={"queues": queues, "team": team and team.name})
     return worker, token
+
+
+def _forget_processes(earlier: TokenWorker) -> None:
+    """A worker can report on whatever its name has claimed, and fetch its code, which another team's must not."""
+    if Attempt.objects.running().filter(worker__in=earlier.processes.values("name")).exists():
+        raise Conflict(f"{earlier} still has running steps from before; give those up, or choose another name", "name")
+    earlier.processes.all().delete()
 
 
 def revoke_worker(name: str, actor: Actor, now: datetime) -> int:

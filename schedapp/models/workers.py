@@ -17,10 +17,11 @@ def known_workers(lane: str, now: datetime) -> dict[str, datetime | None]:
     alive = set(workers.alive(now).values_list("pk", flat=True))
     known, has_run = dict[str, datetime | None](), set[str | None]()
     for process in workers.order_by("seen_at"):
-        has_run.add(process.token_worker_id)
+        if (name := process.token_worker_id) and (name not in tokens or process.seen_at < tokens[name].created_at):
+            continue  # Its token was revoked. A later one of that name may be for other queues.
+        has_run.add(name)
         is_gone = process.interruptible and process.pk not in alive
-        is_revoked = process.token_worker_id and process.token_worker_id not in tokens
-        if not (is_gone or is_revoked) and Claimant.of(process, leaves).serves(lane):
+        if not is_gone and Claimant.of(process, leaves).serves(lane):
             known[process.steady_name] = process.seen_at
     for name, each in tokens.items():
         if name not in has_run and Claimant(name, frozenset(each.queues), leaves, team_id=each.team_id).serves(lane):

@@ -20,8 +20,10 @@ from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.secrets.store import set_secret
 from schedapp.engine.token_workers import revoke_worker
 from schedapp.models import Alert, Attempt, LogChunk, Process, Run, Team
+from schedapp.models.attempt import lane
 from schedapp.models.clock import current_time
 from schedapp.models.installation import named_queues
+from schedapp.models.workers import known_workers
 from schedapp.reports.health.problems import overview
 from schedapp.reports.health.token_workers import worker_statuses
 from schedapp.reports.health.watches import watch_statuses
@@ -33,6 +35,7 @@ from schedapp.services.worker.remote.connection import Refused
 from schedapp.services.worker.remote.news import Listener, news_for
 from schedapp.services.worker.transport import Dismissed, Orphan, Unreachable
 from schedapp.spec.alerts import ChannelSpec
+from schedapp.spec.problems import Conflict
 from tests.engine.storage.test_leftovers import stored
 from tests.support.installation import eventually
 
@@ -230,6 +233,31 @@ def test_a_long_log_goes_in_requests_that_a_proxy_takes(world, remote):
     worker.claim(logs=printed(claim, data), outcomes={claim: success(output=json.dumps("é" * 1000))})
     assert max(len(request.content) for request in worker.requests) < 1_000_000
     assert (stored_log() == data, Attempt.objects.get().output) == (True, "é" * 1000)
+
+
+def test_a_result_too_large_for_a_proxy_fails_its_own_attempt_and_holds_up_no_other(world, remote):
+    queued(world, times=3)
+    worker = remote()
+    deliver = worker.deliver
+    worker.deliver = lambda request: httpx.Response(413) if len(request.content) > 2**20 else deliver(request)
+    large, small = (attempt.claim for attempt in worker.claim(free=2))
+    worker.claim(outcomes={large: success(output=json.dumps(["path"] * 200_000)), small: success()})
+    assert states() == ["failed", "succeeded", "running"]
+    assert "Let the proxy in front of the server take" in Attempt.objects.get(state="failed").reason
+
+
+def test_a_name_that_is_added_again_keeps_neither_its_old_queues_nor_its_old_teams_work(world, remote):
+    Team.objects.create(name="data")
+    queued(world, queue="old")
+    old = remote(queues="old")
+    [claim] = [attempt.claim for attempt in old.claim()]
+    revoke_worker("db-1", SYSTEM, current_time())
+    with pytest.raises(Conflict, match="still has running steps"):
+        remote(team="data")
+    remote(queues="new").claim(outcomes={claim: success()})
+    assert [list(known_workers(lane(queue, None, False), current_time())) for queue in ("old", "new")] == [[], ["db-1"]]
+    revoke_worker("db-1", SYSTEM, current_time())
+    assert remote(team="data").predecessor(old.profile.name) is None
 
 
 def test_revoking_refuses_the_next_request_and_a_new_token_of_that_name_can_adopt(world, remote):

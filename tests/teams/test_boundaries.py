@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
 from schedapp.engine.definitions import edit
+from schedapp.engine.definitions.bundles import read_archive
 from schedapp.engine.definitions.deploy import deploy
 from schedapp.engine.operations.clear import clear_run, waive_past
 from schedapp.engine.scheduling.pause import start_maintenance
@@ -18,7 +19,8 @@ from schedapp.models.privacy.reader import ANYBODY, read_as
 from schedapp.reports.health.status import warnings
 from schedapp.services.worker.tasks import prepare_task
 from schedapp.spec.definitions import DefinitionFile
-from schedapp.spec.problems import InvalidInput
+from schedapp.spec.problems import InvalidInput, NeedsConfirmation
+from tests.engine.storage.test_leftovers import stored
 
 
 @pytest.fixture
@@ -129,14 +131,60 @@ def test_moving_a_job_needs_both_teams_and_takes_its_work_along(world, teams, ed
     assert world.job().team_id == teams["ops"]
 
 
+def test_the_retry_of_a_step_that_was_running_when_its_job_moved_goes_to_the_new_team(world, teams):
+    world.deploy({"jobs": [job(team=None, retries=1, retry_delay=0)]})
+    world.start()
+    running = world.claim()
+    world.deploy({"jobs": [job(retries=1, retry_delay=0)]})
+    world.finish(running, "failed")
+    world.tick("+1m")
+    assert (len(world.claim()), len(world.claim(worker=worker(teams["data"])))) == (0, 1)
+
+
+def test_a_file_that_leaves_out_the_team_makes_its_job_public_only_once_that_is_confirmed(world, teams):
+    world.deploy({"jobs": [job()]})
+    forgetful = {"jobs": [job(team=None)]}
+    assert "every viewer" in world.deploy(forgetful, dry_run=True).notices[0]
+    with pytest.raises(NeedsConfirmation, match="job names no team, so it would leave data"):
+        world.deploy(forgetful)
+    assert world.job().team_id == teams["data"]
+    world.deploy(forgetful, confirmed=True)
+    assert world.job().team_id is None
+
+
+@pytest.mark.parametrize(("team", "by_admin"), [("ops", True), ("ops", False), (None, True), ("data", False)])
+def test_a_deleted_jobs_history_comes_back_only_in_its_own_team(world, teams, editor, deploy_as, team, by_admin):
+    triggers = [{"name": "t", "cron": "@yearly"}]
+    world.deploy({"jobs": [job(triggers=triggers)]})
+    run = world.start()
+    edit.delete(world.job(), SYSTEM, world.now)
+    deploy_as(SYSTEM if by_admin else editor(team), job(team=team, triggers=triggers))
+    run = Run.objects.get(pk=run.pk)
+    assert (run.job.team_id, run.job == world.job()) == (teams["data"], team == "data")
+    assert (world.job().team_id, world.trigger().deleted_at) == (teams.get(team), None)
+
+
+@pytest.mark.parametrize("key", ["code", "stored_files"])
+def test_a_digest_does_not_fetch_another_teams_code(world, editor, deploy_as, key):
+    digest = stored(1)
+    keys = {"shell": None, "python": "m:f", key: digest}
+    world.deploy({"jobs": [job(**keys)]})
+    deploy_as(editor("data"), job("copy", **keys))
+    with pytest.raises(InvalidInput, match="does not hold that code"):
+        deploy_as(editor("ops"), job("mine", "ops", **keys))
+    deploy_as(editor("ops"), job("mine", "ops", **keys), bundles={digest: read_archive(digest)})
+
+
 def test_no_deploy_reaches_another_teams_job(world, editor, deploy_as):
-    world.deploy({"jobs": [job(), job("gone")], "schedules": [{"name": "daily", "cron": "@daily"}]})
-    edit.delete(world.job("gone"), SYSTEM, world.now)
+    world.deploy({"jobs": [job()], "schedules": [{"name": "daily", "cron": "@daily"}]})
     outsider = editor("ops", role=Role.EDITOR)
     renamed = job("mine", "ops", renamed_from="job")
-    for declared in (job(), job("new"), renamed, job("gone", "ops")):
+    for declared in (job(), job("new"), renamed):
         with pytest.raises(PermissionDenied, match="in the team data"):
             deploy_as(outsider, declared, take_over=True, dry_run=True)
+    guess = {"revisions": [{"job": "job", "number": 1, "definition": {"team": "data", "shell": "false"}}]}
+    with pytest.raises(PermissionDenied, match="in the team data"):
+        deploy_as(outsider, job("mine", "ops"), shared={"exported": guess})
     result = deploy_as(
         outsider, job("mine", "ops"), shared={"schedules": [{"name": "daily", "cron": "@daily"}]}, prune=True
     )
@@ -214,5 +262,6 @@ def test_a_query_that_nobody_scoped_reads_nothing_private(world, teams):
 def test_the_rules_name_only_tables_and_columns_that_exist():
     models = {model._meta.model_name: model for model in apps.get_app_config("schedapp").get_models()}
     assert {*tables.PUBLIC, *tables._SHOWN} <= models.keys()
+    assert tables.PUBLIC.isdisjoint(tables._SHOWN), "the rules for a public table would have no effect"
     for name, (public, given) in tables._SHOWN.items():
         assert {*public.split(), *given} <= {field.column for field in models[name]._meta.concrete_fields}

@@ -86,7 +86,6 @@ _SHOWN: dict[str, tuple[str, dict[str, str | Outlined]]] = {
     "reference": ("kind", {"name": "CASE WHEN kind IN ('job', 'pool') THEN name ELSE '' END"}),
     "watch": ("worker", {"problem": _reason("problem")}),
     "pendingedit": ("name actor", {}),
-    "tokenworker": ("name queues refusal", {}),
     "pingaddress": ("", {}),
     "setting": ("key", {"value": Outlined(outlines.broken_files, where=f"key = '{BROKEN_FILES}'")}),
 }

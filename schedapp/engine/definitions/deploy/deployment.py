@@ -94,6 +94,7 @@ class Deployment:
     new_source: str = BROWSER  # Of a trigger that an edit by hand creates.
     checked_jobs: set[int] = field(default_factory=set)  # Those whose triggers, as of `last_event`, fit the files.
     last_event: int = 0
+    sent_code: Collection[str] = ()  # The digests of the archives that came with it.
     sources: set[str] = field(default_factory=set)  # Those whose every file is here. Things move freely among them.
 
     result: DeployResult = field(default_factory=DeployResult)
@@ -107,6 +108,7 @@ class Deployment:
     new_revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # By job id and number.
     crowded_jobs: list[Job] = field(default_factory=list)  # To prune, with too many triggers for one transaction.
     gone_jobs: set[str] = field(default_factory=set)  # The names of those that it deletes or renames.
+    made_public: list[str] = field(default_factory=list)  # A sentence for each job that a file takes out of its team.
     gone_triggers: set[int] = field(default_factory=set)
     # The declared triggers that have an `after`, or had one.
     chained: list[tuple[Trigger, SourceLocation | None]] = field(default_factory=list)

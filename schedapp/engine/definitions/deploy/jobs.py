@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from schedapp.engine.access import Role
 from schedapp.engine.definitions.deploy.declared import DeclaredJob, digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.engine.definitions.deploy.following import differ_in
 from schedapp.engine.definitions.deploy.references import check_includes_kept, check_references, record_labels
 from schedapp.engine.definitions.deploy.renames import check_undeclared, rename, retired_name
-from schedapp.engine.definitions.deploy.teams import move_history, team_named
+from schedapp.engine.definitions.deploy.teams import check_own_code, set_team, team_named
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.external.silence import stop_expecting
@@ -81,10 +82,15 @@ def _admit_runs(job_ids: list[int], now: int) -> None:
 def _find(deployment: Deployment, entry: DeclaredJob, stored: dict[str, Job], declared: set[str]) -> Job | None:
     """Return the stored job that this declares, by its name or its `renamed_from`."""
     job, former = stored.get(entry.spec.name), stored.get(entry.spec.renamed_from or "")
-    if former is None or former.deleted_at or former is job or (job and not job.deleted_at):
+    if job and not job.deleted_at:
         return job
-    check_undeclared(former.name, declared, entry.location)
-    del stored[former.name]
+    if former and not former.deleted_at:
+        check_undeclared(former.name, declared, entry.location)
+        del stored[former.name]
+    elif job is None or job.team_id == team_named(deployment, entry.spec, entry.location):
+        return job
+    else:  # Another team's deleted job gives up its name, and keeps its history.
+        former = None
     if job:
         job.name = retired_name(job)
         deployment.writes.update([job], ["name"])
@@ -107,17 +113,7 @@ def _change(deployment: Deployment, entry: DeployedJob) -> bool:
         deployment.check_owner(job.name, job.source, location)
     job.name, job.source, job.deleted_at = spec.name, location.file.source, None
     job.description, job.labels, job.max_active_runs = spec.description, spec.labels, spec.max_active_runs
-    team_id = team_named(deployment, spec, location)
-    if job.pk and job.team_id != team_id:
-        deployment.writes.call(move_history, job.pk, team_id)
-        readers = f"the team {spec.team}" if spec.team else "every viewer of the installation"
-        deployment.result.notices.append(f"{spec.name} changes team, so {readers} can read its history and logs.")
-    if team_id and team_id != job.team_id and not spec.external and team_id in deployment.teams_without_workers:
-        deployment.teams_without_workers.remove(team_id)  # Once is enough.
-        deployment.result.notices.append(
-            f"The team {spec.team} has no worker, so its jobs will wait until it gets one."
-        )
-    job.team_id = team_id
+    set_team(deployment, job, spec, location)
     job.external = bool(spec.external)
     job.version += 1
     return True
@@ -157,7 +153,9 @@ def _save(deployment: Deployment, changed: list[DeployedJob]) -> None:
     record_labels(deployment, [(revision.job_id, revision.definition.get("labels", {})) for revision in revisions])
     writes.update(stored, _FIELDS)
     writes.update(new, ["revision"])
-    writes.call(check_references, restored + [(entry.job.current, entry.declared.location) for entry in changed])
+    located = restored + [(entry.job.current, entry.declared.location) for entry in changed]
+    check_own_code(deployment, located)
+    writes.call(check_references, located)
 
 
 def _state(job: Job) -> dict[str, Any]:
@@ -198,6 +196,7 @@ def _restore_pinned(deployment: Deployment, new: dict[str, Job]) -> list[tuple[J
                 _revise(deployment, job, pinned.number, spec, spec.definition())
                 restored.append((job.current, location.at("definition")))
             elif not job and (stored := Job.objects.filter(name=pinned.job).first()):
+                deployment.actor.require_over(Role.EDITOR, stored)
                 same = stored.revisions.filter(number=pinned.number).first()
                 if same is None or same.definition != pinned.definition:
                     problem = f"revision {pinned.number} of {stored} is not the same here"

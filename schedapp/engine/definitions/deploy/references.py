@@ -6,7 +6,7 @@ from schedapp.conf import app_options
 from schedapp.engine.definitions.deploy.chains import check_still_followed
 from schedapp.engine.definitions.deploy.code_in_place import CodeCheck
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
-from schedapp.engine.definitions.deploy.teams import check_own_resources
+from schedapp.engine.definitions.deploy.teams import CODE_NOT_HELD, check_own_resources
 from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool
 from schedapp.models.job import ReferenceKind
 from schedapp.models.lookup import find_named
@@ -43,7 +43,7 @@ def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> Non
                 location.require("pool", pool, pools)
             for key in BUNDLE_KEYS:
                 if step.get(key) and step[key] not in bundles:
-                    raise location.error("this server does not hold that code; deploy the job from its own file", key)
+                    raise location.error(CODE_NOT_HELD, key)
             if step.get("include") and not step.get("stored_files"):
                 raise location.error(_INCLUDE_NEEDS_A_FILE, "include")
             code_check.check(step, location)

@@ -28,7 +28,7 @@ from schedapp.engine.definitions.deploy.removal import (
 from schedapp.engine.definitions.deploy.renames import forget_former_names, pending_renames, with_names_back
 from schedapp.engine.definitions.deploy.resources import deploy_resources
 from schedapp.engine.definitions.deploy.suspensions import reinstate_triggers
-from schedapp.engine.definitions.deploy.teams import require_editor_of_declared
+from schedapp.engine.definitions.deploy.teams import confirm_made_public, require_editor_of_declared
 from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled_jobs, deploy_triggers
 from schedapp.engine.definitions.deploy.waits import check_waits_can_match
 from schedapp.engine.scheduling.cursor import confirm_runs
@@ -91,7 +91,7 @@ def deploy(
         owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
         deployment = Deployment(owned, actor, now, partial=partial, prune=prune, take_over=take_over, may_take=may_take)
         deployment.result.sources, deployment.only_triggers, deployment.new_source = sources, only_triggers, new_source
-        deployment.checked_jobs, deployment.last_event = checked_jobs, last_event
+        deployment.checked_jobs, deployment.last_event, deployment.sent_code = checked_jobs, last_event, code
         if not partial:
             deployment.files = with_names_back(owned)
             deployment.sources = {name for source in sources for name in (source.name, source.former) if name}
@@ -122,6 +122,7 @@ def deploy(
             _plan(deployment)
         store(code)
         _apply(deployment)
+        confirm_made_public(deployment, confirmed or dry_run)
         confirm_runs(deployment.result.starts_at_once, confirmed or dry_run)
         if dry_run or deployment.crowded_jobs:
             transaction.set_rollback(True, sql.ALIAS)

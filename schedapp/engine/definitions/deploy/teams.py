@@ -5,12 +5,16 @@ from django.core.exceptions import PermissionDenied
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy.declared import digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
-from schedapp.models import Attempt, Channel, Job, JobRevision, Secret
+from schedapp.models import Attempt, Channel, Job, JobRevision, Reference, Secret
 from schedapp.models.attempt import lane, split_lane
 from schedapp.models.bulk import save_fields
 from schedapp.models.job import ReferenceKind
 from schedapp.spec.job import JobSpec
-from schedapp.spec.problems import did_you_mean
+from schedapp.spec.problems import NeedsConfirmation, did_you_mean
+from schedapp.spec.step import BUNDLE_KEYS
+from schedapp.timetable.wording import counted
+
+CODE_NOT_HELD = "this server does not hold that code; deploy the job from its own file"
 
 
 def team_named(deployment: Deployment, spec: JobSpec, location: SourceLocation) -> int | None:
@@ -23,14 +27,13 @@ def team_named(deployment: Deployment, spec: JobSpec, location: SourceLocation) 
 def require_editor_of_declared(deployment: Deployment) -> None:
     """The actor must be an editor both where each job is and where it goes.
 
-    That holds even if nothing would change, or a deploy would tell an outsider whether a guess is right. It holds for
-    a deleted job too, whose history goes with its name.
+    That holds even if nothing would change, or a deploy would tell an outsider whether a guess is right.
     """
     actor = deployment.actor
     if not actor.is_held_to_teams:
         return
     names = {name for spec, _ in deployment.declared("jobs") for name in (spec.name, spec.renamed_from) if name}
-    others = Job.objects.filter(name__any=names).exclude(actor.jobs_with(Role.EDITOR)).order_by("name")
+    others = Job.objects.live().filter(name__any=names).exclude(actor.jobs_with(Role.EDITOR)).order_by("name")
     for name, team_id in others.values_list("name", "team")[:1]:
         _require_editor(actor, team_id, f"The job {name} belongs to {'a' if team_id else 'no'} team.")
     for spec, location in deployment.declared("jobs"):
@@ -58,7 +61,50 @@ def check_own_resources(revisions: list[tuple[JobRevision, SourceLocation]]) -> 
                 raise location.error(f"the {kind} {name} belongs to {whose} can use it")
 
 
-def move_history(job_id: int, team_id: int | None) -> None:
+def check_own_code(deployment: Deployment, revisions: list[tuple[JobRevision, SourceLocation]]) -> None:
+    """A digest can stand only for code that this deploy brings, or that one of the actor's own jobs has had."""
+    if not deployment.actor.is_held_to_teams:
+        return
+    named = {
+        step[key]: (location, key)
+        for revision, location in revisions
+        for step in revision.steps
+        for key in BUNDLE_KEYS
+        if step.get(key) and step[key] not in deployment.sent_code
+    }
+    own = Reference.objects.filter(deployment.actor.jobs_with(Role.EDITOR, "revision__job__"), kind=ReferenceKind.CODE)
+    held = set(own.filter(name__any=list(named)).values_list("name", flat=True)) if named else set()
+    for digest, (location, key) in named.items():
+        if digest not in held:
+            raise location.error(CODE_NOT_HELD, key)
+
+
+def set_team(deployment: Deployment, job: Job, spec: JobSpec, location: SourceLocation) -> None:
+    """Put the job object in the team that it declares, and say what follows from that."""
+    team_id, notices = team_named(deployment, spec, location), deployment.result.notices
+    if team_id == job.team_id:
+        return
+    if job.pk:
+        deployment.writes.call(_move_history, job.pk, team_id)
+        readers = f"the team {spec.team}" if spec.team else "every viewer of the installation"
+        notices.append(f"{spec.name} changes team, so {readers} can read its history and logs.")
+        if not (team_id or deployment.partial):
+            deployment.made_public.append(f"{spec.name} names no team, so it would leave {job.team}.")
+    if team_id and not spec.external and team_id in deployment.teams_without_workers:
+        deployment.teams_without_workers.remove(team_id)  # Once is enough.
+        notices.append(f"The team {spec.team} has no worker, so its jobs will wait until it gets one.")
+    job.team_id = team_id
+
+
+def confirm_made_public(deployment: Deployment, confirmed: bool) -> None:
+    """A file may only have forgotten the key, or be older than a team that was set by hand."""
+    if deployment.made_public and not confirmed:
+        first, *rest = deployment.made_public
+        more = f" The same goes for {counted(len(rest), 'other job')}." if rest else ""
+        raise NeedsConfirmation(f"{first} Every viewer could then read its history and logs.{more}")
+
+
+def _move_history(job_id: int, team_id: int | None) -> None:
     """Its old revisions and unfinished attempts go with it, so none runs with the old team's workers or secrets."""
     revisions = list(JobRevision.objects.filter(job=job_id))
     for revision in revisions:

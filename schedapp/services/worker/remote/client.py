@@ -10,8 +10,8 @@ from dataclasses import asdict, fields
 from itertools import count
 from typing import Any, TypeVar
 
-from schedapp.runner.task import Claim, Task
-from schedapp.services.worker.remote.connection import Connection, NotThere
+from schedapp.runner.task import Claim, Outcome, OutcomeState, Task
+from schedapp.services.worker.remote.connection import Connection, NotThere, TooLarge
 from schedapp.services.worker.remote.protocol import IDLE_BEAT_SECONDS
 from schedapp.services.worker.remote.waiting import NewsWaiter
 from schedapp.services.worker.transport import (
@@ -63,8 +63,8 @@ class HttpTransport:
         common = {"running": report.running, "give_up_after": report.give_up_after, "one_by_one": report.one_by_one}
         *first, last = _in_pieces(report)
         for piece in first:
-            self._post("exchange", common | piece | {"clock": time.time()})
-        answer = self._post("exchange", common | last | {"clock": time.time(), "free": report.free})
+            self._send(common | piece)
+        answer = self._send(common | last | {"free": report.free})
         self._revoked = {(attempt_id, token) for attempt_id, token in answer["revoked"]}
         self._waiter.note_claim(was_fruitful=bool(answer["claimed"]))
         claimed = [self._assignment(each) for each in answer["claimed"]]
@@ -98,6 +98,17 @@ class HttpTransport:
             self._post("sign-off", {})
         except (Unreachable, Dismissed):
             log.warning("The server could not be told that this worker has stopped.")
+
+    def _send(self, piece: dict[str, Any]) -> Any:
+        """A result that a proxy will never take fails its attempt, or it would hold up all of the worker's others."""
+        try:
+            return self._post("exchange", piece | {"clock": time.time()})
+        except TooLarge as error:
+            if not (outcomes := piece.get("outcomes")) or _size_of(outcomes[0][1]) <= _PIECE_BYTES:
+                raise
+            [(claim, outcome)] = outcomes  # One of that size has a piece to itself.
+            failure = Outcome(OutcomeState.FAILED, f"Its output is too large to send: {error}", ended=outcome["ended"])
+            return self._post("exchange", piece | {"clock": time.time(), "outcomes": [(claim, asdict(failure))]})
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
         own = {"host": socket.gethostname(), "pid": os.getpid(), "request": next(self._requests)}
@@ -154,4 +165,8 @@ def _parts(report: Report) -> Iterator[tuple[str, object, int]]:
     for claim, note in report.notes.items():
         yield "notes", (claim, note), len(note) + 100
     for claim, outcome in report.outcomes.items():
-        yield "outcomes", (claim, asdict(outcome)), len(ascii(outcome)) * 2
+        yield "outcomes", (claim, written := asdict(outcome)), _size_of(written)
+
+
+def _size_of(outcome: dict[str, Any]) -> int:
+    return len(ascii(outcome)) * 2

@@ -19,6 +19,10 @@ class Refused(Unreachable):
     """Somebody has to change something. A worker that is starting exits, and one that is running keeps trying."""
 
 
+class TooLarge(Refused):
+    """A proxy would not pass the request on."""
+
+
 class NotThere(Exception):
     """The server has no such thing."""
 
@@ -78,7 +82,7 @@ class Connection:
         if response.has_redirect_location:
             return self._refused(f"{answer}, to {response.headers['Location']}. Check SCHEDAPP_URL.")
         if response.status_code == 413:
-            return self._refused(f"{answer}. Let the proxy in front of the server take requests of 64 MB.")
+            return TooLarge(f"{answer}. Let the proxy in front of the server take requests of 64 MB.")
         if response.status_code == 400:
             return self._refused(f"{answer}. The server may not know itself by this name; use its public address.")
         return self._refused(
