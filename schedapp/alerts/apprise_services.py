@@ -16,10 +16,11 @@ _EMAIL_WITH_NAMES = {"E-Mail", "AWS Simple Email Service (SES)", "Mailgun", "Off
 _OTHER_EMAIL = {"Brevo", "Groundmail", "MailerSend", "Postmark", "Resend", "SendGrid", "SendPulse", "Sequenzy"}
 EMAIL_SERVICES = _EMAIL_WITH_NAMES | _OTHER_EMAIL
 _NO_MARKUP = EMAIL_SERVICES | {"JSON", "XML", "Form"}
-_FILE_OPTIONS = {"keyfile", "subfile", "pgpkey", "pgppub", "pgpprv"}
-_ON_THIS_MACHINE = {
-    f"Notify{name}" for name in ("Blink1", "DBus", "GLib", "Gnome", "MacOSX", "SwiftDialog", "Syslog", "Windows")
-}
+# Services whose host is fixed, so that an address cannot make the scheduler call a machine on its own network.
+HOSTED_SERVICES = (
+    *("Slack", "Discord", "Telegram", "Google Chat", "Cisco Webex Teams", "Pager Duty", "Opsgenie", "Pushover"),
+    *("Twilio", "Brevo", "MailerSend", "Postmark", "Resend", "SendGrid"),
+)
 _MENTION = re.compile(r"<(?=\s*[!@#a-z])|@(?=\w)", re.IGNORECASE)
 _NOTIFY_TYPES: dict[str, str] = {
     Occasion.FAILED: "failure",
@@ -35,13 +36,11 @@ class Delivery(NamedTuple):
     reason_to_retry: str
 
 
-def service_of(url: str, *, may_use_machine: bool = True) -> str:
+def service_of(url: str, *, hosted_only: bool = False) -> str:
     """Return the name of the service that the address is for. A refusal never repeats the address."""
     if service := _open(url):
-        if not may_use_machine and _uses_machine(service, url):
-            raise InvalidInput(
-                "only an administrator can set an address that uses the server's files or desktop", "url"
-            )
+        if hosted_only:
+            _require_hosted(service)
         return str(service.service_name)
     if url.startswith(("http://", "https://")):
         raise InvalidInput(
@@ -51,14 +50,15 @@ def service_of(url: str, *, may_use_machine: bool = True) -> str:
     raise InvalidInput(f"Apprise cannot use this address; write one such as {examples}", "url")
 
 
-def _uses_machine(service: Any, url: str) -> bool:
-    """Such an address would let a team's editor send out a file of the scheduler's, as a message's template."""
+def _require_hosted(service: Any) -> None:
+    """The scheduler sends every alert, so any other address would lend a team's editor its network or its files."""
     from apprise import AppriseAttachment
-    from apprise.utils.parse import parse_qsd
 
-    has_file = any(isinstance(value, AppriseAttachment) and len(value) for value in vars(service).values())
-    options = parse_qsd(url.partition("?")[2])["qsd"]  # type: ignore[no-untyped-call]
-    return has_file or not _FILE_OPTIONS.isdisjoint(options) or type(service).__name__ in _ON_THIS_MACHINE
+    if service.service_name not in HOSTED_SERVICES:
+        advice = f"ask one, or use one of: {', '.join(HOSTED_SERVICES)}"
+        raise InvalidInput(f"only an administrator can set an address for {service.service_name}; {advice}", "url")
+    if any(isinstance(value, AppriseAttachment) and len(value) for value in vars(service).values()):
+        raise InvalidInput("only an administrator can set an address that has a template", "url")
 
 
 def send(url: str, to: list[str], occasion: str, title: str, body: str, settled: dict[str, str]) -> Delivery:

@@ -45,7 +45,7 @@ def set_channel(spec: ChannelSpec, actor: Actor, now: datetime) -> Channel:
     """Create a channel, or change the keys that were given. Alerts that are waiting for it are tried again at once."""
     actor.require_manager_anywhere()
     url, team = spec.url.strip(), owning_team(spec.team)
-    service = url and service_of(url, may_use_machine=actor.is_admin)
+    service = url and service_of(url, hosted_only=not actor.is_admin)
     with write_transaction():
         channel = Channel.objects.filter(name=spec.name).first()
         if channel and team:

@@ -3,9 +3,11 @@
 import io
 
 import pytest
+from apprise.plugins import N_MGR
 from django.core.exceptions import PermissionDenied
 from django.test import Client
 
+from schedapp.alerts.apprise_services import HOSTED_SERVICES
 from schedapp.engine.access import SYSTEM
 from schedapp.engine.accounts import teams
 from schedapp.engine.accounts.identities import user_for_identity
@@ -18,6 +20,7 @@ from schedapp.models.lookup import find_team
 from tests.teams.planted import person
 
 JSON = "application/json"
+HOSTED = "slack://TEAM/BOT/token"  # It is only stored, and never sent to.
 
 
 @pytest.fixture
@@ -118,7 +121,7 @@ def test_editors_manage_their_teams_secrets_and_no_others(world, data, editor):
 
 def test_an_editor_cannot_take_a_name_that_another_teams_job_is_waiting_for(world, editor, api):
     world.schedule({"team": "ops", "secrets": {"A": "wanted"}, "alerts": "wanted"})
-    for path, body in (("secrets", {"value": "x"}), ("channels", {"url": "json://127.0.0.1/"})):
+    for path, body in (("secrets", {"value": "x"}), ("channels", {"url": HOSTED})):
         put = [
             client.put(f"/api/v1/{path}/wanted", body | {"team": "data"}, JSON) for client in (editor.program, api())
         ]
@@ -126,17 +129,19 @@ def test_an_editor_cannot_take_a_name_that_another_teams_job_is_waiting_for(worl
 
 
 def test_editors_manage_their_teams_channels_and_no_others(api, editor, webhook):
-    def put(client, name, **body):
-        return client.put(f"/api/v1/channels/{name}", {"url": webhook.url} | body, JSON).status_code
+    others = {"shared": {}, "theirs": {"team": "ops"}}
 
-    assert [put(api(), "shared"), put(api(), "theirs", team="ops"), put(editor.program, "own", team="data")] == [
-        200
-    ] * 3
+    def put(client, name, **body):
+        return client.put(f"/api/v1/channels/{name}", {"url": HOSTED} | body, JSON).status_code
+
+    assert [put(api(), name, url=webhook.url, **team) for name, team in others.items()] == [200, 200]
+    assert put(editor.program, "own", team="data") == 200
     for name in ("shared", "theirs"):
         assert [put(editor.program, name), put(editor.program, name, team="data")] == [403, 409]
         assert editor.program.delete(f"/api/v1/channels/{name}").status_code in (403, 404)
         assert editor.program.post(f"/api/v1/channels/{name}/test").status_code in (403, 404)
-    assert [put(editor.program, "new"), put(editor.program, "own", labels=["a"])] == [403, 200]
+    assert put(api(), "own", url=webhook.url) == 200
+    assert [put(editor.program, "new"), put(editor.program, "own", url="", labels=["a"])] == [403, 200]
     assert editor.program.post("/api/v1/channels/own/test").json()["state"] == "sent"
     assert len(webhook.received) == 1
     stored = Channel.objects.values_list("name", "team__name", "default")
@@ -144,14 +149,18 @@ def test_editors_manage_their_teams_channels_and_no_others(api, editor, webhook)
 
 
 @pytest.mark.parametrize(
-    "url",
-    ["workflow://127.0.0.1/flow/signature?Template={}", "mailto://127.0.0.1?from=a@example.com&pgpkey={}", "syslog://"],
+    "url", [HOSTED + "?Template={}", "json://127.0.0.1/", "mailto://127.0.0.1?from=a@example.com", "syslog://"]
 )
-def test_only_an_administrator_can_point_a_channel_at_the_server_itself(api, editor, tmp_path, url):
+def test_only_an_administrator_can_point_a_channel_at_the_servers_files_or_network(api, editor, tmp_path, url):
     (file := tmp_path / "card.json").write_text("{}")
     body = {"url": url.format(file), "team": "data"}
     assert "only an administrator" in editor.program.put("/api/v1/channels/own", body, JSON).json()["detail"]
     assert api().put("/api/v1/channels/own", body, JSON).status_code == 200
+
+
+def test_no_hosted_service_takes_a_host_in_its_address():
+    templates = {str(plugin.service_name): plugin.templates for plugin in N_MGR.plugins()}
+    assert [name for name in HOSTED_SERVICES if "{host" in " ".join(templates[name])] == []
 
 
 def test_a_teams_token_acts_for_that_team_only_and_ends_with_the_membership(world, data, editor, user_with):
