@@ -67,9 +67,10 @@ def _forget_processes(earlier: TokenWorker) -> None:
 def revoke_worker(name: str, actor: Actor, now: datetime) -> int:
     """Return how many attempts it was running. They keep their places, since nothing shows that they have ended."""
     with write_transaction():
-        if not (worker := TokenWorker.objects.filter(name__iexact=name).first()):
-            if forget_host(name, actor, now):
-                return 0
+        worker = TokenWorker.objects.filter(name__iexact=name).first()
+        if (not worker or worker.revoked_at) and forget_host(name, actor, now):
+            return 0
+        if not worker:
             names = list(TokenWorker.objects.filter(revoked_at=None).values_list("name", flat=True))
             raise NotFound(f"there is no worker {name!r}{did_you_mean(name, names)}")
         actor.require_manager(worker.team_id)

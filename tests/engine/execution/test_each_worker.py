@@ -113,6 +113,14 @@ def test_a_host_that_has_left_the_queue_counts_until_it_is_revoked(world):
     assert Process.objects.filter(host="host").count() == 1
 
 
+def test_a_host_can_be_forgotten_after_a_token_of_its_name_is_revoked(world):
+    add(world, "db-1", token=False), add(world, "db-1")
+    world.set("+1h")
+    for _ in ("token", "host"):
+        revoke_worker("db-1", ADMIN, world.now)
+    assert ending(start(world))[1] == "It runs on each worker of the queue default, which has none."
+
+
 def test_a_queue_without_workers_fails_the_step(world):
     assert ending(start(world, queue="db"))[:2] == ("failed", "It runs on each worker of the queue db, which has none.")
 
