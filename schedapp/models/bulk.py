@@ -1,13 +1,49 @@
-"""Saves many objects at once. Building their rows is most of the work, and can be done before the write lock."""
+"""Loads and saves objects without the ORM's compiler. Rows to save can be built before the write lock is taken."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 from operator import attrgetter
+from typing import Any, TypeVar
 
 from django.db import connections
 from django.db.models import Model
 
 from schedapp.models import sql
 from schedapp.models.fields import EpochMicrosField, JsonField
+
+_Row = TypeVar("_Row", bound=Model)
+
+
+def load(model: type[_Row], where: str, *parameters: object) -> list[_Row]:
+    """Like `filter`, but far quicker, for a query that every edit of a trigger makes."""
+    select, names, converters = _reading(model)
+    found = []
+    for row in map(list, sql.query(f"{select} WHERE {where}", *parameters)):
+        for index, column, convert in converters:
+            row[index] = convert(row[index], column, sql.connection)
+        found.append(model.from_db(sql.ALIAS, names, row))
+    return found
+
+
+def refresh(row: Model) -> None:
+    """Like `refresh_from_db`, through `load`."""
+    [stored] = load(type(row), "id = ?", row.pk)
+    row._state.fields_cache.clear()
+    vars(row).pop("_prefetched_objects_cache", None)
+    for field in row._meta.concrete_fields:
+        setattr(row, field.attname, getattr(stored, field.attname))
+
+
+@cache
+def _reading(model: type[Model]) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
+    table, fields, database = model._meta.db_table, model._meta.concrete_fields, sql.connection
+    converters = [
+        (index, column, convert)
+        for index, column in enumerate(field.get_col(table) for field in fields)
+        for convert in (*database.ops.get_db_converters(column), *column.get_db_converters(database))
+    ]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return f"SELECT {columns} FROM {table}", [field.attname for field in fields], converters
 
 
 def save_fields(objects: Sequence[Model], names: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Finds things by what users call them. Each raises `NotFound` with a message that helps."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TypeVar
 from uuid import UUID
@@ -7,6 +8,7 @@ from uuid import UUID
 from django.db.models import Model, QuerySet
 
 from schedapp.models import Attempt, Backfill, Job, JobRevision, Run, Schedule, Team, Trigger
+from schedapp.models.bulk import load
 from schedapp.spec.files.loc import SOURCE_PREFIX
 from schedapp.spec.names import composed, stored_name
 from schedapp.spec.problems import NotFound, did_you_mean
@@ -17,11 +19,25 @@ _Row = TypeVar("_Row", bound=Model)
 
 def find_job(reference: str, *, deleted_too: bool = False) -> Job:
     """Find a job by its name or id."""
-    jobs = (Job.objects.all() if deleted_too else Job.objects.live()).select_related("revision")
-    job = jobs.filter(name=stored_name(reference)).first()
-    with suppress(ValueError):
-        job = job or jobs.filter(uuid=UUID(reference)).first()
-    return job or find_named(Job.objects.live(), reference)
+    for job in jobs_named([stored_name(reference)]):
+        if deleted_too or not job.deleted_at:
+            return job
+    jobs = Job.objects.all() if deleted_too else Job.objects.live()
+    with suppress(ValueError, Job.DoesNotExist):
+        return jobs.select_related("revision").get(uuid=UUID(reference))
+    return find_named(Job.objects.live(), reference)
+
+
+def jobs_named(names: Iterable[str]) -> list[Job]:
+    """Return them with their revisions, whether or not they are deleted."""
+    return with_revisions(load(Job, "name IN ?", list(names)))
+
+
+def with_revisions(jobs: list[Job]) -> list[Job]:
+    by_id = {job.revision_id: job for job in jobs if job.revision_id}
+    for revision in load(JobRevision, "id IN ?", list(by_id)) if by_id else ():
+        by_id[revision.pk].revision = revision
+    return jobs
 
 
 def find_trigger(reference: str) -> Trigger:
@@ -39,7 +55,18 @@ def find_trigger(reference: str) -> Trigger:
 
 
 def trigger_named(job: Job, name: str) -> Trigger | None:
-    return job.triggers.filter(deleted_at=None, name=stored_name(name)).select_related("schedule").first()
+    found = triggers_named(job, [stored_name(name)])
+    return found[0] if found and not found[0].deleted_at else None
+
+
+def triggers_named(job: Job, names: list[str]) -> list[Trigger]:
+    """Return a few of the job's triggers with their schedules, whether or not they are deleted."""
+    triggers = []
+    for name in dict.fromkeys(filter(None, names)):
+        for trigger in load(Trigger, "job_id = ? AND name = ?", job.pk, name):
+            trigger.job, [trigger.schedule] = job, load(Schedule, "id = ?", trigger.schedule_id)
+            triggers.append(trigger)
+    return triggers
 
 
 def first_triggers(job: Job, count: int = 200) -> list[Trigger]:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.db import models
 from django.db.models import F, Q, QuerySet
 
+from schedapp.models.bulk import load
 from schedapp.models.enums import PauseCause
 from schedapp.models.fields import SECOND, EpochMicrosField, to_micros
 from schedapp.models.job import Job
@@ -56,9 +57,9 @@ def spans_by_trigger(triggers: Sequence[Trigger], since: datetime) -> dict[int, 
     """Return the pauses that can cover each trigger's due times from `since`, or from its cursor if that is earlier."""
     by_id = {trigger.pk: trigger for trigger in triggers}
     earliest = min([since, *(trigger.next_due_at for trigger in triggers if trigger.next_due_at)])
-    theirs = Q(trigger__id__any=list(by_id)) | Q(trigger=None)
+    theirs = '(trigger_id IN ? OR trigger_id IS NULL) AND ("end" IS NULL OR "end" > ?)'
     found: dict[int, list[PausedSpan]] = defaultdict(list)
-    for pause in Pause.objects.filter(theirs, Q(end=None) | Q(end__gt=earliest)):
+    for pause in load(Pause, theirs, list(by_id), to_micros(earliest)):
         for trigger in [by_id[pause.trigger_id]] if pause.trigger_id else triggers:
             if pause.applies_to(trigger.pk, trigger.job_id, trigger.labels):
                 found[trigger.pk].append(as_span(pause, trigger.jitter // SECOND))

@@ -82,6 +82,11 @@ def prepared(statement: str, *parameters: object) -> list[Any]:
         return list(cursor.fetchall()) if cursor.rownumber is not None else []
 
 
+def exists(rows: str, *parameters: object) -> bool:
+    """`rows` is a table, and any WHERE. It spares a frequent caller an ORM query that seldom finds anything."""
+    return bool(query(f"SELECT 1 FROM {rows} LIMIT 1", *parameters))
+
+
 def is_pooled(raw_connection: Any) -> bool:
     """A pooler such as PgBouncer makes up the pid that it reports, and keeps nothing of a session."""
     return bool(raw_connection.execute("SELECT pg_backend_pid()").fetchone() != (raw_connection.info.backend_pid,))

@@ -12,6 +12,8 @@ from schedapp.spec.problems import InvalidInput
 
 def store(bundles: dict[str, bytes]) -> None:
     """Keep checked archives under their digests. Call it in the deploy's transaction, so that a refusal keeps none."""
+    if not bundles:
+        return
     held = Bundle.objects.only("pk").in_bulk(list(bundles))
     Bundle.objects.bulk_create(Bundle(digest, archive) for digest, archive in bundles.items() if digest not in held)
 

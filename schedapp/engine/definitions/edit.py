@@ -23,9 +23,10 @@ from schedapp.engine.definitions.deploy.stages import apply_earlier_edits, check
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
+from schedapp.models.bulk import refresh
 from schedapp.models.event import edit_actions
 from schedapp.models.job import BROWSER, FROM_CODE
-from schedapp.models.lookup import find_named, find_scheduled_job, find_trigger, trigger_named
+from schedapp.models.lookup import find_named, find_scheduled_job, find_trigger, trigger_named, with_revisions
 from schedapp.models.references import RESOURCE_MODELS
 from schedapp.spec.definitions import DefinitionFile, Definitions
 from schedapp.spec.names import stored_name
@@ -229,10 +230,11 @@ def _name_in(data: dict[str, Any], key: str = "name") -> str:
 
 def _refresh(job: Job, version: int | None, trigger: Trigger | None = None) -> None:
     """Refuse to edit the job, or this trigger of it, if that has gone or is no longer at `version`."""
-    job.refresh_from_db()
+    refresh(job)
+    with_revisions([job])
     edited: Job | Trigger = job
     if trigger and not job.deleted_at:
-        trigger.refresh_from_db()
+        refresh(trigger)
         trigger.job, edited = job, trigger
     if edited.deleted_at:
         raise Conflict(f"{edited} has been deleted since you opened it.")

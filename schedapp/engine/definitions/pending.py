@@ -17,6 +17,7 @@ from schedapp.engine.definitions.deploy.following import follow_one_batch
 from schedapp.engine.isolation import isolate
 from schedapp.engine.transactions import Lock, after_commit, locks_would_outlast_call, write_transaction
 from schedapp.models import Job, PendingEdit
+from schedapp.models.bulk import load
 from schedapp.models.clock import current_time
 from schedapp.models.enums import Door
 from schedapp.models.lookup import trigger_named
@@ -32,10 +33,9 @@ def change_trigger(
 ) -> None:
     """Create or replace a trigger, or without a `definition` delete it if it exists."""
     actor.require_over(Role.EDITOR, job)
-    earlier = PendingEdit.objects.filter(job=job, name=name)
     if not locks_would_outlast_call():
         with write_transaction():
-            _apply_all(earlier, now)
+            _apply_all(job.pk, name, now)
             _change(job, name, definition, actor, now, confirmed)
         return
     with write_transaction(lock=Lock.NONE):
@@ -45,7 +45,7 @@ def change_trigger(
 
     def apply() -> None:
         with write_transaction():
-            _apply_all(earlier, current_time())
+            _apply_all(job.pk, name, current_time())
 
     after_commit(apply)
 
@@ -57,7 +57,7 @@ def apply_left_over(now: datetime) -> None:
             if not pending.name:
                 _follow_job(pending, now)
                 break
-            _apply_all(PendingEdit.objects.filter(job=pending.job_id, name=pending.name), now)
+            _apply_all(pending.job_id, pending.name, now)
 
 
 def _follow_job(pending: PendingEdit, now: datetime) -> None:
@@ -75,11 +75,11 @@ def _follow_job(pending: PendingEdit, now: datetime) -> None:
 def apply_pending(edits: QuerySet[PendingEdit], now: datetime) -> None:
     for job_id, name in edits.values_list("job", "name").distinct():
         with write_transaction():
-            _apply_all(PendingEdit.objects.filter(job=job_id, name=name), now)
+            _apply_all(job_id, name, now)
 
 
-def _apply_all(of_one_trigger: QuerySet[PendingEdit], now: datetime) -> None:
-    for pending in of_one_trigger.select_related("job").order_by("id"):
+def _apply_all(job_id: int, name: str, now: datetime) -> None:
+    for pending in load(PendingEdit, "job_id = ? AND name = ? ORDER BY id", job_id, name):
         isolate([pending], lambda one: _apply(one[0], now), lambda one, fault: _drop(one, fault, now))
         pending.delete()
 

@@ -40,6 +40,8 @@ def maybe_changed(deployment: Deployment, jobs: list[DeclaredJob]) -> list[Decla
 
     The later stages would find no change in those. Any job that is in doubt is left to them.
     """
+    if deployment.only_triggers is not None:  # Looking would cost more than it could save.
+        return jobs
     names = [job.spec.name for job in jobs]
     suspended = Pause.objects.filter(job__isnull=False, end=None).values("job")
     rows = Job.objects.live().filter(name__any=names).exclude(pk__in=suspended)

@@ -51,8 +51,10 @@ def differ_in(keys: Collection[str], old: dict[str, Any], new: dict[str, Any]) -
 
 def follow_jobs(job_ids: list[int], actor: Actor, now: datetime) -> None:
     """Call this in the transaction that gives these jobs their new revisions."""
+    if not job_ids:
+        return
     _refuse_idle_keys(job_ids)
-    if not job_ids or follow_one_batch(job_ids):
+    if follow_one_batch(job_ids):
         return
     unfinished = list(_behind().filter(job__id__any=job_ids).values_list("job", flat=True).distinct())
     # If this process dies first, a scheduler finishes the work.
@@ -71,7 +73,7 @@ def follow_jobs(job_ids: list[int], actor: Actor, now: datetime) -> None:
 def _refuse_idle_keys(job_ids: list[int]) -> None:
     """A job that becomes external may have triggers that this deploy does not declare."""
     stored = Trigger.objects.live().filter(~Q(revision=F("job__revision")), job__id__any=job_ids, job__external=True)
-    for job, name, definition in stored.values_list("job__name", "name", "definition") if job_ids else ():
+    for job, name, definition in stored.values_list("job__name", "name", "definition"):
         if idle := sorted(definition.keys() & IDLE_TRIGGER_KEYS):
             raise InvalidInput(f"{job}/{name} has {idle[0]}, which has no effect on an external job; remove that first")
 

@@ -16,7 +16,7 @@ from schedapp.engine.external.silence import stop_expecting
 from schedapp.engine.scheduling.pause import lift_suspensions
 from schedapp.models import Job, JobRevision, Reference
 from schedapp.models.fields import to_micros
-from schedapp.models.lookup import first_triggers
+from schedapp.models.lookup import first_triggers, jobs_named
 from schedapp.spec.external import is_external
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.job_cautions import job_cautions
@@ -58,7 +58,7 @@ class DeployedJob:
 def deploy_jobs(deployment: Deployment, declared: list[DeclaredJob]) -> list[DeployedJob]:
     names = {entry.spec.name for entry in declared}
     old_names = {entry.spec.renamed_from for entry in declared if entry.spec.renamed_from}
-    stored = {job.name: job for job in Job.objects.select_related("revision").filter(name__any=names | old_names)}
+    stored = {job.name: job for job in jobs_named(names | old_names)}
     deployed = []
     for entry in declared:
         job = _find(deployment, entry, stored, names) or Job(created_at=deployment.now, version=0)

@@ -31,6 +31,8 @@ def record_labels(deployment: Deployment, labelled: list[tuple[int, dict[str, st
 
 
 def check_references(revisions: list[tuple[JobRevision, SourceLocation]]) -> None:
+    if not revisions:
+        return
     check_own_resources(revisions)
     pools = list(Pool.objects.values_list("name", flat=True))
     bundles = set(Bundle.objects.values_list("pk", flat=True))

@@ -86,17 +86,20 @@ def pending_renames(deployment: Deployment) -> Iterator[Rename]:
                 check_undeclared(row.name, declared_names(deployment.files, key), location)
                 deployment.check_owner(row.name, row.source, location)
                 yield partial(_rename_resource, deployment, row, spec.name)
-    renamed = Trigger.objects.none() if deployment.partial else Trigger.objects.live().exclude(former_names=[])
-    their_jobs = set(renamed.values_list("job__name", flat=True))
+    their_jobs = set() if deployment.partial else set(_renamed_triggers().values_list("job__name", flat=True))
     for job, location in deployment.declared("jobs"):
         if their_jobs & {job.name, job.renamed_from} or any(trigger.renamed_from for trigger in job.triggers):
             yield from _trigger_renames(deployment, job, location)
     scheduled = [file.loc.source for file in deployment.files if isinstance(file.loc, ScheduledJob)]
-    for trigger in renamed.filter(source__in=scheduled):
+    for trigger in _renamed_triggers().filter(source__in=scheduled) if scheduled and not deployment.partial else ():
         name = trigger.former_names[0]
         holder = Trigger.objects.filter(job_id=trigger.job_id, name=name).first()
         if holder is None or holder.deleted_at:
             yield partial(_rename_trigger, trigger, name, holder, by_hand=False)
+
+
+def _renamed_triggers() -> QuerySet[Trigger]:
+    return Trigger.objects.live().exclude(former_names=[])
 
 
 def _trigger_renames(deployment: Deployment, spec: JobSpec, location: SourceLocation) -> Iterator[Rename]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
 from schedapp.models import Calendar, Pool, Schedule
+from schedapp.models.bulk import load
 from schedapp.models.timing import Timing
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleKeys, ScheduleSpec
@@ -16,7 +17,7 @@ def deploy_resources(deployment: Deployment) -> None:
         pool = Pool.objects.filter(name=spec.name).first() or Pool(name=spec.name)
         if _change(deployment, pool, {"slots": spec.slots, "description": spec.description}, location):
             deployment.writes.call(pool.save)
-    deployment.calendars = dict(Calendar.objects.values_list("name", "definition"))
+    deployment.calendars = {each.name: each.definition for each in load(Calendar, "TRUE")}
     any_calendar_changed = False
     for spec, location in deployment.declared("calendars"):
         calendar = Calendar.objects.filter(name=spec.name).first() or Calendar(name=spec.name)
@@ -31,7 +32,7 @@ def deploy_resources(deployment: Deployment) -> None:
 
 def _deploy_schedules(deployment: Deployment) -> None:
     new = []
-    deployment.schedules = {str(schedule.name): schedule for schedule in Schedule.objects.named()}
+    deployment.schedules = {str(schedule.name): schedule for schedule in load(Schedule, "name > ''")}
     for spec, location in deployment.declared("schedules"):
         schedule = deployment.schedules.setdefault(spec.name, Schedule(name=spec.name, definition={}))
         definition, calendars = spec.own_schedule(), calendars_of(deployment, spec, location)

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.bundles import check_bundle, store
@@ -101,8 +101,7 @@ def deploy(
 
     checked_jobs = set[int]()
     with write_transaction():  # Under the lock, no change to a definition is still to be committed with a lower id.
-        last_event = Event.objects.aggregate(last=Max("id", default=0))["last"]
-    changes_meanwhile = Event.objects.filter(_SPOILS_A_PLAN, id__gt=last_event)
+        last_event = _last_event()
     is_planned = False
     try:
         deployment = begin()
@@ -111,11 +110,11 @@ def deploy(
             is_planned = True
     except Exception:
         # A plan that read some rows before another change and some after it can fail in any way, and is made again.
-        if not changes_meanwhile.exists():
+        if not _has_changed_since(last_event):
             raise
     with write_transaction():
         precondition()
-        if not is_planned or changes_meanwhile.exists():
+        if not is_planned or _has_changed_since(last_event):
             deployment = begin()
             for rename in pending_renames(deployment):
                 rename()
@@ -137,6 +136,14 @@ def deploy(
         result = deploy(files, actor, now, prune=True, confirmed=confirmed, bundles=bundles, **owners)
     result.changes[:0] = deleted
     return result
+
+
+def _last_event() -> int:
+    return int(sql.query("SELECT coalesce(max(id), 0) FROM schedapp_event")[0][0])
+
+
+def _has_changed_since(event: int) -> bool:
+    return _last_event() > event and Event.objects.filter(_SPOILS_A_PLAN, id__gt=event).exists()
 
 
 def apply_earlier_edits(

@@ -10,7 +10,7 @@ from schedapp.engine.access import Actor
 from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
 from schedapp.engine.definitions.deploy.origins import undeclared_triggers
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import Event, Pause, Schedule, Trigger
+from schedapp.models import Event, Pause, Schedule, Trigger, sql
 from schedapp.models.enums import PauseCause
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.files.loc import ScheduledJob
@@ -41,6 +41,8 @@ def suspend_triggers(sources: Collection[str], files: list[DefinitionFile], acto
 
 def reinstate_triggers(deployment: Deployment) -> None:
     """End the suspensions of triggers whose missing part this deploy declares, or that no longer depend on it."""
+    if not sql.exists('schedapp_pause WHERE cause = ? AND "end" IS NULL', PauseCause.SUSPENDED.value):
+        return
     files = [] if deployment.partial else deployment.files
     schedules = {(schedule.name, file.source) for file in files for schedule in file.definitions.schedules}
     scheduled_jobs = {file.loc.source for file in files if isinstance(file.loc, ScheduledJob)}

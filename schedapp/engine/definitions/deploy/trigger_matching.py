@@ -1,6 +1,7 @@
 """Matches declared triggers with stored ones, to find which to create, edit and delete."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from django.db.models import Q
 
@@ -14,7 +15,7 @@ from schedapp.engine.definitions.deploy.resources import calendars_of, refuse_pa
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, apply_edits
 from schedapp.models import Event, Job, Schedule, Trigger
 from schedapp.models.job import BROWSER, FROM_CODE
-from schedapp.models.lookup import find_job, find_schedule
+from schedapp.models.lookup import find_job, find_schedule, triggers_named
 from schedapp.spec.events import AFTER
 from schedapp.spec.files.loc import ScheduledJob
 from schedapp.spec.job import JobSpec
@@ -25,11 +26,8 @@ from schedapp.spec.trigger import TriggerSpec
 def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
     """Deploy these jobs' triggers, and update any other trigger whose job or schedule changes."""
     concerned = deployment.concerned_triggers(entry.declared.spec for entry in jobs)
-    affected = Q(concerned, job__id__any=[entry.job.pk for entry in jobs])
-    if deployment.retimed:
-        affected |= Q(schedule__id__any=list(deployment.retimed))
     stored: dict[int, dict[str, Trigger]] = defaultdict(dict)
-    for trigger in Trigger.objects.filter(affected).select_related("schedule").order_by("id"):
+    for trigger in _affected_triggers(deployment, [entry.job for entry in jobs], concerned):
         stored[trigger.job_id][trigger.name] = trigger
     edits, dropped = [], []
     from_code = {name for export in deployment.exports for name in export.from_code}
@@ -67,6 +65,15 @@ def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
     apply_edits(deployment, edits, list(deployment.retimed.values()))
     revised = [entry.job.pk for entry in jobs if entry.before and entry.before["revision"] != entry.job.current.number]
     deployment.writes.call(follow_jobs, revised, deployment.actor, deployment.now)
+
+
+def _affected_triggers(deployment: Deployment, jobs: list[Job], concerned: Q) -> Iterable[Trigger]:
+    if deployment.only_triggers is not None and not deployment.retimed:
+        return [trigger for job in jobs for trigger in triggers_named(job, deployment.only_triggers)]
+    affected = Q(concerned, job__id__any=[job.pk for job in jobs])
+    if deployment.retimed:
+        affected |= Q(schedule__id__any=list(deployment.retimed))
+    return Trigger.objects.filter(affected).select_related("schedule").order_by("id")
 
 
 def _check_others_fit(deployment: Deployment, entry: DeployedJob, concerned: Q) -> None:

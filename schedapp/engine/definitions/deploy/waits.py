@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from schedapp.engine.definitions.deploy.deployment import Deployment
-from schedapp.models import Follow, Job, Trigger
+from schedapp.models import Follow, Job, Trigger, sql
 from schedapp.models.job import ReferenceKind
 from schedapp.models.timing import Timing
 from schedapp.spec.actions import WaitForSpec
@@ -33,9 +33,9 @@ class _Clocks(NamedTuple):
 def check_waits_can_match(deployment: Deployment) -> None:
     """Call this once the deploy's writes are made."""
     changes = {change.name: change for change in deployment.result.changes if change.kind in ("job", "trigger")}
-    waiting = Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct()
-    if not changes or not (jobs := list(waiting.select_related("revision").order_by("name"))):
+    if not (changes and sql.exists("schedapp_reference WHERE kind = ?", ReferenceKind.JOB.value)):
         return
+    waiting = Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct()
     touched = {name.partition("/")[0] for name in changes}
     followed = defaultdict(set)
     for follower, name in Follow.objects.values_list("trigger__job__name", "job__name"):
@@ -47,7 +47,7 @@ def check_waits_can_match(deployment: Deployment) -> None:
         cache(_may_meet),
         to_instant(deployment.now),
     )
-    for job in jobs:
+    for job in waiting.select_related("revision").order_by("name"):
         for index, step in enumerate(job.current.steps):
             if "wait_for" not in step or touched.isdisjoint(sources(job.name) | sources(step["wait_for"]["job"])):
                 continue
