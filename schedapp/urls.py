@@ -1,13 +1,12 @@
 """The dashboard's pages and the API."""
 
-from django.urls import path
+from django.urls import URLResolver, path
+from django.urls.resolvers import RoutePattern
 
 from schedapp.api import worker_calls
-from schedapp.api.errors import refusals_as_json
-from schedapp.api.root import api
 from schedapp.conf import app_options
 from schedapp.web.middleware.health import health
-from schedapp.web.middleware.stack import as_api_route, as_page, as_public, wrapped
+from schedapp.web.middleware.stack import as_page, as_public, wrapped
 from schedapp.web.views import (
     alerts,
     api_docs,
@@ -43,6 +42,16 @@ from schedapp.web.views import (
 )
 
 app_name = "schedapp"
+
+
+class _LoadedOnFirstUse(URLResolver):
+    """The API takes a fifth of a web server's memory and start, and many installations never call it over HTTP."""
+
+    def _populate(self) -> None:
+        # Django calls this to reverse any address at all, but reads `url_patterns` for one in this namespace.
+        if "url_patterns" in vars(self):
+            super()._populate()  # type: ignore[misc]
+
 
 _pages = [
     # Overview
@@ -171,7 +180,7 @@ else:  # A project has its own sign-in, and looks after its accounts.
 urlpatterns = [
     *wrapped(_pages, as_page),
     path("api/v1/worker/<slug:call>", as_public(worker_calls.answer), name="worker-call"),
-    *wrapped([path("api/v1/", api.urls)], lambda view: refusals_as_json(as_api_route(view))),
+    _LoadedOnFirstUse(RoutePattern("api/v1/"), "schedapp.api_urls", app_name="ninja", namespace="api"),
     path("hooks/<slug:secret>", as_public(webhooks.receive), name="webhook"),
     path("ping/<path:address>", as_public(pings.receive), name="ping"),
     path("healthz", as_public(health), name="health"),

@@ -1,18 +1,15 @@
-"""Every refusal has one shape: `detail` in words, and `problems` that name their fields."""
+"""Turns Ninja's errors and the engine's into refusals."""
 
-from collections.abc import Callable
-from dataclasses import asdict
-from functools import wraps
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.urls import reverse
+from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError, ValidationErrorContext
 from ninja.parser import Parser
 from pydantic import BaseModel
 
+from schedapp.api.refusals import refusal
 from schedapp.spec.base import problems_of
 from schedapp.spec.problems import Conflict, InvalidInput, NeedsConfirmation, NotFound
 from schedapp.spec.values import read_json
@@ -32,11 +29,6 @@ class Refusal(BaseModel):
 
     detail: str
     problems: list[ProblemOut]
-
-
-def refusal(status: int, error: InvalidInput | str) -> HttpResponse:
-    error = InvalidInput(error) if isinstance(error, str) else error
-    return JsonResponse({"detail": str(error), "problems": list(map(asdict, error.problems))}, status=status)
 
 
 def _as_sent(error: dict[str, Any]) -> dict[str, Any]:
@@ -85,23 +77,3 @@ class RefusingApi(NinjaAPI):
         for error, original in zip(found.errors, originals, strict=True):
             error["ctx"] = original.get("ctx", {})
         return found
-
-
-def refusals_as_json(respond: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """For what fails outside a route and would get a page. As middleware, it also covers unknown paths."""
-
-    @wraps(respond)
-    def middleware(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        response = respond(request, **arguments)
-        is_json = "json" in response.get("Content-Type", "")
-        if response.status_code < 400 or is_json or not request.path.startswith(reverse("schedapp:api-root")):
-            return response
-        reasons = {
-            404: f"The API has no {request.path}; {reverse('schedapp:api-docs')} lists its routes.",
-            405: f"{request.path} takes {response.get('Allow')}, not {request.method}.",
-        }
-        refused = refusal(response.status_code, reasons.get(response.status_code, response.reason_phrase))
-        response.content, response["Content-Type"] = refused.content, refused["Content-Type"]
-        return response
-
-    return middleware

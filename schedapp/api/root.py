@@ -9,7 +9,8 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 
 from schedapp.api import routes
-from schedapp.api.errors import Refusal, RefusingApi, refusal
+from schedapp.api.errors import Refusal, RefusingApi
+from schedapp.api.refusals import refusal
 from schedapp.api.router import ADMIN, Needs, router_of
 from schedapp.engine.access import Actor, Role
 from schedapp.models.enums import Door
