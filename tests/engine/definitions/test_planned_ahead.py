@@ -1,9 +1,13 @@
 """A deploy is planned before it takes the write lock, and what happens meanwhile is not lost."""
 
+from datetime import timedelta
+from types import SimpleNamespace
+
 import pytest
 from django.db import connection
 
 from schedapp.engine.definitions.deploy import stages as deploying
+from schedapp.engine.scheduling import gaps
 from schedapp.engine.scheduling.pause import pause_triggers
 from schedapp.models import Job, JobRevision, Trigger
 from schedapp.spec.problems import InvalidInput
@@ -61,6 +65,52 @@ def test_a_pause_meanwhile_holds(world, meanwhile):
     meanwhile(lambda: pause_triggers([world.trigger()], ADMIN, world.now))
     world.deploy({"jobs": [job(triggers=MINUTELY)]})
     assert world.work("+2m") == []
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize(("pauses", "locked"), [(1, [False] * 2), (3, [False] * 3 + [True])])
+def test_a_large_deploy_is_planned_again_without_the_lock_but_not_for_ever(world, monkeypatch, pauses, locked):
+    world.deploy({"jobs": [job(name) for name in "abc"]})
+    plan, seen, left = deploying._plan, [], list("abc"[:pauses])
+
+    def plan_then_pause(deployment):
+        seen.append(connection.in_atomic_block)
+        plan(deployment)
+        if left:
+            pause_triggers([world.trigger(left.pop())], ADMIN, world.now)
+
+    monkeypatch.setattr(deploying, "_plan", plan_then_pause)
+    monkeypatch.setattr(deploying, "BATCH", 2)
+    world.deploy({"jobs": [job(name, MINUTELY) for name in "abc"]})
+    assert seen == locked
+    assert len(world.work("+1m")) == 3 - pauses
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize(
+    ("cron", "ready", "begins"),
+    [
+        ("* * * * *", 30.5, 30.5),
+        ("* * * * *", 58.5, 60.05),
+        ("* * * * *", 60.01, 60.05),  # Its run may be unclaimed.
+        ("* * * * * ?", 0.5, 3.05),
+    ],
+)
+def test_a_large_deploy_writes_between_fires(world, monkeypatch, cron, ready, begins):
+    start, apply, written = world.now, deploying._apply, []
+    world.deploy({"jobs": [job("ticks", [{"cron": cron}])]}, source="other")
+
+    def sleep(seconds):
+        world.set(world.now + timedelta(seconds=seconds)).work()
+
+    sleep(ready)
+    monkeypatch.setattr(gaps, "current_time", lambda: world.now)
+    monkeypatch.setattr(gaps, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(deploying, "_apply", lambda deployment: (written.append(world.now), apply(deployment)))
+    monkeypatch.setattr(deploying, "BATCH", 1)
+    monkeypatch.setattr(deploying, "_SECONDS_TO_WRITE", 1)
+    world.deploy({"jobs": [job()]})
+    assert (written[0] - start).total_seconds() == pytest.approx(begins, abs=0.01)
 
 
 def test_another_deploy_meanwhile_is_built_on(world, meanwhile):

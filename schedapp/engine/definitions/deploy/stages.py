@@ -1,7 +1,7 @@
 """The stages of a deploy. Files, forms, the API and the admin all end up here.
 
-A deploy is planned first, while triggers keep firing, and only its writes hold the write lock. For 10,000 jobs, that
-makes fires wait half a second rather than three.
+A deploy is planned first, while triggers keep firing, and only its writes hold the write lock. For 10,000 jobs they
+take half a second, which is fitted in between two fires.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -32,7 +32,8 @@ from schedapp.engine.definitions.deploy.teams import confirm_made_public, requir
 from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled_jobs, deploy_triggers
 from schedapp.engine.definitions.deploy.waits import check_waits_can_match
 from schedapp.engine.scheduling.cursor import confirm_runs
-from schedapp.engine.transactions import write_transaction
+from schedapp.engine.scheduling.gaps import wait_for_gap
+from schedapp.engine.transactions import BATCH, write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, PendingEdit, sql
 from schedapp.models.enums import Door, ProcessRole
@@ -43,6 +44,8 @@ from schedapp.spec.definitions import DefinitionFile
 
 # The events that make a plan out of date: any edit, and whatever else is done to a job or a trigger, such as a pause.
 _SPOILS_A_PLAN = Q(action__in=edit_actions(*DEFINITION_KINDS)) | Q(job__isnull=False, run_id=None)
+_MOST_PLANS = 3  # Without the lock. Where edits never stop, the next is made under it.
+_SECONDS_TO_WRITE = 0.0001  # For each change, with room for a slow machine.
 
 
 @sql.reading()  # Its plan is made outside the write transaction, from every team's definitions.
@@ -100,18 +103,25 @@ def deploy(
         return deployment
 
     checked_jobs = set[int]()
-    with write_transaction():  # Under the lock, no change to a definition is still to be committed with a lower id.
-        last_event = _last_event()
-    is_planned = False
-    try:
-        deployment = begin()
-        if not any(pending_renames(deployment)):  # A rename must be written before anything is looked up.
-            _plan(deployment)
-            is_planned = True
-    except Exception:
-        # A plan that read some rows before another change and some after it can fail in any way, and is made again.
+    for _ in range(_MOST_PLANS):
+        checked_jobs.clear()
+        with write_transaction():  # Under the lock, no change to a definition is still to be committed with a lower id.
+            last_event = _last_event()
+        is_planned = False
+        try:
+            deployment = begin()
+            if not any(pending_renames(deployment)):  # A rename must be written before anything is looked up.
+                _plan(deployment)
+                is_planned = True
+        except Exception:
+            # A plan that read some rows before another change and some after it can fail in any way, and is made again.
+            if not _has_changed_since(last_event):
+                raise
+        if not is_planned or len(deployment.result.changes) <= BATCH:
+            break
+        wait_for_gap(len(deployment.result.changes) * _SECONDS_TO_WRITE)
         if not _has_changed_since(last_event):
-            raise
+            break
     with write_transaction():
         precondition()
         if not is_planned or _has_changed_since(last_event):
