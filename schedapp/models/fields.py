@@ -54,6 +54,8 @@ class JsonField(models.Field):
         return "TextField"
 
     def from_db_value(self, value: str | None, *_: object) -> Any:
+        if value in ("{}", "[]"):  # As in `to_json`.
+            return {} if value == "{}" else []
         return None if value is None else json.loads(value)
 
     def get_prep_value(self, value: Any) -> str | None:

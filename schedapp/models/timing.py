@@ -1,13 +1,14 @@
 """A schedule as one trigger follows it, in the form that is stored and snapshotted."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from pydantic_core import from_json
+
 from schedapp.models.fields import to_json
-from schedapp.spec.schedule import ScheduleSpec, read_schedule
+from schedapp.spec.schedule import ScheduleSpec, read_saved_schedule
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import PausedSpan, Walk
 
@@ -63,7 +64,7 @@ def stored_timing(schedule: str, calendars: str, anchor: int) -> Timing:
 
 @lru_cache(maxsize=16_384)
 def _unanchored(schedule: str, calendars: str) -> Timing:
-    spec, named = read_schedule(json.loads(schedule)), json.loads(calendars)
+    spec, named = read_saved_schedule(from_json(schedule)), from_json(calendars)
     return Timing(spec, named, 0, spec.timetable(0, named))
 
 

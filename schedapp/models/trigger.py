@@ -123,12 +123,18 @@ class Trigger(Renamable):
             models.Index(fields=["resume_at"], condition=Q(resume_at__isnull=False), name="trigger_resumes"),
         ]
 
+    _last_timing: tuple[object, Timing] | None = None
+
     def __str__(self) -> str:
         return f"{self.job.name}/{self.name}"
 
     def timing(self, now: int = 0) -> Timing:
         """A trigger that was never activated is read as if that happened at the instant `now`."""
-        return Timing.of(self.schedule.definition, self.schedule.calendars, now if self.anchor is None else self.anchor)
+        schedule = self.schedule
+        key = schedule.definition, schedule.calendars, now if self.anchor is None else self.anchor
+        if self._last_timing is None or self._last_timing[0] != key:  # A row of a list asks five times.
+            self._last_timing = key, Timing.of(*key)
+        return self._last_timing[1]
 
     def walk(self, pauses: Sequence[PausedSpan] = ()) -> Walk:
         """Return the walk from where the scheduler stands. Raises `ValueError` if the schedule cannot be read."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
@@ -289,6 +290,19 @@ class NoSchedule(ScheduleSpec):
 def read_schedule(stored: Any) -> ScheduleSpec:
     is_clockless = isinstance(stored, dict) and stored.keys() <= KEYS_OF_EVENTS
     return (NoSchedule if is_clockless else ScheduleSpec).parse(stored)
+
+
+def read_saved_schedule(saved: Any) -> ScheduleSpec:
+    """Most are only an expression and a zone, tidied when they were saved. `timetable` refuses a spoiled one."""
+    is_plain = isinstance(saved, dict) and "cron" in saved and saved.keys() <= {"cron", "timezone"}
+    if is_plain and all(type(value) is str for value in saved.values()):
+        return _plain_cron().model_copy(update=saved)
+    return read_schedule(saved)
+
+
+@cache
+def _plain_cron() -> ScheduleSpec:
+    return ScheduleSpec.parse({"cron": "@daily"})
 
 
 def _first_few(texts: list[str]) -> list[str]:

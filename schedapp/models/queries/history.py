@@ -4,9 +4,10 @@ Most take a few rows for each of many jobs, which the ORM could do only with a q
 history. Times are microseconds: a page holds thousands, and datetimes would slow it.
 """
 
-import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
+
+from pydantic_core import from_json
 
 from schedapp.models import sql
 from schedapp.models.enums import outcome_of
@@ -90,7 +91,7 @@ def recent_successes(
             ) latest WHERE state = 'succeeded' AND worked IS NOT NULL AND marked_at IS NULL LIMIT {most}
         ) successes
     ) FROM schedapp_job j WHERE j.id IN ?"""
-    found = {job_id: json.loads(text or "[]") for job_id, text in (sql.query(statement, job_ids) if job_ids else [])}
+    found = {job_id: from_json(text or "[]") for job_id, text in (sql.query(statement, job_ids) if job_ids else [])}
     return {job_id: values for job_id, values in found.items() if values}
 
 

@@ -1,13 +1,12 @@
 """Triggers as plain rows, for reports on all of them: 10,000 model instances take ten times as long to read."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
-from sys import intern
 from typing import NamedTuple
 
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Coalesce
+from pydantic_core import from_json
 
 from schedapp.models import Run, sql
 from schedapp.models.enums import HeldBy
@@ -86,9 +85,8 @@ def read_triggers(
     for key, text in sql.query(f"SELECT t.id, json_array({columns}) FROM {source}", *given.values()):
         last = _last_read.get(key)
         if last is None or last[0] != text:
-            # Most triggers share most of their texts.
-            values = (intern(value) if type(value) is str else value for value in json.loads(text))
-            last = _last_read[key] = text, StoredTrigger._make(values)
+            # Most triggers share most of their texts, and this parser makes one object of each.
+            last = _last_read[key] = text, StoredTrigger._make(from_json(text))
         rows.append(last[1])
     if not given and len(_last_read) > 2 * len(rows):  # Most of what it holds has been deleted.
         _last_read.clear()

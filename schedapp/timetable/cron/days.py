@@ -15,7 +15,7 @@ _EVERY_DAY = (1 << 32) - 2
 _SIX_SUNDAYS = sum(1 << 7 * week for week in range(6))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class CronDays:
     """Days are counted from 1970-01-01."""
 

@@ -99,6 +99,7 @@ def _special_day(special: MonthDay) -> str:
     return f"the weekday nearest {day}" if special.nearest_weekday else day
 
 
+@lru_cache(maxsize=256)  # Many expressions differ only in their time of day.
 def _dates(dates: CronDays) -> str:
     any_day, any_weekday = len(dates.days) == 31, len(dates.weekdays) == 7
     if dates.either and (any_day or any_weekday):
