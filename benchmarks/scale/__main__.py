@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.scale.celery_sends import celery_sends
 from benchmarks.scale.customers import customers
+from benchmarks.scale.fleet_costs import calendar, deploys
 from benchmarks.scale.pages import pages
 from benchmarks.scale.sdk import sdk
 from benchmarks.scale.soak import soak
@@ -18,6 +19,8 @@ from tests.support.servers import Postgres
 
 PARTS = {
     "pages": pages,
+    "calendar": calendar,
+    "deploys": deploys,
     "work": work,
     "sdk": sdk,
     "customers": customers,

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
+from benchmarks.scale.fleet_costs import first_calendar, held_fires
 from benchmarks.scale.history import fleet, wait_for_summaries, write_history
 from tests.support.forms import Form
 
@@ -101,6 +102,8 @@ def pages(site, options):
             unmeasured += 1
     for command in COMMANDS:
         show_times(f"schedapp {command}", [timed(site.cli, *command.split()) for _ in range(3)])
+    first_calendar(site, client)
+    held_fires(site, options.size)
     if unmeasured:
         sys.exit(f"{unmeasured} addresses were not measured")
 
