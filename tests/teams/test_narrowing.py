@@ -44,15 +44,27 @@ def two_teams(world, user_with):
     detect(world.now)
 
 
+def test_so_can_the_search_the_map_and_the_clock_changes(two_teams, world, pages, api):
+    for team, mark in (("data", "ours-1"), ("ops", "theirs-1")):
+        triggers = [{"name": "a", "after": mark}, {"name": "t", "cron": "30 2 * * *", "timezone": "Europe/Paris"}]
+        world.deploy({"jobs": [{"name": f"{mark}b", "team": team, "shell": "true", "triggers": triggers}]}, source=mark)
+    browser, program = pages(), api()
+    lists = [(browser, path) for path in ("/search/?q=s-1&", "/map/?", "/clock-changes/?")]
+    for client, address in [*lists, (program, "/api/v1/dependencies?"), (program, "/api/v1/clock-changes?")]:
+        assert named_for_each_choice(client, address) == [{"ours", "theirs"}, {"ours"}, {"theirs"}], address
+        assert client is program or "My teams" in client.get(address).text
+
+
+def named_for_each_choice(client, address):
+    texts = (client.get(f"{address}team={team}").text for team in ("", "mine", "ops"))
+    return [set(re.findall(r"(ours|theirs)-1", text)) for text in texts]
+
+
 def test_every_list_can_be_narrowed(two_teams, pages, api):
     browser, program = pages(), api()
     lists = [(browser, f"/{path}?") for path in PAGES] + [(program, f"/api/v1/{path}?") for path in [*ROUTES, "agenda"]]
     for client, address in [*lists, (browser, "/calendar/?view=tonight&")]:
-        found = [
-            set(re.findall(r"(ours|theirs)-1", client.get(f"{address}team={team}").text))
-            for team in ("", "mine", "ops")
-        ]
-        assert found == [{"ours", "theirs"}, {"ours"}, {"theirs"}], address
+        assert named_for_each_choice(client, address) == [{"ours", "theirs"}, {"ours"}, {"theirs"}], address
     runs = [
         sum(day["runs"] for day in program.get(f"/api/v1/days?start=2026-01-01&team={team}").json())
         for team in ("", "mine")

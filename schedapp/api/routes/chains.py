@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import Field
 
 from schedapp.api.router import VIEWER, Request, Router
-from schedapp.api.schemas import Reply, Term
+from schedapp.api.schemas import Reply, TeamChoice, Term
+from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models.lookup import find_job, find_trigger
 from schedapp.reports.catalog.dependencies import Dependency, dependencies
 from schedapp.reports.history.why import zone_of
@@ -37,6 +38,6 @@ def get_estimate(request: Request, job: str, name: str) -> Any:
 
 
 @router.get("/dependencies", auth=VIEWER, response=list[Dependency])
-def list_dependencies(request: Request, job: Term = "") -> Any:
+def list_dependencies(request: Request, job: Term = "", team: TeamChoice = "") -> Any:
     """Which jobs depend on which, through `after` and `wait_for`. With `job`, only the chain that it is in."""
-    return dependencies(find_job(job) if job else None)
+    return dependencies(find_job(job) if job else None, chosen_teams(team, request.auth))

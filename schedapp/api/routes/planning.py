@@ -187,9 +187,11 @@ def get_interruptions(request: Request, wanted: Query[TimeRange]) -> Any:
 
 
 @router.get("/clock-changes", auth=VIEWER, response=list[ClockChangeOut])
-def clock_changes(request: Request, days: Annotated[int, Query(ge=1, le=YEAR_OF_DAYS)] = YEAR_OF_DAYS) -> Any:
+def clock_changes(
+    request: Request, days: Annotated[int, Query(ge=1, le=YEAR_OF_DAYS)] = YEAR_OF_DAYS, team: TeamChoice = ""
+) -> Any:
     """Coming clock changes in the zones in use, and what each affected trigger will do."""
-    return coming_changes(request.now, days)
+    return coming_changes(request.now, days, team_ids=chosen_teams(team, request.auth))
 
 
 @router.get("/quieter-minute", auth=VIEWER, response=QuieterOut)

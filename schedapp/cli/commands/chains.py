@@ -3,7 +3,7 @@
 import typer
 
 from schedapp.cli.client import call
-from schedapp.cli.input.arguments import JobFilter, TriggerName, trigger_path
+from schedapp.cli.input.arguments import JobFilter, TeamFilter, TriggerName, trigger_path
 from schedapp.cli.output import AsJson, Columns, report, show_list, when
 
 app = typer.Typer()
@@ -21,9 +21,9 @@ def estimate(trigger: TriggerName, as_json: AsJson = False) -> None:
 
 
 @app.command("map")
-def job_map(job: JobFilter = None, as_json: AsJson = False) -> None:
+def job_map(job: JobFilter = None, team: TeamFilter = None, as_json: AsJson = False) -> None:
     """List which jobs depend on which. With --job, only the chain that it is in."""
     columns: Columns = {
         name.upper().replace("_", " "): name for name in ("job", "depends_on", "through", "trigger", "state")
     }
-    show_list(call("GET", "dependencies", job=job), columns, as_json, "No job depends on another.")
+    show_list(call("GET", "dependencies", job=job, team=team), columns, as_json, "No job depends on another.")

@@ -146,10 +146,12 @@ def interruptions(
 
 @app.command("clock-changes")
 def clock_changes(
-    days: Annotated[int, typer.Option(min=1, max=366, help="How far to look ahead.")] = 366, as_json: AsJson = False
+    days: Annotated[int, typer.Option(min=1, max=366, help="How far to look ahead.")] = 366,
+    team: TeamFilter = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show coming clock changes, and what each affected trigger will do."""
-    changes = call("GET", "clock-changes", days=days)
+    changes = call("GET", "clock-changes", days=days, team=team)
     lines = []
     for change in changes:
         lines.append(change["summary"])

@@ -14,6 +14,7 @@ from django.db.models.functions import Cast
 from schedapp.models import Schedule, Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.models.queries.upcoming import read_triggers
+from schedapp.models.scope import Scope, TeamIds
 from schedapp.models.timing import Timing, stored_timing
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.reports.upcoming.planned import Planned, definitions_version, plan_each, planned_triggers
@@ -75,12 +76,15 @@ class Change:
         return f"Clocks {self.movement} in {self.zones_in_words} on {when}, which affects {whom}."
 
 
-def coming_changes(now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool = True) -> list[Change]:
+def coming_changes(
+    now: datetime, days: int = YEAR_OF_DAYS, *, paused_too: bool = True, team_ids: TeamIds = None
+) -> list[Change]:
     """Return the changes, soonest first, leaving out triggers that will have ended or whose pause covers the change.
 
     `paused_too` includes triggers that are switched off until somebody resumes them.
     """
-    return _changes(to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS, days, paused_too, definitions_version())
+    after = to_instant(now) // _KEPT_SECONDS * _KEPT_SECONDS
+    return _changes(after, days, paused_too, Scope(team_ids=team_ids), definitions_version())
 
 
 def affected_trigger_ids(now: datetime) -> frozenset[int]:
@@ -114,10 +118,10 @@ def _changes_by_zone(after: int, days: int) -> dict[str, list[ClockChange]]:
     return {zone: changes for zone, changes in found.items() if changes}
 
 
-@lru_cache(maxsize=4)
-def _changes(after: int, days: int, paused_too: bool, version: object) -> list[Change]:
+@lru_cache(maxsize=16)
+def _changes(after: int, days: int, paused_too: bool, scope: Scope, version: object) -> list[Change]:
     changes = _changes_by_zone(after, days)
-    triggers = planned_triggers(to_datetime(after), zones=list(changes), unactivated_too=paused_too)
+    triggers = planned_triggers(to_datetime(after), scope, zones=list(changes), unactivated_too=paused_too)
     return _grouped(triggers, changes, after, paused_too)
 
 

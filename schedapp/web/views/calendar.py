@@ -135,7 +135,7 @@ def _agenda(
 
 @needs(Role.VIEWER)
 def clock_changes(request: Request) -> HttpResponse:
-    changes = coming_changes(request.now)
+    changes = coming_changes(request.now, team_ids=narrowed_to(request))
     chosen = [change for change in changes if change.key == request.GET.get("change")]
     size, number = (_ON_A_PAGE, request.GET.get("page")) if chosen else (_AT_A_GLANCE, 1)
     pages = [(change, Paginator(change.effects, size).get_page(number)) for change in chosen or changes]

@@ -15,6 +15,7 @@ from schedapp.web.forms.planning import ScopeForm
 from schedapp.web.links import first_own_url
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.middleware.display_zone import shown_zone
+from schedapp.web.presenters.teams import narrowed_to
 
 _MOST_LISTED = 500
 
@@ -25,7 +26,7 @@ def map_page(request: Request) -> HttpResponse:
         job = ScopeForm(request.GET).values()["job"]
     except InvalidInput as error:
         raise Http404(str(error)) from error
-    found = dependencies(job)
+    found = dependencies(job, narrowed_to(request))
     context = {"job": job, "graph": job_map(found), "dependencies": found[:_MOST_LISTED], "total": len(found)}
     return render(request, "schedapp/jobs/map.html", context)
 

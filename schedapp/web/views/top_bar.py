@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from schedapp.engine.access import Role
 from schedapp.models import Run
+from schedapp.models.scope import of_teams
 from schedapp.reports.catalog.search import matching_jobs, matching_triggers, words_of
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.cron.pattern import parse_cron
@@ -17,6 +18,7 @@ from schedapp.timetable.zones import get_zone
 from schedapp.web.actions import action, back
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.middleware.display_zone import COOKIE
+from schedapp.web.presenters.teams import narrowed_to
 from schedapp.web.presenters.trigger_rows import trigger_rows
 
 _MOST = 10
@@ -44,12 +46,13 @@ def search(request: Request) -> HttpResponse:
     text, now = " ".join(words_of(request.GET.get("q", ""))), request.now
     context: dict[str, object] = {"text": text}
     if text:
-        jobs = matching_jobs(text).order_by("name")
-        ids = list(matching_triggers(text).order_by("job__name", "name").values_list("pk", flat=True))
+        teams = narrowed_to(request)
+        jobs, theirs = matching_jobs(text).filter(of_teams(teams)).order_by("name"), of_teams(teams, "job__team")
+        ids = list(matching_triggers(text).filter(theirs).order_by("job__name", "name").values_list("pk", flat=True))
         context |= {"jobs": jobs[:_MOST], "job_count": jobs.count()}
         context |= {"rows": trigger_rows(ids[:_MOST], now), "trigger_count": len(ids)}
         if (number := text.lower().removeprefix("run ").removeprefix("#")).isdecimal():
-            context["run"] = Run.objects.select_related("job").filter(pk=int(number)).first()
+            context["run"] = Run.objects.select_related("job").filter(theirs, pk=int(number)).first()
         with suppress(ValueError):
             context["is_expression"] = bool(parse_cron(text))
     return render(request, "schedapp/overview/search.html", context)
