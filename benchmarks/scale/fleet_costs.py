@@ -45,7 +45,8 @@ def held_fires(site, size):
     """A job fires every second and reads the clock, while each deploy changes the whole of a fleet of its own."""
     starts = site.write("starts", "")
     shell = f"echo $SCHEDAPP_SCHEDULED_FOR $(date +%s.%N) >> {starts}"
-    deploy(site, "clock", [{"name": "clock", "shell": shell, "triggers": [{"every": 1, "overlap": "allow"}]}])
+    trigger = {"name": "t", "every": 1, "overlap": "allow"}
+    deploy(site, "clock", [{"name": "clock", "shell": shell, "triggers": [trigger]}])
     eventually(starts.read_text)
     changes = {
         "creates": lambda job: job,
