@@ -12,11 +12,12 @@ from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import SECRET_WORD, Imported, external_job, filled
 from schedapp.spec.actions import has_password
 from schedapp.spec.names import is_mark
-from schedapp.spec.schedule import ONCE, ScheduleSpec
-from schedapp.timetable.clock_effects import EffectKind, coming_changes, coming_effects
+from schedapp.spec.schedule import ONCE
+from schedapp.timetable.clock_effects import coming_changes
 from schedapp.timetable.cron import fields
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.instants import to_instant
+from schedapp.timetable.zones import get_zone
 
 CRONTAB_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 _OUR_FIELDS = (fields.MINUTE, fields.HOUR, fields.DAY_OF_MONTH, fields.MONTH, fields.UNIX_WEEKDAY)
@@ -50,7 +51,7 @@ def add_entries(found: Imported, entries: list[Entry], options: ImportOptions, n
     if options.external:
         for entry in entries:
             if timing := timing_of(found, entry, now):
-                trigger = {"name": "beat", **as_beat_sends(found, entry, timing, now)}
+                trigger = {"name": "beat", **as_beat_sends(timing, now)}
                 names = {"name": name_of(entry.name), "description": entry.description}
                 found.add(
                     entry.name, external_job(names | {"triggers": [trigger | policies_of(entry, options.paused)]})
@@ -88,21 +89,17 @@ def add_entries(found: Imported, entries: list[Entry], options: ImportOptions, n
     return found
 
 
-def as_beat_sends(found: Imported, entry: Entry, timing: dict[str, Any], now: datetime) -> dict[str, Any]:
+def as_beat_sends(timing: dict[str, Any], now: datetime) -> dict[str, Any]:
     """Return the keys with beat's own rule for clock changes. It never repeats an hour, as a frequent cron would."""
     if "cron" not in timing:
         return timing
     minute, hour, days = timing["cron"].split(" ", 2)
-    table = ScheduleSpec.parse({key: timing[key] for key in ("cron", "timezone")}).timetable(0)
-    if not coming_changes(table.zone, to_instant(now)):
+    if not coming_changes(get_zone(timing["timezone"]), to_instant(now)):
         return timing
     fixed = {"cron": " ".join([minute.replace("*", "0-59"), hour.replace("*", "0-23"), days])}
     if hour == "*":  # The skipped hour's times come an hour late, together with the next hour's own.
         return timing | fixed | {"on_gap": "skip"}
-    for effect in coming_effects(table, to_instant(now)):
-        if effect.code == EffectKind.GAP and minute != "0":
-            found.warn(entry.name, f"{effect.cause[:-1]}; beat sends it an hour late, but it is due as the gap ends")
-    return timing | fixed
+    return timing | fixed | {"on_gap": "delay"}
 
 
 def _follow_limit(config: dict[str, Any]) -> str:

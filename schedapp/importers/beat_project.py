@@ -60,7 +60,7 @@ def read_project(app: dict[str, Any], now: datetime, *, paused: bool, external: 
     for job in task_jobs(found, app, now):
         triggers = [call.trigger | policies_of(call.entry, paused) for call in job.calls]
         if external:
-            sent = [as_beat_sends(found, call.entry, each, now) for call, each in zip(job.calls, triggers, strict=True)]
+            sent = [as_beat_sends(each, now) for each in triggers]
             found.add(job.name, external_job({"name": job.name, "triggers": sent}))
         else:
             found.add(job.name, job.written() | {"triggers": triggers})

@@ -103,8 +103,8 @@ class Cron(Automation):
     """A Unix or Quartz cron expression on a zone's clock. A bad expression, zone or policy raises `ValueError`."""
 
     def __init__(self, expression: str, timezone: str = "UTC", on_gap: str = "shift", on_repeat: str = "first") -> None:
-        if on_gap not in ("shift", "skip") or on_repeat not in ("first", "second", "both"):
-            raise ValueError("on_gap is 'shift' or 'skip', and on_repeat is 'first', 'second' or 'both'")
+        if on_gap not in ("shift", "delay", "skip") or on_repeat not in ("first", "second", "both"):
+            raise ValueError("on_gap is 'shift', 'delay' or 'skip', and on_repeat is 'first', 'second' or 'both'")
         if not (isinstance(expression, str) and isinstance(timezone, str)):
             raise ValueError("give the expression and the zone as text, such as Cron('30 2 * * *', 'Europe/London')")
         self.expression, self.timezone, self.on_gap, self.on_repeat = expression, timezone, on_gap, on_repeat

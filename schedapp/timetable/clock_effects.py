@@ -11,7 +11,7 @@ from schedapp.timetable.instants import DAY, END_OF_TIME, YEAR
 from schedapp.timetable.rules import Interval, WallClock, WallPattern
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_clock, local_date, wall_clock, wall_date, wall_of
-from schedapp.timetable.zones import ClockChange, clock_changes
+from schedapp.timetable.zones import ClockChange, clock_changes, stretch_at
 
 
 class EffectKind(StrEnum):
@@ -52,9 +52,9 @@ class ClockEffect:
             moved = wall_clock(self.wall + after - before)
             return f"This counts elapsed time, so its {wall_clock(self.wall)} run moves to {moved} local time."
         if self.code == EffectKind.GAP:
-            if self.is_shifted:
-                merged = self.count > 1 or unfiltered_rule(table).pattern.next_from(at + after) == at + after
-                return f"This runs {'once, at' if merged else 'at'} {local_clock(at, zone)}."
+            if due := self.moved_to:
+                merged = self.count > 1 or unfiltered_rule(table).pattern.next_from(due + after) == due + after
+                return f"This runs {'once, at' if merged else 'at'} {local_clock(due, zone)}."
             return "That run is skipped." if self.count == 1 else f"Those {self.count:,} runs are skipped."
         size = before - after
         passes = [start for start in (at - size, at) if table.count(start, start + size - 1)]
@@ -68,11 +68,13 @@ class ClockEffect:
         return f"This runs {counted(total, 'time')}{usual}, from {times}."
 
     @property
-    def is_shifted(self) -> bool:
-        """Whether the skipped times give a run at the end of the gap."""
-        rule = unfiltered_rule(self.table)
-        shifts = isinstance(rule, WallClock) and not rule.pattern.frequent and rule.on_gap == "shift"
-        return self.code == EffectKind.GAP and shifts and bool(self.table.count(self.change.at, self.change.at))
+    def moved_to(self) -> int | None:
+        """The instant at which the times that a gap skips give a run, if they do."""
+        if self.code != EffectKind.GAP:
+            return None
+        at = self.change.at
+        due: int | None = unfiltered_rule(self.table).moved_into(stretch_at(self.table.zone, at), at, END_OF_TIME)
+        return due if due and self.table.count(due, due) else None
 
 
 def changed_walls(change: ClockChange) -> tuple[int, int]:

@@ -203,6 +203,6 @@ class Exclusions:
         """Return the wall time of a match, from before any gap shifted it."""
         stretch = stretch_at(self.zone, at)
         wall = at + stretch.offset
-        if isinstance(self.plain, WallClock) and at == stretch.start and self.plain.shifts_into(stretch):
-            return self.plain.pattern.next_from(wall - stretch.gap) or wall
+        if isinstance(self.plain, WallClock) and stretch.gap and self.plain.moved_into(stretch, at, at + 1):
+            return self.plain.pattern.next_from(stretch.start + stretch.offset - stretch.gap) or wall
         return wall

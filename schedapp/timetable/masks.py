@@ -55,8 +55,8 @@ def _wall_clock(rule: WallClock, start: int, size: int, unit: int) -> int:
     while instant < end:
         stretch = stretch_at(rule.zone, instant)
         bit, stop = (instant - start) // unit, min(stretch.end, end)
-        if stretch.gap and instant == stretch.start and rule.shifts_into(stretch):
-            mask |= 1 << bit
+        if stretch.gap and (fire := rule.moved_into(stretch, instant, stop)) is not None:
+            mask |= 1 << (fire - start) // unit
         if rule.fires_in(stretch):
             mask |= mask_of(rule.pattern, instant + stretch.offset, (stop - instant) // unit, unit) << bit
         instant = stop

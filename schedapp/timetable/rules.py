@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from schedapp.timetable.instants import DAY, END_OF_TIME
 from schedapp.timetable.zones import Stretch, stretch_at
 
-OnGap = Literal["shift", "skip"]
+OnGap = Literal["shift", "delay", "skip"]
 OnRepeat = Literal["first", "second", "both"]
 
 
@@ -71,8 +71,9 @@ class WallClock:
         while instant < END_OF_TIME:
             stretch = stretch_at(self.zone, instant)
             start, end, offset, showing, gap = stretch
-            if gap and instant == start and self.shifts_into(stretch):
-                return instant
+            if instant < start + gap and (moved := self.moved_into(stretch, instant, end)) is not None:
+                own = self.pattern.next_from(instant + offset)
+                return moved if own is None else min(moved, own - offset)
             if wall is None or not searched <= instant + offset <= wall:
                 wall = self.pattern.next_from(searched := instant + offset)
             if showing != "once":
@@ -93,8 +94,8 @@ class WallClock:
         while start < end:
             stretch = stretch_at(self.zone, start)
             stop = min(stretch.end, end)
-            if stretch.gap and start == stretch.start and self.shifts_into(stretch):
-                total, start = total + 1, start + 1
+            if stretch.gap and (moved := self.moved_into(stretch, start, stop)) is not None:
+                total += 1 - self.pattern.count(moved + stretch.offset, moved + stretch.offset + 1)
             if self.fires_in(stretch):
                 total += self.pattern.count(start + stretch.offset, stop + stretch.offset)
             start = stop
@@ -104,10 +105,13 @@ class WallClock:
         """False for the pass of a repeated span that `on_repeat` leaves out."""
         return self.pattern.frequent or self.on_repeat == "both" or stretch.showing in ("once", self.on_repeat)
 
-    def shifts_into(self, stretch: Stretch) -> bool:
-        """Whether a time in the gap before this stretch fires at its first instant."""
+    def moved_into(self, stretch: Stretch, start: int, end: int) -> int | None:
+        """The one instant at which the times in the gap before this stretch fire, if it is from `start` up to `end`."""
         if self.pattern.frequent or self.on_gap == "skip":
-            return False
+            return None
         resumes = stretch.start + stretch.offset
         skipped = self.pattern.next_from(resumes - stretch.gap)
-        return skipped is not None and skipped < resumes
+        if skipped is None or skipped >= resumes:
+            return None
+        moved = skipped + stretch.gap - stretch.offset if self.on_gap == "delay" else stretch.start
+        return moved if start <= moved < end else None

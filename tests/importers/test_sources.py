@@ -120,6 +120,11 @@ def beat_dump(name, **crontab):
     return json.dumps([{"model": f"django_celery_beat.{model}", "pk": 1, "fields": fields} for model, fields in rows])
 
 
+def test_an_external_beat_entry_is_due_an_hour_after_a_skipped_time():
+    [job] = read_as("celery-beat", beat_dump("tidy", minute="30", hour="1"), external=True).jobs
+    assert fires(job, "2027-03-27 12:00", 2) == ["03-28 01:30", "03-29 00:30"]
+
+
 def test_an_external_beat_entry_does_not_repeat_an_hour():
     [job] = read_as("celery-beat", beat_dump("tidy", minute="*/30"), external=True).jobs
     assert fires(job, "2027-10-31 00:00", 2) == ["10-31 00:30", "10-31 02:00"]

@@ -91,7 +91,10 @@ def test_a_holiday_is_named_under_the_calendar_as_it_then_stood(world):
 
 
 @pytest.mark.parametrize("at", ["2027-03-14", "2027-03-14 02:30"])
-@pytest.mark.parametrize(("policy", "outcome"), [("skip", "nothing was due."), ("shift", "due at 03:00 EDT instead.")])
+@pytest.mark.parametrize(
+    ("policy", "outcome"),
+    [("skip", "nothing was due."), ("shift", "due at 03:00 EDT instead."), ("delay", "due at 03:30 EDT instead.")],
+)
 def test_a_time_in_the_gap(world, at, policy, outcome):
     world.set("2027-03-13 12:00").schedule(cron="30 2 * * *", timezone="America/New_York", on_gap=policy)
     world.work("2027-03-14 07:00")

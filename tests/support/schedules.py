@@ -57,7 +57,7 @@ def random_schedule(random, around=None):
     wall = datetime(1970, 1, 1) + timedelta(seconds=change.at + change.offset_before)
     keys = {
         "timezone": zone,
-        "on_gap": random.choice(["shift", "skip"]),
+        "on_gap": random.choice(["shift", "delay", "skip"]),
         "on_repeat": random.choice(["first", "second", "both"]),
     }
     kind = random.choice(["cron", "cron", "cron", "rrule", "rrule", "every", "every", "at"])

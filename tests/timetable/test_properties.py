@@ -78,9 +78,9 @@ def read_on_clock(walls, frequent, keys, first, last):
             twice = shown.replace(tzinfo=zone, fold=0).utcoffset() != shown.replace(tzinfo=zone, fold=1).utcoffset()
             if frequent or not twice or keys.get("on_repeat", "first") in ("both", ("first", "second")[shown.fold]):
                 fires |= {instant + second for second in by_minute[shown]}
-        jumped = shown - before > MINUTE and not frequent and keys.get("on_gap", "shift") == "shift"
-        if jumped and any(before + MINUTE <= wall < shown for wall in walls):
-            fires.add(instant)
+        jumped = shown - before > MINUTE and not frequent and keys.get("on_gap") != "skip"
+        if jumped and (skipped := [wall for wall in walls if before + MINUTE <= wall < shown]):
+            fires.add(instant + (min(skipped) - before - MINUTE).seconds * (keys.get("on_gap") == "delay"))
     return fires
 
 

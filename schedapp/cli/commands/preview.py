@@ -29,7 +29,7 @@ def preview(
     timezone: Annotated[str | None, _option("The schedule's time zone (default UTC).", "ZONE", "--tz")] = None,
     after: Annotated[str | None, _option("Look from this time instead of now.", "TIME")] = None,
     count: Annotated[int, typer.Option("-n", "--count", help="How many fires to show.")] = 8,
-    on_gap: Annotated[str | None, _option("For a time that the clocks skip.", "shift|skip")] = None,
+    on_gap: Annotated[str | None, _option("For a time that the clocks skip.", "shift|delay|skip")] = None,
     on_repeat: Annotated[str | None, _option("For a time that happens twice.", "first|second|both")] = None,
     every: Annotated[str | None, _option("An interval, instead of EXPR.", "DURATION")] = None,
     at: Annotated[str | None, _option("One time, instead of EXPR.", "TIME")] = None,

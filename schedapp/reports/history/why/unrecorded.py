@@ -30,8 +30,8 @@ def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterato
     for change in clock_changes(table.zone, first - 1, last):
         if (effect := effect_of(table, change)) and effect.code == EffectKind.GAP:
             cause = f"The clocks went forward past {wall_clock(effect.wall)}"
-            if effect.is_shifted:
-                sentence = f"{cause}, so the run was due at {local_clock(change.at, zone)} instead."
+            if due := effect.moved_to:
+                sentence = f"{cause}, so the run was due at {local_clock(due, zone)} instead."
                 yield Answer(AnswerCode.DST_GAP, to_datetime(change.at - 1), sentence, state="warning")
             else:
                 sentence = f"{cause}, so that time never came and nothing was due."
