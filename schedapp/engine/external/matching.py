@@ -78,16 +78,19 @@ class Matcher:
         return found or self._create(nearest.trigger if nearest else None)
 
     def count_from_now(self, reported: AttemptRow, waiting: list[AttemptRow]) -> None:
-        """Put the next due time of the run's `every` schedule a whole interval after this report."""
-        trigger = next((each for each in self.triggers if each.id == reported.run.trigger_id), None)
-        if not (trigger and (timing := _timing(trigger)) and timing.spec.counts_from_activation):
-            return
+        """Put the next due time of each `every` schedule a whole interval after this report."""
+        for trigger in self.triggers:
+            if (timing := _timing(trigger)) and timing.spec.counts_from_activation:
+                self._restart_interval(trigger, reported, waiting)
+
+    def _restart_interval(self, trigger: DueTrigger, reported: AttemptRow, waiting: list[AttemptRow]) -> None:
         instant = self.now // SECOND
         timing = stored_timing(trigger.schedule, trigger.calendars, instant)
         due = timing.walk(timing.table.next_after(instant), trigger.fire_count).next_due
         next_due_at = due and due * SECOND
         cursor = {"next_due_at": next_due_at, "next_fire_at": next_due_at if trigger.active else None}
-        previous = {"previous_due_at": max(trigger.previous_due_at or 0, reported.run.scheduled_for)}
+        reported_for = reported.run.scheduled_for if reported.run.trigger_id == trigger.id else instant * SECOND
+        previous = {"previous_due_at": max(trigger.previous_due_at or 0, reported_for)}
         sql.update_rows("schedapp_trigger", [{"id": trigger.id, "anchor": instant, **cursor, **previous}])
         answered = [each.run.id for each in waiting if each.run.trigger_id == trigger.id and each.id != reported.id]
         reason = "The next report came within its grace."

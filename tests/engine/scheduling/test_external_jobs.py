@@ -207,6 +207,26 @@ def test_every_counts_from_the_last_report(world):
     assert (outcomes(world)[-1], world.tick()) == ("15:00 succeeded", utc("2026-06-01 16:55"))
 
 
+def test_every_counts_from_a_report_for_another_trigger_too(world):
+    report, triggers = Reporter(world), [{"name": "t", "every": "1h"}, {"name": "fixed", "cron": "40 12 * * *"}]
+    world.deploy({"jobs": [{"name": "job", "external": True, "triggers": triggers}]}, source="jobs.yaml")
+    report("2026-06-01 12:40")
+    assert world.tick() == utc("2026-06-01 13:40")
+    report("2026-06-01 13:40")
+    assert (outcomes(world), told(world)) == (["12:40 succeeded", "13:40 succeeded"], [])
+
+
+def test_an_interval_that_ends_and_a_trigger_that_goes_raise_no_alarm(world):
+    report = Reporter(world, every="1h", end="2026-06-01 13:30")
+    report("2026-06-01 13:00")
+    report("2026-06-01 14:00")
+    Reporter(world, cron=HOURLY)
+    world.tick("2026-06-01 15:00")
+    Reporter(world)
+    world.tick("+10m")
+    assert told(world) == []
+
+
 def test_one_report_answers_every_interval_within_the_grace(world):
     report = Reporter(world, every="1m")
     for _ in range(3):
