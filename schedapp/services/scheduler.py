@@ -19,7 +19,7 @@ from schedapp.engine.execution.celery_reports import poll_reported, tidy_reports
 from schedapp.engine.execution.claim import LEAD, LEASE
 from schedapp.engine.execution.each_worker import end_items_of_away_workers
 from schedapp.engine.execution.recover import recover_dead, recover_expired
-from schedapp.engine.external.silence import note_outage
+from schedapp.engine.external.silence import note_outage, note_web_outage
 from schedapp.engine.heartbeats import BEAT_SECONDS, beat, new_process, sign_off
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.scheduling.tick import record_paused, tick
@@ -107,7 +107,9 @@ class Scheduler:
         ]
         if app_options().heartbeat_url:  # On a thread, since a slow monitor must not delay a fire.
             self._tasks.append(_PeriodicTask(_PING_SECONDS, lambda _: Thread(target=_ping, daemon=True).start()))
-        if not app_options().standalone:
+        if app_options().standalone:  # A project's own web server sends no heartbeat.
+            self._tasks.append(_PeriodicTask(BEAT_SECONDS, note_web_outage))
+        else:
             self._tasks += [_PeriodicTask(0, poll_reported), _PeriodicTask(15, self._tidy_reports)]
         self._chores: dict[str, Iterator[None]] = {}  # Long work under way, which yields between batches.
 

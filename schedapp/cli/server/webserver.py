@@ -1,21 +1,32 @@
 """Serves the dashboard and the API."""
 
 import gc
+import logging
+import secrets
 import signal
 import socket
 import sys
+import time
 from collections.abc import Iterable
+from threading import Thread
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from django import db
 from django.conf import settings
 
 from schedapp.api import MAX_REQUEST_BYTES
 from schedapp.cli.failure import Failure
 from schedapp.conf import app_options
 from schedapp.engine.accounts.first_admin import setup_path
+from schedapp.engine.external.web_servers import note_web_server
+from schedapp.engine.heartbeats import BEAT_SECONDS
+from schedapp.engine.isolation import is_outage
 from schedapp.engine.public_address import remember_address
+from schedapp.models.clock import current_time
 from schedapp.services.stopping import FIRST_CTRL_C
+
+log = logging.getLogger(__name__)
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -53,7 +64,21 @@ def serve(listener: socket.socket) -> None:
     from schedapp.wsgi import application
 
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
+    if app_options().standalone:
+        Thread(target=_send_heartbeats, daemon=True).start()
     serve_application(listener, application)
+
+
+def _send_heartbeats() -> None:
+    name, started_at = secrets.token_hex(4), current_time()
+    while True:
+        try:
+            note_web_server(name, started_at, current_time())
+        except Exception as error:
+            if not is_outage(error):
+                log.exception("The web server's heartbeat could not be stored.")
+            db.connections.close_all()
+        time.sleep(BEAT_SECONDS)
 
 
 def serve_application(listener: socket.socket, application: WSGIApplication) -> None:

@@ -3,14 +3,17 @@
 import socket
 from datetime import datetime
 
+from django.db.models import Q, QuerySet
+
 from schedapp.engine.execution.finish import Result, record_results
 from schedapp.engine.execution.propagate import drop_unstarted
+from schedapp.engine.external.web_servers import reachable_since
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.transactions import in_batches, write_transaction
 from schedapp.engine.wakeups import has_died
 from schedapp.models import Attempt, Process, Run, Trigger
 from schedapp.models.enums import WAS_DOWN, AttemptState, PauseCause, ProcessRole, RunState, SkipCause, WaitsFor
-from schedapp.models.fields import to_micros
+from schedapp.models.fields import from_micros, to_micros
 from schedapp.models.rows import AttemptRow
 from schedapp.runner.task import Outcome, OutcomeState
 from schedapp.spec.external import DEFAULT_TIMEOUT, grace_of
@@ -54,15 +57,31 @@ def stop_expecting(job_ids: list[int], now: int) -> None:
 def note_outage(scheduler: str, now: datetime) -> None:
     """Call this as a scheduler starts or comes back. Unless another was running, any report may have been lost."""
     triggers = Trigger.objects.live().filter(job__external=True, job__ping_address__reported_at__isnull=False)
-    awaited = Attempt.objects.filter(state=AttemptState.WAITING, waits_for=WaitsFor.REPORT)
     due = list(triggers.filter(next_due_at__lte=now).values_list("pk", flat=True))
-    if not (due or awaited.exists()) or _was_covered(scheduler, now):
+    if not (due or _awaited_runs().exists()) or _was_covered(scheduler, now):
         return
     for batch in in_batches(due):
         with write_transaction(idle_timeout=5):
             bring_up_to_date(list(batch), to_micros(now))
     with write_transaction(idle_timeout=5):
-        Run.objects.filter(pk__in=awaited.values("run"), finished_at=None).update(cause=SkipCause.UNKNOWN)
+        _awaited_runs().update(cause=SkipCause.UNKNOWN)
+
+
+def note_web_outage(now: datetime) -> None:
+    """Excuse the silence of runs that were awaited while no web server was up."""
+    if (micros := reachable_since(now)) is None:
+        return
+    since = from_micros(micros)
+    exposed = _awaited_runs().filter(Q(started_at__lt=since) | Q(started_at=None, scheduled_for__lte=since))
+    if exposed.exists():
+        with write_transaction(idle_timeout=5):
+            exposed.update(cause=SkipCause.UNKNOWN)
+
+
+def _awaited_runs() -> QuerySet[Run]:
+    """Return the runs that await a report, and whose silence is not excused yet."""
+    awaited = Attempt.objects.filter(state=AttemptState.WAITING, waits_for=WaitsFor.REPORT)
+    return Run.objects.filter(pk__in=awaited.values("run"), finished_at=None).exclude(cause=SkipCause.UNKNOWN)
 
 
 def _was_covered(scheduler: str, now: datetime) -> bool:

@@ -7,7 +7,8 @@ import pytest
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.definitions import edit
-from schedapp.engine.external.silence import note_outage
+from schedapp.engine.external.silence import note_outage, note_web_outage
+from schedapp.engine.external.web_servers import note_web_server
 from schedapp.engine.heartbeats import beat, new_process
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.cancel import cancel_run
@@ -127,6 +128,39 @@ def test_a_second_scheduler_that_starts_is_no_outage(world):
     note_outage("new", world.now)
     world.tick("+10m")
     assert outcomes(world) == ["13:00 missed"]
+
+
+@pytest.mark.parametrize(
+    ("beats", "outcome"),
+    [
+        (["a", "a", "a", "a", "a"], "missed"),
+        (["a", "ab", "a", "a", "ac"], "missed"),
+        (["a", "", "", "", ""], "unknown"),
+        (["a", "", "", "a", "a"], "unknown"),
+        (["a", "b", "b", "b", "b"], "unknown"),
+    ],
+    ids=["up", "one stays up", "down", "stalled", "restarted"],
+)
+def test_time_when_only_the_web_server_was_down_is_unknown(world, beats, outcome):
+    Reporter(world, cron=HOURLY)
+    started_at = world.set("2026-06-01 12:59:54").now
+    for names in beats:
+        for name in names:
+            note_web_server(name, started_at, world.now)
+        note_web_outage(world.now)
+        world.tick("+6s")
+    world.tick("+10m")
+    assert (outcomes(world), len(told(world))) == ([f"13:00 {outcome}"], int(outcome == "missed"))
+
+
+def test_a_web_server_that_sends_no_heartbeat_is_not_taken_to_be_down(world):
+    report = Reporter(world, cron=HOURLY)
+    note_web_server("stopped", world.now, world.now)
+    report("2026-06-01 13:00")
+    world.tick("2026-06-01 14:00")
+    note_web_outage(world.now)
+    world.tick("+10m")
+    assert outcomes(world) == ["13:00 succeeded", "14:00 missed"]
 
 
 def test_reports_are_recorded_while_no_scheduler_runs(world):
