@@ -50,7 +50,8 @@ def is_password(name: str, value: str) -> bool:
 
 def name_for(command: str) -> str:
     """Return the program that does the work. Arguments may be secret, so only a known tool's verb is added."""
-    for part in re.split(r"&&|\|\||[;|(){}]", command[:2000]):
+    command = re.sub(r"""=("[^"]*"|'[^']*')""", "=", command[:2000])
+    for part in re.split(r"&&|\|\||[;|(){}]", command):
         words = [word.strip("'\"") for word in part.partition(">")[0].split()]
         if not words or words[0] in _BEFORE_THE_WORK:
             continue

@@ -85,6 +85,8 @@ class _Reader:
         elif _is_job(text):
             self._comments = []
             self.found.leave_out(place, "it is commented out")
+        elif holds_password(text):  # Everybody can read a job's name and description.
+            self._comments = []
         elif any(letter.isalpha() for letter in text):
             # A heading such as `### Backups ###` gives way to a comment about the job itself.
             self._comments = [*([] if self._is_heading else self._comments), text.strip("#=-* \t")]

@@ -149,3 +149,11 @@ def test_a_teams_editor_imports_only_into_that_team_and_learns_no_other_teams_co
             add(team, actor)
     assert add("own", actor).notices == []
     assert dict(Job.objects.values_list("name", "team")) == {"work": other.pk, "work-2": own.pk}
+
+
+@pytest.mark.parametrize(
+    "text", ["# old: mysqldump -phidden shop\n0 2 * * * backup", "0 2 * * * KEY='a hidden;hidden' backup"]
+)
+def test_a_name_and_a_description_hold_no_password(text):
+    found = read_as("crontab", text, external=True)
+    assert (found.jobs[0]["name"], "hidden" in found.as_yaml()) == ("backup", False)
