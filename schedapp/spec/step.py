@@ -47,7 +47,7 @@ class StepSettings(StepKindKeys):
     user: Filled | None = None
     stdin: Text | None = None
     env_vars: dict[VariableName, Text] = Field(default_factory=dict)
-    env_file: Filled | None = None
+    env_file: Annotated[list[Filled], OneOrMany] | None = None
     secrets: dict[VariableName, Name] = Field(default_factory=dict)
     setup: Function | None = None
     reuse: bool = False
@@ -75,6 +75,10 @@ class StepSettings(StepKindKeys):
     skip_exit_codes: Annotated[list[Annotated[int, Field(ge=1, le=255), FromText]], OneOrMany] = Field(
         default_factory=list
     )
+
+    @field_serializer("env_file", when_used="unless-none")
+    def _write_env_file(self, paths: list[str]) -> str | list[str]:
+        return paths[0] if len(paths) == 1 else paths
 
     @field_serializer("cache", mode="wrap")
     def _write_cache(self, cache: object, write: Any) -> Any:

@@ -100,6 +100,14 @@ ExecStart=printf %%s| ${{A}} $B ${{B}} x$B $$B * "a \"b\x21" '' \; ; printf >end
     assert steps.run(**first_step(job)).value == f'{value}|one|two|one two|x$B|$B|*|a "b!||;|>end'
 
 
+def test_every_environment_file_is_read_and_the_last_wins(steps, tmp_path):
+    write(tmp_path, {"one": "A=1\nB=1", "two": "B=2"})
+    files = "".join(f"EnvironmentFile=-{tmp_path}/{name}\n" for name in ("one", "two", "absent", "*.env"))
+    found = read(f"{DAILY}[Service]\nExecStart=echo $A $B\n{files}", user="")
+    assert steps.run(**first_step(found.jobs[0])).value == "1 2"
+    assert notices(found).startswith("line 8: env_file takes no wildcard")
+
+
 def test_a_condition_and_a_privileged_command_are_steps_of_their_own():
     [job] = read(f"{DAILY}[Service]\nUser=man\nExecStart=+mkdir a\nExecStart=work\nExecCondition=on_ac_power").jobs
     assert job["steps"] == [

@@ -49,8 +49,8 @@ class Service:
 
     def job_keys(self) -> dict[str, Any]:
         unit = self.unit
-        env_file = self._env_file()
-        variables, exports = self._variables(has_file=bool(env_file))
+        env_files = self._env_files()
+        variables, exports = self._variables(has_file=bool(env_files))
         user, kind = self._user(), unit.value("Service", "Type")
         # Only a oneshot service does its work while it is starting.
         limit = ("TimeoutStartSec", "TimeoutSec") if kind == "oneshot" else ("RuntimeMaxSec",)
@@ -61,7 +61,7 @@ class Service:
             "user": user,
             "workdir": self._path(unit.last("Service", "WorkingDirectory")).removeprefix("-")
             or ("~" if self.is_users else "/"),
-            "env_file": env_file,
+            "env_file": env_files[0] if len(env_files) == 1 else env_files,
             "env_vars": variables,
             "timeout": duration(seconds_in(unit.last("Service", *limit))),
             "resources": self._resources(),
@@ -112,14 +112,14 @@ class Service:
                     self.found.warn(setting.place, f"the command {USE_A_SECRET}")
         return commands
 
-    def _env_file(self) -> str | None:
-        if not (settings := self.unit.all("Service", "EnvironmentFile")):
-            return None
-        kept = next((setting for setting in settings if not setting.value.startswith("-")), settings[0])
-        for setting in settings:
-            if setting is not kept:
-                self.found.warn(setting.place, "a job has one env_file, so this file is not read; merge it into that")
-        return self._path(kept)
+    def _env_files(self) -> list[str]:
+        paths = []
+        for setting in self.unit.all("Service", "EnvironmentFile"):
+            if re.search(r"[*?[]", path := self._path(setting)):
+                self.found.warn(setting.place, "env_file takes no wildcard, so these files are not read; list each")
+            else:
+                paths.append(path)
+        return paths
 
     def _variables(self, has_file: bool) -> tuple[dict[str, str], list[str]]:
         """Return `env_vars`, and lines for the script to start with. In systemd the file's values win, unlike ours."""

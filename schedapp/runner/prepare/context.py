@@ -145,9 +145,9 @@ def _empty_folder() -> str:
 def with_env_file(task: Task, execution: ExecutionContext) -> dict[str, str]:
     """Return the task's variables laid over its `env_file`'s, and mask those that a connector takes as secrets."""
     step, variables = task.step, task.env_vars
-    if step.env_file:
-        path = execution.find(step.env_file.removeprefix("-"))
-        if not step.env_file.startswith("-") or path.exists():  # As in systemd, a dash marks a file that is optional.
+    for name in reversed(step.env_file or []):  # A later file overrides an earlier one.
+        path = execution.find(name.removeprefix("-"))
+        if not name.startswith("-") or path.exists():  # As in systemd, a dash marks a file that is optional.
             variables = _read_env_file(path) | variables
     if step.connector:
         task.secrets += [variables[name] for name in step.connector.secrets.values() if variables.get(name)]

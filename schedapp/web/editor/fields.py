@@ -86,7 +86,7 @@ class ListField(TextField):
     separator = ", "
 
     def to_text(self, value: Any) -> str:
-        return self.separator.join(map(str, value))
+        return value if isinstance(value, str) else self.separator.join(map(str, value))
 
     def from_text(self, text: str) -> Any:
         return [item.strip() for item in text.split(self.separator.strip(" ")) if item.strip()]

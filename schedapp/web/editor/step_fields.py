@@ -133,7 +133,7 @@ _ENVIRONMENT = {
         "Secrets", "DB_PASSWORD=reporting-db", "A variable, and the name of the secret that fills it."
     ),
     "workdir": TextField("Working folder", mono=True),
-    "env_file": TextField("Environment file", mono=True),
+    "env_file": LinesField("Environment files", help_text="One a line.", wide=False),
     "interpreter": TextField("Interpreter", help_text="The shell, or the Python.", mono=True),
     "django_settings": TextField(
         "Django settings", help_text="Runs it in the project at the working folder, such as shop.settings.", mono=True
