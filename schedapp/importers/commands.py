@@ -3,6 +3,7 @@
 import re
 
 from schedapp.importers.result import SECRET_WORD, slug
+from schedapp.spec.external import REPORT_COMMAND
 
 USE_A_SECRET = "looks like it holds a password, which would be stored as plain text; move it to a secret"
 _BEFORE_THE_WORK = frozenset(
@@ -22,6 +23,18 @@ _PASSWORD = re.compile(
     r"|(?:-u|--user) +['\"]?[^\s:]{1,200}:[^\s$]|\b(?:Bearer|Basic) +[^\s$]{8}",
     re.IGNORECASE,
 )
+_REPORT = re.escape(REPORT_COMMAND)
+# The lines that a job's page gives for a crontab, a manifest and a unit, around the job's own command.
+_WITH_REPORTS = (
+    re.compile(rf"u=\S+; r\(\) \{{ {_REPORT} [^(]++\( \((.*)\) 2>&1 \); s=\$\?; printf [^()]*+"),
+    re.compile(rf"u=\S+\n{_REPORT} \S+\n\(((?s:.*))\); s=\$\?\n{_REPORT} \S+\nexit \$s\s*"),
+    re.compile(rf"-{_REPORT} \S+/start\?rid=\S+()"),
+)
+
+
+def without_reports(command: str) -> str:
+    """Return the command as it was before it reported to schedapp. Its address is secret, and a moved job has none."""
+    return next((found[1] for lines in _WITH_REPORTS if (found := lines.fullmatch(command))), command)
 
 
 def split_input(text: str) -> tuple[str, str | None]:

@@ -5,7 +5,14 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
-from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password, name_for, split_input
+from schedapp.importers.commands import (
+    USE_A_SECRET,
+    holds_password,
+    is_password,
+    name_for,
+    split_input,
+    without_reports,
+)
 from schedapp.importers.files import InputFile
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported, external_job, filled, is_variable_name, place_of, slug
@@ -166,7 +173,7 @@ class _Reader:
             raise ValueError("there are more than cron's five time fields")
         flags = re.match(r"(?:-[nq]\s+)*", rest)  # In some crons, -n mails only failures and -q logs nothing.
         assert flags
-        command, stdin = split_input(rest[flags.end() :])
+        command, stdin = split_input(without_reports(rest[flags.end() :]))
         if stdin is not None:
             message = "the command ends at its first bare %, and the rest is its standard input, as in cron"
             self.found.trap(place, rf"{message}; write \% for a percent sign")

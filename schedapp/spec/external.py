@@ -11,6 +11,8 @@ EXTERNAL = "external"
 DEFAULT_GRACE = 600
 DEFAULT_TIMEOUT = 24 * 3600  # For a run that reports its start, and then no end.
 FURTHEST_MATCH = 15 * 3600  # A report that is further from every due time is no mistake about zones.
+# What the lines to paste report with. An import knows them again by it.
+REPORT_COMMAND = "curl -fsS -m 10 --retry 3 --retry-connrefused -o /dev/null"
 # A trigger's keys that say how schedapp starts a run, which for such a job it never does.
 IDLE_TRIGGER_KEYS = frozenset({
     "after", "webhook", "files", "missed", "overlap", "max_late", "wait_for_interval", "revision", "inputs",

@@ -109,7 +109,8 @@ def _schedules(found: Imported, times: list[Setting], timer: Unit, options: Impo
             except ValueError as error:
                 found.refuse(setting.place, f"OnCalendar: {error}")
                 continue
-            yield from (each | shared | each | {"missed": "latest" if is_persistent else "skip"} for each in schedules)
+            for each in schedules:  # Its own keys come first, and its own zone wins.
+                yield each | shared | each | {"missed": "latest" if is_persistent else "skip"}
         elif setting.key in _INTERVALS and (seconds := round(seconds_in(setting))):
             if setting.key == "OnUnitInactiveSec" and not options.external:
                 found.warn(

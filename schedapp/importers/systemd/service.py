@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
-from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password
+from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password, without_reports
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported, duration, filled, free_name, is_variable_name, steps_or_one
 from schedapp.importers.systemd.commands import HOME, Command, Specifiers, as_shell, commands_in, words_in
@@ -80,12 +80,11 @@ class Service:
 
     def _steps(self, exports: list[str], user: str | None) -> list[dict[str, Any]]:
         """The commands share one script, except that a condition or a change of user needs a step of its own."""
+        changes_user = user not in ("root", None) and not self.is_users
 
         def kind_of(entry: tuple[str, Command]) -> tuple[bool, bool]:
-            return entry[0] == "ExecCondition", entry[1].is_privileged and user not in (
-                "root",
-                None,
-            ) and not self.is_users
+            key, command = entry
+            return key == "ExecCondition", command.is_privileged and changes_user
 
         steps: list[dict[str, Any]] = []
         names: set[str] = set()
@@ -107,7 +106,7 @@ class Service:
         for key in _EXEC_KEYS:
             for setting in self.unit.all("Service", key):
                 with reading(setting) as text:
-                    commands += [(key, command) for command in commands_in(text, self.specifiers)]
+                    commands += [(key, command) for command in commands_in(without_reports(text), self.specifiers)]
                 if holds_password(text):
                     self.found.warn(setting.place, f"the command {USE_A_SECRET}")
         return commands

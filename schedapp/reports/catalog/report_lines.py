@@ -1,14 +1,15 @@
 """The lines that make a crontab, a unit, a manifest or a workflow report to an external job's address.
 
 In each, a report that cannot be delivered neither keeps the job from running nor changes its result.
+`importers/commands.py` takes them out again when a job is moved.
 """
 
 from textwrap import dedent
 from typing import NamedTuple
 
 from schedapp.models import Job
-
-_CURL = "curl -fsS -m 10 --retry 3 --retry-connrefused -o /dev/null"
+from schedapp.spec.external import REPORT_COMMAND as _CURL
+from schedapp.timetable.cron.pattern import PRESETS
 
 
 class Lines(NamedTuple):
@@ -20,11 +21,12 @@ class Lines(NamedTuple):
 
 def report_lines(job: Job, address: str) -> list[Lines]:
     schedules = job.triggers.filter(deleted_at=None).order_by("id").values_list("schedule__definition", flat=True)
-    cron = next((each["cron"] for each in schedules[:1] if len(each.get("cron", "").split()) == 5), "SCHEDULE")
+    crons = (each.get("cron", "") for each in schedules[:1])
+    cron = next((each for each in crons if len(each.split()) == 5 or each in PRESETS), "SCHEDULE")
     in_crontab, in_unit = address.replace("%", r"\%"), address.replace("%", "%%")
     crontab = (
-        f'{cron} u={in_crontab}; r() {{ {_CURL} "$@"; }}; r $u/start; '
-        """o=$( (COMMAND) 2>&1 ); s=$?; printf '\\%s' "$o" | r --data-binary @- $u/$s"""
+        f'{cron} u={in_crontab}; r() {{ {_CURL} "$@"; }}; r "$u/start?rid=$$"; '
+        """o=$( (COMMAND) 2>&1 ); s=$?; printf '\\%s' "$o" | r --data-binary @- "$u/$s?rid=$$\""""
     )
     result = '[ "$$SERVICE_RESULT" = success ] && s=0 || s=fail'
     unit = f"""\
