@@ -124,6 +124,8 @@ class JobSpec(JobSettings):
                 raise InvalidInput(message, *path, "django_settings")
             if step.get("mounts") and not step.get("image"):
                 raise InvalidInput("mounts need an image; name one", *path, "mounts")
+            if "args" in step and not step.get("image"):
+                raise InvalidInput("args go to an image's entry point; name the image, or use shell", *path, "args")
             if step.get("image") and step.get("background") == "leave":
                 raise InvalidInput("nothing can be left running in a container; use wait or stop", *path, "background")
             if step.get("env_file") and isinstance(cache := step.get("cache"), dict) and not cache.get("version"):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from schedapp.spec.actions import Approval, ConnectorSpec, Function, HttpSpec, ManagementCommand, WaitForSpec
-from schedapp.spec.base import Spec, Text, matching, shorthand
+from schedapp.spec.base import OneOrMany, Spec, Text, matching, shorthand
 from schedapp.spec.external import EXTERNAL, External
 
 Filled = Annotated[Text, matching(r"(?s)\s*\S.*", "it is empty")]
@@ -21,6 +21,7 @@ class StepKindKeys(Spec):
     shell: Filled | None = None
     python: Function | None = None
     manage: ManagementCommand | None = None
+    args: Annotated[list[Text], OneOrMany] | None = None  # For its image's own entry point.
     http: Annotated[HttpSpec, shorthand("url", HttpSpec)] | None = None
     connector: ConnectorSpec | None = None
     wait_for: Annotated[WaitForSpec, shorthand("job", WaitForSpec)] | None = None
@@ -57,6 +58,7 @@ STEP_KINDS = {
         StepKind("shell", "Shell", _PROGRAM | _FILES, reads_variables=True),
         StepKind("python", "Python", _PROGRAM | _CODE | {"reuse"}, takes_arguments=True, stored_function=str),
         StepKind("manage", "Django command", _PROGRAM | {"django_settings"}, reads_variables=True),
+        StepKind("args", "Image", _PROGRAM - {"interpreter", "background"}, reads_variables=True),
         StepKind("http", "HTTP", _PROCESS | {"sensor"}, reads_variables=True),
         StepKind(
             "connector",

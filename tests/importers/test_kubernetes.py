@@ -86,16 +86,24 @@ def test_the_command_gets_the_arguments_that_kubernetes_gives_it(steps):
     assert steps.run(**first_step(job)).value == "x  */$(LATER)|$(A)|$A|it's; `id`||"
 
 
-def test_init_containers_come_first_and_an_unknown_entry_point_is_not_guessed():
+def test_init_containers_come_first():
     first = [CONTAINER | {"name": "one"}, CONTAINER | {"name": "two"}]
-    found = read(cron_job(pod={"initContainers": first}), cron_job({"command": None, "args": ["--all"]}))
+    found = read(cron_job(pod={"initContainers": first}))
     [job] = found.jobs
     assert [(step["name"], step.get("needs")) for step in job["steps"]] == [
         ("one", None),
         ("two", ["one"]),
         ("work", ["two"]),
     ]
-    assert "not imported: it runs its image's entry point" in notices(found)
+
+
+def test_without_a_command_it_runs_its_entry_point():
+    secret = {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "api"}}}
+    env = [{"name": "A", "value": "x"}, {"name": "B", "value": "$(A)y"}, secret]
+    given = (None, ["/data", "$(B) $$(A) $(C)", ""], ["$(KEY)"])
+    found = read(*(cron_job({"command": None, "args": args, "env": env}) for args in given))
+    assert [first_step(job)["args"] for job in found.jobs] == [[], ["/data", "xy $(A) $(C)", ""]]
+    assert "not imported: only a shell can put a Secret into $(NAME)" in notices(found)
 
 
 @pytest.mark.parametrize("external", [False, True])

@@ -56,6 +56,8 @@ def podman():
 
         run.env = env
         run("import", "--quiet", folder / "image.tar", IMAGE)
+        entry_point = ['--change=ENTRYPOINT ["/bin/sh", "-c"]', '--change=CMD ["echo its own"]']
+        run("import", "--quiet", *entry_point, folder / "image.tar", f"{IMAGE}-program")
         yield run
         run("rm", "--all", "--force")
 
@@ -83,6 +85,12 @@ def test_a_shell_step_runs_in_its_image_with_its_inputs_user_and_mounts(site):
         env_vars={"ODD": ' "a" #=é ', "PATH": "/bin", "CONTAINERS_STORAGE_CONF": "/is/not/for/podman"},
     )
     assert (run["state"], run["output"]) == ("succeeded", 'mounted typed 1234 7 file| "a" #=é ||')
+
+
+def test_args_go_to_the_entry_point_of_the_image(site):
+    image, args = f"{IMAGE}-program", ['echo "$0|$A|$SCHEDAPP_INPUT_N|$(cat)"', "a  $b"]
+    given = site.run(image=image, args=args, env_vars={"A": "x"}, inputs={"n": 7}, stdin="typed")
+    assert (given["output"], site.run(image=image, args=[])["output"]) == ("a  $b|x|7|typed", "its own")
 
 
 def test_stored_files_reach_a_container_unless_its_image_has_the_script(site):

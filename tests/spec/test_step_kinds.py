@@ -16,7 +16,7 @@ def test_the_table_and_the_keys_of_a_step_agree():
 
 
 def test_each_kind_that_takes_a_slot_is_started_in_exactly_one_way():
-    assert sorted([*SCRIPTS, *CALLS]) == sorted(key for key, kind in STEP_KINDS.items() if kind.takes_slot)
+    assert sorted([*SCRIPTS, *CALLS, "args"]) == sorted(key for key, kind in STEP_KINDS.items() if kind.takes_slot)
 
 
 @pytest.mark.parametrize("kind", STEP_KINDS.values(), ids=STEP_KINDS)
@@ -40,6 +40,7 @@ def test_only_the_functions_of_job_code_are_stored():
 @pytest.mark.parametrize(
     ("keys", "advice"),
     [
+        ({"args": []}, "name the image"),
         ({"manage": " "}, "start with the command's name"),
         ({"manage": "./manage.py migrate"}, "without manage.py"),
         ({"manage": "python manage.py migrate"}, "without manage.py"),
@@ -52,7 +53,7 @@ def test_only_the_functions_of_job_code_are_stored():
         ({"python": "a:b", "django_settings": "shop.settings", "code": "0" * 64}, "runs in place"),
     ],
 )
-def test_a_django_step_that_would_not_do_what_it_says_is_refused(keys, advice):
+def test_a_step_that_would_not_do_what_it_says_is_refused(keys, advice):
     with pytest.raises(InvalidInput) as refusal:
         JobSpec.parse({"name": "job", **keys})
     assert advice in str(refusal.value)

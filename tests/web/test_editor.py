@@ -384,3 +384,13 @@ def test_every_key_that_users_write_has_a_control(form, world, user_with):
     assert missing(AlertSpec, job, "alert0.") == set()
     assert missing(TriggerSpec, trigger, "trigger.") - trigger.keys() - set(EVENT_KEYS) == {"renamed_from"}
     assert [key for key in EVENT_KEYS if not event_kinds()[key].fields.keys() <= trigger.keys()] == []
+
+
+def test_args_and_several_env_files_are_edited(form, world):
+    world.deploy({"jobs": [{"name": "job", "shell": "x", "image": "tool", "env_file": "a.env"}]})
+    for texts, keys in [
+        ({"job.action": "args"}, {"args": [], "env_file": "a.env"}),
+        ({"job.args": '["a b"]', "job.env_file": "a.env\n-b.env"}, {"args": ["a b"], "env_file": ["a.env", "-b.env"]}),
+    ]:
+        form("/jobs/job/edit/").fill(texts).save()
+        assert world.job().current.definition == {"image": "tool", **keys}

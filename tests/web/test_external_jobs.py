@@ -15,6 +15,8 @@ from schedapp.models import Event, LogChunk, PingAddress
 from schedapp.reports.catalog.report_lines import report_lines
 from schedapp.reports.health.problems import overview
 from schedapp.spec.base import MAX_VALUE_BYTES
+from tests.importers.support import read_as
+from tests.importers.test_kubernetes import cron_job
 from tests.support.external import Reporter
 from tests.support.world import ADMIN
 
@@ -172,6 +174,20 @@ def test_the_editor_makes_one_moves_it_and_moves_it_back(world, form):
     ]:
         form("/jobs/job/edit/").fill(texts).save()
         assert world.job().current.definition == definition
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_job_imports_as_it_did_before_the_lines_were_pasted(world, external):
+    Reporter(world, cron="@daily")
+    command, timer = "backup --to $(hostname)", "[Timer]\nOnCalendar=daily\n[Service]\nExecStart=backup\n"
+    lines = {each.key: each.text.replace("COMMAND", command) for each in report_lines(world.job(), "http://h/ping/U")}
+    containers = {"command": ["/bin/sh", "-c", command]}, yaml.safe_load(lines["manifest"])
+    for kind, before, after in [
+        ("crontab", f"@daily {command}", lines["crontab"]),
+        ("systemd", timer, timer + lines["unit"].removeprefix("[Service]")),
+        ("kubernetes", *(yaml.safe_dump(cron_job(container)) for container in containers)),
+    ]:
+        assert read_as(kind, after, external=external).jobs == read_as(kind, before, external=external).jobs != []
 
 
 @pytest.mark.once

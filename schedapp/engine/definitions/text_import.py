@@ -19,7 +19,19 @@ from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.job import JobSpec
 from schedapp.spec.schedule import KINDS
 
-_WHAT_RUNS = ("shell", "stdin", "user", "queue", "env_vars", "image", "steps", "connector", "secrets", "env_file")
+_WHAT_RUNS = (
+    "shell",
+    "args",
+    "stdin",
+    "user",
+    "queue",
+    "env_vars",
+    "image",
+    "steps",
+    "connector",
+    "secrets",
+    "env_file",
+)
 
 
 def import_text(

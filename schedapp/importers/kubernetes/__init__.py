@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from schedapp.importers.files import InputFile
-from schedapp.importers.kubernetes.containers import Containers, Objects
+from schedapp.importers.kubernetes.containers import CannotRunHere, Containers, Objects
 from schedapp.importers.kubernetes.schedule import schedule_keys
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported, duration, external_job, filled, named_triggers
@@ -46,6 +46,8 @@ def read_manifests(found: Imported, files: list[InputFile], options: ImportOptio
             _read_cron_job(found, cron_job, objects, options)
         except Misshapen as error:
             found.refuse(error.place, str(error))
+        except CannotRunHere as error:
+            found.leave_out(error.place, str(error))
 
 
 def _objects_in(node: Node, listed_kind: str = "") -> Iterator[tuple[str, Node]]:
@@ -90,17 +92,17 @@ def _read_cron_job(found: Imported, cron_job: Node, objects: Objects, options: I
     }
     if options.external:
         found.add(place, external_job(job))
-    elif work := _work(found, spec, Containers(found, objects, namespace)):
+    else:
+        work = _work(found, spec, Containers(found, objects, namespace))
         triggers = job.pop("triggers")
         found.add(place, job | work | {"queue": options.queue, "triggers": triggers})
 
 
-def _work(found: Imported, spec: Node, containers: Containers) -> dict[str, Any] | None:
-    """Return the job's keys for what the CronJob runs, or None if it cannot run here."""
+def _work(found: Imported, spec: Node, containers: Containers) -> dict[str, Any]:
+    """Return the job's keys for what the CronJob runs."""
     job = spec["jobTemplate"]["spec"]
     pod = job["template"]["spec"]
-    if not (steps := containers.steps_of(pod)):
-        return None
+    steps = containers.steps_of(pod)
     retries = _DEFAULT_RETRIES if job["backoffLimit"].number() is None else job["backoffLimit"].number()
     limits = {
         "run_timeout": duration(job["activeDeadlineSeconds"].number()),

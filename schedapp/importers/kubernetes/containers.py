@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password
+from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password, without_reports
 from schedapp.importers.result import Imported, filled, is_variable_name, steps_or_one
 from schedapp.importers.shell_words import shell_word
 from schedapp.importers.yaml_lines import Misshapen, Node
@@ -14,16 +14,28 @@ _MARKS = re.compile(r"(\$\$|\$\([\w.-]{1,200}\))")
 _SHELL = re.compile(r"(/usr)?(/bin/)?(ba|da|a)?sh")
 
 
+class CannotRunHere(Exception):
+    def __init__(self, container: Node, reason: str) -> None:
+        super().__init__(f"{reason}, or import it as external")
+        self.place = container.place
+
+
 @dataclass
 class _Variables:
     plain: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
-    exports: dict[str, str] = field(default_factory=dict)  # Commands that set those which are made from others.
+    exports: dict[str, str] = field(default_factory=dict)  # Commands that set those which are made from secrets.
     names: set[str] = field(default_factory=set)
 
     def word(self, text: str) -> str:
         """Kubernetes replaces `$(NAME)` if there is such a variable, and otherwise leaves it."""
         return shell_word(text, _MARKS, lambda mark: mark[2:-1] if mark[2:-1] in self.names else None)
+
+    def written_out(self, text: str) -> str | None:
+        """Replace `$(NAME)` now. Return None if that needs a value which is known only when it runs."""
+        if any(mark[2:-1] in self.names - self.plain.keys() for mark in _MARKS.findall(text)):
+            return None
+        return _MARKS.sub(lambda mark: "$" if mark[0] == "$$" else self.plain.get(mark[0][2:-1], mark[0]), text)
 
     def are_in(self, text: str) -> bool:
         return any(mark[2:-1] in self.names for mark in _MARKS.findall(text))
@@ -36,15 +48,14 @@ class Containers:
     namespace: str
     parts: list[Node] = field(default_factory=list)  # What has been read from, to be searched for what has not.
 
-    def steps_of(self, pod: Node) -> dict[str, Any] | None:
+    def steps_of(self, pod: Node) -> dict[str, Any]:
         """Return the job's keys. Init containers run in turn, and then the others side by side."""
         first, main = list(pod["initContainers"]), list(pod["containers"])
         if not main:
             raise Misshapen(pod["containers"], "a list of at least one container")
         for container in first + main:
-            if reason := _why_not_runnable(container):
-                self.found.leave_out(container.place, f"{reason}, or import it as external")
-                return None
+            if container["restartPolicy"].text() == "Always":
+                raise CannotRunHere(container, "a sidecar cannot run beside a step; remove it")
         steps = [self._step(container, pod) for container in first + main]
         for index, step in enumerate(steps[1:] if first else (), 1):
             step["needs"] = [steps[min(index, len(first)) - 1]["name"]]
@@ -54,31 +65,15 @@ class Containers:
 
     def _step(self, container: Node, pod: Node) -> dict[str, Any]:
         variables = self._variables(container)
-        words = [word.text() for key in ("command", "args") for word in container[key]]
-        place = (container["command"] or container["args"]).place
-        if not container["command"]:
-            self.found.warn(place, "it has no command, so its args run in place of the image's entry point")
-        if holds_password(" ".join(words)):
-            self.found.warn(place, f"the command {USE_A_SECRET}")
-        is_script = len(words) == 3 and _SHELL.fullmatch(words[0]) and words[1] == "-c"
-        if is_script and not variables.exports and not variables.are_in(words[2]):
-            command = {"interpreter": words[0], "shell": words[2].replace("$$", "$")}
-        else:
-            command = {
-                "shell": "; ".join([*variables.exports.values(), " ".join(["exec", *map(variables.word, words)])])
-            }
         own, limits = container["securityContext"], container["resources"]["limits"]
         user, group = (
             [each[key].text() for each in (own, pod["securityContext"])] for key in ("runAsUser", "runAsGroup")
         )
         account = [user[0] or user[1], group[0] or group[1]]
         self.parts += [container, own, container["resources"], limits]
-        return filled(
+        names = filled({"name": container["name"].text() or "main", "image": container["image"].text()})
+        settings = filled(
             {
-                "name": container["name"].text() or "main",
-                "image": container["image"].text(),
-                **command,
-                "background": "stop",  # A container ends with its command.
                 "workdir": container["workingDir"].text(),
                 "user": ":".join(account).rstrip(":") if account[0] else None,
                 "env_vars": variables.plain,
@@ -86,6 +81,27 @@ class Containers:
                 "resources": filled({key: limits[key].text() for key in ("cpu", "memory")}),
             }
         )
+        return names | self._command(container, variables) | settings
+
+    def _command(self, container: Node, variables: _Variables) -> dict[str, Any]:
+        words = [without_reports(word.text()) for key in ("command", "args") for word in container[key]]
+        place, is_shell = (container["command"] or container["args"]).place, words and _SHELL.fullmatch(words[0])
+        if holds_password(" ".join(words)):
+            self.found.warn(place, f"the command {USE_A_SECRET}")
+        if not (container["command"] or is_shell):
+            if variables.exports or None in (args := [variables.written_out(word) for word in words]):
+                reason = "only a shell can put a Secret into $(NAME); add its image's entry point as its command"
+                raise CannotRunHere(container, reason)
+            return {"args": args}
+        if not container["command"]:
+            self.found.warn(place, "it has no command, so its args run in place of the image's entry point")
+        is_script = len(words) == 3 and is_shell and words[1] == "-c"
+        if is_script and not variables.exports and not variables.are_in(words[2]):
+            command = {"interpreter": words[0], "shell": words[2].replace("$$", "$")}
+        else:
+            line = " ".join(["exec", *map(variables.word, words)])
+            command = {"shell": "; ".join([*variables.exports.values(), line])}
+        return command | {"background": "stop"}  # A container ends with its command.
 
     def _variables(self, container: Node) -> _Variables:
         variables = _Variables()
@@ -108,11 +124,11 @@ class Containers:
                 self._set_from(variables, entry, name, kind, reference["name"].text(), reference["key"].text())
             elif origin:
                 self.found.warn(entry.place, f"{name[:60]} is not set, as only Kubernetes knows its value")
-            elif variables.are_in(value) and is_variable_name(name):
+            elif (written := variables.written_out(value)) is not None or not is_variable_name(name):
+                self._set(variables, entry, name, written or "")
+            else:
                 variables.exports[name] = f"export {name}={variables.word(value)}"
                 variables.names.add(name)
-            else:
-                self._set(variables, entry, name, value.replace("$$", "$"))
         if variables.secrets:
             commands = ", ".join(dict.fromkeys(variables.secrets.values()))
             message = f"no value is copied from a Secret; store each of these with schedapp secrets set: {commands}"
@@ -138,12 +154,3 @@ class Containers:
         (variables.plain if is_secret else variables.secrets).pop(name, None)
         (variables.secrets if is_secret else variables.plain)[name] = value
         variables.names.add(name)
-
-
-def _why_not_runnable(container: Node) -> str | None:
-    if container["restartPolicy"].text() == "Always":
-        return "a sidecar cannot run beside a step; remove it"
-    program = next((word.text() for word in container["args"]), "")
-    if not container["command"] and not (program.startswith("/") or _SHELL.fullmatch(program)):
-        return "it runs its image's entry point, which the manifest does not name; add that as its command"
-    return None

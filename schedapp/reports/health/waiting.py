@@ -220,7 +220,7 @@ class Waits:
 def _what_is_checked(step: StepSpec) -> str:
     if step.http:
         return step.http.url.partition("?")[0]  # This goes into alerts, and a query may hold a key.
-    command = (step.shell or step.python or step.manage or "").strip()
+    command = (step.shell or step.python or step.manage or step.image or "").strip()
     return "with a script" if "\n" in command else f"with `{Truncator(command).chars(_LONGEST_COMMAND)}`"
 
 

@@ -17,6 +17,7 @@ def launch_for(task: Task) -> Launch:
     """Return the process to start for a task, or raise `CannotStart`."""
     step = task.step
     kind = step.kind.key
+    is_command = kind in SCRIPTS or step.args is not None
     task.secrets += proxy_credentials()
     launch = Launch(
         claim=task.claim,
@@ -27,8 +28,8 @@ def launch_for(task: Task) -> Launch:
         skip_exit_codes=step.skip_exit_codes,
         log_start=task.log_start,
         output_limit=task.output_limit,
-        is_shell=kind in SCRIPTS or step.manage is not None,
-        stdin=step.stdin if kind in SCRIPTS else None,
+        is_shell=is_command or step.manage is not None,
+        stdin=step.stdin if is_command else None,
     )
     if limits := step.resources:
         launch.cpu_limit = limits.cpu

@@ -60,6 +60,11 @@ def in_container(task: Task, kind: str, launch: Launch) -> None:
         # An image that is not asked for a shell may have none.
         program, *arguments = [*wrapper, *call.command] if call.is_posix_shell else call.command
         mounts = [_share(call.scratch)] if call.scratch else []
+    elif step.args is not None:
+        # With no script to name them in, only the files of values that are too large for a variable are made.
+        call = shell_call(task, "", shlex.split, launch.folder)
+        variables = SHELL_DEFAULTS | variables | call.variables
+        program, arguments, mounts = "", step.args, [_share(call.scratch)] if call.scratch else []
     else:
         program, *flags = shlex.split(step.interpreter or "python3")
         arguments = ["-c", _RUN_CHILD, *wrapper, *flags, CHILD]
@@ -77,7 +82,8 @@ def in_container(task: Task, kind: str, launch: Launch) -> None:
         options.append("--interactive")
     options += [f"--env={variable}" for variable in by_name]
     options += [f"--volume={mount}" for mount in mounts]
-    launch.command = (engine, "run", *options, f"--entrypoint={program}", step.image or "", *arguments)
+    options += [f"--entrypoint={program}"] if program else []
+    launch.command = (engine, "run", *options, step.image or "", *arguments)
     launch.environment = {name: value for name, value in os.environ.items() if not name.startswith("SCHEDAPP_")}
     launch.environment |= by_name
     launch.container = {

@@ -1,4 +1,7 @@
-"""How each kind of step that takes a slot is started: as a shell script, or as a call in a Python process."""
+"""How each kind of step that takes a slot is started: as a shell script, or as a call in a Python process.
+
+A step with `args` is neither, and `container.py` starts it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

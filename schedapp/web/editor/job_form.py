@@ -97,6 +97,8 @@ class StepForm(DefinitionForm):
         if "action" in self.fields and self["action"].data == EXTERNAL:
             step = {key: value for key, value in step.items() if key not in IDLE_WHEN_EXTERNAL}
             step[EXTERNAL] = step.get(EXTERNAL) or True
+        if "action" in self.fields and self["action"].data == "args":
+            step.setdefault("args", [])
         if "action" not in self.changed_data:
             return step
         if not (kind := _ACTIONS.get(self["action"].data)):

@@ -44,6 +44,11 @@ KIND_FIELDS = {
         mono=True,
         picks="manage",
     ),
+    "args": JSONField(
+        "Arguments",
+        placeholder='["--all"]',
+        help_text="For the entry point of its container image, which is set under Pool, priority and resources.",
+    ),
     "http.url": TextField("Address", placeholder="https://example.com/hook", wide=True, mono=True),
     "http.method": ChoiceField("Method", choices_of(get_args(Method), "GET, or POST with a body")),
     "http.expect_status": ListField("Expected status", placeholder="Any 2xx"),
