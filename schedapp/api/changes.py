@@ -22,7 +22,7 @@ _MOST_WARNINGS = 100
 
 class Saving(Shape):
     dry_run: bool = Field(False, description="Say what would change, and save nothing.")
-    confirmed: bool = Field(False, description="Agree to start more than 100 runs at once.")
+    confirmed: bool = Field(False, description="Agree to start more than 100 runs at once, or to leave out a team.")
 
 
 class Editing(Saving):

@@ -1,5 +1,7 @@
 """What a team's jobs may use, where they run, and who may deploy them."""
 
+from functools import partial
+
 import pytest
 from django.apps import apps
 from django.core.exceptions import PermissionDenied
@@ -17,6 +19,7 @@ from schedapp.models.installation import Claimant, named_queues
 from schedapp.models.privacy import tables
 from schedapp.models.privacy.reader import ANYBODY, read_as
 from schedapp.reports.health.status import warnings
+from schedapp.reports.health.watches import watch_statuses
 from schedapp.services.worker.tasks import prepare_task
 from schedapp.spec.definitions import DefinitionFile
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -76,10 +79,16 @@ def test_a_teams_worker_takes_no_queue_away_from_the_shared_ones(world, teams):
     assert not Claimant("own", leaves=named_queues(), team_id=teams["data"]).takes_queue("db")
 
 
-def test_only_its_own_workers_watch_a_teams_files(world, teams):
-    world.deploy({"jobs": [job(triggers=[{"name": "t", "files": "/in/*"}])]})
-    holders = [Watch.objects.get().can_be_held_by(worker(key)) for key in (teams["data"], teams["ops"], None)]
-    assert holders == [True, False, False]
+def test_a_team_watches_files_only_while_it_may_use_the_shared_workers(world, teams):
+    watching = {"jobs": [job(triggers=[{"name": "t", "files": "/in/*"}])]}
+    with pytest.raises(InvalidInput, match="token workers, which cannot watch files"):
+        world.deploy(watching)
+    Team.objects.update(uses_shared_workers=True)
+    world.deploy(watching)
+    assert [Watch.objects.get().can_be_held_by(worker(key)) for key in (teams["ops"], None)] == [False, True]
+    Team.objects.update(uses_shared_workers=False)
+    assert not Watch.objects.get().can_be_held_by(worker(None))
+    assert "data has only token workers" in watch_statuses(world.now)[0].problem
 
 
 @pytest.mark.parametrize(("owner", "user"), [("data", "ops"), ("data", None), (None, "data")])
@@ -139,6 +148,63 @@ def test_the_retry_of_a_step_that_was_running_when_its_job_moved_goes_to_the_new
     world.finish(running, "failed")
     world.tick("+1m")
     assert (len(world.claim()), len(world.claim(worker=worker(teams["data"])))) == (0, 1)
+
+
+HELD_SECRET = {"output": ["***"], "unmasked": ('["hunter2"]', ["hunter2"])}
+
+
+@pytest.mark.parametrize("later", [{}, {"for_each": "first"}])
+@pytest.mark.parametrize("moves_when", ["the first step runs", "the second is queued", "the run is over"])
+def test_a_secret_in_an_output_does_not_move_with_its_job(world, teams, later, moves_when):
+    Team.objects.update(uses_shared_workers=True)
+    steps = [{"name": "first", "shell": "a"}, {"name": "second", "shell": "b", "needs": ["first"]} | later]
+
+    def move_if(moment):
+        if moment == moves_when:
+            world.deploy({"jobs": [job(team="ops", shell=None, steps=steps)]})
+
+    world.deploy({"jobs": [job(shell=None, steps=steps)]})
+    run, first = world.start(), world.claim()
+    move_if("the first step runs")
+    world.finish(first, **HELD_SECRET)
+    world.tick()
+    move_if("the second is queued")
+    if moves_when == "the run is over":
+        [second] = world.claim()
+        assert "hunter2" in repr(prepare_task(second, world.now))
+        world.finish(second)
+        move_if(moves_when)
+        clear_run(run, SYSTEM, world.now, step="second")
+        world.tick()
+    task = prepare_task(world.claim()[0], world.now)
+    assert "***" in repr(task.context)
+    assert "hunter2" not in repr(task)
+
+
+def test_a_follower_that_has_moved_is_no_longer_given_the_output_that_it_once_had(world, teams):
+    Team.objects.update(uses_shared_workers=True)
+    after = {"triggers": [{"name": "t", "after": "job"}]}
+    world.deploy({"jobs": [job(), job("next", **after)]})
+    world.start()
+    world.finish(world.claim(), **HELD_SECRET)
+    world.tick()
+    [first] = world.claim()
+    assert prepare_task(first, world.now).context["outputs"] == {"job": ["hunter2"]}
+    world.finish(first)
+    world.deploy({"jobs": [job(), job("next", "ops", **after)]})
+    clear_run(world.runs("next")[0], SYSTEM, world.now)
+    task = prepare_task(world.claim()[0], world.now)
+    assert (task.context["outputs"], task.secrets) == ({"job": None}, [])
+
+
+def test_replacing_a_job_takes_it_out_of_its_team_only_once_that_is_confirmed(world, teams, api):
+    world.deploy({"jobs": [job()]})
+    put = partial(api("admin").put, content_type="application/json")
+    refused = put("/api/v1/jobs/job", job(team=None))
+    assert (refused.status_code, world.job().team_id) == (428, teams["data"])
+    assert "job names no team, so it would leave data" in refused.text
+    assert put("/api/v1/jobs/job?confirmed=true", job(team=None)).status_code == 200
+    assert world.job().team_id is None
 
 
 def test_a_file_that_leaves_out_the_team_makes_its_job_public_only_once_that_is_confirmed(world, teams):

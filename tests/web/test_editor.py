@@ -365,6 +365,13 @@ def test_only_editors_get_the_forms(pages, world, url):
     assert pages("operator").get(url).status_code == pages("operator").post(url).status_code == 403
 
 
+def test_choosing_no_team_is_not_asked_about_again(form, world, user_with):
+    grant(create_team("data", SYSTEM, world.now), "editor", SYSTEM, world.now, user=user_with("editor").username)
+    world.deploy({"jobs": [{"name": "job", "shell": "a", "team": "data"}]})
+    form("/jobs/job/edit/").fill({"job.team": ""}).save()
+    assert (world.job().team, world.job().written([]).keys() & {"team"}) == (None, set())
+
+
 def test_every_key_that_users_write_has_a_control(form, world, user_with):
     grant(create_team("data", SYSTEM, world.now), "editor", SYSTEM, world.now, user=user_with("editor").username)
     world.deploy(EVERYTHING)

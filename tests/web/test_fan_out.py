@@ -83,6 +83,17 @@ def test_the_editor_makes_one_and_follows_a_renamed_source(world, form):
     assert world.job().written()["steps"][1]["for_each"] == "find"
 
 
+def test_the_editor_switches_on_each_worker_on_and_off(world, form):
+    form("/triggers/new/").fill(
+        {"job.name": "one", "job.shell": "a", "job.on_each_worker": "yes", "kind": "none"}
+    ).save()
+    assert world.job("one").current.steps == [{"name": "main", "shell": "a", "on_each_worker": True}]
+    form("/jobs/one/edit/").fill({"job.shell": "b"}).save()
+    assert world.job("one").current.plan.steps["main"].on_each_worker
+    form("/jobs/one/edit/").fill({"job.on_each_worker": ""}).save()
+    assert world.job("one").current.steps == [{"name": "main", "shell": "b"}]
+
+
 @pytest.mark.once
 @pytest.mark.django_db(transaction=True)
 def test_the_page_follows_it_in_a_browser(world, live_server, sign_in, inspect):

@@ -36,7 +36,7 @@ def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec, item: Item) -> str:
     ]
     for job, each in settings.get("upstream", {}).items():  # What they gave counts, and not which runs gave it.
         attempts = each if isinstance(each, dict) else {"": each}
-        stored = outputs_of(list(attempts.values()))
+        stored = outputs_of(list(attempts.values()), run.job_id)
         facts.append([job, {name: stored.get(key) for name, key in attempts.items()}])
     if settings.get("has_event") and EVENT_INPUTS[FILES] in set(settings.get("given", ())) - set(cache.ignored_inputs):
         facts.append(run.id)  # A file that has changed has the same path as before.

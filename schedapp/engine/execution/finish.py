@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from schedapp.engine.execution.checks import judge_check, schedule_next_checks, stop_reason
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
+from schedapp.engine.execution.outputs import FORGOTTEN
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import fail_run, isolate
 from schedapp.engine.secrets.store import encryptor
@@ -136,12 +137,14 @@ def _store_attachments(results: list[Result]) -> None:
     handles: list[sql.Row] = []
     links: list[sql.Row] = []
     sealed: list[sql.Row] = []
+    with_secrets = [attempt.id for attempt, outcome, _ in results if outcome.unmasked]
+    forgotten = set(Attempt.objects.filter(pk__any=with_secrets, sealed_output=FORGOTTEN).values_list("pk", flat=True))
     for attempt, outcome, _ in results:
         if outcome.handle:
             handles.append({"id": attempt.id, "handle": to_json(encrypt(outcome.handle)), "links": outcome.links})
         elif outcome.links:  # The handle is left alone: the key may have been rotated since it was claimed.
             links.append({"id": attempt.id, "links": outcome.links})
-        if outcome.unmasked:
+        if outcome.unmasked and attempt.id not in forgotten:
             sealed.append({"id": attempt.id, "sealed_output": encrypt(to_json(outcome.unmasked))})
     for rows in (handles, links, sealed):
         sql.update_rows("schedapp_attempt", rows)

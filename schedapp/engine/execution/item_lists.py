@@ -45,7 +45,7 @@ def store_list(attempt: AttemptRow, now: int) -> None:
                 raise UnfitList(f"It runs for each item of the output of {job}, which is not given to other teams.")
             if isinstance(key, dict):
                 raise UnfitList(f"It runs for each item of the output of {job}, which is a map of its steps' outputs.")
-            output, sealed = outputs_of([key]).get(key, (None, None))
+            output, sealed = outputs_of([key], run.job_id).get(key, (None, None))
             what, value = f"the output of {job}", json.loads(output or "null")
     elif isinstance(source, str):
         output, sealed = step_outputs(run.id, [source])[source]
@@ -107,10 +107,11 @@ def _masked(output: object, length: int) -> list[Any]:
 
 def open_item(attempt: AttemptRow) -> tuple[Any, list[str]]:
     """Return the unmasked item that an attempt is for, and the secrets that its list holds."""
-    if not attempt.run.settings.get("sealed_items"):
-        return json.loads(attempt.item_value or "null"), []
     number, position = divmod(attempt.item - 1, ITEMS_IN_BATCH)
-    items, secrets = json.loads(decrypt(queries.sealed_batch(attempt.run.id, attempt.step_name, number)))
+    run = attempt.run
+    if not (sealed := run.settings.get("sealed_items") and queries.sealed_batch(run.id, attempt.step_name, number)):
+        return json.loads(attempt.item_value or "null"), []
+    items, secrets = json.loads(decrypt(sealed))
     return items[position], secrets
 
 

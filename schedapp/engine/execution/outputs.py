@@ -8,9 +8,23 @@ hands on to its own next poll, is only ever sealed.
 import json
 from typing import Any
 
+from django.db.models import Q
+
 from schedapp.engine.secrets.store import decrypt
+from schedapp.models import Attempt, ItemBatch
+from schedapp.models.enums import AttemptState
 from schedapp.models.queries.attempts import step_outputs
 from schedapp.models.queries.chains import outputs_of
+
+FORGOTTEN = ""  # In place of a sealed output that must not be kept.
+
+
+def forget_secrets(job_id: int) -> None:
+    """Keep only the masked outputs of a job that changes team, including those that are still to be reported."""
+    may_report = Q(state__in=[AttemptState.RUNNING, AttemptState.LOST])
+    attempts = Attempt.objects.filter(Q(sealed_output__isnull=False) | may_report, run__job=job_id)
+    attempts.update(sealed_output=FORGOTTEN, cache_key=None)
+    ItemBatch.objects.filter(fan_out__run__job=job_id).update(sealed_items=None)
 
 
 def open_handle(stored: str) -> str:
@@ -22,10 +36,10 @@ def upstream_outputs(run_id: int, steps: list[str]) -> tuple[dict[str, Any], lis
     return _opened(step_outputs(run_id, steps))
 
 
-def followed_outputs(upstream: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def followed_outputs(job_id: int, upstream: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The same for the jobs in a run's `upstream`. The output of a job of several steps is theirs, by name."""
     ids = [key for each in upstream.values() for key in (each.values() if isinstance(each, dict) else [each])]
-    opened, secrets = _opened(outputs_of(ids))
+    opened, secrets = _opened(outputs_of(ids, job_id))
     outputs = {
         job: {step: opened.get(key) for step, key in each.items()} if isinstance(each, dict) else opened.get(each)
         for job, each in upstream.items()

@@ -75,7 +75,9 @@ def close_handovers(trigger_id: int, run_id: int) -> None:
     sql.query("UPDATE schedapp_handover SET run_id = ? WHERE trigger_id = ? AND run_id IS NULL", run_id, trigger_id)
 
 
-def outputs_of(attempt_ids: list[int]) -> dict[int, tuple[str | None, str | None]]:
-    """As `step_outputs`, by the attempt's id."""
-    statement = f"SELECT id, output, sealed_output FROM schedapp_attempt a WHERE id IN ? AND {HAS_OUTPUT}"
-    return {key: (output, sealed) for key, output, sealed in sql.query(statement, attempt_ids)}
+def outputs_of(attempt_ids: list[int], follower_id: int) -> dict[int, tuple[str | None, str | None]]:
+    """As `step_outputs`, by the attempt's id. Either job may have changed team since, and then there are none."""
+    team_of = "SELECT coalesce(team_id, 0) FROM schedapp_job WHERE id ="
+    statement = f"""SELECT id, output, sealed_output FROM schedapp_attempt a WHERE id IN ? AND {HAS_OUTPUT}
+        AND ({team_of} (SELECT job_id FROM schedapp_run WHERE id = a.run_id)) = ({team_of} ?)"""
+    return {key: (output, sealed) for key, output, sealed in sql.query(statement, attempt_ids, follower_id)}

@@ -45,10 +45,11 @@ def batch_items(fan_out_id: int, number: int) -> list[Any]:
     return items
 
 
-def sealed_batch(run_id: int, step: str, number: int) -> str:
+def sealed_batch(run_id: int, step: str, number: int) -> str | None:
     statement = """SELECT b.sealed_items FROM schedapp_fanout f CROSS JOIN schedapp_itembatch b
         WHERE f.run_id = ? AND f.step = ? AND b.fan_out_id = f.id AND b.number = ?"""
-    return str(sql.prepared(statement, run_id, step, number)[0][0])
+    sealed: str | None = sql.prepared(statement, run_id, step, number)[0][0]
+    return sealed
 
 
 def item_history(run_id: int, step: str, first: int, last: int) -> dict[int, tuple[int, bool]]:

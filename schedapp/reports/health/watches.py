@@ -29,10 +29,10 @@ def watch_statuses(now: datetime, **wanted: object) -> list[WatchStatus]:
         able = [name for name, worker in workers.items() if watch.can_be_held_by(worker)]
         worker = watch.worker if watch.worker in able else None
         problem = watch.problem if worker else ""
-        if not able:
-            whose = f" for the team {team}" if (team := watch.trigger.job.team) else ""
-            problem = f"No worker of the queue {watch.queue} is running{whose}."
-            problem += " Files that arrive are found once one starts."
+        if (team := watch.trigger.job.team) and not team.uses_shared_workers and not able:
+            problem = f"The team {team} has only token workers, which cannot watch files: use a sensor or a webhook."
+        elif not able:
+            problem = f"No worker of the queue {watch.queue} is running. Files that arrive are found once one starts."
             if any(watch.queue in queues for queues in TokenWorker.objects.values_list("queues", flat=True)):
                 problem += " A token worker cannot watch files: use a sensor, or a worker that has the database."
         statuses.append(WatchStatus(watch.trigger, watch.queue, worker, problem, counts.get(watch.pk, 0)))

@@ -95,7 +95,7 @@ def _outputs_for(attempt: AttemptRow, step: StepSpec) -> tuple[dict[str, Any], l
     outputs, secrets = upstream_outputs(attempt.run.id, step.outputs_needed)
     if not (upstream := attempt.run.settings.get("upstream")):
         return outputs, secrets
-    followed, more_secrets = followed_outputs(upstream)
+    followed, more_secrets = followed_outputs(attempt.run.job_id, upstream)
     # A job's name need not be a parameter's.
     if step.kind.takes_arguments or (step.connector and (step.connector.task or step.connector.is_celery)):
         followed |= {name: followed[job] for job, name in output_parameters(followed).items()}

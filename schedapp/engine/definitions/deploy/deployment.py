@@ -108,7 +108,7 @@ class Deployment:
     new_revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # By job id and number.
     crowded_jobs: list[Job] = field(default_factory=list)  # To prune, with too many triggers for one transaction.
     gone_jobs: set[str] = field(default_factory=set)  # The names of those that it deletes or renames.
-    made_public: list[str] = field(default_factory=list)  # A sentence for each job that a file takes out of its team.
+    made_public: list[str] = field(default_factory=list)  # A sentence for each job that leaves its team unasked.
     gone_triggers: set[int] = field(default_factory=set)
     # The declared triggers that have an `after`, or had one.
     chained: list[tuple[Trigger, SourceLocation | None]] = field(default_factory=list)

@@ -5,10 +5,13 @@ from django.core.exceptions import PermissionDenied
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy.declared import digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
-from schedapp.models import Attempt, Channel, Job, JobRevision, Reference, Secret
+from schedapp.engine.execution.outputs import forget_secrets
+from schedapp.models import Attempt, Channel, Job, JobRevision, Reference, Secret, Team
 from schedapp.models.attempt import lane, split_lane
 from schedapp.models.bulk import save_fields
+from schedapp.models.enums import Door
 from schedapp.models.job import ReferenceKind
+from schedapp.spec.events import FILES
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import NeedsConfirmation, did_you_mean
 from schedapp.spec.step import BUNDLE_KEYS
@@ -79,6 +82,15 @@ def check_own_code(deployment: Deployment, revisions: list[tuple[JobRevision, So
             raise location.error(CODE_NOT_HELD, key)
 
 
+def check_can_watch_files(job: Job, location: SourceLocation) -> None:
+    if job.team_id and Team.objects.filter(pk=job.team_id, uses_shared_workers=False).exists():
+        raise location.error(
+            "the team's jobs run only on its token workers, which cannot watch files. "
+            "Use a `sensor` step on a schedule, or have the sender call a `webhook`",
+            FILES,
+        )
+
+
 def set_team(deployment: Deployment, job: Job, spec: JobSpec, location: SourceLocation) -> None:
     """Put the job object in the team that it declares, and say what follows from that."""
     team_id, notices = team_named(deployment, spec, location), deployment.result.notices
@@ -88,7 +100,8 @@ def set_team(deployment: Deployment, job: Job, spec: JobSpec, location: SourceLo
         deployment.writes.call(_move_history, job.pk, team_id)
         readers = f"the team {spec.team}" if spec.team else "every viewer of the installation"
         notices.append(f"{spec.name} changes team, so {readers} can read its history and logs.")
-        if not (team_id or deployment.partial):
+        was_chosen_in_a_form = deployment.partial and deployment.actor.door in (Door.PAGE, Door.ADMIN)
+        if not (team_id or was_chosen_in_a_form):
             deployment.made_public.append(f"{spec.name} names no team, so it would leave {job.team}.")
     if team_id and not spec.external and team_id in deployment.teams_without_workers:
         deployment.teams_without_workers.remove(team_id)  # Once is enough.
@@ -97,7 +110,7 @@ def set_team(deployment: Deployment, job: Job, spec: JobSpec, location: SourceLo
 
 
 def confirm_made_public(deployment: Deployment, confirmed: bool) -> None:
-    """A file may only have forgotten the key, or be older than a team that was set by hand."""
+    """A definition may only have forgotten the key, or be older than a team that was set by hand."""
     if deployment.made_public and not confirmed:
         first, *rest = deployment.made_public
         more = f" The same goes for {counted(len(rest), 'other job')}." if rest else ""
@@ -110,6 +123,7 @@ def _move_history(job_id: int, team_id: int | None) -> None:
     for revision in revisions:
         revision.team_id, revision.plan_digest = team_id, digest_of(revision.steps, revision.run_timeout, team_id)
     save_fields(revisions, ("team_id", "plan_digest"))
+    forget_secrets(job_id)
     attempts = Attempt.objects.filter(run__job=job_id, run__finished_at=None, finished_at=None)
     for name in set(attempts.values_list("lane", flat=True)):
         attempts.filter(lane=name).update(lane=lane(*split_lane(name)._replace(team_id=team_id)))

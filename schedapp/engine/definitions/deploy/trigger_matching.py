@@ -12,6 +12,7 @@ from schedapp.engine.definitions.deploy.following import follow_jobs, run_settin
 from schedapp.engine.definitions.deploy.jobs import DeployedJob
 from schedapp.engine.definitions.deploy.removal import remove_triggers
 from schedapp.engine.definitions.deploy.resources import calendars_of, refuse_past
+from schedapp.engine.definitions.deploy.teams import check_can_watch_files
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, apply_edits
 from schedapp.models import Event, Job, Schedule, Trigger
 from schedapp.models.job import BROWSER, FROM_CODE
@@ -164,6 +165,8 @@ def _declared_edit(
             schedule.set_definition(definition)
     if old is None or old.definition != schedule.definition:
         refuse_past(deployment, schedule.definition, schedule.calendars, location)
+    if spec.files:
+        check_can_watch_files(job, location)
     is_chained = AFTER in (spec.automation, trigger and trigger.automation)
     edit = TriggerEdit(trigger or Trigger(name=spec.name), spec, spec.without_schedule(), schedule)
     if is_chained:
