@@ -10,6 +10,7 @@ from benchmarks.scale.customers import customers
 from benchmarks.scale.fleet_costs import calendar, deploys
 from benchmarks.scale.pages import pages
 from benchmarks.scale.sdk import sdk
+from benchmarks.scale.set_trigger import set_trigger
 from benchmarks.scale.soak import soak
 from benchmarks.scale.tasks import tasks
 from benchmarks.scale.token_workers import token_workers
@@ -24,6 +25,7 @@ PARTS = {
     "work": work,
     "sdk": sdk,
     "customers": customers,
+    "set-trigger": set_trigger,
     "tasks": tasks,
     "celery": celery_sends,
     "token-workers": token_workers,

@@ -1,17 +1,19 @@
 """A tenth of `--size` of a project's Celery tasks, due at once, until all are in the broker: schedapp, then beat."""
 
 import json
-import os
-import signal
 import time
+from collections import defaultdict
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import partial
+from statistics import median
 
 import psutil
 
+from benchmarks.scale.driving import ROUNDS
 from tests.project.django_project import DjangoProject
 from tests.support.installation import eventually
-from tests.support.servers import Redis
+from tests.support.servers import Redis, new_database
 
 SETTINGS = """
 import environ, os
@@ -42,44 +44,64 @@ PeriodicTask.objects.bulk_create(
     PeriodicTask(name=n, task="digest", args=[n], interval=daily, last_run_at=last) for n in range({count})
 )
 """
-LEAD_SECONDS = 25
+LEAD_SECONDS = 12
 
 
 def celery_sends(site, options):
-    count, folder = options.size // 10, site.folder / "shop"
-    folder.mkdir()
-    database = site.env["SCHEDAPP_DATABASE_URL"]
-    with (
-        Redis() as redis,
-        closing(DjangoProject(folder, "shop", SHOP_BROKER=redis.url, SHOP_DATABASE=database)) as shop,
-    ):
-        shop.append("shop/settings.py", SETTINGS)
-        shop.write("shop/celery.py", APP)
-        shop.write("shop/__init__.py", "from shop.celery import app")
-        shop.manage("migrate")
-
-        due = int(time.time()) + LEAD_SECONDS
-        at = datetime.fromtimestamp(due, UTC).isoformat()
-        triggers = [{"name": f"customer-{n}", "at": at, "inputs": {"customer": n}} for n in range(count)]
-        job = {"name": "digest", "connector": {"type": "celery", "config": {"task": "digest"}}, "triggers": triggers}
-        shop.deploy(json.dumps({"jobs": [job]}), "--yes", name="jobs.json")
-        measure("schedapp", shop.start("up"), redis, due, count)
-
-        due = int(time.time()) + LEAD_SECONDS
-        shop.manage("shell", "-c", BEAT_ROWS.format(due=due, count=count))
-        measure("beat", shop.start_python("-m", "celery", "-A", "shop", "beat", "-S", "django"), redis, due, count)
+    figures = defaultdict(list)
+    with Redis() as redis:
+        for number, (name, start) in enumerate(ROUNDS * list(CONTENDERS.items())):
+            (folder := site.folder / f"shop-{number}").mkdir()
+            url = site.env["SCHEDAPP_DATABASE_URL"]
+            env = {"SHOP_BROKER": redis.url, "SHOP_DATABASE": url and new_database(url)}
+            with closing(DjangoProject(folder, "shop", **env)) as shop:
+                shop.append("shop/settings.py", SETTINGS)
+                shop.write("shop/celery.py", APP)
+                shop.write("shop/__init__.py", "from shop.celery import app")
+                shop.manage("migrate")
+                due, count = int(time.time()) + LEAD_SECONDS + options.size // 10_000, options.size // 10
+                figures[name].append(measure(start(shop, due, count), redis, due, count))
+    medians = {name: list(map(median, zip(*rounds, strict=True))) for name, rounds in figures.items()}
+    for name, (first, last, cpu) in medians.items():
+        ratio = f"{medians['beat'][1] / last:.2f} times as fast as beat"
+        print(f"{name}: the first after {first:.2f} s, all after {last:.2f} s, {ratio}; {cpu:.2f} s of CPU")
 
 
-def measure(name, process, redis, due, count):
+def start_schedapp(shop, due, count, is_warm=False):
+    at = datetime.fromtimestamp(due, UTC).isoformat()
+    triggers = [{"name": f"customer-{n}", "at": at, "inputs": {"customer": n}} for n in range(count)]
+    job = {"name": "digest", "connector": {"type": "celery", "config": {"task": "digest"}}, "triggers": triggers}
+    other = {"name": "other", "connector": {"type": "celery", "config": {"task": "other", "follow": False}}}
+    shop.deploy(json.dumps({"jobs": [job, other]}), "--yes", name="jobs.json")
+    process = shop.start("up")
+    if is_warm:
+        shop.cli("run", "other", "--wait")
+    return process
+
+
+def start_beat(shop, due, count):
+    shop.manage("shell", "-c", BEAT_ROWS.format(due=due, count=count))
+    return shop.start_python("-m", "celery", "-A", "shop", "beat", "-S", "django")
+
+
+CONTENDERS = {
+    "schedapp, after another task": partial(start_schedapp, is_warm=True),
+    "schedapp, from cold": start_schedapp,
+    "beat": start_beat,
+}
+
+
+def measure(process, redis, due, count):
+    """Returns the seconds until the first was sent and until the last was, and the seconds of CPU."""
     redis.flush()
+    assert time.time() < due - 1, "The machine is too busy to get ready in time."
     time.sleep(due - 0.5 - time.time())
     before = cpu_seconds(process)
     with redis.client() as client:
         first = eventually(lambda: client.llen("celery") and time.time(), 300)
         last = eventually(lambda: client.llen("celery") >= count and time.time(), 300)
-    used = cpu_seconds(process) - before
-    print(f"{name}: the first after {first - due:.2f} s, all {count:,} after {last - due:.2f} s; {used:.2f} s of CPU")
-    os.killpg(process.pid, signal.SIGKILL)
+    process.log.unlink()  # Or it is printed at the end.
+    return first - due, last - due, cpu_seconds(process) - before
 
 
 def cpu_seconds(process):

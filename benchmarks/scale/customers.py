@@ -33,14 +33,18 @@ show("set_trigger in a transaction", transaction.atomic(lambda n: add(n + 200)))
 DELAYED = 'show("run", lambda n: client.run("remind", at=timedelta(hours=1, minutes=n), key=str(n)), {})'
 
 
+def customer_triggers(count):
+    return [
+        {"name": f"customer-{n}", "cron": f"{n % 4 * 15} {n % 23} * * *", "timezone": ZONES[n % 6], "inputs": {"n": n}}
+        for n in range(count)
+    ]
+
+
 def customers(site, options):
     jobs = [{"name": "digest", "shell": "true"}, {"name": "remind", "shell": "true"}]
     deploy(site, "jobs", jobs)
     print("With no triggers:", site.python(CALLS), sep="\n", flush=True)
-    triggers = [
-        {"name": f"customer-{n}", "cron": f"{n % 4 * 15} {n % 23} * * *", "timezone": ZONES[n % 6], "inputs": {"n": n}}
-        for n in range(10 * options.size)
-    ]
+    triggers = customer_triggers(10 * options.size)
     deploy(site, "jobs", [jobs[0] | {"triggers": triggers}, jobs[1]])
     site.query("UPDATE schedapp_trigger SET source = 'from code'")  # As if each had been set from code.
     calls = CALLS.replace("new-", "newer-") + DELAYED.format(options.size)

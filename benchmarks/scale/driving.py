@@ -8,6 +8,7 @@ import time
 import httpx
 
 PASSWORD = "only for the benchmark"
+ROUNDS = 3
 
 
 def timed(action, *arguments):
