@@ -87,6 +87,14 @@ def hold(gate):
 def double(first):
     return 2 * first["result"]
 
+@shared_task
+def square(item):
+    return item * item
+
+@shared_task
+def total(squares):
+    return sum(each["result"] for each in squares)
+
 def broker_variable():
     return {"result": os.environ["CELERY_BROKER_URL"]}
 
@@ -134,6 +142,12 @@ JOBS = {
             {"name": "first", **task("count")},
             {"name": "second", "needs": "first", **task("count")},
             {"name": "third", "needs": ["first", "second"], **task("double")},
+        ],
+    },
+    "fan-out": {
+        "steps": [
+            {"name": "squares", "for_each": [1, 2, 3], **task("square")},
+            {"name": "total", "needs": "squares", **task("total")},
         ],
     },
     "expired": task("count", queue="late", expires="100ms"),
@@ -277,6 +291,10 @@ def test_a_task_gets_only_the_outputs_and_inputs_that_it_has_parameters_for(shop
     done = shop.ended("chain")
     assert (done.state, done.result) == ("succeeded", 6), done
     assert shop.workers["celery"].log.read_text().count("counting shared") == 2
+
+
+def test_a_fan_out_sends_a_task_for_each_item_and_the_next_task_gets_their_results(shop):
+    assert shop.ended("fan-out").result == 14
 
 
 def test_the_projects_routes_and_options_apply_and_an_unserved_queue_is_named(shop):
