@@ -7,6 +7,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
+from django.views.decorators.csrf import csrf_exempt
 
 from schedapp.spec.problems import InvalidInput
 
@@ -16,8 +17,14 @@ def refusal(status: int, error: InvalidInput | str) -> HttpResponse:
     return JsonResponse({"detail": str(error), "problems": list(map(asdict, error.problems))}, status=status)
 
 
+@csrf_exempt
+def unknown_path(request: HttpRequest, rest: str) -> HttpResponse:
+    """Without it, a project would answer with its own page."""
+    return HttpResponse(status=404)
+
+
 def refusals_as_json(respond: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """For what fails outside a route and would get a page. As middleware, it also covers unknown paths."""
+    """For what fails outside a route and would get a page."""
 
     @wraps(respond)
     def middleware(request: HttpRequest, **arguments: Any) -> HttpResponse:

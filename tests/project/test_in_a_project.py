@@ -170,6 +170,8 @@ def test_pages_and_the_api_under_asgi_with_collected_static_files(project):
         get, post = async_to_sync(client.get), async_to_sync(client.post)
         assert get("/schedules/jobs/").url == "/admin/login/?next=/schedules/jobs/"
         assert get("/schedules/api/v1/jobs").status_code == 401
+        for missing in (get("/schedules/api/v1/job"), post("/schedules/api/v1/job")):
+            assert missing.status_code == 404 and "The API has no /schedules/api/v1/job;" in missing.json()["detail"]
         for place in ("/nowhere/", "/schedules/login/", "/schedules/setup/"):
             theirs = get(place)
             assert theirs.status_code == 404 and "schedapp" not in theirs.text

@@ -24,7 +24,7 @@ def patterns(entries=None, prefix="/"):
     for entry in get_resolver().url_patterns if entries is None else entries:
         if hasattr(entry, "url_patterns"):
             yield from patterns(entry.url_patterns, prefix + str(entry.pattern))
-        else:
+        elif str(entry.pattern) != "<path:rest>":  # The API's answer to a path that it does not have.
             yield prefix + str(entry.pattern), entry.callback
 
 
