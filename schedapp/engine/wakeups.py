@@ -9,7 +9,7 @@ import os
 import socket
 import threading
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from django.db import transaction
@@ -25,7 +25,12 @@ _LISTEN_SECONDS = 1
 
 
 def _folder() -> Path:
-    return app_options().home / "wakeups"
+    return _folder_in(app_options().home)
+
+
+@cache  # Every call that is enqueued asks.
+def _folder_in(home: Path) -> Path:
+    return home / "wakeups"
 
 
 def _this_home() -> str:

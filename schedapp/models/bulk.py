@@ -17,10 +17,10 @@ _Row = TypeVar("_Row", bound=Model)
 def load(model: type[_Row], where: str, *parameters: object) -> list[_Row]:
     """Like `filter`, but far quicker, for a query that every edit of a trigger makes."""
     select, names, converters = _reading(model)
-    found = []
+    found, database = [], connections[sql.ALIAS]
     for row in map(list, sql.query(f"{select} WHERE {where}", *parameters)):
         for index, column, convert in converters:
-            row[index] = convert(row[index], column, sql.connection)
+            row[index] = convert(row[index], column, database)
         found.append(model.from_db(sql.ALIAS, names, row))
     return found
 

@@ -1,5 +1,6 @@
 """The installation itself: its processes, stored settings and secrets."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -143,7 +144,8 @@ class Setting(models.Model):
 
     @classmethod
     def read(cls, key: str, default: object = None) -> Any:
-        return next(iter(cls.objects.filter(key=key).values_list("value", flat=True)), default)
+        rows = sql.query("SELECT value FROM schedapp_setting WHERE key = ?", key)
+        return json.loads(rows[0][0]) if rows else default
 
     @classmethod
     def write(cls, key: str, value: object) -> None:

@@ -138,9 +138,14 @@ def _lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+_strict_json = json.JSONEncoder(allow_nan=False, ensure_ascii=False).encode
+
+
 def _json_value(value: Any) -> Any:
+    if type(value) in (dict, list) and not value:
+        return type(value)()
     try:
-        text = json.dumps(resolve_spellings(value), allow_nan=False, ensure_ascii=False)
+        text = _strict_json(resolve_spellings(value))
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"only JSON values can be stored: {error}") from None
     if len(storable(text).encode()) > MAX_VALUE_BYTES:

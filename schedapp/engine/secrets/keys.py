@@ -55,7 +55,8 @@ def current_key() -> str:
 
 
 def record_first_key() -> None:
-    Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": key_check(settings.SECRET_KEY)})
+    if Setting.read(KEY_CHECK) is None:
+        Setting.objects.get_or_create(key=KEY_CHECK, defaults={"value": key_check(settings.SECRET_KEY)})
 
 
 def open_with_key() -> bool:

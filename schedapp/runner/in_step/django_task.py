@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cache
 from importlib import import_module
 from time import CLOCK_MONOTONIC, clock_gettime, time_ns
 from traceback import clear_frames
@@ -164,4 +165,9 @@ def _moment(micros: int | None) -> datetime | None:
 
 
 def _module(task: Any, name: str) -> Any:
-    return import_module(f"{task.using.__module__.removesuffix('.base')}.{name}")
+    return _module_beside(task.using.__module__, name)
+
+
+@cache
+def _module_beside(base: str, name: str) -> Any:
+    return import_module(f"{base.removesuffix('.base')}.{name}")
