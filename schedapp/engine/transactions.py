@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from enum import Enum
 from typing import TypeVar
@@ -35,6 +36,7 @@ _BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), {
     set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), clock_timestamp()"""
 _HOLDS_A_LOCK = """SELECT 1 FROM pg_locks
     WHERE pid = pg_backend_pid() AND locktype = 'advisory' AND objid IN (378093, 378094)"""
+_holds_both = ContextVar("holds_both", default=False)
 
 
 @contextmanager
@@ -47,9 +49,19 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
     """
     with sql.reading(), transaction.atomic(sql.ALIAS):
         if sql.is_postgres() and lock != Lock.NONE:
-            yield sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
+            now = sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
         else:
-            yield datetime.now(UTC)
+            now = datetime.now(UTC)
+        token = _holds_both.set(_holds_both.get() or lock == Lock.BOTH)
+        try:
+            yield now
+        finally:
+            _holds_both.reset(token)
+
+
+def under_write_lock() -> AbstractContextManager[object]:
+    """Join the write transaction that is open, or begin one. Joining makes no savepoint, so an error undoes nothing."""
+    return nullcontext() if _holds_both.get() else write_transaction()
 
 
 def in_batches(items: Sequence[_Item], size: int | None = None) -> Iterator[Sequence[_Item]]:

@@ -21,7 +21,7 @@ from schedapp.engine.definitions.deploy.removal import (
 )
 from schedapp.engine.definitions.deploy.stages import apply_earlier_edits, check_edit
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, chosen_revision
-from schedapp.engine.transactions import write_transaction
+from schedapp.engine.transactions import under_write_lock, write_transaction
 from schedapp.models import Calendar, Job, Pool, Schedule, Trigger
 from schedapp.models.bulk import refresh
 from schedapp.models.event import edit_actions
@@ -82,7 +82,7 @@ def save_trigger(
 ) -> DeployResult:
     """Add a trigger to a job, or replace `trigger`. As `save_job`, with paths from the trigger down."""
     actor.require_over(Role.EDITOR, job)
-    with write_transaction():
+    with under_write_lock():
         apply_earlier_edits([job], actor, now, [*_names_in(data), *([trigger.name] if trigger else [])])
         _refresh(job, version, trigger)
         if trigger:
@@ -101,7 +101,7 @@ def put_trigger(job: Job, name: str, data: dict[str, Any], actor: Actor, now: da
     One that this creates is from code.
     """
     data = {"name": name} | data
-    with write_transaction():
+    with under_write_lock():
         apply_earlier_edits([job], actor, now, [stored_name(name)])
         is_renamed = _name_in(data) != stored_name(name)
         trigger = find_trigger(f"{job}/{name}") if is_renamed else trigger_named(job, name)

@@ -33,7 +33,7 @@ from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled
 from schedapp.engine.definitions.deploy.waits import check_waits_can_match
 from schedapp.engine.scheduling.cursor import confirm_runs
 from schedapp.engine.scheduling.gaps import wait_for_gap
-from schedapp.engine.transactions import BATCH, write_transaction
+from schedapp.engine.transactions import BATCH, under_write_lock, write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Event, Job, PendingEdit, sql
 from schedapp.models.enums import Door, ProcessRole
@@ -105,7 +105,7 @@ def deploy(
     checked_jobs = set[int]()
     for _ in range(_MOST_PLANS):
         checked_jobs.clear()
-        with write_transaction():  # Under the lock, no change to a definition is still to be committed with a lower id.
+        with under_write_lock():  # So no change to a definition is still to be committed with a lower id.
             last_event = _last_event()
         is_planned = False
         try:
