@@ -1,7 +1,8 @@
 """Starts Python for a step. It is run by path, and is short because Python compiles such a script at every start.
 
 Its argument is the descriptor of a step's channel. With none it is a fork server, whose children each get one. With
-`--django` it is a fork server that first sets up the project which the other arguments describe.
+`--django` it is a fork server that first sets up the project which the other arguments describe. `--celery` also
+loads that project's Celery app.
 """
 
 import os
@@ -16,8 +17,8 @@ if __name__ == "__main__":
     from schedapp.runner.in_step.quick_exit import QuickExit
 
     process = StepProcess()
-    if sys.argv[1:2] == ["--django"]:
-        process.set_up_for_forks(sys.argv[2:])
+    if sys.argv[1:2] in (["--django"], ["--celery"]):
+        process.set_up_for_forks(sys.argv[2:], for_celery=sys.argv[1] == "--celery")
         process.serve(serve_forks())
     elif sys.argv[1:]:
         process.serve(int(sys.argv.pop()))

@@ -139,6 +139,23 @@ def test_a_celery_app_and_a_log_file_do_not_cost_a_set_up_for_each_attempt(shop)
     assert (shop.run("count").log, shop.run("count").value, shop.set_ups) == ("", 1, 1)
 
 
+def test_celery_tasks_are_imported_before_the_fork_and_again_once_edited(shop):
+    def send():
+        connector = {"type": "celery", "config": {"task": "digest"}}
+        return shop.run(connector=connector, context={"handle": None, "stop": ""})
+
+    shop.add("import celery; app = celery.Celery('shop', broker='memory://x', include=['shop.tasks'])", "__init__")
+    shop.add("import os; from shop import app; imported_by = os.getpid()", "tasks")
+    shop.add("@app.task(name='digest')\ndef digest(): ...", "tasks")
+    shop.add("digest.shadow_name = lambda *_: print('Forked:', imported_by == os.getppid())", "tasks")
+    assert send().log.startswith("Forked: True\nSent digest to the Celery queue celery")
+    shop.add("assert not os.path.exists('broken'), 'a fault'", "tasks")
+    (shop.folder / "broken").touch()
+    assert send().reason == "AssertionError: a fault"
+    (shop.folder / "broken").unlink()
+    assert send().state == "succeeded"
+
+
 def test_the_projects_python_needs_only_django(shop, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     step = {"interpreter": "../venv/bin/python", "env_vars": {"COLOUR": "blue"}}

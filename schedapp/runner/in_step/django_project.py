@@ -45,6 +45,13 @@ def set_up(sources: importing.Sources, settings: str, folder: str, *paths: str) 
     sources.note_new(None)
 
 
+def load_celery() -> None:
+    """Import what sending a task needs, which takes as long as sending hundreds. This connects to nothing."""
+    with suppress(Exception, SystemExit):  # The step meets the same error, and reports it.
+        importing.load("schedapp.sdk.connectors.step:advance")
+        importing.load("schedapp.sdk.connectors.celery_task.connector:load_ahead")()
+
+
 def _forget_connections() -> None:
     """Have a process that the job forks open its own. To close these here would end them for the job too."""
     from django.db import connections

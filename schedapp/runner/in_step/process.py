@@ -49,11 +49,11 @@ class StepProcess:
         self.baseline_memory = self.baseline_children = 0
         self.baseline_threads = 1
         self.peaks = AttemptPeaks()
-        self.began = clock_gettime(CLOCK_MONOTONIC)
+        self.fresh_at = clock_gettime(CLOCK_MONOTONIC)  # Its code was as on disk then.
         self.project: Any = None  # The module `django_project`, once Django is set up.
         self.set_up_error: BaseException | None = None
 
-    def set_up_for_forks(self, project: "list[str]") -> None:
+    def set_up_for_forks(self, project: "list[str]", for_celery: bool) -> None:
         """Set Django up once for all attempts. If forks could not share the result, start again without it."""
         from schedapp.runner.in_step.django_project import unforkable
 
@@ -61,6 +61,9 @@ class StepProcess:
         folder, environment, before = os.getcwd(), dict(os.environ), unforkable()  # noqa: PTH109
         try:
             self._set_up(project)
+            if for_celery:
+                self.project.load_celery()
+                self.sources.note_new(None)
         except BaseException as error:
             self.set_up_error = error
         flush_streams()
@@ -93,9 +96,10 @@ class StepProcess:
                     break
 
     def attempt(self, request: Message) -> Message:
-        # A Python that is newer than the request is as fresh as any that could replace it.
-        if request["made_at"] > self.began and (self.set_up_error or self.sources.have_changed()):
-            return {"stale": True, "retire": True}
+        if request["made_at"] > self.fresh_at:  # So one look at the files serves all the requests that were waiting.
+            self.fresh_at = clock_gettime(CLOCK_MONOTONIC)
+            if self.set_up_error or self.sources.have_changed():
+                return {"stale": True, "retire": True}
         if request["mark"]:
             set_mark(request["mark"])
         self.environment, began, pid = None, monotonic(), os.getpid()

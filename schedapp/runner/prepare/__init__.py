@@ -37,7 +37,7 @@ def launch_for(task: Task) -> Launch:
     if step.connector:
         progress = {"is_created": bool(task.context["handle"]), "is_stopping": bool(task.context["stop"])}
         launch.connector = {"poll_every": step.connector.poll_every, **progress}
-        if step.connector.is_celery:  # A process loads Celery and the tasks for as long as it takes to send hundreds.
+        if step.connector.is_celery:  # Each process opens its own connections, and few are needed to keep up.
             launch.start_cost = 0.5
     try:
         if step.image:
@@ -84,6 +84,8 @@ def _as_call(task: Task, kind: str, launch: Launch, execution: ExecutionContext)
     launch.request, launch.code_copy = frame(request), request["code_copy"]
     launch.reuse_key = reuse_key(task, call, execution) if request["reuse"] else None
     if request["django"]:
-        launch.command, launch.folder = (*launch.command, "--django", *request["django"]), request["django"][1]
+        only_sends = step.connector and step.connector.uses_project_app and not (step.setup or step.connector.task)
+        flag = "--celery" if only_sends else "--django"
+        launch.command, launch.folder = (*launch.command, flag, *request["django"]), request["django"][1]
     elif not (step.interpreter or execution.env_vars):
         launch.folder = "/"  # Nothing in Python's start then depends on the folder, so such steps share a fork server.

@@ -57,6 +57,11 @@ class CeleryConnector(AsyncConnector):
         return reply | {"again_in": step["poll_every"]} if call.expects_reports else reply
 
 
+def load_ahead() -> None:
+    """Import the project's tasks, and the client of its broker."""
+    Apps({}, {}).sender.connection_for_write().get_transport_cls()
+
+
 def _keywords(apps: Apps, config: dict[str, Any], context: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
     """As for a Python step, one step of several gets the inputs and the outputs that it has parameters for."""
     outputs = context["outputs"]
