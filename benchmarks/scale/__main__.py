@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.scale.celery_sends import celery_sends
 from benchmarks.scale.customers import customers
 from benchmarks.scale.fleet_costs import calendar, deploys
+from benchmarks.scale.interfaces import commands, requests
 from benchmarks.scale.pages import pages
 from benchmarks.scale.sdk import sdk
 from benchmarks.scale.set_trigger import set_trigger
@@ -29,6 +30,8 @@ PARTS = {
     "tasks": tasks,
     "celery": celery_sends,
     "token-workers": token_workers,
+    "commands": commands,
+    "requests": requests,
     "soak": soak,
 }
 
