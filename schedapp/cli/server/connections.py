@@ -23,6 +23,8 @@ def connection_limit() -> int:
 class Connection(HTTPChannel):
     """Near the limit, a new connection closes the one that has been idle longest, as HTTP allows."""
 
+    _is_sending = False
+
     def __init__(self, server: Any, *arguments: Any, **options: Any) -> None:
         if len(server.active_channels) >= server.adj.connection_limit - _KEPT_FREE:
             others = server.active_channels.values()
@@ -30,3 +32,14 @@ class Connection(HTTPChannel):
             if idle:
                 min(idle, key=lambda other: other.last_activity).will_close = True
         super().__init__(server, *arguments, **options)
+
+    def writable(self) -> bool:
+        """While a request's thread sends, waitress's loop would spin on that connection and starve every thread."""
+        return not self._is_sending and bool(super().writable())
+
+    def _flush_some(self, do_close: bool = True) -> bool:
+        self._is_sending = True
+        try:
+            return bool(super()._flush_some(do_close))  # type: ignore[misc]
+        finally:
+            self._is_sending = False
