@@ -153,7 +153,8 @@ _pages = [
     path("teams/<int:pk>/revoke/", teams.revoke, name="team-revoke"),
     path("teams/<int:pk>/workers/", teams.choose_workers, name="team-workers"),
     path("teams/<int:pk>/delete/", teams.delete, name="team-delete"),
-    # The API and its reference
+]
+_api_reference = [
     path("api/v1/", api_docs.to_reference, name="api-root"),
     path("api/v1/docs", api_docs.reference, name="api-docs"),
     path("api/v1/docs/swagger-ui.css", api_docs.swagger_file, {"name": "swagger-ui.css"}, name="swagger-css"),
@@ -177,12 +178,14 @@ else:  # A project has its own sign-in, and looks after its accounts.
         path("users/<int:pk>/enable/", users.set_active, {"active": True}, name="user-enable"),
     ]
 
+# Django tries each in turn, so what programs call by the hundred comes first.
 urlpatterns = [
-    *wrapped(_pages, as_page),
-    path("api/v1/worker/<slug:call>", as_public(worker_calls.answer), name="worker-call"),
-    _LoadedOnFirstUse(RoutePattern("api/v1/"), "schedapp.api_urls", app_name="ninja", namespace="api"),
-    path("hooks/<slug:secret>", as_public(webhooks.receive), name="webhook"),
     path("ping/<path:address>", as_public(pings.receive), name="ping"),
+    path("hooks/<slug:secret>", as_public(webhooks.receive), name="webhook"),
+    path("api/v1/worker/<slug:call>", as_public(worker_calls.answer), name="worker-call"),
+    *wrapped(_api_reference, as_page),
+    _LoadedOnFirstUse(RoutePattern("api/v1/"), "schedapp.api_urls", app_name="ninja", namespace="api"),
+    *wrapped(_pages, as_page),
     path("healthz", as_public(health), name="health"),
     path("htmx.js", as_public(htmx.script), name="htmx"),
 ]

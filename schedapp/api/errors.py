@@ -1,12 +1,16 @@
 """Turns Ninja's errors and the engine's into refusals."""
 
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.core.serializers.json import DjangoJSONEncoder
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError, ValidationErrorContext
 from ninja.parser import Parser
+from ninja.renderers import JSONRenderer
+from ninja.responses import NinjaJSONEncoder
 from pydantic import BaseModel
 
 from schedapp.api.refusals import refusal
@@ -61,9 +65,19 @@ class _AsInFiles(Parser):
         return read_json(request.body)
 
 
+class _Encoder(NinjaJSONEncoder):
+    def default(self, o: Any) -> Any:
+        """Nearly all that gets here is a time, which Ninja would try last."""
+        return DjangoJSONEncoder.default(self, o) if type(o) is datetime else super().default(o)
+
+
+class _Renderer(JSONRenderer):
+    encoder_class = _Encoder
+
+
 class RefusingApi(NinjaAPI):
     def __init__(self, **options: Any) -> None:
-        super().__init__(parser=_AsInFiles(), **options)
+        super().__init__(parser=_AsInFiles(), renderer=_Renderer(), **options)
         for kind in (*_STATUS, ValidationError, AuthenticationError, HttpError):
             self.add_exception_handler(kind, _answer)
         self.add_exception_handler(Exception, _pass_on)

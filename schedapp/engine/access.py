@@ -61,8 +61,10 @@ class Actor:
     def of(cls, user: User | AnonymousUser, door: Door) -> "Actor":
         role = role_of(user)
         meets_teams = role == Role.ADMIN or bool(sql.query("SELECT 1 FROM schedapp_team LIMIT 1"))
-        held = Membership.objects.filter(user=user.pk).values_list("team", "role")
-        teams = {key: ROLES[label] for key, label in held} if meets_teams and Role.NOBODY < role < Role.ADMIN else {}
+        teams = {}
+        if meets_teams and Role.NOBODY < role < Role.ADMIN:
+            held = Membership.objects.filter(user=user.pk).values_list("team", "role")
+            teams = {key: ROLES[label] for key, label in held}
         return cls(str(user.get_username()), role, door, user.pk, teams, meets_teams)
 
     @property

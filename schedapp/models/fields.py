@@ -76,11 +76,12 @@ class AnyOf(models.Lookup):
 
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
         column, parameters = self.process_lhs(compiler, connection)
-        return f"{column} IN (SELECT value FROM json_each(%s))", [*parameters, to_json(list(self.rhs))]
+        values = to_json(list(self.rhs)) if self.rhs_is_direct_value() else self.rhs
+        return f"{column} IN (SELECT value FROM json_each(%s))", [*parameters, values]
 
     def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
         column, parameters = self.process_lhs(compiler, connection)
-        return f"{column} = ANY(%s)", [*parameters, list(self.rhs)]
+        return f"{column} = ANY(%s)", [*parameters, list(self.rhs) if self.rhs_is_direct_value() else self.rhs]
 
 
 class JsonMember(models.Func):

@@ -9,6 +9,7 @@ from django.db import models
 
 from schedapp.models import sql
 from schedapp.models.attempt import split_lane
+from schedapp.models.compiled import compiled
 from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import EpochMicrosField, JsonField
 from schedapp.models.team import Team
@@ -129,11 +130,16 @@ def _own_queue(queue: str, team_id: int | None) -> str:
 
 def named_queues() -> frozenset[str]:
     """Return the queues that have workers of their own, even if those are down. `default` is never among them."""
-    named = Process.objects.direct().filter(role=ProcessRole.WORKER).values_list("queues", "team")
-    named = named.union(TokenWorker.objects.filter(revoked_at=None).values_list("queues", "team"))
+    named = _queues_and_teams()
     return frozenset(
         _own_queue(queue, team) for queues, team in named for queue in set(queues) - {"default", ANY_QUEUE}
     )
+
+
+@compiled
+def _queues_and_teams() -> "models.QuerySet[Process, tuple[list[str], int | None]]":
+    direct = Process.objects.direct().filter(role=ProcessRole.WORKER).values_list("queues", "team")
+    return direct.union(TokenWorker.objects.filter(revoked_at=None).values_list("queues", "team"))
 
 
 class Setting(models.Model):

@@ -94,6 +94,7 @@ class Job(Renamable):
     @property
     def current(self) -> "JobRevision":
         assert self.revision, "a job lacks a revision only while it is being created"
+        self.revision.job = self  # Or its `spec` would read the job again.
         return self.revision
 
     def require_steps(self) -> None:

@@ -78,6 +78,15 @@ def find_run(run_id: int) -> Run:
     return _find_by_id(Run.objects.select_related("job", "trigger", "revision"), run_id)
 
 
+def bare_run(run_id: int) -> Run:
+    """Return a run that is known to exist, without its job, trigger and revision."""
+    return load(Run, "id = ?", run_id)[0]
+
+
+def run_with_key(job_id: int, key: str | None) -> Run | None:
+    return None if key is None else next(iter(load(Run, "job_id = ? AND key = ?", job_id, key)), None)
+
+
 def find_attempt(attempt_id: int) -> Attempt:
     return _find_by_id(Attempt.objects.defer("output"), attempt_id)
 

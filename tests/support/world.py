@@ -116,7 +116,7 @@ class World:
         return Waits(self.now, UTC).reasons([run])[run.pk]
 
     def start(self, job="job", **options):
-        return start_run(self.job(job), ADMIN, self.now, **options)
+        return Run.objects.get(pk=start_run(self.job(job), ADMIN, self.now, **options).pk)
 
     def history(self, job="job", clock="%H:%M"):
         """Such as `["12:01 succeeded", "12:02 missed x3"]`."""

@@ -15,18 +15,17 @@ from schedapp.api.schemas import (
     Page,
     Paging,
     PagingByOffset,
-    Reply,
     Shape,
     TeamChoice,
     Term,
     fill,
-    read_from,
     readable,
 )
 from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Attempt, Run
-from schedapp.models.enums import AttemptState, RunKind, RunState, WaitsFor
+from schedapp.models.enums import AttemptState, RunKind, RunState, WaitsFor, outcome_of
+from schedapp.models.fields import SECOND
 from schedapp.models.lookup import find_job, find_run, find_trigger
 from schedapp.reports.catalog.code_place import CodeKind, code_kind
 from schedapp.reports.health.waiting import Waits
@@ -77,9 +76,9 @@ class RunQuery(RunFilter, Paging):
     pass
 
 
-class RunOut(Reply):
+class RunOut(Shape):
     id: int
-    job: str = read_from("job.name")
+    job: str
     trigger: str | None
     kind: RunKind
     state: RunState
@@ -94,8 +93,8 @@ class RunOut(Reply):
     finished_at: datetime | None
     times_out_at: datetime | None = Field(description="While it is unfinished: when its `run_timeout` stops it.")
     duration: float | None = Field(description="Once it has finished, the seconds for which its steps were under way.")
-    revision: int = read_from("revision.number")
-    backfill: int | None = read_from("backfill_id")
+    revision: int
+    backfill: int | None
     created_by: str
     key: str | None = Field(description="The `Idempotency-Key` that it was asked for with, or its event's key.")
     labels: dict[str, str]
@@ -163,10 +162,18 @@ class StartIn(Spec):
     timezone: ZoneName = Field("UTC", description="For an `at` without an offset.")
 
 
-def _show(run: Run, reason: str, waits: Waits) -> dict[str, Any]:
-    out_of_touch = run.state == RunState.RUNNING and run.pk in waits.out_of_touch
-    trigger, duration = run.trigger and run.trigger.name, None if run.duration is None else run.duration.total_seconds()
-    return fill(RunOut, run, trigger=trigger, reason=reason, out_of_touch=out_of_touch, duration=duration)
+def _show(run: dict[str, Any], reason: str, waits: Waits) -> dict[str, Any]:
+    """`run` has the columns of `run_summaries`."""
+    return run | {
+        "job": run["job__name"],
+        "trigger": run["trigger__name"],
+        "revision": run["revision__number"],
+        "backfill": run["backfill_id"],
+        "outcome": outcome_of(run["state"], run["reason"]),
+        "reason": reason,
+        "out_of_touch": run["state"] == RunState.RUNNING and run["id"] in waits.out_of_touch,
+        "duration": None if run["worked"] is None else run["worked"] / SECOND,
+    }
 
 
 def _show_attempt(attempt: Attempt, waits: Waits, items: Items | None = None) -> dict[str, Any]:
@@ -185,8 +192,10 @@ def run_detail(run: Run, request: Request) -> dict[str, Any]:
     inputs = settings.pop("inputs", {})
     if key := settings.pop("time_input", None):
         inputs = inputs | {key: run.scheduled_for}
-    attempts, items = run.attempts.of_steps().prefetch_related("revision").order_by("id"), items_by_step(run)
-    return _show(run, waits.reasons([run])[run.pk], waits) | {
+    attempts, items = history.attempts_of_steps(run), items_by_step(run)
+    owners = {"job__name": run.job.name, "trigger__name": run.trigger and run.trigger.name}
+    columns = vars(run) | owners | {"revision__number": run.revision.number}
+    return _show(columns, waits.reasons([run])[run.pk], waits) | {
         "deadline": run.deadline,
         "awaiting_approval": [attempt.step for attempt in attempts if attempt.awaits_approval],
         "upstream": [other.pk for other in lineage.upstream_runs(run)],
@@ -201,10 +210,11 @@ def run_detail(run: Run, request: Request) -> dict[str, Any]:
 @router.get("/runs", auth=VIEWER, response=Page[RunOut])
 def list_runs(request: Request, wanted: Query[RunQuery]) -> Any:
     """Runs, and records of due times that got none, latest due time first."""
-    page = history.list_runs(wanted.read(request), wanted.limit, wanted.after)
-    waits = Waits(request.now)
-    reasons = waits.reasons(page.runs)
-    return {"items": [_show(run, reasons[run.pk], waits) for run in page.runs], "next": page.older}
+    keys, older = history.page_of_ids(wanted.read(request), wanted.limit, wanted.after)
+    runs, waits = history.run_summaries(keys), Waits(request.now)
+    unfinished = [run["id"] for run in runs if not run["finished_at"]]
+    reasons = waits.reasons(history.runs_to_list(unfinished)) if unfinished else {}
+    return {"items": [_show(run, reasons.get(run["id"], run["reason"]), waits) for run in runs], "next": older}
 
 
 @router.post("/jobs/{job}/runs", auth=OPERATOR, response=RunDetail)

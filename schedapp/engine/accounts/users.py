@@ -15,6 +15,7 @@ from schedapp.engine.accounts.passwords import save_password, set_password
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Grant, Setting, Team, Token
 from schedapp.models.account import credential_digest
+from schedapp.models.compiled import compiled
 from schedapp.models.enums import Door
 from schedapp.spec.base import Name, PositiveDuration, Spec
 from schedapp.spec.problems import InvalidInput, NotFound, did_you_mean
@@ -200,10 +201,15 @@ def _record_token(token: Token, actor: Actor, now: datetime, action: str, **side
     event.save()
 
 
+@compiled
+def _valid_tokens(digest: str, now: datetime) -> QuerySet[Token]:
+    valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None)
+    return valid.select_related("user__schedapp_grant").filter(digest=digest)
+
+
 def actor_for_token(token: str, door: Door, now: datetime) -> Actor | None:
     """A team's token has its user's role in that team, up to editor, and nothing else of the user's."""
-    valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None)
-    found = valid.select_related("user__schedapp_grant").filter(digest=credential_digest(token)).first()
+    found = next(iter(_valid_tokens(credential_digest(token), now)), None)
     if not (found and found.user.is_active):
         return None
     actor = Actor.of(found.user, door)

@@ -5,6 +5,7 @@ from math import ceil
 from typing import Annotated, Any
 
 from django.db import IntegrityError
+from django.db.models import QuerySet
 from pydantic import Field
 
 from schedapp.engine import audit
@@ -15,8 +16,11 @@ from schedapp.engine.operations.run_settings import new_settings
 from schedapp.engine.transactions import Lock, after_commit, write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Job, Run, Trigger
+from schedapp.models.bulk import insert_all
+from schedapp.models.compiled import compiled
 from schedapp.models.enums import HeldBy, ProcessRole, RunKind
 from schedapp.models.fields import SECOND, from_micros, to_json, to_micros
+from schedapp.models.lookup import bare_run, run_with_key
 from schedapp.spec.base import Inputs, Spec, Text
 from schedapp.spec.events import supplied_parameters
 from schedapp.spec.problems import InvalidInput
@@ -50,14 +54,14 @@ def start_run(
     due = from_micros(ceil(at.timestamp()) * SECOND) if at and at > now else now
     # The key may be in somebody's open transaction, and whoever waits for that must hold no lock.
     is_held = lock_free or key is not None or due > now
-    with_key = Run.objects.filter(job_id=target.job_id if isinstance(target, Trigger) else target.pk, key=request.key)
-    if key is not None and (first := with_key.first()):
+    job_id = target.job_id if isinstance(target, Trigger) else target.pk
+    if first := run_with_key(job_id, request.key):
         return first
     try:
         with write_transaction(lock=Lock.NONE if is_held else Lock.BOTH):
             run = _create(target, actor, now, request, due, overwrite_cache=overwrite_cache, is_held=is_held)
     except IntegrityError:
-        if key is None or not (first := with_key.first()):
+        if not (first := run_with_key(job_id, request.key)):
             raise
         return first
     if due > now:
@@ -78,7 +82,7 @@ def _create(
     overwrite_cache: bool,
     is_held: bool,
 ) -> Run:
-    target.refresh_from_db()
+    [target] = _triggers_with_id(target.pk) if isinstance(target, Trigger) else _jobs_with_id(target.pk)
     if target.deleted_at:
         raise InvalidInput(f"{target} has been deleted.")
     job, trigger = (target.job, target) if isinstance(target, Trigger) else (target, None)
@@ -106,10 +110,21 @@ def _create(
         created_by=actor.name,
     )
     create_runs([new], to_micros(now))
-    run = Run.objects.get(pk=new.id)
+    run = bare_run(new.id)
+    run.job, run.trigger, run.revision = job, trigger, revision
     when = {"at": due.isoformat()} if due > now else {}
-    audit.record(actor, now, "run.started", run, after={"inputs": request.inputs} | when)
+    insert_all([audit.event(actor, now, "run.started", run, after={"inputs": request.inputs} | when)])
     return run
+
+
+@compiled
+def _jobs_with_id(job_id: int) -> QuerySet[Job]:
+    return Job.objects.select_related("revision").filter(pk=job_id)
+
+
+@compiled
+def _triggers_with_id(trigger_id: int) -> QuerySet[Trigger]:
+    return Trigger.objects.select_related("job", "revision__job").filter(pk=trigger_id)
 
 
 def _failing_trigger_with(settings: dict[str, Any], job: Job) -> Trigger | None:

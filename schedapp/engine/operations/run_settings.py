@@ -6,6 +6,7 @@ from typing import Any
 from schedapp.models import Job, Run, Trigger
 from schedapp.models.enums import RunKind
 from schedapp.spec.events import EVENT_INPUTS, output_parameters
+from schedapp.spec.job import JobSpec
 
 _KEPT = ("given", "overwrite_cache", "delayed", "inherited", "from_schedule", "upstream")
 
@@ -29,10 +30,10 @@ def new_settings(
     job: Job, trigger: Trigger | None, given: dict[str, Any], supplied: Collection[str] = ()
 ) -> dict[str, Any]:
     """Return the settings that a new run gets, with the inputs that somebody has typed laid over them."""
-    settings = dict(trigger.run_settings) if trigger else settings_without_trigger(job)
+    spec = (trigger.revision if trigger else job.current).spec()
+    settings = dict(trigger.run_settings) if trigger else settings_without_trigger(job, spec)
     if settings.get("time_input") in given:
         del settings["time_input"]
-    spec = (trigger.revision if trigger else job.current).spec()
     inputs, undeclared = settings.get("inputs", {}) | given, {}
     if trigger and (name := EVENT_INPUTS.get(trigger.automation, "")) in inputs:
         settings["has_event"] = True  # A job or a function that has no use for it need not declare it.
@@ -41,12 +42,12 @@ def new_settings(
     return settings | {"inputs": spec.fit(inputs, settings.get("time_input"), supplied=supplied) | undeclared}
 
 
-def settings_without_trigger(job: Job) -> dict[str, Any]:
+def settings_without_trigger(job: Job, spec: JobSpec) -> dict[str, Any]:
     """A required parameter that the job's triggers bind to the due time gets the time of the request."""
-    spec = job.current.spec()
     unfilled = {parameter.name for parameter in spec.parameters or () if parameter.required} - spec.inputs.keys()
-    of_triggers = job.triggers.filter(deleted_at=None).order_by("id").values_list("run_settings", flat=True)
-    for settings in of_triggers if unfilled else ():
+    if not unfilled:
+        return {}
+    for settings in job.triggers.filter(deleted_at=None).order_by("id").values_list("run_settings", flat=True):
         if settings.get("time_input") in unfilled:
             return {"time_input": settings["time_input"]}
     return {}

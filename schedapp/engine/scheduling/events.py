@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import F
+from django.db.models import QuerySet
 
 from schedapp.engine.execution.create import NewRun, insert_runs
 from schedapp.engine.execution.enqueue import FinishedStep
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.operations.run_settings import new_settings
 from schedapp.models import Pause, Run, Trigger
+from schedapp.models.compiled import compiled
 from schedapp.models.enums import HeldBy, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import from_micros, to_json, to_micros
+from schedapp.models.lookup import bare_run, run_with_key
 from schedapp.models.pauses import JUST_AFTER
+from schedapp.models.queries import events as queries
 from schedapp.models.queries.firing import ids_of_pauses
 from schedapp.models.rows import RunRow
 from schedapp.models.trigger_status import has_ended
@@ -49,18 +52,25 @@ def fire_event(
     """
     if (trigger := event_triggers([trigger_id]).get(trigger_id)) is None:
         raise NotFound("The trigger has been deleted.")
-    if (key := _key(trigger, event)) and (first := Run.objects.filter(job=trigger.job, key=key).first()):
+    if first := run_with_key(trigger.job_id, _key(trigger, event)):
         return Fired(first, is_repeat=True)
     if admit:
         admit(trigger)
     run_ids, ended = insert_events({trigger: event}, now)
     propagate(ended, to_micros(now))
-    return Fired(Run.objects.get(pk=run_ids[trigger_id]))
+    return Fired(bare_run(run_ids[trigger_id]))
 
 
 def event_triggers(trigger_ids: list[int]) -> dict[int, Trigger]:
-    triggers = Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk__any=trigger_ids)
+    triggers = _live_triggers(trigger_ids)
+    for trigger in triggers:
+        trigger.revision.job = trigger.job
     return {trigger.pk: trigger for trigger in triggers}
+
+
+@compiled
+def _live_triggers(trigger_ids: list[int]) -> QuerySet[Trigger]:
+    return Trigger.objects.live().select_related("job", "schedule", "revision").filter(pk__any=trigger_ids)
 
 
 def insert_events(
@@ -73,7 +83,7 @@ def insert_events(
     """
     made = {trigger.pk: _run_or_record(trigger, event, now, fault) for trigger, event in events.items()}
     runs = [each for each in made.values() if isinstance(each, NewRun)]
-    Trigger.objects.filter(pk__any=[run.trigger_id for run in runs]).update(fire_count=F("fire_count") + 1)
+    queries.count_fire([run.trigger_id for run in runs])
     ended = insert_runs(runs, to_micros(now))
     return {trigger_id: each.id for trigger_id, each in made.items()}, ended
 
@@ -128,9 +138,7 @@ def _run_or_record(trigger: Trigger, event: Occurrence, now: datetime, fault: st
 
 def room_for_events(trigger: Trigger) -> int:
     """Return how many more its job may queue. Admitting each run reads them all, under the write lock."""
-    return max(
-        MOST_UNFINISHED - Run.objects.filter(job=trigger.job_id, finished_at=None, kind=RunKind.EVENT).count(), 0
-    )
+    return max(MOST_UNFINISHED - queries.unfinished_runs(trigger.job_id), 0)
 
 
 def refusal_of(trigger: Trigger, now: datetime) -> tuple[str, str] | None:

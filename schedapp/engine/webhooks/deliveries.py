@@ -5,22 +5,26 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from hashlib import sha256
 from http import HTTPStatus
+from typing import Any
+
+from django.db.models import QuerySet
 
 from schedapp.engine.scheduling.events import MOST_UNFINISHED, Fired, Occurrence, fire_event, room_for_events
 from schedapp.engine.secrets.store import reveal
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.webhooks.bodies import read_event, read_json
 from schedapp.engine.webhooks.signatures import CHECKS
-from schedapp.models import Run, Trigger, Webhook
+from schedapp.models import Trigger, Webhook
 from schedapp.models.account import credential_digest
-from schedapp.models.enums import RunKind
+from schedapp.models.compiled import compiled
+from schedapp.models.fields import to_micros
+from schedapp.models.queries.events import events_since
 from schedapp.spec.base import MAX_VALUE_BYTES
 from schedapp.spec.events import EVENT_INPUTS, WEBHOOK, WebhookSpec
 from schedapp.spec.problems import NotFound
 
 _DELIVERY_IDS = ("Webhook-Id", "X-GitHub-Delivery", "Idempotency-Key")
 _NOTE_EVERY = timedelta(seconds=10)  # So that a flood of refusals is not a flood of writes.
-_NO_SUCH = "There is no such webhook. Its address may have been rotated."
 
 
 class Refused(Exception):
@@ -33,25 +37,36 @@ class Refused(Exception):
 
 def deliver(secret: str, headers: Mapping[str, str], read: Callable[[int], bytes], now: datetime) -> Fired | None:
     """Return once the event is committed. GitHub's test of a new webhook is no event, and gives None."""
-    webhook = Webhook.objects.filter(digest=credential_digest(secret)).select_related("trigger__job").first()
-    if webhook is None:
-        raise NotFound(_NO_SUCH)
-    spec = WebhookSpec.of(webhook.trigger.definition)
+    digest = credential_digest(secret)
+    trigger_id, definition, team_id, refused_at = _webhook_at(digest)
+    spec = WebhookSpec.of(definition)
     try:
         body = _body(headers, read)
-        _check_signature(spec, webhook.trigger.job.team_id, headers, body, now)
+        _check_signature(spec, team_id, headers, body, now)
         if headers.get("X-GitHub-Event") == "ping":
             return None
         event = _occurrence(headers, body)
         with write_transaction():
-            if not Webhook.objects.filter(digest=webhook.digest).exists():
-                raise NotFound(_NO_SUCH)
-            return fire_event(webhook.pk, event, now, admit=lambda trigger: _check_flood(trigger, spec, now))
+            _webhook_at(digest)  # It may have been rotated meanwhile.
+            return fire_event(trigger_id, event, now, admit=lambda trigger: _check_flood(trigger, spec, now))
     except Refused as refused:
-        if not webhook.refused_at or now - webhook.refused_at >= _NOTE_EVERY:
+        if not refused_at or now - refused_at >= _NOTE_EVERY:
             with write_transaction():
-                Webhook.objects.filter(pk=webhook.pk).update(refused_at=now, refusal=str(refused))
+                Webhook.objects.filter(pk=trigger_id).update(refused_at=now, refusal=str(refused))
         raise
+
+
+def _webhook_at(digest: str) -> tuple[Any, ...]:
+    if not (found := _webhooks_at(digest)):
+        raise NotFound("There is no such webhook. Its address may have been rotated.")
+    return found[0]
+
+
+@compiled
+def _webhooks_at(digest: str) -> "QuerySet[Webhook, tuple[Any, ...]]":
+    return Webhook.objects.filter(digest=digest).values_list(
+        "trigger", "trigger__definition", "trigger__job__team", "refused_at"
+    )
 
 
 def _body(headers: Mapping[str, str], read: Callable[[int], bytes]) -> bytes:
@@ -98,8 +113,7 @@ def _occurrence(headers: Mapping[str, str], body: bytes) -> Occurrence:
 
 
 def _check_flood(trigger: Trigger, spec: WebhookSpec, now: datetime) -> None:
-    recent = Run.objects.filter(trigger=trigger, scheduled_for__gt=now - timedelta(minutes=1), kind=RunKind.EVENT)
-    if recent.count() >= spec.per_minute:
+    if events_since(trigger.pk, to_micros(now - timedelta(minutes=1))) >= spec.per_minute:
         raise Refused(HTTPStatus.TOO_MANY_REQUESTS, f"It is past the limit of {spec.per_minute:,} events a minute.")
     if not room_for_events(trigger):
         raise Refused(HTTPStatus.TOO_MANY_REQUESTS, f"The job has {MOST_UNFINISHED:,} unfinished runs from events.")

@@ -136,3 +136,11 @@ def runs_due_outside_buckets(job_ids: list[int], *, first: int, last: int, earli
     rows = sql.query(at_edges, first, earliest, first, last, last, job_ids)
     rows += sql.query(unfinished, job_ids) + sql.query(latest_to_finish, first, last, job_ids)
     return {run_id for row in rows for run_id in row if run_id}
+
+
+def latest_runs(job_id: int | None, limit: int) -> list[tuple[int, int]]:
+    """Return the id and due time of the latest of `Run.objects.history()`. Programs poll this first page."""
+    of_job, values = ("", []) if job_id is None else ("AND job_id = ?", [job_id])
+    statement = f"""SELECT id, scheduled_for FROM schedapp_run WHERE held <> 'time' {of_job}
+        ORDER BY scheduled_for DESC, id DESC LIMIT ?"""
+    return sql.query(statement, *values, limit)

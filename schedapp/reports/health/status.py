@@ -6,10 +6,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from schedapp.models import Attempt, Pool, Process, Team, sql
 from schedapp.models.attempt import split_lane
+from schedapp.models.compiled import compiled
 from schedapp.models.disk import database_disk
 from schedapp.models.enums import AttemptState, ProcessRole
 from schedapp.models.installation import ANY_QUEUE, Claimant, named_queues
@@ -41,6 +42,11 @@ class AttemptCounts(NamedTuple):
     by_pool: Counter[str]
 
 
+@compiled
+def _alive_processes(now: datetime) -> QuerySet[Process]:
+    return Process.objects.alive(now).order_by("role", "name")
+
+
 class Fleet:
     """The processes, queues and pools at `now`. Each part is read once, and only if asked for."""
 
@@ -49,7 +55,7 @@ class Fleet:
 
     @cached_property
     def processes(self) -> list[Process]:
-        return list(Process.objects.alive(self.now).order_by("role", "name"))
+        return _alive_processes(self.now)
 
     @cached_property
     def roles(self) -> set[str]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 
-from django.db.models import Case, Min, Q, When, Window
+from django.db.models import Case, Min, Q, QuerySet, When, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 from django.utils.text import Truncator
 
 from schedapp.models import Attempt, FanOut, Process, Run
 from schedapp.models.attempt import lane, split_lane
+from schedapp.models.compiled import compiled
 from schedapp.models.dependencies import Dependency, awaited_run, previous_run
 from schedapp.models.enums import AttemptState, HeldBy, ProcessRole, SkipCause, WaitsFor
 from schedapp.models.fields import from_micros
@@ -53,17 +54,9 @@ class Waits:
         return reasons
 
     def _first_waiting_attempts(self, runs: list[Run]) -> dict[int, list[Attempt]]:
-        """A run may have hundreds of waiting steps. Only a few are named, those that are out of touch first."""
-        is_silent = Q(state=AttemptState.RUNNING, lease_until__lt=self.now)
-        unfinished = Attempt.objects.filter(run__id__any=[run.pk for run in runs], finished_at=None)
-        position = Window(RowNumber(), partition_by="run", order_by=[Case(When(is_silent, then=0), default=1), "id"])
-        # Of a fan-out's items, only the first that waits is named: the rest would say the same.
-        first_items = unfinished.filter(token=None, item__gt=0).values("run", "step").annotate(first=Min("id"))
-        unfinished = unfinished.filter(Q(item=0) | is_silent | Q(pk__in=first_items.values("first")))
-        ranked = unfinished.filter(Q(token=None) | ~Q(reason="") | is_silent).alias(position=position)
-        attempts = Attempt.objects.select_related("revision", "run").defer("revision__definition", "revision__steps")
-        by_run = defaultdict(list)
-        for attempt in attempts.filter(pk__in=ranked.filter(position__lte=_MOST_NAMED).values("id")).order_by("id"):
+        by_run, run_with_id = defaultdict(list), {run.pk: run for run in runs}
+        for attempt in _attempts_to_name(list(run_with_id), self.now):
+            attempt.run = run_with_id[attempt.run_id]
             by_run[attempt.run_id].append(attempt)
         return by_run
 
@@ -215,6 +208,20 @@ class Waits:
         clock = f"{local:%H:%M:%S}".removesuffix(":00")
         day = "" if local.date() == self.now.astimezone(self.zone).date() else f" on {local.day} {local:%b %Y}"
         return f"{clock} {local:%Z}{day}"
+
+
+@compiled
+def _attempts_to_name(run_ids: list[int], now: datetime) -> QuerySet[Attempt]:
+    """A run may have hundreds of waiting steps. Only a few are named, those that are out of touch first."""
+    is_silent = Q(state=AttemptState.RUNNING, lease_until__lt=now)
+    unfinished = Attempt.objects.filter(run__id__any=run_ids, finished_at=None)
+    position = Window(RowNumber(), partition_by="run", order_by=[Case(When(is_silent, then=0), default=1), "id"])
+    # Of a fan-out's items, only the first that waits is named: the rest would say the same.
+    first_items = unfinished.filter(token=None, item__gt=0).values("run", "step").annotate(first=Min("id"))
+    unfinished = unfinished.filter(Q(item=0) | is_silent | Q(pk__in=first_items.values("first")))
+    ranked = unfinished.filter(Q(token=None) | ~Q(reason="") | is_silent).alias(position=position)
+    attempts = Attempt.objects.select_related("revision").defer("revision__definition", "revision__steps")
+    return attempts.filter(pk__in=ranked.filter(position__lte=_MOST_NAMED).values("id")).order_by("id")
 
 
 def _what_is_checked(step: StepSpec) -> str:

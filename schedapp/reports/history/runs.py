@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 
-from schedapp.models import Job, Run, Trigger
+from schedapp.models import Attempt, Job, Run, Trigger
+from schedapp.models.compiled import compiled
 from schedapp.models.enums import RunKind, RunState
 from schedapp.models.fields import from_micros, has_label, to_micros
+from schedapp.models.queries.history import latest_runs
 from schedapp.models.references import jobs_ever_labelled
 from schedapp.models.scope import TeamIds
 from schedapp.spec.names import composed
@@ -17,6 +20,7 @@ DELAYED = "delayed"  # As a filter's `state`. There may be thousands, so no othe
 _SAMPLED = 3000  # A label is rare if under one in a hundred of this many latest runs has it.
 _MOST_JOBS = 500
 LATEST_CALLS = 10
+_LATEST_FIRST = ("-scheduled_for", "-pk")
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,22 @@ class RunPage:
 
 
 def list_runs(wanted: RunFilter, limit: int, cursor: str | None = None) -> RunPage:
-    runs = wanted.runs()
+    keys, older = page_of_ids(wanted, limit, cursor)
+    return RunPage(runs_to_list(keys), older)
+
+
+def page_of_ids(wanted: RunFilter, limit: int, cursor: str | None) -> tuple[list[int], str | None]:
+    """Return the ids and the next page's cursor. Sorting whole joined rows would cost more than the page itself."""
+    if not cursor and wanted == RunFilter(job=wanted.job):
+        found = latest_runs(wanted.job.pk if wanted.job else None, limit + 1)
+    else:
+        keys = _older_than(cursor, wanted.runs()).order_by(*_LATEST_FIRST).values_list("pk", "scheduled_for")
+        found = [(key, to_micros(due)) for key, due in keys[: limit + 1]]
+    page = found[:limit]
+    return [key for key, _ in page], f"{page[-1][1]}_{page[-1][0]}" if page and len(found) > limit else None
+
+
+def _older_than(cursor: str | None, runs: QuerySet[Run]) -> QuerySet[Run]:
     if cursor:
         try:
             micros, key = map(int, cursor.split("_"))
@@ -117,8 +136,33 @@ def list_runs(wanted: RunFilter, limit: int, cursor: str | None = None) -> RunPa
         except (ValueError, OverflowError):
             raise InvalidInput("this is not a cursor that a page of runs gave", "cursor") from None
         runs = runs.filter(Q(scheduled_for__lt=due) | Q(pk__lt=key), scheduled_for__lte=due)
-    # Keys first: sorting whole joined rows would cost more than the page itself.
-    keys = list(runs.order_by("-scheduled_for", "-pk").values_list("pk", flat=True)[: limit + 1])
-    found = Run.objects.with_owners("revision__number").in_bulk(keys[:limit])
-    page = [found[key] for key in keys if key in found]
-    return RunPage(page, f"{to_micros(page[-1].scheduled_for)}_{page[-1].pk}" if page and len(keys) > limit else None)
+    return runs
+
+
+@compiled
+def runs_to_list(keys: list[int]) -> QuerySet[Run]:
+    return Run.objects.with_owners("revision__number").filter(pk__any=keys).order_by(*_LATEST_FIRST)
+
+
+@compiled
+def run_summaries(keys: list[int]) -> "QuerySet[Run, Any]":
+    """Return each run as a dict of what the API lists, which takes a third of the time that its models would."""
+    own = "id kind state reason count scheduled_for interval_start interval_end started_at finished_at times_out_at"
+    more = "worked backfill_id created_by key labels job__name trigger__name revision__number"
+    return Run.objects.filter(pk__any=keys).order_by(*_LATEST_FIRST).values(*own.split(), *more.split())
+
+
+def attempts_of_steps(run: Run) -> list[Attempt]:
+    """Return them in order, each with its run and its revision."""
+    attempts = _attempts_of_steps(run.pk)
+    for attempt in attempts:
+        attempt.run = run
+        if attempt.revision_id == run.revision_id:
+            attempt.revision = run.revision
+    prefetch_related_objects([each for each in attempts if each.revision_id != run.revision_id], "revision")
+    return attempts
+
+
+@compiled
+def _attempts_of_steps(run_id: int) -> QuerySet[Attempt]:
+    return Attempt.objects.of_steps().filter(run=run_id).order_by("id")

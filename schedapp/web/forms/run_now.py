@@ -35,14 +35,15 @@ class RunForm(Form):
             help_text=f"A time in {shown_zone().key}, such as {now.year + 1}-01-31 09:00, or a delay such as 2h."
             " Left empty, it starts now.",
         )
-        settings = target.run_settings if isinstance(target, Trigger) else settings_without_trigger(target)
         self.revision = target.revision if isinstance(target, Trigger) else target.current
+        spec = self.revision.spec()
+        settings = target.run_settings if isinstance(target, Trigger) else settings_without_trigger(target, spec)
         definition = self.revision.definition
         inputs = definition.get("inputs", {}) | settings.get("inputs", {})
         self._time_input = settings.get("time_input")
         self._is_typed = definition.get("parameters") is not None
         if self._is_typed:
-            parameters = self.revision.spec().parameters or []
+            parameters = spec.parameters or []
         else:
             parameters = [_undeclared(name, value) for name, value in inputs.items()]
             parameters += [Parameter(name=self._time_input, type="datetime")] if self._time_input else []
