@@ -177,13 +177,16 @@ def close_installation() -> None:
         close_database()
 
 
-def local_actor() -> "Actor":
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"
+
+
+def local_actor(name: str | None = None) -> "Actor":
     """Whoever can open the database can do anything, so this is an administrator under the OS user's name."""
     from schedapp.engine.access import Actor, Role
     from schedapp.models.enums import Door
 
-    try:
-        name = getpass.getuser()
-    except (KeyError, OSError):
-        name = f"uid {os.getuid()}"
-    return Actor(name, Role.ADMIN, Door.CLI)
+    return Actor(name or user_name(), Role.ADMIN, Door.CLI)

@@ -1,4 +1,4 @@
-"""The CLI's way to the API: over HTTP when SCHEDAPP_URL is set, otherwise in this process."""
+"""The CLI's way to the API: over HTTP when SCHEDAPP_URL is set, otherwise on the local database."""
 
 import json
 import os
@@ -64,11 +64,7 @@ def send(method: str, path: str, body: Any = None, key: str | None = None, **que
         names = "SCHEDAPP_URL", "SCHEDAPP_TOKEN"
         exchange = Server(os.environ[names[0]], os.environ.get(names[1], ""), "schedapp-cli", names).exchange
     else:
-        open_existing()
-        _import_without("ninja", "django.test.signals", "django.core.signals")  # All of Django's test tools.
-        from schedapp.cli.client import in_process
-
-        exchange = in_process.exchange
+        exchange = _exchange_locally
 
     wanted = urlencode({name: value for name, value in query.items() if value is not None}, True, errors="replace")
     content = "" if body is None else json.dumps(body)
@@ -76,6 +72,18 @@ def send(method: str, path: str, body: Any = None, key: str | None = None, **que
         return accepted(*exchange(method, f"{path}?{wanted}".removesuffix("?"), content, key_header(key)))
     except NotFound as error:
         raise InvalidInput(str(error)) from None
+
+
+def _exchange_locally(method: str, address: str, content: str, headers: dict[str, str]) -> tuple[int, Iterator[bytes]]:
+    from schedapp.cli.client import running_server
+
+    if reply := running_server.exchange(method, address, content, headers):
+        return reply
+    open_existing()
+    _import_without("ninja", "django.test.signals", "django.core.signals")  # All of Django's test tools.
+    from schedapp.cli.client import in_process
+
+    return in_process.exchange(method, address, content, headers)
 
 
 def _import_without(library: str, unused: str, stand_in: str | None = None) -> None:

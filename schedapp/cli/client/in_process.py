@@ -23,11 +23,13 @@ class _LocalRequest(HttpRequest):
     body = b""  # In place of Django's, whose limit on size guards a server and would stop a large export deploying.
 
 
-def exchange(method: str, address: str, content: str, headers: dict[str, str]) -> tuple[int, Iterator[bytes]]:
+def exchange(
+    method: str, address: str, content: str, headers: dict[str, str], user: str | None = None
+) -> tuple[int, Iterator[bytes]]:
     path, _, query = address.partition("?")
     request = _LocalRequest()
     request.method, request.path, request.GET = method, unquote(path), QueryDict(query)
-    request.body, request.META[LOCAL_ACTOR] = content.encode(), local_actor()
+    request.body, request.META[LOCAL_ACTOR] = content.encode(), local_actor(user)
     request.META |= HttpHeaders.to_wsgi_names(headers)
     match = _resolve(method, request.path)
     try:

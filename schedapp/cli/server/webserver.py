@@ -17,6 +17,7 @@ from django.conf import settings
 
 from schedapp.api import MAX_REQUEST_BYTES
 from schedapp.cli.failure import Failure
+from schedapp.cli.server.command_socket import answering_commands
 from schedapp.cli.server.turns import taking_turns
 from schedapp.conf import app_options
 from schedapp.engine.accounts.first_admin import setup_path
@@ -68,7 +69,8 @@ def serve(listener: socket.socket) -> None:
     get_resolver().url_patterns  # noqa: B018  Loaded now, so that no visitor waits for it.
     if app_options().standalone:
         Thread(target=_send_heartbeats, daemon=True).start()
-    serve_application(listener, application)
+    with answering_commands():
+        serve_application(listener, application)
 
 
 def _send_heartbeats() -> None:

@@ -21,6 +21,11 @@ _SAMPLED = 3000  # A label is rare if under one in a hundred of this many latest
 _MOST_JOBS = 500
 LATEST_CALLS = 10
 _LATEST_FIRST = ("-scheduled_for", "-pk")
+_SUMMARY = (
+    "id", "kind", "state", "reason", "count", "scheduled_for", "interval_start", "interval_end", "started_at",
+    "finished_at", "times_out_at", "worked", "backfill_id", "created_by", "key", "labels",
+    "job__name", "trigger__name", "revision__number",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -147,9 +152,8 @@ def runs_to_list(keys: list[int]) -> QuerySet[Run]:
 @compiled
 def run_summaries(keys: list[int]) -> "QuerySet[Run, Any]":
     """Return each run as a dict of what the API lists, which takes a third of the time that its models would."""
-    own = "id kind state reason count scheduled_for interval_start interval_end started_at finished_at times_out_at"
-    more = "worked backfill_id created_by key labels job__name trigger__name revision__number"
-    return Run.objects.filter(pk__any=keys).order_by(*_LATEST_FIRST).values(*own.split(), *more.split())
+    runs: QuerySet[Run] = Run.objects.filter(pk__any=keys).order_by(*_LATEST_FIRST)
+    return runs.values(*_SUMMARY)
 
 
 def attempts_of_steps(run: Run) -> list[Attempt]:
