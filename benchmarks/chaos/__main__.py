@@ -1,12 +1,13 @@
 """python -m benchmarks.chaos [fleet|up|tokens] [OPTIONS]; see --help."""
 
 import argparse
+import logging
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.chaos.run import run_chaos
+from benchmarks.chaos.run import VERDICT, log, run_chaos
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos")
 parser.add_argument(
@@ -22,9 +23,13 @@ parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--light", action="store_true", help="use mostly jobs that keep their process, for many fires")
 parser.add_argument("--upgrade", action="store_true", help="run the first half under the released version")
 parser.add_argument("--break-claim", action="store_true", help="make the database forget some claims; it must fail")
+parser.add_argument("--keep", action="store_true", help="keep its folder even if it passes")
 options = parser.parse_args()
 
 folder = Path(tempfile.mkdtemp(prefix="schedapp-chaos-"))
+logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+log.setLevel(logging.INFO)
+log.info("It works in %s.", folder)
 report = run_chaos(
     folder,
     options.target,
@@ -35,16 +40,8 @@ report = run_chaos(
     options.light,
     options.upgrade,
 )
-totals = {
-    "Faults": report.inflicted,
-    "Due times": report.outcomes,
-    "Events": report.events,
-    "Attempts": report.attempts,
-}
-for title, counts in totals.items():
-    print(f"{title}: {counts.total():,} ({', '.join(f'{name} {count:,}' for name, count in counts.most_common())})")
-for promise, faults in report.faults.items():
-    print(f"FAILED  {promise}: {len(faults):,}, such as: {faults[0]}" if faults else f"ok      {promise}")
-if not report.passed:
-    sys.exit(f"The logs and the evidence are in {folder}.")
+print(*report.lines(), sep="\n")
+if options.keep or not report.passed:
+    print(f"The logs, the database, the evidence and {VERDICT} are in {folder}.")
+    sys.exit(not report.passed)
 shutil.rmtree(folder)

@@ -1,12 +1,14 @@
 """One chaos run, from starting the servers to the verdict."""
 
 import json
+import logging
 import random
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from threading import Event, Thread
 from urllib.parse import urlsplit
 
 from benchmarks.chaos import verdict
@@ -18,10 +20,14 @@ from benchmarks.chaos.workload import EVIDENCE, INCOMING, MODULE, Workload
 from tests.support.installation import Installation
 from tests.support.servers import Postgres, Redis
 
+log = logging.getLogger(__name__)
+
 _PAST_A_LEASE_SECONDS = 55
 _LONG_FAULT_EVERY = 10
 _SOMETIMES_PAST_A_LEASE = ("freeze a worker", "freeze the worker", "partition a worker", "lock the database")
 _STUCK_SECONDS = 180
+_PROGRESS_SECONDS = 60
+VERDICT = "verdict.txt"
 
 
 @dataclass
@@ -36,6 +42,13 @@ class Report:
     @property
     def passed(self):
         return not any(self.faults.values())
+
+    def lines(self):
+        totals = {"Faults": self.inflicted, "Due times": self.outcomes, "Events": self.events}
+        for title, counts in (totals | {"Attempts": self.attempts}).items():
+            yield f"{title}: {counts.total():,} ({', '.join(f'{name} {n:,}' for name, n in counts.most_common())})"
+        for promise, faults in self.faults.items():
+            yield f"FAILED  {promise}: {len(faults):,}, such as: {faults[0]}" if faults else f"ok      {promise}"
 
 
 def run_chaos(folder, target, fires, seconds, seed, broken_claim=False, light=False, upgrade=False):
@@ -53,10 +66,12 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False, light=Fa
         installation.write("witness.py", MODULE)
         (folder / INCOMING).mkdir()
         evidence, inflicted, killed = installation.write(EVIDENCE, ""), Counter(), set()
+        stack.enter_context(_showing_progress(evidence))
         if upgrade:
             workload, inflicted = _run_the_release(installation, new_workload, chance)
         installation.python("")  # It makes the database, or migrates it.
         if upgrade:
+            log.info("The database is migrated.")
             killed = set(installation.query(verdict.ENDED_BY_THE_RELEASE))
         if broken_claim:
             break_claim(installation)
@@ -65,7 +80,9 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False, light=Fa
         sender = stack.enter_context(closing(Sender(workload, folder, _deploy(installation, workload), system.address)))
         time.sleep(max(workload.start.timestamp() - time.time(), 0))
         inflicted += _inflict(system, workload.end.timestamp(), chance, is_long)
+        log.info("The faults are over.")
         _settle(system, installation, evidence, workload, sender)
+        log.info("The work is over, and is being checked.")
         records = [verdict.Record(*row) for row in installation.query(verdict.RUNS)]
         attempts = {tuple(key): state for *key, state in installation.query(verdict.ATTEMPTS)}
         marks = verdict.read_marks(evidence.read_text())
@@ -77,14 +94,39 @@ def run_chaos(folder, target, fires, seconds, seed, broken_claim=False, light=Fa
         faults["no process crashed"] = [f"see {process.log}" for process in system.strays()] + [
             f"see {p.log}" for p in installation.processes if "ended with status 1" in p.log.read_text()
         ]
+        due = sum(len(workload.due_times(job)) for job in workload.jobs)
+        report = Report(due, *_totals(records), Counter(attempts.values()), inflicted, faults)
+        # Before anything is stopped, which can itself fail.
+        every_fault = (f"{promise}: {fault}" for promise, found in faults.items() for fault in found)
+        (folder / VERDICT).write_text("".join(f"{line}\n" for line in (*report.lines(), *every_fault)))
+    return report
+
+
+def _totals(records):
     outcomes, events = Counter(), Counter()
     for record in records:
         if record.kind == "event":
-            events[record.job] += 1
+            events[record.job.rstrip("-0123456789")] += 1
         else:
             outcomes[record.state] += record.count
-    due = sum(len(workload.due_times(job)) for job in workload.jobs)
-    return Report(due, outcomes, events, Counter(attempts.values()), inflicted, faults)
+    return outcomes, events
+
+
+@contextmanager
+def _showing_progress(evidence):
+    def show():
+        ended = 0
+        with evidence.open("rb") as file:
+            while not stop.wait(_PROGRESS_SECONDS):
+                ended += sum(line.startswith(b"end") for line in file)
+                log.info("%s attempts have reached their end.", f"{ended:,}")
+
+    stop = Event()
+    Thread(target=show, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
 
 
 def _run_the_release(installation, new_workload, chance):
@@ -101,9 +143,10 @@ def _run_the_release(installation, new_workload, chance):
             file = DefinitionFile.read(json.loads(pathlib.Path(folder, "jobs.json").read_text()), "chaos", "", folder)
             deploy([file], SYSTEM, {workload.start!r} - datetime.timedelta(seconds=2))
         """)
-        inflicted = _inflict(system, workload.new_from.timestamp(), chance, is_long=True)
+        inflicted = _inflict(system, workload.new_from.timestamp(), chance, is_long=True, every=20)  # All hit one part.
         system.wait_for_heartbeats()  # A part that is still starting would not stop in good order.
         system.stop()
+        log.info("The release has stopped.")
     return workload, inflicted + Counter(["upgrade"])
 
 
@@ -147,7 +190,7 @@ def _deploy(installation, workload):
     return urlsplit(address.strip()).path
 
 
-def _inflict(system, until, chance, is_long):
+def _inflict(system, until, chance, is_long, every=6):
     """Each kind of fault in turn, in shuffled rounds, overlapping where their victims differ."""
     inflicted, names, suffering = Counter(), [], {}
     faults, next_at = system.faults, time.time()
@@ -168,7 +211,7 @@ def _inflict(system, until, chance, is_long):
                 lasts = chance.uniform(1, 4) if is_long else chance.uniform(0.2, 0.8)
                 if is_long and name in _SOMETIMES_PAST_A_LEASE and inflicted[name] % _LONG_FAULT_EVERY == 0:
                     lasts = _PAST_A_LEASE_SECONDS
-                suffering[victim], next_at = (time.time() + lasts, damage), time.time() + (6 if is_long else 0.7)
+                suffering[victim], next_at = (time.time() + lasts, damage), time.time() + (every if is_long else 0.7)
                 inflicted[name] += 1
         system.revive()
         time.sleep(0.05)

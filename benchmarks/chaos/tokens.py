@@ -3,10 +3,12 @@
 import signal
 from functools import partial
 
-from benchmarks.chaos.havoc import SLOTS, Parts, locked
+from benchmarks.chaos.havoc import Parts, locked
 from benchmarks.chaos.workload import LOCAL_QUEUE, WORKERS
 from tests.support.network import Link
 from tests.support.servers import free_port
+
+_SLOTS = 64  # A request carries many results, which halves the server's work for each.
 
 
 class TokenWorkers(Parts):
@@ -56,4 +58,4 @@ class TokenWorkers(Parts):
             "SCHEDAPP_SECRET_KEY": "",
             "no_proxy": "*",
         }
-        return self._installation.start(role, "--slots", SLOTS, env=env)
+        return self._installation.start(role, "--slots", _SLOTS, env=env)

@@ -3,6 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from datetime import datetime
+from functools import cache
+from sys import intern
 from typing import NamedTuple
 
 UNFINISHED = "SELECT count(*) FROM schedapp_run WHERE finished_at IS NULL"
@@ -40,8 +42,9 @@ class Mark(NamedTuple):
 
 
 def read_marks(text):
+    instant = cache(lambda due: int(datetime.fromisoformat(due).timestamp()))
     return [
-        Mark(edge, (int(run), int(item), int(number)), job, int(datetime.fromisoformat(due).timestamp()), *cause)
+        Mark(intern(edge), (int(run), int(item), int(number)), intern(job), instant(due), *cause)
         for edge, run, item, number, job, due, *cause in map(str.split, text.splitlines())
     ]
 

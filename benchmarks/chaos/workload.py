@@ -15,6 +15,7 @@ EVIDENCE, INCOMING = "evidence", "incoming"
 WORKERS = [1, 2, 3]  # The names of token workers, which are then also their items' numbers.
 LOCAL_QUEUE = "local"  # Only a worker that has the database watches for files.
 _TICK_SECONDS = 0.2
+_LONGEST_JOB_SECONDS = 75  # It outlasts any fault. A run ends only after two of these in a row.
 _FACTS = "$SCHEDAPP_RUN_ID ${SCHEDAPP_ITEM:-0} $SCHEDAPP_ATTEMPT $SCHEDAPP_INPUT_NAME $SCHEDAPP_SCHEDULED_FOR"
 MODULE = f'''
 import os, time
@@ -91,7 +92,7 @@ class Workload:
         if tokens:
             each = _shell() | {"on_each_worker": True, "retries": 3, "retry_delay": 30}
             self.jobs.append(Job("each-worker", "*/2 * * * * ?", each, "skip", is_new=True, items=WORKERS))
-        ticks = round(seconds / 8 / _TICK_SECONDS) + 5
+        ticks = round(min(seconds / 8, _LONGEST_JOB_SECONDS) / _TICK_SECONDS) + 5
         alone = {"python": "witness:run", "inputs": {"name": "long-alone", "ticks": ticks}, "max_active_runs": 1}
         long, each_two = _long_shell(ticks), "*/2 * * * * ?"
         on_file = {"files": {"pattern": f"{INCOMING}/*", "stable_for": 1}}
