@@ -9,7 +9,7 @@ from functools import cache
 import httpx
 
 from schedapp.api import MAX_REQUEST_BYTES
-from schedapp.client.replies import CallFailed
+from schedapp.client.replies import CallFailed, ServerAway
 from schedapp.spec.problems import InvalidInput
 
 _TIMEOUT = httpx.Timeout(600, connect=10)
@@ -42,7 +42,8 @@ class Server:
         if status != 204 and "json" not in kind and (not response.is_success or "html" in kind):
             response.close()
             moved = f", to {response.headers['Location']}" if response.has_redirect_location else ""
-            raise CallFailed(f"{self._url} answered {status} {response.reason_phrase}{moved}, which is not the API.")
+            failure = ServerAway if status in (502, 503, 504) else CallFailed
+            raise failure(f"{self._url} answered {status} {response.reason_phrase}{moved}, which is not the API.")
         if status == 401:
             response.close()
             advice = f"Set {self._token_name} to one from: schedapp tokens create USER"
@@ -59,7 +60,7 @@ class Server:
         try:
             yield
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise CallFailed(f"Cannot reach {self._url}: {error}") from None
+            raise ServerAway(f"Cannot reach {self._url}: {error}") from None
 
 
 @cache

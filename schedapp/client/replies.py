@@ -14,6 +14,10 @@ class CallFailed(Exception):
     """The server could not be reached, would not take the token or its role, or could not do what was asked."""
 
 
+class ServerAway(CallFailed):
+    """Nothing answered, or only a proxy did."""
+
+
 def segment(name: object) -> str:
     """Quote a user's text as one part of a path."""
     text = str(name)

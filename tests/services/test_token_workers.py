@@ -1,6 +1,7 @@
 """What a token lets a worker do, and that no fault of the network or of a clock loses or doubles work."""
 
 import json
+import socket
 import time
 from datetime import timedelta
 from types import SimpleNamespace
@@ -268,6 +269,7 @@ def test_revoking_refuses_the_next_request_and_a_new_token_of_that_name_can_adop
     with pytest.raises(Dismissed):
         old.claim(outcomes={claim: success()})
     assert (states(), Attempt.objects.out_of_touch(current_time()).count()) == (["running", "queued"], 1)
+    assert f"db-1 on {socket.gethostname()} was revoked, but" in world.set(current_time()).reason(world.runs()[0])
     new = remote()
     with pytest.raises(Refused, match="knows no worker with this token"):
         old.claim()

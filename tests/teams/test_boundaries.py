@@ -18,7 +18,7 @@ from schedapp.models import Attempt, Calendar, LogChunk, Process, Run, Secret, T
 from schedapp.models.installation import Claimant, named_queues
 from schedapp.models.privacy import tables
 from schedapp.models.privacy.reader import ANYBODY, read_as
-from schedapp.reports.health.status import warnings
+from schedapp.reports.health.status import Fleet, warnings
 from schedapp.reports.health.watches import watch_statuses
 from schedapp.services.worker.tasks import prepare_task
 from schedapp.spec.definitions import DefinitionFile
@@ -77,6 +77,21 @@ def test_a_teams_worker_takes_no_queue_away_from_the_shared_ones(world, teams):
     Process.objects.create(name="theirs", role="worker", pid=1, queues=["db"], team_id=teams["data"], **seen)
     assert Claimant("shared", leaves=named_queues()).takes_queue("db")
     assert not Claimant("own", leaves=named_queues(), team_id=teams["data"]).takes_queue("db")
+
+
+def test_the_status_counts_a_queue_with_the_workers_that_can_take_its_work(world, teams):
+    seen = {"role": "worker", "pid": 1, "queues": ["default"], "started_at": world.now, "seen_at": world.now}
+    Process.objects.create(name="shared", slots=32, **seen)
+    Process.objects.create(name="theirs", slots=2, team_id=teams["data"], **seen)
+    world.deploy({"jobs": [job(), job("other", "ops")]})
+    world.start(), world.start("other")
+
+    def queues():
+        return [(each.name, each.queued, each.workers, each.slots) for each in Fleet(world.now).queues()]
+
+    assert queues() == [("default", 0, 1, 32), ("data/default", 1, 1, 2), ("ops/default", 1, 0, 0)]
+    Team.objects.update(uses_shared_workers=True)
+    assert queues() == [("default", 2, 2, 34)]
 
 
 def test_a_team_watches_files_only_while_it_may_use_the_shared_workers(world, teams):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, call_pages
+from schedapp.cli.client.patience import patiently
 from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import Downstream, DryRun, JobFilter, Labels, Limit, TeamFilter, TriggerName
 from schedapp.cli.output import AsJson, Columns, print_json, report, say, show_list, show_one, warn
@@ -91,7 +92,7 @@ def _wait_for(found: dict[str, Any], as_json: bool) -> None:
             bar.update(found["done"])
             while not found["finished_at"]:
                 time.sleep(_POLL_SECONDS)
-                found = call("GET", f"backfills/{key}")
+                found = patiently(lambda: call("GET", f"backfills/{key}"))
                 bar.update(found["done"] - bar.pos)
     except KeyboardInterrupt:
         raise Failure(f"{label} carries on. To stop it: schedapp backfills cancel {key}") from None

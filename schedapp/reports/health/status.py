@@ -38,7 +38,7 @@ class PoolStatus:
 
 
 class AttemptCounts(NamedTuple):
-    by_queue: Counter[str]
+    by_queue: Counter[tuple[int | None, str]]  # By team, and then name.
     by_pool: Counter[str]
 
 
@@ -102,13 +102,21 @@ class Fleet:
         return [(process, running) for process, running in self.process_loads() if not process.token_worker_id]
 
     def queues(self) -> list[QueueStatus]:
-        queued, running = self.queued.by_queue, self.running.by_queue
-        names = {"default", *queued, *running, *(queue for worker, _ in self.workers for queue in worker.queues)}
+        """A team that has only its own workers has queues of its own, named as in `data/default`."""
+        teams = Team.objects.filter(uses_shared_workers=False)
+        apart: dict[int | None, str] = dict(teams.values_list("pk", "name"))
+        served = {(process.team_id, queue) for process, _ in self.workers for queue in process.queues}
+        keys = {(None, "default"), *self.queued.by_queue, *self.running.by_queue, *served}
         statuses = []
-        for name in sorted(names - {ANY_QUEUE}):
-            workers = [process for process, claimant in self.workers if claimant.takes_queue(name)]
-            slots = sum(worker.slots for worker in workers)
-            statuses.append(QueueStatus(name, queued[name], running[name], len(workers), slots))
+        for team, queue in sorted({(apart.get(team_id, ""), queue) for team_id, queue in keys if queue != ANY_QUEUE}):
+            own = [key for key in keys if (apart.get(key[0], ""), key[1]) == (team, queue)]
+            queued, running = (sum(counts.by_queue[key] for key in own) for counts in (self.queued, self.running))
+            slots = [
+                process.slots
+                for process, claimant in self.workers
+                if apart.get(process.team_id, "") == team and claimant.takes_queue(queue)
+            ]
+            statuses.append(QueueStatus(f"{team}/{queue}" if team else queue, queued, running, len(slots), sum(slots)))
         return statuses
 
     def pools(self) -> list[PoolStatus]:
@@ -121,8 +129,8 @@ class Fleet:
 def _count(state: AttemptState) -> AttemptCounts:
     counts = AttemptCounts(Counter(), Counter())
     for lane, count in Attempt.objects.filter(state=state).values_list("lane").annotate(total=Count("*")):
-        queue, pool, *_ = split_lane(lane)
-        counts.by_queue[queue] += count
+        queue, pool, _, team_id, _ = split_lane(lane)
+        counts.by_queue[team_id, queue] += count
         counts.by_pool[pool] += count
     return counts
 

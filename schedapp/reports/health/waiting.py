@@ -157,6 +157,10 @@ class Waits:
     def _hosts(self) -> dict[str, str]:
         return dict(Process.objects.filter(role=ProcessRole.WORKER).values_list("name", "host"))
 
+    @cached_property
+    def _revoked(self) -> set[str]:
+        return set(Process.objects.filter(token_worker__revoked_at__isnull=False).values_list("name", flat=True))
+
     def _out_of_touch(self, attempt: Attempt) -> str:
         worker = attempt.adopted_by or attempt.worker
         host = self._hosts.get(worker, "its machine")
@@ -165,7 +169,9 @@ class Waits:
         else:
             what_next = f"It waits for a worker on {host}."
         since = self._time(attempt.lease_until or self.now)
-        silence = f"Out of touch since {since}: {worker} on {host} is silent, but the job may still be running."
+        name = worker.partition("@")[0]  # A token worker's, without that of its process.
+        cause = "was revoked" if worker in self._revoked else "is silent"
+        silence = f"Out of touch since {since}: {name} on {host} {cause}, but the job may still be running."
         return f"{silence} {what_next}"
 
     def _queued(self, attempt: Attempt) -> str:

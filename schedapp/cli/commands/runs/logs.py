@@ -5,12 +5,14 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from operator import itemgetter
 from typing import Annotated, Any, TextIO
 
 import typer
 
 from schedapp.cli.client import call, call_all, send
+from schedapp.cli.client.patience import patiently
 from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import RunId
 from schedapp.cli.output import AsJson, plain, print_json, warn
@@ -148,11 +150,16 @@ def follow(run: dict[str, Any], reader: LogReader, output: TextIO) -> dict[str, 
     """Return the run as it ended. While it waits, say what for."""
     printer = LogPrinter(output, len(run["steps"]) > 1 and not reader.step)
     pause, reason, since, told = _QUICKEST_POLL, "", 0.0, False
+
+    def print_new_lines() -> None:
+        nonlocal pause
+        for line in reader.new_lines(run):
+            printer.write(line)
+            pause = _QUICKEST_POLL
+
     try:
         while True:
-            for line in reader.new_lines(run):
-                printer.write(line)
-                pause = _QUICKEST_POLL
+            patiently(print_new_lines)
             output.flush()
             if run["finished_at"]:
                 return run
@@ -164,7 +171,7 @@ def follow(run: dict[str, Any], reader: LogReader, output: TextIO) -> dict[str, 
                 told = True
             time.sleep(pause)
             pause = min(pause * 1.3, _SLOWEST_POLL)
-            run = call("GET", f"runs/{run['id']}")
+            run = patiently(partial(call, "GET", f"runs/{run['id']}"))
     except KeyboardInterrupt:
         raise Failure(f"\nRun {run['id']} carries on. To stop it: schedapp runs cancel {run['id']}") from None
     finally:
