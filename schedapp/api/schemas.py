@@ -47,8 +47,8 @@ class FollowerOut(Shape):
     active: bool = Field(description="If it is paused, it only records what reaches it.")
 
 
-def show_followers(job_id: int) -> list[FollowerOut]:
-    return [FollowerOut(trigger=str(t), when=t.describe(), active=t.active) for t in would_follow(job_id)]
+def show_followers(*job_ids: int) -> list[FollowerOut]:
+    return [FollowerOut(trigger=str(t), when=t.describe(), active=t.active) for t in would_follow(*job_ids)]
 
 
 def fill(schema: type[BaseModel], source: object, /, **given: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.scheduling.pause import pause_triggers, start_maintenance
 from schedapp.models import Alert
 from schedapp.reports.health.problems import overview
+from schedapp.reports.history.why import explain
 from schedapp.spec.alerts import ChannelSpec
 from tests.support.chains import NIGHTLY, Nights
 from tests.support.world import ADMIN, utc
@@ -58,6 +59,17 @@ def test_a_failure_upstream_is_a_risk_until_it_is_retried(world, nights):
     assert warned(world) == (["It waits for extract, whose run failed. It broke."], 1)
     clear_run(world.runs("extract")[-1], ADMIN, world.now, downstream=True)
     assert warned(world) == ([], 1)
+
+
+def test_a_retry_that_starts_nothing_downstream_is_named_as_the_cause(world, nights):
+    world.work("2026-06-03 02:00", fail=["main"])
+    clear_run(run := world.runs("extract")[-1], ADMIN, world.now)
+    world.work()
+    [problem] = overview(world.now, 100).problems
+    assert problem.cause.startswith("It waits for extract, whose run succeeded, but was not passed on.")
+    assert problem.path == f"/runs/{run.pk}/"
+    why = explain(world.trigger("report"), "today", world.now).sentence
+    assert f"Run {run.pk} of extract was cleared or marked, which starts nothing unless asked" in why
 
 
 def test_maintenance_ahead_is_a_risk_unless_the_trigger_is_paused(world, nights):

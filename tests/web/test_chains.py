@@ -99,6 +99,16 @@ def test_the_command_line(world, terminal):
     assert world.trigger("report", "x").has_clock
 
 
+def test_a_retry_leads_on_down_the_chain_or_says_that_it_does_not(world, pages, terminal):
+    run = world.start("extract")
+    world.work(fail=["main"])
+    page = pages("admin").get(f"/runs/{run.pk}/").text
+    assert re.findall(r'class="button primary"\s+form="(.*?)"', page) == ["retry-downstream"]
+    assert "schedapp runs downstream RUN" in terminal("runs", "retry", str(run.pk)).err
+    world.work("+1h", fail=["main"])
+    assert not terminal("runs", "retry", str(run.pk), "--downstream").err
+
+
 def test_a_task_follows_another_and_can_be_given_that_input_by_hand(world, terminal):
     code = """
         from schedapp import After, TaskEnvironment, Trigger

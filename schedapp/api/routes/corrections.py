@@ -53,6 +53,7 @@ class Refusal(Shape):
 class BulkOut(Shape):
     runs: list[int] = Field(description="Those that were acted on, or in a dry run would be; oldest first.")
     refused: list[Refusal] = []
+    would_follow: list[FollowerOut] = Field([], description="What a retry could lead to, with `downstream`.")
 
 
 class ClearOut(RunDetail):
@@ -98,8 +99,11 @@ def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dic
     if not body.dry_run:
         result = bulk.act_on_runs(action, ids, request.auth, request.now, downstream=body.downstream)
     refused = result.refused | dict.fromkeys(sorted(set(body.runs) - set(ids)), f"It is not a run to {action}.")
+    done = [run_id for run_id in ids if run_id not in refused]
+    retried = Run.objects.filter(pk__any=done if action == bulk.BulkAction.RETRY else [])
     return {
-        "runs": [run_id for run_id in ids if run_id not in refused],
+        "runs": done,
+        "would_follow": show_followers(*retried.values_list("job", flat=True).distinct()),
         "refused": [{"run": run_id, "reason": reason} for run_id, reason in refused.items()],
     }
 

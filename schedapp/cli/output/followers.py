@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from schedapp.cli.output import say
+from schedapp.cli.output import say, warn
 
 
 def print_followers(reply: dict[str, Any], is_asked: bool) -> None:
@@ -14,3 +14,8 @@ def print_followers(reply: dict[str, Any], is_asked: bool) -> None:
         )
         for each in followers:
             say(f"    {each['trigger']}: {each['when']}{'' if each['active'] else ' (paused, so only recorded)'}")
+
+
+def warn_of_withheld(reply: dict[str, Any]) -> None:
+    if reply.get("would_follow"):
+        warn("A run that had ended starts nothing downstream again. Once it ends, `schedapp runs downstream RUN` does.")

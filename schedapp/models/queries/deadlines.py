@@ -16,10 +16,11 @@ class Record(NamedTuple):
     interval_end: int
     finished_at: int | None
     requeued_at: int | None
+    downstream: str | None
     settings: str  # Only for a skip.
 
 
-_RECORDS = """SELECT id, kind, state, cause, scheduled_for, interval_end, finished_at, requeued_at,
+_RECORDS = """SELECT id, kind, state, cause, scheduled_for, interval_end, finished_at, requeued_at, downstream,
     CASE WHEN kind = 'skip' THEN settings ELSE '' END FROM schedapp_run"""
 
 

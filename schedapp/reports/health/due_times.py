@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from schedapp.models import Follow, Trigger
 from schedapp.models.chains import jobs_followed_by
-from schedapp.models.enums import ON_REQUEST, PauseCause, RunKind, RunState, SkipCause
+from schedapp.models.enums import ON_REQUEST, Downstream, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.queries.deadlines import Record, last_record, latest_records
 from schedapp.models.timing import Timing
@@ -34,6 +34,11 @@ class Due(NamedTuple):
     @property
     def has_succeeded(self) -> bool:
         return self.record is not None and self.record.state == RunState.SUCCEEDED
+
+    @property
+    def is_withheld(self) -> bool:
+        """It succeeded in a retry or a backfill that was not asked to start what follows."""
+        return self.record is not None and self.has_succeeded and self.record.downstream != Downstream.TOLD
 
 
 class DueTimes:
@@ -124,5 +129,5 @@ class DueTimes:
             last = at
             if at > after:
                 latest = (dues[bisect_right(dues, at, key=_time) - 1] for dues in upstream)
-                waits_for = next((due for due in latest if not due.has_succeeded), None)
+                waits_for = next((due for due in latest if not due.has_succeeded or due.is_withheld), None)
                 yield Due(at, trigger.job.name, trigger=trigger, upstream=waits_for)

@@ -98,6 +98,8 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
     }
     if context["can_change"] and (run.finished_at or not is_poll) and (followers := lineage.would_follow(run.job_id)):
         context["followers"], context["untold"] = followers, lineage.untold_followers(run)
+        # What follows a failed run is usually waiting for it, so going on is the likelier wish.
+        context["resumes_chain"] = view.can_clear_failed and not run.backfill_id
     if attempt and context["has_new_log"] and not context["is_approval"]:
         context["log"] = LogView.of(attempt, request.GET)
     return render(request, "schedapp/runs/poll.html" if is_poll else "schedapp/runs/run.html", context)

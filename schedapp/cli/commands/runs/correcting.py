@@ -24,7 +24,7 @@ from schedapp.cli.output import (
     report,
     warn,
 )
-from schedapp.cli.output.followers import print_followers
+from schedapp.cli.output.followers import print_followers, warn_of_withheld
 from schedapp.spec.problems import GIVE_UP_RISK, InvalidInput
 from schedapp.timetable.wording import counted
 
@@ -73,6 +73,8 @@ def retry_or_cancel(
     result["refused"] += left_out
     done = "Retrying" if action == "retry" else "Cancelled"
     report(result, f"{done} {counted(len(result['runs']), 'run')}.", as_json)
+    if not downstream:
+        warn_of_withheld(result)
     for refusal in result["refused"]:
         warn(f"Run {refusal['run']}: {refusal['reason']}")
     if result["refused"]:
@@ -118,8 +120,8 @@ def clear(
         if cleared and not as_json:
             print_followers(cleared[0], downstream)
         return
-    if cleared and cleared[0]["would_follow"] and not downstream:
-        warn("A run that had ended starts nothing downstream again. Once it ends, `schedapp runs downstream RUN` does.")
+    if cleared and not downstream:
+        warn_of_withheld(cleared[0])
     ended = [
         tell(run, f"Cleared run {run['id']}, which now uses revision {run['revision']}.", as_json, wait)
         for run in cleared

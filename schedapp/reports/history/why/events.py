@@ -13,11 +13,13 @@ from schedapp.reports.health.watches import watch_of
 from schedapp.reports.history.lineage import followed_jobs
 from schedapp.reports.history.why.answer import Answer, AnswerCode
 from schedapp.reports.history.why.question import Question
-from schedapp.spec.events import BY_HAND, ENDINGS, FILES
+from schedapp.spec.events import AFTER, BY_HAND, ENDINGS, FILES
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.wording import counted, join_words, local_moment
 
 _MOST_RUNS = 3  # Of each job.
+_MOST_JOBS = 20
+_MOST_IN_LEAD = 3  # Further causes are listed one by one.
 
 
 def no_event(trigger: Trigger, question: Question, zone: ZoneInfo, now: datetime) -> list[Answer]:
@@ -25,27 +27,35 @@ def no_event(trigger: Trigger, question: Question, zone: ZoneInfo, now: datetime
     at, last = to_datetime(question.spans[0][0]), to_datetime(question.spans[-1][1] + 1)
     if trigger.automation == BY_HAND:
         return [Answer(AnswerCode.NOT_DUE, at, "It has no schedule, and runs only when started by hand.", state="info")]
-    links = jobs_followed_by([trigger.pk]).get(trigger.pk, [])
-    causes = [answer for link in links for answer in _upstream(trigger, link, at, last, zone)] if at <= now else []
+    causes = list(_upstream(trigger, at, last, zone, set())) if at <= now else []
     verb, rule = "has come" if last > now else "came", trigger.describe()
     sentence = f"No event {verb} {question.words}: it runs {rule[0].lower()}{rule[1:]}."
     if trigger.automation == FILES and not trigger.deleted_at:
         watch, _ = watch_of(trigger, now, 0)
         existing = watch.existing and f"It found {counted(watch.existing, 'file')} already there, to run or ignore."
         sentence = " ".join(filter(None, [sentence, watch.problem, existing or ""]))
-    if len(causes) == 1:
-        return [Answer(causes[0].code, at, f"{sentence} {causes[0].sentence}", state="info", run_id=causes[0].run_id)]
+    if 0 < len(causes) <= _MOST_IN_LEAD and not any(cause.run_id for cause in causes[:-1]):
+        sentence = " ".join([sentence, *(cause.sentence for cause in causes)])
+        return [Answer(AnswerCode.NO_EVENT, at, sentence, state="info", run_id=causes[-1].run_id)]
     return [Answer(AnswerCode.NO_EVENT, at, sentence, state="info"), *causes]
 
 
-def _upstream(trigger: Trigger, link: Follow, first: datetime, last: datetime, zone: ZoneInfo) -> Iterator[Answer]:
+def _upstream(trigger: Trigger, first: datetime, last: datetime, zone: ZoneInfo, seen: set[int]) -> Iterator[Answer]:
+    """Where a job that it follows had no run either, go on up the chain to the job at which that stopped."""
     then = Q(scheduled_for__gte=first, scheduled_for__lt=last) | Q(finished_at__gte=first, finished_at__lt=last)
-    runs = Run.objects.history().filter(then, job=link.job_id).order_by("-scheduled_for")[:_MOST_RUNS]
-    if not runs:
-        yield Answer(AnswerCode.NO_EVENT, first, f"No run of {link.job} was due or ended then.", state="info")
-    for run in runs:
-        sentence = f"Run {run.pk} of {link.job} {_what_became_of(run, trigger, link, zone)}."
-        yield Answer(AnswerCode.NO_EVENT, run.scheduled_for, sentence, state=run.state, run_id=run.pk)
+    for link in jobs_followed_by([trigger.pk]).get(trigger.pk, []):
+        if link.job_id in seen:
+            continue
+        seen.add(link.job_id)
+        runs = Run.objects.history().filter(then, job=link.job_id).order_by("-scheduled_for")[:_MOST_RUNS]
+        for run in runs:
+            sentence = f"Run {run.pk} of {link.job} {_what_became_of(run, trigger, link, zone)}."
+            yield Answer(AnswerCode.NO_EVENT, run.scheduled_for, sentence, state=run.state, run_id=run.pk)
+        if not runs:
+            yield Answer(AnswerCode.NO_EVENT, first, f"No run of {link.job} was due or ended then.", state="info")
+            if len(seen) < _MOST_JOBS:
+                for other in Trigger.objects.live().filter(job=link.job_id, automation=AFTER)[:_MOST_JOBS]:
+                    yield from _upstream(other, first, last, zone, seen)
 
 
 def _what_became_of(run: Run, trigger: Trigger, link: Follow, zone: ZoneInfo) -> str:
