@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from schedapp.spec.names import check_name, is_mark
-from schedapp.spec.problems import InvalidInput, Problem, did_you_mean
+from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.values import read_number, resolve_spellings
 from schedapp.timetable.durations import format_duration, parse_duration
 from schedapp.timetable.moments import parse_moment
@@ -56,8 +56,10 @@ class Spec(BaseModel):
         known = keys_of(cls)
         if data.keys() <= known:
             return {key: value for key, value in data.items() if value is not None}
+        from schedapp.spec.unknown_keys import advice_on  # It knows the classes that are built on this one.
+
         unknown = [str(key) for key in data if key not in known][:5]
-        raise InvalidInput([Problem(f"unknown key{did_you_mean(key, sorted(known))}", (key,)) for key in unknown])
+        raise InvalidInput([Problem(f"unknown key{advice_on(key, cls)}", (key,)) for key in unknown])
 
 
 @cache

@@ -32,9 +32,18 @@ def _distinct_jobs(names: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _not_a_trigger(name: object) -> object:
+    if isinstance(name, str) and "/" in name:
+        raise ValueError(f"a trigger follows a job, whatever started it; write {name.partition('/')[0][:200]!r}")
+    return name
+
+
+_Followed = Annotated[Name, BeforeValidator(_not_a_trigger)]
+
+
 class AfterSpec(Spec):
     jobs: Annotated[
-        list[Name], Field(min_length=1, max_length=MOST_FOLLOWED), OneOrMany, AfterValidator(_distinct_jobs)
+        list[_Followed], Field(min_length=1, max_length=MOST_FOLLOWED), OneOrMany, AfterValidator(_distinct_jobs)
     ]
     state: Annotated[Literal["succeeded", "failed", "any"], AnyCase] = "succeeded"
 

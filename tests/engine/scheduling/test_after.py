@@ -178,6 +178,7 @@ def test_why(world):
     [
         ({"after": "aa"}, "there is no job 'aa'; did you mean"),
         ({"after": "job"}, "job after job"),
+        ({"after": "a/t"}, "follows a job, whatever started it; write 'a'"),
         ({"after": []}, "at least 1"),
         ({"after": "a", "cron": "@daily"}, "either after or cron"),
         ({"after": "a", "overlap": "skip"}, "never dropped"),
