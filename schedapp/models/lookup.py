@@ -104,7 +104,7 @@ def _find_by_id(rows: QuerySet[_Row], key: int) -> _Row:
 def find_revision(job: Job, number: int) -> JobRevision:
     revision = job.revisions.filter(number=number).first()
     if revision is None:
-        raise NotFound(f"{job} has no revision {number}; its latest is {job.current.number}")
+        raise NotFound(f"the job {job} has no revision {number}; its latest is {job.current.number}")
     return revision
 
 

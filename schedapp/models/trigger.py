@@ -12,7 +12,7 @@ from schedapp.models.fields import SECOND, EpochMicrosField, JsonField
 from schedapp.models.job import FROM_CODE, Job, JobRevision, Renamable, Shared, SoftDeleteQuerySet, checksum
 from schedapp.models.timing import Timing
 from schedapp.spec.deadline import deadline_after, describe_deadline
-from schedapp.spec.events import BY_SCHEDULE, describe_automation
+from schedapp.spec.events import BY_SCHEDULE, EVENT_KEYS, describe_automation
 from schedapp.spec.trigger import Missed, OverlapInForce, TriggerSpec
 from schedapp.timetable.instants import to_instant
 from schedapp.timetable.walk import PausedSpan, Walk
@@ -145,6 +145,10 @@ class Trigger(Renamable):
     @property
     def has_clock(self) -> bool:
         return self.automation == BY_SCHEDULE
+
+    @property
+    def has_event(self) -> bool:
+        return self.automation in EVENT_KEYS
 
     def describe(self) -> str:
         """Say in a sentence what starts it. Raises `ValueError` if the schedule cannot be read."""

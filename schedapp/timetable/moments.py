@@ -1,12 +1,14 @@
 """Typed dates and times as instants. One without an offset is read on a zone's clock."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from schedapp.timetable.dates import read_date
 from schedapp.timetable.days import to_day
 from schedapp.timetable.instants import DAY, LAST_YEAR, to_instant
 from schedapp.timetable.zones import first_reached
+
+_DAYS_AHEAD = {"today": 0, "yesterday": -1, "tomorrow": 1}
 
 
 def parse_moment(value: object) -> date | datetime:
@@ -15,6 +17,11 @@ def parse_moment(value: object) -> date | datetime:
     if not 1970 <= moment.year <= LAST_YEAR:
         raise ValueError(f"the year must be from 1970 to {LAST_YEAR}")
     return moment
+
+
+def named_day(word: object, today: date) -> date | None:
+    ahead = _DAYS_AHEAD.get(str(word).strip().lower())
+    return None if ahead is None else today + timedelta(ahead)
 
 
 def wall_time(moment: date | datetime) -> int:

@@ -109,6 +109,32 @@ def test_a_retry_leads_on_down_the_chain_or_says_that_it_does_not(world, pages, 
     assert not terminal("runs", "retry", str(run.pk), "--downstream").err
 
 
+@pytest.mark.parametrize(
+    ("trigger", "name", "typed", "value"),
+    [
+        ({"files": "in/*.csv"}, "file", "/in/a 1.csv", "/in/a 1.csv"),
+        ({"webhook": True}, "event", '{"page": 1}', {"page": 1}),
+        ({"after": "source"}, "source", '["eu"]', ["eu"]),
+    ],
+)
+def test_run_now_asks_for_what_the_event_would_give(world, pages, trigger, name, typed, value):
+    job = {"name": "asks", "shell": "true", "for_each": {"input": "source"}, "triggers": [{"name": "t", **trigger}]}
+    world.deploy({"jobs": [job, {"name": "source", "shell": "true"}]})
+    client, key = pages("admin"), world.trigger("asks").pk
+    path = f"/jobs/asks/run/?trigger={key}"
+    assert all(f'href="{path}"' in client.get(page).text for page in ("/triggers/", f"/triggers/{key}/"))
+    client.post(path, {f"input-{name}": typed})
+    assert world.runs("asks")[0].settings["inputs"] == {name: value}
+
+
+def test_refusals_say_what_would_work(world, terminal):
+    assert "first job of its chain" in terminal("backfill", "job/t", "--from", "today", "--to", "today", status=2).err
+    assert "make 1 run" in terminal("backfill", "extract", "--from", "Yesterday", "--to", "yesterday", "--dry-run").out
+    assert (
+        "first after it is Fri 26 Mar 2100 02:00" in terminal("skip", "extract/t", "--at", "2100-03-26", status=2).err
+    )
+
+
 def test_a_task_follows_another_and_can_be_given_that_input_by_hand(world, terminal):
     code = """
         from schedapp import After, TaskEnvironment, Trigger

@@ -11,10 +11,11 @@ from schedapp.models import Trigger
 from schedapp.models.enums import Reprocess
 from schedapp.models.queries.backfills import due_times_with_runs, runs_by_due_time
 from schedapp.models.timing import Timing
+from schedapp.spec.events import AFTER
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.listing import due_times
-from schedapp.timetable.moments import first_instant, last_instant, parse_moment
+from schedapp.timetable.moments import first_instant, last_instant, named_day, parse_moment
 
 MAX_RUNS = 100_000
 
@@ -67,12 +68,14 @@ def plan_backfill(trigger: Trigger, start: object, end: object, reprocess: Repro
         raise InvalidInput("use none, failed or all", "reprocess")
     trigger.job.require_steps()
     if not trigger.has_clock:
-        raise InvalidInput(f"{trigger} has no schedule, and so no due times to backfill; clear its runs instead.")
+        advice = "backfill the first job of its chain, with what follows" if trigger.automation == AFTER else ""
+        raise InvalidInput(f"{trigger} has no schedule, and so no due times to backfill; {advice or 'clear its runs'}.")
     timing = trigger.timing(to_instant(now))
     table, bounds = timing.unbounded(), []
+    today = now.astimezone(table.zone).date()
     for name, text, to_bound in (("from", start, first_instant), ("to", end, last_instant)):
         try:
-            bounds.append(to_bound(parse_moment(text), table.zone))
+            bounds.append(to_bound(named_day(text, today) or parse_moment(text), table.zone))
         except ValueError as error:
             raise InvalidInput(str(error), name) from None
     first, last = bounds[0], min(bounds[1], to_instant(now))

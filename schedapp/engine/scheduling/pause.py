@@ -29,6 +29,7 @@ from schedapp.models.pauses import JUST_AFTER, current_pauses, spans_by_trigger
 from schedapp.spec.base import Spec, Text
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.instants import to_instant
+from schedapp.timetable.wording import local_moment
 
 _TIME_TO_TYPE = timedelta(minutes=15)  # A start that has only just gone by means now.
 
@@ -134,8 +135,11 @@ def skip_fire(trigger: Trigger, due: datetime, actor: Actor, now: datetime) -> P
     actor.require_over(Role.OPERATOR, trigger)
     with write_transaction():
         trigger.refresh_from_db()
-        if due.microsecond or not trigger.walk(spans_by_trigger([trigger], now)[trigger.pk]).reaches(to_instant(due)):
-            raise InvalidInput(f"this is not one of the coming due times of {trigger}", "due")
+        walk = trigger.walk(spans_by_trigger([trigger], now)[trigger.pk])
+        if due.microsecond or not walk.reaches(to_instant(due)):
+            later = walk.after(to_instant(due)).next_due
+            advice = f"; the first after it is {local_moment(later, walk.table.zone)}" if later else ""
+            raise InvalidInput(f"this is not one of the coming due times of {trigger}{advice}", "due")
         skipped = {"reason": f"Skipped by {actor.name}.", "end": due + timedelta(seconds=1)}
         pause, is_new = trigger.pauses.get_or_create(defaults=skipped, cause=PauseCause.SKIPPED_BY_HAND, start=due)
         if is_new:

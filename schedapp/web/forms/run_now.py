@@ -1,5 +1,6 @@
 """The form for starting a run: a field for each of the job's parameters, or else for each of its inputs."""
 
+import json
 from datetime import datetime
 from typing import Any
 
@@ -8,6 +9,8 @@ from django.utils.text import capfirst
 
 from schedapp.engine.operations.run_settings import settings_without_trigger
 from schedapp.models import Job, Trigger
+from schedapp.spec.events import EVENT_INPUTS, FILES, WEBHOOK
+from schedapp.spec.fan_out import InputSource
 from schedapp.spec.parameters import Parameter, TypeName, ValueType, as_text
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.values import read_value
@@ -16,6 +19,10 @@ from schedapp.web.forms.fields import MomentField
 from schedapp.web.middleware.display_zone import shown_zone
 
 _TYPES: dict[type, TypeName] = {bool: "bool", float: "float", list: "list", dict: "dict"}
+_EVENT_HINTS = {
+    EVENT_INPUTS[FILES]: "The full path of a file, in place of one that arrives.",
+    EVENT_INPUTS[WEBHOOK]: "JSON or text, in place of a delivery's body.",
+}
 
 
 class RunForm(Form):
@@ -47,6 +54,10 @@ class RunForm(Form):
         else:
             parameters = [_undeclared(name, value) for name, value in inputs.items()]
             parameters += [Parameter(name=self._time_input, type="datetime")] if self._time_input else []
+            parameters += [Parameter(name=name, type="list") for name in self._lists() if name not in inputs]
+        self._event = EVENT_INPUTS.get(target.automation) if isinstance(target, Trigger) else None
+        if self._event and all(parameter.name != self._event for parameter in parameters):
+            parameters = [Parameter(name=self._event, type="str"), *parameters]
         self._parameters = {f"input-{parameter.name}": parameter for parameter in parameters}
         for key, parameter in self._parameters.items():
             self.fields[key] = self._field(parameter, inputs.get(parameter.name, parameter.default))
@@ -55,6 +66,11 @@ class RunForm(Form):
             overwrite = self.fields["overwrite_cache"]
             overwrite.initial = overwrite.disabled = True
             overwrite.help_text += " This trigger always does so."
+
+    def _lists(self) -> list[str]:
+        """Return the inputs that steps fan out over, which an event or a trigger may be the only one to give."""
+        sources = (step.for_each for step in self.revision.plan.steps.values())
+        return list(dict.fromkeys(source.input for source in sources if isinstance(source, InputSource)))
 
     def clean_at(self) -> datetime | None:
         at: datetime | None = self.cleaned_data["at"]
@@ -79,7 +95,9 @@ class RunForm(Form):
             widget, hint = forms.Select(choices=[(option, option) for option in options]), ""
         elif parameter.type in ("list", "dict") or "\n" in text:
             widget = forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"})
-        if is_time:
+        if parameter.name == self._event:
+            hint = _EVENT_HINTS[parameter.name]
+        elif is_time:
             hint += " Left empty, it is the time at which the run is due."
         elif parameter.required and not text:
             hint += " Required."
@@ -95,7 +113,10 @@ class RunForm(Form):
             if key not in self.data or text == self.fields[key].initial.replace("\r\n", "\n"):
                 continue
             try:
-                given[parameter.name] = text if self._is_typed else _read_undeclared(parameter, text)
+                if parameter.name == self._event == EVENT_INPUTS[WEBHOOK]:
+                    given[parameter.name] = _read_body(text)
+                else:
+                    given[parameter.name] = text if self._is_typed else _read_undeclared(parameter, text)
             except InvalidInput as error:
                 problems += error.under("inputs").problems
         if problems:
@@ -120,3 +141,10 @@ def _read_undeclared(parameter: Parameter, text: str) -> Any:
     """Check the text against the type. As in a file, `1.10` stays text, since reading it would change it."""
     value = parameter.fit(text, parameter.name)
     return read_value(text.strip()) if parameter.type == "float" else value
+
+
+def _read_body(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -40,7 +40,7 @@ def new_backfill(request: Request, trigger_id: int) -> HttpResponse:
     if not trigger.is_readable():
         raise Http404(f"the stored schedule of {trigger} cannot be read")
     if not trigger.has_clock:
-        raise Http404(f"{trigger} has no schedule, and so no due times to backfill")
+        raise Http404(f"the trigger {trigger} has no schedule, and so no due times to backfill")
     spec, today = trigger.timing().spec, now.astimezone(trigger.timing().table.zone).date()
     asked = {"from": str(today - timedelta(7)), "to": str(today), "reprocess": "none"} | request.GET.dict()
     typed = {name: request.POST.get(name, asked[name]) for name in ("from", "to", "reprocess")}

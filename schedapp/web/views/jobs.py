@@ -166,7 +166,7 @@ def run_now(request: Request, name: str) -> HttpResponse:
     else:  # Whoever runs a failing job wants to see that what failed now works.
         trigger = triggers.filter(failing=True).first()
     if request.GET.get("trigger") and not trigger:
-        raise Http404(f"{job} has no such trigger")
+        raise Http404(f"the job {job} has no such trigger")
     form = RunForm.for_request(request, target=trigger or job, now=request.now)
     if form.is_valid():
         with form.showing_refusals():

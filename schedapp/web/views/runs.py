@@ -80,7 +80,7 @@ def run_page(request: Request, run_id: int) -> HttpResponse:
         "gantt": view.has_steps and Gantt(view, step),
         "stages": _stages(view),
         "sections": _sections(run, request.actor.edits(run)),
-        "output": attempt and attempt.output is not None and json.dumps(attempt.output, indent=2, ensure_ascii=False),
+        "output": attempt and attempt.output is not None and _readable(attempt.output),
         "links": [link for link in (attempt and attempt.links) or [] if _WEB_ADDRESS.match(link.get("url", ""))],
         "item_value": attempt
         and attempt.item
@@ -127,6 +127,12 @@ def _tabs(attempts: list[Attempt], chosen: Attempt | None) -> list[tuple[Attempt
     nearest = sorted({*attempts, chosen}, key=lambda attempt: abs(attempt.number - chosen.number))[:_MOST_TABS]
     shown = sorted({attempts[0], *nearest, attempts[-1]}, key=lambda attempt: attempt.number) if attempts else nearest
     return [(attempt, shown_state(attempt), attempt_url(attempt)) for attempt in shown]
+
+
+def _readable(output: object) -> str:
+    """Text is shown as it was printed, without JSON's quotes and backslashes."""
+    text = output if isinstance(output, str) and output.strip() else json.dumps(output, indent=2, ensure_ascii=False)
+    return text.encode(errors="replace").decode()
 
 
 def _stages(view: RunView) -> list[dict[str, Any]]:

@@ -7,14 +7,13 @@ from zoneinfo import ZoneInfo
 
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.dates import AmbiguousDate
-from schedapp.timetable.moments import first_instant, last_instant, parse_moment, wall_time
+from schedapp.timetable.moments import first_instant, last_instant, named_day, parse_moment, wall_time
 from schedapp.timetable.wording import WEEKDAYS, local_moment, wall_clock, wall_date, wall_of
 from schedapp.timetable.zones import stretch_at
 
 _IN_WORDS = re.compile(
     r"(?:on )?(last )?([a-z]{3,})?[ ,]*(?:at )?(?:(\d\d?)(?::(\d\d)(?::(\d\d))?)? ?(am|pm)?)?", re.ASCII
 )
-_DAYS_AHEAD = {"": 0, "today": 0, "yesterday": -1, "tomorrow": 1}
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,8 @@ def _moment(text: str, today: date) -> date | datetime:
 
 def _named_day(name: str, today: date, is_last: bool) -> date:
     """A weekday is the latest one, which is today if that fits and `last` was not said."""
-    if name in _DAYS_AHEAD and not is_last:
-        return today + timedelta(_DAYS_AHEAD[name])
+    if not is_last and (day := named_day(name or "today", today)):
+        return day
     [weekday] = [index for index, known in enumerate(WEEKDAYS) if known.lower().startswith(name)]
     days_ago = (today.weekday() - weekday) % 7
     return today - timedelta(7 if is_last and not days_ago else days_ago)

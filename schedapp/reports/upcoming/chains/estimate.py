@@ -61,7 +61,8 @@ def estimate(trigger: Trigger, now: datetime, zone: ZoneInfo, links: Links | Non
     on_the_way = [chain.jobs[key] for key in _jobs_on_the_way(chain, trigger, run)]
     newest = min(on_the_way, key=lambda job: (chain.history.successes(job.pk), job.name))
     successes = chain.history.successes(newest.pk)
-    so_far = f"{newest} has succeeded {counted(successes, 'time')}" if successes else f"{newest} has yet to succeed"
+    times = "once" if successes == 1 else counted(successes, "time")
+    so_far = f"{newest} has succeeded {times}" if successes else f"{newest} has yet to succeed"
     known = replace(known, successes=successes)
     if successes < FEWEST_FOR_USUAL:
         detail = f"{so_far}, and an estimate needs {FEWEST_FOR_USUAL} successes."
