@@ -138,7 +138,15 @@ def test_a_change_keeps_what_it_does_not_mention(api, webhook):
     admin = api()
     admin.put("/api/v1/channels/ops", {"url": webhook.url, "labels": ["team=data"]}, "application/json")
     changed = admin.put("/api/v1/channels/ops", {"default": True, "on": ["failed"]}, "application/json").json()
-    assert changed == {"name": "ops", "service": "JSON", "labels": ["team=data"], "default": True, "on": ["failed"]}
+    kept = {
+        "name": "ops",
+        "service": "JSON",
+        "labels": ["team=data"],
+        "team": None,
+        "digest": "",
+        "digest_due_at": None,
+    }
+    assert changed == kept | {"default": True, "on": ["failed"]}
     assert admin.post("/api/v1/channels/ops/test").json()["state"] == "sent"
 
 
