@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from schedapp.models import sql
-from schedapp.models.fields import to_micros
+from schedapp.models.fields import SECOND, to_micros
 
 
 class Record(NamedTuple):
@@ -42,3 +42,32 @@ def has_succeeded(trigger_id: int, kinds: list[str], due_from: datetime, by: dat
     statement = """SELECT 1 FROM schedapp_run WHERE trigger_id = ? AND scheduled_for BETWEEN ? AND ?
         AND state = 'succeeded' AND kind IN ? AND finished_at + 0 <= ? LIMIT 1"""
     return bool(sql.query(statement, trigger_id, to_micros(due_from), to_micros(by), kinds, to_micros(by)))
+
+
+class Follower(NamedTuple):
+    trigger_id: int
+    job_id: int
+    anchor: int  # It has no due time until then.
+    success: int  # The due time of its latest success, or else 0.
+
+
+def idle_followers(now: datetime) -> list[Follower]:
+    """Return the `after` triggers that have a deadline and no unfinished run."""
+    statement = f"""SELECT t.id, t.job_id, coalesce(t.anchor, 0) * {SECOND}, coalesce((
+            SELECT scheduled_for FROM schedapp_run WHERE trigger_id = t.id AND scheduled_for <= ?
+                AND state = 'succeeded' AND kind IN ('event', 'manual') ORDER BY scheduled_for DESC LIMIT 1), 0)
+        FROM schedapp_deadlinewatch w JOIN schedapp_trigger t ON t.id = w.trigger_id
+        WHERE t.id IN (SELECT trigger_id FROM schedapp_follow)
+            AND t.id NOT IN (SELECT coalesce(trigger_id, 0) FROM schedapp_run WHERE finished_at IS NULL)"""
+    return list(map(Follower._make, sql.query(statement, to_micros(now))))
+
+
+def latest_due_times(job_ids: list[int], now: datetime) -> dict[int, int]:
+    """Return a time for each job that none of its due times so far is later than, with or without a record."""
+    statement = """SELECT j.id,
+        (SELECT max(scheduled_for) FROM schedapp_run WHERE job_id = j.id AND scheduled_for <= ?),
+        (SELECT max(CASE WHEN next_due_at <= ? THEN ? ELSE recorded_until END) FROM schedapp_trigger
+            WHERE job_id = j.id AND deleted_at IS NULL)
+        FROM schedapp_job j WHERE j.id IN ?"""
+    rows = sql.query(statement, *[to_micros(now)] * 3, job_ids)
+    return {job_id: max(recorded or 0, passed or 0) for job_id, recorded, passed in rows}

@@ -10,6 +10,7 @@ from schedapp import page_paths
 from schedapp.models import Run
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.reports.health.deadlines import STAND_INS, Deadlines, Miss, explain, watches
+from schedapp.reports.health.finished_chains import caught_up
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.chains.chain import Chain
 from schedapp.reports.upcoming.chains.links import Links
@@ -31,7 +32,7 @@ def deadline_risks(now: datetime) -> list[Risk]:
     """Return each trigger's first deadline whose due time has come, and that runs of the usual length would miss."""
     links = Links()
     under_way = Run.objects.filter(finished_at=None, trigger__isnull=False).values("trigger")
-    followers = [link.trigger_id for link in links.follows]
+    followers = list({link.trigger_id for link in links.follows}.difference(caught_up(links, now)))
     chosen = watches().filter(Q(trigger__id__any=followers) | Q(trigger__in=under_way), trigger__active=True)
     triggers = [watch.trigger for watch in chosen]
     deadlines = Deadlines(triggers, now, _MOST_DUE_TIMES)

@@ -14,7 +14,9 @@ from schedapp.models.fields import from_micros
 from schedapp.models.pauses import spans_by_trigger
 from schedapp.models.queries.deadlines import has_succeeded
 from schedapp.reports.health.due_times import Due, DueTimes
+from schedapp.reports.health.finished_chains import caught_up
 from schedapp.reports.health.waiting import Waits
+from schedapp.reports.upcoming.chains.links import Links
 from schedapp.spec.deadline import last_due_before
 from schedapp.spec.events import AFTER, BY_SCHEDULE
 from schedapp.timetable.durations import format_duration
@@ -126,10 +128,8 @@ def _had_succeeded(run_id: int, deadline: datetime) -> bool:
 def standing_misses(now: datetime) -> list[Miss]:
     """Return each active trigger's latest miss that no success has followed, the newest first."""
     successes = Run.objects.filter(trigger=OuterRef("trigger"), state=RunState.SUCCEEDED).order_by("-scheduled_for")
-    found = list(
-        watches().filter(trigger__active=True).annotate(success=Subquery(successes.values("scheduled_for")[:1]))
-    )
-    if not found:
+    in_doubt = watches().filter(trigger__active=True).exclude(trigger__id__any=caught_up(Links(), now))
+    if not (found := list(in_doubt.annotate(success=Subquery(successes.values("scheduled_for")[:1])))):
         return []
     job_ids = {watch.trigger.job_id for watch in found}
     unfinished = Run.objects.filter(finished_at=None, job__id__any=job_ids, requeued_at=None, backfill=None)
