@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.scale.celery_sends import celery_sends
 from benchmarks.scale.customers import customers
+from benchmarks.scale.features import features
 from benchmarks.scale.fleet_costs import calendar, deploys
 from benchmarks.scale.interfaces import commands, requests
 from benchmarks.scale.pages import pages
@@ -24,6 +25,7 @@ PARTS = {
     "calendar": calendar,
     "deploys": deploys,
     "work": work,
+    "features": features,
     "sdk": sdk,
     "customers": customers,
     "set-trigger": set_trigger,

@@ -27,13 +27,13 @@ def deploy(site, name, jobs, **more):
     site.cli("deploy", "-f", site.write(f"{name}.json", json.dumps({"jobs": jobs, **more})), "--yes")
 
 
-def signed_in(site):
+def signed_in(site, user="admin", role="admin"):
     """A client for the pages and the API. Any answer but a success raises, even a redirect to the sign-in page."""
-    site.cli("users", "create", "admin", "--role", "admin", "--password-stdin", input=PASSWORD)
-    headers = {"Authorization": f"Bearer {site.cli('tokens', 'create', 'admin').stdout.strip()}"}
+    site.cli("users", "create", user, "--role", role, "--password-stdin", input=PASSWORD)
+    headers = {"Authorization": f"Bearer {site.cli('tokens', 'create', user).stdout.strip()}"}
     client = httpx.Client(base_url=site.url, headers=headers, trust_env=False, timeout=120)
     token = client.get("/login/").cookies["csrftoken"]
-    client.post("/login/", data={"username": "admin", "password": PASSWORD, "csrfmiddlewaretoken": token})
+    client.post("/login/", data={"username": user, "password": PASSWORD, "csrfmiddlewaretoken": token})
     client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
     client.event_hooks["response"] = [httpx.Response.raise_for_status]
     return client
