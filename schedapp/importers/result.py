@@ -68,7 +68,8 @@ class Imported:
         """Add the job under a unique name, or leave it out if it would not deploy."""
         if len(self.jobs) == MAX_OF_A_KIND:
             raise InvalidInput(too_many("jobs"))
-        job = filled(job) | ({"args": job["args"]} if "args" in job else {})  # Even if empty, it is what the job runs.
+        kept = filled(job).keys() | {"args"}  # Even if that is empty, it is what the job runs.
+        job = {key: value for key, value in job.items() if key in kept}
         try:
             JobSpec.parse(job)
         except InvalidInput as error:

@@ -56,6 +56,7 @@ class StepSettings(StepKindKeys):
     interruptible: bool = False
     resources: ResourcesSpec | None = None
     image: Image | None = None
+    entrypoint: Filled | None = None
     mounts: Annotated[list[Mount], OneOrMany] = Field(default_factory=list)
 
     when: Annotated[When, AnyCase] = "all_success"

@@ -21,7 +21,7 @@ class StepKindKeys(Spec):
     shell: Filled | None = None
     python: Function | None = None
     manage: ManagementCommand | None = None
-    args: Annotated[list[Text], OneOrMany] | None = None  # For its image's own entry point.
+    args: Annotated[list[Text], OneOrMany] | None = None  # For its image's entry point.
     http: Annotated[HttpSpec, shorthand("url", HttpSpec)] | None = None
     connector: ConnectorSpec | None = None
     wait_for: Annotated[WaitForSpec, shorthand("job", WaitForSpec)] | None = None
@@ -58,7 +58,7 @@ STEP_KINDS = {
         StepKind("shell", "Shell", _PROGRAM | _FILES, reads_variables=True),
         StepKind("python", "Python", _PROGRAM | _CODE | {"reuse"}, takes_arguments=True, stored_function=str),
         StepKind("manage", "Django command", _PROGRAM | {"django_settings"}, reads_variables=True),
-        StepKind("args", "Image", _PROGRAM - {"interpreter", "background"}, reads_variables=True),
+        StepKind("args", "Image", _PROGRAM - {"interpreter", "background"} | {"entrypoint"}, reads_variables=True),
         StepKind("http", "HTTP", _PROCESS | {"sensor"}, reads_variables=True),
         StepKind(
             "connector",

@@ -26,8 +26,8 @@ def test_a_cron_job_keeps_its_behaviour_and_the_rest_is_named_by_line():
             "name": "shop.report",
             "labels": {"app": "shop"},
             "image": "busybox:1.36",
-            "shell": "exec echo 'Report for '\"${REGION}\"",
-            "background": "stop",
+            "entrypoint": "echo",
+            "args": ["Report for eu"],
             "env_vars": {"REGION": "eu"},
             "secrets": {"DATABASE_PASSWORD": "shop.database.password"},
             "resources": {"cpu": "500m", "memory": "256Mi"},
@@ -81,13 +81,20 @@ def test_a_list_from_kubectl_gives_no_notice_of_the_defaults_that_it_fills_in(wr
 def test_the_command_gets_the_arguments_that_kubernetes_gives_it(steps):
     env = [{"name": "A", "value": "x  *"}, {"name": "B", "value": "$(A)/$(LATER)"}, {"name": "LATER", "value": 1}]
     container = {"command": ["printf", "%s|"], "args": ["$(B)", "$$(A)", "$A", "it's; `id`", ""], "env": env}
-    [job] = read(cron_job(container)).jobs
-    del job["image"]
-    assert steps.run(**first_step(job)).value == "x  */$(LATER)|$(A)|$A|it's; `id`||"
+    # The second needs a variable that only a shell can fill in.
+    secret = {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "api"}}}
+    with_secret = container | {"env": [*env, secret, {"name": "URL", "value": "$(KEY)@host"}]}
+    direct, in_shell = read(cron_job(container), cron_job(with_secret)).jobs
+    assert (direct["entrypoint"], direct["args"]) == (
+        "printf",
+        ["%s|", "x  */$(LATER)", "$(A)", "$A", "it's; `id`", ""],
+    )
+    del in_shell["image"], in_shell["secrets"]
+    assert steps.run(**first_step(in_shell)).value == "x  */$(LATER)|$(A)|$A|it's; `id`||"
 
 
-def test_init_containers_come_first():
-    first = [CONTAINER | {"name": "one"}, CONTAINER | {"name": "two"}]
+def test_init_containers_come_first_and_a_sidecar_is_named():
+    first = [CONTAINER | keys for keys in ({"name": "one"}, {"name": "db", "restartPolicy": "Always"}, {"name": "two"})]
     found = read(cron_job(pod={"initContainers": first}))
     [job] = found.jobs
     assert [(step["name"], step.get("needs")) for step in job["steps"]] == [
@@ -95,6 +102,7 @@ def test_init_containers_come_first():
         ("two", ["one"]),
         ("work", ["two"]),
     ]
+    assert "not carried over: the sidecar db" in notices(found)
 
 
 def test_without_a_command_it_runs_its_entry_point():

@@ -91,6 +91,7 @@ def test_args_go_to_the_entry_point_of_the_image(site):
     image, args = f"{IMAGE}-program", ['echo "$0|$A|$SCHEDAPP_INPUT_N|$(cat)"', "a  $b"]
     given = site.run(image=image, args=args, env_vars={"A": "x"}, inputs={"n": 7}, stdin="typed")
     assert (given["output"], site.run(image=image, args=[])["output"]) == ("a  $b|x|7|typed", "its own")
+    assert site.run(image=image, entrypoint="/bin/sh", args=[], stdin="echo read")["output"] == "read"
 
 
 def test_stored_files_reach_a_container_unless_its_image_has_the_script(site):

@@ -22,6 +22,7 @@ from schedapp.spec.schedule import KINDS
 _WHAT_RUNS = (
     "shell",
     "args",
+    "entrypoint",
     "stdin",
     "user",
     "queue",

@@ -14,7 +14,8 @@ from schedapp.spec.step import StepSpec
 from schedapp.spec.step_kinds import STEP_KINDS
 
 _SETTINGS = {"code", "setup", "stdin", "interpreter", "image", "mounts", "user", "folder", "workdir", "env_file"}
-_CODE = _SETTINGS | {"django_settings", "stored_files"} | STEP_KINDS.keys()  # What `cache.version` stands in for.
+# What `cache.version` stands in for.
+_CODE = _SETTINGS | {"django_settings", "stored_files", "entrypoint"} | STEP_KINDS.keys()
 
 
 def cache_key(run: RunRow, step: StepSpec, cache: CacheSpec, item: Item) -> str:

@@ -50,12 +50,15 @@ class Containers:
 
     def steps_of(self, pod: Node) -> dict[str, Any]:
         """Return the job's keys. Init containers run in turn, and then the others side by side."""
-        first, main = list(pod["initContainers"]), list(pod["containers"])
+        first, main = [], list(pod["containers"])
         if not main:
             raise Misshapen(pod["containers"], "a list of at least one container")
-        for container in first + main:
+        for container in pod["initContainers"]:
             if container["restartPolicy"].text() == "Always":
-                raise CannotRunHere(container, "a sidecar cannot run beside a step; remove it")
+                sidecar = f"the sidecar {container['name'].text()[:60]}"
+                self.found.warn(container.place, f"not carried over: {sidecar}; if the job needs it, run it apart")
+            else:
+                first.append(container)
         steps = [self._step(container, pod) for container in first + main]
         for index, step in enumerate(steps[1:] if first else (), 1):
             step["needs"] = [steps[min(index, len(first)) - 1]["name"]]
@@ -88,11 +91,12 @@ class Containers:
         place, is_shell = (container["command"] or container["args"]).place, words and _SHELL.fullmatch(words[0])
         if holds_password(" ".join(words)):
             self.found.warn(place, f"the command {USE_A_SECRET}")
+        args = [variables.written_out(word) for word in words]
+        if not (is_shell or variables.exports or None in args):  # Many images have no shell.
+            return {"entrypoint": args[0], "args": args[1:]} if container["command"] else {"args": args}
         if not (container["command"] or is_shell):
-            if variables.exports or None in (args := [variables.written_out(word) for word in words]):
-                reason = "only a shell can put a Secret into $(NAME); add its image's entry point as its command"
-                raise CannotRunHere(container, reason)
-            return {"args": args}
+            reason = "only a shell can put a Secret into $(NAME); add its image's entry point as its command"
+            raise CannotRunHere(container, reason)
         if not container["command"]:
             self.found.warn(place, "it has no command, so its args run in place of the image's entry point")
         is_script = len(words) == 3 and is_shell and words[1] == "-c"

@@ -64,7 +64,8 @@ def in_container(task: Task, kind: str, launch: Launch) -> None:
         # With no script to name them in, only the files of values that are too large for a variable are made.
         call = shell_call(task, "", shlex.split, launch.folder)
         variables = SHELL_DEFAULTS | variables | call.variables
-        program, arguments, mounts = "", step.args, [_share(call.scratch)] if call.scratch else []
+        program, arguments = step.entrypoint or "", step.args
+        mounts = [_share(call.scratch)] if call.scratch else []
     else:
         program, *flags = shlex.split(step.interpreter or "python3")
         arguments = ["-c", _RUN_CHILD, *wrapper, *flags, CHILD]

@@ -192,6 +192,7 @@ _CAPACITY = {
     "resources.cpu": TextField("CPUs", placeholder="No limit"),
     "resources.memory": TextField("Memory", placeholder="No limit, or such as 512Mi"),
     "image": TextField("Container image", wide=True, mono=True),
+    "entrypoint": TextField("Entry point", placeholder="The image's own", wide=True, mono=True),
     "mounts": LinesField("Mounts", help_text="One a line."),
 }
 _CACHE = {
