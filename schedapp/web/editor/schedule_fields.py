@@ -52,7 +52,7 @@ ON_EXCLUDED = {
 }
 _ON_GAP = {
     "shift": explained("Run when the clocks resume", "A 02:30 that does not exist runs at 03:00."),
-    "delay": explained("Run as much later", "A 02:30 that does not exist runs at 03:30."),
+    "delay": explained("Run late by the length of the gap", "A 02:30 that does not exist runs at 03:30."),
     "skip": explained("Skip it", "There is no run for that time."),
 }
 _ON_REPEAT = {
