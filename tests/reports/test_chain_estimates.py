@@ -1,6 +1,6 @@
 """What is expected of a chain, checked against what the engine then does."""
 
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -155,6 +155,16 @@ def test_what_a_pause_or_maintenance_would_hit(world):
     assert maintenance("04:55", "05:10") == {"report/t": "It would be done by Wed 3 Jun 2026 05:30 UTC, 10m later."}
     assert "miss its deadline of Wed 3 Jun 2026 06:00 UTC" in maintenance("02:15", "04:00")["report/t"]
     assert maintenance("01:00", "03:00")["load/t"] == "It would lose the run due Wed 3 Jun 2026 02:00 UTC."
+
+
+def test_moving_a_chain_past_its_deadline_says_that_the_deadline_slips_a_day(world, terminal):
+    world.set(datetime.now(UTC)).deploy(NIGHTLY)
+
+    def moved_to(cron):
+        return terminal("triggers", "update", "extract/t", "--cron", cron, "--dry-run").out
+
+    assert "Its deadline would come 23h30m after it is due, and not 4h." in moved_to("30 6 * * *")
+    assert "deadline" not in moved_to("0 23 * * *")
 
 
 def test_a_wait_below_a_manual_run_is_not_taken_to_be_stuck(world):

@@ -230,6 +230,13 @@ def test_a_quieter_minute_is_suggested_only_for_a_crowded_one(world):
     assert suggestion("0 9 * * *", trigger_id=world.trigger("b").pk) is None
 
 
+def test_a_trigger_is_not_crowded_by_the_jobs_that_follow_it(world):
+    deploy(world, a={"cron": "0 9 * * *"}, b={"after": "a"}, c={"after": "b"})
+    spec = ScheduleSpec.parse({"cron": "0 9 * * *"})
+    assert quieter_minute(spec, spec.timetable(0), world.now)
+    assert not quieter_minute(spec, spec.timetable(0), world.now, trigger_id=world.trigger("a").pk)
+
+
 def test_the_clock_change_report_says_what_each_affected_trigger_will_do(world):
     new_york = {"timezone": "America/New_York"}
     deploy(

@@ -28,7 +28,7 @@ def quieter_minute(
 ) -> Quieter | None:
     """For a cron expression with one minute, suggest another minute of the same hours that is at most half as busy.
 
-    It looks at a week of fires. `trigger_id` is the trigger being edited, whose own runs do not count.
+    It looks at a week of fires. `trigger_id` is the trigger being edited, whose runs and followers do not count.
     """
     if not spec.cron or spec.cron == ONCE or len((pattern := parse_cron(spec.cron)).minutes) > 1:
         return None

@@ -1,5 +1,7 @@
 """Triggers that follow other jobs."""
 
+from datetime import timedelta
+
 import pytest
 
 from schedapp.engine.definitions import edit
@@ -157,6 +159,14 @@ def test_a_cached_step_runs_again_for_another_output(world):
         end(world, "a", output=output)
         ran.append(len(world.work()))
     assert ran == [1, 0, 1]
+
+
+def test_why_dates_a_run_that_is_for_an_earlier_day(world):
+    chain(world)
+    world.work("+1h", fail=["main"])
+    clear_run(world.runs("a")[0], ADMIN, world.set(world.now + timedelta(days=1)).now, downstream=True)
+    world.finish(world.claim())
+    assert explain(world.trigger(), "13:00", world.now).sentence.endswith("of a, and is for Mon 1 Jun 2026.")
 
 
 def test_why(world):

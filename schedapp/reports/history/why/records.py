@@ -79,7 +79,9 @@ def recorded_events(trigger: Trigger, first: int, last: int, zone: ZoneInfo, now
     reasons = Waits(now, zone).reasons(listed)
     for run in listed:
         answer = _ran(run, reasons[run.pk], zone)
-        yield replace(answer, sentence=f"{answer.sentence} It came from {run.created_by}.")
+        day = local_date(to_instant(run.scheduled_for), zone)
+        origin = run.created_by if day == local_date(first, zone) else f"{run.created_by}, and is for {day}"
+        yield replace(answer, sentence=f"{answer.sentence} It came from {origin}.")
 
 
 def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:

@@ -22,6 +22,7 @@ from schedapp.timetable.wording import local_moment
 from schedapp.timetable.zones import get_zone
 
 _WEEK = timedelta(days=7)
+_HALF_A_DAY = 12 * 60 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -167,11 +168,19 @@ def _hit(trigger: Trigger, old: dict[int, ExpectedRun], new: dict[int, ExpectedR
         way = "later" if shift > 0 else "earlier"
         done = run.rounded(run.done or 0)
         sentences.append(f"It would be done by {at(done)}, {rough(abs(shift))} {way}.")
+    # Once the due time has moved past a deadline's time of day, that means tomorrow, and so is met unnoticed.
+    allowed = [(_time_allowed(was), _time_allowed(run)) for was, run in pairs if was.deadline and run.deadline]
+    if slipped := next((each for each in allowed if each[1] - each[0] > _HALF_A_DAY), None):
+        sentences.append(f"Its deadline would come {rough(slipped[1])} after it is due, and not {rough(slipped[0])}.")
     if first_missed:
         more = f", and {at_least(late)}{len(late) - 1:,} more" if len(late) > 1 else ""
         sentences.append(f"It would miss its deadline of {at(to_micros(first_missed))}{more}.")
     effect = " ".join(sentences)
     return Hit(trigger.pk, str(trigger), effect, len(lost) + len(stuck), len(late), first_missed) if effect else None
+
+
+def _time_allowed(run: ExpectedRun) -> int:
+    return to_micros(run.deadline) - run.due if run.deadline else 0
 
 
 def _worst_first(hits: Iterable[Hit]) -> list[Hit]:

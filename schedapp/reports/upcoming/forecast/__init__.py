@@ -8,7 +8,8 @@ from itertools import accumulate, count
 from math import ceil
 from operator import add, itemgetter, sub
 
-from schedapp.models import Process, Run
+from schedapp.models import Process, Run, Trigger
+from schedapp.models.chains import downstream_of
 from schedapp.models.enums import ProcessRole, RunState
 from schedapp.models.fields import SECOND
 from schedapp.models.scope import EVERYTHING, Scope
@@ -98,7 +99,7 @@ def forecast(
     without: int | None = None,
     planned: list[Planned] | None = None,
 ) -> Forecast:
-    """Forecast from `start`, or now if that is later, up to `end`. `without` is a trigger to leave out.
+    """Forecast from `start`, or now if that is later, up to `end`. `without` leaves out a trigger and its chain.
 
     `planned` is the scope's `planned_triggers`, if the caller has read them.
     """
@@ -113,7 +114,9 @@ def forecast(
     triggers = {each.id: each for each in coming if each.id != without}
     minutes_left = _minutes_left(durations, this_minute, start)
     followers = following(now, start, start + size * 60, scope)
-    expected = {trigger.pk: runs for trigger, runs in followers.runs.items()}
+    own_jobs = list(Trigger.objects.filter(pk=without).values_list("job", flat=True)) if without else []
+    left_out = {link.trigger_id for link in downstream_of(own_jobs)} if own_jobs else set()
+    expected = {trigger.pk: runs for trigger, runs in followers.runs.items() if trigger.pk not in left_out}
     trigger_ids = triggers.keys() | expected.keys()
 
     def load_of(ids: set[int] | None = None, part: object = None) -> list[list[int]]:
