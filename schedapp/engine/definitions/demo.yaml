@@ -5,14 +5,14 @@ defaults:
 jobs:
   - name: queue-heartbeat
     description: Reports the machine's load, to show that jobs are being picked up.
-    labels: {team: platform}
+    labels: {area: platform}
     shell: uptime 2>/dev/null || date; sleep 1
     triggers:
       - {name: frequent, every: 10s}
 
   - name: orders-pipeline
     description: Four steps, two of them side by side.
-    labels: {team: data}
+    labels: {area: data}
     steps:
       - name: extract
         shell: |
@@ -26,21 +26,21 @@ jobs:
 
   - name: orders-warehouse
     description: Starts as soon as orders-pipeline has succeeded, with the same due time.
-    labels: {team: data}
+    labels: {area: data}
     shell: echo "Rebuilding the tables for $SCHEDAPP_INTERVAL_END"; sleep 20
     triggers:
       - {name: loaded, after: orders-pipeline}
 
   - name: orders-report
     description: The end of the chain, with a deadline. Try pausing orders-pipeline.
-    labels: {team: data}
+    labels: {area: data}
     shell: echo "Writing the report"; sleep 10
     triggers:
       - {name: rebuilt, after: orders-warehouse, deadline: 2m}
 
   - name: partner-feed-import
     description: Fails on purpose, after one retry, because its file never arrives.
-    labels: {team: data}
+    labels: {area: data}
     shell: |
       echo "Looking for the partner's file"
       sleep 2
@@ -52,7 +52,7 @@ jobs:
 
   - name: search-reindex
     description: Slow on purpose. Open a run to watch its log grow. Its charts start with sample figures.
-    labels: {team: platform}
+    labels: {area: platform}
     shell: |
       shard=1
       while [ "$shard" -le 48 ]; do echo "Indexing shard $shard of 48"; sleep 2; shard=$((shard + 1)); done
@@ -61,7 +61,7 @@ jobs:
 
   - name: exchange-rates
     description: One job with a trigger for each market's zone and inputs.
-    labels: {team: finance}
+    labels: {area: finance}
     shell: echo "Refreshing $SCHEDAPP_INPUT_CURRENCY"; sleep 5
     inputs: {currency: GBP}
     triggers:
@@ -72,21 +72,21 @@ jobs:
     description: >-
       Due at 02:30 in New York, a time that does not exist on the night that the clocks go forward. Its
       charts start with sample figures.
-    labels: {team: finance}
+    labels: {area: finance}
     shell: echo "Closing the ledger for $SCHEDAPP_INTERVAL_DATE"; sleep 20
     triggers:
       - {name: nightly, cron: "30 2 * * *", timezone: America/New_York}
 
   - name: disk-usage-check
     description: Prints how full the disk is.
-    labels: {team: platform}
+    labels: {area: platform}
     shell: df -h .; sleep 2
     triggers:
       - {name: regular, every: 45s}
 
   - name: sales-digest
     description: Weekday mornings in Sydney.
-    labels: {team: sales}
+    labels: {area: sales}
     shell: echo "Writing the digest for $SCHEDAPP_DATE"; sleep 8
     triggers:
       - {name: weekdays, cron: "0 8 * * MON-FRI", timezone: Australia/Sydney}

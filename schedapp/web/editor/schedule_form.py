@@ -224,7 +224,7 @@ class ScheduleForm(DefinitionForm):
     def _make_fieldsets(self, shared: Iterable[str]) -> list[tuple[str, Fields]]:
         others = [name for name in self._stored_calendars if name != self._picked_before]
         main = {
-            "kind": ChoiceField("Repeat", self._kinds, widget=Chips, stored=False),
+            "kind": ChoiceField("It starts", self._kinds, widget=Chips, stored=False),
             **presets.FIELDS,
             **EXPRESSIONS,
             "schedule": ChoiceField("Shared schedule", choices_of(shared, "Choose one")),
