@@ -1,6 +1,7 @@
 """Write transactions. They run one at a time on both databases, so every limit and every check holds exactly."""
 
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -9,7 +10,7 @@ from datetime import UTC, datetime
 from enum import Enum
 from typing import TypeVar
 
-from django.db import connections, transaction
+from django.db import DatabaseError, connections, transaction
 
 from schedapp.models import sql
 
@@ -47,7 +48,7 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
     It yields the time at which it got the lock, which spares the worker a query.
     Nothing is withheld inside it, since one team's change can start another's work.
     """
-    with sql.reading(), transaction.atomic(sql.ALIAS):
+    with _dropping_failed_cursors(), sql.reading(), transaction.atomic(sql.ALIAS):
         if sql.is_postgres() and lock != Lock.NONE:
             now = sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
         else:
@@ -57,6 +58,20 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
             yield now
         finally:
             _holds_both.reset(token)
+
+
+@contextmanager
+def _dropping_failed_cursors() -> Iterator[None]:
+    """Free the cursor that an error's traceback holds, here and not in whichever thread collects the garbage.
+
+    Python 3.11 needs the cursor's SQLite connection for that. A thread that has the write lock would wait for a
+    connection that is itself waiting for the lock, and stop every writer until that one times out.
+    """
+    try:
+        yield
+    except DatabaseError as error:
+        traceback.clear_frames(error.__traceback__)
+        raise
 
 
 def under_write_lock() -> AbstractContextManager[object]:

@@ -83,3 +83,23 @@ def test_no_page_or_route_needs_the_write_lock_to_be_read(world, user_with, webh
         statuses = {path: (program if path.startswith("/api/") else browser).get(path).status_code for path in paths}
     assert list(statuses.values()).count(200) > 80
     assert [path for path, status in statuses.items() if status >= 500] == []
+
+
+@pytest.mark.once
+def test_a_writer_that_gave_up_leaves_no_cursor_for_another_thread_to_wait_on(sqlite):
+    left = sqlite.python(f"""
+        import gc, sqlite3
+        from django.db import OperationalError
+        from schedapp.engine.transactions import write_transaction
+        from schedapp.models import sql
+        other = sqlite3.connect({str(sqlite.home / "schedapp.db")!r})
+        other.execute("BEGIN IMMEDIATE")
+        sql.query("PRAGMA busy_timeout=0")
+        gc.collect()
+        try:
+            with write_transaction():
+                pass
+        except OperationalError:
+            print([each for each in gc.get_objects() if isinstance(each, sqlite3.Cursor)])
+    """)
+    assert left == "[]\n"
