@@ -7,7 +7,6 @@ from functools import partial
 from benchmarks.scale.driving import deploy, show_times, signed_in, timed
 from benchmarks.scale.history import fleet, wait_for_summaries, write_history
 from benchmarks.scale.pages import Address
-from tests.support.forms import Form
 
 ROUNDS = 3
 _AS_EVENTS = """UPDATE schedapp_run SET kind = 'event', on_schedule = NULL
@@ -111,7 +110,7 @@ def _imports(site, client, size):
     _show_commands(site, "import crontab crontab --tz UTC", "import kubernetes manifests.yaml")
     check = partial(site.cli, "check", "crontab", "--tz", "Europe/Paris", status=1)
     show_times("schedapp check crontab", [timed(check) for _ in range(ROUNDS)])
-    pasted = Form(client, "/import/").values | {"text": [crontab.read_text()], "timezone": ["UTC"]}
+    pasted = {"text": [crontab.read_text()], "timezone": ["UTC"], "mode": ["paused"]}
     _show(client, Address("/import/", "task-1", form=pasted))
     site.write("external.yaml", site.cli("import", "crontab", "crontab", "--tz", "UTC", "--external").stdout)
     print(f"deploying them as external jobs: {timed(site.cli, 'deploy', '-f', 'external.yaml', '--yes'):.1f} s")
