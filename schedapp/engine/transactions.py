@@ -31,10 +31,10 @@ class Lock(Enum):
 
 
 # The queue's tables swing between empty and huge faster than statistics follow, so the planner is told to use indexes.
-_BEGIN = """SELECT set_config('idle_in_transaction_session_timeout', ?, true), {locks},
-    set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-    set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), clock_timestamp()"""
+_BEGIN = """SET LOCAL idle_in_transaction_session_timeout = '{idle_timeout}s'; SET LOCAL jit = off;
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off;
+    SET LOCAL enable_mergejoin = off; SET LOCAL plan_cache_mode = force_generic_plan;
+    SELECT {locks}, clock_timestamp()"""
 _HOLDS_A_LOCK = """SELECT 1 FROM pg_locks
     WHERE pid = pg_backend_pid() AND locktype = 'advisory' AND objid IN (378093, 378094)"""
 _holds_both = ContextVar("holds_both", default=False)
@@ -50,7 +50,7 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
     """
     with _dropping_failed_cursors(), sql.reading(), transaction.atomic(sql.ALIAS):
         if sql.is_postgres() and lock != Lock.NONE:
-            now = sql.prepared(_BEGIN.format(locks=lock.value), f"{idle_timeout}s")[0][-1].astimezone(UTC)
+            now = sql.begin_with(_BEGIN.format(idle_timeout=idle_timeout, locks=lock.value))[0][-1].astimezone(UTC)
         else:
             now = datetime.now(UTC)
         token = _holds_both.set(_holds_both.get() or lock == Lock.BOTH)

@@ -70,13 +70,15 @@ class WakeupListener:
         """Pass on the hints that other machines send through PostgreSQL."""
         import psycopg
 
+        from schedapp.models.prepared_statements import is_pooled
+
         here = _this_home()
         while not self._closed.is_set():
             with (
                 suppress(psycopg.Error),
                 psycopg.connect(**connection.get_connection_params(), autocommit=True) as listener,
             ):
-                if sql.is_pooled(listener):  # It would hand what we listen for to its other clients.
+                if is_pooled(listener):  # It would hand what we listen for to its other clients.
                     log.info("The database is behind a pooler, so news from other machines is found by polling.")
                     return
                 listener.execute(f"LISTEN schedapp_{role}")

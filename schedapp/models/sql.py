@@ -9,13 +9,11 @@ condition to a lookup by id. tests/engine/test_cost_of_history.py counts the row
 """
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
-from functools import cache, lru_cache
-from itertools import count
+from functools import lru_cache
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, cast
 
@@ -26,6 +24,7 @@ from django.utils.connection import ConnectionProxy
 from schedapp.conf import app_options
 
 if TYPE_CHECKING:
+    from schedapp.models.prepared_statements import PreparedStatements
     from schedapp.models.privacy.reader import Reader
 
 ALIAS = app_options().database
@@ -67,7 +66,7 @@ def query(statement: str, *parameters: object) -> list[Any]:
             rows: list[Any] = cursor.execute(_for_sqlite(statement), values).fetchall()
             return rows
         cursor.execute(_for_postgres(statement), parameters)
-        return list(cursor.fetchall()) if cursor.description else []
+        return list(cursor.fetchall()) if cursor.rownumber is not None else []
 
 
 def prepared(statement: str, *parameters: object) -> list[Any]:
@@ -77,9 +76,17 @@ def prepared(statement: str, *parameters: object) -> list[Any]:
     if database.vendor == "sqlite" or not database.in_atomic_block or reader.get():
         return query(statement, *parameters)
     with database.wrap_database_errors:
-        values = [_as_array(value) if type(value) is list else value for value in parameters]
-        cursor = _preparing_cursor(database.connection).execute(_numbered(statement), values)
-        return list(cursor.fetchall()) if cursor.rownumber is not None else []
+        statements = _statements_of(database.connection)
+        if statements.can_run:
+            return statements.run(statement, parameters)
+    return query(statement, *parameters)
+
+
+def begin_with(script: str) -> list[Any]:
+    """Run the first statements of an `atomic` block on PostgreSQL, in one round trip. Return the last one's rows."""
+    database = connections[ALIAS]
+    with database.wrap_database_errors:
+        return _statements_of(database.connection).begin_with(script)
 
 
 def exists(rows: str, *parameters: object) -> bool:
@@ -87,29 +94,12 @@ def exists(rows: str, *parameters: object) -> bool:
     return bool(query(f"SELECT 1 FROM {rows} LIMIT 1", *parameters))
 
 
-def is_pooled(raw_connection: Any) -> bool:
-    """A pooler such as PgBouncer makes up the pid that it reports, and keeps nothing of a session."""
-    return bool(raw_connection.execute("SELECT pg_backend_pid()").fetchone() != (raw_connection.info.backend_pid,))
+def _statements_of(raw_connection: Any) -> "PreparedStatements":
+    if not hasattr(raw_connection, "schedapp_statements"):
+        from schedapp.models.prepared_statements import PreparedStatements  # psycopg is optional.
 
-
-def _preparing_cursor(raw_connection: Any) -> Any:
-    if not hasattr(raw_connection, "schedapp_cursor"):
-        from psycopg import RawCursor
-
-        raw_connection.prepare_threshold = None if is_pooled(raw_connection) else 0
-        raw_connection.schedapp_cursor = RawCursor(raw_connection)
-    return raw_connection.schedapp_cursor
-
-
-def _as_array(values: list[Any]) -> object:
-    """psycopg adapts a list one item at a time, and would prepare the statement anew for each width of integer."""
-    return f"{{{str(values)[1:-1]}}}" if set(map(type, values)) <= {int} else values
-
-
-@cache
-def _numbered(statement: str) -> str:
-    numbers = count(1)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", statement.replace("IN ?", "= ANY(?)"))
+        raw_connection.schedapp_statements = PreparedStatements(raw_connection)
+    return cast("PreparedStatements", raw_connection.schedapp_statements)
 
 
 @lru_cache(maxsize=2048)

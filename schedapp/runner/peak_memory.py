@@ -37,7 +37,7 @@ class AttemptPeaks:
 
     def take(self) -> "int | None":
         """Return the peak since the last call, if it is known."""
-        peak = _own_peak()
+        peak = own_peak()
         if peak <= self._at_start:
             return None if self._is_from_earlier else peak
         try:
@@ -48,9 +48,9 @@ class AttemptPeaks:
                 os.close(descriptor)
         except OSError:
             self._is_from_earlier = True
-        self._at_start = _own_peak()
+        self._at_start = own_peak()
         return peak
 
 
-def _own_peak() -> int:
+def own_peak() -> int:
     return peak_of(resource.getrusage(resource.RUSAGE_SELF))

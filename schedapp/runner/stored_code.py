@@ -8,7 +8,6 @@ import time
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from schedapp.timetable.instants import DAY
@@ -18,19 +17,13 @@ _UNUSED_SECONDS = 30 * DAY
 
 def unpacked(home: Path, digest: str, read_archive: Callable[[str], bytes]) -> Path:
     """Return the bundle as a folder on this machine."""
-    folder = _folder_of(home, digest)
+    folder = home / "code" / digest
     try:
         if folder.stat().st_mtime < time.time() - DAY:
             os.utime(folder)  # Marks it as in use.
     except FileNotFoundError:
         _unpack(read_archive(digest), folder)
     return folder
-
-
-@lru_cache(maxsize=256)
-def _folder_of(home: Path, digest: str) -> Path:
-    """Every claim asks, and joining a path takes longer than looking at the disk."""
-    return home / "code" / digest
 
 
 def _unpack(archive: bytes, folder: Path) -> None:

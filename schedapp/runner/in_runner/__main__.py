@@ -54,7 +54,7 @@ class Server:
         assert self._worker
         data = b""
         with suppress(ConnectionResetError):
-            data = self._worker.recv(1_048_576)
+            data = self._worker.recv(65_536)
         self._launches += data
         for start_at, rows in take_frames(self._launches):
             launches = [Launch(*row) for row in rows]

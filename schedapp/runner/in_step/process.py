@@ -10,7 +10,7 @@ from schedapp.runner.frames import Message, frame, read_frame
 from schedapp.runner.in_step import importing
 from schedapp.runner.in_step.logging_setup import log_from_info
 from schedapp.runner.marks import set_mark
-from schedapp.runner.peak_memory import AttemptPeaks
+from schedapp.runner.peak_memory import AttemptPeaks, own_peak
 from schedapp.runner.values import encode, megabytes
 
 TYPE_CHECKING = False
@@ -205,7 +205,7 @@ class StepProcess:
             os.environb.clear()
             os.environb.update(self.environment)
         self.sources.note_new(request["code"])
-        threading = sys.modules.get("threading")
+        threading, most_memory = sys.modules.get("threading"), self.baseline_memory + MAX_GROWTH_BYTES
         return (
             # Putting the streams back could close their descriptors, as the job's own are dropped.
             (sys.stdout, sys.stderr) == self.streams
@@ -213,7 +213,8 @@ class StepProcess:
             # Whatever it spawned may have left something behind, which the runner looks for once this has exited.
             and _children_work() == self.baseline_children
             and not _has_children()
-            and _memory() - self.baseline_memory < MAX_GROWTH_BYTES
+            # The peak is never less than the present size, and is far quicker to read.
+            and (own_peak() < most_memory or _memory() < most_memory)
         )
 
 

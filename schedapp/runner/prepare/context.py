@@ -95,7 +95,7 @@ def execution_context_for(task: Task, stored: str | None = None) -> ExecutionCon
     account = _account(step.user) if step.user else None
     # The deployed file's folder is only a default: a worker on another machine need not have it.
     folder = step.folder if step.folder and os.path.isdir(step.folder) else None  # noqa: PTH112
-    if project := task.project if step.runs_in_own_project else None:
+    if project := task.project if task.project and step.runs_in_own_project else None:
         task.secrets += project.secrets
     original = None
     if stored and not (project or step.django_settings) and not (step.workdir or "").startswith(("/", "~")):

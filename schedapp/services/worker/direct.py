@@ -98,9 +98,12 @@ class DirectTransport:
     def exchange(self, report: Report) -> Reply:
         with _reaching(), write_transaction(idle_timeout=5, lock=Lock.WORK) as now:
             claimed, reply = self.store_and_claim(report, now, time.time())
-        returned = [self.attempts.pop(key) for key in report.outcomes if key in self.attempts]
         self.attempts.update((attempt.claim, attempt) for attempt in claimed)
-        self._committed, self._has_beaten = (claimed, returned), report.renews
+        if self.on_commit:
+            self._committed = claimed, [self.attempts[key] for key in report.outcomes if key in self.attempts]
+        for key in report.outcomes:
+            self.attempts.pop(key, None)
+        self._has_beaten = report.renews
         return reply
 
     def store_and_claim(self, report: Report, now: datetime, local_now: float) -> tuple[list[AttemptRow], Reply]:

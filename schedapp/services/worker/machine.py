@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from schedapp.runner.stored_code import unpacked
@@ -24,13 +25,14 @@ class Machine:
 
     def equip(self, attempts: list[Assignment], read_code: Callable[[str], bytes]) -> None:
         """Complete each task, or replace it with the reason why it cannot run here."""
+        folder_of = cache(partial(unpacked, self.home, read_archive=read_code))  # A batch tends to share its code.
         for attempt in attempts:
             if isinstance(task := attempt.task, Task):
                 task.own_folder, task.project = own_folder(self.home, attempt.job_uuid), self.project
                 code, files = task.step.code, task.step.stored_files
                 try:
-                    task.code = unpacked(self.home, code, read_code) if code else None
-                    task.stored_files = unpacked(self.home, files, read_code) if files else None
+                    task.code = folder_of(code) if code else None
+                    task.stored_files = folder_of(files) if files else None
                 except (Unreachable, Dismissed):
                     raise
                 except Exception as error:

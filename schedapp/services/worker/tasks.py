@@ -92,7 +92,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
 
 def _outputs_for(attempt: AttemptRow, step: StepSpec) -> tuple[dict[str, Any], list[str]]:
     """Return the outputs of the steps that it needs and of the jobs that its run follows, and the secrets in them."""
-    outputs, secrets = upstream_outputs(attempt.run.id, step.outputs_needed)
+    outputs, secrets = upstream_outputs(attempt.run.id, step.outputs_needed) if step.needs else ({}, [])
     if not (upstream := attempt.run.settings.get("upstream")):
         return outputs, secrets
     followed, more_secrets = followed_outputs(attempt.run.job_id, upstream)
