@@ -69,3 +69,9 @@ def test_keys_that_could_have_no_effect_are_refused():
             StepSpec.parse({"name": "s", **step})
     with pytest.raises(InvalidInput, match="container"):
         Definitions.parse({"jobs": [{"name": "j", "shell": "true", "image": "debian", "background": "leave"}]})
+
+
+@pytest.mark.parametrize("interpreter", ["/bin/sh", "sh"])
+def test_a_command_has_none_of_the_runners_descriptors_and_dies_of_a_closed_pipe(steps, interpreter):
+    script = "for n in 3 4 5 6 7 8 9; do test -e /dev/fd/$n && echo $n is open; done; sh -c 'kill -PIPE $$'; echo $?"
+    assert steps.run(shell=script, interpreter=interpreter).log == "141\n"

@@ -40,8 +40,9 @@ def finish(results: list[Result], now: datetime) -> list[int]:
         if (stop := stop_by_claim.get(attempt.claim)) is not None:
             accepted.append(result)
             # While its only step runs, nothing can change a run but a cancel, a new name for its pool, or a new
-            # team for its job, which matters to a retry.
-            if stop or len(attempt.run.plan.steps) > 1 or attempt.step.pool or result.outcome.state in FAILURES:
+            # team for its job, which matters to a retry. An item's fan-out is read afresh in any case.
+            has_other_steps = len(attempt.run.plan.steps) > 1 and not attempt.item
+            if stop or has_other_steps or attempt.step.pool or result.outcome.state in FAILURES:
                 may_have_changed.append(attempt.id)
         elif attempt.id not in running and _take_late_result(attempt, result.outcome):
             accepted.append(result)

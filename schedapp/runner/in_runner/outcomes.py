@@ -38,7 +38,8 @@ def peak_memory_of(job: Job) -> int | None:
 
 def _own_outcome(job: Job) -> Outcome:
     assert job.process
-    launch, code, last_line = job.launch, job.process.exit_code, job.transcript.last_printed()
+    launch, code = job.launch, job.process.exit_code
+    last_line = job.transcript.last_printed() if code or job.reply is None else ""
     if job.breach:
         return Outcome(OutcomeState.FAILED, job.breach, code)
     if reply := job.reply or _reply_from_container(launch):

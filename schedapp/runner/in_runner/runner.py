@@ -2,8 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from schedapp.runner.descendants import ProcessTable, Termination, groups_of
 from schedapp.runner.in_runner.background import seconds_to_next_check
@@ -171,8 +170,11 @@ class Runner:
         return sum(job.process is not None and job.launch.reuse_key == key for job in self._jobs.values())
 
     def _on_reply(self, process: Process) -> None:
-        with self._isolating(process.job):
+        job = process.job
+        try:
             self._take_reply(process)
+        except Exception as error:
+            self._fail_alone(job, error)
 
     def _take_reply(self, process: Process) -> None:
         assert process.channel
@@ -231,26 +233,24 @@ class Runner:
     def _finish_if_over(self, jobs: list[Job], now: float) -> None:
         table = ProcessTable()
         for job in jobs:
-            with self._isolating(job):
+            try:
                 if (wait := seconds_to_next_check(job, table, now)) is None:
                     self._finish(job)
                 else:
                     self._next_checks[job] = now + wait
+            except Exception as error:
+                self._fail_alone(job, error)
 
-    @contextmanager
-    def _isolating(self, job: Job | None) -> Iterator[None]:
+    def _fail_alone(self, job: Job | None, error: Exception) -> None:
         """Fail only this job on an unexpected error, since the runner's end would kill all the others."""
-        try:
-            yield
-        except Exception as error:
-            sys.excepthook(type(error), error, error.__traceback__)
-            if job and job.launch.claim in self._jobs:
-                process = job.process
-                if process and process.pid:
-                    Termination(process.pid, job.mark, kill_at=0).advance(ProcessTable(), now=0)
-                self._finish(job, Outcome(OutcomeState.FAILED, f"The runner met an unexpected {type(error).__name__}."))
-                if process:
-                    self.processes.dismiss(process)
+        sys.excepthook(type(error), error, error.__traceback__)
+        if job and job.launch.claim in self._jobs:
+            process = job.process
+            if process and process.pid:
+                Termination(process.pid, job.mark, kill_at=0).advance(ProcessTable(), now=0)
+            self._finish(job, Outcome(OutcomeState.FAILED, f"The runner met an unexpected {type(error).__name__}."))
+            if process:
+                self.processes.dismiss(process)
 
     def _finish(self, job: Job, outcome: Outcome | None = None) -> None:
         if process := job.process:
