@@ -10,7 +10,8 @@ from django.db import connection
 from schedapp.alerts.channels import set_channel
 from schedapp.alerts.detect import detect
 from schedapp.engine.access import SYSTEM
-from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.create import NewRun
+from schedapp.engine.execution.propagate import create_runs
 from schedapp.engine.execution.recover import recover_expired
 from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill

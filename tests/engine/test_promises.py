@@ -15,7 +15,8 @@ from schedapp.engine.operations.backfill import cancel_backfill, start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
-from schedapp.engine.scheduling.events import Occurrence, fire_event
+from schedapp.engine.scheduling.events import Occurrence
+from schedapp.engine.scheduling.outside_events import fire_event
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, resume_triggers, start_maintenance
 from schedapp.engine.scheduling.tick import record_paused
 from schedapp.engine.transactions import write_transaction

@@ -135,7 +135,7 @@ def test_a_worker_that_is_out_of_date_writes_nothing(scene):
 def test_a_fault_halfway_is_shown_and_loses_and_doubles_nothing(scene):
     scene.deploy()
     scene.worker(), scene.write("in/a.csv")
-    with patch("schedapp.engine.scheduling.events.propagate", lambda *_: 1 / 0):
+    with patch("schedapp.engine.scheduling.outside_events.propagate", lambda *_: 1 / 0):
         for _ in range(2):
             assert (scene.look(3), "ZeroDivisionError" in str(scene.problems())) == ([], True)
     assert (scene.look(3), scene.problems()) == (["in/a.csv"], [])

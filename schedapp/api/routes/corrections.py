@@ -15,7 +15,7 @@ from schedapp.api.schemas import (
 )
 from schedapp.engine.operations import bulk, cancel, clear
 from schedapp.engine.operations.approve import answer_approval
-from schedapp.engine.scheduling.after import start_downstream
+from schedapp.engine.operations.downstream import start_downstream
 from schedapp.models import Run
 from schedapp.models.lookup import find_run
 from schedapp.reports.history import runs as history

@@ -6,7 +6,6 @@ from operator import attrgetter
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
 from schedapp.engine.execution.preconditions import check_timing
-from schedapp.engine.execution.propagate import propagate
 from schedapp.models import sql
 from schedapp.models.enums import ON_REQUEST, HeldBy, RunState
 from schedapp.models.rows import RunRow
@@ -35,13 +34,11 @@ class NewRun(RunRow):
     cancelling: bool = False
 
 
-def create_runs(runs: list[NewRun], now: int) -> None:
-    """Give the runs their ids, insert them, and enqueue the first steps of those that nothing holds back."""
-    propagate(insert_runs(runs, now), now)
-
-
 def insert_runs(runs: list[NewRun], now: int) -> list[FinishedStep]:
-    """As `create_runs`, but return the steps that ended at once, for the caller to propagate."""
+    """Give the runs their ids, insert them, and enqueue the first steps of those that nothing holds back.
+
+    Return the steps that ended at once, for the caller to propagate as `create_runs` does.
+    """
     if not runs:
         return []
     for run, run_id in zip(runs, sql.reserve_ids("schedapp_run", len(runs)), strict=True):

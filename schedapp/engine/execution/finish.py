@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from schedapp.engine.execution.checks import judge_check, schedule_next_checks, stop_reason
 from schedapp.engine.execution.enqueue import FinishedStep, NewAttempt, enqueue
+from schedapp.engine.execution.faults import fail_run
 from schedapp.engine.execution.outputs import FORGOTTEN
 from schedapp.engine.execution.propagate import propagate
-from schedapp.engine.isolation import fail_run, isolate
+from schedapp.engine.isolation import isolate
 from schedapp.engine.secrets.store import encryptor
 from schedapp.models import Attempt, Process, sql
 from schedapp.models.attempt import FAILURES

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 from schedapp.engine.execution.admission import admit_held_runs, has_active_slot
+from schedapp.engine.execution.create import NewRun, insert_runs
 from schedapp.engine.execution.enqueue import FinishedStep, change_states
 from schedapp.engine.execution.fan_out import count_items
 from schedapp.engine.execution.next_steps import FinishedRun, enqueue_next_steps
 from schedapp.engine.execution.preconditions import check_preconditions
+from schedapp.engine.scheduling.after import start_followers
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run, Trigger, sql
 from schedapp.models.dependencies import awaited_key
@@ -32,6 +34,11 @@ def propagate(steps: list[FinishedStep], now: int, runs: Iterable[FinishedRun] =
         finished += completed
         _store_ends(finished, now)
         steps, finished = next_steps + _update_dependents(steps, finished, now), []
+
+
+def create_runs(runs: list[NewRun], now: int) -> None:
+    """Insert the runs, and carry on from any of their first steps that end at once."""
+    propagate(insert_runs(runs, now), now)
 
 
 def drop_unstarted(run_ids: list[int], state: str, cause: str, reason: str, now: int) -> None:
@@ -84,8 +91,6 @@ def _update_dependents(steps: list[FinishedStep], finished: list[FinishedRun], n
     if dependents.held_runs:
         ended += admit_held_runs([run.job_id for run in progressed], now)
     if finished and dependents.followers:
-        from schedapp.engine.scheduling.after import start_followers  # It creates runs, which propagates in turn.
-
         ended += start_followers([end.run for end in finished], now)
     if finished and dependents.catching_up_triggers:
         trigger_ids = [end.run.trigger_id for end in finished if end.run.trigger_id]

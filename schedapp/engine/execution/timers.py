@@ -5,10 +5,11 @@ from datetime import datetime
 
 from schedapp.engine.execution.claim import miss_runs
 from schedapp.engine.execution.fan_out import carry_on
+from schedapp.engine.execution.faults import act_on_runs, fail_run
 from schedapp.engine.execution.finish import Result, record_results
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.external.silence import give_up_on_reports
-from schedapp.engine.isolation import act_on_runs, fail_run, isolate
+from schedapp.engine.isolation import isolate
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Run

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from django.db.models import F
 
-from schedapp.engine.execution.create import NewRun, create_runs
-from schedapp.engine.execution.propagate import drop_unstarted
+from schedapp.engine.execution.create import NewRun
+from schedapp.engine.execution.propagate import create_runs, drop_unstarted
 from schedapp.engine.scheduling.fire import bring_up_to_date
 from schedapp.engine.scheduling.skips import supersede_skips
 from schedapp.models import Run, sql

@@ -7,7 +7,8 @@ from django.db.models import Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import SYSTEM, Actor, Role
-from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.create import NewRun
+from schedapp.engine.execution.propagate import create_runs
 from schedapp.engine.isolation import isolate
 from schedapp.engine.operations.backfill_plan import Action, BackfillEntry, BackfillPlan, plan_due_times
 from schedapp.engine.operations.cancel import stop_runs

@@ -6,11 +6,11 @@ from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.execution.enqueue import change_states
 from schedapp.engine.execution.fan_out import carry_on
+from schedapp.engine.execution.faults import act_on_runs
 from schedapp.engine.execution.next_steps import FinishedRun
 from schedapp.engine.execution.preconditions import Transition, finished_as
 from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.execution.recover import lose_attempts
-from schedapp.engine.isolation import act_on_runs
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.wakeups import wake
 from schedapp.models import Attempt, Run

@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from schedapp.engine.execution.admission import admit, admit_held_runs
+from schedapp.engine.execution.faults import fail_run
 from schedapp.engine.execution.propagate import propagate
-from schedapp.engine.isolation import fail_run, isolate
+from schedapp.engine.isolation import isolate
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.operations.run_settings import follow_trigger
 from schedapp.engine.transactions import write_transaction

@@ -10,7 +10,8 @@ from pydantic import Field
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.create import NewRun
+from schedapp.engine.execution.propagate import create_runs
 from schedapp.engine.operations.delayed import release_now
 from schedapp.engine.operations.run_settings import new_settings
 from schedapp.engine.transactions import Lock, after_commit, write_transaction

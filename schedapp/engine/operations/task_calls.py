@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from django.db import transaction
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.execution.create import NewRun, create_runs
+from schedapp.engine.execution.create import NewRun
+from schedapp.engine.execution.propagate import create_runs
 from schedapp.engine.operations.delayed import release_now
 from schedapp.engine.transactions import (
     after_commit,

@@ -1,24 +1,18 @@
 """Starts the triggers that follow a job, in the transaction that ends its run. So no end is lost or counted twice."""
 
 from collections import Counter, defaultdict
-from datetime import datetime
 from functools import partial
 
-from schedapp.engine import audit
-from schedapp.engine.access import Actor, Role
 from schedapp.engine.execution.enqueue import FinishedStep
-from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.isolation import flag_trigger, isolate
 from schedapp.engine.scheduling.events import Occurrence, event_triggers, insert_events
-from schedapp.engine.transactions import write_transaction
-from schedapp.models import Handover, Run, sql
+from schedapp.models import sql
 from schedapp.models.chains import counts_as
-from schedapp.models.enums import Downstream, RunKind
-from schedapp.models.fields import from_micros, to_json, to_micros
+from schedapp.models.enums import Downstream
+from schedapp.models.fields import from_micros, to_json
 from schedapp.models.queries import chains as queries
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import RunRow
-from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import join_words
 
 _MOST_NAMED = 3
@@ -79,21 +73,3 @@ def _event(latest: list[queries.Waiting], newest: RunRow) -> Occurrence:
     names = [f"run {each.run_id} of {each.job}" for each in latest]
     started_by = join_words(names) if len(names) <= _MOST_NAMED else f"runs of {len(names)} jobs"
     return Occurrence(started_by, follows=newest, upstream={each.job: each.attempts for each in latest})
-
-
-def start_downstream(run: Run, actor: Actor, now: datetime) -> None:
-    """Let the end of a run count after all, as for one that was backfilled, cleared or marked."""
-    actor.require_over(Role.OPERATOR, run)
-    with write_transaction():
-        run.refresh_from_db()
-        if run.kind == RunKind.SKIP or not run.finished_at:
-            raise InvalidInput(f"Run {run.pk} has not ended." if not run.finished_at else "This never had a run.")
-        if run.downstream == Downstream.TOLD:
-            raise InvalidInput(f"Run {run.pk} has already counted for the triggers that follow {run.job}.")
-        before = Handover.objects.filter(upstream=run).count()
-        Run.objects.filter(pk=run.pk).update(downstream=Downstream.ASKED)
-        propagate(start_followers(load_runs([run.pk]), to_micros(now)), to_micros(now))
-        if Handover.objects.filter(upstream=run).count() == before:
-            raise InvalidInput(f"No trigger follows a run of {run.job} that is {run.state}.")
-        audit.record(actor, now, "run.handed_on", run)
-    run.refresh_from_db()

@@ -1,27 +1,24 @@
 """Turns an event into one run of its trigger, or into a record of why it got none."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db.models import QuerySet
 
 from schedapp.engine.execution.create import NewRun, insert_runs
 from schedapp.engine.execution.enqueue import FinishedStep
-from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.operations.run_settings import new_settings
 from schedapp.models import Pause, Run, Trigger
 from schedapp.models.compiled import compiled
 from schedapp.models.enums import HeldBy, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import from_micros, to_json, to_micros
-from schedapp.models.lookup import bare_run, run_with_key
 from schedapp.models.pauses import JUST_AFTER
 from schedapp.models.queries import events as queries
 from schedapp.models.queries.firing import ids_of_pauses
 from schedapp.models.rows import RunRow
 from schedapp.models.trigger_status import has_ended
-from schedapp.spec.problems import InvalidInput, NotFound
+from schedapp.spec.problems import InvalidInput
 
 MOST_UNFINISHED = 1000  # A job's runs from events, past which webhooks and files must wait.
 
@@ -36,29 +33,6 @@ class Occurrence:
     follows: RunRow | None = None  # The run whose due time and interval it takes. Unset, both are now.
     # By job name, the id of the attempt whose output its steps get; or, for a job of several steps, one for each.
     upstream: dict[str, Any] = field(default_factory=dict)
-
-
-class Fired(NamedTuple):
-    run: Run  # If it has a `cause`, it is the record of why there is no run, and its `reason` says so in words.
-    is_repeat: bool = False
-
-
-def fire_event(
-    trigger_id: int, event: Occurrence, now: datetime, admit: Callable[[Trigger], None] | None = None
-) -> Fired:
-    """Call this inside `write_transaction`. Raises `NotFound` if the trigger has been deleted.
-
-    `admit` may raise to turn away an event that is not a repeat.
-    """
-    if (trigger := event_triggers([trigger_id]).get(trigger_id)) is None:
-        raise NotFound("The trigger has been deleted.")
-    if first := run_with_key(trigger.job_id, _key(trigger, event)):
-        return Fired(first, is_repeat=True)
-    if admit:
-        admit(trigger)
-    run_ids, ended = insert_events({trigger: event}, now)
-    propagate(ended, to_micros(now))
-    return Fired(bare_run(run_ids[trigger_id]))
 
 
 def event_triggers(trigger_ids: list[int]) -> dict[int, Trigger]:
@@ -88,7 +62,7 @@ def insert_events(
     return {trigger_id: each.id for trigger_id, each in made.items()}, ended
 
 
-def _key(trigger: Trigger, event: Occurrence) -> str | None:
+def run_key(trigger: Trigger, event: Occurrence) -> str | None:
     return None if event.key is None else f"event:{trigger.pk}:{event.key}"
 
 
@@ -112,7 +86,7 @@ def _run_or_record(trigger: Trigger, event: Occurrence, now: datetime, fault: st
         "trigger_id": trigger.pk,
         "revision_id": trigger.revision_id,
         "created_by": event.started_by,
-        "key": _key(trigger, event),
+        "key": run_key(trigger, event),
     }
     if refusal:
         times = {

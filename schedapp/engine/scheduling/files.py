@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.scheduling.events import Occurrence, fire_event, refusal_of
+from schedapp.engine.scheduling.events import Occurrence, refusal_of
+from schedapp.engine.scheduling.outside_events import fire_event
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import SeenFile, Trigger, Watch
 from schedapp.models.watch import FileState, existing_files, new_version

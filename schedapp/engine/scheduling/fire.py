@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from schedapp.engine.execution.create import NewRun, create_runs
-from schedapp.engine.execution.propagate import drop_unstarted
+from schedapp.engine.execution.create import NewRun
+from schedapp.engine.execution.propagate import create_runs, drop_unstarted
 from schedapp.engine.operations.cancel import stop_runs
 from schedapp.engine.scheduling.decide import Decision, Due, decide
 from schedapp.engine.scheduling.overlap import REPLACED_REASON, SUPERSEDED_REASON, Backlog, backlogs, resolve_overlap

@@ -9,7 +9,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from schedapp.engine.scheduling.events import MOST_UNFINISHED, Fired, Occurrence, fire_event, room_for_events
+from schedapp.engine.scheduling.events import MOST_UNFINISHED, Occurrence, room_for_events
+from schedapp.engine.scheduling.outside_events import Fired, fire_event
 from schedapp.engine.secrets.store import reveal
 from schedapp.engine.transactions import write_transaction
 from schedapp.engine.webhooks.bodies import read_event, read_json

@@ -17,7 +17,7 @@ from schedapp.engine.access import Role
 from schedapp.engine.operations.approve import answer_approval
 from schedapp.engine.operations.cancel import cancel_run, give_up_run
 from schedapp.engine.operations.clear import clear_run, mark_step, waive_past
-from schedapp.engine.scheduling.after import start_downstream
+from schedapp.engine.operations.downstream import start_downstream
 from schedapp.models import Attempt, Event, Run
 from schedapp.models.enums import AttemptState, HeldBy, RunKind
 from schedapp.models.lookup import find_run

@@ -9,7 +9,7 @@ from schedapp.engine.operations.backfill import start_backfill
 from schedapp.engine.operations.backfill_plan import plan_backfill
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run, mark_step
-from schedapp.engine.scheduling import after as engine
+from schedapp.engine.operations.downstream import start_downstream
 from schedapp.engine.scheduling import events
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers
 from schedapp.engine.storage.prune import prune
@@ -143,12 +143,12 @@ def test_a_marked_run_is_passed_on_when_asked_and_only_once(world):
     chain(world)
     run = end(world, "a", "failed")
     with pytest.raises(InvalidInput, match="No trigger follows"):
-        engine.start_downstream(run, ADMIN, world.now)
+        start_downstream(run, ADMIN, world.now)
     mark_step(run, "main", "succeeded", ADMIN, world.now)
     assert world.runs() == []
-    engine.start_downstream(run, ADMIN, world.now)
+    start_downstream(run, ADMIN, world.now)
     with pytest.raises(InvalidInput, match="already counted"):
-        engine.start_downstream(run, ADMIN, world.now)
+        start_downstream(run, ADMIN, world.now)
     assert len(world.runs()) == 1
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.operations.run_now import start_run
-from schedapp.engine.scheduling.events import Occurrence, fire_event
+from schedapp.engine.scheduling.events import Occurrence
+from schedapp.engine.scheduling.outside_events import fire_event
 from schedapp.engine.scheduling.pause import end_pause, pause_triggers, resume_triggers, start_maintenance
 from schedapp.engine.transactions import write_transaction
 from schedapp.reports.catalog.export import export_definitions
