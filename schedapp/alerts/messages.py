@@ -70,11 +70,18 @@ def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: I
     if occasion == Occasion.SKIPPED and run.other_run_id:  # The cause of a skip is the run that was still going.
         linked = Run.objects.filter(pk=run.other_run_id).first() or run
     path = page_paths.run(linked.pk)
-    origins = {RunKind.EVENT: f"Started by {run.created_by},", RunKind.MANUAL: "Started by hand"}
-    lines += [f"{origins.get(RunKind(run.kind), 'Due')} {local_time(run, run.could_start_at)}.", link_to(path)]
+    lines += [origin_of(run), link_to(path)]
     body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
     title = f"{run.owner_name} {_headline(run, occasion, incident)}"
     return Alert(job_id=run.job_id, team_id=run.job.team_id, title=title, body=body, path=path)
+
+
+def origin_of(run: Run) -> str:
+    """Say which run it is. One that follows another job may be for a due time that was days earlier."""
+    origins = {RunKind.EVENT: f"Started by {run.created_by},", RunKind.MANUAL: "Started by hand"}
+    start, due = local_time(run, run.could_start_at), local_time(run, run.scheduled_for)
+    inherited = f", for the due time {due}" if run.kind == RunKind.EVENT and due != start else ""
+    return f"{origins.get(RunKind(run.kind), 'Due')} {start}{inherited}."
 
 
 def message_of(run: Run, words: Words) -> Alert:

@@ -72,6 +72,14 @@ def test_a_retry_that_starts_nothing_downstream_is_named_as_the_cause(world, nig
     assert f"Run {run.pk} of extract was cleared or marked, which starts nothing unless asked" in why
 
 
+def test_alerts_down_a_chain_say_which_night_they_are_for(world, nights):
+    world.deploy(NIGHTLY.replace('name: report, shell: "true"', "name: report, approval: true"))
+    nights.play("2026-06-03 05:10")
+    detect(world.now)
+    body = Alert.objects.get(occasion="approval").body
+    assert "of load, 2026-06-03 05:00:00 UTC, for the due time 2026-06-03 02:00:00 UTC." in body
+
+
 def test_maintenance_ahead_is_a_risk_unless_the_trigger_is_paused(world, nights):
     nights.play("2026-06-03 02:10")
     start_maintenance(ADMIN, world.now, utc("2026-06-03 05:30"), start=utc("2026-06-03 04:00"))

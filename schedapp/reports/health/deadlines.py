@@ -156,8 +156,8 @@ def explain(misses: Sequence[Miss], waits: Waits) -> list[str]:
     for miss in misses:
         origin = miss.origin
         subject = "The run" if origin is miss.due else f"It waits for {origin.job}, whose run"
-        if origin is not miss.due and origin.is_withheld:
-            causes.append(f"{subject} succeeded, but was not passed on. Start what follows from that run.")
+        if origin is not miss.due and origin.record and origin.is_withheld:
+            causes.append(f"{subject} succeeded, but was not passed on. Start what follows run {origin.record.id}.")
         elif origin.record and (run := runs.get(origin.record.id)):
             reason = reasons[run.pk] if run.job.team_id == miss.trigger.job.team_id else ""
             causes.append(f"{subject} {_fate(run, miss.deadline)}. {reason}".strip())

@@ -95,7 +95,7 @@ def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
         start = "did start" if abs(started - due) < ON_TIME_SECONDS else f"started at {at(started, zone)}"
         start += " as a backfill" if run.backfill_id else ""
         seconds = run.duration.total_seconds() if run.duration else 0
-        took = duration_in_words(round(seconds, 1 if seconds < 60 else 0))
+        took = duration_in_words(round(seconds, 1 if seconds < 60 else 0)) if seconds >= 0.1 else "under 0.1 seconds"
         # An external job that reports only its end has no duration.
         within, after = (f" in {took}", f" after {took}") if run.worked is not None else ("", "")
         outcomes: dict[str, str] = {
