@@ -123,6 +123,7 @@ def test_run_now_asks_for_what_the_event_would_give(world, pages, trigger, name,
     client, key = pages("admin"), world.trigger("asks").pk
     path = f"/jobs/asks/run/?trigger={key}"
     assert all(f'href="{path}"' in client.get(page).text for page in ("/triggers/", f"/triggers/{key}/"))
+    assert f'name="input-{name}"' in client.get("/jobs/asks/run/").text
     client.post(path, {f"input-{name}": typed})
     assert world.runs("asks")[0].settings["inputs"] == {name: value}
 

@@ -29,6 +29,7 @@ from schedapp.reports.history.job_trends import job_trends
 from schedapp.reports.history.logs import log_before
 from schedapp.reports.upcoming.fires import Pauses, next_fire
 from schedapp.reports.upcoming.outlook import outlooks
+from schedapp.spec.events import EVENT_INPUTS
 from schedapp.web.actions import action
 from schedapp.web.charts.run_grid import RunGrid
 from schedapp.web.charts.step_graph import StepGraph
@@ -165,6 +166,8 @@ def run_now(request: Request, name: str) -> HttpResponse:
         trigger = triggers.filter(pk=JobQuery.lenient(request.GET)["trigger"]).first()
     else:  # Whoever runs a failing job wants to see that what failed now works.
         trigger = triggers.filter(failing=True).first()
+        if not trigger and not triggers.exclude(automation__in=list(EVENT_INPUTS)).exists():
+            trigger = triggers.first()  # The job counts on being given a file or a body.
     if request.GET.get("trigger") and not trigger:
         raise Http404(f"the job {job} has no such trigger")
     form = RunForm.for_request(request, target=trigger or job, now=request.now)
