@@ -20,6 +20,7 @@ nav:
   - How-to guides:
       - how-to/deploy-from-a-repository.md
       - how-to/write-a-python-job.md
+      - how-to/run-a-nightly-chain.md
       - how-to/use-secrets.md
       - how-to/write-a-connector.md
       - how-to/add-to-a-django-project.md
