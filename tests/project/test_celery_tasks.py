@@ -150,6 +150,7 @@ JOBS = {
             {"name": "total", "needs": "squares", **task("total")},
         ],
     },
+    "seldom-polled": {"connector": task("square", args=[3])["connector"] | {"poll_every": "1h"}},
     "expired": task("count", queue="late", expires="100ms"),
     "revoked": hold("revoked", queue="late"),
 }
@@ -295,6 +296,10 @@ def test_a_task_gets_only_the_outputs_and_inputs_that_it_has_parameters_for(shop
 
 def test_a_fan_out_sends_a_task_for_each_item_and_the_next_task_gets_their_results(shop):
     assert shop.ended("fan-out").result == 14
+
+
+def test_a_report_ends_the_run_without_waiting_for_the_next_poll(shop):
+    assert shop.ended("seldom-polled").result == 9
 
 
 def test_the_projects_routes_and_options_apply_and_an_unserved_queue_is_named(shop):

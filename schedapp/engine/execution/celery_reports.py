@@ -22,7 +22,6 @@ from schedapp.models.enums import ProcessRole
 from schedapp.models.fields import SECOND, to_json, to_micros
 from schedapp.models.queries import celery_reports as queries
 from schedapp.models.queries.celery_reports import CANCELLED
-from schedapp.models.queries.queue import mark_queued
 from schedapp.models.rows import AttemptRow
 from schedapp.spec.celery_tasks import attempt_of, task_id_for
 from schedapp.spec.events import output_parameters
@@ -68,7 +67,7 @@ def poll_reported(now: datetime) -> None:
     """In the scheduler: queue the polls that have something new to read."""
     if queries.attempts_with_new_reports():
         with write_transaction(idle_timeout=5):
-            mark_queued(queries.attempts_with_new_reports())
+            queries.queue_polls(queries.attempts_with_new_reports(), to_micros(now))
             wake(ProcessRole.WORKER)
 
 

@@ -13,6 +13,12 @@ def attempts_with_new_reports() -> list[int]:
     return [attempt_id for (attempt_id,) in sql.query(statement)]
 
 
+def queue_polls(attempt_ids: list[int], now: int) -> None:
+    """Queue them ahead of their time, which must be moved too, or no worker would claim them before it."""
+    statement = "UPDATE schedapp_attempt SET state = 'queued', waits_for = '', not_before = ? WHERE id IN ?"
+    sql.query(statement, now, attempt_ids)
+
+
 def hand_over(attempt_id: int, limit: int) -> list[tuple[str, str, str]]:
     """Return the task id, the event and the sealed details of the attempt's oldest reports."""
     statement = f"""SELECT id, task_id, event, sealed FROM schedapp_celeryreport

@@ -193,6 +193,8 @@ class Waits:
         slots = sum(worker.slots for worker in workers)
         busy = sum(self.fleet.running_by_worker.get(worker.name, 0) for worker in workers)
         if busy < slots:
+            if attempt.checks and attempt.revision.plan.steps[attempt.step].connector:  # Only a poll is queued.
+                return attempt.reason or "It has begun, and a worker is about to ask how it stands."
             return "A worker is about to start it."
         return f"Waiting for a free slot on the queue {queue}: {busy} of {slots} are in use."
 
