@@ -1,13 +1,16 @@
 """django-celery-beat's tables, in the project that this process belongs to. Without that app there are no rows."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from django.apps import apps
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections, router
+from django.db.models import F
 
 from schedapp.importers.beat import Entry
 from schedapp.importers.beat_probe import CLEANUP
@@ -45,7 +48,7 @@ def is_beat_running(wake_seconds: float) -> bool:
 
     So this notices a beat that has sent something since it last saved. `wake_seconds` is its longest sleep.
     """
-    if not _has_tables():
+    if not has_tables():
         return False
     counts = _model("periodictask").objects.using(beat_database()).values_list("pk", "total_run_count")
     before = dict(counts)
@@ -56,7 +59,7 @@ def is_beat_running(wake_seconds: float) -> bool:
 
 def disable_rows(names: Collection[str]) -> int:
     """Return how many were enabled. A beat that is running, or is started again, sends them no more."""
-    if not _has_tables():
+    if not has_tables():
         return 0
     tasks = _model("periodictask").objects.using(beat_database())
     keys = [key for key, name in tasks.filter(enabled=True).values_list("pk", "name") if name in names]
@@ -66,17 +69,34 @@ def disable_rows(names: Collection[str]) -> int:
     return len(keys)
 
 
+def enable_rows(last_runs: dict[str, datetime | None]) -> int:
+    """Return how many there were. A row that is given no last run keeps its own."""
+    if not has_tables():
+        return 0
+    tasks, keys_by_run = _model("periodictask").objects.using(beat_database()), defaultdict(list)
+    for key, name in tasks.values_list("pk", "name"):
+        if name in last_runs:
+            keys_by_run[last_runs[name]].append(key)
+    for last_run, keys in keys_by_run.items():
+        for first in range(0, len(keys), _BATCH):
+            tasks.filter(pk__in=keys[first : first + _BATCH]).update(
+                enabled=True, last_run_at=last_run or F("last_run_at")
+            )
+    _model("periodictasks").update_changed()
+    return sum(map(len, keys_by_run.values()))
+
+
 def _model(name: str) -> Any:
     return apps.get_model(_APP, name)
 
 
-def _has_tables() -> bool:
+def has_tables() -> bool:
     tables = connections[beat_database()].introspection.table_names
     return apps.is_installed(_APP) and _model("periodictask")._meta.db_table in tables()
 
 
 def _rows(name: str) -> list[dict[str, Any]]:
-    if not _has_tables():
+    if not has_tables():
         return []
     fields = [field.name for field in _model(name)._meta.fields]
     return list(_model(name).objects.using(beat_database()).order_by("pk").values(*fields))

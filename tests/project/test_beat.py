@@ -103,6 +103,14 @@ row("dusk", solar=SolarSchedule.objects.create(event="sunset", latitude=50, long
 row("garbled", interval=daily, args="[1,")
 row("celery.backend_cleanup", task="celery.backend_cleanup", interval=daily)
 """
+# Prints when beat would next send each entry that is not due.
+BEATS_NEXT = """
+import json
+from django_celery_beat.schedulers import ModelEntry
+waits = {task.name: ModelEntry(task).is_due() for task in PeriodicTask.objects.enabled()}
+start = timezone.now().timestamp()
+print(json.dumps({name: start + wait for name, (is_due, wait) in waits.items() if not is_due}))
+"""
 DIGEST = "people.tasks.digest"
 
 
@@ -234,18 +242,13 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(project):
     beat.terminate()
     beat.wait()
 
-    # These fall due while neither is running. The script prints when beat would next send each of the others.
+    # These fall due while neither is running.
     script = """
-        import json
-        from django_celery_beat.schedulers import ModelEntry
         PeriodicTask.objects.filter(name="pulse").update(last_run_at=now - timedelta(seconds=30))
         row("in the gap", **clocked(now), args="[11]")
         PeriodicTask.objects.filter(name="rhythm").update(last_run_at=now - 2 * day - hour, args="[12]")
-        waits = {task.name: ModelEntry(task).is_due() for task in PeriodicTask.objects.enabled()}
-        start = timezone.now().timestamp()
-        print(json.dumps({name: start + wait for name, (is_due, wait) in waits.items() if not is_due}))
     """
-    beats = json.loads(project.shell(ROWS, script).splitlines()[-1])
+    beats = json.loads(project.shell(ROWS, script, BEATS_NEXT).splitlines()[-1])
     asked = project.cli("import", "celery-beat", "--switch-over", status=2).stderr
     assert "start 3 runs at once" in asked and "If beat was killed" in asked
     began = datetime.now(UTC)
@@ -272,3 +275,17 @@ def test_switching_over_neither_loses_nor_repeats_a_fire(project):
     assert len([run for run in runs if run["state"] not in ("missed", "skipped")]) == 2
     enabled = project.shell(ROWS, "print(*PeriodicTask.objects.enabled().values_list('name', flat=True))")
     assert sorted(enabled.split()) == ["celery.backend_cleanup", "lapsed"]
+
+    # Going back, with a trigger that beat never had and one that has been paused. Then over again.
+    project.shell(f"import schedapp; schedapp.Client().set_trigger({DIGEST!r}, 'new', every='9d')")
+    project.cli("triggers", "pause", f"{DIGEST}/reminder")
+    ours = {trigger["name"]: trigger["next_fire_at"] for trigger in project.json("triggers", "list", "--active")}
+    back = project.cli("import", "celery-beat", "--switch-back")
+    assert "Switched off 7 triggers, and enabled 7" in back.stdout and f"sending: {DIGEST}/new" in back.stderr
+    beats = json.loads(project.shell(ROWS, BEATS_NEXT).splitlines()[-1])
+    assert beats.keys().isdisjoint({"off", "reminder", "customer-1", "in the gap"})
+    for name in ("rhythm", "later", "urgent", "stock", "sent by beat"):
+        assert datetime.fromisoformat(ours[name]).timestamp() == pytest.approx(beats[name], abs=5), name
+    assert "switched back to Celery beat" in project.cli("why", f"{DIGEST}/rhythm", "2099-01-01T00:00").stdout
+    assert "Switched over 7 triggers" in project.cli("import", "celery-beat", "--switch-over").stdout
+    assert {each["name"]: each["next_fire_at"] for each in project.json("triggers", "list", "--active")} == ours

@@ -26,7 +26,7 @@ TEMPLATES = Path(schedapp.__file__).parent / "templates"
 POSTS = re.compile(r"""(?<!-)method=["']?post["']?""", re.IGNORECASE)
 # This one exists only when single sign-on is set up, and does nothing but leave for the provider.
 NOT_SENT = {"schedapp/accounts/login.html#2"}
-NOT_SENT |= {"schedapp/importing/beat.html#1"}  # Only a project has it. tests/project/test_beat.py repeats it.
+NOT_SENT |= {f"schedapp/importing/beat.html#{number}" for number in (1, 2)}  # Only a project has them.
 
 
 def labelled(source, name):

@@ -7,11 +7,14 @@ from pydantic import Field
 from schedapp.api.router import EDITOR, Request, Router
 from schedapp.api.schemas import Shape, fill
 from schedapp.engine.definitions.beat_import import import_beat
+from schedapp.engine.definitions.beat_return import switch_back
 from schedapp.engine.definitions.text_import import import_text
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Notice
 from schedapp.importers.sources import SOURCES, Source
 from schedapp.spec.base import Spec
+from schedapp.spec.problems import InvalidInput
+from schedapp.timetable.wording import counted
 
 router = Router(tags=["import"])
 
@@ -32,6 +35,7 @@ class TextIn(Spec):
 
 class BeatIn(Spec):
     switch_over: bool = Field(False, description="Activate the triggers, and disable beat's rows. Stop beat first.")
+    switch_back: bool = Field(False, description="Undo a switch-over. Start beat afterwards.")
     dry_run: bool = Field(False, description="Say what would be done, and save nothing.")
     confirmed: bool = Field(False, description="Allow the runs that beat owes to start at once.")
 
@@ -80,7 +84,17 @@ for _source in SOURCES.values():
 @router.post("/import/celery-beat", auth=EDITOR, response=BeatOut)
 def celery_beat(request: Request, body: BeatIn) -> Any:
     """In a Django project, add what its celery beat sends. The triggers are paused unless you switch over."""
-    done = import_beat(request.auth, **body.model_dump())
+    if body.switch_back:
+        return _switch_back(request, body)
+    done = import_beat(request.auth, **body.model_dump(exclude={"switch_back"}))
     jobs = [job.written() | {"triggers": [call.trigger for call in job.calls]} for job in done.jobs]
     summary = "Nothing was saved." if body.dry_run else done.summary(body.switch_over)
     return fill(BeatOut, done, dry_run=body.dry_run, jobs=jobs, summary=summary)
+
+
+def _switch_back(request: Request, body: BeatIn) -> Any:
+    if body.switch_over:
+        raise InvalidInput("Either switch over or switch back, not both.")
+    done = switch_back(request.auth, dry_run=body.dry_run)
+    summary = f"This would switch off {counted(len(done.triggers), 'trigger')}." if body.dry_run else done.summary()
+    return fill(BeatOut, done, dry_run=body.dry_run, jobs=[], summary=summary, unchanged=0, starts_at_once=0)

@@ -69,9 +69,17 @@ def celery_beat(
     switch_over: Annotated[
         bool, typer.Option("--switch-over", help="Save them, and carry on from where beat stopped.")
     ] = False,
+    switch_back: Annotated[
+        bool, typer.Option("--switch-back", help="Undo --switch-over, so that beat carries on from here.")
+    ] = False,
     yes: Yes = False,
 ) -> None:
     """Print celery beat's entries as YAML, or save those of this project. Warnings go to standard error."""
+    if switch_back:
+        if source or broker or default_queue or python or external or paused or team or save or switch_over:
+            raise InvalidInput("--switch-back is for the project's own beat, and takes no other option.")
+        _change_project({"switch_back": True}, yes)
+        return
     if source is None:
         if broker or default_queue or python or team:
             raise InvalidInput(
@@ -84,7 +92,7 @@ def celery_beat(
                 "--save and --switch-over take the entries over. With --external, deploy what is printed."
             )
         if save or switch_over:
-            _save_project(switch_over, yes)
+            _change_project({"switch_over": switch_over}, yes)
         else:
             _print_project(paused, external)
         return
@@ -114,12 +122,11 @@ def _print_project(paused: bool, external: bool) -> None:
     _print(read_project(read_celery_app(), datetime.now(UTC), paused=paused, external=external))
 
 
-def _save_project(switch_over: bool, yes: bool) -> None:
+def _change_project(body: dict[str, bool], yes: bool) -> None:
     from schedapp.importers.result import Notice
 
     if not is_remote():
         _require_project()
-    body = {"switch_over": switch_over}
     reply = confirming(lambda agreed: call("POST", "import/celery-beat", body | {"confirmed": agreed}), yes)
     for notice in reply["notices"]:
         warn(Notice(**notice))

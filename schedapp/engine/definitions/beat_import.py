@@ -1,6 +1,6 @@
 """Saves what the project's celery beat sends as paused triggers, and switches over from beat to them.
 
-A trigger that has ever been active is left as it is, so either step can be repeated.
+A trigger that has been activated is left as it is, so either step can be repeated.
 """
 
 from dataclasses import dataclass, field
@@ -38,6 +38,7 @@ IF_KILLED = "If beat was killed, not stopped with TERM or Ctrl-C, it may have se
 @dataclass
 class BeatImport:
     notices: list[Notice]
+    now: datetime
     jobs: list[TaskJob] = field(default_factory=list)  # With only the calls that are saved or activated.
     taken_over: set[str] = field(default_factory=set)  # The entries whose triggers were active already.
     unchanged: int = 0
@@ -98,17 +99,10 @@ def import_beat(actor: Actor, *, switch_over: bool, dry_run: bool = False, confi
 
 def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bool) -> BeatImport:
     """Match what beat sends with what is stored."""
-    plan = BeatImport(found.notices)
+    plan = BeatImport(found.notices, now)
     jobs = list(Job.objects.select_related("revision").order_by("id"))
-    # A job that began by sending a task still stands for it once it has been given other steps.
-    began_as = dict(JobRevision.objects.filter(number=1).values_list("job", "definition"))
-    configs = {job: map(_celery_config, [began_as.get(job.pk, {}), job.current.definition]) for job in jobs}
-    senders = {job: tasks for job in jobs if (tasks := {config["task"] for config in configs[job] if config})}
-    earlier = {
-        (task, trigger.name): trigger  # A live one comes last, and stays.
-        for trigger in sorted(_triggers_of(list(senders)), key=lambda trigger: not trigger.deleted_at)
-        for task in senders[trigger.job]
-    }
+    senders = sending_jobs(jobs)
+    earlier = triggers_by_entry(senders)
     live = {job.name: _celery_config(job.current.definition) for job in senders if not job.deleted_at}
     taken = {job.name for job in jobs if job not in senders or not job.deleted_at}
     for group in wanted:
@@ -130,6 +124,22 @@ def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bo
     if switch_over:
         plan.starts_at_once = sum(call.is_owed(now) for call in plan.calls)
     return plan
+
+
+def sending_jobs(jobs: list[Job]) -> dict[Job, set[str]]:
+    """Return each with its tasks. A job that began by sending a task still stands for it once it has other steps."""
+    began_as = dict(JobRevision.objects.filter(number=1).values_list("job", "definition"))
+    configs = {job: map(_celery_config, [began_as.get(job.pk, {}), job.current.definition]) for job in jobs}
+    return {job: tasks for job in jobs if (tasks := {config["task"] for config in configs[job] if config})}
+
+
+def triggers_by_entry(senders: dict[Job, set[str]]) -> dict[tuple[str, str], Trigger]:
+    """Return their triggers, by task and name."""
+    return {
+        (task, trigger.name): trigger  # A live one comes last, and stays.
+        for trigger in sorted(_triggers_of(list(senders)), key=lambda trigger: not trigger.deleted_at)
+        for task in senders[trigger.job]
+    }
 
 
 def _is_wanted(plan: BeatImport, found: Imported, call: Call, stored: Trigger | None, switch_over: bool) -> bool:

@@ -37,6 +37,11 @@ def activate(trigger: Trigger, now: datetime) -> None:
     move_cursor_after(trigger, after)
 
 
+def deactivate(trigger: Trigger) -> None:
+    """Unlike a pause, this records no skips. `previous_due_at` stays, so that `activate` repeats no fire."""
+    trigger.active, trigger.anchor, trigger.next_due_at, trigger.next_fire_at = False, None, None, None
+
+
 def retime(trigger: Trigger, now: datetime) -> None:
     """A new schedule applies from now on."""
     timing, instant = trigger.timing(), to_instant(now)

@@ -1,4 +1,4 @@
-"""See what the project's celery beat sends, import it, and switch over."""
+"""See what the project's celery beat sends, import it, and switch over or back."""
 
 import json
 from datetime import datetime
@@ -11,6 +11,7 @@ from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions.beat_import import IF_KILLED, import_beat
+from schedapp.engine.definitions.beat_return import switch_back
 from schedapp.importers.beat_project import Call, TaskJob
 from schedapp.spec.preview.fires import preview
 from schedapp.spec.problems import InvalidInput, NeedsConfirmation
@@ -28,6 +29,8 @@ def beat_import(request: Request) -> HttpResponse:
     if request.method == "POST":
         switch_over = "switch_over" in request.POST
         try:
+            if "switch_back" in request.POST:
+                return _switch_back(request)
             done = import_beat(request.actor, switch_over=switch_over, confirmed=request.POST.get("shown") != "0")
         except NeedsConfirmation as error:
             context["refusal"] = f"Nothing was changed. {error} Look it over, then switch over."
@@ -44,12 +47,20 @@ def beat_import(request: Request) -> HttpResponse:
         context |= {
             "plan": plan,
             "if_killed": IF_KILLED,
-            "jobs": [_shown_job(job, request.now) for job in plan.jobs[:_MOST_JOBS]],
+            "jobs": [_shown_job(job, plan.now) for job in plan.jobs[:_MOST_JOBS]],
             "unshown": len(plan.jobs[_MOST_JOBS:]),
             "notices": plan.notices[:_MOST_NOTICES],
             "unshown_notices": len(plan.notices[_MOST_NOTICES:]),
         }
     return render(request, "schedapp/importing/beat.html", context, status=422 if request.method == "POST" else 200)
+
+
+def _switch_back(request: Request) -> HttpResponse:
+    done = switch_back(request.actor)
+    messages.success(request, done.summary())
+    for notice in done.notices:
+        messages.warning(request, str(notice))
+    return redirect("schedapp:triggers")
 
 
 def _shown_job(job: TaskJob, now: datetime) -> dict[str, Any]:

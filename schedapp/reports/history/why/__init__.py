@@ -164,6 +164,8 @@ def _never_due(eras: list[Era], question: Question, zone: ZoneInfo, now: datetim
 
 def _out_of_service(era: Era, zone: ZoneInfo) -> str:
     until = f"until {local_moment(era.last, zone)}" if era.last < END_OF_TIME else ""
+    if era.is_with_beat:
+        return f"the trigger was switched back to Celery beat on {local_moment(era.first - 1, zone)}"
     activated = f"was not activated {until}" if until else "has never been activated"
     return {
         AnswerCode.NOT_CREATED: f"the trigger was not created {until}",

@@ -10,7 +10,7 @@ from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.timetable.instants import END_OF_TIME, to_instant
 
 _CODE_BEFORE = {"trigger.created": AnswerCode.NOT_CREATED, "trigger.resumed": AnswerCode.NOT_ACTIVATED}
-_ACTIONS = ("trigger.created", "trigger.updated", "trigger.resumed", "trigger.deleted")
+_ACTIONS = ("trigger.created", "trigger.updated", "trigger.resumed", "trigger.deleted", "trigger.switched_back")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Era:
     last: int
     code: AnswerCode  # The answer for a time in it at which nothing was due.
     timing: Timing | None = None
+    is_with_beat: bool = False
 
 
 def eras_of(trigger: Trigger) -> list[Era]:
@@ -35,6 +36,8 @@ def eras_of(trigger: Trigger) -> list[Era]:
         first = to_instant(at) + 1
         if action == "trigger.deleted":
             era = Era(first, END_OF_TIME, AnswerCode.DELETED)
+        elif action == "trigger.switched_back":
+            era = Era(first, END_OF_TIME, AnswerCode.NOT_ACTIVATED, is_with_beat=True)
         elif (action == "trigger.updated" and eras[-1].code == AnswerCode.NOT_ACTIVATED) or (
             action == "trigger.created" and after["definition"].get("auto_activate") is False
         ):
