@@ -10,6 +10,14 @@ from schedapp.runner.values import plain
 from schedapp.spec.names import check_name
 from schedapp.spec.problems import InvalidInput
 
+# What code that made django-celery-beat's rows is likely to pass.
+_BEATS_KEYS = {
+    "args": "give the arguments by name, as a dict in inputs",
+    "kwargs": "give them as a dict in inputs",
+    "enabled": "to stop a trigger, delete it with delete_trigger",
+    "one_off": "use max_fires=1, or call run with at",
+}
+
 
 @dataclass(frozen=True)
 class RequestedRun:
@@ -60,14 +68,16 @@ class Client:
     def set_trigger(self, job: str, name: str, /, *, confirmed: bool = False, **keys: Any) -> None:
         """Create or replace a trigger, whose keys are those of a file. `confirmed` lets it start over 100 runs."""
         name = _trigger_name(name)
+        for key in keys.keys() & _BEATS_KEYS:
+            raise InvalidInput(f"unknown key; {_BEATS_KEYS[key]}", key)
         definition = {key: _stored(value, key) for key, value in keys.items()} | {"name": name}
         if refused := keys.keys() & {"name", "renamed_from"}:
             raise InvalidInput("this call does not rename; delete the trigger and set another", min(refused))
-        self._installation.set_trigger(job, name, definition, confirmed)
+        self._installation.set_trigger(_job_name(job), name, definition, confirmed)
 
     def delete_trigger(self, job: str, name: str) -> None:
         """Delete a trigger, if the job has it."""
-        self._installation.delete_trigger(job, _trigger_name(name))
+        self._installation.delete_trigger(_job_name(job), _trigger_name(name))
 
     def run(
         self,
@@ -79,7 +89,14 @@ class Client:
     ) -> RequestedRun:
         """Start a run, now or `at` a time. If the job has a run with this `key`, return that and start nothing."""
         key = None if key is None else str(key)
-        return self._installation.run(job, _stored(inputs or {}, "inputs"), None if at is None else _moment(at), key)
+        due = None if at is None else _moment(at)
+        return self._installation.run(_job_name(job), _stored(inputs or {}, "inputs"), due, key)
+
+
+def _job_name(job: object) -> str:
+    if not isinstance(job, str):
+        raise InvalidInput("give the job's name as text, not a task or a function", "job")
+    return job
 
 
 def _trigger_name(name: str) -> str:

@@ -132,6 +132,8 @@ def test_mistakes_are_named_and_save_nothing(client):
         (schedapp.NotFound, "did you mean 'job'", lambda: client.set_trigger("jobb", "a", every="1h")),
         (schedapp.NotFound, "did you mean 'job'", lambda: client.delete_trigger("jobb", "a")),
         (schedapp.InvalidInput, "^corn: unknown key", lambda: client.set_trigger("job", "a", corn="@daily")),
+        (schedapp.InvalidInput, "^kwargs: .* in inputs", lambda: client.set_trigger("job", "a", kwargs={})),
+        (schedapp.InvalidInput, "^job: give the job's name", lambda: client.run(print)),
         (schedapp.InvalidInput, "^name: ", lambda: client.set_trigger("job", "a/b", every="1h")),
         (schedapp.InvalidInput, "^inputs: ", lambda: client.run("job", {"user": object()})),
         (schedapp.InvalidInput, "^at: .* time zone", lambda: client.run("job", at=datetime(2090, 1, 1))),
@@ -141,6 +143,14 @@ def test_mistakes_are_named_and_save_nothing(client):
         with pytest.raises(error, match=words):
             call()
     assert (triggers(), Run.objects.count()) == ({}, 0)
+
+
+def test_a_queue_that_is_not_celerys_is_logged(world, caplog):
+    world.deploy(
+        {"jobs": [{"name": "send", "connector": {"type": "celery", "config": {"task": "send", "broker": "memory://"}}}]}
+    )
+    schedapp.Client().set_trigger("send", "a", every="1h", queue="mail")
+    assert "send/a has the queue mail. That is a queue of schedapp's workers." in caplog.text
 
 
 def test_an_operator_can_delay_a_run_but_not_set_a_trigger(world, remote):

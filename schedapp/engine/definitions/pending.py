@@ -108,6 +108,7 @@ def _change(
     job: Job, name: str, definition: dict[str, Any] | None, actor: Actor, now: datetime, confirmed: bool
 ) -> None:
     if definition is not None:
-        edit.put_trigger(job, name, definition, actor, now, confirmed=confirmed)
+        for notice in edit.put_trigger(job, name, definition, actor, now, confirmed=confirmed).notices:
+            log.warning("%s", notice)
     elif trigger := trigger_named(job, name):
         edit.delete(trigger, actor, now)
