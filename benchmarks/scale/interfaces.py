@@ -44,17 +44,22 @@ def compare(what, measure, sites, unit):
 def commands(site, options):
     def milliseconds(arguments, is_remote, site):
         env = {"SCHEDAPP_URL": site.url, "SCHEDAPP_TOKEN": site.token} if is_remote else {}
-        return 1000 * statistics.median(timed(partial(site.cli, *arguments, env=env)) for _ in range(5))
+        return 1000 * statistics.median(timed(partial(site.cli, *arguments, env=env)) for _ in range(3))
 
     with beside_the_release(site) as sites:
         for arguments in (["run", "hello", "--wait"], ["runs", "list"]):
             for is_remote in (False, True):
-                what = f"{' '.join(arguments)}, {'with SCHEDAPP_URL' if is_remote else 'local'}"
+                what = f"{' '.join(arguments)}, {'with SCHEDAPP_URL' if is_remote else 'local, beside up'}"
                 compare(what, partial(milliseconds, arguments, is_remote), sites, "ms")
+        for each in sites.values():
+            each.processes[0].terminate()
+            each.processes[0].wait()
+        compare("runs list, local, with no server", partial(milliseconds, ["runs", "list"], False), sites, "ms")
 
 
 def requests(site, options):
-    total, numbers = max(options.size // 20 // CLIENTS, 1) * CLIENTS, count()
+    wanted = min(options.size // 20, 1000)  # A job refuses events once it has that many unfinished runs.
+    total, numbers = max(wanted // CLIENTS, 1) * CLIENTS, count()
 
     def start():
         return "POST", "/api/v1/jobs/hello/runs", b"{}"
