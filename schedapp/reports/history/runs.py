@@ -152,8 +152,8 @@ def runs_to_list(keys: list[int]) -> QuerySet[Run]:
 @compiled
 def run_summaries(keys: list[int]) -> "QuerySet[Run, Any]":
     """Return each run as a dict of what the API lists, which takes a third of the time that its models would."""
-    runs: QuerySet[Run] = Run.objects.filter(pk__any=keys).order_by(*_LATEST_FIRST)
-    return runs.values(*_SUMMARY)
+    rows: QuerySet[Run, Any] = Run.objects.filter(pk__any=keys).order_by(*_LATEST_FIRST).values(*_SUMMARY)
+    return rows
 
 
 def attempts_of_steps(run: Run) -> list[Attempt]:
