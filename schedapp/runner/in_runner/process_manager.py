@@ -1,6 +1,7 @@
 """Gives jobs their processes, reads what those print, and disposes of them afterwards."""
 
 import os
+import select
 import signal
 import socket
 import time
@@ -53,7 +54,10 @@ class ProcessManager:
         return process
 
     def drain(self, process: Process) -> None:
-        for stream in list(process.streams):
+        pipes = select.poll()  # They are usually empty, which a read takes longer to find.
+        for pipe in process.streams.values():
+            pipes.register(pipe, select.POLLIN)
+        for stream in list(process.streams) if pipes.poll(0) else ():
             self._read(process, stream, _READS_TO_EMPTY_A_PIPE)
 
     def dismiss(self, process: Process) -> None:

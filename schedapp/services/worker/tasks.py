@@ -37,9 +37,9 @@ def prepare_task(attempt: AttemptRow, now: datetime) -> Task | str:
 def _task_for(attempt: AttemptRow, now: datetime) -> Task:
     """Raises `LookupError` if a secret is not set."""
     run, step = attempt.run, attempt.step
-    overrides = run.settings
-    due, due_date = _as_text(run.scheduled_for, run.date_zone)
-    start, start_date = _as_text(run.interval_start, run.date_zone)
+    overrides, plan, zone = run.settings, run.plan, run.date_zone
+    due, due_date = _as_text(run.scheduled_for, zone)
+    start, start_date = _as_text(run.interval_start, zone)
     outputs, their_secrets = _outputs_for(attempt, step)
     task = Task(
         claim=attempt.claim,
@@ -65,7 +65,7 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
             "inputs": overrides.get("inputs", {}),
             "time_input": overrides.get("time_input"),
             "outputs": outputs,
-            "shares_inputs": len(run.plan.steps) > 1 or attempt.item > 0 or "has_event" in overrides,
+            "shares_inputs": len(plan.steps) > 1 or attempt.item > 0 or "has_event" in overrides,
             "labels": {} if attempt.labels == "{}" else json.loads(attempt.labels),
             "annotations": overrides.get("annotations", {}),
             "custom_context": overrides.get("custom_context", {}),
@@ -74,13 +74,13 @@ def _task_for(attempt: AttemptRow, now: datetime) -> Task:
         },
         secrets=their_secrets,
     )
-    if step.name in run.plan.sources and not attempt.item:
+    if step.name in plan.sources and not attempt.item:
         task.output_limit = MAX_LIST_BYTES
     if attempt.item:
         task.context["item"], its_secrets = open_item(attempt)
         task.secrets += its_secrets
     if step.secrets:
-        values = reveal(step.secrets.values(), run.plan.team_id)
+        values = reveal(step.secrets.values(), plan.team_id)
         task.env_vars |= {variable: values[name] for variable, name in step.secrets.items()}
         task.secrets += values.values()
     if step.timeout or step.window:
