@@ -1,7 +1,8 @@
 """The kinds of step: the key that chooses each, and what the rest of the program needs to know about it.
 
-A kind has two more parts, in layers that this one cannot import: how it is started, in `runner/prepare/step_kinds.py`,
-and its fields in the editor, in `web/editor/step_fields.py`.
+A kind has more parts, in layers that this one cannot import: anything extra that it needs from the database, in
+`services/worker/tasks.py`; how it is started, in `runner/prepare/step_kinds.py`; and its fields in the editor, in
+`web/editor/step_fields.py`.
 """
 
 from collections.abc import Callable, Mapping

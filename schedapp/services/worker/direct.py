@@ -188,5 +188,5 @@ class DirectTransport:
 
 
 def _assignment(attempt: AttemptRow, task: Task | str = "") -> Assignment:
-    is_polled = (task if isinstance(task, Task) else attempt).step.connector is not None
+    is_polled = (task if isinstance(task, Task) else attempt).step.kind.is_polled
     return Assignment(attempt.claim, attempt.job_name, attempt.job_uuid, attempt.run.id, is_polled, task)
