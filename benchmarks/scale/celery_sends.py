@@ -44,7 +44,7 @@ PeriodicTask.objects.bulk_create(
     PeriodicTask(name=n, task="digest", args=[n], interval=daily, last_run_at=last) for n in range({count})
 )
 """
-LEAD_SECONDS = 12
+LEAD_SECONDS = 9
 
 
 def celery_sends(site, options):
@@ -62,6 +62,7 @@ def celery_sends(site, options):
                 due, count = int(time.time()) + LEAD_SECONDS + options.size // 10_000, options.size // 10
                 figures[name].append(measure(start(shop, due, count), redis, due, count))
     medians = {name: list(map(median, zip(*rounds, strict=True))) for name, rounds in figures.items()}
+    print("Both use the same database and Redis. schedapp commits each run, and beat saves every three minutes.")
     for name, (first, last, cpu) in medians.items():
         ratio = f"{medians['beat'][1] / last:.2f} times as fast as beat"
         print(f"{name}: the first after {first:.2f} s, all after {last:.2f} s, {ratio}; {cpu:.2f} s of CPU")

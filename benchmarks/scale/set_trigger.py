@@ -55,6 +55,7 @@ def set_trigger(site, options):
     with closing(DjangoProject(folder, "shop", SHOP_DATABASE=site.env["SCHEDAPP_DATABASE_URL"])) as shop:
         shop.append("shop/settings.py", SETTINGS)
         shop.manage("migrate")
+        print("All use the project's database, and sync each commit.")
         for count in (0, 10 * options.size):
             job = {"name": "digest", "shell": "true", "triggers": customer_triggers(count)}
             shop.deploy(json.dumps({"jobs": [job]}), "--yes", name="jobs.json")

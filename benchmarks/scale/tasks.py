@@ -75,6 +75,7 @@ def tasks(site, options):
                 figures["enqueue", name].append(1 / float(_python(site, environments[name], "-c", code)))
                 if worker:
                     figures["run", name].append(_run(site, environments[name], worker, options.size))
+    print("Celery uses a Redis that keeps nothing on disk. The others use the same database, and sync each commit.")
     for (what, name), rates in sorted(figures.items()):
         ratio = median(figures[what, "schedapp"]) / median(rates)
         print(f"{what}, {name}: {median(rates):,.0f} a second; schedapp is {ratio:.2f} times as fast")
