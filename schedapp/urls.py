@@ -50,7 +50,7 @@ class _LoadedOnFirstUse(URLResolver):
     def _populate(self) -> None:
         # Django calls this to reverse any address at all, but reads `url_patterns` for one in this namespace.
         if "url_patterns" in vars(self):
-            super()._populate()  # type: ignore[misc]
+            super()._populate()
 
 
 _pages = [

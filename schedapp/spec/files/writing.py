@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from io import StringIO
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -13,7 +13,7 @@ from schedapp.spec.values import NUMBER
 
 class _Dumper(yaml.CSafeDumper):
     def scalar_event(self, data: Any) -> yaml.ScalarEvent:
-        node = self.represent_data(data)
+        node = cast(yaml.ScalarNode, self.represent_data(data))
         plain, quoted = (self.resolve(yaml.ScalarNode, node.value, form) for form in ((True, False), (False, True)))
         return yaml.ScalarEvent(None, node.tag, (plain == node.tag, quoted == node.tag), node.value, style=node.style)
 
