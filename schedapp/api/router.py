@@ -28,14 +28,16 @@ class Request(HttpRequest):
 class Needs(HttpBearer):
     """Finds who is calling, which is a token's user or the CLI in this very process, and checks their role."""
 
-    def __init__(self, role: Role) -> None:
+    def __init__(self, role: Role, *, for_managers: bool = False) -> None:
         super().__init__()
-        self.role = role
+        self.role, self._for_managers = role, for_managers
 
     def __call__(self, request: HttpRequest) -> Actor | None:
         cast(Request, request).now = current_time()
         actor: Actor | None = request.META.get(LOCAL_ACTOR) or super().__call__(request)
         if actor:
+            if self._for_managers:
+                actor.require_manager_anywhere()
             actor.require_anywhere(self.role)
             actor.start_reading()
         return actor
@@ -46,6 +48,7 @@ class Needs(HttpBearer):
 
 
 VIEWER, OPERATOR, EDITOR, ADMIN = Needs(Role.VIEWER), Needs(Role.OPERATOR), Needs(Role.EDITOR), Needs(Role.ADMIN)
+MANAGER = Needs(Role.EDITOR, for_managers=True)  # For secrets, channels and workers: an editor only within a team.
 
 
 class Route(NamedTuple):

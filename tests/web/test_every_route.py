@@ -126,7 +126,8 @@ def test_each_role_gets_exactly_the_routes_that_it_may(role, site, pages, api):
     before = row_counts()
     for route in routes():
         url = filled(route.pattern, site)
-        needed = Role.ADMIN if FOR_TEAMS.fullmatch(route.pattern) else route.role
+        adds_worker = (route.method, route.pattern) == ("POST", "/api/v1/workers")
+        needed = Role.ADMIN if adds_worker or FOR_TEAMS.fullmatch(route.pattern) else route.role
         with undone():
             browser.cookies.load(cookies)  # It may have been signed out.
             response = (program if route.is_api else browser).generic(route.method, url, "{}", "application/json")

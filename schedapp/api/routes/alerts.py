@@ -8,7 +8,7 @@ from pydantic import Field
 
 from schedapp.alerts import channels
 from schedapp.alerts.digest import digest_for
-from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.router import MANAGER, VIEWER, Request, Router
 from schedapp.api.schemas import Page, PagingByTeam, Reply, TeamName, Term, fill, page_of
 from schedapp.engine.accounts.teams import chosen_teams
 from schedapp.models import Alert, Channel
@@ -64,14 +64,14 @@ def list_channels(request: Request, wanted: Query[PagingByTeam]) -> Any:
     return page_of(found, wanted, "name")
 
 
-@router.put("/channels/{name}", auth=EDITOR, response=ChannelOut)
+@router.put("/channels/{name}", auth=MANAGER, response=ChannelOut)
 def set_channel(request: Request, name: Term, body: ChannelSettings) -> Any:
     """Create a channel, or change the keys that are given."""
     spec = ChannelSpec.parse({"name": name, **body.written()})
     return channels.set_channel(spec, request.auth, request.now)
 
 
-@router.delete("/channels/{name}", auth=EDITOR, response=ChannelOut)
+@router.delete("/channels/{name}", auth=MANAGER, response=ChannelOut)
 def delete_channel(request: Request, name: Term) -> Any:
     """Delete a channel, and give up on the alerts that wait for it."""
     channel = channels.find_channel(name)
@@ -79,7 +79,7 @@ def delete_channel(request: Request, name: Term) -> Any:
     return channel
 
 
-@router.post("/channels/{name}/test", auth=EDITOR, response=AlertOut)
+@router.post("/channels/{name}/test", auth=MANAGER, response=AlertOut)
 def test_channel(request: Request, name: Term) -> Any:
     """Send a test now. The reply's `state` and `error` say how it went."""
     return channels.send_test(channels.find_channel(name), request.auth, request.now)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ninja import Query
 
-from schedapp.api.router import EDITOR, VIEWER, Request, Router
+from schedapp.api.router import MANAGER, VIEWER, Request, Router
 from schedapp.api.schemas import Page, PagingByTeam, Shape, Term, page_by_name
 from schedapp.engine import token_workers
 from schedapp.engine.accounts.teams import chosen_teams
@@ -33,14 +33,14 @@ def list_workers(request: Request, wanted: Query[PagingByTeam]) -> Any:
     return page_by_name(list(statuses.values()), wanted)
 
 
-@router.post("/workers", auth=EDITOR, response=AddedWorker)
+@router.post("/workers", auth=MANAGER, response=AddedWorker)
 def add_worker(request: Request, body: NewWorker) -> Any:
     """Add a worker. Its token cannot be shown again. One without a team needs an administrator."""
     worker, token = token_workers.add_worker(body, request.auth, request.now)
     return {"name": worker.name, "queues": worker.queues, "token": token}
 
 
-@router.delete("/workers/{name}", auth=EDITOR, response=RevokedWorker)
+@router.delete("/workers/{name}", auth=MANAGER, response=RevokedWorker)
 def revoke_worker(request: Request, name: Term) -> Any:
     """Revoke a worker's token. The worker ends the steps that it is running, and exits."""
     running = token_workers.revoke_worker(name, request.auth, request.now)
