@@ -53,7 +53,10 @@ class Refusal(Shape):
 class BulkOut(Shape):
     runs: list[int] = Field(description="Those that were acted on, or in a dry run would be; oldest first.")
     refused: list[Refusal] = []
-    would_follow: list[FollowerOut] = Field([], description="What a retry could lead to, with `downstream`.")
+
+
+class RetryOut(BulkOut):
+    would_follow: list[FollowerOut] = Field(description="What they could lead to, with `downstream`.")
 
 
 class ClearOut(RunDetail):
@@ -73,10 +76,12 @@ class MarkIn(Spec):
     state: Literal["succeeded", "failed"]
 
 
-@router.post("/runs/retry", auth=OPERATOR, response=BulkOut)
+@router.post("/runs/retry", auth=OPERATOR, response=RetryOut)
 def retry_runs(request: Request, body: BulkIn) -> Any:
     """Continue failed runs from their failed steps. Cancelled runs too, if they are chosen by id or by `state`."""
-    return _act_on_many(bulk.BulkAction.RETRY, body, request)
+    reply = _act_on_many(bulk.BulkAction.RETRY, body, request)
+    job_ids = Run.objects.filter(pk__any=reply["runs"]).values_list("job", flat=True).distinct()
+    return reply | {"would_follow": show_followers(*job_ids)}
 
 
 @router.post("/runs/cancel", auth=OPERATOR, response=BulkOut)
@@ -99,11 +104,8 @@ def _act_on_many(action: bulk.BulkAction, body: BulkIn, request: Request) -> dic
     if not body.dry_run:
         result = bulk.act_on_runs(action, ids, request.auth, request.now, downstream=body.downstream)
     refused = result.refused | dict.fromkeys(sorted(set(body.runs) - set(ids)), f"It is not a run to {action}.")
-    done = [run_id for run_id in ids if run_id not in refused]
-    retried = Run.objects.filter(pk__any=done if action == bulk.BulkAction.RETRY else [])
     return {
-        "runs": done,
-        "would_follow": show_followers(*retried.values_list("job", flat=True).distinct()),
+        "runs": [run_id for run_id in ids if run_id not in refused],
         "refused": [{"run": run_id, "reason": reason} for run_id, reason in refused.items()],
     }
 
