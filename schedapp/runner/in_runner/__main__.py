@@ -93,8 +93,6 @@ def _allow_open_files(wanted: int) -> None:
 
 def main(folder: str, *numbers: str) -> None:
     slots, worker, control, receiving = map(int, numbers)
-    for descriptor in (worker, control, receiving):
-        os.set_inheritable(descriptor, False)
     # It stays to record how its jobs end. A handler, unlike SIG_IGN, is not passed on to them.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)

@@ -5,26 +5,16 @@ import selectors
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from resource import struct_rusage
 from subprocess import Popen
 
 _OnExit = Callable[[int, struct_rusage], object]
 
 
-@dataclass(slots=True)
-class Spawned:
-    pid: int
-    returncode: int | None = None
-
-
-Child = Spawned | Popen[bytes]
-
-
 class Events:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
-        self._children: dict[int, tuple[Child, _OnExit]] = {}
+        self._children: dict[int, tuple[Popen[bytes], _OnExit]] = {}
         self._signalled, signal_end = os.pipe()
         os.set_blocking(signal_end, False)
         signal.set_wakeup_fd(signal_end, warn_on_full_buffer=False)
@@ -38,7 +28,7 @@ class Events:
         with suppress(KeyError):
             self._selector.unregister(descriptor)
 
-    def watch_child(self, child: Child, on_exit: _OnExit) -> None:
+    def watch_child(self, child: Popen[bytes], on_exit: _OnExit) -> None:
         self._children[child.pid] = child, on_exit
 
     def wait(self, timeout: float) -> None:

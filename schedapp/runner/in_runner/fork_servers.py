@@ -32,8 +32,8 @@ class _ForkServer:
         self._received, self._has_forked = bytearray(), False
         self._socket, theirs = socket.socketpair()
         with theirs:
-            self._child = spawn(launch, list(launch.command), theirs.fileno(), outputs, [])
-        events.watch_child(self._child, self._on_death)
+            self._popen = spawn(launch, list(launch.command), theirs.fileno(), outputs, [])
+        events.watch_child(self._popen, self._on_death)
         events.watch(self._socket.fileno(), self._read_reports)
 
     @property
@@ -55,7 +55,7 @@ class _ForkServer:
             self.is_open = False
             for process in self._asked:  # Any other job that waits for it starts afresh.
                 process.has_worked = process.is_unread = True
-            send([-self._child.pid], signal.SIGKILL)
+            send([-self._popen.pid], signal.SIGKILL)
 
     def retire(self) -> None:
         """Let the server exit once its children have."""

@@ -2,19 +2,15 @@
 
 import errno
 import os
-import signal
 import subprocess
 from contextlib import ExitStack, suppress
 
-from schedapp.runner.in_runner.events import Child, Events, Spawned
+from schedapp.runner.in_runner.events import Events
 from schedapp.runner.marks import set_mark
 from schedapp.runner.task import CannotStart, Launch
 
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-_NO_INPUT = os.open(os.devnull, os.O_RDWR)
 
-
-def spawn_command(launch: Launch, outputs: list[int], mark: int | None) -> Child:
+def spawn_command(launch: Launch, outputs: list[int], mark: int | None) -> subprocess.Popen[bytes]:
     """Start a shell step, or a container's engine."""
     with ExitStack() as closing:
         command, passed = list(launch.command), []
@@ -24,15 +20,15 @@ def spawn_command(launch: Launch, outputs: list[int], mark: int | None) -> Child
         if mark:
             closing.callback(set_mark, set_mark(mark))
         # A file rather than a pipe, so that a job that never reads it blocks nobody.
-        stdin = _NO_INPUT if launch.stdin is None else _file_holding(launch.stdin, closing)
+        stdin = subprocess.DEVNULL if launch.stdin is None else _file_holding(launch.stdin, closing)
         return spawn(launch, command, stdin, outputs, passed)
 
 
-def spawn(launch: Launch, command: list[str], stdin: int, outputs: list[int], passed: list[int]) -> Child:
+def spawn(
+    launch: Launch, command: list[str], stdin: int, outputs: list[int], passed: list[int]
+) -> subprocess.Popen[bytes]:
     user, group, groups = launch.account or (None, None, None)
     try:
-        if command[0].startswith("/") and not (launch.account or passed):
-            return _spawn_plainly(launch, command, [stdin, *outputs])
         return subprocess.Popen(
             command,
             cwd=launch.folder,
@@ -50,19 +46,6 @@ def spawn(launch: Launch, command: list[str], stdin: int, outputs: list[int], pa
         advice = " The system limits a command or one variable to about 128 kB." if error.errno == errno.E2BIG else ""
         who = f" as {launch.environment['USER']}" if launch.account else ""
         raise CannotStart(f"Could not start {command[0]}{who}: {error.strerror}.{advice}") from None
-
-
-def _spawn_plainly(launch: Launch, command: list[str], streams: list[int]) -> Child:
-    """This is quicker than `Popen`, but cannot change user or search the step's own PATH."""
-    actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
-    os.chdir(launch.folder)
-    try:
-        pid = os.posix_spawn(
-            command[0], command, launch.environment, file_actions=actions, setsid=True, setsigdef=_IGNORED_BY_PYTHON
-        )
-    finally:
-        os.chdir("/")
-    return Spawned(pid)
 
 
 def _file_holding(text: str, closing: ExitStack) -> int:
