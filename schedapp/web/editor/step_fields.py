@@ -45,7 +45,7 @@ KIND_FIELDS = {
         picks="manage",
     ),
     "args": JSONField(
-        "Arguments",
+        "Entry point's arguments",
         placeholder='["--all"]',
         help_text="For the entry point of its container image, which is set under Pool, priority and resources.",
     ),
