@@ -34,6 +34,7 @@ def signed_in(site, user="admin", role="admin"):
     client = httpx.Client(base_url=site.url, headers=headers, trust_env=False, timeout=120)
     token = client.get("/login/").cookies["csrftoken"]
     client.post("/login/", data={"username": user, "password": PASSWORD, "csrfmiddlewaretoken": token})
+    client.get("/account/")  # The first page after signing in replaces the CSRF cookie.
     client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
     client.event_hooks["response"] = [httpx.Response.raise_for_status]
     return client
