@@ -34,7 +34,7 @@ def seconds(run):
     """Its stored duration, which the upgrade must also arrive at from its attempts alone."""
     stored = Run.objects.values_list("worked", "marked_at").get(pk=run.pk)
     Run.objects.update(worked=None, marked_at=None)
-    sql.query(import_module("schedapp.migrations.0003_fill_new_columns")._MEASURE)
+    sql.query(import_module("schedapp.migrations.0004_fill_new_columns")._MEASURE)
     run.refresh_from_db()
     assert (run.worked, run.marked_at) == stored
     return run.duration.total_seconds()
@@ -138,7 +138,7 @@ def test_the_time_before_somebody_retries_is_not_drawn_as_queueing(world, pages)
     assert run_briefs([run.pk])[0].queued == to_micros(retried_at)
     assert "Queued again 12:07:01 UTC Started +2s" in words(pages("viewer").get(f"/runs/{run.pk}/"))
     Run.objects.update(requeued_at=None)
-    sql.query(import_module("schedapp.migrations.0003_fill_new_columns")._REQUEUE)
+    sql.query(import_module("schedapp.migrations.0004_fill_new_columns")._REQUEUE)
     assert Run.objects.get().requeued_at == retried_at
 
 

@@ -1,4 +1,4 @@
-"""Fills what 0002 added, and keeps stored definitions meaning what they did.
+"""Fills what 0002 and 0003 added, and keeps stored definitions meaning what they did.
 
 It repeats rules that the models also have, because it must do the same however they change later.
 """
@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from django.conf import settings
 from django.db import migrations, models
 
 _EDITS = [
@@ -25,12 +26,12 @@ def each_row(rows: Any) -> Iterator[Any]:
         last = batch[-1].pk
 
 
-def give_deadlines_to_running_attempts(apps: Any, schema_editor: Any) -> None:
+def give_deadlines_to_running_attempts(apps: Any) -> None:
     # These were started by a release whose jobs die with their worker.
     apps.get_model("schedapp", "Attempt").objects.filter(state="running").update(give_up_at=models.F("lease_until"))
 
 
-def name_the_shell_of_scripts(apps: Any, schema_editor: Any) -> None:
+def name_the_shell_of_scripts(apps: Any) -> None:
     """A script with no `interpreter` now stops at its first failure, or runs under its `#!` line."""
     for revision in each_row(apps.get_model("schedapp", "JobRevision").objects.all()):
         written_steps = revision.definition.get("steps") or [revision.definition]
@@ -43,7 +44,7 @@ def name_the_shell_of_scripts(apps: Any, schema_editor: Any) -> None:
             revision.save(update_fields=["definition", "steps", "plan_digest"])
 
 
-def mark_what_was_done_in_the_pages(apps: Any, schema_editor: Any) -> None:
+def mark_what_was_done_in_the_pages(apps: Any) -> None:
     """The API and the CLI are left out, since their single edits were recorded just as their deploys were."""
     edits = apps.get_model("schedapp", "Event").objects.filter(action__in=_EDITS)
     edits.filter(door__in=["page", "admin"]).update(by_hand=True)
@@ -53,7 +54,7 @@ def mark_what_was_done_in_the_pages(apps: Any, schema_editor: Any) -> None:
     triggers.filter(pk__in=made_by_hand).exclude(pk__in=deployed).update(source="browser")
 
 
-def forget_guessed_origins(apps: Any, schema_editor: Any) -> None:
+def forget_guessed_origins(apps: Any) -> None:
     """A source that was matched to a file by its jobs' names may hold another file's jobs too."""
     for setting in apps.get_model("schedapp", "Setting").objects.filter(key="source_origins"):
         setting.value = {
@@ -64,7 +65,7 @@ def forget_guessed_origins(apps: Any, schema_editor: Any) -> None:
         setting.save()
 
 
-def record_what_revisions_refer_to(apps: Any, schema_editor: Any) -> None:
+def record_what_revisions_refer_to(apps: Any) -> None:
     reference = apps.get_model("schedapp", "Reference")
     references = []
     for revision in each_row(apps.get_model("schedapp", "JobRevision").objects.all()):
@@ -83,7 +84,7 @@ def record_what_revisions_refer_to(apps: Any, schema_editor: Any) -> None:
     reference.objects.bulk_create(references, batch_size=500)
 
 
-def record_the_labels_that_jobs_have_had(apps: Any, schema_editor: Any) -> None:
+def record_the_labels_that_jobs_have_had(apps: Any) -> None:
     found = set()
     for revision in each_row(apps.get_model("schedapp", "JobRevision").objects.defer("steps")):
         found |= {(revision.job_id, *label) for label in revision.definition.get("labels", {}).items()}
@@ -95,7 +96,7 @@ def record_the_labels_that_jobs_have_had(apps: Any, schema_editor: Any) -> None:
     job_label.objects.bulk_create(rows, batch_size=500)
 
 
-def copy_zones_and_values_out_of_schedules(apps: Any, schema_editor: Any) -> None:
+def copy_zones_and_values_out_of_schedules(apps: Any) -> None:
     for schedule in each_row(apps.get_model("schedapp", "Schedule").objects.defer("calendars")):
         schedule.timezone = schedule.definition.get("timezone", "UTC")
         values = (value if isinstance(value, list) else [value] for value in schedule.definition.values())
@@ -103,7 +104,7 @@ def copy_zones_and_values_out_of_schedules(apps: Any, schema_editor: Any) -> Non
         schedule.save(update_fields=["timezone", "search_text"])
 
 
-def record_what_suspended_triggers_miss(apps: Any, schema_editor: Any) -> None:
+def record_what_suspended_triggers_miss(apps: Any) -> None:
     pauses = apps.get_model("schedapp", "Pause").objects.filter(cause="suspended", end=None, trigger__isnull=False)
     for pause in pauses.select_related("trigger__schedule"):
         if pause.reason == f"Suspended: no file declares the schedule {pause.trigger.schedule.name} any more.":
@@ -113,19 +114,60 @@ def record_what_suspended_triggers_miss(apps: Any, schema_editor: Any) -> None:
         pause.save(update_fields=["missing_schedule", "missing_source"])
 
 
-def record_the_channels_of_incidents(apps: Any, schema_editor: Any) -> None:
+def record_the_channels_of_incidents(apps: Any) -> None:
     incidents = apps.get_model("schedapp", "Incident").objects
     for audience in set(incidents.values_list("audience", flat=True)):
         incidents.filter(audience=audience).update(channel=audience.partition(" > ")[0])
 
 
-def move_former_names_to_their_rows(apps: Any, schema_editor: Any) -> None:
+def move_former_names_to_their_rows(apps: Any) -> None:
     for setting in apps.get_model("schedapp", "Setting").objects.filter(key="former_names"):
         for plural, names_by_id in setting.value.items():
             rows = apps.get_model("schedapp", plural.removesuffix("s")).objects
             for key, names in names_by_id.items():
                 rows.filter(pk=key).update(former_names=names)
         setting.delete()
+
+
+def copy_roles_from_groups(apps: Any) -> None:
+    if not getattr(settings, "SCHEDAPP", {}).get("STANDALONE"):  # A project's groups of these names are its own.
+        return
+    users, grants = apps.get_model("auth", "User").objects, apps.get_model("schedapp", "Grant").objects
+    for role in ("viewer", "operator", "editor", "admin"):  # The highest counts.
+        for user in users.filter(groups__name=role):
+            grants.update_or_create(user=user, defaults={"role": role})
+
+
+def mark_pinned_triggers(apps: Any) -> None:
+    triggers = apps.get_model("schedapp", "Trigger").objects
+    for key, definition in list(triggers.values_list("pk", "definition")):
+        if "revision" in definition:
+            triggers.filter(pk=key).update(pinned=True)
+
+
+def add_new_alerts_to_channels(apps: Any) -> None:
+    """Whoever hears of failures hears of missed deadlines and of approvals too, as a new channel would."""
+    for channel in apps.get_model("schedapp", "Channel").objects.all():
+        if "failed" in channel.on:
+            channel.on += ["deadline", "approval"]
+            channel.save(update_fields=["on"])
+
+
+def fill(apps: Any, schema_editor: Any) -> None:
+    """One operation, since Django builds every model anew for each."""
+    give_deadlines_to_running_attempts(apps)
+    name_the_shell_of_scripts(apps)
+    mark_what_was_done_in_the_pages(apps)
+    forget_guessed_origins(apps)
+    record_what_revisions_refer_to(apps)
+    record_the_labels_that_jobs_have_had(apps)
+    copy_zones_and_values_out_of_schedules(apps)
+    record_what_suspended_triggers_miss(apps)
+    record_the_channels_of_incidents(apps)
+    move_former_names_to_their_rows(apps)
+    copy_roles_from_groups(apps)
+    mark_pinned_triggers(apps)
+    add_new_alerts_to_channels(apps)
 
 
 def _is_mark(attempt: str) -> str:
@@ -167,6 +209,11 @@ _FLAG_JOBS = """UPDATE schedapp_job SET failing = deleted_at IS NULL AND (
         ORDER BY scheduled_for DESC, id DESC LIMIT 1
     ), true)
 )"""
+# On the way back, rows must fit the constraints of 0001.
+_UNDO = [
+    "UPDATE schedapp_run SET kind = 'manual' WHERE kind IN ('task', 'event')",
+    "UPDATE schedapp_attempt SET number = -id WHERE item > 0",
+]
 
 
 def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
@@ -176,20 +223,11 @@ def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("schedapp", "0002_new_columns")]
+    dependencies = [("schedapp", "0003_new_tables"), ("auth", "0012_alter_user_first_name_max_length")]
 
     # Each can be reversed, or a project could undo neither our migrations nor the one that made its users.
     operations = [
-        migrations.RunPython(give_deadlines_to_running_attempts, migrations.RunPython.noop),
-        migrations.RunPython(name_the_shell_of_scripts, migrations.RunPython.noop),
-        migrations.RunPython(mark_what_was_done_in_the_pages, migrations.RunPython.noop),
-        migrations.RunPython(forget_guessed_origins, migrations.RunPython.noop),
-        migrations.RunPython(record_what_revisions_refer_to, migrations.RunPython.noop),
-        migrations.RunPython(record_the_labels_that_jobs_have_had, migrations.RunPython.noop),
-        migrations.RunPython(copy_zones_and_values_out_of_schedules, migrations.RunPython.noop),
-        migrations.RunPython(record_what_suspended_triggers_miss, migrations.RunPython.noop),
-        migrations.RunPython(record_the_channels_of_incidents, migrations.RunPython.noop),
-        migrations.RunPython(move_former_names_to_their_rows, migrations.RunPython.noop),
-        migrations.RunSQL([_MEASURE, _REQUEUE, _UNFLAG_DELETED, _FLAG_JOBS], migrations.RunSQL.noop),
+        migrations.RunPython(fill, migrations.RunPython.noop),
+        migrations.RunSQL([_MEASURE, _REQUEUE, _UNFLAG_DELETED, _FLAG_JOBS], _UNDO),
         migrations.RunPython(check_foreign_keys_now, migrations.RunPython.noop),
     ]
