@@ -17,10 +17,13 @@ from schedapp.web.middleware.access import Request, needs
 Action = Callable[..., HttpResponse | str | None]
 
 
+def origin_of(request: Request) -> str:
+    """Return the form's `next` field, or else the page that it was on; never another site."""
+    return first_own_url((request.POST.get("next", ""), request.headers.get("Referer", "")), request.get_host())
+
+
 def back(request: Request) -> HttpResponse:
-    """Redirect to the form's `next` field, or else to the page that it was on; never to another site."""
-    urls = (request.POST.get("next", ""), request.headers.get("Referer", ""))
-    target = first_own_url(urls, request.get_host())
+    target = origin_of(request)
     # A boosted form takes what it needs from the page that it is sent back to.
     is_fragment = request.htmx and not request.htmx.boosted
     return HttpResponseClientRedirect(target) if is_fragment else HttpResponseRedirect(target)

@@ -21,9 +21,9 @@ from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.problems import Conflict
 from schedapp.web.actions import action
 from schedapp.web.forms.runs import BackfillForm, StartBackfillForm
+from schedapp.web.lookup import trigger_or_404
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.views.run_list import run_rows
-from schedapp.web.views.triggers import trigger_or_404
 
 PAGE_SIZE = 50
 _HAS_CHANGED = "Things have changed since that dry run, so nothing was started. Here is what would happen now."

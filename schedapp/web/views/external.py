@@ -7,8 +7,8 @@ from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.lookup import find_job
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
+from schedapp.web.lookup import trigger_or_404
 from schedapp.web.middleware.access import Request
-from schedapp.web.views.triggers import trigger_or_404
 
 
 @action(Role.EDITOR)

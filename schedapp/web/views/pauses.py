@@ -16,11 +16,11 @@ from schedapp.reports.upcoming.pauses import coming_skips, pauses_of_cause, skip
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
+from schedapp.web.confirmation import confirm_pause
 from schedapp.web.forms.planning import MaintenanceForm, PauseUntilForm, SkipForm
+from schedapp.web.lookup import trigger_or_404
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.times import absolute
-from schedapp.web.views.chains import ask_about
-from schedapp.web.views.triggers import trigger_or_404
 
 _MOST_LISTED = 100
 
@@ -45,7 +45,7 @@ def pause_until(request: Request, pk: int) -> HttpResponse | str:
     until = PauseUntilForm(now, data=request.POST).values()["until"]
     require_future(until, now)
     if not request.POST.get("confirmed") and (hits := impact_of_pausing({pk: until}, now)):
-        return ask_about(request, hits, f"Pause {trigger} until {absolute(until)}?", "Pause anyway")
+        return confirm_pause(request, hits, f"Pause {trigger} until {absolute(until)}?")
     pause_triggers([trigger], request.actor, now, until)
     return f"{trigger} is paused until {absolute(until)}."
 
@@ -72,7 +72,7 @@ def _begin_maintenance(request: Request, *, start: datetime, until: datetime, la
     if start > request.now:
         span = f"from {absolute(start)} {span}"
     if not request.POST.get("confirmed") and (hits := impact_of_maintenance(begin(dry_run=True), request.now)):
-        return ask_about(request, hits, f"Pause {label or 'everything'} {span}?", "Pause anyway")
+        return confirm_pause(request, hits, f"Pause {label or 'everything'} {span}?")
     begin()
     covered = matching_triggers(label=label).count()
     report = messages.success if covered else messages.warning

@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.html import format_html
@@ -50,14 +50,15 @@ from schedapp.timetable.table import Timetable
 from schedapp.timetable.walk import Fire
 from schedapp.timetable.wording import counted
 from schedapp.web.actions import action
+from schedapp.web.confirmation import confirm_pause, confirm_resume
 from schedapp.web.forms.filters import TriggerActionForm, TriggerFilter
 from schedapp.web.links import backfill_url
+from schedapp.web.lookup import trigger_or_404
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.middleware.display_zone import shown_zone
 from schedapp.web.presenters.teams import narrowed_to
 from schedapp.web.presenters.trigger_rows import trigger_rows
 from schedapp.web.presenters.webhook import webhook_panel
-from schedapp.web.views.chains import ask_about
 
 PAGE_SIZE = 50
 # The value of `show`, then the chip's name, colour and icon.
@@ -79,13 +80,6 @@ _OVERLAP = {
 }
 _NOT_OVERRIDES = ("name", "description", "missed", "overlap", "max_late", "revision", "labels", "auto_activate")
 _NOT_SHOWN = (*_NOT_OVERRIDES, "deadline", *EVENT_KEYS)
-
-
-def trigger_or_404(pk: int | None, *, deleted_too: bool = False) -> Trigger:
-    triggers = Trigger.objects.all() if deleted_too else Trigger.objects.live()
-    if (trigger := triggers.select_related("job", "schedule", "revision").filter(pk=pk or 0).first()) is None:
-        raise Http404("There is no such trigger.")
-    return trigger
 
 
 def _filtered(request: Request) -> tuple[dict[str, QuerySet[Trigger]], str]:
@@ -132,7 +126,7 @@ def act(request: Request) -> HttpResponse | str:
     if verb == "pause":
         if not values["confirmed"] and (hits := impact_of_pausing(dict.fromkeys(ids), request.now)):
             subject = triggers[0] if len(triggers) == 1 else counted(len(triggers), "trigger")
-            return ask_about(request, hits, f"Pause {subject}?", "Pause anyway")
+            return confirm_pause(request, hits, f"Pause {subject}?")
         changed = pause_triggers(triggers, request.actor, request.now)
         return f"Paused {triggers[0] if len(triggers) == 1 else counted(changed, 'trigger')}."
     if verb == "resume":
@@ -146,10 +140,7 @@ def _resume(request: Request, triggers: list[Trigger], confirmed: bool) -> HttpR
     try:
         changed = resume_triggers(triggers, request.actor, request.now, confirmed=confirmed)
     except NeedsConfirmation as question:
-        context = {"question": question, "fields": list(request.POST.lists())}
-        response = render(request, "schedapp/triggers/confirm_resume.html", context, status=422)
-        response["HX-Retarget"] = response["HX-Reselect"] = "#content"
-        return response
+        return confirm_resume(request, question)
     if len(triggers) > 1:
         return f"Resumed {counted(changed, 'trigger')}. What was due while they were paused will not run."
     if changed and not triggers[0].job.external and (span := paused_span(triggers[0], current_time())):

@@ -13,8 +13,8 @@ from schedapp.reports.history.why import explain, zone_of
 from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.forms.planning import WhyQuery
+from schedapp.web.lookup import trigger_or_404
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.views.triggers import trigger_or_404
 
 _MOST_OFFERED = 20
 _NOT_RUN = {
