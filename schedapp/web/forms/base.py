@@ -66,3 +66,8 @@ class Form(forms.Form):
         super().add_error(field, error)
         if field:
             self.fields[field].widget.attrs["autofocus"] = True
+
+
+def posted_to(request: HttpRequest, form_name: str) -> QueryDict | None:
+    """Return the data for one of a page's several forms, each of which sends its name as `form`."""
+    return request.POST if request.POST.get("form") == form_name else None

@@ -97,8 +97,8 @@ class RunView:
     def attempts_at(self, step: str, item: int) -> list[Attempt]:
         return list(self._rows.filter(item=item, step=step).order_by("number")) if item else self.steps[step]
 
-    def telling_step(self, step: str) -> str:
-        """Return the step asked for, or else the most telling one: failed, running, or last."""
+    def step_to_show(self, step: str) -> str:
+        """Return the step asked for, or else the first that failed, is running or waits, or else the last."""
         if step not in self.steps:
             current = list(self.current.values())
             ranked = [
@@ -111,8 +111,8 @@ class RunView:
         return step
 
     def choose(self, step: str, number: int | None, item: int | None = None) -> tuple[str, Attempt | None]:
-        """Return the step and attempt asked for, or else the most telling. In a fan-out that is an item's."""
-        step = self.telling_step(step)
+        """Return the step and attempt asked for, or else those to show first. In a fan-out the attempt is an item's."""
+        step = self.step_to_show(step)
         if not item or not self._rows.filter(item=item, step=step).exists():
             first = self.items[step][:1] if step in self.items else []
             item, number = (first[0].item, None) if first else (0, number)

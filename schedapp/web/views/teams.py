@@ -14,9 +14,10 @@ from schedapp.engine.access import Role, User
 from schedapp.engine.accounts import teams
 from schedapp.models import Membership, Team
 from schedapp.web.actions import action
+from schedapp.web.forms.base import posted_to
 from schedapp.web.forms.teams import MemberForm, TeamForm
 from schedapp.web.middleware.access import Request, needs
-from schedapp.web.views.users import page_with_tokens, posted_to
+from schedapp.web.token_panel import page_with_tokens
 
 
 @needs(Role.VIEWER)

@@ -6,23 +6,24 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import authenticate, update_session_auth_hash
 from django.core.exceptions import ValidationError
-from django.http import Http404, HttpResponse, QueryDict
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
 from schedapp.conf import app_options
-from schedapp.engine.access import Actor, Role, User, given_role, require_own_accounts
+from schedapp.engine.access import Role, User, given_role, require_own_accounts
 from schedapp.engine.accounts import passwords
 from schedapp.engine.accounts import users as accounts
-from schedapp.engine.accounts.teams import memberships_by_user, owning_team, teams_with_role
-from schedapp.models import Team
+from schedapp.engine.accounts.teams import memberships_by_user
 from schedapp.spec.problems import InvalidInput
 from schedapp.web.actions import action
-from schedapp.web.forms.accounts import ChangePasswordForm, GrantForm, InvitationForm, RoleForm, TokenForm, UserForm
+from schedapp.web.forms.accounts import ChangePasswordForm, GrantForm, InvitationForm, RoleForm, UserForm
+from schedapp.web.forms.base import posted_to
 from schedapp.web.links import absolute_url, page_url
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.teams import has_teams
 from schedapp.web.shown_once import show_once, shown_once
+from schedapp.web.token_panel import page_with_tokens
 
 
 @needs(Role.VIEWER)
@@ -41,32 +42,6 @@ def account(request: Request) -> HttpResponse:
             return redirect("schedapp:account")
     context = {"form": form, "standalone": app_options().standalone}
     return page_with_tokens(request, user, "schedapp/accounts/account.html", context)
-
-
-def posted_to(request: Request, form_name: str) -> QueryDict | None:
-    """These pages have several forms, each of which sends its name."""
-    return request.POST if request.POST.get("form") == form_name else None
-
-
-def page_with_tokens(
-    request: Request, user: User, template: str, context: dict[str, Any], team: Team | None = None
-) -> HttpResponse:
-    """Make a token if that was asked for, or else render a page that lists the user's or the team's tokens."""
-    now, form = request.now, TokenForm(posted_to(request, "token"))
-    if not team and has_teams(request):
-        holder = request.actor if user.pk == request.actor.user_id else Actor.of(user, request.actor.door)
-        form.offer_teams(teams_with_role(holder, Role.VIEWER), "", none="Not limited to one")
-    if form.is_valid():
-        name, lifetime = form.cleaned_data["token_name"], form.cleaned_data["expires_in"]
-        try:
-            chosen = team or owning_team(request.POST.get("team"))  # Even if it is no longer offered.
-            return show_once(request, new_token=accounts.create_token(user, request.actor, now, name, lifetime, chosen))
-        except InvalidInput as error:
-            form.add_error("token_name", [problem.message for problem in error.problems])
-    whose = {"team": team.pk} if team else {"user": user}
-    tokens = accounts.tokens_of(request.actor).filter(**whose, revoked_at=None).order_by("-id")
-    context |= {"person": user, "token_form": form, "tokens": [(token, token.state(now)) for token in tokens]}
-    return render(request, template, context | shown_once(request))
 
 
 @action(Role.VIEWER)
