@@ -24,7 +24,7 @@ def page_with_tokens(
     now, form = request.now, TokenForm(posted_to(request, "token"))
     if not team and has_teams(request):
         holder = request.actor if user.pk == request.actor.user_id else Actor.of(user, request.actor.door)
-        form.offer_teams(teams_with_role(holder, Role.VIEWER), "", none="Not limited to one")
+        form.offer_teams(teams_with_role(holder, Role.VIEWER), none="Not limited to one")
     if form.is_valid():
         name, lifetime = form.cleaned_data["token_name"], form.cleaned_data["expires_in"]
         try:

@@ -15,7 +15,7 @@ from schedapp.engine.accounts.users import create_token, find_user
 from schedapp.engine.definitions import edit
 from schedapp.engine.secrets.store import reveal, set_secret
 from schedapp.engine.token_workers import NewWorker, add_worker
-from schedapp.models import Channel, Event, Membership, Secret
+from schedapp.models import Channel, Event, Job, Membership, Secret, TokenWorker
 from schedapp.models.lookup import find_team
 from tests.teams.planted import person
 
@@ -219,3 +219,19 @@ def test_a_members_job_gets_the_team_that_the_editor_and_the_admin_offer(world, 
     moved = {"name": "job", "shell": "true", "team": "", "version": world.job().version}
     assert both.browser.post(f"/admin/schedapp/job/{world.job().pk}/change/", moved).status_code == 302
     assert world.job().team is None
+
+
+@pytest.mark.parametrize("path", ["/import/", "/status/workers/", "/secrets/", "/alerts/channels/new/"])
+def test_no_form_offers_a_deleted_team(world, data, pages, path):
+    teams.delete_team(data, SYSTEM, world.now)
+    choices = pages().get(path).context["form"].fields["team"].widget.choices
+    assert [name for name, _ in choices] == ["", "ops"]
+
+
+def test_an_editor_cannot_add_a_worker_or_import_jobs_for_another_team(editor):
+    client = editor.browser
+    assert client.post("/status/workers/", {"name": "w", "team": "ops"}).status_code == 403
+    form = {"text": "@daily backup", "team": "ops"}
+    form["save"] = client.post("/import/", form).context["seen"]
+    assert client.post("/import/", form).status_code == 403
+    assert not TokenWorker.objects.exists() and not Job.objects.exists()

@@ -33,7 +33,7 @@ class Form(forms.Form):
         form.full_clean()
         return {name: form.cleaned_data.get(name) for name in form.fields}
 
-    def offer_teams(self, teams: Iterable[object], help_text: str, *, none: str = "") -> None:
+    def offer_teams(self, teams: Iterable[object], help_text: str = "", *, none: str = "") -> None:
         """Add the field `team`, unless there is none to choose. `none` is the label of the choice of no team."""
         if names := [(str(team), str(team)) for team in teams]:
             widget = forms.Select(choices=[("", none), *names] if none else names)

@@ -1,7 +1,5 @@
 """The Import page's form."""
 
-from typing import Any
-
 from django import forms
 
 from schedapp.importers.files import InputFile
@@ -44,16 +42,8 @@ class ImportForm(Form):
         help_text="To keep it on one machine.",
         widget=text_input(placeholder="default"),
     )
-    team = forms.TypedChoiceField(required=False, empty_value=None)
     system = forms.BooleanField(label="Each line names a user, as in /etc/crontab", required=False)
     save = forms.CharField(required=False)  # The digest of the preview whose button was pressed.
-
-    def __init__(self, teams: list[str], may_have_none: bool, **options: Any) -> None:
-        super().__init__(**options)
-        none = [("", "None")] if may_have_none else []
-        self.fields["team"].choices = none + [(name, name) for name in teams]  # type: ignore[attr-defined]
-        if not teams:
-            del self.fields["team"]
 
     def options(self) -> ImportOptions:
         given = {name: self.cleaned_data.get(name) for name in ("timezone", "user", "queue", "team", "system")}

@@ -1,4 +1,4 @@
-"""Forms for alert channels, secrets, token workers, retention and importing a crontab."""
+"""Forms for alert channels, secrets, token workers and retention."""
 
 from typing import Any
 
@@ -96,14 +96,6 @@ class WorkerForm(Form):
         help_text="Separate several with commas.",
         widget=text_input(placeholder="default"),
     )
-    team = forms.TypedChoiceField(required=False, empty_value=None, help_text="Whose jobs and secrets it is given.")
-
-    def __init__(self, teams: list[str], may_be_shared: bool, **options: Any) -> None:
-        super().__init__(**options)
-        shared = [("", "None: a shared worker")] if may_be_shared else []
-        self.fields["team"].choices = shared + [(name, name) for name in teams]  # type: ignore[attr-defined]
-        if not teams:
-            del self.fields["team"]
 
 
 class RetentionForm(Form):

@@ -11,11 +11,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from schedapp.engine.access import Role
+from schedapp.engine.accounts.teams import teams_with_role
 from schedapp.engine.definitions.text_import import import_text
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported, schedule_of
 from schedapp.importers.sources import Source
-from schedapp.models import Team
 from schedapp.spec.preview.fires import preview
 from schedapp.timetable.wording import counted
 from schedapp.web.forms.importing import ImportForm
@@ -28,8 +28,8 @@ _MOST_SHOWN = 300
 @never_cache
 def importing(request: Request) -> HttpResponse:
     now, actor = request.now, request.actor
-    teams = [team.name for team in Team.objects.order_by("name") if actor.role_in(team.pk) >= Role.EDITOR]
-    form = ImportForm.for_request(request, teams=teams, may_have_none=actor.can_edit)
+    form = ImportForm.for_request(request)
+    form.offer_teams(teams_with_role(actor, Role.EDITOR), none="None" if actor.can_edit else "")
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         with form.showing_refusals():

@@ -21,8 +21,9 @@ from schedapp.web.shown_once import show_once, shown_once
 @never_cache
 def workers(request: Request) -> HttpResponse:
     actor = request.actor
-    teams = [team.name for team in teams_with_role(actor, Role.EDITOR)]
-    form = WorkerForm.for_request(request, teams=teams, may_be_shared=actor.is_admin, initial=request.GET.dict())
+    form = WorkerForm.for_request(request, initial=request.GET.dict())
+    shared = "None: a shared worker" if actor.is_admin else ""
+    form.offer_teams(teams_with_role(actor, Role.EDITOR), "Whose jobs and secrets it is given.", none=shared)
     if request.method == "POST":
         actor.require_anywhere(Role.EDITOR)
     if form.is_valid():
