@@ -94,3 +94,12 @@ def test_nothing_shows_of_teams_until_there_is_one(world, pages):
     assert mentions("admin") == ["users/"]
     create_team("data", SYSTEM, world.now)
     assert mentions("editor") == []
+
+
+def test_a_list_stays_narrowed_when_it_refreshes(two_teams, pages):
+    browser, polls = pages(), []
+    for path in PAGES:
+        found = re.findall(r'hx-get="([^"]+)"\s+hx-trigger="every', browser.get(f"/{path}?team=ops").text)
+        polls += [address for address in found if address.partition("?")[0] == f"/{path}"]
+    assert len(polls) == 7
+    assert [address for address in polls if "ours-1" in browser.get(address).text] == []
