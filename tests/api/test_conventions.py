@@ -1,11 +1,16 @@
 """What holds across routes: paging, refusals, hidden values and the reference."""
 
 import re
+from pkgutil import iter_modules
 
 import pytest
 from django.test import Client
 from django.test.utils import override_script_prefix
+from ninja.constants import NOT_SET
+from pydantic import TypeAdapter
 
+from schedapp.api import routes
+from schedapp.api.router import router_of
 from schedapp.engine.operations.run_now import start_run
 from schedapp.models import LogChunk, Run, Trigger
 from tests.support.world import ADMIN
@@ -68,6 +73,23 @@ def test_no_body_ignores_an_unknown_key(api):
     assert len(names) > 10
     assert {
         name for name in names if document["components"]["schemas"][name].get("additionalProperties", True)
+    } == set()
+
+
+def test_no_two_replies_share_a_name_in_the_openapi_document(api):
+    published = api("viewer").get("/api/v1/openapi.json").json()["components"]["schemas"]
+    replies = [
+        route.options["response"] for each in iter_modules(routes.__path__) for route in router_of(each.name).routes
+    ]
+    shapes = [
+        (name, shape)
+        for reply in replies
+        if reply is not NOT_SET and not isinstance(reply, dict)
+        for name, shape in TypeAdapter(list[reply]).json_schema(mode="serialization").get("$defs", {}).items()
+    ]
+    assert len(shapes) > 100
+    assert {
+        name for name, shape in shapes if set(shape.get("properties", ())) != set(published[name].get("properties", ()))
     } == set()
 
 

@@ -45,14 +45,14 @@ class BulkIn(RunFilter):
         return value
 
 
-class Refusal(Shape):
+class RefusedRun(Shape):
     run: int
     reason: str
 
 
 class BulkOut(Shape):
     runs: list[int] = Field(description="Those that were acted on, or in a dry run would be; oldest first.")
-    refused: list[Refusal] = []
+    refused: list[RefusedRun] = []
 
 
 class RetryOut(BulkOut):
