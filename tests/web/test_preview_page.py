@@ -67,3 +67,8 @@ def test_a_link_without_a_zone_means_utc_for_every_reader(pages):
         "/triggers/new/": "Asia/Tokyo",
     }
     assert {url: client.get(url).context["panel"].preview.spec.timezone for url in zones} == zones
+
+
+def test_the_link_to_share_is_at_the_public_address(pages, settings):
+    settings.SCHEDAPP = settings.SCHEDAPP | {"PUBLIC_URL": "https://jobs.example.com"}
+    assert pages().get("/preview/?every=1h").context["link"].startswith("https://jobs.example.com/preview/?")

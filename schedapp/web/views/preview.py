@@ -23,6 +23,7 @@ from schedapp.web.editor.errors import add_errors
 from schedapp.web.editor.fields import TextField
 from schedapp.web.editor.preview_panel import Panel
 from schedapp.web.editor.schedule_form import SHARED, ScheduleForm, from_link
+from schedapp.web.links import absolute_url
 from schedapp.web.middleware.access import Request, needs
 
 _ZONES = [f"zone{number}" for number in range(1, 5)]
@@ -48,7 +49,7 @@ def preview_page(request: Request) -> HttpResponse:
     except InvalidInput as error:
         context |= {"problems": add_errors(error, lambda at: view.field_at(at) or form.field_at(at)), "is_stale": True}
     address = f"{request.path}?{query.urlencode('/*,:')}"
-    context["link"] = request.build_absolute_uri(address)
+    context["link"] = absolute_url(request, address)
     if request.htmx:
         context["schedule_form"] = form
         return replace_url(render(request, "schedapp/editor/live.html", context), address)
