@@ -71,3 +71,11 @@ def test_a_trigger_whose_named_schedule_has_gone_says_that_it_is_suspended(pages
     client = pages("viewer")
     assert "no file declares the schedule hourly" in show(client, shown_world.trigger()).text
     assert "Held for maintenance" not in client.get("/triggers/").text
+
+
+def test_a_shared_schedule_links_to_a_page_that_the_reader_may_open(pages, shown_world):
+    job = {"shell": "true", "triggers": {"name": "t", "schedule": "hourly"}}
+    shown_world.deploy({"schedules": {"hourly": {"every": "1h"}}, "jobs": {"job": job}})
+    for role, start in (("viewer", "/preview/"), ("editor", "/schedules/")):
+        link = re.search(r'href="([^"]+)">hourly<', show(pages(role), shown_world.trigger("job")).text)[1]
+        assert link.startswith(start) and pages(role).get(link).status_code == 200
