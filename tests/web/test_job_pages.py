@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from schedapp.engine.operations.run_now import start_run
 from schedapp.engine.scheduling.pause import suspend_jobs
-from schedapp.models import Run
+from schedapp.models import Job, Run
+from schedapp.models.job import BROWSER, DJANGO_TASKS
 from schedapp.models.plan import Plan
 from schedapp.spec.step import StepSpec
 from schedapp.web.charts.step_graph import STEP_HEIGHT, StepGraph
@@ -153,3 +154,12 @@ def test_the_graph_draws_every_step_apart_and_right_of_what_it_needs(wishes):
 )
 def test_five_hundred_steps_need_few_links(needs, links):
     assert len(StepGraph(plan(needs)).links) == links
+
+
+@pytest.mark.parametrize(("source", "is_file"), [("jobs.yaml", True), (BROWSER, False), (DJANGO_TASKS, False)])
+def test_only_a_job_from_a_file_is_said_to_be_deployed_again(world, pages, source, is_file):
+    for command in ("true", "false"):
+        world.deploy({"jobs": {"job": {"shell": command}}})
+    Job.objects.update(source=source)
+    assert ("again brings it back" in pages().get("/jobs/job/").text) == is_file
+    assert ("The next deploy of" in pages().get("/jobs/job/revisions/1/").text) == is_file

@@ -16,7 +16,7 @@ from schedapp.engine.operations.run_now import start_run
 from schedapp.models import Backfill, Job, Run, Trigger
 from schedapp.models.enums import RunKind
 from schedapp.models.fields import has_label
-from schedapp.models.job import BROWSER
+from schedapp.models.job import WITHOUT_FILE
 from schedapp.models.lookup import find_job, find_revision, first_triggers
 from schedapp.models.queries.estimates import read_links
 from schedapp.models.scope import of_teams
@@ -123,7 +123,7 @@ def job_page(request: Request, name: str) -> HttpResponse:
         and as_yaml(job.current.definition, request.actor.edits(job)),
         "revisions": job.revisions.defer("definition", "steps").order_by("-number")[:5],
         "backfills": progress_of(Backfill.objects.filter(trigger__job=job).order_by("-pk")[:5]),
-        "is_from_file": job.source != BROWSER,
+        "is_from_file": job.source not in WITHOUT_FILE,
     }
     return render(request, "schedapp/jobs/job.html", context)
 
@@ -206,7 +206,7 @@ def revision_page(request: Request, name: str, number: int) -> HttpResponse:
         "definition": as_yaml(revision.definition, reveal),
         "files": list((stored_files(revision) or {}).items()) if reveal else [],
         "page": others.get_page(request.GET.get("page") or (job.current.number - number) // others.per_page + 1),
-        "is_from_file": job.source != BROWSER,
+        "is_from_file": job.source not in WITHOUT_FILE,
     }
     return render(request, "schedapp/jobs/revision.html", context)
 
