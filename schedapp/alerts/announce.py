@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from schedapp.alerts.messages import Words, message_about, message_of, summary_of, without_cause
+from schedapp.alerts.messages import Details, message_about, message_of, summary_of, without_cause
 from schedapp.alerts.routing import Route
 from schedapp.models import Alert, Incident, Run, Trigger
 from schedapp.models.bulk import save_fields
@@ -26,16 +26,16 @@ class Finding:
     route: Route
     stall: Stall | None = None
     incident: Incident | None = None  # What the channel was told before.
-    words: Words | None = None  # If these are given, `run` need only name the job and the trigger.
-    once_since: datetime | None = None  # If the channel has been told since then, it was about this.
+    details: Details | None = None  # If these are given, `run` need only name the job and the trigger.
+    once_since: datetime | None = None  # No alert is sent if the channel has had one since this time.
 
     @property
     def key(self) -> _Key:
         return self.run.job_id, self.run.trigger_id or 0, self.occasion, self.route.audience
 
 
-def stand_in(trigger: Trigger) -> Run:
-    """Return what takes a run's place in a finding that may have none."""
+def placeholder_run(trigger: Trigger) -> Run:
+    """Return an unsaved run that names the trigger, for a finding that is about no stored run."""
     return Run(id=0, job=trigger.job, trigger=trigger, labels=trigger.labels)
 
 
@@ -97,7 +97,7 @@ def _update_incident(found: Finding, incident: Incident | None, is_told: bool, n
         )
     else:
         found.incident = incident
-    if incident.recovered_at:  # A relapse. Telling of each success and failure from here on would be a flood.
+    if incident.recovered_at:  # It failed again soon after recovering, so the next recovery must last to count.
         incident.recovered_at, incident.probation = None, round(remind_every * SECOND)
     incident.last_at, incident.count = max(incident.last_at, at), incident.count + 1
     if is_told:
@@ -114,19 +114,19 @@ def _for_its_channel(found: Finding) -> Finding:
     """A channel outside a job's team is told what happened, and nothing of why."""
     if found.run.job.team_id in (None, found.route.channel.team_id):
         return found
-    return replace(found, words=without_cause(found.run, found.occasion, found.incident, found.words))
+    return replace(found, details=without_cause(found.run, found.details))
 
 
 def _alerts_for(group: list[Finding], now: datetime) -> list[Alert]:
     route, occasion = group[0].route, group[0].occasion
     group = list(map(_for_its_channel, group))
     if len(group) > MOST_SENT_SINGLY and occasion != Occasion.OUTPUT:
-        alerts = [summary_of([(found.run, found.words) for found in group], occasion, now)]
+        alerts = [summary_of([(found.run, found.details) for found in group], occasion, now)]
         alerts[0].team_id = route.channel.team_id
     else:
         alerts = [
-            message_of(found.run, found.words)
-            if found.words
+            message_of(found.run, occasion, found.incident, found.details)
+            if found.details
             else message_about(found.run, occasion, found.stall, found.incident, now)
             for found in group
         ]

@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef
 
 from schedapp import page_paths
 from schedapp.alerts.announce import Finding, announce
-from schedapp.alerts.messages import Words, origin_of
+from schedapp.alerts.messages import Details, origin_of
 from schedapp.alerts.routing import Router
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import AskedApproval, Attempt
@@ -25,11 +25,9 @@ def tell_of_approvals(router: Router, now: datetime) -> None:
         for attempt in Attempt.objects.filter(pk__any=attempt_ids).select_related("run__job__revision", "run__trigger"):
             run = attempt.run
             how = f"Answer on the page below, or with: schedapp runs approve {run.pk}"
-            words = Words(
-                "needs approval", f"{waits.of_step(attempt)}\n{origin_of(run)}\n{how}", page_paths.run(run.pk)
-            )
+            details = Details(f"{waits.of_step(attempt)}\n{origin_of(run)}\n{how}", page_paths.run(run.pk))
             routes = router.of_run(run, Occasion.APPROVAL)
-            findings[attempt.pk] = [Finding(run, Occasion.APPROVAL, route, words=words) for route in routes]
+            findings[attempt.pk] = [Finding(run, Occasion.APPROVAL, route, details=details) for route in routes]
         with write_transaction():
             ours = list(untold.filter(pk__any=attempt_ids).values_list("pk", flat=True))
             AskedApproval.objects.bulk_create(AskedApproval(attempt_id=key) for key in ours)

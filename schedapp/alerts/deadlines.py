@@ -1,9 +1,9 @@
-"""Tells of missed and unlikely deadlines. A watch says up to when they have been judged, so none is told twice."""
+"""Tells of missed and unlikely deadlines. `DeadlineWatch` stores how far they were judged, so none is told twice."""
 
 from datetime import UTC, datetime
 
-from schedapp.alerts.announce import OF_DEADLINES, Finding, announce, only_news, stand_in
-from schedapp.alerts.messages import Words, local_time
+from schedapp.alerts.announce import OF_DEADLINES, Finding, announce, only_news, placeholder_run
+from schedapp.alerts.messages import Details, local_time
 from schedapp.alerts.routing import Router
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import DeadlineWatch, Incident, Run
@@ -60,10 +60,10 @@ def _warnings(router: Router, now: datetime) -> list[Finding]:
     findings = []
     if risks := deadline_risks(now):
         for risk, (cause, path) in zip(risks, explain_risks(risks, Waits(now, UTC), now), strict=True):
-            run, occasion = stand_in(risk.miss.trigger), Occasion.DEADLINE_AT_RISK
-            words = Words("is unlikely to meet its deadline", f"{cause}\n{_times(run, risk.miss)}", path)
+            run, occasion = placeholder_run(risk.miss.trigger), Occasion.DEADLINE_AT_RISK
+            details = Details(f"{cause}\n{_times(run, risk.miss)}", path)
             for route in router.of_run(run, occasion):
-                findings.append(Finding(run, occasion, route, words=words, once_since=risk.miss.due.at))
+                findings.append(Finding(run, occasion, route, details=details, once_since=risk.miss.due.at))
     return findings
 
 
@@ -75,11 +75,11 @@ def _findings(router: Router, missed: list[list[Miss]], now: datetime) -> list[F
     """Deadlines of one trigger that are found together, as after an outage, make one alert about the latest."""
     findings = []
     for misses, cause in zip(missed, explain([misses[-1] for misses in missed], Waits(now, UTC)), strict=True):
-        miss, run = misses[-1], stand_in(misses[-1].trigger)
+        miss, run = misses[-1], placeholder_run(misses[-1].trigger)
         times = _times(run, miss)
         if len(misses) > 1:
             times += f" {counted(len(misses) - 1, 'earlier due time')} also missed the deadline."
-        words = Words("missed its deadline", f"{cause}\n{times}", miss.path)
+        details = Details(f"{cause}\n{times}", miss.path)
         routes = [route for route in router.of_run(run, Occasion.DEADLINE) if miss.deadline >= route.channel.created_at]
-        findings += [Finding(run, Occasion.DEADLINE, route, words=words) for route in routes]
+        findings += [Finding(run, Occasion.DEADLINE, route, details=details) for route in routes]
     return findings

@@ -24,11 +24,12 @@ _FURTHEST = timedelta(days=8)  # A digest that is due later than this was planne
 
 
 def send_digests(channels: Iterable[Channel], now: datetime) -> None:
-    """Put those that are due in the outbox. After an outage of any length, a channel gets one."""
+    """Put the digests that are due in the outbox. After an outage of any length, a channel gets one."""
     for channel in channels:
         if (due := channel.digest_due_at) is None or now < due < now + _FURTHEST:
             continue
-        if runs_ended(summarised_until(), _today(now) * DAY * SECOND, 1, since=(_today(now) - 7) * DAY * SECOND):
+        midnight = _today(now) * DAY * SECOND
+        if runs_ended(summarised_until(), midnight, 1, since=midnight - 7 * DAY * SECOND):
             return  # The summaries do not yet hold the whole week.
         alert = digest_for(channel, now) if due <= now else None
         with write_transaction():
@@ -39,7 +40,7 @@ def send_digests(channels: Iterable[Channel], now: datetime) -> None:
 
 
 def digest_for(channel: Channel, now: datetime) -> Alert:
-    """Return it unsaved. It holds only names and figures, and never a reason or a log."""
+    """Return the digest as an unsaved alert. It holds only names and figures, and never a reason or a log."""
     jobs, today = _jobs_of(channel), _today(now)
     summaries = DailySummary.objects.filter(job__in=jobs)
     week, week_before = (summaries.filter(day__gte=end - 7, day__lt=end) for end in (today, today - 7))

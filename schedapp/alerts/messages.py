@@ -24,14 +24,15 @@ _MOST_STEPS = 5
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class Words(NamedTuple):
-    headline: str  # To follow the name of the job or the trigger.
+class Details(NamedTuple):
+    """What an alert says under its title, where that is not worked out from a run."""
+
     body: str  # Its first line is the cause.
     path: str
 
 
 class _Wording(NamedTuple):
-    of_one: str
+    of_one: str  # To follow the name of the job or the trigger.
     of_many: str = ""  # For a summary, which links to `list_path`.
     list_path: str = ""
 
@@ -55,7 +56,7 @@ _ONCE_FINISHED = {Occasion.LATE: "started late", Occasion.LONG: "ran too long"}
 
 
 def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: Incident | None, now: datetime) -> Alert:
-    """Return an unsaved alert that has its words, and no channel yet."""
+    """Return an unsaved alert that has its text, and no channel yet."""
     lines = [stall.describe(run, now) if stall else _cause(run, occasion)]
     if stall and not run.finished_at:
         lines[0] = f"{lines[0]} {Waits(now, UTC).reasons([run])[run.pk]}".strip()
@@ -72,7 +73,7 @@ def message_about(run: Run, occasion: Occasion, stall: Stall | None, incident: I
     path = page_paths.run(linked.pk)
     lines += [origin_of(run), link_to(path)]
     body = "\n".join([*filter(None, lines), *_logs(linked, occasion)])
-    title = f"{run.owner_name} {_headline(run, occasion, incident)}"
+    title = _title(run, occasion, incident)
     return Alert(job_id=run.job_id, team_id=run.job.team_id, title=title, body=body, path=path)
 
 
@@ -84,26 +85,30 @@ def origin_of(run: Run) -> str:
     return f"{origins.get(RunKind(run.kind), 'Due')} {start}{inherited}."
 
 
-def message_of(run: Run, words: Words) -> Alert:
-    title, body = f"{run.owner_name} {words.headline}", f"{words.body}\n{link_to(words.path)}"
-    return Alert(job_id=run.job_id, team_id=run.job.team_id, title=title, body=body.strip(), path=words.path)
+def message_of(run: Run, occasion: Occasion, incident: Incident | None, details: Details) -> Alert:
+    title, body = _title(run, occasion, incident), f"{details.body}\n{link_to(details.path)}"
+    return Alert(job_id=run.job_id, team_id=run.job.team_id, title=title, body=body.strip(), path=details.path)
 
 
-def without_cause(run: Run, occasion: Occasion, incident: Incident | None, words: Words | None) -> Words:
-    body = f"Only the team {run.job.team} can see the details."
-    if words:
-        return words._replace(body=body)
-    return Words(_headline(run, occasion, incident), body, page_paths.run(run.pk))
+def without_cause(run: Run, details: Details | None) -> Details:
+    path = details.path if details else page_paths.run(run.pk)
+    return Details(f"Only the team {run.job.team} can see the details.", path)
 
 
-def summary_of(runs: list[tuple[Run, Words | None]], occasion: Occasion, now: datetime) -> Alert:
+def summary_of(runs: list[tuple[Run, Details | None]], occasion: Occasion, now: datetime) -> Alert:
     headline, path = _WORDING[occasion].of_many, _WORDING[occasion].list_path
-    reasons = Waits(now, UTC).reasons([run for run, words in runs[:_MOST_LISTED] if not words])
-    causes = [(run, words.body.partition("\n")[0] if words else reasons[run.pk]) for run, words in runs[:_MOST_LISTED]]
+    reasons = Waits(now, UTC).reasons([run for run, details in runs[:_MOST_LISTED] if not details])
+    causes = [
+        (run, details.body.partition("\n")[0] if details else reasons[run.pk]) for run, details in runs[:_MOST_LISTED]
+    ]
     listed = [": ".join(filter(None, [run.owner_name, cause[:200]])) for run, cause in causes]
     rest = [f"and {len(runs) - _MOST_LISTED:,} more"] if len(runs) > _MOST_LISTED else []
     body = "\n".join([link_to(path), "", *listed, *rest])
     return Alert(title=f"{len(runs):,} jobs or triggers {headline}", body=body, path=path)
+
+
+def _title(run: Run, occasion: Occasion, incident: Incident | None) -> str:
+    return f"{run.owner_name} {_headline(run, occasion, incident)}"
 
 
 def _headline(run: Run, occasion: Occasion, incident: Incident | None) -> str:
@@ -140,9 +145,8 @@ def _logs(run: Run, occasion: Occasion) -> list[str]:
     if occasion == Occasion.OUTPUT:
         most_lines, most_characters = OUTPUT_LINES, OUTPUT_CHARACTERS
     elif occasion == Occasion.FAILED:
-        attempts = attempts.filter(current=True, state__in=FAILURES).order_by(
-            "item", "-id"
-        )  # The cause names the first.
+        # The cause names the first item that failed, so that is whose log is shown.
+        attempts = attempts.filter(current=True, state__in=FAILURES).order_by("item", "-id")
     lines = []
     shown = attempts.values_list("id", "step", "item", "lane")[: _MOST_STEPS if occasion == Occasion.OUTPUT else 1]
     for key, step, item, lane in reversed(shown):

@@ -20,7 +20,7 @@ _WORDING = {
 
 
 def tell_of_silent_workers(router: Router, now: datetime) -> None:
-    """It goes to whoever hears of the failures of the worker's team, with reminders, and again when it is back."""
+    """Alert the channels that hear of the team's failures, with reminders, and again when the worker is back."""
     if not _news(router, now):
         return
     with write_transaction():  # Again, since another scheduler may have told it.
