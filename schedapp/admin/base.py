@@ -111,7 +111,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     show_full_result_count = False
     list_per_page = 50
     has_labels = True
-    trigger_field = "pk"  # The field of a trigger that holds this list's key.
+    trigger_key: str  # The field of a trigger that points at one of this list's rows.
     dashboard_route: str  # A row's page in the dashboard.
     dashboard_key = "pk"  # The field of the row that this route takes.
 
@@ -162,7 +162,7 @@ class EngineAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             return queryset.filter(has_label(search_term.strip())), False
         found, may_repeat = super().get_search_results(request, queryset, search_term)
         if "/" in search_term:  # It may also be a zone or an expression, so this adds to what was found.
-            found |= queryset.filter(pk__in=triggers_called(search_term).values(self.trigger_field))
+            found |= queryset.filter(pk__in=triggers_called(search_term).values(self.trigger_key))
         return found, may_repeat
 
     def changeform_view(

@@ -29,8 +29,6 @@ from schedapp.timetable.wording import counted
 
 
 class DefinitionAdmin(EngineAdmin):
-    trigger_key = ""  # The field of a trigger that points at one of these.
-
     def form_for(self, row: Any, data: Any, actor: Actor) -> DefinitionForm:
         raise NotImplementedError
 

@@ -36,7 +36,6 @@ class JobAdmin(DefinitionAdmin):
         TeamFilter,
         choice_filter("health", _HEALTH, lambda jobs, health: jobs.filter(failing=health == "failing")),
     ]
-    trigger_field = "job"
     search_fields = ["name", "description", "source"]
     search_help_text = "A name, a description, a source, or a label as key=value."
     ordering = ["name"]

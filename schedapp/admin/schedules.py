@@ -28,7 +28,6 @@ class ScheduleAdmin(DefinitionAdmin):
     list_filter = [
         choice_filter("kind", _KINDS, lambda schedules, kind: schedules.filter(name__isnull=kind == "private"))
     ]
-    trigger_field = "schedule"
     search_fields = ["name", "description", "search_text"]
     search_help_text = "A name, a description, a zone, or an expression in quotes."
     actions = ["pause", "resume", "delete"]

@@ -17,6 +17,7 @@ from schedapp.timetable.days import day_start
 from schedapp.timetable.instants import DAY, END_OF_TIME, to_date, to_instant
 from schedapp.timetable.wording import counted, local_clock
 from schedapp.timetable.zones import stretch_at
+from schedapp.web.presenters.times import day_name
 
 _LEVELS = 4
 _MOST_BARS = 336
@@ -111,7 +112,7 @@ def days_from(first: int, count: int, zone: ZoneInfo, *, by_hour: bool) -> list[
     days = []
     for number in range(first, first + count):
         start, end, on = day_start(zone, number), day_start(zone, number + 1), to_date(number)
-        day = Day(on, Cell(start, end, f"{on:%a} {on.day} {on:%b %Y}"), [[] for _ in range(24)] if by_hour else [])
+        day = Day(on, Cell(start, end, day_name(on, has_year=True)), [[] for _ in range(24)] if by_hour else [])
         while by_hour and start < end:
             stretch = stretch_at(zone, start)
             wall = start + stretch.offset

@@ -121,7 +121,7 @@ def _ticks(window: Window, step: int, zone: ZoneInfo, changes: list[AxisMark]) -
             continue
         local, left = datetime.fromtimestamp(instant, zone), window.share(instant * SECOND)
         is_day = local.hour == local.minute == 0
-        text = f"{local:%a} {local.day} {local:%b}" if is_day else f"{local:%H:%M}"
+        text = times.day_name(local.date()) if is_day else f"{local:%H:%M}"
         room = _FLAG_ROOM + 2 if is_day else _FLAG_ROOM
         has_room = 2 < left < 98 and all(abs(left - flag) > room for flag in flags)
         ticks.append(AxisMark(f"{left:.2f}", text if has_room else "", is_day=is_day))

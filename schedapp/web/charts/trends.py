@@ -63,12 +63,12 @@ class TrendCharts:
         return marks
 
     def rows(self) -> SafeString:
-        """Build the table here, because a template is slow over so many cells. None holds a user's text."""
+        """Build the table here, because a template is slow over so many cells. No cell holds a user's text."""
         rows = []
         for day in reversed(self._trends.days):
             made = ", ".join(str(revision.number) for revision in self._trends.revisions if revision.day == day.day)
             cells = _spread(day, "duration"), _spread(day, "lateness"), _outcomes(day), _peak(day), made
-            rows.append(f'<tr><th scope="row">{_name(day.day)}</th><td>{"</td><td>".join(cells)}</td></tr>')
+            rows.append(f'<tr><th scope="row">{times.day_name(day.day)}</th><td>{"</td><td>".join(cells)}</td></tr>')
         return SafeString("".join(rows))
 
     def _times(self, title: str, measure: str, why_empty: str) -> Chart:
@@ -85,10 +85,10 @@ class TrendCharts:
 
     def _success(self) -> Chart:
         ended = [day for day in self._trends.days if day.succeeded or day.failed]
-        whole = {self._place(day.day): 1.0 for day in ended}
-        failed = {self._place(day.day): day.failed / (day.succeeded + day.failed) for day in ended if day.failed}
-        missed = [self._place(day.day) for day in self._trends.days if day.missed]
-        diamonds = "".join(f"M{place}.5 2l.7 6l-.7 6l-.7 -6z" for place in missed)
+        whole = {self._column(day.day): 1.0 for day in ended}
+        failed = {self._column(day.day): day.failed / (day.succeeded + day.failed) for day in ended if day.failed}
+        missed = [self._column(day.day) for day in self._trends.days if day.missed]
+        diamonds = "".join(f"M{column}.5 2l.7 6l-.7 6l-.7 -6z" for column in missed)
         shapes = _bars("succeeded", whole, 1) + _bars("failed", failed, 1, _SHORTEST_FAILURE)
         shapes += f'<path class="missed" d="{diamonds}"/>' + self._tips(_outcomes)
         legend = [("succeeded", "Succeeded"), ("failed", "Failed"), *([("missed", "Missed")] if missed else [])]
@@ -103,31 +103,28 @@ class TrendCharts:
         return Chart("Peak memory", f"at most {_peak(self._trends.total)}", size_in_words(top), [], shapes)
 
     def _values(self, figure: str) -> dict[int, float]:
-        values = {self._place(day.day): getattr(day, figure) for day in self._trends.days}
-        return {place: value for place, value in values.items() if value is not None}
+        values = {self._column(day.day): getattr(day, figure) for day in self._trends.days}
+        return {column: value for column, value in values.items() if value is not None}
 
     def _tips(self, words: Callable[[DayFigures], str]) -> str:
         return "".join(
-            f'<rect x="{self._place(day.day)}" width="1" height="{_HEIGHT}" data-tip="{_name(day.day)}: {text}"/>'
+            f'<rect x="{self._column(day.day)}" width="1" height="{_HEIGHT}"'
+            f' data-tip="{times.day_name(day.day)}: {text}"/>'
             for day in self._trends.days
             if (text := words(day))
         )
 
-    def _place(self, day: date) -> int:
+    def _column(self, day: date) -> int:
         return (day - self._trends.first_day).days
 
     def _left(self, day: date) -> str:
-        return f"{100 * self._place(day) / SUMMARY_DAYS:.2f}%"
+        return f"{100 * self._column(day) / SUMMARY_DAYS:.2f}%"
 
 
 def _bars(layer: str, values: dict[int, float], top: float, shortest: int = _SHORTEST_BAR) -> str:
-    heights = {place: min(max(_HEIGHT * value / top, shortest), _HEIGHT) for place, value in values.items()}
-    path = "".join(f"M{place}.15 {_HEIGHT}v-{height:.1f}h.7V{_HEIGHT}z" for place, height in heights.items())
+    heights = {column: min(max(_HEIGHT * value / top, shortest), _HEIGHT) for column, value in values.items()}
+    path = "".join(f"M{column}.15 {_HEIGHT}v-{height:.1f}h.7V{_HEIGHT}z" for column, height in heights.items())
     return f'<path class="{layer}" d="{path}"/>'
-
-
-def _name(day: date) -> str:
-    return f"{day:%a} {day.day} {day:%b}"
 
 
 def _spread(figures: Figures, measure: str) -> str:

@@ -11,6 +11,7 @@ from schedapp.timetable.clock_effects import ClockEffect, EffectKind, changed_wa
 from schedapp.timetable.days import day_at, day_start, weekday_of
 from schedapp.timetable.instants import END_OF_TIME, to_date, to_datetime, to_instant
 from schedapp.timetable.wording import counted, local_clock, local_date, local_moment, utc_offset, wall_clock, wall_of
+from schedapp.web.presenters.times import day_name
 
 _WEEKS = 5
 _MOST_DOTS = 3
@@ -66,7 +67,7 @@ class DayCell(NamedTuple):
     @property
     def words(self) -> str:
         notes = [counted(self.fires, "fire"), self.excluded, "the clocks change" if self.clocks_change else ""]
-        return f"{self.date:%a} {self.date.day} {self.date:%b}: {', '.join(filter(None, notes))}"
+        return f"{day_name(self.date)}: {', '.join(filter(None, notes))}"
 
 
 def dot_calendar(preview: Preview) -> list[list[DayCell]]:

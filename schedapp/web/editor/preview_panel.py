@@ -16,6 +16,7 @@ from schedapp.web.editor import preview_charts
 from schedapp.web.editor.job_form import JobForm
 from schedapp.web.editor.schedule_form import ScheduleForm
 from schedapp.web.middleware.display_zone import shown_zone
+from schedapp.web.presenters.times import city_of
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Panel:
     @property
     def cities(self) -> list[str]:
         """The zones' city names, the schedule's own first."""
-        return [zone.key.rpartition("/")[2].replace("_", " ") for zone in [self.preview.table.zone, *self.zones]]
+        return [city_of(zone.key) for zone in [self.preview.table.zone, *self.zones]]
 
     @property
     def rows(self) -> list[preview_charts.FireRow]:

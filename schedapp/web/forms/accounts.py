@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from schedapp.web.forms.base import Form
-from schedapp.web.forms.fields import explained, text_input
+from schedapp.web.forms.fields import explained_choices, text_input
 
 _ROLES = {
     "none": "Sees every job's name, schedule and state. Anything more comes from their teams.",
@@ -57,9 +57,8 @@ class TokenForm(Form):
     )
 
 
-def _role(roles: dict[str, str]) -> forms.CharField:
-    choices = [(name, explained(name.capitalize(), hint)) for name, hint in roles.items()]
-    return forms.CharField(initial="viewer", widget=forms.RadioSelect(choices=choices))
+def role_field(roles: dict[str, str]) -> forms.CharField:
+    return forms.CharField(initial="viewer", widget=forms.RadioSelect(choices=explained_choices(roles)))
 
 
 class WithRole(Form):
@@ -73,16 +72,16 @@ class WithRole(Form):
 class RoleForm(WithRole):
     """All that can be changed about one of a project's users."""
 
-    role = _role({"nobody": "Has no access to schedapp."} | _ROLES)
+    role = role_field({"nobody": "Has no access to schedapp."} | _ROLES)
 
 
 class GrantForm(WithRole):
     name = forms.CharField(label="User", help_text="The name with which they sign in.", widget=text_input())
-    role = _role(_ROLES)
+    role = role_field(_ROLES)
 
 
 class UserForm(WithRole):
-    role = _role(_ROLES)
+    role = role_field(_ROLES)
     email = forms.CharField(
         label="Email address",
         required=False,

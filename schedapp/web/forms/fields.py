@@ -34,6 +34,11 @@ def explained(label: str, hint: str) -> str:
     return format_html('{}<span class="hint">{}</span>', label, hint)
 
 
+def explained_choices(hints: dict[str, str]) -> list[tuple[str, str]]:
+    """Return choices that are labelled with their own values, each above its hint."""
+    return [(value, explained(value.capitalize(), hint)) for value, hint in hints.items()]
+
+
 class LineField(forms.Field):
     """A line of text, with spaces for control characters, which no name holds. A subclass may parse it."""
 

@@ -7,7 +7,7 @@ from django import forms
 from schedapp.models import Channel
 from schedapp.spec.alerts import TROUBLE, ChannelSpec
 from schedapp.web.forms.base import Form
-from schedapp.web.forms.fields import ListField, code_input, explained, text_input
+from schedapp.web.forms.fields import ListField, code_input, explained_choices, text_input
 
 _OCCASIONS = {
     "failed": "A run failed, after its last retry, or its worker is out of touch.",
@@ -41,9 +41,7 @@ class ChannelForm(Form):
         label="Tell it when",
         required=False,
         initial=list(TROUBLE),
-        widget=forms.CheckboxSelectMultiple(
-            choices=[(name, explained(name.capitalize(), hint)) for name, hint in _OCCASIONS.items()]
-        ),
+        widget=forms.CheckboxSelectMultiple(choices=explained_choices(_OCCASIONS)),
     )
     digest = forms.CharField(
         label="Weekly digest",

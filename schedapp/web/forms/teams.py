@@ -2,8 +2,9 @@
 
 from django import forms
 
+from schedapp.web.forms.accounts import role_field
 from schedapp.web.forms.base import Form
-from schedapp.web.forms.fields import explained, text_input
+from schedapp.web.forms.fields import text_input
 
 _ROLES = {
     "viewer": "Reads its commands, inputs, outputs and logs.",
@@ -24,7 +25,4 @@ class MemberForm(Form):
         help_text="As the single sign-on provider names it. Everybody in it can then sign in.",
         widget=text_input(),
     )
-    role = forms.CharField(
-        initial="viewer",
-        widget=forms.RadioSelect(choices=[(name, explained(name.capitalize(), hint)) for name, hint in _ROLES.items()]),
-    )
+    role = role_field(_ROLES)

@@ -13,6 +13,7 @@ from schedapp.reports.health.status import NO_SCHEDULER, warnings
 from schedapp.web.links import dashboard_root
 from schedapp.web.middleware.access import Request
 from schedapp.web.presenters.teams import has_teams
+from schedapp.web.presenters.times import city_of
 
 
 class Link(NamedTuple):
@@ -90,5 +91,4 @@ def _links(resolver: URLResolver, root: str, role: Role, hidden: frozenset[str])
 
 def top_bar(now: datetime) -> dict[str, Any]:
     found, zone = warnings(now), timezone.get_current_timezone_name()
-    city = zone.rpartition("/")[2].replace("_", " ")
-    return {"warnings": found, "ticking": NO_SCHEDULER not in found, "zone": zone, "city": city}
+    return {"warnings": found, "ticking": NO_SCHEDULER not in found, "zone": zone, "city": city_of(zone)}

@@ -14,6 +14,10 @@ def zone_label(local: datetime) -> str:
     return f"UTC{name}" if name[0] in "+-" else name
 
 
+def city_of(zone: str) -> str:
+    return zone.rpartition("/")[2].replace("_", " ")
+
+
 def absolute(moment: datetime, style: str = "", zone: tzinfo | None = None) -> str:
     """`Sun 14 Mar 03:00 EDT`, in the display zone. Other years, and seconds other than zero, are written too.
 
@@ -24,12 +28,13 @@ def absolute(moment: datetime, style: str = "", zone: tzinfo | None = None) -> s
     if style == "time":
         return f"{clock} {zone_label(local)}"
     has_year = style in ("full", "date") or local.year != timezone.now().year
-    day = _day(local.date(), has_year)
+    day = day_name(local.date(), has_year)
     return day if style == "date" else f"{day} {clock} {zone_label(local)}"
 
 
-@lru_cache(maxsize=64)
-def _day(day: date, has_year: bool) -> str:
+@lru_cache(maxsize=256)
+def day_name(day: date, has_year: bool = False) -> str:
+    """`Sun 14 Mar`, or `Sun 14 Mar 2027`."""
     return f"{day:%a} {day.day} {day:%b}{f' {day.year}' if has_year else ''}"
 
 
