@@ -37,7 +37,9 @@ class DefinitionAdmin(EngineAdmin):
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         actor = actor_of(request)
-        return actor.edits(obj) if isinstance(obj, Job | Trigger) else actor.can_edit if obj else actor.can_edit_some
+        if obj is None:
+            return actor.can_edit_some
+        return actor.edits(obj) if isinstance(obj, Job | Trigger) else actor.can_edit  # A schedule has no team.
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         page = super().get_changelist_instance(request)
@@ -67,7 +69,7 @@ class DefinitionAdmin(EngineAdmin):
         now = current_time()
         return soonest_fires(self.triggers_of(rows), self.trigger_key, now, Pauses(now))
 
-    @admin.display(ordering="pk")
+    @admin.display(ordering="pk")  # Only so that Django offers to sort by it: see `_sort_by_next_fire`.
     def next_fire(self, row: Any) -> str | None:
         return shown_time(row.soonest)
 

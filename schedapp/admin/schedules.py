@@ -38,7 +38,7 @@ class ScheduleAdmin(DefinitionAdmin):
         schedules: QuerySet[Schedule] = (
             Schedule.objects.filter(Q(name__isnull=False) | Q(pk__in=live.values("schedule")))
             .annotate(
-                users=Subquery(own.values("schedule").annotate(count=Count("pk")).values("count")),
+                live_triggers=Subquery(own.values("schedule").annotate(count=Count("pk")).values("count")),
                 owner_job=Subquery(own.values("job__name")[:1]),
                 owner=Subquery(own.values("name")[:1]),
             )
@@ -57,9 +57,9 @@ class ScheduleAdmin(DefinitionAdmin):
             return "It cannot be read."
         return f"{spec.describe()} ({spec.timezone})"
 
-    @admin.display(description="Triggers", ordering="users")
+    @admin.display(description="Triggers", ordering="live_triggers")
     def trigger_count(self, schedule: Any) -> int:
-        return schedule.users or 0
+        return schedule.live_triggers or 0
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None

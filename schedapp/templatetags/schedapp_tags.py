@@ -89,7 +89,7 @@ def elapsed(context: Context, since: datetime) -> str:
 
 
 def _time(moment: str, text: str, attributes: str = "") -> SafeString:
-    """No part of a time is a user's text, and a list has too many times to escape each."""
+    """Nothing is escaped: no part of a time is a user's text, and a long list has hundreds of times."""
     return SafeString(f'<time datetime="{moment}"{attributes}>{text}</time>')
 
 

@@ -1,6 +1,6 @@
 """One module for each kind of thing. Each has a `router`."""
 
-# For a command, which loads only the module that it needs: the words of its paths, besides its own name.
+# The words in each module's paths, besides its own name. By these, a command loads only the module that it needs.
 PATH_WORDS = {
     "alerts": ["channels"],
     "chains": ["estimate", "dependencies"],

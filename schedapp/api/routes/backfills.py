@@ -111,9 +111,8 @@ def plan_range(request: Request, body: RangeIn, paging: Query[PagingByOffset]) -
 def start_backfill(request: Request, body: BackfillIn) -> Any:
     """Run a past range of a trigger's due times."""
     plan = plan_backfill(find_trigger(body.trigger), body.start, body.end, body.reprocess, request.now)
-    return _show(
-        [engine.start_backfill(plan, request.auth, request.now, body.concurrency, downstream=body.downstream)]
-    )[0]
+    backfill = engine.start_backfill(plan, request.auth, request.now, body.concurrency, downstream=body.downstream)
+    return _show([backfill])[0]
 
 
 @router.get("/backfills", auth=VIEWER, response=Page[BackfillOut])

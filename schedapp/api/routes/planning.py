@@ -169,11 +169,8 @@ def get_agenda(request: Request, wanted: Query[AgendaQuery]) -> Any:
 @router.get("/days", auth=VIEWER, response=list[DayOut])
 def get_days(request: Request, wanted: Query[TimeRange]) -> Any:
     """The calendar's figures for each whole day that the span touches, which is 7 days unless `end` says otherwise."""
-    (start, end), zone, scope = (
-        wanted.instants(request.now, "7d"),
-        get_zone(wanted.timezone),
-        wanted.scope(request.auth),
-    )
+    start, end = wanted.instants(request.now, "7d")
+    zone, scope = get_zone(wanted.timezone), wanted.scope(request.auth)
     days = range(day_at(zone, start), day_at(zone, end - 1) + 1)
     edges = [day_start(zone, day) for day in (*days, days.stop)]
     figures = figures_between(request.now, edges, scope, forecast(request.now, edges[0], edges[-1], scope))

@@ -21,7 +21,7 @@ _SMALLEST_GROUP = 5
 _MOST_LINKS = 60  # Beyond this, a link that other links imply is left out.
 _LONGEST_NAME = 28
 _MOST_NAMED = 20
-_FURTHEST_LINK = 186
+_MOST_LINK_OFFSET = 186
 _GAP, _COLUMN_GAP, _PADDING, _LANE = 8, 48, 16, 4
 
 
@@ -68,20 +68,20 @@ class Box:
     steps: list[StepSpec]
     column: int = 0
     needs: list["Box"] = field(default_factory=list)
-    key: int = 0  # A lane has that of its box. The page lights up a step's links by it.
+    key: int = 0  # runs.js finds a step's links by this. A lane has the key of the box whose links it carries.
     x: float = 0
     y: float = 0
     width: int = 0
     height: int = _LANE
 
     @property
-    def middle(self) -> float:
+    def link_y(self) -> float:
         """Where links meet it: near the top of a tall box, so that they are in view with its first steps."""
-        return self.y + self.reach
+        return self.y + self.link_offset
 
     @property
-    def reach(self) -> float:
-        return min(self.height / 2, _FURTHEST_LINK)
+    def link_offset(self) -> float:
+        return min(self.height / 2, _MOST_LINK_OFFSET)
 
 
 class StepGraph:
@@ -160,12 +160,12 @@ def _arrange(columns: list[list[Box]]) -> tuple[int, int]:
     left = _PADDING
     for column in columns:
         width = max(box.width for box in column)
-        wanted = {box: fmean(need.middle for need in box.needs) if box.needs else 0 for box in column}
+        wanted = {box: fmean(need.link_y for need in box.needs) if box.needs else 0 for box in column}
         column.sort(key=wanted.__getitem__)
-        column[0].y = wanted[column[0]] - column[0].reach
+        column[0].y = wanted[column[0]] - column[0].link_offset
         for above, box in pairwise(column):
-            box.y = max(wanted[box] - box.reach, above.y + above.height + _GAP)
-        drift = fmean(box.middle - wanted[box] for box in column)
+            box.y = max(wanted[box] - box.link_offset, above.y + above.height + _GAP)
+        drift = fmean(box.link_y - wanted[box] for box in column)
         for box in column:
             box.x, box.y, box.width = left, box.y - drift, width
         left += width + _COLUMN_GAP
@@ -201,5 +201,5 @@ def _nodes(box: Box, kind: type[Node]) -> list[Node]:
 
 
 def _link(need: Box, box: Box) -> str:
-    bend, start, end = box.x - _COLUMN_GAP // 2, need.middle, box.middle
+    bend, start, end = box.x - _COLUMN_GAP // 2, need.link_y, box.link_y
     return f"M{need.x + need.width} {start:g}C{bend} {start:g} {bend} {end:g} {box.x - 6} {end:g}h6"

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from operator import itemgetter
 
-# The days that all four share leave out Easter Monday and the August holiday, so the country alone is not offered.
+# `GB` alone is not offered: it has only the days that all four share, which omit Easter Monday and the August holiday.
 _UNITED_KINGDOM = {"ENG": "England", "NIR": "Northern Ireland", "SCT": "Scotland", "WLS": "Wales"}
 
 

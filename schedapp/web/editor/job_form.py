@@ -37,7 +37,7 @@ from schedapp.web.editor.step_fields import (
 )
 from schedapp.web.presenters.teams import TEAM_HELP, team_choices
 
-_FROM_JOB = "*"  # The origin of the step that a one-step job's action moves into.
+_FROM_JOB = "*"  # The `Row.origin` of the first step, once a one-step job has been split into steps.
 _OF_ONE_STEP = (*STEP_KINDS, "for_each")  # Keys that a job with steps cannot have.
 _MOST_OPEN_STEPS = 6
 _ACTIONS = STEP_KINDS | {CELERY: STEP_KINDS["connector"]}
@@ -85,6 +85,7 @@ class StepForm(DefinitionForm):
             conditions["action"] = ["manage"]
         elif "action" in self.fields and (key in _ACTIONS or key in KIND_SPECIFIC_SETTINGS):
             actions = (action for action, kind in _ACTIONS.items() if key == action or key in kind.settings)
+            # For `manage`, the same key has a field among `PROJECT_FIELDS`, which is shown instead.
             has_twin = f"project.{key}" in self.fields
             conditions["action"] = [action for action in actions if not (has_twin and action == "manage")]
         elif "action" in self.fields and key in IDLE_WHEN_EXTERNAL:
@@ -131,7 +132,7 @@ class JobForm:
         self._settings = setting_fieldsets(Pool.objects.order_by("name").values_list("name", flat=True))
         stored_steps = {step["name"]: step for step in original.get("steps", [])}
         stored_alerts = {str(index): rule for index, rule in enumerate(original.get("alerts", []))}
-        tags = self._tags("steps", list(stored_steps))
+        rows = self._listed_rows("steps", list(stored_steps))
         stored_steps[_FROM_JOB] = {"name": ONLY_STEP} | {key: original[key] for key in _OF_ONE_STEP if key in original}
 
         def stored(number: int, origin: str) -> dict[str, Any]:
@@ -139,27 +140,27 @@ class JobForm:
             return step
 
         if posted is not None and posted.get("do") == "add steps" and "steps" in posted:
-            tags = self._split_into_steps(posted) if len(tags) == 1 else tags
-            last, new = tags[-2:]
+            rows = self._split_into_steps(posted) if len(rows) == 1 else rows
+            last, new = rows[-2:]
             posted[f"step{new[0]}.needs"] = posted.get(f"step{last[0]}.name") or stored(*last)["name"]
         self.steps = [
-            self._step(number, origin, stored(number, origin), len(tags) <= _MOST_OPEN_STEPS or not origin)
-            for number, origin in tags
+            self._step(number, origin, stored(number, origin), len(rows) <= _MOST_OPEN_STEPS or not origin)
+            for number, origin in rows
         ]
         self.alerts = [
             Row(number, origin, _alert_form(number, stored_alerts.get(origin, {}), posted))
-            for number, origin in self._tags("alerts", list(stored_alerts))
+            for number, origin in self._listed_rows("alerts", list(stored_alerts))
         ]
         naming: dict[str, TextField] = dict(_NAME)
         if teams := team_choices(actor):
             naming["team"] = ChoiceField("Team", teams, help_text=TEAM_HELP)
         fieldsets: list[tuple[str, Fields]] = [
-            ("", naming if tags else naming | kind_fields(of_job=True)),
+            ("", naming if rows else naming | kind_fields(of_job=True)),
             ("", RETRY_FIELDS),
             ("Inputs, labels and limits", _ABOUT),
             *self._settings,
         ]
-        if tags:  # A fan-out is one step's.
+        if rows:  # A fan-out is one step's.
             fieldsets = [(title, fields) for title, fields in fieldsets if "for_each" not in fields]
         self.form = StepForm(fieldsets, original, posted, "job")
 
@@ -189,25 +190,25 @@ class JobForm:
         return form.field_at(path or (form.texts.get("action", "name"),))
 
     def texts_after(self, fix: Fix) -> dict[str, str]:
-        """Return what to put in the fields of the window that the fix's step has, or else inherits."""
+        """Return the texts that apply a fix to its step's own window, or else to the job's, which the step inherits."""
         own = (row.form for row in self.steps if (step := row.form.value())["name"] == fix.step and "window" in step)
         form = next(own, self.form)
         return {form[key].html_name: text for key, text in fix.changes.items() if key in form.fields}
 
-    def _tags(self, key: str, stored: list[str]) -> list[tuple[int, str]]:
+    def _listed_rows(self, key: str, stored: list[str]) -> list[tuple[int, str]]:
         """Return the number and origin of each row that the page lists under `key`, after the posted `do`."""
         if self._posted is None or key not in self._posted:
             return list(enumerate(stored))
-        given = (tag.partition(":") for tag in self._posted.getlist(key)[: MAX_STEPS + 2])
-        tags = [(int(number), origin) for number, _, origin in given if number.isdecimal() and len(number) < 7]
-        task = self._posted.get("do")
-        for index, (above, below) in enumerate(pairwise(tags)):
-            if task in (f"lower {key} {above[0]}", f"raise {key} {below[0]}"):
-                tags[index : index + 2] = below, above
+        given = (value.partition(":") for value in self._posted.getlist(key)[: MAX_STEPS + 2])
+        rows = [(int(number), origin) for number, _, origin in given if number.isdecimal() and len(number) < 7]
+        command = self._posted.get("do")
+        for index, (above, below) in enumerate(pairwise(rows)):
+            if command in (f"lower {key} {above[0]}", f"raise {key} {below[0]}"):
+                rows[index : index + 2] = below, above
                 break
-        if task == f"add {key}":
-            tags.append((max((number for number, _ in tags), default=-1) + 1, ""))
-        return [tag for tag in tags if task != f"remove {key} {tag[0]}"]
+        if command == f"add {key}":
+            rows.append((max((number for number, _ in rows), default=-1) + 1, ""))
+        return [row for row in rows if command != f"remove {key} {row[0]}"]
 
     def _split_into_steps(self, posted: QueryDict) -> list[tuple[int, str]]:
         """Make what a one-step job runs its first step. Its other settings stay, as defaults for every step."""

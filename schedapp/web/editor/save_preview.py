@@ -79,7 +79,7 @@ def event_preview(
 
 
 def hits_of(edits: list[tuple[Trigger, Change]], now: datetime) -> list[Hit]:
-    """A draft's change has only the trigger's own name, which may be a new one."""
+    """Return what the edits would hit downstream. Each change is given its trigger's stored `JOB/NAME` for that."""
     return impact_of_edits(retimed_triggers([replace(change, name=str(stored)) for stored, change in edits]), now)
 
 

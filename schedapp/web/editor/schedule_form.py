@@ -72,7 +72,7 @@ def from_link(query: QueryDict) -> QueryDict:
 
 
 class ScheduleForm(DefinitionForm):
-    job_name = ""  # Varies the value that is chosen for Jenkins's H.
+    job_name = ""  # The seed from which the `H` of a pasted Jenkins schedule gets its value.
     takes_command = False  # Whether the page has an empty field for the command of a pasted crontab line.
 
     def __init__(self, original: dict[str, Any] | None, posted: QueryDict | None, extra: Sequence[str] = ()) -> None:
@@ -195,7 +195,7 @@ class ScheduleForm(DefinitionForm):
         return self[str(path[0])] if path and path[0] in self.fields else None
 
     def texts_after(self, fix: Fix) -> dict[str, str]:
-        """Return what to put in the fields to apply a fix, staying with the lists if they can say it."""
+        """Return what to put in the fields to apply a fix, keeping to a preset if one can express the result."""
         keys = {key: value for key, value in (self.value() | fix.changes).items() if value is not None}
         texts = {key: "" if value is None else self[key].field.to_text(value) for key, value in fix.changes.items()}
         picks = presets.field_texts(keys) if self.kind in presets.KINDS else {}
@@ -207,7 +207,7 @@ class ScheduleForm(DefinitionForm):
         )
 
     def raw_texts(self) -> dict[str, str]:
-        """Return the cron that the lists stand for, so that somebody who turns to the expression finds it there."""
+        """Return a preset's cron expression, so that somebody who switches to Cron finds it filled in."""
         if self.kind not in presets.KINDS:
             return {}
         keys = self.value()
@@ -252,7 +252,7 @@ class ScheduleForm(DefinitionForm):
 
 
 def _kind(schedule: dict[str, Any]) -> str:
-    """A cron opens in the lists if they can say it."""
+    """A cron expression opens as daily, weekly or monthly if one of those presets can express it."""
     kind = next((kind for kind in (SHARED, *KINDS, *EVENT_KEYS) if kind in schedule), MANUAL)
     return presets.field_texts(schedule).get("kind", kind) if kind == "cron" else kind
 

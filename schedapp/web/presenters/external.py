@@ -17,17 +17,20 @@ def reports_panel(job: Job, actor: Actor) -> dict[str, Any]:
     stored, may_edit = PingAddress.objects.filter(job=job).first(), actor.edits(job)
     if not job.external:
         return {"stray": stored and next(iter(stray_addresses(job=job)), None), "runs_twice": RUNS_TWICE}
-    address, instead = "", "Only editors can see its address." if stored else "It has no address to report to yet."
+    address, why_no_address = (
+        "",
+        "Only editors can see its address." if stored else "It has no address to report to yet.",
+    )
     if stored and may_edit:
         try:
             address = read_address(stored, actor)
         except Conflict as error:
-            instead = str(error)
+            why_no_address = str(error)
     return {
         "stored": stored,
         "may_edit": may_edit,
         "address": address,
-        "instead": instead,
+        "why_no_address": why_no_address,
         "is_local": urlsplit(address).hostname in ("localhost", "127.0.0.1", "::1"),
         "lines": report_lines(job, address) if address else [],
         "grace": grace_of(job.current.plan.roots[0].external),

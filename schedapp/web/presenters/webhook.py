@@ -11,14 +11,20 @@ from schedapp.spec.problems import Conflict
 
 def webhook_panel(trigger: Trigger, actor: Actor) -> dict[str, Any]:
     stored, spec = Webhook.objects.filter(trigger=trigger).first(), WebhookSpec.of(trigger.definition)
-    address, instead = (
-        "",
-        "Only editors can see its address." if stored or not actor.sees(trigger) else "It has no address yet.",
+    address = ""
+    why_no_address = (
+        "Only editors can see its address." if stored or not actor.sees(trigger) else "It has no address yet."
     )
     if stored and actor.edits(trigger):
         try:
             address = read_address(stored, actor)
         except Conflict as error:
-            instead = str(error)
+            why_no_address = str(error)
     lacks_secret = spec.secret and not Secret.objects.filter(name=spec.secret, team=trigger.job.team_id).exists()
-    return {"stored": stored, "spec": spec, "address": address, "instead": instead, "lacks_secret": lacks_secret}
+    return {
+        "stored": stored,
+        "spec": spec,
+        "address": address,
+        "why_no_address": why_no_address,
+        "lacks_secret": lacks_secret,
+    }

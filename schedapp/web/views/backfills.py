@@ -89,7 +89,7 @@ def _dry_run(plan: BackfillPlan, query: QueryDict) -> dict[str, Any]:
 
 def _fingerprint(plan: BackfillPlan) -> str:
     """Digest what the plan would start. Due times at its end that are left alone do not count: live fires add them."""
-    actions = "".join([action[0] for action in plan.actions]).rstrip("k")
+    actions = "".join([action[0] for action in plan.actions]).rstrip(Action.KEEP[0])
     work = plan.timing.spec.own_schedule(), plan.timing.calendars, plan.dues[:1]
     return hashlib.sha256(repr((plan.trigger.revision_id, work, actions)).encode()).hexdigest()[:20]
 

@@ -64,18 +64,18 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     for key in [key for key in linked if "." in key or key in ("steps", "alerts", "do", "job") or trigger]:
         del linked[key]
     posted = request.POST if is_post else from_link(linked)
-    draft, task = Draft(job, trigger, posted, request.actor, of_job=of_job), request.POST.get("do", "save")
+    draft, command = Draft(job, trigger, posted, request.actor, of_job=of_job), request.POST.get("do", "save")
     version = request.POST.get("version", str((trigger or job).version) if job else "")
     context: dict[str, Any] = {"draft": draft, "job": job, "trigger": trigger, "version": version}
     context |= {"is_new": trigger is None, "suggests_minute": True}
-    if task == "quieter":
+    if command == "quieter":
         return render(request, "schedapp/editor/quieter.html", _quieter(draft, now))
-    if task == "preview":
+    if command == "preview":
         context["schedule_form"] = draft.trigger_form and draft.trigger_form.schedule
         if draft.trigger_form and draft.trigger_form.schedule.kind == AFTER:
             context["job_names"] = complete_job_names(draft.trigger_form.schedule["after_jobs"].data, job)
         return render(request, "schedapp/editor/live.html", context | _save_preview(draft, now))
-    if is_post and task == "save":
+    if is_post and command == "save":
         try:
             return _save(request, draft, now)
         except NeedsConfirmation:
@@ -88,7 +88,7 @@ def _edit(request: Request, job: Job | None, trigger: Trigger | None, *, of_job:
     context |= _save_preview(Draft(job, trigger, posted, request.actor, of_job=of_job), now)
     edited = job if of_job else trigger
     context["managed_by"] = edited.source if edited and edited.source not in WITHOUT_FILE else ""
-    return render(request, "schedapp/editor/edit.html", context, status=422 if is_post and task == "save" else 200)
+    return render(request, "schedapp/editor/edit.html", context, status=422 if is_post and command == "save" else 200)
 
 
 def _save(request: Request, draft: Draft, now: datetime) -> HttpResponse:

@@ -15,7 +15,7 @@ from schedapp.web.links import dashboard_root
 from schedapp.web.middleware.access import Request, needs
 from schedapp.web.presenters.teams import narrowed_to
 
-_FEW, _MANY = 5, 200
+_PROBLEMS_ON_OVERVIEW, _PROBLEMS_IN_LIST = 5, 200
 
 
 @needs(Role.VIEWER)
@@ -23,7 +23,7 @@ def home(request: Request) -> HttpResponse:
     if request.actor.is_admin and not app_options().standalone:  # No web server of ours has said where it listens.
         remember_address(request.build_absolute_uri(dashboard_root() + "/").removesuffix("/"))
     team_ids = narrowed_to(request)
-    found = overview(request.now, _FEW, team_ids)
+    found = overview(request.now, _PROBLEMS_ON_OVERVIEW, team_ids)
     has_jobs = found.counts.triggers or Job.objects.live().exists()
     context = {
         "overview": found,
@@ -36,7 +36,9 @@ def home(request: Request) -> HttpResponse:
 @needs(Role.VIEWER)
 def problems(request: Request) -> HttpResponse:
     return render(
-        request, "schedapp/overview/problems.html", {"overview": overview(request.now, _MANY, narrowed_to(request))}
+        request,
+        "schedapp/overview/problems.html",
+        {"overview": overview(request.now, _PROBLEMS_IN_LIST, narrowed_to(request))},
     )
 
 

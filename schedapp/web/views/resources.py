@@ -29,14 +29,14 @@ from schedapp.web.editor.schedule_form import ScheduleForm
 from schedapp.web.editor.shared_diff import shared_diff
 from schedapp.web.middleware.access import Request, needs
 
-_PAGE = 50
+_PAGE_SIZE = 50
 
 
 @needs(Role.VIEWER)
 def resource_list(request: Request) -> HttpResponse:
-    users = Count("triggers", filter=Q(triggers__deleted_at=None))
-    named = Schedule.objects.named().annotate(users=users).order_by("name")
-    page = Paginator(named, _PAGE).get_page(request.GET.get("page"))
+    trigger_count = Count("triggers", filter=Q(triggers__deleted_at=None))
+    named = Schedule.objects.named().annotate(trigger_count=trigger_count).order_by("name")
+    page = Paginator(named, _PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "page": page,
         "schedules": [(row, _readable(row)) for row in page],
@@ -49,13 +49,13 @@ def resource_list(request: Request) -> HttpResponse:
 @needs(Role.EDITOR)
 def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
     row, now = _find(key, reference) if reference else None, request.now
-    posted, task = request.POST if request.method == "POST" else None, request.POST.get("do", "save")
+    posted, command = request.POST if request.method == "POST" else None, request.POST.get("do", "save")
     form, version = ResourceForm(key, row, posted), request.POST.get("version", row.version if row else "")
     context: dict[str, Any] = {"form": form, "row": row, "noun": key[:-1], "version": version}
-    if task == "preview":
+    if command == "preview":
         context["schedule_form"] = form.schedule
         return render(request, "schedapp/editor/live.html", context | _save_preview(form, now))
-    is_saving = posted is not None and task == "save"
+    is_saving = posted is not None and command == "save"
     if is_saving:
         try:
             opened_at = opened_version(request.POST) if row else None
@@ -111,7 +111,11 @@ def _triggers_of(row: Resource | None) -> QuerySet[Trigger]:
 def _dependents(row: Resource | None) -> dict[str, Any]:
     triggers = _triggers_of(row)
     count = triggers.count()
-    return {"dependents": triggers[:_PAGE], "dependent_count": count, "more_dependents": max(0, count - _PAGE)}
+    return {
+        "dependents": triggers[:_PAGE_SIZE],
+        "dependent_count": count,
+        "more_dependents": max(0, count - _PAGE_SIZE),
+    }
 
 
 def _save_preview(form: ResourceForm, now: datetime) -> dict[str, Any]:

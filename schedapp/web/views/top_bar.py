@@ -21,7 +21,7 @@ from schedapp.web.middleware.display_zone import COOKIE
 from schedapp.web.presenters.teams import narrowed_to
 from schedapp.web.presenters.trigger_rows import trigger_rows
 
-_MOST = 10
+_MOST_RESULTS = 10
 
 
 @needs(Role.VIEWER)
@@ -49,8 +49,8 @@ def search(request: Request) -> HttpResponse:
         teams = narrowed_to(request)
         jobs, theirs = matching_jobs(text).filter(of_teams(teams)).order_by("name"), of_teams(teams, "job__team")
         ids = list(matching_triggers(text).filter(theirs).order_by("job__name", "name").values_list("pk", flat=True))
-        context |= {"jobs": jobs[:_MOST], "job_count": jobs.count()}
-        context |= {"rows": trigger_rows(ids[:_MOST], now), "trigger_count": len(ids)}
+        context |= {"jobs": jobs[:_MOST_RESULTS], "job_count": jobs.count()}
+        context |= {"rows": trigger_rows(ids[:_MOST_RESULTS], now), "trigger_count": len(ids)}
         if (number := text.lower().removeprefix("run ").removeprefix("#")).isdecimal():
             context["run"] = Run.objects.select_related("job").filter(theirs, pk=int(number)).first()
         with suppress(ValueError):
