@@ -210,10 +210,10 @@ _FLAG_JOBS = """UPDATE schedapp_job SET failing = deleted_at IS NULL AND (
     ), true)
 )"""
 # On the way back, rows must fit the constraints of 0001.
-_UNDO = [
+_UNDO = (
     "UPDATE schedapp_run SET kind = 'manual' WHERE kind IN ('task', 'event')",
     "UPDATE schedapp_attempt SET number = -id WHERE item > 0",
-]
+)
 
 
 def check_foreign_keys_now(apps: Any, schema_editor: Any) -> None:
