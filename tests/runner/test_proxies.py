@@ -4,15 +4,15 @@ import base64
 
 import pytest
 
-from schedapp.runner.prepare import context
+from schedapp.runner.prepare import variables
 from tests.support.job_service import JobService
 
 BASIC = f"Basic {base64.b64encode(b'me:plum@orbit').decode()}"
 
 
 def forget_proxies():
-    context._proxies.cache_clear()
-    context.proxy_credentials.cache_clear()
+    variables._proxies.cache_clear()
+    variables.proxy_credentials.cache_clear()
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ import sys
 
 from schedapp.runner.frames import frame
 from schedapp.runner.prepare.container import in_container
-from schedapp.runner.prepare.context import ExecutionContext, execution_context_for, give_folder, proxy_credentials
+from schedapp.runner.prepare.context import ExecutionContext, execution_context_for, give_folder
 from schedapp.runner.prepare.requests import CHILD, request_for, reuse_key
 from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
 from schedapp.runner.prepare.stored_files import place_stored_files
+from schedapp.runner.prepare.variables import proxy_credentials
 from schedapp.runner.task import CannotStart, Launch, Task
 
 

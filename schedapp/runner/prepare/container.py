@@ -15,11 +15,12 @@ from functools import cache
 from pathlib import Path
 
 from schedapp.runner.frames import frame
-from schedapp.runner.prepare.context import ExecutionContext, with_env_file, with_proxies
+from schedapp.runner.prepare.context import ExecutionContext, with_env_file
 from schedapp.runner.prepare.requests import CHILD, request_for
 from schedapp.runner.prepare.shell import SHELL_DEFAULTS, shell_call
 from schedapp.runner.prepare.step_kinds import CALLS, SCRIPTS
 from schedapp.runner.prepare.stored_files import VARIABLE, names_in, private_copy
+from schedapp.runner.prepare.variables import with_proxies
 from schedapp.runner.task import CannotStart, Launch, Task
 from schedapp.spec.placement import split_mount
 

@@ -1,25 +1,16 @@
 """Where a job's process runs: its folder and account, and a clean environment."""
 
-import json
 import os
 import pwd
 import shlex
 import tempfile
-from base64 import b64encode
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote, unquote_to_bytes
 
+from schedapp.runner.prepare.variables import account_variables, inherited_environment, read_env_file, with_proxies
 from schedapp.runner.task import CannotStart, Project, Task
-from schedapp.spec.base import variable_name
 from schedapp.spec.step import StepSpec
-
-# With the proxies, all that a job inherits from the worker, unless it runs in the worker's own project.
-_LOCALE = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ")
-INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", *_LOCALE)
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")  # In either case.
 
 
 @dataclass(slots=True)
@@ -33,7 +24,7 @@ class ExecutionContext:
     original: str | None = None  # If `folder` holds stored files: the folder that it stands in for.
 
     def environment(self) -> dict[str, str]:
-        own = _variables_of(self.account) if self.account else {}
+        own = account_variables(self.account) if self.account else {}
         return (
             inherited_environment()
             | (self.project.variables if self.project else {})
@@ -56,37 +47,6 @@ class ExecutionContext:
         """Return the path that a key of the step names. What was not stored, such as .env, may be in the original."""
         paths = [Path(start, _expand_home(name, self.account)) for start in (self.folder, self.original) if start]
         return next(filter(os.path.exists, paths), paths[0])
-
-
-@cache
-def inherited_environment() -> dict[str, str]:
-    inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    with suppress(KeyError):  # In a container, the worker's user may have no name.
-        return _variables_of(pwd.getpwuid(os.geteuid())) | inherited
-    return inherited
-
-
-def _variables_of(account: pwd.struct_passwd) -> dict[str, str]:
-    return {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
-
-
-@cache
-def _proxies() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.lower() in _PROXIES}
-
-
-def with_proxies(variables: dict[str, str]) -> dict[str, str]:
-    """Add the worker's proxies. A step's HTTP_PROXY also replaces `http_proxy`, which most programs would prefer."""
-    own = {name.lower() for name in variables}
-    return {name: value for name, value in _proxies().items() if name.lower() not in own} | variables
-
-
-@cache
-def proxy_credentials() -> list[str]:
-    """Return each `user:password` of the worker's proxies, as written, as meant, and as `curl -v` shows it."""
-    found = {address.split("://", 1)[-1].rpartition("@")[0] for address in _proxies().values()}
-    pairs = sorted(pair for pair in found if pair.partition(":")[2])
-    return [form for pair in pairs for form in (pair, unquote(pair), b64encode(unquote_to_bytes(pair)).decode())]
 
 
 def execution_context_for(task: Task, stored: str | None = None) -> ExecutionContext:
@@ -148,7 +108,7 @@ def with_env_file(task: Task, execution: ExecutionContext) -> dict[str, str]:
     for name in reversed(step.env_file or []):  # A later file overrides an earlier one.
         path = execution.find(name.removeprefix("-"))
         if not name.startswith("-") or path.exists():  # As in systemd, a dash marks a file that is optional.
-            variables = _read_env_file(path) | variables
+            variables = read_env_file(path) | variables
     if step.connector:
         task.secrets += [variables[name] for name in step.connector.secrets.values() if variables.get(name)]
     return variables
@@ -173,38 +133,3 @@ def _expand_home(path: str, account: pwd.struct_passwd | None) -> Path:
     if account and path.partition("/")[0] == "~":
         return Path(account.pw_dir + path[1:])
     return Path(path).expanduser()
-
-
-def _read_env_file(path: Path) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            lines = list(parse_stream(file))
-    except (OSError, UnicodeError) as error:
-        why = getattr(error, "strerror", "it is not UTF-8")
-        raise CannotStart(f"Could not read its env_file {path}: {why}.") from None
-    for line in lines:
-        if line.error or (line.key and line.value is None):
-            text = line.original.string
-            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-            raise CannotStart(f"Line {number} of its env_file {path} is not NAME=value.")
-    return {line.key: line.value or "" for line in lines if line.key}
-
-
-def input_variables(task: Task) -> dict[str, str]:
-    """Return inputs, upstream outputs and any item as variables, for steps that have no arguments to take them in."""
-    context = task.context
-    inputs = context["inputs"] | ({context["time_input"]: context["scheduled_for"]} if context["time_input"] else {})
-    item = {"SCHEDAPP_ITEM": _as_text(context["item"])} if "item" in context else {}
-    return item | {
-        f"SCHEDAPP_{kind}_{variable_name(name)}": _as_text(value)
-        for kind, values in (("INPUT", inputs), ("OUTPUT", context["outputs"]), ("CONTEXT", context["custom_context"]))
-        for name, value in values.items()
-    }
-
-
-def _as_text(value: object) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value)

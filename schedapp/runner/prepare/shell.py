@@ -1,6 +1,5 @@
 """The command of a shell step, with its inputs and upstream outputs: in variables, or in files where those won't do."""
 
-import os
 import re
 import shlex
 import tempfile
@@ -8,13 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from schedapp.runner.prepare.context import input_variables
+from schedapp.runner.prepare.variables import input_variables, unfit_for_environment
 from schedapp.runner.task import CannotStart, Task
 from schedapp.spec.step import has_several_lines, shebang_of
 
-# Linux starts no program with a variable of over 128 KiB, and every system limits their total.
-_LONGEST_VARIABLE_BYTES = 130_000
-_ALL_VARIABLES_BYTES = os.sysconf("SC_ARG_MAX") // 2
 _POSIX_SHELL = re.compile(r"(?:^|[/ ])(?:ba|da|a|k|z)?sh(?: |$)")
 # The step's own variables beat these. Python would otherwise hold its output back until it exits.
 SHELL_DEFAULTS = {"PYTHONUNBUFFERED": "1"}
@@ -67,17 +63,6 @@ def _write(folder: str, name: str, text: str) -> str:
 
 def _as_file(name: str) -> str:
     return name.replace("SCHEDAPP_", "SCHEDAPP_FILE_", 1)
-
-
-def unfit_for_environment(values: dict[str, str]) -> set[str]:
-    """Return the names of the variables that the environment cannot hold. The smallest get what room there is."""
-    unfit, room = set(), _ALL_VARIABLES_BYTES
-    for size, name in sorted((len(f"{name}={value}".encode()), name) for name, value in values.items()):
-        if size > min(room, _LONGEST_VARIABLE_BYTES) or "\0" in values[name]:
-            unfit.add(name)
-        else:
-            room -= size
-    return unfit
 
 
 def _assignment(name: str, value: str, is_posix_shell: bool) -> str:

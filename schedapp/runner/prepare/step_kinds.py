@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from schedapp.runner.prepare.context import ExecutionContext, input_variables
+from schedapp.runner.prepare.context import ExecutionContext
 from schedapp.runner.prepare.placeholders import filled, http_arguments
-from schedapp.runner.prepare.shell import unfit_for_environment
+from schedapp.runner.prepare.variables import input_variables, unfit_for_environment
 from schedapp.runner.task import Task
 from schedapp.spec.actions import command_words
 from schedapp.spec.step import StepSpec
