@@ -69,7 +69,7 @@ def _group_by(key: Callable[[int], int | None]) -> dict[int | None, list[int]]:
                 groups[key(pid)].append(pid)
             except OSError as error:
                 has_one_gone |= not isinstance(error, PermissionError)
-        if not has_one_gone:  # One that has may have forked since the listing, and the next listing has its child.
+        if not has_one_gone:  # A process that has gone may have forked first, so that takes another listing.
             break
     return groups
 

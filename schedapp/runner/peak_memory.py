@@ -54,3 +54,14 @@ class AttemptPeaks:
 
 def own_peak() -> int:
     return peak_of(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def own_size() -> int:
+    """Return this process's present size. Without /proc its peak stands in, which is never less."""
+    try:
+        descriptor = os.open("/proc/self/statm", os.O_RDONLY)
+    except OSError:
+        return own_peak()
+    pages = int(os.read(descriptor, 200).split()[1])
+    os.close(descriptor)
+    return pages * resource.getpagesize()

@@ -46,7 +46,7 @@ def plain(value: Any, otherwise: Any = None) -> Any:
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
-        return value if value - value == 0 else str(value)
+        return value if value - value == 0 else str(value)  # JSON has no NaN or infinity.
     if isinstance(value, Mapping):
         return {str(plain(key, str)): plain(item, otherwise) for key, item in value.items()}
     if isinstance(value, (list, tuple)):

@@ -42,7 +42,7 @@ class Server:
                     self._worker.send(b"." * ended, socket.MSG_DONTWAIT)
         self._runner.close()
         with suppress(FileNotFoundError):
-            # Its absence says that this runner was not killed.
+            # A pipe that is left with no reader tells a worker that its runner was killed.
             os.unlink(f"{self._folder}/control")  # noqa: PTH108
 
     def _is_past_deadline(self) -> bool:
@@ -58,7 +58,7 @@ class Server:
         self._launches += data
         for start_at, rows in take_frames(self._launches):
             launches = [Launch(*row) for row in rows]
-            if start_at is None:  # No job, but the way that most Python steps start.
+            if start_at is None:  # Not a job: it asks for the fork server that most Python steps use.
                 self._runner.processes.fork_servers.keep_ready(*launches)
                 continue
             # A worker that was frozen after its claim may bring work that has since been given to another.

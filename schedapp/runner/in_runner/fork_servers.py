@@ -73,7 +73,7 @@ class _ForkServer:
         if not data:
             self._events.forget(self._socket.fileno())
         self._received += data
-        for pid, code in take_frames(self._received):
+        for pid, code in take_frames(self._received):  # in_step/fork_server.py describes these reports.
             if pid < 0:
                 self._on_exit(self._asked.popleft(), 1, f"Could not start a process for it: {os.strerror(-pid)}.")
             elif pid == 0:
@@ -100,7 +100,7 @@ class ForkServers:
     def __init__(self, events: Events, on_exit: OnExit) -> None:
         self._events, self._on_exit = events, on_exit
         self._servers: dict[tuple[object, ...], _ForkServer] = {}  # The longest unused first.
-        self._plain: tuple[object, ...] | None = None
+        self._plain: tuple[object, ...] | None = None  # The key of the server that `keep_ready` started.
 
     def fork(self, launch: Launch, process: Process, channel: int, outputs: list[int]) -> None:
         key = _key_of(launch)

@@ -14,7 +14,7 @@ from schedapp.runner.task import Launch, Outcome
 
 @dataclass(eq=False, slots=True)
 class Job:
-    """Its times are by the monotonic clock."""
+    """In the runner, "job" means one attempt with all of its processes. Its times are by the monotonic clock."""
 
     launch: Launch
     spool: SpoolWriter
@@ -26,7 +26,7 @@ class Job:
     returned_at: float | None = None  # When its command exited, its function returned, or it was last stopped.
     background: Survivors = field(default_factory=Survivors)
     waiting_for: str = ""  # What has kept it from ending since then.
-    note: str = ""  # The last that its worker was sent.
+    note: str = ""  # The last `Note` that was written for it.
     stopped_as: Outcome | None = None
     had_exited: bool = False  # When it was stopped, only what it had left in the background was still running.
     termination: Termination | None = None

@@ -11,8 +11,9 @@ from schedapp.runner.in_runner.job import Job
 from schedapp.runner.task import Launch, Outcome, OutcomeState
 from schedapp.runner.values import megabytes
 
-_ENGINE_FAILED, _KILLED = 125, 137
-# What an engine prints after its error.
+_ENGINE_FAILURES = (125, 126, 127)  # The exit statuses with which Docker and Podman say that they could not start it.
+_KILLED = 137
+# What a container engine prints after its error.
 _AFTERWORD = re.compile(r"(?m)^(?:(?:See|Run) '\S+ run --help'|Usage: +docker run |(?:time=|ERRO).*error waiting for)")
 
 
@@ -73,7 +74,7 @@ def _failure_of_container(launch: Launch, code: int, errors: str) -> Outcome | N
     if launch.container and code == _KILLED and launch.memory_limit:
         reason = f"Its container was killed, most likely for passing its memory limit of {launch.memory_limit[1]}."
         return Outcome(OutcomeState.FAILED, reason, code)
-    if launch.container and _ENGINE_FAILED <= code <= _ENGINE_FAILED + 2 and (error := _engine_error(errors)):
+    if launch.container and code in _ENGINE_FAILURES and (error := _engine_error(errors)):
         reason = f"Could not start it in the image {launch.container['image']}. {error}"
         return Outcome(OutcomeState.FAILED, reason, code, never_started=True)
     return None
@@ -90,7 +91,7 @@ def _engine_error(errors: str) -> str:
 
 def _outcome_of_reply(launch: Launch, reply: Message) -> Outcome:
     if launch.connector:
-        return _outcome_of_call(reply, **launch.connector)
+        return _outcome_of_connector(reply, **launch.connector)
     if "exit_code" in reply:
         return _outcome_of_status(launch, reply["exit_code"], reply.get("error", ""))
     if "error" in reply:
@@ -100,7 +101,7 @@ def _outcome_of_reply(launch: Launch, reply: Message) -> Outcome:
     return Outcome(OutcomeState.SUCCEEDED, output=reply["output"])
 
 
-def _outcome_of_call(reply: Message, poll_every: float, is_created: bool, is_stopping: bool) -> Outcome:
+def _outcome_of_connector(reply: Message, poll_every: float, is_created: bool, is_stopping: bool) -> Outcome:
     news: Message = {"handle": reply.get("handle"), "links": reply.get("links")}
     if "waits" in reply:
         again_in = reply.get("again_in", poll_every if is_created else 0)

@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 class Process:
     """It leads a session and a process group, which have its pid as their id."""
 
-    streams: dict[str, int] = field(default_factory=dict)  # Those still open.
+    streams: dict[str, int] = field(default_factory=dict)  # The pipes that are still open, by stream.
     channel: socket.socket | None = None  # For a Python step's request and reply.
-    pid: int = 0  # A fork server takes a moment to say.
+    pid: int = 0  # It is 0 until the fork server has reported it.
     exit_code: int | None = None
     peak_memory: int | None = None  # Set as it exits.
     job: Job | None = None
     reuse_key: tuple[object, ...] | None = None
     has_worked: bool = False  # It or its fork server has worked before, so an early death is no fault of the job's.
+    is_unread: bool = False  # It died with a request still in its channel, or before one could be put there.
     kill_on_exit: KillOnExit = field(default_factory=KillOnExit)
     _received: bytearray = field(default_factory=bytearray)
     _sender: threading.Thread | None = None
-    is_unread: bool = False  # It died with a request still in its channel, or before one could be put there.
 
     def started_as(self, pid: int) -> None:
         self.pid = pid

@@ -116,6 +116,7 @@ class Runner:
             _remove(folder)
 
     def _try(self, action: Callable[[Job], None], job: Job) -> bool:
+        """Take a step towards starting the job, and return whether it worked. If not, the job fails."""
         try:
             action(job)
         except Exception as error:
@@ -219,7 +220,7 @@ class Runner:
             job.returned_at = job.returned_at or time.monotonic()
 
     def _start_elsewhere(self, job: Job) -> None:
-        """Give another process to a job whose own has not begun on it."""
+        """Move a job to another process, because its own will not run it."""
         assert job.process
         self._limiter.release(job)
         self._time_outs.pop(job, None)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from schedapp.runner.masking import Masker
 
 # Each stream has a pipe of its own, so the order of lines that arrive within this many seconds cannot be told.
-_AT_ONCE = 0.05
+_SIMULTANEOUS_SECONDS = 0.05
 # Indented lines may follow the warning, as Python's source line does.
 _ENDS_IN_WARNING = re.compile(rb"(?im)^.*warn(ing)?\b.*(\n[ \t].*)*\s*\Z")
 _WARNING_BYTES = 1000
@@ -59,7 +59,7 @@ class Transcript:
         if not (output and error):
             return output or error
         output_later_by = self._printed_at["stdout"] - self._printed_at["stderr"]
-        if abs(output_later_by) < _AT_ONCE:
+        if abs(output_later_by) < _SIMULTANEOUS_SECONDS:
             return output if _ENDS_IN_WARNING.search(self._last_errors[-_WARNING_BYTES:]) else error
         return output if output_later_by > 0 else error
 

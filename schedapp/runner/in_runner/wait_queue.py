@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from schedapp.runner.in_runner.job import Job
 
-STARTED_AT_ONCE = 2
+STARTED_AT_ONCE = 2  # Busy processes of one kind, beyond which a job queues instead of starting another.
 
 Key = tuple[object, ...]
 
 
 @dataclass(slots=True)
 class _Queue:
-    grow_at: float
-    patience: float
+    grow_at: float  # When it gets more processes, unless it is empty by then.
+    start_cost: float
     jobs: deque[Job] = field(default_factory=deque)
 
 
@@ -25,8 +25,8 @@ class WaitQueues:
         return key in self._queues
 
     def join(self, key: Key, job: Job, now: float) -> None:
-        patience = job.launch.start_cost
-        self._queues.setdefault(key, _Queue(now + patience, patience)).jobs.append(job)
+        cost = job.launch.start_cost
+        self._queues.setdefault(key, _Queue(now + cost, cost)).jobs.append(job)
 
     def take(self, key: Key) -> Job | None:
         if (queue := self._queues.get(key)) is None:
@@ -44,8 +44,8 @@ class WaitQueues:
 
     def note_pace(self, key: Key, seconds_each: float, now: float) -> None:
         """Put off growing a queue that will be empty before another process could start."""
-        if (queue := self._queues.get(key)) and seconds_each * len(queue.jobs) < queue.patience:
-            queue.grow_at = now + queue.patience
+        if (queue := self._queues.get(key)) and seconds_each * len(queue.jobs) < queue.start_cost:
+            queue.grow_at = now + queue.start_cost
 
     def growth_times(self) -> list[float]:
         return [queue.grow_at for queue in self._queues.values()]
@@ -54,5 +54,5 @@ class WaitQueues:
         """Return the keys whose queues should get more processes now, and restart their timers."""
         keys = [key for key, queue in self._queues.items() if queue.grow_at <= now]
         for key in keys:
-            self._queues[key].grow_at = now + self._queues[key].patience
+            self._queues[key].grow_at = now + self._queues[key].start_cost
         return keys

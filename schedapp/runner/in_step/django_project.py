@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_forgotten: list[Any] = []
+_forgotten: list[Any] = []  # Inherited connections, kept so that the garbage collector does not close them.
 
 
 def set_up(sources: importing.Sources, settings: str, folder: str, *paths: str) -> None:

@@ -10,15 +10,15 @@ from schedapp.runner.frames import Message, frame, read_frame
 from schedapp.runner.in_step import importing
 from schedapp.runner.in_step.logging_setup import log_from_info
 from schedapp.runner.marks import set_mark
-from schedapp.runner.peak_memory import AttemptPeaks, own_peak
+from schedapp.runner.peak_memory import AttemptPeaks, own_peak, own_size
 from schedapp.runner.values import encode, megabytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MAX_GROWTH_BYTES = 256_000_000
-CONTEXT_MODULE = "schedapp_attempt"  # Its `context` is what `schedapp.ctx()` reads.
+_MAX_GROWTH_BYTES = 256_000_000
+_CONTEXT_MODULE = "schedapp_attempt"  # Its `context` is what `schedapp.ctx()` reads.
 # The bytes behind os.environ, which can be copied and compared far faster than it can.
 _ENVIRONMENT: "dict[bytes, bytes]" = vars(os.environ)["_data"]
 
@@ -32,15 +32,15 @@ class SetUpFailed(Exception):
 
 
 class StepProcess:
-    """It is made in the fork server, so that its children need not each do this."""
+    """A step's process. The fork server makes this once, so that each child starts with the set-up done."""
 
     def __init__(self) -> None:
         streams: tuple[Any, ...] = (sys.stdin, sys.stdout, sys.stderr)
         for stream in streams:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
-        self.shared: Any = type(sys)(CONTEXT_MODULE)
+        self.shared: Any = type(sys)(_CONTEXT_MODULE)
         vars(self.shared)["context"] = None
-        sys.modules[CONTEXT_MODULE] = self.shared
+        sys.modules[_CONTEXT_MODULE] = self.shared
         self.streams: tuple[Any, Any] = (sys.stdout, sys.stderr)  # As the job's module leaves them once imported.
         self.targets: dict[str, Any] = {}
         self.variables: dict[str, str] = {}
@@ -49,7 +49,7 @@ class StepProcess:
         self.baseline_memory = self.baseline_children = 0
         self.baseline_threads = 1
         self.peaks = AttemptPeaks()
-        self.fresh_at = clock_gettime(CLOCK_MONOTONIC)  # Its code was as on disk then.
+        self.fresh_at = clock_gettime(CLOCK_MONOTONIC)  # When its code was last known to match the files.
         self.project: Any = None  # The module `django_project`, once Django is set up.
         self.set_up_error: BaseException | None = None
 
@@ -96,7 +96,7 @@ class StepProcess:
                     break
 
     def attempt(self, request: Message) -> Message:
-        if request["made_at"] > self.fresh_at:  # So one look at the files serves all the requests that were waiting.
+        if request["made_at"] > self.fresh_at:  # One check of the files serves every request made before it.
             self.fresh_at = clock_gettime(CLOCK_MONOTONIC)
             if self.set_up_error or self.sources.have_changed():
                 return {"stale": True, "retire": True}
@@ -123,7 +123,7 @@ class StepProcess:
         if request["is_command"]:  # It is judged as a shell step is, by its exit status and its last line.
             _threads_to_wait_for(request["background"])
             _write(2, f"{reply['error']}\n".encode(errors="replace") if "error" in reply else b"")
-        if request["is_command"] or os.getpid() != pid:  # Or the job forked, and this is the copy.
+        if request["is_command"] or os.getpid() != pid:  # A child that the job forked must not reply.
             sys.exit(int(reply.get("exit_code", "error" in reply)))
         is_fit = not self.project or self.project.close_old_connections()
         reply["retire"] = not (request["reuse"] and is_fit and is_flushed and self._restore(request))
@@ -147,15 +147,15 @@ class StepProcess:
             self.project.close_dead_connections()
         self.environment = _ENVIRONMENT.copy() if request["reuse"] else None
         if request["stdin"] is not None:
-            _feed(request["stdin"])
+            _set_stdin(request["stdin"])
         context = self.shared.context = request["context"]
         if request["arguments"] is not None:  # One of our own functions, which returns a reply.
-            return dict(_finish(target(**request["arguments"])))
+            return dict(_awaited(target(**request["arguments"])))
         if hasattr(type(target), "aenqueue"):
             from schedapp.runner.in_step.django_task import run_task
 
             return run_task(target, _arguments_for(target.func, context), request)
-        value = _finish(_call(target, context))
+        value = _awaited(_call(target, context))
         output = None if value is None else _encode(value, request["output_limit"])
         return {"output": output, "ready": not request["is_sensor"] or bool(value)}
 
@@ -168,13 +168,13 @@ class StepProcess:
             if request["arguments"] is None and not self.project:
                 log_from_info()
             if request["setup"]:
-                _finish(importing.load(request["setup"])())
+                _awaited(importing.load(request["setup"])())
         if request["needs"]:  # A connector's task, whose module is imported before any attempt, as a function's is.
             importing.load(request["needs"])
         target = self.targets[request["target"]] = importing.load(request["target"])
         if request["reuse"]:
             self.streams = sys.stdout, sys.stderr
-            self.baseline_memory, self.baseline_children = _memory(), _children_work()
+            self.baseline_memory, self.baseline_children = own_size(), _children_page_faults()
         return target
 
     def _enter(self, request: Message) -> None:
@@ -205,16 +205,16 @@ class StepProcess:
             os.environb.clear()
             os.environb.update(self.environment)
         self.sources.note_new(request["code"])
-        threading, most_memory = sys.modules.get("threading"), self.baseline_memory + MAX_GROWTH_BYTES
+        threading, most_memory = sys.modules.get("threading"), self.baseline_memory + _MAX_GROWTH_BYTES
         return (
             # Putting the streams back could close their descriptors, as the job's own are dropped.
             (sys.stdout, sys.stderr) == self.streams
             and not (threading and threading.active_count() > self.baseline_threads)
             # Whatever it spawned may have left something behind, which the runner looks for once this has exited.
-            and _children_work() == self.baseline_children
+            and _children_page_faults() == self.baseline_children
             and not _has_children()
             # The peak is never less than the present size, and is far quicker to read.
-            and (own_peak() < most_memory or _memory() < most_memory)
+            and (own_peak() < most_memory or own_size() < most_memory)
         )
 
 
@@ -250,7 +250,8 @@ def _arguments_for(function: "Any", context: Message) -> Message:
     return arguments
 
 
-def _finish(value: "Any") -> "Any":
+def _awaited(value: "Any") -> "Any":
+    """Return the value, after awaiting it if the function was async."""
     if not hasattr(type(value), "__await__"):
         return value
     import asyncio
@@ -319,7 +320,7 @@ def flush_streams() -> bool:
     return works
 
 
-def _feed(text: str) -> None:
+def _set_stdin(text: str) -> None:
     import tempfile
 
     with tempfile.TemporaryFile() as file:
@@ -328,20 +329,8 @@ def _feed(text: str) -> None:
         os.dup2(file.fileno(), 0)
 
 
-def _memory() -> int:
-    if sys.platform == "darwin":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # On Linux that peak starts at the worker's own size, so it would hide growth.
-    try:
-        descriptor = os.open("/proc/self/statm", os.O_RDONLY)
-    except OSError:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    pages = int(os.read(descriptor, 200).split()[1])
-    os.close(descriptor)
-    return pages * resource.getpagesize()
-
-
-def _children_work() -> int:
+def _children_page_faults() -> int:
+    """Return a number that grows whenever a child has run and been waited for."""
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
 
 

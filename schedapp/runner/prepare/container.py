@@ -28,6 +28,7 @@ _PACKAGE = Path(__file__).parents[2]
 _LONGEST_LINE_BYTES = 60_000  # The engines read no longer line from a file of variables.
 # No engine but Podman passes a socket in, so the step's channel is a file: it reads its request and appends its reply.
 _EXCHANGE = "/run/schedapp-exchange"
+# Its first five arguments run in_container.sh, and are left out if the image has no shell.
 _RUN_CHILD = f"""import os, sys
 channel = os.open({_EXCHANGE!r}, os.O_RDWR)
 os.set_inheritable(channel, True)

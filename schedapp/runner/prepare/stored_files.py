@@ -60,7 +60,7 @@ def _in_own_folder(stored: Path, own: Path, launch: Launch) -> Path:
         digest, names = json.loads(placed.read_text() or '["", []]') if placed.exists() else ("", [])
         if digest != stored.name:
             if _is_in_use(records):
-                return _beside(stored, own, records / stored.name, names)
+                return _in_side_folder(stored, own, records / stored.name, names)
             _remove(own, names)
             placed.write_text(json.dumps([stored.name, names_in(stored)]))
         _copy(stored, own)
@@ -76,7 +76,8 @@ def _is_in_use(records: Path) -> bool:
     return False
 
 
-def _beside(stored: Path, own: Path, folder: Path, other_version: list[str]) -> Path:
+def _in_side_folder(stored: Path, own: Path, folder: Path, other_version: list[str]) -> Path:
+    """Copy the files into `folder`, and link to everything in the job's own folder but the other version's files."""
     _copy(stored, folder)
     for above in {above for name in names_in(stored) for above in Path(name).parents if (own / above).is_dir()}:
         for path in (own / above).iterdir():
@@ -95,7 +96,7 @@ def _remove(folder: Path, names: list[str]) -> None:
 
 
 def _copy(stored: Path, folder: Path) -> None:
-    """Copy those that are missing or were changed. Each is replaced at once, as an attempt may be reading it."""
+    """Copy the files that are missing or changed. Each is replaced atomically, as an attempt may be reading it."""
     for name in names_in(stored):
         source, target = stored / name, folder / name
         if not target.exists() or _signature(source) != _signature(target):
