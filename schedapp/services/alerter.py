@@ -14,8 +14,8 @@ from schedapp.models.sql import connection
 log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 2
-_SWEEP_SECONDS = 60
-_OVERLAP = timedelta(seconds=5)  # Ends that are committed later than this are left to the sweep.
+_SWEEP_SECONDS = 60  # Between full looks. The others read only the runs that have just ended.
+_OVERLAP = timedelta(seconds=5)  # Between one look and the next. A run committed later still is left to the sweep.
 _REST_PER_WORK = 20  # However large the backlog, looking takes at most a twentieth of the time.
 _MOST_SENDERS = 16
 

@@ -64,6 +64,7 @@ class Watcher:
         self._beside: dict[Path, set[Path]] = {}  # For each file, the scripts and folders that reading it looked at.
 
     def look(self) -> Stamps:
+        """Return, for each file, a value that changes whenever it or anything that it uses does."""
         stamps: Stamps = {}
         for path in candidates(self.folder) if self.folder.exists() else ():
             if stamp := _stamp(path):
@@ -77,7 +78,7 @@ class Watcher:
     def sync(self, stamps: Stamps, now: datetime) -> None:
         before = self.stamps or {}
         changed = {path for path in stamps.keys() | before.keys() if stamps.get(path) != before.get(path)}
-        if any(path.suffix == ".py" for path in changed):
+        if any(path.suffix == ".py" for path in changed):  # Any other file may import it, or name code in it.
             changed |= {path for path in stamps if path.suffix == ".py"} | self._errors.keys()
             changed |= {path for path, file in self._files.items() if file.loaded.names_code}
         commits = Commits()
@@ -85,8 +86,9 @@ class Watcher:
             self._read(path, path in stamps, commits)
 
         self._origin = FileOrigin.of(self.folder)  # Each time, as the folder may have been put under git.
-        ours = {source: self.folder / name for source, name in sources_under(self._origin).items()}
-        ours = {source: path for source, path in ours.items() if path in self._files or path not in self._errors}
+        paths = {source: self.folder / name for source, name in sources_under(self._origin).items()}
+        unreadable = self._errors.keys() - self._files.keys()  # Nobody can tell what these declare.
+        ours = {source: path for source, path in paths.items() if path not in unreadable}
         for file in self._deploy_pending(set(ours), now):
             suspend_undeclared(file.source, {job.name for job in file.parsed.definitions.jobs}, now)
         for source, path in ours.items():

@@ -25,9 +25,9 @@ class TaskEvents:
     def note(self, claimed: list[AttemptRow], returned: list[AttemptRow]) -> None:
         for attempt in claimed:
             if not attempt.checks:  # A sensor or a connector is claimed again for each check.
-                place = repr({"run": attempt.run.id, "step": attempt.step_name})
+                kwargs = repr({"run": attempt.run.id, "step": attempt.step_name})
                 self._add(
-                    attempt, "received", name=attempt.job_name, args="()", kwargs=place, retries=attempt.retries_used
+                    attempt, "received", name=attempt.job_name, args="()", kwargs=kwargs, retries=attempt.retries_used
                 )
                 self._add(attempt, "started")
         by_id = {attempt.id: attempt for attempt in returned}

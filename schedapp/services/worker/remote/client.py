@@ -51,12 +51,12 @@ class HttpTransport:
         return IDLE_BEAT_SECONDS if is_idle else min(_BUSY_BEAT_SECONDS, (self.give_up_after or 0) / 10)
 
     def has_work(self) -> bool:
-        if self._waiter.dismissal:
-            raise self._waiter.dismissal
+        """Never ask the server, since the waiter wakes the worker when there is work."""
+        self._raise_if_dismissed()
         return False
 
     def stops(self, claims: list[Claim]) -> dict[Claim, str]:
-        self.has_work()
+        self._raise_if_dismissed()
         return {claim: self._waiter.stops.get(claim, "") for claim in claims if claim not in self._revoked}
 
     def exchange(self, report: Report) -> Reply:
@@ -98,6 +98,10 @@ class HttpTransport:
             self._post("sign-off", {})
         except (Unreachable, Dismissed):
             log.warning("The server could not be told that this worker has stopped.")
+
+    def _raise_if_dismissed(self) -> None:
+        if self._waiter.dismissal:
+            raise self._waiter.dismissal
 
     def _send(self, piece: dict[str, Any]) -> Any:
         """A result that a proxy will never take fails its attempt, or it would hold up all of the worker's others."""

@@ -12,7 +12,7 @@ from schedapp.services.worker.transport import Dismissed, Unreachable
 
 _TIMEOUT_SECONDS = 15
 _REST_SECONDS = 5  # After a refusal, so that a fleet that is refused does not swamp its server.
-_PASSING = (408, 409, 429, 500, 502, 503, 504)
+_TEMPORARY_STATUSES = (408, 409, 429, 500, 502, 503, 504)
 
 
 class Refused(Unreachable):
@@ -61,7 +61,7 @@ class Connection:
             self.server_version = response.headers.get(VERSION_HEADER, "unknown")
             if response.is_success:
                 return response
-        raise self._own_refusal(response) if is_ours else self._other_answer(response)
+        raise self._own_refusal(response) if is_ours else self._foreign_answer(response)
 
     def _own_refusal(self, response: httpx.Response) -> Exception:
         status, refusal = response.status_code, response.json()
@@ -71,13 +71,14 @@ class Connection:
             return NotThere(refusal["detail"])
         if status in (422, 500):  # The loop then sends its results one by one.
             return RuntimeError(refusal["detail"])
-        if status in _PASSING:
+        if status in _TEMPORARY_STATUSES:
             return Unreachable(f"The server is not ready, and the worker will keep trying: {refusal['detail']}")
         return self._refused(refusal["detail"])
 
-    def _other_answer(self, response: httpx.Response) -> Exception:
+    def _foreign_answer(self, response: httpx.Response) -> Exception:
+        """Explain an answer that did not come from the worker's API, as one from a proxy."""
         answer = f"{self.url} answered {response.status_code} {response.reason_phrase}"
-        if response.status_code in _PASSING:
+        if response.status_code in _TEMPORARY_STATUSES:
             return Unreachable(f"{answer}. The worker will keep trying.")
         if response.has_redirect_location:
             return self._refused(f"{answer}, to {response.headers['Location']}. Check SCHEDAPP_URL.")

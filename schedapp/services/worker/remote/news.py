@@ -16,7 +16,7 @@ class Listener:
     """One request for news."""
 
     claimant: Claimant
-    slots: int  # None of them while it drains.
+    slots: int  # 0 while it drains.
     known_stops: set[str]  # The ids of the attempts that it has been told to stop already.
 
     @classmethod
@@ -33,7 +33,7 @@ class News:
 
 def news_for(listeners: list[Listener]) -> dict[Listener, News]:
     """Work goes to only as many as it takes, so that one run does not bring a whole fleet to the write lock."""
-    found = {listener: News(has_work=True) for listener in _needed(listeners)}
+    found = {listener: News(has_work=True) for listener in _listeners_to_wake(listeners)}
     stops = defaultdict[str, dict[Claim, str]](dict)
     for worker, attempt_id, token, stop in stops_asked():
         stops[worker][attempt_id, token] = stop
@@ -44,7 +44,7 @@ def news_for(listeners: list[Listener]) -> dict[Listener, News]:
     return found
 
 
-def _needed(listeners: list[Listener]) -> set[Listener]:
+def _listeners_to_wake(listeners: list[Listener]) -> set[Listener]:
     able = {lane: [each for each in listeners if each.claimant.serves(lane)] for lane in queued_lanes()}
     running = running_by_worker() if any(able.values()) else {}
     needed = set[Listener]()

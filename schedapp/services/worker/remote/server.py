@@ -25,7 +25,7 @@ from schedapp.services.worker.remote.protocol import Call, Caller, Exchange, Rec
 from schedapp.services.worker.transport import Assignment, Dismissed, Orphan, Report
 from schedapp.spec.problems import Conflict, NotFound
 
-_NO_MORE_REQUESTS = 2**62
+_NO_MORE_REQUESTS = 2**62  # Above any request's number, so each later one is refused as overtaken.
 _checkpoints = Checkpoints()
 
 
@@ -116,8 +116,16 @@ def _report_from(sent: Exchange, direct: DirectTransport) -> Report:
         for claim, outcome in sent.outcomes
         if claim in direct.attempts
     }
-    free = min(sent.free, sent.caller.slots)
-    return Report(sent.running, logs, dict(sent.notes), outcomes, free, True, sent.give_up_after, sent.one_by_one)
+    return Report(
+        running=sent.running,
+        logs=logs,
+        notes=dict(sent.notes),
+        outcomes=outcomes,
+        free=min(sent.free, sent.caller.slots),
+        renews=True,
+        give_up_after=sent.give_up_after,
+        one_by_one=sent.one_by_one,
+    )
 
 
 def _as_json(attempt: Assignment) -> dict[str, Any]:

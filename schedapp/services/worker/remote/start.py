@@ -30,7 +30,7 @@ def run_token_worker(url: str, token: str, home: Path, options: WorkerOptions) -
     """Raises `Refused` if the server will not let it start, and `Dismissed` if its token is revoked."""
     give_up_after = environment.give_up_after() or options.give_up_after
     server = Connection(url, token)
-    own = _introduce(server)
+    own = _ask_who_this_is(server)
     if others := [queue for queue in options.queues if queue not in own["queues"]]:
         raise InvalidInput(f"this token is for {', '.join(own['queues'])}, and not for {others[0]}", "--queue")
     name = f"{own['name']}@{os.getpid()}-{secrets.token_hex(4)}"
@@ -56,8 +56,8 @@ def _project_without_token() -> Project | None:
     return replace(project, variables=variables)
 
 
-def _introduce(server: Connection) -> Any:
-    """Wait for the server, which may be starting too."""
+def _ask_who_this_is(server: Connection) -> Any:
+    """Return the name and queues that the token is for. This waits for the server, which may be starting too."""
     while True:
         try:
             return server.call("GET", "self").json()

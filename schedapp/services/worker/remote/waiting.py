@@ -26,7 +26,8 @@ class NewsWaiter:
         self._reader, self._writer = os.pipe()
         for end in (self._reader, self._writer):
             os.set_blocking(end, False)
-        self._may_ask, self._fruitless = threading.Event(), 0
+        self._may_ask = threading.Event()
+        self._fruitless = 0  # How many times in a row it has been told of work without claiming any.
 
     def start(self) -> None:
         threading.Thread(target=self._wait_for_ever, daemon=True).start()
