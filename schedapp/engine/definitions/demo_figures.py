@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from schedapp.engine.storage.summarise import judge
+from schedapp.engine.storage.summarise import update_trends
 from schedapp.models import DailySummary, Job
 from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.queries.summaries import add_summaries
@@ -24,7 +24,7 @@ def add_sample_figures(jobs: dict[str, Job], now: datetime) -> None:
         _add_days(job, range(_SLOWED_DAYS_AGO, 0, -1), number, 1, lambda _: 20, now)
     if job := jobs.get(GROWING):
         _add_days(job, range(SUMMARY_DAYS - 1, 0, -1), job.current.number, 40, lambda ago: max(96 - 1.1 * ago, 30), now)
-    judge([job.pk for job in jobs.values()], now)
+    update_trends([job.pk for job in jobs.values()], now)
 
 
 def remove_figures(jobs: dict[str, Job]) -> None:

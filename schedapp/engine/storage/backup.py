@@ -1,6 +1,5 @@
 """Copies of a SQLite database."""
 
-import json
 import os
 import sqlite3
 import tempfile
@@ -9,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from schedapp.conf import app_options
-from schedapp.engine.storage.restore_guard import BACKUP_MARK
+from schedapp.engine.storage.restore_guard import BACKUP_MARK, write_mark
 from schedapp.models import sql
 from schedapp.models.sql import connection
 from schedapp.spec.problems import InvalidInput
@@ -28,9 +27,7 @@ def back_up(target: Path, now: datetime) -> None:
         with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
             connection.connection.backup(copy)
             copy.execute("PRAGMA journal_mode=DELETE")
-            copy.execute(
-                "REPLACE INTO schedapp_setting (key, value) VALUES (?, ?)", (BACKUP_MARK, json.dumps(now.isoformat()))
-            )
+            write_mark(copy, BACKUP_MARK, now)
         draft.rename(target)
 
 

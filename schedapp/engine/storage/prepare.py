@@ -34,13 +34,13 @@ def prepare_database() -> None:
     if sql.is_postgres():
         _require_utf8()
     if app_options().standalone:
-        _prepare_own()
+        _prepare_standalone()
     else:
-        _prepare_projects()
+        _prepare_in_project()
     hold_if_restored(current_time())
 
 
-def _prepare_projects() -> None:
+def _prepare_in_project() -> None:
     for alias in dict.fromkeys([users_alias(), sql.ALIAS]):
         if needs_migrating(alias):
             option = "" if alias == "default" else f" schedapp --database {alias}"
@@ -52,7 +52,7 @@ def _prepare_projects() -> None:
         )
 
 
-def _prepare_own() -> None:
+def _prepare_standalone() -> None:
     if needs_migrating():
         with migration_lock():
             _migrate()

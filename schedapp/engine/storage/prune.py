@@ -43,7 +43,8 @@ def prune(now: datetime) -> Iterator[None]:
     """Make one pass over history. It yields after each batch, so that the scheduler can fire in between."""
     kept = retention()
     yield from summarise(now)  # However soon runs are removed, they count in the charts.
-    yield from _prune_summaries(now)
+    old_summaries = DailySummary.objects.filter(day__lt=day_of(to_micros(now)) - SUMMARY_DAYS)
+    yield from _delete_in_batches(old_summaries, _SUMMARIES_AT_ONCE)
     yield from _prune_runs(to_micros(now - timedelta(days=kept.task_days)), pruning.successful_calls)
     yield from _prune_logs(to_micros(now - timedelta(days=kept.log_days)))
     cutoff = now - timedelta(days=kept.run_days)
@@ -61,10 +62,10 @@ def _delete(expired: QuerySet[Any]) -> None:
             expired.delete()
 
 
-def _prune_summaries(now: datetime) -> Iterator[None]:
-    old = DailySummary.objects.filter(day__lt=day_of(to_micros(now)) - SUMMARY_DAYS)
-    while old.exists():
-        _delete(DailySummary.objects.filter(pk__in=old.values("pk")[:_SUMMARIES_AT_ONCE]))
+def _delete_in_batches(expired: QuerySet[Any], size: int) -> Iterator[None]:
+    while expired.exists():
+        with write_transaction(idle_timeout=5):
+            expired.model.objects.filter(pk__in=expired.values("pk")[:size]).delete()
         yield
 
 
@@ -95,11 +96,7 @@ def _prune_runs(cutoff: int, find: Callable[[int, int, int, int], list[tuple[int
 def _prune_pauses(cutoff: datetime) -> Iterator[None]:
     # A cursor that is far behind still needs the pauses ahead of it.
     earliest_cursor = Trigger.objects.aggregate(first=Min("next_due_at"))["first"] or cutoff
-    over = Pause.objects.filter(end__lt=min(cutoff, earliest_cursor)).values_list("pk", flat=True)
-    while ids := list(over[:_PAUSES_AT_ONCE]):
-        with write_transaction(idle_timeout=5):
-            Pause.objects.filter(pk__any=ids).delete()
-        yield
+    yield from _delete_in_batches(Pause.objects.filter(end__lt=min(cutoff, earliest_cursor)), _PAUSES_AT_ONCE)
 
 
 def _prune_bundles(cutoff: datetime) -> Iterator[None]:
@@ -117,8 +114,4 @@ def _prune_bundles(cutoff: datetime) -> Iterator[None]:
         | Q(revision__in=unfinished.values("revision")),
         kind=ReferenceKind.CODE,
     )
-    unneeded = Bundle.objects.exclude(digest__in=needed.values("name"))
-    while unneeded.exists():
-        with write_transaction(idle_timeout=5):
-            Bundle.objects.filter(pk__in=unneeded.values("pk")[:_BUNDLES_AT_ONCE]).delete()
-        yield
+    yield from _delete_in_batches(Bundle.objects.exclude(digest__in=needed.values("name")), _BUNDLES_AT_ONCE)

@@ -1,5 +1,7 @@
 """Keeps a copy of a database from running again what the original has run."""
 
+import json
+import sqlite3
 from datetime import datetime
 
 from django.db.models import Min
@@ -26,6 +28,11 @@ BACKUP_MARK = "backup_taken_at"
 MOVED_MARK = "moved_at"
 # pg_restore makes tables anew, with other ids. A failover, pg_upgrade and VACUUM FULL keep them.
 _TABLE_ID = "table_id"
+
+
+def write_mark(database: sqlite3.Connection, mark: str, now: datetime) -> None:
+    """Put `BACKUP_MARK` or `MOVED_MARK` in a SQLite database other than the one in use."""
+    database.execute("REPLACE INTO schedapp_setting (key, value) VALUES (?, ?)", (mark, json.dumps(now.isoformat())))
 
 
 def hold_if_restored(now: datetime) -> None:

@@ -12,7 +12,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.secrets.keys import KEY_CHECK, key_check
-from schedapp.engine.storage.restore_guard import BACKUP_MARK, MOVED_MARK, hold_if_restored
+from schedapp.engine.storage.restore_guard import BACKUP_MARK, MOVED_MARK, hold_if_restored, write_mark
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Process, Setting, sql
 from schedapp.models.fields import to_micros
@@ -35,12 +35,11 @@ def copy_from_sqlite(path: Path, actor: Actor, now: datetime) -> dict[str, int]:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as source, source:
             source.execute("BEGIN IMMEDIATE")  # Nothing can be added behind the copy's back.
-            with write_transaction(3600):
+            with write_transaction(idle_timeout=3600):
                 counts = _copy(source, now)
                 rows = {"rows": sum(counts.values())}
                 audit.record(actor, now, "installation.copied", "the installation", after=rows)
-                mark = MOVED_MARK, json.dumps(now.isoformat())  # Or jobs could fire from both.
-                source.execute("REPLACE INTO schedapp_setting (key, value) VALUES (?, ?)", mark)
+                write_mark(source, MOVED_MARK, now)  # Otherwise jobs could fire from both databases.
     except sqlite3.Error as error:
         raise CannotCopy(f"Cannot read {path} as schedapp's SQLite database: {error}.") from None
     return counts
@@ -52,7 +51,7 @@ def _copy(source: sqlite3.Connection, now: datetime) -> dict[str, int]:
     _check_target(tables, now)
     sql.query(f"TRUNCATE {', '.join(map(_quoted, tables))}")
     counts = {table: _copy_table(source, table) for table in _tables_in(source) if table in tables}
-    # Copied for a second time, it is as out of date as a backup.
+    # A source that has been moved once already is as out of date as a backup.
     Setting.objects.filter(key=MOVED_MARK).update(key=BACKUP_MARK)
     hold_if_restored(now)
     sql.query("ANALYZE")
