@@ -4,7 +4,8 @@ from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.models import Follow, Handover, Job, Trigger
 from schedapp.spec.events import AFTER
 from schedapp.spec.problems import InvalidInput, did_you_mean

@@ -12,7 +12,7 @@ from typing import Any
 
 from django.core.management import get_commands
 
-from schedapp.engine.definitions.deploy.deployment import SourceLocation
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.project import own_project
 from schedapp.runner.in_step.importing import is_editable
 from schedapp.sdk.deploy.bundling import syntax_of

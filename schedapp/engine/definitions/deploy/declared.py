@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.models import Job, Pause, Trigger
 from schedapp.models.fields import to_json
 from schedapp.spec.job import JobSpec

@@ -1,83 +1,25 @@
 """The state of one deploy, which every stage reads and adds to."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from functools import cached_property, partial
-from typing import Any, ParamSpec
+from functools import cached_property
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import F, Model, Q
+from django.db.models import F, Q
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy.changes import Change, DeployResult
 from schedapp.engine.definitions.deploy.hand_edits import undone_edits
-from schedapp.models import Calendar, Event, Job, JobRevision, Pool, Schedule, Team, TokenWorker, Trigger, sql
-from schedapp.models.bulk import as_columns
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
+from schedapp.engine.definitions.deploy.write_queue import WriteQueue
+from schedapp.models import Calendar, Event, Job, JobRevision, Pool, Schedule, Team, TokenWorker, Trigger
 from schedapp.models.job import BROWSER, DJANGO_TASKS, FROM_CODE
 from schedapp.models.references import jobs_using
 from schedapp.spec.definitions import DefinitionFile, Exported
 from schedapp.spec.job import JobSpec
-from schedapp.spec.problems import InvalidInput, Location, Problem, did_you_mean
-
-_P = ParamSpec("_P")
-
-
-@dataclass(frozen=True)
-class SourceLocation:
-    """Where something was declared."""
-
-    file: DefinitionFile
-    path: Location = ()
-
-    def at(self, *path: str | int) -> "SourceLocation":
-        return SourceLocation(self.file, self.path + path)
-
-    def error(self, problem: str | InvalidInput, *path: str | int) -> InvalidInput:
-        problems = [Problem(problem)] if isinstance(problem, str) else problem.problems
-        return InvalidInput([Problem(p.message, self.path + path + p.path, self.file.name) for p in problems])
-
-    def require(self, kind: str, name: str, known: Collection[str]) -> None:
-        """Refuse the `pool`, `calendar` or `schedule` that is named here, unless it is among the known ones."""
-        if name not in known:
-            advice = did_you_mean(name, list(known)) or f"; declare it under {kind}s"
-            raise self.error(f"there is no {kind} {name!r}{advice}", kind)
-
-
-class WriteQueue:
-    """Writes that `flush` makes in order. An object's values are read when it is queued, outside the write lock."""
-
-    def __init__(self) -> None:
-        self._queued: list[Callable[[], object]] = []
-        self._unwritten_ids = Counter[str]()  # By table.
-
-    def call(self, write: Callable[_P, object], *args: _P.args, **kwargs: _P.kwargs) -> None:
-        self._queued.append(partial(write, *args, **kwargs))
-
-    def assign_ids(self, objects: Sequence[Model]) -> None:
-        """Let other objects refer to these new ones. The ids are good as long as nobody else inserts in the table."""
-        if objects:
-            table = objects[0]._meta.db_table
-            used = self._unwritten_ids[table]
-            for made, key in zip(objects, sql.reserve_ids(table, used + len(objects))[used:], strict=True):
-                made.pk, made._state.adding, made._state.db = key, False, "default"
-            self._unwritten_ids[table] += len(objects)
-
-    def insert(self, objects: Sequence[Model]) -> None:
-        if objects:
-            self.call(sql.insert_columns, objects[0]._meta.db_table, as_columns(objects))
-
-    def update(self, objects: Sequence[Model], fields: Collection[str]) -> None:
-        if objects:
-            self.call(sql.update_columns, objects[0]._meta.db_table, as_columns(objects, fields))
-
-    def flush(self) -> None:
-        for write in self._queued:
-            write()
-        self._queued.clear()
-        self._unwritten_ids.clear()
 
 
 @dataclass

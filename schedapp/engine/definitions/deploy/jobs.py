@@ -5,10 +5,11 @@ from typing import Any
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions.deploy.declared import DeclaredJob, digest_of
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.following import differ_in
 from schedapp.engine.definitions.deploy.references import check_includes_kept, check_references, record_labels
 from schedapp.engine.definitions.deploy.renames import check_undeclared, rename, retired_name
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.engine.definitions.deploy.teams import check_own_code, set_team, team_named
 from schedapp.engine.execution.admission import admit_held_runs
 from schedapp.engine.execution.propagate import propagate

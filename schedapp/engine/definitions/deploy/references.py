@@ -5,7 +5,8 @@ from typing import Any
 from schedapp.conf import app_options
 from schedapp.engine.definitions.deploy.chains import check_still_followed
 from schedapp.engine.definitions.deploy.code_in_place import CodeCheck
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.engine.definitions.deploy.teams import CODE_NOT_HELD, check_own_resources
 from schedapp.models import Bundle, Job, JobLabel, JobRevision, Pool
 from schedapp.models.job import ReferenceKind

@@ -11,7 +11,8 @@ from typing import Any
 from django.db.models import F, QuerySet
 
 from schedapp.engine.definitions.deploy.declared import digest_of
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation, declared_names
+from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.engine.definitions.deploy.suspensions import follow_renamed_schedule
 from schedapp.models import Attempt, Calendar, Job, JobRevision, Pool, Reference, Schedule, Trigger
 from schedapp.models.attempt import UNFINISHED, lane, split_lane

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.models import Calendar, Pool, Schedule
 from schedapp.models.bulk import load
 from schedapp.models.timing import Timing

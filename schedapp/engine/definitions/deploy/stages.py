@@ -27,9 +27,10 @@ from schedapp.engine.definitions.deploy.removal import (
 )
 from schedapp.engine.definitions.deploy.renames import forget_former_names, pending_renames, with_names_back
 from schedapp.engine.definitions.deploy.resources import deploy_resources
+from schedapp.engine.definitions.deploy.scheduled_jobs import deploy_scheduled_jobs
 from schedapp.engine.definitions.deploy.suspensions import reinstate_triggers
 from schedapp.engine.definitions.deploy.teams import confirm_made_public, require_editor_of_declared
-from schedapp.engine.definitions.deploy.trigger_matching import deploy_scheduled_jobs, deploy_triggers
+from schedapp.engine.definitions.deploy.trigger_matching import deploy_triggers
 from schedapp.engine.definitions.deploy.waits import check_waits_can_match
 from schedapp.engine.scheduling.cursor import confirm_runs
 from schedapp.engine.scheduling.gaps import wait_for_gap

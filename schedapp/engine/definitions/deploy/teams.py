@@ -4,7 +4,8 @@ from django.core.exceptions import PermissionDenied
 
 from schedapp.engine.access import Actor, Role
 from schedapp.engine.definitions.deploy.declared import digest_of
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.engine.execution.outputs import forget_secrets
 from schedapp.models import Attempt, Channel, Job, JobRevision, Reference, Secret, Team
 from schedapp.models.attempt import lane, split_lane

@@ -1,26 +1,24 @@
 """Matches declared triggers with stored ones, to find which to create, edit and delete."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from django.db.models import Q
 
-from schedapp.engine.access import Role
-from schedapp.engine.definitions.deploy.chains import deploy_chains
-from schedapp.engine.definitions.deploy.deployment import Deployment, SourceLocation
+from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.following import follow_jobs, run_settings
 from schedapp.engine.definitions.deploy.jobs import DeployedJob
 from schedapp.engine.definitions.deploy.removal import remove_triggers
 from schedapp.engine.definitions.deploy.resources import calendars_of, refuse_past
+from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.engine.definitions.deploy.teams import check_can_watch_files
 from schedapp.engine.definitions.deploy.triggers import TriggerEdit, apply_edits
 from schedapp.models import Event, Job, Schedule, Trigger
 from schedapp.models.job import BROWSER, FROM_CODE
-from schedapp.models.lookup import find_job, find_schedule, triggers_named
+from schedapp.models.lookup import triggers_named
 from schedapp.spec.events import AFTER
-from schedapp.spec.files.loc import ScheduledJob
 from schedapp.spec.job import JobSpec
-from schedapp.spec.problems import InvalidInput, NotFound
+from schedapp.spec.problems import InvalidInput
 from schedapp.spec.trigger import TriggerSpec
 
 
@@ -37,7 +35,7 @@ def deploy_triggers(deployment: Deployment, jobs: list[DeployedJob]) -> None:
         undeclared = stored.pop(job.pk, {})
         for index, declared in enumerate(spec.triggers):
             here = location.at("triggers", index)
-            edit = _declared_edit(deployment, job, spec, declared, here, undeclared.pop(declared.name, None))
+            edit = declared_edit(deployment, job, spec, declared, here, undeclared.pop(declared.name, None))
             is_exported_from_code = bool(from_code) and str(edit.trigger) in from_code
             if is_exported_from_code and (edit.before is None or edit.trigger.source == FROM_CODE):
                 edit.trigger.source = FROM_CODE
@@ -96,53 +94,7 @@ def _misfit(trigger: str, source: str, error: InvalidInput, location: SourceLoca
     return location.error(f"the trigger {trigger}, {whence}, would no longer fit: {error}")
 
 
-def deploy_scheduled_jobs(deployment: Deployment) -> None:
-    """A LOC scheduled job is a trigger on each of some jobs, with a source of its own so that it outlives theirs."""
-    seen: dict[str, str] = {}
-    for file in deployment.files:
-        if isinstance(scheduled := file.loc, ScheduledJob):
-            location = SourceLocation(file)
-            if scheduled.name in seen:
-                raise location.error(f"{scheduled.name!r} is also declared in {seen[scheduled.name]}; keep one", "name")
-            seen[scheduled.name] = file.name or file.source
-            edits = _scheduled_job_edits(deployment, scheduled, location)
-            owned = Trigger.objects.live().filter(source=scheduled.source).select_related("job", "schedule")
-            kept = {edit.trigger.pk for edit in edits}
-            remove_triggers(deployment, [trigger for trigger in owned if trigger.pk not in kept])
-            apply_edits(deployment, edits, [])
-            deploy_chains(deployment, [])  # It may have taken over a trigger that had an `after`.
-            deployment.writes.flush()
-
-
-def _scheduled_job_edits(
-    deployment: Deployment, scheduled: ScheduledJob, location: SourceLocation
-) -> list[TriggerEdit]:
-    try:
-        schedule = find_schedule(scheduled.schedule)
-    except NotFound as error:
-        raise location.error(f"{error}; `schedapp schedules list` shows the ids", "scheduleId") from None
-    edits, uses = [], Counter[int]()
-    for index, process in enumerate(scheduled.processes):
-        here = location.at("dataProcessPids", index)
-        try:
-            job = find_job(process.pid)
-            deployment.actor.require_over(Role.EDITOR, job)
-            uses[job.pk] += 1  # One job can be listed at several revisions.
-            name = scheduled.name if uses[job.pk] == 1 else f"{scheduled.name}-{uses[job.pk]}"
-            written = {"name": name, "description": scheduled.description, "schedule": schedule.name}
-            spec = TriggerSpec.parse(written | {"revision": process.revision})
-        except (NotFound, InvalidInput) as error:
-            raise here.error(str(error), "pid") from None
-        trigger = job.triggers.filter(name=name).first()
-        if trigger and not trigger.deleted_at and trigger.source != scheduled.source and not deployment.take_over:
-            raise location.error(f"{job} already has a trigger {name!r}; choose another name, or --take-over", "name")
-        edit = _declared_edit(deployment, job, None, spec, here, trigger)
-        edit.trigger.source = scheduled.source
-        edits.append(edit)
-    return edits
-
-
-def _declared_edit(
+def declared_edit(
     deployment: Deployment,
     job: Job,
     job_spec: JobSpec | None,
@@ -150,6 +102,7 @@ def _declared_edit(
     location: SourceLocation,
     trigger: Trigger | None,
 ) -> TriggerEdit:
+    """Return the edit that makes the stored `trigger`, or a new one, match `spec`."""
     old = trigger.schedule if trigger and not trigger.deleted_at else None
     if spec.schedule:
         location.require("schedule", spec.schedule, deployment.schedules)
