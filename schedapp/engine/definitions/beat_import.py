@@ -106,18 +106,20 @@ def _plan(wanted: list[TaskJob], found: Imported, now: datetime, switch_over: bo
     live = {job.name: _celery_config(job.current.definition) for job in senders if not job.deleted_at}
     taken = {job.name for job in jobs if job not in senders or not job.deleted_at}
     for group in wanted:
-        task, homes = group.config["task"], dict[str, list[Call]]()
+        task, calls_by_job = group.config["task"], dict[str, list[Call]]()
         stored = [earlier.get((task, call.trigger["name"])) for call in group.calls]
         # New triggers join the job that has the others, which may have been renamed or edited since.
         names = [name for name, config in live.items() if config == group.config]
         names += [trigger.job.name for trigger in stored if trigger and not trigger.deleted_at]
-        home = names[0] if names else free_name(group.name, taken)
+        job_name = names[0] if names else free_name(group.name, taken)
         for call, trigger in zip(group.calls, stored, strict=True):
             if _is_wanted(plan, found, call, trigger, switch_over):
-                homes.setdefault(trigger.job.name if trigger and not trigger.deleted_at else home, []).append(call)
+                calls_by_job.setdefault(
+                    trigger.job.name if trigger and not trigger.deleted_at else job_name, []
+                ).append(call)
             else:
                 plan.unchanged += 1
-        for name, calls in homes.items():
+        for name, calls in calls_by_job.items():
             if live.get(name, group.config) != group.config:
                 found.warn(name, "this job does not send the task just as beat does; it is kept as it is")
             plan.jobs.append(TaskJob(name, live.get(name) or group.config, calls))

@@ -10,7 +10,7 @@ from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput
 
 
-def store(bundles: dict[str, bytes]) -> None:
+def store_bundles(bundles: dict[str, bytes]) -> None:
     """Keep checked archives under their digests. Call it in the deploy's transaction, so that a refusal keeps none."""
     if not bundles:
         return

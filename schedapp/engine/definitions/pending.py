@@ -54,7 +54,7 @@ def apply_left_over(now: datetime) -> None:
     """Make one batch of the changes that their callers have not made, as when one died just after its commit."""
     with write_transaction(idle_timeout=5):
         for pending in PendingEdit.objects.order_by("asked_at")[:_BATCH]:
-            if not pending.name:
+            if not pending.name:  # It stands for all the triggers that have yet to reach the job's new revision.
                 _follow_job(pending, now)
                 break
             _apply_all(pending.job_id, pending.name, now)
@@ -79,6 +79,7 @@ def apply_pending(edits: QuerySet[PendingEdit], now: datetime) -> None:
 
 
 def _apply_all(job_id: int, name: str, now: datetime) -> None:
+    """Make one trigger's pending changes, oldest first."""
     for pending in load(PendingEdit, "job_id = ? AND name = ? ORDER BY id", job_id, name):
         isolate([pending], lambda one: _apply(one[0], now), lambda one, fault: _drop(one, fault, now))
         pending.delete()

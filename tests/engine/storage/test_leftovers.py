@@ -21,7 +21,7 @@ def stored(version):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr("m.py", f"VERSION = {version}")
     digest = hashlib.sha256(file.getvalue()).hexdigest()
-    bundles.store({digest: file.getvalue()})
+    bundles.store_bundles({digest: file.getvalue()})
     return digest
 
 

@@ -43,17 +43,17 @@ def _refuse_cycles(chained: list[tuple[Trigger, SourceLocation | None]], ids: di
     for trigger_id, job_id, other_id in Follow.objects.values_list("trigger", "trigger__job", "job"):
         if trigger_id not in replaced:
             followed[job_id].append(other_id)
-    places = {}
+    locations = {}
     for trigger, location in chained:
         for name in _followed(trigger):
             followed[trigger.job_id].append(ids[name])
-            places[trigger.job_id, ids[name]] = location
+            locations[trigger.job_id, ids[name]] = location
     try:
         TopologicalSorter(followed).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
         names = dict(Job.objects.filter(pk__any=cycle).values_list("pk", "name")) | {key: n for n, key in ids.items()}
-        location = next(places[link] for link in pairwise(cycle) if link in places)
+        location = next(locations[link] for link in pairwise(cycle) if link in locations)
         path = " after ".join(names[key] for key in cycle)
         raise _error(f"these jobs would start each other for ever: {path}; remove one link", location) from None
 

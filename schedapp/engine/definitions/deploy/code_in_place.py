@@ -20,8 +20,8 @@ from schedapp.spec.actions import command_words
 from schedapp.spec.problems import did_you_mean
 from schedapp.spec.step import runs_in_own_project
 
-# With any of these, a step may find code that this process cannot.
-_WIDENING = ("interpreter", "workdir", "django_settings", "env_file", "queue")
+# With any of these keys, a step may find code that this process cannot.
+_MAY_EXTEND_PATH = ("interpreter", "workdir", "django_settings", "env_file", "queue")
 
 
 class CodeCheck:
@@ -48,7 +48,9 @@ class CodeCheck:
             return
         folder = Path(step.get("folder") or "", step.get("workdir") or "")
         roots = (*(project.paths if project else ()), *([str(folder)] if folder.is_absolute() else ()))
-        is_all_known = bool(project) and not (any(map(step.get, _WIDENING)) or "PYTHONPATH" in step.get("env_vars", ()))
+        is_all_known = bool(project) and not (
+            any(map(step.get, _MAY_EXTEND_PATH)) or "PYTHONPATH" in step.get("env_vars", ())
+        )
         for key in ("django_settings", "setup", "python"):
             if step.get(key) and (fault := self._fault(step[key], roots, is_all_known)):
                 raise location.error(fault, key)

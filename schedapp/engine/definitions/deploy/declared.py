@@ -21,7 +21,7 @@ class DeclaredJob:
     definition: dict[str, Any]  # Of `resolved`.
 
 
-def digest_of(steps: list[dict[str, Any]], run_timeout: float | None, team_id: int | None = None) -> str:
+def plan_digest_of(steps: list[dict[str, Any]], run_timeout: float | None, team_id: int | None = None) -> str:
     plan = [steps, run_timeout, team_id] if team_id else [steps, run_timeout] if run_timeout else steps
     return hashlib.sha256(to_json(plan).encode()).hexdigest()[:32]
 
@@ -37,7 +37,7 @@ def declared_jobs(deployment: Deployment) -> list[DeclaredJob]:
 
 
 def maybe_changed(deployment: Deployment, jobs: list[DeclaredJob]) -> list[DeclaredJob]:
-    """Leave out the jobs that are plainly stored just as they are declared, which makes a redeploy thrice as quick.
+    """Leave out the jobs that are plainly stored just as they are declared, so that a redeploy is quick.
 
     The later stages would find no change in those. Any job that is in doubt is left to them.
     """

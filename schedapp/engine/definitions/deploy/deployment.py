@@ -48,7 +48,7 @@ class Deployment:
     # Stored schedules with new due times, by id. They are saved only once their triggers are done with the old ones.
     retimed: dict[int, Schedule] = field(default_factory=dict)
     new_revisions: dict[tuple[int, int], JobRevision] = field(default_factory=dict)  # By job id and number.
-    crowded_jobs: list[Job] = field(default_factory=list)  # To prune, with too many triggers for one transaction.
+    large_jobs: list[Job] = field(default_factory=list)  # To prune, with too many triggers for one transaction.
     gone_jobs: set[str] = field(default_factory=set)  # The names of those that it deletes or renames.
     made_public: list[str] = field(default_factory=list)  # A sentence for each job that leaves its team unasked.
     gone_triggers: set[int] = field(default_factory=set)

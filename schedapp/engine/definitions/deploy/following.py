@@ -79,13 +79,14 @@ def _refuse_idle_keys(job_ids: list[int]) -> None:
 
 
 def follow_one_batch(job_ids: list[int]) -> bool:
-    """Return whether that was the last."""
+    """Move one batch of these jobs' triggers to the current revision. Return whether none is left."""
     ids = list(_behind().filter(job__id__any=job_ids).values_list("pk", flat=True)[: BATCH + 1])
     _follow(ids[:BATCH])
     return len(ids) <= BATCH
 
 
 def _behind() -> QuerySet[Trigger]:
+    """Return the triggers that should be at their job's current revision, and are not yet."""
     return Trigger.objects.live().filter(~Q(revision=F("job__revision")), pinned=False)
 
 

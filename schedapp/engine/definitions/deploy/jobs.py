@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from schedapp.engine.access import Role
-from schedapp.engine.definitions.deploy.declared import DeclaredJob, digest_of
+from schedapp.engine.definitions.deploy.declared import DeclaredJob, plan_digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.following import differ_in
 from schedapp.engine.definitions.deploy.references import check_includes_kept, check_references, record_labels
@@ -172,7 +172,7 @@ def _revise(deployment: Deployment, job: Job, number: int, spec: JobSpec, defini
         definition=definition,
         steps=steps,
         team_id=job.team_id,
-        plan_digest=digest_of(steps, spec.run_timeout, job.team_id),
+        plan_digest=plan_digest_of(steps, spec.run_timeout, job.team_id),
         run_timeout=spec.run_timeout,
         has_alert_limits=any("late_after" in rule or "long_after" in rule for rule in rules),
         alerts_on_output=any("output" in rule.get("on", ()) for rule in rules),

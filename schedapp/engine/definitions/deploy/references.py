@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
+
 from schedapp.conf import app_options
 from schedapp.engine.definitions.deploy.chains import check_still_followed
 from schedapp.engine.definitions.deploy.code_in_place import CodeCheck
@@ -78,13 +80,17 @@ def _check_awaited(job: Job, wait_for: dict[str, Any], known: dict[str, Job], lo
         raise location.error("a job cannot wait for its own run; give an offset, or use needs", "job")
 
 
+def jobs_that_wait() -> QuerySet[Job]:
+    """Return the jobs that have a `wait_for`."""
+    return Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct().select_related("revision")
+
+
 def check_still_awaited(deployment: Deployment) -> None:
     """A step or a trigger that waits for a job or a step that has gone would wait for ever."""
     if not (deployment.gone_jobs or deployment.gone_steps):
         return
     check_still_followed(deployment)
-    waiting = Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct()
-    for job in waiting.select_related("revision"):
+    for job in jobs_that_wait():
         for wait_for in filter(None, (step.get("wait_for") for step in job.current.steps)):
             name, step = wait_for["job"], wait_for.get("step")
             if name in deployment.gone_jobs or (name, step) in deployment.gone_steps:

@@ -43,10 +43,10 @@ def handle_leftover_jobs(deployment: Deployment) -> None:
         sizes = (
             Trigger.objects.live().filter(job__id__any=[job.pk for job in jobs]).values("job").annotate(size=Count("*"))
         )
-        crowded = set(sizes.filter(size__gt=BATCH).values_list("job", flat=True))
-        deployment.crowded_jobs = [job for job in jobs if job.pk in crowded]
-        remove_jobs(deployment, [job for job in jobs if job.pk not in crowded])
-        remove_jobs(deployment, deployment.crowded_jobs, with_triggers=False)
+        large = set(sizes.filter(size__gt=BATCH).values_list("job", flat=True))
+        deployment.large_jobs = [job for job in jobs if job.pk in large]
+        remove_jobs(deployment, [job for job in jobs if job.pk not in large])
+        remove_jobs(deployment, deployment.large_jobs, with_triggers=False)
     else:
         deployment.result.leftovers += [("job", name) for name in sorted(names)]
 
@@ -72,6 +72,7 @@ def handle_other_leftovers(deployment: Deployment) -> None:
 
 @contextmanager
 def removing(actor: Actor, now: datetime, dry_run: bool) -> Iterator[Deployment]:
+    """Yield a deployment with no files for the `remove_` functions, and then make its writes."""
     actor.require_anywhere(Role.EDITOR)
     with write_transaction():
         yield (deployment := Deployment([], actor, now, partial=True))
@@ -131,7 +132,7 @@ def _delete_triggers(triggers: list[Trigger], now: datetime) -> None:
 
 
 def _unstarted_runs_of(trigger_ids: list[int], job_ids: list[int]) -> list[int]:
-    """No index has just these, so read the triggers' history if that is short, and otherwise their jobs' queue."""
+    """No index finds a trigger's queued runs, so read its history if that is short, and otherwise its job's queue."""
     most = _SHORT_HISTORY * len(trigger_ids)
     history = Run.objects.filter(trigger__id__any=trigger_ids)
     if not history[most:].exists():
@@ -143,8 +144,8 @@ def _unstarted_runs_of(trigger_ids: list[int], job_ids: list[int]) -> list[int]:
 def remove_jobs(deployment: Deployment, jobs: list[Job], *, with_triggers: bool = True) -> None:
     if not jobs:
         return
-    triggers = Trigger.objects.live().filter(job__id__any=[job.pk for job in jobs])
     if with_triggers:
+        triggers = Trigger.objects.live().filter(job__id__any=[job.pk for job in jobs])
         remove_triggers(deployment, list(triggers.select_related("job", "schedule").order_by("id")))
     deployment.writes.call(lift_suspensions, jobs, deployment.actor, deployment.now)
     deployment.writes.call(_delete_jobs, [job.pk for job in jobs], deployment.now)

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from schedapp.engine.definitions.deploy.declared import digest_of
+from schedapp.engine.definitions.deploy.declared import plan_digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment, declared_names
 from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.engine.definitions.deploy.suspensions import follow_renamed_schedule
@@ -43,7 +43,7 @@ def check_undeclared(old: str, declared: Collection[str], location: SourceLocati
         raise location.error(f"{old!r} is still declared; remove it, or this key", "renamed_from")
 
 
-def with_names_back(files: list[DefinitionFile]) -> list[DefinitionFile]:
+def undoing_hand_renames(files: list[DefinitionFile]) -> list[DefinitionFile]:
     """Return the files with a `renamed_from` on each job or resource that they know only by a former name."""
     files = list(files)
     for key, rows in _renamed_by_hand():
@@ -165,12 +165,11 @@ def _follow_pool(old: str, new: str) -> None:
         for settings in (revision.definition, *revision.definition.get("steps", ()), *revision.steps):
             if settings.get("pool") == old:
                 settings["pool"] = new
-        revision.plan_digest = digest_of(revision.steps, revision.run_timeout, revision.team_id)
+        revision.plan_digest = plan_digest_of(revision.steps, revision.run_timeout, revision.team_id)
     save_fields(revisions, ("definition", "steps", "plan_digest"))
     Reference.objects.filter(kind=ReferenceKind.POOL, name=old).update(name=new)
     for state in UNFINISHED:  # Each has an index of its own.
         attempts = Attempt.objects.filter(state=state)
         for name in set(attempts.values_list("lane", flat=True)):
-            queue, pool, interruptible, team_id, worker = split_lane(name)
-            if pool == old:
-                attempts.filter(lane=name).update(lane=lane(queue, new, interruptible, team_id, worker))
+            if (parts := split_lane(name)).pool == old:
+                attempts.filter(lane=name).update(lane=lane(*parts._replace(pool=new)))

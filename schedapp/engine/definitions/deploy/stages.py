@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.definitions.bundles import check_bundle, store
+from schedapp.engine.definitions.bundles import check_bundle, store_bundles
 from schedapp.engine.definitions.deploy.chains import deploy_chains
 from schedapp.engine.definitions.deploy.changes import DeployResult
 from schedapp.engine.definitions.deploy.declared import declared_jobs, maybe_changed
@@ -25,7 +25,7 @@ from schedapp.engine.definitions.deploy.removal import (
     handle_leftover_jobs,
     handle_other_leftovers,
 )
-from schedapp.engine.definitions.deploy.renames import forget_former_names, pending_renames, with_names_back
+from schedapp.engine.definitions.deploy.renames import forget_former_names, pending_renames, undoing_hand_renames
 from schedapp.engine.definitions.deploy.resources import deploy_resources
 from schedapp.engine.definitions.deploy.scheduled_jobs import deploy_scheduled_jobs
 from schedapp.engine.definitions.deploy.suspensions import reinstate_triggers
@@ -45,7 +45,7 @@ from schedapp.spec.definitions import DefinitionFile
 
 # The events that make a plan out of date: any edit, and whatever else is done to a job or a trigger, such as a pause.
 _SPOILS_A_PLAN = Q(action__in=edit_actions(*DEFINITION_KINDS)) | Q(job__isnull=False, run_id=None)
-_MOST_PLANS = 3  # Without the lock. Where edits never stop, the next is made under it.
+_MOST_PLANS = 3  # Made without the lock. If edits spoil them all, one more is made under it.
 _SECONDS_TO_WRITE = 0.0001  # For each change, with room for a slow machine.
 
 
@@ -93,11 +93,23 @@ def deploy(
     def begin() -> Deployment:
         sources = choose_sources(files, origins)
         owned = [file.model_copy(update={"source": source.name}) for file, source in zip(files, sources, strict=True)]
-        deployment = Deployment(owned, actor, now, partial=partial, prune=prune, take_over=take_over, may_take=may_take)
-        deployment.result.sources, deployment.only_triggers, deployment.new_source = sources, only_triggers, new_source
-        deployment.checked_jobs, deployment.last_event, deployment.sent_code = checked_jobs, last_event, code
+        deployment = Deployment(
+            owned,
+            actor,
+            now,
+            partial=partial,
+            prune=prune,
+            take_over=take_over,
+            may_take=may_take,
+            only_triggers=only_triggers,
+            new_source=new_source,
+            checked_jobs=checked_jobs,
+            last_event=last_event,
+            sent_code=code,
+            result=DeployResult(sources=sources),
+        )
         if not partial:
-            deployment.files = with_names_back(owned)
+            deployment.files = undoing_hand_renames(owned)
             deployment.sources = {name for source in sources for name in (source.name, source.former) if name}
             deployment.sources |= sources_of_deleted_files(folders, sources)
         require_editor_of_declared(deployment)
@@ -130,19 +142,19 @@ def deploy(
             for rename in pending_renames(deployment):
                 rename()
             _plan(deployment)
-        store(code)
+        store_bundles(code)
         _apply(deployment)
         confirm_made_public(deployment, confirmed or dry_run)
         confirm_runs(deployment.result.starts_at_once, confirmed or dry_run)
-        if dry_run or deployment.crowded_jobs:
+        if dry_run or deployment.large_jobs:
             transaction.set_rollback(True, sql.ALIAS)
         else:
             wake(ProcessRole.SCHEDULER)
             wake(ProcessRole.WORKER)  # A pool may have grown.
-    # With such jobs, that only showed that nothing is refused. Their triggers go first, and then it is done again.
-    deleted = [each for job in deployment.crowded_jobs for each in delete_triggers_in_batches(job, actor, now, dry_run)]
+    # If a job to prune has very many triggers, that was only a trial. Those go in batches, and the deploy is repeated.
+    deleted = [each for job in deployment.large_jobs for each in delete_triggers_in_batches(job, actor, now, dry_run)]
     result = deployment.result
-    if deployment.crowded_jobs and not dry_run:
+    if deployment.large_jobs and not dry_run:
         owners: dict[str, Any] = {"take_over": take_over, "origins": origins, "folders": folders, "may_take": may_take}
         result = deploy(files, actor, now, prune=True, confirmed=confirmed, bundles=bundles, **owners)
     result.changes[:0] = deleted

@@ -3,7 +3,7 @@
 from django.core.exceptions import PermissionDenied
 
 from schedapp.engine.access import Actor, Role
-from schedapp.engine.definitions.deploy.declared import digest_of
+from schedapp.engine.definitions.deploy.declared import plan_digest_of
 from schedapp.engine.definitions.deploy.deployment import Deployment
 from schedapp.engine.definitions.deploy.source_location import SourceLocation
 from schedapp.engine.execution.outputs import forget_secrets
@@ -122,7 +122,7 @@ def _move_history(job_id: int, team_id: int | None) -> None:
     """Its old revisions and unfinished attempts go with it, so none runs with the old team's workers or secrets."""
     revisions = list(JobRevision.objects.filter(job=job_id))
     for revision in revisions:
-        revision.team_id, revision.plan_digest = team_id, digest_of(revision.steps, revision.run_timeout, team_id)
+        revision.team_id, revision.plan_digest = team_id, plan_digest_of(revision.steps, revision.run_timeout, team_id)
     save_fields(revisions, ("team_id", "plan_digest"))
     forget_secrets(job_id)
     attempts = Attempt.objects.filter(run__job=job_id, run__finished_at=None, finished_at=None)

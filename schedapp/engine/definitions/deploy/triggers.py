@@ -53,6 +53,7 @@ class TriggerEdit:
         self.before = trigger_state(trigger) if trigger.pk and not trigger.deleted_at else None
         self.old_schedule = trigger.schedule.definition if self.before else None
         self.old_settings = _settings_of(trigger) if self.before else None
+        self.old_revision_id = trigger.revision_id if self.before else None
         self.old_cursor, self.fires_used = _cursor_of(trigger), trigger.fire_count
         old = self.before and self.before["timing"]
         is_same_timing = old and (old["schedule"], old["calendars"]) == (schedule.definition, schedule.calendars)
@@ -94,8 +95,7 @@ class TriggerEdit:
 
     def _was_external(self) -> bool:
         """Whether it followed an external revision before this edit."""
-        followed = self.old_settings and JobRevision.objects.get(pk=self.old_settings[1])
-        return bool(followed and followed.plan.is_external)
+        return self.old_revision_id is not None and JobRevision.objects.get(pk=self.old_revision_id).plan.is_external
 
     def place_cursor(self, now: datetime) -> None:
         trigger, old = self.trigger, self.old_schedule
@@ -156,7 +156,7 @@ def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[
             deployment.result.notices.append(f"{edit.trigger} has the queue {queue}. {NOT_CELERYS_QUEUE}")
 
     moved: list[Trigger] = []
-    writes.call(_follow_scheduler, stored, moved, now)
+    writes.call(_reconcile_cursors, stored, moved, now)
     writes.update(retimed + rewritten, Schedule.DEFINITION_FIELDS)
     writes.insert(new_schedules)
     writes.update([edit.trigger for edit in stored], _FIELDS)
@@ -164,7 +164,7 @@ def apply_edits(deployment: Deployment, edits: list[TriggerEdit], retimed: list[
     writes.insert(new)
     if watched := [edit.trigger for edit in edits if edit.old_deadline != _deadline_of(edit.trigger)]:
         writes.call(_watch_deadlines, watched, now)
-    writes.call(_follow_pauses, deployment, edits)
+    writes.call(_fit_pauses, deployment, edits)
     former = [(e.trigger.pk, e.old_automation) for e in stored if e.old_automation != e.trigger.automation]
     writes.call(forget_events, former)
     writes.call(start_watching, [edit.trigger.pk for edit in edits if edit.has_new_pattern()], now)
@@ -180,7 +180,7 @@ def _watch_deadlines(triggers: list[Trigger], now: datetime) -> None:
     DeadlineWatch.objects.bulk_create(DeadlineWatch(trigger_id=each.pk, **times) for each in triggers if each.deadline)
 
 
-def _follow_scheduler(edits: list[TriggerEdit], moved: list[Trigger], now: datetime) -> None:
+def _reconcile_cursors(edits: list[TriggerEdit], moved: list[Trigger], now: datetime) -> None:
     """Account for old schedules' due times. A cursor that has moved since the plan is set again, and joins `moved`."""
     if not edits:
         return
@@ -197,7 +197,7 @@ def _follow_scheduler(edits: list[TriggerEdit], moved: list[Trigger], now: datet
             moved.append(edit.trigger)
 
 
-def _follow_pauses(deployment: Deployment, edits: list[TriggerEdit]) -> None:
+def _fit_pauses(deployment: Deployment, edits: list[TriggerEdit]) -> None:
     """Fit the pauses of single fires to the new schedules, and find each changed trigger's next run."""
     now, changed = deployment.now, [(edit, edit.change) for edit in edits if edit.change]
     if not changed:

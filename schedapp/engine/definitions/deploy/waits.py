@@ -10,7 +10,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from schedapp.engine.definitions.deploy.deployment import Deployment
-from schedapp.models import Follow, Job, Trigger, sql
+from schedapp.engine.definitions.deploy.references import jobs_that_wait
+from schedapp.models import Follow, Trigger, sql
 from schedapp.models.job import ReferenceKind
 from schedapp.models.timing import Timing
 from schedapp.spec.actions import WaitForSpec
@@ -20,14 +21,14 @@ from schedapp.timetable.instants import YEAR, to_instant
 from schedapp.timetable.wording import local_moment
 
 _MOST_TRIGGERS = 50  # A job with more is not checked.
-_FEWEST_STEPS, _MOST_STEPS = 1500, 20_000
+_FEWEST_LEAPS, _MOST_LEAPS = 1500, 20_000
 
 
 class _Clocks(NamedTuple):
     """Where a job's due times come from: its own schedules, and those of the jobs that it follows."""
 
     triggers: list[Trigger]
-    is_all: bool  # It has no trigger of another kind, and none that has yet to be activated.
+    is_complete: bool  # It has no trigger of another kind, and none that has yet to be activated.
 
 
 def check_waits_can_match(deployment: Deployment) -> None:
@@ -35,21 +36,17 @@ def check_waits_can_match(deployment: Deployment) -> None:
     changes = {change.name: change for change in deployment.result.changes if change.kind in ("job", "trigger")}
     if not (changes and sql.exists("schedapp_reference WHERE kind = ?", ReferenceKind.JOB.value)):
         return
-    waiting = Job.objects.live().filter(revision__references__kind=ReferenceKind.JOB).distinct()
     touched = {name.partition("/")[0] for name in changes}
     followed = defaultdict(set)
     for follower, name in Follow.objects.values_list("trigger__job__name", "job__name"):
         followed[follower].add(name)
-    sources = cache(lambda name: _with_upstream(name, followed))
+    upstream = cache(lambda name: _with_upstream(name, followed))
     declared = {spec.name: (spec, location) for spec, location in deployment.declared("jobs")}
-    clocks_of, may_meet, now = (
-        cache(lambda name: _clocks_of(sources(name))),
-        cache(_may_meet),
-        to_instant(deployment.now),
-    )
-    for job in waiting.select_related("revision").order_by("name"):
+    clocks_of = cache(lambda name: _clocks_of(upstream(name)))
+    may_meet, now = cache(_may_meet), to_instant(deployment.now)
+    for job in jobs_that_wait().order_by("name"):
         for index, step in enumerate(job.current.steps):
-            if "wait_for" not in step or touched.isdisjoint(sources(job.name) | sources(step["wait_for"]["job"])):
+            if "wait_for" not in step or touched.isdisjoint(upstream(job.name) | upstream(step["wait_for"]["job"])):
                 continue
             wait = WaitForSpec.parse(step["wait_for"])
             ours, theirs, offset = clocks_of(job.name), clocks_of(wait.job), round(wait.offset)
@@ -60,7 +57,7 @@ def check_waits_can_match(deployment: Deployment) -> None:
             if not stuck:
                 continue
             problem = _describe(stuck[0], others, wait, now)
-            is_certain = ours.is_all and theirs.is_all and stuck == ours.triggers and not deployment.exports
+            is_certain = ours.is_complete and theirs.is_complete and stuck == ours.triggers and not deployment.exports
             change = changes.get(job.name)
             is_new = change and step["wait_for"] not in _waits_in((change.before or {}).get("definition", {}))
             if is_certain and is_new and declared.keys() >= {job.name, wait.job}:
@@ -85,8 +82,8 @@ def _clocks_of(names: set[str]) -> _Clocks | None:
     rows = Trigger.objects.live().filter(job__name__any=names).exclude(automation=AFTER)
     triggers = list(rows.select_related("job", "schedule").order_by("id")[: _MOST_TRIGGERS + 1])
     clocks = [trigger for trigger in triggers if trigger.has_clock and trigger.is_readable()]
-    is_all = clocks == triggers and all(trigger.anchor is not None for trigger in clocks)
-    return _Clocks(clocks, is_all) if len(triggers) <= _MOST_TRIGGERS else None
+    is_complete = clocks == triggers and all(trigger.anchor is not None for trigger in clocks)
+    return _Clocks(clocks, is_complete) if len(triggers) <= _MOST_TRIGGERS else None
 
 
 def _may_meet(ours: Timing, theirs: Timing, offset: int, now: int) -> bool:
@@ -94,8 +91,8 @@ def _may_meet(ours: Timing, theirs: Timing, offset: int, now: int) -> bool:
     first = due = ours.table.next_after(min(ours.table.start or now, now) - 1)
     if first is None or ours.table.next_after(now) is None:
         return True  # It has nothing left to wait for.
-    for steps in range(_MOST_STEPS):
-        if due is None or due > now + 40 * YEAR or (steps > _FEWEST_STEPS and due > now + 1.1 * YEAR):
+    for leaps in range(_MOST_LEAPS):
+        if due is None or due > now + 40 * YEAR or (leaps > _FEWEST_LEAPS and due > now + 1.1 * YEAR):
             return False
         if (other := theirs.unbounded().next_after(due - offset - 1)) is None:
             return False
