@@ -16,7 +16,7 @@ from schedapp.reports.upcoming.soonest import soonest_first
 from schedapp.spec.names import composed
 
 _MOST_WORDS = 8
-_FEW = 5000
+_FEW = 5000  # Fewer matches than this are passed on as a list of ids.
 
 
 def words_of(search: str) -> list[str]:

@@ -39,9 +39,9 @@ def deadline_risks(now: datetime) -> list[Risk]:
     if not (pending := [misses for trigger in triggers if (misses := deadlines.pending(trigger))]):
         return []
     chain = Chain({misses[0].trigger.job_id for misses in pending}, links, now)
-    played = Simulation(chain, to_micros(now), to_micros(max(misses[-1].deadline for misses in pending)))
+    simulation = Simulation(chain, to_micros(now), to_micros(max(misses[-1].deadline for misses in pending)))
     by_trigger = defaultdict(list)
-    for run in played.runs:
+    for run in simulation.runs:
         by_trigger[run.trigger.pk if run.trigger else None].append(run)
     risks = []
     for misses in pending:

@@ -150,7 +150,7 @@ def standing_misses(now: datetime) -> list[Miss]:
 
 
 def explain(misses: Sequence[Miss], waits: Waits) -> list[str]:
-    """Say, for each miss, what has become of its run. It is told to the trigger's team, so no other's reason is."""
+    """Say, for each miss, what has become of its run. Another team's run is described without its reason."""
     runs = Run.objects.select_related("job").in_bulk([miss.origin.record.id for miss in misses if miss.origin.record])
     reasons, causes = waits.reasons(list(runs.values())), []
     for miss in misses:

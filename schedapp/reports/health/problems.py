@@ -60,6 +60,7 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
     triggers = Trigger.objects.live().filter(of_jobs).select_related("job").order_by("job__name", "name")
     has_failing_trigger = Exists(Trigger.objects.filter(job=OuterRef("pk"), failing=True))
     failed_by_hand = Job.objects.live().filter(of_teams(team_ids), ~has_failing_trigger, failing=True)
+    # From `limited` on, each only says whether a feature is in use, so that an unused one costs no query of its own.
     tally = triggers.aggregate(
         total=Count("*"),
         failed=Count("pk", filter=Q(failing=True)),
@@ -72,7 +73,8 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
         token_workers=Count("pk", filter=Q(Exists(TokenWorker.objects.all()))),
         watching=Count("pk", filter=Q(automation=FILES)),
     )
-    out_of_touch, missed = runs_out_of_touch(now), _missed_runs() if tally["limited"] or tally["pinged"] else []
+    out_of_touch = runs_out_of_touch(now)
+    missed = _missed_runs() if tally["limited"] or tally["pinged"] else []
     unfinished, approvals = _unfinished(team_ids)
     misses, risks = (standing_misses(now), deadline_risks(now)) if tally["deadlines"] else ([], [])
     if team_ids is not None:
@@ -85,7 +87,8 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
         unfired = list(triggers.filter(pk__any=unfired).values_list("pk", flat=True))
         missed = sorted(Run.objects.filter(of_jobs, pk__any=missed).values_list("pk", flat=True))
     trends = Trend.objects.filter(of_jobs, job__deleted_at=None)
-    (failed_jobs, trend_count), late_count = _count_both(failed_by_hand, trends), len(late) + len(unfired)
+    failed_jobs, trend_count = _count_both(failed_by_hand, trends)
+    late_count = len(late) + len(unfired)
     last_failure = Run.objects.filter(job=OuterRef("pk"), state=RunState.FAILED).order_by("-finished_at")
     of_tasks = failed_by_hand.alias(kind=Subquery(last_failure.values("kind")[:1])).filter(kind=RunKind.TASK)
     failing_tasks = failed_jobs and of_tasks.count()
@@ -94,6 +97,7 @@ def overview(now: datetime, most: int, team_ids: TeamIds = None) -> Overview:
     problems = describe.undeployable_files() + describe.suspensions(team_ids)
     problems += describe.clock_set_back(now) if tally["set_back"] else []
     problems += describe.maintenance_pauses(now) + describe.clock_changes(now)
+    # With no triggers every tally is 0, which says nothing of token workers.
     problems += describe.silent_workers(now, team_ids) if tally["token_workers"] or not tally["total"] else []
     problems += describe.watched_files(now, team_ids) if tally["watching"] else []
     problems += external_problems(team_ids) if tally["pinged"] else []

@@ -13,6 +13,7 @@ from schedapp.models.scope import TeamIds, of_teams
 from schedapp.release import release
 
 SILENT_AFTER = timedelta(minutes=2)  # Time enough for a restart.
+_State = Literal["new", "running", "stopped", "silent", "refused", "revoked"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class WorkerStatus:
     name: str
     team: str | None
     queues: list[str]
-    state: Literal["new", "running", "stopped", "silent", "refused", "revoked"]
+    state: _State
     host: str | None
     version: str | None
     running: int
@@ -36,9 +37,8 @@ class WorkerStatus:
 
 
 def worker_statuses(now: datetime, team_ids: TeamIds = None, **wanted: object) -> dict[TokenWorker, WorkerStatus]:
-    if not (
-        workers := sorted(TokenWorker.objects.filter(of_teams(team_ids), **wanted).select_related("team"), key=str)
-    ):
+    workers = sorted(TokenWorker.objects.filter(of_teams(team_ids), **wanted).select_related("team"), key=str)
+    if not workers:
         return {}
     processes, running = defaultdict(list), running_by_worker()
     for process in Process.objects.filter(token_worker__in=TokenWorker.objects.filter(**wanted)).order_by("seen_at"):
@@ -58,26 +58,12 @@ def _status(
 ) -> WorkerStatus:
     latest = processes[-1] if processes and processes[-1].seen_at >= worker.created_at else None
     slots = sum(process.slots for process in processes if process.name in alive)
-    state, problem = "running", ""
-    if worker.revoked_at:
-        state = "revoked"
-    elif slots:
-        pass
-    elif worker.refusal:
-        state, problem = "refused", worker.refusal
-    elif latest is None:
-        state = "new"
-    else:
-        state = "stopped" if latest.stopped else "silent"
-        if now - latest.seen_at > SILENT_AFTER and not latest.interruptible:  # Such a one may vanish at any time.
-            what = "was stopped" if latest.stopped else "has not been heard from"
-            problem = f"The worker on {latest.host} {what}. It serves: {', '.join(worker.queues)}."
-            problem += " Start it, or revoke it if it is not coming back."
+    state, problem = _state_and_problem(worker, latest, bool(slots), now)
     return WorkerStatus(
         name=worker.name,
         team=worker.team.name if worker.team else None,
         queues=worker.queues,
-        state=state,  # type: ignore[arg-type]
+        state=state,
         host=latest.host if latest else None,
         version=latest.version if latest else None,
         running=sum(running.get(process.name, 0) for process in processes),
@@ -85,3 +71,22 @@ def _status(
         seen_at=latest.seen_at if latest else None,
         problem=problem,
     )
+
+
+def _state_and_problem(
+    worker: TokenWorker, latest: Process | None, is_alive: bool, now: datetime
+) -> tuple[_State, str]:
+    if worker.revoked_at:
+        return "revoked", ""
+    if is_alive:
+        return "running", ""
+    if worker.refusal:
+        return "refused", worker.refusal
+    if latest is None:
+        return "new", ""
+    state: _State = "stopped" if latest.stopped else "silent"
+    if now - latest.seen_at <= SILENT_AFTER or latest.interruptible:  # An interruptible one may vanish at any time.
+        return state, ""
+    what = "was stopped" if latest.stopped else "has not been heard from"
+    advice = "Start it, or revoke it if it is not coming back."
+    return state, f"The worker on {latest.host} {what}. It serves: {', '.join(worker.queues)}. {advice}"

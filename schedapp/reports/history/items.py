@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from schedapp.models import Attempt, Run
+from schedapp.models.attempt import UNFINISHED
 from schedapp.models.enums import AttemptState
 from schedapp.models.queries.fan_outs import item_states
 from schedapp.spec.problems import InvalidInput, did_you_mean
@@ -43,8 +44,7 @@ class Items:
 
     @property
     def done(self) -> int:
-        unfinished = (AttemptState.RUNNING, AttemptState.WAITING, AttemptState.QUEUED)
-        return sum(count for state, count in self.counts.items() if state not in unfinished)
+        return sum(count for state, count in self.counts.items() if state not in UNFINISHED)
 
     def __len__(self) -> int:
         return self.counts.get(self.state, 0) if self.state else sum(self.counts.values())
@@ -65,9 +65,9 @@ class Items:
 
 
 def items_by_step(run: Run) -> dict[str, Items]:
-    if not any(step.is_fan_out for step in run.revision.plan.steps.values()):
-        return {}
     steps = run.revision.plan.steps
+    if not any(step.is_fan_out for step in steps.values()):
+        return {}
     return {
         name: Items(run.pk, name, total, noun=steps[name].item_noun if name in steps else "item")
         for name, total in run.fan_outs.values_list("step", "total")

@@ -60,7 +60,8 @@ class JobTrends:
 
 def job_trends(job: Job, now: datetime) -> JobTrends:
     today = day_of(to_micros(now))
-    first, start = today - SUMMARY_DAYS + 1, (today - SUMMARY_DAYS + 1) * DAY * SECOND
+    first = today - SUMMARY_DAYS + 1
+    start = first * DAY * SECOND
     until = summaries.summarised_until()
     stored = summaries.load_summaries([job.pk], first, today)
     if (moved := summaries.summarised_until()) != until:  # Or a batch that was stored meanwhile could count twice.

@@ -17,7 +17,7 @@ from schedapp.reports.history.why.eras import Era, eras_of
 from schedapp.reports.history.why.events import no_event
 from schedapp.reports.history.why.question import Question, read_question
 from schedapp.reports.history.why.records import recorded, recorded_events
-from schedapp.reports.history.why.unrecorded import forgotten, left_out, without_record
+from schedapp.reports.history.why.unrecorded import excluded_times, passed_without_record, unreached_times
 from schedapp.timetable.instants import END_OF_TIME, to_datetime, to_instant
 from schedapp.timetable.walk import PausedSpan
 from schedapp.timetable.wording import join_words, local_moment, wall_clock, wall_date
@@ -56,7 +56,7 @@ def explain(trigger: Trigger, at: str, now: datetime) -> Explanation:
         sentence = f"The clocks went forward past {skipped} on {wall_date(question.missing_wall)}, so it never came."
         answers.insert(0, Answer(AnswerCode.DST_GAP, to_datetime(first - 1), sentence, state="warning"))
     if answers:
-        lead, answers = _in_order_of_weight(answers, question, "scheduled times" if trigger.has_clock else "events")
+        lead, answers = _choose_lead(answers, question, "scheduled times" if trigger.has_clock else "events")
     elif (timing := touched[-1].timing) and not (timing.spec.has_clock or trigger.has_clock):
         answers = no_event(trigger, question, zone, now)
         lead = answers[0]
@@ -114,22 +114,22 @@ class _Inquiry:
         first, last = max(first, min(era.first, owed_from)), min(last, era.last)
         if timing is None or first > last:
             return
-        yield from left_out(timing.table, first, last, zone)
+        yield from excluded_times(timing.table, first, last, zone)
         passed = last
         if is_current:
             cursor = trigger.next_due_at or trigger.previous_due_at
             passed = min(last, to_instant(cursor) - (trigger.next_due_at is not None)) if cursor else first - 1
             # A backfill can be ahead of the cursor.
             newest = max((to_instant(record.at) for record in records if record.at <= self.now), default=0)
-            yield from without_record(trigger, max(first, passed + 1, newest + 1), last, zone, pauses, self.now)
+            yield from unreached_times(trigger, max(first, passed + 1, newest + 1), last, zone, pauses, self.now)
         if timing.spec.counts_from_activation and self.has_reported:
             return  # Each report moved its due times, so only the records tell what they were.
         # Pruning takes the oldest first, so what is missing lies before the first record.
         oldest = min((to_instant(record.at) for record in records), default=END_OF_TIME)
-        yield from forgotten(trigger, timing, first, min(passed, oldest - 1), zone, pauses)
+        yield from passed_without_record(trigger, timing, first, min(passed, oldest - 1), zone, pauses)
 
 
-def _in_order_of_weight(answers: list[Answer], question: Question, noun: str) -> tuple[Answer, list[Answer]]:
+def _choose_lead(answers: list[Answer], question: Question, noun: str) -> tuple[Answer, list[Answer]]:
     """Return the answer to lead with, and the list. A clock change that only moved a fire gives way to any mishap."""
     dues = [answer for answer in answers if answer.count]
     if not answers[0].count and all(answer.state in _AS_PLANNED for answer in dues):

@@ -21,7 +21,7 @@ class Era:
     last: int
     code: AnswerCode  # The answer for a time in it at which nothing was due.
     timing: Timing | None = None
-    is_with_beat: bool = False
+    is_with_beat: bool = False  # The trigger had been switched back to Celery beat.
 
 
 def eras_of(trigger: Trigger) -> list[Era]:

@@ -17,7 +17,7 @@ from schedapp.timetable.wording import local_clock, local_moment, wall_clock
 from schedapp.timetable.zones import clock_changes
 
 
-def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterator[Answer]:
+def excluded_times(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterator[Answer]:
     """Explain the times that a calendar or a gap in the clock left out."""
     for excluded in table.excluded(first - 1, last):
         which = f"The {local_clock(excluded.at, zone)} run was"
@@ -40,7 +40,7 @@ def left_out(table: Timetable, first: int, last: int, zone: ZoneInfo) -> Iterato
                 )
 
 
-def without_record(
+def unreached_times(
     trigger: Trigger, first: int, last: int, zone: ZoneInfo, pauses: Sequence[PausedSpan], now: datetime
 ) -> Iterator[Answer]:
     """Explain the due times from `first` to `last` that the scheduler has still to come to, or will never come to."""
@@ -66,7 +66,7 @@ def without_record(
         yield times.answer(AnswerCode.ENDED, rest, "past its limit")
 
 
-def forgotten(
+def passed_without_record(
     trigger: Trigger, timing: Timing, first: int, last: int, zone: ZoneInfo, pauses: Sequence[PausedSpan]
 ) -> Iterator[Answer]:
     """Explain due times that the scheduler has passed, in a stretch that holds no record."""
