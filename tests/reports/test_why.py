@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 from schedapp.engine.definitions import edit
 from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.scheduling.pause import pause_triggers, resume_triggers, skip_fire, start_maintenance
-from schedapp.models import Run, Trigger
+from schedapp.models import Event, Run, Schedule, Trigger
 from schedapp.reports.history.why import explain
 from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.spec.problems import InvalidInput
@@ -208,6 +209,25 @@ def test_a_summary_tells_replaced_runs_from_cancelled_ones(world):
         "The 12:01 UTC run was cancelled.",
         "30 runs from 12:02 UTC to 12:31 UTC were replaced by a newer fire.",
     ]
+
+
+def test_a_zone_that_an_upgrade_has_dropped_still_gets_an_answer(world):
+    def dropped(stored):
+        return json.loads(json.dumps(stored).replace("Europe/London", "Europe/Gone"))
+
+    world.schedule(cron="0 9 * * *", timezone="Europe/London", missed="skip")
+    world.tick("2026-06-02 10:00")
+    for model, field in ((Schedule, "definition"), (Event, "after"), (Run, "settings")):
+        for key, stored in model.objects.values_list("pk", field):
+            model.objects.filter(pk=key).update(**{field: dropped(stored)})
+    broken = ("broken", "It was not due on Wed 3 Jun 2026: its stored schedule cannot be read.")
+    assert why(world.set("2026-06-04 10:00"), "wed") == broken
+    assert why(world, "tue")[0] == "missed"
+
+    world.schedule(cron="0 9 * * *", missed="skip")
+    assert why(world, "wed") == broken
+    assert why(world, "tue")[0] == "missed"
+    assert why(world, "tomorrow")[0] == "planned"
 
 
 def test_the_manual_lists_every_code():

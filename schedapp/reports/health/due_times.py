@@ -13,8 +13,8 @@ from schedapp.models.chains import jobs_followed_by
 from schedapp.models.enums import ON_REQUEST, Downstream, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.queries.deadlines import Record, last_record, latest_records
-from schedapp.models.timing import Timing
 from schedapp.models.trigger_status import has_ended
+from schedapp.reports.history.snapshots import readable_timing
 from schedapp.spec.events import AFTER, BY_HAND
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.table import Timetable
@@ -92,12 +92,10 @@ class DueTimes:
             return []
         if record.kind in ON_REQUEST or record.interval_end == record.scheduled_for:
             return [from_micros(record.scheduled_for)]
-        try:
-            table = Timing.of(**json.loads(record.settings)["timing"]).table
-        except ValueError:  # An upgrade may have dropped its zone.
+        if not (timing := readable_timing(json.loads(record.settings)["timing"])):
             return []
         first = max(record.scheduled_for // SECOND, to_instant(after) + 1)
-        return self._latest(table, first, min(record.interval_end // SECOND, to_instant(until)))
+        return self._latest(timing.table, first, min(record.interval_end // SECOND, to_instant(until)))
 
     def _unfired(self, trigger: Trigger, after: datetime, until: datetime) -> list[Due]:
         if trigger.next_due_at is None or trigger.next_due_at > until:

@@ -6,24 +6,20 @@ from functools import lru_cache
 
 from schedapp.models.queries.skips import StoredSkip, skips_begun, skips_under_way
 from schedapp.models.scope import Scope
-from schedapp.models.timing import Timing
+from schedapp.reports.history.snapshots import readable_timing, timetable_of_one
 from schedapp.timetable.fire_counts import Fires, count_fires
-from schedapp.timetable.rules import Interval
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.zones import get_zone
 
 
 def timetable_of(skip: StoredSkip) -> Timetable:
     """Return the timetable as it then stood. Its due times from the skip's `first` to its `last` are the skip's."""
-    return _read(skip.settings) or Timetable(Interval(skip.first, 1), get_zone("UTC"), skip.first, skip.first)
+    return _read(skip.settings) or timetable_of_one(skip.first)
 
 
 @lru_cache(maxsize=16_384)
 def _read(settings: str) -> Timetable | None:
-    try:
-        return Timing.of(**json.loads(settings)["timing"]).table
-    except ValueError:
-        return None  # An upgrade may have dropped its zone. Then only its first due time is known.
+    timing = readable_timing(json.loads(settings)["timing"])
+    return timing.table if timing else None
 
 
 def missed_between(edges: Sequence[int], scope: Scope) -> list[int]:

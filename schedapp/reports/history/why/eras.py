@@ -6,6 +6,7 @@ from typing import Any
 
 from schedapp.models import Trigger
 from schedapp.models.timing import Timing
+from schedapp.reports.history.snapshots import readable_timing
 from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.timetable.instants import END_OF_TIME, to_instant
 
@@ -59,7 +60,6 @@ def _compared(era: Era) -> tuple[str, object]:
     return era.code, era.timing and era.timing.snapshot()
 
 
-def _live(first: int, snapshot: object) -> Era:
-    if not isinstance(snapshot, dict):
-        return Era(first, END_OF_TIME, AnswerCode.BROKEN)
-    return Era(first, END_OF_TIME, AnswerCode.NOT_DUE, Timing.of(**snapshot))
+def _live(first: int, snapshot: dict[str, Any] | None) -> Era:
+    timing = readable_timing(snapshot)
+    return Era(first, END_OF_TIME, AnswerCode.NOT_DUE if timing else AnswerCode.BROKEN, timing)

@@ -10,8 +10,8 @@ from django.db.models import Max, Min, Q, QuerySet, Sum
 
 from schedapp.models import Event, Run, Trigger
 from schedapp.models.enums import SENT, Door, PauseCause, RunKind, RunState, SkipCause
-from schedapp.models.timing import Timing
 from schedapp.reports.health.waiting import Waits
+from schedapp.reports.history.snapshots import readable_timing, timetable_of_one
 from schedapp.reports.history.why.answer import PAUSE_TALLIES, Answer, AnswerCode, Times, clause
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.instants import to_datetime, to_instant
@@ -115,7 +115,8 @@ def _ran(run: Run, reason: str, zone: ZoneInfo) -> Answer:
 
 
 def _skipped(skip: Run, first: int, last: int, zone: ZoneInfo, pauses: Sequence[PausedSpan]) -> Answer | None:
-    table = Timing.of(**skip.settings["timing"]).table
+    timing = readable_timing(skip.settings["timing"])
+    table = timing.table if timing else timetable_of_one(to_instant(skip.scheduled_for))
     first, last = max(first, to_instant(skip.scheduled_for)), min(last, to_instant(skip.interval_end))
     if not (times := Times.within(table, first, last, zone)):
         return None
