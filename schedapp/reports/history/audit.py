@@ -31,6 +31,7 @@ KINDS = (
     "maintenance",
     "feed",
     "channel",
+    "worker",
     "retention",
     "database",
     "installation",
