@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import ListedName, Name, OneOrMany, Spec, Text
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.values import read_switch
 from schedapp.timetable.calendars import Blackout, Closures
 from schedapp.timetable.date_ranges import split_range
 from schedapp.timetable.days import to_day
@@ -35,10 +36,9 @@ def _country(value: object) -> object:
 
 
 def _weekend(value: object) -> object:
-    if isinstance(value, str):
-        word = value.strip().lower()
-        value = {"true": True, "yes": True, "false": False, "no": False}.get(word, word.replace(",", " ").split())
-    return (["sat", "sun"] if value else []) if isinstance(value, bool) else value
+    if (switch := read_switch(value)) is not None:
+        return ["sat", "sun"] if switch else []
+    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
 
 
 def _weekday(text: str) -> str:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from schedapp.spec.base import AnyCase, Count, Name, OneOrMany, PositiveDuration, Spec, Text, shorthand, variable_name
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.values import read_switch
 from schedapp.timetable.wording import join_words
 
 # A trigger's automation is one of these two, or the key of its event.
@@ -85,7 +86,7 @@ def _webhook(value: Any) -> Any:
         return spec if (spec := WebhookSpec.parse(value)) != WebhookSpec() else True
     if isinstance(value, WebhookSpec):
         return value
-    if (switch := {"true": True, "yes": True, "false": False, "no": False}.get(str(value).lower())) is None:
+    if (switch := read_switch(value)) is None:
         raise ValueError("give true, or keys such as signature and secret; schedapp makes the address")
     return switch
 

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator
 
 from schedapp.spec.base import PositiveDuration, Spec
 from schedapp.spec.problems import InvalidInput
+from schedapp.spec.values import read_switch
 
 EXTERNAL = "external"
 DEFAULT_GRACE = 600
@@ -31,17 +32,17 @@ def _external(value: Any) -> Any:
         return ExternalSpec.parse(value) if any(each is not None for each in value.values()) else True
     if isinstance(value, ExternalSpec):
         return value
-    if (switch := str(value).strip().lower()) not in ("true", "yes", "false", "no"):
+    if (switch := read_switch(value)) is None:
         raise ValueError("give true, or how long to wait for a report, as in {grace: 10m}")
-    return switch in ("true", "yes") or None
+    return switch or None
 
 
 External = Annotated[bool | ExternalSpec | None, BeforeValidator(_external)]
 
 
 def is_external(job: dict[str, Any]) -> bool:
-    """Take a job as it was written, before it is validated."""
-    return str(job.get(EXTERNAL)).strip().lower() not in ("none", "false", "no")
+    """Return whether a job, which need not have been validated, runs elsewhere."""
+    return (value := job.get(EXTERNAL)) is not None and read_switch(value) is not False
 
 
 def grace_of(external: bool | ExternalSpec | None) -> float:
@@ -49,6 +50,6 @@ def grace_of(external: bool | ExternalSpec | None) -> float:
 
 
 def refuse_idle_keys(trigger: dict[str, Any], *path: str | int) -> None:
-    """Take a trigger of an external job, without its defaults."""
+    """Refuse the keys that an external job's trigger has no use for. `trigger` holds none that is at its default."""
     if idle := sorted(trigger.keys() & IDLE_TRIGGER_KEYS):
         raise InvalidInput(HAS_NO_EFFECT, *path, idle[0])

@@ -24,12 +24,14 @@ from schedapp.spec.events import (
     EVENT_OVERLAPS,
     KEYS_BY_HAND,
     KEYS_OF_EVENTS,
+    WEBHOOK,
     After,
     Files,
     Webhook,
 )
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import KINDS, ScheduleKeys
+from schedapp.spec.values import read_switch
 
 Missed = Literal["latest", "skip", "all"]
 Overlap = Literal["skip", "queue", "replace", "allow"]
@@ -39,9 +41,10 @@ _TIMING_KEYS = frozenset({*ScheduleKeys.model_fields, "schedule", "missed", "ove
 
 
 def automation_of(trigger: dict[str, Any]) -> str:
-    """Return what starts a trigger that has these keys."""
-    if event := next((key for key in EVENT_KEYS if trigger.get(key) not in (None, False)), None):
-        return event
+    """Return what starts a trigger that has these keys, which need not have been validated."""
+    for key in EVENT_KEYS:
+        if (value := trigger.get(key)) not in (None, False) and not (key == WEBHOOK and read_switch(value) is False):
+            return key
     return BY_SCHEDULE if any(trigger.get(key) is not None for key in _CLOCK_KEYS) else BY_HAND
 
 

@@ -16,6 +16,7 @@ from schedapp.spec.problems import InvalidInput
 
 # As YAML 1.2 writes numbers.
 NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]+)?|0x[0-9a-fA-F]{1,99}|0o[0-7]{1,99}")
+_SWITCHES = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def read_value(text: str) -> Any:
@@ -34,6 +35,11 @@ def read_number(value: Any) -> Any:
     with suppress(ValueError):
         return int(value, 0 if value.startswith(("0x", "0o")) else 10)
     return float(value) if math.isfinite(float(value)) else value
+
+
+def read_switch(value: object) -> bool | None:
+    """Return the boolean that a value spells, or None, for a key that takes either a boolean or its own settings."""
+    return _SWITCHES.get(str(value).strip().lower())
 
 
 class Spelling(str):

@@ -42,3 +42,10 @@ def test_defaults_reach_only_what_can_use_them():
     a, b = Definitions.parse({"defaults": {"stdin": "text", "when": "all_done", "on_gap": "skip"}, "jobs": jobs}).jobs
     assert [(job.stdin, job.when) for job in (a, b)] == [(None, "all_success"), ("text", "all_done")]
     assert [trigger.on_gap for trigger in a.triggers] == ["shift", "skip"]
+
+
+@pytest.mark.parametrize("off", [False, "False", "no"])
+def test_a_webhook_that_is_switched_off_leaves_its_trigger_the_defaults_of_a_schedule(off):
+    job = {"name": "job", **triggered(cron="@daily", webhook=off)}
+    [job] = Definitions.parse({"defaults": {"missed": "all", "on_gap": "skip"}, "jobs": [job]}).jobs
+    assert (job.triggers[0].missed, job.triggers[0].on_gap) == ("all", "skip")
