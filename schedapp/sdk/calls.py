@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from schedapp.sdk.context import ctx
+from schedapp.sdk.options import as_variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class CallRefused(RuntimeError):
 class Call:
     def __init__(self, task: Any, options: dict[str, Any], is_local: bool) -> None:
         self.task = task
-        self.env_vars = {name: _as_text(value) for name, value in options.get("env_vars", {}).items()}
+        self.env_vars = as_variables(options.get("env_vars", {}))
         self.retries = 0 if is_local else int(options.get("retries", 0))
         self.timeout = 0.0 if is_local else _seconds(options.get("timeout", 0))
         self._delay, self._backoff = _seconds(options.get("retry_delay", 30)), float(options.get("backoff", 2))
@@ -152,10 +153,6 @@ class Call:
 
 class _Expired(BaseException):
     """Not an `Exception`, which the task's own handlers or an inner call's retries would swallow."""
-
-
-def _as_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _seconds(value: Any) -> float:

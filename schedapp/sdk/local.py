@@ -17,6 +17,7 @@ from schedapp.sdk.approval import Approval
 from schedapp.sdk.context import Context, local_context, local_runs
 from schedapp.sdk.environment import Job, TaskEnvironment
 from schedapp.sdk.flow import Flow, name_in, source_of
+from schedapp.sdk.options import as_variables
 from schedapp.sdk.task import TaskTemplate, is_in_async_code, step_task
 
 _UTC = timezone.utc  # noqa: UP017 (job code may run on Python 3.9)
@@ -132,7 +133,7 @@ class with_runcontext:
     ) -> Iterator[None]:
         facts = {"job": job, "step": step, "inputs": inputs, "outputs": outputs, "item": item}
         context = Context({**self._facts, **facts}, "local")
-        variables = {name: str(value) for name, value in {**options.get("env_vars", {}), **self._env_vars}.items()}
+        variables = as_variables({**options.get("env_vars", {}), **self._env_vars})
         before = {name: os.environ[name] for name in variables if name in os.environ}
         os.environ.update(variables)
         token = local_context.set(context)

@@ -6,7 +6,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
     from typing import Any
 
 NO_DEFAULT: Any = ...  # Stands for the default of an input that has none.
@@ -85,6 +85,11 @@ def laid_over(beneath: dict[str, Any], options: dict[str, Any]) -> dict[str, Any
         elif value is not None:
             merged[key] = {**merged.get(key, {}), **value} if key in _MERGED_BY_KEY else value
     return merged
+
+
+def as_variables(env_vars: Mapping[str, Any]) -> dict[str, str]:
+    """Return each value as the text that a deployed step would get."""
+    return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in env_vars.items()}
 
 
 def one_or_many(value: Any) -> tuple[Any, ...]:

@@ -108,3 +108,11 @@ def test_a_local_run_passes_an_approval_only_if_asked_to():
     with pytest.raises(RuntimeError, match="approve=True"):
         schedapp.run(flow)
     assert schedapp.with_runcontext(approve=True).run(flow)["publish"] == "local"
+
+
+def test_a_local_run_writes_a_boolean_variable_as_a_server_does():
+    @env.task(env_vars={"LOCAL_DEBUG": True})
+    def debugging():
+        return os.environ["LOCAL_DEBUG"]
+
+    assert schedapp.run(debugging) == "true"
