@@ -48,7 +48,7 @@ class InputFile(Document):
         try:
             return self.content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
-            line = self.content.count(b"\n", 0, error.start) + 1
+            line = error.object.count(b"\n", 0, error.start) + 1
             raise InvalidInput([Problem("this is not text in UTF-8; save it as UTF-8", (), self.name, line)]) from None
 
 

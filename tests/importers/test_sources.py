@@ -157,3 +157,14 @@ def test_a_teams_editor_imports_only_into_that_team_and_learns_no_other_teams_co
 def test_a_name_and_a_description_hold_no_password(text):
     found = read_as("crontab", text, external=True)
     assert (found.jobs[0]["name"], "hidden" in found.as_yaml()) == ("backup", False)
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_text_that_is_not_utf8_is_refused_at_its_line(mark):
+    with pytest.raises(InvalidInput, match="line 2: this is not text in UTF-8"):
+        InputFile("crontab", mark + b"# Backups\n# \xe9t\xe9\n").text()
+
+
+def test_a_python_is_refused_for_a_dump_which_needs_none(terminal):
+    refused = terminal("import", "celery-beat", EXAMPLES / "beat.json", "--python", "python3", status=2)
+    assert "--python: this has no effect on a dump" in refused.err

@@ -76,6 +76,12 @@ def test_drop_ins_overrides_instances_and_masks_apply_as_on_the_machine(tmp_path
     assert "masked.timer is empty or masked" in notices(found) and "this is a template" in notices(found)
 
 
+def test_escaped_bytes_are_read_as_utf8(tmp_path):
+    service = "[Service]\n" + r"ExecStart=copy %I M\303\274nchen \u00e9"
+    write(tmp_path, {r"copy@caf\xc3\xa9.timer": DAILY, "copy@.service": service})
+    assert [job["shell"] for job in read(tmp_path).jobs] == ["copy 'café' 'München' 'é'"]
+
+
 def test_what_systemctl_cat_prints_is_read_and_leads_to_no_file():
     text = f"# {EXAMPLES}/backup.timer\n{DAILY}\n# /etc/systemd/system/backup.timer.d/a.conf\n[Timer]\nOnBootSec=5\n"
     assert "line 3: not imported: its service is not in the input" in notices(read(text))

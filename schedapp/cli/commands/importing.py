@@ -105,6 +105,8 @@ def celery_beat(
     is_file = source in ("-", ".") or "/" in source or path.suffix in _BEAT.suffixes or path.is_file()
     if path.suffix == ".py" or not is_file:
         _print(read_app(source, python, options, datetime.now(UTC)).for_team(options.team))
+    elif python:
+        raise InvalidInput(f"this has no effect on {_BEAT.noun}; leave it out", "--python")
     else:
         _print_files(_BEAT, [path], options)
 

@@ -9,8 +9,8 @@ from schedapp.importers.shell_words import shell_word
 HOME = "${HOME}"
 _WORD = re.compile(r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\\.|[^\s"'\\])++|(\S)""")
 _QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|(?:\\.|[^"'\\])++""")
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
-_ESCAPED = dict(zip("abfnrtvs\\\"'", "\a\b\f\n\r\t\v \\\"'", strict=True))
+_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
+_ESCAPED = dict(zip(b"abfnrtvs\\\"'", b"\a\b\f\n\r\t\v \\\"'", strict=True))
 _MARKS = re.compile(r"(\$\$|\$\{[A-Za-z_]\w{0,200}\})", re.ASCII)
 _SYSTEM_SPECIFIERS = {
     "u": "root", "U": "0", "g": "root", "G": "0", "h": "/root",
@@ -85,9 +85,13 @@ def _unquoted(word: str) -> str:
 
 
 def _unescaped(text: str) -> str:
-    def letter(found: re.Match[str]) -> str:
-        if len(code := found[1]) == 1:
-            return _ESCAPED.get(code, found[0])
-        return chr(int(code[1:], 16) if code[0] in "xu" else int(code, 8))
+    """A hexadecimal or octal escape is one byte, so a letter outside ASCII takes several."""
 
-    return _ESCAPE.sub(letter, text)
+    def as_bytes(found: re.Match[bytes]) -> bytes:
+        if len(code := found[1]) == 1:
+            return bytes([_ESCAPED[code[0]]]) if code[0] in _ESCAPED else found[0]
+        if code.startswith(b"u"):
+            return chr(int(code[1:], 16)).encode(errors="surrogatepass")
+        return bytes([int(code[1:], 16) if code.startswith(b"x") else int(code, 8)])
+
+    return _ESCAPE.sub(as_bytes, text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
