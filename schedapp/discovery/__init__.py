@@ -14,7 +14,7 @@ from typing import Any
 from django.conf import ENVIRONMENT_VARIABLE, settings
 
 from schedapp.conf import app_options
-from schedapp.importers.beat_sources import run_probe
+from schedapp.importers.beat_app import run_probe
 from schedapp.spec.problems import InvalidInput
 
 _KEPT_SECONDS = 60

@@ -8,8 +8,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from unicodedata import normalize
 
+from schedapp.importers.job_keys import external_job
 from schedapp.importers.options import ImportOptions
-from schedapp.importers.result import SECRET_WORD, Imported, external_job, filled
+from schedapp.importers.passwords import SECRET_WORD
+from schedapp.importers.result import Imported, filled
 from schedapp.spec.actions import has_password
 from schedapp.spec.names import is_mark
 from schedapp.spec.schedule import ONCE

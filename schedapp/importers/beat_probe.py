@@ -76,7 +76,7 @@ def entry_of(app: Any, name: str, entry: dict[str, Any], routed: bool) -> dict[s
         "schedule": schedule,
         "args": list(entry.get("args") or ()),
         "kwargs": dict(entry.get("kwargs") or {}),
-        "enabled": bool(entry.get("enabled", True)),  # These two keys are django-celery-beat's.
+        "enabled": bool(entry.get("enabled", True)),  # Only django-celery-beat reads this and `one_off`.
         "one_off": bool(entry.get("one_off")),
         "has_result": task is not None and not task.ignore_result,
     }

@@ -9,7 +9,8 @@ from typing import Any
 
 from schedapp.importers.beat import Entry, as_beat_sends, config_of, moment_of, name_of, policies_of, timing_of
 from schedapp.importers.beat_tables import project_entries
-from schedapp.importers.result import Imported, external_job, filled, free_name
+from schedapp.importers.job_keys import external_job
+from schedapp.importers.result import Imported, filled, free_name
 from schedapp.spec.actions import CeleryConfig
 from schedapp.spec.names import check_name
 from schedapp.spec.problems import InvalidInput

@@ -13,8 +13,8 @@ from django.db import DEFAULT_DB_ALIAS, connections, router
 from django.db.models import F
 
 from schedapp.importers.beat import Entry
+from schedapp.importers.beat_dump import SCHEDULE_KINDS, Tables, entries_of_rows
 from schedapp.importers.beat_probe import CLEANUP
-from schedapp.importers.beat_sources import KINDS, Tables, entries_of_rows
 from schedapp.importers.result import Imported
 
 _APP = "django_celery_beat"
@@ -27,7 +27,9 @@ def beat_database() -> str:
 
 def project_entries(found: Imported, app: dict[str, Any]) -> list[Entry]:
     """Return the rows, with the app's entries written over those of the same name, as beat does when it starts."""
-    tables: Tables = {(f"{kind}schedule", str(row["id"])): row for kind in KINDS for row in _rows(f"{kind}schedule")}
+    tables: Tables = {
+        (f"{kind}schedule", str(row["id"])): row for kind in SCHEDULE_KINDS for row in _rows(f"{kind}schedule")
+    }
     if not getattr(settings, "DJANGO_CELERY_BEAT_TZ_AWARE", True):
         tables = {key: row | {"timezone": app["timezone"]} for key, row in tables.items()}
     entries = {entry.name: entry for entry in entries_of_rows(found, _rows("periodictask"), tables)}

@@ -1,11 +1,10 @@
-"""What can be told from a command: its standard input, a name for it, and whether it holds a password."""
+"""What can be told from a command: its standard input, a name for it, and its form before it reported here."""
 
 import re
 
-from schedapp.importers.result import SECRET_WORD, slug
+from schedapp.importers.job_keys import slug
 from schedapp.spec.external import REPORT_COMMAND
 
-USE_A_SECRET = "looks like it holds a password, which would be stored as plain text; move it to a secret"
 _BEFORE_THE_WORK = frozenset(
     ["cd", "test", "[", "[[", "sleep", ".", "source", "export", "umask", "command", "set", "if"]
 )
@@ -15,13 +14,6 @@ _WRAPPER = re.compile(
 )
 _TAKES_A_VERB = re.compile(
     r"manage\.py|django-admin|artisan|console|rake|rails|git|docker|systemctl|service|certbot|run-parts|make|npm|apt.*"
-)
-_PASSWORD = re.compile(
-    rf"(?:{SECRET_WORD})\w{{0,30}}(?:=|: )['\"]?[^\s$'\"/]|--(?:password|token|secret) +[^\s$-]"
-    r"|://[^\s/:@]{0,200}:[^\s/@$]{1,200}@"
-    r"|\b(?:mysql\w{0,9}|mariadb[\w-]{0,9}|sshpass)\b[^|;&]{0,500} (?-i:-p)\s?['\"]?[^\s$'\"-]"
-    r"|(?:-u|--user) +['\"]?[^\s:]{1,200}:[^\s$]|\b(?:Bearer|Basic) +[^\s$]{8}",
-    re.IGNORECASE,
 )
 _REPORT = re.escape(REPORT_COMMAND)
 # The lines that a job's page gives for a crontab, a manifest and a unit, around the job's own command.
@@ -49,16 +41,6 @@ def split_input(text: str) -> tuple[str, str | None]:
         return parts[0], None
     given = "\n".join(parts[1:])
     return parts[0].rstrip(), given if not given or given.endswith("\n") else given + "\n"
-
-
-def holds_password(text: str) -> bool:
-    return bool(_PASSWORD.search(text))
-
-
-def is_password(name: str, value: str) -> bool:
-    """Judge a variable by its name and its value."""
-    is_named_so = re.search(SECRET_WORD, name, re.IGNORECASE) and value and not value.startswith("/")
-    return bool(is_named_so) or holds_password(value)
 
 
 def name_for(command: str) -> str:

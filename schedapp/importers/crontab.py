@@ -5,17 +5,12 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
-from schedapp.importers.commands import (
-    USE_A_SECRET,
-    holds_password,
-    is_password,
-    name_for,
-    split_input,
-    without_reports,
-)
+from schedapp.importers.commands import name_for, split_input, without_reports
 from schedapp.importers.files import InputFile
+from schedapp.importers.job_keys import external_job, is_variable_name, slug
 from schedapp.importers.options import ImportOptions
-from schedapp.importers.result import Imported, external_job, filled, is_variable_name, place_of, slug
+from schedapp.importers.passwords import USE_A_SECRET, holds_password, is_password
+from schedapp.importers.result import Imported, filled, place_of
 from schedapp.spec.alerts import AlertSpec
 from schedapp.spec.files.limits import MAX_FILE_BYTES
 from schedapp.spec.problems import InvalidInput

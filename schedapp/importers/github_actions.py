@@ -6,8 +6,9 @@ from itertools import pairwise
 from typing import Any
 
 from schedapp.importers.files import InputFile
+from schedapp.importers.job_keys import external_job, named_triggers, slug
 from schedapp.importers.options import ImportOptions
-from schedapp.importers.result import Imported, external_job, named_triggers, slug
+from schedapp.importers.result import Imported
 from schedapp.importers.yaml_lines import Misshapen, Node, documents_in
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.zones import get_zone

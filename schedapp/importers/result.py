@@ -5,18 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any
-from unicodedata import normalize
 
 from schedapp.spec.base import keys_of
-from schedapp.spec.external import IDLE_TRIGGER_KEYS
 from schedapp.spec.files.limits import MAX_OF_A_KIND, too_many
 from schedapp.spec.files.writing import to_yaml
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
 from schedapp.spec.schedule import ScheduleSpec
-from schedapp.timetable.durations import format_duration
-
-SECRET_WORD = r"pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pw)(?![a-z])|secret|token|api.?key|access.?key|credential"
 
 
 @dataclass(frozen=True)
@@ -68,7 +63,7 @@ class Imported:
         """Add the job under a unique name, or leave it out if it would not deploy."""
         if len(self.jobs) == MAX_OF_A_KIND:
             raise InvalidInput(too_many("jobs"))
-        kept = filled(job).keys() | {"args"}  # Even if that is empty, it is what the job runs.
+        kept = filled(job).keys() | {"args"}  # An empty `args` runs the image's entry point as it is.
         job = {key: value for key, value in job.items() if key in kept}
         try:
             JobSpec.parse(job)
@@ -98,47 +93,17 @@ def file_and_line(place: str) -> tuple[str, int]:
     return (found[1] or "", int(found[2])) if found else (place, 0)
 
 
-def named_triggers(name: str, schedules: list[dict[str, Any]], *, paused: bool) -> list[dict[str, Any]]:
-    state = {"auto_activate": False} if paused else {}
-    return [{"name": f"{name}-{n}" if n > 1 else name, **keys, **state} for n, keys in enumerate(schedules, 1)]
-
-
 def schedule_of(trigger: dict[str, Any]) -> ScheduleSpec:
     return ScheduleSpec.parse({key: value for key, value in trigger.items() if key in keys_of(ScheduleSpec)})
 
 
-def external_job(job: dict[str, Any], grace: float | None = None) -> dict[str, Any]:
-    """Return the job as one that is only watched. It keeps its names, so that it can later be given its steps."""
-    return {
-        **{key: job.get(key) for key in ("name", "description", "labels")},
-        "external": {"grace": format_duration(grace)} if grace else True,
-        "triggers": [{k: v for k, v in each.items() if k not in IDLE_TRIGGER_KEYS} for each in job["triggers"]],
-    }
-
-
-def steps_or_one(steps: list[dict[str, Any]]) -> dict[str, Any]:
-    """A job with one step holds that step's keys itself."""
-    return {"steps": steps} if len(steps) != 1 else {key: value for key, value in steps[0].items() if key != "name"}
-
-
-def duration(seconds: float | None) -> str | None:
-    return format_duration(seconds) if seconds else None
-
-
-def is_variable_name(name: str) -> bool:
-    return name.isidentifier() and name.isascii()
-
-
 def filled(keys: dict[str, Any]) -> dict[str, Any]:
+    """Return the keys whose values are not empty."""
     return {key: value for key, value in keys.items() if value not in (None, "", [], {})}
 
 
 def free_name(wanted: str, taken: set[str]) -> str:
-    """Return the name, with a number after it if it is taken, and take that."""
+    """Return the name, with a number after it if it is taken. The result is added to `taken`."""
     numbered = (f"{wanted[:190]}-{number}" for number in count(2))
     taken.add(name := next(name for name in chain([wanted], numbered) if name not in taken))
     return name
-
-
-def slug(text: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", normalize("NFC", text).lower()))[:60].strip("-")

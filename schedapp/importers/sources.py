@@ -83,7 +83,7 @@ SOURCES = {
             user_help="Whose user units they are. Default: the system's, which run as root.",
         ),
         Source(
-            "celery-beat", "a dump of django-celery-beat", "beat", "beat_sources:read_dumps",
+            "celery-beat", "a dump of django-celery-beat", "beat", "beat_dump:read_dumps",
             ("external", "paused", "broker", "default_queue"), YAML_SUFFIXES, _is_dump,
         ),
         Source(

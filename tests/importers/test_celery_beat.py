@@ -13,7 +13,8 @@ from celery.beat import ScheduleEntry
 from celery.schedules import crontab
 
 from schedapp.importers.beat import CRONTAB_FIELDS
-from schedapp.importers.beat_sources import read_app, read_dump
+from schedapp.importers.beat_app import read_app
+from schedapp.importers.beat_dump import read_dump
 from schedapp.importers.options import ImportOptions
 from schedapp.spec.actions import CeleryConfig
 from schedapp.spec.definitions import Definitions

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from schedapp.importers.commands import holds_password, name_for
+from schedapp.importers.commands import name_for
+from schedapp.importers.passwords import holds_password
 from schedapp.spec.definitions import Definitions
 from schedapp.spec.files.documents import Document
 from schedapp.spec.problems import InvalidInput

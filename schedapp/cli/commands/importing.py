@@ -98,7 +98,7 @@ def celery_beat(
         return
     if save or switch_over:
         raise InvalidInput(f"--save and --switch-over are for the project's own beat; leave out {source}.")
-    from schedapp.importers.beat_sources import read_app
+    from schedapp.importers.beat_app import read_app
 
     options = _options(_BEAT, broker=broker, default_queue=default_queue, paused=paused, external=external, team=team)
     path = Path(source)

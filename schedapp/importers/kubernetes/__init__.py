@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from schedapp.importers.files import InputFile
+from schedapp.importers.job_keys import duration, external_job, named_triggers
 from schedapp.importers.kubernetes.containers import CannotRunHere, Containers, Objects
 from schedapp.importers.kubernetes.schedule import schedule_keys
 from schedapp.importers.options import ImportOptions
-from schedapp.importers.result import Imported, duration, external_job, filled, named_triggers
+from schedapp.importers.result import Imported, filled
 from schedapp.importers.yaml_lines import Misshapen, Node, documents_in
 
 _OVERLAPS = {"Allow": "allow", "Forbid": "skip", "Replace": "replace"}

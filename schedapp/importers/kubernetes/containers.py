@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password, without_reports
-from schedapp.importers.result import Imported, filled, is_variable_name, steps_or_one
+from schedapp.importers.commands import without_reports
+from schedapp.importers.job_keys import is_variable_name, steps_or_one
+from schedapp.importers.passwords import USE_A_SECRET, holds_password, is_password
+from schedapp.importers.result import Imported, filled
 from schedapp.importers.shell_words import shell_word
 from schedapp.importers.yaml_lines import Misshapen, Node
 

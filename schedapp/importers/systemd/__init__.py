@@ -12,8 +12,9 @@ from typing import Any
 
 from schedapp.importers.commands import name_for
 from schedapp.importers.files import InputFile
+from schedapp.importers.job_keys import duration, external_job, named_triggers, slug
 from schedapp.importers.options import ImportOptions
-from schedapp.importers.result import Imported, duration, external_job, filled, named_triggers, schedule_of, slug
+from schedapp.importers.result import Imported, filled, schedule_of
 from schedapp.importers.systemd.commands import Specifiers
 from schedapp.importers.systemd.service import BadSetting, Service, reading, seconds_in
 from schedapp.importers.systemd.units import UNNAMED, Setting, Unit, Units

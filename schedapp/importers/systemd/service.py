@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
-from schedapp.importers.commands import USE_A_SECRET, holds_password, is_password, without_reports
+from schedapp.importers.commands import without_reports
+from schedapp.importers.job_keys import duration, is_variable_name, steps_or_one
 from schedapp.importers.options import ImportOptions
-from schedapp.importers.result import Imported, duration, filled, free_name, is_variable_name, steps_or_one
+from schedapp.importers.passwords import USE_A_SECRET, holds_password, is_password
+from schedapp.importers.result import Imported, filled, free_name
 from schedapp.importers.systemd.commands import HOME, Command, Specifiers, as_shell, commands_in, words_in
 from schedapp.importers.systemd.units import Setting, Unit
 from schedapp.timetable.foreign.time_spans import parse_time_span

@@ -1,25 +1,18 @@
-"""Reads celery beat's entries: from django-celery-beat's `dumpdata`, or from an app's `beat_schedule`."""
+"""Reads django-celery-beat's rows, as `dumpdata` writes them, into entries."""
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from schedapp.importers.beat import CRONTAB_FIELDS, Entry, add_entries
 from schedapp.importers.files import InputFile
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported
-from schedapp.spec.celery_tasks import why_unfollowable
 from schedapp.spec.problems import InvalidInput
 
 Tables = dict[tuple[str, str], dict[str, Any]]  # The fields of each row, by its model and key.
-KINDS = ("interval", "crontab", "clocked", "solar")
-_HOW_TO_DUMP = "make the file with: manage.py dumpdata django_celery_beat"
-_IMPORT_SECONDS = 120
+SCHEDULE_KINDS = ("interval", "crontab", "clocked", "solar")
+HOW_TO_DUMP = "make the file with: manage.py dumpdata django_celery_beat"
 
 
 def read_dumps(found: Imported, files: list[InputFile], options: ImportOptions, now: datetime) -> None:
@@ -34,12 +27,12 @@ def read_dump(rows: Any, options: ImportOptions, now: datetime, found: Imported 
     tables: Tables = {}
     for index, row in enumerate(rows if isinstance(rows, list) else ()):
         if not (isinstance(row, dict) and isinstance(row.get("fields"), dict)):
-            raise InvalidInput(f"expected model, pk and fields here; {_HOW_TO_DUMP}", index)
+            raise InvalidInput(f"expected model, pk and fields here; {HOW_TO_DUMP}", index)
         model = str(row.get("model")).lower().removeprefix("django_celery_beat.")
         tables[model, str(row.get("pk", f"row {index}"))] = row["fields"]
     tasks = [fields for (model, _), fields in tables.items() if model == "periodictask"]
     if not tasks:
-        raise InvalidInput(f"this holds no periodic tasks; {_HOW_TO_DUMP}")
+        raise InvalidInput(f"this holds no periodic tasks; {HOW_TO_DUMP}")
     found = found or Imported()
     entries = entries_of_rows(found, tasks, tables)
     for entry in entries:  # Result backends and monitors know a periodic task by this header.
@@ -58,16 +51,16 @@ def entries_of_rows(found: Imported, tasks: list[dict[str, Any]], tables: Tables
         try:
             entries.append(_entry(name, task, tables))
         except KeyError as error:
-            found.leave_out(name, f"the field {error} is missing; {_HOW_TO_DUMP}")
+            found.leave_out(name, f"the field {error} is missing; {HOW_TO_DUMP}")
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             found.leave_out(name, str(error))
     return entries
 
 
 def _entry(name: str, task: dict[str, Any], tables: Tables) -> Entry:
-    kind = next((kind for kind in KINDS if task.get(kind) is not None), None)
+    kind = next((kind for kind in SCHEDULE_KINDS if task.get(kind) is not None), None)
     if kind is None or (fields := tables.get((f"{kind}schedule", str(task[kind])))) is None:
-        raise ValueError(f"its schedule is not in the file; {_HOW_TO_DUMP}")
+        raise ValueError(f"its schedule is not in the file; {HOW_TO_DUMP}")
     schedule: dict[str, Any] = {"unknown": "a solar schedule has no counterpart here"}
     if kind == "interval":
         schedule = {"seconds": timedelta(**{str(fields["period"]).lower(): int(fields["every"])}).total_seconds()}
@@ -102,49 +95,3 @@ def _stored_json(task: dict[str, Any], key: str) -> Any:
         return json.loads(task.get(key) or "null")
     except ValueError:
         raise ValueError(f"its {key} field is not JSON") from None
-
-
-def read_app(app: str, python: str | None, options: ImportOptions, now: datetime) -> Imported:
-    """Read an app, named as for `celery -A` or as a file, with the Python that has its packages."""
-    active = Path(os.environ.get("VIRTUAL_ENV", sys.prefix), "bin/python")
-    python = python or (str(active) if active.exists() else sys.executable)
-    answer = run_probe([python, str(Path(__file__).with_name("beat_probe.py")), app])
-    if "error" in answer:
-        advice = "give a dumpdata file, or an app as for celery -A, from its project's folder and environment"
-        raise InvalidInput(f"cannot read {app}: {answer['error']}; {advice}")
-    if not answer["entries"]:
-        raise InvalidInput(f"{app} has no beat_schedule; if its entries are in a database, {_HOW_TO_DUMP}")
-    found = Imported()
-    entries = [Entry(**entry) for entry in answer["entries"]]
-    if options.external:
-        return add_entries(found, entries, options, now)
-    for message in answer["warnings"]:
-        found.warn(app, message)
-    if (backend := answer["backend"]) and (reason := _why_not_followed(backend, answer["prefix"])):
-        found.warn(app, f"the jobs only send their tasks, and do not follow the results: {reason}")
-        backend = None
-    options = options.model_copy(update={"broker": options.broker or answer["broker"], "backend": backend})
-    return add_entries(found, entries, options, now)
-
-
-def _why_not_followed(backend: str, apps_environment: str) -> str | None:
-    if reason := why_unfollowable(backend):
-        return reason
-    if "://" not in backend:
-        return "the backend is not named by an address"
-    if apps_environment != sys.prefix and not backend.startswith(("redis://", "rediss://")):
-        return "schedapp's environment may lack the backend's driver; install that, and add follow and backend"
-    return None
-
-
-def run_probe(command: list[str], env: dict[str, str] | None = None) -> dict[str, Any]:
-    """Return what a program that ends in `beat_probe.reply` found, or else its `error`."""
-    with tempfile.TemporaryDirectory() as scratch:
-        reply = Path(scratch, "reply.json")
-        try:
-            subprocess.run([*command, reply], env=env, stdin=subprocess.DEVNULL, stdout=2, timeout=_IMPORT_SECONDS)
-        except OSError as error:
-            return {"error": f"cannot start {command[0]}: {error.strerror}"}
-        except subprocess.TimeoutExpired:
-            return {"error": f"importing it took more than {_IMPORT_SECONDS} seconds"}
-        return json.loads(reply.read_text()) if reply.exists() else {"error": "Python ended without an answer"}
