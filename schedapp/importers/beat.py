@@ -105,7 +105,7 @@ def as_beat_sends(timing: dict[str, Any], now: datetime) -> dict[str, Any]:
 
 
 def _follow_limit(config: dict[str, Any]) -> str:
-    """A backend shows a lost task as pending for ever."""
+    """Return a time-out for following the task, since a backend shows a lost one as pending for ever."""
     own = (config.get(key) for key in ("countdown", "time_limit"))
     return format_duration(_FOLLOW_SECONDS + sum(seconds for seconds in own if isinstance(seconds, int | float)))
 

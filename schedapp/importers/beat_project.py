@@ -111,6 +111,7 @@ def _take_inputs(config: dict[str, Any], parameters: list[str]) -> dict[str, Any
 
 
 def _check_keys(**keys: Any) -> None:
+    """Raise `InvalidInput` unless a trigger can hold these keys."""
     TriggerSpec.parse({"name": "any", "schedule": "any", **keys})
 
 

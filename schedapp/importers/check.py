@@ -107,18 +107,21 @@ def _findings(schedule: _Schedule, coming: Preview) -> Iterator[CheckFinding]:
 
 
 def _files_by_source(paths: list[Path]) -> dict[Source | None, list[InputFile]]:
-    """Our own files are under None."""
+    """Group the files by the scheduler that they are for. schedapp's own are under None."""
     files = defaultdict[Source | None, dict[Path | None, InputFile]](dict)
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 (it never raises)
             for file in files_below(path, SOURCES.values()):
-                if source.looks_at(file.path or path) if (source := file.source) else _is_ours(file):
+                source = file.source
+                is_wanted = source.looks_at(file.path or path) if source else _is_ours(file)
+                if is_wanted:
                     files[source][file.path] = file
-        elif (source := (file := InputFile.at(path)).source) or _OUR_KEY.search(file.text()):
-            files[source][file.path] = file
-        else:
+            continue
+        file = InputFile.at(path)
+        if not (source := file.source) and not _OUR_KEY.search(file.text()):
             kinds = ", ".join(each.noun for each in SOURCES.values())
             raise InvalidInput([Problem(f"this is not {kinds} or a file of definitions", file=file.name)])
+        files[source][file.path] = file
     return {source: list(named.values()) for source, named in files.items()}
 
 
@@ -181,7 +184,8 @@ def _pile_ups(schedules: list[tuple[_Schedule, Preview]], now: int, least: int) 
         if schedule.spec.jitter <= 60 and not schedule.spec.needs_anchor:
             if id(coming) not in masks:
                 masks[id(coming)] = start_minutes(coming.table, 0, span, start, _PILE_UP_MINUTES)
-            if (mask := masks[id(coming)]).bit_count() <= _PILE_UP_MINUTES // 2:  # Or no other minute is any better.
+            # A job that starts in most minutes has no quieter one to move to.
+            if (mask := masks[id(coming)]).bit_count() <= _PILE_UP_MINUTES // 2:
                 jobs.append((schedule, mask))
     for _ in range(_MOST_PILE_UPS):
         tally = Tally()

@@ -18,7 +18,7 @@ from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.zones import get_zone
 
 MAIL_CHANNEL = "mail"
-# Most crons give only the first two, and some give all of these. In this order a command finds what it found before.
+# Most crons set PATH to the first two folders, and some to all six. This order finds the same programs under either.
 CRON_PATH = "/usr/bin:/bin:/usr/local/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _VARIABLE = re.compile(r"""(["']?)([^\s="']+)\1\s*=(.*)""")
 _HEADER = re.compile(r"\bm\s+h\s+dom\b|^[\s*|]*(user-name\s+)?command to be executed|^[\s|.]*-{2,} \w.*\(\d")

@@ -72,20 +72,20 @@ def files_of(source: Source, paths: list[Path]) -> list[InputFile]:
     files: list[InputFile] = []
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 (it never raises)
-            files += [file for file in files_below(path, [source]) if _is_needed_by(source, file)]
+            files += [file for file in files_below(path, [source]) if _belongs_to_import(source, file)]
         else:
             files.append(named := InputFile.at(path))
-            refuse_other_kind(source, named)
+            _refuse_other_source(source, named)
     return list({file.path: file for file in files}.values())
 
 
-def _is_needed_by(source: Source, file: InputFile) -> bool:
+def _belongs_to_import(source: Source, file: InputFile) -> bool:
     """A CronJob's variables can come from a ConfigMap or a Secret in another file."""
-    is_beside = source.key == "kubernetes" and re.search(rb'kind"?: *"?(ConfigMap|Secret)\b', file.content)
-    return bool(is_beside) or file.source is source
+    holds_variables = source.key == "kubernetes" and re.search(rb'kind"?: *"?(ConfigMap|Secret)\b', file.content)
+    return bool(holds_variables) or file.source is source
 
 
-def refuse_other_kind(source: Source, file: InputFile) -> None:
+def _refuse_other_source(source: Source, file: InputFile) -> None:
     if (other := file.source) and other is not source:
         message = f"this is {other.noun}, not {source.noun}; import it as {other.key}"
         raise InvalidInput([Problem(message, file=file.name)])
@@ -102,7 +102,7 @@ def import_advice(path: Path) -> str | None:
 
 def read_files(source: Source, files: list[InputFile], options: ImportOptions, now: datetime) -> Imported:
     found = Imported()
-    resolve_name(f"{__package__}.{source.reader}")(found, files, settled(source, options), now)
+    resolve_name(f"{__package__}.{source.reader}")(found, files, checked_options(source, options), now)
     found.sort_notices()
     return found.for_team(options.team)
 
@@ -112,13 +112,13 @@ def read_text(text: str, kind: str | None, options: ImportOptions, now: datetime
     file = InputFile.pasted(text)
     # Only a crontab has no sure mark, and its reader says what is wrong with each line.
     source = SOURCES[kind] if kind else file.source or SOURCES["crontab"]
-    refuse_other_kind(source, file)
-    if not kind and not file.source and (hint := _without_schedule(text)):
+    _refuse_other_source(source, file)
+    if not kind and not file.source and (hint := _hint_for_unrecognised(text)):
         raise InvalidInput(hint, "text")
     return source, read_files(source, [file], options, now)
 
 
-def _without_schedule(text: str) -> str | None:
+def _hint_for_unrecognised(text: str) -> str | None:
     hints = {
         r"\[Service\]": "this is a systemd service; add its timer",
         r"apiVersion:": "this manifest holds no CronJob",
@@ -128,7 +128,7 @@ def _without_schedule(text: str) -> str | None:
     return next((hint for start, hint in hints.items() if re.search(f"^{start}", text, re.MULTILINE)), None)
 
 
-def settled(source: Source, options: ImportOptions) -> ImportOptions:
+def checked_options(source: Source, options: ImportOptions) -> ImportOptions:
     """Refuse the options that would have no effect, and fill in the source's defaults."""
     external = options.external or source.is_always_external
     for key in options.model_dump(exclude_defaults=True, exclude={"own_user", "team"}):

@@ -9,7 +9,7 @@ from schedapp.importers.files import InputFile
 from schedapp.importers.job_keys import external_job, named_triggers, slug
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported
-from schedapp.importers.yaml_lines import Misshapen, Node, documents_in
+from schedapp.importers.yaml_lines import BadValue, Node, documents_in
 from schedapp.timetable.cron.pattern import parse_cron
 from schedapp.timetable.zones import get_zone
 
@@ -22,7 +22,7 @@ def read_workflows(found: Imported, files: list[InputFile], options: ImportOptio
         for workflow in documents_in(found, file):
             try:
                 _read_workflow(found, workflow, options)
-            except Misshapen as error:
+            except BadValue as error:
                 found.refuse(error.place, str(error))
 
 
@@ -41,7 +41,7 @@ def _read_workflow(found: Imported, workflow: Node, options: ImportOptions) -> N
         return
     if others := [events[key] for key in events.value if key != "schedule"]:
         named = [(node.key, node.line) for node in others]
-        found.name_by_line(workflow.file.name, named, "only its schedule is watched, and not its runs on")
+        found.warn_of_keys(workflow.file.name, named, "only its schedule is watched, and not its runs on")
     title, path = workflow["name"].text(), workflow.file.path
     job = {
         # A piped workflow has no file name, and must get the same name as it does from its file.

@@ -47,7 +47,7 @@ class Imported:
         """Leave out something that its own system would refuse too."""
         self.notices.append(Notice(place, message, is_left_out=True, is_mistake=True))
 
-    def name_by_line(self, file: str, keys: list[tuple[str, int | None]], lead: str = "not carried over:") -> None:
+    def warn_of_keys(self, file: str, keys: list[tuple[str, int | None]], lead: str = "not carried over:") -> None:
         """Name, in one notice, keys that have no counterpart. Their values are never shown, as some are secret."""
         if keys := sorted(set(keys), key=lambda key: (key[1] or 0, key[0])):
             named = (f"{key} (line {line})" if line and len(keys) > 1 else key for key, line in keys)

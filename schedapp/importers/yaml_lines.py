@@ -10,7 +10,7 @@ from schedapp.spec.problems import InvalidInput, Location
 from schedapp.spec.values import resolve_spellings
 
 
-class Misshapen(ValueError):
+class BadValue(ValueError):
     """A value that its own tool would refuse. The message never repeats it, as it may be secret."""
 
     def __init__(self, node: "Node", expected: str) -> None:
@@ -37,7 +37,7 @@ class Node:
 
     def __iter__(self) -> Iterator["Node"]:
         if self and not isinstance(self.value, list):
-            raise Misshapen(self, "a list")
+            raise BadValue(self, "a list")
         for index, item in enumerate(self.value or ()):
             yield Node(self.file, self.document, (*self.path, index), item)
 
@@ -56,25 +56,25 @@ class Node:
 
     def mapping(self) -> dict[str, Any]:
         if self and not isinstance(self.value, dict):
-            raise Misshapen(self, "keys and values")
+            raise BadValue(self, "keys and values")
         return self.value or {}
 
     def text(self) -> str:
         if isinstance(self.value, list | dict):
-            raise Misshapen(self, "text")
-        return (
-            str(self.value).lower() if isinstance(self.value, bool) else "" if self.value is None else str(self.value)
-        )
+            raise BadValue(self, "text")
+        if isinstance(self.value, bool):
+            return str(self.value).lower()
+        return "" if self.value is None else str(self.value)
 
     def number(self) -> int | None:
         if self and (type(self.value) is not int or self.value < 0):
-            raise Misshapen(self, "a whole number")
+            raise BadValue(self, "a whole number")
         return self.value if self else None
 
     def flag(self) -> bool:
         # Kubernetes reads YAML 1.1, which has these words too.
         if (word := self.text().lower()) not in ("", "true", "yes", "on", "false", "no", "off"):
-            raise Misshapen(self, "true or false")
+            raise BadValue(self, "true or false")
         return word in ("true", "yes", "on")
 
     def unread(self, harmless: dict[str, Any]) -> Iterator["Node"]:

@@ -136,11 +136,11 @@ def _change_project(body: dict[str, bool], yes: bool) -> None:
 
 
 def _options(source: Source, **given: Any) -> "ImportOptions":
-    from schedapp.importers.files import settled
+    from schedapp.importers.files import checked_options
     from schedapp.importers.options import ImportOptions
 
     try:
-        settled(source, options := ImportOptions.parse(given))
+        checked_options(source, options := ImportOptions.parse(given))
     except InvalidInput as error:
         names = {key: "--tz" if key == "timezone" else f"--{key.replace('_', '-')}" for key in given}
         raise InvalidInput([replace(p, path=(names.get(p.field, p.field),)) for p in error.problems]) from None

@@ -10,7 +10,7 @@ from schedapp.importers.kubernetes.containers import CannotRunHere, Containers, 
 from schedapp.importers.kubernetes.schedule import schedule_keys
 from schedapp.importers.options import ImportOptions
 from schedapp.importers.result import Imported, filled
-from schedapp.importers.yaml_lines import Misshapen, Node, documents_in
+from schedapp.importers.yaml_lines import BadValue, Node, documents_in
 
 _OVERLAPS = {"Allow": "allow", "Forbid": "skip", "Replace": "replace"}
 _DEFAULT_RETRIES = 6
@@ -40,12 +40,12 @@ def read_manifests(found: Imported, files: list[InputFile], options: ImportOptio
                         cron_jobs.append(item)
                     elif kind in ("ConfigMap", "Secret"):
                         objects[kind, _namespace(item), item["metadata"]["name"].text()] = item
-            except Misshapen as error:
+            except BadValue as error:
                 found.refuse(error.place, str(error))
     for cron_job in cron_jobs:
         try:
             _read_cron_job(found, cron_job, objects, options)
-        except Misshapen as error:
+        except BadValue as error:
             found.refuse(error.place, str(error))
         except CannotRunHere as error:
             found.leave_out(error.place, str(error))
@@ -75,14 +75,14 @@ def _read_cron_job(found: Imported, cron_job: Node, objects: Objects, options: I
         found.leave_out(place, _TEMPLATE)
         return
     if not (name := metadata["name"].text()):
-        raise Misshapen(metadata["name"], "given")
+        raise BadValue(metadata["name"], "given")
     try:
         schedule = schedule_keys(spec["schedule"].text(), spec["timeZone"].text() or str(options.timezone))
     except ValueError as error:
         found.refuse(place, str(error))
         return
     if not (overlap := _OVERLAPS.get(spec["concurrencyPolicy"].text() or "Allow")):
-        raise Misshapen(spec["concurrencyPolicy"], "Allow, Forbid or Replace")
+        raise BadValue(spec["concurrencyPolicy"], "Allow, Forbid or Replace")
     policies = filled({"overlap": overlap, "max_late": duration(spec["startingDeadlineSeconds"].number())})
     paused = spec["suspend"].flag() or options.paused
     job = {
@@ -104,7 +104,8 @@ def _work(found: Imported, spec: Node, containers: Containers) -> dict[str, Any]
     job = spec["jobTemplate"]["spec"]
     pod = job["template"]["spec"]
     steps = containers.steps_of(pod)
-    retries = _DEFAULT_RETRIES if job["backoffLimit"].number() is None else job["backoffLimit"].number()
+    if (retries := job["backoffLimit"].number()) is None:
+        retries = _DEFAULT_RETRIES
     limits = {
         "run_timeout": duration(job["activeDeadlineSeconds"].number()),
         "timeout": duration(pod["activeDeadlineSeconds"].number()),
@@ -112,5 +113,5 @@ def _work(found: Imported, spec: Node, containers: Containers) -> dict[str, Any]
     }
     parts = [spec, spec["jobTemplate"], job, job["template"], pod, pod["securityContext"], *containers.parts]
     unread = [(node.key, node.line) for part in parts for node in part.unread(_HARMLESS)]
-    found.name_by_line(spec.file.name, unread)
+    found.warn_of_keys(spec.file.name, unread)
     return steps | limits

@@ -9,7 +9,7 @@ from schedapp.importers.job_keys import is_variable_name, steps_or_one
 from schedapp.importers.passwords import USE_A_SECRET, holds_password, is_password
 from schedapp.importers.result import Imported, filled
 from schedapp.importers.shell_words import shell_word
-from schedapp.importers.yaml_lines import Misshapen, Node
+from schedapp.importers.yaml_lines import BadValue, Node
 
 Objects = dict[tuple[str, str, str], Node]  # ConfigMaps and Secrets, by kind, namespace and name.
 _MARKS = re.compile(r"(\$\$|\$\([\w.-]{1,200}\))")
@@ -26,7 +26,7 @@ class CannotRunHere(Exception):
 class _Variables:
     plain: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
-    exports: dict[str, str] = field(default_factory=dict)  # Commands that set those which are made from secrets.
+    exports: dict[str, str] = field(default_factory=dict)  # Shell lines for the variables built from secrets.
     names: set[str] = field(default_factory=set)
 
     def word(self, text: str) -> str:
@@ -48,13 +48,13 @@ class Containers:
     found: Imported
     objects: Objects
     namespace: str
-    parts: list[Node] = field(default_factory=list)  # What has been read from, to be searched for what has not.
+    parts: list[Node] = field(default_factory=list)  # The mappings whose unread keys are reported afterwards.
 
     def steps_of(self, pod: Node) -> dict[str, Any]:
         """Return the job's keys. Init containers run in turn, and then the others side by side."""
         first, main = [], list(pod["containers"])
         if not main:
-            raise Misshapen(pod["containers"], "a list of at least one container")
+            raise BadValue(pod["containers"], "a list of at least one container")
         for container in pod["initContainers"]:
             if container["restartPolicy"].text() == "Always":
                 sidecar = f"the sidecar {container['name'].text()[:60]}"
@@ -71,16 +71,14 @@ class Containers:
     def _step(self, container: Node, pod: Node) -> dict[str, Any]:
         variables = self._variables(container)
         own, limits = container["securityContext"], container["resources"]["limits"]
-        user, group = (
-            [each[key].text() for each in (own, pod["securityContext"])] for key in ("runAsUser", "runAsGroup")
-        )
-        account = [user[0] or user[1], group[0] or group[1]]
+        pods_user, pods_group = (pod["securityContext"][key].text() for key in ("runAsUser", "runAsGroup"))
+        user, group = own["runAsUser"].text() or pods_user, own["runAsGroup"].text() or pods_group
         self.parts += [container, own, container["resources"], limits]
         names = filled({"name": container["name"].text() or "main", "image": container["image"].text()})
         settings = filled(
             {
                 "workdir": container["workingDir"].text(),
-                "user": ":".join(account).rstrip(":") if account[0] else None,
+                "user": f"{user}:{group}" if user and group else user,
                 "env_vars": variables.plain,
                 "secrets": variables.secrets,
                 "resources": filled({key: limits[key].text() for key in ("cpu", "memory")}),
@@ -136,8 +134,8 @@ class Containers:
                 variables.exports[name] = f"export {name}={variables.word(value)}"
                 variables.names.add(name)
         if variables.secrets:
-            commands = ", ".join(dict.fromkeys(variables.secrets.values()))
-            message = f"no value is copied from a Secret; store each of these with schedapp secrets set: {commands}"
+            names = ", ".join(dict.fromkeys(variables.secrets.values()))
+            message = f"no value is copied from a Secret; store each of these with schedapp secrets set: {names}"
             self.found.warn((container["env"] or container["envFrom"]).place, message)
         return variables
 

@@ -83,7 +83,7 @@ def _read_timer(
         "triggers": named_triggers("timer", schedules, paused=options.paused or is_disabled),
     }
     accuracy = seconds_in(timer.last("Timer", "AccuracySec"))  # It can start this much late.
-    _name_unread(found, [setting for setting in timer.unread() if setting.section == "Timer" or not setting.key])
+    _warn_of_unread(found, [setting for setting in timer.unread() if setting.section == "Timer" or not setting.key])
     if options.external:
         found.add(place, external_job(job, DEFAULT_GRACE + accuracy if accuracy > 60 else None))
     elif service is None or not service.all("Service", "ExecStart"):
@@ -95,7 +95,7 @@ def _read_timer(
         # A service never runs twice at once, whichever of its times has come.
         found.add(place, job | {"max_active_runs": 1 if len(triggers) > 1 else None, "triggers": triggers})
         conditions = [setting for setting in timer.unread() if setting.section == "Unit" and setting.key]
-        _name_unread(found, conditions + service.unread())
+        _warn_of_unread(found, conditions + service.unread())
 
 
 def _schedules(found: Imported, times: list[Setting], timer: Unit, options: ImportOptions) -> Iterator[dict[str, Any]]:
@@ -152,7 +152,7 @@ def _description(unit: Unit | None) -> str:
         return text
 
 
-def _name_unread(found: Imported, settings: list[Setting]) -> None:
+def _warn_of_unread(found: Imported, settings: list[Setting]) -> None:
     by_file = defaultdict[str, list[tuple[str, int | None]]](list)
     for setting in settings:
         if not setting.key:
@@ -164,4 +164,4 @@ def _name_unread(found: Imported, settings: list[Setting]) -> None:
         else:
             by_file[setting.file].append((setting.key, setting.line))
     for file, named in by_file.items():
-        found.name_by_line(file, named)
+        found.warn_of_keys(file, named)

@@ -29,14 +29,14 @@ class Command:
 class Specifiers:
     """What `%i` and its like stand for in one unit."""
 
-    def __init__(self, unit: str, is_users: bool) -> None:
+    def __init__(self, unit: str, is_user_unit: bool) -> None:
         stem = unit.rpartition(".")[0]
         prefix, _, instance = stem.partition("@")
         names = {"i": instance, "p": prefix, "j": prefix.rpartition("-")[2]}
         self._values = {"%": "%", "n": unit, "N": stem, "T": "/tmp", "V": "/var/tmp", **names}
         self._values |= {key.upper(): _unescaped(name.replace("-", "/")) for key, name in names.items()}
         self._values |= {"f": "/" + (self._values["I"] or self._values["P"])}
-        self._values |= _USER_SPECIFIERS if is_users else _SYSTEM_SPECIFIERS
+        self._values |= _USER_SPECIFIERS if is_user_unit else _SYSTEM_SPECIFIERS
 
     def expand(self, text: str) -> str:
         def value(found: re.Match[str]) -> str:

@@ -46,8 +46,8 @@ def seconds_in(setting: Setting | None) -> float:
 class Service:
     def __init__(self, found: Imported, unit: Unit, options: ImportOptions) -> None:
         self.found, self.unit, self.options = found, unit, options
-        self.is_users = bool(options.user) or "user" in unit.path.parts[-3:-1]
-        self.specifiers = Specifiers(unit.name, self.is_users)
+        self.is_user_unit = bool(options.user) or "user" in unit.path.parts[-3:-1]
+        self.specifiers = Specifiers(unit.name, self.is_user_unit)
 
     def job_keys(self) -> dict[str, Any]:
         unit = self.unit
@@ -62,7 +62,7 @@ class Service:
             "background": "wait" if kind == "forking" else "leave" if leaves else "stop",
             "user": user,
             "workdir": self._path(unit.last("Service", "WorkingDirectory")).removeprefix("-")
-            or ("~" if self.is_users else "/"),
+            or ("~" if self.is_user_unit else "/"),
             "env_file": env_files[0] if len(env_files) == 1 else env_files,
             "env_vars": variables,
             "timeout": duration(seconds_in(unit.last("Service", *limit))),
@@ -74,7 +74,7 @@ class Service:
         if setting := self.unit.last("Service", "User"):
             user = self._path(setting)
         else:
-            user = self.options.user or (self.options.own_user if self.is_users else "root") or ""
+            user = self.options.user or (self.options.own_user if self.is_user_unit else "root") or ""
         if self.unit.flag("Service", "DynamicUser") and (dynamic := self.unit.last("Service", "DynamicUser")):
             user = user if setting else "nobody"
             self.found.warn(dynamic.place, f"no account is made for each run, so it runs as {user}")
@@ -82,7 +82,7 @@ class Service:
 
     def _steps(self, exports: list[str], user: str | None) -> list[dict[str, Any]]:
         """The commands share one script, except that a condition or a change of user needs a step of its own."""
-        changes_user = user not in ("root", None) and not self.is_users
+        changes_user = user not in ("root", None) and not self.is_user_unit
 
         def kind_of(entry: tuple[str, Command]) -> tuple[bool, bool]:
             key, command = entry
@@ -138,7 +138,7 @@ class Service:
                 export = f"export {name}={as_shell(value.replace('$', '$$').replace('$' + HOME, HOME))}"
                 if has_file and not _INHERITED.fullmatch(name):
                     exports[name] = f'[ "${{{name}+set}}" ] || {export}'
-                elif HOME in value and self.is_users:
+                elif HOME in value and self.is_user_unit:
                     exports[name] = export
                 else:
                     variables[name] = value
