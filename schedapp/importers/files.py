@@ -15,11 +15,10 @@ from schedapp.importers.options import FOR_RUNNING, ImportOptions
 from schedapp.importers.result import Imported
 from schedapp.importers.sources import SOURCES, Source, recognise
 from schedapp.spec.files.documents import Document
+from schedapp.spec.files.folders import paths_below
 from schedapp.spec.files.limits import MAX_FILE_BYTES, TOO_LARGE
 from schedapp.spec.moments import machine_zone
 from schedapp.spec.problems import InvalidInput, Problem
-
-_NOT_ENTERED = ("__pycache__", "node_modules")
 
 
 @dataclass
@@ -54,17 +53,10 @@ class InputFile(Document):
 
 def files_below(folder: Path, sources: Collection[Source]) -> Iterator[InputFile]:
     """Yield the files that these sources look at. Hidden ones are passed over, except for those in `.github`."""
-
-    def refuse(error: OSError) -> None:
-        raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=error.filename)])
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        entered = (name for name in folders if name == ".github" or not (name[0] == "." or name in _NOT_ENTERED))
-        folders[:] = sorted(name for name in entered if not os.path.exists(Path(parent, name, "pyvenv.cfg")))  # noqa: PTH110
-        for path in (Path(parent, name) for name in sorted(names) if name[0] != "." and name[-1] != "~"):
-            is_wanted = any(source.looks_at(path.absolute()) for source in sources)
-            if is_wanted and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
-                yield InputFile.at(path)
+    for path in paths_below(folder, also_entered=[".github"]):
+        is_wanted = not path.name.endswith("~") and any(source.looks_at(path.absolute()) for source in sources)
+        if is_wanted and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+            yield InputFile.at(path)
 
 
 def files_of(source: Source, paths: list[Path]) -> list[InputFile]:

@@ -10,11 +10,11 @@ from typing import Any
 
 from schedapp.runner.task import Project
 from schedapp.sdk.deploy.bundling import Bundles
-from schedapp.sdk.deploy.includes import is_entered
 from schedapp.sdk.deploy.loading import attach_code, declares_jobs, read_python
 from schedapp.sdk.deploy.scripts import FolderFiles
 from schedapp.spec.definitions import DefinitionFile, holds_definitions
 from schedapp.spec.files.documents import Document
+from schedapp.spec.files.folders import paths_below
 from schedapp.spec.files.limits import EXPORT_MARK
 from schedapp.spec.problems import InvalidInput, Problem
 from schedapp.spec.step_kinds import STEP_KINDS
@@ -86,14 +86,7 @@ def folder_of(path: Path) -> str:
 
 def candidates(folder: Path) -> Iterator[Path]:
     """Yield every YAML, JSON and Python file below the folder, but for hidden ones and virtual environments."""
-
-    def refuse(error: OSError) -> None:  # Or its files would seem to have been deleted.
-        raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=error.filename)])
-
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if is_entered(Path(parent, name)))
-        names = (name for name in sorted(files) if name.lower().endswith(_SUFFIXES) and not name.startswith("."))
-        yield from (Path(parent, name) for name in names)
+    return (path for path in paths_below(folder) if path.name.lower().endswith(_SUFFIXES))
 
 
 def load_named(path: Path, project: Project | None = None) -> LoadedFile:

@@ -49,6 +49,10 @@ class NotFound(LookupError):
     """Nothing has the name or number that was asked for."""
 
 
+def unreadable(file: object, error: OSError) -> InvalidInput:
+    return InvalidInput([Problem(f"cannot read this: {error.strerror}", file=str(file))])
+
+
 def did_you_mean(word: str, known: list[str]) -> str:
     """Return a clause to append to a message, or nothing if no known word is close."""
     from difflib import get_close_matches

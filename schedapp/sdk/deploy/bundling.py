@@ -11,7 +11,7 @@ from pathlib import Path
 
 from schedapp.sdk.deploy.syntax import statements
 from schedapp.spec.files.limits import MAX_FILE_BYTES
-from schedapp.spec.problems import InvalidInput, Problem
+from schedapp.spec.problems import InvalidInput, Problem, unreadable
 
 Bundles = dict[str, bytes]  # Archives by their digests.
 
@@ -96,7 +96,7 @@ def pack(files: dict[str, Path], with_run_bits: Container[str] = ()) -> tuple[st
             except UnicodeError:
                 raise InvalidInput([Problem("its name is not UTF-8; rename it", file=ascii(str(path)))]) from None
             except OSError as error:
-                raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=str(path))]) from None
+                raise unreadable(path, error) from None
             if buffer.tell() > MAX_FILE_BYTES:
                 message = "with this file the stored code is over the limit of 20 MB; install it on the workers instead"
                 raise InvalidInput([Problem(message, file=str(path))])

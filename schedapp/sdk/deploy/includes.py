@@ -6,20 +6,15 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from schedapp.spec.files.folders import is_entered
+
 _WILDCARD = re.compile(r"[*?[]")
-_NOT_ENTERED = ("__pycache__", "node_modules")
 _SECRET_NAME = re.compile(
     r"(^|[/._-])(secrets?|credentials?|passwords?|passwd|tokens?|(local_)?env|local_settings)(\.\w+)*(/|$)"
     r"|\.(pem|key|p8|p12|pfx|jks|keystore|kdbx|ppk|keytab|tfvars|tfstate)$|(^|/)id_(rsa|dsa|ecdsa|ed25519)",
     re.IGNORECASE,
 )
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[\w+/]")
-
-
-def is_entered(folder: Path) -> bool:
-    """Whether a search goes into a folder that nobody named. Hidden ones and installed packages are left out."""
-    is_environment = os.path.exists(folder / "pyvenv.cfg")  # noqa: PTH110 (it never raises)
-    return not (folder.name.startswith(".") or folder.name in _NOT_ENTERED or is_environment)
 
 
 def is_within(path: Path, folder: Path) -> bool:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from schedapp.sdk.deploy.bundling import Bundles, LocalCode, pack
-from schedapp.sdk.deploy.includes import included_files, is_entered, is_within, may_be_secret, start_of
+from schedapp.sdk.deploy.includes import included_files, is_within, may_be_secret, start_of
 from schedapp.spec.definitions import Definitions
+from schedapp.spec.files.folders import is_entered
 from schedapp.spec.job import JobSpec
 from schedapp.spec.problems import InvalidInput
 

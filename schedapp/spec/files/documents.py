@@ -12,7 +12,7 @@ from yaml import YAMLError, nodes
 
 from schedapp.spec.files.limits import EXPORT_MARK, MAX_FILE_BYTES, TOO_LARGE, check_counts
 from schedapp.spec.files.yaml_values import YamlReader
-from schedapp.spec.problems import InvalidInput, Location, Problem
+from schedapp.spec.problems import InvalidInput, Location, Problem, unreadable
 from schedapp.spec.values import read_json
 
 _EXPORT_START = re.compile(rb'(\xef\xbb\xbf)?[\s{"]{0,20}' + EXPORT_MARK.encode())
@@ -30,7 +30,7 @@ class Document:
                 document = cls(str(path), file.read(MAX_FILE_BYTES + 1))
                 document.content += file.read() if document.is_export else b""
         except OSError as error:
-            raise InvalidInput([Problem(f"cannot read this: {error.strerror}", file=str(path))]) from None
+            raise unreadable(path, error) from None
         document.check_size(len(document.content))
         return document
 
