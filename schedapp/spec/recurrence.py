@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.days import SEARCH_YEARS
 from schedapp.timetable.instants import DAY, to_instant
-from schedapp.timetable.moments import parse_moment, wall_time
+from schedapp.timetable.moments import parse_moment, wall_time, wall_time_in
 from schedapp.timetable.rrule.parts import parse_rrule, split_start
 from schedapp.timetable.rrule.pattern import Recurrence
 from schedapp.timetable.zones import get_zone, offset_at, stretch_at
@@ -32,8 +32,7 @@ def lift_start(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def start_wall(start: str, zone: ZoneInfo) -> int:
-    moment = parse_moment(start)
-    return wall_time(moment.astimezone(zone) if isinstance(moment, datetime) and moment.tzinfo else moment)
+    return wall_time_in(parse_moment(start), zone)
 
 
 def recurrence(rule: str, start: str | None, zone: ZoneInfo, anchor: int) -> Recurrence:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from schedapp.timetable.instants import DAY
 from schedapp.timetable.masks import mask_of, ones
-from schedapp.timetable.moments import wall_time
+from schedapp.timetable.moments import wall_time_in
 from schedapp.timetable.rules import WallPattern
 
 
@@ -40,10 +40,8 @@ class Except:
 
 
 def _span(moment: date | datetime, zone: ZoneInfo) -> tuple[int, int]:
-    if not isinstance(moment, datetime):
-        return wall_time(moment), wall_time(moment) + DAY
-    wall = wall_time(moment.astimezone(zone) if moment.tzinfo else moment)
-    return wall, wall + 1
+    wall = wall_time_in(moment, zone)
+    return wall, wall + (1 if isinstance(moment, datetime) else DAY)
 
 
 @mask_of.register

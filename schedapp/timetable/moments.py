@@ -30,6 +30,11 @@ def wall_time(moment: date | datetime) -> int:
     return to_day(moment) * DAY
 
 
+def wall_time_in(moment: date | datetime, zone: ZoneInfo) -> int:
+    """Like `wall_time`, but a moment with an offset is first converted to the zone."""
+    return wall_time(moment.astimezone(zone) if isinstance(moment, datetime) and moment.tzinfo else moment)
+
+
 def first_instant(moment: date | datetime, zone: ZoneInfo) -> int:
     if isinstance(moment, datetime) and moment.tzinfo:
         return to_instant(moment)

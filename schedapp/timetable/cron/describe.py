@@ -6,7 +6,7 @@ from functools import lru_cache
 from schedapp.timetable.cron.days import CronDays
 from schedapp.timetable.cron.fields import WEEKDAY_NAMES, MonthDay
 from schedapp.timetable.cron.pattern import CronPattern
-from schedapp.timetable.wording import MONTH_NAMES, join_words, listed_times, ordinal, position_words
+from schedapp.timetable.wording import MONTH_NAMES, consecutive, join_words, listed_times, ordinal, position_words
 
 _MOST_LISTED_TIMES = 6
 _ALTERNATE_DAYS = {tuple(range(1, 32, 2)): "the odd-numbered days", tuple(range(2, 32, 2)): "the even-numbered days"}
@@ -22,20 +22,10 @@ def describe_cron(pattern: CronPattern) -> str:
     return sentence[0].upper() + sentence[1:]
 
 
-def _runs(values: Sequence[int]) -> list[list[int]]:
-    runs: list[list[int]] = []
-    for value in values:
-        if runs and runs[-1][-1] == value - 1:
-            runs[-1].append(value)
-        else:
-            runs.append([value])
-    return runs
-
-
 def _names(values: Sequence[int], name: Callable[[int], str] = str) -> list[str]:
     """Each value's name, with three or more in a row written as a range."""
     names: list[str] = []
-    for run in _runs(values):
+    for run in consecutive(values):
         names += [f"{name(run[0])} to {name(run[-1])}"] if len(run) > 2 else map(name, run)
     return names
 
@@ -73,7 +63,7 @@ def _times(pattern: CronPattern) -> str:
     # An even step ends on its own last time; anything else is given whole hours.
     last = "59" if ends_in_number or seconds != (0,) else f"{minutes[-1]:02}"
     last += ":59" if seconds != (0,) else ""
-    return f"{phrase} {join_words([f'from {run[0]:02}:00 to {run[-1]:02}:{last}' for run in _runs(hours)])}"
+    return f"{phrase} {join_words([f'from {run[0]:02}:00 to {run[-1]:02}:{last}' for run in consecutive(hours)])}"
 
 
 def _hourly(minute: int, hours: tuple[int, ...]) -> str:

@@ -1,13 +1,12 @@
 """Writes the values that each part of a date and time must have as the plainest of our schedules."""
 
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from schedapp.timetable.cron import fields
 from schedapp.timetable.cron.fields import Field
 from schedapp.timetable.cron.pattern import parse_cron
-from schedapp.timetable.rrule.parts import DAY_CODES, parse_rrule, with_parts
-from schedapp.timetable.wording import WEEKDAYS
+from schedapp.timetable.rrule.parts import DAY_CODES, parse_rrule, with_lists
+from schedapp.timetable.wording import WEEKDAYS, consecutive
 
 Values = tuple[int, ...] | None  # In order. None allows any.
 
@@ -35,7 +34,10 @@ def schedules_for(matches: Matches, fixed_time: bool) -> list[dict[str, Any]]:
     parse_rrule(rule)
     if not matches.years:
         return [{"rrule": rule}]
-    return [{"rrule": rule, "start": f"{first}-01-01", "end": f"{last}-12-31"} for first, last in _runs(matches.years)]
+    return [
+        {"rrule": rule, "start": f"{years[0]}-01-01", "end": f"{years[-1]}-12-31"}
+        for years in consecutive(matches.years)
+    ]
 
 
 def _cron(matches: Matches, fixed_time: bool) -> str:
@@ -72,15 +74,9 @@ def weekday_field(weekdays: Values) -> str:
 
 def _ranges(values: tuple[int, ...], names: dict[int, str]) -> str:
     return ",".join(
-        names[first] if first == last else f"{names[first]}{'-' if last > first + 1 else ','}{names[last]}"
-        for first, last in _runs(values)
+        f"{names[run[0]]}-{names[run[-1]]}" if len(run) > 2 else ",".join(names[value] for value in run)
+        for run in consecutive(values)
     )
-
-
-def _runs(values: tuple[int, ...]) -> list[tuple[int, int]]:
-    """Return the first and the last of each run of consecutive numbers."""
-    runs = [[value for _, value in run] for _, run in groupby(enumerate(values), lambda pair: pair[1] - pair[0])]
-    return [(run[0], run[-1]) for run in runs]
 
 
 def _rule(matches: Matches) -> str:
@@ -93,4 +89,4 @@ def _rule(matches: Matches) -> str:
         "BYSECOND": () if matches.seconds == (0,) else matches.seconds or range(60),
     }
     frequency = "FREQ=MONTHLY" if matches.days else "FREQ=DAILY"
-    return with_parts(frequency, **{name: ",".join(map(str, values)) for name, values in parts.items()})
+    return with_lists(frequency, parts)

@@ -11,7 +11,7 @@ from schedapp.timetable.days import day_start
 from schedapp.timetable.instants import DAY, YEAR, to_date, to_datetime
 from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.moments import wall_time
-from schedapp.timetable.rrule.parts import with_parts
+from schedapp.timetable.rrule.parts import with_lists
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import counted, local_date, local_moment, wall_clock, wall_date, wall_of
 from schedapp.timetable.zones import first_reached
@@ -82,11 +82,7 @@ def _both_days(pattern: CronPattern) -> Fix | None:
         "BYHOUR": pattern.hours,
         "BYMINUTE": pattern.minutes,
     }
-    return Fix(label, {"cron": None, "rrule": _rule("FREQ=MONTHLY", parts)})
-
-
-def _rule(start: str, lists: Mapping[str, Iterable[object]]) -> str:
-    return with_parts(start, **{name: ",".join(map(str, values)) for name, values in lists.items()})
+    return Fix(label, {"cron": None, "rrule": with_lists("FREQ=MONTHLY", parts)})
 
 
 def _every_minute(table: Timetable, pattern: CronPattern, after: int) -> Finding | None:
@@ -189,7 +185,7 @@ def _even(table: Timetable, written: Mapping[str, Any], unit: _Unit, step: int, 
         changes: dict[str, Any] = {"cron": None, "start": start.isoformat()}
         if unit.name == "day":  # Days of elapsed time would lose its time of day when the clocks change.
             times = dict(zip(("BYSECOND", "BYMINUTE", "BYHOUR"), smaller, strict=True))
-            changes["rrule"] = _rule(f"FREQ=DAILY;INTERVAL={step}", {k: v for k, v in times.items() if len(v) > 1})
+            changes["rrule"] = with_lists(f"FREQ=DAILY;INTERVAL={step}", {k: v for k, v in times.items() if len(v) > 1})
         else:
             changes["every"] = f"{step}{unit.name[0]}"
             changes |= {key: None for key in ("on_gap", "on_repeat") if key in written}

@@ -1,6 +1,7 @@
 """Reads the text of an RFC 5545 recurrence rule."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
@@ -87,6 +88,11 @@ def with_parts(rule: str, **changed: str | None) -> str:
     """A tidy rule with these parts set, or removed if None."""
     parts = dict(part.partition("=")[::2] for part in rule.split(";") if part) | changed
     return ";".join(f"{name}={value}" for name, value in parts.items() if value)
+
+
+def with_lists(rule: str, lists: Mapping[str, Iterable[object]]) -> str:
+    """A tidy rule with these BY parts set, or removed if empty."""
+    return with_parts(rule, **{name: ",".join(map(str, values)) for name, values in lists.items()})
 
 
 @lru_cache(maxsize=16_384)
