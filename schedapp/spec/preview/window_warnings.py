@@ -12,7 +12,7 @@ from schedapp.spec.preview.step_starts import StepStart, UsualSteps
 from schedapp.timetable.clock_effects import coming_changes
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.instants import DAY, to_datetime, to_instant
-from schedapp.timetable.lint.cron_syntax import cron_of, with_fields
+from schedapp.timetable.lint.cron_fields import Position, cron_of, with_fields
 from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.lint.overruns import HEADROOM
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
@@ -79,7 +79,7 @@ def _at_time(written: dict[str, Any], time: int) -> dict[str, Any] | None:
     hour, minute = map(str, divmod(time // 60, 60))
     if pattern := cron_of(written):
         if len(pattern.hours) == len(pattern.minutes) == len(pattern.seconds) == 1:
-            return with_fields(pattern, {1: minute, 2: hour})
+            return with_fields(pattern, {Position.MINUTE: minute, Position.HOUR: hour})
     elif written.get("rrule"):
         parts = parse_rrule(written["rrule"])
         if parts.period >= DAY and max(map(len, (parts.hours, parts.minutes, parts.seconds))) <= 1:

@@ -10,8 +10,9 @@ from schedapp.timetable.lint.clock_fixes import clock_fix
 from schedapp.timetable.lint.cron_syntax import lint_cron
 from schedapp.timetable.lint.findings import Finding, FindingKind, Fix, TableWith
 from schedapp.timetable.lint.holiday_data import lint_holidays
-from schedapp.timetable.lint.overruns import lint_pace
+from schedapp.timetable.lint.overruns import lint_overruns
 from schedapp.timetable.lint.short_months import lint_months
+from schedapp.timetable.lint.uneven_steps import lint_steps
 from schedapp.timetable.rrule.parts import with_parts
 from schedapp.timetable.table import Timetable
 from schedapp.timetable.wording import local_moment
@@ -30,7 +31,7 @@ def lint(
     """
     findings = _findings(table, written, after)
     if usual_seconds:
-        findings += lint_pace(table, written, after, usual_seconds, table_with)
+        findings += lint_overruns(table, written, after, usual_seconds, table_with)
     # Calendars can leave a fixed schedule with nothing.
     return [
         found if found.fix and table_with and table_with(found.fix.changes) else replace(found, fix=None)
@@ -43,6 +44,7 @@ def _findings(table: Timetable, written: Mapping[str, Any], after: int) -> list[
     if table.next_after(after) is None:
         return [*findings, _never_fires(table, written, after)]
     findings += lint_cron(table, written, after)
+    findings += lint_steps(table, written, after)
     findings += lint_months(table, written, after)
     findings += lint_holidays(table, after)
     return findings

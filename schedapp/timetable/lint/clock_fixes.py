@@ -8,7 +8,7 @@ from schedapp.timetable.clock_effects import ClockEffect, EffectKind, changed_wa
 from schedapp.timetable.cron.fields import WEEKDAY_NAMES
 from schedapp.timetable.durations import parse_duration
 from schedapp.timetable.instants import DAY, to_datetime
-from schedapp.timetable.lint.cron_syntax import cron_of, with_fields
+from schedapp.timetable.lint.cron_fields import Position, cron_of, with_fields
 from schedapp.timetable.lint.findings import Fix
 from schedapp.timetable.moments import parse_moment
 from schedapp.timetable.rrule.parts import FREQUENCIES, parse_rrule, with_parts
@@ -39,7 +39,7 @@ def _moved(written: Mapping[str, Any], hour: int, safe: int, unsafe: set[int]) -
 
     if pattern := cron_of(written):
         field = hours_field(set(pattern.hours))
-        return with_fields(pattern, {2: field}) if field else None
+        return with_fields(pattern, {Position.HOUR: field}) if field else None
     parts = parse_rrule(rule) if (rule := written.get("rrule", "")) else None
     if parts and parts.period < DAY and not parts.hours:
         return None

@@ -9,7 +9,7 @@ from schedapp.timetable.clock_effects import coming_changes
 from schedapp.timetable.cron.pattern import CronPattern, parse_cron
 from schedapp.timetable.durations import duration_in_words, format_duration
 from schedapp.timetable.instants import DAY, to_datetime
-from schedapp.timetable.lint.cron_syntax import with_fields
+from schedapp.timetable.lint.cron_fields import with_fields
 from schedapp.timetable.lint.findings import Finding, FindingKind, Fix, TableWith
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
 from schedapp.timetable.table import Timetable
@@ -22,7 +22,7 @@ _ROUND_PERIODS = (*_IN_SIXTY, *(n * 60 for n in _IN_SIXTY), *(n * 3600 for n in 
 _CLOCK_FIELDS = ((1, 60), (60, 60), (3600, 24))  # Each one's unit and size, from the second up.
 
 
-def lint_pace(
+def lint_overruns(
     table: Timetable, written: Mapping[str, Any], after: int, usual_seconds: float, table_with: TableWith | None
 ) -> list[Finding]:
     def cures(fix: Fix) -> bool:

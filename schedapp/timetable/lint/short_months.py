@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from schedapp.timetable.instants import DAY, LAST_YEAR, YEAR, to_datetime
-from schedapp.timetable.lint.cron_syntax import cron_of, field_of, with_fields
+from schedapp.timetable.lint.cron_fields import Position, cron_of, field_of, with_fields
 from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.moments import first_instant, last_instant
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
@@ -44,7 +44,7 @@ def _named_days(table: Timetable, written: Mapping[str, Any]) -> tuple[set[int],
     if pattern := cron_of(written):
         dates = pattern.dates
         days = {*dates.days, *(special.day for special in dates.special_days)}
-        has_fallback = "/" in field_of(pattern, 3) or 0 in days
+        has_fallback = "/" in field_of(pattern, Position.DAY) or 0 in days
         return set() if has_fallback else days, set(dates.months), dates.years
     if not written.get("rrule") or (parts := parse_rrule(written["rrule"])).period < DAY:
         return set(), set(), None
@@ -72,9 +72,9 @@ def _fix(written: Mapping[str, Any], days: set[int]) -> Fix | None:
     label = "Also run on the last day of the month" if len(late) > 1 else "Use the last day of the month"
     if pattern := cron_of(written):
         if not pattern.dates.special_days:
-            return Fix(label, with_fields(pattern, {3: ",".join([*kept, "L"])}))
-        is_lone = field_of(pattern, 3) == f"{late[0]}W"
-        return Fix("Use the last weekday of the month", with_fields(pattern, {3: "LW"})) if is_lone else None
+            return Fix(label, with_fields(pattern, {Position.DAY: ",".join([*kept, "L"])}))
+        is_lone = field_of(pattern, Position.DAY) == f"{late[0]}W"
+        return Fix("Use the last weekday of the month", with_fields(pattern, {Position.DAY: "LW"})) if is_lone else None
     changed = {"BYMONTHDAY": ",".join([*kept, "-1"])}
     if (parts := parse_rrule(written["rrule"])).freq == "YEARLY" and parts.takes_day_from_start and not parts.months:
         changed["BYMONTH"] = "2"  # The start gave the month too, and only February's length varies.
