@@ -12,7 +12,7 @@ BY_PURPOSE = {
     "Look after the installation": ["status", "workers", "retention", "backup", "restore", "copy-from-sqlite"],
 }
 
-# So that a command starts without loading the others. One that is not here has a module of its own name.
+# Lets a command start without importing the others. A command that is not listed is in the module of its own name.
 MODULE_OF = {
     command: module
     for module, commands in {

@@ -7,8 +7,9 @@ import typer
 from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import Limit, TeamFilter
+from schedapp.cli.input.confirmation import Yes, confirm
 from schedapp.cli.input.private import read_private
-from schedapp.cli.output import AsJson, Yes, confirm, report, say, show_list, when
+from schedapp.cli.output import AsJson, report, say, show_list, when
 
 app = typer.Typer(name="alerts", help="Where alerts go, and what has been sent.", no_args_is_help=True)
 

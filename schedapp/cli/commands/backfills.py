@@ -11,7 +11,7 @@ from schedapp.cli.client.patience import patiently
 from schedapp.cli.failure import Failure
 from schedapp.cli.input.arguments import Downstream, DryRun, JobFilter, Labels, Limit, TeamFilter, TriggerName
 from schedapp.cli.output import AsJson, Columns, print_json, report, say, show_list, show_one, warn
-from schedapp.cli.output.followers import print_followers
+from schedapp.cli.output.downstream import print_followers
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()

@@ -39,7 +39,7 @@ def check(
     report = check(paths, datetime.now(UTC), timezone=zone, pile_up=pile_up)
     for line in report.unchecked:
         warn(line)
-    if not report.schedules and not report.findings:  # Or a wrong path would pass for ever.
+    if not report.schedules and not report.findings:  # Otherwise a wrong path would always pass.
         raise InvalidInput("There is no schedule here to check.")
     findings = [finding for finding in report.findings if finding.code not in ignored]
     if as_json:

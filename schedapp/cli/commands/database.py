@@ -9,6 +9,7 @@ import typer
 
 from schedapp.cli.client import is_remote
 from schedapp.cli.failure import Failure, failing_as
+from schedapp.cli.input.confirmation import Yes, confirm
 from schedapp.cli.local import (
     in_project,
     load_django,
@@ -18,7 +19,7 @@ from schedapp.cli.local import (
     refuse_in_project,
     require_sqlite_file,
 )
-from schedapp.cli.output import Yes, confirm, say
+from schedapp.cli.output import say
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer()

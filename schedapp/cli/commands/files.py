@@ -10,7 +10,8 @@ import typer
 
 from schedapp.cli.client import call, create_if_missing
 from schedapp.cli.input.arguments import DryRun
-from schedapp.cli.output import AsJson, Yes, confirming, print_json, say
+from schedapp.cli.input.confirmation import Yes, confirming
+from schedapp.cli.output import AsJson, print_json, say
 from schedapp.cli.output.changes import print_changes
 from schedapp.spec.problems import InvalidInput
 

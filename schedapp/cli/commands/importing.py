@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from schedapp.cli.client import call, is_remote
+from schedapp.cli.input.confirmation import Yes, confirming
 from schedapp.cli.local import in_project
-from schedapp.cli.output import Yes, confirming, say, warn
+from schedapp.cli.output import say, warn
 from schedapp.importers.sources import SOURCES, Source
 from schedapp.spec.problems import InvalidInput
 

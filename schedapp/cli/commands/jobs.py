@@ -8,12 +8,12 @@ import typer
 from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobName, Labels, TeamFilter
+from schedapp.cli.input.confirmation import Yes
 from schedapp.cli.input.edits import Settings, Unset, Version
 from schedapp.cli.output import (
     AsJson,
     Columns,
-    Yes,
-    code_places,
+    code_locations,
     print_json,
     report,
     say,
@@ -31,7 +31,7 @@ Shell = Annotated[str | None, typer.Option(help="The command that it runs.")]
 Number = Annotated[int, typer.Argument(metavar="REVISION", min=1, help="A revision's number.")]
 
 
-def _record(job: dict[str, Any]) -> str | None:
+def _recent_runs(job: dict[str, Any]) -> str | None:
     figures = job["statistics"]
     if figures["success_rate"] is None:
         return None
@@ -86,12 +86,12 @@ def show(
             "Revision": "revision",
             "Version": "version",
             "Source": "source",
-            "Recent runs": _record,
+            "Recent runs": _recent_runs,
+            "Triggers from code": lambda job: job["triggers_from_code"] or None,
+            "Commit": "commit",
+            "Reports": lambda job: _reports(job["reports"]) if job.get("reports") else None,
+            "Code": lambda job: code_locations(job.get("code", {})),
         }
-        fields["Triggers from code"] = lambda job: job["triggers_from_code"] or None
-        fields["Commit"] = "commit"
-        fields["Reports"] = lambda job: _reports(job["reports"]) if job.get("reports") else None
-        fields["Code"] = lambda job: code_places(job.get("code", {}))
     show_definition(found, fields, as_json)
 
 

@@ -7,7 +7,7 @@ import typer
 from schedapp.cli.client import call, call_all, create_if_missing
 from schedapp.cli.input.arguments import DryRun, Label, TriggerName, Zone, typed_zone
 from schedapp.cli.output import AsJson, Columns, report, say, show_list, warn, when
-from schedapp.cli.output.hits import print_dry_run
+from schedapp.cli.output.downstream import print_pause_dry_run
 from schedapp.timetable.wording import counted
 
 app = typer.Typer()
@@ -53,7 +53,7 @@ def start_maintenance(
     """Begin or plan a maintenance pause. Due times within it are recorded and never replayed."""
     body = {"until": until, "start": start, "label": label, "note": note, "timezone": typed_zone(zone)}
     if dry_run:
-        print_dry_run(call("POST", "maintenance", body | {"dry_run": True}), as_json)
+        print_pause_dry_run(call("POST", "maintenance", body | {"dry_run": True}), as_json)
         return
     create_if_missing()
     pause = call("POST", "maintenance", body)

@@ -51,7 +51,7 @@ def preview(
     as_json: AsJson = False,
 ) -> None:
     """Show when a schedule fires, and warn of its traps in the next 12 months."""
-    given = locals() | {"as_json": None}  # Each of the other arguments is named for its key in the question.
+    given = locals() | {"as_json": None}  # Every other argument has the name of a key of `PreviewQuestion`.
     if [cron, every, at, rrule].count(None) != 3:
         raise InvalidInput('give one schedule: an expression such as "30 2 * * *", --every, --at or --rrule')
     opens, _, closes = (window or "").partition("-")

@@ -8,8 +8,9 @@ import typer
 from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun
+from schedapp.cli.input.confirmation import Yes
 from schedapp.cli.input.edits import Settings, Unset, Version
-from schedapp.cli.output import AsJson, Columns, Yes, show_definition, show_list, show_one
+from schedapp.cli.output import AsJson, Columns, show_definition, show_list, show_one
 from schedapp.spec.names import composed
 
 app = typer.Typer()

@@ -7,9 +7,10 @@ import typer
 from schedapp.cli.client import call, call_all, create_if_missing, is_remote, segment
 from schedapp.cli.failure import failing_as
 from schedapp.cli.input.arguments import TeamFilter
+from schedapp.cli.input.confirmation import Yes, confirming
 from schedapp.cli.input.private import read_private
 from schedapp.cli.local import local_actor, open_existing, refuse_in_project
-from schedapp.cli.output import AsJson, Yes, confirming, say, show_list
+from schedapp.cli.output import AsJson, say, show_list
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer(name="secrets", help="Values that steps get and nobody can read back.", no_args_is_help=True)

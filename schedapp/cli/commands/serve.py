@@ -138,7 +138,7 @@ def worker(
 
 
 def _without_listener(listener: socket.socket, part: Callable[[], None]) -> None:
-    listener.close()  # Or a worker that is still draining would keep the next start from listening.
+    listener.close()  # A worker that is slow to stop would otherwise keep the port from the next start.
     part()
 
 

@@ -65,7 +65,7 @@ def retention(
     as_json: AsJson = False,
 ) -> None:
     """Show or set how long history is kept."""
-    if log_days is run_days is task_days is None:
+    if log_days is None and run_days is None and task_days is None:
         kept = call("GET", "retention")
     else:
         create_if_missing()

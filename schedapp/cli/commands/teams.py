@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.client import call, call_all, create_if_missing, segment
-from schedapp.cli.output import AsJson, Columns, Yes, confirm, confirming, say, show_list
+from schedapp.cli.input.confirmation import Yes, confirm, confirming
+from schedapp.cli.output import AsJson, Columns, say, show_list
 from schedapp.spec.problems import InvalidInput
 
 app = typer.Typer(name="teams", help="Who owns which jobs, secrets, channels and workers.", no_args_is_help=True)

@@ -9,9 +9,10 @@ import typer
 from schedapp.cli.client import call, call_all, segment
 from schedapp.cli.input import edits
 from schedapp.cli.input.arguments import DryRun, JobFilter, Labels, TeamFilter, TriggerName, TriggerNames, trigger_path
+from schedapp.cli.input.confirmation import Yes, confirming
 from schedapp.cli.input.edits import Settings, Unset, Version
-from schedapp.cli.output import AsJson, Columns, Yes, confirming, report, show_definition, show_list, when
-from schedapp.cli.output.hits import print_dry_run
+from schedapp.cli.output import AsJson, Columns, report, show_definition, show_list, when
+from schedapp.cli.output.downstream import print_pause_dry_run
 from schedapp.spec.events import EVENT_KEYS
 from schedapp.spec.names import printable
 from schedapp.spec.problems import InvalidInput
@@ -161,7 +162,7 @@ def pause(
     """Pause triggers. Their due times are recorded as paused, and never replayed."""
     path, chosen = _chosen(names or [], job, label or [], everything)
     if dry_run:
-        print_dry_run(call("POST", f"{path}/pause", chosen | {"until": until, "dry_run": True}), as_json)
+        print_pause_dry_run(call("POST", f"{path}/pause", chosen | {"until": until, "dry_run": True}), as_json)
         return
     _report(call("POST", f"{path}/pause", chosen | {"until": until}), _paused, "They are all paused already.", as_json)
 

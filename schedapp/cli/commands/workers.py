@@ -8,11 +8,12 @@ from schedapp.cli.client import call, call_all, create_if_missing, segment
 from schedapp.cli.input.arguments import TeamFilter
 from schedapp.cli.output import AsJson, report, show_list, warn
 
-app, workers = typer.Typer(), typer.Typer(no_args_is_help=True)
-app.add_typer(workers, name="workers", help="Add and revoke workers that need only an address and a token.")
+app = typer.Typer(
+    name="workers", help="Add and revoke workers that need only an address and a token.", no_args_is_help=True
+)
 
 
-@workers.command("add")
+@app.command("add")
 def add_worker(
     name: str,
     queue: Annotated[list[str] | None, typer.Option(help="A queue that it may serve; repeat it for several.")] = None,
@@ -28,7 +29,7 @@ def add_worker(
     report(added, added["token"], as_json)
 
 
-@workers.command("list")
+@app.command("list")
 def list_workers(team: TeamFilter = None, as_json: AsJson = False) -> None:
     """List token workers, including those that are away or revoked."""
     found = call_all("workers", team=team)
@@ -40,7 +41,7 @@ def list_workers(team: TeamFilter = None, as_json: AsJson = False) -> None:
             warn(f"{worker['name']}: {worker['problem']}")
 
 
-@workers.command("revoke")
+@app.command("revoke")
 def revoke_worker(name: str, as_json: AsJson = False) -> None:
     """Revoke a worker's token. The worker ends the steps that it is running, and exits.
 

@@ -1,1 +1,1 @@
-"""What commands take in: arguments, edits, secrets and files."""
+"""What commands take in: arguments, edits, confirmations, secrets and files."""

@@ -17,7 +17,7 @@ from schedapp.spec.problems import InvalidInput, Problem
 
 
 class DeployRequest:
-    """The files of one deploy. Without `source`, a file's own is its name, or its path within a folder."""
+    """The files of one deploy. Unless `source` is given, each file's source is its name, or its path in its folder."""
 
     def __init__(self, paths: list[Path], source: str | None) -> None:
         self._loaded: dict[str, LoadedFile] = {}
@@ -83,7 +83,7 @@ def _import_advice(path: Path) -> str | None:
 
 
 def _as_import_advice(error: InvalidInput) -> InvalidInput | None:
-    """Another scheduler's file is only looked for once a deploy has failed, so a sound one pays nothing."""
+    """Return advice to import the file that failed, if it is another scheduler's. Only a failed deploy checks that."""
     file = error.problems[0].file
     return InvalidInput([Problem(advice, file=file)]) if (advice := _import_advice(Path(file))) else None
 

@@ -6,7 +6,7 @@ import typer
 
 from schedapp.cli.client import call
 from schedapp.cli.input.arguments import pairs
-from schedapp.cli.output import confirm, confirming
+from schedapp.cli.input.confirmation import confirm, confirming
 from schedapp.cli.output.changes import print_changes
 from schedapp.spec.problems import InvalidInput
 
@@ -26,10 +26,10 @@ def save(method: str, path: str, definition: Any, yes: bool, as_json: bool, **qu
 def delete(path: str, yes: bool, as_json: bool) -> None:
     """Delete something, after naming all that will go with it and asking."""
     if not yes:
-        doomed = [f"{change['kind']} {change['name']}" for change in call("DELETE", path, dry_run=True)["changes"]]
-        if len(doomed) > _MOST_NAMED:  # The thing itself comes last.
-            doomed[_MOST_NAMED - 2 : -1] = [f"... and {len(doomed) - _MOST_NAMED + 1:,} more triggers"]
-        confirm("This deletes:\n  " + "\n  ".join(doomed) + "\nRun history stays. Delete?", yes)
+        names = [f"{change['kind']} {change['name']}" for change in call("DELETE", path, dry_run=True)["changes"]]
+        if len(names) > _MOST_NAMED:  # The thing itself comes last.
+            names[_MOST_NAMED - 2 : -1] = [f"... and {len(names) - _MOST_NAMED + 1:,} more triggers"]
+        confirm("This deletes:\n  " + "\n  ".join(names) + "\nRun history stays. Delete?", yes)
     print_changes(call("DELETE", path), as_json)
 
 

@@ -10,11 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schedapp.cli.failure import Failure
-from schedapp.spec.problems import InvalidInput, NeedsConfirmation
-
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with times in UTC.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
 # A heading, and the key or the function that gives a row's cell.
 Columns = Mapping[str, str | Callable[[Any], object]]
 
@@ -97,31 +93,12 @@ def show_definition(item: Any, fields: Columns, as_json: bool = False) -> None:
         say("\n" + to_yaml(item["definition"]).rstrip())
 
 
-def code_places(by_step: dict[str, str | None]) -> str:
+def code_locations(by_step: dict[str, str | None]) -> str:
     """Say whether the steps run stored code or code in place. They are named only where they differ."""
     places = {step: place.replace("_", " ") for step, place in by_step.items() if place}
     if len(set(places.values())) > 1:
         return ", ".join(f"{step} {place}" for step, place in places.items())
     return next(iter(places.values()), "")
-
-
-def confirm(question: str, yes: bool) -> None:
-    """Return only on a yes. With nobody to ask, a missing `--yes` is bad input."""
-    if yes:
-        return
-    if not sys.stdin.isatty():
-        raise InvalidInput(f"{question} Add --yes to go ahead.")
-    if not typer.confirm(plain(question), err=True):
-        raise Failure("Nothing was changed.")
-
-
-def confirming(send: Callable[[bool], Any], yes: bool, question: str = "Continue?") -> Any:
-    """Call `send(yes)`. If the server wants a confirmation, ask for it and send again."""
-    try:
-        return send(yes)
-    except NeedsConfirmation as error:
-        confirm(f"{error} {question}", False)
-        return send(True)
 
 
 def _cell(row: Any, column: str | Callable[[Any], object]) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from schedapp.cli.output import print_json, say, warn, when
-from schedapp.cli.output.hits import print_hits
+from schedapp.cli.output.downstream import print_impact
 from schedapp.timetable.wording import counted
 
 _MOST_LISTED = 200
@@ -26,7 +26,7 @@ def print_changes(reply: dict[str, Any], as_json: bool = False) -> None:
         totals = Counter((change["kind"], change["action"]) for change in changes)
         summary = ", ".join(f"{counted(count, kind)} {action}" for (kind, action), count in totals.items())
         say(f"... and {len(changes) - len(listed):,} more, which --json lists. In all: {summary}.")
-    print_hits(reply.get("downstream", []))
+    print_impact(reply.get("downstream", []))
     for warning in reply["warnings"]:
         warn(_warning(warning))
     if reply["more_warnings"]:

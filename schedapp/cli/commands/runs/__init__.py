@@ -19,7 +19,10 @@ runs.add_typer(correcting.app)
 
 
 def _has_parameters(job: str) -> bool:
-    """Such a job reads text as their types. This asks for a revision, since the job comes with all its triggers."""
+    """Return whether the job declares parameters, in which case the server converts its inputs from text.
+
+    It reads the latest revision, because the job's own route would also load every trigger.
+    """
     path = f"jobs/{segment(job)}/revisions"
     [latest] = call_all(path, limit=1)
     return "parameters" in call("GET", f"{path}/{latest['number']}")["definition"]
@@ -48,6 +51,7 @@ def start(
     else:
         done = f"The run of {owner} with this key is {run['id']}."
     report_run(run, done, as_json, wait)
-    for other in call_all("triggers", job=run["job"], failing=True) if wait and not trigger else ():
-        full_name = f"{run['job']}/{other['name']}"
-        warn(f"{full_name} is still failing. To run it: schedapp run {shlex.quote(full_name)}")
+    if wait and not trigger:
+        for other in call_all("triggers", job=run["job"], failing=True):
+            full_name = f"{run['job']}/{other['name']}"
+            warn(f"{full_name} is still failing. To run it: schedapp run {shlex.quote(full_name)}")

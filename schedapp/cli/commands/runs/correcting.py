@@ -6,25 +6,11 @@ import typer
 
 from schedapp.cli.client import call, call_all
 from schedapp.cli.commands.runs import filters
-from schedapp.cli.commands.runs.outcome import Wait, finish, led_to, offer_to_give_up, report_run, tell
-from schedapp.cli.input.arguments import (
-    Downstream,
-    DryRun,
-    JobFilter,
-    Labels,
-    RunId,
-    TeamFilter,
-    Zone,
-    typed_range,
-)
-from schedapp.cli.output import (
-    AsJson,
-    Yes,
-    confirm,
-    report,
-    warn,
-)
-from schedapp.cli.output.followers import print_followers, warn_of_withheld
+from schedapp.cli.commands.runs.outcome import Wait, announce_and_wait, finish, led_to, offer_to_give_up, report_run
+from schedapp.cli.input.arguments import Downstream, DryRun, JobFilter, Labels, RunId, TeamFilter, Zone, typed_range
+from schedapp.cli.input.confirmation import Yes, confirm
+from schedapp.cli.output import AsJson, report, warn
+from schedapp.cli.output.downstream import print_followers, warn_of_unstarted_followers
 from schedapp.spec.problems import GIVE_UP_RISK, InvalidInput
 from schedapp.timetable.wording import counted
 
@@ -74,7 +60,7 @@ def retry_or_cancel(
     done = "Retrying" if action == "retry" else "Cancelled"
     report(result, f"{done} {counted(len(result['runs']), 'run')}.", as_json)
     if not downstream:
-        warn_of_withheld(result)
+        warn_of_unstarted_followers(result)
     for refusal in result["refused"]:
         warn(f"Run {refusal['run']}: {refusal['reason']}")
     if result["refused"]:
@@ -106,14 +92,16 @@ def clear(
     """Run a run's steps again. Earlier attempts and logs stay."""
     if (run_id is None) != bool(job) or (not job and (since or until or zone)):
         raise InvalidInput("give either RUN, or --job with any of --since, --until and --tz")
+    run_ids = [run_id]
     if job:
-        found = call_all("runs", job=job, state="failed", **typed_range(since, until, zone))[::-1]
-        if found and not dry_run:
-            confirm(f"This runs {counted(len(found), 'failed run')} of {job} again. Clear them?", yes)
-        elif not found:
+        newest_first = call_all("runs", job=job, state="failed", **typed_range(since, until, zone))
+        run_ids = [run["id"] for run in reversed(newest_first)]
+        if not run_ids:
             warn(f"{job} has no such failed runs.")
+        elif not dry_run:
+            confirm(f"This runs {counted(len(run_ids), 'failed run')} of {job} again. Clear them?", yes)
     body = {"failed": failed or bool(job and not step), "step": step, "downstream": downstream, "dry_run": dry_run}
-    cleared = [call("POST", f"runs/{key}/clear", body) for key in ([run["id"] for run in found] if job else [run_id])]
+    cleared = [call("POST", f"runs/{key}/clear", body) for key in run_ids]
     if dry_run:
         lines = [f"Would clear run {run['id']}: {', '.join(run['cleared'])}." for run in cleared]
         report(cleared if job else cleared[0], "\n".join(lines), as_json)
@@ -121,9 +109,9 @@ def clear(
             print_followers(cleared[0], downstream)
         return
     if cleared and not downstream:
-        warn_of_withheld(cleared[0])
+        warn_of_unstarted_followers(cleared[0])
     ended = [
-        tell(run, f"Cleared run {run['id']}, which now uses revision {run['revision']}.", as_json, wait)
+        announce_and_wait(run, f"Cleared run {run['id']}, which now uses revision {run['revision']}.", as_json, wait)
         for run in cleared
     ]
     finish(ended if job else ended[0], as_json, wait)

@@ -7,16 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from schedapp.cli.commands.runs.logs import LogReader, follow
-from schedapp.cli.output import (
-    print_json,
-    say,
-    warn,
-)
+from schedapp.cli.output import print_json, say, warn
 
 Wait = Annotated[bool, typer.Option("--wait", help="Print the log and any result; exit with 1 unless it succeeds.")]
 
 
-def tell(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str, Any]:
+def announce_and_wait(run: dict[str, Any], done: str, as_json: bool, wait: bool) -> dict[str, Any]:
     """Say what was done, and return the run: with `wait`, as it ended."""
     if wait:
         warn(done)
@@ -49,7 +45,7 @@ def finish(reply: Any, as_json: bool, wait: bool) -> None:
 
 
 def report_run(run: dict[str, Any], done: str, as_json: bool, wait: bool = False) -> None:
-    finish(tell(run, done, as_json, wait), as_json, wait)
+    finish(announce_and_wait(run, done, as_json, wait), as_json, wait)
 
 
 def led_to(started: dict[str, Any]) -> str:

@@ -9,23 +9,8 @@ from schedapp.cli.client import call, call_all
 from schedapp.cli.commands.runs import filters
 from schedapp.cli.commands.runs.logs import print_logs
 from schedapp.cli.commands.runs.outcome import led_to, offer_to_give_up
-from schedapp.cli.input.arguments import (
-    JobFilter,
-    Labels,
-    Limit,
-    RunId,
-    TeamFilter,
-    Zone,
-)
-from schedapp.cli.output import (
-    AsJson,
-    Columns,
-    code_places,
-    say,
-    shortened,
-    show_list,
-    show_one,
-)
+from schedapp.cli.input.arguments import JobFilter, Labels, Limit, RunId, TeamFilter, Zone
+from schedapp.cli.output import AsJson, Columns, code_locations, say, shortened, show_list, show_one
 from schedapp.timetable.durations import format_duration
 from schedapp.timetable.wording import counted
 
@@ -64,7 +49,7 @@ _FIELDS: Columns = {
     "Run": "id",
     "Job": "job",
     "Revision": "revision",
-    "Code": lambda run: code_places({each["step"]: each.get("code") for each in run["attempts"]}),
+    "Code": lambda run: code_locations({each["step"]: each.get("code") for each in run["attempts"]}),
     "Trigger": "trigger",
     "Kind": "kind",
     "State": _state,
