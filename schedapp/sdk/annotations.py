@@ -8,6 +8,7 @@ import sys
 import typing
 from collections import abc
 from contextlib import suppress
+from dataclasses import MISSING
 from datetime import date, datetime, timedelta
 from enum import Enum, EnumMeta
 from typing import Any
@@ -45,11 +46,11 @@ def _resolve(annotation: Any, scope: dict[str, Any]) -> Any:
         return Any
 
 
-def fields_of(kind: type) -> dict[str, tuple[Any, Any]]:
-    """Return the type and the default of each field of a dataclass."""
+def _fields_of(kind: type) -> dict[str, tuple[Any, bool]]:
+    """Return the type of each field of a dataclass, and whether it is required."""
     scope = getattr(sys.modules.get(kind.__module__), "__dict__", {})
     return {
-        field.name: (_resolve(field.type, scope), NO_DEFAULT if field.default is field.default_factory else None)
+        field.name: (_resolve(field.type, scope), field.default is MISSING and field.default_factory is MISSING)
         for field in dataclasses.fields(kind)
         if field.init
     }
@@ -84,8 +85,8 @@ def describe(kind: Any, within: tuple[Any, ...] = ()) -> dict[str, Any]:
         return {"type": "dict", **({"items": describe(arguments[-1], within)} if arguments else {})}
     if dataclasses.is_dataclass(base):
         fields = [
-            {"name": name, **describe(field, (*within, base)), "required": default is NO_DEFAULT}
-            for name, (field, default) in fields_of(base).items()
+            {"name": name, **describe(field, (*within, base)), "required": is_required}
+            for name, (field, is_required) in _fields_of(base).items()
         ]
         return {"type": "dict", "fields": fields}
     return {"type": "dict"} if hasattr(base, "model_validate") or issubclass(base, dict) else {}
@@ -122,6 +123,6 @@ def _native_dict(value: dict[str, Any], base: Any, arguments: tuple[Any, ...]) -
         keys, items = arguments
         return {int(key) if keys is int else native(key, keys): native(item, items) for key, item in value.items()}
     if isinstance(base, type) and dataclasses.is_dataclass(base):
-        fields = fields_of(base)
+        fields = _fields_of(base)
         return base(**{name: native(item, fields[name][0]) for name, item in value.items() if name in fields})
     return base.model_validate(value) if hasattr(base, "model_validate") else value

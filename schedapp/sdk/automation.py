@@ -32,7 +32,10 @@ def _has_packages() -> bool:
 
 @cache
 def _timetable_maker() -> Callable[[Cron], Timetable]:
-    """Import late, as a job's process seldom needs these, and once, as importing at each call makes it 40% slower."""
+    """Return the function that builds a `Cron`'s timetable.
+
+    The imports are late because a job's process seldom needs them, and cached because repeating them costs 40%.
+    """
     from schedapp.timetable.cron.pattern import parse_cron
     from schedapp.timetable.rules import WallClock
     from schedapp.timetable.table import Timetable

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     Task = Any  # A flow only stores and compares its tasks, so it does not depend on their class.
     Needs = dict[Task, list[Task]]
 
-loose_flows: dict[Flow, None] = {}  # Those that nothing has taken in. Deploy makes jobs of them, too.
+loose_flows: dict[Flow, None] = {}  # Flows that are part of no job or longer flow. Deploy makes jobs of them too.
 
 
 class Joinable:

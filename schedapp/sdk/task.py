@@ -144,8 +144,9 @@ class TaskTemplate(Joinable):
         ]
         bound = Signature(parameters).bind(*values, **inputs)
         bound.apply_defaults()
-        for name in (name for name, value in bound.arguments.items() if value is NO_DEFAULT):
-            raise TypeError(f"{self.name} needs the input {name!r}")
+        for name, value in bound.arguments.items():
+            if value is NO_DEFAULT:
+                raise TypeError(f"{self.name} needs the input {name!r}")
         return dict(bound.arguments)
 
     def arguments(self, inputs: dict[str, Any], outputs: dict[str, Any], shares_inputs: bool) -> dict[str, Any]:

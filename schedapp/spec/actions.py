@@ -136,9 +136,7 @@ class CeleryConfig(Spec):
     soft_time_limit: PositiveDuration | None = None
     follow: bool | None = None  # Unset, it is followed if it goes through a project's own app.
     terminate: bool = False
-    outputs: Annotated[
-        list[Name], OneOrMany
-    ] = []  # The needs whose outputs are passed, if that is not left to the rule.
+    outputs: Annotated[list[Name], OneOrMany] = []  # If given, the needs whose outputs are passed to the task.
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -12,10 +12,10 @@ Occasion = Literal[
     "failed", "recovered", "late", "long", "missed", "skipped", "deadline", "approval", "succeeded", "output"
 ]
 OCCASIONS: tuple[Occasion, ...] = get_args(Occasion)
-ROUTINE = frozenset({"succeeded", "output"})  # These are no trouble, and are sent only if they are asked for.
+ROUTINE = frozenset({"succeeded", "output"})  # These are not problems, so they are sent only on request.
 TROUBLE: list[Occasion] = [occasion for occasion in OCCASIONS if occasion not in ROUTINE]
 LATE_AFTER = 300
-SKIPS_IN_A_ROW = 3  # From so many on, a trigger is in trouble: for alerts, and on the overview.
+SKIPS_IN_A_ROW = 3  # So many make a trigger a problem, both for alerts and on the overview.
 
 Occasions = Annotated[list[Annotated[Occasion, AnyCase]], OneOrMany]
 Label = Annotated[Text, matching(r"\w[\w./-]{0,199}(=.{0,1000})?", "write a label as key=value, or a bare key")]
@@ -23,7 +23,7 @@ Address = Annotated[Text, matching(r"[\w.+'=-]+@[\w-]+(\.[\w-]+)*", "write one e
 
 
 class AlertSpec(Spec):
-    channels: Annotated[list[Name], OneOrMany] = []  # None: those that the job's labels choose, or else the defaults.
+    channels: Annotated[list[Name], OneOrMany] = []  # Empty: those that the job's labels choose, or else the defaults.
     on: Occasions = TROUBLE
     to: Annotated[list[Address], OneOrMany] = Field([], max_length=50)  # Instead of an email channel's own recipients.
     late_after: PositiveDuration = LATE_AFTER

@@ -1,5 +1,6 @@
 """A trigger's `deadline`: a time of day, or a duration after the due time."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -19,12 +20,10 @@ def _read(value: object) -> str:
     text = str(value).strip()
     if ":" in text:
         return time_of_day(text)
-    try:
+    with suppress(ValueError):
         # A bare number is refused: `6` and `0600` are likelier to mean six o'clock than seconds.
         if text[-1:].isalpha() and (seconds := parse_duration(text)):
             return format_duration(seconds)
-    except ValueError:
-        pass
     raise ValueError(f"{text[:60]!r} is not a deadline; {_ADVICE}")
 
 
@@ -53,6 +52,7 @@ def last_due_before(deadline: str, timezone: str, moment: datetime) -> datetime:
 
 
 def _next_showing(time: int, zone: ZoneInfo, due: int) -> int:
+    """Return the first instant after `due` at which the zone's clock reaches this second of the day."""
     now_showing, stretch = wall_of(due, zone), stretch_at(zone, due)
     # A due time that a clock change has put off must not thereby gain a whole day.
     skipped = stretch.gap if due == stretch.start else 0

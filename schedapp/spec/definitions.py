@@ -36,6 +36,7 @@ _SCHEDULE_DEFAULTS = ("timezone", *CLOCK_CHANGE_KEYS)
 _POLICY_DEFAULTS = ("missed", "overlap", "max_late")
 COMMIT, UNCOMMITTED = r"[0-9a-f]{7,64}", "-dirty"  # The mark is the one that `git describe` uses.
 Commit = Annotated[str, matching(rf"({COMMIT}({UNCOMMITTED})?)?", "give a git commit's hash, in lower case")]
+_Source = Annotated[Text, Field(min_length=1, max_length=500)]
 
 
 class Defaults(JobSettings):
@@ -90,7 +91,7 @@ def _by_name(spec: Any) -> BeforeValidator:
 class Definitions(Spec):
     """`defaults` is merged into the jobs while parsing, so that nothing later needs to know of it."""
 
-    source: Annotated[Text, Field(min_length=1, max_length=500)] | None = None
+    source: _Source | None = None
     defaults: Defaults | None = Field(None, exclude=True)
     jobs: Annotated[list[JobSpec], _by_name(JobSpec)] = []
     schedules: Annotated[list[NamedSchedule], _by_name(NamedSchedule)] = []
@@ -160,7 +161,7 @@ def _each(items: Any, fill: Any) -> Any:
 class DefinitionFile(Spec):
     """Definitions, and where they came from."""
 
-    source: Annotated[Text, Field(min_length=1, max_length=500)]
+    source: _Source
     definitions: Definitions
     name: Text = ""  # The file, as problems name it. Several files can share a source.
     folder: Text | None = None  # The default `workdir`, when the file is on the server's machine.

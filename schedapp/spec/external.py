@@ -11,8 +11,8 @@ from schedapp.spec.values import read_switch
 EXTERNAL = "external"
 DEFAULT_GRACE = 600
 DEFAULT_TIMEOUT = 24 * 3600  # For a run that reports its start, and then no end.
-FURTHEST_MATCH = 15 * 3600  # A report that is further from every due time is no mistake about zones.
-# What the lines to paste report with. An import knows them again by it.
+FURTHEST_MATCH = 15 * 3600  # No mistake about zones puts a report further than this from its due time.
+# The command in the lines that users paste to make a job report. An import finds those lines by it, to remove them.
 REPORT_COMMAND = "curl -fsS -m 10 --retry 3 --retry-connrefused -o /dev/null"
 # A trigger's keys that say how schedapp starts a run, which for such a job it never does.
 IDLE_TRIGGER_KEYS = frozenset({

@@ -31,7 +31,7 @@ def read_items(value: object) -> list[Any]:
 
 
 def _read_source(value: object) -> object:
-    """A plain union would report a fault once for each of its members."""
+    """Choose the form here, since a plain union would report a fault once for each of its members."""
     if isinstance(value, dict):
         return InputSource.parse(value)
     if not isinstance(value, list):

@@ -73,12 +73,15 @@ class JobSpec(JobSettings):
         return self
 
     def _check_external(self) -> None:
-        for index in (index for index, step in enumerate(self.steps) if step.external):
-            raise InvalidInput("only a whole job can be external; make this a job of its own", "steps", index, EXTERNAL)
+        for index, step in enumerate(self.steps):
+            if step.external:
+                message = "only a whole job can be external; make this a job of its own"
+                raise InvalidInput(message, "steps", index, EXTERNAL)
         if not self.external:
             return
-        if own := "steps" if self.steps else next((k for k in STEP_KINDS if k != EXTERNAL and getattr(self, k)), ""):
-            raise InvalidInput(f"an external job runs elsewhere, so it has no {own}; remove one of the two", own)
+        for key in ("steps", *STEP_KINDS):
+            if key != EXTERNAL and getattr(self, key):
+                raise InvalidInput(f"an external job runs elsewhere, so it has no {key}; remove one of the two", key)
         for key in sorted(self.model_fields_set & IDLE_WHEN_EXTERNAL):
             raise InvalidInput(HAS_NO_EFFECT, key)
         for index, trigger in enumerate(self.triggers):

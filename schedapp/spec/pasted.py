@@ -48,7 +48,9 @@ def translated(keys: dict[str, Any], seed: str = "") -> dict[str, Any]:
     key, found = find_pasted(keys, seed)
     if len(found) > 1:
         raise _refusal(key, found)
-    return {name: value for name, value in keys.items() if name != key} | found[0].keys if found else keys
+    if not found:
+        return keys
+    return {name: value for name, value in keys.items() if name != key} | found[0].keys
 
 
 def shown_readings(keys: dict[str, Any], seed: str = "") -> list["Reading"]:

@@ -99,7 +99,7 @@ class ScheduleKeys(Spec):
 
     @classmethod
     def with_own_spelling(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """A definition that is kept in another tool's spelling would be a second dialect, so it is refused."""
+        """Refuse another tool's spelling, which is never stored. A preview overrides this to translate it."""
         refuse_pasted(data)
         return data
 
@@ -176,7 +176,7 @@ class ScheduleSpec(ScheduleKeys):
 
     @property
     def counts_from_activation(self) -> bool:
-        """Such a schedule of an external job counts anew from each report."""
+        """Whether it is an interval with no start. For an external job, that counts anew from each report."""
         return self.every is not None and not self.start
 
     def timetable(self, anchor: int, calendars: dict[str, Any] | None = None) -> Timetable:
@@ -293,7 +293,10 @@ def read_schedule(stored: Any) -> ScheduleSpec:
 
 
 def read_saved_schedule(saved: Any) -> ScheduleSpec:
-    """Most are only an expression and a zone, tidied when they were saved. `timetable` refuses a spoiled one."""
+    """As `read_schedule`, but quicker for a bare cron expression and zone, which were validated when they were saved.
+
+    If one of those is corrupt, its `timetable` raises instead.
+    """
     is_plain = isinstance(saved, dict) and "cron" in saved and saved.keys() <= {"cron", "timezone"}
     if is_plain and all(type(value) is str for value in saved.values()):
         return _plain_cron().model_copy(update=saved)

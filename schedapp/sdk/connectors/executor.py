@@ -19,7 +19,7 @@ from schedapp.sdk.context import ctx
 from schedapp.sdk.task import TaskTemplate
 from schedapp.timetable.durations import parse_duration
 
-# A run on a server waits for as long as its time-out allows. A caller is waiting for this one, so it gives up.
+# A step on a server polls until its time-out. A direct call has a caller waiting, so it gives up after so many.
 _MOST_FAILED_POLLS = 10
 
 

@@ -63,7 +63,7 @@ class HttpJobConnector(AsyncConnector):
         state = _field(answer, field := config.get("status_field", "status"))
         if state is None:
             raise ConnectorFailed(f"The answer has no {field!r}; set status_field. It was: {_excerpt(answer)}")
-        # Words that the step names beat the usual ones.
+        # The states that the step lists come first, and replace the usual words for their phase.
         meanings = [(phase, config[phase.value]) for phase in _PHASES if config.get(phase.value)]
         meanings += [(phase, words) for phase, words in _PHASES.items() if not config.get(phase.value)]
         phase = next((phase for phase, words in meanings if _is_among(state, words)), Phase.RUNNING)

@@ -24,7 +24,7 @@ def advance(step: dict[str, Any], context: dict[str, Any], output_prefix: str) -
     calls, inputs = Calls(task, step), inputs_of(context)
     if step["task"] and not context["handle"]:
         inputs = task.bind((), task.arguments(inputs, context["outputs"], context["shares_inputs"]))
-    if hasattr(calls.connector, "advance_step"):  # Celery's, which has more to go on than its three calls.
+    if hasattr(calls.connector, "advance_step"):  # The Celery connector also uses its workers' reports.
         return calls.connector.advance_step(calls, step, context, inputs)
     return _advance(calls, context, output_prefix, inputs if step["task"] else inputs | context["outputs"])
 

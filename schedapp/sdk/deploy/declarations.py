@@ -79,8 +79,9 @@ class Writer:
 
     def job(self, job: TaskTemplate | Job) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the job's definition, and the file and line of it and of its triggers and steps."""
-        for stray in (trigger for trigger in job.triggers if not isinstance(trigger, Trigger)):
-            raise Refused(f"{job.name}: triggers holds {stray!r}; give Trigger(name, Cron(...))", job.origin)
+        for trigger in job.triggers:
+            if not isinstance(trigger, Trigger):
+                raise Refused(f"{job.name}: triggers holds {trigger!r}; give Trigger(name, Cron(...))", job.origin)
         origins: dict[str, Any] = {
             "job": job.origin.location,
             "triggers": [each._origin.location for each in job.triggers],
@@ -105,11 +106,11 @@ class Writer:
             shared = laid_over(shared, {key: value for key, value in task.options.items() if key in _JOB_KEYS})
             step = {key: value for key, value in self._step(task, job.options_of(task)).items() if key not in _JOB_KEYS}
             try:
-                sources[task] = source_of(task, needs, step)
+                source = source_of(task, needs, step)
             except ValueError as error:
                 raise Refused(str(error), job.origin) from None
-            if sources[task] is not None:
-                step["for_each"] = sources[task]
+            if source is not None:
+                step["for_each"] = source
             sources[task] = _list_of(step)
             steps.append({**step, "name": task.step_name, "needs": [need.step_name for need in needs]})
         shared = {key: value for key, value in laid_over(shared, job.options).items() if key in _JOB_KEYS}
@@ -127,7 +128,8 @@ class Writer:
     def _address(self, task: TaskTemplate) -> str:
         """Return the `module:name` at which a worker finds the task."""
         home, names = task.origin.module, self._names.get(id(task), {})
-        for module in sorted(names, key=lambda module: module != home):
+        if names:
+            module = home if home in names else next(iter(names))
             return f"{module}:{names[module]}"
         if task.environment and (variable := self._names.get(id(task.environment), {}).get(home)):
             return f"{home}:{variable}.by_name.{attribute_for(task)}"

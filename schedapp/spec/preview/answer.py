@@ -47,7 +47,8 @@ class PreviewQuestion(ScheduleSpec, PreviewRequest):
     @classmethod
     def with_own_spelling(cls, data: dict[str, Any]) -> dict[str, Any]:
         keys = translated(data)
-        for key in data.keys() & keys.keys() - set(find_pasted(data)[:1]):
+        pasted_key, _ = find_pasted(data)
+        for key in (data.keys() & keys.keys()) - {pasted_key}:
             if data[key] is not None and str(data[key]).lower() != str(keys[key]).lower():
                 raise InvalidInput(f"the pasted schedule gives {keys[key]} for this; keep one of them", key)
         return keys
