@@ -1,5 +1,6 @@
 """Firing, claiming and finishing read no more when the history or the queue is long. Nothing is timed."""
 
+import re
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -24,12 +25,13 @@ from schedapp.models.fields import SECOND, to_micros
 from schedapp.models.installation import Claimant
 from schedapp.spec.alerts import ChannelSpec
 from tests.support.world import ADMIN
+from tests.web.test_every_route import routes
 
 JOBS = """
 pools: {db: 1}
 x-each-minute: &t {name: t, cron: "* * * * *"}
 jobs:
-  - {name: plain, shell: a, retries: 1, retry_delay: 5, triggers: [{<<: *t, max_late: 30}]}
+  - {name: plain, shell: a, retries: 1, retry_delay: 5, triggers: [{<<: *t, max_late: 30, deadline: 1h}]}
   - {name: limited, shell: a, max_active_runs: 1, triggers: [{<<: *t, overlap: allow}]}
   - {name: queued, shell: a, pool: db, triggers: [{<<: *t, overlap: queue}]}
   - {name: replaced, shell: a, cache: true, triggers: [{<<: *t, overlap: replace}]}
@@ -188,3 +190,16 @@ def test_a_jobs_page_reads_only_its_latest_runs(world, pages, delayed):
     with reading(costs):
         assert client.get("/jobs/plain/").status_code == 200
     assert costs[0] < RUNS_EACH / 3
+
+
+def test_no_page_or_route_reads_the_history(world, pages, api):
+    world.tick("+1m")
+    browser, program, costs = pages(), api(), {}
+    for route in routes():
+        url = re.sub(r"<(str:)?(job|name)>", "plain", route.pattern)
+        if route.method == "GET" and "<" not in url:
+            with reading(found := []):
+                (program if route.is_api else browser).get(url)
+            costs[url] = found[0]
+    assert len(costs) > 60
+    assert {url: cost for url, cost in costs.items() if cost > 3 * RUNS_EACH} == {}  # Half of all the runs.

@@ -31,7 +31,7 @@ class Risk:
 def deadline_risks(now: datetime) -> list[Risk]:
     """Return each trigger's first deadline whose due time has come, and that runs of the usual length would miss."""
     links = Links()
-    under_way = Run.objects.filter(finished_at=None, trigger__isnull=False).values("trigger")
+    under_way = Run.objects.filter(finished_at=None).values("trigger")
     followers = list({link.trigger_id for link in links.follows}.difference(caught_up(links, now)))
     chosen = watches().filter(Q(trigger__id__any=followers) | Q(trigger__in=under_way), trigger__active=True)
     triggers = [watch.trigger for watch in chosen]

@@ -13,7 +13,7 @@ from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.queries.skips import StoredSkip, count_skips_begun, skips_begun, skips_under_way
 from schedapp.models.scope import EVERYTHING, Scope
 from schedapp.reports.history.skipped_times import timetable_of
-from schedapp.reports.upcoming.chains.following import Following, following
+from schedapp.reports.upcoming.chains.following import Followers, Following
 from schedapp.reports.upcoming.interruptions import Interruption, interruptions
 from schedapp.reports.upcoming.planned import Planned, planned_triggers
 from schedapp.timetable.exclusions import Excluded
@@ -76,10 +76,11 @@ def agenda(
     limit: int = 50,
     offset: int = 0,
     planned: list[Planned] | None = None,
+    followers: Followers | None = None,
 ) -> Agenda:
     """Return the agenda from `start` up to `end`. `offset` pages through its entries.
 
-    `planned` is the scope's `planned_triggers` since `start` or earlier, if the caller has read them.
+    A caller that has them passes the scope's `followers`, and its `planned_triggers` since `start` or earlier.
     """
     instant = to_instant(now)
     runs, has_more = _runs(now, start, end, scope, limit) if start <= instant and not offset else ([], False)
@@ -92,7 +93,7 @@ def agenda(
     lines = chain(
         _skip_lines(skips, start, end - 1),
         _unrecorded_lines(triggers, start, end - 1, instant),
-        _expected_lines(following(now, start, end, scope)),
+        _expected_lines((followers or Followers(now, scope)).between(start, end)),
     )
     # Counted as they pass: holding them all at once would set off a full garbage collection.
     counter = count(total)

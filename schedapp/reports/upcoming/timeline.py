@@ -15,7 +15,7 @@ from schedapp.models.fields import SECOND, from_micros, to_micros
 from schedapp.models.queries.upcoming import StoredTrigger, read_triggers
 from schedapp.reports.history.timeline import Window
 from schedapp.reports.history.usual_times import usual_durations
-from schedapp.reports.upcoming.chains.following import Expected, following
+from schedapp.reports.upcoming.chains.following import Expected, Followers
 from schedapp.reports.upcoming.fires import Pauses, applies, coming_delayed_runs
 from schedapp.reports.upcoming.planned import Planned, plan_each
 
@@ -68,7 +68,8 @@ def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int,
         lane.maintenance = {pause for pause in maintenance if any(applies(pause, row) for row in rows[job])}
         lane.zones = {row.timezone for row in rows[job]}
     clockless = {job for job, own in rows.items() if any(map(_is_clockless, own))}
-    for trigger, runs in following(now, window.start // SECOND, window.end // SECOND, job_ids=clockless).runs.items():
+    following = Followers(now, job_ids=clockless).between(window.start // SECOND, window.end // SECOND)
+    for trigger, runs in following.runs.items():
         firsts = {window.floor(run.start): run for run in reversed(runs)}
         found[trigger.job_id].expected += [(trigger, run) for run in reversed(firsts.values())]
     return found

@@ -12,6 +12,7 @@ from schedapp.engine.access import Role
 from schedapp.models import Run, Trigger
 from schedapp.models.scope import Scope
 from schedapp.reports.upcoming.agenda import agenda
+from schedapp.reports.upcoming.chains.following import Followers
 from schedapp.reports.upcoming.clock_changes import coming_changes
 from schedapp.reports.upcoming.forecast import forecast
 from schedapp.reports.upcoming.interruptions import interruptions
@@ -68,8 +69,9 @@ def calendar(request: Request) -> HttpResponse:
 
     # Where the calendar holds the present, its forecast and its agenda share one reading of the triggers.
     planned = list(planned_triggers(now, scope, since=start)) if start <= instant < end else None
+    followers = Followers(now, scope)
     days = days_from(first, count, zone, by_hour=view == "week")
-    load = forecast(now, start, end, scope, planned=planned)
+    load = forecast(now, start, end, scope, planned=planned, followers=followers)
     hours = sorted((cell for day in days for hour in day.hours for cell in hour), key=lambda cell: cell.start)
     cells = hours or [day.whole for day in days]
     measure = Measure.AT_ONCE if request.GET.get("measure") == Measure.AT_ONCE else Measure.RUNS
@@ -99,7 +101,7 @@ def calendar(request: Request) -> HttpResponse:
         wanted = next((cell for cell in cells if cell.is_now), None)
     if wanted or request.GET.get("at"):
         opened = wanted or cells[0]
-        context |= _agenda(request, scope, opened.start, opened.length, planned)
+        context |= _agenda(request, scope, opened.start, opened.length, planned, followers)
     return render(request, _PAGE, context)
 
 
@@ -112,7 +114,12 @@ def _tonight(now: datetime) -> tuple[int, int]:
 
 
 def _agenda(
-    request: Request, scope: Scope, start: int, length: int, planned: list[Planned] | None = None
+    request: Request,
+    scope: Scope,
+    start: int,
+    length: int,
+    planned: list[Planned] | None = None,
+    followers: Followers | None = None,
 ) -> dict[str, Any]:
     """List the span that the address names, or else the one given."""
     query = AgendaQuery.lenient(request.GET)
@@ -120,7 +127,7 @@ def _agenda(
         start, length, planned = query["at"], query["span"] or 3600, None
     passed = query["skip"] or 0
     rows = _ROWS if request.GET.get("view") in ("agenda", "tonight") else _ROWS_BESIDE_GRID
-    found = agenda(request.now, start, start + length, scope, rows, passed, planned)
+    found = agenda(request.now, start, start + length, scope, rows, passed, planned, followers)
     return {
         "agenda": found,
         "opened": start,

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from itertools import count
+from math import inf
 from typing import Any
 
-from schedapp.models import Run, Trigger
+from schedapp.models import Pause, Run, Trigger
 from schedapp.models.attempt import FAILURES, NEVER
 from schedapp.models.chains import counts_as
 from schedapp.models.dependencies import split_awaited_key
@@ -41,7 +42,10 @@ class Simulation:
         self._cut: dict[int, int] = {}  # By job, the first fire that was one too many.
         self._played_from: dict[int, int] = {}  # By job, if earlier fires were passed over.
         self._pauses = {key: chain.pauses.of_trigger(trigger) for key, trigger in chain.triggers.items()}
-        self._fire_counts = {key: trigger.fire_count for key, trigger in chain.triggers.items()}
+        self._fires_left = {
+            key: trigger.schedule.definition.get("max_fires", inf) - trigger.fire_count
+            for key, trigger in chain.triggers.items()
+        }
         self._held: dict[int, list[ExpectedRun]] = defaultdict(list)  # These two are by job.
         self._active: dict[int, list[ExpectedRun]] = defaultdict(list)
         self._free = dict(chain.slots)
@@ -86,14 +90,17 @@ class Simulation:
     def _plan_fire(self, trigger: Trigger, fires: Iterator[Fire], left: int) -> None:
         if (fire := next(fires, None)) and (due := to_micros(fire.due)) <= self._until:
             if left:
-                self._at(due + trigger.jitter, self._fire, trigger, due)
-                self._at(due + trigger.jitter, self._plan_fire, trigger, fires, left - 1)
+                self._at(due + trigger.jitter, self._fire_and_plan, trigger, due, fires, left - 1)
             else:
                 self._cut[trigger.job_id] = min(due, self._cut.get(trigger.job_id, due))
 
+    def _fire_and_plan(self, trigger: Trigger, due: int, fires: Iterator[Fire], left: int) -> None:
+        self._fire(trigger, due)
+        self._plan_fire(trigger, fires, left)
+
     def _fire(self, trigger: Trigger, due: int, after: ExpectedStep | None = None) -> None:
         active = self._active[trigger.job_id] if trigger.overlap in ("skip", "replace") else ()
-        earlier = [run for run in active if _overlaps(run, trigger)]
+        earlier = active and [run for run in active if _overlaps(run, trigger)]
         if earlier and trigger.overlap == "skip":
             return
         for old in earlier:
@@ -104,24 +111,22 @@ class Simulation:
         self._hold(run)
 
     def _hand_over(self, run: ExpectedRun) -> None:
-        for link in self.chain.followers.get(run.job.pk, ()):
+        for link in self.chain.followers.get(run.job.id, ()):
             trigger = self.chain.triggers.get(link.trigger_id or 0)
             if trigger and counts_as(link.state, run.state, run.start is not None):
-                ended = self._handovers[trigger.pk]
-                ended[run.job.pk] = run.due
-                if ended.keys() >= self.chain.followed[trigger.pk]:
-                    del self._handovers[trigger.pk]
+                ended = self._handovers[trigger.id]
+                ended[run.job.id] = run.due
+                if ended.keys() >= self.chain.followed[trigger.id]:
+                    del self._handovers[trigger.id]
                     if self._takes_event(trigger):
-                        self._fire_counts[trigger.pk] += 1
+                        self._fires_left[trigger.id] -= 1
                         self._at(self._clock, self._fire, trigger, max(ended.values()), run.after)
 
     def _takes_event(self, trigger: Trigger) -> bool:
-        limit = trigger.schedule.definition.get("max_fires")
-        return (limit is None or self._fire_counts[trigger.pk] < limit) and not any(
-            to_micros(pause.start) <= self._clock and (pause.end is None or self._clock < to_micros(pause.end))
-            for pause in self._pauses[trigger.pk]
-            if pause.cause != PauseCause.MAINTENANCE
-        )
+        for pause in self._pauses[trigger.id]:
+            if pause.cause != PauseCause.MAINTENANCE and _is_in_force(pause, self._clock):
+                return False
+        return self._fires_left[trigger.id] > 0
 
     # Runs
 
@@ -164,8 +169,11 @@ class Simulation:
             self._at((record.not_before or 0) if is_timed else self.now, self._queue, step)
 
     def _hold(self, run: ExpectedRun) -> None:
-        self._held[run.job.pk].append(run)
-        self._admit(run.job.pk)
+        if self._held[run.job.id] or self._active[run.job.id]:
+            self._held[run.job.id].append(run)
+            self._admit(run.job.id)
+        else:
+            self._activate(run)
 
     def _admit(self, job_id: int, after: ExpectedStep | None = None) -> None:
         """Apply `overlap` and `max_active_runs`."""
@@ -177,24 +185,28 @@ class Simulation:
             if (limit and len(active) >= limit) or (takes_turns and any(_overlaps(each, trigger) for each in active)):
                 continue
             held.remove(run)
-            active.append(run)
             run.after = after or run.after
-            for spec in run.plan.roots:
-                self._begin(run.steps.setdefault(spec.name, ExpectedStep(run, spec, self._clock, run.after)))
+            self._activate(run)
+
+    def _activate(self, run: ExpectedRun) -> None:
+        self._active[run.job.id].append(run)
+        for spec in run.plan.roots:
+            self._begin(run.steps.setdefault(spec.name, ExpectedStep(run, spec, self._clock, run.after)))
 
     def _end_run(self, run: ExpectedRun, state: str) -> None:
         run.state, run.end = state, self._clock
-        self._active[run.job.pk].remove(run)
+        self._active[run.job.id].remove(run)
         if state == RunState.SUCCEEDED:
-            self._reach((run.job.pk, run.due, None), run.after)
+            self._reach((run.job.id, run.due, None), run.after)
         if run.stored is None or _goes_downstream(run.stored):
             self._hand_over(run)
-        self._admit(run.job.pk, run.after)
+        if self._held[run.job.id]:
+            self._admit(run.job.id, run.after)
 
     # Steps
 
     def _took(self, step: ExpectedStep) -> Took:
-        took = self.chain.history.took(step.run.job.pk, step.spec.name, self._replay)
+        took = self.chain.history.took(step.run.job.id, step.spec.name, self._replay)
         # A fan-out's past wait includes its items' wait for the window, which is played here and must not count twice.
         return took._replace(queued=0) if step.spec.window and step.spec.is_fan_out else took
 
@@ -206,7 +218,7 @@ class Simulation:
         due = step.run.due - round(wait.offset * SECOND)
         is_assumed = self.now < due < self._played_from.get(other, 0)
         if not step.run.is_from_schedule:  # It waits for the last run before its time.
-            due = max((run.due for run in self.runs if run.job.pk == other and run.due <= due), default=0)
+            due = max((run.due for run in self.runs if run.job.id == other and run.due <= due), default=0)
             is_assumed = not due
         awaited = other, due, wait.step
         if awaited in self._reached or is_assumed or self.chain.has_got_there(wait, due):
@@ -252,10 +264,9 @@ class Simulation:
                     step.hold = "window"
                     self._at(opens, self._queue, step)
                 return True
-        for pause in self._pauses[run.trigger.pk] if run.trigger else ():
-            is_in_force = to_micros(pause.start) <= now and (pause.end is None or now < to_micros(pause.end))
+        for pause in self._pauses[run.trigger.id] if run.trigger else ():
             is_exempt = run.stored and run.stored.kind == RunKind.MANUAL and run.stored.queued_at >= pause.start
-            if pause.cause == PauseCause.MAINTENANCE and is_in_force and not is_exempt:
+            if pause.cause == PauseCause.MAINTENANCE and _is_in_force(pause, now) and not is_exempt:
                 step.hold = "maintenance"
                 if pause.end:
                     self._at(to_micros(pause.end), self._queue, step)
@@ -289,7 +300,7 @@ class Simulation:
         run.after = step
         run.steps_ended += 1
         if state == AttemptState.SUCCEEDED:
-            self._reach((run.job.pk, run.due, step.spec.name), step)
+            self._reach((run.job.id, run.due, step.spec.name), step)
         for name in run.plan.followers[step.spec.name]:
             spec = run.plan.steps[name]
             if name in run.steps or not (spec.when in EAGER or run.steps_ended >= len(spec.needs)):
@@ -303,6 +314,10 @@ class Simulation:
                 self._at(self._clock, self._end_step, unstarted, ending)
         if run.steps_ended == len(run.plan.steps):
             self._end_run(run, _result_of(run))
+
+
+def _is_in_force(pause: Pause, now: int) -> bool:
+    return to_micros(pause.start) <= now and (pause.end is None or now < to_micros(pause.end))
 
 
 def _overlaps(run: ExpectedRun, trigger: Trigger | None) -> bool:

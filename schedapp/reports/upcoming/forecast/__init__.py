@@ -13,7 +13,7 @@ from schedapp.models.chains import downstream_of
 from schedapp.models.enums import ProcessRole, RunState
 from schedapp.models.fields import SECOND
 from schedapp.models.scope import EVERYTHING, Scope
-from schedapp.reports.upcoming.chains.following import following
+from schedapp.reports.upcoming.chains.following import Followers
 from schedapp.reports.upcoming.forecast.durations import JobDurations
 from schedapp.reports.upcoming.forecast.limits import Limit, LimitKind, limits_on
 from schedapp.reports.upcoming.forecast.weeks import load_between
@@ -98,10 +98,11 @@ def forecast(
     scope: Scope = EVERYTHING,
     without: int | None = None,
     planned: list[Planned] | None = None,
+    followers: Followers | None = None,
 ) -> Forecast:
     """Forecast from `start`, or now if that is later, up to `end`. `without` leaves out a trigger and its chain.
 
-    `planned` is the scope's `planned_triggers`, if the caller has read them.
+    A caller that has them passes the scope's `planned_triggers` and `followers`.
     """
     this_minute = to_instant(now) // 60 * 60
     start = max(start // 60 * 60, this_minute)
@@ -113,10 +114,10 @@ def forecast(
     coming = planned_triggers(now, scope) if planned is None else starting_after(to_instant(now), planned)
     triggers = {each.id: each for each in coming if each.id != without}
     minutes_left = _minutes_left(durations, this_minute, start)
-    followers = following(now, start, start + size * 60, scope)
+    following = (followers or Followers(now, scope)).between(start, start + size * 60)
     own_jobs = list(Trigger.objects.filter(pk=without).values_list("job", flat=True)) if without else []
     left_out = {link.trigger_id for link in downstream_of(own_jobs)} if own_jobs else set()
-    expected = {trigger.pk: runs for trigger, runs in followers.runs.items() if trigger.pk not in left_out}
+    expected = {trigger.pk: runs for trigger, runs in following.runs.items() if trigger.pk not in left_out}
     trigger_ids = triggers.keys() | expected.keys()
 
     def load_of(ids: set[int] | None = None, part: object = None) -> list[list[int]]:
@@ -151,12 +152,12 @@ def forecast(
     tight = [limit for limit in limits_on(trigger_ids - external, workers) if limit.slots < peak]
     waiting, shortages = _shortages(tight, demand_on, start)
     job_ids = [trigger.job_id for trigger in triggers.values() if not trigger.run_id]
-    job_ids += [trigger.job_id for trigger in followers.runs]
+    job_ids += [trigger.job_id for trigger in following.runs]
     real, unmeasured = len(job_ids), len(job_ids) - sum(map(durations.__contains__, job_ids))
     dense = [trigger for trigger in triggers.values() if trigger.is_dense]
     load = Forecast(start, running, starting, capacity, real, unmeasured, waiting, shortages, dense, other_starts)
     return replace(
-        load, expected=sum(map(len, expected.values())), expected_until=followers.known_until, external=len(external)
+        load, expected=sum(map(len, expected.values())), expected_until=following.known_until, external=len(external)
     )
 
 
