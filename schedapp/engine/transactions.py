@@ -12,10 +12,11 @@ from typing import TypeVar
 
 from django.db import DatabaseError, connections, transaction
 
+from schedapp.engine.sqlite_lock import atomic_without_backing_off
 from schedapp.models import sql
 
 BATCH = 500  # Triggers that one transaction changes, where there may be very many.
-_GIVE_WAY_SECONDS = 0.025  # SQLite keeps no queue of writers. One that has not waited long tries again this often.
+_GIVE_WAY_SECONDS = 0.025  # How often SQLite's own wait tries again at first. A project's writes wait like that.
 _Item = TypeVar("_Item")
 
 
@@ -48,7 +49,9 @@ def write_transaction(idle_timeout: int = 60, lock: Lock = Lock.BOTH) -> Iterato
     It yields the time at which it got the lock, which spares the worker a query.
     Nothing is withheld inside it, since one team's change can start another's work.
     """
-    with _dropping_failed_cursors(), sql.reading(), transaction.atomic(sql.ALIAS):
+    begins_on_sqlite = not (sql.is_postgres() or sql.connection.in_atomic_block)
+    atomic = atomic_without_backing_off() if begins_on_sqlite else transaction.atomic(sql.ALIAS)
+    with _dropping_failed_cursors(), sql.reading(), atomic:
         if sql.is_postgres() and lock != Lock.NONE:
             now = sql.begin_with(_BEGIN.format(idle_timeout=idle_timeout, locks=lock.value))[0][-1].astimezone(UTC)
         else:

@@ -25,13 +25,13 @@ def load(model: type[_Row], where: str, *parameters: object) -> list[_Row]:
     return found
 
 
-def refresh(row: Model) -> None:
-    """Like `refresh_from_db`, through `load`."""
-    [stored] = load(type(row), "id = ?", row.pk)
-    row._state.fields_cache.clear()
+def refresh(row: Model, stored: Model | None = None) -> None:
+    """Like `refresh_from_db`, through `load`. Or take the values and related rows of a copy that was just read."""
+    stored = stored or load(type(row), "id = ?", row.pk)[0]
     vars(row).pop("_prefetched_objects_cache", None)
     for field in row._meta.concrete_fields:
         setattr(row, field.attname, getattr(stored, field.attname))
+    row._state.fields_cache = stored._state.fields_cache
 
 
 @cache

@@ -12,6 +12,7 @@ from schedapp.engine.operations.cancel import cancel_run
 from schedapp.engine.operations.clear import clear_run
 from schedapp.engine.transactions import write_transaction
 from schedapp.models import Run
+from schedapp.models.bulk import refresh
 from schedapp.models.enums import RunState
 from schedapp.spec.problems import InvalidInput
 
@@ -68,7 +69,7 @@ def act_on_runs(
 
 def _retry_run(run: Run, actor: Actor, now: datetime, downstream: bool) -> None:
     with write_transaction():
-        run.refresh_from_db(fields=["state"])
+        refresh(run)
         if run.state not in (RunState.FAILED, RunState.CANCELLED):
             raise InvalidInput(f"Run {run.pk} has not failed: it is {run.state}.")
         # A run that was cancelled while it was held has no step to continue from.

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from datetime import datetime
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from schedapp.engine import audit
 from schedapp.engine.access import Actor, Role
@@ -15,15 +15,19 @@ from schedapp.engine.execution.propagate import propagate
 from schedapp.engine.operations.approve import require_approvers_role
 from schedapp.engine.operations.run_settings import follow_trigger
 from schedapp.engine.transactions import write_transaction
-from schedapp.models import JobRevision, Run
+from schedapp.models import Attempt, JobRevision, Run
 from schedapp.models.attempt import FAILURES
+from schedapp.models.bulk import refresh
+from schedapp.models.compiled import compiled
 from schedapp.models.enums import AttemptState, Downstream, HeldBy, RunKind, RunState, WaitsFor
 from schedapp.models.fields import from_micros, to_micros
-from schedapp.models.queries.attempts import load_matching, step_outputs
+from schedapp.models.queries.attempts import load_attempts, load_matching, step_outputs
 from schedapp.models.queries.runs import load_runs
 from schedapp.models.rows import AttemptRow, RunRow
 from schedapp.models.work import MARKED
 from schedapp.spec.problems import InvalidInput, did_you_mean
+
+_UNSUCCESSFUL = FAILURES | {AttemptState.CANCELLED}
 
 
 def clear_run(
@@ -72,7 +76,7 @@ def clear_run(
         run_again(run, names, to_micros(now), downstream=downstream, resumed=resumed)
         after = {"revision": run.revision.number, "steps": cleared} | ({"downstream": True} if downstream else {})
         audit.record(actor, now, "run.cleared", run, {"revision": before.number}, after)
-    run.refresh_from_db()
+    refresh(run)
     return cleared
 
 
@@ -141,13 +145,10 @@ def run_again(run: Run, names: set[str], now: int, *, downstream: bool, resumed:
     if was_over:
         run.started_at, run.requeued_at = None, from_micros(now)
         run.held = HeldBy.LIMIT if run.job.max_active_runs else ""
-    gone = (
-        set(run.attempts.of_steps().filter(current=True).values_list("step", flat=True))
-        - run.revision.plan.steps.keys()
-    )
+    gone = {step for step, _ in _step_states(run.pk)} - run.revision.plan.steps.keys()
     _reopen(run, names | gone, now, downstream=downstream, keep_items=resumed)
     for name in resumed:
-        run.attempts.items_of(run.pk, name).filter(state__in=[*FAILURES, AttemptState.CANCELLED]).update(current=False)
+        run.attempts.items_of(run.pk, name).filter(state__in=_UNSUCCESSFUL).update(current=False)
     if run.held:
         propagate(admit_held_runs([run.job_id], now), now)
         return
@@ -156,15 +157,14 @@ def run_again(run: Run, names: set[str], now: int, *, downstream: bool, resumed:
 
 
 def _failed_steps(run: Run) -> set[str]:
-    failures = run.attempts.of_steps().filter(current=True, state__in=[*FAILURES, AttemptState.CANCELLED])
-    if not (failed := set(failures.values_list("step", flat=True))):
+    if not (failed := {step for step, state in _step_states(run.pk) if state in _UNSUCCESSFUL}):
         raise InvalidInput(f"Run {run.pk} has no failed step; clear the whole run instead.")
     return failed
 
 
 def _unfinished_attempts(run: Run, names: set[str]) -> list[AttemptRow]:
     """Return these steps' unfinished attempts, or refuse if any of them is running."""
-    unfinished = load_matching(run.attempts.filter(step__any=names, finished_at=None))
+    unfinished = load_attempts(_unfinished_ids(run.pk, list(names)))
     for attempt in unfinished:
         if attempt.state == AttemptState.RUNNING or attempt.handle:
             raise InvalidInput(f"Step {attempt.step_name} is still running; wait for it, or cancel the run first.")
@@ -186,8 +186,23 @@ def _reopen(run: Run, names: set[str], now: int, *, keep_items: Set[str], downst
     run.save()
 
 
+@compiled
+def _runs_with_id(run_id: int) -> QuerySet[Run]:
+    return Run.objects.select_related("job__revision", "trigger__revision__job", "revision").filter(pk=run_id)
+
+
+@compiled
+def _step_states(run_id: int) -> "QuerySet[Attempt, tuple[str, str]]":
+    return Attempt.objects.of_steps().filter(run=run_id, current=True).values_list("step", "state")
+
+
+@compiled
+def _unfinished_ids(run_id: int, steps: list[str]) -> "QuerySet[Attempt, int]":
+    return Attempt.objects.filter(run=run_id, step__any=steps, finished_at=None).values_list("id", flat=True)
+
+
 def _refresh_changeable(run: Run) -> None:
-    run.refresh_from_db()
+    refresh(run, next(iter(_runs_with_id(run.pk)), None))
     if run.kind == RunKind.SKIP:
         raise InvalidInput("These due times never had a run; backfill them instead.")
     if run.job.deleted_at:
