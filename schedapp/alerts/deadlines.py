@@ -11,7 +11,7 @@ from schedapp.models.bulk import save_fields
 from schedapp.models.enums import Occasion
 from schedapp.models.pauses import SMALL_SETBACK
 from schedapp.reports.health.deadline_risks import deadline_risks, explain_risks
-from schedapp.reports.health.deadlines import Deadlines, Miss, explain, watches
+from schedapp.reports.health.deadlines import Deadlines, Miss, deadline_watches, explain
 from schedapp.reports.health.waiting import Waits
 from schedapp.timetable.wording import counted
 
@@ -20,7 +20,7 @@ _MOST_DUE_TIMES = 2000
 
 
 def tell_of_deadlines(router: Router, now: datetime) -> None:
-    while due := list(watches().filter(next_at__lte=now).order_by("next_at")[:_BATCH]):
+    while due := list(deadline_watches().filter(next_at__lte=now).order_by("next_at")[:_BATCH]):
         deadlines = Deadlines([watch.trigger for watch in due], now, _MOST_DUE_TIMES)
         read = {watch.pk: watch.judged_until for watch in due}
         missed, met = [], set()

@@ -14,7 +14,7 @@ from schedapp.models import Calendar
 from schedapp.models.clock import current_time
 from schedapp.reports.upcoming.chains.impact import Hit, impact_of_edits
 from schedapp.reports.upcoming.change_warnings import Retimed, change_warnings
-from schedapp.reports.upcoming.fire_diff import fire_diff, fires_kept
+from schedapp.reports.upcoming.fire_diff import diff_of, fires_kept
 
 _MOST_DIFFED = 200
 _MOST_WARNINGS = 100
@@ -75,14 +75,7 @@ def show_changes(result: DeployResult, dry_run: bool = False) -> dict[str, Any]:
     shown, now = [_show(change) for change in result.changes], current_time()
     triggers = (pair for pair in zip(result.changes, shown, strict=True) if dry_run and pair[0].kind == "trigger")
     for change, entry in islice(triggers, _MOST_DIFFED):
-        diff = fire_diff(
-            change.before,
-            change.after,
-            now,
-            starts_at_once=change.starts_at_once,
-            next_fire_at=change.next_fire_at,
-            fires_used=change.fires_used,
-        )
+        diff = diff_of(change, now)
         entry["fires"] = diff.lines()
     warnings = list(islice(change_warnings(_retimed(result.changes), now), _MOST_WARNINGS + 1)) if dry_run else []
     return {

@@ -10,8 +10,8 @@ from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.cron.fields import UNIX_WEEKDAY, parse_values
 from schedapp.timetable.days import weekday_of
 from schedapp.timetable.instants import DAY
-from schedapp.timetable.wording import WEEKDAY_KEYS, wall_of
-from schedapp.timetable.zones import first_reached, get_zone
+from schedapp.timetable.wording import WEEKDAY_KEYS
+from schedapp.timetable.zones import first_reached, get_zone, wall_of
 
 
 def time_of_day(value: object) -> str:

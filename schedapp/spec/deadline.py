@@ -10,8 +10,7 @@ from pydantic import BeforeValidator
 from schedapp.spec.conditions import seconds_of_day, time_of_day
 from schedapp.timetable.durations import format_duration, parse_duration
 from schedapp.timetable.instants import DAY, to_datetime, to_instant
-from schedapp.timetable.wording import wall_of
-from schedapp.timetable.zones import first_reached, get_zone, stretch_at
+from schedapp.timetable.zones import first_reached, get_zone, stretch_at, wall_of
 
 _ADVICE = 'write a time of day on the 24-hour clock, such as "06:00", or a time after the due time, such as 2h'
 

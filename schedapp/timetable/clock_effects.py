@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from schedapp.timetable.instants import DAY, END_OF_TIME, YEAR
 from schedapp.timetable.rules import Interval, WallClock, WallPattern
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import counted, local_clock, local_date, wall_clock, wall_date, wall_of
-from schedapp.timetable.zones import ClockChange, clock_changes, stretch_at
+from schedapp.timetable.wording import counted, local_clock, local_date, wall_clock, wall_date
+from schedapp.timetable.zones import ClockChange, clock_changes, stretch_at, wall_of
 
 
 class EffectKind(StrEnum):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from schedapp.timetable.instants import to_datetime
-from schedapp.timetable.zones import offset_at
+from schedapp.timetable.zones import offset_at, wall_of
 
 MONTH_NAMES = (
     "January", "February", "March", "April", "May", "June",
@@ -24,10 +24,6 @@ def wall_date(wall: int) -> str:
 def wall_clock(wall: int) -> str:
     """`02:30`, with seconds only if there are any."""
     return f"{to_datetime(wall):%H:%M:%S}".removesuffix(":00")
-
-
-def wall_of(instant: int, zone: ZoneInfo) -> int:
-    return instant + offset_at(zone, instant)
 
 
 def utc_offset(instant: int, zone: ZoneInfo) -> str:

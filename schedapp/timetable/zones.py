@@ -61,6 +61,11 @@ def offset_at(zone: ZoneInfo, instant: int) -> int:
     return offset.days * DAY + offset.seconds if offset else 0
 
 
+def wall_of(instant: int, zone: ZoneInfo) -> int:
+    """Return what the zone's clocks show, as seconds since they showed the start of 1970."""
+    return instant + offset_at(zone, instant)
+
+
 def clock_changes(zone: ZoneInfo, start: int, end: int) -> Iterator[ClockChange]:
     """The changes after `start`, up to and including `end`."""
     before = offset_at(zone, start)

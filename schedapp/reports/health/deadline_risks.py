@@ -9,7 +9,7 @@ from django.db.models import Q
 from schedapp import page_paths
 from schedapp.models import Run
 from schedapp.models.fields import SECOND, to_micros
-from schedapp.reports.health.deadlines import STAND_INS, Deadlines, Miss, explain, watches
+from schedapp.reports.health.deadlines import STAND_INS, Deadlines, Miss, deadline_watches, explain
 from schedapp.reports.health.finished_chains import caught_up
 from schedapp.reports.health.waiting import Waits
 from schedapp.reports.upcoming.chains.chain import Chain
@@ -33,7 +33,7 @@ def deadline_risks(now: datetime) -> list[Risk]:
     links = Links()
     under_way = Run.objects.filter(finished_at=None).values("trigger")
     followers = list({link.trigger_id for link in links.follows}.difference(caught_up(links, now)))
-    chosen = watches().filter(Q(trigger__id__any=followers) | Q(trigger__in=under_way), trigger__active=True)
+    chosen = deadline_watches().filter(Q(trigger__id__any=followers) | Q(trigger__in=under_way), trigger__active=True)
     triggers = [watch.trigger for watch in chosen]
     deadlines = Deadlines(triggers, now, _MOST_DUE_TIMES)
     if not (pending := [misses for trigger in triggers if (misses := deadlines.pending(trigger))]):

@@ -50,7 +50,7 @@ class Miss:
         return page_paths.trigger((self.origin.trigger or self.trigger).pk)
 
 
-def watches() -> QuerySet[DeadlineWatch]:
+def deadline_watches() -> QuerySet[DeadlineWatch]:
     return DeadlineWatch.objects.select_related("trigger__job", "trigger__schedule").filter(trigger__deleted_at=None)
 
 
@@ -128,7 +128,7 @@ def _had_succeeded(run_id: int, deadline: datetime) -> bool:
 def standing_misses(now: datetime) -> list[Miss]:
     """Return each active trigger's latest miss that no success has followed, the newest first."""
     successes = Run.objects.filter(trigger=OuterRef("trigger"), state=RunState.SUCCEEDED).order_by("-scheduled_for")
-    in_doubt = watches().filter(trigger__active=True).exclude(trigger__id__any=caught_up(Links(), now))
+    in_doubt = deadline_watches().filter(trigger__active=True).exclude(trigger__id__any=caught_up(Links(), now))
     if not (found := list(in_doubt.annotate(success=Subquery(successes.values("scheduled_for")[:1])))):
         return []
     job_ids = {watch.trigger.job_id for watch in found}

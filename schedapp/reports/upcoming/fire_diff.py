@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from schedapp.models.timing import Timing
 from schedapp.spec.calendar import closures_of
@@ -46,6 +46,27 @@ class FireDiff:
         lines = [f"! starts {counted(self.starts_at_once, 'run')} at once"] if self.starts_at_once else []
         lines += [f"{signs[change.kind]} {change.kind:<7} {change.text}" for change in self.changes]
         return [*lines, f"  ... {self.summary}"] if self.more else lines
+
+
+class TriggerChange(Protocol):
+    """A deploy's `Change`, which reports may not import."""
+
+    before: Any
+    after: Any
+    starts_at_once: int
+    next_fire_at: datetime | None
+    fires_used: int
+
+
+def diff_of(change: TriggerChange, now: datetime) -> FireDiff:
+    return fire_diff(
+        change.before,
+        change.after,
+        now,
+        starts_at_once=change.starts_at_once,
+        next_fire_at=change.next_fire_at,
+        fires_used=change.fires_used,
+    )
 
 
 def fire_diff(

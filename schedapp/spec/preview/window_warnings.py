@@ -17,8 +17,8 @@ from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.lint.overruns import HEADROOM
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import local_clock, local_moment, wall_clock, wall_of
-from schedapp.timetable.zones import get_zone
+from schedapp.timetable.wording import local_clock, local_moment, wall_clock
+from schedapp.timetable.zones import get_zone, wall_of
 
 _QUARTER_HOUR = 900
 

@@ -12,7 +12,8 @@ from schedapp.timetable.lint.cron_fields import Position, cron_of, with_fields
 from schedapp.timetable.lint.findings import Fix
 from schedapp.timetable.moments import parse_moment
 from schedapp.timetable.rrule.parts import FREQUENCIES, parse_rrule, with_parts
-from schedapp.timetable.wording import wall_clock, wall_of
+from schedapp.timetable.wording import wall_clock
+from schedapp.timetable.zones import wall_of
 
 _HOUR = 3600
 _USE_UTC = Fix("Use UTC, whose clocks never change", {"timezone": "UTC"})

@@ -12,7 +12,8 @@ from schedapp.timetable.lint.cron_fields import Position, cron_of, field_of, wit
 from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.rrule.parts import with_lists
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import local_date, wall_clock, wall_date, wall_of
+from schedapp.timetable.wording import local_date, wall_clock, wall_date
+from schedapp.timetable.zones import wall_of
 
 
 def lint_cron(table: Timetable, written: Mapping[str, Any], after: int) -> list[Finding]:

@@ -12,7 +12,8 @@ from schedapp.timetable.moments import first_instant, last_instant
 from schedapp.timetable.rrule.parts import parse_rrule, with_parts
 from schedapp.timetable.rrule.pattern import completed
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import MONTH_NAMES, join_words, ordinal, wall_of
+from schedapp.timetable.wording import MONTH_NAMES, join_words, ordinal
+from schedapp.timetable.zones import wall_of
 
 _ALL_MONTHS = range(1, 13)
 

@@ -12,8 +12,8 @@ from schedapp.timetable.lint.findings import Finding, FindingKind, Fix
 from schedapp.timetable.moments import wall_time
 from schedapp.timetable.rrule.parts import with_lists
 from schedapp.timetable.table import Timetable
-from schedapp.timetable.wording import counted, local_moment, wall_of
-from schedapp.timetable.zones import first_reached
+from schedapp.timetable.wording import counted, local_moment
+from schedapp.timetable.zones import first_reached, wall_of
 
 _MOST_TRIED = 70  # Cycles of a field in which to look for an example.
 

@@ -10,7 +10,8 @@ from schedapp.spec.preview.fires import Preview
 from schedapp.timetable.clock_effects import ClockEffect, EffectKind, changed_walls, coming_changes
 from schedapp.timetable.days import day_at, day_start, weekday_of
 from schedapp.timetable.instants import END_OF_TIME, to_date, to_datetime, to_instant
-from schedapp.timetable.wording import counted, local_clock, local_date, local_moment, utc_offset, wall_clock, wall_of
+from schedapp.timetable.wording import counted, local_clock, local_date, local_moment, utc_offset, wall_clock
+from schedapp.timetable.zones import wall_of
 from schedapp.web.presenters.times import day_name
 
 _WEEKS = 5

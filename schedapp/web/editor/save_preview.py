@@ -14,7 +14,7 @@ from schedapp.models import Job, Schedule, Trigger
 from schedapp.models.fields import SECOND
 from schedapp.reports.history.usual_times import usual_duration, usual_step_durations
 from schedapp.reports.upcoming.chains.impact import Hit, impact_of_edits
-from schedapp.reports.upcoming.fire_diff import FireDiff, fire_diff
+from schedapp.reports.upcoming.fire_diff import diff_of
 from schedapp.reports.upcoming.fires import Pauses
 from schedapp.spec.job import JobSpec
 from schedapp.spec.preview.fires import preview
@@ -81,17 +81,6 @@ def event_preview(
 def hits_of(edits: list[tuple[Trigger, Change]], now: datetime) -> list[Hit]:
     """Return what the edits would hit downstream. Each change is given its trigger's stored `JOB/NAME` for that."""
     return impact_of_edits(retimed_triggers([replace(change, name=str(stored)) for stored, change in edits]), now)
-
-
-def diff_of(change: Change, now: datetime) -> FireDiff:
-    return fire_diff(
-        change.before,
-        change.after,
-        now,
-        starts_at_once=change.starts_at_once,
-        next_fire_at=change.next_fire_at,
-        fires_used=change.fires_used,
-    )
 
 
 def setting_changes(job: Job, spec: JobSpec) -> tuple[list[tuple[str, str, str]], int]:

@@ -12,9 +12,9 @@ from schedapp.models import Schedule, Trigger
 from schedapp.models.enums import PauseCause
 from schedapp.reports.upcoming.chains.impact import Hit
 from schedapp.reports.upcoming.chains.links import Links
-from schedapp.reports.upcoming.fire_diff import FireDiff
+from schedapp.reports.upcoming.fire_diff import FireDiff, diff_of
 from schedapp.reports.upcoming.fires import Pauses
-from schedapp.web.editor.save_preview import diff_of, hits_of
+from schedapp.web.editor.save_preview import hits_of
 
 
 @dataclass

@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from schedapp.engine.access import Role
 from schedapp.engine.definitions import edit
-from schedapp.engine.definitions.deploy.removal import first_user
+from schedapp.engine.definitions.deploy.removal import first_dependent
 from schedapp.models import Calendar, Pool, Schedule, Trigger
 from schedapp.models.job import BROWSER
 from schedapp.models.references import RESOURCE_MODELS, triggers_using
@@ -81,7 +81,7 @@ def edit_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
 def delete_resource(request: Request, key: str, **reference: Any) -> HttpResponse:
     row = _find(key, reference)
     if request.method != "POST":
-        context = {"row": row, "noun": key[:-1], "user_of_it": first_user(row)}
+        context = {"row": row, "noun": key[:-1], "user_of_it": first_dependent(row)}
         return render(request, "schedapp/editor/resource_delete.html", context | _dependents(row))
     try:
         edit.delete(row, request.actor, request.now)

@@ -63,7 +63,7 @@ def handle_other_leftovers(deployment: Deployment) -> None:
     for key, model in RESOURCE_MODELS.items():
         declared = declared_names(deployment.files, key)
         for row in model.objects.filter(source__any=deployment.sources).exclude(name__any=declared):
-            is_used = triggers_using(row).exists() if isinstance(row, Schedule) else first_user(row)
+            is_used = triggers_using(row).exists() if isinstance(row, Schedule) else first_dependent(row)
             if deployment.prune and not is_used and deployment.actor.can_edit:
                 remove_resource(deployment, row)
             else:
@@ -168,7 +168,7 @@ def _unstarted_runs(job_ids: list[int]) -> dict[int, int | None]:
 
 def remove_resource(deployment: Deployment, row: Schedule | Calendar | Pool, *, with_triggers: bool = True) -> None:
     """A schedule takes its triggers with it. A calendar or a pool that is in use is refused. Needs the write lock."""
-    if user := first_user(row):
+    if user := first_dependent(row):
         raise InvalidInput(f"{row} is still used by {user}; change that first")
     before = {"slots": row.slots} if isinstance(row, Pool) else {"definition": row.definition}
     if isinstance(row, Schedule):
@@ -181,7 +181,7 @@ def remove_resource(deployment: Deployment, row: Schedule | Calendar | Pool, *, 
     deployment.record(row, before, None)
 
 
-def first_user(row: Schedule | Calendar | Pool) -> object:
+def first_dependent(row: Schedule | Calendar | Pool) -> object:
     """Return a live job, named schedule or trigger that names this calendar or pool, if there is one."""
     if isinstance(row, Pool):
         return Job.objects.live().filter(revision__in=revisions_naming(ReferenceKind.POOL, row.name)).first()

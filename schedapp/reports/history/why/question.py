@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from schedapp.spec.problems import InvalidInput
 from schedapp.timetable.dates import AmbiguousDate
 from schedapp.timetable.moments import first_instant, last_instant, named_day, parse_moment, wall_time
-from schedapp.timetable.wording import WEEKDAYS, local_moment, wall_clock, wall_date, wall_of
-from schedapp.timetable.zones import stretch_at
+from schedapp.timetable.wording import WEEKDAYS, local_moment, wall_clock, wall_date
+from schedapp.timetable.zones import stretch_at, wall_of
 
 _IN_WORDS = re.compile(
     r"(?:on )?(last )?([a-z]{3,})?[ ,]*(?:at )?(?:(\d\d?)(?::(\d\d)(?::(\d\d))?)? ?(am|pm)?)?", re.ASCII

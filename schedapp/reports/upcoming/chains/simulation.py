@@ -42,7 +42,7 @@ class Simulation:
         self._cut: dict[int, int] = {}  # By job, the first fire that was one too many.
         self._played_from: dict[int, int] = {}  # By job, if earlier fires were passed over.
         self._pauses = {key: chain.pauses.of_trigger(trigger) for key, trigger in chain.triggers.items()}
-        self._fires_left = {
+        self._fires_left: dict[int, float] = {
             key: trigger.schedule.definition.get("max_fires", inf) - trigger.fire_count
             for key, trigger in chain.triggers.items()
         }
