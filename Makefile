@@ -12,9 +12,10 @@ run: .venv/.installed
 
 # The tests start hundreds of processes, and some shells forbid those to cache bytecode.
 # Handed out a file at a time, or one process would be left with hundreds of slow tests while another had none.
-# Four processes keep two cores busy, since tests of real servers spend much of their time waiting.
+# Three processes keep two cores busy, since tests of real servers spend much of their time waiting.
 test: .venv/.tools
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
+		$(if $(LONG),,-m "not long") $(ARGS)
 
 # The oldest release that pyproject.toml allows of each dependency, in an environment of its own.
 test-lowest: .venv/.tools

@@ -12,7 +12,7 @@ import pytest
 from tests.support.installation import Installation
 from tests.support.wheel import ROOT, copy_source, run
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.long]
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from tests.project.test_in_a_project import Project, sign_in
 from tests.support.installation import eventually
 from tests.support.servers import Redis, running
 
+pytestmark = pytest.mark.long
+
 SETTINGS = """
 import time
 from celery.schedules import crontab

@@ -16,7 +16,7 @@ from tests.support.newer_python import find_newer_python
 from tests.support.servers import free_port
 from tests.support.wheel import ROOT, copy_source, run
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.long]
 
 EXAMPLE = ROOT / "examples/shop"
 DJANGO_6 = "6.0.11"  # django-celery-beat 2.9 does not install beside 6.1.

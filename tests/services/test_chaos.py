@@ -9,6 +9,8 @@ from benchmarks.chaos.verdict import Mark, Record, find_faults
 from benchmarks.chaos.workload import Job
 from tests.support.servers import NotInstalled
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("target", ["fleet", "up", pytest.param("tokens", marks=pytest.mark.once)])
 def test_every_promise_holds_while_things_are_killed_and_frozen(tmp_path, target):

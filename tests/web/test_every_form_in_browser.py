@@ -124,6 +124,7 @@ def user(page, live_server, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*imghdr")
+@pytest.mark.long
 def test_every_form_acts_once_when_sent_twice_and_reloaded(user, shown_world, webhook):
     accounts(user)
     definitions(user, shown_world)

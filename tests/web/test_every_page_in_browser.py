@@ -20,6 +20,7 @@ NOT_WALKED = re.compile(
 
 
 @pytest.mark.filterwarnings("ignore:.*imghdr")
+@pytest.mark.long
 def test_every_page_is_accessible_and_fits_a_phone(
     live_server, world, user_with, webhook, pages, sign_in, page, faults_of
 ):

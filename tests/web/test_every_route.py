@@ -171,6 +171,7 @@ def test_a_number_too_large_for_the_database_is_no_crash(site, pages):
 
 
 @pytest.mark.parametrize("role", roles("viewer", "operator", "admin"))
+@pytest.mark.long
 def test_nothing_that_a_role_can_reach_shows_what_it_may_not_read(role, site, pages, api):
     """From every route, then along every link and fragment, a few times for each shape of address."""
     browser, program = pages(role), api(role)

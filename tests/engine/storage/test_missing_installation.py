@@ -122,6 +122,7 @@ def test_commands_that_need_no_database_and_dry_runs_work_and_leave_nothing(nowh
 
 
 @pytest.mark.parametrize("line", [*map(" ".join, CREATING.items()), "retention --log-days 7"])
+@pytest.mark.long
 def test_a_command_that_adds_something_can_be_the_first(nowhere, webhook, line):
     nowhere.cli(*shlex.split(line), input=webhook.url)
     assert (nowhere.home / "schedapp.db").stat().st_mode & 0o777 == 0o600
