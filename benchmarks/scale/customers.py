@@ -86,5 +86,5 @@ def _addresses(client, trigger):
         Address("/clock-changes/", "clocks go"),
         Address("/admin/schedapp/job/", "digest"),
         Address("/api/v1/jobs/digest", "triggers_from_code"),
-        Address("/api/v1/triggers?job=digest", "customer-0"),
+        Address("/api/v1/triggers?job=digest", "new-200"),
     ]
