@@ -21,8 +21,8 @@ _SLOW_POLL_SECONDS, _SLOW_AFTER_SECONDS = 0.005, 2
 @contextmanager
 def atomic_without_backing_off() -> Iterator[None]:
     database = connections[sql.ALIAS]
+    database.ensure_connection()  # So that the wrapper sees no statement but BEGIN.
     with ExitStack() as stack:
-        database.ensure_connection()
         with database.execute_wrapper(_poll_for_lock):
             stack.enter_context(transaction.atomic(sql.ALIAS))
         yield

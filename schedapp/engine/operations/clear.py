@@ -202,7 +202,7 @@ def _unfinished_ids(run_id: int, steps: list[str]) -> "QuerySet[Attempt, int]":
 
 
 def _refresh_changeable(run: Run) -> None:
-    refresh(run, next(iter(_runs_with_id(run.pk)), None))
+    refresh(run, _runs_with_id(run.pk)[0])
     if run.kind == RunKind.SKIP:
         raise InvalidInput("These due times never had a run; backfill them instead.")
     if run.job.deleted_at:

@@ -100,7 +100,7 @@ class Simulation:
 
     def _fire(self, trigger: Trigger, due: int, after: ExpectedStep | None = None) -> None:
         active = self._active[trigger.job_id] if trigger.overlap in ("skip", "replace") else ()
-        earlier = active and [run for run in active if _overlaps(run, trigger)]
+        earlier = [run for run in active if _overlaps(run, trigger)]
         if earlier and trigger.overlap == "skip":
             return
         for old in earlier:
