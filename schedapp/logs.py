@@ -47,5 +47,4 @@ def configure(options: dict[str, str]) -> None:
         add_handler("", options["format"])
     logging.getLogger("schedapp").setLevel(logging.INFO)
     logging.getLogger("django.request").setLevel(logging.ERROR)
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     logging.getLogger("django").handlers.clear()

@@ -3,10 +3,11 @@
 from enum import Enum, auto
 from typing import Any
 
-from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
+from schedapp.cli.server.request_pool import RequestPool
 from schedapp.cli.server.waiting_room import WaitingRoom
+from schedapp.models import sql
 from schedapp.services.worker.remote.protocol import call_in
 from schedapp.web.middleware.health import HEALTH_PATH
 from schedapp.web.middleware.path_prefix import without_prefix
@@ -21,6 +22,7 @@ class _Kind(Enum):
 
 
 _THREADS = {_Kind.HEALTH: 1, _Kind.READ: 8, _Kind.WRITE: 4, _Kind.WORKER: 3}
+_SQLITE_TURN_SECONDS = 0.02
 # Requests that wait must never take every connection, or a health check would not be accepted.
 _MOST_WAITING = 300
 _READING_POSTS = ("/api/v1/preview", "/api/v1/backfills/plan", "/api/v1/import/crontab")
@@ -52,10 +54,9 @@ class RequestThreads:
     """Takes the place of waitress's one pool of threads."""
 
     def __init__(self) -> None:
-        self._pools = {kind: ThreadedTaskDispatcher() for kind in _THREADS}
-        for kind, pool in self._pools.items():
-            pool.set_thread_count(_THREADS[kind])
-        self._waiting_room = WaitingRoom(self._pools[_Kind.WORKER].add_task)
+        turn_seconds = 0 if sql.is_postgres() else _SQLITE_TURN_SECONDS
+        self._pools = {kind: RequestPool(threads, turn_seconds) for kind, threads in _THREADS.items()}
+        self._waiting_room = WaitingRoom(self._pools[_Kind.WORKER].add)
 
     def add_task(self, channel: Any) -> None:
         request = channel.requests[0]
@@ -63,12 +64,12 @@ class RequestThreads:
         if kind is _Kind.NEWS:
             self._waiting_room.add(channel)
             return
-        if kind is not _Kind.HEALTH and len(self._pools[kind].queue) >= _MOST_WAITING:
+        if kind is not _Kind.HEALTH and len(self._pools[kind].waiting) >= _MOST_WAITING:
             kind, request.error = _Kind.HEALTH, _Overloaded("Too many requests are waiting. Try again soon.")
-        self._pools[kind].add_task(channel)
+        self._pools[kind].add(channel)
 
     def shutdown(self) -> None:
         """Stop the threads, giving current requests a moment to finish."""
         self._waiting_room.close()
         for pool in self._pools.values():
-            pool.shutdown(timeout=1)
+            pool.close(seconds=1)

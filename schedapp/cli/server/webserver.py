@@ -18,14 +18,12 @@ from django.conf import settings
 from schedapp.api import MAX_REQUEST_BYTES
 from schedapp.cli.failure import Failure
 from schedapp.cli.server.command_socket import answering_commands
-from schedapp.cli.server.turns import taking_turns
 from schedapp.conf import app_options
 from schedapp.engine.accounts.first_admin import setup_path
 from schedapp.engine.external.web_servers import note_web_server
 from schedapp.engine.heartbeats import BEAT_SECONDS
 from schedapp.engine.isolation import is_outage
 from schedapp.engine.public_address import remember_address
-from schedapp.models import sql
 from schedapp.models.clock import current_time
 from schedapp.services.stopping import FIRST_CTRL_C
 
@@ -97,7 +95,7 @@ def serve_application(listener: socket.socket, application: WSGIApplication) -> 
     for number in (signal.SIGTERM, FIRST_CTRL_C):  # As with Ctrl-C, so that the database is closed properly.
         signal.signal(number, lambda *_: sys.exit())
     server: Any = create_server(
-        _with_stack_room(application if sql.is_postgres() else taking_turns(application)),
+        _with_stack_room(application),
         sockets=[listener],
         _dispatcher=RequestThreads(),  # type: ignore[arg-type]
         connection_limit=connection_limit(),
