@@ -185,3 +185,13 @@ def test_a_deploy_points_out_an_output_that_is_not_set_and_a_bare_variable(termi
         "job: Step load reads SCHEDAPP_OUTPUT_FETCH, but needs no step of that name, so it is not set.",
         "job: Step post sends $KEY as it is. To send the variable's value, write ${KEY}.",
     ]
+
+
+def test_a_deploy_points_out_a_template_from_airflow_but_not_another_tools(terminal):
+    printed = terminal.deploy("""
+        jobs:
+          - {name: job, shell: "load {{ ds }} {{ds}} && docker ps --format '{{.ID}} {{ end }}'"}
+    """)
+    assert printed.err.splitlines() == [
+        "job: Step main has Airflow's {{ ds }}, which is not filled in. Write ${SCHEDAPP_INTERVAL_DATE}."
+    ]

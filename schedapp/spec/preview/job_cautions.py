@@ -14,6 +14,12 @@ Step = dict[str, Any]
 
 _OUTPUT_VARIABLE = re.compile(r"(SCHEDAPP_(?:FILE_)?OUTPUT_)([A-Z0-9_]+)")
 _BARE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
+_AIRFLOW_TEMPLATE = re.compile(r"\{\{ *(\w+) *\}\}")
+_VARIABLE_BY_AIRFLOW_NAME = {
+    "ds": "SCHEDAPP_INTERVAL_DATE",
+    "data_interval_end": "SCHEDAPP_INTERVAL_END",
+    **dict.fromkeys(["ts", "data_interval_start", "logical_date", "execution_date"], "SCHEDAPP_INTERVAL_START"),
+}
 _READING_VARIABLES = [kind.key for kind in STEP_KINDS.values() if kind.reads_variables]
 
 
@@ -23,6 +29,7 @@ def job_cautions(steps: Sequence[Step], triggers: Sequence[TriggerSpec], old_ste
     followed = [job for trigger in triggers if trigger.after for job in trigger.after.jobs]
     for index, step in enumerate(steps):
         yield from _unset_outputs(step, followed)
+        yield from _airflow_templates(step)
         if "http" in step:
             yield from _bare_variables(step, triggers)
         elif (kind := kind_of(step)) and kind.takes_slot:
@@ -63,6 +70,12 @@ def _unset_outputs(step: Step, followed: list[str]) -> Iterator[str]:
             yield f"Step {step['name']} reads {prefix}{name}, but needs no step of that name, so it is not set."
         elif isinstance(source := step.get("for_each"), str) and name == variable_name(source):
             yield f"Step {step['name']} reads {prefix}{name}, which its items are not given. Read SCHEDAPP_ITEM."
+
+
+def _airflow_templates(step: Step) -> Iterator[str]:
+    for name in dict.fromkeys(_AIRFLOW_TEMPLATE.findall(_action_text(step))):
+        if variable := _VARIABLE_BY_AIRFLOW_NAME.get(name):
+            yield f"Step {step['name']} has Airflow's {{{{ {name} }}}}, which is not filled in. Write ${{{variable}}}."
 
 
 def _bare_variables(step: Step, triggers: Sequence[TriggerSpec]) -> Iterator[str]:
