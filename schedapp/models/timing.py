@@ -56,6 +56,14 @@ def _interval_start(timing: Timing, due: int) -> int:
     return due if previous is None else previous
 
 
+def readable_timing(snapshot: dict[str, Any] | None) -> Timing | None:
+    """Read the copy that a skip or an event keeps. An upgrade may have dropped the zone that it names."""
+    try:
+        return Timing.of(**snapshot) if snapshot else None
+    except ValueError:
+        return None
+
+
 def stored_timing(schedule: str, calendars: str, anchor: int) -> Timing:
     """Read a timing from the columns' text. Raises `ValueError` if they hold no valid schedule."""
     timing = _unanchored(schedule, calendars)

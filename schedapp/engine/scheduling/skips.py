@@ -9,7 +9,7 @@ from schedapp.models import Run, sql
 from schedapp.models.enums import PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import SECOND, to_json
 from schedapp.models.queries.firing import DueTrigger, latest_skips
-from schedapp.models.timing import Timing
+from schedapp.models.timing import Timing, readable_timing
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.table import Timetable
 
@@ -110,7 +110,9 @@ def forget_future_skips(trigger_id: int, now: int) -> int:
 
 def _read(skip: Run) -> tuple[Timetable, Due]:
     first, last, before = map(to_instant, (skip.scheduled_for, skip.interval_end, skip.interval_start))
-    return Timing.of(**skip.settings["timing"]).table, Due(first, last, skip.count, interval_start=before)
+    assert skip.trigger
+    timing = readable_timing(skip.settings["timing"]) or skip.trigger.timing()
+    return timing.table, Due(first, last, skip.count, interval_start=before)
 
 
 def _rewrite(skip: Run, pieces: list[Due]) -> None:

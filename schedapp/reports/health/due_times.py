@@ -13,8 +13,8 @@ from schedapp.models.chains import jobs_followed_by
 from schedapp.models.enums import ON_REQUEST, Downstream, PauseCause, RunKind, RunState, SkipCause
 from schedapp.models.fields import SECOND, from_micros
 from schedapp.models.queries.deadlines import Record, last_record, latest_records
+from schedapp.models.timing import readable_timing
 from schedapp.models.trigger_status import has_ended
-from schedapp.reports.history.snapshots import readable_timing
 from schedapp.spec.events import AFTER, BY_HAND
 from schedapp.timetable.instants import to_datetime, to_instant
 from schedapp.timetable.table import Timetable

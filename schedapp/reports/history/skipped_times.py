@@ -6,14 +6,21 @@ from functools import lru_cache
 
 from schedapp.models.queries.skips import StoredSkip, skips_begun, skips_under_way
 from schedapp.models.scope import Scope
-from schedapp.reports.history.snapshots import readable_timing, timetable_of_one
+from schedapp.models.timing import readable_timing
 from schedapp.timetable.fire_counts import Fires, count_fires
+from schedapp.timetable.rules import Interval
 from schedapp.timetable.table import Timetable
+from schedapp.timetable.zones import get_zone
 
 
 def timetable_of(skip: StoredSkip) -> Timetable:
     """Return the timetable as it then stood. Its due times from the skip's `first` to its `last` are the skip's."""
     return _read(skip.settings) or timetable_of_one(skip.first)
+
+
+def timetable_of_one(due: int) -> Timetable:
+    """Return a stand-in for a skip's unreadable timetable, of which only the first due time is known."""
+    return Timetable(Interval(due, 1), get_zone("UTC"), due, due)
 
 
 @lru_cache(maxsize=16_384)

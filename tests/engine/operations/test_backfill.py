@@ -63,10 +63,14 @@ def test_reprocessing_clears_the_existing_run(world, reprocess, hours):
     assert [run.count for run in world.runs()] == [1] * 4
 
 
-def test_it_supersedes_just_its_part_of_a_skip(world):
+@pytest.mark.parametrize("zone_of_skip", ["UTC", "Dropped/Since"])
+def test_it_supersedes_just_its_part_of_a_skip(world, zone_of_skip):
     trigger = world.schedule(cron=HOURLY)
     pause_triggers([trigger], ADMIN, world.now)
     resume_triggers([trigger], ADMIN, world.set("2026-06-01 20:30").now)
+    skip = Run.objects.get()
+    skip.settings["timing"]["schedule"]["timezone"] = zone_of_skip
+    skip.save()
     backfill(world, "2026-06-01 15:00", "2026-06-01 16:00")
     world.work()
     assert world.history() == ["13:00 skipped x2", "15:00 succeeded", "16:00 succeeded", "17:00 skipped x4"]

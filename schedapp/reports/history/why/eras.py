@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from schedapp.models import Trigger
-from schedapp.models.timing import Timing
-from schedapp.reports.history.snapshots import readable_timing
+from schedapp.models.timing import Timing, readable_timing
 from schedapp.reports.history.why.answer import AnswerCode
 from schedapp.timetable.instants import END_OF_TIME, to_instant
 

@@ -10,8 +10,9 @@ from django.db.models import Max, Min, Q, QuerySet, Sum
 
 from schedapp.models import Event, Run, Trigger
 from schedapp.models.enums import SENT, Door, PauseCause, RunKind, RunState, SkipCause
+from schedapp.models.timing import readable_timing
 from schedapp.reports.health.waiting import Waits
-from schedapp.reports.history.snapshots import readable_timing, timetable_of_one
+from schedapp.reports.history.skipped_times import timetable_of_one
 from schedapp.reports.history.why.answer import PAUSE_TALLIES, Answer, AnswerCode, Times, clause
 from schedapp.timetable.durations import duration_in_words
 from schedapp.timetable.instants import to_datetime, to_instant
