@@ -29,7 +29,7 @@ def channel(world, name="ops", **settings):
 
 def sent(world, when):
     detect(world.set(when).now)
-    return list(Alert.objects.filter(occasion="digest").values_list("title", flat=True))
+    return list(Alert.objects.filter(occasion="digest").order_by("id").values_list("title", flat=True))
 
 
 def test_it_is_sent_once_at_its_time_when_the_week_is_counted_and_once_after_an_outage(world):

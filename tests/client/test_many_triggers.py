@@ -36,7 +36,10 @@ def world(monkeypatch):
 
 
 def stored():
-    return {each.name: (each.revision.number, each.labels, each.run_settings) for each in Trigger.objects.live()}
+    return {
+        each.name: (each.revision.number, each.labels, each.run_settings)
+        for each in Trigger.objects.live().order_by("id")
+    }
 
 
 @pytest.mark.parametrize("caller", ["deploys", "saves", "dies"])

@@ -22,7 +22,9 @@ class Dependents(NamedTuple):
 
 
 def load_runs(run_ids: list[int]) -> list[RunRow]:
-    return [RunRow(*row) for row in sql.query(f"SELECT {RUN_COLUMNS} FROM schedapp_run r WHERE r.id IN ?", run_ids)]
+    """Oldest first, so that runs which are let go together join the queue in their order."""
+    rows = sql.query(f"SELECT {RUN_COLUMNS} FROM schedapp_run r WHERE r.id IN ?", run_ids)
+    return [RunRow(*row) for row in sorted(rows)]
 
 
 def mark_runs_started(run_ids: list[int], now: int) -> None:

@@ -51,7 +51,7 @@ class ComingLane:
 
 def coming_lanes(job_ids: list[int], window: Window, now: datetime) -> dict[int, ComingLane]:
     rows = defaultdict(list)
-    for row in read_triggers(job_ids=job_ids):
+    for row in sorted(read_triggers(job_ids=job_ids)):
         rows[row.job_id].append(row)
     pauses, overlapping, usual = Pauses(now), _overlapping(job_ids, window), usual_durations(job_ids)
     delayed = defaultdict(list)

@@ -6,6 +6,7 @@ Run history stays, and runs that have started carry on.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from operator import attrgetter
 
 from django.db import transaction
 from django.db.models import Count, F
@@ -100,7 +101,7 @@ def delete_triggers_in_batches(owner: Job | Schedule, actor: Actor, now: datetim
 def remove_triggers(deployment: Deployment, triggers: list[Trigger]) -> None:
     if triggers:
         deployment.writes.call(_delete_triggers, triggers, deployment.now)
-    for trigger in triggers:
+    for trigger in sorted(triggers, key=attrgetter("pk")):
         deployment.gone_triggers.add(trigger.pk)
         deployment.record(trigger, trigger_state(trigger), None)
 
@@ -146,7 +147,7 @@ def remove_jobs(deployment: Deployment, jobs: list[Job], *, with_triggers: bool 
         return
     if with_triggers:
         triggers = Trigger.objects.live().filter(job__id__any=[job.pk for job in jobs])
-        remove_triggers(deployment, list(triggers.select_related("job", "schedule").order_by("id")))
+        remove_triggers(deployment, list(triggers.select_related("job", "schedule")))
     deployment.writes.call(lift_suspensions, jobs, deployment.actor, deployment.now)
     deployment.writes.call(_delete_jobs, [job.pk for job in jobs], deployment.now)
     for job in jobs:
