@@ -87,7 +87,9 @@ class Installation:
             import psycopg
 
             return psycopg.connect(url, autocommit=True)
-        return sqlite3.connect(self.home / "schedapp.db", timeout=60, isolation_level=None)
+        connection = sqlite3.connect(self.home / "schedapp.db", timeout=60, isolation_level=None)
+        connection.execute("PRAGMA reverse_unordered_selects = ON")  # See row_order.py.
+        return connection
 
     def query(self, statement):
         with closing(self.connect()) as connection:
