@@ -3,9 +3,11 @@
 One worker is a real process. The others are threads with a real worker's transport, and no runner.
 """
 
+import logging
 import random
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import psutil
@@ -16,7 +18,7 @@ from schedapp.services.worker.remote.client import HttpTransport
 from schedapp.services.worker.remote.connection import Connection
 from schedapp.services.worker.remote.protocol import IDLE_BEAT_SECONDS
 from schedapp.services.worker.remote.waiting import NewsWaiter
-from schedapp.services.worker.transport import Profile, Report
+from schedapp.services.worker.transport import Profile, Report, Unreachable
 from tests.support.installation import eventually, part_pid
 
 SAMPLES = 30
@@ -37,6 +39,7 @@ def token_workers(site, options):
         threading.Thread(target=idle, args=[site.url, name, add(name)], daemon=True).start()
     eventually(lambda: len(client.get("/api/v1/status").json()["processes"]) == count + 3, 120)
     measure(site, client, web, f"with {count} more, idle")
+    logging.disable()  # Every thread would complain as the server stops.
 
 
 def idle(url, name, token):
@@ -45,9 +48,10 @@ def idle(url, name, token):
     waiter = NewsWaiter(server, profile.name)
     transport = HttpTransport(server, profile, 900, waiter)
     waiter.start()
-    while True:
-        transport.exchange(Report(give_up_after=900))
-        time.sleep(IDLE_BEAT_SECONDS)
+    with suppress(Unreachable):
+        while True:
+            transport.exchange(Report(give_up_after=900))
+            time.sleep(IDLE_BEAT_SECONDS)
 
 
 def measure(site, client, web, when):

@@ -42,7 +42,7 @@ def receive(request: HttpRequest, address: str) -> HttpResponse:
     except Refused as refused:
         return _answer(str(refused), refused.status)
     except Exception as error:  # Not left to Django, whose report would show the view's arguments.
-        log.exception("A report could not be stored.")
+        log.error("A report could not be stored: %s", error, exc_info=not is_outage(error))
         status = HTTPStatus.SERVICE_UNAVAILABLE if is_outage(error) else HTTPStatus.INTERNAL_SERVER_ERROR
         return _answer("The report could not be stored. Send it again.", status)
     return _answer("OK")

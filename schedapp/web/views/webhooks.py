@@ -56,7 +56,7 @@ def receive(request: HttpRequest, secret: str) -> HttpResponse:
         is_flood = refused.status == HTTPStatus.TOO_MANY_REQUESTS
         return _refusal(refused.status, str(refused), {"Retry-After": "60"} if is_flood else None)
     except Exception as error:  # Not left to Django, whose report would show the view's arguments.
-        log.exception("A webhook's delivery could not be stored.")
+        log.error("A webhook's delivery could not be stored: %s", error, exc_info=not is_outage(error))
         status = HTTPStatus.SERVICE_UNAVAILABLE if is_outage(error) else HTTPStatus.INTERNAL_SERVER_ERROR
         return _refusal(status, "The event could not be stored. Send it again.")
     if fired is None:
