@@ -110,8 +110,9 @@ def forget_future_skips(trigger_id: int, now: int) -> int:
 
 def _read(skip: Run) -> tuple[Timetable, Due]:
     first, last, before = map(to_instant, (skip.scheduled_for, skip.interval_end, skip.interval_start))
-    assert skip.trigger
-    timing = readable_timing(skip.settings["timing"]) or skip.trigger.timing()
+    if (timing := readable_timing(skip.settings["timing"])) is None:
+        assert skip.trigger
+        timing = skip.trigger.timing()
     return timing.table, Due(first, last, skip.count, interval_start=before)
 
 
