@@ -34,7 +34,8 @@ def run(world):
 
 def noticed(world, when, **options):
     detect(world.set(when).now, **options)
-    return [problem.title for problem in overview(world.now, 5).problems], sorted(a.title for a in Alert.objects.all())
+    alerts = Alert.objects.order_by("id")
+    return [problem.title for problem in overview(world.now, 5).problems], [alert.title for alert in alerts]
 
 
 def test_it_shows_and_is_told_once_its_lease_has_passed_until_its_worker_is_back(world, run):
