@@ -7,7 +7,6 @@ import logging
 import random
 import threading
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import psutil
@@ -18,7 +17,7 @@ from schedapp.services.worker.remote.client import HttpTransport
 from schedapp.services.worker.remote.connection import Connection
 from schedapp.services.worker.remote.protocol import IDLE_BEAT_SECONDS
 from schedapp.services.worker.remote.waiting import NewsWaiter
-from schedapp.services.worker.transport import Profile, Report, Unreachable
+from schedapp.services.worker.transport import Profile, Report
 from tests.support.installation import eventually, part_pid
 
 SAMPLES = 30
@@ -39,7 +38,8 @@ def token_workers(site, options):
         threading.Thread(target=idle, args=[site.url, name, add(name)], daemon=True).start()
     eventually(lambda: len(client.get("/api/v1/status").json()["processes"]) == count + 3, 120)
     measure(site, client, web, f"with {count} more, idle")
-    logging.disable()  # Every thread would complain as the server stops.
+    logging.disable()  # Every thread would complain, and then raise, as the server stops.
+    threading.excepthook = lambda _: None
 
 
 def idle(url, name, token):
@@ -48,10 +48,9 @@ def idle(url, name, token):
     waiter = NewsWaiter(server, profile.name)
     transport = HttpTransport(server, profile, 900, waiter)
     waiter.start()
-    with suppress(Unreachable):
-        while True:
-            transport.exchange(Report(give_up_after=900))
-            time.sleep(IDLE_BEAT_SECONDS)
+    while True:
+        transport.exchange(Report(give_up_after=900))
+        time.sleep(IDLE_BEAT_SECONDS)
 
 
 def measure(site, client, web, when):
